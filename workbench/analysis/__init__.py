@@ -1,0 +1,1 @@
+"""Data frames, figures, comparison, replay, suggested fixes and exports."""

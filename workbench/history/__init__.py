@@ -1,0 +1,1 @@
+"""Internal. The SQLite store, and readers for logs and input tables."""

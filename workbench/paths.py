@@ -1,0 +1,19 @@
+"""Where the user's data and the shipped samples live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+_PACKAGE = Path(__file__).parent
+
+
+def home() -> Path:
+    """The folder for history, settings and pinned samples. Whoever writes there creates it."""
+    return Path(os.environ.get("WORKBENCH_HOME") or user_data_path("structured-output-workbench"))
+
+
+def shipped_samples() -> Path:
+    """`sample_responses/`: inside the package in a wheel, beside it in a checkout."""
+    packaged = _PACKAGE / "sample_responses"
+    return packaged if packaged.is_dir() else _PACKAGE.parent / "sample_responses"

@@ -1,0 +1,116 @@
+"""The facts that a trace is made of."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.pipeline.values import Location, Span, json_path
+
+STRATEGIES = ("direct", "reasoning", "fence", "extract", "syntax", "json-repair")
+STAGES = (*STRATEGIES, "shape", "rules", "validate")
+
+Fidelity: TypeAlias = Literal["lossless", "reinterpreted", "dropped", "supplied", "guessed"]
+
+# done: the stage did its job. partial: it changed the text, but a later stage had to finish.
+# skipped: it had nothing to do, or was never reached. off: the user switched it off.
+Status: TypeAlias = Literal["done", "partial", "failed", "skipped", "off"]
+
+Cause: TypeAlias = Literal[
+    # No single value could be read.
+    "cut_off", "no_answer", "syntax", "ambiguous", "limit",
+    # A value was read, and does not fit.
+    "missing", "extra", "type", "range", "length", "enum", "pattern", "format", "schema", "check",
+]  # fmt: skip
+
+
+class Change(NamedTuple):
+    """One edit: of the reply's text if it has a `span`, of the value if it has a `location`.
+
+    A tuple, because one long reply can need a hundred thousand of them.
+    """
+
+    stage: str
+    kind: str  # A class of repair (see `options.REPAIRS`), an opt-in, or a rule's action.
+    reason: str
+    fidelity: Fidelity
+    before: str  # The reply's own text, or JSON text for a change to the value; empty where absent.
+    after: str
+    span: Span | None = None
+    location: Location | None = None
+
+    @property
+    def path(self) -> str | None:
+        return None if self.location is None else json_path(self.location)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Problem:
+    """One reason why a reply was rejected."""
+
+    cause: Cause
+    message: str
+    remedy: str
+    location: Location = ()  # For `missing` and `extra` it ends with the key in question.
+    span: Span | None = None
+
+    @property
+    def path(self) -> str:
+        return json_path(self.location)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CheckResult:
+    """One thing that validation looked at, whether it passed or not."""
+
+    location: Location
+    check: str  # "required", "type", "range", "enum" …, or the name of a check across fields.
+    expected: str
+    passed: bool
+
+    @property
+    def path(self) -> str:
+        return json_path(self.location)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """What one stage made of the reply."""
+
+    name: str
+    status: Status
+    note: str  # One sentence: what the stage did, or why it did nothing.
+    before: str = ""
+    after: str = ""
+    changes: tuple[Change, ...] = ()
+    seconds: float = 0.0
+    parts: tuple["Step", ...] = ()  # Under `rules`, one step for each rule.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A stretch of the reply that might have been the answer, and why it won or lost."""
+
+    span: Span
+    excerpt: str
+    won: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Guess:
+    """What json-repair would have given for a reply that was rejected."""
+
+    text: str  # Its result, as indented JSON.
+    invented: tuple[Span, ...]  # The stretches of `text` that the reply does not bear out.
+    dropped: tuple[str, ...]  # Pieces of the reply that are missing from it.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Details:
+    """The part of a trace that is built on first use."""
+
+    steps: tuple[Step, ...]
+    checks: tuple[CheckResult, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    warnings: tuple[str, ...] = ()
+    preview: str | None = None
+    guess: Guess | None = None

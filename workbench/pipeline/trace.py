@@ -1,0 +1,162 @@
+"""The immutable record of one reply's way through the pipeline."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from workbench.pipeline.records import Candidate, Change, CheckResult, Details, Guess, Problem, Step
+from workbench.pipeline.values import Json
+
+Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
+
+_COSTS = {"reinterpreted": "reinterpreted", "dropped": "dropped", "supplied": "supplied by a rule"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    text: str
+    finish_reason: str | None
+    # The best candidate as validation saw it, after shape and rules: the value if the reply was
+    # accepted, the value that does not fit if one was read, and None otherwise.
+    draft: Json
+    parsed_by: str | None  # The strategy that yielded JSON.
+    _explain: Callable[[], Details] = field(repr=False)
+    problems: tuple[Problem, ...] = ()
+    fixed_by: str | None = None  # The last stage that changed an accepted reply.
+    parsed: Any = None  # The instance, where the schema is a Pydantic class.
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def value(self) -> Json:
+        """The accepted JSON data; None for a rejected reply."""
+        return None if self.problems else self.draft
+
+    @property
+    def outcome(self) -> Verdict:
+        return "rejected" if self.problems else "repaired" if self.fixed_by else "valid"
+
+    @cached_property
+    def _details(self) -> Details:
+        return self._explain()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """One step for each of `STAGES`, in order, including those that did nothing."""
+        return self._details.steps
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for step in self.steps for change in step.changes)
+
+    @property
+    def checks(self) -> tuple[CheckResult, ...]:
+        return self._details.checks
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return self._details.candidates
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Things that were left as they came, but look unintended."""
+        return self._details.warnings
+
+    @property
+    def preview(self) -> str | None:
+        """For a cut-off reply, the part that arrived whole, as JSON text. Never a value to use."""
+        return self._details.preview
+
+    @property
+    def guess(self) -> Guess | None:
+        return self._details.guess
+
+    @property
+    def summary(self) -> str:
+        """The verdict, in one sentence."""
+        if self.problems:
+            first, more = self.problems[0], len(self.problems) - 1
+            return f"Rejected: {first.message}" + (f" ({more} more)" if more else "")
+        if not self.fixed_by:
+            return "Valid as sent."
+        fixed = "" if self.fixed_by == self.parsed_by else f', fixed by "{self.fixed_by}"'
+        counts = Counter[str](change.fidelity for change in self.changes)
+        costs = [f"{counts[key]} {words}" for key, words in _COSTS.items() if counts[key]]
+        if not counts["dropped"]:
+            costs.insert(0, "nothing lost")
+        return f'Parsed by "{self.parsed_by}"{fixed}; {", ".join(costs)}.'
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON data that `from_dict` reads back. It may hold lone surrogates: write it with `dump`."""
+        return {
+            "ok": self.ok,
+            "outcome": self.outcome,
+            "summary": self.summary,
+            "value": self.value,
+            "draft": self.draft if self.problems else None,
+            "text": self.text,
+            "finish_reason": self.finish_reason,
+            "parsed_by": self.parsed_by,
+            "fixed_by": self.fixed_by,
+            "problems": [asdict(problem) | {"path": problem.path} for problem in self.problems],
+            "steps": [_write_step(step) for step in self.steps],
+            "checks": [asdict(check) for check in self.checks],
+            "candidates": [asdict(candidate) for candidate in self.candidates],
+            "warnings": list(self.warnings),
+            "preview": self.preview,
+            "guess": self.guess and asdict(self.guess),
+        }
+
+    @staticmethod
+    def from_dict(data: Mapping[str, Any]) -> "Trace":
+        def explain() -> Details:
+            return Details(
+                steps=tuple(map(_read_step, data["steps"])),
+                checks=tuple(CheckResult(**_fields(check)) for check in data["checks"]),
+                candidates=tuple(Candidate(**_fields(candidate)) for candidate in data["candidates"]),
+                warnings=tuple(data["warnings"]),
+                preview=data["preview"],
+                guess=data["guess"] and Guess(**_fields(data["guess"])),
+            )
+
+        problems = tuple(Problem(**_fields(problem)) for problem in data["problems"])
+        draft = data["draft" if problems else "value"]
+        return Trace(
+            data["text"], data["finish_reason"], draft, data["parsed_by"], explain, problems, data["fixed_by"]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The lazy half holds a validator, which cannot be pickled.
+        return Trace.from_dict, (self.to_dict(),), {"parsed": self.parsed}
+
+    def __repr__(self) -> str:
+        return f"<Trace: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        from workbench.render.notebook import trace_html
+
+        return trace_html(self)
+
+
+def _write_step(step: Step) -> dict[str, Any]:
+    plain = {name: getattr(step, name) for name in ("name", "status", "note", "before", "after", "seconds")}
+    changes = [change._asdict() for change in step.changes]
+    return plain | {"changes": changes, "parts": [_write_step(part) for part in step.parts]}
+
+
+def _read_step(data: Mapping[str, Any]) -> Step:
+    changes = tuple(Change(**_fields(change)) for change in data["changes"])
+    return Step(**{**data, "changes": changes, "parts": tuple(map(_read_step, data["parts"]))})
+
+
+def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A record's fields, with the tuples that JSON turned into lists, and without the derived path."""
+    return {name: _tuples(item) for name, item in data.items() if name != "path"}
+
+
+def _tuples(item: Any) -> Any:
+    return tuple(map(_tuples, item)) if isinstance(item, list) else item

@@ -1,0 +1,59 @@
+"""JSON data: places in it, equality, and how it is shown."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+Location: TypeAlias = tuple[str | int, ...]
+Span: TypeAlias = tuple[int, int]  # Start and end, in characters of the original reply.
+
+_SHORTHAND = re.compile(r"[A-Za-z_\x80-\ud7ff\ue000-\U0010ffff][A-Za-z0-9_\x80-\ud7ff\ue000-\U0010ffff]*")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def json_path(location: Location, *, any_index: bool = False) -> str:
+    """An RFC 9535 path such as `$.lines[0].item`; with `any_index`, `$.lines[*].item`."""
+    parts = ["$"]
+    for part in location:
+        if isinstance(part, int):
+            parts.append("[*]" if any_index else f"[{part}]")
+        else:
+            parts.append(f".{part}" if _SHORTHAND.fullmatch(part) else f"[{dump(part)}]")
+    return "".join(parts)
+
+
+def printable(text: str) -> str:
+    """Spell out lone surrogates, which UTF-8, and so SQLite, HTTP and browsers, cannot carry."""
+    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def dump(value: Json, *, indent: int | None = None) -> str:
+    """JSON text that people can read: Korean and emoji stay themselves."""
+    return printable(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    return printable(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def same(left: Json, right: Json) -> bool:
+    """JSON equality: unlike Python's, it tells `true` from `1`."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]]:
+    """Every node with its location, parents first, in document order."""
+    pending = [(location, value)]
+    while pending:
+        place, node = pending.pop()
+        yield place, node
+        if isinstance(node, dict):
+            pending.extend(((*place, key), node[key]) for key in reversed(node))
+        elif isinstance(node, list):
+            pending.extend(((*place, index), node[index]) for index in reversed(range(len(node))))

@@ -1,0 +1,1 @@
+"""Internal. The recipe model, prompt assembly, lint and the bundled recipes."""

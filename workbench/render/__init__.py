@@ -1,0 +1,1 @@
+"""Internal. Traces, runs and diffs as HTML, for the app, Jupyter and exports."""

@@ -1,0 +1,1 @@
+"""Internal. The attempt loop: retry, fallback and experiments."""

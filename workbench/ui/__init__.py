@@ -1,0 +1,1 @@
+"""Internal. The Streamlit app: pages call the library and hold no logic."""
