@@ -1,0 +1,64 @@
+"""The `demo` model: it plays a bundled recipe's scripted replies, whatever it is asked."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from workbench.endpoints.messages import (
+    EndpointError,
+    Event,
+    Model,
+    OnEvent,
+    Reply,
+    Request,
+    ToolCall,
+    ignore,
+)
+from workbench.paths import shipped_samples
+from workbench.pipeline.values import dump
+
+DEMO = "demo"
+
+
+def demo_model(recipe_name: str, index: int) -> Model:
+    """Play run `index` of the recipe's script, going round. Use each model for one run only."""
+    # The name may come from a stranger's recipe, so it is looked up and never made into a path.
+    scripts = {path.stem: path for path in (shipped_samples() / "demo").glob("*.json")}
+    if recipe_name not in scripts:
+        raise EndpointError(
+            f"The demo model only plays scripted replies for the bundled recipes ({', '.join(sorted(scripts))}), "
+            f"and has none for {dump(recipe_name)}. Choose a real model, such as openai/NAME or ollama/NAME."
+        )
+    runs = json.loads(scripts[recipe_name].read_bytes())["runs"]
+    return DemoModel(runs[index % len(runs)]["replies"])
+
+
+class DemoModel:
+    name = DEMO
+
+    def __init__(self, replies: Sequence[Mapping[str, Any]]) -> None:
+        self._replies = replies
+        self._played = 0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
+        emit = on_event or ignore
+        await asyncio.sleep(0)  # Lets a cancellation in, as a real request would.
+        scripted = self._replies[min(self._played, len(self._replies) - 1)]
+        self._played += 1
+        lookups = tuple(
+            ToolCall(id=f"demo_{self._played}_{number}", name=call["name"], arguments=dump(call["arguments"]))
+            for number, call in enumerate(scripted.get("lookups", ()))
+        )
+        for call in lookups:
+            emit(Event(kind="lookup", text=call.name))
+        if text := scripted.get("text", ""):
+            emit(Event(kind="text", text=text))
+        finish_reason = scripted.get("finish_reason", "stop")
+        return Reply(text=text, finish_reason=finish_reason, model=DEMO, lookups=lookups, scripted=True)
