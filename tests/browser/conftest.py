@@ -1,0 +1,14 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.browser import app, chromium, tab
+
+__all__ = ["app", "chromium", "tab"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.browser)

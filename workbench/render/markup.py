@@ -1,0 +1,129 @@
+"""Small pieces of HTML. An argument named `text` is escaped here; one named `html` must be already."""
+
+import html as _html
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeAlias
+
+from workbench.pipeline.values import Span, printable
+from workbench.render.theme import OUTCOME_SYMBOLS
+
+Level: TypeAlias = Literal["error", "warning", "info", "success"]
+
+MAX_ROWS = 100
+_MAX_CODE = 20_000
+_MAX_TEXT = 2_000
+
+_LEVELS = {
+    "error": ("failed", "✗"),
+    "warning": ("fallback", "!"),
+    "info": ("repaired", "i"),
+    "success": ("valid", "✓"),
+}
+# Controls, odd spaces and direction marks. A joiner counts only beside ASCII: elsewhere it builds
+# an emoji or a letter.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200b\u200e\u200f\u2028-\u202f\u205f-\u206f"
+    r"\u3000\u3164\ufeff]|(?<![^\x00-\x7f])[\u200c\u200d]|[\u200c\u200d](?![^\x00-\x7f])"
+)
+_SHORT_NAMES = {"\r": "CR", "\x00": "NUL", "\xa0": "NBSP", "\u200b": "ZWSP", "\ufeff": "BOM"}
+_JSON_TOKEN = re.compile(
+    r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)(?P<key>(?=:))?|(?P<number>-?\d[\d.eE+-]*)|(?P<word>true|false|null)'
+)
+
+
+def escape(text: str, limit: int = _MAX_TEXT) -> str:
+    """Text for an element or a quoted attribute, cut to `limit` characters."""
+    return _html.escape(printable(text if len(text) <= limit else text[:limit] + "…")).replace("\x00", "␀")
+
+
+def visible(text: str, limit: int = _MAX_CODE) -> str:
+    """Like `escape`, with a label in place of each character that cannot be seen."""
+
+    def label(match: re.Match[str]) -> str:
+        short = _SHORT_NAMES.get(match[0], f"U+{ord(match[0]):04X}")
+        return f'<span class="wb-ghost" title="{unicodedata.name(match[0], short)}">{short}</span>'
+
+    return _INVISIBLE.sub(label, _html.escape(printable(text if len(text) <= limit else text[:limit] + "…")))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:,.1f} s"
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.01 else f"{max(seconds * 1000, 0.01):.2f} ms"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.6f}".rstrip("0")
+
+
+def tag(text: str, tone: str = "cancelled") -> str:
+    """A small label in the colour of the outcome `tone`."""
+    return f'<span class="wb-tag wb-{escape(tone)}">{escape(text)}</span>'
+
+
+def badge(outcome: str) -> str:
+    """An outcome as symbol, word and colour."""
+    return tag(f"{OUTCOME_SYMBOLS[outcome]} {outcome}", outcome)
+
+
+def inline(text: str, limit: int = 120) -> str:
+    return f"<code>{visible(text, limit)}</code>"
+
+
+def quiet(text: str) -> str:
+    return f'<span class="wb-quiet">{escape(text)}</span>'
+
+
+def notice(level: Level, text: str, detail: str = "") -> str:
+    tone, symbol = _LEVELS[level]
+    second = f'<p class="wb-quiet wb-text">{escape(detail)}</p>' if detail else ""
+    return (
+        f'<div class="wb-notice wb-{tone}" role="{"alert" if level == "error" else "status"}">'
+        f'<span class="wb-symbol">{symbol}</span><div><p class="wb-text">{escape(text)}</p>{second}</div></div>'
+    )
+
+
+def code(text: str, *, is_json: bool = False, marks: Iterable[Span] = ()) -> str:
+    """A block of text as it is: coloured as JSON, or with the stretches in `marks` marked."""
+    shown = text[:_MAX_CODE]
+    if is_json:
+        pieces = [(*m.span(), f'span class="wb-{m.lastgroup}"') for m in _JSON_TOKEN.finditer(shown)]
+    else:
+        pieces = [(start, end, "mark") for start, end in sorted(marks) if start < len(shown)]
+    parts, position = [], 0
+    for start, end, opening in pieces:
+        if end > position:
+            inner = visible(shown[max(start, position) : end])
+            parts.append(f"{visible(shown[position:start])}<{opening}>{inner}</{opening.split()[0]}>")
+            position = end
+    parts.append(visible(shown[position:]))
+    if len(text) > len(shown):
+        parts.append("\n" + quiet(f"… {count(len(text) - len(shown), 'more character')} not shown"))
+    return f'<div class="wb-code"><pre><code>{"".join(parts) or quiet("(empty)")}</code></pre></div>'
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], total: int = 0) -> str:
+    """A table whose cells are HTML. Where `total` is more than the rows given, it says how many are left."""
+    lines = ["<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows]
+    if total > len(lines):
+        left = f"… {total - len(lines):,} more not shown"
+        lines.append(f'<tr><td colspan="{len(headers)}">{quiet(left)}</td></tr>')
+    head = "".join(f"<th>{escape(header)}</th>" for header in headers)
+    body = "".join(lines)
+    return f'<div class="wb-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+
+
+def fold(title: str, html: str, *, aside: str = "", is_open: bool = False) -> str:
+    """A section that opens on a click."""
+    return (
+        f'<details class="wb-fold"{" open" * is_open}><summary><b>{escape(title)}</b> {quiet(aside)}</summary>'
+        f'<div class="wb-stack">{html}</div></details>'
+    )

@@ -1,0 +1,43 @@
+"""The stylesheet, and whole HTML files that need no network and no script."""
+
+from functools import cache
+from pathlib import Path
+
+from workbench.pipeline.records import STAGES
+from workbench.render.markup import escape
+from workbench.render.theme import OUTCOME_COLOURS
+
+_PAGE_CSS = """
+:root { color-scheme: light dark; }
+body {
+  max-width: 1100px; margin: 0 auto; padding: 32px 24px; font-family: system-ui, sans-serif;
+  color: light-dark(#1c2230, #e4e7ee); background: light-dark(#fff, #11141b);
+}
+body > .wb > .wb-stack { gap: 20px; }
+"""
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'none'"
+
+
+@cache
+def stylesheet() -> str:
+    """The CSS for everything inside an element of class `wb`. It takes light or dark from the text colour."""
+    colours = " ".join(f"--wb-{name}: {colour};" for name, colour in OUTCOME_COLOURS.items())
+    tones = "".join(f".wb-{name} {{ --tone: var(--wb-{name}); }}\n" for name in OUTCOME_COLOURS)
+    chosen = ",\n".join(
+        f".wb-rail:has(label:nth-child({n}) :checked) + .wb-panels > :nth-child({n})"
+        for n in range(1, len(STAGES) + 1)
+    )
+    css = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+    return f".wb {{ {colours} }}\n{tones}{css}{chosen} {{ display: flex; }}\n"
+
+
+def document(title: str, *fragments: str) -> str:
+    """A whole file around fragments of HTML, such as `trace_view`, `run_view` and `markup.table` give."""
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"<title>{escape(title)}</title><style>{stylesheet()}{_PAGE_CSS}</style></head>"
+        f'<body><main class="wb"><div class="wb-stack"><h1>{escape(title)}</h1>{"".join(fragments)}</div></main>'
+        "</body></html>\n"
+    )

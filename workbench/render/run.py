@@ -1,0 +1,158 @@
+"""One run: its outcome and value, then every attempt and round trip in order."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from workbench.endpoints.messages import Message, Request
+from workbench.pipeline.values import dump
+from workbench.render.diff import diff_html, readable
+from workbench.render.markup import (
+    badge,
+    code,
+    count,
+    dollars,
+    duration,
+    escape,
+    fold,
+    inline,
+    notice,
+    quiet,
+    table,
+    tag,
+)
+from workbench.render.theme import OUTCOME_SYMBOLS
+from workbench.render.trace import trace_body
+from workbench.running.records import USABLE, Attempt, Exchange, Run
+
+_KINDS = {"first": "", "full": "asked again in full", "fields": "asked for the failing fields only"}
+
+
+def run_view(run: Run) -> str:
+    parts = [
+        f'<div class="wb-verdict wb-{run.outcome}"><span class="wb-symbol">{OUTCOME_SYMBOLS[run.outcome]}</span>'
+        f"<p>{escape(_sentence(run))}</p>{tag(run.outcome, run.outcome)}</div>",
+        _facts(run),
+    ]
+    if run.error:
+        parts.append(notice("error", run.error))
+    if run.note:
+        parts.append(notice("warning", run.note))
+    if run.summary:
+        parts.append(f'<p class="wb-summary wb-text">{escape(run.summary)}</p>')
+    if run.outcome in (*USABLE, "fallback"):
+        value = code(dump(run.value, indent=2), is_json=True)
+        if run.outcome == "fallback":
+            parts.append(fold("Fallback value", value, aside="not from the model", is_open=True))
+        else:
+            parts.append(fold("Value", value, is_open=True))
+    parts.append(_timeline(run))
+    return f'<div class="wb-stack">{"".join(parts)}</div>'
+
+
+def request_view(messages: Sequence[Message]) -> str:
+    """Chat messages, exactly as they are sent."""
+    parts = []
+    for message in messages:
+        calls = code(dump(message["tool_calls"], indent=2), is_json=True) if message.get("tool_calls") else ""
+        content = code(str(message["content"])) if message.get("content") else ""
+        parts.append(f"<div>{tag(str(message.get('role')))}</div>{content}{calls}")
+    return f'<div class="wb-stack wb-tight">{"".join(parts)}</div>'
+
+
+def _sentence(run: Run) -> str:
+    attempts = count(len(run.attempts), "attempt")
+    match run.outcome:
+        case "valid" | "repaired":
+            return run.attempts[-1].trace.summary
+        case "retried":
+            return f"Accepted on attempt {len(run.attempts)}."
+        case "fallback" if run.error:
+            return "The endpoint failed, so the recipe's fallback stands in."
+        case "fallback":
+            return f"No usable reply in {attempts}, so the recipe's fallback stands in."
+        case "failed":
+            return f"No usable reply in {attempts}."
+        case "error":
+            return "The endpoint failed. This says nothing about the prompt."
+        case "cancelled":
+            return "Stopped before it finished."
+
+
+def _facts(run: Run) -> str:
+    facts = [run.model, count(run.requests, "request")]
+    if not run.scripted and run.requests:
+        facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
+    facts += [duration(run.seconds)] + [f"route {run.route}"] * bool(run.route)
+    scripted = tag("scripted replies", "fallback") if run.scripted else ""
+    return f'<div class="wb-line">{scripted} {quiet(" · ".join(facts))}</div>'
+
+
+def _timeline(run: Run) -> str:
+    stops = []
+    for index, attempt in enumerate(run.attempts):
+        trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
+        html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
+        stops.append(_stop(f"Attempt {index + 1}", trace.outcome, trace.summary, html))
+    if run.unfinished:
+        note = f"{count(len(run.unfinished), 'round trip')} that led to no answer."
+        stops.append(_stop("Unfinished", "cancelled", note, _round_trips(run.unfinished)))
+    if run.fallback is not None:
+        fits = "it passes the same schema" if run.fallback.ok else "it does not fit the schema"
+        note = f"Filled from the recipe's template; {fits}."
+        html = trace_body(run.fallback, with_value=False)
+        stops.append(_stop("Fallback", "fallback" if run.fallback.ok else "failed", note, html))
+    return f'<div class="wb-timeline">{"".join(stops)}</div>' if stops else ""
+
+
+def _stop(title: str, outcome: str, note: str, html: str) -> str:
+    return (
+        f'<details class="wb-stop wb-{outcome}"><summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>'
+        f'<div class="wb-stack">{html}</div></details>'
+    )
+
+
+def _attempt(attempt: Attempt, earlier: Attempt | None, *, is_last: bool) -> str:
+    reply, parts = attempt.reply, []
+    if attempt.feedback is not None:
+        parts.append(fold("Retry message", code(attempt.feedback), aside=_KINDS[attempt.kind], is_open=True))
+    if earlier is not None:
+        before, after = readable(earlier.trace.text), readable(attempt.trace.text)
+        diff = diff_html(before, after, ("previous attempt", "this attempt"))
+        aside = "none: the same reply again" if before == after else ""
+        parts.append(fold("Difference from the previous attempt", diff, aside=aside, is_open=not aside))
+    if reply.refusal:
+        parts.append(notice("warning", "The model refused.", reply.refusal))
+    parts += [notice("info", note) for exchange in attempt.exchanges for note in exchange.reply.notes]
+    parts += [trace_body(attempt.trace, with_value=not is_last), _round_trips(attempt.exchanges)]
+    if reply.reasoning:
+        parts.append(fold("Reasoning", code(reply.reasoning)))
+    parts.append(
+        fold("Reply as it came", code(reply.text), aside=f"finish reason: {reply.finish_reason or 'unknown'}")
+    )
+    parts.append(fold("Request", request_view(attempt.request.messages), aside=_settings(attempt.request)))
+    return "".join(parts)
+
+
+def _settings(request: Request) -> str:
+    settings = {"mode": request.mode, "temperature": request.temperature, "max tokens": request.max_tokens}
+    return " · ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
+
+
+def _round_trips(exchanges: Sequence[Exchange]) -> str:
+    rows = []
+    for exchange in exchanges:
+        reply = exchange.reply
+        lookups = "".join(
+            f"<p>Look-up {inline(f'{call.name} {call.arguments}')} → {inline(result or 'not answered', 300)}</p>"
+            for call, result in zip_longest(reply.lookups, exchange.lookup_results[: len(reply.lookups)])
+        )
+        tokens = " + ".join(
+            "unknown" if n is None else f"{n:,}" for n in (reply.prompt_tokens, reply.completion_tokens)
+        )
+        delays = [f"waited {duration(reply.waited)}"] * (reply.waited >= 0.05)
+        delays += [count(reply.resends, "resend")] * bool(reply.resends)
+        time = f"{duration(reply.seconds)} {quiet(', '.join(delays))}"
+        cost = "unknown" if reply.cost is None else dollars(reply.cost)
+        usage = (quiet("scripted"),) * 2 if reply.scripted else (tokens, cost)
+        rows.append((lookups or f"Answer from {inline(reply.model)}", usage[0], time, usage[1]))
+    return table(("Round trip", "Tokens in + out", "Time", "Cost"), rows)

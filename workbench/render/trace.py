@@ -1,0 +1,261 @@
+"""One reply's trace: the verdict, the stage rail, and what each stage did."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from workbench.pipeline.records import Change, CheckResult, Step
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import Location, Span, dump, json_path
+from workbench.render.diff import diff_html, readable
+from workbench.render.markup import (
+    MAX_ROWS,
+    code,
+    count,
+    duration,
+    escape,
+    fold,
+    inline,
+    notice,
+    quiet,
+    table,
+    tag,
+)
+from workbench.render.theme import OUTCOME_SYMBOLS, STATUS_SYMBOLS
+
+_STATUS_TONES = {"done": "valid", "partial": "repaired", "failed": "failed"}
+_FIDELITY_TONES = {
+    "lossless": "valid",
+    "reinterpreted": "repaired",
+    "dropped": "fallback",
+    "supplied": "retried",
+    "guessed": "failed",
+}
+_MAX_PROBLEMS = 20
+_MAX_RULE_DIFFS = 20
+
+
+def trace_view(trace: Trace) -> str:
+    return f'<div class="wb-stack">{verdict(trace)}{trace_body(trace)}</div>'
+
+
+def verdict(trace: Trace) -> str:
+    return (
+        f'<div class="wb-verdict wb-{trace.outcome}"><span class="wb-symbol">{OUTCOME_SYMBOLS[trace.outcome]}'
+        f"</span><p>{escape(trace.summary)}</p>{tag(trace.outcome, trace.outcome)}</div>"
+    )
+
+
+def trace_body(trace: Trace, *, with_value: bool = True) -> str:
+    """Everything under the verdict."""
+    parts = [_problems(trace)]
+    parts += [notice("warning", warning) for warning in trace.warnings[:_MAX_PROBLEMS]]
+    parts.append(_stages(trace))
+    if trace.preview is not None:
+        aside = "a preview, not a value to use"
+        parts.append(fold("What arrived whole", code(trace.preview, is_json=True), aside=aside, is_open=True))
+    parts.append(_guess(trace))
+    if trace.ok and with_value:
+        parts.append(fold("Value", code(dump(trace.value, indent=2), is_json=True), is_open=True))
+    parts += [_all_changes(trace), _candidates(trace)]
+    return f'<div class="wb-stack">{"".join(parts)}</div>'
+
+
+def alone_view(steps: Iterable[Step]) -> str:
+    """The table of what each strategy makes of the reply on its own."""
+    rows = [
+        (
+            inline(step.name),
+            _status(step),
+            f"<p>{escape(step.note)}</p>" + (inline(_one_line(step.after), 200) if step.after else ""),
+        )
+        for step in steps
+    ]
+    return table(("Strategy", "Status", "What it makes of the reply"), rows)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(line.strip() for line in readable(text)[:2000].split("\n"))
+
+
+def _status(step: Step) -> str:
+    return tag(f"{STATUS_SYMBOLS[step.status]} {step.status}", _STATUS_TONES.get(step.status, "cancelled"))
+
+
+def _stages(trace: Trace) -> str:
+    # Radio buttons and CSS switch the panels, so no script is needed. A form of its own keeps each
+    # rail apart from the others on the page.
+    first = _most_telling(trace)
+    stops, panels = [], []
+    for step in trace.steps:
+        tone = _STATUS_TONES.get(step.status, "cancelled")
+        word: str = step.status
+        if step.name == "validate" and step.status == "done" and trace.checks:
+            word = count(len(trace.checks), "check")
+        stops.append(
+            f'<label class="wb-{tone}" title="{escape(step.note)}">'
+            f'<input type="radio" name="stage" value="{escape(step.name)}"{" checked" * (step is first)}>'
+            f'<span class="wb-symbol">{STATUS_SYMBOLS[step.status]}</span> <b>{escape(step.name)}</b> '
+            f"<small>{word}</small></label> "
+        )
+        panels.append(f'<section class="wb-stack">{_step_heading(step)}{_panel(trace, step)}</section>')
+    return (
+        f'<div class="wb-stages"><form class="wb-rail" autocomplete="off" aria-label="Stages">{"".join(stops)}'
+        f'</form><div class="wb-panels">{"".join(panels)}</div></div>'
+    )
+
+
+def _most_telling(trace: Trace) -> Step | None:
+    """The stage to open on: the one that fixed the reply, or where it stopped."""
+    steps = {step.name: step for step in trace.steps}
+    if trace.parsed_by or trace.ok:
+        return steps.get(trace.fixed_by or "validate")
+    failed = [step for step in trace.steps if step.status == "failed" and step.name != "json-repair"]
+    return failed[-1] if failed else steps.get("direct")
+
+
+def _step_heading(step: Step) -> str:
+    time = quiet(duration(step.seconds)) if step.seconds else ""
+    name = f"<b>{escape(step.name)}</b>"
+    return f'<div class="wb-line">{name} {_status(step)} <p>{escape(step.note)}</p> {time}</div>'
+
+
+def _panel(trace: Trace, step: Step) -> str:
+    if step.name == "validate":
+        return _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
+    if step.parts:
+        changed = [part for part in step.parts if part.changes][:_MAX_RULE_DIFFS]
+        return "".join(
+            f'<div class="wb-rule wb-stack">{_step_heading(part)}{_work(trace, part) if part in changed else ""}</div>'
+            for part in step.parts[:MAX_ROWS]
+        )
+    if work := _work(trace, step):
+        return work
+    if step.name == "direct" or step is _most_telling(trace):
+        if step.status == "done":
+            return code(readable(trace.text), is_json=True)
+        return code(trace.text, marks=[_widened(p.span, trace.text) for p in trace.problems if p.span])
+    return ""
+
+
+def _widened(span: Span, text: str) -> Span:
+    """An empty span, such as the end of a cut-off reply, marks the character beside it."""
+    start = max(0, min(span[0], len(text) - 1))
+    return start, max(span[1], start + 1)
+
+
+def _work(trace: Trace, step: Step) -> str:
+    diff = ""
+    if step.after and step.before != step.after:
+        before, after = readable(step.before), readable(step.after)
+        # Spelling out the escapes of one side only would show changes that were never made.
+        if before == step.before and "\\u" in before and step.changes and step.changes[0].span:
+            after = step.after
+        diff = diff_html(before, after)
+    return diff + _changes(trace, step.changes)
+
+
+def _draft(trace: Trace) -> str:
+    return fold("The value that was checked", code(dump(trace.draft, indent=2), is_json=True))
+
+
+def _place(trace: Trace, location: Location | None, span: Span | None) -> str:
+    if span is not None and not location:
+        line = trace.text.count("\n", 0, span[0]) + 1
+        column = span[0] - trace.text.rfind("\n", 0, span[0])
+        return f'<span class="wb-place" title="line {line}, column {column}">line {line}:{column}</span>'
+    return inline(json_path(location or ()))
+
+
+def _changes(trace: Trace, changes: Sequence[Change], *, with_stage: bool = False) -> str:
+    def row(change: Change) -> list[str]:
+        before, after = (inline(text.replace("\n", "↵").replace("\t", "⇥"), 60) for text in change[4:6])
+        old, new = (
+            (f"<del>{before}</del>" if change.before else ""),
+            (f"<ins>{after}</ins>" if change.after else ""),
+        )
+        what = (
+            f"{old} → {new}"
+            if old and new
+            else f"{quiet('removed')} {old}"
+            if old
+            else f"{quiet('added')} {new}"
+        )
+        fidelity = tag(change.fidelity, _FIDELITY_TONES[change.fidelity])
+        cells = [_place(trace, change.location, change.span), what, escape(change.reason), fidelity]
+        return [escape(change.stage), *cells] if with_stage else cells
+
+    if not changes:
+        return ""
+    headers = ["Stage"] * with_stage + ["Place", "What", "Why", "Fidelity"]
+    return table(headers, map(row, changes[:MAX_ROWS]), len(changes))
+
+
+def _all_changes(trace: Trace) -> str:
+    changes = trace.changes
+    if sum(bool(step.changes) for step in trace.steps) < 2:
+        return ""
+    return fold("All changes", _changes(trace, changes, with_stage=True), aside=f"{len(changes):,}")
+
+
+def _problems(trace: Trace) -> str:
+    if not trace.problems:
+        return ""
+    rows = [
+        (
+            tag(problem.cause.replace("_", " "), "failed"),
+            _place(trace, problem.location, problem.span),
+            f"<p>{escape(problem.message)}</p>{quiet(problem.remedy)}",
+        )
+        for problem in trace.problems[:_MAX_PROBLEMS]
+    ]
+    return table(("Cause", "Place", "Problem and remedy"), rows, len(trace.problems))
+
+
+def _checks(checks: Sequence[CheckResult]) -> str:
+    fields: dict[Location, list[CheckResult]] = {check.location: [] for check in checks if not check.passed}
+    for check in checks:
+        fields.setdefault(check.location, []).append(check)
+
+    def chip(check: CheckResult) -> str:
+        symbol, tone = ("✓", "valid") if check.passed else ("✗", "failed")
+        expected = f" {quiet(check.expected[:120])}" if check.expected else ""
+        return f'<span class="wb-check wb-{tone}"><i>{symbol}</i> {escape(check.check)}{expected}</span> '
+
+    rows = [
+        (
+            inline(json_path(location)),
+            "".join(map(chip, results[:MAX_ROWS])),
+            tag("passed", "valid") if all(result.passed for result in results) else tag("failed", "failed"),
+        )
+        for location, results in islice(fields.items(), MAX_ROWS)
+    ]
+    return table(("Field", "Checks", "Result"), rows, len(fields)) if rows else ""
+
+
+def _candidates(trace: Trace) -> str:
+    candidates = trace.candidates
+    if len(candidates) < 2 and all(candidate.won for candidate in candidates):
+        return ""
+    rows = [
+        (
+            tag("✓ won", "valid") if candidate.won else tag("– lost"),
+            _place(trace, None, candidate.span),
+            inline(_one_line(candidate.excerpt)),
+            escape(candidate.reason),
+        )
+        for candidate in sorted(candidates, key=lambda candidate: not candidate.won)[:MAX_ROWS]
+    ]
+    html = table(("Result", "Place", "Text", "Why"), rows, len(candidates))
+    return fold("Candidates", html, aside=f"{len(candidates):,} found in the reply", is_open=len(rows) > 1)
+
+
+def _guess(trace: Trace) -> str:
+    if (guess := trace.guess) is None:
+        return ""
+    html = code(guess.text, marks=guess.invented)
+    if guess.dropped:
+        html += (
+            f"<p>{quiet('It would have dropped')} {' '.join(map(inline, guess.dropped[:_MAX_PROBLEMS]))}</p>"
+        )
+    aside = "not accepted" + "; what it made up is marked" * bool(guess.invented)
+    return fold("json-repair would have given this", html, aside=aside, is_open=bool(guess.invented))

@@ -1,0 +1,33 @@
+"""A button that copies text to the clipboard, with no rerun."""
+
+import streamlit as st
+
+_CSS = """
+button {
+  box-sizing: border-box; height: 2.5rem; padding: 0 .75rem; white-space: nowrap; cursor: pointer;
+  font: inherit; font-size: .875rem; color: inherit; background: none;
+  border: 1px solid var(--st-border-color); border-radius: var(--st-button-radius);
+  display: flex; align-items: center; gap: .5rem;
+}
+button:hover { background: color-mix(in srgb, currentColor 6%, transparent); }
+button:disabled { opacity: .4; cursor: not-allowed; background: none; }
+i { font: 1rem "Material Symbols Rounded"; }
+"""
+_JS = """
+export default ({ data, parentElement }) => {
+  const [button, icon, label] = parentElement.querySelectorAll("button, i, span");
+  label.textContent = data.label;
+  button.disabled = data.text === null;
+  button.onclick = async () => {
+    icon.textContent = await navigator.clipboard.writeText(data.text).then(() => "check", () => "error");
+    setTimeout(() => (icon.textContent = "content_copy"), 1500);
+  };
+};
+"""
+_HTML = '<button type="button"><i aria-hidden="true">content_copy</i><span></span></button>'
+_button = st.components.v2.component("copy_button", html=_HTML, css=_CSS, js=_JS)
+
+
+def copy_button(label: str, text: str | None, *, key: str) -> None:
+    """With no `text` the button is disabled."""
+    _button(key=key, data={"label": label, "text": text}, width="content")

@@ -1,0 +1,50 @@
+"""A text editor with line numbers and syntax colours, over a real textarea."""
+
+from pathlib import Path
+from typing import Literal
+
+import streamlit as st
+
+from workbench.ui import state
+
+_HERE = Path(__file__).parent
+_editor = st.components.v2.component(
+    "code_editor",
+    html='<label for="text"></label><div class="frame"><div class="sheet"><pre aria-hidden="true"></pre>'
+    '<textarea id="text" spellcheck="false" autocapitalize="off"></textarea></div></div>',
+    css=(_HERE / "editor.css").read_text(encoding="utf-8"),
+    js=(_HERE / "editor.js").read_text(encoding="utf-8"),
+)
+
+
+def code_editor(
+    label: str,
+    *,
+    key: str,
+    default: str = "",
+    language: Literal["json", "yaml", "python", "text"] = "text",
+    height: int = 240,
+    placeholder: str = "",
+    show_label: bool = True,
+) -> str:
+    """Return the text: the draft named `key`, or `default` while there is none.
+
+    Typing reruns the page after a pause, and before any click elsewhere is handled. To replace the
+    text, call `state.set_draft(key, …)` or `state.forget_drafts(…)` before the editor is drawn.
+    The language "yaml" also colours JSON, and "text" colours {{ variables }}.
+    """
+    widget, seen = f"editor-{key}", f"_seen-{key}"
+
+    def take_edit() -> None:
+        # The browser resends its last edit with every rerun; the id tells a new one from an old one.
+        edit = (st.session_state.get(widget) or {}).get("edit")
+        if edit and edit["id"] != st.session_state.get(seen):
+            st.session_state[seen] = edit["id"]
+            state.set_draft(key, edit["text"])
+
+    take_edit()
+    text: str = state.draft(key, default)
+    looks = {"label": label, "showLabel": show_label, "language": language, "height": height}
+    data = {"text": text, "seen": st.session_state.get(seen), "placeholder": placeholder, **looks}
+    _editor(key=widget, data=data, on_edit_change=take_edit)
+    return text

@@ -1,0 +1,51 @@
+"""Messages and labels that are never read as Markdown, which would fetch the images it names."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from workbench.errors import WorkbenchError
+from workbench.pipeline.values import printable
+from workbench.render.markup import Level, escape, notice
+from workbench.ui.components.views import show_html
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def message(level: Level, text: str, detail: str = "") -> None:
+    """In place of st.error, warning, info and success. `detail` is a quieter second line, for a remedy."""
+    show_html(notice(level, text, detail))
+
+
+def caption(text: str) -> None:
+    """In place of st.caption."""
+    show_html(f'<p class="wb-quiet wb-text">{escape(text)}</p>')
+
+
+def heading(title: str, lead: str = "") -> None:
+    """A page's title, with one line beside it on what the page is for."""
+    show_html(f'<div class="wb-heading"><h1>{escape(title)}</h1><p class="wb-quiet">{escape(lead)}</p></div>')
+
+
+def plain(text: str) -> str:
+    """`text` made safe for the label of a button, tab, expander, metric or toast."""
+    # The word joiner breaks up what Streamlit would find after unescaping: bare URLs and :codes:.
+    return _PUNCTUATION.sub(lambda mark: f"\\{mark[0]}\u2060", " ".join(printable(text).split()))
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Show a WorkbenchError as a message and carry on after the block.
+
+    The shell guards each page. Fragments, dialogs and callbacks run outside it: give them `@guarded()`.
+    """
+    try:
+        yield
+    except WorkbenchError as error:
+        message("error", str(error))
+
+
+def toast(text: str) -> None:
+    st.toast(plain(text), icon=":material/check:")

@@ -1,0 +1,31 @@
+"""The five pages. Each is a module in `pages/` with a `show()`, imported on its first visit."""
+
+from importlib import import_module
+from typing import Literal, NoReturn, TypeAlias
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+PageName: TypeAlias = Literal["playground", "inspect", "experiments", "failures", "history"]
+
+ICONS: dict[PageName, str] = {
+    "playground": ":material/play_circle:",
+    "inspect": ":material/frame_inspect:",
+    "experiments": ":material/science:",
+    "failures": ":material/troubleshoot:",
+    "history": ":material/history:",
+}
+
+
+def page(name: PageName) -> Page:
+    """The page as `st.navigation` and `st.page_link` take it."""
+
+    def show() -> None:
+        import_module(f"workbench.ui.pages.{name}").show()
+
+    return st.Page(show, title=name.title(), icon=ICONS[name], url_path=name, default=name == "playground")
+
+
+def go_to(name: PageName) -> NoReturn:
+    """Switch page. Call it under `if st.button(...)`, not in a callback."""
+    st.switch_page(page(name))

@@ -1,0 +1,7 @@
+"""The Failures page."""
+
+import streamlit as st
+
+
+def show() -> None:
+    st.title("Failures")

@@ -1,0 +1,7 @@
+"""The Inspect page."""
+
+import streamlit as st
+
+
+def show() -> None:
+    st.title("Inspect")

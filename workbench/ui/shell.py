@@ -1,0 +1,25 @@
+"""What surrounds every page: navigation, styles, the tab's state and error handling."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from workbench.render.page import stylesheet
+from workbench.ui import state
+from workbench.ui.components.messages import guarded
+from workbench.ui.navigation import ICONS, page
+
+_SITE = Path(__file__).parent / "site"
+
+
+def show() -> None:
+    logo = (_SITE / "logo.svg").read_text(encoding="utf-8")
+    current = st.navigation([page(name) for name in ICONS], position="top")
+    # A Material icon would be fetched from Google's servers here.
+    st.set_page_config(page_title=f"{current.title} · Workbench", page_icon=logo, layout="wide")
+    st.logo(logo, size="large")
+    st.html(f"<style>{stylesheet()}{(_SITE / 'app.css').read_text(encoding='utf-8')}</style>")
+    with guarded():
+        state.open_tab()
+    with guarded():
+        current.run()

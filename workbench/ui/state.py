@@ -1,0 +1,187 @@
+"""What one browser tab is working on: drafts, the recipe, the connection, and hand-overs between pages.
+
+A draft is JSON data under a name such as "inspect.reply". Drafts survive a change of page and a reload.
+Those named "recipe.…" belong to the working recipe, and are forgotten when it is replaced.
+"""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+import streamlit as st
+
+from workbench.errors import InputError
+from workbench.pipeline.values import Json, dump
+from workbench.recipes.recipe import Recipe
+from workbench.ui.navigation import go_to
+from workbench.ui.tab_files import read_tab, write_tab
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """Where this tab sends requests. With no `model`, the recipe's own is used, with no address or key."""
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+    @property
+    def address(self) -> str:
+        """Who would receive the key: the base URL, or else the endpoint named in the model."""
+        return self.base_url or (self.model or "").partition("/")[0]
+
+
+@dataclass
+class _Tab:
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    drafts: dict[str, Json] = field(default_factory=dict)
+    recipes: dict[str, Recipe] = field(default_factory=dict)  # Drafts that were read as recipes.
+    connection: Connection | None = None
+    save_error: str | None = None
+
+
+def _tab() -> _Tab:
+    if "_tab" not in st.session_state:
+        st.session_state["_tab"] = _Tab()
+    tab: _Tab = st.session_state["_tab"]
+    return tab
+
+
+def open_tab() -> None:
+    """Take over the drafts that the URL names, under a new id: the URL may be a copy of another tab's."""
+    is_new, earlier = "_tab" not in st.session_state, st.query_params.get("tab", "")
+    tab = _tab()
+    if earlier != tab.id:
+        st.query_params["tab"] = tab.id
+    if is_new and (drafts := read_tab(earlier)):
+        tab.drafts = drafts
+        _save()
+    if tab.save_error:
+        raise InputError(tab.save_error)
+
+
+def _save() -> None:
+    tab = _tab()
+    try:
+        write_tab(tab.id, tab.drafts)
+        tab.save_error = None
+    except OSError as error:
+        tab.save_error = (
+            f"Edits will not survive a reload ({error}). Set WORKBENCH_HOME to a writable folder."
+        )
+
+
+def draft(name: str, default: Json = None) -> Json:
+    return _tab().drafts.get(name, default)
+
+
+def set_draft(name: str, value: Json) -> None:
+    """Keep `value`. An editor or a `kept` widget of that name shows it when next drawn."""
+    set_drafts({name: value})
+
+
+def set_drafts(values: Mapping[str, Json]) -> None:
+    tab = _tab()
+    tab.drafts.update(values)
+    for name in values:
+        tab.recipes.pop(name, None)
+    _save()
+
+
+def forget_drafts(prefix: str) -> None:
+    """Send the editors and `kept` widgets whose names start so back to their defaults."""
+    tab = _tab()
+    tab.drafts = {name: value for name, value in tab.drafts.items() if not name.startswith(prefix)}
+    tab.recipes = {name: value for name, value in tab.recipes.items() if not name.startswith(prefix)}
+    _save()
+
+
+def kept(name: str, default: Json) -> dict[str, Any]:
+    """Arguments that tie a Streamlit widget to a draft: `st.toggle("Wrap", **kept("page.wrap", True))`."""
+    value = draft(name, default)
+    if name not in st.session_state or st.session_state[name] != value:
+        st.session_state[name] = value
+    return {"key": name, "on_change": lambda: set_draft(name, st.session_state[name])}
+
+
+def drafted_recipe(name: str) -> Recipe | None:
+    """The recipe whose `to_dict()` is the draft of that name."""
+    tab = _tab()
+    if name not in tab.recipes and tab.drafts.get(name):
+        tab.recipes[name] = Recipe.from_dict(tab.drafts[name])
+    return tab.recipes.get(name)
+
+
+def recipe() -> Recipe:
+    """The working recipe: at first, the bundled `grading`."""
+    return drafted_recipe("working") or _tab().recipes.setdefault("working", Recipe.load("grading"))
+
+
+def update_recipe(edited: Recipe) -> None:
+    """Record an edit that came from the editors themselves: their drafts stay as typed."""
+    if edited != recipe():
+        set_draft("working", edited.to_dict())
+        _tab().recipes["working"] = edited
+
+
+def set_recipe(new: Recipe) -> None:
+    """Replace the working recipe (a load, a restore, an accepted fix) and forget the "recipe.…" drafts."""
+    forget_drafts("recipe.")
+    set_draft("working", new.to_dict())
+
+
+def connection() -> Connection:
+    return _tab().connection or Connection(**draft("connection", {}))
+
+
+def set_connection(model: str | None, base_url: str | None = None) -> None:
+    """Choose the model and address. The key is forgotten unless the address stays the same."""
+    old, new = connection(), Connection(model=model or None, base_url=base_url or None)
+    _tab().connection = replace(new, api_key=old.api_key) if new.address == old.address else new
+    # A URL with a user part or a query may hold a secret, so it stays in memory like the key.
+    is_secret = any(mark in (base_url or "") for mark in "@?")
+    set_draft("connection", {} if is_secret else {"model": new.model, "base_url": new.base_url})
+
+
+def set_api_key(api_key: str | None) -> None:
+    """Hold a key for the present address, in this session's memory only."""
+    _tab().connection = replace(connection(), api_key=api_key or None)
+
+
+def load_into_inspect(
+    text: str,
+    finish_reason: str | None = None,
+    *,
+    recipe: Recipe | None = None,
+    schema: Mapping[str, Any] | None = None,
+) -> None:
+    """Set what Inspect shows, without going there."""
+    values = {"reply": text, "finish": finish_reason or "unknown", "sample": None, "judge": "No schema"}
+    repair = (recipe or Recipe()).repair
+    options: dict[str, Json] = {"off": list(repair.off), "allow": list(repair.allow)}
+    if recipe is not None:
+        options |= {"judge": "Recipe", "recipe": "handed", "handed": recipe.to_dict()}
+    elif schema is not None:
+        options |= {"judge": "Schema", "schema": dump(schema, indent=2)}
+    set_drafts({f"inspect.{name}": value for name, value in (values | options).items()})
+
+
+def open_in_inspect(
+    text: str,
+    finish_reason: str | None = None,
+    *,
+    recipe: Recipe | None = None,
+    schema: Mapping[str, Any] | None = None,
+) -> NoReturn:
+    """Go to Inspect with this reply. Call it under `if st.button(...)`, not in a callback."""
+    load_into_inspect(text, finish_reason, recipe=recipe, schema=schema)
+    go_to("inspect")
+
+
+def open_in_playground(recipe: Recipe, row: Mapping[str, Any] | None = None) -> NoReturn:
+    """Go to the Playground with this recipe. It finds the input row in `draft("recipe.row")`."""
+    set_recipe(recipe)
+    if row is not None:
+        set_draft("recipe.row", dict(row))
+    go_to("playground")
