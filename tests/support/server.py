@@ -5,6 +5,7 @@
     server.delay = 0.2              # seconds before every answer
     server.requests[0]["messages"]  # the JSON bodies received, each with .path and .headers
 
+The `waits` fixture takes the real waiting out of backoff.
 Without pytest: `with Server() as server: ...`. Its replies are scripted and say nothing about any model.
 """
 
@@ -116,6 +117,18 @@ class Server:
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """Transport backoff takes no time. The list collects the seconds that it would have slept."""
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr("workbench.endpoints.backoff.sleep", sleep)
+    return slept
 
 
 class _Http(ThreadingHTTPServer):

@@ -27,8 +27,8 @@ def demo_model(recipe_name: str, index: int) -> Model:
     scripts = {path.stem: path for path in (shipped_samples() / "demo").glob("*.json")}
     if recipe_name not in scripts:
         raise EndpointError(
-            f"The demo model only plays scripted replies for the bundled recipes ({', '.join(sorted(scripts))}), "
-            f"and has none for {dump(recipe_name)}. Choose a real model, such as openai/NAME or ollama/NAME."
+            f"The demo model has scripted replies only for {', '.join(sorted(scripts))}, "
+            f"not for {dump(recipe_name)}. Choose a real model, such as openai/NAME or ollama/NAME."
         )
     runs = json.loads(scripts[recipe_name].read_bytes())["runs"]
     return DemoModel(runs[index % len(runs)]["replies"])

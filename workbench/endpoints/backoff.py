@@ -1,0 +1,42 @@
+"""When, and after how long, a request is sent again."""
+
+from asyncio import sleep
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
+
+from workbench.endpoints.faults import Fault
+from workbench.endpoints.messages import Event, OnEvent
+from workbench.endpoints.presets import Endpoint
+
+LONGEST_RETRY_AFTER = 120.0  # Beyond this the user had better be told than kept waiting.
+
+_DOUBLING = wait_exponential(multiplier=1, max=10)
+
+
+def resending(endpoint: Endpoint, emit: OnEvent) -> AsyncRetrying:
+    def announce(state: RetryCallState) -> None:
+        fault = _fault(state)
+        cause = f"HTTP {fault.status}" if fault.status else "The request did not go through"
+        again = (
+            f"sending again in {state.upcoming_sleep:.3g} s ({state.attempt_number} of {endpoint.resends})"
+        )
+        emit(Event(kind="waiting", text=f"{cause}; {again}."))
+
+    return AsyncRetrying(
+        retry=retry_if_exception(_worth_resending),
+        wait=lambda state: max(_DOUBLING(state), _fault(state).retry_after or 0),
+        stop=stop_after_attempt(endpoint.resends + 1),
+        before_sleep=announce,
+        sleep=sleep,
+        reraise=True,
+    )
+
+
+def _worth_resending(error: BaseException) -> bool:
+    return isinstance(error, Fault) and error.passing and (error.retry_after or 0) <= LONGEST_RETRY_AFTER
+
+
+def _fault(state: RetryCallState) -> Fault:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, Fault)
+    return error

@@ -1,0 +1,65 @@
+"""The way in: a model by its name, an endpoint's models, and a request as it would be sent."""
+
+from contextlib import aclosing
+from dataclasses import replace
+
+from workbench.endpoints.demo import DEMO
+from workbench.endpoints.draft import pick
+from workbench.endpoints.faults import Fault
+from workbench.endpoints.limits import Limits
+from workbench.endpoints.local import LOCAL, LocalModel, local_wire
+from workbench.endpoints.messages import Model, Request
+from workbench.endpoints.presets import Endpoint
+from workbench.endpoints.resolve import find_endpoint, find_key, find_model
+from workbench.endpoints.wire import Wire, to_wire
+from workbench.pipeline.values import printable
+
+LIST_DEADLINE = 15.0
+
+
+def connect(
+    model: str, *, base_url: str | None = None, api_key: str | None = None, limits: Limits | None = None
+) -> Model:
+    """A model named `ENDPOINT/NAME`, or by its bare name at `base_url`. Nothing is sent yet.
+
+    Concurrent runs in one event loop share it, and so share its limits. Use it in `async with`.
+    """
+    if not base_url and model.startswith(LOCAL):
+        return LocalModel(model)
+    endpoint, name = find_model(model, base_url)
+    key = find_key(endpoint, api_key)
+    from workbench.endpoints.remote import RemoteModel  # The SDK is slow to import.
+
+    return RemoteModel(model, endpoint, name, key, limits or Limits())
+
+
+def preview(model: str, request: Request, *, base_url: str | None = None) -> Wire:
+    """The body that would be sent first, and notes on what gives way. It needs no key and sends nothing."""
+    if not base_url and model.startswith(LOCAL):
+        return local_wire(model, request)
+    if not base_url and model == DEMO:
+        wire = to_wire(Endpoint(name=DEMO, base_url=None), DEMO, request)
+        return replace(
+            wire, notes=("The demo model is sent nothing. A real one would get this.", *wire.notes)
+        )
+    return to_wire(*find_model(model, base_url), request)
+
+
+async def list_models(
+    endpoint: str | None = None, *, base_url: str | None = None, api_key: str | None = None
+) -> tuple[str, ...]:
+    """The connection test: the bare names of an endpoint's models. It is tried once and spends no tokens."""
+    from workbench.endpoints.transport import Transport
+
+    found = find_endpoint(endpoint, base_url)
+    found = replace(found, deadline=min(found.deadline, LIST_DEADLINE))
+    key = find_key(found, api_key)
+    try:
+        async with aclosing(Transport(found, key)) as transport:
+            listing = await transport.get("/models")
+        if not isinstance(listing, list) and not (isinstance(listing, dict) and "data" in listing):
+            raise Fault("foreign", "the answer held no list of models")
+    except Fault as fault:
+        raise fault.explain(found, key) from None
+    names = (pick(model, str, "id") for model in pick(listing, list) or pick(listing, list, "data") or ())
+    return tuple(sorted({printable(name) for name in names if name}))

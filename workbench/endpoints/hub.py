@@ -1,0 +1,106 @@
+"""Fetching a model from the Hugging Face Hub: its weights and vocabulary, and nothing that can run."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from workbench.endpoints.messages import EndpointError, Event
+from workbench.pipeline.values import Json, dump, walk
+
+Report: TypeAlias = Callable[[Event | None], None]
+
+MOST_BYTES = 4_000_000_000  # About two billion parameters, which take twice this in memory.
+
+_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_OTHER_FILES = frozenset(
+    {
+        "added_tokens.json",
+        "chat_template.jinja",
+        "config.json",
+        "generation_config.json",
+        "merges.txt",
+        "model.safetensors.index.json",
+        "special_tokens_map.json",
+        "tokenizer.json",
+        "tokenizer.model",
+        "tokenizer_config.json",
+        "vocab.json",
+    }
+)
+
+
+def choose_files(repo: str, sizes: Mapping[str, int]) -> dict[str, int]:
+    """The files to fetch, with their sizes."""
+    chosen = {name: size for name, size in sizes.items() if name in _OTHER_FILES or _WEIGHTS.fullmatch(name)}
+    if "config.json" not in chosen or not any(map(_WEIGHTS.fullmatch, chosen)):
+        raise EndpointError(
+            f"{repo} has no transformers model in safetensors, and other formats can hold code. "
+            "Choose another model, or serve this one with Ollama or llama.cpp."
+        )
+    if (total := sum(chosen.values())) > MOST_BYTES:
+        raise EndpointError(
+            f"{repo} is {total / 1e9:.1f} GB, and a model run in process may be {MOST_BYTES / 1e9:.0f} GB. "
+            "Choose a smaller one, or serve this one with Ollama or vLLM."
+        )
+    return chosen
+
+
+def check_config(repo: str, config: Json) -> None:
+    """Refuse the settings by which transformers fetches kernels, which are code, from the Hub."""
+    for location, value in walk(config):
+        key = str(location[-1]) if location else ""
+        if (key == "quantization_config" and value) or ("implementation" in key and "/" in dump(value)):
+            raise EndpointError(
+                f"{repo} sets {key}, which can load code from elsewhere. Choose a plain, unquantized model."
+            )
+
+
+def download(repo: str, report: Report) -> Path:
+    """The model's folder in the Hub's cache. Where the Hub cannot be reached, an earlier download serves."""
+    import httpx2
+    from huggingface_hub import errors, hf_hub_download, model_info, try_to_load_from_cache
+    from tqdm import tqdm
+
+    try:
+        info = model_info(repo, files_metadata=True, timeout=15)
+    except (httpx2.HTTPError, OSError) as error:
+        if isinstance(cached := try_to_load_from_cache(repo, "config.json"), str):
+            return _checked(repo, Path(cached).parent)
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+            raise EndpointError(
+                f"The Hugging Face Hub does not offer {repo}. Check the name; a private model needs HF_TOKEN."
+            ) from None
+        raise EndpointError(
+            f"{repo} is not downloaded yet, and the Hugging Face Hub cannot be reached. Check the connection.",
+            down=True,
+        ) from None
+    files = choose_files(repo, {file.rfilename: file.size or 0 for file in info.siblings or ()})
+    total, done, shown = sum(files.values()) or 1, 0, -1
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(initial=options.get("initial", 0), file=io.StringIO(), disable=False)
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal shown
+            self.n += n or 0
+            percent = min(int(100 * (done + self.n) / total), 100)
+            text = f"Downloading {repo}: {percent}% of {total / 1e6:,.0f} MB."
+            report(Event(kind="loading", text=text) if percent > shown else None)
+            shown = max(shown, percent)
+
+    # The configuration comes first, so that a model that will be refused costs no download.
+    for name in sorted(files, key=lambda name: (name != "config.json", files[name])):
+        path = Path(hf_hub_download(repo, name, tqdm_class=Progress))
+        if name == "config.json":
+            _checked(repo, path.parent)
+        done += files[name]
+    return path.parent
+
+
+def _checked(repo: str, folder: Path) -> Path:
+    check_config(repo, json.loads((folder / "config.json").read_bytes()))
+    return folder

@@ -1,0 +1,103 @@
+"""A Hugging Face chat model in this process: no key and no server. It needs the `local` extra."""
+
+import asyncio
+import re
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from importlib.util import find_spec
+from time import perf_counter
+from typing import Self
+
+from workbench.endpoints.messages import EndpointError, Event, OnEvent, Reply, Request, ignore
+from workbench.endpoints.wire import Wire
+from workbench.pipeline.values import dump, printable, shorten
+
+LOCAL = "local/"
+DEFAULT_MAX_TOKENS = 1024
+
+# Never a path: the name may come from a stranger's recipe.
+_HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
+
+# One reply keeps every core busy, so all tabs and event loops queue for one thread.
+_WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
+_QUEUED: set[Future[Reply]] = set()
+
+
+class _Stopped(BaseException):
+    """Unwinds the worker once nobody waits for it. No library's `except Exception` may hold it back."""
+
+
+def local_wire(name: str, request: Request) -> Wire:
+    notes = []
+    if request.mode != "text":
+        notes.append(
+            f"A model run in process has no {request.mode} mode, so only the prompt shaped its reply."
+        )
+    if request.tools:
+        notes.append("A model run in process is offered no tools, so the look-ups were left out.")
+    messages = [
+        {"role": message["role"], "content": printable(message.get("content") or "")}
+        for message in request.messages
+    ]
+    body = {
+        "model": name.removeprefix(LOCAL),
+        "messages": messages,
+        "temperature": request.temperature,
+        "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
+    }
+    return Wire(path="", body=body, notes=tuple(notes), wrapped=False)
+
+
+class LocalModel:
+    def __init__(self, name: str) -> None:
+        if not _HUB_ID.fullmatch(name.removeprefix(LOCAL)):
+            raise EndpointError(
+                f"{dump(shorten(name))} names no model on the Hugging Face Hub. Write local/OWNER/NAME, "
+                "such as local/HuggingFaceTB/SmolLM2-360M-Instruct."
+            )
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise EndpointError(
+                f"{name} needs torch and transformers, which come with the `local` extra. In the project's "
+                "folder, use `uv run --extra local workbench` or `pip install '.[local]'`."
+            )
+        self.name = name
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass  # The weights stay loaded for the next run.
+
+    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
+        emit = on_event or ignore
+        wire = local_wire(self.name, request)
+        loop = asyncio.get_running_loop()
+        stopped = threading.Event()
+
+        def report(event: Event | None) -> None:
+            """Called by the worker at every step, which makes it the place to stop."""
+            if stopped.is_set():
+                raise _Stopped
+            if event:
+                loop.call_soon_threadsafe(lambda: stopped.is_set() or emit(event))
+
+        def work() -> Reply:
+            report(Event(kind="loading", text=f"Starting {self.name}."))
+            from workbench.endpoints.generating import generate  # It imports torch, which takes seconds.
+
+            return generate(self.name, wire.body, report)
+
+        if not all(other.done() for other in _QUEUED.copy()):
+            emit(
+                Event(kind="waiting", text="Waiting for a turn: the local model writes one reply at a time.")
+            )
+        began = perf_counter()
+        future = _WORKER.submit(work)
+        _QUEUED.add(future)
+        future.add_done_callback(_QUEUED.discard)
+        try:
+            reply = await asyncio.wrap_future(future)
+        finally:
+            stopped.set()
+        return replace(reply, waited=perf_counter() - began - reply.seconds, notes=wire.notes)

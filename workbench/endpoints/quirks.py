@@ -1,0 +1,50 @@
+"""Providers' habits that no setting describes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from workbench.endpoints.limits import estimate_tokens
+from workbench.endpoints.messages import Request
+from workbench.endpoints.presets import Endpoint
+from workbench.pipeline.values import Json, walk
+
+_OLLAMA_CONTEXT = 4096
+_AZURE_PROPERTIES, _AZURE_LEVELS = 100, 5
+
+
+def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterator[str]:
+    """Edit a Chat Completions body for its provider, and yield what the user should know."""
+    strict = request.mode == "strict"
+    match endpoint.family:
+        case "openrouter":
+            # Otherwise it may route to a host that ignores the format or the tools.
+            body["provider"] = {"require_parameters": True}
+        case "groq" if "response_format" in body:
+            body.pop("stream", None)
+            body.pop("stream_options", None)
+        case "deepseek" if "tools" in body or "temperature" in body:
+            body["thinking"] = {"type": "disabled"}
+            yield "Thinking was switched off: it makes DeepSeek ignore temperature and refuse forced tools."
+        case "anthropic" if strict:
+            yield "Anthropic documents the schema as ignored here, though it is reported to be enforced."
+        case "llamacpp" if strict:
+            yield "llama.cpp skips keywords that it does not know, and never shows the model the schema."
+        case "azure" if strict and _beyond_azure(request.schema):
+            yield (
+                f"The schema is beyond the {_AZURE_PROPERTIES} properties or {_AZURE_LEVELS} levels "
+                "that Azure documents for strict mode."
+            )
+        case "ollama":
+            if strict and body["model"].endswith("cloud"):
+                yield "Ollama's cloud models do not enforce the schema."
+            if estimate_tokens(body) > _OLLAMA_CONTEXT:
+                yield (
+                    f"The prompt may be over {_OLLAMA_CONTEXT:,} tokens, and Ollama silently cuts what does "
+                    "not fit its context. Check OLLAMA_CONTEXT_LENGTH."
+                )
+
+
+def _beyond_azure(schema: Json) -> bool:
+    properties = [place for place, _ in walk(schema) if place[-2:-1] == ("properties",)]
+    levels = max((place.count("properties") for place in properties), default=0)
+    return len(properties) > _AZURE_PROPERTIES or levels > _AZURE_LEVELS

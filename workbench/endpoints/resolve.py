@@ -1,0 +1,92 @@
+"""From what the user typed to an endpoint, and the one key that may go there."""
+
+import os
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from workbench.endpoints.messages import EndpointError
+from workbench.endpoints.presets import PRESETS, Endpoint
+from workbench.endpoints.settings import clean_url, known_endpoints, settings_path
+from workbench.errors import InputError
+from workbench.pipeline.values import dump, shorten
+
+_OPENAI = PRESETS["openai"]
+
+
+def find_model(model: str, base_url: str | None) -> tuple[Endpoint, str]:
+    """The endpoint, and the model's name there."""
+    endpoint, _, name = model.strip().partition("/")
+    if base_url:
+        name = model.strip()
+    if not name:
+        raise EndpointError(
+            f"{dump(shorten(model))} does not name a model. Write ENDPOINT/NAME, such as "
+            "openai/gpt-4.1-mini or ollama/llama3.2, or give the bare name with a base URL."
+        )
+    return find_endpoint(endpoint, base_url), name
+
+
+def find_endpoint(name: str | None, base_url: str | None) -> Endpoint:
+    known = known_endpoints()
+    if base_url:
+        return _at(clean_url(base_url), known)
+    endpoint = known.get((name or "").lower())
+    if endpoint is None:
+        raise EndpointError(
+            f"There is no endpoint named {dump(shorten(name or ''))}. Choose one of {', '.join(known)}, "
+            f"give a base URL, or add your own to {settings_path()}."
+        )
+    if endpoint.base_url is None:
+        raise EndpointError(
+            f"{endpoint.name} has no address yet. Add it by that name to {settings_path()}, "
+            "with base_url https://NAME.openai.azure.com/openai/v1."
+        )
+    if endpoint.name.startswith("openai") and _is_openai(endpoint) and (address := _openai_address()):
+        if endpoint.name == "openai" and (other := _known_at(address, known)) and not _is_openai(other):
+            return _at(address, known)
+        return replace(endpoint, base_url=address, needs_key=address == _OPENAI.base_url)
+    return endpoint
+
+
+def find_key(endpoint: Endpoint, api_key: str | None) -> str | None:
+    key = (api_key or "").strip() or os.environ.get(endpoint.key_variable or "", "").strip()
+    if not key and endpoint.needs_key:
+        raise EndpointError(
+            f"{endpoint.name} needs a key. Set {endpoint.key_variable}, or enter one in the app."
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise EndpointError(
+            f"The key for {endpoint.name} holds a line break or a character outside ASCII. Copy it again."
+        )
+    return key or None
+
+
+def _at(address: str, known: dict[str, Endpoint]) -> Endpoint:
+    endpoint = _known_at(address, known)
+    if address == _openai_address():
+        # The user's environment itself pairs this address with OPENAI_API_KEY.
+        if endpoint is None:
+            return replace(_OPENAI, name=urlsplit(address).netloc, base_url=address, needs_key=False)
+        if not os.environ.get(endpoint.key_variable or ""):
+            return replace(endpoint, key_variable=_OPENAI.key_variable)
+    if endpoint is not None:
+        return endpoint
+    host = urlsplit(address).netloc
+    like = PRESETS["azure"] if host.endswith(".openai.azure.com") else Endpoint(name=host, base_url=None)
+    return replace(like, name=host, base_url=address, key_variable="WORKBENCH_API_KEY", needs_key=False)
+
+
+def _known_at(address: str, known: dict[str, Endpoint]) -> Endpoint | None:
+    return next((each for each in (*known.values(), *PRESETS.values()) if each.base_url == address), None)
+
+
+def _is_openai(endpoint: Endpoint) -> bool:
+    return (endpoint.base_url, endpoint.key_variable) == (_OPENAI.base_url, _OPENAI.key_variable)
+
+
+def _openai_address() -> str | None:
+    text = os.environ.get("OPENAI_BASE_URL")
+    try:
+        return clean_url(text) if text else None
+    except InputError as error:
+        raise InputError(f"OPENAI_BASE_URL cannot be used. {error}") from None

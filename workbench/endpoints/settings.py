@@ -1,0 +1,163 @@
+"""The user's own endpoints. The file holds the name of a key's variable, never a key."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from workbench.endpoints.presets import PRESETS, Api, Endpoint, JsonMode, TokenParameter, ToolChoice
+from workbench.errors import InputError
+from workbench.paths import home
+from workbench.pipeline.values import json_path
+
+FORMAT = 1
+
+
+def clean_url(text: str) -> str:
+    """One spelling for each base URL. A refusal never quotes it: it may be a key in the wrong field."""
+    try:
+        parts = urlsplit(text.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or " " in text.strip() or not text.strip().isprintable():
+        raise InputError("The base URL is not a web address. Write it like http://localhost:11434/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(
+            "The base URL holds a password, query or fragment. Give the plain address, and the key apart."
+        )
+    path = re.sub(r"/(chat/completions|responses)$", "", parts.path.rstrip("/"))
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+class OwnEndpoint(BaseModel):
+    """One entry of the file. What it leaves out comes from the preset that it is named after, or `like`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    name: str
+    base_url: str | None = None
+    key_variable: str | None = None
+    like: str | None = None
+    api: Api | None = None
+    token_parameter: TokenParameter | None = None
+    json_mode: JsonMode | None = None
+    strict: bool | None = None
+    tool_choice: ToolChoice | None = None
+    stream: bool | None = None
+    deadline: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    resends: int | None = Field(default=None, ge=0, le=20)
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,39}", name) or name in ("demo", "local"):
+            raise ValueError("Use up to 40 small letters, digits and dashes, but not demo or local.")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _address(cls, text: str | None) -> str | None:
+        return text if text is None else clean_url(text)
+
+    @field_validator("key_variable")
+    @classmethod
+    def _not_a_key(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("Give the name of an environment variable, such as TEAM_API_KEY, not the key.")
+        return name
+
+    @field_validator("like")
+    @classmethod
+    def _known_preset(cls, name: str | None) -> str | None:
+        if name is not None and name not in PRESETS:
+            raise ValueError(f"Choose one of {', '.join(PRESETS)}.")
+        return name
+
+    def endpoint(self) -> Endpoint:
+        base = PRESETS.get(self.like or self.name) or Endpoint(name=self.name, base_url=None)
+        # A preset's key stays with the preset's address. Azure has none, so there the name decides.
+        moved = self.base_url not in (None, base.base_url) if base.base_url else self.name != base.name
+        if moved:
+            base = replace(base, key_variable=None, needs_key=False)
+        given = self.model_dump(exclude_none=True, exclude={"like"})
+        return replace(base, **given, needs_key=base.needs_key or self.key_variable is not None)
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1]
+    endpoints: tuple[OwnEndpoint, ...] = ()
+
+
+def settings_path() -> Path:
+    return home() / "endpoints.yaml"
+
+
+def load_endpoints() -> tuple[OwnEndpoint, ...]:
+    path = settings_path()
+    if not path.exists():
+        return ()
+    from workbench.recipes.yaml_text import read_yaml
+
+    try:
+        data = read_yaml(path.read_text(encoding="utf-8-sig"))
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise InputError(
+                f"It has format {data['format']}, and this release reads {FORMAT}. Upgrade the workbench."
+            )
+        return () if data is None else _checked(data).endpoints
+    except UnicodeDecodeError:
+        raise InputError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}. {error}") from None
+
+
+def save_endpoints(endpoints: Iterable[OwnEndpoint | Mapping[str, Any]]) -> None:
+    """Replace the file's entries. Nothing is written unless all of them are sound."""
+    from workbench.recipes.yaml_text import write_yaml
+
+    checked = _checked({"format": FORMAT, "endpoints": list(endpoints)})
+    load_endpoints()  # A file that we cannot read, perhaps a later release's, is not ours to overwrite.
+    path = settings_path()
+    draft = path.with_suffix(f".{uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(write_yaml(checked.model_dump(mode="json", exclude_none=True)), encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Set WORKBENCH_HOME to a folder that can be written."
+        ) from None
+
+
+def known_endpoints() -> dict[str, Endpoint]:
+    """The user's own endpoints, then the presets that they have not replaced."""
+    known = {own.name: own.endpoint() for own in load_endpoints()}
+    return known | {name: preset for name, preset in PRESETS.items() if name not in known}
+
+
+def _checked(data: object) -> _File:
+    try:
+        file = _File.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = {
+            "extra_forbidden": f"Unknown setting. An endpoint has {', '.join(OwnEndpoint.model_fields)}.",
+            "model_type": "Write `name: value` pairs here.",
+            "tuple_type": "Write a list here, each entry starting with `- name:`.",
+        }.get(first["type"], first["msg"].removeprefix("Value error, "))
+        raise InputError(f"At {json_path(first['loc'])}: {message}") from None
+    names = [own.name for own in file.endpoints]
+    for own in file.endpoints:
+        if names.count(own.name) > 1:
+            raise InputError(f"Two endpoints are named {own.name}. Rename one.")
+        if own.endpoint().base_url is None:
+            raise InputError(f"The endpoint {own.name} has no address. Give it a base_url.")
+    return file

@@ -1,0 +1,156 @@
+"""HTTP through the openai SDK, with its hidden retries, redirects and ambient credentials switched off."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+
+import httpx2
+import openai
+
+from workbench.endpoints.faults import Fault
+from workbench.endpoints.messages import EndpointError
+from workbench.endpoints.presets import Endpoint
+from workbench.endpoints.wire import Wire
+from workbench.pipeline.values import Json
+
+MOST_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint, key: str | None) -> None:
+        self._endpoint = endpoint
+        self._key = key
+        http = openai.DefaultAsyncHttpxClient(
+            follow_redirects=False, event_hooks={"request": [self._set_headers], "response": [_bound]}
+        )
+        self._client = openai.AsyncOpenAI(
+            base_url=endpoint.base_url,
+            api_key=key or "none",  # Given None, the SDK would send OPENAI_API_KEY to any address.
+            max_retries=0,
+            # The SDK's timeout is for each read, which a trickle outlives. Ours is for the whole reply.
+            timeout=httpx2.Timeout(None, connect=10),
+            http_client=http,
+        )
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    async def post(self, wire: Wire, read: Callable[[Json], None]) -> bool:
+        """Give `read` each event of a stream, or else the whole reply. Returns whether it was a stream."""
+        with _as_faults():
+            async with (
+                asyncio.timeout(self._endpoint.deadline),
+                # Plain data, since the SDK's classes promise a shape that nobody has checked.
+                await self._client.post(
+                    wire.path,
+                    body=wire.body,
+                    cast_to=object,
+                    stream=True,
+                    stream_cls=openai.AsyncStream[object],
+                ) as stream,
+            ):
+                # What was asked for does not tell: some servers answer a stream request with plain JSON.
+                if "text/event-stream" not in stream.response.headers.get("content-type", "").lower():
+                    read(_parse(await stream.response.aread()))
+                    return False
+                while (event := await _next_event(stream)) is not _END:
+                    read(event)
+                return True
+
+    async def get(self, path: str) -> Json:
+        with _as_faults():
+            async with asyncio.timeout(self._endpoint.deadline):
+                return _parse((await self._client.get(path, cast_to=httpx2.Response)).content)
+
+    async def _set_headers(self, request: httpx2.Request) -> None:
+        if self._endpoint.key_variable != "OPENAI_API_KEY":
+            # The SDK adds OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more. They go only where that key goes.
+            own = {"Host": request.url.netloc.decode(), "User-Agent": "structured-output-workbench"}
+            if request.content:
+                own |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
+            request.headers = httpx2.Headers(own)
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+            if self._endpoint.family == "anthropic":  # Its model list is not part of its compatible API.
+                request.headers.update({"x-api-key": self._key, "anthropic-version": "2023-06-01"})
+
+
+_END = object()
+
+
+async def _next_event(stream: openai.AsyncStream[object]) -> object:
+    try:
+        return await anext(stream, _END)
+    except (ValueError, RecursionError):
+        raise Fault("broken", "an event of the stream was not JSON") from None
+
+
+def _parse(body: bytes) -> Json:
+    try:
+        data = json.loads(body)
+    except (ValueError, RecursionError):
+        kind = "broken" if body.lstrip()[:1] in (b"{", b"") else "foreign"
+        raise Fault(kind, "the body was not JSON") from None
+    if isinstance(data, dict) and data.get("error"):
+        raise Fault.from_error(data)
+    return data
+
+
+@contextmanager
+def _as_faults() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Fault("deadline") from None
+    except openai.APIStatusError as error:
+        headers = error.response.headers
+        if error.response.is_redirect:
+            raise Fault("redirect", headers.get("location", ""), status=error.status_code) from None
+        fault = Fault.from_error(error.body, error.status_code)
+        if "html" in headers.get("content-type", ""):
+            fault.said = ""  # A proxy's page says no more than its status.
+        fault.retry_after = _retry_after(headers)
+        raise fault from None
+    except (openai.APIConnectionError, httpx2.RequestError) as error:
+        cause = error.__cause__ if isinstance(error, openai.APIError) else error
+        never_arrived = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+        raise Fault("unreachable" if never_arrived else "broken", str(cause or "")) from None
+    except openai.APIError as error:
+        raise Fault.from_error(error.body) from None
+
+
+def _retry_after(headers: httpx2.Headers) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
+
+
+async def _bound(response: httpx2.Response) -> None:
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    response.stream = _Bounded(response.stream)
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MOST_BYTES:
+                raise EndpointError(
+                    f"The endpoint sent over {MOST_BYTES:,} bytes and was stopped. "
+                    "Check the base URL, and set a token limit in the recipe."
+                )
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
