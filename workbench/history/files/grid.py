@@ -1,0 +1,66 @@
+"""From rows of cells to rows by column name: the part that delimited text and workbooks share."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from workbench.errors import InputError
+from workbench.history.files.records import BadRow, Row, fold
+from workbench.pipeline.values import shorten
+
+Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the row that starts there.
+
+HEAD_ROWS = 50  # The header is looked for among this many rows.
+
+
+class Header(NamedTuple):
+    named: int  # How many of the wanted columns it has.
+    width: int
+    line: int
+    cells: list[str]
+
+
+def find_header(head: Sequence[Cells], wanted: Collection[str]) -> Header | None:
+    """The row that names most wanted columns or, if none does, the first row that is no title."""
+    folded = {fold(name) for name in wanted}
+    rows = [
+        Header(len(folded.intersection(map(fold, cells))), width, line, cells)
+        for line, cells in head
+        if (width := sum(bool(cell.strip()) for cell in cells))
+    ]
+    if not rows:
+        return None
+    # A title such as "Responses" or "Input" fills one cell; a header below it fills more.
+    best = max(rows, key=lambda row: (row.named, row.width > 1))
+    if best.named:
+        return best
+    usual = Counter(row.width for row in rows).most_common(1)[0][0]
+    return next(row for row in rows if row.width >= usual)
+
+
+def named_rows(rows: Iterable[Cells | BadRow], header: Header) -> Iterator[Row | BadRow]:
+    """The rows below the header. A short row lacks its last columns; empty rows are left out."""
+    names = [cell.strip() for cell in header.cells]
+    while not names[-1]:
+        names.pop()
+    if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        raise InputError(f"Line {header.line}: two columns are named {shorten(twice[0])!r}. Rename one.")
+    for row in rows:
+        if isinstance(row, BadRow):
+            if row.line > header.line:
+                yield row
+            continue
+        line, cells = row
+        repeated_header = len(names) > 1 and cells == header.cells
+        # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
+        empty = not any(map(str.strip, cells)) and not (len(header.cells) == 1 and cells == [""])
+        if line <= header.line or repeated_header or empty:
+            continue
+        if any(map(str.strip, cells[len(names) :])):
+            yield BadRow(
+                line,
+                f"The row has {len(cells)} cells, but the header names {len(names)}. "
+                "Name every column, and put double quotes around a cell that holds the separator.",
+            )
+        else:
+            yield Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})

@@ -1,0 +1,82 @@
+"""Excel workbooks, with each cell as the text that was typed into it."""
+
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from datetime import date, datetime, time
+from itertools import islice
+from typing import IO, Any
+
+from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
+
+from workbench.errors import InputError
+from workbench.history.files.grid import HEAD_ROWS, Cells, find_header, named_rows
+from workbench.history.files.records import BadRow, Row
+
+MAX_UNPACKED_BYTES = 200_000_000
+
+_FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Number formats such as 000, 0.00 and 0%.
+
+
+def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | BadRow]:
+    """The rows of the first sheet that names most wanted columns."""
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"The workbook unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV."
+                )
+        values, formulas = (load_workbook(stream, read_only=True, data_only=only) for only in (True, False))
+        sheets = [
+            (header, pair)
+            for pair in zip(values.worksheets, formulas.worksheets, strict=True)
+            if (header := find_header(list(islice(_cells(*pair), HEAD_ROWS)), wanted))
+        ]
+        if sheets:
+            header, pair = max(sheets, key=lambda sheet: sheet[0].named)
+            yield from named_rows(_cells(*pair), header)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever zipfile, zlib or the XML parser raises.
+        raise InputError(f"This is not an .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
+
+
+def _cells(values: Any, formulas: Any) -> Iterator[Cells]:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
+    for line, pair in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        # A formula that was never calculated has no value: it is text that starts with "=".
+        cells = [
+            _text(formula if cell.value is None and cell.data_type == "n" else cell)
+            for cell, formula in zip(*pair, strict=True)
+        ]
+        if any(cells):
+            yield line, cells
+
+
+def _text(cell: Any) -> str:
+    match cell.value:
+        case None:
+            return ""
+        case str(text):
+            return str(unescape(text))
+        case bool(flag):
+            return "true" if flag else "false"
+        case int(number) | float(number):
+            return _number(number, cell.number_format)
+        case datetime() as moment:
+            return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ")
+        case date() | time() as moment:
+            return moment.isoformat()
+    return str(cell.value)
+
+
+def _number(number: float, number_format: str) -> str:
+    """As shown (007, 4.50, 3%), unless showing it would round it."""
+    if not (fixed := _FIXED.fullmatch(number_format)):
+        return str(number) if isinstance(number, int) else f"{number:.15g}"
+    digits, decimals, percent = fixed.groups("")
+    whole, _, fraction = f"{number * (100 if percent else 1):.15g}".partition(".")
+    fraction = fraction.ljust(len(decimals), "0")
+    return whole.zfill(len(digits)) + (f".{fraction}" if fraction else "") + percent

@@ -1,0 +1,166 @@
+"""Where each provider's log keeps its replies."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from workbench.history.files.records import fold
+from workbench.pipeline.values import Json, shorten
+
+_FINISH_REASONS = {
+    fold(spelling): reason
+    for reason, spellings in {
+        "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed eos eos_token",
+        "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+        "content_filter": "content_filter refusal safety",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+class ProviderError(Exception):
+    """The record is of a request that failed, so the model never answered."""
+
+    def __init__(self, detail: Json) -> None:
+        while isinstance(detail, dict) and (inner := detail.get("message") or detail.get("error")):
+            detail = inner
+        super().__init__(f"The request failed: {shorten(as_text(detail), 200)}")
+
+
+class Answer(NamedTuple):
+    text: str
+    finish_reason: str | None
+    meta: Mapping[str, Any]
+
+
+def finish_reason(stated: Json) -> str | None:
+    """One of "stop", "length" and "content_filter"; None for anything else."""
+    if stated == "error":
+        raise ProviderError('its finish reason is "error"')
+    return _FINISH_REASONS.get(fold(stated)) if isinstance(stated, str) else None
+
+
+def as_text(value: Json) -> str:
+    """A reply that the log holds as data is judged as that data's JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def provider_answers(record: Mapping[str, Any]) -> list[Answer] | None:
+    """The replies in a record of a known format; None if it is of no such format.
+
+    A record that starts like a format and then departs from it raises KeyError, TypeError or the like.
+    """
+    response, result = record.get("response"), record.get("result")
+    choices = record.get("choices")
+    if record.get("object") == "chat.completion" or (
+        isinstance(choices, list) and any(map(_is_choice, choices))
+    ):
+        return _chat(record)
+    if record.get("object") == "response" or ("status" in record and _is_parts(record.get("output"))):
+        return _responses(record)
+    if _is_parts(record.get("content")) or (record.get("content") == [] and "stop_reason" in record):
+        return _anthropic(record)
+    if isinstance(response, dict) and "body" in response:
+        return _openai_batch(record, response)
+    if isinstance(result, dict) and "custom_id" in record and "type" in result:
+        if result["type"] != "succeeded":
+            raise ProviderError(result.get("error") or result["type"])
+        return _anthropic(result["message"])
+    if isinstance(response, dict) and _is_promptfoo(record, response):
+        return _promptfoo(record, response)
+    return None
+
+
+def _is_choice(choice: Json) -> bool:
+    return isinstance(choice, dict) and not choice.keys().isdisjoint(("message", "finish_reason", "delta"))
+
+
+def _is_parts(parts: Json) -> bool:
+    """Whether this is a list of a provider's content blocks, and not a reply that happens to be a list."""
+    needs = {"text": "text", "tool_use": "input", "thinking": "thinking", "redacted_thinking": "data"}
+    needs |= {"message": "content", "function_call": "arguments", "reasoning": "summary"}
+    return isinstance(parts, list) and any(
+        isinstance(part, dict) and needs.get(str(part.get("type"))) in part for part in parts
+    )
+
+
+def _is_promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> bool:
+    if response.keys().isdisjoint(("output", "error")) or _is_parts(response.get("output")):
+        return False
+    return response.keys() <= {"output", "error", "finishReason", "tokenUsage", "cached", "cost"} or any(
+        key in record for key in ("provider", "testCase", "promptIdx", "success")
+    )
+
+
+def _chat(record: Mapping[str, Any]) -> list[Answer]:
+    if not record.get("choices"):
+        raise ProviderError(record.get("error") or "the completion has no choices")
+    answers = []
+    for choice in record["choices"]:
+        if choice.get("error"):
+            raise ProviderError(choice["error"])
+        message = {"content": choice["text"]} if "text" in choice else choice["message"]
+        calls = [call["function"] for call in message.get("tool_calls") or ()]
+        calls += [message["function_call"]] if message.get("function_call") else []
+        content = message.get("content")
+        if _is_parts(content):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        texts = [call["arguments"] for call in calls] or [content or message.get("refusal") or ""]
+        answers += [(text, finish_reason(choice.get("finish_reason"))) for text in texts]
+    return _with_usage(answers, record)
+
+
+def _responses(record: Mapping[str, Any]) -> list[Answer]:
+    status = record.get("status")
+    if record.get("error") or status not in ("completed", "incomplete", None):
+        raise ProviderError(record.get("error") or f"its status is {status}")
+    reason = finish_reason((record.get("incomplete_details") or {}).get("reason") or status)
+    calls = [item["arguments"] for item in record["output"] if item["type"] == "function_call"]
+    parts = [part for item in record["output"] if item["type"] == "message" for part in item["content"]]
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    return _with_usage([(each, reason) for each in calls or [text]], record)
+
+
+def _anthropic(record: Mapping[str, Any]) -> list[Answer]:
+    reason = finish_reason(record.get("stop_reason") or record.get("finish_reason"))
+    calls = [block["input"] for block in record["content"] if block["type"] == "tool_use"]
+    text = "".join(block["text"] for block in record["content"] if block["type"] == "text")
+    return _with_usage([(each, reason) for each in calls or [text]], record)
+
+
+def _openai_batch(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[Answer]:
+    body, status = response["body"], response.get("status_code") or 200
+    if record.get("error") or status != 200 or body.get("error"):
+        raise ProviderError(record.get("error") or body or f"status {status}")
+    return _chat(body) if "choices" in body else _responses(body)
+
+
+def _promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[Answer]:
+    # The record's own `error` is also set by a failed assertion, when the model did answer.
+    if response.get("error") or response.get("output") is None:
+        raise ProviderError(response.get("error") or record.get("error") or "it has no output")
+    usage = response.get("tokenUsage") or {}
+    tokens = {"prompt_tokens": usage.get("prompt"), "completion_tokens": usage.get("completion")}
+    provider = record.get("provider")
+    model = provider.get("id") if isinstance(provider, dict) else provider
+    answer = response["output"], finish_reason(response.get("finishReason"))
+    return _with_usage([answer], {"usage": tokens, "model": model})
+
+
+def _with_usage(answers: list[tuple[Json, str | None]], record: Mapping[str, Any]) -> list[Answer]:
+    meta = {"model": record["model"]} if record.get("model") else {}
+    # Usage covers the whole request, so it says nothing of one reply among several.
+    if len(answers) == 1:
+        meta |= token_counts(record.get("usage"))
+    return [Answer(as_text(text), reason, meta) for text, reason in answers]
+
+
+def token_counts(usage: Json) -> dict[str, int]:
+    if not isinstance(usage, dict):
+        return {}
+    stated = {
+        "prompt_tokens": usage.get("prompt_tokens", usage.get("input_tokens")),
+        "completion_tokens": usage.get("completion_tokens", usage.get("output_tokens")),
+    }
+    digits = {name: str(count).strip().removesuffix(".0") for name, count in stated.items()}
+    return {name: int(count) for name, count in digits.items() if count.isdecimal() and len(count) < 16}

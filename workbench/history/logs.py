@@ -1,0 +1,200 @@
+"""The replies in a log, whatever wrote it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.history.files.records import BadRow, Row, fold
+from workbench.history.files.rows import File, read_rows
+from workbench.history.log_formats import (
+    Answer,
+    ProviderError,
+    as_text,
+    finish_reason,
+    provider_answers,
+    token_counts,
+)
+from workbench.pipeline.values import Json, shorten
+
+__all__ = ["BadRow", "LoggedReply", "UnclearColumn", "log_rows", "read_log", "replies_in"]
+
+REPLY_COLUMNS = ("text", "response", "reply", "output", "completion", "content")
+
+_ROLES = {
+    "finishreason": "finish_reason", "stopreason": "finish_reason", "schema": "schema", "error": "error",
+    "id": "id", "customid": "custom_id", "input": "input", "model": "model", "usage": "usage",
+    "prompttokens": "prompt_tokens", "inputtokens": "prompt_tokens",
+    "completiontokens": "completion_tokens", "outputtokens": "completion_tokens",
+}  # fmt: skip
+_HEAD_ROWS = 50  # The rows that decide whether the reply column is clear.
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedReply:
+    text: str
+    finish_reason: str | None = None
+    line: int = 0
+    schema: dict[str, Any] | None = None
+    id: str | None = None
+    # Where the log has them: model, input, prompt_tokens and completion_tokens.
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+class UnclearColumn(InputError):
+    """The user has to say which column holds the replies. `columns` are the ones to offer."""
+
+    def __init__(self, message: str, columns: Sequence[str] = (), rivals: bool = False) -> None:
+        super().__init__(message)
+        self.columns, self.rivals = tuple(columns), rivals
+
+
+def read_log(
+    file: File, *, name: str | None = None, column: str | None = None
+) -> Iterator[LoggedReply | BadRow]:
+    """Stream a log. `name` stands in for a file's own; `column` says where the replies are."""
+    for row in log_rows(file, name=name, column=column):
+        yield from replies_in(row, column)
+
+
+def log_rows(file: File, *, name: str | None = None, column: str | None = None) -> Iterator[Row | BadRow]:
+    """The cheap half of `read_log`. The other half, `replies_in`, may run in another process."""
+    rows = read_rows(file, name, [column] if column else REPLY_COLUMNS)
+    head = list(islice(rows, _HEAD_ROWS))
+    _ask_if_unclear(head, column)
+    yield from head
+    yield from rows
+
+
+def replies_in(row: Row | BadRow, column: str | None) -> Sequence[LoggedReply | BadRow]:
+    if isinstance(row, Row):
+        row = row.decode()
+    if isinstance(row, BadRow):
+        return (row,)
+    try:
+        return _replies(row, column)
+    except UnclearColumn as error:
+        return (BadRow(row.line, str(error)),)
+
+
+def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
+    """Rival columns are always a question; no column is one only if no row has any."""
+    question, found = None, False
+    for row in (each.decode() for each in head if isinstance(each, Row)):
+        try:
+            if isinstance(row, Row):
+                found |= any(isinstance(reply, LoggedReply) for reply in _replies(row, column))
+        except UnclearColumn as error:
+            if error.rivals:
+                raise
+            question = question or error
+    if question and not found:
+        raise question
+
+
+def _replies(row: Row, column: str | None) -> list[LoggedReply | BadRow]:
+    line, record = row.line, row.data
+    if isinstance(record, str):
+        return [LoggedReply(record, None, line)]
+    if not isinstance(record, dict):
+        return [BadRow(line, "The row is neither an object nor a string.")]
+    candidates, roles = _layout(tuple(record))
+    known = {role: value for role, key in roles if (value := record[key]) is not None and value != ""}
+    try:
+        answers = None if column else provider_answers(record)
+        if answers is None:
+            answers = _column_answers(record, known, column, candidates)
+        schema = _schema(known.get("schema"))
+    except ProviderError as error:
+        return [BadRow(line, str(error), provider_error=True)]
+    except UnclearColumn:
+        raise
+    except InputError as error:
+        return [BadRow(line, str(error))]
+    except (KeyError, TypeError, AttributeError, RecursionError):
+        return [BadRow(line, "The row looks like a provider's response, but its reply is not in its place.")]
+    id = known.get("custom_id", known.get("id"))
+    meta = {role: known[role] for role in ("input", "model") if role in known}
+    return [
+        LoggedReply(text, reason, line, schema, None if id is None else str(id), {**meta, **more})
+        for text, reason, more in answers
+    ]
+
+
+@lru_cache(maxsize=256)
+def _layout(keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, str]]]:
+    """The keys that may hold the reply, and the role of each other key that has one."""
+    candidates = [key for key in keys if fold(key) in REPLY_COLUMNS]
+    return candidates, [(_ROLES[fold(key)], key) for key in keys if fold(key) in _ROLES]
+
+
+def _column_answers(
+    record: dict[str, Any], known: dict[str, Any], column: str | None, candidates: list[str]
+) -> list[Answer]:
+    failed = known.get("error") and str(known["error"]).strip().casefold() not in (
+        "false",
+        "null",
+        "none",
+        "0",
+    )
+    try:
+        value = _named(record, column) if column else _only(record, candidates)
+    except UnclearColumn as error:
+        if error.rivals or not failed:
+            raise
+        value = None
+    # An error beside a reply is the logger's own verdict on that reply, which is ours to make again.
+    if failed and value in (None, ""):
+        raise ProviderError(known["error"])
+    if value is None:
+        raise InputError("The row's reply is null.")
+    if isinstance(value, dict):
+        if (answers := provider_answers(value)) is not None:
+            return answers
+        if list(value) == ["error"] and isinstance(value["error"], dict) and "message" in value["error"]:
+            raise ProviderError(value)
+    if isinstance(value, bytes):
+        raise InputError("The row's reply is binary. Store it as a string.")
+    counted = "prompt_tokens" in known or "completion_tokens" in known
+    tokens = token_counts(known if counted else known.get("usage"))
+    return [Answer(as_text(value), finish_reason(known.get("finish_reason")), tokens)]
+
+
+def _only(record: dict[str, Any], candidates: list[str]) -> Json:
+    if len(candidates) == 1:
+        return record[candidates[0]]
+    if candidates:
+        raise _question("More than one column could hold the reply", candidates, rivals=True)
+    raise _question(f"No column has a usual name for a reply ({', '.join(REPLY_COLUMNS)})", list(record))
+
+
+def _named(record: Json, column: str) -> Json:
+    """The column's value. Dots lead into nested objects."""
+    if column in record:
+        return record[column]
+    keys = {fold(key): key for key in record}
+    if fold(column) in keys:
+        return record[keys[fold(column)]]
+    outer, _, inner = column.partition(".")
+    if inner and fold(outer) in keys and isinstance(nested := record[keys[fold(outer)]], dict):
+        return _named(nested, inner)
+    raise _question(f"There is no column {shorten(column)!r}", list(record))
+
+
+def _question(cause: str, columns: list[str], rivals: bool = False) -> UnclearColumn:
+    listed = ", ".join(repr(shorten(name, 40)) for name in columns[:20]) or "none"
+    return UnclearColumn(f"{cause}. Choose the reply column (--column) from: {listed}.", columns, rivals)
+
+
+def _schema(stated: Json) -> dict[str, Any] | None:
+    if isinstance(stated, str):
+        if not stated.lstrip().startswith("{"):
+            return None  # A schema's name or version, such as "v2".
+        try:
+            stated = json.loads(stated)
+        except ValueError as error:
+            raise InputError(f"The row's schema is not JSON ({error}).") from error
+    return stated if isinstance(stated, dict) else None

@@ -1,0 +1,34 @@
+"""CSV that a spreadsheet opens as text."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from workbench.pipeline.values import dump, printable
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def to_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> bytes:
+    """UTF-8 with a BOM, which Excel needs to show Korean. Without `columns`, every key is one."""
+    if columns is None:
+        rows = list(rows)
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+    out = io.StringIO()
+    # Every cell is quoted, so that no choice of separator starts a new cell in the middle of a reply.
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return out.getvalue().encode("utf-8-sig")
+
+
+def _cell(value: Any) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, int | float):
+        return str(value)
+    text = dump(value) if isinstance(value, dict | list) else printable(str(value)).replace("\0", "\\u0000")
+    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if runs else text

@@ -1,0 +1,70 @@
+"""Tables of inputs for a recipe."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.history.files.records import BadRow, Row, fold
+from workbench.history.files.rows import File, read_rows
+from workbench.pipeline.values import Json, shorten
+
+MAX_INPUTS = 100_000
+
+
+def read_inputs(
+    file: File, *, name: str | None = None, variables: Iterable[str] = ()
+) -> list[dict[str, Any]]:
+    """One dict for each row. Cells stay text, and columns take the spelling of the recipe's `variables`.
+
+    A bad row is an error, because an experiment on the remaining rows would answer another question.
+    """
+    names = tuple(variables)
+    spellings = {fold(each): each for each in ("input", "expected", *names)}
+    inputs: list[dict[str, Any]] = []
+    for raw in read_rows(file, name, spellings):
+        row = raw.decode() if isinstance(raw, Row) else raw
+        if isinstance(row, BadRow):
+            raise InputError(str(row))
+        values = _values(row, names, spellings)
+        if any(value is not None and str(value).strip() for value in values.values()):
+            inputs.append(values)
+        if len(inputs) > MAX_INPUTS:
+            raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
+    if not inputs:
+        raise InputError("The table has no rows. It needs a header, and below it a row for each input.")
+    columns = dict.fromkeys(column for values in inputs for column in values)
+    if names and columns.keys().isdisjoint(names):
+        raise InputError(
+            f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
+            "Rename a column, or add a header row."
+        )
+    return inputs
+
+
+def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> dict[str, Any]:
+    if isinstance(row.data, str):
+        return {variables[0] if len(variables) == 1 else "input": row.data}
+    if not isinstance(row.data, dict):
+        raise InputError(f"Line {row.line}: an input is a JSON object or a string. Mend or remove the row.")
+    values: dict[str, Any] = {}
+    for key, value in row.data.items():
+        start, dot, rest = key.partition(".")
+        column = key if key in variables else spellings.get(fold(start), start) + dot + rest
+        if column in values:
+            raise InputError(f"Line {row.line}: two columns both mean {shorten(column)!r}. Rename one.")
+        values[column] = _plain(value)
+    return values
+
+
+def _plain(value: Json) -> Json:
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n")  # The prompt does not depend on where the file was saved.
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else str(value)  # Parquet has dates.
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(repr(shorten(name, 40)) for name in list(names)[:20])
