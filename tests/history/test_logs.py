@@ -200,6 +200,7 @@ def test_parquet_and_workbooks(tmp_path):
         pytest.param("a.jsonl", lines("a").encode("utf-16"), "not UTF-8", id="utf-16"),
         pytest.param("a.parquet", b"PAR1 no", "Parquet", id="parquet"),
         pytest.param("a.xlsx", b"no", "workbook", id="xlsx"),
+        pytest.param("a.jsonl", b"", "no rows", id="empty"),
         pytest.param("a.jsonl.gz", b"\x1f\x8b", "Unpack", id="packed"),
     ],
 )

@@ -27,6 +27,7 @@ def read(content, name="inputs.csv", variables=("input", "code")):
         pytest.param("a.txt", "INPUT|Code \nHi, 민수|007\nNA|1,50\n", id="other-case"),
         pytest.param("a.csv", 'input, code\n"Hi, 민수", 007\nNA, "1,50"\n', id="space-after-comma"),
         pytest.param("a.csv", "Tests, May, v2\n\ninput;code\nHi, 민수;007\n;\n\nNA;1,50\n", id="title"),
+        pytest.param("a.csv", "```csv\ninput;code\nHi, 민수;007\nNA;1,50\n```\n\n", id="copied-from-a-chat"),
         pytest.param("a.csv", "Input;\ninput;code\nHi, 민수;007\nNA;1,50\n", id="title-like-a-column"),
         pytest.param("a.csv", ";input;code;;\n0;Hi, 민수;007;;\n1;NA;1,50;;\n", id="unnamed-columns"),
         pytest.param("a.csv", "input;code\nHi, 민수;007\ninput;code\nNA;1,50\n", id="two-files-joined"),
@@ -77,6 +78,7 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
     [
         pytest.param("", "no rows", id="empty"),
         pytest.param("input,code\n", "no rows", id="header-only"),
+        pytest.param("id,input\n1,a\nTotal,\n", "Line 3: the row has nothing under", id="total-row"),
         pytest.param("sentence,n\na,1\n", "columns are 'sentence', 'n'", id="other-columns"),
         pytest.param("input,code\na,1\nHi, you,2\n", "Line 3: The row has 3 cells", id="unquoted-comma"),
         pytest.param("input,Input\na,b\n", "both mean 'input'", id="one-column-twice"),

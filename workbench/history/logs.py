@@ -64,6 +64,8 @@ def log_rows(file: File, *, name: str | None = None, column: str | None = None) 
     """The cheap half of `read_log`. The other half, `replies_in`, may run in another process."""
     rows = read_rows(file, name, [column] if column else REPLY_COLUMNS)
     head = list(islice(rows, _HEAD_ROWS))
+    if not head:
+        raise InputError("The log has no rows. Check that the export finished.")
     _ask_if_unclear(head, column)
     yield from head
     yield from rows
@@ -77,7 +79,7 @@ def replies_in(row: Row | BadRow, column: str | None) -> Sequence[LoggedReply | 
     try:
         return _replies(row, column)
     except UnclearColumn as error:
-        return (BadRow(row.line, str(error)),)
+        return (BadRow(row.line, str(error) if error.rivals else "The row lacks the reply column."),)
 
 
 def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:

@@ -21,13 +21,17 @@ def read_inputs(
     names = tuple(variables)
     spellings = {fold(each): each for each in ("input", "expected", *names)}
     inputs: list[dict[str, Any]] = []
+    idle = 0  # The first line that gives the recipe nothing, such as a row of totals or units.
     for raw in read_rows(file, name, spellings):
         row = raw.decode() if isinstance(raw, Row) else raw
         if isinstance(row, BadRow):
             raise InputError(str(row))
         values = _values(row, names, spellings)
-        if any(value is not None and str(value).strip() for value in values.values()):
+        filled = {column for column, value in values.items() if value is not None and str(value).strip()}
+        if filled:
             inputs.append(values)
+            if names and filled.isdisjoint(names):
+                idle = idle or row.line
         if len(inputs) > MAX_INPUTS:
             raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
     if not inputs:
@@ -37,6 +41,10 @@ def read_inputs(
         raise InputError(
             f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
             "Rename a column, or add a header row."
+        )
+    if idle:
+        raise InputError(
+            f"Line {idle}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
         )
     return inputs
 

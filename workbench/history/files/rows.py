@@ -67,6 +67,7 @@ def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator
 def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> Iterator[Row | BadRow]:
     head: list[str] = []
     filled: list[str] = []
+    pieces = _unfenced(pieces)
     for piece in pieces:
         head.append(piece)
         filled += [] if piece.isspace() else [piece]
@@ -85,6 +86,25 @@ def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> I
     if first.startswith(("[", "{")):
         return json_document(pieces)
     return json_lines(pieces) if suffix in (*_LINES, ".json") else delimited_rows(pieces, wanted)
+
+
+def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
+    """A file that was copied out of a chat sits in a code fence. Its lines keep their numbers."""
+    first = next(pieces, "\n")
+    if not first.startswith("```"):
+        return chain([first], pieces)
+
+    def inside() -> Iterator[str]:
+        held = ["\n"]  # The last line with text, and the empty ones after it.
+        for piece in pieces:
+            if not piece.isspace():
+                yield from held
+                held.clear()
+            held.append(piece)
+        if held[0].strip() != "```":
+            yield from held
+
+    return inside()
 
 
 def _is_whole_row(text: str) -> bool:
