@@ -1,0 +1,106 @@
+"""The SQLite file: opening it safely, migrating it, and turning its errors into ours."""
+
+import sqlite3
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
+
+from workbench.errors import HistoryError
+from workbench.history import migrations
+
+_PATIENCE = 30.0  # Seconds to wait for another writer.
+
+
+class Database:
+    """Each use gets its own connection, so threads and processes can share the file freely."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._errors():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Kept open: closing the last connection would fold the log into the file after every write.
+            keeper = self._connect()
+            weakref.finalize(self, keeper.close)
+            version = self._version(keeper)  # First, so that a file that is not ours is left untouched.
+            # Changing the journal does not wait for other connections as a write does.
+            patiently = Retrying(
+                retry=retry_if_exception(_is_busy),
+                stop=stop_after_delay(_PATIENCE),
+                wait=wait_random(0, 0.05),
+                reraise=True,
+            )
+            patiently(keeper.execute, "PRAGMA journal_mode = WAL").close()
+            if version < len(migrations.MIGRATIONS):
+                self._migrate()
+            self._version(keeper)  # Its first read is what attaches the keeper to the log.
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._errors(), closing(self._connect()) as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction. Once it ends, what it wrote survives the death of the process."""
+        with self._errors(), closing(self._connect()) as connection, connection:
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute("BEGIN IMMEDIATE")
+            self._version(connection)  # A later release may have migrated the file since we opened it.
+            yield connection
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        [(owner, version, tables)] = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchall()
+        if owner != migrations.APPLICATION_ID and (owner or version or tables):
+            raise HistoryError(
+                f"Cannot use {self.path}: it is another program's database. Choose another file."
+            )
+        if version > len(migrations.MIGRATIONS):
+            raise HistoryError(
+                f"Cannot use {self.path}: it has history format {version}, and this release reads up to "
+                f"{len(migrations.MIGRATIONS)}. Upgrade the workbench, or use another WORKBENCH_HOME."
+            )
+        return int(version)
+
+    def _migrate(self) -> None:
+        with self.writing() as connection:
+            # Read again under the lock: another process may have been quicker.
+            for statements in migrations.MIGRATIONS[self._version(connection) :]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(migrations.MIGRATIONS)}")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, zlib.error, OSError) as error:
+            if isinstance(error, zlib.error) or _code(error) in (
+                sqlite3.SQLITE_CORRUPT,
+                sqlite3.SQLITE_NOTADB,
+            ):
+                remedy = "It is damaged, or is not a history. Move it aside, and a new one will be started."
+            elif _is_busy(error):
+                remedy = "Another program is holding it. Close that program, and try again."
+            else:
+                remedy = "Check the disk's space and permissions, or set WORKBENCH_HOME to another folder."
+            raise HistoryError(f"Cannot use the history {self.path}: {error}. {remedy}") from error
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _is_busy(error: BaseException) -> bool:
+    return _code(error) == sqlite3.SQLITE_BUSY

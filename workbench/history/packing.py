@@ -1,0 +1,122 @@
+"""How runs are turned into rows, and back."""
+
+import json
+import sqlite3
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+from workbench.pipeline.values import Json, json_path, printable, walk
+from workbench.running.records import Attempt, Run
+
+
+def to_bytes(text: str) -> bytes:
+    """SQLite's text type refuses lone surrogates, and its functions stop at NUL. A BLOB keeps both."""
+    return text.encode(errors="surrogatepass")
+
+
+def to_text(blob: bytes) -> str:
+    return blob.decode(errors="surrogatepass")
+
+
+def to_json(data: Json) -> bytes:
+    # An input row from the library may hold a date or a Decimal. The prompt got its text too.
+    return to_bytes(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=str))
+
+
+def fold(text: str) -> bytes:
+    """Text as it is searched: letter case aside, and Korean alike whether composed or not."""
+    return to_bytes(unicodedata.normalize("NFC", text).casefold())
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def insert_run(connection: sqlite3.Connection, run: Run) -> None:
+    if connection.execute("SELECT 1 FROM runs WHERE id = ?", (run.id,)).fetchone():
+        return
+    data = run.to_dict()
+    snapshot, row = to_json(data.pop("recipe")), to_json(data["input"])
+    digest = sha256(snapshot).digest()
+    connection.execute("INSERT OR IGNORE INTO snapshots (digest, body) VALUES (?, ?)", (digest, snapshot))
+    columns = {
+        "id": run.id,
+        "started": timestamp(run.started),
+        "recipe": run.recipe.name,
+        "snapshot": connection.execute("SELECT seq FROM snapshots WHERE digest = ?", (digest,)).fetchone()[0],
+        "model": run.model,
+        "outcome": run.outcome,
+        "finished": run.finished,
+        "scripted": run.scripted,
+        **(data["key"] or {}),
+        "input_id": sha256(row).hexdigest()[:12],
+        "attempts": len(run.attempts),
+        "requests": run.requests,
+        "prompt_tokens": run.prompt_tokens,
+        "completion_tokens": run.completion_tokens,
+        "cost": run.cost,
+        "seconds": run.seconds,
+    }
+    seq = _insert(connection, "runs", columns)
+    # Most of a run is its prompt and schema, which the recipe holds too: it is the compressor's dictionary.
+    packer = zlib.compressobj(zdict=snapshot)
+    body = packer.compress(to_json(data)) + packer.flush()
+    _insert(connection, "contents", {"run": seq, "input": row, "body": body})
+    _insert(
+        connection, "results", {"run": seq, "value": to_json(run.value), "expected": to_json(run.expected)}
+    )
+    _insert(connection, "words", {"run": seq, "folded": fold(_words(run))})
+    for number, attempt in enumerate(run.attempts, 1):
+        _insert_attempt(connection, {"run": seq, "attempt": number}, attempt)
+
+
+def unpack_run(snapshot: bytes, body: bytes) -> Run:
+    unpacker = zlib.decompressobj(zdict=snapshot)
+    text = unpacker.decompress(body)
+    if not unpacker.eof:
+        raise zlib.error("a stored run is cut short")
+    return Run.from_dict(json.loads(text) | {"recipe": json.loads(snapshot)})
+
+
+def _insert_attempt(connection: sqlite3.Connection, place: dict[str, Any], attempt: Attempt) -> None:
+    trace = attempt.trace
+    facts = {
+        "kind": attempt.kind,
+        "verdict": trace.outcome,
+        "parsed_by": trace.parsed_by,
+        "fixed_by": trace.fixed_by,
+        "finish_reason": trace.finish_reason,
+        "requests": len(attempt.exchanges),
+        "tokens": attempt.tokens,
+    }
+    _insert(connection, "attempts", place | facts)
+    _insert(connection, "replies", place | {"text": to_bytes(trace.text)})
+    problems: dict[tuple[str, str], list[str]] = {}
+    for problem in trace.problems:
+        path = json_path(problem.location, any_index=True)
+        problems.setdefault((problem.cause, path), []).append(problem.message)
+    for (cause, path), messages in problems.items():
+        found = {"cause": cause, "path": path, "message": messages[0], "count": len(messages)}
+        _insert(connection, "problems", place | found)
+    for (stage, kind), count in Counter((change.stage, change.kind) for change in trace.changes).items():
+        _insert(connection, "changes", place | {"stage": stage, "kind": kind, "count": count})
+
+
+def _insert(connection: sqlite3.Connection, table: str, row: Mapping[str, Any]) -> int | None:
+    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    cells = [printable(cell) if isinstance(cell, str) else cell for cell in row.values()]
+    return connection.execute(statement, cells).lastrowid
+
+
+def _words(run: Run) -> str:
+    replies = "\n".join(exchange.reply.text for exchange in run.exchanges)
+    # The value's strings too, where the replies spell them with escapes or the fallback gave them.
+    strings = [node for _, node in walk(run.value) if isinstance(node, str)]
+    unseen = [text for text in strings if text not in replies] if len(strings) < 100 else strings
+    inputs = [str(node) for _, node in walk(dict(run.input)) if not isinstance(node, dict | list)]
+    return "\n".join([run.id, *inputs, replies, *unseen, run.error or "", run.note or ""])

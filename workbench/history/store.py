@@ -1,0 +1,286 @@
+"""The history: every run, in one SQLite file that the app, the CLI and notebooks share."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+
+from workbench.errors import HistoryError, InputError
+from workbench.history.database import Database
+from workbench.history.packing import fold, insert_run, timestamp, to_json, to_text, unpack_run
+from workbench.paths import home
+from workbench.pipeline.values import printable, shorten
+from workbench.recipes.recipe import Recipe
+from workbench.running.experiment import Experiment
+from workbench.running.records import Run, RunKey
+
+Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
+
+
+class Filters(TypedDict, total=False):
+    """All must hold. None, or an empty text or list, is no filter; a list means any of its members."""
+
+    text: str | None
+    recipe: str | Sequence[str] | None
+    outcome: str | Sequence[str] | None
+    model: str | Sequence[str] | None
+    experiment: str | Sequence[str] | None
+    variant: str | Sequence[str] | None
+    scripted: bool | None
+    finished: bool | None
+
+
+class RunRow(NamedTuple):
+    """What a list of runs shows of one."""
+
+    id: str
+    started: datetime
+    recipe: str
+    model: str
+    outcome: str
+    input: str  # Shortened.
+    requests: int
+    tokens: int | None
+    cost: float | None
+    seconds: float
+    scripted: bool
+    experiment: str | None
+    variant: str | None
+
+
+class ExperimentRow(NamedTuple):
+    id: str
+    name: str
+    created: datetime
+    variants: int
+    inputs: int
+    repeats: int
+    finished: int  # Out of variants × inputs × repeats.
+
+
+class StoredReply(NamedTuple):
+    run: str
+    attempt: int
+    text: str  # What the pipeline judged: after a `fields` retry, the merged value.
+    finish_reason: str | None
+    snapshot: int  # For `History.recipe`.
+    input_id: str
+    tokens: int | None
+
+
+class History:
+    """Runs and experiments, in `path` or else in the user's data folder. Threads may share one."""
+
+    def __init__(self, path: str | PathLike[str] | None = None) -> None:
+        self.path = (home() / "history.sqlite" if path is None else Path(path)).expanduser().absolute()
+        self._database = Database(self.path)
+
+    def __repr__(self) -> str:
+        return f"History({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History, (self.path,)
+
+    def add(self, *runs: Run) -> None:
+        """All or none are stored. A run that is there already is left as it is."""
+        with self._database.writing() as connection:
+            for run in runs:
+                insert_run(connection, run)
+
+    def get(self, id: str) -> Run:
+        with self._database.reading() as connection:
+            found = connection.execute(
+                "SELECT snapshots.body, contents.body FROM runs JOIN contents ON run = runs.seq "
+                "JOIN snapshots ON snapshots.seq = snapshot WHERE id = ?",
+                (printable(id),),
+            ).fetchone()
+            if found is None:
+                raise HistoryError(f"There is no run {id!r} in {self.path}. It may have been deleted.")
+            return unpack_run(*found)
+
+    def search(self, *, limit: int | None = 50, offset: int = 0, **filters: Unpack[Filters]) -> list[RunRow]:
+        """Newest first. `text` is looked for literally, in any letter case, in inputs, replies and errors."""
+        where, arguments = _where(filters)
+        rows = self._select(
+            "SELECT id, started, recipe, model, outcome, (SELECT input FROM contents WHERE run = seq), "
+            "requests, prompt_tokens + completion_tokens, cost, seconds, scripted, experiment, variant "
+            f"FROM runs {where} ORDER BY started DESC, seq DESC LIMIT ? OFFSET ?",
+            [*arguments, -1 if limit is None else limit, offset],
+        )
+        return [
+            row._replace(
+                started=datetime.fromisoformat(raw[1]), input=_preview(raw[5]), scripted=bool(raw[10])
+            )
+            for raw, row in zip(rows, map(RunRow._make, rows), strict=True)
+        ]
+
+    def count(self, **filters: Unpack[Filters]) -> int:
+        where, arguments = _where(filters)
+        return int(self._select(f"SELECT count(*) FROM runs {where}", arguments)[0][0])
+
+    def delete(self, ids: str | Iterable[str]) -> int:
+        """Returns how many runs there were to delete. Recipes that no run uses go with them."""
+        keys = [(printable(id),) for id in ([ids] if isinstance(ids, str) else ids)]
+        with self._database.writing() as connection:
+            deleted = connection.executemany("DELETE FROM runs WHERE id = ?", keys).rowcount
+            connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
+        return deleted
+
+    # What follows serves the app, the CLI and the statistics, and is internal.
+
+    def choices(self) -> dict[str, list[str]]:
+        """The values that the filters `recipe`, `model` and `outcome` can take."""
+        found = self._select("SELECT DISTINCT recipe, model, outcome FROM runs")
+        names = ("recipe", "model", "outcome")
+        return {name: sorted({row[index] for row in found}) for index, name in enumerate(names)}
+
+    def recipe(self, snapshot: int) -> Recipe:
+        if not (found := self._select("SELECT body FROM snapshots WHERE seq = ?", [int(snapshot)])):
+            raise HistoryError(f"That recipe is no longer in {self.path}: its runs have been deleted.")
+        return Recipe.from_dict(json.loads(found[0][0]))
+
+    def save_experiment(self, experiment: Experiment) -> None:
+        name, design = printable(experiment.name), _design(experiment)
+        sizes = len(experiment.variants), len(experiment.rows), experiment.repeats
+        body = zlib.compress(to_json(experiment.to_dict()))
+        with self._database.writing() as connection:
+            known = connection.execute(
+                "SELECT design FROM experiments WHERE id = ?", (experiment.id,)
+            ).fetchone()
+            if known is None:
+                row = (experiment.id, name, timestamp(datetime.now(UTC)), *sizes, design, body)
+                connection.execute("INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            elif known[0] != design:  # Its finished runs would be taken for runs of the new design.
+                raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
+
+    def experiments(self, *, like: Experiment | None = None) -> list[ExperimentRow]:
+        """Newest first; with `like`, only those with its variants, inputs and repeats."""
+        rows = self._select(
+            "SELECT id, name, created, variants, inputs, repeats, "
+            "(SELECT count(*) FROM runs WHERE experiment = experiments.id AND finished) "
+            "FROM experiments WHERE design = coalesce(?, design) ORDER BY created DESC",
+            [like and _design(like)],
+        )
+        return [ExperimentRow(id, name, datetime.fromisoformat(at), *rest) for id, name, at, *rest in rows]
+
+    def experiment(self, id: str) -> Experiment:
+        with self._database.reading() as connection:
+            found = connection.execute(
+                "SELECT body FROM experiments WHERE id = ?", (printable(id),)
+            ).fetchone()
+            if found is None:
+                raise HistoryError(f"There is no experiment {id!r} in {self.path}. It may have been deleted.")
+            return Experiment.from_dict(json.loads(zlib.decompress(found[0])))
+
+    def delete_experiment(self, id: str) -> None:
+        """With its runs."""
+        self.delete(run for (run,) in self._select("SELECT id FROM runs WHERE experiment = ?", [id]))
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM experiments WHERE id = ?", (id,))
+
+    def finished_keys(self, id: str) -> set[RunKey]:
+        rows = self._select("SELECT variant, row, repeat FROM runs WHERE experiment = ? AND finished", [id])
+        return {RunKey(experiment=id, variant=name, row=row, repeat=repeat) for name, row, repeat in rows}
+
+    def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
+        """A row a run, oldest first; with `values`, also its `value` and `expected`.
+
+        Runs of one input share an `input_id`. Only `finished` runs say anything about a prompt.
+        """
+        names = (
+            "id, started, recipe, snapshot, model, outcome, finished, scripted, experiment, variant, "
+            "row, repeat, input_id, attempts, requests, prompt_tokens, completion_tokens, "
+            "prompt_tokens + completion_tokens AS tokens, cost, seconds"
+        )
+        if values:
+            names += ", value, expected"
+        return self._columns(names, "JOIN results ON run = seq" if values else "", filters)
+
+    def attempt_rows(self, *, texts: bool = False, **filters: Unpack[Filters]) -> Columns:
+        """A row a judged reply; `attempt` counts from 1. With `texts`, also its `text`."""
+        names = (
+            "id AS run, attempt, kind, verdict, parsed_by, fixed_by, finish_reason, attempts.requests, tokens"
+        )
+        return self._columns(names + ", text" * texts, _ATTEMPTS + _REPLIES * texts, filters)
+
+    def problem_rows(self, **filters: Unpack[Filters]) -> Columns:
+        """A row for each reply, cause and path (`[*]` for any index): how often, and the first message."""
+        names = "id AS run, attempt, cause, path, message, count"
+        return self._columns(names, "JOIN problems ON run = seq", filters)
+
+    def change_rows(self, **filters: Unpack[Filters]) -> Columns:
+        """A row for each reply, stage and kind of change, with how often it was made."""
+        return self._columns("id AS run, attempt, stage, kind, count", "JOIN changes ON run = seq", filters)
+
+    def replies(self, **filters: Unpack[Filters]) -> Iterator[StoredReply]:
+        """Every judged reply, oldest first, without holding them all in memory."""
+        where, arguments = _where(filters)
+        statement = (
+            "SELECT id, attempt, text, finish_reason, snapshot, input_id, tokens "
+            f"FROM runs {_ATTEMPTS}{_REPLIES} {where} ORDER BY seq, attempt"
+        )
+        with (
+            self._database.reading() as connection,
+            closing(connection.execute(statement, arguments)) as rows,
+        ):
+            for run, attempt, text, *rest in rows:
+                yield StoredReply(run, attempt, to_text(text), *rest)
+
+    def _select(self, statement: str, arguments: Sequence[Any] = ()) -> list[Any]:
+        with self._database.reading() as connection:
+            return connection.execute(statement, arguments).fetchall()
+
+    def _columns(self, names: str, joins: str, filters: Filters) -> Columns:
+        where, arguments = _where(filters)
+        with self._database.reading() as connection:
+            cursor = connection.execute(f"SELECT {names} FROM runs {joins} {where} ORDER BY seq", arguments)
+            rows = cursor.fetchall()
+        columns = {name: [row[index] for row in rows] for index, (name, *_) in enumerate(cursor.description)}
+        for name in columns.keys() & _READERS:
+            columns[name] = list(map(_READERS[name], columns[name]))
+        return columns
+
+
+_ATTEMPTS = "JOIN attempts ON attempts.run = seq"
+_REPLIES = " JOIN replies USING (run, attempt)"
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "started": datetime.fromisoformat,
+    "finished": bool,
+    "scripted": bool,
+    "value": json.loads,
+    "expected": json.loads,
+    "text": to_text,
+}
+
+
+def _where(filters: Filters) -> tuple[str, list[Any]]:
+    clauses: list[str] = []
+    arguments: list[Any] = []
+    for name, wanted in filters.items():
+        if name not in Filters.__annotations__:
+            raise InputError(
+                f"There is no filter {name!r}. Choose from {', '.join(Filters.__annotations__)}."
+            )
+        if not wanted and wanted is not False:
+            continue
+        if name == "text":
+            clauses.append("instr((SELECT folded FROM words WHERE words.run = seq), ?)")
+            arguments.append(fold(str(wanted)))
+        else:
+            members = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+            clauses.append(f"runs.{name} IN ({', '.join('?' * len(members))})")
+            arguments += [printable(member) if isinstance(member, str) else member for member in members]
+    return f"WHERE {' AND '.join(clauses)}" if clauses else "", arguments
+
+
+def _design(experiment: Experiment) -> bytes:
+    return sha256(to_json(experiment.to_dict() | {"id": None, "name": None})).digest()
+
+
+def _preview(row: bytes) -> str:
+    return shorten(" · ".join(map(str, json.loads(row).values())), 200)

@@ -1,0 +1,100 @@
+"""`run` and `arun`: one input through one recipe."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from datetime import datetime
+from os import PathLike
+from typing import Any, Protocol
+
+from workbench.errors import InputError
+from workbench.recipes.recipe import Recipe
+from workbench.running.loop import Loop
+from workbench.running.models import Models, with_model
+from workbench.running.plan import make_plan
+from workbench.running.records import Run
+from workbench.running.rows import as_row
+
+
+class Recorder(Protocol):
+    def add(self, run: Run, /) -> None: ...
+
+
+async def arun(
+    recipe: Recipe | str | PathLike[str],
+    input: str | Mapping[str, Any],
+    *,
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    now: datetime | None = None,
+    schema: Any = None,
+    rules: Iterable[Any] = (),
+    checks: Iterable[Any] = (),
+    tools: Iterable[Callable[..., Any]] = (),
+    history: Recorder | None = None,
+) -> Run:
+    """Send one input, and repair, retry and fall back as the recipe says.
+
+    A bad reply and a failing endpoint are outcomes. Misuse raises a `WorkbenchError` before anything is sent.
+    `schema` replaces the recipe's; `rules`, `checks` and `tools` are added to its own.
+    """
+    if now is not None and not isinstance(now, datetime):
+        raise InputError(f"`now` is {now!r}. Give a datetime.")
+    if history is not None and not hasattr(history, "add"):
+        raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
+    recipe = with_model(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), model, base_url)
+    plan = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools)
+    row = as_row(recipe, input)
+    async with Models([recipe], base_url=base_url, api_key=api_key) as models:
+        on_run = (lambda run: None) if history is None else history.add
+        return await Loop(plan, row, now=now).run(*models.serve(recipe, 0), on_run)
+
+
+def run(
+    recipe: Recipe | str | PathLike[str],
+    input: str | Mapping[str, Any],
+    *,
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    now: datetime | None = None,
+    schema: Any = None,
+    rules: Iterable[Any] = (),
+    checks: Iterable[Any] = (),
+    tools: Iterable[Callable[..., Any]] = (),
+    history: Recorder | None = None,
+) -> Run:
+    """`arun`, waited for. It also works inside a running event loop, such as a notebook's."""
+    return _wait(
+        arun(
+            recipe, input, model=model, base_url=base_url, api_key=api_key, now=now,
+            schema=schema, rules=rules, checks=checks, tools=tools, history=history,
+        )
+    )  # fmt: skip
+
+
+def _wait(work: Coroutine[Any, Any, Run]) -> Run:
+    inside = None
+    with suppress(RuntimeError):
+        inside = asyncio.get_running_loop()
+    if inside is None:
+        return asyncio.run(work)
+    # This thread's loop cannot be entered twice, so the work gets its own, on another thread.
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    task = loop.create_task(work, context=copy_context())
+
+    def finish() -> Run:
+        with runner:
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(finish).result()
+        except KeyboardInterrupt:  # Stopping a notebook's cell must stop its requests too.
+            with suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(task.cancel)
+            raise

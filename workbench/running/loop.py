@@ -1,0 +1,182 @@
+"""The attempt loop: ask, look up, judge, ask again, fall back."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+from uuid import uuid4
+
+from workbench.endpoints.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
+from workbench.errors import RecipeError
+from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import dump
+from workbench.recipes.templates import fill_fallback, summarize
+from workbench.running.lookups import MAX_ROUNDS, look_up, lookup_messages
+from workbench.running.patches import Patch
+from workbench.running.plan import Plan
+from workbench.running.records import Attempt, Exchange, Outcome, Run, count
+from workbench.running.retry import Ask, ask_again
+
+logger = logging.getLogger("workbench")
+
+_BYTES_PER_TOKEN = 4  # For the budget, where an endpoint reports no usage.
+
+
+class _Stop(Exception):
+    """The loop ends before its attempts are used up. The message says why."""
+
+
+class Loop:
+    """One input's run, while it is under way."""
+
+    def __init__(
+        self, plan: Plan, row: Mapping[str, Any], *, now: datetime | None = None, emit: OnEvent = ignore
+    ) -> None:
+        self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
+        self._first, self._route = plan.first_request(row)
+        self._attempts: list[Attempt] = []
+        self._open: list[Exchange] = []  # The round trips of the attempt under way.
+        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+
+    async def run(self, model: Model, escalation: Model | None, on_run: Callable[[Run], object]) -> Run:
+        """`on_run` gets the run however it ends: a cancellation cannot return what was paid for."""
+        try:
+            run = await self._decide(model, escalation)
+        except asyncio.CancelledError:
+            on_run(self._record("cancelled"))
+            raise
+        on_run(run)
+        return run
+
+    async def _decide(self, model: Model, escalation: Model | None) -> Run:
+        recipe = self._plan.recipe
+        try:
+            trace = await self._attempt(model, Ask(request=self._first))
+            for number in range(2, recipe.retry.attempts + 1):
+                if trace.ok:
+                    break
+                chosen = escalation if escalation and number == recipe.retry.attempts else model
+                trace = await self._attempt(chosen, ask_again(self._plan, self._attempts[-1]))
+        except _Stop as stop:
+            return self._fall_back(self._record("failed", note=str(stop)))
+        except EndpointError as error:
+            run = self._record("error", error=str(error))
+            return (
+                self._fall_back(run) if error.down and recipe.fallback and recipe.fallback.when_down else run
+            )
+        if not trace.ok:
+            return self._fall_back(self._record("failed"))
+        outcome: Outcome = "retried" if len(self._attempts) > 1 else "repaired" if trace.fixed_by else "valid"
+        run = self._record(outcome, value=trace.value, parsed=trace.parsed)
+        try:
+            return replace(run, summary=summarize(recipe, trace.value))
+        except RecipeError as error:  # The value is good, and paid for.
+            return replace(run, note=f"No summary: {error}")
+
+    async def _attempt(self, model: Model, ask: Ask) -> Trace:
+        request = ask.request
+        while True:
+            self._check_budgets()
+            if sum(bool(exchange.lookup_results) for exchange in self._exchanges()) >= MAX_ROUNDS:
+                request = replace(request, tools=())
+            self._emit(Event(kind="restart"))
+            reply = await model.complete(request, self._emit)
+            self._open.append(Exchange(request=request, reply=reply))
+            if not (reply.lookups and request.tools) or reply.finish_reason == "length":
+                break
+            results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
+            self._open[-1] = replace(self._open[-1], lookup_results=results)
+            request = replace(request, messages=(*request.messages, *lookup_messages(reply, results)))
+
+        trace = self._judge(reply, ask.patch)
+        attempt = Attempt(exchanges=tuple(self._open), trace=trace, feedback=ask.feedback)
+        self._attempts.append(
+            replace(attempt, kind="fields" if ask.patch else "full") if ask.feedback else attempt
+        )
+        self._open = []
+        if not trace.ok and (reply.refusal or reply.finish_reason == "content_filter"):
+            # Feedback on the form of an answer cannot mend these.
+            raise _Stop(
+                f"The model refused: {reply.refusal}"
+                if reply.refusal
+                else "A content filter stopped the reply."
+            )
+        return trace
+
+    def _judge(self, reply: Reply, patch: Patch | None) -> Trace:
+        pipeline, repair = self._plan.pipeline, self._plan.recipe.repair
+        if patch is None:
+            return pipeline.repair(reply.text, reply.finish_reason)
+        answer = Pipeline(off=repair.off, allow=repair.allow).repair(reply.text, reply.finish_reason)
+        return pipeline.repair(dump(patch.merge(answer.value), indent=2), "stop") if answer.ok else answer
+
+    def _exchanges(self) -> list[Exchange]:
+        return [*(exchange for attempt in self._attempts for exchange in attempt.exchanges), *self._open]
+
+    def _check_budgets(self) -> None:
+        retry, exchanges = self._plan.recipe.retry, self._exchanges()
+        if retry.request_budget is not None and len(exchanges) >= retry.request_budget:
+            raise _Stop(f"The budget of {count(retry.request_budget, 'request')} is spent.")
+        if retry.token_budget is not None:
+            spent = sum(_tokens(exchange.request, exchange.reply) for exchange in exchanges)
+            if spent >= retry.token_budget:
+                raise _Stop(f"The budget of {count(retry.token_budget, 'token')} is spent.")
+
+    def _record(self, outcome: Outcome, value: Any = None, **facts: Any) -> Run:
+        waited = sum(exchange.reply.waited for exchange in self._exchanges())
+        return Run(
+            id=uuid4().hex,
+            started=self._started,
+            recipe=self._plan.recipe,
+            input=self._row,
+            model=self._plan.recipe.model.name,
+            outcome=outcome,
+            value=value,
+            attempts=tuple(self._attempts),
+            seconds=max(time.perf_counter() - self._clock - waited, 0.0),
+            unfinished=tuple(self._open),
+            route=self._route,
+            **facts,
+        )
+
+    def _fall_back(self, run: Run) -> Run:
+        if run.recipe.fallback is None:
+            return run
+        try:
+            trace = self._plan.pipeline.validate(
+                fill_fallback(run.recipe, self._row, self._now or self._started)
+            )
+        except RecipeError as error:
+            return _without_fallback(run, f"The fallback cannot be filled in: {error}")
+        run = replace(run, fallback=trace)
+        if not trace.ok:
+            return _without_fallback(run, f"The fallback is not valid: {trace.problems[0].message}")
+        # Causes, not messages: those quote the reply, which may be no business of a service's log.
+        causes = sorted({problem.cause for attempt in run.attempts for problem in attempt.trace.problems})
+        why = "the endpoint is down" if run.error else ", ".join(causes) or "budget"
+        logger.warning(
+            "Run %s of recipe %r used its fallback after %s (%s).",
+            *(run.id, run.recipe.name, count(run.requests, "request"), why),
+        )
+        return replace(run, outcome="fallback", value=trace.value, parsed=trace.parsed)
+
+
+def _without_fallback(run: Run, reason: str) -> Run:
+    logger.error(
+        "Run %s of recipe %r could not use its fallback; its note says why.", run.id, run.recipe.name
+    )
+    return replace(run, note=f"{run.note} {reason}" if run.note else reason)
+
+
+def _tokens(request: Request, reply: Reply) -> int:
+    def known_or_estimated(tokens: int | None, *parts: object) -> int:
+        return len(dump(parts).encode()) // _BYTES_PER_TOKEN if tokens is None else tokens
+
+    arguments = [call.arguments for call in reply.lookups]
+    return known_or_estimated(reply.prompt_tokens, request.messages, request.schema) + known_or_estimated(
+        reply.completion_tokens, reply.text, reply.reasoning, arguments
+    )

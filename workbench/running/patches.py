@@ -1,0 +1,102 @@
+"""The `fields` retry: ask for the failing fields alone, and merge them into what the model already gave."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.schema import schemas_at
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import Json, Location, dump, json_path, same, walk
+
+_ABSENT = object()
+_DEFINITIONS = ("$defs", "definitions")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Patch:
+    draft: Json
+    fields: Mapping[str, Location]  # By the key that the model is asked to use.
+    removed: tuple[Location, ...]  # Keys that the schema forbids. The retry message names them.
+    schema: dict[str, Any] | None  # Of the patch; None where the fields' schemas cannot stand alone.
+
+    def merge(self, answer: Json) -> Json:
+        """The draft with the fields that were asked for. Anything else in the answer is left out."""
+        merged = deepcopy(self.draft)
+        for *parent, key in self.removed:
+            del _at(merged, parent)[key]
+        for label, location in self.fields.items():
+            # Models also answer with the path as the key, or with the whole document again.
+            for spelling in ((label,), (json_path(location),), location):
+                if (value := _at(answer, spelling)) is not _ABSENT:
+                    _at(merged, location[:-1])[location[-1]] = value
+                    break
+        return merged
+
+
+def plan_patch(trace: Trace, pipeline: Pipeline) -> Patch | None:
+    """What to ask for, or None where only a whole new reply will do."""
+    draft, problems = trace.draft, trace.problems
+    if not all(_can_hold(draft, problem.location) for problem in problems):
+        return None
+    wanted = dict.fromkeys(problem.location for problem in problems if problem.cause != "extra")
+    extras = dict.fromkeys(problem.location for problem in problems if problem.cause == "extra")
+    asked = [place for place in wanted if place not in extras and not _inside(place, wanted)]
+    fields = {".".join(map(str, place)): place for place in asked}
+    if not fields or len(fields) < len(asked):
+        return None
+    # The draft has been through the rules, and the merged value will go through them again.
+    # A rule that does not leave its own result alone, such as a change of unit, would corrupt it.
+    if not same(pipeline.repair(dump(draft), "stop").draft, draft):
+        return None
+    removed = tuple(
+        place for place in extras if not _inside(place, wanted) and _at(draft, place) is not _ABSENT
+    )
+    return Patch(draft=draft, fields=fields, removed=removed, schema=_schema_of(fields, pipeline.schema))
+
+
+def _at(value: Json, location: Iterable[str | int]) -> Any:
+    for part in location:
+        if isinstance(value, dict):
+            value = value.get(part, _ABSENT)
+        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+            value = value[part]
+        else:
+            return _ABSENT
+    return value
+
+
+def _can_hold(draft: Json, location: Location) -> bool:
+    if location and isinstance(location[-1], str):
+        return isinstance(_at(draft, location[:-1]), dict)
+    return bool(location) and _at(draft, location) is not _ABSENT
+
+
+def _inside(location: Location, others: Mapping[Location, None]) -> bool:
+    return any(location[:length] in others for length in range(len(location)))
+
+
+def _schema_of(fields: Mapping[str, Location], root: dict[str, Any] | None) -> dict[str, Any] | None:
+    if root is None:
+        return None
+    properties = {}
+    for label, location in fields.items():
+        if not (choices := schemas_at(root, location)):
+            return None
+        properties[label] = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+    if _references(schema):
+        schema |= {name: root[name] for name in _DEFINITIONS if name in root}
+    # Any other reference points into the old root, and would mean something else here.
+    movable = tuple(f"#/{name}/" for name in _DEFINITIONS)
+    return schema if all(reference.startswith(movable) for reference in _references(schema)) else None
+
+
+def _references(schema: Json) -> list[str]:
+    return [node for place, node in walk(schema) if place[-1:] == ("$ref",) and isinstance(node, str)]

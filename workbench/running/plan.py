@@ -1,0 +1,56 @@
+"""A recipe made ready to run: everything that can be wrong with it is found before a request is paid for."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.endpoints.messages import Request
+from workbench.errors import RecipeError
+from workbench.pipeline.pipeline import Pipeline
+from workbench.recipes.prompt import build_prompt
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.strict import to_strict
+from workbench.running.lookups import Lookup, prepare_lookups
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    recipe: Recipe
+    pipeline: Pipeline
+    schema: dict[str, Any] | None  # What the endpoint is asked to enforce, in `strict` and `tool` modes.
+    lookups: Mapping[str, Lookup]
+
+    def first_request(self, row: Mapping[str, Any]) -> tuple[Request, str | None]:
+        """The request for an input row, and the route that it took."""
+        prompt, settings = build_prompt(self.recipe, row), self.recipe.model
+        request = Request(
+            messages=prompt.messages,
+            mode=settings.mode,
+            schema=self.schema,
+            temperature=settings.temperature,
+            max_tokens=settings.max_tokens,
+            tools=tuple(lookup.spec for lookup in self.lookups.values()),
+        )
+        return request, prompt.route
+
+
+def make_plan(
+    recipe: Recipe,
+    *,
+    schema: Any = None,
+    rules: Iterable[Any] = (),
+    checks: Iterable[Any] = (),
+    tools: Iterable[Callable[..., Any]] = (),
+) -> Plan:
+    pipeline = recipe.pipeline(schema=schema, rules=tuple(rules), checks=tuple(checks))
+    if schema is not None:  # The prompt describes it, and the history keeps it.
+        recipe = recipe.edit({"schema": pipeline.schema})
+    mode, enforced = recipe.model.mode, None
+    if mode in ("strict", "tool"):
+        if pipeline.schema is None:
+            raise RecipeError(f'The mode "{mode}" needs a schema. Add one, or choose "json" or "text".')
+        # What blocks one maker's strict mode suits another's, so the endpoint has the last word.
+        enforced = to_strict(pipeline.schema).schema if mode == "strict" else pipeline.schema
+    return Plan(
+        recipe=recipe, pipeline=pipeline, schema=enforced, lookups=prepare_lookups(recipe.tools, tools)
+    )

@@ -1,0 +1,98 @@
+"""What the model is told after a rejected reply."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from workbench.endpoints.messages import ANSWER_TOOL, Request
+from workbench.pipeline.records import Problem
+from workbench.pipeline.values import dump, json_path, shorten
+from workbench.recipes.strict import to_strict
+from workbench.running.patches import Patch, plan_patch
+from workbench.running.plan import Plan
+from workbench.running.records import Attempt
+
+_MAX_PROBLEMS = 20
+_MAX_ECHO = 40_000  # Characters of a reply that the model gets back.
+_MAX_CUT_OFF_ECHO = (
+    600  # Enough to show how it began. The rest would be paid for again, and invites a repeat.
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ask:
+    """The request that opens an attempt."""
+
+    request: Request
+    feedback: str | None = None
+    patch: Patch | None = None
+
+
+def ask_again(plan: Plan, attempt: Attempt) -> Ask:
+    reply, request, problems = attempt.reply, attempt.request, attempt.trace.problems
+    mode, max_tokens = request.mode, request.max_tokens
+    cut_off = any(problem.cause == "cut_off" for problem in problems)
+    looping = cut_off and _repeats_itself(reply.text)
+    patch = plan_patch(attempt.trace, plan.pipeline) if plan.recipe.retry.mode == "fields" else None
+    schema = plan.schema
+    if patch and schema is not None:  # The endpoint enforces a schema, so it needs that of the patch.
+        schema = _patch_schema(patch, mode) or schema
+        patch = None if schema is plan.schema else patch
+
+    if looping:
+        lines = [
+            "Your reply kept repeating itself until it was cut off. Say each thing once, and keep it short."
+        ]
+    elif cut_off:
+        lines = ["Your reply was cut off before its end. Be brief: short strings, no indentation."]
+    else:
+        lines = ["Your reply was rejected:", *_listed(problems)]
+    if fixes := plan.recipe.retry.common_fixes:
+        lines += ["", "Common fixes:", *(f"- {fix}" for fix in fixes)]
+    feedback = "\n".join([*lines, "", _instruction(patch, mode)])
+
+    if max_tokens and reply.finish_reason == "length" and not looping:  # A loop would only fill the room.
+        max_tokens *= 2
+    # Plain turns in every mode: servers refuse an empty one, and a past tool call with broken arguments.
+    echo = (
+        shorten(reply.text, _MAX_CUT_OFF_ECHO if cut_off else _MAX_ECHO) if reply.text.strip() else "(empty)"
+    )
+    messages = (
+        *request.messages,
+        {"role": "assistant", "content": echo},
+        {"role": "user", "content": feedback},
+    )
+    request = replace(request, messages=messages, schema=schema, max_tokens=max_tokens)
+    return Ask(request=request, feedback=feedback, patch=patch)
+
+
+def _patch_schema(patch: Patch, mode: str) -> dict[str, object] | None:
+    if patch.schema is None or mode != "strict":
+        return patch.schema
+    strict = to_strict(patch.schema)
+    return None if strict.blockers else strict.schema
+
+
+def _listed(problems: tuple[Problem, ...]) -> Iterator[str]:
+    for problem in problems[:_MAX_PROBLEMS]:
+        place = f"{problem.path}: " if problem.location and problem.path not in problem.message else ""
+        yield f"- {place}{problem.message} {problem.remedy}".rstrip()
+    if len(problems) > _MAX_PROBLEMS:
+        yield f"- … and {len(problems) - _MAX_PROBLEMS} more."
+
+
+def _instruction(patch: Patch | None, mode: str) -> str:
+    verb = f"Call {ANSWER_TOOL} with" if mode == "tool" else "Reply with"
+    if patch is None:
+        return f"{verb} the complete, corrected JSON and nothing else."
+    shape = ", ".join(f"{dump(label)}: …" for label in patch.fields)
+    but = f", without {', '.join(map(json_path, patch.removed))}" if patch.removed else ""
+    return (
+        f"The rest of your answer is kept{but}. {verb} only the corrected fields, as this JSON: {{{shape}}}"
+    )
+
+
+def _repeats_itself(text: str) -> bool:
+    """Prose and data shrink to a half or a fifth of their size; a model in a loop, to almost nothing."""
+    tail = text[-2000:].encode(errors="replace")
+    return len(zlib.compress(tail)) * 12 < len(tail)

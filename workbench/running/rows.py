@@ -1,0 +1,65 @@
+"""Input rows, and the right answers that they may carry."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.pipeline.schema import schemas_at
+from workbench.pipeline.values import Json, Location, json_path
+from workbench.recipes.prompt import variables
+from workbench.recipes.recipe import Recipe
+
+
+def as_row(recipe: Recipe, given: str | Mapping[str, Any]) -> dict[str, Any]:
+    """Plain text fills the recipe's only variable, or else `input`."""
+    if isinstance(given, str):
+        names = variables(recipe)
+        return {names[0] if len(names) == 1 else "input": given}
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InputError(f"The input is a {type(given).__name__}. Give text, or a dict with text keys.")
+    return dict(given)
+
+
+def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> dict[str, Json] | None:
+    """The columns `expected` and `expected.FIELD`, by JSON path. An empty cell expects nothing."""
+    expected: dict[str, Json] = {}
+    for column, cell in row.items():
+        head, *parts = column.strip().split(".")
+        if head.casefold() == "expected" and cell != "":
+            location = _locate(parts, schema)
+            expected.update(_leaves(_read_cell(cell, location, schema), location))
+    return expected or None
+
+
+def _locate(parts: list[str], schema: dict[str, Any] | None) -> Location:
+    """A header's fields as the schema spells them, since people retype headers in another case."""
+    location: Location = ()
+    for part in parts:
+        nodes = schemas_at(schema, location) if schema else []
+        names = [name for node in nodes for name in node.get("properties", ())]
+        alike = part if part in names else next((n for n in names if n.casefold() == part.casefold()), None)
+        location += (alike or (int(part) if part.isdecimal() else part),)
+    return location
+
+
+def _read_cell(cell: Any, location: Location, schema: dict[str, Any] | None) -> Json:
+    """A table's cells are text. They are read as JSON unless the schema wants text there."""
+    if not isinstance(cell, str):
+        return cell
+    try:
+        value = json.loads(cell.lower() if cell.lower() in ("true", "false") else cell, parse_constant=str)
+    except (ValueError, RecursionError):
+        return cell
+    nodes = schemas_at(schema, location) if schema else []
+    wants_text = any("string" in node.get("type", ()) or cell in node.get("enum", ()) for node in nodes)
+    return cell if wants_text and value is not None and not isinstance(value, str) else value
+
+
+def _leaves(value: Json, location: Location) -> Iterator[tuple[str, Json]]:
+    """An object is compared field by field, so it may name only the fields that matter."""
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _leaves(item, (*location, key))
+    else:
+        yield json_path(location), value
