@@ -20,7 +20,7 @@ class Judge:
     """Plain data, so that it travels to other processes, each of which compiles a schema only once."""
 
     schema: str | type | None  # JSON text, or a Pydantic class. None: each reply's own schema.
-    recipe: str | None  # JSON text.
+    recipe: str | None  # JSON text. With neither, a run's reply is judged by its own recipe.
 
     @staticmethod
     def of(schema: Any = None, recipe: "Recipe | str | os.PathLike[str] | None" = None) -> "Judge":
@@ -41,7 +41,7 @@ class Judge:
         schema = self.schema
         if schema is None and reply.schema is not None:
             schema = _encode(reply.schema)
-        pipeline = _pipeline(schema, self.recipe)
+        pipeline = _pipeline(schema, self.recipe or (reply.recipe if self.schema is None else None))
         if isinstance(pipeline, str):
             return BadRow(reply.line, f"The row's schema cannot be used. {pipeline}")
         return pipeline.repair(reply.text, reply.finish_reason)

@@ -1,7 +1,9 @@
 """Saved replies from anywhere: a log, the history, runs in memory, or plain strings."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workbench.errors import InputError
@@ -19,6 +21,10 @@ def is_file(source: object) -> TypeGuard[File]:
     return isinstance(source, str | os.PathLike) or hasattr(source, "read")
 
 
+def is_history(source: object) -> "TypeGuard[History]":
+    return hasattr(source, "run_rows")  # Not `isinstance`: replaying a log should not load the store.
+
+
 def replies_of(
     source: Source, *, name: str | None = None, column: str | None = None, **filters: Any
 ) -> Iterator[LoggedReply | BadRow]:
@@ -28,8 +34,12 @@ def replies_of(
     elif isinstance(source, Iterable):
         for line, item in enumerate(source, 1):
             yield from _replies_of_item(item, line)
-    else:
+    elif is_history(source):
         yield from _stored(source, filters)
+    else:
+        raise InputError(
+            f"Cannot read replies from a {type(source).__name__}. Pass a path or a list of strings."
+        )
 
 
 def reply_id(run_id: str, attempt: int) -> str:
@@ -48,6 +58,7 @@ def _replies_of_item(item: object, line: int) -> Iterator[LoggedReply | BadRow]:
 
     if not isinstance(item, Run):
         raise InputError(f"Item {line} is a {type(item).__name__}. Pass each reply as a string.")
+    schema, recipe = item.recipe.json_schema, json.dumps(item.recipe.to_dict())
     for number, attempt in enumerate(item.attempts, 1):
         trace, reply = attempt.trace, attempt.reply
         meta = {
@@ -58,9 +69,17 @@ def _replies_of_item(item: object, line: int) -> Iterator[LoggedReply | BadRow]:
         }
         known = {key: value for key, value in meta.items() if value is not None}
         id = reply_id(item.id, number)
-        yield LoggedReply(trace.text, trace.finish_reason, line, item.recipe.json_schema, id, known)
+        yield LoggedReply(trace.text, trace.finish_reason, line, schema, id, known, recipe)
 
 
-def _stored(history: Any, filters: dict[str, Any]) -> Iterator[LoggedReply]:
-    for line, row in enumerate(history.search(limit=None, **filters), 1):
-        yield from _replies_of_item(history.get(row.id), line)
+def _stored(history: "History", filters: Any) -> Iterator[LoggedReply]:
+    @lru_cache(maxsize=256)
+    def recipe(snapshot: int) -> tuple[dict[str, Any] | None, str]:
+        loaded = history.recipe(snapshot)
+        return loaded.json_schema, json.dumps(loaded.to_dict())
+
+    for line, reply in enumerate(history.replies(**filters), 1):
+        schema, written = recipe(reply.snapshot)
+        meta = {"input": reply.input_id} | ({} if reply.tokens is None else {"tokens": reply.tokens})
+        id = reply_id(reply.run, reply.attempt)
+        yield LoggedReply(reply.text, reply.finish_reason, line, schema, id, meta, written)

@@ -40,8 +40,9 @@ class LoggedReply:
     line: int = 0
     schema: dict[str, Any] | None = None
     id: str | None = None
-    # Where the log has them: model, input, prompt_tokens and completion_tokens.
+    # Where known: model, input, prompt_tokens and completion_tokens. The history has only their sum, tokens.
     meta: Mapping[str, Any] = field(default_factory=dict)
+    recipe: str | None = None  # For a run's reply, the recipe that it was judged by, as JSON text.
 
 
 class UnclearColumn(InputError):

@@ -1,0 +1,85 @@
+"""What goes wrong and what mends it, counted in replies. Each row lists the `ids` of its replies."""
+
+import pandas as pd
+
+from workbench.analysis.columns import from_columns
+from workbench.analysis.frames import Frames
+from workbench.pipeline.options import REPAIRS
+
+CAUSES = {
+    "cut_off": "cut off", "no_answer": "no answer", "syntax": "broken JSON", "ambiguous": "ambiguous",
+    "limit": "over a limit", "missing": "missing", "extra": "forbidden key", "type": "wrong type",
+    "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
+    "format": "wrong format", "schema": "does not fit", "check": "fails a check",
+}  # fmt: skip
+_WRAPPINGS = {
+    "reasoning": "Reasoning before the answer",
+    "fence": "A code fence around the value",
+    "extract": "Text around the value",
+    "json-repair": "Mended by json-repair",
+}
+
+
+def flow(frames: Frames) -> pd.DataFrame:
+    """Each first reply's way: its last fix or first problem, and how its run ended."""
+    first = frames.replies[frames.replies["attempt"] == 1]
+    causes = frames.problems.drop_duplicates("reply").set_index("reply")["cause"]
+    cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
+    step = cause.fillna("fixed by " + first["fixed_by"]).fillna("valid as sent")
+    runs = frames.runs.set_index("id")
+    # A fallback that stood in for a dead endpoint says no more of the prompt than an error does.
+    ends = runs["outcome"].where(runs["finished"] | (runs["outcome"] == "cancelled"), "error")
+    outcome = ends.reindex(first["run"]).set_axis(first.index).fillna(first["verdict"])
+    rows = first.assign(reply=first["id"], step=step, outcome=outcome)
+    return from_columns("flow", _counted(rows, ["verdict", "step", "outcome"]))
+
+
+def fixes(frames: Frames) -> pd.DataFrame:
+    """Which stage made which kind of change, in the replies that were repaired."""
+    return from_columns("fixes", _counted(frames.changes, ["stage", "kind"]))
+
+
+def field_causes(frames: Frames) -> pd.DataFrame:
+    """Which field was rejected for which cause."""
+    return from_columns("field_causes", _counted(frames.problems, ["path", "cause"]))
+
+
+def mistakes(frames: Frames) -> pd.DataFrame:
+    """Every kind of mistake, the commonest first: those that cost a retry, and those that were mended."""
+    rejected, repaired = field_causes(frames), fixes(frames)
+    examples = frames.problems.drop_duplicates(["path", "cause"]).set_index(["path", "cause"])["message"]
+    places = list(zip(rejected["path"], rejected["cause"], strict=True))
+    both = pd.concat(
+        [
+            rejected.assign(
+                mistake=[f"{field_name(path)}: {CAUSES[cause]}" for path, cause in places],
+                verdict="rejected",
+                example=examples.reindex(places).to_list() if places else [],
+            ),
+            repaired.assign(
+                mistake=list(map(fix_name, repaired["stage"], repaired["kind"])),
+                verdict="repaired",
+                example=None,
+            ),
+        ]
+    ).sort_values("replies", ascending=False, kind="stable", ignore_index=True)
+    return from_columns("mistakes", dict(both.assign(share=both["replies"] / len(frames.replies)).items()))
+
+
+def field_name(path: str) -> str:
+    return path.removeprefix("$").removeprefix(".") or "whole reply"
+
+
+def fix_name(stage: str, kind: str) -> str:
+    if stage == "rules":
+        return f"Mended by a rule ({kind})"
+    return REPAIRS.get(kind) or _WRAPPINGS.get(stage) or kind.replace("_", " ").capitalize()
+
+
+def _counted(rows: pd.DataFrame, keys: list[str]) -> dict[str, list[object]]:
+    """The replies of each combination of `keys`, the largest group first."""
+    ids = rows["reply"].to_numpy(dtype=object)
+    groups = sorted(rows.groupby(keys).indices.items(), key=lambda group: (-len(group[1]), group[0]))
+    columns = {name: [key[index] for key, _ in groups] for index, name in enumerate(keys)}
+    members = [ids[positions].tolist() for _, positions in groups]
+    return columns | {"replies": list(map(len, members)), "ids": members}

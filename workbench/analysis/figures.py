@@ -1,0 +1,255 @@
+"""Plotly figures, each drawn from the frame of the same name.
+
+Streamlit reports a selection of bars and markers, but not of Sankey or heatmap traces, so every mark
+here is a bar or a marker. Text and background colours are left to the page's theme.
+"""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from workbench.analysis.compare import MEASURES
+from workbench.analysis.failures import CAUSES, field_name, fix_name
+from workbench.pipeline.records import STAGES
+from workbench.pipeline.values import shorten
+from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
+
+_NEUTRAL = OUTCOME_COLOURS["cancelled"]
+_GRID = "rgba(125, 133, 146, 0.22)"
+# Variants take colours that no outcome has, and a marker each.
+_VARIANTS = (("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"))
+_MOST_BARS = 12
+
+
+def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The ids of the replies behind clicked marks. `frame` is the one that the figure was drawn from."""
+    marks = [point["customdata"][0] for point in points if point.get("customdata")]
+    rows = [int(row) for mark in marks for row in str(mark).split(",")]
+    # A page may still hold a selection from before the frame shrank.
+    return list(dict.fromkeys(id for row in rows if row < len(frame) for id in frame["ids"].iloc[row]))
+
+
+def flow_figure(flow: pd.DataFrame) -> go.Figure:
+    """Ribbons from the first replies, through their fix or problem, to the outcome."""
+    order = list(OUTCOME_COLOURS)
+    rows = flow.reset_index(drop=True).assign(start="first replies")
+    rows = rows.assign(size=rows.groupby("step")["replies"].transform("sum"))
+    rows = rows.assign(
+        by_verdict=rows["verdict"].map(order.index), by_outcome=rows["outcome"].map(order.index)
+    )
+    by_step = rows.sort_values(
+        ["by_verdict", "size", "step", "by_outcome"], ascending=[True, False, True, True]
+    )
+    by_outcome = by_step.sort_values("by_outcome", kind="stable")
+    total = int(rows["replies"].sum())
+    gap = total * 0.075  # Room for the label of even the thinnest node.
+    figure = _figure(height=max(300, 200 + 22 * rows["step"].nunique()))
+    tops: list[dict[Any, float]] = []
+    nodes = []
+    for x, (column, ordered) in enumerate([("start", by_step), ("step", by_step), ("outcome", by_outcome)]):
+        y = -(total + gap * (ordered[column].nunique() - 1)) / 2
+        tops.append({})
+        for name, members in ordered.groupby(column, sort=False):
+            size = int(members["replies"].sum())
+            tops[x] |= dict(y + members["replies"].cumsum() - members["replies"])
+            colour = OUTCOME_COLOURS[members["verdict" if x == 1 else "outcome"].iloc[0]] if x else _NEUTRAL
+            symbol = f"{OUTCOME_SYMBOLS[str(name)]} " if x == 2 else ""
+            label = f"{symbol}{name} <b>{size:,}</b>" + (f" · {size / total:.0%}" if x == 2 else "")
+            # Never too thin to click.
+            height = max(size, total * 0.025)
+            nodes.append(
+                (x, y + (size - height) / 2, height, colour, label, ",".join(map(str, members.index)))
+            )
+            beside = {"xanchor": "left", "xshift": 14} if x else {"yanchor": "bottom", "xanchor": "left"}
+            figure.add_annotation(x=x, y=y + size / 2 if x else y, text=label, showarrow=False, **beside)
+            y += size + gap
+    for index, row in rows.iterrows():
+        for x, outcome in enumerate((row["verdict"], row["outcome"])):
+            figure.add_shape(_ribbon(x, tops[x][index], tops[x + 1][index], row["replies"], outcome))
+    if nodes:
+        xs, bases, heights, colours, labels, marks = zip(*nodes, strict=True)
+        figure.add_bar(x=xs, base=bases, y=heights, width=0.06, marker_color=colours, **_marks(marks, labels))
+    figure.update_xaxes(visible=False, range=[-0.05, 2.05])
+    figure.update_yaxes(visible=False, autorange="reversed")
+    return figure.update_layout(margin={"r": 150, "t": 24})
+
+
+def fixes_figure(fixes: pd.DataFrame) -> go.Figure:
+    """A bar for each kind of change, in the order of the stages."""
+    shown = fixes.reset_index(drop=True).head(20)
+    shown = shown.sort_values("stage", key=lambda stages: stages.map(STAGES.index), kind="stable")
+    names = zip(shown["stage"], map(fix_name, shown["stage"], shown["kind"]), strict=True)
+    labels = [f"<b>{stage}</b> · {_label(name, 42)}" for stage, name in names]
+    return _bars(shown.assign(verdict="repaired"), labels, labels)
+
+
+def mistakes_figure(mistakes: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
+    shown = mistakes.reset_index(drop=True).head(top)
+    hovers = [
+        f"{_label(name, 90)}<br>{share:.1%} of replies" + (f"<br>{_label(example, 90)}" if example else "")
+        for name, share, example in zip(
+            shown["mistake"], shown["share"], shown["example"].fillna(""), strict=True
+        )
+    ]
+    figure = _bars(shown, [_label(name, 48) for name in shown["mistake"]], hovers)
+    return figure.update_layout(showlegend=True, height=figure.layout.height + 30)
+
+
+def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
+    """A grid of squares that grow with their count, for the `top` fields."""
+    rows = field_causes.reset_index(drop=True)
+    paths = list(rows.groupby("path", sort=False)["replies"].sum().nlargest(top).index)
+    rows = rows[rows["path"].isin(paths)]
+    causes = [cause for cause in CAUSES if cause in set(rows["cause"])]
+    hovers = [
+        f"{_label(field_name(path), 90)}: {CAUSES[cause]}<br>{replies:,} replies"
+        for path, cause, replies in zip(rows["path"], rows["cause"], rows["replies"], strict=True)
+    ]
+    figure = _figure(height=70 + 38 * max(len(paths), 1))
+    figure.add_scatter(
+        x=list(map(causes.index, rows["cause"])),
+        y=list(map(paths.index, rows["path"])),
+        mode="markers+text",
+        text=[f"{replies:,}" for replies in rows["replies"]],
+        textposition="middle right",
+        cliponaxis=False,
+        marker={
+            "symbol": "square",
+            "color": OUTCOME_COLOURS["rejected"],
+            "opacity": 1,
+            "line_width": 0,
+            "size": [max(9, 28 * (replies / rows["replies"].max()) ** 0.5) for replies in rows["replies"]],
+        },
+        **_marks(rows.index, hovers),
+    )
+    figure.update_xaxes(_ticks([CAUSES[cause] for cause in causes]), side="top", showgrid=True)
+    return figure.update_yaxes(_rows([_label(field_name(path)) for path in paths]), showgrid=True)
+
+
+def rates_figure(rates: pd.DataFrame) -> go.Figure:
+    """Each variant's rates, with their intervals."""
+    measures = [measure for measure in MEASURES if measure in set(rates["measure"])]
+    variants = rates["variant"].nunique()
+    figure = _figure(height=90 + len(measures) * (20 + 13 * variants))
+    for number, (variant, own) in enumerate(rates.groupby("variant", sort=False)):
+        colour, symbol = _VARIANTS[number % len(_VARIANTS)]
+        shift = (number - (variants - 1) / 2) * 0.6 / variants
+        hovers = [
+            f"{_label(str(variant))}: {rate:.0%} ({hits:,} of {runs:,} runs)"
+            + ("" if pd.isna(low) else f"<br>95% interval {low:.0%} to {high:.0%}")
+            for rate, low, high, hits, runs in own[["rate", "low", "high", "hits", "runs"]].itertuples(
+                index=False
+            )
+        ]
+        above, below = (own["high"] - own["rate"]).fillna(0), (own["rate"] - own["low"]).fillna(0)
+        figure.add_scatter(
+            name=_label(str(variant)),
+            x=own["rate"].to_list(),
+            y=[measures.index(measure) + shift for measure in own["measure"]],
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 10},
+            error_x={"array": above.to_list(), "arrayminus": below.to_list(), "width": 0, "thickness": 2.5},
+            hovertext=hovers,
+            hoverinfo="text",
+        )
+    figure.update_xaxes(range=[-0.02, 1.02], tickformat=".0%", showgrid=True)
+    figure.update_yaxes(_rows([MEASURES[measure].removeprefix("a ") for measure in measures]))
+    return figure.update_layout(showlegend=True)
+
+
+def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
+    """One field's distribution in each variant: numbers in order or in ranges, other values by count."""
+    rows = field_values[field_values["path"] == path]
+    numbers, others = rows[rows["number"].notna()].sort_values("number"), rows[rows["number"].isna()]
+    if numbers["number"].nunique() > _MOST_BARS:
+        ranges = numbers.groupby(pd.cut(numbers["number"], 10, labels=False, duplicates="drop"))["number"]
+        bounds = zip(ranges.transform("min"), ranges.transform("max"), strict=True)
+        numbers = numbers.assign(value=[f"{a:g}" if a == b else f"{a:g} to {b:g}" for a, b in bounds])
+    common = list(others.groupby("value", sort=False)["count"].sum().nlargest(_MOST_BARS).index)
+    others = others.assign(value=others["value"].where(others["value"].isin(common), "all others"))
+    values = [*dict.fromkeys([*numbers["value"], *common, *others["value"]])]
+    variants = list(field_values["variant"].unique())
+    figure = _figure(height=90 + len(values) * (10 + 13 * len(variants)))
+    for number, variant in enumerate(variants):
+        own = pd.concat([numbers, others]).loc[lambda each, variant=variant: each["variant"] == variant]
+        sums = own.groupby("value")[["share", "count"]].sum()
+        figure.add_bar(
+            name=_label(variant),
+            orientation="h",
+            x=sums["share"].to_list(),
+            y=list(map(values.index, sums.index)),
+            marker_color=_VARIANTS[number % len(_VARIANTS)][0],
+            hovertext=[f"{_label(value, 90)}: {count:,}" for value, count in sums["count"].items()],
+            hoverinfo="text+name",
+        )
+    figure.update_xaxes(tickformat=".0%", showgrid=True)
+    figure.update_yaxes(_rows(list(map(_label, values))))
+    return figure.update_layout(showlegend=True, barmode="group")
+
+
+def _figure(height: int) -> go.Figure:
+    axis = {"showgrid": False, "gridcolor": _GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    layout = {
+        # Plotly's own templates would add 7 KB to every figure in a notebook.
+        "template": {"layout": {"font": {"family": "system-ui, sans-serif", "size": 13}}},
+        "height": height,
+        "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
+        "xaxis": axis,
+        "yaxis": axis,
+        "showlegend": False,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "barmode": "overlay",
+    }
+    return go.Figure(layout=layout)
+
+
+def _bars(rows: pd.DataFrame, labels: Sequence[str], hovers: Sequence[str]) -> go.Figure:
+    figure = _figure(height=30 + 30 * max(len(rows), 1))
+    placed = rows.assign(place=range(len(rows)), hover=hovers)
+    for verdict, own in placed.groupby("verdict"):
+        figure.add_bar(
+            name=f"{OUTCOME_SYMBOLS[str(verdict)]} {verdict}",
+            orientation="h",
+            x=own["replies"].to_list(),
+            y=own["place"].to_list(),
+            width=0.66,
+            text=[f"{replies:,}" for replies in own["replies"]],
+            textposition="outside",
+            cliponaxis=False,
+            marker_color=OUTCOME_COLOURS[str(verdict)],
+            **_marks(own.index, own["hover"]),
+        )
+    figure.update_xaxes(visible=False)
+    return figure.update_yaxes(_rows(labels)).update_layout(margin={"r": 48})
+
+
+def _marks(rows: Iterable[object], hovers: Iterable[str]) -> dict[str, Any]:
+    """Each mark carries its row numbers in the frame, for `replies_behind`."""
+    return {"customdata": [[str(row)] for row in rows], "hovertext": list(hovers), "hoverinfo": "text"}
+
+
+def _ticks(labels: Sequence[str]) -> dict[str, Any]:
+    """Numbered places, so that two labels that shorten alike stay apart."""
+    places = list(range(len(labels)))
+    return {"tickvals": places, "ticktext": list(labels), "range": [-0.5, len(labels) - 0.5]}
+
+
+def _rows(labels: Sequence[str]) -> dict[str, Any]:
+    return _ticks(labels) | {"range": [len(labels) - 0.5, -0.5], "ticklabelstandoff": 8}
+
+
+def _ribbon(x: int, left: float, right: float, size: float, outcome: str) -> dict[str, Any]:
+    middle, end = x + 0.5, x + 1
+    upper = f"M{x},{left} C{middle},{left} {middle},{right} {end},{right}"
+    lower = f"L{end},{right + size} C{middle},{right + size} {middle},{left + size} {x},{left + size}"
+    style = {"fillcolor": OUTCOME_COLOURS[outcome], "opacity": 0.28, "line_width": 0, "layer": "below"}
+    return {"type": "path", "path": f"{upper} {lower} Z", **style}
+
+
+def _label(text: str, limit: int = 40) -> str:
+    """Plotly reads tags and links in labels, and a notebook reads $…$ as TeX."""
+    return html.escape(shorten(" ".join(text.split()), limit), quote=False).replace("$", "&#36;")

@@ -1,0 +1,175 @@
+"""The same data frames from the history, from runs in memory and from a log."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Unpack, cast
+
+import pandas as pd
+
+from workbench.analysis.columns import COLUMNS, from_columns, from_rows
+from workbench.analysis.judge import Judge
+from workbench.analysis.sources import Source, is_file, is_history, replies_of, reply_id
+from workbench.errors import InputError
+from workbench.history.logs import BadRow, LoggedReply
+from workbench.history.packing import to_json
+from workbench.history.store import Filters, History
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import json_path
+from workbench.recipes.recipe import Recipe
+from workbench.running.records import Run
+
+MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+class Frames:
+    runs: pd.DataFrame  # Empty where replies were judged anew: nobody knows how their runs would end.
+    replies: pd.DataFrame
+    problems: pd.DataFrame
+    changes: pd.DataFrame
+    trace: Callable[[str], Trace]  # From a reply's id.
+    bad_rows: tuple[BadRow, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Frames: {len(self.replies):,} replies, {len(self.runs):,} runs>"
+
+
+def frames_of(
+    source: Source,
+    *,
+    schema: Any = None,
+    recipe: Recipe | str | None = None,
+    name: str | None = None,
+    column: str | None = None,
+    filters: Filters | None = None,
+) -> Frames:
+    """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are judged now."""
+    recorded, filters = schema is None and recipe is None, filters or {}
+    if is_history(source):
+        if recorded:
+            return _stored(source, filters)
+    elif not is_file(source) and isinstance(source, Iterable):
+        source = list(source)
+        if recorded and all(isinstance(item, Run) for item in source):
+            return _in_memory(cast(list[Run], source))
+    return _judged(replies_of(source, name=name, column=column, **filters), Judge.of(schema, recipe))
+
+
+def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:
+    """A row for each run, with its value: all that a comparison of variants needs."""
+    if isinstance(source, History):
+        return _runs(source.run_rows(values=True, **filters))
+    rows = [
+        {
+            "experiment": run.key and run.key.experiment,
+            "variant": run.key and run.key.variant,
+            "recipe": run.recipe.name,
+            "input_id": sha256(to_json(dict(run.input))).hexdigest()[:12],
+        }
+        | {name: getattr(run, name) for name in _OWN_COLUMNS}
+        for run in source
+    ]
+    return _runs({name: [row[name] for row in rows] for name in COLUMNS["runs"]})
+
+
+_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id"}
+
+
+def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    runs = from_columns("runs", columns)
+    return runs.assign(variant=runs["variant"].fillna(runs["recipe"]))
+
+
+def _stored(history: History, filters: Filters) -> Frames:
+    def trace(id: str) -> Trace:
+        run, _, attempt = id.rpartition("/")
+        return history.get(run).attempts[int(attempt) - 1].trace
+
+    def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
+        return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
+
+    # Runs are read last, so that a run that is stored meanwhile leaves no reply without its run.
+    problems = from_columns("problems", with_ids(history.problem_rows(**filters), "reply"))
+    changes = from_columns("changes", with_ids(history.change_rows(**filters), "reply"))
+    attempts = with_ids(history.attempt_rows(**filters), "id")
+    replies = from_columns("replies", attempts | {"line": [None] * len(attempts["id"])})
+    repaired = replies.loc[replies["verdict"] == "repaired", "id"]
+    runs = history.run_rows(**filters)
+    unread = [None] * len(runs["id"])
+    return Frames(
+        runs=_runs(runs | {"value": unread, "expected": unread}),
+        replies=replies,
+        problems=problems,
+        changes=changes[changes["reply"].isin(repaired)].reset_index(drop=True),
+        trace=trace,
+    )
+
+
+def _in_memory(runs: list[Run]) -> Frames:
+    rows, traces = _Rows(), {}
+    for run in runs:
+        for number, attempt in enumerate(run.attempts, 1):
+            traces[id := reply_id(run.id, number)] = attempt.trace
+            rows.add(attempt.trace, id, run=run.id, attempt=number, tokens=attempt.tokens)
+    return rows.frames(run_frame(runs), traces.__getitem__)
+
+
+def _judged(replies: Iterator[LoggedReply | BadRow], judge: Judge) -> Frames:
+    rows, bad_rows = _Rows(), []
+    kept: dict[str, LoggedReply] = {}
+    for reply in replies:
+        trace = reply if isinstance(reply, BadRow) else judge.trace(reply)
+        if isinstance(trace, BadRow):
+            bad_rows.append(trace)
+        elif isinstance(reply, LoggedReply):
+            # A log's own ids may be missing or repeated.
+            id = reply.id or f"#{len(kept) + 1}"
+            kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
+            parts = [reply.meta.get(name) for name in ("prompt_tokens", "completion_tokens")]
+            tokens = None if None in parts else sum(filter(None, parts))
+            rows.add(trace, id, line=reply.line, tokens=reply.meta.get("tokens", tokens))
+        if len(kept) + len(bad_rows) > MAX_REPLIES:
+            raise InputError(
+                f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
+                "or count all of it with `workbench replay`."
+            )
+    return rows.frames(run_frame([]), lambda id: cast(Trace, judge.trace(kept[id])), tuple(bad_rows))
+
+
+class _Rows:
+    def __init__(self) -> None:
+        self.replies: list[tuple[Any, ...]] = []
+        self.problems: list[tuple[Any, ...]] = []
+        self.changes: list[tuple[Any, ...]] = []
+
+    def add(
+        self,
+        trace: Trace,
+        id: str,
+        *,
+        run: str | None = None,
+        attempt: int = 1,
+        line: int | None = None,
+        tokens: int | None,
+    ) -> None:
+        judged = trace.outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
+        self.replies.append((id, run, attempt, line, *judged, tokens))
+        first: dict[tuple[str, str], str] = {}
+        for problem in trace.problems:
+            first.setdefault((problem.cause, json_path(problem.location, any_index=True)), problem.message)
+        self.problems += [(id, *place, message) for place, message in first.items()]
+        if trace.outcome == "repaired":
+            self.changes += dict.fromkeys((id, change.stage, change.kind) for change in trace.changes)
+
+    def frames(
+        self, runs: pd.DataFrame, trace: Callable[[str], Trace], bad_rows: tuple[BadRow, ...] = ()
+    ) -> Frames:
+        return Frames(
+            runs=runs,
+            replies=from_rows("replies", self.replies),
+            problems=from_rows("problems", self.problems),
+            changes=from_rows("changes", self.changes),
+            trace=trace,
+            bad_rows=bad_rows,
+        )
