@@ -1,0 +1,122 @@
+"""What the text around a value says of it: part of a sentence, part of something broken, or one of a run."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.edits import Edit, Reading, Repair, apply, broken
+from workbench.pipeline.parsing.scan import Scan
+
+_JOINED = Repair("list_shape", "JSON Lines are the items of one list")
+
+_CITATION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}")
+_INTRODUCED = re.compile(rf"(?:\A|[\n:：>]|```\w*+)[ \t*`{lex.INVISIBLE}]*+\Z")
+_ENDS_LINE = re.compile(rf"[ \t\r.*`{lex.INVISIBLE}]*+(?:\n|{lex.END}|{lex.LINE_COMMENT})")
+_AFTER_KEY = re.compile(rf"{lex.QUOTED_KEY}\s*+{lex.COLON}\s*+\Z")
+_MEMBER = rf"{lex.QUOTED_KEY}\s*+{lex.COLON}"
+_MEMBER_NEXT = re.compile(rf"[ \t\r]*+,?[ \t\r]*+\n?[ \t]*+{_MEMBER}")
+_DATA_IN_PROSE = re.compile(rf"\A\s*+,|{_MEMBER}|\w:\s*+[\"'\d]|[\"']\s*+(?:\Z|,\s*+[\"'])")
+_BRACKETS = re.compile(r"[{}\[\]]")
+_BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
+_NEARBY = 400
+
+
+def sort_out(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
+    """The candidates, with a problem on each that is only a fragment, and the brackets that are prose."""
+    candidates: list[Reading] = []
+    prose: list[Reading] = []
+    for reading in found.readings:
+        (prose if _is_prose(text, reading) else candidates).append(reading)
+    return _mark_fragments(text, candidates, [start for start, _ in found.reasoning]), prose
+
+
+def _is_prose(text: str, reading: Reading) -> bool:
+    """Whether the brackets belong to a sentence: a citation, a mention of `{}`, words in brackets."""
+    if not (_CITATION.fullmatch(text, reading.start, reading.end) or (reading.wordy and _has_words(reading))):
+        return False
+    introduced = _INTRODUCED.search(text, max(0, reading.start - 40), reading.start)
+    return not (introduced and _ENDS_LINE.match(text, reading.end))
+
+
+def _has_words(reading: Reading) -> bool:
+    no_value = reading.problem is not None and reading.problem.cause != "cut_off"
+    return no_value or any(edit[3].kind == "quotes" for edit in reading.edits)
+
+
+def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int]) -> list[Reading]:
+    """Give a problem to each value that is only a part: more of the same structure stands around it."""
+    marked, after_broken = [], False
+    for index, reading in enumerate(readings):
+        following = readings[index + 1] if index + 1 < len(readings) else None
+        block = bisect_left(blocks, reading.end)
+        stop = blocks[block] if block < len(blocks) else len(text)
+        tail = text[reading.end : min(stop, following.start) if following else stop]
+        if not reading.problem and (
+            _continues(tail)
+            or _is_child(text, reading, tail, after_broken)
+            or (following and tail.strip() == "," and reading.json[0] == "[" and _has_surplus(following))
+        ):
+            problem = broken("its brackets do not pair up, and this is only a part of the value", reading.end)
+            reading = reading._replace(problem=problem.problem)
+        after_broken |= reading.problem is not None and reading.problem.cause in ("syntax", "cut_off")
+        marked.append(reading)
+    return marked
+
+
+def _continues(tail: str) -> bool:
+    """Whether members follow the value, or data that ends in a closer which nothing opened."""
+    if _MEMBER_NEXT.match(tail):
+        return True
+    depth = 0
+    for bracket in _BRACKETS.finditer(tail, 0, 10 * _NEARBY):
+        depth += 1 if bracket[0] in "{[" else -1
+        if depth < 0:
+            before = tail[: bracket.start()]
+            mentioned = (
+                before[-1:] in ("`", '"', "'") and tail[bracket.end() : bracket.end() + 1] == before[-1:]
+            )
+            return not mentioned and bool(_DATA_IN_PROSE.search(before))
+    return False
+
+
+def _is_child(text: str, reading: Reading, tail: str, after_broken: bool) -> bool:
+    if not (_has_surplus(reading) or tail.lstrip().startswith(",")):
+        return False
+    lead = text[max(0, reading.start - _NEARBY) : reading.start]
+    return bool(_AFTER_KEY.search(lead)) or (after_broken and lead.rstrip().endswith((",", "[", ":")))
+
+
+def _has_surplus(reading: Reading) -> bool:
+    return any(edit[3].kind == "closers" and not edit[2] for edit in reading.edits)
+
+
+def runs(text: str, readings: Sequence[Reading]) -> list[list[Reading]]:
+    """The readings, grouped where nothing but space or commas stands between them."""
+    groups = [[readings[0]]]
+    for earlier, later in pairwise(readings):
+        if _BETWEEN_LINES.fullmatch(text, earlier.end, later.start):
+            groups[-1].append(later)
+        else:
+            groups.append([later])
+    return groups
+
+
+def as_list(text: str, lines: Sequence[Reading]) -> Reading:
+    """A run of values, read as one list."""
+    start, end = lines[0].start, lines[-1].end
+    edits: list[Edit] = [(start, start, "[", _JOINED)]
+    for index, line in enumerate(lines):
+        if line.problem:
+            sound = lines[index - 1].end if index else start
+            return Reading(start, end, edits, apply(text, edits, start, sound), None, line.problem)
+        if index:
+            gap = text[lines[index - 1].end : line.start]
+            edits.append((line.start - len(gap), line.start, ",\n" if "\n" in gap else ",", _JOINED))
+        edits += line.edits
+    edits.append((end, end, "]", _JOINED))
+    unclosed = lines[-1].unclosed and lines[-1].unclosed + "]"
+    return Reading(
+        start, end, edits, apply(text, edits, start, end), [line.value for line in lines], None, unclosed
+    )

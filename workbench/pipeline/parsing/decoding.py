@@ -1,0 +1,88 @@
+"""From a place in the reply to a value: strict JSON where it is, the tolerant reader where it is not."""
+
+import re
+from json import JSONDecodeError
+
+from workbench.pipeline.parsing import strict
+from workbench.pipeline.parsing.edits import Manner, Reading, broken
+from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
+from workbench.pipeline.parsing.reader import read
+from workbench.pipeline.parsing.tokens import without_repeats
+from workbench.pipeline.records import Problem
+
+# A failed parse costs more than this look at the first characters.
+STRICT_START = r'(?=(?:\[\s*+)?\{\s*+["}]|\[\s*+[^{]|["\dtfn-])'
+_MAY_BE_JSON = re.compile(rf"[ \t\r\n]*+{STRICT_START}")
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+_HUGE_NUMBER = Problem(
+    cause="limit",
+    message="A number is past the limit of what can be held: 4,300 digits, or about 1e308.",
+    remedy="Write it as a string.",
+)
+_HALF_A_CHARACTER = Problem(
+    cause="syntax",
+    message="A string holds half of a character (a lone surrogate), which cannot be stored or sent.",
+    remedy="Write whole characters.",
+)
+
+
+def read_whole(text: str) -> Reading | None:
+    """The reading of a reply that is valid JSON and nothing else."""
+    if not (opening := _MAY_BE_JSON.match(text)):
+        return None
+    reading = read_strictly(text, opening.end())
+    return (
+        reading
+        if reading and (reading.end == len(text) or not text[reading.end :].strip(" \t\r\n"))
+        else None
+    )
+
+
+def read_strictly(text: str, start: int) -> Reading | None:
+    try:
+        value, end = strict.decode_at(text, start)
+    except ValueError:
+        return None
+    except RecursionError:
+        raise OverLimitError(TOO_DEEP) from None
+    source = text[start:end]
+    if strict.too_deep(source):
+        raise OverLimitError(TOO_DEEP)
+    return Reading(
+        start, end, (), source, value, _HALF_A_CHARACTER if strict.has_lone_surrogate(source) else None
+    )
+
+
+def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
+    """The reading with its value, or with the problem that the strict parser found in its JSON."""
+    if reading.problem:
+        return reading
+    try:
+        try:
+            value = strict.decode_at(reading.json)[0]
+        except strict.RepeatedKeyError:
+            return decoded(text, without_repeats(text, reading, budget), budget)
+    except JSONDecodeError as error:
+        return reading._replace(json="", problem=broken(error.msg.lower(), reading.start).problem)
+    except ValueError:
+        return reading._replace(problem=_HUGE_NUMBER)
+    problem = _HALF_A_CHARACTER if strict.has_lone_surrogate(reading.json) else None
+    return Reading(*reading[:4], value, problem, *reading[6:])
+
+
+def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None:
+    """The object or list that a string's content spells out, whole and with nothing beside it."""
+    text = text.strip()
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
+    if not text.startswith(("{", "[", '"{', '"[')):
+        return None
+    reading = read_strictly(text, 0)
+    if reading and isinstance(reading.value, str) and reading.end == len(text):
+        return read_encoded(reading.value, budget, tolerant=tolerant)
+    if not reading and tolerant:
+        reading = decoded(text, read(text, 0, budget, Manner())[0], budget)
+    if not reading or reading.problem or reading.unclosed or reading.wordy or reading.end < len(text):
+        return None
+    return reading

@@ -1,0 +1,98 @@
+"""json-repair, the last strategy. Its result is a guess, so it is audited against the reply."""
+
+import json
+import re
+from typing import NamedTuple
+
+from rapidfuzz.distance import Indel
+
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.edits import Edit, Reading, Repair
+from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
+from workbench.pipeline.records import Guess
+from workbench.pipeline.values import Span, dump
+
+_GUESSED = Repair("json-repair", "json-repair's punctuation; no key, value or bracket differs", "guessed")
+
+_TOKEN = re.compile(
+    rf"""({lex.STRING}|'[^'\\]*+')|([{{}}\[\]])|({lex.NUMBER})(?![\w.])|([^\W\d][\w-]*+)|[^\s,:;=>{{}}\[\]]++""",
+    re.DOTALL,
+)
+_LITERALS = {
+    "true": "true",
+    "false": "false",
+    "null": "null",
+    "True": "true",
+    "False": "false",
+    "None": "null",
+}
+
+
+class _Token(NamedTuple):
+    meaning: str  # As JSON would spell it, so that tokens compare across quoting styles.
+    span: Span
+
+
+def _tokens(text: str, start: int, end: int) -> list[_Token]:
+    return [_Token(_meaning(found), found.span()) for found in _TOKEN.finditer(text, start, end)]
+
+
+def _meaning(token: re.Match[str]) -> str:
+    try:
+        if token[1] and token[1][0] == '"':
+            return dump(json.loads(token[1], strict=False))
+        if token[1] or token[4]:
+            return _LITERALS.get(token[0]) or dump(token[4] or token[1][1:-1])
+        return token[2] or (dump(json.loads(token[3])) if token[3] else f"?{token[0]}")
+    except ValueError:
+        return f"?{token[0]}"
+
+
+def _repaired(text: str, start: int, end: int, indent: int | None = None) -> str | None:
+    if end - start > MAX_GUESS_CHARACTERS:
+        return None
+    import json_repair  # Few replies get this far, and the command line must start quickly.
+
+    try:
+        value = json_repair.loads(text[start:end], skip_json_loads=True)
+        return None if value == "" else dump(value, indent=indent)
+    except Exception:  # noqa: BLE001 - Whatever it raises on odd text, it has no guess.
+        return None
+
+
+def audited(text: str, start: int, end: int) -> Reading | None:
+    """json-repair's reading, if it has exactly the reply's keys, values and brackets, in their roles."""
+    given = _tokens(text, start, min(end, start + MAX_GUESS_CHARACTERS))
+    if any(token.meaning[0] == "?" for token in given) or not (result := _repaired(text, start, end)):
+        return None
+    made = _tokens(result, 0, len(result))
+    if [token.meaning for token in given] != [token.meaning for token in made]:
+        return None
+    edits: list[Edit] = []
+    position, offset = start, 0
+    for old, new in zip(given, made, strict=True):
+        old_gap, new_gap = text[position : old.span[0]], result[offset : new.span[0]]
+        # `{"a", "b"}` is a set, not a key and its value; `{"a": "x" y: 1}` may be one string.
+        bare = text[old.span[0]].isalpha() and old.meaning[0] == '"'
+        if ("," in old_gap and ":" in new_gap) or (":" in old_gap and ":" not in new_gap):
+            return None
+        if (bare and not old_gap.strip() and new_gap.strip()) or (not old_gap and new_gap.strip()):
+            return None
+        if old_gap.strip(" \t\r\n") != new_gap.strip():
+            edits.append((position, old.span[0], new_gap, _GUESSED))
+        if text[slice(*old.span)] != result[slice(*new.span)]:
+            edits.append((*old.span, result[slice(*new.span)], _GUESSED))
+        position, offset = old.span[1], new.span[1]
+    return Reading(start, position, edits, result)
+
+
+def would_have_given(text: str, start: int, end: int) -> Guess | None:
+    if not (result := _repaired(text, start, end, indent=2)):
+        return None
+    given, made = _tokens(text, start, end), _tokens(result, 0, len(result))
+    differences = Indel.editops([token.meaning for token in given], [token.meaning for token in made])
+    return Guess(
+        text=result,
+        invented=tuple(made[edit.dest_pos].span for edit in differences if edit.tag == "insert"),
+        dropped=tuple(text[slice(*given[edit.src_pos].span)] for edit in differences if edit.tag == "delete"),
+    )

@@ -1,0 +1,41 @@
+"""Pieces of pattern that the reader's parts share. Look-aheads are bounded, to keep reading linear."""
+
+import re
+
+INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u00ad"
+DOUBLE_QUOTES = '"“”„＂'
+SINGLE_QUOTES = "'‘’"
+QUOTES = DOUBLE_QUOTES + SINGLE_QUOTES
+
+SPACE = rf"[\s{INVISIBLE}]"
+COMMA = "[,，、]"
+COLON = "[:：]"
+CLOSER = r"[}\]｝］]"
+OPENER = r"[{\[｛［]"
+NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
+STRING = r'"(?:[^"\\]++|\\.)*+"'
+ELLIPSIS = r"(?:\.{3,}+|…++)"
+
+# `#` needs a space after it, or the colour in `[#fff, #000]` would vanish as a comment.
+LINE_COMMENT = r"(?://|\#(?=[\s#]))"
+_COMMENT = rf"(?:{LINE_COMMENT}[^\n]{{0,500}}+|/\*[\s\S]{{0,500}}?\*/)"
+BLANK = rf"{SPACE}*+(?:{_COMMENT}{SPACE}*+){{0,20}}+"
+
+_KEY_WORD = rf"(?:[^\s{INVISIBLE}{QUOTES},，:：{{}}\[\]｛｝［］()<>=;`/\\#*]|\\_|(?<=\w)/(?=\w)){{1,100}}+"
+BARE_KEY = rf"{_KEY_WORD}(?:[ ]{_KEY_WORD}){{0,4}}"
+QUOTED_KEY = (
+    r'(?:"(?:[^"\\\n]|\\.){0,300}+"'
+    rf"|[{DOUBLE_QUOTES}][^{DOUBLE_QUOTES}\n]{{0,300}}+[{DOUBLE_QUOTES}]"
+    rf"|[{SINGLE_QUOTES}](?:[^{SINGLE_QUOTES}\\\n]|\\.|(?<=\w)['’](?=\w)){{0,300}}+[{SINGLE_QUOTES}])"
+)
+# `"answer: "Sn"`: only where a JSON value follows the colon, since `"note: hello"` is a plain string.
+UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|null)\s*+[,}}]))'
+ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
+
+# Where a value can stop without its closers: the text ends, or its fence or tag does.
+END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
+# A last paragraph with no trace of JSON in it.
+SIGN_OFF = r"[ \t\r]*+\n\s*+(?=[^\W\d_]\S*+ \S++ )[^\"{}\[\]]{1,1000}+\Z"
+
+AT_END = re.compile(END)
+AT_KEY = re.compile(ANY_KEY)

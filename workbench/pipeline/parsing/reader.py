@@ -1,0 +1,340 @@
+"""The tolerant reader: turns one JSON-like value into edits that make it JSON, or says why it cannot.
+
+It never builds a value. The value is whatever the strict parser finds in the edited text.
+"""
+
+import re
+
+from workbench.pipeline.parsing import closers
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_bare
+from workbench.pipeline.parsing.closers import DOUBLED
+from workbench.pipeline.parsing.edits import (
+    Edit,
+    Manner,
+    Reading,
+    Repair,
+    UnreadableError,
+    apply,
+    broken,
+    cut_off,
+    in_order,
+)
+from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, Budget, OverLimitError
+from workbench.pipeline.parsing.strings import QUOTE_ADDED, REQUOTED, mend, read_string
+from workbench.pipeline.records import Problem
+from workbench.pipeline.values import shorten
+
+_COMMENT = Repair("comments", "JSON has no comments")
+_INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
+_FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
+_COMMA_ADDED = Repair("commas", "A comma was missing")
+_COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
+_TUPLE = Repair("literals", "A Python tuple is a JSON list")
+_TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
+_SURPLUS = Repair("closers", "This closer closes nothing")
+_MISMATCHED = Repair("closers", "The closers did not match what was open")
+_CLOSER_ADDED = Repair("missing_closers", "The reply stopped without this closer")
+
+_OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
+_CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
+
+# Nearly all members and items are plain, and take one match each. The rest go token by token.
+_WS = r"[ \t\r\n]*+"
+_PLAIN = rf"""(?:(?:"[^"\\\x00-\x1f]*+"|('[^'"\\\x00-\x1f]*+')|{lex.NUMBER}|true|false|null)"""
+_PLAIN_KEY = r"""(?:"[\w \-]*+"|('[\w \-]*+')|([A-Za-z_]\w*+))"""
+_PLAIN_MEMBER = re.compile(
+    rf"{_WS}(,)?{_WS}{_PLAIN_KEY}:{_WS}"
+    rf"""{_PLAIN}(?={_WS}(?:\}}|,{_WS}(?:\}}|["'][\w \-]++["']:|\w++:[ ])))|([{{\[]))"""
+)
+_PLAIN_ITEM = re.compile(rf"{_WS}(,)?{_WS}()?+()?+{_PLAIN}(?={_WS}[,\]])(?<!\s['\"])|([{{\[]))")
+
+_GAP = re.compile(
+    rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))|((?:(?![ \t\r\n]){lex.SPACE})++))?",
+    re.DOTALL,
+)
+_LEFT_OUT = re.compile(
+    rf"[/*#\s(]*+(?:{lex.ELLIPSIS}|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}{lex.ELLIPSIS})",
+    re.IGNORECASE,
+)
+_KEY = re.compile(
+    rf'(?:({lex.STRING}|{lex.QUOTED_KEY})|({lex.BARE_KEY})"?)(?={lex.BLANK}{lex.COLON})|({lex.UNCLOSED_KEY})'
+)
+_CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
+_ELLIPSIS = re.compile(lex.ELLIPSIS)
+_SIGN_OFF = re.compile(lex.SIGN_OFF)
+_ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
+
+
+def read(text: str, start: int, budget: Budget, manner: Manner) -> tuple[Reading, int]:
+    """Read the value that begins at `start`. Also returns how many containers are open where it gave up."""
+    reader = _Reader(text, budget, manner)
+    try:
+        end = reader.read(start)
+    except UnreadableError as error:
+        assert error.problem.span
+        stop = error.problem.span[0]
+        budget.spend(max(error.reach - stop, 0) // 20)  # That stretch will be searched again.
+        return reader.given_up(start, stop, error.problem), len(reader.stack)
+    if reader.problem:
+        return reader.given_up(start, end, reader.problem), 0
+    edits = reader.edits if reader.ordered else in_order(reader.edits)
+    json = apply(text, edits, start, end)
+    return Reading(start, end, edits, json, None, None, reader.unclosed, reader.wordy), 0
+
+
+class _Reader:
+    def __init__(self, text: str, budget: Budget, manner: Manner) -> None:
+        self.text, self.budget, self.manner = text, budget, manner
+        self.edits: list[Edit] = []
+        self.stack: list[str] = []  # The closer that each open container expects.
+        self.filled = False  # Whether the innermost container has an entry yet.
+        self.problem: Problem | None = None  # The first thing that was readable, but no value.
+        self.sound = 0  # Up to here, the edited text is the beginning of valid JSON.
+        self.unclosed = ""
+        self.ordered = self.wordy = True
+        self.nested_object = False  # An object has closed inside another.
+        self.reopened = False
+        self.tuples: list[int] = []  # For each open parenthesis, how many commas it has held.
+
+    def given_up(self, start: int, end: int, problem: Problem) -> Reading:
+        sound = max(self.sound, start)
+        edits = [
+            edit
+            for edit in in_order(self.edits)
+            if edit[0] < sound or (edit[1] == sound and edit[3] is not _COMMA_ADDED)
+        ]
+        return Reading(
+            start, end, edits, apply(self.text, edits, start, sound), None, problem, "", self.wordy
+        )
+
+    def read(self, start: int) -> int:
+        text, edits, stack = self.text, self.edits, self.stack
+        position = self._value(start, "")
+        while stack:
+            self.budget.spend()
+            if not self.problem:
+                self.sound = position
+            top = stack[-1]
+            plain = (_PLAIN_MEMBER if top == "}" else _PLAIN_ITEM).match(text, position)
+            if not plain or top == ")" or (plain[1] is not None) != self.filled:
+                position = self._entry(position, top)
+                continue
+            _, single_key, bare_key, single, opener = plain.groups()
+            if bare_key:
+                edits.append((*plain.span(3), f'"{bare_key}"', UNQUOTED))
+            elif single_key:
+                edits.append((*plain.span(2), f'"{single_key[1:-1]}"', REQUOTED))
+            position, self.filled = plain.end(), True
+            if opener:
+                position = self._open(position - 1)
+            elif single:
+                edits.append((position - len(single), position, f'"{single[1:-1]}"', REQUOTED))
+            if self.wordy and (top == "}" or text[position - 1] in "\"'"):
+                self.wordy = False
+        return position
+
+    def _entry(self, previous: int, top: str) -> int:
+        """Read whatever follows an opener or a value: closers, the end, or one more entry."""
+        text = self.text
+        position, commas = self._gap(previous)
+        if text[position : position + 1] in _CLOSERS:
+            return self._close(position, commas)
+        if lex.AT_END.match(text, position) or (not commas and _SIGN_OFF.match(text, previous)):
+            if commas or not self.filled:
+                raise UnreadableError(
+                    cut_off("after a comma" if commas else "after an opening bracket", position)
+                )
+            return self._close_unclosed(previous)
+        if top == "}" and not self.filled and text[position] == "{" and DOUBLED not in self.stack[-2:-1]:
+            self.stack.insert(-1, DOUBLED)
+            self.edits.append((position, position + 1, "", _TEMPLATE))
+            return position + 1
+        self._separate(previous, commas)
+        if top != "}":
+            return self._value(position, top)
+        if dots := _ELLIPSIS.match(text, position):
+            self.problem = self.problem or placeholder(dots[0], *dots.span())
+            self.filled = True
+            return dots.end()
+        return self._member(position)
+
+    def _gap(self, position: int) -> tuple[int, list[int]]:
+        """Skip spaces, comments and commas. Returns the next token's place, and the commas' places."""
+        commas = []
+        while (found := _GAP.match(self.text, position)) and found.lastindex:
+            self.budget.spend()
+            start, position = found.span(found.lastindex)
+            if found[1]:
+                commas.append(start)
+            else:
+                self.edits.append((start, position, "", _COMMENT if found[2] else _INVISIBLE))
+                self.ordered = False
+                if found[2] and _LEFT_OUT.match(found[2]):
+                    self.problem = self.problem or placeholder(found[2], start, position)
+        return found.end() if found else position, commas
+
+    def _separate(self, previous: int, commas: list[int]) -> None:
+        """Leave exactly one comma between two entries, and none before the first."""
+        if self.filled and not commas:
+            self.edits.append((previous, previous, ",", _COMMA_ADDED))
+        elif self.filled:
+            self._straighten(commas.pop(0), ",")
+            if self.stack[-1] == ")":
+                self.tuples[-1] += 1
+        self.edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
+
+    def _straighten(self, position: int, plain: str) -> None:
+        if self.text[position] != plain:
+            self.edits.append((position, position + 1, plain, _FULL_WIDTH))
+
+    def _member(self, start: int) -> int:
+        text = self.text
+        key = _KEY.match(text, start)
+        if not key:
+            self.wordy &= text[start] not in lex.QUOTES
+            if _CUT_KEY.match(text, start):
+                raise UnreadableError(cut_off("at a key", start), len(text))
+            raise broken(f"a key and a colon were expected at {shorten(text[start : start + 20])!r}", start)
+        self.wordy = False
+        if key[2]:
+            self.edits.append((*key.span(), quoted(key[2]), QUOTE_ADDED if key[0] != key[2] else UNQUOTED))
+        else:
+            mend(text, start, key.end() - bool(key[1]), self.edits, self.budget, closed=bool(key[1]))
+        colon, early_commas = self._gap(key.end())
+        self._straighten(colon, ":")
+        position, commas = self._gap(colon + 1)
+        if not commas and lex.AT_END.match(text, position):
+            raise UnreadableError(cut_off("after a colon", position))
+        if early_commas or commas or text[position] in _CLOSERS:
+            message = f"The key {shorten(key[0])} has no value."
+            problem = Problem(cause="missing", message=message, remedy="Give it a value.", span=key.span())
+            self.problem, self.filled = self.problem or problem, True
+            return colon + 1
+        return self._value(position, "}", quoted_key=bool(key[1]))
+
+    def _value(self, start: int, container: str, *, quoted_key: bool = False) -> int:
+        first = self.text[start]
+        if first in _OPENERS:
+            return self._open(start)
+        self.filled = True
+        if first in lex.QUOTES or first == "`":
+            self.wordy = False
+            return read_string(self.text, start, container, self.edits, self.budget, cut=self.manner.cut)
+        self.budget.spend()
+        end, problem = read_bare(
+            self.text, start, container, self.edits, thousands=self.manner.thousands, quoted_key=quoted_key
+        )
+        self.problem = self.problem or problem
+        return end
+
+    def _open(self, position: int) -> int:
+        opener = self.text[position]
+        if self.stack:
+            self.wordy = False
+            if len(self.stack) >= MAX_DEPTH and len(self.stack) - self.stack.count(DOUBLED) >= MAX_DEPTH:
+                raise OverLimitError(TOO_DEEP)
+        self.stack.append(_OPENERS[opener])
+        self.filled = False
+        if opener == "(":
+            self.edits.append((position, position + 1, "[", _TUPLE))
+            self.tuples.append(0)
+        elif opener not in "{[":
+            self._straighten(position, "{" if opener == "｛" else "[")
+        return position + 1
+
+    def _close(self, position: int, commas: list[int]) -> int:
+        """Read a whole run of closers, since only the run and what follows it tell a slip's kind."""
+        text, edits, stack = self.text, self.edits, self.stack
+        places, run = [], ""
+        while (closer := _CLOSERS.get(text[position : position + 1])) and (
+            closer != ")" or self.tuples or not run
+        ):
+            self.budget.spend()
+            if closer == ")":
+                self._close_tuple(position, has_comma=bool(commas), empty=not (self.filled or run))
+            if commas:
+                edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
+            places.append(position)
+            run += closer
+            # Look past the gap without keeping its edits: it may lie outside the value.
+            kept, problem = len(edits), self.problem
+            position, commas = self._gap(position + 1)
+        del edits[kept:]
+        self.problem = problem
+        end = places[-1] + 1
+        self.budget.spend((position - end) // 20)
+        count = self._count_closed(run, position, bool(commas))
+        self._spell_closers(places, run, count)
+        self.nested_object |= len(stack) > count > 0 and stack[-count] != "]" and stack[-count - 1] == "}"
+        del stack[len(stack) - count :]
+        self.filled = True
+        return end
+
+    def _close_tuple(self, position: int, *, has_comma: bool, empty: bool) -> None:
+        if not self.tuples:
+            raise broken("this parenthesis closes nothing", position)
+        if not (self.tuples.pop() or has_comma or empty):
+            raise broken("parentheses around one value do not make a list", position)
+
+    def _count_closed(self, run: str, following: int, after_comma: bool) -> int:
+        text, stack = self.text, self.stack
+        matches = closers.expected(stack, len(run)) == run[: len(stack)]
+        if matches and len(run) < len(stack):
+            landing = stack[-len(run) - 1]
+            if landing == "}" or (landing != DOUBLED and not lex.AT_KEY.match(text, following)):
+                return len(run)
+        elif (matches or len(run) >= len(stack)) and not after_comma:
+            return len(stack)
+        if lex.AT_KEY.match(text, following) and (len(run) < len(stack) or text[following] in lex.QUOTES):
+            landing = "}"
+        elif _ITEM_START.match(text, following) and not (matches and len(run) >= len(stack)):
+            landing = "] )"
+        else:
+            return closers.closed_at_end(stack, run)
+        counts = closers.closed_before(stack, run, landing)
+        if len(counts) > 1:
+            self.budget.spend((len(text) - following) // 5)
+            left_open = closers.closed_by_rest(text, following)
+            counts = [count for count in counts if len(stack) - count == left_open]
+        # Where the closers matched, the surplus one may just as well have been that of an earlier object.
+        if len(counts) != 1 or (matches and self.nested_object):
+            raise broken("its brackets do not pair up, and more than one nesting is possible", following)
+        self.reopened |= matches
+        return counts[0]
+
+    def _spell_closers(self, places: list[int], run: str, count: int) -> None:
+        wanted = self.stack[: -count - 1 : -1]
+        for index, place in enumerate(places):
+            if index >= count:
+                self.edits.append((place, place + 1, "", _SURPLUS))
+            elif wanted[index] == DOUBLED:
+                self.edits.append((place, place + 1, "", _TEMPLATE))
+            elif (closer := wanted[index].replace(")", "]")) != self.text[place]:
+                why = (
+                    _MISMATCHED
+                    if run[index] != wanted[index]
+                    else _TUPLE
+                    if run[index] == ")"
+                    else _FULL_WIDTH
+                )
+                self.edits.append((place, place + 1, closer, why))
+            else:
+                continue
+            self.ordered = False
+        if count > len(places):
+            self._add_closers(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
+
+    def _close_unclosed(self, position: int) -> int:
+        if self.reopened:
+            raise broken("it goes on after its last closer", position)
+        self.edits[:] = [edit for edit in self.edits if edit[1] <= position]
+        self.unclosed = closers.expected(self.stack, len(self.stack))
+        self._add_closers(position, self.stack[::-1], _CLOSER_ADDED)
+        self.stack.clear()
+        return position
+
+    def _add_closers(self, position: int, wanted: list[str], why: Repair) -> None:
+        self.edits += [
+            (position, position, closer.replace(")", "]"), why) for closer in wanted if closer != DOUBLED
+        ]

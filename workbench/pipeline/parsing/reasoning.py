@@ -1,0 +1,29 @@
+"""The marks that models put around their reasoning."""
+
+import re
+
+_NAMES = (
+    r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|scratch_pad|inner_monologue)"
+)
+
+OPENING = (
+    rf"<(?P<tag>{_NAMES})(?:\s[^<>]{{0,200}}(?<!/))?>"
+    # Around nothing but a value, this one is an ordinary wrapper.
+    r"|<(?P<soft>analysis)>(?!\s*+[{\[`])"
+    r"|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel\|>analysis"
+    r"|```(?:think|thinking|thoughts?|reasoning)[ \t]*+\r?\n"
+)
+CLOSING = rf"</{_NAMES}\s*+>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
+
+_UNNAMED_END = re.compile(rf"{CLOSING}|<\|end\|>|<\|channel\|>final", re.IGNORECASE)
+_FENCE_END = re.compile(r"\n```[ \t]*+(?=\r?\n|\Z)")
+
+
+def block_end(text: str, opening: re.Match[str]) -> int | None:
+    """Where the block that `opening` starts ends; None if it never does."""
+    if name := opening["tag"] or opening["soft"]:
+        closing = re.compile(rf"</{name}\s*+>", re.IGNORECASE)
+    else:
+        closing = _FENCE_END if opening[0].startswith("`") else _UNNAMED_END
+    found = closing.search(text, opening.end())
+    return found.end() if found else None

@@ -1,0 +1,135 @@
+"""One pass over a reply that finds its reasoning blocks and every value outside them.
+
+A value is consumed whole, broken or not, so nothing inside it (a fence, a tag, a child) is ever seen.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing import reasoning
+from workbench.pipeline.parsing.decoding import STRICT_START, decoded, read_strictly
+from workbench.pipeline.parsing.edits import Manner, Reading, broken
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.reader import read
+from workbench.pipeline.values import Span
+
+_QUICK_START = re.compile(
+    r"""[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
+)
+_OBJECT = rf"[{{｛](?=(?:{lex.BLANK}[{{,])?{lex.BLANK}(?:[{lex.QUOTES}}}｝]|{lex.ANY_KEY}|{lex.END}|{lex.ELLIPSIS}|\w++\Z))"
+_LIST = (
+    rf"[\[［](?<![A-Za-z0-9_]\[(?![{{\n]))(?={lex.BLANK}(?:[{lex.QUOTES}{{\[(｛［\]］\d,.…+−-]|{lex.END}"
+    r"|(?:true|false|null|none)\b|[^\[\]\n,，]{1,200}+[,，]))"
+)
+_LINE_START = rf"(?:^|(?<=[>:：])|(?<=```))[ \t{lex.INVISIBLE}]*+"
+_LINE_END = rf"(?=[ \t\r{lex.INVISIBLE}]*+(?:\n|{lex.END}))"
+_ENCODED = r'"(?=(?:\s|\\[nrt])*+[{\[](?:[\s{\[]|\\[nrt]){0,200}+\\")'
+_TUPLE = rf"^\((?=\s*+(?:['\"({{\[]|{lex.NUMBER},))"
+_SCALAR = rf"(?=[{lex.QUOTES}]|(?:{lex.NUMBER}|true|false|null|none){_LINE_END})"
+_WORDS = rf"(?=\w[\w -]{{0,60}}+{_LINE_END})"
+
+_GOES_ON = re.compile(
+    rf"{lex.SPACE}*+(?:{lex.CLOSER}|{lex.COMMA}\s*+(?:{lex.CLOSER}|{lex.QUOTED_KEY}\s*+{lex.COLON}))"
+)
+_IN_BROKEN = re.compile(
+    rf'"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z)|({lex.OPENER})|({lex.CLOSER})|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))',
+    re.IGNORECASE,
+)
+_MAY_BE_STRICT = re.compile(STRICT_START)
+_AT_LINE_END = re.compile(_LINE_END)
+_MAX_STRICT_FAILURES = 20  # Each costs a pass over the text before it, to count lines for its message.
+
+
+class Scan(NamedTuple):
+    readings: list[Reading]
+    reasoning: list[Span]
+    reasoning_unclosed: bool
+
+
+@cache
+def _landmarks(scalars: str) -> re.Pattern[str]:
+    marks = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}"
+    pattern = rf'(?=[<\[{{"`◁｛［(])(?:{marks})'
+    if scalars != "no":
+        pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
+    return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+
+
+def scan(text: str, budget: Budget, manner: Manner) -> Scan:
+    readings: list[Reading] = []
+    blocks: list[Span] = []
+    position = strict_failures = 0
+    quick = _QUICK_START.match(text) if manner.scalars == "no" else None
+    while position < len(text):
+        scalar = False
+        if quick:
+            start, quick = quick.end(), None
+        elif not (mark := _landmarks(manner.scalars).search(text, position)):
+            break
+        elif mark["opening"]:
+            end = reasoning.block_end(text, mark)
+            budget.lap("reasoning")
+            blocks.append((mark.start(), end or len(text)))
+            if end is None:
+                return Scan(readings, blocks, True)
+            budget.spend(2)
+            position = end
+            continue
+        elif mark["closing"]:
+            # The opening tag was part of the prompt: everything so far was reasoning.
+            budget.spend(2)
+            budget.lap("reasoning")
+            readings, blocks, position = [], [(0, mark.end())], mark.end()
+            continue
+        else:
+            scalar = mark.lastgroup == "scalar"
+            start = mark.end() if scalar else mark.start()
+        budget.spend(4)
+        reading = None
+        if strict_failures < _MAX_STRICT_FAILURES and not scalar and _MAY_BE_STRICT.match(text, start):
+            reading = read_strictly(text, start)
+            strict_failures += reading is None
+        if reading is None or _GOES_ON.match(text, reading.end):
+            budget.lap("extract")
+            reading = _read_tolerantly(text, start, budget, manner, scalar)
+            budget.lap("syntax")
+        if reading is None:
+            position = start + 1
+        else:
+            readings.append(reading)
+            position = max(reading.end, start + 1)
+    return Scan(readings, blocks, False)
+
+
+def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scalar: bool) -> Reading | None:
+    """None where the brackets or quotes turn out to belong to prose."""
+    reading, depth = read(text, start, budget, manner)
+    problem = reading.problem
+    if scalar and not problem and not _AT_LINE_END.match(text, reading.end):
+        return None
+    if not problem:
+        return decoded(text, reading, budget)
+    if problem.cause == "cut_off" and not lex.AT_END.match(text, reading.end):
+        end = _broken_end(text, reading.end, depth, budget) if depth else len(text)
+        if end < len(text) and text[end - 1] in "}]":
+            problem = broken("a string or key is never closed", reading.end).problem
+        reading = reading._replace(end=end, problem=problem)
+    elif problem.cause == "syntax" and (reading.wordy or not depth):
+        return None
+    elif depth:
+        reading = reading._replace(end=_broken_end(text, reading.end, depth, budget))
+    return reading
+
+
+def _broken_end(text: str, position: int, depth: int, budget: Budget) -> int:
+    """Where a value that cannot be read ends: at its last closer, or with its fence or reasoning block."""
+    for found in _IN_BROKEN.finditer(text, position):
+        budget.spend()
+        if found["stop"]:
+            return found.start()
+        depth += bool(found[1]) - bool(found[2])
+        if not depth:
+            return found.end()
+    return len(text)

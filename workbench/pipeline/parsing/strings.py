@@ -1,0 +1,173 @@
+"""Reading a quoted string: where it ends, and the edits that make it a JSON string.
+
+A quote ends the string when what follows continues the surrounding structure. Any other quote must look
+like part of the text (one of a pair, an inch mark, an apostrophe), or the string is not readable.
+"""
+
+import re
+from functools import cache
+
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.edits import Edit, Repair, UnreadableError, broken, cut_off
+from workbench.pipeline.parsing.limits import Budget
+
+REQUOTED = Repair("quotes", "JSON strings take straight double quotes")
+QUOTE_ADDED = Repair("quotes", "A quote was missing")
+_QUOTE_ESCAPED = Repair("quotes", "A double quote needs escaping once the string is in double quotes")
+_INNER_QUOTE = Repair("inner_quotes", "A quote inside the string was not escaped")
+_CONTROL = Repair("control_characters", "A raw newline, tab or control character needs escaping")
+_BACKSLASH_DROPPED = Repair("escapes", "This character needs no backslash")
+_BACKSLASH_KEPT = Repair("escapes", "Not a JSON escape, so the backslash is part of the text")
+_PYTHON_ESCAPE = Repair("literals", "A Python escape, in JSON's spelling")
+
+# A comment right after a quote must be set off and hold paired quotes: `"see "#general" now"` has none.
+_REMARK = (
+    rf'(?:[ \t]++{lex.LINE_COMMENT}(?:[^"\n]|"[^"\n]{{0,200}}+"){{0,500}}+|//[^"\'\n]{{0,500}}+)(?![^\n])'
+)
+_THEN = rf"(?:{_REMARK}|(?![ \t]*+{lex.LINE_COMMENT})){lex.BLANK}"
+_CUT_KEY = rf"[{lex.QUOTES}]?[^{lex.QUOTES}\n]{{0,100}}+(?:(?<!\s)[{lex.QUOTES}])?\s*+\Z"
+AFTER_MEMBER = (
+    rf"(?:{_THEN}(?:{lex.CLOSER}|{lex.END}|{lex.QUOTED_KEY}\s*+{lex.COLON}"
+    rf"|(?:{lex.COMMA}{lex.BLANK})++(?:{lex.ANY_KEY}|{lex.CLOSER}|{lex.END}|{lex.ELLIPSIS}|{_CUT_KEY}))"
+    rf"|(?=\s){_THEN}[^\W\d][\w-]{{0,100}}+{lex.COLON}(?!//)|{lex.SIGN_OFF})"
+)
+_LITERAL = rf"(?:{lex.NUMBER}|true|false|null|True|False|None)(?=\s*+[,\]\n])"
+AFTER_ITEM = (
+    rf"(?:{_THEN}(?:{lex.CLOSER}|{lex.END}|{lex.COMMA})"
+    rf"|(?={lex.SPACE}|/){_THEN}(?:[{lex.QUOTES}]|{lex.OPENER}|{_LITERAL})|{lex.SIGN_OFF})"
+)
+_FOLLOWS = {
+    "}": AFTER_MEMBER,
+    "]": AFTER_ITEM,
+    ")": rf"\s*+\)|{AFTER_ITEM}",
+    "": rf"[^\S\n]*+(?:\n|{lex.END})",
+}
+
+_MEMBER_INSIDE = re.compile(
+    rf"[{{}}]|[{lex.QUOTES}]\s*+{lex.COLON}\s*+(?:[{lex.QUOTES}{{\[\d-]|true|false|null|True|False|None)"
+)
+_NEVER_CLOSED = re.compile(
+    rf"[^{lex.QUOTES}{{}}\[\]\n]*?[^{lex.QUOTES}\s{{}}\[\]](?=,\s*+[\"'][\w-]{{1,100}}+[\"']\s*+:)"
+)
+_NEXT_FAULT = re.compile(
+    r'(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))*+'
+    r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
+)
+_ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 10: "\\n", 13: "\\r"}
+_CLOSED_LATER = re.compile(r"[\"'”’]\s*+[}\]][\s`}\]]*+\Z")
+
+
+@cache
+def _follows(container: str) -> re.Pattern[str]:
+    return re.compile(_FOLLOWS[container])
+
+
+@cache
+def _up_to(marks: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:[^{marks}\\]++|\\.)*+[{marks}]", re.DOTALL)
+
+
+def read_string(
+    text: str, start: int, container: str, edits: list[Edit], budget: Budget, *, cut: bool
+) -> int:
+    """Read the string that opens at `start`, inside a container with that closer. Returns its end."""
+    quote = text[start]
+    if quote in "\"'" and text.startswith(quote * 3, start) and (stop := text.find(quote * 3, start + 3)) > 0:
+        return mend(text, start, stop, edits, budget, width=3)
+    # A string that opens with a straight quote may still be closed by a curly one.
+    family = next((quotes for quotes in (lex.DOUBLE_QUOTES, lex.SINGLE_QUOTES) if quote in quotes), quote)
+    for marks in (family,) if quote not in "\"'" else (quote,) if cut else (quote, family):
+        if (stop := _closing_quote(text, start, marks, container, budget)) > 0:
+            return mend(text, start, stop, edits, budget)
+    if not cut and container == "}" and (unclosed := _NEVER_CLOSED.match(text, start + 1)):
+        return mend(text, start, unclosed.end(), edits, budget, closed=False)
+    if not cut and _CLOSED_LATER.search(text, max(start + 1, len(text) - 200)):
+        raise broken("its quotes do not pair up, so it is not clear where a string ends", start, len(text))
+    raise UnreadableError(cut_off("inside a string", start), len(text))
+
+
+def _closing_quote(text: str, start: int, marks: str, container: str, budget: Budget) -> int:
+    """The index of the quote that ends the string, or -1."""
+    up_to, follows = _up_to(marks), _follows(container)
+    open_pairs, inner, lone, position = 0, False, False, start + 1
+    while found := up_to.match(text, position):
+        budget.spend()
+        position = found.end()
+        at = position - 1
+        mark, before, after = text[at], text[at - 1], text[position : position + 1] or " "
+        if mark in lex.SINGLE_QUOTES and _is_letter(before) and _is_letter(after):
+            continue  # An apostrophe.
+        leads = before.isspace() or before in "([{="
+        if open_pairs:
+            nested = mark in "“‘" or (before.isspace() and after.isalnum())
+            open_pairs += 1 if nested else -1
+        elif follows.match(text, position):
+            if before.isspace() and position == len(text):
+                return -1  # `"He said "` at the very end opens a quotation as likely as it closes the string.
+            return -1 if inner and _swallows_member(text, start + 1, at) else at
+        elif before.isdigit() and not after.isalnum() and mark not in "“‘":
+            pass  # Inches or feet.
+        elif not after.isspace() and (leads or after not in f"{lex.QUOTES}+,;:.)]}}"):
+            open_pairs = 1
+        elif mark in lex.SINGLE_QUOTES and before.isalpha() and text[position + 1 : position + 2].isalnum():
+            pass  # As in "the kids' room".
+        elif before.isspace() and not lone and text[position + 1 : position + 2].isalpha():
+            lone = True  # As in 'the " sign'.
+        else:
+            return -1 if inner else at  # The string ends here, and what follows is the reader's problem.
+        inner = True
+    return -1
+
+
+def _is_letter(character: str) -> bool:
+    # Scripts without spaces put quotation marks between letters, so they have no apostrophes.
+    return character.isalnum() and character < "\u2e80"
+
+
+def _swallows_member(text: str, start: int, end: int) -> bool:
+    """Whether the content holds `"key": value` outside braces of its own: then a quote was lost."""
+    depth = 0
+    for found in _MEMBER_INSIDE.finditer(text, start, end):
+        depth += {"{": 1, "}": -1}.get(found[0], 0)
+        if depth < 0 or (depth == 0 and found[0] != "}"):
+            return True
+    return False
+
+
+def mend(
+    text: str,
+    start: int,
+    stop: int,
+    edits: list[Edit],
+    budget: Budget,
+    *,
+    width: int = 1,
+    closed: bool = True,
+) -> int:
+    """Add the edits for the string from the quote at `start` to the one at `stop`. Returns its end."""
+    quote = text[start : start + width]
+    if quote != '"':
+        edits.append((start, start + width, '"', REQUOTED))
+    position = start + width
+    while fault := _NEXT_FAULT.match(text, position, stop):
+        budget.spend()
+        position = fault.end()
+        if fault[1]:
+            edits.append((position - 1, position, '\\"', _INNER_QUOTE if quote == '"' else _QUOTE_ESCAPED))
+        elif fault[2]:
+            edits.append((*fault.span(2), fault[2].translate(_ESCAPED_CONTROLS), _CONTROL))
+        elif fault[3] and fault[3][1] in ("_", "'", quote):
+            edits.append((*fault.span(3), fault[3][1], _BACKSLASH_DROPPED))
+        elif fault[4] and quote == "'":
+            character = chr(int(fault[4][2:], 16))
+            spelled = f"\\u{ord(character):04x}" if character < "\u0100" else character
+            edits.append((*fault.span(4), spelled, _PYTHON_ESCAPE))
+        else:
+            backslash = position - len(fault[3] or fault[4] or "\\")
+            edits.append((backslash, backslash + 1, "\\\\", _BACKSLASH_KEPT))
+    if not closed:
+        edits.append((stop, stop, '"', QUOTE_ADDED))
+        return stop
+    if text[stop : stop + width] != '"':
+        edits.append((stop, stop + width, '"', REQUOTED))
+    return stop + width
