@@ -1,0 +1,40 @@
+"""Find the value in a model's reply, show every change made on the way, and refuse to guess.
+
+The names below and `workbench.stages` are the public surface. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from workbench.analysis.replay import replay
+    from workbench.analysis.suggest import suggest
+    from workbench.errors import WorkbenchError
+    from workbench.history.store import History
+    from workbench.pipeline.pipeline import Pipeline
+    from workbench.recipes.recipe import Recipe
+    from workbench.running.api import arun, run
+
+__all__ = ["History", "Pipeline", "Recipe", "WorkbenchError", "arun", "replay", "run", "suggest"]
+
+# Loaded on first use, so that a service that only repairs replies pays for nothing else.
+_MODULES = {
+    "History": "history.store",
+    "Pipeline": "pipeline.pipeline",
+    "Recipe": "recipes.recipe",
+    "WorkbenchError": "errors",
+    "arun": "running.api",
+    "replay": "analysis.replay",
+    "run": "running.api",
+    "suggest": "analysis.suggest",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    return getattr(import_module(f"workbench.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,173 @@
+"""Judging each value that was found in a reply, on its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.options import REPAIRS
+from workbench.pipeline.outline import Choice
+from workbench.pipeline.parsing import context
+from workbench.pipeline.parsing.decoding import decoded
+from workbench.pipeline.parsing.edits import Reading, cut_off
+from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
+from workbench.pipeline.parsing.tokens import finished_items
+from workbench.pipeline.records import Problem
+from workbench.pipeline.values import Json
+
+Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
+
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(["stop", "end_turn", "stop_sequence", "eos", "completed"], "stopped"),
+    **dict.fromkeys(["tool_calls", "tool_use", "function_call"], "stopped"),
+    **dict.fromkeys(["length", "max_tokens", "max_output_tokens", "model_length", "content_filter"], "cut"),
+}
+_WOULD_PASS = 'It would pass if the model is known to have stopped by itself: give the finish reason "stop".'
+
+
+class Entry(NamedTuple):
+    """A candidate: it has a `fit` if it could be read whole."""
+
+    reading: Reading
+    fit: Fit | None = None
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (self.reading.problem,) if self.reading.problem else self.fit.problems if self.fit else ()
+
+
+def ending(finish_reason: str | None) -> Ending:
+    return _ENDINGS.get(finish_reason.lower(), "unknown") if finish_reason else "unknown"
+
+
+def switched_off(name: str, reading: Reading) -> Problem:
+    return Problem(
+        cause="syntax",
+        message=f'The reply needs "{name}", which is switched off.',
+        remedy="Reply with valid JSON and nothing else.",
+        span=(reading.start, reading.end),
+    )
+
+
+def judge_all(
+    text: str, readings: Sequence[Reading], judge: Judge, end: Ending, budget: Budget
+) -> list[Entry]:
+    entries: list[Entry] = []
+    judged: dict[tuple[str, str, bool], Entry] = {}
+    for run in context.runs(text, readings):
+        whole = (
+            _as_lines(text, run, judge, end, budget) if len(run) > 1 and judge.outline.takes_list else None
+        )
+        if whole:
+            entries.append(whole)
+            continue
+        for reading in run:
+            key = reading.json, reading.unclosed, bool(reading.edits)
+            if reading.problem:
+                entries.append(judge_one(text, reading, judge, end, budget))
+            elif known := judged.get(key):
+                entries.append(Entry(reading._replace(problem=known.reading.problem), known.fit))
+            elif len(judged) == MAX_CANDIDATES:
+                raise OverLimitError(TOO_MANY)
+            else:
+                entries.append(judged.setdefault(key, judge_one(text, reading, judge, end, budget)))
+    return entries
+
+
+def _as_lines(text: str, run: list[Reading], judge: Judge, end: Ending, budget: Budget) -> Entry | None:
+    """The run as JSON Lines, unless its values are better read one by one."""
+    if len({text[line.start] in "{｛" for line in run}) > 1:
+        return None
+    if any(not line.problem and judge.validator.is_valid(line.value) for line in run):
+        return None
+    lines = context.as_list(text, run)
+    if end == "cut" and not lines.problem and not lines.unclosed:
+        lines = lines._replace(json=lines.json[:-1], problem=cut_off("in a run of JSON Lines", lines.end))
+    entry = judge_one(text, lines, judge, end, budget)
+    # For an object around a list, a line may be that whole object, misspelled or wrapped.
+    root = judge.outline.root
+    if entry.problems and any(
+        isinstance(line.value, dict) and root.keys and root.resembles(line.value) for line in run
+    ):
+        return None
+    return entry
+
+
+def judge_one(
+    text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget, *, as_sent: bool = False
+) -> Entry:
+    if judge.options.off and (name := _needs_switched_off(reading, judge.options.off)):
+        return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
+    fit = None if reading.problem else judge.fit(reading, budget, as_sent=as_sent)
+    if fit and end != "stopped" and (problem := _maybe_unfinished(reading, fit, judge, end)):
+        reading, fit = reading._replace(problem=problem), None
+    if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in judge.options.allow:
+        return _finished_part(text, reading, judge, budget) or Entry(reading)
+    return Entry(reading, fit)
+
+
+def _finished_part(text: str, cut: Reading, judge: Judge, budget: Budget) -> Entry | None:
+    if not (items := finished_items(cut)):
+        return None
+    entry = judge_one(text, decoded(text, items, budget), judge, "stopped", budget)
+    return None if entry.problems else entry
+
+
+def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
+    kinds = {edit[3].kind for edit in reading.edits}
+    if "list_shape" in kinds and "shape" in off:
+        return "shape"
+    if name := next((kind for kind in REPAIRS if kind in kinds & off), None):
+        return name
+    return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
+
+
+def _maybe_unfinished(reading: Reading, fit: Fit, judge: Judge, end: Ending) -> Problem | None:
+    """Why more may have been on its way, given that the model is not known to have stopped by itself."""
+    listed = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
+    if end == "cut":
+        if reading.unclosed:
+            return cut_off("before its last closer", reading.end)
+        if _is_number(reading.value):
+            return cut_off("at a number, which may have had more digits", reading.end)
+        if listed and isinstance(fit.value, list):
+            return cut_off("after the first of what may be JSON Lines", reading.end)
+        return None
+    if not reading.unclosed:
+        return None
+    if "]" in reading.unclosed or listed:
+        where = "inside a list"
+    elif reading.json[-_open_objects(reading) - 1].isdigit():
+        where = "at a number, which may have had more digits"
+    elif not _has_all_properties(fit, _open_objects(reading), judge.outline.root):
+        where = "in an object that lacks some of its properties"
+    else:
+        return None
+    problem = cut_off(where, reading.end)
+    return problem if fit.problems else replace(problem, remedy=f"{problem.remedy} {_WOULD_PASS}")
+
+
+def _open_objects(reading: Reading) -> int:
+    return sum(edit[3].kind == "missing_closers" for edit in reading.edits)
+
+
+def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
+    """Whether each open object, which is the last member of the one before, has every declared key."""
+    value: Json = fit.shaped
+    place: tuple[str, ...] = ()
+    dropped = {change.location for change in fit.reshapings if change.kind == "null_optional"}
+    for _ in range(depth - any(change.kind == "wrappers" for change in fit.reshapings)):
+        if not isinstance(value, dict) or not value:
+            return False
+        meant = [form for form in choice.forms if "object" in form.types and form.required <= value.keys()]
+        if not meant or any(
+            key not in value and (*place, key) not in dropped for form in meant for key in form.properties
+        ):
+            return False
+        last = next(reversed(value))
+        value, choice, place = value[last], meant[0].child(last), (*place, last)
+    return True
+
+
+def _is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,0 +1,110 @@
+"""Every check that the schema makes of a value, the passed ones too."""
+
+from collections.abc import Sequence
+
+from workbench.pipeline.outline import Choice, Form, Outline
+from workbench.pipeline.records import CheckResult, Problem
+from workbench.pipeline.schema import keyword_validator, type_of
+from workbench.pipeline.validation import BOUNDS, one_of
+from workbench.pipeline.values import Json, Location, same
+
+MAX_LISTED_NODES = 5_000  # The validator sees the whole value; only the list stops here.
+
+_CHECK_NAMES = {"missing": "required", "extra": "allowed"}
+
+
+def checklist(
+    value: Json, outline: Outline, problems: Sequence[Problem], *, formats: bool
+) -> list[CheckResult]:
+    """The list agrees with `problems`, which are the validator's word."""
+    rows = _Lister(formats).at(value, outline.root, ())
+    failed = {
+        (problem.location, _CHECK_NAMES.get(problem.cause, problem.cause)): problem for problem in problems
+    }
+    places = {location for location, _ in failed}
+    rows = [row for row in rows if row.passed or row.location in places]
+    listed = {(row.location, row.check) for row in rows if not row.passed}
+    return rows + [
+        CheckResult(location=location, check=check, expected=problem.message, passed=False)
+        for (location, check), problem in failed.items()
+        if (location, check) not in listed
+    ]
+
+
+class _Lister:
+    def __init__(self, formats: bool) -> None:
+        self.formats = formats
+        self.known: dict[tuple[Choice, Location], list[CheckResult]] = {}
+
+    def at(self, value: Json, choice: Choice, place: Location) -> list[CheckResult]:
+        if not choice.forms:
+            return [CheckResult(location=place, check="allowed", expected="absent", passed=False)]
+        if (choice, place) not in self.known:
+            wanted = " or ".join(
+                dict.fromkeys(name for form in choice.forms for name in _declared_types(form))
+            )
+            options = []
+            for form in choice.forms:
+                if _has_type(value, form):
+                    options.append(self._rows(value, form, place))
+            rows = min(options, key=lambda rows: sum(not row.passed for row in rows), default=[])
+            if wanted and all(_declared_types(form) for form in choice.forms):
+                rows = [
+                    CheckResult(location=place, check="type", expected=wanted, passed=bool(options)),
+                    *rows,
+                ]
+            self.known[choice, place] = rows
+        return self.known[choice, place]
+
+    def _rows(self, value: Json, form: Form, place: Location) -> list[CheckResult]:
+        rows = []
+        if form.members is not None:
+            passed = any(same(value, member) for member in form.members)
+            rows.append(
+                CheckResult(location=place, check="enum", expected=one_of(form.members), passed=passed)
+            )
+        for keyword, (check, wanted) in BOUNDS.items():
+            argument = form.schema.get(keyword, False)
+            # Draft 4 spells exclusive bounds as flags, which only the whole schema can judge.
+            skipped = (
+                argument is False
+                or (argument is True and check == "range")
+                or (check == "format" and not self.formats)
+            )
+            if not skipped:
+                passed = keyword_validator(keyword, argument).is_valid(value)
+                rows.append(
+                    CheckResult(location=place, check=check, expected=wanted.format(argument), passed=passed)
+                )
+        parts: Sequence[str | int] = ()
+        if isinstance(value, dict):
+            parts = [*value, *(key for key in form.properties if key in form.required and key not in value)]
+            if form.schema.get("additionalProperties") is False and all(
+                form.child(key).forms for key in value
+            ):
+                rows.append(
+                    CheckResult(location=place, check="allowed", expected="only declared keys", passed=True)
+                )
+        elif isinstance(value, list):
+            parts = range(len(value))
+        for part in parts:
+            if len(self.known) > MAX_LISTED_NODES:
+                break
+            present = isinstance(part, int) or part in value
+            if part in form.required:
+                rows.append(
+                    CheckResult(location=(*place, part), check="required", expected="present", passed=present)
+                )
+            if present and not (choice := form.child(part)).anything:
+                rows += self.at(value[part], choice, (*place, part))
+        return rows
+
+
+def _declared_types(form: Form) -> list[str]:
+    declared = form.schema.get("type", [])
+    return [declared] if isinstance(declared, str) else declared
+
+
+def _has_type(value: Json, form: Form) -> bool:
+    whole = isinstance(value, float) and value.is_integer()
+    return not _declared_types(form) or type_of(value) in form.types or (whole and "integer" in form.types)

@@ -1,0 +1,129 @@
+"""Choosing the one answer among a reply's candidates, or saying why there is none."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from workbench.pipeline.candidates import Entry
+from workbench.pipeline.judge import Judge
+from workbench.pipeline.non_answers import shows_the_format
+from workbench.pipeline.records import Problem
+from workbench.pipeline.schema import fold
+from workbench.pipeline.values import Json, same
+
+_KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
+_UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
+_ONE_VALUE = "Reply with exactly one JSON value."
+
+
+class Selection(NamedTuple):
+    best: Entry  # The winner, or the candidate whose problems best explain the rejection.
+    problems: tuple[Problem, ...]
+    reasons: dict[int, str]  # Why candidates lost although they fit, by where they start.
+    passed_over: Sequence[Entry] = ()  # Other answers, given up for `first_answer` or `last_answer`.
+
+
+def choose(text: str, entries: Sequence[Entry], judge: Judge) -> Selection:
+    fitting = [entry for entry in entries if not entry.problems]
+    if not fitting:
+        best = max(entries, key=lambda entry: _promise(text, entry, judge))
+        return Selection(best, best.problems, {})
+    reasons: dict[int, str] = {}
+    fitting = _yield_to_better(fitting, reasons)
+    allow = judge.options.allow
+    winner = fitting[-1] if "last_answer" in allow else fitting[0]
+    others = [entry for entry in fitting if not _agree(entry, winner)]
+    rivals = [entry for entry in entries if entry.problems and _is_rival(text, entry, winner, judge)]
+    reasons |= {entry.reading.start: "The same value again." for entry in fitting if entry is not winner}
+    if not others and not rivals:
+        return Selection(winner, (), reasons)
+    start = winner.reading.start
+    before, after = (any((rival.reading.start > start) == side for rival in rivals) for side in (False, True))
+    if ("first_answer" in allow and not before) or ("last_answer" in allow and not after):
+        reasons |= {entry.reading.start: "It fits too, and was passed over by position." for entry in others}
+        return Selection(winner, (), reasons, [*others, *rivals])
+    reasons |= {entry.reading.start: "It fits, but it is not the only answer." for entry in fitting}
+    other = (others or rivals)[0]
+    if others:
+        message = "Two different values both fit, and choosing one would be a guess."
+    else:
+        state = "is cut off" if other.problems[0].cause == "cut_off" else "cannot be used"
+        message = f"One value fits, but another that {state} may be the real answer, or the rest of it."
+    span = other.reading.start, other.reading.end
+    return Selection(
+        winner, (Problem(cause="ambiguous", message=message, remedy=_ONE_VALUE, span=span),), reasons
+    )
+
+
+def _yield_to_better(fitting: list[Entry], reasons: dict[int, str]) -> list[Entry]:
+    if len(fitting) == 1:
+        return fitting
+    fits = {id(entry.fit): entry.fit for entry in fitting if entry.fit}  # A repeated value shares its fit.
+    whole = next((entry for entry in fitting if not _was_listed(entry)), None)
+    for reason, weaker in (
+        ("It fits only with values that rules supply.", lambda fit: fit.supplied),
+        ("It only shows the format.", lambda fit: shows_the_format(fit.value)),
+    ):
+        losing = {key for key, fit in fits.items() if weaker(fit)}
+        fitting = _without(fitting, [id(entry.fit) in losing for entry in fitting], reason, reasons)
+    if whole:
+        quoted = [_was_listed(entry) and _is_part(entry.reading.value, _value(whole)) for entry in fitting]
+        fitting = _without(fitting, quoted, "It repeats a part of the answer.", reasons)
+    return fitting
+
+
+def _without(fitting: list[Entry], losing: list[bool], reason: str, reasons: dict[int, str]) -> list[Entry]:
+    if all(losing):
+        return fitting
+    reasons |= {entry.reading.start: reason for entry, loses in zip(fitting, losing, strict=True) if loses}
+    return [entry for entry, loses in zip(fitting, losing, strict=True) if not loses]
+
+
+def _value(entry: Entry) -> Json:
+    return entry.fit.value if entry.fit else None
+
+
+def _agree(one: Entry, other: Entry) -> bool:
+    return one.fit is other.fit or same(_value(one), _value(other))
+
+
+def _was_listed(entry: Entry) -> bool:
+    """Whether it fits only as a list's one item, or as an object's one list."""
+    changes = entry.fit.reshapings if entry.fit else ()
+    return any(change.kind == "list_shape" and not change.location for change in changes[:3])
+
+
+def _is_part(part: Json, whole: Json) -> bool:
+    return isinstance(whole, list) and part in whole
+
+
+def _is_rival(text: str, entry: Entry, winner: Entry, judge: Judge) -> bool:
+    """Whether a candidate that lost might, for all anyone can tell, be the answer or a part of it."""
+    cause, reading = entry.problems[0].cause, entry.reading
+    if cause == "cut_off" and reading.start > winner.reading.start:
+        return not reading.wordy or text[reading.start] in ("{", text[winner.reading.start])
+    # Next to one object taken for a list, another that does not fit is a lost item.
+    if not (reading.problem and cause in _UNREADABLE) and not (
+        _was_listed(winner) and isinstance(_value(winner), list)
+    ):
+        return False
+    if judge.outline.keys:
+        return _known_keys(text, entry, judge) > 0
+    return text[reading.start] == text[winner.reading.start]
+
+
+def _known_keys(text: str, entry: Entry, judge: Judge) -> int:
+    start, end = entry.reading.start, entry.reading.end
+    keys = _KEYS.findall(text, start, min(end, start + 20_000))
+    return len({fold(key) for key in keys if key} & judge.outline.keys)
+
+
+def _promise(text: str, entry: Entry, judge: Judge) -> tuple[bool, bool, int, int]:
+    """How likely it is that this was meant as the answer."""
+    cause, size = entry.problems[0].cause, entry.reading.end - entry.reading.start
+    return (
+        cause == "cut_off" and not entry.reading.wordy,
+        cause != "no_answer",
+        _known_keys(text, entry, judge),
+        size,
+    )

@@ -1,0 +1,122 @@
+"""From a reply's text to a verdict: the strategies in order, then the choice among what they found."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from workbench.pipeline.candidates import Ending, Entry, judge_all, judge_one, switched_off
+from workbench.pipeline.choose import Selection, choose
+from workbench.pipeline.judge import Judge
+from workbench.pipeline.parsing import context, guess
+from workbench.pipeline.parsing.decoding import decoded
+from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, cut_off
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.scan import Scan, scan
+from workbench.pipeline.parsing.wrapping import unwrap
+from workbench.pipeline.records import Problem
+
+_GIVE_JSON = "Reply with one JSON value that fits the schema."
+
+
+class Decision(NamedTuple):
+    problems: tuple[Problem, ...]
+    best: Entry | None = None
+    edits: Mapping[str, Sequence[Edit]] = {}  # By strategy, in order: what isolates and mends `best`.
+    parsed_by: str | None = None
+    entries: Sequence[Entry] = ()
+    reasons: Mapping[int, str] = {}
+    prose: Sequence[Reading] = ()
+
+
+def manner_for(judge: Judge) -> Manner:
+    root, thousands = judge.outline.root, "thousands_separators" in judge.options.allow
+    if root.forms and all(form.members for form in root.forms if form.types != {"null"}):
+        return Manner("words too", thousands)
+    if any(root.asks_for(name) for name in ("string", "integer", "boolean")):
+        return Manner("yes", thousands)
+    return Manner("no", thousands)
+
+
+def decide_direct(text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget) -> Decision:
+    """For a reply that is valid JSON as it stands. Nothing inside it is a candidate."""
+    entry = judge_one(text, reading, judge, end, budget, as_sent=True)
+    return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
+
+
+def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget) -> Decision:
+    off = judge.options.off
+    found = scan(text, budget, manner._replace(cut=True) if end == "cut" else manner)
+    readings, prose = context.sort_out(text, found)
+    budget.lap("extract")
+    if not readings:
+        reasoning = unwrap(text, found, 0, len(text), off | {"fence"}, budget)
+        return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=prose)
+    if len(readings) == 1:
+        entries = [judge_one(text, readings[0], judge, end, budget)]
+        selection = Selection(entries[0], entries[0].problems, {})
+    else:
+        entries = judge_all(text, readings, judge, end, budget)
+        selection = choose(text, entries, judge)
+    best, problems = selection.best, selection.problems
+    if problems and len(entries) == 1 and (guessed := _last_resort(text, best.reading, judge, end, budget)):
+        best, problems, entries = guessed, guessed.problems, [guessed]
+    reading = best.reading
+    edits = unwrap(text, found, reading.start, reading.end, off, budget)
+    if selection.passed_over:
+        edits = _mark_dropped(edits, selection.passed_over, "first_answer" in judge.options.allow)
+    if "extract" in off and edits.pop("extract", None):
+        return Decision((switched_off("extract", reading),), Entry(reading), edits, None, entries, {}, prose)
+    if reading.problem:
+        return Decision(problems, best, edits, None, entries, selection.reasons, prose)
+    if reading.edits:
+        edits["json-repair" if reading.edits[0][3].kind == "json-repair" else "syntax"] = [*reading.edits]
+    # With `direct` off, valid JSON falls to the reader, which finds nothing to change.
+    if not edits and "syntax" in off:
+        return Decision((switched_off("direct", reading),), Entry(reading), edits, None, entries, {}, prose)
+    return Decision(problems, best, edits, next(reversed(edits), "syntax"), entries, selection.reasons, prose)
+
+
+def _last_resort(text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget) -> Entry | None:
+    off = judge.options.off
+    if "json-repair" in off or not reading.problem or reading.problem.cause != "syntax" or end == "cut":
+        return None
+    # It must not bring back a class of repair that the user switched off.
+    if any(edit[3].kind in off for edit in reading.edits) or (
+        not reading.edits and reading.value is not None
+    ):
+        return None
+    audited = guess.audited(text, reading.start, reading.end)
+    budget.lap("json-repair")
+    if not audited or not audited.edits:
+        return None
+    (whole,), _ = context.sort_out(text, Scan([decoded(text, audited, budget)], [], False))
+    return None if whole.problem else judge_one(text, whole, judge, end, budget)
+
+
+def _mark_dropped(
+    edits: dict[str, list[Edit]], others: Sequence[Entry], first: bool
+) -> dict[str, list[Edit]]:
+    which = "first" if first else "last"
+    why = Repair(f"{which}_answer", f"Another answer stood here; the {which} one was taken", "dropped")
+    return {
+        stage: [
+            (*edit[:3], why)
+            if stage != "reasoning" and any(edit[0] <= other.reading.start < edit[1] for other in others)
+            else edit
+            for edit in deletions
+        ]
+        for stage, deletions in edits.items()
+    }
+
+
+def _nothing_found(text: str, found: Scan, end: Ending) -> Problem:
+    if end == "cut" and (text.strip() or found.reasoning):
+        return cut_off(
+            "inside its reasoning" if found.reasoning_unclosed else "before any value begins", len(text)
+        )
+    if not text.strip():
+        message = "The reply is empty."
+    elif found.reasoning:
+        message = "The reply has no value outside its reasoning."
+    else:
+        message = "The reply is prose, with no JSON value in it."
+    return Problem(cause="no_answer", message=message, remedy=_GIVE_JSON)

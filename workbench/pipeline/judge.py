@@ -1,0 +1,231 @@
+"""One candidate's way through shape, rules and validation."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from workbench.errors import SchemaError
+from workbench.pipeline import non_answers
+from workbench.pipeline.checklist import checklist
+from workbench.pipeline.options import SHAPE_REPAIRS, Options
+from workbench.pipeline.outline import Outline
+from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.records import Change, CheckResult, Problem
+from workbench.pipeline.schema import Schema, compile_schema, fold
+from workbench.pipeline.shape import Reshaping, shape
+from workbench.pipeline.validation import model_problems, schema_problems
+from workbench.pipeline.values import Json, dump, same
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from workbench.pipeline.rules import PreparedRule
+
+PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
+
+_POINT_ZERO = re.compile(r"\.0++(?![0-9])")
+_ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
+
+
+class RuleResult(NamedTuple):
+    rule: "PreparedRule"
+    before: Json
+    after: Json
+    changes: tuple[Change, ...]
+    seconds: float
+
+
+class Fit(NamedTuple):
+    """What became of a value."""
+
+    value: Json
+    problems: tuple[Problem, ...] = ()
+    shaped: Json = None  # The value between shape and rules.
+    reshapings: Sequence[Reshaping] = ()
+    rules: Sequence[RuleResult] = ()
+    cross_checks: Sequence[CheckResult] = ()
+    parsed: Any = None
+
+    @property
+    def supplied(self) -> bool:
+        return any(change.fidelity == "supplied" for result in self.rules for change in result.changes)
+
+
+class Judge:
+    def __init__(
+        self,
+        schema: "Schema | type[BaseModel] | None",
+        rules: Sequence[Any],
+        checks: Sequence[Any],
+        options: Options,
+    ) -> None:
+        self.model = schema if isinstance(schema, type) else None
+        self.schema = _json_schema(schema)
+        # Pydantic is the judge of its own formats: it takes a time with no zone, for one.
+        self.validator = compile_schema(self.schema or {}, formats=self.model is None)
+        self.outline = Outline(self.schema or {})
+        self.rules, self.checks, self.options = _prepared_rules(rules), _prepared_checks(checks), options
+        self._shapes = bool(self.schema) and "shape" not in options.off
+        self._has_integers = (
+            self._shapes and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
+        )
+        self._schema_only = not (rules or checks or self.model)
+
+    def passes_untouched(self, value: Json, source: str) -> bool:
+        """A quick yes for the common case. After a no, `fit` decides."""
+        return self._schema_only and not self._needs_a_look(value, source) and self.validator.is_valid(value)
+
+    def _needs_a_look(self, value: Json, source: str) -> bool:
+        return (
+            (type(value) is dict and ("properties" in value or "$defs" in value or value == self.schema))
+            or _has_dots(source)
+            or self._has_point_zero(source)
+        )
+
+    def _has_point_zero(self, source: str) -> bool:
+        return self._has_integers and ".0" in source and bool(_POINT_ZERO.search(source))
+
+    def fit(self, reading: Reading, budget: Budget, *, as_sent: bool = False) -> Fit:
+        value = reading.value
+        if self.passes_untouched(value, reading.json):
+            budget.lap("validate")
+            return Fit(value, (), value)
+        if non_answers.is_echo(value, self.outline):
+            return Fit(value, (non_answers.ECHO,), value)
+        shaped, reshapings = self._shape(reading, budget)
+        budget.lap("shape")
+        if reshapings and non_answers.is_echo(shaped, self.outline):
+            return Fit(value, (non_answers.ECHO,), value)
+        if _has_dots(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
+            return Fit(value, (non_answers.TEMPLATE,), value)
+        results = self._apply_rules(shaped)
+        if any(result.changes for result in results) and self._made_up(shaped, results):
+            budget.lap("rules")
+            return Fit(shaped, (non_answers.STRAY,), shaped, reshapings)
+        budget.lap("rules")
+        verdict = self.validate(results[-1].after if results else shaped)
+        budget.lap("validate")
+        return verdict._replace(shaped=shaped, reshapings=reshapings, rules=results)
+
+    def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
+        value = reading.value
+        if self._shapes and not self.validator.is_valid(value):
+            return shape(value, reading.json, self.outline, self.options, budget)[:2]
+        if self._has_point_zero(reading.json):
+            # JSON Schema calls 25.0 an integer; the program that gets it will not.
+            shaped = shape(value, reading.json, self.outline, _ONLY_INTEGERS, budget)
+            if same(shaped.value, value):
+                return shaped[:2]
+        return value, ()
+
+    def _apply_rules(self, value: Json) -> list[RuleResult]:
+        results = []
+        for rule in self.rules:
+            started = perf_counter()
+            after, changes = rule.apply(value)
+            results.append(RuleResult(rule, value, after, changes, perf_counter() - started))
+            value = after
+        return results
+
+    def _made_up(self, before: Json, results: Sequence[RuleResult]) -> bool:
+        """Whether rules made an answer out of `{}` or a stray object: none of its fields is the model's."""
+        after = results[-1].after
+        if (
+            not isinstance(after, dict)
+            or not self.validator.is_valid(after)
+            or self.validator.is_valid(before)
+        ):
+            return False
+        supplied = {
+            change.location
+            for result in results
+            for change in result.changes
+            if change.fidelity == "supplied"
+        }
+        given = before if isinstance(before, dict) else {}
+        own = [key for key in after if key in given or not supplied & {(), (key,)}]
+        return not before or not any(fold(key) in self.outline.keys or not self.outline.keys for key in own)
+
+    def validate(self, value: Json) -> Fit:
+        """The schema first: checks across fields and a class's validators may then rely on its types."""
+        if not self.validator.is_valid(value):
+            return Fit(value, schema_problems(self.validator, value), value)
+        results: list[CheckResult] = []
+        problems: list[Problem] = []
+        for check in self.checks:
+            checked, failed = check(value)
+            results += checked
+            problems += failed
+        parsed = None
+        if self.model:
+            from pydantic import ValidationError
+
+            try:
+                parsed = self.model.model_validate_json(json.dumps(value))
+            except ValidationError as error:
+                refusals = model_problems(error.errors(), value)
+                problems += refusals
+                results += [self._model_check(problem) for problem in refusals]
+            else:
+                results.append(self._model_check(None))
+        return Fit(value, tuple(problems), value, (), (), results, None if problems else parsed)
+
+    def _model_check(self, problem: Problem | None) -> CheckResult:
+        assert self.model
+        expected = problem.message if problem else "passes the class's own validators"
+        location = problem.location if problem else ()
+        return CheckResult(
+            location=location, check=self.model.__name__, expected=expected, passed=not problem
+        )
+
+    def checks_of(self, fit: Fit) -> tuple[CheckResult, ...]:
+        against_schema = [problem for problem in fit.problems if problem.cause not in ("check", "no_answer")]
+        return (
+            *checklist(fit.value, self.outline, against_schema, formats=self.model is None),
+            *fit.cross_checks,
+        )
+
+
+def _prepared_rules(rules: Sequence[Any]) -> list["PreparedRule"]:
+    if not rules:
+        return []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
+    from workbench.pipeline.rules import prepare_rule
+
+    return [prepare_rule(rule) for rule in rules]
+
+
+def _prepared_checks(checks: Sequence[Any]) -> list[PreparedCheck]:
+    if not checks:
+        return []
+    from workbench.pipeline.checks import prepare_check
+
+    return [prepare_check(check) for check in checks]
+
+
+def _has_dots(source: str) -> bool:
+    return '"...' in source or '"…' in source
+
+
+def _json_schema(schema: "Schema | type[BaseModel] | None") -> Schema | None:
+    if schema is None:
+        return None
+    if isinstance(schema, dict):
+        try:
+            return dict(
+                json.loads(json.dumps(schema, allow_nan=False))
+            )  # Our own copy: nobody can change it.
+        except (TypeError, ValueError, RecursionError) as error:
+            raise SchemaError(f"The schema is not JSON data: {error}. Use only JSON's types in it.") from None
+    if not (isinstance(schema, type) and hasattr(schema, "model_json_schema")):
+        raise SchemaError(
+            f"A schema is a dict, a Pydantic class or None, not {type(schema).__name__}. Parse JSON text with json.loads first."
+        )
+    from pydantic import PydanticUserError
+
+    try:
+        return schema.model_json_schema()
+    except PydanticUserError as error:
+        raise SchemaError(f"{schema.__name__} has no JSON Schema: {error.message}") from None

@@ -1,0 +1,63 @@
+"""Values that may validate, yet answer nothing: the schema echoed back, or a template."""
+
+import re
+
+from workbench.pipeline.outline import Outline
+from workbench.pipeline.parsing.lexicon import ELLIPSIS
+from workbench.pipeline.records import Problem
+from workbench.pipeline.schema import TYPES
+from workbench.pipeline.values import Json, same, walk
+
+ECHO = Problem(
+    cause="no_answer",
+    message="The reply is the schema itself, echoed back.",
+    remedy="Reply with a value that fits the schema, not with the schema.",
+)
+TEMPLATE = Problem(
+    cause="no_answer", message='"..." stands in place of content.', remedy="Write out every value in full."
+)
+STRAY = Problem(
+    cause="no_answer",
+    message="The value has none of the schema's fields, and rules may not make up a whole answer.",
+    remedy="Reply with a value that fits the schema.",
+)
+
+DOTS = re.compile(ELLIPSIS)
+_BLANK_TO_FILL = re.compile(
+    rf"{ELLIPSIS}|<[^<>]*+>|string|str|text|number|integer|int|boolean|bool", re.IGNORECASE
+)
+_DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
+
+
+def is_echo(value: Json, outline: Outline) -> bool:
+    if not isinstance(value, dict) or not outline.schema or not value:
+        return False
+    if same(value, outline.schema):
+        return True
+    described = value.get("properties")
+    if "properties" not in outline.keys and isinstance(described, dict) and described:
+        declared = {key for form in outline.root.forms for key in form.properties}
+        return described.keys() <= declared and all(map(_is_schema, described.values()))
+    return "$defs" in value and "$defs" in outline.schema and same(value["$defs"], outline.schema["$defs"])
+
+
+def _is_schema(node: Json) -> bool:
+    if not isinstance(node, dict) or not any(keyword in node for keyword in _DEFINING):
+        return False
+    named = node.get("type", [])
+    return all(name in TYPES for name in (named if isinstance(named, list) else [named]))
+
+
+def is_template(value: Json, *, as_sent: bool) -> bool:
+    """Whether every string is an ellipsis. Of valid JSON, that must hold for all of several values."""
+    leaves = [node for _, node in walk(value) if not isinstance(node, dict | list)]
+    dots = sum(isinstance(leaf, str) and bool(DOTS.fullmatch(leaf)) for leaf in leaves)
+    if as_sent:
+        return dots == len(leaves) > 1
+    return dots == sum(isinstance(leaf, str) for leaf in leaves) > 0
+
+
+def shows_the_format(value: Json) -> bool:
+    """Whether every string is a blank to fill in, such as `<name>`. It then yields to any other answer."""
+    strings = [node for _, node in walk(value) if isinstance(node, str)]
+    return bool(strings) and all(map(_BLANK_TO_FILL.fullmatch, strings))

@@ -1,0 +1,167 @@
+"""The pipeline: one schema, its rules and checks, and any number of replies."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import InputError
+from workbench.pipeline.candidates import Entry, ending
+from workbench.pipeline.decide import Decision, decide, decide_direct, manner_for
+from workbench.pipeline.explain import explain
+from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.options import OPT_INS, read_options
+from workbench.pipeline.parsing import guess
+from workbench.pipeline.parsing.decoding import read_whole
+from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
+from workbench.pipeline.records import STRATEGIES, Details, Step
+from workbench.pipeline.schema import Schema
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import Json, dump
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from workbench.pipeline.checks import Check
+    from workbench.pipeline.rules import Rule
+
+
+class Pipeline:
+    """Finds the value in a reply. Build it once and share it: it keeps nothing between replies.
+
+    `off` names strategies and classes of repair to switch off, `allow` the opt-ins to switch on.
+    """
+
+    def __init__(
+        self,
+        schema: "Schema | type[BaseModel] | None" = None,
+        *,
+        rules: "Iterable[Rule | Mapping[str, Any] | Callable[[Json], Json]]" = (),
+        checks: "Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]]" = (),
+        off: Iterable[str] = (),
+        allow: Iterable[str] = (),
+    ) -> None:
+        options = read_options(off, allow)
+        rules, checks = tuple(rules), tuple(checks)
+        self._rebuild = partial(
+            Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
+        )
+        self._judge = Judge(schema, rules, checks, options)
+        self._manner = manner_for(self._judge)
+        self._direct = "direct" not in options.off
+
+    @property
+    def schema(self) -> Schema | None:
+        """The JSON Schema in use, also where a Pydantic class was given."""
+        return self._judge.schema
+
+    def repair(self, text: str, finish_reason: str | None = None) -> Trace:
+        """The trace of one reply. No text raises: a reply that cannot be used gives a rejected trace."""
+        if not isinstance(text, str):
+            raise InputError(
+                f'A reply is a str, not {type(text).__name__}. For a reply with no content, pass "".'
+            )
+        started, judge, budget = perf_counter(), self._judge, None
+        try:
+            if len(text) > MAX_CHARACTERS:
+                raise OverLimitError(TOO_LONG)
+            reading = read_whole(text) if self._direct else None
+            if reading and not reading.problem and text[reading.start] in "{[":
+                parsed_at = perf_counter()
+                if judge.passes_untouched(reading.value, text):
+                    seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
+                    return Trace(
+                        text,
+                        finish_reason,
+                        reading.value,
+                        "direct",
+                        partial(self._explain_valid, text, seconds),
+                    )
+            budget = Budget(started)
+            budget.lap("direct")
+            if reading:
+                decision = decide_direct(text, reading, judge, ending(finish_reason), budget)
+            else:
+                decision = decide(text, judge, self._manner, ending(finish_reason), budget)
+        except OverLimitError as error:
+            decision = Decision((error.problem,))
+        except RecursionError:
+            decision = Decision((TOO_DEEP,))
+        return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
+
+    def validate(self, value: Json) -> Trace:
+        """The trace of a value that must pass as it is: schema and checks, with no repair and no rules."""
+        text, budget = dump(value, indent=2), Budget(perf_counter())
+        strict = Pipeline().repair(text, "stop")
+        if strict.parsed_by != "direct":
+            return strict
+        entry = Entry(Reading(0, len(text), (), text, strict.draft), self._judge.validate(strict.draft))
+        budget.lap("validate")
+        return self._trace(text, None, Decision(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
+
+    def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
+        """What each strategy makes of the reply with the other five switched off."""
+        return tuple(self._alone(name, text, finish_reason) for name in STRATEGIES)
+
+    def rescues(self, text: str, finish_reason: str | None = None) -> dict[str, Trace]:
+        """The opt-ins, each of which would make this rejected reply pass, with the trace it would have."""
+        allowed = self._judge.options.allow
+        rejected = self.repair(text, finish_reason)
+        if rejected.ok or rejected.problems[0].cause in ("no_answer", "limit"):
+            return {}
+        # These three can only help with one cause each, and a long reply is slow to read again.
+        only_for = {"first_answer": "ambiguous", "last_answer": "ambiguous", "finished_items": "cut_off"}
+        cause = rejected.problems[0].cause
+        names = [name for name in OPT_INS if name not in allowed and only_for.get(name, cause) == cause]
+        if allowed & {"first_answer", "last_answer"}:
+            names = [name for name in names if only_for.get(name) != "ambiguous"]
+        traces = {name: self._rebuild(allow=allowed | {name}).repair(text, finish_reason) for name in names}
+        return {name: trace for name, trace in traces.items() if trace.ok}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._rebuild, ()  # A validator cannot be pickled; its schema can.
+
+    def _trace(
+        self, text: str, finish_reason: str | None, decision: Decision, seconds: Mapping[str, float]
+    ) -> Trace:
+        fit = decision.best.fit if decision.best and decision.parsed_by else None
+        details = partial(explain, text, decision, self._judge, seconds)
+        if fit is None or decision.problems:
+            draft = fit.value if fit and fit.problems else None
+            return Trace(text, finish_reason, draft, decision.parsed_by, details, decision.problems)
+        if fit.rules and any(result.changes for result in fit.rules):
+            fixed_by: str | None = "rules"
+        else:
+            fixed_by = "shape" if fit.reshapings else decision.parsed_by if decision.edits else None
+        return Trace(text, finish_reason, fit.value, decision.parsed_by, details, (), fixed_by, fit.parsed)
+
+    def _explain_valid(self, text: str, seconds: Mapping[str, float]) -> Details:
+        reading = read_whole(text)
+        assert reading
+        entry = Entry(reading, Fit(reading.value, (), reading.value))
+        return explain(text, Decision((), entry, {}, "direct", [entry]), self._judge, seconds)
+
+    def _alone(self, name: str, text: str, finish_reason: str | None) -> Step:
+        off = self._judge.options.off.difference(STRATEGIES) | {
+            other for other in STRATEGIES if other != name
+        }
+        started = perf_counter()
+        trace = self._rebuild(off=off).repair(text, finish_reason)
+        step = Step(name=name, status="failed", note="", before=text, seconds=perf_counter() - started)
+        if trace.parsed_by == name:
+            note = trace.problems[0].message if trace.problems else "Gives a value that passes."
+            shown = "" if trace.problems and trace.draft is None else dump(trace.draft)
+            return replace(step, status="done" if trace.ok else "partial", note=note, after=shown)
+        if name == "json-repair" and (would_give := guess.would_have_given(text, 0, len(text))):
+            note = "Gives a guess, which passes no audit on its own."
+            return replace(
+                step, note=note, after=" ".join(line.strip() for line in would_give.text.split("\n"))
+            )
+        if "switched off" in trace.problems[0].message:
+            needed = trace.problems[0].message.split('"')[1]
+            if needed == "direct":
+                return replace(step, status="skipped", note="Nothing to do: the reply is valid JSON.")
+            return replace(step, note="Not enough on its own.")
+        return replace(step, note=trace.problems[0].message)

@@ -1,0 +1,232 @@
+"""Schema-guided repair of a value's shape. The schema says what is wanted; it never supplies anything.
+
+Repairs are local and best-effort: what cannot be mended is counted and left for rules and validation.
+"""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from workbench.pipeline import scalars
+from workbench.pipeline.options import OPT_INS, Options
+from workbench.pipeline.outline import Choice, Form, Outline
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.decoding import read_encoded
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.records import Change, Fidelity
+from workbench.pipeline.schema import fold, type_of
+from workbench.pipeline.values import Json, Location, dump, same
+from workbench.pipeline.wrappers import is_plain_label, wrapped
+
+_WRONG_TYPE = 1000  # Outweighs any number of faults inside a value of the right type.
+_FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
+_ABSENT = object()
+
+
+class Reshaping(NamedTuple):
+    """A change that holds its values, so that their text is only made when somebody asks for it."""
+
+    kind: str
+    reason: str
+    location: Location
+    before: Json
+    after: Json
+    fidelity: Fidelity = "reinterpreted"
+
+    def as_change(self) -> Change:
+        before, after = ("" if value is _ABSENT else dump(value) for value in (self.before, self.after))
+        return Change("shape", self.kind, self.reason, self.fidelity, before, after, None, self.location)
+
+
+class Shaped(NamedTuple):
+    value: Json
+    changes: list[Reshaping]
+    faults: int = 0  # What still does not fit, going by types, keys and enums alone.
+
+
+def shape(value: Json, source: str, outline: Outline, options: Options, budget: Budget) -> Shaped:
+    """`source` is the JSON text of `value`."""
+    shaper = _Shaper(source, options, budget)
+    whole = shaper.at(value, outline.root, ())
+    inner = wrapped(value, outline) if shaper.may("wrappers") and (whole.faults or whole.changes) else None
+    if inner is None:
+        return whole
+    label, content = inner
+    unwrapped = shaper.at(content, outline.root, ())
+    if isinstance(unwrapped.value, dict) and not outline.root.resembles(unwrapped.value):
+        return whole
+    if isinstance(content, list) and isinstance(unwrapped.value, dict) and not is_plain_label(label):
+        return whole  # `{"allergies": [...]}` is another list, not `{"facts": [...]}` in a wrapper.
+    if unwrapped.faults < whole.faults:
+        reason = f"The value was wrapped in {dump(label) if label else 'a list'}"
+        change = Reshaping("wrappers", reason, (), value, content, "lossless")
+        return Shaped(unwrapped.value, [change, *unwrapped.changes], unwrapped.faults)
+    return whole if whole.faults or unwrapped.faults else Shaped(value, [], _WRONG_TYPE)
+
+
+class _Shaper:
+    def __init__(self, source: str, options: Options, budget: Budget) -> None:
+        self.options, self.budget = options, budget
+        self.unread = [source]
+        self.floats: dict[float, set[str]] = {}
+        # Without this, a recursive union costs twice as much with every level.
+        self.known: dict[tuple[Choice, int, Location], tuple[Json, Shaped]] = {}
+
+    def may(self, kind: str) -> bool:
+        return kind in self.options.allow if kind in OPT_INS else kind not in self.options.off
+
+    def spelling(self, number: float) -> str | None:
+        while self.unread:
+            for written in filter(None, _FLOATS.findall(self.unread.pop())):
+                self.floats.setdefault(float(written), set()).add(written)
+        spellings = self.floats.get(number, set())
+        return next(iter(spellings)) if len(spellings) == 1 else None
+
+    def at(self, value: Json, choice: Choice, place: Location) -> Shaped:
+        if type(value) in choice.free or choice.anything:
+            return Shaped(value, [])
+        self.budget.spend(len(choice.forms))
+        if len(choice.forms) == 1:
+            return self._as(value, choice.forms[0], place)
+        if known := self.known.get(key := (choice, id(value), place)):
+            return known[1]
+        results = []
+        for form in choice.forms:  # A loop, not a comprehension: 200 levels must fit Python's stack.
+            results.append(self._as(value, form, place))
+        best = min(results, key=_cost, default=Shaped(value, [], _WRONG_TYPE))
+        if best.changes and any(
+            _cost(other) == _cost(best) and not same(other.value, best.value) for other in results
+        ):
+            best = Shaped(value, [], best.faults + 1)  # Two readings are as good: choosing would be a guess.
+        self.known[key] = value, best
+        return best
+
+    def _as(self, value: Json, form: Form, place: Location) -> Shaped:
+        if type_of(value) in form.types:
+            if isinstance(value, dict):
+                return self._object(value, form, place)
+            if isinstance(value, list):
+                return self._list(value, form, place)
+            if _is_member(value, form):
+                return Shaped(value, [])
+        if not isinstance(value, dict | list):
+            for retyped in scalars.readings(value, form, self.spelling):
+                if self.may(retyped.kind) and _is_member(retyped.value, form):
+                    self.budget.spend()
+                    return Shaped(
+                        retyped.value, [Reshaping(retyped.kind, retyped.reason, place, value, retyped.value)]
+                    )
+        if change := self._container_for(value, form, place):
+            inner = self._as(change.after, form, place)
+            if inner.faults < _WRONG_TYPE:
+                return Shaped(inner.value, [change, *inner.changes], inner.faults)
+        # A wrong constant names another alternative of a union, so it counts for more than a slip.
+        return Shaped(
+            value,
+            [],
+            _WRONG_TYPE if type_of(value) not in form.types else 1 + 9 * (len(form.members or ()) == 1),
+        )
+
+    def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
+        """The object or list that a value of another type stands for."""
+        wants_list = "array" in form.types
+        if isinstance(value, str) and (wants_list or "object" in form.types):
+            if reading := read_encoded(value, self.budget, tolerant=self.may("syntax")):
+                self.unread.append(reading.json)
+                reason = "The value was encoded as a JSON string"
+                return (
+                    Reshaping("encoded", reason, place, value, reading.value, "lossless")
+                    if self.may("encoded")
+                    else None
+                )
+            if (
+                wants_list
+                and value.strip()[:1] not in "[{"
+                and self.may("string_for_list")
+                and form.child(0).admits("string")
+            ):
+                return Reshaping(
+                    "string_for_list", "One string where the schema wants a list", place, value, [value]
+                )
+        elif self.may("list_shape") and type_of(value) not in form.types:
+            if isinstance(value, list) and form.only_list:
+                reason = "A bare list, for an object whose only property is that list"
+                return Reshaping("list_shape", reason, place, value, {form.only_list: value})
+            if (
+                isinstance(value, dict)
+                and wants_list
+                and (items := form.child(0)).asks_for("object")
+                and items.resembles(value)
+            ):
+                return Reshaping(
+                    "list_shape", "One object where the schema wants a list", place, value, [value]
+                )
+        return None
+
+    def _list(self, value: list[Json], form: Form, place: Location) -> Shaped:
+        uniform = "prefixItems" not in form.schema and not isinstance(form.schema.get("items"), list)
+        choice = form.child(0)
+        result, changes, faults = value.copy(), [], 0
+        for index, item in enumerate(value):
+            if not uniform:
+                choice = form.child(index)
+            if type(item) not in choice.free:
+                result[index], item_changes, item_faults = self.at(item, choice, (*place, index))
+                changes += item_changes
+                faults += _within(item_faults)
+        return Shaped(result if changes else value, changes, min(faults, _WRONG_TYPE - 1))
+
+    def _object(self, value: dict[str, Json], form: Form, place: Location, *, respell: bool = True) -> Shaped:
+        self.budget.spend(len(value) // 4)
+        renames = _renames(value, form) if respell and self.may("key_spelling") else {}
+        if renames and form.required <= value.keys():
+            as_given = self._object(value, form, place, respell=False)
+            if not as_given.changes and not as_given.faults:
+                return as_given  # The other spellings are extra keys that the schema allows.
+        result, changes, faults = {}, [], 0
+        for given, item in value.items():
+            key = renames.get(given, given)
+            if key != given:
+                changes.append(
+                    Reshaping("key_spelling", "A key in another case or spelling", (*place, key), given, key)
+                )
+            choice = form.child(key)
+            if type(item) in choice.free:
+                result[key] = item
+                continue
+            shaped = self.at(item, choice, (*place, key))
+            optional = key in form.properties and key not in form.required
+            if item is None and shaped.faults and optional and self.may("null_optional"):
+                reason = "Null for an optional field that is not nullable"
+                changes.append(Reshaping("null_optional", reason, (*place, key), None, _ABSENT, "dropped"))
+                continue
+            result[key] = shaped.value
+            changes += shaped.changes
+            faults += _within(shaped.faults)
+        faults += len(form.required - result.keys())
+        return Shaped(result if changes else value, changes, min(faults, _WRONG_TYPE - 1))
+
+
+def _renames(value: dict[str, Json], form: Form) -> dict[str, str]:
+    """Undeclared keys with their declared spelling, where that is free and only one key claims it."""
+    strangers = value.keys() - form.properties.keys() if form.properties else ()
+    claims = {
+        key: target for key in strangers if (target := form.spellings.get(fold(key))) and target not in value
+    }
+    rivals = Counter(claims.values()) if claims else {}
+    return {key: target for key, target in claims.items() if rivals[target] == 1}
+
+
+def _is_member(value: Json, form: Form) -> bool:
+    if form.members is None or isinstance(value, str):
+        return form.members is None or value in form.members
+    return any(same(value, member) for member in form.members)
+
+
+def _within(faults: int) -> int:
+    """What a child's faults count for in its parent."""
+    return 1 if faults == _WRONG_TYPE else faults
+
+
+def _cost(shaped: Shaped) -> tuple[int, int]:
+    return shaped.faults, len(shaped.changes)

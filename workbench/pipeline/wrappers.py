@@ -1,0 +1,52 @@
+"""What counts as a wrapper around a value. Anything that carries content of its own does not."""
+
+from workbench.pipeline.outline import Outline
+from workbench.pipeline.schema import fold
+from workbench.pipeline.values import Json
+
+_PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})
+# What stands under these is not the answer, however well it fits.
+_OTHER_THINGS = frozenset(
+    {
+        "error",
+        "errors",
+        "refusal",
+        "example",
+        "examples",
+        "draft",
+        "thought",
+        "thoughts",
+        "thinking",
+        "reasoning",
+    }
+)
+_CALL_KEYS = frozenset({"name", "type", "id", "call_id", "tool", "function"})
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_SCHEMA_KEYS = frozenset(
+    {"type", "title", "description", "required", "additionalProperties", "$schema", "$defs"}
+)
+
+
+def is_plain_label(label: str) -> bool:
+    return label.lower() in _PLAIN_LABELS or label in _ARGUMENT_KEYS
+
+
+def wrapped(value: Json, outline: Outline) -> tuple[str, Json] | None:
+    """The wrapper's key (empty for a one-item list) and its content, if `value` may be a wrapper."""
+    if isinstance(value, list):
+        return ("", value[0]) if len(value) == 1 else None
+    if not isinstance(value, dict):
+        return None
+    # Under a key that the schema declares stands a part of the value, never the whole.
+    for key in (*value,) if len(value) == 1 else (*_ARGUMENT_KEYS, "properties"):
+        if key in value and fold(key) not in outline.keys and key.lower() not in _OTHER_THINGS:
+            others = value.keys() - {key}
+            if key == "properties" and others <= _SCHEMA_KEYS and value.get("type", "object") == "object":
+                return key, value[key]
+            if (
+                key != "properties"
+                and others <= _CALL_KEYS
+                and all(isinstance(value[other], str) for other in others)
+            ):
+                return key, value[key]
+    return None
