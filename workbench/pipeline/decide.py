@@ -63,7 +63,8 @@ def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget)
     edits = unwrap(text, found, reading.start, reading.end, off, budget)
     if selection.passed_over:
         edits = _mark_dropped(edits, selection.passed_over, "first_answer" in judge.options.allow)
-    if "extract" in off and edits.pop("extract", None):
+    if "extract" in off and "extract" in edits:
+        del edits["extract"]
         return Decision((switched_off("extract", reading),), Entry(reading), edits, None, entries, {}, prose)
     if reading.problem:
         return Decision(problems, best, edits, None, entries, selection.reasons, prose)

@@ -140,7 +140,8 @@ def _why_not_json(text: str) -> str:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        return f"Not valid JSON: {error.msg.removesuffix(' at').lower()} at line {error.lineno}, column {error.colno}."
+        reason = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        return f"Not valid JSON: {reason} at line {error.lineno}, column {error.colno}."
     except (ValueError, RecursionError):
         pass
     return "Not usable as it stands."

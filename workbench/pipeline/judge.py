@@ -221,7 +221,8 @@ def _json_schema(schema: "Schema | type[BaseModel] | None") -> Schema | None:
             raise SchemaError(f"The schema is not JSON data: {error}. Use only JSON's types in it.") from None
     if not (isinstance(schema, type) and hasattr(schema, "model_json_schema")):
         raise SchemaError(
-            f"A schema is a dict, a Pydantic class or None, not {type(schema).__name__}. Parse JSON text with json.loads first."
+            f"A schema is a dict, a Pydantic class or None, not {type(schema).__name__}. "
+            "Parse JSON text with json.loads first."
         )
     from pydantic import PydanticUserError
 

@@ -40,12 +40,12 @@ _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*Ã—=^]|\s++[-/])[\d\s.+\-*/Ã
 _CODE = re.compile(
     rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^(?:{'|'.join(_LITERALS)})\b|^[=;|]|;$|\\(?!_)"
 )
-_STOPS = re.compile(rf"{lex.SPACE}*+{lex.END}")
-_QUOTE_ONLY_AFTER = re.compile(r'(?<!\d)"(?=\s*+(?:\}|,\s*+"))')
+_STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
+_RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]")
 
 
 def read_bare(
-    text: str, start: int, container: str, edits: list[Edit], *, thousands: bool, quoted_key: bool
+    text: str, start: int, container: str, edits: list[Edit], *, thousands: bool
 ) -> tuple[int, Problem | None]:
     """Returns the value's end, and a problem if it is readable but stands for no JSON value."""
     if thousands and container == "}" and (grouped := _GROUPED.match(text, start)):
@@ -66,13 +66,11 @@ def read_bare(
         return end, None
     if problem := _no_value(word, start, end):
         return end, problem
-    if _STOPS.match(text, end):
+    if container and _STOPS.match(text, end):
         raise UnreadableError(cut_off("inside a value", start), end)
     if _CODE.search(word):
         raise broken(f"{shorten(word)!r} is not a value", start)
-    if quoted_key and _QUOTE_ONLY_AFTER.match(text, end):
-        end += 1
-    elif text[end] in lex.QUOTES + "{[" or (container != "}" and text[found.end()] in lex.QUOTES + "{["):
+    if _RUNS_ON.match(text, end if container == "}" else found.end()):
         raise broken(f"it is not clear where {shorten(word)!r} ends", start)
     edits.append((start, end, quoted(word), UNQUOTED))
     return end, None

@@ -45,6 +45,7 @@ class UnreadableError(Exception):
 
     def __init__(self, problem: Problem, reach: int = 0) -> None:
         self.problem = problem
+        self.at = problem.span[0] if problem.span else 0
         self.reach = reach  # How far the reader had looked, where that is past the problem.
 
 

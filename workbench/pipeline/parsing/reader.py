@@ -21,7 +21,7 @@ from workbench.pipeline.parsing.edits import (
     in_order,
 )
 from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, Budget, OverLimitError
-from workbench.pipeline.parsing.strings import QUOTE_ADDED, REQUOTED, mend, read_string
+from workbench.pipeline.parsing.strings import QUOTE_ADDED, REQUOTED, mend, read_string, read_unopened
 from workbench.pipeline.records import Problem
 from workbench.pipeline.values import shorten
 
@@ -50,11 +50,13 @@ _PLAIN_MEMBER = re.compile(
 _PLAIN_ITEM = re.compile(rf"{_WS}(,)?{_WS}()?+()?+{_PLAIN}(?={_WS}[,\]])(?<!\s['\"])|([{{\[]))")
 
 _GAP = re.compile(
-    rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))|((?:(?![ \t\r\n]){lex.SPACE})++))?",
+    rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))"
+    rf"|((?:(?![ \t\r\n]){lex.SPACE})++))?",
     re.DOTALL,
 )
 _LEFT_OUT = re.compile(
-    rf"[/*#\s(]*+(?:{lex.ELLIPSIS}|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}{lex.ELLIPSIS})",
+    rf"[/*#\s(]*+(?:{lex.ELLIPSIS}"
+    rf"|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}{lex.ELLIPSIS})",
     re.IGNORECASE,
 )
 _KEY = re.compile(
@@ -72,10 +74,8 @@ def read(text: str, start: int, budget: Budget, manner: Manner) -> tuple[Reading
     try:
         end = reader.read(start)
     except UnreadableError as error:
-        assert error.problem.span
-        stop = error.problem.span[0]
-        budget.spend(max(error.reach - stop, 0) // 20)  # That stretch will be searched again.
-        return reader.given_up(start, stop, error.problem), len(reader.stack)
+        budget.spend(max(error.reach - error.at, 0) // 20)  # That stretch will be searched again.
+        return reader.given_up(start, error.at, error.problem), len(reader.stack)
     if reader.problem:
         return reader.given_up(start, end, reader.problem), 0
     edits = reader.edits if reader.ordered else in_order(reader.edits)
@@ -211,9 +211,16 @@ class _Reader:
             problem = Problem(cause="missing", message=message, remedy="Give it a value.", span=key.span())
             self.problem, self.filled = self.problem or problem, True
             return colon + 1
-        return self._value(position, "}", quoted_key=bool(key[1]))
+        if (
+            key[1]
+            and text[position].isalnum()
+            and (end := read_unopened(text, position, self.edits, self.budget))
+        ):
+            self.filled = True
+            return end
+        return self._value(position, "}")
 
-    def _value(self, start: int, container: str, *, quoted_key: bool = False) -> int:
+    def _value(self, start: int, container: str) -> int:
         first = self.text[start]
         if first in _OPENERS:
             return self._open(start)
@@ -222,9 +229,7 @@ class _Reader:
             self.wordy = False
             return read_string(self.text, start, container, self.edits, self.budget, cut=self.manner.cut)
         self.budget.spend()
-        end, problem = read_bare(
-            self.text, start, container, self.edits, thousands=self.manner.thousands, quoted_key=quoted_key
-        )
+        end, problem = read_bare(self.text, start, container, self.edits, thousands=self.manner.thousands)
         self.problem = self.problem or problem
         return end
 

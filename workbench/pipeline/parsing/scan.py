@@ -18,7 +18,10 @@ from workbench.pipeline.values import Span
 _QUICK_START = re.compile(
     r"""[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
 )
-_OBJECT = rf"[{{｛](?=(?:{lex.BLANK}[{{,])?{lex.BLANK}(?:[{lex.QUOTES}}}｝]|{lex.ANY_KEY}|{lex.END}|{lex.ELLIPSIS}|\w++\Z))"
+_OBJECT = (
+    rf"[{{｛](?=(?:{lex.BLANK}[{{,])?{lex.BLANK}"
+    rf"(?:[{lex.QUOTES}}}｝]|{lex.ANY_KEY}|{lex.END}|{lex.ELLIPSIS}|\w++\Z))"
+)
 _LIST = (
     rf"[\[［](?<![A-Za-z0-9_]\[(?![{{\n]))(?={lex.BLANK}(?:[{lex.QUOTES}{{\[(｛［\]］\d,.…+−-]|{lex.END}"
     r"|(?:true|false|null|none)\b|[^\[\]\n,，]{1,200}+[,，]))"
@@ -34,7 +37,8 @@ _GOES_ON = re.compile(
     rf"{lex.SPACE}*+(?:{lex.CLOSER}|{lex.COMMA}\s*+(?:{lex.CLOSER}|{lex.QUOTED_KEY}\s*+{lex.COLON}))"
 )
 _IN_BROKEN = re.compile(
-    rf'"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z)|({lex.OPENER})|({lex.CLOSER})|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))',
+    rf'"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z)|({lex.OPENER})|({lex.CLOSER})'
+    rf"|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))",
     re.IGNORECASE,
 )
 _MAY_BE_STRICT = re.compile(STRICT_START)
@@ -50,8 +54,8 @@ class Scan(NamedTuple):
 
 @cache
 def _landmarks(scalars: str) -> re.Pattern[str]:
-    marks = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}"
-    pattern = rf'(?=[<\[{{"`◁｛［(])(?:{marks})'
+    tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
+    pattern = rf'(?=[<\[{{"`◁｛［(])(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE})'
     if scalars != "no":
         pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)

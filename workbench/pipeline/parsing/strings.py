@@ -49,6 +49,9 @@ _MEMBER_INSIDE = re.compile(
 _NEVER_CLOSED = re.compile(
     rf"[^{lex.QUOTES}{{}}\[\]\n]*?[^{lex.QUOTES}\s{{}}\[\]](?=,\s*+[\"'][\w-]{{1,100}}+[\"']\s*+:)"
 )
+_NEVER_OPENED = re.compile(
+    r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])(?="\s*+(?:\}|,\s*+(?:\}|"[\w -]{1,100}+"\s*+:)))'
+)
 _NEXT_FAULT = re.compile(
     r'(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))*+'
     r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
@@ -86,6 +89,15 @@ def read_string(
     raise UnreadableError(cut_off("inside a string", start), len(text))
 
 
+def read_unopened(text: str, start: int, edits: list[Edit], budget: Budget) -> int | None:
+    """Read a member's value that has only its closing quote. Returns its end, if it is one."""
+    if not (content := _NEVER_OPENED.match(text, start)):
+        return None
+    edits.append((start, start, '"', QUOTE_ADDED))
+    _mend_content(text, start, content.end(), '"', edits, budget)
+    return content.end() + 1
+
+
 def _closing_quote(text: str, start: int, marks: str, container: str, budget: Budget) -> int:
     """The index of the quote that ends the string, or -1."""
     up_to, follows = _up_to(marks), _follows(container)
@@ -102,7 +114,7 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
             nested = mark in "“‘" or (before.isspace() and after.isalnum())
             open_pairs += 1 if nested else -1
         elif follows.match(text, position):
-            if before.isspace() and position == len(text):
+            if before == " " and position == len(text):
                 return -1  # `"He said "` at the very end opens a quotation as likely as it closes the string.
             return -1 if inner and _swallows_member(text, start + 1, at) else at
         elif before.isdigit() and not after.isalnum() and mark not in "“‘":
@@ -148,7 +160,16 @@ def mend(
     quote = text[start : start + width]
     if quote != '"':
         edits.append((start, start + width, '"', REQUOTED))
-    position = start + width
+    _mend_content(text, start + width, stop, quote, edits, budget)
+    if not closed:
+        edits.append((stop, stop, '"', QUOTE_ADDED))
+        return stop
+    if text[stop : stop + width] != '"':
+        edits.append((stop, stop + width, '"', REQUOTED))
+    return stop + width
+
+
+def _mend_content(text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget) -> None:
     while fault := _NEXT_FAULT.match(text, position, stop):
         budget.spend()
         position = fault.end()
@@ -165,9 +186,3 @@ def mend(
         else:
             backslash = position - len(fault[3] or fault[4] or "\\")
             edits.append((backslash, backslash + 1, "\\\\", _BACKSLASH_KEPT))
-    if not closed:
-        edits.append((stop, stop, '"', QUOTE_ADDED))
-        return stop
-    if text[stop : stop + width] != '"':
-        edits.append((stop, stop + width, '"', REQUOTED))
-    return stop + width

@@ -1,0 +1,73 @@
+"""Each stage of the pipeline as a function, for notebooks and tests.
+
+Every function returns the `Step` that a trace would hold: `status`, `note`, `before`, `after` (text) and
+`changes`. One step's `after` is the next one's input.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import InputError
+from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.records import STAGES, STRATEGIES, Step
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+__all__ = ["direct", "extract", "fence", "json_repair", "reasoning", "rules", "shape", "syntax", "validate"]
+
+
+def direct(text: str) -> Step:
+    """Parse the text as strict JSON."""
+    return _step("direct", Pipeline(), text)
+
+
+def reasoning(text: str) -> Step:
+    """Set reasoning blocks aside."""
+    return _step("reasoning", Pipeline(), text)
+
+
+def fence(text: str, schema: "dict[str, Any] | type[BaseModel] | None" = None) -> Step:
+    """Take the body of the code fence that holds the value. Of several, the schema picks."""
+    return _step("fence", Pipeline(schema, off=["reasoning"]), text)
+
+
+def extract(text: str, schema: "dict[str, Any] | type[BaseModel] | None" = None) -> Step:
+    """Remove the text around the value. Of several values, the schema picks."""
+    return _step("extract", Pipeline(schema, off=["reasoning", "fence"]), text)
+
+
+def syntax(text: str, finish_reason: str | None = None) -> Step:
+    """Repair the syntax of a value that stands alone."""
+    return _step("syntax", Pipeline(off=["reasoning", "fence", "extract"]), text, finish_reason)
+
+
+def json_repair(text: str) -> Step:
+    """Ask json-repair, and take its result only if it passes the audit."""
+    return _step("json-repair", Pipeline(off=STRATEGIES[1:-1]), text)
+
+
+def shape(text: str, schema: "dict[str, Any] | type[BaseModel]") -> Step:
+    """Bring valid JSON into the schema's shape."""
+    return _value_step("shape", Pipeline(schema), text)
+
+
+def rules(text: str, rules: Iterable[Any]) -> Step:
+    """Apply rules to valid JSON. The step's `parts` hold one step for each rule."""
+    return _value_step("rules", Pipeline(rules=rules), text)
+
+
+def validate(text: str, schema: "dict[str, Any] | type[BaseModel]", checks: Iterable[Any] = ()) -> Step:
+    """Validate JSON as it stands."""
+    return _value_step("validate", Pipeline(schema, checks=checks, off=["shape"]), text)
+
+
+def _step(name: str, pipeline: Pipeline, text: str, finish_reason: str | None = None) -> Step:
+    return pipeline.repair(text, finish_reason).steps[STAGES.index(name)]
+
+
+def _value_step(name: str, pipeline: Pipeline, text: str) -> Step:
+    steps = pipeline.repair(text).steps
+    if steps[0].status != "done":
+        raise InputError(f"{name} takes valid JSON, so run the parsing stages first. {steps[0].note}")
+    return steps[STAGES.index(name)]
