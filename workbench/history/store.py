@@ -183,9 +183,15 @@ class History:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM experiments WHERE id = ?", (id,))
 
+    def finished_runs(self, id: str) -> dict[RunKey, str]:
+        """The ids of an experiment's finished runs, by their keys."""
+        rows = self._select(
+            "SELECT id, variant, row, repeat FROM runs WHERE experiment = ? AND finished", [id]
+        )
+        return {RunKey(experiment=id, variant=name, row=row, repeat=n): run for run, name, row, n in rows}
+
     def finished_keys(self, id: str) -> set[RunKey]:
-        rows = self._select("SELECT variant, row, repeat FROM runs WHERE experiment = ? AND finished", [id])
-        return {RunKey(experiment=id, variant=name, row=row, repeat=repeat) for name, row, repeat in rows}
+        return set(self.finished_runs(id))
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
         """A row a run, oldest first; with `values`, also its `value` and `expected`.

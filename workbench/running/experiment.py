@@ -92,7 +92,7 @@ async def run_experiment(
     *,
     done: Iterable[RunKey] = (),
     on_run: Callable[[Run], object],
-    on_event: Callable[[RunKey, Event], object] | None = None,
+    on_event: Callable[[RunKey, Event], None] | None = None,
     base_url: str | None = None,
     api_key: str | None = None,
     limits: Limits | None = None,

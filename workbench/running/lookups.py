@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -109,7 +109,7 @@ def _from_function(function: Callable[..., Any]) -> Lookup:
         return functools.partial(function, *args, **kwargs)
 
     try:
-        adapter: TypeAdapter[Callable[[], Any]] = TypeAdapter(bind)
+        adapter = TypeAdapter[Callable[[], Any]](cast(Any, bind))
         parameters = adapter.json_schema()
     except (PydanticUserError, NameError) as error:
         raise InputError(

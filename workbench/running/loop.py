@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from workbench.endpoints.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
-from workbench.errors import RecipeError
+from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import dump
@@ -71,11 +71,7 @@ class Loop:
         if not trace.ok:
             return self._fall_back(self._record("failed"))
         outcome: Outcome = "retried" if len(self._attempts) > 1 else "repaired" if trace.fixed_by else "valid"
-        run = self._record(outcome, value=trace.value, parsed=trace.parsed)
-        try:
-            return replace(run, summary=summarize(recipe, trace.value))
-        except RecipeError as error:  # The value is good, and paid for.
-            return replace(run, note=f"No summary: {error}")
+        return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
     async def _attempt(self, model: Model, ask: Ask) -> Trace:
         request = ask.request
@@ -150,7 +146,7 @@ class Loop:
             trace = self._plan.pipeline.validate(
                 fill_fallback(run.recipe, self._row, self._now or self._started)
             )
-        except RecipeError as error:
+        except WorkbenchError as error:
             return _without_fallback(run, f"The fallback cannot be filled in: {error}")
         run = replace(run, fallback=trace)
         if not trace.ok:

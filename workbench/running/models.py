@@ -82,4 +82,4 @@ def with_model(recipe: Recipe, model: str | None, base_url: str | None) -> Recip
 
 
 def _endpoint(name: str) -> str:
-    return name.partition("/")[0]
+    return name.strip().partition("/")[0].lower()

@@ -1,0 +1,66 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.cli import COMMAND, workbench
+from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, small_recipe
+
+REPLIES = [GOOD, GOOD, f"```json\n{GOOD}\n```", TOO_HIGH]
+
+
+def lines(replies, column="text"):
+    return "".join(json.dumps({column: text, "schema": SCHEMA}) + "\n" for text in replies)
+
+
+@pytest.fixture
+def log(tmp_path):
+    path = tmp_path / "log.jsonl"
+    path.write_text(lines(REPLIES) + "{broken\n")
+    return path
+
+
+def test_replay_counts_with_each_row_s_schema_and_names_bad_rows(log):
+    ended = workbench("replay", log, "--json")
+    [counts] = ended.lines
+    assert (ended.status, [counts[name] for name in ("total", "valid", "repaired", "rejected")]) == (
+        0,
+        [4, 2, 1, 1],
+    )
+    assert "Line 5" in ended.err
+
+
+@pytest.mark.parametrize(("percent", "status"), [(75, 0), (75.1, 1)])
+def test_fail_under_is_a_gate(percent, status):
+    ended = workbench("replay", "-", "--column=said", "--fail-under", percent, stdin=lines(REPLIES, "said"))
+    assert ended.status == status
+    assert ended.out.splitlines()[-1].split() == ["rejected", "1", "25.0%", "range", "1"]
+
+
+@pytest.mark.parametrize("command", ["replay", "suggest"])
+def test_a_log_with_no_replies_never_passes(tmp_path, command):
+    (tmp_path / "log.jsonl").write_text("{broken\n")
+    ended = workbench(command, tmp_path / "log.jsonl")
+    assert (ended.status, ended.out) == (2, "")
+
+
+def test_a_large_log_gives_the_same_counts_and_a_terminal_sees_progress(log):
+    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
+    log.write_text(lines(REPLIES) * 5000)
+    assert log.stat().st_size > 4_000_000
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    ended = subprocess.run(
+        [*COMMAND, "replay", log, "--json"], stdout=subprocess.PIPE, stderr=terminal, timeout=120
+    )
+    os.set_blocking(screen, False)
+    shown = os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert [json.loads(ended.stdout)[name] for name in ("valid", "repaired", "rejected")] == [
+        10_000,
+        5000,
+        5000,
+    ]
+    assert b"replies/s" in shown

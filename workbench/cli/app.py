@@ -1,0 +1,45 @@
+"""The commands, and `workbench` on its own."""
+
+from typing import Annotated
+
+import typer
+
+from workbench.cli.repair import repair
+from workbench.cli.replay import replay
+from workbench.cli.run import run
+from workbench.cli.suggest import suggest
+from workbench.cli.terminal import result
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (repair, run, replay, suggest):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def open_app(
+    context: typer.Context,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: the first free one from 8501.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Edit, send, repair and explain structured output from language models.
+
+    With no command, it opens the app. Exit status: 0 success; 1 a rejected reply, a fallback or a missed
+    threshold; 2 misuse, or an endpoint that cannot be used.
+    """
+    if version:
+        from importlib import metadata
+
+        result(f"workbench {metadata.version('structured-output-workbench')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from workbench.ui.launch import launch
+
+        launch(port, not no_browser)

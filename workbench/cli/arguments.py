@@ -1,0 +1,66 @@
+"""Arguments that several commands share, and the files that they name."""
+
+import io
+import sys
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workbench.errors import InputError, SchemaError
+from workbench.pipeline.parsing.limits import MAX_CHARACTERS
+
+if TYPE_CHECKING:
+    from workbench.recipes.recipe import Recipe
+
+STDIN = "-"
+
+SchemaOption = Annotated[
+    str | None,
+    typer.Option(
+        "--schema", metavar="FILE", help="JSON Schema in JSON or YAML, or Pydantic source (never run)."
+    ),
+]
+RecipeOption = Annotated[
+    str | None,
+    typer.Option("--recipe", metavar="RECIPE", help="A recipe's file, or a bundled recipe's name."),
+]
+LogArgument = Annotated[str, typer.Argument(metavar="LOG", help="Saved replies; - is standard input.")]
+ColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column with the replies, where that is not clear.")
+]
+
+
+def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] | None, "Recipe | None"]:
+    """What `--schema` and `--recipe` name. At most one of them is given."""
+    if schema is not None and recipe is not None:
+        raise InputError("Give --schema or --recipe, not both: a recipe has its own schema.")
+    if recipe is not None:
+        from workbench.recipes.recipe import Recipe
+
+        return None, Recipe.load(recipe)
+    if schema is None:
+        return None, None
+    from workbench.recipes.schemas import read_schema
+
+    try:
+        return read_schema(read_text(schema)), None
+    except SchemaError as error:
+        raise SchemaError(f"{schema}: {error}") from error
+
+
+def read_text(name: str) -> str:
+    """At most one character past the pipeline's limit, which is enough for a refusal that names it."""
+    shown = "standard input" if name == STDIN else name
+    try:
+        stream = sys.stdin.buffer if name == STDIN else Path(name).open("rb")  # noqa: SIM115
+        with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+            return text.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise InputError(f"Cannot read {shown}: it is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from None
+
+
+def file_or_stdin(name: str) -> str | IO[bytes]:
+    return sys.stdin.buffer if name == STDIN else name

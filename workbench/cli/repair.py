@@ -1,0 +1,80 @@
+"""`workbench repair`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, read_judge, read_text
+from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
+from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import dump, shorten
+
+_LISTED_CHANGES = 10
+
+
+def repair(
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="The reply. Default: standard input.")
+    ] = STDIN,
+    schema: SchemaOption = None,
+    recipe: RecipeOption = None,
+    finish_reason: Annotated[
+        str | None,
+        typer.Option(metavar="X", help="Why the model stopped: stop, or length if it was cut off."),
+    ] = None,
+    off: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Switch off a strategy or a class of repair.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"Switch on one of: {', '.join(OPT_INS)}.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole trace.")] = False,
+) -> None:
+    """Print the value in one reply, and say what was changed."""
+    from workbench.pipeline.pipeline import Pipeline
+
+    json_schema, loaded = read_judge(schema, recipe)
+    off, allow = _names(off), _names(allow)
+    if loaded is None:
+        pipeline = Pipeline(json_schema, off=off, allow=allow)
+    else:
+        options = {"repair.off": [*loaded.repair.off, *off], "repair.allow": [*loaded.repair.allow, *allow]}
+        pipeline = (loaded.edit(options) if off or allow else loaded).pipeline()
+    if file == STDIN and sys.stdin.isatty():
+        explain("Paste the reply, then press Ctrl+D.")
+    text = read_text(file)
+    trace = pipeline.repair(text, finish_reason)
+
+    if as_json or trace.ok:
+        result_json(trace.to_dict() if as_json else trace.value, indent=2)
+    if trace.ok:
+        _explain_changes(trace)
+        return
+    explain("Rejected.")
+    explain_problems(trace.problems)
+    for name in pipeline.rescues(text, finish_reason):
+        explain(f"It would pass with --allow {name} ({OPT_INS[name]}).")
+    raise typer.Exit(REJECTED)
+
+
+def _names(given: list[str] | None) -> list[str]:
+    return [name.strip() for names in given or () for name in names.split(",")]
+
+
+def _explain_changes(trace: Trace) -> None:
+    explain(trace.summary)
+    changes = trace.changes
+    for change in changes[:_LISTED_CHANGES]:
+        place = change.path or (f"character {change.span[0] + 1}" if change.span else "")
+        before, after = (_excerpt(text, quoted=change.path is None) for text in (change.before, change.after))
+        explain(f"  {change.stage} at {place}: {before} → {after} ({change.fidelity}). {change.reason}")
+    explain_rest(len(changes) - _LISTED_CHANGES)
+    for warning in trace.warnings:
+        explain(f"Warning: {warning}")
+
+
+def _excerpt(text: str, *, quoted: bool) -> str:
+    short = shorten(text, 40)
+    return "nothing" if not text else f"`{dump(short)[1:-1]}`".replace('\\"', '"') if quoted else short

@@ -1,0 +1,105 @@
+"""`workbench replay`."""
+
+import os
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workbench.cli.arguments import (
+    ColumnOption,
+    LogArgument,
+    RecipeOption,
+    SchemaOption,
+    file_or_stdin,
+    read_judge,
+)
+from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
+from workbench.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from workbench.analysis.replay import Replay
+
+_LARGE_LOG = 4_000_000  # Bytes. A smaller log is done before other processes have started.
+_MAX_WORKERS = 8  # One process reads the log, and cannot keep more than these busy.
+_LISTED_BAD_ROWS = 20
+
+
+def replay(
+    log: LogArgument,
+    schema: SchemaOption = None,
+    recipe: RecipeOption = None,
+    column: ColumnOption = None,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT", min=0, max=100, help="Exit with 1 if fewer replies are valid or repaired."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
+) -> None:
+    """Put saved replies through the pipeline, with no model call, and count the verdicts."""
+    from workbench.analysis.replay import replay as replay_log
+
+    json_schema, loaded = read_judge(schema, recipe)
+    with ExitStack() as stack:
+        executor = _executor(log)
+        if executor is not None:
+            stack.enter_context(executor)
+        bar = stack.enter_context(progress_bar(unit=" replies", unit_scale=True))
+
+        def advance(replies: int, share: float | None) -> None:
+            bar.total = max(round(replies / share), replies) if share else None
+            bar.update(replies - bar.n)
+
+        counts = replay_log(
+            file_or_stdin(log),
+            schema=json_schema,
+            recipe=loaded,
+            column=column,
+            executor=executor,
+            progress=advance,
+        )
+
+    if skipped := counts.unreadable + counts.provider_errors:
+        explain(f"Rows with no reply to judge, left out of the counts: {skipped:,}")
+        for row in counts.bad_rows[:_LISTED_BAD_ROWS]:
+            explain(f"  {row}")
+        explain_rest(skipped - _LISTED_BAD_ROWS)
+    if counts.accepted_percent is None:
+        raise InputError(f"{log} holds no replies. Check the file, or name their column with --column.")
+    if as_json:
+        result_json(counts.to_dict())
+    else:
+        _print_counts(counts)
+    if fail_under is not None and not counts.accepted_percent >= fail_under:
+        explain(
+            f"Accepted {counts.valid + counts.repaired:,} of {counts.total:,} replies: under {fail_under:g}%."
+        )
+        raise typer.Exit(REJECTED)
+
+
+def _executor(log: str) -> "Executor | None":
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+    if workers == 1 or not os.path.isfile(log) or Path(log).stat().st_size < _LARGE_LOG:  # noqa: PTH113
+        return None
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Ctrl+C reaches the workers too. They leave it to this process, or each would print a traceback.
+    return ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
+
+
+def _print_counts(counts: "Replay") -> None:
+    width = len(f"{counts.total:,}")
+    result(f"replies   {counts.total:,}")
+    for name, number, details in (
+        ("valid", counts.valid, []),
+        ("repaired", counts.repaired, counts.fixed_by.most_common()),
+        ("rejected", counts.rejected, counts.causes.most_common()),
+    ):
+        result(f"{name:<10}{number:>{width},}  {number / counts.total:>6.1%}  {tally(details)}".rstrip())

@@ -1,0 +1,73 @@
+"""`workbench run`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli.arguments import file_or_stdin
+from workbench.errors import InputError
+
+
+def run(
+    recipe: Annotated[
+        str, typer.Argument(metavar="RECIPE", help="A recipe's file, or a bundled recipe's name.")
+    ],
+    text: Annotated[str | None, typer.Option("--input", metavar="TEXT", help="One input.")] = None,
+    table: Annotated[
+        str | None,
+        typer.Option("--inputs", metavar="FILE", help="A table of inputs: CSV, TSV, xlsx, JSON Lines."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Runs for each input.")] = 1,
+    now: Annotated[str | None, typer.Option(metavar="ISO", help="The fallback's clock.")] = None,
+    resume: Annotated[
+        bool,
+        typer.Option("--resume", help="Go on where the same command stopped; no finished run is sent again."),
+    ] = False,
+    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at a time.")] = 8,
+    requests_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
+    tokens_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of facts for each run.")] = False,
+) -> None:
+    """Send inputs through a recipe, and print their values. Every run is kept in the history."""
+    if (text is None) == (table is None):
+        raise InputError("Give either --input TEXT or --inputs FILE.")
+    clock = _read_clock(now)
+
+    from workbench.cli.batch import run_batch
+    from workbench.endpoints.limits import Limits
+    from workbench.history.tables import read_inputs
+    from workbench.recipes.prompt import variables
+    from workbench.recipes.recipe import Recipe
+    from workbench.running.experiment import Experiment, Variant
+    from workbench.running.models import with_model
+    from workbench.running.rows import as_row
+
+    loaded = with_model(Recipe.load(recipe), model, base_url)
+    if table is None:
+        name, rows = loaded.name, [as_row(loaded, text or "")]
+    else:
+        name = f"{loaded.name} on {Path(table).name}"
+        rows = read_inputs(file_or_stdin(table), variables=variables(loaded))
+    experiment = Experiment(name=name, variants=[Variant(loaded.name, loaded)], rows=rows, repeats=repeats)
+    limits = Limits(
+        concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
+    )
+    status = run_batch(
+        experiment, resume=resume, as_json=as_json, base_url=base_url, limits=limits, now=clock
+    )
+    raise typer.Exit(status)
+
+
+def _read_clock(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"--now {text!r} is not an ISO 8601 time. Write it like 2026-01-31T09:00:00Z."
+        ) from None

@@ -1,0 +1,65 @@
+"""Results go to standard output, explanations to standard error, and control characters to neither."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import typer
+
+from workbench.pipeline.records import Problem
+from workbench.pipeline.values import Json, dump
+
+REJECTED, MISUSE = 1, 2
+_BROKEN_PIPE = 141  # What a shell reports for any other program whose reader has gone.
+_LISTED_PROBLEMS = 10
+
+# Controls (but not tab and newline), line separators, overrides of the writing direction, lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Spelled as JSON escapes, so JSON text keeps its value."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def result(text: str) -> None:
+    try:
+        print(inert(text), flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(_BROKEN_PIPE) from None
+        explain(f"Error: cannot write the result: {error.strerror}.")
+        raise typer.Exit(MISUSE) from None
+
+
+def result_json(value: Json, *, indent: int | None = None) -> None:
+    result(dump(value, indent=indent))
+
+
+def explain(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def explain_problems(problems: tuple[Problem, ...]) -> None:
+    for problem in problems[:_LISTED_PROBLEMS]:
+        explain(f"  {problem.cause} at {problem.path}: {problem.message} {problem.remedy}")
+    explain_rest(len(problems) - _LISTED_PROBLEMS)
+
+
+def explain_rest(unlisted: int) -> None:
+    if unlisted > 0:
+        explain(f"  … and {unlisted:,} more.")
+
+
+def tally(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{name} {number:,}" for name, number in counts)
+
+
+def progress_bar(**options: Any) -> Any:
+    """On a terminal only, and gone when it closes."""
+    from tqdm import tqdm
+
+    return tqdm(disable=not sys.stderr.isatty(), leave=False, dynamic_ncols=True, **options)
