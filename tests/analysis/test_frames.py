@@ -94,13 +94,13 @@ def test_figures_hold_exactly_the_replies_of_their_frame(view, replies):
 
 @pytest.mark.parametrize("view", ["field_causes", "mistakes"])
 def test_a_models_text_stays_text_in_labels(view):
-    key = '<a href="http://example.invalid">$x$</a>\ud800' + "long " * 100
+    key = '<a href="http://example.invalid">$x$</a>' + "long " * 100
     found = frames_of([json.dumps({"scores": [], key: 1})], schema=SCHEMA)
     figure = getattr(figures, f"{view}_figure")(getattr(failures, view)(found))
     [label], [hover] = figure.layout.yaxis.ticktext, figure.data[0].hovertext
     assert "&lt;a" in label
     assert len(label) < 80
-    assert not re.search(r"<a|\$|\ud800", label + hover)
+    assert not re.search(r"<a|\$", label + hover)
 
 
 def test_the_history_gives_the_frames_of_the_runs_in_it(tmp_path, server):
@@ -124,7 +124,7 @@ def test_a_log_gives_the_same_mistakes_as_its_runs():
 
 
 def test_repeated_ids_still_lead_to_their_own_reply():
-    found = frames_of([LoggedReply("1", id="same"), LoggedReply("2", id="same")])
+    found = frames_of([LoggedReply("1", id="same\ud800"), LoggedReply("2", id="same\ud800")])
     assert [found.trace(id).value for id in found.replies["id"]] == [1, 2]
 
 

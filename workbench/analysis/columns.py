@@ -26,7 +26,8 @@ COLUMNS: dict[str, dict[str, str]] = {
     "fixes": {"stage": _TEXT, "kind": _TEXT, "replies": _COUNT, "ids": _DATA},
     "field_causes": {"path": _TEXT, "cause": _TEXT, "replies": _COUNT, "ids": _DATA},
     "mistakes": {
-        "mistake": _TEXT, "verdict": _TEXT, "example": _TEXT, "share": _NUMBER, "replies": _COUNT, "ids": _DATA,
+        "mistake": _TEXT, "verdict": _TEXT, "example": _TEXT, "share": _NUMBER,
+        "replies": _COUNT, "ids": _DATA,
     },
     "rates": {
         "variant": _TEXT, "measure": _TEXT, "rate": _NUMBER, "low": _NUMBER, "high": _NUMBER,
@@ -52,7 +53,7 @@ COLUMNS: dict[str, dict[str, str]] = {
 # fmt: on
 
 
-def from_columns(name: str, columns: Mapping[str, Any]) -> pd.DataFrame:
+def from_columns(name: str, columns: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({column: _series(columns[column], kind) for column, kind in COLUMNS[name].items()})
 
 

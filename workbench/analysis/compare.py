@@ -76,7 +76,7 @@ def spending(runs: pd.DataFrame, monthly_runs: int | None = None) -> pd.DataFram
             totals = [float(own[name].sum(skipna=False)) for name in ("requests", "tokens", "cost")]
             monthly = nan if monthly_runs is None else totals[2] / len(own) * monthly_runs
             per_value = [total / len(seconds) if len(seconds) else nan for total in totals]
-            figures = [*per_value, seconds.quantile(0.5), seconds.quantile(0.95), monthly]
+            figures = [*per_value, *seconds.quantile([0.5, 0.95]), monthly]
         rows.append((variant, len(own), left_out, len(seconds), scripted, *figures))
     return from_rows("spending", rows)
 
@@ -91,7 +91,7 @@ def field_values(runs: pd.DataFrame) -> pd.DataFrame:
             for location, node in walk(value):
                 if not isinstance(node, dict | list) or not node:
                     fields[json_path(location, any_index=True)][text := _spelled(node)] += 1
-                    if type(node) in (int, float) and abs(node) < 1e308:
+                    if isinstance(node, int | float) and not isinstance(node, bool) and abs(node) < 1e308:
                         numbers[text] = node
         for path, counts in fields.items():
             total = counts.total()

@@ -1,5 +1,7 @@
 """What goes wrong and what mends it, counted in replies. Each row lists the `ids` of its replies."""
 
+from typing import Any
+
 import pandas as pd
 
 from workbench.analysis.columns import from_columns
@@ -63,7 +65,7 @@ def mistakes(frames: Frames) -> pd.DataFrame:
             ),
         ]
     ).sort_values("replies", ascending=False, kind="stable", ignore_index=True)
-    return from_columns("mistakes", dict(both.assign(share=both["replies"] / len(frames.replies)).items()))
+    return from_columns("mistakes", both.assign(share=both["replies"] / len(frames.replies)))
 
 
 def field_name(path: str) -> str:
@@ -79,7 +81,8 @@ def fix_name(stage: str, kind: str) -> str:
 def _counted(rows: pd.DataFrame, keys: list[str]) -> dict[str, list[object]]:
     """The replies of each combination of `keys`, the largest group first."""
     ids = rows["reply"].to_numpy(dtype=object)
-    groups = sorted(rows.groupby(keys).indices.items(), key=lambda group: (-len(group[1]), group[0]))
+    found: dict[Any, Any] = rows.groupby(keys).indices
+    groups = sorted(found.items(), key=lambda group: (-len(group[1]), group[0]))
     columns = {name: [key[index] for key, _ in groups] for index, name in enumerate(keys)}
     members = [ids[positions].tolist() for _, positions in groups]
     return columns | {"replies": list(map(len, members)), "ids": members}

@@ -21,7 +21,13 @@ _NEUTRAL = OUTCOME_COLOURS["cancelled"]
 _GRID = "rgba(125, 133, 146, 0.22)"
 # Variants take colours that no outcome has, and a marker each.
 _VARIANTS = (("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"))
-_MOST_BARS = 12
+_MOST_BARS, _MOST_NUMBERS = 12, 20
+# Where each column of the flow has its labels: clear of the ribbons.
+_FLOW_LABELS = (
+    {"xanchor": "left", "yanchor": "bottom", "xshift": -10},
+    {"xanchor": "center", "yanchor": "bottom", "yshift": -2},
+    {"xanchor": "left", "xshift": 14},
+)
 
 
 def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -35,7 +41,7 @@ def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> 
 def flow_figure(flow: pd.DataFrame) -> go.Figure:
     """Ribbons from the first replies, through their fix or problem, to the outcome."""
     order = list(OUTCOME_COLOURS)
-    rows = flow.reset_index(drop=True).assign(start="first replies")
+    rows = flow.reset_index(drop=True).assign(start="replies")
     rows = rows.assign(size=rows.groupby("step")["replies"].transform("sum"))
     rows = rows.assign(
         by_verdict=rows["verdict"].map(order.index), by_outcome=rows["outcome"].map(order.index)
@@ -45,8 +51,8 @@ def flow_figure(flow: pd.DataFrame) -> go.Figure:
     )
     by_outcome = by_step.sort_values("by_outcome", kind="stable")
     total = int(rows["replies"].sum())
-    gap = total * 0.075  # Room for the label of even the thinnest node.
-    figure = _figure(height=max(300, 200 + 22 * rows["step"].nunique()))
+    gap = total * 0.11  # Room for the label of even the thinnest node.
+    figure = _figure(height=max(300, 210 + 24 * rows["step"].nunique()))
     tops: list[dict[Any, float]] = []
     nodes = []
     for x, (column, ordered) in enumerate([("start", by_step), ("step", by_step), ("outcome", by_outcome)]):
@@ -63,8 +69,8 @@ def flow_figure(flow: pd.DataFrame) -> go.Figure:
             nodes.append(
                 (x, y + (size - height) / 2, height, colour, label, ",".join(map(str, members.index)))
             )
-            beside = {"xanchor": "left", "xshift": 14} if x else {"yanchor": "bottom", "xanchor": "left"}
-            figure.add_annotation(x=x, y=y + size / 2 if x else y, text=label, showarrow=False, **beside)
+            at = (y, y + (size - height) / 2, y + size / 2)[x]
+            figure.add_annotation(x=x, y=at, text=label, showarrow=False, **_FLOW_LABELS[x])
             y += size + gap
     for index, row in rows.iterrows():
         for x, outcome in enumerate((row["verdict"], row["outcome"])):
@@ -108,7 +114,7 @@ def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
         f"{_label(field_name(path), 90)}: {CAUSES[cause]}<br>{replies:,} replies"
         for path, cause, replies in zip(rows["path"], rows["cause"], rows["replies"], strict=True)
     ]
-    figure = _figure(height=70 + 38 * max(len(paths), 1))
+    figure = _figure(height=100 + 32 * max(len(paths), 1))
     figure.add_scatter(
         x=list(map(causes.index, rows["cause"])),
         y=list(map(paths.index, rows["path"])),
@@ -125,12 +131,18 @@ def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
         },
         **_marks(rows.index, hovers),
     )
-    figure.update_xaxes(_ticks([CAUSES[cause] for cause in causes]), side="top", showgrid=True)
+    slant = -40 if len(causes) > 5 else 0
+    figure.update_xaxes(
+        _ticks([CAUSES[cause] for cause in causes]), side="top", tickangle=slant, showgrid=True
+    )
+    figure.update_layout(margin={"r": 48})
     return figure.update_yaxes(_rows([_label(field_name(path)) for path in paths]), showgrid=True)
 
 
 def rates_figure(rates: pd.DataFrame) -> go.Figure:
-    """Each variant's rates, with their intervals."""
+    """Each variant's rates, with their intervals. Endings that no variant had are left out."""
+    seen = rates.groupby("measure")["hits"].transform("sum") > 0
+    rates = rates[seen | ~rates["measure"].isin(["retried", "fallback", "failed"])]
     measures = [measure for measure in MEASURES if measure in set(rates["measure"])]
     variants = rates["variant"].nunique()
     figure = _figure(height=90 + len(measures) * (20 + 13 * variants))
@@ -164,18 +176,17 @@ def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
     """One field's distribution in each variant: numbers in order or in ranges, other values by count."""
     rows = field_values[field_values["path"] == path]
     numbers, others = rows[rows["number"].notna()].sort_values("number"), rows[rows["number"].isna()]
-    if numbers["number"].nunique() > _MOST_BARS:
+    if numbers["number"].nunique() > _MOST_NUMBERS:
         ranges = numbers.groupby(pd.cut(numbers["number"], 10, labels=False, duplicates="drop"))["number"]
         bounds = zip(ranges.transform("min"), ranges.transform("max"), strict=True)
         numbers = numbers.assign(value=[f"{a:g}" if a == b else f"{a:g} to {b:g}" for a, b in bounds])
     common = list(others.groupby("value", sort=False)["count"].sum().nlargest(_MOST_BARS).index)
     others = others.assign(value=others["value"].where(others["value"].isin(common), "all others"))
     values = [*dict.fromkeys([*numbers["value"], *common, *others["value"]])]
-    variants = list(field_values["variant"].unique())
+    rows, variants = pd.concat([numbers, others]), list(field_values["variant"].unique())
     figure = _figure(height=90 + len(values) * (10 + 13 * len(variants)))
     for number, variant in enumerate(variants):
-        own = pd.concat([numbers, others]).loc[lambda each, variant=variant: each["variant"] == variant]
-        sums = own.groupby("value")[["share", "count"]].sum()
+        sums = rows[rows["variant"] == variant].groupby("value")[["share", "count"]].sum()
         figure.add_bar(
             name=_label(variant),
             orientation="h",

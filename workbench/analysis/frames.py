@@ -15,7 +15,7 @@ from workbench.history.logs import BadRow, LoggedReply
 from workbench.history.packing import to_json
 from workbench.history.store import Filters, History
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import json_path
+from workbench.pipeline.values import json_path, printable
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
 
@@ -50,7 +50,7 @@ def frames_of(
         if recorded:
             return _stored(source, filters)
     elif not is_file(source) and isinstance(source, Iterable):
-        source = list(source)
+        source = list(cast(Iterable[Any], source))
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
     return _judged(replies_of(source, name=name, column=column, **filters), Judge.of(schema, recipe))
@@ -124,7 +124,7 @@ def _judged(replies: Iterator[LoggedReply | BadRow], judge: Judge) -> Frames:
             bad_rows.append(trace)
         elif isinstance(reply, LoggedReply):
             # A log's own ids may be missing or repeated.
-            id = reply.id or f"#{len(kept) + 1}"
+            id = printable(reply.id or f"#{len(kept) + 1}")
             kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
             parts = [reply.meta.get(name) for name in ("prompt_tokens", "completion_tokens")]
             tokens = None if None in parts else sum(filter(None, parts))

@@ -120,7 +120,7 @@ def _replies(row: Row, column: str | None) -> list[LoggedReply | BadRow]:
     except (KeyError, TypeError, AttributeError, RecursionError):
         return [BadRow(line, "The row looks like a provider's response, but its reply is not in its place.")]
     id = known.get("custom_id", known.get("id"))
-    meta = {role: known[role] for role in ("input", "model") if role in known}
+    meta: dict[str, Any] = {role: known[role] for role in ("input", "model") if role in known}
     return [
         LoggedReply(text, reason, line, schema, None if id is None else str(id), {**meta, **more})
         for text, reason, more in answers

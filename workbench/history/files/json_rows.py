@@ -12,7 +12,7 @@ _CHUNK = 65_536
 _MAX_DEPTH = 500
 _OPENS, _CLOSES = ("start_map", "start_array"), ("end_map", "end_array")
 # Where a document keeps its rows: at the top, or where promptfoo does.
-_LISTS = ([], ["results", "results"])
+_LISTS: tuple[list[str], ...] = ([], ["results", "results"])
 
 
 def json_lines(pieces: Iterator[str]) -> Iterator[Row | BadRow]:
@@ -78,7 +78,7 @@ def _events(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
                 break
             for offset in range(0, len(piece), _CHUNK):
                 parser.send(piece[offset : offset + _CHUNK].encode())
-                yield from ((line, *event) for event in events)
+                yield from ((line, event, value) for event, value in events)
                 events.clear()
         else:
             parser.close()
@@ -87,6 +87,6 @@ def _events(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
     finally:
         with suppress(ijson.JSONError, ValueError):  # A parser that is left halfway complains when collected.
             parser.close()
-    yield from ((line, *event) for event in events)
+    yield from ((line, event, value) for event, value in events)
     if failure:
         yield line, "error", failure
