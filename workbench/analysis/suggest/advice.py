@@ -1,0 +1,178 @@
+"""Fixes other than rules: opt-ins, the token limit, a worked example, and work on the prompt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+
+from workbench.analysis.suggest.backtest import backtest
+from workbench.analysis.suggest.evidence import Case, Task, recurs
+from workbench.analysis.suggest.fix import Fix
+from workbench.history.logs import LoggedReply
+from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.records import Problem
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import dump, json_path, shorten, walk
+from workbench.recipes.prompt import build_prompt, variables
+from workbench.recipes.recipe import Example
+from workbench.running.retry import _repeats_itself
+
+_MAX_ADVICE = 8
+_MAX_EXAMPLES = 3  # A prompt that has this many will not be saved by one more.
+_MAX_EXAMPLE_CHARACTERS = 8000
+_CHARACTERS_PER_TOKEN = 3
+
+_RELIES_ON = {
+    "boolean_words": "the words meaning true and false",
+    "thousands_separators": "a comma in a number never being a decimal comma",
+    "string_for_list": "the string being one item, and not several run together",
+    "first_answer": "the first answer being the one that the model meant",
+    "last_answer": "the last answer being the model's correction of the others",
+    "finished_items": "a shorter list being better than none: the rest of it is lost",
+}
+_UNREADABLE = {
+    "no_answer": (
+        "Replies hold no answer",
+        "Never reply without the JSON value, even to a hard or odd input.",
+    ),
+    "syntax": (
+        "Replies cannot be read as JSON",
+        "Never put sums, code or comments in the JSON: only values.",
+    ),
+    "ambiguous": ("Replies hold several answers", "Never give more than one JSON value, or one key twice."),
+    "limit": ("Replies are too large", "Never write more than the answer needs."),
+    "cut_off": ("Replies stop before their end", "Never stop before the JSON value is complete."),
+    "loop": (
+        "Replies repeat themselves until they are cut off",
+        "Never repeat yourself. Say each thing once.",
+    ),
+}
+
+
+def opt_ins(cases: Sequence[Case]) -> Iterator[Fix]:
+    pipeline = cache(Task.pipeline)
+    rejected = [case for case in cases if not case.trace.ok]
+    # What does not recur among a few hundred is not worth trying six opt-ins on every other reply for.
+    tried = rejected[:: len(rejected) // 200 + 1]
+    rescues = Counter(
+        name
+        for case in tried
+        for name in pipeline(case.task).rescues(case.reply.text, case.reply.finish_reason)
+    )
+    # Both pass the same replies, and a model that answers twice is more often correcting itself.
+    if rescues["last_answer"] >= rescues["first_answer"]:
+        del rescues["first_answer"]
+    else:
+        del rescues["last_answer"]
+    for name, times in rescues.most_common():
+        if recurs(times, len(tried)):
+            fix = partial(
+                Fix,
+                kind="opt_in",
+                title=f"Allow {name}: {OPT_INS[name][0].lower()}{OPT_INS[name][1:]}",
+                because=f"It is off by default, since it relies on {_RELIES_ON.get(name, 'a guess')}.",
+                opt_in=name,
+            )
+            figures = backtest(cases, fix(affects=0).apply).figures()
+            yield fix(affects=figures["fixes"], fixes_alone=figures["fixes"], **figures)
+
+
+def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
+    cut = [case for case in cases if _ran_out(case.trace) and not _repeats_itself(case.reply.text)]
+    if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
+        return
+    stated = max(
+        max(case.reply.meta.get("completion_tokens") or 0, case.task.recipe.model.max_tokens or 0)
+        for case in cut
+    )
+    reached = stated or max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
+    limit = max(512, -(-2 * reached // 256) * 256)
+    yield Fix(
+        kind="token_limit",
+        title=f"Raise the token limit to {limit:,}",
+        because=f"Replies are cut off at {'' if stated else 'about '}{reached:,} tokens, and not because they "
+        "repeat themselves. How much more they needed is unknown.",
+        affects=len(cut),
+        max_tokens=limit,
+    )
+
+
+def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
+    """What still recurs once the suggested rules have done their part."""
+    found: dict[tuple[str, str], list[Problem]] = defaultdict(list)
+    for trace in left:
+        if not _ran_out(trace):
+            for key, problem in {_mistake(problem): problem for problem in trace.problems}.items():
+                found[key].append(problem)
+        elif _repeats_itself(trace.text):
+            found["loop", "$"].append(trace.problems[0])
+    recurring = sorted(
+        (item for item in found.items() if recurs(len(item[1]), rejected)), key=lambda item: -len(item[1])
+    )
+    return [_advice(cause, path, problems) for (cause, path), problems in recurring[:_MAX_ADVICE]]
+
+
+def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], object]) -> Iterator[Fix]:
+    """A reply that was valid as sent, and shows the most of the fields that others get wrong."""
+    recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
+    troubled = Counter(
+        path for trace in rejected if not _ran_out(trace) for path in {_mistake(p)[1] for p in trace.problems}
+    )
+    troubled = Counter({path: times for path, times in troubled.items() if recurs(times, len(rejected))})
+    known = [example.output for example in recipe.prompt.examples]
+    if not troubled or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
+        return
+
+    def merit(case: Case) -> tuple[int, int, int]:
+        nodes = list(walk(case.trace.value))
+        filled = {json_path(place, any_index=True) for place, node in nodes if node or node is False}
+        return sum(troubled[path] for path in filled), len(filled), -len(case.reply.text)
+
+    valid = [
+        case
+        for case in cases
+        if case.trace.outcome == "valid"
+        and len(case.reply.text) <= _MAX_EXAMPLE_CHARACTERS
+        and case.trace.value not in known
+    ]
+    for case in sorted(valid, key=merit, reverse=True)[:20]:
+        if isinstance(text := input_of(case.reply), str) and text.strip():
+            asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
+            yield Fix(
+                kind="example",
+                title="Promote a valid reply to a worked example",
+                because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that others "
+                "miss. Valid is not the same as right: read it first, since the model will imitate it.",
+                affects=sum(any(_mistake(p)[1] in troubled for p in trace.problems) for trace in rejected),
+                example=Example(input=asked, output=case.trace.value),
+            )
+            return
+
+
+def _ran_out(trace: Trace) -> bool:
+    return trace.finish_reason == "length" and any(problem.cause == "cut_off" for problem in trace.problems)
+
+
+def _mistake(problem: Problem) -> tuple[str, str]:
+    return problem.cause, json_path(problem.location, any_index=True)
+
+
+def _advice(cause: str, path: str, problems: list[Problem]) -> Fix:
+    usual, _ = Counter(problems).most_common(1)[0]
+    place = "the value" if path == "$" else shorten(path.removeprefix("$."), 200)
+    if cause in _UNREADABLE:
+        title, line = _UNREADABLE[cause]
+    elif cause == "missing":
+        title, line = f"{place} is left out", f"Never leave out {place}."
+    elif cause == "extra":
+        title, line = f"{place} is not in the schema", f"Never add {place}."
+    else:
+        title = f"{place} fails {'a check' if cause == 'check' else f'on {cause}'}"
+        line = f"Never get {place} wrong. {usual.remedy}"
+    return Fix(
+        kind="prompt",
+        title=f"The prompt needs work: {title}",
+        because=f"No rule could mend this without guessing at the answer. For example: {usual.message}",
+        affects=len(problems),
+        # A prohibition is a template, and a key from a reply must not become an expression in it.
+        prohibition=line.replace("{", "{{ '{' }}"),
+    )

@@ -1,0 +1,65 @@
+"""What a change to the recipe would have done to the saved replies."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+from workbench.analysis.suggest.evidence import Case, Task
+from workbench.analysis.whatif import Flip, flip_of
+from workbench.history.logs import LoggedReply
+from workbench.pipeline.pipeline import Pipeline
+from workbench.recipes.recipe import Recipe
+
+_SAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Backtest:
+    flips: dict[Case, Flip]
+
+    def cases(self, kind: str) -> list[Case]:
+        return [case for case, flip in self.flips.items() if flip.kind == kind]
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of a `Fix` that a backtest fills."""
+        fixed = self.cases("fixed")
+        earliest = {id(case.run): case for case in reversed(fixed)}  # A run ends at its first accepted reply.
+        spared = [reply for case in earliest.values() for reply in case.retries]
+        shown = [*self.cases("broken"), *self.cases("altered"), *fixed][:_SAMPLES]
+        return {
+            "fixes": len(fixed),
+            "breaks": len(self.cases("broken")),
+            "alters": len(self.cases("altered")),
+            "calls_saved": len(spared),
+            "tokens_saved": _tokens(spared),
+            "samples": tuple(self.flips[case] for case in shown),
+        }
+
+
+Change: TypeAlias = Callable[[Recipe], Recipe]
+
+
+def backtest(cases: Iterable[Case], change: Change) -> Backtest:
+    """Put each reply through the real pipeline of its changed recipe."""
+
+    @cache
+    def pipeline(task: Task) -> Pipeline:
+        return task.pipeline(change(task.recipe))
+
+    flips = {}
+    for case in cases:
+        after = pipeline(case.task).repair(case.reply.text, case.reply.finish_reason)
+        if flip := flip_of(case.reply, case.trace, after):
+            flips[case] = flip
+    return Backtest(flips)
+
+
+def _tokens(replies: Sequence[LoggedReply]) -> int | None:
+    parts = ("prompt_tokens", "completion_tokens")
+    counts = [
+        reply.meta.get(part)
+        for reply in replies
+        for part in (("tokens",) if "tokens" in reply.meta else parts)
+    ]
+    return None if None in counts else sum(count or 0 for count in counts)

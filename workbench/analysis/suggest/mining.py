@@ -1,0 +1,170 @@
+"""From rejected replies to rules, one at a time, since mending one slip uncovers the next."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.analysis.suggest.copies import copy_slips
+from workbench.analysis.suggest.evidence import Case, Task, recurs
+from workbench.analysis.suggest.paths import paths_to
+from workbench.analysis.suggest.sites import Layout
+from workbench.analysis.suggest.slips import Slip, Spot, schema_slips
+from workbench.errors import RecipeError
+from workbench.pipeline.checks import prepare_check
+from workbench.pipeline.declared import read_part
+from workbench.pipeline.rules import Rule, prepare_rule
+from workbench.pipeline.values import Json, Location, json_path
+
+MAX_RULES = 24
+_MAX_MINED = 300  # Rejected replies, and as many accepted ones. The backtest uses them all.
+
+
+@dataclass(frozen=True, slots=True)
+class Mined:
+    rule: Rule
+    title: str
+
+
+def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
+    """Rules for the recurring slips, in the order to apply them. None touches anything but its slip."""
+    miner = _Miner(task, cases)
+    found: list[Mined] = []
+    tried = set()
+    while len(found) < MAX_RULES:
+        for slip in miner.slips():
+            identity = (slip.title, frozenset((spot.reply, spot.holder.location) for spot in slip.spots))
+            if identity not in tried:
+                tried.add(identity)
+                if rules := miner.rules_for(slip):
+                    miner.apply(rules)
+                    found += [Mined(rule, slip.title) for rule in rules]
+                    break
+        else:
+            break
+    return found
+
+
+class _Miner:
+    """The replies' values, as the rules found so far leave them."""
+
+    def __init__(self, task: Task, cases: Sequence[Case]) -> None:
+        self._task, self._pipeline = task, task.pipeline()
+        self._layout = Layout(self._pipeline.schema or {})
+        readable = [case.trace for case in cases if isinstance(case.trace.draft, dict | list)]
+        rejected, accepted = (
+            _spread([trace.draft for trace in readable if trace.ok is ok]) for ok in (False, True)
+        )
+        self._rejected = len(rejected)
+        self._values = [*rejected, *accepted]
+        self._spots = [self._lay_out(reply) for reply in range(len(self._values))]
+        self._verdicts: dict[int, list[list[Location]] | None] = {}
+
+    def _lay_out(self, reply: int) -> list[Spot]:
+        return [Spot(reply, site) for site in self._layout.objects(self._values[reply])]
+
+    def _recurs(self, spots: Sequence[Spot]) -> bool:
+        return recurs(len({spot.reply for spot in spots if spot.reply < self._rejected}), self._rejected)
+
+    def slips(self) -> Iterator[Slip]:
+        yield from schema_slips([spot for spots in self._spots for spot in spots], self._recurs)
+        if not self._task.recipe.checks:
+            return
+        fitting = {reply: found for reply in range(len(self._values)) if (found := self._checked(reply))}
+        spots = [spot for reply in fitting for spot in self._spots[reply]]
+        for number, check in enumerate(self._task.recipe.checks):
+            problems = {reply: found[number] for reply, found in fitting.items() if found[number]}
+            if recurs(len(problems), self._rejected):
+                yield from copy_slips(check, spots, problems, self._recurs)
+
+    def _checked(self, reply: int) -> list[list[Location]] | None:
+        """Where each check fails. None if the value does not fit the schema, so that no check has run."""
+        if reply not in self._verdicts:
+            value, checks = self._values[reply], self._task.recipe.checks
+            problems = self._pipeline.validate(value).problems if reply < self._rejected else ()
+            if any(problem.cause != "check" for problem in problems):
+                self._verdicts[reply] = None
+            else:
+                failed = [prepare_check(check)(value)[1] if problems else () for check in checks]
+                self._verdicts[reply] = [[problem.location for problem in each] for each in failed]
+        return self._verdicts[reply]
+
+    def rules_for(self, slip: Slip) -> list[Rule]:
+        """One rule if a single path reaches just this slip; otherwise one for each kind of place."""
+        forms = {spot.form for spot in slip.spots}
+        if to := slip.setting.get("to"):  # A rename may also cover alternatives not yet seen with the slip.
+            kin = {form for spot in slip.spots for form in spot.kin}
+            forms |= {form for form in kin if to in form.fields and form.is_stranger(slip.key)}
+        peers = [spot for spots in self._spots for spot in spots if spot.form in forms]
+        for among in (peers, slip.spots):
+            if rule := self._rule(slip, slip.spots, among):
+                return [rule]
+        for apart in (lambda spot: spot.form, _is_root, _shape):
+            groups = defaultdict(list)
+            for spot in slip.spots:
+                groups[apart(spot)].append(spot)
+            if 1 < len(groups) <= 4:
+                rules = [
+                    self._rule(slip, spots, [peer for peer in peers if apart(peer) == label])
+                    for label, spots in groups.items()
+                ]
+                if all(rules):
+                    return [rule for rule in rules if rule]
+        return []
+
+    def _rule(self, slip: Slip, spots: Sequence[Spot], peers: Sequence[Spot]) -> Rule | None:
+        for path in paths_to(slip, [spot.holder for spot in spots], [peer.holder for peer in peers]):
+            try:
+                rule = read_part(Rule, {**slip.setting, "path": path, "because": slip.because})
+            except RecipeError:  # Keys too long or too strange for a rule to name.
+                continue
+            if self._mends_only(rule, slip, spots):
+                return rule
+        return None
+
+    def _mends_only(self, rule: Rule, slip: Slip, spots: Sequence[Spot]) -> bool:
+        """Whether the rule acts at each of these spots, and on nothing that was right."""
+        wanted, allowed = (_by_reply(each) for each in (spots, slip.spots))
+        apply = prepare_rule(rule).apply
+        for reply, value in enumerate(self._values):
+            changed = {(change.location or ())[: -1 - slip.in_list] for change in apply(value)[1]}
+            if not wanted[reply] <= changed:
+                return False
+            if stray := changed - allowed[reply]:
+                if reply >= self._rejected:
+                    return False
+                # In a reply that fails for other reasons too, the same slip may have gone unrecognised.
+                forms = {spot.form for spot in slip.spots}
+                if any(
+                    spot.holder.location in stray and spot.holder.sure and spot.form not in forms
+                    for spot in self._spots[reply]
+                    if not (rule.action in ("rename", "drop") and spot.form.is_stranger(slip.key))
+                ):
+                    return False
+        return True
+
+    def apply(self, rules: Sequence[Rule]) -> None:
+        for apply in [prepare_rule(rule).apply for rule in rules]:
+            for reply in range(self._rejected):
+                self._values[reply], changes = apply(self._values[reply])
+                if changes:
+                    self._spots[reply] = self._lay_out(reply)
+                    self._verdicts.pop(reply, None)
+
+
+def _spread(values: list[Json]) -> list[Json]:
+    return values[:: -(-len(values) // _MAX_MINED)] if values else []
+
+
+def _by_reply(spots: Sequence[Spot]) -> dict[int, set[Location]]:
+    places: dict[int, set[Location]] = defaultdict(set)
+    for spot in spots:
+        places[spot.reply].add(spot.holder.location)
+    return places
+
+
+def _is_root(spot: Spot) -> bool:
+    return not spot.holder.location
+
+
+def _shape(spot: Spot) -> str:
+    return json_path(spot.holder.location, any_index=True)

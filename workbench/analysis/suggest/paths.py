@@ -1,0 +1,122 @@
+"""JSONPaths that reach a slip wherever it can occur, in the order to try them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import TypeAlias
+
+from workbench.analysis.suggest.sites import Form, Site, forms_below
+from workbench.analysis.suggest.slips import Slip
+from workbench.pipeline.values import Json, Location, dump, json_path
+
+Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path takes; none for every item of a list.
+
+_MAX_KEYS = 6
+_WRITING = ("default", "set", "copy")  # These also act where the key is absent.
+
+
+def paths_to(slip: Slip, holders: Sequence[Site], peers: Sequence[Site]) -> Iterator[str]:
+    """Paths to the key of every holder. `peers` are all objects of their kind, with the slip or without."""
+    head, tail = _outline({peer.location for peer in peers})
+    end = json_path((slip.key,))[1:] + "[*]" * slip.in_list
+    steps = head if tail is None else tail
+    start = "$" if tail is None else f"${''.join(map(_selector, head))}.."
+
+    def path(parts: Sequence[str]) -> str:
+        rest = "".join(parts) + end
+        return start + (rest if tail is None else rest.removeprefix("."))
+
+    plain = [_selector(step) for step in steps]
+    foreign = _foreign(slip, peers, None if tail is None else len(head))
+    guarded = [(sharp, path(parts)) for sharp, parts in _guards(slip, holders, steps, foreign)]
+    # Where the schema puts other objects in the path's way, it is guarded even if the log shows none.
+    yield from (text for sharp, text in guarded if sharp and foreign)
+    if plain or tail is None or slip.setting["action"] not in ("default", "set"):
+        yield path(plain)
+    yield from (text for sharp, text in guarded if not (sharp and foreign))
+    if tail is not None and head:  # A filter never tests the node that the descent starts from.
+        start = f"${''.join(map(_selector, head[:-1]))}.."
+        yield from (path(parts) for _, parts in _guards(slip, holders, steps, foreign))
+
+
+def _outline(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
+    """What the places have in common at their start and, if their depths differ, at their end."""
+    shapes = {tuple(0 if isinstance(part, int) else part for part in place) for place in locations}
+
+    def merged(shapes: Sequence[Location]) -> list[Step]:
+        columns = takewhile(lambda parts: len(set(map(type, parts))) == 1, zip(*shapes, strict=False))
+        return [tuple(sorted({part for part in parts if isinstance(part, str)})) for parts in columns]
+
+    head = merged(list(shapes))
+    if all(len(shape) == len(head) for shape in shapes):
+        return head, None
+    return head, merged([shape[len(head) :][::-1] for shape in shapes])[::-1]
+
+
+def _selector(step: Step) -> str:
+    if len(step) == 1:
+        return json_path(step)[1:]
+    return f"[{', '.join(map(_quoted, step))}]" if 0 < len(step) <= _MAX_KEYS else "[*]"
+
+
+def _quoted(value: Json) -> str:
+    text = dump(value)
+    return f"'{text[1:-1]}'" if isinstance(value, str) and not {"'", "\\"} & set(text) else text
+
+
+def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form]:
+    """Other kinds of object that an unguarded path would reach, and that the rule could harm."""
+    reached = {form for peer in peers if peer.slot for form in peer.slot.forms}
+    for peer in {peer.form: peer for peer in peers}.values():
+        lineage = list(peer.lineage())[::-1]
+        slots = [slot] if (slot := lineage[0].slot) else []
+        for part in peer.location[:descent]:
+            slots = [inner for slot in slots for form in slot.forms if (inner := form.slot_for(part))]
+        reached |= {form for slot in slots for form in slot.forms} if descent is None else forms_below(slots)
+    writes = slip.setting["action"] in _WRITING
+    others = reached - {peer.form for peer in peers}
+    return {form for form in others if form.fields and (writes or slip.key in form.fields)}
+
+
+def _guards(
+    slip: Slip, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
+) -> Iterator[tuple[bool, list[str]]]:
+    """The steps with one of them made a filter, and whether the schema says that it keeps others out."""
+    steps = steps or ([()] if all(holder.parent for holder in holders) else [])
+    for up in range(min(len(steps), 3)):
+        # The filter sits best on the nearest list: `blocks[?@.config.left].config`.
+        anchor = place = len(steps) - 1 - up
+        while place > 0 and len(steps[place]) == 1:
+            place -= 1
+        place = anchor if steps[place] else place
+        subject = "@" + "".join(map(_selector, steps[place + 1 : anchor + 1]))
+        sites = [list(holder.lineage())[up] for holder in holders]
+        for sharp, key, values in _tests(slip if up == 0 else None, sites, foreign):
+            field = subject + json_path((key,))[1:]
+            test = " || ".join(f"{field} == {_quoted(value)}" for value in values) or field
+            yield sharp, [f"[?{test}]" if at == place else _selector(step) for at, step in enumerate(steps)]
+
+
+def _tests(
+    slip: Slip | None, sites: list[Site], foreign: set[Form]
+) -> Iterator[tuple[bool, str, list[Json]]]:
+    """What all these objects have in common: a key with one of some values or, with no values, just the key."""
+    if not all(site.form and isinstance(site.node, dict) for site in sites):
+        return
+    forms = list(dict.fromkeys(site.form for site in sites if site.form))
+    shared = [key for key in sites[0].node if all(key in site.node for site in sites)]
+    chosen = any(site.slot and sum(bool(form.fields) for form in site.slot.forms) > 1 for site in sites)
+    if slip and slip.setting["action"] == "copy":
+        yield True, slip.key, []
+    for key in shared:
+        declared = slip.setting.get("to", key) if slip and key == slip.key else key
+        slots = [form.fields.get(declared) for form in forms]
+        if all(slot and slot.members for slot in slots):
+            values = list({dump(m): m for slot in slots if slot for m in slot.members or ()}.values())
+            simple = len(values) <= _MAX_KEYS and not any(isinstance(value, dict | list) for value in values)
+            if simple and all(site.node[key] in values for site in sites):
+                rivals = [form.fields[key] for form in foreign if key in form.fields]
+                apart = not any(rival.admits(value) for rival in rivals for value in values)
+                yield apart if slip else chosen and len(values) == len(forms), key, values
+    for key in shared if slip else ():
+        if all(key in form.required for form in forms):
+            yield not any(key in form.fields for form in foreign), key, []

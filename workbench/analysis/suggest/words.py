@@ -1,0 +1,108 @@
+"""When two spellings are the same word, and when they only look it."""
+
+import re
+from collections.abc import Iterable
+from itertools import product
+from os.path import commonprefix
+
+from rapidfuzz.distance import OSA
+
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# Runs of letters, numbers with their sign, and the symbols that change a meaning: >= is not >, nor A- A.
+_WORD = re.compile(r"[^\W\d_]+|(?:^-)?\d+(?:\.\d+)?|-$|[^\w\s.\-/]")
+_ENDINGS = {"", "e", "s", "es", "d", "ed", "led", "ped", "ing", "ling", "ping", "y", "ies", "ied", "al", "ly"}
+_NEGATING_WORDS = {"no", "not", "non", "never", "without"}
+_NEGATING_PREFIXES = ("un", "in", "im", "ir", "il", "non", "not", "no", "dis", "de", "anti", "mis", "ab", "a")
+# Within a group, one word in place of another changes what a key's value means.
+_CONTRASTS = [
+    set(group.split())
+    for group in (
+        "min max", "minimum maximum", "start end", "begin end", "first last", "from to", "in out",
+        "input output", "source target", "sender recipient", "origin destination", "left right", "high low",
+        "upper lower", "above below", "before after", "old new", "open close", "buy sell", "entry exit",
+        "credit debit", "net gross", "profit loss", "unit total", "width height", "pros cons",
+        "latitude longitude", "lat lon lng", "created updated", "enabled disabled", "include exclude",
+        "success failure error", "passed failed", "positive negative", "allowed denied blocked",
+    )
+]  # fmt: skip
+_UNITS = {
+    **{unit: unit for unit in ("cents", "bps", "kg", "lb", "km", "cm", "mm", "miles", "kb", "mb", "gb")},
+    **{unit: unit for unit in ("days", "weeks", "months", "years", "usd", "eur", "celsius", "fahrenheit")},
+    **dict.fromkeys(("ms", "millis", "milliseconds"), "ms"),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
+    **dict.fromkeys(("mins", "minutes"), "minutes"),
+    **dict.fromkeys(("h", "hrs", "hours"), "h"),
+    **dict.fromkeys(("pct", "percent", "percentage"), "%"),
+}
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(_CAMEL.sub(" ", text).casefold())
+
+
+def nearest_member(value: str, members: Iterable[str], field: str = "") -> str | None:
+    """The one enum member that `value` misspells, inflects or abbreviates, if there is exactly one.
+
+    A synonym is never near: choosing "urgent" for "critical" would be answering for the model.
+    """
+    given = words(value)
+    # "high priority" for "high", in a field called priority.
+    readings = [given, [word for word in given if word not in words(field)]]
+    near = {member for member in members for reading in readings if _near(reading, words(member))}
+    return near.pop() if len(near) == 1 else None
+
+
+def keys_alike(left: str, right: str) -> bool:
+    """Whether one key reads as the other, cut short or with more words: type and node_type, qty and quantity."""
+    fewer, more = sorted((words(left), words(right)), key=len)
+    return "".join(fewer) == "".join(more) or (
+        bool(fewer) and all(any(_same_word(a, b) or _contracts(a, b) for b in more) for a in fewer)
+    )
+
+
+def keys_clash(left: str, right: str) -> bool:
+    """Whether the names themselves say that the keys hold different things, or in different units."""
+    ours, theirs = set(words(left)) - set(words(right)), set(words(right)) - set(words(left))
+    units = [{_UNITS[word] for word in side if word in _UNITS} for side in (ours, theirs)]
+    return (
+        bool((ours | theirs) & _NEGATING_WORDS)
+        or (all(units) and units[0] != units[1])
+        or "cents" in ours | theirs
+        or any(ours & group and theirs & group for group in _CONTRASTS)
+        or any(_negates(a, b) for a, b in product(ours, theirs))
+    )
+
+
+def _near(given: list[str], member: list[str]) -> bool:
+    if not given:
+        return False
+    if any(word[-1].isdigit() for word in given + member):
+        return given == member  # 15m is not 5m, and 1month is not 1m.
+    return "".join(given) == "".join(member) or (
+        len(given) == len(member) and all(map(_same_word, given, member))
+    )
+
+
+def _same_word(given: str, known: str) -> bool:
+    if given == known:
+        return True
+    if _negates(given, known) or not (given + known).isalpha():
+        return False
+    stem = len(commonprefix([given, known]))
+    shortest = min(len(given), len(known))
+    inflected = any({given[cut:], known[cut:]} <= _ENDINGS for cut in range(3, stem + 1))
+    abbreviated = stem == len(given) >= 3 or (stem == len(known) >= 4 and len(given) - stem >= 3)
+    # A slip of one letter, but not at the start, where it makes another word: Iceland, Ireland.
+    misspelt = shortest >= 5 and stem >= 2 and OSA.distance(given, known, score_cutoff=1) <= 1
+    return inflected or abbreviated or misspelt
+
+
+def _contracts(left: str, right: str) -> bool:
+    short, long = sorted((left, right), key=len)
+    letters = iter(long)
+    return len(short) >= 2 and short[0] == long[0] and all(letter in letters for letter in short)
+
+
+def _negates(left: str, right: str) -> bool:
+    short, long = sorted((left, right), key=len)
+    return long in (*(prefix + short for prefix in _NEGATING_PREFIXES), short + "less", short + "free")
