@@ -63,7 +63,9 @@ def _likeness(left: str, right: str) -> float:
 
 def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
     """Equal and differing stretches, lazily and in linear time."""
-    i = j = 0
+    i, j = _preamble(old, new), 0
+    if i:
+        yield _Block(False, range(i), range(0))
     while i < len(old) or j < len(new):
         blocks: list[_Block] = []
         is_last = i + _WINDOW >= len(old) and j + _WINDOW >= len(new)
@@ -81,6 +83,16 @@ def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
             blocks = [b for b in blocks if max(b.left.start - i, b.right.start - j) <= _WINDOW // 2]
         yield from blocks
         i, j = blocks[-1].left.stop, blocks[-1].right.stop
+
+
+def _preamble(old: Sequence[str], new: Sequence[str]) -> int:
+    """The length of a removed opening, such as reasoning, that is too long for a window to see past."""
+    anchor = new[1:17]  # Not the first item, which the removal may have cut into.
+    if len(old) - len(new) < _WINDOW // 2 or not anchor:
+        return 0
+    starts = (n for n, item in enumerate(old) if item == anchor[0] and old[n : n + len(anchor)] == anchor)
+    start = next(starts, 0) - 1
+    return start if start >= _WINDOW // 2 else 0
 
 
 def _pair_alike(before: Sequence[str], after: Sequence[str], block: _Block) -> Iterator[Row]:

@@ -61,6 +61,8 @@ def duration(seconds: float) -> str:
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
+    if 0 < cost < 1e-6:
+        return "<$0.000001"
     return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.6f}".rstrip("0")
 
 
@@ -72,6 +74,14 @@ def tag(text: str, tone: str = "cancelled") -> str:
 def badge(outcome: str) -> str:
     """An outcome as symbol, word and colour."""
     return tag(f"{OUTCOME_SYMBOLS[outcome]} {outcome}", outcome)
+
+
+def banner(outcome: str, text: str) -> str:
+    """A verdict: the outcome's symbol, one sentence, and the outcome's name."""
+    return (
+        f'<div class="wb-verdict wb-{outcome}"><span class="wb-symbol">{OUTCOME_SYMBOLS[outcome]}</span>'
+        f"<p>{escape(text)}</p>{tag(outcome, outcome)}</div>"
+    )
 
 
 def inline(text: str, limit: int = 120) -> str:
@@ -87,7 +97,8 @@ def notice(level: Level, text: str, detail: str = "") -> str:
     second = f'<p class="wb-quiet wb-text">{escape(detail)}</p>' if detail else ""
     return (
         f'<div class="wb-notice wb-{tone}" role="{"alert" if level == "error" else "status"}">'
-        f'<span class="wb-symbol">{symbol}</span><div><p class="wb-text">{escape(text)}</p>{second}</div></div>'
+        f'<span class="wb-symbol">{symbol}</span>'
+        f'<div><p class="wb-text">{escape(text)}</p>{second}</div></div>'
     )
 
 
@@ -124,6 +135,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], total: int = 0)
 def fold(title: str, html: str, *, aside: str = "", is_open: bool = False) -> str:
     """A section that opens on a click."""
     return (
-        f'<details class="wb-fold"{" open" * is_open}><summary><b>{escape(title)}</b> {quiet(aside)}</summary>'
+        f'<details class="wb-fold"{" open" * is_open}>'
+        f"<summary><b>{escape(title)}</b> {quiet(aside)}</summary>"
         f'<div class="wb-stack">{html}</div></details>'
     )

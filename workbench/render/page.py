@@ -38,6 +38,6 @@ def document(title: str, *fragments: str) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<title>{escape(title)}</title><style>{stylesheet()}{_PAGE_CSS}</style></head>"
-        f'<body><main class="wb"><div class="wb-stack"><h1>{escape(title)}</h1>{"".join(fragments)}</div></main>'
-        "</body></html>\n"
+        f'<body><main class="wb"><div class="wb-stack"><h1>{escape(title)}</h1>'
+        f"{''.join(fragments)}</div></main></body></html>\n"
     )

@@ -8,6 +8,7 @@ from workbench.pipeline.values import dump
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
+    banner,
     code,
     count,
     dollars,
@@ -20,7 +21,6 @@ from workbench.render.markup import (
     table,
     tag,
 )
-from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.render.trace import trace_body
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 
@@ -28,11 +28,7 @@ _KINDS = {"first": "", "full": "asked again in full", "fields": "asked for the f
 
 
 def run_view(run: Run) -> str:
-    parts = [
-        f'<div class="wb-verdict wb-{run.outcome}"><span class="wb-symbol">{OUTCOME_SYMBOLS[run.outcome]}</span>'
-        f"<p>{escape(_sentence(run))}</p>{tag(run.outcome, run.outcome)}</div>",
-        _facts(run),
-    ]
+    parts = [banner(run.outcome, _sentence(run)), _facts(run)]
     if run.error:
         parts.append(notice("error", run.error))
     if run.note:
@@ -106,7 +102,8 @@ def _timeline(run: Run) -> str:
 
 def _stop(title: str, outcome: str, note: str, html: str) -> str:
     return (
-        f'<details class="wb-stop wb-{outcome}"><summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>'
+        f'<details class="wb-stop wb-{outcome}">'
+        f"<summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>"
         f'<div class="wb-stack">{html}</div></details>'
     )
 
@@ -143,7 +140,8 @@ def _round_trips(exchanges: Sequence[Exchange]) -> str:
     for exchange in exchanges:
         reply = exchange.reply
         lookups = "".join(
-            f"<p>Look-up {inline(f'{call.name} {call.arguments}')} → {inline(result or 'not answered', 300)}</p>"
+            f"<p>Look-up {inline(f'{call.name} {call.arguments}')} "
+            f"→ {inline(result or 'not answered', 300)}</p>"
             for call, result in zip_longest(reply.lookups, exchange.lookup_results[: len(reply.lookups)])
         )
         tokens = " + ".join(
@@ -152,7 +150,7 @@ def _round_trips(exchanges: Sequence[Exchange]) -> str:
         delays = [f"waited {duration(reply.waited)}"] * (reply.waited >= 0.05)
         delays += [count(reply.resends, "resend")] * bool(reply.resends)
         time = f"{duration(reply.seconds)} {quiet(', '.join(delays))}"
-        cost = "unknown" if reply.cost is None else dollars(reply.cost)
+        cost = "unknown" if reply.cost is None else escape(dollars(reply.cost))
         usage = (quiet("scripted"),) * 2 if reply.scripted else (tokens, cost)
         rows.append((lookups or f"Answer from {inline(reply.model)}", usage[0], time, usage[1]))
     return table(("Round trip", "Tokens in + out", "Time", "Cost"), rows)

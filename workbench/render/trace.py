@@ -9,6 +9,7 @@ from workbench.pipeline.values import Location, Span, dump, json_path
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     MAX_ROWS,
+    banner,
     code,
     count,
     duration,
@@ -20,7 +21,7 @@ from workbench.render.markup import (
     table,
     tag,
 )
-from workbench.render.theme import OUTCOME_SYMBOLS, STATUS_SYMBOLS
+from workbench.render.theme import STATUS_SYMBOLS
 
 _STATUS_TONES = {"done": "valid", "partial": "repaired", "failed": "failed"}
 _FIDELITY_TONES = {
@@ -31,7 +32,6 @@ _FIDELITY_TONES = {
     "guessed": "failed",
 }
 _MAX_PROBLEMS = 20
-_MAX_RULE_DIFFS = 20
 
 
 def trace_view(trace: Trace) -> str:
@@ -39,10 +39,7 @@ def trace_view(trace: Trace) -> str:
 
 
 def verdict(trace: Trace) -> str:
-    return (
-        f'<div class="wb-verdict wb-{trace.outcome}"><span class="wb-symbol">{OUTCOME_SYMBOLS[trace.outcome]}'
-        f"</span><p>{escape(trace.summary)}</p>{tag(trace.outcome, trace.outcome)}</div>"
-    )
+    return banner(trace.outcome, trace.summary)
 
 
 def trace_body(trace: Trace, *, with_value: bool = True) -> str:
@@ -99,8 +96,8 @@ def _stages(trace: Trace) -> str:
         )
         panels.append(f'<section class="wb-stack">{_step_heading(step)}{_panel(trace, step)}</section>')
     return (
-        f'<div class="wb-stages"><form class="wb-rail" autocomplete="off" aria-label="Stages">{"".join(stops)}'
-        f'</form><div class="wb-panels">{"".join(panels)}</div></div>'
+        f'<div class="wb-stages"><form class="wb-rail" autocomplete="off" aria-label="Stages">'
+        f'{"".join(stops)}</form><div class="wb-panels">{"".join(panels)}</div></div>'
     )
 
 
@@ -123,11 +120,10 @@ def _panel(trace: Trace, step: Step) -> str:
     if step.name == "validate":
         return _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
     if step.parts:
-        changed = [part for part in step.parts if part.changes][:_MAX_RULE_DIFFS]
-        return "".join(
-            f'<div class="wb-rule wb-stack">{_step_heading(part)}{_work(trace, part) if part in changed else ""}</div>'
-            for part in step.parts[:MAX_ROWS]
-        )
+        rules = step.parts[:MAX_ROWS]
+        applied = [_step_heading(rule) + _work(trace, rule) for rule in rules if rule.changes]
+        idle = [_step_heading(rule) for rule in rules if not rule.changes]
+        return "".join(f'<div class="wb-rule wb-stack">{html}</div>' for html in applied + idle)
     if work := _work(trace, step):
         return work
     if step.name == "direct" or step is _most_telling(trace):

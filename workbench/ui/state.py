@@ -115,12 +115,15 @@ def drafted_recipe(name: str) -> Recipe | None:
 
 def recipe() -> Recipe:
     """The working recipe: at first, the bundled `grading`."""
-    return drafted_recipe("working") or _tab().recipes.setdefault("working", Recipe.load("grading"))
+    if drafted_recipe("working") is None:
+        _tab().recipes["working"] = Recipe.load("grading")
+    return _tab().recipes["working"]
 
 
 def update_recipe(edited: Recipe) -> None:
     """Record an edit that came from the editors themselves: their drafts stay as typed."""
-    if edited != recipe():
+    # Compared as text: to Python, true equals 1 and the order of a schema's properties is nothing.
+    if dump(edited.to_dict()) != dump(recipe().to_dict()):
         set_draft("working", edited.to_dict())
         _tab().recipes["working"] = edited
 
@@ -157,14 +160,15 @@ def load_into_inspect(
     schema: Mapping[str, Any] | None = None,
 ) -> None:
     """Set what Inspect shows, without going there."""
-    values = {"reply": text, "finish": finish_reason or "unknown", "sample": None, "judge": "No schema"}
-    repair = (recipe or Recipe()).repair
-    options: dict[str, Json] = {"off": list(repair.off), "allow": list(repair.allow)}
+    values: dict[str, Json] = {"reply": text, "finish": finish_reason or "unknown", "sample": None}
     if recipe is not None:
-        options |= {"judge": "Recipe", "recipe": "handed", "handed": recipe.to_dict()}
+        values |= {"judge": "Recipe", "recipe": "handed", "handed": recipe.to_dict()}
     elif schema is not None:
-        options |= {"judge": "Schema", "schema": dump(schema, indent=2)}
-    set_drafts({f"inspect.{name}": value for name, value in (values | options).items()})
+        values |= {"judge": "Schema", "schema": dump(schema, indent=2)}
+    else:
+        values |= {"judge": "No schema"}
+    forget_drafts("inspect.switch.")
+    set_drafts({f"inspect.{name}": value for name, value in values.items()})
 
 
 def open_in_inspect(

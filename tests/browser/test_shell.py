@@ -1,0 +1,141 @@
+import socket
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import serve_app, watched_tab
+from tests.support.markup import HOSTILE
+
+ROOT = Path(__file__).parents[2]
+STREAMLIT = [sys.executable, "-m", "streamlit", "run", "--server.headless=true"]
+# A page made of the shared components, to try them apart from any real page.
+BENCH = f"""
+import streamlit as st
+from workbench.errors import InputError
+from workbench.ui import state
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption, guarded, message, plain
+
+st.navigation([st.Page(lambda: None, title=name, url_path=name) for name in "ab"], position="top")
+st.button("Replace", on_click=state.set_draft, args=("code", "replaced"))
+text = code_editor("Code", key="code", default="a: 1", language="yaml")
+if st.button("Send"):
+    st.text(f"sent {{text}}")
+
+if st.button("Key"):
+    state.set_connection("m", "http://127.0.0.1:1/v1")
+    state.set_api_key("sk-secret")
+if st.button("Other model"):
+    state.set_connection("n", "http://127.0.0.1:1/v1")
+if st.button("Other address"):
+    state.set_connection("n", "http://127.0.0.1:2/v1")
+st.text(f"{{state.connection().model}} has a key: {{bool(state.connection().api_key)}}")
+
+hostile = {HOSTILE!r}
+message("info", hostile)
+caption(hostile)
+st.expander(plain(hostile))
+with guarded():
+    raise InputError(hostile)
+"""
+
+
+@pytest.fixture(scope="module")
+def bench_app(tmp_path_factory):
+    home = tmp_path_factory.mktemp("bench")
+    (home / "bench.py").write_text(BENCH)
+    (home / ".streamlit").mkdir()
+    (home / ".streamlit/config.toml").write_text((ROOT / ".streamlit/config.toml").read_text())
+    with serve_app(home, command=[*STREAMLIT, "bench.py", "--server.port"]) as app:
+        yield app
+
+
+@pytest.fixture
+def bench(chromium, bench_app):
+    with watched_tab(chromium, bench_app) as tab:
+        tab.open()
+        yield tab
+
+
+def test_every_page_opens_and_the_playground_is_first(tab):
+    page = tab.open()
+    expect(page).to_have_title("Playground · Workbench")
+    for title in ("Inspect", "Experiments", "Failures", "History"):
+        tab.go(title)
+    expect(page.get_by_text("Deploy")).to_have_count(0)
+
+
+def test_streamlit_run_is_as_private_from_any_folder(chromium, tmp_path):
+    with serve_app(tmp_path, command=[*STREAMLIT, str(ROOT / "app.py"), "--server.port"]) as app:
+        # A server on every interface would hold this port on every loopback address too.
+        if sys.platform == "linux":
+            socket.create_server(("127.0.0.2", urlsplit(app.url).port)).close()
+        with watched_tab(chromium, app) as tab:
+            expect(tab.open("inspect").locator(".wb-verdict")).to_be_visible()
+
+
+def test_edits_survive_an_instant_change_of_page_and_a_reload(tab):
+    page = tab.open("inspect")
+    tab.editor("Reply").fill("[1, 2,]")
+    tab.go("History")
+    page.reload()
+    tab.go("Inspect")
+    expect(tab.editor("Reply")).to_have_value("[1, 2,]")
+
+
+def test_a_copied_url_starts_alike_and_then_goes_its_own_way(tab):
+    tab.open("inspect")
+    tab.editor("Reply").fill("[1]")
+    expect(tab.page.locator(".wb-verdict")).to_contain_text("Rejected")
+    other = tab.another()
+    other.page.goto(tab.page.url)
+    expect(other.editor("Reply")).to_have_value("[1]")
+    other.editor("Reply").fill("Sorry.")
+    expect(other.page.locator(".wb-code").first).to_have_text("Sorry.")
+    for each, text in ((tab, "[1]"), (other, "Sorry.")):
+        each.page.reload()
+        expect(each.editor("Reply")).to_have_value(text)
+
+
+def test_back_returns_to_the_page_before(tab):
+    page = tab.open("inspect")
+    tab.go("History")
+    page.go_back()
+    expect(page).to_have_title("Inspect · Workbench")
+
+
+def test_a_click_straight_after_typing_sees_the_last_keystroke(bench):
+    for text in ("r", "second c"):
+        bench.editor("Code").clear()
+        bench.editor("Code").press_sequentially(text)
+        bench.page.get_by_role("button", name="Send").click()
+        expect(bench.page.get_by_text(f"sent {text}", exact=True)).to_be_visible()
+
+
+def test_the_editor_colours_and_takes_the_same_update_twice(bench):
+    expect(bench.page.locator("pre .key")).to_have_text("a")
+    for _ in range(2):
+        bench.editor("Code").fill("typed")
+        bench.page.get_by_role("button", name="Replace").click()
+        expect(bench.editor("Code")).to_have_value("replaced")
+
+
+def test_a_key_stays_with_its_address_and_off_the_disk(bench):
+    for button, shown in (("Key", "m has a key: True"), ("Other model", "n has a key: True")):
+        bench.page.get_by_role("button", name=button).click()
+        expect(bench.page.get_by_text(shown)).to_be_visible()
+    saved = "".join(path.read_text() for path in (bench.app.home / "tabs").iterdir())
+    assert "127.0.0.1:1" in saved
+    assert "sk-secret" not in saved
+    bench.page.get_by_role("button", name="Other address").click()
+    expect(bench.page.get_by_text("n has a key: False")).to_be_visible()
+
+
+def test_messages_labels_and_errors_stay_text(bench):
+    main = bench.page.get_by_test_id("stMain")
+    expect(main.get_by_role("alert")).to_contain_text(HOSTILE)
+    assert main.inner_text().replace("\u2060", "").count(HOSTILE) == 4
+    expect(main.locator("img, a")).to_have_count(0)

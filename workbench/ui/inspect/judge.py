@@ -1,0 +1,104 @@
+"""What the reply is judged by: no schema, a typed schema or a recipe, and the repair switches."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
+from workbench.pipeline.values import printable
+from workbench.recipes.bundled import bundled_names
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.schemas import read_schema
+from workbench.render.markup import count
+from workbench.ui import state
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption, plain
+
+SWITCH = "inspect.switch."  # A draft for each switch that the user has moved; the rest follow the recipe.
+
+_STAGES = {
+    "direct": "direct: the reply as it stands",
+    "reasoning": "reasoning: set reasoning blocks aside",
+    "fence": "fence: look inside code fences",
+    "extract": "extract: find the value among prose",
+    "syntax": "syntax: read broken JSON",
+    "json-repair": "json-repair: its guess, if it passes an audit",
+    "shape": "shape: fit the value to the schema",
+}
+_RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
+
+
+def choose_judge() -> Recipe:
+    """A recipe that holds the chosen schema, rules and switches."""
+    with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
+        kinds = ("No schema", "Schema", "Recipe")
+        kind = st.segmented_control("Judge by", kinds, required=True, **state.kept("inspect.judge", kinds[0]))
+        switches = st.container(width="content")
+    recipe = _recipe() if kind == "Recipe" else Recipe()
+    with switches:
+        edits: dict[str, object] = {"repair": _switches(recipe)}
+    if kind == "Schema":
+        edits["schema"] = _schema()
+    return recipe.edit(edits)
+
+
+def _schema() -> object:
+    text = code_editor(
+        "Schema",
+        key="inspect.schema",
+        language="python" if "class " in state.draft("inspect.schema", "") else "yaml",
+        height=220,
+        placeholder="JSON Schema in JSON or YAML, or Pydantic source (it is read, never run).",
+        show_label=False,
+    )
+    return read_schema(text) if text.strip() else None
+
+
+def _recipe() -> Recipe:
+    labels = {"working": f"{state.recipe().name} (as edited in the Playground)"}
+    if handed := state.drafted_recipe("inspect.handed"):
+        labels["handed"] = f"{handed.name} (came with this reply)"
+    labels |= {f"bundled:{name}": f"{name} (bundled)" for name in bundled_names()}
+    choice: str = st.selectbox(
+        "Recipe",
+        list(labels),
+        format_func=lambda option: printable(labels[option]),
+        label_visibility="collapsed",
+        **state.kept("inspect.recipe", "working"),
+    )
+    if choice.startswith("bundled:"):
+        recipe = _bundled(choice.removeprefix("bundled:"))
+    else:
+        recipe = handed if handed and choice == "handed" else state.recipe()
+    schema = "A schema" if recipe.json_schema is not None else "No schema"
+    caption(f"{schema}, {count(len(recipe.rules), 'rule')} and {count(len(recipe.checks), 'check')}.")
+    return recipe
+
+
+@st.cache_resource(show_spinner=False)
+def _bundled(name: str) -> Recipe:
+    return Recipe.load(name)
+
+
+def _switches(recipe: Recipe) -> dict[str, list[str]]:
+    usual = {name: name not in recipe.repair.off for name in SWITCHES}
+    usual |= {name: name in recipe.repair.allow for name in OPT_INS}
+    now = {name: state.draft(SWITCH + name, on) for name, on in usual.items()}
+    moved = sum(now[name] != on for name, on in usual.items())
+    groups: dict[str, Mapping[str, str]] = {
+        "Opt-ins": OPT_INS,
+        "Stages": _STAGES,
+        "Syntax": SYNTAX_REPAIRS,
+        "Shape": SHAPE_REPAIRS,
+    }
+    with st.popover(f"Repairs ({moved})" if moved else "Repairs", icon=":material/tune:", key="repairs"):
+        for tab, group in zip(st.tabs(list(groups), width=400), groups.values(), strict=True):
+            with tab.container(gap="xsmall"):
+                for name, label in group.items():
+                    is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]
+                    st.checkbox(plain(label), disabled=is_barred, **state.kept(SWITCH + name, usual[name]))
+        st.button("Reset", disabled=not moved, on_click=state.forget_drafts, args=(SWITCH,), size="small")
+    return {
+        "off": [name for name in SWITCHES if not now[name]],
+        "allow": [name for name in OPT_INS if now[name]],
+    }

@@ -1,0 +1,136 @@
+"""The right side of Inspect: the verdict, what to do with it, and the trace."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from zipfile import ZipFile
+
+import streamlit as st
+
+from workbench.analysis.export_code import export_tests, file_stem
+from workbench.analysis.export_html import export_html
+from workbench.analysis.samples import Sample, pin, pinned
+from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.trace import Trace
+from workbench.pipeline.values import dump
+from workbench.recipes.recipe import Recipe
+from workbench.render.markup import count, fold
+from workbench.render.trace import alone_view, trace_body, verdict
+from workbench.ui import state
+from workbench.ui.components.copy import copy_button
+from workbench.ui.components.messages import guarded, message, toast
+from workbench.ui.components.views import show_html
+from workbench.ui.inspect.judge import SWITCH
+
+_QUICK = 50_000  # Characters. A longer reply is read again, about ten times, only on request.
+
+
+@dataclass
+class _Inspection:
+    """One reply under one recipe. It is kept between reruns, so that the chosen stage stays open."""
+
+    identity: tuple[str, str | None, str]
+    pipeline: Pipeline
+    trace: Trace
+    is_thorough: bool
+
+    @cached_property
+    def body(self) -> str:
+        return trace_body(self.trace)
+
+    @cached_property
+    def value(self) -> str | None:
+        return dump(self.trace.value, indent=2) if self.trace.ok else None
+
+    @cached_property
+    def alone(self) -> str:
+        steps = self.pipeline.alone(self.trace.text, self.trace.finish_reason)
+        return fold("Each strategy on its own", alone_view(steps), is_open=True)
+
+    @cached_property
+    def rescues(self) -> dict[str, Trace]:
+        return {} if self.trace.ok else self.pipeline.rescues(self.trace.text, self.trace.finish_reason)
+
+
+def show_result(text: str, finish_reason: str | None, recipe: Recipe | None) -> None:
+    """`recipe` is None while the schema or recipe on the left has an error."""
+    if recipe is None:
+        message("warning", "No verdict yet.", "Mend the error on the left. Your text stays as it is.")
+        return
+    inspection = _inspect(text, finish_reason, recipe)
+    show_html(verdict(inspection.trace))
+    with st.container(horizontal=True, gap="xsmall"):
+        copy_button("Copy value", inspection.value, key="inspect-copy")
+        _save_as_sample(inspection.trace, recipe)
+        _export(inspection.trace, recipe)
+    with st.container():
+        for name, trace in inspection.rescues.items() if inspection.is_thorough else ():
+            _offer(name, trace)
+        show_html(inspection.body)
+    if inspection.is_thorough:
+        show_html(inspection.alone)
+    elif st.button("Try each strategy and opt-in on this long reply"):
+        inspection.is_thorough = True
+        st.rerun()
+
+
+def _inspect(text: str, finish_reason: str | None, recipe: Recipe) -> _Inspection:
+    identity = text, finish_reason, dump(recipe.to_dict())
+    inspection: _Inspection | None = st.session_state.get("inspection")
+    if inspection is None or inspection.identity != identity:
+        pipeline = recipe.pipeline()
+        inspection = _Inspection(
+            identity, pipeline, pipeline.repair(text, finish_reason), len(text) <= _QUICK
+        )
+        st.session_state["inspection"] = inspection
+    return inspection
+
+
+def _offer(name: str, trace: Trace) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        message("info", f"An opt-in would rescue this reply: {OPT_INS[name]}.", trace.summary)
+        allow = (SWITCH + name, True)
+        st.button("Allow", key=f"allow-{name}", type="primary", on_click=state.set_draft, args=allow)
+
+
+def _save_as_sample(trace: Trace, recipe: Recipe) -> None:
+    with st.popover("Save as sample", icon=":material/push_pin:"), st.form("pin", border=False, width=320):
+        title = st.text_input("Title", placeholder="What this reply shows", max_chars=120)
+        st.caption("Keeps the reply, with this result as the expected one, in your own folder.")
+        if st.form_submit_button("Save", type="primary"):
+            with guarded():
+                state.set_draft("inspect.sample", pin(trace, recipe, title).id)
+                toast("Saved among your samples.")
+                st.rerun()
+
+
+def _export(trace: Trace, recipe: Recipe) -> None:
+    with st.popover("Export", icon=":material/download:"), guarded():
+        st.download_button(
+            "This trace, as one HTML file",
+            lambda: export_html(trace),
+            "trace.html",
+            "text/html",
+            on_click="ignore",
+            width="stretch",
+        )
+        samples = pinned()
+        st.download_button(
+            f"Your {count(len(samples), 'saved sample')}, as pytest",
+            lambda: _test_archive(samples, recipe),
+            f"test_{file_stem(recipe)}.zip",
+            "application/zip",
+            on_click="ignore",
+            disabled=not samples,
+            width="stretch",
+        )
+
+
+def _test_archive(samples: tuple[Sample, ...], recipe: Recipe) -> bytes:
+    """The tests, with the recipe file that they load."""
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        archive.writestr(f"test_{file_stem(recipe)}.py", export_tests(samples, recipe))
+        archive.writestr(f"{file_stem(recipe)}.yaml", recipe.to_yaml())
+    return buffer.getvalue()
