@@ -1,0 +1,114 @@
+"""Checks across fields. They run only on a value that has passed the schema."""
+
+import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any, TypeAlias
+
+from pydantic import Field, field_validator
+
+from workbench.errors import RecipeError
+from workbench.pipeline.declared import Part, Text, read_part
+from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
+from workbench.pipeline.jsonpath import read_path
+from workbench.pipeline.records import CheckResult, Problem
+from workbench.pipeline.values import Json, Location, dump, json_path, shorten
+
+Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
+
+_PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
+_REMEDY = "Correct the value so that the check holds."
+
+
+class Check(Part):
+    name: Text = "check"
+    path: str = "$"  # The check runs at each node selected, and a problem is placed there.
+    expression: str
+    message: str = Field(min_length=1, max_length=2000)  # It and `fix` may hold {{ CEL }}.
+    fix: str = Field(default=_REMEDY, max_length=2000)
+
+    @field_validator("path")
+    @classmethod
+    def _readable_path(cls, path: str) -> str:
+        read_path(path)
+        return path
+
+    @field_validator("expression")
+    @classmethod
+    def _readable_expression(cls, expression: str) -> str:
+        read_expression(expression)
+        return expression
+
+    @field_validator("message", "fix")
+    @classmethod
+    def _readable_placeholders(cls, text: str) -> str:
+        for expression in _PLACEHOLDER.findall(text):
+            read_expression(expression)
+        return text
+
+
+def prepare_check(check: Check | Mapping[str, Any] | Callable[[Json], object]) -> Callable[[Json], Checked]:
+    return partial(_run_function, check) if callable(check) else partial(_run, read_part(Check, check))
+
+
+def _run(check: Check, value: Json) -> Checked:
+    results, problems, meter = [], [], Meter()
+    for location, node in read_path(check.path).select(value):
+        problem = _judge(check, value, location, node, meter)
+        results.append(
+            CheckResult(location=location, check=check.name, expected=check.expression, passed=not problem)
+        )
+        if problem:
+            problems.append(problem)
+            if not meter.running():
+                break
+    return tuple(results), tuple(problems)
+
+
+def _judge(check: Check, value: Json, location: Location, node: Json, meter: Meter) -> Problem | None:
+    scope = node if isinstance(node, dict) else holder(value, location)
+
+    def evaluate(source: str) -> Json:
+        return as_json(read_expression(source).evaluate(value, location, node, scope, meter))
+
+    def fill(placeholder: re.Match[str]) -> str:
+        try:
+            result = evaluate(placeholder[1])
+        except EvaluationError:
+            return "?"
+        return shorten(result if isinstance(result, str) else dump(result), 300)
+
+    try:
+        verdict = evaluate(check.expression)
+        if not isinstance(verdict, bool):
+            raise EvaluationError(f"it gives {shorten(dump(verdict))}, not true or false")
+        if verdict:
+            return None
+        message = _PLACEHOLDER.sub(fill, check.message)
+    except EvaluationError as error:
+        # What could not be checked is not accepted.
+        message = f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.'
+    return Problem(
+        cause="check", message=message, remedy=_PLACEHOLDER.sub(fill, check.fix), location=location
+    )
+
+
+def _run_function(function: Callable[[Json], object], value: Json) -> Checked:
+    name = getattr(function, "__name__", type(function).__name__)
+    expected = (function.__doc__ or "").strip().partition("\n")[0]
+    failed = f'The check "{name}" failed.'
+    try:
+        verdict = function(deepcopy(value))
+    except (AssertionError, ValueError) as error:
+        verdict = str(error) or failed
+    if verdict is None or isinstance(verdict, bool):
+        verdict = [failed] if verdict is False else []
+    messages = [verdict] if isinstance(verdict, str) else verdict
+    if not isinstance(messages, list | tuple) or not all(isinstance(message, str) for message in messages):
+        raise RecipeError(
+            f"The check {name} returned {shorten(repr(verdict))}. "
+            "Return True or None to pass; False, a message or a list of messages to fail."
+        )
+    problems = tuple(Problem(cause="check", message=m, remedy=expected or _REMEDY) for m in messages if m)
+    return (CheckResult(location=(), check=name, expected=expected or name, passed=not problems),), problems

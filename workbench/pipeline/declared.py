@@ -1,0 +1,118 @@
+"""What rules, checks and recipes share as written data: their base class, and errors for people."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from workbench.errors import RecipeError
+from workbench.pipeline.values import Json, Location, json_path, shorten
+
+_SETTINGS_ONLY = {"base_url", "url", "api_base", "endpoint", "api_key", "key", "token", "headers"}
+_EXPECTED = {
+    "tuple_type": "a list",
+    "list_type": "a list",
+    "dict_type": "a mapping of keys to values",
+    "model_type": "a mapping of keys to values",
+    "string_type": "text (put it in quotes)",
+}
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("This cannot be empty.")
+    return text
+
+
+def _json_data(value: Any) -> Json:
+    """A copy, so that the caller's later edits cannot reach into a frozen part."""
+    if isinstance(value, list | tuple):
+        return [_json_data(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _json_data(item) for key, item in value.items()}
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0):
+        return value
+    raise ValueError(f"{shorten(repr(value))} is not JSON data. Write it as text or a finite number.")
+
+
+def _number(value: Any) -> Any:
+    if type(value) not in (int, float):
+        raise ValueError("This must be a number.")
+    return _json_data(value)
+
+
+Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]
+Data: TypeAlias = Annotated[Any, AfterValidator(_json_data)]
+Number: TypeAlias = Annotated[Any, AfterValidator(_number)]
+
+P = TypeVar("P", bound=Part)
+
+
+def read_part(kind: type[P], data: object, lines: dict[Location, int] | None = None) -> P:
+    """Validate data. `lines` gives the line of each place, where the data came from a file."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the spelling is the better lead.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        location, message = first["loc"], first["msg"].removeprefix("Value error, ")
+        if isinstance(cause := first.get("ctx", {}).get("error"), PlacedError):
+            location += cause.location
+        elif first["type"] == "extra_forbidden":
+            message = _unknown_key(str(location[-1]), _keys_at(kind, location[:-1]))
+        elif first["type"] == "missing":
+            message = "This is required. Add it."
+        elif first["type"] == "literal_error":
+            message += "." + did_you_mean(str(first["input"]), first["ctx"]["expected"].split("'")[1::2])
+        elif first["type"] in _EXPECTED:
+            message = f"This must be {_EXPECTED[first['type']]}."
+        elif first["type"] == "too_long":
+            message = f"This may have at most {first['ctx']['max_length']} entries."
+        message = message.replace("Input should", "This must") + ("" if message[-1] in ".?" else ".")
+        raise RecipeError(f"{place(kind.__name__, location, lines)}: {message}") from None
+
+
+class PlacedError(ValueError):
+    """Raised by a validator that knows a more exact place than the field it was given."""
+
+    def __init__(self, message: str, location: Location) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def place(what: str, location: Location, lines: dict[Location, int] | None = None) -> str:
+    """Such as `Recipe, line 12, model.mode`."""
+    known = [location[:end] for end in range(len(location), 0, -1) if lines and location[:end] in lines]
+    line = f"line {lines[known[0]]}" if lines and known else ""
+    return ", ".join(filter(None, (what, line, shorten(json_path(location).lstrip("$."), 120))))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence with a space before it, or nothing."""
+    spellings = {name.lower(): name for name in known}
+    close = get_close_matches(word[:100].lower(), spellings, n=1)
+    return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+
+
+def _unknown_key(key: str, known: list[str]) -> str:
+    if key.lower() in _SETTINGS_ONLY:
+        return "Addresses and keys belong in your settings or environment, never in a recipe. Remove it."
+    return "There is no such key." + (did_you_mean(key, known) or f" Choose from {', '.join(known)}.")
+
+
+def _keys_at(kind: type[Part], location: Location) -> list[str]:
+    for name in location:
+        pending = [kind.model_fields[name].annotation] if isinstance(name, str) else []
+        while pending:
+            annotation = pending.pop()
+            pending += get_args(annotation)
+            if isinstance(annotation, type) and issubclass(annotation, Part):
+                kind = annotation
+    return [field.alias or name for name, field in kind.model_fields.items()]

@@ -1,0 +1,132 @@
+"""RFC 9535 JSONPath for rules and checks, at a cost that a stranger's path cannot inflate."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNode
+from jsonpath_rfc9535.filter_expressions import FilterQuery, RootFilterQuery
+from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
+from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
+from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from workbench.errors import RecipeError
+from workbench.pipeline.values import Json, Location, shorten
+
+MAX_PATH = 400
+MAX_DESCENTS = 2
+
+
+class Path:
+    def __init__(self, text: str) -> None:
+        self.segments = _parse(text)
+        # The plain names that the path ends with: ("config", "side") for `$.blocks[*].config.side`.
+        self.tail: tuple[str, ...] = ()
+        for segment in reversed(self.segments):
+            if descends(segment) or (name := sole_name(segment)) is None:
+                break
+            self.tail = (name, *self.tail)
+
+    def select(self, value: Json, *, up: int = 0) -> list[tuple[Location, Json]]:
+        """Each selected node once, leaving out the path's last `up` segments."""
+        nodes = [JSONPathNode(value=value, location=(), parent=None, root=value)]
+        for segment in self.segments[: len(self.segments) - up]:
+            # Without this, every `[0,0]` would double the work.
+            nodes = list({node.location: node for node in segment.resolve(nodes)}.values())
+        return [(node.location, node.value) for node in nodes]
+
+
+@lru_cache(maxsize=1024)
+def read_path(text: str) -> Path:
+    return Path(text)
+
+
+def descends(segment: JSONPathSegment) -> bool:
+    return isinstance(segment, JSONPathRecursiveDescentSegment)
+
+
+def sole_name(segment: JSONPathSegment) -> str | None:
+    first, *others = segment.selectors
+    return first.name if isinstance(first, NameSelector) and not others else None
+
+
+def node_at(value: Json, location: Location) -> Json:
+    for part in location:
+        value = value[part]
+    return value
+
+
+def _parse(text: str) -> tuple[JSONPathSegment, ...]:
+    quoted = repr(shorten(text))
+    if len(text) > MAX_PATH:
+        raise RecipeError(f"The path {quoted} is over {MAX_PATH} characters long. Shorten it.")
+    if not text.startswith("$"):
+        raise RecipeError(f"The path {quoted} must start with $, as in $.total or $.lines[*].price.")
+    try:
+        segments = _ENVIRONMENT.compile(text).segments
+    except (JSONPathError, RecursionError, OverflowError, ValueError) as error:
+        raise RecipeError(
+            f"The path {quoted} is not RFC 9535 JSONPath: {error}. Write $.a.b, $.a[*], $..b, "
+            "$.a[?@.kind == 'x'], or $['my key'] for a key that is not a plain word."
+        ) from None
+    inner = list(_inner_queries(segments))
+    inner_segments = [segment for query in inner for segment in query.query.segments]
+    if (
+        sum(map(descends, (*segments, *inner_segments))) > MAX_DESCENTS
+        or any(len(segment.selectors) > 1 for segment in inner_segments)
+        or any(isinstance(query, RootFilterQuery) and not query.query.singular_query() for query in inner)
+    ):
+        raise RecipeError(
+            f"The path {quoted} could take too long. Use `..` at most {MAX_DESCENTS} times, and inside a "
+            "filter use no unions, and only $ paths that name one place."
+        )
+    return segments
+
+
+def _inner_queries(segments: Sequence[JSONPathSegment]) -> Iterator[FilterQuery]:
+    pending: list[object] = [
+        selector.expression
+        for segment in segments
+        for selector in segment.selectors
+        if isinstance(selector, FilterSelector)
+    ]
+    while pending:
+        expression = pending.pop()
+        if isinstance(expression, FilterQuery):
+            yield expression
+            yield from _inner_queries(expression.query.segments)
+        pending += getattr(expression, "args", ())
+        pending += [getattr(expression, n) for n in ("expression", "left", "right") if hasattr(expression, n)]
+
+
+@lru_cache(maxsize=64)
+def _matcher(pattern: str) -> SchemaValidator | None:
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern, strict=True))
+    except (SchemaError, UnicodeError):
+        return None  # By the RFC, a pattern that is not valid matches nothing.
+
+
+class _LinearMatch(FilterFunction):
+    """`match` and `search` on Rust's regex engine. The library's own can backtrack for ever."""
+
+    arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
+    return_type = ExpressionType.LOGICAL
+
+    def __init__(self, form: str) -> None:
+        self._form = form
+
+    def __call__(self, text: object, pattern: object) -> bool:
+        matcher = _matcher(self._form.format(pattern)) if isinstance(pattern, str) else None
+        return matcher is not None and matcher.isinstance_python(text)
+
+
+class _Environment(JSONPathEnvironment):
+    max_recursion_depth = 500  # Above the depth of any value that the pipeline lets through.
+
+    def setup_function_extensions(self) -> None:
+        super().setup_function_extensions()
+        self.function_extensions |= {"match": _LinearMatch("^(?:{})$"), "search": _LinearMatch("{}")}
+
+
+_ENVIRONMENT = _Environment()

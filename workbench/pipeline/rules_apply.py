@@ -1,0 +1,131 @@
+"""What each kind of rule does to a value. The value is not validated yet, so it may be anything."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy, deepcopy
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
+from workbench.pipeline.jsonpath import node_at, read_path
+from workbench.pipeline.records import Change, Fidelity
+from workbench.pipeline.values import Json, Location, dump, same, walk
+
+if TYPE_CHECKING:
+    from workbench.pipeline.rules import Rule
+
+# Rules that copy each other's results could grow a value without end. Past these, a rule does nothing.
+MAX_WRITTEN = 500_000
+_MAX_DEPTH = 200
+
+_ABSENT: Json = object()
+_FIDELITY: dict[str, Fidelity] = {"rename": "reinterpreted", "map": "reinterpreted", "drop": "dropped"}
+
+
+class _Edit(NamedTuple):
+    location: Location
+    old: Json  # For a rename, these two are the keys.
+    new: Json
+
+
+def apply_rule(rule: "Rule", value: Json) -> tuple[Json, tuple[Change, ...]]:
+    edits, changes, written = [], [], 0
+    fidelity = _FIDELITY.get(rule.action, "supplied")
+    for edit in _edits(rule, value):
+        if same(edit.old, edit.new):
+            continue
+        before, after = ("" if side is _ABSENT else dump(side) for side in (edit.old, edit.new))
+        written += len(after)
+        if written > MAX_WRITTEN or any(len(at) > _MAX_DEPTH for at, _ in walk(edit.new, edit.location)):
+            return value, ()
+        edits.append(edit)
+        changes.append(
+            Change("rules", rule.action, rule.because, fidelity, before, after, None, edit.location)
+        )
+    return _edited(value, edits, renaming=rule.action == "rename") if edits else value, tuple(changes)
+
+
+def _edits(rule: "Rule", value: Json) -> Iterator[_Edit]:
+    targets = _targets(rule, value)
+    if not targets:
+        return
+    match rule.action:
+        case "default":
+            yield from (_Edit(at, old, rule.value) for at, old in targets if old is _ABSENT)
+        case "set":
+            yield from (_Edit(at, old, rule.value) for at, old in targets)
+        case "drop":
+            yield from (_Edit(at, old, _ABSENT) for at, old in targets)
+        case "map":
+            table = rule.values or {}
+            for at, old in targets:
+                if not isinstance(old, dict | list):
+                    yield _Edit(at, old, table.get(old if isinstance(old, str) else dump(old), old))
+        case "clamp":
+            for at, old in targets:
+                if type(old) in (int, float):
+                    raised = old if rule.minimum is None else max(old, rule.minimum)
+                    yield _Edit(at, old, raised if rule.maximum is None else min(raised, rule.maximum))
+        case "rename":
+            # Of two keys that would take one name, only the first moves: a rename never overwrites.
+            first = {at[:-1]: at for at, _ in reversed(targets) if isinstance(at[-1], str)}
+            for parent, at in reversed(first.items()):
+                if rule.to not in node_at(value, parent):
+                    yield _Edit(at, at[-1], rule.to)
+        case "copy":
+            yield from _copies(rule.source or "", value, targets)
+        case "compute":
+            expression, meter = read_expression(rule.expression or ""), Meter()
+            for at, old in targets:
+                with suppress(EvaluationError):
+                    node = None if old is _ABSENT else old
+                    yield _Edit(
+                        at, old, as_json(expression.evaluate(value, at, node, holder(value, at), meter))
+                    )
+
+
+def _targets(rule: "Rule", value: Json) -> list[tuple[Location, Json]]:
+    """The places that the path selects and, for a rule that writes a key, those where the key is missing."""
+    path = read_path(rule.path)
+    if not path.tail or rule.action not in ("default", "set", "copy", "compute"):
+        return path.select(value)
+    key = path.tail[-1]
+    holders = path.select(value, up=1)
+    return [((*at, key), node.get(key, _ABSENT)) for at, node in holders if isinstance(node, dict)]
+
+
+def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> Iterator[_Edit]:
+    """Read the source from the nearest object around each target, so one block never feeds another."""
+    path = read_path(source) if source.startswith("$") else None
+    keys = path.tail if path else (source,)
+    anchors = {at for at, _ in path.select(value, up=len(keys))} if path else None
+    for at, old in targets:
+        for end in reversed(range(len(at))):
+            origin = (*at[:end], *keys)
+            if (anchors is None or at[:end] in anchors) and at[: len(origin)] != origin:
+                with suppress(LookupError, TypeError):
+                    yield _Edit(at, old, node_at(value, origin))
+                    break
+
+
+def _edited(value: Json, edits: list[_Edit], *, renaming: bool) -> Json:
+    """A new value that shares every untouched part with the old one."""
+    result = copy(value)
+    copied: set[Location] = set()
+    # Deepest first, then from the end of each list, so that no edit moves a place that another needs.
+    edits.sort(key=lambda edit: (len(edit.location), isinstance(end := edit.location[-1], int) and end))
+    for location, old, new in reversed(edits):
+        parent = result
+        for depth, part in enumerate(location[:-1], 1):
+            if location[:depth] not in copied:
+                copied.add(location[:depth])
+                parent[part] = copy(parent[part])
+            parent = parent[part]
+        if renaming:
+            items = [(new if key == old else key, item) for key, item in parent.items()]
+            parent.clear()
+            parent.update(items)
+        elif new is _ABSENT:
+            del parent[location[-1]]
+        else:
+            parent[location[-1]] = deepcopy(new)
+    return result

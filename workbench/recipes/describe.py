@@ -1,0 +1,119 @@
+"""A schema in words, one field a line, for the prompt."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from workbench.pipeline.values import Json, dump
+from workbench.recipes.keywords import pointed_at
+
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "at least {} character{s}",
+    "maxLength": "at most {} character{s}",
+    "minItems": "at least {} item{s}",
+    "maxItems": "at most {} item{s}",
+    "pattern": "matching {}",
+    "format": "in {} format",
+    "uniqueItems": "no repeats",
+}
+
+
+def describe_schema(schema: dict[str, Any]) -> str:
+    """A `$ref` is given by name and described once, so recursion ends and the text stays short."""
+    describer = _Describer(schema)
+    lines = [f"Reply with JSON only: {describer.phrase(schema)}", *describer.fields(schema, 0)]
+    for name, node in describer.definitions():
+        lines += [f"{name}: {describer.phrase(node)}{_note(node)}", *describer.fields(node, 0)]
+    return "\n".join(lines)
+
+
+class _Describer:
+    def __init__(self, root: dict[str, Any]) -> None:
+        self._root = root
+        self._names: dict[str, str] = {"#": "the same form as the whole reply"}
+        self._taken = Counter[str]()
+        self._pending: list[str] = []
+
+    def definitions(self) -> Iterator[tuple[str, Json]]:
+        for reference in self._pending:  # Describing one may add more.
+            if (node := pointed_at(self._root, reference)) is not None:
+                yield self._names[reference], node
+
+    def phrase(self, node: Json) -> str:
+        if not isinstance(node, dict):
+            return "any value" if node else "not allowed"
+        if "const" in node:
+            return f"exactly {dump(node['const'])}"
+        if "enum" in node:
+            return f"one of {', '.join(map(dump, node['enum']))}"
+        types = node.get("type", "object" if "properties" in node else "array" if "items" in node else [])
+        kinds = [
+            " or ".join(self._kind(kind, node) for kind in ([types] if isinstance(types, str) else types))
+        ]
+        kinds += [self._name(node["$ref"])] if "$ref" in node else []
+        kinds += map(self.phrase, node.get("allOf", ()))
+        kinds.append(" or ".join(dict.fromkeys(map(self.phrase, _alternatives(node)))))
+        limits = {key: node[key] for key in _LIMITS if node.get(key, False) is not False}
+        words = [" and ".join(dict.fromkeys(filter(None, kinds))) or "any value"]
+        if "minimum" in limits and "maximum" in limits:
+            words.append(f"{limits.pop('minimum')} to {limits.pop('maximum')}")
+        words += [_LIMITS[key].format(limit, s="" if limit == 1 else "s") for key, limit in limits.items()]
+        if node.get("additionalProperties") is False:
+            words.append("no other keys")
+        return ", ".join(words)
+
+    def fields(self, node: Json, depth: int) -> Iterator[str]:
+        if not isinstance(node, dict):
+            return
+        indent = "  " * depth
+        for key, field in node.get("properties", {}).items():
+            optional = "" if key in node.get("required", ()) else " (optional)"
+            yield f"{indent}- {key}{optional}: {self.phrase(field)}{_note(field)}"
+            yield from self.fields(field, depth + 1)
+        for inner in (*node.get("allOf", ()), node.get("items"), node.get("additionalProperties")):
+            yield from self.fields(inner, depth)
+        forms = [lines for inner in _alternatives(node) if (lines := list(self.fields(inner, depth)))]
+        for index, lines in enumerate(forms):
+            if len(forms) > 1:
+                yield indent + ("or:" if index else "either:")
+            yield from lines
+
+    def _kind(self, kind: str, node: dict[str, Any]) -> str:
+        items = node.get("prefixItems", node.get("items"))
+        if kind == "array" and isinstance(items, list):
+            return f"list [{'; '.join(map(self.phrase, items))}]"
+        if kind == "array":
+            return f"list of {self._inner(items)}" if isinstance(items, dict) else "list"
+        if kind == "object" and isinstance(values := node.get("additionalProperties"), dict):
+            return f"object whose values are {self._inner(values)}"
+        return kind
+
+    def _inner(self, node: Json) -> str:
+        phrase = self.phrase(node)
+        return f"({phrase})" if " " in phrase else phrase
+
+    def _name(self, reference: str) -> str:
+        if reference not in self._names:
+            name = unquote(reference.rpartition("/")[2].lstrip("#"))
+            self._taken[name] += 1
+            self._names[reference] = f"<{name}{self._taken[name] if self._taken[name] > 1 else ''}>"
+            self._pending.append(reference)
+        return self._names[reference]
+
+
+def _alternatives(node: dict[str, Any]) -> list[Json]:
+    return [*node.get("anyOf", ()), *node.get("oneOf", ())]
+
+
+def _note(node: Json) -> str:
+    return (
+        f". {' '.join(node['description'].split())}"
+        if isinstance(node, dict) and node.get("description")
+        else ""
+    )

@@ -1,0 +1,103 @@
+"""The messages of a first attempt: the recipe's sections, filled from one input row."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workbench.errors import InputError
+from workbench.pipeline.declared import did_you_mean
+from workbench.pipeline.values import Json, dump, printable, walk
+from workbench.recipes.describe import describe_schema
+from workbench.recipes.recipe import Prompt, Recipe, Route
+from workbench.recipes.sandbox import Allowance, Template, read_template
+
+# These scripts attach particles to a word (매수를) or use no spaces, so a keyword has no boundary there.
+_UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"
+_LETTER = re.compile(f"[^\\W_{_UNSPACED}]")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BuiltPrompt:
+    messages: tuple[dict[str, str], ...]
+    route: str | None
+
+
+def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
+    route = pick_route(recipe, row)
+    prompt = sections(recipe, route)
+    values, allowance = {"row": dict(row), **row}, Allowance()
+    if missing := unfilled(prompt, row):
+        hint = did_you_mean(missing[0], row) or f" It has: {', '.join(row) or 'nothing'}."
+        raise InputError(
+            f"The prompt uses {{{{ {missing[0]} }}}}, but the input has no such column.{hint} "
+            "Add it to the input, or remove it from the prompt."
+        )
+
+    def fill(source: str) -> str:
+        return read_template(source).text(values, allowance)
+
+    system = [fill(prompt.instructions).strip()]
+    if recipe.json_schema is not None and "schema" not in prompt.off:
+        system.append(describe_schema(recipe.json_schema))
+    turns: list[tuple[str, str]] = []
+    for example in prompt.examples:
+        if prompt.examples_as == "worked":
+            system.append(f"Complete example.\nInput: {example.input}\nOutput: {dump(example.output)}")
+        else:
+            turns += [("user", example.input), ("assistant", dump(example.output))]
+    if prompt.reference:
+        system.append(f"Quick reference:\n{fill(prompt.reference).strip()}")
+    if prompt.prohibitions:
+        system.append("\n".join(["Prohibitions:", *(f"- {fill(line)}" for line in prompt.prohibitions)]))
+    if any(system):
+        turns.insert(0, ("system", "\n\n".join(filter(None, system))))
+    turns.append(("user", fill(prompt.user)))
+    messages = tuple({"role": role, "content": printable(content)} for role, content in turns)
+    return BuiltPrompt(messages=messages, route=route.name if route else None)
+
+
+def variables(recipe: Recipe) -> tuple[str, ...]:
+    """The input columns that the prompt reads, on any route."""
+    prompts = [sections(recipe, route) for route in (None, *recipe.routes)]
+    names = (name for prompt in prompts for template in _templates(prompt) for name in template.variables)
+    return tuple(name for name in dict.fromkeys(names) if name != "row")
+
+
+def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
+    names = dict.fromkeys(name for template in _templates(prompt) for name in template.required)
+    return [name for name in names if name not in row and name != "row"]
+
+
+def sections(recipe: Recipe, route: Route | None) -> Prompt:
+    """The prompt with a route's own sections in place, and those that are switched off emptied."""
+    routed = {name: text for name, text in route or () if name in Prompt.model_fields and text is not None}
+    emptied = {name: Prompt.model_fields[name].default for name in recipe.prompt.off if name != "schema"}
+    return recipe.prompt.model_copy(update=routed | emptied)
+
+
+def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
+    """The route with the most keywords in the input; of equals, the first listed."""
+    if not recipe.routes:
+        return None
+    # Only what the prompt reads counts: an `expected` column must not steer it.
+    read = [row[name] for name in variables(recipe) if name in row]
+    text = _folded(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
+    hits = [sum(_mentions(text, _folded(word)) for word in route.keywords) for route in recipe.routes]
+    return recipe.routes[hits.index(max(hits))] if any(hits) else None
+
+
+def _mentions(text: str, keyword: str) -> bool:
+    before = f"(?<!{_LETTER.pattern})" if _LETTER.match(keyword[0]) else ""
+    after = f"(?!{_LETTER.pattern})" if _LETTER.match(keyword[-1]) else ""
+    return keyword in text and re.search(before + re.escape(keyword) + after, text) is not None
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _templates(prompt: Prompt) -> list[Template]:
+    return list(
+        map(read_template, (prompt.user, prompt.instructions, prompt.reference, *prompt.prohibitions))
+    )

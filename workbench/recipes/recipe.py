@@ -1,0 +1,270 @@
+"""The recipe: one YAML file of data, never code."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+from uuid import uuid4
+
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
+
+from workbench.errors import RecipeError
+from workbench.pipeline.checks import Check
+from workbench.pipeline.declared import Data, Part, PlacedError, Text, did_you_mean, read_part
+from workbench.pipeline.options import read_options
+from workbench.pipeline.rules import Rule
+from workbench.pipeline.values import Json, Location, shorten, walk
+from workbench.recipes.bundled import bundled_names, bundled_path
+from workbench.recipes.keywords import check_schema
+from workbench.recipes.sandbox import read_template
+from workbench.recipes.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
+
+if TYPE_CHECKING:
+    from workbench.pipeline.pipeline import Pipeline
+
+FORMAT = 1
+
+Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
+Section: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
+
+
+def _template(source: str) -> str:
+    read_template(source)
+    return source
+
+
+def _model_name(name: str) -> str:
+    if not re.fullmatch(r"[\w@][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
+        raise ValueError(
+            "This must be a model's name, such as openai/gpt-4o-mini. Addresses and paths belong in your settings."
+        )
+    return name
+
+
+Template: TypeAlias = Annotated[str, AfterValidator(_template)]
+ModelName: TypeAlias = Annotated[str, AfterValidator(_model_name)]
+Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=1_000_000_000)]
+
+
+class ModelSettings(Part):
+    name: ModelName = "demo"
+    mode: Mode = "text"
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_tokens: Count | None = None
+
+
+class Example(Part):
+    input: str
+    output: Data
+
+
+class Prompt(Part):
+    instructions: Template = ""
+    examples: tuple[Example, ...] = Field(default=(), max_length=100)
+    examples_as: Literal["few_shot", "worked"] = "few_shot"
+    reference: Template = ""
+    prohibitions: tuple[Template, ...] = Field(default=(), max_length=100)
+    user: Template = "{{ input }}"
+    off: tuple[Section, ...] = ()
+
+
+class Repair(Part):
+    off: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _known_options(self) -> Self:
+        read_options(self.off, self.allow)
+        return self
+
+
+class Retry(Part):
+    attempts: StrictInt = Field(default=2, ge=1, le=10)  # The first try included.
+    mode: Literal["full", "fields"] = "full"
+    common_fixes: tuple[str, ...] = ()
+    escalate_to: ModelName | None = None
+    request_budget: Count | None = None
+    token_budget: Count | None = None
+
+
+class Fallback(Part):
+    template: Data
+    when_down: StrictBool = False
+
+    @field_validator("template")
+    @classmethod
+    def _readable(cls, template: Json) -> Json:
+        for location, node in walk(template):
+            if isinstance(node, str) and "{" in node:
+                try:
+                    read_template(node)
+                except RecipeError as error:
+                    raise PlacedError(str(error), location) from None
+        return template
+
+
+class Tool(Part):
+    """A look-up in a table: the model gives a key and gets its entry."""
+
+    name: str
+    description: str
+    table: dict[str, Data]
+
+    @field_validator("name")
+    @classmethod
+    def _callable_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name == "submit_answer":
+            raise ValueError("Use up to 64 letters, digits, _ and -. The name submit_answer is taken.")
+        return name
+
+
+class Route(Part):
+    """Prompt sections that replace the recipe's own when the input holds one of the keywords."""
+
+    name: Text
+    keywords: tuple[Text, ...] = Field(min_length=1, max_length=200)
+    instructions: Template | None = None
+    examples: tuple[Example, ...] | None = Field(default=None, max_length=100)
+    reference: Template | None = None
+    prohibitions: tuple[Template, ...] | None = Field(default=None, max_length=100)
+
+
+class Recipe(Part):
+    format: Literal[1] = 1
+    name: str = Field(default="untitled", min_length=1, max_length=200)
+    description: str = ""
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    prompt: Prompt = Field(default_factory=Prompt)
+    json_schema: dict[str, Data] | None = Field(default=None, alias="schema")
+    repair: Repair = Field(default_factory=Repair)
+    rules: tuple[Rule, ...] = Field(default=(), max_length=100)
+    checks: tuple[Check, ...] = Field(default=(), max_length=50)
+    retry: Retry = Field(default_factory=Retry)
+    fallback: Fallback | None = None
+    tools: tuple[Tool, ...] = Field(default=(), max_length=50)
+    routes: tuple[Route, ...] = Field(default=(), max_length=50)
+    summary: Template | None = None
+    inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.
+
+    @field_validator("json_schema")
+    @classmethod
+    def _valid_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is not None:
+            check_schema(schema)
+        return schema
+
+    @field_validator("tools", "routes")
+    @classmethod
+    def _named_once(cls, parts: tuple[Tool | Route, ...]) -> tuple[Tool | Route, ...]:
+        names = [part.name for part in parts]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise PlacedError(f"The name {shorten(name)!r} is used twice. Rename one.", (index, "name"))
+        return parts
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> Self:
+        """Read a file, or a bundled recipe by its name. A file of that name is `./grading`."""
+        path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                return cls.from_yaml(file.read(MAX_CHARACTERS + 1))
+        except RecipeError as error:
+            raise RecipeError(f"{path.name}: {error}") from None
+        except UnicodeDecodeError:
+            raise RecipeError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (OSError, ValueError) as error:
+            raise RecipeError(
+                f"Cannot read the recipe {shorten(str(path), 200)!r}: {getattr(error, 'strerror', error)}."
+                f"{did_you_mean(str(path), bundled_names())} "
+                f"Give the path of a YAML file, or one of {', '.join(bundled_names())}."
+            ) from None
+
+    @classmethod
+    def from_yaml(cls, text: str) -> Self:
+        return cls._read(*read_yaml_with_lines(text))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        refuse_oversized(data)
+        return cls._read(data, None)
+
+    @classmethod
+    def _read(cls, data: object, lines: dict[Location, int] | None) -> Self:
+        if not isinstance(data, Mapping):
+            raise RecipeError(
+                "A recipe is a YAML mapping with keys such as name, prompt and schema. Add them."
+            )
+        if isinstance(version := data.get("format"), int) and version > FORMAT:
+            raise RecipeError(
+                f"The recipe uses format {version}, but this release reads up to {FORMAT}. Upgrade the workbench."
+            )
+        return read_part(cls, data, lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON data, with defaults left out."""
+        data = self.model_dump(by_alias=True, exclude_defaults=True)
+        return {"format": self.format, "name": self.name} | dict(_plain(data))
+
+    def to_yaml(self) -> str:
+        return write_yaml(self.to_dict())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file whole or not at all."""
+        target = Path(path).resolve()
+        draft = target.parent / f".{uuid4().hex}.tmp"
+        try:
+            try:
+                draft.write_text(self.to_yaml(), encoding="utf-8")
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise RecipeError(
+                f"Cannot save the recipe to {path}: {error.strerror}. Choose another path."
+            ) from None
+
+    def edit(self, changes: Mapping[str, Any]) -> Self:
+        """A validated copy. Keys are dotted places, such as `model.temperature` or `rules.0.because`."""
+        data = self.to_dict()
+        for dotted, value in changes.items():
+            *parents, last = dotted.split(".")
+            node: Json = data
+            try:
+                for key in parents:
+                    if isinstance(node, dict) and node.get(key) is None:
+                        node[key] = {}
+                    node = node[int(key) if isinstance(node, list) else key]
+                node[int(last) if isinstance(node, list) else last] = _plain(value)
+            except (LookupError, TypeError, ValueError):
+                raise RecipeError(
+                    f"The recipe has no place {dotted!r}. Name one such as model.mode."
+                ) from None
+        return self.from_dict(data)
+
+    def pipeline(
+        self,
+        *,
+        schema: Any = None,
+        rules: Iterable[Rule | Mapping[str, Any] | Callable[[Json], Json]] = (),
+        checks: Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]] = (),
+    ) -> "Pipeline":
+        """The recipe's pipeline. A `schema` replaces its own; `rules` and `checks` run after its own."""
+        from workbench.pipeline.pipeline import Pipeline
+
+        return Pipeline(
+            self.json_schema if schema is None else schema,
+            rules=(*self.rules, *rules),
+            checks=(*self.checks, *checks),
+            off=self.repair.off,
+            allow=self.repair.allow,
+        )
+
+
+def _plain(value: Any) -> Json:
+    if isinstance(value, Part):
+        value = value.model_dump(by_alias=True, exclude_defaults=True)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,266 @@
+"""The part of Jinja that a recipe may use.
+
+Jinja's sandbox keeps a template from running code, but not from looping or allocating without end.
+So only listed constructs are taken, and every value that they make is charged to an allowance.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from time import thread_time
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+from workbench.errors import InputError, RecipeError
+from workbench.pipeline.declared import did_you_mean
+from workbench.pipeline.values import Json, dump, shorten
+
+MAX_SECONDS = 1.0
+MAX_WRITTEN = 20_000_000
+_MAX_TAGS = 500
+_MAX_NODES = 3000
+
+_ALLOWED = (
+    *(
+        nodes.Output,
+        nodes.TemplateData,
+        nodes.If,
+        nodes.For,
+        nodes.Name,
+        nodes.Const,
+        nodes.List,
+        nodes.Tuple,
+    ),
+    *(nodes.Getattr, nodes.Getitem, nodes.Slice, nodes.Filter, nodes.Test, nodes.Keyword, nodes.CondExpr),
+    *(nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.Neg, nodes.Concat),
+    *(nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod),
+)
+_JINJA_FILTERS = (
+    "default",
+    "length",
+    "first",
+    "last",
+    "lower",
+    "upper",
+    "capitalize",
+    "trim",
+    "int",
+    "float",
+)
+_TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
+# `{{"score": 1}}` is JSON with its braces doubled for str.format, and never a Jinja expression.
+_JSON_BRACES = re.compile(r"""\{\{(?=\s*(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|\w+)\s*:)""")
+_LITERAL_HINT = "To keep braces as text, put them between {% raw %} and {% endraw %}."
+
+
+class Allowance:
+    """The time and text that one prompt, fallback or summary may take."""
+
+    def __init__(self) -> None:
+        self._deadline = thread_time() + MAX_SECONDS
+        self._left = MAX_WRITTEN
+
+    def spend(self, amount: int) -> None:
+        self._left -= amount
+        if self._left < 0 or thread_time() > self._deadline:
+            raise RecipeError(
+                f"A template needs more than {MAX_SECONDS:g} s or {MAX_WRITTEN:,} characters. "
+                "Use fewer loops, or a shorter input."
+            )
+
+
+class Template:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._tree = _parse(source)
+        names = list(self._tree.find_all(nodes.Name))
+        own = {name.name for name in names if name.ctx == "store"}
+        own |= {"loop"} if own else set()
+        guarded = {
+            node.node.name
+            for node in self._tree.find_all((nodes.Filter, nodes.Test))
+            if isinstance(node, nodes.Filter | nodes.Test) and isinstance(node.node, nodes.Name)
+            if node.name in ("default", "defined", "undefined")
+        }
+        self.variables = tuple(dict.fromkeys(name.name for name in names if name.name not in own))
+        self.required = tuple(name for name in self.variables if name not in guarded)
+
+    def text(self, values: Mapping[str, Json], allowance: Allowance) -> str:
+        return str(self._run(values, allowance))
+
+    def value(self, values: Mapping[str, Json], allowance: Allowance) -> Json:
+        """Like `text`, but a template that is one `{{ expression }}` keeps that expression's type."""
+        module = self._run(values, allowance)
+        return getattr(module, "result", str(module))
+
+    def _run(self, values: Mapping[str, Json], allowance: Allowance) -> object:
+        try:
+            return self._compiled.make_module({**values, "_allowance": allowance})
+        except RecipeError:
+            raise
+        except (TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The template {shorten(self._source)!r} cannot be filled: {shorten(str(error), 200)}. "
+                "Supply the value, or give it a stand-in with `| default(...)`."
+            ) from None
+
+    @cached_property
+    def _compiled(self) -> Any:
+        tree = _parse(self._source)
+        match tree.body:
+            case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+                tree.body = [
+                    nodes.Assign(nodes.Name("result", "store"), only),
+                    nodes.Output([nodes.Name("result", "load")]),
+                ]
+        try:
+            return _ENVIRONMENT.from_string(
+                _Charging().visit(tree).set_lineno(1).set_environment(_ENVIRONMENT)
+            )
+        except (TemplateError, SyntaxError, RecursionError) as error:
+            raise RecipeError(f"The template cannot be compiled: {error}. Simplify it.") from None
+
+
+@lru_cache(maxsize=512)
+def read_template(source: str) -> Template:
+    return Template(source)
+
+
+def literal(text: str) -> str:
+    """A template that gives exactly this text."""
+    return re.sub(r"\{+[{%]", lambda braces: '{{ "' + braces[0] + '" }}', text)
+
+
+def _parse(source: str) -> nodes.Template:
+    too_large = RecipeError(f"The template has over {_MAX_TAGS} tags, or is too intricate. Simplify it.")
+    pieces = re.split(r"(\{%-?\s*(?:end)?raw\s*-?%\})", source)  # Every fourth is outside a raw block.
+    source = "".join(p if index % 4 else _JSON_BRACES.sub('{{ "{{" }}', p) for index, p in enumerate(pieces))
+    if source.count("{{") + source.count("{%") > _MAX_TAGS:
+        raise too_large
+    try:
+        tree = _ENVIRONMENT.parse(source)
+        found = list(tree.find_all(nodes.Node))
+    except TemplateSyntaxError as error:
+        raise RecipeError(
+            f"The template is broken on its line {error.lineno}: {error.message}. {_LITERAL_HINT}"
+        ) from None
+    except (RecursionError, ValueError):
+        raise too_large from None
+    if len(found) > _MAX_NODES:
+        raise too_large
+    for node in found:
+        if reason := _refusal(node):
+            raise RecipeError(f"The template cannot be used, on its line {node.lineno}: {reason}")
+    return tree
+
+
+def _refusal(node: nodes.Node) -> str | None:
+    if not isinstance(node, _ALLOWED) or getattr(node, "recursive", False):
+        return f"it may hold variables, filters, if and for, but no {type(node).__name__}. {_LITERAL_HINT}"
+    if isinstance(node, nodes.Filter) and node.name not in _FILTERS:
+        hint = did_you_mean(node.name, _FILTERS) or f" Choose from {', '.join(sorted(_FILTERS))}."
+        return f"there is no filter {node.name!r}.{hint}"
+    if isinstance(node, nodes.Test) and node.name not in _TESTS:
+        return f"there is no test {node.name!r}. Choose from {', '.join(_TESTS)}."
+    if isinstance(node, nodes.Name) and node.name in ("self", "_allowance"):
+        return f'the name {node.name} is reserved. Write row["{node.name}"].'
+    # A list of variables could hold one value many times over, and so grow in every loop.
+    if isinstance(node, nodes.List | nodes.Tuple) and any(n.ctx == "load" for n in node.find_all(nodes.Name)):
+        return "a list may hold only constants."
+    return None
+
+
+class _Charging(NodeTransformer):
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
+        node = self.generic_visit(node)
+        if isinstance(node, nodes.Output | nodes.Concat):
+            node.nodes = [_through("_write", item) for item in node.nodes]
+        elif isinstance(node, nodes.For):
+            node.iter = _through("_turns", node.iter)
+        elif isinstance(node, nodes.Filter):
+            return _through("_charge", node)
+        return node
+
+
+def _through(name: str, node: Any) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None)
+
+
+def _shown(value: Json) -> str:
+    return str(value) if isinstance(value, str | Undefined) else dump(value)
+
+
+@pass_context
+def _charge(context: Context, value: Json) -> Json:
+    context["_allowance"].spend(len(value) if isinstance(value, str | list) else 1)
+    return value
+
+
+@pass_context
+def _write(context: Context, value: Json) -> str:
+    return str(_charge(context, _shown(value)))
+
+
+@pass_context
+def _turns(context: Context, items: Json) -> Iterator[Json]:
+    for item in items:
+        context["_allowance"].spend(1)
+        yield item
+
+
+@pass_context
+def _join(context: Context, items: Json, separator: str = "", attribute: str | None = None) -> str:
+    context["_allowance"].spend(len(items) * len(separator))
+    return separator.join(_write(context, item[attribute] if attribute else item) for item in items)
+
+
+@pass_context
+def _replace(context: Context, text: str, old: str, new: str) -> str:
+    context["_allowance"].spend(text.count(old) * len(new))
+    return text.replace(old, new)
+
+
+class _Environment(SandboxedEnvironment):
+    intercepted_binops = frozenset({"+", "*", "%"})
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if not all(isinstance(side, int | float) and abs(side) < 1e100 for side in (left, right)):
+            raise TypeError(f"{operator} takes only numbers (join text with ~, convert it with `| float`)")
+        return super().call_binop(context, operator, left, right)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        """Only data is reachable: `order.items` is the key "items", never a method."""
+        if isinstance(obj, LoopContext) and argument in ("index", "index0", "first", "last", "length"):
+            return getattr(obj, argument)
+        try:
+            return obj[argument]
+        except (LookupError, TypeError):
+            return self.undefined(hint=f"there is no field or item {argument!r}")
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
+
+
+_ENVIRONMENT = _Environment(
+    undefined=StrictUndefined,
+    optimized=False,
+    keep_trailing_newline=True,
+    trim_blocks=True,
+    # Prompts hold `{#` for other reasons, so there are no comments.
+    comment_start_string="\0{#",
+)
+_FILTERS: dict[str, Callable[..., Any]] = {name: _ENVIRONMENT.filters[name] for name in _JINJA_FILTERS} | {
+    "join": _join,
+    "replace": _replace,
+    "tojson": dump,
+    "string": _shown,
+    "truncate": lambda text, length=255: shorten(_shown(text), max(length, 1)),
+    "round": lambda number, digits=0: round(number, max(-18, min(18, digits))),
+    "lines": lambda text: [line.strip() for line in _shown(text).splitlines() if line.strip()],
+}
+_ENVIRONMENT.filters = _FILTERS | {"_charge": _charge, "_write": _write, "_turns": _turns}
+_ENVIRONMENT.globals = {}

@@ -1,0 +1,42 @@
+"""The fallback and the summary: values and sentences made with no model call."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from datetime import datetime
+
+from workbench.errors import RecipeError, WorkbenchError
+from workbench.pipeline.values import Json
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sandbox import Allowance, read_template
+
+
+def fill_fallback(recipe: Recipe, row: Mapping[str, Json], now: datetime) -> Json:
+    """The same row and clock always give the same value. It still has to be validated."""
+    if recipe.fallback is None:
+        raise RecipeError(f"The recipe {recipe.name!r} has no fallback. Add `fallback.template` to it.")
+    clock = {"now": now.isoformat(timespec="seconds"), "today": now.date().isoformat()}
+    values, allowance = {"row": dict(row), **row, **clock}, Allowance()
+
+    def fill(node: Json) -> Json:
+        if isinstance(node, dict):
+            return {key: fill(item) for key, item in node.items()}
+        if isinstance(node, list):
+            return [fill(item) for item in node]
+        if isinstance(node, str) and "{" in node:
+            return deepcopy(read_template(node).value(values, allowance))
+        return node
+
+    return fill(recipe.fallback.template)
+
+
+def summarize(recipe: Recipe, value: Json) -> str | None:
+    """None without a template, or where it cannot be filled: that is no reason to lose a good value."""
+    try:
+        return render_summary(recipe.summary, value) if recipe.summary else None
+    except WorkbenchError:
+        return None
+
+
+def render_summary(template: str, value: Json) -> str:
+    fields = value if isinstance(value, dict) else {}
+    return read_template(template).text({"value": value, **fields}, Allowance()).strip()

@@ -1,0 +1,189 @@
+"""YAML as a way to write JSON data: bounded, with no tags, and with a line for every place."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
+
+from workbench.errors import RecipeError
+from workbench.pipeline.values import Json, Location, dump, shorten
+
+MAX_CHARACTERS = 500_000
+MAX_NODES = 30_000
+MAX_DEPTH = 64
+
+_WORDS = {"": None, "~": None} | {
+    spell(word): value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spell in (str.lower, str.title, str.upper)
+}
+# Dates, `no`, `1:30` and `007` all stay the text that was typed.
+_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,400})?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+_NEEDS_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+
+
+def read_yaml(text: str) -> Json:
+    return read_yaml_with_lines(text)[0]
+
+
+def read_yaml_with_lines(text: str) -> tuple[Json, dict[Location, int]]:
+    if len(text) > MAX_CHARACTERS:
+        raise RecipeError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
+    reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)))
+    try:
+        data = reader.document()
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        start = error.context_mark.line + 1 if error.context_mark else line
+        context = f" ({error.context} on line {start})" if start != line else ""
+        raise RecipeError(
+            f"The YAML is broken on line {line}: {error.problem}{context}. Indent with spaces, and put "
+            "quotes around text that holds ': ' or starts with {, [, * or @."
+        ) from None
+    except (YAMLError, AssertionError, OverflowError, ValueError) as error:
+        if isinstance(error, RecipeError):
+            raise
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        reason = str(error).partition("\n")[0]
+        raise RecipeError(f"The YAML is broken from line {line}: {reason}. Remove it.") from None
+    refuse_oversized(data)
+    return data, reader.lines
+
+
+def refuse_oversized(data: object) -> None:
+    """Aliases share their data, so this is where a small text that stands for a huge value is caught."""
+    nodes = characters = 0
+    pending = [(data, 0)]
+    while pending:
+        node, depth = pending.pop()
+        children = [*node, *node.values()] if isinstance(node, dict) else node
+        if isinstance(children, list | tuple):
+            nodes += len(children)
+            pending += [(child, depth + 1) for child in children]
+        characters += len(node) if isinstance(node, str) else 0
+        if nodes > MAX_NODES or characters > MAX_CHARACTERS or depth > MAX_DEPTH:
+            raise _too_large()
+
+
+def _too_large() -> RecipeError:
+    return RecipeError(
+        f"The data is too large. With aliases spelt out, the limits are {MAX_NODES:,} keys and values, "
+        f"{MAX_CHARACTERS:,} characters and {MAX_DEPTH} levels. Make it smaller."
+    )
+
+
+class _Reader:
+    """Builds data from the parser's events, so that limits hold before the rest has been read."""
+
+    def __init__(self, stream: Iterator[Any]) -> None:
+        self.lines: dict[Location, int] = {}
+        self._stream = stream
+        self._anchors: dict[str, Json] = {}
+        self._merged = 0
+
+    def document(self) -> Json:
+        data = None
+        starts = (event for event in self._stream if isinstance(event, events.DocumentStartEvent))
+        for index, start in enumerate(starts):
+            if index:
+                raise _fault(start, "a second document starts here. Keep only one")
+            data = self._node(next(self._stream), ())
+        return data
+
+    def _node(self, event: Any, location: Location) -> Json:
+        self.lines.setdefault(location, event.start_mark.line + 1)
+        if len(location) > MAX_DEPTH or len(self.lines) + self._merged > MAX_NODES:
+            raise _too_large()
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _fault(event, f"*{event.anchor} names no finished anchor. If it is text, quote it")
+            return self._anchors[event.anchor]
+        if event.tag:
+            raise _fault(event, f"tags such as {shorten(str(event.tag))} are not allowed. Quote or remove it")
+        if isinstance(event, events.ScalarEvent):
+            value = _text(event) if event.style else _plain(event.value)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = [self._node(item, (*location, index)) for index, item in enumerate(self._children())]
+        else:
+            value = self._mapping(location)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _mapping(self, location: Location) -> dict[str, Json]:
+        own: dict[str, Json] = {}
+        inherited: dict[str, Json] = {}
+        for event in self._children():
+            if not isinstance(event, events.ScalarEvent):
+                raise _fault(event, 'a key must be text. A value that starts with {{ needs quotes: "{{ x }}"')
+            if (key := _text(event)) in own:
+                raise _fault(event, f"the key {shorten(key)!r} appears twice. Keep one")
+            self.lines[(*location, key)] = event.start_mark.line + 1
+            value = self._node(next(self._stream), (*location, key))
+            if key != "<<" or event.style:
+                own[key] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    raise _fault(event, "<< merges only mappings. Give it an alias of one")
+                self._merged += len(base) + 1
+                if self._merged > MAX_NODES:
+                    raise _too_large()
+                inherited = base | inherited
+        return inherited | own
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
+            yield event
+
+
+def _fault(event: Any, message: str) -> RecipeError:
+    return RecipeError(f"The YAML cannot be used, on line {event.start_mark.line + 1}: {message}.")
+
+
+def _text(event: Any) -> str:
+    # JSON spells an emoji as two escapes, which the parser leaves as two surrogates.
+    return str(event.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _plain(text: str) -> Json:
+    if (number := _NUMBER.fullmatch(text)) and math.isfinite(float(text)):
+        return float(text) if number.lastindex else int(text)
+    return _WORDS.get(text, text)
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_data(self, data: Any) -> Any:
+        if isinstance(data, str):
+            quoted = _NEEDS_ESCAPES.search(data) or _plain(data) is not data or data == "<<"
+            block = "\n" in data and not data[0].isspace() and not data.endswith("\n\n")
+            style = '"' if quoted else "|" if block else '"' if "\n" in data else None
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+        if isinstance(data, list | tuple):
+            flat = all(not isinstance(item, dict | list) for item in data) and len(dump(data)) < 60
+            plain = flat and not any(isinstance(item, str) and re.search(r"[\n:?]", item) for item in data)
+            return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=plain)
+        if isinstance(data, dict):
+            # Given as pairs, the keys keep their order.
+            return self.represent_mapping("tag:yaml.org,2002:map", list(data.items()), flow_style=False)
+        return super().represent_data(data)
+
+
+def write_yaml(data: Json) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
+    yaml.width = MAX_CHARACTERS  # Folded lines make poor diffs.
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    if isinstance(data, list):
+        yaml.indent(mapping=2, sequence=2, offset=0)
+    stream = io.StringIO()
+    yaml.dump(data, stream)
+    return stream.getvalue().removesuffix("...\n") if not isinstance(data, dict | list) else stream.getvalue()
