@@ -37,6 +37,7 @@ class _Tab:
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     drafts: dict[str, Json] = field(default_factory=dict)
     recipes: dict[str, Recipe] = field(default_factory=dict)  # Drafts that were read as recipes.
+    edits: dict[str, str | None] = field(default_factory=dict)  # For each editor, its last edit's id.
     connection: Connection | None = None
     save_error: str | None = None
 
@@ -72,7 +73,29 @@ def _save() -> None:
         )
 
 
+def take_edit(name: str) -> str | None:
+    """For the code editor: move what was typed into its draft, and return the id of that edit.
+
+    An edit and a click can arrive together, and Streamlit runs their callbacks in any order. So
+    whatever reads or replaces a draft takes the edit first.
+    """
+    tab = _tab()
+    edit = (st.session_state.get(f"editor-{name}") or {}).get("edit")
+    # The browser resends its last edit with every rerun; the id tells a new one from an old one.
+    if edit and edit["id"] != tab.edits.get(name):
+        tab.edits[name], tab.drafts[name] = edit["id"], edit["text"]
+        _save()
+    return tab.edits.setdefault(name, None)
+
+
+def _take_edits(prefix: str = "") -> None:
+    for name in _tab().edits:
+        if name.startswith(prefix):
+            take_edit(name)
+
+
 def draft(name: str, default: Json = None) -> Json:
+    _take_edits(name)
     return _tab().drafts.get(name, default)
 
 
@@ -82,6 +105,7 @@ def set_draft(name: str, value: Json) -> None:
 
 
 def set_drafts(values: Mapping[str, Json]) -> None:
+    _take_edits()
     tab = _tab()
     tab.drafts.update(values)
     for name in values:
@@ -91,6 +115,7 @@ def set_drafts(values: Mapping[str, Json]) -> None:
 
 def forget_drafts(prefix: str) -> None:
     """Send the editors and `kept` widgets whose names start so back to their defaults."""
+    _take_edits()
     tab = _tab()
     tab.drafts = {name: value for name, value in tab.drafts.items() if not name.startswith(prefix)}
     tab.recipes = {name: value for name, value in tab.recipes.items() if not name.startswith(prefix)}

@@ -33,18 +33,9 @@ def code_editor(
     text, call `state.set_draft(key, …)` or `state.forget_drafts(…)` before the editor is drawn.
     The language "yaml" also colours JSON, and "text" colours {{ variables }}.
     """
-    widget, seen = f"editor-{key}", f"_seen-{key}"
-
-    def take_edit() -> None:
-        # The browser resends its last edit with every rerun; the id tells a new one from an old one.
-        edit = (st.session_state.get(widget) or {}).get("edit")
-        if edit and edit["id"] != st.session_state.get(seen):
-            st.session_state[seen] = edit["id"]
-            state.set_draft(key, edit["text"])
-
-    take_edit()
+    seen = state.take_edit(key)
     text: str = state.draft(key, default)
     looks = {"label": label, "showLabel": show_label, "language": language, "height": height}
-    data = {"text": text, "seen": st.session_state.get(seen), "placeholder": placeholder, **looks}
-    _editor(key=widget, data=data, on_edit_change=take_edit)
+    data = {"text": text, "seen": seen, "placeholder": placeholder, **looks}
+    _editor(key=f"editor-{key}", data=data, on_edit_change=lambda: state.take_edit(key))
     return text
