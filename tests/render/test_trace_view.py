@@ -126,3 +126,9 @@ def test_a_long_reply_gives_a_small_view():
 )
 def test_a_price_is_never_rounded_to_nothing(cost, shown):
     assert dollars(cost) == shown
+
+
+def test_the_place_of_a_problem_is_in_sight_however_far_in():
+    markup = view('{"note": "' + "long " * 20_000 + '", "score": 1 2 3}')
+    assert markup.texts("mark")
+    assert any("not shown" in block and block.endswith("1 2 3}") for block in markup.texts("pre"))

@@ -10,7 +10,6 @@ from rapidfuzz.distance import Indel, Levenshtein
 _WINDOW = 2_000  # Alignment is quadratic, so longer sequences are aligned a window at a time.
 _MAX_PAIRINGS = 2_500
 _ALIKE = 0.5
-_CLUSTER = regex.compile(r"\X")
 _WORD = regex.compile(r"(?:[A-Za-z0-9_](?![\p{M}\u200d])){1,40}| {1,40}(?![\p{M}\u200d])|\X")
 
 
@@ -45,16 +44,15 @@ def mark_changes(before: str, after: str) -> Iterator[tuple[str, str, bool]]:
         if block.is_equal or len(left) + len(right) > 200 or _likeness(left, right) < 0.7:
             yield left, right, not block.is_equal
             continue
-        lefts, rights = _CLUSTER.findall(left), _CLUSTER.findall(right)
+        lefts, rights = clusters(left), clusters(right)
         for inner in _blocks(lefts, rights):
             pair = "".join(lefts[i] for i in inner.left), "".join(rights[i] for i in inner.right)
             yield *pair, not inner.is_equal
 
 
-def ends(text: str, size: int) -> tuple[str, str]:
-    """About `size` characters from each end of a long text, in whole grapheme clusters."""
-    head, tail = _CLUSTER.findall(text[:size]), _CLUSTER.findall(text[-size:])
-    return "".join(head[:-1]), "".join(tail[1:])
+def clusters(text: str) -> list[str]:
+    """The characters as a reader counts them: a flag or an accented letter is one."""
+    return regex.findall(r"\X", text)
 
 
 def _likeness(left: str, right: str) -> float:

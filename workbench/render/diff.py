@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from workbench.render.align import Row, align_lines, ends, mark_changes
-from workbench.render.markup import count, escape, visible
+from workbench.render.align import Row, align_lines, mark_changes
+from workbench.render.markup import abridged, count, cut, escape
 
 _CONTEXT = 3  # Unchanged lines kept beside a change.
 _MAX_ROWS = 300
 _MAX_UNFOLDED = 200  # A longer unchanged run is left out, not only folded.
 _MAX_HTML = 120_000
-_MAX_STRETCH = 400  # The characters shown of one changed or unchanged stretch of a line.
+_STRETCH_END = 200  # The characters shown at each end of a long stretch of a line.
 _MAX_LINE_HTML = 30_000
 _ESCAPE = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
@@ -105,7 +105,7 @@ def _marked(before: str, after: str) -> tuple[str, str]:
     left = right = ""
     for changed, group in groupby(mark_changes(before, after), lambda piece: piece[2]):
         if len(left) + len(right) > _MAX_LINE_HTML:
-            rest = '<span class="wb-cut">the rest of this line is not shown</span>'
+            rest = cut("the rest of this line")
             return left + rest, right + rest
         olds, news, _ = zip(*group, strict=True)
         old, new = _stretch("".join(olds)), _stretch("".join(news))
@@ -115,8 +115,4 @@ def _marked(before: str, after: str) -> tuple[str, str]:
 
 
 def _stretch(text: str) -> str:
-    if len(text) <= _MAX_STRETCH * 2:
-        return visible(text)
-    head, tail = ends(text, _MAX_STRETCH // 2)
-    left_out = count(len(text) - len(head) - len(tail), "character")
-    return f'{visible(head)}<span class="wb-cut">{left_out}</span>{visible(tail)}'
+    return abridged(text, head=_STRETCH_END, tail=_STRETCH_END)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
 from workbench.pipeline.values import Span, printable
+from workbench.render.align import clusters
 from workbench.render.theme import OUTCOME_SYMBOLS
 
 Level: TypeAlias = Literal["error", "warning", "info", "success"]
@@ -14,6 +15,7 @@ Level: TypeAlias = Literal["error", "warning", "info", "success"]
 MAX_ROWS = 100
 _MAX_CODE = 20_000
 _MAX_TEXT = 2_000
+_NEAR = 160
 
 _LEVELS = {
     "error": ("failed", "✗"),
@@ -102,23 +104,44 @@ def notice(level: Level, text: str, detail: str = "") -> str:
     )
 
 
-def code(text: str, *, is_json: bool = False, marks: Iterable[Span] = ()) -> str:
-    """A block of text as it is: coloured as JSON, or with the stretches in `marks` marked."""
-    shown = text[:_MAX_CODE]
-    if is_json:
-        pieces = [(*m.span(), f'span class="wb-{m.lastgroup}"') for m in _JSON_TOKEN.finditer(shown)]
-    else:
-        pieces = [(start, end, "mark") for start, end in sorted(marks) if start < len(shown)]
-    parts, position = [], 0
-    for start, end, opening in pieces:
-        if end > position:
-            inner = visible(shown[max(start, position) : end])
-            parts.append(f"{visible(shown[position:start])}<{opening}>{inner}</{opening.split()[0]}>")
-            position = end
+def code(text: str, *, is_json: bool = False) -> str:
+    """A block of text as it is, or coloured as JSON."""
+    shown, parts, position = text[:_MAX_CODE], [], 0
+    for token in _JSON_TOKEN.finditer(shown) if is_json else ():
+        parts.append(visible(shown[position : token.start()]))
+        parts.append(f'<span class="wb-{token.lastgroup}">{visible(token[0])}</span>')
+        position = token.end()
     parts.append(visible(shown[position:]))
     if len(text) > len(shown):
-        parts.append("\n" + quiet(f"… {count(len(text) - len(shown), 'more character')} not shown"))
-    return f'<div class="wb-code"><pre><code>{"".join(parts) or quiet("(empty)")}</code></pre></div>'
+        parts.append(cut(count(len(text) - len(shown), "more character")))
+    return _block("".join(parts) or quiet("(empty)"))
+
+
+def marked(text: str, marks: Iterable[Span]) -> str:
+    """A block of text with these stretches marked. What is far from them is left out, so they are in sight."""
+    parts, position = [], 0
+    for start, end in sorted(marks)[:MAX_ROWS]:
+        if end > position:
+            parts.append(abridged(text[position:start], head=_NEAR * bool(position), tail=_NEAR))
+            parts.append(f"<mark>{abridged(text[max(start, position) : end], head=_NEAR, tail=_NEAR)}</mark>")
+            position = end
+    return _block("".join(parts) + abridged(text[position:], head=_NEAR, tail=0)) if parts else code(text)
+
+
+def abridged(text: str, *, head: int, tail: int) -> str:
+    """Like `visible`, keeping about `head` and `tail` characters of a long text, in whole clusters."""
+    if len(text) <= 2 * (head + tail):
+        return visible(text)
+    start, end = "".join(clusters(text[:head])[:-1]), "".join(clusters(text[len(text) - tail :])[1:])
+    return visible(start) + cut(count(len(text) - len(start) - len(end), "character")) + visible(end)
+
+
+def cut(what: str) -> str:
+    return f'<span class="wb-cut">{escape(what)} not shown</span>'
+
+
+def _block(html: str) -> str:
+    return f'<div class="wb-code"><pre><code>{html}</code></pre></div>'
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], total: int = 0) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from workbench.pipeline.records import Change, CheckResult, Step
+from workbench.pipeline.records import STAGES, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import Location, Span, dump, json_path
 from workbench.render.diff import diff_html, readable
@@ -16,6 +16,7 @@ from workbench.render.markup import (
     escape,
     fold,
     inline,
+    marked,
     notice,
     quiet,
     table,
@@ -44,7 +45,9 @@ def verdict(trace: Trace) -> str:
 
 def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     """Everything under the verdict."""
-    parts = [_problems(trace)]
+    # Rival candidates are the whole story of an ambiguous reply, and a footnote to any other.
+    is_ambiguous = any(problem.cause == "ambiguous" for problem in trace.problems)
+    parts = [_problems(trace), _candidates(trace) * is_ambiguous]
     parts += [notice("warning", warning) for warning in trace.warnings[:_MAX_PROBLEMS]]
     parts.append(_stages(trace))
     if trace.preview is not None:
@@ -53,7 +56,7 @@ def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     parts.append(_guess(trace))
     if trace.ok and with_value:
         parts.append(fold("Value", code(dump(trace.value, indent=2), is_json=True), is_open=True))
-    parts += [_all_changes(trace), _candidates(trace)]
+    parts += [_all_changes(trace), _candidates(trace) * (not is_ambiguous)]
     return f'<div class="wb-stack">{"".join(parts)}</div>'
 
 
@@ -104,8 +107,10 @@ def _stages(trace: Trace) -> str:
 def _most_telling(trace: Trace) -> Step | None:
     """The stage to open on: the one that fixed the reply, or where it stopped."""
     steps = {step.name: step for step in trace.steps}
-    if trace.parsed_by or trace.ok:
+    if trace.ok:
         return steps.get(trace.fixed_by or "validate")
+    if trace.parsed_by:
+        return steps["validate" if steps["validate"].status == "failed" else trace.parsed_by]
     failed = [step for step in trace.steps if step.status == "failed" and step.name != "json-repair"]
     return failed[-1] if failed else steps.get("direct")
 
@@ -113,7 +118,8 @@ def _most_telling(trace: Trace) -> Step | None:
 def _step_heading(step: Step) -> str:
     time = quiet(duration(step.seconds)) if step.seconds else ""
     name = f"<b>{escape(step.name)}</b>"
-    return f'<div class="wb-line">{name} {_status(step)} <p>{escape(step.note)}</p> {time}</div>'
+    because = quiet("Because: ") if step.name not in STAGES and step.note else ""
+    return f'<div class="wb-line">{name} {_status(step)} <p>{because}{escape(step.note)}</p> {time}</div>'
 
 
 def _panel(trace: Trace, step: Step) -> str:
@@ -129,7 +135,7 @@ def _panel(trace: Trace, step: Step) -> str:
     if step.name == "direct" or step is _most_telling(trace):
         if step.status == "done":
             return code(readable(trace.text), is_json=True)
-        return code(trace.text, marks=[_widened(p.span, trace.text) for p in trace.problems if p.span])
+        return marked(trace.text, [_widened(p.span, trace.text) for p in trace.problems if p.span])
     return ""
 
 
@@ -193,12 +199,20 @@ def _all_changes(trace: Trace) -> str:
     return fold("All changes", _changes(trace, changes, with_stage=True), aside=f"{len(changes):,}")
 
 
+def _cause(problem: Problem) -> str:
+    return tag(problem.cause.replace("_", " "), "failed")
+
+
 def _problems(trace: Trace) -> str:
     if not trace.problems:
         return ""
+    if len(trace.problems) == 1:  # The verdict has already said what it is.
+        (only,) = trace.problems
+        place = _place(trace, only.location, only.span) if only.location or only.span else ""
+        return f'<div class="wb-line">{_cause(only)} {place} <p>{escape(only.remedy)}</p></div>'
     rows = [
         (
-            tag(problem.cause.replace("_", " "), "failed"),
+            _cause(problem),
             _place(trace, problem.location, problem.span),
             f"<p>{escape(problem.message)}</p>{quiet(problem.remedy)}",
         )
@@ -230,25 +244,25 @@ def _checks(checks: Sequence[CheckResult]) -> str:
 
 def _candidates(trace: Trace) -> str:
     candidates = trace.candidates
-    if len(candidates) < 2 and all(candidate.won for candidate in candidates):
+    if len(candidates) < 2:
         return ""
     rows = [
         (
             tag("✓ won", "valid") if candidate.won else tag("– lost"),
             _place(trace, None, candidate.span),
-            inline(_one_line(candidate.excerpt)),
+            f"<p>{inline(_one_line(candidate.excerpt))}</p>",
             escape(candidate.reason),
         )
         for candidate in sorted(candidates, key=lambda candidate: not candidate.won)[:MAX_ROWS]
     ]
     html = table(("Result", "Place", "Text", "Why"), rows, len(candidates))
-    return fold("Candidates", html, aside=f"{len(candidates):,} found in the reply", is_open=len(rows) > 1)
+    return fold("Candidates", html, aside=f"{len(candidates):,} found in the reply", is_open=True)
 
 
 def _guess(trace: Trace) -> str:
     if (guess := trace.guess) is None:
         return ""
-    html = code(guess.text, marks=guess.invented)
+    html = marked(guess.text, guess.invented)
     if guess.dropped:
         html += (
             f"<p>{quiet('It would have dropped')} {' '.join(map(inline, guess.dropped[:_MAX_PROBLEMS]))}</p>"
