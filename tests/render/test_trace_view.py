@@ -129,6 +129,6 @@ def test_a_price_is_never_rounded_to_nothing(cost, shown):
 
 
 def test_the_place_of_a_problem_is_in_sight_however_far_in():
-    markup = view('{"note": "' + "long " * 20_000 + '", "score": 1 2 3}')
+    markup = view('{"note": "' + "long " * 20_000 + '", "score": 1, 2}')
     assert markup.texts("mark")
-    assert any("not shown" in block and block.endswith("1 2 3}") for block in markup.texts("pre"))
+    assert any("not shown" in block and block.endswith("1, 2}") for block in markup.texts("pre"))

@@ -118,7 +118,7 @@ def code(text: str, *, is_json: bool = False) -> str:
 
 
 def marked(text: str, marks: Iterable[Span]) -> str:
-    """A block of text with these stretches marked. What is far from them is left out, so they are in sight."""
+    """A block of text with these stretches marked. What is far from them is left out."""
     parts, position = [], 0
     for start, end in sorted(marks)[:MAX_ROWS]:
         if end > position:

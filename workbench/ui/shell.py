@@ -14,9 +14,10 @@ _SITE = Path(__file__).parent / "site"
 
 def show() -> None:
     logo = (_SITE / "logo.svg").read_text(encoding="utf-8")
+    # Before the navigation, which would otherwise fetch the page's icon from Google as the favicon.
+    st.set_page_config(page_icon=logo, layout="wide")
     current = st.navigation([page(name) for name in ICONS], position="top")
-    # A Material icon would be fetched from Google's servers here.
-    st.set_page_config(page_title=f"{current.title} · Workbench", page_icon=logo, layout="wide")
+    st.set_page_config(page_title=f"{current.title} · Workbench")
     st.logo(logo, size="large")
     st.html(f"<style>{stylesheet()}{(_SITE / 'app.css').read_text(encoding='utf-8')}</style>")
     with guarded():

@@ -28,22 +28,25 @@ _STAGES = {
 _RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
 
 
-def choose_judge() -> Recipe:
+def choose_kind() -> str:
+    kinds = ("No schema", "Schema", "Recipe")
+    return str(
+        st.segmented_control("Judge by", kinds, required=True, **state.kept("inspect.judge", kinds[0]))
+    )
+
+
+def choose_judge(kind: str) -> Recipe:
     """A recipe that holds the chosen schema, rules and switches."""
-    with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
-        kinds = ("No schema", "Schema", "Recipe")
-        kind = st.segmented_control("Judge by", kinds, required=True, **state.kept("inspect.judge", kinds[0]))
-        switches = st.container(width="content")
     recipe = _recipe() if kind == "Recipe" else Recipe()
-    with switches:
-        edits: dict[str, object] = {"repair": _switches(recipe)}
-    if kind == "Schema":
-        edits["schema"] = _schema()
+    schema = _schema_text() if kind == "Schema" else ""
+    edits: dict[str, object] = {"repair": _switches(recipe)}
+    if schema.strip():
+        edits["schema"] = read_schema(schema)
     return recipe.edit(edits)
 
 
-def _schema() -> object:
-    text = code_editor(
+def _schema_text() -> str:
+    return code_editor(
         "Schema",
         key="inspect.schema",
         language="python" if "class " in state.draft("inspect.schema", "") else "yaml",
@@ -51,7 +54,6 @@ def _schema() -> object:
         placeholder="JSON Schema in JSON or YAML, or Pydantic source (it is read, never run).",
         show_label=False,
     )
-    return read_schema(text) if text.strip() else None
 
 
 def _recipe() -> Recipe:
@@ -91,8 +93,9 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         "Syntax": SYNTAX_REPAIRS,
         "Shape": SHAPE_REPAIRS,
     }
-    with st.popover(f"Repairs ({moved})" if moved else "Repairs", icon=":material/tune:", key="repairs"):
-        for tab, group in zip(st.tabs(list(groups), width=400), groups.values(), strict=True):
+    title = "Repairs and opt-ins" + f": {moved} changed" * bool(moved)
+    with st.popover(title, icon=":material/tune:", key="repairs", width="stretch"):
+        for tab, group in zip(st.tabs(list(groups)), groups.values(), strict=True):
             with tab.container(gap="xsmall"):
                 for name, label in group.items():
                     is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]

@@ -12,18 +12,17 @@ from workbench.ui.components.messages import caption, guarded
 
 _FINISH_REASONS = {
     "unknown": "unknown",
-    "stop": "stop: the model ended by itself",
-    "length": "length: it hit the token limit",
+    "stop": "stop (ended by itself)",
+    "length": "length (token limit)",
 }
 _ORIGINS = {
-    "scripted": "A scripted sample: written for this project, not by a model under test.",
+    "scripted": "A scripted sample, written to show one kind of reply.",
     "recorded": "A recorded reply of a real model.",
     "pinned": "One of your own samples.",
 }
 
 
-def edit_reply() -> tuple[str, str | None]:
-    """The reply's text and finish reason."""
+def edit_reply() -> str:
     samples = {sample.id: sample for sample in gallery()}
     if state.draft("inspect.reply") is None:
         _load(next(iter(samples.values())))
@@ -46,7 +45,7 @@ def edit_reply() -> tuple[str, str | None]:
             caption(_ORIGINS[sample.origin])
             if sample.origin == "pinned":
                 st.button("Remove", type="tertiary", on_click=guarded()(unpin), args=(sample.id,))
-    return text, _finish_reason()
+    return text
 
 
 def _load(sample: Sample) -> None:
@@ -105,7 +104,7 @@ def _decode(name: str, content: bytes) -> str:
     return text
 
 
-def _finish_reason() -> str | None:
+def choose_finish_reason() -> str | None:
     reasons = dict.fromkeys([*_FINISH_REASONS, state.draft("inspect.finish", "unknown")])
     reason = st.selectbox(
         "Finish reason",

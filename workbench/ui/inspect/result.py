@@ -13,7 +13,7 @@ from workbench.analysis.samples import Sample, pin, pinned
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump
+from workbench.pipeline.values import dump, shorten
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import count, fold
 from workbench.render.trace import alone_view, trace_body, verdict
@@ -53,11 +53,7 @@ class _Inspection:
         return {} if self.trace.ok else self.pipeline.rescues(self.trace.text, self.trace.finish_reason)
 
 
-def show_result(text: str, finish_reason: str | None, recipe: Recipe | None) -> None:
-    """`recipe` is None while the schema or recipe on the left has an error."""
-    if recipe is None:
-        message("warning", "No verdict yet.", "Mend the error on the left. Your text stays as it is.")
-        return
+def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
     inspection = _inspect(text, finish_reason, recipe)
     show_html(verdict(inspection.trace))
     with st.container(horizontal=True, gap="xsmall"):
@@ -89,7 +85,8 @@ def _inspect(text: str, finish_reason: str | None, recipe: Recipe) -> _Inspectio
 
 def _offer(name: str, trace: Trace) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        message("info", f"An opt-in would rescue this reply: {OPT_INS[name]}.", trace.summary)
+        value = shorten(dump(trace.value), 140)
+        message("info", f"An opt-in would rescue this reply. {OPT_INS[name]}?", f"It would give {value}")
         allow = (SWITCH + name, True)
         st.button("Allow", key=f"allow-{name}", type="primary", on_click=state.set_draft, args=allow)
 

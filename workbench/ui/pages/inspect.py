@@ -3,18 +3,19 @@
 import streamlit as st
 
 from workbench.ui.components.messages import guarded, heading
-from workbench.ui.inspect.judge import choose_judge
-from workbench.ui.inspect.reply import edit_reply
+from workbench.ui.inspect.judge import choose_judge, choose_kind
+from workbench.ui.inspect.reply import choose_finish_reason, edit_reply
 from workbench.ui.inspect.result import show_result
 
 
 def show() -> None:
     heading("Inspect", "Paste a reply and see which stage fixes it, or why none can.")
     left, right = st.columns([5, 8], gap="medium")
-    recipe = None
-    with left:
-        text, finish_reason = edit_reply()
-        with guarded():
-            recipe = choose_judge()
-    with right:
+    # An error in the schema takes the place of the verdict, where the eye already is.
+    with right, guarded():
+        with left:
+            text = edit_reply()
+            with st.container(horizontal=True):
+                kind, finish_reason = choose_kind(), choose_finish_reason()
+            recipe = choose_judge(kind)
         show_result(text, finish_reason, recipe)
