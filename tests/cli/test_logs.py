@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from textwrap import dedent
 
 import pytest
 
@@ -64,3 +65,14 @@ def test_a_large_log_gives_the_same_counts_and_a_terminal_sees_progress(log):
         5000,
     ]
     assert b"replies/s" in shown
+
+
+def test_suggested_rules_mend_the_log_when_pasted_into_the_recipe(log, tmp_path):
+    log.write_text(lines(json.dumps({key: n, "note": "x"}) for key in ("score", "points") for n in range(10)))
+    [fix, *_] = workbench("suggest", log, "--json").lines
+    assert (fix["rule"]["action"], fix["fixes"], fix["breaks"]) == ("rename", 10, 0)
+
+    printed = workbench("suggest", log).out.partition("Add to the recipe:\n")[2].partition("\n\n")[0]
+    recipe = tmp_path / "recipe.yaml"
+    recipe.write_text(small_recipe().to_yaml() + dedent(printed), encoding="utf-8")
+    assert workbench("replay", log, "--recipe", recipe, "--fail-under", 100).status == 0

@@ -39,7 +39,7 @@ def test_a_file_with_a_bom_is_valid_as_sent():
 @pytest.mark.parametrize(
     ("reply", "options", "said"),
     [
-        pytest.param(TOO_HIGH, ["--schema=schema.json"], "range at $.score", id="schema"),
+        pytest.param(TOO_HIGH, ["--schema=schema.json"], "range: $.score", id="schema"),
         pytest.param("", [], "no_answer", id="empty"),
         pytest.param('{"a": [1]', ["--finish-reason=length"], "cut_off", id="cut-off"),
         pytest.param("{'a': 1}", ["--off=syntax,json-repair"], "syntax", id="switched-off"),

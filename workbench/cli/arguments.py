@@ -51,16 +51,23 @@ def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] |
 
 def read_text(name: str) -> str:
     """At most one character past the pipeline's limit, which is enough for a refusal that names it."""
-    shown = "standard input" if name == STDIN else name
     try:
         stream = sys.stdin.buffer if name == STDIN else Path(name).open("rb")  # noqa: SIM115
         with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
             return text.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
-        raise InputError(f"Cannot read {shown}: it is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"Cannot read {_shown(name)}: it is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from None
+        raise InputError(f"Cannot read {_shown(name)}: {error.strerror}. Check the path.") from None
 
 
 def file_or_stdin(name: str) -> str | IO[bytes]:
     return sys.stdin.buffer if name == STDIN else name
+
+
+def no_replies(log: str) -> InputError:
+    return InputError(f"There are no replies in {_shown(log)}. Check it, or name their column with --column.")
+
+
+def _shown(name: str) -> str:
+    return "standard input" if name == STDIN else name

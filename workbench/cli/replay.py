@@ -14,10 +14,10 @@ from workbench.cli.arguments import (
     RecipeOption,
     SchemaOption,
     file_or_stdin,
+    no_replies,
     read_judge,
 )
 from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
-from workbench.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,7 +42,7 @@ def replay(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
 ) -> None:
-    """Put saved replies through the pipeline, with no model call, and count the verdicts."""
+    """Count the verdicts on saved replies. No model is called."""
     from workbench.analysis.replay import replay as replay_log
 
     json_schema, loaded = read_judge(schema, recipe)
@@ -71,7 +71,7 @@ def replay(
             explain(f"  {row}")
         explain_rest(skipped - _LISTED_BAD_ROWS)
     if counts.accepted_percent is None:
-        raise InputError(f"{log} holds no replies. Check the file, or name their column with --column.")
+        raise no_replies(log)
     if as_json:
         result_json(counts.to_dict())
     else:

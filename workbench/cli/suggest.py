@@ -1,6 +1,7 @@
 """`workbench suggest`."""
 
-from typing import Annotated
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,9 +11,13 @@ from workbench.cli.arguments import (
     RecipeOption,
     SchemaOption,
     file_or_stdin,
+    no_replies,
     read_judge,
 )
-from workbench.cli.terminal import result_json
+from workbench.cli.terminal import explain, result, result_json
+
+if TYPE_CHECKING:
+    from workbench.analysis.suggest import Fix
 
 
 def suggest(
@@ -22,10 +27,36 @@ def suggest(
     column: ColumnOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each fix.")] = False,
 ) -> None:
-    """Propose fixes for the recurring mistakes in saved replies, each tried on them, with no model call."""
-    from workbench.analysis.sources import replies_of
+    """Propose fixes for recurring mistakes. Rules are tried on the saved replies, and no model is called."""
     from workbench.analysis.suggest import suggest as find_fixes
 
     json_schema, loaded = read_judge(schema, recipe)
-    for fix in find_fixes(replies_of(file_or_stdin(log), column=column), schema=json_schema, recipe=loaded):
-        result_json(fix.to_dict())
+    fixes = find_fixes(file_or_stdin(log), schema=json_schema, recipe=loaded, column=column)
+    if not fixes.judged:
+        raise no_replies(log)
+    explain(fixes.summary)
+    for number, fix in enumerate(fixes, 1):
+        if as_json:
+            result_json(fix.to_dict())
+        else:
+            result(_describe(number, fix))
+
+
+def _describe(number: int, fix: "Fix") -> str:
+    from workbench.recipes.yaml_text import write_yaml
+
+    lines = [fix.summary]
+    if fix.kind != "rule":  # A rule carries its own reason.
+        lines.append(fix.because)
+    if addition := _addition(fix):
+        lines += ["Add to the recipe:", indent(write_yaml(addition).rstrip(), "  ")]
+    task = f" ({fix.task})" if fix.task else ""
+    return f"{number}. {fix.title}{task}\n" + indent("\n".join(lines), "   ") + "\n"
+
+
+def _addition(fix: "Fix") -> dict[str, Any]:
+    """The fix as recipe YAML: what it makes of a blank recipe."""
+    from workbench.recipes.recipe import Recipe
+
+    blank = Recipe()
+    return {key: part for key, part in fix.apply(blank).to_dict().items() if key not in blank.to_dict()}

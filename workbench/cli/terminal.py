@@ -45,7 +45,7 @@ def explain(text: str) -> None:
 
 def explain_problems(problems: tuple[Problem, ...]) -> None:
     for problem in problems[:_LISTED_PROBLEMS]:
-        explain(f"  {problem.cause} at {problem.path}: {problem.message} {problem.remedy}")
+        explain(f"  {problem.cause}: {problem.message} {problem.remedy}")
     explain_rest(len(problems) - _LISTED_PROBLEMS)
 
 
