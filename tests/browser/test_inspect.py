@@ -63,6 +63,15 @@ def test_a_sample_brings_its_text_schema_and_finish_reason(tab, page):
     expect(page.get_by_role("button", name="Copy value")).to_be_disabled()
 
 
+def test_an_edited_sample_keeps_its_schema_but_another_reply_does_not_inherit_it(tab, page):
+    tab.editor("Reply").fill(tab.editor("Reply").input_value().replace('"4"', "9"))
+    verdict(page).to_contain_text("$.rating")
+    tab.choose("Sample", gallery()[0].title)
+    verdict(page).to_contain_text("repaired")
+    tab.editor("Reply").fill('{"city": "Seoul"}')
+    verdict(page).to_contain_text("Valid as sent")
+
+
 def test_the_value_is_copied_exactly(tab, page):
     paste(tab, "{'n': 12345678901234567890, '좋': '👍'}")
     expect(page.locator(".wb-number").last).to_have_text("12345678901234567890")

@@ -89,7 +89,7 @@ def test_edits_survive_an_instant_change_of_page_and_a_reload(tab):
 def test_a_copied_url_starts_alike_and_then_goes_its_own_way(tab):
     tab.open("inspect")
     tab.editor("Reply").fill("[1]")
-    expect(tab.page.locator(".wb-verdict")).to_contain_text("Rejected")
+    expect(tab.page.locator(".wb-verdict")).to_contain_text("Valid as sent")
     other = tab.another()
     other.page.goto(tab.page.url)
     expect(other.editor("Reply")).to_have_value("[1]")

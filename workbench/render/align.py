@@ -41,7 +41,7 @@ def mark_changes(before: str, after: str) -> Iterator[tuple[str, str, bool]]:
         left = "".join(old[block.left.start : block.left.stop])
         right = "".join(new[block.right.start : block.right.stop])
         # Words first, so that unrelated words do not share stray letters; then within words that are alike.
-        if block.is_equal or len(left) + len(right) > 200 or _likeness(left, right) < 0.7:
+        if block.is_equal or len(left) + len(right) > 200 or likeness(left, right) < 0.7:
             yield left, right, not block.is_equal
             continue
         lefts, rights = clusters(left), clusters(right)
@@ -55,7 +55,8 @@ def clusters(text: str) -> list[str]:
     return regex.findall(r"\X", text)
 
 
-def _likeness(left: str, right: str) -> float:
+def likeness(left: str, right: str) -> float:
+    """From 0 to 1, judged by how the two texts begin."""
     return float(Indel.normalized_similarity(left[:300].strip(), right[:300].strip()))
 
 
@@ -100,7 +101,7 @@ def _pair_alike(before: Sequence[str], after: Sequence[str], block: _Block) -> I
         above, best = best, [(0.0, ())]
         for column, j in enumerate(block.right):
             options = [best[-1], above[column + 1]]
-            if (score := _likeness(before[i], after[j])) >= _ALIKE:
+            if (score := likeness(before[i], after[j])) >= _ALIKE:
                 options.append((above[column][0] + score, (*above[column][1], (i, j))))
             best.append(max(options, key=lambda option: option[0]))
     left, right = block.left.start, block.right.start

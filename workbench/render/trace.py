@@ -209,7 +209,8 @@ def _problems(trace: Trace) -> str:
     if len(trace.problems) == 1:  # The verdict has already said what it is.
         (only,) = trace.problems
         place = _place(trace, only.location, only.span) if only.location or only.span else ""
-        return f'<div class="wb-line">{_cause(only)} {place} <p>{escape(only.remedy)}</p></div>'
+        remedy = f"<p>{quiet('Remedy:')} {escape(only.remedy)}</p>"
+        return f'<div class="wb-line">{_cause(only)} {place} {remedy}</div>'
     rows = [
         (
             _cause(problem),

@@ -5,7 +5,9 @@ import streamlit as st
 from workbench.analysis.samples import Sample, gallery, pinned, unpin
 from workbench.errors import InputError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
-from workbench.pipeline.values import printable
+from workbench.pipeline.values import dump, printable
+from workbench.render.align import likeness
+from workbench.render.markup import count
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded
@@ -30,8 +32,8 @@ def edit_reply() -> str:
         samples = {sample.id: sample for sample in reversed(pinned())} | samples
     sample = samples.get(state.draft("inspect.sample"))
     if state.draft("inspect.sample") and (sample is None or sample.text != state.draft("inspect.reply")):
+        _leave(sample)
         sample = None
-        state.set_draft("inspect.sample", None)
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         _gallery(samples)
@@ -40,11 +42,10 @@ def edit_reply() -> str:
     text = code_editor(
         "Reply", key="inspect.reply", language="json", height=260, placeholder="Paste a model's reply here."
     )
-    if sample is not None:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            caption(_ORIGINS[sample.origin])
-            if sample.origin == "pinned":
-                st.button("Remove", type="tertiary", on_click=guarded()(unpin), args=(sample.id,))
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        caption(_ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}.")
+        if sample and sample.origin == "pinned":
+            st.button("Remove", size="small", on_click=guarded()(unpin), args=(sample.id,))
     return text
 
 
@@ -54,6 +55,18 @@ def _load(sample: Sample) -> None:
     state.set_draft("inspect.sample", sample.id)
     if isinstance(sample.recipe, str):
         state.set_drafts({"inspect.recipe": f"bundled:{sample.recipe}", "inspect.handed": None})
+
+
+def _leave(sample: Sample | None) -> None:
+    """An edited sample keeps its schema and finish reason. A wholly different reply does not inherit them."""
+    state.set_draft("inspect.sample", None)
+    if sample is None or likeness(sample.text, state.draft("inspect.reply")) > 0.6:
+        return
+    if state.draft("inspect.finish") == sample.finish_reason:
+        state.set_draft("inspect.finish", "unknown")
+    has_its_schema = state.draft("inspect.schema") == dump(sample.json_schema, indent=2)
+    if has_its_schema and state.draft("inspect.judge") == "Schema":
+        state.set_draft("inspect.judge", "No schema")
 
 
 def _gallery(samples: dict[str, Sample]) -> None:
