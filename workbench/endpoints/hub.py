@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -32,9 +32,9 @@ _OTHER_FILES = frozenset(
 )
 
 
-def choose_files(repo: str, sizes: Mapping[str, int]) -> dict[str, int]:
+def choose_files(repo: str, names: Iterable[str], size_of: Callable[[str], int]) -> dict[str, int]:
     """The files to fetch, with their sizes."""
-    chosen = {name: size for name, size in sizes.items() if name in _OTHER_FILES or _WEIGHTS.fullmatch(name)}
+    chosen = {name: size_of(name) for name in names if name in _OTHER_FILES or _WEIGHTS.fullmatch(name)}
     if "config.json" not in chosen or not any(map(_WEIGHTS.fullmatch, chosen)):
         raise EndpointError(
             f"{repo} has no transformers model in safetensors, and other formats can hold code. "
@@ -65,20 +65,22 @@ def download(repo: str, report: Report) -> Path:
     from tqdm import tqdm
 
     try:
-        info = model_info(repo, files_metadata=True, timeout=15)
+        info = model_info(repo, timeout=15)
     except (httpx2.HTTPError, OSError) as error:
         if isinstance(cached := try_to_load_from_cache(repo, "config.json"), str):
             return _checked(repo, Path(cached).parent)
         if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             raise EndpointError(
-                f"The Hugging Face Hub does not offer {repo}. Check the name; a private model needs HF_TOKEN."
+                f"The Hugging Face Hub has no {repo}. Check the name; a private model needs HF_TOKEN."
             ) from None
         raise EndpointError(
-            f"{repo} is not downloaded yet, and the Hugging Face Hub cannot be reached. Check the connection.",
+            f"{repo} is not downloaded, and the Hugging Face Hub cannot be reached. Check the connection.",
             down=True,
         ) from None
-    files = choose_files(repo, {file.rfilename: file.size or 0 for file in info.siblings or ()})
-    total, done, shown = sum(files.values()) or 1, 0, -1
+    # Each file is asked for its size, because mirrors leave sizes out of the listing.
+    names = (file.rfilename for file in info.siblings or ())
+    files = choose_files(repo, names, lambda name: hf_hub_download(repo, name, dry_run=True).file_size)
+    total, done, shown = sum(files.values()), 0, -1
 
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:

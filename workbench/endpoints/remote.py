@@ -62,9 +62,9 @@ class RemoteModel:
         request = replace(request, messages=tuple(map(self._signed, request.messages)))
         began = perf_counter()
         async with self._gate.turn(progress):
-            retrying = resending(self._endpoint, progress)
+            negotiate = resending(self._endpoint, progress).wraps(self._negotiate)
             try:
-                wire, draft = await retrying(self._negotiate, request, progress)
+                wire, draft = await negotiate(request, progress)
             except Fault as fault:
                 raise fault.explain(self._endpoint, self._key, progress.sends) from None
         waited = perf_counter() - began - progress.seconds

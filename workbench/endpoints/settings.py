@@ -20,12 +20,14 @@ FORMAT = 1
 
 def clean_url(text: str) -> str:
     """One spelling for each base URL. A refusal never quotes it: it may be a key in the wrong field."""
+    from httpx2 import URL, InvalidURL
+
     try:
         parts = urlsplit(text.strip())
-        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
+        usable = parts.scheme in ("http", "https") and parts.port != 0 and bool(URL(text.strip()).host)
+    except (ValueError, InvalidURL):
         usable = False
-    if not usable or " " in text.strip() or not text.strip().isprintable():
+    if not usable or " " in text.strip():
         raise InputError("The base URL is not a web address. Write it like http://localhost:11434/v1.")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError(

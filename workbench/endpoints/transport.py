@@ -92,8 +92,8 @@ def _parse(body: bytes) -> Json:
     try:
         data = json.loads(body)
     except (ValueError, RecursionError):
-        kind = "broken" if body.lstrip()[:1] in (b"{", b"") else "foreign"
-        raise Fault(kind, "the body was not JSON") from None
+        cut_short = body.lstrip()[:1] in (b"{", b"")
+        raise Fault("broken" if cut_short else "foreign", "the body was not JSON") from None
     if isinstance(data, dict) and data.get("error"):
         raise Fault.from_error(data)
     return data
