@@ -31,12 +31,12 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _json_data(value: Any) -> Json:
+def json_data(value: Any) -> Json:
     """A copy, so that the caller's later edits cannot reach into a frozen part."""
     if isinstance(value, list | tuple):
-        return [_json_data(item) for item in value]
+        return [json_data(item) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _json_data(item) for key, item in value.items()}
+        return {key: json_data(item) for key, item in value.items()}
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0):
         return value
     raise ValueError(f"{shorten(repr(value))} is not JSON data. Write it as text or a finite number.")
@@ -45,11 +45,11 @@ def _json_data(value: Any) -> Json:
 def _number(value: Any) -> Any:
     if type(value) not in (int, float):
         raise ValueError("This must be a number.")
-    return _json_data(value)
+    return json_data(value)
 
 
 Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]
-Data: TypeAlias = Annotated[Any, AfterValidator(_json_data)]
+Data: TypeAlias = Annotated[Any, AfterValidator(json_data)]
 Number: TypeAlias = Annotated[Any, AfterValidator(_number)]
 
 P = TypeVar("P", bound=Part)

@@ -15,6 +15,7 @@ from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import read_path, sole_name
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.rules_apply import apply_rule
+from workbench.pipeline.rules_stale import stale_rules
 from workbench.pipeline.values import Json, Location, dump, same, shorten
 
 Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]
@@ -119,18 +120,10 @@ def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> Pre
     return PreparedRule(name=declared.label, because=declared.because, apply=partial(apply_rule, declared))
 
 
-def stale_warnings(rules: Iterable[object], schema: Mapping[str, Any] | None) -> tuple[str, ...]:
+def stale_warnings(rules: Iterable[object], schema: dict[str, Any] | None) -> tuple[str, ...]:
     """Where the schema no longer agrees with a rule. Functions cannot be looked into, and are skipped."""
-    from workbench.pipeline.rules_stale import disagreement
-
-    if schema is None:
-        return ()
     declared = [read_part(Rule, rule) for rule in rules if not callable(rule)]
-    return tuple(
-        f'The rule "{rule.label}" may be stale: {reason}.'
-        for index, rule in enumerate(declared)
-        if (reason := disagreement(rule, dict(schema), declared[index + 1 :]))
-    )
+    return tuple(stale_rules(declared, schema).values())
 
 
 def _apply_function(function: Callable[[Json], Json], name: str, because: str, value: Json) -> Applied:

@@ -2,25 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
-import jsonschema_rs
 from jsonpath_rfc9535.segments import JSONPathSegment
 from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
 
+from workbench.errors import SchemaError
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
-from workbench.pipeline.schema import branches
+from workbench.pipeline.schema import Schema, branches, compile_schema, members, types
 from workbench.pipeline.values import Json, dump, same, shorten
 
 if TYPE_CHECKING:
     from workbench.pipeline.rules import Rule
 
-Schema: TypeAlias = dict[str, Any]
-
 _MAX_SCHEMAS = 5000
 
 
-def disagreement(rule: "Rule", root: Schema, later: Sequence["Rule"]) -> str | None:
+def stale_rules(rules: Sequence["Rule"], schema: Schema | None) -> dict[int, str]:
+    """A warning for each rule in doubt, by its position."""
+    return {
+        index: f'The rule "{rule.label}" may be stale: {reason}.'
+        for index, rule in enumerate(rules)
+        if schema is not None and (reason := _disagreement(rule, schema, rules[index + 1 :]))
+    }
+
+
+def _disagreement(rule: "Rule", root: Schema, later: Sequence["Rule"]) -> str | None:
     """The reason for doubt, or None. It speaks only where the schema declares its fields."""
     segments = read_path(rule.path).segments
     key = sole_name(segments[-1])
@@ -61,7 +68,7 @@ def _against_fields(
     for value in written:
         if not _accepts(root, fields, value):
             return f"the schema does not accept {shorten(dump(value))} there"
-    members = [m for node in fields for m in ([node["const"]] if "const" in node else node.get("enum", ()))]
+    listed = [member for node in fields for member in members(node) or ()]
     if rule.action == "default":
         defaults = [
             node["default"] for node in (*declared, *fields) if isinstance(node, dict) and "default" in node
@@ -69,10 +76,10 @@ def _against_fields(
         if defaults and not narrowed and not any(same(default, rule.value) for default in defaults):
             return f"the schema's default is {shorten(dump(defaults[0]))}"
     elif rule.action == "set" and not narrowed:
-        if others := [member for member in members if not same(member, rule.value)]:
+        if others := [member for member in listed if not same(member, rule.value)]:
             return f"the schema also allows {shorten(dump(others[0]))}, which it would overwrite"
     elif rule.action == "map" and not narrowed:
-        if valid := [old for old, new in (rule.values or {}).items() if old in members and old != new]:
+        if valid := [old for old, new in (rule.values or {}).items() if old in listed and old != new]:
             return f"the schema allows {shorten(dump(valid[0]))}, which it would replace"
     elif rule.action == "clamp":
         return _against_bounds(rule, fields)
@@ -85,7 +92,7 @@ def _against_fields(
 
 
 def _against_bounds(rule: "Rule", fields: list[Schema]) -> str | None:
-    numeric = [node for node in fields if any(t in node.get("type", "number") for t in ("integer", "number"))]
+    numeric = [node for node in fields if "integer" in types(node)]
     if not numeric:
         return "the schema has no number there"
     for name, widest, unbounded in (("minimum", min, -math.inf), ("maximum", max, math.inf)):
@@ -138,14 +145,13 @@ def _distinct(nodes: list[Schema]) -> list[Schema]:
 
 
 def _is_free(node: Schema) -> bool:
-    types = node.get("type", ("object", "array"))
     described = not node.keys().isdisjoint(("properties", "items", "prefixItems", "enum", "const"))
-    return not described and ("object" in types or "array" in types)
+    return not described and not types(node).isdisjoint(("object", "array"))
 
 
 def _accepts(root: Schema, fields: list[Schema], value: Json) -> bool:
     shared = {key: root[key] for key in ("$schema", "$defs", "definitions") if key in root}
     try:
-        return jsonschema_rs.validator_for(shared | {"anyOf": fields}, offline=True).is_valid(value)
-    except ValueError:
+        return compile_schema(shared | {"anyOf": fields}).is_valid(value)
+    except SchemaError:
         return True  # It refers to a part of the schema that cannot be judged on its own.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from workbench.pipeline.schema import resolve
 from workbench.pipeline.values import Json, dump
-from workbench.recipes.keywords import pointed_at
 
 _LIMITS = {
     "minimum": "at least {}",
@@ -42,8 +42,7 @@ class _Describer:
 
     def definitions(self) -> Iterator[tuple[str, Json]]:
         for reference in self._pending:  # Describing one may add more.
-            if (node := pointed_at(self._root, reference)) is not None:
-                yield self._names[reference], node
+            yield self._names[reference], resolve(self._root, reference)
 
     def phrase(self, node: Json) -> str:
         if not isinstance(node, dict):

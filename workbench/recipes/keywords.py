@@ -1,14 +1,12 @@
 """JSON Schema's keywords: which hold schemas, and what is wrong with a schema as written."""
 
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
-from urllib.parse import unquote
 
-import jsonschema_rs
-
+from workbench.errors import SchemaError
 from workbench.pipeline.declared import PlacedError, did_you_mean
+from workbench.pipeline.schema import TYPES, compile_schema, resolve
 from workbench.pipeline.values import Json, Location, dump, shorten
 
 _NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
@@ -33,10 +31,18 @@ _ASSERTING = (
     *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "minContains", "maxContains"),
     "dependencies",
 )
-_ANNOTATING = ("$schema", "$id", "$anchor", "$comment", "title", "description", "default", "examples")
-KEYWORDS = (*_ASSERTING, *_ANNOTATING)
+KEYWORDS = (
+    *_ASSERTING,
+    "$schema",
+    "$id",
+    "$anchor",
+    "$comment",
+    "title",
+    "description",
+    "default",
+    "examples",
+)
 _SHORT_FORMS = {"min": "minimum", "max": "maximum"}
-_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _OTHER_TYPES = {"str": "string", "text": "string", "float": "number", "dict": "object", "list": "array"}
 
 
@@ -56,51 +62,30 @@ def subschemas(schema: Json, location: Location = ()) -> Iterator[tuple[Location
             yield from subschemas(inner, (*location, keyword))
 
 
-def pointed_at(schema: Json, reference: str) -> Json:
-    """What a `$ref` within the schema names, or None."""
-    if not re.match("#(/|$)", reference):
-        named = (
-            node
-            for _, node in subschemas(schema)
-            if reference in (f"#{node.get('$anchor')}", node.get("$id"))
-        )
-        return next(named, None)
-    try:
-        for part in unquote(reference).split("/")[1:]:
-            schema = schema[
-                int(part) if isinstance(schema, list) else part.replace("~1", "/").replace("~0", "~")
-            ]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return schema
-
-
 def check_schema(schema: dict[str, Any]) -> None:
     """Raise `PlacedError` at the first thing that makes the schema invalid."""
     for location, node in subschemas(schema):
-        types = node.get("type", [])
-        for name in types if isinstance(types, list) else [types]:
-            if name not in _TYPES:
-                hint = did_you_mean(_OTHER_TYPES.get(str(name), str(name)), _TYPES)
-                hint = (
-                    ' Write "null" in quotes.'
-                    if name is None
-                    else hint or f" Choose from {', '.join(_TYPES)}."
-                )
+        named = node.get("type", [])
+        for name in named if isinstance(named, list) else [named]:
+            if name is None:
+                raise PlacedError('As a type, "null" needs its quotes. Add them.', (*location, "type"))
+            if name not in TYPES:
+                hint = did_you_mean(_OTHER_TYPES.get(str(name), str(name)), TYPES)
+                hint = hint or f" Choose from {', '.join(TYPES)}."
                 raise PlacedError(f"{shorten(dump(name))} is not a type.{hint}", (*location, "type"))
-        reference = node.get("$ref")
-        if isinstance(reference, str) and "$id" not in schema and pointed_at(schema, reference) is None:
-            raise PlacedError(
-                f"{shorten(dump(reference))} names nothing in this schema, and nothing is ever fetched. "
-                "Put the definition under $defs, and refer to it as #/$defs/NAME.",
-                (*location, "$ref"),
-            )
     try:
-        jsonschema_rs.validator_for(schema, offline=True)
-    except ValueError as error:
-        message = shorten(getattr(error, "message", str(error)), 200)
-        where = tuple(getattr(error, "instance_path", ()))
-        raise PlacedError(f"This is not valid JSON Schema: {message}. Correct it.", where) from None
+        compile_schema(schema)
+    except SchemaError as error:
+        if where := tuple(getattr(error.__context__, "instance_path", ())):
+            raise PlacedError(shorten(str(error), 300), where) from None
+        for location, node in subschemas(schema):
+            if isinstance(reference := node.get("$ref"), str) and resolve(schema, reference) is True:
+                raise PlacedError(
+                    f"{shorten(dump(reference))} names nothing in this schema, and nothing is ever fetched. "
+                    "Put the definition under $defs, and refer to it as #/$defs/NAME.",
+                    (*location, "$ref"),
+                ) from None
+        raise PlacedError(shorten(str(error), 300), ()) from None
 
 
 def misspelt_keywords(schema: dict[str, Any]) -> Iterator[tuple[Location, str]]:

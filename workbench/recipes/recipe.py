@@ -37,7 +37,7 @@ def _template(source: str) -> str:
 def _model_name(name: str) -> str:
     if not re.fullmatch(r"[\w@][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
         raise ValueError(
-            "This must be a model's name, such as openai/gpt-4o-mini. Addresses and paths belong in your settings."
+            "This must be a model's name, such as openai/gpt-4o-mini. Addresses belong in your settings."
         )
     return name
 
@@ -198,7 +198,8 @@ class Recipe(Part):
             )
         if isinstance(version := data.get("format"), int) and version > FORMAT:
             raise RecipeError(
-                f"The recipe uses format {version}, but this release reads up to {FORMAT}. Upgrade the workbench."
+                f"The recipe uses format {version}, but this release reads up to {FORMAT}. "
+                "Upgrade the workbench."
             )
         return read_part(cls, data, lines)
 

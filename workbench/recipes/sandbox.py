@@ -16,7 +16,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from workbench.errors import InputError, RecipeError
-from workbench.pipeline.declared import did_you_mean
+from workbench.pipeline.declared import did_you_mean, json_data
 from workbench.pipeline.values import Json, dump, shorten
 
 MAX_SECONDS = 1.0
@@ -95,7 +95,10 @@ class Template:
     def value(self, values: Mapping[str, Json], allowance: Allowance) -> Json:
         """Like `text`, but a template that is one `{{ expression }}` keeps that expression's type."""
         module = self._run(values, allowance)
-        return getattr(module, "result", str(module))
+        try:
+            return json_data(getattr(module, "result", str(module)))
+        except ValueError:  # NaN, or an `if` with no `else`.
+            return str(module)
 
     def _run(self, values: Mapping[str, Json], allowance: Allowance) -> object:
         try:

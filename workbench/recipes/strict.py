@@ -8,8 +8,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.pipeline.schema import resolve
 from workbench.pipeline.values import Json, Location, json_path
-from workbench.recipes.keywords import pointed_at, subschemas
+from workbench.recipes.keywords import subschemas
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _SHAPING = ("type", "enum", "const", "anyOf", "$ref")
@@ -34,7 +35,7 @@ def to_strict(schema: Mapping[str, Any]) -> Strict:
     root = deepcopy(dict(schema))
     notes: list[str] = []
     blockers: list[str] = []
-    if isinstance(target := "$ref" in root and pointed_at(root, root["$ref"]), dict):
+    if isinstance(target := "$ref" in root and resolve(root, root["$ref"]), dict):
         root = deepcopy(target) | {key: item for key, item in root.items() if key != "$ref"}
         notes.append("The root's $ref is spelt out.")
     optional = []

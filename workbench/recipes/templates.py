@@ -1,7 +1,6 @@
 """The fallback and the summary: values and sentences made with no model call."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from datetime import datetime
 
 from workbench.errors import RecipeError, WorkbenchError
@@ -23,7 +22,7 @@ def fill_fallback(recipe: Recipe, row: Mapping[str, Json], now: datetime) -> Jso
         if isinstance(node, list):
             return [fill(item) for item in node]
         if isinstance(node, str) and "{" in node:
-            return deepcopy(read_template(node).value(values, allowance))
+            return read_template(node).value(values, allowance)
         return node
 
     return fill(recipe.fallback.template)

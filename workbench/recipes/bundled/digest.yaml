@@ -31,7 +31,7 @@ prompt:
     - Do not add anything that the transcript does not say.
     - Do not guess an owner or a date. Use null.
   # `title` is the recording's metadata: an optional second column of the input.
-  user: |
+  user: |-
     {% if title | default("") %}
     Title: {{ title }}
     {% endif %}

@@ -1,0 +1,154 @@
+import json
+
+import pytest
+
+from workbench import Pipeline
+from workbench.errors import RecipeError, SchemaError
+from workbench.recipes.chat_request import recipe_from_request
+from workbench.recipes.keywords import subschemas
+from workbench.recipes.prompt import build_prompt
+from workbench.recipes.schemas import infer_schema, read_schema
+from workbench.recipes.strict import to_strict
+
+SOURCE = '''
+from enum import Enum
+from typing import Annotated, Literal, Optional
+from pydantic import BaseModel, ConfigDict, Field
+
+TOP = 5
+
+class Level(str, Enum):
+    LOW = "low"
+    HIGH = "high"
+
+class Base(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    id: Annotated[int, Field(gt=0)]
+
+class Step(Base):
+    """One step."""
+    steps: list["Step"] = Field(default_factory=list, max_length=3)
+    note: Optional[str] = Field(None, min_length=1, description="Why.")
+
+class Plan(BaseModel):
+    first: Step
+    kind: Literal["a", "b"] = Field(..., alias="type")
+    level: Level = Level.LOW
+    score: float | None = Field(ge=-1, le=TOP)
+    costs: dict[str, tuple[int, str]]
+'''
+
+
+def untitled(schema):
+    for _, node in subschemas(schema):
+        node.pop("title", None)
+    return schema
+
+
+def test_source_gives_the_schema_that_pydantic_itself_gives():
+    namespace = {}
+    exec(SOURCE, namespace)
+    assert untitled(read_schema(SOURCE)) == untitled(namespace["Plan"].model_json_schema())
+
+
+def test_source_is_never_run(tmp_path):
+    touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    schema = read_schema(f"{touch}\nclass A(BaseModel):\n    a: int = {touch}\n    b: 'A | None'")
+    assert (schema["required"], list(schema["$defs"])) == (["b"], ["A"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_json_with_tabs_and_yaml_read_alike():
+    assert (
+        read_schema('\ufeff{\r\n\t"type":"string"\r\n}') == read_schema("type: string") == {"type": "string"}
+    )
+
+
+DOUBLING = "A0 = int\n" + "".join(f"A{n + 1} = A{n} | A{n}\n" for n in range(50))
+REFUSED = {
+    "json-syntax": ('{\n"type": "object"\n"required": []}', "line 3"),
+    "yaml-syntax": ("type: object\n  required: []", "line 2"),
+    "type": ('{"properties": {\n"a": {\n"type": "strng"}}}', "line 3.*Did you mean 'string'"),
+    "keyword": ("type: object\nrequird: [a]", "line 2.*Did you mean 'required'"),
+    "keyword-value": ("type: integer\nminimum: low", "line 2"),
+    "pattern": ("type: string\npattern: '('", "line 2"),
+    "dangling-ref": ("items:\n  $ref: '#/$defs/a'", "line 2.*names nothing"),
+    "an-example": ('{"name": "Kim"}', "infer a schema"),
+    "python-syntax": ("class A(BaseModel):\n    a: list[int", "line 2"),
+    "python-type": ("class A(BaseModel):\n    a: strr", "line 2.*Did you mean 'str'"),
+    "python-call": ("class A(BaseModel):\n    a: int = Field(le=limit())", "line 2.*would have to be run"),
+    "python-doubling": (DOUBLING + "class A(BaseModel):\n    a: A50", "too large"),
+}
+
+
+@pytest.mark.parametrize(("text", "words"), REFUSED.values(), ids=list(REFUSED))
+def test_a_bad_schema_is_refused_with_its_line(text, words):
+    with pytest.raises(SchemaError, match=words):
+        read_schema(text)
+
+
+def test_an_inferred_schema_covers_every_item():
+    assert infer_schema('[{"a": 1, "b": null}, {"a": 2.5}]')["items"] == {
+        "type": "object",
+        "properties": {"a": {"type": "number"}, "b": {"type": ["string", "null"]}},
+        "required": ["a"],
+        "additionalProperties": False,
+    }
+
+
+def test_an_optional_field_goes_out_nullable_and_comes_back_absent():
+    schema = {
+        "properties": {"a": {"enum": ["x"]}, "b": {"type": "string", "minLength": 2}},
+        "required": ["b"],
+    }
+    strict = to_strict(schema)
+    assert strict.schema == {
+        "type": "object",
+        "properties": {"a": {"anyOf": [{"enum": ["x"]}, {"type": "null"}]}, "b": {"type": "string"}},
+        "required": ["a", "b"],
+        "additionalProperties": False,
+    }
+    assert (strict.blockers, to_strict(strict.schema).notes) == ((), ())
+    assert Pipeline(schema).repair('{"a": null, "b": "ok"}').value == {"b": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        pytest.param({"type": "array", "items": {"type": "string"}}, "root must be", id="list-root"),
+        pytest.param({"properties": {"a": {"type": "object"}}}, "$.a: an object with free keys", id="map"),
+        pytest.param({"properties": {"a": {"allOf": [{"type": "string"}] * 2}}}, "allOf", id="all-of"),
+        pytest.param({"properties": {"a": {"enum": list(range(1001))}}}, "1,001 enum", id="limit"),
+    ],
+)
+def test_strict_mode_names_what_it_cannot_take(schema, words):
+    assert [words in blocker for blocker in to_strict(schema).blockers] == [True]
+
+
+def test_a_pasted_request_is_sent_again_as_it_was():
+    turns = [("system", "Keep {{ this }}."), ("user", "one"), ("assistant", '{"n": 1}'), ("user", "two")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    form = {"type": "json_schema", "json_schema": {"name": "n", "schema": {"type": "object"}}}
+    body = {
+        "model": "gpt-4o",
+        "messages": messages,
+        "temperature": 0,
+        "max_tokens": 9,
+        "response_format": form,
+    }
+    recipe = recipe_from_request(f"curl -H 'Authorization: Bearer sk-secret' -d '{json.dumps(body)}'")
+    assert list(build_prompt(recipe, recipe.inputs[0]).messages) == messages
+    assert dict(recipe.model) == {
+        "name": "openai/gpt-4o",
+        "mode": "strict",
+        "temperature": 0,
+        "max_tokens": 9,
+    }
+    assert recipe.json_schema == {"type": "object"}
+    assert "sk-secret" not in recipe.to_yaml()
+
+
+@pytest.mark.parametrize("text", ["hello", '{"messages": [1]}', '{"messages": null}'])
+def test_what_is_not_a_request_is_refused(text):
+    with pytest.raises(RecipeError, match="request"):
+        recipe_from_request(text)

@@ -1,0 +1,82 @@
+"""Ways to enter a schema: JSON, YAML, Pydantic source, or an example of the answer."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from workbench.errors import RecipeError, SchemaError
+from workbench.pipeline.declared import PlacedError, place
+from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.schema import type_of
+from workbench.pipeline.values import Json, Location
+from workbench.recipes.keywords import KEYWORDS, check_schema, misspelt_keywords
+from workbench.recipes.pydantic_source import schema_from_source
+from workbench.recipes.yaml_text import read_yaml_with_lines
+
+_PYTHON_CLASS = re.compile(r"^[ \t]*class +\w+ *\(", re.MULTILINE)
+
+
+def read_schema(text: str) -> dict[str, Any]:
+    text = text.removeprefix("\ufeff")
+    schema, lines = (schema_from_source(text), {}) if _PYTHON_CLASS.search(text) else _read_data(text)
+    if not isinstance(schema, dict):
+        raise SchemaError('A schema is an object, such as {"type": "object", "properties": {…}}. Enter one.')
+    try:
+        check_schema(schema)
+        if schema and schema.keys().isdisjoint(set(KEYWORDS) - {"title", "description"}):
+            raise SchemaError(
+                "This has no JSON Schema keyword such as type or properties, so it would accept anything. "
+                "If it is an example of the answer, infer a schema from it."
+            )
+        for location, message in misspelt_keywords(schema):
+            raise PlacedError(message, location)
+    except PlacedError as error:
+        raise SchemaError(f"{place('Schema', error.location, lines)}: {error}") from None
+    return schema
+
+
+def _read_data(text: str) -> tuple[Json, dict[Location, int]]:
+    if text.lstrip().startswith("{") and text.lstrip()[1:].lstrip().startswith('"'):
+        # YAML would read broken JSON too, but as something else, or with a stranger complaint.
+        try:
+            with suppress(RecursionError):  # The YAML reader names the limit.
+                json.loads(text, parse_int=str)
+        except json.JSONDecodeError as error:
+            raise SchemaError(
+                f"The schema is not valid JSON on line {error.lineno}, column {error.colno}: {error.msg}. "
+                "Check the commas, quotes and brackets just before that place."
+            ) from None
+        text = text.replace("\t", " ")
+    try:
+        return read_yaml_with_lines(text)
+    except RecipeError as error:
+        raise SchemaError(f"The schema cannot be read. {error}") from None
+
+
+def infer_schema(example_text: str) -> dict[str, Any]:
+    """A first draft. In a list, a key is required only if every item has it."""
+    trace = Pipeline().repair(example_text, finish_reason="stop")
+    if not trace.ok:
+        raise SchemaError(f"The example cannot be read. {trace.problems[0].message} Paste one JSON value.")
+    return _covering([trace.value])
+
+
+def _covering(values: list[Json]) -> dict[str, Any]:
+    names = sorted(dict.fromkeys(map(type_of, values)), key=lambda name: name == "null")
+    names = [name for name in names if name != "integer" or "number" not in names]
+    if names == ["null"]:
+        names = ["string", "null"]  # A null shows only that the field may be empty; text is the likeliest.
+    schema: dict[str, Any] = {"type": names[0] if len(names) == 1 else names}
+    objects = [value for value in values if isinstance(value, dict)]
+    fields: dict[str, list[Json]] = {}
+    for item in objects:
+        for key, field in item.items():
+            fields.setdefault(key, []).append(field)
+    if fields:
+        schema["properties"] = {key: _covering(seen) for key, seen in fields.items()}
+        schema["required"] = [key for key, seen in fields.items() if len(seen) == len(objects)]
+        schema["additionalProperties"] = False
+    if items := [item for value in values if isinstance(value, list) for item in value]:
+        schema["items"] = _covering(items)
+    return schema
