@@ -78,8 +78,8 @@ def _settings(own_model: str) -> None:
     labels = {
         _OWN: f"As in the recipe ({own_model})",
         DEMO: "demo (scripted replies)",
-        _URL: "Base URL (any OpenAI-compatible server)",
-        **{name: name for name in known_endpoints()},
+        _URL: "Base URL (Azure, or any compatible server)",
+        **{name: name for name, endpoint in known_endpoints().items() if endpoint.base_url},
         _LOCAL: "local (in this process, no server)",
     }
     labels.setdefault(_provider(), _provider())  # One that has since left the user's settings.
@@ -157,8 +157,8 @@ def _key(provider: str, is_placed: bool) -> None:
         )
         if connection.api_key:
             st.button("Forget key", on_click=state.set_api_key, args=(None,))
-    place = endpoint.base_url if endpoint else "this server"
-    caption(f"The key goes only to {place}. It is never stored, so a reload forgets it.")
+    place = "this server" if endpoint is None or provider == _URL else endpoint.base_url
+    caption(f"Sent only to {place}, and never stored: a reload forgets it.")
 
 
 def _models(provider: str, is_testing: bool) -> None:

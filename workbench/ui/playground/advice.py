@@ -1,0 +1,79 @@
+"""What stands between the recipe and a useful reply: typos, the model, and lint."""
+
+import os
+from collections.abc import Collection
+
+from workbench.endpoints.demo import DEMO
+from workbench.errors import WorkbenchError
+from workbench.recipes.lint import Finding, lint
+from workbench.recipes.prompt import pick_route, sections, unfilled
+from workbench.render.diff import diff_html
+from workbench.render.markup import count, fold, notice
+from workbench.ui import state
+from workbench.ui.components.connection import with_connection
+from workbench.ui.components.views import show_html
+from workbench.ui.playground.batch import check_model
+from workbench.ui.playground.tabs import TABS
+from workbench.ui.playground.texts import PARTS
+from workbench.ui.playground.work import Work
+
+
+def model_obstacle(work: Work) -> str | None:
+    connection = state.connection()
+    try:
+        check_model(with_connection(work.recipe), connection.base_url, connection.api_key)
+    except WorkbenchError as error:
+        return str(error)
+    return None
+
+
+def show_advice(work: Work, obstacle: str | None, in_view: Collection[str]) -> None:
+    """`in_view` are the places whose typos are shown under their editors already."""
+    parts = (
+        [notice("warning", "The model is not ready. Open Model, above.", obstacle)]
+        if obstacle
+        else _demo_notice(work)
+    )
+    for place, typo in work.typos.items():
+        if place not in in_view:
+            parts.append(notice("error", f"{_where(place)} needs mending before you can send.", typo))
+    filled = {name: cell for name, cell in work.row.items() if cell != ""}
+    for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
+        parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
+    findings = lint(work.recipe, work.row)
+    parts += [_finding(finding) for finding in findings if finding.level != "note"]
+    if notes := [finding for finding in findings if finding.level == "note"]:
+        has_diff = any(note.before for note in notes)
+        parts.append(
+            fold(
+                f"{count(len(notes), 'note')} on the recipe", "".join(map(_finding, notes)), is_open=has_diff
+            )
+        )
+    show_html(f'<div class="wb-stack wb-tight">{"".join(parts)}</div>')
+
+
+def _demo_notice(work: Work) -> list[str]:
+    if with_connection(work.recipe).model.name != DEMO:
+        return []
+    remedy = "choose a provider or enter a base URL."
+    if os.environ.get("OPENAI_API_KEY"):
+        remedy = "choose openai: OPENAI_API_KEY is set."
+    text = "The demo model plays scripted replies: prompt edits do not affect them."
+    return [notice("info", text, f"Schema, rules and retries do apply. To go live, open Model and {remedy}")]
+
+
+def _where(place: str) -> str:
+    if place not in PARTS:
+        return f"The input “{place.removeprefix('input.')}”"
+    tabs = "".join(f", in the tab {name}," for name, (_, places) in TABS.items() if place in places)
+    return f"“{PARTS[place][0]}”{tabs}"
+
+
+def _finding(finding: Finding) -> str:
+    level = "info" if finding.level == "note" else finding.level
+    html = notice(level, f"{finding.place}: {finding.message}", finding.remedy)
+    if finding.before and finding.after:
+        html += fold(
+            "Show the difference", diff_html(finding.before, finding.after, ("as written", "as sent"))
+        )
+    return html

@@ -1,0 +1,107 @@
+"""The HTML around the runs: the welcome, a batch's facts, its changes, and replies in flight."""
+
+from collections.abc import Mapping
+
+from workbench.pipeline.values import dump, shorten
+from workbench.recipes.prompt import build_prompt
+from workbench.render.diff import diff_html
+from workbench.render.markup import badge, count, dollars, escape, fold, quiet, tag, visible
+from workbench.render.run import request_view
+from workbench.running.jobs import Live
+from workbench.running.records import USABLE, Run, RunKey
+from workbench.ui.playground.batch import Batch, changed_settings
+from workbench.ui.playground.texts import cell_text
+from workbench.ui.playground.work import Work
+
+_OUTCOMES = {
+    "valid": "Fits the schema as it came.",
+    "repaired": "Mended in code, with no second request.",
+    "retried": "Sent back with its problems, then right.",
+    "fallback": "Never usable, so the template stands in.",
+}
+_STATES = {
+    "sent": "waiting for the model",
+    "text": "writing",
+    "reasoning": "reasoning",
+    "lookup": "looking up",
+    "waiting": "waiting",
+    "loading": "loading the model",
+}
+_TAIL = 1_500  # Characters of a reply in flight. Its end is the news.
+
+
+def welcome(work: Work) -> str:
+    tiles = "".join(f"<div>{badge(name)}<p>{quiet(text)}</p></div>" for name, text in _OUTCOMES.items())
+    prompt = build_prompt(work.recipe, work.row)
+    hint = f"on the route {prompt.route}" if prompt.route else "it follows your edits"
+    return (
+        '<div class="wb-stack"><h2>Press Send to see what becomes of each reply</h2>'
+        f'<div class="pg-tiles">{tiles}</div>'
+        f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
+        f"{request_view(prompt.messages)}</div>"
+    )
+
+
+def batch_heading(name: str, batch: Batch) -> str:
+    runs = [run for run in batch.runs.values() if run.finished]
+    usable = f"{sum(run.outcome in USABLE for run in runs)} of {len(runs)} usable" if runs else ""
+    if any(run.scripted for run in runs):
+        usable = "scripted"  # A rate would pass for a figure about the prompt.
+    given = " · ".join(cell_text(cell) for cell in batch.row.values())
+    return (
+        f'<p class="pg-title"><b>{name}</b> {quiet(usable)}</p>'
+        f'<p class="pg-input wb-quiet">{escape(shorten(f"{batch.recipe.name} · {given}", 200))}</p>'
+    )
+
+
+def batch_usage(batch: Batch, earlier: Batch | None) -> str:
+    runs = list(batch.runs.values())
+    facts = [escape(count(sum(run.requests for run in runs), "request"))]
+    if any(run.scripted for run in runs):
+        facts.append("no tokens spent")
+    elif batch.prompt_tokens is None:
+        facts.append("tokens unknown")
+    else:
+        was = earlier if earlier and not batch.running else None
+        facts.append(_tokens(batch.prompt_tokens, was and was.prompt_tokens, "prompt tokens"))
+        if batch.tokens is not None:
+            facts.append(_tokens(batch.tokens, was and was.tokens, "tokens a run"))
+        if all(run.cost is not None for run in runs):
+            facts.append(dollars(sum(run.cost or 0 for run in runs)))
+    return f'<p class="pg-facts wb-quiet">{" · ".join(f"<span>{fact}</span>" for fact in facts)}</p>'
+
+
+def _tokens(now: float, before: float | None, unit: str) -> str:
+    if before is None:
+        return f"{now:,.0f} {unit}"
+    change = round(now) - round(before)
+    return f"{now:,.0f} {unit} <b>({f'{change:+,}'.replace('-', '−') if change else '±0'})</b>"
+
+
+def changes(before: Batch, after: Batch) -> str:
+    settings = " · ".join(changed_settings(before.recipe, after.recipe))
+    if before.prompt == after.prompt:
+        return f"<p><b>Same prompt</b> {quiet(settings or 'and the same settings')}</p>"
+    diff = diff_html(before.prompt, after.prompt, ("previous", "latest"))
+    return fold("Prompt changed", f'<div class="pg-short">{diff}</div>', aside=settings, is_open=True)
+
+
+def values_side_by_side(before: Run, after: Run) -> str:
+    old, new = dump(before.value, indent=2), dump(after.value, indent=2)
+    if old == new:
+        return f"<p><b>Same value</b> {quiet('as this run had the previous time')}</p>"
+    labels = (f"previous: {before.outcome}", f"latest: {after.outcome}")
+    return fold("Value beside the previous one", diff_html(old, new, labels), is_open=True)
+
+
+def in_flight(batch: Batch, live: Mapping[RunKey, Live]) -> str:
+    cards = []
+    for key in batch.experiment.keys:
+        if key.repeat + 1 not in batch.runs:
+            now = live.get(key, Live(state="waiting", detail="Not sent yet."))
+            label = tag(_STATES[now.state], "repaired" if now.state == "text" else "cancelled")
+            text = f"<div><pre>{visible(now.text[-_TAIL:])}</pre></div>" if now.text else ""
+            cards.append(
+                f"<section><p><b>Run {key.repeat + 1}</b> {label} {quiet(now.detail)}</p>{text}</section>"
+            )
+    return f'<div class="pg-live">{"".join(cards)}</div>'

@@ -1,0 +1,94 @@
+"""Widgets that are tied to one place in the working recipe."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import streamlit as st
+
+from workbench.pipeline.values import Json
+from workbench.render.markup import escape, quiet
+from workbench.ui import state
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import guarded, message
+from workbench.ui.components.views import show_html
+from workbench.ui.playground.texts import PARTS, schema_language, text_of
+from workbench.ui.playground.work import Work
+
+_TYPO_HEIGHT = 72  # An editor gives up this much to its message, so that nothing else moves.
+
+
+def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | None = None) -> dict[str, Any]:
+    """Arguments for a widget that shows `value`. It edits the place `key`, or else makes these `changes`."""
+    widget = f"set-{key}"
+    if widget not in st.session_state or st.session_state[widget] != value:
+        st.session_state[widget] = value
+
+    @guarded()
+    def edit() -> None:
+        chosen = st.session_state[widget]
+        state.update_recipe(state.recipe().edit(changes(chosen) if changes else {key: chosen}))
+
+    return {"key": widget, "on_change": edit}
+
+
+def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:
+    """Arguments for a switch that puts `name` into the list at `place`, or takes it out."""
+
+    def listed() -> tuple[str, ...]:
+        part, field = place.split(".")
+        return tuple(getattr(getattr(state.recipe(), part), field))
+
+    def changes(is_on: bool) -> dict[str, Json]:
+        return {place: [other for other in listed() if other != name] + [name] * (is_on == on_when_listed)}
+
+    return bound(f"{place}.{name}", (name in listed()) == on_when_listed, changes)
+
+
+def title(text: str, hint: str = "") -> None:
+    show_html(f'<p class="pg-title"><b>{escape(text)}</b> {quiet(hint)}</p>')
+
+
+def section_switch(section: str, label: str = "In the prompt") -> None:
+    st.toggle(label, **member("prompt.off", section, on_when_listed=False))
+
+
+def header(place: str) -> Any:
+    """A row for an editor's title and its switches."""
+    return st.container(horizontal=True, vertical_alignment="center", wrap=False, key=f"pg-head-{place}")
+
+
+def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", section: str = "") -> None:
+    """An editor under its title. With a `section`, it has the switch that keeps it out of the prompt."""
+    with st.container(gap="xxsmall"):
+        with header(place):
+            title(PARTS[place][0], hint)
+            if section:
+                section_switch(section)
+        editor(work, place, height, placeholder)
+
+
+def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
+    (label, kind), key = PARTS[place], f"recipe.{place}"
+    text = state.draft(key)
+    text = text_of(work.recipe, place) if text is None else text
+    language: Literal["python", "yaml", "text"] = "yaml" if kind == "yaml" else "text"
+    code_editor(
+        label,
+        key=key,
+        default=text,
+        language=schema_language(text) if kind == "schema" else language,
+        height=max(height - _TYPO_HEIGHT, 60) if place in work.typos else height,
+        placeholder=placeholder,
+        show_label=False,
+    )
+    typo(work, place)
+
+
+def line(work: Work, place: str, **options: Any) -> None:
+    kept = state.kept(f"recipe.{place}", text_of(work.recipe, place))
+    st.text_input(PARTS[place][0], live="500ms", **kept, **options)
+
+
+def typo(work: Work, place: str) -> None:
+    if place in work.typos:
+        message("error", work.typos[place])

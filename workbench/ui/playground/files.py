@@ -1,0 +1,128 @@
+"""Above the editors: the recipe's name, and the ways to open, save and export one."""
+
+import io
+import zipfile
+from functools import partial
+
+import streamlit as st
+
+from workbench.analysis.export_code import export_program, file_stem
+from workbench.errors import RecipeError
+from workbench.pipeline.values import shorten
+from workbench.recipes.bundled import bundled_names
+from workbench.recipes.chat_request import recipe_from_request
+from workbench.recipes.recipe import Recipe
+from workbench.ui import state
+from workbench.ui.components.connection import with_connection
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption, guarded, message, plain, toast
+from workbench.ui.playground import controls, saved
+from workbench.ui.playground.controls import title
+from workbench.ui.playground.work import Work, set_recipe_aside, shelf, take_from_shelf
+
+_REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
+
+
+def toolbar(work: Work) -> None:
+    with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
+        controls.line(work, "name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
+        if st.button("Open", icon=":material/folder_open:"):
+            _open()
+        saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
+    if saving.open:
+        with saving, st.container(width=360), guarded():
+            _save(work)
+
+
+@st.dialog("Open a recipe", width="medium")
+def _open() -> None:
+    caption("Nothing is lost: edits that no file holds are kept here, as unsaved work.")
+    recipes, upload, request = st.tabs(["Recipes", "Upload", "From a chat request"])
+    with recipes, guarded():
+        _listed()
+    with upload, guarded():
+        if file := st.file_uploader("A recipe as YAML", max_upload_size=2):
+            try:
+                _start(Recipe.from_yaml(file.getvalue().decode("utf-8-sig")))
+            except UnicodeDecodeError:
+                raise RecipeError("The recipe is not UTF-8 text. Save it as UTF-8.") from None
+    with request, guarded():
+        text = code_editor("Chat request", key="playground.request", language="json", placeholder=_REQUEST)
+        caption("Paste the JSON body of a request. Its messages, schema and settings become the recipe.")
+        if st.button("Make a recipe", type="primary"):
+            _start(recipe_from_request(text))
+
+
+def _listed() -> None:
+    if entries := shelf():
+        title("Unsaved work", "kept for this tab")
+        for index, entry in enumerate(entries):
+            start = shorten(entry["recipe"].get("prompt", {}).get("instructions", "").partition("\n")[0], 50)
+            if _choice(entry["recipe"]["name"], f"{entry['at']}  {start}", f"shelf-{index}"):
+                take_from_shelf(entry)
+                st.rerun()
+    if paths := saved.saved_paths():
+        title("Saved", str(saved.folder()))
+        for index, path in enumerate(paths):
+            if _choice(path.name, "", f"saved-{index}"):
+                _start(Recipe.load(path))
+    title("Start from")
+    if _choice("Empty recipe", "Your own prompt and schema, for a real model.", "empty"):
+        _start(Recipe())
+    for name in bundled_names():
+        if _choice(name, (recipe := Recipe.load(name)).description, f"bundled-{name}"):
+            _start(recipe)
+
+
+def _choice(name: str, description: str, key: str) -> bool:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        is_chosen = st.button(plain(shorten(name, 40)), key=f"open-{key}", width=190, wrap=False)
+        caption(description)
+    return is_chosen
+
+
+def _start(recipe: Recipe) -> None:
+    state.set_recipe(recipe)
+    st.rerun()
+
+
+def _save(work: Work) -> None:
+    recipe, path = work.recipe, saved.path_for(work.recipe)
+    if work.typos.keys() - {f"input.{name}" for name in work.row}:
+        message("warning", "An editor holds a typo. That part is saved as it was before the typo.")
+    with st.container(gap="xxsmall"):
+        if st.button("Save to my folder", icon=":material/save:", width="stretch"):
+            if replaced := saved.save(recipe):
+                set_recipe_aside(replaced)
+            toast(f"Saved {path.name}.")
+        caption(str(path))
+    st.download_button(
+        "Download as YAML",
+        recipe.to_yaml,
+        path.name,
+        "application/yaml",
+        on_click="ignore",
+        icon=":material/download:",
+        width="stretch",
+    )
+    with st.container(gap="xxsmall"):
+        base_url = state.connection().base_url
+        st.download_button(
+            "Export with a Python program",
+            partial(_zipped, with_connection(recipe)),
+            f"{file_stem(recipe)}.zip",
+            "application/zip",
+            on_click="ignore",
+            icon=":material/code:",
+            width="stretch",
+        )
+        address = f" Run it with --base-url {base_url}" if base_url else ""
+        caption(f"The recipe with this tab's model, and a short program that runs it.{address}")
+
+
+def _zipped(recipe: Recipe) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in export_program(recipe).items():
+            archive.writestr(name, text)
+    return packed.getvalue()

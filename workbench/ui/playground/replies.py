@@ -1,0 +1,115 @@
+"""The right of the page: the latest batch beside the previous one, and the run that is chosen."""
+
+from functools import partial
+
+import streamlit as st
+
+from workbench.analysis.export_html import export_html
+from workbench.analysis.samples import pin
+from workbench.pipeline.values import dump
+from workbench.render.theme import OUTCOME_SYMBOLS
+from workbench.running.jobs import Job
+from workbench.running.records import USABLE, Run
+from workbench.ui import state
+from workbench.ui.components.copy import copy_button
+from workbench.ui.components.messages import message, toast
+from workbench.ui.components.views import show_html, show_run
+from workbench.ui.playground import cards
+from workbench.ui.playground.batch import Batch
+from workbench.ui.playground.sending import SHOWN
+from workbench.ui.playground.work import Work
+
+_WITH_VALUE = (*USABLE, "fallback")
+
+
+def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> None:
+    if latest is None:
+        show_html(cards.welcome(work))
+        return
+    batches = {"Previous": previous, "Latest": latest} if previous else {"Latest": latest}
+    name, number = state.draft(SHOWN) or ("Latest", next(iter(latest.runs), 0))
+    if latest.running and number and not state.draft(SHOWN):
+        state.set_draft(SHOWN, [name, number])  # A run that ends later must not replace the one being read.
+    for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
+        with column.container(border=True, height="stretch", gap="xsmall", key=f"pg-batch-{title}"):
+            _batch(title, batch, number if title == name else None, previous if batch is latest else None)
+    with st.container():
+        if latest.error:
+            message("error", latest.error)
+        if latest.running:
+            _in_flight(latest, latest.running)
+    with st.container():
+        if previous:
+            show_html(cards.changes(previous, latest))
+    if run := batches.get(name, latest).runs.get(number):
+        _actions(run, f"{name}, run {number}" if previous else f"Run {number}")
+        show_run(run)
+        old, new = previous and previous.runs.get(number), latest.runs.get(number)
+        if old and new and old.outcome in _WITH_VALUE and new.outcome in _WITH_VALUE:
+            show_html(cards.values_side_by_side(old, new))
+
+
+def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -> None:
+    with st.container(horizontal=True, wrap=False):
+        show_html(cards.batch_heading(title, batch))
+        if batch.running:
+            st.button("Stop", icon=":material/stop:", size="medium", on_click=_stop, args=(batch.running,))
+    if not batch.runs:
+        return
+    with st.container(horizontal=True, gap="xxsmall"):
+        for number, run in batch.runs.items():
+            st.button(
+                f"{OUTCOME_SYMBOLS[run.outcome]} {run.outcome}",
+                key=f"pg-run-{run.outcome}-{'shown' if number == shown else 'other'}-{title}-{number}",
+                size="medium",
+                on_click=state.set_draft,
+                args=(SHOWN, [title, number]),
+            )
+    show_html(cards.batch_usage(batch, earlier))
+
+
+def _stop(job: Job) -> None:
+    job.cancel()
+    job.wait(1)
+
+
+@st.fragment(run_every=0.3)
+def _in_flight(batch: Batch, job: Job) -> None:
+    if job.finished or len(job.runs) != len(batch.runs):
+        st.rerun()
+    show_html(cards.in_flight(batch, job.live))
+
+
+def _actions(run: Run, title: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="pg-actions"):
+        show_html(f"<h2>{title}</h2>")
+        if (index := _which_reply(run, "Inspect", ":material/frame_inspect:")) is not None:
+            trace = run.attempts[index].trace
+            state.open_in_inspect(trace.text, trace.finish_reason, recipe=run.recipe)
+        if (index := _which_reply(run, "Save as sample", ":material/push_pin:")) is not None:
+            pin(run.attempts[index].trace, run.recipe)
+            toast("Saved as a sample. Inspect lists it.")
+        st.download_button(
+            "HTML",
+            partial(export_html, run),
+            f"run-{run.id[:8]}.html",
+            "text/html",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        copy_button(
+            "Copy value", dump(run.value, indent=2) if run.outcome in _WITH_VALUE else None, key="copy"
+        )
+
+
+def _which_reply(run: Run, label: str, icon: str) -> int | None:
+    """A button where the run has one reply, a menu where it has several. Returns the attempt chosen."""
+    if len(run.attempts) < 2:
+        return 0 if st.button(label, icon=icon, disabled=not run.attempts) else None
+    return st.menu_button(
+        label,
+        range(len(run.attempts)),
+        format_func=lambda index: f"Attempt {index + 1}: {run.attempts[index].trace.outcome}",
+        icon=icon,
+        key=f"{label}-{run.id}",
+    )

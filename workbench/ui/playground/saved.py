@@ -1,0 +1,58 @@
+"""The recipes in the user's own folder."""
+
+import re
+from pathlib import Path
+
+from workbench.errors import RecipeError
+from workbench.paths import home
+from workbench.pipeline.values import dump
+from workbench.recipes.bundled import bundled_names
+from workbench.recipes.recipe import Recipe
+
+
+def folder() -> Path:
+    return home() / "recipes"
+
+
+def path_for(recipe: Recipe) -> Path:
+    stem = re.sub(r"[^\w-]+", "_", recipe.name)[:60].strip("_-")
+    return folder() / f"{stem or 'recipe'}.yaml"
+
+
+def saved_paths() -> list[Path]:
+    return sorted(folder().glob("*.yaml"))
+
+
+def save(recipe: Recipe) -> Recipe | None:
+    """Returns the recipe that it replaced. A file that cannot be read is not ours to overwrite."""
+    path = path_for(recipe)
+    try:
+        replaced = Recipe.load(path) if path.exists() else None
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except RecipeError as error:
+        raise RecipeError(
+            f"Nothing was saved, since a file is in the way. Rename the recipe. {error}"
+        ) from None
+    except OSError as error:
+        raise RecipeError(
+            f"Cannot save in {path.parent}: {error.strerror}. Download the recipe, or set WORKBENCH_HOME."
+        ) from None
+    recipe.save(path)
+    return replaced
+
+
+def is_stored(recipe: Recipe) -> bool:
+    """Whether opening a file, a bundled recipe or an empty one would bring it back."""
+    sources = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
+    return _alike(recipe, Recipe()) or any(_holds(source, recipe) for source in sources)
+
+
+def _holds(source: Path | str, recipe: Recipe) -> bool:
+    try:
+        return _alike(Recipe.load(source), recipe)
+    except RecipeError:
+        return False
+
+
+def _alike(left: Recipe, right: Recipe) -> bool:
+    return dump(left.to_dict()) == dump(right.to_dict())

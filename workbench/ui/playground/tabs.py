@@ -1,0 +1,197 @@
+"""The recipe's editors, a tab for each concern. Only the open tab is drawn."""
+
+from collections.abc import Callable, Mapping
+
+import streamlit as st
+
+from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
+from workbench.pipeline.records import STRATEGIES
+from workbench.pipeline.values import dump
+from workbench.recipes.schemas import infer_schema
+from workbench.render.markup import code, notice
+from workbench.ui import state
+from workbench.ui.components.connection import with_connection
+from workbench.ui.components.copy import copy_button
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.views import show_html
+from workbench.ui.playground import controls
+from workbench.ui.playground.batch import first_request
+from workbench.ui.playground.controls import bound, header, member, part, title
+from workbench.ui.playground.texts import as_yaml
+from workbench.ui.playground.work import Work, set_aside
+
+_SCHEMA = """\
+JSON Schema, as JSON or YAML, or Pydantic source:
+
+class Answer(BaseModel):
+    score: int = Field(ge=0, le=10)"""
+_EXAMPLES = "- input: A question\n  output: {score: 7}"
+_RULES = """\
+- action: rename   # or default, set, copy, map, drop, clamp, compute
+  path: $..type
+  to: node_type
+  because: The model shortens this key."""
+_CHECKS = """\
+- name: total equals its parts
+  expression: total == net + tax
+  message: The total is not net plus tax.
+  fix: Add them up again."""
+_FALLBACK = 'template:\n  title: "Could not read: {{ input | truncate(40) }}"\nwhen_down: false'
+_TOOLS = "- name: currency\n  description: Look up a currency by its code.\n  table: {EUR: euro, KRW: won}"
+_ROUTES = "- name: refunds\n  keywords: [refund, money back]\n  instructions: You handle refunds."
+_MOST = 1_000_000_000
+
+
+def recipe_tabs(work: Work) -> tuple[str, ...]:
+    """Returns the places whose editors are in view."""
+    in_view: tuple[str, ...] = ()
+    for tab, (draw, places) in zip(
+        st.tabs(list(TABS), key="pg-tabs", on_change="rerun"), TABS.values(), strict=True
+    ):
+        if tab.open:
+            with tab, guarded():
+                in_view = places
+                draw(work)
+    return in_view
+
+
+def _prompt(work: Work) -> None:
+    placeholder = "What the model should do. Any {{ variable }} becomes an input field."
+    part(work, "prompt.instructions", "the system message", 140, placeholder, section="instructions")
+    with st.container(gap="xxsmall"):
+        with header("schema"):
+            title("Schema", "JSON, YAML or Pydantic")
+            if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
+                _infer()
+            controls.section_switch("schema")
+        controls.editor(work, "schema", 226, _SCHEMA)
+
+
+@st.dialog("Infer the schema from an example")
+@guarded()
+def _infer() -> None:
+    text = code_editor("Example value", key="playground.example", language="json", placeholder='{"score": 7}')
+    caption("The recipe as it is now stays under Open, as unsaved work.")
+    if st.button("Replace the schema", type="primary"):
+        schema = infer_schema(text)
+        set_aside()
+        state.set_draft("recipe.schema", as_yaml(schema))
+        st.rerun()
+
+
+def _sections(work: Work) -> None:
+    part(work, "prompt.examples", "", 200, _EXAMPLES, section="examples")
+    forms = {
+        "few_shot": "As turns of the chat (few-shot)",
+        "worked": "As worked examples in the system message",
+    }
+    st.radio(
+        "How examples are shown",
+        list(forms),
+        format_func=forms.__getitem__,
+        horizontal=True,
+        label_visibility="collapsed",
+        **bound("prompt.examples_as", work.recipe.prompt.examples_as),
+    )
+    reference = "Names, codes and conventions that the model would otherwise look up."
+    part(work, "prompt.reference", "", 100, reference, section="reference")
+    prohibition = "Do not write anything before or after the JSON."
+    part(work, "prompt.prohibitions", "one a line, placed last", 80, prohibition, section="prohibitions")
+    part(work, "prompt.user", "each variable is an input field", 60, "{{ input }}")
+
+
+def _rules(work: Work) -> None:
+    part(work, "rules", "mend recurring slips before validation, by JSONPath", 186, _RULES)
+    part(work, "checks", "conditions across fields, in CEL", 166, _CHECKS)
+
+
+def _repair(work: Work) -> None:
+    title("Strategies", "tried in this order")
+    with st.container(horizontal=True):
+        for name in (*STRATEGIES, "shape"):
+            st.checkbox(name, **member("repair.off", name, on_when_listed=False))
+    title("Opt-ins", "each assumes something about the reply, so all start off")
+    _switches("repair.allow", OPT_INS)
+    for name, repairs in (("Syntax repairs", SYNTAX_REPAIRS), ("Shape repairs", SHAPE_REPAIRS)):
+        with st.expander(name, type="compact"):
+            _switches("repair.off", repairs)
+
+
+def _switches(place: str, options: Mapping[str, str]) -> None:
+    with st.container(gap="xsmall"):
+        for name, description in options.items():
+            st.checkbox(description, **member(place, name, on_when_listed=place == "repair.allow"))
+
+
+def _retry(work: Work) -> None:
+    retry, modes = work.recipe.retry, {"full": "The whole answer again", "fields": "Only the failing fields"}
+    left, right = st.columns(2)
+    left.number_input("Attempts, the first included", 1, 10, **bound("retry.attempts", retry.attempts))
+    right.selectbox(
+        "A retry asks for", list(modes), format_func=modes.__getitem__, **bound("retry.mode", retry.mode)
+    )
+    part(work, "retry.common_fixes", "one a line, sent with every retry", 120, "Scores are whole numbers.")
+    controls.line(work, "retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
+    controls.typo(work, "retry.escalate_to")
+    budgets = {"request_budget": "Most requests in a run", "token_budget": "Most tokens in a run"}
+    for column, (name, label) in zip(st.columns(2), budgets.items(), strict=True):
+        tie = bound(f"retry.{name}", getattr(retry, name))
+        column.number_input(label, 1, _MOST, value=None, placeholder="No budget", **tie)
+
+
+def _fallback(work: Work) -> None:
+    part(work, "fallback", "filled from the input and the clock when no reply is usable", 350, _FALLBACK)
+    fallback = work.recipe.fallback
+
+    def switch(is_on: bool) -> dict[str, object]:
+        state.forget_drafts("recipe.fallback")
+        return {"fallback.when_down": is_on}
+
+    st.toggle(
+        "Also when the endpoint is down",
+        disabled=fallback is None or "fallback" in work.typos,
+        **bound("fallback.when_down", bool(fallback and fallback.when_down), switch),
+    )
+
+
+def _tools(work: Work) -> None:
+    part(work, "tools", "tables that the model may consult, at a round trip each", 186, _TOOLS)
+    part(work, "routes", "keywords in the input pick other prompt sections", 166, _ROUTES)
+
+
+def _more(work: Work) -> None:
+    left, right = st.columns(2)
+    with left:
+        controls.line(work, "model.name")
+    tie = bound("model.max_tokens", work.recipe.model.max_tokens)
+    right.number_input("Most tokens in a reply", 1, _MOST, value=None, placeholder="No limit", **tie)
+    controls.typo(work, "model.name")
+    controls.line(work, "description", placeholder="What this recipe is for")
+    part(work, "summary", "the value as a sentence, with no model call", 60, "Scored {{ score }} out of 10.")
+    part(work, "inputs", "offered beside the input fields", 124, "- input: A question")
+
+
+def _request(work: Work) -> None:
+    wire = first_request(with_connection(work.recipe), work.row, state.connection().base_url)
+    body = dump(wire.body, indent=2)
+    with header("request"):
+        title(f"POST {wire.path}", "the exact body of the first request")
+        copy_button("Copy", body, key="copy-request")
+    show_html(
+        f'<div class="wb-stack wb-tight pg-whole">{"".join(notice("info", note) for note in wire.notes)}'
+        f"{code(body, is_json=True)}</div>"
+    )
+
+
+TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
+    "Prompt": (_prompt, ("prompt.instructions", "schema")),
+    "Sections": (_sections, ("prompt.examples", "prompt.reference", "prompt.prohibitions", "prompt.user")),
+    "Rules": (_rules, ("rules", "checks")),
+    "Repair": (_repair, ()),
+    "Retry": (_retry, ("retry.common_fixes", "retry.escalate_to")),
+    "Fallback": (_fallback, ("fallback",)),
+    "Tools": (_tools, ("tools", "routes")),
+    "More": (_more, ("model.name", "summary", "inputs")),
+    "Request": (_request, ()),
+}

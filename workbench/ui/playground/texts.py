@@ -1,0 +1,112 @@
+"""The parts of a recipe and of an input row as the text in an editor, and back."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache, reduce
+from json import loads
+from typing import Literal, TypeAlias
+
+from workbench.errors import WorkbenchError
+from workbench.pipeline.declared import read_part
+from workbench.pipeline.values import Json, dump
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.schemas import read_schema
+from workbench.recipes.yaml_text import read_yaml_with_lines, write_yaml
+
+# line: one line. text: kept as typed. lines: a list with an entry on each line.
+Kind: TypeAlias = Literal["line", "text", "lines", "yaml", "schema"]
+
+PARTS: dict[str, tuple[str, Kind]] = {
+    "name": ("Recipe name", "line"),
+    "description": ("Description", "line"),
+    "model.name": ("Default model", "line"),
+    "prompt.instructions": ("Instructions", "text"),
+    "schema": ("Schema", "schema"),
+    "prompt.user": ("User message", "text"),
+    "prompt.examples": ("Examples", "yaml"),
+    "prompt.reference": ("Quick reference", "text"),
+    "prompt.prohibitions": ("Prohibitions", "lines"),
+    "rules": ("Rules", "yaml"),
+    "checks": ("Checks", "yaml"),
+    "retry.common_fixes": ("Common fixes", "lines"),
+    "retry.escalate_to": ("Escalate to", "line"),
+    "fallback": ("Fallback", "yaml"),
+    "tools": ("Look-up tools", "yaml"),
+    "routes": ("Routes", "yaml"),
+    "summary": ("Summary", "text"),
+    "inputs": ("Example inputs", "yaml"),
+}
+
+
+def text_of(recipe: Recipe, place: str) -> str:
+    kind = PARTS[place][1]
+    if kind in ("yaml", "schema"):
+        return as_yaml(_data_at(recipe, place) or None)
+    value = reduce(getattr, place.split("."), recipe)
+    return "\n".join(value) if isinstance(value, tuple) else str(value or "")
+
+
+def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
+    """The recipe with every text that can be read, and for each of the others, why it cannot."""
+    typos, data = {}, recipe.to_dict()
+    for place, text in texts.items():
+        try:
+            value = _read(place, text)
+            if dump(value) != dump(_at(data, place)):
+                default = _at(Recipe().model_dump(by_alias=True), place)
+                recipe = recipe.edit({place: default if value is None else value})
+        except WorkbenchError as error:
+            typos[place] = re.sub(r"^Recipe, (line)?", lambda found: "Line" if found[1] else "", str(error))
+    return recipe, typos
+
+
+@lru_cache(maxsize=128)
+def _read(place: str, text: str) -> Json:
+    """The checked data for that place; None where it is the default."""
+    kind, path, lines = PARTS[place][1], tuple(place.split(".")), {}
+    if not text.strip():
+        return None
+    if kind == "yaml":
+        value, own_lines = read_yaml_with_lines(text)
+        lines = {(*path, *location): line for location, line in own_lines.items()}
+    elif kind == "lines":
+        numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        value = [line.strip() for _, line in numbered]
+        lines = {(*path, index): number for index, (number, _) in enumerate(numbered)}
+    else:
+        value = read_schema(text) if kind == "schema" else text.strip() if kind == "line" else text
+    if value is None:  # Only comments.
+        return None
+    alone = reduce(lambda inner, key: {key: inner}, reversed(path), value)
+    return _data_at(read_part(Recipe, alone, lines), place)
+
+
+def _data_at(recipe: Recipe, place: str) -> Json:
+    return _at(recipe.to_dict(), place)
+
+
+def _at(data: Json, place: str) -> Json:
+    return reduce(lambda node, key: (node or {}).get(key), place.split("."), data)
+
+
+def as_yaml(data: Json) -> str:
+    return "" if data is None else _written(dump(data))
+
+
+@lru_cache(maxsize=128)
+def _written(json_text: str) -> str:
+    return write_yaml(loads(json_text)).removesuffix("\n")
+
+
+def schema_language(text: str) -> Literal["python", "yaml"]:
+    """Only for the colours. YAML's also suit JSON."""
+    return "python" if re.search(r"^class \w", text, re.MULTILINE) else "yaml"
+
+
+def cell_text(cell: Json) -> str:
+    return cell if isinstance(cell, str) else as_yaml(cell) or "null"
+
+
+def read_cell(text: str, like: Json) -> Json:
+    """An input stays text, unless the example that it started from is a list, an object or a number."""
+    return text if isinstance(like, str) else read_yaml_with_lines(text)[0]
