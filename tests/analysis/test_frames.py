@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,16 @@ def test_the_history_gives_the_frames_of_the_runs_in_it(tmp_path, server):
     assert stored.trace(f"{fallback.id}/2").text == "still no"
     flow = failures.flow(frames_of(history, filters={"recipe": "grading"}))
     assert rows(flow, "step", "outcome", "replies") == [["no answer", "fallback", 1]]
+
+
+def test_a_fallback_for_a_dead_endpoint_flows_to_error(tmp_path):
+    rejected = next(each for each in recorded_runs("order") if each.outcome == "failed")
+    runs = [replace(rejected, outcome="fallback", error="The endpoint is down.")]
+    history = History(tmp_path / "history.sqlite")
+    history.add(*runs)
+    for source in (runs, history):
+        assert failures.flow(frames_of(source))["outcome"].to_list() == ["error"]
+        assert frames_of(source).runs["finished"].to_list() == [False]
 
 
 def test_a_log_gives_the_same_mistakes_as_its_runs():

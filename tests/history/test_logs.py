@@ -1,6 +1,8 @@
 import io
 import json
+import random
 import tracemalloc
+from contextlib import suppress
 
 import openpyxl
 import pyarrow
@@ -158,6 +160,7 @@ def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens()
             "a.csv", b'text\n{"a": 1, "b": 2}\n""\n\nx', ['{"a": 1, "b": 2}', "", "x"], id="one-column"
         ),
         pytest.param("a.csv", b'id,text\r\n1," a\r\nb "\r\n', [" a\r\nb "], id="newlines-stay"),
+        pytest.param("a.csv", b"kind,side,content\ntext,output,a\n", ["a"], id="cells-like-column-names"),
     ],
 )
 def test_a_bad_row_is_reported_by_line_and_the_rest_go_on(name, content, expected):
@@ -207,6 +210,38 @@ def test_parquet_and_workbooks(tmp_path):
 def test_an_unreadable_file_names_the_cause(name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content, name)
+
+
+def test_stray_quotes_on_every_line_of_a_tsv_stay_text():
+    assert seen(read("id\ttext\n" + 'x"\t"y\n' * 20_000, "a.tsv")) == ['"y'] * 20_000
+
+
+def damaged(rng, value):
+    if rng.random() < 0.08:
+        return rng.choice([None, 0, "", "error", [], {}, [None], {"type": []}, True])
+    if isinstance(value, dict):
+        return {key: damaged(rng, item) for key, item in value.items() if rng.random() > 0.08}
+    return [damaged(rng, item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def test_no_damaged_record_stops_the_reading():
+    rng = random.Random(1)
+    records = [damaged(rng, record) for record, _, _ in FORMATS.values() for _ in range(200)]
+    rows = read(lines(*["first"] * 50, *records))
+    assert {row.line for row in rows} == set(range(1, len(records) + 51))
+    assert all(isinstance(row.text, str) for row in rows if isinstance(row, LoggedReply))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", None])
+def test_no_jumble_of_bytes_raises_anything_but_an_input_error(name):
+    rng = random.Random(1)
+    pieces = [*(bytes([byte]) for byte in b'",;\t\n\n\r {}[]:\\\0\xff1'), b"text", b'"text"', b"```"]
+    replies = 0
+    for _ in range(1000):
+        with suppress(InputError):
+            rows = read(b"".join(rng.choices(pieces, k=rng.randrange(25))), name)
+            replies += sum(isinstance(row, LoggedReply) for row in rows)
+    assert replies
 
 
 def test_a_missing_file_is_named(tmp_path):

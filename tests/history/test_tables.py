@@ -49,6 +49,10 @@ def test_a_single_column_keeps_its_commas_and_quotes(variables):
     assert texts == ["Well, yes; no", '"Hi," he said', 'a, "b"\nc', '"open', "last, one"]
 
 
+def test_a_sentence_is_not_taken_for_the_header():
+    assert read("input\nHello\nInput, please\n") == [{"input": "Hello"}, {"input": "Input, please"}]
+
+
 def test_a_huge_cell():
     text = "a, b\n" * 300_000
     assert read(f'input,code\n"{text}",1\n') == [{"input": text, "code": "1"}]
@@ -88,6 +92,11 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
 def test_a_bad_table_names_the_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+def test_a_deeply_nested_input_is_refused():
+    with pytest.raises(InputError, match="Line 2"):
+        read('{"input": "a"}\n{"input": ' + "[" * 700 + "]" * 700 + "}", "a.jsonl")
 
 
 def test_exported_cells_never_run_as_formulas():

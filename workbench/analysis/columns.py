@@ -17,8 +17,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "tokens": _NUMBER, "cost": _NUMBER, "seconds": _NUMBER, "value": _DATA, "expected": _DATA,
     },
     "replies": {
-        "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "parsed_by": _TEXT,
-        "fixed_by": _TEXT, "finish_reason": _TEXT, "tokens": _NUMBER,
+        "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "outcome": _TEXT,
+        "parsed_by": _TEXT, "fixed_by": _TEXT, "finish_reason": _TEXT, "tokens": _NUMBER,
     },
     "problems": {"reply": _TEXT, "cause": _TEXT, "path": _TEXT, "message": _TEXT},
     "changes": {"reply": _TEXT, "stage": _TEXT, "kind": _TEXT},

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache, lru_cache, partial
 from math import nan
 from typing import Any
 
@@ -87,10 +88,12 @@ def field_values(runs: pd.DataFrame) -> pd.DataFrame:
     for variant, own in _variants(runs):
         fields = defaultdict[str, Counter[str]](Counter)
         numbers: dict[str, float] = {}
+        path_of, spelled = cache(partial(json_path, any_index=True)), lru_cache(None, typed=True)(_spelled)
         for value in own.loc[own["outcome"].isin(USABLE), "value"]:
             for location, node in walk(value):
                 if not isinstance(node, dict | list) or not node:
-                    fields[json_path(location, any_index=True)][text := _spelled(node)] += 1
+                    text = dump(node) if isinstance(node, dict | list) else spelled(node)
+                    fields[path_of(location)][text] += 1
                     if isinstance(node, int | float) and not isinstance(node, bool) and abs(node) < 1e308:
                         numbers[text] = node
         for path, counts in fields.items():

@@ -28,11 +28,7 @@ def flow(frames: Frames) -> pd.DataFrame:
     causes = frames.problems.drop_duplicates("reply").set_index("reply")["cause"]
     cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
     step = cause.fillna("fixed by " + first["fixed_by"]).fillna("valid as sent")
-    runs = frames.runs.set_index("id")
-    # A fallback that stood in for a dead endpoint says no more of the prompt than an error does.
-    ends = runs["outcome"].where(runs["finished"] | (runs["outcome"] == "cancelled"), "error")
-    outcome = ends.reindex(first["run"]).set_axis(first.index).fillna(first["verdict"])
-    rows = first.assign(reply=first["id"], step=step, outcome=outcome)
+    rows = first.assign(reply=first["id"], step=step)
     return from_columns("flow", _counted(rows, ["verdict", "step", "outcome"]))
 
 

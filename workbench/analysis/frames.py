@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, Unpack, cast
 
@@ -22,17 +23,22 @@ from workbench.running.records import Run
 MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Frames:
-    runs: pd.DataFrame  # Empty where replies were judged anew: nobody knows how their runs would end.
     replies: pd.DataFrame
     problems: pd.DataFrame
     changes: pd.DataFrame
     trace: Callable[[str], Trace]  # From a reply's id.
+    read_runs: Callable[[], pd.DataFrame]
     bad_rows: tuple[BadRow, ...] = ()
 
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """Read on first use. Empty where replies were judged anew: nobody knows how their runs would end."""
+        return self.read_runs()
+
     def __repr__(self) -> str:
-        return f"<Frames: {len(self.replies):,} replies, {len(self.runs):,} runs>"
+        return f"<Frames: {len(self.replies):,} replies>"
 
 
 def frames_of(
@@ -89,21 +95,37 @@ def _stored(history: History, filters: Filters) -> Frames:
     def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
         return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
 
-    # Runs are read last, so that a run that is stored meanwhile leaves no reply without its run.
+    def read_runs() -> pd.DataFrame:
+        runs = history.run_rows(**filters)
+        return _runs(runs | dict.fromkeys(("value", "expected"), [None] * len(runs["id"])))
+
+    # Replies are read first, so that a run that is stored meanwhile is left out whole.
+    attempts = with_ids(history.attempt_rows(**filters), "id")
     problems = from_columns("problems", with_ids(history.problem_rows(**filters), "reply"))
     changes = from_columns("changes", with_ids(history.change_rows(**filters), "reply"))
-    attempts = with_ids(history.attempt_rows(**filters), "id")
-    replies = from_columns("replies", attempts | {"line": [None] * len(attempts["id"])})
-    repaired = replies.loc[replies["verdict"] == "repaired", "id"]
-    runs = history.run_rows(**filters)
-    unread = [None] * len(runs["id"])
+    # Most runs end as their only reply does, so it is enough to read the others.
+    unusual: Filters = {"outcome": ["retried", "fallback", "failed", "error", "cancelled"]}
+    others = history.run_rows(**filters | unusual)
+    ends = dict(zip(others["id"], map(_ending, others["outcome"], others["finished"]), strict=True))
+    outcomes = list(map(ends.get, attempts["run"], attempts["verdict"]))
+    replies = from_columns("replies", attempts | {"line": [None] * len(outcomes), "outcome": outcomes})
+
+    def of_replies(frame: pd.DataFrame, verdict: str) -> pd.DataFrame:
+        ids = set(replies.loc[replies["verdict"] == verdict, "id"].to_list())
+        return frame.loc[[id in ids for id in frame["reply"].to_list()]].reset_index(drop=True)
+
     return Frames(
-        runs=_runs(runs | {"value": unread, "expected": unread}),
         replies=replies,
-        problems=problems,
-        changes=changes[changes["reply"].isin(repaired)].reset_index(drop=True),
+        problems=of_replies(problems, "rejected"),
+        changes=of_replies(changes, "repaired"),
         trace=trace,
+        read_runs=read_runs,
     )
+
+
+def _ending(outcome: str, finished: bool) -> str:
+    """A fallback that stood in for a dead endpoint says no more of the prompt than an error does."""
+    return "error" if outcome == "fallback" and not finished else outcome
 
 
 def _in_memory(runs: list[Run]) -> Frames:
@@ -111,8 +133,8 @@ def _in_memory(runs: list[Run]) -> Frames:
     for run in runs:
         for number, attempt in enumerate(run.attempts, 1):
             traces[id := reply_id(run.id, number)] = attempt.trace
-            rows.add(attempt.trace, id, run=run.id, attempt=number, tokens=attempt.tokens)
-    return rows.frames(run_frame(runs), traces.__getitem__)
+            rows.add(attempt.trace, id, run=run, attempt=number, tokens=attempt.tokens)
+    return rows.frames(runs, traces.__getitem__)
 
 
 def _judged(replies: Iterator[LoggedReply | BadRow], judge: Judge) -> Frames:
@@ -134,7 +156,7 @@ def _judged(replies: Iterator[LoggedReply | BadRow], judge: Judge) -> Frames:
                 f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
                 "or count all of it with `workbench replay`."
             )
-    return rows.frames(run_frame([]), lambda id: cast(Trace, judge.trace(kept[id])), tuple(bad_rows))
+    return rows.frames([], lambda id: cast(Trace, judge.trace(kept[id])), tuple(bad_rows))
 
 
 class _Rows:
@@ -148,13 +170,14 @@ class _Rows:
         trace: Trace,
         id: str,
         *,
-        run: str | None = None,
+        run: Run | None = None,
         attempt: int = 1,
         line: int | None = None,
         tokens: int | None,
     ) -> None:
-        judged = trace.outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
-        self.replies.append((id, run, attempt, line, *judged, tokens))
+        outcome = _ending(run.outcome, run.finished) if run else trace.outcome
+        judged = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
+        self.replies.append((id, run and run.id, attempt, line, *judged, tokens))
         first: dict[tuple[str, str], str] = {}
         for problem in trace.problems:
             first.setdefault((problem.cause, json_path(problem.location, any_index=True)), problem.message)
@@ -163,10 +186,10 @@ class _Rows:
             self.changes += dict.fromkeys((id, change.stage, change.kind) for change in trace.changes)
 
     def frames(
-        self, runs: pd.DataFrame, trace: Callable[[str], Trace], bad_rows: tuple[BadRow, ...] = ()
+        self, runs: list[Run], trace: Callable[[str], Trace], bad_rows: tuple[BadRow, ...] = ()
     ) -> Frames:
         return Frames(
-            runs=runs,
+            read_runs=lambda: run_frame(runs),
             replies=from_rows("replies", self.replies),
             problems=from_rows("problems", self.problems),
             changes=from_rows("changes", self.changes),

@@ -99,10 +99,10 @@ def _chat(record: Mapping[str, Any]) -> list[Answer]:
     for choice in record["choices"]:
         if choice.get("error"):
             raise ProviderError(choice["error"])
-        message = {"content": choice["text"]} if "text" in choice else choice["message"]
+        message: Json = {"content": choice["text"]} if "text" in choice else choice["message"]
         calls = [call["function"] for call in message.get("tool_calls") or ()]
         calls += [message["function_call"]] if message.get("function_call") else []
-        content = message.get("content") or ""
+        content: Json = message.get("content")
         if _is_parts(content):
             content = "".join(part["text"] for part in content if part["type"] == "text")
         texts = [call["arguments"] for call in calls] or [content or message.get("refusal") or ""]

@@ -60,7 +60,12 @@ def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> 
         column = key if key in variables else spellings.get(fold(start), start) + dot + rest
         if column in values:
             raise InputError(f"Line {row.line}: two columns both mean {shorten(column)!r}. Rename one.")
-        values[column] = _plain(value)
+        try:
+            values[column] = _plain(value)
+        except RecursionError:
+            raise InputError(
+                f"Line {row.line}: {shorten(column)!r} is nested too deeply. Flatten it."
+            ) from None
     return values
 
 

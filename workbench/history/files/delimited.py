@@ -30,15 +30,13 @@ def delimited_rows(lines: Iterator[str], wanted: Collection[str]) -> Iterator[Ro
         separator = _ONE_COLUMN
     # Spaces belong to a cell, unless the header shows that the writer puts one after each separator.
     spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
-    rows = _split(chain(head, lines), separator, spaced)
     if spaced:
-        cells = next(csv.reader([head[header.line - 1]], delimiter=separator, skipinitialspace=True))
-        header = header._replace(cells=cells)
-    yield from named_rows(map(_decoded, rows), header)
+        header = _header(head, separator, wanted, spaced) or header
+    yield from named_rows(map(_decoded, _split(chain(head, lines), separator, spaced)), header)
 
 
-def _header(head: list[str], separator: str, wanted: Collection[str]) -> Header | None:
-    return find_header([row for row in _split(head, separator, False) if isinstance(row, tuple)], wanted)
+def _header(head: list[str], separator: str, wanted: Collection[str], spaced: bool = False) -> Header | None:
+    return find_header([row for row in _split(head, separator, spaced) if isinstance(row, tuple)], wanted)
 
 
 def _decoded(row: Cells | BadRow) -> Cells | BadRow:
@@ -64,17 +62,17 @@ def _split(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[Cells
                 taken.clear()
             return
         except csv.Error:
+            # No line is read a third time, or a file full of stray quotes would take quadratic time.
+            spent = 1 if line > reread_to else len(taken)
             if separator in ("\t", _ONE_COLUMN) and len(taken[0]) < MAX_ROW_CHARACTERS:
                 # Such files are often written with no quoting at all: the quotes are part of the text.
-                yield line, taken[0].rstrip("\r\n").split(separator)
-            elif line > reread_to or len(taken) == 1:
-                yield BadRow(line, _BAD_QUOTES)
+                for number, text in enumerate(taken[:spent], line):
+                    text = text.rstrip("\r\n")
+                    yield number, text.split(separator) if text else []
             else:
-                # No line is read a third time, or a file full of stray quotes would take quadratic time.
-                yield BadRow(line, f"{_BAD_QUOTES} It runs on to line {line + len(taken) - 1}.")
-                line += len(taken) - 1
-                del taken[1:]
+                extent = f" It runs on to line {line + spent - 1}." if spent > 1 else ""
+                yield BadRow(line, _BAD_QUOTES + extent)
             reread_to = max(reread_to, line + len(taken) - 2)
-            again.extendleft(reversed(taken[1:]))
-            line += 1
+            again.extendleft(reversed(taken[spent:]))
+            line += spent
             taken.clear()

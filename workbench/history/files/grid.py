@@ -21,7 +21,7 @@ class Header(NamedTuple):
 
 
 def find_header(head: Sequence[Cells], wanted: Collection[str]) -> Header | None:
-    """The row that names most wanted columns or, if none does, the first row that is no title."""
+    """The first row that names a wanted column or, if none does, the first row that is no title."""
     folded = {fold(name) for name in wanted}
     rows = [
         Header(len(folded.intersection(map(fold, cells))), width, line, cells)
@@ -30,11 +30,10 @@ def find_header(head: Sequence[Cells], wanted: Collection[str]) -> Header | None
     ]
     if not rows:
         return None
-    # A title such as "Responses" or "Input" fills one cell; a header below it fills more.
-    best = max(rows, key=lambda row: (row.named, row.width > 1))
-    if best.named:
-        return best
     usual = Counter(row.width for row in rows).most_common(1)[0][0]
+    if named := [row for row in rows if row.named]:
+        # A title such as "Input" fills one cell. In a wider table, the header below it fills more.
+        return next((row for row in named if row.width > 1 and usual > 1), named[0])
     return next(row for row in rows if row.width >= usual)
 
 

@@ -9,7 +9,7 @@ import ijson
 from workbench.history.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
 
 _CHUNK = 65_536
-_MAX_DEPTH = 500
+_MAX_DEPTH = 250
 _OPENS, _CLOSES = ("start_map", "start_array"), ("end_map", "end_array")
 # Where a document keeps its rows: at the top, or where promptfoo does.
 _LISTS: tuple[list[str], ...] = ([], ["results", "results"])
