@@ -49,7 +49,7 @@ def test_any_text_survives_yaml():
     ]
     for _ in range(300):
         key, text = ("".join(dice.choices(pieces, k=dice.randrange(5))) for _ in range(2))
-        data = {key: [text, 1e22, 10**30], "all": [{"text": text}]}
+        data = {key: [text, 1e22, 10**400], "all": [{"text": text}]}
         assert read_yaml(write_yaml(data)) == data
 
 
@@ -72,8 +72,9 @@ REFUSED = {
     "outside-ref": ("schema: {$ref: other.json}", "nothing is ever fetched"),
     "alias-bomb": (BOMB, "too large"),
     "circle": ("a: &a [*a]", "no finished anchor"),
-    "deep": ("a: " + "[" * 100_000, "too large"),
+    "deep": ("a: " + "[" * 100, "too large"),
     "long": ("name: " + "a" * 600_000, "over the limit"),
+    "long-expression": ("summary: '{{ " + "a~" * 20_000 + "a }}'", "too intricate"),
     "include": ("summary: \"{% include 'x' %}\"", "no Include"),
     "call": ("summary: '{{ a.pop() }}'", "no Call"),
     "power": ("summary: '{{ 9 ** 9 ** 9 }}'", "no Pow"),

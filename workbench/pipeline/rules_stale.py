@@ -127,7 +127,7 @@ def _children(root: Schema, nodes: list[Schema], name: str | None) -> list[Schem
         found += [node.get("additionalProperties"), *node.get("patternProperties", {}).values()]
         if name is None:
             found += [*fields.values(), node.get("items"), *node.get("prefixItems", ())]
-    inner = [{} if child is True else child for child in found]
+    inner: list[Json] = [{} if child is True else child for child in found]
     return [branch for child in inner if isinstance(child, dict) for branch in branches(root, child)]
 
 

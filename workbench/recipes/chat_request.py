@@ -28,7 +28,7 @@ def recipe_from_request(text: str) -> Recipe:
 
 
 def _recipe(request: dict[str, Any]) -> dict[str, Any]:
-    listed = request.get("messages", request.get("input"))
+    listed: Json = request.get("messages", request.get("input"))
     messages = [{"role": "user", "content": listed}] if isinstance(listed, str) else listed
     system = [_text(request.get("instructions") or request.get("system"))]
     examples, asked = [], list[str]()

@@ -7,6 +7,7 @@ So only listed constructs are taken, and every value that they make is charged t
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import islice
 from time import thread_time
 from typing import Any
 
@@ -22,7 +23,7 @@ from workbench.pipeline.values import Json, dump, shorten
 MAX_SECONDS = 1.0
 MAX_WRITTEN = 20_000_000
 _MAX_TAGS = 500
-_MAX_NODES = 3000
+_MAX_TOKENS = 10_000
 
 _ALLOWED = (
     *(
@@ -145,6 +146,8 @@ def _parse(source: str) -> nodes.Template:
     if source.count("{{") + source.count("{%") > _MAX_TAGS:
         raise too_large
     try:
+        if any(islice(_ENVIRONMENT.lex(source), _MAX_TOKENS, None)):
+            raise too_large
         tree = _ENVIRONMENT.parse(source)
         found = list(tree.find_all(nodes.Node))
     except TemplateSyntaxError as error:
@@ -153,8 +156,6 @@ def _parse(source: str) -> nodes.Template:
         ) from None
     except (RecursionError, ValueError):
         raise too_large from None
-    if len(found) > _MAX_NODES:
-        raise too_large
     for node in found:
         if reason := _refusal(node):
             raise RecipeError(f"The template cannot be used, on its line {node.lineno}: {reason}")

@@ -23,7 +23,7 @@ _WORDS = {"": None, "~": None} | {
     for spell in (str.lower, str.title, str.upper)
 }
 # Dates, `no`, `1:30` and `007` all stay the text that was typed.
-_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,400})?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,4000})?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _NEEDS_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
 
 
@@ -152,8 +152,11 @@ def _text(event: Any) -> str:
 
 
 def _plain(text: str) -> Json:
-    if (number := _NUMBER.fullmatch(text)) and math.isfinite(float(text)):
-        return float(text) if number.lastindex else int(text)
+    number = _NUMBER.fullmatch(text)
+    if number and not number.lastindex:
+        return int(text)
+    if number and math.isfinite(float(text)):
+        return float(text)
     return _WORDS.get(text, text)
 
 
