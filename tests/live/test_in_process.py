@@ -65,7 +65,7 @@ def test_a_whole_run():
     )
     result = run(recipe, 'What is the capital of France? Reply with only JSON, like {"city": "Rome"}.')
     print(result.outcome, [attempt.reply.text for attempt in result.attempts])
-    assert result.value == {"city": "Paris"}
+    assert (result.outcome, list(result.value), result.requests) == ("valid", ["city"], 1)
 
 
 def test_a_download_reports_its_progress(tmp_path, monkeypatch):
