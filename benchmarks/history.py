@@ -2,8 +2,8 @@
 
     python -m benchmarks.history [FILE]
 
-The runs are copies of the four scripted `grading` runs, each with its own input. FILE keeps the filled
-history, to open the app on it: name it history.sqlite, and set WORKBENCH_HOME to its folder.
+The runs are copies of the four scripted `grading` runs, each with its own input. Storing them takes minutes.
+FILE keeps them for next time. To open the app on it, name it history.sqlite and set WORKBENCH_HOME.
 """
 
 import asyncio

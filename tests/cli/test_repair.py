@@ -14,7 +14,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "schema.json").write_text(json.dumps(SCHEMA), encoding="utf-8-sig")
     (tmp_path / "schema.yaml").write_text("type: object\nproperties:\n  score: {type: integer}\n")
-    (tmp_path / "schema.py").write_text("class Grade(BaseModel):\n    score: int\n    note: str\n")
+    (tmp_path / "schema.py").write_text("class Grade(BaseModel):\r    score: int\r    note: str\r")
     (tmp_path / "typo.json").write_text('{\n"type": "objekt"}')
     (tmp_path / "reply.txt").write_bytes(f"\ufeff{GOOD}\r\n".encode())
     (tmp_path / "old.txt").write_bytes(GOOD.encode("cp949"))
@@ -69,8 +69,9 @@ def test_an_opt_in_adds_to_a_recipe():
     [
         pytest.param(["nowhere.txt"], "Cannot read nowhere.txt", id="no-file"),
         pytest.param(["old.txt"], "Save it as UTF-8", id="not-utf-8"),
-        pytest.param(["--schema=typo.json"], "typo.json: Line 2", id="bad-schema"),
+        pytest.param(["--schema=typo.json"], "typo.json: Schema, line 2", id="bad-schema"),
         pytest.param(["--schema=schema.json", "--recipe=grading"], "not both", id="both"),
+        pytest.param(["--schema=-"], "Give --schema a file", id="schema-on-stdin"),
         pytest.param(["--allow=everything"], "no such option", id="unknown-opt-in"),
         pytest.param(["--colour"], "No such option", id="unknown-flag"),
     ],

@@ -177,6 +177,12 @@ def test_an_unusable_file_is_refused_and_left_as_it_is(old_file, spoil, message)
     assert old_file.read_bytes() == before
 
 
+def test_a_file_that_is_deleted_while_in_use_is_a_clear_error(history):
+    history.path.unlink()
+    with pytest.raises(HistoryError, match="deleted while in use"):
+        history.count()
+
+
 def test_a_damaged_run_is_a_clear_error(old_file):
     sql(old_file, "UPDATE contents SET body = substr(body, 1, 50)")
     history = History(old_file)

@@ -72,6 +72,13 @@ def test_the_whole_reply_is_asked_for_where_fields_will_not_do(server, reply):
     assert (result.value, result.attempts[1].kind) == (VALUE, "full")
 
 
+def test_too_many_problems_to_list_force_a_full_retry(server):
+    recipe = fields(schema={"type": "array", "items": {"maximum": 0}})
+    result = send(server, str([1] * 21), "[0]", recipe=recipe)
+    assert (result.value, result.attempts[1].kind) == ([0], "full")
+    assert "and 1 more" in result.attempts[1].feedback
+
+
 def test_a_rule_that_would_apply_twice_forces_a_full_retry(server):
     def double(value):
         return value | {"score": value["score"] * 2}

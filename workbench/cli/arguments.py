@@ -41,19 +41,21 @@ def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] |
         return None, Recipe.load(recipe)
     if schema is None:
         return None, None
+    if schema == STDIN:
+        raise InputError("Standard input is for replies. Give --schema a file.")
     from workbench.recipes.schemas import read_schema
 
     try:
-        return read_schema(read_text(schema)), None
+        return read_schema(read_text(schema, newline=None)), None
     except SchemaError as error:
         raise SchemaError(f"{schema}: {error}") from error
 
 
-def read_text(name: str) -> str:
+def read_text(name: str, *, newline: str | None = "") -> str:
     """At most one character past the pipeline's limit, which is enough for a refusal that names it."""
     try:
         stream = sys.stdin.buffer if name == STDIN else Path(name).open("rb")  # noqa: SIM115
-        with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+        with io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline) as text:
             return text.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise InputError(f"Cannot read {_shown(name)}: it is not UTF-8 text. Save it as UTF-8.") from None

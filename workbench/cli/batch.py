@@ -42,6 +42,8 @@ def run_batch(
     history, several = History(), experiment.size > 1
     if resume:
         experiment = replace(experiment, id=_earlier(history, experiment))
+    elif any(0 < earlier.finished < experiment.size for earlier in history.experiments(like=experiment)[:1]):
+        explain("The same experiment was left unfinished. This starts it anew; --resume would go on with it.")
     stored = history.finished_runs(experiment.id)
     if experiment.variants[0].recipe.model.name == DEMO:
         explain("The demo model plays scripted replies, whatever the prompt and input. Go live with --model.")

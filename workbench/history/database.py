@@ -23,7 +23,7 @@ class Database:
         with self._errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             # Kept open: closing the last connection would fold the log into the file after every write.
-            keeper = self._connect()
+            keeper = self._connect(create=True)
             weakref.finalize(self, keeper.close)
             version = self._version(keeper)  # First, so that a file that is not ours is left untouched.
             # Changing the journal does not wait for other connections as a write does.
@@ -55,7 +55,11 @@ class Database:
             self._version(connection)  # A later release may have migrated the file since we opened it.
             yield connection
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self, *, create: bool = False) -> sqlite3.Connection:
+        if not create and not self.path.exists():
+            raise HistoryError(
+                f"The history {self.path} was moved or deleted while in use. Restart to begin a new one."
+            )
         return sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
 
     def _version(self, connection: sqlite3.Connection) -> int:

@@ -116,6 +116,7 @@ def _insert(connection: sqlite3.Connection, table: str, row: Mapping[str, Any]) 
 def _words(run: Run) -> str:
     replies = "\n".join(exchange.reply.text for exchange in run.exchanges)
     # The value's strings too, where the replies spell them with escapes or the fallback gave them.
+    # Of very many strings all are kept, since looking for each would take quadratic time.
     strings = [node for _, node in walk(run.value) if isinstance(node, str)]
     unseen = [text for text in strings if text not in replies] if len(strings) < 100 else strings
     inputs = [str(node) for _, node in walk(dict(run.input)) if not isinstance(node, dict | list)]

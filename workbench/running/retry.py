@@ -33,7 +33,9 @@ def ask_again(plan: Plan, attempt: Attempt) -> Ask:
     mode, max_tokens = request.mode, request.max_tokens
     cut_off = any(problem.cause == "cut_off" for problem in problems)
     looping = cut_off and _repeats_itself(reply.text)
-    patch = plan_patch(attempt.trace, plan.pipeline) if plan.recipe.retry.mode == "fields" else None
+    # A field is asked for only together with what is wrong with it, so all problems must fit the list.
+    by_field = plan.recipe.retry.mode == "fields" and len(problems) <= _MAX_PROBLEMS
+    patch = plan_patch(attempt.trace, plan.pipeline) if by_field else None
     schema = plan.schema
     if patch and schema is not None:  # The endpoint enforces a schema, so it needs that of the patch.
         schema = _patch_schema(patch, mode) or schema
