@@ -8,7 +8,7 @@ from workbench.pipeline.schema import keyword_validator, type_of
 from workbench.pipeline.validation import BOUNDS, one_of
 from workbench.pipeline.values import Json, Location, same
 
-MAX_LISTED_NODES = 5_000  # The validator sees the whole value; only the list stops here.
+MAX_LISTED_NODES = 2_000  # The validator sees the whole value; only the list stops here.
 
 _CHECK_NAMES = {"missing": "required", "extra": "allowed"}
 

@@ -88,9 +88,10 @@ def _agree(one: Entry, other: Entry) -> bool:
 
 
 def _was_listed(entry: Entry) -> bool:
-    """Whether it fits only as a list's one item, or as an object's one list."""
-    changes = entry.fit.reshapings if entry.fit else ()
-    return any(change.kind == "list_shape" and not change.location for change in changes[:3])
+    """Whether it fits only as the items of a list, or as an object's one list."""
+    changes = entry.fit.reshapings[:3] if entry.fit else ()
+    lines = any(edit[3].kind == "list_shape" for edit in entry.reading.edits[:1])
+    return lines or any(change.kind == "list_shape" and not change.location for change in changes)
 
 
 def _is_part(part: Json, whole: Json) -> bool:
@@ -102,14 +103,14 @@ def _is_rival(text: str, entry: Entry, winner: Entry, judge: Judge) -> bool:
     cause, reading = entry.problems[0].cause, entry.reading
     if cause == "cut_off" and reading.start > winner.reading.start:
         return not reading.wordy or text[reading.start] in ("{", text[winner.reading.start])
-    # Next to one object taken for a list, another that does not fit is a lost item.
+    # Next to objects taken for a list, another that does not fit is a lost item.
     if not (reading.problem and cause in _UNREADABLE) and not (
         _was_listed(winner) and isinstance(_value(winner), list)
     ):
         return False
     if judge.outline.keys:
         return _known_keys(text, entry, judge) > 0
-    return text[reading.start] == text[winner.reading.start]
+    return text[reading.start] == text[winner.reading.start] or text[winner.reading.start] not in "{["
 
 
 def _known_keys(text: str, entry: Entry, judge: Judge) -> int:

@@ -1,5 +1,6 @@
 """From a reply's text to a verdict: the strategies in order, then the choice among what they found."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ from workbench.pipeline.choose import Selection, choose
 from workbench.pipeline.judge import Judge
 from workbench.pipeline.parsing import context, guess
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, cut_off
+from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, broken, cut_off, whole_reply
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import Scan, scan
 from workbench.pipeline.parsing.wrapping import unwrap
 from workbench.pipeline.records import Problem
+from workbench.pipeline.values import Json
 
+_MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
 _GIVE_JSON = "Reply with one JSON value that fits the schema."
 
 
@@ -36,15 +39,19 @@ def manner_for(judge: Judge) -> Manner:
     return Manner("no", thousands)
 
 
-def decide_direct(text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget) -> Decision:
+def decide_direct(text: str, value: Json, judge: Judge, end: Ending, budget: Budget) -> Decision:
     """For a reply that is valid JSON as it stands. Nothing inside it is a candidate."""
-    entry = judge_one(text, reading, judge, end, budget, as_sent=True)
+    entry = judge_one(text, whole_reply(text, value), judge, end, budget, as_sent=True)
     return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
 
 
 def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget) -> Decision:
     off = judge.options.off
-    found = scan(text, budget, manner._replace(cut=True) if end == "cut" else manner)
+    if end == "cut":
+        manner = manner._replace(cut=True)
+    found = scan(text, budget, manner)
+    if not found.readings and manner.scalars == "no":
+        found = _scan_for_scalars(text, judge, manner, budget) or found
     readings, prose = context.sort_out(text, found)
     budget.lap("extract")
     if not readings:
@@ -74,6 +81,21 @@ def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget)
     if not edits and "syntax" in off:
         return Decision((switched_off("direct", reading),), Entry(reading), edits, None, entries, {}, prose)
     return Decision(problems, best, edits, next(reversed(edits), "syntax"), entries, selection.reasons, prose)
+
+
+def _scan_for_scalars(text: str, judge: Judge, manner: Manner, budget: Budget) -> Scan | None:
+    """Scalars where none was asked for: JSON Lines for a list or, with no schema, one alone in a fence."""
+    fenced = judge.outline.root.anything and "```" in text
+    if not (fenced or judge.outline.takes_list):
+        return None
+    found = scan(text, budget, manner._replace(scalars="yes"))
+    if not fenced:
+        return found if len(found.readings) > 1 else None
+    return (
+        found
+        if len(found.readings) == 1 and text[found.readings[0].end :].lstrip().startswith("```")
+        else None
+    )
 
 
 def _last_resort(text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget) -> Entry | None:
@@ -114,6 +136,10 @@ def _nothing_found(text: str, found: Scan, end: Ending) -> Problem:
         return cut_off(
             "inside its reasoning" if found.reasoning_unclosed else "before any value begins", len(text)
         )
+    if member := _MEMBER.search(text, found.reasoning[-1][1] if found.reasoning else 0):
+        return broken(
+            "it has keys and values, but no object that can be read around them", member.start()
+        ).problem
     if not text.strip():
         message = "The reply is empty."
     elif found.reasoning:

@@ -76,14 +76,11 @@ class Judge:
 
     def passes_untouched(self, value: Json, source: str) -> bool:
         """A quick yes for the common case. After a no, `fit` decides."""
-        return self._schema_only and not self._needs_a_look(value, source) and self.validator.is_valid(value)
-
-    def _needs_a_look(self, value: Json, source: str) -> bool:
-        return (
-            (type(value) is dict and ("properties" in value or "$defs" in value or value == self.schema))
-            or _has_dots(source)
-            or self._has_point_zero(source)
-        )
+        if type(value) is dict and ("properties" in value or "$defs" in value or value == self.schema):
+            return False
+        if ("." in source or "…" in source) and (_has_dots(source) or self._has_point_zero(source)):
+            return False
+        return self._schema_only and self.validator.is_valid(value)
 
     def _has_point_zero(self, source: str) -> bool:
         return self._has_integers and ".0" in source and bool(_POINT_ZERO.search(source))

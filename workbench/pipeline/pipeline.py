@@ -1,5 +1,6 @@
 """The pipeline: one schema, its rules and checks, and any number of replies."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.decide import Decision, decide, decide_direct, manner_for
-from workbench.pipeline.explain import explain
-from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.explain import Explanation
+from workbench.pipeline.judge import Judge
 from workbench.pipeline.options import OPT_INS, read_options
 from workbench.pipeline.parsing import guess
-from workbench.pipeline.parsing.decoding import read_whole
-from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.parsing.edits import whole_reply
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
-from workbench.pipeline.records import STRATEGIES, Details, Step
+from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
+from workbench.pipeline.records import STRATEGIES, Step
 from workbench.pipeline.schema import Schema
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import Json, dump
@@ -67,22 +68,16 @@ class Pipeline:
         try:
             if len(text) > MAX_CHARACTERS:
                 raise OverLimitError(TOO_LONG)
-            reading = read_whole(text) if self._direct else None
-            if reading and not reading.problem and text[reading.start] in "{[":
+            value = decode_whole(text) if self._direct else NOT_JSON
+            if type(value) in (dict, list):
                 parsed_at = perf_counter()
-                if judge.passes_untouched(reading.value, text):
+                if judge.passes_untouched(value, text):
                     seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
-                    return Trace(
-                        text,
-                        finish_reason,
-                        reading.value,
-                        "direct",
-                        partial(self._explain_valid, text, seconds),
-                    )
+                    return Trace(text, finish_reason, value, "direct", Explanation(text, judge, seconds))
             budget = Budget(started)
             budget.lap("direct")
-            if reading:
-                decision = decide_direct(text, reading, judge, ending(finish_reason), budget)
+            if value is not NOT_JSON:
+                decision = decide_direct(text, value, judge, ending(finish_reason), budget)
             else:
                 decision = decide(text, judge, self._manner, ending(finish_reason), budget)
         except OverLimitError as error:
@@ -97,13 +92,16 @@ class Pipeline:
         strict = Pipeline().repair(text, "stop")
         if strict.parsed_by != "direct":
             return strict
-        entry = Entry(Reading(0, len(text), (), text, strict.draft), self._judge.validate(strict.draft))
+        entry = Entry(whole_reply(text, strict.draft), self._judge.validate(strict.draft))
         budget.lap("validate")
         return self._trace(text, None, Decision(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
 
     def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
         """What each strategy makes of the reply with the other five switched off."""
-        return tuple(self._alone(name, text, finish_reason) for name in STRATEGIES)
+        direct = self._alone("direct", text, finish_reason)
+        if direct.status == "failed":
+            return direct, *(self._alone(name, text, finish_reason) for name in STRATEGIES[1:])
+        return direct, *(Step(name=name, status="skipped", note="Nothing to do.") for name in STRATEGIES[1:])
 
     def rescues(self, text: str, finish_reason: str | None = None) -> dict[str, Trace]:
         """The opt-ins, each of which would make this rejected reply pass, with the trace it would have."""
@@ -127,21 +125,17 @@ class Pipeline:
         self, text: str, finish_reason: str | None, decision: Decision, seconds: Mapping[str, float]
     ) -> Trace:
         fit = decision.best.fit if decision.best and decision.parsed_by else None
-        details = partial(explain, text, decision, self._judge, seconds)
-        if fit is None or decision.problems:
-            draft = fit.value if fit and fit.problems else None
-            return Trace(text, finish_reason, draft, decision.parsed_by, details, decision.problems)
-        if fit.rules and any(result.changes for result in fit.rules):
-            fixed_by: str | None = "rules"
-        else:
-            fixed_by = "shape" if fit.reshapings else decision.parsed_by if decision.edits else None
-        return Trace(text, finish_reason, fit.value, decision.parsed_by, details, (), fixed_by, fit.parsed)
-
-    def _explain_valid(self, text: str, seconds: Mapping[str, float]) -> Details:
-        reading = read_whole(text)
-        assert reading
-        entry = Entry(reading, Fit(reading.value, (), reading.value))
-        return explain(text, Decision((), entry, {}, "direct", [entry]), self._judge, seconds)
+        details = Explanation(text, self._judge, seconds, decision)
+        if fit is None or (decision.problems and not fit.problems):
+            return Trace(text, finish_reason, None, decision.parsed_by, details, decision.problems)
+        fixed_by, value = decision.parsed_by if decision.edits else None, fit.value
+        if fit.reshapings or fit.rules:
+            by_rules = any(result.changes for result in fit.rules)
+            fixed_by = "rules" if by_rules else "shape" if fit.reshapings else fixed_by
+            value = json.loads(json.dumps(value))  # The caller's copy; the steps are built from ours.
+        if decision.problems:
+            return Trace(text, finish_reason, value, decision.parsed_by, details, decision.problems)
+        return Trace(text, finish_reason, value, decision.parsed_by, details, (), fixed_by, fit.parsed)
 
     def _alone(self, name: str, text: str, finish_reason: str | None) -> Step:
         off = self._judge.options.off.difference(STRATEGIES) | {
@@ -149,19 +143,15 @@ class Pipeline:
         }
         started = perf_counter()
         trace = self._rebuild(off=off).repair(text, finish_reason)
-        step = Step(name=name, status="failed", note="", before=text, seconds=perf_counter() - started)
+        step = replace(trace.steps[STRATEGIES.index(name)], seconds=perf_counter() - started)
         if trace.parsed_by == name:
             note = trace.problems[0].message if trace.problems else "Gives a value that passes."
-            shown = "" if trace.problems and trace.draft is None else dump(trace.draft)
-            return replace(step, status="done" if trace.ok else "partial", note=note, after=shown)
+            return replace(step, status="done" if trace.ok else "partial", note=note)
         if name == "json-repair" and (would_give := guess.would_have_given(text, 0, len(text))):
-            note = "Gives a guess, which passes no audit on its own."
-            return replace(
-                step, note=note, after=" ".join(line.strip() for line in would_give.text.split("\n"))
-            )
-        if "switched off" in trace.problems[0].message:
-            needed = trace.problems[0].message.split('"')[1]
-            if needed == "direct":
-                return replace(step, status="skipped", note="Nothing to do: the reply is valid JSON.")
-            return replace(step, note="Not enough on its own.")
-        return replace(step, note=trace.problems[0].message)
+            note = "Gives a guess that does not pass the audit."
+            return replace(step, status="failed", note=note, after=would_give.text)
+        if step.status == "partial":
+            return replace(step, note=f"{step.note} What is left needs another strategy.")
+        if name == "syntax" and step.status == "skipped":
+            return replace(step, status="failed", note="The reply is not one value alone.", after="")
+        return replace(step, after="")

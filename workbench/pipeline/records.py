@@ -102,15 +102,3 @@ class Guess:
     text: str  # Its result, as indented JSON.
     invented: tuple[Span, ...]  # The stretches of `text` that the reply does not bear out.
     dropped: tuple[str, ...]  # Pieces of the reply that are missing from it.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Details:
-    """The part of a trace that is built on first use."""
-
-    steps: tuple[Step, ...]
-    checks: tuple[CheckResult, ...] = ()
-    candidates: tuple[Candidate, ...] = ()
-    warnings: tuple[str, ...] = ()
-    preview: str | None = None
-    guess: Guess | None = None

@@ -48,8 +48,11 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
     """`source` is the JSON text of `value`."""
     shaper = _Shaper(source, options, budget)
     whole = shaper.at(value, outline.root, ())
-    inner = wrapped(value, outline) if shaper.may("wrappers") and (whole.faults or whole.changes) else None
-    if inner is None:
+    if not (whole.faults or whole.changes) or not shaper.may("wrappers"):
+        return whole
+    decoding = shaper.decoded(value, ()) if isinstance(value, str) else None
+    outer = decoding.after if decoding else value
+    if not (inner := wrapped(outer, outline)):
         return whole
     label, content = inner
     unwrapped = shaper.at(content, outline.root, ())
@@ -59,9 +62,11 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
         return whole  # `{"allergies": [...]}` is another list, not `{"facts": [...]}` in a wrapper.
     if unwrapped.faults < whole.faults:
         reason = f"The value was wrapped in {dump(label) if label else 'a list'}"
-        change = Reshaping("wrappers", reason, (), value, content, "lossless")
-        return Shaped(unwrapped.value, [change, *unwrapped.changes], unwrapped.faults)
-    return whole if whole.faults or unwrapped.faults else Shaped(value, [], _WRONG_TYPE)
+        steps = [decoding, Reshaping("wrappers", reason, (), outer, content, "lossless")]
+        return Shaped(unwrapped.value, [*filter(None, steps), *unwrapped.changes], unwrapped.faults)
+    if whole.faults or unwrapped.faults or same(whole.value, unwrapped.value):
+        return whole
+    return Shaped(value, [], _WRONG_TYPE)  # It fits both with and without its outer layer, differently.
 
 
 class _Shaper:
@@ -127,18 +132,22 @@ class _Shaper:
             _WRONG_TYPE if type_of(value) not in form.types else 1 + 9 * (len(form.members or ()) == 1),
         )
 
+    def decoded(self, text: str, place: Location) -> Reshaping | None:
+        if not self.may("encoded") or not (
+            reading := read_encoded(text, self.budget, tolerant=self.may("syntax"))
+        ):
+            return None
+        self.unread.append(reading.json)
+        return Reshaping(
+            "encoded", "The value was encoded as a JSON string", place, text, reading.value, "lossless"
+        )
+
     def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
         """The object or list that a value of another type stands for."""
         wants_list = "array" in form.types
         if isinstance(value, str) and (wants_list or "object" in form.types):
-            if reading := read_encoded(value, self.budget, tolerant=self.may("syntax")):
-                self.unread.append(reading.json)
-                reason = "The value was encoded as a JSON string"
-                return (
-                    Reshaping("encoded", reason, place, value, reading.value, "lossless")
-                    if self.may("encoded")
-                    else None
-                )
+            if decoding := self.decoded(value, place):
+                return decoding
             if (
                 wants_list
                 and value.strip()[:1] not in "[{"

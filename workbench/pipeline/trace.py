@@ -1,20 +1,23 @@
 """The immutable record of one reply's way through the pipeline."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from workbench.pipeline.records import Candidate, Change, CheckResult, Details, Guess, Problem, Step
+from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step
 from workbench.pipeline.values import Json
+
+if TYPE_CHECKING:
+    from workbench.pipeline.explain import Explanation
 
 Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
 
 _COSTS = {"reinterpreted": "reinterpreted", "dropped": "dropped", "supplied": "supplied by a rule"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Trace:
     text: str
     finish_reason: str | None
@@ -22,10 +25,27 @@ class Trace:
     # accepted, the value that does not fit if one was read, and None otherwise.
     draft: Json
     parsed_by: str | None  # The strategy that yielded JSON.
-    _explain: Callable[[], Details] = field(repr=False)
-    problems: tuple[Problem, ...] = ()
-    fixed_by: str | None = None  # The last stage that changed an accepted reply.
-    parsed: Any = None  # The instance, where the schema is a Pydantic class.
+    _details: "Explanation | _Stored"
+    problems: tuple[Problem, ...]
+    fixed_by: str | None  # The last stage that changed an accepted reply.
+    parsed: Any  # The instance, where the schema is a Pydantic class.
+
+    def __init__(
+        self,
+        text: str,
+        finish_reason: str | None,
+        draft: Json,
+        parsed_by: str | None,
+        _details: "Explanation | _Stored",
+        problems: tuple[Problem, ...] = (),
+        fixed_by: str | None = None,
+        parsed: Any = None,
+    ) -> None:
+        # A frozen dataclass's own __init__ takes as long as parsing a short reply.
+        fields = self.__dict__
+        fields["text"], fields["finish_reason"], fields["draft"] = text, finish_reason, draft
+        fields["parsed_by"], fields["_details"], fields["problems"] = parsed_by, _details, problems
+        fields["fixed_by"], fields["parsed"] = fixed_by, parsed
 
     @property
     def ok(self) -> bool:
@@ -40,10 +60,6 @@ class Trace:
     def outcome(self) -> Verdict:
         return "rejected" if self.problems else "repaired" if self.fixed_by else "valid"
 
-    @cached_property
-    def _details(self) -> Details:
-        return self._explain()
-
     @property
     def steps(self) -> tuple[Step, ...]:
         """One step for each of `STAGES`, in order, including those that did nothing."""
@@ -51,7 +67,7 @@ class Trace:
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        return tuple(change for step in self.steps for change in step.changes)
+        return self._details.changes
 
     @property
     def checks(self) -> tuple[CheckResult, ...]:
@@ -104,7 +120,7 @@ class Trace:
             "fixed_by": self.fixed_by,
             "problems": [asdict(problem) | {"path": problem.path} for problem in self.problems],
             "steps": [_write_step(step) for step in self.steps],
-            "checks": [asdict(check) for check in self.checks],
+            "checks": [_write_check(check) for check in self.checks],
             "candidates": [asdict(candidate) for candidate in self.candidates],
             "warnings": list(self.warnings),
             "preview": self.preview,
@@ -113,20 +129,16 @@ class Trace:
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "Trace":
-        def explain() -> Details:
-            return Details(
-                steps=tuple(map(_read_step, data["steps"])),
-                checks=tuple(CheckResult(**_fields(check)) for check in data["checks"]),
-                candidates=tuple(Candidate(**_fields(candidate)) for candidate in data["candidates"]),
-                warnings=tuple(data["warnings"]),
-                preview=data["preview"],
-                guess=data["guess"] and Guess(**_fields(data["guess"])),
-            )
-
         problems = tuple(Problem(**_fields(problem)) for problem in data["problems"])
         draft = data["draft" if problems else "value"]
         return Trace(
-            data["text"], data["finish_reason"], draft, data["parsed_by"], explain, problems, data["fixed_by"]
+            data["text"],
+            data["finish_reason"],
+            draft,
+            data["parsed_by"],
+            _Stored(data),
+            problems,
+            data["fixed_by"],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -142,10 +154,42 @@ class Trace:
         return trace_html(self)
 
 
+class _Stored:
+    """The details of a trace that was read back."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        self._data = data
+        self.warnings: tuple[str, ...] = tuple(data["warnings"])
+        self.preview: str | None = data["preview"]
+        self.guess = Guess(**_fields(data["guess"])) if data["guess"] else None
+        self.candidates = tuple(Candidate(**_fields(candidate)) for candidate in data["candidates"])
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(map(_read_step, self._data["steps"]))
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for step in self.steps for change in step.changes)
+
+    @cached_property
+    def checks(self) -> tuple[CheckResult, ...]:
+        return tuple(CheckResult(**_fields(check)) for check in self._data["checks"])
+
+
 def _write_step(step: Step) -> dict[str, Any]:
     plain = {name: getattr(step, name) for name in ("name", "status", "note", "before", "after", "seconds")}
     changes = [change._asdict() for change in step.changes]
     return plain | {"changes": changes, "parts": [_write_step(part) for part in step.parts]}
+
+
+def _write_check(check: CheckResult) -> dict[str, Any]:
+    return {
+        "location": check.location,
+        "check": check.check,
+        "expected": check.expected,
+        "passed": check.passed,
+    }
 
 
 def _read_step(data: Mapping[str, Any]) -> Step:

@@ -1,5 +1,6 @@
 """The validator's errors, as problems that a person or a model can act on."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -11,6 +12,8 @@ from workbench.pipeline.schema import type_of
 from workbench.pipeline.values import Json, Location, dump, json_path, shorten
 
 MAX_PROBLEMS = 50
+# The validator builds all its errors at once, at 2 KB each, so a longer value is told only its first.
+_MAX_FULLY_REPORTED = 100_000
 
 # For each keyword that bounds a value: its cause, and what it asks for.
 BOUNDS: dict[str, tuple[Cause, str]] = {
@@ -34,8 +37,18 @@ _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
 def schema_problems(validator: Validator, value: Json) -> tuple[Problem, ...]:
-    found = (problem for error in validator.iter_errors(value) for problem in _problems(error, value))
+    found = (problem for error in _errors(validator, value) for problem in _problems(error, value))
     return tuple(dict.fromkeys(islice(found, MAX_PROBLEMS)))
+
+
+def _errors(validator: Validator, value: Json) -> Iterable[ValidationError]:
+    if len(json.dumps(value)) <= _MAX_FULLY_REPORTED:
+        return validator.iter_errors(value)
+    try:
+        validator.validate(value)
+    except ValidationError as first:
+        return [first]
+    return []
 
 
 def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:

@@ -6,18 +6,21 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.decoding import has_only_words
 from workbench.pipeline.parsing.edits import Edit, Reading, Repair, apply, broken
 from workbench.pipeline.parsing.scan import Scan
 
 _JOINED = Repair("list_shape", "JSON Lines are the items of one list")
 
-_CITATION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}")
-_INTRODUCED = re.compile(rf"(?:\A|[\n:：>]|```\w*+)[ \t*`{lex.INVISIBLE}]*+\Z")
+_MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
+_ALTERNATIVE = re.compile(r"[ ,]*+(?:or )?")
+_INTRODUCED = re.compile(rf"(?:\A|\bis|[\n:：>]|```\w*+)[ \t*`{lex.INVISIBLE}]*+\Z")
 _ENDS_LINE = re.compile(rf"[ \t\r.*`{lex.INVISIBLE}]*+(?:\n|{lex.END}|{lex.LINE_COMMENT})")
 _AFTER_KEY = re.compile(rf"{lex.QUOTED_KEY}\s*+{lex.COLON}\s*+\Z")
 _MEMBER = rf"{lex.QUOTED_KEY}\s*+{lex.COLON}"
 _MEMBER_NEXT = re.compile(rf"[ \t\r]*+,?[ \t\r]*+\n?[ \t]*+{_MEMBER}")
 _DATA_IN_PROSE = re.compile(rf"\A\s*+,|{_MEMBER}|\w:\s*+[\"'\d]|[\"']\s*+(?:\Z|,\s*+[\"'])")
+_QUOTE = re.compile(f"[{lex.QUOTES}]")
 _BRACKETS = re.compile(r"[{}\[\]]")
 _BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
 _NEARBY = 400
@@ -25,24 +28,34 @@ _NEARBY = 400
 
 def sort_out(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
     """The candidates, with a problem on each that is only a fragment, and the brackets that are prose."""
+    if len(found.readings) == 1 and _is_plainly_whole(text, found.readings[0]):
+        return found.readings, []
     candidates: list[Reading] = []
     prose: list[Reading] = []
-    for reading in found.readings:
-        (prose if _is_prose(text, reading) else candidates).append(reading)
+    in_sentence = [_is_prose(text, reading) for reading in found.readings]
+    for index, (earlier, later) in enumerate(pairwise(found.readings)):
+        # In `[1, 2] or [3]`, the second is no citation.
+        if in_sentence[index] != in_sentence[index + 1] and _ALTERNATIVE.fullmatch(
+            text, earlier.end, later.start
+        ):
+            in_sentence[index] = in_sentence[index + 1] = False
+    for reading, is_prose in zip(found.readings, in_sentence, strict=True):
+        (prose if is_prose else candidates).append(reading)
     return _mark_fragments(text, candidates, [start for start, _ in found.reasoning]), prose
+
+
+def _is_plainly_whole(text: str, reading: Reading) -> bool:
+    """The usual case, told quickly: a real value that ends the reply, with no quote before it."""
+    ends_reply = reading.end == len(text) and reading.end - reading.start > 40
+    return ends_reply and not reading.wordy and not _QUOTE.search(text, 0, reading.start)
 
 
 def _is_prose(text: str, reading: Reading) -> bool:
     """Whether the brackets belong to a sentence: a citation, a mention of `{}`, words in brackets."""
-    if not (_CITATION.fullmatch(text, reading.start, reading.end) or (reading.wordy and _has_words(reading))):
+    if not (_MENTION.fullmatch(text, reading.start, reading.end) or has_only_words(reading)):
         return False
     introduced = _INTRODUCED.search(text, max(0, reading.start - 40), reading.start)
     return not (introduced and _ENDS_LINE.match(text, reading.end))
-
-
-def _has_words(reading: Reading) -> bool:
-    no_value = reading.problem is not None and reading.problem.cause != "cut_off"
-    return no_value or any(edit[3].kind == "quotes" for edit in reading.edits)
 
 
 def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int]) -> list[Reading]:
@@ -113,7 +126,8 @@ def as_list(text: str, lines: Sequence[Reading]) -> Reading:
             return Reading(start, end, edits, apply(text, edits, start, sound), None, line.problem)
         if index:
             gap = text[lines[index - 1].end : line.start]
-            edits.append((line.start - len(gap), line.start, ",\n" if "\n" in gap else ",", _JOINED))
+            if gap.strip(" \t\r\n") != ",":
+                edits.append((line.start - len(gap), line.start, ",\n" if "\n" in gap else ",", _JOINED))
         edits += line.edits
     edits.append((end, end, "]", _JOINED))
     unclosed = lines[-1].unclosed and lines[-1].unclosed + "]"

@@ -10,9 +10,6 @@ from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
 from workbench.pipeline.records import Problem
 
-# A failed parse costs more than this look at the first characters.
-STRICT_START = r'(?=(?:\[\s*+)?\{\s*+["}]|\[\s*+[^{]|["\dtfn-])'
-_MAY_BE_JSON = re.compile(rf"[ \t\r\n]*+{STRICT_START}")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 _HUGE_NUMBER = Problem(
@@ -25,18 +22,6 @@ _HALF_A_CHARACTER = Problem(
     message="A string holds half of a character (a lone surrogate), which cannot be stored or sent.",
     remedy="Write whole characters.",
 )
-
-
-def read_whole(text: str) -> Reading | None:
-    """The reading of a reply that is valid JSON and nothing else."""
-    if not (opening := _MAY_BE_JSON.match(text)):
-        return None
-    reading = read_strictly(text, opening.end())
-    return (
-        reading
-        if reading and (reading.end == len(text) or not text[reading.end :].strip(" \t\r\n"))
-        else None
-    )
 
 
 def read_strictly(text: str, start: int) -> Reading | None:
@@ -71,6 +56,12 @@ def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
     return Reading(*reading[:4], value, problem, *reading[6:])
 
 
+def has_only_words(reading: Reading) -> bool:
+    """Whether it may be words in brackets, such as `[see above]`, rather than a list."""
+    no_value = reading.problem is not None and reading.problem.cause != "cut_off"
+    return reading.wordy and (no_value or any(edit[3].kind == "quotes" for edit in reading.edits))
+
+
 def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None:
     """The object or list that a string's content spells out, whole and with nothing beside it."""
     text = text.strip()
@@ -83,6 +74,12 @@ def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None
         return read_encoded(reading.value, budget, tolerant=tolerant)
     if not reading and tolerant:
         reading = decoded(text, read(text, 0, budget, Manner())[0], budget)
-    if not reading or reading.problem or reading.unclosed or reading.wordy or reading.end < len(text):
+    if (
+        not reading
+        or reading.problem
+        or reading.unclosed
+        or reading.end < len(text)
+        or has_only_words(reading)
+    ):
         return None
     return reading

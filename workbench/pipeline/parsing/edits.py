@@ -40,6 +40,12 @@ class Reading(NamedTuple):
     wordy: bool = False  # Nothing in it is quoted, keyed or nested, so it may be prose in brackets.
 
 
+def whole_reply(text: str, value: Json) -> Reading:
+    """The reading of a reply that is valid JSON as it stands."""
+    start, source = len(text) - len(text.lstrip()), text.strip()
+    return Reading(start, start + len(source), (), source, value)
+
+
 class UnreadableError(Exception):
     """The reader cannot go on without guessing."""
 
@@ -78,9 +84,12 @@ def apply(text: str, edits: Iterable[Edit], start: int, end: int) -> str:
 
 
 def as_changes(text: str, edits: Iterable[Edit], stage: str) -> tuple[Change, ...]:
+    make = Change._make
     return tuple(
-        Change(stage, kind, reason, fidelity, text[start:end], after, (start, end))
-        for start, end, after, (kind, reason, fidelity) in edits
+        [
+            make((stage, kind, reason, fidelity, text[start:end], after, (start, end), None))
+            for start, end, after, (kind, reason, fidelity) in edits
+        ]
     )
 
 

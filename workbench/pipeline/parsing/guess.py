@@ -14,8 +14,10 @@ from workbench.pipeline.values import Span, dump
 
 _GUESSED = Repair("json-repair", "json-repair's punctuation; no key, value or bracket differs", "guessed")
 
+# A string, a bracket, a number, a word, a string that is cut off, or anything else but a separator.
 _TOKEN = re.compile(
-    rf"""({lex.STRING}|'[^'\\]*+')|([{{}}\[\]])|({lex.NUMBER})(?![\w.])|([^\W\d][\w-]*+)|[^\s,:;=>{{}}\[\]]++""",
+    rf"""({lex.STRING}|'[^'\\]*+')|([{{}}\[\]])|({lex.NUMBER})(?![\w.])|([^\W\d][\w-]*+)"""
+    r"""|("[^"]*+\Z)|[^\s,:;=>{}\[\]]++""",
     re.DOTALL,
 )
 _LITERALS = {
@@ -39,6 +41,8 @@ def _tokens(text: str, start: int, end: int) -> list[_Token]:
 
 def _meaning(token: re.Match[str]) -> str:
     try:
+        if token[5]:
+            return dump(json.loads(token[5].rstrip() + '"', strict=False))
         if token[1] and token[1][0] == '"':
             return dump(json.loads(token[1], strict=False))
         if token[1] or token[4]:

@@ -34,8 +34,8 @@ ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?){BLANK}{COLON}(?!//)|{UNCLOSED_KEY}
 
 # Where a value can stop without its closers: the text ends, or its fence or tag does.
 END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
-# A last paragraph with no trace of JSON in it.
-SIGN_OFF = r"[ \t\r]*+\n\s*+(?=[^\W\d_]\S*+ \S++ )[^\"{}\[\]]{1,1000}+\Z"
+# Closing sentences with no trace of JSON in them, not even a bare key.
+SIGN_OFF = r"[ \t\r]*+\n\s*+(?![a-z]|[^\n:：]{0,40}+[:：])[^\W\d_][^\"{}\[\]]{3,1000}(?<=[.!?。！？])\s*+\Z"
 
 AT_END = re.compile(END)
 AT_KEY = re.compile(ANY_KEY)

@@ -6,7 +6,7 @@ from workbench.pipeline.records import Problem
 
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_DEPTH = 200
-MAX_STEPS = 450_000  # Tokens and repairs read one by one. Valid JSON is read in bulk and costs none.
+MAX_STEPS = 500_000  # Tokens and repairs read one by one. Valid JSON is read in bulk and costs none.
 MAX_CANDIDATES = 500
 MAX_GUESS_CHARACTERS = 4_000  # json-repair is quadratic on some texts: 7 s at 10 KB.
 

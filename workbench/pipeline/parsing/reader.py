@@ -41,13 +41,19 @@ _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
 
 # Nearly all members and items are plain, and take one match each. The rest go token by token.
 _WS = r"[ \t\r\n]*+"
-_PLAIN = rf"""(?:(?:"[^"\\\x00-\x1f]*+"|('[^'"\\\x00-\x1f]*+')|{lex.NUMBER}|true|false|null)"""
+_PLAIN = rf"""(?:"[^"\\\x00-\x1f]*+"|('[^'"\\\x00-\x1f]*+')|{lex.NUMBER}|true|false|null)"""
 _PLAIN_KEY = r"""(?:"[\w \-]*+"|('[\w \-]*+')|([A-Za-z_]\w*+))"""
-_PLAIN_MEMBER = re.compile(
-    rf"{_WS}(,)?{_WS}{_PLAIN_KEY}:{_WS}"
-    rf"""{_PLAIN}(?={_WS}(?:\}}|,{_WS}(?:\}}|["'][\w \-]++["']:|\w++:[ ])))|([{{\[]))"""
+_MEMBER_ENDS = rf"""(?={_WS}(?:\}}|,{_WS}(?:\}}|["'][\w \-]++["']:|\w++:[ ])))"""
+_ITEM_ENDS = rf"""(?={_WS}[,\]])(?<!\s['"])"""
+_NUMBERS = rf"(?:{lex.NUMBER},{_WS}(?=-?[0-9][0-9.]*+,)){{0,100}}"
+# Both have the same groups: comma, single-quoted key, bare key, single-quoted value, opener.
+_PLAIN_MEMBER = re.compile(rf"{_WS}(,)?{_WS}{_PLAIN_KEY}:{_WS}(?:{_PLAIN}{_MEMBER_ENDS}|([{{\[]))")
+_PLAIN_ITEM = re.compile(rf"{_WS}(,)?{_WS}()()(?:{_NUMBERS}{_PLAIN}{_ITEM_ENDS}|([{{\[]))")
+# One or two closers, then a sign of what they leave open: a list, an object, or nothing.
+_CLOSER = rf"{_WS}(,)?{_WS}([}}\]])"
+_PLAIN_CLOSERS = re.compile(
+    rf'{_CLOSER}(?:{_CLOSER})?(?={_WS}(?:,{_WS}(?:([{{\[])|("?[A-Za-z_]\w*+"?: ))|\Z|[A-Z`<]))'
 )
-_PLAIN_ITEM = re.compile(rf"{_WS}(,)?{_WS}()?+()?+{_PLAIN}(?={_WS}[,\]])(?<!\s['\"])|([{{\[]))")
 
 _GAP = re.compile(
     rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))"
@@ -109,34 +115,62 @@ class _Reader:
         )
 
     def read(self, start: int) -> int:
-        text, edits, stack = self.text, self.edits, self.stack
         position = self._value(start, "")
-        while stack:
-            self.budget.spend()
+        while self.stack:
+            position = self._plain_entries(position)
             if not self.problem:
                 self.sound = position
-            top = stack[-1]
-            plain = (_PLAIN_MEMBER if top == "}" else _PLAIN_ITEM).match(text, position)
-            if not plain or top == ")" or (plain[1] is not None) != self.filled:
-                position = self._entry(position, top)
-                continue
-            _, single_key, bare_key, single, opener = plain.groups()
-            if bare_key:
-                edits.append((*plain.span(3), f'"{bare_key}"', UNQUOTED))
-            elif single_key:
-                edits.append((*plain.span(2), f'"{single_key[1:-1]}"', REQUOTED))
-            position, self.filled = plain.end(), True
-            if opener:
-                position = self._open(position - 1)
-            elif single:
-                edits.append((position - len(single), position, f'"{single[1:-1]}"', REQUOTED))
-            if self.wordy and (top == "}" or text[position - 1] in "\"'"):
-                self.wordy = False
+            position = self._plain_closers(position) or self._entry(position, self.stack[-1])
         return position
+
+    def _plain_entries(self, position: int) -> int:
+        text, add, stack, filled = self.text, self.edits.append, self.stack, self.filled
+        match = (_PLAIN_MEMBER if stack[-1] == "}" else _PLAIN_ITEM).match
+        steps, left = 1, self.budget.left if stack[-1] != ")" else 0
+        while steps < left and (plain := match(text, position)):
+            comma, single_key, bare_key, single, opener = plain.groups()
+            if (comma is None) is filled:
+                break
+            steps, position, filled = steps + 1, plain.end(), True
+            if bare_key:
+                start, end = plain.span(3)
+                add((start, end, f'"{bare_key}"', UNQUOTED))
+            elif single_key:
+                start, end = plain.span(2)
+                add((start, end, f'"{single_key[1:-1]}"', REQUOTED))
+            if single:
+                add((position - len(single), position, f'"{single[1:-1]}"', REQUOTED))
+            elif opener:
+                self._open(position - 1)
+                match, filled = (_PLAIN_MEMBER if opener == "{" else _PLAIN_ITEM).match, False
+            if self.wordy and (stack[-1] == "}" or text[position - 1] in "\"'"):
+                self.wordy = False
+        self.filled = filled
+        self.budget.spend(steps)
+        return position
+
+    def _plain_closers(self, position: int) -> int | None:
+        if not (found := _PLAIN_CLOSERS.match(self.text, position)):
+            return None
+        comma, closer, second_comma, second, item_next, key_next = found.groups()
+        wanted = [second, closer] if second else [closer]
+        if item_next or (key_next and wanted[0] == "]"):
+            wanted.insert(0, "]" if item_next else "}")
+        elif key_next or len(self.stack) != len(wanted):
+            return None
+        if self.stack[-len(wanted) :] != wanted:
+            return None
+        for group, trailing in ((1, comma), (3, second_comma)):
+            if trailing:
+                self.edits.append((*found.span(group), "", _COMMA_DROPPED))
+        del self.stack[-2 if second else -1 :]
+        self.filled = True
+        return found.end()
 
     def _entry(self, previous: int, top: str) -> int:
         """Read whatever follows an opener or a value: closers, the end, or one more entry."""
         text = self.text
+        self.budget.spend()
         position, commas = self._gap(previous)
         if text[position : position + 1] in _CLOSERS:
             return self._close(position, commas)
@@ -255,7 +289,7 @@ class _Reader:
         while (closer := _CLOSERS.get(text[position : position + 1])) and (
             closer != ")" or self.tuples or not run
         ):
-            self.budget.spend()
+            self.budget.spend(2)
             if closer == ")":
                 self._close_tuple(position, has_comma=bool(commas), empty=not (self.filled or run))
             if commas:

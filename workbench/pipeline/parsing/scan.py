@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
-from workbench.pipeline.parsing.decoding import STRICT_START, decoded, read_strictly
+from workbench.pipeline.parsing.decoding import decoded, read_strictly
 from workbench.pipeline.parsing.edits import Manner, Reading, broken
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
+from workbench.pipeline.parsing.strict import MAY_BE_JSON
 from workbench.pipeline.values import Span
 
 _QUICK_START = re.compile(
@@ -28,8 +29,8 @@ _LIST = (
 )
 _LINE_START = rf"(?:^|(?<=[>:：])|(?<=```))[ \t{lex.INVISIBLE}]*+"
 _LINE_END = rf"(?=[ \t\r{lex.INVISIBLE}]*+(?:\n|{lex.END}))"
-_ENCODED = r'"(?=(?:\s|\\[nrt])*+[{\[](?:[\s{\[]|\\[nrt]){0,200}+\\")'
-_TUPLE = rf"^\((?=\s*+(?:['\"({{\[]|{lex.NUMBER},))"
+_ENCODED = r'"(?=(?:\s|\\[nrt])*+[{\[][^"\\\n]{0,200}+\\["nrtu])'
+_TUPLE = rf"(?:^|(?<=>))\((?={lex.BLANK}(?:[{lex.QUOTES}({{\[]|[\w.+ -]{{1,40}}+{lex.BLANK}{lex.COMMA}))"
 _SCALAR = rf"(?=[{lex.QUOTES}]|(?:{lex.NUMBER}|true|false|null|none){_LINE_END})"
 _WORDS = rf"(?=\w[\w -]{{0,60}}+{_LINE_END})"
 
@@ -41,7 +42,7 @@ _IN_BROKEN = re.compile(
     rf"|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))",
     re.IGNORECASE,
 )
-_MAY_BE_STRICT = re.compile(STRICT_START)
+_SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each costs a pass over the text before it, to count lines for its message.
 
@@ -92,7 +93,7 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             start = mark.end() if scalar else mark.start()
         budget.spend(4)
         reading = None
-        if strict_failures < _MAX_STRICT_FAILURES and not scalar and _MAY_BE_STRICT.match(text, start):
+        if strict_failures < _MAX_STRICT_FAILURES and not scalar and MAY_BE_JSON.match(text, start):
             reading = read_strictly(text, start)
             strict_failures += reading is None
         if reading is None or _GOES_ON.match(text, reading.end):
@@ -112,6 +113,8 @@ def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scal
     reading, depth = read(text, start, budget, manner)
     problem = reading.problem
     if scalar and not problem and not _AT_LINE_END.match(text, reading.end):
+        return None
+    if text[start] == "(" and problem and not _SEVERAL_VALUES.search(text, start, reading.end + 1):
         return None
     if not problem:
         return decoded(text, reading, budget)

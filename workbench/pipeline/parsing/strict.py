@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from workbench.pipeline.parsing.limits import MAX_DEPTH
+from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, OverLimitError
 from workbench.pipeline.values import Json
 
 
@@ -40,11 +40,30 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse
 # Raises ValueError or RecursionError.
 decode_at = _DECODER.raw_decode
 
+NOT_JSON = object()
+# A failed parse costs more than this look at the first characters.
+MAY_BE_JSON = re.compile(r'[ \t\r\n]*+(?=(?:\[\s*+)?\{\s*+["}]|\[\s*+[^{]|["\dtfn-])')
+
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_LISTS = bytes.maketrans(b"{}", b"[]")
 _LONE_ESCAPE = re.compile(
     r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\(?!u[dD][89a-fA-F]).)*+\\", re.DOTALL
 )
+
+
+def decode_whole(text: str) -> Json:
+    """The value of a text that is valid JSON and nothing else, or `NOT_JSON`."""
+    if not (opening := MAY_BE_JSON.match(text)):
+        return NOT_JSON
+    try:
+        value, end = decode_at(text, opening.end())
+    except ValueError:
+        return NOT_JSON
+    if end < len(text) and text[end:].strip(" \t\r\n"):
+        return NOT_JSON
+    if end > 2 * MAX_DEPTH and too_deep(text):
+        raise OverLimitError(TOO_DEEP)
+    return NOT_JSON if ("\\" in text or not text.isascii()) and has_lone_surrogate(text) else value
 
 
 def too_deep(valid: str) -> bool:

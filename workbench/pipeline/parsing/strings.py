@@ -39,7 +39,7 @@ AFTER_ITEM = (
 _FOLLOWS = {
     "}": AFTER_MEMBER,
     "]": AFTER_ITEM,
-    ")": rf"\s*+\)|{AFTER_ITEM}",
+    ")": rf"{_THEN}\)|{AFTER_ITEM}",
     "": rf"[^\S\n]*+(?:\n|{lex.END})",
 }
 
@@ -57,7 +57,7 @@ _NEXT_FAULT = re.compile(
     r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
 )
 _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 10: "\\n", 13: "\\r"}
-_CLOSED_LATER = re.compile(r"[\"'”’]\s*+[}\]][\s`}\]]*+\Z")
+_CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
 
 @cache
@@ -103,7 +103,7 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
     up_to, follows = _up_to(marks), _follows(container)
     open_pairs, inner, lone, position = 0, False, False, start + 1
     while found := up_to.match(text, position):
-        budget.spend()
+        budget.spend(1 + text.startswith("/", found.end()))  # Looking for a comment's end is slow.
         position = found.end()
         at = position - 1
         mark, before, after = text[at], text[at - 1], text[position : position + 1] or " "

@@ -21,6 +21,8 @@ def unwrap(
 ) -> dict[str, list[Edit]]:
     """By stage, the deletions that leave only the stretch from `start` to `end`. Idle stages are left out."""
     stages: dict[str, list[Edit]] = {}
+    if end - start == len(text) and not found.reasoning:
+        return stages
     blocks = [] if "reasoning" in off else found.reasoning
     if blocks:
         stages["reasoning"] = [(*block, "", _REASONING) for block in blocks]

@@ -1,0 +1,148 @@
+"""One step for each stage: its status, what it did, and the text before and after."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from workbench.pipeline.decide import Decision
+from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
+from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
+from workbench.pipeline.records import STAGES, STRATEGIES, Status, Step
+from workbench.pipeline.values import Json, dump
+
+MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
+
+NO_VALUE = tuple(
+    Step(name=name, status="skipped", note="No value was read.") for name in STAGES[len(STRATEGIES) :]
+)
+
+_DID = {
+    "direct": "The reply is valid JSON as it stands.",
+    "reasoning": "Set the reasoning aside.",
+    "fence": "Took the body of a code fence.",
+    "extract": "Removed the text around the value.",
+    "syntax": "Repaired the syntax.",
+    "json-repair": "Took json-repair's result: the audit found nothing invented, dropped or changed.",
+}
+_IDLE = {
+    "reasoning": "No reasoning block.",
+    "fence": "No code fence around a value.",
+    "extract": "No text around the value.",
+    "syntax": "No syntax to repair.",
+    "json-repair": "Not needed.",
+}
+
+
+def parsing_steps(
+    text: str, decision: Decision, off: frozenset[str], seconds: Mapping[str, float]
+) -> Iterator[Step]:
+    applied: Sequence[Edit] = ()
+    current, parsed = text, False
+    for name in STRATEGIES:
+        before, edits = current, decision.edits.get(name, ())
+        if edits:
+            applied = in_order([*applied, *edits]) if applied else edits
+            current = apply(text, applied, 0, len(text))
+        status: Status
+        if name in off:
+            status, note = "off", "Switched off."
+        elif parsed:
+            status, note = "skipped", "Not needed."
+        elif parsed := name == decision.parsed_by:
+            status, note = "done", _DID[name if edits else "direct"]
+        elif edits:
+            status, note = "partial", _DID[name]
+        else:
+            status, note = _without_effect(name, text, decision)
+        yield Step(
+            name=name,
+            status=status,
+            note=note,
+            before=before,
+            after=current,
+            changes=as_changes(text, edits, name),
+            seconds=seconds.get(name, 0.0),
+        )
+
+
+def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, str]:
+    problem = decision.problems[0] if decision.problems and not decision.best else None
+    if problem and problem.cause == "limit":
+        return ("failed", problem.message) if name == "direct" else ("skipped", "The reply was refused.")
+    if name == "direct":
+        return "failed", _why_not_json(text)
+    if problem:
+        return ("failed", problem.message) if name == "extract" else ("skipped", "No value was found.")
+    reading = decision.best.reading if decision.best else None
+    if reading and reading.problem and name == "syntax":
+        return "failed", reading.problem.message
+    if reading and reading.problem and name == "json-repair":
+        if reading.end - reading.start > MAX_GUESS_CHARACTERS:
+            return "skipped", f"Not tried: json-repair is given at most {MAX_GUESS_CHARACTERS:,} characters."
+        return "failed", "Its result is a guess that the reply does not bear out."
+    return "skipped", _IDLE[name]
+
+
+def _why_not_json(text: str) -> str:
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        return f"Not valid JSON: {reason} at line {error.lineno}, column {error.colno}."
+    except (ValueError, RecursionError):
+        pass
+    return "Not usable as it stands."
+
+
+def value_steps(read: Json, fit: Fit, judge: Judge, seconds: Mapping[str, float], indent: bool) -> list[Step]:
+    texts: dict[int, str] = {}
+
+    def shown(value: Json) -> str:
+        if id(value) not in texts:
+            texts[id(value)] = dump(value, indent=2 if indent else None)
+        return texts[id(value)]
+
+    def step(name: str, before: Json, after: Json) -> partial[Step]:
+        spent = seconds.get(name, 0.0)
+        return partial(Step, name=name, before=shown(before), after=shown(after), seconds=spent)
+
+    parts = tuple(
+        step(result.rule.name, result.before, result.after)(
+            status="done" if result.changes else "skipped",
+            note=result.rule.because,
+            changes=result.changes,
+            seconds=result.seconds,
+        )
+        for result in fit.rules
+    )
+    used = sum(part.status == "done" for part in parts)
+    status, note = _shape_verdict(fit, judge)
+    return [
+        step("shape", read, fit.shaped)(
+            status=status, note=note, changes=tuple(change.as_change() for change in fit.reshapings)
+        ),
+        step("rules", fit.shaped, fit.value)(
+            status="done" if used else "skipped",
+            note=f"{used} of {len(judge.rules)} rules applied." if judge.rules else "No rules.",
+            changes=tuple(change for part in parts for change in part.changes),
+            parts=parts,
+        ),
+        step("validate", fit.value, fit.value)(
+            status="failed" if fit.problems else "done", note=_validation_note(fit, judge)
+        ),
+    ]
+
+
+def _shape_verdict(fit: Fit, judge: Judge) -> tuple[Status, str]:
+    if "shape" in judge.options.off:
+        return "off", "Switched off."
+    if fit.reshapings:
+        return "done", "Brought the value into the schema's shape."
+    return "skipped", "Nothing to reshape." if judge.schema else "No schema to go by."
+
+
+def _validation_note(fit: Fit, judge: Judge) -> str:
+    if fit.problems:
+        return fit.problems[0].message if len(fit.problems) == 1 else f"{len(fit.problems)} problems."
+    return "Every check passed." if judge.schema or judge.checks else "No schema, so any value passes."
