@@ -1,7 +1,7 @@
-"""Find the mistakes that recur in saved replies, and propose a backtested fix for each. No model is called."""
+"""Find the mistakes that recur in saved replies, and propose a fix for each, with no model call."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
 from workbench.history.logs import LoggedReply
+from workbench.pipeline.rules import Rule
 from workbench.pipeline.values import shorten
 from workbench.recipes.recipe import Recipe
 
@@ -38,33 +39,49 @@ def suggest(
         # Of a stored run's input, a reply carries only a digest.
         return None if reply.recipe and "model" not in reply.meta else reply.meta.get("input")
 
-    proven, unproven = [], []
-    by_recipe: dict[str, list[Case]] = {}
-    for task, cases in evidence.tasks.items():
-        by_recipe.setdefault(task.recipe.name, []).extend(cases)
-        rejected = [case for case in cases if not case.trace.ok]
-        if not recurs(len(rejected), len(rejected)):
-            continue
-        rules, together = rule_fixes(mine(task, cases), cases)
-        after = [together.flips[case].after if case in together.flips else case.trace for case in rejected]
-        advice = [*prompt_work(after, len(rejected)), *worked_example(cases, input_of)]
-        name = _name(task) if len(evidence.tasks) > 1 else None
-        proven.append([replace(fix, task=name) for fix in rules])
-        unproven += [replace(fix, task=name) for fix in advice]
+    def named(fixes: Iterable[Fix], task: Task) -> list[Fix]:
+        return [replace(fix, task=_name(task) if len(evidence.tasks) > 1 else None) for fix in fixes]
+
+    proven: list[list[Fix]] = []
+    unproven: list[Fix] = []
+    rules: dict[Task, list[Rule]] = {}
+    left = {case: case.trace for case in evidence.cases if not case.trace.ok}  # As the fixes so far leave it.
+    troubled = {task: cases for task, cases in evidence.tasks.items() if recurs(_rejected(cases), 0)}
+    for task, cases in troubled.items():
+        fixes, together = rule_fixes(mine(task, cases), cases)
+        proven.append(named(fixes, task))
+        rules[task] = [fix.rule for fix in fixes if fix.rule]
+        left |= {case: flip.after for case, flip in together.flips.items() if case in left}
+
     # These two do not depend on the schema, so rows that each bring their own still add up.
-    for name, cases in by_recipe.items():
-        label = name if len(by_recipe) > 1 else None
-        proven += [[replace(fix, task=label)] for fix in opt_ins(cases)]
+    recipes = dict.fromkeys(task.recipe.name for task in evidence.tasks)
+    for name in recipes:
+        cases = [case for case in evidence.cases if case.task.recipe.name == name]
+        label = name if len(recipes) > 1 else None
         unproven += [replace(fix, task=label) for fix in token_limit(cases)]
+        for fix, fixed in opt_ins(
+            cases, [case for case in cases if not left.get(case, case.trace).ok], rules
+        ):
+            proven.append([replace(fix, task=label)])
+            for case in fixed:
+                left.pop(case, None)
+
+    for task, cases in troubled.items():
+        advice = prompt_work([left[case] for case in cases if case in left], _rejected(cases))
+        unproven += named([*advice, *worked_example(cases, input_of)], task)
 
     cases = evidence.cases
     return Suggestions(
         [*_best_first(proven), *sorted(unproven, key=lambda fix: (fix.kind == "example", -fix.affects))],
         total=evidence.total,
         judged=len(cases),
-        rejected=sum(not case.trace.ok for case in cases),
+        rejected=_rejected(cases),
         unreadable=evidence.unreadable,
     )
+
+
+def _rejected(cases: Iterable[Case]) -> int:
+    return sum(not case.trace.ok for case in cases)
 
 
 def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:

@@ -1,8 +1,9 @@
 """Fixes other than rules: opt-ins, the token limit, a worked example, and work on the prompt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from workbench.analysis.suggest.backtest import backtest
 from workbench.analysis.suggest.evidence import Case, Task, recurs
@@ -10,6 +11,7 @@ from workbench.analysis.suggest.fix import Fix
 from workbench.history.logs import LoggedReply
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
+from workbench.pipeline.rules import Rule
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import dump, json_path, shorten, walk
 from workbench.recipes.prompt import build_prompt, variables
@@ -48,32 +50,37 @@ _UNREADABLE = {
 }
 
 
-def opt_ins(cases: Sequence[Case]) -> Iterator[Fix]:
-    pipeline = cache(Task.pipeline)
-    rejected = [case for case in cases if not case.trace.ok]
-    # What does not recur among a few hundred is not worth trying six opt-ins on every other reply for.
-    tried = rejected[:: len(rejected) // 200 + 1]
+def opt_ins(
+    cases: Sequence[Case], left: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]
+) -> Iterator[tuple[Fix, list[Case]]]:
+    """Opt-ins for the replies `left` rejected by the suggested `rules`, each with those that it fixes."""
+    pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
+    # What does not recur among a hundred is not worth reading every other reply six more times for.
+    tried = left[:: len(left) // 150 + 1]
     rescues = Counter(
         name
         for case in tried
         for name in pipeline(case.task).rescues(case.reply.text, case.reply.finish_reason)
     )
-    # Both pass the same replies, and a model that answers twice is more often correcting itself.
-    if rescues["last_answer"] >= rescues["first_answer"]:
-        del rescues["first_answer"]
-    else:
-        del rescues["last_answer"]
+    # Where both pass the same replies, a model that answers twice is more often correcting itself.
+    del rescues["first_answer" if rescues["last_answer"] >= rescues["first_answer"] else "last_answer"]
     for name, times in rescues.most_common():
         if recurs(times, len(tried)):
-            fix = partial(
-                Fix,
-                kind="opt_in",
-                title=f"Allow {name}: {OPT_INS[name][0].lower()}{OPT_INS[name][1:]}",
-                because=f"It is off by default, since it relies on {_RELIES_ON.get(name, 'a guess')}.",
-                opt_in=name,
-            )
-            figures = backtest(cases, fix(affects=0).apply).figures()
-            yield fix(affects=figures["fixes"], fixes_alone=figures["fixes"], **figures)
+            yield _opt_in(name, [*left, *(case for case in cases if case.trace.ok)], rules)
+
+
+def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]) -> tuple[Fix, list[Case]]:
+    fix = Fix(
+        kind="opt_in",
+        title=f"Allow {name}: {OPT_INS[name][0].lower()}{OPT_INS[name][1:]}",
+        because=f"It is off by default, since it relies on {_RELIES_ON[name]}.",
+        affects=0,
+        opt_in=name,
+    )
+    tested = backtest(cases, lambda task: fix.apply(task.with_rules(rules.get(task, ()))))
+    fixed = tested.cases("fixed")
+    alone = backtest(fixed, lambda task: fix.apply(task.recipe)).cases("fixed")
+    return replace(fix, affects=len(fixed), fixes_alone=len(alone), **tested.figures()), fixed
 
 
 def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
@@ -89,8 +96,8 @@ def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
     yield Fix(
         kind="token_limit",
         title=f"Raise the token limit to {limit:,}",
-        because=f"Replies are cut off at {'' if stated else 'about '}{reached:,} tokens, and not because they "
-        "repeat themselves. How much more they needed is unknown.",
+        because=f"Replies are cut off at {'' if stated else 'about '}{reached:,} tokens, and not "
+        "because they repeat themselves. How much more they needed is unknown.",
         affects=len(cut),
         max_tokens=limit,
     )
@@ -140,8 +147,8 @@ def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], obje
             yield Fix(
                 kind="example",
                 title="Promote a valid reply to a worked example",
-                because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that others "
-                "miss. Valid is not the same as right: read it first, since the model will imitate it.",
+                because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
+                "others miss. Valid is not the same as right: read it first, since the model will imitate it.",
                 affects=sum(any(_mistake(p)[1] in troubled for p in trace.problems) for trace in rejected),
                 example=Example(input=asked, output=case.trace.value),
             )

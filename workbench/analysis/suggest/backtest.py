@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from workbench.analysis.suggest.evidence import Case, Task
 from workbench.analysis.whatif import Flip, flip_of
@@ -24,7 +24,8 @@ class Backtest:
     def figures(self) -> dict[str, Any]:
         """The fields of a `Fix` that a backtest fills."""
         fixed = self.cases("fixed")
-        earliest = {id(case.run): case for case in reversed(fixed)}  # A run ends at its first accepted reply.
+        # A run would have ended at its first accepted reply.
+        earliest = {(case.task, case.run): case for case in reversed(fixed)}
         spared = [reply for case in earliest.values() for reply in case.retries]
         shown = [*self.cases("broken"), *self.cases("altered"), *fixed][:_SAMPLES]
         return {
@@ -37,15 +38,12 @@ class Backtest:
         }
 
 
-Change: TypeAlias = Callable[[Recipe], Recipe]
-
-
-def backtest(cases: Iterable[Case], change: Change) -> Backtest:
+def backtest(cases: Iterable[Case], change: Callable[[Task], Recipe]) -> Backtest:
     """Put each reply through the real pipeline of its changed recipe."""
 
     @cache
     def pipeline(task: Task) -> Pipeline:
-        return task.pipeline(change(task.recipe))
+        return task.pipeline(change(task))
 
     flips = {}
     for case in cases:

@@ -9,6 +9,7 @@ from workbench.analysis.suggest.sites import Form, Site
 from workbench.analysis.suggest.slips import Recurs, Slip, Spot, show
 from workbench.analysis.suggest.words import words
 from workbench.pipeline.checks import Check
+from workbench.pipeline.records import Problem
 from workbench.pipeline.values import Json, Location, dump, json_path, same
 
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -24,20 +25,25 @@ class Pair(NamedTuple):
     target: Json
     source: Json
 
+    @property
+    def agrees(self) -> bool:
+        return same(self.target, self.source)
+
 
 def copy_slips(
-    check: Check, spots: Sequence[Spot], problems: Mapping[int, list[Location]], recurs: Recurs
+    check: Check, spots: Sequence[Spot], problems: Mapping[int, Sequence[Problem]], recurs: Recurs
 ) -> Iterator[Slip]:
-    """`spots` are the objects of replies that fit the schema; `problems` are where this check fails in them."""
+    """`spots` are the objects of replies that fit the schema, `problems` this check's failures in them."""
     names = set(_NAME.findall(f"{check.path} {check.expression}"))
     own = _NAME.findall(check.path)[-1:] or ["self"]
     equated = {
         frozenset(own[0] if name == "self" else name for name in match.groups())
         for match in _EQUALITY.finditer(check.expression)
     }
-    for (key, route, _), pairs in _pairs(spots, names).items():
+    # An enclosing object's own field is tried before a cousin, which may only be another copy of it.
+    for (key, route, _), pairs in sorted(_pairs(spots, names).items(), key=lambda item: len(item[0][1])):
         passing = [pair for pair in pairs if pair.spot.reply not in problems]
-        differing = [pair for pair in pairs if not same(pair.target, pair.source)]
+        differing = [pair for pair in pairs if not pair.agrees]
         if any(pair.spot.reply not in problems for pair in differing):
             continue
         # Without a plain == in the check, it takes several different values on which the two agree.
@@ -90,36 +96,54 @@ def _why_source(
     route: tuple[str, ...],
     pairs: list[Pair],
     differing: list[Pair],
-    problems: Mapping[int, list[Location]],
+    problems: Mapping[int, Sequence[Problem]],
 ) -> str | None:
     """Why the source is the side to keep. None if it may be the wrong one: both copies satisfy the check."""
-    agreed = Counter(dump(pair.source) for pair in pairs if same(pair.target, pair.source))
-    targets = Counter(dump(pair.target) for pair in differing)
-    sources = Counter(dump(pair.source) for pair in differing)
-    if (odd := _is_odd(targets, agreed)) != _is_odd(sources, agreed):
-        return "Where they differ, the source has its usual values and this field does not." if odd else None
-
-    def place(pair: Pair) -> tuple[int, Location]:
-        return pair.spot.reply, pair.anchor.location
-
-    together: dict[tuple[int, Location], list[Json]] = defaultdict(list)
-    for pair in pairs:
-        together[place(pair)].append(dump(pair.target))
-    disputes = [together[each] for each in dict.fromkeys(map(place, differing))]
-    several = [values for values in disputes if len(values) > 1]
-    outvoted = [values for values in several if len(set(values)) == 1]
-    if len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(disputes) / 2 and agreed:
-        return None  # They agree with each other, and it is the source that stands alone.
+    hints = [" ".join(problem.remedy for problem in problems[pair.spot.reply]) for pair in differing]
+    asked = Counter(
+        (_mentions(hint, pair.source), _mentions(hint, pair.target))
+        for hint, pair in zip(hints, differing, strict=True)
+    )
+    if asked[False, True] > 0.8 * len(differing):
+        return None
+    if asked[True, False] > 0.8 * len(differing):
+        return "Its own fix hint asks for the source's value."
 
     first = differing[0]
-    below = first.spot.holder.location[len(first.anchor.location) :]
-    if below and (len(route) == 1 or several):
+    scopes: dict[tuple[int, Location], list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        scopes[pair.spot.reply, pair.anchor.location].append(pair)
+    disputes = [scope for scope in scopes.values() if not all(pair.agrees for pair in scope)]
+    several = [scope for scope in disputes if len(scope) > 1]
+    governs = first.spot.holder is not first.anchor and (len(route) == 1 or bool(several))
+    if several and sum(any(pair.agrees for pair in scope) for scope in several) > len(several) / 2:
+        return "Where one differs, the others under the same source agree with it."
+
+    agreed = Counter(dump(pair.source) for pair in pairs if pair.agrees)
+    targets = Counter(dump(pair.target) for pair in differing)
+    target_odd, source_odd = (
+        _is_odd(side, agreed) for side in (targets, Counter(dump(pair.source) for pair in differing))
+    )
+    if target_odd and not source_odd:
+        return "Where they differ, the source has its usual values and this field does not."
+    if source_odd and not target_odd and (len(targets) > 1 or not governs):
+        return None
+    # All that lies under the source agrees, and it is the source that stands alone.
+    outvoted = [scope for scope in several if len({dump(pair.target) for pair in scope}) == 1]
+    if agreed and len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(disputes) / 2:
+        return None
+    if governs:
         return "One value governs what lies under it, so the outer one is kept."
-    if (*first.spot.holder.location, key) in problems[first.spot.reply]:
+    if any(problem.location == (*first.spot.holder.location, key) for problem in problems[first.spot.reply]):
         return "The check names this field as the one at fault."
     if set(words(route[-1])) < set(words(key)):
         return "This field is named after the other, so the other is kept."
     return None
+
+
+def _mentions(text: str, value: Json) -> bool:
+    spelled = value if isinstance(value, str) else dump(value)
+    return bool(re.search(rf"(?<!\w){re.escape(spelled)}(?!\w)", text))
 
 
 def _is_odd(values: Counter[str], agreed: Counter[str]) -> bool:

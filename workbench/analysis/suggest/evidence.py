@@ -12,11 +12,12 @@ from workbench.analysis.sources import Source, is_history, replies_of
 from workbench.errors import SchemaError
 from workbench.history.logs import BadRow, LoggedReply
 from workbench.pipeline.pipeline import Pipeline
+from workbench.pipeline.rules import Rule
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
-MAX_REPLIES = 2000
-MAX_CHARACTERS = 3_000_000
+MAX_REPLIES = 1000
+MAX_CHARACTERS = 2_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -29,13 +30,16 @@ class Task:
     def pipeline(self, changed: Recipe | None = None) -> Pipeline:
         return (changed or self.recipe).pipeline(schema=self.schema)
 
+    def with_rules(self, rules: Iterable[Rule]) -> Recipe:
+        return self.recipe.edit({"rules": [*self.recipe.rules, *rules]})
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Case:
     task: Task
     reply: LoggedReply
     trace: Trace
-    run: LoggedReply  # The first attempt of its run.
+    run: int  # With the task, the same for the attempts of one run.
     # The requests that accepting this reply would have spared: the later attempts of its run or,
     # for a log, which does not show them, one more like itself.
     retries: Sequence[LoggedReply]
@@ -85,10 +89,10 @@ def gather(source: Source, schema: Any, recipe: Recipe | None, column: str | Non
                 task=task,
                 reply=reply,
                 trace=pipeline.repair(reply.text, reply.finish_reason),
-                run=run[0],
+                run=number,
                 retries=run[position + 1 :] if reply.recipe else run,
             )
-            for run in runs
+            for number, run in enumerate(runs)
             for position, reply in enumerate(run)
         ]
     return evidence

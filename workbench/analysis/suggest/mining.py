@@ -1,8 +1,8 @@
 """From rejected replies to rules, one at a time, since mending one slip uncovers the next."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.analysis.suggest.copies import copy_slips
 from workbench.analysis.suggest.evidence import Case, Task, recurs
@@ -12,8 +12,9 @@ from workbench.analysis.suggest.slips import Slip, Spot, schema_slips
 from workbench.errors import RecipeError
 from workbench.pipeline.checks import prepare_check
 from workbench.pipeline.declared import read_part
+from workbench.pipeline.records import Problem
 from workbench.pipeline.rules import Rule, prepare_rule
-from workbench.pipeline.values import Json, Location, json_path
+from workbench.pipeline.values import Json, Location, json_path, shorten
 
 MAX_RULES = 24
 _MAX_MINED = 300  # Rejected replies, and as many accepted ones. The backtest uses them all.
@@ -23,6 +24,7 @@ _MAX_MINED = 300  # Rejected replies, and as many accepted ones. The backtest us
 class Mined:
     rule: Rule
     title: str
+    brief: str  # Such as "rename type".
 
 
 def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
@@ -37,11 +39,17 @@ def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
                 tried.add(identity)
                 if rules := miner.rules_for(slip):
                     miner.apply(rules)
-                    found += [Mined(rule, slip.title) for rule in rules]
+                    found += [
+                        Mined(rule, slip.title, f"{rule.action} {shorten(slip.key, 30)}") for rule in rules
+                    ]
                     break
         else:
             break
-    return found
+    titles = Counter(each.title for each in found)
+    return [
+        replace(each, title=f"{each.title}, at {each.rule.path}") if titles[each.title] > 1 else each
+        for each in found
+    ]
 
 
 class _Miner:
@@ -57,7 +65,7 @@ class _Miner:
         self._rejected = len(rejected)
         self._values = [*rejected, *accepted]
         self._spots = [self._lay_out(reply) for reply in range(len(self._values))]
-        self._verdicts: dict[int, list[list[Location]] | None] = {}
+        self._verdicts: dict[int, list[Sequence[Problem]] | None] = {}
 
     def _lay_out(self, reply: int) -> list[Spot]:
         return [Spot(reply, site) for site in self._layout.objects(self._values[reply])]
@@ -76,16 +84,17 @@ class _Miner:
             if recurs(len(problems), self._rejected):
                 yield from copy_slips(check, spots, problems, self._recurs)
 
-    def _checked(self, reply: int) -> list[list[Location]] | None:
-        """Where each check fails. None if the value does not fit the schema, so that no check has run."""
+    def _checked(self, reply: int) -> list[Sequence[Problem]] | None:
+        """Each check's problems. None if the value does not fit the schema, so that no check has run."""
         if reply not in self._verdicts:
             value, checks = self._values[reply], self._task.recipe.checks
             problems = self._pipeline.validate(value).problems if reply < self._rejected else ()
             if any(problem.cause != "check" for problem in problems):
                 self._verdicts[reply] = None
             else:
-                failed = [prepare_check(check)(value)[1] if problems else () for check in checks]
-                self._verdicts[reply] = [[problem.location for problem in each] for each in failed]
+                self._verdicts[reply] = [
+                    prepare_check(check)(value)[1] if problems else () for check in checks
+                ]
         return self._verdicts[reply]
 
     def rules_for(self, slip: Slip) -> list[Rule]:

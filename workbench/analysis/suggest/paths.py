@@ -17,6 +17,8 @@ _WRITING = ("default", "set", "copy")  # These also act where the key is absent.
 def paths_to(slip: Slip, holders: Sequence[Site], peers: Sequence[Site]) -> Iterator[str]:
     """Paths to the key of every holder. `peers` are all objects of their kind, with the slip or without."""
     head, tail = _outline({peer.location for peer in peers})
+    if slip.setting["action"] != "copy":  # A check need not bind every object of one kind.
+        head = _widened(head, holders[0])
     end = json_path((slip.key,))[1:] + "[*]" * slip.in_list
     steps = head if tail is None else tail
     start = "$" if tail is None else f"${''.join(map(_selector, head))}.."
@@ -27,15 +29,22 @@ def paths_to(slip: Slip, holders: Sequence[Site], peers: Sequence[Site]) -> Iter
 
     plain = [_selector(step) for step in steps]
     foreign = _foreign(slip, peers, None if tail is None else len(head))
-    guarded = [(sharp, path(parts)) for sharp, parts in _guards(slip, holders, steps, foreign)]
+    guarded = sorted(_guards(slip, holders, steps, foreign), key=lambda guard: guard[1])
     # Where the schema puts other objects in the path's way, it is guarded even if the log shows none.
-    yield from (text for sharp, text in guarded if sharp and foreign)
-    if plain or tail is None or slip.setting["action"] not in ("default", "set"):
+    exposed = foreign or any(site.slot and site.slot.conditions for site in holders[0].lineage())
+    action = slip.setting["action"]
+    if action == "copy" and not all(peer.form and slip.key in peer.form.required for peer in peers):
+        exposed = True
+    if action == "copy" and exposed and steps and all(len(step) == 1 for step in steps):
+        # A filter would reach the object's siblings too, which the check may leave free.
+        yield path([*plain, "."])
+    yield from (path(parts) for sharp, _, parts in guarded if sharp and exposed)
+    if plain or tail is None or action not in ("default", "set"):
         yield path(plain)
-    yield from (text for sharp, text in guarded if not (sharp and foreign))
+    yield from (path(parts) for sharp, _, parts in guarded if not (sharp and exposed))
     if tail is not None and head:  # A filter never tests the node that the descent starts from.
         start = f"${''.join(map(_selector, head[:-1]))}.."
-        yield from (path(parts) for _, parts in _guards(slip, holders, steps, foreign))
+        yield from (path(parts) for _, _, parts in guarded)
 
 
 def _outline(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
@@ -50,6 +59,17 @@ def _outline(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
     if all(len(shape) == len(head) for shape in shapes):
         return head, None
     return head, merged([shape[len(head) :][::-1] for shape in shapes])[::-1]
+
+
+def _widened(steps: list[Step], holder: Site) -> list[Step]:
+    """Also take the keys that hold the same kind of object, though no reply has used them yet."""
+    sites, wider = list(holder.lineage())[::-1], []
+    for step, parent, site in zip(steps, sites, sites[1:], strict=False):
+        fields = parent.form.fields if parent.form and step else {}
+        kind = site.slot and site.slot.objects
+        keys = {*step, *(key for key, slot in fields.items() if kind and slot.objects == kind)}
+        wider.append(() if len(keys) > 1 and keys == fields.keys() else tuple(sorted(keys)))
+    return wider
 
 
 def _selector(step: Step) -> str:
@@ -79,8 +99,8 @@ def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form
 
 def _guards(
     slip: Slip, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
-) -> Iterator[tuple[bool, list[str]]]:
-    """The steps with one of them made a filter, and whether the schema says that it keeps others out."""
+) -> Iterator[tuple[bool, int, list[str]]]:
+    """Whether the schema says that a filter keeps others out, how many tests it has, and the steps with it."""
     steps = steps or ([()] if all(holder.parent for holder in holders) else [])
     for up in range(min(len(steps), 3)):
         # The filter sits best on the nearest list: `blocks[?@.config.left].config`.
@@ -93,7 +113,8 @@ def _guards(
         for sharp, key, values in _tests(slip if up == 0 else None, sites, foreign):
             field = subject + json_path((key,))[1:]
             test = " || ".join(f"{field} == {_quoted(value)}" for value in values) or field
-            yield sharp, [f"[?{test}]" if at == place else _selector(step) for at, step in enumerate(steps)]
+            parts = [f"[?{test}]" if at == place else _selector(step) for at, step in enumerate(steps)]
+            yield sharp, len(values) or 1, parts
 
 
 def _tests(
@@ -104,7 +125,7 @@ def _tests(
         return
     forms = list(dict.fromkeys(site.form for site in sites if site.form))
     shared = [key for key in sites[0].node if all(key in site.node for site in sites)]
-    chosen = any(site.slot and sum(bool(form.fields) for form in site.slot.forms) > 1 for site in sites)
+    chosen = any(site.slot and (len(site.slot.objects) > 1 or site.slot.conditions) for site in sites)
     if slip and slip.setting["action"] == "copy":
         yield True, slip.key, []
     for key in shared:
@@ -116,7 +137,7 @@ def _tests(
             if simple and all(site.node[key] in values for site in sites):
                 rivals = [form.fields[key] for form in foreign if key in form.fields]
                 apart = not any(rival.admits(value) for rival in rivals for value in values)
-                yield apart if slip else chosen and len(values) == len(forms), key, values
+                yield apart and bool(foreign) if slip else chosen and len(values) == len(forms), key, values
     for key in shared if slip else ():
         if all(key in form.required for form in forms):
-            yield not any(key in form.fields for form in foreign), key, []
+            yield bool(foreign) and not any(key in form.fields for form in foreign), key, []

@@ -8,7 +8,7 @@ from workbench.analysis.suggest.evidence import Case
 from workbench.analysis.suggest.fix import Fix
 from workbench.analysis.suggest.mining import Mined
 from workbench.pipeline.rules import Rule, prepare_rule
-from workbench.pipeline.values import Json, same
+from workbench.pipeline.values import Json, same, shorten
 
 _MAX_SMALLER_SETS = 3
 
@@ -61,7 +61,7 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix]
 
 def _try(mined: Sequence[Mined], cases: Sequence[Case]) -> Backtest:
     rules = [each.rule for each in mined]
-    return backtest(cases if rules else (), lambda recipe: recipe.edit({"rules": [*recipe.rules, *rules]}))
+    return backtest(cases if rules else (), lambda task: task.with_rules(rules))
 
 
 def _run(rules: Sequence[Rule], value: Json) -> tuple[Json, frozenset[int]]:
@@ -78,7 +78,7 @@ def _acting(mined: Sequence[Mined], value: Json) -> frozenset[int]:
 
 
 def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Case, Json]) -> list[int]:
-    """The most useful rule first, as long as that order works: a list of rules is also their running order."""
+    """The most useful rule first, as long as that works: the listed order is also the running order."""
     # Renames stay in front, since later rules name the new keys, whether or not a saved reply needs both.
     ranked = sorted(
         range(len(mined)), key=lambda n: (0, n) if mined[n].rule.action == "rename" else (1, -uses[n])
@@ -95,24 +95,21 @@ def _sets(needs: dict[Case, frozenset[int]], size: int) -> list[frozenset[int]]:
     def fixed_by(chosen: frozenset[int], most: int) -> int:
         return sum(count for need, count in counts.items() if need <= chosen and len(need) <= most)
 
-    smaller = [
-        need
-        for need in counts
-        if 1 < len(need) < size and fixed_by(need, size) >= max(3, 4 * fixed_by(need, 1))
-    ]
+    few = [need for need in counts if 1 < len(need) <= max(2, size / 2) and len(need) < size]
+    smaller = [need for need in few if fixed_by(need, size) >= max(3, 4 * fixed_by(need, 1))]
     smaller.sort(key=lambda need: (-fixed_by(need, size) / len(need), sorted(need)))
     return [frozenset(range(size)), *smaller[:_MAX_SMALLER_SETS]] if size > 1 else []
 
 
 def _set_fix(members: Sequence[Mined], tested: Backtest, order: tuple[Rule, ...]) -> Fix:
-    titles = "; ".join(dict.fromkeys(each.title for each in members))
+    briefs = ", ".join(dict.fromkeys(each.brief for each in members))
+    everything = "both" if len(order) == 2 else f"all {len(order)}"
+    which = everything if len(members) == len(order) else f"{len(members)} of the"
     fixed = len(tested.cases("fixed"))
     return Fix(
         kind="rule_set",
-        title=f"Add all {len(order)} rules"
-        if len(members) == len(order)
-        else f"Add {len(members)} of the rules",
-        because=f"A reply passes only when all its slips are mended. {titles}.",
+        title=f"Add {which} rules: {shorten(briefs, 120)}",
+        because="A reply passes only when all its slips are mended. Each rule carries its own reason.",
         affects=fixed,
         rules=tuple(each.rule for each in members),
         order=order,

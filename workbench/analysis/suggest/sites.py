@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from workbench.analysis.suggest.words import nearest_member
+from workbench.errors import SchemaError
 from workbench.pipeline import outline
-from workbench.pipeline.schema import branches, child, type_of
+from workbench.pipeline.schema import branches, child, compile_schema, resolve, type_of
 from workbench.pipeline.values import Json, Location, same
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
@@ -32,10 +34,10 @@ class Form(outline.Form):
         return self.outline.slot(node) if isinstance(node := child(self.schema, part), dict) else None
 
     def is_stranger(self, key: str) -> bool:
-        return self.slot_for(key) is None
+        return key not in self.fields and self.slot_for(key) is None
 
     def forbids(self, key: str) -> bool:
-        return child(self.schema, key) is False
+        return key not in self.fields and child(self.schema, key) is False
 
     def admits(self, value: Json) -> bool:
         """Type and membership only: what is inside the value may have slips of its own."""
@@ -52,6 +54,8 @@ class Slot:
 
     forms: tuple[Form, ...]
     defaults: tuple[Json, ...]  # The schema's `default`, if it has one.
+    node: Json
+    conditions: tuple[tuple[Callable[[Json], bool], dict[str, Any]], ...]  # Each `if`, and its schema.
 
     @cached_property
     def members(self) -> list[Json] | None:
@@ -105,16 +109,46 @@ class Site:
 class Layout(outline.Outline):
     def __init__(self, schema: dict[str, Any]) -> None:
         super().__init__(schema)
-        self._slots: dict[int, tuple[Json, Slot]] = {}  # The node is kept so that its id stays taken.
+        self._slots: dict[int, Slot] = {}  # A slot holds its node, which keeps the id its own.
+        self._settlements: dict[tuple[Slot, tuple[bool, ...]], Slot] = {}
         self._forms: dict[str, Form] = {}
 
     def slot(self, node: Json) -> Slot:
         if id(node) not in self._slots:
             found = branches(self.schema, node)
             stating = [each for each in (node, *found) if isinstance(each, dict) and "default" in each]
-            slot = Slot(tuple(map(self._form, found)), tuple(each["default"] for each in stating[:1]))
-            self._slots[id(node)] = node, slot
-        return self._slots[id(node)][1]
+            defaults = tuple(each["default"] for each in stating[:1])
+            conditions = tuple(self._conditions(node, set()))
+            self._slots[id(node)] = Slot(tuple(map(self._form, found)), defaults, node, conditions)
+        return self._slots[id(node)]
+
+    def _conditions(
+        self, node: Json, seen: set[int]
+    ) -> Iterator[tuple[Callable[[Json], bool], dict[str, Any]]]:
+        if not isinstance(node, dict) or id(node) in seen:
+            return
+        seen.add(id(node))
+        if isinstance(node.get("if"), dict):
+            definitions = {
+                name: self.schema[name] for name in ("$defs", "definitions") if name in self.schema
+            }
+            with suppress(SchemaError):
+                yield compile_schema(node["if"] | definitions).is_valid, node
+        referred = [resolve(self.schema, node["$ref"])] if "$ref" in node else []
+        for part in (*node.get("allOf", ()), *referred):
+            yield from self._conditions(part, seen)
+
+    def _settled(self, slot: Slot, value: Json) -> Slot:
+        """The slot with the `then` or `else` of each condition, as this value decides them."""
+        if not slot.conditions:
+            return slot
+        holding = tuple(_holds(test, value) for test, _ in slot.conditions)
+        if (slot, holding) not in self._settlements:
+            parts = [slot.node]
+            for holds, (_, node) in zip(holding, slot.conditions, strict=True):
+                parts += [node["if"], node.get("then", True)] if holds else [node.get("else", True)]
+            self._settlements[slot, holding] = self.slot({"allOf": parts})
+        return self._settlements[slot, holding]
 
     def _form(self, schema: dict[str, Any]) -> Form:
         asserting = {
@@ -128,12 +162,13 @@ class Layout(outline.Outline):
         pending = [Site((), value, None, self.slot(self.schema))]
         while pending:
             site = pending.pop()
-            forms = [form for form in site.slot.forms if form.admits(site.node)] if site.slot else []
+            slot = site.slot and self._settled(site.slot, site.node)
+            forms = [form for form in slot.forms if form.admits(site.node)] if slot else []
             if not forms or not isinstance(site.node, dict | list):
                 continue
             form, sure = _nearest(site.node, forms)
             sure = sure and (site.parent is None or site.parent.sure)
-            site = Site(site.location, site.node, site.parent, site.slot, form, sure)
+            site = Site(site.location, site.node, site.parent, slot, form, sure)
             if isinstance(site.node, dict):
                 found.append(site)
             parts = list(site.node) if isinstance(site.node, dict) else range(len(site.node))
@@ -141,6 +176,13 @@ class Layout(outline.Outline):
                 site.child(part) for part in reversed(parts) if isinstance(site.node[part], dict | list)
             ]
         return found
+
+
+def _holds(test: Callable[[Json], bool], value: Json) -> bool:
+    try:
+        return test(value)
+    except ValueError:  # The validator cannot take a lone surrogate.
+        return False
 
 
 def forms_below(slots: Iterable[Slot]) -> set[Form]:

@@ -120,7 +120,7 @@ def _values(spots: Sequence[Spot], key: str) -> list[Json]:
 
 
 def _comparable(found: list[Json], known: list[Json]) -> bool:
-    """Whether values are of the size that the key usually has: not cents for dollars, nor prose for a name."""
+    """Whether values are of the key's usual size: not cents for dollars, nor prose for a name."""
 
     def sizes(values: list[Json]) -> list[float]:
         plain = [value for value in values if type(value) in (str, int, float)]
@@ -165,7 +165,7 @@ def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
                 in_list=in_list,
                 setting={"action": "map", "values": table},
                 title=f"In {show(key)}, read {show(given)} as {show(meant)}{more}",
-                because=f"Each of these is another spelling of exactly one of the values that {show(key)} allows.",
+                because=f"Each is another spelling of exactly one value that {show(key)} allows.",
                 spots=spots,
             )
 
@@ -230,11 +230,9 @@ def _constant(key: str, slot: Slot, others: list[Spot]) -> tuple[Json, str] | No
     varied = len({dump(spot.holder.node) for spot in others}) >= _UNANIMOUS / 2 or bool(
         others and others[0].holder.parent
     )
-    if replies >= _UNANIMOUS and varied and all(same(value, values[0]) for value in values):
-        if slot.members is None and slot.admits(values[0]) and _is_boilerplate(key, values[0]):
-            return values[
-                0
-            ], f"Every reply that gives {show(key)} gives {show(values[0])} ({replies:,} of them)."
+    unanimous = replies >= _UNANIMOUS and varied and all(same(value, values[0]) for value in values)
+    if unanimous and slot.members is None and slot.admits(values[0]) and _is_boilerplate(key, values[0]):
+        return values[0], f"All {replies:,} replies that give {show(key)} give {show(values[0])}."
     return None
 
 
@@ -257,6 +255,6 @@ def _extras(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
                 key=key,
                 setting={"action": "drop"},
                 title=f"Drop the extra key {show(key)}",
-                because=f"The schema forbids {show(key)}. This relies on nobody needing what the model puts there.",
+                because=f"The schema forbids {show(key)}. This relies on nobody needing its value.",
                 spots=spots,
             )

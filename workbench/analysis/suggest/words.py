@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 from itertools import product
-from os.path import commonprefix
 
-from rapidfuzz.distance import OSA
+
+from rapidfuzz.distance import OSA, Prefix
 
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # Runs of letters, numbers with their sign, and the symbols that change a meaning: >= is not >, nor A- A.
@@ -53,7 +53,7 @@ def nearest_member(value: str, members: Iterable[str], field: str = "") -> str |
 
 
 def keys_alike(left: str, right: str) -> bool:
-    """Whether one key reads as the other, cut short or with more words: type and node_type, qty and quantity."""
+    """Whether one key reads as the other, cut short or with more words: qty, quantity; type, node_type."""
     fewer, more = sorted((words(left), words(right)), key=len)
     return "".join(fewer) == "".join(more) or (
         bool(fewer) and all(any(_same_word(a, b) or _contracts(a, b) for b in more) for a in fewer)
@@ -88,10 +88,10 @@ def _same_word(given: str, known: str) -> bool:
         return True
     if _negates(given, known) or not (given + known).isalpha():
         return False
-    stem = len(commonprefix([given, known]))
+    stem = Prefix.similarity(given, known)
     shortest = min(len(given), len(known))
     inflected = any({given[cut:], known[cut:]} <= _ENDINGS for cut in range(3, stem + 1))
-    abbreviated = stem == len(given) >= 3 or (stem == len(known) >= 4 and len(given) - stem >= 3)
+    abbreviated = stem == len(given) >= 3  # Not the other way round: javascript is not java.
     # A slip of one letter, but not at the start, where it makes another word: Iceland, Ireland.
     misspelt = shortest >= 5 and stem >= 2 and OSA.distance(given, known, score_cutoff=1) <= 1
     return inflected or abbreviated or misspelt

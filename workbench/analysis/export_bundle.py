@@ -1,0 +1,44 @@
+"""A fix packed for shipping: the replies that prove it, and its files as one archive."""
+
+from collections.abc import Mapping
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from workbench.analysis.samples import Sample
+from workbench.analysis.sources import Source
+from workbench.analysis.whatif import what_if
+from workbench.pipeline.values import json_path
+from workbench.recipes.recipe import Recipe
+
+_MAX_SAMPLES = 12
+
+
+def fixed_samples(source: Source, before: Recipe, after: Recipe) -> list[Sample]:
+    """Replies that only `after` accepts, each with a mistake that those before it do not show."""
+    samples: list[Sample] = []
+    seen: set[tuple[str, str]] = set()
+    for flip in what_if(source, before, after).flips:
+        problems = {
+            (each.cause, json_path(each.location, any_index=True)): each for each in flip.before.problems
+        }
+        if flip.kind == "fixed" and (new := [problems[key] for key in problems if key not in seen]):
+            seen.update(problems)
+            sample = Sample(
+                id=f"fixed-{len(samples) + 1}",
+                title=new[0].message,
+                text=flip.reply.text,
+                finish_reason=flip.reply.finish_reason,
+                recipe=after.to_dict(),
+                expect={"value": flip.after.value},
+                origin="pinned",
+            )
+            samples.append(sample)
+    return samples[:_MAX_SAMPLES]
+
+
+def zipped(files: Mapping[str, str]) -> bytes:
+    buffer = BytesIO()
+    with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
