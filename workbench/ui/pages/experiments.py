@@ -1,7 +1,17 @@
-"""The Experiments page."""
+"""Experiments: variants of a recipe, side by side."""
 
-import streamlit as st
+from workbench.ui.components.messages import guarded, heading
+from workbench.ui.components.panels import views
+from workbench.ui.experiments.design import show_design
+from workbench.ui.experiments.results import show_results
+from workbench.ui.experiments.shown import RESULTS, VIEW, VIEWS
 
 
 def show() -> None:
-    st.title("Experiments")
+    heading(
+        "Experiments",
+        "One reply proves nothing. Run variants on many inputs, and see if one is really better.",
+    )
+    view, place = views(VIEWS, VIEW)
+    with place, guarded():
+        (show_results if view == RESULTS else show_design)()

@@ -1,0 +1,94 @@
+"""A log held in memory, and what its replies might be judged by."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+
+from workbench.analysis.frames import MAX_REPLIES
+from workbench.errors import InputError
+from workbench.history.files.rows import File
+from workbench.history.logs import BadRow, LoggedReply, read_log
+from workbench.pipeline.values import dump, shorten
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.schemas import read_schema
+
+MAX_CHARACTERS = 200_000_000
+_MAX_SCHEMAS = 12
+_TASTED = 30
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SchemaGroup:
+    """The replies whose rows bring the same schema."""
+
+    title: str
+    schema: dict[str, Any]
+    replies: Sequence[LoggedReply]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportedLog:
+    replies: Sequence[LoggedReply]
+    bad_rows: Sequence[BadRow]
+    groups: Sequence[SchemaGroup]  # The largest ones.
+    is_whole: bool  # False where the log goes on beyond what is kept in memory.
+
+    def schema_of(self, reply_id: str) -> dict[str, Any] | None:
+        return self.replies[int(reply_id.removeprefix("#")) - 1].schema
+
+
+def import_log(file: File, *, name: str, column: str | None = None) -> ImportedLog:
+    replies: list[LoggedReply] = []
+    bad_rows: list[BadRow] = []
+    by_schema: dict[str, list[LoggedReply]] = {}
+    rows, characters = read_log(file, name=name, column=column), 0
+    for row in islice(rows, MAX_REPLIES):
+        if isinstance(row, BadRow):
+            bad_rows.append(row)
+            continue
+        alike = [] if row.schema is None else by_schema.setdefault(dump(row.schema), [])
+        # A log's own ids may be missing or repeated. One copy of a schema serves all its rows.
+        reply = replace(row, id=f"#{len(replies) + 1}", schema=alike[0].schema if alike else row.schema)
+        alike.append(reply)
+        replies.append(reply)
+        if (characters := characters + len(row.text)) > MAX_CHARACTERS:
+            break
+    if not replies:
+        raise InputError(f"No row of the log holds a reply. {bad_rows[0] if bad_rows else ''}".strip())
+    largest = sorted(by_schema.values(), key=len, reverse=True)[:_MAX_SCHEMAS]
+    groups = [_group(members) for members in largest]
+    return ImportedLog(replies=replies, bad_rows=bad_rows, groups=groups, is_whole=next(rows, None) is None)
+
+
+def best_fit(replies: Sequence[LoggedReply], recipes: Mapping[str, Recipe]) -> str | None:
+    """The first recipe whose keys the replies mention most, if they mention at least half of them."""
+    tasted = replies[:: len(replies) // _TASTED + 1]
+    shares = Counter[str]()
+    for name, recipe in recipes.items():
+        if keys := list((recipe.json_schema or {}).get("properties", ())):
+            mentions = sum(key in reply.text for key in keys for reply in tasted)
+            shares[name] = 100 * mentions // (len(keys) * len(tasted))
+    return next((name for name, share in shares.most_common(1) if share >= 50), None)
+
+
+def recipe_for(log_name: str, schema: Mapping[str, Any] | None) -> Recipe:
+    """A recipe that holds nothing but the schema."""
+    return Recipe.from_dict({"name": PurePath(log_name).stem[:100] or "log", "schema": schema})
+
+
+def pasted_recipe(log_name: str, text: str) -> Recipe:
+    """From a whole recipe, a schema in any form that the Playground takes, or nothing."""
+    if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE):
+        return Recipe.from_yaml(text)
+    return recipe_for(log_name, read_schema(text) if text.strip() else None)
+
+
+def _group(replies: Sequence[LoggedReply]) -> SchemaGroup:
+    schema = replies[0].schema or {}
+    keys = schema.get("properties")
+    title = schema.get("title") or (", ".join(keys) if isinstance(keys, dict) else "") or "untitled"
+    return SchemaGroup(title=shorten(str(title), 40), schema=schema, replies=replies)

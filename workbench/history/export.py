@@ -1,0 +1,66 @@
+"""Stored runs as CSV or JSON Lines. Both can be read back as a log of replies."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+from workbench.history.spreadsheet import to_csv
+from workbench.history.store import Filters, History
+from workbench.pipeline.values import dump
+from workbench.running.records import Run
+
+MAX_RUNS = 20_000  # The newest. An export is built in memory, and unpacks every run.
+
+
+def runs_csv(history: History, **filters: Unpack[Filters]) -> bytes:
+    """A row a run, with its last reply. No cell runs as a formula."""
+    return to_csv(_row(run) | {"input": _cell(run)} for run in _runs(history, filters))
+
+
+def runs_jsonl(history: History, **filters: Unpack[Filters]) -> bytes:
+    """A line a run: the columns of the CSV, and every attempt."""
+    lines = (dump(_row(run) | {"attempts": _attempts(run)}) + "\n" for run in _runs(history, filters))
+    return "".join(lines).encode()
+
+
+def _runs(history: History, filters: Filters) -> Iterator[Run]:
+    return (history.get(row.id) for row in history.search(limit=MAX_RUNS, **filters))
+
+
+def _row(run: Run) -> dict[str, Any]:
+    last = run.attempts[-1].trace if run.attempts else None
+    return {
+        "id": run.id,
+        "started": run.started.isoformat(),
+        "recipe": run.recipe.name,
+        "model": run.model,
+        "scripted": run.scripted,
+        "experiment": run.key and run.key.experiment,
+        "variant": run.key and run.key.variant,
+        "input": dict(run.input),
+        "outcome": run.outcome,
+        "value": run.value,
+        "reply": last and last.text,
+        "finish_reason": last and last.finish_reason,
+        "requests": run.requests,
+        "prompt_tokens": run.prompt_tokens,
+        "completion_tokens": run.completion_tokens,
+        "cost": run.cost,
+        "seconds": round(run.seconds, 3),
+        "error": run.error,
+    }
+
+
+def _cell(run: Run) -> object:
+    return run.input["input"] if list(run.input) == ["input"] else dict(run.input)
+
+
+def _attempts(run: Run) -> list[dict[str, Any]]:
+    return [
+        {
+            "reply": attempt.reply.text,
+            "finish_reason": attempt.reply.finish_reason,
+            "verdict": attempt.trace.outcome,
+            "summary": attempt.trace.summary,
+        }
+        for attempt in run.attempts
+    ]

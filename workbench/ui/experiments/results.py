@@ -1,0 +1,132 @@
+"""One experiment, past or present, or one of the shipped recordings."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from workbench.analysis.export_html import export_html
+from workbench.analysis.frames import run_frame
+from workbench.analysis.recorded import CREDIT, TASKS, recorded_runs
+from workbench.history.store import ExperimentRow, History
+from workbench.render.diff import diff_html
+from workbench.render.markup import code, count, fold
+from workbench.running.design import model_names
+from workbench.running.experiment import Variant
+from workbench.running.jobs import find_job
+from workbench.running.records import Run
+from workbench.ui import state, stored
+from workbench.ui.components.choice import choice
+from workbench.ui.components.confirm import confirm_deletion
+from workbench.ui.components.messages import caption, message, plain
+from workbench.ui.components.panels import section
+from workbench.ui.components.views import show_html
+from workbench.ui.experiments.comparison import show_comparison
+from workbench.ui.experiments.progress import offer_resume, show_progress
+from workbench.ui.experiments.shown import CHOSEN
+from workbench.ui.history.listing import when
+from workbench.ui.memo import is_ready, memo
+from workbench.ui.playground.batch import NAME as PLAYGROUND
+from workbench.ui.playground.work import set_recipe_aside
+
+_QUICK = 5000  # Runs. A larger experiment is compared on request, so that the page opens at once.
+
+
+def show_results() -> None:
+    # Each press of Send in the Playground is stored as an experiment too. Those are for History.
+    rows = [
+        row
+        for row in stored.history().experiments()
+        if (row.name, row.variants, row.inputs) != (PLAYGROUND, 1, 1)
+    ]
+    own = {row.id: row for row in rows}
+    options = {row.id: f"{row.name or 'unnamed'} · {when(row.created)} · {row.id[:4]}" for row in rows}
+    options |= {task: f"Recorded from a real model: {task}" for task in TASKS}
+    bar = st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall")
+    with bar:
+        chosen = choice("Experiment", options, CHOSEN, label_visibility="collapsed", width=330)
+    if chosen in own:
+        _stored(stored.history(), own[chosen], bar)
+        return
+    runs = memo("recording", chosen, partial(recorded_runs, chosen))
+    with bar:
+        caption(f"Rules in words against one worked example. {CREDIT}")
+        _offer_export(lambda: runs, f"Rules against a worked example: {chosen}")
+    show_comparison(memo("runs", chosen, partial(run_frame, runs)), chosen)
+    _recipes([Variant(*each) for each in {run.key.variant: run.recipe for run in runs if run.key}.items()])
+
+
+def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
+    experiment = memo("experiment", row.id, partial(history.experiment, row.id))
+    job = find_job(row.id)
+    running = job if job and not job.finished else None
+    sizes = (
+        f"{count(row.variants, 'variant')} × {count(row.inputs, 'input')} × {count(row.repeats, 'repeat')}"
+    )
+    with bar:
+        caption(f"{sizes}, on {', '.join(model_names(experiment)) or 'the scripted demo'}")
+    if running:
+        show_progress(running)
+        return
+    order = [variant.name for variant in experiment.variants]
+    with bar:
+        if row.finished:
+            _offer_export(partial(_runs, history, row.id, order), row.name)
+        if st.button("Delete", icon=":material/delete:"):
+            confirm_deletion(f"the experiment {row.name}", partial(history.delete_experiment, row.id))
+    with st.container():
+        offer_resume(row, experiment)
+    identity = row.id, stored.version(history, experiment=row.id)
+    is_wanted = row.finished <= _QUICK or is_ready("runs", identity)
+    if not row.finished:
+        message("info", "No run has finished, so there is nothing to compare yet.")
+    elif is_wanted or st.button(f"Compare all {row.finished:,} runs", type="primary"):
+        runs = memo("runs", identity, partial(_frame, history, row.id, order), "Reading the runs…")
+        show_comparison(runs, identity)
+    _recipes(experiment.variants)
+
+
+def _frame(history: History, id: str, order: list[str]) -> pd.DataFrame:
+    """Runs end in any order, and a comparison takes the first variant for its baseline."""
+    runs = run_frame(history, experiment=id)
+    return runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
+
+
+def _runs(history: History, id: str, order: list[str]) -> Iterable[Run]:
+    return map(history.get, _frame(history, id, order)["id"])
+
+
+def _offer_export(runs: Callable[[], Iterable[Run]], title: str) -> None:
+    st.download_button(
+        "Export as HTML",
+        lambda: export_html(runs(), title),
+        "experiment.html",
+        "text/html",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def _recipes(variants: Sequence[Variant]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        section("Recipes")
+        chosen = st.menu_button(
+            "Open one in the Playground",
+            range(len(variants)),
+            format_func=lambda number: plain(variants[number].name),
+            icon=":material/play_circle:",
+        )
+    if chosen is not None:
+        set_recipe_aside(state.recipe())
+        state.open_in_playground(variants[chosen].recipe)
+    first, *others = variants
+    text = first.recipe.to_yaml()
+    folds = [fold(first.name, code(text))] + [
+        fold(
+            each.name, diff_html(text, each.recipe.to_yaml(), (first.name, each.name)), aside="how it differs"
+        )
+        for each in others
+    ]
+    show_html(f'<div class="wb-stack">{"".join(folds)}</div>')
