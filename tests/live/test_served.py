@@ -70,12 +70,10 @@ def test_the_responses_api():
 
 
 def test_a_whole_run_ends_in_a_valid_value():
-    recipe = Recipe.load("grading").edit(
-        {"model.mode": "strict", "model.max_tokens": 400, "retry.attempts": 2}
-    )
-    result = run(recipe, "I go to school yesterday.", model=MODEL, base_url=URL, api_key=KEY)
-    print(result.outcome, result.tokens, [(each.reply, each.trace.problems) for each in result.attempts])
-    assert result.outcome in ("valid", "repaired", "retried", "fallback")
-    assert recipe.pipeline().validate(result.value).ok
+    settings = {"mode": "strict", "temperature": 0, "max_tokens": 60}
+    recipe = Recipe.from_dict({"format": 1, "schema": asking.SCHEMA, "model": settings})
+    result = run(recipe, "What is the capital of France?", model=MODEL, base_url=URL, api_key=KEY)
+    print(result.outcome, result.tokens, result.value)
+    assert (result.outcome, list(result.value), result.requests) == ("valid", ["city"], 1)
     assert result.tokens > 0
     assert not result.scripted
