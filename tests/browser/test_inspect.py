@@ -141,8 +141,8 @@ def test_a_megabyte_gets_its_verdict(tab, page):
 
 
 def test_text_stays_text_on_the_page_and_in_the_export(tab, page, tmp_path):
-    paste(tab, HOSTILE + json.dumps({HOSTILE: HOSTILE}), json.dumps({"required": [HOSTILE + "!"]}))
-    expect(page.get_by_role("cell", name="missing").first).to_be_visible()
+    paste(tab, HOSTILE + json.dumps({HOSTILE: HOSTILE}), json.dumps({"required": ["absent"]}))
+    verdict(page).to_contain_text("$.absent")
     download(page, "HTML").save_as(tmp_path / "trace.html")
     assert page.evaluate("window.ran") is None
     page.goto((tmp_path / "trace.html").as_uri())

@@ -103,6 +103,7 @@ def test_a_copied_url_starts_alike_and_then_goes_its_own_way(tab):
 def test_back_returns_to_the_page_before(tab):
     page = tab.open("inspect")
     tab.go("History")
+    page.wait_for_url("**/history?tab=*")
     page.go_back()
     expect(page).to_have_title("Inspect · Workbench")
 

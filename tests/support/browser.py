@@ -6,6 +6,7 @@ anything beyond loopback, raises in JavaScript, or shows a Streamlit exception o
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,12 +15,12 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 LAUNCH = "import sys; from workbench.ui.launch import launch; launch(int(sys.argv[1]), False)"
+OUTSIDE = re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)(:\d+)?/)")
 # Runs in each page, so that a box counts even if a later rerun takes it away.
 WATCH = """
 new MutationObserver(() => {
@@ -129,7 +130,7 @@ def watched_tab(chromium, app, **options):
         faults.append(f"Request beyond loopback: {route.request.url}")
         route.abort()
 
-    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", "localhost", None), refuse)
+    context.route(OUTSIDE, refuse)
     context.on("weberror", lambda error: faults.append(f"JavaScript error: {error.error}"))
     context.expose_function("reportFault", lambda text: faults.append(f"On the page: {text}"))
     context.add_init_script(WATCH)

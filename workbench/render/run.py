@@ -79,7 +79,7 @@ def _facts(run: Run) -> str:
     if not run.scripted and run.requests:
         facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
     facts += [duration(run.seconds)] + [f"route {run.route}"] * bool(run.route)
-    scripted = tag("scripted replies", "fallback") if run.scripted else ""
+    scripted = tag("scripted replies") if run.scripted else ""
     return f'<div class="wb-line">{scripted} {quiet(" · ".join(facts))}</div>'
 
 
@@ -88,7 +88,8 @@ def _timeline(run: Run) -> str:
     for index, attempt in enumerate(run.attempts):
         trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
         html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
-        stops.append(_stop(f"Attempt {index + 1}", trace.outcome, trace.summary, html))
+        note = trace.summary.removeprefix("Rejected: ")  # The badge beside it says so.
+        stops.append(_stop(f"Attempt {index + 1}", trace.outcome, note, html))
     if run.unfinished:
         note = f"{count(len(run.unfinished), 'round trip')} that led to no answer."
         stops.append(_stop("Unfinished", "cancelled", note, _round_trips(run.unfinished)))
