@@ -37,8 +37,8 @@ def show() -> None:
         latest = find_batch(state.draft(LATEST))
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
-        in_view = recipe_tabs(work)
+        recipe_tabs(work)
         composer(work, can_send=is_ready and not (latest and latest.running))
     with right, guarded():
-        show_advice(work, obstacle, in_view)
+        show_advice(work, obstacle)
         show_replies(work, latest, find_batch(state.draft(PREVIOUS)))

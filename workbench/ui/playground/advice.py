@@ -1,7 +1,6 @@
-"""What stands between the recipe and a useful reply: typos, the model, and lint."""
+"""What stands between the recipe and a useful reply: the model, empty inputs, and lint."""
 
 import os
-from collections.abc import Collection
 
 from workbench.endpoints.demo import DEMO
 from workbench.errors import WorkbenchError
@@ -13,8 +12,6 @@ from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.batch import check_model
-from workbench.ui.playground.tabs import TABS
-from workbench.ui.playground.texts import PARTS
 from workbench.ui.playground.work import Work
 
 
@@ -27,16 +24,9 @@ def model_obstacle(work: Work) -> str | None:
     return None
 
 
-def show_advice(work: Work, obstacle: str | None, in_view: Collection[str]) -> None:
-    """`in_view` are the places whose typos are shown under their editors already."""
-    parts = (
-        [notice("warning", "The model is not ready. Open Model, above.", obstacle)]
-        if obstacle
-        else _demo_notice(work)
-    )
-    for place, typo in work.typos.items():
-        if place not in in_view:
-            parts.append(notice("error", f"{_where(place)} needs mending before you can send.", typo))
+def show_advice(work: Work, obstacle: str | None) -> None:
+    not_ready = "The model is not ready. Open Model, above."
+    parts = [notice("warning", not_ready, obstacle)] if obstacle else _demo_notice(work)
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
     for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
         parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
@@ -60,13 +50,6 @@ def _demo_notice(work: Work) -> list[str]:
         remedy = "choose openai: OPENAI_API_KEY is set."
     text = "The demo model plays scripted replies: prompt edits do not affect them."
     return [notice("info", text, f"Schema, rules and retries do apply. To go live, open Model and {remedy}")]
-
-
-def _where(place: str) -> str:
-    if place not in PARTS:
-        return f"The input “{place.removeprefix('input.')}”"
-    tabs = "".join(f", in the tab {name}," for name, (_, places) in TABS.items() if place in places)
-    return f"“{PARTS[place][0]}”{tabs}"
 
 
 def _finding(finding: Finding) -> str:

@@ -1,11 +1,12 @@
-"""The HTML around the runs: the welcome, a batch's facts, its changes, and replies in flight."""
+"""The HTML around the runs: the welcome, the request, a batch's facts, its changes, and replies in flight."""
 
 from collections.abc import Mapping
 
+from workbench.endpoints.wire import Wire
 from workbench.pipeline.values import dump, shorten
 from workbench.recipes.prompt import build_prompt
 from workbench.render.diff import diff_html
-from workbench.render.markup import badge, count, dollars, escape, fold, quiet, tag, visible
+from workbench.render.markup import badge, code, count, dollars, escape, fold, notice, quiet, tag, visible
 from workbench.render.run import request_view
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
@@ -40,6 +41,15 @@ def welcome(work: Work) -> str:
         f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
         f"{request_view(prompt.messages)}</div>"
     )
+
+
+def request(wire: Wire) -> str:
+    parts = [notice("info", note) for note in wire.notes]
+    settings = {name: item for name, item in wire.body.items() if name not in ("messages", "input")}
+    parts.append(quiet(" · ".join(f"{name} {shorten(dump(item), 50)}" for name, item in settings.items())))
+    parts.append(fold("Exact body", code(dump(wire.body, indent=2), is_json=True)))
+    parts.append(request_view(wire.body.get("messages") or wire.body.get("input") or ()))
+    return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
 
 
 def batch_heading(name: str, batch: Batch) -> str:

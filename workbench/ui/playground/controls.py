@@ -4,17 +4,17 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from workbench.pipeline.values import Json
-from workbench.render.markup import escape, quiet
+from workbench.pipeline.values import Json, shorten
+from workbench.recipes.prompt import pick_route
+from workbench.render.markup import escape, quiet, tag
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import guarded, message
+from workbench.ui.components.messages import guarded
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.texts import PARTS, schema_language, text_of
 from workbench.ui.playground.work import Work
-
-_TYPO_HEIGHT = 72  # An editor gives up this much to its message, so that nothing else moves.
 
 
 def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | None = None) -> dict[str, Any]:
@@ -48,11 +48,11 @@ def title(text: str, hint: str = "") -> None:
     show_html(f'<p class="pg-title"><b>{escape(text)}</b> {quiet(hint)}</p>')
 
 
-def section_switch(section: str, label: str = "In the prompt") -> None:
-    st.toggle(label, **member("prompt.off", section, on_when_listed=False))
+def section_switch(section: str) -> None:
+    st.toggle("In the prompt", **member("prompt.off", section, on_when_listed=False))
 
 
-def header(place: str) -> Any:
+def header(place: str) -> DeltaGenerator:
     """A row for an editor's title and its switches."""
     return st.container(horizontal=True, vertical_alignment="center", wrap=False, key=f"pg-head-{place}")
 
@@ -61,7 +61,12 @@ def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", 
     """An editor under its title. With a `section`, it has the switch that keeps it out of the prompt."""
     with st.container(gap="xxsmall"):
         with header(place):
-            title(PARTS[place][0], hint)
+            route = pick_route(work.recipe, work.row)
+            if route and getattr(route, section, None) is not None:  # Edits here would seem to do nothing.
+                replaced = tag(f"the route “{shorten(route.name, 20)}” replaces this", "fallback")
+                show_html(f'<p class="pg-title"><b>{PARTS[place][0]}</b> {replaced}</p>')
+            else:
+                title(PARTS[place][0], hint)
             if section:
                 section_switch(section)
         editor(work, place, height, placeholder)
@@ -77,18 +82,12 @@ def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
         key=key,
         default=text,
         language=schema_language(text) if kind == "schema" else language,
-        height=max(height - _TYPO_HEIGHT, 60) if place in work.typos else height,
+        height=height,
         placeholder=placeholder,
         show_label=False,
     )
-    typo(work, place)
 
 
 def line(work: Work, place: str, **options: Any) -> None:
     kept = state.kept(f"recipe.{place}", text_of(work.recipe, place))
     st.text_input(PARTS[place][0], live="500ms", **kept, **options)
-
-
-def typo(work: Work, place: str) -> None:
-    if place in work.typos:
-        message("error", work.typos[place])

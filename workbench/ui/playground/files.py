@@ -26,7 +26,7 @@ _REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "
 def toolbar(work: Work) -> None:
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
         controls.line(work, "name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
-        if st.button("Open", icon=":material/folder_open:"):
+        if st.button("New or open", icon=":material/folder_open:"):
             _open()
         saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
     if saving.open:
@@ -34,7 +34,7 @@ def toolbar(work: Work) -> None:
             _save(work)
 
 
-@st.dialog("Open a recipe", width="medium")
+@st.dialog("New or open", width="medium")
 def _open() -> None:
     caption("Nothing is lost: edits that no file holds are kept here, as unsaved work.")
     recipes, upload, request = st.tabs(["Recipes", "Upload", "From a chat request"])

@@ -8,17 +8,17 @@ from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.pipeline.records import STRATEGIES
 from workbench.pipeline.values import dump
 from workbench.recipes.schemas import infer_schema
-from workbench.render.markup import code, notice
 from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
 from workbench.ui.playground.batch import first_request
+from workbench.ui.playground.cards import request
 from workbench.ui.playground.controls import bound, header, member, part, title
-from workbench.ui.playground.texts import as_yaml
+from workbench.ui.playground.texts import PARTS, as_yaml
 from workbench.ui.playground.work import Work, set_aside
 
 _SCHEMA = """\
@@ -43,36 +43,41 @@ _ROUTES = "- name: refunds\n  keywords: [refund, money back]\n  instructions: Yo
 _MOST = 1_000_000_000
 
 
-def recipe_tabs(work: Work) -> tuple[str, ...]:
-    """Returns the places whose editors are in view."""
-    in_view: tuple[str, ...] = ()
-    for tab, (draw, places) in zip(
-        st.tabs(list(TABS), key="pg-tabs", on_change="rerun"), TABS.values(), strict=True
-    ):
+def recipe_tabs(work: Work) -> None:
+    tabs = st.tabs(list(_TABS), key="pg-tabs", on_change="rerun")
+    for tab, (draw, _) in zip(tabs, _TABS.values(), strict=True):
         if tab.open:
             with tab, guarded():
-                in_view = places
                 draw(work)
-    return in_view
+    with st.container():
+        for place, typo in work.typos.items():
+            message("error", typo, f"In {_where(place)}. Mend it to send; your text stays as it is.")
+
+
+def _where(place: str) -> str:
+    for name, (_, places) in _TABS.items():
+        if place in places:
+            return f"{PARTS[place][0]}, on the tab {name}"
+    return PARTS[place][0] if place in PARTS else f"the input “{place.removeprefix('input.')}”"
 
 
 def _prompt(work: Work) -> None:
     placeholder = "What the model should do. Any {{ variable }} becomes an input field."
-    part(work, "prompt.instructions", "the system message", 140, placeholder, section="instructions")
+    part(work, "prompt.instructions", "the system message", 136, placeholder, section="instructions")
     with st.container(gap="xxsmall"):
         with header("schema"):
             title("Schema", "JSON, YAML or Pydantic")
             if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
                 _infer()
             controls.section_switch("schema")
-        controls.editor(work, "schema", 226, _SCHEMA)
+        controls.editor(work, "schema", 218, _SCHEMA)
 
 
 @st.dialog("Infer the schema from an example")
 @guarded()
 def _infer() -> None:
     text = code_editor("Example value", key="playground.example", language="json", placeholder='{"score": 7}')
-    caption("The recipe as it is now stays under Open, as unsaved work.")
+    caption("The recipe as it is now stays under “New or open”, as unsaved work.")
     if st.button("Replace the schema", type="primary"):
         schema = infer_schema(text)
         set_aside()
@@ -80,8 +85,8 @@ def _infer() -> None:
         st.rerun()
 
 
-def _sections(work: Work) -> None:
-    part(work, "prompt.examples", "", 200, _EXAMPLES, section="examples")
+def _examples(work: Work) -> None:
+    part(work, "prompt.examples", "inputs with their right answers", 350, _EXAMPLES, section="examples")
     forms = {
         "few_shot": "As turns of the chat (few-shot)",
         "worked": "As worked examples in the system message",
@@ -94,11 +99,14 @@ def _sections(work: Work) -> None:
         label_visibility="collapsed",
         **bound("prompt.examples_as", work.recipe.prompt.examples_as),
     )
+
+
+def _sections(work: Work) -> None:
     reference = "Names, codes and conventions that the model would otherwise look up."
-    part(work, "prompt.reference", "", 100, reference, section="reference")
+    part(work, "prompt.reference", "", 130, reference, section="reference")
     prohibition = "Do not write anything before or after the JSON."
-    part(work, "prompt.prohibitions", "one a line, placed last", 80, prohibition, section="prohibitions")
-    part(work, "prompt.user", "each variable is an input field", 60, "{{ input }}")
+    part(work, "prompt.prohibitions", "one a line, placed last", 100, prohibition, section="prohibitions")
+    part(work, "prompt.user", "each variable is an input field", 90, "{{ input }}")
 
 
 def _rules(work: Work) -> None:
@@ -107,7 +115,7 @@ def _rules(work: Work) -> None:
 
 
 def _repair(work: Work) -> None:
-    title("Strategies", "tried in this order")
+    title("Stages", "in the order that they are tried")
     with st.container(horizontal=True):
         for name in (*STRATEGIES, "shape"):
             st.checkbox(name, **member("repair.off", name, on_when_listed=False))
@@ -133,7 +141,6 @@ def _retry(work: Work) -> None:
     )
     part(work, "retry.common_fixes", "one a line, sent with every retry", 120, "Scores are whole numbers.")
     controls.line(work, "retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
-    controls.typo(work, "retry.escalate_to")
     budgets = {"request_budget": "Most requests in a run", "token_budget": "Most tokens in a run"}
     for column, (name, label) in zip(st.columns(2), budgets.items(), strict=True):
         tie = bound(f"retry.{name}", getattr(retry, name))
@@ -166,27 +173,23 @@ def _more(work: Work) -> None:
         controls.line(work, "model.name")
     tie = bound("model.max_tokens", work.recipe.model.max_tokens)
     right.number_input("Most tokens in a reply", 1, _MOST, value=None, placeholder="No limit", **tie)
-    controls.typo(work, "model.name")
     controls.line(work, "description", placeholder="What this recipe is for")
-    part(work, "summary", "the value as a sentence, with no model call", 60, "Scored {{ score }} out of 10.")
-    part(work, "inputs", "offered beside the input fields", 124, "- input: A question")
+    part(work, "summary", "the value as a sentence, with no model call", 80, "Scored {{ score }} out of 10.")
+    part(work, "inputs", "offered beside the input fields", 110, "- input: A question")
 
 
 def _request(work: Work) -> None:
     wire = first_request(with_connection(work.recipe), work.row, state.connection().base_url)
-    body = dump(wire.body, indent=2)
     with header("request"):
-        title(f"POST {wire.path}", "the exact body of the first request")
-        copy_button("Copy", body, key="copy-request")
-    show_html(
-        f'<div class="wb-stack wb-tight pg-whole">{"".join(notice("info", note) for note in wire.notes)}'
-        f"{code(body, is_json=True)}</div>"
-    )
+        title(f"POST {wire.path}", "the first request, as Send would make it")
+        copy_button("Copy JSON", dump(wire.body, indent=2), key="copy-request")
+    show_html(request(wire))
 
 
-TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
+_TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Prompt": (_prompt, ("prompt.instructions", "schema")),
-    "Sections": (_sections, ("prompt.examples", "prompt.reference", "prompt.prohibitions", "prompt.user")),
+    "Examples": (_examples, ("prompt.examples",)),
+    "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user")),
     "Rules": (_rules, ("rules", "checks")),
     "Repair": (_repair, ()),
     "Retry": (_retry, ("retry.common_fixes", "retry.escalate_to")),

@@ -95,7 +95,7 @@ def as_yaml(data: Json) -> str:
 
 @lru_cache(maxsize=128)
 def _written(json_text: str) -> str:
-    return write_yaml(loads(json_text)).removesuffix("\n")
+    return write_yaml(loads(json_text))
 
 
 def schema_language(text: str) -> Literal["python", "yaml"]:

@@ -1,0 +1,104 @@
+"""Going live, and where a key may go."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import serve_app, watched_tab
+from tests.support.playground import button, enter, send, start, text, toggle_model, upload, write
+from tests.support.server import Fail, Server
+
+KEY = "sk-typed-0123456789abcdef"
+
+
+def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
+    server.models, server.default = ["large", "small"], '{"score": 7}'
+    tab.open()
+    upload(tab)
+    expect(text(tab, "scripted replies only for")).to_be_visible()
+    expect(button(tab, "Send")).to_be_disabled()
+
+    toggle_model(tab)
+    tab.choose("Provider", "Base URL")
+    enter(tab, "Base URL", KEY)
+    expect(text(tab, "not a web address")).to_be_visible()
+    assert not any(KEY in path.read_text() for path in (tab.app.home / "tabs").glob("*.json"))
+    enter(tab, "Base URL", server.url)
+    server.say(Fail(401, "Who are you?"))
+    button(tab, "Test connection").click()
+    expect(text(tab, "Who are you?")).to_be_visible()
+    expect(button(tab, "Send")).to_be_disabled()
+
+    button(tab, "Test connection").click()
+    expect(text(tab, "It lists 2 models")).to_be_visible()
+    tab.choose("Its models", "small")
+    expect(button(tab, "Model: small")).to_be_visible()
+    toggle_model(tab)
+    send(tab, *["valid"] * 4)
+    assert [sent.get("model") for sent in server.requests] == [None, None, *["small"] * 4]
+
+
+def test_a_typed_key_goes_to_its_own_server_and_nowhere_else(tab, server):
+    start(tab, server, key=KEY)
+    server.say(Fail(401, f"The key {KEY} is wrong."))
+    send(tab, "error")
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    toggle_model(tab)
+    expect(tab.page.get_by_label("API key", exact=True)).to_have_value("")
+    assert KEY not in tab.page.content() + tab.page.url
+    assert not [
+        path for path in tab.app.home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()
+    ]
+
+    with Server('{"score": 1}') as second:
+        enter(tab, "Base URL", second.url)
+        expect(button(tab, "Forget key")).to_have_count(0)
+        toggle_model(tab)
+        write(tab, "input", "Elsewhere.")
+        send(tab, "valid")
+        assert KEY not in str(second.requests[0].headers)
+
+
+def test_a_reload_keeps_the_address_and_forgets_the_key(tab, server):
+    start(tab, server, key=KEY)
+    tab.page.reload()
+    tab.settle()
+    send(tab, "valid")
+    assert KEY not in str(server.requests[0].headers)
+
+
+def test_a_preset_without_its_key_cannot_send(tab):
+    tab.open()
+    toggle_model(tab)
+    tab.choose("Provider", "groq")
+    enter(tab, "Model", "some-model")
+    expect(text(tab, "groq needs a key")).to_be_visible()
+    expect(button(tab, "Send")).to_be_disabled()
+
+
+def test_the_environments_key_is_picked_up_for_openai_alone(chromium, server, tmp_path):
+    server.default = '{"score": 7}'
+    env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": server.url}
+    with (
+        serve_app(tmp_path, env=env) as app,
+        watched_tab(chromium, app) as tab,
+        Server(server.default) as second,
+    ):
+        tab.open()
+        expect(text(tab, "OPENAI_API_KEY is set")).to_be_visible()
+        upload(tab)
+        enter(tab, "Runs", 1)
+        toggle_model(tab)
+        tab.choose("Provider", "openai")
+        expect(tab.page.get_by_placeholder("Using OPENAI_API_KEY")).to_be_visible()
+        button(tab, "Test connection").click()
+        expect(button(tab, "Model: scripted")).to_be_visible()
+        toggle_model(tab)
+        send(tab, "valid")
+        assert server.requests[-1].headers["authorization"] == f"Bearer {KEY}"
+
+        toggle_model(tab)
+        tab.choose("Provider", "Base URL")
+        enter(tab, "Base URL", second.url)
+        enter(tab, "Model", "other")
+        toggle_model(tab)
+        send(tab, "valid")
+        assert KEY not in str(second.requests[0].headers)

@@ -1,0 +1,199 @@
+"""Sending from the Playground: replies, streams, Stop, and never a request too many."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.browser import serve_app, watched_tab
+from tests.support.playground import (
+    SCORE,
+    button,
+    card,
+    download,
+    enter,
+    open_recipe,
+    outcomes,
+    send,
+    start,
+    text,
+    toggle_model,
+    write,
+)
+from tests.support.server import Fail, Say, Stream, chunk
+from workbench.history.store import History
+
+ENDLESS = Stream([chunk(content='{"score": 7, "so far": "')] + [chunk(content="on ")] * 600, pause=0.2)
+
+
+def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_outcomes(tab):
+    tab.page.set_viewport_size({"width": 1280, "height": 800})
+    page = tab.open()
+    editors = [tab.editor(name).locator("xpath=../..") for name in ("Instructions", "Schema", "input")]
+    for control in (*editors, page.get_by_label("Temperature"), page.get_by_label("Mode", exact=True)):
+        expect(control).to_be_in_viewport(ratio=1)
+    expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
+    expect(text(tab, "prompt edits do not affect them")).to_be_visible()
+    expect(text(tab, "To go live")).to_be_visible()
+    expect(text(tab, "total_score: integer, 0 to 100")).to_be_visible()
+
+    send(tab, "valid", "repaired", "retried", "fallback")
+    outcomes(tab).nth(2).click()
+    expect(text(tab, "Accepted on attempt 2")).to_be_visible()
+    outcomes(tab).nth(3).click()
+    expect(text(tab, "the recipe's fallback stands in")).to_be_visible()
+
+    for name in ("trading", "digest"):
+        open_recipe(tab, name)
+        send(tab, "valid", "repaired", "retried", "fallback")
+        expect(card(tab)).to_contain_text(name)
+
+
+def test_an_edit_is_sent_and_the_previous_result_stays_beside_the_new_one(tab, server):
+    start(tab, server)
+    server.say(Say('{"score": 3}', usage=(100, 10)), Say("{'score': 9}", usage=(130, 5)))
+    send(tab, "valid")
+    enter(tab, "Temperature", 0.7)
+    tab.choose("Mode", "JSON mode")
+    tab.settle()
+    tab.editor("input").fill("Other text.")
+    tab.editor("Instructions").fill("Score the text harshly.")  # Send is pressed with no pause after it.
+    send(tab, "repaired")
+
+    sent = server.requests[1]
+    assert sent["messages"][0]["content"].startswith("Score the text harshly.")
+    assert sent["messages"][-1]["content"] == "Other text."
+    assert (sent["temperature"], sent["response_format"]) == (0.7, {"type": "json_object"})
+    expect(outcomes(tab, "Previous")).to_contain_text(["valid"])
+    expect(card(tab)).to_contain_text("130 prompt tokens (+30) · 135 tokens a run (+25)")
+    expect(tab.page.locator(".pg-short ins").filter(has_text="harshly")).to_be_visible()
+    expect(text(tab, "mode text → json · temperature default → 0.7")).to_be_visible()
+    expect(text(tab, "previous: valid")).to_be_visible()
+    outcomes(tab, "Previous").click()
+    expect(text(tab, "Previous, run 1")).to_be_visible()
+
+
+def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, server):
+    start(tab, server, runs=3)
+    toggle_model(tab)
+    text(tab, "Limits").click()
+    enter(tab, "At a time", 2)
+    toggle_model(tab)
+    server.default = ENDLESS
+    send(tab)
+    live = tab.page.locator(".pg-live section")
+    expect(live).to_contain_text(['"so far": "on on', '"so far": "on on', "waiting"])
+    expect(button(tab, "Send")).to_be_disabled()
+
+    tab.page.reload()
+    expect(live.first).to_contain_text("on on on")
+    tab.go("Inspect")
+    tab.page.get_by_test_id("stTopNavLink").filter(has_text="Playground").first.click()
+    button(tab, "Stop").click()
+    expect(outcomes(tab)).to_contain_text(["cancelled", "cancelled"])
+    expect(live).to_have_count(0)
+    expect(button(tab, "Send")).to_be_enabled()
+    assert len(server.requests) == 2
+
+
+def test_a_rate_limit_is_shown_as_waiting(tab, server):
+    start(tab, server)
+    server.say(Fail(429, headers={"Retry-After": "30"}))
+    send(tab)
+    expect(tab.page.locator(".pg-live")).to_contain_text(re.compile(r"waiting.*30", re.DOTALL))
+    button(tab, "Stop").click()
+    expect(outcomes(tab)).to_contain_text(["cancelled"])
+
+
+def test_no_double_click_rerun_or_reload_sends_twice(tab, server):
+    start(tab, server)
+    for sent, pause in enumerate((0, 150, 400), 1):
+        write(tab, "input", f"Text {sent}")
+        button(tab, "Send").hover()
+        for _ in range(2):
+            tab.page.mouse.down()
+            tab.page.mouse.up()
+            tab.page.wait_for_timeout(pause)
+        expect(card(tab)).to_contain_text(re.compile(f"1 of 1 usable.*Text {sent}", re.DOTALL))
+        tab.settle()
+    write(tab, "Instructions", "A rerun.")
+    tab.page.reload()
+    expect(outcomes(tab)).to_contain_text(["valid"])
+    assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Text 1", "Text 2", "Text 3"]
+
+    tab.editor("input").press("Control+Enter")  # The same again, on purpose.
+    expect(card(tab, "Previous")).to_contain_text("Text 3")
+    expect(outcomes(tab)).to_contain_text(["valid"])
+    assert len(server.requests) == 4
+
+
+def test_two_tabs_do_not_disturb_each_other(tab, server):
+    start(tab, server)
+    other = tab.another()
+    other.page.goto(tab.page.url)
+    write(other, "Instructions", "The other tab's.")
+    server.say('{"score": 1}', "{'score': 2}")
+    send(tab, "valid")
+    send(other, "repaired")
+
+    tab.page.reload()
+    expect(tab.editor("Instructions")).to_have_value("Score the text.")
+    expect(outcomes(tab)).to_contain_text(["valid"])
+    expect(card(other, "Previous")).to_have_count(0)
+    assert [sent["messages"][0]["content"][:9] for sent in server.requests] == ["Score the", "The other"]
+
+
+def test_a_run_goes_to_history_a_file_a_sample_and_inspect(tab, server):
+    start(tab, server, recipe=SCORE.replace("name: score", "name: handed-on"))
+    server.say('{"score": 11}', '{"score": 10}')
+    send(tab, "retried")
+    stored = History(tab.app.home / "history.sqlite").search(recipe="handed-on")
+    assert [(run.outcome, run.requests) for run in stored] == [("retried", 2)]
+    assert "Accepted on attempt 2" in download(tab, "HTML").decode()
+
+    button(tab, "Save as sample").click()
+    tab.page.get_by_role("menuitem", name="Attempt 2").click()
+    expect(text(tab, "Saved as a sample")).to_be_visible()
+    samples = [path.read_text() for path in (tab.app.home / "samples").glob("*.json")]
+    assert any("handed-on" in sample and '"score": 10' in sample for sample in samples)
+
+    button(tab, "Inspect").click()
+    tab.page.get_by_role("menuitem", name="Attempt 1").click()
+    expect(tab.editor("Reply")).to_have_value('{"score": 11}')
+
+
+def test_results_come_back_from_the_history_after_a_restart(chromium, tmp_path):
+    with serve_app(tmp_path) as app, watched_tab(chromium, app) as tab:
+        tab.open()
+        send(tab, "valid", "repaired", "retried", "fallback")
+        query = tab.page.url.partition("?")[2]
+    with serve_app(tmp_path) as app, watched_tab(chromium, app) as tab:
+        tab.open(f"?{query}")
+        expect(outcomes(tab)).to_contain_text(["valid", "repaired", "retried", "fallback"])
+
+
+def test_markup_stays_text(tab, server):
+    # On loopback, so that a slip would show as a request to the scripted server.
+    markup = f"![a]({server.url}/a) <img src={server.url}/b onerror=alert(1)> [c]({server.url}/c) :red[d]"
+    recipe = f"""\
+format: 1
+name: "{markup}"
+prompt: {{instructions: "{markup}"}}
+schema: {{type: object, "requird {markup}": 1}}
+inputs: [{{input: "{markup}"}}]
+"""
+    start(tab, server, recipe=recipe)
+    server.say(Say(f'{{"{markup}": "{markup}"}}', pause=0.1), Fail(400, markup))
+    send(tab, "valid")
+    write(tab, "Instructions", f"{markup}!")
+    send(tab, "error")
+    expect(tab.page.get_by_role("alert").filter(has_text=markup)).to_be_visible()
+    button(tab, "Example inputs").click()
+    expect(tab.page.get_by_role("menuitem")).to_contain_text("http")
+    shown = "img[src*='/v1/'], a[href*='/v1/']"
+    expect(tab.page.locator(shown)).to_have_count(0)
+    tab.page.keyboard.press("Escape")
+    open_recipe(tab, "grading")
+    button(tab, "New or open").click()
+    expect(tab.page.get_by_role("dialog")).to_contain_text("![a](")
+    expect(tab.page.locator(shown)).to_have_count(0)
+    assert {sent.path for sent in server.requests} == {"/v1/chat/completions"}
