@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 
@@ -22,7 +23,7 @@ def json_repair(schema):
 
 
 def json_repair_with_schema(schema):
-    return lambda text, loads=json_repair(schema): loads(text, schema=schema)
+    return partial(json_repair(schema), schema=schema)
 
 
 def repairjson(schema):

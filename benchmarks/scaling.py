@@ -85,9 +85,7 @@ def measure(kind):
 
 
 def main():
-    print(
-        f"{'kind':24} {'10 KB':>8} {'100 KB':>8} {'1 MB':>8} {'2 MB':>8} {'growth':>7} {'peak MB':>8}  verdicts"
-    )
+    print(f"{'kind':24}    10 KB   100 KB     1 MB     2 MB  growth  peak MB  verdicts")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         kinds = sys.argv[1:] or KINDS
         for kind, (results, peak) in zip(kinds, pool.map(measure, kinds), strict=True):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.pipeline.schema import Schema, branches, child, fold, members, types
+from workbench.pipeline.schema import TYPES, Schema, branches, child, fold, members, types
 from workbench.pipeline.values import Json
 
 _PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
@@ -79,7 +79,8 @@ class Choice:
     def asks_for(self, name: str) -> bool:
         """Whether the type is named, rather than merely not ruled out."""
         return any(
-            name in form.types and (len(form.types) < 7 or _implies(form, name)) for form in self.forms
+            name in form.types and (len(form.types) < len(TYPES) or _implies(form, name))
+            for form in self.forms
         )
 
     def resembles(self, value: Json) -> bool:
@@ -88,7 +89,8 @@ class Choice:
 
 
 def _implies(form: Form, name: str) -> bool:
-    return {"object": "properties", "array": "items"}.get(name) in form.schema
+    keywords = {"object": ("properties", "required"), "array": ("items", "prefixItems")}.get(name, ())
+    return any(keyword in form.schema for keyword in keywords)
 
 
 class Outline:

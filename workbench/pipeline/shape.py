@@ -56,6 +56,8 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
         return whole
     label, content = inner
     unwrapped = shaper.at(content, outline.root, ())
+    if not outline.root.asks_for(type_of(unwrapped.value)):
+        return whole  # A schema with no `type` lets any scalar through, which is no reason to take one.
     if isinstance(unwrapped.value, dict) and not outline.root.resembles(unwrapped.value):
         return whole
     if isinstance(content, list) and isinstance(unwrapped.value, dict) and not is_plain_label(label):
@@ -64,7 +66,8 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
         reason = f"The value was wrapped in {dump(label) if label else 'a list'}"
         steps = [decoding, Reshaping("wrappers", reason, (), outer, content, "lossless")]
         return Shaped(unwrapped.value, [*filter(None, steps), *unwrapped.changes], unwrapped.faults)
-    if whole.faults or unwrapped.faults or same(whole.value, unwrapped.value):
+    kept_its_type = type(whole.value) is type(outer)
+    if whole.faults or unwrapped.faults or kept_its_type or same(whole.value, unwrapped.value):
         return whole
     return Shaped(value, [], _WRONG_TYPE)  # It fits both with and without its outer layer, differently.
 

@@ -54,6 +54,8 @@ def _errors(validator: Validator, value: Json) -> Iterable[ValidationError]:
 def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
     name, facts = error.kind.name, error.kind.as_dict()
     location, value = _find(root, error.instance_path)
+    while isinstance(value, dict) and "" in value and value != error.instance:
+        location, value = (*location, ""), value[""]
     if name in _UNIONS and (failures := facts.get("context")) and all(failures):
         yield from _union_problems(failures, root, location, value)
     elif name == "required":

@@ -40,8 +40,10 @@ def shorten(text: str, limit: int = 60) -> str:
 
 def same(left: Json, right: Json) -> bool:
     """JSON equality: unlike Python's, it tells `true` from `1`."""
+    if left is right:
+        return True
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+        return left.keys() == right.keys() and all(map(same, left.values(), map(right.get, left)))
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

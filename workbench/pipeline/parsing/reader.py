@@ -180,6 +180,8 @@ class _Reader:
                     cut_off("after a comma" if commas else "after an opening bracket", position)
                 )
             return self._close_unclosed(previous)
+        if top == DOUBLED:
+            raise broken("its doubled braces do not pair up", position)
         if top == "}" and not self.filled and text[position] == "{" and DOUBLED not in self.stack[-2:-1]:
             self.stack.insert(-1, DOUBLED)
             self.edits.append((position, position + 1, "", _TEMPLATE))

@@ -1,0 +1,45 @@
+"""The saved cases: each has one right result."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.traces import assert_sound
+from workbench import Pipeline
+from workbench.pipeline.parsing.edits import Manner
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.scan import scan
+from workbench.pipeline.parsing.tokens import locate
+from workbench.pipeline.values import dump, same, walk
+
+FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
+CASES = [json.loads(line) for file in FILES for line in file.read_bytes().splitlines()]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_a_case_has_its_expected_result(case):
+    trace = Pipeline(case["schema"]).repair(case["text"], case["finish_reason"])
+    assert_sound(trace)
+    assert trace.ok == ("value" in case["expect"]), trace.summary
+    assert same(trace.value, case["expect"].get("value"))
+    if case["kind"] in ("cut_off", "no_answer", "ambiguous") and case["finish_reason"] != "length":
+        assert trace.problems[0].cause == case["kind"]
+
+
+def test_every_key_and_scalar_traces_to_its_span_of_the_reply():
+    text = "Sure:\n{name: 'Ada\\'s', \"tags\": [True, 0x1F, “밝다”] // end\n 'n': 1.50,}"
+    (reading,) = scan(text, Budget(), Manner()).readings
+    spans = locate(reading)
+    written = {
+        dump(node): [span and text[slice(*span)] for span in spans[location]]
+        for location, node in walk(reading.value)
+        if not isinstance(node, dict | list)
+    }
+    assert written == {
+        '"Ada\'s"': ["name", "'Ada\\'s'"],
+        "true": [None, "True"],
+        "31": [None, "0x1F"],
+        '"밝다"': [None, "“밝다”"],
+        "1.5": ["'n'", "1.50"],
+    }

@@ -1,0 +1,112 @@
+"""Close calls in reading: where a tolerant parser is tempted to accept something that was not said."""
+
+import pytest
+
+from tests.support.traces import assert_sound
+from workbench import Pipeline
+
+NOTE = {
+    "type": "object",
+    "properties": {"a": {"type": "string"}, "b": {"type": "integer"}},
+    "required": ["a"],
+}
+NOTES = {"type": "array", "items": NOTE}
+NUMBERS = {"type": "array", "items": {"type": "integer"}}
+OPTIONAL = {"type": "object", "properties": {"a": {"type": "string"}}}
+
+RECOVERED = {
+    "early-closer": (NOTE, '{"a": "x"}, "b": 2}', {"a": "x", "b": 2}),
+    "closing-quote-missing": (NOTE, '{"a": "x, "b": 2}', {"a": "x", "b": 2}),
+    "closed-by-a-curly-quote": (NOTE, '{"a": "x”, "b": 2}', {"a": "x", "b": 2}),
+    "unescaped-json-inside": (NOTE, '{"a": "use {"x": "y"} here"}', {"a": 'use {"x": "y"} here'}),
+    "quoted-words-with-commas": (None, '["He said "yes", "no" and left"]', ['He said "yes", "no" and left']),
+    "hash-inside-quotes": (NOTE, '{"a": "see "#general" now",\n"b": 1}', {"a": 'see "#general" now', "b": 1}),
+    "html-attributes": (NOTE, '{"a": "<a href="/x" class="y">z</a>"}', {"a": '<a href="/x" class="y">z</a>'}),
+    "apostrophes": (NOTE, "{'a': 'it's the kids' rock 'n' roll'}", {"a": "it's the kids' rock 'n' roll"}),
+    "triple-quotes": (NOTE, '{"a": """two\n"lines" """}', {"a": 'two\n"lines" '}),
+    "python-escape": (NOTE, "{'a': 'no\\xa0break'}", {"a": "no\xa0break"}),
+    "colour": (NOTE, '{"a": #fff, "b": 2}', {"a": "#fff", "b": 2}),
+    "time": (NOTE, '{"a": 12:30}', {"a": "12:30"}),
+    "leading-zeros": (NOTE, '{"a": 00501}', {"a": "00501"}),
+    "unicode-minus": (NOTE, '{"a": "x", "b": −5}', {"a": "x", "b": -5}),
+    "script-numbers": (None, "[+1, .5, 5., 0x1F, 1_000]", [1, 0.5, 5, 31, 1000]),
+    "template-then-answer": (NOTE, 'Format: {"a": "<text>"}\nAnswer: {"a": "hi"}', {"a": "hi"}),
+    "lone-brace-in-prose": (NOTE, 'Use { to open, as in [0, 1). {"a": "hi"}', {"a": "hi"}),
+    "sign-off-after-missing-closer": (NOTE, '{"a": "x"\n\nHope this helps.', {"a": "x"}),
+    "broken-draft-in-reasoning": (NOTE, 'Try {"a": "d", \n</think>{"a": "f"}', {"a": "f"}),
+    "citation-before-numbers": (NUMBERS, "See [1]: [3, 4]", [3, 4]),
+    "lines-of-numbers": (NUMBERS, "1\n2\n3", [1, 2, 3]),
+    "surplus-closer-in-a-list": (NOTES, '[{"a": "x"}}, {"a": "y"}]', [{"a": "x"}, {"a": "y"}]),
+    "root-tuple": (None, "(true, ('x', 1))", [True, ["x", 1]]),
+    "scalar-in-tags": ({"type": "integer"}, "<answer>42</answer>", 42),
+    "scalar-in-a-fence": (None, "```json\n42\n```", 42),
+}
+
+REJECTED = {
+    "half-of-doubled-braces": (NOTE, '{{"a": "x"} "y"', "syntax"),
+    "members-after-the-end": (NOTE, '{"a": "x"}\n"b": 2}', "syntax"),
+    "child-of-a-headless-object": (NOTE, '"c": {"a": "x"}, "b": 2}', "syntax"),
+    "no-opening-brace": (NOTE, '"a": "x", "b": 2}', "syntax"),
+    "closed-inside-a-string": (NOTE, '{"a": "5"} wide", "b": 1}', "syntax"),
+    "second-string": (NOTE, '{"a": "x" "y"}', "syntax"),
+    "concatenation": (NOTE, '{"a": "x " + y + " z"}', "syntax"),
+    "grouped-number": (NOTE, '{"a": "x", "b": 1,234}', "syntax"),
+    "comma-in-bare-words": (NOTE, "{a: hello, world, b: 2}", "syntax"),
+    "either-closer-is-surplus": (None, '{"a": {"b": {"x": 1}}, "y": 2}, "z": 3}', "syntax"),
+    "child-of-a-broken-list": (NOTE, '[{"a": "x"}, oops "]', "syntax"),
+    "items-after-the-end": (NUMBERS, "[1, 2], 3]", "syntax"),
+    "comment-for-content": (NUMBERS, "[1, 2 // ... more\n]", "no_answer"),
+    "only-ellipses": (None, '{"subject": "...", "body": "..."}', "no_answer"),
+    "citation": (NUMBERS, "See [1]. I cannot say.", "no_answer"),
+    "braces-mentioned": (OPTIONAL, "I cannot give {} here.", "no_answer"),
+    "words-in-braces": (OPTIONAL, "Sorry {reason: policy}, no.", "no_answer"),
+    "words-in-brackets": (None, "Sorry [policy] no", "no_answer"),
+    "short-rival": (NUMBERS, "[1, 2] or [3]", "ambiguous"),
+    "cut-off-rival": (NOTE, '{"a": "hi"} {"a": "ho', "ambiguous"),
+    "item-that-does-not-fit": (NOTES, '1. {"a": "x"}\n2. {"b": 1}', "ambiguous"),
+    "bare-member-at-the-cut": (NOTE, '{"a": "x"\nnote: this went on', "cut_off"),
+    "after-an-opener": (None, '{"a": [', "cut_off"),
+}
+
+
+@pytest.mark.parametrize(("schema", "text", "value"), RECOVERED.values(), ids=RECOVERED)
+def test_a_reply_with_one_reading_is_recovered(schema, text, value):
+    trace = Pipeline(schema).repair(text, "stop")
+    assert_sound(trace)
+    assert trace.value == value, trace.summary
+
+
+@pytest.mark.parametrize(("schema", "text", "cause"), REJECTED.values(), ids=REJECTED)
+def test_a_reply_that_needs_a_guess_is_rejected(schema, text, cause):
+    trace = Pipeline(schema).repair(text, "stop")
+    assert_sound(trace)
+    assert [problem.cause for problem in trace.problems] == [cause], trace.value
+
+
+@pytest.mark.parametrize(
+    ("text", "accepted"),
+    [
+        pytest.param('{"b": 1, "a": "x"', True, id="all-properties"),
+        pytest.param('{"a": "x"', False, id="one-more-may-follow"),
+        pytest.param('{"a": "x", "b": 1', False, id="ends-in-a-number"),
+    ],
+)
+def test_a_missing_brace_with_no_finish_reason(text, accepted):
+    trace = Pipeline(NOTE).repair(text)
+    assert trace.ok == accepted
+    assert accepted or "stopped by itself" in trace.problems[0].remedy
+    assert Pipeline(NOTE).repair(text, "stop").ok
+
+
+@pytest.mark.parametrize(
+    ("schema", "text"),
+    [
+        pytest.param({"type": "integer"}, "42", id="bare-number"),
+        pytest.param(NOTES, '{"a": "x"}\n{"a": "y"}\n', id="json-lines"),
+        pytest.param(NOTES, '{"a": "x"}', id="first-of-json-lines"),
+        pytest.param(NOTE, '{"a": "x”}', id="curly-quote-in-an-open-string"),
+    ],
+)
+def test_what_may_have_gone_on_is_cut_off_at_the_token_limit(schema, text):
+    assert Pipeline(schema).repair(text, "length").problems[0].cause == "cut_off"
+    assert Pipeline(schema).repair(text, "stop").ok
