@@ -33,6 +33,7 @@ _FIDELITY_TONES = {
     "guessed": "failed",
 }
 _MAX_PROBLEMS = 20
+_MAX_CHANGES = 50  # Each stage has such a table, and the diff above it shows the rest.
 
 
 def trace_view(trace: Trace) -> str:
@@ -189,7 +190,7 @@ def _changes(trace: Trace, changes: Sequence[Change], *, with_stage: bool = Fals
     if not changes:
         return ""
     headers = ["Stage"] * with_stage + ["Place", "What", "Why", "Fidelity"]
-    return table(headers, map(row, changes[:MAX_ROWS]), len(changes))
+    return table(headers, map(row, changes[:_MAX_CHANGES]), len(changes))
 
 
 def _all_changes(trace: Trace) -> str:
