@@ -11,3 +11,12 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / "home"))
     for name in [name for name in os.environ if name.endswith("_API_KEY") or name.startswith("OPENAI_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, where everything is installed, a skip can only hide a fault."""
+    report = yield
+    if report.skipped and os.environ.get("WORKBENCH_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
