@@ -94,14 +94,18 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         "Shape": SHAPE_REPAIRS,
     }
     title = "Repairs and opt-ins" + f": {moved} changed" * bool(moved)
-    with st.popover(title, icon=":material/tune:", key="repairs", width="stretch"):
+    chosen = {
+        "off": [name for name in SWITCHES if not now[name]],
+        "allow": [name for name in OPT_INS if now[name]],
+    }
+    panel = st.popover(title, icon=":material/tune:", key="repairs", width="stretch", on_change="rerun")
+    if not panel.open:  # Thirty hidden boxes would slow down every keystroke.
+        return chosen
+    with panel:
         for tab, group in zip(st.tabs(list(groups)), groups.values(), strict=True):
             with tab.container(gap="xsmall"):
                 for name, label in group.items():
                     is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]
                     st.checkbox(plain(label), disabled=is_barred, **state.kept(SWITCH + name, usual[name]))
         st.button("Reset", disabled=not moved, on_click=state.forget_drafts, args=(SWITCH,), size="small")
-    return {
-        "off": [name for name in SWITCHES if not now[name]],
-        "allow": [name for name in OPT_INS if now[name]],
-    }
+    return chosen
