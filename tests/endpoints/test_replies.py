@@ -83,8 +83,9 @@ def test_a_bad_reply_is_returned_and_not_resent(server, ask_each_way, say, expec
     assert len(server.requests) == 1
 
 
-def test_missing_usage_is_unknown_and_not_zero(server, ask_each_way):
-    server.say(Say(ANSWER, usage=None))
+@pytest.mark.parametrize("usage", [None, (10**30, -1)], ids=["missing", "absurd"])
+def test_missing_usage_is_unknown_and_not_zero(server, ask_each_way, usage):
+    server.say(Say(ANSWER, usage=usage))
     reply = ask_each_way()
     assert (reply.prompt_tokens, reply.completion_tokens, reply.cost) == (None, None, None)
     assert "no usage" in reply.notes[0]

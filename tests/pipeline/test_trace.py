@@ -192,3 +192,9 @@ def test_repairing_loads_none_of_the_heavy_libraries():
     ).stdout
     assert "workbench.pipeline.pipeline" in loaded.split()
     assert not {"streamlit", "pandas", "plotly", "openai", "pydantic"}.intersection(loaded.split())
+
+
+def test_a_stale_rule_that_changes_a_value_is_warned_of():
+    rule = {"action": "default", "path": "$.grade", "value": "B", "because": "An older schema had it."}
+    (warning,) = Pipeline(SCHEMA, rules=[rule]).repair('{"score": 1, "level": "low"}').warnings
+    assert "grade" in warning

@@ -119,3 +119,7 @@ def test_lint_finds_the_one_fault(changes, level, place):
     assert [(found.level, found.place) for found in lint(Recipe.load("grading").edit(changes))] == [
         (level, place)
     ]
+
+
+def test_a_server_may_name_its_model_by_a_path():
+    assert Recipe().edit({"model.name": "/models/small.gguf"}).model.name == "/models/small.gguf"

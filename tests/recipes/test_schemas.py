@@ -115,7 +115,6 @@ def test_an_optional_field_goes_out_nullable_and_comes_back_absent():
 @pytest.mark.parametrize(
     ("schema", "words"),
     [
-        pytest.param({"type": "array", "items": {"type": "string"}}, "root must be", id="list-root"),
         pytest.param({"properties": {"a": {"type": "object"}}}, "$.a: an object with free keys", id="map"),
         pytest.param({"properties": {"a": {"allOf": [{"type": "string"}] * 2}}}, "allOf", id="all-of"),
         pytest.param({"properties": {"a": {"enum": list(range(1001))}}}, "1,001 enum", id="limit"),
@@ -152,3 +151,9 @@ def test_a_pasted_request_is_sent_again_as_it_was():
 def test_what_is_not_a_request_is_refused(text):
     with pytest.raises(RecipeError, match="request"):
         recipe_from_request(text)
+
+
+def test_a_list_at_the_root_does_not_block_strict_mode():
+    strict = to_strict({"type": "array", "items": {"type": "string"}})
+    assert not strict.blockers
+    assert "unwrapped on return" in strict.notes[0]

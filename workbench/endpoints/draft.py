@@ -18,6 +18,8 @@ def pick(data: Json, kind: type[T], *path: str) -> T | None:
     """The value at `path` if it is of this kind. Nothing in a reply can be counted on to be there."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
+    if type(data) is int and not 0 <= data < 2**31:
+        return None  # No count or index, and too large to store.
     return data if type(data) is kind else None
 
 

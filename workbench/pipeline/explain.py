@@ -77,8 +77,10 @@ class Explanation:
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        judged = self._judged
-        return warnings(judged.fit.value, judged.reading.json) if judged and judged.fit else ()
+        if not (self._judged and (fit := self._judged.fit)):
+            return ()
+        stale = self._judge.stale_rules if any(result.changes for result in fit.rules) else ()
+        return (*warnings(fit.value, self._judged.reading.json), *stale)
 
     @cached_property
     def guess(self) -> Guess | None:

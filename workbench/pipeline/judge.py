@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -68,11 +69,18 @@ class Judge:
         self.validator = compile_schema(self.schema or {}, formats=self.model is None)
         self.outline = Outline(self.schema or {})
         self.rules, self.checks, self.options = _prepared_rules(rules), _prepared_checks(checks), options
+        self._declared_rules = rules
         self._shapes = bool(self.schema) and "shape" not in options.off
         self._has_integers = (
             self._shapes and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
         )
         self._schema_only = not (rules or checks or self.model)
+
+    @cached_property
+    def stale_rules(self) -> tuple[str, ...]:
+        from workbench.pipeline.rules import stale_warnings
+
+        return stale_warnings(self._declared_rules, self.schema)
 
     def passes_untouched(self, value: Json, source: str) -> bool:
         """A quick yes for the common case. After a no, `fit` decides."""

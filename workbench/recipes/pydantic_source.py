@@ -47,7 +47,8 @@ def schema_from_source(source: str) -> Schema:
         schema = _Source(ast.parse(textwrap.dedent(source))).schema()
         refuse_oversized(schema)
     except SyntaxError as error:
-        raise SchemaError(f"The Python is broken on line {error.lineno}: {error.msg}. Correct it.") from None
+        line = f" on line {error.lineno}" if error.lineno else ""
+        raise SchemaError(f"The Python is broken{line}: {error.msg}. Correct it.") from None
     except (RecursionError, MemoryError, RecipeError):
         raise SchemaError(
             "The source is too deep or too large, or names itself in a circle. Simplify it."

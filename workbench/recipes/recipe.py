@@ -35,7 +35,8 @@ def _template(source: str) -> str:
 
 
 def _model_name(name: str) -> str:
-    if not re.fullmatch(r"[\w@][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
+    # llama.cpp and vLLM name a model by its path on the server, so a leading slash is fine.
+    if not re.fullmatch(r"[\w@/][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
         raise ValueError(
             "This must be a model's name, such as openai/gpt-4o-mini. Addresses belong in your settings."
         )

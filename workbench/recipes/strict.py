@@ -57,7 +57,7 @@ def to_strict(schema: Mapping[str, Any]) -> Strict:
     if len(optional) > len(nulled):
         notes.append("Optional fields that may be null are required.")
     if root.get("type") != "object" or "anyOf" in root:
-        blockers.insert(0, "The root must be one object. Wrap it in an object with a single property.")
+        notes.append('The root is not one object, so it travels as {"value": …} and is unwrapped on return.')
     blockers += _over_limits(root)
     return Strict(schema=root, notes=tuple(notes), blockers=tuple(blockers), made_nullable=bool(nulled))
 
