@@ -169,7 +169,7 @@ def export_program(recipe: Recipe) -> dict[str, str]:
 
 
 def export_tests(samples: Iterable[Sample], recipe: Recipe) -> str:
-    """A pytest file for the samples and the fallback. It loads the recipe file that `export_program` names."""
+    """A pytest file for the samples and the fallback. It loads the recipe file of `export_program`."""
     rows = "".join(_sample_row(sample, recipe) for sample in samples)
     if not rows and not recipe.fallback:
         raise InputError(
@@ -226,7 +226,7 @@ def _fallback_rows(recipe: Recipe) -> Iterator[str]:
 
 
 def _param(data: dict[str, Any], title: str, known_fault: str | None) -> str:
-    """One case. What fails already is marked, so that it neither passes in silence nor hides a new failure."""
+    """One case. What fails already is marked, so it neither passes in silence nor hides a new failure."""
     literal = pformat(data, width=100, sort_dicts=False).replace("\n", "\n        ")
     arguments = [literal, f"id={shorten(title, 80)!r}"]
     if known_fault:

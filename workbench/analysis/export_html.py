@@ -63,7 +63,7 @@ def _comparison(runs: Sequence[Run]) -> Iterator[str]:
         rows.append(
             [label, *(quiet("unknown") if isnan(row[column]) else shown(row[column]) for row in spent)]
         )
-    yield table(["", *variants], rows)
+    yield "<style>main > div > .wb-table { max-height: none; }</style>" + table(["", *variants], rows)
     yield quiet(
         "Brackets hold 95% intervals. Runs that ended in an endpoint error or were cancelled are left out."
     )

@@ -31,6 +31,13 @@ _RELIES_ON = {
     "last_answer": "the last answer being the model's correction of the others",
     "finished_items": "a shorter list being better than none: the rest of it is lost",
 }
+_FAULTS = {
+    "type": "has the wrong type",
+    "range": "is out of range",
+    "length": "is too long or too short",
+    "enum": "is not an allowed value",
+    "check": "fails a check",
+}
 _UNREADABLE = {
     "no_answer": (
         "Replies hold no answer",
@@ -148,7 +155,7 @@ def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], obje
                 kind="example",
                 title="Promote a valid reply to a worked example",
                 because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
-                "others miss. Valid is not the same as right: read it first, since the model will imitate it.",
+                "others miss. Valid is not the same as right: read it first, as the model will copy it.",
                 affects=sum(any(_mistake(p)[1] in troubled for p in trace.problems) for trace in rejected),
                 example=Example(input=asked, output=case.trace.value),
             )
@@ -173,7 +180,7 @@ def _advice(cause: str, path: str, problems: list[Problem]) -> Fix:
     elif cause == "extra":
         title, line = f"{place} is not in the schema", f"Never add {place}."
     else:
-        title = f"{place} fails {'a check' if cause == 'check' else f'on {cause}'}"
+        title = f"{place} {_FAULTS.get(cause, 'does not fit the schema')}"
         line = f"Never get {place} wrong. {usual.remedy}"
     return Fix(
         kind="prompt",

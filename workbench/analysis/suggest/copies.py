@@ -13,7 +13,7 @@ from workbench.pipeline.records import Problem
 from workbench.pipeline.values import Json, Location, dump, json_path, same
 
 _NAME = re.compile(r"[^\W\d]\w*")
-_OPERAND = r"(?:\w+\()?(?:[\w.]|\[[^\]]*\])*?(\w+)\)?"
+_OPERAND = r"(?:\w+\()?(?:\w+(?:\[[^\]]*\])*\.)*(\w+)\)?"
 # Two fields compared as they are. `total == net + tax` is a sum, and a copy would falsify it.
 _EQUALITY = re.compile(rf"(?:^|[(,&|?:])\s*{_OPERAND}\s*[!=]=\s*{_OPERAND}\s*(?=$|[),&|?:])")
 _BORNE_OUT = 5

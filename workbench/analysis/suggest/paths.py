@@ -100,7 +100,7 @@ def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form
 def _guards(
     slip: Slip, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
 ) -> Iterator[tuple[bool, int, list[str]]]:
-    """Whether the schema says that a filter keeps others out, how many tests it has, and the steps with it."""
+    """For each filter: whether the schema says it keeps others out, its length, and the steps with it."""
     steps = steps or ([()] if all(holder.parent for holder in holders) else [])
     for up in range(min(len(steps), 3)):
         # The filter sits best on the nearest list: `blocks[?@.config.left].config`.
@@ -120,7 +120,7 @@ def _guards(
 def _tests(
     slip: Slip | None, sites: list[Site], foreign: set[Form]
 ) -> Iterator[tuple[bool, str, list[Json]]]:
-    """What all these objects have in common: a key with one of some values or, with no values, just the key."""
+    """What these objects have in common: a key with one of some values or, with none, just the key."""
     if not all(site.form and isinstance(site.node, dict) for site in sites):
         return
     forms = list(dict.fromkeys(site.form for site in sites if site.form))

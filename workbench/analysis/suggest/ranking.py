@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workbench.analysis.suggest.backtest import Backtest, backtest
 from workbench.analysis.suggest.evidence import Case
@@ -46,9 +47,9 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix]
             rules=(each.rule,),
             order=order,
             fixes_alone=len(alone.cases("fixed")),
-            **helped.figures() | {"samples": tuple(helped.flips[case] for case in samples)},
+            **helped.figures(),
         )
-        rules.append(fix)
+        rules.append(replace(fix, samples=tuple(helped.flips[case] for case in samples)))
 
     sets = []
     for chosen in _sets(needs, len(mined)):

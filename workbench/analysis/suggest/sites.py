@@ -95,9 +95,8 @@ class Site:
     sure: bool = True  # False where another alternative, here or above, comes as near.
 
     def child(self, part: str | int) -> "Site":
-        """The site of a key, which need not be there."""
-        node = self.node[part] if isinstance(part, int) else self.node.get(part)
-        return Site((*self.location, part), node, self, self.form and self.form.slot_for(part))
+        slot = self.form.slot_for(part) if self.form else None
+        return Site((*self.location, part), self.node[part], self, slot)
 
     def lineage(self) -> Iterator["Site"]:
         site: Site | None = self

@@ -224,7 +224,11 @@ def _constant(key: str, slot: Slot, others: list[Spot]) -> tuple[Json, str] | No
     if slot.members and len(slot.members) == 1 and len(slot.forms) == 1:
         return slot.members[0], f"The schema allows only {show(slot.members[0])} for {show(key)}."
     if slot.defaults and slot.admits(slot.defaults[0]):
-        return slot.defaults[0], f"The schema's default for {show(key)} is {show(slot.defaults[0])}."
+        (default,) = slot.defaults
+        caution = " This relies on the model meaning that when it says nothing." * isinstance(
+            default, int | float
+        )
+        return default, f"The schema's default for {show(key)} is {show(default)}.{caution}"
     values, replies = _values(others, key), len({spot.reply for spot in others})
     # Identical replies agree on everything, which shows nothing.
     varied = len({dump(spot.holder.node) for spot in others}) >= _UNANIMOUS / 2 or bool(

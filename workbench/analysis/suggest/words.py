@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from itertools import product
 
-
 from rapidfuzz.distance import OSA, Prefix
 
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
