@@ -43,6 +43,7 @@ RECOVERED = {
 }
 
 REJECTED = {
+    "several-numbers": (None, '{"a": 1 2 3}', "syntax"),
     "half-of-doubled-braces": (NOTE, '{{"a": "x"} "y"', "syntax"),
     "members-after-the-end": (NOTE, '{"a": "x"}\n"b": 2}', "syntax"),
     "child-of-a-headless-object": (NOTE, '"c": {"a": "x"}, "b": 2}', "syntax"),

@@ -72,7 +72,7 @@ def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
     ):
         yield from (_extra((*location, key)) for key in value)
     elif name == "type":
-        yield _unlike("type", location, value, " or ".join(facts["types"]))
+        yield _unlike("type", location, value, _with_articles(facts["types"]))
     elif name in ("enum", "const"):
         yield _unlike("enum", location, value, one_of(_options(facts)))
     elif name in BOUNDS:
@@ -98,7 +98,7 @@ def _union_problems(
 
     if all(own(errors, "type") for errors in failures):
         wanted = [name for errors in failures for name in own(errors, "type")[0].kind.as_dict()["types"]]
-        yield _unlike("type", location, value, " or ".join(dict.fromkeys(wanted)))
+        yield _unlike("type", location, value, _with_articles(wanted))
         return
     right_type = [errors for errors in failures if not own(errors, "type")]
     if all(own(errors, "enum", "const") for errors in right_type):
@@ -129,6 +129,11 @@ def _options(facts: dict[str, Any]) -> list[Json]:
 def one_of(options: list[Json]) -> str:
     listed = shorten(", ".join(map(dump, options)), 300)
     return listed if len(options) == 1 else f"one of {listed}"
+
+
+def _with_articles(types: Iterable[str]) -> str:
+    articles = {"null": "", "object": "an ", "array": "an ", "integer": "an "}
+    return " or ".join(articles.get(name, "a ") + name for name in dict.fromkeys(types))
 
 
 def _extra(place: Location) -> Problem:

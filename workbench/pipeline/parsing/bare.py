@@ -40,6 +40,7 @@ _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*Ã—=^]|\s++[-/])[\d\s.+\-*/Ã
 _CODE = re.compile(
     rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^(?:{'|'.join(_LITERALS)})\b|^[=;|]|;$|\\(?!_)"
 )
+_SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
 _RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]")
 
@@ -68,7 +69,7 @@ def read_bare(
         return end, problem
     if container and _STOPS.match(text, end):
         raise UnreadableError(cut_off("inside a value", start), end)
-    if _CODE.search(word):
+    if _CODE.search(word) or _SEVERAL_NUMBERS.fullmatch(word):
         raise broken(f"{shorten(word)!r} is not a value", start)
     if _RUNS_ON.match(text, end if container == "}" else found.end()):
         raise broken(f"it is not clear where {shorten(word)!r} ends", start)

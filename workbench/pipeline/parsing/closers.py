@@ -1,4 +1,4 @@
-"""Deciding what a run of closing brackets was meant to close."""
+"""What is open, and what a run of closing brackets was meant to close."""
 
 import re
 from collections.abc import Sequence
@@ -6,47 +6,110 @@ from collections.abc import Sequence
 from rapidfuzz.distance import Levenshtein
 
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.edits import Edit, Repair, broken
+from workbench.pipeline.parsing.limits import Budget
 
 DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
 
+FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
+TUPLE = Repair("literals", "A Python tuple is a JSON list")
+TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
+_SURPLUS = Repair("closers", "This closer closes nothing")
+_MISMATCHED = Repair("closers", "The closers did not match what was open")
+_ADDED = Repair("missing_closers", "The reply stopped without this closer")
+
 _BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
+_ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
 
 
-def expected(stack: Sequence[str], count: int) -> str:
-    """The closers of the innermost `count` containers, as they would stand in the text."""
-    return "".join([closer[0] for closer in stack[: -count - 1 : -1]])
+class Nesting:
+    def __init__(self, text: str, budget: Budget) -> None:
+        self.text, self.budget = text, budget
+        self.stack: list[str] = []  # The closer that each open container expects.
+        self._nested_object = False  # An object has closed inside another.
+        self._reopened = False  # A closer that matched was taken for surplus.
+
+    def close(self, places: Sequence[int], run: str, following: int, after_comma: bool) -> list[Edit]:
+        """Close what the `run` of closers at `places` closes, going by the token at `following`."""
+        stack, count = self.stack, self._count(run, following, after_comma)
+        wanted = stack[: -count - 1 : -1]
+        edits: list[Edit] = [(place, place + 1, "", _SURPLUS) for place in places[count:]]
+        for place, given, closer in zip(places, run, wanted, strict=False):
+            if closer == DOUBLED:
+                edits.append((place, place + 1, "", TEMPLATE))
+            elif _in_json(closer) != self.text[place]:
+                why = _MISMATCHED if given != closer else TUPLE if given == ")" else FULL_WIDTH
+                edits.append((place, place + 1, _in_json(closer), why))
+        self._nested_object |= len(stack) > count > 0 and stack[-count] != "]" and stack[-count - 1] == "}"
+        del stack[len(stack) - count :]
+        return edits + _insertions(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
+
+    def close_all(self, position: int) -> tuple[str, list[Edit]]:
+        """The closers that are missing where the text ends, and the edits that add them."""
+        if self._reopened:
+            raise broken("it goes on after its last closer", position)
+        missing = self._expected(len(self.stack)), _insertions(position, self.stack[::-1], _ADDED)
+        self.stack.clear()
+        return missing
+
+    def _expected(self, count: int) -> str:
+        """The closers of the innermost `count` containers, as they would stand in the text."""
+        return "".join([closer[0] for closer in self.stack[: -count - 1 : -1]])
+
+    def _count(self, run: str, following: int, after_comma: bool) -> int:
+        text, stack = self.text, self.stack
+        matches, to_root = self._expected(len(run)) == run[: len(stack)], len(run) >= len(stack)
+        if matches and not to_root:
+            landing = stack[-len(run) - 1]
+            if landing == "}" or (landing != DOUBLED and not lex.AT_KEY.match(text, following)):
+                return len(run)
+        elif to_root and not after_comma:
+            return len(stack)
+        if lex.AT_KEY.match(text, following) and (not to_root or text[following] in lex.QUOTES):
+            counts = self._best_counts(run, ("}",), following)
+        elif _ITEM_START.match(text, following) and not (matches and to_root):
+            counts = self._best_counts(run, ("]", ")"), following)
+        else:
+            return self._count_at_end(run)
+        # Where the closers matched, the surplus one may just as well have been that of an earlier object.
+        if len(counts) != 1 or (matches and self._nested_object):
+            raise broken("its brackets do not pair up, and more than one nesting is possible", following)
+        self._reopened |= matches
+        return counts[0]
+
+    def _best_counts(self, run: str, landings: tuple[str, ...], following: int) -> list[int]:
+        """The counts that explain the run with the fewest slips, and leave an object or a list open."""
+        costs = {
+            count: Levenshtein.distance(run, self._expected(count))
+            for count in range(min(len(self.stack), len(run) + 3))
+            if self.stack[-count - 1] in landings
+        }
+        counts = [count for count, cost in costs.items() if cost == min(costs.values())]
+        if len(counts) < 2:
+            return counts
+        # What the rest of the text closes must be what this run left open.
+        self.budget.spend((len(self.text) - following) // 5)
+        depth = lowest = 0
+        for found in _BRACKETS.finditer(self.text, following):
+            depth += bool(found[1]) - bool(found[2])
+            lowest = min(lowest, depth)
+        return [count for count in counts if len(self.stack) - count == -lowest]
+
+    def _count_at_end(self, run: str) -> int:
+        """How many containers a final run accounts for. The others have lost their closers."""
+        if len(run) >= len(self.stack):
+            return len(self.stack)
+        wanted, count = self._expected(len(self.stack)), 0
+        for closer in run:
+            count = wanted.find(closer, count) + 1
+            if not count:
+                return len(run)
+        return count
 
 
-def closed_before(stack: Sequence[str], run: str, landing: str) -> list[int]:
-    """How many containers the run closes, given that the text goes on inside an object or a list.
-
-    Each count is as good an explanation as the others: with more than one, the run does not settle it.
-    """
-    costs = {
-        count: Levenshtein.distance(run, expected(stack, count))
-        for count in range(min(len(stack), len(run) + 3))
-        if stack[-count - 1] in landing.split()
-    }
-    cheapest = min(costs.values(), default=0)
-    return [count for count, cost in costs.items() if cost == cheapest]
+def _in_json(closer: str) -> str:
+    return "]" if closer == ")" else closer
 
 
-def closed_by_rest(text: str, position: int) -> int:
-    """How many of the containers open at `position` the rest of the text closes."""
-    depth = lowest = 0
-    for found in _BRACKETS.finditer(text, position):
-        depth += bool(found[1]) - bool(found[2])
-        lowest = min(lowest, depth)
-    return -lowest
-
-
-def closed_at_end(stack: Sequence[str], run: str) -> int:
-    """How many containers a final run accounts for. The others have lost their closers."""
-    if len(run) >= len(stack):
-        return len(stack)
-    wanted, count = expected(stack, len(stack)), 0
-    for closer in run:
-        count = wanted.find(closer, count) + 1
-        if not count:
-            return len(run)
-    return count
+def _insertions(position: int, closers: Sequence[str], why: Repair) -> list[Edit]:
+    return [(position, position, _in_json(closer), why) for closer in closers if closer != DOUBLED]

@@ -5,10 +5,9 @@ It never builds a value. The value is whatever the strict parser finds in the ed
 
 import re
 
-from workbench.pipeline.parsing import closers
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_bare
-from workbench.pipeline.parsing.closers import DOUBLED
+from workbench.pipeline.parsing.closers import DOUBLED, FULL_WIDTH, TEMPLATE, TUPLE, Nesting
 from workbench.pipeline.parsing.edits import (
     Edit,
     Manner,
@@ -27,14 +26,8 @@ from workbench.pipeline.values import shorten
 
 _COMMENT = Repair("comments", "JSON has no comments")
 _INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
-_FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
 _COMMA_ADDED = Repair("commas", "A comma was missing")
 _COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
-_TUPLE = Repair("literals", "A Python tuple is a JSON list")
-_TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
-_SURPLUS = Repair("closers", "This closer closes nothing")
-_MISMATCHED = Repair("closers", "The closers did not match what was open")
-_CLOSER_ADDED = Repair("missing_closers", "The reply stopped without this closer")
 
 _OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
@@ -71,7 +64,6 @@ _KEY = re.compile(
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
-_ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
 
 
 def read(text: str, start: int, budget: Budget, manner: Manner) -> tuple[Reading, int]:
@@ -93,14 +85,13 @@ class _Reader:
     def __init__(self, text: str, budget: Budget, manner: Manner) -> None:
         self.text, self.budget, self.manner = text, budget, manner
         self.edits: list[Edit] = []
-        self.stack: list[str] = []  # The closer that each open container expects.
+        self.nesting = Nesting(text, budget)
+        self.stack = self.nesting.stack
         self.filled = False  # Whether the innermost container has an entry yet.
         self.problem: Problem | None = None  # The first thing that was readable, but no value.
         self.sound = 0  # Up to here, the edited text is the beginning of valid JSON.
         self.unclosed = ""
         self.ordered = self.wordy = True
-        self.nested_object = False  # An object has closed inside another.
-        self.reopened = False
         self.tuples: list[int] = []  # For each open parenthesis, how many commas it has held.
 
     def given_up(self, start: int, end: int, problem: Problem) -> Reading:
@@ -179,12 +170,14 @@ class _Reader:
                 raise UnreadableError(
                     cut_off("after a comma" if commas else "after an opening bracket", position)
                 )
-            return self._close_unclosed(previous)
+            self.unclosed, added = self.nesting.close_all(previous)
+            self.edits[:] = [edit for edit in self.edits if edit[1] <= previous] + added
+            return previous
         if top == DOUBLED:
             raise broken("its doubled braces do not pair up", position)
         if top == "}" and not self.filled and text[position] == "{" and DOUBLED not in self.stack[-2:-1]:
             self.stack.insert(-1, DOUBLED)
-            self.edits.append((position, position + 1, "", _TEMPLATE))
+            self.edits.append((position, position + 1, "", TEMPLATE))
             return position + 1
         self._separate(previous, commas)
         if top != "}":
@@ -222,7 +215,7 @@ class _Reader:
 
     def _straighten(self, position: int, plain: str) -> None:
         if self.text[position] != plain:
-            self.edits.append((position, position + 1, plain, _FULL_WIDTH))
+            self.edits.append((position, position + 1, plain, FULL_WIDTH))
 
     def _member(self, start: int) -> int:
         text = self.text
@@ -278,7 +271,7 @@ class _Reader:
         self.stack.append(_OPENERS[opener])
         self.filled = False
         if opener == "(":
-            self.edits.append((position, position + 1, "[", _TUPLE))
+            self.edits.append((position, position + 1, "[", TUPLE))
             self.tuples.append(0)
         elif opener not in "{[":
             self._straighten(position, "{" if opener == "｛" else "[")
@@ -286,7 +279,7 @@ class _Reader:
 
     def _close(self, position: int, commas: list[int]) -> int:
         """Read a whole run of closers, since only the run and what follows it tell a slip's kind."""
-        text, edits, stack = self.text, self.edits, self.stack
+        text, edits = self.text, self.edits
         places, run = [], ""
         while (closer := _CLOSERS.get(text[position : position + 1])) and (
             closer != ")" or self.tuples or not run
@@ -305,10 +298,9 @@ class _Reader:
         self.problem = problem
         end = places[-1] + 1
         self.budget.spend((position - end) // 20)
-        count = self._count_closed(run, position, bool(commas))
-        self._spell_closers(places, run, count)
-        self.nested_object |= len(stack) > count > 0 and stack[-count] != "]" and stack[-count - 1] == "}"
-        del stack[len(stack) - count :]
+        if mended := self.nesting.close(places, run, position, bool(commas)):
+            edits += mended
+            self.ordered = False
         self.filled = True
         return end
 
@@ -317,65 +309,3 @@ class _Reader:
             raise broken("this parenthesis closes nothing", position)
         if not (self.tuples.pop() or has_comma or empty):
             raise broken("parentheses around one value do not make a list", position)
-
-    def _count_closed(self, run: str, following: int, after_comma: bool) -> int:
-        text, stack = self.text, self.stack
-        matches = closers.expected(stack, len(run)) == run[: len(stack)]
-        if matches and len(run) < len(stack):
-            landing = stack[-len(run) - 1]
-            if landing == "}" or (landing != DOUBLED and not lex.AT_KEY.match(text, following)):
-                return len(run)
-        elif (matches or len(run) >= len(stack)) and not after_comma:
-            return len(stack)
-        if lex.AT_KEY.match(text, following) and (len(run) < len(stack) or text[following] in lex.QUOTES):
-            landing = "}"
-        elif _ITEM_START.match(text, following) and not (matches and len(run) >= len(stack)):
-            landing = "] )"
-        else:
-            return closers.closed_at_end(stack, run)
-        counts = closers.closed_before(stack, run, landing)
-        if len(counts) > 1:
-            self.budget.spend((len(text) - following) // 5)
-            left_open = closers.closed_by_rest(text, following)
-            counts = [count for count in counts if len(stack) - count == left_open]
-        # Where the closers matched, the surplus one may just as well have been that of an earlier object.
-        if len(counts) != 1 or (matches and self.nested_object):
-            raise broken("its brackets do not pair up, and more than one nesting is possible", following)
-        self.reopened |= matches
-        return counts[0]
-
-    def _spell_closers(self, places: list[int], run: str, count: int) -> None:
-        wanted = self.stack[: -count - 1 : -1]
-        for index, place in enumerate(places):
-            if index >= count:
-                self.edits.append((place, place + 1, "", _SURPLUS))
-            elif wanted[index] == DOUBLED:
-                self.edits.append((place, place + 1, "", _TEMPLATE))
-            elif (closer := wanted[index].replace(")", "]")) != self.text[place]:
-                why = (
-                    _MISMATCHED
-                    if run[index] != wanted[index]
-                    else _TUPLE
-                    if run[index] == ")"
-                    else _FULL_WIDTH
-                )
-                self.edits.append((place, place + 1, closer, why))
-            else:
-                continue
-            self.ordered = False
-        if count > len(places):
-            self._add_closers(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
-
-    def _close_unclosed(self, position: int) -> int:
-        if self.reopened:
-            raise broken("it goes on after its last closer", position)
-        self.edits[:] = [edit for edit in self.edits if edit[1] <= position]
-        self.unclosed = closers.expected(self.stack, len(self.stack))
-        self._add_closers(position, self.stack[::-1], _CLOSER_ADDED)
-        self.stack.clear()
-        return position
-
-    def _add_closers(self, position: int, wanted: list[str], why: Repair) -> None:
-        self.edits += [
-            (position, position, closer.replace(")", "]"), why) for closer in wanted if closer != DOUBLED
-        ]
