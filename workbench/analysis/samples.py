@@ -120,7 +120,7 @@ def _read(content: bytes, path: Path) -> Sample:
         record = json.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The sample {path} is not JSON in UTF-8 ({error}). {remedy}") from error
-    if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
+    if isinstance(record, dict) and isinstance(record.get("format"), int) and record["format"] > FORMAT:
         raise InputError(
             f"The sample {path} has format {record['format']!r}, but this release reads {FORMAT}. "
             "Upgrade the workbench."
