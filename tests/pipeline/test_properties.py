@@ -15,7 +15,8 @@ from workbench.pipeline.values import same
 NEED_A_SCHEMA = {*SHAPE_FAULTS, "wrapper", "encoded"}
 SCRAPS = [
     *'{}[]():,"\'\\\n #`“”，\x00\ud800\u200b', "//", "/*", "*/", "```", "<think>", "</think>",
-    "...", "a", "1", "-", "1e999", "true", "None", '"a": ', '"b_c": ', '"x"', '{"a": "x"}', "\\u", "\\ud83d", '"""',
+    "...", "a", "1", "-", "1e999", "true", "None", '"a": ', '"b_c": ', '"x"',
+    '{"a": "x"}', "\\u", "\\ud83d", '"""',
 ]  # fmt: skip
 
 

@@ -198,3 +198,10 @@ def test_a_stale_rule_that_changes_a_value_is_warned_of():
     rule = {"action": "default", "path": "$.grade", "value": "B", "because": "An older schema had it."}
     (warning,) = Pipeline(SCHEMA, rules=[rule]).repair('{"score": 1, "level": "low"}').warnings
     assert "grade" in warning
+
+
+def test_what_a_rule_renames_is_shaped_too():
+    rule = {"action": "rename", "path": "$.points", "to": "score", "because": "The same thing."}
+    trace = Pipeline(SCHEMA, rules=[rule]).repair('{"points": "2", "level": "low"}')
+    assert trace.value == {"score": 2, "level": "low"}
+    assert [change.kind for change in trace.changes] == ["rename", "scalar_types"]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -32,7 +33,8 @@ _ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
 
 
 class RuleResult(NamedTuple):
-    rule: "PreparedRule"
+    name: str
+    because: str
     before: Json
     after: Json
     changes: tuple[Change, ...]
@@ -107,6 +109,8 @@ class Judge:
         if _has_dots(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
             return Fit(value, (non_answers.TEMPLATE,), value)
         results = self._apply_rules(shaped)
+        if self._shapes and any(result.changes for result in results):
+            results += self._shape_again(results[-1].after, reading.json, budget)
         if any(result.changes for result in results) and self._made_up(shaped, results):
             budget.lap("rules")
             return Fit(shaped, (non_answers.STRAY,), shaped, reshapings)
@@ -131,9 +135,25 @@ class Judge:
         for rule in self.rules:
             started = perf_counter()
             after, changes = rule.apply(value)
-            results.append(RuleResult(rule, value, after, changes, perf_counter() - started))
+            results.append(
+                RuleResult(rule.name, rule.because, value, after, changes, perf_counter() - started)
+            )
             value = after
         return results
+
+    def _shape_again(self, value: Json, source: str, budget: Budget) -> list[RuleResult]:
+        """A renamed or copied value meets its schema only now, so `"2"` may still have to become 2."""
+        if self.validator.is_valid(value):
+            return []
+        started, options = perf_counter(), replace(self.options, off=self.options.off | {"wrappers"})
+        after, reshapings, _ = shape(value, source, self.outline, options, budget)
+        changes = tuple(change.as_change()._replace(stage="rules") for change in reshapings)
+        because = "The rules moved values to places where they did not yet have the schema's shape."
+        return (
+            [RuleResult("shape, again", because, value, after, changes, perf_counter() - started)]
+            if changes
+            else []
+        )
 
     def _made_up(self, before: Json, results: Sequence[RuleResult]) -> bool:
         """Whether rules made an answer out of `{}` or a stray object: none of its fields is the model's."""

@@ -108,15 +108,15 @@ def value_steps(read: Json, fit: Fit, judge: Judge, seconds: Mapping[str, float]
         return partial(Step, name=name, before=shown(before), after=shown(after), seconds=spent)
 
     parts = tuple(
-        step(result.rule.name, result.before, result.after)(
+        step(result.name, result.before, result.after)(
             status="done" if result.changes else "skipped",
-            note=result.rule.because,
+            note=result.because,
             changes=result.changes,
             seconds=result.seconds,
         )
         for result in fit.rules
     )
-    used = sum(part.status == "done" for part in parts)
+    used = sum(part.status == "done" for part in parts[: len(judge.rules)])
     status, note = _shape_verdict(fit, judge)
     return [
         step("shape", read, fit.shaped)(

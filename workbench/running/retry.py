@@ -32,7 +32,7 @@ def ask_again(plan: Plan, attempt: Attempt) -> Ask:
     reply, request, problems = attempt.reply, attempt.request, attempt.trace.problems
     mode, max_tokens = request.mode, request.max_tokens
     cut_off = any(problem.cause == "cut_off" for problem in problems)
-    looping = cut_off and _repeats_itself(reply.text)
+    looping = cut_off and repeats_itself(reply.text)
     # A field is asked for only together with what is wrong with it, so all problems must fit the list.
     by_field = plan.recipe.retry.mode == "fields" and len(problems) <= _MAX_PROBLEMS
     patch = plan_patch(attempt.trace, plan.pipeline) if by_field else None
@@ -94,7 +94,7 @@ def _instruction(patch: Patch | None, mode: str) -> str:
     )
 
 
-def _repeats_itself(text: str) -> bool:
+def repeats_itself(text: str) -> bool:
     """Prose and data shrink to a half or a fifth of their size; a model in a loop, to almost nothing."""
     tail = text[-2000:].encode(errors="replace")
     return len(zlib.compress(tail)) * 12 < len(tail)

@@ -16,7 +16,7 @@ from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import dump, json_path, shorten, walk
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
-from workbench.running.retry import _repeats_itself
+from workbench.running.retry import repeats_itself
 
 _MAX_ADVICE = 8
 _MAX_EXAMPLES = 3  # A prompt that has this many will not be saved by one more.
@@ -91,7 +91,7 @@ def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule
 
 
 def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
-    cut = [case for case in cases if _ran_out(case.trace) and not _repeats_itself(case.reply.text)]
+    cut = [case for case in cases if _ran_out(case.trace) and not repeats_itself(case.reply.text)]
     if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
         return
     stated = max(
@@ -117,7 +117,7 @@ def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
         if not _ran_out(trace):
             for key, problem in {_mistake(problem): problem for problem in trace.problems}.items():
                 found[key].append(problem)
-        elif _repeats_itself(trace.text):
+        elif repeats_itself(trace.text):
             found["loop", "$"].append(trace.problems[0])
     recurring = sorted(
         (item for item in found.items() if recurs(len(item[1]), rejected)), key=lambda item: -len(item[1])
