@@ -32,7 +32,9 @@ def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
     tab.choose("Its models", "small")
     expect(button(tab, "Model: small")).to_be_visible()
     toggle_model(tab)
+    server.delay = 1
     send(tab, *["valid"] * 4)
+    assert server.most_in_flight == 4
     assert [sent.get("model") for sent in server.requests] == [None, None, *["small"] * 4]
 
 
@@ -60,7 +62,13 @@ def test_a_typed_key_goes_to_its_own_server_and_nowhere_else(tab, server):
 def test_a_reload_keeps_the_address_and_forgets_the_key(tab, server):
     start(tab, server, key=KEY)
     tab.page.reload()
-    tab.settle()
+    write(tab, "input", "A rerun before the control is first opened.")
+    toggle_model(tab)
+    expect(tab.page.get_by_label("Base URL", exact=True)).to_have_value(server.url)
+    expect(tab.page.get_by_label("Model", exact=True)).to_have_value("scripted")
+    text(tab, "Limits").click()
+    expect(tab.page.get_by_label("At a time", exact=True)).to_have_value("8")
+    toggle_model(tab)
     send(tab, "valid")
     assert KEY not in str(server.requests[0].headers)
 

@@ -49,6 +49,8 @@ def test_every_tab_edits_the_recipe(tab):
     write(tab, "Checks", "- {expression: score != 5, message: Take a side.}")
     section(tab, "Repair")
     switch(tab, "fence")
+    switch(tab, "Syntax repairs")
+    switch(tab, "Comments")
     switch(tab, "Read 1,234 as a number")
     section(tab, "Retry")
     enter(tab, "Attempts, the first included", 4)
@@ -66,6 +68,9 @@ def test_every_tab_edits_the_recipe(tab):
     section(tab, "More")
     write(tab, "Summary", "Scored {{ score }}.")
     enter(tab, "Most tokens in a reply", 50)
+    tab.page.reload()
+    for name in ("Examples", "Repair", "Retry", "Fallback", "More", "Prompt"):  # Looking changes nothing.
+        section(tab, name)
 
     assert downloaded(tab) == Recipe.from_yaml(SCORE).edit(
         {
@@ -76,7 +81,7 @@ def test_every_tab_edits_the_recipe(tab):
             "prompt.prohibitions": ["No prose.", "No fences."],
             "rules": [{"action": "clamp", "path": "$.score", "maximum": 10, "because": "The scale ends."}],
             "checks": [{"expression": "score != 5", "message": "Take a side."}],
-            "repair": {"off": ["fence"], "allow": ["thousands_separators"]},
+            "repair": {"off": ["fence", "comments"], "allow": ["thousands_separators"]},
             "retry": {
                 "attempts": 4,
                 "mode": "fields",
@@ -126,7 +131,7 @@ def test_lint_follows_the_edits_and_shows_the_strict_conversion(tab):
     expect(text(tab, "Example 1 would be rejected")).to_be_visible()
     expect(text(tab, "The fallback cannot be used")).to_be_visible()
     tab.choose("Mode", "Strict schema")
-    text(tab, "Show the difference").click()
+    text(tab, "converted for strict mode").click()
     expect(tab.page.locator(".wb-diff .wb-new").filter(has_text="additionalProperties")).to_be_visible()
 
 

@@ -67,11 +67,26 @@ def _provider() -> str:
 
 
 def _name(provider: str) -> str:
-    return str(state.draft(f"model.name.{provider}", _default_name(provider))).strip()
+    return str(state.draft(f"model.name.{provider}", _SMALL_MODEL if provider == _LOCAL else "")).strip()
 
 
-def _default_name(provider: str) -> str:
-    return _SMALL_MODEL if provider == _LOCAL else ""
+def _writes(name: str, version: str = "") -> dict[str, Any]:
+    """Like `state.kept`, for a widget that is given the draft as its default.
+
+    In a closed popover, a widget misses what is set through the session, and opens on its default.
+    """
+    key = f"{name}-{version}"
+    return {"key": key, "on_change": lambda: state.set_draft(name, st.session_state[key])}
+
+
+def _name_field(provider: str) -> None:
+    version = st.session_state.get("name-field", "")
+    st.text_input("Model", _name(provider), live=True, **_writes(f"model.name.{provider}", version))
+
+
+def _fill_name(provider: str, name: str) -> None:
+    state.set_draft(f"model.name.{provider}", name)
+    st.session_state["name-field"] = uuid4().hex
 
 
 def _settings(own_model: str) -> None:
@@ -83,20 +98,20 @@ def _settings(own_model: str) -> None:
         _LOCAL: "local (in this process, no server)",
     }
     labels.setdefault(_provider(), _provider())  # One that has since left the user's settings.
-    provider = st.selectbox(
-        "Provider", list(labels), format_func=labels.__getitem__, **state.kept("model.provider", _OWN)
-    )
+    index = list(labels).index(_provider())
+    st.selectbox("Provider", list(labels), index, labels.__getitem__, **_writes("model.provider"))
+    provider = _provider()
     if provider in (_OWN, DEMO):
         _choose(DEMO if provider == DEMO else None)
         caption("Choose a provider to go live. It takes no file and no restart.")
     elif provider == _LOCAL:
         _choose(f"{_LOCAL}/{_name(provider)}")
-        st.text_input("Model", live=True, **state.kept(f"model.name.{provider}", _default_name(provider)))
+        _name_field(provider)
         caption("A small Hugging Face chat model, downloaded on first use. It needs the extra “local”.")
     else:
         _server(provider)
-    with st.expander("Limits", type="compact"):
-        for column, each in zip(st.columns(3), fields(Limits), strict=True):
+    if (limits := st.expander("Limits", type="compact", key="limits", on_change="rerun")).open:
+        for column, each in zip(limits.columns(3), fields(Limits), strict=True):
             kept = state.kept(f"limits.{each.name}", each.default)
             start = None if each.default is None else "min"
             column.number_input(_LIMITS[each.name], 1, value=start, placeholder="No limit", **kept)
@@ -121,18 +136,21 @@ def _server(provider: str) -> None:
         is_testing = st.button("Test connection", disabled=not is_placed)
     with guarded():
         _models(provider, is_testing)
-    field.text_input("Model", live=True, **state.kept(f"model.name.{provider}", ""))
+    with field:
+        _name_field(provider)
 
 
 def _address() -> str | None:
-    # Not a draft: drafts are written to disk, and this may be a key pasted into the wrong field.
-    st.session_state.setdefault("base-url", state.connection().base_url or "")
     text = st.text_input(
-        "Base URL", key="base-url", placeholder="http://localhost:11434/v1", persist_state="session"
+        "Base URL", state.draft("model.url", ""), key="base-url", placeholder="http://localhost:11434/v1"
     )
+    address = None
     with st.container(), guarded():
-        return clean_url(text) if text.strip() else None
-    return None
+        address = clean_url(text) if text and text.strip() else None
+    # Drafts are written to disk, and what is no address may be a key pasted into the wrong field.
+    if (address or "") != state.draft("model.url", ""):
+        state.set_draft("model.url", address or "")
+    return address
 
 
 def _key(provider: str, is_placed: bool) -> None:
@@ -162,7 +180,7 @@ def _key(provider: str, is_placed: bool) -> None:
 
 
 def _models(provider: str, is_testing: bool) -> None:
-    connection, choice = state.connection(), f"model.name.{provider}"
+    connection = state.connection()
     if is_testing:
         st.session_state.pop("listed", None)
         with st.spinner("Asking for its models…"):
@@ -170,19 +188,20 @@ def _models(provider: str, is_testing: bool) -> None:
             found = asyncio.run(asked)
         st.session_state["listed"] = (connection.address, found)
         if len(found) == 1 and not _name(provider):
-            state.set_draft(choice, found[0])
+            _fill_name(provider, found[0])
             st.rerun()
     address, names = st.session_state.get("listed", (None, ()))
     if address != connection.address:
         return
     message("success", f"Connected. It lists {count(len(names), 'model')}.")
-    st.session_state["listed-model"] = _name(provider) if _name(provider) in names else None
+    if set(names) <= {_name(provider)}:
+        return
+    key = f"listed-{st.session_state.get('name-field')}"
     st.selectbox(
         "Its models",
         names,
         index=None,
-        key="listed-model",
+        key=key,
         placeholder="Choose one",
-        label_visibility="collapsed",
-        on_change=lambda: state.set_draft(choice, st.session_state["listed-model"] or ""),
+        on_change=lambda: _fill_name(provider, st.session_state[key]),
     )

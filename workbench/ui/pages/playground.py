@@ -5,15 +5,13 @@ from importlib.resources import files
 import streamlit as st
 
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.ui import state
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.advice import model_obstacle, show_advice
-from workbench.ui.playground.batch import find_batch
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
-from workbench.ui.playground.sending import LATEST, PREVIOUS, composer, send_if_wanted
+from workbench.ui.playground.sending import LATEST, PREVIOUS, batch, composer, send_if_wanted
 from workbench.ui.playground.tabs import recipe_tabs
 from workbench.ui.playground.work import read_work
 
@@ -30,15 +28,15 @@ def show() -> None:
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
-    obstacle, latest = model_obstacle(work), find_batch(state.draft(LATEST))
+    obstacle, latest = model_obstacle(work), batch(LATEST)
     is_ready = not work.typos and not obstacle
     with right.container():
         send_if_wanted(work, can_send=is_ready and not (latest and latest.running))
-        latest = find_batch(state.draft(LATEST))
+        latest = batch(LATEST)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
         recipe_tabs(work)
         composer(work, can_send=is_ready and not (latest and latest.running))
     with right, guarded():
         show_advice(work, obstacle)
-        show_replies(work, latest, find_batch(state.draft(PREVIOUS)))
+        show_replies(work, latest, batch(PREVIOUS))

@@ -2,12 +2,14 @@
 
 import os
 
+import streamlit as st
+
 from workbench.endpoints.demo import DEMO
 from workbench.errors import WorkbenchError
 from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled
 from workbench.render.diff import diff_html
-from workbench.render.markup import count, fold, notice
+from workbench.render.markup import escape, fold, notice, quiet
 from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.views import show_html
@@ -30,16 +32,10 @@ def show_advice(work: Work, obstacle: str | None) -> None:
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
     for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
         parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
-    findings = lint(work.recipe, work.row)
-    parts += [_finding(finding) for finding in findings if finding.level != "note"]
-    if notes := [finding for finding in findings if finding.level == "note"]:
-        has_diff = any(note.before for note in notes)
-        parts.append(
-            fold(
-                f"{count(len(notes), 'note')} on the recipe", "".join(map(_finding, notes)), is_open=has_diff
-            )
-        )
-    show_html(f'<div class="wb-stack wb-tight">{"".join(parts)}</div>')
+    parts += map(_finding, lint(work.recipe, work.row))
+    with st.container():  # Always there, so that a finding does not redraw the replies below it.
+        if parts:
+            show_html(f'<div class="wb-stack wb-tight">{"".join(parts)}</div>')
 
 
 def _demo_notice(work: Work) -> list[str]:
@@ -53,10 +49,10 @@ def _demo_notice(work: Work) -> list[str]:
 
 
 def _finding(finding: Finding) -> str:
-    level = "info" if finding.level == "note" else finding.level
-    html = notice(level, f"{finding.place}: {finding.message}", finding.remedy)
+    diff = ""
     if finding.before and finding.after:
-        html += fold(
-            "Show the difference", diff_html(finding.before, finding.after, ("as written", "as sent"))
-        )
-    return html
+        diff = diff_html(finding.before, finding.after, ("as written", "as sent"))
+    if finding.level != "note":
+        return notice(finding.level, f"{finding.place}: {finding.message}", finding.remedy) + diff
+    gist, _, rest = finding.message.partition(". ")  # A note asks for nothing, so it takes one line.
+    return fold(gist, f"<p>{escape(rest)} {quiet(finding.remedy)}</p>{diff}")

@@ -1,6 +1,6 @@
 """One press of Send: a recipe, an input, and N runs of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -60,12 +60,12 @@ def _mean(numbers: list[int | None]) -> float | None:
 
 
 def send(id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any) -> Job:
-    """Start the batch of that id, unless it has been started already."""
+    """Start the batch of that id, unless it has been started already. `options` are `start_job`'s."""
     experiment = Experiment(id=id, name=NAME, variants=[Variant(NAME, recipe)], rows=[row], repeats=repeats)
-    return find_job(id) or start_job(experiment, history=History(), **options)
+    return find_job(id) or start_job(experiment, **options)
 
 
-def find_batch(id: str | None) -> Batch | None:
+def find_batch(id: str | None, open_history: Callable[[], History]) -> Batch | None:
     """From memory, or after a restart from the history. None once it has been deleted there."""
     if id is None:
         return None
@@ -73,7 +73,7 @@ def find_batch(id: str | None) -> Batch | None:
         running = None if job.finished else job  # Read first: a run may end at any moment.
         return Batch(experiment=job.experiment, runs=_numbered(job.runs), running=running, error=job.error)
     try:
-        history = History()
+        history = open_history()
         runs = _numbered(tuple(history.get(row.id) for row in history.search(experiment=id, limit=None)))
         return Batch(experiment=history.experiment(id), runs=runs) if runs else None
     except HistoryError:

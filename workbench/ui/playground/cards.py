@@ -45,9 +45,9 @@ def welcome(work: Work) -> str:
 
 def request(wire: Wire) -> str:
     parts = [notice("info", note) for note in wire.notes]
-    settings = {name: item for name, item in wire.body.items() if name not in ("messages", "input")}
-    parts.append(quiet(" · ".join(f"{name} {shorten(dump(item), 50)}" for name, item in settings.items())))
-    parts.append(fold("Exact body", code(dump(wire.body, indent=2), is_json=True)))
+    parts.append(
+        fold("Exact body", code(dump(wire.body, indent=2), is_json=True), aside=", ".join(wire.body))
+    )
     parts.append(request_view(wire.body.get("messages") or wire.body.get("input") or ()))
     return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
 
@@ -55,7 +55,9 @@ def request(wire: Wire) -> str:
 def batch_heading(name: str, batch: Batch) -> str:
     runs = [run for run in batch.runs.values() if run.finished]
     usable = f"{sum(run.outcome in USABLE for run in runs)} of {len(runs)} usable" if runs else ""
-    if any(run.scripted for run in runs):
+    if batch.running:
+        usable = f"{len(batch.runs)} of {batch.experiment.size} ended"
+    elif any(run.scripted for run in runs):
         usable = "scripted"  # A rate would pass for a figure about the prompt.
     given = " · ".join(cell_text(cell) for cell in batch.row.values())
     return (
@@ -72,10 +74,9 @@ def batch_usage(batch: Batch, earlier: Batch | None) -> str:
     elif batch.prompt_tokens is None:
         facts.append("tokens unknown")
     else:
-        was = earlier if earlier and not batch.running else None
-        facts.append(_tokens(batch.prompt_tokens, was and was.prompt_tokens, "prompt tokens"))
+        facts.append(_tokens(batch.prompt_tokens, earlier and earlier.prompt_tokens, "prompt tokens"))
         if batch.tokens is not None:
-            facts.append(_tokens(batch.tokens, was and was.tokens, "tokens a run"))
+            facts.append(_tokens(batch.tokens, earlier and earlier.tokens, "tokens a run"))
         if all(run.cost is not None for run in runs):
             facts.append(dollars(sum(run.cost or 0 for run in runs)))
     return f'<p class="pg-facts wb-quiet">{" · ".join(f"<span>{fact}</span>" for fact in facts)}</p>'

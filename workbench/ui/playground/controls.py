@@ -6,7 +6,7 @@ from typing import Any, Literal
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from workbench.pipeline.values import Json, shorten
+from workbench.pipeline.values import Json, printable, shorten
 from workbench.recipes.prompt import pick_route
 from workbench.render.markup import escape, quiet, tag
 from workbench.ui import state
@@ -89,5 +89,5 @@ def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
 
 
 def line(work: Work, place: str, **options: Any) -> None:
-    kept = state.kept(f"recipe.{place}", text_of(work.recipe, place))
+    kept = state.kept(f"recipe.{place}", printable(text_of(work.recipe, place)))
     st.text_input(PARTS[place][0], live="500ms", **kept, **options)

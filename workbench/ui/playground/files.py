@@ -1,11 +1,8 @@
 """Above the editors: the recipe's name, and the ways to open, save and export one."""
 
-import io
-import zipfile
-from functools import partial
-
 import streamlit as st
 
+from workbench.analysis.export_bundle import zipped
 from workbench.analysis.export_code import export_program, file_stem
 from workbench.errors import RecipeError
 from workbench.pipeline.values import shorten
@@ -109,7 +106,7 @@ def _save(work: Work) -> None:
         base_url = state.connection().base_url
         st.download_button(
             "Export with a Python program",
-            partial(_zipped, with_connection(recipe)),
+            zipped(export_program(with_connection(recipe))),
             f"{file_stem(recipe)}.zip",
             "application/zip",
             on_click="ignore",
@@ -118,11 +115,3 @@ def _save(work: Work) -> None:
         )
         address = f" Run it with --base-url {base_url}" if base_url else ""
         caption(f"The recipe with this tab's model, and a short program that runs it.{address}")
-
-
-def _zipped(recipe: Recipe) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in export_program(recipe).items():
-            archive.writestr(name, text)
-    return packed.getvalue()

@@ -1,6 +1,7 @@
 """The right of the page: the latest batch beside the previous one, and the run that is chosen."""
 
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -19,7 +20,7 @@ from workbench.ui.playground.batch import Batch
 from workbench.ui.playground.sending import SHOWN
 from workbench.ui.playground.work import Work
 
-_WITH_VALUE = (*USABLE, "fallback")
+_WITH_VALUE = {*USABLE, "fallback"}
 
 
 def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> None:
@@ -31,13 +32,12 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
     if latest.running and number and not state.draft(SHOWN):
         state.set_draft(SHOWN, [name, number])  # A run that ends later must not replace the one being read.
     for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
-        with column.container(border=True, height="stretch", gap="xsmall", key=f"pg-batch-{title}"):
+        height: Literal["content", "stretch"] = "content" if latest.running else "stretch"
+        with column.container(border=True, height=height, gap="xsmall", key=f"pg-batch-{title}"):
             _batch(title, batch, number if title == name else None, previous if batch is latest else None)
     with st.container():
         if latest.error:
             message("error", latest.error)
-        if latest.running:
-            _in_flight(latest, latest.running)
     with st.container():
         if previous:
             show_html(cards.changes(previous, latest))
@@ -45,7 +45,7 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
         _actions(run, f"{name}, run {number}" if previous else f"Run {number}")
         show_run(run)
         old, new = previous and previous.runs.get(number), latest.runs.get(number)
-        if old and new and old.outcome in _WITH_VALUE and new.outcome in _WITH_VALUE:
+        if old and new and old.recipe.name == new.recipe.name and {old.outcome, new.outcome} <= _WITH_VALUE:
             show_html(cards.values_side_by_side(old, new))
 
 
@@ -53,9 +53,9 @@ def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -
     with st.container(horizontal=True, wrap=False):
         show_html(cards.batch_heading(title, batch))
         if batch.running:
-            st.button("Stop", icon=":material/stop:", size="medium", on_click=_stop, args=(batch.running,))
-    if not batch.runs:
-        return
+            st.button(
+                "Stop", icon=":material/stop_circle:", size="medium", on_click=_stop, args=(batch.running,)
+            )
     with st.container(horizontal=True, gap="xxsmall"):
         for number, run in batch.runs.items():
             st.button(
@@ -65,7 +65,10 @@ def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -
                 on_click=state.set_draft,
                 args=(SHOWN, [title, number]),
             )
-    show_html(cards.batch_usage(batch, earlier))
+    if batch.running:
+        _in_flight(batch, batch.running)
+    elif batch.runs:
+        show_html(cards.batch_usage(batch, earlier))
 
 
 def _stop(job: Job) -> None:

@@ -7,12 +7,12 @@ import streamlit as st
 
 from workbench.pipeline.values import dump, shorten
 from workbench.recipes.prompt import variables
-from workbench.ui import state
+from workbench.ui import state, stored
 from workbench.ui.components.connection import job_options, with_connection
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import guarded, plain
 from workbench.ui.playground import controls
-from workbench.ui.playground.batch import find_batch, send
+from workbench.ui.playground.batch import Batch, find_batch, send
 from workbench.ui.playground.controls import bound
 from workbench.ui.playground.texts import cell_text
 from workbench.ui.playground.work import Work, choose_row, example_row
@@ -25,14 +25,20 @@ _MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", 
 _DOUBLE_CLICK = 1.0  # Seconds. Quick replies bring Send back between the two clicks.
 
 
+def batch(which: str) -> Batch | None:
+    return find_batch(state.draft(which), stored.history)
+
+
 def composer(work: Work, *, can_send: bool) -> None:
     _inputs(work)
     model = work.recipe.model
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xsmall"):
-        st.selectbox("Mode", list(_MODES), format_func=_MODES.__getitem__, **bound("model.mode", model.mode))
+        tie = bound("model.mode", model.mode)
+        st.selectbox("Mode", list(_MODES), format_func=_MODES.__getitem__, width=160, **tie)
         tie = bound("model.temperature", model.temperature)
         st.number_input("Temperature", 0.0, 2.0, None, 0.1, "%g", placeholder="Default", width=130, **tie)
         st.number_input("Runs", 1, 20, width=70, **state.kept(_REPEATS, _USUAL_REPEATS))
+        st.space("stretch")
         # A ticket is the id of one batch, so a second click on this same button starts nothing new.
         ticket = st.session_state.setdefault("ticket", uuid4().hex)
         st.button(
@@ -97,9 +103,9 @@ def _send(ticket: str, work: Work) -> None:
     last_design, last_time = st.session_state.get("sent", (None, 0.0))
     if design == last_design and monotonic() - last_time < _DOUBLE_CLICK:
         return
-    job = send(ticket, recipe, work.row, repeats, **job_options())
+    job = send(ticket, recipe, work.row, repeats, history=stored.history(), **job_options())
     if state.draft(LATEST) != ticket:
-        latest = find_batch(state.draft(LATEST))
+        latest = batch(LATEST)
         has_replies = latest and any(run.finished for run in latest.runs.values())
         previous = state.draft(LATEST if has_replies else PREVIOUS)
         state.set_drafts({LATEST: ticket, PREVIOUS: previous, SHOWN: None})

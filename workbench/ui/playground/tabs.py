@@ -122,8 +122,10 @@ def _repair(work: Work) -> None:
     title("Opt-ins", "each assumes something about the reply, so all start off")
     _switches("repair.allow", OPT_INS)
     for name, repairs in (("Syntax repairs", SYNTAX_REPAIRS), ("Shape repairs", SHAPE_REPAIRS)):
-        with st.expander(name, type="compact"):
-            _switches("repair.off", repairs)
+        # Drawn only while open: a widget in a closed one misses its value, and would open unticked.
+        if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
+            with folded:
+                _switches("repair.off", repairs)
 
 
 def _switches(place: str, options: Mapping[str, str]) -> None:
