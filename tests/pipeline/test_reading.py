@@ -17,6 +17,7 @@ OPTIONAL = {"type": "object", "properties": {"a": {"type": "string"}}}
 RECOVERED = {
     "early-closer": (NOTE, '{"a": "x"}, "b": 2}', {"a": "x", "b": 2}),
     "closing-quote-missing": (NOTE, '{"a": "x, "b": 2}', {"a": "x", "b": 2}),
+    "closing-quote-missing-after-apostrophe": (NOTE, """{"a": "it's x,\n"b": 2}""", {"a": "it's x", "b": 2}),
     "closed-by-a-curly-quote": (NOTE, '{"a": "x”, "b": 2}', {"a": "x", "b": 2}),
     "unescaped-json-inside": (NOTE, '{"a": "use {"x": "y"} here"}', {"a": 'use {"x": "y"} here'}),
     "quoted-words-with-commas": (None, '["He said "yes", "no" and left"]', ['He said "yes", "no" and left']),
@@ -111,3 +112,7 @@ def test_a_missing_brace_with_no_finish_reason(text, accepted):
 def test_what_may_have_gone_on_is_cut_off_at_the_token_limit(schema, text):
     assert Pipeline(schema).repair(text, "length").problems[0].cause == "cut_off"
     assert Pipeline(schema).repair(text, "stop").ok
+
+
+def test_a_broken_reply_that_ran_into_the_token_limit_is_cut_off():
+    assert Pipeline().repair('{"a": "x" + f({"a": "x" + f({"a": 0', "length").problems[0].cause == "cut_off"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.decoding import decoded, read_strictly
-from workbench.pipeline.parsing.edits import Manner, Reading, broken
+from workbench.pipeline.parsing.edits import Manner, Reading, broken, cut_off
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.strict import MAY_BE_JSON
@@ -126,7 +126,10 @@ def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scal
     elif problem.cause == "syntax" and (reading.wordy or not depth):
         return None
     elif depth:
-        reading = reading._replace(end=_broken_end(text, reading.end, depth, budget))
+        end = _broken_end(text, reading.end, depth, budget)
+        if manner.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
+            problem = cut_off("after it had already stopped being JSON", reading.end)
+        reading = reading._replace(end=end, problem=problem)
     return reading
 
 

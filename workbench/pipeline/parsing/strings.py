@@ -47,7 +47,8 @@ _MEMBER_INSIDE = re.compile(
     rf"[{{}}]|[{lex.QUOTES}]\s*+{lex.COLON}\s*+(?:[{lex.QUOTES}{{\[\d-]|true|false|null|True|False|None)"
 )
 _NEVER_CLOSED = re.compile(
-    rf"[^{lex.QUOTES}{{}}\[\]\n]*?[^{lex.QUOTES}\s{{}}\[\]](?=,\s*+[\"'][\w-]{{1,100}}+[\"']\s*+:)"
+    rf"(?:[^{lex.QUOTES}{{}}\[\]\n]|(?<=\w)['’](?=\w))*?[^{lex.QUOTES}\s{{}}\[\]]"
+    r"""(?=,\s*+["'][\w-]{1,100}+["']\s*+:)"""
 )
 _NEVER_OPENED = re.compile(
     r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])'
