@@ -40,15 +40,22 @@ def composer(work: Work, *, can_send: bool) -> None:
         st.number_input("Runs", 1, 20, width=70, **state.kept(_REPEATS, _USUAL_REPEATS))
         st.space("stretch")
         # A ticket is the id of one batch, so a second click on this same button starts nothing new.
-        ticket = st.session_state.setdefault("ticket", uuid4().hex)
+        clicks = _clicks()
+        ticket = clicks["ticket"]
         st.button(
             "Send",
             key=f"send-{ticket}",
             type="primary",
             shortcut="Mod+Enter",
             disabled=not can_send,
-            on_click=lambda: st.session_state.update(wanted=ticket, ticket=uuid4().hex),
+            on_click=lambda: clicks.update(wanted=ticket, ticket=uuid4().hex),
         )
+
+
+def _clicks() -> dict[str, str]:
+    """A plain dict: any use of the session's state may end the run, and so cut a callback in half."""
+    clicks: dict[str, str] = st.session_state.setdefault("clicks", {"ticket": uuid4().hex})
+    return clicks
 
 
 def _inputs(work: Work) -> None:
@@ -90,11 +97,11 @@ def _inputs(work: Work) -> None:
 
 def send_if_wanted(work: Work, *, can_send: bool) -> None:
     """Act on a click of Send. Streamlit may cut any run short, so the click stands until this has ended."""
-    if ticket := st.session_state.get("wanted"):
+    if ticket := _clicks().get("wanted"):
         with guarded():
             if can_send:
                 _send(ticket, work)
-        st.session_state["wanted"] = None
+        _clicks().pop("wanted")
 
 
 def _send(ticket: str, work: Work) -> None:
