@@ -3,7 +3,7 @@ import pytest
 from workbench import Pipeline
 from workbench.errors import RecipeError
 from workbench.pipeline import expressions
-from workbench.pipeline.checks import prepare_check
+from workbench.pipeline.validation.checks import prepare_check
 
 
 def problems(expression, value, **more):

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.errors import SchemaError
 from workbench.pipeline import non_answers
-from workbench.pipeline.checklist import checklist
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
 from workbench.pipeline.outline import Outline
 from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.schema import Schema, compile_schema, fold
-from workbench.pipeline.shape import Reshaping, shape
-from workbench.pipeline.validation import model_problems, schema_problems
+from workbench.pipeline.shape.reshape import Reshaping, shape
+from workbench.pipeline.validation.checklist import checklist
+from workbench.pipeline.validation.problems import model_problems, schema_problems
 from workbench.pipeline.values import Json, dump, same
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from workbench.pipeline.rules import PreparedRule
+    from workbench.pipeline.rules.rule import PreparedRule
 
 PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
@@ -80,7 +80,7 @@ class Judge:
 
     @cached_property
     def stale_rules(self) -> tuple[str, ...]:
-        from workbench.pipeline.rules import stale_warnings
+        from workbench.pipeline.rules.rule import stale_warnings
 
         return stale_warnings(self._declared_rules, self.schema)
 
@@ -217,7 +217,7 @@ class Judge:
 def _prepared_rules(rules: Sequence[Any]) -> list["PreparedRule"]:
     if not rules:
         return []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
-    from workbench.pipeline.rules import prepare_rule
+    from workbench.pipeline.rules.rule import prepare_rule
 
     return [prepare_rule(rule) for rule in rules]
 
@@ -225,7 +225,7 @@ def _prepared_rules(rules: Sequence[Any]) -> list["PreparedRule"]:
 def _prepared_checks(checks: Sequence[Any]) -> list[PreparedCheck]:
     if not checks:
         return []
-    from workbench.pipeline.checks import prepare_check
+    from workbench.pipeline.validation.checks import prepare_check
 
     return [prepare_check(check) for check in checks]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.decide import Decision, decide, decide_direct, manner_for
-from workbench.pipeline.explain import Explanation
+from workbench.pipeline.explaining.explanation import Explanation
 from workbench.pipeline.judge import Judge
 from workbench.pipeline.options import OPT_INS, read_options
 from workbench.pipeline.parsing import guess
@@ -25,8 +25,8 @@ from workbench.pipeline.values import Json, dump
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from workbench.pipeline.checks import Check
-    from workbench.pipeline.rules import Rule
+    from workbench.pipeline.rules.rule import Rule
+    from workbench.pipeline.validation.checks import Check
 
 
 class Pipeline:

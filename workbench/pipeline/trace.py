@@ -10,7 +10,7 @@ from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Pr
 from workbench.pipeline.values import Json
 
 if TYPE_CHECKING:
-    from workbench.pipeline.explain import Explanation
+    from workbench.pipeline.explaining.explanation import Explanation
 
 Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
 

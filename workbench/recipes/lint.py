@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from workbench.errors import WorkbenchError
 from workbench.pipeline.declared import did_you_mean, place
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.rules_stale import stale_rules
+from workbench.pipeline.rules.stale import stale_rules
 from workbench.pipeline.values import Json, dump
 from workbench.recipes.keywords import misspelt_keywords
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables

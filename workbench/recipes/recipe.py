@@ -10,10 +10,10 @@ from uuid import uuid4
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from workbench.errors import RecipeError
-from workbench.pipeline.checks import Check
 from workbench.pipeline.declared import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.pipeline.options import read_options
-from workbench.pipeline.rules import Rule
+from workbench.pipeline.rules.rule import Rule
+from workbench.pipeline.validation.checks import Check
 from workbench.pipeline.values import Json, Location, shorten, walk
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.keywords import check_schema

@@ -11,7 +11,7 @@ from workbench.analysis.suggest.fix import Fix
 from workbench.history.logs import LoggedReply
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
-from workbench.pipeline.rules import Rule
+from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import dump, json_path, shorten, walk
 from workbench.recipes.prompt import build_prompt, variables

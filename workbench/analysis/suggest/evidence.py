@@ -12,7 +12,7 @@ from workbench.analysis.sources import Source, is_history, replies_of
 from workbench.errors import SchemaError
 from workbench.history.logs import BadRow, LoggedReply
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.rules import Rule
+from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 

@@ -14,8 +14,8 @@ from workbench.pipeline.declared import Data, Number, Part, Text, read_part
 from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import read_path, sole_name
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.rules_apply import apply_rule
-from workbench.pipeline.rules_stale import stale_rules
+from workbench.pipeline.rules.actions import apply_rule
+from workbench.pipeline.rules.stale import stale_rules
 from workbench.pipeline.values import Json, Location, dump, same, shorten
 
 Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]

@@ -11,7 +11,7 @@ from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.values import Json, Location, dump, same, walk
 
 if TYPE_CHECKING:
-    from workbench.pipeline.rules import Rule
+    from workbench.pipeline.rules.rule import Rule
 
 # Rules that copy each other's results could grow a value without end. Past these, a rule does nothing.
 MAX_WRITTEN = 500_000

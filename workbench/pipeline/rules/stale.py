@@ -13,7 +13,7 @@ from workbench.pipeline.schema import Schema, branches, compile_schema, members,
 from workbench.pipeline.values import Json, dump, same, shorten
 
 if TYPE_CHECKING:
-    from workbench.pipeline.rules import Rule
+    from workbench.pipeline.rules.rule import Rule
 
 _MAX_SCHEMAS = 5000
 

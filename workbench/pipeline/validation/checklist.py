@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from workbench.pipeline.outline import Choice, Form, Outline
 from workbench.pipeline.records import CheckResult, Problem
 from workbench.pipeline.schema import keyword_validator, type_of
-from workbench.pipeline.validation import BOUNDS, one_of
+from workbench.pipeline.validation.problems import BOUNDS, one_of
 from workbench.pipeline.values import Json, Location, same
 
 MAX_LISTED_NODES = 2_000  # The validator sees the whole value; only the list stops here.

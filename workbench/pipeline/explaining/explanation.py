@@ -4,15 +4,15 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 
-from workbench.pipeline import steps
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.decide import Decision
+from workbench.pipeline.explaining import steps
+from workbench.pipeline.explaining.warnings import warnings
 from workbench.pipeline.judge import Fit, Judge
 from workbench.pipeline.parsing import guess, tokens
 from workbench.pipeline.parsing.edits import Reading, as_changes, whole_reply
 from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Step
 from workbench.pipeline.values import dump, shorten
-from workbench.pipeline.warnings import warnings
 
 _MAX_CANDIDATES_SHOWN = 100
 

@@ -1,0 +1,1 @@
+"""Internal. The parts of a trace that are built when first read."""

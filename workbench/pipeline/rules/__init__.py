@@ -1,0 +1,1 @@
+"""Internal. A project's own repairs, run before validation."""

@@ -1,0 +1,1 @@
+"""Internal. Schema-guided repair of types, keys and nesting."""

@@ -1,0 +1,1 @@
+"""Internal. Problems, the list of checks, and checks across fields."""
