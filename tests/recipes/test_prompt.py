@@ -69,7 +69,8 @@ def test_sections_come_in_order_and_switch_off():
     row = {"input": "x", "job": "it"}
     assert variables(recipe) == ("input", "job")
     assert [message["content"] for message in build_prompt(recipe, row).messages] == [
-        "Do it.\n\nReply with JSON only: object\n- next (optional): the same form as the whole reply\n\n"
+        "Do it.\n\nReply with one JSON object and nothing else. It has these keys:\n"
+        "- next (optional): the same form as the whole reply\n\n"
         "Quick reference:\nR.\n\nProhibitions:\n- P.",
         *("i", "{}", "x"),
     ]

@@ -12,9 +12,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import Page, expect, sync_playwright
@@ -104,9 +105,9 @@ def serve_app(home, *, command=None, env=None):
     try:
         deadline = time.monotonic() + 90
         while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
+            # Not just a connection: the launcher holds the port for a moment to see that it is free.
+            with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/_stcore/health", timeout=5):
+                break
             if process.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"The app did not start:\n{log.read_text()}")
             time.sleep(0.05)

@@ -22,12 +22,18 @@ _LIMITS = {
     "format": "in {} format",
     "uniqueItems": "no repeats",
 }
+_KEYS = {"object": "these keys", "object, no other keys": "these keys and no others"}
 
 
 def describe_schema(schema: dict[str, Any]) -> str:
     """A `$ref` is given by name and described once, so recursion ends and the text stays short."""
     describer = _Describer(schema)
-    lines = [f"Reply with JSON only: {describer.phrase(schema)}", *describer.fields(schema, 0)]
+    phrase, fields = describer.phrase(schema), list(describer.fields(schema, 0))
+    # A small model that is told "JSON only: object" answers with that word.
+    if fields and phrase in _KEYS:
+        lines = [f"Reply with one JSON object and nothing else. It has {_KEYS[phrase]}:", *fields]
+    else:
+        lines = [f"Reply with JSON only, in this form: {phrase}", *fields]
     for name, node in describer.definitions():
         lines += [f"{name}: {describer.phrase(node)}{_note(node)}", *describer.fields(node, 0)]
     return "\n".join(lines)
