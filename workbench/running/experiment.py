@@ -23,6 +23,9 @@ from workbench.running.rows import expected_values
 
 MAX_RUNS = 1_000_000
 _ERRORS_TO_STOP = 3
+# Seconds between the workers' first requests: about the processor time of one run. Workers that start
+# together stay in step, and then each waits for all the others' replies to be judged and stored.
+_STAGGER = 0.008
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +119,8 @@ async def run_experiment(
         breaker.see(run, key.row)
         on_run(run)
 
-    async def work() -> bool:
+    async def work(turn: int) -> bool:
+        await asyncio.sleep(min(turn, 20) * _STAGGER)
         for key in pending:
             if breaker.error:
                 return False  # Runs in flight are left to end: they are paid for.
@@ -127,7 +131,9 @@ async def run_experiment(
 
     try:
         async with models, asyncio.TaskGroup() as group:
-            workers = [group.create_task(work()) for _ in range(min(limits.concurrency, experiment.size))]
+            workers = [
+                group.create_task(work(turn)) for turn in range(min(limits.concurrency, experiment.size))
+            ]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     if not all(worker.result() for worker in workers):
