@@ -62,17 +62,21 @@ def test_four_sends_of_the_demo_show_four_outcomes(name):
 
 
 @pytest.mark.parametrize(
-    "fault",
+    ("fault", "requests"),
     [
-        pytest.param(Fail(401), id="key"),
-        pytest.param(Fail(429, error={"code": "insufficient_quota"}), id="quota"),
+        pytest.param(Fail(401), 1, id="key"),
+        pytest.param(Fail(429, error={"code": "insufficient_quota"}), 1, id="quota"),
+        pytest.param(Fail(402), 1, id="credit"),
+        pytest.param(Fail(404), 1, id="no-such-model"),
+        pytest.param(Fail(403), 3, id="perhaps-only-this-input-is-forbidden"),
+        pytest.param(Fail(400), 3, id="perhaps-only-this-input-is-too-long"),
     ],
 )
-def test_an_unusable_endpoint_stops_the_experiment(server, fault):
+def test_an_unusable_endpoint_stops_the_experiment(server, fault, requests):
     server.default = fault
     with pytest.raises(EndpointError, match="Stopped early"):
         runs_of(small_experiment(50), base_url=server.url, limits=Limits(concurrency=1))
-    assert len(server.requests) == 3
+    assert len(server.requests) == requests
 
 
 def test_one_refused_input_does_not_stop_the_others(server):
@@ -128,6 +132,8 @@ def test_a_job_streams_is_found_again_and_resumes_after_a_cancel(server):
     job.cancel()
     assert job.wait(30)
     assert [run.outcome for run in job.runs] == ["valid", "valid", "cancelled"]
+    assert (job.runs[2].requests, job.runs[2].tokens) == (1, None)
+    assert job.runs[2].unfinished[0].reply.text.startswith(live.text)
     assert (job.progress, job.live, job.error, job.runs[0].expected) == ((2, 5), {}, None, {"$": 1})
 
     for _ in range(2):  # The second start has nothing left to send.
@@ -144,6 +150,7 @@ def test_a_job_shows_waiting_as_waiting(server):
     job.cancel()
     assert (live.state, job.wait(30), len(server.requests)) == ("waiting", True, 1)
     assert "a minute" in live.detail
+    assert [(run.outcome, run.requests) for run in job.runs] == [("valid", 1), ("cancelled", 0)]
 
 
 def test_a_job_that_cannot_start_says_why():

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, VALUE, send, small_recipe
-from tests.support.server import Fail, Say, Server
+from tests.support.server import Fail, Say, Server, Stream, chunk
 from workbench import History, WorkbenchError, arun, run
 from workbench.endpoints.settings import save_endpoints
 from workbench.paths import home
@@ -252,7 +252,7 @@ def test_interrupting_a_notebook_cell_stops_the_request_and_keeps_the_run(server
     with pytest.raises(KeyboardInterrupt):
         loop.run_until_complete(cell())
     loop.close()
-    assert [(row.outcome, row.requests) for row in history.search()] == [("cancelled", 1)]
+    assert [(row.outcome, row.requests) for row in history.search()] == [("cancelled", 2)]
 
 
 def test_a_cancelled_run_is_recorded_and_the_cancellation_goes_on(server):
@@ -268,7 +268,23 @@ def test_a_cancelled_run_is_recorded_and_the_cancellation_goes_on(server):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(main())
     [row] = history.search()
-    assert (row.outcome, row.tokens) == ("cancelled", 15)
+    assert (row.outcome, row.requests, row.tokens) == ("cancelled", 2, None)
+    assert history.get(row.id).attempts[0].tokens == 15
+
+
+@pytest.mark.parametrize(
+    ("answer", "texts"),
+    [
+        pytest.param(Stream([chunk(content='{"sco')]), ['{"sco'], id="broke-off"),
+        pytest.param(Fail(500), [], id="never-began"),
+    ],
+)
+def test_a_failed_request_counts_once_the_model_has_begun_to_write(server, monkeypatch, answer, texts):
+    monkeypatch.setattr("workbench.endpoints.backoff.sleep", lambda _: asyncio.sleep(0))
+    server.default = answer
+    result = send(server)
+    assert (result.outcome, result.requests) == ("error", len(texts))
+    assert [exchange.reply.text for exchange in result.unfinished] == texts
 
 
 def test_a_run_survives_json(server):

@@ -111,6 +111,11 @@ class Fault(Exception):
         """Whether the same request may well succeed a moment later."""
         return self.kind in ("unreachable", "broken", "server", "rate")
 
+    @property
+    def lasting(self) -> bool:
+        """Whether every later request will meet it too. A 403 may be a moderator's word on one input."""
+        return self.kind in ("quota", "missing", "redirect") or (self.kind == "key" and self.status != 403)
+
     def explain(self, endpoint: Endpoint, key: str | None, sends: int = 1) -> EndpointError:
         cause, remedy = _EXPLANATIONS[self.kind]
         variable = endpoint.key_variable or "the endpoint's key_variable"
@@ -132,7 +137,7 @@ class Fault(Exception):
         if said := _quotable(self.said, key):
             message += f": {said}"
         down = self.passing or self.kind == "deadline"
-        return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down)
+        return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down, lasting=self.lasting)
 
 
 def _quotable(said: str, key: str | None) -> str:

@@ -75,10 +75,12 @@ def ignore(event: Event) -> None:
 class EndpointError(WorkbenchError):
     """The endpoint failed. It says nothing of the prompt, and never counts as a bad reply."""
 
-    def __init__(self, message: str, *, down: bool = False) -> None:
+    def __init__(self, message: str, *, down: bool = False, lasting: bool = False) -> None:
         super().__init__(message)
         # Unreachable, overloaded or timed out, as opposed to a wrong key, model or request.
         self.down = down
+        # No other input and no wait will help: the key, the credit, the model's name or the address.
+        self.lasting = lasting
 
 
 class Model(Protocol):

@@ -103,7 +103,7 @@ async def run_experiment(
 ) -> None:
     """Run every key that is not `done`, and hand each run to `on_run` as it ends, cancelled ones too.
 
-    Raises `EndpointError` if runs were left unsent because a model kept failing.
+    Raises `EndpointError` if runs were left unsent because a model cannot be used or kept failing.
     """
     limits = limits or Limits()
     plans = {variant.name: _checked_plan(variant, experiment) for variant in experiment.variants}
@@ -114,9 +114,9 @@ async def run_experiment(
     pending = (key for key in experiment.keys if key not in finished)
     breaker = _Breaker(len(experiment.rows))
 
-    def deliver(key: RunKey, run: Run) -> None:
+    def deliver(key: RunKey, loop: Loop, run: Run) -> None:
         run = replace(run, key=key, expected=expected_values(run.input, run.recipe.json_schema))
-        breaker.see(run, key.row)
+        breaker.see(run, key.row, is_hopeless=loop.is_hopeless)
         on_run(run)
 
     async def work(turn: int) -> bool:
@@ -126,7 +126,7 @@ async def run_experiment(
                 return False  # Runs in flight are left to end: they are paid for.
             plan, emit = plans[key.variant], partial(on_event, key) if on_event else ignore
             loop = Loop(plan, experiment.rows[key.row], now=now, emit=emit)
-            await loop.run(*models.serve(plan.recipe, key.repeat), partial(deliver, key))
+            await loop.run(*models.serve(plan.recipe, key.repeat), partial(deliver, key, loop))
         return True
 
     try:
@@ -136,8 +136,8 @@ async def run_experiment(
             ]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-    if not all(worker.result() for worker in workers):
-        raise EndpointError(f"Stopped early, because the endpoint keeps failing: {breaker.error}")
+    if breaker.error and not all(worker.result() for worker in workers):
+        raise EndpointError(breaker.error)
 
 
 def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
@@ -155,18 +155,23 @@ def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
 
 
 class _Breaker:
-    """Trips when a model fails on one input after another. One input that is refused does not trip it."""
+    """Trips at a fault that cannot pass, or when a model fails on one input after another.
+
+    One input that is refused does not trip it.
+    """
 
     def __init__(self, rows: int) -> None:
         self.error: str | None = None
         self._rows_to_stop = min(rows, _ERRORS_TO_STOP)
         self._failed_rows: defaultdict[str, list[int]] = defaultdict(list)
 
-    def see(self, run: Run, row: int) -> None:
+    def see(self, run: Run, row: int, *, is_hopeless: bool) -> None:
         failed = self._failed_rows[run.model]
         if run.outcome != "error":
             failed.clear()
             return
         failed.append(row)
-        if len(failed) >= _ERRORS_TO_STOP and len(set(failed)) >= self._rows_to_stop:
-            self.error = run.error
+        if is_hopeless:
+            self.error = f"Stopped early: {run.error}"
+        elif len(failed) >= _ERRORS_TO_STOP and len(set(failed)) >= self._rows_to_stop:
+            self.error = f"Stopped early, because the endpoint keeps failing: {run.error}"

@@ -15,6 +15,7 @@ from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.values import dump
 from workbench.recipes.templates import fill_fallback, summarize
+from workbench.running.flight import Flight
 from workbench.running.lookups import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.patches import Patch
 from workbench.running.plan import Plan
@@ -41,6 +42,7 @@ class Loop:
         self._attempts: list[Attempt] = []
         self._open: list[Exchange] = []  # The round trips of the attempt under way.
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
+        self.is_hopeless = False  # The endpoint failed in a way that later runs would meet too.
 
     async def run(self, model: Model, escalation: Model | None, on_run: Callable[[Run], object]) -> Run:
         """`on_run` gets the run however it ends: a cancellation cannot return what was paid for."""
@@ -64,6 +66,7 @@ class Loop:
         except _Stop as stop:
             return self._fall_back(self._record("failed", note=str(stop)))
         except EndpointError as error:
+            self.is_hopeless = error.lasting
             run = self._record("error", error=str(error))
             return (
                 self._fall_back(run) if error.down and recipe.fallback and recipe.fallback.when_down else run
@@ -79,9 +82,7 @@ class Loop:
             self._check_budgets()
             if sum(bool(exchange.lookup_results) for exchange in self._exchanges()) >= MAX_ROUNDS:
                 request = replace(request, tools=())
-            self._emit(Event(kind="restart"))
-            reply = await model.complete(request, self._emit)
-            self._open.append(Exchange(request=request, reply=reply))
+            reply = await self._send(model, request)
             if not (reply.lookups and request.tools) or reply.finish_reason == "length":
                 break
             results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
@@ -102,6 +103,19 @@ class Loop:
                 else "A content filter stopped the reply."
             )
         return trace
+
+    async def _send(self, model: Model, request: Request) -> Reply:
+        """One round trip. It is recorded even if it is cut short, since it may be billed all the same."""
+        flight = Flight(model.name, self._emit)
+        flight.see(Event(kind="restart"))
+        try:
+            reply = await model.complete(request, flight.see)
+        except (asyncio.CancelledError, EndpointError) as error:
+            if flight.was_heard or (flight.is_out and isinstance(error, asyncio.CancelledError)):
+                self._open.append(Exchange(request=request, reply=flight.so_far()))
+            raise
+        self._open.append(Exchange(request=request, reply=reply))
+        return reply
 
     def _judge(self, reply: Reply, patch: Patch | None) -> Trace:
         pipeline, repair = self._plan.pipeline, self._plan.recipe.repair

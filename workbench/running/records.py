@@ -70,7 +70,7 @@ class Run:
     value: Json
     attempts: tuple[Attempt, ...]
     seconds: float  # Without time spent waiting for limits.
-    # Round trips that were paid for but led to no judged reply: look-ups before an error, a stop or a budget.
+    # Round trips that led to no judged reply: one that was cut short, and look-ups before a run ended early.
     unfinished: tuple[Exchange, ...] = ()
     fallback: Trace | None = None  # The validation of the fallback, where one was filled in.
     error: str | None = None  # Why the endpoint failed; also set on a fallback that stood in for it.
