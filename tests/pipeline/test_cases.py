@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.traces import assert_sound
 from workbench import Pipeline
-from workbench.pipeline.parsing.edits import Manner
+from workbench.pipeline.parsing.edits import Manner, Origins
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import scan
-from workbench.pipeline.parsing.tokens import locate
+from workbench.pipeline.parsing.tokens import nodes
 from workbench.pipeline.values import dump, same, walk
 
 FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
@@ -30,7 +30,11 @@ def test_a_case_has_its_expected_result(case):
 def test_every_key_and_scalar_traces_to_its_span_of_the_reply():
     text = "Sure:\n{name: 'Ada\\'s', \"tags\": [True, 0x1F, “밝다”] // end\n 'n': 1.50,}"
     (reading,) = scan(text, Budget(), Manner()).readings
-    spans = locate(reading)
+    origins = Origins(reading)
+    spans = {
+        node.location: (node.key and origins.span(*node.key), origins.span(node.start, node.end))
+        for node in nodes(reading.json)
+    }
     written = {
         dump(node): [span and text[slice(*span)] for span in spans[location]]
         for location, node in walk(reading.value)

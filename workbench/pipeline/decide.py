@@ -84,8 +84,9 @@ def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget)
 
 
 def _scan_for_scalars(text: str, judge: Judge, manner: Manner, budget: Budget) -> Scan | None:
-    """Scalars where none was asked for: JSON Lines for a list or, with no schema, one alone in a fence."""
-    fenced = judge.outline.root.anything and "```" in text
+    """Scalars where none was asked for: JSON Lines for a list or one alone in a fence, such as null."""
+    root = judge.outline.root
+    fenced = (root.anything or root.asks_for("null")) and "```" in text
     if not (fenced or judge.outline.takes_list):
         return None
     found = scan(text, budget, manner._replace(scalars="yes"))

@@ -38,7 +38,8 @@ _PLACEHOLDER = re.compile(rf"{lex.ELLIPSIS}.*|.*{lex.ELLIPSIS}|<[^<>]*+>|etc\.?"
 _NOT_FINITE = re.compile(r"[+\-−]?(?:nan|inf|infinity|∞)", re.IGNORECASE)
 _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*×=^]|\s++[-/])[\d\s.+\-*/×=^()]++")
 _CODE = re.compile(
-    rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^(?:{'|'.join(_LITERALS)})\b|^[=;|]|;$|\\(?!_)"
+    rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|;$|\\(?!_)"
+    rf"|^(?!None of )(?:{'|'.join(_LITERALS)})\b"
 )
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")

@@ -12,10 +12,12 @@ OPENING = (
     r"|<(?P<soft>analysis)>(?!\s*+[{\[`])"
     r"|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel\|>analysis"
     r"|```(?:think|thinking|thoughts?|reasoning)[ \t]*+\r?\n"
+    # A server that drops special tokens leaves the names of the channels, run into the text.
+    r"|\A(?-i:analysis(?=[A-Z]|(?s:.*?)assistantfinal))"
 )
 CLOSING = rf"</{_NAMES}\s*+>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
 
-_UNNAMED_END = re.compile(rf"{CLOSING}|<\|end\|>|<\|channel\|>final", re.IGNORECASE)
+_UNNAMED_END = re.compile(rf"{CLOSING}|<\|end\|>|<\|channel\|>final|assistantfinal", re.IGNORECASE)
 _FENCE_END = re.compile(r"\n```[ \t]*+(?=\r?\n|\Z)")
 
 

@@ -17,7 +17,7 @@ from workbench.pipeline.parsing.strict import MAY_BE_JSON
 from workbench.pipeline.values import Span
 
 _QUICK_START = re.compile(
-    r"""[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
+    r"""(?!analysis)[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
 )
 _OBJECT = (
     rf"[{{｛](?=(?:{lex.BLANK}[{{,])?{lex.BLANK}"
@@ -56,7 +56,7 @@ class Scan(NamedTuple):
 @cache
 def _landmarks(scalars: str) -> re.Pattern[str]:
     tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
-    pattern = rf'(?=[<\[{{"`◁｛［(])(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE})'
+    pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE})'
     if scalars != "no":
         pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)

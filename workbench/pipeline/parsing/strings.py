@@ -59,6 +59,10 @@ _NEXT_FAULT = re.compile(
     r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
 )
 _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 10: "\\n", 13: "\\r"}
+# An apostrophe that starts a word opens no quotation: the '90s, 'em, 'til.
+_ELISION = re.compile(r"(?:\d\ds?|em|till?|tis|twas|cause|bout)\b", re.IGNORECASE)
+_SENTENCE_GOES_ON = re.compile(r".[^\W_]|(?<=s')[,;.] [^\W\d_]")
+_HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+\Z')
 _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
 
@@ -106,25 +110,32 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
     open_pairs, inner, lone, position = 0, False, False, start + 1
     while found := up_to.match(text, position):
         budget.spend(1 + text.startswith("/", found.end()))  # Looking for a comment's end is slow.
-        position = found.end()
+        previous, position = found.span()
         at = position - 1
         mark, before, after = text[at], text[at - 1], text[position : position + 1] or " "
         if mark in lex.SINGLE_QUOTES and _is_letter(before) and _is_letter(after):
             continue  # An apostrophe.
         leads = before.isspace() or before in "([{="
-        if open_pairs:
+        if mark in "'’" and leads and (elision := _ELISION.match(text, position)):
+            if container != "}" and text.startswith(f"{mark},", elision.end()):
+                return -1  # In a list, `'90s',` ends a quotation as likely as it ends the item.
+        elif open_pairs:
             nested = mark in "“‘" or (before.isspace() and after.isalnum())
             open_pairs += 1 if nested else -1
         elif follows.match(text, position):
             if before == " " and position == len(text):
                 return -1  # `"He said "` at the very end opens a quotation as likely as it closes the string.
             return -1 if inner and _swallows_member(text, start + 1, at) else at
+        elif text.startswith(mark * 3, at) and (docstring := text.find(mark * 3, at + 4)) > 0:
+            position = docstring + 3
         elif before.isdigit() and not after.isalnum() and mark not in "“‘":
             pass  # Inches or feet.
         elif not after.isspace() and (leads or after not in f"{lex.QUOTES}+,;:.)]}}"):
             open_pairs = 1
-        elif mark in lex.SINGLE_QUOTES and before.isalpha() and text[position + 1 : position + 2].isalnum():
+        elif mark in lex.SINGLE_QUOTES and before.isalpha() and _SENTENCE_GOES_ON.match(text, position):
             pass  # As in "the kids' room".
+        elif mark == '"' and _HALF_A_PAIR.search(text, max(previous, at - 500), at):
+            pass  # As in `„Speichern"`.
         elif before.isspace() and not lone and text[position + 1 : position + 2].isalpha():
             lone = True  # As in 'the " sign'.
         else:

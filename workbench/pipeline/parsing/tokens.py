@@ -52,15 +52,6 @@ def nodes(text: str) -> Iterator[Node]:
             yield Node(tuple(path), start, end, start if lead < 0 else lead, key)
 
 
-def locate(reading: Reading) -> dict[Location, tuple[Span | None, Span]]:
-    """For every node of the value, the spans of the reply that hold its key and the node itself."""
-    origins = Origins(reading)
-    return {
-        node.location: (node.key and origins.span(*node.key), origins.span(node.start, node.end))
-        for node in nodes(reading.json)
-    }
-
-
 def without_repeats(text: str, reading: Reading, budget: Budget) -> Reading:
     """Drop members that repeat an earlier one. A key with two different values is a problem."""
     origins, source = Origins(reading), reading.json
