@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.sources import Source, is_history
 from workbench.analysis.suggest.advice import opt_ins, prompt_work, token_limit, worked_example
-from workbench.analysis.suggest.evidence import Case, Task, gather, recurs, run_id
+from workbench.analysis.suggest.evidence import Case, Evidence, Task, gather, recurs, run_id
 from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
@@ -16,7 +16,10 @@ from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.values import shorten
 from workbench.recipes.recipe import Recipe
 
-__all__ = ["Fix", "Suggestions", "suggest"]
+if TYPE_CHECKING:
+    from workbench.history.store import History
+
+__all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]
 
 
 def suggest(
@@ -31,11 +34,15 @@ def suggest(
     With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
     """
     loaded = recipe if recipe is None or isinstance(recipe, Recipe) else Recipe.load(recipe)
-    evidence = gather(source, schema, loaded, column)
+    return fixes_for(gather(source, schema, loaded, column), source if is_history(source) else None)
+
+
+def fixes_for(evidence: Evidence, history: "History | None") -> Suggestions:
+    """`history` is where the replies were stored, if they were: a worked example needs its run's input."""
 
     def input_of(reply: LoggedReply) -> object:
-        if is_history(source):
-            return source.get(run_id(reply) or "").input.get("input")
+        if history is not None:
+            return history.get(run_id(reply) or "").input.get("input")
         # Of a stored run's input, a reply carries only a digest.
         return None if reply.recipe and "model" not in reply.meta else reply.meta.get("input")
 

@@ -73,7 +73,7 @@ def _changes(base: Recipe, letter: str) -> dict[str, Any]:
             "Temperature", 0.0, 2.0, None, 0.1, "%g", placeholder="Default", width=110, **kept
         )
         model = st.text_input(
-            "Model", placeholder=printable(base.model.name), **state.kept(card + "model", "")
+            "Model name", placeholder=printable(base.model.name), **state.kept(card + "model", "")
         )
     changes: dict[str, Any] = {
         "prompt.off": [name for name in dict.fromkeys([*base.prompt.off, *present]) if name not in on],

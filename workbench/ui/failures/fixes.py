@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from workbench.analysis.suggest import Fix, Suggestions, suggest
+from workbench.analysis.suggest import Fix, Suggestions, fixes_for
+from workbench.analysis.suggest.evidence import gather
 from workbench.analysis.whatif import Flip
 from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html
@@ -26,7 +27,10 @@ def show_fixes(fixing: Fixing) -> None:
                 return
         question.empty()
     found = memo(
-        "fixes", identity, lambda: suggest(subject.replies(), recipe=fixing.start), "Backtesting fixes…"
+        "fixes",
+        identity,
+        lambda: fixes_for(gather(subject.replies(), None, fixing.start, None), subject.history),
+        "Backtesting fixes…",
     )
     descriptions = memo("fix-cards", identity, lambda: _descriptions(found, fixing.start))
     _status(fixing, found)

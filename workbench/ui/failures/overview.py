@@ -132,7 +132,7 @@ def _show_replies(subject: Subject, frames: Frames, name: str, ids: Sequence[str
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         caption(f"{len(ids):,} in all")
         if len(ids) > _PAGE:
-            page = st.pagination(-(-len(ids) // _PAGE), max_visible_pages=3, key=f"behind-{len(ids)}")
+            page = st.pagination(-(-len(ids) // _PAGE), width=260, key=f"behind-{len(ids)}")
         is_leaving = st.button("Open in Inspect", type="primary", icon=":material/frame_inspect:")
     traces = {id: frames.trace(id) for id in ids[(page - 1) * _PAGE :][:_PAGE]}
     shown = frames.replies[frames.replies["id"].isin(traces)]

@@ -69,6 +69,7 @@ def _stored(name: str) -> Subject:
         frames=lambda: frames_of(Recent(history, _WINDOW) if is_partial else history, filters=filters),
         recipe=recipe,
         recipe_of=lambda reply: history.get(reply.rpartition("/")[0]).recipe,
+        history=history,
         is_working=state.recipe().name == name,
         note=note,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from workbench.analysis.frames import Frames
 from workbench.history.logs import BadRow, LoggedReply
+from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state
 from workbench.ui.memo import digest
@@ -25,6 +26,7 @@ class Subject:
     frames: Callable[[], Frames]
     recipe: Recipe | None  # What the replies are judged by; None where each has its own schema.
     recipe_of: Callable[[str], Recipe]  # What judged the reply with this id.
+    history: History | None = None  # Where the replies are stored.
     is_working: bool = False  # The working recipe is this recipe, or a later edit of it.
     note: str = ""
 

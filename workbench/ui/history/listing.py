@@ -54,7 +54,7 @@ def choose_run(store: History, filters: Filters, total: int) -> str | None:
         caption(f"{count(total, 'run')}, newest first")
         if total > _PAGE:
             key = f"history-page-{hash(tuple(filters.items())):x}"  # Other filters start at the top.
-            page = st.pagination(ceil(total / _PAGE), max_visible_pages=5, key=key, persist_state="session")
+            page = st.pagination(ceil(total / _PAGE), width=320, key=key, persist_state="session")
     found = store.search(limit=_PAGE, offset=(page - 1) * _PAGE, **filters)
     with rows:
         items = {row.id: _item(row) for row in found}
