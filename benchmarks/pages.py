@@ -1,0 +1,79 @@
+"""How soon each page opens with 100,000 runs stored. Target: under 2 s.
+
+    uv run python -m benchmarks.pages [FOLDER]
+
+The runs are copies of the four scripted `grading` runs, each with its own input. Storing them takes a minute or
+two; FOLDER keeps them for next time. A page is open when its script has ended and its main part is drawn.
+"""
+
+import asyncio
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from uuid import uuid4
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.browser import find_chromium, serve_app
+from workbench import History, Recipe
+from workbench.running.experiment import Experiment, Variant, run_experiment
+from workbench.running.records import Run
+
+RUNS, BATCH, ROUNDS = 100_000, 1000, 4
+MAIN_PARTS = {
+    "Inspect": ".wb-rail",
+    "History": "[role=option]",
+    "Failures": "[class*=st-key-recurring] .bars",
+    "Experiments": ".st-key-rates .scatterlayer",
+    "Playground": "textarea[aria-label=Instructions]",
+}
+
+
+def fill(history: History) -> None:
+    recipe = Recipe.load("grading")
+    scripted: list[Run] = []
+    demo = Experiment(variants=[Variant("demo", recipe)], rows=recipe.inputs[:1], repeats=4)
+    asyncio.run(run_experiment(demo, on_run=scripted.append))
+    for start in range(history.count(), RUNS, BATCH):
+        history.add(
+            *(
+                replace(
+                    scripted[number % 4], id=uuid4().hex, key=None, input={"input": f"Sentence {number}."}
+                )
+                for number in range(start, start + BATCH)
+            )
+        )
+
+
+def seconds_to_open(page, title: str) -> float:
+    page.wait_for_timeout(1500)  # A user reads before clicking.
+    started = perf_counter()
+    page.get_by_test_id("stTopNavLink").filter(has_text=title).first.click()
+    page.locator(MAIN_PARTS[title]).first.wait_for(state="attached")
+    page.locator("[data-test-script-state=notRunning]").wait_for()
+    return perf_counter() - started
+
+
+def main(home: Path) -> None:
+    history = History(home / "history.sqlite")
+    fill(history)
+    print(f"{history.count():,} runs, {(home / 'history.sqlite').stat().st_size / RUNS / 1000:.1f} KB each")
+    times: dict[str, list[float]] = {title: [] for title in MAIN_PARTS}
+    with sync_playwright() as playwright, serve_app(home) as app:
+        page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
+        for _ in range(ROUNDS):
+            page.goto(app.url)  # A new session, which has computed nothing yet.
+            page.locator(MAIN_PARTS["Playground"]).wait_for(state="attached")
+            for title, seconds in times.items():
+                seconds.append(seconds_to_open(page, title))
+    print(f"{'':14}just started   in a new tab")
+    for title, (first, *later) in times.items():
+        print(f"{title:<14}{first:10.2f} s{median(later):13.2f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1] if sys.argv[1:] else folder))
