@@ -205,3 +205,21 @@ def test_what_a_rule_renames_is_shaped_too():
     trace = Pipeline(SCHEMA, rules=[rule]).repair('{"points": "2", "level": "low"}')
     assert trace.value == {"score": 2, "level": "low"}
     assert [change.kind for change in trace.changes] == ["rename", "scalar_types"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cost"),
+    [('{"a": 1}', "nothing lost, 1 supplied by a rule"), ('{"a": 1, "unit": "kg"}', "1 replaced by a rule")],
+)
+def test_a_value_that_a_rule_overwrites_is_not_called_nothing_lost(reply, cost):
+    rule = {"action": "set", "path": "$.unit", "value": "g", "because": "All weights are grams."}
+    assert Pipeline(rules=[rule]).repair(reply).summary == f'Parsed by "direct", fixed by "rules"; {cost}.'
+
+
+def test_a_bound_of_one_is_singular():
+    trace = Pipeline({"type": "array", "minItems": 1, "maxItems": 2}).repair("[]")
+    assert trace.summary.endswith("at least 1 item.")
+    assert [check.expected for check in trace.checks if check.check == "length"] == [
+        "at least 1 item",
+        "at most 2 items",
+    ]

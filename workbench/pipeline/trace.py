@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
 
-_COSTS = {"reinterpreted": "reinterpreted", "dropped": "dropped", "supplied": "supplied by a rule"}
+_COSTS = {
+    "reinterpreted": "reinterpreted",
+    "dropped": "dropped",
+    "supplied": "supplied by a rule",
+    "replaced": "replaced by a rule",
+}
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -100,9 +105,12 @@ class Trace:
         if not self.fixed_by:
             return "Valid as sent."
         fixed = "" if self.fixed_by == self.parsed_by else f', fixed by "{self.fixed_by}"'
-        counts = Counter[str](change.fidelity for change in self.changes)
+        counts = Counter[str](
+            "replaced" if change.fidelity == "supplied" and change.before else change.fidelity
+            for change in self.changes
+        )
         costs = [f"{counts[key]} {words}" for key, words in _COSTS.items() if counts[key]]
-        if not counts["dropped"]:
+        if not (counts["dropped"] or counts["replaced"]):
             costs.insert(0, "nothing lost")
         return f'Parsed by "{self.parsed_by}"{fixed}; {", ".join(costs)}.'
 

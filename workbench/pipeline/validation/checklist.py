@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from workbench.pipeline.outline import Choice, Form, Outline
 from workbench.pipeline.records import CheckResult, Problem
 from workbench.pipeline.schema import keyword_validator, type_of
-from workbench.pipeline.validation.problems import BOUNDS, one_of
+from workbench.pipeline.validation.problems import BOUNDS, bound, one_of
 from workbench.pipeline.values import Json, Location, same
 
 MAX_LISTED_NODES = 2_000  # The validator sees the whole value; only the list stops here.
@@ -63,7 +63,7 @@ class _Lister:
             rows.append(
                 CheckResult(location=place, check="enum", expected=one_of(form.members), passed=passed)
             )
-        for keyword, (check, wanted) in BOUNDS.items():
+        for keyword, (check, _) in BOUNDS.items():
             argument = form.schema.get(keyword, False)
             # Draft 4 spells exclusive bounds as flags, which only the whole schema can judge.
             skipped = (
@@ -74,7 +74,7 @@ class _Lister:
             if not skipped:
                 passed = keyword_validator(keyword, argument).is_valid(value)
                 rows.append(
-                    CheckResult(location=place, check=check, expected=wanted.format(argument), passed=passed)
+                    CheckResult(location=place, check=check, expected=bound(keyword, argument), passed=passed)
                 )
         parts: Sequence[str | int] = ()
         if isinstance(value, dict):

@@ -36,6 +36,11 @@ _UNIONS = ("anyOf", "oneOf", "oneOfNotValid")
 _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
+def bound(keyword: str, *argument: object) -> str:
+    cause, wanted = BOUNDS[keyword]
+    return (wanted.removesuffix("s") if cause == "length" and argument == (1,) else wanted).format(*argument)
+
+
 def schema_problems(validator: Validator, value: Json) -> tuple[Problem, ...]:
     found = (problem for error in _errors(validator, value) for problem in _problems(error, value))
     return tuple(dict.fromkeys(islice(found, MAX_PROBLEMS)))
@@ -76,8 +81,7 @@ def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
     elif name in ("enum", "const"):
         yield _unlike("enum", location, value, one_of(_options(facts)))
     elif name in BOUNDS:
-        cause, wanted = BOUNDS[name]
-        yield _unlike(cause, location, value, wanted.format(*facts.values()))
+        yield _unlike(BOUNDS[name][0], location, value, bound(name, *facts.values()))
     else:
         message = f"{json_path(location)} breaks the schema's {name}: {shorten(error.message, 200)}."
         yield Problem(cause="schema", message=message, remedy="Make it fit the schema.", location=location)
