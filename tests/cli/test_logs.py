@@ -1,8 +1,10 @@
+import io
 import json
 import os
 import subprocess
 from textwrap import dedent
 
+import openpyxl
 import pytest
 
 from tests.support.cli import COMMAND, workbench
@@ -44,6 +46,23 @@ def test_a_log_with_no_replies_never_passes(tmp_path, command):
     (tmp_path / "log.jsonl").write_text("{broken\n")
     ended = workbench(command, tmp_path / "log.jsonl")
     assert (ended.status, ended.out) == (2, "")
+
+
+def test_a_workbook_may_come_through_a_pipe():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for cell in ("reply", GOOD):
+        book.active.append([cell])
+    book.save(file)
+    assert workbench("replay", "-", "--json", stdin=file.getvalue()).lines[0]["valid"] == 1
+
+
+@pytest.mark.parametrize("command", ["replay", "suggest"])
+def test_a_log_cannot_drive_the_terminal(command):
+    key = "note\x1b]0;title\x07\x9b2J\u202e"
+    log = lines(json.dumps({"score": n, key: "x"}) for n in range(9)) + json.dumps({"error": key})
+    ended = workbench(command, "-", stdin=log)
+    assert "]0;title" in ended.out + ended.err
+    assert not set("\x1b\x07\x9b\u202e") & set(ended.out + ended.err)
 
 
 def test_a_large_log_gives_the_same_counts_and_a_terminal_sees_progress(log):

@@ -68,6 +68,8 @@ def test_an_opt_in_adds_to_a_recipe():
     ("arguments", "said"),
     [
         pytest.param(["nowhere.txt"], "Cannot read nowhere.txt", id="no-file"),
+        pytest.param(['{"a": 1,}'], "not its text", id="text-for-a-file"),
+        pytest.param(["--schema=recipe.yaml"], "This is a recipe", id="recipe-for-a-schema"),
         pytest.param(["old.txt"], "Save it as UTF-8", id="not-utf-8"),
         pytest.param(["--schema=typo.json"], "typo.json: Schema, line 2", id="bad-schema"),
         pytest.param(["--schema=schema.json", "--recipe=grading"], "not both", id="both"),
@@ -96,6 +98,27 @@ def test_a_closed_pipe_ends_quietly():
     ended = subprocess.run([*COMMAND, "repair", "reply.txt"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(
+    ("rest", "status", "value"),
+    [
+        pytest.param("<&-", 1, None, id="no-input"),
+        pytest.param("reply.txt 2>&-", 0, VALUE, id="no-explanations"),
+        pytest.param("reply.txt 2<reply.txt", 0, VALUE, id="explanations-fail"),
+        pytest.param("--help 1<reply.txt", 2, None, id="help-fails"),
+    ],
+)
+def test_a_stream_that_cannot_be_used_spoils_no_other(rest, status, value):
+    ended = subprocess.run(["sh", "-c", f'"$@" repair {rest}', "sh", *COMMAND], capture_output=True)
+    assert (ended.returncode, json.loads(ended.stdout or "null")) == (status, value)
+    assert b"Traceback" not in ended.stderr
+
+
+def test_an_option_that_would_do_nothing_is_named():
+    assert "'lenght' counts as unknown" in workbench("repair", "reply.txt", "--finish-reason=lenght").err
+    ended = workbench("--port=8000", "repair", "reply.txt")
+    assert (ended.status, "are for the app" in ended.err) == (2, True)
 
 
 def test_repair_loads_nothing_heavy():

@@ -59,6 +59,37 @@ def test_values_come_in_the_order_of_the_inputs(server, run, table):
     assert (ended.status, [line["note"] for line in ended.lines]) == (0, [f"00{n}" for n in range(6)])
 
 
+def test_a_reply_cannot_drive_the_terminal(server, run):
+    text = "\x1b]0;title\x07\x9b2J\u202e"
+    server.say(json.dumps({text: 1}), json.dumps({"score": 1, "note": text}))
+    ended = workbench(*run, "--input", "I go.")
+    assert json.loads(ended.out)["note"] == text
+    assert "]0;title" in ended.err
+    assert not set("\x1b\x07\x9b\u202e") & set(ended.out + ended.err)
+
+
+def test_a_table_given_as_one_input_gets_a_warning(server, run, table):
+    server.default = GOOD
+    assert "use --inputs" in workbench(*run, "--input", table).err
+
+
+def test_nothing_is_sent_while_the_history_is_read_only(server, run):
+    path = History().path
+    # SQLite only reads a file whose header asks for a later writer. Unlike a mode, that holds for root too.
+    with path.open("r+b") as file:
+        file.seek(18)
+        file.write(b"\x03")
+    ended = workbench(*run, "--input", "I go.")
+    assert (ended.status, server.requests, "readonly" in ended.err) == (2, [], True)
+
+
+def test_a_value_is_printed_even_if_it_cannot_be_stored(server, run):
+    path = History().path
+    server.say(lambda _: path.unlink() or GOOD)
+    ended = workbench(*run, "--input", "I go.")
+    assert (ended.status, json.loads(ended.out), "moved or deleted" in ended.err) == (2, VALUE, True)
+
+
 @pytest.mark.parametrize("repeats", [1, 40])
 def test_an_unusable_endpoint_exits_with_2(server, run, repeats):
     server.default = Fail(401, "No \x1b[31mentry")

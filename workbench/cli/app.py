@@ -9,6 +9,7 @@ from workbench.cli.replay import replay
 from workbench.cli.run import run
 from workbench.cli.suggest import suggest
 from workbench.cli.terminal import result
+from workbench.errors import InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +40,9 @@ def open_app(
 
         result(f"workbench {metadata.version('structured-output-workbench')}")
         raise typer.Exit
-    if context.invoked_subcommand is None:
+    if (command := context.invoked_subcommand) is None:
         from workbench.ui.launch import launch
 
         launch(port, not no_browser)
+    elif port is not None or no_browser:
+        raise InputError(f"--port and --no-browser are for the app. Leave them out with {command}.")

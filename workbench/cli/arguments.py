@@ -9,6 +9,7 @@ import typer
 
 from workbench.errors import InputError, SchemaError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
+from workbench.pipeline.values import shorten
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
@@ -60,7 +61,9 @@ def read_text(name: str, *, newline: str | None = "") -> str:
     except UnicodeDecodeError:
         raise InputError(f"Cannot read {_shown(name)}: it is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise InputError(f"Cannot read {_shown(name)}: {error.strerror}. Check the path.") from None
+        is_json = name.lstrip().startswith(("{", "[", "```"))
+        remedy = "Give the path of a file, not its text." if is_json else "Check the path."
+        raise InputError(f"Cannot read {shorten(_shown(name), 200)}: {error.strerror}. {remedy}") from None
 
 
 def file_or_stdin(name: str) -> str | IO[bytes]:
@@ -72,4 +75,4 @@ def no_replies(log: str) -> InputError:
 
 
 def _shown(name: str) -> str:
-    return "standard input" if name == STDIN else name
+    return "standard input" if name == STDIN else name or '""'

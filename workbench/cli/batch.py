@@ -40,6 +40,7 @@ def run_batch(
     """Returns the exit status."""
     logging.getLogger("workbench").addHandler(logging.NullHandler())  # Fallbacks are explained below.
     history, several = History(), experiment.size > 1
+    history.check_writable()
     if resume:
         experiment = replace(experiment, id=_earlier(history, experiment))
     elif any(0 < earlier.finished < experiment.size for earlier in history.experiments(like=experiment)[:1]):
@@ -58,10 +59,12 @@ def run_batch(
 
         def keep(run: Run) -> None:
             # Saved with its first run, so that a command that could send nothing leaves nothing behind.
-            if several and not printer.fresh:
-                history.save_experiment(experiment)
-            history.add(run if several else replace(run, key=None))
-            printer.add(run)
+            try:
+                if several and not printer.fresh:
+                    history.save_experiment(experiment)
+                history.add(run if several else replace(run, key=None))
+            finally:
+                printer.add(run)  # It is paid for, even if the disk is full.
 
         try:
             printer.print_ready()

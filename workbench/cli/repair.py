@@ -15,9 +15,7 @@ _LISTED_CHANGES = 10
 
 
 def repair(
-    file: Annotated[
-        str, typer.Argument(metavar="[FILE]", help="The reply. Default: standard input.")
-    ] = STDIN,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The reply. Default: standard input.")] = STDIN,
     schema: SchemaOption = None,
     recipe: RecipeOption = None,
     finish_reason: Annotated[
@@ -33,6 +31,7 @@ def repair(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trace.")] = False,
 ) -> None:
     """Print the value in one reply, and say what was changed."""
+    from workbench.pipeline.candidates import ending
     from workbench.pipeline.pipeline import Pipeline
 
     json_schema, loaded = read_judge(schema, recipe)
@@ -42,6 +41,10 @@ def repair(
     else:
         options = {"repair.off": [*loaded.repair.off, *off], "repair.allow": [*loaded.repair.allow, *allow]}
         pipeline = (loaded.edit(options) if off or allow else loaded).pipeline()
+    if finish_reason and ending(finish_reason) == "unknown":
+        explain(
+            f"Warning: the finish reason {finish_reason!r} counts as unknown. Did you mean stop or length?"
+        )
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")
     text = read_text(file)

@@ -1,5 +1,6 @@
 """`workbench run`."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli.arguments import file_or_stdin
+from workbench.cli.terminal import explain
 from workbench.errors import InputError
 
 
@@ -50,6 +52,8 @@ def run(
 
     loaded = with_model(Recipe.load(recipe), model, base_url)
     if table is None:
+        if text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
+            explain(f"Warning: the input is the text {text!r}. To send that file's rows, use --inputs.")
         name, rows = loaded.name, [as_row(loaded, text or "")]
     else:
         name = f"{loaded.name} on {Path(table).name}"

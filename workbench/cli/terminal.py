@@ -1,10 +1,11 @@
 """Results go to standard output, explanations to standard error, and control characters to neither."""
 
+import io
 import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -19,6 +20,20 @@ _LISTED_PROBLEMS = 10
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def open_streams() -> None:
+    # A stream that the caller closed is None, and `print` would then send explanations to standard output.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: PTH123, SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale.
+
+
+def stop_writing(stream: TextIO) -> None:
+    """Python flushes again as it exits, and would report the same failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def inert(text: str) -> str:
     """Spelled as JSON escapes, so JSON text keeps its value."""
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
@@ -28,7 +43,7 @@ def result(text: str) -> None:
     try:
         print(inert(text), flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        stop_writing(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(_BROKEN_PIPE) from None
         explain(f"Error: cannot write the result: {error.strerror}.")
@@ -40,7 +55,10 @@ def result_json(value: Json, *, indent: int | None = None) -> None:
 
 
 def explain(text: str) -> None:
-    print(inert(text), file=sys.stderr, flush=True)
+    try:
+        print(inert(text), file=sys.stderr, flush=True)
+    except OSError:  # That nobody reads the explanation changes neither the result nor the exit status.
+        stop_writing(sys.stderr)
 
 
 def explain_problems(problems: tuple[Problem, ...]) -> None:

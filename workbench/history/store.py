@@ -133,6 +133,11 @@ class History:
 
     # What follows serves the app, the CLI and the statistics, and is internal.
 
+    def check_writable(self) -> None:
+        """Fail now, and not after the first request has been paid for."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM runs WHERE 0")
+
     def choices(self) -> dict[str, list[str]]:
         """The values that the filters `recipe`, `model` and `outcome` can take."""
         found = self._select("SELECT DISTINCT recipe, model, outcome FROM runs")

@@ -18,6 +18,7 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 _LINES = (".jsonl", ".ndjson")
 _HEAD_LINES = 20
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
 
 
 @contextmanager
@@ -47,11 +48,13 @@ def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator
         if stream.seekable():
             magic = stream.read(4)
             stream.seek(0)
-        if magic == b"PK\x03\x04" or suffix == ".xlsx":
+        elif isinstance(stream, io.BufferedReader) and (magic := stream.peek(4)[:4]) in (_ZIP, _PARQUET):
+            stream = io.BytesIO(stream.read())  # From a pipe. Both are read from their end.
+        if magic == _ZIP or suffix == ".xlsx":
             from workbench.history.files.workbook import workbook_rows
 
             yield from workbook_rows(stream, wanted)
-        elif magic == b"PAR1" or suffix == ".parquet":
+        elif magic == _PARQUET or suffix == ".parquet":
             yield from _parquet_rows(stream)
         elif suffix in (".xls", ".gz", ".zst", ".bz2"):
             raise InputError(f"A {suffix} file cannot be read. Unpack it, or save it as .xlsx or CSV.")
