@@ -59,6 +59,7 @@ FORMATS = {
     "chat-all-reasoning": (chat("length", content=None), "", "length"),
     "chat-in-a-column": ({"prompt": "p", "response": chat(content=REPLY)}, REPLY, "stop"),
     "batch-chat": ({"response": {"status_code": 200, "body": chat(content=REPLY)}}, REPLY, "stop"),
+    "batch-status-as-text": ({"response": {"status_code": "200", "body": chat(content="x")}}, "x", "stop"),
     "batch-response": ({"response": {"body": response(said(REPLY))}, "error": None}, REPLY, "stop"),
     "response": (response({"type": "reasoning", "summary": []}, said(REPLY)), REPLY, "stop"),
     "response-cut-off": (response(said(REPLY), **CUT), REPLY, "length"),
@@ -155,6 +156,7 @@ def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens()
         pytest.param("a.json", b"[" * 100_000, [1], id="deep-document"),
         pytest.param("a.csv", b'id,text\n1,"a\nb"\n2,x,y\n3\n4,c', ["a\nb", 4, 5, "c"], id="cell-count"),
         pytest.param("a.csv", b'id,text\n1,"open\n2,a\n3,"b"\n', [2, "a", "b"], id="stray-quote"),
+        pytest.param("a.csv", b'id,text,tokens\n1,a,7\nTotal,,"1,207"', ["a", 3], id="totals"),
         pytest.param("a.csv", b"id,text\n1,\xe9\n2,a\n", [2, "a"], id="csv-bytes"),
         pytest.param(
             "a.csv", b'text\n{"a": 1, "b": 2}\n""\n\nx', ['{"a": 1, "b": 2}', "", "x"], id="one-column"

@@ -49,7 +49,8 @@ def test_a_single_column_keeps_its_commas_and_quotes(variables):
     assert texts == ["Well, yes; no", '"Hi," he said', 'a, "b"\nc', '"open', "last, one"]
 
 
-def test_a_sentence_is_not_taken_for_the_header():
+def test_an_input_is_taken_neither_for_totals_nor_for_the_header():
+    assert read("input,code\nTotal,sum\n") == [{"input": "Total", "code": "sum"}]
     assert read("input\nHello\nInput, please\n") == [{"input": "Hello"}, {"input": "Input, please"}]
 
 
@@ -68,12 +69,14 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
     sheet = book.create_sheet()
     for row in [["Test set"], [], ["Input", "Code"], ["NA", 7], [], ["=1+1", 0.035], [date(2026, 1, 2), 3.0]]:
         sheet.append(row)
+    sheet.append(["No code"])
     sheet["B4"].number_format, sheet["B6"].number_format = "000", "0%"
     book.save(tmp_path / "a.xlsx")
     assert read_inputs(tmp_path / "a.xlsx", variables=["input", "code"]) == [
         {"input": "NA", "code": "007"},
         {"input": "=1+1", "code": "3.5%"},
         {"input": "2026-01-02", "code": "3"},
+        {"input": "No code", "code": ""},
     ]
 
 
@@ -83,6 +86,7 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
         pytest.param("", "no rows", id="empty"),
         pytest.param("input,code\n", "no rows", id="header-only"),
         pytest.param("id,input\n1,a\nTotal,\n", "Line 3: the row has nothing under", id="total-row"),
+        pytest.param("input,code\na,1\nTOTAL,1\n", "Line 3: This is a row of totals", id="total-as-input"),
         pytest.param("sentence,n\na,1\n", "columns are 'sentence', 'n'", id="other-columns"),
         pytest.param("input,code\na,1\nHi, you,2\n", "Line 3: The row has 3 cells", id="unquoted-comma"),
         pytest.param("input,Input\na,b\n", "both mean 'input'", id="one-column-twice"),

@@ -130,7 +130,7 @@ def _anthropic(record: Mapping[str, Any]) -> list[Answer]:
 
 def _openai_batch(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[Answer]:
     body, status = response["body"], response.get("status_code") or 200
-    if record.get("error") or status != 200 or body.get("error"):
+    if record.get("error") or str(status) != "200" or body.get("error"):
         raise ProviderError(record.get("error") or body or f"status {status}")
     return _chat(body) if "choices" in body else _responses(body)
 

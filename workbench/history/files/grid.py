@@ -1,5 +1,6 @@
 """From rows of cells to rows by column name: the part that delimited text and workbooks share."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -11,6 +12,9 @@ from workbench.pipeline.values import shorten
 Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the row that starts there.
 
 HEAD_ROWS = 50  # The header is looked for among this many rows.
+
+_TOTAL = re.compile(r"(grand |sub)?total:?", re.IGNORECASE)
+_SUM = re.compile(r"\W?\d[\d.,\s]*%?|=(SUM|SUBTOTAL)\(.*")
 
 
 class Header(NamedTuple):
@@ -61,5 +65,14 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Header) -> Iterator[Row |
                 f"The row has {len(cells)} cells, but the header names {len(names)}. "
                 "Name every column, and put double quotes around a cell that holds the separator.",
             )
+        elif _is_totals(cells):
+            yield BadRow(line, "This is a row of totals. Remove it.")
         else:
             yield Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+
+
+def _is_totals(cells: list[str]) -> bool:
+    if not _TOTAL.fullmatch(cells[0].strip()):
+        return False
+    sums = [cell.strip() for cell in cells[1:] if cell.strip()]
+    return bool(sums) and all(map(_SUM.fullmatch, sums))

@@ -35,7 +35,10 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | 
         ]
         if sheets:
             header, pair = max(sheets, key=lambda sheet: sheet[0].named)
-            yield from named_rows(_cells(*pair), header)
+            # A workbook does not store the empty cells at the end of a row.
+            width = len(header.cells)
+            rows = ((line, cells + [""] * (width - len(cells))) for line, cells in _cells(*pair))
+            yield from named_rows(rows, header)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib or the XML parser raises.
