@@ -27,6 +27,19 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert Recipe.load(tmp_path / "r.yaml") == grading
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("\n```yaml\r\nname: a\r\n```\r\n", id="copied-from-a-chat"),
+        pytest.param(
+            "name: a\ndescription:\nmodel:\nretry:\n  mode:\nrules:\n# - action: drop", id="empty-keys"
+        ),
+    ],
+)
+def test_a_recipe_reads_the_same_as_people_leave_it(text):
+    assert Recipe.from_yaml(text) == Recipe(name="a")
+
+
 def test_yaml_is_written_for_people():
     recipe = Recipe.from_dict({}).edit({"prompt.instructions": "채점하세요.\nBe brief.", "retry.attempts": 2})
     assert (
@@ -38,7 +51,7 @@ def test_yaml_is_written_for_people():
 def test_any_text_survives_yaml():
     dice = random.Random(1)
     pieces = [
-        *" \n\t\r#:-?'\"{[,&*!|>%\\\0\x85\u2028한😀a1.",
+        *" \n\t\r#:-?'\"{[,&*!|>%\\\0\x85\xa0\u2028한😀a1.",
         "\ud800",
         "null",
         "1e3",
@@ -58,6 +71,10 @@ REFUSED = {
     "newer": ("format: 2\nnovelty: 1", "format 2.*Upgrade"),
     "empty": ("", "is a YAML mapping"),
     "syntax": ("name: a\nmodel:\n\tmode: json", "line 3"),
+    "fenced": ("```\nname: a\nnam: b\n```", "line 3, nam"),
+    "no-break-space": ("name:\xa0a\nformat: 1", "line 1: a no-break"),
+    "no-break-indent": ("schema:\n\xa0\xa0type: object", "line 2: a no-break"),
+    "a-schema": ("type: object\nproperties: {}", "This is a JSON Schema"),
     "misspelt-key": ("name: a\nmodel:\n  temprature: 1", "line 3, model.temprature.*'temperature'"),
     "misspelt-mode": ("model: {mode: jsn}", "Did you mean 'json'"),
     "range": ("retry:\n  attempts: 0", "line 2, retry.attempts"),

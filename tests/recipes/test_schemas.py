@@ -64,13 +64,20 @@ def test_json_with_tabs_and_yaml_read_alike():
     )
 
 
+@pytest.mark.parametrize("text", ['{"type": "string"}', "type: string", "class A(BaseModel):\n    a: int"])
+def test_a_schema_may_be_copied_from_a_chat_with_its_fence(text):
+    assert read_schema(f"```code\n{text}\n```\n") == read_schema(text)
+
+
 DOUBLING = "A0 = int\n" + "".join(f"A{n + 1} = A{n} | A{n}\n" for n in range(50))
 REFUSED = {
     "json-syntax": ('{\n"type": "object"\n"required": []}', "line 3"),
+    "json-comment": ('// Ours.\n{"type": "object"}', "line 1.*no comments"),
+    "a-recipe": ("format: 1\nschema: {type: object}", "This is a recipe"),
     "yaml-syntax": ("type: object\n  required: []", "line 2"),
     "type": ('{"properties": {\n"a": {\n"type": "strng"}}}', "line 3.*Did you mean 'string'"),
     "keyword": ("type: object\nrequird: [a]", "line 2.*Did you mean 'required'"),
-    "keyword-value": ("type: integer\nminimum: low", "line 2"),
+    "keyword-value": ("type: integer\nminimum: low", 'line 2, minimum: "low" is not'),
     "pattern": ("type: string\npattern: '('", "line 2"),
     "dangling-ref": ("items:\n  $ref: '#/$defs/a'", "line 2.*names nothing"),
     "an-example": ('{"name": "Kim"}', "infer a schema"),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import cache, partial
 from typing import Any
 
 from workbench.errors import SchemaError
 from workbench.pipeline.declared import PlacedError, did_you_mean
 from workbench.pipeline.schema import TYPES, compile_schema, resolve
-from workbench.pipeline.values import Json, Location, dump, shorten
+from workbench.pipeline.values import Json, Location, dump, json_path, shorten
 
 _NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _NESTED = (
@@ -42,6 +43,8 @@ KEYWORDS = (
     "default",
     "examples",
 )
+_SAME_VALUE = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
+_MAX_STEPS, _MAX_CHAIN = 100_000, 64
 _SHORT_FORMS = {"min": "minimum", "max": "maximum"}
 _OTHER_TYPES = {"str": "string", "text": "string", "float": "number", "dict": "object", "list": "array"}
 
@@ -73,11 +76,13 @@ def check_schema(schema: dict[str, Any]) -> None:
                 hint = did_you_mean(_OTHER_TYPES.get(str(name), str(name)), TYPES)
                 hint = hint or f" Choose from {', '.join(TYPES)}."
                 raise PlacedError(f"{shorten(dump(name))} is not a type.{hint}", (*location, "type"))
+    _refuse_runaway_references(schema)
     try:
         compile_schema(schema)
     except SchemaError as error:
         if where := tuple(getattr(error.__context__, "instance_path", ())):
-            raise PlacedError(shorten(str(error), 300), where) from None
+            reason = str(error).removeprefix(f"The schema is not valid at {json_path(where)}: ")
+            raise PlacedError(shorten(reason, 300), where) from None
         for location, node in subschemas(schema):
             if isinstance(reference := node.get("$ref"), str) and resolve(schema, reference) is True:
                 raise PlacedError(
@@ -86,6 +91,29 @@ def check_schema(schema: dict[str, Any]) -> None:
                     (*location, "$ref"),
                 ) from None
         raise PlacedError(shorten(str(error), 300), ()) from None
+
+
+def _refuse_runaway_references(schema: dict[str, Any]) -> None:
+    """Like aliases, references that each use the next one twice make a small text stand for a huge schema."""
+    target, steps = cache(partial(resolve, schema)), 0
+    for location, start in subschemas(schema):
+        pending: list[tuple[Json, tuple[int, ...]]] = [(start, ())]
+        while pending:
+            node, trail = pending.pop()
+            steps += 1
+            if steps > _MAX_STEPS or len(trail) > _MAX_CHAIN:
+                raise PlacedError(
+                    f"With each $ref spelt out, the schema has over {_MAX_STEPS:,} parts, or over "
+                    f"{_MAX_CHAIN} levels for one value. Simplify it.",
+                    location,
+                )
+            if isinstance(node, dict) and id(node) not in trail:
+                parts = [target(node["$ref"])] if isinstance(node.get("$ref"), str) else []
+                for inner in (node[keyword] for keyword in _SAME_VALUE if keyword in node):
+                    parts += inner if isinstance(inner, list) else [inner]
+                if isinstance(dependent := node.get("dependentSchemas"), dict):
+                    parts += dependent.values()
+                pending += [(part, (*trail, id(node))) for part in parts]
 
 
 def misspelt_keywords(schema: dict[str, Any]) -> Iterator[tuple[Location, str]]:

@@ -2,21 +2,25 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 from uuid import uuid4
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
+from ruamel.yaml.error import YAMLError
 
 from workbench.errors import RecipeError
 from workbench.pipeline.declared import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.pipeline.options import read_options
 from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.validation.checks import Check
-from workbench.pipeline.values import Json, Location, shorten, walk
+from workbench.pipeline.values import Json, Location, dump, shorten, walk
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.keywords import check_schema
+from workbench.recipes.revising import revise_yaml
 from workbench.recipes.sandbox import read_template
 from workbench.recipes.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 
@@ -48,7 +52,18 @@ ModelName: TypeAlias = Annotated[str, AfterValidator(_model_name)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=1_000_000_000)]
 
 
-class ModelSettings(Part):
+class _Section(Part):
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_unset(cls, data: Any) -> Any:
+        """A key with nothing after it, such as `rules:` above entries that are all commented out."""
+        if not isinstance(data, dict):
+            return data
+        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {key: item for key, item in data.items() if item is not None or key not in optional}
+
+
+class ModelSettings(_Section):
     name: ModelName = "demo"
     mode: Mode = "text"
     temperature: float | None = Field(default=None, ge=0, le=2)
@@ -60,7 +75,7 @@ class Example(Part):
     output: Data
 
 
-class Prompt(Part):
+class Prompt(_Section):
     instructions: Template = ""
     examples: tuple[Example, ...] = Field(default=(), max_length=100)
     examples_as: Literal["few_shot", "worked"] = "few_shot"
@@ -70,7 +85,7 @@ class Prompt(Part):
     off: tuple[Section, ...] = ()
 
 
-class Repair(Part):
+class Repair(_Section):
     off: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
 
@@ -80,7 +95,7 @@ class Repair(Part):
         return self
 
 
-class Retry(Part):
+class Retry(_Section):
     attempts: StrictInt = Field(default=2, ge=1, le=10)  # The first try included.
     mode: Literal["full", "fields"] = "full"
     common_fixes: tuple[str, ...] = ()
@@ -89,7 +104,7 @@ class Retry(Part):
     token_budget: Count | None = None
 
 
-class Fallback(Part):
+class Fallback(_Section):
     template: Data
     when_down: StrictBool = False
 
@@ -131,7 +146,7 @@ class Route(Part):
     prohibitions: tuple[Template, ...] | None = Field(default=None, max_length=100)
 
 
-class Recipe(Part):
+class Recipe(_Section):
     format: Literal[1] = 1
     name: str = Field(default="untitled", min_length=1, max_length=200)
     description: str = ""
@@ -202,6 +217,10 @@ class Recipe(Part):
                 f"The recipe uses format {version}, but this release reads up to {FORMAT}. "
                 "Upgrade the workbench."
             )
+        if "schema" not in data and not data.keys().isdisjoint(("properties", "$schema")):
+            raise RecipeError(
+                "This is a JSON Schema. Use it as a schema, or put it under a recipe's `schema`."
+            )
         return read_part(cls, data, lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -213,12 +232,14 @@ class Recipe(Part):
         return write_yaml(self.to_dict())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file whole or not at all."""
+        """Write the file whole or not at all. A recipe that is there keeps its comments, order and style."""
         target = Path(path).resolve()
         draft = target.parent / f".{uuid4().hex}.tmp"
         try:
             try:
-                draft.write_text(self.to_yaml(), encoding="utf-8")
+                draft.write_text(self._yaml_over(target), encoding="utf-8")
+                if target.exists():
+                    shutil.copymode(target, draft)
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
@@ -226,6 +247,14 @@ class Recipe(Part):
             raise RecipeError(
                 f"Cannot save the recipe to {path}: {error.strerror}. Choose another path."
             ) from None
+
+    def _yaml_over(self, path: Path) -> str:
+        with suppress(OSError, ValueError, YAMLError):  # No recipe is there, or none that can be revised.
+            text = path.read_text(encoding="utf-8-sig")
+            revised = revise_yaml(text, self.from_yaml(text).to_dict(), self.to_dict())
+            if dump(self.from_yaml(revised).to_dict()) == dump(self.to_dict()):
+                return revised
+        return self.to_yaml()
 
     def edit(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. Keys are dotted places, such as `model.temperature` or `rules.0.because`."""

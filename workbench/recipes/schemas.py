@@ -12,16 +12,22 @@ from workbench.pipeline.schema import type_of
 from workbench.pipeline.values import Json, Location
 from workbench.recipes.keywords import KEYWORDS, check_schema, misspelt_keywords
 from workbench.recipes.pydantic_source import schema_from_source
-from workbench.recipes.yaml_text import read_yaml_with_lines
+from workbench.recipes.yaml_text import read_yaml_with_lines, unfenced
 
 _PYTHON_CLASS = re.compile(r"^[ \t]*class +\w+ *\(", re.MULTILINE)
+_JSON_START = re.compile(r'\s*(\{\s*)?(//|/\*)|\s*\{\s*"')
 
 
 def read_schema(text: str) -> dict[str, Any]:
-    text = text.removeprefix("\ufeff")
+    text = unfenced(text.removeprefix("\ufeff"))
     schema, lines = (schema_from_source(text), {}) if _PYTHON_CLASS.search(text) else _read_data(text)
     if not isinstance(schema, dict):
         raise SchemaError('A schema is an object, such as {"type": "object", "properties": {…}}. Enter one.')
+    if schema.keys().isdisjoint(("type", "properties")) and isinstance(schema.get("schema"), dict):
+        raise SchemaError(
+            "This is a recipe or a request's format, with the schema inside it. "
+            "Use it as a recipe, or give only what is under `schema`."
+        )
     try:
         check_schema(schema)
         if schema and schema.keys().isdisjoint(set(KEYWORDS) - {"title", "description"}):
@@ -37,15 +43,18 @@ def read_schema(text: str) -> dict[str, Any]:
 
 
 def _read_data(text: str) -> tuple[Json, dict[Location, int]]:
-    if text.lstrip().startswith("{") and text.lstrip()[1:].lstrip().startswith('"'):
+    if _JSON_START.match(text):
         # YAML would read broken JSON too, but as something else, or with a stranger complaint.
         try:
             with suppress(RecursionError):  # The YAML reader names the limit.
                 json.loads(text, parse_int=str)
         except json.JSONDecodeError as error:
+            remedy = "Check the commas, quotes and brackets just before that place."
+            if text.startswith("/", error.pos):
+                remedy = "JSON has no comments: remove this one."
             raise SchemaError(
                 f"The schema is not valid JSON on line {error.lineno}, column {error.colno}: {error.msg}. "
-                "Check the commas, quotes and brackets just before that place."
+                + remedy
             ) from None
         text = text.replace("\t", " ")
     try:

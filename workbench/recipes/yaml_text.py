@@ -25,6 +25,15 @@ _WORDS = {"": None, "~": None} | {
 # Dates, `no`, `1:30` and `007` all stay the text that was typed.
 _NUMBER = re.compile(r"[-+]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,4000})?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _NEEDS_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+_FENCED = re.compile(r"(\s*)```\w*[ \t\r]*(\n.*\n)```\s*", re.DOTALL)
+_ODD_SPACES = "\xa0\u3000"  # From a web page, or an input method. YAML takes them for letters.
+_ODD_SPACE = re.compile(rf"^(?: *-?|[- ]*[\w$]+:)[{_ODD_SPACES}]", re.MULTILINE)
+_RETYPE = "a no-break or wide space stands where YAML needs a plain one. Retype it"
+
+
+def unfenced(text: str) -> str:
+    """Text that was copied out of a chat sits in a code fence. Its lines keep their numbers."""
+    return fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
 
 
 def read_yaml(text: str) -> Json:
@@ -34,11 +43,15 @@ def read_yaml(text: str) -> Json:
 def read_yaml_with_lines(text: str) -> tuple[Json, dict[Location, int]]:
     if len(text) > MAX_CHARACTERS:
         raise RecipeError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
+    text = unfenced(text)
     reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)))
     try:
         data = reader.document()
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
+        if odd := _ODD_SPACE.search(text, 0, error.problem_mark.index + 1):
+            line = text.count("\n", 0, odd.end()) + 1
+            raise RecipeError(f"The YAML is broken on line {line}: {_RETYPE}.") from None
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context} on line {start})" if start != line else ""
         raise RecipeError(
@@ -123,6 +136,8 @@ class _Reader:
                 raise _fault(event, 'a key must be text. A value that starts with {{ needs quotes: "{{ x }}"')
             if (key := _text(event)) in own:
                 raise _fault(event, f"the key {shorten(key)!r} appears twice. Keep one")
+            if not event.style and key.startswith(tuple(_ODD_SPACES)):
+                raise _fault(event, _RETYPE)
             self.lines[(*location, key)] = event.start_mark.line + 1
             value = self._node(next(self._stream), (*location, key))
             if key != "<<" or event.style:
@@ -167,6 +182,7 @@ class _Representer(SafeRepresenter):
     def represent_data(self, data: Any) -> Any:
         if isinstance(data, str):
             quoted = _NEEDS_ESCAPES.search(data) or _plain(data) is not data or data == "<<"
+            quoted = quoted or data.startswith(tuple(_ODD_SPACES))
             block = "\n" in data and not data[0].isspace() and not data.endswith("\n\n")
             style = '"' if quoted else "|" if block else '"' if "\n" in data else None
             return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)

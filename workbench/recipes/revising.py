@@ -1,0 +1,127 @@
+"""Change a YAML text only where its data has changed, so that its comments, order and style stay.
+
+A round trip through ruamel.yaml would respell untouched lines, and it ties a section's comment to the entry
+before it. So its parser gives only the places, and the text between them is never rewritten.
+"""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from textwrap import indent
+from typing import Any, NamedTuple, TypeAlias
+
+from ruamel.yaml import YAML, events
+
+from workbench.pipeline.values import Json, dump
+from workbench.recipes.yaml_text import write_yaml
+
+_Edit: TypeAlias = tuple[int, int, str]  # A stretch of the text, and what takes its place.
+
+
+class _Node(NamedTuple):
+    event: Any
+    start: int
+    end: int
+    children: list["_Node"]  # A mapping's keys and values alternate.
+
+
+def revise_yaml(text: str, old: dict[str, Json], new: dict[str, Json]) -> str:
+    """`text` holds `old`, and perhaps defaults beside it. Read the result back: an alias may spoil it."""
+    text += "" if text.endswith("\n") else "\n"
+    stream = iter(YAML(typ="safe", pure=True).parse(text))
+    root = _node(text, next(event for event in stream if isinstance(event, events.NodeEvent)), stream)
+    edits = sorted(_edits(text, root, old, new) or (), key=lambda edit: edit[:2])
+    for start, end, replacement in reversed(edits):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _node(text: str, event: Any, stream: Iterator[Any]) -> _Node:
+    children, last = [], event
+    if isinstance(event, events.CollectionStartEvent):
+        while not isinstance(last := next(stream), events.CollectionEndEvent):
+            children.append(_node(text, last, stream))
+    start, end = event.start_mark.index, last.end_mark.index
+    # The parser's end of a block lies beyond the comments and empty lines that follow it.
+    end = children[-1].end if children and not event.flow_style else start + len(text[start:end].rstrip())
+    return _Node(event, start, end, children)
+
+
+def _edits(text: str, node: _Node, old: Json, new: Json) -> list[_Edit] | None:
+    """None where the node has to be written anew."""
+    if dump(old) == dump(new):
+        return []
+    if new and isinstance(new, dict) and isinstance(node.event, events.MappingStartEvent):
+        return _mapping_edits(text, node, old or {}, new)
+    if new and isinstance(new, list) and isinstance(node.event, events.SequenceStartEvent):
+        return None if node.event.flow_style else _list_edits(text, node, old or [], new)
+    is_word = isinstance(new, int | float) or (isinstance(new, str) and re.fullmatch(r"[\w./-]+", new))
+    if is_word and isinstance(node.event, events.ScalarEvent) and node.event.value:
+        return [(node.start, node.end, write_yaml(new).strip())]
+    return None
+
+
+def _mapping_edits(text: str, node: _Node, old: dict[str, Json], new: dict[str, Json]) -> list[_Edit] | None:
+    pairs = zip(node.children[::2], node.children[1::2], strict=True)
+    entries = {key.event.value: (key.start, value) for key, value in pairs}
+    if [key for key in old if key in new] != [key for key in new if key in old]:
+        return None
+    edits: list[_Edit] = []
+    whole_lines: list[_Edit] = []
+    first = node.children[0].start if entries else node.start
+    place = _line_start(text, first)
+    for key, item in new.items():
+        if key in entries:
+            start, value = entries[key]
+            inner = _edits(text, value, old.get(key), item)
+            if inner is None and node.event.flow_style:
+                return None
+            edits += [_rewritten(text, start, value.end, {key: item})] if inner is None else inner
+            place = _line_end(text, value.end) + 1
+        elif key not in old or dump(old[key]) != dump(item):
+            whole_lines.append((place, place, _lines(text, first, {key: item})))
+    for key in old.keys() & entries.keys() - new.keys():
+        start, value = entries[key]
+        whole_lines.append((_line_start(text, start), _line_end(text, value.end) + 1, ""))
+    # The first key of a list's item shares its line with the dash.
+    if any(node.event.flow_style or text[start:first].strip() for start, _, _ in whole_lines):
+        return None
+    return edits + whole_lines
+
+
+def _list_edits(text: str, node: _Node, old: list[Json], new: list[Json]) -> list[_Edit]:
+    items, edits = node.children, []
+    dashes = [text.rindex("-", 0, item.start) for item in items]
+    matcher = SequenceMatcher(None, list(map(dump, old)), list(map(dump, new)), autojunk=False)
+    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        paired = min(old_end - old_start, new_end - new_start)
+        for at, item in enumerate(new[new_start : new_start + paired], old_start):
+            inner = _edits(text, items[at], old[at], item)
+            edits += [_rewritten(text, dashes[at], items[at].end, [item])] if inner is None else inner
+        for at in range(old_start + paired, old_end):
+            edits.append((_line_start(text, dashes[at]), _line_end(text, items[at].end) + 1, ""))
+        if added := new[new_start + paired : new_end]:
+            place = _line_end(text, items[old_end - 1].end) + 1 if old_end else _line_start(text, dashes[0])
+            edits.append((place, place, _lines(text, dashes[0], added)))
+    return edits
+
+
+def _rewritten(text: str, start: int, end: int, entry: Json) -> _Edit:
+    """A comment at the entry's end goes to its first line, where no block of text can swallow it."""
+    first, newline, rest = _lines(text, start, entry).lstrip(" ").removesuffix("\n").partition("\n")
+    return start, _line_end(text, end), first + text[end : _line_end(text, end)] + newline + rest
+
+
+def _lines(text: str, aligned_with: int, data: Json) -> str:
+    margin = " " * (aligned_with - _line_start(text, aligned_with))
+    # An object at its end keeps a short list from being written in brackets.
+    lines = write_yaml([*data, {}]).removesuffix("- {}\n") if isinstance(data, list) else write_yaml(data)
+    return indent(lines, margin, lambda line: line != "\n")
+
+
+def _line_start(text: str, index: int) -> int:
+    return text.rfind("\n", 0, index) + 1
+
+
+def _line_end(text: str, index: int) -> int:
+    return text.index("\n", index)
