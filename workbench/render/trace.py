@@ -5,7 +5,7 @@ from itertools import islice
 
 from workbench.pipeline.records import STAGES, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import Location, Span, dump, json_path
+from workbench.pipeline.values import Location, Span, dump, json_path, shorten
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     MAX_ROWS,
@@ -230,7 +230,7 @@ def _checks(checks: Sequence[CheckResult]) -> str:
 
     def chip(check: CheckResult) -> str:
         symbol, tone = ("✓", "valid") if check.passed else ("✗", "failed")
-        expected = f" {quiet(check.expected[:120])}" if check.expected else ""
+        expected = f" {quiet(shorten(check.expected, 120))}" if check.expected else ""
         return f'<span class="wb-check wb-{tone}"><i>{symbol}</i> {escape(check.check)}{expected}</span> '
 
     rows = [
