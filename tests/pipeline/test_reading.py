@@ -1,5 +1,7 @@
 """Close calls in reading: where a tolerant parser is tempted to accept something that was not said."""
 
+import json
+
 import pytest
 
 from tests.support.traces import assert_sound
@@ -60,6 +62,11 @@ REJECTED = {
     "closed-inside-a-string": (NOTE, '{"a": "5"} wide", "b": 1}', "syntax"),
     "second-string": (NOTE, '{"a": "x" "y"}', "syntax"),
     "elision-or-quotation": (None, "['the '90s', 'singin' the blues']", "syntax"),
+    "inches-or-items": (None, '["Owns monitors of 24", 27" and 32" at home"]', "syntax"),
+    "comment-or-item": (None, '["tea", #from turn one\n"a dog"]', "syntax"),
+    "comment-or-bare-words": (NOTE, "{a: Fix bug # 42 in login}", "syntax"),
+    "paragraph-or-member": (NOTE, '{"a": "x"\n\nConfidence: 90', "syntax"),
+    "null-or-word": (NOTE, '{"a": none}', "syntax"),
     "concatenation": (NOTE, '{"a": "x " + y + " z"}', "syntax"),
     "grouped-number": (NOTE, '{"a": "x", "b": 1,234}', "syntax"),
     "comma-in-bare-words": (NOTE, "{a: hello, world, b: 2}", "syntax"),
@@ -126,3 +133,27 @@ def test_what_may_have_gone_on_is_cut_off_at_the_token_limit(schema, text):
 
 def test_a_broken_reply_that_ran_into_the_token_limit_is_cut_off():
     assert Pipeline().repair('{"a": "x" + f({"a": "x" + f({"a": 0', "length").problems[0].cause == "cut_off"
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+@pytest.mark.parametrize(
+    "escaped",
+    [
+        pytest.param(lambda text: json.dumps(text)[1:-1], id="everything"),
+        pytest.param(lambda text: text.replace("\n", "\\n").replace("\t", "\\t"), id="only-the-line-breaks"),
+    ],
+)
+def test_escaped_json_with_no_quotes_around_it_is_read_whole_or_not_at_all(escaped, indent):
+    value = [{"a": 'x\n"y" \\ é `c` }', "b": 1}, {"a": "z", "c": [{"a": "inner"}, True]}]
+    text = "Here:\n```json\n" + escaped(json.dumps(value, indent=indent))
+    trace = Pipeline(NOTES).repair(text, "stop")
+    assert_sound(trace)
+    assert trace.value == value, trace.summary
+    for schema in (None, NOTE, NOTES):
+        assert not [end for end in range(len(text)) if Pipeline(schema).repair(text[:end]).ok]
+
+
+def test_a_blank_from_a_template_in_valid_json_stays_with_a_warning():
+    trace = Pipeline(NOTE).repair('{"a": "<your answer>"}')
+    assert trace.outcome == "valid"
+    assert trace.warnings == ("$.a is <your answer>, which may be a blank from a template.",)

@@ -1,13 +1,16 @@
 """Judging each value that was found in a reply, on its own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.non_answers import MENTIONED
 from workbench.pipeline.options import REPAIRS
 from workbench.pipeline.outline import Choice
 from workbench.pipeline.parsing import context
+from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import Reading, cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
@@ -22,6 +25,7 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(["tool_calls", "tool_use", "function_call"], "stopped"),
     **dict.fromkeys(["length", "max_tokens", "max_output_tokens", "model_length", "content_filter"], "cut"),
 }
+_MORE_LINES = re.compile(rf"\s*+(?:,\s*+{lex.END}|,?\s*+{lex.ELLIPSIS})")
 _WOULD_PASS = 'It would pass if the model is known to have stopped by itself: give the finish reason "stop".'
 
 
@@ -81,7 +85,7 @@ def _as_lines(text: str, run: list[Reading], judge: Judge, end: Ending, budget: 
     if any(not line.problem and judge.validator.is_valid(line.value) for line in run):
         return None
     lines = context.as_list(text, run)
-    if end == "cut" and not lines.problem and not lines.unclosed:
+    if not lines.problem and not lines.unclosed and (end == "cut" or _MORE_LINES.match(text, lines.end)):
         lines = lines._replace(json=lines.json[:-1], problem=cut_off("in a run of JSON Lines", lines.end))
     entry = judge_one(text, lines, judge, end, budget)
     # For an object around a list, a line may be that whole object, misspelled or wrapped.
@@ -99,7 +103,7 @@ def judge_one(
     if judge.options.off and (name := _needs_switched_off(reading, judge.options.off)):
         return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
     fit = None if reading.problem else judge.fit(reading, budget, as_sent=as_sent)
-    if fit and end != "stopped" and (problem := _maybe_unfinished(reading, fit, judge, end)):
+    if fit and (problem := _no_answer_yet(text, reading, fit, judge, end)):
         reading, fit = reading._replace(problem=problem), None
     if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in judge.options.allow:
         return _finished_part(text, reading, judge, budget) or Entry(reading)
@@ -120,6 +124,19 @@ def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
     if name := next((kind for kind in REPAIRS if kind in kinds & off), None):
         return name
     return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
+
+
+def _no_answer_yet(text: str, reading: Reading, fit: Fit, judge: Judge, end: Ending) -> Problem | None:
+    """Why a value that could be read is still not the whole answer, going by where it stands."""
+    if reading.end < len(text) and not fit.problems:
+        if context.is_mid_sentence(text, reading):
+            if end == "cut":  # It may be a draft, in reasoning whose opening tag was part of the prompt.
+                return cut_off("while it was still discussing this value", len(text))
+            if isinstance(fit.value, dict) and not judge.outline.root.resembles(fit.value):
+                return MENTIONED
+        if end == "cut" and text[-100:].rstrip().endswith("```json"):
+            return cut_off("where another value was about to begin", len(text))
+    return None if end == "stopped" else _maybe_unfinished(reading, fit, judge, end)
 
 
 def _maybe_unfinished(reading: Reading, fit: Fit, judge: Judge, end: Ending) -> Problem | None:

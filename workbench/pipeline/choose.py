@@ -12,6 +12,7 @@ from workbench.pipeline.schema import fold
 from workbench.pipeline.values import Json, same
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
+_BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
 _ONE_VALUE = "Reply with exactly one JSON value."
 
@@ -103,10 +104,12 @@ def _is_rival(text: str, entry: Entry, winner: Entry, judge: Judge) -> bool:
     cause, reading = entry.problems[0].cause, entry.reading
     if cause == "cut_off" and reading.start > winner.reading.start:
         return not reading.wordy or text[reading.start] in ("{", text[winner.reading.start])
-    # Next to objects taken for a list, another that does not fit is a lost item.
-    if not (reading.problem and cause in _UNREADABLE) and not (
-        _was_listed(winner) and isinstance(_value(winner), list)
-    ):
+    if reading.start < winner.reading.start and _BLANK.search(text, reading.start, reading.end):
+        return False  # The format, shown before the answer.
+    # One that merely does not fit may be a lost item of a list, or the answer beside a stray object.
+    value = _value(winner)
+    is_weak = _was_listed(winner) or (isinstance(value, dict) and not judge.outline.root.resembles(value))
+    if not (reading.problem and cause in _UNREADABLE) and not is_weak:
         return False
     if judge.outline.keys:
         return _known_keys(text, entry, judge) > 0

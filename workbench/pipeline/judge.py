@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
 _POINT_ZERO = re.compile(r"\.0++(?![0-9])")
+_SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})
 _ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
 
 
@@ -86,7 +87,7 @@ class Judge:
 
     def passes_untouched(self, value: Json, source: str) -> bool:
         """A quick yes for the common case. After a no, `fit` decides."""
-        if type(value) is dict and ("properties" in value or "$defs" in value or value == self.schema):
+        if type(value) is dict and (not _SCHEMA_KEYS.isdisjoint(value) or value == self.schema):
             return False
         if ("." in source or "…" in source) and (_has_dots(source) or self._has_point_zero(source)):
             return False

@@ -21,6 +21,11 @@ STRAY = Problem(
     message="The value has none of the schema's fields, and rules may not make up a whole answer.",
     remedy="Reply with a value that fits the schema.",
 )
+MENTIONED = Problem(
+    cause="no_answer",
+    message="The object is part of a sentence, and has none of the schema's fields.",
+    remedy="Reply with a value that fits the schema.",
+)
 
 DOTS = re.compile(ELLIPSIS)
 _BLANK_TO_FILL = re.compile(
@@ -32,7 +37,9 @@ _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 def is_echo(value: Json, outline: Outline) -> bool:
     if not isinstance(value, dict) or not outline.schema or not value:
         return False
-    if same(value, outline.schema):
+    if same(value, outline.schema) or (
+        "schema" not in outline.keys and same(value.get("schema"), outline.schema)
+    ):
         return True
     described = value.get("properties")
     if "properties" not in outline.keys and isinstance(described, dict) and described:

@@ -15,12 +15,13 @@ _LOST_BACKSLASH = re.compile(
     r"[\b\f][A-Za-z]*+|\t(?:imes|heta|ext(?:bf|it)?\{|au\b|frac|ilde)|\r(?:ight(?:arrow|[)\]|\\])|ho\b|angle)"
     r"|\n(?:abla|eq\b|otin\b)|(?<=\b[A-Z]:)[\n\r\t][a-z]++|(?<=\b[A-Z]:)\\[\w\\.]{1,200}+[\n\r\t][a-z]++"
 )
+_BLANK = re.compile(r"<\w[\w ]{2,40}>")
 _LONG_DECIMAL = re.compile(rf"{STRING}|(-?[0-9]++\.[0-9]++(?![eE]))|[0-9]++", re.DOTALL)
 
 
 def warnings(value: Json, source: str) -> tuple[str, ...]:
     found = []
-    if "\\" in source or '"...' in source or '"…' in source:
+    if "\\" in source or '"...' in source or '"…' in source or '"<' in source:
         for location, node in walk(value):
             if isinstance(node, str) and (warning := _about_string(node)):
                 found.append(f"{json_path(location)} {warning}")
@@ -35,6 +36,8 @@ def warnings(value: Json, source: str) -> tuple[str, ...]:
 def _about_string(text: str) -> str | None:
     if DOTS.fullmatch(text):
         return "is only an ellipsis, which may stand in place of content."
+    if _BLANK.fullmatch(text):
+        return f"is {text}, which may be a blank from a template."
     if not (lost := _LOST_BACKSLASH.search(text)):
         return None
     written = "".join(

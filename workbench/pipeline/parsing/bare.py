@@ -25,21 +25,25 @@ _SCRIPT_NUMBER = re.compile(
 )
 _SIMPLE = rf"(?:{lex.NUMBER}|{'|'.join(_LITERALS)})"
 # A number or literal ends at a space when a key or another item follows: only the comma is missing.
-_BEFORE_MEMBER = re.compile(rf"{_SIMPLE}(?=[ \t]++[^\W\d][\w-]{{0,100}}+{lex.COLON})")
-_BEFORE_ITEM = re.compile(rf"{_SIMPLE}(?=[ \t]++{_SIMPLE}(?:[\s,\])]|\Z))")
+_BEFORE_MEMBER = re.compile(rf"{_SIMPLE}(?=[ \t]++[^\W\d][\w-]{{0,100}}+{lex.COLON}|{lex.SPELLED_SPACE})")
+_BEFORE_ITEM = re.compile(rf"{_SIMPLE}(?=[ \t]++{_SIMPLE}(?:[\s,\])]|\Z)|{lex.SPELLED_SPACE})")
 _WORD_PART = (
     rf"[^\s{lex.INVISIBLE}{lex.QUOTES},，{{}}\[\]｛｝［］()`</]|(?<=\w)['’](?=\w)|\([^()\n\"]{{0,200}}+\)"
 )
 _WORDS = re.compile(
-    rf"(?:{_WORD_PART}|(?!{lex.END})<|(?<=:)//|/(?![/*])|[ \t]++(?![ \t]|{lex.LINE_COMMENT}))++"
+    rf"(?:{_WORD_PART}|(?!{lex.END})<|(?<=:)//|/(?![/*])|[ \t]++(?![ \t]|{lex.LINE_COMMENT})"
+    r"|(?<=[^\W\d])/\*(?![^\n]{0,500}?\*/))++"  # As in /tmp/*.
 )
 
-_PLACEHOLDER = re.compile(rf"{lex.ELLIPSIS}.*|.*{lex.ELLIPSIS}|<[^<>]*+>|etc\.?", re.DOTALL)
+_PLACEHOLDER = re.compile(
+    rf"{lex.ELLIPSIS}.*|.*{lex.ELLIPSIS}|<[^<>]*+>|etc\.?|and (?:so on|more|others)\.?", re.DOTALL
+)
 _NOT_FINITE = re.compile(r"[+\-−]?(?:nan|inf|infinity|∞)", re.IGNORECASE)
 _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*×=^]|\s++[-/])[\d\s.+\-*/×=^()]++")
 _CODE = re.compile(
     rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|;$|\\(?!_)"
     rf"|^(?!None of )(?:{'|'.join(_LITERALS)})\b"
+    r"|^(?:none|nil)$|^#\S*+\s"  # A null or a word; a comment or a tag.
 )
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
@@ -72,7 +76,9 @@ def read_bare(
         raise UnreadableError(cut_off("inside a value", start), end)
     if _CODE.search(word) or _SEVERAL_NUMBERS.fullmatch(word):
         raise broken(f"{shorten(word)!r} is not a value", start)
-    if _RUNS_ON.match(text, end if container == "}" else found.end()):
+    if _RUNS_ON.match(text, end if container == "}" else found.end()) or (
+        " " in word and text.startswith(" #", end)
+    ):
         raise broken(f"it is not clear where {shorten(word)!r} ends", start)
     edits.append((start, end, quoted(word), UNQUOTED))
     return end, None

@@ -13,12 +13,25 @@ from workbench.pipeline.parsing.scan import Scan
 _JOINED = Repair("list_shape", "JSON Lines are the items of one list")
 
 _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
+_SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){1,9}\]")
+_CITING = re.compile(
+    r"\b(?:sources|references|refs|passages|documents|see|according to|range|interval) \Z", re.I
+)
+_TYPE = r"(?:str(?:ing)?|int(?:eger)?|number|float|bool(?:ean)?)(?:\[\])?"
+_DECLARATION = re.compile(rf'\{{(?:\s*+"?\w++"?\??: {_TYPE}[,;]?){{2,}}+\s*+\}}')
+_STATEMENT = re.compile(r"(?:\breturn|=) \Z")
+_VARIABLE = re.compile(r"""["']: (?!true|false|null)[a-z_][\w.]*+\s*+[,}]""")
 _ALTERNATIVE = re.compile(r"[ ,]*+(?:or )?")
 _INTRODUCED = re.compile(rf"(?:\A|\bis|[\n:：>]|```\w*+)[ \t*`{lex.INVISIBLE}]*+\Z")
-_ENDS_LINE = re.compile(rf"[ \t\r.*`{lex.INVISIBLE}]*+(?:\n|{lex.END}|{lex.LINE_COMMENT})")
+_ENDS_LINE = re.compile(rf"[ \t\r.*`{lex.INVISIBLE}]*+(?:\n|{lex.END}|{lex.LINE_COMMENT})|(?<=\[\]) \(")
 _AFTER_KEY = re.compile(rf"{lex.QUOTED_KEY}\s*+{lex.COLON}\s*+\Z")
 _MEMBER = rf"{lex.QUOTED_KEY}\s*+{lex.COLON}"
 _MEMBER_NEXT = re.compile(rf"[ \t\r]*+,?[ \t\r]*+\n?[ \t]*+{_MEMBER}")
+# Members whose own opener is missing, or the arguments of a constructor.
+_MEMBERS_BEFORE = re.compile(
+    rf'(?:["\d\]}}]\s*+,\s*+(?:{_MEMBER}|\w{{1,100}}+=)|\A\s*+{_MEMBER}[^{{}}\n]*+\}}\s*+,?)\s*+\Z'
+)
+_WORDS_BEFORE, _WORDS_AFTER = re.compile(r"\w \Z"), re.compile(r",? [a-z]")
 _DATA_IN_PROSE = re.compile(rf"\A\s*+,|{_MEMBER}|\w:\s*+[\"'\d]|[\"']\s*+(?:\Z|,\s*+[\"'])")
 _QUOTE = re.compile(f"[{lex.QUOTES}]")
 _BRACKETS = re.compile(r"[{}\[\]]")
@@ -51,11 +64,23 @@ def _is_plainly_whole(text: str, reading: Reading) -> bool:
 
 
 def _is_prose(text: str, reading: Reading) -> bool:
-    """Whether the brackets belong to a sentence: a citation, a mention of `{}`, words in brackets."""
-    if not (_MENTION.fullmatch(text, reading.start, reading.end) or has_only_words(reading)):
+    """Whether the brackets belong to source code or to a sentence: a citation, `{}`, words in brackets."""
+    span, lead = (reading.start, reading.end), (max(0, reading.start - 40), reading.start)
+    if (
+        _DECLARATION.fullmatch(text, *span)
+        or (_SHORT_NUMBERS.fullmatch(text, *span) and _CITING.search(text, *lead))
+        or (reading.edits and _STATEMENT.search(text, *lead) and _VARIABLE.search(text, *span))
+    ):
+        return True
+    if not (_MENTION.fullmatch(text, *span) or has_only_words(reading)):
         return False
-    introduced = _INTRODUCED.search(text, max(0, reading.start - 40), reading.start)
+    introduced = _INTRODUCED.search(text, *lead)
     return not (introduced and _ENDS_LINE.match(text, reading.end))
+
+
+def is_mid_sentence(text: str, reading: Reading) -> bool:
+    before = _WORDS_BEFORE.search(text, max(0, reading.start - 2), reading.start)
+    return bool(before and _WORDS_AFTER.match(text, reading.end))
 
 
 def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int]) -> list[Reading]:
@@ -66,8 +91,10 @@ def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int
         block = bisect_left(blocks, reading.end)
         stop = blocks[block] if block < len(blocks) else len(text)
         tail = text[reading.end : min(stop, following.start) if following else stop]
+        lead = text[max(readings[index - 1].end if index else 0, reading.start - _NEARBY) : reading.start]
         if not reading.problem and (
             _continues(tail)
+            or _MEMBERS_BEFORE.search(lead)
             or _is_child(text, reading, tail, after_broken)
             or (following and tail.strip() == "," and reading.json[0] == "[" and _has_surplus(following))
         ):

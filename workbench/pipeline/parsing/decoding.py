@@ -4,13 +4,17 @@ import re
 from json import JSONDecodeError
 
 from workbench.pipeline.parsing import strict
-from workbench.pipeline.parsing.edits import Manner, Reading, broken
+from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, apply, broken
 from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
 from workbench.pipeline.records import Problem
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_ESCAPED = re.compile(r'(?:[\s{\[]|\\[nrt]){1,201}+\\"(?:[^"\\]++|\\.)*+')
+_ESCAPE = re.compile(r'\\["\\nrt]')
+_UNESCAPED = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
+_DECODED = Repair("encoded", "The value was escaped as if it stood in a JSON string")
 
 _HUGE_NUMBER = Problem(
     cause="limit",
@@ -37,6 +41,22 @@ def read_strictly(text: str, start: int) -> Reading | None:
     return Reading(
         start, end, (), source, value, _HALF_A_CHARACTER if strict.has_lone_surrogate(source) else None
     )
+
+
+def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
+    """JSON that was encoded as a string and then lost the quotes around it: `{\\"a\\": 1}`."""
+    if not (escaped := _ESCAPED.match(text, start)):
+        return None
+    budget.spend(len(escaped[0]) // 4)
+    end = start + max(map(escaped[0].rfind, "}]")) + 1  # Prose may follow the last closer.
+    edits: list[Edit] = [
+        (*found.span(), _UNESCAPED[found[0]], _DECODED) for found in _ESCAPE.finditer(text, start, end)
+    ]
+    inner = read_strictly(source := apply(text, edits, start, end), 0)
+    if not inner or inner.end < len(source):
+        problem = broken("its quotes are escaped, and it is not one whole value", start).problem
+        return Reading(start, escaped.end(), (), "", None, problem)
+    return inner._replace(start=start, end=end, edits=edits)
 
 
 def decoded(text: str, reading: Reading, budget: Budget) -> Reading:

@@ -18,8 +18,9 @@ ELLIPSIS = r"(?:\.{3,}+|…++)"
 
 # `#` needs a space after it, or the colour in `[#fff, #000]` would vanish as a comment.
 LINE_COMMENT = r"(?://|\#(?=[\s#]))"
-_COMMENT = rf"(?:{LINE_COMMENT}[^\n]{{0,500}}+|/\*[\s\S]{{0,500}}?\*/)"
-BLANK = rf"{SPACE}*+(?:{_COMMENT}{SPACE}*+){{0,20}}+"
+_COMMENT = rf"{LINE_COMMENT}[^\n]{{0,500}}+|/\*[\s\S]{{0,500}}?\*/"
+SPELLED_SPACE = r"\\[nrt]"
+BLANK = rf"{SPACE}*+(?:(?:{_COMMENT}|{SPELLED_SPACE}){SPACE}*+){{0,20}}+"
 
 _KEY_WORD = rf"(?:[^\s{INVISIBLE}{QUOTES},，:：{{}}\[\]｛｝［］()<>=;`/\\#*]|\\_|(?<=\w)/(?=\w)){{1,100}}+"
 BARE_KEY = rf"{_KEY_WORD}(?:[ ]{_KEY_WORD}){{0,4}}"
@@ -33,7 +34,7 @@ UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|n
 ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
 
 # Where a value can stop without its closers: the text ends, or its fence or tag does.
-END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
+END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>(?!\")|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
 # Closing sentences with no trace of JSON in them, not even a bare key.
 SIGN_OFF = r"[ \t\r]*+\n\s*+(?![a-z]|[^\n:：]{0,40}+[:：])[^\W\d_][^\"{}\[\]]{3,1000}(?<=[.!?。！？])\s*+\Z"
 

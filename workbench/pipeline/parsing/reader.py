@@ -50,12 +50,13 @@ _PLAIN_CLOSERS = re.compile(
 
 _GAP = re.compile(
     rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))"
-    rf"|((?:(?![ \t\r\n]){lex.SPACE})++))?",
+    rf"|((?:(?![ \t\r\n]){lex.SPACE}|{lex.SPELLED_SPACE})++))?",
     re.DOTALL,
 )
 _LEFT_OUT = re.compile(
     rf"[/*#\s(]*+(?:{lex.ELLIPSIS}"
-    rf"|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}{lex.ELLIPSIS})",
+    rf"|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}"
+    rf"(?:{lex.ELLIPSIS}|\bomitted|\btruncated)|.{{0,80}}\bfor brevity)",
     re.IGNORECASE,
 )
 _KEY = re.compile(
@@ -63,6 +64,14 @@ _KEY = re.compile(
 )
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
+# Where a comma seems to be missing, yet no entry begins: `"a" - a remark`, `27" wide`, `1. "a"`.
+# Both patterns start at the last character before the gap.
+_NO_ITEM = re.compile(
+    rf"[{lex.QUOTES}][ \t]*+(?![\s/#{lex.INVISIBLE}{lex.QUOTES}{{\[(]|-?\d|(?i:true|false|null|none)\b)"
+    rf"|(?:\d|\.[ \t]*+)[{lex.QUOTES}]"
+)
+_NO_MEMBER = re.compile(r".[ \t\r]*+\n[ \t\r]*+\n[A-Z]")  # A paragraph after an unclosed object.
+_MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex.CLOSER}")
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 
@@ -170,6 +179,8 @@ class _Reader:
                 raise UnreadableError(
                     cut_off("after a comma" if commas else "after an opening bracket", position)
                 )
+            if _MEMBER_IN_COMMENT.search(text, previous, min(position, previous + 1000)):
+                raise broken("a comment runs on over the rest of the value", previous)
             self.unclosed, added = self.nesting.close_all(previous)
             self.edits[:] = [edit for edit in self.edits if edit[1] <= previous] + added
             return previous
@@ -206,6 +217,8 @@ class _Reader:
     def _separate(self, previous: int, commas: list[int]) -> None:
         """Leave exactly one comma between two entries, and none before the first."""
         if self.filled and not commas:
+            if (_NO_MEMBER if self.stack[-1] == "}" else _NO_ITEM).match(self.text, previous - 1):
+                raise broken("it has stray text, which is not an entry of its own", previous)
             self.edits.append((previous, previous, ",", _COMMA_ADDED))
         elif self.filled:
             self._straighten(commas.pop(0), ",")

@@ -3,19 +3,22 @@
 import re
 
 _NAMES = (
-    r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|scratch_pad|inner_monologue)"
+    r"(?:\w{1,12}:)?(?:think|(?:thinking|thoughts?|reasoning)(?:[_-](?:process|steps?))?|chain[_-]of[_-]thought"
+    r"|reflection|scratchpad|scratch_pad|inner_monologue)"
 )
 
 OPENING = (
     rf"<(?P<tag>{_NAMES})(?:\s[^<>]{{0,200}}(?<!/))?>"
     # Around nothing but a value, this one is an ordinary wrapper.
-    r"|<(?P<soft>analysis)>(?!\s*+[{\[`])"
-    r"|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel\|>analysis"
+    r"|<(?P<soft>analysis)>"
+    r"(?!\s*+[{\[`](?:[^<}\]`]++|[}\]`](?!\s*+</analysis>)|<(?!/?analysis>))*+(?:[}\]`]|\Z))"
+    r"|\[THINK(?:ING)?\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
+    r"|<\|channel\|>analysis|<\|channel>thought"
     r"|```(?:think|thinking|thoughts?|reasoning)[ \t]*+\r?\n"
     # A server that drops special tokens leaves the names of the channels, run into the text.
     r"|\A(?-i:analysis(?=[A-Z]|(?s:.*?)assistantfinal))"
 )
-CLOSING = rf"</{_NAMES}\s*+>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
+CLOSING = rf"</{_NAMES}\s*+>|\[/THINK(?:ING)?\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
 
 _UNNAMED_END = re.compile(rf"{CLOSING}|<\|end\|>|<\|channel\|>final|assistantfinal", re.IGNORECASE)
 _FENCE_END = re.compile(r"\n```[ \t]*+(?=\r?\n|\Z)")
@@ -24,7 +27,7 @@ _FENCE_END = re.compile(r"\n```[ \t]*+(?=\r?\n|\Z)")
 def block_end(text: str, opening: re.Match[str]) -> int | None:
     """Where the block that `opening` starts ends; None if it never does."""
     if name := opening["tag"] or opening["soft"]:
-        closing = re.compile(rf"</{name}\s*+>", re.IGNORECASE)
+        closing = re.compile(rf"</{name.lower().removesuffix('ing')}(?:ing)?\s*+>", re.IGNORECASE)
     else:
         closing = _FENCE_END if opening[0].startswith("`") else _UNNAMED_END
     found = closing.search(text, opening.end())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
-from workbench.pipeline.parsing.decoding import decoded, read_strictly
+from workbench.pipeline.parsing.decoding import decoded, read_escaped, read_strictly
 from workbench.pipeline.parsing.edits import Manner, Reading, broken, cut_off
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
@@ -20,16 +20,18 @@ _QUICK_START = re.compile(
     r"""(?!analysis)[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
 )
 _OBJECT = (
-    rf"[{{｛](?=(?:{lex.BLANK}[{{,])?{lex.BLANK}"
+    rf"[{{｛](?!(?<=[\"'`].)[\"'`][\s,.])(?=(?:{lex.BLANK}[{{,])?{lex.BLANK}"
     rf"(?:[{lex.QUOTES}}}｝]|{lex.ANY_KEY}|{lex.END}|{lex.ELLIPSIS}|\w++\Z))"
 )
 _LIST = (
-    rf"[\[［](?<![A-Za-z0-9_]\[(?![{{\n]))(?={lex.BLANK}(?:[{lex.QUOTES}{{\[(｛［\]］\d,.…+−-]|{lex.END}"
+    r"[\[［](?:(?<=```json\[)|(?<![A-Za-z0-9_]\[(?![{\n])))"
+    rf"(?={lex.BLANK}(?:[{lex.QUOTES}{{\[(｛［\]］\d,.…+−-]|{lex.END}"
     r"|(?:true|false|null|none)\b|[^\[\]\n,，]{1,200}+[,，]))"
 )
-_LINE_START = rf"(?:^|(?<=[>:：])|(?<=```))[ \t{lex.INVISIBLE}]*+"
+_LINE_START = rf"(?:^|(?<=[>:：])(?!(?<=\d.)\d)|(?<=```))[ \t{lex.INVISIBLE}]*+"
 _LINE_END = rf"(?=[ \t\r{lex.INVISIBLE}]*+(?:\n|{lex.END}))"
 _ENCODED = r'"(?=(?:\s|\\[nrt])*+[{\[][^"\\\n]{0,200}+\\["nrtu])'
+_ESCAPED = r'[{\[](?=(?:[\s{\[]|\\[nrt]){0,200}+\\")'
 _TUPLE = rf"(?:^|(?<=>))\((?={lex.BLANK}(?:[{lex.QUOTES}({{\[]|[\w.+ -]{{1,40}}+{lex.BLANK}{lex.COMMA}))"
 _SCALAR = rf"(?=[{lex.QUOTES}]|(?:{lex.NUMBER}|true|false|null|none){_LINE_END})"
 _WORDS = rf"(?=\w[\w -]{{0,60}}+{_LINE_END})"
@@ -56,7 +58,7 @@ class Scan(NamedTuple):
 @cache
 def _landmarks(scalars: str) -> re.Pattern[str]:
     tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
-    pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE})'
+    pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED})'
     if scalars != "no":
         pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -98,7 +100,9 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             strict_failures += reading is None
         if reading is None or _GOES_ON.match(text, reading.end):
             budget.lap("extract")
-            reading = _read_tolerantly(text, start, budget, manner, scalar)
+            reading = read_escaped(text, start, budget) or _read_tolerantly(
+                text, start, budget, manner, scalar
+            )
             budget.lap("syntax")
         if reading is None:
             position = start + 1
@@ -126,7 +130,8 @@ def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scal
     elif problem.cause == "syntax" and (reading.wordy or not depth):
         return None
     elif depth:
-        end = _broken_end(text, reading.end, depth, budget)
+        # A closing fence is known by the line break before it.
+        end = _broken_end(text, reading.end - (text[reading.end - 1] == "\n"), depth, budget)
         if manner.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
             problem = cut_off("after it had already stopped being JSON", reading.end)
         reading = reading._replace(end=end, problem=problem)

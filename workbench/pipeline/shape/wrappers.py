@@ -1,26 +1,15 @@
 """What counts as a wrapper around a value. Anything that carries content of its own does not."""
 
+import re
+
 from workbench.pipeline.outline import Outline
 from workbench.pipeline.schema import fold
 from workbench.pipeline.values import Json
 
 _PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})
 # What stands under these is not the answer, however well it fits.
-_OTHER_THINGS = frozenset(
-    {
-        "error",
-        "errors",
-        "refusal",
-        "example",
-        "examples",
-        "draft",
-        "thought",
-        "thoughts",
-        "thinking",
-        "reasoning",
-    }
-)
-_CALL_KEYS = frozenset({"name", "type", "id", "call_id", "tool", "function"})
+_OTHER_THING = re.compile(r"(?:error|refusal|example).*|draft|thoughts?|thinking|reasoning", re.IGNORECASE)
+_CALL_KEYS = frozenset({"name", "type", "id", "call_id", "tool", "tool_name", "function"})
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _SCHEMA_KEYS = frozenset(
     {"type", "title", "description", "required", "additionalProperties", "$schema", "$defs"}
@@ -39,7 +28,7 @@ def wrapped(value: Json, outline: Outline) -> tuple[str, Json] | None:
         return None
     # Under a key that the schema declares stands a part of the value, never the whole.
     for key in (*value,) if len(value) == 1 else (*_ARGUMENT_KEYS, "properties"):
-        if key in value and fold(key) not in outline.keys and key.lower() not in _OTHER_THINGS:
+        if key in value and fold(key) not in outline.keys and not _OTHER_THING.fullmatch(key):
             others = value.keys() - {key}
             if key == "properties" and others <= _SCHEMA_KEYS and value.get("type", "object") == "object":
                 return key, value[key]
