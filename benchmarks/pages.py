@@ -2,8 +2,8 @@
 
     uv run python -m benchmarks.pages [FOLDER]
 
-The runs are copies of the four scripted `grading` runs, each with its own input. Storing them takes a minute or
-two; FOLDER keeps them for next time. A page is open when its script has ended and its main part is drawn.
+The runs are copies of the four scripted `grading` runs, each with its own input. Storing them takes a
+minute; FOLDER keeps them for next time. A page is open when its script has ended and its main part is drawn.
 """
 
 import asyncio
