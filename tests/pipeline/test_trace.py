@@ -223,3 +223,9 @@ def test_a_bound_of_one_is_singular():
         "at least 1 item",
         "at most 2 items",
     ]
+
+
+def test_references_that_double_at_each_level_are_refused():
+    levels = {f"a{n}": {"anyOf": [{"$ref": f"#/$defs/a{n + 1}"}] * 2} for n in range(40)}
+    with pytest.raises(SchemaError, match="Simplify it"):
+        Pipeline({"$ref": "#/$defs/a0", "$defs": levels | {"a40": {"type": "string"}}})

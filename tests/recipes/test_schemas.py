@@ -4,8 +4,8 @@ import pytest
 
 from workbench import Pipeline
 from workbench.errors import RecipeError, SchemaError
+from workbench.pipeline.references import subschemas
 from workbench.recipes.chat_request import recipe_from_request
-from workbench.recipes.keywords import subschemas
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.schemas import infer_schema, read_schema
 from workbench.recipes.strict import to_strict

@@ -97,14 +97,14 @@ class Pipeline:
         return self._trace(text, None, Decision(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
 
     def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
-        """What each strategy makes of the reply with the other five switched off."""
+        """Internal. What each strategy makes of the reply with the other five switched off."""
         direct = self._alone("direct", text, finish_reason)
         if direct.status == "failed":
             return direct, *(self._alone(name, text, finish_reason) for name in STRATEGIES[1:])
         return direct, *(Step(name=name, status="skipped", note="Nothing to do.") for name in STRATEGIES[1:])
 
     def rescues(self, text: str, finish_reason: str | None = None) -> dict[str, Trace]:
-        """The opt-ins, each of which would make this rejected reply pass, with the trace it would have."""
+        """Internal. Each opt-in that would make this rejected reply pass, with the trace it would have."""
         allowed = self._judge.options.allow
         rejected = self.repair(text, finish_reason)
         if rejected.ok or rejected.problems[0].cause in ("no_answer", "limit"):

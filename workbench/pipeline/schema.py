@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias
-from urllib.parse import unquote
 
 import jsonschema_rs
 
 from workbench.errors import SchemaError
-from workbench.pipeline.values import Json, Location, json_path, walk
+from workbench.pipeline.references import refuse_runaway_references, resolve
+from workbench.pipeline.values import Json, Location, json_path
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -21,6 +21,7 @@ _COMBINERS = ("$ref", "allOf", "anyOf", "oneOf")
 
 def compile_schema(schema: Schema, *, formats: bool = True) -> jsonschema_rs.Validator:
     """A validator that never follows a `$ref` to the network or the disk."""
+    refuse_runaway_references(schema)  # The validator would take the process down with it.
     try:
         return jsonschema_rs.validator_for(schema, offline=True, validate_formats=formats)
     except jsonschema_rs.ValidationError as error:
@@ -32,28 +33,6 @@ def compile_schema(schema: Schema, *, formats: bool = True) -> jsonschema_rs.Val
         raise SchemaError(f"The schema is not valid at {place}: {reason}.") from None
     except (ValueError, TypeError) as error:
         raise SchemaError(f"The schema cannot be used: {error}. Give JSON data only.") from None
-
-
-def resolve(root: Schema, reference: str) -> Json:
-    """The target of a `$ref`; one that cannot be followed allows anything here, and validation decides."""
-    base, _, fragment = reference.partition("#")
-    node: Json = root
-    if base and base != root.get("$id"):
-        node = _named(root, "$id", base)
-    if fragment and not fragment.startswith("/"):
-        return _named(node, "$anchor", fragment)
-    try:
-        for part in unquote(fragment).split("/")[1:]:
-            node = node[int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, ValueError, TypeError):
-        return True
-    return node
-
-
-def _named(root: Json, keyword: str, name: str) -> Json:
-    return next(
-        (node for _, node in walk(root) if isinstance(node, dict) and node.get(keyword) == name), True
-    )
 
 
 def branches(root: Schema, node: Json) -> list[Schema]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from workbench.pipeline.schema import resolve
+from workbench.pipeline.references import resolve
 from workbench.pipeline.values import Json, dump
 
 _LIMITS = {

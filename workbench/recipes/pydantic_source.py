@@ -7,9 +7,9 @@ from typing import Any
 
 from workbench.errors import RecipeError, SchemaError
 from workbench.pipeline.declared import did_you_mean, json_data
+from workbench.pipeline.references import subschemas
 from workbench.pipeline.schema import Schema, type_of
 from workbench.pipeline.values import Json, shorten
-from workbench.recipes.keywords import subschemas
 from workbench.recipes.yaml_text import refuse_oversized
 
 MAX_SOURCE = 100_000
