@@ -127,8 +127,9 @@ def test_many_values_are_grouped_and_none_is_lost():
     runs = frame(*({"value": {"n": n, "text": f"t{n}", "huge": 10**400}} for n in range(100)))
     for path in ("$.n", "$.text", "$.huge"):
         [bars] = field_values_figure(field_values(runs), path).data
-        assert len(bars.x) <= 13
-        assert sum(bars.x) == pytest.approx(1)
+        shares = bars.y if path == "$.n" else bars.x
+        assert len(shares) <= 13
+        assert sum(shares) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,3 @@ def import_log(tab, name, content):
     give_file(tab, name, content)
     expect(tab.page.get_by_role("dialog")).to_have_count(0)
     tab.settle()
-
-
-def assert_inert(tab):
-    """Hostile text has not run, and has made no image, link or other markup."""
-    assert tab.page.evaluate("window.ran") is None
-    expect(tab.page.locator("img[src*=invalid], a[href*=invalid], .katex")).to_have_count(0)

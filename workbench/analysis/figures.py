@@ -100,7 +100,7 @@ def mistakes_figure(mistakes: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
             shown["mistake"], shown["share"], shown["example"].fillna(""), strict=True
         )
     ]
-    figure = _bars(shown, [_label(name, 48) for name in shown["mistake"]], hovers)
+    figure = _bars(shown, [_path_label(name, 48) for name in shown["mistake"]], hovers)
     return figure.update_layout(showlegend=True, height=figure.layout.height + 30)
 
 
@@ -136,7 +136,7 @@ def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
         _ticks([CAUSES[cause] for cause in causes]), side="top", tickangle=slant, showgrid=True
     )
     figure.update_layout(margin={"r": 48})
-    return figure.update_yaxes(_rows([_label(field_name(path)) for path in paths]), showgrid=True)
+    return figure.update_yaxes(_rows([_path_label(field_name(path), 40) for path in paths]), showgrid=True)
 
 
 def rates_figure(rates: pd.DataFrame) -> go.Figure:
@@ -184,21 +184,25 @@ def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
     others = others.assign(value=others["value"].where(others["value"].isin(common), "all others"))
     values = [*dict.fromkeys([*numbers["value"], *common, *others["value"]])]
     rows, variants = pd.concat([numbers, others]), list(field_values["variant"].unique())
-    figure = _figure(height=90 + len(values) * (10 + 13 * len(variants)))
+    # Numbers read from left to right; words need a row each.
+    is_upright = not numbers.empty and len(common) <= 1
+    figure = _figure(height=300 if is_upright else 90 + len(values) * (10 + 13 * len(variants)))
+    along, across = ("x", "y") if is_upright else ("y", "x")
     for number, variant in enumerate(variants):
         sums = rows[rows["variant"] == variant].groupby("value")[["share", "count"]].sum()
         figure.add_bar(
             name=_label(variant),
-            orientation="h",
-            x=sums["share"].to_list(),
-            y=list(map(values.index, sums.index)),
+            orientation="v" if is_upright else "h",
+            **{across: sums["share"].to_list(), along: list(map(values.index, sums.index))},
             marker_color=_VARIANTS[number % len(_VARIANTS)][0],
             hovertext=[f"{_label(value, 90)}: {count:,}" for value, count in sums["count"].items()],
             hoverinfo="text+name",
         )
-    figure.update_xaxes(tickformat=".0%", showgrid=True)
-    figure.update_yaxes(_rows(list(map(_label, values))))
-    return figure.update_layout(showlegend=True, barmode="group")
+    axes = {
+        f"{across}axis": {"tickformat": ".0%", "showgrid": True},
+        f"{along}axis": (_ticks if is_upright else _rows)(list(map(_label, values))),
+    }
+    return figure.update_layout(axes, showlegend=True, barmode="group")
 
 
 def _figure(height: int) -> go.Figure:
@@ -259,6 +263,12 @@ def _ribbon(x: int, left: float, right: float, size: float, outcome: str) -> dic
     lower = f"L{end},{right + size} C{middle},{right + size} {middle},{left + size} {x},{left + size}"
     style = {"fillcolor": OUTCOME_COLOURS[outcome], "opacity": 0.28, "line_width": 0, "layer": "below"}
     return {"type": "path", "path": f"{upper} {lower} Z", **style}
+
+
+def _path_label(text: str, limit: int) -> str:
+    """Deep paths differ at their ends, so it is the middle that goes."""
+    head = limit // 3
+    return _label(text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}", limit)
 
 
 def _label(text: str, limit: int = 40) -> str:
