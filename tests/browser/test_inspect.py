@@ -72,6 +72,13 @@ def test_an_edited_sample_keeps_its_schema_but_another_reply_does_not_inherit_it
     verdict(page).to_contain_text("Valid as sent")
 
 
+def test_an_empty_editor_invites_a_reply_but_a_models_empty_reply_is_judged(tab, page):
+    paste(tab, "")
+    expect(page.get_by_text("Paste one on the left")).to_be_visible()
+    tab.choose("Finish reason", "stop")
+    verdict(page).to_contain_text("rejected")
+
+
 def test_the_value_is_copied_exactly(tab, page):
     paste(tab, "{'n': 12345678901234567890, '좋': '👍'}")
     expect(page.locator(".wb-number").last).to_have_text("12345678901234567890")
@@ -102,6 +109,7 @@ def test_an_opt_in_is_offered_and_takes_one_click(tab, page):
 
 
 def test_a_stage_can_be_switched_off(tab, page):
+    page.set_viewport_size({"width": 1280, "height": 800})
     paste(tab, '{"ok": "true"}', SCHEMA)
     verdict(page).to_contain_text('Parsed by "direct", fixed by "shape"')
     click(page, "Repairs")
@@ -109,6 +117,7 @@ def test_a_stage_can_be_switched_off(tab, page):
     page.get_by_text("fit the value to the schema").click()
     verdict(page).to_contain_text("rejected")
     expect(page.locator(".wb-rail")).to_contain_text("shape off")
+    verdict(page).to_be_in_viewport()
 
 
 def test_an_upload_may_have_a_bom(tab, page):

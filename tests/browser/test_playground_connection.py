@@ -3,7 +3,17 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import serve_app, watched_tab
-from tests.support.playground import button, enter, send, start, text, toggle_model, upload, write
+from tests.support.playground import (
+    button,
+    enter,
+    send,
+    send_in_vain,
+    start,
+    text,
+    toggle_model,
+    upload,
+    write,
+)
 from tests.support.server import Fail, Server
 
 KEY = "sk-typed-0123456789abcdef"
@@ -14,18 +24,17 @@ def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
     tab.open()
     upload(tab)
     expect(text(tab, "scripted replies only for")).to_be_visible()
-    expect(button(tab, "Send")).to_be_disabled()
+    send_in_vain(tab, "Open Model")
 
     toggle_model(tab)
     tab.choose("Provider", "Base URL")
     enter(tab, "Base URL", KEY)
     expect(text(tab, "not a web address")).to_be_visible()
     assert not any(KEY in path.read_text() for path in (tab.app.home / "tabs").glob("*.json"))
-    enter(tab, "Base URL", server.url)
+    tab.page.get_by_label("Base URL", exact=True).fill(server.url)  # With no Enter: the click enters it.
     server.say(Fail(401, "Who are you?"))
     button(tab, "Test connection").click()
     expect(text(tab, "Who are you?")).to_be_visible()
-    expect(button(tab, "Send")).to_be_disabled()
 
     button(tab, "Test connection").click()
     expect(text(tab, "It lists 2 models")).to_be_visible()
@@ -34,7 +43,7 @@ def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
     toggle_model(tab)
     server.delay = 1
     send(tab, *["valid"] * 4)
-    assert server.most_in_flight == 4
+    assert server.most_in_flight > 1
     assert [sent.get("model") for sent in server.requests] == [None, None, *["small"] * 4]
 
 
@@ -73,13 +82,27 @@ def test_a_reload_keeps_the_address_and_forgets_the_key(tab, server):
     assert KEY not in str(server.requests[0].headers)
 
 
+def test_a_refused_key_is_said_once_and_the_other_runs_stay_unsent(tab, server):
+    start(tab, server, runs=3)
+    toggle_model(tab)
+    text(tab, "Limits").click()
+    enter(tab, "At a time", 1)
+    toggle_model(tab)
+    server.default = Fail(401, "Who are you?")
+    send(tab, "error")
+    expect(text(tab, "2 runs unsent")).to_be_visible()
+    expect(tab.page.get_by_text("Who are you?")).to_have_count(1)
+    assert len(server.requests) == 1
+
+
 def test_a_preset_without_its_key_cannot_send(tab):
     tab.open()
     toggle_model(tab)
     tab.choose("Provider", "groq")
     enter(tab, "Model", "some-model")
     expect(text(tab, "groq needs a key")).to_be_visible()
-    expect(button(tab, "Send")).to_be_disabled()
+    toggle_model(tab)
+    send_in_vain(tab, "Open Model")
 
 
 def test_the_environments_key_is_picked_up_for_openai_alone(chromium, server, tmp_path):

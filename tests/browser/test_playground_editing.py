@@ -17,6 +17,7 @@ from tests.support.playground import (
     open_recipe,
     section,
     send,
+    send_in_vain,
     start,
     switch,
     text,
@@ -67,7 +68,7 @@ def test_every_tab_edits_the_recipe(tab):
     write(tab, "Routes", "- {name: poem, keywords: [verse], reference: Rhyme counts.}")
     section(tab, "More")
     write(tab, "Summary", "Scored {{ score }}.")
-    enter(tab, "Most tokens in a reply", 50)
+    enter(tab, "Max tokens", 50)
     tab.page.reload()
     for name in ("Examples", "Repair", "Retry", "Fallback", "More", "Prompt"):  # Looking changes nothing.
         section(tab, name)
@@ -103,7 +104,7 @@ def test_a_typo_names_its_line_blocks_send_and_is_never_lost(tab):
     tab.open()
     write(tab, "Schema", TYPO)
     expect(tab.page.get_by_role("alert")).to_contain_text("line 3", ignore_case=True)
-    expect(button(tab, "Send")).to_be_disabled()
+    send_in_vain(tab, "a typo in Schema")
     section(tab, "Retry")
     expect(text(tab, "In Schema, on the tab Prompt")).to_be_visible()
 
@@ -116,7 +117,7 @@ def test_a_typo_names_its_line_blocks_send_and_is_never_lost(tab):
     expect(tab.editor("Schema")).to_have_value(TYPO)
 
     open_recipe(tab, "trading")
-    expect(button(tab, "Send")).to_be_enabled()
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
     open_recipe(tab, "grading")  # The first of that name is the unsaved work.
     for label, value in {"Schema": TYPO, "Instructions": "Mine.", "input": "My input."}.items():
         expect(tab.editor(label)).to_have_value(value)
@@ -138,6 +139,7 @@ def test_lint_follows_the_edits_and_shows_the_strict_conversion(tab):
 def test_from_an_empty_recipe_to_the_exact_request(tab, server):
     start(tab, server)
     open_recipe(tab, "Empty recipe")
+    expect(text(tab, "Write the instructions and a schema")).to_be_visible()
     write(tab, "Instructions", "Answer in {{ language }}.")
     expect(text(tab, "Nothing fills {{ language }}")).to_be_visible()
     write(tab, "language", "한국어")
@@ -180,6 +182,40 @@ def test_an_example_input_fills_the_fields(tab):
     button(tab, "Example inputs").click()
     tab.page.get_by_role("menuitem", name="more taller").click()
     expect(tab.editor("input")).to_have_value("My brother is more taller than me.")
+
+
+def test_a_typed_input_can_be_kept_as_an_example_once(tab):
+    tab.open()
+    upload(tab)
+    expect(button(tab, "Keep this input")).to_have_count(0)
+    write(tab, "input", "Typed.")
+    button(tab, "Keep this input").click()
+    expect(button(tab, "Keep this input")).to_have_count(0)
+    assert list(downloaded(tab).inputs) == [{"input": "Some text."}, {"input": "Typed."}]
+
+
+def test_a_fix_from_failures_leaves_the_input_and_the_pydantic_source_as_typed(tab, server):
+    source = "class Answer(BaseModel):\n    score: int  # Out of ten."
+    start(tab, server, recipe=SCORE.replace("name: score", "name: mended"), runs=3)
+    write(tab, "Schema", source)
+    write(tab, "input", "Typed.")
+    server.default = '{"scores": 7}'
+    send(tab, *["failed"] * 3)
+    button(tab, "See what recurs").click()
+    expect(tab.page).to_have_title("Failures · Workbench")
+    tab.page.get_by_role("tab", name="Suggested fixes").click()
+    fix = (
+        tab.page.locator(".st-key-fix-0")
+        .filter(has_text="scores")
+        .get_by_role("button", name="Add to recipe")
+    )
+    fix.click()
+    expect(fix).to_have_count(0)
+
+    tab.go("Playground")
+    expect(tab.editor("Schema")).to_have_value(source)
+    expect(tab.editor("input")).to_have_value("Typed.")
+    assert [rule.action for rule in downloaded(tab).rules] == ["rename"]
 
 
 def test_a_section_that_the_inputs_route_replaces_says_so(tab):

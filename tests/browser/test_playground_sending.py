@@ -26,10 +26,13 @@ ENDLESS = Stream([chunk(content='{"score": 7, "so far": "')] + [chunk(content="o
 
 
 def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_outcomes(tab):
-    tab.page.set_viewport_size({"width": 1280, "height": 800})
+    tab.page.set_viewport_size({"width": 1280, "height": 680})
     page = tab.open()
     editors = [tab.editor(name).locator("xpath=../..") for name in ("Instructions", "Schema", "input")]
-    for control in (*editors, page.get_by_label("Temperature"), page.get_by_label("Mode", exact=True)):
+    for control in (
+        *editors,
+        *(page.get_by_label(name, exact=True) for name in ("Mode", "Temperature", "Max tokens")),
+    ):
         expect(control).to_be_in_viewport(ratio=1)
     expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
     expect(text(tab, "prompt edits do not affect them")).to_be_visible()
@@ -46,6 +49,7 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
         open_recipe(tab, name)
         send(tab, "valid", "repaired", "retried", "fallback")
         expect(card(tab)).to_contain_text(name)
+        expect(text(tab, "Prompt changed")).to_have_count(0)
 
 
 def test_an_edit_is_sent_and_the_previous_result_stays_beside_the_new_one(tab, server):
@@ -55,21 +59,46 @@ def test_an_edit_is_sent_and_the_previous_result_stays_beside_the_new_one(tab, s
     enter(tab, "Temperature", 0.7)
     tab.choose("Mode", "JSON mode")
     tab.settle()
-    tab.editor("input").fill("Other text.")
     tab.editor("Instructions").fill("Score the text harshly.")  # Send is pressed with no pause after it.
     send(tab, "repaired")
 
     sent = server.requests[1]
     assert sent["messages"][0]["content"].startswith("Score the text harshly.")
-    assert sent["messages"][-1]["content"] == "Other text."
+    assert sent["messages"][-1]["content"] == "Some text."
     assert (sent["temperature"], sent["response_format"]) == (0.7, {"type": "json_object"})
     expect(outcomes(tab, "Previous")).to_contain_text(["valid"])
-    expect(card(tab)).to_contain_text("130 prompt tokens (+30) · 135 tokens a run (+25)")
-    expect(tab.page.locator(".pg-short ins").filter(has_text="harshly")).to_be_visible()
+    expect(card(tab)).to_contain_text("130 prompt tokens (+30) 135 tokens a run (+25)")
+    text(tab, "Prompt changed").click()
+    expect(tab.page.locator(".pg-changes ins").filter(has_text="harshly")).to_be_visible()
     expect(text(tab, "mode text → json · temperature default → 0.7")).to_be_visible()
     expect(text(tab, "previous: valid")).to_be_visible()
     outcomes(tab, "Previous").click()
     expect(text(tab, "Previous, run 1")).to_be_visible()
+
+
+def test_send_takes_an_edit_that_has_only_just_been_typed(tab, server):
+    start(tab, server)
+    write(tab, "Schema", "type: objct")
+    expect(tab.page.get_by_role("alert")).to_be_visible()
+    tab.editor("Schema").fill("type: object")
+    send(tab, "valid")
+
+    tab.editor("input").fill("By the keyboard.")
+    tab.page.keyboard.press("Control+Enter")
+    expect(card(tab)).to_contain_text(re.compile("1 of 1 usable.*By the keyboard", re.DOTALL))
+    expect(text(tab, "Another input")).to_be_visible()
+    assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Some text.", "By the keyboard."]
+
+
+def test_runs_that_disagree_are_pointed_out(tab, server):
+    start(tab, server, runs=3)
+    server.say('{"score": 2}')
+    send(tab, *["valid"] * 3)
+    text(tab, "The runs disagree").click()
+    expect(tab.page.get_by_role("row").filter(has_text="×")).to_have_text("score2 × 71 × 2")
+    write(tab, "input", "Other text.")
+    send(tab, *["valid"] * 3)
+    expect(text(tab, "in all 3 usable runs")).to_be_visible()
 
 
 def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, server):
@@ -91,6 +120,7 @@ def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, serv
     button(tab, "Stop").click()
     expect(outcomes(tab)).to_contain_text(["cancelled", "cancelled"])
     expect(live).to_have_count(0)
+    expect(card(tab)).to_contain_text("2 requests")
     expect(button(tab, "Send")).to_be_enabled()
     assert len(server.requests) == 2
 

@@ -13,6 +13,9 @@ ROOT = Path(__file__).parents[2]
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "--server.headless=true"]
 # A page made of the shared components, to try them apart from any real page.
 BENCH = f"""
+import time
+from pathlib import Path
+
 import streamlit as st
 from workbench.errors import InputError
 from workbench.ui import state
@@ -24,6 +27,21 @@ st.button("Replace", on_click=state.set_draft, args=("code", "replaced"))
 text = code_editor("Code", key="code", default="a: 1", language="yaml")
 if st.button("Send"):
     st.text(f"sent {{text}}")
+
+with st.popover("Closed"):
+    st.checkbox("Inside", **state.kept("inside", True))
+st.button("Untick", on_click=state.set_draft, args=("inside", False))
+st.session_state.reruns = st.session_state.get("reruns", 0) + st.button("Rerun")
+st.text(f"inside is {{state.draft('inside', True)}} after {{st.session_state.reruns}}")
+
+kept = state.kept("held", False)
+def hold():
+    Path("holding").touch()
+    while Path("holding").exists():
+        time.sleep(0.02)
+    kept["on_change"]()
+st.checkbox("Held", **kept | {{"on_change": hold}})
+st.text(f"held is {{state.draft('held', False)}}")
 
 if st.button("Key"):
     state.set_connection("m", "http://127.0.0.1:1/v1")
@@ -86,6 +104,14 @@ def test_edits_survive_an_instant_change_of_page_and_a_reload(tab):
     expect(tab.editor("Reply")).to_have_value("[1, 2,]")
 
 
+def test_a_reload_straight_after_typing_keeps_the_last_keystrokes(tab):
+    page = tab.open("inspect")
+    tab.editor("Reply").fill("[1, 2]")
+    page.reload()
+    expect(tab.editor("Reply")).to_have_value("[1, 2]")
+    expect(page.locator(".wb-verdict")).to_contain_text("Valid as sent")
+
+
 def test_a_copied_url_starts_alike_and_then_goes_its_own_way(tab):
     tab.open("inspect")
     tab.editor("Reply").fill("[1]")
@@ -122,6 +148,44 @@ def test_the_editor_colours_and_takes_the_same_update_twice(bench):
         bench.editor("Code").fill("typed")
         bench.page.get_by_role("button", name="Replace").click()
         expect(bench.editor("Code")).to_have_value("replaced")
+
+
+def rerun(bench, times):
+    for number in times:
+        bench.page.get_by_role("button", name="Rerun").click()
+        expect(bench.page.get_by_text(f"after {number}")).to_be_visible()
+        bench.settle()
+
+
+@pytest.mark.parametrize("was_opened", [False, True], ids=["never-opened", "opened-before"])
+def test_a_widget_in_a_closed_popover_neither_misses_nor_undoes_a_new_value(bench, was_opened):
+    page, box = bench.page, bench.page.get_by_role("checkbox", name="Inside")
+    if was_opened:
+        page.get_by_role("button", name="Closed").click()
+        expect(box).to_be_checked()
+        page.keyboard.press("Escape")
+        expect(box).to_have_count(0)
+    page.get_by_role("button", name="Untick").click()
+    expect(page.get_by_text("inside is False")).to_be_visible()
+    rerun(bench, (1, 2))
+    page.get_by_role("button", name="Closed").click()
+    expect(box).not_to_be_checked()
+    page.keyboard.press("Escape")
+    rerun(bench, (3,))
+    expect(page.get_by_text("inside is False after 3")).to_be_visible()
+
+
+def test_a_change_is_kept_when_the_next_click_overtakes_its_callback(bench):
+    holding = bench.app.home / "holding"
+    bench.page.get_by_text("Held", exact=True).click()
+    for _ in range(1000):
+        if holding.exists():
+            break
+        bench.page.wait_for_timeout(20)
+    bench.page.get_by_role("button", name="Rerun").click()
+    bench.page.wait_for_timeout(500)  # For that click to reach the server. Too short a wait only passes.
+    holding.unlink()
+    expect(bench.page.get_by_text("held is True")).to_be_visible()
 
 
 def test_a_key_stays_with_its_address_and_off_the_disk(bench):

@@ -117,6 +117,11 @@ def send(tab, *expected):
         expect(outcomes(tab)).to_contain_text(list(expected))
 
 
+def send_in_vain(tab, reason):
+    button(tab, "Send").click()
+    expect(tab.page.get_by_test_id("stToast").filter(has_text=reason)).to_contain_text("Nothing was sent")
+
+
 def download(tab, name):
     with tab.page.expect_download() as started:
         button(tab, name).click()

@@ -2,10 +2,14 @@
 
 A draft is JSON data under a name such as "inspect.reply". Drafts survive a change of page and a reload.
 Those named "recipe.…" belong to the working recipe, and are forgotten when it is replaced.
+
+Streamlit ends a run at any use of `st.session_state` once a newer run is waiting. A callback that ends so
+is not called again, and its click is lost. So callbacks use only `widget_value`, `scratch` and the drafts.
 """
 
 import secrets
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -38,26 +42,45 @@ class _Tab:
     drafts: dict[str, Json] = field(default_factory=dict)
     recipes: dict[str, Recipe] = field(default_factory=dict)  # Drafts that were read as recipes.
     edits: dict[str, str | None] = field(default_factory=dict)  # For each editor, its last edit's id.
+    widgets: dict[str, tuple[str, Json]] = field(default_factory=dict)  # Each tied one's key and value.
+    scratch: dict[str, Any] = field(default_factory=dict)
     connection: Connection | None = None
+    is_open: bool = False
     save_error: str | None = None
 
 
+_script = threading.local()  # A script's thread serves one session.
+
+
 def _tab() -> _Tab:
-    if "_tab" not in st.session_state:
-        st.session_state["_tab"] = _Tab()
-    tab: _Tab = st.session_state["_tab"]
+    if not hasattr(_script, "tab"):
+        _script.tab = widget_value("_tab") or st.session_state.setdefault("_tab", _Tab())
+    tab: _Tab = _script.tab
     return tab
+
+
+def widget_value(key: str) -> Any:
+    """`st.session_state.get(key)`, by the one way of reading it that cannot end the run."""
+    return st.session_state.to_dict().get(key)
+
+
+def scratch() -> dict[str, Any]:
+    """What callbacks and pages tell each other. It lasts until a reload."""
+    return _tab().scratch
 
 
 def open_tab() -> None:
     """Take over the drafts that the URL names, under a new id: the URL may be a copy of another tab's."""
-    is_new, earlier = "_tab" not in st.session_state, st.query_params.get("tab", "")
-    tab = _tab()
-    if earlier != tab.id:
-        st.query_params["tab"] = tab.id
-    if is_new and (drafts := read_tab(earlier)):
-        tab.drafts = drafts
-        _save()
+    tab, earlier = _tab(), st.query_params.get("tab", "")
+    try:
+        # Before anything that may end the run: the next one must not find the tab open but empty.
+        was_open, tab.is_open = tab.is_open, True
+        if not was_open and (drafts := read_tab(earlier)):
+            tab.drafts = drafts
+            _save()
+    finally:
+        if earlier != tab.id:
+            st.query_params["tab"] = tab.id
     if tab.save_error:
         raise InputError(tab.save_error)
 
@@ -79,19 +102,22 @@ def take_edit(name: str) -> str | None:
     An edit and a click can arrive together, and Streamlit runs their callbacks in any order. So
     whatever reads or replaces a draft takes the edit first.
     """
-    tab = _tab()
-    edit = (st.session_state.get(f"editor-{name}") or {}).get("edit")
-    # The browser resends its last edit with every rerun; the id tells a new one from an old one.
-    if edit and edit["id"] != tab.edits.get(name):
-        tab.edits[name], tab.drafts[name] = edit["id"], edit["text"]
-        _save()
-    return tab.edits.setdefault(name, None)
+    edits = _tab().edits
+    edits.setdefault(name, None)
+    _take_edits(name)
+    return edits[name]
 
 
 def _take_edits(prefix: str = "") -> None:
-    for name in _tab().edits:
-        if name.startswith(prefix):
-            take_edit(name)
+    tab = _tab()
+    names = [name for name in tab.edits if name.startswith(prefix)]
+    widgets = st.session_state.to_dict() if names else {}
+    for name in names:
+        edit = (widgets.get(f"editor-{name}") or {}).get("edit")
+        # The browser resends its last edit with every rerun; the id tells a new one from an old one.
+        if edit and edit["id"] != tab.edits[name]:
+            tab.edits[name], tab.drafts[name] = edit["id"], edit["text"]
+            _save()
 
 
 def draft(name: str, default: Json = None) -> Json:
@@ -124,10 +150,30 @@ def forget_drafts(prefix: str) -> None:
 
 def kept(name: str, default: Json) -> dict[str, Any]:
     """Arguments that tie a Streamlit widget to a draft: `st.toggle("Wrap", **kept("page.wrap", True))`."""
-    value = draft(name, default)
-    if name not in st.session_state or st.session_state[name] != value:
-        st.session_state[name] = value
-    return {"key": name, "on_change": lambda: set_draft(name, st.session_state[name])}
+    return tied(name, draft(name, default), lambda value: set_draft(name, value))
+
+
+def tied(name: str, value: Json, on_change: Callable[[Any], object]) -> dict[str, Any]:
+    """Arguments for a widget that shows `value`, and hands what the user makes of it to `on_change`.
+
+    A widget in a closed popover, tab or expander is not told of a new value, and would send its old one
+    back as if the user had chosen it. So a value from elsewhere gets a new widget, and `persist_state`
+    repeats the value until the browser has drawn that.
+    """
+    widgets = _tab().widgets
+    if name not in widgets or widgets[name][1] != value:
+        widgets[name] = f"{name}-{secrets.token_hex(4)}", value
+    key = widgets[name][0]
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+
+    def take() -> None:
+        chosen = widget_value(key)
+        if widgets[name][0] == key:
+            widgets[name] = key, chosen
+        on_change(chosen)
+
+    return {"key": key, "on_change": take, "persist_state": "session"}
 
 
 def drafted_recipe(name: str) -> Recipe | None:

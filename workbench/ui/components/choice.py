@@ -1,6 +1,7 @@
 """A select box whose options come and go."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -16,14 +17,6 @@ def choice(
     kept = state.draft(name)
     chosen: str = kept if kept in options else default or next(iter(options))
     # The browser holds a choice by its label, so new labels need a new widget.
-    key = f"{name}-{hash(tuple(options.items())):x}"
-    st.session_state[key] = chosen
-    st.selectbox(
-        label,
-        list(options),
-        format_func=lambda option: printable(options[option]),
-        key=key,
-        on_change=lambda: state.set_draft(name, st.session_state[key]),
-        **looks,
-    )
+    tie = state.tied(f"{name}-{hash(tuple(options.items())):x}", chosen, partial(state.set_draft, name))
+    st.selectbox(label, list(options), format_func=lambda option: printable(options[option]), **tie, **looks)
     return chosen

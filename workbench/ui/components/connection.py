@@ -6,6 +6,7 @@ Draw `connection_control` first; then `start_job(… with_connection(recipe) …
 import asyncio
 import os
 from dataclasses import fields
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -42,6 +43,10 @@ def connection_control(own_model: str) -> None:
         _settings(own_model)
 
 
+def is_demo(own_model: str) -> bool:
+    return (own_model if _provider() == _OWN else _provider()) == DEMO
+
+
 def with_connection(recipe: Recipe) -> Recipe:
     """The recipe with this tab's model. A choice that is half made is refused, never passed over."""
     connection, provider = state.connection(), _provider()
@@ -70,23 +75,13 @@ def _name(provider: str) -> str:
     return str(state.draft(f"model.name.{provider}", _SMALL_MODEL if provider == _LOCAL else "")).strip()
 
 
-def _writes(name: str, version: str = "") -> dict[str, Any]:
-    """Like `state.kept`, for a widget that is given the draft as its default.
-
-    In a closed popover, a widget misses what is set through the session, and opens on its default.
-    """
-    key = f"{name}-{version}"
-    return {"key": key, "on_change": lambda: state.set_draft(name, st.session_state[key])}
-
-
 def _name_field(provider: str) -> None:
-    version = st.session_state.get("name-field", "")
-    st.text_input("Model", _name(provider), live=True, **_writes(f"model.name.{provider}", version))
+    name = f"model.name.{provider}"
+    st.text_input("Model", live=True, **state.kept(name, _SMALL_MODEL if provider == _LOCAL else ""))
 
 
 def _fill_name(provider: str, name: str) -> None:
     state.set_draft(f"model.name.{provider}", name)
-    st.session_state["name-field"] = uuid4().hex
 
 
 def _settings(own_model: str) -> None:
@@ -98,12 +93,13 @@ def _settings(own_model: str) -> None:
         _LOCAL: "local (in this process, no server)",
     }
     labels.setdefault(_provider(), _provider())  # One that has since left the user's settings.
-    index = list(labels).index(_provider())
-    st.selectbox("Provider", list(labels), index, labels.__getitem__, **_writes("model.provider"))
+    st.selectbox(
+        "Provider", list(labels), format_func=labels.__getitem__, **state.kept("model.provider", _OWN)
+    )
     provider = _provider()
     if provider in (_OWN, DEMO):
         _choose(DEMO if provider == DEMO else None)
-        caption("Choose a provider to go live. It takes no file and no restart.")
+        caption("To use a real model, choose its provider, or Base URL for a server of your own.")
     elif provider == _LOCAL:
         _choose(f"{_LOCAL}/{_name(provider)}")
         _name_field(provider)
@@ -113,7 +109,7 @@ def _settings(own_model: str) -> None:
     if (limits := st.expander("Limits", type="compact", key="limits", on_change="rerun")).open:
         for column, each in zip(limits.columns(3), fields(Limits), strict=True):
             kept = state.kept(f"limits.{each.name}", each.default)
-            start = None if each.default is None else "min"
+            start: Any = None if each.default is None else "min"
             column.number_input(_LIMITS[each.name], 1, value=start, placeholder="No limit", **kept)
 
 
@@ -133,8 +129,11 @@ def _server(provider: str) -> None:
     _key(provider, is_placed)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         field = st.container()
-        is_testing = st.button("Test connection", disabled=not is_placed)
+        # Never disabled: the click that leaves the address field is also the one that enters it.
+        is_testing = st.button("Test connection")
     with guarded():
+        if is_testing and not is_placed:
+            raise InputError("There is no address to test. Enter the server's base URL.")
         _models(provider, is_testing)
     with field:
         _name_field(provider)
@@ -196,12 +195,5 @@ def _models(provider: str, is_testing: bool) -> None:
     message("success", f"Connected. It lists {count(len(names), 'model')}.")
     if set(names) <= {_name(provider)}:
         return
-    key = f"listed-{st.session_state.get('name-field')}"
-    st.selectbox(
-        "Its models",
-        names,
-        index=None,
-        key=key,
-        placeholder="Choose one",
-        on_change=lambda: _fill_name(provider, st.session_state[key]),
-    )
+    tie = state.tied("listed-models", None, partial(_fill_name, provider))
+    st.selectbox("Its models", names, index=None, placeholder="Choose one", **tie)

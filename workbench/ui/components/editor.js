@@ -93,6 +93,27 @@ function mount(root) {
     setTimeout(followLink, 3000);
   }
 
+  // A reload can come before the server has the last keystrokes, so the browser carries them over.
+  function stash() {
+    if (!isDirty && !awaited) return;
+    const unsent = { text: area.value, bases: [data.text, ...sent.values()] };
+    try {
+      sessionStorage.setItem(`unsent-${data.name}`, JSON.stringify(unsent));
+    } catch {} // Storage is full or barred.
+  }
+
+  function unstash() {
+    let unsent;
+    try {
+      unsent = JSON.parse(sessionStorage.getItem(`unsent-${data.name}`));
+      sessionStorage.removeItem(`unsent-${data.name}`);
+    } catch {}
+    if (!unsent?.bases.includes(data.text)) return; // The text has been replaced since.
+    area.value = unsent.text;
+    isDirty = true;
+    timer = setTimeout(send);
+  }
+
   area.oninput = (event) => {
     isDirty = true;
     clearTimeout(timer);
@@ -128,15 +149,21 @@ function mount(root) {
       if (id === next.seen) break;
       sent.delete(id);
     }
-    if (next.height !== data.height) frame.style.height = `${next.height}px`;
+    if (next.height !== data.height) frame.style.height = next.height;
+    const isFirst = !report;
     [data, report] = [next, setStateValue];
+    if (isFirst) unstash();
     label.textContent = area.ariaLabel = next.label;
     label.hidden = !next.showLabel;
     area.placeholder = next.placeholder;
     paint();
     if (next.seen === awaited) followLink();
     document.addEventListener("click", holdLink, true);
-    return () => document.removeEventListener("click", holdLink, true);
+    window.addEventListener("pagehide", stash);
+    return () => {
+      document.removeEventListener("click", holdLink, true);
+      window.removeEventListener("pagehide", stash);
+    };
   }
   return update;
 }

@@ -24,6 +24,7 @@ def code_editor(
     default: str = "",
     language: Literal["json", "yaml", "python", "text"] = "text",
     height: int = 240,
+    grow: float = 0,
     placeholder: str = "",
     show_label: bool = True,
 ) -> str:
@@ -32,10 +33,16 @@ def code_editor(
     Typing reruns the page after a pause, and before any click elsewhere is handled. To replace the
     text, call `state.set_draft(key, …)` or `state.forget_drafts(…)` before the editor is drawn.
     The language "yaml" also colours JSON, and "text" colours {{ variables }}.
+    `height` is for a window 800px high; in another, the editor takes the share `grow` of the difference.
     """
     seen = state.take_edit(key)
     text: str = state.draft(key, default)
-    looks = {"label": label, "showLabel": show_label, "language": language, "height": height}
-    data = {"text": text, "seen": seen, "placeholder": placeholder, **looks}
-    _editor(key=f"editor-{key}", data=data, on_edit_change=lambda: state.take_edit(key))
+    size = f"calc({height}px + {grow:.2f} * var(--spare-height, 0px))"
+    looks = {"label": label, "showLabel": show_label, "language": language, "height": size}
+    data = {"name": key, "text": text, "seen": seen, "placeholder": placeholder, **looks}
+
+    def take() -> None:
+        state.take_edit(key)
+
+    _editor(key=f"editor-{key}", data=data, on_edit_change=take)
     return text

@@ -47,5 +47,5 @@ def guarded() -> Iterator[None]:
         message("error", str(error))
 
 
-def toast(text: str) -> None:
-    st.toast(plain(text), icon=":material/check:")
+def toast(text: str, icon: str = "check") -> None:
+    st.toast(plain(text), icon=f":material/{icon}:")

@@ -27,12 +27,12 @@ def show_figure(
         st.plotly_chart(figure, key=key, config=config)
         return
     # A new key after each click clears the selection, so that the same mark can be clicked again.
-    clicks = st.session_state.get(f"_clicks-{key}", 0)
+    clicks = state.scratch().get(f"clicks-{key}", 0)
     widget = f"{key}-{clicks}"
 
     def take() -> None:
-        st.session_state[f"_clicks-{key}"] = clicks + 1
-        on_click(st.session_state[widget]["selection"]["points"])
+        state.scratch()[f"clicks-{key}"] = clicks + 1
+        on_click(state.widget_value(widget)["selection"]["points"])
 
     st.plotly_chart(figure, key=widget, config=config, on_select=take, selection_mode="points")
 
@@ -62,7 +62,8 @@ def views(names: Sequence[str], draft: str) -> tuple[str, DeltaGenerator]:
     """Tabs of which only the open one is drawn: its name, and where to draw it."""
     st.html(f"<style>{_CSS}</style>")
     with st.container(key="views"):
-        tabs = st.tabs(names, **state.kept(draft, names[0]))
+        kept = state.kept(draft, names[0])
+        tabs = st.tabs(names, key=kept["key"], on_change=kept["on_change"])
     return next((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from workbench.render.markup import escape
+from workbench.ui import state
 
 _HERE = Path(__file__).parent
 _picker = st.components.v2.component(
@@ -27,13 +28,13 @@ def item(lead_html: str, text: str, detail: str = "", aside: str = "") -> str:
 
 def picker(label: str, items: Mapping[str, str], *, key: str, height: str = "70vh") -> str:
     """The id of the chosen one of `items`, which must not be empty. Until a click, that is the first."""
-    chosen = f"_chosen-{key}"
+    scratch, chosen = state.scratch(), f"chosen-{key}"
     ids = list(items)
 
     def take() -> None:
-        st.session_state[chosen] = st.session_state[key]["pick"]
+        scratch[chosen] = state.widget_value(key)["pick"]
 
-    current: str = st.session_state[chosen] if st.session_state.get(chosen) in items else ids[0]
+    current: str = scratch[chosen] if scratch.get(chosen) in items else ids[0]
     data = {"label": label, "ids": ids, "rows": list(items.values()), "chosen": current, "height": height}
     _picker(key=key, data=data, on_pick_change=take)
     return current

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.pipeline.values import printable
@@ -28,18 +29,23 @@ _STAGES = {
 _RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
 
 
-def choose_kind() -> str:
+def _kind() -> str:
     kinds = ("No schema", "Schema", "Recipe")
-    return str(
-        st.segmented_control("Judge by", kinds, required=True, **state.kept("inspect.judge", kinds[0]))
-    )
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.text("Judge by", width="stretch")
+        kept = state.kept("inspect.judge", kinds[0])
+        return str(
+            st.segmented_control("Judge by", kinds, required=True, label_visibility="collapsed", **kept)
+        )
 
 
-def choose_judge(kind: str) -> Recipe:
-    """A recipe that holds the chosen schema, rules and switches."""
+def choose_judge(switchboard: DeltaGenerator) -> Recipe:
+    """A recipe that holds the chosen schema, rules and switches. The switches are drawn in `switchboard`."""
+    kind = _kind()
     recipe = _recipe() if kind == "Recipe" else Recipe()
     schema = _schema_text() if kind == "Schema" else ""
-    edits: dict[str, object] = {"repair": _switches(recipe)}
+    with switchboard:
+        edits: dict[str, object] = {"repair": _switches(recipe)}
     if schema.strip():
         edits["schema"] = read_schema(schema)
     return recipe.edit(edits)
@@ -50,7 +56,8 @@ def _schema_text() -> str:
         "Schema",
         key="inspect.schema",
         language="python" if "class " in state.draft("inspect.schema", "") else "yaml",
-        height=220,
+        height=140,
+        grow=0.35,
         placeholder="JSON Schema in JSON or YAML, or Pydantic source (it is read, never run).",
         show_label=False,
     )
@@ -98,11 +105,11 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         "off": [name for name in SWITCHES if not now[name]],
         "allow": [name for name in OPT_INS if now[name]],
     }
-    panel = st.popover(title, icon=":material/tune:", key="repairs", width="stretch", on_change="rerun")
+    panel = st.popover(title, icon=":material/tune:", key="repairs", on_change="rerun")
     if not panel.open:  # Thirty hidden boxes would slow down every keystroke.
         return chosen
     with panel:
-        for tab, group in zip(st.tabs(list(groups)), groups.values(), strict=True):
+        for tab, group in zip(st.tabs(list(groups), width=380), groups.values(), strict=True):
             with tab.container(gap="xsmall"):
                 for name, label in group.items():
                     is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]

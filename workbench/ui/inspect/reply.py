@@ -40,7 +40,12 @@ def edit_reply() -> str:
         with st.popover("Upload", icon=":material/upload:"):
             _upload()
     text = code_editor(
-        "Reply", key="inspect.reply", language="json", height=260, placeholder="Paste a model's reply here."
+        "Reply",
+        key="inspect.reply",
+        language="json",
+        height=220,
+        grow=0.65,
+        placeholder="Paste a model's reply here.",
     )
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         caption(_ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}.")
@@ -71,9 +76,11 @@ def _leave(sample: Sample | None) -> None:
 
 def _gallery(samples: dict[str, Sample]) -> None:
     @guarded()
-    def load() -> None:
-        if chosen := st.session_state["inspect.sample"]:
+    def load(chosen: str | None) -> None:
+        if chosen:
             _load(samples[chosen])
+        else:
+            state.set_draft("inspect.sample", None)
 
     def title(sample_id: str) -> str:
         sample = samples[sample_id]
@@ -88,7 +95,7 @@ def _gallery(samples: dict[str, Sample]) -> None:
         index=None,
         format_func=title,
         placeholder=f"Choose from {len(samples)} samples",
-        **state.kept("inspect.sample", None) | {"on_change": load},
+        **state.tied("inspect.sample", state.draft("inspect.sample"), load),
     )
 
 

@@ -54,6 +54,9 @@ class _Inspection:
 
 
 def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
+    if not text and finish_reason is None:  # With a finish reason, it is a model's empty reply.
+        message("info", "The reply is empty.", "Paste one on the left, upload one, or choose a sample.")
+        return
     inspection = _inspect(text, finish_reason, recipe)
     show_html(verdict(inspection.trace))
     with st.container(horizontal=True, gap="xsmall"):

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from workbench.ui.components.messages import guarded, heading
-from workbench.ui.inspect.judge import choose_judge, choose_kind
+from workbench.ui.inspect.judge import choose_judge
 from workbench.ui.inspect.reply import choose_finish_reason, edit_reply
 from workbench.ui.inspect.result import show_result
 
@@ -15,7 +15,7 @@ def show() -> None:
     with right, guarded():
         with left:
             text = edit_reply()
-            with st.container(horizontal=True):
-                kind, finish_reason = choose_kind(), choose_finish_reason()
-            recipe = choose_judge(kind)
+            with (row := st.container(horizontal=True, vertical_alignment="bottom")):
+                finish_reason = choose_finish_reason()
+            recipe = choose_judge(row)
         show_result(text, finish_reason, recipe)

@@ -8,7 +8,7 @@ from workbench.render.theme import OUTCOME_COLOURS
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.advice import model_obstacle, show_advice
+from workbench.ui.playground.advice import hindrance, model_obstacle, show_advice
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
 from workbench.ui.playground.sending import LATEST, PREVIOUS, batch, composer, send_if_wanted
@@ -28,15 +28,14 @@ def show() -> None:
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
-    obstacle, latest = model_obstacle(work), batch(LATEST)
-    is_ready = not work.typos and not obstacle
+    obstacle = model_obstacle(work)
     with right.container():
-        send_if_wanted(work, can_send=is_ready and not (latest and latest.running))
-        latest = batch(LATEST)
+        send_if_wanted(work, hindrance(work, obstacle))
+    latest = batch(LATEST)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
         recipe_tabs(work)
-        composer(work, can_send=is_ready and not (latest and latest.running))
+        composer(work, is_busy=bool(latest and latest.running))
     with right, guarded():
         show_advice(work, obstacle)
         show_replies(work, latest, batch(PREVIOUS))

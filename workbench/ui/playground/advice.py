@@ -4,16 +4,16 @@ import os
 
 import streamlit as st
 
-from workbench.endpoints.demo import DEMO
 from workbench.errors import WorkbenchError
 from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
 from workbench.ui import state
-from workbench.ui.components.connection import with_connection
+from workbench.ui.components.connection import is_demo, with_connection
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.batch import check_model
+from workbench.ui.playground.tabs import whereabouts
 from workbench.ui.playground.work import Work
 
 
@@ -26,20 +26,41 @@ def model_obstacle(work: Work) -> str | None:
     return None
 
 
+def hindrance(work: Work, obstacle: str | None) -> str | None:
+    """Why Send can do nothing, in a few words."""
+    if work.typos:
+        return f"There is a typo in {whereabouts(next(iter(work.typos)))}."
+    return obstacle and "Open Model, and choose one."
+
+
 def show_advice(work: Work, obstacle: str | None) -> None:
-    not_ready = "The model is not ready. Open Model, above."
-    parts = [notice("warning", not_ready, obstacle)] if obstacle else _demo_notice(work)
+    # Here and not under the editors, where each would push Send from under the pointer.
+    parts = [
+        notice("error", typo, f"In {whereabouts(place)}. Mend it to send; your text stays as it is.")
+        for place, typo in work.typos.items()
+    ]
+    parts += [_model_notice(work, obstacle)] if obstacle else _demo_notice(work)
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
-    for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
-        parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
+    if not filled and not work.recipe.prompt.instructions:
+        parts.insert(0, notice("info", "Write the instructions and a schema, then type an input to try."))
+    else:
+        for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
+            parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
     parts += map(_finding, lint(work.recipe, work.row))
     with st.container():  # Always there, so that a finding does not redraw the replies below it.
         if parts:
             show_html(f'<div class="wb-stack wb-tight">{"".join(parts)}</div>')
 
 
+def _model_notice(work: Work, obstacle: str) -> str:
+    if not is_demo(work.recipe.model.name):
+        return notice("warning", "The model is not ready. Open Model, above.", obstacle)
+    why = "The demo model has scripted replies only for the bundled recipes."
+    return notice("info", "Choose a real model for this recipe: open Model, above.", why)
+
+
 def _demo_notice(work: Work) -> list[str]:
-    if with_connection(work.recipe).model.name != DEMO:
+    if not is_demo(work.recipe.model.name):
         return []
     remedy = "choose a provider or enter a base URL."
     if os.environ.get("OPENAI_API_KEY"):

@@ -1,6 +1,7 @@
 """One press of Send: a recipe, an input, and N runs of them."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -51,7 +52,8 @@ class Batch:
     @property
     def prompt_tokens(self) -> float | None:
         """The size of the first request, as the endpoint counted it."""
-        return _mean([run.exchanges[0].reply.prompt_tokens for run in self.runs.values() if run.exchanges])
+        firsts = [run.attempts[0].exchanges[0] for run in self.runs.values() if run.attempts]
+        return _mean([first.reply.prompt_tokens for first in firsts])
 
 
 def _mean(numbers: list[int | None]) -> float | None:
@@ -108,6 +110,17 @@ def changed_settings(before: Recipe, after: Recipe) -> list[str]:
     return changes + [
         f"{part} edited" for part in parts if dump(old_data.get(part)) != dump(new_data.get(part))
     ]
+
+
+def disagreements(values: Sequence[Json]) -> dict[str, list[tuple[str, int]]]:
+    """For each top-level field on which the values differ, its variants as text, commonest first."""
+    if not all(isinstance(value, dict) for value in values):
+        values = [{"the whole value": value} for value in values]
+    tallies = {
+        name: Counter(dump(value[name]) if name in value else "(absent)" for value in values)
+        for name in dict.fromkeys(name for value in values for name in value)
+    }
+    return {name: tally.most_common() for name, tally in tallies.items() if len(tally) > 1}
 
 
 def _shown(setting: object) -> str:

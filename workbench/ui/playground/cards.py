@@ -6,11 +6,24 @@ from workbench.endpoints.wire import Wire
 from workbench.pipeline.values import dump, shorten
 from workbench.recipes.prompt import build_prompt
 from workbench.render.diff import diff_html
-from workbench.render.markup import badge, code, count, dollars, escape, fold, notice, quiet, tag, visible
+from workbench.render.markup import (
+    badge,
+    code,
+    count,
+    dollars,
+    escape,
+    fold,
+    inline,
+    notice,
+    quiet,
+    table,
+    tag,
+    visible,
+)
 from workbench.render.run import request_view
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
-from workbench.ui.playground.batch import Batch, changed_settings
+from workbench.ui.playground.batch import Batch, changed_settings, disagreements
 from workbench.ui.playground.texts import cell_text
 from workbench.ui.playground.work import Work
 
@@ -19,6 +32,7 @@ _OUTCOMES = {
     "repaired": "Mended in code, with no second request.",
     "retried": "Sent back with its problems, then right.",
     "fallback": "Never usable, so the template stands in.",
+    "failed": "Never usable, and there is no fallback.",
 }
 _STATES = {
     "sent": "waiting for the model",
@@ -32,14 +46,18 @@ _TAIL = 1_500  # Characters of a reply in flight. Its end is the news.
 
 
 def welcome(work: Work) -> str:
-    tiles = "".join(f"<div>{badge(name)}<p>{quiet(text)}</p></div>" for name, text in _OUTCOMES.items())
-    prompt = build_prompt(work.recipe, work.row)
-    hint = f"on the route {prompt.route}" if prompt.route else "it follows your edits"
+    absent = "failed" if work.recipe.fallback else "fallback"
+    tiles = "".join(
+        f"<div>{badge(name)}<p>{quiet(text)}</p></div>" for name, text in _OUTCOMES.items() if name != absent
+    )
+    prompt, reading = build_prompt(work.recipe, work.row), ""
+    if messages := [message for message in prompt.messages if message["content"]]:
+        hint = f"on the route {prompt.route}" if prompt.route else "it follows your edits"
+        reading = f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
+        reading += request_view(messages)
     return (
         '<div class="wb-stack"><h2>Press Send to see what becomes of each reply</h2>'
-        f'<div class="pg-tiles">{tiles}</div>'
-        f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
-        f"{request_view(prompt.messages)}</div>"
+        f'<div class="pg-tiles">{tiles}</div>{reading}</div>'
     )
 
 
@@ -74,12 +92,14 @@ def batch_usage(batch: Batch, earlier: Batch | None) -> str:
     elif batch.prompt_tokens is None:
         facts.append("tokens unknown")
     else:
-        facts.append(_tokens(batch.prompt_tokens, earlier and earlier.prompt_tokens, "prompt tokens"))
+        facts.append(
+            _tokens(batch.prompt_tokens, earlier.prompt_tokens if earlier else None, "prompt tokens")
+        )
         if batch.tokens is not None:
-            facts.append(_tokens(batch.tokens, earlier and earlier.tokens, "tokens a run"))
+            facts.append(_tokens(batch.tokens, earlier.tokens if earlier else None, "tokens a run"))
         if all(run.cost is not None for run in runs):
             facts.append(dollars(sum(run.cost or 0 for run in runs)))
-    return f'<p class="pg-facts wb-quiet">{" · ".join(f"<span>{fact}</span>" for fact in facts)}</p>'
+    return f'<p class="pg-facts wb-quiet">{" ".join(f"<span>{fact}</span>" for fact in facts)}</p>'
 
 
 def _tokens(now: float, before: float | None, unit: str) -> str:
@@ -93,8 +113,25 @@ def changes(before: Batch, after: Batch) -> str:
     settings = " · ".join(changed_settings(before.recipe, after.recipe))
     if before.prompt == after.prompt:
         return f"<p><b>Same prompt</b> {quiet(settings or 'and the same settings')}</p>"
+    is_edited = before.recipe.prompt != after.recipe.prompt or before.row == after.row
     diff = diff_html(before.prompt, after.prompt, ("previous", "latest"))
-    return fold("Prompt changed", f'<div class="pg-short">{diff}</div>', aside=settings, is_open=True)
+    title = "Prompt changed" if is_edited or "schema" in settings else "Another input"
+    return fold(title, f'<div class="pg-changes">{diff}</div>', aside=settings)
+
+
+def agreement(batch: Batch) -> str:
+    """Valid is not the same as right, and runs that disagree are the first sign of that."""
+    values = [run.value for run in batch.runs.values() if run.outcome in USABLE and not run.scripted]
+    if len(values) < 2:
+        return ""
+    if not (fields := disagreements(values)):
+        return f"<p><b>Same value</b> {quiet(f'in all {len(values)} usable runs')}</p>"
+    rows = (
+        (escape(field, 60), "".join(f"<p>{quiet(f'{n} ×')} {inline(text, 120)}</p>" for text, n in tally))
+        for field, tally in fields.items()
+    )
+    aside = shorten(f"on {', '.join(fields)}", 70)
+    return fold("The runs disagree", table(("Field", "Values"), rows, len(fields)), aside=aside)
 
 
 def values_side_by_side(before: Run, after: Run) -> str:

@@ -16,19 +16,18 @@ from workbench.ui.components.views import show_html
 from workbench.ui.playground.texts import PARTS, schema_language, text_of
 from workbench.ui.playground.work import Work
 
+MOST = 1_000_000_000  # For a number field with no natural limit.
+_EDITORS_HEIGHT = 360  # Pixels that one tab's editors take together, at most.
+
 
 def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | None = None) -> dict[str, Any]:
     """Arguments for a widget that shows `value`. It edits the place `key`, or else makes these `changes`."""
-    widget = f"set-{key}"
-    if widget not in st.session_state or st.session_state[widget] != value:
-        st.session_state[widget] = value
 
     @guarded()
-    def edit() -> None:
-        chosen = st.session_state[widget]
+    def edit(chosen: Json) -> None:
         state.update_recipe(state.recipe().edit(changes(chosen) if changes else {key: chosen}))
 
-    return {"key": widget, "on_change": edit}
+    return state.tied(f"set-{key}", value, edit)
 
 
 def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:
@@ -83,6 +82,7 @@ def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
         default=text,
         language=schema_language(text) if kind == "schema" else language,
         height=height,
+        grow=height / _EDITORS_HEIGHT,
         placeholder=placeholder,
         show_label=False,
     )

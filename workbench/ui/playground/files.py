@@ -15,7 +15,7 @@ from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain, toast
 from workbench.ui.playground import controls, saved
 from workbench.ui.playground.controls import title
-from workbench.ui.playground.work import Work, set_recipe_aside, shelf, take_from_shelf
+from workbench.ui.playground.work import Work, open_recipe, set_recipe_aside, shelf, take_from_shelf
 
 _REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
 
@@ -79,7 +79,7 @@ def _choice(name: str, description: str, key: str) -> bool:
 
 
 def _start(recipe: Recipe) -> None:
-    state.set_recipe(recipe)
+    open_recipe(recipe)
     st.rerun()
 
 

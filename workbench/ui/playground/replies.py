@@ -8,13 +8,15 @@ import streamlit as st
 from workbench.analysis.export_html import export_html
 from workbench.analysis.samples import pin
 from workbench.pipeline.values import dump
+from workbench.render.markup import count
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run
 from workbench.ui import state
 from workbench.ui.components.copy import copy_button
-from workbench.ui.components.messages import message, toast
+from workbench.ui.components.messages import caption, message, toast
 from workbench.ui.components.views import show_html, show_run
+from workbench.ui.navigation import ICONS, go_to
 from workbench.ui.playground import cards
 from workbench.ui.playground.batch import Batch
 from workbench.ui.playground.sending import SHOWN
@@ -29,24 +31,43 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
         return
     batches = {"Previous": previous, "Latest": latest} if previous else {"Latest": latest}
     name, number = state.draft(SHOWN) or ("Latest", next(iter(latest.runs), 0))
+    # Only a batch of the same recipe is worth comparing with.
+    earlier = previous if previous and previous.recipe.name == latest.recipe.name else None
     if latest.running and number and not state.draft(SHOWN):
         state.set_draft(SHOWN, [name, number])  # A run that ends later must not replace the one being read.
     for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
         height: Literal["content", "stretch"] = "content" if latest.running else "stretch"
         with column.container(border=True, height=height, gap="xsmall", key=f"pg-batch-{title}"):
-            _batch(title, batch, number if title == name else None, previous if batch is latest else None)
+            _batch(title, batch, number if title == name else None, earlier if batch is latest else None)
     with st.container():
         if latest.error:
-            message("error", latest.error)
-    with st.container():
-        if previous:
-            show_html(cards.changes(previous, latest))
+            _why_stopped(latest, latest.error)
+    with st.container(gap="xsmall"):
+        if earlier:
+            show_html(cards.changes(earlier, latest))
+        if not latest.running and (agreement := cards.agreement(latest)):
+            show_html(agreement)
     if run := batches.get(name, latest).runs.get(number):
         _actions(run, f"{name}, run {number}" if previous else f"Run {number}")
         show_run(run)
-        old, new = previous and previous.runs.get(number), latest.runs.get(number)
-        if old and new and old.recipe.name == new.recipe.name and {old.outcome, new.outcome} <= _WITH_VALUE:
+        old, new = earlier and earlier.runs.get(number), latest.runs.get(number)
+        if old and new and _are_comparable(old, new):
             show_html(cards.values_side_by_side(old, new))
+        is_troubled = not run.scripted and any(not attempt.trace.ok for attempt in run.attempts)
+        if is_troubled and st.button("See what recurs, on Failures", icon=ICONS["failures"], type="tertiary"):
+            go_to("failures")
+
+
+def _are_comparable(old: Run, new: Run) -> bool:
+    return old.input == new.input and {old.outcome, new.outcome} <= _WITH_VALUE
+
+
+def _why_stopped(batch: Batch, error: str) -> None:
+    if any(run.error and run.error in error for run in batch.runs.values()):  # The run shows it in full.
+        unsent = batch.experiment.size - len(batch.runs)
+        caption(f"Stopped at the endpoint's fault, with {count(unsent, 'run')} unsent.")
+    else:
+        message("error", error)
 
 
 def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -> None:

@@ -43,7 +43,7 @@ def save(recipe: Recipe) -> Recipe | None:
 
 def is_stored(recipe: Recipe) -> bool:
     """Whether opening a file, a bundled recipe or an empty one would bring it back."""
-    sources = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
+    sources: list[Path | str] = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
     return _alike(recipe, Recipe()) or any(_holds(source, recipe) for source in sources)
 
 

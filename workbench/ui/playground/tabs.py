@@ -12,7 +12,7 @@ from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import caption, guarded
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
 from workbench.ui.playground.batch import first_request
@@ -40,7 +40,6 @@ _CHECKS = """\
 _FALLBACK = 'template:\n  title: "Could not read: {{ input | truncate(40) }}"\nwhen_down: false'
 _TOOLS = "- name: currency\n  description: Look up a currency by its code.\n  table: {EUR: euro, KRW: won}"
 _ROUTES = "- name: refunds\n  keywords: [refund, money back]\n  instructions: You handle refunds."
-_MOST = 1_000_000_000
 
 
 def recipe_tabs(work: Work) -> None:
@@ -49,15 +48,14 @@ def recipe_tabs(work: Work) -> None:
         if tab.open:
             with tab, guarded():
                 draw(work)
-    with st.container():
-        for place, typo in work.typos.items():
-            message("error", typo, f"In {_where(place)}. Mend it to send; your text stays as it is.")
 
 
-def _where(place: str) -> str:
+def whereabouts(place: str) -> str:
+    """Where the user finds the editor for that place."""
     for name, (_, places) in _TABS.items():
         if place in places:
-            return f"{PARTS[place][0]}, on the tab {name}"
+            label = PARTS[place][0]
+            return f"the tab {name}" if label == name else f"{label}, on the tab {name}"
     return PARTS[place][0] if place in PARTS else f"the input “{place.removeprefix('input.')}”"
 
 
@@ -122,7 +120,6 @@ def _repair(work: Work) -> None:
     title("Opt-ins", "each assumes something about the reply, so all start off")
     _switches("repair.allow", OPT_INS)
     for name, repairs in (("Syntax repairs", SYNTAX_REPAIRS), ("Shape repairs", SHAPE_REPAIRS)):
-        # Drawn only while open: a widget in a closed one misses its value, and would open unticked.
         if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
             with folded:
                 _switches("repair.off", repairs)
@@ -146,7 +143,7 @@ def _retry(work: Work) -> None:
     budgets = {"request_budget": "Most requests in a run", "token_budget": "Most tokens in a run"}
     for column, (name, label) in zip(st.columns(2), budgets.items(), strict=True):
         tie = bound(f"retry.{name}", getattr(retry, name))
-        column.number_input(label, 1, _MOST, value=None, placeholder="No budget", **tie)
+        column.number_input(label, 1, controls.MOST, value=None, placeholder="No budget", **tie)
 
 
 def _fallback(work: Work) -> None:
@@ -170,11 +167,7 @@ def _tools(work: Work) -> None:
 
 
 def _more(work: Work) -> None:
-    left, right = st.columns(2)
-    with left:
-        controls.line(work, "model.name")
-    tie = bound("model.max_tokens", work.recipe.model.max_tokens)
-    right.number_input("Most tokens in a reply", 1, _MOST, value=None, placeholder="No limit", **tie)
+    controls.line(work, "model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
     controls.line(work, "description", placeholder="What this recipe is for")
     part(work, "summary", "the value as a sentence, with no model call", 80, "Scored {{ score }} out of 10.")
     part(work, "inputs", "offered beside the input fields", 110, "- input: A question")

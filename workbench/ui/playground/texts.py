@@ -60,6 +60,11 @@ def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[
     return recipe, typos
 
 
+def says_the_same(recipe: Recipe, place: str, text: str) -> bool:
+    edited, typos = apply_texts(recipe, {place: text})
+    return not typos and dump(edited.to_dict()) == dump(recipe.to_dict())
+
+
 @lru_cache(maxsize=128)
 def _read(place: str, text: str) -> Json:
     """The checked data for that place; None where it is the default."""

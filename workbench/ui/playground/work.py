@@ -1,5 +1,6 @@
 """The working recipe and input as the editors have them, and the shelf for what a load pushes aside."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,7 +11,7 @@ from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state
 from workbench.ui.playground.saved import is_stored
-from workbench.ui.playground.texts import PARTS, apply_texts, read_cell
+from workbench.ui.playground.texts import PARTS, apply_texts, read_cell, says_the_same
 
 _MARK = "recipe.opened"  # Like every "recipe.…" draft, it goes when any page replaces the recipe.
 _LAST, _SHELF = "playground.last", "playground.shelf"
@@ -26,7 +27,7 @@ class Work:
 def read_work() -> Work:
     if not state.draft(_MARK):
         set_aside()
-        state.set_draft(_MARK, True)
+        state.set_drafts(_surviving_texts() | {_MARK: True})
     recipe, typos = apply_texts(state.recipe(), _texts(list(PARTS)))
     state.update_recipe(recipe)
     row = example_row(recipe)
@@ -44,6 +45,29 @@ def read_work() -> Work:
     return Work(recipe=recipe, row=row, typos=typos)
 
 
+def _surviving_texts() -> dict[str, Json]:
+    """After another page has changed this recipe: the input, and as typed, the parts that it left alone.
+
+    The recipe itself holds neither Pydantic source nor comments.
+    """
+    last, recipe = state.draft(_LAST), state.recipe()
+    if not last or last["recipe"]["name"] != recipe.name:
+        return {}
+    has_own_row = state.draft("recipe.row") is not None
+    return {
+        f"recipe.{place}": text
+        for place, text in last["texts"].items()
+        if (says_the_same(recipe, place, text) if place in PARTS else not has_own_row)
+    }
+
+
+def open_recipe(recipe: Recipe, drafts: Mapping[str, Json] | None = None) -> None:
+    """Put the present work aside, and start on this with nothing carried over."""
+    set_aside()
+    state.set_recipe(recipe)
+    state.set_drafts({**(drafts or {}), _MARK: True})
+
+
 def _texts(places: list[str]) -> dict[str, Any]:
     return {place: text for place in places if (text := state.draft(f"recipe.{place}")) is not None}
 
@@ -58,6 +82,15 @@ def example_row(recipe: Recipe) -> dict[str, Json]:
 def choose_row(row: Json) -> None:
     state.forget_drafts("recipe.input.")
     state.set_draft("recipe.row", row)
+
+
+def keep_input() -> None:
+    """Add what the input fields hold to the recipe's example inputs."""
+    work = read_work()
+    if not work.typos:
+        row = {name: work.row[name] for name in variables(work.recipe)}
+        state.forget_drafts("recipe.inputs")
+        state.update_recipe(work.recipe.edit({"inputs": [*work.recipe.inputs, row]}))
 
 
 def set_aside() -> None:
@@ -84,6 +117,6 @@ def shelf() -> list[dict[str, Any]]:
 
 
 def take_from_shelf(entry: dict[str, Any]) -> None:
-    state.set_recipe(Recipe.from_dict(entry["recipe"]))
     texts = {f"recipe.{place}": text for place, text in entry["texts"].items()}
-    state.set_drafts(texts | {_SHELF: [other for other in shelf() if other != entry]})
+    state.set_draft(_SHELF, [other for other in shelf() if other != entry])
+    open_recipe(Recipe.from_dict(entry["recipe"]), texts)
