@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.cli import COMMAND, workbench
-from tests.support.runs import FALLBACK, GOOD, VALUE, small_recipe
+from tests.support.runs import FALLBACK, GOOD, VALUE, make_read_only, small_recipe
 from tests.support.server import Fail, Say
 from workbench import History
 
@@ -74,11 +74,7 @@ def test_a_table_given_as_one_input_gets_a_warning(server, run, table):
 
 
 def test_nothing_is_sent_while_the_history_is_read_only(server, run):
-    path = History().path
-    # SQLite only reads a file whose header asks for a later writer. Unlike a mode, that holds for root too.
-    with path.open("r+b") as file:
-        file.seek(18)
-        file.write(b"\x03")
+    make_read_only(History().path)
     ended = workbench(*run, "--input", "I go.")
     assert (ended.status, server.requests, "readonly" in ended.err) == (2, [], True)
 

@@ -11,7 +11,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, VALUE, runs_of, send, small_experiment, small_recipe
+from tests.support.runs import (
+    FALLBACK,
+    GOOD,
+    TOO_HIGH,
+    VALUE,
+    make_read_only,
+    runs_of,
+    send,
+    small_experiment,
+    small_recipe,
+)
 from tests.support.server import Fail
 from workbench import History, WorkbenchError
 from workbench.endpoints.limits import Limits
@@ -224,3 +234,11 @@ def test_threads_share_one_history(server, history):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(history.add, (replace(run, id=str(number)) for number in range(40))))
     assert history.count() == 40
+
+
+def test_nothing_is_sent_for_a_history_that_cannot_be_written(server):
+    history = History()
+    make_read_only(history.path)
+    with pytest.raises(WorkbenchError, match="readonly"):
+        send(server, GOOD, history=history)
+    assert server.requests == []

@@ -44,3 +44,10 @@ def runs_of(experiment, **options):
     runs = []
     asyncio.run(run_experiment(experiment, on_run=runs.append, **options))
     return runs
+
+
+def make_read_only(database):
+    # SQLite only reads a file whose header asks for a later writer. Unlike a mode, that holds for root too.
+    with database.open("r+b") as file:
+        file.seek(18)
+        file.write(b"\x03")

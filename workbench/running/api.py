@@ -21,6 +21,8 @@ from workbench.running.rows import as_row
 class Recorder(Protocol):
     def add(self, run: Run, /) -> None: ...
 
+    def check_writable(self) -> None: ...
+
 
 async def arun(
     recipe: Recipe | str | PathLike[str],
@@ -43,11 +45,13 @@ async def arun(
     """
     if now is not None and not isinstance(now, datetime):
         raise InputError(f"`now` is {now!r}. Give a datetime.")
-    if history is not None and not hasattr(history, "add"):
+    if history is not None and not hasattr(history, "check_writable"):
         raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
     recipe = with_model(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), model, base_url)
     plan = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools)
     row = as_row(recipe, input)
+    if history is not None:
+        history.check_writable()
     async with Models([recipe], base_url=base_url, api_key=api_key) as models:
         on_run = (lambda run: None) if history is None else history.add
         return await Loop(plan, row, now=now).run(*models.serve(recipe, 0), on_run)
