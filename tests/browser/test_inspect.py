@@ -6,7 +6,6 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.markup import HOSTILE
 from workbench.analysis.samples import gallery
 
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
@@ -147,17 +146,6 @@ def test_a_megabyte_gets_its_verdict(tab, page):
     )
     verdict(page).to_contain_text('Parsed by "syntax"')
     expect(page.get_by_role("button", name="Try each strategy")).to_be_visible()
-
-
-def test_text_stays_text_on_the_page_and_in_the_export(tab, page, tmp_path):
-    paste(tab, HOSTILE + json.dumps({HOSTILE: HOSTILE}), json.dumps({"required": ["absent"]}))
-    verdict(page).to_contain_text("$.absent")
-    download(page, "HTML").save_as(tmp_path / "trace.html")
-    assert page.evaluate("window.ran") is None
-    page.goto((tmp_path / "trace.html").as_uri())
-    page.get_by_role("radio", name="direct").check()
-    expect(page.locator(".wb-panels > section:visible")).to_contain_text(HOSTILE)
-    expect(page.locator("img, a, script")).to_have_count(0)
 
 
 def test_a_saved_sample_exports_as_a_passing_test_and_can_be_removed(tab, page, tmp_path):

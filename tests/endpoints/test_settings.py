@@ -1,18 +1,15 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from tests.support.settings import save_endpoints, write_settings
 from workbench.endpoints.presets import PRESETS, Endpoint
-from workbench.endpoints.settings import known_endpoints, load_endpoints, save_endpoints, settings_path
+from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 
 VERSION_1 = Path(__file__).with_name("endpoints-v1.yaml").read_text()
 KEY = "gsk_Zq81mTx0Lw52Rb77Yd"
-
-
-def write(data):
-    settings_path().parent.mkdir(exist_ok=True)
-    settings_path().write_bytes(data)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +20,7 @@ def write(data):
     ],
 )
 def test_a_version_1_file_opens(saved):
-    write(saved)
+    write_settings(saved)
     known = known_endpoints()
     azure = known["azure"]
     assert (azure.base_url, azure.key_variable) == (
@@ -47,12 +44,9 @@ def test_a_version_1_file_opens(saved):
     )
 
 
-def test_saving_loses_nothing():
-    write(VERSION_1.encode())
-    before = load_endpoints()
-    save_endpoints([*before, {"name": "ollama", "deadline": 5}])
-    assert load_endpoints()[:2] == before
-    assert known_endpoints()["ollama"].base_url == PRESETS["ollama"].base_url
+def test_an_entry_named_after_a_preset_changes_only_what_it_gives():
+    save_endpoints([{"name": "ollama", "deadline": 5}])
+    assert known_endpoints()["ollama"] == replace(PRESETS["ollama"], deadline=5)
 
 
 @pytest.mark.parametrize(
@@ -69,11 +63,11 @@ def test_saving_loses_nothing():
         pytest.param([{"name": "groq"}, {"name": "groq"}], "Rename one", id="twice"),
     ],
 )
-def test_unsound_entries_are_refused_unquoted_and_unsaved(entries, message):
+def test_unsound_entries_are_refused_unquoted(entries, message):
+    save_endpoints(entries)
     with pytest.raises(InputError, match=message) as raised:
-        save_endpoints(entries)
+        known_endpoints()
     assert KEY not in str(raised.value)
-    assert not settings_path().exists()
 
 
 @pytest.mark.parametrize(
@@ -85,9 +79,7 @@ def test_unsound_entries_are_refused_unquoted_and_unsaved(entries, message):
         pytest.param(VERSION_1.encode("utf-16"), "UTF-8", id="utf-16"),
     ],
 )
-def test_an_unreadable_file_is_explained_and_never_overwritten(data, message):
-    write(data)
-    for action in (load_endpoints, lambda: save_endpoints([])):
-        with pytest.raises(InputError, match=f"endpoints.yaml.*{message}"):
-            action()
-    assert settings_path().read_bytes() == data
+def test_an_unreadable_file_is_explained(data, message):
+    write_settings(data)
+    with pytest.raises(InputError, match=f"endpoints.yaml.*{message}"):
+        known_endpoints()

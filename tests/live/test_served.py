@@ -9,9 +9,9 @@ import pytest
 
 from tests.support import asking
 from tests.support.asking import LOOKUP, shown
+from tests.support.settings import save_endpoints
 from workbench import Recipe, run
 from workbench.endpoints.connect import list_models
-from workbench.endpoints.settings import save_endpoints
 
 # Read now: each test starts with the keys taken out of its environment.
 URL, MODEL, KEY = (os.environ.get(f"WORKBENCH_{name}") for name in ("LIVE_URL", "LIVE_MODEL", "API_KEY"))

@@ -12,7 +12,7 @@ from workbench.endpoints.limits import Limits
 from workbench.endpoints.messages import EndpointError
 from workbench.recipes.bundled import bundled_names
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.jobs import find_job, running_jobs, start_job
+from workbench.running.jobs import find_job, start_job
 from workbench.running.rows import expected_values
 
 
@@ -126,7 +126,7 @@ def test_a_job_streams_is_found_again_and_resumes_after_a_cancel(server):
     job = start_job(experiment, **options)
     assert start_job(experiment, **options) is find_job(experiment.id) is job
     live = until(lambda: (now := job.live.get(experiment.keys[2])) and now.text and now)
-    assert (live.state, running_jobs()) == ("text", (job,))
+    assert (live.state, job.finished) == ("text", False)
     assert (GOOD + " " * 600).startswith(live.text)
 
     job.cancel()

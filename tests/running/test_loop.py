@@ -10,8 +10,8 @@ from pydantic import BaseModel, field_validator
 
 from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, VALUE, send, small_recipe
 from tests.support.server import Fail, Say, Server, Stream, chunk
+from tests.support.settings import save_endpoints
 from workbench import History, WorkbenchError, arun, run
-from workbench.endpoints.settings import save_endpoints
 from workbench.paths import home
 from workbench.pipeline.values import dump
 from workbench.running.records import Run

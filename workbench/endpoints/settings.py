@@ -1,12 +1,10 @@
 """The user's own endpoints. The file holds the name of a key's variable, never a key."""
 
 import re
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import urlsplit
-from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -119,24 +117,6 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
         raise InputError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}. {error}") from None
-
-
-def save_endpoints(endpoints: Iterable[OwnEndpoint | Mapping[str, Any]]) -> None:
-    """Replace the file's entries. Nothing is written unless all of them are sound."""
-    from workbench.recipes.yaml_text import write_yaml
-
-    checked = _checked({"format": FORMAT, "endpoints": list(endpoints)})
-    load_endpoints()  # A file that we cannot read, perhaps a later release's, is not ours to overwrite.
-    path = settings_path()
-    draft = path.with_suffix(f".{uuid4().hex}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(write_yaml(checked.model_dump(mode="json", exclude_none=True)), encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Set WORKBENCH_HOME to a folder that can be written."
-        ) from None
 
 
 def known_endpoints() -> dict[str, Endpoint]:

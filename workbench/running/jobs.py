@@ -165,8 +165,3 @@ def start_job(
 def find_job(id: str) -> Job | None:
     with _jobs_lock:
         return _jobs.get(id)
-
-
-def running_jobs() -> tuple[Job, ...]:
-    with _jobs_lock:
-        return tuple(job for job in _jobs.values() if not job.finished)

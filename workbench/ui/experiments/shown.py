@@ -3,7 +3,8 @@
 from workbench.ui import state
 
 VIEW, CHOSEN = "experiments.view", "experiments.chosen"
-VIEWS = RESULTS, NEW = ("Results", "New experiment")
+RESULTS = "Results"
+VIEWS = (RESULTS, "New experiment")
 
 
 def show_experiment(id: str) -> None:
