@@ -62,6 +62,7 @@ KINDS = {
     "dense: wrapper tags": ("", "<analysis>{ ", ""),
     "dense: brackets": ("", "[", ""),
     "dense: braces": ("", "{", ""),
+    "dense: braces in comments": ("", "{/*", ""),
     "dense: closers": ("[1", "}", ""),
     "dense: tags": ("", "</think>", ""),
     "dense: spaces": ("{'a': 'b'", " ", "x"),

@@ -82,6 +82,7 @@ def test_no_text_raises():
         pytest.param("[1e999]", "limit", "1e308", id="overflow"),
         pytest.param('["' + "x" * 2_100_000 + '"]', "limit", "2 MB", id="too-long"),
         pytest.param(" or ".join(f'{{"n": {n}}}' for n in range(501)), "limit", "500", id="too-many-values"),
+        pytest.param("{/*" * 10_000, "limit", "steps", id="brackets-that-open-nothing"),
     ],
 )
 def test_hostile_text_is_rejected_with_its_cause(text, cause, words):

@@ -31,7 +31,7 @@ _LIST = (
 _LINE_START = rf"(?:^|(?<=[>:：])(?!(?<=\d.)\d)|(?<=```))[ \t{lex.INVISIBLE}]*+"
 _LINE_END = rf"(?=[ \t\r{lex.INVISIBLE}]*+(?:\n|{lex.END}))"
 _ENCODED = r'"(?=(?:\s|\\[nrt])*+[{\[][^"\\\n]{0,200}+\\["nrtu])'
-_ESCAPED = r'[{\[](?=(?:[\s{\[]|\\[nrt]){0,200}+\\")'
+_ESCAPED = r'[{\[](?=(?:[{\[]|\\[nrt]|\s{1,200}+){0,12}+\\")'
 _TUPLE = rf"(?:^|(?<=>))\((?={lex.BLANK}(?:[{lex.QUOTES}({{\[]|[\w.+ -]{{1,40}}+{lex.BLANK}{lex.COMMA}))"
 _SCALAR = rf"(?=[{lex.QUOTES}]|(?:{lex.NUMBER}|true|false|null|none){_LINE_END})"
 _WORDS = rf"(?=\w[\w -]{{0,60}}+{_LINE_END})"
@@ -58,7 +58,9 @@ class Scan(NamedTuple):
 @cache
 def _landmarks(scalars: str) -> re.Pattern[str]:
     tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
-    pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED})'
+    values = f"{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED}"
+    # A bracket that opens nothing is reported too, since finding that out has to be paid for.
+    pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{values}|(?P<idle>{lex.OPENER}|(?:^|(?<=>))\())'
     if scalars != "no":
         pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -90,6 +92,10 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             budget.lap("reasoning")
             readings, blocks, position = [], [(0, mark.end())], mark.end()
             continue
+        elif mark["idle"]:
+            budget.spend(3 + _comments_ahead(text, mark.start()))
+            position = mark.end()
+            continue
         else:
             scalar = mark.lastgroup == "scalar"
             start = mark.end() if scalar else mark.start()
@@ -99,6 +105,8 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             reading = read_strictly(text, start)
             strict_failures += reading is None
         if reading is None or _GOES_ON.match(text, reading.end):
+            if position:
+                budget.spend(_comments_ahead(text, start))
             budget.lap("extract")
             reading = read_escaped(text, start, budget) or _read_tolerantly(
                 text, start, budget, manner, scalar
@@ -110,6 +118,12 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             readings.append(reading)
             position = max(reading.end, start + 1)
     return Scan(readings, blocks, False)
+
+
+def _comments_ahead(text: str, start: int) -> int:
+    """Look-aheads pass over comments, so brackets inside comments have one stretch read many times."""
+    ahead = text[start : start + 500].replace("://", "")
+    return ahead.count("/*") + ahead.count("//") + ahead.count("#")
 
 
 def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scalar: bool) -> Reading | None:
