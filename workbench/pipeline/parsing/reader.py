@@ -34,18 +34,22 @@ _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
 
 # Nearly all members and items are plain, and take one match each. The rest go token by token.
 _WS = r"[ \t\r\n]*+"
-_PLAIN = rf"""(?:"[^"\\\x00-\x1f]*+"|('[^'"\\\x00-\x1f]*+')|{lex.NUMBER}|true|false|null)"""
-_PLAIN_KEY = r"""(?:"[\w \-]*+"|('[\w \-]*+')|([A-Za-z_]\w*+))"""
-_MEMBER_ENDS = rf"""(?={_WS}(?:\}}|,{_WS}(?:\}}|["'][\w \-]++["']:|\w++:[ ])))"""
-_ITEM_ENDS = rf"""(?={_WS}[,\]])(?<!\s['"])"""
+_OTHER_QUOTES = rf"""'[^'"\\\x00-\x1f]*+'|“[^{lex.DOUBLE_QUOTES}\\\x00-\x1f]*+”"""
+_PLAIN = rf"""(?:"[^"\\\x00-\x1f]*+"|({_OTHER_QUOTES})|{lex.NUMBER}|true|false|null)"""
+_PLAIN_KEY = r"""(?:"[\w \-]*+"|('[\w \-]*+'|“[\w \-]*+”)|([A-Za-z_]\w*+))"""
+_MEMBER_ENDS = rf"""(?={_WS}(?:\}}|[,，]{_WS}(?:\}}|["'“][\w \-]++["'”][:：]|\w++:[ ])))"""
+_ITEM_ENDS = rf"""(?={_WS}[,\]])(?<!\s['"”])"""
 _NUMBERS = rf"(?:{lex.NUMBER},{_WS}(?=-?[0-9][0-9.]*+,)){{0,100}}"
-# Both have the same groups: comma, single-quoted key, bare key, single-quoted value, opener.
-_PLAIN_MEMBER = re.compile(rf"{_WS}(,)?{_WS}{_PLAIN_KEY}:{_WS}(?:{_PLAIN}{_MEMBER_ENDS}|([{{\[]))")
-_PLAIN_ITEM = re.compile(rf"{_WS}(,)?{_WS}()()(?:{_NUMBERS}{_PLAIN}{_ITEM_ENDS}|([{{\[]))")
+# Both have the same groups: comma, key in other quotes, bare key, full-width colon, value in other quotes,
+# opener.
+_PLAIN_MEMBER = re.compile(
+    rf"{_WS}([,，])?{_WS}{_PLAIN_KEY}(?::|(：)){_WS}(?:{_PLAIN}{_MEMBER_ENDS}|([{{\[]))"
+)
+_PLAIN_ITEM = re.compile(rf"{_WS}(,|(?<=[}}\]])，)?{_WS}()()()(?:{_NUMBERS}{_PLAIN}{_ITEM_ENDS}|([{{\[]))")
 # One or two closers, then a sign of what they leave open: a list, an object, or nothing.
 _CLOSER = rf"{_WS}(,)?{_WS}([}}\]])"
 _PLAIN_CLOSERS = re.compile(
-    rf'{_CLOSER}(?:{_CLOSER})?(?={_WS}(?:,{_WS}(?:([{{\[])|("?[A-Za-z_]\w*+"?: ))|\Z|[A-Z`<]))'
+    rf'{_CLOSER}(?:{_CLOSER})?(?={_WS}(?:[,，]{_WS}(?:([{{\[])|("?[A-Za-z_]\w*+"?: ))|\Z|[A-Z`<]))'
 )
 
 _GAP = re.compile(
@@ -128,22 +132,26 @@ class _Reader:
         match = (_PLAIN_MEMBER if stack[-1] == "}" else _PLAIN_ITEM).match
         steps, left = 1, self.budget.left if stack[-1] != ")" else 0
         while steps < left and (plain := match(text, position)):
-            comma, single_key, bare_key, single, opener = plain.groups()
+            comma, quoted_key, bare_key, wide_colon, string, opener = plain.groups()
             if (comma is None) is filled:
                 break
             steps, position, filled = steps + 1, plain.end(), True
+            if comma == "，":
+                add((*plain.span(1), ",", FULL_WIDTH))
             if bare_key:
                 start, end = plain.span(3)
                 add((start, end, f'"{bare_key}"', UNQUOTED))
-            elif single_key:
+            elif quoted_key:
                 start, end = plain.span(2)
-                add((start, end, f'"{single_key[1:-1]}"', REQUOTED))
-            if single:
-                add((position - len(single), position, f'"{single[1:-1]}"', REQUOTED))
+                add((start, end, f'"{quoted_key[1:-1]}"', REQUOTED))
+            if wide_colon:
+                add((*plain.span(4), ":", FULL_WIDTH))
+            if string:
+                add((position - len(string), position, f'"{string[1:-1]}"', REQUOTED))
             elif opener:
                 self._open(position - 1)
                 match, filled = (_PLAIN_MEMBER if opener == "{" else _PLAIN_ITEM).match, False
-            if self.wordy and (stack[-1] == "}" or text[position - 1] in "\"'"):
+            if self.wordy and (stack[-1] == "}" or text[position - 1] in "\"'”"):
                 self.wordy = False
         self.filled = filled
         self.budget.spend(steps)
