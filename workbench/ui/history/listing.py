@@ -23,7 +23,7 @@ def choose_filters(store: History) -> Filters:
     text = st.text_input(
         "Search",
         type="search",
-        live="400ms",
+        live=True,
         placeholder="Search inputs, replies and errors",
         icon=":material/search:",
         label_visibility="collapsed",

@@ -90,4 +90,5 @@ def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
 
 def line(work: Work, place: str, **options: Any) -> None:
     kept = state.kept(f"recipe.{place}", printable(text_of(work.recipe, place)))
-    st.text_input(PARTS[place][0], live="500ms", **kept, **options)
+    # Not a duration such as "500ms": Streamlit would import pandas to read it, on the first page.
+    st.text_input(PARTS[place][0], live=True, **kept, **options)
