@@ -102,7 +102,8 @@ def main(path):
             continue
         print(f"  {name:28} {counts['right']:6} {counts['missed']:6} {counts['wrong']:6}")
     compare_times("Time on all replies", cases, "json-repair")
-    valid = [case for case in cases if theirs(PEERS["json.loads"], case)() is not REJECTED]
+    answered = [case for case in cases if "value" in case["expect"]]
+    valid = [case for case in answered if theirs(PEERS["json.loads"], case)() is not REJECTED]
     compare_times("Time on valid replies", valid, "json.loads")
 
 
