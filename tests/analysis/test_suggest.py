@@ -253,6 +253,9 @@ def test_an_answer_under_an_unclear_name_is_not_replaced_by_the_default():
         pytest.param("very high", ["high", "low"], None, id="another-degree"),
         pytest.param("critical", ["urgent", "low"], None, id="synonym"),
         pytest.param("javascript", ["java", "python"], None, id="longer-word"),
+        pytest.param("Friday", ["thu", "fri"], "fri", id="day-spelled-out"),
+        pytest.param("negative", ["POS", "NEG", "NEU"], "NEG", id="label-spelled-out"),
+        pytest.param("Austria", ["AUS", "AUT"], None, id="code-that-only-looks-clipped"),
     ],
 )
 def test_near_misses(value, members, meant):
@@ -351,6 +354,15 @@ def test_advice_and_examples_reach_the_prompt_as_plain_text():
     system, *turns = build_prompt(example.apply(advice.apply(recipe)), {"input": "hello"}).messages
     assert f'- Never shout.\n- Never leave out $["{key}"].' in system["content"]
     assert [turn["content"] for turn in turns] == ["Q: first", good.text, "Q: hello"]
+
+
+def test_fields_that_go_missing_together_get_one_piece_of_advice():
+    recipe = recipe_for(closed(id=NUMBER, width=NUMBER, depth=NUMBER, load=NUMBER))
+    fixes = suggested([{"id": 1, "load": 2}] * 4 + [{"id": 1, "width": 2, "depth": 3}] * 3, recipe)
+    assert [(fix.prohibition, fix.affects) for fix in fixes] == [
+        ("Never leave out width or depth.", 4),
+        ("Never leave out load.", 3),
+    ]
 
 
 def test_savings_are_the_logs_own_tokens_or_unknown():

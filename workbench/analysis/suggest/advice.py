@@ -40,18 +40,18 @@ _FAULTS = {
 }
 _UNREADABLE = {
     "no_answer": (
-        "Replies hold no answer",
+        "replies hold no answer",
         "Never reply without the JSON value, even to a hard or odd input.",
     ),
     "syntax": (
-        "Replies cannot be read as JSON",
+        "replies cannot be read as JSON",
         "Never put sums, code or comments in the JSON: only values.",
     ),
-    "ambiguous": ("Replies hold several answers", "Never give more than one JSON value, or one key twice."),
-    "limit": ("Replies are too large", "Never write more than the answer needs."),
-    "cut_off": ("Replies stop before their end", "Never stop before the JSON value is complete."),
+    "ambiguous": ("replies hold several answers", "Never give more than one JSON value, or one key twice."),
+    "limit": ("replies are too large", "Never write more than the answer needs."),
+    "cut_off": ("replies stop before their end", "Never stop before the JSON value is complete."),
     "loop": (
-        "Replies repeat themselves until they are cut off",
+        "replies repeat themselves until they are cut off",
         "Never repeat yourself. Say each thing once.",
     ),
 }
@@ -112,17 +112,22 @@ def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
 
 def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
     """What still recurs once the suggested rules have done their part."""
-    found: dict[tuple[str, str], list[Problem]] = defaultdict(list)
-    for trace in left:
+    found: dict[tuple[str, str], dict[int, Problem]] = defaultdict(dict)
+    for index, trace in enumerate(left):
         if not _ran_out(trace):
-            for key, problem in {_mistake(problem): problem for problem in trace.problems}.items():
-                found[key].append(problem)
+            for problem in trace.problems:
+                found[_mistake(problem)][index] = problem
         elif repeats_itself(trace.text):
-            found["loop", "$"].append(trace.problems[0])
-    recurring = sorted(
-        (item for item in found.items() if recurs(len(item[1]), rejected)), key=lambda item: -len(item[1])
-    )
-    return [_advice(cause, path, problems) for (cause, path), problems in recurring[:_MAX_ADVICE]]
+            found["loop", "$"][index] = trace.problems[0]
+    # Fields that are missing from the very same replies are one mistake.
+    mistakes: dict[tuple[str, object], list[str]] = defaultdict(list)
+    for (cause, path), problems in sorted(found.items(), key=lambda item: -len(item[1])):
+        if recurs(len(problems), rejected):
+            mistakes[cause, tuple(problems) if cause == "missing" else path].append(path)
+    return [
+        _advice(cause, paths, list(found[cause, paths[0]].values()))
+        for (cause, _), paths in list(mistakes.items())[:_MAX_ADVICE]
+    ]
 
 
 def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], object]) -> Iterator[Fix]:
@@ -170,11 +175,14 @@ def _mistake(problem: Problem) -> tuple[str, str]:
     return problem.cause, json_path(problem.location, any_index=True)
 
 
-def _advice(cause: str, path: str, problems: list[Problem]) -> Fix:
+def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:
     usual, _ = Counter(problems).most_common(1)[0]
-    place = "the value" if path == "$" else shorten(path.removeprefix("$."), 200)
+    *others, place = ["the value" if path == "$" else shorten(path.removeprefix("$."), 200) for path in paths]
     if cause in _UNREADABLE:
         title, line = _UNREADABLE[cause]
+    elif others:
+        title = f"{shorten(', '.join(others), 120)} and {place} are left out"
+        line = f"Never leave out {', '.join(others)} or {place}."
     elif cause == "missing":
         title, line = f"{place} is left out", f"Never leave out {place}."
     elif cause == "extra":

@@ -24,6 +24,18 @@ _CONTRASTS = [
         "success failure error", "passed failed", "positive negative", "allowed denied blocked",
     )
 ]  # fmt: skip
+# A longer word is seldom its beginning spelled out (javascript, java; Austria, AUS), so these are listed.
+_CLIPPINGS = {
+    (short + rest, short)
+    for short, rest in re.findall(
+        r"(\w+)\|(\w+)",
+        "mon|day tue|sday tues|day wed|nesday thu|rsday thur|sday thurs|day fri|day sat|urday sun|day "
+        "jan|uary feb|ruary mar|ch apr|il jun|e jul|y aug|ust sep|tember sept|ember oct|ober nov|ember "
+        "dec|ember pos|itive neg|ative neu|tral med|ium crit|ical info|rmation info|rmational err|or "
+        "dev|elopment prod|uction admin|istrator misc|ellaneous min|imum max|imum asc|ending desc|ending "
+        "sec|ond sec|onds min|ute min|utes int|eger str|ing bool|ean num|ber adj|ective adv|erb",
+    )
+}
 _UNITS = {
     **{unit: unit for unit in ("cents", "bps", "kg", "lb", "km", "cm", "mm", "miles", "kb", "mb", "gb")},
     **{unit: unit for unit in ("days", "weeks", "months", "years", "usd", "eur", "celsius", "fahrenheit")},
@@ -40,7 +52,7 @@ def words(text: str) -> list[str]:
 
 
 def nearest_member(value: str, members: Iterable[str], field: str = "") -> str | None:
-    """The one enum member that `value` misspells, inflects or abbreviates, if there is exactly one.
+    """The enum member that `value` misspells, inflects, abbreviates or spells out, if there is just one.
 
     A synonym is never near: choosing "urgent" for "critical" would be answering for the model.
     """
@@ -90,7 +102,7 @@ def _same_word(given: str, known: str) -> bool:
     stem = Prefix.similarity(given, known)
     shortest = min(len(given), len(known))
     inflected = any({given[cut:], known[cut:]} <= _ENDINGS for cut in range(3, stem + 1))
-    abbreviated = stem == len(given) >= 3  # Not the other way round: javascript is not java.
+    abbreviated = stem == len(given) >= 3 or (given, known) in _CLIPPINGS
     # A slip of one letter, but not at the start, where it makes another word: Iceland, Ireland.
     misspelt = shortest >= 5 and stem >= 2 and OSA.distance(given, known, score_cutoff=1) <= 1
     return inflected or abbreviated or misspelt
