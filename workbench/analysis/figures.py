@@ -41,7 +41,7 @@ def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> 
 def flow_figure(flow: pd.DataFrame) -> go.Figure:
     """Ribbons from the first replies, through their fix or problem, to the outcome."""
     order = list(OUTCOME_COLOURS)
-    rows = flow.reset_index(drop=True).assign(start="replies")
+    rows = flow.reset_index(drop=True).assign(start="first replies")
     rows = rows.assign(size=rows.groupby("step")["replies"].transform("sum"))
     rows = rows.assign(
         by_verdict=rows["verdict"].map(order.index), by_outcome=rows["outcome"].map(order.index)

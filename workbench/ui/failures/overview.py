@@ -44,7 +44,7 @@ _PANELS = (
     (
         "Which stage fixed what",
         "Click a bar",
-        "No reply needed repair.",
+        "No reply was repaired.",
         failures.fixes,
         figures.fixes_figure,
     ),
