@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import history, import_log, own_app, press, rows, tab, table_row
-from tests.support.playground import button, download, enter, section, text, write
+from tests.support.playground import button, download, enter, section, start, text, write
+from tests.support.playground import send as press_send
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, send
 from workbench import Recipe, run
 
@@ -168,3 +169,20 @@ def test_a_valid_reply_from_the_history_becomes_a_worked_example(tab, server, hi
     press(tab, "Replay")
     section(tab, "4 · Export")
     expect(page.locator(".wb-diff")).to_contain_text("input: Hard ")
+
+
+def test_a_fix_for_playground_runs_is_exported_with_their_model(tab, server):
+    start(tab, server, runs=3)
+    server.default = '{"scores": 7}'
+    press_send(tab, *["failed"] * 3)
+    tab.go("Failures")
+    press(tab, "Find fixes")
+    press(tab, "Add to recipe")
+    press(tab, "Replay")
+    expect(text(tab, "Accepted 0 → 6 of 6")).to_be_visible()
+    expect(tab.page.get_by_text("The recipes differ")).to_have_count(0)
+    section(tab, "4 · Export")
+    exported = Recipe.from_yaml(
+        ZipFile(io.BytesIO(download(tab, "Download all"))).read("score.yaml").decode()
+    )
+    assert (exported.model.name, len(exported.rules)) == ("scripted", 1)

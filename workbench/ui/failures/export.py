@@ -57,7 +57,7 @@ def show_export(fixing: Fixing) -> None:
     left, right = st.columns([7, 5], gap="medium")
     with left:
         if fixing.is_changed:
-            section("What changed")
+            section("What changed", "from the last recipe that judged these replies")
             show_html(diff_html(fixing.original.to_yaml(), recipe.to_yaml()))
         else:
             section("The recipe")

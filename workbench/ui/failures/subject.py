@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from workbench.analysis.frames import Frames
+from workbench.endpoints.demo import DEMO
 from workbench.history.logs import BadRow, LoggedReply
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
@@ -50,6 +51,9 @@ class Fixing:
         start = start_of(subject.id)
         is_adopted = start is not None or subject.is_working
         current = state.recipe() if is_adopted else original
+        if current.model.name == DEMO != original.model.name:
+            # A model chosen for the tab is in its runs' recipes, but not in the working one.
+            current = current.edit({"model.name": original.model.name})
         return Fixing(
             subject=subject, original=original, start=start or current, current=current, is_adopted=is_adopted
         )
