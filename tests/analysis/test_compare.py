@@ -140,3 +140,13 @@ def test_nothing_to_compare_gives_empty_frames(runs):
     assert spending(runs)["runs"].sum() == 0
     assert not rates_figure(rates(runs)).data
     assert not field_values_figure(field_values(runs), "$").data
+
+
+def test_the_interval_counts_in_the_direction_that_the_sentence_names():
+    worse, better = ["failed"] * 12 + ["valid"] * 8, ["valid"] * 20
+    gain, loss = (
+        differences(frame(*variant("a", a, 1), *variant("b", b, 1))).iloc[0]["sentence"]
+        for a, b in ((worse, better), (better, worse))
+    )
+    assert "plausibly +" in loss
+    assert loss == gain.replace("more often", "less often")

@@ -154,6 +154,8 @@ def _is_real(interval: Interval) -> bool:
 
 def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inputs: int) -> str:
     gap, low, high = (100 * each for each in interval)
+    if gap < 0:  # The sentence says "less often, by", so its interval counts that way too.
+        low, high = -high, -low
     if gap:
         size, more = f"{abs(gap):.1f}".removesuffix(".0"), "more" if gap > 0 else "less"
         seen = f'"{variant}" was {MEASURES[measure]} {more} often than "{baseline}", by {size} points'
