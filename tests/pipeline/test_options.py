@@ -77,6 +77,13 @@ def test_a_number_at_the_cut_is_not_a_finished_item():
     assert Pipeline(allow=["finished_items"]).repair("[10, 20, 3", "length").value == [10, 20]
 
 
+def test_a_list_that_is_cut_off_twice_shows_what_was_dropped():
+    cut = '[[1], [0, "a"'
+    trace = Pipeline(allow=["finished_items", "last_answer"]).repair(f"{cut}<|eot|>\n{cut}")
+    assert_sound(trace)
+    assert trace.value == [[1]]
+
+
 def test_the_last_answer_is_not_taken_when_a_later_one_is_cut_off():
     assert not Pipeline(SCHEMA, allow=["last_answer"]).repair('{"name": "x"} No: {"name": "y', "length").ok
 

@@ -157,3 +157,16 @@ def test_a_blank_from_a_template_in_valid_json_stays_with_a_warning():
     trace = Pipeline(NOTE).repair('{"a": "<your answer>"}')
     assert trace.outcome == "valid"
     assert trace.warnings == ("$.a is <your answer>, which may be a blank from a template.",)
+
+
+@pytest.mark.parametrize(
+    ("text", "finish_reason"),
+    [
+        pytest.param('I would use {"n": 1} here.\n\n{"n": 1}', "stop", id="mentioned-then-given"),
+        pytest.param('{"n": 1}\nSo I gave {"n": 1} since', "length", id="given-then-mentioned"),
+    ],
+)
+def test_a_mention_of_the_answer_does_not_hide_it(text, finish_reason):
+    trace = Pipeline({"type": "object", "properties": {"score": {}}}).repair(text, finish_reason)
+    assert_sound(trace)
+    assert trace.value == {"n": 1}

@@ -57,7 +57,8 @@ def judge_all(
     text: str, readings: Sequence[Reading], judge: Judge, end: Ending, budget: Budget
 ) -> list[Entry]:
     entries: list[Entry] = []
-    judged: dict[tuple[str, str, bool], Entry] = {}
+    fits: dict[tuple[str, bool], Fit] = {}
+    given: set[tuple[str, bool]] = set()
     for run in context.runs(text, readings):
         whole = (
             _as_lines(text, run, judge, end, budget) if len(run) > 1 and judge.outline.takes_list else None
@@ -66,15 +67,18 @@ def judge_all(
             entries.append(whole)
             continue
         for reading in run:
-            key = reading.json, reading.unclosed, bool(reading.edits)
-            if reading.problem:
-                entries.append(judge_one(text, reading, judge, end, budget))
-            elif known := judged.get(key):
-                entries.append(Entry(reading._replace(problem=known.reading.problem), known.fit))
-            elif len(judged) == MAX_CANDIDATES:
-                raise OverLimitError(TOO_MANY)
+            # A value that comes again fits as it did before, but where it stands is judged anew.
+            key = reading.json, bool(reading.edits)
+            if not reading.problem and key not in fits:
+                if len(fits) == MAX_CANDIDATES:
+                    raise OverLimitError(TOO_MANY)
+                fits[key] = judge.fit(reading, budget)
+            if key in given and not reading.problem and context.is_mid_sentence(text, reading):
+                entries.append(Entry(reading, fits[key]))  # Talk of an answer that was already given.
             else:
-                entries.append(judged.setdefault(key, judge_one(text, reading, judge, end, budget)))
+                entries.append(entry := judge_one(text, reading, judge, end, budget, fit=fits.get(key)))
+                if entry.fit and entry.reading is reading:
+                    given.add(key)
     return entries
 
 
@@ -98,11 +102,11 @@ def _as_lines(text: str, run: list[Reading], judge: Judge, end: Ending, budget: 
 
 
 def judge_one(
-    text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget, *, as_sent: bool = False
+    text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget, *, fit: Fit | None = None
 ) -> Entry:
     if judge.options.off and (name := _needs_switched_off(reading, judge.options.off)):
         return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
-    fit = None if reading.problem else judge.fit(reading, budget, as_sent=as_sent)
+    fit = None if reading.problem else fit or judge.fit(reading, budget)
     if fit and (problem := _no_answer_yet(text, reading, fit, judge, end)):
         reading, fit = reading._replace(problem=problem), None
     if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in judge.options.allow:

@@ -41,7 +41,8 @@ def manner_for(judge: Judge) -> Manner:
 
 def decide_direct(text: str, value: Json, judge: Judge, end: Ending, budget: Budget) -> Decision:
     """For a reply that is valid JSON as it stands. Nothing inside it is a candidate."""
-    entry = judge_one(text, whole_reply(text, value), judge, end, budget, as_sent=True)
+    reading = whole_reply(text, value)
+    entry = judge_one(text, reading, judge, end, budget, fit=judge.fit(reading, budget, as_sent=True))
     return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
 
 
