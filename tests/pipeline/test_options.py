@@ -84,6 +84,12 @@ def test_a_list_that_is_cut_off_twice_shows_what_was_dropped():
     assert trace.value == [[1]]
 
 
+def test_a_closer_that_stays_is_no_change():
+    trace = Pipeline({"type": "array"}, allow=["finished_items"]).repair('{"a": "x"}{b: "y"}]', "length")
+    assert_sound(trace)
+    assert trace.value == [{"a": "x"}, {"b": "y"}]
+
+
 def test_the_last_answer_is_not_taken_when_a_later_one_is_cut_off():
     assert not Pipeline(SCHEMA, allow=["last_answer"]).repair('{"name": "x"} No: {"name": "y', "length").ok
 

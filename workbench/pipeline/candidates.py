@@ -115,7 +115,7 @@ def judge_one(
 
 
 def _finished_part(text: str, cut: Reading, judge: Judge, budget: Budget) -> Entry | None:
-    if not (items := finished_items(cut)):
+    if not (items := finished_items(text, cut)):
         return None
     entry = judge_one(text, decoded(text, items, budget), judge, "stopped", budget)
     return None if entry.problems else entry

@@ -109,7 +109,7 @@ def preview(reading: Reading) -> str | None:
     return "".join(_closed_after(reading, arrived[-1])) if arrived else None
 
 
-def finished_items(reading: Reading) -> Reading | None:
+def finished_items(text: str, reading: Reading) -> Reading | None:
     """The reading up to the last whole item of its outermost open list, if it has one."""
     arrived = _arrived(reading)
     last = arrived[-1].location if arrived else ()
@@ -123,5 +123,6 @@ def finished_items(reading: Reading) -> Reading | None:
     kept, closing = _closed_after(reading, items[-1])
     cut = origins.span(items[-1].start, items[-1].end)[1]
     edits: list[Edit] = [*reading.edits[: origins.edits_between(0, len(kept)).stop]]
-    edits.append((cut, reading.end, closing, _UNFINISHED))
+    if text[cut : reading.end] != closing:
+        edits.append((cut, reading.end, closing, _UNFINISHED))
     return Reading(reading.start, reading.end, edits, kept + closing)
