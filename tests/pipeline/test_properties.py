@@ -107,3 +107,11 @@ def test_no_reference_reaches_the_network_or_the_disk(keyword, server, tmp_path)
         with pytest.raises(SchemaError):
             Pipeline({keyword: address})
     assert not server.requests
+
+
+def test_no_tangle_of_brackets_raises():
+    rng = random.Random(7)
+    pieces = [*"()[]{}", "(1, ", ", ", "2", "'a': ", "［", "{{"]
+    texts = ["".join(rng.choices(pieces, k=rng.randint(3, 14))) for _ in range(3000)]
+    for text in ["[(0, 0), (4, [0), (2, 3)]", *(f"[(1, {text}" for text in texts)]:
+        assert_sound(Pipeline().repair(text, "stop"))

@@ -105,7 +105,7 @@ class _Reader:
         self.sound = 0  # Up to here, the edited text is the beginning of valid JSON.
         self.unclosed = ""
         self.ordered = self.wordy = True
-        self.tuples: list[int] = []  # For each open parenthesis, how many commas it has held.
+        self.with_comma: set[int] = set()  # The depths of the parentheses that have held a comma.
 
     def given_up(self, start: int, end: int, problem: Problem) -> Reading:
         sound = max(self.sound, start)
@@ -231,7 +231,7 @@ class _Reader:
         elif self.filled:
             self._straighten(commas.pop(0), ",")
             if self.stack[-1] == ")":
-                self.tuples[-1] += 1
+                self.with_comma.add(len(self.stack))
         self.edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
 
     def _straighten(self, position: int, plain: str) -> None:
@@ -293,7 +293,7 @@ class _Reader:
         self.filled = False
         if opener == "(":
             self.edits.append((position, position + 1, "[", TUPLE))
-            self.tuples.append(0)
+            self.with_comma.discard(len(self.stack))
         elif opener not in "{[":
             self._straighten(position, "{" if opener == "｛" else "[")
         return position + 1
@@ -302,12 +302,13 @@ class _Reader:
         """Read a whole run of closers, since only the run and what follows it tell a slip's kind."""
         text, edits = self.text, self.edits
         places, run = [], ""
+        tuples = [at for at, top in enumerate(self.stack, 1) if top == ")"] if ")" in self.stack else []
         while (closer := _CLOSERS.get(text[position : position + 1])) and (
-            closer != ")" or self.tuples or not run
+            closer != ")" or tuples or not run
         ):
             self.budget.spend(2)
             if closer == ")":
-                self._close_tuple(position, has_comma=bool(commas), empty=not (self.filled or run))
+                self._close_tuple(position, tuples, has_comma=bool(commas), empty=not (self.filled or run))
             if commas:
                 edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
             places.append(position)
@@ -325,8 +326,8 @@ class _Reader:
         self.filled = True
         return end
 
-    def _close_tuple(self, position: int, *, has_comma: bool, empty: bool) -> None:
-        if not self.tuples:
+    def _close_tuple(self, position: int, tuples: list[int], *, has_comma: bool, empty: bool) -> None:
+        if not tuples:
             raise broken("this parenthesis closes nothing", position)
-        if not (self.tuples.pop() or has_comma or empty):
+        if not (tuples.pop() in self.with_comma or has_comma or empty):
             raise broken("parentheses around one value do not make a list", position)
