@@ -56,29 +56,31 @@ def switched_off(name: str, reading: Reading) -> Problem:
 def judge_all(
     text: str, readings: Sequence[Reading], judge: Judge, end: Ending, budget: Budget
 ) -> list[Entry]:
-    entries: list[Entry] = []
     fits: dict[tuple[str, bool], Fit] = {}
     given: set[tuple[str, bool]] = set()
+
+    def judged(reading: Reading) -> Entry:
+        """A value that comes again fits as it did before, but where it stands is judged anew."""
+        if reading.problem:
+            return judge_one(text, reading, judge, end, budget)
+        key = reading.json, bool(reading.edits)
+        if key in given and context.is_mid_sentence(text, reading):
+            return Entry(reading, fits[key])  # Talk of an answer that was already given.
+        if key not in fits:
+            if len(fits) == MAX_CANDIDATES:
+                raise OverLimitError(TOO_MANY)
+            fits[key] = judge.fit(reading, budget)
+        entry = judge_one(text, reading, judge, end, budget, fit=fits[key])
+        if entry.reading is reading:
+            given.add(key)
+        return entry
+
+    entries: list[Entry] = []
     for run in context.runs(text, readings):
         whole = (
             _as_lines(text, run, judge, end, budget) if len(run) > 1 and judge.outline.takes_list else None
         )
-        if whole:
-            entries.append(whole)
-            continue
-        for reading in run:
-            # A value that comes again fits as it did before, but where it stands is judged anew.
-            key = reading.json, bool(reading.edits)
-            if not reading.problem and key not in fits:
-                if len(fits) == MAX_CANDIDATES:
-                    raise OverLimitError(TOO_MANY)
-                fits[key] = judge.fit(reading, budget)
-            if key in given and not reading.problem and context.is_mid_sentence(text, reading):
-                entries.append(Entry(reading, fits[key]))  # Talk of an answer that was already given.
-            else:
-                entries.append(entry := judge_one(text, reading, judge, end, budget, fit=fits.get(key)))
-                if entry.fit and entry.reading is reading:
-                    given.add(key)
+        entries += [whole] if whole else map(judged, run)
     return entries
 
 

@@ -105,7 +105,7 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
             reading = read_strictly(text, start)
             strict_failures += reading is None
         if reading is None or _GOES_ON.match(text, reading.end):
-            if position:
+            if position:  # The first value is spared the count: most replies have no other.
                 budget.spend(_comments_ahead(text, start))
             budget.lap("extract")
             reading = read_escaped(text, start, budget) or _read_tolerantly(
