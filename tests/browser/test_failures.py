@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.pages import history, import_log, own_app, press, rows, tab, table_row
+from tests.support.pages import dismiss, history, import_log, own_app, press, rows, tab, table_row
 from tests.support.playground import button, download, enter, section, start, text, write
 from tests.support.playground import send as press_send
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, send
@@ -74,9 +74,7 @@ def test_a_click_on_a_figure_leads_to_its_replies(tab, figure, mark, name, repli
         point.click(force=True)
         expect(page.get_by_role("dialog")).to_contain_text(name)
         expect(rows(tab, "Replies")).to_have_count(replies)
-        page.keyboard.press("Escape")
-        expect(page.get_by_role("dialog")).to_have_count(0)
-        tab.settle()
+        dismiss(tab)
 
 
 def test_a_reply_opens_in_inspect_and_the_log_is_still_there_afterwards(tab):

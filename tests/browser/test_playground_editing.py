@@ -176,6 +176,17 @@ def test_a_recipe_starts_from_a_chat_request_and_bad_files_are_refused(tab):
     expect(tab.page.get_by_label("Temperature")).to_have_value("0.9")
 
 
+def test_escape_closes_a_dialog_that_has_lost_the_focus(tab):
+    page = tab.open()
+    offer_file(tab, b"no recipe")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    # As a slow rerun does to the tab that was clicked before the file was dropped.
+    page.get_by_role("tab", name="Upload").evaluate("(tab) => tab.removeAttribute('tabindex')")
+    expect(page.locator(":focus")).to_have_count(0)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
 def test_an_example_input_fills_the_fields(tab):
     tab.open()
     write(tab, "input", "Typed.")

@@ -15,7 +15,7 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.pages import give_file, history, import_log, own_app, press, rows, tab
+from tests.support.pages import dismiss, give_file, history, import_log, own_app, press, rows, tab
 from tests.support.playground import button, download, enter, go_live, section, send, toggle_model, upload
 from tests.support.server import Fail, Say, Server, Stream, chunk
 from workbench import Recipe
@@ -208,7 +208,7 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     expect(page.get_by_role("dialog")).to_contain_text("The data is too large")
     give_file(tab, hostile("file"), json.dumps({hostile("fault"): 1}))
     hostile.see(page, "fault")
-    page.keyboard.press("Escape")
+    dismiss(tab)
 
     press(tab, "Inspect")
     page.get_by_role("menuitem", name="Attempt 2").click()
@@ -249,7 +249,7 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     see_options(tab, hostile, "Experiment", "experiment")
     press(tab, "Delete")
     hostile.see(page, "experiment")
-    page.keyboard.press("Escape")
+    dismiss(tab)
     press(tab, "Open one in the Playground")
     expect(page.get_by_role("menuitem").first).to_contain_text("variant§")
     hostile.see(page)
@@ -293,7 +293,7 @@ def test_failures_and_its_export(tab, hostile, recipe, replies, tmp_path):
     press(tab, "See the replies")
     expect(rows(tab, "Replies")).to_have_count(4)
     hostile.see(page, "member")
-    page.keyboard.press("Escape")
+    dismiss(tab)
     for step, heading in (
         ("Find fixes", "Rename"),
         ("Add to recipe", "Added"),

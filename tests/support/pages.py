@@ -45,6 +45,14 @@ def confirm(tab, name):
     tab.settle()
 
 
+def dismiss(tab):
+    """Close the dialog or popover, once it is whole: a rerun that is still under way could open it again."""
+    expect(tab.settle().get_by_role("dialog")).to_be_visible()
+    tab.page.keyboard.press("Escape")
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+    tab.settle()
+
+
 def table_row(tab, label):
     """The cells after the one that reads `label`."""
     first = tab.page.get_by_role("cell", name=label, exact=True)

@@ -10,13 +10,6 @@ from workbench.ui.components.messages import guarded
 from workbench.ui.navigation import ICONS, page
 
 _SITE = Path(__file__).parent / "site"
-# Streamlit adds a history entry whenever the tab's id is put in the URL, so Back would take two clicks.
-_QUIET_QUERY = """<script id="wb-quiet-query">
-history.pushState = (state, title, url) => {
-  const isSamePage = new URL(url, location).pathname === location.pathname;
-  History.prototype[isSamePage ? "replaceState" : "pushState"].call(history, state, title, url);
-};
-</script>"""
 
 
 def show() -> None:
@@ -27,7 +20,8 @@ def show() -> None:
     st.set_page_config(page_title=f"{current.title} · Workbench")
     st.logo(logo, size="large")
     st.html(f"<style>{stylesheet()}{(_SITE / 'app.css').read_text(encoding='utf-8')}</style>")
-    st.html(_QUIET_QUERY, unsafe_allow_javascript=True)
+    script = (_SITE / "app.js").read_text(encoding="utf-8")
+    st.html(f'<script id="wb-script">{script}</script>', unsafe_allow_javascript=True)
     with guarded():
         state.open_tab()
     with guarded():
