@@ -6,6 +6,7 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.pages import dismiss
 from workbench.analysis.samples import gallery
 
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
@@ -155,7 +156,7 @@ def test_a_saved_sample_exports_as_a_passing_test_and_can_be_removed(tab, page, 
     page.get_by_role("textbox", name="Title").fill("Python habits")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("One of your own samples")).to_be_visible()
-    page.keyboard.press("Escape")
+    dismiss(tab)
     ZipFile(download(page, "as pytest").path()).extractall(tmp_path / "export")
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-v"], cwd=tmp_path / "export", capture_output=True

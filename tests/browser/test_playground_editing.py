@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 from playwright.sync_api import expect
 
+from tests.support.pages import dismiss
 from tests.support.playground import (
     SCORE,
     button,
@@ -255,7 +256,7 @@ def test_a_saved_recipe_opens_in_another_tab_and_saving_over_it_loses_nothing(ta
     button(other, "Save to my folder").click()
     expect(other.page.get_by_test_id("stToast")).to_contain_text("Saved")
     assert Recipe.load(tab.app.home / "recipes" / "채점_v2.yaml").prompt.instructions == "Second."
-    other.page.keyboard.press("Escape")
+    dismiss(other)
     open_recipe(other, "채점")
     expect(other.editor("Instructions")).to_have_value("First.")
 

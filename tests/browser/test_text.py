@@ -191,7 +191,7 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     page.locator(".st-key-pg-save button").first.click()
     ZipFile(io.BytesIO(download(tab, "Export with a Python program"))).extractall(tmp_path)
     assert Recipe.from_yaml(download(tab, "Download as YAML").decode()) == recipe
-    page.keyboard.press("Escape")
+    dismiss(tab)
     server.default = "not json"
     ran = python(tmp_path, *tmp_path.glob("run_*.py"), hostile("input"), "--base-url", server.url)
     assert json.loads(ran.stdout)["value"] == {hostile("property"): "other", "note": hostile("input")}
@@ -217,14 +217,14 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     page.get_by_role("textbox", name="Title").fill(hostile("sample", 120))
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("One of your own samples")).to_be_visible()
-    page.keyboard.press("Escape")
+    dismiss(tab)
     see_options(tab, hostile, "Sample", "sample")
     hostile.see(page, "prose", "reason", "check")
     press(tab, "Export")
     open_export(tab, hostile, "This trace", "prose", "property", "reason")
     ZipFile(io.BytesIO(download(tab, "as pytest"))).extractall(tmp_path)
     assert "3 passed" in python(tmp_path, "-m", "pytest").stdout
-    page.keyboard.press("Escape")
+    dismiss(tab)
     press(tab, "Upload")
     file = {"name": hostile("file"), "mimeType": "text/plain", "buffer": b"\xff"}
     page.locator("input[type=file]").set_input_files(file)
@@ -260,7 +260,7 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     section(tab, "New experiment")
     page.get_by_role("button", name="Rules").first.click()
     hostile.see(page, "recipe", "column", "cell")
-    page.keyboard.press("Escape")
+    dismiss(tab)
     page.get_by_role("radio", name="From a file").click()
     give_file(tab, hostile("file"), json.dumps({"input": hostile("row"), hostile("header"): 1}))
     hostile.see(page, "file", "row", "header")
