@@ -1,8 +1,14 @@
 import os
+import signal
 
 import pytest
 
 pytest_plugins = ["tests.support.server"]
+
+
+def pytest_configure():
+    """Some tests press Ctrl-C, which a shell's background job and all its children ignore."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
