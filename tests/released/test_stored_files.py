@@ -1,0 +1,112 @@
+"""Files that the first release stored still open, with nothing lost."""
+
+import pickle
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from tests.released.recorded import read_json, without_new_keys
+from workbench import History, Recipe, replay, run
+from workbench.analysis.samples import pinned
+
+pytestmark = pytest.mark.usefixtures("released")
+
+GOOD = '{"title": "Outage", "priority": "high"}'
+
+
+def test_the_history_lists_the_same_runs():
+    recorded = read_json("history.json")["search"]
+    rows = [{name: getattr(row, name) for name in recorded[0]} for row in History().search(limit=None)]
+    assert without_new_keys(rows, recorded) == recorded
+    outcomes = {"valid", "repaired", "retried", "fallback", "failed", "error", "cancelled"}
+    assert {row["outcome"] for row in rows} == outcomes
+
+
+def test_every_run_reads_back_whole():
+    history = History()
+    names = ("id", "input", "model", "outcome", "value", "seconds", "error", "note", "summary", "expected")
+    for id, recorded in read_json("history.json")["runs"].items():
+        stored = history.get(id)
+        assert {name: getattr(stored, name) for name in names} == {name: recorded[name] for name in names}
+        assert stored.started == datetime.fromisoformat(recorded["started"])
+        assert stored.recipe.to_dict() == recorded["recipe"]
+        round_trips = [each for attempt in recorded["attempts"] for each in attempt["exchanges"]]
+        assert stored.requests == len(round_trips) + len(recorded["unfinished"])
+        for attempt, expected in zip(stored.attempts, recorded["attempts"], strict=True):
+            last = expected["exchanges"][-1]
+            assert attempt.feedback == expected["feedback"]
+            assert list(attempt.request.messages) == last["request"]["messages"]
+            for name in ("text", "reasoning", "finish_reason", "prompt_tokens", "completion_tokens"):
+                assert getattr(attempt.reply, name) == last["reply"][name]
+            assert without_new_keys(attempt.trace.to_dict(), expected["trace"]) == expected["trace"]
+
+
+def test_the_history_can_be_searched_replayed_and_changed():
+    history, runs = History(), read_json("history.json")["runs"]
+    assert [row.outcome for row in history.search(text="서버 중단")] == ["repaired", "repaired"]
+    assert history.count(variant="warm") == 2
+    assert history.count(finished=False) == 3
+    assert replay(history).total == sum(len(each["attempts"]) for each in runs.values())
+
+    added = run("grading", "A new run.", history=history)
+    assert history.get(added.id).value == added.value
+    assert history.delete(list(runs)) == len(runs)
+    assert [row.id for row in history.search()] == [added.id]
+
+
+@pytest.mark.parametrize("name", ["ticket", "every-key", "grading", "trading", "digest"])
+def test_a_recipe_means_the_same_and_saving_it_changes_nothing(name):
+    path = Path(f"recipes/{name}.yaml")
+    before = path.read_bytes()
+    recipe = Recipe.load(path)
+    assert recipe.to_dict() == read_json("recipes.json")[path.name]
+    assert not recipe.pipeline().repair("No answer.").ok
+    recipe.save(path)
+    assert path.read_bytes() == before
+
+
+def test_an_edited_recipe_keeps_its_comments():
+    path = Path("recipes/ticket.yaml")
+    before = path.read_text(encoding="utf-8")
+    Recipe.load(path).edit({"name": "support"}).save(path)
+    assert path.read_text(encoding="utf-8") == before.replace("name: ticket", "name: support")
+
+
+def test_pinned_samples_keep_their_verdicts():
+    samples = {sample.title: sample for sample in pinned()}
+    assert samples.keys() == {"valid", "repaired", "not in the enum", "cut off", "no answer"}
+    for sample in samples.values():
+        recorded = read_json(f"home/samples/{sample.id}.json")
+        assert (sample.text, sample.expect) == (recorded["text"], recorded["expect"])
+        trace = sample.load_recipe().pipeline().repair(sample.text, sample.finish_reason)
+        verdict = {"value": trace.value} if trace.ok else {"reject": trace.problems[0].cause}
+        assert verdict == recorded["expect"]
+
+
+def test_endpoint_settings_still_shape_the_request(server, monkeypatch):
+    settings = Path("home/endpoints.yaml")
+    settings.write_text(settings.read_text().replace("http://gpu.example.test:8000/v1", server.url))
+    monkeypatch.setenv("GPU_BOX_API_KEY", "dummy")
+    server.say(GOOD)
+    assert run("recipes/ticket.yaml", "The site is down.", model="gpu-box/small").outcome == "valid"
+    [request] = server.requests
+    assert (request.path, request["model"]) == ("/v1/responses", "small")
+    assert request.headers["authorization"] == "Bearer dummy"
+    assert not request.get("stream")
+
+
+def unpickle(name):
+    return pickle.loads(Path(f"pickles/{name}.pickle").read_bytes())
+
+
+def test_a_pickled_pipeline_keeps_its_schema_rules_checks_and_options():
+    pipeline = unpickle("pipeline")
+    assert pipeline.repair("{subject: 'A', priority: 'Low'}").value == {"title": "A", "priority": "low"}
+    assert "Too long." in pipeline.repair(GOOD.replace("Outage", "long " * 20)).problems[0].message
+    assert unpickle("pipeline-with-options").repair("[10, 20, 3", finish_reason="length").value == [10, 20]
+
+
+def test_pickled_traces_read_back_whole():
+    recorded = read_json("pickles/traces.json")
+    assert without_new_keys([trace.to_dict() for trace in unpickle("traces")], recorded) == recorded
