@@ -15,8 +15,8 @@ from pathlib import Path
 
 from tests.support.server import Server
 from workbench import History, Recipe
+from workbench.core.values import dump
 from workbench.endpoints.limits import Limits
-from workbench.pipeline.values import dump
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import start_job
 

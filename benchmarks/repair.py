@@ -18,7 +18,7 @@ from jsonschema_rs import validator_for
 from peers import PEERS
 
 from workbench import Pipeline
-from workbench.pipeline.values import same
+from workbench.core.values import same
 
 REJECTED = object()
 PASSES = 15

@@ -19,7 +19,7 @@ from tests.support.pages import dismiss, give_file, history, import_log, own_app
 from tests.support.playground import button, download, enter, go_live, section, send, toggle_model, upload
 from tests.support.server import Fail, Say, Server, Stream, chunk
 from workbench import Recipe
-from workbench.pipeline.values import shorten
+from workbench.core.values import shorten
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import start_job
 

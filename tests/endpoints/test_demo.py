@@ -4,8 +4,8 @@ import json
 import pytest
 
 from tests.support.asking import request, shown
+from workbench.core.messages import EndpointError
 from workbench.endpoints.demo import demo_model
-from workbench.endpoints.messages import EndpointError
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import pytest
 from tests.support import asking
 from tests.support.asking import LOOKUP, SCHEMA, request, shown
 from tests.support.server import Fail, Say, Stream, chunk
+from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, preview
-from workbench.endpoints.messages import EndpointError
 from workbench.endpoints.presets import PRESETS
 from workbench.endpoints.wrapping import unwrap, wrap
 

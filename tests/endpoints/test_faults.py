@@ -9,8 +9,8 @@ import pytest
 from tests.support import asking
 from tests.support.asking import request, shown
 from tests.support.server import Fail, Raw, Say, Stream, chunk
+from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, list_models
-from workbench.endpoints.messages import EndpointError
 
 HALF = chunk(content='{"city": "Li')
 QUOTA = "no credit or quota"

@@ -6,8 +6,8 @@ import pytest
 from tests.support import asking
 from tests.support.server import Fail, Raw, Server, Stream
 from tests.support.settings import save_endpoints
+from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, list_models, preview
-from workbench.endpoints.messages import EndpointError
 from workbench.endpoints.presets import PRESETS
 from workbench.endpoints.resolve import find_endpoint, find_key
 from workbench.errors import WorkbenchError

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.asking import LOOKUP, request
+from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, preview
 from workbench.endpoints.hub import check_config, choose_files
-from workbench.endpoints.messages import EndpointError
 
 
 def test_without_the_extra_the_remedy_is_given(monkeypatch):

@@ -24,10 +24,10 @@ from tests.support.runs import (
 )
 from tests.support.server import Fail
 from workbench import History, WorkbenchError
+from workbench.core.values import dump
 from workbench.endpoints.limits import Limits
 from workbench.errors import HistoryError
 from workbench.history import migrations
-from workbench.pipeline.values import dump
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "history-v1.sqlite"
 

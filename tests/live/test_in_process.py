@@ -9,8 +9,8 @@ import pytest
 from tests.support import asking
 from tests.support.asking import request, shown
 from workbench import Recipe, run
+from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect
-from workbench.endpoints.messages import EndpointError
 
 pytestmark = [
     pytest.mark.live,

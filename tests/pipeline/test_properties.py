@@ -8,9 +8,9 @@ import pytest
 from tests.support.damage import SHAPE_FAULTS, SYNTAX_FAULTS, WHOLE_FAULTS, damaged, random_value, schema_of
 from tests.support.traces import assert_sound
 from workbench import Pipeline
+from workbench.core.values import same
 from workbench.errors import SchemaError
 from workbench.pipeline.options import OPT_INS
-from workbench.pipeline.values import same
 
 NEED_A_SCHEMA = {*SHAPE_FAULTS, "wrapper", "encoded"}
 SCRAPS = [

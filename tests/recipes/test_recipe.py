@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from workbench import Recipe
+from workbench.core.yaml_text import read_yaml, write_yaml
 from workbench.errors import RecipeError
 from workbench.recipes.lint import lint
-from workbench.recipes.yaml_text import read_yaml, write_yaml
 
 STORED = Path(__file__).parent / "fixtures" / "format-1.yaml"
 

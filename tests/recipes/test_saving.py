@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from workbench import Recipe
+from workbench.core.values import dump, walk
 from workbench.errors import RecipeError
-from workbench.pipeline.values import dump, walk
 from workbench.recipes.bundled import bundled_names, bundled_path
 
 OWN = """\

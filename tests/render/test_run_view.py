@@ -3,7 +3,7 @@ from dataclasses import replace
 from tests.support.markup import HOSTILE, Markup
 from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, send, small_recipe
 from workbench import Recipe, run
-from workbench.endpoints.messages import ToolCall
+from workbench.core.messages import ToolCall
 
 
 def view(result):

@@ -8,8 +8,8 @@ import pytest
 from tests.support.runs import GOOD, runs_of, small_experiment, small_recipe
 from tests.support.server import Fail, Say
 from workbench import History, Recipe, WorkbenchError
+from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.messages import EndpointError
 from workbench.recipes.bundled import bundled_names
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job, start_job

@@ -12,8 +12,8 @@ from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, VALUE, send, small_reci
 from tests.support.server import Fail, Say, Server, Stream, chunk
 from tests.support.settings import save_endpoints
 from workbench import History, WorkbenchError, arun, run
+from workbench.core.values import dump
 from workbench.paths import home
-from workbench.pipeline.values import dump
 from workbench.running.records import Run
 
 NOW = datetime(2026, 1, 31, 9, tzinfo=UTC)

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from workbench.core.messages import Request, ToolSpec
 from workbench.endpoints.connect import connect
-from workbench.endpoints.messages import Request, ToolSpec
 
 SCHEMA = {
     "type": "object",

@@ -5,7 +5,7 @@ from copy import deepcopy
 from random import Random
 
 from workbench import Recipe
-from workbench.pipeline.values import walk
+from workbench.core.values import walk
 
 
 def scripted(make, slips, *, size=120, seed=1, counts=(0, 1, 1, 2, 3)):

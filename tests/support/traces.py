@@ -2,9 +2,9 @@
 
 import json
 
+from workbench.core.values import dump, same
 from workbench.pipeline.records import STAGES
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, same
 
 
 def replayed(trace):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.pipeline.values import printable
+from workbench.core.values import printable
 
 _TEXT, _COUNT, _NUMBER, _FLAG, _DATA = "str", "int64", "float64", "bool", "object"
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from workbench.analysis.columns import from_rows
 from workbench.analysis.intervals import Interval, difference_interval, rate_interval
+from workbench.core.values import Json, dump, json_path, same, shorten, walk
 from workbench.errors import InputError
-from workbench.pipeline.values import Json, dump, json_path, same, shorten, walk
 from workbench.running.records import USABLE, count
 
 MEASURES = {

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from workbench.analysis.samples import Sample
 from workbench.analysis.sources import Source
 from workbench.analysis.whatif import what_if
-from workbench.pipeline.values import json_path
+from workbench.core.values import json_path
 from workbench.recipes.recipe import Recipe
 
 _MAX_SAMPLES = 12

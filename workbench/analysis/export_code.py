@@ -10,8 +10,8 @@ from pprint import pformat
 from typing import Any
 
 from workbench.analysis.samples import Sample
+from workbench.core.values import printable, shorten
 from workbench.errors import InputError, WorkbenchError
-from workbench.pipeline.values import printable, shorten
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.templates import fill_fallback

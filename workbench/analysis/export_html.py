@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import isnan
 from typing import Any
 
+from workbench.core.values import dump, shorten
 from workbench.errors import InputError
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, shorten
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, code, count, dollars, duration, escape, fold, notice, quiet, table
 from workbench.render.page import document

@@ -11,12 +11,12 @@ import pandas as pd
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
 from workbench.analysis.judge import Judge
 from workbench.analysis.sources import Source, is_file, is_history, replies_of, reply_id
+from workbench.core.values import json_path, printable
 from workbench.errors import InputError
 from workbench.history.logs import BadRow, LoggedReply
 from workbench.history.packing import to_json
 from workbench.history.store import Filters, History
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import json_path, printable
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
 

@@ -9,10 +9,10 @@ from pathlib import PurePath
 from typing import Any
 
 from workbench.analysis.frames import MAX_REPLIES
+from workbench.core.values import dump, shorten
 from workbench.errors import InputError
 from workbench.history.files.rows import File
 from workbench.history.logs import BadRow, LoggedReply, read_log
-from workbench.pipeline.values import dump, shorten
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.schemas import read_schema
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from workbench.endpoints.messages import Reply, Request
+from workbench.core.messages import Reply, Request
 from workbench.errors import InputError
 from workbench.history.logs import LoggedReply, read_log
 from workbench.paths import shipped_samples

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
+from workbench.core.values import dump, same, shorten
 from workbench.errors import InputError
 from workbench.paths import home, shipped_samples
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, same, shorten
 from workbench.recipes.recipe import Recipe
 
 FORMAT = 1

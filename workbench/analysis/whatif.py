@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 from workbench.analysis.judge import Judge
 from workbench.analysis.sources import Source, replies_of
+from workbench.core.values import dump, same
 from workbench.history.logs import BadRow, LoggedReply
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, same
 from workbench.recipes.recipe import Recipe
 
 # fixed: rejected, now accepted. broken: the reverse. altered: accepted both times, with another value.

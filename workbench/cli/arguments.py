@@ -7,9 +7,9 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workbench.core.values import shorten
 from workbench.errors import InputError, SchemaError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
-from workbench.pipeline.values import shorten
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe

@@ -17,9 +17,9 @@ from workbench.cli.terminal import (
     result_json,
     tally,
 )
+from workbench.core.messages import EndpointError, Event
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.messages import EndpointError, Event
 from workbench.errors import InputError
 from workbench.history.store import History
 from workbench.running.experiment import Experiment, run_experiment

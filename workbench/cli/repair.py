@@ -7,9 +7,9 @@ import typer
 
 from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, read_judge, read_text
 from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
+from workbench.core.values import dump, shorten
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, shorten
 
 _LISTED_CHANGES = 10
 

@@ -43,7 +43,7 @@ def suggest(
 
 
 def _describe(number: int, fix: "Fix") -> str:
-    from workbench.recipes.yaml_text import write_yaml
+    from workbench.core.yaml_text import write_yaml
 
     lines = [fix.summary]
     if fix.kind != "rule":  # A rule carries its own reason.

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 import typer
 
+from workbench.core.values import Json, dump
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import Json, dump
 
 REJECTED, MISUSE = 1, 2
 _BROKEN_PIPE = 141  # What a shell reports for any other program whose reader has gone.

@@ -4,8 +4,8 @@ from asyncio import sleep
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
 
+from workbench.core.messages import Event, OnEvent
 from workbench.endpoints.faults import Fault
-from workbench.endpoints.messages import Event, OnEvent
 from workbench.endpoints.presets import Endpoint
 
 LONGEST_RETRY_AFTER = 120.0  # Beyond this the user had better be told than kept waiting.

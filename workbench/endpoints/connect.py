@@ -3,16 +3,16 @@
 from contextlib import aclosing
 from dataclasses import replace
 
+from workbench.core.messages import Model, Request
+from workbench.core.values import printable
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.draft import pick
 from workbench.endpoints.faults import Fault
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, local_wire
-from workbench.endpoints.messages import Model, Request
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.resolve import find_endpoint, find_key, find_model
 from workbench.endpoints.wire import Wire, to_wire
-from workbench.pipeline.values import printable
 
 LIST_DEADLINE = 15.0
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from workbench.endpoints.messages import (
+from workbench.core.messages import (
     EndpointError,
     Event,
     Model,
@@ -15,8 +15,8 @@ from workbench.endpoints.messages import (
     ToolCall,
     ignore,
 )
+from workbench.core.values import dump
 from workbench.paths import shipped_samples
-from workbench.pipeline.values import dump
 
 DEMO = "demo"
 

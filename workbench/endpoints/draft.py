@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from uuid import uuid4
 
-from workbench.endpoints.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
-from workbench.pipeline.values import Json
+from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
+from workbench.core.values import Json
 
 MOST_CHARACTERS = 4_000_000  # Answer, reasoning and tool arguments together.
 MOST_CALLS = 256

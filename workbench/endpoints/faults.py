@@ -3,10 +3,10 @@
 import re
 from typing import Literal, Self, TypeAlias
 
+from workbench.core.messages import EndpointError
+from workbench.core.values import Json, dump, shorten
 from workbench.endpoints.draft import pick
-from workbench.endpoints.messages import EndpointError
 from workbench.endpoints.presets import Endpoint
-from workbench.pipeline.values import Json, dump, shorten
 
 Kind: TypeAlias = Literal[
     "unreachable",

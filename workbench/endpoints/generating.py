@@ -7,9 +7,9 @@ from typing import Any
 import torch
 import transformers
 
+from workbench.core.messages import EndpointError, Event, Reply
+from workbench.core.values import shorten
 from workbench.endpoints.hub import Report, download
-from workbench.endpoints.messages import EndpointError, Event, Reply
-from workbench.pipeline.values import shorten
 
 # The rest of a model's generation settings can name decoding code to fetch.
 _PLAIN_SETTINGS = ("eos_token_id", "do_sample", "temperature", "top_k", "top_p", "repetition_penalty")

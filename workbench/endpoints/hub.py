@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from workbench.endpoints.messages import EndpointError, Event
-from workbench.pipeline.values import Json, dump, walk
+from workbench.core.messages import EndpointError, Event
+from workbench.core.values import Json, dump, walk
 
 Report: TypeAlias = Callable[[Event | None], None]
 

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 
 from aiolimiter import AsyncLimiter
 
-from workbench.endpoints.messages import Event, OnEvent
+from workbench.core.messages import Event, OnEvent
+from workbench.core.values import Json, dump
 from workbench.errors import InputError
-from workbench.pipeline.values import Json, dump
 
 MINUTE = 60.0
 

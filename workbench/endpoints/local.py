@@ -9,9 +9,9 @@ from importlib.util import find_spec
 from time import perf_counter
 from typing import Self
 
-from workbench.endpoints.messages import EndpointError, Event, OnEvent, Reply, Request, ignore
+from workbench.core.messages import EndpointError, Event, OnEvent, Reply, Request, ignore
+from workbench.core.values import dump, printable, shorten
 from workbench.endpoints.wire import Wire
-from workbench.pipeline.values import dump, printable, shorten
 
 LOCAL = "local/"
 DEFAULT_MAX_TOKENS = 1024

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from workbench.core.messages import Request
+from workbench.core.values import Json, walk
 from workbench.endpoints.limits import estimate_tokens
-from workbench.endpoints.messages import Request
 from workbench.endpoints.presets import Endpoint
-from workbench.pipeline.values import Json, walk
 
 _OLLAMA_CONTEXT = 4096
 _AZURE_PROPERTIES, _AZURE_LEVELS = 100, 5

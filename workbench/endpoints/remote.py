@@ -6,19 +6,19 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Self
 
+from workbench.core.messages import Event, Message, OnEvent, Reply, Request, ignore
+from workbench.core.values import Json
 from workbench.endpoints import chat, responses
 from workbench.endpoints.adapting import adapt
 from workbench.endpoints.backoff import resending
 from workbench.endpoints.draft import Draft, pick
 from workbench.endpoints.faults import Fault
 from workbench.endpoints.limits import Gate, Limits, estimate_tokens
-from workbench.endpoints.messages import Event, Message, OnEvent, Reply, Request, ignore
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.transport import Transport
 from workbench.endpoints.wire import Wire, to_wire
 from workbench.endpoints.wrapping import unwrap
-from workbench.pipeline.values import Json
 
 
 class _Progress:

@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from workbench.endpoints.messages import EndpointError
+from workbench.core.messages import EndpointError
+from workbench.core.values import dump, shorten
 from workbench.endpoints.presets import PRESETS, Endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints, settings_path
 from workbench.errors import InputError
-from workbench.pipeline.values import dump, shorten
 
 _OPENAI = PRESETS["openai"]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from workbench.core.messages import Message
+from workbench.core.values import Json
 from workbench.endpoints.draft import Draft, pick
 from workbench.endpoints.faults import Fault
-from workbench.endpoints.messages import Message
-from workbench.pipeline.values import Json
 
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
 _INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content_filter"}

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from workbench.core.values import json_path
 from workbench.endpoints.presets import PRESETS, Api, Endpoint, JsonMode, TokenParameter, ToolChoice
 from workbench.errors import InputError
 from workbench.paths import home
-from workbench.pipeline.values import json_path
 
 FORMAT = 1
 
@@ -104,7 +104,7 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
     path = settings_path()
     if not path.exists():
         return ()
-    from workbench.recipes.yaml_text import read_yaml
+    from workbench.core.yaml_text import read_yaml
 
     try:
         data = read_yaml(path.read_text(encoding="utf-8-sig"))

@@ -10,11 +10,11 @@ from email.utils import parsedate_to_datetime
 import httpx2
 import openai
 
+from workbench.core.messages import EndpointError
+from workbench.core.values import Json
 from workbench.endpoints.faults import Fault
-from workbench.endpoints.messages import EndpointError
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.wire import Wire
-from workbench.pipeline.values import Json
 
 MOST_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.core.messages import ANSWER_TOOL, EndpointError, Message, Request
+from workbench.core.values import Json, dump, printable
 from workbench.endpoints import quirks, responses
-from workbench.endpoints.messages import ANSWER_TOOL, EndpointError, Message, Request
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.wrapping import is_object, wrap
-from workbench.pipeline.values import Json, dump, printable
 
 _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")
 

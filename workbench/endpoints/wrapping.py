@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from workbench.pipeline.values import walk
+from workbench.core.values import walk
 
 _OPENING = re.compile(r'\s*\{\s*"value"\s*:\s*')
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Unpack
 
+from workbench.core.values import dump
 from workbench.history.spreadsheet import to_csv
 from workbench.history.store import Filters, History
-from workbench.pipeline.values import dump
 from workbench.running.records import Run
 
 MAX_RUNS = 20_000  # The newest. An export is built in memory, and unpacks every run.

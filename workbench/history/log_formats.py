@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from workbench.core.values import Json, shorten
 from workbench.history.files.records import fold
-from workbench.pipeline.values import Json, shorten
 
 _FINISH_REASONS = {
     fold(spelling): reason

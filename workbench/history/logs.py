@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from workbench.core.values import Json, shorten
 from workbench.errors import InputError
 from workbench.history.files.records import BadRow, Row, fold
 from workbench.history.files.rows import File, read_rows
@@ -18,7 +19,6 @@ from workbench.history.log_formats import (
     provider_answers,
     token_counts,
 )
-from workbench.pipeline.values import Json, shorten
 
 __all__ = ["BadRow", "LoggedReply", "UnclearColumn", "log_rows", "read_log", "replies_in"]
 

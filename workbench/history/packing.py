@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from workbench.pipeline.values import Json, json_path, printable, walk
+from workbench.core.values import Json, json_path, printable, walk
 from workbench.running.records import Attempt, Run
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from workbench.pipeline.values import dump, printable
+from workbench.core.values import dump, printable
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 

@@ -10,11 +10,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
+from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
 from workbench.history.database import Database
 from workbench.history.packing import fold, insert_run, timestamp, to_json, to_text, unpack_run
 from workbench.paths import home
-from workbench.pipeline.values import printable, shorten
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from workbench.core.values import Json, shorten
 from workbench.errors import InputError
 from workbench.history.files.records import BadRow, Row, fold
 from workbench.history.files.rows import File, read_rows
-from workbench.pipeline.values import Json, shorten
 
 MAX_INPUTS = 100_000
 

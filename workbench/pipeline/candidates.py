@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
+from workbench.core.values import Json
 from workbench.pipeline.judge import Fit, Judge
 from workbench.pipeline.non_answers import MENTIONED
 from workbench.pipeline.options import REPAIRS
@@ -16,7 +17,6 @@ from workbench.pipeline.parsing.edits import Reading, cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import Json
 
 Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
 

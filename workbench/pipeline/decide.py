@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from workbench.core.values import Json
 from workbench.pipeline.candidates import Ending, Entry, judge_all, judge_one, switched_off
 from workbench.pipeline.choose import Selection, choose
 from workbench.pipeline.judge import Judge
@@ -14,7 +15,6 @@ from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import Scan, scan
 from workbench.pipeline.parsing.wrapping import unwrap
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import Json
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
 _GIVE_JSON = "Reply with one JSON value that fits the schema."

@@ -10,8 +10,8 @@ from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment, JSONPathS
 from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from workbench.core.values import Json, Location, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.values import Json, Location, shorten
 
 MAX_PATH = 400
 MAX_DESCENTS = 2

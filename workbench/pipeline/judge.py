@@ -8,6 +8,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from workbench.core.values import Json, dump, same
 from workbench.errors import SchemaError
 from workbench.pipeline import non_answers
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
@@ -19,7 +20,6 @@ from workbench.pipeline.schema import Schema, compile_schema, fold
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.problems import model_problems, schema_problems
-from workbench.pipeline.values import Json, dump, same
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -2,11 +2,11 @@
 
 import re
 
+from workbench.core.values import Json, same, walk
 from workbench.pipeline.outline import Outline
 from workbench.pipeline.parsing.lexicon import ELLIPSIS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.schema import TYPES
-from workbench.pipeline.values import Json, same, walk
 
 ECHO = Problem(
     cause="no_answer",

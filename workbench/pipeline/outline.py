@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from workbench.core.values import Json
 from workbench.pipeline.schema import TYPES, Schema, branches, child, fold, members, types
-from workbench.pipeline.values import Json
 
 _PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
 

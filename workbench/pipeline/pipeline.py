@@ -7,6 +7,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.decide import Decision, decide, decide_direct, manner_for
@@ -20,7 +21,6 @@ from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
 from workbench.pipeline.records import STRATEGIES, Step
 from workbench.pipeline.schema import Schema
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import Json, dump
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

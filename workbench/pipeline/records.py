@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from workbench.pipeline.values import Location, Span, json_path
+from workbench.core.values import Location, Span, json_path
 
 STRATEGIES = ("direct", "reasoning", "fence", "extract", "syntax", "json-repair")
 STAGES = (*STRATEGIES, "shape", "rules", "validate")

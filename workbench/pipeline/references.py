@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
 
+from workbench.core.values import Json, Location, walk
 from workbench.errors import SchemaError
-from workbench.pipeline.values import Json, Location, walk
 
 NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 NESTED = (

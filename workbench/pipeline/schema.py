@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import jsonschema_rs
 
+from workbench.core.values import Json, Location, json_path
 from workbench.errors import SchemaError
 from workbench.pipeline.references import refuse_runaway_references, resolve
-from workbench.pipeline.values import Json, Location, json_path
 
 Schema: TypeAlias = dict[str, Any]
 

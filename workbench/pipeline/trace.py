@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from workbench.core.values import Json
 from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step
-from workbench.pipeline.values import Json
 
 if TYPE_CHECKING:
     from workbench.pipeline.explaining.explanation import Explanation

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from workbench.core.values import Json
 from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.values import Json
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import literal
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from workbench.core.values import Json, dump
 from workbench.pipeline.references import resolve
-from workbench.pipeline.values import Json, dump
 
 _LIMITS = {
     "minimum": "at least {}",

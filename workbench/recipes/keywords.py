@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from workbench.core.config_model import PlacedError, did_you_mean
+from workbench.core.values import Location, dump, json_path, shorten
 from workbench.errors import SchemaError
-from workbench.pipeline.declared import PlacedError, did_you_mean
 from workbench.pipeline.references import NAMED, NESTED, resolve, subschemas
 from workbench.pipeline.schema import TYPES, compile_schema
-from workbench.pipeline.values import Location, dump, json_path, shorten
 
 _ASSERTING = (
     *NAMED,

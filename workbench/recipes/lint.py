@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from time import thread_time
 from typing import Literal, TypeAlias
 
+from workbench.core.config_model import did_you_mean, place
+from workbench.core.values import Json, dump
 from workbench.errors import WorkbenchError
-from workbench.pipeline.declared import did_you_mean, place
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.rules.stale import stale_rules
-from workbench.pipeline.values import Json, dump
 from workbench.recipes.keywords import misspelt_keywords
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
 from workbench.recipes.recipe import Recipe

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from workbench.core.config_model import did_you_mean
+from workbench.core.values import Json, dump, printable, walk
 from workbench.errors import InputError
-from workbench.pipeline.declared import did_you_mean
-from workbench.pipeline.values import Json, dump, printable, walk
 from workbench.recipes.describe import describe_schema
 from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template

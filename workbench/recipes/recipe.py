@@ -12,17 +12,17 @@ from uuid import uuid4
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
 from ruamel.yaml.error import YAMLError
 
+from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
+from workbench.core.values import Json, Location, dump, shorten, walk
+from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 from workbench.errors import RecipeError
-from workbench.pipeline.declared import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.pipeline.options import read_options
 from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.validation.checks import Check
-from workbench.pipeline.values import Json, Location, dump, shorten, walk
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.keywords import check_schema
 from workbench.recipes.revising import revise_yaml
 from workbench.recipes.sandbox import read_template
-from workbench.recipes.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ruamel.yaml import YAML, events
 
-from workbench.pipeline.values import Json, dump
-from workbench.recipes.yaml_text import write_yaml
+from workbench.core.values import Json, dump
+from workbench.core.yaml_text import write_yaml
 
 _Edit: TypeAlias = tuple[int, int, str]  # A stretch of the text, and what takes its place.
 

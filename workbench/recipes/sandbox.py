@@ -16,9 +16,9 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from workbench.core.config_model import did_you_mean, json_data
+from workbench.core.values import Json, dump, shorten
 from workbench.errors import InputError, RecipeError
-from workbench.pipeline.declared import did_you_mean, json_data
-from workbench.pipeline.values import Json, dump, shorten
 
 MAX_SECONDS = 1.0
 MAX_WRITTEN = 20_000_000

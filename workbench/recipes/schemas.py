@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from workbench.core.config_model import PlacedError, place
+from workbench.core.values import Json, Location
+from workbench.core.yaml_text import read_yaml_with_lines, unfenced
 from workbench.errors import RecipeError, SchemaError
-from workbench.pipeline.declared import PlacedError, place
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.schema import type_of
-from workbench.pipeline.values import Json, Location
 from workbench.recipes.keywords import KEYWORDS, check_schema, misspelt_keywords
 from workbench.recipes.pydantic_source import schema_from_source
-from workbench.recipes.yaml_text import read_yaml_with_lines, unfenced
 
 _PYTHON_CLASS = re.compile(r"^[ \t]*class +\w+ *\(", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*)?(//|/\*)|\s*\{\s*"')

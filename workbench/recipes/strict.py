@@ -8,8 +8,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.core.values import Json, Location, json_path
 from workbench.pipeline.references import resolve, subschemas
-from workbench.pipeline.values import Json, Location, json_path
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _SHAPING = ("type", "enum", "const", "anyOf", "$ref")

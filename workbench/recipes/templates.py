@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from workbench.core.values import Json
 from workbench.errors import RecipeError, WorkbenchError
-from workbench.pipeline.values import Json
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import Allowance, read_template
 

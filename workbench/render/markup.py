@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
-from workbench.pipeline.values import Span, printable
+from workbench.core.values import Span, printable
 from workbench.render.align import clusters
 from workbench.render.theme import OUTCOME_SYMBOLS
 

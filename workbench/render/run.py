@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from workbench.endpoints.messages import Message, Request
-from workbench.pipeline.values import dump
+from workbench.core.messages import Message, Request
+from workbench.core.values import dump
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,

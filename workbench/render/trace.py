@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.pipeline.records import STAGES, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import Location, Span, dump, json_path, shorten
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     MAX_ROWS,

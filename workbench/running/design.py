@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from workbench.core.values import dump
 from workbench.endpoints.demo import DEMO
 from workbench.errors import InputError
-from workbench.pipeline.values import dump
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe, Section
 from workbench.running.experiment import Experiment

@@ -10,8 +10,8 @@ from itertools import product
 from typing import Any
 from uuid import uuid4
 
+from workbench.core.messages import EndpointError, Event, ignore
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.messages import EndpointError, Event, ignore
 from workbench.errors import InputError, WorkbenchError
 from workbench.recipes.recipe import Recipe
 from workbench.running.lookups import MAX_ROUNDS

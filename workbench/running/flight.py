@@ -2,8 +2,8 @@
 
 from time import perf_counter
 
+from workbench.core.messages import Event, OnEvent, Reply
 from workbench.endpoints.demo import DEMO
-from workbench.endpoints.messages import Event, OnEvent, Reply
 
 
 class Flight:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
+from workbench.core.messages import Event
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.messages import Event
 from workbench.errors import WorkbenchError
 from workbench.running.api import Recorder
 from workbench.running.experiment import Experiment, run_experiment

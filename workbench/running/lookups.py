@@ -11,9 +11,9 @@ from typing import Any, cast
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from workbench.endpoints.messages import ANSWER_TOOL, Message, Reply, ToolCall, ToolSpec
+from workbench.core.messages import ANSWER_TOOL, Message, Reply, ToolCall, ToolSpec
+from workbench.core.values import dump, shorten
 from workbench.errors import InputError
-from workbench.pipeline.values import dump, shorten
 from workbench.recipes.recipe import Tool
 
 MAX_ROUNDS = 8  # Round trips that one run may spend on look-ups. After them the tools are withdrawn.

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
-from workbench.endpoints.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
+from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
+from workbench.core.values import dump
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump
 from workbench.recipes.templates import fill_fallback, summarize
 from workbench.running.flight import Flight
 from workbench.running.lookups import MAX_ROUNDS, look_up, lookup_messages

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import Self
 
+from workbench.core.messages import Model
 from workbench.endpoints.connect import connect
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.messages import Model
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe

@@ -5,10 +5,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.core.values import Json, Location, dump, json_path, same, walk
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.schema import schemas_at
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import Json, Location, dump, json_path, same, walk
 
 _ABSENT = object()
 _DEFINITIONS = ("$defs", "definitions")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.endpoints.messages import Request
+from workbench.core.messages import Request
 from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.prompt import build_prompt

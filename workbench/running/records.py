@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from workbench.endpoints.messages import Reply, Request, ToolCall, ToolSpec
+from workbench.core.messages import Reply, Request, ToolCall, ToolSpec
+from workbench.core.values import Json
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import Json
 from workbench.recipes.recipe import Recipe
 
 Outcome: TypeAlias = Literal["valid", "repaired", "retried", "fallback", "failed", "error", "cancelled"]

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from workbench.endpoints.messages import ANSWER_TOOL, Request
+from workbench.core.messages import ANSWER_TOOL, Request
+from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import dump, json_path, shorten
 from workbench.recipes.strict import to_strict
 from workbench.running.patches import Patch, plan_patch
 from workbench.running.plan import Plan

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from workbench.core.values import Json, Location, json_path
 from workbench.errors import InputError
 from workbench.pipeline.schema import schemas_at
-from workbench.pipeline.values import Json, Location, json_path
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import streamlit as st
 
-from workbench.pipeline.values import dump
+from workbench.core.values import dump
 from workbench.recipes.recipe import Recipe
 
 _Result = TypeVar("_Result")

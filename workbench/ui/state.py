@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
+from workbench.core.values import Json, dump
 from workbench.errors import InputError
-from workbench.pipeline.values import Json, dump
 from workbench.recipes.recipe import Recipe
 from workbench.ui.navigation import go_to
 from workbench.ui.tab_files import read_tab, write_tab

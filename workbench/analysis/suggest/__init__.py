@@ -11,9 +11,9 @@ from workbench.analysis.suggest.evidence import Case, Evidence, Task, gather, re
 from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
+from workbench.core.values import shorten
 from workbench.history.logs import LoggedReply
 from workbench.pipeline.rules.rule import Rule
-from workbench.pipeline.values import shorten
 from workbench.recipes.recipe import Recipe
 
 if TYPE_CHECKING:

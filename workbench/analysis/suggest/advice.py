@@ -8,12 +8,12 @@ from functools import cache
 from workbench.analysis.suggest.backtest import backtest
 from workbench.analysis.suggest.evidence import Case, Task, recurs
 from workbench.analysis.suggest.fix import Fix
+from workbench.core.values import dump, json_path, shorten, walk
 from workbench.history.logs import LoggedReply
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, json_path, shorten, walk
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
 from workbench.running.retry import repeats_itself

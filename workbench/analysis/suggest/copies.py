@@ -8,9 +8,9 @@ from typing import NamedTuple
 from workbench.analysis.suggest.sites import Form, Site
 from workbench.analysis.suggest.slips import Recurs, Slip, Spot, show
 from workbench.analysis.suggest.words import words
+from workbench.core.values import Json, Location, dump, json_path, same
 from workbench.pipeline.records import Problem
 from workbench.pipeline.validation.checks import Check
-from workbench.pipeline.values import Json, Location, dump, json_path, same
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _OPERAND = r"(?:\w+\()?(?:\w+(?:\[[^\]]*\])*\.)*(\w+)\)?"

@@ -9,12 +9,12 @@ from workbench.analysis.suggest.evidence import Case, Task, recurs
 from workbench.analysis.suggest.paths import paths_to
 from workbench.analysis.suggest.sites import Layout
 from workbench.analysis.suggest.slips import Slip, Spot, schema_slips
+from workbench.core.config_model import read_part
+from workbench.core.values import Json, Location, json_path, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.declared import read_part
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.rule import Rule, prepare_rule
 from workbench.pipeline.validation.checks import prepare_check
-from workbench.pipeline.values import Json, Location, json_path, shorten
 
 MAX_RULES = 24
 _MAX_MINED = 300  # Rejected replies, and as many accepted ones. The backtest uses them all.

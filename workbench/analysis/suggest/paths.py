@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from workbench.analysis.suggest.sites import Form, Site, forms_below
 from workbench.analysis.suggest.slips import Slip
-from workbench.pipeline.values import Json, Location, dump, json_path
+from workbench.core.values import Json, Location, dump, json_path
 
 Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path takes; none for every item of a list.
 

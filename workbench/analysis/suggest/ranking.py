@@ -8,8 +8,8 @@ from workbench.analysis.suggest.backtest import Backtest, backtest
 from workbench.analysis.suggest.evidence import Case
 from workbench.analysis.suggest.fix import Fix
 from workbench.analysis.suggest.mining import Mined
+from workbench.core.values import Json, same, shorten
 from workbench.pipeline.rules.rule import Rule, prepare_rule
-from workbench.pipeline.values import Json, same, shorten
 
 _MAX_SMALLER_SETS = 3
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from workbench.analysis.suggest.words import nearest_member
+from workbench.core.values import Json, Location, same
 from workbench.errors import SchemaError
 from workbench.pipeline import outline
 from workbench.pipeline.references import resolve
 from workbench.pipeline.schema import branches, child, compile_schema, type_of
-from workbench.pipeline.values import Json, Location, same
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 

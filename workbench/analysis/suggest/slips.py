@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from workbench.analysis.suggest.sites import Form, Site, Slot
 from workbench.analysis.suggest.words import keys_alike, keys_clash, nearest_member, words
-from workbench.pipeline.values import Json, dump, same, shorten
+from workbench.core.values import Json, dump, same, shorten
 
 _UNANIMOUS = 10  # Replies that must agree, with none against, before their value counts as a constant.
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from workbench.core.values import shorten
 from workbench.errors import InputError
 from workbench.history.files.records import BadRow, Row, fold
-from workbench.pipeline.values import shorten
 
 Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the row that starts there.
 

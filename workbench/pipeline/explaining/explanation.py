@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 
+from workbench.core.values import dump, shorten
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.decide import Decision
 from workbench.pipeline.explaining import steps
@@ -12,7 +13,6 @@ from workbench.pipeline.judge import Fit, Judge
 from workbench.pipeline.parsing import guess, tokens
 from workbench.pipeline.parsing.edits import Reading, as_changes, whole_reply
 from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Step
-from workbench.pipeline.values import dump, shorten
 
 _MAX_CANDIDATES_SHOWN = 100
 

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from workbench.core.values import Json, dump
 from workbench.pipeline.decide import Decision
 from workbench.pipeline.judge import Fit, Judge
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import STAGES, STRATEGIES, Status, Step
-from workbench.pipeline.values import Json, dump
 
 MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
 

@@ -4,9 +4,9 @@ import re
 from decimal import Decimal
 from itertools import islice
 
+from workbench.core.values import Json, json_path, shorten, walk
 from workbench.pipeline.non_answers import DOTS
 from workbench.pipeline.parsing.lexicon import STRING
-from workbench.pipeline.values import Json, json_path, shorten, walk
 
 _MAX_WARNINGS = 20
 _LETTERS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}

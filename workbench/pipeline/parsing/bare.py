@@ -3,10 +3,10 @@
 import json
 import re
 
+from workbench.core.values import shorten
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.edits import Edit, Repair, UnreadableError, broken, cut_off
 from workbench.pipeline.records import Cause, Problem
-from workbench.pipeline.values import shorten
 
 UNQUOTED = Repair("quotes", "The quotes were missing")
 _LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spelling")

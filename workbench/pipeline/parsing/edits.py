@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from workbench.core.values import Json, Span
 from workbench.pipeline.records import Change, Fidelity, Problem
-from workbench.pipeline.values import Json, Span
 
 
 class Repair(NamedTuple):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from workbench.core.values import Span, dump
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.edits import Edit, Reading, Repair
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import Guess
-from workbench.pipeline.values import Span, dump
 
 _GUESSED = Repair("json-repair", "json-repair's punctuation; no key, value or bracket differs", "guessed")
 

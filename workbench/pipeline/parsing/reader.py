@@ -5,6 +5,7 @@ It never builds a value. The value is whatever the strict parser finds in the ed
 
 import re
 
+from workbench.core.values import shorten
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_bare
 from workbench.pipeline.parsing.closers import DOUBLED, FULL_WIDTH, TEMPLATE, TUPLE, Nesting
@@ -22,7 +23,6 @@ from workbench.pipeline.parsing.edits import (
 from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.strings import QUOTE_ADDED, REQUOTED, mend, read_string, read_unopened
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import shorten
 
 _COMMENT = Repair("comments", "JSON has no comments")
 _INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")

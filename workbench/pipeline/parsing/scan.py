@@ -7,6 +7,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.decoding import decoded, read_escaped, read_strictly
@@ -14,7 +15,6 @@ from workbench.pipeline.parsing.edits import Manner, Reading, broken, cut_off
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.strict import MAY_BE_JSON
-from workbench.pipeline.values import Span
 
 _QUICK_START = re.compile(
     r"""(?!analysis)[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""

@@ -5,8 +5,8 @@ import math
 import re
 from typing import Any
 
+from workbench.core.values import Json
 from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, OverLimitError
-from workbench.pipeline.values import Json
 
 
 class RepeatedKeyError(ValueError):

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from workbench.core.values import Location, Span, json_path, same, shorten
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.edits import Edit, Origins, Reading, Repair, apply, in_order
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Problem
-from workbench.pipeline.values import Location, Span, json_path, same, shorten
 
 _REPEATED = Repair("repeated_keys", "The key was already given, with the same value")
 _UNFINISHED = Repair("finished_items", "The list was cut off; only its finished items are kept", "dropped")

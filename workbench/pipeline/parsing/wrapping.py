@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from workbench.core.values import Span
 from workbench.pipeline.parsing.edits import Edit, Repair
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import Scan
-from workbench.pipeline.values import Span
 
 _REASONING = Repair("reasoning", "A reasoning block is never the answer")
 _FENCE = Repair("fence", "A code fence, and the text outside it")

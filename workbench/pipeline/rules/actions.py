@@ -5,10 +5,10 @@ from contextlib import suppress
 from copy import copy, deepcopy
 from typing import TYPE_CHECKING, NamedTuple
 
+from workbench.core.values import Json, Location, dump, same, walk
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import node_at, read_path
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.values import Json, Location, dump, same, walk
 
 if TYPE_CHECKING:
     from workbench.pipeline.rules.rule import Rule

@@ -9,14 +9,14 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_serializer, model_validator
 
+from workbench.core.config_model import Data, Number, Part, Text, read_part
+from workbench.core.values import Json, Location, dump, same, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.declared import Data, Number, Part, Text, read_part
 from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import read_path, sole_name
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.rules.actions import apply_rule
 from workbench.pipeline.rules.stale import stale_rules
-from workbench.pipeline.values import Json, Location, dump, same, shorten
 
 Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]
 Applied: TypeAlias = tuple[Json, tuple[Change, ...]]

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from workbench.core.values import Json, Location, dump, same
 from workbench.pipeline.options import OPT_INS, Options
 from workbench.pipeline.outline import Choice, Form, Outline
 from workbench.pipeline.parsing import lexicon as lex
@@ -16,7 +17,6 @@ from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.schema import fold, type_of
 from workbench.pipeline.shape import scalars
 from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
-from workbench.pipeline.values import Json, Location, dump, same
 
 _WRONG_TYPE = 1000  # Outweighs any number of faults inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)

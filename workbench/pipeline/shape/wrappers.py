@@ -2,9 +2,9 @@
 
 import re
 
+from workbench.core.values import Json
 from workbench.pipeline.outline import Outline
 from workbench.pipeline.schema import fold
-from workbench.pipeline.values import Json
 
 _PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})
 # What stands under these is not the answer, however well it fits.

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 from pydantic import Field, field_validator
 
+from workbench.core.config_model import Part, Text, read_part
+from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.declared import Part, Text, read_part
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import CheckResult, Problem
-from workbench.pipeline.values import Json, Location, dump, json_path, shorten
 
 Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
 

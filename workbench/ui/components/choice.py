@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.pipeline.values import printable
+from workbench.core.values import printable
 from workbench.ui import state
 
 

@@ -12,13 +12,13 @@ from uuid import uuid4
 
 import streamlit as st
 
+from workbench.core.values import shorten
 from workbench.endpoints.connect import list_models
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.resolve import find_endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints
 from workbench.errors import InputError, RecipeError
-from workbench.pipeline.values import shorten
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import count
 from workbench.running.models import with_model

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from workbench.core.values import printable
 from workbench.errors import WorkbenchError
-from workbench.pipeline.values import printable
 from workbench.render.markup import Level, escape, notice
 from workbench.ui.components.views import show_html
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from workbench.pipeline.values import printable, shorten
+from workbench.core.values import printable, shorten
 from workbench.recipes.recipe import Mode, Recipe
 from workbench.render.markup import escape
 from workbench.running.design import differing, sections_of

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from workbench.analysis.whatif import CANNOT_KNOW, KINDS, MAX_FLIPS, Flip, WhatIf, what_if
+from workbench.core.yaml_text import read_yaml, write_yaml
 from workbench.pipeline.options import OPT_INS, SWITCHES
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.yaml_text import read_yaml, write_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
 from workbench.ui import state

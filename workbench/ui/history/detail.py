@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from workbench.analysis.export_html import export_html
+from workbench.core.values import dump
 from workbench.history.store import History
-from workbench.pipeline.values import dump
 from workbench.render.markup import code, fold
 from workbench.render.run import run_view
 from workbench.running.records import Run

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from workbench.core.values import printable
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
-from workbench.pipeline.values import printable
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.schemas import read_schema

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from workbench.analysis.samples import Sample, gallery, pinned, unpin
+from workbench.core.values import dump, printable
 from workbench.errors import InputError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
-from workbench.pipeline.values import dump, printable
 from workbench.render.align import likeness
 from workbench.render.markup import count
 from workbench.ui import state

@@ -10,10 +10,10 @@ import streamlit as st
 from workbench.analysis.export_code import export_tests, file_stem
 from workbench.analysis.export_html import export_html
 from workbench.analysis.samples import Sample, pin, pinned
+from workbench.core.values import dump, shorten
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
-from workbench.pipeline.values import dump, shorten
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import count, fold
 from workbench.render.trace import alone_view, trace_body, verdict

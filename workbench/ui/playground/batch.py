@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from workbench.core.values import Json, dump
 from workbench.endpoints.connect import preview
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.local import LOCAL
@@ -13,7 +14,6 @@ from workbench.endpoints.resolve import find_key, find_model
 from workbench.endpoints.wire import Wire
 from workbench.errors import HistoryError
 from workbench.history.store import History
-from workbench.pipeline.values import Json, dump
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant

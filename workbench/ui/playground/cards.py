@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from workbench.core.values import dump, shorten
 from workbench.endpoints.wire import Wire
-from workbench.pipeline.values import dump, shorten
 from workbench.recipes.prompt import build_prompt
 from workbench.render.diff import diff_html
 from workbench.render.markup import (

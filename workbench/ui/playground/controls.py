@@ -6,7 +6,7 @@ from typing import Any, Literal
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from workbench.pipeline.values import Json, printable, shorten
+from workbench.core.values import Json, printable, shorten
 from workbench.recipes.prompt import pick_route
 from workbench.render.markup import escape, quiet, tag
 from workbench.ui import state

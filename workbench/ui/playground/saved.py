@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from workbench.core.values import dump
 from workbench.errors import RecipeError
 from workbench.paths import home
-from workbench.pipeline.values import dump
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 

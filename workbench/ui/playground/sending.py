@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from workbench.pipeline.values import dump, shorten
+from workbench.core.values import dump, shorten
 from workbench.recipes.prompt import variables
 from workbench.ui import state, stored
 from workbench.ui.components.connection import job_options, with_connection

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import streamlit as st
 
+from workbench.core.values import dump
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.pipeline.records import STRATEGIES
-from workbench.pipeline.values import dump
 from workbench.recipes.schemas import infer_schema
 from workbench.ui import state
 from workbench.ui.components.connection import with_connection

@@ -6,12 +6,12 @@ from functools import lru_cache, reduce
 from json import loads
 from typing import Literal, TypeAlias
 
+from workbench.core.config_model import read_part
+from workbench.core.values import Json, dump
+from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
-from workbench.pipeline.declared import read_part
-from workbench.pipeline.values import Json, dump
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.schemas import read_schema
-from workbench.recipes.yaml_text import read_yaml_with_lines, write_yaml
 
 # line: one line. text: kept as typed. lines: a list with an entry on each line.
 Kind: TypeAlias = Literal["line", "text", "lines", "yaml", "schema"]

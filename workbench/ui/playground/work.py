@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from workbench.core.values import Json, dump
 from workbench.errors import WorkbenchError
-from workbench.pipeline.values import Json, dump
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state

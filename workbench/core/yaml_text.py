@@ -10,8 +10,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import SafeRepresenter
 
+from workbench.core.values import Json, Location, dump, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.values import Json, Location, dump, shorten
 
 MAX_CHARACTERS = 500_000
 MAX_NODES = 30_000

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from workbench.core.values import Json, Location, json_path, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.values import Json, Location, json_path, shorten
 
 _SETTINGS_ONLY = {"base_url", "url", "api_base", "endpoint", "api_key", "key", "token", "headers"}
 _EXPECTED = {
