@@ -9,8 +9,8 @@ from workbench.paths import shipped_samples
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lint import lint
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.strict import to_strict
 from workbench.recipes.templates import fill_fallback, summarize
+from workbench.schema.strict import to_strict
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 RECIPES = {name: Recipe.load(name) for name in bundled_names()}

@@ -4,11 +4,12 @@ import pytest
 
 from workbench import Pipeline
 from workbench.errors import RecipeError, SchemaError
-from workbench.pipeline.references import subschemas
 from workbench.recipes.chat_request import recipe_from_request
+from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.schemas import infer_schema, read_schema
-from workbench.recipes.strict import to_strict
+from workbench.schema.load import read_schema
+from workbench.schema.references import subschemas
+from workbench.schema.strict import to_strict
 
 SOURCE = '''
 from enum import Enum
@@ -95,7 +96,7 @@ def test_a_bad_schema_is_refused_with_its_line(text, words):
 
 
 def test_an_inferred_schema_covers_every_item():
-    assert infer_schema('[{"a": 1, "b": null}, {"a": 2.5}]')["items"] == {
+    assert schema_from_example('[{"a": 1, "b": null}, {"a": 2.5}]')["items"] == {
         "type": "object",
         "properties": {"a": {"type": "number"}, "b": {"type": ["string", "null"]}},
         "required": ["a"],

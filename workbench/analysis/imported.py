@@ -14,7 +14,7 @@ from workbench.errors import InputError
 from workbench.history.files.rows import File
 from workbench.history.logs import BadRow, LoggedReply, read_log
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.schemas import read_schema
+from workbench.schema.load import read_schema
 
 MAX_CHARACTERS = 200_000_000
 _MAX_SCHEMAS = 12

@@ -44,7 +44,7 @@ def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] |
         return None, None
     if schema == STDIN:
         raise InputError("Standard input is for replies. Give --schema a file.")
-    from workbench.recipes.schemas import read_schema
+    from workbench.schema.load import read_schema
 
     try:
         return read_schema(read_text(schema, newline=None)), None

@@ -18,7 +18,7 @@ from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.transport import Transport
 from workbench.endpoints.wire import Wire, to_wire
-from workbench.endpoints.wrapping import unwrap
+from workbench.schema.object_root import unwrap
 
 
 class _Progress:

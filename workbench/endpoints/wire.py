@@ -8,7 +8,7 @@ from workbench.core.messages import ANSWER_TOOL, EndpointError, Message, Request
 from workbench.core.values import Json, dump, printable
 from workbench.endpoints import quirks, responses
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.wrapping import is_object, wrap
+from workbench.schema.object_root import is_object, wrap
 
 _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")
 

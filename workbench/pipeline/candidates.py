@@ -9,7 +9,6 @@ from workbench.core.values import Json
 from workbench.pipeline.judge import Fit, Judge
 from workbench.pipeline.non_answers import MENTIONED
 from workbench.pipeline.options import REPAIRS
-from workbench.pipeline.outline import Choice
 from workbench.pipeline.parsing import context
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import decoded
@@ -17,6 +16,7 @@ from workbench.pipeline.parsing.edits import Reading, cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
+from workbench.schema.index import Choice
 
 Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
 

@@ -9,7 +9,7 @@ from workbench.pipeline.candidates import Entry
 from workbench.pipeline.judge import Judge
 from workbench.pipeline.non_answers import shows_the_format
 from workbench.pipeline.records import Problem
-from workbench.pipeline.schema import fold
+from workbench.schema.compiled import fold
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')

@@ -12,14 +12,14 @@ from workbench.core.values import Json, dump, same
 from workbench.errors import SchemaError
 from workbench.pipeline import non_answers
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
-from workbench.pipeline.outline import Outline
 from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Change, CheckResult, Problem
-from workbench.pipeline.schema import Schema, compile_schema, fold
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.problems import model_problems, schema_problems
+from workbench.schema.compiled import Schema, compile_schema, fold
+from workbench.schema.index import Outline
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -3,10 +3,10 @@
 import re
 
 from workbench.core.values import Json, same, walk
-from workbench.pipeline.outline import Outline
 from workbench.pipeline.parsing.lexicon import ELLIPSIS
 from workbench.pipeline.records import Problem
-from workbench.pipeline.schema import TYPES
+from workbench.schema.compiled import TYPES
+from workbench.schema.index import Outline
 
 ECHO = Problem(
     cause="no_answer",

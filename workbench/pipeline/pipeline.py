@@ -19,8 +19,8 @@ from workbench.pipeline.parsing.edits import whole_reply
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
 from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
 from workbench.pipeline.records import STRATEGIES, Step
-from workbench.pipeline.schema import Schema
 from workbench.pipeline.trace import Trace
+from workbench.schema.compiled import Schema
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

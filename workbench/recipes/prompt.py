@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, printable, walk
 from workbench.errors import InputError
-from workbench.recipes.describe import describe_schema
 from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
+from workbench.schema.describe import describe_schema
 
 # These scripts attach particles to a word (매수를) or use no spaces, so a keyword has no boundary there.
 _UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"

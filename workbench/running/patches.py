@@ -7,8 +7,8 @@ from typing import Any
 
 from workbench.core.values import Json, Location, dump, json_path, same, walk
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.schema import schemas_at
 from workbench.pipeline.trace import Trace
+from workbench.schema.compiled import schemas_at
 
 _ABSENT = object()
 _DEFINITIONS = ("$defs", "definitions")

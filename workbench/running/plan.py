@@ -9,8 +9,8 @@ from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.strict import to_strict
 from workbench.running.lookups import Lookup, prepare_lookups
+from workbench.schema.strict import to_strict
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from workbench.core.messages import ANSWER_TOOL, Request
 from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.records import Problem
-from workbench.recipes.strict import to_strict
 from workbench.running.patches import Patch, plan_patch
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt
+from workbench.schema.strict import to_strict
 
 _MAX_PROBLEMS = 20
 _MAX_ECHO = 40_000  # Characters of a reply that the model gets back.

@@ -6,9 +6,9 @@ from typing import Any
 
 from workbench.core.values import Json, Location, json_path
 from workbench.errors import InputError
-from workbench.pipeline.schema import schemas_at
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
+from workbench.schema.compiled import schemas_at
 
 
 def as_row(recipe: Recipe, given: str | Mapping[str, Any]) -> dict[str, Any]:

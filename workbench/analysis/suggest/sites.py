@@ -11,15 +11,15 @@ from typing import Any
 from workbench.analysis.suggest.words import nearest_member
 from workbench.core.values import Json, Location, same
 from workbench.errors import SchemaError
-from workbench.pipeline import outline
-from workbench.pipeline.references import resolve
-from workbench.pipeline.schema import branches, child, compile_schema, type_of
+from workbench.schema import index
+from workbench.schema.compiled import branches, child, compile_schema, type_of
+from workbench.schema.references import resolve
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
-class Form(outline.Form):
+class Form(index.Form):
     """One alternative of a schema. Those that read the same are one object, wherever they occur."""
 
     outline: "Layout"
@@ -106,7 +106,7 @@ class Site:
             site = site.parent
 
 
-class Layout(outline.Outline):
+class Layout(index.Outline):
     def __init__(self, schema: dict[str, Any]) -> None:
         super().__init__(schema)
         self._slots: dict[int, Slot] = {}  # A slot holds its node, which keeps the id its own.

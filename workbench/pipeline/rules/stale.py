@@ -10,7 +10,7 @@ from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
 from workbench.core.values import Json, dump, same, shorten
 from workbench.errors import SchemaError
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
-from workbench.pipeline.schema import Schema, branches, compile_schema, members, types
+from workbench.schema.compiled import Schema, branches, compile_schema, members, types
 
 if TYPE_CHECKING:
     from workbench.pipeline.rules.rule import Rule

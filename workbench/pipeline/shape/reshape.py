@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from workbench.core.values import Json, Location, dump, same
 from workbench.pipeline.options import OPT_INS, Options
-from workbench.pipeline.outline import Choice, Form, Outline
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.schema import fold, type_of
 from workbench.pipeline.shape import scalars
 from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
+from workbench.schema.compiled import fold, type_of
+from workbench.schema.index import Choice, Form, Outline
 
 _WRONG_TYPE = 1000  # Outweighs any number of faults inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from workbench.core.values import Json
-from workbench.pipeline.outline import Form
 from workbench.pipeline.parsing.bare import GROUPED_NUMBER
 from workbench.pipeline.parsing.lexicon import NUMBER
+from workbench.schema.index import Form
 
 _NUMBER = re.compile(NUMBER)
 _GROUPED = re.compile(GROUPED_NUMBER)

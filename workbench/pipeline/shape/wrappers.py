@@ -3,8 +3,8 @@
 import re
 
 from workbench.core.values import Json
-from workbench.pipeline.outline import Outline
-from workbench.pipeline.schema import fold
+from workbench.schema.compiled import fold
+from workbench.schema.index import Outline
 
 _PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})
 # What stands under these is not the answer, however well it fits.

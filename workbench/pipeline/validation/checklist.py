@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from workbench.core.values import Json, Location, same
-from workbench.pipeline.outline import Choice, Form, Outline
 from workbench.pipeline.records import CheckResult, Problem
-from workbench.pipeline.schema import keyword_validator, type_of
 from workbench.pipeline.validation.problems import BOUNDS, bound, one_of
+from workbench.schema.compiled import keyword_validator, type_of
+from workbench.schema.index import Choice, Form, Outline
 
 MAX_LISTED_NODES = 2_000  # The validator sees the whole value; only the list stops here.
 

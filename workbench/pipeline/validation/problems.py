@@ -9,7 +9,7 @@ from jsonschema_rs import ValidationError, Validator
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.pipeline.records import Cause, Problem
-from workbench.pipeline.schema import type_of
+from workbench.schema.compiled import type_of
 
 MAX_PROBLEMS = 50
 # The validator builds all its errors at once, at 2 KB each, so a longer value is told only its first.

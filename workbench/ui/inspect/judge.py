@@ -9,8 +9,8 @@ from workbench.core.values import printable
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.schemas import read_schema
 from workbench.render.markup import count
+from workbench.schema.load import read_schema
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, plain

@@ -7,7 +7,7 @@ import streamlit as st
 from workbench.core.values import dump
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.pipeline.records import STRATEGIES
-from workbench.recipes.schemas import infer_schema
+from workbench.recipes.example_schema import schema_from_example
 from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.copy import copy_button
@@ -77,7 +77,7 @@ def _infer() -> None:
     text = code_editor("Example value", key="playground.example", language="json", placeholder='{"score": 7}')
     caption("The recipe as it is now stays under “New or open”, as unsaved work.")
     if st.button("Replace the schema", type="primary"):
-        schema = infer_schema(text)
+        schema = schema_from_example(text)
         set_aside()
         state.set_draft("recipe.schema", as_yaml(schema))
         st.rerun()

@@ -11,7 +11,7 @@ from workbench.core.values import Json, dump
 from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.schemas import read_schema
+from workbench.schema.load import read_schema
 
 # line: one line. text: kept as typed. lines: a list with an entry on each line.
 Kind: TypeAlias = Literal["line", "text", "lines", "yaml", "schema"]

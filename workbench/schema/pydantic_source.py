@@ -9,8 +9,8 @@ from workbench.core.config_model import did_you_mean, json_data
 from workbench.core.values import Json, shorten
 from workbench.core.yaml_text import refuse_oversized
 from workbench.errors import RecipeError, SchemaError
-from workbench.pipeline.references import subschemas
-from workbench.pipeline.schema import Schema, type_of
+from workbench.schema.compiled import Schema, type_of
+from workbench.schema.references import subschemas
 
 MAX_SOURCE = 100_000
 _MAX_STEPS = 20_000

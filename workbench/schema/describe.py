@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from workbench.core.values import Json, dump
-from workbench.pipeline.references import resolve
+from workbench.schema.references import resolve
 
 _LIMITS = {
     "minimum": "at least {}",

@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from workbench.core.values import Json, Location, json_path
 from workbench.errors import SchemaError
-from workbench.pipeline.references import refuse_runaway_references, resolve
+from workbench.schema.references import refuse_runaway_references, resolve
 
 Schema: TypeAlias = dict[str, Any]
 

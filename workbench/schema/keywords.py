@@ -7,8 +7,8 @@ from typing import Any
 from workbench.core.config_model import PlacedError, did_you_mean
 from workbench.core.values import Location, dump, json_path, shorten
 from workbench.errors import SchemaError
-from workbench.pipeline.references import NAMED, NESTED, resolve, subschemas
-from workbench.pipeline.schema import TYPES, compile_schema
+from workbench.schema.compiled import TYPES, compile_schema
+from workbench.schema.references import NAMED, NESTED, resolve, subschemas
 
 _ASSERTING = (
     *NAMED,

@@ -1,4 +1,4 @@
-"""Ways to enter a schema: JSON, YAML, Pydantic source, or an example of the answer."""
+"""Ways to enter a schema: JSON, YAML or Pydantic source."""
 
 import json
 import re
@@ -9,10 +9,8 @@ from workbench.core.config_model import PlacedError, place
 from workbench.core.values import Json, Location
 from workbench.core.yaml_text import read_yaml_with_lines, unfenced
 from workbench.errors import RecipeError, SchemaError
-from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.schema import type_of
-from workbench.recipes.keywords import KEYWORDS, check_schema, misspelt_keywords
-from workbench.recipes.pydantic_source import schema_from_source
+from workbench.schema.keywords import KEYWORDS, check_schema, misspelt_keywords
+from workbench.schema.pydantic_source import schema_from_source
 
 _PYTHON_CLASS = re.compile(r"^[ \t]*class +\w+ *\(", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*)?(//|/\*)|\s*\{\s*"')
@@ -61,31 +59,3 @@ def _read_data(text: str) -> tuple[Json, dict[Location, int]]:
         return read_yaml_with_lines(text)
     except RecipeError as error:
         raise SchemaError(f"The schema cannot be read. {error}") from None
-
-
-def infer_schema(example_text: str) -> dict[str, Any]:
-    """A first draft. In a list, a key is required only if every item has it."""
-    trace = Pipeline().repair(example_text, finish_reason="stop")
-    if not trace.ok:
-        raise SchemaError(f"The example cannot be read. {trace.problems[0].message} Paste one JSON value.")
-    return _covering([trace.value])
-
-
-def _covering(values: list[Json]) -> dict[str, Any]:
-    names = sorted(dict.fromkeys(map(type_of, values)), key=lambda name: name == "null")
-    names = [name for name in names if name != "integer" or "number" not in names]
-    if names == ["null"]:
-        names = ["string", "null"]  # A null shows only that the field may be empty; text is the likeliest.
-    schema: dict[str, Any] = {"type": names[0] if len(names) == 1 else names}
-    objects = [value for value in values if isinstance(value, dict)]
-    fields: dict[str, list[Json]] = {}
-    for item in objects:
-        for key, field in item.items():
-            fields.setdefault(key, []).append(field)
-    if fields:
-        schema["properties"] = {key: _covering(seen) for key, seen in fields.items()}
-        schema["required"] = [key for key, seen in fields.items() if len(seen) == len(objects)]
-        schema["additionalProperties"] = False
-    if items := [item for value in values if isinstance(value, list) for item in value]:
-        schema["items"] = _covering(items)
-    return schema

@@ -1,0 +1,1 @@
+"""Read, index and convert JSON Schema. Read `load.py` first."""
