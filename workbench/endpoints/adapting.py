@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from workbench.endpoints.draft import pick
-from workbench.endpoints.faults import Fault
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.wire import Wire
+from workbench.providers.faults import Fault
+from workbench.providers.reply_builder import pick
 
 # A parameter that is unknown, as opposed to a wrong value in it, which only the user can mend.
 _UNKNOWN = re.compile(

@@ -5,8 +5,8 @@ from asyncio import sleep
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
 
 from workbench.core.messages import Event, OnEvent
-from workbench.endpoints.faults import Fault
 from workbench.endpoints.presets import Endpoint
+from workbench.providers.faults import Fault
 
 LONGEST_RETRY_AFTER = 120.0  # Beyond this the user had better be told than kept waiting.
 

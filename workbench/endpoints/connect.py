@@ -6,13 +6,14 @@ from dataclasses import replace
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
 from workbench.endpoints.demo import DEMO
-from workbench.endpoints.draft import pick
-from workbench.endpoints.faults import Fault
+from workbench.endpoints.faults import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, local_wire
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.resolve import find_endpoint, find_key, find_model
 from workbench.endpoints.wire import Wire, to_wire
+from workbench.providers.faults import Fault
+from workbench.providers.reply_builder import pick
 
 LIST_DEADLINE = 15.0
 
@@ -60,6 +61,6 @@ async def list_models(
         if not isinstance(listing, list) and not (isinstance(listing, dict) and "data" in listing):
             raise Fault("foreign", "the answer held no list of models")
     except Fault as fault:
-        raise fault.explain(found, key) from None
+        raise explain(fault, found, key) from None
     names = (pick(model, str, "id") for model in pick(listing, list) or pick(listing, list, "data") or ())
     return tuple(sorted({printable(name) for name in names if name}))

@@ -8,16 +8,17 @@ from typing import Self
 
 from workbench.core.messages import Event, Message, OnEvent, Reply, Request, ignore
 from workbench.core.values import Json
-from workbench.endpoints import chat, responses
 from workbench.endpoints.adapting import adapt
 from workbench.endpoints.backoff import resending
-from workbench.endpoints.draft import Draft, pick
-from workbench.endpoints.faults import Fault
+from workbench.endpoints.faults import explain
 from workbench.endpoints.limits import Gate, Limits, estimate_tokens
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.transport import Transport
 from workbench.endpoints.wire import Wire, to_wire
+from workbench.providers import chat, responses
+from workbench.providers.faults import Fault
+from workbench.providers.reply_builder import Draft, pick
 from workbench.schema.object_root import unwrap
 
 
@@ -66,7 +67,7 @@ class RemoteModel:
             try:
                 wire, draft = await negotiate(request, progress)
             except Fault as fault:
-                raise fault.explain(self._endpoint, self._key, progress.sends) from None
+                raise explain(fault, self._endpoint, self._key, progress.sends) from None
         waited = perf_counter() - began - progress.seconds
         self._signatures |= {call.id: call.extra for call in draft.calls.values() if call.extra}
         text = unwrap(draft.text) if wire.wrapped else draft.text

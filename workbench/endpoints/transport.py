@@ -12,9 +12,9 @@ import openai
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
-from workbench.endpoints.faults import Fault
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.wire import Wire
+from workbench.providers.faults import Fault
 
 MOST_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
 

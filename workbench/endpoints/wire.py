@@ -6,8 +6,9 @@ from typing import Any
 
 from workbench.core.messages import ANSWER_TOOL, EndpointError, Message, Request
 from workbench.core.values import Json, dump, printable
-from workbench.endpoints import quirks, responses
+from workbench.endpoints import quirks
 from workbench.endpoints.presets import Endpoint
+from workbench.providers import responses
 from workbench.schema.object_root import is_object, wrap
 
 _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")

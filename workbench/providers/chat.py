@@ -1,8 +1,8 @@
 """Reading Chat Completions: a whole reply, or one event of a stream."""
 
 from workbench.core.values import Json, dump
-from workbench.endpoints.draft import Draft, pick
-from workbench.endpoints.faults import Fault
+from workbench.providers.faults import Fault
+from workbench.providers.reply_builder import Draft, pick
 
 _FINISH_REASONS = {
     **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "eos"), "stop"),

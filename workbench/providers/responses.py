@@ -5,8 +5,8 @@ from typing import Any
 
 from workbench.core.messages import Message
 from workbench.core.values import Json
-from workbench.endpoints.draft import Draft, pick
-from workbench.endpoints.faults import Fault
+from workbench.providers.faults import Fault
+from workbench.providers.reply_builder import Draft, pick
 
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
 _INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content_filter"}
