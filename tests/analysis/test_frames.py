@@ -11,7 +11,7 @@ from workbench.analysis import failures, figures
 from workbench.analysis.columns import COLUMNS
 from workbench.analysis.frames import frames_of, run_frame
 from workbench.analysis.recorded import TASKS, recorded_replies, recorded_runs
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 from workbench.recipes.prompt import build_prompt
 
 VIEWS = ("flow", "fixes", "field_causes", "mistakes")

@@ -10,7 +10,7 @@ import pytest
 
 from workbench import History, Recipe, WorkbenchError, replay
 from workbench.analysis.recorded import recorded_runs
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 
 SCORE = {"type": "object", "properties": {"score": {"type": "integer"}}, "required": ["score"]}
 RENAME = {"action": "rename", "path": "$.points", "to": "score", "because": "An older prompt said points."}

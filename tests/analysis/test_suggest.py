@@ -26,7 +26,7 @@ from workbench import History, Recipe, run, suggest
 from workbench.analysis.suggest import evidence
 from workbench.analysis.suggest.words import keys_clash, nearest_member
 from workbench.core.values import same
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 from workbench.recipes.prompt import build_prompt
 
 

@@ -13,8 +13,8 @@ from workbench.analysis.judge import Judge
 from workbench.analysis.sources import Source, is_file, is_history, replies_of, reply_id
 from workbench.core.values import json_path, printable
 from workbench.errors import InputError
-from workbench.history.logs import BadRow, LoggedReply
-from workbench.history.packing import to_json
+from workbench.files.logs import BadRow, LoggedReply
+from workbench.history.codec import to_json
 from workbench.history.store import Filters, History
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe

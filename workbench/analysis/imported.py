@@ -11,8 +11,8 @@ from typing import Any
 from workbench.analysis.frames import MAX_REPLIES
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError
-from workbench.history.files.rows import File
-from workbench.history.logs import BadRow, LoggedReply, read_log
+from workbench.files.logs import BadRow, LoggedReply, read_log
+from workbench.files.rows import File
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import SchemaError
-from workbench.history.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow, LoggedReply
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 

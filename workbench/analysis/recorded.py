@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.core.messages import Reply, Request
 from workbench.errors import InputError
-from workbench.history.logs import LoggedReply, read_log
+from workbench.files.logs import LoggedReply, read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Attempt, Exchange, Run, RunKey

@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from workbench.analysis.judge import Judge
 from workbench.analysis.sources import Source, is_file, replies_of
-from workbench.history.files.records import Row
-from workbench.history.files.rows import opened
-from workbench.history.logs import BadRow, LoggedReply, log_rows, replies_in
+from workbench.files.logs import BadRow, LoggedReply, log_rows, replies_in
+from workbench.files.records import Row
+from workbench.files.rows import opened
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workbench.errors import InputError
-from workbench.history.files.rows import File
-from workbench.history.logs import BadRow, LoggedReply, read_log
+from workbench.files.logs import BadRow, LoggedReply, read_log
+from workbench.files.rows import File
 
 if TYPE_CHECKING:
     from workbench.history.store import History

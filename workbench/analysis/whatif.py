@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from workbench.analysis.judge import Judge
 from workbench.analysis.sources import Source, replies_of
 from workbench.core.values import dump, same
-from workbench.history.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow, LoggedReply
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 

@@ -43,7 +43,7 @@ def run(
 
     from workbench.cli.batch import run_batch
     from workbench.endpoints.limits import Limits
-    from workbench.history.tables import read_inputs
+    from workbench.files.datasets import read_inputs
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
     from workbench.running.experiment import Experiment, Variant

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
+from workbench.history.codec import fold, insert_run, timestamp, to_json, to_text, unpack_run
 from workbench.history.database import Database
-from workbench.history.packing import fold, insert_run, timestamp, to_json, to_text, unpack_run
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment

@@ -12,7 +12,7 @@ from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
 from workbench.core.values import shorten
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 from workbench.pipeline.rules.rule import Rule
 from workbench.recipes.recipe import Recipe
 

@@ -9,7 +9,7 @@ from workbench.analysis.suggest.backtest import backtest
 from workbench.analysis.suggest.evidence import Case, Task, recurs
 from workbench.analysis.suggest.fix import Fix
 from workbench.core.values import dump, json_path, shorten, walk
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.rule import Rule

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.analysis.suggest.evidence import Case, Task
 from workbench.analysis.whatif import Flip, flip_of
-from workbench.history.logs import LoggedReply
+from workbench.files.logs import LoggedReply
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.recipe import Recipe
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from workbench.analysis.sources import Source, is_history, replies_of
 from workbench.errors import SchemaError
-from workbench.history.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow, LoggedReply
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.trace import Trace

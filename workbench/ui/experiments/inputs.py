@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from workbench.core.values import dump
-from workbench.history.tables import read_inputs
+from workbench.files.datasets import read_inputs
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import escape, table

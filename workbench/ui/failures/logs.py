@@ -12,7 +12,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.analysis.frames import frames_of
 from workbench.analysis.imported import ImportedLog, best_fit, import_log, pasted_recipe, recipe_for
-from workbench.history.logs import UnclearColumn
+from workbench.files.logs import UnclearColumn
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state

@@ -7,7 +7,7 @@ import streamlit as st
 from workbench.analysis.frames import frames_of
 from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded_runs
 from workbench.analysis.sources import replies_of
-from workbench.history.logs import BadRow, LoggedReply, read_log
+from workbench.files.logs import BadRow, LoggedReply, read_log
 from workbench.history.recent import Recent
 from workbench.history.store import Filters
 from workbench.paths import shipped_samples

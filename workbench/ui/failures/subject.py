@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workbench.analysis.frames import Frames
 from workbench.endpoints.demo import DEMO
-from workbench.history.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow, LoggedReply
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state

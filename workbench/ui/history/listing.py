@@ -6,7 +6,7 @@ from math import ceil
 
 import streamlit as st
 
-from workbench.history.export import MAX_RUNS, runs_csv, runs_jsonl
+from workbench.analysis.export_runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
 from workbench.render.markup import badge, count, duration
 from workbench.render.theme import OUTCOME_COLOURS

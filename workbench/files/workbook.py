@@ -11,8 +11,8 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from workbench.errors import InputError
-from workbench.history.files.grid import HEAD_ROWS, Cells, find_header, named_rows
-from workbench.history.files.records import BadRow, Row
+from workbench.files.grid import HEAD_ROWS, Cells, find_header, named_rows
+from workbench.files.records import BadRow, Row
 
 MAX_UNPACKED_BYTES = 200_000_000
 

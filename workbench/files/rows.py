@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, cast
 
 from workbench.errors import InputError
-from workbench.history.files.delimited import delimited_rows
-from workbench.history.files.json_rows import json_document, json_lines
-from workbench.history.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row
+from workbench.files.delimited import delimited_rows
+from workbench.files.json_rows import json_document, json_lines
+from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -51,7 +51,7 @@ def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator
         elif isinstance(stream, io.BufferedReader) and (magic := stream.peek(4)[:4]) in (_ZIP, _PARQUET):
             stream = io.BytesIO(stream.read())  # From a pipe. Both are read from their end.
         if magic == _ZIP or suffix == ".xlsx":
-            from workbench.history.files.workbook import workbook_rows
+            from workbench.files.workbook import workbook_rows
 
             yield from workbook_rows(stream, wanted)
         elif magic == _PARQUET or suffix == ".parquet":

@@ -6,7 +6,7 @@ from typing import Any
 
 import ijson
 
-from workbench.history.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
+from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
 
 _CHUNK = 65_536
 _MAX_DEPTH = 250

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from workbench.errors import InputError
-from workbench.history.files.grid import HEAD_ROWS, Cells, Header, find_header, named_rows
-from workbench.history.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
+from workbench.files.grid import HEAD_ROWS, Cells, Header, find_header, named_rows
+from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
 
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # Stands in for the separator of a file that has none.

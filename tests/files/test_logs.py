@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from workbench.errors import InputError
-from workbench.history.logs import BadRow, LoggedReply, UnclearColumn, read_log
+from workbench.files.logs import BadRow, LoggedReply, UnclearColumn, read_log
 
 REPLY = ' {"a": "한글 😀",\r\n "b": 007}\n'
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from workbench.core.values import shorten
 from workbench.errors import InputError
-from workbench.history.files.records import BadRow, Row, fold
+from workbench.files.records import BadRow, Row, fold
 
 Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the row that starts there.
 

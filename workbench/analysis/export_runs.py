@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Unpack
 
 from workbench.core.values import dump
-from workbench.history.spreadsheet import to_csv
+from workbench.files.spreadsheet import to_csv
 from workbench.history.store import Filters, History
 from workbench.running.records import Run
 

@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 from workbench.errors import InputError
-from workbench.history.spreadsheet import to_csv
-from workbench.history.tables import read_inputs
+from workbench.files.datasets import read_inputs
+from workbench.files.spreadsheet import to_csv
 
 ROWS = [{"input": "Hi, 민수", "code": "007"}, {"input": "NA", "code": "1,50"}]
 

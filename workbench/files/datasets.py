@@ -5,8 +5,8 @@ from typing import Any
 
 from workbench.core.values import Json, shorten
 from workbench.errors import InputError
-from workbench.history.files.records import BadRow, Row, fold
-from workbench.history.files.rows import File, read_rows
+from workbench.files.records import BadRow, Row, fold
+from workbench.files.rows import File, read_rows
 
 MAX_INPUTS = 100_000
 

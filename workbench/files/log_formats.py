@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from workbench.core.values import Json, shorten
-from workbench.history.files.records import fold
+from workbench.files.records import fold
 
 _FINISH_REASONS = {
     fold(spelling): reason

@@ -9,9 +9,7 @@ from typing import Any
 
 from workbench.core.values import Json, shorten
 from workbench.errors import InputError
-from workbench.history.files.records import BadRow, Row, fold
-from workbench.history.files.rows import File, read_rows
-from workbench.history.log_formats import (
+from workbench.files.log_formats import (
     Answer,
     ProviderError,
     as_text,
@@ -19,6 +17,8 @@ from workbench.history.log_formats import (
     provider_answers,
     token_counts,
 )
+from workbench.files.records import BadRow, Row, fold
+from workbench.files.rows import File, read_rows
 
 __all__ = ["BadRow", "LoggedReply", "UnclearColumn", "log_rows", "read_log", "replies_in"]
 

@@ -1,0 +1,1 @@
+"""Read and write users' files: logs, datasets and spreadsheets. Read `rows.py` first."""

@@ -1,1 +1,0 @@
-"""Rows from a file as people save it. Logs and input tables are both read through here."""
