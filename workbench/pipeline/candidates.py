@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.core.values import Json
-from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import MENTIONED
 from workbench.pipeline.options import REPAIRS
-from workbench.pipeline.parsing import context
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import Reading, cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
@@ -54,7 +54,7 @@ def switched_off(name: str, reading: Reading) -> Problem:
 
 
 def judge_all(
-    text: str, readings: Sequence[Reading], judge: Judge, end: Ending, budget: Budget
+    text: str, readings: Sequence[Reading], judge: Fitter, end: Ending, budget: Budget
 ) -> list[Entry]:
     fits: dict[tuple[str, bool], Fit] = {}
     given: set[tuple[str, bool]] = set()
@@ -64,7 +64,7 @@ def judge_all(
         if reading.problem:
             return judge_one(text, reading, judge, end, budget)
         key = reading.json, bool(reading.edits)
-        if key in given and context.is_mid_sentence(text, reading):
+        if key in given and prose.is_mid_sentence(text, reading):
             return Entry(reading, fits[key])  # Talk of an answer that was already given.
         if key not in fits:
             if len(fits) == MAX_CANDIDATES:
@@ -76,7 +76,7 @@ def judge_all(
         return entry
 
     entries: list[Entry] = []
-    for run in context.runs(text, readings):
+    for run in prose.runs(text, readings):
         whole = (
             _as_lines(text, run, judge, end, budget) if len(run) > 1 and judge.outline.takes_list else None
         )
@@ -84,13 +84,13 @@ def judge_all(
     return entries
 
 
-def _as_lines(text: str, run: list[Reading], judge: Judge, end: Ending, budget: Budget) -> Entry | None:
+def _as_lines(text: str, run: list[Reading], judge: Fitter, end: Ending, budget: Budget) -> Entry | None:
     """The run as JSON Lines, unless its values are better read one by one."""
     if len({text[line.start] in "{｛" for line in run}) > 1:
         return None
     if any(not line.problem and judge.validator.is_valid(line.value) for line in run):
         return None
-    lines = context.as_list(text, run)
+    lines = prose.as_list(text, run)
     if not lines.problem and not lines.unclosed and (end == "cut" or _MORE_LINES.match(text, lines.end)):
         lines = lines._replace(json=lines.json[:-1], problem=cut_off("in a run of JSON Lines", lines.end))
     entry = judge_one(text, lines, judge, end, budget)
@@ -104,7 +104,7 @@ def _as_lines(text: str, run: list[Reading], judge: Judge, end: Ending, budget: 
 
 
 def judge_one(
-    text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget, *, fit: Fit | None = None
+    text: str, reading: Reading, judge: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
 ) -> Entry:
     if judge.options.off and (name := _needs_switched_off(reading, judge.options.off)):
         return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
@@ -116,7 +116,7 @@ def judge_one(
     return Entry(reading, fit)
 
 
-def _finished_part(text: str, cut: Reading, judge: Judge, budget: Budget) -> Entry | None:
+def _finished_part(text: str, cut: Reading, judge: Fitter, budget: Budget) -> Entry | None:
     if not (items := finished_items(text, cut)):
         return None
     entry = judge_one(text, decoded(text, items, budget), judge, "stopped", budget)
@@ -132,10 +132,10 @@ def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
     return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
 
 
-def _no_answer_yet(text: str, reading: Reading, fit: Fit, judge: Judge, end: Ending) -> Problem | None:
+def _no_answer_yet(text: str, reading: Reading, fit: Fit, judge: Fitter, end: Ending) -> Problem | None:
     """Why a value that could be read is still not the whole answer, going by where it stands."""
     if reading.end < len(text) and not fit.problems:
-        if context.is_mid_sentence(text, reading):
+        if prose.is_mid_sentence(text, reading):
             if end == "cut":  # It may be a draft, in reasoning whose opening tag was part of the prompt.
                 return cut_off("while it was still discussing this value", len(text))
             if isinstance(fit.value, dict) and not judge.outline.root.resembles(fit.value):
@@ -145,7 +145,7 @@ def _no_answer_yet(text: str, reading: Reading, fit: Fit, judge: Judge, end: End
     return None if end == "stopped" else _maybe_unfinished(reading, fit, judge, end)
 
 
-def _maybe_unfinished(reading: Reading, fit: Fit, judge: Judge, end: Ending) -> Problem | None:
+def _maybe_unfinished(reading: Reading, fit: Fit, judge: Fitter, end: Ending) -> Problem | None:
     """Why more may have been on its way, given that the model is not known to have stopped by itself."""
     listed = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
     if end == "cut":

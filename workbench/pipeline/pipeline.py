@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
-from workbench.pipeline.decide import Decision, decide, decide_direct, manner_for
 from workbench.pipeline.explaining.explanation import Explanation
-from workbench.pipeline.judge import Judge
+from workbench.pipeline.find_value import Decision, decide, decide_direct, manner_for
+from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.options import OPT_INS, read_options
-from workbench.pipeline.parsing import guess
+from workbench.pipeline.parsing import json_repair_audit
 from workbench.pipeline.parsing.edits import whole_reply
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
 from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
@@ -49,7 +49,7 @@ class Pipeline:
         self._rebuild = partial(
             Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
         )
-        self._judge = Judge(schema, rules, checks, options)
+        self._judge = Fitter(schema, rules, checks, options)
         self._manner = manner_for(self._judge)
         self._direct = "direct" not in options.off
 
@@ -147,7 +147,7 @@ class Pipeline:
         if trace.parsed_by == name:
             note = trace.problems[0].message if trace.problems else "Gives a value that passes."
             return replace(step, status="done" if trace.ok else "partial", note=note)
-        if name == "json-repair" and (would_give := guess.would_have_given(text, 0, len(text))):
+        if name == "json-repair" and (would_give := json_repair_audit.would_have_given(text, 0, len(text))):
             note = "Gives a guess that does not pass the audit."
             return replace(step, status="failed", note=note, after=would_give.text)
         if step.status == "partial":

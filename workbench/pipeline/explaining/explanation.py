@@ -6,11 +6,11 @@ from functools import cached_property
 
 from workbench.core.values import dump, shorten
 from workbench.pipeline.candidates import Entry
-from workbench.pipeline.decide import Decision
 from workbench.pipeline.explaining import steps
 from workbench.pipeline.explaining.warnings import warnings
-from workbench.pipeline.judge import Fit, Judge
-from workbench.pipeline.parsing import guess, tokens
+from workbench.pipeline.find_value import Decision
+from workbench.pipeline.fitting import Fit, Fitter
+from workbench.pipeline.parsing import json_repair_audit, tokens
 from workbench.pipeline.parsing.edits import Reading, as_changes, whole_reply
 from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Step
 
@@ -19,7 +19,7 @@ _MAX_CANDIDATES_SHOWN = 100
 
 class Explanation:
     def __init__(
-        self, text: str, judge: Judge, seconds: Mapping[str, float], decision: Decision | None = None
+        self, text: str, judge: Fitter, seconds: Mapping[str, float], decision: Decision | None = None
     ) -> None:
         """With no decision, the reply was valid as sent."""
         self._text, self._judge, self._seconds, self._made = text, judge, seconds, decision
@@ -86,7 +86,7 @@ class Explanation:
     def guess(self) -> Guess | None:
         if not (reading := self._unreadable) or "json-repair" in self._judge.options.off:
             return None
-        return guess.would_have_given(self._text, reading.start, reading.end)
+        return json_repair_audit.would_have_given(self._text, reading.start, reading.end)
 
     @cached_property
     def preview(self) -> str | None:

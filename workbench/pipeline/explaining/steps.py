@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from workbench.core.values import Json, dump
-from workbench.pipeline.decide import Decision
-from workbench.pipeline.judge import Fit, Judge
+from workbench.pipeline.find_value import Decision
+from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import STAGES, STRATEGIES, Status, Step
@@ -95,7 +95,9 @@ def _why_not_json(text: str) -> str:
     return "Not usable as it stands."
 
 
-def value_steps(read: Json, fit: Fit, judge: Judge, seconds: Mapping[str, float], indent: bool) -> list[Step]:
+def value_steps(
+    read: Json, fit: Fit, judge: Fitter, seconds: Mapping[str, float], indent: bool
+) -> list[Step]:
     texts: dict[int, str] = {}
 
     def shown(value: Json) -> str:
@@ -134,7 +136,7 @@ def value_steps(read: Json, fit: Fit, judge: Judge, seconds: Mapping[str, float]
     ]
 
 
-def _shape_verdict(fit: Fit, judge: Judge) -> tuple[Status, str]:
+def _shape_verdict(fit: Fit, judge: Fitter) -> tuple[Status, str]:
     if "shape" in judge.options.off:
         return "off", "Switched off."
     if fit.reshapings:
@@ -142,7 +144,7 @@ def _shape_verdict(fit: Fit, judge: Judge) -> tuple[Status, str]:
     return "skipped", "Nothing to reshape." if judge.schema else "No schema to go by."
 
 
-def _validation_note(fit: Fit, judge: Judge) -> str:
+def _validation_note(fit: Fit, judge: Fitter) -> str:
     if fit.problems:
         return fit.problems[0].message if len(fit.problems) == 1 else f"{len(fit.problems)} problems."
     return "Every check passed." if judge.schema or judge.checks else "No schema, so any value passes."

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from workbench.core.values import Json
 from workbench.pipeline.candidates import Ending, Entry, judge_all, judge_one, switched_off
-from workbench.pipeline.choose import Selection, choose
-from workbench.pipeline.judge import Judge
-from workbench.pipeline.parsing import context, guess
+from workbench.pipeline.fitting import Fitter
+from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, broken, cut_off, whole_reply
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import Scan, scan
-from workbench.pipeline.parsing.wrapping import unwrap
+from workbench.pipeline.parsing.unwrap import unwrap
+from workbench.pipeline.pick_candidate import Selection, choose
 from workbench.pipeline.records import Problem
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
@@ -30,7 +30,7 @@ class Decision(NamedTuple):
     prose: Sequence[Reading] = ()
 
 
-def manner_for(judge: Judge) -> Manner:
+def manner_for(judge: Fitter) -> Manner:
     root, thousands = judge.outline.root, "thousands_separators" in judge.options.allow
     if root.forms and all(form.members for form in root.forms if form.types != {"null"}):
         return Manner("words too", thousands)
@@ -39,25 +39,25 @@ def manner_for(judge: Judge) -> Manner:
     return Manner("no", thousands)
 
 
-def decide_direct(text: str, value: Json, judge: Judge, end: Ending, budget: Budget) -> Decision:
+def decide_direct(text: str, value: Json, judge: Fitter, end: Ending, budget: Budget) -> Decision:
     """For a reply that is valid JSON as it stands. Nothing inside it is a candidate."""
     reading = whole_reply(text, value)
     entry = judge_one(text, reading, judge, end, budget, fit=judge.fit(reading, budget, as_sent=True))
     return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
 
 
-def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget) -> Decision:
+def decide(text: str, judge: Fitter, manner: Manner, end: Ending, budget: Budget) -> Decision:
     off = judge.options.off
     if end == "cut":
         manner = manner._replace(cut=True)
     found = scan(text, budget, manner)
     if not found.readings and manner.scalars == "no":
         found = _scan_for_scalars(text, judge, manner, budget) or found
-    readings, prose = context.sort_out(text, found)
+    readings, in_prose = prose.sort_out(text, found)
     budget.lap("extract")
     if not readings:
         reasoning = unwrap(text, found, 0, len(text), off | {"fence"}, budget)
-        return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=prose)
+        return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
     if len(readings) == 1:
         entries = [judge_one(text, readings[0], judge, end, budget)]
         selection = Selection(entries[0], entries[0].problems, {})
@@ -73,18 +73,24 @@ def decide(text: str, judge: Judge, manner: Manner, end: Ending, budget: Budget)
         edits = _mark_dropped(edits, selection.passed_over, "first_answer" in judge.options.allow)
     if "extract" in off and "extract" in edits:
         del edits["extract"]
-        return Decision((switched_off("extract", reading),), Entry(reading), edits, None, entries, {}, prose)
+        return Decision(
+            (switched_off("extract", reading),), Entry(reading), edits, None, entries, {}, in_prose
+        )
     if reading.problem:
-        return Decision(problems, best, edits, None, entries, selection.reasons, prose)
+        return Decision(problems, best, edits, None, entries, selection.reasons, in_prose)
     if reading.edits:
         edits["json-repair" if reading.edits[0][3].kind == "json-repair" else "syntax"] = [*reading.edits]
     # With `direct` off, valid JSON falls to the reader, which finds nothing to change.
     if not edits and "syntax" in off:
-        return Decision((switched_off("direct", reading),), Entry(reading), edits, None, entries, {}, prose)
-    return Decision(problems, best, edits, next(reversed(edits), "syntax"), entries, selection.reasons, prose)
+        return Decision(
+            (switched_off("direct", reading),), Entry(reading), edits, None, entries, {}, in_prose
+        )
+    return Decision(
+        problems, best, edits, next(reversed(edits), "syntax"), entries, selection.reasons, in_prose
+    )
 
 
-def _scan_for_scalars(text: str, judge: Judge, manner: Manner, budget: Budget) -> Scan | None:
+def _scan_for_scalars(text: str, judge: Fitter, manner: Manner, budget: Budget) -> Scan | None:
     """Scalars where none was asked for: JSON Lines for a list or one alone in a fence, such as null."""
     root = judge.outline.root
     fenced = (root.anything or root.asks_for("null")) and "```" in text
@@ -100,7 +106,7 @@ def _scan_for_scalars(text: str, judge: Judge, manner: Manner, budget: Budget) -
     )
 
 
-def _last_resort(text: str, reading: Reading, judge: Judge, end: Ending, budget: Budget) -> Entry | None:
+def _last_resort(text: str, reading: Reading, judge: Fitter, end: Ending, budget: Budget) -> Entry | None:
     off = judge.options.off
     if "json-repair" in off or not reading.problem or reading.problem.cause != "syntax" or end == "cut":
         return None
@@ -109,11 +115,11 @@ def _last_resort(text: str, reading: Reading, judge: Judge, end: Ending, budget:
         not reading.edits and reading.value is not None
     ):
         return None
-    audited = guess.audited(text, reading.start, reading.end)
+    audited = json_repair_audit.audited(text, reading.start, reading.end)
     budget.lap("json-repair")
     if not audited or not audited.edits:
         return None
-    (whole,), _ = context.sort_out(text, Scan([decoded(text, audited, budget)], [], False))
+    (whole,), _ = prose.sort_out(text, Scan([decoded(text, audited, budget)], [], False))
     return None if whole.problem else judge_one(text, whole, judge, end, budget)
 
 

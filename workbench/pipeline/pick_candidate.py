@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workbench.core.values import Json, same
 from workbench.pipeline.candidates import Entry
-from workbench.pipeline.judge import Judge
+from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
 from workbench.pipeline.records import Problem
 from workbench.schema.compiled import fold
@@ -24,7 +24,7 @@ class Selection(NamedTuple):
     passed_over: Sequence[Entry] = ()  # Other answers, given up for `first_answer` or `last_answer`.
 
 
-def choose(text: str, entries: Sequence[Entry], judge: Judge) -> Selection:
+def choose(text: str, entries: Sequence[Entry], judge: Fitter) -> Selection:
     fitting = [entry for entry in entries if not entry.problems]
     if not fitting:
         best = max(entries, key=lambda entry: _promise(text, entry, judge))
@@ -99,7 +99,7 @@ def _is_part(part: Json, whole: Json) -> bool:
     return isinstance(whole, list) and part in whole
 
 
-def _is_rival(text: str, entry: Entry, winner: Entry, judge: Judge) -> bool:
+def _is_rival(text: str, entry: Entry, winner: Entry, judge: Fitter) -> bool:
     """Whether a candidate that lost might, for all anyone can tell, be the answer or a part of it."""
     cause, reading = entry.problems[0].cause, entry.reading
     if cause == "cut_off" and reading.start > winner.reading.start:
@@ -116,13 +116,13 @@ def _is_rival(text: str, entry: Entry, winner: Entry, judge: Judge) -> bool:
     return text[reading.start] == text[winner.reading.start] or text[winner.reading.start] not in "{["
 
 
-def _known_keys(text: str, entry: Entry, judge: Judge) -> int:
+def _known_keys(text: str, entry: Entry, judge: Fitter) -> int:
     start, end = entry.reading.start, entry.reading.end
     keys = _KEYS.findall(text, start, min(end, start + 20_000))
     return len({fold(key) for key in keys if key} & judge.outline.keys)
 
 
-def _promise(text: str, entry: Entry, judge: Judge) -> tuple[bool, bool, int, int]:
+def _promise(text: str, entry: Entry, judge: Fitter) -> tuple[bool, bool, int, int]:
     """How likely it is that this was meant as the answer."""
     cause, size = entry.problems[0].cause, entry.reading.end - entry.reading.start
     return (

@@ -58,7 +58,7 @@ class Fit(NamedTuple):
         return any(change.fidelity == "supplied" for result in self.rules for change in result.changes)
 
 
-class Judge:
+class Fitter:
     def __init__(
         self,
         schema: "Schema | type[BaseModel] | None",
