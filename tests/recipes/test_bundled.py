@@ -7,9 +7,9 @@ import pytest
 from workbench import Recipe, run
 from workbench.paths import shipped_samples
 from workbench.recipes.bundled import bundled_names
+from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.recipes.lint import lint
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.templates import fill_fallback, summarize
 from workbench.schema.strict import to_strict
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)

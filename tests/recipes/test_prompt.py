@@ -5,8 +5,8 @@ import pytest
 from workbench import Recipe
 from workbench.errors import InputError, RecipeError
 from workbench.recipes import sandbox
+from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.prompt import build_prompt, variables
-from workbench.recipes.templates import fill_fallback
 
 
 def sent(template, **row):

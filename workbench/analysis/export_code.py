@@ -12,9 +12,9 @@ from typing import Any
 from workbench.analysis.samples import Sample
 from workbench.core.values import printable, shorten
 from workbench.errors import InputError, WorkbenchError
+from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.templates import fill_fallback
 from workbench.running.rows import as_row
 
 _PROGRAM = '''\

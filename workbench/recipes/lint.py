@@ -12,9 +12,9 @@ from workbench.core.values import Json, dump
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.rules.stale import stale_rules
+from workbench.recipes.fallback import fill_fallback, render_summary
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.templates import fill_fallback, render_summary
 from workbench.schema.keywords import misspelt_keywords
 from workbench.schema.strict import to_strict
 

@@ -20,8 +20,8 @@ from workbench.pipeline.options import read_options
 from workbench.pipeline.rules.rule import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
-from workbench.recipes.revising import revise_yaml
 from workbench.recipes.sandbox import read_template
+from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.keywords import check_schema
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from workbench.core.values import dump
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
-from workbench.recipes.templates import fill_fallback, summarize
+from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.running.flight import Flight
 from workbench.running.lookups import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.patches import Patch
