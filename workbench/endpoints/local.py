@@ -84,7 +84,7 @@ class LocalModel:
 
         def work() -> Reply:
             report(Event(kind="loading", text=f"Starting {self.name}."))
-            from workbench.endpoints.generating import generate  # It imports torch, which takes seconds.
+            from workbench.endpoints.local_generate import generate  # It imports torch, which takes seconds.
 
             return generate(self.name, wire.body, report)
 

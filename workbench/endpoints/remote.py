@@ -8,8 +8,8 @@ from typing import Self
 
 from workbench.core.messages import Event, Message, OnEvent, Reply, Request, ignore
 from workbench.core.values import Json
-from workbench.endpoints.adapting import adapt
 from workbench.endpoints.backoff import resending
+from workbench.endpoints.downgrade import adapt
 from workbench.endpoints.faults import explain
 from workbench.endpoints.limits import Gate, Limits, estimate_tokens
 from workbench.endpoints.presets import Endpoint
