@@ -14,7 +14,7 @@ from workbench.core.messages import EndpointError, Event, ignore
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
 from workbench.recipes.recipe import Recipe
-from workbench.running.lookups import MAX_ROUNDS
+from workbench.running.function_calls import MAX_ROUNDS
 from workbench.running.loop import Loop
 from workbench.running.models import Models
 from workbench.running.plan import Plan, make_plan

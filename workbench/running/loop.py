@@ -15,11 +15,11 @@ from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
-from workbench.running.flight import Flight
-from workbench.running.lookups import MAX_ROUNDS, look_up, lookup_messages
-from workbench.running.patches import Patch
+from workbench.running.field_retry import Patch
+from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt, Exchange, Outcome, Run, count
+from workbench.running.request_progress import Flight
 from workbench.running.retry import Ask, ask_again
 
 logger = logging.getLogger("workbench")

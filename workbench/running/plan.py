@@ -9,7 +9,7 @@ from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
-from workbench.running.lookups import Lookup, prepare_lookups
+from workbench.running.function_calls import Lookup, prepare_lookups
 from workbench.schema.strict import to_strict
 
 

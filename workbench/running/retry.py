@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from workbench.core.messages import ANSWER_TOOL, Request
 from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.records import Problem
-from workbench.running.patches import Patch, plan_patch
+from workbench.running.field_retry import Patch, plan_patch
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt
 from workbench.schema.strict import to_strict
