@@ -24,7 +24,7 @@ from tests.support.slips import (
 )
 from workbench import History, Recipe, run, suggest
 from workbench.analysis.suggest import evidence
-from workbench.analysis.suggest.words import keys_clash, nearest_member
+from workbench.analysis.suggest.spelling import keys_clash, nearest_member
 from workbench.core.values import same
 from workbench.files.logs import LoggedReply
 from workbench.recipes.prompt import build_prompt

@@ -9,7 +9,7 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
-from workbench.analysis.judge import Judge
+from workbench.analysis.pipelines import Judge
 from workbench.analysis.sources import Source, is_file, is_history, replies_of, reply_id
 from workbench.core.values import json_path, printable
 from workbench.errors import InputError

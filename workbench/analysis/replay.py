@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
-from workbench.analysis.judge import Judge
+from workbench.analysis.pipelines import Judge
 from workbench.analysis.sources import Source, is_file, replies_of
 from workbench.files.logs import BadRow, LoggedReply, log_rows, replies_in
 from workbench.files.records import Row

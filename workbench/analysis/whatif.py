@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from workbench.analysis.judge import Judge
+from workbench.analysis.pipelines import Judge
 from workbench.analysis.sources import Source, replies_of
 from workbench.core.values import dump, same
 from workbench.files.logs import BadRow, LoggedReply

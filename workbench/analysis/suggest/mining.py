@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from workbench.analysis.suggest.copies import copy_slips
+from workbench.analysis.suggest.alignment import Layout
+from workbench.analysis.suggest.copy_rules import copy_slips
 from workbench.analysis.suggest.evidence import Case, Task, recurs
+from workbench.analysis.suggest.mistakes import Slip, Spot, schema_slips
 from workbench.analysis.suggest.paths import paths_to
-from workbench.analysis.suggest.sites import Layout
-from workbench.analysis.suggest.slips import Slip, Spot, schema_slips
 from workbench.core.config_model import read_part
 from workbench.core.values import Json, Location, json_path, shorten
 from workbench.errors import RecipeError

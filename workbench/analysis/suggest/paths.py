@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
-from workbench.analysis.suggest.sites import Form, Site, forms_below
-from workbench.analysis.suggest.slips import Slip
+from workbench.analysis.suggest.alignment import Form, Site, forms_below
+from workbench.analysis.suggest.mistakes import Slip
 from workbench.core.values import Json, Location, dump, json_path
 
 Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path takes; none for every item of a list.

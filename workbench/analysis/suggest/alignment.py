@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from workbench.analysis.suggest.words import nearest_member
+from workbench.analysis.suggest.spelling import nearest_member
 from workbench.core.values import Json, Location, same
 from workbench.errors import SchemaError
 from workbench.schema import index

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.analysis.suggest.sites import Form, Site
-from workbench.analysis.suggest.slips import Recurs, Slip, Spot, show
-from workbench.analysis.suggest.words import words
+from workbench.analysis.suggest.alignment import Form, Site
+from workbench.analysis.suggest.mistakes import Recurs, Slip, Spot, show
+from workbench.analysis.suggest.spelling import words
 from workbench.core.values import Json, Location, dump, json_path, same
 from workbench.pipeline.records import Problem
 from workbench.pipeline.validation.checks import Check

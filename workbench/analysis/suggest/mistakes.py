@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple, TypeAlias
 
-from workbench.analysis.suggest.sites import Form, Site, Slot
-from workbench.analysis.suggest.words import keys_alike, keys_clash, nearest_member, words
+from workbench.analysis.suggest.alignment import Form, Site, Slot
+from workbench.analysis.suggest.spelling import keys_alike, keys_clash, nearest_member, words
 from workbench.core.values import Json, dump, same, shorten
 
 _UNANIMOUS = 10  # Replies that must agree, with none against, before their value counts as a constant.
