@@ -13,11 +13,11 @@ from workbench.analysis.failures import field_name
 from workbench.analysis.figures import field_values_figure, rates_figure
 from workbench.render.markup import count, dollars, duration, escape, quiet, table
 from workbench.ui import state
+from workbench.ui.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, section, show_figure
 from workbench.ui.components.views import show_html
-from workbench.ui.memo import memo
 
 _SPENDING: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("Model calls", "calls", "{:.2f}".format),

@@ -13,11 +13,11 @@ from workbench.recipes.recipe import Recipe
 from workbench.render.markup import escape, table
 from workbench.running.design import typed_rows
 from workbench.ui import state
+from workbench.ui.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
 from workbench.ui.components.panels import section
 from workbench.ui.components.views import show_html
-from workbench.ui.memo import memo
 
 _OWN, _TYPED, _FILE = "The recipe's own", "Typed", "From a file"
 _UPLOAD = "_inputs-upload"  # In memory only, but kept over a change of page.

@@ -17,7 +17,8 @@ from workbench.running.design import model_names
 from workbench.running.experiment import Variant
 from workbench.running.jobs import find_job
 from workbench.running.records import Run
-from workbench.ui import state, stored
+from workbench.ui import histories, state
+from workbench.ui.cache import is_ready, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import confirm_deletion
 from workbench.ui.components.messages import caption, message, plain
@@ -27,7 +28,6 @@ from workbench.ui.experiments.comparison import show_comparison
 from workbench.ui.experiments.progress import offer_resume, show_progress
 from workbench.ui.experiments.shown import CHOSEN
 from workbench.ui.history.listing import when
-from workbench.ui.memo import is_ready, memo
 from workbench.ui.playground.batch import NAME as PLAYGROUND
 from workbench.ui.playground.work import set_recipe_aside
 
@@ -38,7 +38,7 @@ def show_results() -> None:
     # Each press of Send in the Playground is stored as an experiment too. Those are for History.
     rows = [
         row
-        for row in stored.history().experiments()
+        for row in histories.history().experiments()
         if (row.name, row.variants, row.inputs) != (PLAYGROUND, 1, 1)
     ]
     own = {row.id: row for row in rows}
@@ -48,7 +48,7 @@ def show_results() -> None:
     with bar:
         chosen = choice("Experiment", options, CHOSEN, label_visibility="collapsed", width=330)
     if chosen in own:
-        _stored(stored.history(), own[chosen], bar)
+        _stored(histories.history(), own[chosen], bar)
         return
     runs = memo("recording", chosen, partial(recorded_runs, chosen))
     with bar:
@@ -78,7 +78,7 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
             confirm_deletion(f"the experiment {row.name}", partial(history.delete_experiment, row.id))
     with st.container():
         offer_resume(row, experiment)
-    identity = row.id, stored.version(history, experiment=row.id)
+    identity = row.id, histories.version(history, experiment=row.id)
     is_wanted = row.finished <= _QUICK or is_ready("runs", identity)
     if not row.finished:
         message("info", "No run has finished, so there is nothing to compare yet.")

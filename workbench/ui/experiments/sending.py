@@ -6,7 +6,7 @@ from workbench.errors import InputError
 from workbench.running.design import model_names
 from workbench.running.experiment import Experiment
 from workbench.running.jobs import start_job
-from workbench.ui import state, stored
+from workbench.ui import histories, state
 from workbench.ui.components.connection import job_options
 from workbench.ui.playground.batch import check_model
 
@@ -28,7 +28,7 @@ def checked_options(experiment: Experiment) -> dict[str, Any]:
 
 def start(experiment: Experiment) -> None:
     """No finished run is sent again, and neither is an experiment that is under way."""
-    job = start_job(experiment, history=stored.history(), **checked_options(experiment))
+    job = start_job(experiment, history=histories.history(), **checked_options(experiment))
     job.wait(0.25)  # A scripted one ends at once, with no flash of progress.
 
 

@@ -10,10 +10,10 @@ from workbench.analysis.export_code import export_files, file_stem
 from workbench.analysis.samples import pinned
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
+from workbench.ui.cache import digest, memo
 from workbench.ui.components.panels import finding, section
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.subject import QUICK, Fixing
-from workbench.ui.memo import digest, memo
+from workbench.ui.failures.reply_source import QUICK, Fixing
 from workbench.ui.navigation import go_to
 
 _USE = """\

@@ -9,12 +9,12 @@ from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html
 from workbench.render.markup import count, escape, fold, quiet, tag
 from workbench.ui import state
+from workbench.ui.cache import digest, is_ready, memo
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import section
 from workbench.ui.components.views import show_html
+from workbench.ui.failures.reply_source import QUICK, Fixing, undo
 from workbench.ui.failures.steps import REPLAY, next_button
-from workbench.ui.failures.subject import QUICK, Fixing, undo
-from workbench.ui.memo import digest, is_ready, memo
 
 
 def show_fixes(fixing: Fixing) -> None:

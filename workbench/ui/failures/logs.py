@@ -16,12 +16,12 @@ from workbench.files.logs import UnclearColumn
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state
+from workbench.ui.cache import digest, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
+from workbench.ui.failures.reply_source import Subject, start_of
 from workbench.ui.failures.steps import STEP
-from workbench.ui.failures.subject import Subject, start_of
-from workbench.ui.memo import digest, memo
 
 SOURCE = "failures.source"
 _JUDGE, _COLUMN = "failures.log.judge", "failures.log.column"

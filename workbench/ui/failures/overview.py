@@ -15,13 +15,13 @@ from workbench.analysis.frames import Frames
 from workbench.render.markup import MAX_ROWS, badge, code, count, escape, fold, table
 from workbench.render.trace import trace_view
 from workbench.ui import state
+from workbench.ui.cache import memo
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import finding, outcome_bar, section, show_figure
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.views import show_html
+from workbench.ui.failures.reply_source import Subject
 from workbench.ui.failures.steps import FIX, next_button
-from workbench.ui.failures.subject import Subject
-from workbench.ui.memo import memo
 
 _CLICKED = "_clicked-replies"
 _PAGE = 25

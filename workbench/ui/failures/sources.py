@@ -12,12 +12,12 @@ from workbench.history.recent import Recent
 from workbench.history.store import Filters
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
-from workbench.ui import state, stored
+from workbench.ui import histories, state
+from workbench.ui.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.messages import caption
 from workbench.ui.failures.logs import SOURCE, imported, log_subject, offer_import
-from workbench.ui.failures.subject import Subject
-from workbench.ui.memo import memo
+from workbench.ui.failures.reply_source import Subject
 
 _WINDOW = 5000  # Runs. The figures count more only on request, so that the page opens at once.
 
@@ -25,7 +25,7 @@ _WINDOW = 5000  # Runs. The figures count more only on request, so that the page
 def choose_subject() -> Subject | None:
     """None while a log waits for an answer, such as which column holds the replies."""
     options = {"log": f"Your log: {log.name}"} if (log := imported()) else {}
-    own = stored.history()
+    own = histories.history()
     recipes = own.choices()["recipe"]
     newest = [row.recipe for row in own.search(limit=1)]
     options |= {f"history:{name}": f"History: {name}" for name in dict.fromkeys([*newest, *recipes])}
@@ -50,10 +50,10 @@ def choose_subject() -> Subject | None:
 
 
 def _stored(name: str) -> Subject:
-    history = stored.history()
+    history = histories.history()
     is_scripted = not history.count(recipe=name, scripted=False, finished=True)
     filters: Filters = {"recipe": name, "scripted": None if is_scripted else False}
-    size, version = history.count(**filters), stored.version(history, **filters)
+    size, version = history.count(**filters), histories.version(history, **filters)
     recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", key="failures-all")
     note = f"The figures count the newest {_WINDOW:,} runs. " * is_partial

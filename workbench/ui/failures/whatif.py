@@ -9,13 +9,13 @@ from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
 from workbench.ui import state
+from workbench.ui.cache import digest, is_ready, memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.views import show_html
+from workbench.ui.failures.reply_source import QUICK, Fixing
 from workbench.ui.failures.steps import EXPORT, next_button
-from workbench.ui.failures.subject import QUICK, Fixing
-from workbench.ui.memo import digest, is_ready, memo
 
 _TONES = {"fixed": "valid", "broken": "failed", "altered": "fallback", "moved": "cancelled"}
 _WORDS = {"altered": "altered in value", "moved": "moved to another stage or cause"}

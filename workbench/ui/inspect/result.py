@@ -21,7 +21,7 @@ from workbench.ui import state
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import guarded, message, toast
 from workbench.ui.components.views import show_html
-from workbench.ui.inspect.judge import SWITCH
+from workbench.ui.inspect.settings import SWITCH
 
 _QUICK = 50_000  # Characters. A longer reply is read again, about ten times, only on request.
 

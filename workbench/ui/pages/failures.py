@@ -7,9 +7,9 @@ from workbench.ui.components.panels import views
 from workbench.ui.failures.export import show_export
 from workbench.ui.failures.fixes import show_fixes
 from workbench.ui.failures.overview import show_overview
+from workbench.ui.failures.reply_source import Fixing
 from workbench.ui.failures.sources import choose_subject
 from workbench.ui.failures.steps import EXPORT, FIX, REPLAY, SEE, STEP, STEPS
-from workbench.ui.failures.subject import Fixing
 from workbench.ui.failures.whatif import show_what_if
 
 _FIXING_STEPS = {FIX: show_fixes, REPLAY: show_what_if, EXPORT: show_export}

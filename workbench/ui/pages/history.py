@@ -3,7 +3,7 @@
 import streamlit as st
 
 from workbench.analysis.recorded import CREDIT
-from workbench.ui import stored
+from workbench.ui import histories
 from workbench.ui.components.messages import heading, message
 from workbench.ui.history.detail import show_detail
 from workbench.ui.history.listing import choose_filters, choose_run, offer_deletion, offer_export
@@ -12,7 +12,7 @@ from workbench.ui.navigation import go_to
 
 def show() -> None:
     heading("History", "Every run from the app and the command line, with its recipe, replies and traces.")
-    is_own = stored.history().count() > 0
+    is_own = histories.history().count() > 0
     if not is_own:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             message(
@@ -20,7 +20,7 @@ def show() -> None:
             )
             if st.button("Send your first", type="primary", icon=":material/play_circle:"):
                 go_to("playground")
-    store = stored.history() if is_own else stored.recordings()
+    store = histories.history() if is_own else histories.recordings()
     with st.container(horizontal=True, gap="xsmall"):
         filters = choose_filters(store)
         total = store.count(**filters)

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from workbench.ui.components.messages import guarded, heading
-from workbench.ui.inspect.judge import choose_judge
 from workbench.ui.inspect.reply import choose_finish_reason, edit_reply
 from workbench.ui.inspect.result import show_result
+from workbench.ui.inspect.settings import choose_judge
 
 
 def show() -> None:

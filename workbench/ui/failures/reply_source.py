@@ -9,7 +9,7 @@ from workbench.files.logs import BadRow, LoggedReply
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
 from workbench.ui import state
-from workbench.ui.memo import digest
+from workbench.ui.cache import digest
 from workbench.ui.playground.work import set_recipe_aside
 
 QUICK = 3000  # Replies. More than that are mined and replayed only on request.
