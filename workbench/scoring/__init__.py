@@ -1,0 +1,1 @@
+"""How good a value is, as pure functions. Read `expected.py` first."""
