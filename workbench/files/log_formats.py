@@ -4,18 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from workbench.core.finish import read_finish_reason
 from workbench.core.values import Json, shorten
-from workbench.files.records import fold
-
-_FINISH_REASONS = {
-    fold(spelling): reason
-    for reason, spellings in {
-        "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed eos eos_token",
-        "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
-        "content_filter": "content_filter refusal safety",
-    }.items()
-    for spelling in spellings.split()
-}
 
 
 class ProviderError(Exception):
@@ -37,7 +27,7 @@ def finish_reason(stated: Json) -> str | None:
     """One of "stop", "length" and "content_filter"; None for anything else."""
     if stated == "error":
         raise ProviderError('its finish reason is "error"')
-    return _FINISH_REASONS.get(fold(stated)) if isinstance(stated, str) else None
+    return read_finish_reason(stated)
 
 
 def as_text(value: Json) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
+from workbench.core.finish import read_finish_reason
 from workbench.core.values import Json
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import MENTIONED
@@ -20,11 +21,6 @@ from workbench.schema.index import Choice
 
 Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
 
-_ENDINGS: dict[str, Ending] = {
-    **dict.fromkeys(["stop", "end_turn", "stop_sequence", "eos", "completed"], "stopped"),
-    **dict.fromkeys(["tool_calls", "tool_use", "function_call"], "stopped"),
-    **dict.fromkeys(["length", "max_tokens", "max_output_tokens", "model_length", "content_filter"], "cut"),
-}
 _MORE_LINES = re.compile(rf"\s*+(?:,\s*+{lex.END}|,?\s*+{lex.ELLIPSIS})")
 _WOULD_PASS = 'It would pass if the model is known to have stopped by itself: give the finish reason "stop".'
 
@@ -41,7 +37,8 @@ class Entry(NamedTuple):
 
 
 def ending(finish_reason: str | None) -> Ending:
-    return _ENDINGS.get(finish_reason.lower(), "unknown") if finish_reason else "unknown"
+    reason = read_finish_reason(finish_reason)
+    return "unknown" if reason is None else "stopped" if reason == "stop" else "cut"
 
 
 def switched_off(name: str, reading: Reading) -> Problem:

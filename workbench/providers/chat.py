@@ -1,14 +1,10 @@
 """Reading Chat Completions: a whole reply, or one event of a stream."""
 
+from workbench.core.finish import read_finish_reason
 from workbench.core.values import Json, dump
 from workbench.providers.faults import Fault
 from workbench.providers.reply_builder import Draft, pick
 
-_FINISH_REASONS = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "eos"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
-    **dict.fromkeys(("content_filter", "refusal", "safety"), "content_filter"),
-}
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource")
 
 
@@ -26,7 +22,7 @@ def read(data: Json, draft: Draft) -> None:
     if reason in _SERVER_GAVE_UP:
         raise Fault("broken", f"finish_reason was {reason}")
     if reason or whole is not None:
-        draft.finish(_FINISH_REASONS.get(reason))
+        draft.finish(read_finish_reason(reason))
 
 
 def _read_message(message: Json, draft: Draft) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from workbench.core.finish import read_finish_reason
 from workbench.core.messages import Message
 from workbench.core.values import Json
 from workbench.providers.faults import Fault
 from workbench.providers.reply_builder import Draft, pick
 
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
-_INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
 def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
@@ -83,8 +83,10 @@ def _read_response(response: Json, draft: Draft) -> None:
     draft.cached_tokens = pick(usage, int, "input_tokens_details", "cached_tokens") or 0
     draft.reasoning_tokens = pick(usage, int, "output_tokens_details", "reasoning_tokens") or 0
     reason = pick(response, str, "incomplete_details", "reason") or ""
-    # Whatever else made it incomplete, the model did not stop by itself.
-    draft.finish("stop" if status == "completed" else _INCOMPLETE.get(reason, "length"))
+    if status == "completed":
+        draft.finish("stop")
+    else:  # An incomplete response was cut off, even if the reason given is unknown.
+        draft.finish("content_filter" if read_finish_reason(reason) == "content_filter" else "length")
 
 
 def _read_item(index: int, item: Json, draft: Draft) -> None:

@@ -1,0 +1,24 @@
+"""Why a model stopped writing: the one table of the finish reasons that providers use."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+FinishReason: TypeAlias = Literal["stop", "length", "content_filter"]
+
+_SPELLINGS: dict[FinishReason, str] = {
+    "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed eos eos_token",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "content_filter": "content_filter refusal safety",
+}
+_REASONS = {name.replace("_", ""): reason for reason, names in _SPELLINGS.items() for name in names.split()}
+
+
+def read_finish_reason(stated: object) -> FinishReason | None:
+    """Translate a provider's finish reason, ignoring letter case and separators. None means unknown."""
+    return _look_up(stated) if isinstance(stated, str) else None
+
+
+@lru_cache(maxsize=256)
+def _look_up(stated: str) -> FinishReason | None:
+    return _REASONS.get(re.sub(r"[\s_-]+", "", stated).casefold())
