@@ -13,7 +13,7 @@ from workbench.endpoints.limits import Limits
 from workbench.recipes.bundled import bundled_names
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job, start_job
-from workbench.running.rows import expected_values
+from workbench.scoring.expected import expected_values
 
 
 def until(condition):

@@ -10,9 +10,11 @@ import pandas as pd
 
 from workbench.analysis.columns import from_rows
 from workbench.analysis.intervals import Interval, difference_interval, rate_interval
-from workbench.core.values import Json, dump, json_path, same, shorten, walk
+from workbench.core.values import Json, dump, json_path, shorten, walk
+from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.running.records import USABLE, count
+from workbench.running.records import USABLE
+from workbench.scoring.expected import right_fields
 
 MEASURES = {
     "valid": "valid as sent",
@@ -132,8 +134,7 @@ def _marks(runs: pd.DataFrame) -> Iterator[tuple[Any, dict[str, bool]]]:
     """Whether each expected field is right. A fallback is wrong even where it happens to agree."""
     graded = runs.loc[runs["expected"].notna(), ["outcome", "value", "expected"]]
     for index, outcome, value, expected in graded.itertuples():
-        found = {json_path(location): node for location, node in walk(value)} if outcome in USABLE else {}
-        yield index, {path: path in found and same(found[path], right) for path, right in expected.items()}
+        yield index, right_fields(value, expected) if outcome in USABLE else dict.fromkeys(expected, False)
 
 
 def _by_input(runs: pd.DataFrame, hits: "pd.Series[bool]") -> "pd.Series[float]":

@@ -15,7 +15,7 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
-from workbench.running.rows import as_row
+from workbench.recipes.rows import as_row
 
 _PROGRAM = '''\
 """Run {file} with its repair, rules, checks, retries and fallback, as the Playground does.

@@ -6,10 +6,11 @@ from math import isnan
 from typing import Any
 
 from workbench.core.values import dump, shorten
+from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html
-from workbench.render.markup import badge, code, count, dollars, duration, escape, fold, notice, quiet, table
+from workbench.render.markup import badge, code, dollars, duration, escape, fold, notice, quiet, table
 from workbench.render.page import document
 from workbench.render.run import run_view
 from workbench.render.trace import trace_view

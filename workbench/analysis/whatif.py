@@ -11,6 +11,7 @@ from workbench.core.values import dump, same
 from workbench.files.logs import BadRow, LoggedReply
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import REQUEST_SECTIONS, diff
 
 # fixed: rejected, now accepted. broken: the reverse. altered: accepted both times, with another value.
 # moved: the same value by another way (valid or repaired), or still rejected but for other reasons.
@@ -22,10 +23,6 @@ CANNOT_KNOW = (
     "Replay judges the replies that the model already gave. It cannot know how the model would have "
     "answered another prompt, another schema or another retry message."
 )
-_REQUEST_PARTS = {
-    "prompt": "prompt", "json_schema": "schema", "model": "model settings", "retry": "retry settings",
-    "tools": "tools", "routes": "routes",
-}  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -134,9 +131,8 @@ def _shown(trace: Trace) -> str:
 
 
 def _caveats(before: Recipe, after: Recipe) -> tuple[str, ...]:
-    differing = [
-        label for part, label in _REQUEST_PARTS.items() if getattr(before, part) != getattr(after, part)
-    ]
+    changed = {change.section for change in diff(before, after)}
+    differing = [label for section, label in REQUEST_SECTIONS.items() if section in changed]
     if not differing:
         return (CANNOT_KNOW,)
     return (

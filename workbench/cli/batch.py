@@ -18,12 +18,13 @@ from workbench.cli.terminal import (
     tally,
 )
 from workbench.core.messages import EndpointError, Event
+from workbench.core.words import count
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.history.store import History
 from workbench.running.experiment import Experiment, run_experiment
-from workbench.running.records import USABLE, Run, RunKey, count
+from workbench.running.records import USABLE, Run, RunKey
 
 _RESUME = "Finished runs are in the history. Add --resume to the same command to send only the rest."
 

@@ -46,9 +46,9 @@ def run(
     from workbench.files.datasets import read_inputs
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
+    from workbench.recipes.rows import as_row
     from workbench.running.experiment import Experiment, Variant
     from workbench.running.models import with_model
-    from workbench.running.rows import as_row
 
     loaded = with_model(Recipe.load(recipe), model, base_url)
     if table is None:

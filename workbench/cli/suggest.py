@@ -1,7 +1,7 @@
 """`workbench suggest`."""
 
 from textwrap import indent
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -48,15 +48,7 @@ def _describe(number: int, fix: "Fix") -> str:
     lines = [fix.summary]
     if fix.kind != "rule":  # A rule carries its own reason.
         lines.append(fix.because)
-    if addition := _addition(fix):
+    if addition := fix.addition:
         lines += ["Add to the recipe:", indent(write_yaml(addition).rstrip(), "  ")]
     task = f" ({fix.task})" if fix.task else ""
     return f"{number}. {fix.title}{task}\n" + indent("\n".join(lines), "   ") + "\n"
-
-
-def _addition(fix: "Fix") -> dict[str, Any]:
-    """The fix as recipe YAML: what it makes of a blank recipe."""
-    from workbench.recipes.recipe import Recipe
-
-    blank = Recipe()
-    return {key: part for key, part in fix.apply(blank).to_dict().items() if key not in blank.to_dict()}

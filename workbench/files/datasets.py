@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from workbench.core.values import Json, shorten
+from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.records import BadRow, Row, fold
+from workbench.files.records import BadRow, Row
 from workbench.files.rows import File, read_rows
 
 MAX_INPUTS = 100_000

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from workbench.core.values import shorten
+from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.records import BadRow, Row, fold
+from workbench.files.records import BadRow, Row
 
 Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the row that starts there.
 

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from workbench.core.values import Json, shorten
+from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.files.log_formats import (
     Answer,
@@ -17,7 +18,7 @@ from workbench.files.log_formats import (
     provider_answers,
     token_counts,
 )
-from workbench.files.records import BadRow, Row, fold
+from workbench.files.records import BadRow, Row
 from workbench.files.rows import File, read_rows
 
 __all__ = ["BadRow", "LoggedReply", "UnclearColumn", "log_rows", "read_log", "replies_in"]

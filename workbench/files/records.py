@@ -9,7 +9,6 @@ MAX_ROW_CHARACTERS = 16_000_000
 NOT_UTF8 = 'The text is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 _UNDECODED = re.compile(r"[\udc80-\udcff]")  # What `surrogateescape` makes of a byte that is not UTF-8.
-_SEPARATORS = re.compile(r"[\s_-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +44,3 @@ class Row(NamedTuple):
 
 def undecoded(text: str) -> bool:
     return not text.isascii() and _UNDECODED.search(text) is not None
-
-
-def fold(name: str) -> str:
-    """One spelling for `Finish Reason`, `finishReason` and `finish_reason`."""
-    return _SEPARATORS.sub("", name).casefold()

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.core.values import Json, dump, same
+from workbench.core.words import fold
 from workbench.errors import SchemaError
 from workbench.pipeline import non_answers
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
@@ -18,7 +19,7 @@ from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.problems import model_problems, schema_problems
-from workbench.schema.compiled import Schema, compile_schema, fold
+from workbench.schema.compiled import Schema, compile_schema
 from workbench.schema.index import Outline
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench.core.values import Json, same
+from workbench.core.words import fold
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
 from workbench.pipeline.records import Problem
-from workbench.schema.compiled import fold
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')

@@ -226,7 +226,7 @@ class Recipe(_Section):
     def to_dict(self) -> dict[str, Any]:
         """JSON data, with defaults left out."""
         data = self.model_dump(by_alias=True, exclude_defaults=True)
-        return {"format": self.format, "name": self.name} | dict(_plain(data))
+        return {"format": self.format, "name": self.name} | dict(to_data(data))
 
     def to_yaml(self) -> str:
         return write_yaml(self.to_dict())
@@ -267,7 +267,7 @@ class Recipe(_Section):
                     if isinstance(node, dict) and node.get(key) is None:
                         node[key] = {}
                     node = node[int(key) if isinstance(node, list) else key]
-                node[int(last) if isinstance(node, list) else last] = _plain(value)
+                node[int(last) if isinstance(node, list) else last] = to_data(value)
             except (LookupError, TypeError, ValueError):
                 raise RecipeError(
                     f"The recipe has no place {dotted!r}. Name one such as model.mode."
@@ -293,9 +293,10 @@ class Recipe(_Section):
         )
 
 
-def _plain(value: Any) -> Json:
+def to_data(value: Any) -> Json:
+    """Any part of a recipe as JSON data, with defaults left out."""
     if isinstance(value, Part):
         value = value.model_dump(by_alias=True, exclude_defaults=True)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: to_data(item) for key, item in value.items()}
+    return [to_data(item) for item in value] if isinstance(value, list | tuple) else value

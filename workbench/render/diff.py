@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from workbench.core.words import count
 from workbench.render.align import Row, align_lines, mark_changes
-from workbench.render.markup import abridged, count, cut, escape
+from workbench.render.markup import abridged, cut, escape
 
 _CONTEXT = 3  # Unchanged lines kept beside a change.
 _MAX_ROWS = 300

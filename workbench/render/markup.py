@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
 from workbench.core.values import Span, printable
+from workbench.core.words import count
 from workbench.render.align import clusters
 from workbench.render.theme import OUTCOME_SYMBOLS
 
@@ -48,10 +49,6 @@ def visible(text: str, limit: int = _MAX_CODE) -> str:
         return f'<span class="wb-ghost" title="{unicodedata.name(match[0], short)}">{short}</span>'
 
     return _INVISIBLE.sub(label, _html.escape(printable(text if len(text) <= limit else text[:limit] + "…")))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -5,12 +5,12 @@ from itertools import zip_longest
 
 from workbench.core.messages import Message, Request
 from workbench.core.values import dump
+from workbench.core.words import count
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
     banner,
     code,
-    count,
     dollars,
     duration,
     escape,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from workbench.core.values import Location, Span, dump, json_path, shorten
+from workbench.core.words import count
 from workbench.pipeline.records import STAGES, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html, readable
@@ -11,7 +12,6 @@ from workbench.render.markup import (
     MAX_ROWS,
     banner,
     code,
-    count,
     duration,
     escape,
     fold,

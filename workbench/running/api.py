@@ -11,11 +11,11 @@ from typing import Any, Protocol
 
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import as_row
 from workbench.running.loop import Loop
 from workbench.running.models import Models, with_model
 from workbench.running.plan import make_plan
 from workbench.running.records import Run
-from workbench.running.rows import as_row
 
 
 class Recorder(Protocol):

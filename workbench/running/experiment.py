@@ -19,7 +19,7 @@ from workbench.running.loop import Loop
 from workbench.running.models import Models
 from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run, RunKey
-from workbench.running.rows import expected_values
+from workbench.scoring.expected import expected_values
 
 MAX_RUNS = 1_000_000
 _ERRORS_TO_STOP = 3

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import dump
+from workbench.core.words import count
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
@@ -18,7 +19,7 @@ from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.plan import Plan
-from workbench.running.records import Attempt, Exchange, Outcome, Run, count
+from workbench.running.records import Attempt, Exchange, Outcome, Run
 from workbench.running.request_progress import Flight
 from workbench.running.retry import Ask, ask_again
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from workbench.core.messages import Reply, Request, ToolCall, ToolSpec
 from workbench.core.values import Json
+from workbench.core.words import count
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
@@ -147,10 +148,6 @@ class Run:
         from workbench.render.notebook import run_html
 
         return run_html(self)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _total(parts: Iterable[_Number | None]) -> _Number | None:

@@ -1,6 +1,5 @@
 """Reading a JSON Schema: compiling it offline, and seeing through `$ref`, `allOf` and `anyOf`."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -143,8 +142,3 @@ def schemas_at(root: Schema, location: Location) -> list[Schema]:
         }
         found = [branch for node in nodes.values() if node is not True for branch in branches(root, node)]
     return found
-
-
-def fold(key: str) -> str:
-    """What `guestCount`, `Guest Count` and `guest-count` have in common."""
-    return re.sub(r"[\s_-]+", "", key).casefold()

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.core.values import Json
-from workbench.schema.compiled import TYPES, Schema, branches, child, fold, members, types
+from workbench.core.words import fold
+from workbench.schema.compiled import TYPES, Schema, branches, child, members, types
 
 _PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
 

@@ -1,13 +1,9 @@
 """Costly results, kept between reruns for as long as what they were made from stays the same."""
 
 from collections.abc import Callable
-from hashlib import sha256
 from typing import TypeVar
 
 import streamlit as st
-
-from workbench.core.values import dump
-from workbench.recipes.recipe import Recipe
 
 _Result = TypeVar("_Result")
 
@@ -23,8 +19,3 @@ def memo(name: str, identity: object, make: Callable[[], _Result], working_on: s
 
 def is_ready(name: str, identity: object) -> bool:
     return f"_memo-{name}" in st.session_state and st.session_state[f"_memo-{name}"][0] == identity
-
-
-def digest(recipe: Recipe | None) -> str:
-    """Of the text: to Python, true equals 1."""
-    return sha256(dump(recipe and recipe.to_dict()).encode()).hexdigest()[:16]

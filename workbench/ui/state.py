@@ -18,6 +18,7 @@ import streamlit as st
 from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.ui.navigation import go_to
 from workbench.ui.tab_files import read_tab, write_tab
 
@@ -193,8 +194,7 @@ def recipe() -> Recipe:
 
 def update_recipe(edited: Recipe) -> None:
     """Record an edit that came from the editors themselves: their drafts stay as typed."""
-    # Compared as text: to Python, true equals 1 and the order of a schema's properties is nothing.
-    if dump(edited.to_dict()) != dump(recipe().to_dict()):
+    if digest(edited) != digest(recipe()):
         set_draft("working", edited.to_dict())
         _tab().recipes["working"] = edited
 

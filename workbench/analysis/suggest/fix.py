@@ -60,6 +60,12 @@ class Fix:
             f"Saved: calls {self.calls_saved:,}, {tokens}."
         )
 
+    @property
+    def addition(self) -> dict[str, Any]:
+        """The recipe keys that this fix adds, for pasting into a recipe file."""
+        blank = Recipe()
+        return {key: part for key, part in self.apply(blank).to_dict().items() if key not in blank.to_dict()}
+
     def apply(self, recipe: Recipe) -> Recipe:
         """The recipe with this fix. Applying it twice changes nothing more."""
         changes: dict[str, Any] = {}

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from workbench.core.values import Json, Location, dump, same
+from workbench.core.words import fold
 from workbench.pipeline.options import OPT_INS, Options
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
@@ -15,7 +16,7 @@ from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.shape import scalars
 from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
-from workbench.schema.compiled import fold, type_of
+from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
 _WRONG_TYPE = 1000  # Outweighs any number of faults inside a value of the right type.

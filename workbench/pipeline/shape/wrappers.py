@@ -3,7 +3,7 @@
 import re
 
 from workbench.core.values import Json
-from workbench.schema.compiled import fold
+from workbench.core.words import fold
 from workbench.schema.index import Outline
 
 _PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})

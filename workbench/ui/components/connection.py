@@ -13,6 +13,7 @@ from uuid import uuid4
 import streamlit as st
 
 from workbench.core.values import shorten
+from workbench.core.words import count
 from workbench.endpoints.connect import list_models
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
@@ -20,7 +21,6 @@ from workbench.endpoints.resolve import find_endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints
 from workbench.errors import InputError, RecipeError
 from workbench.recipes.recipe import Recipe
-from workbench.render.markup import count
 from workbench.running.models import with_model
 from workbench.ui import state
 from workbench.ui.components.messages import caption, guarded, message, plain

@@ -11,7 +11,8 @@ import streamlit as st
 from workbench.analysis import compare
 from workbench.analysis.failures import field_name
 from workbench.analysis.figures import field_values_figure, rates_figure
-from workbench.render.markup import count, dollars, duration, escape, quiet, table
+from workbench.core.words import count
+from workbench.render.markup import dollars, duration, escape, quiet, table
 from workbench.ui import state
 from workbench.ui.cache import memo
 from workbench.ui.components.choice import choice

@@ -6,7 +6,8 @@ from uuid import uuid4
 
 import streamlit as st
 
-from workbench.render.markup import count, quiet
+from workbench.core.words import count
+from workbench.render.markup import quiet
 from workbench.running.design import model_names
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job

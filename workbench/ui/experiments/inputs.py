@@ -10,8 +10,8 @@ from workbench.core.values import dump
 from workbench.files.datasets import read_inputs
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import typed_rows
 from workbench.render.markup import escape, table
-from workbench.running.design import typed_rows
 from workbench.ui import state
 from workbench.ui.cache import memo
 from workbench.ui.components.editor import code_editor

@@ -4,8 +4,9 @@ from collections import Counter
 
 import streamlit as st
 
+from workbench.core.words import count
 from workbench.history.store import ExperimentRow
-from workbench.render.markup import count, escape, inline, quiet, table, tag
+from workbench.render.markup import escape, inline, quiet, table, tag
 from workbench.running.design import model_names
 from workbench.running.experiment import Experiment
 from workbench.running.jobs import Job, Live, find_job

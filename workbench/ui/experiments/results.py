@@ -10,9 +10,10 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.analysis.export_html import export_html
 from workbench.analysis.frames import run_frame
 from workbench.analysis.recorded import CREDIT, TASKS, recorded_runs
+from workbench.core.words import count
 from workbench.history.store import ExperimentRow, History
 from workbench.render.diff import diff_html
-from workbench.render.markup import code, count, fold
+from workbench.render.markup import code, fold
 from workbench.running.design import model_names
 from workbench.running.experiment import Variant
 from workbench.running.jobs import find_job

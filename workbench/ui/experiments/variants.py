@@ -8,8 +8,9 @@ import streamlit as st
 
 from workbench.core.values import printable, shorten
 from workbench.recipes.recipe import Mode, Recipe
+from workbench.recipes.versions import diff
 from workbench.render.markup import escape
-from workbench.running.design import differing, sections_of
+from workbench.running.design import sections_of
 from workbench.running.experiment import Variant
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
@@ -31,7 +32,8 @@ def edit_variants(base: Recipe) -> list[Variant] | None:
             recipe = None
             with guarded():
                 recipe = base.edit(_changes(base, letter))
-            words = differing(variants[0].recipe, recipe) if recipe and variants else []
+            changes = diff(variants[0].recipe, recipe) if recipe and variants else []
+            words = [change.label for change in changes]
             what = ", ".join(words) or ("baseline" if letter == letters[0] else "same as the baseline")
             with title:
                 show_html(f'<p class="wb-finding">{letter}: {escape(what)}</p>')

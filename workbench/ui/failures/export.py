@@ -8,9 +8,10 @@ import streamlit as st
 from workbench.analysis.export_bundle import fixed_samples, zipped
 from workbench.analysis.export_code import export_files, file_stem
 from workbench.analysis.samples import pinned
+from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
-from workbench.ui.cache import digest, memo
+from workbench.ui.cache import memo
 from workbench.ui.components.panels import finding, section
 from workbench.ui.components.views import show_html
 from workbench.ui.failures.reply_source import QUICK, Fixing

@@ -5,11 +5,13 @@ import streamlit as st
 from workbench.analysis.suggest import Fix, Suggestions, fixes_for
 from workbench.analysis.suggest.evidence import gather
 from workbench.analysis.whatif import Flip
+from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
-from workbench.render.markup import count, escape, fold, quiet, tag
+from workbench.render.markup import escape, fold, quiet, tag
 from workbench.ui import state
-from workbench.ui.cache import digest, is_ready, memo
+from workbench.ui.cache import is_ready, memo
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import section
 from workbench.ui.components.views import show_html

@@ -15,8 +15,9 @@ from workbench.analysis.imported import ImportedLog, best_fit, import_log, paste
 from workbench.files.logs import UnclearColumn
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.ui import state
-from workbench.ui.cache import digest, memo
+from workbench.ui.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message

@@ -12,7 +12,8 @@ from plotly.graph_objects import Figure
 
 from workbench.analysis import failures, figures
 from workbench.analysis.frames import Frames
-from workbench.render.markup import MAX_ROWS, badge, code, count, escape, fold, table
+from workbench.core.words import count
+from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.trace import trace_view
 from workbench.ui import state
 from workbench.ui.cache import memo

@@ -8,8 +8,8 @@ from workbench.endpoints.demo import DEMO
 from workbench.files.logs import BadRow, LoggedReply
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.ui import state
-from workbench.ui.cache import digest
 from workbench.ui.playground.work import set_recipe_aside
 
 QUICK = 3000  # Replies. More than that are mined and replayed only on request.

@@ -6,10 +6,11 @@ from workbench.analysis.whatif import CANNOT_KNOW, KINDS, MAX_FLIPS, Flip, WhatI
 from workbench.core.yaml_text import read_yaml, write_yaml
 from workbench.pipeline.options import OPT_INS, SWITCHES
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
 from workbench.ui import state
-from workbench.ui.cache import digest, is_ready, memo
+from workbench.ui.cache import is_ready, memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.picker import item, picker

@@ -7,8 +7,9 @@ from math import ceil
 import streamlit as st
 
 from workbench.analysis.export_runs import MAX_RUNS, runs_csv, runs_jsonl
+from workbench.core.words import count
 from workbench.history.store import Filters, History, RunRow
-from workbench.render.markup import badge, count, duration
+from workbench.render.markup import badge, duration
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.ui import state
 from workbench.ui.components.choice import choice

@@ -4,10 +4,10 @@ import streamlit as st
 
 from workbench.analysis.samples import Sample, gallery, pinned, unpin
 from workbench.core.values import dump, printable
+from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
 from workbench.render.align import likeness
-from workbench.render.markup import count
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded

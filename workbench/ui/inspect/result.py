@@ -11,11 +11,12 @@ from workbench.analysis.export_code import export_tests, file_stem
 from workbench.analysis.export_html import export_html
 from workbench.analysis.samples import Sample, pin, pinned
 from workbench.core.values import dump, shorten
+from workbench.core.words import count
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
-from workbench.render.markup import count, fold
+from workbench.render.markup import fold
 from workbench.render.trace import alone_view, trace_body, verdict
 from workbench.ui import state
 from workbench.ui.components.copy import copy_button

@@ -6,10 +6,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.values import printable
+from workbench.core.words import count
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
-from workbench.render.markup import count
 from workbench.schema.load import read_schema
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor

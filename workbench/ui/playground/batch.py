@@ -1,12 +1,11 @@
 """One press of Send: a recipe, an input, and N runs of them."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json
 from workbench.endpoints.connect import preview
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.local import LOCAL
@@ -96,32 +95,3 @@ def check_model(recipe: Recipe, base_url: str | None, api_key: str | None) -> No
         demo_model(recipe.name, 0)
     elif base_url or not recipe.model.name.startswith(LOCAL):
         find_key(find_model(recipe.model.name, base_url)[0], api_key)
-
-
-def changed_settings(before: Recipe, after: Recipe) -> list[str]:
-    """What differs between two recipes that a diff of their prompts would not show."""
-    changes = [
-        f"{'model' if name == 'name' else name.replace('_', ' ')} {_shown(old)} → {_shown(new)}"
-        for (name, old), (_, new) in zip(before.model, after.model, strict=True)
-        if old != new
-    ]
-    old_data, new_data = before.to_dict(), after.to_dict()
-    parts = ("schema", "repair", "rules", "checks", "retry", "fallback", "tools")
-    return changes + [
-        f"{part} edited" for part in parts if dump(old_data.get(part)) != dump(new_data.get(part))
-    ]
-
-
-def disagreements(values: Sequence[Json]) -> dict[str, list[tuple[str, int]]]:
-    """For each top-level field on which the values differ, its variants as text, commonest first."""
-    if not all(isinstance(value, dict) for value in values):
-        values = [{"the whole value": value} for value in values]
-    tallies = {
-        name: Counter(dump(value[name]) if name in value else "(absent)" for value in values)
-        for name in dict.fromkeys(name for value in values for name in value)
-    }
-    return {name: tally.most_common() for name, tally in tallies.items() if len(tally) > 1}
-
-
-def _shown(setting: object) -> str:
-    return "default" if setting is None else str(setting)

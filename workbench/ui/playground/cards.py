@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 
 from workbench.core.values import dump, shorten
+from workbench.core.words import count
 from workbench.endpoints.wire import Wire
+from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import build_prompt
+from workbench.recipes.versions import diff
 from workbench.render.diff import diff_html
 from workbench.render.markup import (
     badge,
     code,
-    count,
     dollars,
     escape,
     fold,
@@ -23,8 +25,8 @@ from workbench.render.markup import (
 from workbench.render.run import request_view
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
-from workbench.ui.playground.batch import Batch, changed_settings, disagreements
-from workbench.ui.playground.texts import cell_text
+from workbench.scoring.agreement import disagreements
+from workbench.ui.playground.batch import Batch
 from workbench.ui.playground.work import Work
 
 _OUTCOMES = {
@@ -110,13 +112,15 @@ def _tokens(now: float, before: float | None, unit: str) -> str:
 
 
 def changes(before: Batch, after: Batch) -> str:
-    settings = " · ".join(changed_settings(before.recipe, after.recipe))
+    settings = " · ".join(
+        change.summary for change in diff(before.recipe, after.recipe) if change.section != "prompt"
+    )
     if before.prompt == after.prompt:
         return f"<p><b>Same prompt</b> {quiet(settings or 'and the same settings')}</p>"
     is_edited = before.recipe.prompt != after.recipe.prompt or before.row == after.row
-    diff = diff_html(before.prompt, after.prompt, ("previous", "latest"))
+    prompts = diff_html(before.prompt, after.prompt, ("previous", "latest"))
     title = "Prompt changed" if is_edited or "schema" in settings else "Another input"
-    return fold(title, f'<div class="pg-changes">{diff}</div>', aside=settings)
+    return fold(title, f'<div class="pg-changes">{prompts}</div>', aside=settings)
 
 
 def agreement(batch: Batch) -> str:

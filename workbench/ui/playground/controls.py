@@ -7,13 +7,13 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.values import Json, printable, shorten
+from workbench.recipes.editor_texts import PARTS, schema_language, text_of
 from workbench.recipes.prompt import pick_route
 from workbench.render.markup import escape, quiet, tag
 from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.texts import PARTS, schema_language, text_of
 from workbench.ui.playground.work import Work
 
 MOST = 1_000_000_000  # For a number field with no natural limit.

@@ -6,6 +6,7 @@ from workbench.analysis.export_bundle import zipped
 from workbench.analysis.export_code import export_program, file_stem
 from workbench.core.values import shorten
 from workbench.errors import RecipeError
+from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.chat_request import recipe_from_request
 from workbench.recipes.recipe import Recipe
@@ -13,7 +14,7 @@ from workbench.ui import state
 from workbench.ui.components.connection import with_connection
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain, toast
-from workbench.ui.playground import controls, saved
+from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
 from workbench.ui.playground.work import Work, open_recipe, set_recipe_aside, shelf, take_from_shelf
 

@@ -8,7 +8,7 @@ import streamlit as st
 from workbench.analysis.export_html import export_html
 from workbench.analysis.samples import pin
 from workbench.core.values import dump
-from workbench.render.markup import count
+from workbench.core.words import count
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run

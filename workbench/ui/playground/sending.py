@@ -6,6 +6,7 @@ from uuid import uuid4
 import streamlit as st
 
 from workbench.core.values import dump, shorten
+from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import variables
 from workbench.ui import histories, state
 from workbench.ui.components.connection import job_options, with_connection
@@ -14,7 +15,6 @@ from workbench.ui.components.messages import guarded, plain, toast
 from workbench.ui.playground import controls
 from workbench.ui.playground.batch import Batch, find_batch, send
 from workbench.ui.playground.controls import bound
-from workbench.ui.playground.texts import cell_text
 from workbench.ui.playground.work import Work, choose_row, example_row, keep_input
 
 LATEST, PREVIOUS = "playground.latest", "playground.previous"  # Drafts: the ids of two batches,

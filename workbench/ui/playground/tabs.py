@@ -7,6 +7,7 @@ import streamlit as st
 from workbench.core.values import dump
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.pipeline.records import STRATEGIES
+from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.ui import state
 from workbench.ui.components.connection import with_connection
@@ -18,7 +19,6 @@ from workbench.ui.playground import controls
 from workbench.ui.playground.batch import first_request
 from workbench.ui.playground.cards import request
 from workbench.ui.playground.controls import bound, header, member, part, title
-from workbench.ui.playground.texts import PARTS, as_yaml
 from workbench.ui.playground.work import Work, set_aside
 
 _SCHEMA = """\

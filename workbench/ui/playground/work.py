@@ -7,11 +7,11 @@ from typing import Any
 
 from workbench.core.values import Json, dump
 from workbench.errors import WorkbenchError
+from workbench.recipes.editor_texts import PARTS, apply_texts, read_cell, says_the_same
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.saved import is_stored
 from workbench.ui import state
-from workbench.ui.playground.saved import is_stored
-from workbench.ui.playground.texts import PARTS, apply_texts, read_cell, says_the_same
 
 _MARK = "recipe.opened"  # Like every "recipe.…" draft, it goes when any page replaces the recipe.
 _LAST, _SHELF = "playground.last", "playground.shelf"

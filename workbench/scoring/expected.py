@@ -1,24 +1,11 @@
-"""Input rows, and the right answers that they may carry."""
+"""Right answers: read them from a dataset's row, and compare a value with them."""
 
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from workbench.core.values import Json, Location, json_path
-from workbench.errors import InputError
-from workbench.recipes.prompt import variables
-from workbench.recipes.recipe import Recipe
+from workbench.core.values import Json, Location, json_path, same, walk
 from workbench.schema.compiled import schemas_at
-
-
-def as_row(recipe: Recipe, given: str | Mapping[str, Any]) -> dict[str, Any]:
-    """Plain text fills the recipe's only variable, or else `input`."""
-    if isinstance(given, str):
-        names = variables(recipe)
-        return {names[0] if len(names) == 1 else "input": given}
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-        raise InputError(f"The input is a {type(given).__name__}. Give text, or a dict with text keys.")
-    return dict(given)
 
 
 def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> dict[str, Json] | None:
@@ -63,3 +50,9 @@ def _leaves(value: Json, location: Location) -> Iterator[tuple[str, Json]]:
             yield from _leaves(item, (*location, key))
     else:
         yield json_path(location), value
+
+
+def right_fields(value: Json, expected: Mapping[str, Json]) -> dict[str, bool]:
+    """For each path of `expected_values`, whether the value has the expected content there."""
+    found = {json_path(location): node for location, node in walk(value)}
+    return {path: path in found and same(found[path], right) for path, right in expected.items()}

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from workbench.core.values import dump
 from workbench.errors import RecipeError
 from workbench.paths import home
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 
 
 def folder() -> Path:
@@ -44,15 +44,11 @@ def save(recipe: Recipe) -> Recipe | None:
 def is_stored(recipe: Recipe) -> bool:
     """Whether opening a file, a bundled recipe or an empty one would bring it back."""
     sources: list[Path | str] = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
-    return _alike(recipe, Recipe()) or any(_holds(source, recipe) for source in sources)
+    return digest(recipe) == digest(Recipe()) or any(_holds(source, recipe) for source in sources)
 
 
 def _holds(source: Path | str, recipe: Recipe) -> bool:
     try:
-        return _alike(Recipe.load(source), recipe)
+        return digest(Recipe.load(source)) == digest(recipe)
     except RecipeError:
         return False
-
-
-def _alike(left: Recipe, right: Recipe) -> bool:
-    return dump(left.to_dict()) == dump(right.to_dict())

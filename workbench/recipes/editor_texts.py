@@ -11,6 +11,7 @@ from workbench.core.values import Json, dump
 from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.schema.load import read_schema
 
 # line: one line. text: kept as typed. lines: a list with an entry on each line.
@@ -62,7 +63,7 @@ def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[
 
 def says_the_same(recipe: Recipe, place: str, text: str) -> bool:
     edited, typos = apply_texts(recipe, {place: text})
-    return not typos and dump(edited.to_dict()) == dump(recipe.to_dict())
+    return not typos and digest(edited) == digest(recipe)
 
 
 @lru_cache(maxsize=128)

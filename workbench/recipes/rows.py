@@ -1,0 +1,40 @@
+"""Turn what a user gives as input into rows: mappings from the prompt's variables to their values."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from workbench.core.values import dump
+from workbench.errors import InputError
+from workbench.recipes.prompt import variables
+from workbench.recipes.recipe import Recipe
+
+
+def as_row(recipe: Recipe, given: str | Mapping[str, Any]) -> dict[str, Any]:
+    """Plain text fills the prompt's variable if it has exactly one, and `input` otherwise."""
+    if isinstance(given, str):
+        names = variables(recipe)
+        return {names[0] if len(names) == 1 else "input": given}
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InputError(f"The input is a {type(given).__name__}. Give text, or a dict with text keys.")
+    return dict(given)
+
+
+def typed_rows(recipe: Recipe, text: str) -> list[dict[str, Any]]:
+    """One input per line. A JSON object with one of the prompt's variables as a key is a whole row."""
+    names, rows = variables(recipe), []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (line := line.strip()):
+            continue
+        row = None
+        with suppress(ValueError, RecursionError):
+            row = json.loads(line)
+        if isinstance(row, dict) and not row.keys().isdisjoint(names):
+            rows.append(row)
+        elif len(names) > 1:
+            shape = dump(dict.fromkeys(names, "…"))
+            raise InputError(f"Line {number}: the prompt has several variables. Write each input as {shape}.")
+        else:
+            rows.append(as_row(recipe, line))
+    return rows

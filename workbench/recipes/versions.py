@@ -1,0 +1,94 @@
+"""Tell whether two recipes are the same, and list what changed between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+
+from workbench.core.config_model import Part
+from workbench.core.values import Json, dump
+from workbench.recipes.recipe import Recipe, to_data
+
+# The recipe sections that decide what the model is sent, with the name that messages use for each.
+REQUEST_SECTIONS = {
+    "prompt": "prompt",
+    "schema": "schema",
+    "model": "model settings",
+    "retry": "retry settings",
+    "tools": "tools",
+    "routes": "routes",
+}
+# These sections are compared key by key. Any other section is compared as a whole.
+_KEYED_SECTIONS = ("model", "prompt", "repair", "retry")
+
+
+def digest(recipe: Recipe | None) -> str:
+    """A short id of the recipe's content. Compare digests, not recipes, to see whether two are the same.
+
+    It is a hash of the JSON text, because Python's `==` treats true as 1 and ignores the order of a
+    schema's properties, and both of those change the prompt.
+    """
+    return sha256(dump(recipe and recipe.to_dict()).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One difference between two recipes. `before` and `after` are JSON data, defaults included."""
+
+    place: str  # As `Recipe.edit` takes it, such as `model.temperature` or `rules`.
+    before: Json
+    after: Json
+
+    @property
+    def section(self) -> str:
+        return self.place.partition(".")[0]
+
+    @property
+    def summary(self) -> str:
+        """Such as `temperature 0 → 0.5` or `rules edited`."""
+        if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
+            return f"{self._name} {_shown(self.before)} → {_shown(self.after)}"
+        return f"{self._name} edited"
+
+    @property
+    def label(self) -> str:
+        """The new state alone, for naming a variant: `temperature 0.5`, `no examples`."""
+        if self.place == "model.name":
+            return str(self.after)
+        if self.place == "prompt.off":
+            removed = [f"no {name}" for name in self.after if name not in self.before]
+            added = [f"with {name}" for name in self.before if name not in self.after]
+            return ", ".join(removed + added) or "same sections"
+        if self.place == "prompt.examples_as":
+            return f"{self.after.replace('_', '-')} examples"
+        if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
+            return f"{self._name} {_shown(self.after)}"
+        if not self.after:
+            return f"no {self._name}"
+        if isinstance(self.after, list) and len(self.after) < len(self.before or ()):
+            return f"{len(self.after)} of {len(self.before)} {self._name}"
+        return f"other {self._name}"
+
+    @property
+    def _name(self) -> str:
+        if self.place == "model.name":
+            return "model"
+        return self.place.removeprefix("model.").removeprefix("prompt.").replace(".", " ").replace("_", " ")
+
+
+def diff(before: Recipe, after: Recipe) -> list[Change]:
+    """Every difference, in the order of the recipe's keys."""
+    old, new = dict(_places(before)), dict(_places(after))
+    return [Change(place, old[place], new[place]) for place in old if dump(old[place]) != dump(new[place])]
+
+
+def _places(part: Part, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for name, field in type(part).model_fields.items():
+        place = prefix + (field.alias or name)
+        if place in _KEYED_SECTIONS:
+            yield from _places(getattr(part, name), f"{place}.")
+        elif place != "format":
+            yield place, to_data(getattr(part, name))
+
+
+def _shown(setting: Json) -> str:
+    return "default" if setting is None else str(setting)
