@@ -19,12 +19,12 @@ FIGURES = ("held out", "rejected", "rules", "fixed", "broken", "altered")
 
 def score(task: str, seed: int, found: Counter[str]) -> list[int]:
     replies, recipe = recorded_replies(task), recorded_recipe(task)
-    inputs = sorted({reply.meta["input"] for reply in replies})
+    inputs = sorted({reply.input["input"] for reply in replies})
     mined_from = set(Random(seed).sample(inputs, len(inputs) // 2))
-    fixes = suggest([reply for reply in replies if reply.meta["input"] in mined_from], recipe=recipe)
+    fixes = suggest([reply for reply in replies if reply.input["input"] in mined_from], recipe=recipe)
     rules = [fix.rule for fix in fixes if fix.rule]
     found.update(f"{task}: {rule.label}" for rule in rules)
-    held_out = [reply for reply in replies if reply.meta["input"] not in mined_from]
+    held_out = [reply for reply in replies if reply.input["input"] not in mined_from]
     result = what_if(held_out, recipe, recipe.edit({"rules": rules}))
     rejected = result.total - result.accepted_before
     return [result.total, rejected, len(rules), result.fixed, result.broken, result.altered]

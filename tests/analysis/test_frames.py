@@ -11,7 +11,7 @@ from workbench.analysis import failures, figures
 from workbench.analysis.columns import COLUMNS
 from workbench.analysis.frames import frames_of, run_frame
 from workbench.analysis.recorded import TASKS, recorded_replies, recorded_runs
-from workbench.files.logs import LoggedReply
+from workbench.core.messages import SavedReply
 from workbench.recipes.prompt import build_prompt
 
 VIEWS = ("flow", "fixes", "field_causes", "mistakes")
@@ -135,7 +135,7 @@ def test_a_log_gives_the_same_mistakes_as_its_runs():
 
 
 def test_repeated_ids_still_lead_to_their_own_reply():
-    found = frames_of([LoggedReply("1", id="same\ud800"), LoggedReply("2", id="same\ud800")])
+    found = frames_of([SavedReply("1", id="same\ud800"), SavedReply("2", id="same\ud800")])
     assert [found.trace(id).value for id in found.replies["id"]] == [1, 2]
 
 

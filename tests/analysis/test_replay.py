@@ -10,7 +10,7 @@ import pytest
 
 from workbench import History, Recipe, WorkbenchError, replay
 from workbench.analysis.recorded import recorded_runs
-from workbench.files.logs import LoggedReply
+from workbench.core.messages import SavedReply
 
 SCORE = {"type": "object", "properties": {"score": {"type": "integer"}}, "required": ["score"]}
 RENAME = {"action": "rename", "path": "$.points", "to": "score", "because": "An older prompt said points."}
@@ -57,7 +57,7 @@ def test_strings_and_pydantic_classes():
     class Score(pydantic.BaseModel):
         score: int
 
-    assert counts(replay(['{"score": 1}', "{score: 1}", LoggedReply("no")], schema=Score)) == (1, 1, 1)
+    assert counts(replay(['{"score": 1}', "{score: 1}", SavedReply("no")], schema=Score)) == (1, 1, 1)
 
 
 def test_runs_replay_to_their_own_verdicts(tmp_path):

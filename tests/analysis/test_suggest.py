@@ -25,8 +25,8 @@ from tests.support.slips import (
 from workbench import History, Recipe, run, suggest
 from workbench.analysis.suggest import evidence
 from workbench.analysis.suggest.spelling import keys_clash, nearest_member
+from workbench.core.messages import SavedReply
 from workbench.core.values import same
-from workbench.files.logs import LoggedReply
 from workbench.recipes.prompt import build_prompt
 
 
@@ -339,9 +339,9 @@ def test_an_opt_in_is_backtested_alone_and_with_the_rules():
 def test_cut_offs_get_a_higher_limit_unless_they_loop():
     recipe = recipe_for(closed(text=TEXT), model={"max_tokens": 300})
     prose = '{"text": "' + " ".join(str(Random(n).random()) for n in range(60))
-    (fix,) = suggest([LoggedReply(prose, "length")] * 3, recipe=recipe)
+    (fix,) = suggest([SavedReply(prose, "length")] * 3, recipe=recipe)
     assert (fix.kind, fix.backtested, fix.apply(recipe).model.max_tokens) == ("token_limit", False, 768)
-    (fix,) = suggest([LoggedReply('{"text": "' + "again and " * 200, "length")] * 3, recipe=recipe)
+    (fix,) = suggest([SavedReply('{"text": "' + "again and " * 200, "length")] * 3, recipe=recipe)
     assert (fix.kind, "repeat" in fix.title) == ("prompt", True)
 
 
@@ -349,7 +349,7 @@ def test_advice_and_examples_reach_the_prompt_as_plain_text():
     key = "{{ 7 * 7 }}"
     route = {"name": "r", "keywords": ["hello"], "prohibitions": ["Never shout."]}
     recipe = recipe_for(closed(id=NUMBER, **{key: NUMBER}), prompt={"user": "Q: {{ input }}"}, routes=[route])
-    good = LoggedReply(json.dumps({"id": 1, key: 5}), meta={"input": "first"})
+    good = SavedReply(json.dumps({"id": 1, key: 5}), input={"input": "first"})
     advice, example = suggest([good, *['{"id": 2}'] * 3], recipe=recipe)
     system, *turns = build_prompt(example.apply(advice.apply(recipe)), {"input": "hello"}).messages
     assert f'- Never shout.\n- Never leave out $["{key}"].' in system["content"]
@@ -367,7 +367,7 @@ def test_fields_that_go_missing_together_get_one_piece_of_advice():
 
 def test_savings_are_the_logs_own_tokens_or_unknown():
     schema, text = closed(name=TEXT), '{"full_name": "a"}'
-    counted = [LoggedReply(text, meta={"prompt_tokens": 100, "completion_tokens": 10})] * 3
+    counted = [SavedReply(text, tokens=110)] * 3
     (known,), (unknown,) = suggest(counted, schema=schema), suggest([text] * 3, schema=schema)
     assert (known.calls_saved, known.tokens_saved, unknown.calls_saved, unknown.tokens_saved) == (
         3,

@@ -9,8 +9,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from workbench.core.messages import SavedReply
 from workbench.errors import InputError
-from workbench.files.logs import BadRow, LoggedReply, UnclearColumn, read_log
+from workbench.files.logs import BadRow, UnclearColumn, read_log
 
 REPLY = ' {"a": "한글 😀",\r\n "b": 007}\n'
 
@@ -25,7 +26,7 @@ def lines(*records):
 
 
 def seen(rows):
-    return [row.text if isinstance(row, LoggedReply) else row.line for row in rows]
+    return [row.text if isinstance(row, SavedReply) else row.line for row in rows]
 
 
 def chat(reason="stop", **message):
@@ -130,16 +131,18 @@ def test_ids_tokens_and_schemas_are_kept():
         "response": {"body": chat(content="x")},
         "schema": {"type": "array"},
     }
-    tokens = {"prompt_tokens": 7, "completion_tokens": 3}
-    assert read(lines(batch)) == [LoggedReply("x", "stop", 1, {"type": "array"}, "mine", tokens)]
+    tokens = {"prompt_tokens": 7, "completion_tokens": 3, "tokens": 10}
+    assert read(lines(batch)) == [
+        SavedReply("x", "stop", line=1, schema={"type": "array"}, id="mine", **tokens)
+    ]
     table = 'text,schema,input_tokens,output_tokens\nx,"{""type"": ""array""}",7,3\n'
-    assert read(table, "a.csv") == [LoggedReply("x", None, 2, {"type": "array"}, None, tokens)]
+    assert read(table, "a.csv") == [SavedReply("x", line=2, schema={"type": "array"}, **tokens)]
 
 
 def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens():
     record = chat(content="x")
     record["choices"] *= 2
-    assert [(row.text, row.meta) for row in read(lines(record))] == [("x", {}), ("x", {})]
+    assert read(lines(record)) == [SavedReply("x", "stop", line=1, id="c1")] * 2
 
 
 @pytest.mark.parametrize(
@@ -231,7 +234,7 @@ def test_no_damaged_record_stops_the_reading():
     records = [damaged(rng, record) for record, _, _ in FORMATS.values() for _ in range(200)]
     rows = read(lines(*["first"] * 50, *records))
     assert {row.line for row in rows} == set(range(1, len(records) + 51))
-    assert all(isinstance(row.text, str) for row in rows if isinstance(row, LoggedReply))
+    assert all(isinstance(row.text, str) for row in rows if isinstance(row, SavedReply))
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.json", None])
@@ -242,7 +245,7 @@ def test_no_jumble_of_bytes_raises_anything_but_an_input_error(name):
     for _ in range(1000):
         with suppress(InputError):
             rows = read(b"".join(rng.choices(pieces, k=rng.randrange(25))), name)
-            replies += sum(isinstance(row, LoggedReply) for row in rows)
+            replies += sum(isinstance(row, SavedReply) for row in rows)
     assert replies
 
 

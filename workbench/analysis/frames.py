@@ -9,11 +9,12 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
-from workbench.analysis.pipelines import Judge
-from workbench.analysis.sources import Source, is_file, is_history, replies_of, reply_id
+from workbench.analysis.pipelines import Task
+from workbench.analysis.sources import Source, is_file, is_history, replies_of, replies_of_run
+from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import json_path, printable
 from workbench.errors import InputError
-from workbench.files.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow
 from workbench.history.codec import to_json
 from workbench.history.store import Filters, History
 from workbench.pipeline.trace import Trace
@@ -28,7 +29,9 @@ class Frames:
     replies: pd.DataFrame
     problems: pd.DataFrame
     changes: pd.DataFrame
-    trace: Callable[[str], Trace]  # From a reply's id.
+    # Both take a reply's id.
+    trace: Callable[[str], Trace]
+    reply: Callable[[str], SavedReply]
     read_runs: Callable[[], pd.DataFrame]
     bad_rows: tuple[BadRow, ...] = ()
 
@@ -59,7 +62,7 @@ def frames_of(
         source = list(cast(Iterable[Any], source))
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
-    return _judged(replies_of(source, name=name, column=column, **filters), Judge.of(schema, recipe))
+    return _judged(replies_of(source, name=name, column=column, **filters), Task.of(schema, recipe))
 
 
 def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:
@@ -88,9 +91,9 @@ def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 
 def _stored(history: History, filters: Filters) -> Frames:
-    def trace(id: str) -> Trace:
-        run, _, attempt = id.rpartition("/")
-        return history.get(run).attempts[int(attempt) - 1].trace
+    def find(id: str) -> tuple[Run, int]:
+        row = attempts["id"].index(id)
+        return history.get(attempts["run"][row]), attempts["attempt"][row] - 1
 
     def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
         return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
@@ -118,9 +121,18 @@ def _stored(history: History, filters: Filters) -> Frames:
         replies=replies,
         problems=of_replies(problems, "rejected"),
         changes=of_replies(changes, "repaired"),
-        trace=trace,
+        trace=lambda id: _trace_at(*find(id)),
+        reply=lambda id: _reply_at(*find(id)),
         read_runs=read_runs,
     )
+
+
+def _trace_at(run: Run, index: int) -> Trace:
+    return run.attempts[index].trace
+
+
+def _reply_at(run: Run, index: int) -> SavedReply:
+    return replies_of_run(run)[index]
 
 
 def _ending(outcome: str, finished: bool) -> str:
@@ -129,34 +141,32 @@ def _ending(outcome: str, finished: bool) -> str:
 
 
 def _in_memory(runs: list[Run]) -> Frames:
-    rows, traces = _Rows(), {}
+    rows, places = _Rows(), {}
     for run in runs:
         for number, attempt in enumerate(run.attempts, 1):
-            traces[id := reply_id(run.id, number)] = attempt.trace
+            places[id := reply_id(run.id, number)] = run, number - 1
             rows.add(attempt.trace, id, run=run, attempt=number, tokens=attempt.tokens)
-    return rows.frames(runs, traces.__getitem__)
+    return rows.frames(runs, lambda id: _trace_at(*places[id]), lambda id: _reply_at(*places[id]))
 
 
-def _judged(replies: Iterator[LoggedReply | BadRow], judge: Judge) -> Frames:
+def _judged(replies: Iterator[SavedReply | BadRow], task: Task) -> Frames:
     rows, bad_rows = _Rows(), []
-    kept: dict[str, LoggedReply] = {}
+    kept: dict[str, SavedReply] = {}
     for reply in replies:
-        trace = reply if isinstance(reply, BadRow) else judge.trace(reply)
+        trace = reply if isinstance(reply, BadRow) else task.trace(reply)
         if isinstance(trace, BadRow):
             bad_rows.append(trace)
-        elif isinstance(reply, LoggedReply):
+        elif isinstance(reply, SavedReply):
             # A log's own ids may be missing or repeated.
             id = printable(reply.id or f"#{len(kept) + 1}")
             kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
-            parts = [reply.meta.get(name) for name in ("prompt_tokens", "completion_tokens")]
-            tokens = None if None in parts else sum(filter(None, parts))
-            rows.add(trace, id, line=reply.line, tokens=reply.meta.get("tokens", tokens))
+            rows.add(trace, id, line=reply.line, tokens=reply.tokens)
         if len(kept) + len(bad_rows) > MAX_REPLIES:
             raise InputError(
                 f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
                 "or count all of it with `workbench replay`."
             )
-    return rows.frames([], lambda id: cast(Trace, judge.trace(kept[id])), tuple(bad_rows))
+    return rows.frames([], lambda id: cast(Trace, task.trace(kept[id])), kept.__getitem__, tuple(bad_rows))
 
 
 class _Rows:
@@ -186,7 +196,11 @@ class _Rows:
             self.changes += dict.fromkeys((id, change.stage, change.kind) for change in trace.changes)
 
     def frames(
-        self, runs: list[Run], trace: Callable[[str], Trace], bad_rows: tuple[BadRow, ...] = ()
+        self,
+        runs: list[Run],
+        trace: Callable[[str], Trace],
+        reply: Callable[[str], SavedReply],
+        bad_rows: tuple[BadRow, ...] = (),
     ) -> Frames:
         return Frames(
             read_runs=lambda: run_frame(runs),
@@ -194,5 +208,6 @@ class _Rows:
             problems=from_rows("problems", self.problems),
             changes=from_rows("changes", self.changes),
             trace=trace,
+            reply=reply,
             bad_rows=bad_rows,
         )

@@ -9,9 +9,10 @@ from pathlib import PurePath
 from typing import Any
 
 from workbench.analysis.frames import MAX_REPLIES
+from workbench.core.messages import SavedReply
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError
-from workbench.files.logs import BadRow, LoggedReply, read_log
+from workbench.files.logs import BadRow, read_log
 from workbench.files.rows import File
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
@@ -27,24 +28,21 @@ class SchemaGroup:
 
     title: str
     schema: dict[str, Any]
-    replies: Sequence[LoggedReply]
+    replies: Sequence[SavedReply]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImportedLog:
-    replies: Sequence[LoggedReply]
+    replies: Sequence[SavedReply]
     bad_rows: Sequence[BadRow]
     groups: Sequence[SchemaGroup]  # The largest ones.
     is_whole: bool  # False where the log goes on beyond what is kept in memory.
 
-    def schema_of(self, reply_id: str) -> dict[str, Any] | None:
-        return self.replies[int(reply_id.removeprefix("#")) - 1].schema
-
 
 def import_log(file: File, *, name: str, column: str | None = None) -> ImportedLog:
-    replies: list[LoggedReply] = []
+    replies: list[SavedReply] = []
     bad_rows: list[BadRow] = []
-    by_schema: dict[str, list[LoggedReply]] = {}
+    by_schema: dict[str, list[SavedReply]] = {}
     rows, characters = read_log(file, name=name, column=column), 0
     for row in islice(rows, MAX_REPLIES):
         if isinstance(row, BadRow):
@@ -64,7 +62,7 @@ def import_log(file: File, *, name: str, column: str | None = None) -> ImportedL
     return ImportedLog(replies=replies, bad_rows=bad_rows, groups=groups, is_whole=next(rows, None) is None)
 
 
-def best_fit(replies: Sequence[LoggedReply], recipes: Mapping[str, Recipe]) -> str | None:
+def best_fit(replies: Sequence[SavedReply], recipes: Mapping[str, Recipe]) -> str | None:
     """The first recipe whose keys the replies mention most, if they mention at least half of them."""
     tasted = replies[:: len(replies) // _TASTED + 1]
     shares = Counter[str]()
@@ -87,7 +85,7 @@ def pasted_recipe(log_name: str, text: str) -> Recipe:
     return recipe_for(log_name, read_schema(text) if text.strip() else None)
 
 
-def _group(replies: Sequence[LoggedReply]) -> SchemaGroup:
+def _group(replies: Sequence[SavedReply]) -> SchemaGroup:
     schema = replies[0].schema or {}
     keys = schema.get("properties")
     title = schema.get("title") or (", ".join(keys) if isinstance(keys, dict) else "") or "untitled"

@@ -1,64 +1,94 @@
-"""The pipeline for each saved reply."""
+"""Which schema and recipe a saved reply is checked against, and the pipeline for them."""
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from workbench.core.messages import SavedReply
 from workbench.errors import SchemaError
-from workbench.files.logs import BadRow, LoggedReply
+from workbench.files.records import BadRow
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 
 if TYPE_CHECKING:
+    from workbench.pipeline.rules.rule import Rule
     from workbench.recipes.recipe import Recipe
+
+_to_json = json.JSONEncoder(check_circular=False, default=str).encode
 
 
 @dataclass(frozen=True, slots=True)
-class Judge:
-    """Plain data, so that it travels to other processes, each of which compiles a schema only once."""
+class Task:
+    """A schema and a recipe to check replies against.
 
-    schema: str | type | None  # JSON text, or a Pydantic class. None: each reply's own schema.
-    recipe: str | None  # JSON text. With neither, a run's reply is judged by its own recipe.
+    Both are held as JSON text, so that a task can be sent to other processes and used as a cache key.
+    """
+
+    schema_source: Any  # JSON text or a Python class. None means that each reply brings its own schema.
+    recipe_json: str | None
 
     @staticmethod
-    def of(schema: Any = None, recipe: "Recipe | str | os.PathLike[str] | None" = None) -> "Judge":
-        """Raises at once if the schema or the recipe cannot be used."""
+    def of(schema: Any = None, recipe: "Recipe | str | os.PathLike[str] | None" = None) -> "Task":
+        """`schema` replaces the recipe's own. Raises at once if either cannot be used."""
         if recipe is None:
             Pipeline(schema)
-            written = None
+            recipe_json = None
         else:
             from workbench.recipes.recipe import Recipe
 
             loaded = recipe if isinstance(recipe, Recipe) else Recipe.load(os.fspath(recipe))
             loaded.pipeline(schema=schema)
             schema = loaded.json_schema if schema is None else schema
-            written = json.dumps(loaded.to_dict())
-        return Judge(schema if schema is None or isinstance(schema, type) else json.dumps(schema), written)
+            recipe_json = json.dumps(loaded.to_dict())
+        return Task(json.dumps(schema) if isinstance(schema, dict | bool) else schema, recipe_json)
 
-    def trace(self, reply: LoggedReply) -> Trace | BadRow:
-        schema = self.schema
-        if schema is None and reply.schema is not None:
-            schema = _encode(reply.schema)
-        pipeline = _pipeline(schema, self.recipe or (reply.recipe if self.schema is None else None))
+    @property
+    def schema(self) -> Any:
+        return json.loads(self.schema_source) if isinstance(self.schema_source, str) else self.schema_source
+
+    @property
+    def recipe(self) -> "Recipe":
+        """A blank recipe, if the task has none."""
+        return _load_recipe(self.recipe_json)
+
+    def for_reply(self, reply: SavedReply) -> "Task":
+        """A task without a schema takes the reply's own schema and, if it has no recipe, the reply's too."""
+        if self.schema_source is not None:
+            return self
+        return Task(
+            None if reply.schema is None else _to_json(reply.schema), self.recipe_json or reply.recipe
+        )
+
+    def pipeline(self, changed: "Recipe | None" = None) -> Pipeline:
+        """With `changed`, that recipe takes the place of the task's own."""
+        if changed is None and self.recipe_json is None:
+            return Pipeline(self.schema)  # Loading the recipe package would slow the start of a replay.
+        return (changed or self.recipe).pipeline(schema=self.schema)
+
+    def with_rules(self, rules: "Iterable[Rule]") -> "Recipe":
+        return self.recipe.edit({"rules": [*self.recipe.rules, *rules]})
+
+    def trace(self, reply: SavedReply) -> Trace | BadRow:
+        pipeline = _pipeline_or_error(self.for_reply(reply))
         if isinstance(pipeline, str):
             return BadRow(reply.line, f"The row's schema cannot be used. {pipeline}")
         return pipeline.repair(reply.text, reply.finish_reason)
 
 
-_encode = json.JSONEncoder(check_circular=False, default=str).encode
+@lru_cache(maxsize=256)
+def _load_recipe(recipe_json: str | None) -> "Recipe":
+    from workbench.recipes.recipe import Recipe
+
+    return Recipe() if recipe_json is None else Recipe.from_dict(json.loads(recipe_json))
 
 
 @lru_cache(maxsize=1024)
-def _pipeline(schema: str | type | None, recipe: str | None) -> Pipeline | str:
-    """The pipeline, or why there is none: a bad schema may come on a million rows."""
-    loaded = json.loads(schema) if isinstance(schema, str) else schema
+def _pipeline_or_error(task: Task) -> Pipeline | str:
+    """Errors are cached too, because the same bad schema may appear on a million rows."""
     try:
-        if recipe is None:
-            return Pipeline(loaded)
-        from workbench.recipes.recipe import Recipe
-
-        return Recipe.from_dict(json.loads(recipe)).pipeline(schema=loaded)
+        return task.pipeline()
     except SchemaError as error:
         return str(error)

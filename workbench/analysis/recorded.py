@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from workbench.core.messages import Reply, Request
+from workbench.core.messages import Reply, Request, SavedReply
 from workbench.errors import InputError
-from workbench.files.logs import LoggedReply, read_log
+from workbench.files.logs import read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Attempt, Exchange, Run, RunKey
@@ -23,11 +23,11 @@ _FILE = "smollm2.jsonl"
 _UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it was made.
 
 
-def recorded_replies(task: str | None = None) -> list[LoggedReply]:
+def recorded_replies(task: str | None = None) -> list[SavedReply]:
     """As a log, each reply with its own schema."""
     records = _records(task)
     replies = read_log(shipped_samples() / _FILE)
-    return [reply for reply in replies if isinstance(reply, LoggedReply) and reply.line in records]
+    return [reply for reply in replies if isinstance(reply, SavedReply) and reply.line in records]
 
 
 def recorded_recipe(task: str, variant: str = "rules") -> Recipe:

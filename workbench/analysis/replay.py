@@ -8,9 +8,10 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
-from workbench.analysis.pipelines import Judge
+from workbench.analysis.pipelines import Task
 from workbench.analysis.sources import Source, is_file, replies_of
-from workbench.files.logs import BadRow, LoggedReply, log_rows, replies_in
+from workbench.core.messages import SavedReply
+from workbench.files.logs import BadRow, log_rows, replies_in
 from workbench.files.records import Row
 from workbench.files.rows import opened
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 # Called with the replies judged so far, and the share of the file read (None if there is no file).
 Progress: TypeAlias = Callable[[int, float | None], object]
-_Item: TypeAlias = Row | LoggedReply | BadRow
+_Item: TypeAlias = Row | SavedReply | BadRow
 
 MAX_BAD_ROWS = 1000  # More are counted, but not listed.
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
@@ -78,7 +79,7 @@ def replay(
     progress: Progress | None = None,
 ) -> Replay:
     """Count what becomes of each reply. With no schema given or in the recipe, a row's own is used."""
-    judge, result = Judge.of(schema, recipe), Replay()
+    task, result = Task.of(schema, recipe), Replay()
     with ExitStack() as stack:
         items: Iterable[_Item]
         if is_file(source):
@@ -101,9 +102,9 @@ def replay(
 
         for rows in _batches(items):
             if executor is None:
-                add(_count(_Batch(rows, judge, column)), share())
+                add(_count(_Batch(rows, task, column)), share())
                 continue
-            pending.append((executor.submit(_count, _Batch(rows, judge, column)), share()))
+            pending.append((executor.submit(_count, _Batch(rows, task, column)), share()))
             if len(pending) >= _IN_FLIGHT:
                 add_oldest()
         while pending:
@@ -114,19 +115,19 @@ def replay(
 class _Batch:
     """Opaque on purpose: Dask searches lists, tuples and dataclasses for tasks, row by row."""
 
-    def __init__(self, rows: list[_Item], judge: Judge, column: str | None) -> None:
-        self.rows, self.judge, self.column = rows, judge, column
+    def __init__(self, rows: list[_Item], task: Task, column: str | None) -> None:
+        self.rows, self.task, self.column = rows, task, column
 
-    def __iter__(self) -> Iterator[LoggedReply | BadRow]:
+    def __iter__(self) -> Iterator[SavedReply | BadRow]:
         for row in self.rows:
-            yield from (row,) if isinstance(row, LoggedReply) else replies_in(row, self.column)
+            yield from (row,) if isinstance(row, SavedReply) else replies_in(row, self.column)
 
 
 def _count(batch: _Batch) -> Replay:
     outcomes, parsed_by, fixed_by, causes = (Counter[str]() for _ in range(4))
     bad: list[BadRow] = []
     for reply in batch:
-        trace = reply if isinstance(reply, BadRow) else batch.judge.trace(reply)
+        trace = reply if isinstance(reply, BadRow) else batch.task.trace(reply)
         if isinstance(trace, BadRow):
             bad.append(trace)
             continue
@@ -158,7 +159,7 @@ def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
         batch.append(item)
         if isinstance(item, Row):
             characters += len(item.data if item.encoded else str(item.data))
-        elif isinstance(item, LoggedReply):
+        elif isinstance(item, SavedReply):
             characters += len(item.text)
         if len(batch) == _BATCH_ROWS or characters >= _BATCH_CHARACTERS:
             yield batch

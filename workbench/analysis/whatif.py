@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from workbench.analysis.pipelines import Judge
+from workbench.analysis.pipelines import Task
 from workbench.analysis.sources import Source, replies_of
+from workbench.core.messages import SavedReply
 from workbench.core.values import dump, same
-from workbench.files.logs import BadRow, LoggedReply
+from workbench.files.logs import BadRow
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import REQUEST_SECTIONS, diff
@@ -30,7 +31,7 @@ class Flip:
     """One reply whose result differs."""
 
     kind: Kind
-    reply: LoggedReply
+    reply: SavedReply
     before: Trace
     after: Trace
 
@@ -80,7 +81,7 @@ def what_if(
     progress: Callable[[int], object] | None = None,
 ) -> WhatIf:
     """Judge every reply under both recipes, streaming. `progress` gets the number judged so far."""
-    old, new = Judge.of(recipe=before), Judge.of(recipe=after)
+    old, new = Task.of(recipe=before), Task.of(recipe=after)
     counts = Counter[str]()
     flips: list[Flip] = []
     for reply in replies_of(source, column=column):
@@ -109,7 +110,7 @@ def what_if(
     )
 
 
-def flip_of(reply: LoggedReply, before: Trace, after: Trace) -> Flip | None:
+def flip_of(reply: SavedReply, before: Trace, after: Trace) -> Flip | None:
     kind: Kind
     if before.ok != after.ok:
         kind = "fixed" if after.ok else "broken"

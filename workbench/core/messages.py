@@ -1,7 +1,7 @@
 """What goes to a model and what comes back, the same for every provider."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from workbench.errors import WorkbenchError
@@ -53,6 +53,33 @@ class Reply:
     resends: int = 0  # Transport retries before this reply arrived.
     scripted: bool = False  # Played by the demo model: it says nothing about any prompt.
     notes: tuple[str, ...] = ()  # Such as a parameter that the endpoint refused and was left out.
+
+
+@dataclass(frozen=True, slots=True)
+class SavedReply:
+    """A reply read back from a log or from a run. Whatever the source does not record is None."""
+
+    text: str
+    finish_reason: str | None = None
+    _: KW_ONLY
+    line: int = 0  # Its line in a log, or its position in any other source.
+    id: str | None = None  # A log's own id, which may be repeated, or the `reply_id` of a run's reply.
+    schema: dict[str, Any] | None = None
+    input: Mapping[str, Any] | None = None  # The prompt's variables. A log's input text is under "input".
+    expected: Any = None  # The right answer.
+    model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    tokens: int | None = None  # The total, which the history keeps without its two parts.
+    # These are set only for a run's reply. `recipe` is the run's recipe as JSON text.
+    run_id: str | None = None
+    attempt: int | None = None
+    recipe: str | None = None
+
+
+def reply_id(run_id: str, attempt: int) -> str:
+    """The id of one of a run's replies. Attempts count from 1."""
+    return f"{run_id}/{attempt}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

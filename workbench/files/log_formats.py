@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from workbench.core.finish import read_finish_reason
+from workbench.core.messages import SavedReply
 from workbench.core.values import Json, shorten
 
 
@@ -15,12 +16,6 @@ class ProviderError(Exception):
         while isinstance(detail, dict) and (inner := detail.get("message") or detail.get("error")):
             detail = inner
         super().__init__(f"The request failed: {shorten(as_text(detail), 200)}")
-
-
-class Answer(NamedTuple):
-    text: str
-    finish_reason: str | None
-    meta: Mapping[str, Any]
 
 
 def finish_reason(stated: Json) -> str | None:
@@ -35,7 +30,7 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def provider_answers(record: Mapping[str, Any]) -> list[Answer] | None:
+def provider_answers(record: Mapping[str, Any]) -> list[SavedReply] | None:
     """The replies in a record of a known format; None if it is of no such format.
 
     A record that starts like a format and then departs from it raises KeyError, TypeError or the like.
@@ -82,7 +77,7 @@ def _is_promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> boo
     )
 
 
-def _chat(record: Mapping[str, Any]) -> list[Answer]:
+def _chat(record: Mapping[str, Any]) -> list[SavedReply]:
     if not record.get("choices"):
         raise ProviderError(record.get("error") or "the completion has no choices")
     answers = []
@@ -100,7 +95,7 @@ def _chat(record: Mapping[str, Any]) -> list[Answer]:
     return _with_usage(answers, record)
 
 
-def _responses(record: Mapping[str, Any]) -> list[Answer]:
+def _responses(record: Mapping[str, Any]) -> list[SavedReply]:
     status = record.get("status")
     if record.get("error") or status not in ("completed", "incomplete", None):
         raise ProviderError(record.get("error") or f"its status is {status}")
@@ -111,21 +106,21 @@ def _responses(record: Mapping[str, Any]) -> list[Answer]:
     return _with_usage([(each, reason) for each in calls or [text]], record)
 
 
-def _anthropic(record: Mapping[str, Any]) -> list[Answer]:
+def _anthropic(record: Mapping[str, Any]) -> list[SavedReply]:
     reason = finish_reason(record.get("stop_reason") or record.get("finish_reason"))
     calls = [block["input"] for block in record["content"] if block["type"] == "tool_use"]
     text = "".join(block["text"] for block in record["content"] if block["type"] == "text")
     return _with_usage([(each, reason) for each in calls or [text]], record)
 
 
-def _openai_batch(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[Answer]:
+def _openai_batch(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[SavedReply]:
     body, status = response["body"], response.get("status_code") or 200
     if record.get("error") or str(status) != "200" or body.get("error"):
         raise ProviderError(record.get("error") or body or f"status {status}")
     return _chat(body) if "choices" in body else _responses(body)
 
 
-def _promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[Answer]:
+def _promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[SavedReply]:
     # The record's own `error` is also set by a failed assertion, when the model did answer.
     if response.get("error") or response.get("output") is None:
         raise ProviderError(response.get("error") or record.get("error") or "it has no output")
@@ -137,15 +132,15 @@ def _promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[A
     return _with_usage([answer], {"usage": tokens, "model": model})
 
 
-def _with_usage(answers: list[tuple[Json, str | None]], record: Mapping[str, Any]) -> list[Answer]:
+def _with_usage(answers: list[tuple[Json, str | None]], record: Mapping[str, Any]) -> list[SavedReply]:
     meta = {"model": record["model"]} if record.get("model") else {}
     # Usage covers the whole request, so it says nothing of one reply among several.
     if len(answers) == 1:
         meta |= token_counts(record.get("usage"))
-    return [Answer(as_text(text), reason, meta) for text, reason in answers]
+    return [SavedReply(as_text(text), reason, **meta) for text, reason in answers]
 
 
-def token_counts(usage: Json) -> dict[str, int]:
+def token_counts(usage: Json) -> dict[str, Any]:
     if not isinstance(usage, dict):
         return {}
     stated = {
@@ -153,4 +148,5 @@ def token_counts(usage: Json) -> dict[str, int]:
         "completion_tokens": usage.get("completion_tokens", usage.get("output_tokens")),
     }
     digits = {name: str(count).strip().removesuffix(".0") for name, count in stated.items()}
-    return {name: int(count) for name, count in digits.items() if count.isdecimal() and len(count) < 16}
+    counts = {name: int(count) for name, count in digits.items() if count.isdecimal() and len(count) < 16}
+    return counts | {"tokens": sum(counts.values())} if len(counts) == 2 else counts

@@ -1,17 +1,17 @@
 """The replies in a log, whatever wrote it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from workbench.core.messages import SavedReply
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.files.log_formats import (
-    Answer,
     ProviderError,
     as_text,
     finish_reason,
@@ -21,7 +21,7 @@ from workbench.files.log_formats import (
 from workbench.files.records import BadRow, Row
 from workbench.files.rows import File, read_rows
 
-__all__ = ["BadRow", "LoggedReply", "UnclearColumn", "log_rows", "read_log", "replies_in"]
+__all__ = ["BadRow", "UnclearColumn", "log_rows", "read_log", "replies_in"]
 
 REPLY_COLUMNS = ("text", "response", "reply", "output", "completion", "content")
 
@@ -34,18 +34,6 @@ _ROLES = {
 _HEAD_ROWS = 50  # The rows that decide whether the reply column is clear.
 
 
-@dataclass(frozen=True, slots=True)
-class LoggedReply:
-    text: str
-    finish_reason: str | None = None
-    line: int = 0
-    schema: dict[str, Any] | None = None
-    id: str | None = None
-    # Where known: model, input, prompt_tokens and completion_tokens. The history has only their sum, tokens.
-    meta: Mapping[str, Any] = field(default_factory=dict)
-    recipe: str | None = None  # For a run's reply, the recipe that it was judged by, as JSON text.
-
-
 class UnclearColumn(InputError):
     """The user has to say which column holds the replies. `columns` are the ones to offer."""
 
@@ -56,7 +44,7 @@ class UnclearColumn(InputError):
 
 def read_log(
     file: File, *, name: str | None = None, column: str | None = None
-) -> Iterator[LoggedReply | BadRow]:
+) -> Iterator[SavedReply | BadRow]:
     """Stream a log. `name` stands in for a file's own; `column` says where the replies are."""
     for row in log_rows(file, name=name, column=column):
         yield from replies_in(row, column)
@@ -73,7 +61,7 @@ def log_rows(file: File, *, name: str | None = None, column: str | None = None) 
     yield from rows
 
 
-def replies_in(row: Row | BadRow, column: str | None) -> Sequence[LoggedReply | BadRow]:
+def replies_in(row: Row | BadRow, column: str | None) -> Sequence[SavedReply | BadRow]:
     if isinstance(row, Row):
         row = row.decode()
     if isinstance(row, BadRow):
@@ -90,7 +78,7 @@ def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
     for row in (each.decode() for each in head if isinstance(each, Row)):
         try:
             if isinstance(row, Row):
-                found |= any(isinstance(reply, LoggedReply) for reply in _replies(row, column))
+                found |= any(isinstance(reply, SavedReply) for reply in _replies(row, column))
         except UnclearColumn as error:
             if error.rivals:
                 raise
@@ -99,10 +87,10 @@ def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
         raise question
 
 
-def _replies(row: Row, column: str | None) -> list[LoggedReply | BadRow]:
+def _replies(row: Row, column: str | None) -> list[SavedReply | BadRow]:
     line, record = row.line, row.data
     if isinstance(record, str):
-        return [LoggedReply(record, None, line)]
+        return [SavedReply(record, line=line)]
     if not isinstance(record, dict):
         return [BadRow(line, "The row is neither an object nor a string.")]
     candidates, roles = _layout(tuple(record))
@@ -121,11 +109,13 @@ def _replies(row: Row, column: str | None) -> list[LoggedReply | BadRow]:
     except (KeyError, TypeError, AttributeError, RecursionError):
         return [BadRow(line, "The row looks like a provider's response, but its reply is not in its place.")]
     id = known.get("custom_id", known.get("id"))
-    meta: dict[str, Any] = {role: known[role] for role in ("input", "model") if role in known}
-    return [
-        LoggedReply(text, reason, line, schema, None if id is None else str(id), {**meta, **more})
-        for text, reason, more in answers
-    ]
+    shared: dict[str, Any] = {
+        "line": line,
+        "schema": schema,
+        "id": None if id is None else str(id),
+        "input": {"input": known["input"]} if "input" in known else None,
+    }
+    return [replace(reply, model=reply.model or known.get("model"), **shared) for reply in answers]
 
 
 @lru_cache(maxsize=256)
@@ -137,7 +127,7 @@ def _layout(keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, str]]]:
 
 def _column_answers(
     record: dict[str, Any], known: dict[str, Any], column: str | None, candidates: list[str]
-) -> list[Answer]:
+) -> list[SavedReply]:
     failed = known.get("error") and str(known["error"]).strip().casefold() not in (
         "false",
         "null",
@@ -164,7 +154,7 @@ def _column_answers(
         raise InputError("The row's reply is binary. Store it as a string.")
     counted = "prompt_tokens" in known or "completion_tokens" in known
     tokens = token_counts(known if counted else known.get("usage"))
-    return [Answer(as_text(value), finish_reason(known.get("finish_reason")), tokens)]
+    return [SavedReply(as_text(value), finish_reason(known.get("finish_reason")), **tokens)]
 
 
 def _only(record: dict[str, Any], candidates: list[str]) -> Json:

@@ -5,11 +5,13 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
+from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
 from workbench.history.codec import fold, insert_run, timestamp, to_json, to_text, unpack_run
@@ -61,16 +63,6 @@ class ExperimentRow(NamedTuple):
     inputs: int
     repeats: int
     finished: int  # Out of variants × inputs × repeats.
-
-
-class StoredReply(NamedTuple):
-    run: str
-    attempt: int
-    text: str  # What the pipeline judged: after a `fields` retry, the merged value.
-    finish_reason: str | None
-    snapshot: int  # For `History.recipe`.
-    input_id: str
-    tokens: int | None
 
 
 class History:
@@ -228,19 +220,40 @@ class History:
         """A row for each reply, stage and kind of change, with how often it was made."""
         return self._columns("id AS run, attempt, stage, kind, count", "JOIN changes ON run = seq", filters)
 
-    def replies(self, **filters: Unpack[Filters]) -> Iterator[StoredReply]:
-        """Every judged reply, oldest first, without holding them all in memory."""
+    def replies(self, **filters: Unpack[Filters]) -> Iterator[SavedReply]:
+        """Every reply that went through the pipeline, oldest first, without holding them all in memory."""
         where, arguments = _where(filters)
         statement = (
-            "SELECT id, attempt, text, finish_reason, snapshot, input_id, tokens "
-            f"FROM runs {_ATTEMPTS}{_REPLIES} {where} ORDER BY seq, attempt"
+            "SELECT id, attempt, text, finish_reason, snapshot, model, tokens, input, expected "
+            f"FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
+            f"JOIN results ON results.run = seq {where} ORDER BY seq, attempt"
         )
+
+        @lru_cache(maxsize=256)
+        def schema_and_recipe(snapshot: int) -> tuple[dict[str, Any] | None, str]:
+            recipe = self.recipe(snapshot)
+            return recipe.json_schema, json.dumps(recipe.to_dict())
+
         with (
             self._database.reading() as connection,
             closing(connection.execute(statement, arguments)) as rows,
         ):
-            for run, attempt, text, *rest in rows:
-                yield StoredReply(run, attempt, to_text(text), *rest)
+            for line, (run, attempt, text, reason, snapshot, model, tokens, row, right) in enumerate(rows, 1):
+                schema, recipe = schema_and_recipe(snapshot)
+                yield SavedReply(
+                    to_text(text),
+                    reason,
+                    line=line,
+                    id=reply_id(run, attempt),
+                    schema=schema,
+                    input=json.loads(row),
+                    expected=json.loads(right),
+                    model=model,
+                    tokens=tokens,
+                    run_id=run,
+                    attempt=attempt,
+                    recipe=recipe,
+                )
 
     def _select(self, statement: str, arguments: Sequence[Any] = ()) -> list[Any]:
         with self._database.reading() as connection:

@@ -3,21 +3,18 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from workbench.analysis.sources import Source, is_history
+from workbench.analysis.pipelines import Task
+from workbench.analysis.sources import Source
 from workbench.analysis.suggest.advice import opt_ins, prompt_work, token_limit, worked_example
-from workbench.analysis.suggest.evidence import Case, Evidence, Task, gather, recurs, run_id
+from workbench.analysis.suggest.evidence import Case, Evidence, gather, recurs
 from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
 from workbench.core.values import shorten
-from workbench.files.logs import LoggedReply
 from workbench.pipeline.rules.rule import Rule
 from workbench.recipes.recipe import Recipe
-
-if TYPE_CHECKING:
-    from workbench.history.store import History
 
 __all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]
 
@@ -33,19 +30,10 @@ def suggest(
 
     With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
     """
-    loaded = recipe if recipe is None or isinstance(recipe, Recipe) else Recipe.load(recipe)
-    return fixes_for(gather(source, schema, loaded, column), source if is_history(source) else None)
+    return fixes_for(gather(source, schema, recipe, column))
 
 
-def fixes_for(evidence: Evidence, history: "History | None") -> Suggestions:
-    """`history` is where the replies were stored, if they were: a worked example needs its run's input."""
-
-    def input_of(reply: LoggedReply) -> object:
-        if history is not None:
-            return history.get(run_id(reply) or "").input.get("input")
-        # Of a stored run's input, a reply carries only a digest.
-        return None if reply.recipe and "model" not in reply.meta else reply.meta.get("input")
-
+def fixes_for(evidence: Evidence) -> Suggestions:
     def named(fixes: Iterable[Fix], task: Task) -> list[Fix]:
         return [replace(fix, task=_name(task) if len(evidence.tasks) > 1 else None) for fix in fixes]
 
@@ -75,7 +63,7 @@ def fixes_for(evidence: Evidence, history: "History | None") -> Suggestions:
 
     for task, cases in troubled.items():
         advice = prompt_work([left[case] for case in cases if case in left], _rejected(cases))
-        unproven += named([*advice, *worked_example(cases, input_of)], task)
+        unproven += named([*advice, *worked_example(cases)], task)
 
     cases = evidence.cases
     return Suggestions(

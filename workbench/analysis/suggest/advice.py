@@ -1,15 +1,15 @@
 """Fixes other than rules: opt-ins, the token limit, a worked example, and work on the prompt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+from workbench.analysis.pipelines import Task
 from workbench.analysis.suggest.backtest import backtest
-from workbench.analysis.suggest.evidence import Case, Task, recurs
+from workbench.analysis.suggest.evidence import Case, recurs
 from workbench.analysis.suggest.fix import Fix
 from workbench.core.values import dump, json_path, shorten, walk
-from workbench.files.logs import LoggedReply
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.rule import Rule
@@ -95,8 +95,7 @@ def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
     if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
         return
     stated = max(
-        max(case.reply.meta.get("completion_tokens") or 0, case.task.recipe.model.max_tokens or 0)
-        for case in cut
+        max(case.reply.completion_tokens or 0, case.task.recipe.model.max_tokens or 0) for case in cut
     )
     reached = stated or max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
     limit = max(512, -(-2 * reached // 256) * 256)
@@ -130,7 +129,7 @@ def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
     ]
 
 
-def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], object]) -> Iterator[Fix]:
+def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
     """A reply that was valid as sent, and shows the most of the fields that others get wrong."""
     recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
     troubled = Counter(
@@ -154,7 +153,7 @@ def worked_example(cases: Sequence[Case], input_of: Callable[[LoggedReply], obje
         and case.trace.value not in known
     ]
     for case in sorted(valid, key=merit, reverse=True)[:20]:
-        if isinstance(text := input_of(case.reply), str) and text.strip():
+        if isinstance(text := (case.reply.input or {}).get("input"), str) and text.strip():
             asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
             yield Fix(
                 kind="example",

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from workbench.analysis.suggest.evidence import Case, Task
+from workbench.analysis.pipelines import Task
+from workbench.analysis.suggest.evidence import Case
 from workbench.analysis.whatif import Flip, flip_of
-from workbench.files.logs import LoggedReply
+from workbench.core.messages import SavedReply
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.recipe import Recipe
 
@@ -53,11 +54,6 @@ def backtest(cases: Iterable[Case], change: Callable[[Task], Recipe]) -> Backtes
     return Backtest(flips)
 
 
-def _tokens(replies: Sequence[LoggedReply]) -> int | None:
-    parts = ("prompt_tokens", "completion_tokens")
-    counts = [
-        reply.meta.get(part)
-        for reply in replies
-        for part in (("tokens",) if "tokens" in reply.meta else parts)
-    ]
+def _tokens(replies: Sequence[SavedReply]) -> int | None:
+    counts = [reply.tokens for reply in replies]
     return None if None in counts else sum(count or 0 for count in counts)

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from workbench.analysis.pipelines import Task
 from workbench.analysis.suggest.alignment import Layout
 from workbench.analysis.suggest.copy_rules import copy_slips
-from workbench.analysis.suggest.evidence import Case, Task, recurs
+from workbench.analysis.suggest.evidence import Case, recurs
 from workbench.analysis.suggest.mistakes import Slip, Spot, schema_slips
 from workbench.analysis.suggest.paths import paths_to
 from workbench.core.config_model import read_part

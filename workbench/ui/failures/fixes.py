@@ -31,7 +31,7 @@ def show_fixes(fixing: Fixing) -> None:
     found = memo(
         "fixes",
         identity,
-        lambda: fixes_for(gather(subject.replies(), None, fixing.start, None), subject.history),
+        lambda: fixes_for(gather(subject.replies(), None, fixing.start, None)),
         "Backtesting fixes…",
     )
     descriptions = memo("fix-cards", identity, lambda: _descriptions(found, fixing.start))

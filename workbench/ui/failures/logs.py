@@ -117,7 +117,7 @@ def log_subject(log: Log, settings: DeltaGenerator) -> Subject | None:
         size=len(replies),
         replies=lambda: replies,
         frames=lambda: frames_of([*replies, *content.bad_rows], recipe=recipe),
-        recipe_of=lambda reply: recipe or recipe_for(log.name, content.schema_of(reply)),
+        recipe_of=lambda reply: recipe or recipe_for(log.name, reply.schema),
         recipe=recipe,
         is_working=kind == "working",
         note="" if content.is_whole else cut,

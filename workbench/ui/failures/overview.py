@@ -153,6 +153,6 @@ def _show_replies(subject: Subject, frames: Frames, name: str, ids: Sequence[str
         chosen = picker("Replies", items, key="behind", height="27vh")
     trace = traces[chosen]
     if is_leaving:
-        state.open_in_inspect(trace.text, trace.finish_reason, recipe=subject.recipe_of(chosen))
+        state.open_in_inspect(trace.text, trace.finish_reason, recipe=subject.recipe_of(frames.reply(chosen)))
     came = fold("The reply as it came", code(trace.text))
     show_html(f'<div class="wb-stack">{trace_view(trace)}{came}</div>')

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from workbench.analysis.frames import Frames
+from workbench.core.messages import SavedReply
 from workbench.endpoints.demo import DEMO
-from workbench.files.logs import BadRow, LoggedReply
-from workbench.history.store import History
+from workbench.files.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui import state
@@ -23,11 +23,10 @@ class Subject:
     id: str  # The same for as long as the user looks at the same source.
     version: str = ""  # Changes with its replies.
     size: int
-    replies: Callable[[], Iterable[LoggedReply | BadRow]]
+    replies: Callable[[], Iterable[SavedReply | BadRow]]
     frames: Callable[[], Frames]
     recipe: Recipe | None  # What the replies are judged by; None where each has its own schema.
-    recipe_of: Callable[[str], Recipe]  # What judged the reply with this id.
-    history: History | None = None  # Where the replies are stored.
+    recipe_of: Callable[[SavedReply], Recipe]  # The recipe that a reply was checked against.
     is_working: bool = False  # The working recipe is this recipe, or a later edit of it.
     note: str = ""
 

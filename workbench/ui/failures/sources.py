@@ -5,9 +5,11 @@ from functools import partial
 import streamlit as st
 
 from workbench.analysis.frames import frames_of
+from workbench.analysis.pipelines import Task
 from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded_runs
 from workbench.analysis.sources import replies_of
-from workbench.files.logs import BadRow, LoggedReply, read_log
+from workbench.core.messages import SavedReply
+from workbench.files.logs import BadRow, read_log
 from workbench.history.recent import Recent
 from workbench.history.store import Filters
 from workbench.paths import shipped_samples
@@ -68,8 +70,7 @@ def _stored(name: str) -> Subject:
         replies=partial(replies_of, history, **filters),
         frames=lambda: frames_of(Recent(history, _WINDOW) if is_partial else history, filters=filters),
         recipe=recipe,
-        recipe_of=lambda reply: history.get(reply.rpartition("/")[0]).recipe,
-        history=history,
+        recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         is_working=state.recipe().name == name,
         note=note,
     )
@@ -89,7 +90,7 @@ def _recorded(task: str) -> Subject:
 
 
 def _example(_: str) -> Subject:
-    def read() -> tuple[list[LoggedReply | BadRow], Recipe]:
+    def read() -> tuple[list[SavedReply | BadRow], Recipe]:
         rows = read_log(shipped_samples() / "logs" / "trading-slips.jsonl")
         return list(rows), Recipe.load("trading").edit({"rules": []})
 

@@ -140,5 +140,5 @@ def _item(flip: Flip) -> str:
     return item(
         tag(flip.kind, _TONES[flip.kind]),
         was + why,
-        aside=f"line {flip.reply.line:,}" * (not flip.reply.recipe),
+        aside=f"line {flip.reply.line:,}" * (not flip.reply.run_id),
     )
