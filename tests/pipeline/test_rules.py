@@ -4,7 +4,7 @@ import random
 import pytest
 
 from workbench.errors import RecipeError
-from workbench.pipeline.rules.rule import prepare_rule, stale_warnings
+from workbench.pipeline.rules.prepare import prepare_rule, stale_warnings
 
 
 def rule(action, path, **settings):

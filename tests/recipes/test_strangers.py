@@ -75,8 +75,8 @@ def references(levels, copies):
     [
         pytest.param(doubling("[x]", "[*, *]"), "too large", id="aliases"),
         pytest.param(doubling("{a: x}", "{<<: [*, *], b: *, c: *}"), "too large", id="merges"),
-        pytest.param(references(20, 2), "With each $ref spelt out", id="doubling-references"),
-        pytest.param(references(2000, 1), "With each $ref spelt out", id="chain-of-references"),
+        pytest.param(references(20, 2), "With each $ref expanded", id="doubling-references"),
+        pytest.param(references(2000, 1), "With each $ref expanded", id="chain-of-references"),
         pytest.param("description: " + "x" * 20_000_000, "over the limit of 500,000", id="long"),
     ],
 )

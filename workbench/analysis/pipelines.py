@@ -14,7 +14,7 @@ from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 
 if TYPE_CHECKING:
-    from workbench.pipeline.rules.rule import Rule
+    from workbench.pipeline.rules.model import Rule
     from workbench.recipes.recipe import Recipe
 
 _to_json = json.JSONEncoder(check_circular=False, default=str).encode

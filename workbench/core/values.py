@@ -49,6 +49,12 @@ def same(left: Json, right: Json) -> bool:
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
+def node_at(value: Json, location: Location) -> Json:
+    for part in location:
+        value = value[part]
+    return value
+
+
 def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]]:
     """Every node with its location, parents first, in document order."""
     pending = [(location, value)]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench.core.messages import Request
-from workbench.core.values import Json, walk
+from workbench.core.values import Json
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.presets import Endpoint
+from workbench.schema.references import count_properties
 
 _OLLAMA_CONTEXT = 4096
 _AZURE_PROPERTIES, _AZURE_LEVELS = 100, 5
@@ -45,6 +46,5 @@ def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterat
 
 
 def _beyond_azure(schema: Json) -> bool:
-    properties = [place for place, _ in walk(schema) if place[-2:-1] == ("properties",)]
-    levels = max((place.count("properties") for place in properties), default=0)
-    return len(properties) > _AZURE_PROPERTIES or levels > _AZURE_LEVELS
+    properties, levels = count_properties(schema)
+    return properties > _AZURE_PROPERTIES or levels > _AZURE_LEVELS

@@ -14,9 +14,8 @@ from importlib.util import find_spec, module_from_spec
 from time import thread_time
 from typing import Any
 
-from workbench.core.values import Json, Location, printable, shorten
+from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.jsonpath import node_at
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0

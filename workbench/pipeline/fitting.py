@@ -25,7 +25,7 @@ from workbench.schema.index import Outline
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from workbench.pipeline.rules.rule import PreparedRule
+    from workbench.pipeline.rules.prepare import PreparedRule
 
 PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
@@ -82,7 +82,7 @@ class Fitter:
 
     @cached_property
     def stale_rules(self) -> tuple[str, ...]:
-        from workbench.pipeline.rules.rule import stale_warnings
+        from workbench.pipeline.rules.prepare import stale_warnings
 
         return stale_warnings(self._declared_rules, self.schema)
 
@@ -219,7 +219,7 @@ class Fitter:
 def _prepared_rules(rules: Sequence[Any]) -> list["PreparedRule"]:
     if not rules:
         return []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
-    from workbench.pipeline.rules.rule import prepare_rule
+    from workbench.pipeline.rules.prepare import prepare_rule
 
     return [prepare_rule(rule) for rule in rules]
 

@@ -1,4 +1,4 @@
-"""RFC 9535 JSONPath for rules and checks, at a cost that a stranger's path cannot inflate."""
+"""RFC 9535 JSONPath for rules and checks, limited so that a path in a shared recipe cannot run for long."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -12,6 +12,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from workbench.core.values import Json, Location, shorten
 from workbench.errors import RecipeError
+from workbench.schema.index import Choice, Outline, forms_below, forms_of
 
 MAX_PATH = 400
 MAX_DESCENTS = 2
@@ -31,7 +32,7 @@ class Path:
         """Each selected node once, leaving out the path's last `up` segments."""
         nodes = [JSONPathNode(value=value, location=(), parent=None, root=value)]
         for segment in self.segments[: len(self.segments) - up]:
-            # Without this, every `[0,0]` would double the work.
+            # Drop repeated nodes, or every `[0,0]` in a path would double the work.
             nodes = list({node.location: node for node in segment.resolve(nodes)}.values())
         return [(node.location, node.value) for node in nodes]
 
@@ -41,19 +42,26 @@ def read_path(text: str) -> Path:
     return Path(text)
 
 
+def select_in_schema(segments: Sequence[JSONPathSegment], outline: Outline) -> list[Choice] | None:
+    """The places in a schema that a path can select; None if the path enters a free-form part."""
+    places = [outline.root]
+    for segment in segments:
+        forms = forms_below(places) if descends(segment) else forms_of(places)
+        names = [each.name if isinstance(each, NameSelector) else None for each in segment.selectors]
+        places = [child for form in forms for name in names for child in form.children(name) if child.forms]
+        if not places and any(form.is_free_form for form in forms):
+            return None
+    return places
+
+
 def descends(segment: JSONPathSegment) -> bool:
+    """Whether the segment starts with `..`."""
     return isinstance(segment, JSONPathRecursiveDescentSegment)
 
 
 def sole_name(segment: JSONPathSegment) -> str | None:
     first, *others = segment.selectors
     return first.name if isinstance(first, NameSelector) and not others else None
-
-
-def node_at(value: Json, location: Location) -> Json:
-    for part in location:
-        value = value[part]
-    return value
 
 
 def _parse(text: str) -> tuple[JSONPathSegment, ...]:
@@ -78,7 +86,7 @@ def _parse(text: str) -> tuple[JSONPathSegment, ...]:
     ):
         raise RecipeError(
             f"The path {quoted} could take too long. Use `..` at most {MAX_DESCENTS} times, and inside a "
-            "filter use no unions, and only $ paths that name one place."
+            "filter use no unions such as [0,1], and only $ paths that select a single value."
         )
     return segments
 
@@ -108,7 +116,7 @@ def _matcher(pattern: str) -> SchemaValidator | None:
 
 
 class _LinearMatch(FilterFunction):
-    """`match` and `search` on Rust's regex engine. The library's own can backtrack for ever."""
+    """`match` and `search` on Rust's regex engine. The library's own can backtrack exponentially."""
 
     arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
     return_type = ExpressionType.LOGICAL

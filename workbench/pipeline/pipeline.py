@@ -25,7 +25,7 @@ from workbench.schema.compiled import Schema
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from workbench.pipeline.rules.rule import Rule
+    from workbench.pipeline.rules.model import Rule
     from workbench.pipeline.validation.checks import Check
 
 

@@ -17,7 +17,7 @@ from workbench.core.values import Json, Location, dump, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 from workbench.errors import RecipeError
 from workbench.pipeline.options import read_options
-from workbench.pipeline.rules.rule import Rule
+from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.sandbox import read_template

@@ -5,13 +5,13 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.core.values import Json, Location, dump, json_path, same, walk
+from workbench.core.values import Json, Location, dump, json_path, same
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
-from workbench.schema.compiled import schemas_at
+from workbench.schema.index import Outline
+from workbench.schema.references import DEFINITIONS, definitions, referring
 
 _ABSENT = object()
-_DEFINITIONS = ("$defs", "definitions")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,9 +80,9 @@ def _inside(location: Location, others: Mapping[Location, None]) -> bool:
 def _schema_of(fields: Mapping[str, Location], root: dict[str, Any] | None) -> dict[str, Any] | None:
     if root is None:
         return None
-    properties = {}
+    properties, outline = {}, Outline(root)
     for label, location in fields.items():
-        if not (choices := schemas_at(root, location)):
+        if not (choices := [form.schema for form in outline.at(location)]):
             return None
         properties[label] = choices[0] if len(choices) == 1 else {"anyOf": choices}
     schema = {
@@ -91,12 +91,8 @@ def _schema_of(fields: Mapping[str, Location], root: dict[str, Any] | None) -> d
         "required": list(properties),
         "additionalProperties": False,
     }
-    if _references(schema):
-        schema |= {name: root[name] for name in _DEFINITIONS if name in root}
+    if referring(schema):
+        schema |= definitions(root)
     # Any other reference points into the old root, and would mean something else here.
-    movable = tuple(f"#/{name}/" for name in _DEFINITIONS)
-    return schema if all(reference.startswith(movable) for reference in _references(schema)) else None
-
-
-def _references(schema: Json) -> list[str]:
-    return [node for place, node in walk(schema) if place[-1:] == ("$ref",) and isinstance(node, str)]
+    movable = tuple(f"#/{name}/" for name in DEFINITIONS)
+    return schema if all(node["$ref"].startswith(movable) for node in referring(schema)) else None

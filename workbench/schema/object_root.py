@@ -1,4 +1,4 @@
-"""Strict mode and tool calls take only objects, so any other answer travels as `{"value": …}`."""
+"""Strict mode and tool calls take only objects, so any other answer is wrapped in `{"value": …}`."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from workbench.core.values import walk
+from workbench.schema.references import referring
 
 _OPENING = re.compile(r'\s*\{\s*"value"\s*:\s*')
 
@@ -17,15 +17,15 @@ def is_object(schema: Mapping[str, Any]) -> bool:
 
 def wrap(schema: Mapping[str, Any]) -> dict[str, Any]:
     inner = deepcopy({key: part for key, part in schema.items() if key not in ("$schema", "$id")})
+    references = referring(inner)
     definitions = inner.pop("$defs", {})
     own_name = "answer"
     while own_name in definitions:
         own_name += "_"
     refers_to_root = False
-    for _, node in walk([inner, definitions]):
-        target = node.get("$ref") if isinstance(node, dict) else None
-        if isinstance(target, str) and re.match(r"#(/(?!\$defs/)|$)", target):
-            node["$ref"] = f"#/$defs/{own_name}{target[1:]}"
+    for node in references:
+        if re.match(r"#(/(?!\$defs/)|$)", node["$ref"]):
+            node["$ref"] = f"#/$defs/{own_name}{node['$ref'][1:]}"
             refers_to_root = True
     if refers_to_root:
         definitions[own_name], inner = inner, {"$ref": f"#/$defs/{own_name}"}
@@ -34,7 +34,7 @@ def wrap(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def unwrap(text: str) -> str:
-    """The model's own characters inside a sound wrapper. A broken one is left for the pipeline to judge."""
+    """The text inside a well-formed wrapper, unchanged. Anything else is returned whole, for repair."""
     if not (opening := _OPENING.match(text)):
         return text
     try:

@@ -1,24 +1,26 @@
-"""The schemas inside a schema, and the references between them."""
+"""Walk a schema as it is written: its subschemas, and the `$ref`s between them."""
 
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
 
-from workbench.core.values import Json, Location, walk
+from workbench.core.values import Json, Location, node_at, walk
 from workbench.errors import SchemaError
 
-NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+DEFINITIONS = ("$defs", "definitions")
+# Keywords that hold subschemas: NAMED in a mapping, NESTED directly or in a list.
+NAMED = ("properties", "patternProperties", "dependentSchemas", *DEFINITIONS)
 NESTED = (
     *("items", "prefixItems", "additionalItems", "additionalProperties", "contains", "propertyNames"),
     *("anyOf", "oneOf", "allOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"),
 )
-_SAME_VALUE = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
+_SAME_VALUE = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")  # These apply to their parent's value.
 _MAX_STEPS, _MAX_CHAIN = 100_000, 64
 
 
 def subschemas(schema: Json, location: Location = ()) -> Iterator[tuple[Location, dict[str, Any]]]:
-    """Every schema object, parents first. A property called "type" is never taken for the keyword."""
+    """Every schema object, parents first. A property called "type" is not mistaken for the keyword."""
     if not isinstance(schema, dict):
         return
     yield location, schema
@@ -33,30 +35,66 @@ def subschemas(schema: Json, location: Location = ()) -> Iterator[tuple[Location
             yield from subschemas(inner, (*location, keyword))
 
 
+def reachable(schema: dict[str, Any]) -> list[tuple[Location, dict[str, Any]]]:
+    """Every subschema, including those that only a `$ref` leads to, as under OpenAPI's `components`."""
+    found = list(subschemas(schema))
+    seen = {location for location, _ in found}
+    for _, node in found:  # The list grows as targets are added.
+        target = locate(schema, node["$ref"]) if isinstance(node.get("$ref"), str) else None
+        if target is not None and target not in seen:
+            more = [pair for pair in subschemas(node_at(schema, target), target) if pair[0] not in seen]
+            seen.update(location for location, _ in more)
+            found += more
+    return found
+
+
+def referring(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """The subschemas that have a `$ref`."""
+    return [node for _, node in reachable(schema) if isinstance(node.get("$ref"), str)]
+
+
+def definitions(schema: dict[str, Any]) -> dict[str, Any]:
+    return {keyword: schema[keyword] for keyword in DEFINITIONS if keyword in schema}
+
+
+def count_properties(schema: Json) -> tuple[int, int]:
+    """The number of properties and their deepest nesting, which providers limit in strict mode."""
+    found = [(at, node["properties"]) for at, node in subschemas(schema) if node.get("properties")]
+    levels = max((at.count("properties") + 1 for at, _ in found), default=0)
+    return sum(len(properties) for _, properties in found), levels
+
+
 def resolve(root: dict[str, Any], reference: str) -> Json:
-    """The target of a `$ref`; one that cannot be followed allows anything here, and validation decides."""
+    """The target of a `$ref`. If there is none, True (allow anything), and the validator reports it."""
+    target = locate(root, reference)
+    return True if target is None else node_at(root, target)
+
+
+def locate(root: dict[str, Any], reference: str) -> Location | None:
+    """Where in the schema a `$ref` points, or None if it has no such place."""
     base, _, fragment = reference.partition("#")
-    node: Json = root
-    if base and base != root.get("$id"):
-        node = _named(root, "$id", base)
+    location = _named(root, (), "$id", base) if base and base != root.get("$id") else ()
+    if location is None:
+        return None
+    node = node_at(root, location)
     if fragment and not fragment.startswith("/"):
-        return _named(node, "$anchor", fragment)
+        return _named(node, location, "$anchor", fragment)
     try:
         for part in unquote(fragment).split("/")[1:]:
-            node = node[int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~")]
+            location += (int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~"),)
+            node = node[location[-1]]
     except (LookupError, ValueError, TypeError):
-        return True
-    return node
+        return None
+    return location
 
 
-def _named(root: Json, keyword: str, name: str) -> Json:
-    return next(
-        (node for _, node in walk(root) if isinstance(node, dict) and node.get(keyword) == name), True
-    )
+def _named(root: Json, start: Location, keyword: str, name: str) -> Location | None:
+    found = (at for at, node in walk(root, start) if isinstance(node, dict) and node.get(keyword) == name)
+    return next(found, None)
 
 
 def refuse_runaway_references(schema: dict[str, Any]) -> None:
-    """Like aliases, references that each use the next one twice make a small text stand for a huge schema."""
+    """Refuse a short schema that expands exponentially, as when each `$ref` uses the next one twice."""
     target, steps = cache(partial(resolve, schema)), 0
     for _, start in subschemas(schema):
         pending: list[tuple[Json, tuple[int, ...]]] = [(start, ())]
@@ -65,7 +103,7 @@ def refuse_runaway_references(schema: dict[str, Any]) -> None:
             steps += 1
             if steps > _MAX_STEPS or len(trail) > _MAX_CHAIN:
                 raise SchemaError(
-                    f"With each $ref spelt out, the schema has over {_MAX_STEPS:,} parts, or over "
+                    f"With each $ref expanded, the schema has over {_MAX_STEPS:,} parts, or over "
                     f"{_MAX_CHAIN} levels for one value. Simplify it."
                 )
             if isinstance(node, dict) and id(node) not in trail:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.core.values import Json, Location, json_path
-from workbench.schema.references import resolve, subschemas
+from workbench.schema.references import count_properties, resolve, subschemas
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _SHAPING = ("type", "enum", "const", "anyOf", "$ref")
@@ -106,9 +106,10 @@ def _over_limits(root: dict[str, Any]) -> Iterator[str]:
     found = list(subschemas(root))
     keys = [key for _, node in found for key in node.get("properties", ())]
     members = [member for _, node in found for member in node.get("enum", ())]
+    properties, levels = count_properties(root)
     for what, count, limit in (
-        ("properties", len(keys), 5000),
-        ("levels of nesting", max(location.count("properties") for location, _ in found), 10),
+        ("properties", properties, 5000),
+        ("levels of nesting", levels, 10),
         ("enum members", len(members), 1000),
         ("characters in names and enums", sum(len(str(text)) for text in (*keys, *members)), 120_000),
     ):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from workbench.core.values import Json, Location, json_path, same, walk
-from workbench.schema.compiled import schemas_at
+from workbench.schema.index import Outline
 
 
 def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> dict[str, Json] | None:
@@ -23,7 +23,7 @@ def _locate(parts: list[str], schema: dict[str, Any] | None) -> Location:
     """A header's fields as the schema spells them, since people retype headers in another case."""
     location: Location = ()
     for part in parts:
-        nodes = schemas_at(schema, location) if schema else []
+        nodes = [form.schema for form in Outline(schema).at(location)] if schema else []
         names = [name for node in nodes for name in node.get("properties", ())]
         alike = part if part in names else next((n for n in names if n.casefold() == part.casefold()), None)
         location += (alike or (int(part) if part.isdecimal() else part),)
@@ -38,7 +38,7 @@ def _read_cell(cell: Any, location: Location, schema: dict[str, Any] | None) -> 
         value = json.loads(cell.lower() if cell.lower() in ("true", "false") else cell, parse_constant=str)
     except (ValueError, RecursionError):
         return cell
-    nodes = schemas_at(schema, location) if schema else []
+    nodes = [form.schema for form in Outline(schema).at(location)] if schema else []
     wants_text = any("string" in node.get("type", ()) or cell in node.get("enum", ()) for node in nodes)
     return cell if wants_text and value is not None and not isinstance(value, str) else value
 

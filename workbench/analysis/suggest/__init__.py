@@ -13,7 +13,7 @@ from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
 from workbench.analysis.suggest.ranking import rule_fixes
 from workbench.core.values import shorten
-from workbench.pipeline.rules.rule import Rule
+from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Recipe
 
 __all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]

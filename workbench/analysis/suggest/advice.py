@@ -12,7 +12,7 @@ from workbench.analysis.suggest.fix import Fix
 from workbench.core.values import dump, json_path, shorten, walk
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
-from workbench.pipeline.rules.rule import Rule
+from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.trace import Trace
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.analysis.suggest.alignment import Form, Site
+from workbench.analysis.suggest.alignment import Site
 from workbench.analysis.suggest.mistakes import Recurs, Slip, Spot, show
 from workbench.analysis.suggest.spelling import words
 from workbench.core.values import Json, Location, dump, json_path, same
 from workbench.pipeline.records import Problem
 from workbench.pipeline.validation.checks import Check
+from workbench.schema.index import Form
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _OPERAND = r"(?:\w+\()?(?:\w+(?:\[[^\]]*\])*\.)*(\w+)\)?"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from workbench.analysis.whatif import Flip
-from workbench.pipeline.rules.rule import Rule
+from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Example, Recipe
 
 Kind: TypeAlias = Literal["rule_set", "rule", "opt_in", "token_limit", "example", "prompt"]

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple, TypeAlias
 
-from workbench.analysis.suggest.alignment import Form, Site, Slot
+from workbench.analysis.suggest.alignment import Site, could_hold
 from workbench.analysis.suggest.spelling import keys_alike, keys_clash, nearest_member, words
 from workbench.core.values import Json, dump, same, shorten
+from workbench.schema.index import Choice, Form
 
 _UNANIMOUS = 10  # Replies that must agree, with none against, before their value counts as a constant.
 
@@ -106,7 +107,7 @@ def _might_be(spot: Spot, key: str) -> list[str]:
         for to, slot in form.fields.items()
         if to not in node
         and (to in form.required or (form.forbids(key) and keys_alike(key, to)))
-        and slot.could_hold(node[key])
+        and could_hold(slot, node[key])
     ]
 
 
@@ -219,7 +220,7 @@ def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
         )
 
 
-def _constant(key: str, slot: Slot, others: list[Spot]) -> tuple[Json, str] | None:
+def _constant(key: str, slot: Choice, others: list[Spot]) -> tuple[Json, str] | None:
     """The value that a missing key must have had, and why. None where it would be a guess at an answer."""
     if slot.members and len(slot.members) == 1 and len(slot.forms) == 1:
         return slot.members[0], f"The schema allows only {show(slot.members[0])} for {show(key)}."

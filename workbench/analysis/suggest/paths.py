@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
-from workbench.analysis.suggest.alignment import Form, Site, forms_below
+from workbench.analysis.suggest.alignment import Site
 from workbench.analysis.suggest.mistakes import Slip
 from workbench.core.values import Json, Location, dump, json_path
+from workbench.schema.index import Form, forms_below, forms_of
 
 Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path takes; none for every item of a list.
 
@@ -91,7 +92,7 @@ def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form
         slots = [slot] if (slot := lineage[0].slot) else []
         for part in peer.location[:descent]:
             slots = [inner for slot in slots for form in slot.forms if (inner := form.slot_for(part))]
-        reached |= {form for slot in slots for form in slot.forms} if descent is None else forms_below(slots)
+        reached.update(forms_of(slots) if descent is None else forms_below(slots))
     writes = slip.setting["action"] in _WRITING
     others = reached - {peer.form for peer in peers}
     return {form for form in others if form.fields and (writes or slip.key in form.fields)}

@@ -9,7 +9,8 @@ from workbench.analysis.suggest.evidence import Case
 from workbench.analysis.suggest.fix import Fix
 from workbench.analysis.suggest.mining import Mined
 from workbench.core.values import Json, same, shorten
-from workbench.pipeline.rules.rule import Rule, prepare_rule
+from workbench.pipeline.rules.model import Rule
+from workbench.pipeline.rules.prepare import prepare_rule
 
 _MAX_SMALLER_SETS = 3
 

@@ -1,1 +1,1 @@
-"""Internal. A project's own repairs, run before validation."""
+"""Rules: the user's own repairs, applied before validation. Read `model.py` first."""

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy, deepcopy
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from workbench.core.values import Json, Location, dump, same, walk
+from workbench.core.values import Json, Location, dump, node_at, same, walk
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
-from workbench.pipeline.jsonpath import node_at, read_path
+from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import Change, Fidelity
+from workbench.pipeline.rules.model import Rule
 
-if TYPE_CHECKING:
-    from workbench.pipeline.rules.rule import Rule
-
-# Rules that copy each other's results could grow a value without end. Past these, a rule does nothing.
+# Rules that copy each other's results could grow a value without end. A rule over either limit is skipped.
 MAX_WRITTEN = 500_000
 _MAX_DEPTH = 200
 
@@ -23,11 +21,11 @@ _FIDELITY: dict[str, Fidelity] = {"rename": "reinterpreted", "map": "reinterpret
 
 class _Edit(NamedTuple):
     location: Location
-    old: Json  # For a rename, these two are the keys.
+    old: Json  # For a rename, `old` and `new` are the two key names.
     new: Json
 
 
-def apply_rule(rule: "Rule", value: Json) -> tuple[Json, tuple[Change, ...]]:
+def apply_rule(rule: Rule, value: Json) -> tuple[Json, tuple[Change, ...]]:
     edits, changes, written = [], [], 0
     fidelity = _FIDELITY.get(rule.action, "supplied")
     for edit in _edits(rule, value):
@@ -44,7 +42,7 @@ def apply_rule(rule: "Rule", value: Json) -> tuple[Json, tuple[Change, ...]]:
     return _edited(value, edits, renaming=rule.action == "rename") if edits else value, tuple(changes)
 
 
-def _edits(rule: "Rule", value: Json) -> Iterator[_Edit]:
+def _edits(rule: Rule, value: Json) -> Iterator[_Edit]:
     targets = _targets(rule, value)
     if not targets:
         return
@@ -66,7 +64,7 @@ def _edits(rule: "Rule", value: Json) -> Iterator[_Edit]:
                     raised = old if rule.minimum is None else max(old, rule.minimum)
                     yield _Edit(at, old, raised if rule.maximum is None else min(raised, rule.maximum))
         case "rename":
-            # Of two keys that would take one name, only the first moves: a rename never overwrites.
+            # A rename never overwrites: if two keys of an object are selected, only the first is renamed.
             first = {at[:-1]: at for at, _ in reversed(targets) if isinstance(at[-1], str)}
             for parent, at in reversed(first.items()):
                 if rule.to not in node_at(value, parent):
@@ -83,7 +81,7 @@ def _edits(rule: "Rule", value: Json) -> Iterator[_Edit]:
                     )
 
 
-def _targets(rule: "Rule", value: Json) -> list[tuple[Location, Json]]:
+def _targets(rule: Rule, value: Json) -> list[tuple[Location, Json]]:
     """The places that the path selects and, for a rule that writes a key, those where the key is missing."""
     path = read_path(rule.path)
     if not path.tail or rule.action not in ("default", "set", "copy", "compute"):
@@ -94,7 +92,7 @@ def _targets(rule: "Rule", value: Json) -> list[tuple[Location, Json]]:
 
 
 def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> Iterator[_Edit]:
-    """Read the source from the nearest object around each target, so one block never feeds another."""
+    """Read the source from the nearest object around each target, never from another item of a list."""
     path = read_path(source) if source.startswith("$") else None
     keys = path.tail if path else (source,)
     anchors = {at for at, _ in path.select(value, up=len(keys))} if path else None
@@ -111,7 +109,7 @@ def _edited(value: Json, edits: list[_Edit], *, renaming: bool) -> Json:
     """A new value that shares every untouched part with the old one."""
     result = copy(value)
     copied: set[Location] = set()
-    # Deepest first, then from the end of each list, so that no edit moves a place that another needs.
+    # Deepest first, then from the end of each list, so that no edit shifts the location of a later one.
     edits.sort(key=lambda edit: (len(edit.location), isinstance(end := edit.location[-1], int) and end))
     for location, old, new in reversed(edits):
         parent = result

@@ -156,7 +156,7 @@ class _Shaper:
                 wants_list
                 and value.strip()[:1] not in "[{"
                 and self.may("string_for_list")
-                and form.child(0).admits("string")
+                and any("string" in item.types for item in form.child(0).forms)
             ):
                 return Reshaping(
                     "string_for_list", "One string where the schema wants a list", place, value, [value]

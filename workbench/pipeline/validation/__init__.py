@@ -1,1 +1,1 @@
-"""Internal. Problems, the list of checks, and checks across fields."""
+"""Validate a value and report each problem. Read `problems.py` first."""

@@ -1,0 +1,95 @@
+"""A rule as data: its actions, their settings, and what makes it well formed."""
+
+from copy import deepcopy
+from typing import Any, Literal, Self, TypeAlias
+
+from pydantic import Field, field_validator, model_serializer, model_validator
+
+from workbench.core.config_model import Data, Number, Part, Text
+from workbench.core.values import dump, shorten
+from workbench.pipeline.expressions import read_expression
+from workbench.pipeline.jsonpath import read_path, sole_name
+
+Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]
+
+_SETTINGS: dict[Action, tuple[str, ...]] = {
+    "default": ("value",),
+    "set": ("value",),
+    "copy": ("source",),
+    "rename": ("to",),
+    "map": ("values",),
+    "drop": (),
+    "clamp": ("minimum", "maximum"),
+    "compute": ("expression",),
+}
+
+
+class Rule(Part):
+    action: Action
+    path: str
+    because: Text  # Why the change is right. It is shown in the trace.
+    value: Data = None  # For `default` and `set`.
+    # For `copy`: a key, found in the nearest enclosing object, or a path such as `$.blocks[*].timeframe`.
+    source: Text | None = None
+    to: str | None = None  # For `rename`.
+    values: dict[str, Data] | None = Field(default=None, min_length=1)  # For `map`.
+    minimum: Number | None = None  # For `clamp`, as is `maximum`.
+    maximum: Number | None = None
+    expression: str | None = None  # For `compute`, in CEL.
+
+    @field_validator("path")
+    @classmethod
+    def _check_path(cls, path: str) -> str:
+        if not read_path(path).segments:
+            raise ValueError("A rule cannot act on the whole value. Name a place in it, such as $.total.")
+        return path
+
+    @field_validator("source")
+    @classmethod
+    def _check_source(cls, source: str | None) -> str | None:
+        if source and source.startswith("$") and not read_path(source).tail:
+            raise ValueError("The source must be a key, or a path that ends in one: $.blocks[*].timeframe.")
+        return source
+
+    @field_validator("expression")
+    @classmethod
+    def _check_expression(cls, expression: str | None) -> str | None:
+        if expression is not None:
+            read_expression(expression)
+        return expression
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        wanted = _SETTINGS[self.action]
+        given = {name for name in self.model_fields_set if name == "value" or getattr(self, name) is not None}
+        if unused := sorted(given.difference(wanted, ("action", "path", "because"))):
+            raise ValueError(f"A {self.action} rule takes no `{unused[0]}`. Remove it, or change the action.")
+        if wanted and given.isdisjoint(wanted):
+            raise ValueError(f"A {self.action} rule needs `{'` or `'.join(wanted)}`.")
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise ValueError("The minimum is above the maximum. Swap them.")
+        if self.action == "default" and not read_path(self.path).tail:
+            raise ValueError("A default's path must end in the key to add, such as $.lines[*].unit.")
+        if self.action == "rename" and sole_name(read_path(self.path).segments[-1]) == self.to:
+            raise ValueError("The path ends in the new name. It must end in the key that the model sends.")
+        return self
+
+    @model_serializer
+    def _serialize(self) -> dict[str, Any]:
+        # `value: null` means "write null", so it must be kept even when dumping with `exclude_defaults`.
+        names = [n for n in _SETTINGS[self.action] if n == "value" or getattr(self, n) is not None]
+        return {name: deepcopy(getattr(self, name)) for name in ("action", "path", *names, "because")}
+
+    @property
+    def label(self) -> str:
+        bounds = (("at least", self.minimum), ("at most", self.maximum))
+        detail = {
+            "default": f" to {shorten(dump(self.value), 40)}",
+            "set": f" to {shorten(dump(self.value), 40)}",
+            "copy": f" from {self.source}",
+            "rename": f" to {self.to}",
+            "clamp": " to "
+            + " and ".join(f"{words} {bound}" for words, bound in bounds if bound is not None),
+            "compute": f" as {shorten(self.expression or '', 40)}",
+        }
+        return f"{self.action} {self.path}{detail.get(self.action, '')}"
