@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError
+from workbench.pipeline.catalogue import STRATEGIES
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.records import STAGES, STRATEGIES, Step
+from workbench.pipeline.records import Step
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -63,11 +64,11 @@ def validate(text: str, schema: "dict[str, Any] | type[BaseModel]", checks: Iter
 
 
 def _step(name: str, pipeline: Pipeline, text: str, finish_reason: str | None = None) -> Step:
-    return pipeline.repair(text, finish_reason).steps[STAGES.index(name)]
+    return pipeline.repair(text, finish_reason).step(name)
 
 
 def _value_step(name: str, pipeline: Pipeline, text: str) -> Step:
-    steps = pipeline.repair(text).steps
-    if steps[0].status != "done":
-        raise InputError(f"{name} takes valid JSON, so run the parsing stages first. {steps[0].note}")
-    return steps[STAGES.index(name)]
+    trace = pipeline.repair(text)
+    if (parsing := trace.step("direct")).status != "done":
+        raise InputError(f"{name} takes valid JSON, so run the parsing stages first. {parsing.note}")
+    return trace.step(name)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.markup import HOSTILE, Markup
 from workbench import Pipeline
-from workbench.pipeline.records import STAGES
+from workbench.pipeline.catalogue import STAGES
 from workbench.render.markup import dollars
 from workbench.render.page import document
 from workbench.render.trace import alone_view, trace_view

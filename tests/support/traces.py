@@ -3,7 +3,7 @@
 import json
 
 from workbench.core.values import dump, same
-from workbench.pipeline.records import STAGES
+from workbench.pipeline.catalogue import STAGES
 from workbench.pipeline.trace import Trace
 
 
@@ -28,7 +28,7 @@ def assert_sound(trace):
         assert trace.value is None
         assert not any(candidate.won for candidate in trace.candidates)
         return
-    shape = trace.steps[STAGES.index("shape")]
+    shape = trace.step("shape")
     assert same(json.loads(replayed(trace)), json.loads(shape.before))
     assert same(json.loads(trace.steps[-1].after), trace.value)
     assert all(check.passed for check in trace.checks)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from workbench.analysis.columns import from_columns
 from workbench.analysis.frames import Frames
+from workbench.pipeline.catalogue import CATALOGUE
 from workbench.pipeline.options import REPAIRS
 
 CAUSES = {
@@ -14,12 +15,6 @@ CAUSES = {
     "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
     "format": "wrong format", "schema": "does not fit", "check": "fails a check",
 }  # fmt: skip
-_WRAPPINGS = {
-    "reasoning": "Reasoning before the answer",
-    "fence": "A code fence around the value",
-    "extract": "Text around the value",
-    "json-repair": "Mended by json-repair",
-}
 
 
 def flow(frames: Frames) -> pd.DataFrame:
@@ -71,7 +66,7 @@ def field_name(path: str) -> str:
 def fix_name(stage: str, kind: str) -> str:
     if stage == "rules":
         return f"Mended by a rule ({kind})"
-    return REPAIRS.get(kind) or _WRAPPINGS.get(stage) or kind.replace("_", " ").capitalize()
+    return REPAIRS.get(kind) or CATALOGUE[stage].fixes or kind.replace("_", " ").capitalize()
 
 
 def _counted(rows: pd.DataFrame, keys: list[str]) -> dict[str, list[object]]:

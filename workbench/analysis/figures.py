@@ -14,7 +14,7 @@ import plotly.graph_objects as go
 from workbench.analysis.compare import MEASURES
 from workbench.analysis.failures import CAUSES, field_name, fix_name
 from workbench.core.values import shorten
-from workbench.pipeline.records import STAGES
+from workbench.pipeline.catalogue import STAGES
 from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 
 _NEUTRAL = OUTCOME_COLOURS["cancelled"]

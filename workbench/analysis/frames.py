@@ -12,11 +12,12 @@ from workbench.analysis.columns import COLUMNS, from_columns, from_rows
 from workbench.analysis.pipelines import Task
 from workbench.analysis.sources import Source, is_file, is_history, replies_of, replies_of_run
 from workbench.core.messages import SavedReply, reply_id
-from workbench.core.values import json_path, printable
+from workbench.core.values import printable
 from workbench.errors import InputError
 from workbench.files.logs import BadRow
 from workbench.history.codec import to_json
 from workbench.history.store import Filters, History
+from workbench.pipeline import facts
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
@@ -188,12 +189,9 @@ class _Rows:
         outcome = _ending(run.outcome, run.finished) if run else trace.outcome
         judged = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
         self.replies.append((id, run and run.id, attempt, line, *judged, tokens))
-        first: dict[tuple[str, str], str] = {}
-        for problem in trace.problems:
-            first.setdefault((problem.cause, json_path(problem.location, any_index=True)), problem.message)
-        self.problems += [(id, *place, message) for place, message in first.items()]
+        self.problems += [(id, *key, group[0].message) for key, group in facts.problem_groups(trace).items()]
         if trace.outcome == "repaired":
-            self.changes += dict.fromkeys((id, change.stage, change.kind) for change in trace.changes)
+            self.changes += [(id, *key) for key in facts.change_counts(trace)]
 
     def frames(
         self,

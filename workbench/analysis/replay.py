@@ -14,6 +14,7 @@ from workbench.core.messages import SavedReply
 from workbench.files.logs import BadRow, log_rows, replies_in
 from workbench.files.records import Row
 from workbench.files.rows import opened
+from workbench.pipeline import facts
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
@@ -135,7 +136,7 @@ def _count(batch: _Batch) -> Replay:
         if trace.parsed_by:
             parsed_by[trace.parsed_by] += 1
         if trace.problems:
-            causes.update(dict.fromkeys((problem.cause for problem in trace.problems), 1))
+            causes.update(facts.causes(trace))
         elif trace.fixed_by:
             fixed_by[trace.fixed_by] += 1
     failed = sum(row.provider_error for row in bad)

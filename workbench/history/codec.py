@@ -4,13 +4,13 @@ import json
 import sqlite3
 import unicodedata
 import zlib
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from workbench.core.values import Json, json_path, printable, walk
+from workbench.core.values import Json, printable, walk
+from workbench.pipeline.facts import change_counts, problem_groups
 from workbench.running.records import Attempt, Run
 
 
@@ -96,14 +96,10 @@ def _insert_attempt(connection: sqlite3.Connection, place: dict[str, Any], attem
     }
     _insert(connection, "attempts", place | facts)
     _insert(connection, "replies", place | {"text": to_bytes(trace.text)})
-    problems: dict[tuple[str, str], list[str]] = {}
-    for problem in trace.problems:
-        path = json_path(problem.location, any_index=True)
-        problems.setdefault((problem.cause, path), []).append(problem.message)
-    for (cause, path), messages in problems.items():
-        found = {"cause": cause, "path": path, "message": messages[0], "count": len(messages)}
+    for (cause, path), problems in problem_groups(trace).items():
+        found = {"cause": cause, "path": path, "message": problems[0].message, "count": len(problems)}
         _insert(connection, "problems", place | found)
-    for (stage, kind), count in Counter((change.stage, change.kind) for change in trace.changes).items():
+    for (stage, kind), count in change_counts(trace).items():
         _insert(connection, "changes", place | {"stage": stage, "kind": kind, "count": count})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from workbench.errors import RecipeError
-from workbench.pipeline.records import STRATEGIES
+from workbench.pipeline.catalogue import STAGE_SWITCHES
 
 SYNTAX_REPAIRS = {
     "quotes": "Single, curly or missing quotes",
@@ -30,7 +30,7 @@ SHAPE_REPAIRS = {
     "null_optional": "Null for an optional field that is not nullable",
 }
 REPAIRS = SYNTAX_REPAIRS | SHAPE_REPAIRS
-SWITCHES = (*STRATEGIES, "shape", *REPAIRS)
+SWITCHES = (*STAGE_SWITCHES, *REPAIRS)
 
 OPT_INS = {
     "boolean_words": 'Read "yes" and "no" as booleans',

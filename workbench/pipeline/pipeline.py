@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
+from workbench.pipeline.catalogue import STRATEGIES
 from workbench.pipeline.explaining.explanation import Explanation
 from workbench.pipeline.find_value import Decision, decide, decide_direct, manner_for
 from workbench.pipeline.fitting import Fitter
@@ -18,7 +19,7 @@ from workbench.pipeline.parsing import json_repair_audit
 from workbench.pipeline.parsing.edits import whole_reply
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
 from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
-from workbench.pipeline.records import STRATEGIES, Step
+from workbench.pipeline.records import Step
 from workbench.pipeline.trace import Trace
 from workbench.schema.compiled import Schema
 
@@ -143,7 +144,7 @@ class Pipeline:
         }
         started = perf_counter()
         trace = self._rebuild(off=off).repair(text, finish_reason)
-        step = replace(trace.steps[STRATEGIES.index(name)], seconds=perf_counter() - started)
+        step = replace(trace.step(name), seconds=perf_counter() - started)
         if trace.parsed_by == name:
             note = trace.problems[0].message if trace.problems else "Gives a value that passes."
             return replace(step, status="done" if trace.ok else "partial", note=note)

@@ -5,9 +5,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.core.values import Location, Span, json_path
 
-STRATEGIES = ("direct", "reasoning", "fence", "extract", "syntax", "json-repair")
-STAGES = (*STRATEGIES, "shape", "rules", "validate")
-
 Fidelity: TypeAlias = Literal["lossless", "reinterpreted", "dropped", "supplied", "guessed"]
 
 # done: the stage did its job. partial: it changed the text, but a later stage had to finish.

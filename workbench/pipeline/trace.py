@@ -67,8 +67,13 @@ class Trace:
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        """One step for each of `STAGES`, in order, including those that did nothing."""
+        """One step for each stage, in order, including those that did nothing."""
         return self._details.steps
+
+    def step(self, name: str) -> Step:
+        """The step of the stage with this name. A stage that the trace does not list counts as skipped."""
+        missing = Step(name=name, status="skipped", note="Not needed.")
+        return next((step for step in self.steps if step.name == name), missing)
 
     @property
     def changes(self) -> tuple[Change, ...]:

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from workbench.pipeline.records import STAGES
+from workbench.pipeline.catalogue import STAGES
 from workbench.render.markup import escape
 from workbench.render.theme import OUTCOME_COLOURS
 

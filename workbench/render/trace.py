@@ -5,7 +5,8 @@ from itertools import islice
 
 from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.core.words import count
-from workbench.pipeline.records import STAGES, Change, CheckResult, Problem, Step
+from workbench.pipeline.catalogue import STAGES
+from workbench.pipeline.records import Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (

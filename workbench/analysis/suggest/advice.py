@@ -10,6 +10,7 @@ from workbench.analysis.suggest.backtest import backtest
 from workbench.analysis.suggest.evidence import Case, recurs
 from workbench.analysis.suggest.fix import Fix
 from workbench.core.values import dump, json_path, shorten, walk
+from workbench.pipeline.facts import problem_groups, problem_key
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.model import Rule
@@ -115,7 +116,7 @@ def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
     for index, trace in enumerate(left):
         if not _ran_out(trace):
             for problem in trace.problems:
-                found[_mistake(problem)][index] = problem
+                found[problem_key(problem)][index] = problem
         elif repeats_itself(trace.text):
             found["loop", "$"][index] = trace.problems[0]
     # Fields that are missing from the very same replies are one mistake.
@@ -133,7 +134,10 @@ def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
     """A reply that was valid as sent, and shows the most of the fields that others get wrong."""
     recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
     troubled = Counter(
-        path for trace in rejected if not _ran_out(trace) for path in {_mistake(p)[1] for p in trace.problems}
+        path
+        for trace in rejected
+        if not _ran_out(trace)
+        for path in {path for _, path in problem_groups(trace)}
     )
     troubled = Counter({path: times for path, times in troubled.items() if recurs(times, len(rejected))})
     known = [example.output for example in recipe.prompt.examples]
@@ -160,7 +164,7 @@ def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
                 title="Promote a valid reply to a worked example",
                 because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
                 "others miss. Valid is not the same as right: read it first, as the model will copy it.",
-                affects=sum(any(_mistake(p)[1] in troubled for p in trace.problems) for trace in rejected),
+                affects=sum(any(problem_key(p)[1] in troubled for p in trace.problems) for trace in rejected),
                 example=Example(input=asked, output=case.trace.value),
             )
             return
@@ -168,10 +172,6 @@ def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
 
 def _ran_out(trace: Trace) -> bool:
     return trace.finish_reason == "length" and any(problem.cause == "cut_off" for problem in trace.problems)
-
-
-def _mistake(problem: Problem) -> tuple[str, str]:
-    return problem.cause, json_path(problem.location, any_index=True)
 
 
 def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:

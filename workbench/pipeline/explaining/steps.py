@@ -5,33 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from workbench.core.values import Json, dump
+from workbench.pipeline.catalogue import CATALOGUE, STRATEGIES, VALUE_STAGES
 from workbench.pipeline.find_value import Decision
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
-from workbench.pipeline.records import STAGES, STRATEGIES, Status, Step
+from workbench.pipeline.records import Status, Step
 
 MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
 
-NO_VALUE = tuple(
-    Step(name=name, status="skipped", note="No value was read.") for name in STAGES[len(STRATEGIES) :]
-)
-
-_DID = {
-    "direct": "The reply is valid JSON as it stands.",
-    "reasoning": "Set the reasoning aside.",
-    "fence": "Took the body of a code fence.",
-    "extract": "Removed the text around the value.",
-    "syntax": "Repaired the syntax.",
-    "json-repair": "Took json-repair's result: the audit found nothing invented, dropped or changed.",
-}
-_IDLE = {
-    "reasoning": "No reasoning block.",
-    "fence": "No code fence around a value.",
-    "extract": "No text around the value.",
-    "syntax": "No syntax to repair.",
-    "json-repair": "Not needed.",
-}
+NO_VALUE = tuple(Step(name=name, status="skipped", note="No value was read.") for name in VALUE_STAGES)
 
 
 def parsing_steps(
@@ -50,9 +33,9 @@ def parsing_steps(
         elif parsed:
             status, note = "skipped", "Not needed."
         elif parsed := name == decision.parsed_by:
-            status, note = "done", _DID[name if edits else "direct"]
+            status, note = "done", CATALOGUE[name if edits else "direct"].done
         elif edits:
-            status, note = "partial", _DID[name]
+            status, note = "partial", CATALOGUE[name].done
         else:
             status, note = _without_effect(name, text, decision)
         yield Step(
@@ -81,7 +64,7 @@ def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, s
         if reading.end - reading.start > MAX_GUESS_CHARACTERS:
             return "skipped", f"Not tried: json-repair is given at most {MAX_GUESS_CHARACTERS:,} characters."
         return "failed", "Its result is a guess that the reply does not bear out."
-    return "skipped", _IDLE[name]
+    return "skipped", CATALOGUE[name].idle
 
 
 def _why_not_json(text: str) -> str:
@@ -140,8 +123,8 @@ def _shape_verdict(fit: Fit, judge: Fitter) -> tuple[Status, str]:
     if "shape" in judge.options.off:
         return "off", "Switched off."
     if fit.reshapings:
-        return "done", "Brought the value into the schema's shape."
-    return "skipped", "Nothing to reshape." if judge.schema else "No schema to go by."
+        return "done", CATALOGUE["shape"].done
+    return "skipped", CATALOGUE["shape"].idle if judge.schema else "No schema to go by."
 
 
 def _validation_note(fit: Fit, judge: Fitter) -> str:

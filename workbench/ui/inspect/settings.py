@@ -7,6 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.values import printable
 from workbench.core.words import count
+from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
@@ -17,15 +18,6 @@ from workbench.ui.components.messages import caption, plain
 
 SWITCH = "inspect.switch."  # A draft for each switch that the user has moved; the rest follow the recipe.
 
-_STAGES = {
-    "direct": "direct: the reply as it stands",
-    "reasoning": "reasoning: set reasoning blocks aside",
-    "fence": "fence: look inside code fences",
-    "extract": "extract: find the value among prose",
-    "syntax": "syntax: read broken JSON",
-    "json-repair": "json-repair: its guess, if it passes an audit",
-    "shape": "shape: fit the value to the schema",
-}
 _RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
 
 
@@ -96,7 +88,7 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
     moved = sum(now[name] != on for name, on in usual.items())
     groups: dict[str, Mapping[str, str]] = {
         "Opt-ins": OPT_INS,
-        "Stages": _STAGES,
+        "Stages": STAGE_SWITCHES,
         "Syntax": SYNTAX_REPAIRS,
         "Shape": SHAPE_REPAIRS,
     }

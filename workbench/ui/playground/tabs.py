@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import streamlit as st
 
 from workbench.core.values import dump
+from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
-from workbench.pipeline.records import STRATEGIES
 from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.ui import state
@@ -115,7 +115,7 @@ def _rules(work: Work) -> None:
 def _repair(work: Work) -> None:
     title("Stages", "in the order that they are tried")
     with st.container(horizontal=True):
-        for name in (*STRATEGIES, "shape"):
+        for name in STAGE_SWITCHES:
             st.checkbox(name, **member("repair.off", name, on_when_listed=False))
     title("Opt-ins", "each assumes something about the reply, so all start off")
     _switches("repair.allow", OPT_INS)
