@@ -24,32 +24,32 @@ def direct(text: str) -> Step:
 
 
 def reasoning(text: str) -> Step:
-    """Set reasoning blocks aside."""
+    """Remove reasoning blocks."""
     return _step("reasoning", Pipeline(), text)
 
 
 def fence(text: str, schema: "dict[str, Any] | type[BaseModel] | None" = None) -> Step:
-    """Take the body of the code fence that holds the value. Of several, the schema picks."""
+    """Take the body of the code fence that holds the value. The schema picks among several."""
     return _step("fence", Pipeline(schema, off=["reasoning"]), text)
 
 
 def extract(text: str, schema: "dict[str, Any] | type[BaseModel] | None" = None) -> Step:
-    """Remove the text around the value. Of several values, the schema picks."""
+    """Remove the text around the value. The schema picks among several values."""
     return _step("extract", Pipeline(schema, off=["reasoning", "fence"]), text)
 
 
 def syntax(text: str, finish_reason: str | None = None) -> Step:
-    """Repair the syntax of a value that stands alone."""
+    """Repair the syntax of a value with no text around it."""
     return _step("syntax", Pipeline(off=["reasoning", "fence", "extract"]), text, finish_reason)
 
 
 def json_repair(text: str) -> Step:
-    """Ask json-repair, and take its result only if it passes the audit."""
+    """Run json-repair, and use its result only if its keys, values and brackets match the text."""
     return _step("json-repair", Pipeline(off=STRATEGIES[1:-1]), text)
 
 
 def shape(text: str, schema: "dict[str, Any] | type[BaseModel]") -> Step:
-    """Bring valid JSON into the schema's shape."""
+    """Change the types, keys and nesting of valid JSON to fit the schema."""
     return _value_step("shape", Pipeline(schema), text)
 
 
@@ -59,7 +59,7 @@ def rules(text: str, rules: Iterable[Any]) -> Step:
 
 
 def validate(text: str, schema: "dict[str, Any] | type[BaseModel]", checks: Iterable[Any] = ()) -> Step:
-    """Validate JSON as it stands."""
+    """Validate JSON without repairing it."""
     return _value_step("validate", Pipeline(schema, checks=checks, off=["shape"]), text)
 
 

@@ -156,7 +156,7 @@ def test_escaped_json_with_no_quotes_around_it_is_read_whole_or_not_at_all(escap
 def test_a_blank_from_a_template_in_valid_json_stays_with_a_warning():
     trace = Pipeline(NOTE).repair('{"a": "<your answer>"}')
     assert trace.outcome == "valid"
-    assert trace.warnings == ("$.a is <your answer>, which may be a blank from a template.",)
+    assert trace.warnings == ("$.a is <your answer>, which may be a placeholder from a template.",)
 
 
 @pytest.mark.parametrize(

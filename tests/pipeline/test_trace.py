@@ -106,7 +106,7 @@ def test_candidates_say_why_they_won_or_lost():
     assert [(candidate.won, candidate.reason) for candidate in trace.candidates] == [
         (False, "These brackets are part of a sentence."),
         (False, "$.score is 99, but the schema wants at most 25."),
-        (True, "It fits, and is the answer."),
+        (True, "It fits the schema and was chosen as the answer."),
     ]
 
 

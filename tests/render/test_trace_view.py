@@ -78,15 +78,15 @@ def test_a_cut_off_reply_shows_a_remedy_a_preview_and_the_guess_but_no_value():
     trace = Pipeline(SCHEMA).repair('{"score": 1, "note":', "length")
     markup = Markup(trace_view(trace))
     assert trace.problems[0].remedy in markup.text
-    assert {"What arrived whole", "json-repair would have given this"} <= set(markup.texts("b"))
+    assert {"The part that arrived complete", "json-repair would have given this"} <= set(markup.texts("b"))
     assert "Value" not in markup.texts("b")
     assert '""' in markup.texts("mark")
 
 
 def test_candidates_say_which_won():
     rows = view('Like {"x": 1}, so: {"score": 2}').texts("tr")
-    assert any(row.startswith("✓ won") and '{"score": 2}' in row for row in rows)
-    assert any(row.startswith("– lost") and '{"x": 1}' in row for row in rows)
+    assert any(row.startswith("✓ chosen") and '{"score": 2}' in row for row in rows)
+    assert any(row.startswith("– not chosen") and '{"x": 1}' in row for row in rows)
 
 
 def test_a_repair_is_not_buried_under_spelled_out_escapes():

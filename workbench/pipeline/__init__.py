@@ -1,1 +1,1 @@
-"""Internal. From a reply's text to a validated value: pure, with no I/O."""
+"""Turns a reply's text into a validated value, with no I/O. Read `pipeline.py` first."""

@@ -1,4 +1,4 @@
-"""Judging each value that was found in a reply, on its own."""
+"""Checks each value found in a reply against the schema, separately from the others."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from workbench.pipeline.options import REPAIRS
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Reading, cut_off
+from workbench.pipeline.parsing.edits import Reading, cut_off, repair_kinds
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
@@ -22,11 +22,11 @@ from workbench.schema.index import Choice
 Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
 
 _MORE_LINES = re.compile(rf"\s*+(?:,\s*+{lex.END}|,?\s*+{lex.ELLIPSIS})")
-_WOULD_PASS = 'It would pass if the model is known to have stopped by itself: give the finish reason "stop".'
+_WOULD_PASS = 'If the model stopped by itself, give the finish reason "stop" and this reply will pass.'
 
 
 class Entry(NamedTuple):
-    """A candidate: it has a `fit` if it could be read whole."""
+    """One candidate answer. It has a `fit` only if it could be read completely."""
 
     reading: Reading
     fit: Fit | None = None
@@ -50,24 +50,24 @@ def switched_off(name: str, reading: Reading) -> Problem:
     )
 
 
-def judge_all(
-    text: str, readings: Sequence[Reading], judge: Fitter, end: Ending, budget: Budget
+def fit_all(
+    text: str, readings: Sequence[Reading], fitter: Fitter, end: Ending, budget: Budget
 ) -> list[Entry]:
     fits: dict[tuple[str, bool], Fit] = {}
     given: set[tuple[str, bool]] = set()
 
-    def judged(reading: Reading) -> Entry:
-        """A value that comes again fits as it did before, but where it stands is judged anew."""
+    def fitted(reading: Reading) -> Entry:
+        """A repeated value reuses its earlier fit. Only its position in the text is checked again."""
         if reading.problem:
-            return judge_one(text, reading, judge, end, budget)
+            return fit_one(text, reading, fitter, end, budget)
         key = reading.json, bool(reading.edits)
         if key in given and prose.is_mid_sentence(text, reading):
-            return Entry(reading, fits[key])  # Talk of an answer that was already given.
+            return Entry(reading, fits[key])  # A sentence that quotes an earlier answer.
         if key not in fits:
             if len(fits) == MAX_CANDIDATES:
                 raise OverLimitError(TOO_MANY)
-            fits[key] = judge.fit(reading, budget)
-        entry = judge_one(text, reading, judge, end, budget, fit=fits[key])
+            fits[key] = fitter.fit(reading, budget)
+        entry = fit_one(text, reading, fitter, end, budget, fit=fits[key])
         if entry.reading is reading:
             given.add(key)
         return entry
@@ -75,24 +75,24 @@ def judge_all(
     entries: list[Entry] = []
     for run in prose.runs(text, readings):
         whole = (
-            _as_lines(text, run, judge, end, budget) if len(run) > 1 and judge.outline.takes_list else None
+            _as_lines(text, run, fitter, end, budget) if len(run) > 1 and fitter.outline.takes_list else None
         )
-        entries += [whole] if whole else map(judged, run)
+        entries += [whole] if whole else map(fitted, run)
     return entries
 
 
-def _as_lines(text: str, run: list[Reading], judge: Fitter, end: Ending, budget: Budget) -> Entry | None:
-    """The run as JSON Lines, unless its values are better read one by one."""
+def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget: Budget) -> Entry | None:
+    """Read consecutive values as JSON Lines. None if they are better treated as separate candidates."""
     if len({text[line.start] in "{｛" for line in run}) > 1:
         return None
-    if any(not line.problem and judge.validator.is_valid(line.value) for line in run):
+    if any(not line.problem and fitter.validator.is_valid(line.value) for line in run):
         return None
     lines = prose.as_list(text, run)
     if not lines.problem and not lines.unclosed and (end == "cut" or _MORE_LINES.match(text, lines.end)):
         lines = lines._replace(json=lines.json[:-1], problem=cut_off("in a run of JSON Lines", lines.end))
-    entry = judge_one(text, lines, judge, end, budget)
-    # For an object around a list, a line may be that whole object, misspelled or wrapped.
-    root = judge.outline.root
+    entry = fit_one(text, lines, fitter, end, budget)
+    # If the schema is an object holding one list, a line may be that whole object, not one item.
+    root = fitter.outline.root
     if entry.problems and any(
         isinstance(line.value, dict) and root.keys and root.resembles(line.value) for line in run
     ):
@@ -100,28 +100,28 @@ def _as_lines(text: str, run: list[Reading], judge: Fitter, end: Ending, budget:
     return entry
 
 
-def judge_one(
-    text: str, reading: Reading, judge: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
+def fit_one(
+    text: str, reading: Reading, fitter: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
 ) -> Entry:
-    if judge.options.off and (name := _needs_switched_off(reading, judge.options.off)):
+    if fitter.options.off and (name := _needs_switched_off(reading, fitter.options.off)):
         return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
-    fit = None if reading.problem else fit or judge.fit(reading, budget)
-    if fit and (problem := _no_answer_yet(text, reading, fit, judge, end)):
+    fit = None if reading.problem else fit or fitter.fit(reading, budget)
+    if fit and (problem := _problem_with_position(text, reading, fit, fitter, end)):
         reading, fit = reading._replace(problem=problem), None
-    if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in judge.options.allow:
-        return _finished_part(text, reading, judge, budget) or Entry(reading)
+    if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in fitter.options.allow:
+        return _finished_part(text, reading, fitter, budget) or Entry(reading)
     return Entry(reading, fit)
 
 
-def _finished_part(text: str, cut: Reading, judge: Fitter, budget: Budget) -> Entry | None:
+def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: Budget) -> Entry | None:
     if not (items := finished_items(text, cut)):
         return None
-    entry = judge_one(text, decoded(text, items, budget), judge, "stopped", budget)
+    entry = fit_one(text, decoded(text, items, budget), fitter, "stopped", budget)
     return None if entry.problems else entry
 
 
 def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
-    kinds = {edit[3].kind for edit in reading.edits}
+    kinds = repair_kinds(reading.edits)
     if "list_shape" in kinds and "shape" in off:
         return "shape"
     if name := next((kind for kind in REPAIRS if kind in kinds & off), None):
@@ -129,25 +129,27 @@ def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
     return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
 
 
-def _no_answer_yet(text: str, reading: Reading, fit: Fit, judge: Fitter, end: Ending) -> Problem | None:
-    """Why a value that could be read is still not the whole answer, going by where it stands."""
+def _problem_with_position(
+    text: str, reading: Reading, fit: Fit, fitter: Fitter, end: Ending
+) -> Problem | None:
+    """Why a readable value is not the complete answer, based on the text around it."""
     if reading.end < len(text) and not fit.problems:
         if prose.is_mid_sentence(text, reading):
             if end == "cut":  # It may be a draft, in reasoning whose opening tag was part of the prompt.
                 return cut_off("while it was still discussing this value", len(text))
-            if isinstance(fit.value, dict) and not judge.outline.root.resembles(fit.value):
+            if isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
                 return MENTIONED
         if end == "cut" and text[-100:].rstrip().endswith("```json"):
             return cut_off("where another value was about to begin", len(text))
-    return None if end == "stopped" else _maybe_unfinished(reading, fit, judge, end)
+    return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
 
 
-def _maybe_unfinished(reading: Reading, fit: Fit, judge: Fitter, end: Ending) -> Problem | None:
-    """Why more may have been on its way, given that the model is not known to have stopped by itself."""
+def _maybe_unfinished(reading: Reading, fit: Fit, fitter: Fitter, end: Ending) -> Problem | None:
+    """Why the value may be incomplete, when the model is not known to have stopped by itself."""
     listed = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
     if end == "cut":
         if reading.unclosed:
-            return cut_off("before its last closer", reading.end)
+            return cut_off("before its last closing bracket", reading.end)
         if _is_number(reading.value):
             return cut_off("at a number, which may have had more digits", reading.end)
         if listed and isinstance(fit.value, list):
@@ -157,9 +159,9 @@ def _maybe_unfinished(reading: Reading, fit: Fit, judge: Fitter, end: Ending) ->
         return None
     if "]" in reading.unclosed or listed:
         where = "inside a list"
-    elif reading.json[-_open_objects(reading) - 1].isdigit():
+    elif reading.json[-reading.added_closers - 1].isdigit():
         where = "at a number, which may have had more digits"
-    elif not _has_all_properties(fit, _open_objects(reading), judge.outline.root):
+    elif not _has_all_properties(fit, reading.added_closers, fitter.outline.root):
         where = "in an object that lacks some of its properties"
     else:
         return None
@@ -167,25 +169,21 @@ def _maybe_unfinished(reading: Reading, fit: Fit, judge: Fitter, end: Ending) ->
     return problem if fit.problems else replace(problem, remedy=f"{problem.remedy} {_WOULD_PASS}")
 
 
-def _open_objects(reading: Reading) -> int:
-    return sum(edit[3].kind == "missing_closers" for edit in reading.edits)
-
-
 def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
-    """Whether each open object, which is the last member of the one before, has every declared key."""
+    """Whether each unclosed object has every declared key. Each is the last member of its parent."""
     value: Json = fit.shaped
     place: tuple[str, ...] = ()
     dropped = {change.location for change in fit.reshapings if change.kind == "null_optional"}
     for _ in range(depth - any(change.kind == "wrappers" for change in fit.reshapings)):
         if not isinstance(value, dict) or not value:
             return False
-        meant = [form for form in choice.forms if "object" in form.types and form.required <= value.keys()]
-        if not meant or any(
-            key not in value and (*place, key) not in dropped for form in meant for key in form.properties
+        forms = [form for form in choice.forms if "object" in form.types and form.required <= value.keys()]
+        if not forms or any(
+            key not in value and (*place, key) not in dropped for form in forms for key in form.properties
         ):
             return False
         last = next(reversed(value))
-        value, choice, place = value[last], meant[0].child(last), (*place, last)
+        value, choice, place = value[last], forms[0].child(last), (*place, last)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Values that may validate, yet answer nothing: the schema echoed back, or a template."""
+"""Recognises values that may be valid but are not an answer, such as the schema itself or a template."""
 
 import re
 
@@ -14,11 +14,13 @@ ECHO = Problem(
     remedy="Reply with a value that fits the schema, not with the schema.",
 )
 TEMPLATE = Problem(
-    cause="no_answer", message='"..." stands in place of content.', remedy="Write out every value in full."
+    cause="no_answer",
+    message='The reply has "..." instead of real values.',
+    remedy="Write out every value in full.",
 )
 STRAY = Problem(
     cause="no_answer",
-    message="The value has none of the schema's fields, and rules may not make up a whole answer.",
+    message="The value has none of the schema's fields, so rules would have to invent the whole answer.",
     remedy="Reply with a value that fits the schema.",
 )
 MENTIONED = Problem(
@@ -28,7 +30,7 @@ MENTIONED = Problem(
 )
 
 DOTS = re.compile(ELLIPSIS)
-_BLANK_TO_FILL = re.compile(
+_PLACEHOLDER = re.compile(
     rf"{ELLIPSIS}|<[^<>]*+>|string|str|text|number|integer|int|boolean|bool", re.IGNORECASE
 )
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
@@ -56,7 +58,10 @@ def _is_schema(node: Json) -> bool:
 
 
 def is_template(value: Json, *, as_sent: bool) -> bool:
-    """Whether every string is an ellipsis. Of valid JSON, that must hold for all of several values."""
+    """Whether every string is an ellipsis.
+
+    The test is stricter for a reply that was valid as sent: it must hold several ellipses and nothing else.
+    """
     leaves = [node for _, node in walk(value) if not isinstance(node, dict | list)]
     dots = sum(isinstance(leaf, str) and bool(DOTS.fullmatch(leaf)) for leaf in leaves)
     if as_sent:
@@ -65,6 +70,6 @@ def is_template(value: Json, *, as_sent: bool) -> bool:
 
 
 def shows_the_format(value: Json) -> bool:
-    """Whether every string is a blank to fill in, such as `<name>`. It then yields to any other answer."""
+    """Whether every string is a placeholder such as `<name>`. Any other answer is preferred to this one."""
     strings = [node for _, node in walk(value) if isinstance(node, str)]
-    return bool(strings) and all(map(_BLANK_TO_FILL.fullmatch, strings))
+    return bool(strings) and all(map(_PLACEHOLDER.fullmatch, strings))

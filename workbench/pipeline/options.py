@@ -1,4 +1,4 @@
-"""What can be switched off, and what can be switched on."""
+"""The pipeline's options: repairs that can be switched off, and opt-ins that can be switched on."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ SYNTAX_REPAIRS = {
     "literals": "Python and JavaScript literals",
     "punctuation": "Full-width punctuation and invisible characters",
     "template_braces": "Doubled template braces",
-    "closers": "Surplus or mismatched closers",
-    "missing_closers": "Closers missing at the end",
+    "closers": "Extra or mismatched closing brackets",
+    "missing_closers": "Closing brackets missing at the end",
     "repeated_keys": "One key twice with the same value",
 }
 SHAPE_REPAIRS = {

@@ -1,4 +1,4 @@
-"""Choosing the one answer among a reply's candidates, or saying why there is none."""
+"""Picks the one answer among a reply's candidates, or explains why there is none."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from workbench.core.words import fold
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
+from workbench.pipeline.parsing.edits import repair_kinds
 from workbench.pipeline.records import Problem
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
@@ -20,28 +21,31 @@ _ONE_VALUE = "Reply with exactly one JSON value."
 class Selection(NamedTuple):
     best: Entry  # The winner, or the candidate whose problems best explain the rejection.
     problems: tuple[Problem, ...]
-    reasons: dict[int, str]  # Why candidates lost although they fit, by where they start.
-    passed_over: Sequence[Entry] = ()  # Other answers, given up for `first_answer` or `last_answer`.
+    reasons: dict[int, str]  # Why each valid candidate was not chosen, by its start offset.
+    passed_over: Sequence[Entry] = ()  # Answers dropped because of `first_answer` or `last_answer`.
 
 
-def choose(text: str, entries: Sequence[Entry], judge: Fitter) -> Selection:
+def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selection:
     fitting = [entry for entry in entries if not entry.problems]
     if not fitting:
-        best = max(entries, key=lambda entry: _promise(text, entry, judge))
+        best = max(entries, key=lambda entry: _likelihood(text, entry, fitter))
         return Selection(best, best.problems, {})
     reasons: dict[int, str] = {}
-    fitting = _yield_to_better(fitting, reasons)
-    allow = judge.options.allow
+    fitting = _keep_strongest(fitting, reasons)
+    allow = fitter.options.allow
     winner = fitting[-1] if "last_answer" in allow else fitting[0]
     others = [entry for entry in fitting if not _agree(entry, winner)]
-    rivals = [entry for entry in entries if entry.problems and _is_rival(text, entry, winner, judge)]
+    rivals = [entry for entry in entries if entry.problems and _is_rival(text, entry, winner, fitter)]
     reasons |= {entry.reading.start: "The same value again." for entry in fitting if entry is not winner}
     if not others and not rivals:
         return Selection(winner, (), reasons)
     start = winner.reading.start
     before, after = (any((rival.reading.start > start) == side for rival in rivals) for side in (False, True))
     if ("first_answer" in allow and not before) or ("last_answer" in allow and not after):
-        reasons |= {entry.reading.start: "It fits too, and was passed over by position." for entry in others}
+        reasons |= {
+            entry.reading.start: "It also fits, but first_answer or last_answer chose another."
+            for entry in others
+        }
         return Selection(winner, (), reasons, [*others, *rivals])
     reasons |= {entry.reading.start: "It fits, but it is not the only answer." for entry in fitting}
     other = (others or rivals)[0]
@@ -56,14 +60,14 @@ def choose(text: str, entries: Sequence[Entry], judge: Fitter) -> Selection:
     )
 
 
-def _yield_to_better(fitting: list[Entry], reasons: dict[int, str]) -> list[Entry]:
+def _keep_strongest(fitting: list[Entry], reasons: dict[int, str]) -> list[Entry]:
     if len(fitting) == 1:
         return fitting
-    fits = {id(entry.fit): entry.fit for entry in fitting if entry.fit}  # A repeated value shares its fit.
+    fits = {id(entry.fit): entry.fit for entry in fitting if entry.fit}  # Repeated values share one fit.
     whole = next((entry for entry in fitting if not _was_listed(entry)), None)
     for reason, weaker in (
         ("It fits only with values that rules supply.", lambda fit: fit.supplied),
-        ("It only shows the format.", lambda fit: shows_the_format(fit.value)),
+        ("It holds only placeholders, as an example of the format.", lambda fit: shows_the_format(fit.value)),
     ):
         losing = {key for key, fit in fits.items() if weaker(fit)}
         fitting = _without(fitting, [id(entry.fit) in losing for entry in fitting], reason, reasons)
@@ -89,9 +93,9 @@ def _agree(one: Entry, other: Entry) -> bool:
 
 
 def _was_listed(entry: Entry) -> bool:
-    """Whether it fits only as the items of a list, or as an object's one list."""
+    """Whether it fits only after a `list_shape` repair of the whole value."""
     changes = entry.fit.reshapings[:3] if entry.fit else ()
-    lines = any(edit[3].kind == "list_shape" for edit in entry.reading.edits[:1])
+    lines = "list_shape" in repair_kinds(entry.reading.edits[:1])
     return lines or any(change.kind == "list_shape" and not change.location for change in changes)
 
 
@@ -99,35 +103,36 @@ def _is_part(part: Json, whole: Json) -> bool:
     return isinstance(whole, list) and part in whole
 
 
-def _is_rival(text: str, entry: Entry, winner: Entry, judge: Fitter) -> bool:
-    """Whether a candidate that lost might, for all anyone can tell, be the answer or a part of it."""
+def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
+    """Whether a rejected candidate could still be the real answer, or a part of it."""
     cause, reading = entry.problems[0].cause, entry.reading
     if cause == "cut_off" and reading.start > winner.reading.start:
-        return not reading.wordy or text[reading.start] in ("{", text[winner.reading.start])
+        return not reading.maybe_prose or text[reading.start] in ("{", text[winner.reading.start])
     if reading.start < winner.reading.start and _BLANK.search(text, reading.start, reading.end):
-        return False  # The format, shown before the answer.
-    # One that merely does not fit may be a lost item of a list, or the answer beside a stray object.
+        return False  # An example of the format, shown before the answer.
+    # A readable but invalid candidate matters only if the winner is doubtful: it may be an item missing
+    # from the winner's list, or the real answer beside an unrelated object.
     value = _value(winner)
-    is_weak = _was_listed(winner) or (isinstance(value, dict) and not judge.outline.root.resembles(value))
+    is_weak = _was_listed(winner) or (isinstance(value, dict) and not fitter.outline.root.resembles(value))
     if not (reading.problem and cause in _UNREADABLE) and not is_weak:
         return False
-    if judge.outline.keys:
-        return _known_keys(text, entry, judge) > 0
+    if fitter.outline.keys:
+        return _known_keys(text, entry, fitter) > 0
     return text[reading.start] == text[winner.reading.start] or text[winner.reading.start] not in "{["
 
 
-def _known_keys(text: str, entry: Entry, judge: Fitter) -> int:
+def _known_keys(text: str, entry: Entry, fitter: Fitter) -> int:
     start, end = entry.reading.start, entry.reading.end
     keys = _KEYS.findall(text, start, min(end, start + 20_000))
-    return len({fold(key) for key in keys if key} & judge.outline.keys)
+    return len({fold(key) for key in keys if key} & fitter.outline.keys)
 
 
-def _promise(text: str, entry: Entry, judge: Fitter) -> tuple[bool, bool, int, int]:
-    """How likely it is that this was meant as the answer."""
+def _likelihood(text: str, entry: Entry, fitter: Fitter) -> tuple[bool, bool, int, int]:
+    """A sort key: candidates that were more likely meant as the answer sort later."""
     cause, size = entry.problems[0].cause, entry.reading.end - entry.reading.start
     return (
-        cause == "cut_off" and not entry.reading.wordy,
+        cause == "cut_off" and not entry.reading.maybe_prose,
         cause != "no_answer",
-        _known_keys(text, entry, judge),
+        _known_keys(text, entry, fitter),
         size,
     )

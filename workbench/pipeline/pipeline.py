@@ -12,7 +12,7 @@ from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.catalogue import STRATEGIES
 from workbench.pipeline.explaining.explanation import Explanation
-from workbench.pipeline.find_value import Decision, decide, decide_direct, manner_for
+from workbench.pipeline.find_value import Decision, check_valid_json, find_value, read_options_for
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.options import OPT_INS, read_options
 from workbench.pipeline.parsing import json_repair_audit
@@ -51,7 +51,7 @@ class Pipeline:
             Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
         )
         self._judge = Fitter(schema, rules, checks, options)
-        self._manner = manner_for(self._judge)
+        self._read_options = read_options_for(self._judge)
         self._direct = "direct" not in options.off
 
     @property
@@ -78,9 +78,9 @@ class Pipeline:
             budget = Budget(started)
             budget.lap("direct")
             if value is not NOT_JSON:
-                decision = decide_direct(text, value, judge, ending(finish_reason), budget)
+                decision = check_valid_json(text, value, judge, ending(finish_reason), budget)
             else:
-                decision = decide(text, judge, self._manner, ending(finish_reason), budget)
+                decision = find_value(text, judge, self._read_options, ending(finish_reason), budget)
         except OverLimitError as error:
             decision = Decision((error.problem,))
         except RecursionError:

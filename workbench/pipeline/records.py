@@ -1,4 +1,4 @@
-"""The facts that a trace is made of."""
+"""The records that make up a trace."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ Status: TypeAlias = Literal["done", "partial", "failed", "skipped", "off"]
 Cause: TypeAlias = Literal[
     # No single value could be read.
     "cut_off", "no_answer", "syntax", "ambiguous", "limit",
-    # A value was read, and does not fit.
+    # A value was read, but does not fit the schema.
     "missing", "extra", "type", "range", "length", "enum", "pattern", "format", "schema", "check",
 ]  # fmt: skip
 
@@ -22,7 +22,7 @@ Cause: TypeAlias = Literal[
 class Change(NamedTuple):
     """One edit: of the reply's text if it has a `span`, of the value if it has a `location`.
 
-    A tuple, because one long reply can need a hundred thousand of them.
+    It is a named tuple for speed: one long reply can need a hundred thousand changes.
     """
 
     stage: str
@@ -56,7 +56,7 @@ class Problem:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CheckResult:
-    """One thing that validation looked at, whether it passed or not."""
+    """The result of one validation check, passed or failed."""
 
     location: Location
     check: str  # "required", "type", "range", "enum" …, or the name of a check across fields.
@@ -70,7 +70,7 @@ class CheckResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
-    """What one stage made of the reply."""
+    """What one stage did with the reply."""
 
     name: str
     status: Status
@@ -84,7 +84,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
-    """A stretch of the reply that might have been the answer, and why it won or lost."""
+    """A part of the reply that could have been the answer, and why it was or was not chosen."""
 
     span: Span
     excerpt: str
@@ -97,5 +97,5 @@ class Guess:
     """What json-repair would have given for a reply that was rejected."""
 
     text: str  # Its result, as indented JSON.
-    invented: tuple[Span, ...]  # The stretches of `text` that the reply does not bear out.
-    dropped: tuple[str, ...]  # Pieces of the reply that are missing from it.
+    invented: tuple[Span, ...]  # The parts of `text` that are not in the reply.
+    dropped: tuple[str, ...]  # Pieces of the reply that are missing from `text`.

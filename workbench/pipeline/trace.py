@@ -1,4 +1,4 @@
-"""The immutable record of one reply's way through the pipeline."""
+"""The immutable record of what the pipeline did with one reply."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
 
-_COSTS = {
+_FIDELITY_WORDS = {
     "reinterpreted": "reinterpreted",
     "dropped": "dropped",
     "supplied": "supplied by a rule",
@@ -29,11 +29,11 @@ class Trace:
     # The best candidate as validation saw it, after shape and rules: the value if the reply was
     # accepted, the value that does not fit if one was read, and None otherwise.
     draft: Json
-    parsed_by: str | None  # The strategy that yielded JSON.
+    parsed_by: str | None  # The strategy that produced valid JSON.
     _details: "Explanation | _Stored"
     problems: tuple[Problem, ...]
     fixed_by: str | None  # The last stage that changed an accepted reply.
-    parsed: Any  # The instance, where the schema is a Pydantic class.
+    parsed: Any  # The model instance, if the schema is a Pydantic class.
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Trace:
         fixed_by: str | None = None,
         parsed: Any = None,
     ) -> None:
-        # A frozen dataclass's own __init__ takes as long as parsing a short reply.
+        # Written by hand for speed: a frozen dataclass's __init__ takes as long as parsing a short reply.
         fields = self.__dict__
         fields["text"], fields["finish_reason"], fields["draft"] = text, finish_reason, draft
         fields["parsed_by"], fields["_details"], fields["problems"] = parsed_by, _details, problems
@@ -89,12 +89,12 @@ class Trace:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Things that were left as they came, but look unintended."""
+        """Parts of the value that were left unchanged but look unintended."""
         return self._details.warnings
 
     @property
     def preview(self) -> str | None:
-        """For a cut-off reply, the part that arrived whole, as JSON text. Never a value to use."""
+        """For a cut-off reply, the values that arrived complete, as JSON text. For display only."""
         return self._details.preview
 
     @property
@@ -114,7 +114,7 @@ class Trace:
             "replaced" if change.fidelity == "supplied" and change.before else change.fidelity
             for change in self.changes
         )
-        costs = [f"{counts[key]} {words}" for key, words in _COSTS.items() if counts[key]]
+        costs = [f"{counts[key]} {words}" for key, words in _FIDELITY_WORDS.items() if counts[key]]
         if not (counts["dropped"] or counts["replaced"]):
             costs.insert(0, "nothing lost")
         return f'Parsed by "{self.parsed_by}"{fixed}; {", ".join(costs)}.'
@@ -155,7 +155,7 @@ class Trace:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The lazy half holds a validator, which cannot be pickled.
+        # Pickle the plain data, because `_details` holds a validator, which cannot be pickled.
         return Trace.from_dict, (self.to_dict(),), {"parsed": self.parsed}
 
     def __repr__(self) -> str:
@@ -168,7 +168,7 @@ class Trace:
 
 
 class _Stored:
-    """The details of a trace that was read back."""
+    """The details of a trace that was loaded with `Trace.from_dict`."""
 
     def __init__(self, data: Mapping[str, Any]) -> None:
         self._data = data
@@ -211,7 +211,7 @@ def _read_step(data: Mapping[str, Any]) -> Step:
 
 
 def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
-    """A record's fields, with the tuples that JSON turned into lists, and without the derived path."""
+    """A stored record's fields, with lists turned back into tuples and the computed `path` left out."""
     return {name: _tuples(item) for name, item in data.items() if name != "path"}
 
 

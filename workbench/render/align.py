@@ -1,4 +1,4 @@
-"""Which lines of two texts belong side by side, and which of their characters changed."""
+"""Aligns the lines of two texts for a diff, and finds the characters that changed."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -14,7 +14,7 @@ _WORD = regex.compile(r"(?:[A-Za-z0-9_](?![\p{M}\u200d])){1,40}| {1,40}(?![\p{M}
 
 
 class Row(NamedTuple):
-    """The indexes of two lines that face each other; None where a line faces nothing."""
+    """The indexes of two lines shown side by side. None marks an empty side."""
 
     left: int | None
     right: int | None
@@ -35,12 +35,12 @@ def align_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[Row]:
 
 
 def mark_changes(before: str, after: str) -> Iterator[tuple[str, str, bool]]:
-    """Stretches of two lines, in order, and whether they differ. No grapheme cluster is split."""
+    """Pieces of two lines, in order, and whether they differ. No grapheme cluster is split."""
     old, new = _WORD.findall(before), _WORD.findall(after)
     for block in _blocks(old, new):
         left = "".join(old[block.left.start : block.left.stop])
         right = "".join(new[block.right.start : block.right.stop])
-        # Words first, so that unrelated words do not share stray letters; then within words that are alike.
+        # Compare letters only within similar words, so that unrelated words do not share matching letters.
         if block.is_equal or len(left) + len(right) > 200 or likeness(left, right) < 0.7:
             yield left, right, not block.is_equal
             continue
@@ -56,19 +56,19 @@ def clusters(text: str) -> list[str]:
 
 
 def likeness(left: str, right: str) -> float:
-    """From 0 to 1, judged by how the two texts begin."""
+    """The similarity of two texts, from 0 to 1, based on their first 300 characters."""
     return float(Indel.normalized_similarity(left[:300].strip(), right[:300].strip()))
 
 
 def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
-    """Equal and differing stretches, lazily and in linear time."""
+    """Equal and differing blocks, lazily and in linear time."""
     i, j = _preamble(old, new), 0
     if i:
         yield _Block(False, range(i), range(0))
     while i < len(old) or j < len(new):
         blocks: list[_Block] = []
         is_last = i + _WINDOW >= len(old) and j + _WINDOW >= len(new)
-        # Indel keeps every common item. At a window's ragged end Levenshtein strays less.
+        # Indel keeps every common item. Levenshtein aligns better where a window cuts the text.
         distance = Indel if is_last else Levenshtein
         for op in distance.opcodes(old[i : i + _WINDOW], new[j : j + _WINDOW]):
             is_equal = op.tag == "equal"
@@ -85,7 +85,7 @@ def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
 
 
 def _preamble(old: Sequence[str], new: Sequence[str]) -> int:
-    """The length of a removed opening, such as reasoning, that is too long for a window to see past."""
+    """The length of a removed opening, such as reasoning, that is longer than half a window."""
     anchor = new[1:17]  # Not the first item, which the removal may have cut into.
     if len(old) - len(new) < _WINDOW // 2 or not anchor:
         return 0
@@ -95,7 +95,7 @@ def _preamble(old: Sequence[str], new: Sequence[str]) -> int:
 
 
 def _pair_alike(before: Sequence[str], after: Sequence[str], block: _Block) -> Iterator[Row]:
-    """Within a changed block, face each line with the one that it most likely became."""
+    """Within a changed block, pair each line with the one that it most likely became."""
     best: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())] * (len(block.right) + 1)
     for i in block.left:
         above, best = best, [(0.0, ())]

@@ -1,4 +1,4 @@
-"""Two texts side by side. However long they are, the HTML stays small."""
+"""A side-by-side diff of two texts as HTML. Long texts are abridged to keep the HTML small."""
 
 import json
 import re
@@ -13,13 +13,13 @@ _CONTEXT = 3  # Unchanged lines kept beside a change.
 _MAX_ROWS = 300
 _MAX_UNFOLDED = 200  # A longer unchanged run is left out, not only folded.
 _MAX_HTML = 120_000
-_STRETCH_END = 200  # The characters shown at each end of a long stretch of a line.
+_PIECE_END = 200  # The characters shown at each end of a long piece of a line.
 _MAX_LINE_HTML = 30_000
 _ESCAPE = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
 def readable(text: str) -> str:
-    r"""Valid JSON with its \uXXXX escapes spelled as characters; any other text as it came."""
+    r"""Valid JSON with its \uXXXX escapes decoded. Any other text is returned unchanged."""
     if "\\u" not in text:
         return text
     try:
@@ -86,9 +86,9 @@ def _row(old: Sequence[str], new: Sequence[str], row: Row) -> str:
     left = "" if row.left is None else old[row.left]
     right = "" if row.right is None else new[row.right]
     if None in row:
-        cells, changed = (_stretch(left), _stretch(right)), True
+        cells, changed = (_piece(left), _piece(right)), True
     elif left == right:
-        cells, changed = (_stretch(left),) * 2, False
+        cells, changed = (_piece(left),) * 2, False
     else:
         cells, changed = _marked(left, right), True
     return "<tr>{}{}</tr>".format(
@@ -109,11 +109,11 @@ def _marked(before: str, after: str) -> tuple[str, str]:
             rest = cut("the rest of this line")
             return left + rest, right + rest
         olds, news, _ = zip(*group, strict=True)
-        old, new = _stretch("".join(olds)), _stretch("".join(news))
+        old, new = _piece("".join(olds)), _piece("".join(news))
         left += f"<del>{old}</del>" if changed and old else old
         right += f"<ins>{new}</ins>" if changed and new else new
     return left, right
 
 
-def _stretch(text: str) -> str:
-    return abridged(text, head=_STRETCH_END, tail=_STRETCH_END)
+def _piece(text: str) -> str:
+    return abridged(text, head=_PIECE_END, tail=_PIECE_END)

@@ -47,14 +47,18 @@ def verdict(trace: Trace) -> str:
 
 def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     """Everything under the verdict."""
-    # Rival candidates are the whole story of an ambiguous reply, and a footnote to any other.
+    # The candidates explain an ambiguous reply, so they come first there and last otherwise.
     is_ambiguous = any(problem.cause == "ambiguous" for problem in trace.problems)
     parts = [_problems(trace), _candidates(trace) * is_ambiguous]
     parts += [notice("warning", warning) for warning in trace.warnings[:_MAX_PROBLEMS]]
     parts.append(_stages(trace))
     if trace.preview is not None:
         aside = "a preview, not a value to use"
-        parts.append(fold("What arrived whole", code(trace.preview, is_json=True), aside=aside, is_open=True))
+        parts.append(
+            fold(
+                "The part that arrived complete", code(trace.preview, is_json=True), aside=aside, is_open=True
+            )
+        )
     parts.append(_guess(trace))
     if trace.ok and with_value:
         parts.append(fold("Value", code(dump(trace.value, indent=2), is_json=True), is_open=True))
@@ -63,7 +67,7 @@ def trace_body(trace: Trace, *, with_value: bool = True) -> str:
 
 
 def alone_view(steps: Iterable[Step]) -> str:
-    """The table of what each strategy makes of the reply on its own."""
+    """A table of each strategy's result when it runs alone."""
     rows = [
         (
             inline(step.name),
@@ -72,7 +76,7 @@ def alone_view(steps: Iterable[Step]) -> str:
         )
         for step in steps
     ]
-    return table(("Strategy", "Status", "What it makes of the reply"), rows)
+    return table(("Strategy", "Status", "Result"), rows)
 
 
 def _one_line(text: str) -> str:
@@ -84,9 +88,9 @@ def _status(step: Step) -> str:
 
 
 def _stages(trace: Trace) -> str:
-    # Radio buttons and CSS switch the panels, so no script is needed. A form of its own keeps each
-    # rail apart from the others on the page.
-    first = _most_telling(trace)
+    # Radio buttons and CSS switch the panels, so no script is needed. Each rail has its own form,
+    # so that its radio buttons do not affect other rails on the page.
+    first = _step_to_open(trace)
     stops, panels = [], []
     for step in trace.steps:
         tone = _STATUS_TONES.get(step.status, "cancelled")
@@ -106,8 +110,8 @@ def _stages(trace: Trace) -> str:
     )
 
 
-def _most_telling(trace: Trace) -> Step | None:
-    """The stage to open on: the one that fixed the reply, or where it stopped."""
+def _step_to_open(trace: Trace) -> Step | None:
+    """The step shown first: the one that fixed the reply, or the one that failed."""
     steps = {step.name: step for step in trace.steps}
     if trace.ok:
         return steps.get(trace.fixed_by or "validate")
@@ -129,12 +133,12 @@ def _panel(trace: Trace, step: Step) -> str:
         return _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
     if step.parts:
         rules = step.parts[:MAX_ROWS]
-        applied = [_step_heading(rule) + _work(trace, rule) for rule in rules if rule.changes]
+        applied = [_step_heading(rule) + _diff_and_changes(trace, rule) for rule in rules if rule.changes]
         idle = [_step_heading(rule) for rule in rules if not rule.changes]
         return "".join(f'<div class="wb-rule wb-stack">{html}</div>' for html in applied + idle)
-    if work := _work(trace, step):
+    if work := _diff_and_changes(trace, step):
         return work
-    if step.name == "direct" or step is _most_telling(trace):
+    if step.name == "direct" or step is _step_to_open(trace):
         if step.status == "done":
             return code(readable(trace.text), is_json=True)
         return marked(trace.text, [_widened(p.span, trace.text) for p in trace.problems if p.span])
@@ -147,11 +151,11 @@ def _widened(span: Span, text: str) -> Span:
     return start, max(span[1], start + 1)
 
 
-def _work(trace: Trace, step: Step) -> str:
+def _diff_and_changes(trace: Trace, step: Step) -> str:
     diff = ""
     if step.after and step.before != step.after:
         before, after = readable(step.before), readable(step.after)
-        # Spelling out the escapes of one side only would show changes that were never made.
+        # Decoding the \u escapes of one side only would show changes that were never made.
         if before == step.before and "\\u" in before and step.changes and step.changes[0].span:
             after = step.after
         diff = diff_html(before, after)
@@ -251,7 +255,7 @@ def _candidates(trace: Trace) -> str:
         return ""
     rows = [
         (
-            tag("✓ won", "valid") if candidate.won else tag("– lost"),
+            tag("✓ chosen", "valid") if candidate.won else tag("– not chosen"),
             _place(trace, None, candidate.span),
             f"<p>{inline(_one_line(candidate.excerpt))}</p>",
             escape(candidate.reason),
@@ -270,5 +274,5 @@ def _guess(trace: Trace) -> str:
         html += (
             f"<p>{quiet('It would have dropped')} {' '.join(map(inline, guess.dropped[:_MAX_PROBLEMS]))}</p>"
         )
-    aside = "not accepted" + "; what it made up is marked" * bool(guess.invented)
+    aside = "not accepted" + "; invented parts are marked" * bool(guess.invented)
     return fold("json-repair would have given this", html, aside=aside, is_open=bool(guess.invented))

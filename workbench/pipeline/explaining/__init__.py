@@ -1,1 +1,1 @@
-"""Internal. The parts of a trace that are built when first read."""
+"""Builds the details of a trace when they are first read. Read `explanation.py` first."""

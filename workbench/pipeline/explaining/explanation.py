@@ -1,4 +1,4 @@
-"""The details of a trace, each built from the decision when somebody first asks for it."""
+"""The details of a trace, each built from the decision when it is first read."""
 
 import json
 from collections.abc import Mapping
@@ -19,26 +19,26 @@ _MAX_CANDIDATES_SHOWN = 100
 
 class Explanation:
     def __init__(
-        self, text: str, judge: Fitter, seconds: Mapping[str, float], decision: Decision | None = None
+        self, text: str, fitter: Fitter, seconds: Mapping[str, float], decision: Decision | None = None
     ) -> None:
-        """With no decision, the reply was valid as sent."""
-        self._text, self._judge, self._seconds, self._made = text, judge, seconds, decision
+        """`decision` is None if the reply was valid as sent."""
+        self._text, self._fitter, self._seconds, self._given_decision = text, fitter, seconds, decision
 
     @cached_property
     def _decision(self) -> Decision:
-        if self._made:
-            return self._made
+        if self._given_decision:
+            return self._given_decision
         entry = Entry(whole_reply(self._text, None), Fit(None))
         return Decision((), entry, {}, "direct", [entry])
 
     @cached_property
-    def _judged(self) -> Entry | None:
+    def _validated(self) -> Entry | None:
         best = self._decision.best
         if not (best and best.fit and self._decision.parsed_by):
             return None
         if best.fit.reshapings or best.fit.rules:
             return best
-        # The caller holds the first copy of this value, and may have changed it since.
+        # Parse it again: the caller holds the first copy of this value and may have modified it.
         value = json.loads(best.reading.json)
         return Entry(best.reading._replace(value=value), best.fit._replace(value=value, shaped=value))
 
@@ -49,18 +49,18 @@ class Explanation:
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        parsing = steps.parsing_steps(self._text, self._decision, self._judge.options.off, self._seconds)
-        if not (self._judged and self._judged.fit):
+        parsing = steps.parsing_steps(self._text, self._decision, self._fitter.options.off, self._seconds)
+        if not (self._validated and self._validated.fit):
             return (*parsing, *steps.NO_VALUE)
-        reading, indent = self._judged.reading, len(self._text) <= steps.MAX_INDENTED
+        reading, indent = self._validated.reading, len(self._text) <= steps.MAX_INDENTED
         return (
             *parsing,
-            *steps.value_steps(reading.value, self._judged.fit, self._judge, self._seconds, indent),
+            *steps.value_steps(reading.value, self._validated.fit, self._fitter, self._seconds, indent),
         )
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        if not (decision := self._made):
+        if not (decision := self._given_decision):
             return ()
         changes: tuple[Change, ...] = ()
         for stage, edits in decision.edits.items():
@@ -73,18 +73,18 @@ class Explanation:
 
     @cached_property
     def checks(self) -> tuple[CheckResult, ...]:
-        return self._judge.checks_of(self._judged.fit) if self._judged and self._judged.fit else ()
+        return self._fitter.checks_of(self._validated.fit) if self._validated and self._validated.fit else ()
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        if not (self._judged and (fit := self._judged.fit)):
+        if not (self._validated and (fit := self._validated.fit)):
             return ()
-        stale = self._judge.stale_rules if any(result.changes for result in fit.rules) else ()
-        return (*warnings(fit.value, self._judged.reading.json), *stale)
+        stale = self._fitter.stale_rules if any(result.changes for result in fit.rules) else ()
+        return (*warnings(fit.value, self._validated.reading.json), *stale)
 
     @cached_property
     def guess(self) -> Guess | None:
-        if not (reading := self._unreadable) or "json-repair" in self._judge.options.off:
+        if not (reading := self._unreadable) or "json-repair" in self._fitter.options.off:
             return None
         return json_repair_audit.would_have_given(self._text, reading.start, reading.end)
 
@@ -97,7 +97,7 @@ class Explanation:
             return arrived
         try:
             return dump(json.loads(arrived), indent=2)
-        except ValueError:  # A number too long to hold.
+        except ValueError:  # An integer with more digits than Python will parse.
             return arrived
 
     @cached_property
@@ -115,7 +115,9 @@ class Explanation:
                     self._candidate(entry.reading, reason or (entry.problems or decision.problems)[0].message)
                 )
         if winner:
-            found.append(self._candidate(winner.reading, "It fits, and is the answer.", won=True))
+            found.append(
+                self._candidate(winner.reading, "It fits the schema and was chosen as the answer.", won=True)
+            )
         return tuple(sorted(found, key=lambda candidate: candidate.span))
 
     def _candidate(self, reading: Reading, reason: str, *, won: bool = False) -> Candidate:

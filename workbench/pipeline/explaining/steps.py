@@ -1,4 +1,4 @@
-"""One step for each stage: its status, what it did, and the text before and after."""
+"""Builds one step for each stage: its status, what it did, and the text before and after."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,7 +52,7 @@ def parsing_steps(
 def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, str]:
     problem = decision.problems[0] if decision.problems and not decision.best else None
     if problem and problem.cause == "limit":
-        return ("failed", problem.message) if name == "direct" else ("skipped", "The reply was refused.")
+        return ("failed", problem.message) if name == "direct" else ("skipped", "The reply is over a limit.")
     if name == "direct":
         return "failed", _why_not_json(text)
     if problem:
@@ -63,7 +63,10 @@ def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, s
     if reading and reading.problem and name == "json-repair":
         if reading.end - reading.start > MAX_GUESS_CHARACTERS:
             return "skipped", f"Not tried: json-repair is given at most {MAX_GUESS_CHARACTERS:,} characters."
-        return "failed", "Its result is a guess that the reply does not bear out."
+        return (
+            "failed",
+            "json-repair's result was not used: its keys, values or brackets do not match the reply.",
+        )
     return "skipped", CATALOGUE[name].idle
 
 
@@ -75,11 +78,11 @@ def _why_not_json(text: str) -> str:
         return f"Not valid JSON: {reason} at line {error.lineno}, column {error.colno}."
     except (ValueError, RecursionError):
         pass
-    return "Not usable as it stands."
+    return "The reply cannot be used without repair."
 
 
 def value_steps(
-    read: Json, fit: Fit, judge: Fitter, seconds: Mapping[str, float], indent: bool
+    read: Json, fit: Fit, fitter: Fitter, seconds: Mapping[str, float], indent: bool
 ) -> list[Step]:
     texts: dict[int, str] = {}
 
@@ -101,33 +104,33 @@ def value_steps(
         )
         for result in fit.rules
     )
-    used = sum(part.status == "done" for part in parts[: len(judge.rules)])
-    status, note = _shape_verdict(fit, judge)
+    used = sum(part.status == "done" for part in parts[: len(fitter.rules)])
+    status, note = _shape_verdict(fit, fitter)
     return [
         step("shape", read, fit.shaped)(
             status=status, note=note, changes=tuple(change.as_change() for change in fit.reshapings)
         ),
         step("rules", fit.shaped, fit.value)(
             status="done" if used else "skipped",
-            note=f"{used} of {len(judge.rules)} rules applied." if judge.rules else "No rules.",
+            note=f"{used} of {len(fitter.rules)} rules applied." if fitter.rules else "No rules.",
             changes=tuple(change for part in parts for change in part.changes),
             parts=parts,
         ),
         step("validate", fit.value, fit.value)(
-            status="failed" if fit.problems else "done", note=_validation_note(fit, judge)
+            status="failed" if fit.problems else "done", note=_validation_note(fit, fitter)
         ),
     ]
 
 
-def _shape_verdict(fit: Fit, judge: Fitter) -> tuple[Status, str]:
-    if "shape" in judge.options.off:
+def _shape_verdict(fit: Fit, fitter: Fitter) -> tuple[Status, str]:
+    if "shape" in fitter.options.off:
         return "off", "Switched off."
     if fit.reshapings:
         return "done", CATALOGUE["shape"].done
-    return "skipped", CATALOGUE["shape"].idle if judge.schema else "No schema to go by."
+    return "skipped", CATALOGUE["shape"].idle if fitter.schema else "There is no schema to fit the value to."
 
 
-def _validation_note(fit: Fit, judge: Fitter) -> str:
+def _validation_note(fit: Fit, fitter: Fitter) -> str:
     if fit.problems:
         return fit.problems[0].message if len(fit.problems) == 1 else f"{len(fit.problems)} problems."
-    return "Every check passed." if judge.schema or judge.checks else "No schema, so any value passes."
+    return "Every check passed." if fitter.schema or fitter.checks else "No schema, so any value passes."

@@ -1,4 +1,4 @@
-"""Things in an accepted value that are left as they came, but look unintended."""
+"""Warnings about parts of an accepted value that are left unchanged but look unintended."""
 
 import re
 from decimal import Decimal
@@ -29,15 +29,17 @@ def warnings(value: Json, source: str) -> tuple[str, ...]:
                     break
     long = (number for number in _LONG_DECIMAL.findall(source) if len(number) > 17)
     rounded = (number for number in long if Decimal(number) != Decimal(repr(float(number))))
-    found += [f"{shorten(number)} is held as {float(number)!r}." for number in islice(rounded, _MAX_WARNINGS)]
+    found += [
+        f"{shorten(number)} was rounded to {float(number)!r}." for number in islice(rounded, _MAX_WARNINGS)
+    ]
     return tuple(found)
 
 
 def _about_string(text: str) -> str | None:
     if DOTS.fullmatch(text):
-        return "is only an ellipsis, which may stand in place of content."
+        return "is only an ellipsis, which may be a placeholder."
     if _BLANK.fullmatch(text):
-        return f"is {text}, which may be a blank from a template."
+        return f"is {text}, which may be a placeholder from a template."
     if not (lost := _LOST_BACKSLASH.search(text)):
         return None
     written = "".join(

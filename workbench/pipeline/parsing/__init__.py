@@ -1,1 +1,1 @@
-"""Internal. Finding and reading the values in a reply, with no knowledge of the schema."""
+"""Finds and reads the JSON values in a reply, without using the schema. Read `scan.py` first."""

@@ -1,4 +1,4 @@
-"""Reading a value that has no quotes: a number, a literal, or words."""
+"""Reads a value that has no quotes: a number, a literal, or words."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from workbench.pipeline.records import Cause, Problem
 
 UNQUOTED = Repair("quotes", "The quotes were missing")
 _LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spelling")
-_UNDEFINED = Repair("literals", "JSON has no undefined; null is its nearest", "reinterpreted")
+_UNDEFINED = Repair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
 _THOUSANDS = Repair("thousands_separators", "The commas were read as thousands separators", "reinterpreted")
 
 _LITERALS = {
@@ -43,7 +43,7 @@ _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*×=^]|\s++[-/])[\d\s.+\-*/�
 _CODE = re.compile(
     rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|;$|\\(?!_)"
     rf"|^(?!None of )(?:{'|'.join(_LITERALS)})\b"
-    r"|^(?:none|nil)$|^#\S*+\s"  # A null or a word; a comment or a tag.
+    r"|^(?:none|nil)$|^#\S*+\s"  # Ambiguous: `none` may be null or a word, and `#x y` a comment or a tag.
 )
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
@@ -53,7 +53,7 @@ _RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]")
 def read_bare(
     text: str, start: int, container: str, edits: list[Edit], *, thousands: bool
 ) -> tuple[int, Problem | None]:
-    """Returns the value's end, and a problem if it is readable but stands for no JSON value."""
+    """Returns the value's end, and a problem if it is a placeholder, NaN or a calculation."""
     if thousands and container == "}" and (grouped := _GROUPED.match(text, start)):
         edits.append((*grouped.span(), grouped[0].replace(",", ""), _THOUSANDS))
         return grouped.end(), None
@@ -95,7 +95,7 @@ def _json_spelling(word: str) -> str | None:
         return None
     sign, hexadecimal, whole, fraction, exponent = number.groups()
     if sign == "+" and len(word) > 8 and word[1:].isdigit():
-        return None  # More likely a telephone number, whose plus belongs to it.
+        return None  # More likely a telephone number, which must keep its plus sign.
     digits = str(int(hexadecimal, 16)) if hexadecimal else (whole or "0").replace("_", "")
     return (
         ("-" if sign in ("-", "−") else "") + digits + (f".{fraction}" if fraction else "") + (exponent or "")
@@ -118,7 +118,7 @@ def _no_value(word: str, start: int, end: int) -> Problem | None:
 def placeholder(word: str, start: int, end: int) -> Problem:
     return Problem(
         cause="no_answer",
-        message=f"{shorten(word)!r} stands in place of content.",
+        message=f"{shorten(word)!r} is a placeholder, not a value.",
         remedy="Write out every value in full.",
         span=(start, end),
     )

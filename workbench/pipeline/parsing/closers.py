@@ -1,4 +1,4 @@
-"""What is open, and what a run of closing brackets was meant to close."""
+"""Tracks the open brackets, and works out what a run of closing brackets (closers) was meant to close."""
 
 import re
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
 FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
 TUPLE = Repair("literals", "A Python tuple is a JSON list")
 TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
-_SURPLUS = Repair("closers", "This closer closes nothing")
-_MISMATCHED = Repair("closers", "The closers did not match what was open")
-_ADDED = Repair("missing_closers", "The reply stopped without this closer")
+_EXTRA = Repair("closers", "This closing bracket has no opening one")
+_MISMATCHED = Repair("closers", "The closing brackets did not match the opening ones")
+_ADDED = Repair("missing_closers", "The reply ended without this closing bracket")
 
 _BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
 _ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
@@ -27,13 +27,13 @@ class Nesting:
         self.text, self.budget = text, budget
         self.stack: list[str] = []  # The closer that each open container expects.
         self._nested_object = False  # An object has closed inside another.
-        self._reopened = False  # A closer that matched was taken for surplus.
+        self._reopened = False  # A closer that matched was removed as extra.
 
     def close(self, places: Sequence[int], run: str, following: int, after_comma: bool) -> list[Edit]:
-        """Close what the `run` of closers at `places` closes, going by the token at `following`."""
+        """Apply the closers in `run`, found at `places`. The token at `following` shows what stays open."""
         stack, count = self.stack, self._count(run, following, after_comma)
         wanted = stack[: -count - 1 : -1]
-        edits: list[Edit] = [(place, place + 1, "", _SURPLUS) for place in places[count:]]
+        edits: list[Edit] = [(place, place + 1, "", _EXTRA) for place in places[count:]]
         for place, given, closer in zip(places, run, wanted, strict=False):
             if closer == DOUBLED:
                 edits.append((place, place + 1, "", TEMPLATE))
@@ -47,13 +47,13 @@ class Nesting:
     def close_all(self, position: int) -> tuple[str, list[Edit]]:
         """The closers that are missing where the text ends, and the edits that add them."""
         if self._reopened:
-            raise broken("it goes on after its last closer", position)
+            raise broken("it continues after its last closing bracket", position)
         missing = self._expected(len(self.stack)), _insertions(position, self.stack[::-1], _ADDED)
         self.stack.clear()
         return missing
 
     def _expected(self, count: int) -> str:
-        """The closers of the innermost `count` containers, as they would stand in the text."""
+        """The closers of the innermost `count` containers, as they would be written."""
         return "".join([closer[0] for closer in self.stack[: -count - 1 : -1]])
 
     def _count(self, run: str, following: int, after_comma: bool) -> int:
@@ -71,14 +71,14 @@ class Nesting:
             counts = self._best_counts(run, ("]", ")"), following)
         else:
             return self._count_at_end(run)
-        # Where the closers matched, the surplus one may just as well have been that of an earlier object.
+        # If these closers matched, the extra one could equally be the closer of an earlier nested object.
         if len(counts) != 1 or (matches and self._nested_object):
             raise broken("its brackets do not pair up, and more than one nesting is possible", following)
         self._reopened |= matches
         return counts[0]
 
     def _best_counts(self, run: str, landings: tuple[str, ...], following: int) -> list[int]:
-        """The counts that explain the run with the fewest slips, and leave an object or a list open."""
+        """How many containers the run may close, assuming the fewest mistakes and leaving one open."""
         costs = {
             count: Levenshtein.distance(run, self._expected(count))
             for count in range(min(len(self.stack), len(run) + 3))
@@ -87,7 +87,7 @@ class Nesting:
         counts = [count for count, cost in costs.items() if cost == min(costs.values())]
         if len(counts) < 2:
             return counts
-        # What the rest of the text closes must be what this run left open.
+        # Break the tie: the rest of the text must close exactly what this run leaves open.
         self.budget.spend((len(self.text) - following) // 5)
         depth = lowest = 0
         for found in _BRACKETS.finditer(self.text, following):
@@ -96,7 +96,7 @@ class Nesting:
         return [count for count in counts if len(self.stack) - count == -lowest]
 
     def _count_at_end(self, run: str) -> int:
-        """How many containers a final run accounts for. The others have lost their closers."""
+        """How many containers the last run of closers closes. The closers of the others are missing."""
         if len(run) >= len(self.stack):
             return len(self.stack)
         wanted, count = self._expected(len(self.stack)), 0

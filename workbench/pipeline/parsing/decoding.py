@@ -1,10 +1,10 @@
-"""From a place in the reply to a value: strict JSON where it is, the tolerant reader where it is not."""
+"""Turns readings into values with the strict JSON parser, and decodes JSON that was written as a string."""
 
 import re
 from json import JSONDecodeError
 
 from workbench.pipeline.parsing import strict
-from workbench.pipeline.parsing.edits import Edit, Manner, Reading, Repair, apply, broken
+from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken, repair_kinds
 from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
@@ -14,11 +14,11 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _ESCAPED = re.compile(r'(?:[\s{\[]|\\[nrt]){1,201}+\\"(?:[^"\\]++|\\.)*+')
 _ESCAPE = re.compile(r'\\["\\nrt]')
 _UNESCAPED = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
-_DECODED = Repair("encoded", "The value was escaped as if it stood in a JSON string")
+_DECODED = Repair("encoded", "The value was escaped as if it were inside a JSON string")
 
 _HUGE_NUMBER = Problem(
     cause="limit",
-    message="A number is past the limit of what can be held: 4,300 digits, or about 1e308.",
+    message="A number is too large: the limit is 4,300 digits for an integer and about 1e308 for a float.",
     remedy="Write it as a string.",
 )
 _HALF_A_CHARACTER = Problem(
@@ -48,7 +48,7 @@ def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
     if not (escaped := _ESCAPED.match(text, start)):
         return None
     budget.spend(len(escaped[0]) // 4)
-    end = start + max(map(escaped[0].rfind, "}]")) + 1  # Prose may follow the last closer.
+    end = start + max(map(escaped[0].rfind, "}]")) + 1  # Prose may follow the last bracket.
     edits: list[Edit] = [
         (*found.span(), _UNESCAPED[found[0]], _DECODED) for found in _ESCAPE.finditer(text, start, end)
     ]
@@ -79,11 +79,11 @@ def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
 def has_only_words(reading: Reading) -> bool:
     """Whether it may be words in brackets, such as `[see above]`, rather than a list."""
     no_value = reading.problem is not None and reading.problem.cause != "cut_off"
-    return reading.wordy and (no_value or any(edit[3].kind == "quotes" for edit in reading.edits))
+    return reading.maybe_prose and (no_value or "quotes" in repair_kinds(reading.edits))
 
 
 def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None:
-    """The object or list that a string's content spells out, whole and with nothing beside it."""
+    """Read a string's content as one complete object or list. None if it holds anything else."""
     text = text.strip()
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1].strip()
@@ -93,7 +93,7 @@ def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None
     if reading and isinstance(reading.value, str) and reading.end == len(text):
         return read_encoded(reading.value, budget, tolerant=tolerant)
     if not reading and tolerant:
-        reading = decoded(text, read(text, 0, budget, Manner())[0], budget)
+        reading = decoded(text, read(text, 0, budget, ReadOptions())[0], budget)
     if (
         not reading
         or reading.problem

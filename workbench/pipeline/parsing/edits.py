@@ -1,4 +1,4 @@
-"""Edits to a reply's text. The reader produces nothing else, so whatever it yields can be replayed."""
+"""Edits to a reply's text. Readers produce only edits, so every repair can be shown and replayed."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -14,45 +14,55 @@ class Repair(NamedTuple):
     fidelity: Fidelity = "lossless"
 
 
-Edit: TypeAlias = tuple[int, int, str, Repair]  # Start, end, replacement, why.
+# Start, end, replacement and reason. A plain tuple, because a named one is slow to build.
+Edit: TypeAlias = tuple[int, int, str, Repair]
 
 
-class Manner(NamedTuple):
+class ReadOptions(NamedTuple):
     """How to read one reply."""
 
-    # Whether a number, literal or string on a line of its own counts as a value.
-    scalars: Literal["no", "yes", "words too"] = "no"
-    thousands: bool = False
-    cut: bool = False  # The model was stopped, so a string with no closing quote is simply unfinished.
+    # Which scalars count as a value when they are alone on a line: none, JSON's, or unquoted words too.
+    scalars: Literal["none", "json", "unquoted_words"] = "none"
+    thousands: bool = False  # Read `1,234` as one number.
+    cut: bool = False  # The reply was cut off, so a string with no closing quote is unfinished, not broken.
 
 
 class Reading(NamedTuple):
-    """A stretch of the reply, read as a value."""
+    """A part of the reply, read as a value."""
 
     start: int
     end: int
     edits: Sequence[Edit]  # In order; they never overlap.
-    # The stretch with the edits applied. With a `problem`, only the part before the trouble.
+    # The text with the edits applied. If there is a `problem`, only the text before it.
     json: str
     value: Json = None
     problem: Problem | None = None
-    unclosed: str = ""  # The closers that were missing at the end, innermost first.
-    wordy: bool = False  # Nothing in it is quoted, keyed or nested, so it may be prose in brackets.
+    unclosed: str = ""  # The closing brackets that were missing at the end, innermost first.
+    maybe_prose: bool = False  # Nothing in it is quoted, keyed or nested, so it may be prose in brackets.
+
+    @property
+    def added_closers(self) -> int:
+        """How many closing brackets were added at the end."""
+        return sum(repair.kind == "missing_closers" for _, _, _, repair in self.edits)
+
+
+def repair_kinds(edits: Iterable[Edit]) -> set[str]:
+    return {repair.kind for _, _, _, repair in edits}
 
 
 def whole_reply(text: str, value: Json) -> Reading:
-    """The reading of a reply that is valid JSON as it stands."""
+    """The reading of a reply that is valid JSON as sent."""
     start, source = len(text) - len(text.lstrip()), text.strip()
     return Reading(start, start + len(source), (), source, value)
 
 
 class UnreadableError(Exception):
-    """The reader cannot go on without guessing."""
+    """The reader cannot continue without guessing."""
 
     def __init__(self, problem: Problem, reach: int = 0) -> None:
         self.problem = problem
         self.at = problem.span[0] if problem.span else 0
-        self.reach = reach  # How far the reader had looked, where that is past the problem.
+        self.reach = reach  # How far the reader had looked, if that is beyond the problem.
 
 
 def broken(message: str, at: int, reach: int = 0) -> UnreadableError:
@@ -64,7 +74,9 @@ def broken(message: str, at: int, reach: int = 0) -> UnreadableError:
 
 
 def cut_off(where: str, at: int) -> Problem:
-    remedy = "Give the whole value, to its last bracket. Raise the token limit or ask for a shorter answer."
+    remedy = (
+        "Give the whole value, up to its last bracket. Raise the token limit or ask for a shorter answer."
+    )
     return Problem(cause="cut_off", message=f"The reply is cut off {where}.", remedy=remedy, span=(at, at))
 
 
@@ -94,7 +106,7 @@ def as_changes(text: str, edits: Iterable[Edit], stage: str) -> tuple[Change, ..
 
 
 class Origins:
-    """Maps stretches of a reading's JSON back to the reply."""
+    """Maps offsets in a reading's JSON back to offsets in the reply."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -108,12 +120,12 @@ class Origins:
         return self._source(start)[0], self._source(end - 1)[1]
 
     def edits_between(self, start: int, end: int) -> range:
-        """The indexes of the edits that made this stretch of the JSON."""
+        """The indexes of the edits that produced this part of the JSON."""
         first = bisect_right(self._starts, start - 1)
         while (
             first < len(self._starts) and self._starts[first] == start and not self._reading.edits[first][2]
         ):
-            first += 1  # A deletion just before the stretch is not part of it.
+            first += 1  # A deletion just before `start` is outside the range.
         return range(first, bisect_right(self._starts, end - 1))
 
     def _source(self, offset: int) -> Span:

@@ -1,4 +1,4 @@
-"""json-repair, the last strategy. Its result is a guess, so it is audited against the reply."""
+"""Runs json-repair, the last strategy, and accepts its result only if it matches the reply token by token."""
 
 import json
 import re
@@ -12,7 +12,9 @@ from workbench.pipeline.parsing.edits import Edit, Reading, Repair
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import Guess
 
-_GUESSED = Repair("json-repair", "json-repair's punctuation; no key, value or bracket differs", "guessed")
+_GUESSED = Repair(
+    "json-repair", "json-repair changed punctuation only, not a key, value or bracket", "guessed"
+)
 
 # A string, a bracket, a number, a word, a string that is cut off, or anything else but a separator.
 _TOKEN = re.compile(
@@ -60,12 +62,12 @@ def _repaired(text: str, start: int, end: int, indent: int | None = None) -> str
     try:
         value = json_repair.loads(text[start:end], skip_json_loads=True)
         return None if value == "" else dump(value, indent=indent)
-    except Exception:  # noqa: BLE001 - Whatever it raises on odd text, it has no guess.
+    except Exception:  # noqa: BLE001 - Any error from json-repair means that it has no result.
         return None
 
 
 def audited(text: str, start: int, end: int) -> Reading | None:
-    """json-repair's reading, if it has exactly the reply's keys, values and brackets, in their roles."""
+    """json-repair's reading, if it has exactly the reply's keys, values and brackets, in the same order."""
     given = _tokens(text, start, min(end, start + MAX_GUESS_CHARACTERS))
     if any(token.meaning[0] == "?" for token in given) or not (result := _repaired(text, start, end)):
         return None

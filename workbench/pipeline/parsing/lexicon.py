@@ -1,4 +1,4 @@
-"""Pieces of pattern that the reader's parts share. Look-aheads are bounded, to keep reading linear."""
+"""Regular-expression fragments shared by the JSON reader. Look-aheads are bounded to keep it linear."""
 
 import re
 
@@ -16,7 +16,7 @@ NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
 STRING = r'"(?:[^"\\]++|\\.)*+"'
 ELLIPSIS = r"(?:\.{3,}+|…++)"
 
-# `#` needs a space after it, or the colour in `[#fff, #000]` would vanish as a comment.
+# `#` needs a space after it, or the colour in `[#fff, #000]` would be removed as a comment.
 LINE_COMMENT = r"(?://|\#(?=[\s#]))"
 _COMMENT = rf"{LINE_COMMENT}[^\n]{{0,500}}+|/\*[\s\S]{{0,500}}?\*/"
 SPELLED_SPACE = r"\\[nrt]"
@@ -29,13 +29,14 @@ QUOTED_KEY = (
     rf"|[{DOUBLE_QUOTES}][^{DOUBLE_QUOTES}\n]{{0,300}}+[{DOUBLE_QUOTES}]"
     rf"|[{SINGLE_QUOTES}](?:[^{SINGLE_QUOTES}\\\n]|\\.|(?<=\w)['’](?=\w)){{0,300}}+[{SINGLE_QUOTES}])"
 )
-# `"answer: "Sn"`: only where a JSON value follows the colon, since `"note: hello"` is a plain string.
+# A key that lacks its closing quote, as in `"answer: "Sn"`. A JSON value must follow the colon,
+# because `"note: hello"` is an ordinary string.
 UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|null)\s*+[,}}]))'
 ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
 
-# Where a value can stop without its closers: the text ends, or its fence or tag does.
+# Where a value may end without its closing brackets: at the end of the text, of a fence or of a tag.
 END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>(?!\")|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
-# Closing sentences with no trace of JSON in them, not even a bare key.
+# Final sentences, such as "Hope this helps!", with no quotes, brackets or keys in them.
 SIGN_OFF = r"[ \t\r]*+\n\s*+(?![a-z]|[^\n:：]{0,40}+[:：])[^\W\d_][^\"{}\[\]]{3,1000}(?<=[.!?。！？])\s*+\Z"
 
 AT_END = re.compile(END)

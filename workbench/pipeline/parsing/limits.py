@@ -1,4 +1,4 @@
-"""The limits past which a reply is refused, so that none can take long or much memory."""
+"""Size limits that keep any one reply from using much time or memory."""
 
 from time import perf_counter
 
@@ -6,7 +6,7 @@ from workbench.pipeline.records import Problem
 
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_DEPTH = 200
-MAX_STEPS = 500_000  # Tokens and repairs read one by one. Valid JSON is read in bulk and costs none.
+MAX_STEPS = 500_000  # One for each token or repair. Valid JSON is parsed at once and uses none.
 MAX_CANDIDATES = 500
 MAX_GUESS_CHARACTERS = 4_000  # json-repair is quadratic on some texts: 7 s at 10 KB.
 
@@ -24,7 +24,7 @@ TOO_DEEP = Problem(
 )
 TOO_BROKEN = Problem(
     cause="limit",
-    message=f"Repairing the reply takes over the limit of {MAX_STEPS:,} steps.",
+    message=f"Repairing the reply would take more than the limit of {MAX_STEPS:,} steps.",
     remedy=_SMALLER,
 )
 TOO_MANY = Problem(
@@ -35,14 +35,14 @@ TOO_MANY = Problem(
 
 
 class OverLimitError(Exception):
-    """Ends the work on a reply at once. It never leaves the pipeline."""
+    """Stops all work on a reply. `Pipeline.repair` catches it and returns a rejected trace."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
 
 class Budget:
-    """The steps left for one reply, and where its time went."""
+    """The steps left for one reply, and the time spent in each stage."""
 
     __slots__ = ("_last", "left", "seconds")
 
@@ -52,7 +52,7 @@ class Budget:
         self._last = started
 
     def lap(self, stage: str) -> None:
-        """Book the time since the last lap to a stage."""
+        """Add the time since the previous call to a stage's total."""
         now = perf_counter()
         self.seconds[stage] = self.seconds.get(stage, 0.0) + now - self._last
         self._last = now

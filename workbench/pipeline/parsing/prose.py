@@ -1,4 +1,4 @@
-"""What the text around a value says of it: part of a sentence, part of something broken, or one of a run."""
+"""Uses the text around a value to tell whether it is prose, part of a broken value, or one of JSON Lines."""
 
 import re
 from bisect import bisect_left
@@ -27,7 +27,7 @@ _ENDS_LINE = re.compile(rf"[ \t\r.*`{lex.INVISIBLE}]*+(?:\n|{lex.END}|{lex.LINE_
 _AFTER_KEY = re.compile(rf"{lex.QUOTED_KEY}\s*+{lex.COLON}\s*+\Z")
 _MEMBER = rf"{lex.QUOTED_KEY}\s*+{lex.COLON}"
 _MEMBER_NEXT = re.compile(rf"[ \t\r]*+,?[ \t\r]*+\n?[ \t]*+{_MEMBER}")
-# Members whose own opener is missing, or the arguments of a constructor.
+# Members whose opening brace is missing, or the arguments of a constructor.
 _MEMBERS_BEFORE = re.compile(
     rf'(?:["\d\]}}]\s*+,\s*+(?:{_MEMBER}|\w{{1,100}}+=)|\A\s*+{_MEMBER}[^{{}}\n]*+\}}\s*+,?)\s*+\Z'
 )
@@ -39,15 +39,15 @@ _BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
 _NEARBY = 400
 
 
-def sort_out(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
-    """The candidates, with a problem on each that is only a fragment, and the brackets that are prose."""
+def separate_prose(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
+    """Split the readings into candidates and prose. A candidate that is only a fragment gets a problem."""
     if len(found.readings) == 1 and _is_plainly_whole(text, found.readings[0]):
         return found.readings, []
     candidates: list[Reading] = []
     prose: list[Reading] = []
     in_sentence = [_is_prose(text, reading) for reading in found.readings]
     for index, (earlier, later) in enumerate(pairwise(found.readings)):
-        # In `[1, 2] or [3]`, the second is no citation.
+        # In `[1, 2] or [3]`, the second list is not a citation.
         if in_sentence[index] != in_sentence[index + 1] and _ALTERNATIVE.fullmatch(
             text, earlier.end, later.start
         ):
@@ -58,9 +58,9 @@ def sort_out(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
 
 
 def _is_plainly_whole(text: str, reading: Reading) -> bool:
-    """The usual case, told quickly: a real value that ends the reply, with no quote before it."""
+    """A fast test for the usual case: a long value that ends the reply, with no quote before it."""
     ends_reply = reading.end == len(text) and reading.end - reading.start > 40
-    return ends_reply and not reading.wordy and not _QUOTE.search(text, 0, reading.start)
+    return ends_reply and not reading.maybe_prose and not _QUOTE.search(text, 0, reading.start)
 
 
 def _is_prose(text: str, reading: Reading) -> bool:
@@ -84,7 +84,7 @@ def is_mid_sentence(text: str, reading: Reading) -> bool:
 
 
 def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int]) -> list[Reading]:
-    """Give a problem to each value that is only a part: more of the same structure stands around it."""
+    """Add a problem to each value that the text around it shows to be part of a larger, broken value."""
     marked, after_broken = [], False
     for index, reading in enumerate(readings):
         following = readings[index + 1] if index + 1 < len(readings) else None
@@ -96,7 +96,7 @@ def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int
             _continues(tail)
             or _MEMBERS_BEFORE.search(lead)
             or _is_child(text, reading, tail, after_broken)
-            or (following and tail.strip() == "," and reading.json[0] == "[" and _has_surplus(following))
+            or (following and tail.strip() == "," and reading.json[0] == "[" and _has_extra_closer(following))
         ):
             problem = broken("its brackets do not pair up, and this is only a part of the value", reading.end)
             reading = reading._replace(problem=problem.problem)
@@ -106,7 +106,7 @@ def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int
 
 
 def _continues(tail: str) -> bool:
-    """Whether members follow the value, or data that ends in a closer which nothing opened."""
+    """Whether members follow the value, or data that ends in an unmatched closing bracket."""
     if _MEMBER_NEXT.match(tail):
         return True
     depth = 0
@@ -122,18 +122,18 @@ def _continues(tail: str) -> bool:
 
 
 def _is_child(text: str, reading: Reading, tail: str, after_broken: bool) -> bool:
-    if not (_has_surplus(reading) or tail.lstrip().startswith(",")):
+    if not (_has_extra_closer(reading) or tail.lstrip().startswith(",")):
         return False
     lead = text[max(0, reading.start - _NEARBY) : reading.start]
     return bool(_AFTER_KEY.search(lead)) or (after_broken and lead.rstrip().endswith((",", "[", ":")))
 
 
-def _has_surplus(reading: Reading) -> bool:
-    return any(edit[3].kind == "closers" and not edit[2] for edit in reading.edits)
+def _has_extra_closer(reading: Reading) -> bool:
+    return any(repair.kind == "closers" and not after for _, _, after, repair in reading.edits)
 
 
 def runs(text: str, readings: Sequence[Reading]) -> list[list[Reading]]:
-    """The readings, grouped where nothing but space or commas stands between them."""
+    """Group consecutive readings that have only whitespace or commas between them."""
     groups = [[readings[0]]]
     for earlier, later in pairwise(readings):
         if _BETWEEN_LINES.fullmatch(text, earlier.end, later.start):
@@ -144,13 +144,13 @@ def runs(text: str, readings: Sequence[Reading]) -> list[list[Reading]]:
 
 
 def as_list(text: str, lines: Sequence[Reading]) -> Reading:
-    """A run of values, read as one list."""
+    """Read consecutive values as one list."""
     start, end = lines[0].start, lines[-1].end
     edits: list[Edit] = [(start, start, "[", _JOINED)]
     for index, line in enumerate(lines):
         if line.problem:
-            sound = lines[index - 1].end if index else start
-            return Reading(start, end, edits, apply(text, edits, start, sound), None, line.problem)
+            valid_until = lines[index - 1].end if index else start
+            return Reading(start, end, edits, apply(text, edits, start, valid_until), None, line.problem)
         if index:
             gap = text[lines[index - 1].end : line.start]
             if gap.strip(" \t\r\n") != ",":

@@ -11,8 +11,8 @@ from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_
 from workbench.pipeline.parsing.closers import DOUBLED, FULL_WIDTH, TEMPLATE, TUPLE, Nesting
 from workbench.pipeline.parsing.edits import (
     Edit,
-    Manner,
     Reading,
+    ReadOptions,
     Repair,
     UnreadableError,
     apply,
@@ -21,7 +21,13 @@ from workbench.pipeline.parsing.edits import (
     in_order,
 )
 from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, Budget, OverLimitError
-from workbench.pipeline.parsing.strings import QUOTE_ADDED, REQUOTED, mend, read_string, read_unopened
+from workbench.pipeline.parsing.strings import (
+    QUOTE_ADDED,
+    REQUOTED,
+    read_string,
+    read_unopened,
+    repair_string,
+)
 from workbench.pipeline.records import Problem
 
 _COMMENT = Repair("comments", "JSON has no comments")
@@ -32,7 +38,7 @@ _COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
 _OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
 
-# Nearly all members and items are plain, and take one match each. The rest go token by token.
+# Fast path: most members and items are simple and take one match each. The rest are read token by token.
 _WS = r"[ \t\r\n]*+"
 _OTHER_QUOTES = rf"""'[^'"\\\x00-\x1f]*+'|“[^{lex.DOUBLE_QUOTES}\\\x00-\x1f]*+”"""
 _PLAIN = rf"""(?:"[^"\\\x00-\x1f]*+"|({_OTHER_QUOTES})|{lex.NUMBER}|true|false|null)"""
@@ -46,7 +52,7 @@ _PLAIN_MEMBER = re.compile(
     rf"{_WS}([,，])?{_WS}{_PLAIN_KEY}(?::|(：)){_WS}(?:{_PLAIN}{_MEMBER_ENDS}|([{{\[]))"
 )
 _PLAIN_ITEM = re.compile(rf"{_WS}(,|(?<=[}}\]])，)?{_WS}()()()(?:{_NUMBERS}{_PLAIN}{_ITEM_ENDS}|([{{\[]))")
-# One or two closers, then a sign of what they leave open: a list, an object, or nothing.
+# One or two closing brackets, and a look-ahead that shows whether a list, an object or nothing is open.
 _CLOSER = rf"{_WS}(,)?{_WS}([}}\]])"
 _PLAIN_CLOSERS = re.compile(
     rf'{_CLOSER}(?:{_CLOSER})?(?={_WS}(?:[,，]{_WS}(?:([{{\[])|("?[A-Za-z_]\w*+"?: ))|\Z|[A-Z`<]))'
@@ -68,7 +74,7 @@ _KEY = re.compile(
 )
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
-# Where a comma seems to be missing, yet no entry begins: `"a" - a remark`, `27" wide`, `1. "a"`.
+# Text that looks like a missing comma but does not start a new entry: `"a" - a remark`, `27" wide`, `1. "a"`.
 # Both patterns start at the last character before the gap.
 _NO_ITEM = re.compile(
     rf"[{lex.QUOTES}][ \t]*+(?![\s/#{lex.INVISIBLE}{lex.QUOTES}{{\[(]|-?\d|(?i:true|false|null|none)\b)"
@@ -79,43 +85,50 @@ _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 
-def read(text: str, start: int, budget: Budget, manner: Manner) -> tuple[Reading, int]:
-    """Read the value that begins at `start`. Also returns how many containers are open where it gave up."""
-    reader = _Reader(text, budget, manner)
+def read(text: str, start: int, budget: Budget, options: ReadOptions) -> tuple[Reading, int]:
+    """Read the value that begins at `start`. Also returns how many containers are still open if it fails."""
+    reader = _Reader(text, budget, options)
     try:
         end = reader.read(start)
     except UnreadableError as error:
-        budget.spend(max(error.reach - error.at, 0) // 20)  # That stretch will be searched again.
-        return reader.given_up(start, error.at, error.problem), len(reader.stack)
+        budget.spend(max(error.reach - error.at, 0) // 20)  # The scan will search that text again.
+        return reader.failed_reading(start, error.at, error.problem), len(reader.stack)
     if reader.problem:
-        return reader.given_up(start, end, reader.problem), 0
+        return reader.failed_reading(start, end, reader.problem), 0
     edits = reader.edits if reader.ordered else in_order(reader.edits)
     json = apply(text, edits, start, end)
-    return Reading(start, end, edits, json, None, None, reader.unclosed, reader.wordy), 0
+    return Reading(start, end, edits, json, None, None, reader.unclosed, reader.maybe_prose), 0
 
 
 class _Reader:
-    def __init__(self, text: str, budget: Budget, manner: Manner) -> None:
-        self.text, self.budget, self.manner = text, budget, manner
+    def __init__(self, text: str, budget: Budget, options: ReadOptions) -> None:
+        self.text, self.budget, self.options = text, budget, options
         self.edits: list[Edit] = []
         self.nesting = Nesting(text, budget)
         self.stack = self.nesting.stack
         self.filled = False  # Whether the innermost container has an entry yet.
-        self.problem: Problem | None = None  # The first thing that was readable, but no value.
-        self.sound = 0  # Up to here, the edited text is the beginning of valid JSON.
+        self.problem: Problem | None = None  # The first placeholder, NaN or key without a value.
+        self.valid_until = 0  # Up to here, the edited text is the beginning of valid JSON.
         self.unclosed = ""
-        self.ordered = self.wordy = True
+        self.ordered = self.maybe_prose = True
         self.with_comma: set[int] = set()  # The depths of the parentheses that have held a comma.
 
-    def given_up(self, start: int, end: int, problem: Problem) -> Reading:
-        sound = max(self.sound, start)
+    def failed_reading(self, start: int, end: int, problem: Problem) -> Reading:
+        valid_until = max(self.valid_until, start)
         edits = [
-            edit
-            for edit in in_order(self.edits)
-            if edit[0] < sound or (edit[1] == sound and edit[3] is not _COMMA_ADDED)
+            (first, last, after, repair)
+            for first, last, after, repair in in_order(self.edits)
+            if first < valid_until or (last == valid_until and repair is not _COMMA_ADDED)
         ]
         return Reading(
-            start, end, edits, apply(self.text, edits, start, sound), None, problem, "", self.wordy
+            start,
+            end,
+            edits,
+            apply(self.text, edits, start, valid_until),
+            None,
+            problem,
+            "",
+            self.maybe_prose,
         )
 
     def read(self, start: int) -> int:
@@ -123,7 +136,7 @@ class _Reader:
         while self.stack:
             position = self._plain_entries(position)
             if not self.problem:
-                self.sound = position
+                self.valid_until = position
             position = self._plain_closers(position) or self._entry(position, self.stack[-1])
         return position
 
@@ -151,8 +164,8 @@ class _Reader:
             elif opener:
                 self._open(position - 1)
                 match, filled = (_PLAIN_MEMBER if opener == "{" else _PLAIN_ITEM).match, False
-            if self.wordy and (stack[-1] == "}" or text[position - 1] in "\"'”"):
-                self.wordy = False
+            if self.maybe_prose and (stack[-1] == "}" or text[position - 1] in "\"'”"):
+                self.maybe_prose = False
         self.filled = filled
         self.budget.spend(steps)
         return position
@@ -176,7 +189,7 @@ class _Reader:
         return found.end()
 
     def _entry(self, previous: int, top: str) -> int:
-        """Read whatever follows an opener or a value: closers, the end, or one more entry."""
+        """Read what follows an opening bracket or a value: closing brackets, the end, or another entry."""
         text = self.text
         self.budget.spend()
         position, commas = self._gap(previous)
@@ -188,7 +201,7 @@ class _Reader:
                     cut_off("after a comma" if commas else "after an opening bracket", position)
                 )
             if _MEMBER_IN_COMMENT.search(text, previous, min(position, previous + 1000)):
-                raise broken("a comment runs on over the rest of the value", previous)
+                raise broken("a comment hides the rest of the value", previous)
             self.unclosed, added = self.nesting.close_all(previous)
             self.edits[:] = [edit for edit in self.edits if edit[1] <= previous] + added
             return previous
@@ -208,7 +221,7 @@ class _Reader:
         return self._member(position)
 
     def _gap(self, position: int) -> tuple[int, list[int]]:
-        """Skip spaces, comments and commas. Returns the next token's place, and the commas' places."""
+        """Skip spaces, comments and commas. Returns the offsets of the next token and of the commas."""
         commas = []
         while (found := _GAP.match(self.text, position)) and found.lastindex:
             self.budget.spend()
@@ -226,15 +239,15 @@ class _Reader:
         """Leave exactly one comma between two entries, and none before the first."""
         if self.filled and not commas:
             if (_NO_MEMBER if self.stack[-1] == "}" else _NO_ITEM).match(self.text, previous - 1):
-                raise broken("it has stray text, which is not an entry of its own", previous)
+                raise broken("it has text after a value that is not a new entry", previous)
             self.edits.append((previous, previous, ",", _COMMA_ADDED))
         elif self.filled:
-            self._straighten(commas.pop(0), ",")
+            self._to_ascii(commas.pop(0), ",")
             if self.stack[-1] == ")":
                 self.with_comma.add(len(self.stack))
         self.edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
 
-    def _straighten(self, position: int, plain: str) -> None:
+    def _to_ascii(self, position: int, plain: str) -> None:
         if self.text[position] != plain:
             self.edits.append((position, position + 1, plain, FULL_WIDTH))
 
@@ -242,17 +255,17 @@ class _Reader:
         text = self.text
         key = _KEY.match(text, start)
         if not key:
-            self.wordy &= text[start] not in lex.QUOTES
+            self.maybe_prose &= text[start] not in lex.QUOTES
             if _CUT_KEY.match(text, start):
                 raise UnreadableError(cut_off("at a key", start), len(text))
             raise broken(f"a key and a colon were expected at {shorten(text[start : start + 20])!r}", start)
-        self.wordy = False
+        self.maybe_prose = False
         if key[2]:
             self.edits.append((*key.span(), quoted(key[2]), QUOTE_ADDED if key[0] != key[2] else UNQUOTED))
         else:
-            mend(text, start, key.end() - bool(key[1]), self.edits, self.budget, closed=bool(key[1]))
+            repair_string(text, start, key.end() - bool(key[1]), self.edits, self.budget, closed=bool(key[1]))
         colon, early_commas = self._gap(key.end())
-        self._straighten(colon, ":")
+        self._to_ascii(colon, ":")
         position, commas = self._gap(colon + 1)
         if not commas and lex.AT_END.match(text, position):
             raise UnreadableError(cut_off("after a colon", position))
@@ -276,17 +289,17 @@ class _Reader:
             return self._open(start)
         self.filled = True
         if first in lex.QUOTES or first == "`":
-            self.wordy = False
-            return read_string(self.text, start, container, self.edits, self.budget, cut=self.manner.cut)
+            self.maybe_prose = False
+            return read_string(self.text, start, container, self.edits, self.budget, cut=self.options.cut)
         self.budget.spend()
-        end, problem = read_bare(self.text, start, container, self.edits, thousands=self.manner.thousands)
+        end, problem = read_bare(self.text, start, container, self.edits, thousands=self.options.thousands)
         self.problem = self.problem or problem
         return end
 
     def _open(self, position: int) -> int:
         opener = self.text[position]
         if self.stack:
-            self.wordy = False
+            self.maybe_prose = False
             if len(self.stack) >= MAX_DEPTH and len(self.stack) - self.stack.count(DOUBLED) >= MAX_DEPTH:
                 raise OverLimitError(TOO_DEEP)
         self.stack.append(_OPENERS[opener])
@@ -295,11 +308,11 @@ class _Reader:
             self.edits.append((position, position + 1, "[", TUPLE))
             self.with_comma.discard(len(self.stack))
         elif opener not in "{[":
-            self._straighten(position, "{" if opener == "｛" else "[")
+            self._to_ascii(position, "{" if opener == "｛" else "[")
         return position + 1
 
     def _close(self, position: int, commas: list[int]) -> int:
-        """Read a whole run of closers, since only the run and what follows it tell a slip's kind."""
+        """Read consecutive closing brackets together: only then is it clear which are missing or extra."""
         text, edits = self.text, self.edits
         places, run = [], ""
         tuples = [at for at, top in enumerate(self.stack, 1) if top == ")"] if ")" in self.stack else []
@@ -320,14 +333,14 @@ class _Reader:
         self.problem = problem
         end = places[-1] + 1
         self.budget.spend((position - end) // 20)
-        if mended := self.nesting.close(places, run, position, bool(commas)):
-            edits += mended
+        if repairs := self.nesting.close(places, run, position, bool(commas)):
+            edits += repairs
             self.ordered = False
         self.filled = True
         return end
 
     def _close_tuple(self, position: int, tuples: list[int], *, has_comma: bool, empty: bool) -> None:
         if not tuples:
-            raise broken("this parenthesis closes nothing", position)
+            raise broken("a closing parenthesis has no opening one", position)
         if not (tuples.pop() in self.with_comma or has_comma or empty):
             raise broken("parentheses around one value do not make a list", position)

@@ -1,4 +1,4 @@
-"""The marks that models put around their reasoning."""
+"""The tags and tokens that models put around their reasoning."""
 
 import re
 
@@ -9,13 +9,13 @@ _NAMES = (
 
 OPENING = (
     rf"<(?P<tag>{_NAMES})(?:\s[^<>]{{0,200}}(?<!/))?>"
-    # Around nothing but a value, this one is an ordinary wrapper.
+    # <analysis> is reasoning unless it holds nothing but a value.
     r"|<(?P<soft>analysis)>"
     r"(?!\s*+[{\[`](?:[^<}\]`]++|[}\]`](?!\s*+</analysis>)|<(?!/?analysis>))*+(?:[}\]`]|\Z))"
     r"|\[THINK(?:ING)?\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
     r"|<\|channel\|>analysis|<\|channel>thought"
     r"|```(?:think|thinking|thoughts?|reasoning)[ \t]*+\r?\n"
-    # A server that drops special tokens leaves the names of the channels, run into the text.
+    # A server that drops special tokens leaves Harmony's channel names joined to the text.
     r"|\A(?-i:analysis(?=[A-Z]|(?s:.*?)assistantfinal))"
 )
 CLOSING = rf"</{_NAMES}\s*+>|\[/THINK(?:ING)?\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
@@ -25,7 +25,7 @@ _FENCE_END = re.compile(r"\n```[ \t]*+(?=\r?\n|\Z)")
 
 
 def block_end(text: str, opening: re.Match[str]) -> int | None:
-    """Where the block that `opening` starts ends; None if it never does."""
+    """The end of the reasoning block that starts at `opening`, or None if it is never closed."""
     if name := opening["tag"] or opening["soft"]:
         closing = re.compile(rf"</{name.lower().removesuffix('ing')}(?:ing)?\s*+>", re.IGNORECASE)
     else:

@@ -1,6 +1,7 @@
 """One pass over a reply that finds its reasoning blocks and every value outside them.
 
-A value is consumed whole, broken or not, so nothing inside it (a fence, a tag, a child) is ever seen.
+The scan skips to the end of each value, even a broken one, so a fence, a tag or a nested value inside it
+is never mistaken for a separate one.
 """
 
 import re
@@ -11,7 +12,7 @@ from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.decoding import decoded, read_escaped, read_strictly
-from workbench.pipeline.parsing.edits import Manner, Reading, broken, cut_off
+from workbench.pipeline.parsing.edits import Reading, ReadOptions, broken, cut_off
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.strict import MAY_BE_JSON
@@ -36,7 +37,7 @@ _TUPLE = rf"(?:^|(?<=>))\((?={lex.BLANK}(?:[{lex.QUOTES}({{\[]|[\w.+ -]{{1,40}}+
 _SCALAR = rf"(?=[{lex.QUOTES}]|(?:{lex.NUMBER}|true|false|null|none){_LINE_END})"
 _WORDS = rf"(?=\w[\w -]{{0,60}}+{_LINE_END})"
 
-_GOES_ON = re.compile(
+_CONTINUES = re.compile(
     rf"{lex.SPACE}*+(?:{lex.CLOSER}|{lex.COMMA}\s*+(?:{lex.CLOSER}|{lex.QUOTED_KEY}\s*+{lex.COLON}))"
 )
 _IN_BROKEN = re.compile(
@@ -46,7 +47,7 @@ _IN_BROKEN = re.compile(
 )
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
 _AT_LINE_END = re.compile(_LINE_END)
-_MAX_STRICT_FAILURES = 20  # Each costs a pass over the text before it, to count lines for its message.
+_MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
 
 
 class Scan(NamedTuple):
@@ -59,23 +60,23 @@ class Scan(NamedTuple):
 def _landmarks(scalars: str) -> re.Pattern[str]:
     tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
     values = f"{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED}"
-    # A bracket that opens nothing is reported too, since finding that out has to be paid for.
+    # Brackets that start no value match too (`idle`), so that the work on them counts against the budget.
     pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{values}|(?P<idle>{lex.OPENER}|(?:^|(?<=>))\())'
-    if scalars != "no":
-        pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'yes' else f'(?:{_SCALAR}|{_WORDS})'}"
+    if scalars != "none":
+        pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'json' else f'(?:{_SCALAR}|{_WORDS})'}"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
 
 
-def scan(text: str, budget: Budget, manner: Manner) -> Scan:
+def scan(text: str, budget: Budget, options: ReadOptions) -> Scan:
     readings: list[Reading] = []
     blocks: list[Span] = []
     position = strict_failures = 0
-    quick = _QUICK_START.match(text) if manner.scalars == "no" else None
+    quick = _QUICK_START.match(text) if options.scalars == "none" else None
     while position < len(text):
         scalar = False
         if quick:
             start, quick = quick.end(), None
-        elif not (mark := _landmarks(manner.scalars).search(text, position)):
+        elif not (mark := _landmarks(options.scalars).search(text, position)):
             break
         elif mark["opening"]:
             end = reasoning.block_end(text, mark)
@@ -104,12 +105,12 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
         if strict_failures < _MAX_STRICT_FAILURES and not scalar and MAY_BE_JSON.match(text, start):
             reading = read_strictly(text, start)
             strict_failures += reading is None
-        if reading is None or _GOES_ON.match(text, reading.end):
-            if position:  # The first value is spared the count: most replies have no other.
+        if reading is None or _CONTINUES.match(text, reading.end):
+            if position:  # Skipped for a value at the very start, which is the common case.
                 budget.spend(_comments_ahead(text, start))
             budget.lap("extract")
             reading = read_escaped(text, start, budget) or _read_tolerantly(
-                text, start, budget, manner, scalar
+                text, start, budget, options, scalar
             )
             budget.lap("syntax")
         if reading is None:
@@ -121,14 +122,16 @@ def scan(text: str, budget: Budget, manner: Manner) -> Scan:
 
 
 def _comments_ahead(text: str, start: int) -> int:
-    """Look-aheads pass over comments, so brackets inside comments have one stretch read many times."""
+    """The extra cost of comments: look-aheads skip them, so text in them can be read many times."""
     ahead = text[start : start + 500].replace("://", "")
     return ahead.count("/*") + ahead.count("//") + ahead.count("#")
 
 
-def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scalar: bool) -> Reading | None:
-    """None where the brackets or quotes turn out to belong to prose."""
-    reading, depth = read(text, start, budget, manner)
+def _read_tolerantly(
+    text: str, start: int, budget: Budget, options: ReadOptions, scalar: bool
+) -> Reading | None:
+    """Read broken JSON. None if the brackets or quotes turn out to be part of a sentence."""
+    reading, depth = read(text, start, budget, options)
     problem = reading.problem
     if scalar and not problem and not _AT_LINE_END.match(text, reading.end):
         return None
@@ -141,19 +144,19 @@ def _read_tolerantly(text: str, start: int, budget: Budget, manner: Manner, scal
         if end < len(text) and text[end - 1] in "}]":
             problem = broken("a string or key is never closed", reading.end).problem
         reading = reading._replace(end=end, problem=problem)
-    elif problem.cause == "syntax" and (reading.wordy or not depth):
+    elif problem.cause == "syntax" and (reading.maybe_prose or not depth):
         return None
     elif depth:
-        # A closing fence is known by the line break before it.
+        # Step back over a line break, which the pattern for a closing fence starts with.
         end = _broken_end(text, reading.end - (text[reading.end - 1] == "\n"), depth, budget)
-        if manner.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
+        if options.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
             problem = cut_off("after it had already stopped being JSON", reading.end)
         reading = reading._replace(end=end, problem=problem)
     return reading
 
 
 def _broken_end(text: str, position: int, depth: int, budget: Budget) -> int:
-    """Where a value that cannot be read ends: at its last closer, or with its fence or reasoning block."""
+    """Where an unreadable value ends: at its last bracket, or the end of its fence or reasoning block."""
     for found in _IN_BROKEN.finditer(text, position):
         budget.spend()
         if found["stop"]:

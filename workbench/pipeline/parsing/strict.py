@@ -1,4 +1,4 @@
-"""Strict JSON, with the holes in Python's parser closed: NaN, overflow, repeated keys, depth, surrogates."""
+"""Strict JSON. Unlike `json.loads`, it refuses NaN, overflow, repeated keys, deep nesting and surrogates."""
 
 import json
 import math
@@ -41,7 +41,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse
 decode_at = _DECODER.raw_decode
 
 NOT_JSON = object()
-# A failed parse costs more than this look at the first characters.
+# Checked first, because a failed parse is slower than a look at the first characters.
 MAY_BE_JSON = re.compile(r'[ \t\r\n]*+(?=(?:\[\s*+)?\{\s*+["}]|\[\s*+[^{]|["\dtfn-])')
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))

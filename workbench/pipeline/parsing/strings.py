@@ -1,4 +1,4 @@
-"""Reading a quoted string: where it ends, and the edits that make it a JSON string.
+"""Reads a quoted string: finds where it ends, and the edits that make it a JSON string.
 
 A quote ends the string when what follows continues the surrounding structure. Any other quote must look
 like part of the text (one of a pair, an inch mark, an apostrophe), or the string is not readable.
@@ -20,7 +20,8 @@ _BACKSLASH_DROPPED = Repair("escapes", "This character needs no backslash")
 _BACKSLASH_KEPT = Repair("escapes", "Not a JSON escape, so the backslash is part of the text")
 _PYTHON_ESCAPE = Repair("literals", "A Python escape, in JSON's spelling")
 
-# A comment right after a quote must be set off and hold paired quotes: `"see "#general" now"` has none.
+# After a quote, a comment needs a space before it and paired quotes in it, so that the `#` in
+# `"see "#general" now"` does not start one.
 _REMARK = (
     rf'(?:[ \t]++{lex.LINE_COMMENT}(?:[^"\n]|"[^"\n]{{0,200}}+"){{0,500}}+|//[^"\'\n]{{0,500}}+)(?![^\n])'
 )
@@ -54,12 +55,12 @@ _NEVER_OPENED = re.compile(
     r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])'
     r'(?="\s*+(?:\}|,\s*+(?:\}|"[\w -]{1,100}+"\s*+:)))'
 )
-_NEXT_FAULT = re.compile(
+_NEXT_MISTAKE = re.compile(
     r'(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))*+'
     r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
 )
 _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 10: "\\n", 13: "\\r"}
-# An apostrophe that starts a word opens no quotation: the '90s, 'em, 'til.
+# An apostrophe that starts a word is not an opening quote: the '90s, 'em, 'til.
 _ELISION = re.compile(r"(?:\d\ds?|em|till?|tis|twas|cause|bout)\b", re.IGNORECASE)
 _SENTENCE_GOES_ON = re.compile(r".[^\W_]|(?<=s')[,;.] [^\W\d_]")
 _HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+\Z')
@@ -79,28 +80,28 @@ def _up_to(marks: str) -> re.Pattern[str]:
 def read_string(
     text: str, start: int, container: str, edits: list[Edit], budget: Budget, *, cut: bool
 ) -> int:
-    """Read the string that opens at `start`, inside a container with that closer. Returns its end."""
+    """Read the string that opens at `start`, and return its end. `container` is the parent's closer."""
     quote = text[start]
     if quote in "\"'" and text.startswith(quote * 3, start) and (stop := text.find(quote * 3, start + 3)) > 0:
-        return mend(text, start, stop, edits, budget, width=3)
+        return repair_string(text, start, stop, edits, budget, width=3)
     # A string that opens with a straight quote may still be closed by a curly one.
     family = next((quotes for quotes in (lex.DOUBLE_QUOTES, lex.SINGLE_QUOTES) if quote in quotes), quote)
     for marks in (family,) if quote not in "\"'" else (quote,) if cut else (quote, family):
         if (stop := _closing_quote(text, start, marks, container, budget)) > 0:
-            return mend(text, start, stop, edits, budget)
+            return repair_string(text, start, stop, edits, budget)
     if not cut and container == "}" and (unclosed := _NEVER_CLOSED.match(text, start + 1)):
-        return mend(text, start, unclosed.end(), edits, budget, closed=False)
+        return repair_string(text, start, unclosed.end(), edits, budget, closed=False)
     if not cut and _CLOSED_LATER.search(text, max(start + 1, len(text) - 200)):
         raise broken("its quotes do not pair up, so it is not clear where a string ends", start, len(text))
     raise UnreadableError(cut_off("inside a string", start), len(text))
 
 
 def read_unopened(text: str, start: int, edits: list[Edit], budget: Budget) -> int | None:
-    """Read a member's value that has only its closing quote. Returns its end, if it is one."""
+    """Read a string value that lacks its opening quote. Returns its end, or None if it is not one."""
     if not (content := _NEVER_OPENED.match(text, start)):
         return None
     edits.append((start, start, '"', QUOTE_ADDED))
-    _mend_content(text, start, content.end(), '"', edits, budget)
+    _repair_content(text, start, content.end(), '"', edits, budget)
     return content.end() + 1
 
 
@@ -118,13 +119,13 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
         leads = before.isspace() or before in "([{="
         if mark in "'’" and leads and (elision := _ELISION.match(text, position)):
             if container != "}" and text.startswith(f"{mark},", elision.end()):
-                return -1  # In a list, `'90s',` ends a quotation as likely as it ends the item.
+                return -1  # Ambiguous: in a list, `'90s',` may end a quotation or the item.
         elif open_pairs:
             nested = mark in "“‘" or (before.isspace() and after.isalnum())
             open_pairs += 1 if nested else -1
         elif follows.match(text, position):
             if before == " " and position == len(text):
-                return -1  # `"He said "` at the very end opens a quotation as likely as it closes the string.
+                return -1  # Ambiguous: the last quote of `"He said "` may open a quotation.
             return -1 if inner and _swallows_member(text, start + 1, at) else at
         elif text.startswith(mark * 3, at) and (docstring := text.find(mark * 3, at + 4)) > 0:
             position = docstring + 3
@@ -139,7 +140,7 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
         elif before.isspace() and not lone and text[position + 1 : position + 2].isalpha():
             lone = True  # As in 'the " sign'.
         else:
-            return -1 if inner else at  # The string ends here, and what follows is the reader's problem.
+            return -1 if inner else at  # The string ends here, and the caller deals with what follows.
         inner = True
     return -1
 
@@ -150,7 +151,7 @@ def _is_letter(character: str) -> bool:
 
 
 def _swallows_member(text: str, start: int, end: int) -> bool:
-    """Whether the content holds `"key": value` outside braces of its own: then a quote was lost."""
+    """Whether the text holds `"key": value` outside its own braces, which means a quote is missing."""
     depth = 0
     for found in _MEMBER_INSIDE.finditer(text, start, end):
         depth += {"{": 1, "}": -1}.get(found[0], 0)
@@ -159,7 +160,7 @@ def _swallows_member(text: str, start: int, end: int) -> bool:
     return False
 
 
-def mend(
+def repair_string(
     text: str,
     start: int,
     stop: int,
@@ -173,7 +174,7 @@ def mend(
     quote = text[start : start + width]
     if quote != '"':
         edits.append((start, start + width, '"', REQUOTED))
-    _mend_content(text, start + width, stop, quote, edits, budget)
+    _repair_content(text, start + width, stop, quote, edits, budget)
     if not closed:
         edits.append((stop, stop, '"', QUOTE_ADDED))
         return stop
@@ -182,20 +183,22 @@ def mend(
     return stop + width
 
 
-def _mend_content(text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget) -> None:
-    while fault := _NEXT_FAULT.match(text, position, stop):
+def _repair_content(
+    text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget
+) -> None:
+    while found := _NEXT_MISTAKE.match(text, position, stop):
         budget.spend()
-        position = fault.end()
-        if fault[1]:
+        position = found.end()
+        if found[1]:
             edits.append((position - 1, position, '\\"', _INNER_QUOTE if quote == '"' else _QUOTE_ESCAPED))
-        elif fault[2]:
-            edits.append((*fault.span(2), fault[2].translate(_ESCAPED_CONTROLS), _CONTROL))
-        elif fault[3] and fault[3][1] in ("_", "'", quote):
-            edits.append((*fault.span(3), fault[3][1], _BACKSLASH_DROPPED))
-        elif fault[4] and quote == "'":
-            character = chr(int(fault[4][2:], 16))
+        elif found[2]:
+            edits.append((*found.span(2), found[2].translate(_ESCAPED_CONTROLS), _CONTROL))
+        elif found[3] and found[3][1] in ("_", "'", quote):
+            edits.append((*found.span(3), found[3][1], _BACKSLASH_DROPPED))
+        elif found[4] and quote == "'":
+            character = chr(int(found[4][2:], 16))
             spelled = f"\\u{ord(character):04x}" if character < "\u0100" else character
-            edits.append((*fault.span(4), spelled, _PYTHON_ESCAPE))
+            edits.append((*found.span(4), spelled, _PYTHON_ESCAPE))
         else:
-            backslash = position - len(fault[3] or fault[4] or "\\")
+            backslash = position - len(found[3] or found[4] or "\\")
             edits.append((backslash, backslash + 1, "\\\\", _BACKSLASH_KEPT))

@@ -1,4 +1,4 @@
-"""A second look at a reading's JSON, token by token: for places, repeated keys and cut-off values."""
+"""Walks a reading's JSON token by token, to handle repeated keys and cut-off values."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _TOKEN = re.compile(rf"({lex.STRING})\s*+:|[{{}}\[\],]|{lex.STRING}|[^\s{{}}\[\]
 
 
 class Node(NamedTuple):
-    """A whole value in JSON text, with offsets into that text."""
+    """A complete value in JSON text, with offsets into that text."""
 
     location: Location
     start: int
@@ -28,7 +28,7 @@ class Node(NamedTuple):
 
 
 def nodes(text: str) -> Iterator[Node]:
-    """Every whole value in valid JSON, or in the beginning of it; children before their parents."""
+    """Every complete value in valid JSON, or in the beginning of it; children before their parents."""
     path: list[str | int] = []
     parents: list[tuple[int, int, Span | None]] = []
     lead, key = -1, None
@@ -78,7 +78,7 @@ def without_repeats(text: str, reading: Reading, budget: Budget) -> Reading:
             )
             return reading._replace(problem=problem)
         while repeats and repeats[-1].lead > node.lead:
-            repeats.pop()  # It lies inside this member, and goes with it.
+            repeats.pop()  # It lies inside this member, so it is removed with it.
         repeats.append(node)
     gone = {index for node in repeats for index in origins.edits_between(node.lead, node.end)}
     edits = in_order(
@@ -89,12 +89,10 @@ def without_repeats(text: str, reading: Reading, budget: Budget) -> Reading:
 
 
 def _arrived(reading: Reading) -> list[Node]:
-    """The whole values in a cut-off reading."""
-    source = reading.json[
-        : len(reading.json) - sum(edit[3].kind == "missing_closers" for edit in reading.edits)
-    ]
+    """The complete values in a cut-off reading."""
+    source = reading.json[: len(reading.json) - reading.added_closers]
     whole = list(nodes(source))
-    at_the_cut = reading.unclosed and source[-1].isdigit()  # More digits may have been on their way.
+    at_the_cut = reading.unclosed and source[-1].isdigit()  # The number may have had more digits.
     return whole[:-1] if at_the_cut else whole
 
 
@@ -104,13 +102,13 @@ def _closed_after(reading: Reading, node: Node) -> tuple[str, str]:
 
 
 def preview(reading: Reading) -> str | None:
-    """What arrived whole of a cut-off value, closed so that it can be read."""
+    """The complete part of a cut-off value, with closing brackets added."""
     arrived = _arrived(reading)
     return "".join(_closed_after(reading, arrived[-1])) if arrived else None
 
 
 def finished_items(text: str, reading: Reading) -> Reading | None:
-    """The reading up to the last whole item of its outermost open list, if it has one."""
+    """The reading up to the last complete item of its outermost open list, if it has one."""
     arrived = _arrived(reading)
     last = arrived[-1].location if arrived else ()
     depth = next((index + 1 for index, part in enumerate(last) if isinstance(part, int)), 0)

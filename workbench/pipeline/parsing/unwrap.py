@@ -1,4 +1,4 @@
-"""Which strategy takes away which part of the text around a value."""
+"""Removes the text around a value, and credits each deletion to `reasoning`, `fence` or `extract`."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ JSON_SPACE = " \t\r\n"
 def unwrap(
     text: str, found: Scan, start: int, end: int, off: frozenset[str], budget: Budget
 ) -> dict[str, list[Edit]]:
-    """By stage, the deletions that leave only the stretch from `start` to `end`. Idle stages are left out."""
+    """The deletions that leave only `text[start:end]`, by stage. Stages with none are left out."""
     stages: dict[str, list[Edit]] = {}
     if end - start == len(text) and not found.reasoning:
         return stages
@@ -37,7 +37,7 @@ def unwrap(
 
 
 def _fenced(text: str, found: Scan, start: int, end: int) -> Span | None:
-    """The body of the fenced block that holds the stretch."""
+    """The body of the fenced block that holds `text[start:end]`."""
     taken = sorted([*found.reasoning, *((reading.start, reading.end) for reading in found.readings)])
     opening = None
     for gap in _outside((0, start), taken):

@@ -1,1 +1,1 @@
-"""Internal. Schema-guided repair of types, keys and nesting."""
+"""Repairs a value's types, keys and nesting to fit the schema. Read `reshape.py` first."""

@@ -1,6 +1,6 @@
-"""Schema-guided repair of a value's shape. The schema says what is wanted; it never supplies anything.
+"""Schema-guided repair of a value's shape. The schema never supplies a value, such as a default.
 
-Repairs are local and best-effort: what cannot be mended is counted and left for rules and validation.
+Repairs are local and best-effort: what cannot be fixed is counted and left for rules and validation.
 """
 
 import re
@@ -19,13 +19,13 @@ from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
-_WRONG_TYPE = 1000  # Outweighs any number of faults inside a value of the right type.
+_WRONG_TYPE = 1000  # Outweighs any number of mismatches inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
 _ABSENT = object()
 
 
 class Reshaping(NamedTuple):
-    """A change that holds its values, so that their text is only made when somebody asks for it."""
+    """A change that holds values, not JSON text. The text is built only if the trace's changes are read."""
 
     kind: str
     reason: str
@@ -42,14 +42,14 @@ class Reshaping(NamedTuple):
 class Shaped(NamedTuple):
     value: Json
     changes: list[Reshaping]
-    faults: int = 0  # What still does not fit, going by types, keys and enums alone.
+    mismatches: int = 0  # How many types, keys and enum values still do not fit.
 
 
 def shape(value: Json, source: str, outline: Outline, options: Options, budget: Budget) -> Shaped:
     """`source` is the JSON text of `value`."""
     shaper = _Shaper(source, options, budget)
     whole = shaper.at(value, outline.root, ())
-    if not (whole.faults or whole.changes) or not shaper.may("wrappers"):
+    if not (whole.mismatches or whole.changes) or not shaper.may("wrappers"):
         return whole
     decoding = shaper.decoded(value, ()) if isinstance(value, str) else None
     outer = decoding.after if decoding else value
@@ -58,19 +58,19 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
     label, content = inner
     unwrapped = shaper.at(content, outline.root, ())
     if not outline.root.asks_for(type_of(unwrapped.value)):
-        return whole  # A schema with no `type` lets any scalar through, which is no reason to take one.
+        return whole  # A schema with no `type` accepts any scalar, but that is no reason to unwrap one.
     if isinstance(unwrapped.value, dict) and not outline.root.resembles(unwrapped.value):
         return whole
     if isinstance(content, list) and isinstance(unwrapped.value, dict) and not is_plain_label(label):
         return whole  # `{"allergies": [...]}` is another list, not `{"facts": [...]}` in a wrapper.
-    if unwrapped.faults < whole.faults:
+    if unwrapped.mismatches < whole.mismatches:
         reason = f"The value was wrapped in {dump(label) if label else 'a list'}"
         steps = [decoding, Reshaping("wrappers", reason, (), outer, content, "lossless")]
-        return Shaped(unwrapped.value, [*filter(None, steps), *unwrapped.changes], unwrapped.faults)
+        return Shaped(unwrapped.value, [*filter(None, steps), *unwrapped.changes], unwrapped.mismatches)
     kept_its_type = type(whole.value) is type(outer)
-    if whole.faults or unwrapped.faults or kept_its_type or same(whole.value, unwrapped.value):
+    if whole.mismatches or unwrapped.mismatches or kept_its_type or same(whole.value, unwrapped.value):
         return whole
-    return Shaped(value, [], _WRONG_TYPE)  # It fits both with and without its outer layer, differently.
+    return Shaped(value, [], _WRONG_TYPE)  # Ambiguous: it fits both wrapped and unwrapped.
 
 
 class _Shaper:
@@ -78,7 +78,7 @@ class _Shaper:
         self.options, self.budget = options, budget
         self.unread = [source]
         self.floats: dict[float, set[str]] = {}
-        # Without this, a recursive union costs twice as much with every level.
+        # A cache of results. Without it, a recursive union takes twice as long with every level.
         self.known: dict[tuple[Choice, int, Location], tuple[Json, Shaped]] = {}
 
     def may(self, kind: str) -> bool:
@@ -106,7 +106,7 @@ class _Shaper:
         if best.changes and any(
             _cost(other) == _cost(best) and not same(other.value, best.value) for other in results
         ):
-            best = Shaped(value, [], best.faults + 1)  # Two readings are as good: choosing would be a guess.
+            best = Shaped(value, [], best.mismatches + 1)  # Ambiguous: two alternatives fit equally.
         self.known[key] = value, best
         return best
 
@@ -127,9 +127,9 @@ class _Shaper:
                     )
         if change := self._container_for(value, form, place):
             inner = self._as(change.after, form, place)
-            if inner.faults < _WRONG_TYPE:
-                return Shaped(inner.value, [change, *inner.changes], inner.faults)
-        # A wrong constant names another alternative of a union, so it counts for more than a slip.
+            if inner.mismatches < _WRONG_TYPE:
+                return Shaped(inner.value, [change, *inner.changes], inner.mismatches)
+        # A wrong constant usually means another alternative of a union, so it counts as ten mismatches.
         return Shaped(
             value,
             [],
@@ -147,7 +147,7 @@ class _Shaper:
         )
 
     def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
-        """The object or list that a value of another type stands for."""
+        """Turn a value of the wrong type into the object or list that the schema wants, if possible."""
         wants_list = "array" in form.types
         if isinstance(value, str) and (wants_list or "object" in form.types):
             if decoding := self.decoded(value, place):
@@ -179,24 +179,24 @@ class _Shaper:
     def _list(self, value: list[Json], form: Form, place: Location) -> Shaped:
         uniform = "prefixItems" not in form.schema and not isinstance(form.schema.get("items"), list)
         choice = form.child(0)
-        result, changes, faults = value.copy(), [], 0
+        result, changes, mismatches = value.copy(), [], 0
         for index, item in enumerate(value):
             if not uniform:
                 choice = form.child(index)
             if type(item) not in choice.free:
-                result[index], item_changes, item_faults = self.at(item, choice, (*place, index))
+                result[index], item_changes, item_mismatches = self.at(item, choice, (*place, index))
                 changes += item_changes
-                faults += _within(item_faults)
-        return Shaped(result if changes else value, changes, min(faults, _WRONG_TYPE - 1))
+                mismatches += _within(item_mismatches)
+        return Shaped(result if changes else value, changes, min(mismatches, _WRONG_TYPE - 1))
 
     def _object(self, value: dict[str, Json], form: Form, place: Location, *, respell: bool = True) -> Shaped:
         self.budget.spend(len(value) // 4)
         renames = _renames(value, form) if respell and self.may("key_spelling") else {}
         if renames and form.required <= value.keys():
             as_given = self._object(value, form, place, respell=False)
-            if not as_given.changes and not as_given.faults:
+            if not as_given.changes and not as_given.mismatches:
                 return as_given  # The other spellings are extra keys that the schema allows.
-        result, changes, faults = {}, [], 0
+        result, changes, mismatches = {}, [], 0
         for given, item in value.items():
             key = renames.get(given, given)
             if key != given:
@@ -209,22 +209,22 @@ class _Shaper:
                 continue
             shaped = self.at(item, choice, (*place, key))
             optional = key in form.properties and key not in form.required
-            if item is None and shaped.faults and optional and self.may("null_optional"):
+            if item is None and shaped.mismatches and optional and self.may("null_optional"):
                 reason = "Null for an optional field that is not nullable"
                 changes.append(Reshaping("null_optional", reason, (*place, key), None, _ABSENT, "dropped"))
                 continue
             result[key] = shaped.value
             changes += shaped.changes
-            faults += _within(shaped.faults)
-        faults += len(form.required - result.keys())
-        return Shaped(result if changes else value, changes, min(faults, _WRONG_TYPE - 1))
+            mismatches += _within(shaped.mismatches)
+        mismatches += len(form.required - result.keys())
+        return Shaped(result if changes else value, changes, min(mismatches, _WRONG_TYPE - 1))
 
 
 def _renames(value: dict[str, Json], form: Form) -> dict[str, str]:
-    """Undeclared keys with their declared spelling, where that is free and only one key claims it."""
-    strangers = value.keys() - form.properties.keys() if form.properties else ()
+    """Map misspelled keys to declared ones, where the declared key is absent and has only one match."""
+    undeclared = value.keys() - form.properties.keys() if form.properties else ()
     claims = {
-        key: target for key in strangers if (target := form.spellings.get(fold(key))) and target not in value
+        key: target for key in undeclared if (target := form.spellings.get(fold(key))) and target not in value
     }
     rivals = Counter(claims.values()) if claims else {}
     return {key: target for key, target in claims.items() if rivals[target] == 1}
@@ -236,10 +236,10 @@ def _is_member(value: Json, form: Form) -> bool:
     return any(same(value, member) for member in form.members)
 
 
-def _within(faults: int) -> int:
-    """What a child's faults count for in its parent."""
-    return 1 if faults == _WRONG_TYPE else faults
+def _within(mismatches: int) -> int:
+    """How much a child's mismatches add to its parent's."""
+    return 1 if mismatches == _WRONG_TYPE else mismatches
 
 
 def _cost(shaped: Shaped) -> tuple[int, int]:
-    return shaped.faults, len(shaped.changes)
+    return shaped.mismatches, len(shaped.changes)

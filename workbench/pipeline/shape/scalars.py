@@ -1,4 +1,4 @@
-"""Scalars of the wrong type or case, where only one reading is possible."""
+"""Converts scalars of the wrong type or letter case, where only one conversion is possible."""
 
 import math
 import re
@@ -25,11 +25,11 @@ class Retyped(NamedTuple):
 
 
 def readings(value: Json, form: Form, spelling: Callable[[float], str | None]) -> Iterator[Retyped]:
-    """What `value` could stand for in this form. `spelling` says how the reply wrote a float."""
+    """The conversions of `value` that this form allows. `spelling` gives a float as the reply wrote it."""
     if isinstance(value, str):
         yield from _from_string(value, form)
     elif isinstance(value, int | float) and not isinstance(value, bool):
-        # The reply's own digits, since 1.50 and 1.5 are different strings and floats round long numbers.
+        # Use the reply's own digits, since 1.50 and 1.5 are different strings and floats round long numbers.
         written = str(value) if isinstance(value, int) else spelling(value)
         if written and isinstance(value, float) and (whole := _number(written, form)) is not None:
             yield Retyped(whole, "scalar_types", "A whole number written with a decimal point")

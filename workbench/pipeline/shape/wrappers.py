@@ -1,4 +1,4 @@
-"""What counts as a wrapper around a value. Anything that carries content of its own does not."""
+"""Recognises a wrapper around the answer, such as `{"result": ...}`. A wrapper has no other content."""
 
 import re
 
@@ -7,8 +7,8 @@ from workbench.core.words import fold
 from workbench.schema.index import Outline
 
 _PLAIN_LABELS = frozenset({"", "result", "results", "data", "response", "output", "answer", "value", "json"})
-# What stands under these is not the answer, however well it fits.
-_OTHER_THING = re.compile(r"(?:error|refusal|example).*|draft|thoughts?|thinking|reasoning", re.IGNORECASE)
+# A value under one of these keys is not the answer, even if it fits the schema.
+_NOT_AN_ANSWER = re.compile(r"(?:error|refusal|example).*|draft|thoughts?|thinking|reasoning", re.IGNORECASE)
 _CALL_KEYS = frozenset({"name", "type", "id", "call_id", "tool", "tool_name", "function"})
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _SCHEMA_KEYS = frozenset(
@@ -26,9 +26,9 @@ def wrapped(value: Json, outline: Outline) -> tuple[str, Json] | None:
         return ("", value[0]) if len(value) == 1 else None
     if not isinstance(value, dict):
         return None
-    # Under a key that the schema declares stands a part of the value, never the whole.
+    # A key that the schema declares holds a part of the answer, so it is never a wrapper.
     for key in (*value,) if len(value) == 1 else (*_ARGUMENT_KEYS, "properties"):
-        if key in value and fold(key) not in outline.keys and not _OTHER_THING.fullmatch(key):
+        if key in value and fold(key) not in outline.keys and not _NOT_AN_ANSWER.fullmatch(key):
             others = value.keys() - {key}
             if key == "properties" and others <= _SCHEMA_KEYS and value.get("type", "object") == "object":
                 return key, value[key]
