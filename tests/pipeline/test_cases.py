@@ -8,7 +8,7 @@ import pytest
 from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import dump, same, walk
-from workbench.pipeline.parsing.edits import Manner, Origins
+from workbench.pipeline.parsing.edits import Origins, ReadOptions
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.parsing.tokens import nodes
@@ -29,7 +29,7 @@ def test_a_case_has_its_expected_result(case):
 
 def test_every_key_and_scalar_traces_to_its_span_of_the_reply():
     text = "Sure:\n{name: 'Ada\\'s', \"tags\": [True, 0x1F, “밝다”] // end\n 'n': 1.50,}"
-    (reading,) = scan(text, Budget(), Manner()).readings
+    (reading,) = scan(text, Budget(), ReadOptions()).readings
     origins = Origins(reading)
     spans = {
         node.location: (node.key and origins.span(*node.key), origins.span(node.start, node.end))
