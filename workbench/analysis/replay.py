@@ -1,10 +1,11 @@
 """Put saved replies through the pipeline again, with no model call and in constant memory."""
 
 import os
+import signal
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
@@ -26,6 +27,8 @@ _Item: TypeAlias = Row | SavedReply | BadRow
 MAX_BAD_ROWS = 1000  # More are counted, but not listed.
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
 _IN_FLIGHT = 32
+_LARGE_LOG_BYTES = 4_000_000  # A smaller log is finished sooner than worker processes can start.
+_MAX_WORKERS = 8  # One process reads the log, and it cannot keep more workers than this busy.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,6 +114,18 @@ def replay(
         while pending:
             add_oldest()
     return result
+
+
+def executor_for(path: str) -> AbstractContextManager[Executor | None]:
+    """Worker processes, if the log is large enough to gain from them."""
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+    if workers == 1 or not os.path.isfile(path) or os.path.getsize(path) < _LARGE_LOG_BYTES:  # noqa: PTH113, PTH202
+        return nullcontext()
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Workers ignore Ctrl+C and leave it to this process. Otherwise each would print a traceback.
+    return ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
 
 
 class _Batch:

@@ -1,9 +1,5 @@
 """`workbench replay`."""
 
-import os
-import signal
-from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,12 +16,9 @@ from workbench.cli.arguments import (
 from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
     from workbench.analysis.replay import Replay
 
-_LARGE_LOG = 4_000_000  # Bytes. A smaller log is done before other processes have started.
-_MAX_WORKERS = 8  # One process reads the log, and cannot keep more than these busy.
 _LISTED_BAD_ROWS = 20
 
 
@@ -43,14 +36,12 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
 ) -> None:
     """Count the verdicts on saved replies. No model is called."""
+    from workbench.analysis.replay import executor_for
     from workbench.analysis.replay import replay as replay_log
+    from workbench.evaluation.gate import replay_failure
 
     json_schema, loaded = read_judge(schema, recipe)
-    with ExitStack() as stack:
-        executor = _executor(log)
-        if executor is not None:
-            stack.enter_context(executor)
-        bar = stack.enter_context(progress_bar(unit=" replies", unit_scale=True))
+    with executor_for(log) as executor, progress_bar(unit=" replies", unit_scale=True) as bar:
 
         def advance(replies: int, share: float | None) -> None:
             bar.total = max(round(replies / share), replies) if share else None
@@ -76,22 +67,9 @@ def replay(
         result_json(counts.to_dict())
     else:
         _print_counts(counts)
-    if fail_under is not None and not counts.accepted_percent >= fail_under:
-        explain(
-            f"Accepted {counts.valid + counts.repaired:,} of {counts.total:,} replies: under {fail_under:g}%."
-        )
+    if fail_under is not None and (failure := replay_failure(counts, fail_under)):
+        explain(failure)
         raise typer.Exit(REJECTED)
-
-
-def _executor(log: str) -> "Executor | None":
-    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
-    if workers == 1 or not os.path.isfile(log) or Path(log).stat().st_size < _LARGE_LOG:  # noqa: PTH113
-        return None
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    # Ctrl+C reaches the workers too. They leave it to this process, or each would print a traceback.
-    return ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
 
 
 def _print_counts(counts: "Replay") -> None:

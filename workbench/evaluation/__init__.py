@@ -1,0 +1,1 @@
+"""Decide whether results are good enough. Read `gate.py` first."""
