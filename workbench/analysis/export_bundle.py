@@ -1,9 +1,5 @@
 """A fix packed for shipping: the replies that prove it, and its files as one archive."""
 
-from collections.abc import Mapping
-from io import BytesIO
-from zipfile import ZIP_DEFLATED, ZipFile
-
 from workbench.analysis.samples import Sample
 from workbench.analysis.sources import Source
 from workbench.analysis.whatif import what_if
@@ -34,11 +30,3 @@ def fixed_samples(source: Source, before: Recipe, after: Recipe) -> list[Sample]
             )
             samples.append(sample)
     return samples[:_MAX_SAMPLES]
-
-
-def zipped(files: Mapping[str, str]) -> bytes:
-    buffer = BytesIO()
-    with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()

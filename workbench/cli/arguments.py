@@ -1,6 +1,5 @@
 """Arguments that several commands share, and the files that they name."""
 
-import io
 import sys
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
@@ -9,6 +8,7 @@ import typer
 
 from workbench.core.values import shorten
 from workbench.errors import InputError, SchemaError
+from workbench.files.text import read_text
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
 
 if TYPE_CHECKING:
@@ -47,19 +47,16 @@ def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] |
     from workbench.schema.load import read_schema
 
     try:
-        return read_schema(read_text(schema, newline=None)), None
+        return read_schema(read_file(schema, newline=None)), None
     except SchemaError as error:
         raise SchemaError(f"{schema}: {error}") from error
 
 
-def read_text(name: str, *, newline: str | None = "") -> str:
+def read_file(name: str, *, newline: str | None = "") -> str:
     """At most one character past the pipeline's limit, which is enough for a refusal that names it."""
     try:
-        stream = sys.stdin.buffer if name == STDIN else Path(name).open("rb")  # noqa: SIM115
-        with io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline) as text:
-            return text.read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise InputError(f"Cannot read {_shown(name)}: it is not UTF-8 text. Save it as UTF-8.") from None
+        source = sys.stdin.buffer if name == STDIN else Path(name)
+        return read_text(source, _shown(name), limit=MAX_CHARACTERS + 1, newline=newline)
     except OSError as error:
         is_json = name.lstrip().startswith(("{", "[", "```"))
         remedy = "Give the path of a file, not its text." if is_json else "Check the path."

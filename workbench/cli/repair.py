@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, read_judge, read_text
+from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, read_file, read_judge
 from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
 from workbench.core.values import dump, shorten
 from workbench.pipeline.options import OPT_INS
@@ -47,7 +47,7 @@ def repair(
         )
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")
-    text = read_text(file)
+    text = read_file(file)
     trace = pipeline.repair(text, finish_reason)
 
     if as_json or trace.ok:

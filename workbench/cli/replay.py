@@ -16,7 +16,6 @@ from workbench.cli.arguments import (
 from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
 
 if TYPE_CHECKING:
-
     from workbench.analysis.replay import Replay
 
 _LISTED_BAD_ROWS = 20

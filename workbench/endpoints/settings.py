@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from workbench.core.values import json_path
 from workbench.endpoints.presets import PRESETS, Api, Endpoint, JsonMode, TokenParameter, ToolChoice
 from workbench.errors import InputError
+from workbench.files.text import read_text
 from workbench.paths import home
 
 FORMAT = 1
@@ -107,14 +108,12 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
     from workbench.core.yaml_text import read_yaml
 
     try:
-        data = read_yaml(path.read_text(encoding="utf-8-sig"))
+        data = read_yaml(read_text(path, "the file"))
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise InputError(
                 f"It has format {data['format']}, and this release reads {FORMAT}. Upgrade the workbench."
             )
         return () if data is None else _checked(data).endpoints
-    except UnicodeDecodeError:
-        raise InputError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}. {error}") from None
 

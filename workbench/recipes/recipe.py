@@ -2,12 +2,10 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
-from uuid import uuid4
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
 from ruamel.yaml.error import YAMLError
@@ -15,7 +13,9 @@ from ruamel.yaml.error import YAMLError
 from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.core.values import Json, Location, dump, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
-from workbench.errors import RecipeError
+from workbench.errors import InputError, RecipeError
+from workbench.files.text import read_text
+from workbench.files.writing import write_atomically
 from workbench.pipeline.options import read_options
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
@@ -184,12 +184,11 @@ class Recipe(_Section):
         """Read a file, or a bundled recipe by its name. A file of that name is `./grading`."""
         path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                return cls.from_yaml(file.read(MAX_CHARACTERS + 1))
+            return cls.from_yaml(read_text(path, f"the recipe {path}", limit=MAX_CHARACTERS + 1))
         except RecipeError as error:
             raise RecipeError(f"{path.name}: {error}") from None
-        except UnicodeDecodeError:
-            raise RecipeError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
+        except InputError as error:
+            raise RecipeError(str(error)) from None
         except (OSError, ValueError) as error:
             raise RecipeError(
                 f"Cannot read the recipe {shorten(str(path), 200)!r}: {getattr(error, 'strerror', error)}."
@@ -233,16 +232,8 @@ class Recipe(_Section):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file whole or not at all. A recipe that is there keeps its comments, order and style."""
-        target = Path(path).resolve()
-        draft = target.parent / f".{uuid4().hex}.tmp"
         try:
-            try:
-                draft.write_text(self._yaml_over(target), encoding="utf-8")
-                if target.exists():
-                    shutil.copymode(target, draft)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_atomically(Path(path), self._yaml_over(Path(path)))
         except OSError as error:
             raise RecipeError(
                 f"Cannot save the recipe to {path}: {error.strerror}. Choose another path."
@@ -250,7 +241,7 @@ class Recipe(_Section):
 
     def _yaml_over(self, path: Path) -> str:
         with suppress(OSError, ValueError, YAMLError):  # No recipe is there, or none that can be revised.
-            text = path.read_text(encoding="utf-8-sig")
+            text = read_text(path, path.name)
             revised = revise_yaml(text, self.from_yaml(text).to_dict(), self.to_dict())
             if dump(self.from_yaml(revised).to_dict()) == dump(self.to_dict()):
                 return revised

@@ -5,9 +5,10 @@ from itertools import islice
 
 import streamlit as st
 
-from workbench.analysis.export_bundle import fixed_samples, zipped
+from workbench.analysis.export_bundle import fixed_samples
 from workbench.analysis.export_code import export_files, file_stem
 from workbench.analysis.samples import pinned
+from workbench.files.writing import zipped
 from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from workbench.analysis.export_bundle import zipped
 from workbench.analysis.export_code import export_program, file_stem
 from workbench.core.values import shorten
 from workbench.errors import RecipeError
+from workbench.files.writing import zipped
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.chat_request import recipe_from_request
