@@ -6,7 +6,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_aft
 
 from workbench.core.messages import Event, OnEvent
 from workbench.endpoints.presets import Endpoint
-from workbench.providers.faults import Fault
+from workbench.providers.errors import ApiError
 
 LONGEST_RETRY_AFTER = 120.0  # Beyond this the user had better be told than kept waiting.
 
@@ -15,8 +15,8 @@ _DOUBLING = wait_exponential(multiplier=1, max=10)
 
 def resending(endpoint: Endpoint, emit: OnEvent) -> AsyncRetrying:
     def announce(state: RetryCallState) -> None:
-        fault = _fault(state)
-        cause = f"HTTP {fault.status}" if fault.status else "The request did not go through"
+        failure = _last_error(state)
+        cause = f"HTTP {failure.status}" if failure.status else "The request did not go through"
         again = (
             f"sending again in {state.upcoming_sleep:.3g} s ({state.attempt_number} of {endpoint.resends})"
         )
@@ -24,7 +24,7 @@ def resending(endpoint: Endpoint, emit: OnEvent) -> AsyncRetrying:
 
     return AsyncRetrying(
         retry=retry_if_exception(_worth_resending),
-        wait=lambda state: max(_DOUBLING(state), _fault(state).retry_after or 0),
+        wait=lambda state: max(_DOUBLING(state), _last_error(state).retry_after or 0),
         stop=stop_after_attempt(endpoint.resends + 1),
         before_sleep=announce,
         sleep=sleep,
@@ -33,10 +33,12 @@ def resending(endpoint: Endpoint, emit: OnEvent) -> AsyncRetrying:
 
 
 def _worth_resending(error: BaseException) -> bool:
-    return isinstance(error, Fault) and error.passing and (error.retry_after or 0) <= LONGEST_RETRY_AFTER
+    return (
+        isinstance(error, ApiError) and error.is_temporary and (error.retry_after or 0) <= LONGEST_RETRY_AFTER
+    )
 
 
-def _fault(state: RetryCallState) -> Fault:
+def _last_error(state: RetryCallState) -> ApiError:
     error = state.outcome and state.outcome.exception()
-    assert isinstance(error, Fault)
+    assert isinstance(error, ApiError)
     return error

@@ -6,13 +6,13 @@ from dataclasses import replace
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
 from workbench.endpoints.demo import DEMO
-from workbench.endpoints.faults import explain
+from workbench.endpoints.error_messages import explain
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.local import LOCAL, LocalModel, local_wire
+from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
 from workbench.endpoints.presets import Endpoint
+from workbench.endpoints.request_body import PreparedRequest, prepare_request
 from workbench.endpoints.resolve import find_endpoint, find_key, find_model
-from workbench.endpoints.wire import Wire, to_wire
-from workbench.providers.faults import Fault
+from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import pick
 
 LIST_DEADLINE = 15.0
@@ -34,16 +34,16 @@ def connect(
     return RemoteModel(model, endpoint, name, key, limits or Limits())
 
 
-def preview(model: str, request: Request, *, base_url: str | None = None) -> Wire:
+def preview(model: str, request: Request, *, base_url: str | None = None) -> PreparedRequest:
     """The body that would be sent first, and notes on what gives way. It needs no key and sends nothing."""
     if not base_url and model.startswith(LOCAL):
-        return local_wire(model, request)
+        return prepare_local_request(model, request)
     if not base_url and model == DEMO:
-        wire = to_wire(Endpoint(name=DEMO, base_url=None), DEMO, request)
+        prepared = prepare_request(Endpoint(name=DEMO, base_url=None), DEMO, request)
         return replace(
-            wire, notes=("The demo model is sent nothing. A real one would get this.", *wire.notes)
+            prepared, notes=("The demo model is sent nothing. A real one would get this.", *prepared.notes)
         )
-    return to_wire(*find_model(model, base_url), request)
+    return prepare_request(*find_model(model, base_url), request)
 
 
 async def list_models(
@@ -59,8 +59,8 @@ async def list_models(
         async with aclosing(Transport(found, key)) as transport:
             listing = await transport.get("/models")
         if not isinstance(listing, list) and not (isinstance(listing, dict) and "data" in listing):
-            raise Fault("foreign", "the answer held no list of models")
-    except Fault as fault:
-        raise explain(fault, found, key) from None
+            raise ApiError("wrong_api", "the answer held no list of models")
+    except ApiError as failure:
+        raise explain(failure, found, key) from None
     names = (pick(model, str, "id") for model in pick(listing, list) or pick(listing, list, "data") or ())
     return tuple(sorted({printable(name) for name in names if name}))

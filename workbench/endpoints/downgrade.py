@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.wire import Wire
-from workbench.providers.faults import Fault
+from workbench.endpoints.request_body import PreparedRequest
+from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import pick
 
 # A parameter that is unknown, as opposed to a wrong value in it, which only the user can mend.
@@ -15,12 +15,12 @@ _UNKNOWN = re.compile(
 )
 
 
-def adapt(endpoint: Endpoint, wire: Wire, fault: Fault) -> Endpoint | None:
-    """The dialect to try next, or None if the fault teaches nothing."""
-    said = f"{fault.said} {pick(fault.error, str, 'param')} {pick(fault.error, str, 'code')}".lower()
-    if fault.kind not in ("request", "missing") or "invalid schema" in said or not _UNKNOWN.search(said):
+def adapt(endpoint: Endpoint, prepared: PreparedRequest, failure: ApiError) -> Endpoint | None:
+    """The dialect to try next, or None if the failure teaches nothing."""
+    said = f"{failure.detail} {pick(failure.body, str, 'param')} {pick(failure.body, str, 'code')}".lower()
+    if failure.kind not in ("request", "not_found") or "invalid schema" in said or not _UNKNOWN.search(said):
         return None
-    body = wire.body
+    body = prepared.body
     form = pick(body, dict, "response_format") or pick(body, dict, "text", "format")
     if endpoint.api == "chat" and re.search(r"v1/responses|responses api", said):
         return replace(endpoint, api="responses")

@@ -12,7 +12,7 @@ from workbench.core.values import Json, dump, walk
 
 Report: TypeAlias = Callable[[Event | None], None]
 
-MOST_BYTES = 4_000_000_000  # About two billion parameters, which take twice this in memory.
+MAX_BYTES = 4_000_000_000  # About two billion parameters, which take twice this in memory.
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _OTHER_FILES = frozenset(
@@ -40,9 +40,9 @@ def choose_files(repo: str, names: Iterable[str], size_of: Callable[[str], int])
             f"{repo} has no transformers model in safetensors, and other formats can hold code. "
             "Choose another model, or serve this one with Ollama or llama.cpp."
         )
-    if (total := sum(chosen.values())) > MOST_BYTES:
+    if (total := sum(chosen.values())) > MAX_BYTES:
         raise EndpointError(
-            f"{repo} is {total / 1e9:.1f} GB, and a model run in process may be {MOST_BYTES / 1e9:.0f} GB. "
+            f"{repo} is {total / 1e9:.1f} GB, and a model run in process may be {MAX_BYTES / 1e9:.0f} GB. "
             "Choose a smaller one, or serve this one with Ollama or vLLM."
         )
     return chosen

@@ -30,7 +30,7 @@ def estimate_tokens(body: Json) -> int:
     return len(dump(body).encode()) // 4
 
 
-class Gate:
+class Limiter:
     """Holds requests back until the limits let them through. It belongs to one event loop."""
 
     def __init__(self, limits: Limits) -> None:

@@ -11,7 +11,7 @@ from typing import Self
 
 from workbench.core.messages import EndpointError, Event, OnEvent, Reply, Request, ignore
 from workbench.core.values import dump, printable, shorten
-from workbench.endpoints.wire import Wire
+from workbench.endpoints.request_body import PreparedRequest
 
 LOCAL = "local/"
 DEFAULT_MAX_TOKENS = 1024
@@ -28,7 +28,7 @@ class _Stopped(BaseException):
     """Unwinds the worker once nobody waits for it. No library's `except Exception` may hold it back."""
 
 
-def local_wire(name: str, request: Request) -> Wire:
+def prepare_local_request(name: str, request: Request) -> PreparedRequest:
     notes = []
     if request.mode != "text":
         notes.append(
@@ -46,7 +46,7 @@ def local_wire(name: str, request: Request) -> Wire:
         "temperature": request.temperature,
         "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
     }
-    return Wire(path="", body=body, notes=tuple(notes), wrapped=False)
+    return PreparedRequest(path="", body=body, notes=tuple(notes), wrapped=False)
 
 
 class LocalModel:
@@ -71,7 +71,7 @@ class LocalModel:
 
     async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
         emit = on_event or ignore
-        wire = local_wire(self.name, request)
+        prepared = prepare_local_request(self.name, request)
         loop = asyncio.get_running_loop()
         stopped = threading.Event()
 
@@ -86,7 +86,7 @@ class LocalModel:
             report(Event(kind="loading", text=f"Starting {self.name}."))
             from workbench.endpoints.local_generate import generate  # It imports torch, which takes seconds.
 
-            return generate(self.name, wire.body, report)
+            return generate(self.name, prepared.body, report)
 
         if not all(other.done() for other in _QUEUED.copy()):
             emit(
@@ -100,4 +100,4 @@ class LocalModel:
             reply = await asyncio.wrap_future(future)
         finally:
             stopped.set()
-        return replace(reply, waited=perf_counter() - began - reply.seconds, notes=wire.notes)
+        return replace(reply, waited=perf_counter() - began - reply.seconds, notes=prepared.notes)

@@ -10,15 +10,15 @@ from workbench.core.messages import Event, Message, OnEvent, Reply, Request, ign
 from workbench.core.values import Json
 from workbench.endpoints.backoff import resending
 from workbench.endpoints.downgrade import adapt
-from workbench.endpoints.faults import explain
-from workbench.endpoints.limits import Gate, Limits, estimate_tokens
+from workbench.endpoints.error_messages import explain
+from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
+from workbench.endpoints.request_body import PreparedRequest, prepare_request
 from workbench.endpoints.transport import Transport
-from workbench.endpoints.wire import Wire, to_wire
 from workbench.providers import chat, responses
-from workbench.providers.faults import Fault
-from workbench.providers.reply_builder import Draft, pick
+from workbench.providers.errors import ApiError
+from workbench.providers.reply_builder import ReplyBuilder, pick
 from workbench.schema.object_root import unwrap
 
 
@@ -48,7 +48,7 @@ class RemoteModel:
         self._key = key
         self._configured = endpoint
         self._endpoint = endpoint  # With what its refusals have taught us.
-        self._gate = Gate(limits)
+        self._limiter = Limiter(limits)
         self._transport = Transport(endpoint, key)
         self._signatures: dict[str, Json] = {}
 
@@ -62,74 +62,76 @@ class RemoteModel:
         progress = _Progress(on_event or ignore)
         request = replace(request, messages=tuple(map(self._signed, request.messages)))
         began = perf_counter()
-        async with self._gate.turn(progress):
+        async with self._limiter.turn(progress):
             negotiate = resending(self._endpoint, progress).wraps(self._negotiate)
             try:
-                wire, draft = await negotiate(request, progress)
-            except Fault as fault:
-                raise explain(fault, self._endpoint, self._key, progress.sends) from None
+                prepared, reply = await negotiate(request, progress)
+            except ApiError as failure:
+                raise explain(failure, self._endpoint, self._key, progress.sends) from None
         waited = perf_counter() - began - progress.seconds
-        self._signatures |= {call.id: call.extra for call in draft.calls.values() if call.extra}
-        text = unwrap(draft.text) if wire.wrapped else draft.text
-        if text != draft.text:
+        self._signatures |= {call.id: call.extra for call in reply.calls.values() if call.extra}
+        text = unwrap(reply.text) if prepared.wrapped else reply.text
+        if text != reply.text:
             progress.clear()
             progress(Event(kind="text", text=text))
         return Reply(
             text=text,
-            finish_reason=draft.finish_reason,
+            finish_reason=reply.finish_reason,
             model=self.name,
-            lookups=draft.lookups,
-            reasoning=draft.reasoning,
-            refusal=draft.refusal,
-            prompt_tokens=draft.prompt_tokens,
-            completion_tokens=draft.completion_tokens,
-            cost=await self._cost(draft),
+            lookups=reply.lookups,
+            reasoning=reply.reasoning,
+            refusal=reply.refusal,
+            prompt_tokens=reply.prompt_tokens,
+            completion_tokens=reply.completion_tokens,
+            cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,
             resends=progress.sends - 1,
-            notes=(*wire.notes, *self._remarks(request, draft)),
+            notes=(*prepared.notes, *self._remarks(request, reply)),
         )
 
-    async def _negotiate(self, request: Request, progress: _Progress) -> tuple[Wire, Draft]:
+    async def _negotiate(self, request: Request, progress: _Progress) -> tuple[PreparedRequest, ReplyBuilder]:
         """Send the request, in a plainer dialect each time that a parameter is refused."""
         progress.sends += 1
         tried = set()
         while True:
             endpoint = self._endpoint
             tried.add(endpoint)
-            wire = to_wire(endpoint, self._model, request)
+            prepared = prepare_request(endpoint, self._model, request)
             try:
-                return wire, await self._send(endpoint, wire, request, progress)
-            except Fault as fault:
+                return prepared, await self._send(endpoint, prepared, request, progress)
+            except ApiError as failure:
                 progress.clear()
-                if salvaged := _salvage(fault, request, progress):
-                    return wire, salvaged
-                plainer = adapt(endpoint, wire, fault)
+                if salvaged := _salvage(failure, request, progress):
+                    return prepared, salvaged
+                plainer = adapt(endpoint, prepared, failure)
                 if plainer is None or plainer in tried:
                     raise
                 if self._endpoint == endpoint:  # Otherwise a concurrent request has learnt it, or more.
                     self._endpoint = plainer
 
-    async def _send(self, endpoint: Endpoint, wire: Wire, request: Request, progress: _Progress) -> Draft:
-        estimate = estimate_tokens(wire.body) + (request.max_tokens or 0)
-        await self._gate.spend(estimate, progress)
+    async def _send(
+        self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _Progress
+    ) -> ReplyBuilder:
+        estimate = estimate_tokens(prepared.body) + (request.max_tokens or 0)
+        await self._limiter.spend(estimate, progress)
         progress.clear()
-        draft = Draft(progress)
+        reply = ReplyBuilder(progress)
         read = responses.read if endpoint.api == "responses" else chat.read
         began = perf_counter()
         try:
-            streamed = await self._transport.post(wire, lambda data: read(data, draft))
-        except Fault as fault:
-            if not (draft.finished and fault.kind in ("broken", "deadline")):  # Else only the usage was lost.
+            streamed = await self._transport.post(prepared, lambda data: read(data, reply))
+        except ApiError as failure:
+            if not (reply.finished and failure.kind in ("incomplete", "deadline")):
                 raise
         finally:
             progress.seconds += perf_counter() - began
-        if not draft.finished:
-            raise Fault(
-                "broken", "the stream ended with no finish reason" if streamed else "it held no reply"
+        if not reply.finished:
+            raise ApiError(
+                "incomplete", "the stream ended with no finish reason" if streamed else "it held no reply"
             )
-        self._gate.settle(estimate, (draft.prompt_tokens or 0) + (draft.completion_tokens or 0))
-        return draft
+        self._limiter.settle(estimate, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
+        return reply
 
     def _signed(self, message: Message) -> Message:
         """Gemini refuses a conversation whose tool calls have lost the signatures that they came with."""
@@ -141,21 +143,21 @@ class RemoteModel:
         ]
         return {**message, "tool_calls": calls} if calls else message
 
-    async def _cost(self, draft: Draft) -> float | None:
-        provider, prompt, completion = self._endpoint.prices, draft.prompt_tokens, draft.completion_tokens
+    async def _cost(self, reply: ReplyBuilder) -> float | None:
+        provider, prompt, completion = self._endpoint.prices, reply.prompt_tokens, reply.completion_tokens
         if provider is None or prompt is None or completion is None:
             return None
         # The endpoint's own name for the model comes first: ours may be an alias or an Azure deployment.
-        for model in dict.fromkeys((draft.model or self._model, self._model)):
+        for model in dict.fromkeys((reply.model or self._model, self._model)):
             cost = await asyncio.to_thread(  # Loading the price list would hold up every other stream.
-                price, provider, model, prompt=prompt, completion=completion, cached=draft.cached_tokens
+                price, provider, model, prompt=prompt, completion=completion, cached=reply.cached_tokens
             )
             if cost is not None:
                 return cost
         return None
 
-    def _remarks(self, request: Request, draft: Draft) -> Iterator[str]:
-        yield from draft.notes
+    def _remarks(self, request: Request, reply: ReplyBuilder) -> Iterator[str]:
+        yield from reply.notes
         now, before = self._endpoint, self._configured
         if now.api != before.api:
             yield f"{now.name} refused this over Chat Completions, so the Responses API was used."
@@ -163,29 +165,29 @@ class RemoteModel:
             yield f"{now.name} refused {before.token_parameter}, so {now.token_parameter} was sent."
         if now.stream != before.stream:
             yield f"{now.name} refused to stream, so the reply came in one piece."
-        if draft.prompt_tokens is None:
+        if reply.prompt_tokens is None:
             yield "The endpoint reported no usage, so tokens and cost are unknown."
-        if draft.finish_reason == "length" and (draft.reasoning or draft.reasoning_tokens):
+        if reply.finish_reason == "length" and (reply.reasoning or reply.reasoning_tokens):
             yield "Reasoning used up part of the token limit. Raise the limit."
-        if request.mode == "tool" and draft.text and not draft.calls:
+        if request.mode == "tool" and reply.text and not reply.calls:
             yield "The model answered in plain text, not through the tool."
 
 
-def _salvage(fault: Fault, request: Request, emit: OnEvent) -> Draft | None:
-    """Groq reports a model's bad JSON as an error with the text attached. That is a reply, not a fault."""
-    text = pick(fault.error, str, "failed_generation")
+def _salvage(failure: ApiError, request: Request, emit: OnEvent) -> ReplyBuilder | None:
+    """Groq reports a model's bad JSON as an error with the text attached. That is a reply, not a failure."""
+    text = pick(failure.body, str, "failed_generation")
     if text is None:
         return None
     cut_off = text.startswith("max completion tokens reached")
-    is_lookup = pick(fault.error, str, "code") == "tool_use_failed" and any(
+    is_lookup = pick(failure.body, str, "code") == "tool_use_failed" and any(
         tool.name in text for tool in request.tools
     )
-    draft = Draft(emit)
-    draft.add_content("" if cut_off or is_lookup else text)
-    draft.finish("length" if cut_off else None)
-    draft.notes.append(
+    reply = ReplyBuilder(emit)
+    reply.add_content("" if cut_off or is_lookup else text)
+    reply.finish("length" if cut_off else None)
+    reply.notes.append(
         "The endpoint rejected a malformed call to a look-up tool."
         if is_lookup
         else "The endpoint rejected what the model wrote; this is the text that it returned with the error."
     )
-    return draft
+    return reply

@@ -13,10 +13,10 @@ import openai
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.wire import Wire
-from workbench.providers.faults import Fault
+from workbench.endpoints.request_body import PreparedRequest
+from workbench.providers.errors import ApiError
 
-MOST_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
+MAX_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
 
 
 class Transport:
@@ -38,15 +38,15 @@ class Transport:
     async def aclose(self) -> None:
         await self._client.close()
 
-    async def post(self, wire: Wire, read: Callable[[Json], None]) -> bool:
+    async def post(self, prepared: PreparedRequest, read: Callable[[Json], None]) -> bool:
         """Give `read` each event of a stream, or else the whole reply. Returns whether it was a stream."""
-        with _as_faults():
+        with _as_api_errors():
             async with (
                 asyncio.timeout(self._endpoint.deadline),
                 # Plain data, since the SDK's classes promise a shape that nobody has checked.
                 await self._client.post(
-                    wire.path,
-                    body=wire.body,
+                    prepared.path,
+                    body=prepared.body,
                     cast_to=object,
                     stream=True,
                     stream_cls=openai.AsyncStream[object],
@@ -61,7 +61,7 @@ class Transport:
                 return True
 
     async def get(self, path: str) -> Json:
-        with _as_faults():
+        with _as_api_errors():
             async with asyncio.timeout(self._endpoint.deadline):
                 return _parse((await self._client.get(path, cast_to=httpx2.Response)).content)
 
@@ -85,7 +85,7 @@ async def _next_event(stream: openai.AsyncStream[object]) -> object:
     try:
         return await anext(stream, _END)
     except (ValueError, RecursionError):
-        raise Fault("broken", "an event of the stream was not JSON") from None
+        raise ApiError("incomplete", "an event of the stream was not JSON") from None
 
 
 def _parse(body: bytes) -> Json:
@@ -93,33 +93,33 @@ def _parse(body: bytes) -> Json:
         data = json.loads(body)
     except (ValueError, RecursionError):
         cut_short = body.lstrip()[:1] in (b"{", b"")
-        raise Fault("broken" if cut_short else "foreign", "the body was not JSON") from None
+        raise ApiError("incomplete" if cut_short else "wrong_api", "the body was not JSON") from None
     if isinstance(data, dict) and data.get("error"):
-        raise Fault.from_error(data)
+        raise ApiError.from_body(data)
     return data
 
 
 @contextmanager
-def _as_faults() -> Iterator[None]:
+def _as_api_errors() -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise Fault("deadline") from None
+        raise ApiError("deadline") from None
     except openai.APIStatusError as error:
         headers = error.response.headers
         if error.response.is_redirect:
-            raise Fault("redirect", headers.get("location", ""), status=error.status_code) from None
-        fault = Fault.from_error(error.body, error.status_code)
+            raise ApiError("redirect", headers.get("location", ""), status=error.status_code) from None
+        failure = ApiError.from_body(error.body, error.status_code)
         if "html" in headers.get("content-type", ""):
-            fault.said = ""  # A proxy's page says no more than its status.
-        fault.retry_after = _retry_after(headers)
-        raise fault from None
+            failure.detail = ""  # A proxy's page says no more than its status.
+        failure.retry_after = _retry_after(headers)
+        raise failure from None
     except (openai.APIConnectionError, httpx2.RequestError) as error:
         cause = error.__cause__ if isinstance(error, openai.APIError) else error
         never_arrived = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-        raise Fault("unreachable" if never_arrived else "broken", str(cause or "")) from None
+        raise ApiError("unreachable" if never_arrived else "incomplete", str(cause or "")) from None
     except openai.APIError as error:
-        raise Fault.from_error(error.body) from None
+        raise ApiError.from_body(error.body) from None
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:
@@ -145,9 +145,9 @@ class _Bounded(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self._stream:
             size += len(chunk)
-            if size > MOST_BYTES:
+            if size > MAX_BYTES:
                 raise EndpointError(
-                    f"The endpoint sent over {MOST_BYTES:,} bytes and was stopped. "
+                    f"The endpoint sent over {MAX_BYTES:,} bytes and was stopped. "
                     "Check the base URL, and set a token limit in the recipe."
                 )
             yield chunk

@@ -7,6 +7,8 @@ from typing import Any
 from workbench.core.finish import read_finish_reason
 from workbench.core.messages import SavedReply
 from workbench.core.values import Json, shorten
+from workbench.providers.bodies import read_body
+from workbench.providers.errors import ApiError
 
 
 class ProviderError(Exception):
@@ -40,17 +42,17 @@ def provider_answers(record: Mapping[str, Any]) -> list[SavedReply] | None:
     if record.get("object") == "chat.completion" or (
         isinstance(choices, list) and any(map(_is_choice, choices))
     ):
-        return _chat(record)
+        return _body("chat", record)
     if record.get("object") == "response" or ("status" in record and _is_parts(record.get("output"))):
-        return _responses(record)
+        return _body("responses", record)
     if _is_parts(record.get("content")) or (record.get("content") == [] and "stop_reason" in record):
-        return _anthropic(record)
+        return _body("anthropic", record)
     if isinstance(response, dict) and "body" in response:
         return _openai_batch(record, response)
     if isinstance(result, dict) and "custom_id" in record and "type" in result:
         if result["type"] != "succeeded":
             raise ProviderError(result.get("error") or result["type"])
-        return _anthropic(result["message"])
+        return _body("anthropic", result["message"])
     if isinstance(response, dict) and _is_promptfoo(record, response):
         return _promptfoo(record, response)
     return None
@@ -77,47 +79,19 @@ def _is_promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> boo
     )
 
 
-def _chat(record: Mapping[str, Any]) -> list[SavedReply]:
-    if not record.get("choices"):
-        raise ProviderError(record.get("error") or "the completion has no choices")
-    answers = []
-    for choice in record["choices"]:
-        if choice.get("error"):
-            raise ProviderError(choice["error"])
-        message: Json = {"content": choice["text"]} if "text" in choice else choice["message"]
-        calls = [call["function"] for call in message.get("tool_calls") or ()]
-        calls += [message["function_call"]] if message.get("function_call") else []
-        content: Json = message.get("content")
-        if _is_parts(content):
-            content = "".join(part["text"] for part in content if part["type"] == "text")
-        texts = [call["arguments"] for call in calls] or [content or message.get("refusal") or ""]
-        answers += [(text, finish_reason(choice.get("finish_reason"))) for text in texts]
-    return _with_usage(answers, record)
-
-
-def _responses(record: Mapping[str, Any]) -> list[SavedReply]:
-    status = record.get("status")
-    if record.get("error") or status not in ("completed", "incomplete", None):
-        raise ProviderError(record.get("error") or f"its status is {status}")
-    reason = finish_reason((record.get("incomplete_details") or {}).get("reason") or status)
-    calls = [item["arguments"] for item in record["output"] if item["type"] == "function_call"]
-    parts = [part for item in record["output"] if item["type"] == "message" for part in item["content"]]
-    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-    return _with_usage([(each, reason) for each in calls or [text]], record)
-
-
-def _anthropic(record: Mapping[str, Any]) -> list[SavedReply]:
-    reason = finish_reason(record.get("stop_reason") or record.get("finish_reason"))
-    calls = [block["input"] for block in record["content"] if block["type"] == "tool_use"]
-    text = "".join(block["text"] for block in record["content"] if block["type"] == "text")
-    return _with_usage([(each, reason) for each in calls or [text]], record)
+def _body(api: str, record: Mapping[str, Any]) -> list[SavedReply]:
+    try:
+        replies = read_body(api, record)
+    except ApiError as error:
+        raise ProviderError(error.body or error.detail) from None
+    return _with_usage([(text, each.finish_reason) for each in replies for text in each.logged_texts], record)
 
 
 def _openai_batch(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[SavedReply]:
     body, status = response["body"], response.get("status_code") or 200
     if record.get("error") or str(status) != "200" or body.get("error"):
         raise ProviderError(record.get("error") or body or f"status {status}")
-    return _chat(body) if "choices" in body else _responses(body)
+    return _body("chat" if "choices" in body else "responses", body)
 
 
 def _promptfoo(record: Mapping[str, Any], response: Mapping[str, Any]) -> list[SavedReply]:

@@ -1,4 +1,4 @@
-"""A reply while it arrives, whichever API brings it."""
+"""Collects the parts of one reply, from a stream or a whole body, in the same way for every API."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -8,98 +8,100 @@ from uuid import uuid4
 from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
 from workbench.core.values import Json
 
-MOST_CHARACTERS = 4_000_000  # Answer, reasoning and tool arguments together.
-MOST_CALLS = 256
+MAX_CHARACTERS = 4_000_000  # For the answer, reasoning and tool arguments together.
+MAX_CALLS = 256
 
 T = TypeVar("T")
 
 
 def pick(data: Json, kind: type[T], *path: str) -> T | None:
-    """The value at `path` if it is of this kind. Nothing in a reply can be counted on to be there."""
+    """The value at `path` if it has this type, else None. A server may omit or mistype any field."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     if type(data) is int and not 0 <= data < 2**31:
-        return None  # No count or index, and too large to store.
+        return None  # Not a plausible count or index, and possibly too large for SQLite.
     return data if type(data) is kind else None
 
 
 @dataclass(slots=True)
 class Call:
-    id: str
+    """A tool call whose arguments may still be arriving."""
+
+    id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
-    extra: Json = None  # Gemini's signature, which it wants back with the call.
+    extra: Json = None  # Gemini's signature, which must be sent back with the call.
 
 
-class Draft:
-    def __init__(self, emit: OnEvent) -> None:
-        self._emit = emit
-        self._size = 0
-        self._content: list[str] = []
-        self._reasoning: list[str] = []
-        self._refusal: list[str] = []
-        self.calls: dict[Hashable, Call] = {}
-        self.finished = False
-        self.finish_reason: str | None = None
-        self.model: str | None = None
-        self.prompt_tokens: int | None = None
-        self.completion_tokens: int | None = None
-        self.cached_tokens = 0
-        self.reasoning_tokens = 0
-        self.notes: list[str] = []
+@dataclass(slots=True)
+class ReplyBuilder:
+    """Pass `on_event` for a live reply: progress is then reported, and the size limits apply."""
+
+    on_event: OnEvent | None = None
+    calls: dict[Hashable, Call] = field(default_factory=dict)
+    finished: bool = False
+    finish_reason: str | None = None
+    model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    notes: tuple[str, ...] = ()
+    _content: list[str] = field(default_factory=list)
+    _reasoning: list[str] = field(default_factory=list)
+    _refusal: list[str] = field(default_factory=list)
+    _size: int = 0
 
     def add_content(self, text: str | None) -> None:
-        self._keep(self._content, text)
-        if text and not self.calls:
-            self._emit(Event(kind="text", text=text))
+        if self._append(self._content, text) and self.on_event and not self.calls:
+            self.on_event(Event(kind="text", text=text or ""))
 
     def add_reasoning(self, text: str | None) -> None:
-        self._keep(self._reasoning, text)
-        if text:
-            self._emit(Event(kind="reasoning", text=text))
+        if self._append(self._reasoning, text) and self.on_event:
+            self.on_event(Event(kind="reasoning", text=text or ""))
 
     def add_refusal(self, text: str | None) -> None:
-        self._keep(self._refusal, text)
+        self._append(self._refusal, text)
 
     def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: str | None) -> Call:
+        """Start the tool call identified by `key`, or add more arguments to it."""
+        emit = self.on_event or ignore
         if not self.calls and self._content:
-            self._emit(Event(kind="restart"))  # What was shown was only a preamble to the call.
-        if key not in self.calls:
-            self.calls[key] = Call(id=f"call_{uuid4().hex[:24]}")
-        call = self.calls[key]
-        if len(self.calls) > MOST_CALLS:
-            raise _too_large(f"{MOST_CALLS} tool calls")
-        call.id = id or call.id
-        self._keep(call.pieces, arguments)
-        unshown = arguments
+            emit(Event(kind="restart"))  # The text shown so far only introduced the call.
+        call = self.calls.setdefault(key, Call())
+        if self.on_event and len(self.calls) > MAX_CALLS:
+            raise _too_large(f"{MAX_CALLS} tool calls")
+        call.id = id or call.id or f"call_{uuid4().hex[:24]}"
+        self._append(call.pieces, arguments)
         if name and not call.name:
             call.name = name
-            unshown = "".join(call.pieces)  # Held back until it was known whose arguments they are.
+            arguments = "".join(call.pieces)  # Pieces that arrived before the name have not been shown.
             if name != ANSWER_TOOL:
-                self._emit(Event(kind="lookup", text=name))
-        if call.name == ANSWER_TOOL and unshown:
-            self._emit(Event(kind="text", text=unshown))
+                emit(Event(kind="lookup", text=name))
+        if call.name == ANSWER_TOOL and arguments:
+            emit(Event(kind="text", text=arguments))
         return call
 
     def start_over(self) -> None:
-        """Make room for the final text. If the reply was shown as it streamed, it is not shown again."""
+        """Discard the streamed parts before reading the complete reply, which is then not shown twice."""
         if self._size or self.calls:
-            self._emit = ignore
+            self.on_event = ignore
         self._size = 0
         self._content, self._reasoning, self._refusal, self.calls = [], [], [], {}
 
     def finish(self, reason: str | None) -> None:
-        self.finished = True
-        self.finish_reason = reason
-
-    @property
-    def answers(self) -> list[str]:
-        return ["".join(call.pieces) for call in self.calls.values() if call.name == ANSWER_TOOL]
+        self.finished, self.finish_reason = True, reason
 
     @property
     def text(self) -> str:
-        # Several answers are all kept: choosing one of them would be a guess.
-        return "\n".join(self.answers) if self.answers else "".join(self._content)
+        """The answer to one of our own requests. If there are several, all are kept for the pipeline."""
+        answers = ["".join(call.pieces) for call in self.calls.values() if call.name == ANSWER_TOOL]
+        return "\n".join(answers) if answers else "".join(self._content)
+
+    @property
+    def logged_texts(self) -> list[str]:
+        """The answers to another program's request: each tool call's arguments, or else the text."""
+        return ["".join(call.pieces) for call in self.calls.values()] or [self.text or self.refusal or ""]
 
     @property
     def reasoning(self) -> str:
@@ -112,21 +114,21 @@ class Draft:
     @property
     def lookups(self) -> tuple[ToolCall, ...]:
         if self.finish_reason == "length":
-            return ()  # The last is incomplete, and the reply's fault is that it was cut off.
+            return ()  # The last call is incomplete, so the reply counts as cut off and none is run.
         return tuple(
             ToolCall(id=call.id, name=call.name, arguments="".join(call.pieces) or "{}")
             for call in self.calls.values()
             if call.name not in ("", ANSWER_TOOL)
         )
 
-    def _keep(self, pieces: list[str], text: str | None) -> None:
-        if not text:
-            return
-        self._size += len(text)
-        if self._size > MOST_CHARACTERS:
-            raise _too_large(f"{MOST_CHARACTERS:,} characters")
-        pieces.append(text)
+    def _append(self, pieces: list[str], text: str | None) -> bool:
+        if text:
+            self._size += len(text)
+            if self.on_event and self._size > MAX_CHARACTERS:
+                raise _too_large(f"{MAX_CHARACTERS:,} characters")
+            pieces.append(text)
+        return bool(text)
 
 
 def _too_large(limit: str) -> EndpointError:
-    return EndpointError(f"The reply passed {limit} and was stopped. Set a token limit in the recipe.")
+    return EndpointError(f"The reply exceeded {limit} and was stopped. Set a token limit in the recipe.")

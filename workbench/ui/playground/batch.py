@@ -9,8 +9,8 @@ from workbench.core.values import Json
 from workbench.endpoints.connect import preview
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.local import LOCAL
+from workbench.endpoints.request_body import PreparedRequest
 from workbench.endpoints.resolve import find_key, find_model
-from workbench.endpoints.wire import Wire
 from workbench.errors import HistoryError
 from workbench.history.store import History
 from workbench.recipes.prompt import build_prompt
@@ -85,7 +85,7 @@ def _numbered(runs: tuple[Run, ...]) -> dict[int, Run]:
     return dict(sorted({run.key.repeat + 1: run for run in runs if run.key}.items()))
 
 
-def first_request(recipe: Recipe, row: Mapping[str, Json], base_url: str | None) -> Wire:
+def first_request(recipe: Recipe, row: Mapping[str, Json], base_url: str | None) -> PreparedRequest:
     return preview(recipe.model.name, make_plan(recipe).first_request(row)[0], base_url=base_url)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
-from workbench.endpoints.wire import Wire
+from workbench.endpoints.request_body import PreparedRequest
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.versions import diff
@@ -63,7 +63,7 @@ def welcome(work: Work) -> str:
     )
 
 
-def request(wire: Wire) -> str:
+def request(wire: PreparedRequest) -> str:
     parts = [notice("info", note) for note in wire.notes]
     parts.append(
         fold("Exact body", code(dump(wire.body, indent=2), is_json=True), aside=", ".join(wire.body))

@@ -15,7 +15,7 @@ _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Wire:
+class PreparedRequest:
     """One HTTP request. The key travels in a header and is never here."""
 
     path: str
@@ -24,7 +24,7 @@ class Wire:
     wrapped: bool  # The answer comes back as {"value": …}.
 
 
-def to_wire(endpoint: Endpoint, model: str, request: Request) -> Wire:
+def prepare_request(endpoint: Endpoint, model: str, request: Request) -> PreparedRequest:
     notes: list[str] = []
     body: dict[str, Any] = {"model": model, "messages": [dict(message) for message in request.messages]}
     if request.temperature is not None and endpoint.temperature:
@@ -61,10 +61,12 @@ def to_wire(endpoint: Endpoint, model: str, request: Request) -> Wire:
             body["stream_options"] = {"include_usage": True}
     notes += quirks.adjust(endpoint, request, body)
     if endpoint.api == "responses":
-        return Wire(
+        return PreparedRequest(
             path="/responses", body=_sendable(responses.from_chat(body)), notes=tuple(notes), wrapped=wrapped
         )
-    return Wire(path="/chat/completions", body=_sendable(body), notes=tuple(notes), wrapped=wrapped)
+    return PreparedRequest(
+        path="/chat/completions", body=_sendable(body), notes=tuple(notes), wrapped=wrapped
+    )
 
 
 def _schema_format(schema: Json, *, strict: bool) -> Json:

@@ -5,14 +5,14 @@ import re
 from workbench.core.messages import EndpointError
 from workbench.core.values import shorten
 from workbench.endpoints.presets import Endpoint
-from workbench.providers.faults import Fault, Kind
+from workbench.providers.errors import ApiError, ErrorKind
 
-_EXPLANATIONS: dict[Kind, tuple[str, str]] = {
+_EXPLANATIONS: dict[ErrorKind, tuple[str, str]] = {
     "unreachable": (
         "cannot be reached at {url}",
         "Check that the server is running and the address is right.",
     ),
-    "broken": ("broke off before the reply was complete", "Try again, or look at the server's log."),
+    "incomplete": ("broke off before the reply was complete", "Try again, or look at the server's log."),
     "server": ("failed", "Try again later, or look at the server's status or log."),
     "rate": ("is limiting requests", "Wait, or lower the concurrency or the limits a minute."),
     "deadline": (
@@ -21,7 +21,7 @@ _EXPLANATIONS: dict[Kind, tuple[str, str]] = {
     ),
     "quota": ("has no credit or quota left for this key", "Add credit, or use another key or endpoint."),
     "key": ("refused the key", "Check {key}, and that it may use this model."),
-    "missing": (
+    "not_found": (
         "has no such model or path at {url}",
         "Check the model's name and the base URL; most end in /v1.",
     ),
@@ -29,7 +29,10 @@ _EXPLANATIONS: dict[Kind, tuple[str, str]] = {
         "redirects elsewhere, and a key must not follow",
         "If you trust that address, use it as the base URL.",
     ),
-    "foreign": ("did not answer as an OpenAI-compatible API", "Check the base URL, {url}; most end in /v1."),
+    "wrong_api": (
+        "did not answer as an OpenAI-compatible API",
+        "Check the base URL, {url}; most end in /v1.",
+    ),
     "request": (
         "rejected the request",
         "Change what it names in the recipe, or choose another mode or model.",
@@ -37,26 +40,26 @@ _EXPLANATIONS: dict[Kind, tuple[str, str]] = {
 }
 
 
-def explain(fault: Fault, endpoint: Endpoint, key: str | None, sends: int = 1) -> EndpointError:
-    cause, remedy = _EXPLANATIONS[fault.kind]
+def explain(failure: ApiError, endpoint: Endpoint, key: str | None, sends: int = 1) -> EndpointError:
+    cause, remedy = _EXPLANATIONS[failure.kind]
     variable = endpoint.key_variable or "the endpoint's key_variable"
-    if fault.kind == "key" and key is None:
+    if failure.kind == "key" and key is None:
         cause, remedy = "wants a key, and none was sent", "Give {key}."
     facts = {
         "url": endpoint.base_url,
         "deadline": endpoint.deadline,
         "key": f"the key (in {variable}, or entered directly)",
     }
-    details = [f"HTTP {fault.status}"] if fault.status else []
+    details = [f"HTTP {failure.status}"] if failure.status else []
     if sends > 1:
         details.append(f"tried {sends} times")
-    if fault.retry_after:
-        details.append(f"it asks for a wait of {fault.retry_after:.0f} s")
+    if failure.retry_after:
+        details.append(f"it asks for a wait of {failure.retry_after:.0f} s")
     message = f"{endpoint.name} {cause.format_map(facts)}" + (f" ({', '.join(details)})" if details else "")
-    if said := _quotable(fault.said, key):
+    if said := _quotable(failure.detail, key):
         message += f": {said}"
-    down = fault.passing or fault.kind == "deadline"
-    return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down, lasting=fault.lasting)
+    down = failure.is_temporary or failure.kind == "deadline"
+    return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down, lasting=failure.is_permanent)
 
 
 def _quotable(said: str, key: str | None) -> str:

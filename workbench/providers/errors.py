@@ -1,0 +1,72 @@
+"""Classifies a failed request from its error body, and says whether sending it again could help."""
+
+import re
+from typing import Literal, Self, TypeAlias
+
+from workbench.core.values import Json, dump
+from workbench.providers.reply_builder import pick
+
+# `endpoints/error_messages.py` has the message for each kind.
+ErrorKind: TypeAlias = Literal[
+    "unreachable", "incomplete", "server", "rate", "deadline", "quota",
+    "key", "not_found", "redirect", "wrong_api", "request",
+]  # fmt: skip
+
+_KIND_BY_STATUS: dict[int, ErrorKind] = {
+    401: "key",
+    402: "quota",
+    403: "key",
+    404: "not_found",
+    405: "wrong_api",
+    408: "server",
+    409: "server",
+    429: "rate",
+}
+# An error inside a 200 response has no HTTP status of its own, so its code or type is used.
+_STATUS_BY_LABEL = {
+    **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
+    **dict.fromkeys(("invalid_api_key", "authentication_error"), 401),
+    "model_not_found": 404,
+    **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error"), 429),
+}
+_NO_CREDIT = ("insufficient_quota", "credit_balance_exhausted")
+
+
+class ApiError(Exception):
+    """One failed request. `detail` may echo the API key, so show it only through `explain`."""
+
+    def __init__(self, kind: ErrorKind, detail: str = "", *, status: int | None = None, body: Json = None):
+        super().__init__(kind)
+        self.kind, self.detail, self.status, self.body = kind, detail, status, body
+        self.retry_after: float | None = None
+
+    @classmethod
+    def from_body(cls, error: Json, status: int | None = None) -> Self:
+        """Read the body of an HTTP error, or an error that came inside a 200 response."""
+        if isinstance(error, list) and error:  # Gemini wraps its error in a list.
+            error = error[0]
+        if isinstance(error, dict):
+            error = error.get("error") or error
+        detail = pick(error, str) or pick(error, str, "message") or (dump(error) if error else "")
+        if upstream := pick(error, str, "metadata", "raw"):  # OpenRouter puts the provider's error here.
+            detail += f": {upstream}"
+        labels = [pick(error, str, "code") or "", pick(error, str, "type") or ""]
+        code = pick(error, int, "code") or 0
+        labelled = next((_STATUS_BY_LABEL[label] for label in labels if label in _STATUS_BY_LABEL), 500)
+        effective_status = status or (code if 400 <= code < 600 else labelled)
+        kind = _KIND_BY_STATUS.get(effective_status, "server" if effective_status >= 500 else "request")
+        if any(label in _NO_CREDIT for label in labels) or "credit balance is too low" in detail:
+            kind = "quota"
+        elif kind == "request" and re.search(r"valid API key|API key not valid", detail):
+            kind = "key"  # Gemini answers 400 to a wrong key.
+        return cls(kind, detail, status=status, body=error)
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether the same request could succeed a moment later."""
+        return self.kind in ("unreachable", "incomplete", "server", "rate")
+
+    @property
+    def is_permanent(self) -> bool:
+        """Whether every later request will fail too. A 403 may only mean that one input was blocked."""
+        return self.kind in ("quota", "not_found", "redirect") or (self.kind == "key" and self.status != 403)
