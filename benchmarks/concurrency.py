@@ -10,13 +10,13 @@ import statistics
 import sys
 import tempfile
 import time
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 from tests.support.server import Server
 from workbench import History, Recipe
 from workbench.core.values import dump
 from workbench.endpoints.limits import Limits
+from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import start_job
 
@@ -24,7 +24,7 @@ REQUESTS, CONCURRENCY, DELAY, TARGET, ROUNDS = 200, 20, 0.2, 1.25, 5
 IDEAL = REQUESTS / CONCURRENCY * DELAY
 
 
-def serve(reply: str, parent: Connection) -> None:
+def serve(reply: str, parent) -> None:
     """In its own process, as a real server is: it must not share the client's interpreter lock."""
     with Server(default=reply, delay=DELAY) as server:
         parent.send(server.url)
@@ -34,7 +34,8 @@ def serve(reply: str, parent: Connection) -> None:
 def measure(recipe: Recipe, url: str, history: History, requests: int) -> float:
     experiment = Experiment(variants=[Variant("a", recipe)], rows=recipe.inputs[:1], repeats=requests)
     started = time.perf_counter()
-    job = start_job(experiment, history=history, base_url=url, limits=Limits(concurrency=CONCURRENCY))
+    connection = Connection(base_url=url, limits=Limits(concurrency=CONCURRENCY))
+    job = start_job(experiment, history=history, connection=connection)
     job.wait()
     seconds = time.perf_counter() - started
     if history.count(experiment=experiment.id, outcome="valid") != requests:

@@ -147,5 +147,5 @@ def test_a_key_typed_for_one_provider_is_not_offered_to_a_variant_at_another(tab
     tab.choose("Provider", "openai")
     enter(tab, "API key", "not-a-real-key")
     enter(tab, "Model", "some-model")
-    expect(page.get_by_role("alert")).to_contain_text("The key in this tab is for openai")
+    expect(page.get_by_role("alert")).to_contain_text("The key is for openai")
     expect(button(tab, "Start")).to_have_count(0)

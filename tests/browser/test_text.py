@@ -20,6 +20,7 @@ from tests.support.playground import button, download, enter, go_live, section, 
 from tests.support.server import Fail, Say, Server, Stream, chunk
 from workbench import Recipe
 from workbench.core.values import shorten
+from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import start_job
 
@@ -237,7 +238,7 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     experiment = Experiment(name=hostile("experiment"), variants=variants, rows=inputs, repeats=1)
     server.say(Fail(400, hostile("error")), replies["rejected"])
     server.default = replies["repaired"]
-    start_job(experiment, history=history, base_url=server.url).wait(60)
+    start_job(experiment, history=history, connection=Connection(base_url=server.url)).wait(60)
 
     page = tab.open("experiments")
     expect(page.locator(".legendtext").first).to_contain_text("§<s>")

@@ -126,10 +126,11 @@ def test_only_runs_in_which_the_model_had_its_chance_are_finished(server, histor
     experiment = small_experiment(3, a=small_recipe(fallback=FALLBACK))
     history.save_experiment(experiment)
     history.add(*runs_of(experiment, base_url=server.url, limits=Limits(concurrency=1)))
-    assert history.finished_keys(experiment.id) == set(experiment.keys[:2])
-    [row] = history.experiments(like=replace(experiment, id="new", name="new"))
+    assert history.finished_runs(experiment.id).keys() == set(experiment.keys[:2])
+    assert history.latest_like(replace(experiment, id="new", name="new")) == experiment.id
+    [row] = history.experiments()
     assert (row.id, row.inputs, row.finished) == (experiment.id, 3, 2)
-    assert history.experiments(like=replace(experiment, repeats=2)) == []
+    assert history.latest_like(replace(experiment, repeats=2)) is None
     with pytest.raises(WorkbenchError, match="Another experiment has the id"):
         history.save_experiment(replace(experiment, repeats=2))
     history.delete_experiment(experiment.id)
@@ -152,7 +153,7 @@ def test_a_version_1_file_opens(old_file):
     assert runs[1].attempts[0].trace.changes[0].stage == "fence"
     assert runs[3].recipe.pipeline().validate(runs[3].value).ok
     [experiment] = history.experiments()
-    assert history.finished_keys(experiment.id) == set(history.experiment(experiment.id).keys[:4])
+    assert history.finished_runs(experiment.id).keys() == set(history.experiment(experiment.id).keys[:4])
     assert history.count(text="좋아요") == 3
 
 

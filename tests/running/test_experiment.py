@@ -11,6 +11,7 @@ from workbench import History, Recipe, WorkbenchError
 from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
 from workbench.recipes.bundled import bundled_names
+from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job, start_job
 from workbench.scoring.expected import expected_values
@@ -122,7 +123,10 @@ def test_a_job_streams_is_found_again_and_resumes_after_a_cancel(server):
         History(),
         replace(small_experiment(repeats=5), rows=[{"input": "x", "expected": "1"}]),
     )
-    options = {"history": history, "base_url": server.url, "limits": Limits(concurrency=1)}
+    options = {
+        "history": history,
+        "connection": Connection(base_url=server.url, limits=Limits(concurrency=1)),
+    }
     job = start_job(experiment, **options)
     assert start_job(experiment, **options) is find_job(experiment.id) is job
     live = until(lambda: (now := job.live.get(experiment.keys[2])) and now.text and now)
@@ -140,12 +144,13 @@ def test_a_job_streams_is_found_again_and_resumes_after_a_cancel(server):
         resumed = start_job(history.experiment(experiment.id), **options)
         assert resumed.wait(30)
         assert (resumed.progress, len(resumed.runs), len(server.requests)) == ((5, 5), 5, 6)
-    assert history.finished_keys(experiment.id) == set(experiment.keys)
+    assert history.finished_runs(experiment.id).keys() == set(experiment.keys)
 
 
 def test_a_job_shows_waiting_as_waiting(server):
     server.default = GOOD
-    job = start_job(small_experiment(2), base_url=server.url, limits=Limits(requests_per_minute=1))
+    connection = Connection(base_url=server.url, limits=Limits(requests_per_minute=1))
+    job = start_job(small_experiment(2), history=History(), connection=connection)
     [live] = until(lambda: job.runs and list(job.live.values()))
     job.cancel()
     assert (live.state, job.wait(30), len(server.requests)) == ("waiting", True, 1)
@@ -154,6 +159,7 @@ def test_a_job_shows_waiting_as_waiting(server):
 
 
 def test_a_job_that_cannot_start_says_why():
-    job = start_job(small_experiment(a=small_recipe(model__name="nowhere/m")))
+    experiment = small_experiment(a=small_recipe(model__name="nowhere/m"))
+    job = start_job(experiment, history=History(), connection=Connection())
     assert job.wait(30)
     assert "no endpoint named" in job.error

@@ -1,9 +1,8 @@
-"""What `workbench run` does once its arguments are read: record each run, and print them in order."""
+"""Send the runs of `workbench run`, and print them in input order."""
 
 import asyncio
 import logging
 from collections import Counter
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -19,61 +18,44 @@ from workbench.cli.terminal import (
 )
 from workbench.core.messages import EndpointError, Event
 from workbench.core.words import count
-from workbench.endpoints.demo import DEMO
-from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.history.store import History
-from workbench.running.experiment import Experiment, run_experiment
+from workbench.running.connection import Connection, model_names
+from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
+from workbench.running.resume import send_missing, stored_like
 
 _RESUME = "Finished runs are in the history. Add --resume to the same command to send only the rest."
 
 
 def run_batch(
-    experiment: Experiment,
-    *,
-    resume: bool,
-    as_json: bool,
-    base_url: str | None,
-    limits: Limits,
-    now: datetime | None,
+    experiment: Experiment, connection: Connection, *, resume: bool, as_json: bool, now: datetime | None
 ) -> int:
     """Returns the exit status."""
-    logging.getLogger("workbench").addHandler(logging.NullHandler())  # Fallbacks are explained below.
+    # The command reports fallbacks itself, so the logger's warnings would only repeat it.
+    logging.getLogger("workbench").addHandler(logging.NullHandler())
     history, several = History(), experiment.size > 1
-    history.check_writable()
-    if resume:
-        experiment = replace(experiment, id=_earlier(history, experiment))
-    elif any(0 < earlier.finished < experiment.size for earlier in history.experiments(like=experiment)[:1]):
-        explain("The same experiment was left unfinished. This starts it anew; --resume would go on with it.")
+    experiment = _new_or_resumed(experiment, history, resume=resume)
     stored = history.finished_runs(experiment.id)
-    if experiment.variants[0].recipe.model.name == DEMO:
-        explain("The demo model plays scripted replies, whatever the prompt and input. Go live with --model.")
+    if not model_names(experiment.recipes):
+        explain("The demo model plays scripted replies, whatever the prompt. Choose a real one with --model.")
     if several:
-        fewest, most = (
-            bound * (experiment.size - len(stored)) // experiment.size for bound in experiment.request_range
-        )
-        explain(f"{count(experiment.size - len(stored), 'run')} to send: {fewest:,} to {most:,} requests.")
+        missing = experiment.size - len(stored)
+        fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
+        explain(f"{count(missing, 'run')} to send: {fewest:,} to {most:,} requests.")
 
     with progress_bar(total=experiment.size, initial=len(stored), unit="run") as bar:
         printer = _Printer(experiment, history, stored, bar, as_json=as_json)
-
-        def keep(run: Run) -> None:
-            # Saved with its first run, so that a command that could send nothing leaves nothing behind.
-            try:
-                if several and not printer.fresh:
-                    history.save_experiment(experiment)
-                history.add(run if several else replace(run, key=None))
-            finally:
-                printer.add(run)  # It is paid for, even if the disk is full.
-
         try:
             printer.print_ready()
-            options: dict[str, Any] = {"base_url": base_url, "limits": limits, "now": now}
-            asyncio.run(run_experiment(experiment, done=stored, on_run=keep, on_event=printer.see, **options))
+            sending = send_missing(
+                experiment, history, connection=connection,
+                on_run=printer.on_run, on_event=printer.on_event, now=now, as_experiment=several,
+            )  # fmt: skip
+            asyncio.run(sending)
         except (KeyboardInterrupt, EndpointError):
             bar.close()
-            if several and printer.fresh:
+            if several and printer.has_new_runs:
                 explain(_RESUME)
             raise
 
@@ -85,32 +67,39 @@ def run_batch(
     return MISUSE if outcomes["error"] else REJECTED if outcomes.keys() - USABLE else 0
 
 
-def _earlier(history: History, experiment: Experiment) -> str:
-    if not (found := history.experiments(like=experiment)):
+def _new_or_resumed(experiment: Experiment, history: History, *, resume: bool) -> Experiment:
+    earlier = stored_like(experiment, history)
+    if not resume:
+        if earlier and 0 < len(history.finished_runs(earlier.id)) < experiment.size:
+            explain(
+                "The same experiment was left unfinished. Starting a new one; --resume would continue it."
+            )
+        return experiment
+    if earlier is None:
         raise InputError(
             "There is nothing to resume: the history has no experiment with this recipe, model, inputs "
             "and repeats. Leave out --resume to start one."
         )
-    return found[0].id
+    return earlier
 
 
 class _Printer:
-    """Runs end in any order, and are printed in that of the inputs, those of an earlier command included."""
+    """Prints runs in input order, whatever order they end in. A resumed command prints stored runs too."""
 
     def __init__(
         self, experiment: Experiment, history: History, stored: dict[RunKey, str], bar: Any, *, as_json: bool
     ) -> None:
         self.outcomes = Counter[str]()
-        self.fresh = 0
+        self.has_new_runs = False
         self._history, self._stored, self._bar, self._as_json = history, dict(stored), bar, as_json
         self._several = experiment.size > 1
         self._unprinted = list(reversed(experiment.keys))
-        self._said: set[str] = set()
+        self._reported: set[str] = set()
 
-    def add(self, run: Run) -> None:
-        self.fresh += 1
+    def on_run(self, run: Run) -> None:
+        self.has_new_runs = True
         if run.key and run.outcome != "cancelled":
-            self._stored[run.key] = run.id  # Only the id: one slow run may hold back thousands.
+            self._stored[run.key] = run.id  # Not the run itself: thousands may be waiting for one slow run.
             self._bar.set_postfix_str("", refresh=False)
             self._bar.update()
             self.print_ready(run)
@@ -122,19 +111,19 @@ class _Printer:
             with self._bar.external_write_mode():
                 self._print(latest if latest and latest.id == id else self._history.get(id), key)
 
-    def see(self, key: RunKey, event: Event) -> None:
+    def on_event(self, key: RunKey, event: Event) -> None:
         if event.kind not in ("waiting", "loading"):
             return
         if not self._bar.disable:
             self._bar.set_postfix_str(inert(event.text))
-        elif (topic := event.text if event.kind == "waiting" else event.kind) not in self._said:
-            self._said.add(topic)
+        elif (topic := event.text if event.kind == "waiting" else event.kind) not in self._reported:
+            self._reported.add(topic)
             explain(event.text)
 
     def _print(self, run: Run, key: RunKey) -> None:
         self.outcomes[run.outcome] += 1
         if self._as_json:
-            result_json(_facts(run, key))
+            result_json(_json_line(run, key))
         elif self._several:
             result_json(run.value)  # Null where there is none, so that the lines match the inputs.
         elif run.outcome in (*USABLE, "fallback"):
@@ -146,7 +135,7 @@ class _Printer:
             explain(f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}")
 
 
-def _facts(run: Run, key: RunKey) -> dict[str, Any]:
+def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
     last = run.attempts[-1].trace.problems if run.attempts else ()
     names = ("outcome", "value", "requests", "tokens", "cost", "seconds", "model", "scripted", "id", "input")
     return {name: getattr(run, name) for name in (*names, "route", "summary", "error", "note")} | {

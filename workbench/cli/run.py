@@ -26,15 +26,19 @@ def run(
     ] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
     repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Runs for each input.")] = 1,
-    now: Annotated[str | None, typer.Option(metavar="ISO", help="The fallback's clock.")] = None,
+    now: Annotated[
+        str | None, typer.Option(metavar="ISO", help="The date and time that a fallback template sees.")
+    ] = None,
     resume: Annotated[
         bool,
-        typer.Option("--resume", help="Go on where the same command stopped; no finished run is sent again."),
+        typer.Option("--resume", help="Continue the same command, sending only the missing runs."),
     ] = False,
-    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at a time.")] = 8,
-    requests_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
-    tokens_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a line of facts for each run.")] = False,
+    concurrency: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many requests to send at once.")
+    ] = 8,
+    requests_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="Rate limit.")] = None,
+    tokens_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="Rate limit.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each run as a line of JSON.")] = False,
 ) -> None:
     """Send inputs through a recipe, and print their values. Every run is kept in the history."""
     if (text is None) == (table is None):
@@ -47,10 +51,14 @@ def run(
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.rows import as_row
+    from workbench.running.connection import Connection
     from workbench.running.experiment import Experiment, Variant
-    from workbench.running.models import with_model
 
-    loaded = with_model(Recipe.load(recipe), model, base_url)
+    limits = Limits(
+        concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
+    )
+    connection = Connection(model=model, base_url=base_url, limits=limits)
+    loaded = connection.apply(Recipe.load(recipe))
     if table is None:
         if text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
             explain(f"Warning: the input is the text {text!r}. To send that file's rows, use --inputs.")
@@ -59,13 +67,7 @@ def run(
         name = f"{loaded.name} on {Path(table).name}"
         rows = read_inputs(file_or_stdin(table), variables=variables(loaded))
     experiment = Experiment(name=name, variants=[Variant(loaded.name, loaded)], rows=rows, repeats=repeats)
-    limits = Limits(
-        concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
-    )
-    status = run_batch(
-        experiment, resume=resume, as_json=as_json, base_url=base_url, limits=limits, now=clock
-    )
-    raise typer.Exit(status)
+    raise typer.Exit(run_batch(experiment, connection, resume=resume, as_json=as_json, now=clock))
 
 
 def _read_clock(text: str | None) -> datetime | None:

@@ -155,15 +155,19 @@ class History:
             elif known[0] != design:  # Its finished runs would be taken for runs of the new design.
                 raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
 
-    def experiments(self, *, like: Experiment | None = None) -> list[ExperimentRow]:
-        """Newest first; with `like`, only those with its variants, inputs and repeats."""
+    def experiments(self) -> list[ExperimentRow]:
+        """Newest first."""
         rows = self._select(
             "SELECT id, name, created, variants, inputs, repeats, "
             "(SELECT count(*) FROM runs WHERE experiment = experiments.id AND finished) "
-            "FROM experiments WHERE design = coalesce(?, design) ORDER BY created DESC",
-            [like and _design(like)],
+            "FROM experiments ORDER BY created DESC"
         )
         return [ExperimentRow(id, name, datetime.fromisoformat(at), *rest) for id, name, at, *rest in rows]
+
+    def latest_like(self, experiment: Experiment) -> str | None:
+        """The id of the newest experiment with the same variants, inputs and repeats."""
+        statement = "SELECT id FROM experiments WHERE design = ? ORDER BY created DESC LIMIT 1"
+        return next((id for (id,) in self._select(statement, [_design(experiment)])), None)
 
     def experiment(self, id: str) -> Experiment:
         with self._database.reading() as connection:
@@ -186,9 +190,6 @@ class History:
             "SELECT id, variant, row, repeat FROM runs WHERE experiment = ? AND finished", [id]
         )
         return {RunKey(experiment=id, variant=name, row=row, repeat=n): run for run, name, row, n in rows}
-
-    def finished_keys(self, id: str) -> set[RunKey]:
-        return set(self.finished_runs(id))
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
         """A row a run, oldest first; with `values`, also its `value` and `expected`.

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
-from workbench.running.loop import Loop
-from workbench.running.models import Models, with_model
+from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.loop import AttemptLoop
 from workbench.running.plan import make_plan
 from workbench.running.records import Run
 
@@ -47,14 +47,15 @@ async def arun(
         raise InputError(f"`now` is {now!r}. Give a datetime.")
     if history is not None and not hasattr(history, "check_writable"):
         raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
-    recipe = with_model(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), model, base_url)
+    connection = Connection(model=model, base_url=base_url, api_key=api_key)
+    recipe = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
     plan = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools)
     row = as_row(recipe, input)
     if history is not None:
         history.check_writable()
-    async with Models([recipe], base_url=base_url, api_key=api_key) as models:
+    async with ConnectedModels(connection, [recipe]) as models:
         on_run = (lambda run: None) if history is None else history.add
-        return await Loop(plan, row, now=now).run(*models.serve(recipe, 0), on_run)
+        return await AttemptLoop(plan, row, now=now).run(*models.for_run(recipe, 0), on_run)
 
 
 def run(

@@ -32,7 +32,7 @@ class _Stop(Exception):
     """The loop ends before its attempts are used up. The message says why."""
 
 
-class Loop:
+class AttemptLoop:
     """One input's run, while it is under way."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Loop:
         self._attempts: list[Attempt] = []
         self._open: list[Exchange] = []  # The round trips of the attempt under way.
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
-        self.is_hopeless = False  # The endpoint failed in a way that later runs would meet too.
+        self.endpoint_error: EndpointError | None = None  # Set if one ended the run.
 
     async def run(self, model: Model, escalation: Model | None, on_run: Callable[[Run], object]) -> Run:
         """`on_run` gets the run however it ends: a cancellation cannot return what was paid for."""
@@ -67,7 +67,7 @@ class Loop:
         except _Stop as stop:
             return self._fall_back(self._record("failed", note=str(stop)))
         except EndpointError as error:
-            self.is_hopeless = error.lasting
+            self.endpoint_error = error
             run = self._record("error", error=str(error))
             return (
                 self._fall_back(run) if error.down and recipe.fallback and recipe.fallback.when_down else run

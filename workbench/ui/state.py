@@ -19,22 +19,9 @@ from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.running.connection import Connection
 from workbench.ui.navigation import go_to
 from workbench.ui.tab_files import read_tab, write_tab
-
-
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    """Where this tab sends requests. With no `model`, the recipe's own is used, with no address or key."""
-
-    model: str | None = None
-    base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
-
-    @property
-    def address(self) -> str:
-        """Who would receive the key: the base URL, or else the endpoint named in the model."""
-        return self.base_url or (self.model or "").partition("/")[0]
 
 
 @dataclass
@@ -211,8 +198,7 @@ def connection() -> Connection:
 
 def set_connection(model: str | None, base_url: str | None = None) -> None:
     """Choose the model and address. The key is forgotten unless the address stays the same."""
-    old, new = connection(), Connection(model=model or None, base_url=base_url or None)
-    _tab().connection = replace(new, api_key=old.api_key) if new.address == old.address else new
+    new = _tab().connection = connection().moved_to(model, base_url)
     # A URL with a user part or a query may hold a secret, so it stays in memory like the key.
     is_secret = any(mark in (base_url or "") for mark in "@?")
     set_draft("connection", {} if is_secret else {"model": new.model, "base_url": new.base_url})

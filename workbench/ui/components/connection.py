@@ -1,11 +1,11 @@
 """The control that chooses this tab's model, address, key and limits.
 
-Draw `connection_control` first; then `start_job(… with_connection(recipe) …, **job_options())`.
+Draw `connection_control` first; then `start_job(… with_connection(recipe) …, connection=job_connection())`.
 """
 
 import asyncio
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -21,7 +21,7 @@ from workbench.endpoints.resolve import find_endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints
 from workbench.errors import InputError, RecipeError
 from workbench.recipes.recipe import Recipe
-from workbench.running.models import with_model
+from workbench.running.connection import Connection
 from workbench.ui import state
 from workbench.ui.components.messages import caption, guarded, message, plain
 
@@ -55,16 +55,15 @@ def with_connection(recipe: Recipe) -> Recipe:
     if provider not in (_OWN, DEMO) and not _name(provider):
         raise InputError("No model is named yet. Enter one under Model, or test the connection to list them.")
     try:
-        return with_model(recipe, connection.model, connection.base_url)
+        return connection.apply(recipe)
     except RecipeError:
         raise InputError("That is not a model's name. Under Model, enter one such as gpt-4.1-mini.") from None
 
 
-def job_options() -> dict[str, Any]:
-    """`base_url`, `api_key` and `limits`, as `start_job` takes them."""
-    connection = state.connection()
+def job_connection() -> Connection:
+    """This tab's connection with its limits, as `start_job` takes it."""
     limits = {each.name: state.draft(f"limits.{each.name}", each.default) for each in fields(Limits)}
-    return {"base_url": connection.base_url, "api_key": connection.api_key, "limits": Limits(**limits)}
+    return replace(state.connection(), limits=Limits(**limits))
 
 
 def _provider() -> str:

@@ -8,16 +8,16 @@ import streamlit as st
 
 from workbench.core.words import count
 from workbench.render.markup import quiet
-from workbench.running.design import model_names
+from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job
 from workbench.ui import state
-from workbench.ui.components.connection import connection_control, with_connection
+from workbench.ui.components.connection import connection_control, job_connection, with_connection
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import section
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.inputs import edit_inputs
-from workbench.ui.experiments.sending import checked_options, start
+from workbench.ui.experiments.sending import start
 from workbench.ui.experiments.shown import show_experiment
 from workbench.ui.experiments.variants import edit_variants, offer_variant
 
@@ -58,7 +58,7 @@ def _plan(variants: Sequence[Variant] | None, rows: Sequence[Mapping[str, Any]])
     sizes = f"{count(len(variants), 'variant')} × {count(len(rows), 'input')} × {count(repeats, 'repeat')}"
     limit = f"At most {most:,}, with every retry and look-up" * (most > fewest)
     show_html(f'<p class="wb-figure">{count(fewest, "request")}</p><p>{sizes}</p><p>{quiet(limit)}</p>')
-    if not model_names(experiment):
+    if not model_names(experiment.recipes):
         message(
             "warning",
             "The demo model plays scripted replies.",
@@ -66,7 +66,7 @@ def _plan(variants: Sequence[Variant] | None, rows: Sequence[Mapping[str, Any]])
         )
     elif len(rows) < 10:
         caption("With so few inputs, only a large difference can be told from chance.")
-    checked_options(experiment)
+    job_connection().check(experiment.recipes)
     # The key changes with each start, so a second click finds no button.
     if st.button("Start", key=f"start-{id}", type="primary", width="stretch"):
         if find_job(id) is None:

@@ -7,7 +7,7 @@ import streamlit as st
 from workbench.core.words import count
 from workbench.history.store import ExperimentRow
 from workbench.render.markup import escape, inline, quiet, table, tag
-from workbench.running.design import model_names
+from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment
 from workbench.running.jobs import Job, Live, find_job
 from workbench.ui.components.connection import connection_control
@@ -63,7 +63,7 @@ def offer_resume(row: ExperimentRow, experiment: Experiment) -> None:
     box = st.container()
     with box.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         message("warning", f"Unfinished: {left:,} of {count(experiment.size, 'run')} to go.", why)
-        if names := model_names(experiment):
+        if names := model_names(experiment.recipes):
             connection_control(names[0])
         # The key names the job that was seen, so a second click cannot resume its successor.
         is_clicked = st.button("Resume", key=f"resume-{id(job)}", type="primary")

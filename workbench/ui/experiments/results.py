@@ -14,7 +14,7 @@ from workbench.core.words import count
 from workbench.history.store import ExperimentRow, History
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
-from workbench.running.design import model_names
+from workbench.running.connection import model_names
 from workbench.running.experiment import Variant
 from workbench.running.jobs import find_job
 from workbench.running.records import Run
@@ -67,7 +67,7 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
         f"{count(row.variants, 'variant')} × {count(row.inputs, 'input')} × {count(row.repeats, 'repeat')}"
     )
     with bar:
-        caption(f"{sizes}, on {', '.join(model_names(experiment)) or 'the scripted demo'}")
+        caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the scripted demo'}")
     if running:
         show_progress(running)
         return

@@ -12,15 +12,13 @@ from workbench.render.markup import escape, fold, notice, quiet
 from workbench.ui import state
 from workbench.ui.components.connection import is_demo, with_connection
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.batch import check_model
 from workbench.ui.playground.tabs import whereabouts
 from workbench.ui.playground.work import Work
 
 
 def model_obstacle(work: Work) -> str | None:
-    connection = state.connection()
     try:
-        check_model(with_connection(work.recipe), connection.base_url, connection.api_key)
+        state.connection().check([with_connection(work.recipe)])
     except WorkbenchError as error:
         return str(error)
     return None

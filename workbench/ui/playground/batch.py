@@ -7,10 +7,7 @@ from typing import Any
 
 from workbench.core.values import Json
 from workbench.endpoints.connect import preview
-from workbench.endpoints.demo import DEMO, demo_model
-from workbench.endpoints.local import LOCAL
 from workbench.endpoints.request_body import PreparedRequest
-from workbench.endpoints.resolve import find_key, find_model
 from workbench.errors import HistoryError
 from workbench.history.store import History
 from workbench.recipes.prompt import build_prompt
@@ -87,11 +84,3 @@ def _numbered(runs: tuple[Run, ...]) -> dict[int, Run]:
 
 def first_request(recipe: Recipe, row: Mapping[str, Json], base_url: str | None) -> PreparedRequest:
     return preview(recipe.model.name, make_plan(recipe).first_request(row)[0], base_url=base_url)
-
-
-def check_model(recipe: Recipe, base_url: str | None, api_key: str | None) -> None:
-    """Raise what sending would, for a model that has no script, endpoint or key."""
-    if recipe.model.name == DEMO:
-        demo_model(recipe.name, 0)
-    elif base_url or not recipe.model.name.startswith(LOCAL):
-        find_key(find_model(recipe.model.name, base_url)[0], api_key)

@@ -9,7 +9,7 @@ from workbench.core.values import dump, shorten
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import variables
 from workbench.ui import histories, state
-from workbench.ui.components.connection import job_options, with_connection
+from workbench.ui.components.connection import job_connection, with_connection
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import guarded, plain, toast
 from workbench.ui.playground import controls
@@ -122,7 +122,7 @@ def _send(ticket: str, clicked: float, work: Work) -> None:
     last_design, last_time = state.scratch().get("sent", (None, 0.0))
     if design == last_design and clicked - last_time < _DOUBLE_CLICK:
         return
-    job = send(ticket, recipe, work.row, repeats, history=histories.history(), **job_options())
+    job = send(ticket, recipe, work.row, repeats, history=histories.history(), connection=job_connection())
     if state.draft(LATEST) != ticket:
         has_replies = latest and any(run.finished for run in latest.runs.values())
         previous = state.draft(LATEST if has_replies else PREVIOUS)

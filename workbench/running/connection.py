@@ -1,0 +1,140 @@
+"""The model, address, key and limits that a caller chose, and the rules for where that key may be sent."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from workbench.core.messages import Model
+from workbench.endpoints.connect import connect
+from workbench.endpoints.demo import DEMO, demo_model
+from workbench.endpoints.limits import Limits
+from workbench.endpoints.local import LOCAL
+from workbench.endpoints.resolve import find_key, find_model
+from workbench.endpoints.settings import known_endpoints
+from workbench.errors import InputError
+from workbench.recipes.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """Where requests are sent. With nothing set, each recipe uses its own model and that model's key.
+
+    `base_url` and `api_key` are for the recipes' main models. The model in `retry.escalate_to` gets them
+    only if it is at the same endpoint.
+    """
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    limits: Limits = field(default_factory=Limits)
+
+    @property
+    def address(self) -> str:
+        """Who receives the key: the base URL, or else the endpoint at the start of the model's name."""
+        return self.base_url or _endpoint(self.model or "")
+
+    def moved_to(self, model: str | None, base_url: str | None = None) -> Self:
+        """This connection with another model or base URL. The key is dropped if the address changes."""
+        moved = replace(self, model=model or None, base_url=base_url or None)
+        return moved if moved.address == self.address else replace(moved, api_key=None)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        """The recipe with this connection's model, as it will be run and stored."""
+        if self.model is not None:
+            recipe = recipe.edit({"model.name": self.model})
+        if self.base_url and recipe.model.name == DEMO:
+            raise InputError(
+                "A base URL was given, but the model is the scripted demo. Name that server's model too."
+            )
+        return recipe
+
+    def check(self, recipes: Sequence[Recipe]) -> None:
+        """Raise now if a model is unknown, its key is missing, or the key would go to another provider."""
+        endpoints = _endpoints(recipes)
+        if self.api_key and not self.base_url:
+            if self.model and (others := endpoints - {self.address}):
+                raise InputError(
+                    f"The key is for {self.address}, but a variant uses a model at {min(others)}. "
+                    "Remove the key, so that each provider's own key variable is used."
+                )
+            if len(endpoints) > 1:
+                raise InputError(
+                    f"One key was given for several endpoints ({', '.join(sorted(endpoints))}). "
+                    "Leave it out, and set each endpoint's own key variable."
+                )
+        for recipe in recipes:
+            if recipe.model.name == DEMO:
+                demo_model(recipe.name, 0)  # Raises for a recipe that has no scripted replies.
+            for name, base_url, api_key in self.destinations(recipe, endpoints):
+                if base_url or not name.startswith(LOCAL):
+                    find_key(find_model(name, base_url)[0], api_key)
+
+    def check_resume(self, recipes: Sequence[Recipe]) -> None:
+        """The history stores no base URL, so a resumed experiment must be given its original model."""
+        names = model_names(recipes)
+        if names and self.model and self.model not in names:
+            raise InputError(
+                f"This experiment uses {', '.join(names)}, but the chosen model is {self.model}. "
+                "Choose the model that it was started with."
+            )
+        self.check(recipes)
+
+    def destinations(self, recipe: Recipe, endpoints: set[str]) -> list[tuple[str, str | None, str | None]]:
+        """The name, base URL and key of the recipe's main model, then of its escalation model."""
+        if recipe.model.name == DEMO:  # No escalation either: a demo must never reach a real model.
+            return []
+        here = (self.base_url or None, self.api_key or None)
+        if (escalation := recipe.retry.escalate_to) is None:
+            return [(recipe.model.name, *here)]
+        if self.base_url:
+            is_elsewhere = "/" in escalation and _endpoint(escalation) in ("local", *known_endpoints())
+        else:
+            is_elsewhere = _endpoint(escalation) not in endpoints
+        return [(recipe.model.name, *here), (escalation, None, None) if is_elsewhere else (escalation, *here)]
+
+
+class ConnectedModels:
+    """The models that some recipes need. Each is connected once, so concurrent runs share its limits."""
+
+    def __init__(self, connection: Connection, recipes: Sequence[Recipe]) -> None:
+        connection.check(recipes)
+        self._connection, self._endpoints = connection, _endpoints(recipes)
+        self._models: dict[tuple[str, str | None], Model] = {}
+        self._stack = AsyncExitStack()
+        for recipe in recipes:
+            self.for_run(recipe, 0)
+
+    def for_run(self, recipe: Recipe, repeat: int) -> tuple[Model, Model | None]:
+        """The main model and the escalation model. `repeat` chooses the demo model's script."""
+        if recipe.model.name == DEMO:
+            return demo_model(recipe.name, repeat), None
+        models = [self._connect(*each) for each in self._connection.destinations(recipe, self._endpoints)]
+        return models[0], models[1] if len(models) > 1 else None
+
+    def _connect(self, name: str, base_url: str | None, api_key: str | None) -> Model:
+        if (name, base_url) not in self._models:
+            limits = self._connection.limits
+            self._models[name, base_url] = connect(name, base_url=base_url, api_key=api_key, limits=limits)
+        return self._models[name, base_url]
+
+    async def __aenter__(self) -> Self:
+        for model in self._models.values():
+            await self._stack.enter_async_context(model)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+
+def model_names(recipes: Iterable[Recipe]) -> list[str]:
+    """The recipes' main models, without the scripted demo."""
+    return [name for name in dict.fromkeys(recipe.model.name for recipe in recipes) if name != DEMO]
+
+
+def _endpoints(recipes: Iterable[Recipe]) -> set[str]:
+    return set(map(_endpoint, model_names(recipes)))
+
+
+def _endpoint(model: str) -> str:
+    return model.strip().partition("/")[0].lower()
