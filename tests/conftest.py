@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+from uuid import uuid4
 
 import pytest
 
@@ -11,12 +13,26 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_finish():
+    """The imported libraries stay for the whole run, so the garbage collector need not search them again."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
+def own_home(tmp_path_factory, monkeypatch):
     """No test sees the developer's history, settings or keys."""
-    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / "home"))
+    # Not under `tmp_path`, which lists every earlier test's folder each time it makes one.
+    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path_factory.getbasetemp() / f"home-{uuid4().hex}"))
     for name in [name for name in os.environ if name.endswith("_API_KEY") or name.startswith("OPENAI_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_certificates(request, tmp_path_factory, monkeypatch):
+    """Each new HTTP client would read the system's certificates, though only live tests use HTTPS."""
+    if not request.node.get_closest_marker("live"):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path_factory.getbasetemp() / "no-certificates"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,6 +18,7 @@ def test_there_are_notebooks():
     assert len(NOTEBOOKS) >= 4
 
 
+@pytest.mark.slow
 @each_notebook
 def test_it_runs_with_no_key_and_no_warning(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)

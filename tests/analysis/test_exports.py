@@ -49,6 +49,7 @@ def pinned(text, title=""):
     return pin(RECIPE.pipeline().repair(text, "stop"), RECIPE, title)
 
 
+@pytest.mark.slow
 def test_exported_tests_pass_and_then_catch_each_change_to_the_recipe_file(tmp_path):
     samples = [
         pinned(json.dumps({"name": AWKWARD.replace("\ud800", "")}), AWKWARD),
@@ -68,6 +69,7 @@ def test_exported_tests_pass_and_then_catch_each_change_to_the_recipe_file(tmp_p
     assert all(name in failing for name in ("[renamed]", "[checked]", "test_fallback[input 1]"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["grading", "trading", "digest"])
 def test_a_bundled_recipe_exports_tests_that_pass(tmp_path, name):
     write(tmp_path, export_files(gallery(), Recipe.load(name)))
@@ -75,6 +77,7 @@ def test_a_bundled_recipe_exports_tests_that_pass(tmp_path, name):
     assert (result.returncode, "xfailed" in result.stdout) == (0, False), result.stdout
 
 
+@pytest.mark.slow
 def test_another_tasks_sample_keeps_its_schema_and_an_outdated_one_is_marked(tmp_path):
     changed = RECIPE.edit({"rules": [], "fallback": None})
     source = export_tests([gallery()[0], pinned("{who: 'Ana'}")], changed)
@@ -84,6 +87,7 @@ def test_another_tasks_sample_keeps_its_schema_and_an_outdated_one_is_marked(tmp
         export_tests([], changed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("replies", "outcome", "status"),
     [
@@ -108,6 +112,7 @@ def test_the_program_sends_and_gives_what_the_workbench_does(tmp_path, server, r
     assert server.requests[len(replies) :] == server.requests[: len(replies)]
 
 
+@pytest.mark.slow
 def test_a_program_whose_prompt_has_variables_takes_a_row(tmp_path):
     recipe = Recipe.load("digest")
     write(tmp_path, export_program(recipe))

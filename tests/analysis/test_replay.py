@@ -95,8 +95,10 @@ def dask():
     "make",
     [
         pytest.param(lambda: ThreadPoolExecutor(4), id="threads"),
-        pytest.param(lambda: ProcessPoolExecutor(2, get_context("spawn")), id="processes"),
-        pytest.param(dask, id="dask"),
+        pytest.param(
+            lambda: ProcessPoolExecutor(2, get_context("spawn")), id="processes", marks=pytest.mark.slow
+        ),
+        pytest.param(dask, id="dask", marks=pytest.mark.slow),
     ],
 )
 def test_every_executor_gives_the_serial_result(log, make):
@@ -132,6 +134,7 @@ def test_progress_ends_at_the_whole_file(log):
     assert seen[-1] == (2000, 1.0)
 
 
+@pytest.mark.slow
 def test_replay_loads_no_heavy_library(log):
     code = "import sys, workbench; workbench.replay(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, log], capture_output=True, text=True, check=True)

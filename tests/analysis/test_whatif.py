@@ -60,6 +60,7 @@ def test_flips_past_the_limit_are_counted_but_not_kept(monkeypatch):
     assert (result.fixed, len(result.flips)) == (5, 2)
 
 
+@pytest.mark.slow
 def test_on_the_shipped_log_suggested_rules_do_what_the_bundled_ones_do():
     log, bare = shipped_samples() / "logs" / "trading-slips.jsonl", bare_trading()
     best, *_, advice = suggest(log, recipe=bare)

@@ -7,7 +7,7 @@ from textwrap import dedent
 import openpyxl
 import pytest
 
-from tests.support.cli import COMMAND, workbench
+from tests.support.cli import COMMAND, workbench, workbench_process
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, small_recipe
 
 REPLIES = [GOOD, GOOD, f"```json\n{GOOD}\n```", TOO_HIGH]
@@ -48,12 +48,13 @@ def test_a_log_with_no_replies_never_passes(tmp_path, command):
     assert (ended.status, ended.out) == (2, "")
 
 
+@pytest.mark.slow
 def test_a_workbook_may_come_through_a_pipe():
     book, file = openpyxl.Workbook(), io.BytesIO()
     for cell in ("reply", GOOD):
         book.active.append([cell])
     book.save(file)
-    assert workbench("replay", "-", "--json", stdin=file.getvalue()).lines[0]["valid"] == 1
+    assert workbench_process("replay", "-", "--json", stdin=file.getvalue()).lines[0]["valid"] == 1
 
 
 @pytest.mark.parametrize("command", ["replay", "suggest"])
@@ -65,6 +66,7 @@ def test_a_log_cannot_drive_the_terminal(command):
     assert not set("\x1b\x07\x9b\u202e") & set(ended.out + ended.err)
 
 
+@pytest.mark.slow
 def test_a_large_log_gives_the_same_counts_and_a_terminal_sees_progress(log):
     pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
     log.write_text(lines(REPLIES) * 5000)

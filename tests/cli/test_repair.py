@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.cli import COMMAND, workbench
+from tests.support.cli import COMMAND, workbench, workbench_process
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, VALUE, small_recipe
 
 
@@ -84,14 +84,16 @@ def test_misuse_exits_with_2(arguments, said):
     assert said in ended.err
 
 
+@pytest.mark.slow
 def test_a_reply_cannot_drive_the_terminal(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     text = "\x1b]0;title\x07\x9b2J\u202e[bold]좋"
-    ended = workbench("repair", stdin=f"{text[:12]} {{'a': '{text}'}}")
+    ended = workbench_process("repair", stdin=f"{text[:12]} {{'a': '{text}'}}")
     assert json.loads(ended.out) == {"a": text}
     assert not set("\x1b\x07\x9b\u202e") & set(ended.out + ended.err)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
@@ -100,6 +102,7 @@ def test_a_closed_pipe_ends_quietly():
     assert (ended.returncode, ended.stderr) == (141, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rest", "status", "value"),
     [
@@ -121,6 +124,7 @@ def test_an_option_that_would_do_nothing_is_named():
     assert (ended.status, "are for the app" in ended.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_repair_loads_nothing_heavy():
     command = [
         sys.executable,

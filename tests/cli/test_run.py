@@ -112,6 +112,7 @@ def test_misuse_exits_with_2_and_records_nothing(arguments, said):
     assert said in ended.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("blow", "status"),
     [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)],

@@ -9,6 +9,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from tests.support.rounds import rounds
 from workbench.core.messages import SavedReply
 from workbench.errors import InputError
 from workbench.files.logs import BadRow, UnclearColumn, read_log
@@ -231,7 +232,7 @@ def damaged(rng, value):
 
 def test_no_damaged_record_stops_the_reading():
     rng = random.Random(1)
-    records = [damaged(rng, record) for record, _, _ in FORMATS.values() for _ in range(200)]
+    records = [damaged(rng, record) for record, _, _ in FORMATS.values() for _ in range(rounds(200))]
     rows = read(lines(*["first"] * 50, *records))
     assert {row.line for row in rows} == set(range(1, len(records) + 51))
     assert all(isinstance(row.text, str) for row in rows if isinstance(row, SavedReply))
@@ -242,7 +243,7 @@ def test_no_jumble_of_bytes_raises_anything_but_an_input_error(name):
     rng = random.Random(1)
     pieces = [*(bytes([byte]) for byte in b'",;\t\n\n\r {}[]:\\\0\xff1'), b"text", b'"text"', b"```"]
     replies = 0
-    for _ in range(1000):
+    for _ in range(rounds(1000)):
         with suppress(InputError):
             rows = read(b"".join(rng.choices(pieces, k=rng.randrange(25))), name)
             replies += sum(isinstance(row, SavedReply) for row in rows)

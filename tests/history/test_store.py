@@ -216,6 +216,7 @@ for number in range(25):
 """
 
 
+@pytest.mark.slow
 def test_processes_create_and_fill_one_file_at_the_same_moment(old_file, tmp_path):
     command = [sys.executable, "-c", WRITER, old_file, tmp_path / "shared.sqlite"]
     writers = [

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.support.damage import SHAPE_FAULTS, SYNTAX_FAULTS, WHOLE_FAULTS, damaged, random_value, schema_of
+from tests.support.rounds import rounds
 from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import same
@@ -21,7 +22,7 @@ SCRAPS = [
 
 
 def test_a_valid_value_comes_back_identical():
-    for seed in range(400):
+    for seed in range(rounds(400)):
         rng = random.Random(seed)
         value = random_value(rng)
         text = json.dumps(value, ensure_ascii=rng.random() < 0.5, indent=rng.choice([None, 2]))
@@ -34,8 +35,8 @@ def test_a_valid_value_comes_back_identical():
 
 
 def test_a_damaged_value_comes_back_as_the_original_or_is_rejected():
-    recovered, rounds = 0, 2000
-    for seed in range(rounds):
+    recovered, total = 0, rounds(2000)
+    for seed in range(total):
         rng = random.Random(seed)
         value = random_value(rng)
         faults = rng.sample(SYNTAX_FAULTS + SHAPE_FAULTS + WHOLE_FAULTS, rng.randint(1, 4))
@@ -45,11 +46,11 @@ def test_a_damaged_value_comes_back_as_the_original_or_is_rejected():
         assert_sound(trace)
         assert not trace.ok or same(trace.value, value), (faults, text)
         recovered += trace.ok
-    assert recovered > 0.97 * rounds, "rejecting everything would pass the check above"
+    assert recovered > 0.97 * total, "rejecting everything would pass the check above"
 
 
 def test_no_proper_prefix_is_accepted_when_the_model_was_cut_off():
-    for seed in range(60):
+    for seed in range(rounds(60)):
         rng = random.Random(seed)
         value = random_value(rng)
         text = json.dumps(value, ensure_ascii=rng.random() < 0.3, indent=rng.choice([None, 1]))
@@ -63,7 +64,7 @@ def test_no_text_raises():
     allowed = [name for name in OPT_INS if name != "first_answer"]
     schemas = [None, item, {"type": "array", "items": item}, {"type": "string"}]
     pipelines = [Pipeline(schema, allow=allow) for schema in schemas for allow in ((), allowed)]
-    for seed in range(4000):
+    for seed in range(rounds(4000)):
         rng = random.Random(seed)
         text = rng.choice(["", "{", "[", '{"a": ']) + "".join(rng.choices(SCRAPS, k=rng.randint(0, 12)))
         assert_sound(rng.choice(pipelines).repair(text, rng.choice(["stop", "length", None])))
@@ -112,6 +113,6 @@ def test_no_reference_reaches_the_network_or_the_disk(keyword, server, tmp_path)
 def test_no_tangle_of_brackets_raises():
     rng = random.Random(7)
     pieces = [*"()[]{}", "(1, ", ", ", "2", "'a': ", "［", "{{"]
-    texts = ["".join(rng.choices(pieces, k=rng.randint(3, 14))) for _ in range(3000)]
+    texts = ["".join(rng.choices(pieces, k=rng.randint(3, 14))) for _ in range(rounds(3000))]
     for text in ["[(0, 0), (4, [0), (2, 3)]", *(f"[(1, {text}" for text in texts)]:
         assert_sound(Pipeline().repair(text, "stop"))

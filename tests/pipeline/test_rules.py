@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from tests.support.rounds import rounds
 from workbench.errors import RecipeError
 from workbench.pipeline.rules.prepare import prepare_rule, stale_warnings
 
@@ -89,7 +90,7 @@ def any_value(dice, depth=3):
 
 def test_rules_cope_with_any_value_and_never_mutate_it():
     dice, prepared = random.Random(4), [prepare_rule(case[0]) for case in CASES.values()]
-    for _ in range(300):
+    for _ in range(rounds(300)):
         value = any_value(dice)
         kept = copy.deepcopy(value)
         for each in prepared:

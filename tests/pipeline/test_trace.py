@@ -185,6 +185,7 @@ def test_a_bad_schema_is_explained(schema, words):
         Pipeline(schema)
 
 
+@pytest.mark.slow
 def test_repairing_loads_none_of_the_heavy_libraries():
     program = "import sys, workbench; workbench.Pipeline().repair('{a: 1}').steps; print(*sys.modules)"
     loaded = subprocess.run(

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.rounds import rounds
 from workbench import Recipe
 from workbench.core.yaml_text import read_yaml, write_yaml
 from workbench.errors import RecipeError
@@ -60,7 +61,7 @@ def test_any_text_survives_yaml():
         "---",
         "...",
     ]
-    for _ in range(300):
+    for _ in range(rounds(300)):
         key, text = ("".join(dice.choices(pieces, k=dice.randrange(5))) for _ in range(2))
         data = {key: [text, 1e22, 10**400], "all": [{"text": text}]}
         assert read_yaml(write_yaml(data)) == data

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.rounds import rounds
 from workbench import Recipe
 from workbench.core.values import dump, walk
 from workbench.errors import RecipeError
@@ -91,7 +92,7 @@ def test_any_edit_is_saved_and_the_comments_between_sections_stay(tmp_path, sour
     path.write_text(re.sub(r"^(?=\w)", "# Kept.\n", source.read_text("utf-8"), flags=re.MULTILINE), "utf-8")
     recipe, comments = Recipe.load(path), path.read_text("utf-8").count("# Kept.")
     values = ["a", "a: b #c", "a\n\n b\n", "", 1, None, [], ["a"], {}, {"type": "string"}]
-    for _ in range(25):
+    for _ in range(rounds(25)):
         place = dice.choice([location for location, _ in walk(recipe.to_dict()) if location])
         with suppress(RecipeError):
             recipe = recipe.edit({".".join(map(str, place)): dice.choice(values)})

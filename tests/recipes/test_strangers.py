@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cli import workbench
+from tests.support.cli import workbench_process
 from tests.support.server import Server
 from workbench import Recipe, WorkbenchError, run
 
@@ -70,6 +70,7 @@ def references(levels, copies):
     return json.dumps({"schema": {"$ref": "#/$defs/a0", "$defs": {**parts, f"a{levels}": {"type": "null"}}}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -82,6 +83,7 @@ def references(levels, copies):
 )
 def test_the_command_refuses_a_huge_recipe(tmp_path, text, said):
     (tmp_path / "huge.yaml").write_text(text)
-    ended = workbench("run", tmp_path / "huge.yaml", "--input", "x")
+    # In a process of its own, which has a timeout: without its limit, such a recipe would never finish.
+    ended = workbench_process("run", tmp_path / "huge.yaml", "--input", "x")
     assert (ended.status, ended.out) == (2, "")
     assert said in ended.err

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.support.markup import HOSTILE, Markup
+from tests.support.rounds import rounds
 from workbench.render.align import align_lines, mark_changes
 from workbench.render.diff import diff_html, readable
 
@@ -41,7 +42,7 @@ def test_a_changed_line_faces_the_line_that_it_became():
 @pytest.mark.parametrize("size", [0, 1, 30, 9000])
 def test_alignment_loses_and_reorders_nothing(size):
     rng = random.Random(size)
-    for _ in range(3 if size > 100 else 100):
+    for _ in range(rounds(3 if size > 100 else 100)):
         old = rng.choices(["a", "bc", " ", "한", "👍🏻", '"', "e\u0301"], k=size)
         new = [rng.choice(["", "x", item * 2]) if rng.random() < 0.2 else item for item in old]
         pieces = list(mark_changes("".join(old), "".join(new)))

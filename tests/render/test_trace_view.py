@@ -114,6 +114,7 @@ def test_text_stays_text_in_an_exported_file(text):
     assert "\x00" not in html
 
 
+@pytest.mark.slow
 def test_a_long_reply_gives_a_small_view():
     text = "[" + ",\n".join(f"{{'score': '{n % 25}'}}" for n in range(8000)) + "]"
     html = trace_view(Pipeline({"type": "array", "items": SCHEMA}).repair(text))

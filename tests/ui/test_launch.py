@@ -44,6 +44,7 @@ def test_an_impossible_port_is_refused():
         launch(70_000, open_browser=False)
 
 
+@pytest.mark.slow
 def test_the_shell_and_inspect_load_no_heavy_library():
     program = (
         "import sys, workbench.ui.shell, workbench.ui.pages.inspect;"
