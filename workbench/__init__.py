@@ -1,6 +1,6 @@
 """Find the value in a model's reply, show every change made on the way, and refuse to guess.
 
-The names below and `workbench.stages` are the public surface. Every other module is internal.
+The names below and `workbench.stages` are the public API. Every other module is internal.
 """
 
 from importlib import import_module
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = ["History", "Pipeline", "Recipe", "WorkbenchError", "arun", "replay", "run", "suggest"]
 
-# Loaded on first use, so that a service that only repairs replies pays for nothing else.
+# Each name is imported on first use, so a program that only repairs replies does not load pandas or an SDK.
 _MODULES = {
     "History": "history.store",
     "Pipeline": "pipeline.pipeline",

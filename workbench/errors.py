@@ -1,8 +1,8 @@
-"""Exceptions. A bad reply is an outcome; these mean misuse or broken infrastructure."""
+"""Exceptions for misuse and for broken files or services. A bad reply raises none: it is a result."""
 
 
 class WorkbenchError(Exception):
-    """The base of every deliberate error. Its message names the cause and the remedy."""
+    """The base class of the workbench's errors. Its message names the cause and the remedy."""
 
 
 class SchemaError(WorkbenchError, ValueError):

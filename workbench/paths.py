@@ -9,7 +9,7 @@ _PACKAGE = Path(__file__).parent
 
 
 def home() -> Path:
-    """The folder for history, settings and pinned samples. Whoever writes there creates it."""
+    """The folder for the history, settings and saved samples. It may not exist yet."""
     return Path(os.environ.get("WORKBENCH_HOME") or user_data_path("structured-output-workbench"))
 
 

@@ -1,4 +1,7 @@
-"""Internal. The `workbench` command. Each command imports what it needs when it runs, to start quickly."""
+"""The `workbench` command. Read `app.py` first.
+
+Each subcommand imports what it needs only when it runs, so that the program starts quickly.
+"""
 
 import sys
 
@@ -14,7 +17,7 @@ def main() -> None:
     except WorkbenchError as error:
         explain(f"Error: {error}")
         sys.exit(MISUSE)
-    except OSError as error:  # Such as a disk that fails in the middle of a log, or under the help text.
+    except OSError as error:  # Such as a read error in the middle of a log, or a full disk under the output.
         stop_writing(sys.stdout)
         explain(f"Error: {error}.")
         sys.exit(MISUSE)

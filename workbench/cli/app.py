@@ -1,4 +1,4 @@
-"""The commands, and `workbench` on its own."""
+"""The list of subcommands. `workbench` with no subcommand opens the app."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""What rules, checks and recipes share as written data: their base class, and errors for people."""
+"""The base class of everything written in a recipe file, and readable errors for mistakes in it."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,6 +20,8 @@ _EXPECTED = {
 
 
 class Part(BaseModel):
+    """An immutable section of a recipe. Unknown keys are errors."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
@@ -32,7 +34,7 @@ def _not_blank(text: str) -> str:
 
 
 def json_data(value: Any) -> Json:
-    """A copy, so that the caller's later edits cannot reach into a frozen part."""
+    """Check that the value is JSON data, and copy it so that the caller's later edits cannot change it."""
     if isinstance(value, list | tuple):
         return [json_data(item) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
@@ -56,11 +58,11 @@ P = TypeVar("P", bound=Part)
 
 
 def read_part(kind: type[P], data: object, lines: dict[Location, int] | None = None) -> P:
-    """Validate data. `lines` gives the line of each place, where the data came from a file."""
+    """Validate data as a `kind`. If it came from a file, `lines` gives the line number of each location."""
     try:
         return kind.model_validate(data)
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the spelling is the better lead.
+        # A misspelt key gives two errors, "unknown" and "missing". The first is more useful, so report it.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         location, message = first["loc"], first["msg"].removeprefix("Value error, ")
         if isinstance(cause := first.get("ctx", {}).get("error"), PlacedError):
@@ -80,7 +82,7 @@ def read_part(kind: type[P], data: object, lines: dict[Location, int] | None = N
 
 
 class PlacedError(ValueError):
-    """Raised by a validator that knows a more exact place than the field it was given."""
+    """An error from a field's validator, with the location of the mistake inside that field."""
 
     def __init__(self, message: str, location: Location) -> None:
         super().__init__(message)
@@ -88,14 +90,14 @@ class PlacedError(ValueError):
 
 
 def place(what: str, location: Location, lines: dict[Location, int] | None = None) -> str:
-    """Such as `Recipe, line 12, model.mode`."""
+    """Describe a location for an error message, such as `Recipe, line 12, model.mode`."""
     known = [location[:end] for end in range(len(location), 0, -1) if lines and location[:end] in lines]
     line = f"line {lines[known[0]]}" if lines and known else ""
     return ", ".join(filter(None, (what, line, shorten(json_path(location).lstrip("$."), 120))))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence with a space before it, or nothing."""
+    """A "Did you mean…?" sentence with a leading space, or no text if no known name is close."""
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(word[:100].lower(), spellings, n=1)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""

@@ -1,4 +1,4 @@
-"""JSON data: places in it, equality, and how it is shown."""
+"""Helpers for JSON data: locations in a value, equality, and display."""
 
 import json
 import re
@@ -25,12 +25,12 @@ def json_path(location: Location, *, any_index: bool = False) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out lone surrogates, which UTF-8, and so SQLite, HTTP and browsers, cannot carry."""
+    """Write lone surrogates as escapes. UTF-8 cannot encode them, so SQLite and HTTP would fail."""
     return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def dump(value: Json, *, indent: int | None = None) -> str:
-    """JSON text that people can read: Korean and emoji stay themselves."""
+    """JSON text with non-ASCII characters, such as Korean and emoji, left unescaped."""
     return printable(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
@@ -39,7 +39,7 @@ def shorten(text: str, limit: int = 60) -> str:
 
 
 def same(left: Json, right: Json) -> bool:
-    """JSON equality: unlike Python's, it tells `true` from `1`."""
+    """JSON equality. Unlike Python's `==`, it treats `true` and `1` as different."""
     if left is right:
         return True
     if isinstance(left, dict) and isinstance(right, dict):

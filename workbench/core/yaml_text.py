@@ -1,4 +1,4 @@
-"""YAML as a way to write JSON data: bounded, with no tags, and with a line for every place."""
+"""Read and write JSON data as YAML. Reading limits size, refuses tags and records line numbers."""
 
 import io
 import math
@@ -22,17 +22,17 @@ _WORDS = {"": None, "~": None} | {
     for word, value in {"null": None, "true": True, "false": False}.items()
     for spell in (str.lower, str.title, str.upper)
 }
-# Dates, `no`, `1:30` and `007` all stay the text that was typed.
+# Only plain decimal numbers are read as numbers. Dates, `no`, `1:30` and `007` stay text.
 _NUMBER = re.compile(r"[-+]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,4000})?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _NEEDS_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
 _FENCED = re.compile(r"(\s*)```\w*[ \t\r]*(\n.*\n)```\s*", re.DOTALL)
-_ODD_SPACES = "\xa0\u3000"  # From a web page, or an input method. YAML takes them for letters.
+_ODD_SPACES = "\xa0\u3000"  # These come from web pages and input methods. YAML treats them as letters.
 _ODD_SPACE = re.compile(rf"^(?: *-?|[- ]*[\w$]+:)[{_ODD_SPACES}]", re.MULTILINE)
-_RETYPE = "a no-break or wide space stands where YAML needs a plain one. Retype it"
+_RETYPE = "there is a no-break or full-width space where YAML needs a plain one. Retype it"
 
 
 def unfenced(text: str) -> str:
-    """Text that was copied out of a chat sits in a code fence. Its lines keep their numbers."""
+    """Remove the code fence around text copied from a chat, without changing its line numbers."""
     return fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
 
 
@@ -51,25 +51,25 @@ def read_yaml_with_lines(text: str) -> tuple[Json, dict[Location, int]]:
         line = error.problem_mark.line + 1
         if odd := _ODD_SPACE.search(text, 0, error.problem_mark.index + 1):
             line = text.count("\n", 0, odd.end()) + 1
-            raise RecipeError(f"The YAML is broken on line {line}: {_RETYPE}.") from None
+            raise RecipeError(f"The YAML has a syntax error on line {line}: {_RETYPE}.") from None
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context} on line {start})" if start != line else ""
         raise RecipeError(
-            f"The YAML is broken on line {line}: {error.problem}{context}. Indent with spaces, and put "
-            "quotes around text that holds ': ' or starts with {, [, * or @."
+            f"The YAML has a syntax error on line {line}: {error.problem}{context}. Indent with spaces, "
+            "and put quotes around text that holds ': ' or starts with {, [, * or @."
         ) from None
     except (YAMLError, AssertionError, OverflowError, ValueError) as error:
         if isinstance(error, RecipeError):
             raise
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         reason = str(error).partition("\n")[0]
-        raise RecipeError(f"The YAML is broken from line {line}: {reason}. Remove it.") from None
+        raise RecipeError(f"The YAML has a syntax error near line {line}: {reason}. Remove it.") from None
     refuse_oversized(data)
     return data, reader.lines
 
 
 def refuse_oversized(data: object) -> None:
-    """Aliases share their data, so this is where a small text that stands for a huge value is caught."""
+    """Refuse data over the size limits. With aliases, a short YAML text can expand into a huge value."""
     nodes = characters = 0
     pending = [(data, 0)]
     while pending:
@@ -85,13 +85,13 @@ def refuse_oversized(data: object) -> None:
 
 def _too_large() -> RecipeError:
     return RecipeError(
-        f"The data is too large. With aliases spelt out, the limits are {MAX_NODES:,} keys and values, "
+        f"The data is too large. With aliases expanded, the limits are {MAX_NODES:,} keys and values, "
         f"{MAX_CHARACTERS:,} characters and {MAX_DEPTH} levels. Make it smaller."
     )
 
 
 class _Reader:
-    """Builds data from the parser's events, so that limits hold before the rest has been read."""
+    """Builds data from the parser's events, so that it can stop as soon as a size limit is passed."""
 
     def __init__(self, stream: Iterator[Any]) -> None:
         self.lines: dict[Location, int] = {}
@@ -104,7 +104,7 @@ class _Reader:
         starts = (event for event in self._stream if isinstance(event, events.DocumentStartEvent))
         for index, start in enumerate(starts):
             if index:
-                raise _fault(start, "a second document starts here. Keep only one")
+                raise _unusable(start, "a second document starts here. Keep only one")
             data = self._node(next(self._stream), ())
         return data
 
@@ -114,10 +114,14 @@ class _Reader:
             raise _too_large()
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise _fault(event, f"*{event.anchor} names no finished anchor. If it is text, quote it")
+                raise _unusable(
+                    event, f"*{event.anchor} refers to no complete anchor above. Quote it if it is text"
+                )
             return self._anchors[event.anchor]
         if event.tag:
-            raise _fault(event, f"tags such as {shorten(str(event.tag))} are not allowed. Quote or remove it")
+            raise _unusable(
+                event, f"tags such as {shorten(str(event.tag))} are not allowed. Quote or remove it"
+            )
         if isinstance(event, events.ScalarEvent):
             value = _text(event) if event.style else _plain(event.value)
         elif isinstance(event, events.SequenceStartEvent):
@@ -133,11 +137,13 @@ class _Reader:
         inherited: dict[str, Json] = {}
         for event in self._children():
             if not isinstance(event, events.ScalarEvent):
-                raise _fault(event, 'a key must be text. A value that starts with {{ needs quotes: "{{ x }}"')
+                raise _unusable(
+                    event, 'a key must be text. A value that starts with {{ needs quotes: "{{ x }}"'
+                )
             if (key := _text(event)) in own:
-                raise _fault(event, f"the key {shorten(key)!r} appears twice. Keep one")
+                raise _unusable(event, f"the key {shorten(key)!r} appears twice. Keep one")
             if not event.style and key.startswith(tuple(_ODD_SPACES)):
-                raise _fault(event, _RETYPE)
+                raise _unusable(event, _RETYPE)
             self.lines[(*location, key)] = event.start_mark.line + 1
             value = self._node(next(self._stream), (*location, key))
             if key != "<<" or event.style:
@@ -145,7 +151,7 @@ class _Reader:
                 continue
             for base in value if isinstance(value, list) else [value]:
                 if not isinstance(base, dict):
-                    raise _fault(event, "<< merges only mappings. Give it an alias of one")
+                    raise _unusable(event, "<< merges only mappings. Give it an alias of one")
                 self._merged += len(base) + 1
                 if self._merged > MAX_NODES:
                     raise _too_large()
@@ -157,12 +163,12 @@ class _Reader:
             yield event
 
 
-def _fault(event: Any, message: str) -> RecipeError:
+def _unusable(event: Any, message: str) -> RecipeError:
     return RecipeError(f"The YAML cannot be used, on line {event.start_mark.line + 1}: {message}.")
 
 
 def _text(event: Any) -> str:
-    # JSON spells an emoji as two escapes, which the parser leaves as two surrogates.
+    # JSON writes an emoji as two escapes, which the parser leaves as two surrogates. Join them.
     return str(event.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
@@ -199,7 +205,7 @@ class _Representer(SafeRepresenter):
 def write_yaml(data: Json) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Representer
-    yaml.width = MAX_CHARACTERS  # Folded lines make poor diffs.
+    yaml.width = MAX_CHARACTERS  # Never wrap long lines: wrapping makes diffs hard to read.
     yaml.indent(mapping=2, sequence=4, offset=2)
     if isinstance(data, list):
         yaml.indent(mapping=2, sequence=2, offset=0)

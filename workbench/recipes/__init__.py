@@ -1,1 +1,1 @@
-"""Internal. The recipe model, prompt assembly, lint and the bundled recipes."""
+"""Recipes: their file format, the prompt that they build, and lint. Read `recipe.py` first."""

@@ -1,4 +1,4 @@
-"""The parts of a recipe and of an input row as the text in an editor, and back."""
+"""Convert the parts of a recipe, and the cells of an input row, to and from the text in an editor."""
 
 import re
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def text_of(recipe: Recipe, place: str) -> str:
 
 
 def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
-    """The recipe with every text that can be read, and for each of the others, why it cannot."""
+    """Apply each text that can be read. Returns the new recipe, and an error message for each other text."""
     typos, data = {}, recipe.to_dict()
     for place, text in texts.items():
         try:
@@ -68,7 +68,7 @@ def says_the_same(recipe: Recipe, place: str, text: str) -> bool:
 
 @lru_cache(maxsize=128)
 def _read(place: str, text: str) -> Json:
-    """The checked data for that place; None where it is the default."""
+    """The validated data that the text gives for that part of the recipe, or None for the default."""
     kind, path, lines = PARTS[place][1], tuple(place.split(".")), {}
     if not text.strip():
         return None
@@ -105,7 +105,7 @@ def _written(json_text: str) -> str:
 
 
 def schema_language(text: str) -> Literal["python", "yaml"]:
-    """Only for the colours. YAML's also suit JSON."""
+    """The language for syntax highlighting. YAML highlighting also works for JSON."""
     return "python" if re.search(r"^class \w", text, re.MULTILINE) else "yaml"
 
 
@@ -114,5 +114,5 @@ def cell_text(cell: Json) -> str:
 
 
 def read_cell(text: str, like: Json) -> Json:
-    """An input stays text, unless the example that it started from is a list, an object or a number."""
+    """Keep an input as text, unless the example value `like` is a list, an object or a number."""
     return text if isinstance(like, str) else read_yaml_with_lines(text)[0]

@@ -1,4 +1,4 @@
-"""The fallback and the summary: values and sentences made with no model call."""
+"""Fill in a recipe's fallback and summary templates. Neither calls a model."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -10,7 +10,7 @@ from workbench.recipes.sandbox import Allowance, read_template
 
 
 def fill_fallback(recipe: Recipe, row: Mapping[str, Json], now: datetime) -> Json:
-    """The same row and clock always give the same value. It still has to be validated."""
+    """The fallback value, not yet validated. The same row and time always give the same value."""
     if recipe.fallback is None:
         raise RecipeError(f"The recipe {recipe.name!r} has no fallback. Add `fallback.template` to it.")
     clock = {"now": now.isoformat(timespec="seconds"), "today": now.date().isoformat()}
@@ -29,7 +29,7 @@ def fill_fallback(recipe: Recipe, row: Mapping[str, Json], now: datetime) -> Jso
 
 
 def summarize(recipe: Recipe, value: Json) -> str | None:
-    """None without a template, or where it cannot be filled: that is no reason to lose a good value."""
+    """The summary, or None if there is no template or it fails. A failing summary must not fail the run."""
     try:
         return render_summary(recipe.summary, value) if recipe.summary else None
     except WorkbenchError:

@@ -1,4 +1,4 @@
-"""What is likely to go wrong with a recipe, found without a model call."""
+"""Find likely mistakes in a recipe, without calling a model."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ from workbench.schema.strict import to_strict
 Level: TypeAlias = Literal["error", "warning", "note"]
 Row: TypeAlias = Mapping[str, Json]
 
-_CLOCK = datetime(2026, 1, 15, 12, tzinfo=UTC)  # Any time will do, as long as findings do not flicker.
+_CLOCK = datetime(2026, 1, 15, 12, tzinfo=UTC)  # A fixed time, so that lint always gives the same findings.
 _MAX_ROWS = 10
 _MAX_SECONDS = 3
 
@@ -37,7 +37,7 @@ class Finding:
 
 
 def lint(recipe: Recipe, row: Row | None = None) -> tuple[Finding, ...]:
-    """Findings, gravest first. Without a row, the recipe's own example inputs stand in."""
+    """The findings, errors first. Without a row, the recipe's own example inputs are used."""
     rows: list[Row] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
     rows = rows or [dict.fromkeys(("input", *variables(recipe)), "text")]
     try:
@@ -48,7 +48,7 @@ def lint(recipe: Recipe, row: Row | None = None) -> tuple[Finding, ...]:
     for finding in _findings(recipe, pipeline, rows):
         findings.append(finding)
         if thread_time() > deadline:  # Each check and template has a limit, but there may be many.
-            findings.append(Finding("error", "recipe", "It is too slow to look through.", "Simplify it."))
+            findings.append(Finding("error", "recipe", "Lint ran out of time.", "Simplify the checks."))
             break
     distinct = {(finding.place, finding.message): finding for finding in findings}
     return tuple(sorted(distinct.values(), key=lambda found: ("error", "warning", "note").index(found.level)))
@@ -74,7 +74,7 @@ def _schema(recipe: Recipe) -> Iterator[Finding]:
         )
     for location, message in misspelt_keywords(recipe.json_schema or {}):
         yield Finding(
-            "warning", place("", ("schema", *location)), message, "Correct it; as it is, it is ignored."
+            "warning", place("", ("schema", *location)), message, "Correct it, or it will be ignored."
         )
 
 
@@ -118,12 +118,12 @@ def _single_braces(recipe: Recipe, rows: list[Row]) -> Iterator[Finding]:
     for section in ("instructions", "reference", "user"):
         for name in re.findall(r"(?<!\{)\{(\w+)\}(?!\})", getattr(recipe.prompt, section)):
             if name == "input" or name in rows[0]:
-                message = f"{{{name}}} is sent as it stands, and is not filled in."
+                message = f"{{{name}}} is sent as literal text, and is not filled in."
                 yield Finding("warning", f"prompt.{section}", message, f"Write {{{{ {name} }}}}.")
 
 
 def _prompt(recipe: Recipe, row: Row) -> Iterator[Finding]:
-    # Every route is looked at, not only the one that this row takes.
+    # Check every route, not only the one that this row takes.
     for route in (None, *recipe.routes):
         prompt = sections(recipe, route)
         missing = unfilled(prompt, row)
@@ -138,7 +138,7 @@ def _prompt(recipe: Recipe, row: Row) -> Iterator[Finding]:
             yield Finding("error", "prompt", str(error), "Correct the template or the input.")
             return
         if recipe.model.mode == "json" and not any("json" in sent["content"].lower() for sent in messages):
-            message = "JSON mode is refused unless the prompt holds the word JSON."
+            message = "JSON mode is refused unless the prompt contains the word JSON."
             yield Finding("error", "model.mode", message, 'Add "Reply in JSON." to the instructions.')
 
 

@@ -1,4 +1,4 @@
-"""The messages of a first attempt: the recipe's sections, filled from one input row."""
+"""Build the messages of a first attempt from the recipe's prompt sections and one input row."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
 from workbench.schema.describe import describe_schema
 
-# These scripts attach particles to a word (매수를) or use no spaces, so a keyword has no boundary there.
+# These scripts attach particles to a word (매수를) or use no spaces, so keywords match inside words.
 _UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"
 _LETTER = re.compile(f"[^\\W_{_UNSPACED}]")
 
@@ -70,17 +70,17 @@ def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
 
 
 def sections(recipe: Recipe, route: Route | None) -> Prompt:
-    """The prompt with a route's own sections in place, and those that are switched off emptied."""
+    """The prompt with the route's sections substituted, and the switched-off sections emptied."""
     routed = {name: text for name, text in route or () if name in Prompt.model_fields and text is not None}
     emptied = {name: Prompt.model_fields[name].default for name in recipe.prompt.off if name != "schema"}
     return recipe.prompt.model_copy(update=routed | emptied)
 
 
 def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
-    """The route with the most keywords in the input; of equals, the first listed."""
+    """The route with the most keywords in the input. In a tie, the first one listed wins."""
     if not recipe.routes:
         return None
-    # Only what the prompt reads counts: an `expected` column must not steer it.
+    # Search only the columns that the prompt uses, so that an `expected` column cannot choose the route.
     read = [row[name] for name in variables(recipe) if name in row]
     text = _folded(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
     hits = [sum(_mentions(text, _folded(word)) for word in route.keywords) for route in recipe.routes]

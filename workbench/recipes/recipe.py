@@ -1,4 +1,4 @@
-"""The recipe: one YAML file of data, never code."""
+"""A recipe holds the prompt, schema and settings of one task. It is a YAML file and never runs code."""
 
 import os
 import re
@@ -56,7 +56,7 @@ class _Section(Part):
     @model_validator(mode="before")
     @classmethod
     def _empty_is_unset(cls, data: Any) -> Any:
-        """A key with nothing after it, such as `rules:` above entries that are all commented out."""
+        """Give an empty key its default, such as `rules:` above entries that are all commented out."""
         if not isinstance(data, dict):
             return data
         optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
@@ -96,7 +96,7 @@ class Repair(_Section):
 
 
 class Retry(_Section):
-    attempts: StrictInt = Field(default=2, ge=1, le=10)  # The first try included.
+    attempts: StrictInt = Field(default=2, ge=1, le=10)  # Includes the first attempt.
     mode: Literal["full", "fields"] = "full"
     common_fixes: tuple[str, ...] = ()
     escalate_to: ModelName | None = None
@@ -121,7 +121,7 @@ class Fallback(_Section):
 
 
 class Tool(Part):
-    """A look-up in a table: the model gives a key and gets its entry."""
+    """A function that the model can call: it passes a key, and gets that entry of the table."""
 
     name: str
     description: str
@@ -131,12 +131,12 @@ class Tool(Part):
     @classmethod
     def _callable_name(cls, name: str) -> str:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name == "submit_answer":
-            raise ValueError("Use up to 64 letters, digits, _ and -. The name submit_answer is taken.")
+            raise ValueError("Use up to 64 letters, digits, _ and -. The name submit_answer is reserved.")
         return name
 
 
 class Route(Part):
-    """Prompt sections that replace the recipe's own when the input holds one of the keywords."""
+    """Prompt sections that replace the recipe's own when the input contains one of the keywords."""
 
     name: Text
     keywords: tuple[Text, ...] = Field(min_length=1, max_length=200)
@@ -181,7 +181,7 @@ class Recipe(_Section):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
-        """Read a file, or a bundled recipe by its name. A file of that name is `./grading`."""
+        """Read a file, or a bundled recipe by name. For a file named like a bundled one, pass `./grading`."""
         path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
         try:
             return cls.from_yaml(read_text(path, f"the recipe {path}", limit=MAX_CHARACTERS + 1))
@@ -231,7 +231,7 @@ class Recipe(_Section):
         return write_yaml(self.to_dict())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file whole or not at all. A recipe that is there keeps its comments, order and style."""
+        """Write the file atomically. If it already holds a recipe, its comments, order and style are kept."""
         try:
             write_atomically(Path(path), self._yaml_over(Path(path)))
         except OSError as error:
@@ -240,7 +240,7 @@ class Recipe(_Section):
             ) from None
 
     def _yaml_over(self, path: Path) -> str:
-        with suppress(OSError, ValueError, YAMLError):  # No recipe is there, or none that can be revised.
+        with suppress(OSError, ValueError, YAMLError):  # No file, or none that can be updated in place.
             text = read_text(path, path.name)
             revised = revise_yaml(text, self.from_yaml(text).to_dict(), self.to_dict())
             if dump(self.from_yaml(revised).to_dict()) == dump(self.to_dict()):
@@ -248,7 +248,7 @@ class Recipe(_Section):
         return self.to_yaml()
 
     def edit(self, changes: Mapping[str, Any]) -> Self:
-        """A validated copy. Keys are dotted places, such as `model.temperature` or `rules.0.because`."""
+        """A validated copy. Keys are dotted paths, such as `model.temperature` or `rules.0.because`."""
         data = self.to_dict()
         for dotted, value in changes.items():
             *parents, last = dotted.split(".")

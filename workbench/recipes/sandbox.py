@@ -1,7 +1,7 @@
-"""The part of Jinja that a recipe may use.
+"""The subset of Jinja that a recipe's templates may use.
 
-Jinja's sandbox keeps a template from running code, but not from looping or allocating without end.
-So only listed constructs are taken, and every value that they make is charged to an allowance.
+Jinja's sandbox stops a template from running code, but not from using unlimited time or memory. So only
+the constructs listed here are allowed, and each value that they produce counts against an `Allowance`.
 """
 
 import re
@@ -26,40 +26,24 @@ _MAX_TAGS = 500
 _MAX_TOKENS = 10_000
 
 _ALLOWED = (
-    *(
-        nodes.Output,
-        nodes.TemplateData,
-        nodes.If,
-        nodes.For,
-        nodes.Name,
-        nodes.Const,
-        nodes.List,
-        nodes.Tuple,
-    ),
+    *(nodes.Output, nodes.TemplateData, nodes.If, nodes.For),
+    *(nodes.Name, nodes.Const, nodes.List, nodes.Tuple),
     *(nodes.Getattr, nodes.Getitem, nodes.Slice, nodes.Filter, nodes.Test, nodes.Keyword, nodes.CondExpr),
     *(nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.Neg, nodes.Concat),
     *(nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod),
 )
 _JINJA_FILTERS = (
-    "default",
-    "length",
-    "first",
-    "last",
-    "lower",
-    "upper",
-    "capitalize",
-    "trim",
-    "int",
-    "float",
+    *("default", "length", "first", "last", "int", "float"),
+    *("lower", "upper", "capitalize", "trim"),
 )
 _TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
-# `{{"score": 1}}` is JSON with its braces doubled for str.format, and never a Jinja expression.
+# `{{"score": 1}}` is JSON with its braces doubled for str.format, so it is kept as text.
 _JSON_BRACES = re.compile(r"""\{\{(?=\s*(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|\w+)\s*:)""")
 _LITERAL_HINT = "To keep braces as text, put them between {% raw %} and {% endraw %}."
 
 
 class Allowance:
-    """The time and text that one prompt, fallback or summary may take."""
+    """The processor time and number of characters that one prompt, fallback or summary may use."""
 
     def __init__(self) -> None:
         self._deadline = thread_time() + MAX_SECONDS
@@ -109,7 +93,7 @@ class Template:
         except (TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"The template {shorten(self._source)!r} cannot be filled: {shorten(str(error), 200)}. "
-                "Supply the value, or give it a stand-in with `| default(...)`."
+                "Supply the value, or give it a default with `| default(...)`."
             ) from None
 
     @cached_property
@@ -140,8 +124,8 @@ def literal(text: str) -> str:
 
 
 def _parse(source: str) -> nodes.Template:
-    too_large = RecipeError(f"The template has over {_MAX_TAGS} tags, or is too intricate. Simplify it.")
-    pieces = re.split(r"(\{%-?\s*(?:end)?raw\s*-?%\})", source)  # Every fourth is outside a raw block.
+    too_large = RecipeError(f"The template has over {_MAX_TAGS} tags, or is too complex. Simplify it.")
+    pieces = re.split(r"(\{%-?\s*(?:end)?raw\s*-?%\})", source)  # Pieces 0, 4, 8… are outside raw blocks.
     source = "".join(p if index % 4 else _JSON_BRACES.sub('{{ "{{" }}', p) for index, p in enumerate(pieces))
     if source.count("{{") + source.count("{%") > _MAX_TAGS:
         raise too_large
@@ -152,7 +136,7 @@ def _parse(source: str) -> nodes.Template:
         found = list(tree.find_all(nodes.Node))
     except TemplateSyntaxError as error:
         raise RecipeError(
-            f"The template is broken on its line {error.lineno}: {error.message}. {_LITERAL_HINT}"
+            f"The template has a syntax error on its line {error.lineno}: {error.message}. {_LITERAL_HINT}"
         ) from None
     except (RecursionError, ValueError):
         raise too_large from None
@@ -164,7 +148,7 @@ def _parse(source: str) -> nodes.Template:
 
 def _refusal(node: nodes.Node) -> str | None:
     if not isinstance(node, _ALLOWED) or getattr(node, "recursive", False):
-        return f"it may hold variables, filters, if and for, but no {type(node).__name__}. {_LITERAL_HINT}"
+        return f"it may use variables, filters, if and for, but not {type(node).__name__}. {_LITERAL_HINT}"
     if isinstance(node, nodes.Filter) and node.name not in _FILTERS:
         hint = did_you_mean(node.name, _FILTERS) or f" Choose from {', '.join(sorted(_FILTERS))}."
         return f"there is no filter {node.name!r}.{hint}"
@@ -172,19 +156,21 @@ def _refusal(node: nodes.Node) -> str | None:
         return f"there is no test {node.name!r}. Choose from {', '.join(_TESTS)}."
     if isinstance(node, nodes.Name) and node.name in ("self", "_allowance"):
         return f'the name {node.name} is reserved. Write row["{node.name}"].'
-    # A list of variables could hold one value many times over, and so grow in every loop.
+    # A list of variables could repeat one value many times, and so grow with every nested loop.
     if isinstance(node, nodes.List | nodes.Tuple) and any(n.ctx == "load" for n in node.find_all(nodes.Name)):
-        return "a list may hold only constants."
+        return "a list may contain only constants."
     return None
 
 
 class _Charging(NodeTransformer):
+    """Rewrites a template so that its output, loops and filters count against the allowance."""
+
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         node = self.generic_visit(node)
         if isinstance(node, nodes.Output | nodes.Concat):
             node.nodes = [_through("_write", item) for item in node.nodes]
         elif isinstance(node, nodes.For):
-            node.iter = _through("_turns", node.iter)
+            node.iter = _through("_iterate", node.iter)
         elif isinstance(node, nodes.Filter):
             return _through("_charge", node)
         return node
@@ -210,7 +196,7 @@ def _write(context: Context, value: Json) -> str:
 
 
 @pass_context
-def _turns(context: Context, items: Json) -> Iterator[Json]:
+def _iterate(context: Context, items: Json) -> Iterator[Json]:
     for item in items:
         context["_allowance"].spend(1)
         yield item
@@ -237,7 +223,7 @@ class _Environment(SandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        """Only data is reachable: `order.items` is the key "items", never a method."""
+        """Look up data only, never Python attributes: `order.items` is the key "items", not a method."""
         if isinstance(obj, LoopContext) and argument in ("index", "index0", "first", "last", "length"):
             return getattr(obj, argument)
         try:
@@ -254,7 +240,7 @@ _ENVIRONMENT = _Environment(
     optimized=False,
     keep_trailing_newline=True,
     trim_blocks=True,
-    # Prompts hold `{#` for other reasons, so there are no comments.
+    # Jinja comments are switched off, because prompts often contain `{#` as ordinary text.
     comment_start_string="\0{#",
 )
 _FILTERS: dict[str, Callable[..., Any]] = {name: _ENVIRONMENT.filters[name] for name in _JINJA_FILTERS} | {
@@ -266,5 +252,5 @@ _FILTERS: dict[str, Callable[..., Any]] = {name: _ENVIRONMENT.filters[name] for 
     "round": lambda number, digits=0: round(number, max(-18, min(18, digits))),
     "lines": lambda text: [line.strip() for line in _shown(text).splitlines() if line.strip()],
 }
-_ENVIRONMENT.filters = _FILTERS | {"_charge": _charge, "_write": _write, "_turns": _turns}
+_ENVIRONMENT.filters = _FILTERS | {"_charge": _charge, "_write": _write, "_iterate": _iterate}
 _ENVIRONMENT.globals = {}

@@ -1,4 +1,4 @@
-"""The recipes in the user's own folder."""
+"""Save and list the recipes in the user's own folder."""
 
 import re
 from pathlib import Path
@@ -24,14 +24,14 @@ def saved_paths() -> list[Path]:
 
 
 def save(recipe: Recipe) -> Recipe | None:
-    """Returns the recipe that it replaced. A file that cannot be read is not ours to overwrite."""
+    """Save the recipe, and return the one that it replaced. A file that is not a recipe is never replaced."""
     path = path_for(recipe)
     try:
         replaced = Recipe.load(path) if path.exists() else None
         path.parent.mkdir(parents=True, exist_ok=True)
     except RecipeError as error:
         raise RecipeError(
-            f"Nothing was saved, since a file is in the way. Rename the recipe. {error}"
+            f"Nothing was saved, because an unreadable file has the same name. Rename the recipe. {error}"
         ) from None
     except OSError as error:
         raise RecipeError(
@@ -42,7 +42,7 @@ def save(recipe: Recipe) -> Recipe | None:
 
 
 def is_stored(recipe: Recipe) -> bool:
-    """Whether opening a file, a bundled recipe or an empty one would bring it back."""
+    """Whether the recipe is the same as its saved file, a bundled recipe or an empty recipe."""
     sources: list[Path | str] = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
     return digest(recipe) == digest(Recipe()) or any(_holds(source, recipe) for source in sources)
 

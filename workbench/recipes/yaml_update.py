@@ -1,7 +1,7 @@
 """Change a YAML text only where its data has changed, so that its comments, order and style stay.
 
-A round trip through ruamel.yaml would respell untouched lines, and it ties a section's comment to the entry
-before it. So its parser gives only the places, and the text between them is never rewritten.
+A round trip through ruamel.yaml would reformat unchanged lines, and it attaches a section's comment to the
+entry before it. So its parser is used only to find positions, and the text between them is left alone.
 """
 
 import re
@@ -15,7 +15,7 @@ from ruamel.yaml import YAML, events
 from workbench.core.values import Json, dump
 from workbench.core.yaml_text import write_yaml
 
-_Edit: TypeAlias = tuple[int, int, str]  # A stretch of the text, and what takes its place.
+_Edit: TypeAlias = tuple[int, int, str]  # Start and end in the text, and the replacement.
 
 
 class _Node(NamedTuple):
@@ -26,7 +26,10 @@ class _Node(NamedTuple):
 
 
 def revise_yaml(text: str, old: dict[str, Json], new: dict[str, Json]) -> str:
-    """`text` holds `old`, and perhaps defaults beside it. Read the result back: an alias may spoil it."""
+    """Update `text`, which holds the data `old` and perhaps some defaults, so that it holds `new`.
+
+    The caller must read the result back to verify it: changing an anchored value also changes its aliases.
+    """
     text += "" if text.endswith("\n") else "\n"
     stream = iter(YAML(typ="safe", pure=True).parse(text))
     root = _node(text, next(event for event in stream if isinstance(event, events.NodeEvent)), stream)
@@ -42,13 +45,13 @@ def _node(text: str, event: Any, stream: Iterator[Any]) -> _Node:
         while not isinstance(last := next(stream), events.CollectionEndEvent):
             children.append(_node(text, last, stream))
     start, end = event.start_mark.index, last.end_mark.index
-    # The parser's end of a block lies beyond the comments and empty lines that follow it.
+    # The parser ends a block after the comments and empty lines that follow it. Use its last child's end.
     end = children[-1].end if children and not event.flow_style else start + len(text[start:end].rstrip())
     return _Node(event, start, end, children)
 
 
 def _edits(text: str, node: _Node, old: Json, new: Json) -> list[_Edit] | None:
-    """None where the node has to be written anew."""
+    """The edits inside this node, or None if the whole node must be rewritten."""
     if dump(old) == dump(new):
         return []
     if new and isinstance(new, dict) and isinstance(node.event, events.MappingStartEvent):
@@ -107,14 +110,14 @@ def _list_edits(text: str, node: _Node, old: list[Json], new: list[Json]) -> lis
 
 
 def _rewritten(text: str, start: int, end: int, entry: Json) -> _Edit:
-    """A comment at the entry's end goes to its first line, where no block of text can swallow it."""
+    """Rewrite one entry. A trailing comment moves to its first line, to stay out of a `|` text block."""
     first, newline, rest = _lines(text, start, entry).lstrip(" ").removesuffix("\n").partition("\n")
     return start, _line_end(text, end), first + text[end : _line_end(text, end)] + newline + rest
 
 
 def _lines(text: str, aligned_with: int, data: Json) -> str:
     margin = " " * (aligned_with - _line_start(text, aligned_with))
-    # An object at its end keeps a short list from being written in brackets.
+    # Appending an object forces the list to be written with dashes, not as `[a, b]`.
     lines = write_yaml([*data, {}]).removesuffix("- {}\n") if isinstance(data, list) else write_yaml(data)
     return indent(lines, margin, lambda line: line != "\n")
 

@@ -9,7 +9,7 @@ from workbench.schema.index import Outline
 
 
 def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> dict[str, Json] | None:
-    """The columns `expected` and `expected.FIELD`, by JSON path. An empty cell expects nothing."""
+    """The right answers in the columns `expected` and `expected.FIELD`, by JSON path. Skips empty cells."""
     expected: dict[str, Json] = {}
     for column, cell in row.items():
         head, *parts = column.strip().split(".")
@@ -20,7 +20,7 @@ def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> di
 
 
 def _locate(parts: list[str], schema: dict[str, Any] | None) -> Location:
-    """A header's fields as the schema spells them, since people retype headers in another case."""
+    """The location that a column header names. Letter case is ignored, as people retype headers."""
     location: Location = ()
     for part in parts:
         nodes = [form.schema for form in Outline(schema).at(location)] if schema else []

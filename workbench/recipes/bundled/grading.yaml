@@ -87,7 +87,7 @@ retry:
     - Each of the four scores is a whole number from 0 to 25.
     - Include all eleven keys. Use null for corrected_sentence if nothing needs correcting.
 
-# The zeros are placeholders, and the text says so: "Not graded." "Automatic grading failed; 0 is not
+# The zeros are placeholders. The Korean text says: "Not graded." "Automatic grading failed; 0 is not
 # a real score. Please submit again."
 fallback:
   template:

@@ -50,7 +50,7 @@ prompt:
           short_exit: null
         risk: {take_profit_percent: null, stop_loss_percent: 2}
         position_sizing: {method: percent_of_equity, amount: 10}
-  # Switch this section off to see the model fall back on the look-up tools, at a round trip each.
+  # If you switch this section off, the model calls the look-up tools instead, which costs a request each.
   reference: |
     RSI {period: 14}: oversold is below 30, overbought above 70.
     SMA and EMA {period: 20}. A golden cross is SMA 50 crosses_above SMA 200.
@@ -216,7 +216,7 @@ retry:
     - Use only the indicators that the schema lists. If the one asked for is missing, use the nearest and say so in description.
     - Every block_id must be the id of a block in blocks.
 
-# It has no entry rule, so it can never open a position.
+# The fallback strategy has no entry rule, so it can never open a position.
 fallback:
   template:
     name: No strategy
