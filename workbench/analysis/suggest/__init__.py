@@ -1,4 +1,8 @@
-"""Find the mistakes that recur in saved replies, and propose a fix for each, with no model call."""
+"""Find the mistakes that recur in saved replies, and propose a fix for each, with no model call.
+
+Read `fixes_for` below first. `evidence` samples the replies, `mining` finds rules for them, `ranking`
+backtests and orders those rules, and `advice` adds the fixes that are not rules.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -7,7 +11,7 @@ from typing import Any
 
 from workbench.analysis.pipelines import Task
 from workbench.analysis.sources import Source
-from workbench.analysis.suggest.advice import opt_ins, prompt_work, token_limit, worked_example
+from workbench.analysis.suggest.advice import opt_ins, prompt_advice, token_limit, worked_example
 from workbench.analysis.suggest.evidence import Case, Evidence, gather, recurs
 from workbench.analysis.suggest.fix import Fix, Suggestions
 from workbench.analysis.suggest.mining import mine
@@ -37,37 +41,37 @@ def fixes_for(evidence: Evidence) -> Suggestions:
     def named(fixes: Iterable[Fix], task: Task) -> list[Fix]:
         return [replace(fix, task=_name(task) if len(evidence.tasks) > 1 else None) for fix in fixes]
 
-    proven: list[list[Fix]] = []
-    unproven: list[Fix] = []
+    backtested: list[list[Fix]] = []
+    untested: list[Fix] = []
     rules: dict[Task, list[Rule]] = {}
-    left = {case: case.trace for case in evidence.cases if not case.trace.ok}  # As the fixes so far leave it.
-    troubled = {task: cases for task, cases in evidence.tasks.items() if recurs(_rejected(cases), 0)}
-    for task, cases in troubled.items():
+    left = {case: case.trace for case in evidence.cases if not case.trace.ok}  # With the fixes found so far.
+    failing = {task: cases for task, cases in evidence.tasks.items() if recurs(_rejected(cases), 0)}
+    for task, cases in failing.items():
         fixes, together = rule_fixes(mine(task, cases), cases)
-        proven.append(named(fixes, task))
+        backtested.append(named(fixes, task))
         rules[task] = [fix.rule for fix in fixes if fix.rule]
         left |= {case: flip.after for case, flip in together.flips.items() if case in left}
 
-    # These two do not depend on the schema, so rows that each bring their own still add up.
+    # The token limit and opt-ins do not depend on the schema, so they are found across all schemas.
     recipes = dict.fromkeys(task.recipe.name for task in evidence.tasks)
     for name in recipes:
         cases = [case for case in evidence.cases if case.task.recipe.name == name]
         label = name if len(recipes) > 1 else None
-        unproven += [replace(fix, task=label) for fix in token_limit(cases)]
+        untested += [replace(fix, task=label) for fix in token_limit(cases)]
         for fix, fixed in opt_ins(
             cases, [case for case in cases if not left.get(case, case.trace).ok], rules
         ):
-            proven.append([replace(fix, task=label)])
+            backtested.append([replace(fix, task=label)])
             for case in fixed:
                 left.pop(case, None)
 
-    for task, cases in troubled.items():
-        advice = prompt_work([left[case] for case in cases if case in left], _rejected(cases))
-        unproven += named([*advice, *worked_example(cases)], task)
+    for task, cases in failing.items():
+        advice = prompt_advice([left[case] for case in cases if case in left], _rejected(cases))
+        untested += named([*advice, *worked_example(cases)], task)
 
     cases = evidence.cases
     return Suggestions(
-        [*_best_first(proven), *sorted(unproven, key=lambda fix: (fix.kind == "example", -fix.affects))],
+        [*_best_first(backtested), *sorted(untested, key=lambda fix: (fix.kind == "example", -fix.affects))],
         total=evidence.total,
         judged=len(cases),
         rejected=_rejected(cases),
@@ -80,7 +84,7 @@ def _rejected(cases: Iterable[Case]) -> int:
 
 
 def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:
-    """A set stays with its rules."""
+    """Sort the groups by replies fixed. A rule set and its rules are one group, so they stay together."""
     return [fix for group in sorted(filter(None, groups), key=lambda group: -group[0].fixes) for fix in group]
 
 

@@ -1,4 +1,4 @@
-"""Fixes other than rules: opt-ins, the token limit, a worked example, and work on the prompt."""
+"""Fixes other than rules: opt-ins, the token limit, a worked example, and lines to add to the prompt."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from workbench.recipes.recipe import Example
 from workbench.running.retry import repeats_itself
 
 _MAX_ADVICE = 8
-_MAX_EXAMPLES = 3  # A prompt that has this many will not be saved by one more.
+_MAX_EXAMPLES = 3  # With this many examples in the prompt, one more is unlikely to help.
 _MAX_EXAMPLE_CHARACTERS = 8000
 _CHARACTERS_PER_TOKEN = 3
 
@@ -32,7 +32,7 @@ _RELIES_ON = {
     "last_answer": "the last answer being the model's correction of the others",
     "finished_items": "a shorter list being better than none: the rest of it is lost",
 }
-_FAULTS = {
+_FIELD_ERRORS = {
     "type": "has the wrong type",
     "range": "is out of range",
     "length": "is too long or too short",
@@ -61,16 +61,16 @@ _UNREADABLE = {
 def opt_ins(
     cases: Sequence[Case], left: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]
 ) -> Iterator[tuple[Fix, list[Case]]]:
-    """Opt-ins for the replies `left` rejected by the suggested `rules`, each with those that it fixes."""
+    """Each helpful opt-in with the cases that it fixes. `left` are still rejected after the `rules`."""
     pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
-    # What does not recur among a hundred is not worth reading every other reply six more times for.
+    # Trying every opt-in parses a reply six more times, so try them on a sample.
     tried = left[:: len(left) // 150 + 1]
     rescues = Counter(
         name
         for case in tried
         for name in pipeline(case.task).rescues(case.reply.text, case.reply.finish_reason)
     )
-    # Where both pass the same replies, a model that answers twice is more often correcting itself.
+    # Offer only one of these. In a tie, prefer the last answer: it is usually the model's correction.
     del rescues["first_answer" if rescues["last_answer"] >= rescues["first_answer"] else "last_answer"]
     for name, times in rescues.most_common():
         if recurs(times, len(tried)):
@@ -92,7 +92,7 @@ def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule
 
 
 def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
-    cut = [case for case in cases if _ran_out(case.trace) and not repeats_itself(case.reply.text)]
+    cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
     if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
         return
     stated = max(
@@ -110,11 +110,11 @@ def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
     )
 
 
-def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
-    """What still recurs once the suggested rules have done their part."""
+def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
+    """Prompt changes for the mistakes that still recur after the suggested rules are applied."""
     found: dict[tuple[str, str], dict[int, Problem]] = defaultdict(dict)
     for index, trace in enumerate(left):
-        if not _ran_out(trace):
+        if not _hit_token_limit(trace):
             for problem in trace.problems:
                 found[problem_key(problem)][index] = problem
         elif repeats_itself(trace.text):
@@ -131,23 +131,25 @@ def prompt_work(left: Sequence[Trace], rejected: int) -> list[Fix]:
 
 
 def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
-    """A reply that was valid as sent, and shows the most of the fields that others get wrong."""
+    """Suggest as an example the valid reply that has the most of the fields that others get wrong."""
     recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
-    troubled = Counter(
+    often_wrong = Counter(
         path
         for trace in rejected
-        if not _ran_out(trace)
+        if not _hit_token_limit(trace)
         for path in {path for _, path in problem_groups(trace)}
     )
-    troubled = Counter({path: times for path, times in troubled.items() if recurs(times, len(rejected))})
+    often_wrong = Counter(
+        {path: times for path, times in often_wrong.items() if recurs(times, len(rejected))}
+    )
     known = [example.output for example in recipe.prompt.examples]
-    if not troubled or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
+    if not often_wrong or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
         return
 
-    def merit(case: Case) -> tuple[int, int, int]:
+    def usefulness(case: Case) -> tuple[int, int, int]:
         nodes = list(walk(case.trace.value))
         filled = {json_path(place, any_index=True) for place, node in nodes if node or node is False}
-        return sum(troubled[path] for path in filled), len(filled), -len(case.reply.text)
+        return sum(often_wrong[path] for path in filled), len(filled), -len(case.reply.text)
 
     valid = [
         case
@@ -156,21 +158,23 @@ def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
         and len(case.reply.text) <= _MAX_EXAMPLE_CHARACTERS
         and case.trace.value not in known
     ]
-    for case in sorted(valid, key=merit, reverse=True)[:20]:
+    for case in sorted(valid, key=usefulness, reverse=True)[:20]:
         if isinstance(text := (case.reply.input or {}).get("input"), str) and text.strip():
             asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
             yield Fix(
                 kind="example",
-                title="Promote a valid reply to a worked example",
+                title="Add a valid reply as a worked example",
                 because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
-                "others miss. Valid is not the same as right: read it first, as the model will copy it.",
-                affects=sum(any(problem_key(p)[1] in troubled for p in trace.problems) for trace in rejected),
+                "other replies get wrong. Check that its values are right, as the model will copy it.",
+                affects=sum(
+                    any(problem_key(p)[1] in often_wrong for p in trace.problems) for trace in rejected
+                ),
                 example=Example(input=asked, output=case.trace.value),
             )
             return
 
 
-def _ran_out(trace: Trace) -> bool:
+def _hit_token_limit(trace: Trace) -> bool:
     return trace.finish_reason == "length" and any(problem.cause == "cut_off" for problem in trace.problems)
 
 
@@ -187,12 +191,12 @@ def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:
     elif cause == "extra":
         title, line = f"{place} is not in the schema", f"Never add {place}."
     else:
-        title = f"{place} {_FAULTS.get(cause, 'does not fit the schema')}"
+        title = f"{place} {_FIELD_ERRORS.get(cause, 'does not fit the schema')}"
         line = f"Never get {place} wrong. {usual.remedy}"
     return Fix(
         kind="prompt",
         title=f"The prompt needs work: {title}",
-        because=f"No rule could mend this without guessing at the answer. For example: {usual.message}",
+        because=f"No rule can fix this without guessing the answer. For example: {usual.message}",
         affects=len(problems),
         # A prohibition is a template, and a key from a reply must not become an expression in it.
         prohibition=line.replace("{", "{{ '{' }}"),

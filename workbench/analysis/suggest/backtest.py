@@ -25,7 +25,7 @@ class Backtest:
     def figures(self) -> dict[str, Any]:
         """The fields of a `Fix` that a backtest fills."""
         fixed = self.cases("fixed")
-        # A run would have ended at its first accepted reply.
+        # A run would have ended at its first accepted reply, so only later attempts count as saved.
         earliest = {(case.task, case.run): case for case in reversed(fixed)}
         spared = [reply for case in earliest.values() for reply in case.retries]
         shown = [*self.cases("broken"), *self.cases("altered"), *fixed][:_SAMPLES]
@@ -40,7 +40,7 @@ class Backtest:
 
 
 def backtest(cases: Iterable[Case], change: Callable[[Task], Recipe]) -> Backtest:
-    """Put each reply through the real pipeline of its changed recipe."""
+    """Repair each reply again with the recipe that `change` gives, and record the results that differ."""
 
     @cache
     def pipeline(task: Task) -> Pipeline:

@@ -1,4 +1,4 @@
-"""Fields that a check wants to agree, and which of the two is the one to believe."""
+"""Find `copy` rules: two fields that a check requires to be equal, and which of them is right."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.analysis.suggest.alignment import Site
-from workbench.analysis.suggest.mistakes import Recurs, Slip, Spot, show
+from workbench.analysis.suggest.mistakes import Mistake, Recurs, Spot, show
 from workbench.analysis.suggest.spelling import words
 from workbench.core.values import Json, Location, dump, json_path, same
 from workbench.pipeline.records import Problem
@@ -15,14 +15,16 @@ from workbench.schema.index import Form
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _OPERAND = r"(?:\w+\()?(?:\w+(?:\[[^\]]*\])*\.)*(\w+)\)?"
-# Two fields compared as they are. `total == net + tax` is a sum, and a copy would falsify it.
+# A plain comparison of two fields. It must not match a sum such as `total == net + tax`.
 _EQUALITY = re.compile(rf"(?:^|[(,&|?:])\s*{_OPERAND}\s*[!=]=\s*{_OPERAND}\s*(?=$|[),&|?:])")
-_BORNE_OUT = 5
+_MIN_AGREEING = 5  # Pairs that must agree before their values count as evidence.
 
 
 class Pair(NamedTuple):
+    """The values of two fields in one reply. A rule would copy `source` over `target`."""
+
     spot: Spot
-    anchor: Site  # The object around the target from which the source is reached.
+    anchor: Site  # The enclosing object at which the path to the source starts.
     target: Json
     source: Json
 
@@ -31,9 +33,9 @@ class Pair(NamedTuple):
         return same(self.target, self.source)
 
 
-def copy_slips(
+def copy_mistakes(
     check: Check, spots: Sequence[Spot], problems: Mapping[int, Sequence[Problem]], recurs: Recurs
-) -> Iterator[Slip]:
+) -> Iterator[Mistake]:
     """`spots` are the objects of replies that fit the schema, `problems` this check's failures in them."""
     names = set(_NAME.findall(f"{check.path} {check.expression}"))
     own = _NAME.findall(check.path)[-1:] or ["self"]
@@ -41,22 +43,22 @@ def copy_slips(
         frozenset(own[0] if name == "self" else name for name in match.groups())
         for match in _EQUALITY.finditer(check.expression)
     }
-    # An enclosing object's own field is tried before a cousin, which may only be another copy of it.
+    # Try an enclosing object's own field first: a field nested beside the target may itself be a copy.
     for (key, route, _), pairs in sorted(_pairs(spots, names).items(), key=lambda item: len(item[0][1])):
         passing = [pair for pair in pairs if pair.spot.reply not in problems]
         differing = [pair for pair in pairs if not pair.agrees]
         if any(pair.spot.reply not in problems for pair in differing):
             continue
-        # Without a plain == in the check, it takes several different values on which the two agree.
+        # Unless the check has a plain ==, the two fields must be seen to agree on several different values.
         stated = frozenset((key, route[-1])) in equated
-        borne_out = len(passing) >= _BORNE_OUT and len({dump(pair.source) for pair in passing}) > 1
-        if not recurs([pair.spot for pair in differing]) or not (stated or (borne_out and key == route[-1])):
+        observed = len(passing) >= _MIN_AGREEING and len({dump(pair.source) for pair in passing}) > 1
+        if not recurs([pair.spot for pair in differing]) or not (stated or (observed and key == route[-1])):
             continue
         if reason := _why_source(key, route, pairs, differing, problems):
             anchors = {json_path(pair.anchor.location + route, any_index=True) for pair in pairs}
             source = anchors.pop() if len(anchors) == 1 else route[0] if len(route) == 1 else None
             if source:
-                yield Slip(
+                yield Mistake(
                     key=key,
                     setting={"action": "copy", "source": source},
                     title=f"Copy {show(key)} from {source}",
@@ -66,7 +68,7 @@ def copy_slips(
 
 
 def _pairs(spots: Sequence[Spot], names: set[str]) -> dict[tuple[str, tuple[str, ...], Form], list[Pair]]:
-    """Each named field, against each other one that lies in or just under an object around it."""
+    """Pair each field in `names` with each other one in an enclosing object, or one level below it."""
     found: dict[tuple[str, tuple[str, ...], Form], list[Pair]] = defaultdict(list)
     for spot in spots:
         for (key, *_), target in _fields(spot.holder.node, names, 1):
@@ -76,7 +78,7 @@ def _pairs(spots: Sequence[Spot], names: set[str]) -> dict[tuple[str, tuple[str,
                     continue
                 below = (*spot.holder.location, key)[len(anchor.location) :]
                 for route, source in _fields(anchor.node, names, 2):
-                    # A copy reads the nearest source, so a farther one of the same name is out of reach.
+                    # A copy reads the nearest source, so skip farther ones of the same name.
                     reachable = route[0] != below[0] and (route, anchor.form) not in seen
                     if reachable and isinstance(source, str) == isinstance(target, str):
                         seen.add((route, anchor.form))
@@ -99,7 +101,7 @@ def _why_source(
     differing: list[Pair],
     problems: Mapping[int, Sequence[Problem]],
 ) -> str | None:
-    """Why the source is the side to keep. None if it may be the wrong one: both copies satisfy the check."""
+    """The evidence that the source is right and the target wrong. None if it could be the reverse."""
     hints = [" ".join(problem.remedy for problem in problems[pair.spot.reply]) for pair in differing]
     asked = Counter(
         (_mentions(hint, pair.source), _mentions(hint, pair.target))
@@ -108,35 +110,35 @@ def _why_source(
     if asked[False, True] > 0.8 * len(differing):
         return None
     if asked[True, False] > 0.8 * len(differing):
-        return "Its own fix hint asks for the source's value."
+        return "The check's fix hint asks for the source's value."
 
     first = differing[0]
     scopes: dict[tuple[int, Location], list[Pair]] = defaultdict(list)
     for pair in pairs:
         scopes[pair.spot.reply, pair.anchor.location].append(pair)
-    disputes = [scope for scope in scopes.values() if not all(pair.agrees for pair in scope)]
-    several = [scope for scope in disputes if len(scope) > 1]
-    governs = first.spot.holder is not first.anchor and (len(route) == 1 or bool(several))
+    mismatches = [scope for scope in scopes.values() if not all(pair.agrees for pair in scope)]
+    several = [scope for scope in mismatches if len(scope) > 1]
+    is_outer = first.spot.holder is not first.anchor and (len(route) == 1 or bool(several))
     if several and sum(any(pair.agrees for pair in scope) for scope in several) > len(several) / 2:
         return "Where one differs, the others under the same source agree with it."
 
     agreed = Counter(dump(pair.source) for pair in pairs if pair.agrees)
     targets = Counter(dump(pair.target) for pair in differing)
-    target_odd, source_odd = (
-        _is_odd(side, agreed) for side in (targets, Counter(dump(pair.source) for pair in differing))
+    target_unusual, source_unusual = (
+        _is_unusual(side, agreed) for side in (targets, Counter(dump(pair.source) for pair in differing))
     )
-    if target_odd and not source_odd:
+    if target_unusual and not source_unusual:
         return "Where they differ, the source has its usual values and this field does not."
-    if source_odd and not target_odd and (len(targets) > 1 or not governs):
+    if source_unusual and not target_unusual and (len(targets) > 1 or not is_outer):
         return None
-    # All that lies under the source agrees, and it is the source that stands alone.
+    # If all the fields under the source agree with each other, the source is probably the wrong one.
     outvoted = [scope for scope in several if len({dump(pair.target) for pair in scope}) == 1]
-    if agreed and len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(disputes) / 2:
+    if agreed and len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(mismatches) / 2:
         return None
-    if governs:
-        return "One value governs what lies under it, so the outer one is kept."
+    if is_outer:
+        return "The outer value applies to everything nested under it, so it is kept."
     if any(problem.location == (*first.spot.holder.location, key) for problem in problems[first.spot.reply]):
-        return "The check names this field as the one at fault."
+        return "The check names this field as the wrong one."
     if set(words(route[-1])) < set(words(key)):
         return "This field is named after the other, so the other is kept."
     return None
@@ -147,11 +149,11 @@ def _mentions(text: str, value: Json) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(spelled)}(?!\w)", text))
 
 
-def _is_odd(values: Counter[str], agreed: Counter[str]) -> bool:
-    """Whether one side's values, in disputes, are unlike those on which the two agree."""
-    if agreed.total() < _BORNE_OUT:
+def _is_unusual(values: Counter[str], agreed: Counter[str]) -> bool:
+    """Whether the values that one field has in mismatches are unlike those on which both fields agree."""
+    if agreed.total() < _MIN_AGREEING:
         return False
     ((favourite, times),) = values.most_common(1)
-    unheard_of = sum(count for value, count in values.items() if value not in agreed) / values.total()
-    habit = times / values.total() - agreed[favourite] / agreed.total()
-    return unheard_of > 0.8 or (habit > 0.5 and values.total() >= _BORNE_OUT)
+    unseen_share = sum(count for value, count in values.items() if value not in agreed) / values.total()
+    excess_share = times / values.total() - agreed[favourite] / agreed.total()
+    return unseen_share > 0.8 or (excess_share > 0.5 and values.total() >= _MIN_AGREEING)

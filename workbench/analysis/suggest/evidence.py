@@ -1,4 +1,4 @@
-"""The replies that suggestions rest on: a bounded sample of the source, judged once and grouped by schema."""
+"""The replies that suggestions are based on: a sample of the source, repaired and grouped by schema."""
 
 import heapq
 import json
@@ -23,12 +23,14 @@ MAX_CHARACTERS = 2_000_000
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Case:
+    """One saved reply, with its result under the unchanged recipe."""
+
     task: Task
     reply: SavedReply
     trace: Trace
-    run: int  # With the task, the same for the attempts of one run.
-    # The requests that accepting this reply would have spared: the later attempts of its run or,
-    # for a log, which does not show them, one more like itself.
+    run: int  # Attempts of the same run have the same number, within one task.
+    # The requests that accepting this reply would have saved: the later attempts of its run. A log
+    # does not show those, so one more request of the same size is assumed.
     retries: Sequence[SavedReply]
 
 
@@ -44,7 +46,7 @@ class Evidence:
 
 
 def recurs(times: int, rejected: int) -> bool:
-    """Whether a mistake is a habit. Among many failures, a few unrelated ones coincide by chance."""
+    """Whether a mistake is frequent enough to act on. Among many failures, a few match by chance."""
     return times >= max(3, rejected / 100)
 
 
@@ -102,14 +104,15 @@ def _sample(runs: Iterable[list[SavedReply]]) -> list[list[SavedReply]]:
     draw = random.Random(0).random
     kept: list[tuple[float, int, int, list[SavedReply]]] = []
     replies = characters = 0
-    bar = 0.0  # The best lot that was put out. A short reply must not get in where a long one lost.
+    # The highest priority evicted so far. Skip runs below it, or the sample would favour short replies.
+    min_priority = 0.0
     for position, run in enumerate(runs):
-        if (lot := draw()) < bar:
+        if (priority := draw()) < min_priority:
             continue
         size = sum(len(reply.text) for reply in run)
-        heapq.heappush(kept, (lot, position, size, run))
+        heapq.heappush(kept, (priority, position, size, run))
         replies, characters = replies + len(run), characters + size
         while len(kept) > 1 and (replies > MAX_REPLIES or characters > MAX_CHARACTERS):
-            bar, _, size, out = heapq.heappop(kept)
-            replies, characters = replies - len(out), characters - size
+            min_priority, _, size, evicted = heapq.heappop(kept)
+            replies, characters = replies - len(evicted), characters - size
     return [entry[-1] for entry in sorted(kept, key=lambda entry: entry[1])]

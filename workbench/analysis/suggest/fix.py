@@ -16,7 +16,7 @@ class Fix:
     kind: Kind
     title: str
     because: str
-    affects: int  # Rejected replies that show the mistake.
+    affects: int  # The number of rejected replies with the mistake.
     task: str | None = None  # Which schema it is for, where the replies have several.
 
     # What it changes: one of these, according to its kind.
@@ -26,7 +26,7 @@ class Fix:
     example: Example | None = None
     prohibition: str | None = None
 
-    # The backtest. A change to the request cannot be replayed, and leaves these as they are.
+    # The results of the backtest. A change to the request cannot be backtested, and keeps these defaults.
     fixes: int = 0  # For one rule of a set: the replies that the set fixes with its help.
     fixes_alone: int = 0
     breaks: int = 0
@@ -35,7 +35,7 @@ class Fix:
     tokens_saved: int | None = None  # None where the replies have no token counts.
     samples: tuple[Flip, ...] = ()
 
-    # The whole set that its rules belong to, in working order.
+    # All the suggested rules for this task, in the order in which they must run.
     order: tuple[Rule, ...] = ()
 
     @property
@@ -50,7 +50,7 @@ class Fix:
     def summary(self) -> str:
         """The evidence, in one sentence."""
         if not self.backtested:
-            return f"Concerns {self.affects:,} rejected replies. Replay cannot test a change to the request."
+            return f"Affects {self.affects:,} rejected replies. Replay cannot test a change to the request."
         alone = (
             f" with the other rules ({self.fixes_alone:,} alone)" if self.fixes_alone != self.fixes else ""
         )
@@ -70,19 +70,19 @@ class Fix:
         """The recipe with this fix. Applying it twice changes nothing more."""
         changes: dict[str, Any] = {}
         if self.rules:
-            changes["rules"] = self._among(recipe.rules)
+            changes["rules"] = self._inserted_into(recipe.rules)
         if self.opt_in:
             changes["repair.allow"] = _with(recipe.repair.allow, self.opt_in)
         if self.max_tokens:
             changes["model.max_tokens"] = max(self.max_tokens, recipe.model.max_tokens or 0)
         if self.example:
-            changes |= _shown_everywhere(recipe, "examples", self.example)
+            changes |= _prompt_edits(recipe, "examples", self.example)
         if self.prohibition:
-            changes |= _shown_everywhere(recipe, "prohibitions", self.prohibition)
+            changes |= _prompt_edits(recipe, "prohibitions", self.prohibition)
         return recipe.edit(changes)
 
-    def _among(self, existing: Iterable[Rule]) -> list[Rule]:
-        """Each rule goes before those of its set that rely on it, in whatever order they are accepted."""
+    def _inserted_into(self, existing: Iterable[Rule]) -> list[Rule]:
+        """Insert this fix's rules among the existing ones, each before the rules that must run after it."""
         rules = list(existing)
         for rule in self.rules:
             present = [_effect(each) for each in rules]
@@ -110,7 +110,7 @@ class Fix:
 
 
 class Suggestions(list[Fix]):
-    """Fixes, best first, and what they rest on."""
+    """Fixes, best first, with counts of the replies that they are based on."""
 
     def __init__(
         self, fixes: Iterable[Fix], *, total: int, judged: int, rejected: int, unreadable: int
@@ -136,8 +136,8 @@ def _with(items: Iterable[Any], item: Any) -> list[Any]:
     return [*items] if item in items else [*items, item]
 
 
-def _shown_everywhere(recipe: Recipe, section: str, item: Any) -> dict[str, Any]:
-    """Edits that put the item in the prompt: also on routes with a section of their own, and switched on."""
+def _prompt_edits(recipe: Recipe, section: str, item: Any) -> dict[str, Any]:
+    """Edits that add the item to a prompt section and to routes that override it, and switch it on."""
     changes = {
         f"prompt.{section}": _with(getattr(recipe.prompt, section), item),
         "prompt.off": [name for name in recipe.prompt.off if name != section],

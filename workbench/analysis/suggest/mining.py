@@ -1,4 +1,4 @@
-"""From rejected replies to rules, one at a time, since mending one slip uncovers the next."""
+"""Find rules for rejected replies, one at a time, because fixing one mistake can reveal the next."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from workbench.analysis.pipelines import Task
 from workbench.analysis.suggest.alignment import Layout
-from workbench.analysis.suggest.copy_rules import copy_slips
+from workbench.analysis.suggest.copy_rules import copy_mistakes
 from workbench.analysis.suggest.evidence import Case, recurs
-from workbench.analysis.suggest.mistakes import Slip, Spot, schema_slips
+from workbench.analysis.suggest.mistakes import Mistake, Spot, schema_mistakes
 from workbench.analysis.suggest.paths import paths_to
 from workbench.core.config_model import read_part
 from workbench.core.values import Json, Location, json_path, shorten
@@ -19,7 +19,7 @@ from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.pipeline.validation.checks import prepare_check
 
 MAX_RULES = 24
-_MAX_MINED = 300  # Rejected replies, and as many accepted ones. The backtest uses them all.
+_MAX_MINED = 300  # Limit on rejected replies, and on accepted ones. The backtest is not limited.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +30,23 @@ class Mined:
 
 
 def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
-    """Rules for the recurring slips, in the order to apply them. None touches anything but its slip."""
+    """Rules for the recurring mistakes, in the order to apply them. Each changes only its own mistake."""
     miner = _Miner(task, cases)
     found: list[Mined] = []
     tried = set()
     while len(found) < MAX_RULES:
-        for slip in miner.slips():
-            identity = (slip.title, frozenset((spot.reply, spot.holder.location) for spot in slip.spots))
+        for mistake in miner.mistakes():
+            identity = (
+                mistake.title,
+                frozenset((spot.reply, spot.holder.location) for spot in mistake.spots),
+            )
             if identity not in tried:
                 tried.add(identity)
-                if rules := miner.rules_for(slip):
+                if rules := miner.rules_for(mistake):
                     miner.apply(rules)
                     found += [
-                        Mined(rule, slip.title, f"{rule.action} {shorten(slip.key, 30)}") for rule in rules
+                        Mined(rule, mistake.title, f"{rule.action} {shorten(mistake.key, 30)}")
+                        for rule in rules
                     ]
                     break
         else:
@@ -55,7 +59,7 @@ def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
 
 
 class _Miner:
-    """The replies' values, as the rules found so far leave them."""
+    """Holds the replies' values with the rules found so far applied. Rejected replies come first."""
 
     def __init__(self, task: Task, cases: Sequence[Case]) -> None:
         self._task, self._pipeline = task, task.pipeline()
@@ -75,8 +79,8 @@ class _Miner:
     def _recurs(self, spots: Sequence[Spot]) -> bool:
         return recurs(len({spot.reply for spot in spots if spot.reply < self._rejected}), self._rejected)
 
-    def slips(self) -> Iterator[Slip]:
-        yield from schema_slips([spot for spots in self._spots for spot in spots], self._recurs)
+    def mistakes(self) -> Iterator[Mistake]:
+        yield from schema_mistakes([spot for spots in self._spots for spot in spots], self._recurs)
         if not self._task.recipe.checks:
             return
         fitting = {reply: found for reply in range(len(self._values)) if (found := self._checked(reply))}
@@ -84,7 +88,7 @@ class _Miner:
         for number, check in enumerate(self._task.recipe.checks):
             problems = {reply: found[number] for reply, found in fitting.items() if found[number]}
             if recurs(len(problems), self._rejected):
-                yield from copy_slips(check, spots, problems, self._recurs)
+                yield from copy_mistakes(check, spots, problems, self._recurs)
 
     def _checked(self, reply: int) -> list[Sequence[Problem]] | None:
         """Each check's problems. None if the value does not fit the schema, so that no check has run."""
@@ -99,56 +103,58 @@ class _Miner:
                 ]
         return self._verdicts[reply]
 
-    def rules_for(self, slip: Slip) -> list[Rule]:
-        """One rule if a single path reaches just this slip; otherwise one for each kind of place."""
-        forms = {spot.form for spot in slip.spots}
-        if to := slip.setting.get("to"):  # A rename may also cover alternatives not yet seen with the slip.
-            kin = {form for spot in slip.spots for form in spot.kin}
-            forms |= {form for form in kin if to in form.fields and form.is_stranger(slip.key)}
+    def rules_for(self, mistake: Mistake) -> list[Rule]:
+        """One rule if a single path reaches just this mistake; otherwise one for each kind of place."""
+        forms = {spot.form for spot in mistake.spots}
+        if to := mistake.setting.get(
+            "to"
+        ):  # A rename may also cover alternatives not yet seen with the mistake.
+            siblings = {form for spot in mistake.spots for form in spot.alternatives}
+            forms |= {form for form in siblings if to in form.fields and form.is_stranger(mistake.key)}
         peers = [spot for spots in self._spots for spot in spots if spot.form in forms]
-        for among in (peers, slip.spots):
-            if rule := self._rule(slip, slip.spots, among):
+        for among in (peers, mistake.spots):
+            if rule := self._rule(mistake, mistake.spots, among):
                 return [rule]
-        for apart in (lambda spot: spot.form, _is_root, _shape):
+        for group_of in (lambda spot: spot.form, _is_root, _shape):
             groups = defaultdict(list)
-            for spot in slip.spots:
-                groups[apart(spot)].append(spot)
+            for spot in mistake.spots:
+                groups[group_of(spot)].append(spot)
             if 1 < len(groups) <= 4:
                 rules = [
-                    self._rule(slip, spots, [peer for peer in peers if apart(peer) == label])
+                    self._rule(mistake, spots, [peer for peer in peers if group_of(peer) == label])
                     for label, spots in groups.items()
                 ]
                 if all(rules):
                     return [rule for rule in rules if rule]
         return []
 
-    def _rule(self, slip: Slip, spots: Sequence[Spot], peers: Sequence[Spot]) -> Rule | None:
-        for path in paths_to(slip, [spot.holder for spot in spots], [peer.holder for peer in peers]):
+    def _rule(self, mistake: Mistake, spots: Sequence[Spot], peers: Sequence[Spot]) -> Rule | None:
+        for path in paths_to(mistake, [spot.holder for spot in spots], [peer.holder for peer in peers]):
             try:
-                rule = read_part(Rule, {**slip.setting, "path": path, "because": slip.because})
+                rule = read_part(Rule, {**mistake.setting, "path": path, "because": mistake.because})
             except RecipeError:  # Keys too long or too strange for a rule to name.
                 continue
-            if self._mends_only(rule, slip, spots):
+            if self._fixes_only(rule, mistake, spots):
                 return rule
         return None
 
-    def _mends_only(self, rule: Rule, slip: Slip, spots: Sequence[Spot]) -> bool:
-        """Whether the rule acts at each of these spots, and on nothing that was right."""
-        wanted, allowed = (_by_reply(each) for each in (spots, slip.spots))
+    def _fixes_only(self, rule: Rule, mistake: Mistake, spots: Sequence[Spot]) -> bool:
+        """Whether the rule changes each of these spots, and nothing that was already right."""
+        wanted, allowed = (_by_reply(each) for each in (spots, mistake.spots))
         apply = prepare_rule(rule).apply
         for reply, value in enumerate(self._values):
-            changed = {(change.location or ())[: -1 - slip.in_list] for change in apply(value)[1]}
+            changed = {(change.location or ())[: -1 - mistake.in_list] for change in apply(value)[1]}
             if not wanted[reply] <= changed:
                 return False
             if stray := changed - allowed[reply]:
                 if reply >= self._rejected:
                     return False
-                # In a reply that fails for other reasons too, the same slip may have gone unrecognised.
-                forms = {spot.form for spot in slip.spots}
+                # In a reply that fails for other reasons too, the same mistake may have gone unrecognised.
+                forms = {spot.form for spot in mistake.spots}
                 if any(
                     spot.holder.location in stray and spot.holder.sure and spot.form not in forms
                     for spot in self._spots[reply]
-                    if not (rule.action in ("rename", "drop") and spot.form.is_stranger(slip.key))
+                    if not (rule.action in ("rename", "drop") and spot.form.is_stranger(mistake.key))
                 ):
                     return False
         return True

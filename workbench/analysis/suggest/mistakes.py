@@ -1,4 +1,4 @@
-"""Mistakes against the schema that a rule can mend without making anything up."""
+"""Mistakes against the schema that a rule can fix without making anything up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +11,13 @@ from workbench.analysis.suggest.spelling import keys_alike, keys_clash, nearest_
 from workbench.core.values import Json, dump, same, shorten
 from workbench.schema.index import Choice, Form
 
-_UNANIMOUS = 10  # Replies that must agree, with none against, before their value counts as a constant.
+_UNANIMOUS = 10  # A value counts as a constant if at least this many replies give it and none differs.
 
 
 class Spot(NamedTuple):
-    reply: int
+    """One object in one reply."""
+
+    reply: int  # Its position among the replies being searched.
     holder: Site  # The object that has, or lacks, the key.
 
     @property
@@ -24,18 +26,18 @@ class Spot(NamedTuple):
         return self.holder.form
 
     @property
-    def kin(self) -> frozenset[Form]:
+    def alternatives(self) -> frozenset[Form]:
         """Every kind of object that the schema allows here."""
         assert self.holder.slot
         return self.holder.slot.objects
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Slip:
+class Mistake:
     """One mistake, wherever it was made, and what a rule should do there."""
 
     key: str
-    setting: dict[str, Any]  # The rule, but for its path and its reason.
+    setting: dict[str, Any]  # The rule's keys, except `path` and `because`.
     title: str
     because: str
     spots: Sequence[Spot] = field(repr=False)
@@ -45,28 +47,28 @@ class Slip:
 Recurs: TypeAlias = Callable[[Sequence[Spot]], bool]
 
 
-def schema_slips(spots: Sequence[Spot], recurs: Recurs) -> Iterator[Slip]:
-    """Slips in the order to mend them: a key is renamed before it is missed, or dropped."""
-    # The alternatives of one anyOf share their habits: `type` for `node_type` in every kind of node.
+def schema_mistakes(spots: Sequence[Spot], recurs: Recurs) -> Iterator[Mistake]:
+    """Mistakes in the order to fix them. Renames come first: a misnamed key also looks missing and extra."""
+    # Search the alternatives of an anyOf together: a model tends to make the same mistake in all of them.
     families: dict[frozenset[Form], list[Spot]] = defaultdict(list)
     for spot in spots:
-        families[spot.kin].append(spot)
+        families[spot.alternatives].append(spot)
     for find in (_renames, _near_misses, _wrong_constants, _missing_constants, _extras):
         for family in families.values():
-            yield from (slip for slip in find(family, recurs) if recurs(slip.spots))
+            yield from (mistake for mistake in find(family, recurs) if recurs(mistake.spots))
 
 
 def show(value: Json) -> str:
     return shorten(dump(value), 50)
 
 
-def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
+def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     pairs = dict.fromkeys(pair for spot in family for pair in _pairings(spot))
     for key, to in pairs:
         having = [spot for spot in family if key in spot.holder.node and spot.form.is_stranger(key)]
         having = [spot for spot in having if to in spot.form.fields]
         instead = [spot for spot in having if to not in spot.holder.node]
-        # A key that arrives beside the other, with a value of its own, means something else.
+        # If replies have both keys with different values, the keys mean different things.
         beside = [spot for spot in having if not same(*(spot.holder.node.get(k, spot) for k in (key, to)))]
         if len(beside) - len(instead) > len(having) / 20 or not recurs(instead):
             continue
@@ -75,7 +77,7 @@ def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
         if not _comparable(_values(instead, key), _values(family, to)):
             continue
         evident = keys_alike(key, to) or instead[0].form.fields[to].members
-        yield Slip(
+        yield Mistake(
             key=key,
             setting={"action": "rename", "to": to},
             title=f"Rename {show(key)} to {show(to)}",
@@ -86,7 +88,7 @@ def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
 
 
 def _pairings(spot: Spot) -> list[tuple[str, str]]:
-    """Unknown keys with the absent key that each must stand for: by its name, or else by elimination."""
+    """Pair each unknown key with the absent key that was meant: by a similar name, or by elimination."""
     options = [
         (key, to)
         for key in spot.holder.node
@@ -94,9 +96,9 @@ def _pairings(spot: Spot) -> list[tuple[str, str]]:
         for to in _might_be(spot, key)
         if not keys_clash(key, to)
     ]
-    named = _unrivalled([pair for pair in options if keys_alike(*pair)])
+    named = _unambiguous([pair for pair in options if keys_alike(*pair)])
     taken = {key for pair in named for key in pair}
-    return named + _unrivalled([pair for pair in options if taken.isdisjoint(pair)])
+    return named + _unambiguous([pair for pair in options if taken.isdisjoint(pair)])
 
 
 def _might_be(spot: Spot, key: str) -> list[str]:
@@ -111,7 +113,7 @@ def _might_be(spot: Spot, key: str) -> list[str]:
     ]
 
 
-def _unrivalled(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _unambiguous(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     uses = Counter(key for pair in pairs for key in pair)
     return [pair for pair in pairs if uses[pair[0]] == uses[pair[1]] == 1]
 
@@ -121,7 +123,7 @@ def _values(spots: Sequence[Spot], key: str) -> list[Json]:
 
 
 def _comparable(found: list[Json], known: list[Json]) -> bool:
-    """Whether values are of the key's usual size: not cents for dollars, nor prose for a name."""
+    """Whether values have the key's usual size. This rules out cents for dollars, or prose for a name."""
 
     def sizes(values: list[Json]) -> list[float]:
         plain = [value for value in values if type(value) in (str, int, float)]
@@ -131,7 +133,7 @@ def _comparable(found: list[Json], known: list[Json]) -> bool:
     return not ours or len(theirs) < 5 or min(theirs) / 3 <= median(ours) <= max(max(theirs), 1) * 3
 
 
-def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
+def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     misses: dict[tuple[str, bool], dict[tuple[str, str], list[Spot]]] = defaultdict(lambda: defaultdict(list))
     for spot in family:
         for key, value in spot.holder.node.items():
@@ -143,11 +145,13 @@ def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
             if (
                 not slot
                 or not slot.members
-                or (len(slot.members) == 1 and len(spot.kin) == 1 and not in_list)
+                or (len(slot.members) == 1 and len(spot.alternatives) == 1 and not in_list)
             ):
                 continue
-            # In an anyOf, the members that the other alternatives take are rivals too.
-            slots = [slot] if in_list else [form.fields[key] for form in spot.kin if key in form.fields]
+            # In an anyOf, the value may also be closest to a member of another alternative.
+            slots = (
+                [slot] if in_list else [form.fields[key] for form in spot.alternatives if key in form.fields]
+            )
             members = [member for each in slots for member in each.members or () if isinstance(member, str)]
             for given in value if in_list else [value]:
                 if isinstance(given, str) and given not in members:
@@ -156,12 +160,12 @@ def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
                         misses[key, in_list][given, meant].append(spot)
     for (key, in_list), found in misses.items():
         spots = [spot for each in found.values() for spot in each]
-        # Scattered typos are no habit, unless there are very many.
+        # If no single typo recurs, require three times as many typos in total.
         if any(map(recurs, found.values())) or recurs(spots[::3]):
             table = dict(sorted(found, key=lambda pair: -len(found[pair])))
             given, meant = next(iter(table.items()))
             more = f", and {len(table) - 1} more" if len(table) > 1 else ""
-            yield Slip(
+            yield Mistake(
                 key=key,
                 in_list=in_list,
                 setting={"action": "map", "values": table},
@@ -171,21 +175,21 @@ def _near_misses(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
             )
 
 
-def _wrong_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
+def _wrong_constants(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     wrong: dict[tuple[str, str], list[Spot]] = defaultdict(list)
     for spot in family:
         for key, value in spot.holder.node.items():
             slot = spot.form.fields.get(key)
             if spot.holder.sure and slot and len(slot.members or ()) == 1 and not slot.admits(value):
                 constant = (slot.members or [None])[0]
-                # A "no" where the schema wants "yes" is an answer, and so is anything with parts of its own.
+                # Never overwrite a real answer: "no" where the schema wants "yes", an object or a list.
                 refuses = isinstance(constant, bool) or keys_clash(str(value), str(constant))
                 if not refuses and not isinstance(value, dict | list):
                     wrong[key, dump(constant)].append(spot)
     for (key, _), spots in wrong.items():
         constant = (spots[0].form.fields[key].members or [None])[0]
         seen = ", ".join(text for text, _ in Counter(map(show, _values(spots, key))).most_common(3))
-        yield Slip(
+        yield Mistake(
             key=key,
             setting={"action": "set", "value": constant},
             title=f"Set {show(key)} to {show(constant)}",
@@ -195,7 +199,7 @@ def _wrong_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
         )
 
 
-def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
+def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     lacking: dict[tuple[Form, str], list[Spot]] = defaultdict(list)
     for spot in family:
         for key in spot.form.fields:
@@ -203,7 +207,7 @@ def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
                 lacking[spot.form, key].append(spot)
     merged: dict[tuple[str, str], tuple[Json, str, list[Spot]]] = {}
     for (form, key), spots in lacking.items():
-        # If the model did give it, under a name that could not be placed, a default would overrule it.
+        # The model may have given the value under another name. A default would then replace its answer.
         misnamed = [
             s for s in spots if any(form.is_stranger(k) and key in _might_be(s, k) for k in s.holder.node)
         ]
@@ -211,7 +215,7 @@ def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
         if len(misnamed) <= len(spots) / 2 and (found := _constant(key, form.fields[key], others)):
             merged.setdefault((key, dump(found[0])), (*found, []))[2].extend(spots)
     for (key, _), (value, because, spots) in merged.items():
-        yield Slip(
+        yield Mistake(
             key=key,
             setting={"action": "default", "value": value},
             title=f"Fill a missing {show(key)} with {show(value)}",
@@ -221,7 +225,7 @@ def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
 
 
 def _constant(key: str, slot: Choice, others: list[Spot]) -> tuple[Json, str] | None:
-    """The value that a missing key must have had, and why. None where it would be a guess at an answer."""
+    """The value that a missing key must have had, and why. None if that would be a guess."""
     if slot.members and len(slot.members) == 1 and len(slot.forms) == 1:
         return slot.members[0], f"The schema allows only {show(slot.members[0])} for {show(key)}."
     if slot.defaults and slot.admits(slot.defaults[0]):
@@ -231,7 +235,7 @@ def _constant(key: str, slot: Choice, others: list[Spot]) -> tuple[Json, str] | 
         )
         return default, f"The schema's default for {show(key)} is {show(default)}.{caution}"
     values, replies = _values(others, key), len({spot.reply for spot in others})
-    # Identical replies agree on everything, which shows nothing.
+    # Identical replies agree on every field, so they are no evidence that this one is constant.
     varied = len({dump(spot.holder.node) for spot in others}) >= _UNANIMOUS / 2 or bool(
         others and others[0].holder.parent
     )
@@ -242,13 +246,13 @@ def _constant(key: str, slot: Choice, others: list[Spot]) -> tuple[Json, str] | 
 
 
 def _is_boilerplate(key: str, value: Json) -> bool:
-    """A label or an empty list. A number, a yes or no, a null or a sentence is an answer, however usual."""
+    """True for a label or an empty list. A number, boolean, null or sentence is a real answer."""
     if isinstance(value, str):
         return len(value) <= 40 and " " not in value and ("version" in words(key) or not value.isdigit())
     return value in ([], {}) or (type(value) in (int, float) and "version" in words(key))
 
 
-def _extras(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
+def _extras(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     extra: dict[str, list[Spot]] = defaultdict(list)
     for spot in family:
         for key in spot.holder.node:
@@ -256,7 +260,7 @@ def _extras(family: list[Spot], recurs: Recurs) -> Iterator[Slip]:
                 extra[key].append(spot)
     for key, spots in extra.items():
         if sum(bool(_might_be(spot, key)) for spot in spots) <= len(spots) / 2:
-            yield Slip(
+            yield Mistake(
                 key=key,
                 setting={"action": "drop"},
                 title=f"Drop the extra key {show(key)}",

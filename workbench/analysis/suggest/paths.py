@@ -1,26 +1,29 @@
-"""JSONPaths that reach a slip wherever it can occur, in the order to try them."""
+"""Candidate JSONPaths for a rule: each reaches a mistake wherever it can occur."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
 from workbench.analysis.suggest.alignment import Site
-from workbench.analysis.suggest.mistakes import Slip
+from workbench.analysis.suggest.mistakes import Mistake
 from workbench.core.values import Json, Location, dump, json_path
 from workbench.schema.index import Form, forms_below, forms_of
 
-Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path takes; none for every item of a list.
+Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path selects. Empty means `[*]`.
 
 _MAX_KEYS = 6
 _WRITING = ("default", "set", "copy")  # These also act where the key is absent.
 
 
-def paths_to(slip: Slip, holders: Sequence[Site], peers: Sequence[Site]) -> Iterator[str]:
-    """Paths to the key of every holder. `peers` are all objects of their kind, with the slip or without."""
-    head, tail = _outline({peer.location for peer in peers})
-    if slip.setting["action"] != "copy":  # A check need not bind every object of one kind.
+def paths_to(mistake: Mistake, holders: Sequence[Site], peers: Sequence[Site]) -> Iterator[str]:
+    """Paths to the mistake's key, in the order to try them.
+
+    `holders` are the objects with the mistake. `peers` are all objects of their kind, with or without it.
+    """
+    head, tail = _shared_steps({peer.location for peer in peers})
+    if mistake.setting["action"] != "copy":  # A check may apply to only some objects of one kind.
         head = _widened(head, holders[0])
-    end = json_path((slip.key,))[1:] + "[*]" * slip.in_list
+    end = json_path((mistake.key,))[1:] + "[*]" * mistake.in_list
     steps = head if tail is None else tail
     start = "$" if tail is None else f"${''.join(map(_selector, head))}.."
 
@@ -29,27 +32,27 @@ def paths_to(slip: Slip, holders: Sequence[Site], peers: Sequence[Site]) -> Iter
         return start + (rest if tail is None else rest.removeprefix("."))
 
     plain = [_selector(step) for step in steps]
-    foreign = _foreign(slip, peers, None if tail is None else len(head))
-    guarded = sorted(_guards(slip, holders, steps, foreign), key=lambda guard: guard[1])
-    # Where the schema puts other objects in the path's way, it is guarded even if the log shows none.
-    exposed = foreign or any(site.slot and site.slot.conditions for site in holders[0].lineage())
-    action = slip.setting["action"]
-    if action == "copy" and not all(peer.form and slip.key in peer.form.required for peer in peers):
-        exposed = True
-    if action == "copy" and exposed and steps and all(len(step) == 1 for step in steps):
-        # A filter would reach the object's siblings too, which the check may leave free.
+    foreign = _foreign(mistake, peers, None if tail is None else len(head))
+    filtered = sorted(_filters(mistake, holders, steps, foreign), key=lambda found: found[1])
+    # If the schema allows other kinds of object on this path, add a filter even if the log has none.
+    needs_filter = foreign or any(site.slot and site.slot.conditions for site in holders[0].lineage())
+    action = mistake.setting["action"]
+    if action == "copy" and not all(peer.form and mistake.key in peer.form.required for peer in peers):
+        needs_filter = True
+    if action == "copy" and needs_filter and steps and all(len(step) == 1 for step in steps):
+        # A filter would reach the object's siblings too, which the check may not apply to.
         yield path([*plain, "."])
-    yield from (path(parts) for sharp, _, parts in guarded if sharp and exposed)
+    yield from (path(parts) for is_exact, _, parts in filtered if is_exact and needs_filter)
     if plain or tail is None or action not in ("default", "set"):
         yield path(plain)
-    yield from (path(parts) for sharp, _, parts in guarded if not (sharp and exposed))
+    yield from (path(parts) for is_exact, _, parts in filtered if not (is_exact and needs_filter))
     if tail is not None and head:  # A filter never tests the node that the descent starts from.
         start = f"${''.join(map(_selector, head[:-1]))}.."
-        yield from (path(parts) for _, _, parts in guarded)
+        yield from (path(parts) for _, _, parts in filtered)
 
 
-def _outline(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
-    """What the places have in common at their start and, if their depths differ, at their end."""
+def _shared_steps(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
+    """The steps that the locations share at their start and, if their depths differ, at their end."""
     shapes = {tuple(0 if isinstance(part, int) else part for part in place) for place in locations}
 
     def merged(shapes: Sequence[Location]) -> list[Step]:
@@ -63,7 +66,7 @@ def _outline(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
 
 
 def _widened(steps: list[Step], holder: Site) -> list[Step]:
-    """Also take the keys that hold the same kind of object, though no reply has used them yet."""
+    """Also select the keys that hold the same kind of object, though no reply has used them yet."""
     sites, wider = list(holder.lineage())[::-1], []
     for step, parent, site in zip(steps, sites, sites[1:], strict=False):
         fields = parent.form.fields if parent.form and step else {}
@@ -84,8 +87,8 @@ def _quoted(value: Json) -> str:
     return f"'{text[1:-1]}'" if isinstance(value, str) and not {"'", "\\"} & set(text) else text
 
 
-def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form]:
-    """Other kinds of object that an unguarded path would reach, and that the rule could harm."""
+def _foreign(mistake: Mistake, peers: Sequence[Site], descent: int | None) -> set[Form]:
+    """Other kinds of object that a path with no filter would reach, and that the rule could damage."""
     reached = {form for peer in peers if peer.slot for form in peer.slot.forms}
     for peer in {peer.form: peer for peer in peers}.values():
         lineage = list(peer.lineage())[::-1]
@@ -93,44 +96,44 @@ def _foreign(slip: Slip, peers: Sequence[Site], descent: int | None) -> set[Form
         for part in peer.location[:descent]:
             slots = [inner for slot in slots for form in slot.forms if (inner := form.slot_for(part))]
         reached.update(forms_of(slots) if descent is None else forms_below(slots))
-    writes = slip.setting["action"] in _WRITING
+    writes = mistake.setting["action"] in _WRITING
     others = reached - {peer.form for peer in peers}
-    return {form for form in others if form.fields and (writes or slip.key in form.fields)}
+    return {form for form in others if form.fields and (writes or mistake.key in form.fields)}
 
 
-def _guards(
-    slip: Slip, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
+def _filters(
+    mistake: Mistake, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
 ) -> Iterator[tuple[bool, int, list[str]]]:
-    """For each filter: whether the schema says it keeps others out, its length, and the steps with it."""
+    """For each possible filter: whether it excludes all other kinds of object, its size, and the steps."""
     steps = steps or ([()] if all(holder.parent for holder in holders) else [])
     for up in range(min(len(steps), 3)):
-        # The filter sits best on the nearest list: `blocks[?@.config.left].config`.
+        # Put the filter on the nearest list: `blocks[?@.config.left].config`.
         anchor = place = len(steps) - 1 - up
         while place > 0 and len(steps[place]) == 1:
             place -= 1
         place = anchor if steps[place] else place
         subject = "@" + "".join(map(_selector, steps[place + 1 : anchor + 1]))
         sites = [list(holder.lineage())[up] for holder in holders]
-        for sharp, key, values in _tests(slip if up == 0 else None, sites, foreign):
+        for is_exact, key, values in _tests(mistake if up == 0 else None, sites, foreign):
             field = subject + json_path((key,))[1:]
             test = " || ".join(f"{field} == {_quoted(value)}" for value in values) or field
             parts = [f"[?{test}]" if at == place else _selector(step) for at, step in enumerate(steps)]
-            yield sharp, len(values) or 1, parts
+            yield is_exact, len(values) or 1, parts
 
 
 def _tests(
-    slip: Slip | None, sites: list[Site], foreign: set[Form]
+    mistake: Mistake | None, sites: list[Site], foreign: set[Form]
 ) -> Iterator[tuple[bool, str, list[Json]]]:
-    """What these objects have in common: a key with one of some values or, with none, just the key."""
+    """Tests that all these objects pass: a key has one of some values or, with no values, is present."""
     if not all(site.form and isinstance(site.node, dict) for site in sites):
         return
     forms = list(dict.fromkeys(site.form for site in sites if site.form))
     shared = [key for key in sites[0].node if all(key in site.node for site in sites)]
     chosen = any(site.slot and (len(site.slot.objects) > 1 or site.slot.conditions) for site in sites)
-    if slip and slip.setting["action"] == "copy":
-        yield True, slip.key, []
+    if mistake and mistake.setting["action"] == "copy":
+        yield True, mistake.key, []
     for key in shared:
-        declared = slip.setting.get("to", key) if slip and key == slip.key else key
+        declared = mistake.setting.get("to", key) if mistake and key == mistake.key else key
         slots = [form.fields.get(declared) for form in forms]
         if all(slot and slot.members for slot in slots):
             values = list({dump(m): m for slot in slots if slot for m in slot.members or ()}.values())
@@ -138,7 +141,11 @@ def _tests(
             if simple and all(site.node[key] in values for site in sites):
                 rivals = [form.fields[key] for form in foreign if key in form.fields]
                 apart = not any(rival.admits(value) for rival in rivals for value in values)
-                yield apart and bool(foreign) if slip else chosen and len(values) == len(forms), key, values
-    for key in shared if slip else ():
+                yield (
+                    apart and bool(foreign) if mistake else chosen and len(values) == len(forms),
+                    key,
+                    values,
+                )
+    for key in shared if mistake else ():
         if all(key in form.required for form in forms):
             yield bool(foreign) and not any(key in form.fields for form in foreign), key, []

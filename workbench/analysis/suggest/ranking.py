@@ -1,4 +1,4 @@
-"""Mined rules, backtested together and one by one, and ranked."""
+"""Backtest the rules that mining found, together and one by one, and rank them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _MAX_SMALLER_SETS = 3
 
 
 def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix], Backtest]:
-    """The sets, then each rule; and the backtest of them all together."""
+    """The fixes (rule sets first, then single rules), and the backtest of all the rules together."""
     mined = list(mined)
     while True:
         whole = _try(mined, cases)
@@ -38,7 +38,7 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix]
         alone = _try([each], [case for case in touched if len(needs.get(case, ())) <= 1])
         harm = {case: flip for case, flip in alone.flips.items() if case.trace.ok}
         helped = Backtest({case: whole.flips[case] for case in needs if number in needs[case]} | harm)
-        # The clearest samples are those with no other slip.
+        # The clearest samples are those with no other mistake.
         samples = sorted(helped.flips, key=lambda case: len(needs.get(case, ())))[:3]
         fix = Fix(
             kind="rule",
@@ -80,8 +80,8 @@ def _acting(mined: Sequence[Mined], value: Json) -> frozenset[int]:
 
 
 def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Case, Json]) -> list[int]:
-    """The most useful rule first, as long as that works: the listed order is also the running order."""
-    # Renames stay in front, since later rules name the new keys, whether or not a saved reply needs both.
+    """Order the rules by usefulness, unless running them in that order would change a result."""
+    # Renames always come first, because later rules use the new key names.
     ranked = sorted(
         range(len(mined)), key=lambda n: (0, n) if mined[n].rule.action == "rename" else (1, -uses[n])
     )
@@ -111,7 +111,7 @@ def _set_fix(members: Sequence[Mined], tested: Backtest, order: tuple[Rule, ...]
     return Fix(
         kind="rule_set",
         title=f"Add {which} rules: {shorten(briefs, 120)}",
-        because="A reply passes only when all its slips are mended. Each rule carries its own reason.",
+        because="A reply passes only when all its mistakes are fixed. Each rule states its own reason.",
         affects=fixed,
         rules=tuple(each.rule for each in members),
         order=order,

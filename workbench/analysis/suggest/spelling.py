@@ -1,4 +1,4 @@
-"""When two spellings are the same word, and when they only look it."""
+"""Decide whether two spellings mean the same word, or only look similar."""
 
 import re
 from collections.abc import Iterable
@@ -24,8 +24,8 @@ _CONTRASTS = [
         "success failure error", "passed failed", "positive negative", "allowed denied blocked",
     )
 ]  # fmt: skip
-# A longer word is seldom its beginning spelled out (javascript, java; Austria, AUS), so these are listed.
-_CLIPPINGS = {
+# Known abbreviations. A prefix alone proves nothing: java is not javascript, and AUS is not Austria.
+_ABBREVIATIONS = {
     (short + rest, short)
     for short, rest in re.findall(
         r"(\w+)\|(\w+)",
@@ -64,7 +64,7 @@ def nearest_member(value: str, members: Iterable[str], field: str = "") -> str |
 
 
 def keys_alike(left: str, right: str) -> bool:
-    """Whether one key reads as the other, cut short or with more words: qty, quantity; type, node_type."""
+    """Whether one key abbreviates or extends the other: qty and quantity, or type and node_type."""
     fewer, more = sorted((words(left), words(right)), key=len)
     return "".join(fewer) == "".join(more) or (
         bool(fewer) and all(any(_same_word(a, b) or _contracts(a, b) for b in more) for a in fewer)
@@ -102,8 +102,8 @@ def _same_word(given: str, known: str) -> bool:
     stem = Prefix.similarity(given, known)
     shortest = min(len(given), len(known))
     inflected = any({given[cut:], known[cut:]} <= _ENDINGS for cut in range(3, stem + 1))
-    abbreviated = stem == len(given) >= 3 or (given, known) in _CLIPPINGS
-    # A slip of one letter, but not at the start, where it makes another word: Iceland, Ireland.
+    abbreviated = stem == len(given) >= 3 or (given, known) in _ABBREVIATIONS
+    # One wrong letter, except near the start, where it often makes another word: Iceland, Ireland.
     misspelt = shortest >= 5 and stem >= 2 and OSA.distance(given, known, score_cutoff=1) <= 1
     return inflected or abbreviated or misspelt
 
