@@ -13,7 +13,7 @@ from workbench.pipeline.options import REPAIRS
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Reading, cut_off, repair_kinds
+from workbench.pipeline.parsing.edits import Reading, cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
@@ -121,7 +121,7 @@ def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: Budget) -> E
 
 
 def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
-    kinds = repair_kinds(reading.edits)
+    kinds = reading.repairs
     if "list_shape" in kinds and "shape" in off:
         return "shape"
     if name := next((kind for kind in REPAIRS if kind in kinds & off), None):

@@ -9,16 +9,7 @@ from workbench.pipeline.candidates import Ending, Entry, fit_all, fit_one, switc
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import (
-    Edit,
-    Reading,
-    ReadOptions,
-    Repair,
-    broken,
-    cut_off,
-    repair_kinds,
-    whole_reply,
-)
+from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, broken, cut_off, whole_reply
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.scan import Scan, scan
 from workbench.pipeline.parsing.unwrap import unwrap
@@ -74,35 +65,26 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         entries = fit_all(text, readings, fitter, end, budget)
         selection = pick_candidate(text, entries, fitter)
     best, problems = selection.best, selection.problems
-    if (
-        problems
-        and len(entries) == 1
-        and (guessed := _try_json_repair(text, best.reading, fitter, end, budget))
-    ):
+    guessed = problems and len(entries) == 1 and _try_json_repair(text, best.reading, fitter, end, budget)
+    if guessed:
         best, problems, entries = guessed, guessed.problems, [guessed]
-    reading = best.reading
+    reading, needed = best.reading, None
     edits = unwrap(text, found, reading.start, reading.end, off, budget)
     if selection.passed_over:
         edits = _mark_dropped(edits, selection.passed_over, "first_answer" in fitter.options.allow)
     if "extract" in off and "extract" in edits:
         del edits["extract"]
-        return Decision(
-            (switched_off("extract", reading),), Entry(reading), edits, None, entries, {}, in_prose
-        )
-    if reading.problem:
+        needed = "extract"
+    elif reading.problem:
         return Decision(problems, best, edits, None, entries, selection.reasons, in_prose)
-    if reading.edits:
-        edits["json-repair" if "json-repair" in repair_kinds(reading.edits[:1]) else "syntax"] = [
-            *reading.edits
-        ]
-    # With `direct` off, valid JSON is read by `syntax`, so one of the two must be on.
-    if not edits and "syntax" in off:
-        return Decision(
-            (switched_off("direct", reading),), Entry(reading), edits, None, entries, {}, in_prose
-        )
-    return Decision(
-        problems, best, edits, next(reversed(edits), "syntax"), entries, selection.reasons, in_prose
-    )
+    elif reading.edits:
+        edits["json-repair" if guessed else "syntax"] = [*reading.edits]
+    elif not edits and "syntax" in off:  # With `direct` off, valid JSON is read by `syntax`.
+        needed = "direct"
+    if needed:
+        return Decision((switched_off(needed, reading),), Entry(reading), edits, None, entries, {}, in_prose)
+    parsed_by = next(reversed(edits), "syntax")
+    return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
 
 
 def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: Budget) -> Scan | None:
@@ -114,11 +96,8 @@ def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: B
     found = scan(text, budget, options._replace(scalars="json"))
     if not fenced:
         return found if len(found.readings) > 1 else None
-    return (
-        found
-        if len(found.readings) == 1 and text[found.readings[0].end :].lstrip().startswith("```")
-        else None
-    )
+    is_alone = len(found.readings) == 1 and text[found.readings[0].end :].lstrip().startswith("```")
+    return found if is_alone else None
 
 
 def _try_json_repair(
@@ -128,7 +107,7 @@ def _try_json_repair(
     if "json-repair" in off or not reading.problem or reading.problem.cause != "syntax" or end == "cut":
         return None
     # json-repair must not make a kind of repair that the user switched off.
-    if repair_kinds(reading.edits) & off or (not reading.edits and reading.value is not None):
+    if reading.repairs & off or (not reading.edits and reading.value is not None):
         return None
     audited = json_repair_audit.audited(text, reading.start, reading.end)
     budget.lap("json-repair")
@@ -146,9 +125,8 @@ def _mark_dropped(
 
     def marked(edit: Edit) -> Edit:
         start, end, after, _ = edit
-        return (
-            (start, end, after, why) if any(start <= other.reading.start < end for other in others) else edit
-        )
+        holds_answer = any(start <= other.reading.start < end for other in others)
+        return (start, end, after, why) if holds_answer else edit
 
     return {stage: found if stage == "reasoning" else [*map(marked, found)] for stage, found in edits.items()}
 

@@ -9,7 +9,6 @@ from workbench.core.words import fold
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
-from workbench.pipeline.parsing.edits import repair_kinds
 from workbench.pipeline.records import Problem
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
@@ -95,7 +94,7 @@ def _agree(one: Entry, other: Entry) -> bool:
 def _was_listed(entry: Entry) -> bool:
     """Whether it fits only after a `list_shape` repair of the whole value."""
     changes = entry.fit.reshapings[:3] if entry.fit else ()
-    lines = "list_shape" in repair_kinds(entry.reading.edits[:1])
+    lines = any(repair.kind == "list_shape" for _, _, _, repair in entry.reading.edits[:1])
     return lines or any(change.kind == "list_shape" and not change.location for change in changes)
 
 

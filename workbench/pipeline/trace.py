@@ -197,12 +197,7 @@ def _write_step(step: Step) -> dict[str, Any]:
 
 
 def _write_check(check: CheckResult) -> dict[str, Any]:
-    return {
-        "location": check.location,
-        "check": check.check,
-        "expected": check.expected,
-        "passed": check.passed,
-    }
+    return {name: getattr(check, name) for name in ("location", "check", "expected", "passed")}
 
 
 def _read_step(data: Mapping[str, Any]) -> Step:

@@ -13,7 +13,7 @@ _LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spellin
 _UNDEFINED = Repair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
 _THOUSANDS = Repair("thousands_separators", "The commas were read as thousands separators", "reinterpreted")
 
-_LITERALS = {
+LITERALS = {
     spelling: word for word in ("true", "false", "null") for spelling in (word, word.title(), word.upper())
 } | {"None": "null", "undefined": "null"}
 
@@ -23,7 +23,7 @@ _NUMBER = re.compile(lex.NUMBER)
 _SCRIPT_NUMBER = re.compile(
     r"([+\-−]?)(?:(0[xX][0-9a-fA-F]{1,64})|(?=\.?[0-9])(0|[1-9][0-9]*+(?:_[0-9]{3})*+)?(?:\.([0-9]*+))?([eE][+-]?[0-9]++)?)"
 )
-_SIMPLE = rf"(?:{lex.NUMBER}|{'|'.join(_LITERALS)})"
+_SIMPLE = rf"(?:{lex.NUMBER}|{'|'.join(LITERALS)})"
 # A number or literal ends at a space when a key or another item follows: only the comma is missing.
 _BEFORE_MEMBER = re.compile(rf"{_SIMPLE}(?=[ \t]++[^\W\d][\w-]{{0,100}}+{lex.COLON}|{lex.SPELLED_SPACE})")
 _BEFORE_ITEM = re.compile(rf"{_SIMPLE}(?=[ \t]++{_SIMPLE}(?:[\s,\])]|\Z)|{lex.SPELLED_SPACE})")
@@ -42,7 +42,7 @@ _NOT_FINITE = re.compile(r"[+\-−]?(?:nan|inf|infinity|∞)", re.IGNORECASE)
 _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*×=^]|\s++[-/])[\d\s.+\-*/×=^()]++")
 _CODE = re.compile(
     rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|;$|\\(?!_)"
-    rf"|^(?!None of )(?:{'|'.join(_LITERALS)})\b"
+    rf"|^(?!None of )(?:{'|'.join(LITERALS)})\b"
     r"|^(?:none|nil)$|^#\S*+\s"  # Ambiguous: `none` may be null or a word, and `#x y` a comment or a tag.
 )
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
@@ -89,8 +89,8 @@ def quoted(word: str) -> str:
 
 
 def _json_spelling(word: str) -> str | None:
-    if word in _LITERALS or _NUMBER.fullmatch(word):
-        return _LITERALS.get(word, word)
+    if word in LITERALS or _NUMBER.fullmatch(word):
+        return LITERALS.get(word, word)
     if not (number := _SCRIPT_NUMBER.fullmatch(word)):
         return None
     sign, hexadecimal, whole, fraction, exponent = number.groups()

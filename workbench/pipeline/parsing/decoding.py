@@ -4,7 +4,7 @@ import re
 from json import JSONDecodeError
 
 from workbench.pipeline.parsing import strict
-from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken, repair_kinds
+from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken
 from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
@@ -79,7 +79,7 @@ def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
 def has_only_words(reading: Reading) -> bool:
     """Whether it may be words in brackets, such as `[see above]`, rather than a list."""
     no_value = reading.problem is not None and reading.problem.cause != "cut_off"
-    return reading.maybe_prose and (no_value or "quotes" in repair_kinds(reading.edits))
+    return reading.maybe_prose and (no_value or "quotes" in reading.repairs)
 
 
 def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None:

@@ -45,9 +45,10 @@ class Reading(NamedTuple):
         """How many closing brackets were added at the end."""
         return sum(repair.kind == "missing_closers" for _, _, _, repair in self.edits)
 
-
-def repair_kinds(edits: Iterable[Edit]) -> set[str]:
-    return {repair.kind for _, _, _, repair in edits}
+    @property
+    def repairs(self) -> set[str]:
+        """The kinds of repair among the edits."""
+        return {repair.kind for _, _, _, repair in self.edits}
 
 
 def whole_reply(text: str, value: Json) -> Reading:

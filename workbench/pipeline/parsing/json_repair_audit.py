@@ -8,6 +8,7 @@ from rapidfuzz.distance import Indel
 
 from workbench.core.values import Span, dump
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.bare import LITERALS
 from workbench.pipeline.parsing.edits import Edit, Reading, Repair
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import Guess
@@ -22,14 +23,6 @@ _TOKEN = re.compile(
     r"""|("[^"]*+\Z)|[^\s,:;=>{}\[\]]++""",
     re.DOTALL,
 )
-_LITERALS = {
-    "true": "true",
-    "false": "false",
-    "null": "null",
-    "True": "true",
-    "False": "false",
-    "None": "null",
-}
 
 
 class _Token(NamedTuple):
@@ -48,7 +41,7 @@ def _meaning(token: re.Match[str]) -> str:
         if token[1] and token[1][0] == '"':
             return dump(json.loads(token[1], strict=False))
         if token[1] or token[4]:
-            return _LITERALS.get(token[0]) or dump(token[4] or token[1][1:-1])
+            return LITERALS.get(token[0]) or dump(token[4] or token[1][1:-1])
         return token[2] or (dump(json.loads(token[3])) if token[3] else f"?{token[0]}")
     except ValueError:
         return f"?{token[0]}"
