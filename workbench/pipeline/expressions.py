@@ -1,7 +1,7 @@
-"""CEL over JSON data, for checks and computed values.
+"""Evaluate CEL (Common Expression Language) on JSON data, for checks and `compute` rules.
 
-CEL always ends, but not always soon, and the engine has no cost limit. So each expression is
-rewritten to ask a meter before every turn of a loop.
+Nested loops can run for a very long time, and the CEL engine has no cost limit. So each expression
+is rewritten to call `Meter.running` before every loop iteration.
 """
 
 import math
@@ -19,7 +19,7 @@ from workbench.errors import RecipeError
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
-# A loop variable that is used twice can double a value, and loops can be chained.
+# Each `map(s, s + s)` doubles a value, so a chain of them must be limited before it runs.
 MAX_LOOP_USES = 12
 MAX_NAMES = 60
 _MAX_BUILT = 4_000_000
@@ -56,12 +56,12 @@ class EvaluationError(Exception):
 
 
 class Meter:
-    """The allowance of one rule or check on one value, however many nodes it visits."""
+    """The time and memory budget of one rule or check on one value, shared by all the nodes it visits."""
 
     def __init__(self) -> None:
         self._deadline = thread_time() + MAX_SECONDS
         self._built = 0
-        self.root: Json = None  # The document in the form that CEL takes, made once.
+        self.root: Json = None  # The whole value, converted for CEL once.
 
     def running(self) -> bool:
         return self._built < _MAX_BUILT and thread_time() < self._deadline
@@ -126,7 +126,7 @@ def read_expression(source: str) -> Expression:
 
 
 def holder(root: Json, location: Location) -> Json:
-    """The nearest object that holds the place, or None."""
+    """The nearest object that contains the location, or None."""
     while location and isinstance(location[-1], int):
         location = location[:-1]
     return node_at(root, location[:-1]) if location else None
@@ -158,7 +158,7 @@ def _for_cel(value: Json, number: type) -> Json:
         return value
     if abs(value) <= 2**53:
         return number(value)
-    # The engine would round it to a double. In this form it equals only itself, and arithmetic fails.
+    # The engine would round a larger integer. As a map it can still be compared, and arithmetic on it fails.
     return value if -(2**63) <= value < 2**63 else {_HUGE: hex(value)}
 
 
@@ -183,9 +183,9 @@ def _refuse_growth(source: str, tokens: list[str], names: list[str]) -> None:
 
 
 def _metered(tokens: list[str]) -> str:
-    """Turn `a.all(x, TEST)` into `a.all(x, _running() ? (TEST) : false)`, and weigh what `map` builds."""
+    """Turn `a.all(x, TEST)` into `a.all(x, _running() ? (TEST) : false)`, and count what `map` builds."""
     parts: list[str] = []
-    brackets: list[tuple[str, bool]] = []  # For each open one: the name before it, and if it is guarded.
+    brackets: list[tuple[str, bool]] = []  # Per open bracket: the function name, and whether it is metered.
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         if token in ("(", "[", "{"):
             brackets.append((before if token == "(" else "", False))
@@ -197,7 +197,7 @@ def _metered(tokens: list[str]) -> str:
             token = f"{') : false' if guarded else ''}, _running() ? {'_keep' if loop == 'map' else ''}("
         elif token == "size" and after == "(":
             token = "_size"
-        # Operators of two characters arrive as two tokens, so only words are kept apart.
+        # Tokens are joined without spaces, since `==` is two tokens. Only `in` needs them.
         parts.append(f" {token} " if token == "in" else token)
     return "".join(parts)
 
@@ -223,7 +223,7 @@ def _compile(source: str) -> Any:
 
 @cache
 def _engine() -> Any:
-    """The native module alone. `import cel` also loads a command line, which costs most of a second."""
+    """Load only the native module. `import cel` also loads its command line, which takes almost a second."""
     if "cel.cel" not in sys.modules:
         package = find_spec("cel")
         spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)

@@ -1,4 +1,4 @@
-"""One candidate's way through shape, rules and validation."""
+"""Fit one parsed value to the schema: repair its shape, apply the rules, then validate it."""
 
 import json
 import re
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
 _POINT_ZERO = re.compile(r"\.0++(?![0-9])")
-_SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})
+_SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})  # A reply with one may be the schema, repeated.
 _ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
 
 
@@ -44,11 +44,11 @@ class RuleResult(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """What became of a value."""
+    """The result of fitting one value. It was accepted if `problems` is empty."""
 
     value: Json
     problems: tuple[Problem, ...] = ()
-    shaped: Json = None  # The value between shape and rules.
+    shaped: Json = None  # The value after shape repair and before the rules.
     reshapings: Sequence[Reshaping] = ()
     rules: Sequence[RuleResult] = ()
     cross_checks: Sequence[CheckResult] = ()
@@ -56,6 +56,7 @@ class Fit(NamedTuple):
 
     @property
     def supplied(self) -> bool:
+        """Whether a rule wrote something that the model did not send."""
         return any(change.fidelity == "supplied" for result in self.rules for change in result.changes)
 
 
@@ -69,14 +70,14 @@ class Fitter:
     ) -> None:
         self.model = schema if isinstance(schema, type) else None
         self.schema = _json_schema(schema)
-        # Pydantic is the judge of its own formats: it takes a time with no zone, for one.
+        # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
         self.validator = compile_schema(self.schema or {}, formats=self.model is None)
         self.outline = Outline(self.schema or {})
         self.rules, self.checks, self.options = _prepared_rules(rules), _prepared_checks(checks), options
         self._declared_rules = rules
-        self._shapes = bool(self.schema) and "shape" not in options.off
+        self._may_reshape = bool(self.schema) and "shape" not in options.off
         self._has_integers = (
-            self._shapes and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
+            self._may_reshape and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
         )
         self._schema_only = not (rules or checks or self.model)
 
@@ -87,14 +88,18 @@ class Fitter:
         return stale_warnings(self._declared_rules, self.schema)
 
     def passes_untouched(self, value: Json, source: str) -> bool:
-        """A quick yes for the common case. After a no, `fit` decides."""
-        if type(value) is dict and (not _SCHEMA_KEYS.isdisjoint(value) or value == self.schema):
-            return False
-        if ("." in source or "…" in source) and (_has_dots(source) or self._has_point_zero(source)):
+        """The fast path: True if the value is valid and needs no repair. After False, call `fit`.
+
+        `source` is the value's JSON text. Searching it is much faster than walking the value.
+        """
+        may_be_echo = type(value) is dict and (not _SCHEMA_KEYS.isdisjoint(value) or value == self.schema)
+        has_dot = "." in source or "…" in source  # Without one, neither search below can match.
+        if may_be_echo or (has_dot and (_may_have_ellipsis(source) or self._may_have_whole_float(source))):
             return False
         return self._schema_only and self.validator.is_valid(value)
 
-    def _has_point_zero(self, source: str) -> bool:
+    def _may_have_whole_float(self, source: str) -> bool:
+        """Whether the text may have a number such as 25.0 where the schema wants an integer."""
         return self._has_integers and ".0" in source and bool(_POINT_ZERO.search(source))
 
     def fit(self, reading: Reading, budget: Budget, *, as_sent: bool = False) -> Fit:
@@ -108,25 +113,25 @@ class Fitter:
         budget.lap("shape")
         if reshapings and non_answers.is_echo(shaped, self.outline):
             return Fit(value, (non_answers.ECHO,), value)
-        if _has_dots(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
+        if _may_have_ellipsis(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
             return Fit(value, (non_answers.TEMPLATE,), value)
         results = self._apply_rules(shaped)
-        if self._shapes and any(result.changes for result in results):
+        if self._may_reshape and any(result.changes for result in results):
             results += self._shape_again(results[-1].after, reading.json, budget)
         if any(result.changes for result in results) and self._made_up(shaped, results):
             budget.lap("rules")
             return Fit(shaped, (non_answers.STRAY,), shaped, reshapings)
         budget.lap("rules")
-        verdict = self.validate(results[-1].after if results else shaped)
+        validated = self.validate(results[-1].after if results else shaped)
         budget.lap("validate")
-        return verdict._replace(shaped=shaped, reshapings=reshapings, rules=results)
+        return validated._replace(shaped=shaped, reshapings=reshapings, rules=results)
 
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
-        if self._shapes and not self.validator.is_valid(value):
+        if self._may_reshape and not self.validator.is_valid(value):
             return shape(value, reading.json, self.outline, self.options, budget)[:2]
-        if self._has_point_zero(reading.json):
-            # JSON Schema calls 25.0 an integer; the program that gets it will not.
+        if self._may_have_whole_float(reading.json):
+            # JSON Schema accepts 25.0 as an integer, but the user's program would get a float.
             shaped = shape(value, reading.json, self.outline, _ONLY_INTEGERS, budget)
             if same(shaped.value, value):
                 return shaped[:2]
@@ -144,13 +149,13 @@ class Fitter:
         return results
 
     def _shape_again(self, value: Json, source: str, budget: Budget) -> list[RuleResult]:
-        """A renamed or copied value meets its schema only now, so `"2"` may still have to become 2."""
+        """Reshape after the rules: a `"2"` that was renamed into an integer field must still become 2."""
         if self.validator.is_valid(value):
             return []
         started, options = perf_counter(), replace(self.options, off=self.options.off | {"wrappers"})
         after, reshapings, _ = shape(value, source, self.outline, options, budget)
         changes = tuple(change.as_change()._replace(stage="rules") for change in reshapings)
-        because = "The rules moved values to places where they did not yet have the schema's shape."
+        because = "The rules moved values to fields that need another type or shape."
         return (
             [RuleResult("shape, again", because, value, after, changes, perf_counter() - started)]
             if changes
@@ -158,7 +163,7 @@ class Fitter:
         )
 
     def _made_up(self, before: Json, results: Sequence[RuleResult]) -> bool:
-        """Whether rules made an answer out of `{}` or a stray object: none of its fields is the model's."""
+        """Whether rules turned `{}` or an unrelated object into an answer with no field from the model."""
         after = results[-1].after
         if (
             not isinstance(after, dict)
@@ -177,7 +182,7 @@ class Fitter:
         return not before or not any(fold(key) in self.outline.keys or not self.outline.keys for key in own)
 
     def validate(self, value: Json) -> Fit:
-        """The schema first: checks across fields and a class's validators may then rely on its types."""
+        """Validate against the schema first, so that checks and a class's validators can rely on types."""
         if not self.validator.is_valid(value):
             return Fit(value, schema_problems(self.validator, value), value)
         results: list[CheckResult] = []
@@ -193,9 +198,9 @@ class Fitter:
             try:
                 parsed = self.model.model_validate_json(json.dumps(value))
             except ValidationError as error:
-                refusals = model_problems(error.errors(), value)
-                problems += refusals
-                results += [self._model_check(problem) for problem in refusals]
+                rejections = model_problems(error.errors(), value)
+                problems += rejections
+                results += [self._model_check(problem) for problem in rejections]
             else:
                 results.append(self._model_check(None))
         return Fit(value, tuple(problems), value, (), (), results, None if problems else parsed)
@@ -232,7 +237,8 @@ def _prepared_checks(checks: Sequence[Any]) -> list[PreparedCheck]:
     return [prepare_check(check) for check in checks]
 
 
-def _has_dots(source: str) -> bool:
+def _may_have_ellipsis(source: str) -> bool:
+    """Whether a string in the JSON text starts with "...", as a placeholder for content does."""
     return '"...' in source or '"…' in source
 
 
@@ -241,9 +247,7 @@ def _json_schema(schema: "Schema | type[BaseModel] | None") -> Schema | None:
         return None
     if isinstance(schema, dict):
         try:
-            return dict(
-                json.loads(json.dumps(schema, allow_nan=False))
-            )  # Our own copy: nobody can change it.
+            return dict(json.loads(json.dumps(schema, allow_nan=False)))  # A copy, safe from later edits.
         except (TypeError, ValueError, RecursionError) as error:
             raise SchemaError(f"The schema is not JSON data: {error}. Use only JSON's types in it.") from None
     if not (isinstance(schema, type) and hasattr(schema, "model_json_schema")):

@@ -1,4 +1,4 @@
-"""The pipeline: one schema, its rules and checks, and any number of replies."""
+"""`Pipeline`: repairs and validates replies against one schema, with its rules and checks."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class Pipeline:
-    """Finds the value in a reply. Build it once and share it: it keeps nothing between replies.
+    """Finds the value in a reply. It keeps no state between replies, so build it once and share it.
 
     `off` names strategies and classes of repair to switch off, `allow` the opt-ins to switch on.
     """
@@ -50,37 +50,37 @@ class Pipeline:
         self._rebuild = partial(
             Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
         )
-        self._judge = Fitter(schema, rules, checks, options)
-        self._read_options = read_options_for(self._judge)
+        self._fitter = Fitter(schema, rules, checks, options)
+        self._read_options = read_options_for(self._fitter)
         self._direct = "direct" not in options.off
 
     @property
     def schema(self) -> Schema | None:
         """The JSON Schema in use, also where a Pydantic class was given."""
-        return self._judge.schema
+        return self._fitter.schema
 
     def repair(self, text: str, finish_reason: str | None = None) -> Trace:
-        """The trace of one reply. No text raises: a reply that cannot be used gives a rejected trace."""
+        """Repair and validate one reply. A reply that cannot be used gives a rejected trace, not an error."""
         if not isinstance(text, str):
             raise InputError(
                 f'A reply is a str, not {type(text).__name__}. For a reply with no content, pass "".'
             )
-        started, judge, budget = perf_counter(), self._judge, None
+        started, fitter, budget = perf_counter(), self._fitter, None
         try:
             if len(text) > MAX_CHARACTERS:
                 raise OverLimitError(TOO_LONG)
             value = decode_whole(text) if self._direct else NOT_JSON
             if type(value) in (dict, list):
                 parsed_at = perf_counter()
-                if judge.passes_untouched(value, text):
+                if fitter.passes_untouched(value, text):
                     seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
-                    return Trace(text, finish_reason, value, "direct", Explanation(text, judge, seconds))
+                    return Trace(text, finish_reason, value, "direct", Explanation(text, fitter, seconds))
             budget = Budget(started)
             budget.lap("direct")
             if value is not NOT_JSON:
-                decision = check_valid_json(text, value, judge, ending(finish_reason), budget)
+                decision = check_valid_json(text, value, fitter, ending(finish_reason), budget)
             else:
-                decision = find_value(text, judge, self._read_options, ending(finish_reason), budget)
+                decision = find_value(text, fitter, self._read_options, ending(finish_reason), budget)
         except OverLimitError as error:
             decision = Decision((error.problem,))
         except RecursionError:
@@ -88,29 +88,29 @@ class Pipeline:
         return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
 
     def validate(self, value: Json) -> Trace:
-        """The trace of a value that must pass as it is: schema and checks, with no repair and no rules."""
+        """Validate a value as it is, against the schema and the checks, with no repair and no rules."""
         text, budget = dump(value, indent=2), Budget(perf_counter())
         strict = Pipeline().repair(text, "stop")
         if strict.parsed_by != "direct":
             return strict
-        entry = Entry(whole_reply(text, strict.draft), self._judge.validate(strict.draft))
+        entry = Entry(whole_reply(text, strict.draft), self._fitter.validate(strict.draft))
         budget.lap("validate")
         return self._trace(text, None, Decision(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
 
     def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
-        """Internal. What each strategy makes of the reply with the other five switched off."""
+        """For the app: what each strategy does with the reply when all the others are switched off."""
         direct = self._alone("direct", text, finish_reason)
         if direct.status == "failed":
             return direct, *(self._alone(name, text, finish_reason) for name in STRATEGIES[1:])
         return direct, *(Step(name=name, status="skipped", note="Nothing to do.") for name in STRATEGIES[1:])
 
     def rescues(self, text: str, finish_reason: str | None = None) -> dict[str, Trace]:
-        """Internal. Each opt-in that would make this rejected reply pass, with the trace it would have."""
-        allowed = self._judge.options.allow
+        """For the app: each opt-in that would make this rejected reply pass, with the resulting trace."""
+        allowed = self._fitter.options.allow
         rejected = self.repair(text, finish_reason)
         if rejected.ok or rejected.problems[0].cause in ("no_answer", "limit"):
             return {}
-        # These three can only help with one cause each, and a long reply is slow to read again.
+        # Each of these three fixes only one cause. Skip it otherwise, as a long reply is slow to repair.
         only_for = {"first_answer": "ambiguous", "last_answer": "ambiguous", "finished_items": "cut_off"}
         cause = rejected.problems[0].cause
         names = [name for name in OPT_INS if name not in allowed and only_for.get(name, cause) == cause]
@@ -120,26 +120,26 @@ class Pipeline:
         return {name: trace for name, trace in traces.items() if trace.ok}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuild, ()  # A validator cannot be pickled; its schema can.
+        return self._rebuild, ()  # A validator cannot be pickled, so pickle the arguments instead.
 
     def _trace(
         self, text: str, finish_reason: str | None, decision: Decision, seconds: Mapping[str, float]
     ) -> Trace:
         fit = decision.best.fit if decision.best and decision.parsed_by else None
-        details = Explanation(text, self._judge, seconds, decision)
+        details = Explanation(text, self._fitter, seconds, decision)
         if fit is None or (decision.problems and not fit.problems):
             return Trace(text, finish_reason, None, decision.parsed_by, details, decision.problems)
         fixed_by, value = decision.parsed_by if decision.edits else None, fit.value
         if fit.reshapings or fit.rules:
             by_rules = any(result.changes for result in fit.rules)
             fixed_by = "rules" if by_rules else "shape" if fit.reshapings else fixed_by
-            value = json.loads(json.dumps(value))  # The caller's copy; the steps are built from ours.
+            value = json.loads(json.dumps(value))  # Copied, so the caller's edits cannot alter the steps.
         if decision.problems:
             return Trace(text, finish_reason, value, decision.parsed_by, details, decision.problems)
         return Trace(text, finish_reason, value, decision.parsed_by, details, (), fixed_by, fit.parsed)
 
     def _alone(self, name: str, text: str, finish_reason: str | None) -> Step:
-        off = self._judge.options.off.difference(STRATEGIES) | {
+        off = self._fitter.options.off.difference(STRATEGIES) | {
             other for other in STRATEGIES if other != name
         }
         started = perf_counter()
@@ -149,10 +149,10 @@ class Pipeline:
             note = trace.problems[0].message if trace.problems else "Gives a value that passes."
             return replace(step, status="done" if trace.ok else "partial", note=note)
         if name == "json-repair" and (would_give := json_repair_audit.would_have_given(text, 0, len(text))):
-            note = "Gives a guess that does not pass the audit."
+            note = "Gives a result that cannot be matched to the reply, so it is not used."
             return replace(step, status="failed", note=note, after=would_give.text)
         if step.status == "partial":
             return replace(step, note=f"{step.note} What is left needs another strategy.")
         if name == "syntax" and step.status == "skipped":
-            return replace(step, status="failed", note="The reply is not one value alone.", after="")
+            return replace(step, status="failed", note="The reply has other text around the value.", after="")
         return replace(step, after="")

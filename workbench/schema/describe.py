@@ -1,4 +1,4 @@
-"""A schema in words, one field a line, for the prompt."""
+"""Describe a schema in words for the prompt, with one line for each field."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def describe_schema(schema: dict[str, Any]) -> str:
     """A `$ref` is given by name and described once, so recursion ends and the text stays short."""
     describer = _Describer(schema)
     phrase, fields = describer.phrase(schema), list(describer.fields(schema, 0))
-    # A small model that is told "JSON only: object" answers with that word.
+    # Given "in this form: object", a small model replies with the word "object".
     if fields and phrase in _KEYS:
         lines = [f"Reply with one JSON object and nothing else. It has {_KEYS[phrase]}:", *fields]
     else:

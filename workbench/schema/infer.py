@@ -1,4 +1,4 @@
-"""A first draft of a schema, from an example of the answer."""
+"""Infer a starting schema from an example of the answer."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""JSON Schema's keywords: which hold schemas, and what is wrong with a schema as written."""
+"""Find mistakes in a schema as written: invalid values, and misspelt keywords."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -18,17 +18,8 @@ _ASSERTING = (
     *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "minContains", "maxContains"),
     "dependencies",
 )
-KEYWORDS = (
-    *_ASSERTING,
-    "$schema",
-    "$id",
-    "$anchor",
-    "$comment",
-    "title",
-    "description",
-    "default",
-    "examples",
-)
+_ANNOTATING = ("$schema", "$id", "$anchor", "$comment", "title", "description", "default", "examples")
+KEYWORDS = (*_ASSERTING, *_ANNOTATING)
 _SHORT_FORMS = {"min": "minimum", "max": "maximum"}
 _OTHER_TYPES = {"str": "string", "text": "string", "float": "number", "dict": "object", "list": "array"}
 
@@ -39,7 +30,10 @@ def check_schema(schema: dict[str, Any]) -> None:
         named = node.get("type", [])
         for name in named if isinstance(named, list) else [named]:
             if name is None:
-                raise PlacedError('As a type, "null" needs its quotes. Add them.', (*location, "type"))
+                raise PlacedError(
+                    'YAML reads a bare null as no value. Write the type in quotes: "null".',
+                    (*location, "type"),
+                )
             if name not in TYPES:
                 hint = did_you_mean(_OTHER_TYPES.get(str(name), str(name)), TYPES)
                 hint = hint or f" Choose from {', '.join(TYPES)}."

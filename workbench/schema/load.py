@@ -1,4 +1,4 @@
-"""Ways to enter a schema: JSON, YAML or Pydantic source."""
+"""Read a schema from text: JSON, YAML or Pydantic source."""
 
 import json
 import re
@@ -42,9 +42,9 @@ def read_schema(text: str) -> dict[str, Any]:
 
 def _read_data(text: str) -> tuple[Json, dict[Location, int]]:
     if _JSON_START.match(text):
-        # YAML would read broken JSON too, but as something else, or with a stranger complaint.
+        # Check it as JSON first. The YAML reader would misread broken JSON, or give a confusing error.
         try:
-            with suppress(RecursionError):  # The YAML reader names the limit.
+            with suppress(RecursionError):  # The YAML reader below reports nesting that is too deep.
                 json.loads(text, parse_int=str)
         except json.JSONDecodeError as error:
             remedy = "Check the commas, quotes and brackets just before that place."

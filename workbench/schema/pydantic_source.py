@@ -1,4 +1,4 @@
-"""JSON Schema from pasted Pydantic source. The source is parsed, and never run."""
+"""Build a JSON Schema from pasted Pydantic source. The source is parsed, and never run."""
 
 import ast
 import textwrap
@@ -48,10 +48,10 @@ def schema_from_source(source: str) -> Schema:
         refuse_oversized(schema)
     except SyntaxError as error:
         line = f" on line {error.lineno}" if error.lineno else ""
-        raise SchemaError(f"The Python is broken{line}: {error.msg}. Correct it.") from None
+        raise SchemaError(f"The source is not valid Python{line}: {error.msg}. Correct it.") from None
     except (RecursionError, MemoryError, RecipeError):
         raise SchemaError(
-            "The source is too deep or too large, or names itself in a circle. Simplify it."
+            "The source is too deep or too large, or has an alias that refers to itself. Simplify it."
         ) from None
     except UnicodeError:
         raise SchemaError("The source holds a character that is not text. Remove it.") from None
@@ -86,7 +86,7 @@ class _Source:
 
     def _step(self) -> None:
         self._steps += 1
-        if self._steps > _MAX_STEPS:  # Aliases and bases can double the work on every line.
+        if self._steps > _MAX_STEPS:  # Each line of aliases or base classes can double the work.
             raise RecursionError
 
     def _lineage(self, node: ast.ClassDef) -> list[str]:
@@ -104,7 +104,7 @@ class _Source:
             if _ENUMS.intersection(lineage):
                 schema |= _enumeration(list(self._members(node).values()))
             elif foreign := [base for base in lineage if base not in self._classes and base != "BaseModel"]:
-                raise _fault(node, f"the base class {foreign[0]} is not in the source. Paste it too")
+                raise _error(node, f"the base class {foreign[0]} is not in the source. Paste it too")
             else:
                 schema |= self._model([self._classes[base] for base in lineage if base != "BaseModel"])
         return {"$ref": f"#/$defs/{name}"}
@@ -131,7 +131,10 @@ class _Source:
                 elif isinstance(statement, ast.AnnAssign) and name and not name.startswith("_"):
                     declared[name] = statement
         if "alias_generator" in settings:
-            raise _fault(settings["alias_generator"], "an alias generator is code. Give each field an alias")
+            raise _error(
+                settings["alias_generator"],
+                "an alias generator would have to be run. Give each field an alias",
+            )
         fields, required = {}, []
         for name, statement in declared.items():
             if _name(getattr(statement.annotation, "value", statement.annotation)) != "ClassVar":
@@ -189,7 +192,7 @@ class _Source:
             did_you_mean(_name(node), [*self._classes, *_PLAIN])
             or " Paste its definition, or use a plain type."
         )
-        raise _fault(node, f"the type {shorten(ast.unparse(node))} is not known.{hint}")
+        raise _error(node, f"the type {shorten(ast.unparse(node))} is not known.{hint}")
 
     def _generic(self, base: ast.expr, arguments: list[ast.expr]) -> Schema:
         name = _name(base)
@@ -234,8 +237,9 @@ class _Source:
                 return self._members(self._classes[_name(node.value)])[node.attr]
             return json_data(ast.literal_eval(node))
         except (KeyError, TypeError, ValueError):
-            raise _fault(
-                node, f"{shorten(ast.unparse(node))} would have to be run. Write its value"
+            raise _error(
+                node,
+                f"{shorten(ast.unparse(node))} would have to be run. Write its value instead",
             ) from None
 
 
@@ -282,5 +286,5 @@ def _enumeration(members: list[Any]) -> Schema:
     return ({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": members}
 
 
-def _fault(node: ast.expr | ast.stmt, message: str) -> SchemaError:
+def _error(node: ast.expr | ast.stmt, message: str) -> SchemaError:
     return SchemaError(f"Schema, line {node.lineno}: {message}{'' if message[-1] in '.?' else '.'}")

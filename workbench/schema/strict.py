@@ -1,6 +1,6 @@
-"""A schema in the form that strict structured output takes.
+"""Convert a schema to the subset that a provider's strict structured output accepts.
 
-Only the request carries the result. Replies are still validated against the schema as written.
+The result is used only in the request. Replies are still validated against the schema as written.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,20 +13,31 @@ from workbench.schema.references import count_properties, resolve, subschemas
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _SHAPING = ("type", "enum", "const", "anyOf", "$ref")
-_SILENT = ("$schema", "$comment", "default", "examples")  # Dropping these changes nothing that is valid.
-_TAKEN = (
+_SILENT = (
+    "$schema",
+    "$comment",
+    "default",
+    "examples",
+)  # These do not affect validation, so they go without a note.
+_SUPPORTED = (
     *(*_SHAPING, "title", "description", "properties", "required", "additionalProperties", "items", "$defs"),
     *("definitions", "pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("multipleOf", "minItems", "maxItems"),
 )
-_BLOCKING = ("allOf", "patternProperties", "prefixItems")  # Without them, the model could not answer.
+_BLOCKING = (
+    "allOf",
+    "patternProperties",
+    "prefixItems",
+)  # These define the fields, so they cannot be left out.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Strict:
     schema: dict[str, Any]
     notes: tuple[str, ...]  # What was converted.
-    blockers: tuple[str, ...]  # What cannot be; with any of these, the endpoint will refuse the schema.
+    blockers: tuple[
+        str, ...
+    ]  # What cannot be converted. With any of these, the endpoint will refuse the schema.
     made_nullable: bool = False
 
 
@@ -36,7 +47,7 @@ def to_strict(schema: Mapping[str, Any]) -> Strict:
     blockers: list[str] = []
     if isinstance(target := "$ref" in root and resolve(root, root["$ref"]), dict):
         root = deepcopy(target) | {key: item for key, item in root.items() if key != "$ref"}
-        notes.append("The root's $ref is spelt out.")
+        notes.append("The root's $ref is replaced by its target.")
     optional = []
     for location, node in subschemas(root):
         where = _field(location)
@@ -56,7 +67,7 @@ def to_strict(schema: Mapping[str, Any]) -> Strict:
     if len(optional) > len(nulled):
         notes.append("Optional fields that may be null are required.")
     if root.get("type") != "object" or "anyOf" in root:
-        notes.append('The root is not one object, so it travels as {"value": …} and is unwrapped on return.')
+        notes.append('The root is not one object, so it is sent as {"value": …} and is unwrapped on return.')
     blockers += _over_limits(root)
     return Strict(schema=root, notes=tuple(notes), blockers=tuple(blockers), made_nullable=bool(nulled))
 
@@ -74,7 +85,7 @@ def _simplify(node: dict[str, Any]) -> Iterator[str]:
         node.setdefault("type", "object")
     for key in list(node):
         beside_reference = "$ref" in node and key not in ("$ref", "$defs", "definitions", "properties")
-        unsupported = key not in _TAKEN or (key == "format" and node[key] not in _FORMATS)
+        unsupported = key not in _SUPPORTED or (key == "format" and node[key] not in _FORMATS)
         if (unsupported or beside_reference) and key not in _BLOCKING:
             del node[key]
             if key not in (*_SILENT, "title", "description"):
@@ -82,7 +93,11 @@ def _simplify(node: dict[str, Any]) -> Iterator[str]:
 
 
 def _blockers(node: dict[str, Any]) -> Iterator[str]:
-    yield from (f"strict mode cannot take {key}. Spell the fields out" for key in _BLOCKING if key in node)
+    yield from (
+        f"strict mode cannot take {key}. List the fields under `properties`"
+        for key in _BLOCKING
+        if key in node
+    )
     types = node.get("type", ())
     fields, others = node.get("properties", {}), node.get("additionalProperties", True)
     if node.keys().isdisjoint((*_SHAPING, *_BLOCKING)) or any(isinstance(f, bool) for f in fields.values()):

@@ -1,4 +1,4 @@
-"""Every check that the schema makes of a value, the passed ones too."""
+"""List each test that the schema makes of a value, passed or failed, for display in a trace."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from workbench.pipeline.validation.problems import BOUNDS, bound, one_of
 from workbench.schema.compiled import keyword_validator, type_of
 from workbench.schema.index import Choice, Form, Outline
 
-MAX_LISTED_NODES = 2_000  # The validator sees the whole value; only the list stops here.
+MAX_LISTED_NODES = 2_000  # This shortens only the list. The whole value is always validated.
 
 _CHECK_NAMES = {"missing": "required", "extra": "allowed"}
 
@@ -16,7 +16,7 @@ _CHECK_NAMES = {"missing": "required", "extra": "allowed"}
 def checklist(
     value: Json, outline: Outline, problems: Sequence[Problem], *, formats: bool
 ) -> list[CheckResult]:
-    """The list agrees with `problems`, which are the validator's word."""
+    """The validator's `problems` decide which rows fail, so the list never contradicts the verdict."""
     rows = _Lister(formats).at(value, outline.root, ())
     failed = {
         (problem.location, _CHECK_NAMES.get(problem.cause, problem.cause)): problem for problem in problems
@@ -65,7 +65,7 @@ class _Lister:
             )
         for keyword, (check, _) in BOUNDS.items():
             argument = form.schema.get(keyword, False)
-            # Draft 4 spells exclusive bounds as flags, which only the whole schema can judge.
+            # Draft 4 writes `exclusiveMinimum: true`, which cannot be validated on its own.
             skipped = (
                 argument is False
                 or (argument is True and check == "range")

@@ -1,4 +1,4 @@
-"""Checks across fields. They run only on a value that has passed the schema."""
+"""The user's own checks, in CEL or Python. They run only on a value that has passed the schema."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,31 +18,31 @@ from workbench.pipeline.records import CheckResult, Problem
 Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
 
 _PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
-_REMEDY = "Correct the value so that the check holds."
+_REMEDY = "Correct the value so that the check passes."
 
 
 class Check(Part):
     name: Text = "check"
-    path: str = "$"  # The check runs at each node selected, and a problem is placed there.
+    path: str = "$"  # The check runs at each selected node, and reports its problem there.
     expression: str
-    message: str = Field(min_length=1, max_length=2000)  # It and `fix` may hold {{ CEL }}.
+    message: str = Field(min_length=1, max_length=2000)  # This and `fix` may contain {{ CEL }}.
     fix: str = Field(default=_REMEDY, max_length=2000)
 
     @field_validator("path")
     @classmethod
-    def _readable_path(cls, path: str) -> str:
+    def _check_path(cls, path: str) -> str:
         read_path(path)
         return path
 
     @field_validator("expression")
     @classmethod
-    def _readable_expression(cls, expression: str) -> str:
+    def _check_expression(cls, expression: str) -> str:
         read_expression(expression)
         return expression
 
     @field_validator("message", "fix")
     @classmethod
-    def _readable_placeholders(cls, text: str) -> str:
+    def _check_placeholders(cls, text: str) -> str:
         for expression in _PLACEHOLDER.findall(text):
             read_expression(expression)
         return text
@@ -55,7 +55,7 @@ def prepare_check(check: Check | Mapping[str, Any] | Callable[[Json], object]) -
 def _run(check: Check, value: Json) -> Checked:
     results, problems, meter = [], [], Meter()
     for location, node in read_path(check.path).select(value):
-        problem = _judge(check, value, location, node, meter)
+        problem = _problem_at(check, value, location, node, meter)
         results.append(
             CheckResult(location=location, check=check.name, expected=check.expression, passed=not problem)
         )
@@ -66,7 +66,7 @@ def _run(check: Check, value: Json) -> Checked:
     return tuple(results), tuple(problems)
 
 
-def _judge(check: Check, value: Json, location: Location, node: Json, meter: Meter) -> Problem | None:
+def _problem_at(check: Check, value: Json, location: Location, node: Json, meter: Meter) -> Problem | None:
     scope = node if isinstance(node, dict) else holder(value, location)
 
     def evaluate(source: str) -> Json:
@@ -87,7 +87,7 @@ def _judge(check: Check, value: Json, location: Location, node: Json, meter: Met
             return None
         message = _PLACEHOLDER.sub(fill, check.message)
     except EvaluationError as error:
-        # What could not be checked is not accepted.
+        # A value that could not be checked is rejected.
         message = f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.'
     return Problem(
         cause="check", message=message, remedy=_PLACEHOLDER.sub(fill, check.fix), location=location

@@ -1,4 +1,4 @@
-"""The validator's errors, as problems that a person or a model can act on."""
+"""Turn the validator's errors into problems that a person or a model can act on."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from workbench.pipeline.records import Cause, Problem
 from workbench.schema.compiled import type_of
 
 MAX_PROBLEMS = 50
-# The validator builds all its errors at once, at 2 KB each, so a longer value is told only its first.
+# The validator builds all its errors at once, at 2 KB each. For a longer value, only the first is reported.
 _MAX_FULLY_REPORTED = 100_000
 
 # For each keyword that bounds a value: its cause, and what it asks for.
@@ -77,11 +77,11 @@ def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
     ):
         yield from (_extra((*location, key)) for key in value)
     elif name == "type":
-        yield _unlike("type", location, value, _with_articles(facts["types"]))
+        yield _mismatch("type", location, value, _with_articles(facts["types"]))
     elif name in ("enum", "const"):
-        yield _unlike("enum", location, value, one_of(_options(facts)))
+        yield _mismatch("enum", location, value, one_of(_options(facts)))
     elif name in BOUNDS:
-        yield _unlike(BOUNDS[name][0], location, value, bound(name, *facts.values()))
+        yield _mismatch(BOUNDS[name][0], location, value, bound(name, *facts.values()))
     else:
         message = f"{json_path(location)} breaks the schema's {name}: {shorten(error.message, 200)}."
         yield Problem(cause="schema", message=message, remedy="Make it fit the schema.", location=location)
@@ -90,7 +90,7 @@ def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
 def _union_problems(
     failures: list[list[ValidationError]], root: Json, location: Location, value: Json
 ) -> Iterator[Problem]:
-    """The problems of the alternative that was evidently meant."""
+    """For `anyOf` and `oneOf`: the problems of the alternative that the value matches best."""
     depth = len(location)
 
     def own(errors: list[ValidationError], *names: str, below: int = 0) -> list[ValidationError]:
@@ -102,7 +102,7 @@ def _union_problems(
 
     if all(own(errors, "type") for errors in failures):
         wanted = [name for errors in failures for name in own(errors, "type")[0].kind.as_dict()["types"]]
-        yield _unlike("type", location, value, _with_articles(wanted))
+        yield _mismatch("type", location, value, _with_articles(wanted))
         return
     right_type = [errors for errors in failures if not own(errors, "type")]
     if all(own(errors, "enum", "const") for errors in right_type):
@@ -111,7 +111,7 @@ def _union_problems(
             for errors in right_type
             for option in _options(own(errors, "enum", "const")[0].kind.as_dict())
         ]
-        yield _unlike("enum", location, value, one_of(options))
+        yield _mismatch("enum", location, value, one_of(options))
         return
 
     def distance(errors: list[ValidationError]) -> tuple[int, int]:
@@ -146,7 +146,7 @@ def _extra(place: Location) -> Problem:
     )
 
 
-def _unlike(cause: Cause, location: Location, value: Json, wanted: str) -> Problem:
+def _mismatch(cause: Cause, location: Location, value: Json, wanted: str) -> Problem:
     if cause == "length":
         found = f"has {len(value):,}"
     else:
@@ -156,7 +156,7 @@ def _unlike(cause: Cause, location: Location, value: Json, wanted: str) -> Probl
 
 
 def _find(value: Json, path: Iterable[str | int]) -> tuple[Location, Json]:
-    """The validator's paths turn the key "0" into a number and skip the key ""; the value knows better."""
+    """The location and node of an error. The validator's path turns the key "0" into 0 and omits ""."""
     location: list[str | int] = []
     for part in path:
         while isinstance(value, dict) and str(part) not in value and "" in value:
@@ -172,7 +172,7 @@ def _find(value: Json, path: Iterable[str | int]) -> tuple[Location, Json]:
 
 
 def model_problems(errors: Iterable[Any], value: Json) -> tuple[Problem, ...]:
-    """What a Pydantic class's own validators said."""
+    """The problems for a Pydantic class's validation errors."""
     places = ((_find(value, error["loc"])[0], error["msg"]) for error in islice(errors, MAX_PROBLEMS))
     return tuple(
         Problem(
