@@ -1,6 +1,6 @@
 """The base class of everything written in a recipe file, and readable errors for mistakes in it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
@@ -48,6 +48,11 @@ def _number(value: Any) -> Any:
     if type(value) not in (int, float):
         raise ValueError("This must be a number.")
     return json_data(value)
+
+
+def checked_by(read: Callable[[str], object]) -> AfterValidator:
+    """For `Annotated`: the field keeps its text, and `read` raises if that text is not valid."""
+    return AfterValidator(lambda text: (read(text), text)[1])
 
 
 Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]

@@ -12,8 +12,9 @@ from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from time import thread_time
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
+from workbench.core.config_model import checked_by
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
 
@@ -123,6 +124,9 @@ class Expression:
 @lru_cache(maxsize=1024)
 def read_expression(source: str) -> Expression:
     return Expression(source)
+
+
+Cel: TypeAlias = Annotated[str, checked_by(read_expression)]
 
 
 def holder(root: Json, location: Location) -> Json:

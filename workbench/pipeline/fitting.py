@@ -73,8 +73,8 @@ class Fitter:
         # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
         self.validator = compile_schema(self.schema or {}, formats=self.model is None)
         self.outline = Outline(self.schema or {})
-        self.rules, self.checks, self.options = _prepared_rules(rules), _prepared_checks(checks), options
-        self._declared_rules = rules
+        self.rules, self.checks = _prepare(rules, checks)
+        self.options, self._declared_rules = options, rules
         self._may_reshape = bool(self.schema) and "shape" not in options.off
         self._has_integers = (
             self._may_reshape and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
@@ -221,20 +221,13 @@ class Fitter:
         )
 
 
-def _prepared_rules(rules: Sequence[Any]) -> list["PreparedRule"]:
-    if not rules:
-        return []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
+def _prepare(rules: Sequence[Any], checks: Sequence[Any]) -> tuple[list["PreparedRule"], list[PreparedCheck]]:
+    if not (rules or checks):
+        return [], []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
     from workbench.pipeline.rules.prepare import prepare_rule
-
-    return [prepare_rule(rule) for rule in rules]
-
-
-def _prepared_checks(checks: Sequence[Any]) -> list[PreparedCheck]:
-    if not checks:
-        return []
     from workbench.pipeline.validation.checks import prepare_check
 
-    return [prepare_check(check) for check in checks]
+    return [prepare_rule(rule) for rule in rules], [prepare_check(check) for check in checks]
 
 
 def _may_have_ellipsis(source: str) -> bool:

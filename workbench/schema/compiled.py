@@ -13,6 +13,18 @@ Schema: TypeAlias = dict[str, Any]
 
 TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _TYPE_NAMES: dict[type, str] = {dict: "object", list: "array", str: "string", int: "integer", bool: "boolean"}
+# What each keyword that sets a limit asks for, in words.
+LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "at least {} character{s}",
+    "maxLength": "at most {} character{s}",
+    "minItems": "at least {} item{s}",
+    "maxItems": "at most {} item{s}",
+}
 
 
 def compile_schema(schema: Schema, *, formats: bool = True) -> jsonschema_rs.Validator:
@@ -35,6 +47,12 @@ def compile_schema(schema: Schema, *, formats: bool = True) -> jsonschema_rs.Val
 def keyword_validator(keyword: str, argument: str | float | bool) -> jsonschema_rs.Validator:
     """A validator for one keyword, such as `minimum: 3`."""
     return compile_schema({keyword: argument})
+
+
+def declared_types(node: Schema) -> list[Json]:
+    """The `type` keyword as a list, which is empty if there is none."""
+    named = node.get("type", [])
+    return named if isinstance(named, list) else [named]
 
 
 def type_of(value: Json) -> str:

@@ -6,22 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from workbench.core.values import Json, dump
+from workbench.schema.compiled import LIMITS, declared_types
 from workbench.schema.references import resolve
 
-_LIMITS = {
-    "minimum": "at least {}",
-    "exclusiveMinimum": "above {}",
-    "maximum": "at most {}",
-    "exclusiveMaximum": "below {}",
-    "multipleOf": "a multiple of {}",
-    "minLength": "at least {} character{s}",
-    "maxLength": "at most {} character{s}",
-    "minItems": "at least {} item{s}",
-    "maxItems": "at most {} item{s}",
-    "pattern": "matching {}",
-    "format": "in {} format",
-    "uniqueItems": "no repeats",
-}
+_LIMITS = LIMITS | {"pattern": "matching {}", "format": "in {} format", "uniqueItems": "no repeats"}
 _KEYS = {"object": "these keys", "object, no other keys": "these keys and no others"}
 
 
@@ -57,10 +45,8 @@ class _Describer:
             return f"exactly {dump(node['const'])}"
         if "enum" in node:
             return f"one of {', '.join(map(dump, node['enum']))}"
-        types = node.get("type", "object" if "properties" in node else "array" if "items" in node else [])
-        kinds = [
-            " or ".join(self._kind(kind, node) for kind in ([types] if isinstance(types, str) else types))
-        ]
+        implied = ["object"] if "properties" in node else ["array"] if "items" in node else []
+        kinds = [" or ".join(self._kind(kind, node) for kind in declared_types(node) or implied)]
         kinds += [self._name(node["$ref"])] if "$ref" in node else []
         kinds += map(self.phrase, node.get("allOf", ()))
         kinds.append(" or ".join(dict.fromkeys(map(self.phrase, _alternatives(node)))))

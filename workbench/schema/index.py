@@ -86,7 +86,7 @@ class Form:
     def children(self, key: str | None = None) -> list["Choice"]:
         """The places that may describe a key, or with None, every place directly inside."""
         declared = self.schema.get("properties", {})
-        if key in declared:
+        if key is not None and key in declared:
             return [self.fields[key]]
         nodes = [self.schema.get("additionalProperties"), *self.schema.get("patternProperties", {}).values()]
         if key is None:

@@ -7,7 +7,7 @@ from typing import Any
 from workbench.core.config_model import PlacedError, did_you_mean
 from workbench.core.values import Location, dump, json_path, shorten
 from workbench.errors import SchemaError
-from workbench.schema.compiled import TYPES, compile_schema
+from workbench.schema.compiled import TYPES, compile_schema, declared_types
 from workbench.schema.references import NAMED, NESTED, resolve, subschemas
 
 _ASSERTING = (
@@ -27,8 +27,7 @@ _OTHER_TYPES = {"str": "string", "text": "string", "float": "number", "dict": "o
 def check_schema(schema: dict[str, Any]) -> None:
     """Raise `PlacedError` at the first thing that makes the schema invalid."""
     for location, node in subschemas(schema):
-        named = node.get("type", [])
-        for name in named if isinstance(named, list) else [named]:
+        for name in declared_types(node):
             if name is None:
                 raise PlacedError(
                     'YAML reads a bare null as no value. Write the type in quotes: "null".',

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_serializer, model_validator
 
 from workbench.core.config_model import Data, Number, Part, Text
 from workbench.core.values import dump, shorten
-from workbench.pipeline.expressions import read_expression
+from workbench.pipeline.expressions import Cel
 from workbench.pipeline.jsonpath import read_path, sole_name
 
 Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]
@@ -35,7 +35,7 @@ class Rule(Part):
     values: dict[str, Data] | None = Field(default=None, min_length=1)  # For `map`.
     minimum: Number | None = None  # For `clamp`, as is `maximum`.
     maximum: Number | None = None
-    expression: str | None = None  # For `compute`, in CEL.
+    expression: Cel | None = None  # For `compute`, in CEL.
 
     @field_validator("path")
     @classmethod
@@ -50,13 +50,6 @@ class Rule(Part):
         if source and source.startswith("$") and not read_path(source).tail:
             raise ValueError("The source must be a key, or a path that ends in one: $.blocks[*].timeframe.")
         return source
-
-    @field_validator("expression")
-    @classmethod
-    def _check_expression(cls, expression: str | None) -> str | None:
-        if expression is not None:
-            read_expression(expression)
-        return expression
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from workbench.core.values import Json, Location, same
+from workbench.core.values import Json, Location
 from workbench.pipeline.records import CheckResult, Problem
 from workbench.pipeline.validation.problems import BOUNDS, bound, one_of
-from workbench.schema.compiled import keyword_validator, type_of
+from workbench.schema.compiled import declared_types, keyword_validator, type_of
 from workbench.schema.index import Choice, Form, Outline
 
 MAX_LISTED_NODES = 2_000  # This shortens only the list. The whole value is always validated.
@@ -25,7 +25,7 @@ def checklist(
     rows = [row for row in rows if row.passed or row.location in places]
     listed = {(row.location, row.check) for row in rows if not row.passed}
     return rows + [
-        CheckResult(location=location, check=check, expected=problem.message, passed=False)
+        _row(location, check, problem.message, False)
         for (location, check), problem in failed.items()
         if (location, check) not in listed
     ]
@@ -38,31 +38,24 @@ class _Lister:
 
     def at(self, value: Json, choice: Choice, place: Location) -> list[CheckResult]:
         if not choice.forms:
-            return [CheckResult(location=place, check="allowed", expected="absent", passed=False)]
+            return [_row(place, "allowed", "absent", False)]
         if (choice, place) not in self.known:
-            wanted = " or ".join(
-                dict.fromkeys(name for form in choice.forms for name in _declared_types(form))
-            )
+            declared = [declared_types(form.schema) for form in choice.forms]
             options = []
             for form in choice.forms:
                 if _has_type(value, form):
                     options.append(self._rows(value, form, place))
             rows = min(options, key=lambda rows: sum(not row.passed for row in rows), default=[])
-            if wanted and all(_declared_types(form) for form in choice.forms):
-                rows = [
-                    CheckResult(location=place, check="type", expected=wanted, passed=bool(options)),
-                    *rows,
-                ]
+            if all(declared):
+                wanted = " or ".join(dict.fromkeys(name for names in declared for name in names))
+                rows = [_row(place, "type", wanted, bool(options)), *rows]
             self.known[choice, place] = rows
         return self.known[choice, place]
 
     def _rows(self, value: Json, form: Form, place: Location) -> list[CheckResult]:
         rows = []
         if form.members is not None:
-            passed = any(same(value, member) for member in form.members)
-            rows.append(
-                CheckResult(location=place, check="enum", expected=one_of(form.members), passed=passed)
-            )
+            rows.append(_row(place, "enum", one_of(form.members), form.admits(value)))
         for keyword, (check, _) in BOUNDS.items():
             argument = form.schema.get(keyword, False)
             # Draft 4 writes `exclusiveMinimum: true`, which cannot be validated on its own.
@@ -73,18 +66,13 @@ class _Lister:
             )
             if not skipped:
                 passed = keyword_validator(keyword, argument).is_valid(value)
-                rows.append(
-                    CheckResult(location=place, check=check, expected=bound(keyword, argument), passed=passed)
-                )
+                rows.append(_row(place, check, bound(keyword, argument), passed))
         parts: Sequence[str | int] = ()
         if isinstance(value, dict):
             parts = [*value, *(key for key in form.properties if key in form.required and key not in value)]
-            if form.schema.get("additionalProperties") is False and all(
-                form.child(key).forms for key in value
-            ):
-                rows.append(
-                    CheckResult(location=place, check="allowed", expected="only declared keys", passed=True)
-                )
+            closed = form.schema.get("additionalProperties") is False
+            if closed and all(form.child(key).forms for key in value):
+                rows.append(_row(place, "allowed", "only declared keys", True))
         elif isinstance(value, list):
             parts = range(len(value))
         for part in parts:
@@ -92,19 +80,18 @@ class _Lister:
                 break
             present = isinstance(part, int) or part in value
             if part in form.required:
-                rows.append(
-                    CheckResult(location=(*place, part), check="required", expected="present", passed=present)
-                )
+                rows.append(_row((*place, part), "required", "present", present))
             if present and not (choice := form.child(part)).anything:
                 rows += self.at(value[part], choice, (*place, part))
         return rows
 
 
-def _declared_types(form: Form) -> list[str]:
-    declared = form.schema.get("type", [])
-    return [declared] if isinstance(declared, str) else declared
+def _row(location: Location, check: str, expected: str, passed: bool) -> CheckResult:
+    return CheckResult(location=location, check=check, expected=expected, passed=passed)
 
 
 def _has_type(value: Json, form: Form) -> bool:
     whole = isinstance(value, float) and value.is_integer()
-    return not _declared_types(form) or type_of(value) in form.types or (whole and "integer" in form.types)
+    return (
+        not declared_types(form.schema) or type_of(value) in form.types or (whole and "integer" in form.types)
+    )

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, field_validator
 
-from workbench.core.config_model import Part, Text, read_part
+from workbench.core.config_model import Part, Text, checked_by, read_part
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
+from workbench.pipeline.expressions import Cel, EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import CheckResult, Problem
 
@@ -23,22 +23,10 @@ _REMEDY = "Correct the value so that the check passes."
 
 class Check(Part):
     name: Text = "check"
-    path: str = "$"  # The check runs at each selected node, and reports its problem there.
-    expression: str
+    path: Annotated[str, checked_by(read_path)] = "$"  # The check runs at each node that this selects.
+    expression: Cel
     message: str = Field(min_length=1, max_length=2000)  # This and `fix` may contain {{ CEL }}.
     fix: str = Field(default=_REMEDY, max_length=2000)
-
-    @field_validator("path")
-    @classmethod
-    def _check_path(cls, path: str) -> str:
-        read_path(path)
-        return path
-
-    @field_validator("expression")
-    @classmethod
-    def _check_expression(cls, expression: str) -> str:
-        read_expression(expression)
-        return expression
 
     @field_validator("message", "fix")
     @classmethod

@@ -9,7 +9,7 @@ from jsonschema_rs import ValidationError, Validator
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.pipeline.records import Cause, Problem
-from workbench.schema.compiled import type_of
+from workbench.schema.compiled import LIMITS, type_of
 
 MAX_PROBLEMS = 50
 # The validator builds all its errors at once, at 2 KB each. For a longer value, only the first is reported.
@@ -17,17 +17,9 @@ _MAX_FULLY_REPORTED = 100_000
 
 # For each keyword that bounds a value: its cause, and what it asks for.
 BOUNDS: dict[str, tuple[Cause, str]] = {
-    "minimum": ("range", "at least {}"),
-    "maximum": ("range", "at most {}"),
-    "exclusiveMinimum": ("range", "above {}"),
-    "exclusiveMaximum": ("range", "below {}"),
-    "multipleOf": ("range", "a multiple of {}"),
-    "minLength": ("length", "at least {} characters"),
-    "maxLength": ("length", "at most {} characters"),
-    "minItems": ("length", "at least {} items"),
-    "maxItems": ("length", "at most {} items"),
-    "minProperties": ("length", "at least {} keys"),
-    "maxProperties": ("length", "at most {} keys"),
+    **{name: ("length" if "{s}" in words else "range", words) for name, words in LIMITS.items()},
+    "minProperties": ("length", "at least {} key{s}"),
+    "maxProperties": ("length", "at most {} key{s}"),
     "pattern": ("pattern", "text that matches {}"),
     "format": ("format", "a valid {}"),
     "uniqueItems": ("schema", "no item twice"),
@@ -37,8 +29,7 @@ _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
 def bound(keyword: str, *argument: object) -> str:
-    cause, wanted = BOUNDS[keyword]
-    return (wanted.removesuffix("s") if cause == "length" and argument == (1,) else wanted).format(*argument)
+    return BOUNDS[keyword][1].format(*argument, s="" if argument == (1,) else "s")
 
 
 def schema_problems(validator: Validator, value: Json) -> tuple[Problem, ...]:
