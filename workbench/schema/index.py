@@ -93,7 +93,7 @@ class Form:
             nodes += [*declared.values(), self.schema.get("items"), *self.schema.get("prefixItems", ())]
         return [self.outline.choice(node) for node in nodes if node is True or isinstance(node, dict)]
 
-    def is_stranger(self, key: str) -> bool:
+    def is_undeclared(self, key: str) -> bool:
         return self.slot_for(key) is None
 
     def forbids(self, key: str) -> bool:

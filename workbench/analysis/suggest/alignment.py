@@ -103,7 +103,7 @@ def _nearest(node: Json, forms: list[Form]) -> tuple[Form, bool]:
 
 def _distance(node: dict[str, Json], form: Form, rivals: list[Form]) -> tuple[bool, float]:
     """Whether the object is invalid for this alternative, and roughly how many edits would make it fit."""
-    undeclared = [key for key in node if form.is_stranger(key)]
+    undeclared = [key for key in node if form.is_undeclared(key)]
     invalid = [key for key, slot in form.fields.items() if key in node and not slot.admits(node[key])]
     missing = [key for key in form.required if key not in node]
     edits = float(len(undeclared) + len(invalid) + len(missing))

@@ -110,7 +110,7 @@ class _Miner:
             "to"
         ):  # A rename may also cover alternatives not yet seen with the mistake.
             siblings = {form for spot in mistake.spots for form in spot.alternatives}
-            forms |= {form for form in siblings if to in form.fields and form.is_stranger(mistake.key)}
+            forms |= {form for form in siblings if to in form.fields and form.is_undeclared(mistake.key)}
         peers = [spot for spots in self._spots for spot in spots if spot.form in forms]
         for among in (peers, mistake.spots):
             if rule := self._rule(mistake, mistake.spots, among):
@@ -154,7 +154,7 @@ class _Miner:
                 if any(
                     spot.holder.location in stray and spot.holder.sure and spot.form not in forms
                     for spot in self._spots[reply]
-                    if not (rule.action in ("rename", "drop") and spot.form.is_stranger(mistake.key))
+                    if not (rule.action in ("rename", "drop") and spot.form.is_undeclared(mistake.key))
                 ):
                     return False
         return True

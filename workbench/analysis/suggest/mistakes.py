@@ -65,7 +65,7 @@ def show(value: Json) -> str:
 def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     pairs = dict.fromkeys(pair for spot in family for pair in _pairings(spot))
     for key, to in pairs:
-        having = [spot for spot in family if key in spot.holder.node and spot.form.is_stranger(key)]
+        having = [spot for spot in family if key in spot.holder.node and spot.form.is_undeclared(key)]
         having = [spot for spot in having if to in spot.form.fields]
         instead = [spot for spot in having if to not in spot.holder.node]
         # If replies have both keys with different values, the keys mean different things.
@@ -92,7 +92,7 @@ def _pairings(spot: Spot) -> list[tuple[str, str]]:
     options = [
         (key, to)
         for key in spot.holder.node
-        if spot.form.is_stranger(key)
+        if spot.form.is_undeclared(key)
         for to in _might_be(spot, key)
         if not keys_clash(key, to)
     ]
@@ -209,7 +209,7 @@ def _missing_constants(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
     for (form, key), spots in lacking.items():
         # The model may have given the value under another name. A default would then replace its answer.
         misnamed = [
-            s for s in spots if any(form.is_stranger(k) and key in _might_be(s, k) for k in s.holder.node)
+            s for s in spots if any(form.is_undeclared(k) and key in _might_be(s, k) for k in s.holder.node)
         ]
         others = [spot for spot in family if spot.form is form and key in spot.holder.node]
         if len(misnamed) <= len(spots) / 2 and (found := _constant(key, form.fields[key], others)):
