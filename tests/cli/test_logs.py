@@ -88,7 +88,7 @@ def test_a_large_log_gives_the_same_counts_and_a_terminal_sees_progress(log):
     assert b"replies/s" in shown
 
 
-def test_suggested_rules_mend_the_log_when_pasted_into_the_recipe(log, tmp_path):
+def test_suggested_rules_fix_the_log_when_pasted_into_the_recipe(log, tmp_path):
     log.write_text(lines(json.dumps({key: n, "note": "x"}) for key in ("score", "points") for n in range(10)))
     [fix, *_] = workbench("suggest", log, "--json").lines
     assert (fix["rule"]["action"], fix["fixes"], fix["breaks"]) == ("rename", 10, 0)

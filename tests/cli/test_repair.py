@@ -119,7 +119,10 @@ def test_a_stream_that_cannot_be_used_spoils_no_other(rest, status, value):
 
 
 def test_an_option_that_would_do_nothing_is_named():
-    assert "'lenght' counts as unknown" in workbench("repair", "reply.txt", "--finish-reason=lenght").err
+    assert (
+        "'lenght' is not a known finish reason"
+        in workbench("repair", "reply.txt", "--finish-reason=lenght").err
+    )
     ended = workbench("--port=8000", "repair", "reply.txt")
     assert (ended.status, "are for the app" in ended.err) == (2, True)
 

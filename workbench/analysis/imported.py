@@ -1,4 +1,4 @@
-"""A log held in memory, and what its replies might be judged by."""
+"""A log loaded into memory, and the schemas and recipes that its replies could be checked against."""
 
 import re
 from collections import Counter
@@ -19,12 +19,12 @@ from workbench.schema.load import read_schema
 
 MAX_CHARACTERS = 200_000_000
 _MAX_SCHEMAS = 12
-_TASTED = 30
+_SAMPLE_SIZE = 30
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SchemaGroup:
-    """The replies whose rows bring the same schema."""
+    """The replies whose rows have the same schema."""
 
     title: str
     schema: dict[str, Any]
@@ -35,8 +35,8 @@ class SchemaGroup:
 class ImportedLog:
     replies: Sequence[SavedReply]
     bad_rows: Sequence[BadRow]
-    groups: Sequence[SchemaGroup]  # The largest ones.
-    is_whole: bool  # False where the log goes on beyond what is kept in memory.
+    groups: Sequence[SchemaGroup]  # Only the largest groups.
+    is_whole: bool  # False if the log was too large to load completely.
 
 
 def import_log(file: File, *, name: str, column: str | None = None) -> ImportedLog:
@@ -48,10 +48,12 @@ def import_log(file: File, *, name: str, column: str | None = None) -> ImportedL
         if isinstance(row, BadRow):
             bad_rows.append(row)
             continue
-        alike = [] if row.schema is None else by_schema.setdefault(dump(row.schema), [])
-        # A log's own ids may be missing or repeated. One copy of a schema serves all its rows.
-        reply = replace(row, id=f"#{len(replies) + 1}", schema=alike[0].schema if alike else row.schema)
-        alike.append(reply)
+        same_schema = [] if row.schema is None else by_schema.setdefault(dump(row.schema), [])
+        # Number the replies, as a log's ids may be missing or repeated. Equal schemas share one object.
+        reply = replace(
+            row, id=f"#{len(replies) + 1}", schema=same_schema[0].schema if same_schema else row.schema
+        )
+        same_schema.append(reply)
         replies.append(reply)
         if (characters := characters + len(row.text)) > MAX_CHARACTERS:
             break
@@ -63,13 +65,13 @@ def import_log(file: File, *, name: str, column: str | None = None) -> ImportedL
 
 
 def best_fit(replies: Sequence[SavedReply], recipes: Mapping[str, Recipe]) -> str | None:
-    """The first recipe whose keys the replies mention most, if they mention at least half of them."""
-    tasted = replies[:: len(replies) // _TASTED + 1]
+    """The name of the recipe whose keys appear most often in the replies, if at least half appear."""
+    sample = replies[:: len(replies) // _SAMPLE_SIZE + 1]
     shares = Counter[str]()
     for name, recipe in recipes.items():
         if keys := list((recipe.json_schema or {}).get("properties", ())):
-            mentions = sum(key in reply.text for key in keys for reply in tasted)
-            shares[name] = 100 * mentions // (len(keys) * len(tasted))
+            mentions = sum(key in reply.text for key in keys for reply in sample)
+            shares[name] = 100 * mentions // (len(keys) * len(sample))
     return next((name for name, share in shares.most_common(1) if share >= 50), None)
 
 
@@ -79,7 +81,7 @@ def recipe_for(log_name: str, schema: Mapping[str, Any] | None) -> Recipe:
 
 
 def pasted_recipe(log_name: str, text: str) -> Recipe:
-    """From a whole recipe, a schema in any form that the Playground takes, or nothing."""
+    """The text may be a whole recipe, a schema in any supported form, or empty."""
     if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE):
         return Recipe.from_yaml(text)
     return recipe_for(log_name, read_schema(text) if text.strip() else None)

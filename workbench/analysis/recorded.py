@@ -24,14 +24,14 @@ _UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it 
 
 
 def recorded_replies(task: str | None = None) -> list[SavedReply]:
-    """As a log, each reply with its own schema."""
+    """The recordings as a log, in which each reply has its own schema."""
     records = _records(task)
     replies = read_log(shipped_samples() / _FILE)
     return [reply for reply in replies if isinstance(reply, SavedReply) and reply.line in records]
 
 
 def recorded_recipe(task: str, variant: str = "rules") -> Recipe:
-    """The recipe that asks what the recording asked. It has no retry, because none was recorded."""
+    """A recipe with the recorded prompt and schema. It has no retry, because none was recorded."""
     record = next((each for each in _records(task).values() if each["variant"] == variant), None)
     if record is None:
         raise InputError(f"No prompt named {variant!r} was recorded. Choose rules or example.")
@@ -51,7 +51,7 @@ def recorded_recipe(task: str, variant: str = "rules") -> Recipe:
 
 
 def recorded_runs(task: str | None = None) -> list[Run]:
-    """As runs of one attempt each, judged now. Each task is an experiment with two variants."""
+    """The recordings as runs of one attempt each. Each task is an experiment with two variants."""
     recipe_of = cache(recorded_recipe)
     pipeline_of = cache(lambda task: recipe_of(task).pipeline())
     rows: dict[str, dict[str, int]] = {name: {} for name in TASKS}

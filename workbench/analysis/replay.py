@@ -20,13 +20,13 @@ from workbench.pipeline import facts
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
 
-# Called with the replies judged so far, and the share of the file read (None if there is no file).
+# Called with the replies checked so far, and the share of the file read (None if there is no file).
 Progress: TypeAlias = Callable[[int, float | None], object]
 _Item: TypeAlias = Row | SavedReply | BadRow
 
 MAX_BAD_ROWS = 1000  # More are counted, but not listed.
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
-_IN_FLIGHT = 32
+_IN_FLIGHT = 32  # The most batches that may wait for workers at once.
 _LARGE_LOG_BYTES = 4_000_000  # A smaller log is finished sooner than worker processes can start.
 _MAX_WORKERS = 8  # One process reads the log, and it cannot keep more workers than this busy.
 
@@ -39,7 +39,7 @@ class Replay:
     parsed_by: Counter[str] = field(default_factory=Counter)  # Replies, by the strategy that yielded JSON.
     fixed_by: Counter[str] = field(default_factory=Counter)  # Repaired replies, by their last stage.
     causes: Counter[str] = field(default_factory=Counter)  # Rejected replies; one may have several causes.
-    # Rows that held no reply. They are in neither `total` nor any rate.
+    # Rows that held no reply. They are left out of `total` and of every rate.
     unreadable: int = 0
     provider_errors: int = 0
     bad_rows: tuple[BadRow, ...] = ()
@@ -82,7 +82,7 @@ def replay(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Replay:
-    """Count what becomes of each reply. With no schema given or in the recipe, a row's own is used."""
+    """Count valid, repaired and rejected replies. Without a schema or recipe, each row's schema is used."""
     task, result = Task.of(schema, recipe), Replay()
     with ExitStack() as stack:
         items: Iterable[_Item]
@@ -129,7 +129,7 @@ def executor_for(path: str) -> AbstractContextManager[Executor | None]:
 
 
 class _Batch:
-    """Opaque on purpose: Dask searches lists, tuples and dataclasses for tasks, row by row."""
+    """A plain class, because Dask would search a list, tuple or dataclass row by row for nested tasks."""
 
     def __init__(self, rows: list[_Item], task: Task, column: str | None) -> None:
         self.rows, self.task, self.column = rows, task, column

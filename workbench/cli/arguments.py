@@ -28,12 +28,14 @@ RecipeOption = Annotated[
 ]
 LogArgument = Annotated[str, typer.Argument(metavar="LOG", help="Saved replies; - is standard input.")]
 ColumnOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column with the replies, where that is not clear.")
+    str | None, typer.Option(metavar="NAME", help="The column that holds the replies, if it is not detected.")
 ]
 
 
-def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] | None, "Recipe | None"]:
-    """What `--schema` and `--recipe` name. At most one of them is given."""
+def load_schema_or_recipe(
+    schema: str | None, recipe: str | None
+) -> tuple[dict[str, Any] | None, "Recipe | None"]:
+    """Load the file that `--schema` or `--recipe` names. Giving both is an error."""
     if schema is not None and recipe is not None:
         raise InputError("Give --schema or --recipe, not both: a recipe has its own schema.")
     if recipe is not None:
@@ -53,7 +55,7 @@ def read_judge(schema: str | None, recipe: str | None) -> tuple[dict[str, Any] |
 
 
 def read_file(name: str, *, newline: str | None = "") -> str:
-    """At most one character past the pipeline's limit, which is enough for a refusal that names it."""
+    """Read at most one character past the pipeline's size limit, so that the pipeline can report it."""
     try:
         source = sys.stdin.buffer if name == STDIN else Path(name)
         return read_text(source, _shown(name), limit=MAX_CHARACTERS + 1, newline=newline)

@@ -9,9 +9,9 @@ from typing import Any
 from workbench.cli.terminal import (
     MISUSE,
     REJECTED,
+    escape_controls,
     explain,
     explain_problems,
-    inert,
     progress_bar,
     result_json,
     tally,
@@ -115,7 +115,7 @@ class _Printer:
         if event.kind not in ("waiting", "loading"):
             return
         if not self._bar.disable:
-            self._bar.set_postfix_str(inert(event.text))
+            self._bar.set_postfix_str(escape_controls(event.text))
         elif (topic := event.text if event.kind == "waiting" else event.kind) not in self._reported:
             self._reported.add(topic)
             explain(event.text)

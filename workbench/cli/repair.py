@@ -1,11 +1,11 @@
-"""`workbench repair`."""
+"""`workbench repair`: put one reply through the pipeline."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, read_file, read_judge
+from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, load_schema_or_recipe, read_file
 from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
 from workbench.core.values import dump, shorten
 from workbench.pipeline.options import OPT_INS
@@ -34,7 +34,7 @@ def repair(
     from workbench.pipeline.candidates import ending
     from workbench.pipeline.pipeline import Pipeline
 
-    json_schema, loaded = read_judge(schema, recipe)
+    json_schema, loaded = load_schema_or_recipe(schema, recipe)
     off, allow = _names(off), _names(allow)
     if loaded is None:
         pipeline = Pipeline(json_schema, off=off, allow=allow)
@@ -42,9 +42,7 @@ def repair(
         options = {"repair.off": [*loaded.repair.off, *off], "repair.allow": [*loaded.repair.allow, *allow]}
         pipeline = (loaded.edit(options) if off or allow else loaded).pipeline()
     if finish_reason and ending(finish_reason) == "unknown":
-        explain(
-            f"Warning: the finish reason {finish_reason!r} counts as unknown. Did you mean stop or length?"
-        )
+        explain(f"Warning: {finish_reason!r} is not a known finish reason. Did you mean stop or length?")
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")
     text = read_file(file)

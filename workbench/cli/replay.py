@@ -1,4 +1,4 @@
-"""`workbench replay`."""
+"""`workbench replay`: count the valid, repaired and rejected replies in a log."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +10,8 @@ from workbench.cli.arguments import (
     RecipeOption,
     SchemaOption,
     file_or_stdin,
+    load_schema_or_recipe,
     no_replies,
-    read_judge,
 )
 from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
 
@@ -34,12 +34,12 @@ def replay(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
 ) -> None:
-    """Count the verdicts on saved replies. No model is called."""
+    """Count the valid, repaired and rejected replies in a log. No model is called."""
     from workbench.analysis.replay import executor_for
     from workbench.analysis.replay import replay as replay_log
     from workbench.evaluation.gate import replay_failure
 
-    json_schema, loaded = read_judge(schema, recipe)
+    json_schema, loaded = load_schema_or_recipe(schema, recipe)
     with executor_for(log) as executor, progress_bar(unit=" replies", unit_scale=True) as bar:
 
         def advance(replies: int, share: float | None) -> None:
@@ -56,7 +56,7 @@ def replay(
         )
 
     if skipped := counts.unreadable + counts.provider_errors:
-        explain(f"Rows with no reply to judge, left out of the counts: {skipped:,}")
+        explain(f"Rows that hold no reply and were left out of the counts: {skipped:,}")
         for row in counts.bad_rows[:_LISTED_BAD_ROWS]:
             explain(f"  {row}")
         explain_rest(skipped - _LISTED_BAD_ROWS)

@@ -1,4 +1,4 @@
-"""`workbench suggest`."""
+"""`workbench suggest`: propose fixes for the mistakes that recur in a log."""
 
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
@@ -11,8 +11,8 @@ from workbench.cli.arguments import (
     RecipeOption,
     SchemaOption,
     file_or_stdin,
+    load_schema_or_recipe,
     no_replies,
-    read_judge,
 )
 from workbench.cli.terminal import explain, result, result_json
 
@@ -30,7 +30,7 @@ def suggest(
     """Propose fixes for recurring mistakes. Rules are tried on the saved replies, and no model is called."""
     from workbench.analysis.suggest import suggest as find_fixes
 
-    json_schema, loaded = read_judge(schema, recipe)
+    json_schema, loaded = load_schema_or_recipe(schema, recipe)
     fixes = find_fixes(file_or_stdin(log), schema=json_schema, recipe=loaded, column=column)
     if not fixes.judged:
         raise no_replies(log)

@@ -1,4 +1,4 @@
-"""Results go to standard output, explanations to standard error, and control characters to neither."""
+"""Print results to standard output and explanations to standard error, with control characters escaped."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from workbench.core.values import Json, dump
 from workbench.pipeline.records import Problem
 
 REJECTED, MISUSE = 1, 2
-_BROKEN_PIPE = 141  # What a shell reports for any other program whose reader has gone.
+_BROKEN_PIPE = 141  # The usual exit status of a program whose output pipe was closed.
 _LISTED_PROBLEMS = 10
 
 # Controls (but not tab and newline), line separators, overrides of the writing direction, lone surrogates.
@@ -30,18 +30,18 @@ def open_streams() -> None:
 
 
 def stop_writing(stream: TextIO) -> None:
-    """Python flushes again as it exits, and would report the same failure."""
+    """Redirect a failed stream to the null device, or Python reports the error again when it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def inert(text: str) -> str:
-    """Spelled as JSON escapes, so JSON text keeps its value."""
+def escape_controls(text: str) -> str:
+    """Write control characters as JSON escapes, so that JSON text still parses to the same value."""
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def result(text: str) -> None:
     try:
-        print(inert(text), flush=True)
+        print(escape_controls(text), flush=True)
     except OSError as error:
         stop_writing(sys.stdout)
         if isinstance(error, BrokenPipeError):
@@ -56,8 +56,8 @@ def result_json(value: Json, *, indent: int | None = None) -> None:
 
 def explain(text: str) -> None:
     try:
-        print(inert(text), file=sys.stderr, flush=True)
-    except OSError:  # That nobody reads the explanation changes neither the result nor the exit status.
+        print(escape_controls(text), file=sys.stderr, flush=True)
+    except OSError:  # A closed standard error must not change the result or the exit status.
         stop_writing(sys.stderr)
 
 
@@ -77,7 +77,7 @@ def tally(counts: Iterable[tuple[str, int]]) -> str:
 
 
 def progress_bar(**options: Any) -> Any:
-    """On a terminal only, and gone when it closes."""
+    """A progress bar that is shown only on a terminal, and erased when it closes."""
     from tqdm import tqdm
 
     return tqdm(disable=not sys.stderr.isatty(), leave=False, dynamic_ncols=True, **options)

@@ -1,4 +1,4 @@
-"""Tables of inputs for a recipe."""
+"""Read a table of inputs for a recipe."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -17,12 +17,12 @@ def read_inputs(
 ) -> list[dict[str, Any]]:
     """One dict for each row. Cells stay text, and columns take the spelling of the recipe's `variables`.
 
-    A bad row is an error, because an experiment on the remaining rows would answer another question.
+    A bad row is an error, because results from the remaining rows would not describe the whole table.
     """
     names = tuple(variables)
     spellings = {fold(each): each for each in ("input", "expected", *names)}
     inputs: list[dict[str, Any]] = []
-    idle = 0  # The first line that gives the recipe nothing, such as a row of totals or units.
+    first_empty = 0  # The first line with no value for any variable, such as a row of totals.
     for raw in read_rows(file, name, spellings):
         row = raw.decode() if isinstance(raw, Row) else raw
         if isinstance(row, BadRow):
@@ -32,7 +32,7 @@ def read_inputs(
         if filled:
             inputs.append(values)
             if names and filled.isdisjoint(names):
-                idle = idle or row.line
+                first_empty = first_empty or row.line
         if len(inputs) > MAX_INPUTS:
             raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
     if not inputs:
@@ -43,9 +43,9 @@ def read_inputs(
             f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
             "Rename a column, or add a header row."
         )
-    if idle:
+    if first_empty:
         raise InputError(
-            f"Line {idle}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
+            f"Line {first_empty}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
         )
     return inputs
 
@@ -54,7 +54,7 @@ def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> 
     if isinstance(row.data, str):
         return {variables[0] if len(variables) == 1 else "input": row.data}
     if not isinstance(row.data, dict):
-        raise InputError(f"Line {row.line}: an input is a JSON object or a string. Mend or remove the row.")
+        raise InputError(f"Line {row.line}: an input must be a JSON object or a string. Fix or remove it.")
     values: dict[str, Any] = {}
     for key, value in row.data.items():
         start, dot, rest = key.partition(".")
@@ -72,7 +72,7 @@ def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> 
 
 def _plain(value: Json) -> Json:
     if isinstance(value, str):
-        return value.replace("\r\n", "\n")  # The prompt does not depend on where the file was saved.
+        return value.replace("\r\n", "\n")  # So that a file saved on Windows gives the same prompt.
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""Read CSV, TSV and other delimited text."""
 
 import csv
 from collections import deque
@@ -10,7 +10,7 @@ from workbench.files.grid import HEAD_ROWS, Cells, Header, find_header, named_ro
 from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, undecoded
 
 _SEPARATORS = ",;\t|"
-_ONE_COLUMN = "\x1f"  # Stands in for the separator of a file that has none.
+_ONE_COLUMN = "\x1f"  # A separator that ordinary text never contains, for files with one column.
 _BAD_QUOTES = (
     f"A quoted cell is not closed properly, or is longer than {MAX_ROW_CHARACTERS:,} characters. "
     'Write a quote inside a quoted cell as "".'
@@ -23,7 +23,7 @@ def delimited_rows(lines: Iterator[str], wanted: Collection[str]) -> Iterator[Ro
     readings = [(header, mark) for mark in _SEPARATORS if (header := _header(head, mark, wanted))]
     if not readings:
         return
-    header, separator = max(readings, key=lambda pair: (pair[0].named, pair[0].width, len(pair[0].cells)))
+    header, separator = max(readings, key=lambda pair: (pair[0].matches, pair[0].width, len(pair[0].cells)))
     if any(undecoded(cell) or "\0" in cell for cell in header.cells):
         raise InputError(NOT_UTF8)
     if len(header.cells) == 1:
@@ -44,13 +44,13 @@ def _decoded(row: Cells | BadRow) -> Cells | BadRow:
 
 
 def _split(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[Cells | BadRow]:
-    """Cells by line. A stray quote costs its own row, and not the rows that it would swallow."""
-    unread, again = iter(lines), deque[str]()
-    taken: list[str] = []
+    """Yield each row with its line number. An unclosed quote spoils only its own row, not those below."""
+    unread, to_reread = iter(lines), deque[str]()
+    row_lines: list[str] = []
 
     def feed() -> Iterator[str]:
-        while text := again.popleft() if again else next(unread, ""):
-            taken.append(text)
+        while text := to_reread.popleft() if to_reread else next(unread, ""):
+            row_lines.append(text)
             yield text
 
     line, reread_to = 1, 0
@@ -58,21 +58,21 @@ def _split(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[Cells
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
                 yield line, [separator.join(cells)] if cells and separator == _ONE_COLUMN else cells
-                line += len(taken)
-                taken.clear()
+                line += len(row_lines)
+                row_lines.clear()
             return
         except csv.Error:
-            # No line is read a third time, or a file full of stray quotes would take quadratic time.
-            spent = 1 if line > reread_to else len(taken)
-            if separator in ("\t", _ONE_COLUMN) and len(taken[0]) < MAX_ROW_CHARACTERS:
+            # Read each line at most twice. Otherwise many stray quotes would take quadratic time.
+            bad_lines = 1 if line > reread_to else len(row_lines)
+            if separator in ("\t", _ONE_COLUMN) and len(row_lines[0]) < MAX_ROW_CHARACTERS:
                 # Such files are often written with no quoting at all: the quotes are part of the text.
-                for number, text in enumerate(taken[:spent], line):
+                for number, text in enumerate(row_lines[:bad_lines], line):
                     text = text.rstrip("\r\n")
                     yield number, text.split(separator) if text else []
             else:
-                extent = f" It runs on to line {line + spent - 1}." if spent > 1 else ""
+                extent = f" The cell continues to line {line + bad_lines - 1}." if bad_lines > 1 else ""
                 yield BadRow(line, _BAD_QUOTES + extent)
-            reread_to = max(reread_to, line + len(taken) - 2)
-            again.extendleft(reversed(taken[spent:]))
-            line += spent
-            taken.clear()
+            reread_to = max(reread_to, line + len(row_lines) - 2)
+            to_reread.extendleft(reversed(row_lines[bad_lines:]))
+            line += bad_lines
+            row_lines.clear()

@@ -1,4 +1,4 @@
-"""From rows of cells to rows by column name: the part that delimited text and workbooks share."""
+"""Find the header of a table, and turn its rows into dicts. Used for delimited text and workbooks."""
 
 import re
 from collections import Counter
@@ -19,14 +19,14 @@ _SUM = re.compile(r"\W?\d[\d.,\s]*%?|=(SUM|SUBTOTAL)\(.*")
 
 
 class Header(NamedTuple):
-    named: int  # How many of the wanted columns it has.
-    width: int
+    matches: int  # How many of the wanted columns it has.
+    width: int  # How many of its cells are filled.
     line: int
     cells: list[str]
 
 
 def find_header(head: Sequence[Cells], wanted: Collection[str]) -> Header | None:
-    """The first row that names a wanted column or, if none does, the first row that is no title."""
+    """The first row that names a wanted column or, if none does, the first row as wide as most rows."""
     folded = {fold(name) for name in wanted}
     rows = [
         Header(len(folded.intersection(map(fold, cells))), width, line, cells)
@@ -36,7 +36,7 @@ def find_header(head: Sequence[Cells], wanted: Collection[str]) -> Header | None
     if not rows:
         return None
     usual = Counter(row.width for row in rows).most_common(1)[0][0]
-    if named := [row for row in rows if row.named]:
+    if named := [row for row in rows if row.matches]:
         # A title such as "Input" fills one cell. In a wider table, the header below it fills more.
         return next((row for row in named if row.width > 1 and usual > 1), named[0])
     return next(row for row in rows if row.width >= usual)
@@ -64,7 +64,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Header) -> Iterator[Row |
             yield BadRow(
                 line,
                 f"The row has {len(cells)} cells, but the header names {len(names)}. "
-                "Name every column, and put double quotes around a cell that holds the separator.",
+                "Name every column, and put double quotes around any cell that contains the separator.",
             )
         elif _is_totals(cells):
             yield BadRow(line, "This is a row of totals. Remove it.")

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON documents too big to load."""
+"""Stream the rows of JSON Lines and of JSON documents, which may be too big to load whole."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,7 +11,7 @@ from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row, u
 _CHUNK = 65_536
 _MAX_DEPTH = 250
 _OPENS, _CLOSES = ("start_map", "start_array"), ("end_map", "end_array")
-# Where a document keeps its rows: at the top, or where promptfoo does.
+# The paths at which a document may hold its list of rows: the root, or promptfoo's results.
 _LISTS: tuple[list[str], ...] = ([], ["results", "results"])
 
 
@@ -65,7 +65,7 @@ def json_document(pieces: Iterable[str]) -> Iterator[Row | BadRow]:
 
 
 def _events(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
-    """Parser events with their line. The last one may be an "error" with its sentence."""
+    """Parser events with their line. The last one may be an "error" with a message."""
     events = ijson.sendable_list()
     # The C backend is quicker, but it turns a lone surrogate into "?" and refuses 20-digit integers.
     parser = ijson.get_backend("python").basic_parse_coro(events, multiple_values=True, use_float=True)
@@ -85,7 +85,7 @@ def _events(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
     except (ijson.JSONError, ValueError) as error:
         failure = f"The JSON is broken ({str(error)[:80]})."
     finally:
-        with suppress(ijson.JSONError, ValueError):  # A parser that is left halfway complains when collected.
+        with suppress(ijson.JSONError, ValueError):  # An unclosed parser warns when garbage-collected.
             parser.close()
     yield from ((line, event, value) for event, value in events)
     if failure:

@@ -28,7 +28,7 @@ def finish_reason(stated: Json) -> str | None:
 
 
 def as_text(value: Json) -> str:
-    """A reply that the log holds as data is judged as that data's JSON."""
+    """A reply that the log holds as data is checked as that data's JSON text."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

@@ -1,4 +1,4 @@
-"""The replies in a log, whatever wrote it."""
+"""Read the replies in a log, in any of the supported formats."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -31,27 +31,27 @@ _ROLES = {
     "prompttokens": "prompt_tokens", "inputtokens": "prompt_tokens",
     "completiontokens": "completion_tokens", "outputtokens": "completion_tokens",
 }  # fmt: skip
-_HEAD_ROWS = 50  # The rows that decide whether the reply column is clear.
+_HEAD_ROWS = 50  # How many rows are examined to decide whether the reply column is clear.
 
 
 class UnclearColumn(InputError):
     """The user has to say which column holds the replies. `columns` are the ones to offer."""
 
-    def __init__(self, message: str, columns: Sequence[str] = (), rivals: bool = False) -> None:
+    def __init__(self, message: str, columns: Sequence[str] = (), is_ambiguous: bool = False) -> None:
         super().__init__(message)
-        self.columns, self.rivals = tuple(columns), rivals
+        self.columns, self.is_ambiguous = tuple(columns), is_ambiguous
 
 
 def read_log(
     file: File, *, name: str | None = None, column: str | None = None
 ) -> Iterator[SavedReply | BadRow]:
-    """Stream a log. `name` stands in for a file's own; `column` says where the replies are."""
+    """Stream a log. `name` replaces the file's own name, and `column` names the column of replies."""
     for row in log_rows(file, name=name, column=column):
         yield from replies_in(row, column)
 
 
 def log_rows(file: File, *, name: str | None = None, column: str | None = None) -> Iterator[Row | BadRow]:
-    """The cheap half of `read_log`. The other half, `replies_in`, may run in another process."""
+    """The first half of `read_log`. The slower half, `replies_in`, may run in another process."""
     rows = read_rows(file, name, [column] if column else REPLY_COLUMNS)
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
@@ -69,18 +69,18 @@ def replies_in(row: Row | BadRow, column: str | None) -> Sequence[SavedReply | B
     try:
         return _replies(row, column)
     except UnclearColumn as error:
-        return (BadRow(row.line, str(error) if error.rivals else "The row lacks the reply column."),)
+        return (BadRow(row.line, str(error) if error.is_ambiguous else "The row lacks the reply column."),)
 
 
 def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
-    """Rival columns are always a question; no column is one only if no row has any."""
+    """Raise UnclearColumn if any row has several possible reply columns, or if no row has one."""
     question, found = None, False
     for row in (each.decode() for each in head if isinstance(each, Row)):
         try:
             if isinstance(row, Row):
                 found |= any(isinstance(reply, SavedReply) for reply in _replies(row, column))
         except UnclearColumn as error:
-            if error.rivals:
+            if error.is_ambiguous:
                 raise
             question = question or error
     if question and not found:
@@ -107,7 +107,7 @@ def _replies(row: Row, column: str | None) -> list[SavedReply | BadRow]:
     except InputError as error:
         return [BadRow(line, str(error))]
     except (KeyError, TypeError, AttributeError, RecursionError):
-        return [BadRow(line, "The row looks like a provider's response, but its reply is not in its place.")]
+        return [BadRow(line, "The row looks like a provider's response, but its reply is missing.")]
     id = known.get("custom_id", known.get("id"))
     shared: dict[str, Any] = {
         "line": line,
@@ -135,12 +135,12 @@ def _column_answers(
         "0",
     )
     try:
-        value = _named(record, column) if column else _only(record, candidates)
+        value = _named_column(record, column) if column else _default_column(record, candidates)
     except UnclearColumn as error:
-        if error.rivals or not failed:
+        if error.is_ambiguous or not failed:
             raise
         value = None
-    # An error beside a reply is the logger's own verdict on that reply, which is ours to make again.
+    # An error next to a reply is usually the application's own parse error. That reply is still checked.
     if failed and value in (None, ""):
         raise ProviderError(known["error"])
     if value is None:
@@ -157,15 +157,15 @@ def _column_answers(
     return [SavedReply(as_text(value), finish_reason(known.get("finish_reason")), **tokens)]
 
 
-def _only(record: dict[str, Any], candidates: list[str]) -> Json:
+def _default_column(record: dict[str, Any], candidates: list[str]) -> Json:
     if len(candidates) == 1:
         return record[candidates[0]]
     if candidates:
-        raise _question("More than one column could hold the reply", candidates, rivals=True)
-    raise _question(f"No column has a usual name for a reply ({', '.join(REPLY_COLUMNS)})", list(record))
+        raise _unclear("More than one column could hold the reply", candidates, is_ambiguous=True)
+    raise _unclear(f"No column has a usual name for a reply ({', '.join(REPLY_COLUMNS)})", list(record))
 
 
-def _named(record: Json, column: str) -> Json:
+def _named_column(record: Json, column: str) -> Json:
     """The column's value. Dots lead into nested objects."""
     if column in record:
         return record[column]
@@ -174,13 +174,15 @@ def _named(record: Json, column: str) -> Json:
         return record[keys[fold(column)]]
     outer, _, inner = column.partition(".")
     if inner and fold(outer) in keys and isinstance(nested := record[keys[fold(outer)]], dict):
-        return _named(nested, inner)
-    raise _question(f"There is no column {shorten(column)!r}", list(record))
+        return _named_column(nested, inner)
+    raise _unclear(f"There is no column {shorten(column)!r}", list(record))
 
 
-def _question(cause: str, columns: list[str], rivals: bool = False) -> UnclearColumn:
+def _unclear(cause: str, columns: list[str], is_ambiguous: bool = False) -> UnclearColumn:
     listed = ", ".join(repr(shorten(name, 40)) for name in columns[:20]) or "none"
-    return UnclearColumn(f"{cause}. Choose the reply column (--column) from: {listed}.", columns, rivals)
+    return UnclearColumn(
+        f"{cause}. Choose the reply column (--column) from: {listed}.", columns, is_ambiguous
+    )
 
 
 def _schema(stated: Json) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""What every file reader yields."""
+"""The records that every file reader yields: a row, or the reason why a row cannot be used."""
 
 import json
 import re
@@ -13,7 +13,7 @@ _UNDECODED = re.compile(r"[\udc80-\udcff]")  # What `surrogateescape` makes of a
 
 @dataclass(frozen=True, slots=True)
 class BadRow:
-    """A row that holds nothing to judge. It never counts as a bad reply."""
+    """A row with no reply to check. It is reported, but never counted as a rejected reply."""
 
     line: int
     message: str
@@ -24,9 +24,9 @@ class BadRow:
 
 
 class Row(NamedTuple):
-    line: int  # Where the row starts; in a workbook or Parquet file, its number.
+    line: int  # The line where the row starts, or the row number in a workbook or Parquet file.
     data: Any
-    encoded: bool = False  # `data` is a line of JSON, left for whoever has a core to spare.
+    encoded: bool = False  # `data` is still JSON text, so that a worker process can do the parsing.
 
     def decode(self) -> "Row | BadRow":
         if not self.encoded:
@@ -34,7 +34,7 @@ class Row(NamedTuple):
         if undecoded(self.data):
             return BadRow(self.line, NOT_UTF8)
         try:
-            # Files that were joined end to end have a BOM on later lines too.
+            # Concatenated files may have a BOM at the start of any line.
             return Row(self.line, json.loads(self.data.removeprefix("\ufeff")))
         except json.JSONDecodeError as error:
             return BadRow(self.line, f"The line is not JSON ({error.msg}: column {error.pos + 1}).")

@@ -1,4 +1,4 @@
-"""Open a file, tell what kind it is, and stream its rows."""
+"""Open a file, detect its type, and stream its rows."""
 
 import io
 import os
@@ -23,7 +23,7 @@ _ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
 
 @contextmanager
 def opened(file: File) -> Iterator[IO[bytes]]:
-    """The file from its start. One that the caller opened stays open."""
+    """Open the file at its start. A file that the caller opened is left open."""
     if isinstance(file, io.TextIOBase):
         raise InputError('The file is open as text. Pass its path, or open it with mode "rb".')
     if not isinstance(file, str | os.PathLike):
@@ -41,7 +41,7 @@ def opened(file: File) -> Iterator[IO[bytes]]:
 
 
 def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator[Row | BadRow]:
-    """Every row of the file. The `wanted` column names tell a header from a title above it."""
+    """Every row of the file. The `wanted` column names help to find the header below a title."""
     with opened(file) as stream:
         suffix = Path(name or str(getattr(stream, "name", ""))).suffix.lower()
         magic = b""
@@ -49,7 +49,7 @@ def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator
             magic = stream.read(4)
             stream.seek(0)
         elif isinstance(stream, io.BufferedReader) and (magic := stream.peek(4)[:4]) in (_ZIP, _PARQUET):
-            stream = io.BytesIO(stream.read())  # From a pipe. Both are read from their end.
+            stream = io.BytesIO(stream.read())  # These formats need to seek, which a pipe cannot do.
         if magic == _ZIP or suffix == ".xlsx":
             from workbench.files.workbook import workbook_rows
 
@@ -64,7 +64,7 @@ def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator
                 yield from _text_rows(iter(partial(text.readline, MAX_ROW_CHARACTERS), ""), suffix, wanted)
             finally:
                 if not stream.closed:
-                    text.detach()  # Or the wrapper would close the caller's file.
+                    text.detach()  # Otherwise the wrapper would close the caller's file.
 
 
 def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> Iterator[Row | BadRow]:
@@ -92,7 +92,7 @@ def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> I
 
 
 def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
-    """A file that was copied out of a chat sits in a code fence. Its lines keep their numbers."""
+    """Remove the code fence around text that was copied from a chat. Line numbers do not change."""
     first = next(pieces, "\n")
     if not first.startswith("```"):
         return chain([first], pieces)

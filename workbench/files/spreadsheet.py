@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens as text."""
+"""Write CSV whose cells a spreadsheet shows as text and never runs as formulas."""
 
 import csv
 import io
@@ -12,12 +12,12 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def to_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> bytes:
-    """UTF-8 with a BOM, which Excel needs to show Korean. Without `columns`, every key is one."""
+    """UTF-8 with a BOM, which Excel needs for non-ASCII text. By default, every key is a column."""
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(column for row in rows for column in row))
     out = io.StringIO()
-    # Every cell is quoted, so that no choice of separator starts a new cell in the middle of a reply.
+    # Every cell is quoted, so that a spreadsheet that expects another separator cannot split a reply.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
@@ -30,5 +30,5 @@ def _cell(value: Any) -> str:
     if isinstance(value, int | float):
         return str(value)
     text = dump(value) if isinstance(value, dict | list) else printable(str(value)).replace("\0", "\\u0000")
-    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if runs else text
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if is_formula else text

@@ -1,4 +1,4 @@
-"""Excel workbooks, with each cell as the text that was typed into it."""
+"""Read Excel workbooks. Each cell becomes the text that Excel shows for it."""
 
 import re
 import zipfile
@@ -20,7 +20,7 @@ _FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Number formats such as 000, 0.00 
 
 
 def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | BadRow]:
-    """The rows of the first sheet that names most wanted columns."""
+    """The rows of the sheet whose header has the most wanted columns; the first such sheet on a tie."""
     try:
         with zipfile.ZipFile(stream) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -34,7 +34,7 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | 
             if (header := find_header(list(islice(_cells(*pair), HEAD_ROWS)), wanted))
         ]
         if sheets:
-            header, pair = max(sheets, key=lambda sheet: sheet[0].named)
+            header, pair = max(sheets, key=lambda sheet: sheet[0].matches)
             # A workbook does not store the empty cells at the end of a row.
             width = len(header.cells)
             rows = ((line, cells + [""] * (width - len(cells))) for line, cells in _cells(*pair))
@@ -76,7 +76,7 @@ def _text(cell: Any) -> str:
 
 
 def _number(number: float, number_format: str) -> str:
-    """As shown (007, 4.50, 3%), unless showing it would round it."""
+    """Format a number as Excel shows it (007, 4.50, 3%), but never round it."""
     if not (fixed := _FIXED.fullmatch(number_format)):
         return str(number) if isinstance(number, int) else f"{number:.15g}"
     digits, decimals, percent = fixed.groups("")
