@@ -7,9 +7,9 @@ from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import PARTS, apply_texts, cell_text, read_cell, text_of
 from workbench.recipes.recipe import Recipe
+from workbench.running.batch import Batch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import Live
-from workbench.ui.playground.batch import Batch
 from workbench.ui.playground.cards import in_flight
 
 

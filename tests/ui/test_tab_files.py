@@ -5,7 +5,10 @@ import pytest
 
 from workbench.errors import InputError
 from workbench.paths import home
-from workbench.ui.tab_files import read_tab, write_tab
+from workbench.recipes.recipe import Recipe
+from workbench.ui.workspace.model_choice import BASE_URL
+from workbench.ui.workspace.tab_files import encode, read_tab, write_tab
+from workbench.ui.workspace.workspace import Workspace
 
 ID = "0123456789ab"
 
@@ -15,27 +18,49 @@ def store(content):
     (home() / "tabs" / f"{ID}.json").write_bytes(content)
 
 
+def reloaded(workspace):
+    write_tab(ID, encode(workspace))
+    return read_tab(ID)
+
+
 def test_a_version_1_file_opens():
     store((Path(__file__).parent / "fixtures" / "tab-1.json").read_bytes())
-    assert read_tab(ID) == {"inspect.reply": "{'a': \"좋\"}", "working": {"format": 1, "name": "mine"}}
+    workspace = read_tab(ID)
+    assert (workspace.inspect.reply, workspace.recipe) == ("{'a': \"좋\"}", Recipe(name="mine"))
 
 
 def test_any_text_comes_back():
-    write_tab(ID, {"reply": "\ud800\x00\r\n👍"})
-    assert read_tab(ID) == {"reply": "\ud800\x00\r\n👍"}
+    text, workspace = "\ud800\x00\r\n👍", Workspace()
+    workspace.inspect.reply = text
+    workspace.type_input("input", text)
+    workspace.type_text("rules", text)
+    again = reloaded(workspace)
+    assert (again.inspect.reply, again.draft.input_texts["input"], again.draft.text("rules")) == (text,) * 3
+    assert encode(again) == encode(workspace)
+
+
+def test_keys_and_mistyped_addresses_stay_off_the_disk():
+    workspace = Workspace()
+    workspace.model.choose_provider(BASE_URL)
+    workspace.model.type_url("http://localhost:1/v1")
+    workspace.model.type_url("sk-pasted-into-the-wrong-field")
+    workspace.model.api_key = "sk-secret"
+    assert "sk-" not in encode(workspace) + repr(workspace)
+    assert reloaded(workspace).model.base_url == "http://localhost:1/v1"
 
 
 @pytest.mark.parametrize("tab_id", ["", "ffffffffffff", f"../tabs/{ID}"])
 def test_a_url_names_only_a_saved_tab(tab_id):
-    write_tab(ID, {"reply": "x"})
-    assert read_tab(tab_id) == {}
+    write_tab(ID, encode(Workspace()))
+    assert read_tab(tab_id) is None
 
 
 @pytest.mark.parametrize(
     ("content", "remedy"),
     [
         pytest.param(b'{"format": 1, "dra', "starts afresh", id="damaged"),
-        pytest.param(b'{"format": 2, "drafts": {}}', "Upgrade", id="newer"),
+        pytest.param(b'{"format": 2, "workspace": {"draft": 1}}', "starts afresh", id="wrong-type"),
+        pytest.param(b'{"format": 3, "drafts": {}}', "Upgrade", id="newer"),
     ],
 )
 def test_an_unreadable_file_is_reported(content, remedy):
@@ -45,7 +70,8 @@ def test_an_unreadable_file_is_reported(content, remedy):
 
 
 def test_the_oldest_files_go():
+    text = encode(Workspace())
     for number in range(201):
-        write_tab(f"{number:012x}", {"n": number})
+        write_tab(f"{number:012x}", text)
         os.utime(home() / "tabs" / f"{number:012x}.json", (number, number))
-    assert (read_tab(f"{0:012x}"), read_tab(f"{1:012x}")) == ({}, {"n": 1})
+    assert (read_tab(f"{0:012x}"), encode(read_tab(f"{1:012x}"))) == (None, text)

@@ -1,10 +1,14 @@
 """The five pages. Each is a module in `pages/` with a `show()`, imported on its first visit."""
 
+from collections.abc import Mapping
 from importlib import import_module
-from typing import Literal, NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import streamlit as st
 from streamlit.navigation.page import Page
+
+from workbench.recipes.recipe import Recipe
+from workbench.ui.components.session import workspace
 
 PageName: TypeAlias = Literal["playground", "inspect", "experiments", "failures", "history"]
 
@@ -29,3 +33,14 @@ def page(name: PageName) -> Page:
 def go_to(name: PageName) -> NoReturn:
     """Switch page. Call it under `if st.button(...)`, not in a callback."""
     st.switch_page(page(name))
+
+
+def open_in_inspect(text: str, finish_reason: str | None, *, recipe: Recipe) -> NoReturn:
+    workspace().inspect.load(text, finish_reason, recipe=recipe)
+    go_to("inspect")
+
+
+def open_in_playground(recipe: Recipe, row: Mapping[str, Any] | None = None) -> NoReturn:
+    """Any unsaved work in the Playground is set aside first."""
+    workspace().open_recipe(recipe, row=row)
+    go_to("playground")

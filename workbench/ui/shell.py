@@ -5,8 +5,8 @@ from pathlib import Path
 import streamlit as st
 
 from workbench.render.page import stylesheet
-from workbench.ui import state
 from workbench.ui.components.messages import guarded
+from workbench.ui.components.session import open_tab, saving
 from workbench.ui.navigation import ICONS, page
 
 _SITE = Path(__file__).parent / "site"
@@ -23,6 +23,6 @@ def show() -> None:
     script = (_SITE / "app.js").read_text(encoding="utf-8")
     st.html(f'<script id="wb-script">{script}</script>', unsafe_allow_javascript=True)
     with guarded():
-        state.open_tab()
-    with guarded():
+        open_tab()
+    with saving():
         current.run()

@@ -1,22 +1,28 @@
-"""A select box whose options come and go."""
+"""A select box whose options can change between reruns."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from workbench.core.values import printable
-from workbench.ui import state
+from workbench.ui.components.messages import toast
+from workbench.ui.components.session import tied
+from workbench.ui.workspace.section import Binding
 
 
 def choice(
-    label: str, options: Mapping[str, str], name: str, default: str | None = None, **looks: Any
+    label: str, options: Mapping[str, str], binding: Binding[Any], default: str | None = None, **looks: Any
 ) -> str:
-    """One of the keys of `options`, kept in the draft `name`. A choice that has gone gives the default."""
-    kept = state.draft(name)
-    chosen: str = kept if kept in options else default or next(iter(options))
-    # The browser holds a choice by its label, so new labels need a new widget.
-    tie = state.tied(f"{name}-{hash(tuple(options.items())):x}", chosen, partial(state.set_draft, name))
+    """The chosen key of `options`. It is stored when first shown, so a new first option cannot replace it."""
+    chosen: str = binding.value if binding.value in options else default or next(iter(options))
+    if chosen != binding.value:
+        if binding.value is not None:
+            toast(f"{label}: your earlier choice is no longer available. Showing {options[chosen]}.", "info")
+        binding.set(chosen)
+    # The browser remembers a choice by its label, so new labels need a new widget.
+    name = f"{binding.name}-{hash(tuple(options.items())):x}"
+    tie = tied(replace(binding, name=name, value=chosen))
     st.selectbox(label, list(options), format_func=lambda option: printable(options[option]), **tie, **looks)
     return chosen

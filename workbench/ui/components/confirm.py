@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from workbench.ui.components.messages import guarded, message
+from workbench.ui.components.messages import message
+from workbench.ui.components.session import dialog
 
 
-@st.dialog("Delete for good?")
-@guarded()
+@dialog("Delete for good?")
 def confirm_deletion(what: str, delete: Callable[[], object]) -> None:
     message("warning", f"This deletes {what}, with all replies and traces.", "It cannot be undone.")
     with st.container(horizontal=True, horizontal_alignment="right"):

@@ -1,12 +1,8 @@
-"""The control that chooses this tab's model, address, key and limits.
-
-Draw `connection_control` first; then `start_job(… with_connection(recipe) …, connection=job_connection())`.
-"""
+"""The Model button, and the panel that chooses this tab's model, address, key and limits."""
 
 import asyncio
 import os
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import fields
 from typing import Any
 from uuid import uuid4
 
@@ -19,14 +15,14 @@ from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.resolve import find_endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints
-from workbench.errors import InputError, RecipeError
+from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
-from workbench.ui import state
 from workbench.ui.components.messages import caption, guarded, message, plain
+from workbench.ui.components.session import action, memory, tied, widget_value, workspace
+from workbench.ui.workspace.model_choice import BASE_URL, FROM_RECIPE, LOCAL, ModelChoice
+from workbench.ui.workspace.section import Binding
 
-_OWN, _URL, _LOCAL = "(recipe)", "(url)", "local"  # No endpoint can have these names.
-_SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _LIMITS = {
     "concurrency": "At a time",
     "requests_per_minute": "Requests a minute",
@@ -34,132 +30,83 @@ _LIMITS = {
 }
 
 
-def connection_control(own_model: str) -> None:
-    """A button that names the model and opens the settings. `own_model` is the recipe's."""
-    provider = _provider()
-    name = {_OWN: own_model, DEMO: DEMO}.get(provider) or _name(provider) or "not chosen"
+def connection_control(recipe_model: str) -> None:
+    """A button that names the chosen model and opens the panel."""
+    model = workspace().model
+    name = {FROM_RECIPE: recipe_model, DEMO: DEMO}.get(model.provider) or model.name or "not chosen"
     label = f"Model: {plain(shorten(name, 36))}"
     with st.popover(label, icon=":material/cable:", key="connection"), st.container(width=400), guarded():
-        _settings(own_model)
-
-
-def is_demo(own_model: str) -> bool:
-    return (own_model if _provider() == _OWN else _provider()) == DEMO
+        _panel(model, recipe_model)
 
 
 def with_connection(recipe: Recipe) -> Recipe:
-    """The recipe with this tab's model. A choice that is half made is refused, never passed over."""
-    connection, provider = state.connection(), _provider()
-    if provider == _URL and not connection.base_url:
-        raise InputError("The server has no address yet. Enter its base URL under Model.")
-    if provider not in (_OWN, DEMO) and not _name(provider):
-        raise InputError("No model is named yet. Enter one under Model, or test the connection to list them.")
-    try:
-        return connection.apply(recipe)
-    except RecipeError:
-        raise InputError("That is not a model's name. Under Model, enter one such as gpt-4.1-mini.") from None
+    return workspace().model.apply_to(recipe)
 
 
 def job_connection() -> Connection:
-    """This tab's connection with its limits, as `start_job` takes it."""
-    limits = {each.name: state.draft(f"limits.{each.name}", each.default) for each in fields(Limits)}
-    return replace(state.connection(), limits=Limits(**limits))
+    return workspace().model.connection
 
 
-def _provider() -> str:
-    return str(state.draft("model.provider", _OWN))
-
-
-def _name(provider: str) -> str:
-    return str(state.draft(f"model.name.{provider}", _SMALL_MODEL if provider == _LOCAL else "")).strip()
-
-
-def _name_field(provider: str) -> None:
-    name = f"model.name.{provider}"
-    st.text_input("Model", live=True, **state.kept(name, _SMALL_MODEL if provider == _LOCAL else ""))
-
-
-def _fill_name(provider: str, name: str) -> None:
-    state.set_draft(f"model.name.{provider}", name)
-
-
-def _settings(own_model: str) -> None:
+def _panel(model: ModelChoice, recipe_model: str) -> None:
     labels = {
-        _OWN: f"As in the recipe ({own_model})",
+        FROM_RECIPE: f"As in the recipe ({recipe_model})",
         DEMO: "demo (scripted replies)",
-        _URL: "Base URL (Azure, or any compatible server)",
+        BASE_URL: "Base URL (Azure, or any compatible server)",
         **{name: name for name, endpoint in known_endpoints().items() if endpoint.base_url},
-        _LOCAL: "local (in this process, no server)",
+        LOCAL: "local (in this process, no server)",
     }
-    labels.setdefault(_provider(), _provider())  # One that has since left the user's settings.
-    st.selectbox(
-        "Provider", list(labels), format_func=labels.__getitem__, **state.kept("model.provider", _OWN)
-    )
-    provider = _provider()
-    if provider in (_OWN, DEMO):
-        _choose(DEMO if provider == DEMO else None)
+    labels.setdefault(model.provider, model.provider)  # It may have been removed from the user's settings.
+    provider = Binding("provider", model.provider, model.choose_provider)
+    st.selectbox("Provider", list(labels), format_func=labels.__getitem__, **tied(provider))
+    if model.provider in (FROM_RECIPE, DEMO):
         caption("To use a real model, choose its provider, or Base URL for a server of your own.")
-    elif provider == _LOCAL:
-        _choose(f"{_LOCAL}/{_name(provider)}")
-        _name_field(provider)
+    elif model.provider == LOCAL:
+        _name_field(model)
         caption("A small Hugging Face chat model, downloaded on first use. It needs the extra “local”.")
     else:
-        _server(provider)
+        _server(model)
     if (limits := st.expander("Limits", type="compact", key="limits", on_change="rerun")).open:
-        for column, each in zip(limits.columns(3), fields(Limits), strict=True):
-            kept = state.kept(f"limits.{each.name}", each.default)
-            start: Any = None if each.default is None else "min"
-            column.number_input(_LIMITS[each.name], 1, value=start, placeholder="No limit", **kept)
+        for column, limit in zip(limits.columns(3), fields(Limits), strict=True):
+            tie = tied(model.bind("limits", limit.default, key=limit.name))
+            start: Any = None if limit.default is None else "min"
+            column.number_input(_LIMITS[limit.name], 1, value=start, placeholder="No limit", **tie)
 
 
-def _choose(model: str | None, base_url: str | None = None) -> None:
-    held = state.connection()
-    if (held.model, held.base_url) != (model, base_url):
-        state.set_connection(model, base_url)
+def _name_field(model: ModelChoice) -> None:
+    st.text_input("Model", live=True, **tied(model.bind("names", "", key=model.provider)))
 
 
-def _server(provider: str) -> None:
-    name, base_url = _name(provider), _address() if provider == _URL else None
-    if provider != _URL:
-        _choose(f"{provider}/{name}")
-    else:
-        _choose(base_url and (name or None), base_url)
-    is_placed = provider != _URL or base_url is not None
-    _key(provider, is_placed)
+def _server(model: ModelChoice) -> None:
+    if model.provider == BASE_URL:
+        url = Binding("base-url", model.url_text, model.type_url)
+        st.text_input("Base URL", placeholder="http://localhost:11434/v1", **tied(url))
+        with st.container(), guarded():
+            if model.url_text.strip():
+                clean_url(model.url_text)
+    has_address = model.provider != BASE_URL or model.base_url is not None
+    _key_field(model, has_address)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        field = st.container()
-        # Never disabled: the click that leaves the address field is also the one that enters it.
+        name_slot = st.container()
+        # Never disabled: the address may reach the server only with this click, as its field loses the focus.
         is_testing = st.button("Test connection")
     with guarded():
-        if is_testing and not is_placed:
+        if is_testing and not has_address:
             raise InputError("There is no address to test. Enter the server's base URL.")
-        _models(provider, is_testing)
-    with field:
-        _name_field(provider)
+        if is_testing:
+            _test_connection(model)
+        _listed_models(model)
+    with name_slot:
+        _name_field(model)
 
 
-def _address() -> str | None:
-    text = st.text_input(
-        "Base URL", state.draft("model.url", ""), key="base-url", placeholder="http://localhost:11434/v1"
-    )
-    address = None
-    with st.container(), guarded():
-        address = clean_url(text) if text and text.strip() else None
-    # Drafts are written to disk, and what is no address may be a key pasted into the wrong field.
-    if (address or "") != state.draft("model.url", ""):
-        state.set_draft("model.url", address or "")
-    return address
-
-
-def _key(provider: str, is_placed: bool) -> None:
-    # Each key gets a field of its own, so the browser drops it, and can never resend it for another address.
-    field = st.session_state.setdefault("key-field", uuid4().hex)
-    if is_placed and (typed := st.session_state.get(f"key-{provider}-{field}", "").strip()):
-        state.set_api_key(typed)
-        field = st.session_state["key-field"] = uuid4().hex
-    connection = state.connection()
-    endpoint = find_endpoint(provider, connection.base_url) if is_placed else None
-    if connection.api_key:
+def _key_field(model: ModelChoice, has_address: bool) -> None:
+    # The field is replaced once a key is read, so the browser cannot resend that key for another address.
+    field = f"key-{model.provider}-{memory().setdefault('key-field', uuid4().hex)}"
+    if has_address and (typed := (widget_value(field) or "").strip()):
+        model.api_key, memory()["key-field"] = typed, uuid4().hex
+        field = f"key-{model.provider}-{memory()['key-field']}"
+    endpoint = find_endpoint(model.provider, model.base_url) if has_address else None
+    if model.api_key:
         hint = "Held in this tab's memory"
     elif endpoint and os.environ.get(endpoint.key_variable or ""):
         hint = f"Using {endpoint.key_variable} from the environment"
@@ -168,31 +115,27 @@ def _key(provider: str, is_placed: bool) -> None:
     else:
         hint = "Only if the server needs one"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input(
-            "API key", type="password", key=f"key-{provider}-{field}", placeholder=hint, autocomplete="off"
-        )
-        if connection.api_key:
-            st.button("Forget key", on_click=state.set_api_key, args=(None,))
-    place = "this server" if endpoint is None or provider == _URL else endpoint.base_url
+        st.text_input("API key", type="password", key=field, placeholder=hint, autocomplete="off")
+        if model.api_key:
+            st.button("Forget key", on_click=action(model.bind("api_key").set, None))
+    place = "this server" if endpoint is None or model.provider == BASE_URL else endpoint.base_url
     caption(f"Sent only to {place}, and never stored: a reload forgets it.")
 
 
-def _models(provider: str, is_testing: bool) -> None:
-    connection = state.connection()
-    if is_testing:
-        st.session_state.pop("listed", None)
-        with st.spinner("Asking for its models…"):
-            asked = list_models(provider, base_url=connection.base_url, api_key=connection.api_key)
-            found = asyncio.run(asked)
-        st.session_state["listed"] = (connection.address, found)
-        if len(found) == 1 and not _name(provider):
-            _fill_name(provider, found[0])
-            st.rerun()
-    address, names = st.session_state.get("listed", (None, ()))
-    if address != connection.address:
+def _test_connection(model: ModelChoice) -> None:
+    model.listed_models = None
+    with st.spinner("Asking for its models…"):
+        names = asyncio.run(list_models(model.provider, base_url=model.base_url, api_key=model.api_key))
+    model.listed_models = tuple(names)
+    if len(names) == 1 and not model.name:
+        model.names[model.provider] = names[0]
+        st.rerun()
+
+
+def _listed_models(model: ModelChoice) -> None:
+    if (names := model.listed_models) is None:
         return
     message("success", f"Connected. It lists {count(len(names), 'model')}.")
-    if set(names) <= {_name(provider)}:
-        return
-    tie = state.tied("listed-models", None, partial(_fill_name, provider))
-    st.selectbox("Its models", names, index=None, placeholder="Choose one", **tie)
+    if set(names) - {model.name}:
+        fill_name = Binding("listed-models", None, model.bind("names", key=model.provider).set)
+        st.selectbox("Its models", names, index=None, placeholder="Choose one", **tied(fill_name))

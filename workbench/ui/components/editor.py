@@ -5,7 +5,8 @@ from typing import Literal
 
 import streamlit as st
 
-from workbench.ui import state
+from workbench.ui.components.session import action, watch_editor
+from workbench.ui.workspace.section import Binding
 
 _HERE = Path(__file__).parent
 _editor = st.components.v2.component(
@@ -19,30 +20,28 @@ _editor = st.components.v2.component(
 
 def code_editor(
     label: str,
+    binding: Binding[str],
     *,
-    key: str,
-    default: str = "",
     language: Literal["json", "yaml", "python", "text"] = "text",
     height: int = 240,
     grow: float = 0,
     placeholder: str = "",
     show_label: bool = True,
 ) -> str:
-    """Return the text: the draft named `key`, or `default` while there is none.
+    """Draw an editor for the binding's text, and return that text.
 
-    Typing reruns the page after a pause, and before any click elsewhere is handled. To replace the
-    text, call `state.set_draft(key, …)` or `state.forget_drafts(…)` before the editor is drawn.
+    Typing reruns the page after a pause, and before any click elsewhere is handled.
     The language "yaml" also colours JSON, and "text" colours {{ variables }}.
-    `height` is for a window 800px high; in another, the editor takes the share `grow` of the difference.
+    `height` is for a window 800px high. In another window, the editor takes the share `grow` of the
+    difference in height.
     """
-    seen = state.take_edit(key)
-    text: str = state.draft(key, default)
     size = f"calc({height}px + {grow:.2f} * var(--spare-height, 0px))"
     looks = {"label": label, "showLabel": show_label, "language": language, "height": size}
-    data = {"name": key, "text": text, "seen": seen, "placeholder": placeholder, **looks}
-
-    def take() -> None:
-        state.take_edit(key)
-
-    _editor(key=f"editor-{key}", data=data, on_edit_change=take)
-    return text
+    data = {"name": binding.name, "text": binding.value, "seen": watch_editor(binding), **looks}
+    # Every action starts by applying the editors' text, so this one has nothing more to do.
+    _editor(
+        key=f"editor-{binding.name}",
+        data=data | {"placeholder": placeholder},
+        on_edit_change=action(lambda: None),
+    )
+    return binding.value

@@ -9,8 +9,9 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.ui import state
+from workbench.ui.components.session import memory, tied, widget_value
 from workbench.ui.components.views import show_html
+from workbench.ui.workspace.section import Binding
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -27,12 +28,12 @@ def show_figure(
         st.plotly_chart(figure, key=key, config=config)
         return
     # A new key after each click clears the selection, so that the same mark can be clicked again.
-    clicks = state.scratch().get(f"clicks-{key}", 0)
+    clicks = memory().get(f"clicks-{key}", 0)
     widget = f"{key}-{clicks}"
 
     def take() -> None:
-        state.scratch()[f"clicks-{key}"] = clicks + 1
-        on_click(state.widget_value(widget)["selection"]["points"])
+        memory()[f"clicks-{key}"] = clicks + 1
+        on_click(widget_value(widget)["selection"]["points"])
 
     st.plotly_chart(figure, key=widget, config=config, on_select=take, selection_mode="points")
 
@@ -58,11 +59,11 @@ def finding(text: str, evidence: str = "", mark_html: str = "") -> None:
     show_html(f'<p class="wb-finding">{escape(text)} {mark_html}</p><p>{quiet(evidence)}</p>')
 
 
-def views(names: Sequence[str], draft: str) -> tuple[str, DeltaGenerator]:
+def views(names: Sequence[str], binding: Binding[str]) -> tuple[str, DeltaGenerator]:
     """Tabs of which only the open one is drawn: its name, and where to draw it."""
     st.html(f"<style>{_CSS}</style>")
     with st.container(key="views"):
-        kept = state.kept(draft, names[0])
+        kept = tied(binding)
         tabs = st.tabs(names, key=kept["key"], on_change=kept["on_change"])
     return next((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open)
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from workbench.render.markup import escape
-from workbench.ui import state
+from workbench.ui.components.session import action, widget_value
+from workbench.ui.workspace.section import Binding
 
 _HERE = Path(__file__).parent
 _picker = st.components.v2.component(
@@ -26,15 +27,16 @@ def item(lead_html: str, text: str, detail: str = "", aside: str = "") -> str:
     )
 
 
-def picker(label: str, items: Mapping[str, str], *, key: str, height: str = "70vh") -> str:
-    """The id of the chosen one of `items`, which must not be empty. Until a click, that is the first."""
-    scratch, chosen = state.scratch(), f"chosen-{key}"
-    ids = list(items)
+def picker(
+    label: str, items: Mapping[str, str], binding: Binding[str | None], *, height: str = "70vh"
+) -> str:
+    """The id of the chosen one of `items`, which must not be empty.
 
-    def take() -> None:
-        scratch[chosen] = state.widget_value(key)["pick"]
-
-    current: str = scratch[chosen] if scratch.get(chosen) in items else ids[0]
-    data = {"label": label, "ids": ids, "rows": list(items.values()), "chosen": current, "height": height}
-    _picker(key=key, data=data, on_pick_change=take)
-    return current
+    The first is chosen at the start. Its id is stored, so a newer row does not take its place.
+    """
+    ids, key = list(items), f"picker-{binding.name}"
+    chosen = binding.value if binding.value is not None and binding.value in items else ids[0]
+    binding.set(chosen)
+    data = {"label": label, "ids": ids, "rows": list(items.values()), "chosen": chosen, "height": height}
+    _picker(key=key, data=data, on_pick_change=action(lambda: binding.set(widget_value(key)["pick"])))
+    return chosen

@@ -14,7 +14,7 @@ from workbench.analysis.figures import field_values_figure, rates_figure
 from workbench.core.words import count
 from workbench.render.markup import dollars, duration, escape, quiet, table
 from workbench.ui import state
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, section, show_figure
@@ -72,7 +72,7 @@ def _verdict(runs: pd.DataFrame, identity: object, measures: list[str]) -> None:
             measure = choice(
                 "Compare on",
                 options,
-                "experiments.measure",
+                state.binding("experiments.measure"),
                 "first_try",
                 label_visibility="collapsed",
                 width=270,
@@ -140,7 +140,14 @@ def _distribution(values: pd.DataFrame, *, has_accuracy: bool) -> None:
         kinds = values.groupby("path", sort=False)["value"].nunique()
         telling = next(iter(kinds[kinds.between(2, 12)].index), None)  # Free text makes a poor first chart.
         options = {str(path): field_name(str(path)) for path in kinds.index}
-        path = choice("Field", options, "experiments.field", telling, label_visibility="collapsed", width=220)
+        path = choice(
+            "Field",
+            options,
+            state.binding("experiments.field"),
+            telling,
+            label_visibility="collapsed",
+            width=220,
+        )
     show_figure(field_values_figure(values, path), key="values")
     if not has_accuracy:
         caption("To measure accuracy too, give the inputs a column named expected or expected.FIELD.")

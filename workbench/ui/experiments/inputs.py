@@ -13,7 +13,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
 from workbench.render.markup import escape, table
 from workbench.ui import state
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
 from workbench.ui.components.panels import section
@@ -34,7 +34,7 @@ def edit_inputs(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     if kind == _TYPED:
         text = code_editor(
             "Typed inputs",
-            key="experiments.typed",
+            state.binding("experiments.typed", ""),
             height=170,
             placeholder="One input a line",
             show_label=False,

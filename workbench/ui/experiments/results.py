@@ -14,12 +14,13 @@ from workbench.core.words import count
 from workbench.history.store import ExperimentRow, History
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
+from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
 from workbench.running.experiment import Variant
 from workbench.running.jobs import find_job
 from workbench.running.records import Run
 from workbench.ui import histories, state
-from workbench.ui.cache import is_ready, memo
+from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import confirm_deletion
 from workbench.ui.components.messages import caption, message, plain
@@ -29,8 +30,6 @@ from workbench.ui.experiments.comparison import show_comparison
 from workbench.ui.experiments.progress import offer_resume, show_progress
 from workbench.ui.experiments.shown import CHOSEN
 from workbench.ui.history.listing import when
-from workbench.ui.playground.batch import NAME as PLAYGROUND
-from workbench.ui.playground.work import set_recipe_aside
 
 _QUICK = 5000  # Runs. A larger experiment is compared on request, so that the page opens at once.
 
@@ -47,7 +46,7 @@ def show_results() -> None:
     options |= {task: f"Recorded from a real model: {task}" for task in TASKS}
     bar = st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall")
     with bar:
-        chosen = choice("Experiment", options, CHOSEN, label_visibility="collapsed", width=330)
+        chosen = choice("Experiment", options, state.binding(CHOSEN), label_visibility="collapsed", width=330)
     if chosen in own:
         _stored(histories.history(), own[chosen], bar)
         return
@@ -120,7 +119,6 @@ def _recipes(variants: Sequence[Variant]) -> None:
             icon=":material/play_circle:",
         )
     if chosen is not None:
-        set_recipe_aside(state.recipe())
         state.open_in_playground(variants[chosen].recipe)
     first, *others = variants
     text = first.recipe.to_yaml()

@@ -109,7 +109,7 @@ def _some_of(label: str, options: Sequence[str], usual: Sequence[str], name: str
 
 def _wording(base: Recipe, card: str) -> dict[str, Any]:
     text = code_editor(
-        "Instructions", key=card + "instructions", default=base.prompt.instructions, height=180
+        "Instructions", state.binding(card + "instructions", base.prompt.instructions), height=180
     )
     form = st.segmented_control(
         "Examples as",

@@ -12,7 +12,7 @@ from workbench.files.writing import zipped
 from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.panels import finding, section
 from workbench.ui.components.views import show_html
 from workbench.ui.failures.reply_source import QUICK, Fixing

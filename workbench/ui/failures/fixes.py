@@ -11,7 +11,7 @@ from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
 from workbench.ui import state
-from workbench.ui.cache import is_ready, memo
+from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import section
 from workbench.ui.components.views import show_html

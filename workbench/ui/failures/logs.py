@@ -17,7 +17,7 @@ from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui import state
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
@@ -80,7 +80,9 @@ def log_subject(log: Log, settings: DeltaGenerator) -> Subject | None:
     with settings:
         columns = {"": "Choose the column…"} | {name: f"Column: {name}" for name in log.columns}
         column = (
-            choice("Column of replies", columns, _COLUMN, label_visibility="collapsed", width=200)
+            choice(
+                "Column of replies", columns, state.binding(_COLUMN), label_visibility="collapsed", width=200
+            )
             if log.columns
             else ""
         )
@@ -148,13 +150,13 @@ def _choose_judge(content: ImportedLog) -> str:
         fitting = best_fit(content.replies, {"working": state.recipe(), **_bundled()})
         state.set_draft(_JUDGE, "own:0" if content.groups else fitting or "pasted")
     labels = {key: f"Judged by {words}" for key, words in options.items()}
-    return choice("Judged by", labels, _JUDGE, label_visibility="collapsed", width=380)
+    return choice("Judged by", labels, state.binding(_JUDGE), label_visibility="collapsed", width=380)
 
 
 def _pasted_text() -> str:
     text = code_editor(
         "Schema or recipe",
-        key="failures.log.pasted",
+        state.binding("failures.log.pasted", ""),
         language="yaml",
         height=130,
         placeholder="Paste what the replies should fit: JSON Schema, Pydantic source, or a whole recipe.",

@@ -16,7 +16,7 @@ from workbench.core.words import count
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.trace import trace_view
 from workbench.ui import state
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import finding, outcome_bar, section, show_figure
 from workbench.ui.components.picker import item, picker
@@ -150,7 +150,7 @@ def _show_replies(subject: Subject, frames: Frames, name: str, ids: Sequence[str
         for id, trace in traces.items()
     }
     with rows:
-        chosen = picker("Replies", items, key="behind", height="27vh")
+        chosen = picker("Replies", items, state.binding("failures.reply"), height="27vh")
     trace = traces[chosen]
     if is_leaving:
         state.open_in_inspect(trace.text, trace.finish_reason, recipe=subject.recipe_of(frames.reply(chosen)))

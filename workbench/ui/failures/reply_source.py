@@ -10,7 +10,6 @@ from workbench.files.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui import state
-from workbench.ui.playground.work import set_recipe_aside
 
 QUICK = 3000  # Replies. More than that are mined and replayed only on request.
 
@@ -69,8 +68,6 @@ class Fixing:
     def adopt(self, changed: Recipe) -> None:
         """Make `changed` the working recipe, keeping the way back."""
         displaced = (self.can_undo and state.drafted_recipe(_DISPLACED)) or state.recipe()
-        if not self.is_adopted:
-            set_recipe_aside(state.recipe())
         state.set_recipe(changed)
         place = [self.subject.id, digest(changed)]
         state.set_drafts({_FIXING: place, _START: self.start.to_dict(), _DISPLACED: displaced.to_dict()})

@@ -15,7 +15,7 @@ from workbench.history.store import Filters
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
 from workbench.ui import histories, state
-from workbench.ui.cache import memo
+from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.messages import caption
 from workbench.ui.failures.logs import SOURCE, imported, log_subject, offer_import
@@ -36,7 +36,7 @@ def choose_subject() -> Subject | None:
     bar = st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall")
     with bar:
         kind, _, name = choice(
-            "Replies from", options, SOURCE, label_visibility="collapsed", width=300
+            "Replies from", options, state.binding(SOURCE), label_visibility="collapsed", width=300
         ).partition(":")
         offer_import()
         settings = st.container(horizontal=True, vertical_alignment="center", wrap=False)

@@ -10,7 +10,7 @@ from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
 from workbench.ui import state
-from workbench.ui.cache import is_ready, memo
+from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.picker import item, picker
@@ -70,7 +70,7 @@ def _edit(recipe: Recipe) -> Recipe:
         write_yaml({part: data[part]}) for part in ("rules", "checks", "schema") if part in data
     )
     with above:
-        text = code_editor("Rules, checks and schema", key=name, default=text, language="yaml", height=420)
+        text = code_editor("Rules, checks and schema", state.binding(name, text), language="yaml", height=420)
         parts = Recipe.from_yaml(text if read_yaml(text) else "{}")
     changes = {"rules": parts.rules, "checks": parts.checks, "schema": parts.json_schema}
     return recipe.edit(changes | {"repair": {"allow": allow, "off": off}})
@@ -120,7 +120,12 @@ def _flips(result: WhatIf, edited: Recipe) -> None:
         return
     flips = {f"{flip.kind}-{number}": flip for number, flip in enumerate(result.flips)}
     flip = flips[
-        picker("Flips", {id: _item(each) for id, each in flips.items()}, key="flips", height="215px")
+        picker(
+            "Flips",
+            {id: _item(each) for id, each in flips.items()},
+            state.binding("failures.flip"),
+            height="215px",
+        )
     ]
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html(

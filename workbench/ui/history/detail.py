@@ -13,7 +13,6 @@ from workbench.running.records import Run
 from workbench.ui import state
 from workbench.ui.components.confirm import confirm_deletion
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.work import set_recipe_aside
 
 
 def show_detail(store: History, id: str, *, can_delete: bool) -> None:
@@ -23,7 +22,6 @@ def show_detail(store: History, id: str, *, can_delete: bool) -> None:
         if st.button(
             "Restore recipe", icon=":material/play_circle:", help="To the Playground, with this input"
         ):
-            set_recipe_aside(state.recipe())
             state.open_in_playground(run.recipe, run.input)
         page = partial(export_html, run)
         st.download_button(

@@ -35,7 +35,9 @@ def choose_filters(store: History) -> Filters:
 
     def one_of(name: str, width: int) -> str:
         options = {"": f"Any {name}"} | {value: value for value in choices[name]}
-        return choice(name.title(), options, f"history.{name}", label_visibility="collapsed", width=width)
+        return choice(
+            name.title(), options, state.binding(f"history.{name}"), label_visibility="collapsed", width=width
+        )
 
     return {
         "text": (text or "").strip(),
@@ -60,7 +62,9 @@ def choose_run(store: History, filters: Filters, total: int) -> str | None:
     with rows:
         items = {row.id: _item(row) for row in found}
         return (
-            picker("Runs", items, key="history-runs", height="max(300px, 100vh - 310px)") if items else None
+            picker("Runs", items, state.binding("history.run"), height="max(300px, 100vh - 310px)")
+            if items
+            else None
         )
 
 

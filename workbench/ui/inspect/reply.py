@@ -3,14 +3,15 @@
 import streamlit as st
 
 from workbench.analysis.samples import Sample, gallery, pinned, unpin
-from workbench.core.values import dump, printable
+from workbench.core.values import printable
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
-from workbench.render.align import likeness
-from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.components.upload import take_upload
+from workbench.ui.workspace.section import Binding
 
 _FINISH_REASONS = {
     "unknown": "unknown",
@@ -26,13 +27,14 @@ _ORIGINS = {
 
 def edit_reply() -> str:
     samples = {sample.id: sample for sample in gallery()}
-    if state.draft("inspect.reply") is None:
-        _load(next(iter(samples.values())))
+    page = workspace().inspect
+    if page.reply is None:
+        page.load_sample(next(iter(samples.values())))
     with guarded():
         samples = {sample.id: sample for sample in reversed(pinned())} | samples
-    sample = samples.get(state.draft("inspect.sample"))
-    if state.draft("inspect.sample") and (sample is None or sample.text != state.draft("inspect.reply")):
-        _leave(sample)
+    sample = samples.get(page.sample_id or "")
+    if page.sample_id and (sample is None or sample.text != page.reply):
+        page.leave_sample(sample)
         sample = None
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
@@ -41,7 +43,7 @@ def edit_reply() -> str:
             _upload()
     text = code_editor(
         "Reply",
-        key="inspect.reply",
+        page.bind("reply", ""),
         language="json",
         height=220,
         grow=0.65,
@@ -50,37 +52,18 @@ def edit_reply() -> str:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         caption(_ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}.")
         if sample and sample.origin == "pinned":
-            st.button("Remove", size="small", on_click=guarded()(unpin), args=(sample.id,))
+            st.button("Remove", size="small", key=f"remove-{sample.id}", on_click=action(unpin, sample.id))
     return text
 
 
-def _load(sample: Sample) -> None:
-    recipe = sample.load_recipe() if sample.recipe else None
-    state.load_into_inspect(sample.text, sample.finish_reason, recipe=recipe, schema=sample.json_schema)
-    state.set_draft("inspect.sample", sample.id)
-    if isinstance(sample.recipe, str):
-        state.set_drafts({"inspect.recipe": f"bundled:{sample.recipe}", "inspect.handed": None})
-
-
-def _leave(sample: Sample | None) -> None:
-    """An edited sample keeps its schema and finish reason. A wholly different reply does not inherit them."""
-    state.set_draft("inspect.sample", None)
-    if sample is None or likeness(sample.text, state.draft("inspect.reply")) > 0.6:
-        return
-    if state.draft("inspect.finish") == sample.finish_reason:
-        state.set_draft("inspect.finish", "unknown")
-    has_its_schema = state.draft("inspect.schema") == dump(sample.json_schema, indent=2)
-    if has_its_schema and state.draft("inspect.judge") == "Schema":
-        state.set_draft("inspect.judge", "No schema")
-
-
 def _gallery(samples: dict[str, Sample]) -> None:
-    @guarded()
+    page = workspace().inspect
+
     def load(chosen: str | None) -> None:
         if chosen:
-            _load(samples[chosen])
+            page.load_sample(samples[chosen])
         else:
-            state.set_draft("inspect.sample", None)
+            page.sample_id = None
 
     def title(sample_id: str) -> str:
         sample = samples[sample_id]
@@ -95,20 +78,16 @@ def _gallery(samples: dict[str, Sample]) -> None:
         index=None,
         format_func=title,
         placeholder=f"Choose from {len(samples)} samples",
-        **state.tied("inspect.sample", state.draft("inspect.sample"), load),
+        **tied(Binding("inspect.sample", page.sample_id, load)),
     )
 
 
 def _upload() -> None:
-    uploads = st.session_state.get("inspect.uploads", 0)
-    file = st.file_uploader("One reply, as UTF-8 text", key=f"inspect.file.{uploads}", max_upload_size=8)
-    if file is None:
-        return
-    with guarded():
-        state.set_drafts({"inspect.reply": _decode(file.name, file.getvalue()), "inspect.finish": "unknown"})
-        # A new key empties the uploader, which would otherwise put the file back over later edits.
-        st.session_state["inspect.uploads"] = uploads + 1
-        st.rerun()
+    def use(name: str, content: bytes) -> None:
+        page = workspace().inspect
+        page.reply, page.finish_reason = _decode(name, content), "unknown"
+
+    take_upload("One reply, as UTF-8 text", use, max_megabytes=8)
 
 
 def _decode(name: str, content: bytes) -> str:
@@ -125,11 +104,12 @@ def _decode(name: str, content: bytes) -> str:
 
 
 def choose_finish_reason() -> str | None:
-    reasons = dict.fromkeys([*_FINISH_REASONS, state.draft("inspect.finish", "unknown")])
+    page = workspace().inspect
+    reasons = dict.fromkeys([*_FINISH_REASONS, page.finish_reason])
     reason = st.selectbox(
         "Finish reason",
         list(reasons),
         format_func=lambda name: _FINISH_REASONS.get(name, printable(name)),
-        **state.kept("inspect.finish", "unknown"),
+        **tied(page.bind("finish_reason")),
     )
     return None if reason == "unknown" else reason

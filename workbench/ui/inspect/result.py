@@ -16,13 +16,14 @@ from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.render.markup import fold
 from workbench.render.trace import alone_view, trace_body, verdict
-from workbench.ui import state
+from workbench.ui.components.cache import memo
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import guarded, message, toast
+from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.inspect.settings import SWITCH
 
 _QUICK = 50_000  # Characters. A longer reply is read again, about ten times, only on request.
 
@@ -31,7 +32,6 @@ _QUICK = 50_000  # Characters. A longer reply is read again, about ten times, on
 class _Inspection:
     """One reply under one recipe. It is kept between reruns, so that the chosen stage stays open."""
 
-    identity: tuple[str, str | None, str]
     pipeline: Pipeline
     trace: Trace
     is_thorough: bool
@@ -58,8 +58,12 @@ def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
     if not text and finish_reason is None:  # With a finish reason, it is a model's empty reply.
         message("info", "The reply is empty.", "Paste one on the left, upload one, or choose a sample.")
         return
-    inspection = _inspect(text, finish_reason, recipe)
-    show_html(verdict(inspection.trace))
+    # In a container, so that the spinner does not move the elements below and make the browser redraw them.
+    with st.container(gap=None):
+        inspection = memo(
+            "inspection", (text, finish_reason, digest(recipe)), lambda: _inspect(text, finish_reason, recipe)
+        )
+        show_html(verdict(inspection.trace))
     with st.container(horizontal=True, gap="xsmall"):
         copy_button("Copy value", inspection.value, key="inspect-copy")
         _save_as_sample(inspection.trace, recipe)
@@ -76,23 +80,16 @@ def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
 
 
 def _inspect(text: str, finish_reason: str | None, recipe: Recipe) -> _Inspection:
-    identity = text, finish_reason, dump(recipe.to_dict())
-    inspection: _Inspection | None = st.session_state.get("inspection")
-    if inspection is None or inspection.identity != identity:
-        pipeline = recipe.pipeline()
-        inspection = _Inspection(
-            identity, pipeline, pipeline.repair(text, finish_reason), len(text) <= _QUICK
-        )
-        st.session_state["inspection"] = inspection
-    return inspection
+    pipeline = recipe.pipeline()
+    return _Inspection(pipeline, pipeline.repair(text, finish_reason), is_thorough=len(text) <= _QUICK)
 
 
 def _offer(name: str, trace: Trace) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         value = shorten(dump(trace.value), 140)
         message("info", f"An opt-in would rescue this reply. {OPT_INS[name]}?", f"It would give {value}")
-        allow = (SWITCH + name, True)
-        st.button("Allow", key=f"allow-{name}", type="primary", on_click=state.set_draft, args=allow)
+        allow = action(workspace().inspect.bind("switches", key=name).set, True)
+        st.button("Allow", key=f"allow-{name}", type="primary", on_click=allow)
 
 
 def _save_as_sample(trace: Trace, recipe: Recipe) -> None:
@@ -101,7 +98,7 @@ def _save_as_sample(trace: Trace, recipe: Recipe) -> None:
         st.caption("Keeps the reply, with this result as the expected one, in your own folder.")
         if st.form_submit_button("Save", type="primary"):
             with guarded():
-                state.set_draft("inspect.sample", pin(trace, recipe, title).id)
+                workspace().inspect.sample_id = pin(trace, recipe, title).id
                 toast("Saved among your samples.")
                 st.rerun()
 

@@ -10,13 +10,13 @@ from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
+from workbench.recipes.editor_texts import schema_language
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
-from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, plain
-
-SWITCH = "inspect.switch."  # A draft for each switch that the user has moved; the rest follow the recipe.
+from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.workspace.inspect import BUNDLED, WITH_REPLY, WORKING
 
 _RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
 
@@ -25,7 +25,7 @@ def _kind() -> str:
     kinds = ("No schema", "Schema", "Recipe")
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.text("Judge by", width="stretch")
-        kept = state.kept("inspect.judge", kinds[0])
+        kept = tied(workspace().inspect.bind("against"))
         return str(
             st.segmented_control("Judge by", kinds, required=True, label_visibility="collapsed", **kept)
         )
@@ -46,8 +46,8 @@ def choose_judge(switchboard: DeltaGenerator) -> Recipe:
 def _schema_text() -> str:
     return code_editor(
         "Schema",
-        key="inspect.schema",
-        language="python" if "class " in state.draft("inspect.schema", "") else "yaml",
+        workspace().inspect.bind("schema_text"),
+        language=schema_language(workspace().inspect.schema_text),
         height=140,
         grow=0.35,
         placeholder="JSON Schema in JSON or YAML, or Pydantic source (it is read, never run).",
@@ -56,21 +56,21 @@ def _schema_text() -> str:
 
 
 def _recipe() -> Recipe:
-    labels = {"working": f"{state.recipe().name} (as edited in the Playground)"}
-    if handed := state.drafted_recipe("inspect.handed"):
-        labels["handed"] = f"{handed.name} (came with this reply)"
-    labels |= {f"bundled:{name}": f"{name} (bundled)" for name in bundled_names()}
+    labels = {WORKING: f"{workspace().recipe.name} (as edited in the Playground)"}
+    if reply_recipe := workspace().inspect.reply_recipe:
+        labels[WITH_REPLY] = f"{reply_recipe.name} (came with this reply)"
+    labels |= {BUNDLED + name: f"{name} (bundled)" for name in bundled_names()}
     choice: str = st.selectbox(
         "Recipe",
         list(labels),
         format_func=lambda option: printable(labels[option]),
         label_visibility="collapsed",
-        **state.kept("inspect.recipe", "working"),
+        **tied(workspace().inspect.bind("recipe_choice")),
     )
-    if choice.startswith("bundled:"):
-        recipe = _bundled(choice.removeprefix("bundled:"))
+    if choice.startswith(BUNDLED):
+        recipe = _bundled(choice.removeprefix(BUNDLED))
     else:
-        recipe = handed if handed and choice == "handed" else state.recipe()
+        recipe = reply_recipe if reply_recipe and choice == WITH_REPLY else workspace().recipe
     schema = "A schema" if recipe.json_schema is not None else "No schema"
     caption(f"{schema}, {count(len(recipe.rules), 'rule')} and {count(len(recipe.checks), 'check')}.")
     return recipe
@@ -84,7 +84,8 @@ def _bundled(name: str) -> Recipe:
 def _switches(recipe: Recipe) -> dict[str, list[str]]:
     usual = {name: name not in recipe.repair.off for name in SWITCHES}
     usual |= {name: name in recipe.repair.allow for name in OPT_INS}
-    now = {name: state.draft(SWITCH + name, on) for name, on in usual.items()}
+    page = workspace().inspect
+    now = {name: page.switches.get(name, on) for name, on in usual.items()}
     moved = sum(now[name] != on for name, on in usual.items())
     groups: dict[str, Mapping[str, str]] = {
         "Opt-ins": OPT_INS,
@@ -105,6 +106,8 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
             with tab.container(gap="xsmall"):
                 for name, label in group.items():
                     is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]
-                    st.checkbox(plain(label), disabled=is_barred, **state.kept(SWITCH + name, usual[name]))
-        st.button("Reset", disabled=not moved, on_click=state.forget_drafts, args=(SWITCH,), size="small")
+                    st.checkbox(
+                        plain(label), disabled=is_barred, **tied(page.bind("switches", usual[name], key=name))
+                    )
+        st.button("Reset", disabled=not moved, on_click=action(page.switches.clear), size="small")
     return chosen

@@ -1,5 +1,6 @@
 """Experiments: variants of a recipe, side by side."""
 
+from workbench.ui import state
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.components.panels import views
 from workbench.ui.experiments.design import show_design
@@ -12,6 +13,6 @@ def show() -> None:
         "Experiments",
         "One reply proves nothing. Run variants on many inputs, and see if one is really better.",
     )
-    view, place = views(VIEWS, VIEW)
+    view, place = views(VIEWS, state.binding(VIEW, RESULTS))
     with place, guarded():
         (show_results if view == RESULTS else show_design)()

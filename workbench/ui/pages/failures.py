@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from workbench.ui import state
 from workbench.ui.components.messages import heading, message
 from workbench.ui.components.panels import views
 from workbench.ui.failures.export import show_export
@@ -22,7 +23,7 @@ def show() -> None:
         subject = choose_subject()
     if subject is None:
         return
-    step, place = views(STEPS, STEP)
+    step, place = views(STEPS, state.binding(STEP, SEE))
     with place:
         if step == SEE:
             show_overview(subject)

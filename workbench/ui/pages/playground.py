@@ -7,13 +7,13 @@ import streamlit as st
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded
+from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.advice import hindrance, model_obstacle, show_advice
+from workbench.ui.playground.advice import model_obstacle, send_blocker, show_advice
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
-from workbench.ui.playground.sending import LATEST, PREVIOUS, batch, composer, send_if_wanted
+from workbench.ui.playground.sending import batch, composer, send_if_clicked
 from workbench.ui.playground.tabs import recipe_tabs
-from workbench.ui.playground.work import read_work
 
 _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encoding="utf-8") + "".join(
     f'[class*="st-key-pg-run-{outcome}-"] {{ --tone: {colour}; }}'
@@ -23,19 +23,19 @@ _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encodi
 
 def show() -> None:
     st.html(f"<style>{_STYLE}</style>")
-    work = read_work()
+    work, page = workspace().draft.read(), workspace().playground
     left, right = st.columns([46, 54], gap="medium")
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
     obstacle = model_obstacle(work)
     with right.container():
-        send_if_wanted(work, hindrance(work, obstacle))
-    latest = batch(LATEST)
+        send_if_clicked(work, send_blocker(work, obstacle))
+    latest = batch(page.latest)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
         recipe_tabs(work)
         composer(work, is_busy=bool(latest and latest.running))
     with right, guarded():
         show_advice(work, obstacle)
-        show_replies(work, latest, batch(PREVIOUS))
+        show_replies(work, latest, batch(page.previous))

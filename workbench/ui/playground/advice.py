@@ -9,33 +9,33 @@ from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
-from workbench.ui import state
-from workbench.ui.components.connection import is_demo, with_connection
+from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.tabs import whereabouts
-from workbench.ui.playground.work import Work
+from workbench.ui.playground.tabs import editor_location
+from workbench.ui.workspace.draft import Work
 
 
 def model_obstacle(work: Work) -> str | None:
+    model = workspace().model
     try:
-        state.connection().check([with_connection(work.recipe)])
+        model.connection.check([model.apply_to(work.recipe)])
     except WorkbenchError as error:
         return str(error)
     return None
 
 
-def hindrance(work: Work, obstacle: str | None) -> str | None:
+def send_blocker(work: Work, obstacle: str | None) -> str | None:
     """Why Send can do nothing, in a few words."""
-    if work.typos:
-        return f"There is a typo in {whereabouts(next(iter(work.typos)))}."
+    if work.errors:
+        return f"There is a typo in {editor_location(next(iter(work.errors)))}."
     return obstacle and "Open Model, and choose one."
 
 
 def show_advice(work: Work, obstacle: str | None) -> None:
     # Here and not under the editors, where each would push Send from under the pointer.
     parts = [
-        notice("error", typo, f"In {whereabouts(place)}. Mend it to send; your text stays as it is.")
-        for place, typo in work.typos.items()
+        notice("error", typo, f"In {editor_location(place)}. Mend it to send; your text stays as it is.")
+        for place, typo in work.errors.items()
     ]
     parts += [_model_notice(work, obstacle)] if obstacle else _demo_notice(work)
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
@@ -51,14 +51,14 @@ def show_advice(work: Work, obstacle: str | None) -> None:
 
 
 def _model_notice(work: Work, obstacle: str) -> str:
-    if not is_demo(work.recipe.model.name):
+    if not workspace().model.is_demo(work.recipe):
         return notice("warning", "The model is not ready. Open Model, above.", obstacle)
     why = "The demo model has scripted replies only for the bundled recipes."
     return notice("info", "Choose a real model for this recipe: open Model, above.", why)
 
 
 def _demo_notice(work: Work) -> list[str]:
-    if not is_demo(work.recipe.model.name):
+    if not workspace().model.is_demo(work.recipe):
         return []
     remedy = "choose a provider or enter a base URL."
     if os.environ.get("OPENAI_API_KEY"):

@@ -23,11 +23,11 @@ from workbench.render.markup import (
     visible,
 )
 from workbench.render.run import request_view
+from workbench.running.batch import Batch
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.scoring.agreement import disagreements
-from workbench.ui.playground.batch import Batch
-from workbench.ui.playground.work import Work
+from workbench.ui.workspace.draft import Work
 
 _OUTCOMES = {
     "valid": "Fits the schema as it came.",

@@ -1,33 +1,34 @@
 """Widgets that are tied to one place in the working recipe."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.values import Json, printable, shorten
-from workbench.recipes.editor_texts import PARTS, schema_language, text_of
+from workbench.recipes.editor_texts import PARTS, schema_language
 from workbench.recipes.prompt import pick_route
 from workbench.render.markup import escape, quiet, tag
-from workbench.ui import state
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import guarded
+from workbench.ui.components.session import tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.work import Work
+from workbench.ui.workspace.draft import Work
+from workbench.ui.workspace.section import Binding
 
-MOST = 1_000_000_000  # For a number field with no natural limit.
+MAX_COUNT = 1_000_000_000  # For a number field with no natural limit.
 _EDITORS_HEIGHT = 360  # Pixels that one tab's editors take together, at most.
 
 
 def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | None = None) -> dict[str, Any]:
-    """Arguments for a widget that shows `value`. It edits the place `key`, or else makes these `changes`."""
+    """Arguments for a widget that shows `value`. It sets the place `key`, or makes `changes` if given."""
 
-    @guarded()
     def edit(chosen: Json) -> None:
-        state.update_recipe(state.recipe().edit(changes(chosen) if changes else {key: chosen}))
+        edited = workspace().recipe.edit(changes(chosen) if changes else {key: chosen})
+        workspace().change_recipe(edited, f"change {key}")
 
-    return state.tied(f"set-{key}", value, edit)
+    return tied(Binding(f"set-{key}", value, edit))
 
 
 def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:
 
     def listed() -> tuple[str, ...]:
         part, field = place.split(".")
-        return tuple(getattr(getattr(state.recipe(), part), field))
+        return tuple(getattr(getattr(workspace().recipe, part), field))
 
     def changes(is_on: bool) -> dict[str, Json]:
         return {place: [other for other in listed() if other != name] + [name] * (is_on == on_when_listed)}
@@ -68,19 +69,16 @@ def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", 
                 title(PARTS[place][0], hint)
             if section:
                 section_switch(section)
-        editor(work, place, height, placeholder)
+        editor(place, height, placeholder)
 
 
-def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
-    (label, kind), key = PARTS[place], f"recipe.{place}"
-    text = state.draft(key)
-    text = text_of(work.recipe, place) if text is None else text
+def editor(place: str, height: int, placeholder: str = "") -> None:
+    (label, kind), text = PARTS[place], workspace().bind_text(place)
     language: Literal["python", "yaml", "text"] = "yaml" if kind == "yaml" else "text"
     code_editor(
         label,
-        key=key,
-        default=text,
-        language=schema_language(text) if kind == "schema" else language,
+        text,
+        language=schema_language(text.value) if kind == "schema" else language,
         height=height,
         grow=height / _EDITORS_HEIGHT,
         placeholder=placeholder,
@@ -88,7 +86,7 @@ def editor(work: Work, place: str, height: int, placeholder: str = "") -> None:
     )
 
 
-def line(work: Work, place: str, **options: Any) -> None:
-    kept = state.kept(f"recipe.{place}", printable(text_of(work.recipe, place)))
-    # Not a duration such as "500ms": Streamlit would import pandas to read it, on the first page.
-    st.text_input(PARTS[place][0], live=True, **kept, **options)
+def line(place: str, **options: Any) -> None:
+    text = workspace().bind_text(place)
+    # `live` could be a delay such as "500ms", but Streamlit would import pandas to parse it, which is slow.
+    st.text_input(PARTS[place][0], live=True, **tied(replace(text, value=printable(text.value))), **options)

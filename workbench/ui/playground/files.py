@@ -10,20 +10,20 @@ from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.chat_request import recipe_from_request
 from workbench.recipes.recipe import Recipe
-from workbench.ui import state
-from workbench.ui.components.connection import with_connection
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain, toast
+from workbench.ui.components.session import action, dialog, workspace
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
-from workbench.ui.playground.work import Work, open_recipe, set_recipe_aside, shelf, take_from_shelf
+from workbench.ui.workspace.draft import Draft, Work
 
 _REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
 
 
 def toolbar(work: Work) -> None:
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
-        controls.line(work, "name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
+        controls.line("name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
+        _undo_and_redo()
         if st.button("New or open", icon=":material/folder_open:"):
             _open()
         saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
@@ -32,7 +32,23 @@ def toolbar(work: Work) -> None:
             _save(work)
 
 
-@st.dialog("New or open", width="medium")
+def _undo_and_redo() -> None:
+    current = workspace()
+    for name, label, move in (
+        ("Undo", current.undo_label, current.undo),
+        ("Redo", current.redo_label, current.redo),
+    ):
+        st.button(
+            name,
+            key=f"pg-icon-{name}",
+            icon=f":material/{name.lower()}:",
+            help=plain(f"{name}: {label}" if label else f"Nothing to {name.lower()}"),
+            disabled=label is None,
+            on_click=action(move),
+        )
+
+
+@dialog("New or open", width="medium")
 def _open() -> None:
     caption("Nothing is lost: edits that no file holds are kept here, as unsaved work.")
     recipes, upload, request = st.tabs(["Recipes", "Upload", "From a chat request"])
@@ -45,24 +61,27 @@ def _open() -> None:
             except UnicodeDecodeError:
                 raise RecipeError("The recipe is not UTF-8 text. Save it as UTF-8.") from None
     with request, guarded():
-        text = code_editor("Chat request", key="playground.request", language="json", placeholder=_REQUEST)
+        text = code_editor(
+            "Chat request", workspace().playground.bind("request_text"), language="json", placeholder=_REQUEST
+        )
         caption("Paste the JSON body of a request. Its messages, schema and settings become the recipe.")
         if st.button("Make a recipe", type="primary"):
             _start(recipe_from_request(text))
 
 
 def _listed() -> None:
-    if entries := shelf():
+    if entries := workspace().unsaved:
         title("Unsaved work", "kept for this tab")
-        for index, entry in enumerate(entries):
-            start = shorten(entry["recipe"].get("prompt", {}).get("instructions", "").partition("\n")[0], 50)
-            if _choice(entry["recipe"]["name"], f"{entry['at']}  {start}", f"shelf-{index}"):
-                take_from_shelf(entry)
+        for entry in entries:
+            recipe = entry.draft.recipe
+            start = shorten(recipe.prompt.instructions.partition("\n")[0], 50)
+            if _choice(recipe.name, f"{entry.at}  {start}", f"unsaved-{entry.draft.id}"):
+                workspace().reopen_unsaved(entry.draft.id)
                 st.rerun()
     if paths := saved.saved_paths():
         title("Saved", str(saved.folder()))
-        for index, path in enumerate(paths):
-            if _choice(path.name, "", f"saved-{index}"):
+        for path in paths:
+            if _choice(path.name, "", f"saved-{path.name}"):
                 _start(Recipe.load(path))
     title("Start from")
     if _choice("Empty recipe", "Your own prompt and schema, for a real model.", "empty"):
@@ -80,18 +99,18 @@ def _choice(name: str, description: str, key: str) -> bool:
 
 
 def _start(recipe: Recipe) -> None:
-    open_recipe(recipe)
+    workspace().open_recipe(recipe)
     st.rerun()
 
 
 def _save(work: Work) -> None:
     recipe, path = work.recipe, saved.path_for(work.recipe)
-    if work.typos.keys() - {f"input.{name}" for name in work.row}:
+    if work.errors.keys() - {f"input.{name}" for name in work.row}:
         message("warning", "An editor holds a typo. That part is saved as it was before the typo.")
     with st.container(gap="xxsmall"):
         if st.button("Save to my folder", icon=":material/save:", width="stretch"):
-            if replaced := saved.save(recipe):
-                set_recipe_aside(replaced)
+            if (replaced := saved.save(recipe)) and not saved.is_stored(replaced):
+                workspace().set_aside(Draft(recipe=replaced))
             toast(f"Saved {path.name}.")
         caption(str(path))
     st.download_button(
@@ -104,10 +123,10 @@ def _save(work: Work) -> None:
         width="stretch",
     )
     with st.container(gap="xxsmall"):
-        base_url = state.connection().base_url
+        base_url = workspace().model.base_url
         st.download_button(
             "Export with a Python program",
-            zipped(export_program(with_connection(recipe))),
+            zipped(export_program(workspace().model.apply_to(recipe))),
             f"{file_stem(recipe)}.zip",
             "application/zip",
             on_click="ignore",

@@ -10,17 +10,16 @@ from workbench.analysis.samples import pin
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.render.theme import OUTCOME_SYMBOLS
+from workbench.running.batch import Batch
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run
-from workbench.ui import state
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import caption, message, toast
+from workbench.ui.components.session import action, fragment, workspace
 from workbench.ui.components.views import show_html, show_run
-from workbench.ui.navigation import ICONS, go_to
+from workbench.ui.navigation import ICONS, go_to, open_in_inspect
 from workbench.ui.playground import cards
-from workbench.ui.playground.batch import Batch
-from workbench.ui.playground.sending import SHOWN
-from workbench.ui.playground.work import Work
+from workbench.ui.workspace.draft import Work
 
 _WITH_VALUE = {*USABLE, "fallback"}
 
@@ -30,11 +29,13 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
         show_html(cards.welcome(work))
         return
     batches = {"Previous": previous, "Latest": latest} if previous else {"Latest": latest}
-    name, number = state.draft(SHOWN) or ("Latest", next(iter(latest.runs), 0))
+    page = workspace().playground
+    places = {run.id: (name, number) for name, batch in batches.items() for number, run in batch.runs.items()}
+    if page.shown_run not in places:  # Stored at once, so that a run that ends later does not replace it.
+        page.shown_run = next((run.id for run in latest.runs.values()), None)
+    name, number = places.get(page.shown_run or "", ("Latest", 0))
     # Only a batch of the same recipe is worth comparing with.
     earlier = previous if previous and previous.recipe.name == latest.recipe.name else None
-    if latest.running and number and not state.draft(SHOWN):
-        state.set_draft(SHOWN, [name, number])  # A run that ends later must not replace the one being read.
     for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
         height: Literal["content", "stretch"] = "content" if latest.running else "stretch"
         with column.container(border=True, height=height, gap="xsmall", key=f"pg-batch-{title}"):
@@ -83,8 +84,7 @@ def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -
                 f"{OUTCOME_SYMBOLS[run.outcome]} {run.outcome}",
                 key=f"pg-run-{run.outcome}-{'shown' if number == shown else 'other'}-{title}-{number}",
                 size="medium",
-                on_click=state.set_draft,
-                args=(SHOWN, [title, number]),
+                on_click=action(workspace().playground.bind("shown_run").set, run.id),
             )
     if batch.running:
         _in_flight(batch, batch.running)
@@ -97,7 +97,7 @@ def _stop(job: Job) -> None:
     job.wait(1)
 
 
-@st.fragment(run_every=0.3)
+@fragment(run_every=0.3)
 def _in_flight(batch: Batch, job: Job) -> None:
     if job.finished or len(job.runs) != len(batch.runs):
         st.rerun()
@@ -109,7 +109,7 @@ def _actions(run: Run, title: str) -> None:
         show_html(f"<h2>{title}</h2>")
         if (index := _which_reply(run, "Inspect", ":material/frame_inspect:")) is not None:
             trace = run.attempts[index].trace
-            state.open_in_inspect(trace.text, trace.finish_reason, recipe=run.recipe)
+            open_in_inspect(trace.text, trace.finish_reason, recipe=run.recipe)
         if (index := _which_reply(run, "Save as sample", ":material/push_pin:")) is not None:
             pin(run.attempts[index].trace, run.recipe)
             toast("Saved as a sample. Inspect lists it.")

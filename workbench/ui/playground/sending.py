@@ -1,61 +1,55 @@
 """Below the editors: the input, the settings that change most, and Send."""
 
 from time import monotonic
-from uuid import uuid4
 
 import streamlit as st
 
 from workbench.core.values import dump, shorten
+from workbench.history.batches import find_batch
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import variables
-from workbench.ui import histories, state
-from workbench.ui.components.connection import job_connection, with_connection
+from workbench.running.batch import Batch, start_batch
+from workbench.ui import histories
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import guarded, plain, toast
+from workbench.ui.components.session import action, tied, widget_value, workspace
 from workbench.ui.playground import controls
-from workbench.ui.playground.batch import Batch, find_batch, send
 from workbench.ui.playground.controls import bound
-from workbench.ui.playground.work import Work, choose_row, example_row, keep_input
+from workbench.ui.workspace.draft import Work
 
-LATEST, PREVIOUS = "playground.latest", "playground.previous"  # Drafts: the ids of two batches,
-SHOWN = "playground.shown"  # and which run of which is in view.
-
-_REPEATS, _USUAL_REPEATS = "playground.repeats", 4
 _MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
 _DOUBLE_CLICK = 1.0  # Seconds. Quick replies bring Send back between the two clicks.
 
 
-def batch(which: str) -> Batch | None:
-    return find_batch(state.draft(which), histories.history)
+def batch(batch_id: str | None) -> Batch | None:
+    return find_batch(batch_id, histories.history)
 
 
 def composer(work: Work, *, is_busy: bool) -> None:
     _inputs(work)
-    model = work.recipe.model
+    model, page = work.recipe.model, workspace().playground
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="pg-settings"):
         tie = bound("model.mode", model.mode)
         st.selectbox("Mode", list(_MODES), format_func=_MODES.__getitem__, width=136, **tie)
         tie = bound("model.temperature", model.temperature)
         st.number_input("Temperature", 0.0, 2.0, None, 0.1, "%g", placeholder="Default", width=90, **tie)
         tie = bound("model.max_tokens", model.max_tokens)
-        st.number_input("Max tokens", 1, controls.MOST, None, placeholder="Default", width=96, **tie)
-        st.number_input("Runs", 1, 20, width=54, **state.kept(_REPEATS, _USUAL_REPEATS))
-        # A ticket is the id of one batch, so a second click on this same button starts nothing new.
-        scratch = state.scratch()
-        ticket = scratch.setdefault("ticket", uuid4().hex)
-        # A typo does not disable it: the edit that mends one reaches the server only with the click.
+        st.number_input("Max tokens", 1, controls.MAX_COUNT, None, placeholder="Default", width=96, **tie)
+        st.number_input("Runs", 1, 20, width=54, **tied(page.bind("repeats")))
+        batch_id = page.next_batch
+        # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
         st.button(
             "Send",
-            key=f"send-{ticket}",
+            key=f"send-{batch_id}",
             type="primary",
             shortcut="Mod+Enter",
             disabled=is_busy,
-            on_click=lambda: scratch.update(wanted=(ticket, monotonic()), ticket=uuid4().hex),
+            on_click=lambda: page.click_send(batch_id, monotonic()),
         )
 
 
 def _inputs(work: Work) -> None:
-    names, example, rows = variables(work.recipe), example_row(work.recipe), work.recipe.inputs
+    names, example, rows = variables(work.recipe), workspace().draft.example_row, work.recipe.inputs
     with st.container(gap="xxsmall"):
         with controls.header("input"):
             hint = (
@@ -68,14 +62,14 @@ def _inputs(work: Work) -> None:
             controls.title("Input", hint)
             typed = {name: work.row[name] for name in names}
             is_known = any(typed.items() <= row.items() for row in rows)
-            if any(typed.values()) and not is_known and not work.typos:
+            if any(typed.values()) and not is_known and not work.errors:
                 st.button(
                     "Keep this input",
                     type="tertiary",
                     size="small",
                     icon=":material/bookmark_add:",
                     help="Adds it to the recipe's example inputs, which experiments can run on.",
-                    on_click=guarded()(keep_input),
+                    on_click=action(workspace().keep_input),
                 )
             if rows:
                 labels = [plain(shorten(" · ".join(map(cell_text, row.values())), 70)) for row in rows]
@@ -86,7 +80,7 @@ def _inputs(work: Work) -> None:
                     key="example-input",
                     type="tertiary",
                     size="small",
-                    on_click=lambda: choose_row(rows[state.widget_value("example-input")]),
+                    on_click=action(lambda: workspace().choose_input(rows[widget_value("example-input")])),
                 )
         for start in range(0, len(names), 3):
             some = names[start : start + 3]
@@ -94,38 +88,45 @@ def _inputs(work: Work) -> None:
                 with column:
                     code_editor(
                         name,
-                        key=f"recipe.input.{name}",
-                        default=cell_text(example[name]),
+                        workspace().bind_input(name),
                         language="text" if isinstance(example[name], str) else "yaml",
                         height=58,
                         show_label=len(names) > 1,
                     )
 
 
-def send_if_wanted(work: Work, hindrance: str | None) -> None:
-    """Act on a click of Send. Streamlit may cut any run short, so the click stands until this has ended."""
-    if click := state.scratch().get("wanted"):
-        ticket, clicked = click
+def send_if_clicked(work: Work, blocker: str | None) -> None:
+    """Act on a click of Send. Streamlit may end a rerun early, so the click is cleared only at the end."""
+    page = workspace().playground
+    if page.send_click:
         with guarded():
-            if hindrance:
-                toast(f"Nothing was sent. {hindrance}", icon="block")
+            if blocker:
+                toast(f"Nothing was sent. {blocker}", icon="block")
             else:
-                _send(ticket, clicked, work)
-        del state.scratch()["wanted"]
+                _send(*page.send_click, work)
+        page.send_click = None
 
 
-def _send(ticket: str, clicked: float, work: Work) -> None:
-    if (latest := batch(LATEST)) and latest.running:
+def _send(batch_id: str, clicked_at: float, work: Work) -> None:
+    page = workspace().playground
+    if (latest := batch(page.latest)) and latest.running:
         return
-    recipe, repeats = with_connection(work.recipe), state.draft(_REPEATS, _USUAL_REPEATS)
-    design = dump([recipe.to_dict(), work.row, repeats])
-    last_design, last_time = state.scratch().get("sent", (None, 0.0))
-    if design == last_design and clicked - last_time < _DOUBLE_CLICK:
+    recipe = workspace().model.apply_to(work.recipe)
+    design = dump([recipe.to_dict(), work.row, page.repeats])
+    last_design, last_time = page.last_sent or (None, 0.0)
+    if design == last_design and clicked_at - last_time < _DOUBLE_CLICK:
         return
-    job = send(ticket, recipe, work.row, repeats, history=histories.history(), connection=job_connection())
-    if state.draft(LATEST) != ticket:
-        has_replies = latest and any(run.finished for run in latest.runs.values())
-        previous = state.draft(LATEST if has_replies else PREVIOUS)
-        state.set_drafts({LATEST: ticket, PREVIOUS: previous, SHOWN: None})
-    job.wait(0.25)  # Quick replies appear at once, with no flash of "waiting".
-    state.scratch()["sent"] = design, monotonic()
+    job = start_batch(
+        batch_id,
+        recipe,
+        work.row,
+        page.repeats,
+        history=histories.history(),
+        connection=workspace().model.connection,
+    )
+    workspace().claim_job(batch_id)
+    page.show_batch(
+        batch_id, latest_has_replies=bool(latest and any(run.finished for run in latest.runs.values()))
+    )
+    job.wait(0.25)  # Quick replies then appear at once, with no flash of "waiting".
+    page.last_sent = design, monotonic()

@@ -9,17 +9,16 @@ from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
-from workbench.ui import state
-from workbench.ui.components.connection import with_connection
+from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.session import dialog, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
-from workbench.ui.playground.batch import first_request
 from workbench.ui.playground.cards import request
 from workbench.ui.playground.controls import bound, header, member, part, title
-from workbench.ui.playground.work import Work, set_aside
+from workbench.ui.workspace.draft import Work
 
 _SCHEMA = """\
 JSON Schema, as JSON or YAML, or Pydantic source:
@@ -50,7 +49,7 @@ def recipe_tabs(work: Work) -> None:
                 draw(work)
 
 
-def whereabouts(place: str) -> str:
+def editor_location(place: str) -> str:
     """Where the user finds the editor for that place."""
     for name, (_, places) in _TABS.items():
         if place in places:
@@ -68,18 +67,21 @@ def _prompt(work: Work) -> None:
             if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
                 _infer()
             controls.section_switch("schema")
-        controls.editor(work, "schema", 218, _SCHEMA)
+        controls.editor("schema", 218, _SCHEMA)
 
 
-@st.dialog("Infer the schema from an example")
-@guarded()
+@dialog("Infer the schema from an example")
 def _infer() -> None:
-    text = code_editor("Example value", key="playground.example", language="json", placeholder='{"score": 7}')
-    caption("The recipe as it is now stays under “New or open”, as unsaved work.")
+    text = code_editor(
+        "Example value",
+        workspace().playground.bind("example_text"),
+        language="json",
+        placeholder='{"score": 7}',
+    )
+    caption("Undo brings the current schema back.")
     if st.button("Replace the schema", type="primary"):
         schema = schema_from_example(text)
-        set_aside()
-        state.set_draft("recipe.schema", as_yaml(schema))
+        workspace().replace_text("schema", as_yaml(schema), "infer the schema")
         st.rerun()
 
 
@@ -108,7 +110,7 @@ def _sections(work: Work) -> None:
 
 
 def _rules(work: Work) -> None:
-    part(work, "rules", "mend recurring slips before validation, by JSONPath", 186, _RULES)
+    part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 186, _RULES)
     part(work, "checks", "conditions across fields, in CEL", 166, _CHECKS)
 
 
@@ -139,25 +141,20 @@ def _retry(work: Work) -> None:
         "A retry asks for", list(modes), format_func=modes.__getitem__, **bound("retry.mode", retry.mode)
     )
     part(work, "retry.common_fixes", "one a line, sent with every retry", 120, "Scores are whole numbers.")
-    controls.line(work, "retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
+    controls.line("retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
     budgets = {"request_budget": "Most requests in a run", "token_budget": "Most tokens in a run"}
     for column, (name, label) in zip(st.columns(2), budgets.items(), strict=True):
         tie = bound(f"retry.{name}", getattr(retry, name))
-        column.number_input(label, 1, controls.MOST, value=None, placeholder="No budget", **tie)
+        column.number_input(label, 1, controls.MAX_COUNT, value=None, placeholder="No budget", **tie)
 
 
 def _fallback(work: Work) -> None:
     part(work, "fallback", "filled from the input and the clock when no reply is usable", 350, _FALLBACK)
     fallback = work.recipe.fallback
-
-    def switch(is_on: bool) -> dict[str, object]:
-        state.forget_drafts("recipe.fallback")
-        return {"fallback.when_down": is_on}
-
     st.toggle(
         "Also when the endpoint is down",
-        disabled=fallback is None or "fallback" in work.typos,
-        **bound("fallback.when_down", bool(fallback and fallback.when_down), switch),
+        disabled=fallback is None or "fallback" in work.errors,
+        **bound("fallback.when_down", bool(fallback and fallback.when_down)),
     )
 
 
@@ -167,14 +164,15 @@ def _tools(work: Work) -> None:
 
 
 def _more(work: Work) -> None:
-    controls.line(work, "model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
-    controls.line(work, "description", placeholder="What this recipe is for")
+    controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
+    controls.line("description", placeholder="What this recipe is for")
     part(work, "summary", "the value as a sentence, with no model call", 80, "Scored {{ score }} out of 10.")
     part(work, "inputs", "offered beside the input fields", 110, "- input: A question")
 
 
 def _request(work: Work) -> None:
-    wire = first_request(with_connection(work.recipe), work.row, state.connection().base_url)
+    model = workspace().model
+    wire = first_request(model.apply_to(work.recipe), work.row, model.base_url)
     with header("request"):
         title(f"POST {wire.path}", "the first request, as Send would make it")
         copy_button("Copy JSON", dump(wire.body, indent=2), key="copy-request")

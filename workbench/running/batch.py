@@ -1,6 +1,6 @@
-"""One press of Send: a recipe, an input, and N runs of them."""
+"""A batch: one recipe run several times on one input, which is what Send does in the Playground."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -8,8 +8,6 @@ from typing import Any
 from workbench.core.values import Json
 from workbench.endpoints.connect import preview
 from workbench.endpoints.request_body import PreparedRequest
-from workbench.errors import HistoryError
-from workbench.history.store import History
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant
@@ -42,12 +40,12 @@ class Batch:
 
     @property
     def tokens(self) -> float | None:
-        """The mean for a run, retries included. Unknown if it is for any run that the model finished."""
+        """Mean tokens per run, retries included. None if any finished run has no token count."""
         return _mean([run.tokens for run in self.runs.values() if run.finished])
 
     @property
     def prompt_tokens(self) -> float | None:
-        """The size of the first request, as the endpoint counted it."""
+        """Mean tokens in a run's first request, as the endpoint counted them."""
         firsts = [run.attempts[0].exchanges[0] for run in self.runs.values() if run.attempts]
         return _mean([first.reply.prompt_tokens for first in firsts])
 
@@ -57,28 +55,13 @@ def _mean(numbers: list[int | None]) -> float | None:
     return fmean(known) if known and len(known) == len(numbers) else None
 
 
-def send(id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any) -> Job:
+def start_batch(id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any) -> Job:
     """Start the batch of that id, unless it has been started already. `options` are `start_job`'s."""
     experiment = Experiment(id=id, name=NAME, variants=[Variant(NAME, recipe)], rows=[row], repeats=repeats)
     return find_job(id) or start_job(experiment, **options)
 
 
-def find_batch(id: str | None, open_history: Callable[[], History]) -> Batch | None:
-    """From memory, or after a restart from the history. None once it has been deleted there."""
-    if id is None:
-        return None
-    if job := find_job(id):
-        running = None if job.finished else job  # Read first: a run may end at any moment.
-        return Batch(experiment=job.experiment, runs=_numbered(job.runs), running=running, error=job.error)
-    try:
-        history = open_history()
-        runs = _numbered(tuple(history.get(row.id) for row in history.search(experiment=id, limit=None)))
-        return Batch(experiment=history.experiment(id), runs=runs) if runs else None
-    except HistoryError:
-        return None
-
-
-def _numbered(runs: tuple[Run, ...]) -> dict[int, Run]:
+def numbered_runs(runs: tuple[Run, ...]) -> dict[int, Run]:
     return dict(sorted({run.key.repeat + 1: run for run in runs if run.key}.items()))
 
 

@@ -1,0 +1,165 @@
+"""`Workspace`: everything that one browser tab is working on.
+
+Pages read it and change it through its methods and bindings. It is saved after every rerun, so it survives
+a change of page, a reload and a restart. A selection is always stored as an id, never as a position.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+
+from workbench.core.values import Json, dump
+from workbench.recipes.editor_texts import PARTS, cell_text
+from workbench.recipes.prompt import variables
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
+from workbench.ui.workspace.draft import Draft
+from workbench.ui.workspace.experiments import ExperimentsState
+from workbench.ui.workspace.failures import FailuresState
+from workbench.ui.workspace.history import HistoryState
+from workbench.ui.workspace.inspect import InspectState
+from workbench.ui.workspace.model_choice import ModelChoice
+from workbench.ui.workspace.playground import PlaygroundState
+from workbench.ui.workspace.section import Binding, Section
+
+MAX_UNDO_STEPS = 30
+_MAX_OWN_JOBS = 20
+
+
+class Step(Section):
+    """An entry of the undo or redo stack."""
+
+    label: str  # What the user did, such as "edit Rules".
+    draft: Draft  # The draft to go back to.
+
+
+class SetAside(Section):
+    """Unsaved work that was open when another recipe was opened."""
+
+    draft: Draft
+    at: str = Field(default_factory=lambda: datetime.now().astimezone().strftime("%H:%M:%S"))
+
+
+class Workspace(Section):
+    draft: Draft = Field(default_factory=lambda: Draft(recipe=Recipe.load("grading")))
+    undo_steps: list[Step] = []  # The last one is the next to be undone.
+    redo_steps: list[Step] = []
+    unsaved: list[SetAside] = []  # Newest first.
+    own_jobs: list[str] = []  # The ids of the jobs that this tab started.
+    drafts: dict[str, Any] = {}  # For the pages that still use `ui/state.py`.
+
+    model: ModelChoice = Field(default_factory=ModelChoice)
+    playground: PlaygroundState = Field(default_factory=PlaygroundState)
+    inspect: InspectState = Field(default_factory=InspectState)
+    experiments: ExperimentsState = Field(default_factory=ExperimentsState)
+    failures: FailuresState = Field(default_factory=FailuresState)
+    history: HistoryState = Field(default_factory=HistoryState)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.draft.recipe
+
+    def bind_text(self, place: str) -> Binding[str]:
+        """For the editor of one part of the recipe."""
+        return Binding(f"recipe.{place}", self.draft.text(place), partial(self.type_text, place))
+
+    def type_text(self, place: str, text: str) -> None:
+        """Consecutive edits in one editor count as one undo step."""
+        if text != self.draft.text(place):
+            self._step(self.draft.with_text(place, text), f"edit {PARTS[place][0]}", merge=True)
+
+    def replace_text(self, place: str, text: str, label: str) -> None:
+        self._step(self.draft.with_text(place, text), label)
+
+    def change_recipe(self, recipe: Recipe, label: str) -> None:
+        """Change the working recipe as one undo step. `label` says what was done, such as "add a rule"."""
+        if digest(recipe) != digest(self.recipe):
+            self._step(self.draft.with_recipe(recipe), label)
+
+    def open_recipe(
+        self, recipe: Recipe, *, row: Mapping[str, Json] | None = None, origin: str | None = None
+    ) -> None:
+        """Start work on another recipe. Any unsaved work is set aside first."""
+        self._open(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin))
+
+    def reopen_unsaved(self, draft_id: str) -> None:
+        for entry in [entry for entry in self.unsaved if entry.draft.id == draft_id]:
+            self._open(entry.draft)
+
+    def _open(self, draft: Draft) -> None:
+        before = self.draft
+        self._step(draft, f"open {draft.recipe.name}")
+        self._swap_unsaved(before)
+
+    def _swap_unsaved(self, closed: Draft) -> None:
+        """Update the list of unsaved work after `closed` has given way to the current draft."""
+        self.unsaved = [entry for entry in self.unsaved if entry.draft.id != self.draft.id]
+        if closed.has_unsaved_work:
+            self.set_aside(closed)
+
+    def set_aside(self, draft: Draft) -> None:
+        others = [entry for entry in self.unsaved if _content(entry.draft) != _content(draft)]
+        self.unsaved = [SetAside(draft=draft), *others]
+
+    def _step(self, draft: Draft, label: str, *, merge: bool = False) -> None:
+        if not (merge and self.undo_label == label and not self.redo_steps):
+            self.undo_steps = [*self.undo_steps, Step(label=label, draft=self.draft)][-MAX_UNDO_STEPS:]
+        self.draft, self.redo_steps = draft, []
+
+    @property
+    def undo_label(self) -> str | None:
+        """What `undo` would take back. None if there is nothing to undo."""
+        return self.undo_steps[-1].label if self.undo_steps else None
+
+    @property
+    def redo_label(self) -> str | None:
+        return self.redo_steps[-1].label if self.redo_steps else None
+
+    def undo(self) -> None:
+        self._move(self.undo_steps, self.redo_steps)
+
+    def redo(self) -> None:
+        self._move(self.redo_steps, self.undo_steps)
+
+    def _move(self, source: list[Step], target: list[Step]) -> None:
+        if not source:
+            return
+        step, before = source.pop(), self.draft
+        target.append(Step(label=step.label, draft=before))
+        if step.draft.id == before.id:  # The input is not part of the recipe, so it stays as typed.
+            self.draft = step.draft.but(row=before.row, input_texts=before.input_texts)
+        else:
+            self.draft = step.draft
+            self._swap_unsaved(before)
+
+    def bind_input(self, name: str) -> Binding[str]:
+        """For the input field of one prompt variable."""
+        text = self.draft.input_texts.get(name, cell_text(self.draft.example_row[name]))
+        return Binding(f"recipe.input.{name}", text, partial(self.type_input, name))
+
+    def type_input(self, name: str, text: str) -> None:
+        self.draft = self.draft.but(input_texts=self.draft.input_texts | {name: text})
+
+    def choose_input(self, row: Mapping[str, Json]) -> None:
+        self.draft = self.draft.but(row=dict(row), input_texts={})
+
+    def keep_input(self) -> None:
+        """Add what the input fields hold to the recipe's example inputs."""
+        work = self.draft.read()
+        if not work.errors:
+            row = {name: work.row[name] for name in variables(work.recipe)}
+            self.change_recipe(work.recipe.edit({"inputs": [*work.recipe.inputs, row]}), "keep an input")
+
+    def claim_job(self, job_id: str) -> None:
+        self.own_jobs = [*self.own_jobs, job_id][-_MAX_OWN_JOBS:]
+
+    def owns_job(self, job_id: str) -> bool:
+        """Whether this tab started the job. A reload keeps ownership, and a copied URL does not get it."""
+        return job_id in self.own_jobs
+
+
+def _content(draft: Draft) -> str:
+    return dump(draft.model_dump(exclude={"id", "origin"}))
