@@ -91,6 +91,8 @@ def test_filters_paging_and_the_columns_for_statistics(server, history):
     assert [row.id for row in history.search(outcome=["error", "failed"], recipe="other", text="")] == [
         error.id
     ]
+    assert history.run_rows(newest=1)["id"] == [error.id]
+    assert history.attempt_rows(newest=1, recipe="small", text="go")["run"] == [retried.id] * 2
     assert history.choices()["recipe"] == ["other", "small"]
     runs = history.run_rows(values=True, finished=True)
     assert [runs[name] for name in ("id", "tokens", "value", "cost")] == [[retried.id], [30], [VALUE], [None]]

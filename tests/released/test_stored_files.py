@@ -1,7 +1,6 @@
 """Files that the first release stored still open, with nothing lost."""
 
 import pickle
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -25,21 +24,18 @@ def test_the_history_lists_the_same_runs():
 
 def test_every_run_reads_back_whole():
     history = History()
-    names = ("id", "input", "model", "outcome", "value", "seconds", "error", "note", "summary", "expected")
     for id, recorded in read_json("history.json")["runs"].items():
-        stored = history.get(id)
-        assert {name: getattr(stored, name) for name in names} == {name: recorded[name] for name in names}
-        assert stored.started == datetime.fromisoformat(recorded["started"])
-        assert stored.recipe.to_dict() == recorded["recipe"]
-        round_trips = [each for attempt in recorded["attempts"] for each in attempt["exchanges"]]
-        assert stored.requests == len(round_trips) + len(recorded["unfinished"])
-        for attempt, expected in zip(stored.attempts, recorded["attempts"], strict=True):
-            last = expected["exchanges"][-1]
-            assert attempt.feedback == expected["feedback"]
-            assert list(attempt.request.messages) == last["request"]["messages"]
-            for name in ("text", "reasoning", "finish_reason", "prompt_tokens", "completion_tokens"):
-                assert getattr(attempt.reply, name) == last["reply"][name]
-            assert without_new_keys(attempt.trace.to_dict(), expected["trace"]) == expected["trace"]
+        assert without_new_keys(history.get(id).to_dict(), recorded) == recorded
+
+
+def test_every_experiment_reads_back_and_can_be_resumed():
+    history = History()
+    assert history.experiments()
+    for row in history.experiments():
+        stored = history.experiment(row.id)
+        assert (stored.name, stored.size) == (row.name, row.variants * row.inputs * row.repeats)
+        assert history.finished_runs(row.id).keys() <= set(stored.keys)
+        assert history.latest_like(stored) == row.id
 
 
 def test_the_history_can_be_searched_replayed_and_changed():

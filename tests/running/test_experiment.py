@@ -1,4 +1,3 @@
-import json
 import time
 from collections import Counter
 from dataclasses import replace
@@ -50,7 +49,6 @@ def test_the_request_range_counts_attempts_look_ups_and_budgets():
         c=small_recipe(tools=tools, retry__request_budget=4),
     )
     assert experiment.request_range == (30, 10 * (2 + 10 + 4))
-    assert Experiment.from_dict(json.loads(json.dumps(experiment.to_dict()))).keys == experiment.keys
 
 
 @pytest.mark.parametrize("name", bundled_names())

@@ -1,5 +1,4 @@
 import asyncio
-import json
 import logging
 import signal
 import threading
@@ -14,7 +13,6 @@ from tests.support.settings import save_endpoints
 from workbench import History, WorkbenchError, arun, run
 from workbench.core.values import dump
 from workbench.paths import home
-from workbench.running.records import Run
 
 NOW = datetime(2026, 1, 31, 9, tzinfo=UTC)
 
@@ -285,11 +283,3 @@ def test_a_failed_request_counts_once_the_model_has_begun_to_write(server, monke
     result = send(server)
     assert (result.outcome, result.requests) == ("error", len(texts))
     assert [exchange.reply.text for exchange in result.unfinished] == texts
-
-
-def test_a_run_survives_json(server):
-    recipe = small_recipe(fallback=FALLBACK, tools=[{"name": "t", "description": "d", "table": {"a": 1}}])
-    result = send(server, Say(lookups=[("t", {"key": "a"})]), "{'score': 99}", "no", recipe=recipe)
-    again = Run.from_dict(json.loads(dump(result.to_dict())))
-    assert dump(again.to_dict()) == dump(result.to_dict())
-    assert (again.exchanges, again.recipe, again.started) == (result.exchanges, recipe, result.started)

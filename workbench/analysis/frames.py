@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from typing import Any, Unpack, cast
 
 import pandas as pd
@@ -15,7 +14,7 @@ from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable
 from workbench.errors import InputError
 from workbench.files.logs import BadRow
-from workbench.history.codec import to_json
+from workbench.history.codec import input_id
 from workbench.history.store import Filters, History
 from workbench.pipeline import facts
 from workbench.pipeline.trace import Trace
@@ -75,7 +74,7 @@ def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd
             "experiment": run.key and run.key.experiment,
             "variant": run.key and run.key.variant,
             "recipe": run.recipe.name,
-            "input_id": sha256(to_json(dict(run.input))).hexdigest()[:12],
+            "input_id": input_id(run.input),
         }
         | {name: getattr(run, name) for name in _OWN_COLUMNS}
         for run in source

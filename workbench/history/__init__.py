@@ -1,1 +1,1 @@
-"""Internal. The SQLite store, and readers for logs and input tables."""
+"""The SQLite file that stores runs and experiments. Start with `store`; `codec` defines the format."""

@@ -1,21 +1,90 @@
-"""How runs are turned into rows, and back."""
+"""The stored format of runs and experiments.
+
+To store a new field, give it a default and add its key here. Raise `FORMAT` only for a change that older
+releases would misread, and convert the older bodies when reading them.
+"""
 
 import json
-import sqlite3
-import unicodedata
-import zlib
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
-from workbench.core.values import Json, printable, walk
-from workbench.pipeline.facts import change_counts, problem_groups
-from workbench.running.records import Attempt, Run
+from workbench.core.messages import Reply, Request, ToolCall, ToolSpec
+from workbench.core.stored import read_keys, write_keys
+from workbench.core.values import Json
+from workbench.errors import HistoryError
+from workbench.pipeline.trace import Trace
+from workbench.recipes.recipe import Recipe
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.records import Attempt, Exchange, Run, RunKey
+
+FORMAT = 1
+
+# The fields that are stored as they are. Nested records are converted by the functions below.
+_RUN = ("id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected")
+_RUN_KEY = ("experiment", "variant", "row", "repeat")
+_ATTEMPT = ("kind", "feedback")
+_REQUEST = ("mode", "schema", "temperature", "max_tokens")
+_REPLY = (
+    "text", "finish_reason", "model", "reasoning", "refusal", "prompt_tokens", "completion_tokens",
+    "cost", "seconds", "waited", "resends", "scripted",
+)  # fmt: skip
+_TOOL = ("name", "description", "parameters")
+_TOOL_CALL = ("id", "name", "arguments")
+
+
+def write_run(run: Run) -> dict[str, Any]:
+    return write_keys(run, _RUN) | {
+        "format": FORMAT,
+        "started": run.started.isoformat(),
+        "recipe": run.recipe.to_dict(),
+        "input": dict(run.input),
+        "attempts": list(map(_write_attempt, run.attempts)),
+        "unfinished": list(map(_write_exchange, run.unfinished)),
+        "fallback": run.fallback and run.fallback.to_dict(),
+        "key": run.key and write_keys(run.key, _RUN_KEY),
+    }
+
+
+def read_run(data: Mapping[str, Any]) -> Run:
+    _check_format(data, "run")
+    return Run(
+        **read_keys(data, _RUN),
+        started=datetime.fromisoformat(data["started"]),
+        recipe=Recipe.from_dict(data["recipe"]),
+        input=data["input"],
+        attempts=tuple(map(_read_attempt, data["attempts"])),
+        unfinished=tuple(map(_read_exchange, data["unfinished"])),
+        fallback=data["fallback"] and Trace.from_dict(data["fallback"]),
+        key=data["key"] and RunKey(**read_keys(data["key"], _RUN_KEY)),
+    )
+
+
+def write_experiment(experiment: Experiment) -> dict[str, Any]:
+    return {"format": FORMAT, "id": experiment.id, "name": experiment.name} | _design(experiment)
+
+
+def read_experiment(data: Mapping[str, Any]) -> Experiment:
+    _check_format(data, "experiment")
+    variants = tuple(Variant(each["name"], Recipe.from_dict(each["recipe"])) for each in data["variants"])
+    return Experiment(
+        **read_keys(data, ("id", "name", "repeats")), variants=variants, rows=tuple(data["rows"])
+    )
+
+
+def design_digest(experiment: Experiment) -> bytes:
+    """Equal for experiments that send the same runs. `--resume` matches stored digests: do not change it."""
+    return sha256(to_json({"id": None, "name": None} | _design(experiment))).digest()
+
+
+def input_id(row: Mapping[str, Any]) -> str:
+    """A short id that all runs of one input share."""
+    return sha256(to_json(dict(row))).hexdigest()[:12]
 
 
 def to_bytes(text: str) -> bytes:
-    """SQLite's text type refuses lone surrogates, and its functions stop at NUL. A BLOB keeps both."""
+    """Text is stored as a BLOB: SQLite's TEXT refuses lone surrogates, and its functions stop at NUL."""
     return text.encode(errors="surrogatepass")
 
 
@@ -24,96 +93,53 @@ def to_text(blob: bytes) -> str:
 
 
 def to_json(data: Json) -> bytes:
-    # An input row from the library may hold a date or a Decimal. The prompt got its text too.
+    # An input row may hold a date or a Decimal, which is stored as the text that the prompt received.
     return to_bytes(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=str))
 
 
-def fold(text: str) -> bytes:
-    """Text as it is searched: letter case aside, and Korean alike whether composed or not."""
-    return to_bytes(unicodedata.normalize("NFC", text).casefold())
+def _check_format(data: Mapping[str, Any], noun: str) -> None:
+    if (found := data.get("format", 1)) > FORMAT:
+        raise HistoryError(
+            f"Cannot read this {noun}: it was stored in format {found}, and this release reads up to "
+            f"format {FORMAT}. Upgrade the workbench."
+        )
 
 
-def timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="microseconds")
-
-
-def insert_run(connection: sqlite3.Connection, run: Run) -> None:
-    if connection.execute("SELECT 1 FROM runs WHERE id = ?", (run.id,)).fetchone():
-        return
-    data = run.to_dict()
-    snapshot, row = to_json(data.pop("recipe")), to_json(data["input"])
-    digest = sha256(snapshot).digest()
-    connection.execute("INSERT OR IGNORE INTO snapshots (digest, body) VALUES (?, ?)", (digest, snapshot))
-    columns = {
-        "id": run.id,
-        "started": timestamp(run.started),
-        "recipe": run.recipe.name,
-        "snapshot": connection.execute("SELECT seq FROM snapshots WHERE digest = ?", (digest,)).fetchone()[0],
-        "model": run.model,
-        "outcome": run.outcome,
-        "finished": run.finished,
-        "scripted": run.scripted,
-        **(data["key"] or {}),
-        "input_id": sha256(row).hexdigest()[:12],
-        "attempts": len(run.attempts),
-        "requests": run.requests,
-        "prompt_tokens": run.prompt_tokens,
-        "completion_tokens": run.completion_tokens,
-        "cost": run.cost,
-        "seconds": run.seconds,
+def _design(experiment: Experiment) -> dict[str, Any]:
+    return {
+        "variants": [{"name": each.name, "recipe": each.recipe.to_dict()} for each in experiment.variants],
+        "rows": [dict(row) for row in experiment.rows],
+        "repeats": experiment.repeats,
     }
-    seq = _insert(connection, "runs", columns)
-    # Most of a run is its prompt and schema, which the recipe holds too: it is the compressor's dictionary.
-    packer = zlib.compressobj(zdict=snapshot)
-    body = packer.compress(to_json(data)) + packer.flush()
-    _insert(connection, "contents", {"run": seq, "input": row, "body": body})
-    _insert(
-        connection, "results", {"run": seq, "value": to_json(run.value), "expected": to_json(run.expected)}
+
+
+def _write_attempt(attempt: Attempt) -> dict[str, Any]:
+    exchanges = list(map(_write_exchange, attempt.exchanges))
+    return write_keys(attempt, _ATTEMPT) | {"exchanges": exchanges, "trace": attempt.trace.to_dict()}
+
+
+def _read_attempt(data: Mapping[str, Any]) -> Attempt:
+    exchanges = tuple(map(_read_exchange, data["exchanges"]))
+    return Attempt(**read_keys(data, _ATTEMPT), exchanges=exchanges, trace=Trace.from_dict(data["trace"]))
+
+
+def _write_exchange(exchange: Exchange) -> dict[str, Any]:
+    request, reply = exchange.request, exchange.reply
+    tools = [write_keys(tool, _TOOL) for tool in request.tools]
+    lookups = [write_keys(call, _TOOL_CALL) for call in reply.lookups]
+    return {
+        "request": write_keys(request, _REQUEST) | {"messages": request.messages, "tools": tools},
+        "reply": write_keys(reply, _REPLY) | {"lookups": lookups, "notes": reply.notes},
+        "lookup_results": exchange.lookup_results,
+    }
+
+
+def _read_exchange(data: Mapping[str, Any]) -> Exchange:
+    request, reply = data["request"], data["reply"]
+    tools = tuple(ToolSpec(**read_keys(tool, _TOOL)) for tool in request["tools"])
+    lookups = tuple(ToolCall(**read_keys(call, _TOOL_CALL)) for call in reply["lookups"])
+    return Exchange(
+        request=Request(**read_keys(request, _REQUEST), messages=tuple(request["messages"]), tools=tools),
+        reply=Reply(**read_keys(reply, _REPLY), lookups=lookups, notes=tuple(reply["notes"])),
+        lookup_results=tuple(data["lookup_results"]),
     )
-    _insert(connection, "words", {"run": seq, "folded": fold(_words(run))})
-    for number, attempt in enumerate(run.attempts, 1):
-        _insert_attempt(connection, {"run": seq, "attempt": number}, attempt)
-
-
-def unpack_run(snapshot: bytes, body: bytes) -> Run:
-    unpacker = zlib.decompressobj(zdict=snapshot)
-    text = unpacker.decompress(body)
-    if not unpacker.eof:
-        raise zlib.error("a stored run is cut short")
-    return Run.from_dict(json.loads(text) | {"recipe": json.loads(snapshot)})
-
-
-def _insert_attempt(connection: sqlite3.Connection, place: dict[str, Any], attempt: Attempt) -> None:
-    trace = attempt.trace
-    facts = {
-        "kind": attempt.kind,
-        "verdict": trace.outcome,
-        "parsed_by": trace.parsed_by,
-        "fixed_by": trace.fixed_by,
-        "finish_reason": trace.finish_reason,
-        "requests": len(attempt.exchanges),
-        "tokens": attempt.tokens,
-    }
-    _insert(connection, "attempts", place | facts)
-    _insert(connection, "replies", place | {"text": to_bytes(trace.text)})
-    for (cause, path), problems in problem_groups(trace).items():
-        found = {"cause": cause, "path": path, "message": problems[0].message, "count": len(problems)}
-        _insert(connection, "problems", place | found)
-    for (stage, kind), count in change_counts(trace).items():
-        _insert(connection, "changes", place | {"stage": stage, "kind": kind, "count": count})
-
-
-def _insert(connection: sqlite3.Connection, table: str, row: Mapping[str, Any]) -> int | None:
-    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-    cells = [printable(cell) if isinstance(cell, str) else cell for cell in row.values()]
-    return connection.execute(statement, cells).lastrowid
-
-
-def _words(run: Run) -> str:
-    replies = "\n".join(exchange.reply.text for exchange in run.exchanges)
-    # The value's strings too, where the replies spell them with escapes or the fallback gave them.
-    # Of very many strings all are kept, since looking for each would take quadratic time.
-    strings = [node for _, node in walk(run.value) if isinstance(node, str)]
-    unseen = [text for text in strings if text not in replies] if len(strings) < 100 else strings
-    inputs = [str(node) for _, node in walk(dict(run.input)) if not isinstance(node, dict | list)]
-    return "\n".join([run.id, *inputs, replies, *unseen, run.error or "", run.note or ""])

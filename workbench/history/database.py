@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from workbench.errors import HistoryError
 from workbench.history import migrations
 
-_PATIENCE = 30.0  # Seconds to wait for another writer.
+_BUSY_TIMEOUT = 30.0  # Seconds to wait for another writer.
 
 
 class Database:
@@ -22,21 +22,22 @@ class Database:
         self.path = path
         with self._errors():
             path.parent.mkdir(parents=True, exist_ok=True)
-            # Kept open: closing the last connection would fold the log into the file after every write.
-            keeper = self._connect(create=True)
-            weakref.finalize(self, keeper.close)
-            version = self._version(keeper)  # First, so that a file that is not ours is left untouched.
-            # Changing the journal does not wait for other connections as a write does.
-            patiently = Retrying(
+            # Keep one connection open. Closing the last one makes SQLite checkpoint, which is slow.
+            idle = self._connect(create=True)
+            weakref.finalize(self, idle.close)
+            version = self._version(idle)  # Check first, so that another program's file is not modified.
+            # Unlike a write, changing the journal mode fails at once if the file is busy.
+            retrying = Retrying(
                 retry=retry_if_exception(_is_busy),
-                stop=stop_after_delay(_PATIENCE),
+                stop=stop_after_delay(_BUSY_TIMEOUT),
                 wait=wait_random(0, 0.05),
                 reraise=True,
             )
-            patiently(keeper.execute, "PRAGMA journal_mode = WAL").close()
+            retrying(idle.execute, "PRAGMA journal_mode = WAL").close()
             if version < len(migrations.MIGRATIONS):
                 self._migrate()
-            self._version(keeper)  # Its first read is what attaches the keeper to the log.
+            # Read once so that this idle connection opens the WAL file and keeps it open between writes.
+            self._version(idle)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -60,7 +61,9 @@ class Database:
             raise HistoryError(
                 f"The history {self.path} was moved or deleted while in use. Restart to begin a new one."
             )
-        return sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(
+            self.path, timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
+        )
 
     def _version(self, connection: sqlite3.Connection) -> int:
         [(owner, version, tables)] = connection.execute(
@@ -79,7 +82,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.writing() as connection:
-            # Read again under the lock: another process may have been quicker.
+            # Read again under the lock: another process may have migrated the file meanwhile.
             for statements in migrations.MIGRATIONS[self._version(connection) :]:
                 for statement in statements:
                     connection.execute(statement)
@@ -96,7 +99,7 @@ class Database:
             ):
                 remedy = "It is damaged, or is not a history. Move it aside, and a new one will be started."
             elif _is_busy(error):
-                remedy = "Another program is holding it. Close that program, and try again."
+                remedy = "Another program has locked it. Close that program, and try again."
             else:
                 remedy = "Check the disk's space and permissions, or set WORKBENCH_HOME to another folder."
             raise HistoryError(f"Cannot use the history {self.path}: {error}. {remedy}") from error

@@ -1,9 +1,9 @@
 """The history's tables. A file's format is the number of migrations applied, so only ever append one."""
 
-APPLICATION_ID = 0x534F5742  # "SOWB", in SQLite's header: it tells a history from any other database.
+APPLICATION_ID = 0x534F5742  # "SOWB", in SQLite's header: it marks the file as a history.
 
 # `runs` holds only short columns, so that statistics scan few pages. Text that may hold NUL or lone
-# surrogates is a BLOB (see `packing`). `attempts`, `problems` and `changes` index what `contents.body` holds.
+# surrogates is a BLOB. `contents.body` is the whole run; the tables after it are derived from it.
 _FIRST = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     "CREATE TABLE snapshots (seq INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL)",

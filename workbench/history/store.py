@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
-from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
@@ -14,8 +13,9 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
-from workbench.history.codec import fold, insert_run, timestamp, to_json, to_text, unpack_run
+from workbench.history.codec import design_digest, read_experiment, to_json, to_text, write_experiment
 from workbench.history.database import Database
+from workbench.history.tables import insert_run, searchable, timestamp, unpack_run
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
@@ -25,7 +25,7 @@ Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pan
 
 
 class Filters(TypedDict, total=False):
-    """All must hold. None, or an empty text or list, is no filter; a list means any of its members."""
+    """A run must match every filter. A list matches any of its members; None, "" and [] match all runs."""
 
     text: str | None
     recipe: str | Sequence[str] | None
@@ -35,10 +35,11 @@ class Filters(TypedDict, total=False):
     variant: str | Sequence[str] | None
     scripted: bool | None
     finished: bool | None
+    newest: int | None  # Only this many of the runs that match the other filters, the last ones stored.
 
 
 class RunRow(NamedTuple):
-    """What a list of runs shows of one."""
+    """One line in a list of runs."""
 
     id: str
     started: datetime
@@ -66,7 +67,7 @@ class ExperimentRow(NamedTuple):
 
 
 class History:
-    """Runs and experiments, in `path` or else in the user's data folder. Threads may share one."""
+    """Runs and experiments, stored at `path` or in the user's data folder. Safe to share between threads."""
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
         self.path = (home() / "history.sqlite" if path is None else Path(path)).expanduser().absolute()
@@ -79,7 +80,7 @@ class History:
         return History, (self.path,)
 
     def add(self, *runs: Run) -> None:
-        """All or none are stored. A run that is there already is left as it is."""
+        """Store the runs in one transaction. A run that is already stored is left unchanged."""
         with self._database.writing() as connection:
             for run in runs:
                 insert_run(connection, run)
@@ -116,17 +117,17 @@ class History:
         return int(self._select(f"SELECT count(*) FROM runs {where}", arguments)[0][0])
 
     def delete(self, ids: str | Iterable[str]) -> int:
-        """Returns how many runs there were to delete. Recipes that no run uses go with them."""
+        """Delete runs, and the recipes that only they used. Returns how many runs were deleted."""
         keys = [(printable(id),) for id in ([ids] if isinstance(ids, str) else ids)]
         with self._database.writing() as connection:
             deleted = connection.executemany("DELETE FROM runs WHERE id = ?", keys).rowcount
             connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
         return deleted
 
-    # What follows serves the app, the CLI and the statistics, and is internal.
+    # The methods below are for the app, the commands and the statistics. They are not public.
 
     def check_writable(self) -> None:
-        """Fail now, and not after the first request has been paid for."""
+        """Raise if the file cannot be written. Call it before paying for a request."""
         with self._database.writing() as connection:
             connection.execute("DELETE FROM runs WHERE 0")
 
@@ -142,9 +143,9 @@ class History:
         return Recipe.from_dict(json.loads(found[0][0]))
 
     def save_experiment(self, experiment: Experiment) -> None:
-        name, design = printable(experiment.name), _design(experiment)
+        name, design = printable(experiment.name), design_digest(experiment)
         sizes = len(experiment.variants), len(experiment.rows), experiment.repeats
-        body = zlib.compress(to_json(experiment.to_dict()))
+        body = zlib.compress(to_json(write_experiment(experiment)))
         with self._database.writing() as connection:
             known = connection.execute(
                 "SELECT design FROM experiments WHERE id = ?", (experiment.id,)
@@ -152,7 +153,7 @@ class History:
             if known is None:
                 row = (experiment.id, name, timestamp(datetime.now(UTC)), *sizes, design, body)
                 connection.execute("INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-            elif known[0] != design:  # Its finished runs would be taken for runs of the new design.
+            elif known[0] != design:  # Otherwise the old runs would be counted as runs of the new design.
                 raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
 
     def experiments(self) -> list[ExperimentRow]:
@@ -167,7 +168,7 @@ class History:
     def latest_like(self, experiment: Experiment) -> str | None:
         """The id of the newest experiment with the same variants, inputs and repeats."""
         statement = "SELECT id FROM experiments WHERE design = ? ORDER BY created DESC LIMIT 1"
-        return next((id for (id,) in self._select(statement, [_design(experiment)])), None)
+        return next((id for (id,) in self._select(statement, [design_digest(experiment)])), None)
 
     def experiment(self, id: str) -> Experiment:
         with self._database.reading() as connection:
@@ -176,10 +177,10 @@ class History:
             ).fetchone()
             if found is None:
                 raise HistoryError(f"There is no experiment {id!r} in {self.path}. It may have been deleted.")
-            return Experiment.from_dict(json.loads(zlib.decompress(found[0])))
+            return read_experiment(json.loads(zlib.decompress(found[0])))
 
     def delete_experiment(self, id: str) -> None:
-        """With its runs."""
+        """Delete the experiment and its runs."""
         self.delete(run for (run,) in self._select("SELECT id FROM runs WHERE experiment = ?", [id]))
         with self._database.writing() as connection:
             connection.execute("DELETE FROM experiments WHERE id = ?", (id,))
@@ -192,9 +193,9 @@ class History:
         return {RunKey(experiment=id, variant=name, row=row, repeat=n): run for run, name, row, n in rows}
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
-        """A row a run, oldest first; with `values`, also its `value` and `expected`.
+        """One row per run, oldest first. `values` adds the columns `value` and `expected`.
 
-        Runs of one input share an `input_id`. Only `finished` runs say anything about a prompt.
+        Runs of one input share an `input_id`. Rates should count only `finished` runs.
         """
         names = (
             "id, started, recipe, snapshot, model, outcome, finished, scripted, experiment, variant, "
@@ -206,19 +207,19 @@ class History:
         return self._columns(names, "JOIN results ON run = seq" if values else "", filters)
 
     def attempt_rows(self, *, texts: bool = False, **filters: Unpack[Filters]) -> Columns:
-        """A row a judged reply; `attempt` counts from 1. With `texts`, also its `text`."""
+        """One row per attempt, numbered from 1. `texts` adds the reply's `text`."""
         names = (
             "id AS run, attempt, kind, verdict, parsed_by, fixed_by, finish_reason, attempts.requests, tokens"
         )
         return self._columns(names + ", text" * texts, _ATTEMPTS + _REPLIES * texts, filters)
 
     def problem_rows(self, **filters: Unpack[Filters]) -> Columns:
-        """A row for each reply, cause and path (`[*]` for any index): how often, and the first message."""
+        """One row per reply, cause and path (`[*]` for any index), with a count and the first message."""
         names = "id AS run, attempt, cause, path, message, count"
         return self._columns(names, "JOIN problems ON run = seq", filters)
 
     def change_rows(self, **filters: Unpack[Filters]) -> Columns:
-        """A row for each reply, stage and kind of change, with how often it was made."""
+        """One row per reply, stage and kind of change, with a count."""
         return self._columns("id AS run, attempt, stage, kind, count", "JOIN changes ON run = seq", filters)
 
     def replies(self, **filters: Unpack[Filters]) -> Iterator[SavedReply]:
@@ -291,20 +292,20 @@ def _where(filters: Filters) -> tuple[str, list[Any]]:
             raise InputError(
                 f"There is no filter {name!r}. Choose from {', '.join(Filters.__annotations__)}."
             )
-        if not wanted and wanted is not False:
+        if name == "newest" or (not wanted and wanted is not False):
             continue
         if name == "text":
             clauses.append("instr((SELECT folded FROM words WHERE words.run = seq), ?)")
-            arguments.append(fold(str(wanted)))
+            arguments.append(searchable(str(wanted)))
         else:
             members = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
             clauses.append(f"runs.{name} IN ({', '.join('?' * len(members))})")
             arguments += [printable(member) if isinstance(member, str) else member for member in members]
-    return f"WHERE {' AND '.join(clauses)}" if clauses else "", arguments
-
-
-def _design(experiment: Experiment) -> bytes:
-    return sha256(to_json(experiment.to_dict() | {"id": None, "name": None})).digest()
+    where = " AND ".join(clauses) or "1"
+    if newest := filters.get("newest"):
+        window = f"SELECT seq FROM runs WHERE {where} ORDER BY seq DESC LIMIT ?"
+        return f"WHERE runs.seq IN ({window})", [*arguments, newest]
+    return f"WHERE {where}", arguments
 
 
 def _preview(row: bytes) -> str:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json
 from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
     from workbench.pipeline.explaining.explanation import Explanation
 
 Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
+
+# The keys of each record in `to_dict`. Histories, pickles and `--json` output depend on them.
+_PROBLEM = ("cause", "message", "remedy", "location", "span")
+_STEP = ("name", "status", "note", "before", "after", "seconds")
+_CHANGE = ("stage", "kind", "reason", "fidelity", "before", "after", "span", "location")
+_CHECK = ("location", "check", "expected", "passed")
+_CANDIDATE = ("span", "excerpt", "won", "reason")
+_GUESS = ("text", "invented", "dropped")
 
 _FIDELITY_WORDS = {
     "reinterpreted": "reinterpreted",
@@ -131,18 +140,18 @@ class Trace:
             "finish_reason": self.finish_reason,
             "parsed_by": self.parsed_by,
             "fixed_by": self.fixed_by,
-            "problems": [asdict(problem) | {"path": problem.path} for problem in self.problems],
+            "problems": [write_keys(problem, (*_PROBLEM, "path")) for problem in self.problems],
             "steps": [_write_step(step) for step in self.steps],
-            "checks": [_write_check(check) for check in self.checks],
-            "candidates": [asdict(candidate) for candidate in self.candidates],
+            "checks": [write_keys(check, _CHECK) for check in self.checks],
+            "candidates": [write_keys(candidate, _CANDIDATE) for candidate in self.candidates],
             "warnings": list(self.warnings),
             "preview": self.preview,
-            "guess": self.guess and asdict(self.guess),
+            "guess": self.guess and write_keys(self.guess, _GUESS),
         }
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "Trace":
-        problems = tuple(Problem(**_fields(problem)) for problem in data["problems"])
+        problems = tuple(Problem(**_fields(problem, _PROBLEM)) for problem in data["problems"])
         draft = data["draft" if problems else "value"]
         return Trace(
             data["text"],
@@ -174,8 +183,10 @@ class _Stored:
         self._data = data
         self.warnings: tuple[str, ...] = tuple(data["warnings"])
         self.preview: str | None = data["preview"]
-        self.guess = Guess(**_fields(data["guess"])) if data["guess"] else None
-        self.candidates = tuple(Candidate(**_fields(candidate)) for candidate in data["candidates"])
+        self.guess = Guess(**_fields(data["guess"], _GUESS)) if data["guess"] else None
+        self.candidates = tuple(
+            Candidate(**_fields(candidate, _CANDIDATE)) for candidate in data["candidates"]
+        )
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -187,27 +198,22 @@ class _Stored:
 
     @cached_property
     def checks(self) -> tuple[CheckResult, ...]:
-        return tuple(CheckResult(**_fields(check)) for check in self._data["checks"])
+        return tuple(CheckResult(**_fields(check, _CHECK)) for check in self._data["checks"])
 
 
 def _write_step(step: Step) -> dict[str, Any]:
-    plain = {name: getattr(step, name) for name in ("name", "status", "note", "before", "after", "seconds")}
-    changes = [change._asdict() for change in step.changes]
-    return plain | {"changes": changes, "parts": [_write_step(part) for part in step.parts]}
-
-
-def _write_check(check: CheckResult) -> dict[str, Any]:
-    return {name: getattr(check, name) for name in ("location", "check", "expected", "passed")}
+    changes = [write_keys(change, _CHANGE) for change in step.changes]
+    return write_keys(step, _STEP) | {"changes": changes, "parts": list(map(_write_step, step.parts))}
 
 
 def _read_step(data: Mapping[str, Any]) -> Step:
-    changes = tuple(Change(**_fields(change)) for change in data["changes"])
-    return Step(**{**data, "changes": changes, "parts": tuple(map(_read_step, data["parts"]))})
+    changes = tuple(Change(**_fields(change, _CHANGE)) for change in data["changes"])
+    return Step(**read_keys(data, _STEP), changes=changes, parts=tuple(map(_read_step, data["parts"])))
 
 
-def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored record's fields, with lists turned back into tuples and the computed `path` left out."""
-    return {name: _tuples(item) for name, item in data.items() if name != "path"}
+def _fields(data: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    """A record's fields, with JSON's lists turned back into tuples."""
+    return {name: _tuples(item) for name, item in read_keys(data, keys).items()}
 
 
 def _tuples(item: Any) -> Any:

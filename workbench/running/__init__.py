@@ -1,1 +1,1 @@
-"""Internal. The attempt loop: retry, fallback and experiments."""
+"""Send inputs through a recipe, with retries and fallback, singly or as experiments. Start with `loop`."""

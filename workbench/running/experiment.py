@@ -74,20 +74,6 @@ class Experiment:
         most = sum(map(_most_requests, self.recipes))
         return self.size, most * len(self.rows) * self.repeats
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "name": self.name,
-            "variants": [{"name": each.name, "recipe": each.recipe.to_dict()} for each in self.variants],
-            "rows": [dict(row) for row in self.rows],
-            "repeats": self.repeats,
-        }
-
-    @staticmethod
-    def from_dict(data: Mapping[str, Any]) -> "Experiment":
-        variants = tuple(Variant(each["name"], Recipe.from_dict(each["recipe"])) for each in data["variants"])
-        return Experiment(**{**data, "variants": variants, "rows": tuple(data["rows"])})
-
 
 def _most_requests(recipe: Recipe) -> int:
     most = recipe.retry.attempts + (MAX_ROUNDS if recipe.tools else 0)

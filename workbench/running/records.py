@@ -1,11 +1,11 @@
-"""The record of one input's attempts and their outcome."""
+"""The record of a run: every attempt at one input, and the outcome."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from workbench.core.messages import Reply, Request, ToolCall, ToolSpec
+from workbench.core.messages import Reply, Request
 from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.pipeline.trace import Trace
@@ -13,23 +13,23 @@ from workbench.recipes.recipe import Recipe
 
 Outcome: TypeAlias = Literal["valid", "repaired", "retried", "fallback", "failed", "error", "cancelled"]
 
-USABLE = ("valid", "repaired", "retried")  # The model gave the value. A fallback is never a success.
+USABLE = ("valid", "repaired", "retried")  # Outcomes whose value came from the model, not from a fallback.
 
 _Number = TypeVar("_Number", int, float)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Exchange:
-    """One round trip."""
+    """One request and its reply."""
 
     request: Request
     reply: Reply
-    lookup_results: tuple[str, ...] = ()  # What each of `reply.lookups` was answered with.
+    lookup_results: tuple[str, ...] = ()  # The result of each call in `reply.lookups`.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attempt:
-    """One try at an answer: any look-ups, then the reply that the pipeline judged."""
+    """One try at an answer: any tool look-ups, then the reply that went through the pipeline."""
 
     exchanges: tuple[Exchange, ...]
     trace: Trace  # For a `fields` attempt it is the trace of the merged value, not of the reply alone.
@@ -70,17 +70,17 @@ class Run:
     outcome: Outcome
     value: Json
     attempts: tuple[Attempt, ...]
-    seconds: float  # Without time spent waiting for limits.
-    # Round trips that led to no judged reply: one that was cut short, and look-ups before a run ended early.
+    seconds: float  # Excludes time spent waiting for rate limits.
+    # Exchanges of an attempt that never completed: an interrupted reply, and the look-ups before it.
     unfinished: tuple[Exchange, ...] = ()
-    fallback: Trace | None = None  # The validation of the fallback, where one was filled in.
-    error: str | None = None  # Why the endpoint failed; also set on a fallback that stood in for it.
-    note: str | None = None  # Why the loop ended early, such as a budget.
+    fallback: Trace | None = None  # The trace of validating the fallback value, if there was one.
+    error: str | None = None  # Why the endpoint failed; also set if a fallback was used because of that.
+    note: str | None = None  # Why the loop ended early, such as a spent budget.
     route: str | None = None
     summary: str | None = None
     key: RunKey | None = None
-    expected: Mapping[str, Json] | None = None  # Right values by JSON path, where the input row has them.
-    parsed: Any = None  # The instance, where the schema is a Pydantic class.
+    expected: Mapping[str, Json] | None = None  # The right answers by JSON path, if the input row has any.
+    parsed: Any = None  # The model instance, if the schema is a Pydantic class.
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -109,37 +109,19 @@ class Run:
 
     @property
     def scripted(self) -> bool:
-        """Played by the demo model: the run says nothing about any prompt."""
+        """Whether the demo model gave the replies. They are fixed, so they do not test the prompt."""
         return any(exchange.reply.scripted for exchange in self.exchanges)
 
     @property
     def finished(self) -> bool:
-        """Whether the model had its chance. Only such runs count in rates, and the rest can be resumed."""
+        """Neither cancelled nor ended by an endpoint error. Rates count these; resuming resends the rest."""
         return self.error is None and self.outcome != "cancelled"
 
     def to_dict(self) -> dict[str, Any]:
-        """JSON data that `from_dict` reads back. It may hold lone surrogates: write it with `dump`."""
-        return _shallow(self, without="parsed") | {
-            "started": self.started.isoformat(),
-            "recipe": self.recipe.to_dict(),
-            "input": dict(self.input),
-            "attempts": [_write_attempt(attempt) for attempt in self.attempts],
-            "unfinished": [_write_exchange(exchange) for exchange in self.unfinished],
-            "fallback": self.fallback and self.fallback.to_dict(),
-            "key": self.key and asdict(self.key),
-        }
+        """The run as the history stores it. It may hold lone surrogates, so write it with `dump`."""
+        from workbench.history.codec import write_run
 
-    @staticmethod
-    def from_dict(data: Mapping[str, Any]) -> "Run":
-        rebuilt = {
-            "started": datetime.fromisoformat(data["started"]),
-            "recipe": Recipe.from_dict(data["recipe"]),
-            "attempts": tuple(map(_read_attempt, data["attempts"])),
-            "unfinished": tuple(map(_read_exchange, data["unfinished"])),
-            "fallback": data["fallback"] and Trace.from_dict(data["fallback"]),
-            "key": data["key"] and RunKey(**data["key"]),
-        }
-        return Run(**{**data, **rebuilt})
+        return write_run(self)
 
     def __repr__(self) -> str:
         return f"<Run of {self.recipe.name!r}: {self.outcome} after {count(self.requests, 'request')}>"
@@ -151,40 +133,10 @@ class Run:
 
 
 def _total(parts: Iterable[_Number | None]) -> _Number | None:
-    """A sum with an unknown part is unknown, not smaller."""
+    """The sum, or None if any part is unknown."""
     total: _Number = 0
     for part in parts:
         if part is None:
             return None
         total += part
     return total
-
-
-def _shallow(record: Any, without: str = "") -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record) if field.name != without}
-
-
-def _write_attempt(attempt: Attempt) -> dict[str, Any]:
-    exchanges = [_write_exchange(exchange) for exchange in attempt.exchanges]
-    return _shallow(attempt) | {"exchanges": exchanges, "trace": attempt.trace.to_dict()}
-
-
-def _read_attempt(data: Mapping[str, Any]) -> Attempt:
-    exchanges = tuple(map(_read_exchange, data["exchanges"]))
-    return Attempt(**{**data, "exchanges": exchanges, "trace": Trace.from_dict(data["trace"])})
-
-
-def _write_exchange(exchange: Exchange) -> dict[str, Any]:
-    request = _shallow(exchange.request) | {"tools": [_shallow(tool) for tool in exchange.request.tools]}
-    return {"request": request, "reply": asdict(exchange.reply), "lookup_results": exchange.lookup_results}
-
-
-def _read_exchange(data: Mapping[str, Any]) -> Exchange:
-    request, reply = dict(data["request"]), dict(data["reply"])
-    request.update(
-        messages=tuple(request["messages"]), tools=tuple(ToolSpec(**tool) for tool in request["tools"])
-    )
-    reply.update(lookups=tuple(ToolCall(**call) for call in reply["lookups"]), notes=tuple(reply["notes"]))
-    return Exchange(
-        request=Request(**request), reply=Reply(**reply), lookup_results=tuple(data["lookup_results"])
-    )

@@ -10,7 +10,6 @@ from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded
 from workbench.analysis.sources import replies_of
 from workbench.core.messages import SavedReply
 from workbench.files.logs import BadRow, read_log
-from workbench.history.recent import Recent
 from workbench.history.store import Filters
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
@@ -68,7 +67,7 @@ def _stored(name: str) -> Subject:
         version=f"{version} {is_partial}",
         size=size,
         replies=partial(replies_of, history, **filters),
-        frames=lambda: frames_of(Recent(history, _WINDOW) if is_partial else history, filters=filters),
+        frames=lambda: frames_of(history, filters=filters | {"newest": _WINDOW if is_partial else None}),
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         is_working=state.recipe().name == name,

@@ -1,0 +1,74 @@
+"""The stored format keeps every field, and copes with bodies from other releases."""
+
+import json
+from dataclasses import fields, is_dataclass
+
+import pytest
+
+from tests.support.runs import FALLBACK, runs_of, small_experiment, small_recipe
+from tests.support.server import Say
+from workbench import Pipeline
+from workbench.core.values import dump, walk
+from workbench.errors import HistoryError
+from workbench.history.codec import read_experiment, read_run, write_experiment, write_run
+
+USERS_DATA = {"recipe", "input", "value", "draft", "schema", "messages", "parameters"}
+
+
+@pytest.fixture
+def run(server):
+    recipe = small_recipe(fallback=FALLBACK, tools=[{"name": "t", "description": "d", "table": {"a": 1}}])
+    server.say(Say(lookups=[("t", {"key": "a"})]), "Here: {'score': 99}", "no")
+    return runs_of(small_experiment(a=recipe), base_url=server.url)[0]
+
+
+def test_a_run_survives_json(run):
+    again = read_run(json.loads(dump(write_run(run))))
+    assert dump(write_run(again)) == dump(write_run(run))
+    assert (again.exchanges, again.recipe, again.started) == (run.exchanges, run.recipe, run.started)
+
+
+def test_every_field_of_every_record_has_a_stored_key(run):
+    def unstored(record, data):
+        names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
+        return set(names) - data.keys()
+
+    data = write_run(run)
+    attempt, exchange = data["attempts"][0], data["attempts"][0]["exchanges"][0]
+    first, trace = run.exchanges[0], run.attempts[0].trace
+    change = next(change for step in attempt["trace"]["steps"] for change in step["changes"])
+    guessed = Pipeline().repair('{"a": "x" "y"}')
+    assert unstored(run, data) == {"parsed"}
+    for record, stored in [
+        (run.key, data["key"]),
+        (run.attempts[0], attempt),
+        (first, exchange),
+        (first.request, exchange["request"]),
+        (first.request.tools[0], exchange["request"]["tools"][0]),
+        (first.reply, exchange["reply"]),
+        (first.reply.lookups[0], exchange["reply"]["lookups"][0]),
+        (trace.problems[0], attempt["trace"]["problems"][0]),
+        (trace.steps[0], attempt["trace"]["steps"][0]),
+        (trace.checks[0], attempt["trace"]["checks"][0]),
+        (trace.candidates[0], attempt["trace"]["candidates"][0]),
+        (trace.changes[0], change),
+        (guessed.guess, guessed.to_dict()["guess"]),
+    ]:
+        assert unstored(record, stored) == set(), type(record)
+
+
+def test_keys_from_a_later_release_are_ignored(run):
+    data = json.loads(dump(write_run(run)))
+    for location, node in list(walk(data)):
+        if isinstance(node, dict) and USERS_DATA.isdisjoint(location):
+            node["added_later"] = 1
+    assert dump(write_run(read_run(data))) == dump(write_run(run))
+    experiment = small_experiment(2, 3)
+    assert read_experiment(write_experiment(experiment) | {"added_later": 1}).keys == experiment.keys
+
+
+def test_a_later_format_asks_for_an_upgrade(run):
+    with pytest.raises(HistoryError, match=r"this run: it was stored in format 99.*Upgrade"):
+        read_run(write_run(run) | {"format": 99})
+    with pytest.raises(HistoryError, match=r"this experiment.*Upgrade"):
+        read_experiment(write_experiment(small_experiment()) | {"format": 99})
