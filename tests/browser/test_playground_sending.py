@@ -43,7 +43,7 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
     outcomes(tab).nth(2).click()
     expect(text(tab, "Accepted on attempt 2")).to_be_visible()
     outcomes(tab).nth(3).click()
-    expect(text(tab, "the recipe's fallback stands in")).to_be_visible()
+    expect(text(tab, "the recipe's fallback was used")).to_be_visible()
 
     for name in ("trading", "digest"):
         open_recipe(tab, name)

@@ -92,8 +92,8 @@ def positional(key: str, /): ...
     ("tool", "message"),
     [
         pytest.param(lambda: 1, "plain ASCII name", id="lambda"),
-        pytest.param(rubric, "is taken", id="same-name-as-a-table"),
-        pytest.param(positional, "can be named", id="positional-only"),
+        pytest.param(rubric, "already in use", id="same-name-as-a-table"),
+        pytest.param(positional, "positional-only", id="positional-only"),
     ],
 )
 def test_an_unusable_callable_is_refused(server, tool, message):

@@ -8,16 +8,16 @@ from workbench.files.spreadsheet import to_csv
 from workbench.history.store import Filters, History
 from workbench.running.records import Run
 
-MAX_RUNS = 20_000  # The newest. An export is built in memory, and unpacks every run.
+MAX_RUNS = 20_000  # Only the newest are exported, because the file is built in memory.
 
 
 def runs_csv(history: History, **filters: Unpack[Filters]) -> bytes:
-    """A row a run, with its last reply. No cell runs as a formula."""
+    """One row per run, with its last reply. Cells are escaped so that none runs as a formula."""
     return to_csv(_row(run) | {"input": _cell(run)} for run in _runs(history, filters))
 
 
 def runs_jsonl(history: History, **filters: Unpack[Filters]) -> bytes:
-    """A line a run: the columns of the CSV, and every attempt."""
+    """One line per run: the columns of the CSV, and every attempt."""
     lines = (dump(_row(run) | {"attempts": _attempts(run)}) + "\n" for run in _runs(history, filters))
     return "".join(lines).encode()
 

@@ -1,4 +1,4 @@
-"""One run: its outcome and value, then every attempt and round trip in order."""
+"""HTML for one run: its outcome and value, then every attempt in order."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -63,13 +63,13 @@ def _sentence(run: Run) -> str:
         case "retried":
             return f"Accepted on attempt {len(run.attempts)}."
         case "fallback" if run.error:
-            return "The endpoint failed, so the recipe's fallback stands in."
+            return "The endpoint failed, so the recipe's fallback was used."
         case "fallback":
-            return f"No usable reply in {attempts}, so the recipe's fallback stands in."
+            return f"No usable reply in {attempts}, so the recipe's fallback was used."
         case "failed":
             return f"No usable reply in {attempts}."
         case "error":
-            return "The endpoint failed. This says nothing about the prompt."
+            return "The endpoint failed, so this run does not count for or against the prompt."
         case "cancelled":
             return "Stopped before it finished."
 
@@ -84,24 +84,24 @@ def _facts(run: Run) -> str:
 
 
 def _timeline(run: Run) -> str:
-    stops = []
+    entries = []
     for index, attempt in enumerate(run.attempts):
         trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
         html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
-        note = trace.summary.removeprefix("Rejected: ")  # The badge beside it says so.
-        stops.append(_stop(f"Attempt {index + 1}", trace.outcome, note, html))
+        note = trace.summary.removeprefix("Rejected: ")  # The badge already shows this word.
+        entries.append(_entry(f"Attempt {index + 1}", trace.outcome, note, html))
     if run.unfinished:
         note = f"{count(len(run.unfinished), 'round trip')} that led to no answer."
-        stops.append(_stop("Unfinished", "cancelled", note, _round_trips(run.unfinished)))
+        entries.append(_entry("Unfinished", "cancelled", note, _round_trips(run.unfinished)))
     if run.fallback is not None:
         fits = "it passes the same schema" if run.fallback.ok else "it does not fit the schema"
         note = f"Filled from the recipe's template; {fits}."
         html = trace_body(run.fallback, with_value=False)
-        stops.append(_stop("Fallback", "fallback" if run.fallback.ok else "failed", note, html))
-    return f'<div class="wb-timeline">{"".join(stops)}</div>' if stops else ""
+        entries.append(_entry("Fallback", "fallback" if run.fallback.ok else "failed", note, html))
+    return f'<div class="wb-timeline">{"".join(entries)}</div>' if entries else ""
 
 
-def _stop(title: str, outcome: str, note: str, html: str) -> str:
+def _entry(title: str, outcome: str, note: str, html: str) -> str:
     return (
         f'<details class="wb-stop wb-{outcome}">'
         f"<summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>"

@@ -40,7 +40,8 @@ async def arun(
 ) -> Run:
     """Send one input, and repair, retry and fall back as the recipe says.
 
-    A bad reply and a failing endpoint are outcomes. Misuse raises a `WorkbenchError` before anything is sent.
+    A bad reply or a failing endpoint is reported in the run's `outcome`. A wrong argument or recipe raises
+    a `WorkbenchError` before anything is sent.
     `schema` replaces the recipe's; `rules`, `checks` and `tools` are added to its own.
     """
     if now is not None and not isinstance(now, datetime):
@@ -72,7 +73,7 @@ def run(
     tools: Iterable[Callable[..., Any]] = (),
     history: Recorder | None = None,
 ) -> Run:
-    """`arun`, waited for. It also works inside a running event loop, such as a notebook's."""
+    """The blocking form of `arun`. It also works inside a running event loop, such as a notebook's."""
     return _wait(
         arun(
             recipe, input, model=model, base_url=base_url, api_key=api_key, now=now,

@@ -1,10 +1,10 @@
-"""From a recipe and a few choices to the variants and inputs of an experiment."""
+"""What can be varied between the variants of an experiment."""
 
 from workbench.recipes.recipe import Recipe, Section
 
 
 def sections_of(recipe: Recipe) -> list[Section]:
-    """The prompt sections that hold anything, whether they are on or off."""
+    """The prompt sections that have content, whether they are on or off."""
     names: list[Section] = ["instructions", "schema", "examples", "reference", "prohibitions"]
     parts = [recipe.prompt, *recipe.routes]
     return [

@@ -17,12 +17,12 @@ _ABSENT = object()
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Patch:
     draft: Json
-    fields: Mapping[str, Location]  # By the key that the model is asked to use.
+    fields: Mapping[str, Location]  # The fields to ask for, by the key that the model should use.
     removed: tuple[Location, ...]  # Keys that the schema forbids. The retry message names them.
-    schema: dict[str, Any] | None  # Of the patch; None where the fields' schemas cannot stand alone.
+    schema: dict[str, Any] | None  # None if the fields' schemas depend on the rest of the schema.
 
     def merge(self, answer: Json) -> Json:
-        """The draft with the fields that were asked for. Anything else in the answer is left out."""
+        """Copy the requested fields from the answer into the draft, and ignore any others."""
         merged = deepcopy(self.draft)
         for *parent, key in self.removed:
             del _at(merged, parent)[key]
@@ -36,7 +36,7 @@ class Patch:
 
 
 def plan_patch(trace: Trace, pipeline: Pipeline) -> Patch | None:
-    """What to ask for, or None where only a whole new reply will do."""
+    """The fields to ask for, or None if the whole reply must be asked for again."""
     draft, problems = trace.draft, trace.problems
     if not all(_can_hold(draft, problem.location) for problem in problems):
         return None
@@ -47,7 +47,7 @@ def plan_patch(trace: Trace, pipeline: Pipeline) -> Patch | None:
     if not fields or len(fields) < len(asked):
         return None
     # The draft has been through the rules, and the merged value will go through them again.
-    # A rule that does not leave its own result alone, such as a change of unit, would corrupt it.
+    # A rule that is not idempotent, such as a unit conversion, would corrupt it.
     if not same(pipeline.repair(dump(draft), "stop").draft, draft):
         return None
     removed = tuple(

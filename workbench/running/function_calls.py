@@ -1,4 +1,4 @@
-"""Look-up tools: a recipe's tables and the library's callables, behind one interface."""
+"""Tools that the model may call: a recipe's look-up tables, and functions passed to `run`."""
 
 import functools
 import inspect
@@ -16,7 +16,7 @@ from workbench.core.values import dump, shorten
 from workbench.errors import InputError
 from workbench.recipes.recipe import Tool
 
-MAX_ROUNDS = 8  # Round trips that one run may spend on look-ups. After them the tools are withdrawn.
+MAX_ROUNDS = 8  # After this many rounds of tool calls in a run, the tools are no longer offered.
 
 _LISTED_KEYS = 50
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -32,13 +32,13 @@ def prepare_lookups(tables: Iterable[Tool], functions: Iterable[Callable[..., An
     lookups: dict[str, Lookup] = {}
     for lookup in (*map(_from_table, tables), *map(_from_function, functions)):
         if lookup.spec.name in (*lookups, ANSWER_TOOL):
-            raise InputError(f"The tool name {lookup.spec.name!r} is taken. Give each tool its own name.")
+            raise InputError(f"The tool name {lookup.spec.name!r} is already in use. Rename the tool.")
         lookups[lookup.spec.name] = lookup
     return lookups
 
 
 async def look_up(lookups: Mapping[str, Lookup], call: ToolCall) -> str:
-    """The result for the model. Its own mistakes are explained to it; a function's exceptions are raised."""
+    """The tool's result, or an explanation of a wrong call. An exception in a function is raised."""
     if call.name not in lookups:
         return f"There is no tool {dump(shorten(call.name))}. The tools are: {', '.join(lookups)}."
     arguments = _arguments(call)
@@ -51,9 +51,9 @@ async def look_up(lookups: Mapping[str, Lookup], call: ToolCall) -> str:
 
 
 def lookup_messages(reply: Reply, results: Iterable[str]) -> list[Message]:
-    """The model's calls and their results, as the next request carries them."""
+    """The messages that add the model's tool calls and their results to the conversation."""
     calls = [
-        # Several servers parse past arguments, and refuse the whole request over broken ones.
+        # Several servers parse past arguments, and refuse the request if they are broken.
         {
             "id": call.id,
             "type": "function",
@@ -103,7 +103,8 @@ def _from_function(function: Callable[..., Any]) -> Lookup:
     if not callable(function) or not _TOOL_NAME.fullmatch(name):
         raise InputError(f"Cannot offer {function!r} as a tool. Give a function with a plain ASCII name.")
 
-    # Validating through a stand-in keeps the model's bad arguments apart from the function's own errors.
+    # Validate with a wrapper that does not call the function, so that a ValidationError raised inside the
+    # function is not mistaken for wrong arguments from the model.
     @functools.wraps(function)
     def bind(*args: Any, **kwargs: Any) -> Any:
         return functools.partial(function, *args, **kwargs)
@@ -116,14 +117,14 @@ def _from_function(function: Callable[..., Any]) -> Lookup:
             f"Cannot offer {name} as a tool. Annotate its parameters with JSON types."
         ) from error
     if parameters.get("type") != "object":
-        raise InputError(f"Cannot offer {name} as a tool. Every parameter must be one that can be named.")
+        raise InputError(f"Cannot offer {name} as a tool. Remove its positional-only parameters and *args.")
 
     def answer(arguments: dict[str, Any]) -> Any:
         try:
             call = adapter.validate_python(arguments)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            return f"Wrong arguments. {'; '.join(faults)}"
+            errors = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            return f"Wrong arguments. {'; '.join(errors)}"
         return call()
 
     return Lookup(

@@ -1,4 +1,4 @@
-"""The attempt loop: ask, look up, judge, ask again, fall back."""
+"""The attempt loop: send a request, answer tool calls, validate the reply, then retry or fall back."""
 
 import asyncio
 import logging
@@ -20,20 +20,20 @@ from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt, Exchange, Outcome, Run
-from workbench.running.request_progress import Flight
-from workbench.running.retry import Ask, ask_again
+from workbench.running.request_progress import RequestProgress
+from workbench.running.retry import AttemptRequest, retry_request
 
 logger = logging.getLogger("workbench")
 
-_BYTES_PER_TOKEN = 4  # For the budget, where an endpoint reports no usage.
+_BYTES_PER_TOKEN = 4  # Estimate for the token budget, used if an endpoint reports no usage.
 
 
 class _Stop(Exception):
-    """The loop ends before its attempts are used up. The message says why."""
+    """Ends a run before its attempts are used up. The message becomes the run's note."""
 
 
 class AttemptLoop:
-    """One input's run, while it is under way."""
+    """The state of one run in progress."""
 
     def __init__(
         self, plan: Plan, row: Mapping[str, Any], *, now: datetime | None = None, emit: OnEvent = ignore
@@ -41,29 +41,29 @@ class AttemptLoop:
         self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
         self._first, self._route = plan.first_request(row)
         self._attempts: list[Attempt] = []
-        self._open: list[Exchange] = []  # The round trips of the attempt under way.
+        self._pending: list[Exchange] = []  # The exchanges of the current attempt.
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self.endpoint_error: EndpointError | None = None  # Set if one ended the run.
 
     async def run(self, model: Model, escalation: Model | None, on_run: Callable[[Run], object]) -> Run:
-        """`on_run` gets the run however it ends: a cancellation cannot return what was paid for."""
+        """`on_run` gets the run however it ends. A cancelled run is paid for, but cannot be returned."""
         try:
-            run = await self._decide(model, escalation)
+            run = await self._try_attempts(model, escalation)
         except asyncio.CancelledError:
             on_run(self._record("cancelled"))
             raise
         on_run(run)
         return run
 
-    async def _decide(self, model: Model, escalation: Model | None) -> Run:
+    async def _try_attempts(self, model: Model, escalation: Model | None) -> Run:
         recipe = self._plan.recipe
         try:
-            trace = await self._attempt(model, Ask(request=self._first))
+            trace = await self._attempt(model, AttemptRequest(request=self._first))
             for number in range(2, recipe.retry.attempts + 1):
                 if trace.ok:
                     break
                 chosen = escalation if escalation and number == recipe.retry.attempts else model
-                trace = await self._attempt(chosen, ask_again(self._plan, self._attempts[-1]))
+                trace = await self._attempt(chosen, retry_request(self._plan, self._attempts[-1]))
         except _Stop as stop:
             return self._fall_back(self._record("failed", note=str(stop)))
         except EndpointError as error:
@@ -77,7 +77,7 @@ class AttemptLoop:
         outcome: Outcome = "retried" if len(self._attempts) > 1 else "repaired" if trace.fixed_by else "valid"
         return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
-    async def _attempt(self, model: Model, ask: Ask) -> Trace:
+    async def _attempt(self, model: Model, ask: AttemptRequest) -> Trace:
         request = ask.request
         while True:
             self._check_budgets()
@@ -87,17 +87,17 @@ class AttemptLoop:
             if not (reply.lookups and request.tools) or reply.finish_reason == "length":
                 break
             results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
-            self._open[-1] = replace(self._open[-1], lookup_results=results)
+            self._pending[-1] = replace(self._pending[-1], lookup_results=results)
             request = replace(request, messages=(*request.messages, *lookup_messages(reply, results)))
 
-        trace = self._judge(reply, ask.patch)
-        attempt = Attempt(exchanges=tuple(self._open), trace=trace, feedback=ask.feedback)
+        trace = self._repair(reply, ask.patch)
+        attempt = Attempt(exchanges=tuple(self._pending), trace=trace, feedback=ask.feedback)
         self._attempts.append(
             replace(attempt, kind="fields" if ask.patch else "full") if ask.feedback else attempt
         )
-        self._open = []
+        self._pending = []
         if not trace.ok and (reply.refusal or reply.finish_reason == "content_filter"):
-            # Feedback on the form of an answer cannot mend these.
+            # A retry message about the format would not change a refusal.
             raise _Stop(
                 f"The model refused: {reply.refusal}"
                 if reply.refusal
@@ -106,19 +106,19 @@ class AttemptLoop:
         return trace
 
     async def _send(self, model: Model, request: Request) -> Reply:
-        """One round trip. It is recorded even if it is cut short, since it may be billed all the same."""
-        flight = Flight(model.name, self._emit)
-        flight.see(Event(kind="restart"))
+        """Send one request. An interrupted one is recorded too, because it may still be billed."""
+        progress = RequestProgress(model.name, self._emit)
+        progress.on_event(Event(kind="restart"))
         try:
-            reply = await model.complete(request, flight.see)
+            reply = await model.complete(request, progress.on_event)
         except (asyncio.CancelledError, EndpointError) as error:
-            if flight.was_heard or (flight.is_out and isinstance(error, asyncio.CancelledError)):
-                self._open.append(Exchange(request=request, reply=flight.so_far()))
+            if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
+                self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
             raise
-        self._open.append(Exchange(request=request, reply=reply))
+        self._pending.append(Exchange(request=request, reply=reply))
         return reply
 
-    def _judge(self, reply: Reply, patch: Patch | None) -> Trace:
+    def _repair(self, reply: Reply, patch: Patch | None) -> Trace:
         pipeline, repair = self._plan.pipeline, self._plan.recipe.repair
         if patch is None:
             return pipeline.repair(reply.text, reply.finish_reason)
@@ -126,7 +126,7 @@ class AttemptLoop:
         return pipeline.repair(dump(patch.merge(answer.value), indent=2), "stop") if answer.ok else answer
 
     def _exchanges(self) -> list[Exchange]:
-        return [*(exchange for attempt in self._attempts for exchange in attempt.exchanges), *self._open]
+        return [*(exchange for attempt in self._attempts for exchange in attempt.exchanges), *self._pending]
 
     def _check_budgets(self) -> None:
         retry, exchanges = self._plan.recipe.retry, self._exchanges()
@@ -137,7 +137,7 @@ class AttemptLoop:
             if spent >= retry.token_budget:
                 raise _Stop(f"The budget of {count(retry.token_budget, 'token')} is spent.")
 
-    def _record(self, outcome: Outcome, value: Any = None, **facts: Any) -> Run:
+    def _record(self, outcome: Outcome, value: Any = None, **fields: Any) -> Run:
         waited = sum(exchange.reply.waited for exchange in self._exchanges())
         return Run(
             id=uuid4().hex,
@@ -149,9 +149,9 @@ class AttemptLoop:
             value=value,
             attempts=tuple(self._attempts),
             seconds=max(time.perf_counter() - self._clock - waited, 0.0),
-            unfinished=tuple(self._open),
+            unfinished=tuple(self._pending),
             route=self._route,
-            **facts,
+            **fields,
         )
 
     def _fall_back(self, run: Run) -> Run:
@@ -166,7 +166,7 @@ class AttemptLoop:
         run = replace(run, fallback=trace)
         if not trace.ok:
             return _without_fallback(run, f"The fallback is not valid: {trace.problems[0].message}")
-        # Causes, not messages: those quote the reply, which may be no business of a service's log.
+        # Log the causes only. Messages quote the reply, which may be private.
         causes = sorted({problem.cause for attempt in run.attempts for problem in attempt.trace.problems})
         why = "the endpoint is down" if run.error else ", ".join(causes) or "budget"
         logger.warning(

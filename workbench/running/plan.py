@@ -1,4 +1,4 @@
-"""A recipe made ready to run: everything that can be wrong with it is found before a request is paid for."""
+"""Prepare a recipe for sending, so that its errors are found before a request is paid for."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -43,13 +43,13 @@ def make_plan(
     tools: Iterable[Callable[..., Any]] = (),
 ) -> Plan:
     pipeline = recipe.pipeline(schema=schema, rules=tuple(rules), checks=tuple(checks))
-    if schema is not None:  # The prompt describes it, and the history keeps it.
+    if schema is not None:  # Put it in the recipe, so that the prompt and the history have it too.
         recipe = recipe.edit({"schema": pipeline.schema})
     mode, enforced = recipe.model.mode, None
     if mode in ("strict", "tool"):
         if pipeline.schema is None:
             raise RecipeError(f'The mode "{mode}" needs a schema. Add one, or choose "json" or "text".')
-        # What blocks one maker's strict mode suits another's, so the endpoint has the last word.
+        # Providers differ in what strict mode accepts, so send the schema and let the endpoint decide.
         enforced = to_strict(pipeline.schema).schema if mode == "strict" else pipeline.schema
     return Plan(
         recipe=recipe, pipeline=pipeline, schema=enforced, lookups=prepare_lookups(recipe.tools, tools)

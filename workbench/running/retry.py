@@ -1,4 +1,4 @@
-"""What the model is told after a rejected reply."""
+"""Build the request that follows a rejected reply."""
 
 import zlib
 from collections.abc import Iterator
@@ -13,31 +13,29 @@ from workbench.running.records import Attempt
 from workbench.schema.strict import to_strict
 
 _MAX_PROBLEMS = 20
-_MAX_ECHO = 40_000  # Characters of a reply that the model gets back.
-_MAX_CUT_OFF_ECHO = (
-    600  # Enough to show how it began. The rest would be paid for again, and invites a repeat.
-)
+_MAX_ECHO = 40_000  # Characters of a rejected reply that are sent back to the model.
+_MAX_CUT_OFF_ECHO = 600  # More of a cut-off reply costs tokens, and encourages the model to repeat it.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Ask:
-    """The request that opens an attempt."""
+class AttemptRequest:
+    """The first request of an attempt, with its retry message if it has one."""
 
     request: Request
     feedback: str | None = None
     patch: Patch | None = None
 
 
-def ask_again(plan: Plan, attempt: Attempt) -> Ask:
+def retry_request(plan: Plan, attempt: Attempt) -> AttemptRequest:
     reply, request, problems = attempt.reply, attempt.request, attempt.trace.problems
     mode, max_tokens = request.mode, request.max_tokens
     cut_off = any(problem.cause == "cut_off" for problem in problems)
     looping = cut_off and repeats_itself(reply.text)
-    # A field is asked for only together with what is wrong with it, so all problems must fit the list.
+    # The message lists at most _MAX_PROBLEMS, and must explain every field that it asks for.
     by_field = plan.recipe.retry.mode == "fields" and len(problems) <= _MAX_PROBLEMS
     patch = plan_patch(attempt.trace, plan.pipeline) if by_field else None
     schema = plan.schema
-    if patch and schema is not None:  # The endpoint enforces a schema, so it needs that of the patch.
+    if patch and schema is not None:  # The endpoint enforces a schema, so it needs the patch's schema.
         schema = _patch_schema(patch, mode) or schema
         patch = None if schema is plan.schema else patch
 
@@ -53,9 +51,11 @@ def ask_again(plan: Plan, attempt: Attempt) -> Ask:
         lines += ["", "Common fixes:", *(f"- {fix}" for fix in fixes)]
     feedback = "\n".join([*lines, "", _instruction(patch, mode)])
 
-    if max_tokens and reply.finish_reason == "length" and not looping:  # A loop would only fill the room.
+    # A model that repeats itself would only use up the extra tokens too.
+    if max_tokens and reply.finish_reason == "length" and not looping:
         max_tokens *= 2
-    # Plain turns in every mode: servers refuse an empty one, and a past tool call with broken arguments.
+    # Send the reply back as plain text in every mode. Servers refuse an empty message, and an earlier
+    # tool call whose arguments are broken.
     echo = (
         shorten(reply.text, _MAX_CUT_OFF_ECHO if cut_off else _MAX_ECHO) if reply.text.strip() else "(empty)"
     )
@@ -65,7 +65,7 @@ def ask_again(plan: Plan, attempt: Attempt) -> Ask:
         {"role": "user", "content": feedback},
     )
     request = replace(request, messages=messages, schema=schema, max_tokens=max_tokens)
-    return Ask(request=request, feedback=feedback, patch=patch)
+    return AttemptRequest(request=request, feedback=feedback, patch=patch)
 
 
 def _patch_schema(patch: Patch, mode: str) -> dict[str, object] | None:
@@ -95,6 +95,6 @@ def _instruction(patch: Patch | None, mode: str) -> str:
 
 
 def repeats_itself(text: str) -> bool:
-    """Prose and data shrink to a half or a fifth of their size; a model in a loop, to almost nothing."""
+    """Ordinary text compresses 2 to 5 times. Text from a model stuck in a loop compresses far more."""
     tail = text[-2000:].encode(errors="replace")
     return len(zlib.compress(tail)) * 12 < len(tail)
