@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back, the same for every provider."""
+"""The records for a request to a model and its reply. They are the same for every provider."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -6,14 +6,14 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from workbench.errors import WorkbenchError
 
-Message: TypeAlias = Mapping[str, Any]  # In the Chat Completions form, tool calls and results included.
+Message: TypeAlias = Mapping[str, Any]  # In the Chat Completions format, including tool calls.
 
 ANSWER_TOOL = "submit_answer"  # In `tool` mode, the model answers by calling this.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToolSpec:
-    """A look-up tool as the model is told of it."""
+    """The description of a look-up tool that is sent to the model."""
 
     name: str
     description: str
@@ -24,7 +24,7 @@ class ToolSpec:
 class Request:
     messages: tuple[Message, ...]
     mode: Literal["text", "json", "strict", "tool"] = "text"
-    schema: Mapping[str, Any] | None = None  # In `strict` mode, already converted.
+    schema: Mapping[str, Any] | None = None  # In `strict` mode, the result of `to_strict`.
     temperature: float | None = None
     max_tokens: int | None = None
     tools: tuple[ToolSpec, ...] = ()
@@ -45,14 +45,14 @@ class Reply:
     lookups: tuple[ToolCall, ...] = ()
     reasoning: str = ""
     refusal: str | None = None
-    prompt_tokens: int | None = None  # None where the endpoint did not say.
+    prompt_tokens: int | None = None  # None if the endpoint reported no usage.
     completion_tokens: int | None = None
     cost: float | None = None  # US dollars; None where the price or the usage is unknown.
-    seconds: float = 0.0  # Time with the model, without `waited`.
-    waited: float = 0.0  # Time in rate limits and backoff.
-    resends: int = 0  # Transport retries before this reply arrived.
-    scripted: bool = False  # Played by the demo model: it says nothing about any prompt.
-    notes: tuple[str, ...] = ()  # Such as a parameter that the endpoint refused and was left out.
+    seconds: float = 0.0  # Time spent on the request itself, not counting `waited`.
+    waited: float = 0.0  # Seconds spent waiting for rate limits and between resends.
+    resends: int = 0  # How often the request was sent again after a network or server error.
+    scripted: bool = False  # From the demo model's script, so not a response to the prompt.
+    notes: tuple[str, ...] = ()  # For the user, such as that an unsupported parameter was left out.
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,10 +84,10 @@ def reply_id(run_id: str, attempt: int) -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
-    """Progress on a request in flight."""
+    """A progress report on a request that is under way."""
 
-    # text: more of the answer. restart: forget the text so far. lookup: a look-up tool is called.
-    # waiting: held by a limit or backoff. loading: a local model downloads or loads.
+    # text: more of the answer. restart: discard the text so far. lookup: a look-up tool is called.
+    # waiting: paused by a rate limit or before a resend. loading: a local model downloads or loads.
     kind: Literal["text", "reasoning", "restart", "lookup", "waiting", "loading"]
     text: str = ""
 
@@ -96,30 +96,31 @@ OnEvent: TypeAlias = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """The `OnEvent` of a caller that is not watching."""
+    """The `OnEvent` for callers that do not need progress."""
 
 
 class EndpointError(WorkbenchError):
-    """The endpoint failed. It says nothing of the prompt, and never counts as a bad reply."""
+    """The endpoint failed. This is not the prompt's doing, so it never counts as a bad reply."""
 
     def __init__(self, message: str, *, down: bool = False, lasting: bool = False) -> None:
         super().__init__(message)
         # Unreachable, overloaded or timed out, as opposed to a wrong key, model or request.
         self.down = down
-        # No other input and no wait will help: the key, the credit, the model's name or the address.
+        # Every later request will fail too: the key, credit, model name or address is wrong.
         self.lasting = lasting
 
 
 class Model(Protocol):
     """One model at one endpoint. Leaving `async with` closes its connections."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
 
-    async def __aenter__(self) -> Self: ...
+    async def __aenter__(self) -> Self:
+        return self
 
-    async def __aexit__(self, *_: object) -> None: ...
+    async def __aexit__(self, *_: object) -> None:
+        return None
 
     async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
-        """Stream one reply to its end. Raises `EndpointError` once transport retries are spent."""
+        """Send the request and return the whole reply. Raises `EndpointError` if every resend fails."""
         ...

@@ -1,1 +1,1 @@
-"""Internal. The only code that talks to a model."""
+"""Sends one request to a model and returns its reply. Read `connect.py` first, then `remote.py`."""

@@ -1,4 +1,4 @@
-"""When, and after how long, a request is sent again."""
+"""Decides whether to resend a failed request, and how long to wait first."""
 
 from asyncio import sleep
 
@@ -8,7 +8,7 @@ from workbench.core.messages import Event, OnEvent
 from workbench.endpoints.presets import Endpoint
 from workbench.providers.errors import ApiError
 
-LONGEST_RETRY_AFTER = 120.0  # Beyond this the user had better be told than kept waiting.
+MAX_RETRY_AFTER = 120.0  # Seconds. If the server asks for a longer wait, report the error instead.
 
 _DOUBLING = wait_exponential(multiplier=1, max=10)
 
@@ -33,9 +33,7 @@ def resending(endpoint: Endpoint, emit: OnEvent) -> AsyncRetrying:
 
 
 def _worth_resending(error: BaseException) -> bool:
-    return (
-        isinstance(error, ApiError) and error.is_temporary and (error.retry_after or 0) <= LONGEST_RETRY_AFTER
-    )
+    return isinstance(error, ApiError) and error.is_temporary and (error.retry_after or 0) <= MAX_RETRY_AFTER
 
 
 def _last_error(state: RetryCallState) -> ApiError:

@@ -1,4 +1,4 @@
-"""The way in: a model by its name, an endpoint's models, and a request as it would be sent."""
+"""The package's entry points: connect to a model, preview a request, and list an endpoint's models."""
 
 from contextlib import aclosing
 from dataclasses import replace
@@ -35,13 +35,17 @@ def connect(
 
 
 def preview(model: str, request: Request, *, base_url: str | None = None) -> PreparedRequest:
-    """The body that would be sent first, and notes on what gives way. It needs no key and sends nothing."""
+    """The body that would be sent first, with notes on any setting left out. Needs no key."""
     if not base_url and model.startswith(LOCAL):
         return prepare_local_request(model, request)
     if not base_url and model == DEMO:
         prepared = prepare_request(Endpoint(name=DEMO, base_url=None), DEMO, request)
         return replace(
-            prepared, notes=("The demo model is sent nothing. A real one would get this.", *prepared.notes)
+            prepared,
+            notes=(
+                "The demo model receives no request. A real model would receive this one.",
+                *prepared.notes,
+            ),
         )
     return prepare_request(*find_model(model, base_url), request)
 
@@ -49,7 +53,7 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
 async def list_models(
     endpoint: str | None = None, *, base_url: str | None = None, api_key: str | None = None
 ) -> tuple[str, ...]:
-    """The connection test: the bare names of an endpoint's models. It is tried once and spends no tokens."""
+    """The names of an endpoint's models. This is the connection test: one request, and no tokens used."""
     from workbench.endpoints.transport import Transport
 
     found = find_endpoint(endpoint, base_url)
@@ -59,7 +63,7 @@ async def list_models(
         async with aclosing(Transport(found, key)) as transport:
             listing = await transport.get("/models")
         if not isinstance(listing, list) and not (isinstance(listing, dict) and "data" in listing):
-            raise ApiError("wrong_api", "the answer held no list of models")
+            raise ApiError("wrong_api", "the response contained no list of models")
     except ApiError as failure:
         raise explain(failure, found, key) from None
     names = (pick(model, str, "id") for model in pick(listing, list) or pick(listing, list, "data") or ())

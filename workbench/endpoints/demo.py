@@ -1,20 +1,11 @@
-"""The `demo` model: it plays a bundled recipe's scripted replies, whatever it is asked."""
+"""The `demo` model: it ignores the prompt and returns the scripted replies of a bundled recipe."""
 
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
-from workbench.core.messages import (
-    EndpointError,
-    Event,
-    Model,
-    OnEvent,
-    Reply,
-    Request,
-    ToolCall,
-    ignore,
-)
+from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ToolCall, ignore
 from workbench.core.values import dump
 from workbench.paths import shipped_samples
 
@@ -22,8 +13,8 @@ DEMO = "demo"
 
 
 def demo_model(recipe_name: str, index: int) -> Model:
-    """Play run `index` of the recipe's script, going round. Use each model for one run only."""
-    # The name may come from a stranger's recipe, so it is looked up and never made into a path.
+    """A model for one run. It plays the script's run number `index`, wrapping around at the end."""
+    # The name may come from an untrusted recipe, so it is looked up and never used as a path.
     scripts = {path.stem: path for path in (shipped_samples() / "demo").glob("*.json")}
     if recipe_name not in scripts:
         raise EndpointError(
@@ -34,22 +25,16 @@ def demo_model(recipe_name: str, index: int) -> Model:
     return DemoModel(runs[index % len(runs)]["replies"])
 
 
-class DemoModel:
+class DemoModel(Model):
     name = DEMO
 
     def __init__(self, replies: Sequence[Mapping[str, Any]]) -> None:
         self._replies = replies
         self._played = 0
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
-
     async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
         emit = on_event or ignore
-        await asyncio.sleep(0)  # Lets a cancellation in, as a real request would.
+        await asyncio.sleep(0)  # Allows the task to be cancelled here, as a real request does.
         scripted = self._replies[min(self._played, len(self._replies) - 1)]
         self._played += 1
         lookups = tuple(

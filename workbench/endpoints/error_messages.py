@@ -1,4 +1,4 @@
-"""The message that the user gets for a failed request. It never contains the key."""
+"""Turns a failed request into a message for the user, with the API key removed."""
 
 import re
 
@@ -7,44 +7,30 @@ from workbench.core.values import shorten
 from workbench.endpoints.presets import Endpoint
 from workbench.providers.errors import ApiError, ErrorKind
 
-_EXPLANATIONS: dict[ErrorKind, tuple[str, str]] = {
-    "unreachable": (
-        "cannot be reached at {url}",
-        "Check that the server is running and the address is right.",
-    ),
-    "incomplete": ("broke off before the reply was complete", "Try again, or look at the server's log."),
-    "server": ("failed", "Try again later, or look at the server's status or log."),
-    "rate": ("is limiting requests", "Wait, or lower the concurrency or the limits a minute."),
+# Each cause follows the endpoint's name, and each remedy ends the message.
+_CAUSES_AND_REMEDIES: dict[ErrorKind, tuple[str, str]] = {
+    "unreachable": ("cannot be reached at {url}", "Check the address, and that the server is running."),
+    "incomplete": ("did not send a complete reply", "Try again, or check the server's log."),
+    "server": ("failed", "Try again later, or check the server's status page or log."),
+    "rate": ("is limiting requests", "Wait, or lower the concurrency or the per-minute limits."),
     "deadline": (
         "did not finish within {deadline:g} s",
-        "Set a lower token limit, or a longer deadline in the endpoint's settings.",
+        "Lower max_tokens, or raise the endpoint's deadline.",
     ),
     "quota": ("has no credit or quota left for this key", "Add credit, or use another key or endpoint."),
-    "key": ("refused the key", "Check {key}, and that it may use this model."),
-    "not_found": (
-        "has no such model or path at {url}",
-        "Check the model's name and the base URL; most end in /v1.",
-    ),
-    "redirect": (
-        "redirects elsewhere, and a key must not follow",
-        "If you trust that address, use it as the base URL.",
-    ),
-    "wrong_api": (
-        "did not answer as an OpenAI-compatible API",
-        "Check the base URL, {url}; most end in /v1.",
-    ),
-    "request": (
-        "rejected the request",
-        "Change what it names in the recipe, or choose another mode or model.",
-    ),
+    "key": ("refused the key", "Check {key}, and that it has access to this model."),
+    "not_found": ("has no such model or path at {url}", "Check the model's name and the base URL."),
+    "redirect": ("redirects to another address", "If you trust it with your key, use it as the base URL."),
+    "wrong_api": ("did not answer like a model API", "Check the base URL, {url}. Most end in /v1."),
+    "request": ("rejected the request", "Change that setting in the recipe, or try another mode or model."),
 }
 
 
 def explain(failure: ApiError, endpoint: Endpoint, key: str | None, sends: int = 1) -> EndpointError:
-    cause, remedy = _EXPLANATIONS[failure.kind]
+    cause, remedy = _CAUSES_AND_REMEDIES[failure.kind]
     variable = endpoint.key_variable or "the endpoint's key_variable"
     if failure.kind == "key" and key is None:
-        cause, remedy = "wants a key, and none was sent", "Give {key}."
+        cause, remedy = "wants a key, but none was sent", "Give {key}."
     facts = {
         "url": endpoint.base_url,
         "deadline": endpoint.deadline,
@@ -56,18 +42,20 @@ def explain(failure: ApiError, endpoint: Endpoint, key: str | None, sends: int =
     if failure.retry_after:
         details.append(f"it asks for a wait of {failure.retry_after:.0f} s")
     message = f"{endpoint.name} {cause.format_map(facts)}" + (f" ({', '.join(details)})" if details else "")
-    if said := _quotable(failure.detail, key):
-        message += f": {said}"
+    if detail := _redact(failure.detail, key):
+        message += f": {detail}"
     down = failure.is_temporary or failure.kind == "deadline"
     return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down, lasting=failure.is_permanent)
 
 
-def _quotable(said: str, key: str | None) -> str:
-    """A server's words on one short line, with no control characters and no key, whole or partly masked."""
+def _redact(detail: str, key: str | None) -> str:
+    """The server's message on one short line, without control characters or any part of the key."""
     if key:
-        # A short placeholder such as "x" is hidden only where it stands alone, or no word would survive.
-        said = re.sub(re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", said)
-    words = "".join(char if char.isprintable() else " " for char in said[:2000]).split()
-    runs = [key[start : start + 8] for start in range(len(key) - 7)] if key else []
-    safe = ("[key]" if "****" in word or any(run in word for run in runs) else word for word in words)
+        # A short dummy key such as "x" is hidden only as a whole word, to keep the message readable.
+        detail = re.sub(
+            re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", detail
+        )
+    words = "".join(char if char.isprintable() else " " for char in detail[:2000]).split()
+    fragments = [key[start : start + 8] for start in range(len(key) - 7)] if key else []
+    safe = ("[key]" if "****" in word or any(part in word for part in fragments) else word for word in words)
     return shorten(" ".join(safe), 400).rstrip(".")

@@ -1,4 +1,4 @@
-"""Fetching a model from the Hugging Face Hub: its weights and vocabulary, and nothing that can run."""
+"""Downloads a model's weights and vocabulary from the Hugging Face Hub, but never code."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from workbench.core.values import Json, dump, walk
 
 Report: TypeAlias = Callable[[Event | None], None]
 
-MAX_BYTES = 4_000_000_000  # About two billion parameters, which take twice this in memory.
+MAX_BYTES = 4_000_000_000  # About two billion parameters. Loaded as 32-bit floats, they need twice this.
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _OTHER_FILES = frozenset(
@@ -37,19 +37,19 @@ def choose_files(repo: str, names: Iterable[str], size_of: Callable[[str], int])
     chosen = {name: size_of(name) for name in names if name in _OTHER_FILES or _WEIGHTS.fullmatch(name)}
     if "config.json" not in chosen or not any(map(_WEIGHTS.fullmatch, chosen)):
         raise EndpointError(
-            f"{repo} has no transformers model in safetensors, and other formats can hold code. "
+            f"{repo} has no safetensors weights. Other formats are not loaded, as they can contain code. "
             "Choose another model, or serve this one with Ollama or llama.cpp."
         )
     if (total := sum(chosen.values())) > MAX_BYTES:
         raise EndpointError(
-            f"{repo} is {total / 1e9:.1f} GB, and a model run in process may be {MAX_BYTES / 1e9:.0f} GB. "
+            f"{repo} is {total / 1e9:.1f} GB, over the {MAX_BYTES / 1e9:.0f} GB limit for a local/ model. "
             "Choose a smaller one, or serve this one with Ollama or vLLM."
         )
     return chosen
 
 
 def check_config(repo: str, config: Json) -> None:
-    """Refuse the settings by which transformers fetches kernels, which are code, from the Hub."""
+    """Refuse settings that make transformers download and run kernel code from the Hub."""
     for location, value in walk(config):
         key = str(location[-1]) if location else ""
         if (key == "quantization_config" and value) or ("implementation" in key and "/" in dump(value)):
@@ -59,7 +59,7 @@ def check_config(repo: str, config: Json) -> None:
 
 
 def download(repo: str, report: Report) -> Path:
-    """The model's folder in the Hub's cache. Where the Hub cannot be reached, an earlier download serves."""
+    """Return the model's folder in the cache. An earlier download is used if the Hub is unreachable."""
     import httpx2
     from huggingface_hub import errors, hf_hub_download, model_info, try_to_load_from_cache
     from tqdm import tqdm
@@ -77,7 +77,7 @@ def download(repo: str, report: Report) -> Path:
             f"{repo} is not downloaded, and the Hugging Face Hub cannot be reached. Check the connection.",
             down=True,
         ) from None
-    # Each file is asked for its size, because mirrors leave sizes out of the listing.
+    # Request each file's size separately, because mirrors leave sizes out of the listing.
     names = (file.rfilename for file in info.siblings or ())
     files = choose_files(repo, names, lambda name: hf_hub_download(repo, name, dry_run=True).file_size)
     total, done, shown = sum(files.values()), 0, -1
@@ -94,7 +94,7 @@ def download(repo: str, report: Report) -> Path:
             report(Event(kind="loading", text=text) if percent > shown else None)
             shown = max(shown, percent)
 
-    # The configuration comes first, so that a model that will be refused costs no download.
+    # Fetch the configuration first, so that a refused model's weights are never downloaded.
     for name in sorted(files, key=lambda name: (name != "config.json", files[name])):
         path = Path(hf_hub_download(repo, name, tqdm_class=Progress))
         if name == "config.json":

@@ -1,4 +1,4 @@
-"""Limits on how hard one model is driven."""
+"""Limits the concurrency and the per-minute rate of requests to one model."""
 
 import asyncio
 from dataclasses import asdict, dataclass
@@ -31,32 +31,32 @@ def estimate_tokens(body: Json) -> int:
 
 
 class Limiter:
-    """Holds requests back until the limits let them through. It belongs to one event loop."""
+    """Delays requests until the limits allow them. Use it from one event loop only."""
 
     def __init__(self, limits: Limits) -> None:
         self._concurrency = limits.concurrency
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._requests = _bucket(limits.requests_per_minute)
         self._tokens = _bucket(limits.tokens_per_minute)
-        self._line = asyncio.Lock()  # A bucket serves small amounts first, which could starve a large one.
+        self._queue = asyncio.Lock()  # Keeps the order; a bucket alone lets small requests overtake.
         self._owed = 0  # Tokens that replies used beyond their estimates.
 
-    def turn(self, emit: OnEvent) -> asyncio.Semaphore:
-        """Held through a request and its resends, so that a struggling server gets no new ones meanwhile."""
+    def slot(self, emit: OnEvent) -> asyncio.Semaphore:
+        """Hold this during a request and its resends, so that a failing server gets no extra load."""
         if self._slots.locked():
-            emit(Event(kind="waiting", text=f"Waiting for a turn: {self._concurrency} at a time."))
+            emit(Event(kind="waiting", text=f"Queued: {self._concurrency} requests may run at a time."))
         return self._slots
 
-    async def spend(self, tokens: int, emit: OnEvent) -> None:
+    async def wait_for_rate(self, tokens: int, emit: OnEvent) -> None:
         """Wait until one request of about this many tokens may be sent."""
-        if self._line.locked():
-            emit(Event(kind="waiting", text="Waiting behind other requests for the limit a minute."))
-        async with self._line:
+        if self._queue.locked():
+            emit(Event(kind="waiting", text="Queued behind requests that are waiting for the rate limit."))
+        async with self._queue:
             due, self._owed = self._owed + tokens, 0
             await _take(self._tokens, due, "tokens", emit)
             await _take(self._requests, 1, "requests", emit)
 
-    def settle(self, estimated: int, used: int) -> None:
+    def record_usage(self, estimated: int, used: int) -> None:
         self._owed += max(used - estimated, 0)
 
 
@@ -66,7 +66,7 @@ def _bucket(per_minute: int | None) -> AsyncLimiter | None:
 
 async def _take(bucket: AsyncLimiter | None, amount: float, unit: str, emit: OnEvent) -> None:
     while bucket and amount > 0:
-        share = min(amount, bucket.max_rate)  # A bucket refuses to give more than it holds at once.
+        share = min(amount, bucket.max_rate)  # A bucket raises if asked for more than its capacity.
         if not bucket.has_capacity(share):
             emit(Event(kind="waiting", text=f"Waiting for the limit of {bucket.max_rate:,} {unit} a minute."))
         await bucket.acquire(share)

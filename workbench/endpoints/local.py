@@ -1,4 +1,4 @@
-"""A Hugging Face chat model in this process: no key and no server. It needs the `local` extra."""
+"""Runs a Hugging Face chat model in this process, without a key or server. Needs the `local` extra."""
 
 import asyncio
 import re
@@ -7,35 +7,32 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
 from time import perf_counter
-from typing import Self
 
-from workbench.core.messages import EndpointError, Event, OnEvent, Reply, Request, ignore
+from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import dump, printable, shorten
 from workbench.endpoints.request_body import PreparedRequest
 
 LOCAL = "local/"
 DEFAULT_MAX_TOKENS = 1024
 
-# Never a path: the name may come from a stranger's recipe.
+# Accept only a Hub id and never a file path, because the name may come from an untrusted recipe.
 _HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 
-# One reply keeps every core busy, so all tabs and event loops queue for one thread.
+# Generating one reply uses every core, so all requests share one worker thread.
 _WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
 _QUEUED: set[Future[Reply]] = set()
 
 
 class _Stopped(BaseException):
-    """Unwinds the worker once nobody waits for it. No library's `except Exception` may hold it back."""
+    """Stops the worker after a cancellation. A BaseException, so that libraries do not catch it."""
 
 
 def prepare_local_request(name: str, request: Request) -> PreparedRequest:
     notes = []
     if request.mode != "text":
-        notes.append(
-            f"A model run in process has no {request.mode} mode, so only the prompt shaped its reply."
-        )
+        notes.append(f"A local/ model has no {request.mode} mode, so only the prompt asked for JSON.")
     if request.tools:
-        notes.append("A model run in process is offered no tools, so the look-ups were left out.")
+        notes.append("A local/ model cannot call tools, so the look-ups were left out.")
     messages = [
         {"role": message["role"], "content": printable(message.get("content") or "")}
         for message in request.messages
@@ -49,11 +46,11 @@ def prepare_local_request(name: str, request: Request) -> PreparedRequest:
     return PreparedRequest(path="", body=body, notes=tuple(notes), wrapped=False)
 
 
-class LocalModel:
+class LocalModel(Model):
     def __init__(self, name: str) -> None:
         if not _HUB_ID.fullmatch(name.removeprefix(LOCAL)):
             raise EndpointError(
-                f"{dump(shorten(name))} names no model on the Hugging Face Hub. Write local/OWNER/NAME, "
+                f"{dump(shorten(name))} is not a Hugging Face Hub model id. Write local/OWNER/NAME, "
                 "such as local/HuggingFaceTB/SmolLM2-360M-Instruct."
             )
         if not (find_spec("torch") and find_spec("transformers")):
@@ -63,12 +60,6 @@ class LocalModel:
             )
         self.name = name
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass  # The weights stay loaded for the next run.
-
     async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
         emit = on_event or ignore
         prepared = prepare_local_request(self.name, request)
@@ -76,7 +67,7 @@ class LocalModel:
         stopped = threading.Event()
 
         def report(event: Event | None) -> None:
-            """Called by the worker at every step, which makes it the place to stop."""
+            """The worker calls this after every token, so it is also where a cancellation takes effect."""
             if stopped.is_set():
                 raise _Stopped
             if event:
@@ -89,9 +80,7 @@ class LocalModel:
             return generate(self.name, prepared.body, report)
 
         if not all(other.done() for other in _QUEUED.copy()):
-            emit(
-                Event(kind="waiting", text="Waiting for a turn: the local model writes one reply at a time.")
-            )
+            emit(Event(kind="waiting", text="Queued: the local model writes one reply at a time."))
         began = perf_counter()
         future = _WORKER.submit(work)
         _QUEUED.add(future)

@@ -1,4 +1,4 @@
-"""Loading a model with transformers and writing one reply. Only the local model's thread comes here."""
+"""Loads a model with transformers and generates one reply. Runs only on the local model's thread."""
 
 from collections.abc import Mapping
 from time import perf_counter
@@ -11,18 +11,18 @@ from workbench.core.messages import EndpointError, Event, Reply
 from workbench.core.values import shorten
 from workbench.endpoints.hub import Report, download
 
-# The rest of a model's generation settings can name decoding code to fetch.
-_PLAIN_SETTINGS = ("eos_token_id", "do_sample", "temperature", "top_k", "top_p", "repetition_penalty")
+# Only these generation settings are kept, because others can make transformers download code.
+_SAFE_SETTINGS = ("eos_token_id", "do_sample", "temperature", "top_k", "top_p", "repetition_penalty")
 
 _loaded: dict[str, tuple[Any, Any]] = {}  # The last model used, with its tokenizer.
 
 
 def generate(name: str, body: Mapping[str, Any], report: Report) -> Reply:
     try:
-        return _write(name, *_load(body["model"], report), body, report)
+        return _generate(name, *_load(body["model"], report), body, report)
     except EndpointError:
         raise
-    except Exception as error:  # The Hub, the tokenizer, the template and torch each raise their own kinds.
+    except Exception as error:  # The Hub, the tokenizer, the template and torch raise unrelated exceptions.
         cause = shorten(" ".join(str(error).split()), 300).rstrip(".")
         raise EndpointError(
             f"{name} cannot be run: {cause}. It must be a chat model that needs no code of its own; "
@@ -39,18 +39,18 @@ def _load(repo: str, report: Report) -> tuple[Any, Any]:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if not tokenizer.chat_template:
             raise EndpointError(f"{repo} has no chat template. Choose an instruct or chat model.")
-        # Most processors emulate the 16-bit floats that weights are published in, which is far slower.
+        # Weights are published as 16-bit floats, but most CPUs compute much faster with 32-bit ones.
         model = transformers.AutoModelForCausalLM.from_pretrained(
             folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
         )
         published = model.generation_config.to_diff_dict()
-        settings = {key: published[key] for key in _PLAIN_SETTINGS if key in published}
+        settings = {key: published[key] for key in _SAFE_SETTINGS if key in published}
         model.generation_config = transformers.GenerationConfig(**settings)
         _loaded[repo] = model, tokenizer
     return _loaded[repo]
 
 
-def _write(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], report: Report) -> Reply:
+def _generate(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], report: Report) -> Reply:
     class Streamer(transformers.TextStreamer):  # type: ignore[misc]
         def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
             report(Event(kind="text", text=text) if text else None)
@@ -63,7 +63,7 @@ def _write(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], repor
     length = prompt["input_ids"].shape[1]
     context = getattr(model.config, "max_position_embeddings", length + body["max_tokens"])
     if length >= context:
-        raise EndpointError(f"The prompt has {length:,} tokens, and {name} holds {context:,}. Shorten it.")
+        raise EndpointError(f"The prompt has {length:,} tokens, but {name} takes {context:,}. Shorten it.")
     published = model.generation_config.eos_token_id
     ends = {*(published if isinstance(published, list) else [published]), tokenizer.eos_token_id} - {None}
     sampling: dict[str, Any] = {}

@@ -1,24 +1,24 @@
-"""What an endpoint is, and the ones that are known by name."""
+"""The settings that describe an endpoint, and the built-in presets for known providers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Api: TypeAlias = Literal["chat", "responses"]
 TokenParameter: TypeAlias = Literal["max_tokens", "max_completion_tokens"]
 # How to ask for any JSON object: with `json_object`, with a schema that allows anything, or not at all.
 JsonMode: TypeAlias = Literal["json_object", "json_schema", "none"]
-# The firmest `tool_choice` that is obeyed.
+# The strictest `tool_choice` that the server supports.
 ToolChoice: TypeAlias = Literal["named", "required", "auto"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Endpoint:
-    """An address and its dialect. The defaults are what most compatible servers understand."""
+    """An address and the features that it supports. The defaults suit most OpenAI-compatible servers."""
 
     name: str
-    base_url: str | None  # None where every user has their own.
-    family: str = ""  # Whose behaviour it has, for `quirks`.
+    base_url: str | None  # None if each user has their own address, as with Azure.
+    family: str = ""  # The provider whose special cases apply; see `quirks.py`.
     key_variable: str | None = None
     needs_key: bool = False
     prices: str | None = None  # The provider's id in genai-prices.
@@ -34,46 +34,31 @@ class Endpoint:
     resends: int = 3
 
 
-def _hosted(name: str, base_url: str | None, key_variable: str, prices: str) -> Endpoint:
-    return Endpoint(
-        name=name, family=name, base_url=base_url, key_variable=key_variable, needs_key=True, prices=prices
-    )
+def _hosted(name: str, base_url: str | None, **settings: Any) -> Endpoint:
+    settings = {"key_variable": f"{name.upper()}_API_KEY", "prices": name} | settings
+    return Endpoint(name=name, family=name, base_url=base_url, needs_key=True, **settings)
 
 
-def _own_machine(name: str, port: int) -> Endpoint:
-    return Endpoint(name=name, family=name, base_url=f"http://localhost:{port}/v1")
+def _local_server(name: str, port: int, **settings: Any) -> Endpoint:
+    return Endpoint(name=name, family=name, base_url=f"http://localhost:{port}/v1", **settings)
 
 
-_OPENAI = replace(
-    _hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "openai"),
-    token_parameter="max_completion_tokens",
-)
-_GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai"
+_OPENAI = _hosted("openai", "https://api.openai.com/v1", token_parameter="max_completion_tokens")
 
 PRESETS: Mapping[str, Endpoint] = {
     endpoint.name: endpoint
     for endpoint in (
         _OPENAI,
         replace(_OPENAI, name="openai-responses", api="responses"),
-        replace(
-            _hosted("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "anthropic"),
-            json_mode="none",
-        ),
-        replace(
-            _hosted("azure", None, "AZURE_OPENAI_API_KEY", "azure"), token_parameter="max_completion_tokens"
-        ),
-        replace(
-            _hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek"), strict=False
-        ),
-        _hosted("gemini", _GEMINI_URL, "GEMINI_API_KEY", "google"),
-        replace(
-            _hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "groq"),
-            token_parameter="max_completion_tokens",
-        ),
-        _hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter"),
-        replace(_own_machine("llamacpp", 8080), tool_choice="required"),
-        replace(_own_machine("lmstudio", 1234), json_mode="json_schema", tool_choice="required"),
-        replace(_own_machine("ollama", 11434), tool_choice="auto"),
-        _own_machine("vllm", 8000),
+        _hosted("anthropic", "https://api.anthropic.com/v1", json_mode="none"),
+        _hosted("azure", None, key_variable="AZURE_OPENAI_API_KEY", token_parameter="max_completion_tokens"),
+        _hosted("deepseek", "https://api.deepseek.com", strict=False),
+        _hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", prices="google"),
+        _hosted("groq", "https://api.groq.com/openai/v1", token_parameter="max_completion_tokens"),
+        _hosted("openrouter", "https://openrouter.ai/api/v1"),
+        _local_server("llamacpp", 8080, tool_choice="required"),
+        _local_server("lmstudio", 1234, json_mode="json_schema", tool_choice="required"),
+        _local_server("ollama", 11434, tool_choice="auto"),
+        _local_server("vllm", 8000),
     )
 }

@@ -1,4 +1,4 @@
-"""What a reply cost, by the price list that ships with genai-prices. Nothing is fetched."""
+"""Calculates a reply's cost from the price list bundled with genai-prices, without network access."""
 
 
 def price(provider: str, model: str, *, prompt: int, completion: int, cached: int) -> float | None:
@@ -10,5 +10,5 @@ def price(provider: str, model: str, *, prompt: int, completion: int, cached: in
         calculation = calc_price(usage, model, provider_id=provider)
     except (LookupError, ValueError):
         return None
-    # The list also holds models with no prices at all, which add up to zero.
+    # Some models are listed without prices. Their total is zero, but their cost is unknown.
     return float(calculation.total_price) or (0.0 if model.endswith(":free") else None)

@@ -1,4 +1,4 @@
-"""Providers' habits that no setting describes."""
+"""Special cases for single providers that no endpoint setting covers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,11 +14,11 @@ _AZURE_PROPERTIES, _AZURE_LEVELS = 100, 5
 
 
 def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterator[str]:
-    """Edit a Chat Completions body for its provider, and yield what the user should know."""
+    """Edit a Chat Completions body for its provider, and yield notes for the user."""
     strict = request.mode == "strict"
     match endpoint.family:
         case "openrouter":
-            # Otherwise it may route to a host that ignores the format or the tools.
+            # Without this, OpenRouter may choose a host that ignores the format or the tools.
             body["provider"] = {"require_parameters": True}
         case "groq" if "response_format" in body:
             body.pop("stream", None)
@@ -32,7 +32,7 @@ def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterat
             yield "llama.cpp skips keywords that it does not know, and never shows the model the schema."
         case "azure" if strict and _beyond_azure(request.schema):
             yield (
-                f"The schema is beyond the {_AZURE_PROPERTIES} properties or {_AZURE_LEVELS} levels "
+                f"The schema exceeds the {_AZURE_PROPERTIES} properties or {_AZURE_LEVELS} levels "
                 "that Azure documents for strict mode."
             )
         case "ollama":

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
-from typing import Self
 
-from workbench.core.messages import Event, Message, OnEvent, Reply, Request, ignore
+from workbench.core.messages import Event, Message, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import Json
 from workbench.endpoints.backoff import resending
-from workbench.endpoints.downgrade import adapt
+from workbench.endpoints.downgrade import downgrade
 from workbench.endpoints.error_messages import explain
 from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
 from workbench.endpoints.presets import Endpoint
@@ -23,49 +22,46 @@ from workbench.schema.object_root import unwrap
 
 
 class _Progress:
-    """One call to `complete`: its events, and the time that it has spent with the endpoint."""
+    """Passes on the events of one call to `complete`, and tracks its time and number of sends."""
 
     def __init__(self, on_event: OnEvent) -> None:
         self._on_event = on_event
-        self._stale = False
+        self._is_showing = False
         self.seconds = 0.0
         self.sends = 0
 
     def __call__(self, event: Event) -> None:
-        self._stale = event.kind != "restart"
+        self._is_showing = event.kind != "restart"
         self._on_event(event)
 
     def clear(self) -> None:
-        """Take back what the watcher was last told: half a reply, or that we are waiting."""
-        if self._stale:
+        """Tell the listener to discard what it shows, such as a partial reply or a waiting message."""
+        if self._is_showing:
             self(Event(kind="restart"))
 
 
-class RemoteModel:
+class RemoteModel(Model):
     def __init__(self, name: str, endpoint: Endpoint, model: str, key: str | None, limits: Limits) -> None:
         self.name = name
         self._model = model
         self._key = key
         self._configured = endpoint
-        self._endpoint = endpoint  # With what its refusals have taught us.
+        self._endpoint = endpoint  # Replaced by simpler settings when the server rejects a parameter.
         self._limiter = Limiter(limits)
         self._transport = Transport(endpoint, key)
         self._signatures: dict[str, Json] = {}
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.aclose()
 
     async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
         progress = _Progress(on_event or ignore)
-        request = replace(request, messages=tuple(map(self._signed, request.messages)))
+        request = replace(request, messages=tuple(map(self._with_signatures, request.messages)))
         began = perf_counter()
-        async with self._limiter.turn(progress):
-            negotiate = resending(self._endpoint, progress).wraps(self._negotiate)
+        async with self._limiter.slot(progress):
+            send = resending(self._endpoint, progress).wraps(self._send_with_downgrades)
             try:
-                prepared, reply = await negotiate(request, progress)
+                prepared, reply = await send(request, progress)
             except ApiError as failure:
                 raise explain(failure, self._endpoint, self._key, progress.sends) from None
         waited = perf_counter() - began - progress.seconds
@@ -87,11 +83,13 @@ class RemoteModel:
             seconds=progress.seconds,
             waited=waited,
             resends=progress.sends - 1,
-            notes=(*prepared.notes, *self._remarks(request, reply)),
+            notes=(*prepared.notes, *self._notes(request, reply)),
         )
 
-    async def _negotiate(self, request: Request, progress: _Progress) -> tuple[PreparedRequest, ReplyBuilder]:
-        """Send the request, in a plainer dialect each time that a parameter is refused."""
+    async def _send_with_downgrades(
+        self, request: Request, progress: _Progress
+    ) -> tuple[PreparedRequest, ReplyBuilder]:
+        """Send the request, and send it again with simpler settings if a parameter is rejected."""
         progress.sends += 1
         tried = set()
         while True:
@@ -102,19 +100,19 @@ class RemoteModel:
                 return prepared, await self._send(endpoint, prepared, request, progress)
             except ApiError as failure:
                 progress.clear()
-                if salvaged := _salvage(failure, request, progress):
-                    return prepared, salvaged
-                plainer = adapt(endpoint, prepared, failure)
-                if plainer is None or plainer in tried:
+                if attached := _reply_in_error(failure, request, progress):
+                    return prepared, attached
+                simpler = downgrade(endpoint, prepared, failure)
+                if simpler is None or simpler in tried:
                     raise
-                if self._endpoint == endpoint:  # Otherwise a concurrent request has learnt it, or more.
-                    self._endpoint = plainer
+                if self._endpoint == endpoint:  # Keep any change made by a concurrent request.
+                    self._endpoint = simpler
 
     async def _send(
         self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _Progress
     ) -> ReplyBuilder:
         estimate = estimate_tokens(prepared.body) + (request.max_tokens or 0)
-        await self._limiter.spend(estimate, progress)
+        await self._limiter.wait_for_rate(estimate, progress)
         progress.clear()
         reply = ReplyBuilder(progress)
         read = responses.read if endpoint.api == "responses" else chat.read
@@ -122,19 +120,19 @@ class RemoteModel:
         try:
             streamed = await self._transport.post(prepared, lambda data: read(data, reply))
         except ApiError as failure:
+            # Once the finish reason has arrived, a broken stream loses only the usage figures.
             if not (reply.finished and failure.kind in ("incomplete", "deadline")):
                 raise
         finally:
             progress.seconds += perf_counter() - began
         if not reply.finished:
-            raise ApiError(
-                "incomplete", "the stream ended with no finish reason" if streamed else "it held no reply"
-            )
-        self._limiter.settle(estimate, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
+            why = "the stream ended with no finish reason" if streamed else "the response contained no reply"
+            raise ApiError("incomplete", why)
+        self._limiter.record_usage(estimate, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
         return reply
 
-    def _signed(self, message: Message) -> Message:
-        """Gemini refuses a conversation whose tool calls have lost the signatures that they came with."""
+    def _with_signatures(self, message: Message) -> Message:
+        """Restore the signatures on earlier tool calls. Gemini rejects a conversation without them."""
         calls = [
             {**call, "extra_content": self._signatures[call["id"]]}
             if call["id"] in self._signatures
@@ -147,16 +145,16 @@ class RemoteModel:
         provider, prompt, completion = self._endpoint.prices, reply.prompt_tokens, reply.completion_tokens
         if provider is None or prompt is None or completion is None:
             return None
-        # The endpoint's own name for the model comes first: ours may be an alias or an Azure deployment.
+        # Try the model name in the response first: the requested one may be an alias or a deployment.
         for model in dict.fromkeys((reply.model or self._model, self._model)):
-            cost = await asyncio.to_thread(  # Loading the price list would hold up every other stream.
+            cost = await asyncio.to_thread(  # Loading the price list would block the event loop.
                 price, provider, model, prompt=prompt, completion=completion, cached=reply.cached_tokens
             )
             if cost is not None:
                 return cost
         return None
 
-    def _remarks(self, request: Request, reply: ReplyBuilder) -> Iterator[str]:
+    def _notes(self, request: Request, reply: ReplyBuilder) -> Iterator[str]:
         yield from reply.notes
         now, before = self._endpoint, self._configured
         if now.api != before.api:
@@ -173,8 +171,8 @@ class RemoteModel:
             yield "The model answered in plain text, not through the tool."
 
 
-def _salvage(failure: ApiError, request: Request, emit: OnEvent) -> ReplyBuilder | None:
-    """Groq reports a model's bad JSON as an error with the text attached. That is a reply, not a failure."""
+def _reply_in_error(failure: ApiError, request: Request, emit: OnEvent) -> ReplyBuilder | None:
+    """Groq reports a model's bad JSON as an error with the text attached. Treat that text as the reply."""
     text = pick(failure.body, str, "failed_generation")
     if text is None:
         return None
@@ -185,9 +183,6 @@ def _salvage(failure: ApiError, request: Request, emit: OnEvent) -> ReplyBuilder
     reply = ReplyBuilder(emit)
     reply.add_content("" if cut_off or is_lookup else text)
     reply.finish("length" if cut_off else None)
-    reply.notes.append(
-        "The endpoint rejected a malformed call to a look-up tool."
-        if is_lookup
-        else "The endpoint rejected what the model wrote; this is the text that it returned with the error."
-    )
+    problem = "a malformed call to a look-up tool" if is_lookup else "this reply, and quoted it in the error"
+    reply.notes = (f"The endpoint rejected {problem}.",)
     return reply

@@ -1,4 +1,4 @@
-"""A request in an endpoint's own dialect: exactly what is sent, and what had to give way."""
+"""Builds the HTTP body for a request, with a note for each setting that the endpoint does not support."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PreparedRequest:
-    """One HTTP request. The key travels in a header and is never here."""
+    """One HTTP request. It never contains the API key, which is sent in a header."""
 
     path: str
     body: dict[str, Any]
     notes: tuple[str, ...]
-    wrapped: bool  # The answer comes back as {"value": …}.
+    wrapped: bool  # Whether the answer was requested inside {"value": …}.
 
 
 def prepare_request(endpoint: Endpoint, model: str, request: Request) -> PreparedRequest:
@@ -39,7 +39,7 @@ def prepare_request(endpoint: Endpoint, model: str, request: Request) -> Prepare
         raise EndpointError("Strict mode needs a schema. Add one to the recipe, or choose another mode.")
     if endpoint.family == "groq" and request.tools and request.mode in ("json", "strict"):
         mode = "text"
-        notes.append(f"{endpoint.name} takes no response format together with tools, so none was sent.")
+        notes.append(f"{endpoint.name} cannot combine a response format with tools, so none was sent.")
     elif request.mode == "strict" and not endpoint.strict:
         mode = "json"
         notes.append(f"{endpoint.name} has no strict mode for this model, so the schema was not enforced.")
@@ -60,13 +60,10 @@ def prepare_request(endpoint: Endpoint, model: str, request: Request) -> Prepare
         if endpoint.stream_usage:
             body["stream_options"] = {"include_usage": True}
     notes += quirks.adjust(endpoint, request, body)
+    path = "/chat/completions"
     if endpoint.api == "responses":
-        return PreparedRequest(
-            path="/responses", body=_sendable(responses.from_chat(body)), notes=tuple(notes), wrapped=wrapped
-        )
-    return PreparedRequest(
-        path="/chat/completions", body=_sendable(body), notes=tuple(notes), wrapped=wrapped
-    )
+        path, body = "/responses", responses.from_chat(body)
+    return PreparedRequest(path=path, body=_sendable(body), notes=tuple(notes), wrapped=wrapped)
 
 
 def _schema_format(schema: Json, *, strict: bool) -> Json:
@@ -75,7 +72,7 @@ def _schema_format(schema: Json, *, strict: bool) -> Json:
 
 def _ask_for_json(endpoint: Endpoint, schema: Json, body: dict[str, Any]) -> Iterator[str]:
     if "object" not in schema.get("type", "object"):
-        yield "JSON mode allows only an object and the schema wants something else, so it was left off."
+        yield "JSON mode was left off, because it allows only objects and the schema has another type."
     elif endpoint.json_mode == "none":
         yield f"{endpoint.name} has no JSON mode for this model, so only the prompt asked for JSON."
     elif endpoint.json_mode == "json_schema":
@@ -83,11 +80,11 @@ def _ask_for_json(endpoint: Endpoint, schema: Json, body: dict[str, Any]) -> Ite
         yield f"{endpoint.name} has no JSON mode, so it was given a schema that allows any object."
     else:
         body["response_format"] = {"type": "json_object"}
-        said = dump([message.get("content") for message in body["messages"]])
-        if endpoint.family in _NEED_THE_WORD_JSON and "json" not in said.lower():
+        prompt = dump([message.get("content") for message in body["messages"]])
+        if endpoint.family in _NEED_THE_WORD_JSON and "json" not in prompt.lower():
             reminder: Message = {"role": "system", "content": "Reply in JSON."}
             body["messages"].insert(0, reminder)
-            yield '"Reply in JSON." was added: JSON mode is refused unless the prompt holds that word.'
+            yield '"Reply in JSON." was added: JSON mode is refused unless the prompt contains that word.'
 
 
 def _offer_tools(endpoint: Endpoint, request: Request, schema: Json, body: dict[str, Any]) -> Iterator[str]:
@@ -103,14 +100,14 @@ def _offer_tools(endpoint: Endpoint, request: Request, schema: Json, body: dict[
         return
     if endpoint.tool_choice == "auto":
         yield f"{endpoint.name} cannot force a tool call, so the model was free to answer in plain text."
-    elif endpoint.tool_choice == "required" or request.tools:  # Naming the answer would bar the look-ups.
+    elif endpoint.tool_choice == "required" or request.tools:  # Naming one would block look-ups.
         body["tool_choice"] = "required"
     else:
         body["tool_choice"] = {"type": "function", "function": {"name": ANSWER_TOOL}}
 
 
 def _sendable(data: Json) -> Json:
-    """A copy with lone surrogates spelled out: servers refuse them even as JSON escapes."""
+    """A copy with lone surrogates replaced by plain text. Servers refuse them even as JSON escapes."""
     if isinstance(data, str):
         return printable(data)
     if isinstance(data, dict):

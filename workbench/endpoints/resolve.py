@@ -1,4 +1,4 @@
-"""From what the user typed to an endpoint, and the one key that may go there."""
+"""Finds the endpoint for a model name or base URL, and the API key that may be sent to it."""
 
 import os
 from dataclasses import replace
@@ -20,7 +20,7 @@ def find_model(model: str, base_url: str | None) -> tuple[Endpoint, str]:
         name = model.strip()
     if not name:
         raise EndpointError(
-            f"{dump(shorten(model))} does not name a model. Write ENDPOINT/NAME, such as "
+            f"{dump(shorten(model))} is not a full model name. Write ENDPOINT/NAME, such as "
             "openai/gpt-4.1-mini or ollama/llama3.2, or give the bare name with a base URL."
         )
     return find_endpoint(endpoint, base_url), name
@@ -29,7 +29,7 @@ def find_model(model: str, base_url: str | None) -> tuple[Endpoint, str]:
 def find_endpoint(name: str | None, base_url: str | None) -> Endpoint:
     known = known_endpoints()
     if base_url:
-        return _at(clean_url(base_url), known)
+        return _endpoint_at(clean_url(base_url), known)
     endpoint = known.get((name or "").lower())
     if endpoint is None:
         raise EndpointError(
@@ -42,8 +42,12 @@ def find_endpoint(name: str | None, base_url: str | None) -> Endpoint:
             "with base_url https://NAME.openai.azure.com/openai/v1."
         )
     if endpoint.name.startswith("openai") and _is_openai(endpoint) and (address := _openai_address()):
-        if endpoint.name == "openai" and (other := _known_at(address, known)) and not _is_openai(other):
-            return _at(address, known)
+        if (
+            endpoint.name == "openai"
+            and (other := _known_endpoint_at(address, known))
+            and not _is_openai(other)
+        ):
+            return _endpoint_at(address, known)
         return replace(endpoint, base_url=address, needs_key=address == _OPENAI.base_url)
     return endpoint
 
@@ -56,15 +60,15 @@ def find_key(endpoint: Endpoint, api_key: str | None) -> str | None:
         )
     if not (key.isascii() and key.isprintable()):
         raise EndpointError(
-            f"The key for {endpoint.name} holds a line break or a character outside ASCII. Copy it again."
+            f"The key for {endpoint.name} contains a line break or a character outside ASCII. Copy it again."
         )
     return key or None
 
 
-def _at(address: str, known: dict[str, Endpoint]) -> Endpoint:
-    endpoint = _known_at(address, known)
+def _endpoint_at(address: str, known: dict[str, Endpoint]) -> Endpoint:
+    endpoint = _known_endpoint_at(address, known)
     if address == _openai_address():
-        # The user's environment itself pairs this address with OPENAI_API_KEY.
+        # By setting OPENAI_BASE_URL, the user has chosen to send OPENAI_API_KEY to this address.
         if endpoint is None:
             return replace(_OPENAI, name=urlsplit(address).netloc, base_url=address, needs_key=False)
         if not os.environ.get(endpoint.key_variable or ""):
@@ -76,7 +80,7 @@ def _at(address: str, known: dict[str, Endpoint]) -> Endpoint:
     return replace(like, name=host, base_url=address, key_variable="WORKBENCH_API_KEY", needs_key=False)
 
 
-def _known_at(address: str, known: dict[str, Endpoint]) -> Endpoint | None:
+def _known_endpoint_at(address: str, known: dict[str, Endpoint]) -> Endpoint | None:
     return next((each for each in (*known.values(), *PRESETS.values()) if each.base_url == address), None)
 
 

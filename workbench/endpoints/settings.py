@@ -1,4 +1,4 @@
-"""The user's own endpoints. The file holds the name of a key's variable, never a key."""
+"""Reads the user's endpoints from endpoints.yaml, which names a key's variable but never holds a key."""
 
 import re
 from dataclasses import replace
@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 def clean_url(text: str) -> str:
-    """One spelling for each base URL. A refusal never quotes it: it may be a key in the wrong field."""
+    """Normalise a base URL. Errors never quote it, because a key may have been pasted here by mistake."""
     from httpx2 import URL, InvalidURL
 
     try:
@@ -29,15 +29,13 @@ def clean_url(text: str) -> str:
     if not usable or " " in text.strip():
         raise InputError("The base URL is not a web address. Write it like http://localhost:11434/v1.")
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise InputError(
-            "The base URL holds a password, query or fragment. Give the plain address, and the key apart."
-        )
+        raise InputError("The base URL contains a password, query or fragment. Give only the address.")
     path = re.sub(r"/(chat/completions|responses)$", "", parts.path.rstrip("/"))
     return f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 
 class OwnEndpoint(BaseModel):
-    """One entry of the file. What it leaves out comes from the preset that it is named after, or `like`."""
+    """One entry of the file. Unset fields come from the preset named in `like`, or of the same name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -58,7 +56,7 @@ class OwnEndpoint(BaseModel):
     @classmethod
     def _plain_name(cls, name: str) -> str:
         if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,39}", name) or name in ("demo", "local"):
-            raise ValueError("Use up to 40 small letters, digits and dashes, but not demo or local.")
+            raise ValueError("Use up to 40 lowercase letters, digits and dashes, but not demo or local.")
         return name
 
     @field_validator("base_url")
@@ -82,7 +80,8 @@ class OwnEndpoint(BaseModel):
 
     def endpoint(self) -> Endpoint:
         base = PRESETS.get(self.like or self.name) or Endpoint(name=self.name, base_url=None)
-        # A preset's key stays with the preset's address. Azure has none, so there the name decides.
+        # A preset's key is sent only to the preset's address. Azure has no fixed address, so its
+        # key goes to the entry named azure.
         moved = self.base_url not in (None, base.base_url) if base.base_url else self.name != base.name
         if moved:
             base = replace(base, key_variable=None, needs_key=False)
@@ -90,7 +89,7 @@ class OwnEndpoint(BaseModel):
         return replace(base, **given, needs_key=base.needs_key or self.key_variable is not None)
 
 
-class _File(BaseModel):
+class _SettingsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1]
@@ -113,7 +112,7 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
             raise InputError(
                 f"It has format {data['format']}, and this release reads {FORMAT}. Upgrade the workbench."
             )
-        return () if data is None else _checked(data).endpoints
+        return () if data is None else _validate_file(data).endpoints
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}. {error}") from None
 
@@ -124,9 +123,9 @@ def known_endpoints() -> dict[str, Endpoint]:
     return known | {name: preset for name, preset in PRESETS.items() if name not in known}
 
 
-def _checked(data: object) -> _File:
+def _validate_file(data: object) -> _SettingsFile:
     try:
-        file = _File.model_validate(data)
+        file = _SettingsFile.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         message = {

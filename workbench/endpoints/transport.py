@@ -1,4 +1,4 @@
-"""HTTP through the openai SDK, with its hidden retries, redirects and ambient credentials switched off."""
+"""Sends HTTP requests with the openai SDK, without its retries, redirects or environment credentials."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.request_body import PreparedRequest
 from workbench.providers.errors import ApiError
 
-MAX_BYTES = 64_000_000  # A stream spends some hundred bytes on each token.
+MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes for each token.
 
 
 class Transport:
@@ -24,13 +24,13 @@ class Transport:
         self._endpoint = endpoint
         self._key = key
         http = openai.DefaultAsyncHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._set_headers], "response": [_bound]}
+            follow_redirects=False, event_hooks={"request": [self._set_headers], "response": [_limit_size]}
         )
         self._client = openai.AsyncOpenAI(
             base_url=endpoint.base_url,
             api_key=key or "none",  # Given None, the SDK would send OPENAI_API_KEY to any address.
             max_retries=0,
-            # The SDK's timeout is for each read, which a trickle outlives. Ours is for the whole reply.
+            # The SDK's timeout restarts on every read, so `post` sets a deadline for the whole reply.
             timeout=httpx2.Timeout(None, connect=10),
             http_client=http,
         )
@@ -43,7 +43,7 @@ class Transport:
         with _as_api_errors():
             async with (
                 asyncio.timeout(self._endpoint.deadline),
-                # Plain data, since the SDK's classes promise a shape that nobody has checked.
+                # Ask for plain data: the SDK does not validate replies against its own classes.
                 await self._client.post(
                     prepared.path,
                     body=prepared.body,
@@ -52,7 +52,7 @@ class Transport:
                     stream_cls=openai.AsyncStream[object],
                 ) as stream,
             ):
-                # What was asked for does not tell: some servers answer a stream request with plain JSON.
+                # Check the content type, because some servers answer a stream request with plain JSON.
                 if "text/event-stream" not in stream.response.headers.get("content-type", "").lower():
                     read(_parse(await stream.response.aread()))
                     return False
@@ -67,14 +67,14 @@ class Transport:
 
     async def _set_headers(self, request: httpx2.Request) -> None:
         if self._endpoint.key_variable != "OPENAI_API_KEY":
-            # The SDK adds OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more. They go only where that key goes.
+            # Drop the headers that the SDK adds from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and so on.
             own = {"Host": request.url.netloc.decode(), "User-Agent": "structured-output-workbench"}
             if request.content:
                 own |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
             request.headers = httpx2.Headers(own)
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
-            if self._endpoint.family == "anthropic":  # Its model list is not part of its compatible API.
+            if self._endpoint.family == "anthropic":  # Its model list needs its own headers.
                 request.headers.update({"x-api-key": self._key, "anthropic-version": "2023-06-01"})
 
 
@@ -111,7 +111,7 @@ def _as_api_errors() -> Iterator[None]:
             raise ApiError("redirect", headers.get("location", ""), status=error.status_code) from None
         failure = ApiError.from_body(error.body, error.status_code)
         if "html" in headers.get("content-type", ""):
-            failure.detail = ""  # A proxy's page says no more than its status.
+            failure.detail = ""  # An HTML error page adds nothing useful to the status code.
         failure.retry_after = _retry_after(headers)
         raise failure from None
     except (openai.APIConnectionError, httpx2.RequestError) as error:
@@ -132,12 +132,12 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
     return None
 
 
-async def _bound(response: httpx2.Response) -> None:
+async def _limit_size(response: httpx2.Response) -> None:
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Bounded(response.stream)
+    response.stream = _SizeLimitedStream(response.stream)
 
 
-class _Bounded(httpx2.AsyncByteStream):
+class _SizeLimitedStream(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 

@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 from workbench.core.finish import read_finish_reason
-from workbench.core.values import Json, dump
+from workbench.core.values import Json
 from workbench.providers.reply_builder import ReplyBuilder, pick
 
 
@@ -10,7 +10,6 @@ def read(message: Json, reply: ReplyBuilder) -> None:
     for index, block in enumerate(pick(message, list, "content") or ()):
         if pick(block, str, "type") == "tool_use":
             name, arguments = pick(block, str, "name"), block.get("input")
-            arguments = arguments if isinstance(arguments, str) else dump(arguments)
             reply.add_call(index, id=pick(block, str, "id"), name=name, arguments=arguments)
         elif pick(block, str, "type") == "text":
             reply.add_content(pick(block, str, "text"))

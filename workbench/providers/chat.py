@@ -65,7 +65,6 @@ def _read_call(piece: Json, reply: ReplyBuilder) -> None:
     is_another = key is not None and (call_id != reply.calls[key].id if call_id else index is None)
     if key is None or (name and reply.calls[key].name and is_another):
         key = (index, len(reply.calls))
-    arguments = arguments if isinstance(arguments, str | None) else dump(arguments)
     call = reply.add_call(key, id=call_id, name=name, arguments=arguments)
     call.extra = pick(piece, dict, "extra_content") or call.extra
 

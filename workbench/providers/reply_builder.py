@@ -6,7 +6,7 @@ from typing import TypeVar
 from uuid import uuid4
 
 from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
-from workbench.core.values import Json
+from workbench.core.values import Json, dump
 
 MAX_CHARACTERS = 4_000_000  # For the answer, reasoning and tool arguments together.
 MAX_CALLS = 256
@@ -63,9 +63,10 @@ class ReplyBuilder:
     def add_refusal(self, text: str | None) -> None:
         self._append(self._refusal, text)
 
-    def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: str | None) -> Call:
+    def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: Json) -> Call:
         """Start the tool call identified by `key`, or add more arguments to it."""
         emit = self.on_event or ignore
+        arguments = arguments if isinstance(arguments, str | None) else dump(arguments)  # Already parsed.
         if not self.calls and self._content:
             emit(Event(kind="restart"))  # The text shown so far only introduced the call.
         call = self.calls.setdefault(key, Call())

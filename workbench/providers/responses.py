@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench.core.finish import read_finish_reason
 from workbench.core.messages import Message
-from workbench.core.values import Json, dump
+from workbench.core.values import Json
 from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import ReplyBuilder, pick
 
@@ -91,11 +91,8 @@ def _read_item(index: int, item: Json, reply: ReplyBuilder) -> None:
     parts = [*(pick(item, list, "summary") or ()), *(pick(item, list, "content") or ())]
     match pick(item, str, "type"):
         case "function_call":
-            arguments = item.get("arguments")
-            arguments = arguments if isinstance(arguments, str | None) else dump(arguments)
-            reply.add_call(
-                index, id=pick(item, str, "call_id"), name=pick(item, str, "name"), arguments=arguments
-            )
+            call_id, name = pick(item, str, "call_id"), pick(item, str, "name")
+            reply.add_call(index, id=call_id, name=name, arguments=item.get("arguments"))
         case "reasoning":
             for part in parts:
                 reply.add_reasoning(pick(part, str, "text"))
