@@ -90,17 +90,6 @@ def test_send_takes_an_edit_that_has_only_just_been_typed(tab, server):
     assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Some text.", "By the keyboard."]
 
 
-def test_runs_that_disagree_are_pointed_out(tab, server):
-    start(tab, server, runs=3)
-    server.say('{"score": 2}')
-    send(tab, *["valid"] * 3)
-    text(tab, "The runs disagree").click()
-    expect(tab.page.get_by_role("row").filter(has_text="×")).to_have_text("score2 × 71 × 2")
-    write(tab, "input", "Other text.")
-    send(tab, *["valid"] * 3)
-    expect(text(tab, "in all 3 usable runs")).to_be_visible()
-
-
 def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, server):
     start(tab, server, runs=3)
     toggle_model(tab)
@@ -125,15 +114,6 @@ def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, serv
     assert len(server.requests) == 2
 
 
-def test_a_rate_limit_is_shown_as_waiting(tab, server):
-    start(tab, server)
-    server.say(Fail(429, headers={"Retry-After": "30"}))
-    send(tab)
-    expect(tab.page.locator(".pg-live")).to_contain_text(re.compile(r"waiting.*30", re.DOTALL))
-    button(tab, "Stop").click()
-    expect(outcomes(tab)).to_contain_text(["cancelled"])
-
-
 def test_no_double_click_rerun_or_reload_sends_twice(tab, server):
     start(tab, server)
     for sent, pause in enumerate((0, 150, 400), 1):
@@ -154,51 +134,6 @@ def test_no_double_click_rerun_or_reload_sends_twice(tab, server):
     expect(card(tab, "Previous")).to_contain_text("Text 3")
     expect(outcomes(tab)).to_contain_text(["valid"])
     assert len(server.requests) == 4
-
-
-def test_two_tabs_do_not_disturb_each_other(tab, server):
-    start(tab, server)
-    other = tab.another()
-    other.page.goto(tab.page.url)
-    write(other, "Instructions", "The other tab's.")
-    server.say('{"score": 1}', "{'score': 2}")
-    send(tab, "valid")
-    send(other, "repaired")
-
-    tab.page.reload()
-    expect(tab.editor("Instructions")).to_have_value("Score the text.")
-    expect(outcomes(tab)).to_contain_text(["valid"])
-    expect(card(other, "Previous")).to_have_count(0)
-    assert [sent["messages"][0]["content"][:9] for sent in server.requests] == ["Score the", "The other"]
-
-
-def test_a_run_goes_to_history_a_file_a_sample_and_inspect(tab, server):
-    start(tab, server, recipe=SCORE.replace("name: score", "name: handed-on"))
-    server.say('{"score": 11}', '{"score": 10}')
-    send(tab, "retried")
-    stored = History(tab.app.home / "history.sqlite").search(recipe="handed-on")
-    assert [(run.outcome, run.requests) for run in stored] == [("retried", 2)]
-    assert "Accepted on attempt 2" in download(tab, "HTML").decode()
-
-    button(tab, "Save as sample").click()
-    tab.page.get_by_role("menuitem", name="Attempt 2").click()
-    expect(text(tab, "Saved as a sample")).to_be_visible()
-    samples = [path.read_text() for path in (tab.app.home / "samples").glob("*.json")]
-    assert any("handed-on" in sample and '"score": 10' in sample for sample in samples)
-
-    button(tab, "Inspect").click()
-    tab.page.get_by_role("menuitem", name="Attempt 1").click()
-    expect(tab.editor("Reply")).to_have_value('{"score": 11}')
-
-
-def test_results_come_back_from_the_history_after_a_restart(chromium, tmp_path):
-    with serve_app(tmp_path) as app, watched_tab(chromium, app) as tab:
-        tab.open()
-        send(tab, "valid", "repaired", "retried", "fallback")
-        query = tab.page.url.partition("?")[2]
-    with serve_app(tmp_path) as app, watched_tab(chromium, app) as tab:
-        tab.open(f"?{query}")
-        expect(outcomes(tab)).to_contain_text(["valid", "repaired", "retried", "fallback"])
 
 
 def test_markup_stays_text(tab, server):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import serve_app, watched_tab
 from tests.support.markup import HOSTILE
+from tests.support.playground import offer_file
 
 ROOT = Path(__file__).parents[2]
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "--server.headless=true"]
@@ -18,39 +19,35 @@ from pathlib import Path
 
 import streamlit as st
 from workbench.errors import InputError
-from workbench.ui import state
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain
+from workbench.ui.components.session import action, memory, tied
+from workbench.ui.workspace.section import Binding
+
+values = memory()
+def bind(name, default):
+    return Binding(name, values.get(name, default), lambda value: values.update({{name: value}}))
 
 st.navigation([st.Page(lambda: None, title=name, url_path=name) for name in "ab"], position="top")
-st.button("Replace", on_click=state.set_draft, args=("code", "replaced"))
-text = code_editor("Code", key="code", default="a: 1", language="yaml")
+st.button("Replace", on_click=action(values.update, code="replaced"))
+text = code_editor("Code", bind("code", "a: 1"), language="yaml")
 if st.button("Send"):
     st.text(f"sent {{text}}")
 
 with st.popover("Closed"):
-    st.checkbox("Inside", **state.kept("inside", True))
-st.button("Untick", on_click=state.set_draft, args=("inside", False))
+    st.checkbox("Inside", **tied(bind("inside", True)))
+st.button("Untick", on_click=action(values.update, inside=False))
 st.session_state.reruns = st.session_state.get("reruns", 0) + st.button("Rerun")
-st.text(f"inside is {{state.draft('inside', True)}} after {{st.session_state.reruns}}")
+st.text(f"inside is {{values.get('inside', True)}} after {{st.session_state.reruns}}")
 
-kept = state.kept("held", False)
+kept = tied(bind("held", False))
 def hold():
     Path("holding").touch()
     while Path("holding").exists():
         time.sleep(0.02)
     kept["on_change"]()
 st.checkbox("Held", **kept | {{"on_change": hold}})
-st.text(f"held is {{state.draft('held', False)}}")
-
-if st.button("Key"):
-    state.set_connection("m", "http://127.0.0.1:1/v1")
-    state.set_api_key("sk-secret")
-if st.button("Other model"):
-    state.set_connection("n", "http://127.0.0.1:1/v1")
-if st.button("Other address"):
-    state.set_connection("n", "http://127.0.0.1:2/v1")
-st.text(f"{{state.connection().model}} has a key: {{bool(state.connection().api_key)}}")
+st.text(f"held is {{values.get('held', False)}}")
 
 hostile = {HOSTILE!r}
 message("info", hostile)
@@ -188,19 +185,21 @@ def test_a_change_is_kept_when_the_next_click_overtakes_its_callback(bench):
     expect(bench.page.get_by_text("held is True")).to_be_visible()
 
 
-def test_a_key_stays_with_its_address_and_off_the_disk(bench):
-    for button, shown in (("Key", "m has a key: True"), ("Other model", "n has a key: True")):
-        bench.page.get_by_role("button", name=button).click()
-        expect(bench.page.get_by_text(shown)).to_be_visible()
-    saved = "".join(path.read_text() for path in (bench.app.home / "tabs").iterdir())
-    assert "127.0.0.1:1" in saved
-    assert "sk-secret" not in saved
-    bench.page.get_by_role("button", name="Other address").click()
-    expect(bench.page.get_by_text("n has a key: False")).to_be_visible()
-
-
 def test_messages_labels_and_errors_stay_text(bench):
     main = bench.page.get_by_test_id("stMain")
     expect(main.get_by_role("alert")).to_contain_text(HOSTILE)
     assert main.inner_text().replace("\u2060", "").count(HOSTILE) == 4
     expect(main.locator("img, a")).to_have_count(0)
+
+
+def test_escape_closes_a_dialog_that_has_lost_the_focus(tab):
+    page = tab.open()
+    offer_file(tab, b"no recipe")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    # As a slow rerun does to the tab that was clicked before the file was dropped.
+    page.get_by_role("tab", name="Upload").evaluate("(tab) => tab.removeAttribute('tabindex')")
+    expect(page.locator(":focus")).to_have_count(0)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+

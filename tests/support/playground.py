@@ -4,18 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-SCORE = """\
-format: 1
-name: score
-prompt:
-  instructions: Score the text.
-schema:
-  type: object
-  properties: {score: {type: integer, maximum: 10}}
-  required: [score]
-inputs:
-  - input: Some text.
-"""
+from tests.support.playground_page import SCORE
 
 
 def button(tab, name, exact=False):

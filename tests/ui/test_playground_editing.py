@@ -1,0 +1,133 @@
+"""Editing, opening and saving recipes in the Playground, without a browser."""
+
+import json
+
+from tests.support.playground_page import SCORE, downloaded, open_recipe, refusal, send, start, upload
+from workbench.paths import home
+from workbench.recipes.recipe import Recipe
+
+TYPO = "type: object\nproperties:\n  score: {type: integr}"
+
+
+def test_every_tab_edits_the_recipe(open_tab):
+    tab = upload(open_tab())
+    tab.widgets("In the prompt")[1].set_value(False)
+    tab.rerun().open("Examples").write("Examples", "- input: Good.\n  output: {score: 9}")
+    tab.set("How examples are shown", "As worked examples in the system message")
+    tab.open("Sections").write("Quick reference", "Ten is best.")
+    tab.write("Prohibitions", "No prose.\n\nNo fences.\n")
+    tab.open("Rules").write("Rules", "- {action: clamp, path: $.score, maximum: 10, because: The scale ends.}")
+    tab.write("Checks", "- {expression: score != 5, message: Take a side.}")
+    tab.open("Repair").set("fence", False).open("Syntax repairs").set("Comments", False)
+    tab.set("Read 1,234 as a number", True)
+    tab.open("Retry").set("Attempts, the first included", 4).set("A retry asks for", "Only the failing fields")
+    tab.write("Common fixes", "Whole numbers.").set("Escalate to", "ollama/large")
+    tab.set("Most requests in a run", 3).set("Most tokens in a run", 900)
+    tab.open("Fallback").write("Fallback", "template: {score: 0}").set("Also when the endpoint is down", True)
+    tab.open("Tools").write("Look-up tools", "- {name: scale, description: Words., table: {good: 8}}")
+    tab.write("Routes", "- {name: poem, keywords: [verse], reference: Rhyme counts.}")
+    tab.open("More").write("Summary", "Scored {{ score }}.").set("Max tokens", 50)
+    tab.reload()
+    for name in ("Examples", "Repair", "Retry", "Fallback", "More", "Prompt"):  # Looking changes nothing.
+        tab.open(name)
+
+    assert downloaded(tab) == Recipe.from_yaml(SCORE).edit(
+        {
+            "prompt.off": ["schema"],
+            "prompt.examples": [{"input": "Good.", "output": {"score": 9}}],
+            "prompt.examples_as": "worked",
+            "prompt.reference": "Ten is best.",
+            "prompt.prohibitions": ["No prose.", "No fences."],
+            "rules": [{"action": "clamp", "path": "$.score", "maximum": 10, "because": "The scale ends."}],
+            "checks": [{"expression": "score != 5", "message": "Take a side."}],
+            "repair": {"off": ["fence", "comments"], "allow": ["thousands_separators"]},
+            "retry": {
+                "attempts": 4,
+                "mode": "fields",
+                "common_fixes": ["Whole numbers."],
+                "escalate_to": "ollama/large",
+                "request_budget": 3,
+                "token_budget": 900,
+            },
+            "fallback": {"template": {"score": 0}, "when_down": True},
+            "tools": [{"name": "scale", "description": "Words.", "table": {"good": 8}}],
+            "routes": [{"name": "poem", "keywords": ["verse"], "reference": "Rhyme counts."}],
+            "summary": "Scored {{ score }}.",
+            "model.max_tokens": 50,
+        }
+    )
+
+
+def test_an_error_names_its_line_blocks_send_and_its_text_is_never_lost(open_tab):
+    tab = open_tab().write("Schema", TYPO)
+    assert "line 3" in tab.alerts[0].lower()
+    assert "an error in Schema" in refusal(tab)
+    assert "In Schema, on the tab Prompt" in tab.open("Retry").text
+
+    assert tab.go("inspect").go("").editor("Schema") == TYPO
+    assert tab.write("Instructions", "Mine.").write("input", "My input.").reload().editor("Schema") == TYPO
+
+    assert open_recipe(tab, "trading").alerts == []
+    open_recipe(tab, "grading")  # The first of that name is the unsaved work.
+    assert [tab.editor(label) for label in ("Schema", "Instructions", "input")] == [TYPO, "Mine.", "My input."]
+    assert "Start from" in tab.click("New or open").text
+    assert "Unsaved work" not in tab.text
+
+
+def test_lint_follows_the_edits_and_shows_the_strict_conversion(open_tab):
+    tab = open_tab()
+    tab.write("Schema", '{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}')
+    assert "Example 1 would be rejected" in tab.text
+    assert "The fallback cannot be used" in tab.text
+    assert "converted for strict mode" in tab.set("Mode", "Strict schema").text
+    assert "additionalProperties" in tab.html.partition('class="wb-diff')[2].partition("wb-new")[2]
+
+
+def test_a_recipe_starts_from_a_chat_request_and_bad_files_are_refused(open_tab):
+    tab = upload(open_tab(), "format: 1\nmodel:\n  mode: jsn\n")
+    assert "line 3" in tab.alerts[0]
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello."}]
+    tab.write("Chat request", json.dumps({"model": "m", "temperature": 0.9, "messages": messages}))
+    tab.click("Make a recipe")
+    assert (tab.editor("Instructions"), tab.editor("input")) == ("Be brief.", "Hello.")
+    assert float(tab.widget("Temperature").value) == 0.9
+
+
+def test_an_example_input_fills_the_fields(open_tab):
+    tab = open_tab().write("input", "Typed.").click("Example inputs", "more taller")
+    assert tab.editor("input") == "My brother is more taller than me."
+
+
+def test_a_typed_input_can_be_kept_as_an_example_once(open_tab):
+    tab = upload(open_tab())
+    assert not tab.widgets("Keep this input")
+    assert not tab.write("input", "Typed.").click("Keep this input").widgets("Keep this input")
+    assert list(downloaded(tab).inputs) == [{"input": "Some text."}, {"input": "Typed."}]
+
+
+def test_a_fix_from_failures_leaves_the_input_and_the_pydantic_source_as_typed(open_tab, server):
+    source = "class Answer(BaseModel):\n    score: int  # Out of ten."
+    tab = start(open_tab(), server, runs=3).write("Schema", source).write("input", "Typed.")
+    server.default = '{"scores": 7}'
+    assert send(tab) == ["failed"] * 3
+    assert "scores" in tab.click("on Failures").open("Suggested fixes").text
+    tab.click("Add to recipe").go("")
+    assert (tab.editor("Schema"), tab.editor("input")) == (source, "Typed.")
+    assert [rule.action for rule in downloaded(tab).rules] == ["rename"]
+
+
+def test_a_section_that_the_inputs_route_replaces_says_so(open_tab):
+    tab = upload(open_tab(), SCORE + "routes: [{name: poem, keywords: [verse], instructions: Rhyme counts.}]")
+    assert "the route “poem” replaces this" in tab.write("input", "A verse.").text
+    assert "replaces this" not in tab.write("input", "Prose.").text
+
+
+def test_a_saved_recipe_opens_in_another_tab_and_saving_over_it_loses_nothing(open_tab):
+    tab = open_tab().set("Recipe name", "채점/v2").write("Instructions", "First.")
+    assert "Saved" in tab.open("Save").click("Save to my folder").toasts[-1]
+
+    other = open_recipe(open_tab(), "채점")
+    assert other.editor("Instructions") == "First."
+    assert "Saved" in other.write("Instructions", "Second.").open("Save").click("Save to my folder").toasts[-1]
+    assert Recipe.load(home() / "recipes" / "채점_v2.yaml").prompt.instructions == "Second."
+    assert open_recipe(other, "채점").editor("Instructions") == "First."

@@ -1,0 +1,93 @@
+"""Sending from the Playground, without a browser."""
+
+import json
+import subprocess
+import sys
+from io import BytesIO
+from zipfile import ZipFile
+
+import pytest
+import streamlit as st
+
+from tests.support.playground_page import SCORE, downloaded, open_recipe, outcomes, send, start
+from tests.support.server import Fail
+from workbench.history.store import History
+from workbench.paths import home
+from workbench.running import jobs
+
+
+def test_runs_that_disagree_are_pointed_out(open_tab, server):
+    tab = start(open_tab(), server, runs=3)
+    server.say('{"score": 2}')
+    assert send(tab) == ["valid"] * 3
+    assert "The runs disagree" in tab.text
+    assert "score 2 × 7 1 × 2" in tab.text
+    assert send(tab.write("input", "Other text.")) == ["valid"] * 3
+    assert "in all 3 usable runs" in tab.text
+
+
+def test_a_rate_limit_is_shown_as_waiting(open_tab, server):
+    tab = start(open_tab(), server)
+    server.say(Fail(429, headers={"Retry-After": "30"}))
+    tab.click("Send").until(lambda: "30" in tab.text.partition("Run 1 waiting")[2])
+    assert outcomes(tab.click("Stop")) == ["cancelled"]
+
+
+def test_two_tabs_do_not_disturb_each_other(open_tab, server):
+    tab = start(open_tab(), server)
+    other = tab.copy().write("Instructions", "The other tab's.")
+    server.say('{"score": 1}', "{'score': 2}")
+    assert (send(tab), send(other)) == (["valid"], ["repaired"])
+    assert tab.reload().editor("Instructions") == "Score the text."
+    assert (outcomes(tab), outcomes(other, "Previous")) == (["valid"], [])
+    assert [sent["messages"][0]["content"][:9] for sent in server.requests] == ["Score the", "The other"]
+
+
+def test_a_run_goes_to_history_a_file_a_sample_and_inspect(open_tab, server):
+    tab = start(open_tab(), server, recipe=SCORE.replace("name: score", "name: handed-on"))
+    server.say('{"score": 11}', '{"score": 10}')
+    assert send(tab) == ["retried"]
+    assert [(run.outcome, run.requests) for run in History().search(recipe="handed-on")] == [("retried", 2)]
+    assert "Accepted on attempt 2" in tab.download("HTML").decode()
+
+    assert "Saved as a sample" in tab.click("Save as sample", "Attempt 2").toasts[-1]
+    samples = [path.read_text() for path in (home() / "samples").glob("*.json")]
+    assert any("handed-on" in sample and '"score": 10' in sample for sample in samples)
+    assert tab.click("Inspect", "Attempt 1").editor("Reply") == '{"score": 11}'
+
+
+def test_results_come_back_from_the_history_after_a_restart(open_tab):
+    tab = open_tab()
+    assert send(tab) == ["valid", "repaired", "retried", "fallback"]
+    jobs._jobs.clear()
+    st.cache_resource.clear()
+    assert outcomes(tab.reload()) == ["valid", "repaired", "retried", "fallback"]
+
+
+def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
+    tab = open_recipe(start(open_tab(), server), "Empty recipe")
+    assert "Write the instructions and a schema" in tab.text
+    assert "Nothing fills {{ language }}" in tab.write("Instructions", "Answer in {{ language }}.").text
+    tab.write("language", "한국어").write("input", "How good?")
+    tab.write("Schema", "class Answer(BaseModel):\n    score: int = Field(le=10)")
+    shown = json.loads(tab.open("Request").component("Copy JSON")[1]["text"])
+    assert " ".join(json.dumps(shown, indent=2, ensure_ascii=False).split()) in tab.text
+    assert send(tab) == ["valid"]
+    assert shown == server.requests[0]
+    assert shown["messages"][0]["content"].startswith("Answer in 한국어.")
+    assert "score: integer" in shown["messages"][0]["content"]
+
+    tab.open("Prompt").click("From an example")
+    tab.write("Example value", '{"tags": ["a"]}').click("Replace the schema")
+    assert downloaded(tab).json_schema["properties"] == {"tags": {"type": "array", "items": {"type": "string"}}}
+
+
+@pytest.mark.slow
+def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, tmp_path):
+    tab = start(open_tab(), server).write("Instructions", "Edited here.")
+    assert send(tab) == ["valid"]
+    ZipFile(BytesIO(tab.open("Save").download("Export with a Python program"))).extractall(tmp_path)
+    command = [sys.executable, tmp_path / "run_score.py", "Some text.", "--base-url", server.url]
+    result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (result["outcome"], result["value"]) == ("valid", {"score": 7})
+    assert server.requests[1] == server.requests[0]
