@@ -1,13 +1,7 @@
 import json
-import subprocess
-import sys
-from zipfile import ZipFile
 
 import pytest
 from playwright.sync_api import expect
-
-from tests.support.pages import dismiss
-from workbench.analysis.samples import gallery
 
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
 
@@ -78,5 +72,3 @@ def test_a_megabyte_gets_its_verdict(tab, page):
     )
     verdict(page).to_contain_text('Parsed by "syntax"')
     expect(page.get_by_role("button", name="Try each strategy")).to_be_visible()
-
-

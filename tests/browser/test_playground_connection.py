@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import serve_app, watched_tab
 from tests.support.playground import (
     button,
     enter,
@@ -80,5 +79,3 @@ def test_a_reload_keeps_the_address_and_forgets_the_key(tab, server):
     toggle_model(tab)
     send(tab, "valid")
     assert KEY not in str(server.requests[0].headers)
-
-

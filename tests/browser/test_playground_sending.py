@@ -4,12 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import serve_app, watched_tab
 from tests.support.playground import (
-    SCORE,
     button,
     card,
-    download,
     enter,
     open_recipe,
     outcomes,
@@ -20,7 +17,6 @@ from tests.support.playground import (
     write,
 )
 from tests.support.server import Fail, Say, Stream, chunk
-from workbench.history.store import History
 
 ENDLESS = Stream([chunk(content='{"score": 7, "so far": "')] + [chunk(content="on ")] * 600, pause=0.2)
 
@@ -36,7 +32,7 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
         expect(control).to_be_in_viewport(ratio=1)
     expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
     expect(text(tab, "prompt edits do not affect them")).to_be_visible()
-    expect(text(tab, "To go live")).to_be_visible()
+    expect(text(tab, "For a real model")).to_be_visible()
     expect(text(tab, "total_score: integer, 0 to 100")).to_be_visible()
 
     send(tab, "valid", "repaired", "retried", "fallback")

@@ -1,3 +1,4 @@
+import re
 import socket
 import sys
 from pathlib import Path
@@ -203,3 +204,19 @@ def test_escape_closes_a_dialog_that_has_lost_the_focus(tab):
     expect(page.get_by_role("dialog")).to_have_count(0)
 
 
+def test_every_private_selector_still_matches_streamlits_markup(tab):
+    css = (ROOT / "workbench/ui/components/streamlit.css").read_text()
+    unmatched = set(re.findall(r"^ *([.\[].*?) \{", css, re.MULTILINE))
+    assert len(unmatched) > 5
+
+    def look(wait_for):
+        tab.page.locator(wait_for).first.wait_for()
+        unmatched.difference_update([each for each in unmatched if tab.settle().locator(each).count()])
+
+    tab.open()
+    look(".st-key-pg-tabs")
+    tab.go("Failures")
+    look(".js-plotly-plot")
+    tab.go("Experiments").get_by_role("tab", name="New experiment").click()
+    look("[class*=st-key-variant-]")
+    assert unmatched == set()

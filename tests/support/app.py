@@ -76,7 +76,9 @@ class Tab:
             fragment = _interaction_fragment_id(tree, _submitted_form_ids(tree))
         with self._recording("add"), self._recording("add_deferred"):
             self.app._run(states, fragment_id=fragment)
-        assert not self.app.exception, "\n".join([*self.app.exception[0].stack_trace, self.app.exception[0].value])
+        assert not self.app.exception, "\n".join(
+            [*self.app.exception[0].stack_trace, self.app.exception[0].value]
+        )
         self.toasts += [_label(toast.value) for toast in self.app.toast]
         return self
 
@@ -125,7 +127,8 @@ class Tab:
         return [node for node in found if _label(node.label) == label] or found
 
     def widget(self, label, kinds=None):
-        assert (found := self.widgets(label, kinds)), f"Nothing is labelled {label!r}."
+        found = self.widgets(label, kinds)
+        assert found, f"Nothing is labelled {label!r}."
         return found[0]
 
     def click(self, label, item=None):

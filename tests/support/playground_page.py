@@ -52,7 +52,8 @@ def send(tab):
 
 def refusal(tab):
     """Press Send, and return the message that says why nothing was sent."""
-    assert (message := tab.click("Send").toasts[-1]).startswith("Nothing was sent")
+    message = tab.click("Send").toasts[-1]
+    assert message.startswith("Nothing was sent")
     return message
 
 

@@ -87,7 +87,9 @@ def test_a_saved_sample_exports_as_a_passing_test_and_can_be_removed(tab, tmp_pa
     assert 'Parsed by "syntax"; nothing lost' in verdict(paste(tab, "{ok: True}", SCHEMA))
     assert "One of your own samples" in save_sample(tab, "Python habits").text
     ZipFile(BytesIO(tab.download("as pytest"))).extractall(tmp_path / "export")
-    done = subprocess.run([sys.executable, "-m", "pytest", "-v"], cwd=tmp_path / "export", capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-v"], cwd=tmp_path / "export", capture_output=True
+    )
     assert b"[Python habits] PASSED" in done.stdout
     assert done.returncode == 0
     assert "One of your own samples" not in tab.click("Remove").text

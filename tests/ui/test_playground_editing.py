@@ -16,11 +16,15 @@ def test_every_tab_edits_the_recipe(open_tab):
     tab.set("How examples are shown", "As worked examples in the system message")
     tab.open("Sections").write("Quick reference", "Ten is best.")
     tab.write("Prohibitions", "No prose.\n\nNo fences.\n")
-    tab.open("Rules").write("Rules", "- {action: clamp, path: $.score, maximum: 10, because: The scale ends.}")
+    tab.open("Rules").write(
+        "Rules", "- {action: clamp, path: $.score, maximum: 10, because: The scale ends.}"
+    )
     tab.write("Checks", "- {expression: score != 5, message: Take a side.}")
     tab.open("Repair").set("fence", False).open("Syntax repairs").set("Comments", False)
     tab.set("Read 1,234 as a number", True)
-    tab.open("Retry").set("Attempts, the first included", 4).set("A retry asks for", "Only the failing fields")
+    tab.open("Retry").set("Attempts, the first included", 4).set(
+        "A retry asks for", "Only the failing fields"
+    )
     tab.write("Common fixes", "Whole numbers.").set("Escalate to", "ollama/large")
     tab.set("Most requests in a run", 3).set("Most tokens in a run", 900)
     tab.open("Fallback").write("Fallback", "template: {score: 0}").set("Also when the endpoint is down", True)
@@ -69,7 +73,11 @@ def test_an_error_names_its_line_blocks_send_and_its_text_is_never_lost(open_tab
 
     assert open_recipe(tab, "trading").alerts == []
     open_recipe(tab, "grading")  # The first of that name is the unsaved work.
-    assert [tab.editor(label) for label in ("Schema", "Instructions", "input")] == [TYPO, "Mine.", "My input."]
+    assert [tab.editor(label) for label in ("Schema", "Instructions", "input")] == [
+        TYPO,
+        "Mine.",
+        "My input.",
+    ]
     assert "Start from" in tab.click("New or open").text
     assert "Unsaved work" not in tab.text
 
@@ -128,6 +136,8 @@ def test_a_saved_recipe_opens_in_another_tab_and_saving_over_it_loses_nothing(op
 
     other = open_recipe(open_tab(), "채점")
     assert other.editor("Instructions") == "First."
-    assert "Saved" in other.write("Instructions", "Second.").open("Save").click("Save to my folder").toasts[-1]
+    assert (
+        "Saved" in other.write("Instructions", "Second.").open("Save").click("Save to my folder").toasts[-1]
+    )
     assert Recipe.load(home() / "recipes" / "채점_v2.yaml").prompt.instructions == "Second."
     assert open_recipe(other, "채점").editor("Instructions") == "First."

@@ -79,7 +79,9 @@ def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
 
     tab.open("Prompt").click("From an example")
     tab.write("Example value", '{"tags": ["a"]}').click("Replace the schema")
-    assert downloaded(tab).json_schema["properties"] == {"tags": {"type": "array", "items": {"type": "string"}}}
+    assert downloaded(tab).json_schema["properties"] == {
+        "tags": {"type": "array", "items": {"type": "string"}}
+    }
 
 
 @pytest.mark.slow

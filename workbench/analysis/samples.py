@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tempfile
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 
 from workbench.core.values import dump, same, shorten
 from workbench.errors import InputError
+from workbench.files.text import read_text
+from workbench.files.writing import write_atomically
 from workbench.paths import home, shipped_samples
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
@@ -41,7 +42,7 @@ class Sample(BaseModel):
         return self
 
     def load_recipe(self) -> Recipe:
-        """The recipe that the expected result goes with; a bare one where the sample has only a schema."""
+        """The recipe that gives the expected result. For a sample with only a schema, it holds just that."""
         if isinstance(self.recipe, str):
             return Recipe.load(self.recipe)
         return Recipe.from_dict(self.recipe or {"format": 1, "schema": self.json_schema})
@@ -71,7 +72,10 @@ def pinned() -> tuple[Sample, ...]:
 
 
 def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
-    """Keep a reply, expecting the result it has now. Pinning it again under one recipe replaces it."""
+    """Save a reply, with its current result as the expected one.
+
+    Saving it again under the same recipe replaces it.
+    """
     identity = json.dumps([trace.text, trace.finish_reason, recipe.name, recipe.json_schema])
     sample = Sample(
         id=f"pinned-{hashlib.sha256(identity.encode()).hexdigest()[:16]}",
@@ -87,11 +91,8 @@ def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
     folder = _folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        # A file for each sample, swapped in whole: neither a crash nor a second writer can lose another one.
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, "sample")
-            draft.write_text(dump(record, indent=2) + "\n", encoding="utf-8")
-            draft.replace(folder / f"{sample.id}.json")
+        # One file for each sample, so that neither a crash nor a second writer can lose another sample.
+        write_atomically(folder / f"{sample.id}.json", dump(record, indent=2) + "\n")
     except OSError as error:
         raise InputError(
             f"Cannot save the sample in {folder}: {error.strerror}. "
@@ -101,7 +102,7 @@ def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
 
 
 def unpin(id: str) -> None:
-    """Remove a pinned sample. One that is already gone is no error."""
+    """Remove a pinned sample. It is not an error if it is already gone."""
     if not _PINNED_ID.fullmatch(id):
         raise InputError(f"{shorten(id)!r} is not the id of a pinned sample. Shipped ones cannot be removed.")
     try:
@@ -115,9 +116,9 @@ def _folder() -> Path:
 
 
 def _read(content: bytes, path: Path) -> Sample:
-    remedy = "Mend the file, or move it out of its folder."
+    remedy = "Fix the file, or move it out of its folder."
     try:
-        record = json.loads(content.decode("utf-8-sig"))
+        record = json.loads(read_text(content, str(path)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The sample {path} is not JSON in UTF-8 ({error}). {remedy}") from error
     if isinstance(record, dict) and isinstance(record.get("format"), int) and record["format"] > FORMAT:

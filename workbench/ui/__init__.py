@@ -1,1 +1,1 @@
-"""Internal. The Streamlit app: pages call the library and hold no logic."""
+"""The Streamlit app. Pages only draw and call the library. Read `shell.py` first, then `workspace/`."""

@@ -1,4 +1,4 @@
-"""The histories that pages read."""
+"""Open the user's history, and the sample history that pages show while it is empty."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,5 +29,5 @@ def _recordings() -> tuple[History, TemporaryDirectory[str]]:
 
 
 def version(store: History, **filters: Unpack[Filters]) -> str:
-    """A cache key that changes whenever a run that fits the filters is added or deleted."""
+    """A cache key that changes whenever a run that matches the filters is added or deleted."""
     return f"{store.count(**filters)} {[row.id for row in store.search(limit=1, **filters)]}"

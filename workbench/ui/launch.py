@@ -1,4 +1,4 @@
-"""Start the app on loopback."""
+"""Start the app, reachable from this machine only."""
 
 import os
 import socket
@@ -18,7 +18,7 @@ def launch(port: int | None = None, open_browser: bool = True) -> None:
 
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
     script = Path(__file__).parent / "site" / "app.py"
-    # Flags outrank STREAMLIT_* variables, which may have been set for some other, public app.
+    # Flags override STREAMLIT_* variables, which the user may have set for another app that is public.
     flags = {"server.address": _ADDRESS, "server.port": port, "server.headless": not open_browser}
     flags["browser.gatherUsageStats"] = False
     arguments = ["run", str(script), *(f"--{name}={value}" for name, value in flags.items())]

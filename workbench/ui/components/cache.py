@@ -1,4 +1,4 @@
-"""Costly results, kept between reruns for as long as what they were made from stays the same."""
+"""Slow results, kept between reruns until their inputs change."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,7 +9,7 @@ _Result = TypeVar("_Result")
 
 
 def memo(name: str, identity: object, make: Callable[[], _Result], working_on: str = "") -> _Result:
-    """Only the last result of each name is kept, and only for this tab."""
+    """Call `make` unless its last result had the same `identity`. A tab keeps one result for each name."""
     if not is_ready(name, identity):
         with st.spinner(working_on or "Working…", show_time=True):
             st.session_state[f"_memo-{name}"] = identity, make()

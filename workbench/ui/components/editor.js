@@ -1,6 +1,6 @@
 const PAUSE = 450; // Milliseconds without typing before the text is sent.
 const LONG = 60_000; // Past this many characters, colouring would make typing lag.
-const HUGE = 250_000; // Past this many, so would wrapping.
+const HUGE = 250_000; // Past this many, line wrapping would make it lag too.
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'`;
 const NUMBER = String.raw`(?<![\w.-])-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\w-])`;
@@ -50,7 +50,7 @@ function colour(line, language) {
 
 function mount(root) {
   const [label, frame, copy, area] = root.querySelectorAll("label, .frame, pre, textarea");
-  const sent = new Map(); // Edits by id, until the server has moved past them.
+  const sent = new Map(); // The text of each sent edit by id, until the server confirms a later one.
   let data = {}, report, timer, isDirty = false, awaited = null, heldLink = null;
 
   function paint() {
@@ -82,7 +82,7 @@ function mount(root) {
     link?.click();
   }
 
-  // A change of page drops the widget values that are on their way, so it waits for ours to arrive.
+  // Changing page drops widget values that are still being sent, so delay the link until the edit arrives.
   function holdLink(event) {
     const link = event.target.closest?.("a[href]");
     send();
@@ -93,13 +93,13 @@ function mount(root) {
     setTimeout(followLink, 3000);
   }
 
-  // A reload can come before the server has the last keystrokes, so the browser carries them over.
+  // A reload can happen before the server has the last keystrokes, so keep them in sessionStorage.
   function stash() {
     if (!isDirty && !awaited) return;
     const unsent = { text: area.value, bases: [data.text, ...sent.values()] };
     try {
       sessionStorage.setItem(`unsent-${data.name}`, JSON.stringify(unsent));
-    } catch {} // Storage is full or barred.
+    } catch {} // Storage is full or disabled.
   }
 
   function unstash() {

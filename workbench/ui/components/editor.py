@@ -1,4 +1,4 @@
-"""A text editor with line numbers and syntax colours, over a real textarea."""
+"""A text editor with line numbers and syntax colours, built on a plain textarea."""
 
 from pathlib import Path
 from typing import Literal

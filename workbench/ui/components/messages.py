@@ -1,4 +1,4 @@
-"""Messages and labels that are never read as Markdown, which would fetch the images it names."""
+"""Messages and labels shown as plain text. Streamlit's own are Markdown, which can load remote images."""
 
 import re
 from collections.abc import Iterator
@@ -15,12 +15,12 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
 def message(level: Level, text: str, detail: str = "") -> None:
-    """In place of st.error, warning, info and success. `detail` is a quieter second line, for a remedy."""
+    """Use in place of st.error, st.info and so on. `detail` is a grey second line: what to do next."""
     show_html(notice(level, text, detail))
 
 
 def caption(text: str) -> None:
-    """In place of st.caption."""
+    """Use in place of st.caption."""
     show_html(f'<p class="wb-quiet wb-text">{escape(text)}</p>')
 
 
@@ -31,16 +31,13 @@ def heading(title: str, lead: str = "") -> None:
 
 def plain(text: str) -> str:
     """`text` made safe for the label of a button, tab, expander, metric or toast."""
-    # The word joiner breaks up what Streamlit would find after unescaping: bare URLs and :codes:.
+    # Streamlit finds bare URLs and :emoji: codes even when escaped. An invisible word joiner prevents that.
     return _PUNCTUATION.sub(lambda mark: f"\\{mark[0]}\u2060", " ".join(printable(text).split()))
 
 
 @contextmanager
 def guarded() -> Iterator[None]:
-    """Show a WorkbenchError as a message and carry on after the block.
-
-    The shell guards each page. Fragments, dialogs and callbacks run outside it: give them `@guarded()`.
-    """
+    """Show a WorkbenchError as a message and carry on after the block."""
     try:
         yield
     except WorkbenchError as error:

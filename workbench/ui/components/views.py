@@ -1,4 +1,4 @@
-"""The HTML of `render/` on a page. Clicks inside these views need no rerun."""
+"""Show the HTML that `render/` builds. Clicks inside it are handled by the browser, with no rerun."""
 
 import streamlit as st
 
@@ -8,7 +8,7 @@ from workbench.running.records import Run
 
 def show_html(fragment: str) -> None:
     """Show HTML built with `render.markup` (badge, table, code, notice …). Its text must be escaped."""
-    # st.html dedents its argument, which would eat the spaces of blank lines.
+    # st.html dedents its argument, which would remove the spaces on blank lines.
     st.html(f'<div class="wb">{fragment}</div>'.replace("\n", "&#10;"))
 
 

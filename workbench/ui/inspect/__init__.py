@@ -1,1 +1,1 @@
-"""The parts of the Inspect page."""
+"""The parts of the Inspect page. Read `pages/inspect.py` first, which lays them out."""

@@ -6,6 +6,7 @@ from workbench.analysis.samples import Sample, gallery, pinned, unpin
 from workbench.core.values import printable
 from workbench.core.words import count
 from workbench.errors import InputError
+from workbench.files.text import read_text
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded
@@ -91,10 +92,7 @@ def _upload() -> None:
 
 
 def _decode(name: str, content: bytes) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"Cannot read {name}: it is not UTF-8 text. Save it as UTF-8.") from error
+    text = read_text(content, name, newline="")
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"{name} has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,} for one reply. "

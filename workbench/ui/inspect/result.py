@@ -1,17 +1,17 @@
 """The right side of Inspect: the verdict, what to do with it, and the trace."""
 
-import io
 from dataclasses import dataclass
 from functools import cached_property
-from zipfile import ZipFile
 
 import streamlit as st
 
-from workbench.analysis.export_code import export_tests, file_stem
+from workbench.analysis.export_code import file_stem
 from workbench.analysis.export_html import export_html
-from workbench.analysis.samples import Sample, pin, pinned
+from workbench.analysis.export_samples import export_samples
+from workbench.analysis.samples import pin, pinned
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
+from workbench.files.writing import zipped
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
@@ -25,12 +25,12 @@ from workbench.ui.components.messages import guarded, message, toast
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
 
-_QUICK = 50_000  # Characters. A longer reply is read again, about ten times, only on request.
+_QUICK = 50_000  # Characters. For a longer reply, trying every strategy and opt-in waits for a click.
 
 
 @dataclass
 class _Inspection:
-    """One reply under one recipe. It is kept between reruns, so that the chosen stage stays open."""
+    """One reply under one recipe. It is cached, so that its HTML stays the same and open stages stay open."""
 
     pipeline: Pipeline
     trace: Trace
@@ -55,7 +55,7 @@ class _Inspection:
 
 
 def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
-    if not text and finish_reason is None:  # With a finish reason, it is a model's empty reply.
+    if not text and finish_reason is None:  # With a finish reason, it counts as a model's reply.
         message("info", "The reply is empty.", "Paste one on the left, upload one, or choose a sample.")
         return
     # In a container, so that the spinner does not move the elements below and make the browser redraw them.
@@ -116,19 +116,10 @@ def _export(trace: Trace, recipe: Recipe) -> None:
         samples = pinned()
         st.download_button(
             f"Your {count(len(samples), 'saved sample')}, as pytest",
-            lambda: _test_archive(samples, recipe),
+            lambda: zipped(export_samples(samples, recipe)),
             f"test_{file_stem(recipe)}.zip",
             "application/zip",
             on_click="ignore",
             disabled=not samples,
             width="stretch",
         )
-
-
-def _test_archive(samples: tuple[Sample, ...], recipe: Recipe) -> bytes:
-    """The tests, with the recipe file that they load."""
-    buffer = io.BytesIO()
-    with ZipFile(buffer, "w") as archive:
-        archive.writestr(f"test_{file_stem(recipe)}.py", export_tests(samples, recipe))
-        archive.writestr(f"{file_stem(recipe)}.yaml", recipe.to_yaml())
-    return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""What the reply is judged by: no schema, a typed schema or a recipe, and the repair switches."""
+"""What the reply is validated against (nothing, a typed schema or a recipe), and the repair switches."""
 
 from collections.abc import Mapping
 
@@ -18,25 +18,27 @@ from workbench.ui.components.messages import caption, plain
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.workspace.inspect import BUNDLED, WITH_REPLY, WORKING
 
-_RIVALS = {"first_answer": "last_answer", "last_answer": "first_answer"}
+_OPPOSITES = {"first_answer": "last_answer", "last_answer": "first_answer"}  # At most one may be on.
 
 
 def _kind() -> str:
     kinds = ("No schema", "Schema", "Recipe")
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.text("Judge by", width="stretch")
-        kept = tied(workspace().inspect.bind("against"))
+        st.text("Validate against", width="stretch")
+        tie = tied(workspace().inspect.bind("against"))
         return str(
-            st.segmented_control("Judge by", kinds, required=True, label_visibility="collapsed", **kept)
+            st.segmented_control(
+                "Validate against", kinds, required=True, label_visibility="collapsed", **tie
+            )
         )
 
 
-def choose_judge(switchboard: DeltaGenerator) -> Recipe:
-    """A recipe that holds the chosen schema, rules and switches. The switches are drawn in `switchboard`."""
+def choose_settings(switch_row: DeltaGenerator) -> Recipe:
+    """A recipe that holds the chosen schema, rules and switches. The switches are drawn in `switch_row`."""
     kind = _kind()
     recipe = _recipe() if kind == "Recipe" else Recipe()
     schema = _schema_text() if kind == "Schema" else ""
-    with switchboard:
+    with switch_row:
         edits: dict[str, object] = {"repair": _switches(recipe)}
     if schema.strip():
         edits["schema"] = read_schema(schema)
@@ -105,9 +107,11 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         for tab, group in zip(st.tabs(list(groups), width=380), groups.values(), strict=True):
             with tab.container(gap="xsmall"):
                 for name, label in group.items():
-                    is_barred = now.get(_RIVALS.get(name, ""), False) and not now[name]
+                    is_blocked = now.get(_OPPOSITES.get(name, ""), False) and not now[name]
                     st.checkbox(
-                        plain(label), disabled=is_barred, **tied(page.bind("switches", usual[name], key=name))
+                        plain(label),
+                        disabled=is_blocked,
+                        **tied(page.bind("switches", usual[name], key=name)),
                     )
         st.button("Reset", disabled=not moved, on_click=action(page.switches.clear), size="small")
     return chosen

@@ -5,17 +5,17 @@ import streamlit as st
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.inspect.reply import choose_finish_reason, edit_reply
 from workbench.ui.inspect.result import show_result
-from workbench.ui.inspect.settings import choose_judge
+from workbench.ui.inspect.settings import choose_settings
 
 
 def show() -> None:
     heading("Inspect", "Paste a reply and see which stage fixes it, or why none can.")
     left, right = st.columns([5, 8], gap="medium")
-    # An error in the schema takes the place of the verdict, where the eye already is.
+    # An error in the schema is shown on the right, in place of the verdict.
     with right, guarded():
         with left:
             text = edit_reply()
             with (row := st.container(horizontal=True, vertical_alignment="bottom")):
                 finish_reason = choose_finish_reason()
-            recipe = choose_judge(row)
+            recipe = choose_settings(row)
         show_result(text, finish_reason, recipe)

@@ -9,7 +9,7 @@ from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.advice import model_obstacle, send_blocker, show_advice
+from workbench.ui.playground.advice import model_error, send_blocker, show_advice
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
 from workbench.ui.playground.sending import batch, composer, send_if_clicked
@@ -28,14 +28,14 @@ def show() -> None:
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
-    obstacle = model_obstacle(work)
+    model_problem = model_error(work)
     with right.container():
-        send_if_clicked(work, send_blocker(work, obstacle))
+        send_if_clicked(work, send_blocker(work, model_problem))
     latest = batch(page.latest)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
         recipe_tabs(work)
         composer(work, is_busy=bool(latest and latest.running))
     with right, guarded():
-        show_advice(work, obstacle)
+        show_advice(work, model_problem)
         show_replies(work, latest, batch(page.previous))

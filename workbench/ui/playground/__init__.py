@@ -1,1 +1,1 @@
-"""The parts of the Playground page. `texts`, `saved` and `batch` are free of Streamlit."""
+"""The parts of the Playground page. Read `pages/playground.py` first, which lays them out."""

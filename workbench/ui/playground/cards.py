@@ -1,4 +1,4 @@
-"""The HTML around the runs: the welcome, the request, a batch's facts, its changes, and replies in flight."""
+"""HTML for the Playground: the welcome, the request, batch summaries, and replies that are streaming."""
 
 from collections.abc import Mapping
 
@@ -30,11 +30,11 @@ from workbench.scoring.agreement import disagreements
 from workbench.ui.workspace.draft import Work
 
 _OUTCOMES = {
-    "valid": "Fits the schema as it came.",
-    "repaired": "Mended in code, with no second request.",
-    "retried": "Sent back with its problems, then right.",
-    "fallback": "Never usable, so the template stands in.",
-    "failed": "Never usable, and there is no fallback.",
+    "valid": "Valid as the model sent it.",
+    "repaired": "Fixed in code, with no second request.",
+    "retried": "Sent back with its errors, then valid.",
+    "fallback": "No usable reply, so the fallback is used.",
+    "failed": "No usable reply, and no fallback.",
 }
 _STATES = {
     "sent": "waiting for the model",
@@ -44,7 +44,7 @@ _STATES = {
     "waiting": "waiting",
     "loading": "loading the model",
 }
-_TAIL = 1_500  # Characters of a reply in flight. Its end is the news.
+_TAIL = 1_500  # How many characters to show from the end of a streaming reply.
 
 
 def welcome(work: Work) -> str:
@@ -58,7 +58,7 @@ def welcome(work: Work) -> str:
         reading = f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
         reading += request_view(messages)
     return (
-        '<div class="wb-stack"><h2>Press Send to see what becomes of each reply</h2>'
+        '<div class="wb-stack"><h2>Press Send. Each run ends in one of these ways</h2>'
         f'<div class="pg-tiles">{tiles}</div>{reading}</div>'
     )
 
@@ -78,7 +78,7 @@ def batch_heading(name: str, batch: Batch) -> str:
     if batch.running:
         usable = f"{len(batch.runs)} of {batch.experiment.size} ended"
     elif any(run.scripted for run in runs):
-        usable = "scripted"  # A rate would pass for a figure about the prompt.
+        usable = "scripted"  # A rate of scripted replies could be mistaken for a result of the prompt.
     given = " · ".join(cell_text(cell) for cell in batch.row.values())
     return (
         f'<p class="pg-title"><b>{name}</b> {quiet(usable)}</p>'
@@ -124,7 +124,7 @@ def changes(before: Batch, after: Batch) -> str:
 
 
 def agreement(batch: Batch) -> str:
-    """Valid is not the same as right, and runs that disagree are the first sign of that."""
+    """The fields on which the runs differ. A valid value can be wrong, and disagreement is a sign of it."""
     values = [run.value for run in batch.runs.values() if run.outcome in USABLE and not run.scripted]
     if len(values) < 2:
         return ""

@@ -17,7 +17,7 @@ from workbench.ui.components.views import show_html
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.section import Binding
 
-MAX_COUNT = 1_000_000_000  # For a number field with no natural limit.
+MAX_COUNT = 1_000_000_000  # The upper limit of number fields that have no natural one.
 _EDITORS_HEIGHT = 360  # Pixels that one tab's editors take together, at most.
 
 
@@ -62,7 +62,7 @@ def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", 
     with st.container(gap="xxsmall"):
         with header(place):
             route = pick_route(work.recipe, work.row)
-            if route and getattr(route, section, None) is not None:  # Edits here would seem to do nothing.
+            if route and getattr(route, section, None) is not None:  # Explain why edits here have no effect.
                 replaced = tag(f"the route “{shorten(route.name, 20)}” replaces this", "fallback")
                 show_html(f'<p class="pg-title"><b>{PARTS[place][0]}</b> {replaced}</p>')
             else:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from workbench.analysis.export_code import export_program, file_stem
 from workbench.core.values import shorten
-from workbench.errors import RecipeError
+from workbench.files.text import read_text
 from workbench.files.writing import zipped
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
@@ -50,16 +50,13 @@ def _undo_and_redo() -> None:
 
 @dialog("New or open", width="medium")
 def _open() -> None:
-    caption("Nothing is lost: edits that no file holds are kept here, as unsaved work.")
+    caption("Your current edits are not lost: if they are unsaved, they will be listed here.")
     recipes, upload, request = st.tabs(["Recipes", "Upload", "From a chat request"])
     with recipes, guarded():
         _listed()
     with upload, guarded():
         if file := st.file_uploader("A recipe as YAML", max_upload_size=2):
-            try:
-                _start(Recipe.from_yaml(file.getvalue().decode("utf-8-sig")))
-            except UnicodeDecodeError:
-                raise RecipeError("The recipe is not UTF-8 text. Save it as UTF-8.") from None
+            _start(Recipe.from_yaml(read_text(file.getvalue(), file.name)))
     with request, guarded():
         text = code_editor(
             "Chat request", workspace().playground.bind("request_text"), language="json", placeholder=_REQUEST
@@ -106,7 +103,9 @@ def _start(recipe: Recipe) -> None:
 def _save(work: Work) -> None:
     recipe, path = work.recipe, saved.path_for(work.recipe)
     if work.errors.keys() - {f"input.{name}" for name in work.row}:
-        message("warning", "An editor holds a typo. That part is saved as it was before the typo.")
+        message(
+            "warning", "An editor's text has an error. That part will be saved with its last valid value."
+        )
     with st.container(gap="xxsmall"):
         if st.button("Save to my folder", icon=":material/save:", width="stretch"):
             if (replaced := saved.save(recipe)) and not saved.is_stored(replaced):

@@ -54,8 +54,10 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
         old, new = earlier and earlier.runs.get(number), latest.runs.get(number)
         if old and new and _are_comparable(old, new):
             show_html(cards.values_side_by_side(old, new))
-        is_troubled = not run.scripted and any(not attempt.trace.ok for attempt in run.attempts)
-        if is_troubled and st.button("See what recurs, on Failures", icon=ICONS["failures"], type="tertiary"):
+        has_rejection = not run.scripted and any(not attempt.trace.ok for attempt in run.attempts)
+        if has_rejection and st.button(
+            "See common errors on Failures", icon=ICONS["failures"], type="tertiary"
+        ):
             go_to("failures")
 
 
@@ -66,7 +68,8 @@ def _are_comparable(old: Run, new: Run) -> bool:
 def _why_stopped(batch: Batch, error: str) -> None:
     if any(run.error and run.error in error for run in batch.runs.values()):  # The run shows it in full.
         unsent = batch.experiment.size - len(batch.runs)
-        caption(f"Stopped at the endpoint's fault, with {count(unsent, 'run')} unsent.")
+        verb = "was" if unsent == 1 else "were"
+        caption(f"Stopped because the endpoint returned an error. {count(unsent, 'run')} {verb} not sent.")
     else:
         message("error", error)
 

@@ -18,7 +18,7 @@ from workbench.ui.playground.controls import bound
 from workbench.ui.workspace.draft import Work
 
 _MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
-_DOUBLE_CLICK = 1.0  # Seconds. Quick replies bring Send back between the two clicks.
+_DOUBLE_CLICK = 1.0  # Seconds. A fast reply can re-enable Send between the two clicks of a double click.
 
 
 def batch(batch_id: str | None) -> Batch | None:

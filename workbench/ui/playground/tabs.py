@@ -1,4 +1,4 @@
-"""The recipe's editors, a tab for each concern. Only the open tab is drawn."""
+"""The recipe's editors, grouped in tabs. Only the open tab is drawn."""
 
 from collections.abc import Callable, Mapping
 
@@ -159,14 +159,20 @@ def _fallback(work: Work) -> None:
 
 
 def _tools(work: Work) -> None:
-    part(work, "tools", "tables that the model may consult, at a round trip each", 186, _TOOLS)
+    part(work, "tools", "tables that the model can query, one extra request each", 186, _TOOLS)
     part(work, "routes", "keywords in the input pick other prompt sections", 166, _ROUTES)
 
 
 def _more(work: Work) -> None:
     controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
     controls.line("description", placeholder="What this recipe is for")
-    part(work, "summary", "the value as a sentence, with no model call", 80, "Scored {{ score }} out of 10.")
+    part(
+        work,
+        "summary",
+        "a template that turns the value into a sentence",
+        80,
+        "Scored {{ score }} out of 10.",
+    )
     part(work, "inputs", "offered beside the input fields", 110, "- input: A question")
 
 

@@ -1,1 +1,1 @@
-"""What Streamlit serves: the script, its settings and its pictures."""
+"""What Streamlit serves: the script, its settings and its logo."""

@@ -1,0 +1,13 @@
+"""Export saved samples as a pytest file."""
+
+from collections.abc import Sequence
+
+from workbench.analysis.export_code import export_tests, file_stem
+from workbench.analysis.samples import Sample
+from workbench.recipes.recipe import Recipe
+
+
+def export_samples(samples: Sequence[Sample], recipe: Recipe) -> dict[str, str]:
+    """The test file and the recipe that it loads, by file name."""
+    stem = file_stem(recipe)
+    return {f"test_{stem}.py": export_tests(samples, recipe), f"{stem}.yaml": recipe.to_yaml()}
