@@ -67,13 +67,14 @@ class Tab:
         self.__init__(self.page, self.app.query_params["tab"])
         return self
 
-    def rerun(self, *triggers):
+    def rerun(self, *changes):
+        """`changes` are the widget states that the user has just changed."""
         tree = self.app._tree
         states, fragment = None, ""
         if tree._runner and tree.children and not self.app._page_hash:
             states = tree.get_widget_states()
-            states.widgets.extend([*self._states.values(), *triggers])
-            fragment = _interaction_fragment_id(tree, _submitted_form_ids(tree))
+            states.widgets.extend([*self._states.values(), *changes])
+            fragment = _interaction_fragment_id(tree, _submitted_form_ids(tree)) or self._fragment_of(changes)
         with self._recording("add"), self._recording("add_deferred"):
             self.app._run(states, fragment_id=fragment)
         assert not self.app.exception, "\n".join(
@@ -81,6 +82,13 @@ class Tab:
         )
         self.toasts += [_label(toast.value) for toast in self.app.toast]
         return self
+
+    def _fragment_of(self, changes):
+        """The dialog or fragment that holds a changed widget. The browser would rerun only that."""
+        for delta in (message.delta for message in self.app._last_run_msgs if message.delta.fragment_id):
+            if any(change.id.encode() in delta.SerializeToString() for change in changes):
+                return delta.fragment_id
+        return ""
 
     def _recording(self, method):
         original = getattr(MediaFileManager, method)
@@ -167,9 +175,10 @@ class Tab:
         raise AssertionError(f"No tab, popover or expander is labelled {label!r}.")
 
     def _send(self, state):
-        if state.id:  # One with no id is always drawn, so there is nothing to send.
-            self._states[state.id] = state
-        return self.rerun()
+        if not state.id:  # A tab or popover with no id is always drawn, so there is nothing to send.
+            return self
+        self._states[state.id] = state
+        return self.rerun(state)
 
     def component(self, label):
         """The id and data of the code editor, picker or copy button with this label."""
