@@ -1,1 +1,1 @@
-"""Data frames, figures, comparison, replay, suggested fixes and exports."""
+"""Learn from saved replies without calling a model. Read `frames.py` first."""

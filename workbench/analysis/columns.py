@@ -66,5 +66,5 @@ def from_rows(name: str, rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
 def _series(values: Any, kind: str) -> "pd.Series[Any]":
     try:
         return pd.Series(values, dtype=kind)
-    except UnicodeEncodeError:  # Text columns are kept by Arrow, which refuses lone surrogates.
+    except UnicodeEncodeError:  # pandas stores text with Arrow, which cannot hold lone surrogates.
         return pd.Series([value and printable(value) for value in values], dtype=kind)

@@ -1,4 +1,4 @@
-"""A fix packed for shipping: the replies that prove it, and its files as one archive."""
+"""Choose the saved replies that become the exported tests of a fix."""
 
 from workbench.analysis.samples import Sample
 from workbench.analysis.sources import Source
@@ -10,7 +10,7 @@ _MAX_SAMPLES = 12
 
 
 def fixed_samples(source: Source, before: Recipe, after: Recipe) -> list[Sample]:
-    """Replies that only `after` accepts, each with a mistake that those before it do not show."""
+    """Replies that only `after` accepts, each with a mistake that no earlier sample has."""
     samples: list[Sample] = []
     seen: set[tuple[str, str]] = set()
     for flip in what_if(source, before, after).flips:

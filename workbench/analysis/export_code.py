@@ -1,4 +1,4 @@
-"""A recipe as code to take away: a program that runs it, and tests that guard it.
+"""Export a recipe as code: a program that runs it, and regression tests.
 
 Users' and models' text reaches these files only as Python literals, never in a comment or a name.
 """
@@ -62,7 +62,7 @@ if __name__ == "__main__":
 '''
 
 _TESTS = '''\
-"""Saved replies, and what {file} must make of them. Keep that file beside this one.
+"""Saved replies, and the results that {file} must give for them. Keep that file beside this one.
 
 No model is called, and no key is needed.
 """
@@ -73,7 +73,7 @@ RECIPE = Recipe.load(Path(__file__).with_name("{file}"))
 
 
 def as_json(value):
-    """Compared as text, since Python takes true for 1."""
+    """Compared as text, because True == 1 in Python."""
     return json.dumps(value, indent=2, sort_keys=True)
 '''
 
@@ -135,7 +135,7 @@ def base_url():
 
 @pytest.mark.parametrize("case", FALLBACKS)
 def test_fallback(case, base_url):
-    recipe = RECIPE.edit({{"retry.escalate_to": None}})  # That would be a real model.
+    recipe = RECIPE.edit({{"retry.escalate_to": None}})  # Escalation would call a real model.
     first, second = (run(recipe, case["input"], model="none", base_url=base_url, now=NOW) for _ in range(2))
     # It is marked as a fallback only once it has passed the schema and every check.
     assert first.outcome == "fallback", first.note or first.error
@@ -185,7 +185,7 @@ def export_tests(samples: Iterable[Sample], recipe: Recipe) -> str:
 
 
 def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
-    """The recipe, its program and, if there is anything to test, its tests: one folder's files by name."""
+    """The recipe, its program and its tests (if there is anything to test), by file name."""
     samples = [sample for sample in samples if _same_task(sample.load_recipe(), recipe)]
     files = export_program(recipe)
     if samples or recipe.fallback:
@@ -197,10 +197,10 @@ def _sample_row(sample: Sample, recipe: Recipe) -> str:
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
     if not _same_task(own, recipe):
-        judging = ("format", "schema", "repair", "rules", "checks")
-        row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in judging}
-    judge = own if "own_recipe" in row else recipe
-    holds = sample.holds(judge.pipeline().repair(sample.text, sample.finish_reason))
+        checking = ("format", "schema", "repair", "rules", "checks")
+        row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
+    used = own if "own_recipe" in row else recipe
+    holds = sample.holds(used.pipeline().repair(sample.text, sample.finish_reason))
     return _param(
         row, sample.title, None if holds else "The recipe has changed this result since it was saved."
     )
@@ -221,16 +221,16 @@ def _fallback_rows(recipe: Recipe) -> Iterator[str]:
         except WorkbenchError as error:
             yield _param({"input": row, "value": None}, title, str(error))
         else:
-            fault = None if trace.ok else f"The fallback is not valid: {trace.problems[0].message}"
-            yield _param({"input": row, "value": trace.value}, title, fault)
+            failure = None if trace.ok else f"The fallback is not valid: {trace.problems[0].message}"
+            yield _param({"input": row, "value": trace.value}, title, failure)
 
 
-def _param(data: dict[str, Any], title: str, known_fault: str | None) -> str:
-    """One case. What fails already is marked, so it neither passes in silence nor hides a new failure."""
+def _param(data: dict[str, Any], title: str, known_failure: str | None) -> str:
+    """One test case. A case that already fails is marked as xfail, so that new failures stand out."""
     literal = pformat(data, width=100, sort_dicts=False).replace("\n", "\n        ")
     arguments = [literal, f"id={shorten(title, 80)!r}"]
-    if known_fault:
-        arguments.append(f"marks=pytest.mark.xfail(strict=True, reason={printable(known_fault)!r})")
+    if known_failure:
+        arguments.append(f"marks=pytest.mark.xfail(strict=True, reason={printable(known_failure)!r})")
     return "    pytest.param(\n" + "".join(f"        {argument},\n" for argument in arguments) + "    ),\n"
 
 

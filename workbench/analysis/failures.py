@@ -1,4 +1,4 @@
-"""What goes wrong and what mends it, counted in replies. Each row lists the `ids` of its replies."""
+"""Count the replies by what went wrong in them and what fixed it. Each row lists the `ids` of its replies."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ CAUSES = {
 
 
 def flow(frames: Frames) -> pd.DataFrame:
-    """Each first reply's way: its last fix or first problem, and how its run ended."""
+    """For first replies: the last fix or the first problem, and how the run ended."""
     first = frames.replies[frames.replies["attempt"] == 1]
     causes = frames.problems.drop_duplicates("reply").set_index("reply")["cause"]
     cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
@@ -38,7 +38,7 @@ def field_causes(frames: Frames) -> pd.DataFrame:
 
 
 def mistakes(frames: Frames) -> pd.DataFrame:
-    """Every kind of mistake, the commonest first: those that cost a retry, and those that were mended."""
+    """Every kind of mistake, the commonest first: whether it was repaired or caused a rejection."""
     rejected, repaired = field_causes(frames), fixes(frames)
     examples = frames.problems.drop_duplicates(["path", "cause"]).set_index(["path", "cause"])["message"]
     places = list(zip(rejected["path"], rejected["cause"], strict=True))
@@ -65,7 +65,7 @@ def field_name(path: str) -> str:
 
 def fix_name(stage: str, kind: str) -> str:
     if stage == "rules":
-        return f"Mended by a rule ({kind})"
+        return f"Fixed by a rule ({kind})"
     return REPAIRS.get(kind) or CATALOGUE[stage].fixes or kind.replace("_", " ").capitalize()
 
 

@@ -1,7 +1,7 @@
 """Plotly figures, each drawn from the frame of the same name.
 
-Streamlit reports a selection of bars and markers, but not of Sankey or heatmap traces, so every mark
-here is a bar or a marker. Text and background colours are left to the page's theme.
+Streamlit reports a selection of bars and markers, but not of Sankey or heatmap traces, so everything
+clickable here is a bar or a marker. Text and background colours are left to the page's theme.
 """
 
 import html
@@ -19,10 +19,10 @@ from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 
 _NEUTRAL = OUTCOME_COLOURS["cancelled"]
 _GRID = "rgba(125, 133, 146, 0.22)"
-# Variants take colours that no outcome has, and a marker each.
+# Each variant gets a marker shape and a colour that no outcome uses.
 _VARIANTS = (("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"))
 _MOST_BARS, _MOST_NUMBERS = 12, 20
-# Where each column of the flow has its labels: clear of the ribbons.
+# Label positions for the flow's three columns, chosen so that no ribbon covers them.
 _FLOW_LABELS = (
     {"xanchor": "left", "yanchor": "bottom", "xshift": -10},
     {"xanchor": "center", "yanchor": "bottom", "yshift": -2},
@@ -31,7 +31,7 @@ _FLOW_LABELS = (
 
 
 def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The ids of the replies behind clicked marks. `frame` is the one that the figure was drawn from."""
+    """The ids of the replies that the clicked points count. `frame` is the figure's own frame."""
     marks = [point["customdata"][0] for point in points if point.get("customdata")]
     rows = [int(row) for mark in marks for row in str(mark).split(",")]
     # A page may still hold a selection from before the frame shrank.
@@ -64,7 +64,7 @@ def flow_figure(flow: pd.DataFrame) -> go.Figure:
             colour = OUTCOME_COLOURS[members["verdict" if x == 1 else "outcome"].iloc[0]] if x else _NEUTRAL
             symbol = f"{OUTCOME_SYMBOLS[str(name)]} " if x == 2 else ""
             label = f"{symbol}{name} <b>{size:,}</b>" + (f" · {size / total:.0%}" if x == 2 else "")
-            # Never too thin to click.
+            # A minimum height keeps a small node clickable.
             height = max(size, total * 0.025)
             nodes.append(
                 (x, y + (size - height) / 2, height, colour, label, ",".join(map(str, members.index)))
@@ -140,7 +140,7 @@ def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
 
 
 def rates_figure(rates: pd.DataFrame) -> go.Figure:
-    """Each variant's rates, with their intervals. Endings that no variant had are left out."""
+    """Each variant's rates, with their intervals. Outcomes that no variant had are left out."""
     seen = rates.groupby("measure")["hits"].transform("sum") > 0
     rates = rates[seen | ~rates["measure"].isin(["retried", "fallback", "failed"])]
     measures = [measure for measure in MEASURES if measure in set(rates["measure"])]
@@ -184,7 +184,7 @@ def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
     others = others.assign(value=others["value"].where(others["value"].isin(common), "all others"))
     values = [*dict.fromkeys([*numbers["value"], *common, *others["value"]])]
     rows, variants = pd.concat([numbers, others]), list(field_values["variant"].unique())
-    # Numbers read from left to right; words need a row each.
+    # Numbers get vertical bars. Text gets horizontal ones, which leave room for the labels.
     is_upright = not numbers.empty and len(common) <= 1
     figure = _figure(height=300 if is_upright else 90 + len(values) * (10 + 13 * len(variants)))
     along, across = ("x", "y") if is_upright else ("y", "x")
@@ -243,12 +243,12 @@ def _bars(rows: pd.DataFrame, labels: Sequence[str], hovers: Sequence[str]) -> g
 
 
 def _marks(rows: Iterable[object], hovers: Iterable[str]) -> dict[str, Any]:
-    """Each mark carries its row numbers in the frame, for `replies_behind`."""
+    """Each point carries its row numbers in the frame, for `replies_behind`."""
     return {"customdata": [[str(row)] for row in rows], "hovertext": list(hovers), "hoverinfo": "text"}
 
 
 def _ticks(labels: Sequence[str]) -> dict[str, Any]:
-    """Numbered places, so that two labels that shorten alike stay apart."""
+    """Ticks are placed by number, as Plotly would merge labels that are shortened to the same text."""
     places = list(range(len(labels)))
     return {"tickvals": places, "ticktext": list(labels), "range": [-0.5, len(labels) - 0.5]}
 
@@ -266,11 +266,11 @@ def _ribbon(x: int, left: float, right: float, size: float, outcome: str) -> dic
 
 
 def _path_label(text: str, limit: int) -> str:
-    """Deep paths differ at their ends, so it is the middle that goes."""
+    """Shorten a long path in the middle, because deep paths differ at their ends."""
     head = limit // 3
     return _label(text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}", limit)
 
 
 def _label(text: str, limit: int = 40) -> str:
-    """Plotly reads tags and links in labels, and a notebook reads $…$ as TeX."""
+    """Escaped, because Plotly interprets HTML in labels and a notebook interprets $…$ as TeX."""
     return html.escape(shorten(" ".join(text.split()), limit), quote=False).replace("$", "&#36;")

@@ -1,4 +1,4 @@
-"""Replay saved replies under two recipes, and see which verdicts and values flip."""
+"""Replay saved replies under two recipes, and see which verdicts and values change."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -15,20 +15,20 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import REQUEST_SECTIONS, diff
 
 # fixed: rejected, now accepted. broken: the reverse. altered: accepted both times, with another value.
-# moved: the same value by another way (valid or repaired), or still rejected but for other reasons.
+# moved: the same value, but valid instead of repaired or the reverse; or rejected for other reasons.
 Kind: TypeAlias = Literal["broken", "altered", "fixed", "moved"]
 KINDS: tuple[Kind, ...] = ("broken", "altered", "fixed", "moved")
 
 MAX_FLIPS = 100  # Of each kind. More are counted, but not kept.
 CANNOT_KNOW = (
-    "Replay judges the replies that the model already gave. It cannot know how the model would have "
+    "Replay checks the replies that the model already gave. It cannot know how the model would have "
     "answered another prompt, another schema or another retry message."
 )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Flip:
-    """One reply whose result differs."""
+    """A reply whose result differs between the two recipes."""
 
     kind: Kind
     reply: SavedReply
@@ -37,7 +37,7 @@ class Flip:
 
     @property
     def diff(self) -> tuple[str, str]:
-        """Each side's value as JSON text, whether or not it fits; the reply itself where none was read."""
+        """The value before and after as JSON text, valid or not. If none was parsed, the reply's own text."""
         return _shown(self.before), _shown(self.after)
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def what_if(
     column: str | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> WhatIf:
-    """Judge every reply under both recipes, streaming. `progress` gets the number judged so far."""
+    """Check every reply against both recipes, one at a time. `progress` gets the number done so far."""
     old, new = Task.of(recipe=before), Task.of(recipe=after)
     counts = Counter[str]()
     flips: list[Flip] = []

@@ -1,1 +1,1 @@
-"""Internal. Traces, runs and diffs as HTML, for the app, Jupyter and exports."""
+"""Traces, runs and diffs as HTML, for the app, Jupyter and exports. Read `markup.py` first."""

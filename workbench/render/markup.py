@@ -1,4 +1,4 @@
-"""Small pieces of HTML. An argument named `text` is escaped here; one named `html` must be already."""
+"""Small pieces of HTML. An argument named `text` is escaped here; one named `html` must be safe HTML."""
 
 import html as _html
 import re
@@ -24,8 +24,8 @@ _LEVELS = {
     "info": ("repaired", "i"),
     "success": ("valid", "✓"),
 }
-# Controls, odd spaces and direction marks. A joiner counts only beside ASCII: elsewhere it builds
-# an emoji or a letter.
+# Control characters, unusual spaces and direction marks. A zero-width joiner is included only next to
+# ASCII, because elsewhere it is a normal part of an emoji or a letter.
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200b\u200e\u200f\u2028-\u202f\u205f-\u206f"
     r"\u3000\u3164\ufeff]|(?<![^\x00-\x7f])[\u200c\u200d]|[\u200c\u200d](?![^\x00-\x7f])"
@@ -115,7 +115,7 @@ def code(text: str, *, is_json: bool = False) -> str:
 
 
 def marked(text: str, marks: Iterable[Span]) -> str:
-    """A block of text with these stretches marked. What is far from them is left out."""
+    """A block of text with these spans highlighted. Text far from any span is left out."""
     parts, position = [], 0
     for start, end in sorted(marks)[:MAX_ROWS]:
         if end > position:
@@ -126,7 +126,7 @@ def marked(text: str, marks: Iterable[Span]) -> str:
 
 
 def abridged(text: str, *, head: int, tail: int) -> str:
-    """Like `visible`, keeping about `head` and `tail` characters of a long text, in whole clusters."""
+    """Like `visible`, keeping about `head` and `tail` characters of a long text. No emoji is split."""
     if len(text) <= 2 * (head + tail):
         return visible(text)
     start, end = "".join(clusters(text[:head])[:-1]), "".join(clusters(text[len(text) - tail :])[1:])

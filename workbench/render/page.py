@@ -20,7 +20,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'none'"
 
 @cache
 def stylesheet() -> str:
-    """The CSS for everything inside an element of class `wb`. It takes light or dark from the text colour."""
+    """The CSS for everything inside an element of class `wb`. It suits both light and dark pages."""
     colours = " ".join(f"--wb-{name}: {colour};" for name, colour in OUTCOME_COLOURS.items())
     tones = "".join(f".wb-{name} {{ --tone: var(--wb-{name}); }}\n" for name in OUTCOME_COLOURS)
     chosen = ",\n".join(
