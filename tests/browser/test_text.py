@@ -290,7 +290,7 @@ def test_failures_and_its_export(tab, hostile, recipe, replies, tmp_path):
     hostile.see(page, "property", "key", "error")
     assert "property§<s>" in hover_over_figures(page, hostile)
     see_options(tab, hostile, "Replies from", "file")
-    see_options(tab, hostile, "Judged by", "title")
+    see_options(tab, hostile, "Checked by", "title")
     press(tab, "See the replies")
     expect(rows(tab, "Replies")).to_have_count(4)
     hostile.see(page, "member")

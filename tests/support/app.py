@@ -80,6 +80,9 @@ class Tab:
         assert not self.app.exception, "\n".join(
             [*self.app.exception[0].stack_trace, self.app.exception[0].value]
         )
+        if not fragment:  # The browser forgets the state of a widget that is no longer drawn.
+            drawn = b"".join(message.SerializeToString() for message in self.app._last_run_msgs)
+            self._states = {id: state for id, state in self._states.items() if id.encode() in drawn}
         self.toasts += [_label(toast.value) for toast in self.app.toast]
         return self
 
@@ -130,7 +133,10 @@ class Tab:
         found = [
             node
             for node in self.app._tree
-            if isinstance(node, Widget) and label in _label(node.label) and (not kinds or node.type in kinds)
+            if isinstance(node, Widget)
+            and node.type != "pagination"
+            and label in _label(node.label)
+            and (not kinds or node.type in kinds)
         ]
         return [node for node in found if _label(node.label) == label] or found
 

@@ -1,4 +1,4 @@
-"""Variants side by side. Every function takes the frame that `frames.run_frame` gives."""
+"""Compare the variants of an experiment. The functions take the frame that `frames.run_frame` returns."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -26,11 +26,15 @@ MEASURES = {
     "right": "right",
 }
 _OUTCOMES = {"first_try": ("valid", "repaired"), "usable": USABLE}
-_FEW_INPUTS = 6  # With fewer, not even a win on every one of them can be told from luck.
+_FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
+
+
+def measure_title(measure: str) -> str:
+    return MEASURES[measure].removeprefix("a ").capitalize()
 
 
 def rates(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each measure's rate for each variant. `right` is there only where the inputs have expected values."""
+    """Each measure's rate for each variant. `right` is included only if the inputs have expected values."""
     rows = [
         (variant, measure, *_rate(own, hits))
         for variant, own in _variants(runs)
@@ -69,7 +73,7 @@ def differences(runs: pd.DataFrame, measure: str = "first_try", baseline: str | 
 
 
 def spending(runs: pd.DataFrame, monthly_runs: int | None = None) -> pd.DataFrame:
-    """What a usable value costs, with the failed runs' share. One unknown price makes the whole unknown."""
+    """The spending per usable value, counting failed runs too. If any price is unknown, so is the cost."""
     rows = []
     for variant, own in _variants(runs):
         seconds = own.loc[own["outcome"].isin(USABLE), "seconds"]
@@ -85,16 +89,16 @@ def spending(runs: pd.DataFrame, monthly_runs: int | None = None) -> pd.DataFram
 
 
 def field_values(runs: pd.DataFrame) -> pd.DataFrame:
-    """How often each field took each value, in the values that the model gave. Fallbacks stay out."""
+    """How often each field took each value, in the values that the model gave. Fallbacks are not counted."""
     rows = []
     for variant, own in _variants(runs):
         fields = defaultdict[str, Counter[str]](Counter)
         numbers: dict[str, float] = {}
-        path_of, spelled = cache(partial(json_path, any_index=True)), lru_cache(None, typed=True)(_spelled)
+        path_of, text_of = cache(partial(json_path, any_index=True)), lru_cache(None, typed=True)(_value_text)
         for value in own.loc[own["outcome"].isin(USABLE), "value"]:
             for location, node in walk(value):
                 if not isinstance(node, dict | list) or not node:
-                    text = dump(node) if isinstance(node, dict | list) else spelled(node)
+                    text = dump(node) if isinstance(node, dict | list) else text_of(node)
                     fields[path_of(location)][text] += 1
                     if isinstance(node, int | float) and not isinstance(node, bool) and abs(node) < 1e308:
                         numbers[text] = node
@@ -144,7 +148,7 @@ def _by_input(runs: pd.DataFrame, hits: "pd.Series[bool]") -> "pd.Series[float]"
 def _rate(runs: pd.DataFrame, hits: "pd.Series[bool]") -> tuple[float, float, float, int, int, int]:
     by_input = _by_input(runs, hits).to_list()
     rate, low, high = rate_interval(by_input)
-    if runs["scripted"].any():  # An interval is a claim about replies to come.
+    if runs["scripted"].any():  # An interval predicts future replies, and a script cannot.
         low = high = nan
     return rate, low, high, int(hits.sum()), len(hits), len(by_input)
 
@@ -170,7 +174,7 @@ def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inp
     return f"{'This could be chance' if gap else 'No difference was seen'}: {seen}"
 
 
-def _spelled(node: Json) -> str:
-    """JSON text, with 3.0 and 3 as one value."""
+def _value_text(node: Json) -> str:
+    """The value as JSON text. 3.0 is written as 3, so that both count as one value."""
     whole = isinstance(node, float) and node.is_integer() and abs(node) < 1e15
     return shorten(dump(int(node) if whole else node), 1000)

@@ -1,22 +1,21 @@
-"""A trace, a run or an experiment as one HTML file for a colleague. It has no script and fetches nothing."""
+"""A trace, a run or an experiment as one HTML file that has no script and needs no network."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from math import isnan
-from typing import Any
 
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.pipeline.trace import Trace
+from workbench.render.comparison import rate_table, spending_table
 from workbench.render.diff import diff_html
-from workbench.render.markup import badge, code, dollars, duration, escape, fold, notice, quiet, table
+from workbench.render.markup import badge, code, escape, fold, notice, quiet
 from workbench.render.page import document
 from workbench.render.run import run_view
 from workbench.render.trace import trace_view
 from workbench.running.records import Run
 
-MAX_RUNS = 60  # Shown in full. The tables count every run.
+MAX_RUNS = 60  # The number of runs that are shown in full. The tables count every run.
 
 
 def export_html(subject: Trace | Run | Iterable[Run], title: str | None = None) -> str:
@@ -35,8 +34,8 @@ def export_html(subject: Trace | Run | Iterable[Run], title: str | None = None) 
 
 
 def _comparison(runs: Sequence[Run]) -> Iterator[str]:
-    # Only here: one trace's file should not wait for pandas.
-    from workbench.analysis.compare import MEASURES, differences, rates, spending
+    # Imported here, so that exporting a single trace does not wait for pandas to load.
+    from workbench.analysis.compare import differences, measure_title, rates, spending
     from workbench.analysis.frames import run_frame
 
     frame = run_frame(runs)
@@ -45,35 +44,10 @@ def _comparison(runs: Sequence[Run]) -> Iterator[str]:
             "warning", "Some of these replies are scripted, and say nothing about any prompt or model."
         )
     yield from (notice("info", sentence) for sentence in differences(frame)["sentence"])
-    spent, rated = spending(frame).to_dict("records"), rates(frame).to_dict("records")
-    cells = {(row["measure"], row["variant"]): _rate(row) for row in rated}
-    variants = [str(row["variant"]) for row in spent]
-    rows = [["Finished runs", *(f"{row['runs']:,}" for row in spent)]]
-    rows += [
-        [label.capitalize(), *(cells.get((measure, variant), quiet("unknown")) for variant in variants)]
-        for measure, label in MEASURES.items()
-        if any(measure == each for each, _ in cells)
-    ]
-    for label, column, shown in (
-        ("Calls per usable value", "calls", "{:.2f}".format),
-        ("Tokens per usable value", "tokens", "{:,.0f}".format),
-        ("Cost per usable value", "cost", dollars),
-        ("Median time", "p50", duration),
-        ("95th percentile time", "p95", duration),
-    ):
-        rows.append(
-            [label, *(quiet("unknown") if isnan(row[column]) else shown(row[column]) for row in spent)]
-        )
-    yield "<style>main > div > .wb-table { max-height: none; }</style>" + table(["", *variants], rows)
-    yield quiet(
-        "Brackets hold 95% intervals. Runs that ended in an endpoint error or were cancelled are left out."
-    )
-
-
-def _rate(row: dict[Any, Any]) -> str:
-    return f"<b>{row['rate']:.0%}</b> " + (
-        "" if isnan(row["low"]) else quiet(f"({row['low']:.0%} to {row['high']:.0%})")
-    )
+    yield "<style>main > div > .wb-table { max-height: none; }</style><h2>Outcomes</h2>"
+    yield rate_table(rates(frame).to_dict("records"), "measure", measure_title)
+    yield quiet("With 95% intervals. Runs that ended in an endpoint error or were cancelled are left out.")
+    yield "<h2>For each usable value</h2>" + spending_table(spending(frame).to_dict("records"))
 
 
 def _recipes(runs: Sequence[Run]) -> Iterator[str]:
@@ -86,7 +60,7 @@ def _recipes(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _runs(runs: Sequence[Run]) -> Iterator[str]:
-    # Taken in turn from each variant and outcome, so that a rare failure is among those shown.
+    # Runs are taken in turn from each variant and outcome, so that a rare failure is among those shown.
     seen, turns = Counter[tuple[str, str]](), []
     for run in runs:
         seen[_variant(run), run.outcome] += 1

@@ -1,4 +1,4 @@
-"""The same data frames from the history, from runs in memory and from a log."""
+"""Build the same data frames from a history, from runs in memory or from a log."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from workbench.history.store import Filters, History
 from workbench.pipeline import facts
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
+from workbench.running.experiment import Experiment
 from workbench.running.records import Run
 
 MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
@@ -37,7 +38,7 @@ class Frames:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """Read on first use. Empty where replies were judged anew: nobody knows how their runs would end."""
+        """Read on first use. Empty if the replies were checked again, which could change how runs end."""
         return self.read_runs()
 
     def __repr__(self) -> str:
@@ -53,7 +54,7 @@ def frames_of(
     column: str | None = None,
     filters: Filters | None = None,
 ) -> Frames:
-    """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are judged now."""
+    """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are checked now."""
     recorded, filters = schema is None and recipe is None, filters or {}
     if is_history(source):
         if recorded:
@@ -62,7 +63,7 @@ def frames_of(
         source = list(cast(Iterable[Any], source))
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
-    return _judged(replies_of(source, name=name, column=column, **filters), Task.of(schema, recipe))
+    return _checked(replies_of(source, name=name, column=column, **filters), Task.of(schema, recipe))
 
 
 def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:
@@ -80,6 +81,13 @@ def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd
         for run in source
     ]
     return _runs({name: [row[name] for row in rows] for name in COLUMNS["runs"]})
+
+
+def experiment_frame(history: History, experiment: Experiment) -> pd.DataFrame:
+    """`run_frame` in the order of the experiment's variants, as a comparison's baseline is the first one."""
+    order = [variant.name for variant in experiment.variants]
+    runs = run_frame(history, experiment=experiment.id)
+    return runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
 
 
 _OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id"}
@@ -102,11 +110,11 @@ def _stored(history: History, filters: Filters) -> Frames:
         runs = history.run_rows(**filters)
         return _runs(runs | dict.fromkeys(("value", "expected"), [None] * len(runs["id"])))
 
-    # Replies are read first, so that a run that is stored meanwhile is left out whole.
+    # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")
     problems = from_columns("problems", with_ids(history.problem_rows(**filters), "reply"))
     changes = from_columns("changes", with_ids(history.change_rows(**filters), "reply"))
-    # Most runs end as their only reply does, so it is enough to read the others.
+    # Most runs have one reply and share its verdict, so only the other runs' outcomes are read.
     unusual: Filters = {"outcome": ["retried", "fallback", "failed", "error", "cancelled"]}
     others = history.run_rows(**filters | unusual)
     ends = dict(zip(others["id"], map(_ending, others["outcome"], others["finished"]), strict=True))
@@ -136,7 +144,7 @@ def _reply_at(run: Run, index: int) -> SavedReply:
 
 
 def _ending(outcome: str, finished: bool) -> str:
-    """A fallback that stood in for a dead endpoint says no more of the prompt than an error does."""
+    """A fallback that was used because the endpoint failed counts as an error, not against the prompt."""
     return "error" if outcome == "fallback" and not finished else outcome
 
 
@@ -149,7 +157,7 @@ def _in_memory(runs: list[Run]) -> Frames:
     return rows.frames(runs, lambda id: _trace_at(*places[id]), lambda id: _reply_at(*places[id]))
 
 
-def _judged(replies: Iterator[SavedReply | BadRow], task: Task) -> Frames:
+def _checked(replies: Iterator[SavedReply | BadRow], task: Task) -> Frames:
     rows, bad_rows = _Rows(), []
     kept: dict[str, SavedReply] = {}
     for reply in replies:
@@ -186,8 +194,8 @@ class _Rows:
         tokens: int | None,
     ) -> None:
         outcome = _ending(run.outcome, run.finished) if run else trace.outcome
-        judged = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
-        self.replies.append((id, run and run.id, attempt, line, *judged, tokens))
+        verdict = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
+        self.replies.append((id, run and run.id, attempt, line, *verdict, tokens))
         self.problems += [(id, *key, group[0].message) for key, group in facts.problem_groups(trace).items()]
         if trace.outcome == "repaired":
             self.changes += [(id, *key) for key in facts.change_counts(trace)]

@@ -28,6 +28,7 @@ class Filters(TypedDict, total=False):
     """A run must match every filter. A list matches any of its members; None, "" and [] match all runs."""
 
     text: str | None
+    id: str | Sequence[str] | None
     recipe: str | Sequence[str] | None
     outcome: str | Sequence[str] | None
     model: str | Sequence[str] | None

@@ -16,8 +16,6 @@ from workbench.endpoints.limits import Limits
 from workbench.endpoints.resolve import find_endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints
 from workbench.errors import InputError
-from workbench.recipes.recipe import Recipe
-from workbench.running.connection import Connection
 from workbench.ui.components.messages import caption, guarded, message, plain
 from workbench.ui.components.session import action, memory, tied, widget_value, workspace
 from workbench.ui.workspace.model_choice import BASE_URL, FROM_RECIPE, LOCAL, ModelChoice
@@ -37,14 +35,6 @@ def connection_control(recipe_model: str) -> None:
     label = f"Model: {plain(shorten(name, 36))}"
     with st.popover(label, icon=":material/cable:", key="connection"), st.container(width=400), guarded():
         _panel(model, recipe_model)
-
-
-def with_connection(recipe: Recipe) -> Recipe:
-    return workspace().model.apply_to(recipe)
-
-
-def job_connection() -> Connection:
-    return workspace().model.connection
 
 
 def _panel(model: ModelChoice, recipe_model: str) -> None:

@@ -1,6 +1,8 @@
-"""What the Experiments and Failures pages are laid out with."""
+"""Charts, headings and tabs that the Experiments and Failures pages share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,31 +21,30 @@ if TYPE_CHECKING:
 _CSS = Path(__file__).with_name("panels.css").read_text(encoding="utf-8")
 
 
-def show_figure(
-    figure: "Figure", *, key: str, on_click: Callable[[list[dict[str, Any]]], object] | None = None
-) -> None:
-    """`on_click` gets the marks that were clicked."""
+def show_figure(figure: "Figure", *, key: str, is_clickable: bool = False) -> list[dict[str, Any]]:
+    """Returns the points that were just clicked, as Plotly reports them."""
     config = {"displayModeBar": False}
-    if on_click is None:
+    if not is_clickable:
         st.plotly_chart(figure, key=key, config=config)
-        return
-    # A new key after each click clears the selection, so that the same mark can be clicked again.
+        return []
+    # A new key after each click clears the selection, so that the same point can be clicked again.
     clicks = memory().get(f"clicks-{key}", 0)
     widget = f"{key}-{clicks}"
 
     def take() -> None:
         memory()[f"clicks-{key}"] = clicks + 1
-        on_click(widget_value(widget)["selection"]["points"])
+        memory()[f"points-{key}"] = widget_value(widget)["selection"]["points"]
 
     st.plotly_chart(figure, key=widget, config=config, on_select=take, selection_mode="points")
+    return [point for point in memory().pop(f"points-{key}", []) if point.get("customdata")]
 
 
 def outcome_bar(counts: Mapping[str, int], lead: str, total: int = 0) -> None:
-    """Each outcome's share as a stretch of one bar. Up to `total`, the rest of the bar stays empty."""
+    """One bar, divided by each outcome's share. If `total` is given, the uncounted rest stays empty."""
     present = {outcome: counts[outcome] for outcome in OUTCOME_COLOURS if counts.get(outcome)}
     counted = sum(present.values())
-    stretches = present | ({"rest": total - counted} if total > counted else {})
-    bar = "".join(f'<i class="wb-{tone}" style="flex:{size} 0 3px"></i>' for tone, size in stretches.items())
+    segments = present | ({"rest": total - counted} if total > counted else {})
+    bar = "".join(f'<i class="wb-{tone}" style="flex:{size} 0 3px"></i>' for tone, size in segments.items())
     legend = "".join(
         f"<span>{badge(outcome)} <b>{size:,}</b> {quiet('' if total else f'{size / counted:.0%}')}</span>"
         for outcome, size in present.items()
@@ -54,18 +55,32 @@ def outcome_bar(counts: Mapping[str, int], lead: str, total: int = 0) -> None:
     )
 
 
-def finding(text: str, evidence: str = "", mark_html: str = "") -> None:
-    """What a view comes to, in one line, and what that rests on."""
-    show_html(f'<p class="wb-finding">{escape(text)} {mark_html}</p><p>{quiet(evidence)}</p>')
+def finding(text: str, evidence: str = "") -> None:
+    """A view's conclusion in one bold line, with the evidence below it."""
+    show_html(f'<p class="wb-finding">{escape(text)}</p><p>{quiet(evidence)}</p>')
 
 
 def views(names: Sequence[str], binding: Binding[str]) -> tuple[str, DeltaGenerator]:
-    """Tabs of which only the open one is drawn: its name, and where to draw it."""
+    """Tabs that draw only the open view. Returns that view's name and its container."""
     st.html(f"<style>{_CSS}</style>")
     with st.container(key="views"):
         kept = tied(binding)
         tabs = st.tabs(names, key=kept["key"], on_change=kept["on_change"])
     return next((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open)
+
+
+def toolbar() -> DeltaGenerator:
+    """A row of text and controls. In a narrow window it wraps onto more lines."""
+    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+
+
+def page_control(total: int, per_page: int, binding: Binding[int]) -> int:
+    """Page buttons, if one page is not enough. Returns the position of the chosen page's first item."""
+    pages = max(ceil(total / per_page), 1)
+    page = min(binding.value, pages)
+    if pages > 1:
+        st.pagination(pages, width=300, **tied(replace(binding, value=page)))
+    return (page - 1) * per_page
 
 
 def section(title: str, remark: str = "") -> None:

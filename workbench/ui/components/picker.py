@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -20,7 +21,7 @@ _picker = st.components.v2.component(
 
 
 def item(lead_html: str, text: str, detail: str = "", aside: str = "") -> str:
-    """A row: a badge, one line of text with a remark at its end, and a quieter line below."""
+    """A row: a badge, a line of text with a short note at its right, and a line of details below."""
     return (
         f'<div class="wb-lead">{lead_html}</div><div class="wb-main">{escape(text, 200)}</div>'
         f"<small>{escape(aside)}</small><small>{escape(detail, 200)}</small>"
@@ -28,14 +29,15 @@ def item(lead_html: str, text: str, detail: str = "", aside: str = "") -> str:
 
 
 def picker(
-    label: str, items: Mapping[str, str], binding: Binding[str | None], *, height: str = "70vh"
+    label: str, items: Mapping[str, str], binding: Binding[Any], *, height: str = "70vh", keep: bool = False
 ) -> str:
     """The id of the chosen one of `items`, which must not be empty.
 
     The first is chosen at the start. Its id is stored, so a newer row does not take its place.
+    With `keep`, the choice also stays when its row is no longer among `items`.
     """
     ids, key = list(items), f"picker-{binding.name}"
-    chosen = binding.value if binding.value is not None and binding.value in items else ids[0]
+    chosen: str = binding.value if binding.value in items or (keep and binding.value) else ids[0]
     binding.set(chosen)
     data = {"label": label, "ids": ids, "rows": list(items.values()), "chosen": chosen, "height": height}
     _picker(key=key, data=data, on_pick_change=action(lambda: binding.set(widget_value(key)["pick"])))

@@ -1,7 +1,6 @@
 """The table of inputs: the recipe's own, typed, or uploaded."""
 
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from typing import Any
 
 import streamlit as st
@@ -12,36 +11,39 @@ from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
 from workbench.render.markup import escape, table
-from workbench.ui import state
 from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
-from workbench.ui.components.panels import section
+from workbench.ui.components.panels import section, toolbar
+from workbench.ui.components.session import tied
+from workbench.ui.components.upload import take_upload
 from workbench.ui.components.views import show_html
+from workbench.ui.workspace.experiments import ExperimentsState
+from workbench.ui.workspace.user_file import UserFile
 
 _OWN, _TYPED, _FILE = "The recipe's own", "Typed", "From a file"
-_UPLOAD = "_inputs-upload"  # In memory only, but kept over a change of page.
+_MAX_MEGABYTES = 200
 _SHOWN_ROWS, _SHOWN_COLUMNS = 5, 6
 
 
-def edit_inputs(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
+    with toolbar():
         section("Inputs", "Every variant gets each of them")
-        kept = state.kept("experiments.inputs", _OWN if recipe.inputs else _TYPED)
+        kept = tied(state.bind("inputs_from", _OWN if recipe.inputs else _TYPED))
         kind = st.segmented_control(
             "Inputs", (_OWN, _TYPED, _FILE), required=True, label_visibility="collapsed", **kept
         )
     if kind == _TYPED:
         text = code_editor(
             "Typed inputs",
-            state.binding("experiments.typed", ""),
+            state.bind("typed_inputs"),
             height=170,
             placeholder="One input a line",
             show_label=False,
         )
         caption('To measure accuracy, write a line as {"input": "…", "expected.FIELD": …}.')
         return typed_rows(recipe, text)
-    rows = recipe.inputs if kind == _OWN else _uploaded(recipe)
+    rows = recipe.inputs if kind == _OWN else _from_file(state, recipe)
     if rows:
         _preview(rows)
     elif kind == _OWN:
@@ -49,22 +51,22 @@ def edit_inputs(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     return rows
 
 
-def _uploaded(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
-    def take() -> None:
-        file = st.session_state["inputs-file"]
-        st.session_state[_UPLOAD] = file and (file.file_id, file.name, file.getvalue())
+def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
+    def use(name: str, content: bytes) -> None:
+        state.inputs_file = UserFile.uploaded(name, content)
 
-    st.file_uploader("Table of inputs", key="inputs-file", on_change=take, label_visibility="collapsed")
-    names = variables(recipe)
-    if not st.session_state.get(_UPLOAD):
+    take_upload("Table of inputs", use, max_megabytes=_MAX_MEGABYTES)
+    names, file = variables(recipe), state.inputs_file
+    if file is None:
         caption(
             f"CSV, TSV, xlsx or JSON Lines, with a column for {', '.join(names) or 'input'}. "
             "Columns named expected or expected.FIELD measure accuracy."
         )
         return []
-    id, name, content = st.session_state[_UPLOAD]
-    rows = memo("inputs", (id, names), lambda: read_inputs(BytesIO(content), name=name, variables=names))
-    caption(f"Read from {name}.")
+    rows = memo(
+        "inputs", (file.version, names), lambda: read_inputs(file.open(), name=file.name, variables=names)
+    )
+    caption(f"Read from {file.name}.")
     return rows
 
 

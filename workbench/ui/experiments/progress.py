@@ -1,4 +1,4 @@
-"""An experiment that is under way, or was left unfinished."""
+"""The progress of a running experiment, and the offer to resume an unfinished one."""
 
 from collections import Counter
 
@@ -12,7 +12,8 @@ from workbench.running.experiment import Experiment
 from workbench.running.jobs import Job, Live, find_job
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded, message
-from workbench.ui.components.panels import outcome_bar
+from workbench.ui.components.panels import outcome_bar, toolbar
+from workbench.ui.components.session import fragment
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.sending import resume
 
@@ -27,24 +28,29 @@ _STATES = {
 }
 
 
-@st.fragment(run_every=0.7)
-@guarded()
+@fragment(run_every=0.7)
 def show_progress(job: Job) -> None:
     if job.finished:
         st.rerun()
     (ended, size), live = job.progress, job.live
     waiting = sum(each.state == "waiting" for each in live.values())
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with toolbar():
         outcomes = Counter[str](run.outcome for run in job.runs)
         lead = f"{ended:,} of {count(size, 'run')} done" + f", {waiting:,} waiting" * bool(waiting)
         outcome_bar(outcomes, lead, total=size - (ended - outcomes.total()))
-        st.button("Cancel", icon=":material/stop:", on_click=job.cancel, disabled=job.cancelled)
+        st.button(
+            "Cancel",
+            icon=":material/stop:",
+            key=f"cancel-{job.id}",
+            on_click=job.cancel,
+            disabled=job.cancelled,
+        )
     rows = [
         (tag(*_STATES[each.state]), escape(key.variant), quiet(f"{key.row + 1}"), _doing(each))
         for key, each in list(live.items())[:_SHOWN]
     ]
     note = quiet(
-        "It goes on in the background: you can change page or reload. The comparison follows at its end."
+        "It runs in the background, so you can change page or reload. The results appear when it ends."
     )
     flight = table(("In flight", "Variant", "Input", ""), rows, len(live)) if rows else ""
     show_html(f'<div class="wb-stack">{note}{flight}</div>')
@@ -59,13 +65,13 @@ def offer_resume(row: ExperimentRow, experiment: Experiment) -> None:
     if left <= 0:
         return
     job = find_job(row.id)
-    why = (job and job.error) or "Resuming sends only those; finished runs are not paid for again."
+    why = (job and job.error) or "Resume sends only the missing runs."
     box = st.container()
-    with box.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
+    with box, toolbar():
         message("warning", f"Unfinished: {left:,} of {count(experiment.size, 'run')} to go.", why)
         if names := model_names(experiment.recipes):
             connection_control(names[0])
-        # The key names the job that was seen, so a second click cannot resume its successor.
+        # The key changes with each job, so the second click of a double click does nothing.
         is_clicked = st.button("Resume", key=f"resume-{id(job)}", type="primary")
     if is_clicked:
         with box, guarded():

@@ -1,17 +1,18 @@
-"""Starting and resuming, with this tab's connection."""
+"""Start or resume an experiment with this tab's connection."""
 
 from workbench.running.experiment import Experiment
 from workbench.running.jobs import start_job
 from workbench.ui import histories
-from workbench.ui.components.connection import job_connection
+from workbench.ui.components.session import workspace
 
 
 def start(experiment: Experiment) -> None:
-    """No finished run is sent again, and neither is an experiment that is under way."""
-    job = start_job(experiment, history=histories.history(), connection=job_connection())
-    job.wait(0.25)  # A scripted one ends at once, with no flash of progress.
+    """Only the missing runs are sent. If the experiment is already running, nothing happens."""
+    job = start_job(experiment, history=histories.history(), connection=workspace().model.connection)
+    workspace().claim_job(job.id)
+    job.wait(0.25)  # A scripted experiment ends within this time, so no progress bar flashes up.
 
 
 def resume(experiment: Experiment) -> None:
-    job_connection().check_resume(experiment.recipes)
+    workspace().model.connection.check_resume(experiment.recipes)
     start(experiment)

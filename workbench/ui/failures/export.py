@@ -1,4 +1,4 @@
-"""Step 4: the recipe, its program and its tests, to take away."""
+"""Step 4: download the recipe, a program that runs it, and its tests."""
 
 from functools import partial
 from itertools import islice
@@ -9,11 +9,10 @@ from workbench.analysis.export_bundle import fixed_samples
 from workbench.analysis.export_code import export_files, file_stem
 from workbench.analysis.samples import pinned
 from workbench.files.writing import zipped
-from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
 from workbench.ui.components.cache import memo
-from workbench.ui.components.panels import finding, section
+from workbench.ui.components.panels import finding, section, toolbar
 from workbench.ui.components.views import show_html
 from workbench.ui.failures.reply_source import QUICK, Fixing
 from workbench.ui.navigation import go_to
@@ -35,17 +34,17 @@ def show_export(fixing: Fixing) -> None:
     recipe, stem = fixing.current, file_stem(fixing.current)
 
     def files_of() -> dict[str, str]:
-        fixed = fixed_samples(islice(fixing.subject.replies(), QUICK), fixing.original, recipe)
+        fixed = fixed_samples(islice(fixing.source.replies(), QUICK), fixing.before, recipe)
         return export_files([*pinned(), *fixed], recipe)
 
-    identity = *fixing.subject.identity, digest(recipe), [sample.id for sample in pinned()]
+    identity = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in pinned()]
     files = memo("export", identity, files_of, "Writing the files…")
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
+    with toolbar():
         if fixing.is_changed:
             finding(f"{recipe.name}, with your changes", "Commit these files beside your service.")
         else:
             finding(f"{recipe.name}, with no changes yet", "It can be exported as it is.")
-        if fixing.is_adopted and st.button("Open in Playground", icon=":material/play_circle:"):
+        if fixing.is_open and st.button("Open in Playground", icon=":material/play_circle:"):
             go_to("playground")
         st.download_button(
             "Download all",
@@ -59,8 +58,8 @@ def show_export(fixing: Fixing) -> None:
     left, right = st.columns([7, 5], gap="medium")
     with left:
         if fixing.is_changed:
-            section("What changed", "from the last recipe that judged these replies")
-            show_html(diff_html(fixing.original.to_yaml(), recipe.to_yaml()))
+            section("What changed", "from the recipe that these replies were checked against")
+            show_html(diff_html(fixing.before.to_yaml(), recipe.to_yaml()))
         else:
             section("The recipe")
             show_html(code(recipe.to_yaml()))

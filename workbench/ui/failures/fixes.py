@@ -5,95 +5,114 @@ import streamlit as st
 from workbench.analysis.suggest import Fix, Suggestions, fixes_for
 from workbench.analysis.suggest.evidence import gather
 from workbench.analysis.whatif import Flip
+from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
-from workbench.ui import state
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.messages import message
-from workbench.ui.components.panels import section
+from workbench.ui.components.panels import section, toolbar
+from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import QUICK, Fixing, undo
-from workbench.ui.failures.steps import REPLAY, next_button
+from workbench.ui.failures.reply_source import QUICK, Fixing, ReplySource
+from workbench.ui.failures.steps import next_button, undo_buttons
+from workbench.ui.workspace.failures import (
+    REPLAY,
+)
 
 
 def show_fixes(fixing: Fixing) -> None:
-    subject = fixing.subject
-    identity = subject.id, subject.version, digest(fixing.start)
-    if subject.size > QUICK and not is_ready("fixes", identity):
-        with (question := st.empty()).container(horizontal=True, vertical_alignment="center", wrap=False):
+    """The suggestions are for the current recipe. Fixes that were already added are listed first."""
+    source = fixing.source
+    if source.size > QUICK and not is_ready("fixes-before", source.cache_key(fixing.before)):
+        with (question := st.empty()), toolbar():
             message("info", "There are many replies, so this takes a moment.", "No model is called.")
             if not st.button("Look for fixes", type="primary"):
                 return
         question.empty()
-    found = memo(
-        "fixes",
-        identity,
-        lambda: fixes_for(gather(subject.replies(), None, fixing.start, None)),
-        "Backtesting fixes…",
-    )
-    descriptions = memo("fix-cards", identity, lambda: _descriptions(found, fixing.start))
+    found, cards = _suggestions("fixes-before", source, fixing.before)
+    added = [card for card in cards if _is_added(card[0], fixing.current)]
+    if fixing.is_changed:
+        found, cards = _suggestions("fixes-now", source, fixing.current)
     _status(fixing, found)
+    remaining = [card for card in cards if not _is_added(card[0], fixing.current)]
     groups = (
-        ("Proven on these replies", "Backtested, with no model call", True),
-        ("Changes to the request", "Replay cannot test these: run an experiment", False),
+        ("Added", "with what they did for the recipe before your changes", added),
+        (
+            "Proven on these replies",
+            "Backtested, with no model call",
+            [c for c in remaining if c[0].backtested],
+        ),
+        (
+            "Changes to the request",
+            "Replay cannot test these: run an experiment",
+            [c for c in remaining if not c[0].backtested],
+        ),
     )
-    for title, remark, is_backtested in groups:
-        if members := [(n, fix) for n, fix in enumerate(found) if fix.backtested == is_backtested]:
+    for title, remark, members in groups:
+        if members:
             section(title, remark)
             with st.container(gap="xsmall"):
-                for number, fix in members:
-                    _card(fixing, fix, number, descriptions[number])
+                for card in members:
+                    _card(fixing, *card, is_best=card in remaining[:1])
+
+
+def _suggestions(name: str, source: ReplySource, recipe: Recipe) -> tuple[Suggestions, list[tuple[Fix, str]]]:
+    """Also gives each fix with the HTML of its card."""
+
+    def find() -> tuple[Suggestions, list[tuple[Fix, str]]]:
+        found = fixes_for(gather(source.replies(), None, recipe, None))
+        return found, [(fix, _description(fix, recipe)) for fix in found]
+
+    return memo(name, source.cache_key(recipe), find, "Backtesting fixes…")
+
+
+def _is_added(fix: Fix, recipe: Recipe) -> bool:
+    return digest(fix.apply(recipe)) == digest(recipe)
 
 
 def _status(fixing: Fixing, found: Suggestions) -> None:
     name = fixing.current.name
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
-        if digest(fixing.current) != digest(fixing.start):
-            message("success", f"Added to the working recipe, {name}.", "Replay to see what flips.")
-            if fixing.can_undo:
-                st.button("Undo", icon=":material/undo:", on_click=undo)
-            next_button("Replay", REPLAY)
+    with toolbar():
+        if fixing.is_changed:
+            message("success", f"Your changes are in the working recipe, {name}.", found.summary)
         elif not found:
-            remedy = "A fix needs a mistake that shows in at least three replies." if found.rejected else ""
+            remedy = "A fix needs a mistake that appears in at least three replies." if found.rejected else ""
             message("info", f"Nothing to suggest. {found.summary}", remedy)
-        elif fixing.is_adopted:
+        elif fixing.is_open:
             message("info", found.summary, f"A fix goes into the working recipe, {name}.")
         else:
-            swap = f"Adding a fix makes {name} the working recipe, in place of {state.recipe().name}."
+            swap = f"Adding a fix makes {name} the working recipe, in place of {workspace().recipe.name}."
             message("info", found.summary, f"{swap} Undo brings that back.")
+        undo_buttons(can_undo=fixing.is_changed)
+        if fixing.is_changed:
+            next_button("Replay", REPLAY)
 
 
-def _card(fixing: Fixing, fix: Fix, number: int, description: str) -> None:
-    with st.container(border=True, horizontal=True, wrap=False, key=f"fix-{number}"):
+def _card(fixing: Fixing, fix: Fix, description: str, *, is_best: bool) -> None:
+    is_added = _is_added(fix, fixing.current)
+    key = f"fix-{hash((fix.title, dump(fix.addition), is_added)):x}"
+    with st.container(border=True, horizontal=True, key=key):
         show_html(description)
-        fixed = fix.apply(fixing.current)
-        is_added = digest(fixed) == digest(fixing.current)
         st.button(
             "Added" if is_added else "Add to recipe",
-            key=f"add-fix-{number}",
-            type="primary" if number == 0 and not is_added else "secondary",
+            key=f"add-{key}",
+            type="primary" if is_best else "secondary",
             icon=":material/check:" if is_added else ":material/add:",
             disabled=is_added,
             width=150,
-            on_click=fixing.adopt,
-            args=(fixed,),
+            on_click=action(fixing.keep, fix.apply(fixing.current), fix.title),
         )
 
 
-def _descriptions(found: Suggestions, recipe: Recipe) -> list[str]:
-    before, descriptions = recipe.to_yaml(), []
-    for fix in found:
-        edit = diff_html(before, fix.apply(recipe).to_yaml(), ("recipe", "with this fix"))
-        label = "Sample diffs, and the edit" if fix.samples else "The edit"
-        details = fold(label, "".join(map(_sample, fix.samples)) + edit)
-        head = f'<div class="wb-line"><p><b>{escape(fix.title)}</b></p>{_figures(fix)}</div>'
-        descriptions.append(
-            f'<div class="wb-stack wb-tight">{head}<p>{quiet(fix.because)}</p>{details}</div>'
-        )
-    return descriptions
+def _description(fix: Fix, recipe: Recipe) -> str:
+    edit = diff_html(recipe.to_yaml(), fix.apply(recipe).to_yaml(), ("recipe", "with this fix"))
+    label = "Sample diffs, and the edit" if fix.samples else "The edit"
+    details = fold(label, "".join(map(_sample, fix.samples)) + edit)
+    head = f'<div class="wb-line"><p><b>{escape(fix.title)}</b></p>{_figures(fix)}</div>'
+    return f'<div class="wb-stack wb-tight">{head}<p>{quiet(fix.because)}</p>{details}</div>'
 
 
 def _figures(fix: Fix) -> str:

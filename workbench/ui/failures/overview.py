@@ -1,7 +1,7 @@
-"""Step 1: the four figures, and the replies behind any mark of them."""
+"""Step 1: four charts of what goes wrong. A click on a chart lists the replies that it counts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,19 +12,24 @@ from plotly.graph_objects import Figure
 
 from workbench.analysis import failures, figures
 from workbench.analysis.frames import Frames
+from workbench.core.messages import SavedReply
 from workbench.core.words import count
+from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.trace import trace_view
-from workbench.ui import state
 from workbench.ui.components.cache import memo
-from workbench.ui.components.messages import caption, guarded, message
-from workbench.ui.components.panels import finding, outcome_bar, section, show_figure
+from workbench.ui.components.messages import caption, message
+from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar
 from workbench.ui.components.picker import item, picker
+from workbench.ui.components.session import saving, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import Subject
-from workbench.ui.failures.steps import FIX, next_button
+from workbench.ui.failures.reply_source import Fixing, ReplySource
+from workbench.ui.failures.steps import next_button
+from workbench.ui.navigation import open_in_inspect
+from workbench.ui.workspace.failures import (
+    FIX,
+)
 
-_CLICKED = "_clicked-replies"
 _PAGE = 25
 _PANELS = (
     (
@@ -59,22 +64,31 @@ class _Overview:
     drawn: list[tuple[pd.DataFrame, Figure]]  # In the order of the panels.
 
 
-def show_overview(subject: Subject) -> None:
-    overview = memo("overview", subject.identity, partial(_overview, subject), "Judging the replies…")
+def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
+    """The charts follow the current recipe. If it has changed, the earlier count is given beside them."""
+    changed = fixing.current if fixing and fixing.changes_verdicts else None
+    key = source.cache_key(source.recipe, changed)
+    overview = memo("overview", key, partial(_overview, source, changed), "Checking the replies…")
     frames = overview.frames
     if frames.replies.empty:
-        message("info", "These runs hold no reply to judge.", "Their endpoint failed, or they were stopped.")
+        message("info", "These runs have no replies.", "Their endpoint failed, or they were stopped.")
         return
-    outcome_bar(
-        overview.verdicts, f"{len(frames.replies):,} {'reply' if len(frames.replies) == 1 else 'replies'}"
-    )
-    _top_failure(overview)
+    total = f"{len(frames.replies):,} {'reply' if len(frames.replies) == 1 else 'replies'}"
+    outcome_bar(overview.verdicts, f"{total}, with your changes" if changed else total)
+    if fixing and changed:
+        before = memo(
+            "before", source.cache_key(fixing.before), lambda: _verdicts(source.frames(fixing.before))
+        )
+        caption(
+            f"Before your changes: {', '.join(f'{n:,} {verdict}' for verdict, n in before.most_common())}."
+        )
+    clicked = _top_failure(overview)
     if bad := frames.bad_rows:
         lines = [
             (f'<span class="wb-place">{row.line:,}</span>', escape(row.message)) for row in bad[:MAX_ROWS]
         ]
         title = f"{count(len(bad), 'row')} could not be used"
-        show_html(fold(title, table(("Line", "Why"), lines, len(bad)), aside="left out of every figure"))
+        show_html(fold(title, table(("Line", "Why"), lines, len(bad)), aside="not counted in any chart"))
     cells = [*st.columns(2, border=True), *st.columns(2, border=True)]
     for cell, (title, hint, if_empty, *_), (frame, figure) in zip(
         cells, _PANELS, overview.drawn, strict=True
@@ -84,39 +98,41 @@ def show_overview(subject: Subject) -> None:
             if frame.empty:
                 caption(if_empty)
             else:
-                show_figure(figure, key=title.split()[0].lower(), on_click=partial(_take_click, frame))
-    if clicked := st.session_state.pop(_CLICKED, None):
-        _show_replies(subject, frames, *clicked)
+                if points := show_figure(figure, key=title.split()[0].lower(), is_clickable=True):
+                    clicked = _name(frame, points[0]), figures.replies_behind(frame, points)
+    if clicked:
+        workspace().failures.reply_page = 1
+        _show_replies(frames, lambda reply: changed or source.recipe_of(reply), *clicked)
 
 
-def _overview(subject: Subject) -> _Overview:
-    frames = subject.frames()
+def _overview(source: ReplySource, changed: Recipe | None) -> _Overview:
+    frames = source.frames(changed)
     drawn = [(frame := tally(frames), draw(frame)) for *_, tally, draw in _PANELS]
-    return _Overview(frames=frames, verdicts=Counter(frames.replies["verdict"].to_list()), drawn=drawn)
+    return _Overview(frames=frames, verdicts=_verdicts(frames), drawn=drawn)
 
 
-def _top_failure(overview: _Overview) -> None:
+def _verdicts(frames: Frames) -> Counter[str]:
+    return Counter(frames.replies["verdict"].to_list())
+
+
+def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
+    """Returns the failure's name and its replies' ids if the user asks to see them."""
     mistakes = overview.drawn[0][0]
     rejected = mistakes[mistakes["verdict"] == "rejected"]
     if rejected.empty:
         message("success", "No reply was rejected, so there is nothing to fix.")
-        return
+        return None
     top = rejected.iloc[0]
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
+    with toolbar():
         evidence = f"In {top['share']:.0%} of the replies ({top['replies']:,}). For example: {top['example']}"
         finding(f"Top failure · {top['mistake']}", evidence)
-        if st.button("See the replies"):
-            st.session_state[_CLICKED] = top["mistake"], top["ids"]
+        is_clicked = st.button("See the replies")
         next_button("Find fixes", FIX)
-
-
-def _take_click(frame: pd.DataFrame, points: list[dict[str, Any]]) -> None:
-    if ids := figures.replies_behind(frame, points):
-        st.session_state[_CLICKED] = _name(frame, points[0]), ids
+    return (top["mistake"], top["ids"]) if is_clicked else None
 
 
 def _name(frame: pd.DataFrame, point: dict[str, Any]) -> str:
-    """The clicked mark, in words."""
+    """A name for the clicked bar, node or square."""
     row = frame.iloc[int(str(point["customdata"][0]).partition(",")[0])]
     if "step" in row:
         return ("First replies", row["step"], f"Ended as {row['outcome']}")[round(point["x"])]
@@ -126,16 +142,17 @@ def _name(frame: pd.DataFrame, point: dict[str, Any]) -> str:
 
 
 @st.dialog("Replies", width=760, position="right")
-@guarded()
-def _show_replies(subject: Subject, frames: Frames, name: str, ids: Sequence[str]) -> None:
+@saving()
+def _show_replies(
+    frames: Frames, recipe_of: Callable[[SavedReply], Recipe], name: str, ids: Sequence[str]
+) -> None:
     section(name)
-    rows, page = st.container(), 1
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    rows, state = st.container(), workspace().failures
+    with toolbar():
         caption(f"{len(ids):,} in all")
-        if len(ids) > _PAGE:
-            page = st.pagination(-(-len(ids) // _PAGE), width=260, key=f"behind-{len(ids)}")
+        first = page_control(len(ids), _PAGE, state.bind("reply_page"))
         is_leaving = st.button("Open in Inspect", type="primary", icon=":material/frame_inspect:")
-    traces = {id: frames.trace(id) for id in ids[(page - 1) * _PAGE :][:_PAGE]}
+    traces = {id: frames.trace(id) for id in ids[first : first + _PAGE]}
     shown = frames.replies[frames.replies["id"].isin(traces)]
     lines = {
         id: f"line {line:,}" for id, line in zip(shown["id"], shown["line"], strict=True) if pd.notna(line)
@@ -150,9 +167,9 @@ def _show_replies(subject: Subject, frames: Frames, name: str, ids: Sequence[str
         for id, trace in traces.items()
     }
     with rows:
-        chosen = picker("Replies", items, state.binding("failures.reply"), height="27vh")
+        chosen = picker("Replies", items, state.bind("reply_id"), height="27vh")
     trace = traces[chosen]
     if is_leaving:
-        state.open_in_inspect(trace.text, trace.finish_reason, recipe=subject.recipe_of(frames.reply(chosen)))
+        open_in_inspect(trace.text, trace.finish_reason, recipe=recipe_of(frames.reply(chosen)))
     came = fold("The reply as it came", code(trace.text))
     show_html(f'<div class="wb-stack">{trace_view(trace)}{came}</div>')

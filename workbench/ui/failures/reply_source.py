@@ -1,4 +1,4 @@
-"""The replies under study, and the recipe that is being fixed for them."""
+"""The replies that the Failures page shows, and the recipe that is being fixed for them. No Streamlit."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,75 +8,78 @@ from workbench.core.messages import SavedReply
 from workbench.endpoints.demo import DEMO
 from workbench.files.logs import BadRow
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest
-from workbench.ui import state
+from workbench.recipes.versions import diff, digest
+from workbench.ui.workspace.failures import Baseline
+from workbench.ui.workspace.workspace import Workspace
 
-QUICK = 3000  # Replies. More than that are mined and replayed only on request.
-
-_FIXING = "recipe.fixing"  # Forgotten, like all "recipe.…" drafts, when another recipe is loaded.
-_START, _DISPLACED = "recipe.fixing-start", "recipe.fixing-displaced"
+QUICK = 3000  # More replies than this are searched for fixes, or replayed, only when the user asks.
+CHECKING_SECTIONS = ("rules", "checks", "schema", "repair")  # The parts of a recipe that replay can test.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
-    id: str  # The same for as long as the user looks at the same source.
-    version: str = ""  # Changes with its replies.
+class ReplySource:
+    id: str  # The same after a reload, and when more replies arrive.
+    version: str = ""  # Changes whenever the replies do.
     size: int
     replies: Callable[[], Iterable[SavedReply | BadRow]]
-    frames: Callable[[], Frames]
-    recipe: Recipe | None  # What the replies are judged by; None where each has its own schema.
-    recipe_of: Callable[[SavedReply], Recipe]  # The recipe that a reply was checked against.
-    is_working: bool = False  # The working recipe is this recipe, or a later edit of it.
+    # Checks the replies against a recipe. With None, each keeps the verdict or schema that it came with.
+    frames: Callable[[Recipe | None], Frames]
+    recipe: Recipe | None  # What the replies are checked against. None if each has its own schema.
+    recipe_of: Callable[[SavedReply], Recipe]  # The recipe that one reply came with.
     note: str = ""
 
-    @property
-    def identity(self) -> tuple[str, ...]:
-        return self.id, self.version, digest(self.recipe)
+    def cache_key(self, *recipes: Recipe | None) -> tuple[str, ...]:
+        """For a result that is computed from these replies and `recipes`."""
+        return self.id, self.version, *map(digest, recipes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fixing:
-    """One subject's way from the recipe that judged its replies to the one that is exported."""
+    """A source's recipe before the user's changes, and as it is now."""
 
-    subject: Subject
-    original: Recipe
-    start: Recipe  # Before the first change made on this page.
+    workspace: Workspace
+    source: ReplySource
+    before: Recipe
     current: Recipe
-    is_adopted: bool  # `current` is the working recipe.
+    is_open: bool  # Whether `current` is the working recipe.
 
     @staticmethod
-    def of(subject: Subject, original: Recipe) -> "Fixing":
-        start = start_of(subject.id)
-        is_adopted = start is not None or subject.is_working
-        current = state.recipe() if is_adopted else original
-        if current.model.name == DEMO != original.model.name:
-            # A model chosen for the tab is in its runs' recipes, but not in the working one.
-            current = current.edit({"model.name": original.model.name})
-        return Fixing(
-            subject=subject, original=original, start=start or current, current=current, is_adopted=is_adopted
-        )
+    def of(workspace: Workspace, source: ReplySource, recipe: Recipe) -> "Fixing":
+        """The working recipe counts only if it descends from the source's. A shared name is not enough."""
+        baseline = workspace.failures.baselines.get(source.id)
+        if baseline and baseline.draft_id == workspace.draft.id:
+            before, is_open = baseline.recipe, True
+        else:
+            before, is_open = recipe, _was_working_recipe(workspace, recipe)
+        current = workspace.recipe if is_open else before
+        if current.model.name == DEMO != before.model.name:
+            # The model chosen for a tab is written into its runs' recipes, but not into the working recipe.
+            current = current.edit({"model.name": before.model.name})
+        return Fixing(workspace=workspace, source=source, before=before, current=current, is_open=is_open)
 
     @property
     def is_changed(self) -> bool:
-        return digest(self.current) != digest(self.original)
+        return digest(self.current) != digest(self.before)
 
     @property
-    def can_undo(self) -> bool:
-        """Not after an edit elsewhere, which would be lost too."""
-        return bool(state.draft(_FIXING) == [self.subject.id, digest(state.recipe())])
+    def changes_verdicts(self) -> bool:
+        return any(change.section in CHECKING_SECTIONS for change in diff(self.before, self.current))
 
-    def adopt(self, changed: Recipe) -> None:
-        """Make `changed` the working recipe, keeping the way back."""
-        displaced = (self.can_undo and state.drafted_recipe(_DISPLACED)) or state.recipe()
-        state.set_recipe(changed)
-        place = [self.subject.id, digest(changed)]
-        state.set_drafts({_FIXING: place, _START: self.start.to_dict(), _DISPLACED: displaced.to_dict()})
-
-
-def start_of(subject_id: str) -> Recipe | None:
-    return state.drafted_recipe(_START) if state.draft(_FIXING, [None])[0] == subject_id else None
+    def keep(self, changed: Recipe, label: str) -> None:
+        """Make `changed` the working recipe, as one step that Undo takes back."""
+        if self.is_open:
+            self.workspace.change_recipe(changed, label)
+        else:
+            self.workspace.open_recipe(changed, label=label)
+        baseline = Baseline(draft_id=self.workspace.draft.id, recipe=self.before)
+        self.workspace.failures.baselines[self.source.id] = baseline
 
 
-def undo() -> None:
-    if displaced := state.drafted_recipe(_DISPLACED):
-        state.set_recipe(displaced)
+def _was_working_recipe(workspace: Workspace, recipe: Recipe) -> bool:
+    """Whether the open draft is this recipe, or was before some edits. The model's name is ignored."""
+    drafts = [workspace.draft, *(step.draft for step in workspace.undo_steps)]
+    return any(
+        {change.place for change in diff(draft.recipe, recipe)} <= {"model.name"}
+        for draft in drafts
+        if draft.id == workspace.draft.id and draft.recipe.name == recipe.name
+    )

@@ -1,19 +1,24 @@
-"""The four steps from a log of failures to an exported fix."""
+"""The buttons that the four steps share: go to the next step, undo and redo."""
 
 import streamlit as st
 
-from workbench.ui import state
+from workbench.core.values import shorten
+from workbench.ui.components.messages import plain
+from workbench.ui.components.session import action, workspace
 
-STEP = "failures.step"
-STEPS = SEE, FIX, REPLAY, EXPORT = ("1 · What goes wrong", "2 · Suggested fixes", "3 · What if", "4 · Export")
+
+def next_button(label: str, step: str) -> None:
+    go = action(workspace().failures.bind("step").set, step)
+    st.button(label, type="primary", icon=":material/arrow_forward:", icon_position="right", on_click=go)
 
 
-def next_button(label: str, step: str, *, is_primary: bool = True) -> None:
-    st.button(
-        label,
-        type="primary" if is_primary else "secondary",
-        icon=":material/arrow_forward:",
-        icon_position="right",
-        on_click=state.set_draft,
-        args=(STEP, step),
-    )
+def undo_buttons(*, can_undo: bool) -> None:
+    """Each names the one change that it would take back or make again."""
+    ws = workspace()
+    for verb, label, move in (
+        ("Undo", can_undo and ws.undo_label, ws.undo),
+        ("Redo", ws.redo_label, ws.redo),
+    ):
+        if label:
+            key, icon = f"{verb}-{len(ws.undo_steps)}", f":material/{verb.lower()}:"
+            st.button(plain(f"{verb}: {shorten(label, 36)}"), key=key, icon=icon, on_click=action(move))

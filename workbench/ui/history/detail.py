@@ -1,34 +1,43 @@
-"""One stored run, and where it can be taken."""
+"""One stored run, with the buttons that open, export or delete it."""
 
 from functools import partial
 
 import streamlit as st
 
 from workbench.analysis.export_html import export_html
-from workbench.core.values import dump
+from workbench.core.values import dump, shorten
 from workbench.history.store import History
 from workbench.render.markup import code, fold
 from workbench.render.run import run_view
 from workbench.running.records import Run
-from workbench.ui import state
-from workbench.ui.components.confirm import confirm_deletion
+from workbench.ui.components.confirm import delete_button
+from workbench.ui.components.messages import message, plain, toast
+from workbench.ui.components.panels import toolbar
 from workbench.ui.components.views import show_html
+from workbench.ui.history.listing import when
+from workbench.ui.navigation import open_in_inspect, open_in_playground
+from workbench.ui.workspace.history import HistoryState
 
 
-def show_detail(store: History, id: str, *, can_delete: bool) -> None:
-    run = store.get(id)
-    with st.container(horizontal=True, gap="xsmall"):
+def show_detail(store: History, state: HistoryState, run_id: str, *, can_delete: bool) -> None:
+    """Every button's key holds the run's id, so a click acts on the run that was on screen or on none."""
+    if not store.count(id=run_id):
+        message("info", "The run that was open has been deleted.", "Choose another one from the list.")
+        return
+    run = store.get(run_id)
+    name = _name(run)
+    with toolbar():
         _offer_inspect(run)
-        if st.button(
-            "Restore recipe", icon=":material/play_circle:", help="To the Playground, with this input"
-        ):
-            state.open_in_playground(run.recipe, run.input)
+        hint = plain(f"Open the recipe and input of {name} in the Playground")
+        if st.button("Restore recipe", key=f"restore-{run.id}", icon=":material/play_circle:", help=hint):
+            toast(f"Restored the recipe and input of {name}.")
+            open_in_playground(run.recipe, run.input)
         page = partial(export_html, run)
         st.download_button(
             "HTML", page, "run.html", "text/html", on_click="ignore", icon=":material/download:"
         )
-        if can_delete and st.button("Delete run", icon=":material/delete:"):
-            confirm_deletion("the run", partial(store.delete, id))
+        if can_delete:
+            delete_button("Delete run", run.id, lambda: (name, partial(_delete, store, state, run.id)))
     text = run.input.get("input") if len(run.input) == 1 else None
     asked = code(text) if isinstance(text, str) else code(dump(dict(run.input), indent=2), is_json=True)
     parts = (
@@ -39,12 +48,23 @@ def show_detail(store: History, id: str, *, can_delete: bool) -> None:
     show_html(f'<div class="wb-stack">{"".join(parts)}</div>')
 
 
+def _name(run: Run) -> str:
+    asked = shorten(" · ".join(map(str, run.input.values())), 60)
+    return f'the {run.outcome} run of {run.recipe.name} on "{asked}" ({when(run.started)})'
+
+
+def _delete(store: History, state: HistoryState, run_id: str) -> None:
+    store.delete(run_id)
+    state.run_id = None
+
+
 def _offer_inspect(run: Run) -> None:
     traces = {f"Attempt {n}: {each.trace.outcome}": each.trace for n, each in enumerate(run.attempts, 1)}
     label, icon = "Open in Inspect", ":material/frame_inspect:"
     if len(traces) > 1:
-        chosen = st.menu_button(label, list(traces), icon=icon)
+        chosen = st.menu_button(label, list(traces), key=f"inspect-{run.id}", icon=icon)
     else:
-        chosen = next(iter(traces)) if st.button(label, icon=icon, disabled=not traces) else None
+        is_clicked = st.button(label, key=f"inspect-{run.id}", icon=icon, disabled=not traces)
+        chosen = next(iter(traces)) if is_clicked else None
     if chosen:
-        state.open_in_inspect(traces[chosen].text, traces[chosen].finish_reason, recipe=run.recipe)
+        open_in_inspect(traces[chosen].text, traces[chosen].finish_reason, recipe=run.recipe)

@@ -1,8 +1,7 @@
-"""The filters, the list of runs, and what can be done with all that match."""
+"""The filters, the list of runs, and the buttons that export or delete all matching runs."""
 
 from datetime import datetime
 from functools import partial
-from math import ceil
 
 import streamlit as st
 
@@ -11,16 +10,19 @@ from workbench.core.words import count
 from workbench.history.store import Filters, History, RunRow
 from workbench.render.markup import badge, duration
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.ui import state
-from workbench.ui.components.choice import choice
-from workbench.ui.components.confirm import confirm_deletion
+from workbench.ui.components.choice import preference
+from workbench.ui.components.confirm import Deletion, delete_button
 from workbench.ui.components.messages import caption, message
+from workbench.ui.components.panels import page_control, toolbar
 from workbench.ui.components.picker import item, picker
+from workbench.ui.components.session import action, tied
+from workbench.ui.workspace.history import HistoryState
+from workbench.ui.workspace.section import Binding
 
 _PAGE = 50
 
 
-def choose_filters(store: History) -> Filters:
+def choose_filters(store: History, state: HistoryState) -> Filters:
     text = st.text_input(
         "Search",
         type="search",
@@ -28,16 +30,16 @@ def choose_filters(store: History) -> Filters:
         placeholder="Search inputs, replies and errors",
         icon=":material/search:",
         label_visibility="collapsed",
-        **state.kept("history.text", ""),
+        **tied(state.bind_filter("text")),
     )
     choices = store.choices()
     choices["outcome"].sort(key=list(OUTCOME_COLOURS).index)
 
     def one_of(name: str, width: int) -> str:
-        options = {"": f"Any {name}"} | {value: value for value in choices[name]}
-        return choice(
-            name.title(), options, state.binding(f"history.{name}"), label_visibility="collapsed", width=width
-        )
+        binding = state.bind_filter(name)
+        # The chosen value stays on offer after its last run is deleted, so the filter never widens unasked.
+        options = {value: value for value in [*choices[name], binding.value] if value}
+        return preference(name.title(), {"": f"Any {name}"} | options, binding, width=width)
 
     return {
         "text": (text or "").strip(),
@@ -47,25 +49,20 @@ def choose_filters(store: History) -> Filters:
     }
 
 
-def choose_run(store: History, filters: Filters, total: int) -> str | None:
+def choose_run(store: History, state: HistoryState, filters: Filters, total: int) -> str | None:
     if not total:
-        message("info", "No run matches.", "The search is literal, in any letter case.")
-        st.button("Clear the filters", on_click=state.forget_drafts, args=("history.",))
+        message("info", "No run matches.", "The search looks for your exact text, in any letter case.")
+        st.button("Clear the filters", on_click=action(state.set_filters, {}))
         return None
-    rows, page = st.container(), 1
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    rows = st.container()
+    with toolbar():
         caption(f"{count(total, 'run')}, newest first")
-        if total > _PAGE:
-            key = f"history-page-{hash(tuple(filters.items())):x}"  # Other filters start at the top.
-            page = st.pagination(ceil(total / _PAGE), width=320, key=key, persist_state="session")
-    found = store.search(limit=_PAGE, offset=(page - 1) * _PAGE, **filters)
+        offset = page_control(total, _PAGE, Binding("history.page", state.page, state.go_to_page))
+    items = {row.id: _item(row) for row in store.search(limit=_PAGE, offset=offset, **filters)}
+    if not items:  # They were deleted after they were counted.
+        return None
     with rows:
-        items = {row.id: _item(row) for row in found}
-        return (
-            picker("Runs", items, state.binding("history.run"), height="max(300px, 100vh - 310px)")
-            if items
-            else None
-        )
+        return picker("Runs", items, state.bind("run_id"), height="max(300px, 100vh - 310px)", keep=True)
 
 
 def offer_export(store: History, filters: Filters, total: int) -> None:
@@ -82,15 +79,21 @@ def offer_export(store: History, filters: Filters, total: int) -> None:
             st.download_button(label, data, name, kind, on_click="ignore", width="stretch")
 
 
-def offer_deletion(store: History, filters: Filters, total: int) -> None:
+def offer_deletion(store: History, state: HistoryState, filters: Filters, total: int) -> None:
     is_filtered = any(filters.values())
-    if st.button(
-        "Delete these" if is_filtered else "Delete all", icon=":material/delete:", disabled=not total
-    ):
-        # Listed now, so that a run which ends while the question is open is not deleted unseen.
+
+    def plan() -> Deletion:
+        # The ids are read now, so a run that ends while the question is open is not deleted.
         ids = store.run_rows(**filters)["id"]
         what = f"the {count(len(ids), 'run')} {'listed' if is_filtered else 'in the history'}"
-        confirm_deletion(what, partial(store.delete, ids))
+        return what, partial(delete, ids)
+
+    def delete(ids: list[str]) -> None:
+        store.delete(ids)
+        state.go_to_page(1)
+
+    label = "Delete these" if is_filtered else "Delete all"
+    delete_button(label, f"runs-{hash(tuple(filters.values())):x}", plan, disabled=not total)
 
 
 def _item(row: RunRow) -> str:

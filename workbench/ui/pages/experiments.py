@@ -1,18 +1,15 @@
-"""Experiments: variants of a recipe, side by side."""
+"""Experiments: design a comparison of recipe variants, and read its results."""
 
-from workbench.ui import state
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.components.panels import views
+from workbench.ui.components.session import workspace
 from workbench.ui.experiments.design import show_design
 from workbench.ui.experiments.results import show_results
-from workbench.ui.experiments.shown import RESULTS, VIEW, VIEWS
+from workbench.ui.workspace.experiments import RESULTS, VIEWS
 
 
 def show() -> None:
-    heading(
-        "Experiments",
-        "One reply proves nothing. Run variants on many inputs, and see if one is really better.",
-    )
-    view, place = views(VIEWS, state.binding(VIEW, RESULTS))
+    heading("Experiments", "Run variants of a recipe on many inputs, and see whether one is really better.")
+    view, place = views(VIEWS, workspace().experiments.bind("view"))
     with place, guarded():
         (show_results if view == RESULTS else show_design)()

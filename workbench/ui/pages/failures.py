@@ -1,33 +1,43 @@
-"""Failures: what goes wrong, where, and the fix for it."""
+"""Failures: see what goes wrong in saved replies, try fixes on them, and export the fixed recipe."""
 
 import streamlit as st
 
-from workbench.ui import state
 from workbench.ui.components.messages import heading, message
 from workbench.ui.components.panels import views
+from workbench.ui.components.session import workspace
 from workbench.ui.failures.export import show_export
 from workbench.ui.failures.fixes import show_fixes
 from workbench.ui.failures.overview import show_overview
 from workbench.ui.failures.reply_source import Fixing
-from workbench.ui.failures.sources import choose_subject
-from workbench.ui.failures.steps import EXPORT, FIX, REPLAY, SEE, STEP, STEPS
+from workbench.ui.failures.sources import choose_source
 from workbench.ui.failures.whatif import show_what_if
+from workbench.ui.workspace.failures import (
+    EXPORT,
+    FIX,
+    REPLAY,
+    SEE,
+    STEPS,
+)
 
 _FIXING_STEPS = {FIX: show_fixes, REPLAY: show_what_if, EXPORT: show_export}
 
 
 def show() -> None:
-    heading("Failures", "From saved replies to a proven fix in your own service, with no tokens spent.")
-    # In a container, so that what comes and goes here does not move the steps, which would redraw them.
+    heading(
+        "Failures", "Find what goes wrong in saved replies, and test fixes on them without calling a model."
+    )
+    # The container keeps the tabs below in one position. If they moved, Streamlit would redraw them.
     with st.container(gap="xsmall"):
-        subject = choose_subject()
-    if subject is None:
+        source = choose_source()
+    if source is None:
         return
-    step, place = views(STEPS, state.binding(STEP, SEE))
+    ws = workspace()
+    fixing = None if source.recipe is None else Fixing.of(ws, source, source.recipe)
+    step, place = views(STEPS, ws.failures.bind("step"))
     with place:
         if step == SEE:
-            show_overview(subject)
-        elif subject.recipe is None:
-            message("info", "A fix belongs to one schema.", "Choose one above, beside the log's name.")
+            show_overview(source, fixing)
+        elif fixing is None:
+            message("info", "Fixes are made for one schema at a time.", "Choose one beside the log's name.")
         else:
-            _FIXING_STEPS[step](Fixing.of(subject, subject.recipe))
+            _FIXING_STEPS[step](fixing)

@@ -1,10 +1,12 @@
-"""History: every run, searchable. Any one opens in Inspect or the Playground."""
+"""History: search every run, and open one in Inspect or the Playground."""
 
 import streamlit as st
 
 from workbench.analysis.recorded import CREDIT
 from workbench.ui import histories
 from workbench.ui.components.messages import heading, message
+from workbench.ui.components.panels import toolbar
+from workbench.ui.components.session import workspace
 from workbench.ui.history.detail import show_detail
 from workbench.ui.history.listing import choose_filters, choose_run, offer_deletion, offer_export
 from workbench.ui.navigation import go_to
@@ -14,22 +16,23 @@ def show() -> None:
     heading("History", "Every run from the app and the command line, with its recipe, replies and traces.")
     is_own = histories.history().count() > 0
     if not is_own:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        with toolbar():
             message(
                 "info", "You have no runs yet, so these are the recordings that ship with the app.", CREDIT
             )
             if st.button("Send your first", type="primary", icon=":material/play_circle:"):
                 go_to("playground")
-    store = histories.history() if is_own else histories.recordings()
-    with st.container(horizontal=True, gap="xsmall"):
-        filters = choose_filters(store)
+    store, state = histories.history() if is_own else histories.recordings(), workspace().history
+    state.show_store(is_own=is_own)
+    with toolbar():
+        filters = choose_filters(store, state)
         total = store.count(**filters)
         offer_export(store, filters, total)
         if is_own:
-            offer_deletion(store, filters, total)
+            offer_deletion(store, state, filters, total)
     left, right = st.columns([5, 6], gap="medium")
     with left:
-        chosen = choose_run(store, filters, total)
+        chosen = choose_run(store, state, filters, total)
     if chosen:
         with right:
-            show_detail(store, chosen, can_delete=is_own)
+            show_detail(store, state, chosen, can_delete=is_own)

@@ -1,11 +1,75 @@
-"""The state of the Experiments page."""
+"""The state of the Experiments page: the experiment on show, and the design of the next one."""
 
+from hashlib import sha256
 from typing import Any, Self
+from uuid import uuid4
 
-from workbench.ui.workspace.section import Section
+from pydantic import Field
+
+from workbench.core.values import dump
+from workbench.pipeline.rules.model import Rule
+from workbench.recipes.recipe import Recipe, to_data
+from workbench.ui.workspace.section import Section, drafts_under
+from workbench.ui.workspace.user_file import UserFile
+
+VIEWS = RESULTS, DESIGN = ("Results", "New experiment")
+
+_MAX_DESIGNS = 10
+_FIRST_DRAFT = ""  # Format 1 had no draft ids, so its cards go to the first draft that asks for any.
+
+
+class VariantCard(Section):
+    """Only what the user changed is stored. The rest follows the working recipe as that is edited."""
+
+    letter: str
+    settings: dict[str, Any] = {}  # By the name of the control, such as "temperature".
+    rules: dict[str, bool] = {}  # By `rule_id`: whether the rule is switched on.
+
+    @property
+    def binding_prefix(self) -> str:
+        return f"variant.{self.letter}"
 
 
 class ExperimentsState(Section):
+    view: str = RESULTS
+    experiment_id: str | None = None  # A stored experiment's id, or the name of a shipped recording.
+    measure: str | None = None
+    field: str | None = None
+    monthly_runs: int = 100_000
+
+    name: str = ""
+    repeats: int = 4
+    cards: dict[str, list[VariantCard]] = {}  # By the id of the draft that they are variants of.
+    inputs_from: str | None = None
+    typed_inputs: str = ""
+    inputs_file: UserFile | None = None
+    # The id of the experiment that Start will create. A second click on the same button starts nothing.
+    next_id: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
+
+    def cards_of(self, draft_id: str) -> list[VariantCard]:
+        """The list itself, for adding and removing cards. The first card is the baseline."""
+        if draft_id not in self.cards:
+            cards = self.cards.pop(_FIRST_DRAFT, None) or [VariantCard(letter="A"), VariantCard(letter="B")]
+            self.cards = dict(list(self.cards.items())[1 - _MAX_DESIGNS :]) | {draft_id: cards}
+        return self.cards[draft_id]
+
+    def show_started(self, experiment_id: str) -> None:
+        self.view, self.experiment_id, self.next_id = RESULTS, experiment_id, uuid4().hex
+
     @classmethod
     def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        return cls.from_drafts(drafts, "experiments.", {})
+        names = {name: name for name in ("view", "measure", "field", "name", "repeats")}
+        names |= {"experiment_id": "chosen", "monthly_runs": "volume"}
+        names |= {"inputs_from": "inputs", "typed_inputs": "typed"}
+        rules = Recipe.from_dict(drafts.get("working") or {}).rules
+        cards = []
+        for letter in drafts.get("recipe.variants", "AB"):
+            old = drafts_under(drafts, f"recipe.variant.{letter}.")
+            switches = {rule_id(rule): old.pop(f"rule.{number}", True) for number, rule in enumerate(rules)}
+            cards.append(VariantCard(letter=letter, settings=old, rules=switches))
+        return cls.from_drafts(drafts, "experiments.", names, cards={_FIRST_DRAFT: cards})
+
+
+def rule_id(rule: Rule) -> str:
+    """It stays the same when other rules are added, removed or reordered."""
+    return sha256(dump(to_data(rule)).encode()).hexdigest()[:12]

@@ -1,11 +1,78 @@
-"""The state of the Failures page."""
+"""The state of the Failures page: which replies are shown, and how far their fix has come."""
 
 from typing import Any, Self
 
-from workbench.ui.workspace.section import Section
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
+from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under
+from workbench.ui.workspace.user_file import UserFile
+
+STEPS = SEE, FIX, REPLAY, EXPORT = ("1 · What goes wrong", "2 · Suggested fixes", "3 · What if", "4 · Export")
+LOG = "log"  # The value of `source` that means the imported log.
+
+
+class LogChoice(Section):
+    """An imported log, and how to read it."""
+
+    file: UserFile
+    column: str | None = None  # None lets the reader find the replies.
+    columns: list[str] = []  # The columns to choose from, if the reader could not tell.
+    checked_by: str | None = None  # Which schema or recipe the replies are checked against.
+
+
+class Baseline(Section):
+    """Links a source of replies to the draft that holds its fixes."""
+
+    draft_id: str
+    recipe: SavedRecipe  # The source's recipe before the first fix.
+
+
+class WhatIfEdit(Section):
+    """What was typed or chosen in step 3, and not yet kept in the recipe."""
+
+    base: SavedRecipe  # The recipe that the edit started from.
+    text: str | None = None
+    allow: list[str] | None = None
+    off: list[str] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.text is None and self.allow is None and self.off is None
 
 
 class FailuresState(Section):
+    source: str | None = None
+    step: str = SEE
+    log: LogChoice | None = None
+    pasted_schema: str = ""
+    count_all: bool = False  # Whether the charts count every run of a large history.
+    baselines: dict[str, Baseline] = {}  # By source id.
+    edits: dict[str, WhatIfEdit] = {}  # By source id.
+    reply_id: str | None = None
+    reply_page: int = 1
+    flip_id: str | None = None
+
+    def import_log(self, file: UserFile) -> None:
+        """Importing the same log again, as after a reload, keeps its choices and the current step."""
+        if self.log and self.log.file.id == file.id:
+            self.log.file = file
+        else:
+            self.log, self.step = LogChoice(file=file), SEE
+        self.source = LOG
+
+    def edit_of(self, source_id: str, recipe: Recipe) -> WhatIfEdit:
+        """The source's unkept edit. An empty one follows `recipe`."""
+        edit = self.edits.get(source_id) or self.edits.pop(digest(recipe), None)
+        if edit is None or (edit.is_empty and digest(edit.base) != digest(recipe)):
+            edit = WhatIfEdit(base=recipe)
+        self.edits = {id: each for id, each in self.edits.items() if not each.is_empty} | {source_id: edit}
+        return edit
+
     @classmethod
     def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        return cls.from_drafts(drafts, "failures.", {})
+        names = {"source": "source", "step": "step", "pasted_schema": "log.pasted"}
+        # Format 1 filed an edit under the digest of its recipe, which `edit_of` looks for too.
+        recipe = Recipe.from_dict(drafts.get("working") or {})
+        old = drafts_under(drafts, f"recipe.whatif.{digest(recipe)}")
+        edit = WhatIfEdit(base=recipe, text=old.get(""), allow=old.get(".allow"), off=old.get(".off"))
+        return cls.from_drafts(drafts, "failures.", names, edits={digest(recipe): edit})

@@ -18,7 +18,6 @@ from workbench.ui.workspace.workspace import SetAside, Workspace
 def convert(drafts: dict[str, Any]) -> Workspace:
     recipe = Recipe.from_dict(drafts["working"]) if drafts.get("working") else Recipe.load("grading")
     workspace = Workspace(
-        drafts=drafts,
         draft=_draft(recipe, drafts_under(drafts, "recipe.")),
         unsaved=[
             SetAside(draft=_draft(Recipe.from_dict(entry["recipe"]), entry["texts"]), at=entry["at"])

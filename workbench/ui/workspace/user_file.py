@@ -1,5 +1,6 @@
 """A reference to a file that the user uploaded or named. Its content is never copied to disk."""
 
+from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -28,6 +29,13 @@ class UserFile(Section):
     def is_missing(self) -> bool:
         """True for an upload after a reload."""
         return self.path is None and self.content is None
+
+    @property
+    def version(self) -> str:
+        """A cache key that changes when a file given by its path is saved again."""
+        with suppress(OSError):
+            return f"{self.id} {self.path and Path(self.path).stat().st_mtime_ns}"
+        return self.id
 
     def open(self) -> BytesIO | Path:
         if self.path is not None:

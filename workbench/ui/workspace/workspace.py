@@ -7,7 +7,6 @@ a change of page, a reload and a restart. A selection is always stored as an id,
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 from pydantic import Field
 
@@ -49,7 +48,6 @@ class Workspace(Section):
     redo_steps: list[Step] = []
     unsaved: list[SetAside] = []  # Newest first.
     own_jobs: list[str] = []  # The ids of the jobs that this tab started.
-    drafts: dict[str, Any] = {}  # For the pages that still use `ui/state.py`.
 
     model: ModelChoice = Field(default_factory=ModelChoice)
     playground: PlaygroundState = Field(default_factory=PlaygroundState)
@@ -80,18 +78,23 @@ class Workspace(Section):
             self._step(self.draft.with_recipe(recipe), label)
 
     def open_recipe(
-        self, recipe: Recipe, *, row: Mapping[str, Json] | None = None, origin: str | None = None
+        self,
+        recipe: Recipe,
+        *,
+        row: Mapping[str, Json] | None = None,
+        origin: str | None = None,
+        label: str = "",
     ) -> None:
-        """Start work on another recipe. Any unsaved work is set aside first."""
-        self._open(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin))
+        """Start work on another recipe, as one undo step. Any unsaved work is set aside first."""
+        self._open(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin), label)
 
     def reopen_unsaved(self, draft_id: str) -> None:
         for entry in [entry for entry in self.unsaved if entry.draft.id == draft_id]:
             self._open(entry.draft)
 
-    def _open(self, draft: Draft) -> None:
+    def _open(self, draft: Draft, label: str = "") -> None:
         before = self.draft
-        self._step(draft, f"open {draft.recipe.name}")
+        self._step(draft, label or f"open {draft.recipe.name}")
         self._swap_unsaved(before)
 
     def _swap_unsaved(self, closed: Draft) -> None:

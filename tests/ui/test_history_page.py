@@ -1,0 +1,99 @@
+import csv
+import io
+import json
+from dataclasses import replace
+
+import pytest
+
+from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
+from workbench import History
+
+
+@pytest.fixture
+def history():
+    return History()
+
+
+@pytest.fixture
+def three(server, history):
+    """Oldest first: valid, retried, failed."""
+    return [
+        send(server, GOOD, input="Plain sailing.", history=history),
+        send(server, TOO_HIGH, GOOD, input="=2+2 두 번째", history=history),
+        send(server, "not json", "still not", input="Hopeless.", history=history),
+    ]
+
+
+def listed(tab):
+    return tab.component("Runs")[1]["ids"]
+
+
+@pytest.mark.slow
+def test_an_empty_history_shows_the_recordings_and_stores_none_of_them(open_tab, history):
+    tab = open_tab("history")
+    assert "You have no runs yet" in tab.text
+    assert "240 runs" in tab.text
+    assert not tab.widgets("Delete")
+    assert history.count() == 0
+
+
+@pytest.mark.parametrize("arrivals", [1, 60], ids=["one", "more-than-a-page"])
+def test_delete_names_and_takes_the_run_on_screen_when_newer_ones_arrive(
+    open_tab, server, history, three, arrivals
+):
+    tab = open_tab("history")
+    newer = send(server, GOOD, input="Just arrived.")
+    history.add(*(replace(newer, id=f"new{n}") for n in range(arrivals)))
+    tab.click("Delete run")
+    assert 'This deletes the failed run of small on "Hopeless."' in tab.text
+    tab.click("Delete")
+    assert (history.count(), history.count(outcome="failed")) == (2 + arrivals, 0)
+    assert "has been deleted" not in tab.text
+
+
+def test_restore_takes_the_run_on_screen_when_a_newer_one_arrives(open_tab, server, history, three):
+    tab = open_tab("history")
+    send(server, GOOD, recipe=small_recipe(name="newer"), history=history)
+    tab.click("Restore recipe")
+    assert (tab.workspace.recipe.name, tab.workspace.draft.row) == ("small", {"input": "Hopeless."})
+
+
+def test_a_run_deleted_elsewhere_is_reported_and_no_other_takes_its_place(open_tab, history, three):
+    tab = open_tab("history")
+    history.delete(three[2].id)
+    tab.click("Delete run")
+    assert "The run that was open has been deleted." in tab.text
+    assert (history.count(), tab.widgets("Delete run"), tab.widgets("Keep")) == (2, [], [])
+
+
+def test_the_selection_survives_a_reload(open_tab, three):
+    tab = open_tab("history").trigger("Runs", "pick", three[1].id).reload()
+    assert "Accepted on attempt 2." in tab.text
+
+
+def test_deleting_asks_first_and_takes_only_what_was_named(open_tab, server, history, three):
+    tab = open_tab("history").click("Delete run").click("Keep")
+    assert history.count() == 3
+    tab.click("Delete run").click("Delete")
+    assert len(listed(tab)) == 2
+    tab.set("Outcome", "valid").click("Delete these")
+    assert "the 1 run listed" in tab.text
+    tab.click("Delete")
+    assert [row.outcome for row in history.search()] == ["retried"]
+    assert "No run matches." in tab.text
+
+
+def test_a_run_that_ends_while_the_question_is_open_is_not_deleted(open_tab, server, history, three):
+    tab = open_tab("history").click("Delete all")
+    late = send(server, GOOD, history=history)
+    tab.click("Delete")
+    assert [row.id for row in history.search()] == [late.id]
+
+
+def test_exports_hold_the_listed_runs_and_no_formula(open_tab, three):
+    tab = open_tab("history").set("Outcome", "retried")
+    assert len(listed(tab)) == 1
+    [row] = csv.DictReader(io.StringIO(tab.download("CSV").decode("utf-8-sig")))
+    assert (row["input"], row["outcome"], row["reply"]) == ("'=2+2 두 번째", "retried", GOOD)
+    [line] = tab.download("JSON Lines").splitlines()
+    assert [attempt["reply"] for attempt in json.loads(line)["attempts"]] == [TOO_HIGH, GOOD]
