@@ -104,10 +104,10 @@ def test_accuracy_needs_every_expected_field_and_a_value_from_the_model():
         {"input_id": "3", "value": {}, "expected": {"$.ok": None}},
         {"input_id": "4", "value": right},
     )
-    assert rates(runs).set_index("measure").loc["right", ["hits", "runs"]].to_list() == [1, 4]
+    assert rates(runs).set_index("measure").loc["right", ["hits", "runs"]].to_list() == [2, 4]
     assert field_accuracy(runs)[["path", "hits", "runs"]].to_numpy().tolist() == [
-        ["$.ok", 1, 4],
-        ["$.tags", 2, 3],
+        ["$.ok", 2, 4],
+        ["$.tags[*]", 2, 3],
     ]
 
 

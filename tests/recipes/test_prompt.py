@@ -116,3 +116,23 @@ def test_a_fallback_is_always_json_data():
         {"fallback": {"template": ["{{ 1 if false }}", "{{ result }}", "{{ 'nan' | float }}"]}}
     )
     assert fill_fallback(recipe, {"result": 2}, datetime(2026, 1, 2, tzinfo=UTC)) == ["", 2, "NaN"]
+
+
+@pytest.mark.parametrize(
+    ("user", "example", "turn"),
+    [
+        pytest.param("Review: {{ input }}", "Great", "Review: Great", id="plain"),
+        pytest.param("Review: {{ input }}", "Review: Great", "Review: Great", id="already-a-whole-message"),
+        pytest.param("{{ input }}\nJSON:", "Great", "Great\nJSON:", id="text-after"),
+        pytest.param("{{ input }}\nJSON:", "Great\nJSON:", "Great\nJSON:", id="already-has-the-text-after"),
+        pytest.param("{{ team }}: {{ input }}", "a: Great", "a: Great", id="several-variables"),
+        pytest.param("{{ team }}: {{ input }}", {"team": "a", "input": "Great"}, "a: Great", id="a-row"),
+        pytest.param("<{{ input }}>", "{{ team }}", "<{{ team }}>", id="never-read-as-a-template"),
+    ],
+)
+def test_an_example_looks_like_the_real_user_message(user, example, turn):
+    recipe = Recipe().edit({"prompt.user": user, "prompt.examples": [{"input": example, "output": 1}]})
+    assert build_prompt(recipe, {"input": "Bad", "team": "b"}).messages[0] == {
+        "role": "user",
+        "content": turn,
+    }

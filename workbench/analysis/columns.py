@@ -15,6 +15,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "id": _TEXT, "experiment": _TEXT, "variant": _TEXT, "recipe": _TEXT, "model": _TEXT,
         "input_id": _TEXT, "outcome": _TEXT, "finished": _FLAG, "scripted": _FLAG, "requests": _COUNT,
         "tokens": _NUMBER, "cost": _NUMBER, "seconds": _NUMBER, "value": _DATA, "expected": _DATA,
+        "scoring": _DATA,
     },
     "replies": {
         "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "outcome": _TEXT,

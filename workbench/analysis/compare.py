@@ -10,11 +10,13 @@ import pandas as pd
 
 from workbench.analysis.columns import from_rows
 from workbench.analysis.intervals import Interval, difference_interval, rate_interval
+from workbench.analysis.scores import score_value, scorer_for
 from workbench.core.values import Json, dump, json_path, shorten, walk
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.running.records import USABLE
-from workbench.scoring.expected import right_fields
+from workbench.scoring.expected import from_paths
+from workbench.scoring.results import Score
 
 MEASURES = {
     "valid": "valid as sent",
@@ -115,9 +117,9 @@ def field_accuracy(runs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for variant, own in _variants(runs):
         fields = defaultdict[str, dict[Any, bool]](dict)
-        for index, marks in _marks(own):
-            for path, right in marks.items():
-                fields[path][index] = right
+        for index, score in _scores(own):
+            for each in score.fields:
+                fields[each.field][index] = fields[each.field].get(index, True) and each.kind == "right"
         rows += [(variant, path, *_rate(own, pd.Series(hits))) for path, hits in fields.items()]
     return from_rows("field_accuracy", rows)
 
@@ -130,15 +132,18 @@ def _variants(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def _hits(runs: pd.DataFrame, measure: str) -> "pd.Series[bool]":
     if measure == "right":
-        return pd.Series({index: all(marks.values()) for index, marks in _marks(runs)}, dtype=bool)
+        return pd.Series({index: score.right for index, score in _scores(runs)}, dtype=bool)
     return runs["outcome"].isin(_OUTCOMES.get(measure, (measure,)))
 
 
-def _marks(runs: pd.DataFrame) -> Iterator[tuple[Any, dict[str, bool]]]:
-    """Whether each expected field is right. A fallback is wrong even where it happens to agree."""
-    graded = runs.loc[runs["expected"].notna(), ["outcome", "value", "expected"]]
-    for index, outcome, value, expected in graded.itertuples():
-        yield index, right_fields(value, expected) if outcome in USABLE else dict.fromkeys(expected, False)
+def _scores(runs: pd.DataFrame) -> Iterator[tuple[Any, Score]]:
+    """The index and the score of each run that has a verdict."""
+    labelled = runs.loc[runs["expected"].notna()].reindex(columns=["outcome", "value", "expected", "scoring"])
+    for index, outcome, value, stored, scoring in labelled.itertuples():
+        if (expected := from_paths(stored)) is not None:
+            scorer = scorer_for(scoring if isinstance(scoring, dict) else {})
+            if (score := score_value(scorer, outcome, value, expected)).right is not None:
+                yield index, score
 
 
 def _by_input(runs: pd.DataFrame, hits: "pd.Series[bool]") -> "pd.Series[float]":

@@ -69,13 +69,16 @@ def frames_of(
 def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:
     """A row for each run, with its value: all that a comparison of variants needs."""
     if isinstance(source, History):
-        return _runs(source.run_rows(values=True, **filters))
+        columns = source.run_rows(values=True, **filters)
+        scoring = {snapshot: source.recipe(snapshot).scoring for snapshot in set(columns["snapshot"])}
+        return _runs(columns | {"scoring": [scoring[snapshot] for snapshot in columns["snapshot"]]})
     rows = [
         {
             "experiment": run.key and run.key.experiment,
             "variant": run.key and run.key.variant,
             "recipe": run.recipe.name,
             "input_id": input_id(run.input),
+            "scoring": run.recipe.scoring,
         }
         | {name: getattr(run, name) for name in _OWN_COLUMNS}
         for run in source
@@ -90,7 +93,7 @@ def experiment_frame(history: History, experiment: Experiment) -> pd.DataFrame:
     return runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
 
 
-_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id"}
+_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "scoring"}
 
 
 def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
@@ -108,7 +111,7 @@ def _stored(history: History, filters: Filters) -> Frames:
 
     def read_runs() -> pd.DataFrame:
         runs = history.run_rows(**filters)
-        return _runs(runs | dict.fromkeys(("value", "expected"), [None] * len(runs["id"])))
+        return _runs(runs | dict.fromkeys(("value", "expected", "scoring"), [None] * len(runs["id"])))
 
     # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")

@@ -69,7 +69,8 @@ def read_part(kind: type[P], data: object, lines: dict[Location, int] | None = N
     except ValidationError as error:
         # A misspelt key gives two errors, "unknown" and "missing". The first is more useful, so report it.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        location, message = first["loc"], first["msg"].removeprefix("Value error, ")
+        location = tuple(part for part in first["loc"] if part != "[key]")  # Pydantic's mark for a bad key.
+        message = first["msg"].removeprefix("Value error, ")
         if isinstance(cause := first.get("ctx", {}).get("error"), PlacedError):
             location += cause.location
         elif first["type"] == "extra_forbidden":
@@ -96,9 +97,14 @@ class PlacedError(ValueError):
 
 def place(what: str, location: Location, lines: dict[Location, int] | None = None) -> str:
     """Describe a location for an error message, such as `Recipe, line 12, model.mode`."""
-    known = [location[:end] for end in range(len(location), 0, -1) if lines and location[:end] in lines]
-    line = f"line {lines[known[0]]}" if lines and known else ""
+    line = f"line {number}" if (number := line_of(location, lines)) else ""
     return ", ".join(filter(None, (what, line, shorten(json_path(location).lstrip("$."), 120))))
+
+
+def line_of(location: Location, lines: dict[Location, int] | None) -> int | None:
+    """The line of the location, or of the nearest enclosing one that is written in the text."""
+    enclosing = (location[:end] for end in range(len(location), 0, -1))
+    return next((lines[each] for each in enclosing if lines and each in lines), None)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -116,7 +122,7 @@ def _unknown_key(key: str, known: list[str]) -> str:
 
 def _keys_at(kind: type[Part], location: Location) -> list[str]:
     for name in location:
-        pending = [kind.model_fields[name].annotation] if isinstance(name, str) else []
+        pending = [kind.model_fields[str(name)].annotation] if name in kind.model_fields else []
         while pending:
             annotation = pending.pop()
             pending += get_args(annotation)

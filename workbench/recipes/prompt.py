@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, printable, walk
 from workbench.errors import InputError
-from workbench.recipes.recipe import Prompt, Recipe, Route
+from workbench.recipes.recipe import Example, Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
 from workbench.schema.describe import describe_schema
 
@@ -42,10 +45,11 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
         system.append(describe_schema(recipe.json_schema))
     turns: list[tuple[str, str]] = []
     for example in prompt.examples:
+        asked = example_message(prompt, example, allowance)
         if prompt.examples_as == "worked":
-            system.append(f"Complete example.\nInput: {example.input}\nOutput: {dump(example.output)}")
+            system.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
         else:
-            turns += [("user", example.input), ("assistant", dump(example.output))]
+            turns += [("user", asked), ("assistant", dump(example.output))]
     if prompt.reference:
         system.append(f"Quick reference:\n{fill(prompt.reference).strip()}")
     if prompt.prohibitions:
@@ -55,6 +59,31 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     turns.append(("user", fill(prompt.user)))
     messages = tuple({"role": role, "content": printable(content)} for role, content in turns)
     return BuiltPrompt(messages=messages, route=route.name if route else None)
+
+
+def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> str:
+    """The example's input in the form of the real user message, so that the model sees them alike."""
+    template = read_template(prompt.user)
+
+    def fill(row: Mapping[str, Json]) -> str:
+        return template.text({"row": dict(row), **row}, allowance)
+
+    if isinstance(example.input, dict):
+        return fill(example.input)
+    text: str = example.input
+    if prompt.user != "{{ input }}" and len(template.required) == 1 and not template.has_loop:
+        (name,) = template.required
+        with suppress(InputError):  # The variable is not meant to be text, so the example is a whole message.
+            # Two different inputs show which text the template puts before and after every input.
+            first, second = fill({name: "0"}), fill({name: "1"})
+            before = first[: Prefix.similarity(first, second)].strip()
+            after = first[len(first) - Postfix.similarity(first, second) :].strip()
+            is_whole_message = (
+                text.strip().startswith(before) if before else after and text.strip().endswith(after)
+            )
+            if not is_whole_message:
+                return fill({name: text})
+    return text
 
 
 def variables(recipe: Recipe) -> tuple[str, ...]:

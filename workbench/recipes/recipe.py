@@ -20,14 +20,14 @@ from workbench.pipeline.options import read_options
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
+from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
 from workbench.recipes.sandbox import read_template
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.keywords import check_schema
+from workbench.scoring.settings import Comparison, ScoringPath
 
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
-
-FORMAT = 1
 
 Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
 Section: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
@@ -71,8 +71,15 @@ class ModelSettings(_Section):
 
 
 class Example(Part):
-    input: str
+    input: Data  # Text, or a whole row for a user message that has several variables.
     output: Data
+
+    @field_validator("input")
+    @classmethod
+    def _text_or_row(cls, given: Json) -> Json:
+        if not isinstance(given, str | dict):
+            raise ValueError("This must be text (put it in quotes), or a mapping of variables to values.")
+        return given
 
 
 class Prompt(_Section):
@@ -147,7 +154,8 @@ class Route(Part):
 
 
 class Recipe(_Section):
-    format: Literal[1] = 1
+    # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
+    stated_format: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = Field(1, alias="format")
     name: str = Field(default="untitled", min_length=1, max_length=200)
     description: str = ""
     model: ModelSettings = Field(default_factory=ModelSettings)
@@ -161,6 +169,7 @@ class Recipe(_Section):
     tools: tuple[Tool, ...] = Field(default=(), max_length=50)
     routes: tuple[Route, ...] = Field(default=(), max_length=50)
     summary: Template | None = None
+    scoring: dict[ScoringPath, Comparison] = Field(default_factory=dict, max_length=200)
     inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.
 
     @field_validator("json_schema")
@@ -182,9 +191,17 @@ class Recipe(_Section):
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
         """Read a file, or a bundled recipe by name. For a file named like a bundled one, pass `./grading`."""
+        return cls.load_with_lines(source)[0]
+
+    @classmethod
+    def load_with_lines(cls, source: str | os.PathLike[str]) -> tuple[Self, dict[Location, int]]:
+        """Like `load`, with the line number of each location in the file."""
         path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
         try:
-            return cls.from_yaml(read_text(path, f"the recipe {path}", limit=MAX_CHARACTERS + 1))
+            data, lines = read_yaml_with_lines(
+                read_text(path, f"the recipe {path}", limit=MAX_CHARACTERS + 1)
+            )
+            return cls._read(data, lines), lines
         except RecipeError as error:
             raise RecipeError(f"{path.name}: {error}") from None
         except InputError as error:
@@ -211,9 +228,9 @@ class Recipe(_Section):
             raise RecipeError(
                 "A recipe is a YAML mapping with keys such as name, prompt and schema. Add them."
             )
-        if isinstance(version := data.get("format"), int) and version > FORMAT:
+        if isinstance(version := data.get("format"), int) and version > NEWEST_FORMAT:
             raise RecipeError(
-                f"The recipe uses format {version}, but this release reads up to {FORMAT}. "
+                f"The recipe uses format {version}, but this release reads up to {NEWEST_FORMAT}. "
                 "Upgrade the workbench."
             )
         if "schema" not in data and not data.keys().isdisjoint(("properties", "$schema")):
@@ -222,10 +239,15 @@ class Recipe(_Section):
             )
         return read_part(cls, data, lines)
 
+    @property
+    def format(self) -> int:
+        """The oldest file format that can hold this recipe."""
+        return needed_format(to_data(self))
+
     def to_dict(self) -> dict[str, Any]:
         """JSON data, with defaults left out."""
-        data = self.model_dump(by_alias=True, exclude_defaults=True)
-        return {"format": self.format, "name": self.name} | dict(to_data(data))
+        data: dict[str, Any] = to_data(self)
+        return {"format": needed_format(data), "name": self.name} | data
 
     def to_yaml(self) -> str:
         return write_yaml(self.to_dict())

@@ -64,6 +64,7 @@ class Template:
         self._tree = _parse(source)
         names = list(self._tree.find_all(nodes.Name))
         own = {name.name for name in names if name.ctx == "store"}
+        self.has_loop = bool(own)
         own |= {"loop"} if own else set()
         guarded = {
             node.node.name

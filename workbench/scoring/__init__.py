@@ -1,1 +1,1 @@
-"""How good a value is, as pure functions. Read `expected.py` first."""
+"""Whether a value is right, as pure functions with no I/O. Read `score.py` first."""

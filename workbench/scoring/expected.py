@@ -1,58 +1,148 @@
-"""Right answers: read them from a dataset's row, and compare a value with them."""
+"""Right answers: read them from the columns `expected` and `expected.FIELD` of a dataset's row.
+
+A right answer is data of the same shape as the value. It may leave out fields that should not be scored.
+"""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
-from workbench.core.values import Json, Location, json_path, same, walk
+from workbench.core.values import Json, Location, json_path
+from workbench.core.words import fold
+from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
 
-
-def expected_values(row: Mapping[str, Any], schema: dict[str, Any] | None) -> dict[str, Json] | None:
-    """The right answers in the columns `expected` and `expected.FIELD`, by JSON path. Skips empty cells."""
-    expected: dict[str, Json] = {}
-    for column, cell in row.items():
-        head, *parts = column.strip().split(".")
-        if head.casefold() == "expected" and cell != "":
-            location = _locate(parts, schema)
-            expected.update(_leaves(_read_cell(cell, location, schema), location))
-    return expected or None
+_STORED_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+|"(?:\\.|[^"\\])*")\]""")
 
 
-def _locate(parts: list[str], schema: dict[str, Any] | None) -> Location:
-    """The location that a column header names. Letter case is ignored, as people retype headers."""
-    location: Location = ()
-    for part in parts:
-        nodes = [form.schema for form in Outline(schema).at(location)] if schema else []
-        names = [name for node in nodes for name in node.get("properties", ())]
-        alike = part if part in names else next((n for n in names if n.casefold() == part.casefold()), None)
-        location += (alike or (int(part) if part.isdecimal() else part),)
-    return location
+class SomeItems(dict[int, Json]):
+    """A list of which only some positions are labelled, as by a column `expected.tags.0`."""
 
 
-def _read_cell(cell: Any, location: Location, schema: dict[str, Any] | None) -> Json:
-    """A table's cells are text. They are read as JSON unless the schema wants text there."""
-    if not isinstance(cell, str):
-        return cell
+def is_label_column(column: str) -> bool:
+    return _header_parts(column) is not None
+
+
+def read_expected(row: Mapping[str, Any], schema: Schema | None) -> Json:
+    """The row's right answer, or None if it has none. To read many rows, make one `LabelReader`."""
+    return LabelReader(schema).read(row)
+
+
+class LabelReader:
+    """Reads right answers. The schema decides how a header is spelt and whether a cell is text."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._outline = Outline(schema or {})
+        self._columns: dict[str, tuple[Location, bool] | None] = {}
+
+    def read(self, row: Mapping[str, Any]) -> Json:
+        """An empty cell is not a label. To say that a field should not be given, write `null`."""
+        answer = None
+        for column, cell in row.items():
+            if column not in self._columns:
+                self._columns[column] = self._describe(column)
+            if (described := self._columns[column]) and not is_blank(cell):
+                location, wants_text = described
+                label = _read_cell(cell, wants_text) if isinstance(cell, str) else cell
+                if location or label is not None:
+                    answer = _with(answer, location, label)
+        return answer
+
+    def _describe(self, column: str) -> tuple[Location, bool] | None:
+        """The location that a header names, and whether the schema wants text there."""
+        if (parts := _header_parts(column)) is None:
+            return None
+        location: Location = ()
+        for part in parts:
+            forms = self._outline.at(location)
+            names = [name for form in forms for name in form.properties]
+            similar = [name for name in names if fold(name) == fold(part)]  # People retype headers.
+            position_or_key = int(part) if part.isdecimal() and len(part) < 10 else part
+            location += (part if part in names else similar[0] if similar else position_or_key,)
+        forms = self._outline.at(location)
+        return location, any("string" in form.types and "array" not in form.types for form in forms)
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a cell is empty. pandas reads an empty cell as NaN."""
+    return not cell.strip() if isinstance(cell, str) else isinstance(cell, float) and cell != cell
+
+
+def as_label(value: Json, schema: Schema | None) -> Json:
+    """The value as a complete right answer: fields that it leaves out become null, so they are scored."""
+    outline = Outline(schema or {})
+
+    def complete(node: Json, location: Location) -> Json:
+        if isinstance(node, list):
+            return [complete(item, (*location, position)) for position, item in enumerate(node)]
+        if not isinstance(node, dict):
+            return node
+        forms = [form for form in outline.at(location) if form.admits({})]
+        # In a union it is not known which alternative's fields apply, so none are added.
+        absent = dict.fromkeys(forms[0].properties) if len(forms) == 1 else {}
+        return absent | {key: complete(item, (*location, key)) for key, item in node.items()}
+
+    return complete(value, ())
+
+
+def as_data(expected: Json) -> Json:
+    """A right answer as plain JSON data, with each `SomeItems` as a list."""
+    if isinstance(expected, SomeItems):
+        return [as_data(expected[position]) for position in sorted(expected)]
+    return {key: as_data(item) for key, item in expected.items()} if isinstance(expected, dict) else expected
+
+
+def expected_values(row: Mapping[str, Any], schema: Schema | None) -> dict[str, Json] | None:
+    """The row's right answer by JSON path, which is the form that a stored run holds."""
+    answer = read_expected(row, schema)
+    return None if answer is None else dict(_by_path(answer, ()))
+
+
+def from_paths(stored: Mapping[str, Json] | None) -> Json:
+    """The right answer that `expected_values` stored."""
+    answer = None
+    for path, label in (stored or {}).items():
+        answer = _with(answer, _stored_location(path), label)
+    return answer
+
+
+@lru_cache(maxsize=4096)
+def _stored_location(path: str) -> Location:
+    return tuple(name or json.loads(bracketed) for name, bracketed in _STORED_STEP.findall(path))
+
+
+def _by_path(node: Json, location: Location) -> Iterator[tuple[str, Json]]:
+    if isinstance(node, dict) and node:
+        for key, item in node.items():
+            yield from _by_path(item, (*location, key))
+    else:
+        yield json_path(location), node
+
+
+def _header_parts(column: str) -> list[str] | None:
+    head, *parts = re.sub(r"\[(\d+)\]", r".\1", column.strip()).split(".")
+    return parts if head.casefold() == "expected" else None
+
+
+def _read_cell(cell: str, wants_text: bool) -> Json:
+    """A table's cells are text. They are read as JSON, unless the schema wants text there."""
     try:
         value = json.loads(cell.lower() if cell.lower() in ("true", "false") else cell, parse_constant=str)
     except (ValueError, RecursionError):
         return cell
-    nodes = [form.schema for form in Outline(schema).at(location)] if schema else []
-    wants_text = any("string" in node.get("type", ()) or cell in node.get("enum", ()) for node in nodes)
     return cell if wants_text and value is not None and not isinstance(value, str) else value
 
 
-def _leaves(value: Json, location: Location) -> Iterator[tuple[str, Json]]:
-    """An object is compared field by field, so it may name only the fields that matter."""
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            yield from _leaves(item, (*location, key))
-    else:
-        yield json_path(location), value
-
-
-def right_fields(value: Json, expected: Mapping[str, Json]) -> dict[str, bool]:
-    """For each path of `expected_values`, whether the value has the expected content there."""
-    found = {json_path(location): node for location, node in walk(value)}
-    return {path: path in found and same(found[path], right) for path, right in expected.items()}
+def _with(node: Json, location: Location, label: Json) -> Json:
+    """A copy of the node with the label at that location. The row's own data is never changed."""
+    if not location:
+        return label | node if isinstance(label, dict) and isinstance(node, dict) else label
+    key, rest = location[0], location[1:]
+    if isinstance(key, int) and isinstance(node, list) and key < len(node):
+        return [*node[:key], _with(node[key], rest, label), *node[key + 1 :]]
+    kind = SomeItems if isinstance(key, int) else dict
+    copy: dict[Any, Json] = kind(node) if type(node) is kind else kind()
+    copy[key] = _with(copy.get(key), rest, label)
+    return copy

@@ -1,0 +1,194 @@
+import itertools
+import random
+
+import pytest
+
+from tests.support.rounds import rounds
+from workbench import Recipe
+from workbench.errors import InputError
+from workbench.scoring.expected import as_label, expected_values, from_paths, read_expected
+from workbench.scoring.score import Scorer, score
+from workbench.scoring.totals import Totals, by_field, confusion
+
+
+def scoring(settings):
+    return Recipe.from_dict({"scoring": settings}).scoring
+
+
+def kinds(value, expected, settings=None, **options):
+    return {each.path: each.kind for each in score(value, expected, scoring(settings), **options).fields}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected", "setting", "is_right"),
+    [
+        (" ELY ", "Ely", None, True),
+        ("Cafe\u0301", "café", None, True),
+        ("Ely tomorrow", "Ely", None, False),
+        (3.0, 3, None, True),
+        ("1,200.50", 1200.5, None, True),
+        ("007", "7", None, False),
+        (1, True, None, False),
+        ("4 March 2026", "2026-03-04", None, True),
+        ("ELY", "Ely", "exact", False),
+        ("3", 3, "exact", False),
+        (1.1, 1.0, {"within": 0.1}, True),
+        (1.11, 1.0, {"within": 0.1}, False),
+        (-101, -100, {"within": "1%"}, True),
+        (102, 100, {"within": "1%"}, False),
+        ("$5.05", 5, {"within": 0.1}, True),
+        ("5 kg", "5 g", {"within": 0.1}, False),
+        (True, 1, {"within": 0.1}, False),
+        ("Smith John", "john smith", {"similar": 0.9}, True),
+        ("Jon Smith", "John Smith", {"similar": 0.9}, True),
+        ("Ann Jones", "John Smith", {"similar": 0.9}, False),
+    ],
+)
+def test_how_scalars_compare(value, expected, setting, is_right):
+    assert score({"a": value}, {"a": expected}, scoring(setting and {"$.a": setting})).right is is_right
+
+
+@pytest.mark.parametrize("expected", [{"a": None}, {"a": []}, {"a": {"b": None}}])
+@pytest.mark.parametrize("value", [{}, {"a": None}, {"a": []}])
+def test_null_an_absent_key_and_an_empty_list_are_the_same(value, expected):
+    assert score(value, expected)[1:] == (True, 0, 0, 0)
+
+
+def test_each_mismatch_has_its_kind_and_a_readable_line():
+    result = score({"a": "x", "b": "y", "d": {"e": 1}, "f": 1}, {"a": "X", "b": "z", "c": 0, "d": None})
+    assert result[1:] == (False, 1, 3, 3)  # The label does not mention f.
+    assert result.diff == 'b: "y", expected "z"\nc: missing, expected 0\nd.e: 1 is made up, expected nothing'
+
+
+def test_lists_are_compared_by_position_and_other_shapes_never_match():
+    assert kinds([1, 3, 2], [1, 2]) == {"$[0]": "right", "$[1]": "wrong", "$[2]": "made_up"}
+    assert kinds({"a": ["x"]}, {"a": "x"}) == {"$.a": "missing", "$.a[0]": "made_up"}
+    assert kinds("x", {"a": "x"}) == {"$.a": "missing", "$": "made_up"}
+
+
+def test_a_run_with_no_value_has_nothing_right_even_where_null_is_expected():
+    result = score({"a": 1}, {"a": 1, "b": None}, has_value=False)
+    assert result[1:] == (False, 0, 0, 1)
+    assert score(None, {"b": None}, has_value=False).right is False
+
+
+def test_a_setting_covers_what_is_inside_until_a_deeper_one_replaces_it():
+    value, expected = (
+        {"a": {"b": "X", "c": "X", "id": 1}, "id": 1},
+        {"a": {"b": "x", "c": "x", "id": 2}, "id": 2},
+    )
+    settings = {"$.a.c": "tolerant", "$.a": "exact", "$..id": "ignore"}
+    assert kinds(value, expected, settings) == {"$.a.b": "wrong", "$.a.c": "right"}
+    assert score(value, expected, scoring({"$": "ignore"})).right is None
+
+
+def test_an_unordered_list_names_the_one_wrong_field_and_the_missing_item():
+    value = [{"n": "rice", "q": 9}, {"n": "tea", "q": 1}]
+    expected = [{"n": "tea", "q": 1}, {"n": "soap", "q": 3}, {"n": "rice", "q": 2}]
+    found = score(value, expected, scoring({"$": "unordered"})).mismatches
+    assert [(each.path, each.kind) for each in found] == [
+        ("$[0].q", "wrong"),
+        ("$[2].n", "missing"),
+        ("$[2].q", "missing"),
+    ]
+
+
+def test_a_long_unordered_list_is_paired_or_refused():
+    items, unordered = list(range(5000)), scoring({"$": "unordered"})
+    assert score([-1, *items[:0:-1]], items, unordered).matched == 4999
+    with pytest.raises(InputError, match="too many to pair"):
+        score([-1 - item for item in items], items, unordered)
+
+
+def test_a_rubric_gives_no_verdict_until_it_is_graded():
+    settings, value, expected = scoring({"a": {"rubric": "Same meaning."}}), {"a": "big"}, {"a": "large"}
+    assert score(value, expected, settings).right is None
+    assert score(expected, expected, settings).right is True
+    assert score(value, expected, settings, grader=lambda *_: (False, "No.")).diff.endswith("(No.)")
+
+
+def test_a_function_scores_what_is_at_its_path_as_one_field():
+    scorer = Scorer(functions={"$.box": lambda value, expected: sum(value) == sum(expected) or "Other size."})
+    assert scorer.score({"box": [1, 2]}, {"box": [2, 1]})[1:] == (True, 1, 1, 1)
+    assert scorer.score({"box": [1]}, {"box": [2]}).diff == "box: [1], expected [2] (Other size.)"
+    with pytest.raises(InputError, match="threshold"):
+        Scorer(functions={"$": lambda *_: 0.7}).score(1, 2)
+
+
+def test_totals_by_field_and_confusion():
+    pairs = [("A", "a"), ("b", "a"), (None, "b"), ("b", None), (None, None)]
+    scores = [score({"k": value, "n": 1}, {"k": expected, "n": 1}) for value, expected in pairs]
+    total = Totals.of(scores)
+    assert (total.right, total.precision, total.recall, total.f1) == (0.4, 0.75, 0.75, 0.75)
+    assert Totals.of(scores[:2]) + Totals.of(scores[2:]) == total
+    assert by_field(scores)["$.k"] == Totals(runs=5, right_runs=2, matched=1, given=3, wanted=3)
+    assert confusion(scores, "$.k") == {
+        "(not given)": {"b": 1, "(not given)": 1},
+        "a": {"a": 1, "b": 1},
+        "b": {"(not given)": 1},
+    }
+
+
+def test_a_column_for_one_position_scores_only_that_position():
+    row = {"expected.tags.1": "b", "expected.my key[0].x": "1"}
+    expected = read_expected(row, None)
+    assert kinds({"tags": ["a", "b", "c"], "my key": [{"x": 2}]}, expected) == {
+        "$.tags[1]": "right",
+        '$["my key"][0].x': "wrong",
+    }
+    assert score({"tags": ["b", "a"], "my key": [{"x": 1}]}, expected, scoring({"tags": "unordered"})).right
+    assert from_paths(expected_values(row, None)) == expected
+
+
+def test_an_accepted_value_also_labels_the_fields_that_it_leaves_out():
+    label = as_label({"b": 1}, {"properties": {"a": {}, "b": {}}})
+    assert kinds({"a": "new", "b": 1}, label) == {"$.a": "made_up", "$.b": "right"}
+
+
+def any_value(dice, depth=3):
+    kind = dice.randrange(4) if depth else 0
+    if kind == 2:
+        return [any_value(dice, depth - 1) for _ in range(dice.randrange(4))]
+    if kind == 3:
+        return {key: any_value(dice, depth - 1) for key in dice.sample("abc", dice.randrange(4))}
+    return dice.choice(
+        [None, True, False, 0, 1, 1.5, 2, 10**30, "", "a", "A ", "b", "1", "03/04/2026", "\ud800"]
+    )
+
+
+def shuffled(dice, node):
+    if isinstance(node, list):
+        return [shuffled(dice, item) for item in dice.sample(node, len(node))]
+    return {key: shuffled(dice, item) for key, item in node.items()} if isinstance(node, dict) else node
+
+
+@pytest.mark.parametrize(
+    "setting", ["tolerant", "exact", {"within": "1%"}, {"similar": 0.9}, {"rubric": "r"}]
+)
+def test_a_value_matches_itself(setting):
+    dice, settings = random.Random(1), scoring({"$": setting, "$..a": "unordered"})
+    for _ in range(rounds(3000)):
+        value = any_value(dice)
+        result = score(value, value, settings)
+        assert result.right, value
+        assert result.matched == result.given == result.wanted
+
+
+def test_order_never_matters_in_an_unordered_list():
+    dice, settings = random.Random(2), scoring({"$": {"unordered": True, "within": 0.5}, "$..*": "unordered"})
+    for _ in range(rounds(5000)):
+        value, expected = ([any_value(dice, 2) for _ in range(dice.randrange(5))] for _ in range(2))
+        assert score(shuffled(dice, expected), expected, settings).right, expected
+        again = score(shuffled(dice, value), shuffled(dice, expected), settings)
+        assert again[1:] == score(value, expected, settings)[1:], (value, expected)
+
+
+def test_no_order_of_a_list_matches_more_fields_than_the_pairing():
+    dice = random.Random(3)
+    for _ in range(rounds(1000)):
+        value, expected = ([{key: dice.randrange(4) for key in "ab"} for _ in range(4)] for _ in range(2))
+        best = max(
+            score(list(order), expected, scoring({"$": {"within": 1}})).matched
+            for order in itertools.permutations(value)
+        )
+        assert score(value, expected, scoring({"$": {"within": 1, "unordered": True}})).matched == best
