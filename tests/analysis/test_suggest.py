@@ -419,3 +419,32 @@ def test_no_key_in_a_reply_raises(key):
     assert fixes
     for fix in fixes:
         assert Recipe.from_yaml(fix.apply(Recipe()).to_yaml()) != Recipe()
+
+
+def test_a_mistake_that_comes_in_a_regular_cycle_gets_its_rule():
+    schema = {
+        "type": "object",
+        "properties": {
+            "order_id": {"type": "string"},
+            "total": {"type": "number"},
+            "version": {"const": "v3"},
+        },
+        "required": ["order_id", "total", "version"],
+        "additionalProperties": False,
+    }
+    good = {"order_id": "A1", "total": 5, "version": "v3"}
+    cycle = [
+        {"reference": "A1", "total": 5, "version": "v3"},
+        good | {"version": "3"},
+        good | {"debug": 1},
+        {"order_id": "A1", "version": "v3"},
+        good,
+    ]
+    fixes = suggest([json.dumps(value) for value in cycle * 100], schema=schema)
+    assert {fix.rule.action for fix in fixes if fix.rule} == {"rename", "set", "drop"}
+
+
+def test_advice_on_the_prompt_quotes_what_the_model_wrote():
+    schema = {"properties": {"score": {"type": "integer", "maximum": 25}}}
+    (fix,) = suggest(['{"score": 99}'] * 7 + ['{"score": 80}'] * 3, schema=schema)
+    assert fix.prohibition == "Never give 99 or 80 for score, as earlier replies did. Give at most 25."

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -9,7 +10,8 @@ from workbench.analysis.pipelines import Task
 from workbench.analysis.suggest.backtest import backtest
 from workbench.analysis.suggest.evidence import Case, recurs
 from workbench.analysis.suggest.fix import Fix
-from workbench.core.values import dump, json_path, shorten, walk
+from workbench.analysis.suggest.mining import sample
+from workbench.core.values import dump, json_path, node_at, shorten, walk
 from workbench.pipeline.facts import problem_groups, problem_key
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.records import Problem
@@ -64,7 +66,7 @@ def opt_ins(
     """Each helpful opt-in with the cases that it fixes. `left` are still rejected after the `rules`."""
     pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
     # Trying every opt-in parses a reply six more times, so try them on a sample.
-    tried = left[:: len(left) // 150 + 1]
+    tried = sample(left, 150)
     rescues = Counter(
         name
         for case in tried
@@ -112,7 +114,7 @@ def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
 
 def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
     """Prompt changes for the mistakes that still recur after the suggested rules are applied."""
-    found: dict[tuple[str, str], dict[int, Problem]] = defaultdict(dict)
+    found: dict[tuple[str, str], dict[int, Problem]] = defaultdict(dict)  # By position in `left`.
     for index, trace in enumerate(left):
         if not _hit_token_limit(trace):
             for problem in trace.problems:
@@ -125,7 +127,7 @@ def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
         if recurs(len(problems), rejected):
             mistakes[cause, tuple(problems) if cause == "missing" else path].append(path)
     return [
-        _advice(cause, paths, list(found[cause, paths[0]].values()))
+        _advice(cause, paths, [(problem, left[at]) for at, problem in found[cause, paths[0]].items()])
         for (cause, _), paths in list(mistakes.items())[:_MAX_ADVICE]
     ]
 
@@ -178,7 +180,8 @@ def _hit_token_limit(trace: Trace) -> bool:
     return trace.finish_reason == "length" and any(problem.cause == "cut_off" for problem in trace.problems)
 
 
-def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:
+def _advice(cause: str, paths: list[str], found: list[tuple[Problem, Trace]]) -> Fix:
+    problems = [problem for problem, _ in found]
     usual, _ = Counter(problems).most_common(1)[0]
     *others, place = ["the value" if path == "$" else shorten(path.removeprefix("$."), 200) for path in paths]
     if cause in _UNREADABLE:
@@ -192,7 +195,7 @@ def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:
         title, line = f"{place} is not in the schema", f"Never add {place}."
     else:
         title = f"{place} {_FIELD_ERRORS.get(cause, 'does not fit the schema')}"
-        line = f"Never get {place} wrong. {usual.remedy}"
+        line = _field_advice(cause, place, usual, found)
     return Fix(
         kind="prompt",
         title=f"The prompt needs work: {title}",
@@ -201,3 +204,15 @@ def _advice(cause: str, paths: list[str], problems: list[Problem]) -> Fix:
         # A prohibition is a template, and a key from a reply must not become an expression in it.
         prohibition=line.replace("{", "{{ '{' }}"),
     )
+
+
+def _field_advice(cause: str, place: str, usual: Problem, found: list[tuple[Problem, Trace]]) -> str:
+    """Quote what the model wrote, since the prompt already describes what the schema wants."""
+    if cause == "check":  # The prompt does not describe checks.
+        return f"Never repeat this mistake from earlier replies: {usual.message} {usual.remedy}"
+    written = Counter[str]()
+    for problem, trace in found:
+        with suppress(LookupError, TypeError):
+            written[shorten(dump(node_at(trace.draft, problem.location)), 40)] += 1
+    examples = " or ".join(text for text, _ in written.most_common(3)) or "another kind of value"
+    return f"Never give {examples} for {place}, as earlier replies did. {usual.remedy}"

@@ -1,8 +1,10 @@
 """Find rules for rejected replies, one at a time, because fixing one mistake can reveal the next."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from workbench.analysis.pipelines import Task
 from workbench.analysis.suggest.alignment import Layout
@@ -11,12 +13,14 @@ from workbench.analysis.suggest.evidence import Case, recurs
 from workbench.analysis.suggest.mistakes import Mistake, Spot, schema_mistakes
 from workbench.analysis.suggest.paths import paths_to
 from workbench.core.config_model import read_part
-from workbench.core.values import Json, Location, json_path, shorten
+from workbench.core.values import Location, json_path, shorten
 from workbench.errors import RecipeError
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.pipeline.validation.checks import prepare_check
+
+_Item = TypeVar("_Item")
 
 MAX_RULES = 24
 _MAX_MINED = 300  # Limit on rejected replies, and on accepted ones. The backtest is not limited.
@@ -66,7 +70,7 @@ class _Miner:
         self._layout = Layout(self._pipeline.schema or {})
         readable = [case.trace for case in cases if isinstance(case.trace.draft, dict | list)]
         rejected, accepted = (
-            _spread([trace.draft for trace in readable if trace.ok is ok]) for ok in (False, True)
+            sample([trace.draft for trace in readable if trace.ok is ok]) for ok in (False, True)
         )
         self._rejected = len(rejected)
         self._values = [*rejected, *accepted]
@@ -168,8 +172,10 @@ class _Miner:
                     self._verdicts.pop(reply, None)
 
 
-def _spread(values: list[Json]) -> list[Json]:
-    return values[:: -(-len(values) // _MAX_MINED)] if values else []
+def sample(values: Sequence[_Item], limit: int = _MAX_MINED) -> list[_Item]:
+    """A seeded random sample, in order. Taking every nth value would miss a mistake that comes in a cycle."""
+    chosen = random.Random(0).sample(range(len(values)), min(len(values), limit))
+    return [values[position] for position in sorted(chosen)]
 
 
 def _by_reply(spots: Sequence[Spot]) -> dict[int, set[Location]]:
