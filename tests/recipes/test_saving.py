@@ -9,6 +9,7 @@ from tests.support.rounds import rounds
 from workbench import Recipe
 from workbench.core.values import dump, walk
 from workbench.errors import RecipeError
+from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names, bundled_path
 
 OWN = """\
@@ -99,3 +100,17 @@ def test_any_edit_is_saved_and_the_comments_between_sections_stay(tmp_path, sour
         recipe.save(path)
         assert dump(Recipe.load(path).to_dict()) == dump(recipe.to_dict())
         assert path.read_text("utf-8").count("# Kept.") == comments
+
+
+@pytest.mark.parametrize("names", [("untitled", "untitled"), ("C++", "C#"), ("a b", "a_b")])
+def test_saving_never_replaces_another_recipe_unasked(names):
+    first, second = (Recipe(name=name, description=str(number)) for number, name in enumerate(names))
+    path = saved.save(first)
+    assert saved.save(first) == path
+    with pytest.raises(saved.NameTaken) as taken:
+        saved.save(second)
+    saved.save(second, taken.value.free_path)
+    assert (Recipe.load(path), Recipe.load(taken.value.free_path)) == (first, second)
+    assert saved.is_stored(second)
+    saved.save(second, overwrite=path)
+    assert Recipe.load(path) == second

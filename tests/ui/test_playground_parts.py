@@ -60,10 +60,10 @@ def test_a_name_cannot_lead_out_of_the_folder():
 def test_a_file_that_cannot_be_read_is_not_overwritten():
     saved.folder().mkdir(parents=True)
     path = saved.folder() / "mine.yaml"
-    path.write_text("format: 2")
+    path.write_text("format: 99")
     with pytest.raises(RecipeError, match="Nothing was saved"):
         saved.save(Recipe(name="mine"))
-    assert path.read_text() == "format: 2"
+    assert path.read_text() == "format: 99"
 
 
 def test_a_local_models_download_is_shown():

@@ -1,6 +1,7 @@
 """Save and list the recipes in the user's own folder."""
 
 import re
+from itertools import count
 from pathlib import Path
 
 from workbench.errors import RecipeError
@@ -8,6 +9,18 @@ from workbench.paths import home
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+
+
+class NameTaken(RecipeError):
+    """Saving would replace another file. `free_path` is an unused name under which both can be kept."""
+
+    def __init__(self, path: Path) -> None:
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+        self.path, self.free_path = path, next(each for each in numbered if not each.exists())
+        super().__init__(
+            f"Nothing was saved, because {path.name} already exists and holds something else. "
+            f"Rename the recipe, save it as {self.free_path.name}, or choose to replace that file."
+        )
 
 
 def folder() -> Path:
@@ -23,27 +36,29 @@ def saved_paths() -> list[Path]:
     return sorted(folder().glob("*.yaml"))
 
 
-def save(recipe: Recipe) -> Recipe | None:
-    """Save the recipe, and return the one that it replaced. A file that is not a recipe is never replaced."""
-    path = path_for(recipe)
+def save(recipe: Recipe, path: Path | None = None, *, overwrite: Path | None = None) -> Path:
+    """Save the recipe under its name, or at `path`, and return where it went.
+
+    Raises `NameTaken` if that file holds something else, unless it is the file given as `overwrite`: the
+    one that the recipe was opened from, or one that the user agreed to replace.
+    """
+    path = path or path_for(recipe)
     try:
-        replaced = Recipe.load(path) if path.exists() else None
+        if path != overwrite and path.exists() and not _holds(path, recipe):
+            raise NameTaken(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-    except RecipeError as error:
-        raise RecipeError(
-            f"Nothing was saved, because an unreadable file has the same name. Rename the recipe. {error}"
-        ) from None
     except OSError as error:
         raise RecipeError(
             f"Cannot save in {path.parent}: {error.strerror}. Download the recipe, or set WORKBENCH_HOME."
         ) from None
     recipe.save(path)
-    return replaced
+    return path
 
 
 def is_stored(recipe: Recipe) -> bool:
-    """Whether the recipe is the same as its saved file, a bundled recipe or an empty recipe."""
-    sources: list[Path | str] = [path_for(recipe), *{recipe.name}.intersection(bundled_names())]
+    """Whether the recipe is the same as a saved file of its name, a bundled recipe or an empty recipe."""
+    files = [path for path in saved_paths() if path.stem.startswith(path_for(recipe).stem)]
+    sources: list[Path | str] = [*files, *{recipe.name}.intersection(bundled_names())]
     return digest(recipe) == digest(Recipe()) or any(_holds(source, recipe) for source in sources)
 
 

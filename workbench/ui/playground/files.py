@@ -15,7 +15,7 @@ from workbench.ui.components.messages import caption, guarded, message, plain, t
 from workbench.ui.components.session import action, dialog, workspace
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
-from workbench.ui.workspace.draft import Draft, Work
+from workbench.ui.workspace.draft import Work
 
 _REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
 
@@ -108,8 +108,7 @@ def _save(work: Work) -> None:
         )
     with st.container(gap="xxsmall"):
         if st.button("Save to my folder", icon=":material/save:", width="stretch"):
-            if (replaced := saved.save(recipe)) and not saved.is_stored(replaced):
-                workspace().set_aside(Draft(recipe=replaced))
+            saved.save(recipe)
             toast(f"Saved {path.name}.")
         caption(str(path))
     st.download_button(
