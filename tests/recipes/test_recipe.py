@@ -69,7 +69,7 @@ def test_any_text_survives_yaml():
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
 REFUSED = {
-    "newer": ("format: 2\nnovelty: 1", "format 2.*Upgrade"),
+    "newer": ("format: 99\nnovelty: 1", "format 99.*Upgrade"),
     "empty": ("", "is a YAML mapping"),
     "syntax": ("name: a\nmodel:\n\tmode: json", "line 3"),
     "fenced": ("```\nname: a\nnam: b\n```", "line 3, nam"),
@@ -124,8 +124,8 @@ FINDINGS = {
     "strict-blocked": ({"model.mode": "strict", "schema.properties.task_feedback": {}}, "error", "schema"),
     "strict-converted": ({"model.mode": "strict", "schema.required": []}, "note", "schema"),
     "fallback": ({"fallback.template.total_score": "none"}, "error", "fallback.template"),
-    "unfilled": ({"prompt.instructions": "For {{ level }}."}, "error", "prompt"),
-    "single-braces": ({"prompt.user": "{input}"}, "warning", "prompt.user"),
+    "unfilled": ({"prompt.instructions": "For {{ level }}."}, "error", "prompt.instructions"),
+    "single-braces": ({"prompt.user": "{input}"}, "error", "prompt.user"),
     "summary": ({"summary": "{{ totl }}"}, "warning", "summary"),
     "keyword": ({"schema.requird": []}, "warning", "schema.requird"),
     "stale": ({"rules": [{"action": "drop", "path": "$.task_score", "because": "b"}]}, "warning", "rules[0]"),

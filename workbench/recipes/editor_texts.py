@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache, reduce
 from json import loads
 from typing import Literal, TypeAlias
 
 from workbench.core.config_model import read_part
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, Location, dump
 from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
 from workbench.recipes.recipe import Recipe
@@ -34,6 +35,7 @@ PARTS: dict[str, tuple[str, Kind]] = {
     "fallback": ("Fallback", "yaml"),
     "tools": ("Look-up tools", "yaml"),
     "routes": ("Routes", "yaml"),
+    "scoring": ("Scoring", "yaml"),
     "summary": ("Summary", "text"),
     "inputs": ("Example inputs", "yaml"),
 }
@@ -59,6 +61,22 @@ def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[
         except WorkbenchError as error:
             typos[place] = re.sub(r"^Recipe, (line)?", lambda found: "Line" if found[1] else "", str(error))
     return recipe, typos
+
+
+def lines_in(texts: Mapping[str, str]) -> dict[Location, int]:
+    """For `lint`: the line of each location of the recipe, within the editor that holds it."""
+    lines: dict[Location, int] = {}
+    for place, text in texts.items():
+        if PARTS[place][1] in ("yaml", "schema") and schema_language(text) == "yaml":
+            with suppress(WorkbenchError):
+                lines |= _lines_of_yaml(place, text)
+    return lines
+
+
+@lru_cache(maxsize=32)
+def _lines_of_yaml(place: str, text: str) -> dict[Location, int]:
+    lines = read_yaml_with_lines(text)[1]
+    return {(*place.split("."), *location): line for location, line in lines.items() if location}
 
 
 def says_the_same(recipe: Recipe, place: str, text: str) -> bool:

@@ -1,0 +1,118 @@
+"""Find likely mistakes in a recipe and its inputs before a request is paid for.
+
+`lint` lists them, and `require_sendable` stops a run. The checks are in `contents` (examples, fallback,
+mode), `names` (fields that the schema lacks) and `inputs` (the prompt's variables, and right answers).
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from time import thread_time
+from typing import Any
+
+from workbench.core.config_model import line_of
+from workbench.core.values import Location
+from workbench.errors import InputError, RecipeError, WorkbenchError
+from workbench.recipes.lint import contents, inputs, names
+from workbench.recipes.lint.findings import LEVELS, Finding, blocker
+from workbench.recipes.lint.inputs import Row
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
+
+__all__ = ["Finding", "lint", "list_findings", "require_sendable"]
+
+_MAX_ROWS = 10
+_MAX_SECONDS = 3
+_MAX_LISTED = 5
+_MAX_CACHED = 256
+
+_recipe_findings: dict[str, tuple[Finding, ...]] = {}  # By digest, since `run` lints on every call.
+
+
+def lint(
+    recipe: Recipe, row: Row | None = None, *, lines: dict[Location, int] | None = None
+) -> tuple[Finding, ...]:
+    """The findings, errors first. Without a row, the recipe's own example inputs are used.
+
+    `lines` gives the line of each location in the recipe's text, as `read_yaml_with_lines` returns it.
+    """
+    rows: list[Row] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
+    found = list(_about_recipe(recipe))
+    if not any(finding.location == ("schema",) and finding.blocks_sending for finding in found):
+        found += _in_time(_about_rows(recipe, rows or [inputs.stand_in_row(recipe)]))
+    return tuple(
+        replace(finding, line=line_of(finding.location + finding.inside, lines))
+        for finding in _ordered(found)
+    )
+
+
+def require_sendable(
+    recipes: Recipe | Sequence[Recipe], rows: Sequence[Row], schema: Any = None
+) -> tuple[Finding, ...]:
+    """Raise if sending these inputs would waste the requests. Otherwise return what to warn about.
+
+    Pass all the variants of an experiment together: a right answer need only suit one of their schemas.
+    `schema` replaces the recipes' own.
+    """
+    variants = [recipes] if isinstance(recipes, Recipe) else list(recipes)
+    if schema is not None:
+        variants = [each.edit({"schema": each.pipeline(schema=schema).schema}) for each in variants]
+    found: list[Finding] = []
+    for recipe in variants:
+        own = _ordered([*_about_recipe(recipe), *inputs.unsent_or_misspelt(recipe, rows)])
+        if blocking := [finding for finding in own if finding.blocks_sending]:
+            raise RecipeError(_refusal(f"the recipe {recipe.name!r}", blocking))
+        found += own
+    labels = list(inputs.labels(variants, rows))
+    if blocking := [finding for finding in labels if finding.blocks_sending]:
+        raise InputError(_refusal("the right answers", blocking))
+    return tuple(finding for finding in _ordered(found + labels) if finding.level != "note")
+
+
+def list_findings(findings: Sequence[Finding]) -> str:
+    """An indented line for each of the first few, to follow a sentence in an error message."""
+    more = f"\n  … and {len(findings) - _MAX_LISTED:,} more." if len(findings) > _MAX_LISTED else ""
+    return "".join(f"\n  {finding}" for finding in findings[:_MAX_LISTED]) + more
+
+
+def _refusal(what: str, findings: Sequence[Finding]) -> str:
+    return f"Nothing was sent, because of a mistake in {what}:{list_findings(findings)}"
+
+
+def _about_recipe(recipe: Recipe) -> tuple[Finding, ...]:
+    """The findings that do not depend on an input."""
+    if (found := _recipe_findings.get(key := digest(recipe))) is None:
+        try:
+            pipeline = recipe.pipeline()
+        except WorkbenchError as error:
+            return (blocker(("schema",), str(error), "Correct the schema."),)
+        found = (*names.unknown_fields(recipe), *_in_time(contents.of_recipe(recipe, pipeline)))
+        if len(_recipe_findings) >= _MAX_CACHED:
+            _recipe_findings.clear()
+        _recipe_findings[key] = found
+    return found
+
+
+def _about_rows(recipe: Recipe, rows: list[Row]) -> Iterator[Finding]:
+    yield from inputs.unsent_or_misspelt(recipe, rows)
+    yield from inputs.labels([recipe], rows)
+    pipeline = recipe.pipeline()
+    for row in rows:
+        yield from inputs.unfillable(recipe, row)
+        yield from contents.fallback(recipe, pipeline, row)
+
+
+def _in_time(findings: Iterator[Finding]) -> Iterator[Finding]:
+    """Each check and template has its own time limit, but a recipe may have many of them."""
+    deadline = thread_time() + _MAX_SECONDS
+    for finding in findings:
+        yield finding
+        if thread_time() > deadline:
+            yield Finding("error", (), "Lint ran out of time.", "Simplify the checks and templates.")
+            return
+
+
+def _ordered(findings: Iterable[Finding]) -> list[Finding]:
+    distinct: dict[tuple[Location, str], Finding] = {}
+    for finding in findings:
+        distinct.setdefault((finding.location, finding.message), finding)
+    return sorted(distinct.values(), key=lambda found: (LEVELS.index(found.level), not found.blocks_sending))

@@ -1,0 +1,193 @@
+"""Find field names that the schema does not have: in `required`, checks, `scoring` and the summary.
+
+An unknown name blocks sending if it is surely a typo: the schema has a similar name, or forbids other keys.
+Otherwise it is a warning, because a schema may allow keys that it does not list.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from workbench.core.config_model import did_you_mean
+from workbench.core.values import Location, shorten
+from workbench.pipeline.jsonpath import descends, read_path, sole_name
+from workbench.recipes.lint.findings import Finding, blocker
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sandbox import read_template
+from workbench.schema.compiled import Schema
+from workbench.schema.index import Form, Outline, forms_below, forms_of
+from workbench.schema.references import subschemas
+from workbench.scoring.settings import Step, read_steps
+
+Forms: TypeAlias = list[Form] | None  # The alternatives at a place. None where the schema does not say.
+
+_STRING = re.compile(r"""(?s)//[^\n]*|('''|\"\"\"|'|")(?:\\.|.)*?\1""")
+# A variable with the fields and indexes after it, such as `root.lines[0].qty`, and a call that follows.
+_CHAIN = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\s*\.\s*[A-Za-z_]\w*|\[[^\[\]]*\])*)(?=(\s*\(\s*(\w*))?)")
+_LINK = re.compile(r"\.\s*(\w+)|\[[^\]]*\]")
+_LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)")
+_PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
+_NOT_FIELDS = {
+    *("true", "false", "null", "in", "input", "row"),
+    *("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"),
+}
+
+
+class _UnknownField(Exception):
+    def __init__(self, name: str, forms: list[Form]) -> None:
+        self.name = name
+        self.declared = list(
+            dict.fromkeys(key for form in forms for key in form.schema.get("properties", ()))
+        )
+        self.hint = did_you_mean(name, self.declared)
+        self.is_typo = bool(self.hint) or all(form.forbids(name) for form in forms if form.admits({}))
+
+    def finding(self, location: Location, effect: str, *, may_block: bool = True) -> Finding:
+        message = f"The schema has no field {shorten(self.name)!r} there, so {effect}."
+        listed = f" It has {shorten(', '.join(self.declared), 200)}." if self.declared else ""
+        remedy = (self.hint or f"Correct the name, or add the field to the schema.{listed}").strip()
+        if self.is_typo and may_block:
+            return blocker(location, message, remedy)
+        return Finding("warning", location, message, remedy)
+
+
+def unknown_fields(recipe: Recipe) -> Iterator[Finding]:
+    if recipe.json_schema is None:
+        return
+    outline = Outline(recipe.json_schema)
+    yield from _required(outline)
+    for index, check in enumerate(recipe.checks):
+        try:
+            selected = _follow(outline, _steps(check.path))
+        except _UnknownField as unknown:
+            yield unknown.finding(("checks", index, "path"), "the check would never run")
+            continue
+        variables = _check_variables(outline, _steps(check.path), selected)
+        for unknown_field in _in_expression(check.expression, variables):
+            yield unknown_field.finding(("checks", index, "expression"), "the check cannot test it")
+        for part in ("message", "fix"):
+            for source in _PLACEHOLDER.findall(getattr(check, part)):
+                for unknown_field in _in_expression(source, variables):
+                    yield unknown_field.finding(("checks", index, part), 'it shows as "?"', may_block=False)
+    yield from _scoring(recipe, outline)
+    if recipe.summary and not recipe.prompt.examples:  # With examples, the summary is tried on those.
+        for name in set(read_template(recipe.summary).required) - {"value"}:
+            try:
+                _inside(list(outline.root.forms), name)
+            except _UnknownField as unknown:
+                yield unknown.finding(("summary",), "runs have no summary", may_block=False)
+
+
+def path_hint(path: str, schema: Schema | None) -> str:
+    """A "Did you mean…?" for the first name in a JSONPath that the schema lacks, or no text."""
+    try:
+        _follow(Outline(schema or {}), _steps(path))
+    except _UnknownField as unknown:
+        return unknown.hint
+    return ""
+
+
+def _required(outline: Outline) -> Iterator[Finding]:
+    # Forms have allOf and anyOf merged, so a key may be required in one part and declared in another.
+    forms = forms_below([outline.root])
+    for location, node in subschemas(outline.schema):
+        required = node.get("required")
+        for position, name in enumerate(required if isinstance(required, list) else ()):
+            requiring = [form for form in forms if name in form.required]
+            if "properties" in node:
+                requiring = [f for f in requiring if node["properties"].keys() <= f.properties.keys()]
+            if requiring and not any(form.children(name) or form.is_free_form for form in requiring):
+                others = [key for form in requiring for key in form.properties if key not in form.required]
+                hint = did_you_mean(name, others)
+                at = ("schema", *location, "required", position)
+                message = f"{shorten(name)!r} is required, but is not under `properties`."
+                remedy = hint.strip() or "Describe it there, or remove it from `required`."
+                is_typo = hint or all(form.schema.get("additionalProperties") is False for form in requiring)
+                yield blocker(at, message, remedy) if is_typo else Finding("warning", at, message, remedy)
+
+
+def _scoring(recipe: Recipe, outline: Outline) -> Iterator[Finding]:
+    for path, comparison in recipe.scoring.items():
+        try:
+            forms = _follow(outline, read_steps(path))
+        except _UnknownField as unknown:
+            yield unknown.finding(("scoring", path), "this setting has no effect")
+            continue
+        if comparison.unordered and forms is not None and not any("array" in form.types for form in forms):
+            remedy = "Give the path of the list itself, such as $.items and not $.items[*]."
+            yield blocker(
+                ("scoring", path), "`unordered` is for a list, and the schema has none there.", remedy
+            )
+
+
+def check_scorer_path(path: str, schemas: Iterable[Schema | None]) -> Finding | None:
+    """A finding if none of the schemas has a field at the path of a scorer function."""
+    findings = []
+    for schema in schemas:
+        try:
+            _follow(Outline(schema or {}), read_steps(path))
+            return None
+        except _UnknownField as unknown:
+            findings.append(unknown.finding(("scorers", path), "the function would never be called"))
+    return findings[0]
+
+
+def _steps(path: str) -> list[Step]:
+    return [Step(sole_name(segment), descends(segment)) for segment in read_path(path).segments]
+
+
+def _follow(outline: Outline, steps: Sequence[Step]) -> Forms:
+    forms: Forms = list(outline.root.forms)
+    for step in steps:
+        if step.any_depth and forms:
+            forms = [*forms, *forms_below(child for form in forms for child in form.children())]
+        forms = _inside(forms, step.key)
+    return forms
+
+
+def _inside(forms: Forms, key: str | None) -> Forms:
+    """The alternatives under a key, or with None, under every key and index."""
+    if not forms or any(form.is_free_form for form in forms):
+        return None
+    found = forms_of(child for form in forms for child in form.children(key))
+    if not found and key is not None and not any(key in form.required for form in forms):
+        raise _UnknownField(key, forms)
+    return found or None
+
+
+def _check_variables(outline: Outline, steps: list[Step], selected: Forms) -> dict[str, Forms]:
+    """What a check's variables refer to. Under "" is the object whose fields are variables too."""
+    parent: Forms = None
+    if not any(step.any_depth for step in steps):
+        above = (_follow(outline, steps[:end]) for end in reversed(range(len(steps))))
+        parent = next((forms for forms in above if not forms or any(f.admits({}) for f in forms)), None)
+    objects = [form for form in selected or () if form.admits({})]
+    may_be_other = any(form.types - {"object", "null"} for form in selected or ())
+    scope = (parent and [*objects, *parent]) if may_be_other else objects
+    return {"": scope or None, "self": selected, "parent": parent, "root": list(outline.root.forms)}
+
+
+def _in_expression(source: str, variables: dict[str, Forms]) -> Iterator[_UnknownField]:
+    source = _STRING.sub('""', source)
+    loop_variables = _LOOP_VARIABLE.findall(source)
+    variables = variables | dict.fromkeys(loop_variables)
+    for match in _CHAIN.finditer(source):
+        first, links, call, argument = match.groups()
+        keys = [link[1] for link in _LINK.finditer(links)]
+        is_literal_prefix = source.startswith('"', match.end(1))  # The r of r"text".
+        is_field_of_a_result = source[: match.start()].rstrip().endswith(".")
+        if (call and not keys) or is_literal_prefix or is_field_of_a_result:
+            continue
+        try:
+            if first in variables:
+                forms = variables[first]
+            else:
+                forms = None if first in _NOT_FIELDS else _inside(variables[""], first)
+            for key in keys[:-1] if call else keys:
+                forms = _inside(forms, key)
+        except _UnknownField as unknown:
+            yield unknown
+            continue
+        is_list = forms and not any(form.admits({}) for form in forms)
+        if call and is_list and loop_variables.count(argument) == 1 and _LOOP_VARIABLE.search(links + call):
+            variables[argument] = _inside(forms, None)
