@@ -85,7 +85,7 @@ def test_an_error_names_its_line_blocks_send_and_its_text_is_never_lost(open_tab
 def test_lint_follows_the_edits_and_shows_the_strict_conversion(open_tab):
     tab = open_tab()
     tab.write("Schema", '{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}')
-    assert "Example 1 would be rejected" in tab.text
+    assert "prompt.examples[0]: This example would be rejected" in tab.text
     assert "The fallback cannot be used" in tab.text
     assert "converted for strict mode" in tab.set("Mode", "Strict schema").text
     assert "additionalProperties" in tab.html.partition('class="wb-diff')[2].partition("wb-new")[2]

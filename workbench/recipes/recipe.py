@@ -155,7 +155,7 @@ class Route(Part):
 
 class Recipe(_Section):
     # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
-    stated_format: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = Field(1, alias="format")
+    stated_format: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
     name: str = Field(default="untitled", min_length=1, max_length=200)
     description: str = ""
     model: ModelSettings = Field(default_factory=ModelSettings)

@@ -70,7 +70,7 @@ class _Allowed:
             for key, item in enumerate(label) if isinstance(label, list) else label.items():
                 child = self._child(key)
                 if not child._forms and not is_list:
-                    found.append(self._unknown_field(key, at))
+                    found.append(self._unknown_field(str(key), at))
                 elif item is not None:
                     child.check(item, (*at, key), found)
 

@@ -117,7 +117,7 @@ class _Field:
             for position, given, wanted in self._item_pairs(value or [], expected, grader):
                 item.compare(given, wanted, (*at, position), found, grader)
         else:
-            fields = value or {}
+            fields = value if isinstance(value, dict) else {}
             for key, wanted in expected.items():
                 self._child(key).compare(fields.get(key), wanted, (*at, key), found, grader)
 

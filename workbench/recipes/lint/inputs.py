@@ -9,9 +9,9 @@ from rapidfuzz.distance import OSA
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, Location, json_path
 from workbench.errors import WorkbenchError
-from workbench.recipes.lint.findings import Finding, blocker
+from workbench.recipes.lint.findings import Finding, Level, blocker
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
-from workbench.recipes.recipe import Recipe
+from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import read_template
 from workbench.schema.index import Outline
 from workbench.scoring.expected import LabelReader, is_blank, is_label_column
@@ -127,7 +127,7 @@ def labels(
         more = len({row for row, _ in others} - {number})
         where = f"Input {number:,}{f' and {more:,} more' if more else ''}: " if len(rows) > 1 else ""
         location, remedy = ("expected", *error.location), "No reply can match this. Correct it."
-        level = "error" if error.is_misspelt else "warning"
+        level: Level = "error" if error.is_misspelt else "warning"
         yield Finding(level, location, where + error.message, remedy, blocks_sending=error.is_misspelt)
 
 
@@ -142,7 +142,7 @@ def _columns(rows: Sequence[Row]) -> dict[str, None]:
 def _templates(recipe: Recipe) -> Iterator[tuple[Location, str]]:
     """Each template that can be sent, with its location in the recipe."""
     yield ("prompt", "user"), recipe.prompt.user
-    owners = [
+    owners: list[tuple[Location, Prompt | Route]] = [
         (("prompt",), recipe.prompt),
         *((("routes", at), each) for at, each in enumerate(recipe.routes)),
     ]

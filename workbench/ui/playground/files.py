@@ -15,7 +15,7 @@ from workbench.ui.components.messages import caption, guarded, message, plain, t
 from workbench.ui.components.session import action, dialog, workspace
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
-from workbench.ui.workspace.draft import Work
+from workbench.ui.workspace.draft import Draft, Work
 
 _REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
 
@@ -108,7 +108,10 @@ def _save(work: Work) -> None:
         )
     with st.container(gap="xxsmall"):
         if st.button("Save to my folder", icon=":material/save:", width="stretch"):
-            saved.save(recipe)
+            replaced = Recipe.load(path) if path.exists() else None
+            saved.save(recipe, overwrite=path)
+            if replaced and not saved.is_stored(replaced):
+                workspace().set_aside(Draft(recipe=replaced))
             toast(f"Saved {path.name}.")
         caption(str(path))
     st.download_button(
