@@ -1,4 +1,4 @@
-"""A scripted OpenAI-compatible server on loopback: Chat Completions, Responses and the model list.
+"""A scripted model server on loopback: Chat Completions, Responses, Anthropic's Messages and /models.
 
     server.say("not json", Fail(503), Say('{"a": 1', finish_reason="length"))  # one per request, in order
     server.default = '{"a": 1}'     # once those are used up; may be a function of the request
@@ -10,6 +10,7 @@ Without pytest: `with Server() as server: ...`. Its replies are scripted and say
 """
 
 import json
+import socket
 import threading
 from collections import deque
 from contextlib import suppress
@@ -77,6 +78,8 @@ class Server:
         self.requests = []
         self.in_flight = 0
         self.most_in_flight = 0
+        self.connections = 0  # How many were ever opened.
+        self._connections = set()
         self._script = deque()
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -95,6 +98,9 @@ class Server:
         self._closing.set()
         self._http.shutdown()
         self._http.server_close()
+        for connection in list(self._connections):  # Clients keep them open, and could still be answered.
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def _begin(self, request):
         with self._lock:
@@ -102,7 +108,7 @@ class Server:
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
             reply = self._script.popleft() if self._script else None
-        if reply is None and request.path.endswith("/models"):
+        if reply is None and request.path.partition("?")[0].endswith("/models"):
             return Raw({"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
         reply = self.default if reply is None else reply
         reply = reply(request) if callable(reply) else reply
@@ -143,8 +149,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
+        owner = self.server.owner
+        with owner._lock:
+            owner.connections += 1
+            owner._connections.add(self.connection)
         with suppress(ConnectionError):  # A client that stops listening is part of many tests.
             super().handle()
+        owner._connections.discard(self.connection)
 
     def do_POST(self):
         owner = self.server.owner
@@ -155,7 +166,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             owner._closing.wait(owner.delay)
             if isinstance(reply, Say):
-                reply = (_responses if self.path.endswith("/responses") else _chat)(reply, request)
+                reply = {"responses": _responses, "messages": _messages}.get(self.path.split("/")[-1], _chat)(
+                    reply, request
+                )
             if isinstance(reply, Fail):
                 error = {"error": {"message": reply.message, **reply.error}}
                 reply = Raw(error, status=reply.status, headers=reply.headers)
@@ -182,7 +195,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _begin_stream(self, reply):
         self._head(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for event in reply.events:
-            data = f"data: {_text(event)}\n\n".encode()
+            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+            data = f"{name}data: {_text(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if self.server.owner._closing.wait(reply.pause):
                 break
@@ -203,8 +217,12 @@ def _pieces(text):
 def _content_and_calls(say, request):
     calls = [(name, _text(arguments)) for name, arguments in say.lookups]
     offered = [tool.get("function", tool).get("name") for tool in request.get("tools", ())]
-    if ANSWER_TOOL in offered and say.text is not None and not say.as_content:
-        return None, [*calls, (ANSWER_TOOL, say.text)]
+    choice = request.get("tool_choice")
+    answer_tool = (
+        choice.get("function", choice).get("name", ANSWER_TOOL) if isinstance(choice, dict) else ANSWER_TOOL
+    )
+    if answer_tool in offered and say.text is not None and not say.as_content:
+        return None, [*calls, (answer_tool, say.text)]
     return say.text, calls
 
 
@@ -288,4 +306,45 @@ def _responses(say, request):
         return Raw(response)
     if not say.drop:
         events.append({"type": f"response.{response['status']}", "response": response})
+    return Stream(events, say.pause)
+
+
+def _messages(say, request):
+    content, calls = _content_and_calls(say, request)
+    blocks, events = [], []
+
+    def add(block, at_first, kind, key, text):
+        place = {"index": len(blocks)}
+        blocks.append(block)
+        events.append({"type": "content_block_start", **place, "content_block": {**block, **at_first}})
+        deltas = [{"type": kind, key: piece} for piece in _pieces(text)]
+        deltas += [{"type": "signature_delta", "signature": "signed"}] if "signature" in block else []
+        events.extend({"type": "content_block_delta", **place, "delta": delta} for delta in deltas)
+        events.append({"type": "content_block_stop", **place})
+
+    if say.reasoning:
+        block = {"type": "thinking", "thinking": say.reasoning, "signature": "signed"}
+        add(block, {"thinking": "", "signature": ""}, "thinking_delta", "thinking", say.reasoning)
+    if (text := say.refusal or content) is not None:
+        add({"type": "text", "text": text}, {"text": ""}, "text_delta", "text", text)
+    for index, (name, arguments) in enumerate(calls):
+        block = {"type": "tool_use", "id": f"call_{index}", "name": name, "input": {}}
+        with suppress(ValueError):
+            block["input"] = json.loads(arguments)
+        add(block, {"input": {}}, "input_json_delta", "partial_json", arguments)
+    reasons = {
+        "stop": "tool_use" if calls else "end_turn",
+        "length": "max_tokens",
+        "content_filter": "refusal",
+    }
+    end = {"stop_reason": "refusal" if say.refusal else reasons.get(say.finish_reason, say.finish_reason)}
+    usage = say.usage and {"input_tokens": say.usage[0], "output_tokens": say.usage[1]}
+    head = {"id": "msg_scripted", "type": "message", "role": "assistant", "model": request.get("model")}
+    if not request.get("stream"):
+        return Raw({**head, "content": blocks, **end, "usage": usage})
+    start = {**head, "content": [], "stop_reason": None, "usage": usage and {**usage, "output_tokens": 1}}
+    events = [{"type": "message_start", "message": start}, {"type": "ping"}, *events]
+    if not say.drop:
+        output = usage and {"output_tokens": usage["output_tokens"]}
+        events += [{"type": "message_delta", "delta": end, "usage": output}, {"type": "message_stop"}]
     return Stream(events, say.pause)
