@@ -1,0 +1,107 @@
+"""Images and PDFs as inputs."""
+
+import base64
+import binascii
+import re
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+from workbench.core.values import shorten
+from workbench.errors import InputError
+
+MAX_BYTES = 32_000_000  # No provider accepts a larger request.
+PDF = "application/pdf"
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF.{4}WEBP",
+    PDF: rb"%PDF-",
+}
+_REFERENCE = re.compile(r"(.{1,200})#sha256=([0-9a-f]{64})")
+
+
+class Attachment(str):
+    """A file's content. As text it is a short reference, `NAME#sha256=DIGEST`.
+
+    So a row or message that holds one can be shown, compared and stored as JSON like any other. The bytes
+    are read only to send them, and to store them once in the history.
+    """
+
+    name: str
+    digest: str
+    media_type: str
+    read: Callable[[], bytes]
+
+    def __new__(cls, name: str, digest: str, media_type: str, read: Callable[[], bytes]) -> Self:
+        name = shorten(" ".join(name.splitlines()), 200)
+        self = super().__new__(cls, f"{name}#sha256={digest}")
+        self.name, self.digest, self.media_type, self.read = name, digest, media_type, read
+        return self
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str | None = None) -> Self:
+        media_type = _media_type(data, name or "The attachment")
+        name = name or f"{'document' if media_type == PDF else 'image'}.{media_type.partition('/')[2]}"
+        return cls(name, sha256(data).hexdigest(), media_type, lambda: data)
+
+    @classmethod
+    def from_path(cls, path: Path) -> Self:
+        """The file is read again when needed, so a dataset of many files does not fill the memory."""
+        first = cls.from_bytes(_read_file(path), path.name)
+        digest, path = first.digest, path.absolute()
+
+        def read() -> bytes:
+            if sha256(data := _read_file(path)).hexdigest() != digest:
+                raise InputError(f"{path} has changed since it was attached. Load the inputs again.")
+            return data
+
+        return cls(first.name, digest, first.media_type, read)
+
+    @classmethod
+    def from_data_url(cls, url: str, name: str | None = None) -> Self:
+        try:
+            return cls.from_bytes(base64.b64decode(url.partition(";base64,")[2]), name)
+        except (binascii.Error, UnicodeError):
+            raise InputError("An attachment's data URL is not valid base64. Copy all of it again.") from None
+
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.read()).decode()}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.read(), self.name)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def split_reference(text: str) -> tuple[str, str] | None:
+    """The name and digest in an attachment's reference, or None if the text is not one."""
+    found = _REFERENCE.fullmatch(text) if len(text) < 300 else None
+    return (found[1], found[2]) if found else None
+
+
+def is_web_address(text: str) -> bool:
+    """Such an attachment is passed on for the provider to fetch. The workbench never fetches it."""
+    return text[:8].lower().startswith(("http://", "https://"))
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"Cannot read the attachment {path}: {cause}. Check its path.") from None
+
+
+def _media_type(data: bytes, name: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{name} is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it.")
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return media_type
+    raise InputError(f"{name} is not a PNG, JPEG, GIF, WebP or PDF file. Convert it to one of these.")
