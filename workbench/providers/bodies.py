@@ -1,11 +1,16 @@
 """Reads a complete request or response body of any supported API, from a log or pasted by the user."""
 
+from types import ModuleType
+
 from workbench.core.messages import Request
 from workbench.core.values import Json
 from workbench.errors import RecipeError
 from workbench.providers import anthropic, chat, responses
 from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import ReplyBuilder
+
+# Each module has PATH, UNSUPPORTED, `read`, `from_chat` and `to_chat`.
+APIS: dict[str, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
 _REPLY_FIELDS: dict[str, dict[str, type]] = {
     "chat": {"message": dict, "text": str},

@@ -1,9 +1,14 @@
 """OpenAI's Chat Completions API, which most other providers and local servers also offer."""
 
-from workbench.core.finish import read_finish_reason
+from typing import Any
+
 from workbench.core.values import Json, dump
 from workbench.providers.errors import ApiError
-from workbench.providers.reply_builder import ReplyBuilder, pick
+from workbench.providers.fields import pick, without
+from workbench.providers.reply_builder import ReplyBuilder, model_mistake
+
+PATH = "/chat/completions"
+UNSUPPORTED = ()
 
 _SERVER_ERROR_REASONS = ("error", "abort", "insufficient_system_resource")
 
@@ -13,8 +18,9 @@ def read(data: Json, reply: ReplyBuilder, choice_index: int = 0) -> None:
     reply.model = pick(data, str, "model") or reply.model
     if usage := pick(data, dict, "usage") or pick(data, dict, "x_groq", "usage"):
         _read_usage(usage, reply)
-    choices = pick(data, list, "choices")
-    choice = choices[choice_index] if choices else None
+    choice = _choice(pick(data, list, "choices") or [], choice_index)
+    if model_mistake(native := pick(choice, str, "native_finish_reason")):  # OpenRouter calls it an error.
+        choice = without(choice, "error") | {"finish_reason": native}
     if error := pick(choice, dict, "error") or pick(choice, str, "error"):
         raise ApiError.from_body(error)
     delta = pick(choice, dict, "delta")
@@ -26,13 +32,22 @@ def read(data: Json, reply: ReplyBuilder, choice_index: int = 0) -> None:
     if reason in _SERVER_ERROR_REASONS:
         raise ApiError("incomplete", f'its finish reason is "{reason}"')
     if reason or message is not None:
-        reply.finish(read_finish_reason(reason))
+        reply.finish(reason)
+
+
+def _choice(choices: list[Json], index: int) -> Json:
+    """A whole completion lists every choice. A stream's event has only some, each with its index."""
+    if choices and pick(choices[0], dict, "delta") is not None:
+        return next((each for each in choices if (pick(each, int, "index") or 0) == index), None)
+    return choices[index] if index < len(choices) else None
 
 
 def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
     # Some servers send the same reasoning under both names.
     reply.add_reasoning(pick(message, str, "reasoning_content") or pick(message, str, "reasoning"))
     reply.add_refusal(pick(message, str, "refusal"))
+    for detail in pick(message, list, "reasoning_details") or ():
+        _add_reasoning_detail(pick(detail, dict) or {}, reply.send_back.setdefault("reasoning_details", []))
     content = message.get("content")
     if isinstance(content, list) and any(map(_is_content_part, content)):
         for part in content:
@@ -46,6 +61,18 @@ def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
         _read_call(piece, reply)
     if function := pick(message, dict, "function_call"):  # The older form of a tool call.
         _read_call({"function": function}, reply)
+
+
+def _add_reasoning_detail(detail: dict[str, Json], details: list[Json]) -> None:
+    """OpenRouter streams a block of reasoning text in pieces, but wants it back whole."""
+    last = details[-1] if details else {}
+    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(detail.get("type")))
+    is_same_block = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+    if key and is_same_block and not last.get("signature"):
+        text = (pick(last, str, key) or "") + (pick(detail, str, key) or "")
+        last.update({name: value for name, value in detail.items() if value}, **{key: text})
+    else:
+        details.append(dict(detail))
 
 
 def _is_content_part(part: Json) -> bool:
@@ -71,6 +98,7 @@ def _read_call(piece: Json, reply: ReplyBuilder) -> None:
 
 def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
     """A later report replaces an earlier one, because Gemini sends running totals in every event."""
+    reply.cost = stated_cost(usage)
     prompt, completion = pick(usage, int, "prompt_tokens"), pick(usage, int, "completion_tokens")
     if not prompt:
         return  # No prompt is empty, so zeros mean that the server did not count.
@@ -79,4 +107,23 @@ def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
     reply.prompt_tokens = prompt
     reply.completion_tokens = (completion or 0) + thinking if thinking else completion
     reply.cached_tokens = pick(usage, int, "prompt_tokens_details", "cached_tokens") or 0
+    reply.cache_write_tokens = pick(usage, int, "prompt_tokens_details", "cache_write_tokens") or 0
     reply.reasoning_tokens = pick(usage, int, "completion_tokens_details", "reasoning_tokens") or thinking
+
+
+def stated_cost(usage: Json) -> float | None:
+    """The charge that OpenRouter reports. With the user's own provider key, that bill is added to it."""
+    amounts: list[Json] = [usage.get("cost")] if isinstance(usage, dict) else [None]
+    if pick(usage, bool, "is_byok"):
+        amounts.append((pick(usage, dict, "cost_details") or {}).get("upstream_inference_cost"))
+    is_known = all(type(amount) in (int, float) and 0 <= amount < 1e9 for amount in amounts)
+    return float(sum(amounts)) if is_known else None
+
+
+def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
+    """Requests are built in this API's format, apart from the message keys that only other APIs use."""
+    return chat | {"messages": [without(message, "field", "thinking_blocks") for message in chat["messages"]]}
+
+
+def to_chat(body: dict[str, Any]) -> dict[str, Any]:
+    return body

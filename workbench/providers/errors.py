@@ -4,7 +4,7 @@ import re
 from typing import Literal, Self, TypeAlias
 
 from workbench.core.values import Json, dump
-from workbench.providers.reply_builder import pick
+from workbench.providers.fields import pick
 
 # `endpoints/error_messages.py` has the message for each kind.
 ErrorKind: TypeAlias = Literal[
@@ -26,9 +26,11 @@ _KIND_BY_STATUS: dict[int, ErrorKind] = {
 _STATUS_BY_LABEL = {
     **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
     **dict.fromkeys(("invalid_api_key", "authentication_error"), 401),
-    "model_not_found": 404,
+    "permission_error": 403,
+    **dict.fromkeys(("model_not_found", "not_found_error"), 404),
     **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error"), 429),
 }
+NO_HOST_FOR_PARAMETERS = "No endpoints found that can handle the requested parameters"
 _NO_CREDIT = ("insufficient_quota", "credit_balance_exhausted")
 
 
@@ -59,6 +61,8 @@ class ApiError(Exception):
             kind = "quota"
         elif kind == "request" and re.search(r"valid API key|API key not valid", detail):
             kind = "key"  # Gemini answers 400 to a wrong key.
+        elif NO_HOST_FOR_PARAMETERS in detail or "mmproj" in detail:
+            kind = "request"  # Sent as a 404 by OpenRouter, and as a 500 by llama.cpp without image support.
         return cls(kind, detail, status=status, body=error)
 
     @property

@@ -2,25 +2,20 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TypeVar
 from uuid import uuid4
 
+from workbench.core.finish import read_finish_reason
 from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
 from workbench.core.values import Json, dump
 
 MAX_CHARACTERS = 4_000_000  # For the answer, reasoning and tool arguments together.
 MAX_CALLS = 256
 
-T = TypeVar("T")
-
-
-def pick(data: Json, kind: type[T], *path: str) -> T | None:
-    """The value at `path` if it has this type, else None. A server may omit or mistype any field."""
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    if type(data) is int and not 0 <= data < 2**31:
-        return None  # Not a plausible count or index, and possibly too large for SQLite.
-    return data if type(data) is kind else None
+# Finish reasons with which a provider reports the model's own mistake. They are not server errors.
+_MODEL_MISTAKES = {
+    "malformed_function_call": "The model wrote a malformed tool call, which the endpoint discarded.",
+    "schema_enforcement_failed": "The endpoint reports that the reply does not match the schema.",
+}
 
 
 @dataclass(slots=True)
@@ -38,6 +33,7 @@ class ReplyBuilder:
     """Pass `on_event` for a live reply: progress is then reported, and the size limits apply."""
 
     on_event: OnEvent | None = None
+    answer_tool: str = ANSWER_TOOL
     calls: dict[Hashable, Call] = field(default_factory=dict)
     finished: bool = False
     finish_reason: str | None = None
@@ -45,7 +41,12 @@ class ReplyBuilder:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    cost: float | None = None  # US dollars, if the endpoint states what it charged.
+    # Fields that the provider wants back, unchanged, on the assistant message that holds the tool calls.
+    send_back: dict[str, Json] = field(default_factory=dict)
+    commentary: set[int | None] = field(default_factory=set)  # Indexes of Responses items to leave out.
     notes: tuple[str, ...] = ()
     _content: list[str] = field(default_factory=list)
     _reasoning: list[str] = field(default_factory=list)
@@ -77,9 +78,9 @@ class ReplyBuilder:
         if name and not call.name:
             call.name = name
             arguments = "".join(call.pieces)  # Pieces that arrived before the name have not been shown.
-            if name != ANSWER_TOOL:
+            if name != self.answer_tool:
                 emit(Event(kind="lookup", text=name))
-        if call.name == ANSWER_TOOL and arguments:
+        if call.name == self.answer_tool and arguments:
             emit(Event(kind="text", text=arguments))
         return call
 
@@ -90,13 +91,16 @@ class ReplyBuilder:
         self._size = 0
         self._content, self._reasoning, self._refusal, self.calls = [], [], [], {}
 
-    def finish(self, reason: str | None) -> None:
-        self.finished, self.finish_reason = True, reason
+    def finish(self, stated: str | None) -> None:
+        """End the reply with a finish reason in the provider's own spelling."""
+        self.finished, self.finish_reason = True, read_finish_reason(stated)
+        if note := model_mistake(stated):
+            self.notes = (note,)
 
     @property
     def text(self) -> str:
         """The answer to one of our own requests. If there are several, all are kept for the pipeline."""
-        answers = ["".join(call.pieces) for call in self.calls.values() if call.name == ANSWER_TOOL]
+        answers = ["".join(call.pieces) for call in self.calls.values() if call.name == self.answer_tool]
         return "\n".join(answers) if answers else "".join(self._content)
 
     @property
@@ -119,7 +123,7 @@ class ReplyBuilder:
         return tuple(
             ToolCall(id=call.id, name=call.name, arguments="".join(call.pieces) or "{}")
             for call in self.calls.values()
-            if call.name not in ("", ANSWER_TOOL)
+            if call.name not in ("", self.answer_tool)
         )
 
     def _append(self, pieces: list[str], text: str | None) -> bool:
@@ -129,6 +133,11 @@ class ReplyBuilder:
                 raise _too_large(f"{MAX_CHARACTERS:,} characters")
             pieces.append(text)
         return bool(text)
+
+
+def model_mistake(finish_reason: str | None) -> str | None:
+    """The note for a finish reason that blames the model, such as Gemini's MALFORMED_FUNCTION_CALL."""
+    return _MODEL_MISTAKES.get((finish_reason or "").rpartition(" ")[2].lower())
 
 
 def _too_large(limit: str) -> EndpointError:
