@@ -40,7 +40,7 @@ def row(name, case, fields, expected, note=None):
         row(
             "openai",
             "list",
-            {"mode": "json", "schema": {"type": "array"}},
+            {"mode": "json", "allows_object": False},
             {"response_format": ABSENT},
             "left off",
         ),
@@ -97,7 +97,7 @@ def row(name, case, fields, expected, note=None):
         row("openrouter", "routing", {"mode": "json"}, {"provider": {"require_parameters": True}}),
         row("gemini", "strict", {"mode": "strict"}, {"response_format": STRICT}),
         row("anthropic", "json", {"mode": "json"}, {"response_format": ABSENT}, "no JSON mode"),
-        row("anthropic", "strict", {"mode": "strict"}, {"response_format": STRICT}, "ignored"),
+        row("anthropic", "strict", {"mode": "strict"}, {"response_format": STRICT}),
         row("azure", "small", {"mode": "strict"}, {"response_format": STRICT}),
         row("azure", "wide", {"mode": "strict", "schema": WIDE}, {}, "100 properties"),
         row("groq", "strict", {"mode": "strict"}, {"response_format": STRICT, "stream": ABSENT}),
@@ -172,7 +172,7 @@ def test_gemini_gets_its_signature_back_and_its_thinking_is_counted(server, poin
 
     async def scenario():
         async with connect(point("gemini", prices=None)) as model:
-            first = await model.complete(request(tools=(LOOKUP,)))
+            first = await model.complete(request("Hi", tools=(LOOKUP,)))
             await model.complete(request(messages=after_lookup(first.lookups[0].id)))
             return first
 

@@ -173,7 +173,9 @@ def test_cancelling_hangs_up_and_frees_the_turn(server):
     async def scenario():
         async with connect("m", base_url=server.url) as model, asyncio.timeout(20):
             started = asyncio.Event()
-            task = asyncio.create_task(model.complete(request(), lambda _: started.set()))
+            task = asyncio.create_task(
+                model.complete(request(), lambda event: event.kind == "text" and started.set())
+            )
             await started.wait()
             task.cancel()
             with pytest.raises(asyncio.CancelledError):

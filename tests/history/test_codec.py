@@ -12,7 +12,7 @@ from workbench.core.values import dump, walk
 from workbench.errors import HistoryError
 from workbench.history.codec import read_experiment, read_run, write_experiment, write_run
 
-USERS_DATA = {"recipe", "input", "value", "draft", "schema", "messages", "parameters"}
+USERS_DATA = {"extra_body", "recipe", "input", "value", "draft", "schema", "messages", "parameters"}
 
 
 @pytest.fixture

@@ -23,9 +23,15 @@ def request(text="Name a city, in JSON.", **fields):
 
 
 def ask(model, *, base_url=None, api_key=None, events=None, **fields):
+    """`events` collects what a user would be shown, so not the events that count requests."""
+
+    def collect(event):
+        if events is not None and event.kind != "sent":
+            events.append(event)
+
     async def send():
         async with connect(model, base_url=base_url, api_key=api_key) as connected:
-            return await connected.complete(request(**fields), None if events is None else events.append)
+            return await connected.complete(request(**fields), collect)
 
     return asyncio.run(send())
 

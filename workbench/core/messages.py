@@ -1,12 +1,15 @@
 """The records for a request to a model and its reply. They are the same for every provider."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from workbench.errors import WorkbenchError
 
 Message: TypeAlias = Mapping[str, Any]  # In the Chat Completions format, including tool calls.
+
+Api: TypeAlias = Literal["chat", "responses", "anthropic"]  # Each has a module in `providers`.
+TokenParameter: TypeAlias = Literal["max_tokens", "max_completion_tokens"]
 
 ANSWER_TOOL = "submit_answer"  # In `tool` mode, the model answers by calling this.
 
@@ -24,10 +27,28 @@ class ToolSpec:
 class Request:
     messages: tuple[Message, ...]
     mode: Literal["text", "json", "strict", "tool"] = "text"
-    schema: Mapping[str, Any] | None = None  # In `strict` mode, the result of `to_strict`.
+    schema: Mapping[str, Any] | None = None  # As written. Each endpoint converts it for its strict mode.
+    allows_object: bool = True  # Whether the answer may be an object, which JSON mode insists on.
     temperature: float | None = None
     max_tokens: int | None = None
     tools: tuple[ToolSpec, ...] = ()
+    # The rest are the recipe's model settings of the same names.
+    reasoning_effort: str | None = None
+    seed: int | None = None
+    top_p: float | None = None
+    stop: str | Sequence[str] | None = None
+    api: Api | None = None
+    stream: bool = True
+    token_parameter: TokenParameter | None = None
+    send_schema_as: Mapping[str, Any] | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def answer_tool(self) -> str:
+        """The name of the tool whose arguments are the answer."""
+        return (
+            str((self.send_schema_as or {}).get("name", ANSWER_TOOL)) if self.mode == "tool" else ANSWER_TOOL
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,7 +109,8 @@ class Event:
 
     # text: more of the answer. restart: discard the text so far. lookup: a look-up tool is called.
     # waiting: paused by a rate limit or before a resend. loading: a local model downloads or loads.
-    kind: Literal["text", "reasoning", "restart", "lookup", "waiting", "loading"]
+    # sent: one request reached the server. A resend or a downgrade gives another.
+    kind: Literal["text", "reasoning", "restart", "lookup", "waiting", "loading", "sent"]
     text: str = ""
 
 
@@ -111,7 +133,7 @@ class EndpointError(WorkbenchError):
 
 
 class Model(Protocol):
-    """One model at one endpoint. Leaving `async with` closes its connections."""
+    """One model at one endpoint. Its per-minute limits are in force inside `async with`."""
 
     name: str
 
@@ -121,6 +143,11 @@ class Model(Protocol):
     async def __aexit__(self, *_: object) -> None:
         return None
 
-    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
-        """Send the request and return the whole reply. Raises `EndpointError` if every resend fails."""
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
+        """Send the request and return the whole reply. Raises `EndpointError` if every resend fails.
+
+        There is no resend once the server has received `max_requests`.
+        """
         ...

@@ -1,21 +1,24 @@
 """The package's entry points: connect to a model, preview a request, and list an endpoint's models."""
 
-from contextlib import aclosing
 from dataclasses import replace
 
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
+from workbench.endpoints.credentials import Credentials, find_credentials
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.error_messages import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
+from workbench.endpoints.network_thread import on_network_thread
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.request_body import PreparedRequest, prepare_request
-from workbench.endpoints.resolve import find_endpoint, find_key, find_model
+from workbench.endpoints.remote import RemoteModel
+from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
+from workbench.endpoints.resolve import find_endpoint, find_model
 from workbench.providers.errors import ApiError
-from workbench.providers.reply_builder import pick
+from workbench.providers.fields import pick
 
 LIST_DEADLINE = 15.0
+_MAX_PAGES = 100
 
 
 def connect(
@@ -23,15 +26,12 @@ def connect(
 ) -> Model:
     """A model named `ENDPOINT/NAME`, or by its bare name at `base_url`. Nothing is sent yet.
 
-    Concurrent runs in one event loop share it, and so share its limits. Use it in `async with`.
+    Use it in `async with`. The runs that share it also share its concurrency limit.
     """
     if not base_url and model.startswith(LOCAL):
         return LocalModel(model)
     endpoint, name = find_model(model, base_url)
-    key = find_key(endpoint, api_key)
-    from workbench.endpoints.remote import RemoteModel  # The SDK is slow to import.
-
-    return RemoteModel(model, endpoint, name, key, limits or Limits())
+    return RemoteModel(model, endpoint, name, find_credentials(endpoint, api_key), limits or Limits())
 
 
 def preview(model: str, request: Request, *, base_url: str | None = None) -> PreparedRequest:
@@ -39,7 +39,7 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
     if not base_url and model.startswith(LOCAL):
         return prepare_local_request(model, request)
     if not base_url and model == DEMO:
-        prepared = prepare_request(Endpoint(name=DEMO, base_url=None), DEMO, request)
+        prepared = prepare_request(endpoint_for(Endpoint(name=DEMO, base_url=None), request), DEMO, request)
         return replace(
             prepared,
             notes=(
@@ -47,24 +47,37 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
                 *prepared.notes,
             ),
         )
-    return prepare_request(*find_model(model, base_url), request)
+    endpoint, name = find_model(model, base_url)
+    return prepare_request(endpoint_for(endpoint, request), name, request)
 
 
 async def list_models(
     endpoint: str | None = None, *, base_url: str | None = None, api_key: str | None = None
 ) -> tuple[str, ...]:
-    """The names of an endpoint's models. This is the connection test: one request, and no tokens used."""
-    from workbench.endpoints.transport import Transport
-
+    """The names of an endpoint's models. This is the connection test: no resends, and no tokens used."""
     found = find_endpoint(endpoint, base_url)
     found = replace(found, deadline=min(found.deadline, LIST_DEADLINE))
-    key = find_key(found, api_key)
+    credentials = find_credentials(found, api_key)
     try:
-        async with aclosing(Transport(found, key)) as transport:
-            listing = await transport.get("/models")
-        if not isinstance(listing, list) and not (isinstance(listing, dict) and "data" in listing):
-            raise ApiError("wrong_api", "the response contained no list of models")
+        names = await on_network_thread(lambda emit: _read_model_pages(found, credentials))
     except ApiError as failure:
-        raise explain(failure, found, key) from None
-    names = (pick(model, str, "id") for model in pick(listing, list) or pick(listing, list, "data") or ())
-    return tuple(sorted({printable(name) for name in names if name}))
+        raise explain(failure, found, credentials) from None
+    return tuple(sorted(map(printable, names)))
+
+
+async def _read_model_pages(endpoint: Endpoint, credentials: Credentials) -> set[str]:
+    from workbench.endpoints.transport import get  # The SDK is slow to import.
+
+    names: set[str] = set()
+    query = {"limit": "1000"} if endpoint.family == "anthropic" else {}
+    for _ in range(_MAX_PAGES):
+        page = await get(endpoint, credentials, "/models", query)
+        if not isinstance(page, list) and not (isinstance(page, dict) and "data" in page):
+            raise ApiError("wrong_api", "the response contained no list of models")
+        models = pick(page, list) or pick(page, list, "data") or ()
+        new = [name for model in models if (name := pick(model, str, "id")) and name not in names]
+        names.update(new)
+        if not new or pick(page, bool, "has_more") is not True:
+            break
+        query = {**query, "after_id": pick(page, str, "last_id") or new[-1]}
+    return names

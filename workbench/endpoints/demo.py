@@ -32,7 +32,9 @@ class DemoModel(Model):
         self._replies = replies
         self._played = 0
 
-    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
         emit = on_event or ignore
         await asyncio.sleep(0)  # Allows the task to be cancelled here, as a real request does.
         scripted = self._replies[min(self._played, len(self._replies) - 1)]

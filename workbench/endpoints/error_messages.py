@@ -4,6 +4,7 @@ import re
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import shorten
+from workbench.endpoints.credentials import Credentials
 from workbench.endpoints.presets import Endpoint
 from workbench.providers.errors import ApiError, ErrorKind
 
@@ -26,10 +27,12 @@ _CAUSES_AND_REMEDIES: dict[ErrorKind, tuple[str, str]] = {
 }
 
 
-def explain(failure: ApiError, endpoint: Endpoint, key: str | None, sends: int = 1) -> EndpointError:
+def explain(
+    failure: ApiError, endpoint: Endpoint, credentials: Credentials, tries: int = 1, has_budget: bool = True
+) -> EndpointError:
     cause, remedy = _CAUSES_AND_REMEDIES[failure.kind]
     variable = endpoint.key_variable or "the endpoint's key_variable"
-    if failure.kind == "key" and key is None:
+    if failure.kind == "key" and not credentials.secrets:
         cause, remedy = "wants a key, but none was sent", "Give {key}."
     facts = {
         "url": endpoint.base_url,
@@ -37,25 +40,27 @@ def explain(failure: ApiError, endpoint: Endpoint, key: str | None, sends: int =
         "key": f"the key (in {variable}, or entered directly)",
     }
     details = [f"HTTP {failure.status}"] if failure.status else []
-    if sends > 1:
-        details.append(f"tried {sends} times")
+    if tries > 1:
+        details.append(f"tried {tries} times")
+    if failure.is_temporary and not has_budget:
+        details.append("the request budget allows no more tries")
     if failure.retry_after:
         details.append(f"it asks for a wait of {failure.retry_after:.0f} s")
     message = f"{endpoint.name} {cause.format_map(facts)}" + (f" ({', '.join(details)})" if details else "")
-    if detail := _redact(failure.detail, key):
+    if detail := _redact(failure.detail, credentials.secrets):
         message += f": {detail}"
     down = failure.is_temporary or failure.kind == "deadline"
     return EndpointError(f"{message}. {remedy.format_map(facts)}", down=down, lasting=failure.is_permanent)
 
 
-def _redact(detail: str, key: str | None) -> str:
-    """The server's message on one short line, without control characters or any part of the key."""
-    if key:
+def _redact(detail: str, secrets: tuple[str, ...]) -> str:
+    """The server's message on one short line, without control characters or any part of a secret."""
+    for key in secrets:
         # A short dummy key such as "x" is hidden only as a whole word, to keep the message readable.
         detail = re.sub(
             re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", detail
         )
     words = "".join(char if char.isprintable() else " " for char in detail[:2000]).split()
-    fragments = [key[start : start + 8] for start in range(len(key) - 7)] if key else []
+    fragments = [key[start : start + 8] for key in secrets for start in range(len(key) - 7)]
     safe = ("[key]" if "****" in word or any(part in word for part in fragments) else word for word in words)
     return shorten(" ".join(safe), 400).rstrip(".")

@@ -60,7 +60,9 @@ class LocalModel(Model):
             )
         self.name = name
 
-    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
         emit = on_event or ignore
         prepared = prepare_local_request(self.name, request)
         loop = asyncio.get_running_loop()

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-Api: TypeAlias = Literal["chat", "responses"]
-TokenParameter: TypeAlias = Literal["max_tokens", "max_completion_tokens"]
+from workbench.core.messages import Api, TokenParameter
+
+EXAMPLE_MODEL = "openai/gpt-6-luna"  # The one model that messages and placeholders name.
+
 # How to ask for any JSON object: with `json_object`, with a schema that allows anything, or not at all.
 JsonMode: TypeAlias = Literal["json_object", "json_schema", "none"]
 # The strictest `tool_choice` that the server supports.
@@ -23,6 +25,7 @@ class Endpoint:
     needs_key: bool = False
     prices: str | None = None  # The provider's id in genai-prices.
     api: Api = "chat"
+    apis: tuple[Api, ...] = ("chat", "responses", "anthropic")  # Those that a recipe may ask for instead.
     token_parameter: TokenParameter = "max_tokens"
     json_mode: JsonMode = "json_object"
     strict: bool = True
@@ -32,6 +35,9 @@ class Endpoint:
     stream_usage: bool = True
     deadline: float = 600.0  # Seconds for one whole reply.
     resends: int = 3
+    requests_per_minute: int | None = None  # These two apply to each of its models separately.
+    tokens_per_minute: int | None = None
+    headers: tuple[tuple[str, str], ...] = ()  # A value may contain ${VARIABLE}; see `credentials.py`.
 
 
 def _hosted(name: str, base_url: str | None, **settings: Any) -> Endpoint:
@@ -43,18 +49,28 @@ def _local_server(name: str, port: int, **settings: Any) -> Endpoint:
     return Endpoint(name=name, family=name, base_url=f"http://localhost:{port}/v1", **settings)
 
 
-_OPENAI = _hosted("openai", "https://api.openai.com/v1", token_parameter="max_completion_tokens")
+_LIKE_OPENAI = {"token_parameter": "max_completion_tokens", "apis": ("chat", "responses")}
+_OPENAI = _hosted("openai", "https://api.openai.com/v1", **_LIKE_OPENAI)
+_ANTHROPIC = _hosted(
+    "anthropic", "https://api.anthropic.com/v1", json_mode="none", apis=("chat", "anthropic")
+)
 
 PRESETS: Mapping[str, Endpoint] = {
     endpoint.name: endpoint
     for endpoint in (
         _OPENAI,
         replace(_OPENAI, name="openai-responses", api="responses"),
-        _hosted("anthropic", "https://api.anthropic.com/v1", json_mode="none"),
-        _hosted("azure", None, key_variable="AZURE_OPENAI_API_KEY", token_parameter="max_completion_tokens"),
-        _hosted("deepseek", "https://api.deepseek.com", strict=False),
-        _hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", prices="google"),
-        _hosted("groq", "https://api.groq.com/openai/v1", token_parameter="max_completion_tokens"),
+        _ANTHROPIC,
+        replace(_ANTHROPIC, name="anthropic-messages", api="anthropic"),
+        _hosted("azure", None, key_variable="AZURE_OPENAI_API_KEY", **_LIKE_OPENAI),
+        _hosted("deepseek", "https://api.deepseek.com", strict=False, apis=("chat",)),
+        _hosted(
+            "gemini",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            prices="google",
+            apis=("chat",),
+        ),
+        _hosted("groq", "https://api.groq.com/openai/v1", **_LIKE_OPENAI),
         _hosted("openrouter", "https://openrouter.ai/api/v1"),
         _local_server("llamacpp", 8080, tool_choice="required"),
         _local_server("lmstudio", 1234, json_mode="json_schema", tool_choice="required"),

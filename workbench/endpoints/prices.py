@@ -1,14 +1,26 @@
 """Calculates a reply's cost from the price list bundled with genai-prices, without network access."""
 
+from workbench.providers.reply_builder import ReplyBuilder
 
-def price(provider: str, model: str, *, prompt: int, completion: int, cached: int) -> float | None:
-    """US dollars, or None for a model that the list does not price."""
+
+def price(provider: str, model: str, reply: ReplyBuilder) -> float | None:
+    """US dollars, or None if the usage is unknown or the list has no price for the model."""
     from genai_prices import Usage, calc_price
 
-    try:
-        usage = Usage(input_tokens=prompt, output_tokens=completion, cache_read_tokens=cached)
-        calculation = calc_price(usage, model, provider_id=provider)
-    except (LookupError, ValueError):
+    if reply.prompt_tokens is None or reply.completion_tokens is None:
         return None
-    # Some models are listed without prices. Their total is zero, but their cost is unknown.
-    return float(calculation.total_price) or (0.0 if model.endswith(":free") else None)
+    usage = Usage(
+        input_tokens=reply.prompt_tokens,
+        output_tokens=reply.completion_tokens,
+        cache_read_tokens=reply.cached_tokens,
+        cache_write_tokens=reply.cache_write_tokens,
+    )
+    # Try the model name in the response first: the requested one may be an alias or a deployment.
+    for name in dict.fromkeys((reply.model or model, model)):
+        try:
+            total = float(calc_price(usage, name, provider_id=provider).total_price)
+        except (LookupError, ValueError):
+            continue
+        if total or name.endswith(":free"):  # Otherwise it is listed without prices, so the cost is unknown.
+            return total
+    return None

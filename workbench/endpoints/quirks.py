@@ -23,11 +23,11 @@ def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterat
         case "groq" if "response_format" in body:
             body.pop("stream", None)
             body.pop("stream_options", None)
-        case "deepseek" if "tools" in body or "temperature" in body:
+        case "deepseek" if (
+            "tools" in body or "temperature" in body
+        ) and "thinking" not in request.extra_body:
             body["thinking"] = {"type": "disabled"}
             yield "Thinking was switched off: it makes DeepSeek ignore temperature and refuse forced tools."
-        case "anthropic" if strict:
-            yield "Anthropic documents the schema as ignored here, though it is reported to be enforced."
         case "llamacpp" if strict:
             yield "llama.cpp skips keywords that it does not know, and never shows the model the schema."
         case "azure" if strict and _beyond_azure(request.schema):
@@ -38,7 +38,7 @@ def adjust(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterat
         case "ollama":
             if strict and body["model"].endswith("cloud"):
                 yield "Ollama's cloud models do not enforce the schema."
-            if estimate_tokens(body) > _OLLAMA_CONTEXT:
+            if estimate_tokens(request.messages) > _OLLAMA_CONTEXT:
                 yield (
                     f"The prompt may be over {_OLLAMA_CONTEXT:,} tokens, and Ollama silently cuts what does "
                     "not fit its context. Check OLLAMA_CONTEXT_LENGTH."

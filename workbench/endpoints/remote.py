@@ -1,38 +1,46 @@
-"""A model behind an OpenAI-compatible endpoint."""
+"""A model behind an HTTP API: one request with its rate limits, resends and downgrades."""
 
 import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
+from typing import Self
 
-from workbench.core.messages import Event, Message, Model, OnEvent, Reply, Request, ignore
-from workbench.core.values import Json
+from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
 from workbench.endpoints.backoff import resending
+from workbench.endpoints.credentials import Credentials
 from workbench.endpoints.downgrade import downgrade
 from workbench.endpoints.error_messages import explain
 from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
+from workbench.endpoints.model_mistakes import reply_in_error
+from workbench.endpoints.network_thread import on_network_thread
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
-from workbench.endpoints.request_body import PreparedRequest, prepare_request
-from workbench.endpoints.transport import Transport
-from workbench.providers import chat, responses
+from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
+from workbench.endpoints.send_back import ProviderFields
+from workbench.providers.bodies import APIS
 from workbench.providers.errors import ApiError
-from workbench.providers.reply_builder import ReplyBuilder, pick
+from workbench.providers.reply_builder import ReplyBuilder
 from workbench.schema.object_root import unwrap
 
 
 class _Progress:
-    """Passes on the events of one call to `complete`, and tracks its time and number of sends."""
+    """Passes on the events of one call to `complete`, and tracks its time and its number of requests."""
 
     def __init__(self, on_event: OnEvent) -> None:
         self._on_event = on_event
         self._is_showing = False
         self.seconds = 0.0
-        self.sends = 0
+        self.tries = 0  # The first try and each resend, whether or not they reached the server.
+        self.received = 0  # The requests that reached the server, including those of a downgrade.
 
     def __call__(self, event: Event) -> None:
         self._is_showing = event.kind != "restart"
         self._on_event(event)
+
+    def count_sent(self) -> None:
+        self.received += 1
+        self._on_event(Event(kind="sent"))
 
     def clear(self) -> None:
         """Tell the listener to discard what it shows, such as a partial reply or a waiting message."""
@@ -41,35 +49,54 @@ class _Progress:
 
 
 class RemoteModel(Model):
-    def __init__(self, name: str, endpoint: Endpoint, model: str, key: str | None, limits: Limits) -> None:
+    """Its private methods run on the network thread."""
+
+    def __init__(
+        self, name: str, endpoint: Endpoint, model: str, credentials: Credentials, limits: Limits
+    ) -> None:
         self.name = name
-        self._model = model
-        self._key = key
-        self._configured = endpoint
-        self._endpoint = endpoint  # Replaced by simpler settings when the server rejects a parameter.
-        self._limiter = Limiter(limits)
-        self._transport = Transport(endpoint, key)
-        self._signatures: dict[str, Json] = {}
+        self._model, self._endpoint, self._credentials = model, endpoint, credentials
+        self._downgraded: dict[Endpoint, Endpoint] = {}  # The simpler settings that the server accepts.
+        self._limiter = Limiter(endpoint, model, limits)
+        self._provider_fields = ProviderFields()
+
+    async def __aenter__(self) -> Self:
+        self._limiter.open()
+        return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._transport.aclose()
+        self._limiter.close()
 
-    async def complete(self, request: Request, on_event: OnEvent | None = None) -> Reply:
-        progress = _Progress(on_event or ignore)
-        request = replace(request, messages=tuple(map(self._with_signatures, request.messages)))
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
+        return await on_network_thread(
+            lambda emit: self._complete(request, _Progress(emit), max_requests), on_event or ignore
+        )
+
+    async def _complete(self, request: Request, progress: _Progress, max_requests: int | None) -> Reply:
+        endpoint = endpoint_for(self._endpoint, request)
+        outgoing = replace(request, messages=self._provider_fields.restore(request.messages))
+
+        def has_budget() -> bool:
+            return max_requests is None or progress.received < max_requests
+
         began = perf_counter()
         async with self._limiter.slot(progress):
-            send = resending(self._endpoint, progress).wraps(self._send_with_downgrades)
             try:
-                prepared, reply = await send(request, progress)
+                async for attempt in resending(endpoint, progress, has_budget):
+                    with attempt:
+                        prepared, reply = await self._send_with_downgrades(endpoint, outgoing, progress)
             except ApiError as failure:
-                raise explain(failure, self._endpoint, self._key, progress.sends) from None
+                error = explain(failure, endpoint, self._credentials, progress.tries, has_budget())
+                raise error from None
         waited = perf_counter() - began - progress.seconds
-        self._signatures |= {call.id: call.extra for call in reply.calls.values() if call.extra}
+        self._provider_fields.remember(request.messages, reply)
         text = unwrap(reply.text) if prepared.wrapped else reply.text
         if text != reply.text:
             progress.clear()
             progress(Event(kind="text", text=text))
+        changes = _changes(endpoint, self._downgraded.get(endpoint, endpoint))
         return Reply(
             text=text,
             finish_reason=reply.finish_reason,
@@ -82,107 +109,107 @@ class RemoteModel(Model):
             cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,
-            resends=progress.sends - 1,
-            notes=(*prepared.notes, *self._notes(request, reply)),
+            resends=progress.tries - 1,
+            notes=(*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply)),
         )
 
     async def _send_with_downgrades(
-        self, request: Request, progress: _Progress
+        self, configured: Endpoint, request: Request, progress: _Progress
     ) -> tuple[PreparedRequest, ReplyBuilder]:
         """Send the request, and send it again with simpler settings if a parameter is rejected."""
-        progress.sends += 1
+        progress.tries += 1
+        endpoint = self._downgraded.get(configured, configured)
         tried = set()
         while True:
-            endpoint = self._endpoint
             tried.add(endpoint)
             prepared = prepare_request(endpoint, self._model, request)
             try:
-                return prepared, await self._send(endpoint, prepared, request, progress)
+                reply = await self._send(endpoint, prepared, request, progress)
             except ApiError as failure:
                 progress.clear()
-                if attached := _reply_in_error(failure, request, progress):
-                    return prepared, attached
+                if quoted := reply_in_error(failure, request, progress):
+                    return prepared, quoted
                 simpler = downgrade(endpoint, prepared, failure)
                 if simpler is None or simpler in tried:
+                    if failure.is_temporary:  # The parameters were accepted, so the resend keeps them.
+                        self._downgraded[configured] = endpoint
                     raise
-                if self._endpoint == endpoint:  # Keep any change made by a concurrent request.
-                    self._endpoint = simpler
+                endpoint = simpler
+            else:
+                if len(tried) > 1:  # Keep a downgrade only once it has worked.
+                    self._downgraded[configured] = endpoint
+                return prepared, reply
 
     async def _send(
         self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _Progress
     ) -> ReplyBuilder:
-        estimate = estimate_tokens(prepared.body) + (request.max_tokens or 0)
-        await self._limiter.wait_for_rate(estimate, progress)
+        # The SDK takes about a second to import, which must not block the caller's event loop.
+        from workbench.endpoints.transport import post
+
+        reserved = await self._limiter.wait_for_rate(lambda: _most_tokens(request), progress)
         progress.clear()
-        reply = ReplyBuilder(progress)
-        read = responses.read if endpoint.api == "responses" else chat.read
-        began = perf_counter()
+        reply = ReplyBuilder(progress, request.answer_tool)
+        read = APIS[endpoint.api].read
+        began, ending = perf_counter(), None
         try:
-            streamed = await self._transport.post(prepared, lambda data: read(data, reply))
+            ending = await post(
+                endpoint,
+                self._credentials,
+                prepared,
+                read=lambda data: read(data, reply),
+                on_sent=progress.count_sent,
+            )
         except ApiError as failure:
             # Once the finish reason has arrived, a broken stream loses only the usage figures.
             if not (reply.finished and failure.kind in ("incomplete", "deadline")):
                 raise
         finally:
             progress.seconds += perf_counter() - began
+        if not reply.finished and ending == "done" and _seems_whole(reply):
+            reply.finish(None)
+            reply.notes = ("The endpoint gave no finish reason, so it is unknown why the model stopped.",)
+        if not reply.finished and ending == "body":
+            raise ApiError("incomplete", "the response contained no reply")
         if not reply.finished:
-            why = "the stream ended with no finish reason" if streamed else "the response contained no reply"
-            raise ApiError("incomplete", why)
-        self._limiter.record_usage(estimate, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
+            advice = "If that always happens, set `stream: false` for this endpoint or model"
+            raise ApiError("incomplete", f"the stream ended with no finish reason. {advice}")
+        self._limiter.record_usage(reserved, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
         return reply
 
-    def _with_signatures(self, message: Message) -> Message:
-        """Restore the signatures on earlier tool calls. Gemini rejects a conversation without them."""
-        calls = [
-            {**call, "extra_content": self._signatures[call["id"]]}
-            if call["id"] in self._signatures
-            else call
-            for call in message.get("tool_calls") or ()
-        ]
-        return {**message, "tool_calls": calls} if calls else message
-
     async def _cost(self, reply: ReplyBuilder) -> float | None:
-        provider, prompt, completion = self._endpoint.prices, reply.prompt_tokens, reply.completion_tokens
-        if provider is None or prompt is None or completion is None:
-            return None
-        # Try the model name in the response first: the requested one may be an alias or a deployment.
-        for model in dict.fromkeys((reply.model or self._model, self._model)):
-            cost = await asyncio.to_thread(  # Loading the price list would block the event loop.
-                price, provider, model, prompt=prompt, completion=completion, cached=reply.cached_tokens
-            )
-            if cost is not None:
-                return cost
-        return None
-
-    def _notes(self, request: Request, reply: ReplyBuilder) -> Iterator[str]:
-        yield from reply.notes
-        now, before = self._endpoint, self._configured
-        if now.api != before.api:
-            yield f"{now.name} refused this over Chat Completions, so the Responses API was used."
-        if now.token_parameter != before.token_parameter:
-            yield f"{now.name} refused {before.token_parameter}, so {now.token_parameter} was sent."
-        if now.stream != before.stream:
-            yield f"{now.name} refused to stream, so the reply came in one piece."
-        if reply.prompt_tokens is None:
-            yield "The endpoint reported no usage, so tokens and cost are unknown."
-        if reply.finish_reason == "length" and (reply.reasoning or reply.reasoning_tokens):
-            yield "Reasoning used up part of the token limit. Raise the limit."
-        if request.mode == "tool" and reply.text and not reply.calls:
-            yield "The model answered in plain text, not through the tool."
+        if reply.cost is not None or self._endpoint.prices is None:
+            return reply.cost
+        # Loading the price list would delay every other stream.
+        return await asyncio.to_thread(price, self._endpoint.prices, self._model, reply)
 
 
-def _reply_in_error(failure: ApiError, request: Request, emit: OnEvent) -> ReplyBuilder | None:
-    """Groq reports a model's bad JSON as an error with the text attached. Treat that text as the reply."""
-    text = pick(failure.body, str, "failed_generation")
-    if text is None:
-        return None
-    cut_off = text.startswith("max completion tokens reached")
-    is_lookup = pick(failure.body, str, "code") == "tool_use_failed" and any(
-        tool.name in text for tool in request.tools
-    )
-    reply = ReplyBuilder(emit)
-    reply.add_content("" if cut_off or is_lookup else text)
-    reply.finish("length" if cut_off else None)
-    problem = "a malformed call to a look-up tool" if is_lookup else "this reply, and quoted it in the error"
-    reply.notes = (f"The endpoint rejected {problem}.",)
-    return reply
+def _most_tokens(request: Request) -> int:
+    tools = [[tool.description, tool.parameters] for tool in request.tools]
+    return estimate_tokens([request.messages, request.schema, tools]) + (request.max_tokens or 0)
+
+
+def _seems_whole(reply: ReplyBuilder) -> bool:
+    """Some servers never send a finish reason, but some gateways also send [DONE] after a broken stream."""
+    text = "".join(reply.logged_texts)
+    is_balanced = sum(map(text.count, "{[")) <= sum(map(text.count, "}]"))
+    return reply.prompt_tokens is not None or (bool(text) and is_balanced)
+
+
+def _changes(before: Endpoint, now: Endpoint) -> Iterator[str]:
+    if now.api != before.api:
+        yield f"{now.name} refused this over Chat Completions, so the Responses API was used."
+    if now.token_parameter != before.token_parameter:
+        yield f"{now.name} refused {before.token_parameter}, so {now.token_parameter} was sent."
+    if now.stream != before.stream:
+        yield f"{now.name} refused to stream, so the reply came in one piece."
+
+
+def _reply_notes(request: Request, reply: ReplyBuilder) -> Iterator[str]:
+    if reply.prompt_tokens is None:
+        yield "The endpoint reported no usage, so tokens and cost are unknown."
+    if reply.finish_reason == "length" and (reply.reasoning or reply.reasoning_tokens):
+        yield "Reasoning used up part of the token limit. Raise the limit."
+    if request.mode == "tool" and reply.text and not reply.calls:
+        yield "The model answered in plain text, not through the tool."
+    if "tools" in request.extra_body and not request.tools and reply.lookups:
+        yield f"The model called {reply.lookups[0].name}, a tool that the recipe offers but cannot run."

@@ -1,4 +1,4 @@
-"""Finds the endpoint for a model name or base URL, and the API key that may be sent to it."""
+"""Finds the endpoint for a model name or base URL, which decides the API key that may be sent."""
 
 import os
 from dataclasses import replace
@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import dump, shorten
-from workbench.endpoints.presets import PRESETS, Endpoint
+from workbench.endpoints.presets import EXAMPLE_MODEL, PRESETS, Endpoint
 from workbench.endpoints.settings import clean_url, known_endpoints, settings_path
 from workbench.errors import InputError
 
@@ -21,7 +21,7 @@ def find_model(model: str, base_url: str | None) -> tuple[Endpoint, str]:
     if not name:
         raise EndpointError(
             f"{dump(shorten(model))} is not a full model name. Write ENDPOINT/NAME, such as "
-            "openai/gpt-4.1-mini or ollama/llama3.2, or give the bare name with a base URL."
+            f"{EXAMPLE_MODEL}, or give the bare name with a base URL."
         )
     return find_endpoint(endpoint, base_url), name
 
@@ -50,19 +50,6 @@ def find_endpoint(name: str | None, base_url: str | None) -> Endpoint:
             return _endpoint_at(address, known)
         return replace(endpoint, base_url=address, needs_key=address == _OPENAI.base_url)
     return endpoint
-
-
-def find_key(endpoint: Endpoint, api_key: str | None) -> str | None:
-    key = (api_key or "").strip() or os.environ.get(endpoint.key_variable or "", "").strip()
-    if not key and endpoint.needs_key:
-        raise EndpointError(
-            f"{endpoint.name} needs a key. Set {endpoint.key_variable}, or enter one in the app."
-        )
-    if not (key.isascii() and key.isprintable()):
-        raise EndpointError(
-            f"The key for {endpoint.name} contains a line break or a character outside ASCII. Copy it again."
-        )
-    return key or None
 
 
 def _endpoint_at(address: str, known: dict[str, Endpoint]) -> Endpoint:

@@ -2,21 +2,29 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import json_path
-from workbench.endpoints.presets import PRESETS, Api, Endpoint, JsonMode, TokenParameter, ToolChoice
+from workbench.endpoints.credentials import VARIABLE
+from workbench.endpoints.presets import PRESETS, Endpoint, JsonMode, ToolChoice
 from workbench.errors import InputError
 from workbench.files.text import read_text
 from workbench.paths import home
 
 FORMAT = 1
 
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|password|cookie|credential|signature", re.IGNORECASE)
+_SECRET_VALUE = re.compile(r"^(bearer|basic) |\b(sk|pk|gsk)[-_]\w", re.IGNORECASE)
+_TRANSPORT_HEADERS = ("host", "content-length", "content-type", "transfer-encoding", "connection")
 
+
+@lru_cache(maxsize=64)
 def clean_url(text: str) -> str:
     """Normalise a base URL. Errors never quote it, because a key may have been pasted here by mistake."""
     from httpx2 import URL, InvalidURL
@@ -30,14 +38,16 @@ def clean_url(text: str) -> str:
         raise InputError("The base URL is not a web address. Write it like http://localhost:11434/v1.")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError("The base URL contains a password, query or fragment. Give only the address.")
-    path = re.sub(r"/(chat/completions|responses)$", "", parts.path.rstrip("/"))
+    path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
     return f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 
 class OwnEndpoint(BaseModel):
     """One entry of the file. Unset fields come from the preset named in `like`, or of the same name."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
 
     name: str
     base_url: str | None = None
@@ -51,6 +61,9 @@ class OwnEndpoint(BaseModel):
     stream: bool | None = None
     deadline: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     resends: int | None = Field(default=None, ge=0, le=20)
+    requests_per_minute: int | None = Field(default=None, ge=1)
+    tokens_per_minute: int | None = Field(default=None, ge=1)
+    headers: dict[str, str] = {}
 
     @field_validator("name")
     @classmethod
@@ -71,6 +84,21 @@ class OwnEndpoint(BaseModel):
             raise ValueError("Give the name of an environment variable, such as TEAM_API_KEY, not the key.")
         return name
 
+    @field_validator("headers")
+    @classmethod
+    def _sendable_and_not_secret(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name.lower() in _TRANSPORT_HEADERS:
+                raise ValueError(f"Use names such as X-Team, and none of {', '.join(_TRANSPORT_HEADERS)}.")
+            if not (value.isascii() and value.isprintable()):
+                raise ValueError(f"The value of {name} must be one line of ASCII text.")
+            if (_SECRET_HEADER.search(name) or _SECRET_VALUE.search(value)) and not VARIABLE.search(value):
+                raise ValueError(
+                    f"{name} looks like a secret, which this file must not hold. "
+                    "Put it in an environment variable, and write ${VARIABLE_NAME} here."
+                )
+        return {name: value.strip() for name, value in headers.items()}
+
     @field_validator("like")
     @classmethod
     def _known_preset(cls, name: str | None) -> str | None:
@@ -85,7 +113,9 @@ class OwnEndpoint(BaseModel):
         moved = self.base_url not in (None, base.base_url) if base.base_url else self.name != base.name
         if moved:
             base = replace(base, key_variable=None, needs_key=False)
-        given = self.model_dump(exclude_none=True, exclude={"like"})
+        given: dict[str, Any] = self.model_dump(exclude_none=True, exclude={"like"}) | {
+            "headers": tuple(self.headers.items())
+        }
         return replace(base, **given, needs_key=base.needs_key or self.key_variable is not None)
 
 
@@ -104,17 +134,23 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
     path = settings_path()
     if not path.exists():
         return ()
-    from workbench.core.yaml_text import read_yaml
-
     try:
-        data = read_yaml(read_text(path, "the file"))
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(
-                f"It has format {data['format']}, and this release reads {FORMAT}. Upgrade the workbench."
-            )
-        return () if data is None else _validate_file(data).endpoints
+        return _read_endpoints(read_text(path, "the file"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}. {error}") from None
+
+
+@lru_cache(maxsize=1)
+def _read_endpoints(text: str) -> tuple[OwnEndpoint, ...]:
+    """Cached by the file's text, because every run looks up its endpoint and YAML is slow to parse."""
+    from workbench.core.yaml_text import read_yaml
+
+    data = read_yaml(text)
+    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise InputError(
+            f"It has format {data['format']}, and this release reads {FORMAT}. Upgrade the workbench."
+        )
+    return () if data is None else _validate_file(data).endpoints
 
 
 def known_endpoints() -> dict[str, Endpoint]:

@@ -1,99 +1,145 @@
-"""Sends HTTP requests with the openai SDK, without its retries, redirects or environment credentials."""
+"""Sends HTTP requests with the openai SDK, without its retries, redirects or environment credentials.
+
+Use this module only on the network thread, which owns the connection pool.
+"""
 
 import asyncio
 import json
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
+from functools import cache, lru_cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any, Literal, TypeAlias
 
 import httpx2
 import openai
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
+from workbench.endpoints.credentials import Credentials
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.request_body import PreparedRequest
 from workbench.providers.errors import ApiError
 
 MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes for each token.
 
+# How a response ended: it was not a stream, the stream ended with [DONE], or it ended without that.
+Ending: TypeAlias = Literal["body", "done", "closed"]
 
-class Transport:
-    def __init__(self, endpoint: Endpoint, key: str | None) -> None:
-        self._endpoint = endpoint
-        self._key = key
-        http = openai.DefaultAsyncHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._set_headers], "response": [_limit_size]}
-        )
-        self._client = openai.AsyncOpenAI(
-            base_url=endpoint.base_url,
-            api_key=key or "none",  # Given None, the SDK would send OPENAI_API_KEY to any address.
-            max_retries=0,
-            # The SDK's timeout restarts on every read, so `post` sets a deadline for the whole reply.
-            timeout=httpx2.Timeout(None, connect=10),
-            http_client=http,
-        )
+_DRAIN_SECONDS = 0.25
+_SDK_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
 
-    async def aclose(self) -> None:
-        await self._client.close()
+# All endpoints share one HTTP client, so its request hook reads the details of each call from here.
+_call: ContextVar[tuple[Endpoint, Credentials, Callable[[], None]]] = ContextVar("call")
 
-    async def post(self, prepared: PreparedRequest, read: Callable[[Json], None]) -> bool:
-        """Give `read` each event of a stream, or else the whole reply. Returns whether it was a stream."""
-        with _as_api_errors():
-            async with (
-                asyncio.timeout(self._endpoint.deadline),
-                # Ask for plain data: the SDK does not validate replies against its own classes.
-                await self._client.post(
-                    prepared.path,
-                    body=prepared.body,
-                    cast_to=object,
-                    stream=True,
-                    stream_cls=openai.AsyncStream[object],
-                ) as stream,
-            ):
+
+async def post(
+    endpoint: Endpoint,
+    credentials: Credentials,
+    prepared: PreparedRequest,
+    *,
+    read: Callable[[Json], None],
+    on_sent: Callable[[], None],
+) -> Ending:
+    """Give `read` each event of a stream, or the whole body. `on_sent` is called if a server is reached."""
+    _call.set((endpoint, credentials, on_sent))
+    with _as_api_errors():
+        async with asyncio.timeout(endpoint.deadline):
+            # Ask for the raw response: the SDK hides [DONE], and does not validate its own classes.
+            response = await _sdk(endpoint).post(
+                prepared.path, body=prepared.body, cast_to=httpx2.Response, stream=True
+            )
+            async with aclosing(response):
                 # Check the content type, because some servers answer a stream request with plain JSON.
-                if "text/event-stream" not in stream.response.headers.get("content-type", "").lower():
-                    read(_parse(await stream.response.aread()))
-                    return False
-                while (event := await _next_event(stream)) is not _END:
-                    read(event)
-                return True
-
-    async def get(self, path: str) -> Json:
-        with _as_api_errors():
-            async with asyncio.timeout(self._endpoint.deadline):
-                return _parse((await self._client.get(path, cast_to=httpx2.Response)).content)
-
-    async def _set_headers(self, request: httpx2.Request) -> None:
-        if self._endpoint.key_variable != "OPENAI_API_KEY":
-            # Drop the headers that the SDK adds from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and so on.
-            own = {"Host": request.url.netloc.decode(), "User-Agent": "structured-output-workbench"}
-            if request.content:
-                own |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
-            request.headers = httpx2.Headers(own)
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
-            if self._endpoint.family == "anthropic":  # Its model list needs its own headers.
-                request.headers.update({"x-api-key": self._key, "anthropic-version": "2023-06-01"})
+                if "text/event-stream" in response.headers.get("content-type", "").lower():
+                    return await _read_stream(response, read)
+                read(_parse(await response.aread(), "the body"))
+                return "body"
 
 
-_END = object()
+async def get(endpoint: Endpoint, credentials: Credentials, path: str, query: dict[str, str]) -> Json:
+    _call.set((endpoint, credentials, lambda: None))
+    with _as_api_errors():
+        async with asyncio.timeout(endpoint.deadline):
+            response = await _sdk(endpoint).get(path, cast_to=httpx2.Response, options={"params": query})
+            return _parse(response.content, "the body")
 
 
-async def _next_event(stream: openai.AsyncStream[object]) -> object:
+async def _read_stream(response: httpx2.Response, read: Callable[[Json], None]) -> Ending:
+    events: Any = aiter(httpx2.EventSource(response, max_event_size=None))
+    async with aclosing(events):
+        async for event in events:
+            if event.data.startswith("[DONE]"):
+                # The connection is reused only if the body is read to its end, but a server may not end it.
+                with suppress(TimeoutError, httpx2.RequestError):
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        await anext(events, None)
+                return "done"
+            if event.data:
+                read(_parse(event.data.encode(), "an event of the stream"))
+    return "closed"
+
+
+def _sdk(endpoint: Endpoint) -> openai.AsyncOpenAI:
+    return _new_sdk(asyncio.get_running_loop(), endpoint.base_url, *map(os.environ.get, _SDK_VARIABLES))
+
+
+@lru_cache(maxsize=64)
+def _new_sdk(loop: asyncio.AbstractEventLoop, base_url: str, *variables: str | None) -> openai.AsyncOpenAI:
+    """The SDK reads its environment variables once, so their values are part of the cache key."""
+    return openai.AsyncOpenAI(
+        base_url=base_url,
+        api_key="none",  # Given None, the SDK would send OPENAI_API_KEY to any address.
+        max_retries=0,
+        # The SDK's timeout restarts on every read, so `post` sets a deadline for the whole reply.
+        timeout=httpx2.Timeout(None, connect=10),
+        http_client=_http_client(loop),
+    )
+
+
+@cache
+def _http_client(loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
+    """Creating one loads the CA certificates, which takes far longer than a request to a local server."""
+    return openai.DefaultAsyncHttpxClient(
+        follow_redirects=False,
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # Callers with different keys share it.
+        event_hooks={"request": [_prepare], "response": [_limit_size]},
+    )
+
+
+async def _prepare(request: httpx2.Request) -> None:
+    endpoint, credentials, on_sent = _call.get()
+    if endpoint.key_variable != "OPENAI_API_KEY":
+        # Drop the headers that the SDK adds from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and so on.
+        own = {"Host": request.url.netloc.decode(), "User-Agent": "structured-output-workbench"}
+        if request.content:
+            own |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
+        request.headers = httpx2.Headers(own)
+    if credentials.key:
+        request.headers["Authorization"] = f"Bearer {credentials.key}"
+    if "anthropic" in (endpoint.family, endpoint.api):  # Its model list needs these headers too.
+        request.headers["anthropic-version"] = "2023-06-01"
+        if credentials.key:
+            request.headers["x-api-key"] = credentials.key
+    request.headers.update(credentials.headers)
+
+    async def trace(step: str, details: dict[str, Any]) -> None:
+        if step.endswith("send_request_body.started") and details["request"].method == b"POST":
+            on_sent()
+
+    request.extensions["trace"] = trace
+
+
+def _parse(text: bytes, what: str) -> Json:
     try:
-        return await anext(stream, _END)
+        data = json.loads(text)
     except (ValueError, RecursionError):
-        raise ApiError("incomplete", "an event of the stream was not JSON") from None
-
-
-def _parse(body: bytes) -> Json:
-    try:
-        data = json.loads(body)
-    except (ValueError, RecursionError):
-        cut_short = body.lstrip()[:1] in (b"{", b"")
-        raise ApiError("incomplete" if cut_short else "wrong_api", "the body was not JSON") from None
+        is_cut_short = what != "the body" or text.lstrip()[:1] in (b"{", b"")
+        raise ApiError("incomplete" if is_cut_short else "wrong_api", f"{what} was not JSON") from None
     if isinstance(data, dict) and data.get("error"):
         raise ApiError.from_body(data)
     return data
@@ -118,8 +164,6 @@ def _as_api_errors() -> Iterator[None]:
         cause = error.__cause__ if isinstance(error, openai.APIError) else error
         never_arrived = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
         raise ApiError("unreachable" if never_arrived else "incomplete", str(cause or "")) from None
-    except openai.APIError as error:
-        raise ApiError.from_body(error.body) from None
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:

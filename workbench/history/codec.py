@@ -25,7 +25,10 @@ FORMAT = 1
 _RUN = ("id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected")
 _RUN_KEY = ("experiment", "variant", "row", "repeat")
 _ATTEMPT = ("kind", "feedback")
-_REQUEST = ("mode", "schema", "temperature", "max_tokens")
+_REQUEST = (
+    "mode", "schema", "temperature", "max_tokens", "reasoning_effort", "seed", "top_p", "stop", "api",
+    "stream", "token_parameter", "send_schema_as", "extra_body", "allows_object",
+)  # fmt: skip
 _REPLY = (
     "text", "finish_reason", "model", "reasoning", "refusal", "prompt_tokens", "completion_tokens",
     "cost", "seconds", "waited", "resends", "scripted",

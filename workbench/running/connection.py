@@ -7,10 +7,11 @@ from typing import Self
 
 from workbench.core.messages import Model
 from workbench.endpoints.connect import connect
+from workbench.endpoints.credentials import find_credentials
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL
-from workbench.endpoints.resolve import find_key, find_model
+from workbench.endpoints.resolve import find_model
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
@@ -68,7 +69,7 @@ class Connection:
                 demo_model(recipe.name, 0)  # Raises for a recipe that has no scripted replies.
             for name, base_url, api_key in self.destinations(recipe, endpoints):
                 if base_url or not name.startswith(LOCAL):
-                    find_key(find_model(name, base_url)[0], api_key)
+                    find_credentials(find_model(name, base_url)[0], api_key)
 
     def check_resume(self, recipes: Sequence[Recipe]) -> None:
         """The history stores no base URL, so a resumed experiment must be given its original model."""

@@ -19,6 +19,8 @@ class RequestProgress:
         self._waited = 0.0
 
     def on_event(self, event: Event) -> None:
+        if event.kind == "sent":
+            return
         self._update_times()
         self.is_sent = event.kind not in ("waiting", "loading")
         self.has_output |= event.kind in ("text", "reasoning", "lookup")

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from workbench.core.messages import ANSWER_TOOL, Request
+from workbench.core.messages import Request
 from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.records import Problem
 from workbench.running.field_retry import Patch, plan_patch
@@ -36,8 +36,10 @@ def retry_request(plan: Plan, attempt: Attempt) -> AttemptRequest:
     patch = plan_patch(attempt.trace, plan.pipeline) if by_field else None
     schema = plan.schema
     if patch and schema is not None:  # The endpoint enforces a schema, so it needs the patch's schema.
-        schema = _patch_schema(patch, mode) or schema
-        patch = None if schema is plan.schema else patch
+        if patch.schema is None or (mode == "strict" and to_strict(patch.schema).blockers):
+            patch = None
+        else:
+            schema = patch.schema
 
     if looping:
         lines = [
@@ -49,7 +51,7 @@ def retry_request(plan: Plan, attempt: Attempt) -> AttemptRequest:
         lines = ["Your reply was rejected:", *_listed(problems)]
     if fixes := plan.recipe.retry.common_fixes:
         lines += ["", "Common fixes:", *(f"- {fix}" for fix in fixes)]
-    feedback = "\n".join([*lines, "", _instruction(patch, mode)])
+    feedback = "\n".join([*lines, "", _instruction(patch, request)])
 
     # A model that repeats itself would only use up the extra tokens too.
     if max_tokens and reply.finish_reason == "length" and not looping:
@@ -68,13 +70,6 @@ def retry_request(plan: Plan, attempt: Attempt) -> AttemptRequest:
     return AttemptRequest(request=request, feedback=feedback, patch=patch)
 
 
-def _patch_schema(patch: Patch, mode: str) -> dict[str, object] | None:
-    if patch.schema is None or mode != "strict":
-        return patch.schema
-    strict = to_strict(patch.schema)
-    return None if strict.blockers else strict.schema
-
-
 def _listed(problems: tuple[Problem, ...]) -> Iterator[str]:
     for problem in problems[:_MAX_PROBLEMS]:
         place = f"{problem.path}: " if problem.location and problem.path not in problem.message else ""
@@ -83,8 +78,8 @@ def _listed(problems: tuple[Problem, ...]) -> Iterator[str]:
         yield f"- … and {len(problems) - _MAX_PROBLEMS} more."
 
 
-def _instruction(patch: Patch | None, mode: str) -> str:
-    verb = f"Call {ANSWER_TOOL} with" if mode == "tool" else "Reply with"
+def _instruction(patch: Patch | None, request: Request) -> str:
+    verb = f"Call {request.answer_tool} with" if request.mode == "tool" else "Reply with"
     if patch is None:
         return f"{verb} the complete, corrected JSON and nothing else."
     shape = ", ".join(f"{dump(label)}: …" for label in patch.fields)
