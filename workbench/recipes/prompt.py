@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, printable, walk
 from workbench.errors import InputError
@@ -36,6 +37,12 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
             f"The prompt uses {{{{ {missing[0]} }}}}, but the input has no such column.{hint} "
             "Add it to the input, or remove it from the prompt."
         )
+    for name in (name for template in _templates(prompt) for name in template.always_written):
+        if name in row and is_missing(row[name]):
+            raise InputError(
+                f"The prompt uses {{{{ {name} }}}}, but its value in the input is missing ({row[name]!r}). "
+                'Give a value, or "" to send nothing there.'
+            )
 
     def fill(source: str) -> str:
         return read_template(source).text(values, allowance)

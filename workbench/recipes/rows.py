@@ -16,6 +16,8 @@ def as_row(recipe: Recipe, given: str | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(given, str):
         names = variables(recipe)
         return {names[0] if len(names) == 1 else "input": given}
+    if getattr(given, "ndim", None) == 1 and hasattr(given, "to_dict"):  # One row of a pandas data frame.
+        given = given.to_dict()
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise InputError(f"The input is a {type(given).__name__}. Give text, or a dict with text keys.")
     return dict(given)

@@ -16,6 +16,7 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from workbench.core.cells import plain
 from workbench.core.config_model import did_you_mean, json_data
 from workbench.core.values import Json, dump, shorten
 from workbench.errors import InputError, RecipeError
@@ -74,6 +75,17 @@ class Template:
         }
         self.variables = tuple(dict.fromkeys(name.name for name in names if name.name not in own))
         self.required = tuple(name for name in self.variables if name not in guarded)
+        conditions = [node.test for node in self._tree.find_all(nodes.If)]
+        conditions += [node.test for node in self._tree.find_all(nodes.CondExpr)]
+        handlers = [node for node in self._tree.find_all(nodes.Filter) if node.name == "tojson"]
+        handled = {
+            name.name
+            for node in (*conditions, *handlers, *self._tree.find_all(nodes.Or))
+            for name in (node, *node.find_all(nodes.Name))
+            if isinstance(name, nodes.Name)
+        }
+        # The variables that the template writes without asking whether they have a value.
+        self.always_written = tuple(name for name in self.required if name not in handled)
 
     def text(self, values: Mapping[str, Json], allowance: Allowance) -> str:
         return str(self._run(values, allowance))
@@ -182,7 +194,10 @@ def _through(name: str, node: Any) -> nodes.Filter:
 
 
 def _shown(value: Json) -> str:
-    return str(value) if isinstance(value, str | Undefined) else dump(value)
+    if isinstance(value, str | Undefined):
+        return str(value)
+    data = value if isinstance(value, float) else plain(value)
+    return data if isinstance(data, str) else dump(data)
 
 
 @pass_context
@@ -247,7 +262,7 @@ _ENVIRONMENT = _Environment(
 _FILTERS: dict[str, Callable[..., Any]] = {name: _ENVIRONMENT.filters[name] for name in _JINJA_FILTERS} | {
     "join": _join,
     "replace": _replace,
-    "tojson": dump,
+    "tojson": lambda value: dump(value if isinstance(value, Undefined) else plain(value)),
     "string": _shown,
     "truncate": lambda text, length=255: shorten(_shown(text), max(length, 1)),
     "round": lambda number, digits=0: round(number, max(-18, min(18, digits))),
