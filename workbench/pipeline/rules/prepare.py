@@ -1,5 +1,6 @@
 """Turn a rule, given as data or as a Python function, into something that the pipeline can apply."""
 
+import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
@@ -26,6 +27,8 @@ class PreparedRule:
 
 
 def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> PreparedRule:
+    if inspect.iscoroutinefunction(rule):
+        raise RecipeError("A rule cannot be an async function. Define it with `def`.")
     if callable(rule):
         name = getattr(rule, "__name__", type(rule).__name__)
         because = (rule.__doc__ or "").strip().partition("\n")[0] or f"The function {name} changed it."

@@ -1,5 +1,6 @@
 """The user's own checks, in CEL or Python. They run only on a value that has passed the schema."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -37,6 +38,8 @@ class Check(Part):
 
 
 def prepare_check(check: Check | Mapping[str, Any] | Callable[[Json], object]) -> Callable[[Json], Checked]:
+    if inspect.iscoroutinefunction(check):
+        raise RecipeError("A check cannot be an async function. Define it with `def`.")
     return partial(_run_function, check) if callable(check) else partial(_run, read_part(Check, check))
 
 
@@ -90,6 +93,8 @@ def _run_function(function: Callable[[Json], object], value: Json) -> Checked:
         verdict = function(deepcopy(value))
     except (AssertionError, ValueError) as error:
         verdict = str(error) or failed
+    if getattr(verdict, "shape", None) == ():  # NumPy's own True or False.
+        verdict = verdict.item()  # type: ignore[attr-defined]
     if verdict is None or isinstance(verdict, bool):
         verdict = [failed] if verdict is False else []
     messages = [verdict] if isinstance(verdict, str) else verdict
