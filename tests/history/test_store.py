@@ -139,6 +139,43 @@ def test_only_runs_in_which_the_model_had_its_chance_are_finished(server, histor
     assert (history.experiments(), history.count()) == ([], 0)
 
 
+def test_an_experiment_and_its_inputs_go_with_its_last_run(server, history):
+    server.default = GOOD
+    experiment, never_sent = small_experiment(2), small_experiment(3)
+    history.save_experiment(experiment)
+    history.save_experiment(never_sent)
+    first, second = runs_of(experiment, base_url=server.url)
+    history.add(first, second, other := send(server, GOOD))
+    history.delete(first.id)
+    assert len(history.experiments()) == 2
+    history.delete(second.id)
+    assert [row.id for row in history.experiments()] == [never_sent.id]
+    history.delete(other.id)
+    assert history.experiments() == []
+
+
+def test_a_deleted_run_is_in_no_file_while_the_history_is_open(server, history):
+    def files_with_the_word():
+        return [
+            file for file in history.path.parent.glob("runs.sqlite*") if b"zebrafish" in file.read_bytes()
+        ]
+
+    kept, run = (send(server, GOOD, input=text, history=history) for text in ("kept", "a zebrafish"))
+    assert files_with_the_word()
+    history.delete(run.id)
+    assert (files_with_the_word(), history.get(kept.id).value) == ([], VALUE)
+
+
+def test_search_finds_the_message_of_a_problem_in_new_and_old_runs(server, history, old_file):
+    run = send(server, TOO_HIGH, GOOD, history=history)
+    assert [row.id for row in history.search(text=run.attempts[0].trace.problems[0].message)] == [run.id]
+    old = History(old_file)
+    problems = old.problem_rows()
+    assert problems["run"]
+    for id, message in zip(problems["run"], problems["message"], strict=True):
+        assert id in [row.id for row in old.search(text=message.upper())]
+
+
 def test_a_key_is_never_stored_even_if_the_server_echoes_it(server, history):
     key = "sk-very-secret-0123456789"
     run = send(server, Fail(401, f"Bad key {key}"), api_key=key, history=history)

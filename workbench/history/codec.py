@@ -17,12 +17,16 @@ from workbench.errors import HistoryError
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.records import Attempt, Exchange, Run, RunKey
+from workbench.running.records import Attempt, Exchange, RecordedCall, Run, RunKey
 
 FORMAT = 1
 
 # The fields that are stored as they are. Nested records are converted by the functions below.
-_RUN = ("id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected")
+_RUN = (
+    "id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected",
+    "unanswered", "digest", "reused_from",
+)  # fmt: skip
+_CALL = ("api", "body", "status", "repaired")
 _RUN_KEY = ("experiment", "variant", "row", "repeat")
 _ATTEMPT = ("kind", "feedback")
 _REQUEST = (
@@ -47,6 +51,7 @@ def write_run(run: Run) -> dict[str, Any]:
         "unfinished": list(map(_write_exchange, run.unfinished)),
         "fallback": run.fallback and run.fallback.to_dict(),
         "key": run.key and write_keys(run.key, _RUN_KEY),
+        "call": run.call and write_keys(run.call, _CALL),
     }
 
 
@@ -61,6 +66,7 @@ def read_run(data: Mapping[str, Any]) -> Run:
         unfinished=tuple(map(_read_exchange, data["unfinished"])),
         fallback=data["fallback"] and Trace.from_dict(data["fallback"]),
         key=data["key"] and RunKey(**read_keys(data["key"], _RUN_KEY)),
+        call=RecordedCall(**read_keys(data["call"], _CALL)) if data.get("call") else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The SQLite file: opening it safely, migrating it, and turning its errors into ours."""
 
+import logging
 import sqlite3
 import weakref
 import zlib
@@ -11,8 +12,10 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
 from workbench.errors import HistoryError
 from workbench.history import migrations
+from workbench.history.tables import searchable
 
 _BUSY_TIMEOUT = 30.0  # Seconds to wait for another writer.
+_ERASE_TIMEOUT_MS = 3000  # How long a deletion waits for readers.
 
 
 class Database:
@@ -56,6 +59,18 @@ class Database:
             self._version(connection)  # A later release may have migrated the file since we opened it.
             yield connection
 
+    def erase_deleted(self) -> None:
+        """Empty the WAL file, which still holds the old contents of the pages that a deletion overwrote."""
+        with self._errors(), closing(self._connect()) as connection:
+            connection.execute(f"PRAGMA busy_timeout = {_ERASE_TIMEOUT_MS}")
+            is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            logging.getLogger("workbench").warning(
+                "The runs are deleted, but another program is reading %s, so their text stays in its "
+                "WAL file until the next deletion, or until every program has closed the history.",
+                self.path,
+            )
+
     def _connect(self, *, create: bool = False) -> sqlite3.Connection:
         if not create and not self.path.exists():
             raise HistoryError(
@@ -82,6 +97,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.writing() as connection:
+            connection.create_function("searchable", 1, searchable)
             # Read again under the lock: another process may have migrated the file meanwhile.
             for statements in migrations.MIGRATIONS[self._version(connection) :]:
                 for statement in statements:

@@ -90,4 +90,19 @@ _FIRST = (
     )""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+_SECOND = (
+    "ALTER TABLE runs ADD COLUMN digest TEXT",
+    "ALTER TABLE runs ADD COLUMN reused_from TEXT",
+    "ALTER TABLE runs ADD COLUMN recorded INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX runs_by_digest ON runs (digest) WHERE digest IS NOT NULL",
+    "DROP INDEX runs_by_experiment",
+    "CREATE INDEX runs_by_key ON runs (experiment, variant, row, repeat)",
+    # Search now covers the messages of problems. `Database` provides the function `searchable`.
+    """UPDATE words SET folded = CAST(
+        folded || searchable(
+            (SELECT char(10) || group_concat(message, char(10)) FROM problems WHERE run = words.run)
+        ) AS BLOB
+    ) WHERE run IN (SELECT run FROM problems)""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)

@@ -3,40 +3,28 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Any, NamedTuple, TypeAlias, Unpack
 
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
+from workbench.history.claims import claim, is_claimed
 from workbench.history.codec import design_digest, read_experiment, to_json, to_text, write_experiment
 from workbench.history.database import Database
-from workbench.history.tables import insert_run, searchable, timestamp, unpack_run
+from workbench.history.filters import Filters as Filters
+from workbench.history.filters import where_clause
+from workbench.history.tables import insert_run, timestamp, unpack_run
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
 
 Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
-
-
-class Filters(TypedDict, total=False):
-    """A run must match every filter. A list matches any of its members; None, "" and [] match all runs."""
-
-    text: str | None
-    id: str | Sequence[str] | None
-    recipe: str | Sequence[str] | None
-    outcome: str | Sequence[str] | None
-    model: str | Sequence[str] | None
-    experiment: str | Sequence[str] | None
-    variant: str | Sequence[str] | None
-    scripted: bool | None
-    finished: bool | None
-    newest: int | None  # Only this many of the runs that match the other filters, the last ones stored.
 
 
 class RunRow(NamedTuple):
@@ -65,6 +53,13 @@ class ExperimentRow(NamedTuple):
     inputs: int
     repeats: int
     finished: int  # Out of variants × inputs × repeats.
+
+
+class LeftOut(NamedTuple):
+    key: RunKey
+    run_id: str
+    input: str  # Shortened.
+    reason: str
 
 
 class History:
@@ -98,8 +93,8 @@ class History:
             return unpack_run(*found)
 
     def search(self, *, limit: int | None = 50, offset: int = 0, **filters: Unpack[Filters]) -> list[RunRow]:
-        """Newest first. `text` is looked for literally, in any letter case, in inputs, replies and errors."""
-        where, arguments = _where(filters)
+        """Newest first. `text` matches literally, in any letter case, in inputs, replies and messages."""
+        where, arguments = where_clause(filters)
         rows = self._select(
             "SELECT id, started, recipe, model, outcome, (SELECT input FROM contents WHERE run = seq), "
             "requests, prompt_tokens + completion_tokens, cost, seconds, scripted, experiment, variant "
@@ -114,16 +109,13 @@ class History:
         ]
 
     def count(self, **filters: Unpack[Filters]) -> int:
-        where, arguments = _where(filters)
+        where, arguments = where_clause(filters)
         return int(self._select(f"SELECT count(*) FROM runs {where}", arguments)[0][0])
 
     def delete(self, ids: str | Iterable[str]) -> int:
-        """Delete runs, and the recipes that only they used. Returns how many runs were deleted."""
-        keys = [(printable(id),) for id in ([ids] if isinstance(ids, str) else ids)]
-        with self._database.writing() as connection:
-            deleted = connection.executemany("DELETE FROM runs WHERE id = ?", keys).rowcount
-            connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
-        return deleted
+        """Delete runs, with the recipes and experiments that only they used. Returns the number of runs."""
+        wanted = json.dumps([printable(id) for id in ([ids] if isinstance(ids, str) else ids)])
+        return self._delete("id IN (SELECT value FROM json_each(?))", wanted)
 
     # The methods below are for the app, the commands and the statistics. They are not public.
 
@@ -182,16 +174,38 @@ class History:
 
     def delete_experiment(self, id: str) -> None:
         """Delete the experiment and its runs."""
-        self.delete(run for (run,) in self._select("SELECT id FROM runs WHERE experiment = ?", [id]))
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM experiments WHERE id = ?", (id,))
+        if self.is_running(id):
+            raise InputError("This experiment is still running. Stop it first, then delete it.")
+        self._delete("experiment = ?", printable(id), experiment=printable(id))
+
+    def claim(self, id: str) -> AbstractContextManager[None]:
+        """Mark the experiment as running for a `with` block. Raises if it is running already."""
+        return claim(self.path, id)
+
+    def is_running(self, id: str) -> bool:
+        """Whether any thread or process is sending this experiment's runs."""
+        return is_claimed(self.path, id)
 
     def finished_runs(self, id: str) -> dict[RunKey, str]:
         """The ids of an experiment's finished runs, by their keys."""
-        rows = self._select(
-            "SELECT id, variant, row, repeat FROM runs WHERE experiment = ? AND finished", [id]
+        return self._ids_by_key(id, {"finished": True})
+
+    def failed_runs(self, id: str) -> dict[RunKey, str]:
+        """The ids of an experiment's runs that ended in an error and have not been sent again."""
+        return self._ids_by_key(id, {"outcome": ["error", "fallback"], "finished": False, "replaced": False})
+
+    def left_out(self, id: str) -> list[LeftOut]:
+        """The experiment's `failed_runs`, which its figures leave out, with their inputs and errors."""
+        runs = ((key, self.get(run_id)) for key, run_id in self.failed_runs(id).items())
+        return [LeftOut(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
+
+    def reusable_runs(self, digests: Iterable[str]) -> dict[str, str]:
+        """For each of these digests that a finished run has, the id of the newest such run."""
+        statement = (
+            "SELECT digest, id FROM runs WHERE finished AND digest IN (SELECT value FROM json_each(?)) "
+            "ORDER BY seq"
         )
-        return {RunKey(experiment=id, variant=name, row=row, repeat=n): run for run, name, row, n in rows}
+        return dict(self._select(statement, [json.dumps(list(digests))]))
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
         """One row per run, oldest first. `values` adds the columns `value` and `expected`.
@@ -225,7 +239,7 @@ class History:
 
     def replies(self, **filters: Unpack[Filters]) -> Iterator[SavedReply]:
         """Every reply that went through the pipeline, oldest first, without holding them all in memory."""
-        where, arguments = _where(filters)
+        where, arguments = where_clause(filters, for_statistics=True)
         statement = (
             "SELECT id, attempt, text, finish_reason, snapshot, model, tokens, input, expected "
             f"FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
@@ -258,12 +272,34 @@ class History:
                     recipe=recipe,
                 )
 
+    def _ids_by_key(self, experiment: str, filters: Filters) -> dict[RunKey, str]:
+        where, arguments = where_clause(filters | {"experiment": [experiment]})
+        rows = self._select(f"SELECT id, variant, row, repeat FROM runs {where} ORDER BY seq", arguments)
+        return {
+            RunKey(experiment=experiment, variant=name, row=row, repeat=n): id for id, name, row, n in rows
+        }
+
+    def _delete(self, condition: str, argument: str, experiment: str | None = None) -> int:
+        """An experiment holds its inputs, so it goes with its last run, unless it is still running."""
+        with self._database.writing() as connection:
+            found = connection.execute(f"SELECT DISTINCT experiment FROM runs WHERE {condition}", [argument])
+            affected = {experiment, *(id for (id,) in found)}
+            deleted = connection.execute(f"DELETE FROM runs WHERE {condition}", [argument]).rowcount
+            connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
+            # Deleting every run also removes the experiments that never had one.
+            is_emptied = deleted and not connection.execute("SELECT 1 FROM runs").fetchone()
+            for (id,) in connection.execute(_EXPERIMENTS_WITHOUT_RUNS).fetchall():
+                if (is_emptied or id in affected) and not self.is_running(id):
+                    connection.execute("DELETE FROM experiments WHERE id = ?", [id])
+        self._database.erase_deleted()
+        return deleted
+
     def _select(self, statement: str, arguments: Sequence[Any] = ()) -> list[Any]:
         with self._database.reading() as connection:
             return connection.execute(statement, arguments).fetchall()
 
     def _columns(self, names: str, joins: str, filters: Filters) -> Columns:
-        where, arguments = _where(filters)
+        where, arguments = where_clause(filters, for_statistics=True)
         with self._database.reading() as connection:
             cursor = connection.execute(f"SELECT {names} FROM runs {joins} {where} ORDER BY seq", arguments)
             rows = cursor.fetchall()
@@ -273,6 +309,9 @@ class History:
         return columns
 
 
+_EXPERIMENTS_WITHOUT_RUNS = (
+    "SELECT id FROM experiments WHERE NOT EXISTS (SELECT 1 FROM runs WHERE experiment = experiments.id)"
+)
 _ATTEMPTS = "JOIN attempts ON attempts.run = seq"
 _REPLIES = " JOIN replies USING (run, attempt)"
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -283,30 +322,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "expected": json.loads,
     "text": to_text,
 }
-
-
-def _where(filters: Filters) -> tuple[str, list[Any]]:
-    clauses: list[str] = []
-    arguments: list[Any] = []
-    for name, wanted in filters.items():
-        if name not in Filters.__annotations__:
-            raise InputError(
-                f"There is no filter {name!r}. Choose from {', '.join(Filters.__annotations__)}."
-            )
-        if name == "newest" or (not wanted and wanted is not False):
-            continue
-        if name == "text":
-            clauses.append("instr((SELECT folded FROM words WHERE words.run = seq), ?)")
-            arguments.append(searchable(str(wanted)))
-        else:
-            members = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
-            clauses.append(f"runs.{name} IN ({', '.join('?' * len(members))})")
-            arguments += [printable(member) if isinstance(member, str) else member for member in members]
-    where = " AND ".join(clauses) or "1"
-    if newest := filters.get("newest"):
-        window = f"SELECT seq FROM runs WHERE {where} ORDER BY seq DESC LIMIT ?"
-        return f"WHERE runs.seq IN ({window})", [*arguments, newest]
-    return f"WHERE {where}", arguments
 
 
 def _preview(row: bytes) -> str:

@@ -48,6 +48,9 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
         "completion_tokens": run.completion_tokens,
         "cost": run.cost,
         "seconds": run.seconds,
+        "digest": run.digest,
+        "reused_from": run.reused_from,
+        "recorded": run.call is not None,
     }
     seq = _insert(connection, "runs", columns)
     # A run's body mostly repeats its recipe's prompt and schema, so the recipe is the zlib dictionary.
@@ -63,11 +66,16 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
 
 
 def unpack_run(snapshot: bytes, body: bytes) -> Run:
+    return read_run(unpack_body(snapshot, body) | {"recipe": json.loads(snapshot)})
+
+
+def unpack_body(snapshot: bytes, body: bytes) -> dict[str, Any]:
+    """The run as `write_run` gave it, without its recipe."""
     unpacker = zlib.decompressobj(zdict=snapshot)
     text = unpacker.decompress(body)
     if not unpacker.eof:
         raise zlib.error("a stored run is truncated")
-    return read_run(json.loads(text) | {"recipe": json.loads(snapshot)})
+    return dict(json.loads(text))
 
 
 def _insert_attempt(connection: sqlite3.Connection, place: dict[str, Any], attempt: Attempt) -> None:
@@ -78,7 +86,7 @@ def _insert_attempt(connection: sqlite3.Connection, place: dict[str, Any], attem
         "parsed_by": trace.parsed_by,
         "fixed_by": trace.fixed_by,
         "finish_reason": trace.finish_reason,
-        "requests": len(attempt.exchanges),
+        "requests": sum(exchange.requests for exchange in attempt.exchanges),
         "tokens": attempt.tokens,
     }
     _insert(connection, "attempts", place | facts)
@@ -103,4 +111,5 @@ def _search_text(run: Run) -> str:
     strings = [node for _, node in walk(run.value) if isinstance(node, str)]
     unseen = [text for text in strings if text not in replies] if len(strings) < 100 else strings
     inputs = [str(node) for _, node in walk(dict(run.input)) if not isinstance(node, dict | list)]
-    return "\n".join([run.id, *inputs, replies, *unseen, run.error or "", run.note or ""])
+    problems = [problem.message for attempt in run.attempts for problem in attempt.trace.problems]
+    return "\n".join([run.id, *inputs, replies, *unseen, *problems, run.error or "", run.note or ""])

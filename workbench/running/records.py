@@ -11,7 +11,10 @@ from workbench.core.words import count
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
-Outcome: TypeAlias = Literal["valid", "repaired", "retried", "fallback", "failed", "error", "cancelled"]
+# "unchecked" is a call through the proxy that asked for no structured output.
+Outcome: TypeAlias = Literal[
+    "valid", "repaired", "retried", "fallback", "failed", "error", "cancelled", "unchecked"
+]
 
 USABLE = ("valid", "repaired", "retried")  # Outcomes whose value came from the model, not from a fallback.
 
@@ -25,6 +28,11 @@ class Exchange:
     request: Request
     reply: Reply
     lookup_results: tuple[str, ...] = ()  # The result of each call in `reply.lookups`.
+
+    @property
+    def requests(self) -> int:
+        """How many times the server received the request."""
+        return 1 + self.reply.resends
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +68,16 @@ class RunKey:
     repeat: int
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordedCall:
+    """A call that the user's own application made through the proxy."""
+
+    api: str  # "chat", "responses" or "anthropic".
+    body: Mapping[str, Any]  # The request, as the application sent it. Headers are never kept.
+    status: int | None  # The HTTP status; None if the upstream server never answered.
+    repaired: bool = False  # The application received the repaired value in place of the reply.
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Run:
     id: str
@@ -73,13 +91,17 @@ class Run:
     seconds: float  # Excludes time spent waiting for rate limits.
     # Exchanges of an attempt that never completed: an interrupted reply, and the look-ups before it.
     unfinished: tuple[Exchange, ...] = ()
+    unanswered: int = 0  # Requests that the server received before an error with no reply ended the run.
     fallback: Trace | None = None  # The trace of validating the fallback value, if there was one.
-    error: str | None = None  # Why the endpoint failed; also set if a fallback was used because of that.
+    error: str | None = None  # Why the endpoint or the caller's own code failed. A fallback may have one.
     note: str | None = None  # Why the loop ended early, such as a spent budget.
     route: str | None = None
     summary: str | None = None
     key: RunKey | None = None
     expected: Mapping[str, Json] | None = None  # The right answers by JSON path, if the input row has any.
+    digest: str | None = None  # Equal for runs that may be reused for each other. See `reuse`.
+    reused_from: str | None = None  # The id of the run that this is a copy of. A copy sent no request.
+    call: RecordedCall | None = None  # Set if the proxy recorded this run.
     parsed: Any = None  # The model instance, if the schema is a Pydantic class.
 
     @property
@@ -88,7 +110,13 @@ class Run:
 
     @property
     def requests(self) -> int:
-        return len(self.exchanges)
+        """Every request that the server received, resends included."""
+        return sum(exchange.requests for exchange in self.exchanges) + self.unanswered
+
+    @property
+    def last_reply(self) -> Reply | None:
+        """The last reply that arrived, even if it was interrupted or could not be checked."""
+        return self.exchanges[-1].reply if self.exchanges else None
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -114,8 +142,8 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        """Neither cancelled nor ended by an endpoint error. Rates count these; resuming resends the rest."""
-        return self.error is None and self.outcome != "cancelled"
+        """Whether the run reached a verdict. Rates count only these, and resuming resends the others."""
+        return self.error is None and self.outcome not in ("cancelled", "unchecked")
 
     def to_dict(self) -> dict[str, Any]:
         """The run as the history stores it. It may hold lone surrogates, so write it with `dump`."""
