@@ -48,3 +48,12 @@ def test_a_look_up_before_an_error_is_shown(server):
     markup = view(replace(result, outcome="error", error=HOSTILE, attempts=(), unfinished=unfinished))
     assert 'Look-up indicator {"key": "RSI"} → period 14' in markup.texts("p")
     assert HOSTILE in markup.texts("p")
+
+
+def test_a_stopped_reply_shows_the_text_that_had_arrived(server):
+    result = send(server, GOOD)
+    exchange = result.exchanges[0]
+    partial = replace(exchange, reply=replace(exchange.reply, text='{"score": 2', finish_reason=None))
+    markup = view(replace(result, outcome="cancelled", value=None, attempts=(), unfinished=(partial,)))
+    assert '{"score": 2' in markup.texts("pre")
+    assert "Reply so far" in markup.text

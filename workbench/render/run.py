@@ -69,9 +69,11 @@ def _sentence(run: Run) -> str:
         case "failed":
             return f"No usable reply in {attempts}."
         case "error":
-            return "The endpoint failed, so this run does not count for or against the prompt."
+            return "The run ended in an error, so it does not count for or against the prompt."
         case "cancelled":
             return "Stopped before it finished."
+        case "unchecked":
+            return "There was no structured answer to check, so this call is neither a success nor a failure."
 
 
 def _facts(run: Run) -> str:
@@ -79,8 +81,14 @@ def _facts(run: Run) -> str:
     if not run.scripted and run.requests:
         facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
     facts += [duration(run.seconds)] + [f"route {run.route}"] * bool(run.route)
-    scripted = tag("scripted replies") if run.scripted else ""
-    return f'<div class="wb-line">{scripted} {quiet(" · ".join(facts))}</div>'
+    origins = {
+        "scripted replies": run.scripted,
+        "reused, not sent again": run.reused_from,
+        "recorded by the proxy": run.call,
+        "the app received the repaired value": run.call and run.call.repaired,
+    }
+    tags = " ".join(tag(label) for label, applies in origins.items() if applies)
+    return f'<div class="wb-line">{tags} {quiet(" · ".join(facts))}</div>'
 
 
 def _timeline(run: Run) -> str:
@@ -91,8 +99,7 @@ def _timeline(run: Run) -> str:
         note = trace.summary.removeprefix("Rejected: ")  # The badge already shows this word.
         entries.append(_entry(f"Attempt {index + 1}", trace.outcome, note, html))
     if run.unfinished:
-        note = f"{count(len(run.unfinished), 'round trip')} that led to no answer."
-        entries.append(_entry("Unfinished", "cancelled", note, _round_trips(run.unfinished)))
+        entries.append(_unfinished(run))
     if run.fallback is not None:
         fits = "it passes the same schema" if run.fallback.ok else "it does not fit the schema"
         note = f"Filled from the recipe's template; {fits}."
@@ -101,9 +108,24 @@ def _timeline(run: Run) -> str:
     return f'<div class="wb-timeline">{"".join(entries)}</div>' if entries else ""
 
 
-def _entry(title: str, outcome: str, note: str, html: str) -> str:
+def _unfinished(run: Run) -> str:
+    """A reply that never went through the pipeline. It is shown open, because nothing else shows its text."""
+    last = run.unfinished[-1]
+    is_whole = last.reply.finish_reason is not None
+    parts = [fold("Reply" if is_whole else "Reply so far", code(last.reply.text), is_open=True)] * bool(
+        last.reply.text
+    )
+    parts += [fold("Reasoning", code(last.reply.reasoning))] * bool(last.reply.reasoning)
+    parts += [_round_trips(run.unfinished), _request(last.request)]
+    if run.outcome == "unchecked":
+        return _entry("Call", "unchecked", "", "".join(parts), is_open=True)
+    note = "The reply was not checked." if last.reply.text else "No answer arrived."
+    return _entry("Unfinished", "cancelled", note, "".join(parts), is_open=bool(last.reply.text))
+
+
+def _entry(title: str, outcome: str, note: str, html: str, *, is_open: bool = False) -> str:
     return (
-        f'<details class="wb-stop wb-{outcome}">'
+        f'<details class="wb-stop wb-{outcome}"{" open" * is_open}>'
         f"<summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>"
         f'<div class="wb-stack">{html}</div></details>'
     )
@@ -127,13 +149,14 @@ def _attempt(attempt: Attempt, earlier: Attempt | None, *, is_last: bool) -> str
     parts.append(
         fold("Reply as it came", code(reply.text), aside=f"finish reason: {reply.finish_reason or 'unknown'}")
     )
-    parts.append(fold("Request", request_view(attempt.request.messages), aside=_settings(attempt.request)))
+    parts.append(_request(attempt.request))
     return "".join(parts)
 
 
-def _settings(request: Request) -> str:
+def _request(request: Request) -> str:
     settings = {"mode": request.mode, "temperature": request.temperature, "max tokens": request.max_tokens}
-    return " · ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
+    aside = " · ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
+    return fold("Request", request_view(request.messages), aside=aside)
 
 
 def _round_trips(exchanges: Sequence[Exchange]) -> str:

@@ -10,6 +10,7 @@ OUTCOME_COLOURS = {
     "rejected": "#dd4a4f",
     "error": "#c8589f",
     "cancelled": "#7d8592",
+    "unchecked": "#7d8592",
 }
 OUTCOME_SYMBOLS = {
     "valid": "✓",
@@ -20,5 +21,6 @@ OUTCOME_SYMBOLS = {
     "rejected": "✗",
     "error": "!",
     "cancelled": "⊘",
+    "unchecked": "○",
 }
 STATUS_SYMBOLS = {"done": "✓", "partial": "◐", "failed": "✗", "skipped": "–", "off": "⊘"}
