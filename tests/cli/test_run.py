@@ -86,6 +86,25 @@ def test_a_value_is_printed_even_if_it_cannot_be_stored(server, run):
     assert (ended.status, json.loads(ended.out), "moved or deleted" in ended.err) == (2, VALUE, True)
 
 
+def test_every_paid_value_is_printed_when_the_history_fails_in_a_batch(server, run, table):
+    path = History().path
+    server.say(lambda request: Say(echo(request), pause=0.1), lambda request: path.unlink() or echo(request))
+    server.default = echo
+    ended = workbench(*run, "--inputs", table, "--concurrency", 3)
+    assert (ended.status, "moved or deleted" in ended.err) == (2, True)
+    assert [line["note"] for line in ended.lines] == [f"00{n}" for n in range(len(server.requests))]
+
+
+def test_a_mistake_in_the_recipe_is_refused_or_warned_about(server, run, tmp_path):
+    server.default = GOOD
+    small_recipe(prompt__user="Grade this: {input}").save(tmp_path / "small.yaml")
+    ended = workbench(*run, "--input", "I go.")
+    assert (ended.status, server.requests, "{{ input }}" in ended.err) == (2, [], True)
+    small_recipe(prompt__examples=[{"input": "a", "output": {"score": 99}}]).save(tmp_path / "small.yaml")
+    ended = workbench(*run, "--input", "I go.")
+    assert (ended.status, "Warning: " in ended.err, "prompt.examples[0]" in ended.err) == (0, True, True)
+
+
 @pytest.mark.parametrize("repeats", [1, 40])
 def test_an_unusable_endpoint_exits_with_2(server, run, repeats):
     server.default = Fail(401, "No \x1b[31mentry")
@@ -125,6 +144,9 @@ def test_a_stopped_experiment_resumes_without_paying_again(server, run, table, b
     with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
         while len(server.requests) < 4 and child.poll() is None:
             time.sleep(0.01)
+        [experiment] = History().experiments()
+        assert History().is_running(experiment.id)
+        assert "already running" in workbench(*arguments, "--resume").err
         child.send_signal(blow)
         assert b"Traceback" not in child.stderr.read()
     assert child.returncode == status

@@ -277,7 +277,7 @@ def test_a_cancelled_run_is_recorded_and_the_cancellation_goes_on(server):
         pytest.param(Fail(500), [], id="never-began"),
     ],
 )
-def test_a_failed_request_counts_once_the_model_has_begun_to_write(server, monkeypatch, answer, texts):
+def test_a_failed_request_is_counted_and_keeps_any_text_that_arrived(server, monkeypatch, answer, texts):
     monkeypatch.setattr("workbench.endpoints.backoff.sleep", lambda _: asyncio.sleep(0))
     server.default = answer
     result = send(server)

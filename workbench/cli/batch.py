@@ -4,19 +4,20 @@ import asyncio
 import logging
 from collections import Counter
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.cli.terminal import (
     MISUSE,
     REJECTED,
     escape_controls,
     explain,
-    explain_problems,
+    problem_lines,
     progress_bar,
-    result_json,
+    result,
     tally,
 )
 from workbench.core.messages import EndpointError, Event
+from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.history.store import History
@@ -24,6 +25,7 @@ from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.running.resume import send_missing, stored_like
+from workbench.running.storing import UnsavedRunsError
 
 _RESUME = "Finished runs are in the history. Add --resume to the same command to send only the rest."
 
@@ -49,10 +51,13 @@ def run_batch(
         try:
             printer.print_ready()
             sending = send_missing(
-                experiment, history, connection=connection,
-                on_run=printer.on_run, on_event=printer.on_event, now=now, as_experiment=several,
+                experiment, history, connection=connection, now=now, as_experiment=several,
+                on_run=printer.on_run, on_event=printer.on_event, on_warning=_warn,
             )  # fmt: skip
             asyncio.run(sending)
+        except UnsavedRunsError:
+            printer.print_ready(past_gaps=True)
+            raise
         except (KeyboardInterrupt, EndpointError):
             bar.close()
             if several and printer.has_new_runs:
@@ -67,10 +72,16 @@ def run_batch(
     return MISUSE if outcomes["error"] else REJECTED if outcomes.keys() - USABLE else 0
 
 
+def _warn(warning: str) -> None:
+    explain(f"Warning: {warning}")
+
+
 def _new_or_resumed(experiment: Experiment, history: History, *, resume: bool) -> Experiment:
     earlier = stored_like(experiment, history)
     if not resume:
-        if earlier and 0 < len(history.finished_runs(earlier.id)) < experiment.size:
+        if earlier and history.is_running(earlier.id):
+            explain("The same experiment is running in another command or app. Starting a second one.")
+        elif earlier and 0 < len(history.finished_runs(earlier.id)) < experiment.size:
             explain(
                 "The same experiment was left unfinished. Starting a new one; --resume would continue it."
             )
@@ -91,25 +102,39 @@ class _Printer:
     ) -> None:
         self.outcomes = Counter[str]()
         self.has_new_runs = False
-        self._history, self._stored, self._bar, self._as_json = history, dict(stored), bar, as_json
+        self._history, self._stored, self._bar, self._as_json = history, stored, bar, as_json
         self._several = experiment.size > 1
         self._unprinted = list(reversed(experiment.keys))
+        # New runs that wait for an earlier one. They cannot be read back later: storing may have failed.
+        self._waiting: dict[RunKey, _Output] = {}
         self._reported: set[str] = set()
 
     def on_run(self, run: Run) -> None:
         self.has_new_runs = True
         if run.key and run.outcome != "cancelled":
-            self._stored[run.key] = run.id  # Not the run itself: thousands may be waiting for one slow run.
+            self._waiting[run.key] = self._output(run, run.key)
             self._bar.set_postfix_str("", refresh=False)
             self._bar.update()
-            self.print_ready(run)
+            self.print_ready()
 
-    def print_ready(self, latest: Run | None = None) -> None:
-        while self._unprinted and self._unprinted[-1] in self._stored:
-            key = self._unprinted.pop()
-            id = self._stored.pop(key)
+    def print_ready(self, *, past_gaps: bool = False) -> None:
+        """With `past_gaps`, runs that were never sent do not hold back the new runs after them."""
+        while self._unprinted:
+            if (key := self._unprinted[-1]) in self._waiting:
+                output = self._waiting.pop(key)
+            elif key in self._stored:
+                output = self._output(self._history.get(self._stored[key]), key)
+            elif past_gaps and self._waiting:
+                output = _Output("unsent", None if self._as_json else "null", [])
+            else:
+                return
+            self._unprinted.pop()
+            self.outcomes[output.outcome] += 1
             with self._bar.external_write_mode():
-                self._print(latest if latest and latest.id == id else self._history.get(id), key)
+                if output.result is not None:
+                    result(output.result)
+                for line in output.explanation:
+                    explain(line)
 
     def on_event(self, key: RunKey, event: Event) -> None:
         if event.kind not in ("waiting", "loading"):
@@ -120,19 +145,28 @@ class _Printer:
             self._reported.add(topic)
             explain(event.text)
 
-    def _print(self, run: Run, key: RunKey) -> None:
-        self.outcomes[run.outcome] += 1
+    def _output(self, run: Run, key: RunKey) -> "_Output":
+        text: str | None
         if self._as_json:
-            result_json(_json_line(run, key))
+            text = dump(_json_line(run, key))
         elif self._several:
-            result_json(run.value)  # Null where there is none, so that the lines match the inputs.
-        elif run.outcome in (*USABLE, "fallback"):
-            result_json(run.value, indent=2)
+            text = dump(run.value)  # Null if there is none, so that the lines match the inputs.
+        else:
+            text = dump(run.value, indent=2) if run.outcome in (*USABLE, "fallback") else None
         if not self._several:
-            _explain_run(run)
-        elif run.outcome not in USABLE:
-            why = run.error or run.note or run.attempts[-1].trace.summary
-            explain(f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}")
+            return _Output(run.outcome, text, _explanation(run))
+        if run.outcome in USABLE:
+            return _Output(run.outcome, text, [])
+        why = run.error or run.note or run.attempts[-1].trace.summary
+        return _Output(
+            run.outcome, text, [f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}"]
+        )
+
+
+class _Output(NamedTuple):
+    outcome: str
+    result: str | None
+    explanation: list[str]
 
 
 def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
@@ -146,18 +180,17 @@ def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
     }
 
 
-def _explain_run(run: Run) -> None:
+def _explanation(run: Run) -> list[str]:
+    lines = []
     for number, attempt in enumerate(run.attempts, 1):
-        explain(f"Attempt {number}: {attempt.trace.summary if attempt.trace.ok else 'Rejected.'}")
-        explain_problems(attempt.trace.problems)
+        lines.append(f"Attempt {number}: {attempt.trace.summary if attempt.trace.ok else 'Rejected.'}")
+        lines += problem_lines(attempt.trace.problems)
     notes = dict.fromkeys(note for exchange in run.exchanges for note in exchange.reply.notes)
-    for line in (*notes, run.note, run.error and f"Error: {run.error}", run.summary):
-        if line:
-            explain(line)
+    lines += filter(None, (*notes, run.note, run.error and f"Error: {run.error}", run.summary))
     if run.outcome == "error":
-        return
+        return lines
     spent = [count(run.requests, "request"), f"{run.seconds:.1f} s"]
     spent += [count(run.tokens, "token")] if run.tokens else []
     spent += [f"${run.cost:.4f}"] if run.cost else []
     mark = " The value is the recipe's fallback, not the model's answer." if run.outcome == "fallback" else ""
-    explain(f"Outcome: {run.outcome} ({', '.join(spent)}).{mark}")
+    return [*lines, f"Outcome: {run.outcome} ({', '.join(spent)}).{mark}"]

@@ -61,10 +61,15 @@ def explain(text: str) -> None:
         stop_writing(sys.stderr)
 
 
+def problem_lines(problems: tuple[Problem, ...]) -> list[str]:
+    lines = [f"  {each.cause}: {each.message} {each.remedy}" for each in problems[:_LISTED_PROBLEMS]]
+    unlisted = len(problems) - len(lines)
+    return [*lines, f"  … and {unlisted:,} more."] if unlisted else lines
+
+
 def explain_problems(problems: tuple[Problem, ...]) -> None:
-    for problem in problems[:_LISTED_PROBLEMS]:
-        explain(f"  {problem.cause}: {problem.message} {problem.remedy}")
-    explain_rest(len(problems) - _LISTED_PROBLEMS)
+    for line in problem_lines(problems):
+        explain(line)
 
 
 def explain_rest(unlisted: int) -> None:

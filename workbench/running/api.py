@@ -6,22 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from datetime import datetime
+from functools import partial
 from os import PathLike
-from typing import Any, Protocol
+from typing import Any
 
 from workbench.errors import InputError
+from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.loop import AttemptLoop
-from workbench.running.plan import make_plan
+from workbench.running.plan import log_warning, make_plan
 from workbench.running.records import Run
-
-
-class Recorder(Protocol):
-    def add(self, run: Run, /) -> None: ...
-
-    def check_writable(self) -> None: ...
+from workbench.running.storing import Recorder, in_thread, store
 
 
 async def arun(
@@ -52,11 +49,13 @@ async def arun(
     recipe = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
     plan = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools)
     row = as_row(recipe, input)
+    for warning in require_sendable(plan.recipe, [row]):
+        log_warning(str(warning))
+    loop = AttemptLoop(plan, row, now=now)
     if history is not None:
-        history.check_writable()
+        await in_thread(history.check_writable)
     async with ConnectedModels(connection, [recipe]) as models:
-        on_run = (lambda run: None) if history is None else history.add
-        return await AttemptLoop(plan, row, now=now).run(*models.for_run(recipe, 0), on_run)
+        return await loop.run(*models.for_run(recipe, 0), partial(store, history))
 
 
 def run(

@@ -1,28 +1,33 @@
 """Experiments: variants of a recipe × input rows × repeats."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from workbench.core.messages import EndpointError, Event, ignore
+from workbench.core.words import count
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
+from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
+from workbench.running.circuit_breaker import CircuitBreaker
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.function_calls import MAX_ROUNDS
 from workbench.running.loop import AttemptLoop
-from workbench.running.plan import Plan, make_plan
+from workbench.running.plan import Plan, log_warning, make_plan
 from workbench.running.records import Run, RunKey
+from workbench.running.reuse import recipe_digest, request_digest
 from workbench.scoring.expected import expected_values
 
+OnRunEvent: TypeAlias = Callable[[RunKey, Event], None]
+
 MAX_RUNS = 1_000_000
-_ERRORS_TO_STOP = 3
 # Seconds between the workers' first requests, about the CPU time of one run. Workers that start together
 # also get their replies together, and each would then wait while the others' are validated and stored.
 _START_INTERVAL = 0.008
@@ -32,6 +37,7 @@ _START_INTERVAL = 0.008
 class Variant:
     name: str
     recipe: Recipe
+    schema: Any = None  # A class that validates the replies, as in `run`. It is not stored.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,6 +67,20 @@ class Experiment:
         return [variant.recipe for variant in self.variants]
 
     @property
+    def distinct_inputs(self) -> int:
+        return len({json.dumps(dict(row), default=str) for row in self.rows})
+
+    @property
+    def duplicates_note(self) -> str | None:
+        """Comparisons treat equal rows as repeats of one input, which the user should know."""
+        if (distinct := self.distinct_inputs) == len(self.rows):
+            return None
+        return (
+            f"The {len(self.rows):,} rows hold only {count(distinct, 'distinct input')}. "
+            "Every row is sent, but a comparison counts equal rows as repeats of one input."
+        )
+
+    @property
     def keys(self) -> tuple[RunKey, ...]:
         """Every run, in sending order. Variants alternate, so that stopping early favours none of them."""
         return tuple(
@@ -85,7 +105,7 @@ async def run_experiment(
     *,
     done: Iterable[RunKey] = (),
     on_run: Callable[[Run], object],
-    on_event: Callable[[RunKey, Event], None] | None = None,
+    on_event: OnRunEvent | None = None,
     base_url: str | None = None,
     api_key: str | None = None,
     limits: Limits | None = None,
@@ -93,7 +113,14 @@ async def run_experiment(
 ) -> None:
     """Run an experiment without storing it. `resume.send_missing` does the same with a history."""
     connection = Connection(base_url=base_url, api_key=api_key, limits=limits or Limits())
-    await ExperimentRunner(experiment, connection, now=now).run(done, on_run, on_event)
+    runner = ExperimentRunner(experiment, connection, now=now)
+    for warning in runner.warnings:
+        log_warning(warning)
+
+    async def deliver(run: Run) -> None:
+        on_run(run)
+
+    await runner.run(deliver, on_event, done=set(done))
 
 
 class ExperimentRunner:
@@ -103,81 +130,86 @@ class ExperimentRunner:
         self, experiment: Experiment, connection: Connection, *, now: datetime | None = None
     ) -> None:
         self._experiment, self._now = experiment, now
-        self._plans = {variant.name: _checked_plan(variant, experiment) for variant in experiment.variants}
-        self._models = ConnectedModels(connection, [plan.recipe for plan in self._plans.values()])
+        self._plans = {variant.name: self._checked_plan(variant) for variant in experiment.variants}
+        recipes = [plan.recipe for plan in self._plans.values()]
+        self.warnings = list(map(str, require_sendable(recipes, experiment.rows)))
+        self.warnings += filter(None, [experiment.duplicates_note])
+        self._models = ConnectedModels(connection, recipes)
         self._workers = min(connection.limits.concurrency, experiment.size)
+        # A class's validators are code, so no digest can tell whether they have changed.
+        self._digests = {
+            variant.name: recipe_digest(variant.recipe, connection.base_url)
+            for variant in experiment.variants
+            if variant.schema is None
+        }
+
+    def digest(self, key: RunKey) -> str | None:
+        """Equal for runs that send the same requests to the same endpoint, and check the replies alike."""
+        if (recipe := self._digests.get(key.variant)) is None:
+            return None
+        row = self._experiment.rows[key.row]
+        return request_digest(recipe, self._plans[key.variant].first_request(row)[0], row, key.repeat)
+
+    def placed(self, run: Run, key: RunKey) -> Run:
+        """The run as the one with this key: it gets that variant's recipe, and that row with its answers."""
+        recipe, row = self._plans[key.variant].recipe, dict(self._experiment.rows[key.row])
+        expected = expected_values(row, recipe.json_schema)
+        return replace(run, key=key, recipe=recipe, input=row, expected=expected, digest=self.digest(key))
 
     async def run(
         self,
-        done: Iterable[RunKey],
-        on_run: Callable[[Run], object],
-        on_event: Callable[[RunKey, Event], None] | None = None,
+        deliver: Callable[[Run], Awaitable[object]],
+        on_event: OnRunEvent | None = None,
+        *,
+        done: Collection[RunKey] = (),
+        failed: Collection[RunKey] = (),
     ) -> None:
-        """Send every run that is not `done`. `on_run` gets each run as it ends, even a cancelled one.
+        """Send every run that is not `done`. `deliver` gets each run as it ends, even a cancelled one.
 
+        Runs that `failed` with an error last time go last, so that they cannot hold up the others again.
+        After any exception no new run starts, but those already sent are finished: they are paid for.
         Raises `EndpointError` if runs were left unsent because a model cannot be used or kept failing.
         """
-        experiment, finished = self._experiment, set(done)
-        pending = (key for key in experiment.keys if key not in finished)
-        breaker = _CircuitBreaker(len(experiment.rows))
+        rows = self._experiment.rows
+        missing = [key for key in self._experiment.keys if key not in done]
+        pending = iter(sorted(missing, key=lambda key: key in failed))
+        breaker = CircuitBreaker(len(rows), answered={self._model(key) for key in done})
+        errors: list[Exception] = []
 
-        def deliver(key: RunKey, loop: AttemptLoop, run: Run) -> None:
-            run = replace(run, key=key, expected=expected_values(run.input, run.recipe.json_schema))
+        async def on_run(key: RunKey, loop: AttemptLoop, run: Run) -> None:
             breaker.record(run, key.row, loop.endpoint_error)
-            on_run(run)
+            await deliver(self.placed(run, key))
 
-        async def work(number: int) -> bool:
-            """Returns whether it ran out of work, as opposed to being stopped."""
+        async def work(number: int) -> None:
             await asyncio.sleep(min(number, 20) * _START_INTERVAL)
-            for key in pending:
-                if breaker.reason:
-                    return False  # Other workers finish their current runs, which are already paid for.
+            while not (breaker.reason or errors) and (key := next(pending, None)):
                 plan, emit = self._plans[key.variant], partial(on_event, key) if on_event else ignore
-                loop = AttemptLoop(plan, experiment.rows[key.row], now=self._now, emit=emit)
-                await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(deliver, key, loop))
-            return True
+                try:
+                    loop = AttemptLoop(plan, rows[key.row], now=self._now, emit=emit)
+                    await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
+                except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
+                    errors.append(error)
 
-        try:
-            async with self._models, asyncio.TaskGroup() as group:
-                workers = [group.create_task(work(number)) for number in range(self._workers)]
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        if breaker.reason and not all(worker.result() for worker in workers):
+        async with self._models, asyncio.TaskGroup() as group:
+            for number in range(self._workers):
+                group.create_task(work(number))
+        if errors:
+            raise errors[0]
+        if breaker.reason and next(pending, None):
             raise EndpointError(breaker.reason)
 
+    def _model(self, key: RunKey) -> str:
+        return self._plans[key.variant].recipe.model.name
 
-def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
-    """Build every row's prompt now, so that a bad row is found before the rows above it are paid for."""
-    place = f"Variant {variant.name!r}: " if len(experiment.variants) > 1 else ""
-    number = 0
-    try:
-        plan = make_plan(variant.recipe)
-        for number, row in enumerate(experiment.rows, 1):  # noqa: B007
-            plan.first_request(row)
-    except WorkbenchError as error:
-        place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
-        raise InputError(f"{place}{error}") from error
-    return plan
-
-
-class _CircuitBreaker:
-    """Stops an experiment after a permanent error, such as a wrong key, or several errors in a row.
-
-    The errors must be on different inputs, so one input that the server refuses does not stop the rest.
-    """
-
-    def __init__(self, rows: int) -> None:
-        self.reason: str | None = None  # Set once the experiment should stop.
-        self._rows_to_stop = min(rows, _ERRORS_TO_STOP)
-        self._failed_rows: defaultdict[str, list[int]] = defaultdict(list)  # By model.
-
-    def record(self, run: Run, row: int, error: EndpointError | None) -> None:
-        failed = self._failed_rows[run.model]
-        if error is None or run.outcome != "error":
-            failed.clear()
-            return
-        failed.append(row)
-        if error.lasting:
-            self.reason = f"Stopped early: {run.error}"
-        elif len(failed) >= _ERRORS_TO_STOP and len(set(failed)) >= self._rows_to_stop:
-            self.reason = f"Stopped early, because the endpoint keeps failing: {run.error}"
+    def _checked_plan(self, variant: Variant) -> Plan:
+        """Build every row's prompt now, so that a bad row is found before the rows above it are paid for."""
+        experiment, number = self._experiment, 0
+        place = f"Variant {variant.name!r}: " if len(experiment.variants) > 1 else ""
+        try:
+            plan = make_plan(variant.recipe, schema=variant.schema)
+            for number, row in enumerate(experiment.rows, 1):  # noqa: B007
+                plan.first_request(row)
+        except WorkbenchError as error:
+            place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
+            raise InputError(f"{place}{error}") from error
+        return plan

@@ -15,6 +15,7 @@ from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
 from workbench.running.resume import Store, send_missing
+from workbench.running.storing import UnsavedRunsError
 
 _KEPT_JOBS = 20  # Finished jobs kept in memory. The runs of older ones are read from the history.
 
@@ -38,7 +39,9 @@ class Job:
         self.id = experiment.id
         self.experiment = experiment
         self.error: str | None = None  # Why it stopped early.
+        self.warnings: list[str] = []  # About likely mistakes in the recipes and inputs.
         self.cancelled = False
+        self.unsaved: tuple[Run, ...] = ()  # Runs that the history could not take. Resuming stores them.
         self._history = history
         self._runs = earlier
         self._ended = len(history.finished_runs(experiment.id))
@@ -83,6 +86,7 @@ class Job:
                 asyncio.run(self._run(connection, now))
         except WorkbenchError as error:
             self.error = str(error)
+            self.unsaved = error.runs if isinstance(error, UnsavedRunsError) else ()
         except Exception as error:  # No caller can catch it on this thread, so keep it for the page to show.
             logging.getLogger("workbench").exception("Job %s failed.", self.id)
             self.error = f"Unexpected {type(error).__name__}: {error}"
@@ -98,7 +102,8 @@ class Job:
                 return
             sending = send_missing(
                 self.experiment, self._history,
-                connection=connection, on_run=self._on_run, on_event=self._on_event, now=now,
+                connection=connection, now=now,
+                on_run=self._on_run, on_event=self._on_event, on_warning=self.warnings.append,
             )  # fmt: skip
             task = loop.create_task(sending)
             self._interrupt = lambda: loop.call_soon_threadsafe(task.cancel)
@@ -118,7 +123,7 @@ class Job:
                 self._live[key] = Live()
             elif event.kind == "text":
                 self._live[key] = Live(state="text", text=live.text + event.text)
-            else:
+            elif event.kind != "sent":
                 detail = "" if event.kind == "reasoning" else event.text
                 self._live[key] = replace(live, state=event.kind, detail=detail)
 
@@ -131,7 +136,10 @@ def start_job(
         earlier = _jobs.get(experiment.id)
         if earlier and not earlier.finished:
             return earlier
-        history.save_experiment(experiment)  # Now, so that the page can list it at once.
+        with history.claim(experiment.id):  # Raises if another process is sending it.
+            history.save_experiment(experiment)  # Now, so that the page can list it at once.
+            for run in earlier.unsaved if earlier else ():
+                history.add(run)
         stored = set(history.finished_runs(experiment.id).values())
         job = Job(experiment, history, [run for run in earlier.runs if run.id in stored] if earlier else [])
         _jobs.pop(job.id, None)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -42,17 +42,26 @@ class AttemptLoop:
         self._first, self._route = plan.first_request(row)
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
+        self._unanswered = 0
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self.endpoint_error: EndpointError | None = None  # Set if one ended the run.
 
-    async def run(self, model: Model, escalation: Model | None, on_run: Callable[[Run], object]) -> Run:
-        """`on_run` gets the run however it ends. A cancelled run is paid for, but cannot be returned."""
+    async def run(
+        self, model: Model, escalation: Model | None, deliver: Callable[[Run], Awaitable[object]]
+    ) -> Run:
+        """`deliver` gets the run however it ends, so that a reply is kept even when this raises."""
         try:
             run = await self._try_attempts(model, escalation)
         except asyncio.CancelledError:
-            on_run(self._record("cancelled"))
+            await deliver(self._record("cancelled"))
             raise
-        on_run(run)
+        except Exception as error:  # From the caller's own check, rule, validator or tool.
+            run = self._record("error", error=f"The run was stopped by {type(error).__name__}: {error}")
+            vars(error).setdefault("run", run)
+            error.add_note("The run so far, with any reply, is in this exception's `run` attribute.")
+            await deliver(run)
+            raise
+        await deliver(run)
         return run
 
     async def _try_attempts(self, model: Model, escalation: Model | None) -> Run:
@@ -114,6 +123,8 @@ class AttemptLoop:
         except (asyncio.CancelledError, EndpointError) as error:
             if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
                 self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
+            else:
+                self._unanswered += progress.requests
             raise
         self._pending.append(Exchange(request=request, reply=reply))
         return reply
@@ -128,9 +139,12 @@ class AttemptLoop:
     def _exchanges(self) -> list[Exchange]:
         return [*(exchange for attempt in self._attempts for exchange in attempt.exchanges), *self._pending]
 
+    def _requests(self) -> int:
+        return sum(exchange.requests for exchange in self._exchanges())
+
     def _check_budgets(self) -> None:
         retry, exchanges = self._plan.recipe.retry, self._exchanges()
-        if retry.request_budget is not None and len(exchanges) >= retry.request_budget:
+        if retry.request_budget is not None and self._requests() >= retry.request_budget:
             raise _Stop(f"The budget of {count(retry.request_budget, 'request')} is spent.")
         if retry.token_budget is not None:
             spent = sum(_tokens(exchange.request, exchange.reply) for exchange in exchanges)
@@ -150,6 +164,7 @@ class AttemptLoop:
             attempts=tuple(self._attempts),
             seconds=max(time.perf_counter() - self._clock - waited, 0.0),
             unfinished=tuple(self._pending),
+            unanswered=self._unanswered,
             route=self._route,
             **fields,
         )

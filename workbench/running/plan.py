@@ -1,15 +1,17 @@
 """Prepare a recipe for sending, so that its errors are found before a request is paid for."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+from workbench.core.config_model import Part
 from workbench.core.messages import Request
-from workbench.errors import RecipeError
+from workbench.errors import InputError, RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.recipe import Recipe
+from workbench.recipes.recipe import Recipe, to_data
 from workbench.running.function_calls import Lookup, prepare_lookups
 from workbench.schema.index import Outline
 
@@ -52,9 +54,29 @@ def make_plan(
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
 ) -> Plan:
-    pipeline = recipe.pipeline(schema=schema, rules=tuple(rules), checks=tuple(checks))
-    if schema is not None:  # Put it in the recipe, so that the prompt and the history have it too.
-        recipe = recipe.edit({"schema": pipeline.schema})
+    rules, checks, tools = _as_tuple("rules", rules), _as_tuple("checks", checks), _as_tuple("tools", tools)
+    pipeline = recipe.pipeline(schema=schema, rules=rules, checks=checks)
+    # Whatever is data goes into the recipe too, so that a replay of the stored run gives the same verdict.
+    edits: dict[str, Any] = {} if schema is None else {"schema": pipeline.schema}
+    for name, added in (("rules", rules), ("checks", checks)):
+        if data := [part for part in added if not callable(part)]:
+            edits[name] = to_data([*getattr(recipe, name), *data])
+    recipe = recipe.edit(edits) if edits else recipe
     if (mode := recipe.model.mode) in ("strict", "tool") and pipeline.schema is None:
         raise RecipeError(f'The mode "{mode}" needs a schema. Add one, or choose "json" or "text".')
     return Plan(recipe=recipe, pipeline=pipeline, lookups=prepare_lookups(recipe.tools, tools))
+
+
+@lru_cache(maxsize=256)
+def log_warning(warning: str) -> None:
+    """Cached, so that a service that sends one recipe many times logs each of its warnings once."""
+    logging.getLogger("workbench").warning("%s", warning)
+
+
+def _as_tuple(name: str, given: Any) -> tuple[Any, ...]:
+    """A single rule, check or tool may be given without a list around it."""
+    if callable(given) or isinstance(given, Mapping | Part):
+        return (given,)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"`{name}` is {given!r}. Give a list.")
+    return tuple(given)

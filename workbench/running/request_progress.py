@@ -12,14 +12,20 @@ class RequestProgress:
     def __init__(self, model: str, emit: OnEvent) -> None:
         self.is_sent = False  # False while the request waits for a rate limit, a backoff or a local model.
         self.has_output = False
+        self.requests = 0  # How many the server received. The demo and local models report none.
         self._model, self._emit = model, emit
         self._pieces: list[str] = []
         self._discard_on_next_text = False
         self._started = self._last_event = perf_counter()
         self._waited = 0.0
 
+    @property
+    def resends(self) -> int:
+        return max(self.requests - 1, 0)
+
     def on_event(self, event: Event) -> None:
         if event.kind == "sent":
+            self.requests += 1
             return
         self._update_times()
         self.is_sent = event.kind not in ("waiting", "loading")
@@ -42,6 +48,7 @@ class RequestProgress:
             model=self._model,
             seconds=max(self._last_event - self._started - self._waited, 0.0),
             waited=self._waited,
+            resends=self.resends,
             scripted=self._model == DEMO,
         )
 
