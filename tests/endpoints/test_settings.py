@@ -17,6 +17,7 @@ KEY = "gsk_Zq81mTx0Lw52Rb77Yd"
     [
         pytest.param(VERSION_1.encode(), id="clean"),
         pytest.param(VERSION_1.replace("\n", "\r\n\r\n").encode("utf-8-sig"), id="bom-crlf-blank-lines"),
+        pytest.param(VERSION_1.encode("utf-16"), id="utf-16"),
     ],
 )
 def test_a_version_1_file_opens(saved):
@@ -76,7 +77,7 @@ def test_unsound_entries_are_refused_unquoted(entries, message):
         pytest.param(b"format: 2\nnew: thing", "Upgrade the workbench", id="later-format"),
         pytest.param(b"format: 1\nendpoints: [", "[Ll]ine 2", id="broken-yaml"),
         pytest.param(b"format: 1\nendpoints: {name: a}", "Write a list", id="not-a-list"),
-        pytest.param(VERSION_1.encode("utf-16"), "UTF-8", id="utf-16"),
+        pytest.param("name: Győr".encode("cp1250"), "UTF-8", id="unclear-encoding"),
     ],
 )
 def test_an_unreadable_file_is_explained(data, message):

@@ -90,7 +90,7 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
         pytest.param("sentence,n\na,1\n", "columns are 'sentence', 'n'", id="other-columns"),
         pytest.param("input,code\na,1\nHi, you,2\n", "Line 3: The row has 3 cells", id="unquoted-comma"),
         pytest.param("input,Input\na,b\n", "both mean 'input'", id="one-column-twice"),
-        pytest.param("input,code\ncafé,1\n".encode("cp1252"), "Line 2: The text is not UTF-8", id="cp1252"),
+        pytest.param("input,code\ncafé,1\n".encode("cp1252"), "--encoding", id="cp1252"),
     ],
 )
 def test_a_bad_table_names_the_cause(content, cause):

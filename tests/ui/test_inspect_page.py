@@ -71,7 +71,7 @@ def test_an_upload_may_have_a_bom(tab):
 @pytest.mark.parametrize(
     ("content", "error"),
     [
-        pytest.param('["좋아"]'.encode("euc-kr"), "not UTF-8", id="another-encoding"),
+        pytest.param('["Győr"]'.encode("cp1250"), "not UTF-8", id="another-encoding"),
         pytest.param(b" " * 2_200_000, "over the limit", id="too-long"),
     ],
 )

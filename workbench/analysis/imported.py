@@ -13,7 +13,7 @@ from workbench.core.messages import SavedReply
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError
 from workbench.files.logs import BadRow, read_log
-from workbench.files.rows import File
+from workbench.files.streams import File
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
 

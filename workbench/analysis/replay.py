@@ -14,7 +14,7 @@ from workbench.analysis.sources import Source, is_file, replies_of
 from workbench.core.messages import SavedReply
 from workbench.files.logs import BadRow, log_rows, replies_in
 from workbench.files.records import Row
-from workbench.files.rows import opened
+from workbench.files.streams import opened
 from workbench.pipeline import facts
 
 if TYPE_CHECKING:

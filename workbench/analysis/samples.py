@@ -118,7 +118,7 @@ def _folder() -> Path:
 def _read(content: bytes, path: Path) -> Sample:
     remedy = "Fix the file, or move it out of its folder."
     try:
-        record = json.loads(read_text(content, str(path)))
+        record = json.loads(read_text(content, str(path), has_option=False))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The sample {path} is not JSON in UTF-8 ({error}). {remedy}") from error
     if isinstance(record, dict) and isinstance(record.get("format"), int) and record["format"] > FORMAT:

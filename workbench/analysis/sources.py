@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 from workbench.core.messages import SavedReply, reply_id
 from workbench.errors import InputError
 from workbench.files.logs import BadRow, read_log
-from workbench.files.rows import File
+from workbench.files.streams import File
 
 if TYPE_CHECKING:
     from workbench.history.store import History

@@ -135,7 +135,7 @@ def load_endpoints() -> tuple[OwnEndpoint, ...]:
     if not path.exists():
         return ()
     try:
-        return _read_endpoints(read_text(path, "the file"))
+        return _read_endpoints(read_text(path, "the file", has_option=False))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}. {error}") from None
 

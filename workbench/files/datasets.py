@@ -1,29 +1,36 @@
 """Read a table of inputs for a recipe."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.records import BadRow, Row
-from workbench.files.rows import File, read_rows
+from workbench.files.records import BadRow, OnNote, Row, log_note
+from workbench.files.rows import read_rows
 
 MAX_INPUTS = 100_000
 
 
 def read_inputs(
-    file: File, *, name: str | None = None, variables: Iterable[str] = ()
+    source: Any,
+    *,
+    name: str | None = None,
+    variables: Iterable[str] = (),
+    encoding: str | None = None,
+    on_note: OnNote = log_note,
 ) -> list[dict[str, Any]]:
-    """One dict for each row. Cells stay text, and columns take the spelling of the recipe's `variables`.
+    """One dict for each row of a file, a data frame, a dict of columns or a list.
 
-    A bad row is an error, because results from the remaining rows would not describe the whole table.
+    A file's cells stay text, and columns take the spelling of the recipe's `variables`. A bad row is an
+    error, because results from the remaining rows would not describe the whole table.
     """
     names = tuple(variables)
     spellings = {fold(each): each for each in ("input", "expected", *names)}
     inputs: list[dict[str, Any]] = []
     first_empty = 0  # The first line with no value for any variable, such as a row of totals.
-    for raw in read_rows(file, name, spellings):
+    for raw in read_rows(source, spellings, name=name, encoding=encoding, on_note=on_note):
         row = raw.decode() if isinstance(raw, Row) else raw
         if isinstance(row, BadRow):
             raise InputError(str(row))
@@ -73,6 +80,8 @@ def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> 
 def _plain(value: Json) -> Json:
     if isinstance(value, str):
         return value.replace("\r\n", "\n")  # So that a file saved on Windows gives the same prompt.
+    if isinstance(value, float) and math.isnan(value):
+        return None  # How pandas writes a missing value.
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -19,7 +19,8 @@ from workbench.files.log_formats import (
     token_counts,
 )
 from workbench.files.records import BadRow, Row
-from workbench.files.rows import File, read_rows
+from workbench.files.rows import read_rows
+from workbench.files.streams import File
 
 __all__ = ["BadRow", "UnclearColumn", "log_rows", "read_log", "replies_in"]
 
@@ -52,7 +53,7 @@ def read_log(
 
 def log_rows(file: File, *, name: str | None = None, column: str | None = None) -> Iterator[Row | BadRow]:
     """The first half of `read_log`. The slower half, `replies_in`, may run in another process."""
-    rows = read_rows(file, name, [column] if column else REPLY_COLUMNS)
+    rows = read_rows(file, [column] if column else REPLY_COLUMNS, name=name)
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
         raise InputError("The log has no rows. Check that the export finished.")
@@ -101,7 +102,7 @@ def _replies(row: Row, column: str | None) -> list[SavedReply | BadRow]:
             answers = _column_answers(record, known, column, candidates)
         schema = _schema(known.get("schema"))
     except ProviderError as error:
-        return [BadRow(line, str(error), provider_error=True)]
+        return [BadRow(line, str(error), "failed")]
     except UnclearColumn:
         raise
     except InputError as error:

@@ -1,14 +1,17 @@
-"""The records that every file reader yields: a row, or the reason why a row cannot be used."""
+"""What every file reader yields: a row, or the reason why a row cannot be used."""
 
 import json
-import re
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 MAX_ROW_CHARACTERS = 16_000_000
-NOT_UTF8 = 'The text is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
-_UNDECODED = re.compile(r"[\udc80-\udcff]")  # What `surrogateescape` makes of a byte that is not UTF-8.
+# unreadable: the row may stand for a reply, but that reply could not be read.
+# failed: the row records a request that failed, so the model never answered.
+# skipped: the row records something other than an answer, such as a user's message or a tool's result.
+BadRowKind: TypeAlias = Literal["unreadable", "failed", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,23 +19,25 @@ class BadRow:
     """A row with no reply to check. It is reported, but never counted as a rejected reply."""
 
     line: int
-    message: str
-    provider_error: bool = False  # The row is readable, and records a request that failed.
+    message: str  # A sentence. For a skipped row it is a short label, such as "user message".
+    kind: BadRowKind = "unreadable"
+
+    @property
+    def provider_error(self) -> bool:
+        return self.kind == "failed"
 
     def __str__(self) -> str:
         return f"Line {self.line}: {self.message}"
 
 
 class Row(NamedTuple):
-    line: int  # The line where the row starts, or the row number in a workbook or Parquet file.
+    line: int  # The line where the row starts, or the row number in a file that has no lines.
     data: Any
     encoded: bool = False  # `data` is still JSON text, so that a worker process can do the parsing.
 
     def decode(self) -> "Row | BadRow":
         if not self.encoded:
             return self
-        if undecoded(self.data):
-            return BadRow(self.line, NOT_UTF8)
         try:
             # Concatenated files may have a BOM at the start of any line.
             return Row(self.line, json.loads(self.data.removeprefix("\ufeff")))
@@ -42,5 +47,19 @@ class Row(NamedTuple):
             return BadRow(self.line, "The line is nested too deeply, or holds a number too long to read.")
 
 
-def undecoded(text: str) -> bool:
-    return not text.isascii() and _UNDECODED.search(text) is not None
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something that the user should know about how a file was read, such as a guessed encoding."""
+
+    message: str
+    is_incomplete: bool = False  # Part of the file was not read.
+
+    def __str__(self) -> str:
+        return self.message
+
+
+OnNote: TypeAlias = Callable[[Note], object]
+
+
+def log_note(note: Note) -> None:
+    logging.getLogger("workbench").warning("%s", note)

@@ -1,76 +1,91 @@
 """Open a file, detect its type, and stream its rows."""
 
 import io
-import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from pathlib import PurePath
+from typing import IO, Any
 
 from workbench.errors import InputError
 from workbench.files.delimited import delimited_rows
-from workbench.files.json_rows import json_document, json_lines
-from workbench.files.records import MAX_ROW_CHARACTERS, NOT_UTF8, BadRow, Row
+from workbench.files.json_rows import json_documents, json_lines
+from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, Row, log_note
+from workbench.files.streams import decompressed, is_file, opened, peek, read_whole
+from workbench.files.tables import is_table, plain, table_rows
+from workbench.files.text import EncodingError, open_text
 
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-
-_LINES = (".jsonl", ".ndjson")
+_JSON_LINES = (".jsonl", ".ndjson")
 _HEAD_LINES = 20
-_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
+_ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
-@contextmanager
-def opened(file: File) -> Iterator[IO[bytes]]:
-    """Open the file at its start. A file that the caller opened is left open."""
-    if isinstance(file, io.TextIOBase):
-        raise InputError('The file is open as text. Pass its path, or open it with mode "rb".')
-    if not isinstance(file, str | os.PathLike):
-        if file.seekable():
-            file.seek(0)
-        yield file
+def read_rows(
+    source: Any,
+    wanted: Collection[str],
+    *,
+    name: str | None = None,
+    encoding: str | None = None,
+    on_note: OnNote = log_note,
+    as_lines: bool = False,
+) -> Iterator[Row | BadRow]:
+    """Every row of a file, a data frame, a dict of columns or a list.
+
+    The `wanted` column names help to find the header below a title. `name` replaces the file's own name.
+    With `as_lines`, each line of a text file is one row and is not parsed.
+    """
+    if is_table(source):
+        yield from table_rows(source, wanted)
         return
-    try:
-        stream = Path(file).open("rb")  # noqa: SIM115
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise InputError(f"Cannot open {os.fspath(file)[:200]}: {reason}. Check the path.") from error
-    with stream:
-        yield stream
+    if not is_file(source):
+        yield from (Row(number, plain(item)) for number, item in enumerate(source, 1))
+        return
+    with opened(source) as file:
+        path = PurePath(name or str(getattr(file, "name", "")))
+        shown = "standard input" if path.name == "<stdin>" else path.name or "the file"
+        head, stream = peek(file, 16)
+        if unpacked := decompressed(head, stream):
+            path = path if path.suffix.lower() in (*_JSON_LINES, ".json", ".csv") else PurePath(path.stem)
+            head, stream = peek(unpacked, 16)
+        suffix = path.suffix.lower()
+        if head.startswith(_OLD_EXCEL):
+            raise InputError("This is an .xls or password-protected workbook. Save it as .xlsx or CSV.")
+        if head.startswith((_ZIP, _PARQUET)) or suffix in (".xlsx", ".parquet"):
+            from workbench.files.archives import parquet_rows, zip_rows
+
+            # Both formats are read from their end, which a pipe or a compressed stream does not allow.
+            stream = file if file.seekable() and not unpacked else io.BytesIO(read_whole(stream))
+            is_parquet = head.startswith(_PARQUET) or (suffix == ".parquet" and not head.startswith(_ZIP))
+            yield from parquet_rows(stream) if is_parquet else zip_rows(stream, wanted, on_note)
+            return
+        with open_text(stream, shown, encoding=encoding, newline="", on_note=on_note) as text:
+            pieces = _pieces(text, shown)
+            if as_lines and suffix != ".json":
+                yield from _raw_lines(pieces)
+            else:
+                yield from _text_rows(_unfenced(pieces), suffix, wanted, on_note)
 
 
-def read_rows(file: File, name: str | None, wanted: Collection[str]) -> Iterator[Row | BadRow]:
-    """Every row of the file. The `wanted` column names help to find the header below a title."""
-    with opened(file) as stream:
-        suffix = Path(name or str(getattr(stream, "name", ""))).suffix.lower()
-        magic = b""
-        if stream.seekable():
-            magic = stream.read(4)
-            stream.seek(0)
-        elif isinstance(stream, io.BufferedReader) and (magic := stream.peek(4)[:4]) in (_ZIP, _PARQUET):
-            stream = io.BytesIO(stream.read())  # These formats need to seek, which a pipe cannot do.
-        if magic == _ZIP or suffix == ".xlsx":
-            from workbench.files.workbook import workbook_rows
-
-            yield from workbook_rows(stream, wanted)
-        elif magic == _PARQUET or suffix == ".parquet":
-            yield from _parquet_rows(stream)
-        elif suffix in (".xls", ".gz", ".zst", ".bz2"):
-            raise InputError(f"A {suffix} file cannot be read. Unpack it, or save it as .xlsx or CSV.")
-        else:
-            text = io.TextIOWrapper(cast(Any, stream), "utf-8-sig", "surrogateescape", newline="")
-            try:
-                yield from _text_rows(iter(partial(text.readline, MAX_ROW_CHARACTERS), ""), suffix, wanted)
-            finally:
-                if not stream.closed:
-                    text.detach()  # Otherwise the wrapper would close the caller's file.
+def _pieces(text: IO[str], name: str) -> Iterator[str]:
+    """The lines of the text. A line over the size limit comes in several pieces."""
+    pieces = iter(partial(text.readline, MAX_ROW_CHARACTERS), "")
+    first = next(pieces, "")
+    if "\0" in first[:4]:
+        guess = "utf-16-be" if first.startswith("\0") else "utf-16-le"
+        raise EncodingError(f"Cannot read {name}: it is not UTF-8 text.", guess, has_option=True)
+    return chain(filter(None, [first.lstrip("\ufeff")]), pieces)
 
 
-def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> Iterator[Row | BadRow]:
+def _raw_lines(pieces: Iterator[str]) -> Iterator[Row | BadRow]:
+    for row in json_lines(pieces):
+        yield Row(row.line, row.data.rstrip("\r\n")) if isinstance(row, Row) else row
+
+
+def _text_rows(
+    pieces: Iterator[str], suffix: str, wanted: Collection[str], on_note: OnNote
+) -> Iterator[Row | BadRow]:
     head: list[str] = []
     filled: list[str] = []
-    pieces = _unfenced(pieces)
     for piece in pieces:
         head.append(piece)
         filled += [] if piece.isspace() else [piece]
@@ -78,17 +93,17 @@ def _text_rows(pieces: Iterator[str], suffix: str, wanted: Collection[str]) -> I
             break
     if not filled:
         return iter(())
-    if "\0" in filled[0][:4]:
-        raise InputError(NOT_UTF8)
     pieces, first = chain(head, pieces), filled[0].strip()
     if suffix in (".csv", ".tsv"):
-        return delimited_rows(pieces, wanted)
-    is_list = first == "[" or (first.startswith("[") and suffix not in _LINES)
-    if not is_list and len(filled) > 1 and any(map(_is_whole_row, filled)):
+        return delimited_rows(pieces, wanted, on_note)
+    is_list = first == "[" or (first.startswith("[") and suffix not in _JSON_LINES)
+    if not is_list and len(filled) > 1 and any(map(_is_whole_row, filled)) and not _opens_document(filled):
         return json_lines(pieces)
     if first.startswith(("[", "{")):
-        return json_document(pieces)
-    return json_lines(pieces) if suffix in (*_LINES, ".json") else delimited_rows(pieces, wanted)
+        return json_documents(pieces, wanted, may_be_columns=suffix not in _JSON_LINES)
+    if suffix in (*_JSON_LINES, ".json"):
+        return json_lines(pieces)
+    return delimited_rows(pieces, wanted, on_note)
 
 
 def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
@@ -114,13 +129,6 @@ def _is_whole_row(text: str) -> bool:
     return text.startswith(("{", '"')) and isinstance(Row(0, text, True).decode(), Row)
 
 
-def _parquet_rows(stream: IO[bytes]) -> Iterator[Row]:
-    import pyarrow
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        batches = ParquetFile(stream).iter_batches(batch_size=1000)
-        for number, data in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
-            yield Row(number, data)
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"This is not a readable Parquet file ({error}). Export it again.") from error
+def _opens_document(lines: list[str]) -> bool:
+    """Whether the first line starts an object that continues below, as in `{"data": [`."""
+    return lines[0].lstrip().startswith("{") and lines[0].rstrip().endswith(("{", "["))

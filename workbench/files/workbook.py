@@ -12,15 +12,14 @@ from openpyxl.utils.escape import unescape
 
 from workbench.errors import InputError
 from workbench.files.grid import HEAD_ROWS, Cells, find_header, named_rows
-from workbench.files.records import BadRow, Row
-
-MAX_UNPACKED_BYTES = 200_000_000
+from workbench.files.records import BadRow, Note, OnNote, Row
+from workbench.files.streams import MAX_UNPACKED_BYTES
 
 _FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Number formats such as 000, 0.00 and 0%.
 
 
-def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | BadRow]:
-    """The rows of the sheet whose header has the most wanted columns; the first such sheet on a tie."""
+def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -> Iterator[Row | BadRow]:
+    """The rows of the visible sheet whose header has the most wanted columns, or the first on a tie."""
     try:
         with zipfile.ZipFile(stream) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -31,10 +30,18 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str]) -> Iterator[Row | 
         sheets = [
             (header, pair)
             for pair in zip(values.worksheets, formulas.worksheets, strict=True)
-            if (header := find_header(list(islice(_cells(*pair), HEAD_ROWS)), wanted))
+            if pair[0].sheet_state == "visible"
+            and (header := find_header(list(islice(_cells(*pair), HEAD_ROWS)), wanted))
         ]
         if sheets:
             header, pair = max(sheets, key=lambda sheet: sheet[0].matches)
+            for other, (sheet, _) in sheets:
+                if other is not header and other.matches == header.matches > 0:
+                    message = (
+                        f"Only the sheet {pair[0].title!r} was read. The sheet {sheet.title!r} has such "
+                        "columns too: to read it, save it as a file of its own."
+                    )
+                    on_note(Note(message, is_incomplete=True))
             # A workbook does not store the empty cells at the end of a row.
             width = len(header.cells)
             rows = ((line, cells + [""] * (width - len(cells))) for line, cells in _cells(*pair))

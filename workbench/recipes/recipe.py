@@ -189,17 +189,21 @@ class Recipe(_Section):
         return parts
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str]) -> Self:
+    def load(cls, source: str | os.PathLike[str], *, encoding: str | None = None) -> Self:
         """Read a file, or a bundled recipe by name. For a file named like a bundled one, pass `./grading`."""
-        return cls.load_with_lines(source)[0]
+        return cls.load_with_lines(source, encoding=encoding)[0]
 
     @classmethod
-    def load_with_lines(cls, source: str | os.PathLike[str]) -> tuple[Self, dict[Location, int]]:
+    def load_with_lines(
+        cls, source: str | os.PathLike[str], *, encoding: str | None = None
+    ) -> tuple[Self, dict[Location, int]]:
         """Like `load`, with the line number of each location in the file."""
         path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
         try:
             data, lines = read_yaml_with_lines(
-                read_text(path, f"the recipe {path}", limit=MAX_CHARACTERS + 1)
+                read_text(
+                    path, f"the recipe {path}", encoding=encoding, limit=MAX_CHARACTERS + 1, has_option=False
+                )
             )
             return cls._read(data, lines), lines
         except RecipeError as error:
@@ -263,7 +267,7 @@ class Recipe(_Section):
 
     def _yaml_over(self, path: Path) -> str:
         with suppress(OSError, ValueError, YAMLError):  # No file, or none that can be updated in place.
-            text = read_text(path, path.name)
+            text = read_text(path, path.name, has_option=False)
             revised = revise_yaml(text, self.from_yaml(text).to_dict(), self.to_dict())
             if dump(self.from_yaml(revised).to_dict()) == dump(self.to_dict()):
                 return revised
