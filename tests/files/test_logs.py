@@ -3,6 +3,7 @@ import json
 import random
 import tracemalloc
 from contextlib import suppress
+from dataclasses import replace
 
 import openpyxl
 import pyarrow
@@ -122,7 +123,7 @@ def test_each_format_gives_its_reply_unaltered(format, container):
     ],
 )
 def test_a_failed_request_is_no_reply(record):
-    assert read(lines(record, "x"))[0] == BadRow(1, "The request failed: boom", provider_error=True)
+    assert read(lines(record, "x"))[0] == BadRow(1, "The request failed: boom", "failed")
 
 
 def test_ids_tokens_and_schemas_are_kept():
@@ -133,17 +134,18 @@ def test_ids_tokens_and_schemas_are_kept():
         "schema": {"type": "array"},
     }
     tokens = {"prompt_tokens": 7, "completion_tokens": 3, "tokens": 10}
-    assert read(lines(batch)) == [
-        SavedReply("x", "stop", line=1, schema={"type": "array"}, id="mine", **tokens)
-    ]
-    table = 'text,schema,input_tokens,output_tokens\nx,"{""type"": ""array""}",7,3\n'
-    assert read(table, "a.csv") == [SavedReply("x", line=2, schema={"type": "array"}, **tokens)]
+    [reply] = read(lines(batch))
+    assert replace(reply, format=None) == SavedReply(
+        "x", "stop", line=1, schema={"type": "array"}, id="mine", **tokens
+    )
+    [reply] = read('text,schema,input_tokens,output_tokens\nx,"{""type"": ""array""}",7,3\n', "a.csv")
+    assert replace(reply, format=None) == SavedReply("x", line=2, schema={"type": "array"}, **tokens)
 
 
 def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens():
     record = chat(content="x")
     record["choices"] *= 2
-    assert read(lines(record)) == [SavedReply("x", "stop", line=1, id="c1")] * 2
+    assert read(lines(record)) == [SavedReply("x", "stop", line=1, id="c1", format="chat completions")] * 2
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,6 @@ def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens()
         pytest.param(
             "a.jsonl", b'{"text": "cut\n{"text": "a"}\n\n7\n{"text": "b"}', [1, "a", 4, "b"], id="json"
         ),
-        pytest.param("a.jsonl", b'{"text": "\xff"}\n{"text": "a"}\n', [1, "a"], id="bytes"),
         pytest.param("a.jsonl", b'{"text": null}\n{"x": 1}\n{"text": "a"}', [1, 2, "a"], id="no-reply"),
         pytest.param("a.jsonl", b'{"choices": [{"delta": {}}]}\n{"text": "a"}', [1, "a"], id="stream-chunk"),
         pytest.param("a.jsonl", b"[" * 100_000 + b'\n{"text": "a"}', [1, "a"], id="deep"),
@@ -161,7 +162,6 @@ def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens()
         pytest.param("a.csv", b'id,text\n1,"a\nb"\n2,x,y\n3\n4,c', ["a\nb", 4, 5, "c"], id="cell-count"),
         pytest.param("a.csv", b'id,text\n1,"open\n2,a\n3,"b"\n', [2, "a", "b"], id="stray-quote"),
         pytest.param("a.csv", b'id,text,tokens\n1,a,7\nTotal,,"1,207"', ["a", 3], id="totals"),
-        pytest.param("a.csv", b"id,text\n1,\xe9\n2,a\n", [2, "a"], id="csv-bytes"),
         pytest.param(
             "a.csv", b'text\n{"a": 1, "b": 2}\n""\n\nx', ['{"a": 1, "b": 2}', "", "x"], id="one-column"
         ),
@@ -206,11 +206,14 @@ def test_parquet_and_workbooks(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        pytest.param("a.jsonl", lines("a").encode("utf-16"), "not UTF-8", id="utf-16"),
+        pytest.param("a.jsonl", lines("a").encode("utf-16-le"), "--encoding utf-16-le", id="utf-16-no-bom"),
+        pytest.param("a.jsonl", b'{"text": "\xff"}\n{"text": "a"}\n', "--encoding", id="stray-byte"),
+        pytest.param("a.csv", b"id,text\n1,\xe9\n2,a\n", "--encoding", id="stray-byte-in-csv"),
+        pytest.param("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx", id="old-excel"),
         pytest.param("a.parquet", b"PAR1 no", "Parquet", id="parquet"),
         pytest.param("a.xlsx", b"no", "workbook", id="xlsx"),
         pytest.param("a.jsonl", b"", "no rows", id="empty"),
-        pytest.param("a.jsonl.gz", b"\x1f\x8b", "Unpack", id="packed"),
+        pytest.param("a.jsonl.gz", b"\x1f\x8b", "damaged", id="packed"),
     ],
 )
 def test_an_unreadable_file_names_the_cause(name, content, cause):

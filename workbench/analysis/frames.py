@@ -9,7 +9,7 @@ import pandas as pd
 
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
 from workbench.analysis.pipelines import Task
-from workbench.analysis.sources import Source, is_file, is_history, replies_of, replies_of_run
+from workbench.analysis.sources import Source, is_history, is_log, replies_of, replies_of_run
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable
 from workbench.errors import InputError
@@ -52,6 +52,7 @@ def frames_of(
     recipe: Recipe | str | None = None,
     name: str | None = None,
     column: str | None = None,
+    encoding: str | None = None,
     filters: Filters | None = None,
 ) -> Frames:
     """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are checked now."""
@@ -59,11 +60,13 @@ def frames_of(
     if is_history(source):
         if recorded:
             return _stored(source, filters)
-    elif not is_file(source) and isinstance(source, Iterable):
+    elif not is_log(source) and isinstance(source, Iterable):
         source = list(cast(Iterable[Any], source))
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
-    return _checked(replies_of(source, name=name, column=column, **filters), Task.of(schema, recipe))
+    return _checked(
+        replies_of(source, name=name, column=column, encoding=encoding, **filters), Task.of(schema, recipe)
+    )
 
 
 def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:

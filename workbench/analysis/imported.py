@@ -12,7 +12,9 @@ from workbench.analysis.frames import MAX_REPLIES
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError
-from workbench.files.logs import BadRow, read_log
+from workbench.files.logs import BadRow, log_columns, read_log
+from workbench.files.logs.columns import column_format
+from workbench.files.logs.report import LogReport
 from workbench.files.streams import File
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
@@ -34,34 +36,52 @@ class SchemaGroup:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImportedLog:
     replies: Sequence[SavedReply]
-    bad_rows: Sequence[BadRow]
+    bad_rows: Sequence[BadRow]  # Unreadable rows and failed requests.
     groups: Sequence[SchemaGroup]  # Only the largest groups.
+    without_schema: Sequence[SavedReply]
     is_whole: bool  # False if the log was too large to load completely.
+    summary: Sequence[str]  # Sentences that say which format was recognised, and what was left out.
+    column: str | None  # The column that the replies came from; None for a log of a known format.
+    columns: Sequence[str]  # The columns and dotted paths that could be chosen instead.
 
 
-def import_log(file: File, *, name: str, column: str | None = None) -> ImportedLog:
+def import_log(
+    file: File, *, name: str, column: str | None = None, encoding: str | None = None
+) -> ImportedLog:
     replies: list[SavedReply] = []
     bad_rows: list[BadRow] = []
     by_schema: dict[str, list[SavedReply]] = {}
-    rows, characters = read_log(file, name=name, column=column), 0
+    report, characters = LogReport(), 0
+    rows = read_log(file, name=name, column=column, encoding=encoding, on_note=report.notes.append)
     for row in islice(rows, MAX_REPLIES):
+        report.add(row)
         if isinstance(row, BadRow):
-            bad_rows.append(row)
+            bad_rows += [] if row.kind == "skipped" else [row]
             continue
         same_schema = [] if row.schema is None else by_schema.setdefault(dump(row.schema), [])
         # Number the replies, as a log's ids may be missing or repeated. Equal schemas share one object.
-        reply = replace(
-            row, id=f"#{len(replies) + 1}", schema=same_schema[0].schema if same_schema else row.schema
-        )
-        same_schema.append(reply)
+        schema = same_schema[0].schema if same_schema else row.schema
+        same_schema.append(reply := replace(row, id=f"#{len(replies) + 1}", schema=schema))
         replies.append(reply)
-        if (characters := characters + len(row.text)) > MAX_CHARACTERS:
+        if (characters := characters + len(row.text) + len(str(row.request or row.input))) > MAX_CHARACTERS:
             break
     if not replies:
-        raise InputError(f"No row of the log holds a reply. {bad_rows[0] if bad_rows else ''}".strip())
+        raise InputError(
+            " ".join(["No row of the log holds a reply.", *report.summary, *map(str, bad_rows[:1])])
+        )
+    is_whole = next(rows, None) is None
+    columns = log_columns(file, name=name, encoding=encoding)
     largest = sorted(by_schema.values(), key=len, reverse=True)[:_MAX_SCHEMAS]
-    groups = [_group(members) for members in largest]
-    return ImportedLog(replies=replies, bad_rows=bad_rows, groups=groups, is_whole=next(rows, None) is None)
+    return ImportedLog(
+        replies=replies,
+        bad_rows=bad_rows,
+        groups=[_group(members) for members in largest],
+        without_schema=[reply for reply in replies if reply.schema is None],
+        is_whole=is_whole,
+        summary=report.summary,
+        column=column or next((each for each in columns if column_format(each) in report.formats), None),
+        columns=columns,
+    )
 
 
 def best_fit(replies: Sequence[SavedReply], recipes: Mapping[str, Recipe]) -> str | None:

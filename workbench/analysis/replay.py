@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from workbench.analysis.pipelines import Task
-from workbench.analysis.sources import Source, is_file, replies_of
+from workbench.analysis.sources import Source, replies_of
 from workbench.core.messages import SavedReply
 from workbench.files.logs import BadRow, log_rows, replies_in
 from workbench.files.records import Row
-from workbench.files.streams import opened
+from workbench.files.streams import is_file, opened
 from workbench.pipeline import facts
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from workbench.errors import WorkbenchError
@@ -92,6 +93,12 @@ class SavedReply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     tokens: int | None = None  # The total, which the history keeps without its two parts.
+    time: datetime | None = None
+    # A Chat Completions, Responses or Anthropic Messages body. A log may record only part of it.
+    request: dict[str, Any] | None = None
+    tool: str | None = None  # The tool's name, if the text is the arguments of a tool call.
+    variant: str | None = None
+    format: str | None = None  # The log format that the reply was found in.
     # These are set only for a run's reply. `recipe` is the run's recipe as JSON text.
     run_id: str | None = None
     attempt: int | None = None

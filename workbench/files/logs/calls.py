@@ -1,0 +1,181 @@
+"""What every log format is read into, and helpers for the values that logs record."""
+
+import ast
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeAlias
+
+from workbench.core.finish import read_finish_reason
+from workbench.core.values import Json, shorten
+from workbench.files.records import BadRowKind
+
+Record: TypeAlias = dict[str, Any]
+
+_MAX_PYTHON_LITERAL = 200_000  # Characters. Python's parser needs far more memory than JSON's.
+_PROMPT_TOKENS = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens", "input", "prompt")
+_COMPLETION_TOKENS = (
+    "completion_tokens",
+    "output_tokens",
+    "outputTokens",
+    "completionTokens",
+    "output",
+    "completion",
+)
+# Anthropic, Bedrock, Inspect AI and Langfuse leave these out of the main counts.
+_MORE_PROMPT_TOKENS = (
+    "cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens",
+    "input_tokens_cache_read", "input_tokens_cache_write", "input_cached_tokens", "input_cache_read",
+)  # fmt: skip
+_MORE_COMPLETION_TOKENS = ("output_reasoning_tokens", "output_reasoning")
+
+
+class Output(NamedTuple):
+    """One choice's text, or one tool call's arguments."""
+
+    text: str
+    finish_reason: str | None = None
+    tool: str | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    """One call to a model, as a log recorded it. Each output becomes a `SavedReply`."""
+
+    outputs: list[Output]
+    format: str | None = None
+    id: Json = None
+    model: Json = None
+    time: Json = None  # In any form that `read_time` takes.
+    usage: tuple[int | None, int | None] | None = None  # Prompt and completion tokens.
+    request: Record | None = None  # A Chat Completions, Responses or Anthropic Messages body.
+    schema: Json = None  # Only if it is not in `request`.
+    input: Record | None = None  # Only if it is not the last user message of `request`.
+    expected: Json = None
+    variant: Json = None
+
+    def with_defaults(self, **facts: Any) -> "Call":
+        """Add what the record around a response body says, where the body itself does not say it."""
+        for name, value in facts.items():
+            if getattr(self, name) in (None, ""):
+                setattr(self, name, value)
+        return self
+
+    def with_finish_reason(self, stated: Json) -> "Call":
+        if reason := finish_reason(stated):
+            self.outputs = [Output(text, own or reason, tool) for text, own, tool in self.outputs]
+        return self
+
+
+class LogFormat(NamedTuple):
+    """`read` is tried on a record that has all the keys in one of the strings of `keys`.
+
+    It returns None if the record is not of this format after all, and raises `NoReply` if it holds no reply.
+    """
+
+    name: str
+    keys: tuple[str, ...]
+    read: Callable[[Record], Call | None]
+
+
+class NoReply(Exception):
+    def __init__(self, message: str, kind: BadRowKind = "unreadable") -> None:
+        super().__init__(message)
+        self.kind: BadRowKind = kind
+
+
+def failed(error: Json) -> NoReply:
+    while isinstance(error, dict) and (inner := first(error, "message", "Message", "errorMessage", "error")):
+        error = inner
+    return NoReply(f"The request failed: {shorten(as_text(error), 200)}", "failed")
+
+
+def skipped(label: str) -> NoReply:
+    return NoReply(shorten(label), "skipped")
+
+
+def not_recorded(why: str = "content logging may be switched off") -> NoReply:
+    return NoReply(f"The log records a call, but not its reply: {why}.")
+
+
+def at(value: Json, *path: str | int) -> Json:
+    """The value at a path, or None if any step is missing."""
+    for step in path:
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def first(record: Json, *keys: str) -> Json:
+    """The value of the first of these keys that is neither null nor empty text."""
+    if isinstance(record, dict):
+        for key in keys:
+            if (value := record.get(key)) is not None and value != "":
+                return value
+    return None
+
+
+def parsed(value: Json) -> Json:
+    """Many exports store an object as JSON text, and pandas as a Python literal. Other text is unchanged."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        if not value.startswith(("{'", "[{'")) or len(value) > _MAX_PYTHON_LITERAL:
+            return value
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Such as for an unknown escape in a string.
+            return json.loads(json.dumps(ast.literal_eval(value)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return value
+
+
+def as_text(value: Json) -> str:
+    """A reply that the log holds as data is checked as that data's JSON text."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def finish_reason(stated: Json) -> str | None:
+    if stated == "error":
+        raise failed('its finish reason is "error"')
+    return read_finish_reason(stated)
+
+
+def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
+    """Prompt and completion tokens, under any of their usual names. Cached tokens count as prompt tokens."""
+    if not isinstance(usage := parsed(usage), dict):
+        return None
+    prompt, completion = (read_count(first(usage, *names)) for names in (_PROMPT_TOKENS, _COMPLETION_TOKENS))
+    if prompt is not None and "prompt_tokens" not in usage:
+        prompt += sum(read_count(usage[name]) or 0 for name in _MORE_PROMPT_TOKENS if name in usage)
+    if completion is not None:
+        completion += sum(read_count(usage[name]) or 0 for name in _MORE_COMPLETION_TOKENS if name in usage)
+    return (prompt, completion) if prompt or completion else None
+
+
+def read_count(stated: Json) -> int | None:
+    digits = str(stated).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 16 else None
+
+
+def read_time(stated: Json) -> datetime | None:
+    """From ISO 8601 text, or from seconds, milliseconds, microseconds or nanoseconds since 1970.
+
+    A time without a zone is taken as UTC. Other spellings, such as 01/02/2026, are ambiguous and give None.
+    """
+    try:
+        if isinstance(stated, str) and not (len(stated) > 8 and stated.replace(".", "", 1).isdecimal()):
+            stated = datetime.fromisoformat(stated.strip().removesuffix(" UTC"))
+        if isinstance(stated, datetime):
+            return stated.astimezone(UTC) if stated.tzinfo else stated.replace(tzinfo=UTC)
+        number = float(stated)
+        # Only one unit gives a year from 2001 to 2286. A smaller number is a duration, and not a time.
+        seconds = (number / unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 <= number / unit < 1e10)
+        return next((datetime.fromtimestamp(each, UTC) for each in seconds), None)
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -1,0 +1,35 @@
+"""The list of log formats. To add one, write a module that defines a `LogFormat`, and list it here."""
+
+from workbench.files.logs import (
+    anthropic,
+    bedrock,
+    google_batch,
+    inspect_ai,
+    langfuse,
+    langsmith,
+    litellm,
+    openai,
+    openinference,
+    otel_genai,
+    promptfoo,
+)
+from workbench.files.logs.bodies import BODY_FORMATS
+
+# They are tried in order, so the formats that wrap a response come before the responses themselves.
+FORMATS = (
+    langfuse.FORMAT,
+    langsmith.FORMAT,
+    litellm.FORMAT,
+    inspect_ai.FORMAT,
+    bedrock.INVOCATIONS,
+    bedrock.BATCH,
+    google_batch.VERTEX,
+    google_batch.GEMINI,
+    anthropic.BATCH,
+    openai.BATCH,
+    promptfoo.FORMAT,
+    bedrock.TITAN,
+    *BODY_FORMATS,
+)
+# These are tried only on a row that has no column with a usual name for a reply.
+LAST_RESORTS = (openinference.FORMAT, otel_genai.FORMAT, openai.FINE_TUNING)
