@@ -97,3 +97,53 @@ def test_suggested_rules_fix_the_log_when_pasted_into_the_recipe(log, tmp_path):
     recipe = tmp_path / "recipe.yaml"
     recipe.write_text(small_recipe().to_yaml() + dedent(printed), encoding="utf-8")
     assert workbench("replay", log, "--recipe", recipe, "--fail-under", 100).status == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [lines([GOOD]) + "{broken\n", "[" + lines([GOOD]) + ", {broken}, {}]", lines([GOOD, None])],
+    ids=["line", "list", "null"],
+)
+def test_a_gate_never_passes_on_rows_that_it_could_not_read(content):
+    ended = workbench("replay", "-", "--fail-under=50", stdin=content)
+    assert (ended.status, "1 row could not be read" in ended.err) == (1, True)
+
+
+def test_a_gate_passes_over_failed_requests_and_names_them():
+    ended = workbench("replay", "-", "--fail-under=100", stdin=lines([GOOD]) + '{"error": "Timed out"}')
+    assert (ended.status, "Left out 1 failed request." in ended.err) == (0, True)
+
+
+@pytest.mark.parametrize("with_schema", [[], [GOOD]], ids=["none", "some"])
+def test_replies_without_a_schema_are_named_and_a_gate_refuses_them(with_schema):
+    content = lines(with_schema) + '{"text": "{}"}\n'
+    for command in ("replay", "suggest"):
+        assert "only their JSON syntax was checked" in workbench(command, "-", stdin=content).err
+    ended = workbench("replay", "-", "--fail-under=1", stdin=content)
+    assert (ended.status, ended.out, "--schema" in ended.err) == (2, "", True)
+    assert "only the JSON syntax was checked" in workbench("repair", stdin="{}").err
+
+
+def tool_calls(*calls, **more):
+    functions = [{"function": {"name": name, "arguments": arguments}} for name, arguments in calls]
+    return "".join(
+        json.dumps({"choices": [{"message": {"tool_calls": [each]}}], **more}) + "\n" for each in functions
+    )
+
+
+@pytest.mark.parametrize("command", ["replay", "suggest"])
+def test_look_ups_are_left_out_on_request_or_if_the_request_shows_what_they_are(tmp_path, command):
+    (schema := tmp_path / "schema.json").write_text(json.dumps(SCHEMA))
+    calls = ("get_rubric", '{"topic": "tense"}'), ("grade", GOOD), ("grade", "{}")
+    tools = [
+        {"type": "function", "function": {"name": "get_rubric", "parameters": {"properties": {"topic": {}}}}}
+    ]
+    for ended in (
+        workbench(command, "-", "--schema", schema, "--ignore-tool=get_rubric", stdin=tool_calls(*calls)),
+        workbench(command, "-", "--schema", schema, stdin=tool_calls(*calls, tools=tools)),
+    ):
+        assert "Format: chat completions (2)." in ended.err
+        assert "call to the tool get_rubric (1)" in ended.err
+    hinted = workbench("replay", "-", "--schema", schema, "--json", stdin=tool_calls(*calls))
+    assert (hinted.lines[0]["rejected"], hinted.err.count("--ignore-tool")) == (2, 1)
+    assert "--ignore-tool get_rubric" in hinted.err

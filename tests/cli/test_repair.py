@@ -17,7 +17,7 @@ def files(tmp_path, monkeypatch):
     (tmp_path / "schema.py").write_text("class Grade(BaseModel):\r    score: int\r    note: str\r")
     (tmp_path / "typo.json").write_text('{\n"type": "objekt"}')
     (tmp_path / "reply.txt").write_bytes(f"\ufeff{GOOD}\r\n".encode())
-    (tmp_path / "old.txt").write_bytes(GOOD.encode("cp949"))
+    (tmp_path / "old.txt").write_bytes('["Győr"]'.encode("cp1250"))
     small_recipe().save(tmp_path / "recipe.yaml")
 
 
@@ -32,7 +32,7 @@ def test_the_value_goes_to_stdout_and_the_changes_to_stderr(judge):
 
 
 def test_a_file_with_a_bom_is_valid_as_sent():
-    ended = workbench("repair", "reply.txt", "--json")
+    ended = workbench("repair", "reply.txt", "--json", "--schema=schema.json")
     assert (ended.status, json.loads(ended.out)["outcome"], ended.err) == (0, "valid", "Valid as sent.\n")
 
 

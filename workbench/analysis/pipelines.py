@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.core.messages import SavedReply
+from workbench.core.values import shorten
 from workbench.errors import SchemaError
 from workbench.files.records import BadRow
 from workbench.pipeline.pipeline import Pipeline
@@ -29,9 +30,14 @@ class Task:
 
     schema_source: Any  # JSON text or a Python class. None means that each reply brings its own schema.
     recipe_json: str | None
+    ignore_tools: tuple[str, ...] = ()  # Calls to these tools are look-ups, and not answers.
 
     @staticmethod
-    def of(schema: Any = None, recipe: "Recipe | str | os.PathLike[str] | None" = None) -> "Task":
+    def of(
+        schema: Any = None,
+        recipe: "Recipe | str | os.PathLike[str] | None" = None,
+        ignore_tools: Iterable[str] | str = (),
+    ) -> "Task":
         """`schema` replaces the recipe's own. Raises at once if either cannot be used."""
         if recipe is None:
             Pipeline(schema)
@@ -43,7 +49,8 @@ class Task:
             loaded.pipeline(schema=schema)
             schema = loaded.json_schema if schema is None else schema
             recipe_json = json.dumps(loaded.to_dict())
-        return Task(json.dumps(schema) if isinstance(schema, dict | bool) else schema, recipe_json)
+        tools = (ignore_tools,) if isinstance(ignore_tools, str) else tuple(ignore_tools)
+        return Task(json.dumps(schema) if isinstance(schema, dict | bool) else schema, recipe_json, tools)
 
     @property
     def schema(self) -> Any:
@@ -75,7 +82,33 @@ class Task:
         pipeline = _pipeline_or_error(self.for_reply(reply))
         if isinstance(pipeline, str):
             return BadRow(reply.line, f"The row's schema cannot be used. {pipeline}")
-        return pipeline.repair(reply.text, reply.finish_reason)
+        trace = pipeline.repair(reply.text, reply.finish_reason)
+        if reply.tool in self.ignore_tools or (
+            reply.tool and not trace.ok and _differ(reply.schema, pipeline.schema)
+        ):
+            return BadRow(reply.line, f"call to the tool {shorten(reply.tool or '')}", "skipped")
+        return trace
+
+    def has_schema(self, reply: SavedReply) -> bool:
+        """Whether more than JSON syntax is checked for this reply. A recipe's checks count as a schema."""
+        if self.schema_source is None and reply.schema:
+            return True
+        task = self.for_reply(reply)
+        return task.schema_source not in (None, "{}", "true") or bool(task.recipe_json and task.recipe.checks)
+
+
+def no_schema_caveat(unchecked: int, total: int) -> list[str]:
+    """A sentence if any reply had no schema, else nothing."""
+    which = "The replies have" if unchecked == total else f"{unchecked:,} of the {total:,} replies have"
+    return [f"{which} no schema, so only their JSON syntax was checked."] if unchecked else []
+
+
+def _differ(tool_schema: Any, schema: Any) -> bool:
+    """Whether the request declares a tool that has none of the answer's fields, and so is a look-up."""
+    declared, wanted = (
+        each.get("properties") if isinstance(each, dict) else None for each in (tool_schema, schema)
+    )
+    return isinstance(declared, dict) and bool(wanted) and declared.keys().isdisjoint(wanted or ())
 
 
 @lru_cache(maxsize=256)

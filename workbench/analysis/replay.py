@@ -6,16 +6,17 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
-from workbench.analysis.pipelines import Task
-from workbench.analysis.sources import Source, replies_of
+from workbench.analysis.pipelines import Task, no_schema_caveat
+from workbench.analysis.sources import Source, is_log, replies_of
 from workbench.core.messages import SavedReply
+from workbench.core.values import shorten
 from workbench.files.logs import BadRow, log_rows, replies_in
-from workbench.files.records import Row
+from workbench.files.logs.report import LogReport
+from workbench.files.records import Note, Row
 from workbench.files.streams import is_file, opened
-from workbench.pipeline import facts
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Progress: TypeAlias = Callable[[int, float | None], object]
 _Item: TypeAlias = Row | SavedReply | BadRow
 
-MAX_BAD_ROWS = 1000  # More are counted, but not listed.
+_MAX_LISTED_TOOLS = 10
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
 _IN_FLIGHT = 32  # The most batches that may wait for workers at once.
 _LARGE_LOG_BYTES = 4_000_000  # A smaller log is finished sooner than worker processes can start.
@@ -39,10 +40,34 @@ class Replay:
     parsed_by: Counter[str] = field(default_factory=Counter)  # Replies, by the strategy that yielded JSON.
     fixed_by: Counter[str] = field(default_factory=Counter)  # Repaired replies, by their last stage.
     causes: Counter[str] = field(default_factory=Counter)  # Rejected replies; one may have several causes.
-    # Rows that held no reply. They are left out of `total` and of every rate.
-    unreadable: int = 0
-    provider_errors: int = 0
-    bad_rows: tuple[BadRow, ...] = ()
+    unchecked: int = 0  # Replies that had no schema, so that only their JSON syntax was checked.
+    tool_calls: Counter[str] = field(default_factory=Counter)  # Replies that are tool calls, by the tool.
+    rejected_tool_calls: Counter[str] = field(default_factory=Counter)
+    log: LogReport = field(default_factory=LogReport)  # Rows with no reply are in no total and no rate.
+
+    @property
+    def unreadable(self) -> int:
+        return self.log.unreadable
+
+    @property
+    def provider_errors(self) -> int:
+        return self.log.provider_errors
+
+    @property
+    def bad_rows(self) -> tuple[BadRow, ...]:
+        return tuple(self.log.bad_rows)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences that say how the source was read, and what the counts do not cover."""
+        sentences = self.log.summary + no_schema_caveat(self.unchecked, self.total)
+        for tool, calls in self.rejected_tool_calls.most_common(_MAX_LISTED_TOOLS):
+            if calls == self.tool_calls[tool] < self.total:
+                sentences.append(
+                    f"Every call to the tool {tool!r} was rejected ({calls:,}). If it looks something up and "
+                    f"does not give the answer, leave it out with --ignore-tool {tool}"
+                )
+        return sentences
 
     @property
     def total(self) -> int:
@@ -65,12 +90,20 @@ class Replay:
             "causes": dict(self.causes.most_common()),
             "unreadable": self.unreadable,
             "provider_errors": self.provider_errors,
-            "bad_rows": [asdict(row) for row in self.bad_rows],
+            "bad_rows": [
+                {"line": row.line, "message": row.message, "provider_error": row.provider_error}
+                for row in self.bad_rows
+            ],
+            "formats": dict(self.log.formats.most_common()),
+            "skipped": dict(self.log.skipped.most_common()),
+            "unchecked": self.unchecked,
+            "caveats": self.caveats,
         }
 
     def __add__(self, later: "Replay") -> "Replay":
-        sums = {name: getattr(self, name) + getattr(later, name) for name in self.__dataclass_fields__}
-        return Replay(**sums | {"bad_rows": sums["bad_rows"][:MAX_BAD_ROWS]})
+        return Replay(
+            **{name: getattr(self, name) + getattr(later, name) for name in self.__dataclass_fields__}
+        )
 
 
 def replay(
@@ -79,18 +112,24 @@ def replay(
     schema: Any = None,
     recipe: "Recipe | str | os.PathLike[str] | None" = None,
     column: str | None = None,
+    encoding: str | None = None,
+    ignore_tools: Iterable[str] = (),
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Replay:
     """Count valid, repaired and rejected replies. Without a schema or recipe, each row's schema is used."""
-    task, result = Task.of(schema, recipe), Replay()
+    task, result = Task.of(schema, recipe, ignore_tools), Replay()
+    notes: list[Note] = []
     with ExitStack() as stack:
-        items: Iterable[_Item]
+        share: Callable[[], float | None] = lambda: None  # noqa: E731
         if is_file(source):
-            stream = stack.enter_context(opened(source))
-            share, items = _share_read(stream), log_rows(stream, column=column)
+            source = stack.enter_context(opened(source))
+            share = _share_read(source)
+        items: Iterable[_Item]
+        if is_log(source):
+            items = log_rows(source, column=column, encoding=encoding, on_note=notes.append)
         else:
-            share, items = (lambda: None), replies_of(source)
+            items = replies_of(source, column=column)
         pending = deque[tuple[Future[Replay], float | None]]()
         stack.callback(lambda: [future.cancel() for future, _ in pending])
 
@@ -113,7 +152,7 @@ def replay(
                 add_oldest()
         while pending:
             add_oldest()
-    return result
+    return result + Replay(log=LogReport(notes=notes))
 
 
 def executor_for(path: str) -> AbstractContextManager[Executor | None]:
@@ -140,21 +179,29 @@ class _Batch:
 
 
 def _count(batch: _Batch) -> Replay:
-    outcomes, parsed_by, fixed_by, causes = (Counter[str]() for _ in range(4))
-    bad: list[BadRow] = []
+    outcomes, parsed_by, fixed_by, causes, tool_calls, rejected_tool_calls = (
+        Counter[str]() for _ in range(6)
+    )
+    log, unchecked = LogReport(), 0
     for reply in batch:
-        trace = reply if isinstance(reply, BadRow) else batch.task.trace(reply)
-        if isinstance(trace, BadRow):
-            bad.append(trace)
+        if isinstance(reply, BadRow):
+            log.add(reply)
             continue
+        if isinstance(trace := batch.task.trace(reply), BadRow):
+            log.add(trace)
+            continue
+        log.add(reply)
         outcomes[trace.outcome] += 1
+        unchecked += not batch.task.has_schema(reply)
+        if reply.tool:
+            tool_calls[shorten(reply.tool)] += 1
+            rejected_tool_calls[shorten(reply.tool)] += not trace.ok
         if trace.parsed_by:
             parsed_by[trace.parsed_by] += 1
         if trace.problems:
-            causes.update(facts.causes(trace))
+            causes.update(dict.fromkeys((problem.cause for problem in trace.problems), 1))
         elif trace.fixed_by:
             fixed_by[trace.fixed_by] += 1
-    failed = sum(row.provider_error for row in bad)
     return Replay(
         valid=outcomes["valid"],
         repaired=outcomes["repaired"],
@@ -162,9 +209,10 @@ def _count(batch: _Batch) -> Replay:
         parsed_by=parsed_by,
         fixed_by=fixed_by,
         causes=causes,
-        unreadable=len(bad) - failed,
-        provider_errors=failed,
-        bad_rows=tuple(bad),
+        unchecked=unchecked,
+        tool_calls=tool_calls,
+        rejected_tool_calls=rejected_tool_calls,
+        log=log,
     )
 
 

@@ -28,7 +28,21 @@ RecipeOption = Annotated[
 ]
 LogArgument = Annotated[str, typer.Argument(metavar="LOG", help="Saved replies; - is standard input.")]
 ColumnOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column that holds the replies, if it is not detected.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The column or dotted path of the replies, if not detected; . for whole lines."
+    ),
+]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The file's encoding, such as cp1252. It does not apply to --schema or --recipe.",
+    ),
+]
+IgnoreToolOption = Annotated[
+    list[str] | None,
+    typer.Option("--ignore-tool", metavar="NAME", help="Leave out calls to this tool: they are not answers."),
 ]
 
 
@@ -49,16 +63,25 @@ def load_schema_or_recipe(
     from workbench.schema.load import read_schema
 
     try:
-        return read_schema(read_file(schema, newline=None)), None
+        return read_schema(read_file(schema, newline=None, has_option=False)), None
     except SchemaError as error:
         raise SchemaError(f"{schema}: {error}") from error
 
 
-def read_file(name: str, *, newline: str | None = "") -> str:
+def read_file(
+    name: str, *, encoding: str | None = None, newline: str | None = "", has_option: bool = True
+) -> str:
     """Read at most one character past the pipeline's size limit, so that the pipeline can report it."""
     try:
         source = sys.stdin.buffer if name == STDIN else Path(name)
-        return read_text(source, _shown(name), limit=MAX_CHARACTERS + 1, newline=newline)
+        return read_text(
+            source,
+            _shown(name),
+            encoding=encoding,
+            limit=MAX_CHARACTERS + 1,
+            newline=newline,
+            has_option=has_option,
+        )
     except OSError as error:
         is_json = name.lstrip().startswith(("{", "[", "```"))
         remedy = "Give the path of a file, not its text." if is_json else "Check the path."
@@ -70,7 +93,9 @@ def file_or_stdin(name: str) -> str | IO[bytes]:
 
 
 def no_replies(log: str) -> InputError:
-    return InputError(f"There are no replies in {_shown(log)}. Check it, or name their column with --column.")
+    return InputError(
+        f"There are no replies in {_shown(log)}. Check it, or say where they are with --column."
+    )
 
 
 def _shown(name: str) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from workbench.cli.arguments import EncodingOption
 from workbench.cli.terminal import REJECTED, explain, result, result_json
 from workbench.errors import RecipeError
 
@@ -12,6 +13,7 @@ def lint(
     recipes: Annotated[
         list[str], typer.Argument(metavar="RECIPE...", help="Recipe files, or names of bundled recipes.")
     ],
+    encoding: EncodingOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each finding.")] = False,
 ) -> None:
     """Find mistakes in recipes, with no model call. Exits with 1 if there is an error or a warning."""
@@ -23,7 +25,7 @@ def lint(
     levels: list[str] = []
     for name in recipes:
         try:
-            recipe, lines = Recipe.load_with_lines(name)
+            recipe, lines = Recipe.load_with_lines(name, encoding=encoding)
             findings = find_mistakes(recipe, lines=lines)
         except RecipeError as error:  # The other recipes are still checked.
             findings = (Finding("error", (), str(error), ""),)

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import STDIN, RecipeOption, SchemaOption, load_schema_or_recipe, read_file
+from workbench.cli.arguments import (
+    STDIN,
+    EncodingOption,
+    RecipeOption,
+    SchemaOption,
+    load_schema_or_recipe,
+    read_file,
+)
 from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
 from workbench.core.values import dump, shorten
 from workbench.pipeline.options import OPT_INS
@@ -18,6 +25,7 @@ def repair(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The reply. Default: standard input.")] = STDIN,
     schema: SchemaOption = None,
     recipe: RecipeOption = None,
+    encoding: EncodingOption = None,
     finish_reason: Annotated[
         str | None,
         typer.Option(metavar="X", help="Why the model stopped: stop, or length if it was cut off."),
@@ -45,13 +53,15 @@ def repair(
         explain(f"Warning: {finish_reason!r} is not a known finish reason. Did you mean stop or length?")
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")
-    text = read_file(file)
+    text = read_file(file, encoding=encoding)
     trace = pipeline.repair(text, finish_reason)
 
     if as_json or trace.ok:
         result_json(trace.to_dict() if as_json else trace.value, indent=2)
     if trace.ok:
         _explain_changes(trace)
+        if not pipeline.schema and not (loaded and loaded.checks):
+            explain("There is no schema, so only the JSON syntax was checked. Give --schema or --recipe.")
         return
     explain("Rejected.")
     explain_problems(trace.problems)

@@ -6,6 +6,8 @@ import typer
 
 from workbench.cli.arguments import (
     ColumnOption,
+    EncodingOption,
+    IgnoreToolOption,
     LogArgument,
     RecipeOption,
     SchemaOption,
@@ -13,12 +15,18 @@ from workbench.cli.arguments import (
     load_schema_or_recipe,
     no_replies,
 )
-from workbench.cli.terminal import REJECTED, explain, explain_rest, progress_bar, result, result_json, tally
+from workbench.cli.terminal import (
+    REJECTED,
+    explain,
+    explain_reading,
+    progress_bar,
+    result,
+    result_json,
+    tally,
+)
 
 if TYPE_CHECKING:
     from workbench.analysis.replay import Replay
-
-_LISTED_BAD_ROWS = 20
 
 
 def replay(
@@ -26,10 +34,15 @@ def replay(
     schema: SchemaOption = None,
     recipe: RecipeOption = None,
     column: ColumnOption = None,
+    encoding: EncodingOption = None,
+    ignore_tools: IgnoreToolOption = None,
     fail_under: Annotated[
         float | None,
         typer.Option(
-            metavar="PERCENT", min=0, max=100, help="Exit with 1 if fewer replies are valid or repaired."
+            metavar="PERCENT",
+            min=0,
+            max=100,
+            help="Exit with 1 if fewer replies are accepted, or a row cannot be read.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
@@ -51,22 +64,21 @@ def replay(
             schema=json_schema,
             recipe=loaded,
             column=column,
+            encoding=encoding,
+            ignore_tools=ignore_tools or (),
             executor=executor,
             progress=advance,
         )
 
-    if skipped := counts.unreadable + counts.provider_errors:
-        explain(f"Rows that hold no reply and were left out of the counts: {skipped:,}")
-        for row in counts.bad_rows[:_LISTED_BAD_ROWS]:
-            explain(f"  {row}")
-        explain_rest(skipped - _LISTED_BAD_ROWS)
+    explain_reading(counts.caveats, counts.log)
     if counts.accepted_percent is None:
         raise no_replies(log)
+    failure = None if fail_under is None else replay_failure(counts, fail_under)
     if as_json:
         result_json(counts.to_dict())
     else:
         _print_counts(counts)
-    if fail_under is not None and (failure := replay_failure(counts, fail_under)):
+    if failure:
         explain(failure)
         raise typer.Exit(REJECTED)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import file_or_stdin
+from workbench.cli.arguments import EncodingOption, file_or_stdin
 from workbench.cli.terminal import explain
 from workbench.errors import InputError
 
@@ -21,6 +21,7 @@ def run(
         str | None,
         typer.Option("--inputs", metavar="FILE", help="A table of inputs: CSV, TSV, xlsx, JSON Lines."),
     ] = None,
+    encoding: EncodingOption = None,
     model: Annotated[
         str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
     ] = None,
@@ -65,7 +66,7 @@ def run(
         name, rows = loaded.name, [as_row(loaded, text or "")]
     else:
         name = f"{loaded.name} on {Path(table).name}"
-        rows = read_inputs(file_or_stdin(table), variables=variables(loaded))
+        rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding)
     experiment = Experiment(name=name, variants=[Variant(loaded.name, loaded)], rows=rows, repeats=repeats)
     raise typer.Exit(run_batch(experiment, connection, resume=resume, as_json=as_json, now=clock))
 

@@ -7,6 +7,8 @@ import typer
 
 from workbench.cli.arguments import (
     ColumnOption,
+    EncodingOption,
+    IgnoreToolOption,
     LogArgument,
     RecipeOption,
     SchemaOption,
@@ -14,7 +16,7 @@ from workbench.cli.arguments import (
     load_schema_or_recipe,
     no_replies,
 )
-from workbench.cli.terminal import explain, result, result_json
+from workbench.cli.terminal import explain, explain_reading, result, result_json
 
 if TYPE_CHECKING:
     from workbench.analysis.suggest import Fix
@@ -25,13 +27,23 @@ def suggest(
     schema: SchemaOption = None,
     recipe: RecipeOption = None,
     column: ColumnOption = None,
+    encoding: EncodingOption = None,
+    ignore_tools: IgnoreToolOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each fix.")] = False,
 ) -> None:
     """Propose fixes for recurring mistakes. Rules are tried on the saved replies, and no model is called."""
     from workbench.analysis.suggest import suggest as find_fixes
 
     json_schema, loaded = load_schema_or_recipe(schema, recipe)
-    fixes = find_fixes(file_or_stdin(log), schema=json_schema, recipe=loaded, column=column)
+    fixes = find_fixes(
+        file_or_stdin(log),
+        schema=json_schema,
+        recipe=loaded,
+        column=column,
+        encoding=encoding,
+        ignore_tools=ignore_tools or (),
+    )
+    explain_reading(fixes.caveats, fixes.log)
     if not fixes.judged:
         raise no_replies(log)
     explain(fixes.summary)

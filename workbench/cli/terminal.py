@@ -5,16 +5,20 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
 from workbench.core.values import Json, dump
 from workbench.pipeline.records import Problem
 
+if TYPE_CHECKING:
+    from workbench.files.logs.report import LogReport
+
 REJECTED, MISUSE = 1, 2
 _BROKEN_PIPE = 141  # The usual exit status of a program whose output pipe was closed.
 _LISTED_PROBLEMS = 10
+_LISTED_BAD_ROWS = 20
 
 # Controls (but not tab and newline), line separators, overrides of the writing direction, lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -70,6 +74,15 @@ def problem_lines(problems: tuple[Problem, ...]) -> list[str]:
 def explain_problems(problems: tuple[Problem, ...]) -> None:
     for line in problem_lines(problems):
         explain(line)
+
+
+def explain_reading(caveats: Iterable[str], log: "LogReport") -> None:
+    """Say how a log was read, and list the first rows that were left out."""
+    for sentence in caveats:
+        explain(sentence)
+    for row in log.bad_rows[:_LISTED_BAD_ROWS]:
+        explain(f"  {row}")
+    explain_rest(log.unreadable + log.provider_errors - _LISTED_BAD_ROWS)
 
 
 def explain_rest(unlisted: int) -> None:

@@ -29,12 +29,14 @@ def suggest(
     schema: Any = None,
     recipe: Recipe | str | os.PathLike[str] | None = None,
     column: str | None = None,
+    encoding: str | None = None,
+    ignore_tools: Iterable[str] = (),
 ) -> Suggestions:
     """Fixes for a log, a History or a list of replies: sets of rules, single rules, then the rest.
 
     With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
     """
-    return fixes_for(gather(source, schema, recipe, column))
+    return fixes_for(gather(source, schema, recipe, column, encoding=encoding, ignore_tools=ignore_tools))
 
 
 def fixes_for(evidence: Evidence) -> Suggestions:
@@ -75,7 +77,8 @@ def fixes_for(evidence: Evidence) -> Suggestions:
         total=evidence.total,
         judged=len(cases),
         rejected=_rejected(cases),
-        unreadable=evidence.unreadable,
+        log=evidence.log,
+        unchecked=evidence.unchecked,
     )
 
 

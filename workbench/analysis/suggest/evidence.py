@@ -14,6 +14,7 @@ from workbench.analysis.sources import Source, is_history, replies_of
 from workbench.core.messages import SavedReply
 from workbench.errors import SchemaError
 from workbench.files.logs import BadRow
+from workbench.files.logs.report import LogReport
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
@@ -38,7 +39,8 @@ class Case:
 class Evidence:
     tasks: dict[Task, list[Case]] = field(default_factory=dict)
     total: int = 0  # Replies in the source, sampled or not.
-    unreadable: int = 0
+    unchecked: int = 0  # Those that have no schema.
+    log: LogReport = field(default_factory=LogReport)
 
     @property
     def cases(self) -> list[Case]:
@@ -51,14 +53,23 @@ def recurs(times: int, rejected: int) -> bool:
 
 
 def gather(
-    source: Source, schema: Any, recipe: Recipe | str | PathLike[str] | None, column: str | None
+    source: Source,
+    schema: Any,
+    recipe: Recipe | str | PathLike[str] | None,
+    column: str | None,
+    *,
+    encoding: str | None = None,
+    ignore_tools: Iterable[str] = (),
 ) -> Evidence:
-    evidence, given = Evidence(), Task.of(schema, recipe)
+    evidence, given = Evidence(), Task.of(schema, recipe, ignore_tools)
     # A history holds other tasks too, whose replies were never meant for this recipe.
     name = given.recipe.name
-    named = {"recipe": name} if recipe and is_history(source) and source.count(recipe=name) else {}
+    named: dict[str, Any] = (
+        {"recipe": name} if recipe and is_history(source) and source.count(recipe=name) else {}
+    )
     groups: dict[str, list[list[SavedReply]]] = {}
-    for run in _sample(_runs(replies_of(source, column=column, **named), evidence)):
+    rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append, **named)
+    for run in _sample(_runs(rows, given, evidence)):
         groups.setdefault(json.dumps(given.for_reply(run[0]).schema, sort_keys=True, default=str), []).append(
             run
         )
@@ -68,7 +79,7 @@ def gather(
         try:
             pipeline = task.pipeline()
         except SchemaError:
-            evidence.unreadable += sum(map(len, runs))
+            evidence.log.unreadable += sum(map(len, runs))
             evidence.total -= sum(map(len, runs))
             continue
         evidence.tasks[task] = [
@@ -85,15 +96,17 @@ def gather(
     return evidence
 
 
-def _runs(rows: Iterable[SavedReply | BadRow], evidence: Evidence) -> Iterator[list[SavedReply]]:
+def _runs(rows: Iterable[SavedReply | BadRow], task: Task, evidence: Evidence) -> Iterator[list[SavedReply]]:
     """The attempts of each run together; a log's replies one at a time."""
 
     def replies() -> Iterator[SavedReply]:
         for row in rows:
-            if isinstance(row, BadRow):
-                evidence.unreadable += 1
-            else:
+            if isinstance(row, SavedReply) and row.tool and isinstance(look_up := task.trace(row), BadRow):
+                row = look_up
+            evidence.log.add(row)
+            if isinstance(row, SavedReply):
                 evidence.total += 1
+                evidence.unchecked += not task.has_schema(row)
                 yield row
 
     return (list(run) for _, run in groupby(replies(), lambda reply: reply.run_id or object()))

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from workbench.analysis.pipelines import no_schema_caveat
 from workbench.analysis.whatif import Flip
+from workbench.files.logs.report import LogReport
 from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Example, Recipe
 
@@ -113,10 +115,13 @@ class Suggestions(list[Fix]):
     """Fixes, best first, with counts of the replies that they are based on."""
 
     def __init__(
-        self, fixes: Iterable[Fix], *, total: int, judged: int, rejected: int, unreadable: int
+        self, fixes: Iterable[Fix], *, total: int, judged: int, rejected: int, unchecked: int, log: LogReport
     ) -> None:
         super().__init__(fixes)
-        self.total, self.judged, self.rejected, self.unreadable = total, judged, rejected, unreadable
+        self.total, self.judged, self.rejected, self.log = total, judged, rejected, log
+        self.unreadable = log.unreadable + log.provider_errors
+        # Sentences that say how the source was read, and what the counts do not cover.
+        self.caveats = log.summary + no_schema_caveat(unchecked, total)
 
     @property
     def summary(self) -> str:
