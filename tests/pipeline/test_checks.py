@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
 from workbench import Pipeline
@@ -22,6 +26,22 @@ CASES = {
     "huge-not-rounded": ("a == b", {"a": 10**30, "b": 10**30 + 1}, "No."),
     "huge-arithmetic": ("a + 1 == a", {"a": 10**30}, "beyond 64 bits"),
     "missing-field": ("a > 0", {}, "no field 'a'"),
+    "unique-objects": ("unique(l)", {"l": [{"a": 1, "b": 2, "c": 3}, {"c": 3, "b": 2, "a": 1}]}, "No."),
+    "unique-numbers": ("unique(l)", {"l": [1, 1.0]}, "No."),
+    "unique-true-is-not-one": ("unique(l)", {"l": [1, True, "1", [1], [True], {"a": 1}]}, None),
+    "remainder-beside-a-decimal": ("a % 2 == 0 && b + 1 > 0", {"a": 4, "b": 0.5}, None),
+    "remainder-in-a-product": ("b * -a % 3 + 1 == -1", {"a": 4, "b": 0.5}, None),
+    "remainder-of-a-decimal": ("b % 2 == 0", {"b": 0.5}, "wrong type"),
+    "computed-index": ("l[size(l)-1] + 1 > 0", {"l": [1, 2.5]}, None),
+    "index-from-a-field": ("l[i] + 1 == 3.5 && [1, 2][i] == 2", {"l": [1, 2.5], "i": 1}, None),
+    "integer-functions": ("int(b) + round(b) + 1 + b == 8.75 - size([])", {"b": 2.75}, None),
+    "guarded-field": ("!has(root.a) || root.a.b > 0", {}, None),
+    "missing-inner-field": ("root.a.b > 0", {"a": {}}, "no field 'b'"),
+    "missing-key": ("m[k] > 0", {"m": {}, "k": "x"}, "no field 'x'"),
+    "negative-index": ("l[i] > 0", {"l": [1], "i": -1}, "out of bounds"),
+    "item-lacks-the-field": ("l.exists(x, x.id == k)", {"l": [{"id": 1}, {}], "k": 2}, "no field 'id'"),
+    "no-items-reads-nothing": ("!l.exists(x, x.id == absent)", {"l": []}, None),
+    "loop-variable-hides-a-field": ("l.all(a, a.n > 0) && a.n < 0", {"l": [{"n": 1}], "a": {"n": -1}}, None),
     "not-a-verdict": ("a", {"a": 1}, "not true or false"),
 }
 
@@ -37,6 +57,57 @@ def test_a_check_runs_at_each_node_and_quotes_values_as_text():
     value = {"top": 3, "l": [{"n": 1}, {"n": 5, "s": "{{ n }}"}]}
     (problem,) = problems("self <= root.top", value, path="$.l[*].n", message="{{ s }} is {{ n }}.")
     assert (problem.location, problem.message) == (("l", 1, "n"), "{{ n }} is 5.")
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "currency == root.currency",
+        "n < size(root.lines) && has(root.currency)",
+        "n * 2 <= sum(root.lines.map(item, item.n))",
+        "sku in root.skus && sku in parent.lines.map(line, line.sku)",
+        "root.stock[sku] + 0.5 > 0 && root.lines[n].sku == sku",
+        "root.lines.exists(line, line.sku == sku && line.n >= 0)",
+        "size(root.lines.filter(line, sku == line.sku)) == 1",
+        "!root.skus.all(other, other != sku)",
+    ],
+)
+def test_a_check_that_reads_the_root_at_each_item_converts_it_a_few_times_only(expression, monkeypatch):
+    skus = [f"A{n}" for n in range(300)]
+    lines = [{"sku": sku, "n": n, "currency": "EUR"} for n, sku in enumerate(skus)]
+    value = {"currency": "EUR", "lines": lines, "skus": skus, "stock": dict.fromkeys(skus, 1)}
+    lines.append({"sku": "B", "n": 10**6, "currency": "USD"})
+    convert, roots = expressions._for_cel, []
+    monkeypatch.setattr(expressions, "_for_cel", lambda v, n: roots.append(v is value) or convert(v, n))
+    failed = {problem.location for problem in problems(expression, value, path="$.lines[*]")}
+    assert failed == (set() if "line.sku" in expression and " in " not in expression else {("lines", 300)})
+    assert 1 <= sum(roots) <= 4
+
+
+def test_rewriting_an_expression_never_changes_its_result():
+    value = {"a": 2, "s": "b", "l": [1, 2, 2], "m": {"b": [0], "c": []}, "o": [{"k": 1}, {"k": 2}]}
+    for source in (
+        "a in l ? [l[a], m[s], {s: a - -1}] : null",
+        "[o.exists_one(x, x.k == a), l.exists_one(x, x == a), l.all(x, x != a || true), !(s in m)]",
+        "o.filter(x, (a == x.k && x.k > 1)) + o.filter(x, x.k == a || true)",
+        "l.map(x, x > 1, o.filter(y, y.k == x).map(y, y.k * a % 3))",
+        "[m.exists(key, key == s), has(m.b), has(o[a - 1].z), true in l, 7 / a, (a + 1) * 2]",
+    ):
+        ours = expressions.read_expression(source).evaluate(value, (), value, value, expressions.Meter())
+        assert json.dumps(ours) == json.dumps(expressions._engine().evaluate(source, value)), source
+
+
+@pytest.mark.slow
+def test_the_first_checks_may_be_made_on_several_threads_at_once():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+from workbench.pipeline.expressions import read_expression
+barrier = Barrier(8)
+with ThreadPoolExecutor(8) as pool:
+    print(len(list(pool.map(lambda n: (barrier.wait(), read_expression(f"a > {n}")), range(8)))))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "8\n"
 
 
 def test_endless_loops_are_stopped(monkeypatch):

@@ -1,37 +1,37 @@
 """Evaluate CEL (Common Expression Language) on JSON data, for checks and `compute` rules.
 
-Nested loops can run for a very long time, and the CEL engine has no cost limit. So each expression
-is rewritten to call `Meter.running` before every loop iteration.
+The engine runs a rewritten form of each expression. `cel/rewrite.py` explains why.
 """
 
 import math
 import re
 import sys
-from collections.abc import Callable
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from threading import Lock
 from time import thread_time
 from typing import Annotated, Any, TypeAlias
 
 from workbench.core.config_model import checked_by
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
+from workbench.pipeline.cel.rewrite import RESULT, Rewritten
+from workbench.pipeline.cel.shared import Shared, equality_key, whole
+from workbench.pipeline.cel.syntax import Node, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
+SECONDS_PER_NODE = 0.000_25  # Added for each node visited, so that a long list is not rejected for its length.
 # Each `map(s, s + s)` doubles a value, so a chain of them must be limited before it runs.
 MAX_LOOP_USES = 12
 MAX_NAMES = 60
 _MAX_BUILT = 4_000_000
 
-_LOOPS = {"all", "exists", "exists_one", "existsOne", "filter", "map"}
-_TOKEN = re.compile(
-    r"""//[^\n]*|\s+|(?i:b?r)(?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")"""
-    r"""|(?i:b?)(?P<quote>'''|\"\"\"|'|")(?:\\.|.)*?(?P=quote)|\d*\.?\d+(?:[eE][-+]?\d+)?\w*|\w+|.""",
-    re.DOTALL,
-)
 _HUGE = "integer beyond 64 bits"
+_ENGINE_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
+_LOADING = Lock()
 
 _FUNCTIONS: dict[str, Callable[..., Json]] = {
     "sum": sum,
@@ -40,10 +40,16 @@ _FUNCTIONS: dict[str, Callable[..., Json]] = {
     "abs": abs,
     "round": lambda number, digits=0: round(number, max(-18, min(18, int(digits)))),
     "near": lambda left, right, within=1e-9: math.isclose(left, right, abs_tol=within),
-    "unique": lambda items: len(set(map(repr, items))) == len(items),
+    "unique": lambda items: len(set(map(equality_key, items))) == len(items),
     "lower": str.lower,
     "upper": str.upper,
     "trim": str.strip,
+}
+_LOOK_UPS: dict[str, Callable[..., Json]] = {
+    "_shared": Shared.whole,
+    "_contains": Shared.contains,
+    "_item": Shared.item,
+    "_matching": Shared.matching,
 }
 _BUILT_IN = {
     *("size", "contains", "startsWith", "endsWith", "matches", "int", "uint", "double", "string", "type"),
@@ -62,7 +68,12 @@ class Meter:
     def __init__(self) -> None:
         self._deadline = thread_time() + MAX_SECONDS
         self._built = 0
-        self.root: Json = None  # The whole value, converted for CEL once.
+        # The result of each shared part, by its program and the id of the value that it read.
+        self.shared: dict[tuple[_Program, int], Shared | Exception] = {}
+
+    def visit_node(self) -> None:
+        if self.running():
+            self._deadline += SECONDS_PER_NODE
 
     def running(self) -> bool:
         return self._built < _MAX_BUILT and thread_time() < self._deadline
@@ -83,42 +94,84 @@ class Expression:
                 f"The expression {shorten(source)!r} calls {unknown[0]}(), which does not exist. Choose from "
                 f"{', '.join(sorted({*_FUNCTIONS, *_BUILT_IN}))}."
             )
-        tokens = [match[0] for match in _TOKEN.finditer(source) if not match[0].startswith("//")]
-        tokens = [token for token in tokens if not token.isspace()]
-        self._names: list[str] = plain.variables()
-        self._functions = {name: _FUNCTIONS[name] for name in called if name in _FUNCTIONS}
-        _refuse_growth(source, tokens, self._names)
-        self._exact = _compile(_metered(tokens))
-        self._in_doubles = _compile(_metered(_as_doubles(tokens)))
+        try:
+            self.tree = parse(source)
+            _refuse_growth(source, self.tree)
+            self._names = free_names(self.tree)
+            self._exact = _Program(self.tree, doubles=False, repeated=True)
+            self._in_doubles = _Program(self.tree, doubles=True, repeated=True)
+        except (SyntaxError, RecursionError):
+            raise RecipeError(
+                f"The expression {shorten(source)!r} is nested too deeply, or uses protobuf syntax. "
+                "Simplify it."
+            ) from None
 
     def evaluate(self, root: Json, location: Location, node: Json, scope: Json, meter: Meter) -> Json:
         """The result at one node. The fields of `scope` are variables, beside self, parent and root."""
         fields = scope if isinstance(scope, dict) else {}
         known = {"self": node, "parent": holder(root, location), "root": root}
         used = {n: known[n] if n in known else fields[n] for n in self._names if n in known or n in fields}
+        meter.visit_node()
         try:
             try:
-                result = self._run(self._exact, used, meter, int) if meter.running() else None
+                result = self._exact.run(used, meter) if meter.running() else None
             except TypeError:
                 # JSON has one kind of number, but CEL refuses to add 1 to 1.5.
-                result = self._run(self._in_doubles, used, meter, float)
-        except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+                result = self._in_doubles.run(used, meter)
+        except _ENGINE_ERRORS as error:
             if meter.running():
                 raise EvaluationError(_explain(error)) from None
         if not meter.running():
             raise EvaluationError("it needs too much time or memory")
         return result
 
-    def _run(self, program: Any, used: dict[str, Json], meter: Meter, number: type) -> Json:
-        if "root" in used and number is int:
-            meter.root = meter.root or _for_cel(used["root"], int)
-        context = {
-            name: meter.root if name == "root" and number is int else _for_cel(item, number)
-            for name, item in used.items()
-        }
-        # The engine's own size() counts a string's bytes; CEL defines it as code points.
-        helpers = {"_running": meter.running, "_keep": meter.keep, "_size": lambda item: number(len(item))}
-        return program.execute(_engine().Context(context, self._functions | helpers))
+
+class _Program:
+    """An expression, or a shared part of one, rewritten and compiled."""
+
+    def __init__(self, tree: Node, *, doubles: bool, repeated: bool) -> None:
+        self._tree, self._number = tree, float if doubles else int
+        rewritten = Rewritten(tree, doubles=doubles, repeated=repeated)
+        self._names, self._compiled = rewritten.names, _compile(rewritten.source)
+        self._parts = [_Program(part, doubles=doubles, repeated=False) for part in rewritten.shared]
+        called = self._compiled.functions()
+        self._look_ups = {name: _LOOK_UPS[name] for name in called if name in _LOOK_UPS}
+        plain = _FUNCTIONS | {"_size": len, "_whole": whole}
+        self._functions = {name: plain[name] for name in called if name in plain}
+
+    def run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
+        errors: list[Exception] = []
+
+        def look_up(method: Callable[..., Json], position: int, *arguments: Json) -> dict[str, Json]:
+            try:
+                return {RESULT: method(self._parts[position].run_once(variables, meter), *arguments)}
+            except _ENGINE_ERRORS as error:
+                errors.append(error)
+                return {}
+
+        functions = self._functions | {"_running": meter.running, "_keep": meter.keep}
+        functions |= {name: partial(look_up, method) for name, method in self._look_ups.items()}
+        given = {name: _for_cel(variables[name], self._number) for name in self._names if name in variables}
+        try:
+            return self._compiled.execute(_engine().Context(given, functions))
+        except KeyError as error:
+            raise (errors[-1] if errors and error.args == (RESULT,) else error) from None
+
+    @cached_property
+    def _variable(self) -> str:
+        (name,) = free_names(self._tree)
+        return name
+
+    def run_once(self, variables: Mapping[str, Json], meter: Meter) -> Shared:
+        key = self, id(variables[self._variable])
+        if key not in meter.shared:
+            try:
+                meter.shared[key] = Shared(self.run(variables, meter))
+            except _ENGINE_ERRORS as error:
+                meter.shared[key] = error
+        if isinstance(result := meter.shared[key], Exception):
+            raise result.with_traceback(None)
+        return result
 
 
 @lru_cache(maxsize=1024)
@@ -176,41 +229,14 @@ def _explain(error: Exception) -> str:
     return shorten(" ".join(str(error).split()), 120)
 
 
-def _refuse_growth(source: str, tokens: list[str], names: list[str]) -> None:
-    declared = [name for loop, name in zip(tokens, tokens[2:], strict=False) if loop in _LOOPS]
-    used = [n for before, n in zip(["", *tokens], tokens, strict=False) if n in names and before != "."]
+def _refuse_growth(source: str, tree: Node) -> None:
+    declared = [node.parts[1].text for node in nodes(tree) if node.is_loop]
+    used = [node.text for node in nodes(tree) if node.kind == "name"]
     if len(used) > MAX_NAMES or sum(name in declared for name in used) - len(declared) > MAX_LOOP_USES:
         raise RecipeError(
             f"The expression {shorten(source)!r} is too large: it may use names {MAX_NAMES} times, and loop "
             f"variables {MAX_LOOP_USES} times. Split it, or give it a path that selects each item."
         )
-
-
-def _metered(tokens: list[str]) -> str:
-    """Turn `a.all(x, TEST)` into `a.all(x, _running() ? (TEST) : false)`, and count what `map` builds."""
-    parts: list[str] = []
-    brackets: list[tuple[str, bool]] = []  # Per open bracket: the function name, and whether it is metered.
-    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
-        if token in ("(", "[", "{"):
-            brackets.append((before if token == "(" else "", False))
-        elif token in (")", "]", "}"):
-            token = ") : false)" if brackets.pop()[1] else token
-        elif token == "," and brackets[-1][0] in _LOOPS:
-            loop, guarded = brackets.pop()
-            brackets.append((loop, True))
-            token = f"{') : false' if guarded else ''}, _running() ? {'_keep' if loop == 'map' else ''}("
-        elif token == "size" and after == "(":
-            token = "_size"
-        # Tokens are joined without spaces, since `==` is two tokens. Only `in` needs them.
-        parts.append(f" {token} " if token == "in" else token)
-    return "".join(parts)
-
-
-def _as_doubles(tokens: list[str]) -> list[str]:
-    return [
-        f"{token}.0" if token.isdigit() and len(token) < 16 and (before, after) != ("[", "]") else token
-        for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)
-    ]
 
 
 def _compile(source: str) -> Any:
@@ -225,15 +251,15 @@ def _compile(source: str) -> Any:
         ) from None
 
 
-@cache
 def _engine() -> Any:
     """Load only the native module. `import cel` also loads its command line, which takes almost a second."""
-    if "cel.cel" not in sys.modules:
-        package = find_spec("cel")
-        spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
-        if not spec or not spec.loader:
-            raise ModuleNotFoundError("Checks need the package common-expression-language. Install it.")
-        module = module_from_spec(spec)
-        spec.loader.exec_module(module)
-        sys.modules["cel.cel"] = module
+    with _LOADING:  # The module panics if two threads initialise it.
+        if "cel.cel" not in sys.modules:
+            package = find_spec("cel")
+            spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
+            if not spec or not spec.loader:
+                raise ModuleNotFoundError("Checks need the package common-expression-language. Install it.")
+            module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            sys.modules["cel.cel"] = module
     return sys.modules["cel.cel"]

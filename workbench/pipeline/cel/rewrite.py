@@ -1,0 +1,119 @@
+"""Rewrite a CEL expression so that it is limited in time, mixes numbers, and reads large data once.
+
+The engine has no cost limit, refuses `1 + 1.5`, and copies every value that it is given or selects.
+A check that reads `root` at each of n items would copy the whole value n times. So:
+
+- Each loop body first calls `_running()`, which is false once the budget is spent.
+- With `doubles`, whole numbers become doubles, and are turned back for `%` and for an index.
+- A part that reads a single variable, such as `sum(root.lines.map(l, l.price))`, is *shared*: it becomes
+  a call to Python, which evaluates it once for each value of that variable.
+- A search of a shared part (`x in C`, `C[x]`, `C.exists(c, c.id == x)`) becomes a look-up in an index.
+
+The functions whose names start with `_` are in `shared.py` and `expressions.py`.
+"""
+
+from workbench.pipeline.cel.syntax import Node, field_path, free_names
+
+# A function that raises makes the engine log a warning. So ours return a map, without this key if they fail.
+RESULT = "_result"
+
+_SHARED_CALLS = ("size", "has", "sum", "min", "max", "unique")
+_INTEGER_CALLS = ("int", "round", "sum", "size")
+# For each loop, the comparison that singles out the only items that can affect its result.
+_NARROWING = {"exists": "==", "exists_one": "==", "existsOne": "==", "filter": "==", "all": "!="}
+
+
+class Rewritten:
+    def __init__(self, tree: Node, *, doubles: bool, repeated: bool) -> None:
+        """`repeated` says that the expression may run many times, so that sharing pays outside loops too."""
+        self._doubles = doubles
+        self.names: set[str] = set()  # The variables that the engine must be given.
+        self.shared: list[Node] = []  # The calls to Python refer to these by position.
+        self.source = self._write(tree, frozenset(), repeated)
+
+    def _write(self, node: Node, loop_names: frozenset[str], repeated: bool) -> str:
+        def write(part: Node) -> str:
+            return self._write(part, loop_names, repeated)
+
+        def is_shareable(part: Node) -> bool:
+            return repeated and len(names := free_names(part)) == 1 and names.isdisjoint(loop_names)
+
+        worth_sharing = node.kind in ("field", "index") or node.is_loop or node.text in _SHARED_CALLS
+        # Outside a loop, `self` is another value each time, so there is nothing to share.
+        varies = not loop_names and free_names(node) == {"self"}
+        if node.parts and worth_sharing and not varies and is_shareable(node):
+            return self._call("_shared", node)
+        match node:
+            case Node("binary", "in", (item, collection)) if is_shareable(collection):
+                return self._call("_contains", collection, write(item))
+            case Node("index", _, (collection, key)) if is_shareable(collection) and free_names(key):
+                return self._call("_item", collection, write(key))
+            case Node("method", loop, (collection, variable, *body)) if node.is_loop:
+                if is_shareable(collection) and (sought := _sought(loop, variable.text, body[0])):
+                    size = write(Node("call", "size", (collection,)))  # With no items, nothing may be read.
+                    found = self._call("_matching", collection, repr(list(sought[0])), write(sought[1]))
+                    items = f"({size} == 0 ? [] : {found})"
+                else:
+                    items = write(collection)
+                inner = [self._write(part, loop_names | {variable.text}, True) for part in body]
+                guarded = [
+                    f"_running() ? {'_keep' if loop == 'map' else ''}({part}) : false" for part in inner
+                ]
+                return f"{items}.{loop}({variable.text}, {', '.join(guarded)})"
+            case Node("call", "has", (Node("field", name, (owner,)),)):
+                return f"has({write(owner)}.{name})"  # The argument must stay a field.
+            case Node("name", name) if name not in loop_names:
+                self.names.add(name)
+        return self._join(node, [write(part) for part in node.parts])
+
+    def _call(self, function: str, shared: Node, *arguments: str) -> str:
+        if shared not in self.shared:
+            self.shared.append(shared)
+        return f"{function}({', '.join([str(self.shared.index(shared)), *arguments])}).{RESULT}"
+
+    def _join(self, node: Node, parts: list[str]) -> str:
+        text, doubles = node.text, self._doubles
+        match node.kind:
+            case "literal" if doubles and text.isdigit() and len(text) < 16:
+                return f"{text}.0"
+            case "literal" | "name":
+                return text
+            case "field":
+                return f"{parts[0]}.{text}"
+            case "index":
+                return f"{parts[0]}[_whole({parts[1]})]" if doubles else f"{parts[0]}[{parts[1]}]"
+            case "call" | "method":
+                name = "_size" if text == "size" else text  # The engine's own counts a string's bytes.
+                target = f"{parts.pop(0)}." if node.kind == "method" else ""
+                call = f"{target}{name}({', '.join(parts)})"
+                return (
+                    f"double({call})" if doubles and (text in _INTEGER_CALLS or text[:3] == "get") else call
+                )
+            case "unary":
+                return f"{text}{parts[0]}"
+            case "binary" if doubles and text == "%":
+                return f"double(_whole({parts[0]}) % _whole({parts[1]}))"
+            case "binary":
+                return f"{parts[0]} {text} {parts[1]}"
+            case "if":
+                return f"{parts[0]} ? {parts[1]} : {parts[2]}"
+            case "brackets":
+                return f"({parts[0]})"
+            case "list":
+                return f"[{', '.join(parts)}]"
+            case "map":
+                pairs = zip(parts[::2], parts[1::2], strict=True)
+                return "{" + ", ".join(f"{f'_whole({k})' if doubles else k}: {v}" for k, v in pairs) + "}"
+
+
+def _sought(loop: str, variable: str, test: Node) -> tuple[tuple[str, ...], Node] | None:
+    """For a loop whose test starts with `variable.a.b == X`: the fields `("a", "b")`, and X."""
+    comparison = _NARROWING.get(loop)
+    while test.kind == "brackets" or test[:2] == ("binary", "&&" if comparison == "==" else "||"):
+        test = test.parts[0]
+    if test[:2] != ("binary", comparison):
+        return None
+    for own, other in (test.parts, test.parts[::-1]):
+        if (path := field_path(own)) and path[0] == variable and variable not in free_names(other):
+            return path[1:], other
+    return None

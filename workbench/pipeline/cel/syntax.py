@@ -1,0 +1,127 @@
+"""Parse CEL into a tree. The engine has already checked the syntax, but does not expose its own tree."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, TypeAlias
+
+LOOPS = frozenset({"all", "exists", "exists_one", "existsOne", "filter", "map"})
+
+_TOKEN = re.compile(
+    r"""//[^\n]*|\s+|(?i:b?r)(?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")"""
+    r"""|(?i:b?)(?P<quote>'''|\"\"\"|'|")(?:\\.|.)*?(?P=quote)|\d*\.?\d+(?:[eE][-+]?\d+)?\w*|\w+"""
+    r"""|[=!<>]=|&&|\|\||.""",
+    re.DOTALL,
+)
+_LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*", "/", "%"))
+_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators}
+
+Kind: TypeAlias = Literal[
+    "literal", "name", "field", "index", "call", "method", "unary", "binary", "if", "brackets", "list", "map"
+]
+
+
+class Node(NamedTuple):
+    kind: Kind
+    text: str  # The literal, the name of a variable, field or function, or the operator.
+    parts: tuple["Node", ...] = ()  # For a field, index or method, the first is what it applies to.
+
+    @property
+    def is_loop(self) -> bool:
+        """Its parts are then the collection, the loop variable, and the body."""
+        return self.kind == "method" and self.text in LOOPS and len(self.parts) > 2
+
+
+def parse(source: str) -> Node:
+    """Raises `SyntaxError` for the parts of CEL that JSON data has no use for, such as protobuf messages."""
+    tokens = [match[0] for match in _TOKEN.finditer(source)]
+    parser = _Parser([token for token in tokens if not token.isspace() and not token.startswith("//")])
+    tree = parser.expression()
+    parser.expect("")
+    return tree
+
+
+def nodes(tree: Node) -> Iterator[Node]:
+    yield tree
+    for part in tree.parts:
+        yield from nodes(part)
+
+
+def free_names(tree: Node) -> frozenset[str]:
+    """The variables that it uses, except those that its own loops declare."""
+    if tree.kind == "name":
+        return frozenset({tree.text})
+    if tree.is_loop:
+        collection, variable, *body = tree.parts
+        return free_names(collection) | (frozenset().union(*map(free_names, body)) - {variable.text})
+    return frozenset().union(*map(free_names, tree.parts))
+
+
+def field_path(tree: Node) -> tuple[str, ...] | None:
+    """`("a", "b", "c")` for `a.b.c`; None for any other kind of expression."""
+    if tree.kind == "name":
+        return (tree.text,)
+    start = field_path(tree.parts[0]) if tree.kind == "field" else None
+    return start and (*start, tree.text)
+
+
+class _Parser:
+    def __init__(self, tokens: list[str]) -> None:
+        self._rest = ["", *reversed(tokens)]  # The next token is the last. "" marks the end.
+
+    def _take(self, token: str) -> bool:
+        found = self._rest[-1] == token
+        if found:
+            self._rest.pop()
+        return found
+
+    def expect(self, token: str) -> None:
+        if not self._take(token):
+            raise SyntaxError(self._rest[-1])
+
+    def expression(self) -> Node:
+        condition = self._binary(0)
+        if not self._take("?"):
+            return condition
+        then = self.expression()
+        self.expect(":")
+        return Node("if", "", (condition, then, self.expression()))
+
+    def _binary(self, lowest: int) -> Node:
+        left = self._unary()
+        while (level := _PRECEDENCE.get(self._rest[-1], -1)) >= lowest:
+            left = Node("binary", self._rest.pop(), (left, self._binary(level + 1)))
+        return left
+
+    def _unary(self) -> Node:
+        if self._rest[-1] in ("!", "-"):
+            return Node("unary", self._rest.pop(), (self._unary(),))
+        node = self._primary()
+        while self._rest[-1] in (".", "["):
+            if self._rest.pop() == "[":
+                node = Node("index", "", (node, *self._until("]")))
+                continue
+            name = self._rest.pop()
+            is_call = self._take("(")
+            node = (
+                Node("method", name, (node, *self._until(")"))) if is_call else Node("field", name, (node,))
+            )
+        return node
+
+    def _primary(self) -> Node:
+        token = self._rest.pop()
+        if token == "(":
+            return Node("brackets", "", self._until(")"))
+        if token == "[":
+            return Node("list", "", self._until("]"))
+        if token == "{":
+            return Node("map", "", self._until("}"))  # Keys and values alternate.
+        if not token.isidentifier() or token in ("true", "false", "null"):
+            return Node("literal", token)
+        return Node("call", token, self._until(")")) if self._take("(") else Node("name", token)
+
+    def _until(self, closer: str) -> tuple[Node, ...]:
+        parts = []
+        while not self._take(closer):
+            if not (self._take(",") or self._take(":")):
+                parts.append(self.expression())
+        return tuple(parts)
