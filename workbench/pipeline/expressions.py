@@ -23,11 +23,13 @@ from workbench.pipeline.cel.syntax import Node, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
-SECONDS_PER_NODE = 0.000_25  # Added for each node visited, so that a long list is not rejected for its length.
+SECONDS_PER_NODE = (
+    0.000_25  # Added for each node visited, so that a long list is not rejected for its length.
+)
 # Each `map(s, s + s)` doubles a value, so a chain of them must be limited before it runs.
 MAX_LOOP_USES = 12
 MAX_NAMES = 60
-_MAX_BUILT = 4_000_000
+_MAX_BUILT = 8_000_000  # Characters. A few passes over the largest reply.
 
 _HUGE = "integer beyond 64 bits"
 _ENGINE_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
@@ -78,9 +80,8 @@ class Meter:
     def running(self) -> bool:
         return self._built < _MAX_BUILT and thread_time() < self._deadline
 
-    def keep(self, value: Json) -> Json:
+    def count_memory(self, value: Json) -> None:
         self._built += len(repr(value))
-        return value
 
 
 class Expression:
@@ -135,12 +136,23 @@ class _Program:
         self._names, self._compiled = rewritten.names, _compile(rewritten.source)
         self._parts = [_Program(part, doubles=doubles, repeated=False) for part in rewritten.shared]
         called = self._compiled.functions()
+        self._builds_lists = "_built" in called
         self._look_ups = {name: _LOOK_UPS[name] for name in called if name in _LOOK_UPS}
         plain = _FUNCTIONS | {"_size": len, "_whole": whole}
         self._functions = {name: plain[name] for name in called if name in plain}
 
     def run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
         errors: list[Exception] = []
+        lists: dict[int, list[Json]] = {}  # What each `map` or `filter` has built so far.
+
+        def start(number: int) -> int:
+            lists[number] = []
+            return number
+
+        def append(number: int, item: Json) -> bool:
+            lists[number].append(item)
+            meter.count_memory(item)
+            return True
 
         def look_up(method: Callable[..., Json], position: int, *arguments: Json) -> dict[str, Json]:
             try:
@@ -149,7 +161,9 @@ class _Program:
                 errors.append(error)
                 return {}
 
-        functions = self._functions | {"_running": meter.running, "_keep": meter.keep}
+        functions: dict[str, Callable[..., Json]] = {**self._functions, "_running": meter.running}
+        if self._builds_lists:
+            functions |= {"_start": start, "_append": append, "_built": lambda number, _: lists.pop(number)}
         functions |= {name: partial(look_up, method) for name, method in self._look_ups.items()}
         given = {name: _for_cel(variables[name], self._number) for name in self._names if name in variables}
         try:

@@ -4,6 +4,7 @@ The engine has no cost limit, refuses `1 + 1.5`, and copies every value that it 
 A check that reads `root` at each of n items would copy the whole value n times. So:
 
 - Each loop body first calls `_running()`, which is false once the budget is spent.
+- `map` and `filter` build their list in Python. The engine would copy it for every item.
 - With `doubles`, whole numbers become doubles, and are turned back for `%` and for an index.
 - A part that reads a single variable, such as `sum(root.lines.map(l, l.price))`, is *shared*: it becomes
   a call to Python, which evaluates it once for each value of that variable.
@@ -26,7 +27,7 @@ _NARROWING = {"exists": "==", "exists_one": "==", "existsOne": "==", "filter": "
 class Rewritten:
     def __init__(self, tree: Node, *, doubles: bool, repeated: bool) -> None:
         """`repeated` says that the expression may run many times, so that sharing pays outside loops too."""
-        self._doubles = doubles
+        self._doubles, self._lists = doubles, 0
         self.names: set[str] = set()  # The variables that the engine must be given.
         self.shared: list[Node] = []  # The calls to Python refer to these by position.
         self.source = self._write(tree, frozenset(), repeated)
@@ -56,15 +57,21 @@ class Rewritten:
                 else:
                     items = write(collection)
                 inner = [self._write(part, loop_names | {variable.text}, True) for part in body]
-                guarded = [
-                    f"_running() ? {'_keep' if loop == 'map' else ''}({part}) : false" for part in inner
-                ]
-                return f"{items}.{loop}({variable.text}, {', '.join(guarded)})"
+                return self._loop(loop, items, variable.text, inner)
             case Node("call", "has", (Node("field", name, (owner,)),)):
                 return f"has({write(owner)}.{name})"  # The argument must stay a field.
             case Node("name", name) if name not in loop_names:
                 self.names.add(name)
         return self._join(node, [write(part) for part in node.parts])
+
+    def _loop(self, loop: str, items: str, variable: str, body: list[str]) -> str:
+        if loop not in ("map", "filter"):
+            return f"{items}.{loop}({variable}, _running() ? ({body[0]}) : false)"
+        *tests, result = [*body, variable] if loop == "filter" else body
+        self._lists += 1
+        step = f"_append({self._lists}, {result})"
+        step = f"({tests[0]}) ? {step} : true" if tests else step
+        return f"_built(_start({self._lists}), {items}.all({variable}, _running() ? ({step}) : false))"
 
     def _call(self, function: str, shared: Node, *arguments: str) -> str:
         if shared not in self.shared:
