@@ -15,6 +15,7 @@ from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.rules.actions import apply_rule
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.rules.stale import stale_rules
+from workbench.pipeline.validation.checks import refuse_async
 
 Applied: TypeAlias = tuple[Json, tuple[Change, ...]]
 
@@ -30,6 +31,7 @@ def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> Pre
     if inspect.iscoroutinefunction(rule):
         raise RecipeError("A rule cannot be an async function. Define it with `def`.")
     if callable(rule):
+        refuse_async(rule, "rule")
         name = getattr(rule, "__name__", type(rule).__name__)
         because = (rule.__doc__ or "").strip().partition("\n")[0] or f"The function {name} changed it."
         return PreparedRule(name=name, because=because, apply=partial(_apply_function, rule, name, because))

@@ -1,11 +1,11 @@
 """The user's own checks, in CEL or Python. They run only on a value that has passed the schema."""
 
-import inspect
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
-from typing import Annotated, Any, TypeAlias
+from inspect import isasyncgenfunction, iscoroutinefunction, isgenerator
+from typing import Annotated, Any, TypeAlias, cast
 
 from pydantic import Field, field_validator
 
@@ -18,7 +18,7 @@ from workbench.pipeline.records import CheckResult, Problem
 
 Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
 
-_PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
+PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
 _REMEDY = "Correct the value so that the check passes."
 
 
@@ -32,15 +32,24 @@ class Check(Part):
     @field_validator("message", "fix")
     @classmethod
     def _check_placeholders(cls, text: str) -> str:
-        for expression in _PLACEHOLDER.findall(text):
+        for expression in PLACEHOLDER.findall(text):
             read_expression(expression)
         return text
 
 
 def prepare_check(check: Check | Mapping[str, Any] | Callable[[Json], object]) -> Callable[[Json], Checked]:
-    if inspect.iscoroutinefunction(check):
-        raise RecipeError("A check cannot be an async function. Define it with `def`.")
-    return partial(_run_function, check) if callable(check) else partial(_run, read_part(Check, check))
+    if not callable(check):
+        return partial(_run, read_part(Check, check))
+    refuse_async(check, "check")
+    return partial(_run_function, check)
+
+
+def refuse_async(function: Callable[..., object], kind: str) -> None:
+    if any(map(iscoroutinefunction, (function, type(function).__call__))) or isasyncgenfunction(function):
+        name = getattr(function, "__name__", type(function).__name__)
+        raise RecipeError(
+            f"The {kind} {name} is async, but the pipeline cannot wait. Define it with plain `def`."
+        )
 
 
 def _run(check: Check, value: Json) -> Checked:
@@ -76,13 +85,11 @@ def _problem_at(check: Check, value: Json, location: Location, node: Json, meter
             raise EvaluationError(f"it gives {shorten(dump(verdict))}, not true or false")
         if verdict:
             return None
-        message = _PLACEHOLDER.sub(fill, check.message)
+        message = PLACEHOLDER.sub(fill, check.message)
     except EvaluationError as error:
         # A value that could not be checked is rejected.
         message = f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.'
-    return Problem(
-        cause="check", message=message, remedy=_PLACEHOLDER.sub(fill, check.fix), location=location
-    )
+    return Problem(cause="check", message=message, remedy=PLACEHOLDER.sub(fill, check.fix), location=location)
 
 
 def _run_function(function: Callable[[Json], object], value: Json) -> Checked:
@@ -91,10 +98,11 @@ def _run_function(function: Callable[[Json], object], value: Json) -> Checked:
     failed = f'The check "{name}" failed.'
     try:
         verdict = function(deepcopy(value))
+        verdict = list(verdict) if isgenerator(verdict) else verdict
     except (AssertionError, ValueError) as error:
         verdict = str(error) or failed
-    if getattr(verdict, "shape", None) == ():  # NumPy's own True or False.
-        verdict = verdict.item()  # type: ignore[attr-defined]
+    if getattr(verdict, "ndim", None) == 0:  # A NumPy scalar, such as the result of a comparison.
+        verdict = cast(Any, verdict).item()
     if verdict is None or isinstance(verdict, bool):
         verdict = [failed] if verdict is False else []
     messages = [verdict] if isinstance(verdict, str) else verdict
