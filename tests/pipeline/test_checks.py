@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from workbench import Pipeline
+from workbench import Pipeline, Recipe
 from workbench.errors import RecipeError
 from workbench.pipeline import expressions
 from workbench.pipeline.validation.checks import prepare_check
@@ -137,3 +137,23 @@ def test_a_function_checks_only_values_that_pass_the_schema():
     assert pipeline.repair('{"n": 1}').ok
     assert [problem.message for problem in pipeline.repair('{"n": 0}').problems] == ["n must be positive."]
     assert [problem.cause for problem in pipeline.repair('{"m": 0}').problems] == ["missing"]
+
+
+def test_a_function_may_answer_with_numpy_or_yield_its_messages_and_needs_no_list():
+    import numpy
+
+    def listed(value):
+        yield from (f"{n} is negative." for n in value if n < 0)
+
+    for check in (lambda value: numpy.min(value) >= 0, listed):
+        for pipeline in (Pipeline(checks=check), Recipe().pipeline(checks=check)):
+            assert [pipeline.repair(reply).ok for reply in ("[1]", "[-1]")] == [True, False]
+
+
+@pytest.mark.parametrize("argument", ["checks", "rules"])
+def test_an_async_function_is_refused_before_any_reply(argument):
+    async def later(value):
+        return True
+
+    with pytest.raises(RecipeError, match="later is async"):
+        Pipeline(**{argument: [later]})

@@ -175,7 +175,7 @@ def test_pipelines_and_traces_cross_processes():
     ("schema", "words"),
     [
         ({"properties": {"a": {"type": "strng"}}}, r"\$.properties.a.type: 'strng' is not a type"),
-        ({"$ref": "#/$defs/Gone"}, "does not exist"),
+        ({"$ref": "#/$defs/Gone"}, "names nothing in this schema"),
         ({"default": {1, 2}}, "not JSON data"),
         ('{"type": "object"}', "json.loads"),
     ],

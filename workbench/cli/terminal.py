@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import typer
 
 from workbench.core.values import Json, dump
-from workbench.pipeline.records import Problem
+from workbench.pipeline.records import Problem, count_after
 
 if TYPE_CHECKING:
     from workbench.files.logs.report import LogReport
@@ -67,8 +67,8 @@ def explain(text: str) -> None:
 
 def problem_lines(problems: tuple[Problem, ...]) -> list[str]:
     lines = [f"  {each.cause}: {each.message} {each.remedy}" for each in problems[:_LISTED_PROBLEMS]]
-    unlisted = len(problems) - len(lines)
-    return [*lines, f"  … and {unlisted:,} more."] if unlisted else lines
+    rest = f"  … and {count_after(problems, len(lines))} more."
+    return [*lines, rest] if len(problems) > len(lines) else lines
 
 
 def explain_problems(problems: tuple[Problem, ...]) -> None:

@@ -107,10 +107,10 @@ def line_of(location: Location, lines: dict[Location, int] | None) -> int | None
     return next((lines[each] for each in enclosing if lines and each in lines), None)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
     """A "Did you mean…?" sentence with a leading space, or no text if no known name is close."""
     spellings = {name.lower(): name for name in known}
-    close = get_close_matches(word[:100].lower(), spellings, n=1)
+    close = get_close_matches(word[:100].lower(), spellings, n=1, cutoff=cutoff)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""
 
 

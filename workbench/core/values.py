@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
@@ -53,6 +53,12 @@ def node_at(value: Json, location: Location) -> Json:
     for part in location:
         value = value[part]
     return value
+
+
+def one_or_more(given: Any) -> tuple[Any, ...]:
+    """For an argument that takes a list of rules, checks or tools: a single one counts as a list of one."""
+    is_one = callable(given) or isinstance(given, Mapping) or hasattr(given, "model_fields_set")
+    return (given,) if is_one else tuple(given or ())
 
 
 def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]]:

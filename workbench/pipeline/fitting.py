@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,12 +16,15 @@ from workbench.pipeline import non_answers
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
 from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.parsing.limits import Budget
-from workbench.pipeline.records import Change, CheckResult, Problem
+from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.validation.checklist import checklist
-from workbench.pipeline.validation.problems import model_problems, schema_problems
+from workbench.pipeline.validation.large_values import is_large, problems_by_part
+from workbench.pipeline.validation.problems import first_problem, model_problems, validator_problems
 from workbench.schema.compiled import Schema, compile_schema
+from workbench.schema.dialects import standardize
 from workbench.schema.index import Outline
+from workbench.schema.keywords import refuse_non_schema, schema_warnings
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -80,6 +84,12 @@ class Fitter:
             self._may_reshape and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
         )
         self._schema_only = not (rules or checks or self.model)
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        if self.schema is None or self.model or (self.checks and not self.schema):
+            return ()
+        return schema_warnings(self.schema)
 
     @cached_property
     def stale_rules(self) -> tuple[str, ...]:
@@ -184,7 +194,7 @@ class Fitter:
     def validate(self, value: Json) -> Fit:
         """Validate against the schema first, so that checks and a class's validators can rely on types."""
         if not self.validator.is_valid(value):
-            return Fit(value, schema_problems(self.validator, value), value)
+            return Fit(value, self._schema_problems(value), value)
         results: list[CheckResult] = []
         problems: list[Problem] = []
         for check in self.checks:
@@ -204,6 +214,18 @@ class Fitter:
             else:
                 results.append(self._model_check(None))
         return Fit(value, tuple(problems), value, (), (), results, None if problems else parsed)
+
+    def _schema_problems(self, value: Json) -> tuple[Problem, ...]:
+        if is_large(value):
+            found = problems_by_part(value, self.outline.root)
+        else:
+            found = validator_problems(self.validator.iter_errors(value), value)
+        distinct: dict[Problem, None] = {}
+        for problem in found:
+            distinct[problem] = None
+            if len(distinct) == MAX_PROBLEMS:
+                break
+        return tuple(distinct or islice(first_problem(self.validator, value), MAX_PROBLEMS))
 
     def _model_check(self, problem: Problem | None) -> CheckResult:
         assert self.model
@@ -239,10 +261,8 @@ def _json_schema(schema: "Schema | type[BaseModel] | None") -> Schema | None:
     if schema is None:
         return None
     if isinstance(schema, dict):
-        try:
-            return dict(json.loads(json.dumps(schema, allow_nan=False)))  # A copy, safe from later edits.
-        except (TypeError, ValueError, RecursionError) as error:
-            raise SchemaError(f"The schema is not JSON data: {error}. Use only JSON's types in it.") from None
+        refuse_non_schema(standard := standardize(schema))
+        return standard
     if not (isinstance(schema, type) and hasattr(schema, "model_json_schema")):
         raise SchemaError(
             f"A schema is a dict, a Pydantic class or None, not {type(schema).__name__}. "

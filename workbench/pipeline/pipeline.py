@@ -7,7 +7,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, dump, one_or_more
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.catalogue import STRATEGIES
@@ -22,6 +22,7 @@ from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
 from workbench.pipeline.records import Step
 from workbench.pipeline.trace import Trace
 from workbench.schema.compiled import Schema
+from workbench.schema.keywords import constrains
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -46,7 +47,7 @@ class Pipeline:
         allow: Iterable[str] = (),
     ) -> None:
         options = read_options(off, allow)
-        rules, checks = tuple(rules), tuple(checks)
+        rules, checks = one_or_more(rules), one_or_more(checks)
         self._rebuild = partial(
             Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
         )
@@ -58,6 +59,17 @@ class Pipeline:
     def schema(self) -> Schema | None:
         """The JSON Schema in use, also where a Pydantic class was given."""
         return self._fitter.schema
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the schema does not check, such as a misspelt keyword. Each trace repeats these."""
+        return self._fitter.warnings
+
+    @property
+    def accepts_anything(self) -> bool:
+        """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
+        fitter = self._fitter
+        return not (fitter.checks or fitter.model or constrains(fitter.schema or {}))
 
     def repair(self, text: str, finish_reason: str | None = None) -> Trace:
         """Repair and validate one reply. A reply that cannot be used gives a rejected trace, not an error."""

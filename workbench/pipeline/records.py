@@ -1,9 +1,12 @@
 """The records that make up a trace."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.core.values import Location, Span, json_path
+
+MAX_PROBLEMS = 50  # Validation stops looking once it has found this many.
 
 Fidelity: TypeAlias = Literal["lossless", "reinterpreted", "dropped", "supplied", "guessed"]
 
@@ -52,6 +55,11 @@ class Problem:
     @property
     def path(self) -> str:
         return json_path(self.location)
+
+
+def count_after(problems: Sequence[Problem], shown: int = 0) -> str:
+    """How many problems follow the first `shown`: "3", or "at least 50" if validation stopped looking."""
+    return f"{'at least ' * (len(problems) >= MAX_PROBLEMS)}{len(problems) - shown:,}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json
-from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step
+from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step, count_after
 
 if TYPE_CHECKING:
     from workbench.pipeline.explaining.explanation import Explanation
@@ -115,7 +115,7 @@ class Trace:
         """The verdict, in one sentence."""
         if self.problems:
             first, more = self.problems[0], len(self.problems) - 1
-            return f"Rejected: {first.message}" + (f" ({more} more)" if more else "")
+            return f"Rejected: {first.message}" + (f" ({count_after(self.problems, 1)} more)" if more else "")
         if not self.fixed_by:
             return "Valid as sent."
         fixed = "" if self.fixed_by == self.parsed_by else f', fixed by "{self.fixed_by}"'

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validat
 from ruamel.yaml.error import YAMLError
 
 from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
-from workbench.core.values import Json, Location, dump, shorten, walk
+from workbench.core.values import Json, Location, dump, one_or_more, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 from workbench.errors import InputError, RecipeError
 from workbench.files.text import read_text
@@ -23,7 +23,7 @@ from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
 from workbench.recipes.sandbox import read_template
 from workbench.recipes.yaml_update import revise_yaml
-from workbench.schema.keywords import check_schema
+from workbench.schema.load import checked_schema
 from workbench.scoring.settings import Comparison, ScoringPath
 
 if TYPE_CHECKING:
@@ -175,9 +175,7 @@ class Recipe(_Section):
     @field_validator("json_schema")
     @classmethod
     def _valid_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        if schema is not None:
-            check_schema(schema)
-        return schema
+        return None if schema is None else checked_schema(schema)
 
     @field_validator("tools", "routes")
     @classmethod
@@ -303,8 +301,8 @@ class Recipe(_Section):
 
         return Pipeline(
             self.json_schema if schema is None else schema,
-            rules=(*self.rules, *rules),
-            checks=(*self.checks, *checks),
+            rules=(*self.rules, *one_or_more(rules)),
+            checks=(*self.checks, *one_or_more(checks)),
             off=self.repair.off,
             allow=self.repair.allow,
         )

@@ -141,11 +141,13 @@ def _block(html: str) -> str:
     return f'<div class="wb-code"><pre><code>{html}</code></pre></div>'
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]], total: int = 0) -> str:
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], total: int = 0, *, at_least: bool = False
+) -> str:
     """A table whose cells are HTML. Where `total` is more than the rows given, it says how many are left."""
     lines = ["<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows]
     if total > len(lines):
-        left = f"… {total - len(lines):,} more not shown"
+        left = f"… {'at least ' * at_least}{total - len(lines):,} more not shown"
         lines.append(f'<tr><td colspan="{len(headers)}">{quiet(left)}</td></tr>')
     head = "".join(f"<th>{escape(header)}</th>" for header in headers)
     body = "".join(lines)

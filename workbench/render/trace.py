@@ -6,7 +6,7 @@ from itertools import islice
 from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGES
-from workbench.pipeline.records import Change, CheckResult, Problem, Step
+from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
@@ -225,7 +225,12 @@ def _problems(trace: Trace) -> str:
         )
         for problem in trace.problems[:_MAX_PROBLEMS]
     ]
-    return table(("Cause", "Place", "Problem and remedy"), rows, len(trace.problems))
+    return table(
+        ("Cause", "Place", "Problem and remedy"),
+        rows,
+        len(trace.problems),
+        at_least=len(trace.problems) >= MAX_PROBLEMS,
+    )
 
 
 def _checks(checks: Sequence[CheckResult]) -> str:

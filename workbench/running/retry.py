@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from workbench.core.messages import Request
 from workbench.core.values import dump, json_path, shorten
-from workbench.pipeline.records import Problem
+from workbench.pipeline.records import Problem, count_after
 from workbench.running.field_retry import Patch, plan_patch
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt
@@ -75,7 +75,7 @@ def _listed(problems: tuple[Problem, ...]) -> Iterator[str]:
         place = f"{problem.path}: " if problem.location and problem.path not in problem.message else ""
         yield f"- {place}{problem.message} {problem.remedy}".rstrip()
     if len(problems) > _MAX_PROBLEMS:
-        yield f"- … and {len(problems) - _MAX_PROBLEMS} more."
+        yield f"- … and {count_after(problems, _MAX_PROBLEMS)} more."
 
 
 def _instruction(patch: Patch | None, request: Request) -> str:

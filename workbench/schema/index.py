@@ -5,15 +5,19 @@ alternative with `$ref`, `allOf`, `anyOf` and `oneOf` resolved. Everything is co
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from jsonschema_rs import Validator
+
 from workbench.core.values import Json, Location, same
 from workbench.core.words import fold
-from workbench.errors import SchemaError
-from workbench.schema.compiled import TYPES, Schema, compile_schema, keyword_validator, type_of
-from workbench.schema.references import definitions, resolve
+from workbench.schema.compiled import TYPES, Schema, allows_nothing, keyword_validator, part_compiler, type_of
+from workbench.schema.references import resolve
+
+ALIASES = "x-aliases"  # On a property: its other names, which shape repair renames to the declared one.
 
 _PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
 _COMBINERS = ("$ref", "allOf", "anyOf", "oneOf")
@@ -57,6 +61,9 @@ class Form:
         found: dict[str, str | None] = {}
         for key in self.properties:
             found[fold(key)] = None if fold(key) in found else key
+        for key, node in self.properties.items():
+            for alias in node.get(ALIASES, ()) if isinstance(node, dict) else ():
+                found.setdefault(fold(str(alias)), key)
         return found
 
     @cached_property
@@ -144,11 +151,15 @@ class Choice:
         return frozenset(form for form in self.forms if form.admits({}))
 
     @cached_property
+    def validator(self) -> Validator | None:
+        return self.outline.compile_part(self.node)
+
+    @cached_property
     def conditions(self) -> tuple[tuple[Callable[[Json], bool], Schema], ...]:
         """For each `if` that applies here: its test, and the subschema that holds it."""
         nodes = _applied_together(self.outline.schema, self.node, set())
-        tests = [(self.outline.validator(node["if"]), node) for node in nodes if "if" in node]
-        return tuple((test, node) for test, node in tests if test)
+        tests = [(self.outline.compile_part(node["if"]), node) for node in nodes if "if" in node]
+        return tuple((test.is_valid, node) for test, node in tests if test)
 
     def admits(self, value: Json) -> bool:
         return any(form.admits(value) for form in self.forms)
@@ -214,13 +225,15 @@ class Outline:
             forms = forms_of(choice for choice in inner if choice.node is not True)
         return forms
 
-    def validator(self, node: Json) -> Callable[[Json], bool] | None:
-        """A test for a part of the schema; None if that part refers to more than the definitions."""
-        dialect = {key: self.schema[key] for key in ("$schema",) if key in self.schema}
-        try:
-            return compile_schema(dialect | definitions(self.schema) | {"allOf": [node]}).is_valid
-        except SchemaError:
-            return None
+    @cached_property
+    def compile_part(self) -> Callable[[Json], Validator | None]:
+        return part_compiler(self.schema)
+
+
+def alias_pattern(aliases: list[str]) -> str:
+    """The key of `patternProperties` under which a field's other names are validated."""
+    escaped = (re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", name) for name in aliases)
+    return f"^({'|'.join(escaped)})$"
 
 
 def forms_of(choices: Iterable[Choice]) -> list[Form]:
@@ -250,8 +263,10 @@ def _branches(
     root: Schema, node: Json, trail: tuple[int, ...], known: dict[int, list[Schema]]
 ) -> list[Schema]:
     """The alternatives that `node` allows. `trail` holds the nodes being resolved, to stop at a cycle."""
+    if allows_nothing(node):
+        return []
     if not isinstance(node, dict):
-        return [{}] if node else []
+        return [{}]
     if not any(keyword in node for keyword in _COMBINERS):
         return [node]
     if id(node) in trail:

@@ -9,10 +9,12 @@ from workbench.core.config_model import PlacedError, place
 from workbench.core.values import Json, Location
 from workbench.core.yaml_text import read_yaml_with_lines, unfenced
 from workbench.errors import RecipeError, SchemaError
-from workbench.schema.keywords import KEYWORDS, check_schema, misspelt_keywords
-from workbench.schema.pydantic_source import schema_from_source
+from workbench.schema.compiled import InvalidSchemaError, compile_schema
+from workbench.schema.dialects import standardize
+from workbench.schema.keywords import misspelt_keywords, refuse_non_schema
+from workbench.schema.source.classes import schema_from_source
 
-_PYTHON_CLASS = re.compile(r"^[ \t]*class +\w+ *\(", re.MULTILINE)
+_PYTHON_CLASS = re.compile(r"^[ \t]*(class +\w+ *[(\[]|@(\w+\.)*dataclass\b)", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*)?(//|/\*)|\s*\{\s*"')
 
 
@@ -21,23 +23,27 @@ def read_schema(text: str) -> dict[str, Any]:
     schema, lines = (schema_from_source(text), {}) if _PYTHON_CLASS.search(text) else _read_data(text)
     if not isinstance(schema, dict):
         raise SchemaError('A schema is an object, such as {"type": "object", "properties": {…}}. Enter one.')
-    if schema.keys().isdisjoint(("type", "properties")) and isinstance(schema.get("schema"), dict):
-        raise SchemaError(
-            "This is a recipe or a request's format, with the schema inside it. "
-            "Use it as a recipe, or give only what is under `schema`."
-        )
+    if "schema" in schema and (isinstance(schema.get("format"), int) or "prompt" in schema):
+        raise SchemaError("This is a recipe. Use it as a recipe, or give only what is under `schema`.")
     try:
-        check_schema(schema)
-        if schema and schema.keys().isdisjoint(set(KEYWORDS) - {"title", "description"}):
-            raise SchemaError(
-                "This has no JSON Schema keyword such as type or properties, so it would accept anything. "
-                "If it is an example of the answer, infer a schema from it."
-            )
+        schema = checked_schema(schema)
         for location, message in misspelt_keywords(schema):
-            raise PlacedError(message, location)
+            raise PlacedError(f"{message} If it is a note of your own, start its name with x-.", location)
     except PlacedError as error:
         raise SchemaError(f"{place('Schema', error.location, lines)}: {error}") from None
+    refuse_non_schema(schema)
     return schema
+
+
+def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema in standard form. Raises `PlacedError` at the first thing that makes it invalid."""
+    try:
+        compile_schema(standard := standardize(schema))
+    except InvalidSchemaError as error:
+        raise PlacedError(error.reason, error.location) from None
+    except SchemaError as error:
+        raise PlacedError(str(error), ()) from None
+    return standard
 
 
 def _read_data(text: str) -> tuple[Json, dict[Location, int]]:

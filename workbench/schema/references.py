@@ -1,7 +1,10 @@
 """Walk a schema as it is written: its subschemas, and the `$ref`s between them."""
 
+import re
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cache, partial
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
@@ -57,6 +60,48 @@ def definitions(schema: dict[str, Any]) -> dict[str, Any]:
     return {keyword: schema[keyword] for keyword in DEFINITIONS if keyword in schema}
 
 
+def gather_definitions(schema: dict[str, Any]) -> list[str]:
+    """Edit the schema so that each `$ref` is `#` or `#/$defs/NAME`, and `$defs` has only what is used.
+
+    Returns the references that lead nowhere.
+    """
+    original = deepcopy(schema)
+    names: dict[Location, str] = {}
+    gathered: dict[str, Json] = {}
+    dangling, pending = [], [schema]
+    for part in pending:  # The list grows as definitions are found.
+        for _, node in subschemas(part):
+            for keyword in DEFINITIONS:
+                node.pop(keyword, None)
+            if not isinstance(reference := node.get("$ref"), str):
+                continue
+            if (target := locate(original, reference)) is None:
+                dangling.append(reference)
+            elif target and target not in names:
+                name = re.sub(r"[^\w.-]", "_", str(target[-1]))
+                while name in gathered:
+                    name += "_"
+                names[target], gathered[name] = name, deepcopy(node_at(original, target))
+                pending.append(gathered[name])
+            if target is not None:
+                node["$ref"] = f"#/$defs/{names[target]}" if target else "#"
+    if gathered:
+        schema["$defs"] = gathered
+    return dangling
+
+
+def is_recursive(schema: dict[str, Any]) -> bool:
+    """Whether following `$ref`s leads back to where it started. Call `gather_definitions` first."""
+    parts = {f"#/$defs/{name}": node for name, node in schema.get("$defs", {}).items()}
+    parts["#"] = {key: item for key, item in schema.items() if key != "$defs"}
+    uses = {ref: {node.get("$ref") for _, node in subschemas(part)} for ref, part in parts.items()}
+    try:
+        TopologicalSorter[Any](uses).prepare()
+    except CycleError:
+        return True
+    return False
+
+
 def count_properties(schema: Json) -> tuple[int, int]:
     """The number of properties and their deepest nesting, which providers limit in strict mode."""
     found = [(at, node["properties"]) for at, node in subschemas(schema) if node.get("properties")]
@@ -78,7 +123,9 @@ def locate(root: dict[str, Any], reference: str) -> Location | None:
         return None
     node = node_at(root, location)
     if fragment and not fragment.startswith("/"):
-        return _named(node, location, "$anchor", fragment)
+        # Drafts 4 to 7 write an anchor as an id.
+        spellings = (("$anchor", fragment), ("$id", f"#{fragment}"), ("id", f"#{fragment}"))
+        return next((at for pair in spellings if (at := _named(node, location, *pair)) is not None), None)
     try:
         for part in unquote(fragment).split("/")[1:]:
             location += (int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~"),)

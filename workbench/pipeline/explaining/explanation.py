@@ -80,7 +80,7 @@ class Explanation:
         if not (self._validated and (fit := self._validated.fit)):
             return ()
         stale = self._fitter.stale_rules if any(result.changes for result in fit.rules) else ()
-        return (*warnings(fit.value, self._validated.reading.json), *stale)
+        return (*self._fitter.warnings, *warnings(fit.value, self._validated.reading.json), *stale)
 
     @cached_property
     def guess(self) -> Guess | None:

@@ -10,7 +10,7 @@ from workbench.pipeline.find_value import Decision
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
-from workbench.pipeline.records import Status, Step
+from workbench.pipeline.records import Status, Step, count_after
 
 MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
 
@@ -132,5 +132,11 @@ def _shape_verdict(fit: Fit, fitter: Fitter) -> tuple[Status, str]:
 
 def _validation_note(fit: Fit, fitter: Fitter) -> str:
     if fit.problems:
-        return fit.problems[0].message if len(fit.problems) == 1 else f"{len(fit.problems)} problems."
+        return (
+            fit.problems[0].message
+            if len(fit.problems) == 1
+            else f"{count_after(fit.problems).capitalize()} problems."
+        )
+    if fitter.warnings:
+        return "No problem was found, but not everything was checked. See the warnings."
     return "Every check passed." if fitter.schema or fitter.checks else "No schema, so any value passes."

@@ -57,9 +57,9 @@ def _contradiction(rule: Rule, outline: Outline, later: Sequence[Rule]) -> str |
 def _against_targets(rule: Rule, outline: Outline, targets: list[Choice], filtered: bool) -> str | None:
     forms = forms_of(targets)
     written = [rule.value] if rule.action in ("default", "set") else list((rule.values or {}).values())
-    if written and (accepts := outline.validator({"anyOf": [form.schema for form in forms]})):
+    if written and (validator := outline.compile_part({"anyOf": [form.schema for form in forms]})):
         for value in written:
-            if not accepts(value):
+            if not validator.is_valid(value):
                 return f"the schema does not accept {shorten(dump(value))} there"
     listed = [member for form in forms for member in form.members or ()]
     if rule.action == "default" and not filtered:

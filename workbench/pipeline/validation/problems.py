@@ -1,6 +1,5 @@
 """Turn the validator's errors into problems that a person or a model can act on."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -8,12 +7,8 @@ from typing import Any
 from jsonschema_rs import ValidationError, Validator
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.pipeline.records import Cause, Problem
+from workbench.pipeline.records import MAX_PROBLEMS, Cause, Problem
 from workbench.schema.compiled import LIMITS, type_of
-
-MAX_PROBLEMS = 50
-# The validator builds all its errors at once, at 2 KB each. For a longer value, only the first is reported.
-_MAX_FULLY_REPORTED = 100_000
 
 # For each keyword that bounds a value: its cause, and what it asks for.
 BOUNDS: dict[str, tuple[Cause, str]] = {
@@ -24,49 +19,59 @@ BOUNDS: dict[str, tuple[Cause, str]] = {
     "format": ("format", "a valid {}"),
     "uniqueItems": ("schema", "no item twice"),
 }
+_FORMAT_WORDS = {
+    "date-time": "a date-time with a time zone, such as 2026-01-31T09:30:00Z",
+    "time": "a time with a time zone, such as 09:30:00Z",
+    "iso-date-time": "a date-time, such as 2026-01-31T09:30:00",
+    "iso-time": "a time, such as 09:30:00",
+}
+_NOT_ANYTHING: tuple[Json, ...] = ({"schema": {}}, {"schema": True})  # The facts of an error from `not: {}`.
 _UNIONS = ("anyOf", "oneOf", "oneOfNotValid")
 _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
 def bound(keyword: str, *argument: object) -> str:
+    if keyword == "format" and argument[0] in _FORMAT_WORDS:
+        return _FORMAT_WORDS[str(argument[0])]
     return BOUNDS[keyword][1].format(*argument, s="" if argument == (1,) else "s")
 
 
-def schema_problems(validator: Validator, value: Json) -> tuple[Problem, ...]:
-    found = (problem for error in _errors(validator, value) for problem in _problems(error, value))
-    return tuple(dict.fromkeys(islice(found, MAX_PROBLEMS)))
+def validator_problems(
+    errors: Iterable[ValidationError], value: Json, at: Location = ()
+) -> Iterator[Problem]:
+    """`at` is the location of `value`, if that is part of a larger one."""
+    return (problem for error in errors for problem in _problems(error, value, at))
 
 
-def _errors(validator: Validator, value: Json) -> Iterable[ValidationError]:
-    if len(json.dumps(value)) <= _MAX_FULLY_REPORTED:
-        return validator.iter_errors(value)
+def first_problem(validator: Validator, value: Json, at: Location = ()) -> Iterator[Problem]:
     try:
         validator.validate(value)
-    except ValidationError as first:
-        return [first]
-    return []
+    except ValidationError as error:
+        yield from _problems(error, value, at)
 
 
-def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
+def _problems(error: ValidationError, root: Json, at: Location) -> Iterator[Problem]:
     name, facts = error.kind.name, error.kind.as_dict()
     location, value = _find(root, error.instance_path)
     while isinstance(value, dict) and "" in value and value != error.instance:
         location, value = (*location, ""), value[""]
+    location = (*at, *location)
     if name in _UNIONS and (failures := facts.get("context")) and all(failures):
-        yield from _union_problems(failures, root, location, value)
+        # Zod marks an optional field with an alternative that nothing fits. It was never the one meant.
+        possible = [errors for errors in failures if errors[0].kind.as_dict() not in _NOT_ANYTHING]
+        yield from _union_problems(possible or failures, root, at, location, value)
     elif name == "required":
-        place = (*location, str(facts["property"]))
-        yield Problem(
-            cause="missing", message=f"{json_path(place)} is missing.", remedy="Add it.", location=place
-        )
+        yield missing_key((*location, str(facts["property"])))
+    elif name == "propertyNames":
+        yield wrong_name(location, str(facts["error"].instance), facts["error"])
     elif name in _EXTRAS:
-        yield from (_extra((*location, key)) for key in facts["unexpected"])
+        yield from (extra_key((*location, key)) for key in facts["unexpected"])
     elif (
         name == "falseSchema"
         and error.schema_path[-1:] == ["additionalProperties"]
         and isinstance(value, dict)
     ):
-        yield from (_extra((*location, key)) for key in value)
+        yield from (extra_key((*location, key)) for key in value)
     elif name == "type":
         yield _mismatch("type", location, value, _with_articles(facts["types"]))
     elif name in ("enum", "const"):
@@ -79,10 +84,10 @@ def _problems(error: ValidationError, root: Json) -> Iterator[Problem]:
 
 
 def _union_problems(
-    failures: list[list[ValidationError]], root: Json, location: Location, value: Json
+    failures: list[list[ValidationError]], root: Json, at: Location, location: Location, value: Json
 ) -> Iterator[Problem]:
     """For `anyOf` and `oneOf`: the problems of the alternative that the value matches best."""
-    depth = len(location)
+    depth = len(location) - len(at)
 
     def own(errors: list[ValidationError], *names: str, below: int = 0) -> list[ValidationError]:
         return [
@@ -114,7 +119,7 @@ def _union_problems(
         return len(tags), len(own(errors, "required", *_EXTRAS)) * 2 + len(errors)
 
     for error in min(right_type, key=distance):
-        yield from _problems(error, root)
+        yield from _problems(error, root, at)
 
 
 def _options(facts: dict[str, Any]) -> list[Json]:
@@ -131,7 +136,22 @@ def _with_articles(types: Iterable[str]) -> str:
     return " or ".join(articles.get(name, "a ") + name for name in dict.fromkeys(types))
 
 
-def _extra(place: Location) -> Problem:
+def missing_key(place: Location) -> Problem:
+    return Problem(
+        cause="missing", message=f"{json_path(place)} is missing.", remedy="Add it.", location=place
+    )
+
+
+def wrong_name(location: Location, key: str, error: ValidationError) -> Problem:
+    message = (
+        f"{json_path(location)} has a key that the schema does not allow: {shorten(error.message, 200)}."
+    )
+    return Problem(
+        cause="schema", message=message, remedy=f"Rename or remove {shorten(dump(key))}.", location=location
+    )
+
+
+def extra_key(place: Location) -> Problem:
     return Problem(
         cause="extra", message=f"{json_path(place)} is not allowed.", remedy="Leave it out.", location=place
     )

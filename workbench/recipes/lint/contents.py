@@ -11,7 +11,7 @@ from workbench.recipes.fallback import fill_fallback, render_summary
 from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.lint.names import path_hint
 from workbench.recipes.recipe import Example, Recipe
-from workbench.schema.keywords import misspelt_keywords
+from workbench.schema.keywords import ignored_keywords
 from workbench.schema.strict import to_strict
 
 _CLOCK = datetime(2026, 1, 15, 12, tzinfo=UTC)  # A fixed time, so that lint always gives the same findings.
@@ -21,7 +21,7 @@ def of_recipe(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
     if recipe.json_schema is None and recipe.model.mode in ("strict", "tool"):
         message = f"The {recipe.model.mode} mode needs a schema."
         yield blocker(("model", "mode"), message, "Add one, or choose the json or text mode.")
-    for location, message in misspelt_keywords(recipe.json_schema or {}):
+    for location, message in ignored_keywords(recipe.json_schema or {}):
         yield Finding("warning", ("schema", *location), message, "Correct it, or it will be ignored.")
     yield from _strict_mode(recipe)
     for index, warning in stale_rules(recipe.rules, recipe.json_schema).items():

@@ -1,0 +1,125 @@
+"""Turn `Field(…)`, `Annotated` metadata and `conint(…)` into JSON Schema keywords."""
+
+import ast
+from inspect import signature
+
+from pydantic import Field
+
+from workbench.core.values import Json
+from workbench.schema.compiled import Schema
+from workbench.schema.source.module import Module, called, error_at, name_of, refuse_misspelt, text_of
+
+Options = dict[str, ast.expr]  # As `Field` names them.
+
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+_BOUNDS |= {"multiple_of": "multipleOf", "pattern": "pattern", "regex": "pattern"}
+_LENGTHS = ("min_length", "max_length", "min_items", "max_items")
+_COUNTED = {"array": "Items", "object": "Properties"}
+_OPTIONS = (
+    *(*signature(Field).parameters, *_BOUNDS, *_LENGTHS),
+    *("example", "strip_whitespace", "to_lower", "to_upper", "item_type"),
+)
+_OTHER_NAMES = {"gte": "ge", "lte": "le", "min": "ge", "max": "le", "minimum": "ge", "maximum": "le"}
+# The calls that constrain a value, with the names of their positional arguments.
+_CONSTRAINTS: dict[str, tuple[str, ...]] = {
+    **{name: (name.lower(),) for name in ("Ge", "Gt", "Le", "Lt")},
+    "MultipleOf": ("multiple_of",),
+    "MinLen": ("min_length",),
+    "MaxLen": ("max_length",),
+    "Len": ("min_length", "max_length"),
+    "Discriminator": ("discriminator",),
+    "Interval": (),
+    "StringConstraints": (),
+    "field": (),
+    "Field": ("default",),
+}
+_HARMLESS = ("Doc", "doc", "Strict", "Tag", "PlainSerializer", "WrapSerializer", "SerializeAsAny", "Examples")
+_MAX_DIGITS = 40
+
+
+def options_of_metadata(module: Module, metadata: list[ast.expr]) -> Options:
+    """The options given in `Annotated[TYPE, *metadata]`."""
+    options: Options = {}
+    for node in map(module.follow, metadata):
+        if called(node) in _CONSTRAINTS:
+            options |= options_of_call(module, node)
+        elif not isinstance(node, ast.Constant) and (called(node) or name_of(node)) not in _HARMLESS:
+            refuse_misspelt(node, called(node), _CONSTRAINTS, "a known constraint")
+            module.leave_out(node, text_of(node))
+    return options
+
+
+def options_of_default(module: Module, value: ast.expr) -> Options:
+    """The options given after a field's `=`, which is a `Field(…)` or the default itself."""
+    value = module.follow(value)
+    if called(value) in ("Field", "field"):
+        return options_of_call(module, value)
+    if called(value) and called(value) not in module.classes:
+        refuse_misspelt(value, called(value), ["Field"], "a known function")
+        if not module.keywords(value).keys().isdisjoint(_OPTIONS):
+            module.leave_out(value, text_of(value))
+    return {"default": value}
+
+
+def options_of_call(module: Module, call: ast.expr) -> Options:
+    assert isinstance(call, ast.Call)
+    options = dict(zip(_CONSTRAINTS.get(called(call), ()), call.args, strict=False)) | module.keywords(call)
+    for name, node in options.items():
+        if name in _OTHER_NAMES:
+            raise error_at(
+                node, f"{name} is not an argument of {called(call)}. Did you mean {_OTHER_NAMES[name]!r}?"
+            )
+        refuse_misspelt(node, name, _OPTIONS, f"an argument of {called(call)}")
+    return options
+
+
+def constrained(module: Module, schema: Schema, options: Options) -> Schema:
+    """Add the options to the schema, and return it."""
+    given = {name: node for name, node in options.items() if getattr(node, "value", "") is not None}
+    for name in ("description", "title"):
+        if name in given:
+            schema[name] = module.constant(given[name])
+    if (tag := given.get("discriminator")) is not None:
+        tag = module.keywords(tag).get("discriminator") or next(iter(getattr(tag, "args", ())), tag)
+        if isinstance(module.follow(tag), ast.Constant):
+            schema["required"] = [module.constant(tag)]  # Even if each alternative has a default for it.
+        else:
+            module.leave_out(tag, f"the discriminator {text_of(tag)}")
+    limits = {name: node for name, node in given.items() if name in _BOUNDS or name in _LENGTHS}
+    for branch in schema.get("anyOf", [schema]):
+        if (kind := branch.get("type")) == "null":
+            continue
+        for name, node in limits.items():
+            keyword = _BOUNDS.get(name) or name[:3] + _COUNTED.get(str(kind), "Length")
+            branch[keyword] = module.constant(node)
+            if keyword == "pattern" and r"\w" in str(branch[keyword]):
+                module.leave_out(node, r"that \w also matches letters such as é")
+            if kind == "string" and _is_true(module, given.get("strip_whitespace")):
+                module.leave_out(node, f"that spaces are stripped before {name} applies")
+        branch |= _digits(module, given)
+    return schema
+
+
+def _is_true(module: Module, node: ast.expr | None) -> bool:
+    return node is not None and module.constant(node) is True
+
+
+def _digits(module: Module, options: Options) -> Schema:
+    """The keywords for a Decimal's `max_digits` and `decimal_places`."""
+    counts: dict[str, Json] = {}
+    for name in options.keys() & {"max_digits", "decimal_places"}:
+        counts[name] = module.constant(options[name])
+        if type(counts[name]) is not int or not 0 <= counts[name] <= _MAX_DIGITS:
+            raise error_at(options[name], f"{name} must be a whole number from 0 to {_MAX_DIGITS}")
+    digits, places = counts.get("max_digits"), counts.get("decimal_places")
+
+    def with_places(places: int) -> Schema:
+        limit = 10 ** max(digits - places, 0) if digits is not None else None
+        bounds = {"exclusiveMinimum": -limit, "exclusiveMaximum": limit} if limit else {}
+        return {"multipleOf": float(f"1e-{places}")} | bounds
+
+    if digits is None:
+        return {} if places is None else with_places(places)
+    # Under `then`, these neither replace the field's own bounds nor turn it into a union.
+    splits = range(digits + 1) if places is None else [places]
+    return {"if": {"type": "number"}, "then": {"anyOf": [with_places(each) for each in splits]}}
