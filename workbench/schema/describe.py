@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from workbench.core.values import Json, dump
-from workbench.schema.compiled import LIMITS, declared_types
+from workbench.schema.compiled import LIMITS, ZONELESS_FORMATS, allows_nothing, declared_types
+from workbench.schema.dialects import in_latest_draft
 from workbench.schema.references import resolve
 
 _LIMITS = LIMITS | {"pattern": "matching {}", "format": "in {} format", "uniqueItems": "no repeats"}
@@ -15,6 +16,7 @@ _KEYS = {"object": "these keys", "object, no other keys": "these keys and no oth
 
 def describe_schema(schema: dict[str, Any]) -> str:
     """A `$ref` is given by name and described once, so recursion ends and the text stays short."""
+    schema = in_latest_draft(schema)
     describer = _Describer(schema)
     phrase, fields = describer.phrase(schema), list(describer.fields(schema, 0))
     # Given "in this form: object", a small model replies with the word "object".
@@ -22,6 +24,8 @@ def describe_schema(schema: dict[str, Any]) -> str:
         lines = [f"Reply with one JSON object and nothing else. It has {_KEYS[phrase]}:", *fields]
     else:
         lines = [f"Reply with JSON only, in this form: {phrase}", *fields]
+    if note := _note(schema):
+        lines.insert(0, f"What to reply with: {note.removeprefix('. ')}")
     for name, node in describer.definitions():
         lines += [f"{name}: {describer.phrase(node)}{_note(node)}", *describer.fields(node, 0)]
     return "\n".join(lines)
@@ -48,10 +52,12 @@ class _Describer:
         implied = ["object"] if "properties" in node else ["array"] if "items" in node else []
         kinds = [" or ".join(self._kind(kind, node) for kind in declared_types(node) or implied)]
         kinds += [self._name(node["$ref"])] if "$ref" in node else []
-        kinds += map(self.phrase, node.get("allOf", ()))
-        kinds.append(" or ".join(dict.fromkeys(map(self.phrase, _alternatives(node)))))
+        kinds += map(self._noted, node.get("allOf", ()))
+        kinds.append(" or ".join(dict.fromkeys(map(self._noted, _alternatives(node)))))
         limits = {key: node[key] for key in _LIMITS if node.get(key, False) is not False}
         words = [" and ".join(dict.fromkeys(filter(None, kinds))) or "any value"]
+        if limits.get("format") in ZONELESS_FORMATS:
+            limits["format"] = ZONELESS_FORMATS[limits["format"]]
         if "minimum" in limits and "maximum" in limits:
             words.append(f"{limits.pop('minimum')} to {limits.pop('maximum')}")
         words += [_LIMITS[key].format(limit, s="" if limit == 1 else "s") for key, limit in limits.items()]
@@ -67,18 +73,21 @@ class _Describer:
             optional = "" if key in node.get("required", ()) else " (optional)"
             yield f"{indent}- {key}{optional}: {self.phrase(field)}{_note(field)}"
             yield from self.fields(field, depth + 1)
-        for inner in (*node.get("allOf", ()), node.get("items"), node.get("additionalProperties")):
+        items = (*node.get("prefixItems", ()), node.get("items"))
+        for inner in (*node.get("allOf", ()), *items, node.get("additionalProperties")):
             yield from self.fields(inner, depth)
-        forms = [lines for inner in _alternatives(node) if (lines := list(self.fields(inner, depth)))]
-        for index, lines in enumerate(forms):
+        forms = [
+            (inner, lines) for inner in _alternatives(node) if (lines := list(self.fields(inner, depth)))
+        ]
+        for index, (inner, lines) in enumerate(forms):
             if len(forms) > 1:
-                yield indent + ("or:" if index else "either:")
+                yield f"{indent}{'or' if index else 'either'}{_aside(inner)}:"
             yield from lines
 
     def _kind(self, kind: str, node: dict[str, Any]) -> str:
         items = node.get("prefixItems", node.get("items"))
         if kind == "array" and isinstance(items, list):
-            return f"list [{'; '.join(map(self.phrase, items))}]"
+            return f"list [{'; '.join(map(self._noted, items))}]"
         if kind == "array":
             return f"list of {self._inner(items)}" if isinstance(items, dict) else "list"
         if kind == "object" and isinstance(values := node.get("additionalProperties"), dict):
@@ -87,7 +96,11 @@ class _Describer:
 
     def _inner(self, node: Json) -> str:
         phrase = self.phrase(node)
-        return f"({phrase})" if " " in phrase else phrase
+        return (f"({phrase})" if " " in phrase else phrase) + _aside(node)
+
+    def _noted(self, node: Json) -> str:
+        """The phrase with its description, for a subschema that has no line of its own."""
+        return self.phrase(node) + _aside(node)
 
     def _name(self, reference: str) -> str:
         if reference not in self._names:
@@ -99,7 +112,13 @@ class _Describer:
 
 
 def _alternatives(node: dict[str, Any]) -> list[Json]:
-    return [*node.get("anyOf", ()), *node.get("oneOf", ())]
+    return [
+        option for key in ("anyOf", "oneOf") for option in node.get(key, ()) if not allows_nothing(option)
+    ]
+
+
+def _aside(node: Json) -> str:
+    return f" ({note.removeprefix('. ')})" if (note := _note(node)) else ""
 
 
 def _note(node: Json) -> str:
