@@ -3,63 +3,91 @@
 The result is used only in the request. Replies are still validated against the schema as written.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from workbench.core.values import Json, Location, json_path
-from workbench.schema.references import count_properties, resolve, subschemas
+from workbench.core.values import Json, Location, dump, json_path
+from workbench.schema.compiled import LIMITS, ZONELESS_FORMATS, Schema, allows_nothing
+from workbench.schema.dialects import in_latest_draft
+from workbench.schema.index import ALIASES, alias_pattern
+from workbench.schema.keywords import NOT_CHECKED
+from workbench.schema.references import (
+    DEFINITIONS,
+    count_properties,
+    gather_definitions,
+    is_recursive,
+    reachable,
+    resolve,
+    subschemas,
+)
+
+# "compatible" is the part of OpenAI's subset that servers which imitate its API accept too.
+Dialect: TypeAlias = Literal["compatible", "openai", "anthropic"]
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _SHAPING = ("type", "enum", "const", "anyOf", "$ref")
-_SILENT = (
-    "$schema",
-    "$comment",
-    "default",
-    "examples",
-)  # These do not affect validation, so they go without a note.
-_SUPPORTED = (
+_SILENT = ("$schema", "$comment", "$id", "$anchor", "default", "examples", "title", "description")
+_COMMON = (
     *(*_SHAPING, "title", "description", "properties", "required", "additionalProperties", "items", "$defs"),
-    *("definitions", "pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
-    *("multipleOf", "minItems", "maxItems"),
+    *("pattern", "format", "minItems"),
 )
-_BLOCKING = (
-    "allOf",
-    "patternProperties",
-    "prefixItems",
-)  # These define the fields, so they cannot be left out.
+_SUPPORTED: dict[Dialect, tuple[str, ...]] = {
+    "compatible": (*_COMMON, *(keyword for keyword in LIMITS if not keyword.endswith("Length"))),
+    "openai": (*_COMMON, *LIMITS),
+    "anthropic": _COMMON,
+}
+_BLOCKING = ("allOf", "patternProperties", "prefixItems")  # These define fields, so cannot be left out.
+_PATTERN_PARTS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\(\?<?[=!]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Strict:
     schema: dict[str, Any]
     notes: tuple[str, ...]  # What was converted.
-    blockers: tuple[
-        str, ...
-    ]  # What cannot be converted. With any of these, the endpoint will refuse the schema.
+    blockers: tuple[str, ...]  # What cannot be converted. With any of these, the endpoint refuses the schema.
     made_nullable: bool = False
 
 
-def to_strict(schema: Mapping[str, Any]) -> Strict:
+def for_request(schema: Mapping[str, Any]) -> Schema:
+    """A copy without this project's own keywords and formats, which no provider knows."""
     root = deepcopy(dict(schema))
+    root.pop(NOT_CHECKED, None)
+    for _, node in reachable(root):
+        if node.get("format") in ZONELESS_FORMATS:
+            node["format"] = ZONELESS_FORMATS[node["format"]]
+        for field in node.get("properties", {}).values():
+            if isinstance(field, dict) and (aliases := field.pop(ALIASES, None)):
+                node.get("patternProperties", {}).pop(alias_pattern(aliases), None)
+        if node.get("patternProperties") == {}:
+            del node["patternProperties"]
+    return root
+
+
+def to_strict(schema: Mapping[str, Any], dialect: Dialect = "compatible") -> Strict:
+    root = in_latest_draft(for_request(schema))
     notes: list[str] = []
-    blockers: list[str] = []
-    if isinstance(target := "$ref" in root and resolve(root, root["$ref"]), dict):
-        root = deepcopy(target) | {key: item for key, item in root.items() if key != "$ref"}
+    if isinstance(target := "$ref" in root and resolve(root, root["$ref"]), dict) and target is not root:
+        own = {key: item for key, item in root.items() if key != "$ref"}
+        root = deepcopy(target) | own
+        root.pop("$anchor", None)
         notes.append("The root's $ref is replaced by its target.")
+    blockers = [f"The $ref {ref} leads nowhere. Add its target to $defs." for ref in gather_definitions(root)]
     optional = []
     for location, node in subschemas(root):
         where = _field(location)
-        notes += [f"{where}: {note}." for note in _simplify(node)]
+        notes += [f"{where}: {note}." for note in _simplify(node, dialect)]
         blockers += [f"{where}: {blocker}." for blocker in _blockers(node)]
         if node.get("type") == "object" or "properties" in node:
             if node.get("additionalProperties", True) is True:
                 node["additionalProperties"] = False
                 notes.append(f"{where}: other keys are forbidden.")
             fields = node.setdefault("properties", {})
-            optional += [(where, fields, key) for key in fields if key not in node.get("required", ())]
-            node["required"] = list(fields)
+            if dialect != "anthropic":  # It alone has optional fields.
+                optional += [(where, fields, key) for key in fields if key not in node.get("required", ())]
+                node["required"] = list(fields)
     nulled = [(where, fields, key) for where, fields, key in optional if not _nullable(fields[key])]
     for where, fields, key in nulled:
         fields[key] = {"anyOf": [fields[key], {"type": "null"}]}
@@ -68,36 +96,67 @@ def to_strict(schema: Mapping[str, Any]) -> Strict:
         notes.append("Optional fields that may be null are required.")
     if root.get("type") != "object" or "anyOf" in root:
         notes.append('The root is not one object, so it is sent as {"value": …} and is unwrapped on return.')
-    blockers += _over_limits(root)
+    if dialect != "anthropic":
+        blockers += _over_limits(root)
+    elif is_recursive(root):
+        blockers.append("The schema refers to itself, which Anthropic does not accept. Use a fixed depth.")
     return Strict(schema=root, notes=tuple(notes), blockers=tuple(blockers), made_nullable=bool(nulled))
 
 
-def _simplify(node: dict[str, Any]) -> Iterator[str]:
+def _simplify(node: Schema, dialect: Dialect) -> Iterator[str]:
+    yield from _simplify_combiners(node)
+    if "properties" in node:
+        node.setdefault("type", "object")
+    left_out = [key for key in node if key not in _BLOCKING and not _is_supported(key, node, dialect)]
+    described = {key: node[key] for key in left_out if key in (*LIMITS, "pattern", "format", "uniqueItems")}
+    for key in left_out:
+        del node[key]
+        if key not in _SILENT:
+            yield f"{key} is left out of the request, and still checked on the reply"
+    if dialect == "anthropic" and described:  # It lacks so many limits that the model should read them.
+        limits = ", ".join(f"{key}: {dump(item)}" for key, item in described.items())
+        node["description"] = f"{node.get('description', '')} ({limits})".lstrip()
+        yield "what is left out is added to the description"
+    if "$ref" in node and "description" in node and dialect != "anthropic":
+        node["anyOf"] = [{"$ref": node.pop("$ref")}]
+        yield "the $ref moves into an anyOf, because it may not have a description beside it"
+
+
+def _simplify_combiners(node: Schema) -> Iterator[str]:
     match node:
-        case {"allOf": [dict(only)]} if node.keys().isdisjoint(only):
+        case {"allOf": [dict(only)]} if node.keys().isdisjoint(only.keys() - {"title", "description"}):
             del node["allOf"]
-            node.update(only)
+            node.update(only | node)
             yield "an allOf with one member is unwrapped"
     if "oneOf" in node and "anyOf" not in node:
         node["anyOf"] = node.pop("oneOf")
         yield "oneOf becomes anyOf"
-    if "properties" in node:
-        node.setdefault("type", "object")
-    for key in list(node):
-        beside_reference = "$ref" in node and key not in ("$ref", "$defs", "definitions", "properties")
-        unsupported = key not in _SUPPORTED or (key == "format" and node[key] not in _FORMATS)
-        if (unsupported or beside_reference) and key not in _BLOCKING:
-            del node[key]
-            if key not in (*_SILENT, "title", "description"):
-                yield f"{key} is left out of the request, and still checked on the reply"
+    if possible := [option for option in node.get("anyOf", ()) if not allows_nothing(option)]:
+        node["anyOf"] = possible  # Zod marks an optional field with an alternative that nothing fits.
 
 
-def _blockers(node: dict[str, Any]) -> Iterator[str]:
-    yield from (
-        f"strict mode cannot take {key}. List the fields under `properties`"
-        for key in _BLOCKING
-        if key in node
-    )
+def _is_supported(key: str, node: Schema, dialect: Dialect) -> bool:
+    if "$ref" in node:
+        return key in ("$ref", "$defs", "properties", "description")
+    if key not in _SUPPORTED[dialect]:
+        return False
+    match key, dialect:
+        case "format", _:
+            return node[key] in _FORMATS or (node[key], dialect) == ("uri", "anthropic")
+        case "pattern", _:  # No look-around or back-references, and at Anthropic no word boundaries.
+            refused = r"\(.*|\\[1-9kbB]" if dialect == "anthropic" else r"\(.*|\\[1-9k]"
+            return not any(re.fullmatch(refused, part) for part in _PATTERN_PARTS.findall(node[key]))
+        case "minItems", "anthropic":
+            return node[key] in (0, 1)
+        case "required", _:
+            return "anyOf" not in node or "properties" in node
+    return True
+
+
+def _blockers(node: Schema) -> Iterator[str]:
+    for key in _BLOCKING:
+        if key in node:
+            yield f"strict mode cannot take {key}. List the fields under `properties`"
     types = node.get("type", ())
     fields, others = node.get("properties", {}), node.get("additionalProperties", True)
     if node.keys().isdisjoint((*_SHAPING, *_BLOCKING)) or any(isinstance(f, bool) for f in fields.values()):
@@ -117,19 +176,27 @@ def _nullable(node: Json) -> bool:
     return by_type or any(map(_nullable, node.get("anyOf", ())))
 
 
-def _over_limits(root: dict[str, Any]) -> Iterator[str]:
-    found = list(subschemas(root))
-    keys = [key for _, node in found for key in node.get("properties", ())]
-    members = [member for _, node in found for member in node.get("enum", ())]
+def _over_limits(root: Schema) -> Iterator[str]:
+    """OpenAI's limits on the size of a schema."""
+    nodes = [node for _, node in subschemas(root)]
+    names = [name for node in nodes for keyword in ("properties", "$defs") for name in node.get(keyword, ())]
+    enums = [node["enum"] for node in nodes if "enum" in node]
+    values = [*(member for enum in enums for member in enum), *(n["const"] for n in nodes if "const" in n)]
+    longest = max((_characters(enum) for enum in enums if len(enum) > 250), default=0)
     properties, levels = count_properties(root)
     for what, count, limit in (
         ("properties", properties, 5000),
         ("levels of nesting", levels, 10),
-        ("enum members", len(members), 1000),
-        ("characters in names and enums", sum(len(str(text)) for text in (*keys, *members)), 120_000),
+        ("enum members", sum(map(len, enums)), 1000),
+        ("characters in names, enums and consts", _characters([*names, *values]), 120_000),
+        ("characters in one enum of over 250 members", longest, 15_000),
     ):
         if count > limit:
             yield f"The schema has {count:,} {what}, and strict mode takes {limit:,}. Make it smaller."
+
+
+def _characters(values: list[Json]) -> int:
+    return sum(len(str(value)) for value in values)
 
 
 def _field(location: Location) -> str:
@@ -137,9 +204,9 @@ def _field(location: Location) -> str:
     path: list[str | int] = []
     parts = iter(location)
     for part in parts:
-        if part in ("properties", "$defs", "definitions"):
+        if part in ("properties", *DEFINITIONS):
             path.append(next(parts))
         elif part == "items":
             path.append(0)
     text = json_path(tuple(path), any_index=True)
-    return text.lstrip("$.") if location[:1] in (("$defs",), ("definitions",)) else text
+    return text.lstrip("$.") if location[:1] == ("$defs",) else text
