@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from workbench import Pipeline, Recipe
 from workbench.errors import SchemaError
+from workbench.recipes.lint import lint
 from workbench.schema.load import read_schema
 
 IMPORTS = """
@@ -166,6 +167,7 @@ def test_what_cannot_be_carried_over_is_named_beside_the_verdict_even_after_savi
     trace = recipe.pipeline().repair('{"a": "1"}')
     assert (trace.ok, [words in warning for warning in trace.warnings]) == (True, [True])
     assert trace.step("validate").note != "Every check passed."
+    assert [words in finding.message for finding in lint(recipe)] == [True]
 
 
 @pytest.mark.parametrize(

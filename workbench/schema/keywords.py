@@ -57,16 +57,22 @@ def refuse_non_schema(schema: Schema) -> None:
 
 
 def schema_warnings(schema: Schema) -> tuple[str, ...]:
-    """What a verdict from this schema does not cover, one sentence each."""
-    found = [f"Not checked, at {json_path(at)} in the schema: {why}" for at, why in ignored_keywords(schema)]
+    """What a verdict from this schema does not cover."""
+    ignored = [
+        f"Not checked, at {json_path(at)} in the schema: {why}" for at, why in ignored_keywords(schema)
+    ]
+    return *(f"{gap} {remedy}" for gap, remedy in gaps(schema)), *ignored
+
+
+def gaps(schema: Schema) -> Iterator[tuple[str, str]]:
+    """What the schema as a whole leaves unchecked, with the remedy."""
     if not constrains(schema):
-        found.insert(0, "The schema constrains nothing, so any JSON value fits it. Add a type or properties.")
+        yield "The schema constrains nothing, so any JSON value fits it.", "Add a type or properties."
     if lost := not_checked(schema):
-        found.append(
-            f"Not checked, because pasted source is never run: {'; '.join(lost)}. "
-            "To check these too, give the class itself, as with --schema MODULE:CLASS."
+        yield (
+            f"Not checked, because pasted source is never run: {'; '.join(lost)}.",
+            "To check these too, give the class itself, as with --schema MODULE:CLASS.",
         )
-    return tuple(found)
 
 
 def not_checked(schema: Schema) -> list[str]:
