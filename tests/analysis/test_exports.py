@@ -10,8 +10,10 @@ from html.parser import HTMLParser
 
 import pytest
 
+from tests.support.runs import small_recipe
 from tests.support.slips import TEXT, closed
 from workbench import Recipe, run
+from workbench.analysis.export_bundle import covering_samples
 from workbench.analysis.export_code import export_files, export_program, export_tests
 from workbench.analysis.export_html import MAX_RUNS, export_html
 from workbench.analysis.recorded import recorded_runs
@@ -156,3 +158,20 @@ def test_an_experiments_html_counts_every_run_and_shows_some_of_each_kind():
     )
     with pytest.raises(InputError, match="no runs"):
         export_html([])
+
+
+def test_every_rule_and_opt_in_gets_a_sample_however_late_its_first_reply_comes():
+    before = small_recipe()
+    rules = [
+        {"action": "rename", "path": "$.notes", "to": "note", "because": "A typo."},
+        {"action": "drop", "path": "$.mood", "because": "Unwanted."},
+    ]
+    after = before.edit(
+        {"rules": rules, "schema.properties.ok": {"type": "boolean"}, "repair.allow": ["boolean_words"]}
+    )
+    late = ['{"score": 1, "note": "x", "mood": "calm"}', '{"score": 1, "note": "x", "ok": "yes"}']
+    replies = ['{"score": 1, "notes": "x"}'] * 3100 + late
+    for earlier in (before, after):
+        samples, untested = covering_samples(replies, earlier, after)
+        assert ([sample.text for sample in samples], untested) == ([replies[0], *late], [])
+    assert covering_samples(replies[:5], before, after).untested == ["drop $.mood", "opt-in boolean_words"]

@@ -188,3 +188,21 @@ def test_a_fix_for_playground_runs_is_exported_with_their_model(open_tab, server
     assert "The recipes differ" not in tab.text
     recipe = Recipe.from_yaml(exported(tab)["score.yaml"])
     assert (recipe.model.name, len(recipe.rules)) == ("scripted", 1)
+
+
+def test_the_exported_tests_stay_after_the_fixed_recipe_is_put_to_use(open_tab, server):
+    for reply in MISNAMED[:3]:
+        send(server, reply, recipe=small_recipe(retry__attempts=1), history=History())
+    tab = add_fix(open_tab("failures").click("Find fixes"), "Rename")
+    tests = exported(tab)["test_small.py"]
+    send(server, GOOD, recipe=tab.workspace.recipe, history=History())
+    assert exported(tab.rerun())["test_small.py"] == tests
+    assert exported(open_tab("failures"))["test_small.py"] == tests
+
+
+def test_the_export_says_how_to_install_and_which_rule_has_no_test(two_mistakes):
+    tab = two_mistakes.open("3 · What if")
+    tab.write(EDITOR, tab.editor(EDITOR) + "\nrules: [{action: drop, path: $.unseen, because: Unwanted}]")
+    files = exported(tab.click("Keep in the recipe"))
+    assert "No test covers: drop $.unseen." in tab.text
+    assert all("structured-output-workbench" in text for text in (tab.text, files["run_a.py"]))

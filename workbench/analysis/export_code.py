@@ -17,6 +17,11 @@ from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 
+# The project is installed from source. A requirements file would make pip look for its name on PyPI.
+INSTALL = """\
+This needs Python 3.11 or later and the package structured-output-workbench, which is imported as
+`workbench`. Install it from a copy of its source: pip install PATH/TO/THE/WORKBENCH"""
+
 _PROGRAM = '''\
 """Run {file} with its repair, rules, checks, retries and fallback, as the Playground does.
 
@@ -24,6 +29,8 @@ _PROGRAM = '''\
 
 {input_help}
 Keys come from the environment. Exits with 1 unless the model gave the value.
+
+{install}
 """
 
 import argparse
@@ -64,7 +71,9 @@ if __name__ == "__main__":
 _TESTS = '''\
 """Saved replies, and the results that {file} must give for them. Keep that file beside this one.
 
-No model is called, and no key is needed.
+Run it with pytest. No model is called, and no key is needed.
+
+{install}
 """
 
 {imports}
@@ -160,6 +169,7 @@ def export_program(recipe: Recipe) -> dict[str, str]:
     source = _PROGRAM.format(
         file=file,
         program=program,
+        install=INSTALL,
         input_type=", type=json.loads" if takes_row else "",
         input_help="INPUT is a JSON object of the prompt's variables."
         if takes_row
@@ -176,7 +186,7 @@ def export_tests(samples: Iterable[Sample], recipe: Recipe) -> str:
             "There is nothing to test yet. Save a reply as a sample, or give the recipe a fallback."
         )
     imports = _FALLBACK_IMPORTS if recipe.fallback else _SAMPLE_IMPORTS
-    parts = [_TESTS.format(file=f"{file_stem(recipe)}.yaml", imports=imports)]
+    parts = [_TESTS.format(file=f"{file_stem(recipe)}.yaml", imports=imports, install=INSTALL)]
     if rows:
         parts.append(_SAMPLE_TESTS.format(samples=rows))
     if recipe.fallback:

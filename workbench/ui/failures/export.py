@@ -1,20 +1,20 @@
 """Step 4: download the recipe, a program that runs it, and its tests."""
 
 from functools import partial
-from itertools import islice
 
 import streamlit as st
 
-from workbench.analysis.export_bundle import fixed_samples
-from workbench.analysis.export_code import export_files, file_stem
+from workbench.analysis.export_bundle import covering_samples
+from workbench.analysis.export_code import INSTALL, export_files, file_stem
 from workbench.analysis.samples import pinned
 from workbench.files.writing import zipped
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
 from workbench.ui.components.cache import memo
+from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, section, toolbar
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import QUICK, Fixing
+from workbench.ui.failures.reply_source import Fixing
 from workbench.ui.navigation import go_to
 
 _USE = """\
@@ -26,19 +26,19 @@ value = trace.value if trace.ok else None"""
 _PURPOSES = (
     "the recipe",
     "sends it, with retries and fallback, as the Playground does",
-    "pytest: fixed replies, your samples, the fallback",
+    "pytest: a reply for each rule and fix, your samples, the fallback",
 )
 
 
 def show_export(fixing: Fixing) -> None:
     recipe, stem = fixing.current, file_stem(fixing.current)
 
-    def files_of() -> dict[str, str]:
-        fixed = fixed_samples(islice(fixing.source.replies(), QUICK), fixing.before, recipe)
-        return export_files([*pinned(), *fixed], recipe)
+    def write() -> tuple[dict[str, str], list[str]]:
+        samples, untested = covering_samples(fixing.source.replies(), fixing.before, recipe)
+        return export_files([*pinned(), *samples], recipe), untested
 
-    identity = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in pinned()]
-    files = memo("export", identity, files_of, "Writing the files…")
+    key = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in pinned()]
+    files, untested = memo("export", key, write, "Writing the files…")
     with toolbar():
         if fixing.is_changed:
             finding(f"{recipe.name}, with your changes", "Commit these files beside your service.")
@@ -55,6 +55,12 @@ def show_export(fixing: Fixing) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
+    if untested:
+        message(
+            "warning",
+            f"No test covers: {'; '.join(untested)}.",
+            "No reply here needs it. To add a test, paste such a reply into Inspect and save it as a sample.",
+        )
     left, right = st.columns([7, 5], gap="medium")
     with left:
         if fixing.is_changed:
@@ -64,8 +70,9 @@ def show_export(fixing: Fixing) -> None:
             section("The recipe")
             show_html(code(recipe.to_yaml()))
     with right:
-        section("In your own service", "Keep your model call, and pass its reply on")
+        section("In your own service", "Keep your model call, and repair its reply")
         show_html(code(_USE.format(stem=stem)))
+        caption(" ".join(INSTALL.split()))
         section("In the download")
         folds = (
             fold(name, code(files[name]), aside=why) for name, why in zip(files, _PURPOSES, strict=False)
