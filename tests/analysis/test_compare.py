@@ -1,11 +1,23 @@
 import math
+from operator import itemgetter
 
 import pytest
 
 from workbench import WorkbenchError
 from workbench.analysis.columns import COLUMNS, from_rows
-from workbench.analysis.compare import differences, field_accuracy, field_values, rates, spending
+from workbench.analysis.compare import (
+    accuracy,
+    default_measure,
+    differences,
+    field_accuracy,
+    field_values,
+    rates,
+    spending,
+)
 from workbench.analysis.figures import field_values_figure, rates_figure
+from workbench.analysis.scores import score_value
+from workbench.scoring.expected import from_paths
+from workbench.scoring.score import Scorer
 
 DEFAULTS = dict.fromkeys(COLUMNS["runs"]) | {
     "variant": "a", "input_id": "0", "outcome": "valid", "finished": True, "scripted": False,
@@ -14,7 +26,10 @@ DEFAULTS = dict.fromkeys(COLUMNS["runs"]) | {
 
 
 def frame(*runs):
-    return from_rows("runs", [tuple((DEFAULTS | run).values()) for run in runs])
+    rows = [DEFAULTS | run for run in runs]
+    for row in filter(itemgetter("expected"), rows):
+        row["score"] = score_value(Scorer(), row["outcome"], row["value"], from_paths(row["expected"]))
+    return from_rows("runs", [tuple(row.values()) for row in rows])
 
 
 def variant(name, outcomes, repeats=1, **more):
@@ -142,11 +157,29 @@ def test_nothing_to_compare_gives_empty_frames(runs):
     assert not field_values_figure(field_values(runs), "$").data
 
 
-def test_the_interval_counts_in_the_direction_that_the_sentence_names():
-    worse, better = ["failed"] * 12 + ["valid"] * 8, ["valid"] * 20
-    gain, loss = (
-        differences(frame(*variant("a", a, 1), *variant("b", b, 1))).iloc[0]["sentence"]
-        for a, b in ((worse, better), (better, worse))
+def test_the_sentence_gives_the_interval_with_the_signs_that_the_frame_has():
+    runs = frame(*variant("a", ["valid"] * 20), *variant("b", ["failed"] * 8 + ["valid"] * 12))
+    [found] = differences(runs).itertuples()
+    assert (found.low, found.high) == pytest.approx((-0.617, -0.110), abs=5e-4)
+    assert 'less often than "a", by 40 points (plausibly −61.7 to −11.0, over 20 inputs)' in found.sentence
+
+
+def test_a_rate_is_the_share_of_runs_even_where_inputs_were_run_unequally():
+    [found, *_] = rates(frame(*variant("a", ["failed"], 9), {"input_id": "odd"})).itertuples()
+    assert (found.rate, found.inputs) == (0.1, 2)
+
+
+def test_variants_can_be_compared_on_f1_which_sees_a_gain_that_right_does_not():
+    expected = {"$.a": 1, "$.b": 2, "$.c": 3, "$.d": 4}
+    runs = frame(
+        *variant("a", ["valid"] * 20, value={"a": 1}, expected=expected),
+        *variant("b", ["valid"] * 20, value={"a": 1, "b": 2, "c": 3, "d": 0}, expected=expected),
     )
-    assert "plausibly +" in loss
-    assert loss == gain.replace("more often", "less often")
+    assert accuracy(runs).to_numpy().tolist() == [["a", 20, 0, 1, 0.25, 0.4], ["b", 20, 0, 0.75, 0.75, 0.75]]
+    assert (default_measure(runs), default_measure(frame({}))) == ("right", "first_try")
+    assert differences(runs, "right")["sentence"].item().startswith("No difference was seen")
+    assert (
+        differences(runs, "f1")["sentence"]
+        .item()
+        .startswith('The difference is real: "b" had higher F1 than "a", by 35 points')
+    )

@@ -1,8 +1,12 @@
 import random
 
+import numpy as np
 import pytest
 
-from workbench.analysis.intervals import difference_interval, rate_interval
+from tests.support.rounds import rounds
+from workbench.analysis.intervals import difference_interval, rate_interval, smallest_difference
+from workbench.analysis.verdicts import compare_totals, power_note
+from workbench.scoring.totals import Totals
 
 TRIALS = 600
 
@@ -59,3 +63,96 @@ def test_perfect_scores_leave_room_for_doubt():
 def test_five_wins_could_be_luck_but_six_could_not():
     assert difference_interval([1] * 5).low < 0 < difference_interval([1] * 6).low
     assert difference_interval([1] * 6, comparisons=3).low < 0
+
+
+def compared(rng, chances, repeats):
+    """The interval of the second variant's gain, given each variant's chance on each input."""
+    baseline, variant = (
+        dict(
+            enumerate(Totals(runs=repeats, right_runs=hits) for hits in rng.binomial(repeats, each).tolist())
+        )
+        for each in chances
+    )
+    return compare_totals(variant, baseline, "right", ("b", "a")).interval
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("inputs", "repeats"), [(6, 50), (20, 4), (20, 100), (40, 20)])
+@pytest.mark.parametrize("population", POPULATIONS)
+def test_intervals_that_repeats_have_narrowed_still_cover_the_truth(population, inputs, repeats):
+    draw, truth = POPULATIONS[population]
+    dice, rng, trials = random.Random(1), np.random.default_rng(1), max(rounds(TRIALS), 100)
+    no_difference = difference = 0
+    for _ in range(trials):
+        chances, others = (np.array([draw(dice) for _ in range(inputs)], dtype=float) for _ in range(2))
+        interval = compared(rng, (chances, others), repeats)
+        no_difference += interval.low <= 0 <= interval.high
+        interval = compared(rng, (chances, chances * 0.7), repeats)
+        difference += interval.low <= -0.3 * truth <= interval.high
+    assert min(no_difference, difference) / trials >= 0.92
+
+
+@pytest.mark.parametrize(("usual", "least_coverage"), [(0.95, 0.92), (0.8, 0.85)])
+def test_coverage_when_one_variant_always_fails_on_one_input_in_ten(usual, least_coverage):
+    """The method's weakest case: 12% of sets of 20 inputs have no such input for repeats to find."""
+    rng, truth = np.random.default_rng(1), usual * 0.9 - (usual - 0.1)
+    intervals = [
+        compared(rng, (np.full(20, usual - 0.1), usual * (rng.random(20) >= 0.1)), 100) for _ in range(TRIALS)
+    ]
+    assert sum(each.low <= truth <= each.high for each in intervals) / TRIALS >= least_coverage
+
+
+def test_more_repeats_show_a_gain_of_ten_points_on_twenty_inputs():
+    rng, chances = np.random.default_rng(1), (np.full(20, 0.7), np.full(20, 0.8))
+    power = [
+        sum(compared(rng, chances, repeats).low > 0 for _ in range(300)) / 300 for repeats in (1, 4, 20, 100)
+    ]
+    assert power == sorted(power)
+    assert (power[2] >= 0.45, power[3] >= 0.95) == (True, True)
+
+
+def test_repeats_that_always_end_alike_do_not_narrow_a_difference():
+    once, often = (
+        compared(np.random.default_rng(1), ([0] * 4 + [1] * 16, [1] * 20), repeats) for repeats in (1, 100)
+    )
+    assert once == often
+
+
+def test_the_interval_of_f1_covers_the_truth():
+    def totals(rng, skill):
+        """Inputs have 1 to 8 fields. The model gives each with chance 0.9, and is then right by its skill."""
+        wanted = rng.integers(1, 9, 30)
+        given = rng.binomial(wanted, 0.9)
+        matched = rng.binomial(given, rng.beta(2 * skill, 2 - 2 * skill, 30))
+        counts = zip(matched.tolist(), given.tolist(), wanted.tolist(), strict=True)
+        return dict(
+            enumerate(Totals(runs=1, right_runs=m == w, matched=m, given=g, wanted=w) for m, g, w in counts)
+        )
+
+    rng, truth = np.random.default_rng(1), 2 * 0.9 * (0.8 - 0.6) / 1.9
+    intervals = [
+        compare_totals(totals(rng, 0.8), totals(rng, 0.6), "f1", ("b", "a")).interval for _ in range(300)
+    ]
+    assert sum(each.low <= truth <= each.high for each in intervals) / 300 >= 0.92
+
+
+@pytest.mark.parametrize("inputs", [10, 20, 100])
+def test_the_smallest_difference_is_the_fewest_wins_that_are_called_real(inputs):
+    wins = round(smallest_difference(inputs) * inputs)
+    lows = [difference_interval([1] * each + [0] * (inputs - each)).low for each in (wins - 1, wins)]
+    assert lows[0] <= 0 < lows[1]
+
+
+@pytest.mark.parametrize(("inputs", "repeats"), [(20, 4), (100, 1)])
+def test_the_reliable_difference_is_found_about_four_times_in_five(inputs, repeats):
+    rng, gap = np.random.default_rng(1), smallest_difference(inputs, repeats, reliably=True)
+    chances = np.full(inputs, 0.5 - gap / 2), np.full(inputs, 0.5 + gap / 2)
+    assert 0.72 <= sum(compared(rng, chances, repeats).low > 0 for _ in range(300)) / 300 <= 0.92
+
+
+def test_the_note_before_sending_gives_both_sizes():
+    assert (
+        power_note(100)
+        == "100 inputs can show a difference of 6 points at best, and will usually show one of 20."
+    )
+    assert "too few" in power_note(5, repeats=100)

@@ -15,7 +15,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "id": _TEXT, "experiment": _TEXT, "variant": _TEXT, "recipe": _TEXT, "model": _TEXT,
         "input_id": _TEXT, "outcome": _TEXT, "finished": _FLAG, "scripted": _FLAG, "requests": _COUNT,
         "tokens": _NUMBER, "cost": _NUMBER, "seconds": _NUMBER, "value": _DATA, "expected": _DATA,
-        "scoring": _DATA,
+        "score": _DATA,
     },
     "replies": {
         "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "outcome": _TEXT,
@@ -33,6 +33,10 @@ COLUMNS: dict[str, dict[str, str]] = {
     "rates": {
         "variant": _TEXT, "measure": _TEXT, "rate": _NUMBER, "low": _NUMBER, "high": _NUMBER,
         "hits": _COUNT, "runs": _COUNT, "inputs": _COUNT,
+    },
+    "accuracy": {
+        "variant": _TEXT, "runs": _COUNT, "right": _NUMBER, "precision": _NUMBER, "recall": _NUMBER,
+        "f1": _NUMBER,
     },
     "differences": {
         "variant": _TEXT, "baseline": _TEXT, "measure": _TEXT, "difference": _NUMBER, "low": _NUMBER,

@@ -4,52 +4,49 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from math import nan
-from typing import Any
 
 import pandas as pd
 
 from workbench.analysis.columns import from_rows
-from workbench.analysis.intervals import Interval, difference_interval, rate_interval
-from workbench.analysis.scores import score_value, scorer_for
+from workbench.analysis.intervals import Share, input_rates, rate_interval
+from workbench.analysis.verdicts import FIELD_MEASURES, SCRIPTED, Comparison, compare_totals
+from workbench.analysis.verdicts import MEASURES as MEASURES
 from workbench.core.values import Json, dump, json_path, shorten, walk
-from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.running.records import USABLE
-from workbench.scoring.expected import from_paths
 from workbench.scoring.results import Score
+from workbench.scoring.totals import Totals, by_field
 
-MEASURES = {
-    "valid": "valid as sent",
-    "first_try": "usable on the first try",
-    "usable": "usable in the end",
-    "retried": "usable after a retry",
-    "fallback": "a fallback",
-    "failed": "a failure",
-    "right": "right",
-}
 _OUTCOMES = {"first_try": ("valid", "repaired"), "usable": USABLE}
-_FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
-
-
-def measure_title(measure: str) -> str:
-    return MEASURES[measure].removeprefix("a ").capitalize()
 
 
 def rates(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each measure's rate for each variant. `right` is included only if the inputs have expected values."""
+    """Each measure's rate for each variant. `right` is included only if the inputs have right answers."""
     rows = [
-        (variant, measure, *_rate(own, hits))
+        (variant, measure, *_rate(own, list(totals.values())))
         for variant, own in _variants(runs)
         for measure in MEASURES
-        if len(hits := _hits(own, measure))
+        if (totals := _totals_by_input(own, measure))
     ]
     return from_rows("rates", rows)
 
 
+def accuracy(runs: pd.DataFrame) -> pd.DataFrame:
+    """Right, precision, recall and F1 of each variant that has scored runs, as `evaluate` reports them."""
+    totals = {variant: Totals.of(score for _, score in _scores(own)) for variant, own in _variants(runs)}
+    rows = [(name, t.runs, t.right, t.precision, t.recall, t.f1) for name, t in totals.items() if t.runs]
+    return from_rows("accuracy", rows)
+
+
+def default_measure(runs: pd.DataFrame) -> str:
+    """What the page and its export compare on, unless the user chooses: `right` if any run is scored."""
+    return "right" if any(_scores(runs)) else "first_try"
+
+
 def differences(runs: pd.DataFrame, measure: str = "first_try", baseline: str | None = None) -> pd.DataFrame:
     """Each other variant against the baseline (by default the first), on the inputs that both finished."""
-    if measure not in MEASURES:
-        raise InputError(f"There is no measure {measure!r}. Choose from {', '.join(MEASURES)}.")
+    if measure not in (measures := MEASURES | FIELD_MEASURES):
+        raise InputError(f"There is no measure {measure!r}. Choose from {', '.join(measures)}.")
     variants = dict(_variants(runs))
     if not variants:
         return from_rows("differences", [])
@@ -57,20 +54,16 @@ def differences(runs: pd.DataFrame, measure: str = "first_try", baseline: str | 
     if baseline not in variants:
         raise InputError(f"There is no variant {baseline!r}. Choose from {', '.join(variants)}.")
     base = variants.pop(baseline)
-    base_rates = _by_input(base, _hits(base, measure))
+    base_totals = _totals_by_input(base, measure)
     rows = []
     for variant, own in variants.items():
-        gaps = (_by_input(own, _hits(own, measure)) - base_rates).dropna().to_list()
-        interval = Interval(nan, nan, nan)
+        totals = _totals_by_input(own, measure)
+        found = compare_totals(totals, base_totals, measure, (variant, baseline), len(variants))
         if own["scripted"].any() or base["scripted"].any():
-            sentence = "These replies are scripted, so they say nothing about any prompt or model."
-        elif not gaps:
-            needs = "has expected values and " if measure == "right" else ""
-            sentence = f'No input {needs}has a finished run of both "{variant}" and "{baseline}".'
-        else:
-            interval = difference_interval(gaps, len(variants))
-            sentence = _sentence(variant, baseline, measure, interval, len(gaps))
-        rows.append((variant, baseline, measure, *interval, len(gaps), _is_real(interval), sentence))
+            found = Comparison.not_made(SCRIPTED, found.inputs)
+        rows.append(
+            (variant, baseline, measure, *found.interval, found.inputs, found.is_real, found.sentence)
+        )
     return from_rows("differences", rows)
 
 
@@ -113,14 +106,19 @@ def field_values(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def field_accuracy(runs: pd.DataFrame) -> pd.DataFrame:
-    """How often each field that has an expected value was right."""
+    """How often each field that has a right answer was right."""
     rows = []
     for variant, own in _variants(runs):
-        fields = defaultdict[str, dict[Any, bool]](dict)
-        for index, score in _scores(own):
-            for each in score.fields:
-                fields[each.field][index] = fields[each.field].get(index, True) and each.kind == "right"
-        rows += [(variant, path, *_rate(own, pd.Series(hits))) for path, hits in fields.items()]
+        every_field = by_field(score for _, score in _scores(own))
+        shares = {field: defaultdict[str, list[bool]](list) for field in every_field}
+        for input_id, score in _scores(own):
+            wrong = {each.field for each in score.mismatches}
+            for field in {each.field for each in score.fields} & shares.keys():
+                shares[field][input_id].append(field not in wrong)
+        rows += [
+            (variant, field, *_rate(own, list(map(_counted, hits.values()))))
+            for field, hits in shares.items()
+        ]
     return from_rows("field_accuracy", rows)
 
 
@@ -130,53 +128,36 @@ def _variants(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield str(variant), own[own["finished"]]
 
 
-def _hits(runs: pd.DataFrame, measure: str) -> "pd.Series[bool]":
-    if measure == "right":
-        return pd.Series({index: score.right for index, score in _scores(runs)}, dtype=bool)
-    return runs["outcome"].isin(_OUTCOMES.get(measure, (measure,)))
+def _scores(runs: pd.DataFrame) -> Iterator[tuple[str, Score]]:
+    """The input id and the score of each run that is known to be right or wrong."""
+    for input_id, score in zip(runs["input_id"].to_list(), runs["score"].to_list(), strict=True):
+        if score is not None and score.right is not None:
+            yield input_id, score
 
 
-def _scores(runs: pd.DataFrame) -> Iterator[tuple[Any, Score]]:
-    """The index and the score of each run that has a verdict."""
-    labelled = runs.loc[runs["expected"].notna()].reindex(columns=["outcome", "value", "expected", "scoring"])
-    for index, outcome, value, stored, scoring in labelled.itertuples():
-        if (expected := from_paths(stored)) is not None:
-            scorer = scorer_for(scoring if isinstance(scoring, dict) else {})
-            if (score := score_value(scorer, outcome, value, expected)).right is not None:
-                yield index, score
+def _totals_by_input(runs: pd.DataFrame, measure: str) -> dict[str, Totals]:
+    if measure == "right" or measure in FIELD_MEASURES:
+        scores = defaultdict[str, list[Score]](list)
+        for input_id, score in _scores(runs):
+            scores[input_id].append(score)
+        return {input_id: Totals.of(each) for input_id, each in scores.items()}
+    hits = defaultdict[str, list[bool]](list)
+    is_counted = runs["outcome"].isin(_OUTCOMES.get(measure, (measure,)))
+    for input_id, hit in zip(runs["input_id"].to_list(), is_counted.to_list(), strict=True):
+        hits[input_id].append(hit)
+    return {input_id: _counted(each) for input_id, each in hits.items()}
 
 
-def _by_input(runs: pd.DataFrame, hits: "pd.Series[bool]") -> "pd.Series[float]":
-    return hits.astype(float).groupby(runs["input_id"].loc[hits.index], sort=False).mean()
+def _counted(hits: list[bool]) -> Totals:
+    return Totals(runs=len(hits), right_runs=sum(hits))
 
 
-def _rate(runs: pd.DataFrame, hits: "pd.Series[bool]") -> tuple[float, float, float, int, int, int]:
-    by_input = _by_input(runs, hits).to_list()
-    rate, low, high = rate_interval(by_input)
-    if runs["scripted"].any():  # An interval predicts future replies, and a script cannot.
-        low = high = nan
-    return rate, low, high, int(hits.sum()), len(hits), len(by_input)
-
-
-def _is_real(interval: Interval) -> bool:
-    return interval.low > 0 or interval.high < 0
-
-
-def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inputs: int) -> str:
-    gap, low, high = (100 * each for each in interval)
-    if gap < 0:  # The sentence says "less often, by", so its interval counts that way too.
-        low, high = -high, -low
-    if gap:
-        size, more = f"{abs(gap):.1f}".removesuffix(".0"), "more" if gap > 0 else "less"
-        seen = f'"{variant}" was {MEASURES[measure]} {more} often than "{baseline}", by {size} points'
-    else:
-        seen = f'"{variant}" was {MEASURES[measure]} as often as "{baseline}"'
-    seen += f" (plausibly {low:+.1f} to {high:+.1f}, over {count(inputs, 'input')})."
-    if _is_real(interval):
-        return f"The difference is real: {seen}"
-    if inputs < _FEW_INPUTS:
-        return f"Too few inputs to tell: {seen} Add inputs; more repeats will not settle it."
-    return f"{'This could be chance' if gap else 'No difference was seen'}: {seen}"
+def _rate(runs: pd.DataFrame, by_input: list[Totals]) -> tuple[float, float, float, int, int, int]:
+    shares = [Share(totals.right_runs, totals.runs) for totals in by_input]
+    hits, total = map(sum, zip(*shares, strict=True))
+    # An interval predicts future replies, and a script cannot.
+    _, low, high = (nan,) * 3 if runs["scripted"].any() else rate_interval(input_rates(shares))
+    return hits / total, low, high, hits, total, len(shares)
 
 
 def _value_text(node: Json) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from workbench.analysis.verdicts import measure_title
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
 from workbench.errors import InputError
@@ -35,7 +36,7 @@ def export_html(subject: Trace | Run | Iterable[Run], title: str | None = None) 
 
 def _comparison(runs: Sequence[Run]) -> Iterator[str]:
     # Imported here, so that exporting a single trace does not wait for pandas to load.
-    from workbench.analysis.compare import differences, measure_title, rates, spending
+    from workbench.analysis.compare import differences, rates, spending
     from workbench.analysis.frames import run_frame
 
     frame = run_frame(runs)

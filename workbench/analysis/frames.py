@@ -9,6 +9,7 @@ import pandas as pd
 
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
 from workbench.analysis.pipelines import Task
+from workbench.analysis.scores import score_run, score_value, scorer_for
 from workbench.analysis.sources import Source, is_history, is_log, replies_of, replies_of_run
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable
@@ -21,6 +22,7 @@ from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run
+from workbench.scoring.expected import from_paths
 
 MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
 
@@ -74,14 +76,23 @@ def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd
     if isinstance(source, History):
         columns = source.run_rows(values=True, **filters)
         scoring = {snapshot: source.recipe(snapshot).scoring for snapshot in set(columns["snapshot"])}
-        return _runs(columns | {"scoring": [scoring[snapshot] for snapshot in columns["snapshot"]]})
+        names = ("snapshot", "outcome", "finished", "value", "expected")
+        scores = [
+            score_value(scorer_for(scoring[snapshot]), outcome, value, from_paths(stored))
+            if stored and finished
+            else None
+            for snapshot, outcome, finished, value, stored in zip(
+                *(columns[name] for name in names), strict=True
+            )
+        ]
+        return _runs(columns | {"score": scores})
     rows = [
         {
             "experiment": run.key and run.key.experiment,
             "variant": run.key and run.key.variant,
             "recipe": run.recipe.name,
             "input_id": input_id(run.input),
-            "scoring": run.recipe.scoring,
+            "score": score_run(run),
         }
         | {name: getattr(run, name) for name in _OWN_COLUMNS}
         for run in source
@@ -96,7 +107,7 @@ def experiment_frame(history: History, experiment: Experiment) -> pd.DataFrame:
     return runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
 
 
-_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "scoring"}
+_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "score"}
 
 
 def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
@@ -114,7 +125,7 @@ def _stored(history: History, filters: Filters) -> Frames:
 
     def read_runs() -> pd.DataFrame:
         runs = history.run_rows(**filters)
-        return _runs(runs | dict.fromkeys(("value", "expected", "scoring"), [None] * len(runs["id"])))
+        return _runs(runs | dict.fromkeys(("value", "expected", "score"), [None] * len(runs["id"])))
 
     # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")

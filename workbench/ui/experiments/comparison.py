@@ -8,6 +8,7 @@ import streamlit as st
 from workbench.analysis import compare
 from workbench.analysis.failures import field_name
 from workbench.analysis.figures import field_values_figure, rates_figure
+from workbench.analysis.verdicts import measure_title
 from workbench.core.words import count
 from workbench.render.comparison import rate_table, spending_table
 from workbench.ui.components.cache import memo
@@ -31,7 +32,7 @@ def show_comparison(runs: pd.DataFrame, identity: object) -> None:
     with left:
         is_scripted = runs["scripted"].any()
         section("Outcomes", "of the script" if is_scripted else "with 95% intervals; an input counts once")
-        show_html(rate_table(rates.to_dict("records"), "measure", compare.measure_title))
+        show_html(rate_table(rates.to_dict("records"), "measure", measure_title))
         if left_out := int((~runs["finished"]).sum()):
             caption(f"Left out: {count(left_out, 'run')} that ended in an endpoint error or were cancelled.")
     with right:
@@ -52,7 +53,7 @@ def _verdict(runs: pd.DataFrame, identity: object, measures: list[str]) -> None:
     elif runs["variant"].nunique() > 1:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, border=True):
             sentences = st.container(gap="xsmall")
-            options = {name: f"Compare on: {compare.measure_title(name).lower()}" for name in measures}
+            options = {name: f"Compare on: {measure_title(name).lower()}" for name in measures}
             measure = preference(
                 "Compare on", options, workspace().experiments.bind("measure"), "first_try", width=270
             )
