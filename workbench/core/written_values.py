@@ -214,3 +214,12 @@ def same_written_value(
         return False
     day = read_date(left, order, locale or "en")
     return day is not None and day == read_date(right, order, locale or "en")
+
+
+def comparison_key(scalar: Json) -> object:
+    """A hashable form of a scalar that is the same for its different spellings."""
+    if amount := amount_of(scalar):
+        return amount
+    if not isinstance(scalar, str):
+        return scalar
+    return read_date(scalar) or normalize_text(scalar)

@@ -1,0 +1,121 @@
+"""Find a value in the input that it was extracted from, however the input spells it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+import regex
+
+from workbench.core.mentions import find_date, numbers_in, time_of_day, times_in
+from workbench.core.values import Json, Span, walk
+from workbench.core.written_values import Amount, amount_of, date_readings, normalize_text
+
+# These scripts put no space between words, or attach particles to them, so each character is a token.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_TOKEN = regex.compile(
+    rf"(?V1)(?P<word>(?=[{_UNSPACED}])\X|\d+(?:[.,]\d+)*|[\p{{L}}\p{{M}}--[{_UNSPACED}]]+)|\S"
+)
+_MAX_OCCURRENCES = 1000  # Of a value inside longer words, before the search for it gives up.
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    span: Span  # In characters of the input.
+    same_punctuation: bool = True
+    again: bool = False  # Whether the same text comes again later in the input.
+
+
+class _Tokens:
+    """A text's tokens, normalised and joined without spaces, with the way back to its characters."""
+
+    def __init__(self, text: str, *, words_only: bool) -> None:
+        matches = [match for match in _TOKEN.finditer(text) if match["word"] or not words_only]
+        tokens = [(token, match.span()) for match in matches if (token := normalize_text(match[0]))]
+        self.joined = "".join(token for token, _ in tokens)
+        self._spans = [span for _, span in tokens]
+        self._starts = [0]
+        for token, _ in tokens:
+            self._starts.append(self._starts[-1] + len(token))
+
+    def find(self, wanted: str) -> Iterator[Span]:
+        """The places where `wanted` is a run of whole tokens."""
+        at = -1
+        for _ in range(_MAX_OCCURRENCES):
+            if not wanted or (at := self.joined.find(wanted, at + 1)) < 0:
+                break
+            first, after = bisect_left(self._starts, at), bisect_left(self._starts, at + len(wanted))
+            if self._starts[first] == at and self._starts[after] == at + len(wanted):
+                yield self._spans[first][0], self._spans[after - 1][1]
+
+
+class Source:
+    """One input, indexed on first use for any number of searches."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _tokens(self) -> _Tokens:
+        return _Tokens(self.text, words_only=False)
+
+    @cached_property
+    def _words(self) -> _Tokens:
+        return _Tokens(self.text, words_only=True)
+
+    @cached_property
+    def _numbers(self) -> dict[Decimal, Span]:
+        return dict(reversed(list(numbers_in(self.text))))
+
+    def find(self, scalar: Json) -> Found | None:
+        """Where the input has this text, number, date or time. Null and booleans are never found."""
+        if isinstance(scalar, bool | None):
+            return None
+        amount = amount_of(scalar)
+        if amount and not amount.unit:
+            # By value only: as text, 5 would be found in "-5".
+            span = self._numbers.get(amount.number)
+            return Found(span) if span else None
+        places = self._tokens.find(_Tokens(scalar, words_only=False).joined)
+        if span := next(places, None):
+            return Found(span, again=any(places))
+        if (span := self._find_moment(scalar)) or (amount and (span := self._find_amount(amount))):
+            return Found(span)
+        span = None if amount else next(self._words.find(_Tokens(scalar, words_only=True).joined), None)
+        return Found(span, same_punctuation=False) if span else None
+
+    def _find_amount(self, amount: Amount) -> Span | None:
+        number, unit = amount.number, amount.unit
+        for found, (start, end) in numbers_in(self.text) if number in self._numbers else ():
+            nearby = self.text[max(start - len(unit) - 1, 0) : end + len(unit) + 1]
+            if found == number and unit in normalize_text(nearby):
+                return start, end
+        return None
+
+    def _find_moment(self, text: str) -> Span | None:
+        if (time := time_of_day(text)) is not None:
+            return self._times.get(time)
+        for day in sorted(date_readings(text)):
+            time = (getattr(day, "hour", 0), getattr(day, "minute", 0))
+            if (time == (0, 0) or time in self._times) and (span := find_date(day, self.text)):
+                return span
+        return None
+
+    @cached_property
+    def _times(self) -> dict[tuple[int, int], Span]:
+        return dict(reversed(list(times_in(self.text))))
+
+
+@lru_cache(maxsize=8)
+def source_for(text: str) -> Source:
+    """The same index for every rule, check and reply that reads one input."""
+    return Source(text)
+
+
+def input_text(input: str | Mapping[str, Json]) -> str:
+    """The text to search: an input itself, or every text and number among a row's variables."""
+    if isinstance(input, str):
+        return input
+    scalars = (node for _, node in walk(dict(input)) if type(node) in (str, int, float))
+    return "\n\n".join(map(str, scalars))
