@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
     from workbench.recipes.recipe import Recipe
     from workbench.running.api import arun, run
+    from workbench.scoring.doubt import doubts
 
-__all__ = ["History", "Pipeline", "Recipe", "WorkbenchError", "arun", "replay", "run", "suggest"]
+__all__ = ["History", "Pipeline", "Recipe", "WorkbenchError", "arun", "doubts", "replay", "run", "suggest"]
 
 # Each name is imported on first use, so a program that only repairs replies does not load pandas or an SDK.
 _MODULES = {
@@ -24,6 +25,7 @@ _MODULES = {
     "Recipe": "recipes.recipe",
     "WorkbenchError": "errors",
     "arun": "running.api",
+    "doubts": "scoring.doubt",
     "replay": "analysis.replay",
     "run": "running.api",
     "suggest": "analysis.suggest",

@@ -1,0 +1,222 @@
+"""Rank a value's fields by how likely they are to be wrong, where no right answer is known.
+
+Each reason for doubt adds points. The total ranks fields and is not a probability.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from workbench.core.grounding import Found, Source, input_text, source_for
+from workbench.core.values import Json, Location, Span, dump, json_path, shorten, walk
+from workbench.core.words import count
+from workbench.core.written_values import comparison_key
+from workbench.errors import InputError
+from workbench.schema.index import Outline
+from workbench.scoring.field_kinds import FieldKind, field_kind
+
+LIKELY_WRONG = 1.0  # From this score up, pages mark a field. Weaker reasons only break ties.
+
+_NOT_IN_INPUT = 3.0
+_NUMBER_NOT_IN_INPUT = 1.0  # Less, because a number may have been calculated.
+_NEW_FACT_IN_SUMMARY = 1.0
+_EMPTY_TEXT = 1.0
+_OTHER_PUNCTUATION = 0.9
+_ALL_OTHERS_DISAGREE = 3.0
+_USED_FOR_SEVERAL_FIELDS = 0.5
+_REST_OF_LIST_NOT_IN_INPUT = 0.6
+_REST_OF_REPLY_NOT_IN_INPUT = 0.15
+_PART_OF_A_PHRASE = 0.3
+_REST_OF_REPLY_DISPUTED = 0.3
+_OTHER_WORDING = 0.9
+
+_WORD_BEFORE = re.compile(r"(\w+) \Z")
+_WORD_AFTER = re.compile(r" (\w+)")
+_MANY_FIELDS = 3
+_CLAUSE_WORDS = 3
+_NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z][^\W\d_]+|\d+(?:[.,]\d+)*")
+
+_Reason: TypeAlias = tuple[float, str]
+_Keys: TypeAlias = tuple[str, ...]  # A field's location without list positions.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Doubt:
+    location: Location
+    value: Json
+    score: float  # 0 where nothing speaks against the value.
+    reasons: tuple[str, ...]  # The weightiest first.
+    span: Span | None  # Where the input has the value, in characters.
+
+    @property
+    def path(self) -> str:
+        return json_path(self.location)
+
+
+@dataclass(frozen=True, slots=True)
+class _Field:
+    location: Location
+    value: Json
+    kind: FieldKind
+    found: Found | None
+
+    @property
+    def keys(self) -> _Keys:
+        return _keys(self.location)
+
+    @property
+    def is_quoted_text(self) -> bool:
+        return self.kind == "quotation" and isinstance(self.value, str) and bool(self.value.strip())
+
+
+def doubts(
+    value: Json,
+    *,
+    source: str | Mapping[str, Any] | None = None,
+    others: Iterable[Json] = (),
+    schema: Mapping[str, Any] | None = None,
+) -> list[Doubt]:
+    """One `Doubt` for each scalar in `value`, null too, in order.
+
+    `source` is the input, as text or as a row of variables. `others` are the values that other samples or
+    models gave for it. `schema` tells which fields are enums; without it, that is guessed from their names.
+    """
+    if not isinstance(source, str | Mapping | None):
+        raise InputError("`source` must be the input's text, or a dict of the prompt's variables.")
+    if isinstance(others, str | Mapping):
+        raise InputError("`others` must be a list of values, such as others=[another_value].")
+    if not isinstance(schema, Mapping | None):
+        raise InputError("`schema` must be a JSON Schema as a dict.")
+    text = None if source is None else source_for(input_text(source))
+    outline = Outline(dict(schema)) if schema else None
+    fields = [
+        _Field(location, scalar, field_kind(location, scalar, outline), text.find(scalar) if text else None)
+        for location, scalar in _scalars(value)
+    ]
+    other_values = [_OtherValue(other) for other in others]
+    neighbours = _Neighbours(fields)
+    opposition = [[other for other in other_values if not other.agrees_with(field)] for field in fields]
+    disputed = sum(map(bool, opposition))
+    results = []
+    for field, differing in zip(fields, opposition, strict=True):
+        reasons = [_from_others(field, differing, len(other_values))] if differing else []
+        if not differing and disputed >= _MANY_FIELDS:
+            sentence = f"The other answers differ on {disputed} of the {len(fields)} fields in this one."
+            reasons.append((_REST_OF_REPLY_DISPUTED * disputed / len(fields), sentence))
+        if text:
+            reasons += [*_from_input(field, text), *neighbours.reasons(field)]
+        reasons.sort(key=lambda reason: -reason[0])
+        results.append(
+            Doubt(
+                location=field.location,
+                value=field.value,
+                score=round(sum((points for points, _ in reasons), 0.0), 3),
+                reasons=tuple(sentence for _, sentence in reasons),
+                span=field.found.span if field.found else None,
+            )
+        )
+    return results
+
+
+def _scalars(value: Json) -> Iterator[tuple[Location, Json]]:
+    return ((location, node) for location, node in walk(value) if not isinstance(node, dict | list))
+
+
+def _keys(location: Location) -> _Keys:
+    return tuple(part for part in location if isinstance(part, str))
+
+
+def _from_input(field: _Field, source: Source) -> Iterator[_Reason]:
+    value, found = field.value, field.found
+    if field.kind == "free_text" and not found:
+        # Its wording is the model's own, but the names and numbers in it should come from the input.
+        mentioned = dict.fromkeys(_NAME_OR_NUMBER.findall(value))
+        if new := [word for word in mentioned if not source.find(word)]:
+            yield _NEW_FACT_IN_SUMMARY, f"It mentions {', '.join(new[:3])}, which the input does not."
+    if field.kind != "quotation":
+        return
+    if isinstance(value, str) and not value.strip():
+        yield _EMPTY_TEXT, "It is empty."
+    elif not found and isinstance(value, str):
+        yield _NOT_IN_INPUT, "The input does not contain this text."
+    elif not found:
+        yield _NUMBER_NOT_IN_INPUT, "The input does not contain this number, so it was calculated or made up."
+    elif not found.same_punctuation:
+        quoted = shorten(" ".join(source.text[slice(*found.span)].split()))
+        yield _OTHER_PUNCTUATION, f'The input has these words with other punctuation: "{quoted}".'
+    elif isinstance(value, str) and (phrase := _longer_phrase(source.text, found.span)) and not found.again:
+        yield _PART_OF_A_PHRASE, f'It is cut from a longer phrase, and may be incomplete: "{phrase}".'
+
+
+def _longer_phrase(text: str, span: Span) -> str | None:
+    """The quotation with the words that adjoin it, if it is part of a name or is cut from a sentence."""
+    start, end = span
+    words = text[start:end].split()
+    before = _WORD_BEFORE.search(text, max(start - 30, 0), start)
+    after = _WORD_AFTER.match(text, end) if text[end - 1].isalnum() else None
+    if len(words) < _CLAUSE_WORDS or not any(word.islower() for word in words):
+        before = before if before and before[1][0].isupper() and words[0][0].isupper() else None
+        after = after if after and after[1][0].isupper() and words[-1][0].isupper() else None
+    if not (before or after):
+        return None
+    middle = " ".join(words if len(words) <= 6 else [*words[:3], "…", *words[-3:]])
+    return f"{before[0] if before else ''}{middle}{after[0] if after else ''}"
+
+
+class _Neighbours:
+    """What the other fields of the same value suggest about one that is found in the input."""
+
+    def __init__(self, fields: Sequence[_Field]) -> None:
+        quoted = [field for field in fields if field.is_quoted_text]
+        self._totals = Counter(field.keys for field in quoted)
+        self._missing = Counter(field.keys for field in quoted if not field.found)
+        self._missing_in_reply, self._total_in_reply = self._missing.total(), len(quoted)
+        self._users: dict[tuple[Location, Span], list[str | int]] = defaultdict(list)
+        for field in quoted:
+            if field.found and field.location and isinstance(field.location[-1], str):
+                self._users[field.location[:-1], field.found.span].append(field.location[-1])
+
+    def reasons(self, field: _Field) -> Iterator[_Reason]:
+        if not (field.is_quoted_text and field.found):
+            return
+        users = self._users.get((field.location[:-1], field.found.span), ())
+        if len(users) > 1 and not field.found.again:
+            other = next(name for name in users if name != field.location[-1])
+            yield _USED_FOR_SEVERAL_FIELDS, f"The input says it once, but it is also given as {other}."
+        if missing := self._missing[field.keys]:
+            total = self._totals[field.keys]
+            sentence = (
+                f"The input does not contain {missing} of the {total} values of this field in the list."
+            )
+            yield _REST_OF_LIST_NOT_IN_INPUT * missing / total, sentence
+        if (missing := self._missing_in_reply) >= _MANY_FIELDS:
+            total = self._total_in_reply
+            sentence = f"The input does not contain {missing} of the {total} texts in this reply."
+            yield _REST_OF_REPLY_NOT_IN_INPUT * missing / total, sentence
+
+
+class _OtherValue:
+    """Another sample's or model's value. List positions are ignored, so order is no disagreement."""
+
+    def __init__(self, value: Json) -> None:
+        self.given = {location: scalar for location, scalar in _scalars(value) if scalar is not None}
+        self._by_keys: dict[_Keys, dict[object, Json]] = defaultdict(dict)
+        for location, scalar in _scalars(value):
+            self._by_keys[_keys(location)][comparison_key(scalar)] = scalar
+
+    def agrees_with(self, field: _Field) -> bool:
+        if comparison_key(field.value) in self._by_keys[field.keys]:
+            return True
+        return field.value is None and field.location not in self.given
+
+
+def _from_others(field: _Field, differing: Sequence[_OtherValue], total: int) -> _Reason:
+    given = [other.given[field.location] for other in differing if field.location in other.given]
+    who, share = f"{len(differing)} of {count(total, 'other answer')}", len(differing) / total
+    if field.kind == "free_text" and len(given) == len(differing):
+        # Two summaries never match word for word, so this alone never marks the field.
+        return _OTHER_WORDING * share, f"It is worded differently in {who}."
+    instead = f", such as {shorten(dump(given[0]))}" if given else ""
+    return _ALL_OTHERS_DISAGREE * share, f"It is missing or different in {who}{instead}."
