@@ -283,3 +283,17 @@ def test_nothing_is_sent_for_a_history_that_cannot_be_written(server):
     with pytest.raises(WorkbenchError, match="readonly"):
         send(server, GOOD, history=history)
     assert server.requests == []
+
+
+def test_an_experiment_keeps_its_dataset_and_lists_its_inputs_in_table_order(server, tmp_path):
+    history, path = History(), tmp_path / "données.csv"
+    experiment = replace(small_experiment(rows=3, repeats=2), dataset=str(path))
+    server.default = GOOD
+    history.save_experiment(experiment)
+    history.add(*reversed(runs_of(experiment, base_url=server.url)))
+    assert (history.experiment(experiment.id).dataset, history.datasets()) == (
+        str(path),
+        {experiment.id: path},
+    )
+    assert list(history.inputs(experiment=experiment.id).values()) == experiment.rows
+    assert history.count(id=[*history.run_rows()["id"][:2], *map(str, range(300_000))]) == 2

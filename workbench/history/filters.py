@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from workbench.core.values import printable
+from workbench.core.values import dump, printable
 from workbench.errors import InputError
 from workbench.history.tables import searchable
 
@@ -52,6 +52,9 @@ def where_clause(filters: Filters, *, for_statistics: bool = False) -> tuple[str
             arguments.append(searchable(str(wanted)))
         elif name == "replaced":
             clauses.append(_REPLACED if wanted else f"NOT {_REPLACED}")
+        elif name == "id":  # There may be more ids than SQLite allows arguments.
+            clauses.append("runs.id IN (SELECT value FROM json_each(?))")
+            arguments.append(dump([wanted] if isinstance(wanted, str) else wanted))
         else:
             members = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
             clauses.append(f"runs.{name} IN ({', '.join('?' * len(members))})")

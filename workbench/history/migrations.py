@@ -105,4 +105,6 @@ _SECOND = (
     ) WHERE run IN (SELECT run FROM problems)""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)
+_THIRD = ("ALTER TABLE experiments ADD COLUMN dataset BLOB",)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD)

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from os import PathLike
@@ -14,7 +15,14 @@ from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
 from workbench.history.claims import claim, is_claimed
-from workbench.history.codec import design_digest, read_experiment, to_json, to_text, write_experiment
+from workbench.history.codec import (
+    design_digest,
+    read_experiment,
+    to_bytes,
+    to_json,
+    to_text,
+    write_experiment,
+)
 from workbench.history.database import Database
 from workbench.history.filters import Filters as Filters
 from workbench.history.filters import where_clause
@@ -144,8 +152,9 @@ class History:
                 "SELECT design FROM experiments WHERE id = ?", (experiment.id,)
             ).fetchone()
             if known is None:
-                row = (experiment.id, name, timestamp(datetime.now(UTC)), *sizes, design, body)
-                connection.execute("INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+                dataset = experiment.dataset and to_bytes(experiment.dataset)
+                row = (experiment.id, name, timestamp(datetime.now(UTC)), *sizes, design, body, dataset)
+                connection.execute("INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             elif known[0] != design:  # Otherwise the old runs would be counted as runs of the new design.
                 raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
 
@@ -166,11 +175,17 @@ class History:
     def experiment(self, id: str) -> Experiment:
         with self._database.reading() as connection:
             found = connection.execute(
-                "SELECT body FROM experiments WHERE id = ?", (printable(id),)
+                "SELECT body, dataset FROM experiments WHERE id = ?", (printable(id),)
             ).fetchone()
             if found is None:
                 raise HistoryError(f"There is no experiment {id!r} in {self.path}. It may have been deleted.")
-            return read_experiment(json.loads(zlib.decompress(found[0])))
+            experiment = read_experiment(json.loads(zlib.decompress(found[0])))
+            return replace(experiment, dataset=found[1] and to_text(found[1]))
+
+    def datasets(self) -> dict[str, Path]:
+        """The file of inputs of each experiment that was started from one, by the experiment's id."""
+        rows = self._select("SELECT id, dataset FROM experiments WHERE dataset IS NOT NULL")
+        return {id: Path(to_text(dataset)) for id, dataset in rows}
 
     def delete_experiment(self, id: str) -> None:
         """Delete the experiment and its runs."""
@@ -220,6 +235,13 @@ class History:
         if values:
             names += ", value, expected"
         return self._columns(names, "JOIN results ON run = seq" if values else "", filters)
+
+    def inputs(self, **filters: Unpack[Filters]) -> dict[str, dict[str, Any]]:
+        """Each distinct input row by its `input_id`, in the order of the input table."""
+        where, arguments = where_clause(filters)
+        firsts = f"SELECT input_id, min(seq) AS seq, min(row) AS row FROM runs {where} GROUP BY input_id"
+        statement = f"SELECT input_id, input FROM ({firsts}) JOIN contents ON run = seq ORDER BY row, seq"
+        return {id: json.loads(row) for id, row in self._select(statement, arguments)}
 
     def attempt_rows(self, *, texts: bool = False, **filters: Unpack[Filters]) -> Columns:
         """One row per attempt, numbered from 1. `texts` adds the reply's `text`."""

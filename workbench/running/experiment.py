@@ -47,6 +47,7 @@ class Experiment:
     variants: Sequence[Variant]
     rows: Sequence[Mapping[str, Any]]
     repeats: int = 1
+    dataset: str | None = None  # The absolute path of the file that the rows came from. New labels go there.
 
     def __post_init__(self) -> None:
         if not self.variants or not self.rows or self.repeats < 1:
