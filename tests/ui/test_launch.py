@@ -53,3 +53,8 @@ def test_the_shell_and_inspect_load_no_heavy_library():
     assert (
         subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.split() == []
     )
+
+
+def test_a_folder_that_does_not_exist_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"not a folder.*--folder"):
+        launch(open_browser=False, folder=tmp_path / "typo")

@@ -1,5 +1,6 @@
 """The list of subcommands. `workbench` with no subcommand opens the app."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,9 @@ def open_app(
     port: Annotated[
         int | None, typer.Option(metavar="N", help="Default: the first free one from 8501.")
     ] = None,
+    folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Open and save recipes, datasets and samples there.")
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -44,6 +48,6 @@ def open_app(
     if (command := context.invoked_subcommand) is None:
         from workbench.ui.launch import launch
 
-        launch(port, not no_browser)
-    elif port is not None or no_browser:
-        raise InputError(f"--port and --no-browser are for the app. Leave them out with {command}.")
+        launch(port, not no_browser, folder)
+    elif port is not None or folder is not None or no_browser:
+        raise InputError(f"--port, --folder and --no-browser are for the app. Leave them out with {command}.")

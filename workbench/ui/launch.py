@@ -6,13 +6,18 @@ import sys
 from pathlib import Path
 
 from workbench.errors import InputError
+from workbench.paths import FOLDER_VARIABLE
 
 _ADDRESS = "127.0.0.1"
 _USUAL_PORTS = range(8501, 8601)
 
 
-def launch(port: int | None = None, open_browser: bool = True) -> None:
+def launch(port: int | None = None, open_browser: bool = True, folder: Path | None = None) -> None:
     """Serve the app until interrupted. With no `port`, take the first free one from 8501."""
+    if folder is not None:
+        if not (folder := folder.expanduser().resolve()).is_dir():
+            raise InputError(f"{folder} is not a folder. Create it, or give another with --folder.")
+        os.environ[FOLDER_VARIABLE] = str(folder)
     port = _choose_port(port)
     from streamlit.web import cli
 

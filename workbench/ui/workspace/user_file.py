@@ -1,12 +1,12 @@
 """A reference to a file that the user uploaded or named. Its content is never copied to disk."""
 
-from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from typing import Self
 
 from workbench.errors import InputError
+from workbench.files.folder import file_version
 from workbench.ui.workspace.section import Section, memory_only
 
 
@@ -33,9 +33,7 @@ class UserFile(Section):
     @property
     def version(self) -> str:
         """A cache key that changes when a file given by its path is saved again."""
-        with suppress(OSError):
-            return f"{self.id} {self.path and Path(self.path).stat().st_mtime_ns}"
-        return self.id
+        return f"{self.id} {self.path and file_version(Path(self.path))}"
 
     def open(self) -> BytesIO | Path:
         if self.path is not None:
