@@ -1,14 +1,21 @@
 """Save and list the recipes in the user's own folder."""
 
 import re
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
 from workbench.errors import RecipeError
-from workbench.paths import home
+from workbench.files.folder import find_files
+from workbench.files.text import read_text
+from workbench.files.writing import write_atomically
+from workbench.paths import user_folder
 from workbench.recipes.bundled import bundled_names
+from workbench.recipes.file_texts import texts_in, with_texts
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+
+_RECIPE_KEY = re.compile(rb"^(format|prompt|schema):", re.MULTILINE)
 
 
 class NameTaken(RecipeError):
@@ -24,7 +31,7 @@ class NameTaken(RecipeError):
 
 
 def folder() -> Path:
-    return home() / "recipes"
+    return user_folder() / "recipes"
 
 
 def path_for(recipe: Recipe) -> Path:
@@ -33,25 +40,53 @@ def path_for(recipe: Recipe) -> Path:
 
 
 def saved_paths() -> list[Path]:
-    return sorted(folder().glob("*.yaml"))
+    """A project holds other YAML files too, so those outside `recipes/` must have a recipe's keys."""
+    paths = find_files("recipes", (".yaml", ".yml"))
+    return [path for path in paths if path.parent == folder() or _has_recipe_keys(path)]
 
 
-def save(recipe: Recipe, path: Path | None = None, *, overwrite: Path | None = None) -> Path:
+def _has_recipe_keys(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return bool(_RECIPE_KEY.search(file.read(100_000)))
+    except OSError:
+        return False
+
+
+def read_file(path: Path) -> tuple[Recipe, dict[str, str]]:
+    """The recipe, and the editors' text as the file has it."""
+    recipe = Recipe.load(path)
+    try:
+        return recipe, texts_in(read_text(path, path.name), recipe)
+    except OSError as error:
+        raise RecipeError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def save(
+    recipe: Recipe,
+    path: Path | None = None,
+    *,
+    overwrite: Path | None = None,
+    texts: Mapping[str, str] | None = None,
+) -> Path:
     """Save the recipe under its name, or at `path`, and return where it went.
 
     Raises `NameTaken` if that file holds something else, unless it is the file given as `overwrite`: the
-    one that the recipe was opened from, or one that the user agreed to replace.
+    one that the recipe was opened from, or one that the user agreed to replace. `texts` is the editors'
+    text by place, whose comments and Pydantic source are saved too.
     """
     path = path or path_for(recipe)
     try:
         if path != overwrite and path.exists() and not _holds(path, recipe):
             raise NameTaken(path)
         path.parent.mkdir(parents=True, exist_ok=True)
+        recipe.save(path)
+        if texts:
+            write_atomically(path, with_texts(read_text(path, path.name), recipe, texts))
     except OSError as error:
         raise RecipeError(
-            f"Cannot save in {path.parent}: {error.strerror}. Download the recipe, or set WORKBENCH_HOME."
+            f"Cannot save in {path.parent}: {error.strerror}. Download the recipe, or use another --folder."
         ) from None
-    recipe.save(path)
     return path
 
 
