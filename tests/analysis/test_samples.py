@@ -44,18 +44,26 @@ def test_any_title_and_text_come_back_as_they_were(title):
     assert [path.name for path in home().rglob("*")] == ["samples", f"{sample.id}.json"]
 
 
-def test_pinning_again_replaces_and_unpinning_removes():
-    pin_text("{}", "first")
-    again, other = pin_text("{}", "second"), pin_text("Sorry,\n no.")
-    assert {(sample.title, sample.expect["reject"]) for sample in pinned()} == {
-        ("second", "missing"),
+def test_pinning_never_replaces_a_sample_and_unpinning_removes():
+    first, again, other = pin_text("{}", "first"), pin_text("{}", "second"), pin_text("Sorry,\n no.")
+    assert pin_text("{}", "second") == again
+    assert sorted((sample.title, sample.expect["reject"]) for sample in pinned()) == [
         ("Sorry, no.", "no_answer"),
-    }
-    unpin(again.id)
-    unpin(again.id)
+        ("first", "missing"),
+        ("second", "missing"),
+    ]
+    for id in (first.id, again.id, again.id):
+        unpin(id)
     assert pinned() == (other,)
     with pytest.raises(InputError, match="not the id of a pinned sample"):
         unpin("../settings")
+
+
+def test_a_sample_edited_by_hand_is_not_replaced():
+    path = home() / "samples" / f"{pin_text('{}', 'mine').id}.json"
+    path.write_text(path.read_text().replace("mine", "edited"))
+    pin_text("{}", "mine")
+    assert sorted(sample.title for sample in pinned()) == ["edited", "mine"]
 
 
 def test_concurrent_pins_lose_nothing():

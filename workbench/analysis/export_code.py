@@ -178,9 +178,13 @@ def export_program(recipe: Recipe) -> dict[str, str]:
     return {file: recipe.to_yaml(), program: source}
 
 
-def export_tests(samples: Iterable[Sample], recipe: Recipe) -> str:
-    """A pytest file for the samples and the fallback. It loads the recipe file of `export_program`."""
-    rows = "".join(_sample_row(sample, recipe) for sample in samples)
+def export_tests(samples: Iterable[Sample], recipe: Recipe, *, keep_settings: bool = False) -> str:
+    """A pytest file for the samples and the fallback. It loads the recipe file of `export_program`.
+
+    A sample of the same task is tested with `recipe`. With `keep_settings`, that is so only if it was saved
+    under the same recipe name and repair switches; any other is tested with the settings it was saved under.
+    """
+    rows = "".join(_sample_row(sample, recipe, keep_settings) for sample in samples)
     if not rows and not recipe.fallback:
         raise InputError(
             "There is nothing to test yet. Save a reply as a sample, or give the recipe a fallback."
@@ -203,10 +207,11 @@ def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
     return files
 
 
-def _sample_row(sample: Sample, recipe: Recipe) -> str:
+def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
-    if not _same_task(own, recipe):
+    has_other_settings = (own.name, own.repair) != (recipe.name, recipe.repair)
+    if not _same_task(own, recipe) or (keep_settings and has_other_settings):
         checking = ("format", "schema", "repair", "rules", "checks")
         row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
     used = own if "own_recipe" in row else recipe

@@ -10,4 +10,7 @@ from workbench.recipes.recipe import Recipe
 def export_samples(samples: Sequence[Sample], recipe: Recipe) -> dict[str, str]:
     """The test file and the recipe that it loads, by file name."""
     stem = file_stem(recipe)
-    return {f"test_{stem}.py": export_tests(samples, recipe), f"{stem}.yaml": recipe.to_yaml()}
+    return {
+        f"test_{stem}.py": export_tests(samples, recipe, keep_settings=True),
+        f"{stem}.yaml": recipe.to_yaml(),
+    }

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,13 +13,13 @@ from workbench.core.values import dump, same, shorten
 from workbench.errors import InputError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
-from workbench.paths import home, shipped_samples
+from workbench.paths import shipped_samples, user_folder
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
 FORMAT = 1
 _SHIPPED = ("gallery", "grading", "trading", "digest")
-_PINNED_ID = re.compile(r"pinned-[0-9a-f]{16}")
+_PINNED_ID = re.compile(r"pinned-[^/\\]+")
 
 
 class Sample(BaseModel):
@@ -62,23 +63,33 @@ def gallery() -> tuple[Sample, ...]:
     )
 
 
-def pinned() -> tuple[Sample, ...]:
-    """The user's own samples, oldest first."""
+def pinned(on_error: Callable[[InputError], object] | None = None) -> tuple[Sample, ...]:
+    """The user's own samples, oldest first.
+
+    A damaged file raises `InputError`. With `on_error`, it is passed the error and the file is skipped.
+    """
+    samples = []
     try:
-        paths = sorted(_folder().glob("pinned-*.json"), key=lambda path: (path.stat().st_mtime_ns, path))
-        return tuple(_read(path.read_bytes(), path) for path in paths)
+        for path in sorted(_folder().glob("pinned-*.json"), key=lambda path: (path.stat().st_mtime_ns, path)):
+            try:
+                # The file's name is the id, so that a copied file is a sample of its own.
+                samples.append(_read(path.read_bytes(), path).model_copy(update={"id": path.stem}))
+            except InputError as error:
+                if on_error is None:
+                    raise
+                on_error(error)
     except OSError as error:
         raise InputError(f"Cannot read the samples in {_folder()}: {error.strerror}.") from error
+    return tuple(samples)
 
 
 def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
     """Save a reply, with its current result as the expected one.
 
-    Saving it again under the same recipe replaces it.
+    It never replaces another sample. Saving exactly the same sample again adds nothing.
     """
-    identity = json.dumps([trace.text, trace.finish_reason, recipe.name, recipe.json_schema])
     sample = Sample(
-        id=f"pinned-{hashlib.sha256(identity.encode()).hexdigest()[:16]}",
+        id="",
         title=title.strip() or shorten(" ".join(trace.text.split())) or "An empty reply",
         kind=trace.problems[0].cause if trace.problems else trace.fixed_by or "valid",
         text=trace.text,
@@ -91,14 +102,19 @@ def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
     folder = _folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        while True:  # The id is a hash of the content. If that file was edited by hand, hash again.
+            record["id"] = f"pinned-{hashlib.sha256(json.dumps(record).encode()).hexdigest()[:16]}"
+            path, content = folder / f"{record['id']}.json", (dump(record, indent=2) + "\n").encode()
+            if not path.exists() or path.read_bytes() == content:
+                break
         # One file for each sample, so that neither a crash nor a second writer can lose another sample.
-        write_atomically(folder / f"{sample.id}.json", dump(record, indent=2) + "\n")
+        write_atomically(path, content)
     except OSError as error:
         raise InputError(
             f"Cannot save the sample in {folder}: {error.strerror}. "
-            "Set WORKBENCH_HOME to a folder that you can write to."
+            "Use --folder or WORKBENCH_HOME to choose a folder that you can write to."
         ) from error
-    return sample
+    return sample.model_copy(update={"id": record["id"]})
 
 
 def unpin(id: str) -> None:
@@ -112,7 +128,7 @@ def unpin(id: str) -> None:
 
 
 def _folder() -> Path:
-    return home() / "samples"
+    return user_folder() / "samples"
 
 
 def _read(content: bytes, path: Path) -> Sample:
