@@ -1,6 +1,10 @@
 """A button that copies text to the clipboard, with no rerun."""
 
+from pathlib import Path
+
 import streamlit as st
+
+from workbench.ui.components.session import received_edits
 
 _CSS = """
 button {
@@ -13,21 +17,11 @@ button:hover { background: color-mix(in srgb, currentColor 6%, transparent); }
 button:disabled { opacity: .4; cursor: not-allowed; background: none; }
 i { font: 1rem "Material Symbols Rounded"; }
 """
-_JS = """
-export default ({ data, parentElement }) => {
-  const [button, icon, label] = parentElement.querySelectorAll("button, i, span");
-  label.textContent = data.label;
-  button.disabled = data.text === null;
-  button.onclick = async () => {
-    icon.textContent = await navigator.clipboard.writeText(data.text).then(() => "check", () => "error");
-    setTimeout(() => (icon.textContent = "content_copy"), 1500);
-  };
-};
-"""
+_JS = Path(__file__).with_name("copy.js").read_text(encoding="utf-8")
 _HTML = '<button type="button"><i aria-hidden="true">content_copy</i><span></span></button>'
 _button = st.components.v2.component("copy_button", html=_HTML, css=_CSS, js=_JS)
 
 
 def copy_button(label: str, text: str | None, *, key: str) -> None:
     """With no `text` the button is disabled."""
-    _button(key=key, data={"label": label, "text": text}, width="content")
+    _button(key=key, data={"label": label, "text": text, "edits": received_edits()}, width="content")

@@ -73,6 +73,7 @@ function mount(root) {
     isDirty = false;
     awaited = Math.random().toString(36).slice(2);
     sent.set(awaited, area.value);
+    (window.wbSentEdits ??= new Map()).set(data.name, { id: awaited, area }); // For the copy button.
     report("edit", { id: awaited, text: area.value });
   }
 

@@ -70,18 +70,32 @@ def open_tab() -> None:
         # Nothing in here can end the rerun, so the next rerun never finds the tab open but empty.
         if not tab.is_open:
             tab.is_open, tab.saved_text = True, encode(tab.workspace)
-            if context := get_script_run_ctx():
-                _sessions[tab.id] = context.session_id
-            if saved := read_tab(url_id):
-                tab.workspace = saved
-                if _is_connected(url_id):  # This is a copy of that tab, not a reload of it.
-                    saved.own_jobs = []
-                _save()
+            _load(url_id)
     finally:
         if url_id != tab.id:
             st.query_params["tab"] = tab.id
     if tab.save_error:
         raise InputError(tab.save_error)
+
+
+def switch_to_tab(saved_id: str) -> None:
+    """Continue an earlier tab's work here. What this tab held stays in its own file, as an earlier tab."""
+    tab = _tab()
+    _save()
+    _sessions.pop(tab.id, None)
+    tab.id, tab.editors = secrets.token_hex(6), {}
+    _load(saved_id)
+
+
+def _load(saved_id: str) -> None:
+    tab = _tab()
+    if context := get_script_run_ctx():
+        _sessions[tab.id] = context.session_id
+    if saved := read_tab(saved_id):
+        tab.workspace, tab.saved_text = saved, None
+        if _is_connected(saved_id):  # This is a copy of that tab, not a reload of it.
+            saved.own_jobs = []
+        _save()
 
 
 def _is_connected(tab_id: str) -> bool:
@@ -169,6 +183,11 @@ def watch_editor(binding: Binding[str]) -> str | None:
     """For the code editor: send what is typed to `binding`. Returns the id of the last edit received."""
     _tab().editors[binding.name] = binding
     return _tab().last_edits.get(binding.name)
+
+
+def received_edits() -> dict[str, str]:
+    """The id of the last edit received from each code editor, by the editor's name."""
+    return dict(_tab().last_edits)
 
 
 def _take_edits() -> None:
