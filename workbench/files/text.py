@@ -42,7 +42,7 @@ class EncodingError(InputError):
     def __init__(self, cause: str, guess: str | None, has_option: bool) -> None:
         option = f", or name its encoding, as in --encoding {guess or 'cp1252'}" if has_option else ""
         super().__init__(f'{cause} Save it as UTF-8 (in Excel, "CSV UTF-8"){option}.')
-        self.guess = guess
+        self.cause, self.guess = cause, guess
 
 
 @contextmanager
