@@ -3,6 +3,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import cut_off
+
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
 
 
@@ -27,6 +29,12 @@ def click(page, name):
     page.get_by_role("button", name=name).first.click()
 
 
+def copied(page):
+    click(page, "Copy value")
+    expect(page.get_by_role("button", name="Copy value")).to_contain_text("check")
+    return json.loads(page.evaluate("navigator.clipboard.readText()"))
+
+
 def upload(page, content):
     click(page, "Upload")
     file = {"name": "reply.txt", "mimeType": "text/plain", "buffer": content}
@@ -45,8 +53,7 @@ def test_it_opens_on_a_repaired_sample_whose_stages_can_be_clicked(page):
 def test_the_value_is_copied_exactly(tab, page):
     paste(tab, "{'n': 12345678901234567890, '좋': '👍'}")
     expect(page.locator(".wb-number").last).to_have_text("12345678901234567890")
-    click(page, "Copy value")
-    assert json.loads(page.evaluate("navigator.clipboard.readText()")) == {
+    assert copied(page) == {
         "n": 12345678901234567890,
         "좋": "👍",
     }
@@ -72,3 +79,24 @@ def test_a_megabyte_gets_its_verdict(tab, page):
     )
     verdict(page).to_contain_text('Parsed by "syntax"')
     expect(page.get_by_role("button", name="Try each strategy")).to_be_visible()
+
+
+def test_copy_straight_after_an_edit_copies_the_new_value(tab, page):
+    paste(tab, '{"n": 1}')
+    expect(page.locator(".wb-number").last).to_have_text("1")
+    tab.editor("Reply").fill('{"n": 2}')
+    assert copied(page) == {"n": 2}
+
+
+def test_the_repairs_panel_stays_open_while_boxes_are_ticked(tab, page):
+    click(page, "Repairs")
+    for number, label in enumerate(("as booleans", "Read 1,234"), 1):
+        page.get_by_text(label).click()
+        expect(page.get_by_text(f"{number} changed")).to_be_visible()
+        expect(tab.settle().get_by_role("checkbox", name=label)).to_be_checked()
+
+
+def test_a_narrow_window_holds_the_page(tab, page):
+    verdict(page).to_be_visible()
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert cut_off(tab) == []

@@ -80,6 +80,19 @@ class Tab:
         return Tab(self.page.context.new_page(), self.app)
 
 
+def cut_off(tab):
+    """The controls that reach past the side of the window."""
+    return (
+        tab.settle()
+        .locator("[data-testid=stMain] :is(button:not([role=tab]), input, textarea)")
+        .evaluate_all(
+            """(controls) => controls
+            .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
+            .map((each) => each.ariaLabel || each.textContent)"""
+        )
+    )
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

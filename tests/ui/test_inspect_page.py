@@ -1,5 +1,6 @@
 """The Inspect page, without a browser."""
 
+import json
 import subprocess
 import sys
 from io import BytesIO
@@ -7,7 +8,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from workbench.analysis.samples import gallery
+from workbench.analysis.samples import gallery, pinned
+from workbench.paths import home
 
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
 
@@ -71,7 +73,7 @@ def test_an_upload_may_have_a_bom(tab):
 @pytest.mark.parametrize(
     ("content", "error"),
     [
-        pytest.param('["Győr"]'.encode("cp1250"), "not UTF-8", id="another-encoding"),
+        pytest.param('["Győr"]'.encode("cp1250"), "Choose its encoding", id="another-encoding"),
         pytest.param(b" " * 2_200_000, "over the limit", id="too-long"),
     ],
 )
@@ -92,4 +94,67 @@ def test_a_saved_sample_exports_as_a_passing_test_and_can_be_removed(tab, tmp_pa
     )
     assert b"[Python habits] PASSED" in done.stdout
     assert done.returncode == 0
-    assert "One of your own samples" not in tab.click("Remove").text
+    assert "One of your own samples" not in tab.click("Remove").click("Remove the sample").text
+
+
+def test_saving_a_reply_again_keeps_both_samples(tab):
+    save_sample(save_sample(paste(tab, '{"ok": "yes"}', SCHEMA), "First"), "Second")
+    save_sample(tab.click("Allow"), "Second").write("Reply", '{"ok": "no"}')
+    assert [(sample.title, *sample.expect) for sample in pinned()] == [
+        ("First", "reject"),
+        ("Second", "reject"),
+        ("Second", "value"),
+    ]
+
+
+def test_remove_asks_first_and_names_the_sample(tab):
+    assert "“Mine”" in save_sample(tab, "Mine").click("Remove").text
+    assert (len(pinned()), "“Mine”" in tab.click("Keep").text, len(pinned())) == (1, False, 1)
+
+
+@pytest.mark.slow
+def test_exported_samples_pass_whatever_the_switches_on_screen(tab, tmp_path):
+    save_sample(paste(tab, '{"ok": "yes"}', SCHEMA), "Rejected")
+    save_sample(tab.click("Allow"), "Allowed")
+    with_opt_in = tab.download("as pytest")
+    for number, archive in enumerate((with_opt_in, tab.open("Repairs").click("Reset").download("as pytest"))):
+        ZipFile(BytesIO(archive)).extractall(folder := tmp_path / str(number))
+        done = subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True)
+        assert b" 2 passed in" in done.stdout
+
+
+def test_a_new_reply_does_not_inherit_a_samples_recipe_and_it_can_be_restored(tab):
+    assert "Valid as sent" in verdict(tab.set("Sample", "grading:").write("Reply", '{"city": "Seoul"}'))
+    assert "these were reset: the recipe" in tab.text
+    assert "grammar_score is missing" in verdict(tab.click("Restore"))
+    assert "grammar_score is missing" in verdict(tab.write("Reply", "```\n{}\n``` Is this right?"))
+
+
+def test_a_new_reply_keeps_a_typed_schema_but_not_the_finish_reason_or_switches(tab):
+    paste(tab, '{"ok": "yes"}', SCHEMA).click("Allow").set("Finish reason", "length")
+    page = tab.write("Reply", '{"ok": "yes", "a": 1}').workspace.inspect
+    assert (page.finish_reason, len(page.switches)) == ("length", 1)
+    tab.write("Reply", "Here it is, as you asked: {}")
+    assert (page.finish_reason, page.switches, page.against) == ("unknown", {}, "Schema")
+
+
+def test_a_damaged_sample_is_named_and_the_others_stay(tab):
+    save_sample(tab, "Good")
+    (home() / "samples" / "pinned-0123456789abcdef.json").write_text("{")
+    assert "pinned-0123456789abcdef.json is not JSON" in tab.rerun().text
+    assert "★ Good" in tab.widget("Sample").options[0]
+    assert not tab.widget("Your 1 saved sample, as pytest").disabled
+
+
+def test_a_sample_reopens_with_its_typed_schema_and_switches(tab, open_tab):
+    save_sample(paste(tab, '{"ok": "yes"}', SCHEMA).click("Allow"), "Mine")
+    other = open_tab("inspect").set("Sample", "Mine")
+    assert json.loads(other.editor("Schema"))["properties"] == {"ok": {"type": "boolean"}}
+    assert "repaired" in verdict(other)
+    assert other.open("Repairs").widget("as booleans").value is True
+
+
+def test_the_encoding_of_an_upload_can_be_named(tab):
+    assert tab.upload("One reply", '["좋아"]'.encode("utf-16")).editor("Reply") == '["좋아"]'
+    tab.set("Encoding", "Western").upload("One reply", b'["\xe9"]')
+    assert tab.editor("Reply") == '["é"]'

@@ -6,12 +6,11 @@ from workbench.analysis.samples import Sample, gallery, pinned, unpin
 from workbench.core.values import printable
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.files.text import read_text
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded
-from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.upload import take_upload
+from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.session import action, dialog, tied, workspace
+from workbench.ui.components.upload import text_upload
 from workbench.ui.workspace.section import Binding
 
 _FINISH_REASONS = {
@@ -27,34 +26,54 @@ _ORIGINS = {
 
 
 def edit_reply() -> str:
-    samples = {sample.id: sample for sample in gallery()}
-    page = workspace().inspect
+    shipped, page = gallery(), workspace().inspect
     if page.reply is None:
-        page.load_sample(next(iter(samples.values())))
-    with guarded():
-        samples = {sample.id: sample for sample in reversed(pinned())} | samples
-    sample = samples.get(page.sample_id or "")
-    if page.sample_id and (sample is None or sample.text != page.reply):
-        page.leave_sample(sample)
-        sample = None
+        page.load_sample(shipped[0])
+    own: tuple[Sample, ...] = ()
+    with st.container(gap="xsmall"), guarded():
+        own = pinned(on_error=lambda error: message("warning", "A sample was skipped.", str(error)))
+    samples = {sample.id: sample for sample in (*reversed(own), *shipped)}
+    if (sample := samples.get(page.sample_id or "")) is None:
+        page.sample_id = None
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         _gallery(samples)
         with st.popover("Upload", icon=":material/upload:"):
-            _upload()
+            text_upload("One reply, as a text file", _use_upload, max_megabytes=8)
     text = code_editor(
         "Reply",
-        page.bind("reply", ""),
+        Binding("inspect.reply", page.reply or "", page.type_reply),
         language="json",
         height=220,
         grow=0.65,
         placeholder="Paste a model's reply here.",
     )
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        caption(_ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}.")
-        if sample and sample.origin == "pinned":
-            st.button("Remove", size="small", key=f"remove-{sample.id}", on_click=action(unpin, sample.id))
+        if page.reset and not sample:
+            caption(f"This is a new reply, so these were reset: {', '.join(page.reset.names)}.")
+            st.button("Restore", size="small", on_click=action(page.undo_reset))
+        else:
+            caption(
+                _ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}."
+            )
+        if (
+            sample
+            and sample.origin == "pinned"
+            and st.button("Remove", key=f"remove-{sample.id}", size="small")
+        ):
+            _confirm_removal(sample)
     return text
+
+
+@dialog("Remove this sample?")
+def _confirm_removal(sample: Sample) -> None:
+    message("warning", f"This deletes the file of “{sample.title}”.", "Its reply stays in the editor.")
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Keep"):
+            st.rerun()
+        if st.button("Remove the sample", type="primary"):
+            unpin(sample.id)
+            st.rerun()
 
 
 def _gallery(samples: dict[str, Sample]) -> None:
@@ -73,32 +92,25 @@ def _gallery(samples: dict[str, Sample]) -> None:
             return printable(f"★ {sample.title} ({sample.id[-4:]})")
         return f"{sample.recipe}: {sample.title}" if isinstance(sample.recipe, str) else sample.title
 
+    # The browser remembers a choice by its label, so new labels need a new widget.
+    name = f"inspect.sample-{hash(tuple(map(title, samples))):x}"
     st.selectbox(
         "Sample",
         list(samples),
         index=None,
         format_func=title,
         placeholder=f"Choose from {len(samples)} samples",
-        **tied(Binding("inspect.sample", page.sample_id, load)),
+        **tied(Binding(name, page.sample_id, load)),
     )
 
 
-def _upload() -> None:
-    def use(name: str, content: bytes) -> None:
-        page = workspace().inspect
-        page.reply, page.finish_reason = _decode(name, content), "unknown"
-
-    take_upload("One reply, as UTF-8 text", use, max_megabytes=8)
-
-
-def _decode(name: str, content: bytes) -> str:
-    text = read_text(content, name, newline="")
+def _use_upload(name: str, text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"{name} has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,} for one reply. "
             "If it is a log of many replies, import it on the Failures page."
         )
-    return text
+    workspace().inspect.type_reply(text)
 
 
 def choose_finish_reason() -> str | None:

@@ -54,7 +54,8 @@ class _Inspection:
         return {} if self.trace.ok else self.pipeline.rescues(self.trace.text, self.trace.finish_reason)
 
 
-def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
+def show_result(text: str, finish_reason: str | None, recipe: Recipe, to_export: Recipe) -> None:
+    """`recipe` has this page's switches applied. `to_export` does not, as they apply only here."""
     if not text and finish_reason is None:  # With a finish reason, it counts as a model's reply.
         message("info", "The reply is empty.", "Paste one on the left, upload one, or choose a sample.")
         return
@@ -67,7 +68,7 @@ def show_result(text: str, finish_reason: str | None, recipe: Recipe) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         copy_button("Copy value", inspection.value, key="inspect-copy")
         _save_as_sample(inspection.trace, recipe)
-        _export(inspection.trace, recipe)
+        _export(inspection.trace, to_export)
     with st.container():
         for name, trace in inspection.rescues.items() if inspection.is_thorough else ():
             _offer(name, trace)
@@ -113,7 +114,7 @@ def _export(trace: Trace, recipe: Recipe) -> None:
             on_click="ignore",
             width="stretch",
         )
-        samples = pinned()
+        samples = pinned(on_error=lambda _: None)  # The list of samples already reports a damaged one.
         st.download_button(
             f"Your {count(len(samples), 'saved sample')}, as pytest",
             lambda: zipped(export_samples(samples, recipe)),

@@ -10,12 +10,14 @@ from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.editor_texts import schema_language
+from workbench.recipes.editor_texts import as_yaml, schema_language
 from workbench.recipes.recipe import Recipe
+from workbench.render.markup import code, fold
 from workbench.schema.load import read_schema
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, plain
+from workbench.ui.components.messages import plain
 from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.components.views import show_html
 from workbench.ui.workspace.inspect import BUNDLED, WITH_REPLY, WORKING
 
 _OPPOSITES = {"first_answer": "last_answer", "last_answer": "first_answer"}  # At most one may be on.
@@ -33,16 +35,16 @@ def _kind() -> str:
         )
 
 
-def choose_settings(switch_row: DeltaGenerator) -> Recipe:
-    """A recipe that holds the chosen schema, rules and switches. The switches are drawn in `switch_row`."""
+def choose_settings(switch_row: DeltaGenerator) -> tuple[Recipe, Recipe]:
+    """The chosen schema or recipe, without and with the switches. The switches are drawn in `switch_row`."""
     kind = _kind()
     recipe = _recipe() if kind == "Recipe" else Recipe()
     schema = _schema_text() if kind == "Schema" else ""
     with switch_row:
-        edits: dict[str, object] = {"repair": _switches(recipe)}
+        repair = _switches(recipe)
     if schema.strip():
-        edits["schema"] = read_schema(schema)
-    return recipe.edit(edits)
+        recipe = recipe.edit({"schema": read_schema(schema)})
+    return recipe, recipe.edit({"repair": repair})
 
 
 def _schema_text() -> str:
@@ -74,7 +76,9 @@ def _recipe() -> Recipe:
     else:
         recipe = reply_recipe if reply_recipe and choice == WITH_REPLY else workspace().recipe
     schema = "A schema" if recipe.json_schema is not None else "No schema"
-    caption(f"{schema}, {count(len(recipe.rules), 'rule')} and {count(len(recipe.checks), 'check')}.")
+    summary = f"{schema}, {count(len(recipe.rules), 'rule')} and {count(len(recipe.checks), 'check')}"
+    parts = {name: part for name, part in recipe.to_dict().items() if name in ("schema", "rules", "checks")}
+    show_html(fold(summary, code(as_yaml(parts))))
     return recipe
 
 
@@ -95,12 +99,14 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         "Syntax": SYNTAX_REPAIRS,
         "Shape": SHAPE_REPAIRS,
     }
-    title = "Repairs and opt-ins" + f": {moved} changed" * bool(moved)
     chosen = {
         "off": [name for name in SWITCHES if not now[name]],
         "allow": [name for name in OPT_INS if now[name]],
     }
-    panel = st.popover(title, icon=":material/tune:", key="repairs", on_change="rerun")
+    # The count is not in the label, because a popover closes when its label changes.
+    panel = st.popover("Repairs and opt-ins", icon=":material/tune:", key="repairs", on_change="rerun")
+    if moved:
+        st.badge(f"{moved} changed", color="orange")
     if not panel.open:  # Thirty hidden boxes would slow down every keystroke.
         return chosen
     with panel:

@@ -7,12 +7,19 @@ from workbench.analysis.samples import Sample
 from workbench.core.values import dump
 from workbench.recipes.recipe import Recipe
 from workbench.render.align import likeness
-from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under
+from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under, memory_only
 
 Against: TypeAlias = Literal["No schema", "Schema", "Recipe"]
 WORKING, WITH_REPLY, BUNDLED = "working", "handed", "bundled:"  # Values of `recipe_choice`.
 
-_SAME_REPLY = 0.6  # Text at least this similar to a sample counts as an edit of it.
+_SAME_REPLY = 0.6  # Text at least this similar to the reply counts as an edit of it.
+
+
+class Reset(Section):
+    """The settings that a new reply did not inherit from the one before it."""
+
+    names: list[str]  # As the page lists them.
+    old_values: dict[str, Any]  # By field of `InspectState`.
 
 
 class InspectState(Section):
@@ -24,6 +31,12 @@ class InspectState(Section):
     recipe_choice: str = WORKING  # WORKING, WITH_REPLY, or BUNDLED followed by the recipe's name.
     reply_recipe: SavedRecipe | None = None  # The recipe that came with the reply.
     switches: dict[str, bool] = {}  # The repair switches that the user moved. The rest follow the recipe.
+    came_with_reply: str | None = None  # The `_validator` that was loaded together with the reply.
+    reset: Reset | None = memory_only()
+
+    @property
+    def _validator(self) -> str | None:
+        return {"Schema": self.schema_text, "Recipe": self.recipe_choice}.get(self.against)
 
     def load(
         self,
@@ -34,30 +47,56 @@ class InspectState(Section):
         schema: Mapping[str, Any] | None = None,
     ) -> None:
         self.reply, self.finish_reason = text, finish_reason or "unknown"
-        self.sample_id, self.switches = None, {}
+        self.sample_id, self.switches, self.reset = None, {}, None
         if recipe is not None:
             self.against, self.recipe_choice, self.reply_recipe = "Recipe", WITH_REPLY, recipe
         elif schema is not None:
             self.against, self.schema_text = "Schema", dump(schema, indent=2)
         else:
             self.against = "No schema"
+        self.came_with_reply = self._validator
 
     def load_sample(self, sample: Sample) -> None:
-        recipe = sample.load_recipe() if sample.recipe else None
-        self.load(sample.text, sample.finish_reason, recipe=recipe, schema=sample.json_schema)
-        self.sample_id = sample.id
+        recipe = sample.load_recipe()
+        if recipe.to_dict().keys() <= {"format", "name", "schema", "repair"} and recipe.name == Recipe().name:
+            # It was saved under a typed schema and switches, so those controls show it again.
+            self.load(sample.text, sample.finish_reason, schema=sample.json_schema or recipe.json_schema)
+            self.switches = dict.fromkeys(recipe.repair.off, False) | dict.fromkeys(recipe.repair.allow, True)
+        else:
+            self.load(sample.text, sample.finish_reason, recipe=recipe)
         if isinstance(sample.recipe, str):
-            self.recipe_choice, self.reply_recipe = BUNDLED + sample.recipe, None
+            self.recipe_choice = self.came_with_reply = BUNDLED + sample.recipe
+            self.reply_recipe = None
+        self.sample_id = sample.id
 
-    def leave_sample(self, sample: Sample | None) -> None:
-        """An edited sample keeps its schema and finish reason. A different reply does not inherit them."""
-        self.sample_id = None
-        if sample is None or likeness(sample.text, self.reply or "") > _SAME_REPLY:
-            return
-        if self.finish_reason == sample.finish_reason:
-            self.finish_reason = "unknown"
-        if self.against == "Schema" and self.schema_text == dump(sample.json_schema, indent=2):
-            self.against = "No schema"
+    def type_reply(self, text: str) -> None:
+        """An edited reply keeps its settings. A different reply does not inherit them."""
+        old, self.reply = (self.reply or "").strip(), text
+        if text.strip() != old:
+            self.sample_id = None
+        is_shortened = bool(text.strip()) and old.startswith(text.strip())
+        if old and not (text.strip().startswith(old) or is_shortened or likeness(old, text) > _SAME_REPLY):
+            self._reset_settings()
+
+    def _reset_settings(self) -> None:
+        """A schema or recipe that the user chose stays, since they may try several replies against it."""
+        resets: dict[str, tuple[str, Any]] = {}
+        if self.came_with_reply is not None and self._validator == self.came_with_reply:
+            resets["against"] = f"the {self.against.lower()}", "No schema"
+        if self.finish_reason != "unknown":
+            resets["finish_reason"] = f"the finish reason ({self.finish_reason})", "unknown"
+        if self.switches:
+            resets["switches"] = "the repair switches", {}
+        names, old_values = [name for name, _ in resets.values()], self.model_dump(include=set(resets))
+        self.reset = Reset(names=names, old_values=old_values) if resets else None
+        self.came_with_reply = None
+        for field, (_, value) in resets.items():
+            setattr(self, field, value)
+
+    def undo_reset(self) -> None:
+        for field, value in self.reset.old_values.items() if self.reset else ():
+            setattr(self, field, value)
+        self.reset = None
 
     @classmethod
     def from_format_1(cls, drafts: dict[str, Any]) -> Self:
