@@ -47,3 +47,11 @@ def test_a_key_stays_with_its_address_and_off_the_disk(open_tab, server):
     assert server.url in saved
     assert KEY not in saved
     assert tab.set("Base URL", "http://127.0.0.1:2/v1").workspace.model.connection.api_key is None
+
+
+def test_a_mistyped_base_url_stays_in_its_field_and_nothing_is_sent(open_tab, server):
+    tab = start(open_tab(), server).set("Base URL", "localhost:11434/v1").go("inspect").go("")
+    assert tab.widget("Base URL", ["text_input"]).value == "localhost:11434/v1"
+    assert "Open Model" in refusal(tab)
+    assert tab.reload().widget("Base URL", ["text_input"]).value == server.url
+    assert server.requests == []

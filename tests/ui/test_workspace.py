@@ -1,5 +1,8 @@
 """A tab's state, with no Streamlit."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from workbench.errors import InputError
@@ -100,3 +103,10 @@ def test_a_binding_follows_its_default_until_it_is_set(workspace):
     assert encode(workspace) == before
     page.bind("switches", True, key="fence").set(False)
     assert page.bind("switches", True, key="fence").value is False
+
+
+def test_only_components_use_streamlits_state_or_private_markup():
+    ui = Path(__file__).parents[2] / "workbench" / "ui"
+    files = [path for path in ui.rglob("*") if path.suffix in (".py", ".css", ".js")]
+    using = [path for path in files if re.search(r"session_state|query_params|data-testid", path.read_text())]
+    assert {path.parent.name for path in using} == {"components"}

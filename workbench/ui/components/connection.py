@@ -3,7 +3,6 @@
 import asyncio
 import os
 from dataclasses import fields
-from typing import Any
 from uuid import uuid4
 
 import streamlit as st
@@ -58,8 +57,9 @@ def _panel(model: ModelChoice, recipe_model: str) -> None:
     if (limits := st.expander("Limits", type="compact", key="limits", on_change="rerun")).open:
         for column, limit in zip(limits.columns(3), fields(Limits), strict=True):
             tie = tied(model.bind("limits", limit.default, key=limit.name))
-            start: Any = None if limit.default is None else "min"
-            column.number_input(_LIMITS[limit.name], 1, value=start, placeholder="No limit", **tie)
+            # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
+            empty = "No limit" if limit.default is None else str(limit.default)
+            column.number_input(_LIMITS[limit.name], value=None, step=1, placeholder=empty, **tie)
 
 
 def _name_field(model: ModelChoice) -> None:

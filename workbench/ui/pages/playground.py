@@ -9,10 +9,10 @@ from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.advice import model_error, send_blocker, show_advice
+from workbench.ui.playground.advice import advice_for, show_advice
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
-from workbench.ui.playground.sending import batch, composer, send_if_clicked
+from workbench.ui.playground.sending import batch, composer, is_sending, send_if_clicked
 from workbench.ui.playground.tabs import recipe_tabs
 
 _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encoding="utf-8") + "".join(
@@ -28,14 +28,14 @@ def show() -> None:
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
-    model_problem = model_error(work)
+    advice = advice_for(work)
     with right.container():
-        send_if_clicked(work, send_blocker(work, model_problem))
+        send_if_clicked(work, next((each.blocker for each in advice if each.blocker), None))
     latest = batch(page.latest)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
         recipe_tabs(work)
-        composer(work, is_busy=bool(latest and latest.running))
+        composer(work, is_busy=is_sending(latest))
     with right, guarded():
-        show_advice(work, model_problem)
+        show_advice(advice)
         show_replies(work, latest, batch(page.previous))

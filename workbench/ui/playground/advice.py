@@ -1,10 +1,13 @@
 """Notices above the replies: errors in the editors, a model that is not ready, empty inputs, and lint."""
 
 import os
+from dataclasses import dataclass
 
 import streamlit as st
 
 from workbench.errors import WorkbenchError
+from workbench.recipes.editor_texts import lines_in
+from workbench.recipes.file_texts import YAML_PLACES
 from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled
 from workbench.render.diff import diff_html
@@ -15,39 +18,60 @@ from workbench.ui.playground.tabs import editor_location
 from workbench.ui.workspace.draft import Work
 
 
-def model_error(work: Work) -> str | None:
+@dataclass(frozen=True, slots=True)
+class Advice:
+    html: str
+    blocker: str | None = None  # Set if Send must not send: the reason, in a few words.
+
+
+def advice_for(work: Work) -> list[Advice]:
+    draft = workspace().draft
+    found = []
+    for place, error in work.errors.items():
+        where = editor_location(place)
+        html = notice("error", error, f"In {where}. Fix it to send; your text stays as it is.")
+        found.append(Advice(html, f"There is an error in {where}."))
+    if error_in_runs := workspace().playground.repeats_error:
+        found.append(Advice(notice("error", error_in_runs), error_in_runs))
+    lines = lines_in({place: draft.text(place) for place in YAML_PLACES})
+    from_lint = [
+        Advice(_finding(each), f"{each.message} {each.remedy}" if each.blocks_sending else None)
+        for each in lint(work.recipe, work.row, lines=lines)
+    ]
+    reported = " ".join(each.blocker or "" for each in from_lint)
+    return found + _about_model(work) + _about_inputs(work, reported) + from_lint
+
+
+def show_advice(advice: list[Advice]) -> None:
+    # Errors are shown here because under the editors they would move Send just as it is being clicked.
+    with st.container():  # Drawn even when empty, so that a new notice does not redraw the replies.
+        if advice:
+            show_html(f'<div class="wb-stack wb-tight">{"".join(each.html for each in advice)}</div>')
+
+
+def _about_model(work: Work) -> list[Advice]:
     model = workspace().model
     try:
         model.connection.check([model.apply_to(work.recipe)])
     except WorkbenchError as error:
-        return str(error)
-    return None
+        return [Advice(_model_notice(work, str(error)), "Open Model, and complete its settings.")]
+    return [Advice(_demo_notice())] if model.is_demo(work.recipe) else []
 
 
-def send_blocker(work: Work, model_problem: str | None) -> str | None:
-    """A short reason why Send must not send, or None."""
-    if work.errors:
-        return f"There is an error in {editor_location(next(iter(work.errors)))}."
-    return model_problem and "Open Model, and choose one."
-
-
-def show_advice(work: Work, model_problem: str | None) -> None:
-    # Errors are shown here because under the editors they would move Send just as it is being clicked.
-    parts = [
-        notice("error", error, f"In {editor_location(place)}. Fix it to send; your text stays as it is.")
-        for place, error in work.errors.items()
-    ]
-    parts += [_model_notice(work, model_problem)] if model_problem else _demo_notice(work)
+def _about_inputs(work: Work, reported: str) -> list[Advice]:
+    """Empty input fields, except those that lint has `reported` as misspelt variables."""
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
     if not filled and not work.recipe.prompt.instructions:
-        parts.insert(0, notice("info", "Write the instructions and a schema, then type an input to try."))
-    else:
-        for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
-            parts.append(notice("warning", f"Nothing fills {{{{ {name} }}}} yet: its input field is empty."))
-    parts += map(_finding, lint(work.recipe, work.row))
-    with st.container():  # Drawn even when empty, so that a new notice does not redraw the replies.
-        if parts:
-            show_html(f'<div class="wb-stack wb-tight">{"".join(parts)}</div>')
+        return [Advice(notice("info", "Write the instructions and a schema, then type an input to try."))]
+    given, found = {"input", *workspace().draft.given_inputs}, []
+    for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
+        text = f"Nothing fills {{{{ {name} }}}} yet"
+        if name in given:  # It was left empty on purpose.
+            found.append(Advice(notice("warning", f"{text}: its input field is empty.")))
+        elif f"{{{{ {name} }}}}" not in reported:
+            remedy = "To send, fill its input field or correct the name."
+            found.append(Advice(notice("warning", f"{text}.", remedy), f"{text}."))
+    return found
 
 
 def _model_notice(work: Work, model_problem: str) -> str:
@@ -57,16 +81,14 @@ def _model_notice(work: Work, model_problem: str) -> str:
     return notice("info", "Choose a real model for this recipe: open Model, above.", why)
 
 
-def _demo_notice(work: Work) -> list[str]:
-    if not workspace().model.is_demo(work.recipe):
-        return []
+def _demo_notice() -> str:
     remedy = "choose a provider or enter a base URL."
     if os.environ.get("OPENAI_API_KEY"):
         remedy = "choose openai: OPENAI_API_KEY is set."
     text = "The demo model plays scripted replies: prompt edits do not affect them."
-    return [
-        notice("info", text, f"Schema, rules and retries do apply. For a real model, open Model and {remedy}")
-    ]
+    return notice(
+        "info", text, f"Schema, rules and retries do apply. For a real model, open Model and {remedy}"
+    )
 
 
 def _finding(finding: Finding) -> str:
@@ -74,6 +96,7 @@ def _finding(finding: Finding) -> str:
     if finding.before and finding.after:
         diff = diff_html(finding.before, finding.after, ("as written", "as sent"))
     if finding.level != "note":
-        return notice(finding.level, f"{finding.place}: {finding.message}", finding.remedy) + diff
+        place = f"{finding.place}, line {finding.line}" if finding.line else finding.place
+        return notice(finding.level, f"{place}: {finding.message}", finding.remedy) + diff
     summary, _, rest = finding.message.partition(". ")  # A note needs no action, so it is folded to one line.
     return fold(summary, f"<p>{escape(rest)} {quiet(finding.remedy)}</p>{diff}")

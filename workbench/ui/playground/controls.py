@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import streamlit as st
@@ -17,7 +18,13 @@ from workbench.ui.components.views import show_html
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.section import Binding
 
-MAX_COUNT = 1_000_000_000  # The upper limit of number fields that have no natural one.
+NUMBERS = {
+    "model.temperature": "Temperature",
+    "model.max_tokens": "Max tokens",
+    "retry.attempts": "Attempts, the first included",
+    "retry.request_budget": "Most requests in a run",
+    "retry.token_budget": "Most tokens in a run",
+}
 _EDITORS_HEIGHT = 360  # Pixels that one tab's editors take together, at most.
 
 
@@ -29,6 +36,21 @@ def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | Non
         workspace().change_recipe(edited, f"change {key}")
 
     return tied(Binding(f"set-{key}", value, edit))
+
+
+def number(place: str, **options: Any) -> None:
+    """A field for one of `NUMBERS`.
+
+    It has no limits of its own. With limits, the browser would show an out-of-range number but not send
+    it, and Send would use the old one.
+    """
+    draft, (section, name) = workspace().draft, place.split(".")
+    value = draft.bad_numbers.get(place, getattr(getattr(draft.recipe, section), name))
+    options = {"step": 1} | options
+    if value is not None:
+        value = type(options["step"])(value)  # Streamlit wants the value and the step to have one type.
+    tie = tied(Binding(f"set-{place}", value, partial(workspace().type_number, place)))
+    st.number_input(NUMBERS[place], value=None, **tie, **options)
 
 
 def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from workbench.ui.components.session import action, tied, widget_value, workspac
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import bound
 from workbench.ui.workspace.draft import Work
+from workbench.ui.workspace.playground import SentFrom
 
 _MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
 _DOUBLE_CLICK = 1.0  # Seconds. A fast reply can re-enable Send between the two clicks of a double click.
@@ -25,17 +26,20 @@ def batch(batch_id: str | None) -> Batch | None:
     return find_batch(batch_id, histories.history)
 
 
+def is_sending(latest: Batch | None) -> bool:
+    """Whether this tab's own batch is running. A copied tab need not wait for the original's."""
+    return bool(latest and latest.running and workspace().owns_job(latest.experiment.id))
+
+
 def composer(work: Work, *, is_busy: bool) -> None:
     _inputs(work)
     model, page = work.recipe.model, workspace().playground
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="pg-settings"):
         tie = bound("model.mode", model.mode)
         st.selectbox("Mode", list(_MODES), format_func=_MODES.__getitem__, width=136, **tie)
-        tie = bound("model.temperature", model.temperature)
-        st.number_input("Temperature", 0.0, 2.0, None, 0.1, "%g", placeholder="Default", width=90, **tie)
-        tie = bound("model.max_tokens", model.max_tokens)
-        st.number_input("Max tokens", 1, controls.MAX_COUNT, None, placeholder="Default", width=96, **tie)
-        st.number_input("Runs", 1, 20, width=54, **tied(page.bind("repeats")))
+        controls.number("model.temperature", step=0.1, format="%g", placeholder="Default", width=90)
+        controls.number("model.max_tokens", placeholder="Default", width=96)
+        st.number_input("Runs", step=1, width=54, **tied(page.bind("repeats")))
         batch_id = page.next_batch
         # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
         st.button(
@@ -52,14 +56,8 @@ def _inputs(work: Work) -> None:
     names, example, rows = variables(work.recipe), workspace().draft.example_row, work.recipe.inputs
     with st.container(gap="xxsmall"):
         with controls.header("input"):
-            hint = (
-                ""
-                if len(names) > 1
-                else f"fills {{{{ {names[0]} }}}}"
-                if names
-                else "the prompt has no variables"
-            )
-            controls.title("Input", hint)
+            hint = f"fills {{{{ {names[0]} }}}}" if names else "the prompt has no variables"
+            controls.title("Input", hint if len(names) < 2 else "")
             typed = {name: work.row[name] for name in names}
             is_known = any(typed.items() <= row.items() for row in rows)
             if any(typed.values()) and not is_known and not work.errors:
@@ -109,10 +107,10 @@ def send_if_clicked(work: Work, blocker: str | None) -> None:
 
 def _send(batch_id: str, clicked_at: float, work: Work) -> None:
     page = workspace().playground
-    if (latest := batch(page.latest)) and latest.running:
+    if is_sending(latest := batch(page.latest)):
         return
     recipe = workspace().model.apply_to(work.recipe)
-    design = dump([recipe.to_dict(), work.row, page.repeats])
+    design = dump([recipe.to_dict(), work.row, page.repeats, workspace().model.base_url])
     last_design, last_time = page.last_sent or (None, 0.0)
     if design == last_design and clicked_at - last_time < _DOUBLE_CLICK:
         return
@@ -126,7 +124,9 @@ def _send(batch_id: str, clicked_at: float, work: Work) -> None:
     )
     workspace().claim_job(batch_id)
     page.show_batch(
-        batch_id, latest_has_replies=bool(latest and any(run.finished for run in latest.runs.values()))
+        batch_id,
+        SentFrom(draft_id=workspace().draft.id, base_url=workspace().model.base_url),
+        latest_has_replies=bool(latest and any(run.finished for run in latest.runs.values())),
     )
     job.wait(0.25)  # Quick replies then appear at once, with no flash of "waiting".
     page.last_sent = design, monotonic()

@@ -51,11 +51,11 @@ def recipe_tabs(work: Work) -> None:
 
 def editor_location(place: str) -> str:
     """Where the user finds the editor for that place."""
+    label = PARTS[place][0] if place in PARTS else controls.NUMBERS.get(place)
     for name, (_, places) in _TABS.items():
         if place in places:
-            label = PARTS[place][0]
             return f"the tab {name}" if label == name else f"{label}, on the tab {name}"
-    return PARTS[place][0] if place in PARTS else f"the input “{place.removeprefix('input.')}”"
+    return label or f"the input “{place.removeprefix('input.')}”"
 
 
 def _prompt(work: Work) -> None:
@@ -81,7 +81,7 @@ def _infer() -> None:
     caption("Undo brings the current schema back.")
     if st.button("Replace the schema", type="primary"):
         schema = schema_from_example(text)
-        workspace().replace_text("schema", as_yaml(schema), "infer the schema")
+        workspace().change_draft(workspace().draft.with_text("schema", as_yaml(schema)), "infer the schema")
         st.rerun()
 
 
@@ -136,16 +136,16 @@ def _switches(place: str, options: Mapping[str, str]) -> None:
 def _retry(work: Work) -> None:
     retry, modes = work.recipe.retry, {"full": "The whole answer again", "fields": "Only the failing fields"}
     left, right = st.columns(2)
-    left.number_input("Attempts, the first included", 1, 10, **bound("retry.attempts", retry.attempts))
+    with left:
+        controls.number("retry.attempts", placeholder="Default")
     right.selectbox(
         "A retry asks for", list(modes), format_func=modes.__getitem__, **bound("retry.mode", retry.mode)
     )
     part(work, "retry.common_fixes", "one a line, sent with every retry", 120, "Scores are whole numbers.")
     controls.line("retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
-    budgets = {"request_budget": "Most requests in a run", "token_budget": "Most tokens in a run"}
-    for column, (name, label) in zip(st.columns(2), budgets.items(), strict=True):
-        tie = bound(f"retry.{name}", getattr(retry, name))
-        column.number_input(label, 1, controls.MAX_COUNT, value=None, placeholder="No budget", **tie)
+    for column, place in zip(st.columns(2), ("retry.request_budget", "retry.token_budget"), strict=True):
+        with column:
+            controls.number(place, placeholder="No budget")
 
 
 def _fallback(work: Work) -> None:
@@ -191,7 +191,16 @@ _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user")),
     "Rules": (_rules, ("rules", "checks")),
     "Repair": (_repair, ()),
-    "Retry": (_retry, ("retry.common_fixes", "retry.escalate_to")),
+    "Retry": (
+        _retry,
+        (
+            "retry.common_fixes",
+            "retry.escalate_to",
+            "retry.attempts",
+            "retry.request_budget",
+            "retry.token_budget",
+        ),
+    ),
     "Fallback": (_fallback, ("fallback",)),
     "Tools": (_tools, ("tools", "routes")),
     "More": (_more, ("model.name", "summary", "inputs")),

@@ -2,19 +2,24 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
 from pydantic import ConfigDict, Field
 from ruamel.yaml.error import YAMLError
 
-from workbench.core.values import Json
+from workbench.core.values import Json, dump
 from workbench.core.yaml_text import read_yaml
 from workbench.errors import WorkbenchError
+from workbench.files.folder import file_version
 from workbench.recipes.editor_texts import PARTS, apply_texts, read_cell, says_the_same, text_of
+from workbench.recipes.file_texts import YAML_PLACES, texts_in
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.saved import is_stored
+from workbench.recipes.saved import is_stored, read_file
+from workbench.recipes.versions import digest
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.ui.workspace.section import SavedRecipe, Section
 
@@ -26,6 +31,15 @@ class Work:
     recipe: Recipe  # If an editor's text has an error, that part keeps its last valid value.
     row: dict[str, Json]
     errors: dict[str, str]  # By place in the recipe, or by "input.NAME".
+
+
+class OpenedFile(Section):
+    """The file that a draft was opened from or last saved to, as it was then."""
+
+    path: str
+    version: str | None  # Its `file_version`.
+    content: str  # The `Draft.content` of what it held.
+    recipe_name: str
 
 
 class Draft(Section):
@@ -43,6 +57,21 @@ class Draft(Section):
     texts: dict[str, str] = {}  # By place in the recipe. Only editors that were typed in have an entry.
     row: dict[str, Any] | None = None  # The chosen input. None means the recipe's first example input.
     input_texts: dict[str, str] = {}  # What was typed over that input, by variable.
+    bad_numbers: dict[str, float] = {}  # Typed numbers that the recipe refused, by place.
+    file: OpenedFile | None = None
+
+    @classmethod
+    def from_yaml(cls, text: str) -> Self:
+        recipe = Recipe.from_yaml(text)
+        return cls(recipe=recipe, texts=texts_in(text, recipe))
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        version = file_version(path)  # Taken first, so that a write during the read is noticed later.
+        recipe, texts = read_file(path)
+        draft = cls(recipe=recipe, texts=texts)
+        file = OpenedFile(path=str(path), version=version, content=draft.content, recipe_name=recipe.name)
+        return draft.but(file=file)
 
     def text(self, place: str) -> str:
         return self.texts[place] if place in self.texts else text_of(self.recipe, place)
@@ -54,6 +83,11 @@ class Draft(Section):
         chosen = first if self.row is None else self.row
         return {name: first.get(name, "") for name in variables(self.recipe)} | chosen
 
+    @property
+    def given_inputs(self) -> set[str]:
+        """The variables that have a value, even an empty one, from an example input or from typing."""
+        return {*self.input_texts, *(self.row or ()), *(self.recipe.inputs[0] if self.recipe.inputs else ())}
+
     def read(self) -> Work:
         row, errors = self.example_row, apply_texts(self.recipe, self.texts)[1]
         for name in [name for name in row if name in self.input_texts]:
@@ -61,15 +95,38 @@ class Draft(Section):
                 row[name] = read_cell(self.input_texts[name], row[name])
             except WorkbenchError as error:
                 errors[f"input.{name}"] = str(error)
+        for place, number in self.bad_numbers.items():
+            try:
+                self.recipe.edit({place: number})
+            except WorkbenchError as error:
+                errors[place] = f"{number:g} cannot be used. {str(error).rpartition(f'{place}: ')[2]}"
         return Work(recipe=self.recipe, row=row, errors=errors)
+
+    @property
+    def _own_texts(self) -> dict[str, str]:
+        """The texts that hold more than the recipe does: comments, layout, Pydantic source or an error."""
+        errors = apply_texts(self.recipe, self.texts)[1]
+        return {
+            place: text.strip()
+            for place, text in sorted(self.texts.items())
+            if place in errors
+            or (place in YAML_PLACES and text.strip() != text_of(self.recipe, place).strip())
+        }
+
+    @property
+    def content(self) -> str:
+        """A hash of the recipe and its editors' text. The input is not part of it."""
+        return sha256(ascii(dump([digest(self.recipe), self._own_texts])).encode()).hexdigest()
 
     @property
     def has_unsaved_work(self) -> bool:
         """Whether it holds anything that opening a file would not bring back."""
-        has_own_text = any(
-            text.strip() != text_of(self.recipe, place).strip() for place, text in self.texts.items()
-        )
-        return has_own_text or bool(self.input_texts) or not is_stored(self.recipe)
+        if self.input_texts:
+            return True
+        with suppress(WorkbenchError):
+            if self.file:
+                return self.from_file(Path(self.file.path)).content != self.content
+        return bool(self._own_texts) or not is_stored(self.recipe)
 
     def with_text(self, place: str, text: str) -> Self:
         texts = self.texts | {place: text}

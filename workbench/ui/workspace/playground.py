@@ -7,14 +7,26 @@ from pydantic import Field
 
 from workbench.ui.workspace.section import Section, memory_only
 
+MAX_RUNS = 20
+
+
+class SentFrom(Section):
+    """What the comparison of two batches needs and the history does not store."""
+
+    draft_id: str
+    base_url: str | None
+
 
 class PlaygroundState(Section):
     repeats: int = 4
     latest: str | None = None  # The ids of the two batches on the page.
     previous: str | None = None
+    sent_from: dict[str, SentFrom] = {}  # For those two, by batch id.
     shown_run: str | None = None  # The id of the run whose details are open.
     request_text: str = ""  # The editor under "From a chat request".
     example_text: str = ""  # The editor under "From an example".
+    saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
+    save_conflict: str | None = memory_only()  # The path that Save is asking about.
 
     # The id of the batch that Send will start. A second click on the same button therefore starts nothing.
     next_batch: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
@@ -24,11 +36,21 @@ class PlaygroundState(Section):
     def click_send(self, batch_id: str, now: float) -> None:
         self.send_click, self.next_batch = (batch_id, now), uuid4().hex
 
-    def show_batch(self, batch_id: str, *, latest_has_replies: bool) -> None:
+    def show_batch(self, batch_id: str, sent_from: SentFrom, *, latest_has_replies: bool) -> None:
         """Make it the latest batch. The old one becomes the previous batch, unless it got no reply."""
         if batch_id != self.latest:
             self.previous = self.latest if latest_has_replies else self.previous
             self.latest, self.shown_run = batch_id, None
+            earlier = {id: each for id, each in self.sent_from.items() if id == self.previous}
+            self.sent_from = earlier | {batch_id: sent_from}
+
+    @property
+    def repeats_error(self) -> str | None:
+        return (
+            None
+            if 1 <= self.repeats <= MAX_RUNS
+            else f"Runs must be from 1 to {MAX_RUNS}, not {self.repeats}."
+        )
 
     @classmethod
     def from_format_1(cls, drafts: dict[str, Any]) -> Self:

@@ -11,6 +11,7 @@ from functools import partial
 from pydantic import Field
 
 from workbench.core.values import Json, dump
+from workbench.errors import RecipeError
 from workbench.recipes.editor_texts import PARTS, cell_text
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
@@ -67,15 +68,21 @@ class Workspace(Section):
     def type_text(self, place: str, text: str) -> None:
         """Consecutive edits in one editor count as one undo step."""
         if text != self.draft.text(place):
-            self._step(self.draft.with_text(place, text), f"edit {PARTS[place][0]}", merge=True)
+            self.change_draft(self.draft.with_text(place, text), f"edit {PARTS[place][0]}", merge=True)
 
-    def replace_text(self, place: str, text: str, label: str) -> None:
-        self._step(self.draft.with_text(place, text), label)
+    def type_number(self, place: str, number: float | None) -> None:
+        """A number that is out of range stays in its field, and is an error until it is corrected."""
+        others = {other: bad for other, bad in self.draft.bad_numbers.items() if other != place}
+        try:
+            draft = self.draft.with_recipe(self.recipe.edit({place: number})).but(bad_numbers=others)
+        except RecipeError:
+            draft = self.draft.but(bad_numbers=others | {place: number})
+        self.change_draft(draft, f"change {place}", merge=True)
 
     def change_recipe(self, recipe: Recipe, label: str) -> None:
         """Change the working recipe as one undo step. `label` says what was done, such as "add a rule"."""
         if digest(recipe) != digest(self.recipe):
-            self._step(self.draft.with_recipe(recipe), label)
+            self.change_draft(self.draft.with_recipe(recipe), label)
 
     def open_recipe(
         self,
@@ -86,15 +93,15 @@ class Workspace(Section):
         label: str = "",
     ) -> None:
         """Start work on another recipe, as one undo step. Any unsaved work is set aside first."""
-        self._open(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin), label)
+        self.open_draft(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin), label)
 
     def reopen_unsaved(self, draft_id: str) -> None:
         for entry in [entry for entry in self.unsaved if entry.draft.id == draft_id]:
-            self._open(entry.draft)
+            self.open_draft(entry.draft)
 
-    def _open(self, draft: Draft, label: str = "") -> None:
+    def open_draft(self, draft: Draft, label: str = "") -> None:
         before = self.draft
-        self._step(draft, label or f"open {draft.recipe.name}")
+        self.change_draft(draft, label or f"open {draft.recipe.name}")
         self._swap_unsaved(before)
 
     def _swap_unsaved(self, closed: Draft) -> None:
@@ -107,7 +114,8 @@ class Workspace(Section):
         others = [entry for entry in self.unsaved if _content(entry.draft) != _content(draft)]
         self.unsaved = [SetAside(draft=draft), *others]
 
-    def _step(self, draft: Draft, label: str, *, merge: bool = False) -> None:
+    def change_draft(self, draft: Draft, label: str, *, merge: bool = False) -> None:
+        """Make an undo step. With `merge`, it joins the last step if that has the same label."""
         if not (merge and self.undo_label == label and not self.redo_steps):
             self.undo_steps = [*self.undo_steps, Step(label=label, draft=self.draft)][-MAX_UNDO_STEPS:]
         self.draft, self.redo_steps = draft, []
@@ -132,8 +140,8 @@ class Workspace(Section):
             return
         step, before = source.pop(), self.draft
         target.append(Step(label=step.label, draft=before))
-        if step.draft.id == before.id:  # The input is not part of the recipe, so it stays as typed.
-            self.draft = step.draft.but(row=before.row, input_texts=before.input_texts)
+        if step.draft.id == before.id:  # Undo changes neither the input nor what is known about the file.
+            self.draft = step.draft.but(row=before.row, input_texts=before.input_texts, file=before.file)
         else:
             self.draft = step.draft
             self._swap_unsaved(before)
@@ -165,4 +173,4 @@ class Workspace(Section):
 
 
 def _content(draft: Draft) -> str:
-    return dump(draft.model_dump(exclude={"id", "origin"}))
+    return dump([draft.content, draft.row, draft.input_texts])
