@@ -3,7 +3,6 @@
 import json
 
 from tests.support.playground_page import SCORE, downloaded, open_recipe, refusal, send, start, upload
-from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 
 TYPO = "type: object\nproperties:\n  score: {type: integr}"
@@ -85,7 +84,7 @@ def test_an_error_names_its_line_blocks_send_and_its_text_is_never_lost(open_tab
 def test_lint_follows_the_edits_and_shows_the_strict_conversion(open_tab):
     tab = open_tab()
     tab.write("Schema", '{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}')
-    assert "prompt.examples[0]: This example would be rejected" in tab.text
+    assert "prompt.examples[0], line 2: This example would be rejected" in tab.text
     assert "The fallback cannot be used" in tab.text
     assert "converted for strict mode" in tab.set("Mode", "Strict schema").text
     assert "additionalProperties" in tab.html.partition('class="wb-diff')[2].partition("wb-new")[2]
@@ -130,14 +129,24 @@ def test_a_section_that_the_inputs_route_replaces_says_so(open_tab):
     assert "replaces this" not in tab.write("input", "Prose.").text
 
 
-def test_a_saved_recipe_opens_in_another_tab_and_saving_over_it_loses_nothing(open_tab):
-    tab = open_tab().set("Recipe name", "채점/v2").write("Instructions", "First.")
-    assert "Saved" in tab.open("Save").click("Save to my folder").toasts[-1]
+def test_controls_keep_the_comments_in_the_editor_that_they_change(open_tab):
+    tab = upload(open_tab()).open("Fallback").write("Fallback", "# why\ntemplate: {score: 0}  # lowest\n")
+    tab.set("Also when the endpoint is down", True)
+    assert tab.editor("Fallback") == "# why\ntemplate: {score: 0}  # lowest\nwhen_down: true\n"
+    tab.open("More").write("Example inputs", "# why\n- input: One.\n").write("input", "Two.")
+    assert tab.click("Keep this input").editor("Example inputs") == "# why\n- input: One.\n- input: Two.\n"
 
-    other = open_recipe(open_tab(), "채점")
-    assert other.editor("Instructions") == "First."
-    assert (
-        "Saved" in other.write("Instructions", "Second.").open("Save").click("Save to my folder").toasts[-1]
+
+def test_undo_and_redo_take_one_step_each(open_tab):
+    tab = upload(open_tab()).write("Instructions", "Changed.").set("Temperature", 0.5).click("Undo")
+    assert (tab.widget("Temperature").value, tab.editor("Instructions")) == (None, "Changed.")
+    assert tab.reload().click("Undo").editor("Instructions") == "Score the text."
+    assert tab.click("Redo").editor("Instructions") == "Changed."
+
+
+def test_a_recipe_in_another_encoding_can_be_uploaded(open_tab):
+    tab = open_tab().click("New or open").set("Encoding", "Western")
+    tab.upload(
+        "A recipe as YAML", SCORE.replace("Score the", "Évalue").replace("\n", "\r\n").encode("cp1252")
     )
-    assert Recipe.load(home() / "recipes" / "채점_v2.yaml").prompt.instructions == "Second."
-    assert open_recipe(other, "채점").editor("Instructions") == "First."
+    assert tab.editor("Instructions") == "Évalue text."

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from workbench.ui.components.file_watch import report_file_change, watch_file
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.page_style import apply_page_style
 from workbench.ui.components.session import open_tab, saving
@@ -23,4 +24,8 @@ def show() -> None:
     with guarded():
         open_tab()
     with saving():
-        current.run()
+        with st.container():  # Drawn even when empty, so that a notice does not redraw the page below it.
+            report_file_change()
+        with guarded():
+            current.run()
+        watch_file()

@@ -1,23 +1,29 @@
-"""Above the editors: the recipe's name, and the ways to open, save and export one."""
+"""Above the editors: the recipe's name, and Undo, and the ways to open a recipe."""
+
+from itertools import islice
 
 import streamlit as st
 
-from workbench.analysis.export_code import export_program, file_stem
 from workbench.core.values import shorten
-from workbench.files.text import read_text
-from workbench.files.writing import zipped
+from workbench.files.folder import short_path
+from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.chat_request import recipe_from_request
 from workbench.recipes.recipe import Recipe
+from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message, plain, toast
-from workbench.ui.components.session import action, dialog, workspace
+from workbench.ui.components.messages import caption, guarded, message, plain
+from workbench.ui.components.session import action, dialog, switch_to_tab, workspace
+from workbench.ui.components.upload import text_upload
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
+from workbench.ui.playground.saving import save_panel
 from workbench.ui.workspace.draft import Draft, Work
+from workbench.ui.workspace.tab_files import EarlierTab, earlier_tabs
 
-_REQUEST = '{"model": "gpt-4.1-mini", "messages": [{"role": "user", "content": "…"}]}'
+_MAX_EARLIER_TABS = 8
+_REQUEST = '{"model": "…", "messages": [{"role": "user", "content": "…"}]}'
 
 
 def toolbar(work: Work) -> None:
@@ -25,11 +31,13 @@ def toolbar(work: Work) -> None:
         controls.line("name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
         _undo_and_redo()
         if st.button("New or open", icon=":material/folder_open:"):
-            _open()
+            _open(list(islice(earlier_tabs(workspace()), _MAX_EARLIER_TABS)))
         saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
     if saving.open:
         with saving, st.container(width=360), guarded():
-            _save(work)
+            save_panel(work)
+    else:
+        workspace().playground.save_conflict = None
 
 
 def _undo_and_redo() -> None:
@@ -49,21 +57,22 @@ def _undo_and_redo() -> None:
 
 
 @dialog("New or open", width="medium")
-def _open() -> None:
+def _open(tabs: list[EarlierTab]) -> None:
     caption("Your current edits are not lost: if they are unsaved, they will be listed here.")
-    recipes, upload, request = st.tabs(["Recipes", "Upload", "From a chat request"])
+    recipes, upload, request, earlier = st.tabs(["Recipes", "Upload", "From a chat request", "Earlier tabs"])
     with recipes, guarded():
         _listed()
     with upload, guarded():
-        if file := st.file_uploader("A recipe as YAML", max_upload_size=2):
-            _start(Recipe.from_yaml(read_text(file.getvalue(), file.name)))
+        text_upload("A recipe as YAML", _open_upload, max_megabytes=2)
     with request, guarded():
         text = code_editor(
             "Chat request", workspace().playground.bind("request_text"), language="json", placeholder=_REQUEST
         )
         caption("Paste the JSON body of a request. Its messages, schema and settings become the recipe.")
         if st.button("Make a recipe", type="primary"):
-            _start(recipe_from_request(text))
+            _start(Draft(recipe=recipe_from_request(text)))
+    with earlier, guarded():
+        _earlier_tabs(tabs)
 
 
 def _listed() -> None:
@@ -76,16 +85,28 @@ def _listed() -> None:
                 workspace().reopen_unsaved(entry.draft.id)
                 st.rerun()
     if paths := saved.saved_paths():
-        title("Saved", str(saved.folder()))
+        title("Saved", str(user_folder()))
         for path in paths:
-            if _choice(path.name, "", f"saved-{path.name}"):
-                _start(Recipe.load(path))
+            if _choice(path.name, short_path(path.parent), f"saved-{path}"):
+                _start(Draft.from_file(path))
     title("Start from")
     if _choice("Empty recipe", "Your own prompt and schema, for a real model.", "empty"):
-        _start(Recipe())
+        _start(Draft(recipe=Recipe()))
     for name in bundled_names():
         if _choice(name, (recipe := Recipe.load(name)).description, f"bundled-{name}"):
-            _start(recipe)
+            _start(Draft(recipe=recipe))
+
+
+def _earlier_tabs(tabs: list[EarlierTab]) -> None:
+    caption("Continue one here. This tab's work is then listed in its place." if tabs else "There are none.")
+    for tab in tabs:
+        if _choice(tab.workspace.recipe.name, _tab_summary(tab), f"tab-{tab.id}"):
+            switch_to_tab(tab.id)
+            st.rerun()
+
+
+def _open_upload(_name: str, text: str) -> None:
+    workspace().open_draft(Draft.from_yaml(text.replace("\r\n", "\n")))
 
 
 def _choice(name: str, description: str, key: str) -> bool:
@@ -95,44 +116,22 @@ def _choice(name: str, description: str, key: str) -> bool:
     return is_chosen
 
 
-def _start(recipe: Recipe) -> None:
-    workspace().open_recipe(recipe)
+def _start(draft: Draft) -> None:
+    workspace().open_draft(draft)
     st.rerun()
 
 
-def _save(work: Work) -> None:
-    recipe, path = work.recipe, saved.path_for(work.recipe)
-    if work.errors.keys() - {f"input.{name}" for name in work.row}:
-        message(
-            "warning", "An editor's text has an error. That part will be saved with its last valid value."
-        )
-    with st.container(gap="xxsmall"):
-        if st.button("Save to my folder", icon=":material/save:", width="stretch"):
-            replaced = Recipe.load(path) if path.exists() else None
-            saved.save(recipe, overwrite=path)
-            if replaced and not saved.is_stored(replaced):
-                workspace().set_aside(Draft(recipe=replaced))
-            toast(f"Saved {path.name}.")
-        caption(str(path))
-    st.download_button(
-        "Download as YAML",
-        recipe.to_yaml,
-        path.name,
-        "application/yaml",
-        on_click="ignore",
-        icon=":material/download:",
-        width="stretch",
-    )
-    with st.container(gap="xxsmall"):
-        base_url = workspace().model.base_url
-        st.download_button(
-            "Export with a Python program",
-            zipped(export_program(workspace().model.apply_to(recipe))),
-            f"{file_stem(recipe)}.zip",
-            "application/zip",
-            on_click="ignore",
-            icon=":material/code:",
-            width="stretch",
-        )
-        address = f" Run it with --base-url {base_url}" if base_url else ""
-        caption(f"The recipe with this tab's model, and a short program that runs it.{address}")
+def offer_last_tab() -> None:
+    """In a tab where nothing has been done yet, offer to continue the most recent work."""
+    current = workspace()
+    if current.undo_steps or current.redo_steps or current.draft.input_texts:
+        return
+    if last := memo("last-tab", current.draft.id, lambda: next(earlier_tabs(current), None)):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            message("info", f"You last worked on {last.workspace.recipe.name}.", _tab_summary(last))
+            st.button("Continue", icon=":material/history:", on_click=action(switch_to_tab, last.id))
+
+
+def _tab_summary(tab: EarlierTab) -> str:
+    held = "its edits and replies" if tab.workspace.playground.latest else "its edits"
+    return f"A tab from {tab.saved_at:%d %b, %H:%M}, with {held}."

@@ -2,7 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.writing import write_atomically
@@ -12,6 +16,7 @@ from workbench.ui.workspace.workspace import Workspace
 
 FORMAT = 2
 _MAX_FILES = 200  # Every reload starts a new file, so the oldest are deleted.
+_MAX_SEARCHED = 30  # How many of the newest files `earlier_tabs` reads.
 _ID = re.compile(r"[0-9a-f]{12}")
 
 
@@ -45,10 +50,34 @@ def write_tab(tab_id: str, text: str) -> None:
     path = _path(tab_id)
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
-        by_age = sorted(path.parent.glob("*.json"), key=lambda old: old.stat().st_mtime, reverse=True)
-        for old in by_age[_MAX_FILES - 1 :]:
+        for _, old in _newest_first()[_MAX_FILES - 1 :]:
             old.unlink(missing_ok=True)
     write_atomically(path, text)
+
+
+class EarlierTab(NamedTuple):
+    id: str
+    saved_at: datetime
+    workspace: Workspace
+
+
+def earlier_tabs(current: Workspace) -> Iterator[EarlierTab]:
+    """Other tabs that have replies or unsaved work, newest first."""
+    seen = {current.draft.id}  # Each reload leaves a file behind, which has the same draft.
+    for modified, path in _newest_first()[:_MAX_SEARCHED]:
+        with suppress(InputError):
+            if (saved := read_tab(path.stem)) and saved.draft.id not in seen:
+                seen.add(saved.draft.id)
+                if saved.playground.latest or saved.unsaved or saved.draft.has_unsaved_work:
+                    yield EarlierTab(path.stem, datetime.fromtimestamp(modified).astimezone(), saved)
+
+
+def _newest_first() -> list[tuple[float, Path]]:
+    found = []
+    for path in (home() / "tabs").glob("*.json"):
+        with suppress(OSError):  # Another tab has just deleted it.
+            found.append((path.stat().st_mtime, path))
+    return sorted(found, reverse=True)
 
 
 def _path(tab_id: str) -> Path:

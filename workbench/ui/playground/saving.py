@@ -1,0 +1,102 @@
+"""The Save panel: to the user's folder, as a download, or with a Python program."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+
+from workbench.analysis.export_code import export_program, file_stem
+from workbench.core.values import shorten
+from workbench.endpoints.demo import DEMO
+from workbench.errors import InputError
+from workbench.files.folder import file_version, short_path
+from workbench.files.writing import zipped
+from workbench.recipes.file_texts import with_texts
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.saved import NameTaken
+from workbench.ui.components.messages import caption, message, plain, toast
+from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.workspace import recipe_file
+from workbench.ui.workspace.draft import Work
+
+
+def save_panel(work: Work) -> None:
+    page, draft = workspace().playground, workspace().draft
+    if any(not place.startswith("input.") for place in work.errors):
+        message("warning", "The recipe has an error. That part will be saved with its last valid value.")
+    if (model := _chosen_model()) != work.recipe.model.name:
+        st.checkbox(plain(f"With this tab's model, {shorten(model, 40)}"), **tied(page.bind("saves_model")))
+    path = recipe_file.save_path(draft)
+    with st.container(gap="xxsmall"):
+        if page.save_conflict == str(path) and path.exists():
+            _ask_before_replacing(path)
+        else:
+            st.button("Save to my folder", icon=":material/save:", width="stretch", on_click=action(_save))
+            caption(str(path))
+    recipe = _recipe_to_save()
+    st.download_button(
+        "Download as YAML",
+        lambda: with_texts(recipe.to_yaml(), recipe, draft.texts),
+        path.name,
+        "application/yaml",
+        on_click="ignore",
+        icon=":material/download:",
+        width="stretch",
+    )
+    _export_program(work.recipe)
+
+
+def _chosen_model() -> str:
+    """The real model chosen under Model, or else the recipe's own."""
+    with suppress(InputError):  # The choice is incomplete.
+        if (name := workspace().model.apply_to(workspace().recipe).model.name) != DEMO:
+            return name
+    return workspace().recipe.model.name
+
+
+def _recipe_to_save() -> Recipe:
+    recipe = workspace().recipe
+    return recipe.edit({"model.name": _chosen_model()}) if workspace().playground.saves_model else recipe
+
+
+def _save(path: Path | None = None, replace_version: str | None = None) -> None:
+    current = workspace()
+    path = path or recipe_file.save_path(current.draft)
+    current.change_recipe(_recipe_to_save(), "set the recipe's model")
+    try:
+        recipe_file.save(current, path, replace_version=replace_version)
+    except NameTaken:
+        current.playground.save_conflict = str(recipe_file.save_path(current.draft))
+    else:
+        current.playground.save_conflict = None
+        toast(f"Saved {short_path(path)}.")
+
+
+def _ask_before_replacing(path: Path) -> None:
+    version, free_path = file_version(path), NameTaken(path).free_path
+    message("warning", f"Nothing was saved yet: {path.name} holds a different recipe or version.")
+    st.button(
+        plain(f"Save as {free_path.name}"), type="primary", width="stretch", on_click=action(_save, free_path)
+    )
+    st.button(
+        plain(f"Replace {path.name}"),
+        key=f"replace-{version}",
+        width="stretch",
+        on_click=action(_save, path, version),
+    )
+
+
+def _export_program(recipe: Recipe) -> None:
+    model = workspace().model
+    with st.container(gap="xxsmall"):
+        st.download_button(
+            "Export with a Python program",
+            zipped(export_program(model.apply_to(recipe))),
+            f"{file_stem(recipe)}.zip",
+            "application/zip",
+            on_click="ignore",
+            icon=":material/code:",
+            width="stretch",
+        )
+        address = f" Run it with --base-url {model.base_url}" if model.base_url else ""
+        caption(f"The recipe with this tab's model, and a short program that runs it.{address}")
