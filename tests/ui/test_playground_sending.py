@@ -1,6 +1,7 @@
 """Sending from the Playground, without a browser."""
 
 import json
+import re
 import subprocess
 import sys
 from io import BytesIO
@@ -9,8 +10,17 @@ from zipfile import ZipFile
 import pytest
 import streamlit as st
 
-from tests.support.playground_page import SCORE, downloaded, open_recipe, outcomes, send, start
-from tests.support.server import Fail
+from tests.support.playground_page import (
+    SCORE,
+    downloaded,
+    open_recipe,
+    outcomes,
+    refusal,
+    send,
+    start,
+    upload,
+)
+from tests.support.server import Fail, Server, Stream, chunk
 from workbench.history.store import History
 from workbench.paths import home
 from workbench.running import jobs
@@ -93,3 +103,80 @@ def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, t
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (result["outcome"], result["value"]) == ("valid", {"score": 7})
     assert server.requests[1] == server.requests[0]
+
+
+@pytest.mark.parametrize(
+    ("label", "bad", "good"),
+    [
+        ("Temperature", 3.0, 0.5),
+        ("Runs", 50, 1),
+        ("Max tokens", 0, 9),
+        ("Attempts, the first included", 11, 2),
+        ("At a time", 0, 1),
+    ],
+)
+def test_a_number_out_of_range_stays_and_stops_send(open_tab, server, label, bad, good):
+    tab = start(open_tab(), server).open("Retry").open("Limits").set(label, good).set(label, bad)
+    assert refusal(tab)
+    assert (tab.widget(label).value, server.requests) == (bad, [])
+    assert send(tab.set(label, good)) == ["valid"]
+
+
+def test_a_misspelt_variable_stops_send(open_tab, server):
+    tab = start(open_tab(), server).write("Instructions", "Score {{ inptu }}.")
+    assert re.search("Did you mean .?input", refusal(tab))
+    assert server.requests == []
+
+
+def test_a_lint_error_that_would_waste_the_request_stops_send(open_tab, server):
+    tab = start(open_tab(), server).open("Rules").write("Checks", "- {expression: scor > 0, message: Low.}")
+    assert "score" in refusal(tab)
+    assert "checks[0].expression, line 1" in tab.text
+    assert server.requests == []
+
+
+def test_the_comparison_names_a_new_address_and_a_new_name(open_tab, server):
+    tab = start(open_tab(), server)
+    send(tab)
+    with Server(server.default) as second:
+        send(tab.set("Base URL", second.url))
+        assert f"Same prompt base URL {server.url} → {second.url}" in tab.text
+        send(tab.set("Recipe name", "renamed").write("Instructions", "Be harsh."))
+        assert "Prompt changed name edited" in tab.text
+        send(upload(tab))
+        assert "not compared, because they are of different recipes" in tab.text
+
+
+def test_a_stopped_reply_can_be_read_and_inspected(open_tab, server):
+    tab = start(open_tab(), server)
+    server.say(Stream([chunk(content='{"so_far": "abc')], pause=30))
+    tab.click("Send").until(lambda: "so_far" in tab.text)
+    assert outcomes(tab.click("Stop")) == ["cancelled"]
+    assert '{"so_far": "abc' in tab.text
+    assert tab.click("Inspect").editor("Reply") == '{"so_far": "abc'
+
+
+def test_a_copied_tab_asks_before_stopping_the_originals_batch(open_tab, server):
+    tab = start(open_tab(), server)
+    server.say(Stream([chunk(content='{"so_far"')], pause=30))
+    tab.click("Send").until(lambda: "so_far" in tab.text)
+    other = tab.copy()
+    assert "Another tab started this batch" in other.text
+    assert [button.label for button in other.widgets("Stop")] == ["Stop that tab's batch"]
+    assert send(other) == ["valid"]
+    assert "Another tab" not in tab.reload().text
+    assert outcomes(tab.click("Stop")) == ["cancelled"]
+
+
+def test_after_a_restart_a_new_tab_offers_the_earlier_work(open_tab, server):
+    tab = start(open_tab(), server)
+    send(tab.reload())
+    jobs._jobs.clear()
+    fresh = open_tab()
+    assert "You last worked on score" in fresh.text
+    assert (outcomes(fresh.click("Continue")), fresh.editor("Instructions")) == (["valid"], "Score the text.")
+
+    busy = open_tab().write("Instructions", "Other work.").click("New or open")
+    assert outcomes(busy.click("score")) == ["valid"]
+    busy.click("New or open").widgets("grading")[-1].click()
+    assert busy.rerun().editor("Instructions") == "Other work."

@@ -111,10 +111,9 @@ def _tokens(now: float, before: float | None, unit: str) -> str:
     return f"{now:,.0f} {unit} <b>({f'{change:+,}'.replace('-', '−') if change else '±0'})</b>"
 
 
-def changes(before: Batch, after: Batch) -> str:
-    settings = " · ".join(
-        change.summary for change in diff(before.recipe, after.recipe) if change.section != "prompt"
-    )
+def changes(before: Batch, after: Batch, other_changes: list[str]) -> str:
+    edits = [change.summary for change in diff(before.recipe, after.recipe) if change.section != "prompt"]
+    settings = " · ".join(edits + other_changes)
     if before.prompt == after.prompt:
         return f"<p><b>Same prompt</b> {quiet(settings or 'and the same settings')}</p>"
     is_edited = before.recipe.prompt != after.recipe.prompt or before.row == after.row

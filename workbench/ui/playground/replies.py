@@ -19,6 +19,7 @@ from workbench.ui.components.session import action, fragment, workspace
 from workbench.ui.components.views import show_html, show_run
 from workbench.ui.navigation import ICONS, go_to, open_in_inspect
 from workbench.ui.playground import cards
+from workbench.ui.playground.files import offer_last_tab
 from workbench.ui.workspace.draft import Work
 
 _WITH_VALUE = {*USABLE, "fallback"}
@@ -26,7 +27,9 @@ _WITH_VALUE = {*USABLE, "fallback"}
 
 def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> None:
     if latest is None:
-        show_html(cards.welcome(work))
+        with st.container():
+            offer_last_tab()
+            show_html(cards.welcome(work))
         return
     batches = {"Previous": previous, "Latest": latest} if previous else {"Latest": latest}
     page = workspace().playground
@@ -34,8 +37,7 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
     if page.shown_run not in places:  # Stored at once, so that a run that ends later does not replace it.
         page.shown_run = next((run.id for run in latest.runs.values()), None)
     name, number = places.get(page.shown_run or "", ("Latest", 0))
-    # Only a batch of the same recipe is worth comparing with.
-    earlier = previous if previous and previous.recipe.name == latest.recipe.name else None
+    earlier = previous if previous and _have_same_recipe(previous, latest) else None
     for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
         height: Literal["content", "stretch"] = "content" if latest.running else "stretch"
         with column.container(border=True, height=height, gap="xsmall", key=f"pg-batch-{title}"):
@@ -45,7 +47,9 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
             _why_stopped(latest, latest.error)
     with st.container(gap="xsmall"):
         if earlier:
-            show_html(cards.changes(earlier, latest))
+            show_html(cards.changes(earlier, latest, _address_change(earlier, latest)))
+        elif previous:
+            caption("The two batches are not compared, because they are of different recipes.")
         if not latest.running and (agreement := cards.agreement(latest)):
             show_html(agreement)
     if run := batches.get(name, latest).runs.get(number):
@@ -59,6 +63,19 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
             "See common errors on Failures", icon=ICONS["failures"], type="tertiary"
         ):
             go_to("failures")
+
+
+def _have_same_recipe(before: Batch, after: Batch) -> bool:
+    """A recipe that was renamed between the two batches still counts as the same."""
+    old, new = (workspace().playground.sent_from.get(each.experiment.id) for each in (before, after))
+    return before.recipe.name == after.recipe.name or bool(old and new and old.draft_id == new.draft_id)
+
+
+def _address_change(before: Batch, after: Batch) -> list[str]:
+    old, new = (workspace().playground.sent_from.get(each.experiment.id) for each in (before, after))
+    if old is None or new is None or old.base_url == new.base_url:
+        return []
+    return [f"base URL {old.base_url or 'none'} → {new.base_url or 'none'}"]
 
 
 def _are_comparable(old: Run, new: Run) -> bool:
@@ -78,9 +95,7 @@ def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -
     with st.container(horizontal=True, wrap=False):
         show_html(cards.batch_heading(title, batch))
         if batch.running:
-            st.button(
-                "Stop", icon=":material/stop_circle:", size="medium", on_click=_stop, args=(batch.running,)
-            )
+            _stop_button(batch.running)
     with st.container(horizontal=True, gap="xxsmall"):
         for number, run in batch.runs.items():
             st.button(
@@ -93,6 +108,16 @@ def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -
         _in_flight(batch, batch.running)
     elif batch.runs:
         show_html(cards.batch_usage(batch, earlier))
+
+
+def _stop_button(job: Job) -> None:
+    icon, key, stop = ":material/stop_circle:", f"stop-{job.id}", action(_stop, job)
+    if workspace().owns_job(job.id):
+        st.button("Stop", key=key, icon=icon, size="medium", on_click=stop)
+        return
+    with st.popover("Stop…", icon=icon, size="medium"), st.container(width=300):
+        message("warning", "Another tab started this batch.", "Stopping it here stops it there too.")
+        st.button("Stop that tab's batch", key=key, on_click=stop)
 
 
 def _stop(job: Job) -> None:
@@ -110,11 +135,14 @@ def _in_flight(batch: Batch, job: Job) -> None:
 def _actions(run: Run, title: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="pg-actions"):
         show_html(f"<h2>{title}</h2>")
-        if (index := _which_reply(run, "Inspect", ":material/frame_inspect:")) is not None:
-            trace = run.attempts[index].trace
-            open_in_inspect(trace.text, trace.finish_reason, recipe=run.recipe)
-        if (index := _which_reply(run, "Save as sample", ":material/push_pin:")) is not None:
-            pin(run.attempts[index].trace, run.recipe)
+        traces = {f"Attempt {n}: {each.trace.outcome}": each.trace for n, each in enumerate(run.attempts, 1)}
+        replies = {name: (trace.text, trace.finish_reason) for name, trace in traces.items()}
+        if run.unfinished and (stopped := run.unfinished[-1].reply).text:
+            replies["The unfinished reply"] = stopped.text, stopped.finish_reason
+        if chosen := _one_of("Inspect", list(replies), ":material/frame_inspect:", run.id):
+            open_in_inspect(*replies[chosen], recipe=run.recipe)
+        if chosen := _one_of("Save as sample", list(traces), ":material/push_pin:", run.id):
+            pin(traces[chosen], run.recipe)
             toast("Saved as a sample. Inspect lists it.")
         st.download_button(
             "HTML",
@@ -129,14 +157,9 @@ def _actions(run: Run, title: str) -> None:
         )
 
 
-def _which_reply(run: Run, label: str, icon: str) -> int | None:
-    """A button where the run has one reply, a menu where it has several. Returns the attempt chosen."""
-    if len(run.attempts) < 2:
-        return 0 if st.button(label, icon=icon, disabled=not run.attempts) else None
-    return st.menu_button(
-        label,
-        range(len(run.attempts)),
-        format_func=lambda index: f"Attempt {index + 1}: {run.attempts[index].trace.outcome}",
-        icon=icon,
-        key=f"{label}-{run.id}",
-    )
+def _one_of(label: str, options: list[str], icon: str, run_id: str) -> str | None:
+    """A button if there is one option, and a menu if there are several. Returns the option clicked."""
+    key = f"{label}-{run_id}"
+    if len(options) > 1:
+        return st.menu_button(label, options, icon=icon, key=key)
+    return options[0] if st.button(label, icon=icon, key=key, disabled=not options) else None
