@@ -1,16 +1,20 @@
 """Sending from the Playground: replies, streams, Stop, and never a request too many."""
 
 import re
+import sys
 
 from playwright.sync_api import expect
 
+from tests.support.browser import cut_off, serve_app, watched_tab
 from tests.support.playground import (
+    SCORE,
     button,
     card,
     enter,
     open_recipe,
     outcomes,
     send,
+    send_in_vain,
     start,
     text,
     toggle_model,
@@ -158,3 +162,31 @@ inputs: [{{input: "{markup}"}}]
     expect(tab.page.get_by_role("dialog")).to_contain_text("![a](")
     expect(tab.page.locator(shown)).to_have_count(0)
     assert {sent.path for sent in server.requests} == {"/v1/chat/completions"}
+
+
+def test_a_narrow_window_stacks_the_replies_below_the_editors(tab):
+    page = tab.open()
+    send(tab, "valid", "repaired", "retried", "fallback")
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.get_by_text("Value", exact=True).first.scroll_into_view_if_needed()
+    recipe, model = page.locator(".st-key-pg-recipe").bounding_box(), button(tab, "Model:").bounding_box()
+    assert recipe["y"] + recipe["height"] <= model["y"]
+    assert cut_off(tab) == []
+
+
+def test_a_number_out_of_range_reaches_the_server_with_the_click(tab, server):
+    start(tab, server)
+    tab.page.get_by_label("Temperature", exact=True).fill("3")
+    send_in_vain(tab, "Temperature")
+    assert server.requests == []
+
+
+def test_a_recipe_saved_in_an_editor_appears_without_a_click(chromium, tmp_path):
+    (tmp_path / "project").mkdir()
+    (file := tmp_path / "project" / "score.yaml").write_text(SCORE)
+    command = [sys.executable, "-m", "workbench.cli", "--no-browser", "--folder", str(file.parent), "--port"]
+    with serve_app(tmp_path / "home", command=command) as app, watched_tab(chromium, app) as tab:
+        tab.open()
+        open_recipe(tab, "score.yaml")
+        file.write_text(SCORE.replace("Score the text.", "From the editor."))
+        expect(tab.editor("Instructions")).to_have_value("From the editor.")
