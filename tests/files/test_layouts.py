@@ -31,6 +31,7 @@ FILES = {
     "data-list-a-row-a-line": '{"data": [\n' + ",\n".join(map(json.dumps, ROWS)) + "\n]}",
     "a-page-a-line": json.dumps({"data": ROWS[:2]}) + "\n" + json.dumps({"data": ROWS[2:]}),
     "nan": json.dumps([row | {"latency": float("nan")} for row in ROWS], indent=1),
+    "comment": "// My log\n" + json.dumps(ROWS, indent=1),
     "markdown": "My log\n\n| id | response |\n|:--|--:|\n"
     + "".join(f"|  1 | {text}   |\n" for text in TEXTS),
 }
@@ -46,9 +47,11 @@ def texts(rows):
 
 @pytest.mark.parametrize("layout", FILES)
 def test_a_log_or_dataset_reads_the_same_in_every_layout(layout):
-    assert texts(read(FILES[layout])) == TEXTS
+    assert texts(read(FILES[layout], "a.json" if layout == "comment" else None)) == TEXTS
     if layout != "a-page-a-line":
-        rows = read_inputs(io.BytesIO(FILES[layout].encode()), variables=["response"])
+        rows = read_inputs(
+            io.BytesIO(FILES[layout].encode()), name="a.json" * (layout == "comment"), variables=["response"]
+        )
         assert [row["response"] for row in rows] == TEXTS
 
 
@@ -154,3 +157,13 @@ def test_only_the_assistant_s_messages_in_a_transcript_are_replies(column):
 
 def test_a_user_s_role_in_an_application_does_not_make_a_transcript():
     assert texts(read("role,response\nuser,a\n")) == ["a"]
+
+
+@pytest.mark.parametrize("tokens", ["1200", "1,200", "1.200", "1\u00a0200", "1200.0", "1.200E+03"])
+def test_a_spreadsheet_s_spellings_of_a_count_and_a_finish_reason(tokens):
+    [reply] = read(f"Reply;Finish Reason;Input Tokens;Output Tokens\na;Length.;{tokens};9\n")
+    assert (reply.finish_reason, reply.tokens) == ("length", 1209)
+
+
+def test_a_row_of_units_is_not_an_empty_reply():
+    assert texts(read("reply,latency\n,(ms)\na,1\n")) == [2, "a"]

@@ -266,6 +266,11 @@ def test_a_csv_export_holds_objects_as_text(format, write):
     assert_whole_call(reply)
 
 
+def test_an_export_s_columns_may_be_respelled():
+    [reply] = read({key.upper(): cell for key, cell in langfuse(SAID).items()})
+    assert_whole_call(reply)
+
+
 def test_an_older_langfuse_csv_quotes_strings_twice():
     cells = {key: json.dumps(cell) for key, cell in langfuse(json.dumps(SAID)).items()}
     [reply] = read_log(io.BytesIO(pd.DataFrame([cells]).to_csv(index=False).encode()), name="a.csv")

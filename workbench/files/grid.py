@@ -15,6 +15,7 @@ Cells: TypeAlias = tuple[int, list[str]]  # A line number, and the cells of the 
 HEAD_ROWS = 50  # The header is looked for among this many rows.
 
 _TOTAL = re.compile(r"(grand |sub)?total:?", re.IGNORECASE)
+_UNIT = re.compile(r"|-|%|[$€£]|ms|s|USD|\([\w%$€£/ ]{1,12}\)")  # Also an empty cell.
 _SUM = re.compile(r"\W?\d[\d.,\s]*%?|=(SUM|SUBTOTAL)\(.*")
 
 
@@ -66,6 +67,8 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Header) -> Iterator[Row |
                 f"The row has {len(cells)} cells, but the header names {len(names)}. "
                 "Name every column, and put double quotes around any cell that contains the separator.",
             )
+        elif line == header.line + 1 and len(names) > 1 and all(map(_UNIT.fullmatch, map(str.strip, cells))):
+            yield BadRow(line, "This looks like a row of units. Remove it.")
         elif _is_totals(cells):
             yield BadRow(line, "This is a row of totals. Remove it.")
         else:

@@ -96,6 +96,10 @@ def _text_rows(
     pieces, first = chain(head, pieces), filled[0].strip()
     if suffix in (".csv", ".tsv"):
         return delimited_rows(pieces, wanted, on_note)
+    if first.startswith("//") and suffix in (*_JSON_LINES, ".json"):  # Comment lines become empty lines.
+        return _text_rows(
+            ("\n" if each.lstrip().startswith("//") else each for each in pieces), suffix, wanted, on_note
+        )
     is_list = first == "[" or (first.startswith("[") and suffix not in _JSON_LINES)
     if not is_list and len(filled) > 1 and any(map(_is_whole_row, filled)) and not _opens_document(filled):
         return json_lines(pieces)

@@ -196,7 +196,9 @@ class Recipe(_Section):
         cls, source: str | os.PathLike[str], *, encoding: str | None = None
     ) -> tuple[Self, dict[Location, int]]:
         """Like `load`, with the line number of each location in the file."""
-        path = bundled_path(source) if isinstance(source, str) and source in bundled_names() else Path(source)
+        path = Path(source)
+        if isinstance(source, str) and source in bundled_names():
+            path, encoding = bundled_path(source), "utf-8"
         try:
             data, lines = read_yaml_with_lines(
                 read_text(

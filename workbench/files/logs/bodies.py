@@ -1,6 +1,5 @@
 """A provider's response or request, of any API, found inside the record of a logging tool."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from workbench.core.values import Json, walk
@@ -41,8 +40,8 @@ _ENVELOPE_DEPTH = 4
 
 def read_as(formats: tuple[LogFormat, ...], record: Record) -> Call | None:
     """Read the record as the first of these formats that it turns out to be."""
-    for format in _with_keys(formats, tuple(record)):
-        if call := format.read(record):
+    for format, keys in _with_keys(formats, tuple(record)):
+        if call := format.read(record if keys is None else dict(zip(keys, record.values(), strict=True))):
             call.format = format.name
             return call
     return None
@@ -120,5 +119,14 @@ def read_request(value: Json, *settings: Json) -> Record | None:
 
 
 @lru_cache(maxsize=256)
-def _with_keys(formats: tuple[LogFormat, ...], keys: tuple[str, ...]) -> Sequence[LogFormat]:
-    return [each for each in formats if any(set(needed.split()) <= set(keys) for needed in each.keys)]
+def _with_keys(
+    formats: tuple[LogFormat, ...], keys: tuple[str, ...]
+) -> list[tuple[LogFormat, list[str] | None]]:
+    """The formats that a record with these keys could be of, each with the keys in its own spelling."""
+    found = []
+    for format in formats:
+        spellings = {fold(name): name for name in format.columns.split()}
+        own = [spellings.get(fold(key), key) for key in keys]
+        if any(set(needed.split()) <= set(own) for needed in format.keys):
+            found.append((format, None if tuple(own) == keys else own))
+    return found

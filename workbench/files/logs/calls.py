@@ -2,6 +2,8 @@
 
 import ast
 import json
+import re
+import unicodedata
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,6 +80,8 @@ class LogFormat(NamedTuple):
     name: str
     keys: tuple[str, ...]
     read: Callable[[Record], Call | None]
+    # For a format that is exported as a table: the columns that `read` uses. They match in any spelling.
+    columns: str = ""
 
 
 class NoReply(Exception):
@@ -141,9 +145,11 @@ def as_text(value: Json) -> str:
 
 
 def finish_reason(stated: Json) -> str | None:
+    if not isinstance(stated, str):
+        return None
     if stated == "error":
         raise failed('its finish reason is "error"')
-    return read_finish_reason(stated)
+    return read_finish_reason(unicodedata.normalize("NFKC", stated).strip(". "))
 
 
 def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
@@ -159,8 +165,12 @@ def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
 
 
 def read_count(stated: Json) -> int | None:
-    digits = str(stated).strip().removesuffix(".0")
-    return int(digits) if digits.isdecimal() and len(digits) < 16 else None
+    """A whole number, also as a spreadsheet writes it: 1,200 or 1.200 or 1200.0 or 1.2E+03."""
+    if isinstance(stated, str):
+        digits = re.sub(r"[,.'\s](?=\d{3}(?![\deE]))", "", stated.strip())
+        stated = float(digits) if re.fullmatch(r"\d+(\.\d+)?([eE]\+?\d{1,2})?", digits) else None
+    is_count = type(stated) in (int, float) and 0 <= stated < 1e15 and stated == int(stated)
+    return int(stated) if is_count else None
 
 
 def read_time(stated: Json) -> datetime | None:

@@ -28,22 +28,22 @@ def _read(record: Record) -> Call | None:
         raise skipped(f"{kind.lower()} observation")
     if kind != "GENERATION":
         return None
-    model = first(record, "model", "provided_model_name", "providedModelName")
+    model = first(record, "model", "provided_model_name")
     if "embed" in str(model):
         raise skipped("embedding")
     sent, output = _unquoted(record.get("input")), _unquoted(record.get("output"))
     if output in (None, "", "null"):
         if str(record.get("level")).upper() == "ERROR":
-            raise failed(first(record, "statusMessage", "status_message") or "its level is ERROR")
+            raise failed(record.get("status_message") or "its level is ERROR")
         if output != "" or not sent:
             raise not_recorded()
     metadata = parsed(record.get("metadata"))
-    settings = first(record, "modelParameters", "model_parameters")
+    settings = record.get("model_parameters")
     call = read_body_or_reply(output).with_finish_reason(_unquoted(first(metadata, "finish_reason")))
     return call.with_defaults(
         model=model,
-        time=first(record, "startTime", "start_time"),
-        usage=read_usage(first(record, "usageDetails", "usage_details", "usage")),
+        time=record.get("start_time"),
+        usage=read_usage(first(record, "usage_details", "usage")),
         request=read_request(
             sent,
             settings,
@@ -61,6 +61,8 @@ def _unquoted(value: Json) -> Json:
 
 FORMAT = LogFormat(
     "Langfuse observations",
-    ("type traceId", "type trace_id", "type level startTime", "type level start_time"),
+    ("type trace_id", "type level start_time"),
     _read,
+    columns="type trace_id level start_time status_message input output metadata model provided_model_name "
+    "model_parameters usage_details usage",
 )

@@ -67,4 +67,9 @@ def _generation(generation: Json) -> list[Output]:
     return [Output(generation["text"], finish_reason(reason))]
 
 
-FORMAT = LogFormat("LangSmith runs", ("run_type outputs", "run_type inputs"), _read)
+FORMAT = LogFormat(
+    "LangSmith runs",
+    ("run_type outputs", "run_type inputs"),
+    _read,
+    columns="run_type inputs outputs extra error start_time prompt_tokens completion_tokens",
+)

@@ -40,4 +40,9 @@ def _read(record: Record) -> Call:
     )
 
 
-FORMAT = LogFormat("LiteLLM log", ("call_type startTime",), _read)
+FORMAT = LogFormat(
+    "LiteLLM log",
+    ("call_type startTime",),
+    _read,
+    columns="call_type startTime status response messages model model_parameters error_str",
+)
