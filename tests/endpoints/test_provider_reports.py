@@ -9,7 +9,7 @@ from tests.support.asking import LOOKUP, request, shown
 from tests.support.server import Fail, Raw, Say, Stream, chunk
 from workbench import Recipe, run
 from workbench.core.messages import EndpointError
-from workbench.endpoints.connect import connect, list_models
+from workbench.endpoints.connect import connect, list_models, preview
 
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5}
 NO_HOST = Fail(404, "No endpoints found that can handle the requested parameters. To learn more, visit…")
@@ -69,6 +69,33 @@ def test_an_error_in_one_schema_does_not_switch_strict_mode_off(server, error):
 
     assert asyncio.run(scenario()).notes == ()
     assert [sent["response_format"]["json_schema"]["strict"] for sent in server.requests] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("model", "kept"),
+    [
+        ("openai/m", {"minimum", "maxLength"}),
+        ("openai/ft:m", {"minimum"}),
+        ("vllm/m", {"minimum"}),
+        ("anthropic/m", set()),
+        ("openrouter/anthropic/claude-x", set()),
+    ],
+)
+def test_each_endpoint_gets_the_schema_in_its_own_dialect(model, kept):
+    fields = {"n": {"type": "integer", "minimum": 1}, "s": {"type": "string", "maxLength": 3}}
+    schema = {"type": "object", "properties": fields, "required": ["n", "s"]}
+    body = preview(model, request(mode="strict", schema=schema)).body
+    sent = body["response_format"]["json_schema"]["schema"]["properties"]
+    assert {*sent["n"], *sent["s"]} - {"type", "description"} == kept
+
+
+def test_a_limit_that_anthropic_is_not_sent_is_still_checked(server, point):
+    schema = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 5}}, "required": ["n"]}
+    recipe = Recipe.from_dict({"model": {"name": point("anthropic"), "mode": "strict"}, "schema": schema})
+    server.say('{"n": 9}', '{"n": 5}')
+    assert run(recipe, "Pick.").outcome == "retried"
+    for sent in server.requests:
+        assert "maximum" not in sent["response_format"]["json_schema"]["schema"]["properties"]["n"]
 
 
 def finished(reason, **more):

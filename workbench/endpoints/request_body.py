@@ -8,12 +8,12 @@ from workbench.core.attachments import Attachment
 from workbench.core.messages import EndpointError, Message, Request
 from workbench.core.values import Json, dump, printable, same
 from workbench.endpoints import quirks
-from workbench.endpoints.presets import Endpoint
+from workbench.endpoints.presets import PRESETS, Endpoint
 from workbench.providers import anthropic
 from workbench.providers.bodies import APIS
 from workbench.providers.merge_patch import apply_patch
 from workbench.schema.object_root import is_object, wrap
-from workbench.schema.strict import to_strict
+from workbench.schema.strict import Dialect, for_request, to_strict
 
 _NEED_THE_WORD_JSON = ("openai", "azure", "groq", "deepseek")
 _OPTIONAL_SETTINGS = ("temperature", "top_p", "seed", "stop", "reasoning_effort")
@@ -59,7 +59,9 @@ def prepare_request(endpoint: Endpoint, model: str, request: Request) -> Prepare
     schema = dict(request.schema or {"type": "object"})
     is_as_written = request.send_schema_as is not None
     if mode == "strict" and not is_as_written:
-        schema = to_strict(schema).schema
+        schema = to_strict(schema, _strict_dialect(endpoint, model)).schema
+    elif mode in ("strict", "tool"):
+        schema = for_request(schema)
     wrapped = mode in ("strict", "tool") and not is_as_written and not is_object(schema)
     if wrapped:
         schema = wrap(schema)
@@ -89,6 +91,14 @@ def prepare_request(endpoint: Endpoint, model: str, request: Request) -> Prepare
         left_out = ", and extra_body was left out" if request.extra_body else ""
         notes.append(f"{endpoint.name} was sent the {endpoint.api} API instead of {request.api}{left_out}.")
     return PreparedRequest(path=api.PATH, body=body, notes=tuple(notes), wrapped=wrapped)
+
+
+def _strict_dialect(endpoint: Endpoint, model: str) -> Dialect:
+    """Whose rules for strict mode apply. A gateway passes the schema on to the model's own provider."""
+    if "anthropic" in (endpoint.family, endpoint.api) or "claude" in model.lower():
+        return "anthropic"
+    is_openai_itself = endpoint.base_url == PRESETS["openai"].base_url
+    return "openai" if is_openai_itself and not model.startswith("ft:") else "compatible"
 
 
 def _add_settings(endpoint: Endpoint, request: Request, body: dict[str, Any]) -> Iterator[str]:
