@@ -3,11 +3,12 @@
 import base64
 import binascii
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
+from workbench.core.messages import Message
 from workbench.core.values import shorten
 from workbench.errors import InputError
 
@@ -87,6 +88,20 @@ def split_reference(text: str) -> tuple[str, str] | None:
 def is_web_address(text: str) -> bool:
     """Such an attachment is passed on for the provider to fetch. The workbench never fetches it."""
     return text[:8].lower().startswith(("http://", "https://"))
+
+
+def message_text(message: Message) -> str:
+    """A message's content for display, with a line that names each image, PDF or other part."""
+    if not isinstance(content := message.get("content") or "", list):
+        return str(content)
+    return "\n".join(part["text"] if "text" in part else f"[{_part_name(part)}]" for part in content)
+
+
+def _part_name(part: Mapping[str, Any]) -> str:
+    match part:
+        case {"image_url": {"url": str(file)}} | {"file": {"file_data": str(file)}}:
+            return f"attachment: {shorten(file.partition('#sha256=')[0], 100)}"
+    return str(part.get("type"))
 
 
 def _read_file(path: Path) -> bytes:

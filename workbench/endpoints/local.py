@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from time import perf_counter
 
+from workbench.core.attachments import message_text
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import dump, printable, shorten
 from workbench.endpoints.request_body import PreparedRequest
@@ -33,9 +34,21 @@ def prepare_local_request(name: str, request: Request) -> PreparedRequest:
         notes.append(f"A local/ model has no {request.mode} mode, so only the prompt asked for JSON.")
     if request.tools:
         notes.append("A local/ model cannot call tools, so the look-ups were left out.")
+    parts = (
+        part for each in request.messages if isinstance(each.get("content"), list) for part in each["content"]
+    )
+    if any("text" not in part for part in parts):
+        raise EndpointError(
+            "A local/ model takes only text. To send images, serve the model with llama.cpp or Ollama."
+        )
+    if unused := [
+        key
+        for key in ("reasoning_effort", "seed", "top_p", "stop", "extra_body")
+        if getattr(request, key) not in (None, {})
+    ]:
+        notes.append(f"A local/ model does not take {', '.join(unused)}, so that was left out.")
     messages = [
-        {"role": message["role"], "content": printable(message.get("content") or "")}
-        for message in request.messages
+        {"role": message["role"], "content": printable(message_text(message))} for message in request.messages
     ]
     body = {
         "model": name.removeprefix(LOCAL),

@@ -10,20 +10,24 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
+from workbench.core.messages import Message
 from workbench.core.values import Json, dump, printable, walk
 from workbench.errors import InputError
+from workbench.recipes.conversation import arrange
 from workbench.recipes.recipe import Example, Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
+from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
 from workbench.schema.describe import describe_schema
 
 # These scripts attach particles to a word (매수를) or use no spaces, so keywords match inside words.
 _UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"
+_BUILT = (SYSTEM_MESSAGE, USER_MESSAGE)
 _LETTER = re.compile(f"[^\\W_{_UNSPACED}]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BuiltPrompt:
-    messages: tuple[dict[str, str], ...]
+    messages: tuple[Message, ...]
     route: str | None
 
 
@@ -44,27 +48,26 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
                 'Give a value, or "" to send nothing there.'
             )
 
-    def fill(source: str) -> str:
-        return read_template(source).text(values, allowance)
+    def fill(source: str, more: Mapping[str, str] | None = None) -> str:
+        return read_template(source).text({**values, **more} if more else values, allowance)
 
     system = [fill(prompt.instructions).strip()]
     if recipe.json_schema is not None and "schema" not in prompt.off:
         system.append(describe_schema(recipe.json_schema))
-    turns: list[tuple[str, str]] = []
+    examples: list[Message] = []
     for example in prompt.examples:
         asked = example_message(prompt, example, allowance)
         if prompt.examples_as == "worked":
             system.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
         else:
-            turns += [("user", asked), ("assistant", dump(example.output))]
+            examples += [{"role": "user", "content": printable(asked)}]
+            examples += [{"role": "assistant", "content": dump(example.output)}]
     if prompt.reference:
         system.append(f"Quick reference:\n{fill(prompt.reference).strip()}")
     if prompt.prohibitions:
         system.append("\n".join(["Prohibitions:", *(f"- {fill(line)}" for line in prompt.prohibitions)]))
-    if any(system):
-        turns.insert(0, ("system", "\n\n".join(filter(None, system))))
-    turns.append(("user", fill(prompt.user)))
-    messages = tuple({"role": role, "content": printable(content)} for role, content in turns)
+    joined, user = "\n\n".join(filter(None, system)), fill(prompt.user)
+    messages = arrange(prompt, row, system=joined, examples=examples, user=user, fill=fill)
     return BuiltPrompt(messages=messages, route=route.name if route else None)
 
 
@@ -96,13 +99,21 @@ def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> s
 def variables(recipe: Recipe) -> tuple[str, ...]:
     """The input columns that the prompt reads, on any route."""
     prompts = [sections(recipe, route) for route in (None, *recipe.routes)]
-    names = (name for prompt in prompts for template in _templates(prompt) for name in template.variables)
-    return tuple(name for name in dict.fromkeys(names) if name != "row")
+    names = [name for prompt in prompts for template in _templates(prompt) for name in template.variables]
+    names += [
+        name for turn in _turn_templates(recipe.prompt) for name in turn.variables if name not in _BUILT
+    ]
+    return tuple(name for name in dict.fromkeys((*names, *recipe.prompt.attachment_columns)) if name != "row")
 
 
 def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
-    names = dict.fromkeys(name for template in _templates(prompt) for name in template.required)
-    return [name for name in names if name not in row and name != "row"]
+    names = [name for template in _templates(prompt) for name in template.required]
+    names += [name for turn in _turn_templates(prompt) for name in turn.required if name not in _BUILT]
+    return [
+        name
+        for name in dict.fromkeys((*names, *prompt.attachment_columns))
+        if name not in row and name != "row"
+    ]
 
 
 def sections(recipe: Recipe, route: Route | None) -> Prompt:
@@ -117,7 +128,8 @@ def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
     if not recipe.routes:
         return None
     # Search only the columns that the prompt uses, so that an `expected` column cannot choose the route.
-    read = [row[name] for name in variables(recipe) if name in row]
+    files = recipe.prompt.attachment_columns
+    read = [row[name] for name in variables(recipe) if name in row and name not in files]
     text = _folded(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
     hits = [sum(_mentions(text, _folded(word)) for word in route.keywords) for route in recipe.routes]
     return recipe.routes[hits.index(max(hits))] if any(hits) else None
@@ -137,3 +149,7 @@ def _templates(prompt: Prompt) -> list[Template]:
     return list(
         map(read_template, (prompt.user, prompt.instructions, prompt.reference, *prompt.prohibitions))
     )
+
+
+def _turn_templates(prompt: Prompt) -> list[Template]:
+    return [read_template(source) for turn in prompt.turns for source in turn.templates]

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
 from ruamel.yaml.error import YAMLError
 
+from workbench.core.attachments import is_web_address
 from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
+from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import Json, Location, dump, one_or_more, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 from workbench.errors import InputError, RecipeError
@@ -21,7 +23,9 @@ from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
+from workbench.recipes.request_fields import CONVERSATION_FIELDS, RequestFields
 from workbench.recipes.sandbox import read_template
+from workbench.recipes.turn import Turn
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.load import checked_schema
 from workbench.scoring.settings import Comparison, ScoringPath
@@ -41,9 +45,7 @@ def _template(source: str) -> str:
 def _model_name(name: str) -> str:
     # llama.cpp and vLLM name a model by its path on the server, so a leading slash is fine.
     if not re.fullmatch(r"[\w@/][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
-        raise ValueError(
-            "This must be a model's name, such as openai/gpt-4o-mini. Addresses belong in your settings."
-        )
+        raise ValueError("This must be a model's name, as ENDPOINT/NAME. Addresses belong in your settings.")
     return name
 
 
@@ -68,6 +70,30 @@ class ModelSettings(_Section):
     mode: Mode = "text"
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: Count | None = None
+    reasoning_effort: str | None = Field(default=None, max_length=20)  # Providers differ in their levels.
+    seed: StrictInt | None = None
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    stop: Data = None
+    # The rest make the body match an application's own request.
+    api: Api | None = None
+    stream: StrictBool = True
+    token_parameter: TokenParameter | None = None
+    send_schema_as: RequestFields | None = None  # The fields beside the schema, which is then not converted.
+    extra_body: RequestFields = Field(default_factory=dict)
+
+    @field_validator("stop")
+    @classmethod
+    def _texts(cls, stop: Json) -> Json:
+        if not all(isinstance(text, str) for text in (stop if isinstance(stop, list) else [stop])):
+            raise ValueError("This must be text (put it in quotes), or a list of texts.")
+        return stop
+
+    @field_validator("extra_body")
+    @classmethod
+    def _only_extras(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        if name := next((name for name in CONVERSATION_FIELDS if name in fields), None):
+            raise PlacedError("This field comes from the prompt or the model's name. Set it there.", (name,))
+        return fields
 
 
 class Example(Part):
@@ -90,6 +116,14 @@ class Prompt(_Section):
     prohibitions: tuple[Template, ...] = Field(default=(), max_length=100)
     user: Template = "{{ input }}"
     off: tuple[Section, ...] = ()
+    turns: tuple[Turn, ...] = Field(default=(), max_length=1000)
+    attachments: tuple[Text, ...] = ()  # Input columns with images or PDFs, for the user message.
+
+    @property
+    def attachment_columns(self) -> tuple[str, ...]:
+        """Every input column whose values are images or PDFs, including those placed in a turn."""
+        placed = (part["attachment"] for turn in self.turns for part in turn.parts if "attachment" in part)
+        return tuple(dict.fromkeys((*self.attachments, *placed)))
 
 
 class Repair(_Section):
@@ -185,6 +219,16 @@ class Recipe(_Section):
             if name in names[:index]:
                 raise PlacedError(f"The name {shorten(name)!r} is used twice. Rename one.", (index, "name"))
         return parts
+
+    @model_validator(mode="after")
+    def _no_attached_address(self) -> Self:
+        """The model's server would fetch it, so a shared recipe could make it reach any address."""
+        for location, cell in walk(list(self.inputs)) if self.prompt.attachment_columns else ():
+            is_attachment = len(location) > 1 and location[1] in self.prompt.attachment_columns
+            if is_attachment and isinstance(cell, str) and is_web_address(cell):
+                message = "A recipe cannot hold an attachment's web address. Give it as an input instead."
+                raise PlacedError(message, ("inputs", *location))
+        return self
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], *, encoding: str | None = None) -> Self:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from workbench.core.attachments import message_text
 from workbench.core.messages import Message, Request
 from workbench.core.values import dump
 from workbench.core.words import count
@@ -50,7 +51,7 @@ def request_view(messages: Sequence[Message]) -> str:
     parts = []
     for message in messages:
         calls = code(dump(message["tool_calls"], indent=2), is_json=True) if message.get("tool_calls") else ""
-        content = code(str(message["content"])) if message.get("content") else ""
+        content = code(message_text(message)) if message.get("content") else ""
         parts.append(f"<div>{tag(str(message.get('role')))}</div>{content}{calls}")
     return f'<div class="wb-stack wb-tight">{"".join(parts)}</div>'
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from workbench.core.attachments import message_text
 from workbench.core.values import Json
 from workbench.endpoints.connect import preview
 from workbench.endpoints.request_body import PreparedRequest
@@ -36,7 +37,7 @@ class Batch:
     @property
     def prompt(self) -> str:
         messages = build_prompt(self.recipe, self.row).messages
-        return "\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
+        return "\n".join(f"[{message['role']}]\n{message_text(message)}" for message in messages)
 
     @property
     def tokens(self) -> float | None:

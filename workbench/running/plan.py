@@ -10,6 +10,7 @@ from workbench.core.config_model import Part
 from workbench.core.messages import Request
 from workbench.errors import InputError, RecipeError
 from workbench.pipeline.pipeline import Pipeline
+from workbench.recipes.attaching import require_attached
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe, to_data
 from workbench.running.function_calls import Lookup, prepare_lookups
@@ -34,13 +35,12 @@ class Plan:
     def first_request(self, row: Mapping[str, Any]) -> tuple[Request, str | None]:
         """The request for an input row, and the route that it took."""
         prompt, settings = build_prompt(self.recipe, row), self.recipe.model
+        require_attached(self.recipe, row)
         request = Request(
+            **{name: value for name, value in settings if name != "name"},
             messages=prompt.messages,
-            mode=settings.mode,
             schema=self.schema,
             allows_object=self.allows_object,
-            temperature=settings.temperature,
-            max_tokens=settings.max_tokens,
             tools=tuple(lookup.spec for lookup in self.lookups.values()),
         )
         return request, prompt.route

@@ -13,6 +13,7 @@ from workbench.recipes.lint.findings import Finding, Level, blocker
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
 from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import read_template
+from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
 from workbench.schema.index import Outline
 from workbench.scoring.expected import LabelReader, is_blank, is_label_column
 from workbench.scoring.label_checks import LabelChecker, LabelError, misspelt_label_columns
@@ -32,6 +33,7 @@ def unsent_or_misspelt(recipe: Recipe, rows: Sequence[Row]) -> Iterator[Finding]
     """Columns that the prompt was meant to use and does not."""
     templates = dict(_templates(recipe))
     used = {name for source in templates.values() for name in read_template(source).variables}
+    used = (used - {SYSTEM_MESSAGE, USER_MESSAGE}) | set(recipe.prompt.attachment_columns)
     columns = _columns(rows)
     filled = [name for name in columns if any(not is_blank(row.get(name, "")) for row in rows)]
     unsent = (
@@ -85,7 +87,8 @@ def unfillable(recipe: Recipe, row: Row) -> Iterator[Finding]:
         prompt = sections(recipe, route)
         missing = unfilled(prompt, row)
         for name in missing:
-            location = next(at for at, text in _templates(recipe) if name in read_template(text).required)
+            places = (at for at, text in _templates(recipe) if name in read_template(text).required)
+            location = next(places, ("prompt", "attachments"))
             remedy = f"Add the column {name} to the input, or remove the variable.{did_you_mean(name, row)}"
             yield Finding("error", location, _nothing_fills(name), remedy)
         if missing:
@@ -142,6 +145,8 @@ def _columns(rows: Sequence[Row]) -> dict[str, None]:
 def _templates(recipe: Recipe) -> Iterator[tuple[Location, str]]:
     """Each template that can be sent, with its location in the recipe."""
     yield ("prompt", "user"), recipe.prompt.user
+    for index, turn in enumerate(recipe.prompt.turns):
+        yield from ((("prompt", "turns", index), source) for source in turn.templates)
     owners: list[tuple[Location, Prompt | Route]] = [
         (("prompt",), recipe.prompt),
         *((("routes", at), each) for at, each in enumerate(recipe.routes)),
