@@ -1,12 +1,8 @@
-import json
-
 import pytest
 
 from workbench import Pipeline
-from workbench.errors import RecipeError, SchemaError
-from workbench.recipes.chat_request import recipe_from_request
+from workbench.errors import SchemaError
 from workbench.recipes.example_schema import schema_from_example
-from workbench.recipes.prompt import build_prompt
 from workbench.schema.load import read_schema
 from workbench.schema.references import subschemas
 from workbench.schema.strict import to_strict
@@ -130,35 +126,6 @@ def test_an_optional_field_goes_out_nullable_and_comes_back_absent():
 )
 def test_strict_mode_names_what_it_cannot_take(schema, words):
     assert [words in blocker for blocker in to_strict(schema).blockers] == [True]
-
-
-def test_a_pasted_request_is_sent_again_as_it_was():
-    turns = [("system", "Keep {{ this }}."), ("user", "one"), ("assistant", '{"n": 1}'), ("user", "two")]
-    messages = [{"role": role, "content": content} for role, content in turns]
-    form = {"type": "json_schema", "json_schema": {"name": "n", "schema": {"type": "object"}}}
-    body = {
-        "model": "gpt-4o",
-        "messages": messages,
-        "temperature": 0,
-        "max_tokens": 9,
-        "response_format": form,
-    }
-    recipe = recipe_from_request(f"curl -H 'Authorization: Bearer sk-secret' -d '{json.dumps(body)}'")
-    assert list(build_prompt(recipe, recipe.inputs[0]).messages) == messages
-    assert dict(recipe.model) == {
-        "name": "openai/gpt-4o",
-        "mode": "strict",
-        "temperature": 0,
-        "max_tokens": 9,
-    }
-    assert recipe.json_schema == {"type": "object"}
-    assert "sk-secret" not in recipe.to_yaml()
-
-
-@pytest.mark.parametrize("text", ["hello", '{"messages": [1]}', '{"messages": null}'])
-def test_what_is_not_a_request_is_refused(text):
-    with pytest.raises(RecipeError, match="request"):
-        recipe_from_request(text)
 
 
 def test_a_list_at_the_root_does_not_block_strict_mode():

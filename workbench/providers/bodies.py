@@ -1,17 +1,21 @@
-"""Reads a complete request or response body of any supported API, from a log or pasted by the user."""
+"""Chooses the module for a complete request or response body, from a log or pasted by the user."""
 
 from types import ModuleType
 
-from workbench.core.messages import Request
+from workbench.core.messages import Api
 from workbench.core.values import Json
-from workbench.errors import RecipeError
 from workbench.providers import anthropic, chat, responses
 from workbench.providers.errors import ApiError
+from workbench.providers.fields import pick
 from workbench.providers.reply_builder import ReplyBuilder
 
 # Each module has PATH, UNSUPPORTED, `read`, `from_chat` and `to_chat`.
-APIS: dict[str, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
+APIS: dict[Api, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
+_ONLY_ANTHROPIC = frozenset(
+    {"system", "stop_sequences", "output_config", "output_format", "anthropic_version"}
+)
+_ONLY_CHAT = frozenset({"response_format", "stop", "seed", "reasoning_effort", "stream_options"})
 _REPLY_FIELDS: dict[str, dict[str, type]] = {
     "chat": {"message": dict, "text": str},
     "responses": {"output": list},
@@ -35,39 +39,24 @@ def read_body(api: str, body: Json) -> list[ReplyBuilder]:
     return replies
 
 
-def read_request(body: dict[str, Json]) -> Request:
-    """The text messages, output format and main settings of a request."""
-    listed: Json = body.get("messages", body.get("input"))
-    messages = [{"role": "user", "content": listed}] if isinstance(listed, str) else listed
-    messages = [{"role": "system", "content": body.get("instructions") or body.get("system")}, *messages]
-    limits = (body.get(key) for key in ("max_completion_tokens", "max_output_tokens", "max_tokens"))
-    return Request(
-        messages=tuple({"role": each["role"], "content": _text(each.get("content"))} for each in messages),
-        temperature=body.get("temperature"),
-        max_tokens=next(filter(None, limits), None),
-        **_mode_and_schema(body),
+def request_api(body: dict[str, Json]) -> Api:
+    """Which API a request body was written for. Where two would take it alike, the model's name decides."""
+    if "messages" not in body:
+        return "responses"
+    messages = pick(body, list, "messages") or ()
+    parts = [part for message in messages for part in pick(message, list, "content") or ()]
+    tools = pick(body, list, "tools") or ()
+    if (
+        not _ONLY_ANTHROPIC.isdisjoint(body)
+        or any(pick(part, str, "type") in ("image", "document", "tool_use", "tool_result") for part in parts)
+        or any(pick(tool, dict, "input_schema") is not None for tool in tools)
+    ):
+        return "anthropic"
+    is_chat = (
+        not _ONLY_CHAT.isdisjoint(body)
+        or any(pick(message, str, "role") not in ("user", "assistant") for message in messages)
+        or any(pick(part, str, "type") in ("image_url", "file") for part in parts)
+        or any(pick(tool, dict, "function") for tool in tools)
     )
-
-
-def _text(content: Json) -> str:
-    if not isinstance(content, list):
-        return "".join([content or ""])
-    if any("text" not in part for part in content):
-        raise RecipeError(
-            "The request contains an image, audio or a file. Remove it: recipes take only text."
-        )
-    return "\n".join(part["text"] for part in content)
-
-
-def _mode_and_schema(body: dict[str, Json]) -> dict[str, Json]:
-    form: Json = body.get("response_format") or (body.get("text") or {}).get("format") or {}
-    if form.get("type") == "json_schema":
-        return {"mode": "strict", "schema": form.get("json_schema", form)["schema"]}
-    if form.get("type") == "json_object":
-        return {"mode": "json", "schema": form.get("schema")}
-    tools = [tool.get("function", tool) for tool in body.get("tools") or ()]
-    if isinstance(choice := body.get("tool_choice"), dict):
-        tools = [tool for tool in tools if tool.get("name") == choice.get("function", choice).get("name")]
-    if len(tools) == 1:
-        return {"mode": "tool", "schema": tools[0].get("parameters") or tools[0].get("input_schema")}
-    return {}
+    is_claude = (pick(body, str, "model") or "").startswith("claude")
+    return "anthropic" if is_claude and "max_tokens" in body and not is_chat else "chat"

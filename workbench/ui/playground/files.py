@@ -9,8 +9,8 @@ from workbench.files.folder import short_path
 from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.chat_request import recipe_from_request
 from workbench.recipes.recipe import Recipe
+from workbench.running.request_import import import_request
 from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain
@@ -70,7 +70,7 @@ def _open(tabs: list[EarlierTab]) -> None:
         )
         caption("Paste the JSON body of a request. Its messages, schema and settings become the recipe.")
         if st.button("Make a recipe", type="primary"):
-            _start(Draft(recipe=recipe_from_request(text)))
+            _start(Draft(recipe=import_request(text).recipe))
     with earlier, guarded():
         _earlier_tabs(tabs)
 
