@@ -13,6 +13,7 @@ UNCLOSED_AND_FULL = '{"a": 1, "b": "x"'
 
 STOPPED = ["stop", "end_turn", "tool_use", "completed", "eos_token", "STOP", "endTurn"]
 CUT_OFF = ["length", "MAX_TOKENS", "model_context_window_exceeded", "refusal", "safety", "Content Filter"]
+CUT_OFF += ["schema_enforcement_failed", "RECITATION", "guardrail_intervened"]
 
 
 @pytest.mark.parametrize(
@@ -34,3 +35,9 @@ def test_repair_replay_and_a_live_reply_agree(server, tmp_path, reason, text, ac
     assert repaired.ok is accepted
     assert replayed.rejected == (0 if accepted else 1)
     assert live.attempts[0].trace.ok is accepted
+
+
+@pytest.mark.parametrize("reason", CUT_OFF)
+def test_an_unclosed_reply_that_was_ended_early_is_cut_off(reason):
+    trace = Pipeline({"properties": {"tags": {"type": "array"}}}).repair('{"tags": ["a", "b"]', reason)
+    assert [problem.cause for problem in trace.problems] == ["cut_off"]

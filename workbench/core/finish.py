@@ -4,12 +4,16 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-FinishReason: TypeAlias = Literal["stop", "length", "content_filter"]
+FinishReason: TypeAlias = Literal["stop", "length", "content_filter", "incomplete"]
 
 _SPELLINGS: dict[FinishReason, str] = {
-    "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed eos eos_token",
+    "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed complete eos eos_token",
     "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
-    "content_filter": "content_filter refusal safety",
+    "content_filter": "content_filter content_filtered refusal safety recitation blocklist "
+    "prohibited_content spii guardrail_intervened",
+    # The provider ended the reply early for another reason, so a higher token limit would not help.
+    "incomplete": "incomplete schema_enforcement_failed malformed_function_call malformed_tool_use "
+    "malformed_model_output",
 }
 _REASONS = {name.replace("_", ""): reason for reason, names in _SPELLINGS.items() for name in names.split()}
 

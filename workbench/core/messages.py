@@ -62,7 +62,7 @@ class ToolCall:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str  # The answer: the content, or the arguments of a call to `ANSWER_TOOL`.
-    finish_reason: str | None  # "stop", "length", "content_filter", or None where unknown.
+    finish_reason: str | None  # A `core.finish.FinishReason`, or None where unknown.
     model: str
     lookups: tuple[ToolCall, ...] = ()
     reasoning: str = ""
