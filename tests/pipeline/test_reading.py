@@ -170,3 +170,19 @@ def test_a_mention_of_the_answer_does_not_hide_it(text, finish_reason):
     trace = Pipeline({"type": "object", "properties": {"score": {}}}).repair(text, finish_reason)
     assert_sound(trace)
     assert trace.value == {"n": 1}
+
+
+@pytest.mark.parametrize(
+    ("key", "field", "first"),
+    [
+        ("kind", {"enum": ["text", "image"]}, "text"),
+        ("holds", {"enum": ["string", "image"]}, "string"),
+        ("holds", {"enum": ["<none>", "image"]}, "<none>"),
+        ("holds", {"type": "string"}, "number"),
+        ("data_type", {"type": "string"}, "string"),
+    ],
+)
+def test_a_real_answer_is_not_taken_for_a_placeholder(key, field, first):
+    text = f'{{"{key}": "{first}"}} or {{"{key}": "image"}}'
+    trace = Pipeline({"properties": {key: field}}).repair(text, "stop")
+    assert [problem.cause for problem in trace.problems] == ["ambiguous"]

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json, same, walk
+from workbench.core.values import Json, Location, same, walk
 from workbench.pipeline.parsing.lexicon import ELLIPSIS
 from workbench.pipeline.records import Problem
 from workbench.schema.compiled import TYPES
@@ -30,9 +30,7 @@ MENTIONED = Problem(
 )
 
 DOTS = re.compile(ELLIPSIS)
-_PLACEHOLDER = re.compile(
-    rf"{ELLIPSIS}|<[^<>]*+>|string|str|text|number|integer|int|boolean|bool", re.IGNORECASE
-)
+_PLACEHOLDER = re.compile(rf"{ELLIPSIS}|<[^<>]*+>|string|str", re.IGNORECASE)
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 
 
@@ -69,7 +67,17 @@ def is_template(value: Json, *, as_sent: bool) -> bool:
     return dots == sum(isinstance(leaf, str) for leaf in leaves) > 0
 
 
-def shows_the_format(value: Json) -> bool:
+def shows_the_format(value: Json, outline: Outline) -> bool:
     """Whether every string is a placeholder such as `<name>`. Any other answer is preferred to this one."""
-    strings = [node for _, node in walk(value) if isinstance(node, str)]
-    return bool(strings) and all(map(_PLACEHOLDER.fullmatch, strings))
+    strings = [(location, node) for location, node in walk(value) if isinstance(node, str)]
+    return bool(strings) and all(
+        _PLACEHOLDER.fullmatch(text) and not _is_real_choice(location, text, outline)
+        for location, text in strings
+    )
+
+
+def _is_real_choice(location: Location, text: str, outline: Outline) -> bool:
+    """Whether a string that looks like a placeholder is an enum member, or answers a field about types."""
+    if text.isalpha() and location and str(location[-1]).lower().endswith(("type", "kind")):
+        return True
+    return any(text in (form.members or ()) for form in outline.at(location))

@@ -10,6 +10,7 @@ from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
 from workbench.pipeline.records import Problem
+from workbench.schema.index import Outline
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
@@ -30,7 +31,7 @@ def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selec
         best = max(entries, key=lambda entry: _likelihood(text, entry, fitter))
         return Selection(best, best.problems, {})
     reasons: dict[int, str] = {}
-    fitting = _keep_strongest(fitting, reasons)
+    fitting = _keep_strongest(fitting, reasons, fitter.outline)
     allow = fitter.options.allow
     winner = fitting[-1] if "last_answer" in allow else fitting[0]
     others = [entry for entry in fitting if not _agree(entry, winner)]
@@ -59,14 +60,17 @@ def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selec
     )
 
 
-def _keep_strongest(fitting: list[Entry], reasons: dict[int, str]) -> list[Entry]:
+def _keep_strongest(fitting: list[Entry], reasons: dict[int, str], outline: Outline) -> list[Entry]:
     if len(fitting) == 1:
         return fitting
     fits = {id(entry.fit): entry.fit for entry in fitting if entry.fit}  # Repeated values share one fit.
     whole = next((entry for entry in fitting if not _was_listed(entry)), None)
     for reason, weaker in (
         ("It fits only with values that rules supply.", lambda fit: fit.supplied),
-        ("It holds only placeholders, as an example of the format.", lambda fit: shows_the_format(fit.value)),
+        (
+            "It holds only placeholders.",
+            lambda fit: shows_the_format(fit.value, outline),
+        ),
     ):
         losing = {key for key, fit in fits.items() if weaker(fit)}
         fitting = _without(fitting, [id(entry.fit) in losing for entry in fitting], reason, reasons)
