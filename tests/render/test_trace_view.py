@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -133,3 +134,17 @@ def test_the_place_of_a_problem_is_in_sight_however_far_in():
     markup = view('{"note": "' + "long " * 20_000 + '", "score": 1, 2}')
     assert markup.texts("mark")
     assert any("not shown" in block and block.endswith("1, 2}") for block in markup.texts("pre"))
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ["Here it is.\n\n```json\n", "<think>\nHm.\n</think>", "Yes:\r\n\r\n", "<think>\n</think>\nSo\n"],
+)
+def test_a_change_has_the_line_number_that_the_diff_shows(opening):
+    trace = Pipeline().repair(opening + '{\n  "a": 1,\n  "b": 2,\n}', "stop")
+    line = opening.count("\n") + 3
+    panel = re.search(
+        r"<section[^>]*><div class=.wb-line.><b>syntax</b>.*?</section>", trace_view(trace), re.S
+    )[0]
+    assert f"line {line}:9" in panel
+    assert re.findall(r'wb-n wb-(?:old|new)">(\d+)<', panel) == [str(line)] * 2

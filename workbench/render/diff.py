@@ -4,10 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import TypeAlias
 
 from workbench.core.words import count
 from workbench.render.align import Row, align_lines, mark_changes
 from workbench.render.markup import abridged, cut, escape
+
+_Numbers: TypeAlias = tuple[Sequence[int], Sequence[int]]
 
 _CONTEXT = 3  # Unchanged lines kept beside a change.
 _MAX_ROWS = 300
@@ -33,12 +36,18 @@ def readable(text: str) -> str:
     return _ESCAPE.sub(spell, text)
 
 
-def diff_html(before: str, after: str, labels: tuple[str, str] = ("before", "after")) -> str:
-    """Aligned, numbered lines with the changed characters marked. It needs `page.stylesheet()`."""
+def diff_html(
+    before: str, after: str, labels: tuple[str, str] = ("before", "after"), numbers: _Numbers | None = None
+) -> str:
+    """Aligned, numbered lines with the changed characters marked. It needs `page.stylesheet()`.
+
+    `numbers` gives each side's line numbers, where they should not simply count from 1.
+    """
     old, new = before.split("\n"), after.split("\n")
+    numbers = numbers or (range(1, len(old) + 1), range(1, len(new) + 1))
     parts: list[str] = []
     size = 0
-    for html in _rows(old, new):
+    for html in _rows(old, new, numbers):
         if size > _MAX_HTML or len(parts) >= _MAX_ROWS:
             parts.append(_gap(f"The rest of {count(max(len(old), len(new)), 'line')} is not shown"))
             break
@@ -52,37 +61,39 @@ def _table(rows: str) -> str:
     return f'<table><colgroup><col class="wb-n"><col><col class="wb-n"><col></colgroup>{rows}</table>'
 
 
-def _rows(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+def _rows(old: Sequence[str], new: Sequence[str], numbers: _Numbers) -> Iterator[str]:
     def is_same(row: Row) -> bool:
         return row.left is not None and row.right is not None and old[row.left] == new[row.right]
 
     for same, group in groupby(align_lines(old, new), is_same):
         if not same:
-            yield from (_row(old, new, row) for row in group)
+            yield from (_row(old, new, row, numbers) for row in group)
             continue
         rows = list(group)
         head = 0 if rows[0] == (0, 0) else _CONTEXT
         tail = 0 if rows[-1] == (len(old) - 1, len(new) - 1) else _CONTEXT
         hidden = rows[head : len(rows) - tail]
         if len(hidden) < 4:
-            yield from (_row(old, new, row) for row in rows)
+            yield from (_row(old, new, row, numbers) for row in rows)
             continue
-        yield from (_row(old, new, row) for row in rows[:head])
+        yield from (_row(old, new, row, numbers) for row in rows[:head])
         title = count(len(hidden), "unchanged line")
-        inner = "".join(_row(old, new, row) for row in hidden) if len(hidden) <= _MAX_UNFOLDED else ""
+        inner = (
+            "".join(_row(old, new, row, numbers) for row in hidden) if len(hidden) <= _MAX_UNFOLDED else ""
+        )
         if 0 < len(inner) < _MAX_HTML // 3:
             folded = f"<details><summary>{title}</summary>{_table(inner)}</details>"
             yield f'<tr><td colspan="4" class="wb-folded">{folded}</td></tr>'
         else:
             yield _gap(title)
-        yield from (_row(old, new, row) for row in rows[len(rows) - tail :])
+        yield from (_row(old, new, row, numbers) for row in rows[len(rows) - tail :])
 
 
 def _gap(text: str) -> str:
     return f'<tr><td colspan="4" class="wb-gap">{text}</td></tr>'
 
 
-def _row(old: Sequence[str], new: Sequence[str], row: Row) -> str:
+def _row(old: Sequence[str], new: Sequence[str], row: Row, numbers: _Numbers) -> str:
     left = "" if row.left is None else old[row.left]
     right = "" if row.right is None else new[row.right]
     if None in row:
@@ -92,14 +103,15 @@ def _row(old: Sequence[str], new: Sequence[str], row: Row) -> str:
     else:
         cells, changed = _marked(left, right), True
     return "<tr>{}{}</tr>".format(
-        _cell(row.left, cells[0], "wb-old" * changed), _cell(row.right, cells[1], "wb-new" * changed)
+        _cell(row.left, numbers[0], cells[0], "wb-old" * changed),
+        _cell(row.right, numbers[1], cells[1], "wb-new" * changed),
     )
 
 
-def _cell(index: int | None, html: str, style: str) -> str:
+def _cell(index: int | None, numbers: Sequence[int], html: str, style: str) -> str:
     if index is None:
         return '<td class="wb-n wb-void"></td><td class="wb-void"></td>'
-    return f'<td class="wb-n {style}">{index + 1}</td><td class="{style}">{html}</td>'
+    return f'<td class="wb-n {style}">{numbers[index]}</td><td class="{style}">{html}</td>'
 
 
 def _marked(before: str, after: str) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """One reply's trace: the verdict, the stage rail, and what each stage did."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, takewhile
+from operator import itemgetter
 
 from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.core.words import count
@@ -158,8 +159,36 @@ def _diff_and_changes(trace: Trace, step: Step) -> str:
         # Decoding the \u escapes of one side only would show changes that were never made.
         if before == step.before and "\\u" in before and step.changes and step.changes[0].span:
             after = step.after
-        diff = diff_html(before, after)
+        diff = diff_html(before, after, numbers=_line_numbers(trace, step))
     return diff + _changes(trace, step.changes)
+
+
+def _line_numbers(trace: Trace, step: Step) -> tuple[list[int], list[int]] | None:
+    """Number a diff's lines as in the reply, so that they match the places in the table of changes."""
+    if not (step.changes and step.changes[0].span):
+        return None  # This stage works on the value, which has no lines in the reply.
+    earlier = [
+        change
+        for other in takewhile(lambda other: other is not step, trace.steps)
+        for change in other.changes
+    ]
+    return _reply_lines(trace.text, earlier), _reply_lines(trace.text, [*earlier, *step.changes])
+
+
+def _reply_lines(text: str, changes: Iterable[Change]) -> list[int]:
+    """For each line of the text after these changes, the line of the reply that it came from."""
+    edits = sorted(((change.span, change.after) for change in changes if change.span), key=itemgetter(0))
+    numbers, line, position, line_is_empty = [1], 1, 0, True
+    for (start, end), after in [*edits, ((len(text), len(text)), "")]:
+        kept = text.count("\n", position, start)
+        numbers += range(line + 1, line + kept + 1)
+        numbers += range(numbers[-1] + 1, numbers[-1] + after.count("\n") + 1)
+        if written := text[position:start] + after:
+            line_is_empty = written.endswith("\n")
+        line, position = line + kept + text.count("\n", start, end), end
+        if line_is_empty:
+            numbers[-1] = line
+    return numbers
 
 
 def _draft(trace: Trace) -> str:
