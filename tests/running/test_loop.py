@@ -281,5 +281,5 @@ def test_a_failed_request_is_counted_and_keeps_any_text_that_arrived(server, mon
     monkeypatch.setattr("workbench.endpoints.backoff.sleep", lambda _: asyncio.sleep(0))
     server.default = answer
     result = send(server)
-    assert (result.outcome, result.requests) == ("error", len(texts))
+    assert (result.outcome, result.requests) == ("error", len(server.requests))
     assert [exchange.reply.text for exchange in result.unfinished] == texts

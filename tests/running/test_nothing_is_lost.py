@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.runs import GOOD, VALUE, send, small_experiment, small_recipe
+from tests.support.runs import GOOD, TOO_HIGH, VALUE, send, small_experiment, small_recipe
+from tests.support.server import Fail, Say
 from workbench import History, arun, replay
 from workbench.endpoints.limits import Limits
 from workbench.errors import HistoryError
@@ -85,3 +86,25 @@ def test_rules_and_checks_given_as_data_are_stored_so_that_a_replay_agrees(serve
     assert send(server, *replies, history=history, **options).outcome == "retried"
     counts = replay(history)
     assert (counts.rejected, counts.repaired, dict(counts.causes)) == (1, 1, {"check": 1})
+
+
+@pytest.mark.parametrize(
+    ("answers", "outcome", "requests"),
+    [
+        pytest.param([*[Fail(503)] * 3, TOO_HIGH, *[Fail(503)] * 3, GOOD], "retried", 8, id="resends"),
+        pytest.param([Fail(503)] * 4, "error", 4, id="never-answered"),
+        pytest.param([TOO_HIGH, Fail(400)], "error", 2, id="the-retry-is-refused"),
+        pytest.param([Say(GOOD, drop=True)] * 4, "error", 4, id="streams-that-break-off"),
+    ],
+)
+def test_requests_are_those_that_the_server_received(server, waits, answers, outcome, requests):
+    history = History()
+    run = send(server, *answers, history=history)
+    assert (run.outcome, run.requests, len(server.requests)) == (outcome, requests, requests)
+    assert history.search()[0].requests == history.get(run.id).requests == requests
+
+
+def test_the_request_budget_covers_resends(server, waits):
+    server.default = Say(GOOD, drop=True)
+    run = send(server, recipe=small_recipe(retry__request_budget=2))
+    assert (run.outcome, run.requests, len(server.requests)) == ("error", 2, 2)

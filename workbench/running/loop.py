@@ -118,14 +118,17 @@ class AttemptLoop:
         """Send one request. An interrupted one is recorded too, because it may still be billed."""
         progress = RequestProgress(model.name, self._emit)
         progress.on_event(Event(kind="restart"))
+        budget = self._plan.recipe.retry.request_budget
+        left = None if budget is None else budget - self._requests()
         try:
-            reply = await model.complete(request, progress.on_event)
+            reply = await model.complete(request, progress.on_event, max_requests=left)
         except (asyncio.CancelledError, EndpointError) as error:
             if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
                 self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
             else:
                 self._unanswered += progress.requests
             raise
+        reply = replace(reply, resends=progress.resends)
         self._pending.append(Exchange(request=request, reply=reply))
         return reply
 
