@@ -72,7 +72,7 @@ class Reply:
     cost: float | None = None  # US dollars; None where the price or the usage is unknown.
     seconds: float = 0.0  # Time spent on the request itself, not counting `waited`.
     waited: float = 0.0  # Seconds spent waiting for rate limits and between resends.
-    resends: int = 0  # How often the request was sent again after a network or server error.
+    resends: int = 0  # How many more times the server received the request before this reply.
     scripted: bool = False  # From the demo model's script, so not a response to the prompt.
     notes: tuple[str, ...] = ()  # For the user, such as that an unsupported parameter was left out.
 

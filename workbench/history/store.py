@@ -26,7 +26,7 @@ from workbench.history.codec import (
 from workbench.history.database import Database
 from workbench.history.filters import Filters as Filters
 from workbench.history.filters import where_clause
-from workbench.history.tables import insert_run, timestamp, unpack_run
+from workbench.history.tables import insert_run, timestamp, unpack_body, unpack_run
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
@@ -68,6 +68,13 @@ class LeftOut(NamedTuple):
     run_id: str
     input: str  # Shortened.
     reason: str
+
+
+class RecordedRequest(NamedTuple):
+    run_id: str
+    started: datetime
+    api: str
+    body: dict[str, Any]
 
 
 class History:
@@ -293,6 +300,21 @@ class History:
                     attempt=attempt,
                     recipe=recipe,
                 )
+
+    def recorded_requests(self, **filters: Unpack[Filters]) -> Iterator[RecordedRequest]:
+        """The requests that the proxy recorded, oldest first, without holding them all in memory."""
+        where, arguments = where_clause(filters | {"recorded": True})
+        statement = (
+            "SELECT id, started, (SELECT body FROM snapshots WHERE snapshots.seq = snapshot), body "
+            f"FROM runs JOIN contents ON run = seq {where} ORDER BY seq"
+        )
+        with (
+            self._database.reading() as connection,
+            closing(connection.execute(statement, arguments)) as rows,
+        ):
+            for id, started, snapshot, body in rows:
+                call = unpack_body(snapshot, body)["call"]
+                yield RecordedRequest(id, datetime.fromisoformat(started), call["api"], call["body"])
 
     def _ids_by_key(self, experiment: str, filters: Filters) -> dict[RunKey, str]:
         where, arguments = where_clause(filters | {"experiment": [experiment]})
