@@ -49,7 +49,7 @@ class Fail:
 
 @dataclass(frozen=True)
 class Raw:
-    """Exactly this body (text, or data to send as JSON), whatever was asked for."""
+    """Exactly this body (bytes, text, or data to send as JSON), whatever was asked for."""
 
     body: object
     content_type: str = "application/json"
@@ -166,9 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             owner._closing.wait(owner.delay)
             if isinstance(reply, Say):
-                reply = {"responses": _responses, "messages": _messages}.get(self.path.split("/")[-1], _chat)(
-                    reply, request
-                )
+                route = self.path.partition("?")[0].split("/")[-1]
+                reply = {"responses": _responses, "messages": _messages}.get(route, _chat)(reply, request)
             if isinstance(reply, Fail):
                 error = {"error": {"message": reply.message, **reply.error}}
                 reply = Raw(error, status=reply.status, headers=reply.headers)
@@ -186,7 +185,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _begin_body(self, reply):
-        body = _text(reply.body).encode()
+        body = reply.body if isinstance(reply.body, bytes) else _text(reply.body).encode()
         self._head(
             reply.status, {"Content-Type": reply.content_type, "Content-Length": len(body), **reply.headers}
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli.lint import lint
+from workbench.cli.proxy import proxy
 from workbench.cli.repair import repair
 from workbench.cli.replay import replay
 from workbench.cli.run import run
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, run, replay, suggest, lint):
+for command in (repair, run, replay, suggest, lint, proxy):
     app.command()(command)
 
 

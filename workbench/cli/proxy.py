@@ -1,0 +1,52 @@
+"""`workbench proxy`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workbench.cli.arguments import RecipeOption, SchemaOption, load_schema_or_recipe
+from workbench.cli.terminal import explain, result
+
+if TYPE_CHECKING:
+    from workbench.running.records import Run
+
+
+def proxy(
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The base URL that your app used before.")],
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8600,
+    schema: SchemaOption = None,
+    recipe: RecipeOption = None,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Give the app the repaired value in place of a broken reply.")
+    ] = False,
+) -> None:
+    """Relay your app's calls to its provider, and record each one in the history."""
+    loaded_schema, loaded_recipe = load_schema_or_recipe(schema, recipe)
+
+    from workbench.history.store import History
+    from workbench.recording.server import ProxyServer
+
+    history = History()
+    server = ProxyServer(
+        upstream,
+        history,
+        port=port,
+        schema=loaded_schema,
+        recipe=loaded_recipe,
+        repair=repair,
+        on_run=_report,
+    )
+    # The relay waits this long for the recording thread after each system call. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
+    result(server.url)
+    explain(
+        f"Use that as your app's base URL. Calls go to {server.upstream}, and are stored in {history.path}."
+    )
+    explain("Run `workbench` to see them in History and Failures. Press Ctrl-C to stop.")
+    server.serve()
+
+
+def _report(run: "Run") -> None:
+    why = run.error or (run.attempts[-1].trace.summary if run.outcome in ("failed", "repaired") else "")
+    explain(f"{run.outcome:<9}  {run.recipe.name}  {run.model}  {run.seconds:.1f} s  {why}".rstrip())
