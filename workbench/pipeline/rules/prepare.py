@@ -1,6 +1,5 @@
 """Turn a rule, given as data or as a Python function, into something that the pipeline can apply."""
 
-import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
@@ -28,8 +27,6 @@ class PreparedRule:
 
 
 def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> PreparedRule:
-    if inspect.iscoroutinefunction(rule):
-        raise RecipeError("A rule cannot be an async function. Define it with `def`.")
     if callable(rule):
         refuse_async(rule, "rule")
         name = getattr(rule, "__name__", type(rule).__name__)
