@@ -270,8 +270,8 @@ class History:
         """Every reply that went through the pipeline, oldest first, without holding them all in memory."""
         where, arguments = where_clause(filters, for_statistics=True)
         statement = (
-            "SELECT id, attempt, text, finish_reason, snapshot, model, tokens, input, expected "
-            f"FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
+            "SELECT id, attempt, text, finish_reason, snapshot, model, tokens, input, expected, "
+            f"started, variant FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
             f"JOIN results ON results.run = seq {where} ORDER BY seq, attempt"
         )
 
@@ -284,7 +284,8 @@ class History:
             self._database.reading() as connection,
             closing(connection.execute(statement, arguments)) as rows,
         ):
-            for line, (run, attempt, text, reason, snapshot, model, tokens, row, right) in enumerate(rows, 1):
+            for line, cells in enumerate(rows, 1):
+                run, attempt, text, reason, snapshot, model, tokens, row, right, started, variant = cells
                 schema, recipe = schema_and_recipe(snapshot)
                 yield SavedReply(
                     to_text(text),
@@ -296,6 +297,8 @@ class History:
                     expected=json.loads(right),
                     model=model,
                     tokens=tokens,
+                    time=datetime.fromisoformat(started),
+                    variant=variant,
                     run_id=run,
                     attempt=attempt,
                     recipe=recipe,
