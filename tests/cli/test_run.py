@@ -59,6 +59,14 @@ def test_values_come_in_the_order_of_the_inputs(server, run, table):
     assert (ended.status, [line["note"] for line in ended.lines]) == (0, [f"00{n}" for n in range(6)])
 
 
+def test_the_tables_encoding_can_be_named_and_its_path_is_stored(server, run, tmp_path):
+    server.default, path = echo, tmp_path / "korean.csv"
+    path.write_text("input\n학교\n집\n", encoding="cp949")
+    ended = workbench(*run, "--inputs", path, "--encoding", "cp949")
+    assert [line["note"] for line in ended.lines] == ["학교", "집"]
+    assert History().experiment(History().experiments()[0].id).dataset == str(path)
+
+
 def test_a_reply_cannot_drive_the_terminal(server, run):
     text = "\x1b]0;title\x07\x9b2J\u202e"
     server.say(json.dumps({text: 1}), json.dumps({"score": 1, "note": text}))

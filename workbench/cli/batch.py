@@ -15,6 +15,7 @@ from workbench.cli.terminal import (
     progress_bar,
     result,
     tally,
+    warn,
 )
 from workbench.core.messages import EndpointError, Event
 from workbench.core.values import dump
@@ -52,7 +53,7 @@ def run_batch(
             printer.print_ready()
             sending = send_missing(
                 experiment, history, connection=connection, now=now, as_experiment=several,
-                on_run=printer.on_run, on_event=printer.on_event, on_warning=_warn,
+                on_run=printer.on_run, on_event=printer.on_event, on_warning=warn,
             )  # fmt: skip
             asyncio.run(sending)
         except UnsavedRunsError:
@@ -70,10 +71,6 @@ def run_batch(
         if outcomes["error"]:
             explain(_RESUME)
     return MISUSE if outcomes["error"] else REJECTED if outcomes.keys() - USABLE else 0
-
-
-def _warn(warning: str) -> None:
-    explain(f"Warning: {warning}")
 
 
 def _new_or_resumed(experiment: Experiment, history: History, *, resume: bool) -> Experiment:

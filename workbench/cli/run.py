@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import EncodingOption, file_or_stdin
-from workbench.cli.terminal import explain
+from workbench.cli.arguments import STDIN, EncodingOption, file_or_stdin
+from workbench.cli.terminal import warn
 from workbench.errors import InputError
 
 
@@ -62,12 +62,14 @@ def run(
     loaded = connection.apply(Recipe.load(recipe))
     if table is None:
         if text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
-            explain(f"Warning: the input is the text {text!r}. To send that file's rows, use --inputs.")
+            warn(f"The input is the text {text!r}. To send that file's rows, use --inputs.")
         name, rows = loaded.name, [as_row(loaded, text or "")]
     else:
         name = f"{loaded.name} on {Path(table).name}"
-        rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding)
-    experiment = Experiment(name=name, variants=[Variant(loaded.name, loaded)], rows=rows, repeats=repeats)
+        rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding, on_note=warn)
+    dataset = str(Path(table).absolute()) if table and table != STDIN else None
+    variants = [Variant(loaded.name, loaded)]
+    experiment = Experiment(name=name, variants=variants, rows=rows, repeats=repeats, dataset=dataset)
     raise typer.Exit(run_batch(experiment, connection, resume=resume, as_json=as_json, now=clock))
 
 

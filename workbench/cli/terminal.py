@@ -65,6 +65,10 @@ def explain(text: str) -> None:
         stop_writing(sys.stderr)
 
 
+def warn(warning: object) -> None:
+    explain(f"Warning: {warning}")
+
+
 def problem_lines(problems: tuple[Problem, ...]) -> list[str]:
     lines = [f"  {each.cause}: {each.message} {each.remedy}" for each in problems[:_LISTED_PROBLEMS]]
     rest = f"  … and {count_after(problems, len(lines))} more."
