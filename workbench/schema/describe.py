@@ -11,6 +11,13 @@ from workbench.schema.dialects import in_latest_draft
 from workbench.schema.references import resolve
 
 _LIMITS = LIMITS | {"pattern": "matching {}", "format": "in {} format", "uniqueItems": "no repeats"}
+_DATE_LAYOUTS = {
+    "date": "YYYY-MM-DD",
+    "date-time": "YYYY-MM-DDTHH:MM:SS with Z or an offset such as +01:00",
+    "time": "HH:MM:SS with Z or an offset such as +01:00",
+    "iso-date-time": "YYYY-MM-DDTHH:MM:SS",
+    "iso-time": "HH:MM:SS",
+}
 _KEYS = {"object": "these keys", "object, no other keys": "these keys and no others"}
 
 
@@ -58,6 +65,8 @@ class _Describer:
         words = [" and ".join(dict.fromkeys(filter(None, kinds))) or "any value"]
         if limits.get("format") in ZONELESS_FORMATS:
             limits["format"] = ZONELESS_FORMATS[limits["format"]]
+        if (layout := _DATE_LAYOUTS.get(str(node.get("format")))) is not None:
+            words.append(f"a {limits.pop('format')} written as {layout}")
         if "minimum" in limits and "maximum" in limits:
             words.append(f"{limits.pop('minimum')} to {limits.pop('maximum')}")
         words += [_LIMITS[key].format(limit, s="" if limit == 1 else "s") for key, limit in limits.items()]
