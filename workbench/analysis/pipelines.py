@@ -82,7 +82,7 @@ class Task:
         pipeline = _pipeline_or_error(self.for_reply(reply))
         if isinstance(pipeline, str):
             return BadRow(reply.line, f"The row's schema cannot be used. {pipeline}")
-        trace = pipeline.repair(reply.text, reply.finish_reason)
+        trace = pipeline.with_input(reply.input).repair(reply.text, reply.finish_reason)
         if reply.tool in self.ignore_tools or (
             reply.tool and not trace.ok and _differ(reply.schema, pipeline.schema)
         ):

@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 
 import regex
 
+from workbench.core.label_columns import without_labels
 from workbench.core.mentions import find_date, numbers_in, time_of_day, times_in
-from workbench.core.values import Json, Span, walk
+from workbench.core.values import Json, Location, Span, walk
 from workbench.core.written_values import Amount, amount_of, date_readings, normalize_text
 
 # These scripts put no space between words, or attach particles to them, so each character is a token.
@@ -114,8 +115,25 @@ def source_for(text: str) -> Source:
 
 
 def input_text(input: str | Mapping[str, Json]) -> str:
-    """The text to search: an input itself, or every text and number among a row's variables."""
+    """The text to search: an input itself, or every text and number in a row, except its labels."""
     if isinstance(input, str):
         return input
-    scalars = (node for _, node in walk(dict(input)) if type(node) in (str, int, float))
+    scalars = (node for _, node in walk(without_labels(input)) if type(node) in (str, int, float))
     return "\n\n".join(map(str, scalars))
+
+
+class InputRow:
+    """The input that a reply answers, as rules and checks read it."""
+
+    def __init__(self, input: str | Mapping[str, Json]) -> None:
+        self.variables = {"input": input} if isinstance(input, str) else without_labels(input)
+
+    @cached_property
+    def text(self) -> str:
+        return input_text(self.variables)
+
+    def ungrounded(self, value: Json, location: Location) -> Iterator[tuple[Location, Json]]:
+        """The texts and numbers in `value` that the input does not contain."""
+        for place, node in walk(value, location):
+            if type(node) in (str, int, float) and not source_for(self.text).find(node):
+                yield place, node

@@ -15,6 +15,7 @@ from time import thread_time
 from typing import Annotated, Any, TypeAlias
 
 from workbench.core.config_model import checked_by
+from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
 from workbench.pipeline.cel.rewrite import RESULT, Rewritten
@@ -31,6 +32,7 @@ MAX_LOOP_USES = 12
 MAX_NAMES = 60
 _MAX_BUILT = 8_000_000  # Characters. A few passes over the largest reply.
 
+NO_INPUT = "it reads the input, and this reply came without one"
 _HUGE = "integer beyond 64 bits"
 _ENGINE_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
 _LOADING = Lock()
@@ -67,7 +69,8 @@ class EvaluationError(Exception):
 class Meter:
     """The time and memory budget of one rule or check on one value, shared by all the nodes it visits."""
 
-    def __init__(self) -> None:
+    def __init__(self, row: InputRow | None = None) -> None:
+        self.row = row  # The run's input, where it is known.
         self._deadline = thread_time() + MAX_SECONDS
         self._built = 0
         # The result of each shared part, by its program and the id of the value that it read.
@@ -112,6 +115,11 @@ class Expression:
         fields = scope if isinstance(scope, dict) else {}
         known = {"self": node, "parent": holder(root, location), "root": root}
         used = {n: known[n] if n in known else fields[n] for n in self._names if n in known or n in fields}
+        # A field named `input` or `row` hides the run's input.
+        if wanted := {"input", "row"}.intersection(self._names).difference(used):
+            if meter.row is None:
+                raise EvaluationError(NO_INPUT)
+            used |= {name: meter.row.text if name == "input" else meter.row.variables for name in wanted}
         meter.visit_node()
         try:
             try:

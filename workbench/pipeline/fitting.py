@@ -29,9 +29,10 @@ from workbench.schema.keywords import refuse_non_schema, schema_warnings
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from workbench.core.grounding import InputRow
     from workbench.pipeline.rules.prepare import PreparedRule
 
-PreparedCheck = Callable[[Json], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
+PreparedCheck = Callable[[Json, "InputRow | None"], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
 _POINT_ZERO = re.compile(r"\.0++(?![0-9])")
 _SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})  # A reply with one may be the schema, repeated.
@@ -78,10 +79,16 @@ class Fitter:
         self.validator = compile_schema(self.schema or {}, formats=self.model is None)
         self.outline = Outline(self.schema or {})
         self.rules, self.checks = _prepare(rules, checks)
+        self.input: InputRow | None = None  # Set on a copy, by `Pipeline.with_input`.
         self.options, self._declared_rules = options, rules
         self._may_reshape = bool(self.schema) and "shape" not in options.off
         self._has_integers = (
             self._may_reshape and "scalar_types" not in options.off and '"integer"' in dump(self.schema)
+        )
+        # Shape repair would read "1.234" as 1.234 before a rule with a decimal comma could read it as 1234.
+        self._types_after_rules = any(rule.reads_decimal_comma for rule in self.rules)
+        self._before_rules = (
+            replace(options, off=options.off | {"scalar_types"}) if self._types_after_rules else options
         )
         self._schema_only = not (rules or checks or self.model)
 
@@ -126,7 +133,7 @@ class Fitter:
         if _may_have_ellipsis(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
             return Fit(value, (non_answers.TEMPLATE,), value)
         results = self._apply_rules(shaped)
-        if self._may_reshape and any(result.changes for result in results):
+        if self._may_reshape and (self._types_after_rules or any(result.changes for result in results)):
             results += self._shape_again(results[-1].after, reading.json, budget)
         if any(result.changes for result in results) and self._made_up(shaped, results):
             budget.lap("rules")
@@ -139,7 +146,7 @@ class Fitter:
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
         if self._may_reshape and not self.validator.is_valid(value):
-            return shape(value, reading.json, self.outline, self.options, budget)[:2]
+            return shape(value, reading.json, self.outline, self._before_rules, budget)[:2]
         if self._may_have_whole_float(reading.json):
             # JSON Schema accepts 25.0 as an integer, but the user's program would get a float.
             shaped = shape(value, reading.json, self.outline, _ONLY_INTEGERS, budget)
@@ -151,7 +158,7 @@ class Fitter:
         results = []
         for rule in self.rules:
             started = perf_counter()
-            after, changes = rule.apply(value)
+            after, changes = rule.apply(value, self.input)
             results.append(
                 RuleResult(rule.name, rule.because, value, after, changes, perf_counter() - started)
             )
@@ -198,7 +205,7 @@ class Fitter:
         results: list[CheckResult] = []
         problems: list[Problem] = []
         for check in self.checks:
-            checked, failed = check(value)
+            checked, failed = check(value, self.input)
             results += checked
             problems += failed
         parsed = None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -70,6 +71,20 @@ class Pipeline:
         """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
         fitter = self._fitter
         return not (fitter.checks or fitter.model or constrains(fitter.schema or {}))
+
+    def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline":
+        """This pipeline for the replies to one input, which its rules and checks can then read."""
+        if input is None or not (self._fitter.rules or self._fitter.checks):
+            return self
+        from workbench.core.grounding import InputRow
+
+        if not isinstance(input, str | Mapping):
+            raise InputError(f"The input is a {type(input).__name__}. Give text, or a dict of variables.")
+        bound = object.__new__(Pipeline)
+        vars(bound).update(vars(self), _fitter=copy(self._fitter))
+        bound._fitter.input = InputRow(input)
+        bound._rebuild = partial(_rebuild_with_input, self._rebuild, input)
+        return bound
 
     def repair(self, text: str, finish_reason: str | None = None) -> Trace:
         """Repair and validate one reply. A reply that cannot be used gives a rejected trace, not an error."""
@@ -168,3 +183,9 @@ class Pipeline:
         if name == "syntax" and step.status == "skipped":
             return replace(step, status="failed", note="The reply has other text around the value.", after="")
         return replace(step, after="")
+
+
+def _rebuild_with_input(
+    rebuild: Callable[..., Pipeline], input: str | Mapping[str, Json], **changes: Any
+) -> Pipeline:
+    return rebuild(**changes).with_input(input)

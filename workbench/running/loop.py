@@ -40,6 +40,7 @@ class AttemptLoop:
     ) -> None:
         self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
         self._first, self._route = plan.first_request(row)
+        self._pipeline = plan.pipeline.with_input(row)
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
         self._unanswered = 0
@@ -72,7 +73,9 @@ class AttemptLoop:
                 if trace.ok:
                     break
                 chosen = escalation if escalation and number == recipe.retry.attempts else model
-                trace = await self._attempt(chosen, retry_request(self._plan, self._attempts[-1]))
+                trace = await self._attempt(
+                    chosen, retry_request(self._plan, self._pipeline, self._attempts[-1])
+                )
         except _Stop as stop:
             return self._fall_back(self._record("failed", note=str(stop)))
         except EndpointError as error:
@@ -133,7 +136,7 @@ class AttemptLoop:
         return reply
 
     def _repair(self, reply: Reply, patch: Patch | None) -> Trace:
-        pipeline, repair = self._plan.pipeline, self._plan.recipe.repair
+        pipeline, repair = self._pipeline, self._plan.recipe.repair
         if patch is None:
             return pipeline.repair(reply.text, reply.finish_reason)
         answer = Pipeline(off=repair.off, allow=repair.allow).repair(reply.text, reply.finish_reason)
@@ -176,9 +179,7 @@ class AttemptLoop:
         if run.recipe.fallback is None:
             return run
         try:
-            trace = self._plan.pipeline.validate(
-                fill_fallback(run.recipe, self._row, self._now or self._started)
-            )
+            trace = self._pipeline.validate(fill_fallback(run.recipe, self._row, self._now or self._started))
         except WorkbenchError as error:
             return _without_fallback(run, f"The fallback cannot be filled in: {error}")
         run = replace(run, fallback=trace)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from workbench.core.messages import Request
 from workbench.core.values import dump, json_path, shorten
+from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.records import Problem, count_after
 from workbench.running.field_retry import Patch, plan_patch
 from workbench.running.plan import Plan
@@ -26,14 +27,14 @@ class AttemptRequest:
     patch: Patch | None = None
 
 
-def retry_request(plan: Plan, attempt: Attempt) -> AttemptRequest:
+def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRequest:
     reply, request, problems = attempt.reply, attempt.request, attempt.trace.problems
     mode, max_tokens = request.mode, request.max_tokens
     cut_off = any(problem.cause == "cut_off" for problem in problems)
     looping = cut_off and repeats_itself(reply.text)
     # The message lists at most _MAX_PROBLEMS, and must explain every field that it asks for.
     by_field = plan.recipe.retry.mode == "fields" and len(problems) <= _MAX_PROBLEMS
-    patch = plan_patch(attempt.trace, plan.pipeline) if by_field else None
+    patch = plan_patch(attempt.trace, pipeline) if by_field else None
     schema = plan.schema
     if patch and schema is not None:  # The endpoint enforces a schema, so it needs the patch's schema.
         if patch.schema is None or (mode == "strict" and to_strict(patch.schema).blockers):

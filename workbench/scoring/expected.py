@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from workbench.core.label_columns import label_header_parts
 from workbench.core.values import Json, Location, json_path
 from workbench.core.words import fold
 from workbench.schema.compiled import Schema
@@ -19,10 +20,6 @@ _STORED_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+|"(?:\\.|[^"\\])*")\]""")
 
 class SomeItems(dict[int, Json]):
     """A list of which only some positions are labelled, as by a column `expected.tags.0`."""
-
-
-def is_label_column(column: str) -> bool:
-    return _header_parts(column) is not None
 
 
 def read_expected(row: Mapping[str, Any], schema: Schema | None) -> Json:
@@ -52,7 +49,7 @@ class LabelReader:
 
     def _describe(self, column: str) -> tuple[Location, bool] | None:
         """The location that a header names, and whether the schema wants text there."""
-        if (parts := _header_parts(column)) is None:
+        if (parts := label_header_parts(column)) is None:
             return None
         location: Location = ()
         for part in parts:
@@ -119,11 +116,6 @@ def _by_path(node: Json, location: Location) -> Iterator[tuple[str, Json]]:
             yield from _by_path(item, (*location, key))
     else:
         yield json_path(location), node
-
-
-def _header_parts(column: str) -> list[str] | None:
-    head, *parts = re.sub(r"\[(\d+)\]", r".\1", column.strip()).split(".")
-    return parts if head.casefold() == "expected" else None
 
 
 def _read_cell(cell: str, wants_text: bool) -> Json:

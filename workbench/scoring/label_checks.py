@@ -7,11 +7,12 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from workbench.core.config_model import did_you_mean
+from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.core.written_values import amount_of, same_written_value
 from workbench.schema.compiled import TYPES, Schema, type_of
 from workbench.schema.index import Form, Outline, forms_of
-from workbench.scoring.expected import SomeItems, is_label_column
+from workbench.scoring.expected import SomeItems
 
 _TYPE_NAMES = {
     "object": "an object",

@@ -70,7 +70,9 @@ def opt_ins(
     rescues = Counter(
         name
         for case in tried
-        for name in pipeline(case.task).rescues(case.reply.text, case.reply.finish_reason)
+        for name in pipeline(case.task)
+        .with_input(case.reply.input)
+        .rescues(case.reply.text, case.reply.finish_reason)
     )
     # Offer only one of these. In a tie, prefer the last answer: it is usually the model's correction.
     del rescues["first_answer" if rescues["last_answer"] >= rescues["first_answer"] else "last_answer"]

@@ -48,7 +48,9 @@ def backtest(cases: Iterable[Case], change: Callable[[Task], Recipe]) -> Backtes
 
     flips = {}
     for case in cases:
-        after = pipeline(case.task).repair(case.reply.text, case.reply.finish_reason)
+        after = (
+            pipeline(case.task).with_input(case.reply.input).repair(case.reply.text, case.reply.finish_reason)
+        )
         if flip := flip_of(case.reply, case.trace, after):
             flips[case] = flip
     return Backtest(flips)

@@ -86,7 +86,7 @@ def gather(
             Case(
                 task=task,
                 reply=reply,
-                trace=pipeline.repair(reply.text, reply.finish_reason),
+                trace=pipeline.with_input(reply.input).repair(reply.text, reply.finish_reason),
                 run=number,
                 retries=run[position + 1 :] if reply.run_id else run,
             )

@@ -103,7 +103,7 @@ class _Miner:
                 self._verdicts[reply] = None
             else:
                 self._verdicts[reply] = [
-                    prepare_check(check)(value)[1] if problems else () for check in checks
+                    prepare_check(check)(value, None)[1] if problems else () for check in checks
                 ]
         return self._verdicts[reply]
 
@@ -147,7 +147,7 @@ class _Miner:
         wanted, allowed = (_by_reply(each) for each in (spots, mistake.spots))
         apply = prepare_rule(rule).apply
         for reply, value in enumerate(self._values):
-            changed = {(change.location or ())[: -1 - mistake.in_list] for change in apply(value)[1]}
+            changed = {(change.location or ())[: -1 - mistake.in_list] for change in apply(value, None)[1]}
             if not wanted[reply] <= changed:
                 return False
             if stray := changed - allowed[reply]:
@@ -166,7 +166,7 @@ class _Miner:
     def apply(self, rules: Sequence[Rule]) -> None:
         for apply in [prepare_rule(rule).apply for rule in rules]:
             for reply in range(self._rejected):
-                self._values[reply], changes = apply(self._values[reply])
+                self._values[reply], changes = apply(self._values[reply], None)
                 if changes:
                     self._spots[reply] = self._lay_out(reply)
                     self._verdicts.pop(reply, None)

@@ -34,7 +34,7 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix]
     rules = []
     for number in ranked:
         each, apply = mined[number], prepare_rule(mined[number].rule).apply
-        touched = [case for case in cases if apply(case.trace.draft)[1]]
+        touched = [case for case in cases if apply(case.trace.draft, None)[1]]
         alone = _try([each], [case for case in touched if len(needs.get(case, ())) <= 1])
         harm = {case: flip for case, flip in alone.flips.items() if case.trace.ok}
         helped = Backtest({case: whole.flips[case] for case in needs if number in needs[case]} | harm)
@@ -69,7 +69,7 @@ def _try(mined: Sequence[Mined], cases: Sequence[Case]) -> Backtest:
 def _run(rules: Sequence[Rule], value: Json) -> tuple[Json, frozenset[int]]:
     acting = set()
     for number, rule in enumerate(rules):
-        value, changes = prepare_rule(rule).apply(value)
+        value, changes = prepare_rule(rule).apply(value, None)
         if changes:
             acting.add(number)
     return value, frozenset(acting)

@@ -80,7 +80,12 @@ class Explanation:
         if not (self._validated and (fit := self._validated.fit)):
             return ()
         stale = self._fitter.stale_rules if any(result.changes for result in fit.rules) else ()
-        return (*self._fitter.warnings, *warnings(fit.value, self._validated.reading.json), *stale)
+        skipped = [
+            f'The rule "{rule.name}" was not applied: it reads the input, and this reply came without one.'
+            for rule in self._fitter.rules
+            if rule.needs_input and self._fitter.input is None
+        ]
+        return (*self._fitter.warnings, *warnings(fit.value, self._validated.reading.json), *stale, *skipped)
 
     @cached_property
     def guess(self) -> Guess | None:

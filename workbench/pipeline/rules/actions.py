@@ -5,18 +5,23 @@ from contextlib import suppress
 from copy import copy, deepcopy
 from typing import NamedTuple
 
+from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, dump, node_at, same, walk
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.rules.model import Rule
+from workbench.pipeline.rules.text_values import extract, to_date, to_number
 
 # Rules that copy each other's results could grow a value without end. A rule over either limit is skipped.
 MAX_WRITTEN = 500_000
 _MAX_DEPTH = 200
 
 _ABSENT: Json = object()
-_FIDELITY: dict[str, Fidelity] = {"rename": "reinterpreted", "map": "reinterpreted", "drop": "dropped"}
+_FIDELITY: dict[str, Fidelity] = {
+    **dict.fromkeys(("rename", "map", "date", "number", "money"), "reinterpreted"),
+    **dict.fromkeys(("drop", "drop_ungrounded", "extract"), "dropped"),
+}
 
 
 class _Edit(NamedTuple):
@@ -25,10 +30,10 @@ class _Edit(NamedTuple):
     new: Json
 
 
-def apply_rule(rule: Rule, value: Json) -> tuple[Json, tuple[Change, ...]]:
+def apply_rule(rule: Rule, value: Json, row: InputRow | None = None) -> tuple[Json, tuple[Change, ...]]:
     edits, changes, written = [], [], 0
     fidelity = _FIDELITY.get(rule.action, "supplied")
-    for edit in _edits(rule, value):
+    for edit in _edits(rule, value, row):
         if same(edit.old, edit.new):
             continue
         before, after = ("" if side is _ABSENT else dump(side) for side in (edit.old, edit.new))
@@ -42,10 +47,11 @@ def apply_rule(rule: Rule, value: Json) -> tuple[Json, tuple[Change, ...]]:
     return _edited(value, edits, renaming=rule.action == "rename") if edits else value, tuple(changes)
 
 
-def _edits(rule: Rule, value: Json) -> Iterator[_Edit]:
+def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
     targets = _targets(rule, value)
     if not targets:
         return
+    texts = ((at, old) for at, old in targets if isinstance(old, str))
     match rule.action:
         case "default":
             yield from (_Edit(at, old, rule.value) for at, old in targets if old is _ABSENT)
@@ -69,10 +75,20 @@ def _edits(rule: Rule, value: Json) -> Iterator[_Edit]:
             for parent, at in reversed(first.items()):
                 if rule.to not in node_at(value, parent):
                     yield _Edit(at, at[-1], rule.to)
+        case "date":
+            yield from (_Edit(at, old, to_date(old, rule.order, rule.locale)) for at, old in texts)
+        case "number" | "money":
+            yield from (_Edit(at, old, to_number(old, rule.locale, rule.currency)) for at, old in texts)
+        case "extract":
+            with suppress(TimeoutError):
+                yield from (_Edit(at, old, extract(old, rule.pattern or "")) for at, old in texts)
+        case "drop_ungrounded" if row is not None:
+            ungrounded = dict(scalar for at, old in targets for scalar in row.ungrounded(old, at))
+            yield from (_Edit(at, old, _ABSENT) for at, old in ungrounded.items())
         case "copy":
             yield from _copies(rule.source or "", value, targets)
         case "compute":
-            expression, meter = read_expression(rule.expression or ""), Meter()
+            expression, meter = read_expression(rule.expression or ""), Meter(row)
             for at, old in targets:
                 with suppress(EvaluationError):
                     node = None if old is _ABSENT else old

@@ -1,16 +1,32 @@
 """A rule as data: its actions, their settings, and what makes it well formed."""
 
 from copy import deepcopy
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_serializer, model_validator
 
-from workbench.core.config_model import Data, Number, Part, Text
+from workbench.core.config_model import Data, Number, Part, Text, checked_by
 from workbench.core.values import dump, shorten
+from workbench.core.written_values import DateOrder, currency_spellings, find_locale
 from workbench.pipeline.expressions import Cel
 from workbench.pipeline.jsonpath import read_path, sole_name
+from workbench.pipeline.rules.text_values import read_pattern
 
-Action: TypeAlias = Literal["default", "set", "copy", "rename", "map", "drop", "clamp", "compute"]
+Action: TypeAlias = Literal[
+    "default",
+    "set",
+    "copy",
+    "rename",
+    "map",
+    "drop",
+    "clamp",
+    "compute",
+    "date",
+    "number",
+    "money",
+    "extract",
+    "drop_ungrounded",
+]
 
 _SETTINGS: dict[Action, tuple[str, ...]] = {
     "default": ("value",),
@@ -21,7 +37,13 @@ _SETTINGS: dict[Action, tuple[str, ...]] = {
     "drop": (),
     "clamp": ("minimum", "maximum"),
     "compute": ("expression",),
+    "date": ("order", "locale"),
+    "number": ("locale",),
+    "money": ("locale", "currency"),
+    "extract": ("pattern",),
+    "drop_ungrounded": (),
 }
+_REQUIRED: dict[Action, tuple[str, ...]] = {"date": ("order",), "money": ("locale", "currency")}
 
 
 class Rule(Part):
@@ -36,6 +58,10 @@ class Rule(Part):
     minimum: Number | None = None  # For `clamp`, as is `maximum`.
     maximum: Number | None = None
     expression: Cel | None = None  # For `compute`, in CEL.
+    order: DateOrder | None = None  # For `date`: how to read one such as 03/04/2026.
+    locale: Annotated[str, checked_by(find_locale)] | None = None  # For `date`, `number` and `money`.
+    currency: Annotated[str, checked_by(lambda code: currency_spellings(code, "en"))] | None = None
+    pattern: Annotated[str, checked_by(read_pattern)] | None = None  # For `extract`.
 
     @field_validator("path")
     @classmethod
@@ -57,6 +83,8 @@ class Rule(Part):
         given = {name for name in self.model_fields_set if name == "value" or getattr(self, name) is not None}
         if unused := sorted(given.difference(wanted, ("action", "path", "because"))):
             raise ValueError(f"A {self.action} rule takes no `{unused[0]}`. Remove it, or change the action.")
+        if missing := [name for name in _REQUIRED.get(self.action, ()) if name not in given]:
+            raise ValueError(f"A {self.action} rule needs `{missing[0]}`.")
         if wanted and given.isdisjoint(wanted):
             raise ValueError(f"A {self.action} rule needs `{'` or `'.join(wanted)}`.")
         if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
@@ -84,5 +112,9 @@ class Rule(Part):
             "clamp": " to "
             + " and ".join(f"{words} {bound}" for words, bound in bounds if bound is not None),
             "compute": f" as {shorten(self.expression or '', 40)}",
+            "date": f" written as {self.order}",
+            "number": f" written as in {self.locale}",
+            "money": f" in {self.currency}",
+            "extract": f" by {shorten(self.pattern or '', 40)}",
         }
         return f"{self.action} {self.path}{detail.get(self.action, '')}"

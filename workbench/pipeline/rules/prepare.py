@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from workbench.core.config_model import read_part
+from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, dump, same
+from workbench.core.written_values import decimal_mark_of
 from workbench.errors import RecipeError
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.rules.actions import apply_rule
@@ -23,7 +25,9 @@ Applied: TypeAlias = tuple[Json, tuple[Change, ...]]
 class PreparedRule:
     name: str
     because: str
-    apply: Callable[[Json], Applied]  # Never mutates its argument.
+    apply: Callable[[Json, InputRow | None], Applied]  # Never mutates the value.
+    needs_input: bool = False
+    reads_decimal_comma: bool = False
 
 
 def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> PreparedRule:
@@ -33,7 +37,14 @@ def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> Pre
         because = (rule.__doc__ or "").strip().partition("\n")[0] or f"The function {name} changed it."
         return PreparedRule(name=name, because=because, apply=partial(_apply_function, rule, name, because))
     declared = read_part(Rule, rule)
-    return PreparedRule(name=declared.label, because=declared.because, apply=partial(apply_rule, declared))
+    return PreparedRule(
+        name=declared.label,
+        because=declared.because,
+        apply=partial(apply_rule, declared),
+        needs_input=declared.action == "drop_ungrounded",
+        reads_decimal_comma=declared.action in ("number", "money")
+        and decimal_mark_of(declared.locale or "en") == ",",
+    )
 
 
 def stale_warnings(rules: Iterable[object], schema: dict[str, Any] | None) -> tuple[str, ...]:
@@ -42,7 +53,9 @@ def stale_warnings(rules: Iterable[object], schema: dict[str, Any] | None) -> tu
     return tuple(stale_rules(declared, schema).values())
 
 
-def _apply_function(function: Callable[[Json], Json], name: str, because: str, value: Json) -> Applied:
+def _apply_function(
+    function: Callable[[Json], Json], name: str, because: str, value: Json, _: InputRow | None = None
+) -> Applied:
     draft = deepcopy(value)
     try:
         returned = function(draft)

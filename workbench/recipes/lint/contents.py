@@ -61,7 +61,7 @@ def _examples(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
     owners |= {("routes", index): route.examples or () for index, route in enumerate(recipe.routes)}
     for owner, examples in owners.items():
         for index, example in enumerate(examples):
-            if problems := pipeline.validate(example.output).problems:
+            if problems := pipeline.with_input(example.input).validate(example.output).problems:
                 yield Finding(
                     "error",
                     (*owner, "examples", index),
@@ -80,7 +80,7 @@ def fallback(recipe: Recipe, pipeline: Pipeline, row: Mapping[str, Json]) -> Ite
     if recipe.fallback is None:
         return
     try:
-        problems = pipeline.validate(fill_fallback(recipe, row, _CLOCK)).problems
+        problems = pipeline.with_input(row).validate(fill_fallback(recipe, row, _CLOCK)).problems
         reasons = [(problem.message, problem.location) for problem in problems]
     except WorkbenchError as error:
         reasons = [(str(error), ())]

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from rapidfuzz.distance import OSA
 
 from workbench.core.config_model import did_you_mean
+from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, json_path
 from workbench.errors import WorkbenchError
 from workbench.recipes.lint.findings import Finding, Level, blocker
@@ -15,7 +16,7 @@ from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import read_template
 from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
 from workbench.schema.index import Outline
-from workbench.scoring.expected import LabelReader, is_blank, is_label_column
+from workbench.scoring.expected import LabelReader, is_blank
 from workbench.scoring.label_checks import LabelChecker, LabelError, misspelt_label_columns
 
 Row: TypeAlias = Mapping[str, Json]
