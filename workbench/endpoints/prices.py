@@ -3,7 +3,7 @@
 from workbench.providers.reply_builder import ReplyBuilder
 
 
-def price(provider: str, model: str, reply: ReplyBuilder) -> float | None:
+def price(provider: str | None, model: str, reply: ReplyBuilder) -> float | None:
     """US dollars, or None if the usage is unknown or the list has no price for the model."""
     from genai_prices import Usage, calc_price
 

@@ -8,7 +8,7 @@ from contextvars import copy_context
 from datetime import datetime
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.errors import InputError
 from workbench.recipes.lint import require_sendable
@@ -19,6 +19,8 @@ from workbench.running.loop import AttemptLoop
 from workbench.running.plan import log_warning, make_plan
 from workbench.running.records import Run
 from workbench.running.storing import Recorder, in_thread, store
+
+_Result = TypeVar("_Result")
 
 
 async def arun(
@@ -73,7 +75,7 @@ def run(
     history: Recorder | None = None,
 ) -> Run:
     """The blocking form of `arun`. It also works inside a running event loop, such as a notebook's."""
-    return _wait(
+    return wait_for(
         arun(
             recipe, input, model=model, base_url=base_url, api_key=api_key, now=now,
             schema=schema, rules=rules, checks=checks, tools=tools, history=history,
@@ -81,7 +83,8 @@ def run(
     )  # fmt: skip
 
 
-def _wait(work: Coroutine[Any, Any, Run]) -> Run:
+def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Run a coroutine to its end, even if this thread already runs an event loop."""
     inside = None
     with suppress(RuntimeError):
         inside = asyncio.get_running_loop()
@@ -92,7 +95,7 @@ def _wait(work: Coroutine[Any, Any, Run]) -> Run:
     loop = runner.get_loop()
     task = loop.create_task(work, context=copy_context())
 
-    def finish() -> Run:
+    def finish() -> _Result:
         with runner:
             return loop.run_until_complete(task)
 

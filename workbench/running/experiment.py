@@ -37,7 +37,15 @@ _START_INTERVAL = 0.008
 class Variant:
     name: str
     recipe: Recipe
-    schema: Any = None  # A class that validates the replies, as in `run`. It is not stored.
+    # Python code, as in `run`: a class that validates the replies, and functions. None of it is stored.
+    schema: Any = None
+    rules: Sequence[Callable[..., Any]] = ()
+    checks: Sequence[Callable[..., Any]] = ()
+    tools: Sequence[Callable[..., Any]] = ()
+
+    @property
+    def has_code(self) -> bool:
+        return self.schema is not None or bool(self.rules or self.checks or self.tools)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -137,11 +145,11 @@ class ExperimentRunner:
         self.warnings += filter(None, [experiment.duplicates_note])
         self._models = ConnectedModels(connection, recipes)
         self._workers = min(connection.limits.concurrency, experiment.size)
-        # A class's validators are code, so no digest can tell whether they have changed.
+        # No digest can tell whether Python code has changed.
         self._digests = {
             variant.name: recipe_digest(variant.recipe, connection.base_url)
             for variant in experiment.variants
-            if variant.schema is None
+            if not variant.has_code
         }
 
     def digest(self, key: RunKey) -> str | None:
@@ -207,7 +215,13 @@ class ExperimentRunner:
         experiment, number = self._experiment, 0
         place = f"Variant {variant.name!r}: " if len(experiment.variants) > 1 else ""
         try:
-            plan = make_plan(variant.recipe, schema=variant.schema)
+            plan = make_plan(
+                variant.recipe,
+                schema=variant.schema,
+                rules=variant.rules,
+                checks=variant.checks,
+                tools=variant.tools,
+            )
             for number, row in enumerate(experiment.rows, 1):  # noqa: B007
                 plan.first_request(row)
         except WorkbenchError as error:

@@ -54,7 +54,7 @@ def make_plan(
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
 ) -> Plan:
-    rules, checks, tools = _as_tuple("rules", rules), _as_tuple("checks", checks), _as_tuple("tools", tools)
+    rules, checks, tools = as_tuple("rules", rules), as_tuple("checks", checks), as_tuple("tools", tools)
     pipeline = recipe.pipeline(schema=schema, rules=rules, checks=checks)
     # Whatever is data goes into the recipe too, so that a replay of the stored run gives the same verdict.
     edits: dict[str, Any] = {} if schema is None else {"schema": pipeline.schema}
@@ -73,7 +73,7 @@ def log_warning(warning: str) -> None:
     logging.getLogger("workbench").warning("%s", warning)
 
 
-def _as_tuple(name: str, given: Any) -> tuple[Any, ...]:
+def as_tuple(name: str, given: Any) -> tuple[Any, ...]:
     """A single rule, check or tool may be given without a list around it."""
     if callable(given) or isinstance(given, Mapping | Part):
         return (given,)
