@@ -21,6 +21,7 @@ _MAX_LENGTH = 64  # Longer text is not a single number or date.
 _LOOK_ALIKES = str.maketrans("‘’‚‛′“”„‟‐‑‒–—−", "'''''\"\"\"\"------", "\u00ad\u200b\ufeff")
 _AMOUNT = re.compile(r"([+-]?) ?([^\d.,+-]*?) ?([+-]?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d{1,3})?) ?(\D*)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
+_DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
@@ -205,6 +206,8 @@ def same_written_value(
     both_text = isinstance(left, str) and isinstance(right, str)
     if both_text and normalize_text(left) == normalize_text(right):
         return True
+    if both_text and not (_DIGIT.search(left) and _DIGIT.search(right)):
+        return False  # Neither numbers nor dates, so the slower readings below can be skipped.
     if (first := amount_of(left, locale)) and (second := amount_of(right, locale)):
         # $5 is 5, but it is not €5, and "5 million" is not 5.
         units = {first.unit, second.unit}

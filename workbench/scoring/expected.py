@@ -5,7 +5,7 @@ A right answer is data of the same shape as the value. It may leave out fields t
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,7 @@ from workbench.core.label_columns import label_header_parts
 from workbench.core.values import Json, Location, json_path
 from workbench.core.words import fold
 from workbench.schema.compiled import Schema
-from workbench.schema.index import Outline
+from workbench.schema.index import Form, Outline
 
 _STORED_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+|"(?:\\.|[^"\\])*")\]""")
 
@@ -24,14 +24,15 @@ class SomeItems(dict[int, Json]):
 
 def read_expected(row: Mapping[str, Any], schema: Schema | None) -> Json:
     """The row's right answer, or None if it has none. To read many rows, make one `LabelReader`."""
-    return LabelReader(schema).read(row)
+    return LabelReader([schema]).read(row)
 
 
 class LabelReader:
     """Reads right answers. The schema decides how a header is spelt and whether a cell is text."""
 
-    def __init__(self, schema: Schema | None) -> None:
-        self._outline = Outline(schema or {})
+    def __init__(self, schemas: Iterable[Schema | None]) -> None:
+        """Give several schemas where variants differ."""
+        self._outlines = [Outline(schema or {}) for schema in schemas]
         self._columns: dict[str, tuple[Location, bool] | None] = {}
 
     def read(self, row: Mapping[str, Any]) -> Json:
@@ -47,18 +48,21 @@ class LabelReader:
                     answer = _with(answer, location, label)
         return answer
 
+    def _forms_at(self, location: Location) -> list[Form]:
+        return [form for outline in self._outlines for form in outline.at(location)]
+
     def _describe(self, column: str) -> tuple[Location, bool] | None:
         """The location that a header names, and whether the schema wants text there."""
         if (parts := label_header_parts(column)) is None:
             return None
         location: Location = ()
         for part in parts:
-            forms = self._outline.at(location)
+            forms = self._forms_at(location)
             names = [name for form in forms for name in form.properties]
             similar = [name for name in names if fold(name) == fold(part)]  # People retype headers.
             position_or_key = int(part) if part.isdecimal() and len(part) < 10 else part
             location += (part if part in names else similar[0] if similar else position_or_key,)
-        forms = self._outline.at(location)
+        forms = self._forms_at(location)
         return location, any("string" in form.types and "array" not in form.types for form in forms)
 
 

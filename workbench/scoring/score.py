@@ -74,6 +74,9 @@ class _Field:
         self._is_ignored = self._comparison.ignore and not self._function
         self._is_one_field = bool(self._function or self._comparison.rubric)  # Even an object or a list.
         self._match = matcher(self._comparison)
+        # Most fields of a sparse schema are rightly not given. Outside lists, they can all share one score.
+        is_shared = 0 not in shape and not self._is_ignored
+        self._not_given = FieldScore(shape, self._path, "right", None, None) if is_shared else None
 
     def _child(self, key: str | int) -> "_Field":
         if key not in self._children:
@@ -119,7 +122,11 @@ class _Field:
         else:
             fields = value if isinstance(value, dict) else {}
             for key, wanted in expected.items():
-                self._child(key).compare(fields.get(key), wanted, (*at, key), found, grader)
+                child, given = self._children.get(key) or self._child(key), fields.get(key)
+                if given is None and wanted is None and child._not_given:
+                    found.append(child._not_given)
+                else:
+                    child.compare(given, wanted, (*at, key), found, grader)
 
     def _compare_with_nothing(
         self, value: Json, at: Location, found: list[FieldScore], grader: Grader | None

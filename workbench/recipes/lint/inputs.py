@@ -35,7 +35,7 @@ def unsent_or_misspelt(recipe: Recipe, rows: Sequence[Row]) -> Iterator[Finding]
     templates = dict(_templates(recipe))
     used = {name for source in templates.values() for name in read_template(source).variables}
     used = (used - {SYSTEM_MESSAGE, USER_MESSAGE}) | set(recipe.prompt.attachment_columns)
-    columns = _columns(rows)
+    columns = columns_of(rows)
     filled = [name for name in columns if any(not is_blank(row.get(name, "")) for row in rows)]
     unsent = (
         [] if "row" in used else [name for name in filled if name not in used and not is_label_column(name)]
@@ -110,7 +110,7 @@ def labels(
     recipes: Sequence[Recipe], rows: Sequence[Row], answers: Iterable[Json] | None = None
 ) -> Iterator[Finding]:
     """Misspelt label columns, and labels that no reply could match. `answers` saves reading them again."""
-    columns, schemas = _columns(rows), [recipe.json_schema for recipe in recipes]
+    columns, schemas = columns_of(rows), [recipe.json_schema for recipe in recipes]
     if not any(column.strip()[:1] in ("e", "E") for column in columns):  # Most single runs have no labels.
         return
     used = {name for recipe in recipes for name in variables(recipe)}
@@ -124,7 +124,7 @@ def labels(
         return
     checker = LabelChecker(schemas)
     errors: dict[str, list[tuple[int, LabelError]]] = {}
-    for number, expected in enumerate(answers or map(LabelReader(schemas[0]).read, rows), 1):
+    for number, expected in enumerate(answers or map(LabelReader(schemas).read, rows), 1):
         for error in checker.errors(expected):
             errors.setdefault(json_path(error.location, any_index=True), []).append((number, error))
     for (number, error), *others in errors.values():
@@ -139,7 +139,8 @@ def _nothing_fills(name: str) -> str:
     return f"Nothing in the input fills {{{{ {name} }}}}."
 
 
-def _columns(rows: Sequence[Row]) -> dict[str, None]:
+def columns_of(rows: Sequence[Row]) -> dict[str, None]:
+    """The names of all columns, in order."""
     return dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header)
 
 
