@@ -10,13 +10,25 @@ if TYPE_CHECKING:
     from workbench.analysis.replay import replay
     from workbench.analysis.suggest import suggest
     from workbench.errors import WorkbenchError
+    from workbench.evaluation.api import evaluate
     from workbench.history.store import History
     from workbench.pipeline.pipeline import Pipeline
     from workbench.recipes.recipe import Recipe
     from workbench.running.api import arun, run
     from workbench.scoring.doubt import doubts
 
-__all__ = ["History", "Pipeline", "Recipe", "WorkbenchError", "arun", "doubts", "replay", "run", "suggest"]
+__all__ = [
+    "History",
+    "Pipeline",
+    "Recipe",
+    "WorkbenchError",
+    "arun",
+    "doubts",
+    "evaluate",
+    "replay",
+    "run",
+    "suggest",
+]
 
 # Each name is imported on first use, so a program that only repairs replies does not load pandas or an SDK.
 _MODULES = {
@@ -26,6 +38,7 @@ _MODULES = {
     "WorkbenchError": "errors",
     "arun": "running.api",
     "doubts": "scoring.doubt",
+    "evaluate": "evaluation.api",
     "replay": "analysis.replay",
     "run": "running.api",
     "suggest": "analysis.suggest",

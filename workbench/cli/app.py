@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from workbench.cli.evaluate import evaluate
 from workbench.cli.lint import lint
 from workbench.cli.proxy import proxy
 from workbench.cli.repair import repair
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, run, replay, suggest, lint, proxy):
+for command in (repair, run, evaluate, replay, suggest, lint, proxy):
     app.command()(command)
 
 

@@ -1,1 +1,1 @@
-"""Decide whether results are good enough. Read `gate.py` first."""
+"""Run recipes over a dataset, score the values, and pass or fail the result. Read `api.py` first."""

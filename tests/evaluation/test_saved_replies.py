@@ -1,0 +1,140 @@
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from workbench import Recipe, WorkbenchError, evaluate
+
+FIXTURES = Path(__file__).parent / "fixtures"
+ROWS = [
+    {"id": 1, "input": "Rain in Ely?", "expected": {"city": "Ely", "day": None}},
+    {"id": 2, "input": "Snow today?", "expected": {"city": None, "day": "today"}},
+]
+
+
+def read_lines(name):
+    return [json.loads(line) for line in (FIXTURES / name).read_text(encoding="utf-8").splitlines()]
+
+
+def comparable(text):
+    for pattern in ("%Y-%m-%d", "%b. %d, %Y"):
+        with suppress(ValueError):
+            return time.strptime(text, pattern)
+    return text.strip().lower()
+
+
+def independent_figures(variant):
+    """The definitions, written out with nothing from the workbench."""
+    labels = {row["input"]: row["expected"] for row in read_lines("weather-test.jsonl")}
+    rights, matched, given, wanted = [], 0, 0, 0
+    for reply in read_lines("weather-replies.jsonl"):
+        if reply["variant"] == variant:
+            try:
+                value = json.loads(reply["text"])
+            except ValueError:
+                value = None
+            label = labels[reply["input"]]
+            is_valid = isinstance(value, dict) and value.keys() <= label.keys()
+            got, want = (
+                {(key, comparable(text)) for key, text in side.items() if text is not None}
+                for side in (value if is_valid else {}, label)
+            )
+            rights.append(is_valid and got == want)
+            matched, given, wanted = matched + len(got & want), given + len(got), wanted + len(want)
+    precision = matched / given if given else 0
+    return len(rights), sum(rights) / len(rights), precision, matched / wanted, 2 * matched / (given + wanted)
+
+
+def test_the_figures_on_real_replies_equal_those_of_an_independent_script():
+    report = evaluate(
+        FIXTURES / "weather.yaml", FIXTURES / "weather-test.jsonl", replies=FIXTURES / "weather-replies.jsonl"
+    )
+    f1 = {each.name: round(each.f1, 3) for each in report.variants}
+    assert f1 == {"start": 0, "strict": 0.18, "random8": 0.426, "nearest8": 0.545}
+    for each in report.variants:
+        figures = each.inputs, each.right, each.precision, each.recall, each.f1
+        assert figures == pytest.approx(independent_figures(each.name))
+        assert len(each.left_out) == 50 - each.inputs
+
+
+def test_replies_match_by_id_by_input_or_by_the_whole_message(write):
+    recipe = Recipe.load("weather.yaml").edit({"prompt.user": "Request: {{ input }}"})
+    dataset = write("d.csv", "ID,Input,expected.City\n1,a,Ely\n2,b,Hull\n3,c,York\n")
+    log = [
+        {"input": "Request: c", "text": "{city: 'york'}"},
+        {"id": 1, "text": '{"city": "ELY"}'},
+        {"id": "chatcmpl-9", "input": " b\n", "text": '{"city": "Leeds"}'},
+    ]
+    [variant] = evaluate(recipe, dataset, replies=write("log.jsonl", log)).variants
+    assert [(each.case.id, each.score.right) for each in variant.results] == [
+        ("1", True),
+        ("2", False),
+        ("3", True),
+    ]
+    assert variant.name == "weather"
+
+
+def test_replies_are_split_by_model_and_scored_under_every_recipe(write):
+    log = write(
+        "log.jsonl", [{"id": id, "model": m, "text": '{"town": "Ely"}'} for m in "ab" for id in (1, 2)]
+    )
+    plain = Recipe.load("weather.yaml")
+    fixed = plain.edit({"rules": [{"action": "rename", "path": "$.town", "to": "city", "because": "b"}]})
+    report = evaluate({"plain": plain, "fixed": fixed}, ROWS, replies=log)
+    assert {each.name: each.right for each in report.variants} == {
+        "plain: a": 0,
+        "plain: b": 0,
+        "fixed: a": 0.5,
+        "fixed: b": 0.5,
+    }
+    assert [each.interval.estimate for each in report.comparisons.values()] == [0, 0.5, 0.5]
+
+
+def test_the_report_shows_the_same_in_text_html_and_a_frame(write):
+    log = [{"id": 1, "text": '{"city": "<b>Hull", "day": "today"}'}, {"id": 2, "text": "No idea."}]
+    report = evaluate("weather.yaml", ROWS, replies=write("log.jsonl", log))
+    [variant] = report.variants
+    assert (variant.usable, variant.right) == (0.5, 0)
+    assert variant.confusion == {"$.day": {"(not given)": {"today": 1}, "today": {"(not given)": 1}}}
+    assert 'city: "<b>Hull", expected "Ely"' in str(report)
+    assert "no usable value from the model" in str(report)
+    assert "&lt;b&gt;Hull" in report._repr_html_()
+    assert "<b>Hull" not in report._repr_html_()
+    assert report.frame()[["id", "field", "kind"]].to_numpy().tolist() == [
+        ["1", "$.city", "wrong"],
+        ["1", "$.day", "made_up"],
+        ["2", "$.city", "missing"],
+        ["2", "$.day", "missing"],
+    ]
+
+
+def test_whatever_is_not_scored_is_named(write):
+    dataset = write("d.csv", "input,expected.city,expected.day\na,Ely,\nb,,\nc,York,today\n")
+    log = [{"input": text, "text": '{"city": "Ely"}'} for text in ("a", "b", "other")]
+    report = evaluate("weather.yaml", dataset, replies=write("log.jsonl", log))
+    assert report.variants[0].totals.runs == 1
+    notes = " ".join(report.notes)
+    for words in (
+        "1 reply, such as line 3",
+        'right answer: input 2 "b"',
+        "1 empty label cell",
+        'weather: input 3 "c"',
+    ):
+        assert words in notes
+
+
+@pytest.mark.parametrize("ids", [pytest.param(("x", "y"), id="none"), pytest.param((1, "02"), id="one-typo")])
+def test_ids_that_match_no_reply_are_an_error(write, ids):
+    log = write("log.jsonl", [{"id": id, "text": "{}"} for id in ids])
+    with pytest.raises(WorkbenchError, match=r'No reply matches .*id 2 "Snow today\?".*with the id'):
+        evaluate("weather.yaml", ROWS, replies=log)
+
+
+def test_a_function_scores_its_path_and_a_misspelt_path_is_refused(write):
+    log = write("log.jsonl", [{"id": 1, "text": '{"city": "Ely, UK"}'}])
+    scorers = {"city": lambda value, expected: expected in value}
+    assert evaluate("weather.yaml", ROWS[:1], replies=log, scorers=scorers).variants[0].right == 1
+    with pytest.raises(WorkbenchError, match="Did you mean 'city'"):
+        evaluate("weather.yaml", ROWS, replies=log, scorers={"$.cty": len})

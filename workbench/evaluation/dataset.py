@@ -1,0 +1,122 @@
+"""A dataset: input rows with their right answers, checked against the recipes before anything is sent."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from workbench.core.values import Json, dump, shorten
+from workbench.core.words import count, fold
+from workbench.errors import InputError
+from workbench.recipes.lint import inputs, list_findings
+from workbench.recipes.recipe import Recipe
+from workbench.scoring.expected import LabelReader, is_blank, is_label_column
+
+Row = Mapping[str, Any]
+
+
+class Case(NamedTuple):
+    """One row of a dataset."""
+
+    number: int  # Its position among the inputs, from 1.
+    id: str | None  # From the column `id`.
+    input: Row  # The whole row.
+    expected: Json  # None if it has no right answer.
+
+    @property
+    def key(self) -> str:
+        """Identifies the input in a saved report, even after rows are moved or their labels change."""
+        return self.id or input_key(self.input)
+
+    @property
+    def name(self) -> str:
+        """For messages: `input 3 "Will it rain?"`, or `id a17 "Will it rain?"`."""
+        texts = (
+            cell for name, cell in self.input.items() if fold(name) != "id" and not is_label_column(name)
+        )
+        text = self.input.get("input", next(texts, ""))
+        shown = shorten(" ".join(text.split()) if isinstance(text, str) else dump(text), 50)
+        start = f"id {shorten(self.id, 40)}" if self.id else f"input {self.number:,}"
+        return f'{start} "{shown}"' if shown else start
+
+
+@dataclass(frozen=True)
+class Dataset:
+    cases: Sequence[Case]
+
+    @staticmethod
+    def of(rows: Sequence[Row], recipes: Sequence[Recipe]) -> "Dataset":
+        """Raises if an id is repeated, a label cannot be matched, or there is no label at all."""
+        columns = inputs.columns_of(rows)
+        id_column = next((name for name in columns if fold(name) == "id"), "id")
+        reader = LabelReader([recipe.json_schema for recipe in recipes])
+        cases = [
+            Case(number, read_id(row.get(id_column)), row, reader.read(row))
+            for number, row in enumerate(rows, 1)
+        ]
+        if mistakes := list(inputs.labels(recipes, rows, [case.expected for case in cases])):
+            raise InputError(f"The dataset's right answers cannot be used:{list_findings(mistakes)}")
+        if all(case.expected is None for case in cases):
+            raise _no_labels(columns)
+        dataset = Dataset(cases)
+        for case in cases:
+            if case.id and (first := dataset.by_id[case.id]) is not case:
+                raise InputError(
+                    f"Inputs {first.number:,} and {case.number:,} have the same id {shorten(case.id)!r}. "
+                    "Give each input its own id, or remove the column."
+                )
+        return dataset
+
+    @cached_property
+    def by_id(self) -> dict[str, Case]:
+        return {case.id: case for case in reversed(self.cases) if case.id}
+
+
+def read_id(cell: Any) -> str | None:
+    """As text, so that 7 in JSON, "7" in a CSV and 7.0 in a spreadsheet are the same id."""
+    if cell is None or is_blank(cell):
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def input_key(row: Row) -> str:
+    cells = {name: cell for name, cell in row.items() if not is_label_column(name)}
+    return sha256(json.dumps(cells, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def unscored_notes(cases: Sequence[Case]) -> list[str]:
+    """Sentences on the rows and cells that have no label, and so are not part of any verdict."""
+    notes = []
+    if unlabelled := [case for case in cases if case.expected is None]:
+        notes.append(f"Not scored, for lack of a right answer: {name_some(unlabelled)}.")
+    if columns := [
+        name
+        for name in inputs.columns_of([case.input for case in cases])
+        if "." in name and is_label_column(name)
+    ]:
+        labelled = [case.input for case in cases if case.expected is not None]
+        if empty := sum(is_blank(row.get(name)) for row in labelled for name in columns):
+            notes.append(
+                f"Not scored: {count(empty, 'empty label cell')}. Write null in a cell if the model should "
+                "leave that field out."
+            )
+    return notes
+
+
+def name_some(cases: Iterable[Case], limit: int = 3) -> str:
+    """Such as `input 3 "Will it rain?" and 12 more`."""
+    distinct = list({case.number: case for case in cases}.values())
+    more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
+    return ", ".join(case.name for case in distinct[:limit]) + more
+
+
+def _no_labels(columns: Mapping[str, None]) -> InputError:
+    if any(map(is_label_column, columns)):
+        return InputError("The dataset's `expected` cells are all empty. Fill in some right answers.")
+    listed = ", ".join(repr(shorten(name, 40)) for name in list(columns)[:20])
+    return InputError(
+        f"The dataset has no right answers: its columns are {listed}. Put them in a column named "
+        "`expected` (the whole value, as JSON), or in columns named `expected.FIELD`."
+    )

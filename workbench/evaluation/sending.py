@@ -1,0 +1,141 @@
+"""Send a dataset's inputs as an experiment, keeping every run in the history."""
+
+import sys
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+from workbench.analysis.scores import score_value
+from workbench.analysis.verdicts import power_note
+from workbench.core.messages import EndpointError
+from workbench.core.words import count
+from workbench.errors import InputError
+from workbench.evaluation.dataset import Case, input_key
+from workbench.evaluation.report import Collected, LeftOut, Result
+from workbench.history.store import History
+from workbench.running.api import wait_for
+from workbench.running.connection import Connection
+from workbench.running.experiment import Experiment, ExperimentRunner, Variant
+from workbench.running.records import Run, RunKey
+from workbench.running.resume import send_missing
+from workbench.scoring.score import Scorer
+
+
+def send(
+    experiment: Experiment,
+    cases: Sequence[Case],
+    history: History,
+    connection: Connection,
+    *,
+    fresh: bool,
+    now: datetime | None,
+    say: Callable[[str], object],
+    show_bar: bool,
+) -> list[Collected]:
+    """Unless `fresh`, stored runs are reused. That is also how a stopped evaluation resumes."""
+    runner = ExperimentRunner(experiment, connection, now=now)
+    digests = [] if fresh else [runner.digest(key) for key in experiment.keys]
+    stored = history.reusable_runs(set(filter(None, digests)))
+    if reused := sum(digest in stored for digest in digests):
+        say(f"Reusing {reused:,} of {count(experiment.size, 'run')} from the history.")
+    if missing := experiment.size - reused:
+        fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
+        say(
+            f"{count(missing, 'run')} to send: {fewest:,}{f' to {most:,}' if most > fewest else ''} requests."
+        )
+        labelled = len({case.key for case in cases if case.expected is not None})
+        say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
+
+    found = {each.name: Collected(each.name, each.recipe) for each in experiment.variants}
+    unsent = dict.fromkeys(experiment.keys)
+
+    def on_run(run: Run) -> None:
+        if run.key:
+            unsent.pop(run.key, None)
+            _add(found[run.key.variant], run, run.key, cases[run.key.row])
+            bar.update()
+
+    with _progress_bar(experiment.size, show_bar) as bar:
+        try:
+            wait_for(
+                send_missing(
+                    experiment,
+                    history,
+                    connection=connection,
+                    on_run=on_run,
+                    on_warning=say,
+                    now=now,
+                    reuse=not fresh,
+                )
+            )
+        except EndpointError as error:
+            for key in unsent:
+                found[key.variant].left_out.append(LeftOut(cases[key.row], f"It was not sent. {error}"))
+    return list(found.values())
+
+
+def _add(variant: Collected, run: Run, key: RunKey, case: Case) -> None:
+    if not run.finished:
+        variant.left_out.append(LeftOut(case, run.error or "The run was cancelled."))
+        return
+    variant.results.append(
+        Result(
+            case,
+            run.outcome,
+            run.value,
+            repeat=key.repeat,
+            run_id=run.id,
+            reused=run.reused_from is not None,
+            scripted=run.scripted,
+            tokens=run.tokens,
+            cost=run.cost,
+        )
+    )
+
+
+def _progress_bar(total: int, is_wanted: bool) -> Any:
+    """Shown in a terminal or a notebook, but not in a CI log."""
+    from tqdm import tqdm
+
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        total=total, unit="run", disable=not (is_wanted and is_watched), leave=False, dynamic_ncols=True
+    )
+
+
+def wrong_last_time(
+    cases: Sequence[Case], variants: Sequence[Variant], scorers: Sequence[Scorer], history: History
+) -> list[Case]:
+    """The inputs that any variant did not get right when it last ran them, by today's right answers.
+
+    A recipe's earlier runs are those under its name. A recipe that has none takes those of any name.
+    """
+    labelled = [(input_key(case.input), case) for case in cases if case.expected is not None]
+    wrong, was_run = set(), False
+    for variant, scorer in zip(variants, scorers, strict=True):
+        last = _last_runs(history, variant.recipe.name)
+        if last.keys().isdisjoint(key for key, _ in labelled):
+            last = _last_runs(history, None)
+        for key, case in labelled:
+            for outcome, value in last.get(key, ()):
+                was_run = True
+                if not score_value(scorer, outcome, value, case.expected).right:
+                    wrong.add(case.number)
+    if not was_run:
+        raise InputError(
+            "The history has no run of these inputs, so none was wrong last time. Evaluate them all first."
+        )
+    return [case for case in cases if case.number in wrong]
+
+
+def _last_runs(history: History, name: str | None) -> dict[str, list[tuple[str, Any]]]:
+    """By `input_key`: the outcomes and values in the newest experiment that ran that input."""
+    columns = history.run_rows(values=True, **({"recipe": name} if name else {}))  # type: ignore[arg-type]
+    keys = {id: list(map(input_key, history.experiment(id).rows)) for id in set(columns["experiment"]) if id}
+    newest: dict[str, str] = {}
+    found: dict[str, list[tuple[str, Any]]] = {}
+    runs = zip(*(columns[column] for column in ("experiment", "row", "outcome", "value")), strict=True)
+    for experiment, row, outcome, value in reversed(list(runs)):
+        if experiment and newest.setdefault(key := keys[experiment][row], experiment) == experiment:
+            found.setdefault(key, []).append((outcome, value))
+    return found
