@@ -138,3 +138,11 @@ def test_a_function_scores_its_path_and_a_misspelt_path_is_refused(write):
     assert evaluate("weather.yaml", ROWS[:1], replies=log, scorers=scorers).variants[0].right == 1
     with pytest.raises(WorkbenchError, match="Did you mean 'city'"):
         evaluate("weather.yaml", ROWS, replies=log, scorers={"$.cty": len})
+
+
+def test_checks_read_the_datasets_input_where_the_log_has_only_ids(write):
+    check = {"expression": "input.contains(city)", "message": "The city is not in the input."}
+    recipe = Recipe.load("weather.yaml").edit({"checks": [check]})
+    log = [{"id": id, "text": '{"city": "Ely"}'} for id in (1, 2)]
+    [variant] = evaluate(recipe, ROWS, replies=log).variants
+    assert [each.outcome for each in variant.results] == ["valid", "failed"]

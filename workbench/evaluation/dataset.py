@@ -7,12 +7,13 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from workbench.core.label_columns import is_label_column, without_labels
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
 from workbench.errors import InputError
 from workbench.recipes.lint import inputs, list_findings
 from workbench.recipes.recipe import Recipe
-from workbench.scoring.expected import LabelReader, is_blank, is_label_column
+from workbench.scoring.expected import LabelReader, is_blank
 
 Row = Mapping[str, Any]
 
@@ -82,8 +83,7 @@ def read_id(cell: Any) -> str | None:
 
 
 def input_key(row: Row) -> str:
-    cells = {name: cell for name, cell in row.items() if not is_label_column(name)}
-    return sha256(json.dumps(cells, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return sha256(json.dumps(without_labels(row), sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def unscored_notes(cases: Sequence[Case]) -> list[str]:

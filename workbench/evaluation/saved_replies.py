@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from workbench.analysis.pipelines import Task
@@ -13,6 +14,7 @@ from workbench.evaluation.report import Collected, LeftOut, Result
 from workbench.files.logs.report import LogReport
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.providers.reply_builder import ReplyBuilder
+from workbench.recipes.prompt import variables
 from workbench.running.experiment import Variant
 
 
@@ -64,11 +66,16 @@ def _collect(
     pipeline = variant.recipe.pipeline(schema=variant.schema, rules=variant.rules, checks=variant.checks)
     # With no schema in the recipe, each reply is checked against the one that the log gives for it.
     uses_own_schemas = pipeline.schema is None and not variant.has_code
-    last_run = None
+    prompt_columns, last_run = variables(variant.recipe), None
     for case, reply in pairs:
         if case.number not in wanted:
             continue
-        trace = task.trace(reply) if uses_own_schemas else pipeline.repair(reply.text, reply.finish_reason)
+        # Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids.
+        row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
+        if uses_own_schemas:
+            trace = task.trace(replace(reply, input=row))
+        else:
+            trace = pipeline.with_input(row).repair(reply.text, reply.finish_reason)
         if isinstance(trace, BadRow):
             log.add(trace)
             continue
