@@ -1,7 +1,7 @@
 """Read a table of inputs for a recipe."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from workbench.core.values import Json, shorten
@@ -27,19 +27,14 @@ def read_inputs(
     error, because results from the remaining rows would not describe the whole table.
     """
     names = tuple(variables)
-    spellings = {fold(each): each for each in ("input", "expected", *names)}
     inputs: list[dict[str, Any]] = []
     first_empty = 0  # The first line with no value for any variable, such as a row of totals.
-    for raw in read_rows(source, spellings, name=name, encoding=encoding, on_note=on_note):
-        row = raw.decode() if isinstance(raw, Row) else raw
-        if isinstance(row, BadRow):
-            raise InputError(str(row))
-        values = _values(row, names, spellings)
-        filled = {column for column, value in values.items() if value is not None and str(value).strip()}
-        if filled:
-            inputs.append(values)
-            if names and filled.isdisjoint(names):
-                first_empty = first_empty or row.line
+    for line, values in numbered_inputs(
+        source, name=name, variables=names, encoding=encoding, on_note=on_note
+    ):
+        inputs.append(values)
+        if names and not is_filled({column: values.get(column) for column in names}):
+            first_empty = first_empty or line
         if len(inputs) > MAX_INPUTS:
             raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
     if not inputs:
@@ -55,6 +50,25 @@ def read_inputs(
             f"Line {first_empty}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
         )
     return inputs
+
+
+def numbered_inputs(
+    source: Any, *, name: str | None, variables: Iterable[str], encoding: str | None, on_note: OnNote
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row that is not empty, with the line on which it starts."""
+    names = tuple(variables)
+    spellings = {fold(each): each for each in ("input", "expected", *names)}
+    for raw in read_rows(source, spellings, name=name, encoding=encoding, on_note=on_note):
+        row = raw.decode() if isinstance(raw, Row) else raw
+        if isinstance(row, BadRow):
+            raise InputError(str(row))
+        if is_filled(values := _values(row, names, spellings)):
+            yield row.line, values
+
+
+def is_filled(row: Json) -> bool:
+    cells = row.values() if isinstance(row, dict) else [row]
+    return any(cell is not None and str(cell).strip() for cell in cells)
 
 
 def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> dict[str, Any]:

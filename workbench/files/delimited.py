@@ -26,9 +26,17 @@ def delimited_rows(lines: Iterator[str], wanted: Collection[str], on_note: OnNot
     if markdown := _markdown_header(head):
         yield from named_rows(_markdown_cells(chain(head, lines)), markdown)
         return
+    if layout := find_layout(head, wanted):
+        header, separator, spaced = layout
+        rows = _split(chain(head, lines), separator, spaced, len(header.cells), on_note)
+        yield from named_rows(rows, header)
+
+
+def find_layout(head: list[str], wanted: Collection[str]) -> tuple[Header, str, bool] | None:
+    """The header, the separator, and whether a space follows each separator. None for an empty file."""
     readings = [(header, mark) for mark in _SEPARATORS if (header := _header(head, mark, wanted))]
     if not readings:
-        return
+        return None
     header, separator = max(readings, key=lambda pair: (pair[0].matches, pair[0].width, len(pair[0].cells)))
     if len(header.cells) == 1:
         separator = _ONE_COLUMN
@@ -36,8 +44,7 @@ def delimited_rows(lines: Iterator[str], wanted: Collection[str], on_note: OnNot
     spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     if spaced:
         header = _header(head, separator, wanted, spaced) or header
-    rows = _split(chain(head, lines), separator, spaced, len(header.cells), on_note)
-    yield from named_rows(rows, header)
+    return header, separator, spaced
 
 
 def _header(head: list[str], separator: str, wanted: Collection[str], spaced: bool = False) -> Header | None:

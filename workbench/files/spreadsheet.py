@@ -30,5 +30,9 @@ def _cell(value: Any) -> str:
     if isinstance(value, int | float):
         return str(value)
     text = dump(value) if isinstance(value, dict | list) else printable(str(value)).replace("\0", "\\u0000")
-    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if is_formula else text
+    return f"'{text}" if is_formula(text) else text
+
+
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet might run a cell with this text."""
+    return text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
