@@ -90,7 +90,7 @@ def test_copy_straight_after_an_edit_copies_the_new_value(tab, page):
 
 def test_the_repairs_panel_stays_open_while_boxes_are_ticked(tab, page):
     click(page, "Repairs")
-    for number, label in enumerate(("as booleans", "Read 1,234"), 1):
+    for number, label in enumerate(("as booleans", "as a number"), 1):
         page.get_by_text(label).click()
         expect(page.get_by_text(f"{number} changed")).to_be_visible()
         expect(tab.settle().get_by_role("checkbox", name=label)).to_be_checked()

@@ -187,6 +187,6 @@ def test_a_recipe_saved_in_an_editor_appears_without_a_click(chromium, tmp_path)
     command = [sys.executable, "-m", "workbench.cli", "--no-browser", "--folder", str(file.parent), "--port"]
     with serve_app(tmp_path / "home", command=command) as app, watched_tab(chromium, app) as tab:
         tab.open()
-        open_recipe(tab, "score.yaml")
+        open_recipe(tab, "yaml")
         file.write_text(SCORE.replace("Score the text.", "From the editor."))
         expect(tab.editor("Instructions")).to_have_value("From the editor.")

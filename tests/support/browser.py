@@ -59,7 +59,8 @@ class Tab:
 
     def settle(self):
         """Wait until the script has run to its end, and return the Playwright page."""
-        self.page.get_by_test_id("stTopNavLink").first.wait_for()
+        # In a narrow window, the links are in a sidebar that starts closed.
+        self.page.get_by_test_id(re.compile("st(Top|Sidebar)NavLink$")).first.wait_for(state="attached")
         self.page.wait_for_timeout(100)
         expect(self.page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
         return self.page

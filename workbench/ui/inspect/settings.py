@@ -106,7 +106,8 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
     # The count is not in the label, because a popover closes when its label changes.
     panel = st.popover("Repairs and opt-ins", icon=":material/tune:", key="repairs", on_change="rerun")
     if moved:
-        st.badge(f"{moved} changed", color="orange")
+        with st.container(width="content", height=38, border=False, vertical_alignment="center"):
+            st.badge(f"{moved} changed", color="orange")
     if not panel.open:  # Thirty hidden boxes would slow down every keystroke.
         return chosen
     with panel:

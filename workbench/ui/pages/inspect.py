@@ -15,7 +15,7 @@ def show() -> None:
     with right, guarded():
         with left:
             text = edit_reply()
-            with (row := st.container(horizontal=True, vertical_alignment="bottom", key="inspect-options")):
+            with (row := st.container(horizontal=True, vertical_alignment="bottom")):
                 finish_reason = choose_finish_reason()
             chosen, with_switches = choose_settings(row)
         show_result(text, finish_reason, with_switches, chosen)

@@ -86,9 +86,7 @@ def _demo_notice() -> str:
     if os.environ.get("OPENAI_API_KEY"):
         remedy = "choose openai: OPENAI_API_KEY is set."
     text = "The demo model plays scripted replies: prompt edits do not affect them."
-    return notice(
-        "info", text, f"Schema, rules and retries do apply. For a real model, open Model and {remedy}"
-    )
+    return notice("info", text, f"For a real model, open Model and {remedy}")
 
 
 def _finding(finding: Finding) -> str:
