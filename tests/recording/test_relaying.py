@@ -133,6 +133,15 @@ def test_a_given_class_or_recipe_replaces_the_requests_schema(server, start_prox
     assert (by_recipe.recipe.name, by_recipe.value) == ("small", {"score": 3, "note": ""})
 
 
+def test_a_given_recipes_checks_read_the_last_user_message(server, start_proxy):
+    proxy = start_proxy(recipe=small_recipe(checks=[{"path": "$.note", "grounded": True}]))
+    for note in ("I go", "Made up"):
+        server.say(json.dumps({"score": 1, "note": note}))
+        ask("chat", proxy.url)
+    assert [run.outcome for run in proxy.runs()] == ["valid", "failed"]
+    assert (replay(proxy.history).valid, replay(proxy.history).rejected) == (1, 1)
+
+
 def test_every_choice_is_checked_and_the_worst_is_recorded(server, start_proxy):
     proxy = start_proxy()
     choices = [

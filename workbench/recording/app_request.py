@@ -31,9 +31,11 @@ class AppRequest:
     forced_tool: str | None  # The one tool that the model must call.
     must_call_a_tool: bool
 
-    def last_text(self, role: str) -> str:
-        texts = (message["content"] for message in reversed(self.messages) if message["role"] == role)
-        return next(texts, "")
+    @property
+    def row(self) -> dict[str, str]:
+        """The run's input: the last user message."""
+        texts = (message["content"] for message in reversed(self.messages) if message["role"] == "user")
+        return {"input": next(texts, "")}
 
     @property
     def instructions(self) -> str:

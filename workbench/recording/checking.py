@@ -17,6 +17,7 @@ from workbench.recipes.sandbox import literal
 from workbench.recording.app_request import AppRequest, Format
 
 _NAME_LENGTH = 40
+_NO_STRUCTURE = Format("text", "calls without a schema")
 _WORST_FIRST = ("rejected", "repaired", "valid")
 
 
@@ -68,33 +69,29 @@ class Checker:
 
     def recipe_for(self, request: AppRequest, answer: Answer | None) -> Recipe:
         """The recipe that the run is stored with. A replay of the run uses its schema and rules."""
-        form = answer.format if answer else self._final_format(request) or Format("text")
-        if self._recipe and not (answer and answer.uses_own_schema):
+        form = (answer.format if answer else self._final_format(request)) or _NO_STRUCTURE
+        given = None if answer and answer.uses_own_schema else self._pipeline
+        if given and self._recipe:
             return self._recipe
-        schema = (
-            form.schema
-            if not self._pipeline or (answer and answer.uses_own_schema)
-            else self._pipeline.schema
-        )
-        return _recipe(form.name, json.dumps(schema or None), form.mode, request.model, request.instructions)
+        schema = json.dumps(given.schema if given else form.schema or None)
+        return _recipe(form.name, schema, form.mode, request.model, request.instructions)
 
     def _answers(self, request: AppRequest, reply: ReplyBuilder) -> Iterator[Answer]:
+        def answer(text: str, form: Format, given: Pipeline | None) -> Answer:
+            pipeline = given.with_input(request.row) if given else _pipeline(json.dumps(form.schema or None))
+            return Answer(reply, form, pipeline.repair(text, reply.finish_reason), uses_own_schema=not given)
+
         for call in reply.calls.values():
             if form := request.tools.get(call.name):
                 is_final = call.name == request.forced_tool
-                yield self._answer(reply, "".join(call.pieces) or "{}", form, is_final=is_final)
+                yield answer("".join(call.pieces) or "{}", form, self._pipeline if is_final else None)
         if not reply.calls and (form := self._final_format(request)):
-            yield self._answer(reply, reply.text, form, is_final=True)
+            yield answer(reply.text, form, self._pipeline)
 
     def _final_format(self, request: AppRequest) -> Format | None:
         if form := request.format or request.tools.get(request.forced_tool or ""):
             return form
         return Format("text") if self._pipeline else None
-
-    def _answer(self, reply: ReplyBuilder, text: str, form: Format, *, is_final: bool) -> Answer:
-        given = self._pipeline if is_final else None
-        pipeline = given or _pipeline(json.dumps(form.schema or None))
-        return Answer(reply, form, pipeline.repair(text, reply.finish_reason), uses_own_schema=not given)
 
 
 @lru_cache(maxsize=64)
