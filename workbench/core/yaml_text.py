@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -12,6 +12,8 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from workbench.core.values import Json, Location, dump, shorten
 from workbench.errors import RecipeError
+
+_ReadPlain = Callable[[str, int], Json]
 
 MAX_CHARACTERS = 500_000
 MAX_NODES = 30_000
@@ -36,15 +38,16 @@ def unfenced(text: str) -> str:
     return fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
 
 
-def read_yaml(text: str) -> Json:
-    return read_yaml_with_lines(text)[0]
+def read_yaml(text: str, plain: _ReadPlain | None = None) -> Json:
+    """`plain` replaces the typing of unquoted scalars. It gets a scalar's text and the offset of its end."""
+    return read_yaml_with_lines(text, plain)[0]
 
 
-def read_yaml_with_lines(text: str) -> tuple[Json, dict[Location, int]]:
+def read_yaml_with_lines(text: str, plain: _ReadPlain | None = None) -> tuple[Json, dict[Location, int]]:
     if len(text) > MAX_CHARACTERS:
         raise RecipeError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
     text = unfenced(text)
-    reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)))
+    reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)), plain)
     try:
         data = reader.document()
     except MarkedYAMLError as error:
@@ -93,7 +96,8 @@ def _too_large() -> RecipeError:
 class _Reader:
     """Builds data from the parser's events, so that it can stop as soon as a size limit is passed."""
 
-    def __init__(self, stream: Iterator[Any]) -> None:
+    def __init__(self, stream: Iterator[Any], plain: _ReadPlain | None) -> None:
+        self._plain = plain or (lambda text, _: _plain(text))
         self.lines: dict[Location, int] = {}
         self._stream = stream
         self._anchors: dict[str, Json] = {}
@@ -123,7 +127,7 @@ class _Reader:
                 event, f"tags such as {shorten(str(event.tag))} are not allowed. Quote or remove it"
             )
         if isinstance(event, events.ScalarEvent):
-            value = _text(event) if event.style else _plain(event.value)
+            value = _text(event) if event.style else self._plain(event.value, event.end_mark.index)
         elif isinstance(event, events.SequenceStartEvent):
             value = [self._node(item, (*location, index)) for index, item in enumerate(self._children())]
         else:
