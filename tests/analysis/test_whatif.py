@@ -56,7 +56,7 @@ def test_it_says_what_replay_cannot_know():
 
 def test_flips_past_the_limit_are_counted_but_not_kept(monkeypatch):
     monkeypatch.setattr(whatif, "MAX_FLIPS", 2)
-    result = what_if(['{"m": 2}'] * 5, RECIPE, RECIPE.edit({"schema.required": []}))
+    result = what_if(["{}"] * 5, RECIPE, RECIPE.edit({"schema.required": []}))
     assert (result.fixed, len(result.flips)) == (5, 2)
 
 

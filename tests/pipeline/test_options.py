@@ -28,6 +28,8 @@ NEEDS = {
     "literals": '{"name": "x", "open": True}',
     "punctuation": '{"name"： "x"}',
     "template_braces": '{{"name": "x"}}',
+    "outer_braces": '"name": "x"}',
+    "entities": "{&quot;name&quot;: &quot;x&quot;}",
     "closers": '{"name": "x"]',
     "missing_closers": '{"name": "x"',
     "repeated_keys": '{"name": "x", "name": "x"}',

@@ -57,8 +57,7 @@ REJECTED = {
     "several-numbers": (None, '{"a": 1 2 3}', "syntax"),
     "half-of-doubled-braces": (NOTE, '{{"a": "x"} "y"', "syntax"),
     "members-after-the-end": (NOTE, '{"a": "x"}\n"b": 2}', "syntax"),
-    "child-of-a-headless-object": (NOTE, '"c": {"a": "x"}, "b": 2}', "syntax"),
-    "no-opening-brace": (NOTE, '"a": "x", "b": 2}', "syntax"),
+    "start-of-the-object-lost": (NOTE, 'x"}, "c": {"a": "x"}, "b": 2}', "syntax"),
     "closed-inside-a-string": (NOTE, '{"a": "5"} wide", "b": 1}', "syntax"),
     "second-string": (NOTE, '{"a": "x" "y"}', "syntax"),
     "elision-or-quotation": (None, "['the '90s', 'singin' the blues']", "syntax"),
@@ -153,10 +152,37 @@ def test_escaped_json_with_no_quotes_around_it_is_read_whole_or_not_at_all(escap
         assert not [end for end in range(len(text)) if Pipeline(schema).repair(text[:end]).ok]
 
 
-def test_a_blank_from_a_template_in_valid_json_stays_with_a_warning():
-    trace = Pipeline(NOTE).repair('{"a": "<your answer>"}')
+@pytest.mark.parametrize("blank", ["<your answer>", "<blank>", "<a>", "<name goes here>"])
+def test_a_placeholder_in_valid_json_is_no_answer(blank):
+    (problem,) = Pipeline(NOTE).repair(f'{{"a": "{blank}"}}').problems
+    assert (problem.cause, problem.path) == ("no_answer", "$.a")
+
+
+def test_other_text_in_angle_brackets_stays_with_a_warning():
+    trace = Pipeline(NOTE).repair('{"a": "<unknown>"}')
     assert trace.outcome == "valid"
-    assert trace.warnings == ("$.a is <your answer>, which may be a placeholder from a template.",)
+    assert trace.warnings == ("$.a is <unknown>, which may be a placeholder from a template.",)
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "value"),
+    [
+        ({"type": "array"}, "[1,234, 2,500]", None),
+        ({"type": "array"}, "[1,234,2,500]", [1, 234, 2, 500]),
+        (NOTE, '{"error": "No note was found."}', None),
+        ({"type": "array", "items": {"type": "string"}}, "[Sorry, I cannot list those]", None),
+        ({"type": "array", "items": {"type": "string"}}, "[red, dark green]", ["red", "dark green"]),
+        ({"type": "integer"}, "Subtotal: 40", None),
+        ({"type": "integer", "title": "Subtotal"}, "Subtotal: 40", 40),
+        ({"type": "integer"}, "Final answer: 40", 40),
+        (NOTE, '{"a": 0x1F}', None),
+        (NOTE, '{"a": "x", "b": 0x1F}', {"a": "x", "b": 31}),
+    ],
+)
+def test_a_value_that_the_model_did_not_mean_is_rejected(schema, text, value):
+    trace = Pipeline(schema).repair(text, "stop")
+    assert_sound(trace)
+    assert trace.value == value
 
 
 @pytest.mark.parametrize(
@@ -167,7 +193,7 @@ def test_a_blank_from_a_template_in_valid_json_stays_with_a_warning():
     ],
 )
 def test_a_mention_of_the_answer_does_not_hide_it(text, finish_reason):
-    trace = Pipeline({"type": "object", "properties": {"score": {}}}).repair(text, finish_reason)
+    trace = Pipeline({"properties": {"score": {}}, "additionalProperties": True}).repair(text, finish_reason)
     assert_sound(trace)
     assert trace.value == {"n": 1}
 

@@ -20,7 +20,8 @@ def replayed(trace):
 
 
 def assert_sound(trace):
-    assert tuple(step.name for step in trace.steps) == STAGES
+    assert tuple(step.name for step in trace.steps if step.name in STAGES) == STAGES
+    assert len(trace.steps) <= len(STAGES) + 1, "at most one notation"
     assert all(change.reason and change.before != change.after for change in trace.changes)
     assert all(problem.message and problem.remedy for problem in trace.problems)
     assert Trace.from_dict(json.loads(dump(trace.to_dict()))).outcome == trace.outcome

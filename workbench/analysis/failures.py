@@ -6,7 +6,7 @@ import pandas as pd
 
 from workbench.analysis.columns import from_columns
 from workbench.analysis.frames import Frames
-from workbench.pipeline.catalogue import CATALOGUE
+from workbench.pipeline.catalogue import stage_named
 from workbench.pipeline.options import REPAIRS
 
 CAUSES = {
@@ -66,7 +66,7 @@ def field_name(path: str) -> str:
 def fix_name(stage: str, kind: str) -> str:
     if stage == "rules":
         return f"Fixed by a rule ({kind})"
-    return REPAIRS.get(kind) or CATALOGUE[stage].fixes or kind.replace("_", " ").capitalize()
+    return REPAIRS.get(kind) or stage_named(stage).fixes or kind.replace("_", " ").capitalize()
 
 
 def _counted(rows: pd.DataFrame, keys: list[str]) -> dict[str, list[object]]:

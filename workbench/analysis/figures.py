@@ -14,7 +14,7 @@ import plotly.graph_objects as go
 from workbench.analysis.compare import MEASURES
 from workbench.analysis.failures import CAUSES, field_name, fix_name
 from workbench.core.values import shorten
-from workbench.pipeline.catalogue import STAGES
+from workbench.pipeline.catalogue import stage_order
 from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 
 _NEUTRAL = OUTCOME_COLOURS["cancelled"]
@@ -86,7 +86,7 @@ def flow_figure(flow: pd.DataFrame) -> go.Figure:
 def fixes_figure(fixes: pd.DataFrame) -> go.Figure:
     """A bar for each kind of change, in the order of the stages."""
     shown = fixes.reset_index(drop=True).head(20)
-    shown = shown.sort_values("stage", key=lambda stages: stages.map(STAGES.index), kind="stable")
+    shown = shown.sort_values("stage", key=lambda stages: stages.map(stage_order), kind="stable")
     names = zip(shown["stage"], map(fix_name, shown["stage"], shown["kind"]), strict=True)
     labels = [f"<b>{stage}</b> · {_label(name, 42)}" for stage, name in names]
     return _bars(shown.assign(verdict="repaired"), labels, labels)

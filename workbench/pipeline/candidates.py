@@ -2,27 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from workbench.core.finish import read_finish_reason
-from workbench.core.values import Json
+from workbench.core.values import Json, shorten
 from workbench.pipeline.fitting import Fit, Fitter
-from workbench.pipeline.non_answers import MENTIONED
+from workbench.pipeline.non_answers import MENTIONED, thousands_in_list
 from workbench.pipeline.options import REPAIRS
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Reading, cut_off
+from workbench.pipeline.parsing.edits import Ending, Reading, cut_off, may_be_cut_off
 from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Choice
 
-Ending: TypeAlias = Literal["stopped", "cut", "unknown"]
-
 _MORE_LINES = re.compile(rf"\s*+(?:,\s*+{lex.END}|,?\s*+{lex.ELLIPSIS})")
-_WOULD_PASS = 'If the model stopped by itself, give the finish reason "stop" and this reply will pass.'
+_CALL_BEGINS = re.compile(
+    r"\[TOOL_CALLS\]|<[|｜]?(?:\w++:)?(?:tool[_▁]call(?:[_▁](?:begin|start))?[|｜]?>|function=|invoke )"
+    r"|<\|start\|>"
+)
 
 
 class Entry(NamedTuple):
@@ -53,6 +53,8 @@ def switched_off(name: str, reading: Reading) -> Problem:
 def fit_all(
     text: str, readings: Sequence[Reading], fitter: Fitter, end: Ending, budget: Budget
 ) -> list[Entry]:
+    if len(readings) < 2:
+        return [fit_one(text, readings[0], fitter, end, budget)] if readings else []
     fits: dict[tuple[str, bool], Fit] = {}
     given: set[tuple[str, bool]] = set()
 
@@ -104,9 +106,20 @@ def fit_one(
     text: str, reading: Reading, fitter: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
 ) -> Entry:
     if fitter.options.off and (name := _needs_switched_off(reading, fitter.options.off)):
-        return Entry(reading._replace(problem=reading.problem or switched_off(name, reading)))
+        return Entry(
+            reading._replace(
+                problem=switched_off(name, reading)
+                if reading.notation
+                else reading.problem or switched_off(name, reading)
+            )
+        )
+    if not reading.problem and (problem := thousands_in_list(text, reading.start, reading.end)):
+        reading = reading._replace(problem=problem)
     fit = None if reading.problem else fit or fitter.fit(reading, budget)
-    if fit and (problem := _problem_with_position(text, reading, fit, fitter, end)):
+    if fit and (
+        problem := _changed_number(text, reading, fit)
+        or _problem_with_position(text, reading, fit, fitter, end)
+    ):
         reading, fit = reading._replace(problem=problem), None
     if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in fitter.options.allow:
         return _finished_part(text, reading, fitter, budget) or Entry(reading)
@@ -121,12 +134,32 @@ def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: Budget) -> E
 
 
 def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
+    if reading.notation:
+        return reading.notation if reading.notation in off else None
     kinds = reading.repairs
     if "list_shape" in kinds and "shape" in off:
         return "shape"
     if name := next((kind for kind in REPAIRS if kind in kinds & off), None):
         return name
     return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
+
+
+def _changed_number(text: str, reading: Reading, fit: Fit) -> Problem | None:
+    """A number such as `0x1F` that the schema wants as a string: "31" is not what the model wrote."""
+    if not (reading.edits and fit.reshapings):
+        return None
+    as_strings = {
+        change.after
+        for change in fit.reshapings
+        if change.kind == "scalar_types" and isinstance(change.after, str)
+    }
+    for start, end, after, repair in reading.edits if as_strings else ():
+        if repair.kind == "literals" and after in as_strings:
+            message = f"{shorten(text[start:end])} has no quotes, but the schema wants a string."
+            return Problem(
+                cause="type", message=message, remedy="Put it in double quotes.", span=(start, end)
+            )
+    return None
 
 
 def _problem_with_position(
@@ -139,7 +172,10 @@ def _problem_with_position(
                 return cut_off("while it was still discussing this value", len(text))
             if isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
                 return MENTIONED
-        if end == "cut" and text[-100:].rstrip().endswith("```json"):
+        if end == "cut" and (
+            text[-100:].rstrip().endswith("```json")
+            or _CALL_BEGINS.search(text, max(reading.end, len(text) - 200))
+        ):
             return cut_off("where another value was about to begin", len(text))
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
 
@@ -165,8 +201,7 @@ def _maybe_unfinished(reading: Reading, fit: Fit, fitter: Fitter, end: Ending) -
         where = "in an object that lacks some of its properties"
     else:
         return None
-    problem = cut_off(where, reading.end)
-    return problem if fit.problems else replace(problem, remedy=f"{problem.remedy} {_WOULD_PASS}")
+    return (cut_off if fit.problems else may_be_cut_off)(where, reading.end)
 
 
 def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:

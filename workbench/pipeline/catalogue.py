@@ -11,6 +11,13 @@ class Stage(NamedTuple):
     fixes: str = ""  # What it fixes, for charts. Empty if each of its changes has a name of its own.
 
 
+class Notation(NamedTuple):
+    """A way to write an answer other than JSON. Its reader is the module of the same name in `notations/`."""
+
+    label: str  # For sentences such as "Converted the ... to JSON."
+    hints: tuple[str, ...]  # The reader runs only on replies that contain one of these.
+
+
 _STRATEGIES = (
     Stage("direct", "parse the reply as strict JSON", "The reply is valid JSON as sent."),
     Stage("reasoning", "remove reasoning blocks", "Removed the reasoning.", "No reasoning block.",
@@ -33,8 +40,39 @@ _VALUE_STAGES = (
     Stage("validate", ""),
 )  # fmt: skip
 
-CATALOGUE = {stage.name: stage for stage in (*_STRATEGIES, *_VALUE_STAGES)}
+NOTATIONS = {
+    "xml-parameters": Notation("XML parameters", ("<",)),
+    "xml-elements": Notation("XML elements", ("<",)),
+    "yaml": Notation("YAML", ("```y", "```Y", "``` y", "~~~y")),
+    "markers": Notation("DSPy field markers", ("##",)),
+    "python-call": Notation("Python call", ("=",)),
+    "gemma-call": Notation("Gemma call", ('<|"|>', "<escape>")),
+}
+
+
+def notation_stage(name: str) -> Stage:
+    """The stage of a built-in notation, or of a user's own reader."""
+    label = NOTATIONS[name].label if name in NOTATIONS else name
+    return Stage(
+        name, f"read the {label}", f"Converted the {label} to JSON.", fixes=f"{label} instead of JSON"
+    )
+
+
 STRATEGIES = tuple(stage.name for stage in _STRATEGIES)  # These turn the reply into JSON text.
 VALUE_STAGES = tuple(stage.name for stage in _VALUE_STAGES)  # These work on the parsed value.
-STAGES = tuple(CATALOGUE)
+STAGES = (*STRATEGIES, *VALUE_STAGES)  # Every trace lists these. It lists a notation only if it met one.
+NOTATION_PLACE = STRATEGIES.index("syntax")  # A notation's step comes before this one.
+
+_NOTATION_STAGES = map(notation_stage, NOTATIONS)
+_IN_ORDER = (*_STRATEGIES[:NOTATION_PLACE], *_NOTATION_STAGES, *_STRATEGIES[NOTATION_PLACE:], *_VALUE_STAGES)
+CATALOGUE = {stage.name: stage for stage in _IN_ORDER}
 STAGE_SWITCHES = {name: f"{name}: {stage.purpose}" for name, stage in CATALOGUE.items() if stage.purpose}
+
+
+def stage_named(name: str) -> Stage:
+    return CATALOGUE.get(name) or notation_stage(name)
+
+
+def stage_order(name: str) -> int:
+    """A sort key. A user's own reader sorts with the notations."""
+    return list(CATALOGUE).index(name) if name in CATALOGUE else NOTATION_PLACE

@@ -1,19 +1,32 @@
 """Finds the candidate values in a reply, picks one, and records which strategy made which edit."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.core.values import Json
-from workbench.pipeline.candidates import Ending, Entry, fit_all, fit_one, switched_off
+from workbench.pipeline.candidates import Entry, fit_all, fit_one, switched_off
 from workbench.pipeline.fitting import Fitter
+from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, broken, cut_off, whole_reply
+from workbench.pipeline.parsing.edits import (
+    Edit,
+    Ending,
+    Reading,
+    ReadOptions,
+    Repair,
+    broken,
+    cut_off,
+    whole_reply,
+)
 from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.outer_braces import read_members
 from workbench.pipeline.parsing.scan import Scan, scan
-from workbench.pipeline.parsing.unwrap import unwrap
-from workbench.pipeline.pick_candidate import Selection, pick_candidate
+from workbench.pipeline.parsing.unwrap import outside, unwrap
+from workbench.pipeline.pick_candidate import pick_candidate
+from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
@@ -50,20 +63,25 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     off = fitter.options.off
     if end == "cut":
         options = options._replace(cut=True)
-    found = scan(text, budget, options)
+    readers = Readers(text, fitter.outline, budget, end)
+    found = scan(text, budget, options, readers.next_reading)
     if not found.readings and options.scalars == "none":
         found = _scan_for_scalars(text, fitter, options, budget) or found
-    readings, in_prose = prose.separate_prose(text, found)
+    readings, in_prose = _candidates(text, found, fitter)
     budget.lap("extract")
-    if not readings:
+    entries = fit_all(text, readings, fitter, end, budget)
+    may_be_other = (
+        fitter.options.readers
+        or not entries
+        or (entries[0].problems and all(entry.problems for entry in entries))
+    )
+    if may_be_other and (whole := _read_as_a_whole(readers, found, readings, fitter, options)):
+        entries, in_prose = fit_all(text, whole, fitter, end, budget), []
+        found = found._replace(readings=whole)
+    if not entries:
         reasoning = unwrap(text, found, 0, len(text), off | {"fence"}, budget)
         return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
-    if len(readings) == 1:
-        entries = [fit_one(text, readings[0], fitter, end, budget)]
-        selection = Selection(entries[0], entries[0].problems, {})
-    else:
-        entries = fit_all(text, readings, fitter, end, budget)
-        selection = pick_candidate(text, entries, fitter)
+    selection = pick_candidate(text, entries, fitter)
     best, problems = selection.best, selection.problems
     guessed = problems and len(entries) == 1 and _try_json_repair(text, best.reading, fitter, end, budget)
     if guessed:
@@ -78,13 +96,56 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     elif reading.problem:
         return Decision(problems, best, edits, None, entries, selection.reasons, in_prose)
     elif reading.edits:
-        edits["json-repair" if guessed else "syntax"] = [*reading.edits]
+        edits[reading.notation or ("json-repair" if guessed else "syntax")] = [*reading.edits]
     elif not edits and "syntax" in off:  # With `direct` off, valid JSON is read by `syntax`.
         needed = "direct"
     if needed:
         return Decision((switched_off(needed, reading),), Entry(reading), edits, None, entries, {}, in_prose)
     parsed_by = next(reversed(edits), "syntax")
     return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
+
+
+def _candidates(text: str, found: Scan, fitter: Fitter) -> tuple[list[Reading], list[Reading]]:
+    """The candidates, with a problem on each that is only a part of the answer, and the prose in brackets."""
+    readings, in_prose = prose.separate_prose(text, found)
+    if len(readings) == 1 and (not readings[0].start or text[: readings[0].start] == "```json\n"):
+        return readings, in_prose
+    return mark_fields(
+        text, readings, found.reasoning[-1][1] if found.reasoning else 0, fitter.outline
+    ), in_prose
+
+
+def _read_as_a_whole(
+    readers: Readers, found: Scan, candidates: Sequence[Reading], fitter: Fitter, options: ReadOptions
+) -> list[Reading]:
+    """Try the notations that nothing marks: the user's own, an object without braces, and unfenced YAML.
+
+    Notes before a JSON answer can look like any of them, so the result must cover every other candidate.
+    """
+    text, budget, custom, outline = readers.text, readers.budget, fitter.options.readers, fitter.outline
+    if not custom and (
+        not outline.keys or text.find(":", 0, candidates[0].start if candidates else None) < 0
+    ):
+        return []
+    readings: list[Reading] = []
+    json_starts = [other.start for other in candidates[:1]] + [other.start for other in candidates[-1:]]
+    for span in outside((0, len(text)), found.reasoning):
+        budget.spend(10)
+        if not text[slice(*span)].strip():
+            continue
+        reading = readers.custom(custom, span) if custom else None
+        # A reasoning tag in the middle of a line may be a part of a value.
+        if not reading and outline.keys and (span[1] == len(text) or text[span[1] - 1] == "\n"):
+            reading = read_members(text, *span, budget, options) or readers.unfenced_yaml(span, json_starts)
+        readings += [reading] if reading else []
+    starts = [reading.start for reading in readings]
+    for other in candidates:
+        index = bisect_right(starts, other.start) - 1
+        if index < 0 or other.start >= readings[index].end:
+            return []
+    # A JSON candidate's own problems explain the rejection better, unless it is only a field.
+    is_json = candidates and not candidates[0].problem
+    return [] if is_json and all(reading.problem for reading in readings) else readings
 
 
 def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: Budget) -> Scan | None:
@@ -106,6 +167,8 @@ def _try_json_repair(
     off = fitter.options.off
     if "json-repair" in off or not reading.problem or reading.problem.cause != "syntax" or end == "cut":
         return None
+    if reading.notation:
+        return None
     # json-repair must not make a kind of repair that the user switched off.
     if reading.repairs & off or (not reading.edits and reading.value is not None):
         return None
@@ -113,7 +176,7 @@ def _try_json_repair(
     budget.lap("json-repair")
     if not audited or not audited.edits:
         return None
-    (whole,), _ = prose.separate_prose(text, Scan([decoded(text, audited, budget)], [], False))
+    (whole,), _ = _candidates(text, Scan([decoded(text, audited, budget)], [], False), fitter)
     return None if whole.problem else fit_one(text, whole, fitter, end, budget)
 
 

@@ -18,6 +18,7 @@ from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
+from workbench.pipeline.shape.undeclared import UndeclaredKeys
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.large_values import is_large, problems_by_part
 from workbench.pipeline.validation.problems import first_problem, model_problems, validator_problems
@@ -78,6 +79,7 @@ class Fitter:
         # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
         self.validator = compile_schema(self.schema or {}, formats=self.model is None)
         self.outline = Outline(self.schema or {})
+        self._undeclared = UndeclaredKeys(self.outline)
         self.rules, self.checks = _prepare(rules, checks)
         self.input: InputRow | None = None  # Set on a copy, by `Pipeline.with_input`.
         self.options, self._declared_rules = options, rules
@@ -113,7 +115,9 @@ class Fitter:
         has_dot = "." in source or "…" in source  # Without one, neither search below can match.
         if may_be_echo or (has_dot and (_may_have_ellipsis(source) or self._may_have_whole_float(source))):
             return False
-        return self._schema_only and self.validator.is_valid(value)
+        if "<" in source and '"<' in source:  # It may hold a placeholder such as "<name>".
+            return False
+        return self._schema_only and self.validator.is_valid(value) and not self._undeclared.any_in(value)
 
     def _may_have_whole_float(self, source: str) -> bool:
         """Whether the text may have a number such as 25.0 where the schema wants an integer."""
@@ -140,12 +144,26 @@ class Fitter:
             return Fit(shaped, (non_answers.STRAY,), shaped, reshapings)
         budget.lap("rules")
         validated = self.validate(results[-1].after if results else shaped)
+        if problem := self._no_answer_in(validated, reading):
+            validated = Fit(validated.value, (problem,))
         budget.lap("validate")
         return validated._replace(shaped=shaped, reshapings=reshapings, rules=results)
 
+    def _no_answer_in(self, fit: Fit, reading: Reading) -> Problem | None:
+        """Why a value that may be valid is still of no use to the program that asked for it."""
+        if problem := non_answers.unopened_envelope(fit.value, self.outline):
+            return problem
+        if fit.problems:
+            return None
+        # A class may find its fields under aliases that its JSON Schema does not list.
+        has_aliases = getattr(fit.parsed, "model_fields_set", None)
+        if not has_aliases and (location := self._undeclared.unrelated_object(fit.value)) is not None:
+            return non_answers.unrelated(location)
+        return non_answers.placeholder(fit.value, self.outline) if '"<' in reading.json else None
+
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
-        if self._may_reshape and not self.validator.is_valid(value):
+        if self._may_reshape and (not self.validator.is_valid(value) or self._undeclared.any_in(value)):
             return shape(value, reading.json, self.outline, self._before_rules, budget)[:2]
         if self._may_have_whole_float(reading.json):
             # JSON Schema accepts 25.0 as an integer, but the user's program would get a float.

@@ -2,9 +2,11 @@
 
 import re
 
-from workbench.core.values import Json, Location, same, walk
-from workbench.pipeline.parsing.lexicon import ELLIPSIS
+from workbench.core.values import Json, Location, json_path, same, shorten, walk
+from workbench.core.words import fold
+from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
+from workbench.pipeline.shape import envelopes
 from workbench.schema.compiled import TYPES
 from workbench.schema.index import Outline
 
@@ -31,6 +33,12 @@ MENTIONED = Problem(
 
 DOTS = re.compile(ELLIPSIS)
 _PLACEHOLDER = re.compile(rf"{ELLIPSIS}|<[^<>]*+>|string|str", re.IGNORECASE)
+_FILL_IN = re.compile(
+    r"<(?:(?:your|insert|enter|fill)[ _][^<>]*+|[^<>]* here|blank|placeholder|string|value)>", re.IGNORECASE
+)
+MAY_HAVE_THOUSANDS = re.compile(r",(?<=[0-9],)[0-9]{3}(?![0-9])")
+_GROUPED = r"(?:-?[0-9]{1,3}+(?:,[0-9]{3}(?![0-9]))++(?:\.[0-9]++)?+|-?[0-9.]++)"
+_SPACED_NUMBERS = re.compile(rf"{STRING}|(\[\s*+(?:{_GROUPED},\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 
 
@@ -65,6 +73,55 @@ def is_template(value: Json, *, as_sent: bool) -> bool:
     if as_sent:
         return dots == len(leaves) > 1
     return dots == sum(isinstance(leaf, str) for leaf in leaves) > 0
+
+
+def placeholder(value: Json, outline: Outline) -> Problem | None:
+    """The first string that was left as a blank to fill in: `<your answer>`, or the field's own name."""
+    for location, node in walk(value):
+        if not (isinstance(node, str) and node.startswith("<") and node.endswith(">")):
+            continue
+        is_own_name = location and fold(node[1:-1]) == fold(str(location[-1]))
+        if (is_own_name or _FILL_IN.fullmatch(node)) and not _is_real_choice(location, node, outline):
+            message = f"{json_path(location)} is the placeholder {shorten(node)}, not a value."
+            return Problem(cause="no_answer", message=message, remedy=TEMPLATE.remedy, location=location)
+    return None
+
+
+def unrelated(location: Location) -> Problem:
+    return Problem(
+        cause="no_answer",
+        message=f"{json_path(location) if location else 'The object'} has none of the schema's fields.",
+        remedy="Reply with a value that uses the schema's field names.",
+        location=location,
+    )
+
+
+def unopened_envelope(value: Json, outline: Outline) -> Problem | None:
+    """Tool calls or content blocks that hold no single answer, where the schema asks for something else."""
+    if not outline.keys or not (found := envelopes.contents(value)):
+        return None
+    records = value if isinstance(value, list) else [value]
+    if all(fold(key) in outline.keys for record in records for key in record):
+        return None
+    if len(found.calls) > 1:
+        message = "The reply holds different tool calls, and choosing one would be a guess."
+        return Problem(cause="ambiguous", message=message, remedy="Reply with exactly one JSON value.")
+    if found.calls or found.texts or "type" in outline.keys:
+        return None
+    message = "The reply has no value outside its reasoning."
+    return Problem(cause="no_answer", message=message, remedy=STRAY.remedy)
+
+
+def thousands_in_list(text: str, start: int, end: int) -> Problem | None:
+    """A list such as `[1,480, 2,315]`, whose spacing shows that some commas may be thousands separators."""
+    if not MAY_HAVE_THOUSANDS.search(text, start, end):
+        return None
+    for found in _SPACED_NUMBERS.finditer(text, start, end):
+        if found[1] and MAY_HAVE_THOUSANDS.search(found[1]):
+            message = f"In {shorten(found[1])}, a comma may separate thousands or two numbers."
+            remedy = "Write numbers without thousands separators."
+            return Problem(cause="ambiguous", message=message, remedy=remedy, span=found.span())
+    return None
 
 
 def shows_the_format(value: Json, outline: Outline) -> bool:

@@ -9,11 +9,15 @@ from workbench.core.words import fold
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import shows_the_format
+from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Outline
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
+_CALL_OPENS = re.compile(
+    r"(?:\[ARGS\]|\[TOOL_CALLS\]|<tool_call>|argument_begin\|>|tool▁sep｜>|<function=[^<>]++>|to=functions\.|call:)[^{}\n]*+(?:\n```json)?\s*+\Z"
+)
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
 _ONE_VALUE = "Reply with exactly one JSON value."
 
@@ -26,6 +30,8 @@ class Selection(NamedTuple):
 
 
 def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selection:
+    if len(entries) == 1:
+        return Selection(entries[0], entries[0].problems, {})
     fitting = [entry for entry in entries if not entry.problems]
     if not fitting:
         best = max(entries, key=lambda entry: _likelihood(text, entry, fitter))
@@ -74,6 +80,9 @@ def _keep_strongest(fitting: list[Entry], reasons: dict[int, str], outline: Outl
     ):
         losing = {key for key, fit in fits.items() if weaker(fit)}
         fitting = _without(fitting, [id(entry.fit) in losing for entry in fitting], reason, reasons)
+    if in_json := next((entry for entry in fitting if not entry.reading.notation), None):
+        quoted = [bool(entry.reading.notation) and _repeats_fields(entry, in_json) for entry in fitting]
+        fitting = _without(fitting, quoted, "It has only some of the fields that the JSON has.", reasons)
     if whole:
         quoted = [_was_listed(entry) and _is_part(entry.reading.value, _value(whole)) for entry in fitting]
         fitting = _without(fitting, quoted, "It repeats a part of the answer.", reasons)
@@ -89,6 +98,14 @@ def _without(fitting: list[Entry], losing: list[bool], reason: str, reasons: dic
 
 def _value(entry: Entry) -> Json:
     return entry.fit.value if entry.fit else None
+
+
+def _repeats_fields(entry: Entry, answer: Entry) -> bool:
+    """Whether it is example code or a tag in the prose, with fewer fields than the answer."""
+    part, whole = _value(entry), _value(answer)
+    if not (isinstance(part, dict) and isinstance(whole, dict) and part.keys() < whole.keys()):
+        return False
+    return entry.reading.notation == "xml-elements" or all(same(part[key], whole[key]) for key in part)
 
 
 def _agree(one: Entry, other: Entry) -> bool:
@@ -109,6 +126,10 @@ def _is_part(part: Json, whole: Json) -> bool:
 def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
     """Whether a rejected candidate could still be the real answer, or a part of it."""
     cause, reading = entry.problems[0].cause, entry.reading
+    if _is_call(text, reading) and _is_call(text, winner.reading) and cause != "no_answer":
+        return True  # Two different calls, even if only one of them fits the schema.
+    if reading.notation not in ("", "yaml") and reading.problem and cause in _UNREADABLE:
+        return True
     if cause == "cut_off" and reading.start > winner.reading.start:
         return not reading.maybe_prose or text[reading.start] in ("{", text[winner.reading.start])
     if reading.start < winner.reading.start and _BLANK.search(text, reading.start, reading.end):
@@ -122,6 +143,12 @@ def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
     if fitter.outline.keys:
         return _known_keys(text, entry, fitter) > 0
     return text[reading.start] == text[winner.reading.start] or text[winner.reading.start] not in "{["
+
+
+def _is_call(text: str, reading: Reading) -> bool:
+    if reading.notation:
+        return reading.notation in ("xml-parameters", "python-call", "gemma-call")
+    return bool(_CALL_OPENS.search(text, max(0, reading.start - 120), reading.start))
 
 
 def _known_keys(text: str, entry: Entry, fitter: Fitter) -> int:

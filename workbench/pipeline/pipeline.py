@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.values import Json, dump, one_or_more
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
-from workbench.pipeline.catalogue import STRATEGIES
+from workbench.pipeline.catalogue import STAGES, STRATEGIES
 from workbench.pipeline.explaining.explanation import Explanation
 from workbench.pipeline.find_value import Decision, check_valid_json, find_value, read_options_for
 from workbench.pipeline.fitting import Fitter
-from workbench.pipeline.options import OPT_INS, read_options
+from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
+from workbench.pipeline.options import OPT_INS, Readers, read_options
 from workbench.pipeline.parsing import json_repair_audit
 from workbench.pipeline.parsing.edits import whole_reply
 from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
@@ -36,6 +37,7 @@ class Pipeline:
     """Finds the value in a reply. It keeps no state between replies, so build it once and share it.
 
     `off` names strategies and classes of repair to switch off, `allow` the opt-ins to switch on.
+    `readers` maps a name to a function that reads another notation, such as `tomllib.loads`.
     """
 
     def __init__(
@@ -46,11 +48,18 @@ class Pipeline:
         checks: "Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]]" = (),
         off: Iterable[str] = (),
         allow: Iterable[str] = (),
+        readers: Readers | None = None,
     ) -> None:
-        options = read_options(off, allow)
+        options = read_options(off, allow, readers)
         rules, checks = one_or_more(rules), one_or_more(checks)
         self._rebuild = partial(
-            Pipeline, schema, rules=rules, checks=checks, off=options.off, allow=options.allow
+            Pipeline,
+            schema,
+            rules=rules,
+            checks=checks,
+            off=options.off,
+            allow=options.allow,
+            readers=options.readers,
         )
         self._fitter = Fitter(schema, rules, checks, options)
         self._read_options = read_options_for(self._fitter)
@@ -99,7 +108,7 @@ class Pipeline:
             value = decode_whole(text) if self._direct else NOT_JSON
             if type(value) in (dict, list):
                 parsed_at = perf_counter()
-                if fitter.passes_untouched(value, text):
+                if fitter.passes_untouched(value, text) and not MAY_HAVE_THOUSANDS.search(text):
                     seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
                     return Trace(text, finish_reason, value, "direct", Explanation(text, fitter, seconds))
             budget = Budget(started)
@@ -127,6 +136,9 @@ class Pipeline:
     def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
         """For the app: what each strategy does with the reply when all the others are switched off."""
         direct = self._alone("direct", text, finish_reason)
+        in_notation = [step for step in self.repair(text, finish_reason).steps if step.name not in STAGES]
+        if in_notation:
+            return direct, replace(in_notation[0], after="")
         if direct.status == "failed":
             return direct, *(self._alone(name, text, finish_reason) for name in STRATEGIES[1:])
         return direct, *(Step(name=name, status="skipped", note="Nothing to do.") for name in STRATEGIES[1:])

@@ -25,7 +25,7 @@ def stylesheet() -> str:
     tones = "".join(f".wb-{name} {{ --tone: var(--wb-{name}); }}\n" for name in OUTCOME_COLOURS)
     chosen = ",\n".join(
         f".wb-rail:has(label:nth-child({n}) :checked) + .wb-panels > :nth-child({n})"
-        for n in range(1, len(STAGES) + 1)
+        for n in range(1, len(STAGES) + 2)  # A trace may also have a step for a notation.
     )
     css = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
     return f".wb {{ {colours} }}\n{tones}{css}{chosen} {{ display: flex; }}\n"

@@ -6,7 +6,6 @@ from operator import itemgetter
 
 from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.core.words import count
-from workbench.pipeline.catalogue import STAGES
 from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html, readable
@@ -122,10 +121,10 @@ def _step_to_open(trace: Trace) -> Step | None:
     return failed[-1] if failed else steps.get("direct")
 
 
-def _step_heading(step: Step) -> str:
+def _step_heading(step: Step, *, is_rule: bool = False) -> str:
     time = quiet(duration(step.seconds)) if step.seconds else ""
     name = f"<b>{escape(step.name)}</b>"
-    because = quiet("Because: ") if step.name not in STAGES and step.note else ""
+    because = quiet("Because: ") if is_rule and step.note else ""
     return f'<div class="wb-line">{name} {_status(step)} <p>{because}{escape(step.note)}</p> {time}</div>'
 
 
@@ -134,8 +133,12 @@ def _panel(trace: Trace, step: Step) -> str:
         return _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
     if step.parts:
         rules = step.parts[:MAX_ROWS]
-        applied = [_step_heading(rule) + _diff_and_changes(trace, rule) for rule in rules if rule.changes]
-        idle = [_step_heading(rule) for rule in rules if not rule.changes]
+        applied = [
+            _step_heading(rule, is_rule=True) + _diff_and_changes(trace, rule)
+            for rule in rules
+            if rule.changes
+        ]
+        idle = [_step_heading(rule, is_rule=True) for rule in rules if not rule.changes]
         return "".join(f'<div class="wb-rule wb-stack">{html}</div>' for html in applied + idle)
     if work := _diff_and_changes(trace, step):
         return work

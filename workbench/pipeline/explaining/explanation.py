@@ -45,7 +45,7 @@ class Explanation:
     @property
     def _unreadable(self) -> Reading | None:
         best = self._decision.best
-        return best.reading if best and best.reading.problem else None
+        return best.reading if best and best.reading.problem and not best.reading.notation else None
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from workbench.core.values import Json, dump
-from workbench.pipeline.catalogue import CATALOGUE, STRATEGIES, VALUE_STAGES
+from workbench.pipeline.catalogue import CATALOGUE, NOTATION_PLACE, STRATEGIES, VALUE_STAGES, stage_named
 from workbench.pipeline.find_value import Decision
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
@@ -22,7 +22,10 @@ def parsing_steps(
 ) -> Iterator[Step]:
     applied: Sequence[Edit] = ()
     current, parsed = text, False
-    for name in STRATEGIES:
+    names = list(STRATEGIES)
+    if decision.best and decision.best.reading.notation:
+        names.insert(NOTATION_PLACE, decision.best.reading.notation)
+    for name in names:
         before, edits = current, decision.edits.get(name, ())
         if edits:
             applied = in_order([*applied, *edits]) if applied else edits
@@ -33,9 +36,9 @@ def parsing_steps(
         elif parsed:
             status, note = "skipped", "Not needed."
         elif parsed := name == decision.parsed_by:
-            status, note = "done", CATALOGUE[name if edits else "direct"].done
+            status, note = "done", stage_named(name if edits else "direct").done
         elif edits:
-            status, note = "partial", CATALOGUE[name].done
+            status, note = "partial", stage_named(name).done
         else:
             status, note = _without_effect(name, text, decision)
         yield Step(
@@ -58,7 +61,9 @@ def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, s
     if problem:
         return ("failed", problem.message) if name == "extract" else ("skipped", "No value was found.")
     reading = decision.best.reading if decision.best else None
-    if reading and reading.problem and name == "syntax":
+    if reading and reading.notation and name in ("syntax", "json-repair"):
+        return "skipped", "The answer is not written in JSON."
+    if reading and reading.problem and name in ("syntax", reading.notation):
         return "failed", reading.problem.message
     if reading and reading.problem and name == "json-repair":
         if reading.end - reading.start > MAX_GUESS_CHARACTERS:
@@ -67,7 +72,7 @@ def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, s
             "failed",
             "json-repair's result was not used: its keys, values or brackets do not match the reply.",
         )
-    return "skipped", CATALOGUE[name].idle
+    return "skipped", stage_named(name).idle or "Not needed."
 
 
 def _why_not_json(text: str) -> str:

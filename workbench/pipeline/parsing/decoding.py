@@ -1,10 +1,11 @@
 """Turns readings into values with the strict JSON parser, and decodes JSON that was written as a string."""
 
+import html
 import re
 from json import JSONDecodeError
 
 from workbench.pipeline.parsing import strict
-from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken
+from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken, cut_off
 from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
@@ -15,8 +16,16 @@ _ESCAPED = re.compile(r'(?:[\s{\[]|\\[nrt]){1,201}+\\"(?:[^"\\]++|\\.)*+')
 _ESCAPE = re.compile(r'\\["\\nrt]')
 _UNESCAPED = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _DECODED = Repair("encoded", "The value was escaped as if it were inside a JSON string")
+_ENTITY_QUOTE = r"&(?:quot|apos|#0?3[49]|#x2[27]);"
+OPENS_WITH_ENTITY = rf"[{{\[](?=[\s{{\[]{{0,200}}+{_ENTITY_QUOTE})"
+_OPENS_WITH_ENTITY = re.compile(OPENS_WITH_ENTITY)
+_IN_ENTITY_JSON = re.compile(
+    rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1|([{{\[])|([}}\]])", re.DOTALL
+)
+_ENTITY = re.compile(r"&(?:quot|apos|amp|lt|gt|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_UNESCAPED_HTML = Repair("entities", "The whole value was escaped for HTML")
 
-_HUGE_NUMBER = Problem(
+HUGE_NUMBER = Problem(
     cause="limit",
     message="A number is too large: the limit is 4,300 digits for an integer and about 1e308 for a float.",
     remedy="Write it as a string.",
@@ -59,6 +68,29 @@ def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
     return inner._replace(start=start, end=end, edits=edits)
 
 
+def read_entities(text: str, start: int, budget: Budget) -> Reading | None:
+    """JSON whose quotes are all HTML entities: `{&quot;a&quot;: 1}`. Each entity is decoded once."""
+    if not _OPENS_WITH_ENTITY.match(text, start):
+        return None
+    depth, end = 0, len(text)
+    for token in _IN_ENTITY_JSON.finditer(text, start):
+        budget.spend()
+        if not (depth := depth + bool(token[2]) - bool(token[3])):
+            end = token.end()
+            break
+    if depth:
+        return Reading(start, end, (), "", None, cut_off("before its last closing bracket", end))
+    escaped = text[start:end]
+    budget.spend(escaped.count("&"))
+    # A raw quote, or a raw & beside &amp;, shows that the text was not escaped as a whole.
+    is_mixed = '"' in escaped or ("&amp;" in escaped and "&" in _ENTITY.sub("", escaped))
+    inner = read_encoded(_ENTITY.sub(lambda found: html.unescape(found[0]), escaped), budget, tolerant=True)
+    if is_mixed or not inner:
+        problem = broken("its quotes are HTML entities, and it is not one whole value", start).problem
+        return Reading(start, end, (), "", None, problem)
+    return Reading(start, end, [(start, end, inner.json, _UNESCAPED_HTML)], inner.json, inner.value)
+
+
 def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
     """The reading with its value, or with the problem that the strict parser found in its JSON."""
     if reading.problem:
@@ -71,7 +103,7 @@ def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
     except JSONDecodeError as error:
         return reading._replace(json="", problem=broken(error.msg.lower(), reading.start).problem)
     except ValueError:
-        return reading._replace(problem=_HUGE_NUMBER)
+        return reading._replace(problem=HUGE_NUMBER)
     problem = _HALF_A_CHARACTER if strict.has_lone_surrogate(reading.json) else None
     return Reading(*reading[:4], value, problem, *reading[6:])
 

@@ -2,10 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.core.values import Json, Span
 from workbench.pipeline.records import Change, Fidelity, Problem
+
+Ending: TypeAlias = Literal["stopped", "cut", "unknown"]  # What the finish reason says of the reply's end.
 
 
 class Repair(NamedTuple):
@@ -39,6 +42,7 @@ class Reading(NamedTuple):
     problem: Problem | None = None
     unclosed: str = ""  # The closing brackets that were missing at the end, innermost first.
     maybe_prose: bool = False  # Nothing in it is quoted, keyed or nested, so it may be prose in brackets.
+    notation: str = ""  # The name of the reader, if the text is not JSON.
 
     @property
     def added_closers(self) -> int:
@@ -79,6 +83,13 @@ def cut_off(where: str, at: int) -> Problem:
         "Give the whole value, up to its last bracket. Raise the token limit or ask for a shorter answer."
     )
     return Problem(cause="cut_off", message=f"The reply is cut off {where}.", remedy=remedy, span=(at, at))
+
+
+def may_be_cut_off(where: str, at: int) -> Problem:
+    """For a reply with an unknown finish reason, which would pass if the model stopped by itself."""
+    problem = cut_off(where, at)
+    hint = 'If the model stopped by itself, give the finish reason "stop" and this reply will pass.'
+    return replace(problem, remedy=f"{problem.remedy} {hint}")
 
 
 def in_order(edits: Iterable[Edit]) -> list[Edit]:

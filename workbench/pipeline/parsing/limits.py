@@ -8,6 +8,7 @@ MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_DEPTH = 200
 MAX_STEPS = 500_000  # One for each token or repair. Valid JSON is parsed at once and uses none.
 MAX_CANDIDATES = 500
+MAX_YAML_CHARACTERS = 100_000
 MAX_GUESS_CHARACTERS = 4_000  # json-repair is quadratic on some texts: 7 s at 10 KB.
 
 _SMALLER = "Ask for a smaller answer, or split the task."

@@ -13,9 +13,21 @@ from workbench.pipeline.parsing.scan import Scan
 _JOINED = Repair("list_shape", "JSON Lines are the items of one list")
 
 _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
-_SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){1,9}\]")
+_SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){0,9}\]")
 _CITING = re.compile(
-    r"\b(?:sources|references|refs|passages|documents|see|according to|range|interval) \Z", re.I
+    r"\b(?:sources?|references?|refs?|citations?|footnotes?)[*:\s]*+\Z"
+    r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?]\Z",
+    re.IGNORECASE,
+)
+# After a word, numbers in brackets are a citation, unless the word introduces a value.
+_AFTER_WORD = re.compile(
+    r"\b(?!(?:is|are|was|were|be|as|of|to|gives?|gets?|got|returns?|list|array|answer|output|result"
+    r"|or|and|so|thus|therefore|json) )[a-z]++ \Z",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\b(?:I|I['’]m|sorry|cannot|can['’]t|unable|not? (?:\w++ ){0,3}?(?:found|available|provided|given))\b",
+    re.IGNORECASE,
 )
 _TYPE = r"(?:str(?:ing)?|int(?:eger)?|number|float|bool(?:ean)?)(?:\[\])?"
 _DECLARATION = re.compile(rf'\{{(?:\s*+"?\w++"?\??: {_TYPE}[,;]?){{2,}}+\s*+\}}')
@@ -47,6 +59,8 @@ def separate_prose(text: str, found: Scan) -> tuple[list[Reading], list[Reading]
     prose: list[Reading] = []
     in_sentence = [_is_prose(text, reading) for reading in found.readings]
     for index, (earlier, later) in enumerate(pairwise(found.readings)):
+        if earlier.end == later.start and "{}" in (earlier.json, later.json):
+            continue  # Some streams put an empty object before the real one.
         # In `[1, 2] or [3]`, the second list is not a citation.
         if in_sentence[index] != in_sentence[index + 1] and _ALTERNATIVE.fullmatch(
             text, earlier.end, later.start
@@ -58,17 +72,28 @@ def separate_prose(text: str, found: Scan) -> tuple[list[Reading], list[Reading]
 
 
 def _is_plainly_whole(text: str, reading: Reading) -> bool:
-    """A fast test for the usual case: a long value that ends the reply, with no quote before it."""
-    ends_reply = reading.end == len(text) and reading.end - reading.start > 40
-    return ends_reply and not reading.maybe_prose and not _QUOTE.search(text, 0, reading.start)
+    """A fast test for the usual case: a real value that ends the reply, with no quote before it."""
+    start, end = reading.start, reading.end
+    if reading.maybe_prose or (end < len(text) and text[end:].strip("`\n ")):
+        return False
+    is_real = end - start > 40 or (not reading.edits and text.startswith('{"', start))
+    return is_real and not (start and _QUOTE.search(text, 0, start))
 
 
 def _is_prose(text: str, reading: Reading) -> bool:
     """Whether the brackets belong to source code or to a sentence: a citation, `{}`, words in brackets."""
+    if reading.notation or (
+        not reading.edits and text.startswith('{"', reading.start) and not reading.problem
+    ):
+        return False
     span, lead = (reading.start, reading.end), (max(0, reading.start - 40), reading.start)
     if (
         _DECLARATION.fullmatch(text, *span)
-        or (_SHORT_NUMBERS.fullmatch(text, *span) and _CITING.search(text, *lead))
+        or (
+            _SHORT_NUMBERS.fullmatch(text, *span)
+            and (_CITING.search(text, *lead) or _AFTER_WORD.search(text, *lead))
+        )
+        or (has_only_words(reading) and _REFUSAL.search(text, *span))
         or (reading.edits and _STATEMENT.search(text, *lead) and _VARIABLE.search(text, *span))
     ):
         return True
@@ -92,7 +117,7 @@ def _mark_fragments(text: str, readings: Sequence[Reading], blocks: Sequence[int
         stop = blocks[block] if block < len(blocks) else len(text)
         tail = text[reading.end : min(stop, following.start) if following else stop]
         lead = text[max(readings[index - 1].end if index else 0, reading.start - _NEARBY) : reading.start]
-        if not reading.problem and (
+        if not (reading.problem or reading.notation) and (
             _continues(tail)
             or _MEMBERS_BEFORE.search(lead)
             or _is_child(text, reading, tail, after_broken)
@@ -136,7 +161,9 @@ def runs(text: str, readings: Sequence[Reading]) -> list[list[Reading]]:
     """Group consecutive readings that have only whitespace or commas between them."""
     groups = [[readings[0]]]
     for earlier, later in pairwise(readings):
-        if _BETWEEN_LINES.fullmatch(text, earlier.end, later.start):
+        if not (earlier.notation or later.notation) and _BETWEEN_LINES.fullmatch(
+            text, earlier.end, later.start
+        ):
             groups[-1].append(later)
         else:
             groups.append([later])

@@ -5,27 +5,36 @@ is never mistaken for a separate one.
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
-from workbench.pipeline.parsing.decoding import decoded, read_escaped, read_strictly
+from workbench.pipeline.parsing.decoding import (
+    OPENS_WITH_ENTITY,
+    decoded,
+    read_entities,
+    read_escaped,
+    read_strictly,
+)
 from workbench.pipeline.parsing.edits import Reading, ReadOptions, broken, cut_off
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.strict import MAY_BE_JSON
 
 _QUICK_START = re.compile(
-    r"""(?!analysis)[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
+    r"""(?!analysis|commentary|Thinking\.|Here \w++ my )"""
+    r"""[^{\[<"`◁｛［(]*+(?:```(?:json)?\n)?(?<!\w)(?=\{\s*+(?:["']|\w++: )|\[\s*+\{)"""
 )
+_PLAIN_TEXT = re.compile(r'[^{\[<"`◁｛［(]*+')
 _OBJECT = (
     rf"[{{｛](?!(?<=[\"'`].)[\"'`][\s,.])(?=(?:{lex.BLANK}[{{,])?{lex.BLANK}"
     rf"(?:[{lex.QUOTES}}}｝]|{lex.ANY_KEY}|{lex.END}|{lex.ELLIPSIS}|\w++\Z))"
 )
 _LIST = (
-    r"[\[［](?:(?<=```json\[)|(?<![A-Za-z0-9_]\[(?![{\n])))"
+    r"[\[［](?!\[? ?##)(?:(?<=```json\[)|(?<![A-Za-z0-9_]\[(?![{\n])))"
     rf"(?={lex.BLANK}(?:[{lex.QUOTES}{{\[(｛［\]］\d,.…+−-]|{lex.END}"
     r"|(?:true|false|null|none)\b|[^\[\]\n,，]{1,200}+[,，]))"
 )
@@ -45,9 +54,13 @@ _IN_BROKEN = re.compile(
     rf"|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))",
     re.IGNORECASE,
 )
+_MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
+
+
+NextReading: TypeAlias = Callable[[int, int], Reading | None]
 
 
 class Scan(NamedTuple):
@@ -59,45 +72,61 @@ class Scan(NamedTuple):
 @cache
 def _landmarks(scalars: str) -> re.Pattern[str]:
     tags = f"(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
-    values = f"{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED}"
+    values = f"{_OBJECT}|{_LIST}|{_ENCODED}|{_TUPLE}|{_ESCAPED}|{OPENS_WITH_ENTITY}"
     # Brackets that start no value match too (`idle`), so that the work on them counts against the budget.
     pattern = rf'(?=[<\[{{"`◁｛［(]|\A)(?:{tags}|{values}|(?P<idle>{lex.OPENER}|(?:^|(?<=>))\())'
     if scalars != "none":
         pattern += f"|{_LINE_START}(?P<scalar>){_SCALAR if scalars == 'json' else f'(?:{_SCALAR}|{_WORDS})'}"
-    return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    return re.compile(rf"{pattern}|(?P<end>\Z)", re.IGNORECASE | re.MULTILINE)
 
 
-def scan(text: str, budget: Budget, options: ReadOptions) -> Scan:
+def _next_landmark(text: str, position: int, scalars: str) -> re.Match[str]:
+    if position and scalars == "none" and (plain := _PLAIN_TEXT.match(text, position)):
+        position = plain.end()  # This simple pattern passes over prose much faster.
+    mark = _landmarks(scalars).search(text, position)
+    assert mark, "the end of the text is a landmark"
+    return mark
+
+
+def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading | None = None) -> Scan:
+    """`notations` is asked, before each value or tag, whether text in another notation begins first."""
     readings: list[Reading] = []
-    blocks: list[Span] = []
-    position = strict_failures = 0
-    quick = _QUICK_START.match(text) if options.scalars == "none" else None
+    position, strict_failures = reasoning.unopened_end(text), 0
+    blocks: list[Span] = [(0, position)] if position else []
+    quick = _QUICK_START.match(text) if options.scalars == "none" and not position else None
+    if quick and "<" in text and text[quick.end() + 1] != '"':
+        quick = None  # It may be a call that has its own marks for strings.
+    mark = None
     while position < len(text):
         scalar = False
         if quick:
             start, quick = quick.end(), None
-        elif not (mark := _landmarks(options.scalars).search(text, position)):
+        elif len(text) - position < 8 and not text[position:].strip("`\n "):
             break
-        elif mark["opening"]:
-            end = reasoning.block_end(text, mark)
-            budget.lap("reasoning")
-            blocks.append((mark.start(), end or len(text)))
-            if end is None:
-                return Scan(readings, blocks, True)
-            budget.spend(2)
-            position = end
-            continue
-        elif mark["closing"]:
-            # The opening tag was part of the prompt: everything so far was reasoning.
-            budget.spend(2)
-            budget.lap("reasoning")
-            readings, blocks, position = [], [(0, mark.end())], mark.end()
-            continue
-        elif mark["idle"]:
-            budget.spend(3 + _comments_ahead(text, mark.start()))
-            position = mark.end()
-            continue
         else:
+            if mark is None or mark.start() < position or mark.lastgroup == "scalar":
+                mark = _next_landmark(text, position, options.scalars)
+            if notations and (other := notations(position, mark.start())):
+                readings.append(other)
+                position = other.end
+                continue
+            if mark.lastgroup == "end":
+                break
+            if mark["idle"] or (mark["opening"] and reasoning.is_call(text, mark)):
+                budget.spend(3 + _comments_ahead(text, mark.start()))
+                position = mark.end()
+                continue
+            if mark["opening"] or mark["closing"]:
+                end = reasoning.block_end(text, mark) if mark["opening"] else mark.end()
+                budget.spend(2)
+                budget.lap("reasoning")
+                if mark["closing"]:  # The opening tag was part of the prompt, so all so far was reasoning.
+                    readings, blocks = [], []
+                blocks.append((mark.start() if mark["opening"] else 0, end or len(text)))
+                if end is None:
+                    return Scan(readings, blocks, True)
+                position = end
+                continue
             scalar = mark.lastgroup == "scalar"
             start = mark.end() if scalar else mark.start()
         budget.spend(4)
@@ -109,9 +138,10 @@ def scan(text: str, budget: Budget, options: ReadOptions) -> Scan:
             if position:  # Skipped for a value at the very start, which is the common case.
                 budget.spend(_comments_ahead(text, start))
             budget.lap("extract")
-            reading = read_escaped(text, start, budget) or _read_tolerantly(
-                text, start, budget, options, scalar
-            )
+            reading = None
+            if _MAY_BE_ESCAPED.match(text, start):
+                reading = read_escaped(text, start, budget) or read_entities(text, start, budget)
+            reading = reading or _read_tolerantly(text, start, budget, options, scalar)
             budget.lap("syntax")
         if reading is None:
             position = start + 1

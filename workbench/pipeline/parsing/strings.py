@@ -8,7 +8,8 @@ import re
 from functools import cache
 
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.edits import Edit, Repair, UnreadableError, broken, cut_off
+from workbench.pipeline.parsing.backslashes import literal_backslashes
+from workbench.pipeline.parsing.edits import Edit, Repair, UnreadableError, broken, cut_off, in_order
 from workbench.pipeline.parsing.limits import Budget
 
 REQUOTED = Repair("quotes", "JSON strings take straight double quotes")
@@ -18,6 +19,8 @@ _INNER_QUOTE = Repair("inner_quotes", "A quote inside the string was not escaped
 _CONTROL = Repair("control_characters", "A raw newline, tab or control character needs escaping")
 _BACKSLASH_DROPPED = Repair("escapes", "This character needs no backslash")
 _BACKSLASH_KEPT = Repair("escapes", "Not a JSON escape, so the backslash is part of the text")
+_LITERAL_BACKSLASH = Repair("escapes", "In LaTeX or a Windows path, the backslash is part of the text")
+_QUOTE_DOUBLED = Repair("quotes", "The closing quote was written twice")
 _PYTHON_ESCAPE = Repair("literals", "A Python escape, in JSON's spelling")
 
 # After a quote, a comment needs a space before it and paired quotes in it, so that the `#` in
@@ -88,7 +91,11 @@ def read_string(
     family = next((quotes for quotes in (lex.DOUBLE_QUOTES, lex.SINGLE_QUOTES) if quote in quotes), quote)
     for marks in (family,) if quote not in "\"'" else (quote,) if cut else (quote, family):
         if (stop := _closing_quote(text, start, marks, container, budget)) > 0:
-            return repair_string(text, start, stop, edits, budget)
+            end = repair_string(text, start, stop, edits, budget)
+            if text.startswith('""', stop) and stop > start + 1 and _follows(container).match(text, end + 1):
+                edits.append((end, end + 1, "", _QUOTE_DOUBLED))
+                return end + 1
+            return end
     if not cut and container == "}" and (unclosed := _NEVER_CLOSED.match(text, start + 1)):
         return repair_string(text, start, unclosed.end(), edits, budget, closed=False)
     if not cut and _CLOSED_LATER.search(text, max(start + 1, len(text) - 200)):
@@ -183,7 +190,28 @@ def repair_string(
     return stop + width
 
 
-def _repair_content(
+def _repair_content(text: str, start: int, stop: int, quote: str, edits: list[Edit], budget: Budget) -> None:
+    first = len(edits)
+    _escape_content(text, start, stop, quote, edits, budget)
+    if not any(repair is _BACKSLASH_KEPT for _, _, _, repair in edits[first:]):
+        return
+    budget.spend(text.count("\\", start, stop))
+    literal = literal_backslashes(text[start:stop])
+    if literal is None:
+        del edits[first:]
+        raise broken(
+            "a string has a broken \\u escape, or backslashes with more than one reading", start, stop
+        )
+    if literal:
+        others = [edit for edit in edits[first:] if edit[0] - start not in literal]
+        # Of `\\`, both backslashes are part of the text.
+        places = [
+            start + at + step for at in literal for step in range(1 + text.startswith("\\\\", start + at))
+        ]
+        edits[first:] = in_order([*others, *((at, at + 1, "\\\\", _LITERAL_BACKSLASH) for at in places)])
+
+
+def _escape_content(
     text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget
 ) -> None:
     while found := _NEXT_MISTAKE.match(text, position, stop):

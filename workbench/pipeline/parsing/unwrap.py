@@ -40,23 +40,24 @@ def _fenced(text: str, found: Scan, start: int, end: int) -> Span | None:
     """The body of the fenced block that holds `text[start:end]`."""
     taken = sorted([*found.reasoning, *((reading.start, reading.end) for reading in found.readings)])
     opening = None
-    for gap in _outside((0, start), taken):
+    for gap in outside((0, start), taken):
         for marker in _MARKER.finditer(text, *gap):
             opening = marker if opening is None or marker[1] else None
     if opening is None:
         return None
-    closings = (_MARKER.search(text, *gap) for gap in _outside((end, len(text)), taken))
+    closings = (_MARKER.search(text, *gap) for gap in outside((end, len(text)), taken))
     closing = next(filter(None, closings), None)
     first = opening.end() + text.startswith("\n", opening.end()) + 2 * text.startswith("\r\n", opening.end())
     return first, closing.start() if closing else len(text)
 
 
 def _deletions(text: str, spans: list[Span], blocks: Sequence[Span], why: Repair) -> list[Edit]:
-    pieces = [piece for span in spans for piece in _outside(span, blocks)] if blocks else spans
+    pieces = [piece for span in spans for piece in outside(span, blocks)] if blocks else spans
     return [(start, end, "", why) for start, end in pieces if text[start:end].strip(JSON_SPACE)]
 
 
-def _outside(span: Span, taken: Sequence[Span]) -> list[Span]:
+def outside(span: Span, taken: Sequence[Span]) -> list[Span]:
+    """The parts of the span that no span in `taken` covers."""
     position, end = span
     pieces = []
     for taken_start, taken_end in taken:

@@ -12,15 +12,21 @@ from workbench.core.words import fold
 from workbench.pipeline.options import OPT_INS, Options
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
+from workbench.pipeline.parsing.edits import Reading, ReadOptions
 from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.prose import separate_prose
+from workbench.pipeline.parsing.scan import scan
+from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.shape import scalars
+from workbench.pipeline.shape import envelopes, scalars
+from workbench.pipeline.shape.undeclared import expects_declared_keys
 from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
 _WRONG_TYPE = 1000  # Outweighs any number of mismatches inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
+_KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
 _ABSENT = object()
 
 
@@ -48,6 +54,9 @@ class Shaped(NamedTuple):
 def shape(value: Json, source: str, outline: Outline, options: Options, budget: Budget) -> Shaped:
     """`source` is the JSON text of `value`."""
     shaper = _Shaper(source, options, budget)
+    if shaper.may("wrappers") and (opened := shaper.opened(value, outline)):
+        inside = shaper.at(opened[-1].after, outline.root, ())
+        return Shaped(inside.value, [*opened, *inside.changes], inside.mismatches)
     whole = shaper.at(value, outline.root, ())
     if not (whole.mismatches or whole.changes) or not shaper.may("wrappers"):
         return whole
@@ -136,15 +145,41 @@ class _Shaper:
             _WRONG_TYPE if type_of(value) not in form.types else 1 + 9 * (len(form.members or ()) == 1),
         )
 
-    def decoded(self, text: str, place: Location) -> Reshaping | None:
-        if not self.may("encoded") or not (
-            reading := read_encoded(text, self.budget, tolerant=self.may("syntax"))
-        ):
+    def decoded(self, text: str, place: Location, *, among_prose: Outline | None = None) -> Reshaping | None:
+        """With `among_prose`, which is the schema of the whole answer, sentences may surround the value."""
+        if not self.may("encoded"):
+            return None
+        reading = read_encoded(text, self.budget, tolerant=self.may("syntax"))
+        if not reading and among_prose and self.may("extract") and self.may("syntax"):
+            reading = _only_value(text, among_prose, self.budget)
+        if not reading:
             return None
         self.unread.append(reading.json)
         return Reshaping(
             "encoded", "The value was encoded as a JSON string", place, text, reading.value, "lossless"
         )
+
+    def opened(self, value: Json, outline: Outline) -> list[Reshaping]:
+        """The changes that take the answer out of a tool call or content blocks, if it is in one."""
+        if not isinstance(value, dict | list) or not (found := envelopes.contents(value)):
+            return []
+        records = value if isinstance(value, list) else [value]
+        if not outline.keys or all(fold(key) in outline.keys for record in records for key in record):
+            return []  # The schema may describe the envelope itself.
+        if len(found.calls) == 1 and not any("{" in text for text in found.texts):
+            content, reason = found.calls[0][1], "The value was the arguments of a tool call"
+        elif not found.calls and len(found.texts) == 1:
+            content, reason = found.texts[0], "The value was the text of a content block"
+        else:
+            return []
+        changes = [Reshaping("wrappers", reason, (), value, content, "lossless")]
+        if isinstance(content, str) and (decoding := self.decoded(content, (), among_prose=outline)):
+            changes.append(decoding)
+        inner = changes[-1].after
+        if isinstance(inner, list):
+            return changes if outline.takes_list else []
+        is_answer = isinstance(inner, dict) and (not inner or any(fold(key) in outline.keys for key in inner))
+        return changes if is_answer else []
 
     def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
         """Turn a value of the wrong type into the object or list that the schema wants, if possible."""
@@ -167,6 +202,13 @@ class _Shaper:
                 return Reshaping("list_shape", reason, place, value, {form.only_list: value})
             if (
                 isinstance(value, dict)
+                and wants_list
+                and (listed := _as_list(value, form.child(0))) is not None
+            ):
+                return Reshaping("list_shape", "A list written as an object", place, value, listed)
+            if (
+                isinstance(value, dict)
+                and not all(map(str.isdigit, value))
                 and wants_list
                 and (items := form.child(0)).asks_for("object")
                 and items.resembles(value)
@@ -192,7 +234,8 @@ class _Shaper:
     def _object(self, value: dict[str, Json], form: Form, place: Location, *, respell: bool = True) -> Shaped:
         self.budget.spend(len(value) // 4)
         renames = _renames(value, form) if respell and self.may("key_spelling") else {}
-        if renames and form.required <= value.keys():
+        expects_declared = expects_declared_keys(form)
+        if renames and not expects_declared and form.required <= value.keys():
             as_given = self._object(value, form, place, respell=False)
             if not as_given.changes and not as_given.mismatches:
                 return as_given  # The other spellings are extra keys that the schema allows.
@@ -217,14 +260,39 @@ class _Shaper:
             changes += shaped.changes
             mismatches += _within(shaped.mismatches)
         mismatches += len(form.required - result.keys())
+        if expects_declared and not form.required and result and form.properties.keys().isdisjoint(result):
+            mismatches += 1
         return Shaped(result if changes else value, changes, min(mismatches, _WRONG_TYPE - 1))
+
+
+def _only_value(text: str, outline: Outline, budget: Budget) -> Reading | None:
+    readings = mark_fields(text, separate_prose(text, scan(text, budget, ReadOptions()))[0], 0, outline)
+    if len(readings) != 1 or readings[0].problem or readings[0].unclosed:
+        return None
+    return readings[0]
+
+
+def _as_list(value: dict[str, Json], items: Choice) -> list[Json] | None:
+    """The list in `{"item": [...]}`, as XML converters write it, or in an object keyed by position."""
+    if len(value) == 1 and (key := next(iter(value))) in ("item", "items"):
+        content = value[key]
+        if key in items.keys:  # It may be one item that has this field.
+            is_field = any(form.child(key).asks_for("array") for form in items.forms)
+            return content if isinstance(content, list) and not is_field else None
+        if isinstance(content, list):
+            return content
+        return [content] if key == "item" and content not in ("", None) else None
+    positions = [str(index + ("0" not in value)) for index in range(len(value))]
+    return [value[key] for key in positions] if value and value.keys() == set(positions) else None
 
 
 def _renames(value: dict[str, Json], form: Form) -> dict[str, str]:
     """Map misspelled keys to declared ones, where the declared key is absent and has only one match."""
     undeclared = value.keys() - form.properties.keys() if form.properties else ()
     claims = {
-        key: target for key in undeclared if (target := form.spellings.get(fold(key))) and target not in value
+        key: target
+        for key in undeclared
+        if (target := form.spellings.get(fold(key.strip(_KEY_MARKS)))) and target not in value
     }
     rivals = Counter(claims.values()) if claims else {}
     return {key: target for key, target in claims.items() if rivals[target] == 1}

@@ -46,6 +46,8 @@ def _from_string(text: str, form: Form) -> Iterator[Retyped]:
     if len(alike) == 1:
         yield Retyped(alike[0], "enum_case", "An enum member in another letter case")
     word = text.strip().lower()
+    if "null" in form.types and "string" not in form.types and word == "null":
+        yield Retyped(None, "scalar_types", "Null written as a string")
     if "boolean" in form.types and word in _BOOLEANS:
         yield Retyped(_BOOLEANS[word], "scalar_types", "A boolean written as a string")
     if "boolean" in form.types and word in _BOOLEAN_WORDS:

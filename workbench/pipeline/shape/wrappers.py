@@ -23,7 +23,11 @@ def is_plain_label(label: str) -> bool:
 def wrapped(value: Json, outline: Outline) -> tuple[str, Json] | None:
     """The wrapper's key (empty for a one-item list) and its content, if `value` may be a wrapper."""
     if isinstance(value, list):
-        return ("", value[0]) if len(value) == 1 else None
+        if len(value) != 1:
+            return None
+        is_call = isinstance(value[0], dict) and len(value[0]) == 1  # As in [{"water": {...}}].
+        call = wrapped(value[0], outline) if is_call and outline.keys else None
+        return call if call and isinstance(call[1], dict) else ("", value[0])
     if not isinstance(value, dict):
         return None
     # A key that the schema declares holds a part of the answer, so it is never a wrapper.

@@ -1,0 +1,160 @@
+"""What every notation's reader is given, what it returns, and how plain text gets its type."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from workbench.core.values import same, shorten
+from workbench.core.words import fold
+from workbench.pipeline.notations.tags import Tags, read_tags
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.decoding import read_encoded
+from workbench.pipeline.parsing.edits import UnreadableError, cut_off
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.records import Cause, Problem
+from workbench.schema.compiled import TYPES
+from workbench.schema.index import Form, Outline, forms_of
+
+NUMBER = re.compile(lex.NUMBER)
+quote = json.JSONEncoder(ensure_ascii=False).encode
+
+
+@dataclass
+class Source:
+    """The reply that is being read."""
+
+    text: str
+    outline: Outline
+    budget: Budget
+
+    @cached_property
+    def root(self) -> "Field":
+        return _field(self.outline.root.forms)
+
+    @cached_property
+    def tags(self) -> Tags:
+        return read_tags(self.text, self.budget)
+
+    def declares(self, key: str) -> bool:
+        """Whether the key names a field of the answer, in any spelling."""
+        return fold(key) in self.outline.keys
+
+    def line_before(self, position: int) -> str:
+        """The text on this line before the position, up to 200 characters."""
+        return self.text[max(0, position - 200) : position].rpartition("\n")[2]
+
+
+class Found(NamedTuple):
+    """A part of the reply that is written in a notation. No JSON inside it is a candidate of its own."""
+
+    start: int
+    end: int
+    to_json: Callable[[], str]  # Returns JSON text, or raises UnreadableError.
+    closed: bool = True  # False if the notation's end marker is missing, or if it has none.
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """What the schema allows at one place, with all alternatives taken together."""
+
+    forms: tuple[Form, ...]
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """The allowed types. Empty if the schema does not say."""
+        names = frozenset(name for form in self.forms for name in form.types)
+        if len(names) < len(TYPES):
+            return names
+        described = {keyword for form in self.forms for keyword in form.schema}
+        implied = {"properties": "object", "items": "array"}
+        return frozenset(name for keyword, name in implied.items() if keyword in described)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(key for form in self.forms for key in form.spellings)
+
+    @property
+    def takes_container(self) -> bool:
+        return "object" in self.types or "array" in self.types
+
+    @cached_property
+    def item(self) -> "Field":
+        return self.child(0)
+
+    def child(self, part: str | int) -> "Field":
+        if isinstance(part, int):
+            lists = [form for form in self.forms if "array" in form.types]
+            if not lists:  # `list_shape` will put a bare list under the object's only key.
+                lists = forms_of(form.child(form.only_list) for form in self.forms if form.only_list)
+            return _field(tuple(forms_of(form.child(part) for form in lists)))
+        folded = fold(part)
+        objects = [form for form in self.forms if "object" in form.types]
+        if not objects and self.types == {"array"} and "object" in self.item.types:
+            return self.item.child(part)  # `list_shape` will put one object into a list.
+        declaring = [form for form in objects if folded in form.spellings]
+        return _field(
+            tuple(forms_of(form.child(form.spellings.get(folded) or part) for form in declaring or objects))
+        )
+
+
+_field = lru_cache(maxsize=256)(Field)
+
+
+def typed(text: str, field: Field, source: Source) -> str:
+    """JSON text for a value written as plain text. It stays a string unless the schema wants another type."""
+    types, word = field.types, text.strip()
+    if types == {"string"}:
+        return quote(text)
+    if NUMBER.fullmatch(word) and (not types or "integer" in types):
+        return word
+    if word.lower() in ("true", "false") and (not types or "boolean" in types):
+        return word.lower()
+    if word == "null" and (not types or "null" in types):
+        return word
+    if word == "None" and "null" in types and "string" in types:
+        raise unreadable("None may mean null or the word", cause="ambiguous")
+    if word in ("None", "") and "null" in types and "string" not in types:
+        return "null"
+    if field.takes_container or not types:
+        reading = read_encoded(word, source.budget, tolerant=bool(types))
+        if reading and (not types or ("array" if reading.json[0] == "[" else "object") in types):
+            return reading.json
+    return quote(text)
+
+
+def object_json(members: Iterable[tuple[str, str]]) -> str:
+    """An object from its keys and the JSON text of their values, one member a line."""
+    unique: dict[str, str] = {}
+    for key, value in members:
+        earlier = unique.setdefault(key, value)
+        if earlier != value and not same(json.loads(earlier), json.loads(value)):
+            twice = f"{shorten(key)} is given twice, as {shorten(earlier)} and as {shorten(value)}"
+            raise unreadable(twice, cause="ambiguous")
+    lines = ",\n".join(f"{quote(key)}: {value}" for key, value in unique.items())
+    return "{\n  " + lines.replace("\n", "\n  ") + "\n}" if lines else "{}"
+
+
+def list_json(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def unreadable(reason: str, *, cause: Cause = "syntax") -> UnreadableError:
+    """The error for text that is in the notation but has no single value. `reason` is a clause."""
+    return UnreadableError(Problem(cause=cause, message=reason, remedy="Reply with one JSON value instead."))
+
+
+def failing(start: int, end: int, error: UnreadableError) -> Found:
+    """A part of the reply that is in the notation and is already known to be unreadable."""
+
+    def fail() -> str:
+        raise error
+
+    return Found(start, end, fail)
+
+
+def unfinished(start: int, source: Source, where: str) -> Found:
+    """The rest of the reply, which ends in the middle of a value."""
+    return failing(start, len(source.text), UnreadableError(cut_off(where, len(source.text))))

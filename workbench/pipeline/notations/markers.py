@@ -1,0 +1,74 @@
+"""DSPy's field markers: `[[ ## zone ## ]]`, each followed by its value, and then `[[ ## completed ## ]]`."""
+
+import re
+
+from workbench.pipeline.notations.base import Found, Source, object_json, typed, unreadable
+from workbench.pipeline.parsing import reasoning
+from workbench.pipeline.parsing.decoding import read_encoded
+
+START = re.compile(r"\[\[ ?+## ?+(\w[\w -]{0,100}?) ?+## ?+\]\]")
+
+_REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
+_REASONING = re.compile(rf"{reasoning.TAG_NAMES}|rationale", re.IGNORECASE)
+_DAMAGED_MARKER = re.compile(r"\[\[ ?##|## ?\]\]|(?:^|\n)\[\[? ?#?\Z")
+_END_OF_TURN = re.compile(r"(?:<[|｜][^<>]{1,30}[|｜]>|<end_of_turn>|<eos>|</s>)\s*+\Z")
+
+
+def read(source: Source, first: re.Match[str]) -> Found | None:
+    text = source.text
+    if _is_end(first, source):
+        return None
+    fields: list[tuple[str, str]] = []
+    marker, end, closed = first, len(text), False
+    while following := START.search(text, marker.end()):
+        source.budget.spend(8)
+        fields.append((marker[1], text[marker.end() : following.start()]))
+        if closed := _is_end(marker := following, source):
+            end = marker.end()
+            break
+    else:
+        if "```" in text[max(0, first.start() - 30) : first.start()] and text.rstrip().endswith("```"):
+            end = text.rindex("```")
+        fields.append((marker[1], _END_OF_TURN.sub("", text[marker.end() : end])))
+    if _is_draft(fields):
+        return None
+    # ChainOfThought adds a reasoning field to the user's own.
+    fields = [
+        (name, value) for name, value in fields if source.declares(name) or not _REASONING.fullmatch(name)
+    ]
+
+    def to_json() -> str:
+        if not fields:
+            raise unreadable("it has no field besides the reasoning", cause="no_answer")
+        return object_json((name, _value(name, value.strip(), source)) for name, value in fields)
+
+    return Found(first.start(), end, to_json, closed)
+
+
+def _is_draft(fields: list[tuple[str, str]]) -> bool:
+    """Whether the first markers are in reasoning that has no opening tag, and all come again after it."""
+    for index, (_, value) in enumerate(fields):
+        if _REASONING_ENDS.search(value):
+            later = {name for name, _ in fields[index + 1 :]}
+            return later.issuperset(name for name, _ in fields[: index + 1])
+    return False
+
+
+def _is_end(marker: re.Match[str], source: Source) -> bool:
+    if marker[1] != "completed":
+        return False
+    # A schema may have a field of this name too. The end marker is the one without a value.
+    return not (source.declares("completed") and source.text[marker.end() : marker.end() + 50].strip())
+
+
+def _value(name: str, text: str, source: Source) -> str:
+    if _DAMAGED_MARKER.search(text):
+        raise unreadable(f"the value of {name} holds a part of another marker")
+    if tag := _REASONING_ENDS.search(text):
+        raise unreadable(f"{tag[0]} may end the reasoning or be a part of {name}", cause="ambiguous")
+    if text == f"{{{name}}}":
+        raise unreadable(f"{text} is the prompt's placeholder, not a value", cause="no_answer")
+    field = source.root.child(name)
+    if not field.types and (reading := read_encoded(text, source.budget, tolerant=True)):
+        return reading.json
+    return typed(text, field, source)

@@ -1,0 +1,160 @@
+"""Runs the notations' readers on one reply, and turns what they find into candidates.
+
+Each notation is a row of `catalogue.NOTATIONS` and a module in this package with two names:
+
+    START                    a pattern that matches where the notation may begin
+    read(source, match)      a `Found` that starts at or after the match, or None if it is not this notation
+
+The JSON scan asks `next_reading` before each value, so whichever begins first in the text is read first.
+JSON inside a notation is therefore never a candidate, and a notation inside a JSON string is never read.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from workbench.core.values import Span
+from workbench.pipeline.catalogue import NOTATIONS
+from workbench.pipeline.notations.base import Found, Source, unreadable
+from workbench.pipeline.parsing.decoding import HUGE_NUMBER, read_strictly
+from workbench.pipeline.parsing.edits import Ending, Reading, Repair, UnreadableError, cut_off, may_be_cut_off
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.records import Problem
+from workbench.schema.index import Outline
+
+# Where each notation that may still occur may next begin. None until it is searched for.
+_Upcoming: TypeAlias = dict[str, re.Match[str] | None]
+
+_HINTS = [(hint, name) for name, notation in NOTATIONS.items() for hint in notation.hints]
+_CLOSING_MARKS = re.compile(
+    r"(?:\s++|\]<\]minimax\[>\[|</[^<>]*+>|<[^<>]*(?:\|>|｜>)|<end_\w++>|```(?!\w))*+"
+)
+_FENCED = re.compile(r"\s*+```[\w+-]*+[ \t\r]*+\n(.*)```\s*+", re.DOTALL)
+_PROSE = re.compile(r"\Z|\w[\w'’]*+[,.!]? [^<\[({`]*+\Z")
+
+
+@cache
+def _module(name: str) -> Any:
+    return import_module(f"workbench.pipeline.notations.{name.replace('-', '_')}")
+
+
+class Readers:
+    _next: _Upcoming | None = None
+
+    def __init__(self, text: str, outline: Outline, budget: Budget, end: Ending) -> None:
+        self.text, self.outline, self.budget, self.end = text, outline, budget, end
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.text, self.outline, self.budget)
+
+    def next_reading(self, position: int, limit: int) -> Reading | None:
+        """The first notation that begins between these two offsets, both included."""
+        if self._next is None:
+            rest = self.text[position:]
+            self._next = {name: None for hint, name in _HINTS if hint in rest}
+        while self._next and (starts := self._starts(self._next, position)):
+            name, match = min(starts, key=lambda start: start[1].start())
+            if match.start() > limit:
+                break
+            self.budget.lap("extract")
+            self.budget.spend(4)
+            if found := _module(name).read(self.source, match):
+                return self._reading(name, found)
+            self._search(self._next, name, match.start() + 1)
+        return None
+
+    def unfenced_yaml(self, span: Span, starts: Sequence[int]) -> Reading | None:
+        """`starts` are those of the JSON candidates. Parsing is slow, and useless unless it covers them."""
+        found = _module("yaml").read_unfenced(self.source, *span)
+        if not found or any(span[0] <= at < found.start or found.end <= at < span[1] for at in starts):
+            return None
+        # YAML has no end marker, so its absence is no sign of a cut-off unless the finish reason says so.
+        return self._reading("yaml", found._replace(closed=found.closed or self.end != "cut"))
+
+    def custom(self, readers: Mapping[str, Callable[[str], Any]], span: Span) -> Reading | None:
+        """The first of the user's readers that returns a value for this part of the reply."""
+        text = self.text[slice(*span)]
+        if fenced := _FENCED.fullmatch(text):
+            span = span[0] + fenced.start(1), span[0] + fenced.end(1)
+            text = fenced[1]
+        body, start = text.strip(), span[1] - len(text.lstrip())
+        for name, read in readers.items():
+            try:
+                value = read(body)
+            except ValueError:
+                continue
+            if value is not None:
+                found = Found(start, start + len(body), partial(_dumped, value), closed=self.end != "cut")
+                return self._reading(name, found)
+        return None
+
+    def _starts(self, upcoming: _Upcoming, position: int) -> list[tuple[str, re.Match[str]]]:
+        for name, match in list(upcoming.items()):
+            if match is None or match.start() < position:
+                self._search(upcoming, name, position)
+        return [(name, match) for name, match in upcoming.items() if match]
+
+    def _search(self, upcoming: _Upcoming, name: str, position: int) -> None:
+        if match := _module(name).START.search(self.text, position):
+            upcoming[name] = match
+        else:
+            del upcoming[name]
+
+    def _reading(self, name: str, found: Found) -> Reading:
+        label = NOTATIONS[name].label if name in NOTATIONS else name
+        span = found.start, found.end
+        reading = Reading(*span, (), "", notation=name)
+        try:
+            if name in NOTATIONS and not self.outline.schema:
+                raise unreadable("that needs a schema, which decides the type of each value")
+            source = found.to_json()
+        except UnreadableError as error:
+            problem = error.problem
+            if self.end == "cut" and found.end == len(self.text):
+                problem = cut_off(f"inside its {label}", found.end)
+            elif problem.cause != "cut_off":
+                message = f"The reply's {label} cannot be read: {problem.message}."
+                problem = replace(problem, message=message, span=span)
+            return reading._replace(problem=problem)
+        except ValueError:
+            return reading._replace(problem=HUGE_NUMBER)
+        finally:
+            self.budget.lap(name)
+        if incomplete := self._may_go_on(found, label):
+            return reading._replace(problem=incomplete)
+        if not (parsed := read_strictly(source, 0)):
+            return reading._replace(problem=HUGE_NUMBER)
+        why = Repair(name, f"{label} instead of JSON", "reinterpreted")
+        edits = [(*span, source, why)] * (source != self.text[found.start : found.end])
+        return reading._replace(edits=edits, json=source, value=parsed.value, problem=parsed.problem)
+
+    def _may_go_on(self, found: Found, label: str) -> Problem | None:
+        """Why the answer may be incomplete, when the model is not known to have stopped by itself."""
+        if self.end == "stopped":
+            return None
+        if not found.closed:
+            where = f"before the end of its {label}"
+            return cut_off(where, found.end) if self.end == "cut" else may_be_cut_off(where, found.end)
+        if self.end == "cut":
+            marks = _CLOSING_MARKS.match(self.text, found.end)
+            if not _PROSE.match(self.text, marks.end() if marks else found.end):
+                return cut_off("where another answer may have begun", len(self.text))
+        return None
+
+
+def _dumped(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False, default=_iso_format)
+    except (TypeError, ValueError) as error:
+        raise unreadable(f"the reader's result is not JSON data ({error})") from None
+
+
+def _iso_format(value: Any) -> str:
+    if not hasattr(value, "isoformat"):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return str(value.isoformat())

@@ -1,0 +1,116 @@
+"""A tool call with one XML-like tag for each argument. The value between the tags is raw text.
+
+    <parameter=zone>lawn</parameter>                         Qwen, Seed, Nemotron
+    <parameter name="zone">lawn</parameter>                  Claude, MiniMax, Step, DeepSeek (DSML)
+    <arg_key>zone</arg_key><arg_value>lawn</arg_value>       GLM, LongCat, Hunyuan
+
+Only the parameters are read here. The tags of the call around them are removed by `extract`.
+"""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+from workbench.pipeline.notations.base import (
+    Found,
+    Source,
+    failing,
+    object_json,
+    quote,
+    typed,
+    unfinished,
+    unreadable,
+)
+from workbench.pipeline.notations.tags import TAG_PREFIX
+from workbench.pipeline.notations.xml_elements import inner_json, without_cdata
+
+_NAMESPACE = r"(?:[\w.-]{1,20}+:|[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"
+_PARAMETER = rf"{_NAMESPACE}(?:parameter|param|argument|arg)"
+_KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in ("key", "value"))
+_OPENING = (
+    rf"""{TAG_PREFIX}<(?:{_PARAMETER}(?:=|\s++(?:name|key)\s*+=\s*+)["']?(?P<name>[^<>"'\n]{{1,200}}+)["']?"""
+    rf"(?P<attributes>[^<>]{{0,200}}+)>|{_KEY}(?P<key>[^<>]{{1,200}}+)</{_KEY}\s*+<{_VALUE})"
+)
+START = re.compile(_OPENING)
+
+_CLOSING = rf"{TAG_PREFIX}</(?:{_PARAMETER}\s*+>|{_VALUE})"
+_CALL_ENDS = (
+    rf"{TAG_PREFIX}</{_NAMESPACE}\w{{0,20}}?(?:function|invoke|tool_call|tool_use|tool)\w{{0,10}}+(?::\w++)?>"
+)
+_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING})|(?P<call>{_CALL_ENDS})|{_OPENING}")
+_AFTER_CLOSING, _AT_CALL_END = re.compile(rf"(?:{_CLOSING}|</{_KEY})\s*+\Z"), re.compile(_CALL_ENDS)
+_AFTER_LAST = re.compile(rf"\s*+(?:(?P<closed>(?!{_CLOSING}){TAG_PREFIX}</[^<>]{{1,60}}+>)|\Z|```|<[|｜])")
+_SPACE = re.compile(r"\s*+")
+_OWN_LINES = re.compile(r"[ \t]*+\r?\n(.*?)(?:\r?\n([ \t]*+))?", re.DOTALL)
+
+
+class _Parameter(NamedTuple):
+    name: str
+    start: int
+    end: int
+    is_string: bool  # DSML marks a value with string="true".
+
+
+def read(source: Source, first: re.Match[str]) -> Found | None:
+    text, start = source.text, first.start()
+    before = source.line_before(start).rstrip()
+    if before[-1:].isalnum() and ">" not in before and " " in before:
+        return None  # A tag that a sentence mentions.
+    if _AFTER_CLOSING.search(text, max(0, start - 60), start):
+        return _broken(source, start, "a parameter lacks its opening tag or its value")
+    parameters = []
+    opening: re.Match[str] | None = first
+    while opening:
+        source.budget.spend(8)
+        name = (opening["name"] or opening["key"]).strip()
+        if opening[0].endswith("/>") and opening["attributes"]:
+            return _broken(source, start, f"the tag of {name} holds no value")
+        if not (ending := _VALUE_ENDS.search(text, opening.end())):
+            return unfinished(start, source, f"inside the parameter {name}")
+        value_end, end = ending.span()
+        if not ending["closing"]:  # Models leave out the closing tag, or name it after the parameter.
+            end, value = value_end, text[opening.end() : value_end]
+            if value.rstrip().endswith(f"</{name}>"):
+                value_end = opening.end() + value.rindex("</")
+            elif not (value.strip() and value.rstrip(" \t").endswith("\n")) and not ending["call"]:
+                return _broken(source, start, f"the parameter {name} is never closed")
+        is_string = 'string="true"' in (opening["attributes"] or "")
+        parameters.append(_Parameter(name, opening.end(), value_end, is_string))
+        following = _SPACE.match(text, end)
+        opening = START.match(text, following.end() if following else end)
+    if not (after := _AFTER_LAST.match(text, end)):
+        if text[end:].lstrip().startswith("<") and ">" not in text[end:]:
+            return unfinished(start, source, "inside a tag")
+        return _broken(source, start, f"the text after the parameter {name} is not a parameter")
+    stray = _VALUE_ENDS.search(text, after.end(), after.end() + 2000)
+    if stray and stray["closing"]:
+        return _broken(source, start, f"it is not clear where the parameter {name} ends", stray.end())
+
+    def to_json() -> str:
+        return object_json((parameter.name, _value(parameter, source)) for parameter in parameters)
+
+    return Found(start, end, to_json, closed=bool(after["closed"]))
+
+
+def _broken(source: Source, start: int, reason: str, reach: int = 0) -> Found:
+    """The rest of the call is skipped, so that no JSON inside it is taken for the answer."""
+    ending = _AT_CALL_END.search(source.text, reach or start)
+    return failing(start, ending.start() if ending else len(source.text), unreadable(reason))
+
+
+def _value(parameter: _Parameter, source: Source) -> str:
+    text, field = source.text[parameter.start : parameter.end], source.root.child(parameter.name)
+    if parameter.is_string:
+        return quote(text)
+    if (literal := without_cdata(text)) is not None:
+        return typed(literal, field, source)
+    return inner_json(parameter.start, parameter.end, field, source) or typed(_unpadded(text), field, source)
+
+
+def _unpadded(text: str) -> str:
+    """Remove the line break or space that only sets a value off from its tags. Other whitespace stays."""
+    if lines := _OWN_LINES.fullmatch(text):
+        return textwrap.dedent(lines[1]) if lines[2] else lines[1]
+    if text.startswith(" ") and text.endswith(" "):
+        return text[1:-1]
+    return text.removesuffix("\n").removesuffix("\r")

@@ -1,0 +1,225 @@
+"""Recognises JSON that is only one field of a larger record, such as `**Similar to:** {"title": "Tides"}`.
+
+It needs no reader for the record's notation. In nearly every notation a field's name stands just before
+its value or in a header above it, so it is enough to look for the schema's keys in those places.
+"""
+
+import re
+from collections.abc import Sequence
+
+from workbench.core.values import Json, shorten
+from workbench.core.words import fold
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.records import Problem
+from workbench.schema.index import Outline
+
+_NEARBY = 1000  # The characters that are looked at on each side of a value.
+# Words that introduce a whole answer, as in "Final answer:" or "Here is the JSON:".
+_INTRODUCES = re.compile(
+    r"(?<![^\W_])(?:answer|result|response|output|json|final|data|value|object|call|arg(?:ument)?s?"
+    r"|param(?:eter)?s|input|payload)(?![^\W_])",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"(?:[^\W_]++,? ){4}[^:=|]*+:")
+_SPECIAL_TOKEN = re.compile(r"<[|｜][^<>]{1,40}[|｜]>")
+_BULLET = re.compile(r"\n[ \t]*+(?:[-*•]|\d{1,3}[.)])\Z")
+# Matched against the reversed line: the punctuation at its end, and the words before that.
+_LAST_WORDS = re.compile(r"(?P<marks>[^\w.!?]*+)(?P<words>(?:\w|[ -](?=\w)){1,60}+)(?!/<)")
+_WORDS = r"[^\W\d](?:\w|[ -](?=\w)){0,60}+"
+_SEPARATOR = r"""[*_`"'\]]{0,3}+[ \t]{0,20}+(?:[:：=|\t]|->|→|[-–—] )"""
+_LINE_LABEL = re.compile(rf"""[\s>|*#@`"'•+\[-]{{0,40}}+(?:\d{{1,3}}[.)] [*`]*+)?({_WORDS}){_SEPARATOR}""")
+_LABEL = re.compile(rf"""(?:^|[^\w\s] ?|\d )({_WORDS})(?={_SEPARATOR}|["']?>|\**+[ \t\r]*+$)""", re.MULTILINE)
+_IN_MARKUP = re.compile(rf"""[<>"'=]({_WORDS})(?=[<>"'])""")
+_CELLS = re.compile(r"[|,;\t]")
+_CELL_ENDS = re.compile(r"[`\"']?[ ]*+[|,;\t]")
+_ARGUMENT = rf"(?:{lex.STRING}|'[^']*+'|{lex.NUMBER}|true|false|True|False)"
+_AFTER_ARGUMENT = re.compile(rf"\w\(\s*+(?:{_ARGUMENT},\s*+)++\Z")
+_BEFORE_ARGUMENT = re.compile(rf",\s*+{_ARGUMENT}\s*+[,)]")
+_NEXT_ITEM = re.compile(r"[ \t\r]*+,?[ \t\r]*+(?:\n(?:[ \t]*+(?:[-*]|\d++\.) |[ \t]))?[ \t]*+")
+_HEADING = r"^[#* ]{{0,8}}+(?:{})(?:\**+:|\**+$)"
+_THOUGHT_HEADING = _HEADING.format("thoughts?|thought process|thinking|reasoning|scratchpad")
+_ANSWER_HEADING = re.compile(_HEADING.format("(?:final )?(?:answer|response|output)|action"), re.I | re.M)
+_MAY_BE_THOUGHT = re.compile("[TRS](?i:hought|hinking|easoning|cratchpad)")
+_HEADINGS = re.compile(rf"({_THOUGHT_HEADING})|{_ANSWER_HEADING.pattern}", re.I | re.M)
+
+
+def mark_fields(text: str, readings: Sequence[Reading], floor: int, outline: Outline) -> list[Reading]:
+    """Give a problem to each reading that is a field's value. Text before `floor` is reasoning."""
+    marked: list[Reading] = []
+    name = None
+    if len(readings) > 1:
+        text = _with_values_hidden(text, readings)
+    for reading in readings:
+        start = reading.start
+        if reading.notation or reading.problem or not start:
+            name = None
+        elif not (name and _NEXT_ITEM.fullmatch(text, marked[-1].end, start)):
+            lead = text[max(floor if floor <= start else 0, start - _NEARBY) : start]
+            name = _field_name(lead, text[reading.end : reading.end + _NEARBY], reading.value, outline)
+        marked.append(reading._replace(problem=_only_a_field(name, reading, outline)) if name else reading)
+    return marked
+
+
+def named_fields(text: str, outline: Outline) -> frozenset[str]:
+    """The schema's keys that the text uses as labels."""
+    return outline.keys.intersection(map(fold, _LABEL.findall(text)))
+
+
+def _with_values_hidden(text: str, readings: Sequence[Reading]) -> str:
+    """Overwrite each value with digits, so that the keys inside it are not taken for labels."""
+    pieces, position = [], 0
+    for reading in readings:
+        pieces += [text[position : reading.start], "0" * (reading.end - reading.start)]
+        position = reading.end
+    return "".join(pieces) + text[position:]
+
+
+def _only_a_field(name: str, reading: Reading, outline: Outline) -> Problem:
+    return Problem(
+        # Under a name that the schema lacks it may still be an answer, so it stays a rival to any other.
+        cause="no_answer" if fold(name) in outline.keys or name == "reasoning" else "syntax",
+        message=f"The value is only a part ({shorten(name)}) of a reply that is not written in JSON.",
+        remedy="Reply with the whole answer as one JSON value.",
+        span=(reading.start, reading.end),
+    )
+
+
+def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | None:
+    """The name of the field that the value between `lead` and `after` belongs to, if there is one."""
+    if (
+        len(after) > 10
+        and _MAY_BE_THOUGHT.search(lead)
+        and _ANSWER_HEADING.search(after)
+        and (_HEADINGS.findall(lead) or [""])[-1]
+    ):
+        return "reasoning"  # As in "Thought: ... Final answer: ...".
+    if "<" in lead:
+        lead = _SPECIAL_TOKEN.sub(">", lead)
+    before = lead.rstrip()
+    if fenced := before.endswith(("```json", "```")):
+        before = before[: before.rindex("```")].rstrip()
+    if not before:
+        return None
+    if bullet := _BULLET.search(before, len(before) - 50):
+        before = before[: bullet.start()].rstrip() or "."
+    gap = lead[len(before) :].partition("```")[0]
+    line, same_line = before[before.rfind("\n") + 1 :], "\n" not in gap
+    is_indented = not same_line and gap[-1] in " \t"
+    if not isinstance(value, dict | list):
+        return _other_quantity(line, value, outline) if same_line else None
+    if not (same_line or is_indented) and line[-1] in ".!?":
+        return None
+    if not (same_line or is_indented) and line[-1] == ":" and _SENTENCE.fullmatch(line):
+        return None
+    keys, label, marks = outline.keys, "", ""
+    # On an earlier line, words with no punctuation after them are a label only if they are a heading.
+    if (last := _LAST_WORDS.match(line[:-120:-1])) and (
+        same_line or last["marks"] or line[0] == "#" or len(last[0]) == len(line)
+    ):
+        label, marks = last["words"][::-1], last["marks"]
+    is_declared = fold(label) in keys
+    if is_declared and _fits_field(label, value, outline):
+        return label
+    if fenced and not (is_declared or is_indented) and _INTRODUCES.search(line):
+        return None
+    owner = _owner(lead, line, same_line, keys) if same_line or is_indented or line[-1] in ":：" else None
+    if name := owner or label * is_declared:
+        named = named_fields(f"{lead}\n{after}", outline)
+        is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
+        if is_field or named - _keys_of(value):
+            return name
+    elif not fenced and marks.strip(" \t(`\"'") and label.count(" ") < 3 and not _INTRODUCES.search(label):
+        paragraph = lead.rpartition("\n\n")[2] + "\n" + after.partition("\n\n")[0]
+        if (
+            named_fields(paragraph, outline) - _keys_of(value)
+            if keys
+            else _looks_like_fields(label, paragraph)
+        ):
+            return label
+    return (
+        _field_by_position(lead, line, after, value, outline)
+        if same_line or line[-1] == ">" or after
+        else None
+    )
+
+
+def _field_by_position(lead: str, line: str, after: str, value: Json, outline: Outline) -> str | None:
+    """For a value with no label of its own: inside tags, in a table's cell, or among a call's arguments."""
+    if (line[-1] == ">" and not _INTRODUCES.fullmatch(line[:-1].rpartition("<")[2])) or line.endswith(
+        "<value>"
+    ):
+        for name in reversed(_IN_MARKUP.findall(lead.rpartition("\n\n")[2])):
+            if fold(name) in outline.keys and (
+                fold(name) not in _keys_of(value) or _fits_field(name, value, outline)
+            ):
+                return str(name)
+    if lead.rstrip(' "`')[-1:] in ("|", ",", ";", "\t") or _CELL_ENDS.match(after):
+        for row in lead.split("\n"):
+            if len(outline.keys.intersection(fold(cell.strip(' *"')) for cell in _CELLS.split(row))) > 1:
+                return "a cell"
+    if (
+        _AFTER_ARGUMENT.search(lead[-200:])
+        if line[-1] == ","
+        else line[-1] == "(" and _BEFORE_ARGUMENT.match(after)
+    ):
+        return "an argument"
+    return None
+
+
+def _fits_field(label: str, value: Json, outline: Outline) -> bool:
+    """Whether the value is of the kind that the field with this name holds."""
+    key = fold(label)
+    items = [item for form in outline.root.forms if "array" in form.types for item in form.child(0).forms]
+    for form in (*outline.root.forms, *items):
+        if not (name := form.spellings.get(key)) or form.only_list:
+            continue
+        field = form.child(name)
+        inner = field.keys.union(*(listed.child(0).keys for listed in field.forms))
+        # `Items: {"items": [...]}` repeats the name, so the label only introduces the whole answer.
+        if key in _keys_of(value) and key not in inner:
+            continue
+        if field.asks_for("array") or (field.asks_for("object") and isinstance(value, dict)):
+            return True
+    return False
+
+
+def _owner(lead: str, line: str, same_line: bool, keys: frozenset[str]) -> str | None:
+    """The declared key that starts the value's line, or one of the lines that it is indented under."""
+    if (label := _LINE_LABEL.match(line)) and fold(label[1]) in keys:
+        return label[1] if same_line or not _INTRODUCES.search(line, label.end()) else None
+    *above, own = lead.split("\n")
+    depth = _depth(own)
+    for earlier in reversed(above):
+        if not depth:
+            break
+        if earlier.strip() and _depth(earlier) < depth:
+            depth = _depth(earlier)
+            if (label := _LINE_LABEL.match(earlier)) and fold(label[1]) in keys:
+                return label[1]
+    return None
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t-"))
+
+
+def _keys_of(value: Json) -> set[str]:
+    record = value[0] if isinstance(value, list) and value else value
+    return set(map(fold, record)) if isinstance(record, dict) else set()
+
+
+def _looks_like_fields(label: str, paragraph: str) -> bool:
+    """With no keys in the schema to look for, two labels spelled like identifiers make a record."""
+    labels = (found[1] for found in map(_LINE_LABEL.match, paragraph.split("\n")) if found)
+    identifiers = {name for name in labels if name.isidentifier() and name.islower()}
+    return label in identifiers and len(identifiers) > 1
+
+
+def _other_quantity(line: str, value: Json, outline: Outline) -> str | None:
+    """The label of a number, as in `Subtotal: 40`, unless it or the schema says that this is the answer."""
+    if isinstance(value, bool | str | None) or not (label := _LINE_LABEL.fullmatch(line)):
+        return None
+    described = f"{outline.schema.get('title', '')} {outline.schema.get('description', '')}"
+    is_described = re.search(rf"\b{re.escape(label[1])}\b", described, re.IGNORECASE)
+    return None if is_described or _INTRODUCES.search(line) or label[1].endswith(" is") else label[1]

@@ -1,0 +1,110 @@
+"""Finds keys that the schema does not declare, in a value that may be valid all the same.
+
+Where every field is optional, `{"Genre": "travel"}` and `{"error": "..."}` are valid, and the user's code
+finds nothing in them. Such a value must be repaired or rejected like an invalid one.
+"""
+
+from typing import NamedTuple
+
+from workbench.core.values import Json, Location
+from workbench.schema.index import Choice, Form, Outline
+
+_ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
+
+
+def expects_declared_keys(form: Form) -> bool:
+    """Whether it declares keys, and does not say outright that others are allowed."""
+    return bool(form.schema.get("properties")) and all(
+        form.schema.get(key, False) is False for key in _ALLOW_OTHER_KEYS
+    )
+
+
+class _Plan(NamedTuple):
+    """What to look at for one place in the schema."""
+
+    declared: frozenset[str] | None  # None where any key is expected.
+    fields: dict[str, Choice]  # Those that may hold objects with declared keys.
+    items: Choice | None
+
+
+class UndeclaredKeys:
+    """Runs on every valid reply, so it visits only the places where the schema declares keys."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self._plans: dict[Choice, _Plan] = {}
+
+    def any_in(self, value: Json, choice: Choice | None = None) -> bool:
+        choice = choice or self._outline.root
+        declared, fields, items = self._plans.get(choice) or self._plan(choice)
+        if type(value) is dict:
+            if declared is not None and not declared.issuperset(value):
+                return True
+            for key in fields:
+                if key in value and self.any_in(value[key], fields[key]):
+                    return True
+        elif items and type(value) is list:
+            for item in value:
+                if self.any_in(item, items):
+                    return True
+        return False
+
+    def unrelated_object(self, value: Json, choice: Choice | None = None) -> Location | None:
+        """The place of the first non-empty object that has none of the keys declared for it."""
+        choice = choice or self._outline.root
+        declared, fields, items = self._plans.get(choice) or self._plan(choice)
+        children: list[tuple[str | int, Choice]] = []
+        if isinstance(value, dict):
+            if value and declared is not None and declared.isdisjoint(value):
+                return ()
+            children = [(key, field) for key, field in fields.items() if key in value]
+        elif items and isinstance(value, list):
+            children = [(index, items) for index in range(len(value))]
+        for part, child in children:
+            if (below := self.unrelated_object(value[part], child)) is not None:
+                return (part, *below)
+        return None
+
+    def _plan(self, choice: Choice) -> _Plan:
+        objects = [form for form in choice.forms if "object" in form.types]
+        declared = None
+        if objects and all(map(expects_declared_keys, objects)):
+            declared = frozenset(key for form in objects for key in _keys(form))
+        by_key: dict[str, list[Choice]] = {}
+        for form in objects:
+            for key, field in form.fields.items():
+                by_key.setdefault(key, []).append(field)
+        fields = {key: inner for key, options in by_key.items() if (inner := self._any_of(options))}
+        lists = [form for form in choice.forms if "array" in form.types]
+        uniform = all(
+            isinstance(form.schema.get("items"), dict) and "prefixItems" not in form.schema for form in lists
+        )
+        items = self._any_of([form.child(0) for form in lists]) if uniform else None
+        plan = self._plans[choice] = _Plan(declared, fields, items)
+        return plan
+
+    def _any_of(self, options: list[Choice]) -> Choice | None:
+        """One choice for several alternatives. None if none of them can hold an object with declared keys."""
+        forms = [form for option in options for form in option.forms]
+        if not any(form.properties or _lists_containers(form) for form in forms):
+            return None
+        return (
+            options[0] if len(options) == 1 else Choice(self._outline, None, tuple(dict.fromkeys(forms)), ())
+        )
+
+
+def _lists_containers(form: Form) -> bool:
+    return "items" in form.schema and any(
+        item.properties or "items" in item.schema for item in form.child(0).forms
+    )
+
+
+def _keys(form: Form) -> list[str]:
+    """The declared keys, with those that only a condition declares."""
+    conditional = [
+        form.schema.get("then"),
+        form.schema.get("else"),
+        *form.schema.get("dependentSchemas", {}).values(),
+    ]
+    extra = [other for node in conditional if node for other in form.outline.choice(node).forms]
+    return [key for one in (form, *extra) for key in one.properties]
