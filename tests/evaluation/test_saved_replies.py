@@ -61,7 +61,7 @@ def test_the_figures_on_real_replies_equal_those_of_an_independent_script():
 
 def test_replies_match_by_id_by_input_or_by_the_whole_message(write):
     recipe = Recipe.load("weather.yaml").edit({"prompt.user": "Request: {{ input }}"})
-    dataset = write("d.csv", "ID,Input,expected.City\n1,a,Ely\n2,b,Hull\n3,c,York\n")
+    dataset = write("d.csv", "ID,Input,expected.City\n1.0,a,Ely\n2,b,Hull\n3,c,York\n")
     log = [
         {"input": "Request: c", "text": "{city: 'york'}"},
         {"id": 1, "text": '{"city": "ELY"}'},
@@ -146,3 +146,10 @@ def test_checks_read_the_datasets_input_where_the_log_has_only_ids(write):
     log = [{"id": id, "text": '{"city": "Ely"}'} for id in (1, 2)]
     [variant] = evaluate(recipe, ROWS, replies=log).variants
     assert [each.outcome for each in variant.results] == ["valid", "failed"]
+
+
+def test_a_row_may_bring_its_own_schema():
+    rows = [ROWS[0] | {"schema": {"type": "object", "required": ["city"]}}, ROWS[1]]
+    report = evaluate(Recipe(), rows, replies=[{"id": id, "text": '{"day": "today"}'} for id in (1, 2)])
+    assert [each.outcome for each in report.variants[0].results] == ["failed", "valid"]
+    assert "has no schema" in str(report)

@@ -1,6 +1,9 @@
 import json
+from datetime import date
 
+import pandas as pd
 import pytest
+from pydantic import BaseModel
 
 from tests.support.server import Fail, Server
 from workbench import History, Recipe, WorkbenchError, evaluate
@@ -148,3 +151,15 @@ def test_a_bad_dataset_is_refused_before_anything_is_sent(send, server, write, t
     with pytest.raises(WorkbenchError, match=words):
         send(rows=write("d.csv", text))
     assert server.requests == []
+
+
+def test_the_schema_may_be_a_class_and_the_dataset_a_data_frame(send, server):
+    class Trip(BaseModel):
+        day: date
+        stops: int
+
+    server.default = '{"day": "2026-03-24", "stops": 2}'
+    frame = pd.DataFrame(
+        {"input": ["a"], "expected.day": [pd.Timestamp("2026-03-24")], "expected.stops": [2.0]}
+    )
+    assert send(rows=frame, schema=Trip).variants[0].right == 1

@@ -14,6 +14,7 @@ schema:
     total: {type: number}
     speed: {enum: [standard, express]}
     paid: {type: boolean}
+    due: {type: string, format: date}
     extras: {type: object}
     items:
       type: array
@@ -90,6 +91,9 @@ DOUBTFUL = {
     "label-column": ({}, ROW | {"expcted.total": 3}, '["expcted.total"]'),
     "label-underscore": ({}, ROW | {"Expected_Total": 3}, "Expected_Total"),
     "label-type": ({}, ROW | {"expected.paid": "yes"}, "expected.paid"),
+    "label-with-a-word": ({}, ROW | {"expected.total": "about 3"}, "expected.total"),
+    "label-date-serial": ({}, ROW | {"expected.due": "46105"}, "expected.due"),
+    "label-two-dates": ({}, ROW | {"expected.due": "03/04/2026"}, "expected.due"),
     "label-member": ({}, ROW | {"expected": {"speed": "expres"}}, "expected.speed"),
 }
 
@@ -98,6 +102,11 @@ DOUBTFUL = {
 def test_what_may_be_intended_is_a_warning(changes, row, place):
     warnings = require_sendable(ORDER.edit(changes), [row])
     assert [(found.level, found.place) for found in warnings] == [("warning", place)]
+
+
+def test_labels_may_be_written_as_people_write_them():
+    row = ROW | {"expected.total": "$1,200.50", "expected.due": "24/03/2026", "Expected.Speed": "EXPRESS"}
+    assert require_sendable(ORDER, [row]) == ()
 
 
 def test_an_empty_optional_column_is_not_taken_for_a_typo():

@@ -215,8 +215,10 @@ def same_written_value(
         return same_unit and first.number == second.number
     if not (both_text and _YEAR.search(left) and _YEAR.search(right)):
         return False
-    day = read_date(left, order, locale or "en")
-    return day is not None and day == read_date(right, order, locale or "en")
+    days = [read_date(text, order, locale or "en") for text in (left, right)]
+    # Spreadsheets and pandas write a date as its midnight.
+    moments = [datetime.fromisoformat(day.isoformat()) if type(day) is date else day for day in days]
+    return moments[0] is not None and moments[0] == moments[1]
 
 
 def comparison_key(scalar: Json) -> object:

@@ -79,7 +79,8 @@ def read_id(cell: Any) -> str | None:
     """As text, so that 7 in JSON, "7" in a CSV and 7.0 in a spreadsheet are the same id."""
     if cell is None or is_blank(cell):
         return None
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    text = str(cell).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def input_key(row: Row) -> str:

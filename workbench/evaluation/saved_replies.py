@@ -64,7 +64,7 @@ def _collect(
     task, wanted = Task.of(recipe=variant.recipe), {case.number for case in chosen}
     found, repeats = Collected(name, variant.recipe), Counter[int]()
     pipeline = variant.recipe.pipeline(schema=variant.schema, rules=variant.rules, checks=variant.checks)
-    # With no schema in the recipe, each reply is checked against the one that the log gives for it.
+    # With no schema in the recipe, each reply is checked against the one in its row of either file.
     uses_own_schemas = pipeline.schema is None and not variant.has_code
     prompt_columns, last_run = variables(variant.recipe), None
     for case, reply in pairs:
@@ -73,7 +73,8 @@ def _collect(
         # Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids.
         row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
         if uses_own_schemas:
-            trace = task.trace(replace(reply, input=row))
+            schema = reply.schema or case.input.get("schema")
+            trace = task.trace(replace(reply, input=row, schema=schema if isinstance(schema, dict) else None))
         else:
             trace = pipeline.with_input(row).repair(reply.text, reply.finish_reason)
         if isinstance(trace, BadRow):

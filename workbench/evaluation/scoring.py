@@ -66,6 +66,11 @@ def notes_on(variants: Sequence[VariantReport]) -> list[str]:
             by_reason[reason].append(case)
         for reason, cases in list(by_reason.items())[:3]:
             notes.append(f"Left out of {variant.name}: {name_some(cases, 2)}. {reason}")
+        if variant.recipe.json_schema is None:
+            notes.append(
+                f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as usable, except for "
+                "a saved reply with a schema of its own."
+            )
         if ignored := [path for path, each in variant.recipe.scoring.items() if each.ignore]:
             notes.append(f"Not scored, as the recipe's `scoring` says: {', '.join(ignored)}.")
     if reused := sum(variant.reused for variant in variants):

@@ -40,9 +40,8 @@ def send(
         say(f"Reusing {reused:,} of {count(experiment.size, 'run')} from the history.")
     if missing := experiment.size - reused:
         fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
-        say(
-            f"{count(missing, 'run')} to send: {fewest:,}{f' to {most:,}' if most > fewest else ''} requests."
-        )
+        requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
+        say(f"{count(missing, 'run')} to send: {requests}.")
         labelled = len({case.key for case in cases if case.expected is not None})
         say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 

@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.core.written_values import amount_of, same_written_value
+from workbench.core.written_values import amount_of, read_date, same_written_value
 from workbench.schema.compiled import TYPES, Schema, type_of
 from workbench.schema.index import Form, Outline, forms_of
 from workbench.scoring.expected import SomeItems
@@ -57,13 +57,18 @@ class _Allowed:
         self._children: dict[str | int, _Allowed] = {}
         self._open_types = {name for form in forms if form.members is None for name in form.types}
         self._members = [member for form in forms for member in form.members or ()]
+        formats = {form.schema.get("format") for form in forms if form.types != {"null"}}
+        self._wants_date = bool(formats) and formats <= {"date", "date-time"}
 
     def check(self, label: Json, at: Location, found: list[LabelError]) -> None:
         is_list = isinstance(label, list | SomeItems)
         kind = "array" if is_list else type_of(label)
         if label is None or (kind in ("array", "object") and not label):
             return
-        if kind not in self._open_types and not self._could_match(label):
+        if self._wants_date and not (isinstance(label, str) and read_date(label)):
+            message = f"The label {shorten(dump(label))} is not one certain date. Write it as 2026-03-24."
+            found.append(LabelError(at, message))
+        elif kind not in self._open_types and not self._could_match(label):
             message = f"The label is {shorten(dump(label))}, but the schema wants {self._wanted}."
             hint = did_you_mean(str(label), [each for each in self._members if isinstance(each, str)])
             found.append(LabelError(at, message + hint))
@@ -90,6 +95,8 @@ class _Allowed:
             return True
         if not (amount := amount_of(label)):
             return False
+        if not same_written_value(label, str(amount.number)):
+            return False  # It has a word or a unit beside it, such as "about 3".
         is_whole = amount.number == amount.number.to_integral_value()
         return not self._open_types.isdisjoint(("string", "number", *["integer"] * is_whole))
 
