@@ -12,7 +12,7 @@ from workbench.analysis.sources import Source, replies_of
 from workbench.core.values import shorten
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
-from workbench.evaluation.dataset import Dataset, unscored_notes
+from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
 from workbench.evaluation.report import Collected, Report
 from workbench.evaluation.saved_replies import read_replies
@@ -29,7 +29,7 @@ from workbench.recipes.versions import diff
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.plan import as_tuple, make_plan
-from workbench.scoring.score import Scorer, ScorerFunction
+from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 
 RecipeSource: TypeAlias = Recipe | str | os.PathLike[str]
@@ -86,7 +86,7 @@ def evaluate(
     cases = data.cases
     if only_wrong:
         history = history or History()
-        cases = wrong_last_time(cases, variants, [Scorer(each.scoring, scorers) for each in loaded], history)
+        cases = wrong_last_time(_experiment(variants, cases, dataset, 1), cases, scorers, history)
         notes.append(
             Note(f"Only the inputs that were wrong last time: {len(cases):,} of {len(data.cases):,}.")
         )
@@ -102,14 +102,7 @@ def evaluate(
         log = replies_of(replies, column=column, encoding=encoding, on_note=notes.append)
         collected = read_replies(log, variants, data, cases, notes.append)
     elif cases:
-        path = Path(dataset) if isinstance(dataset, str | os.PathLike) else None
-        experiment = Experiment(
-            name=loaded[0].name + (f" on {path.name}" if path else ""),
-            variants=variants,
-            rows=[case.input for case in cases],
-            repeats=repeats,
-            dataset=str(path.resolve()) if path else None,
-        )
+        experiment = _experiment(variants, cases, dataset, repeats)
         collected = send(
             experiment,
             cases,
@@ -184,6 +177,17 @@ def _check_scorers(scorers: Mapping[str, ScorerFunction], recipes: Sequence[Reci
     for path in scorers:
         if finding := check_scorer_path(path, [recipe.json_schema for recipe in recipes]):
             raise InputError(str(finding))
+
+
+def _experiment(variants: Sequence[Variant], cases: Sequence[Case], dataset: Any, repeats: int) -> Experiment:
+    path = Path(dataset) if isinstance(dataset, str | os.PathLike) else None
+    return Experiment(
+        name=variants[0].recipe.name + (f" on {path.name}" if path else ""),
+        variants=variants,
+        rows=[case.input for case in cases],
+        repeats=repeats,
+        dataset=str(path.absolute()) if path else None,
+    )
 
 
 def _print_message(message: str) -> None:

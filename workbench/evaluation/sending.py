@@ -1,7 +1,7 @@
 """Send a dataset's inputs as an experiment, keeping every run in the history."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,10 +15,10 @@ from workbench.evaluation.report import Collected, LeftOut, Result
 from workbench.history.store import History
 from workbench.running.api import wait_for
 from workbench.running.connection import Connection
-from workbench.running.experiment import Experiment, ExperimentRunner, Variant
+from workbench.running.experiment import Experiment, ExperimentRunner
 from workbench.running.records import Run, RunKey
 from workbench.running.resume import send_missing
-from workbench.scoring.score import Scorer
+from workbench.scoring.score import Scorer, ScorerFunction
 
 
 def send(
@@ -103,15 +103,21 @@ def _progress_bar(total: int, is_wanted: bool) -> Any:
 
 
 def wrong_last_time(
-    cases: Sequence[Case], variants: Sequence[Variant], scorers: Sequence[Scorer], history: History
+    experiment: Experiment,
+    cases: Sequence[Case],
+    functions: Mapping[str, ScorerFunction] | None,
+    history: History,
 ) -> list[Case]:
     """The inputs that any variant did not get right when it last ran them, by today's right answers.
 
     A recipe's earlier runs are those under its name. A recipe that has none takes those of any name.
     """
-    labelled = [(input_key(case.input), case) for case in cases if case.expected is not None]
+    # The experiment's rows are in the form that the history stores, with each attached file as its digest.
+    rows = zip(experiment.rows, cases, strict=True)
+    labelled = [(input_key(row), case) for row, case in rows if case.expected is not None]
     wrong, was_run = set(), False
-    for variant, scorer in zip(variants, scorers, strict=True):
+    for variant in experiment.variants:
+        scorer = Scorer(variant.recipe.scoring, functions)
         last = _last_runs(history, variant.recipe.name)
         if last.keys().isdisjoint(key for key, _ in labelled):
             last = _last_runs(history, None)
