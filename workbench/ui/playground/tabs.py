@@ -31,6 +31,7 @@ _RULES = """\
   path: $..type
   to: node_type
   because: The model shortens this key."""
+_SCORING = "$.total: {within: 0.01}\n$.lines: unordered\n$.notes: ignore"
 _CHECKS = """\
 - name: total equals its parts
   expression: total == net + tax
@@ -112,6 +113,7 @@ def _sections(work: Work) -> None:
 def _rules(work: Work) -> None:
     part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 186, _RULES)
     part(work, "checks", "conditions across fields, in CEL", 166, _CHECKS)
+    part(work, "scoring", "how fields are compared with right answers, by path", 110, _SCORING)
 
 
 def _repair(work: Work) -> None:
@@ -189,7 +191,7 @@ _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Prompt": (_prompt, ("prompt.instructions", "schema")),
     "Examples": (_examples, ("prompt.examples",)),
     "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user")),
-    "Rules": (_rules, ("rules", "checks")),
+    "Rules": (_rules, ("rules", "checks", "scoring")),
     "Repair": (_repair, ()),
     "Retry": (
         _retry,
