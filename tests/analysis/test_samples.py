@@ -87,7 +87,7 @@ def test_a_version_1_sample_still_opens(content):
     [
         pytest.param(b"{", "not JSON", id="broken"),
         pytest.param(b"\xff", "UTF-8", id="undecodable"),
-        pytest.param(b'{"format": 2}', "Upgrade", id="newer"),
+        pytest.param(b'{"format": 3}', "Upgrade", id="newer"),
         pytest.param(
             json.dumps(json.loads(VERSION_1) | {"expect": {}}).encode(), "expect must be", id="no-result"
         ),
@@ -97,3 +97,12 @@ def test_a_damaged_sample_is_named(content, message):
     store(content)
     with pytest.raises(InputError, match=f"pinned-0123456789abcdef.*{message}"):
         pinned()
+
+
+def test_the_input_is_stored_only_where_a_check_reads_it():
+    grounded, row = RECIPE.edit({"checks": [{"path": "$.a", "grounded": True}]}), {"input": "Private: 7"}
+    for recipe in (RECIPE, grounded):
+        pin(recipe.pipeline().with_input(row).repair('{"a": 7}'), recipe, input=row)
+    samples = sorted(pinned(), key=lambda sample: sample.format)
+    assert [(sample.format, sample.input) for sample in samples] == [(1, None), (2, row)]
+    assert all(sample.holds(sample.trace(sample.load_recipe())) for sample in samples)

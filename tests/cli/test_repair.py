@@ -146,3 +146,12 @@ def test_repair_loads_nothing_heavy():
 
 def test_version():
     assert workbench("--version").out.startswith("workbench 0.")
+
+
+def test_a_check_can_read_the_input():
+    small_recipe().edit({"checks": [{"path": "$.score", "grounded": True}]}).save("grounded.yaml")
+    statuses = [
+        workbench("repair", "reply.txt", "--recipe=grounded.yaml", *given).status
+        for given in (["--input", f"I give it {VALUE['score']}."], ["--input", "No number."], [])
+    ]
+    assert statuses == [0, 1, 1]

@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from tests.support.playground_page import SCORE, send, start
 from workbench.analysis.samples import gallery, pinned
 from workbench.paths import home
 
@@ -158,3 +159,25 @@ def test_the_encoding_of_an_upload_can_be_named(tab):
     assert tab.upload("One reply", '["좋아"]'.encode("utf-16")).editor("Reply") == '["좋아"]'
     tab.set("Encoding", "Western").upload("One reply", b'["\xe9"]')
     assert tab.editor("Reply") == '["é"]'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("user", ["{{ input }}", "{{ input }} {{ note }}"])
+def test_the_input_follows_a_reply_into_inspect_its_sample_and_the_exported_test(
+    open_tab, server, tmp_path, user
+):
+    checks = "checks: [{path: $.score, grounded: true}]\n"
+    recipe = SCORE.replace(
+        "input: Some text.", "{input: I give it 7., note: x}" if "note" in user else "input: I give it 7."
+    )
+    tab = start(open_tab(), server, recipe=recipe + checks).open("Sections").write("User message", user)
+    assert send(tab) == ["valid"]
+    assert "Valid as sent" in verdict(tab.click("Inspect"))
+    save_sample(tab, "Grounded")
+    assert "the input does not contain" in verdict(tab.write("Input", tab.editor("Input").replace("7", "8")))
+
+    other = open_tab("inspect").set("Sample", "Grounded")
+    assert ("I give it 7." in other.editor("Input"), "Valid as sent" in verdict(other)) == (True, True)
+    ZipFile(BytesIO(other.download("as pytest"))).extractall(tmp_path / "export")
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path / "export", capture_output=True)
+    assert b" 1 passed in" in done.stdout

@@ -9,6 +9,7 @@ from workbench.analysis.sources import Source, replies_of
 from workbench.core.messages import SavedReply
 from workbench.pipeline.facts import problem_groups
 from workbench.pipeline.trace import Trace
+from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
 
 _MAX_MISTAKES = 12  # Samples for mistakes that the earlier recipe rejected. Every rule gets one besides.
@@ -51,6 +52,7 @@ def covering_samples(source: Source, before: Recipe, after: Recipe) -> Coverage:
                 text=reply.text,
                 finish_reason=reply.finish_reason,
                 recipe=after.to_dict(),
+                input=dict(reply.input) if reply.input and reads_input(after) else None,
                 expect={"value": trace.value},
                 origin="pinned",
             )

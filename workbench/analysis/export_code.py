@@ -95,7 +95,8 @@ SAMPLES = [
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_reply(sample):
     recipe = Recipe.from_dict(sample["own_recipe"]) if "own_recipe" in sample else RECIPE
-    trace = recipe.pipeline().repair(sample["text"], finish_reason=sample["finish_reason"])
+    pipeline = recipe.pipeline().with_input(sample.get("input"))
+    trace = pipeline.repair(sample["text"], finish_reason=sample["finish_reason"])
     if "value" in sample:
         assert trace.ok, trace.summary
         assert as_json(trace.value) == as_json(sample["value"])
@@ -210,12 +211,14 @@ def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
 def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
+    if sample.input is not None:
+        row["input"] = sample.input
     has_other_settings = (own.name, own.repair) != (recipe.name, recipe.repair)
     if not _same_task(own, recipe) or (keep_settings and has_other_settings):
         checking = ("format", "schema", "repair", "rules", "checks")
         row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
     used = own if "own_recipe" in row else recipe
-    holds = sample.holds(used.pipeline().repair(sample.text, sample.finish_reason))
+    holds = sample.holds(sample.trace(used))
     return _param(
         row, sample.title, None if holds else "The recipe has changed this result since it was saved."
     )
@@ -232,7 +235,9 @@ def _fallback_rows(recipe: Recipe) -> Iterator[str]:
     for title, row in inputs.items():
         try:
             build_prompt(recipe, row)
-            trace = recipe.pipeline().validate(fill_fallback(recipe, as_row(recipe, row), _NOW))
+            trace = (
+                recipe.pipeline().with_input(row).validate(fill_fallback(recipe, as_row(recipe, row), _NOW))
+            )
         except WorkbenchError as error:
             yield _param({"input": row, "value": None}, title, str(error))
         else:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -15,9 +15,10 @@ from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.paths import shipped_samples, user_folder
 from workbench.pipeline.trace import Trace
+from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2  # Format 2 adds `input`. A sample without one is still written as format 1.
 _SHIPPED = ("gallery", "grading", "trading", "digest")
 _PINNED_ID = re.compile(r"pinned-[^/\\]+")
 
@@ -25,7 +26,7 @@ _PINNED_ID = re.compile(r"pinned-[^/\\]+")
 class Sample(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: int = FORMAT
+    format: int = 1
     id: str
     title: str
     kind: str = ""
@@ -33,6 +34,7 @@ class Sample(BaseModel):
     finish_reason: str | None = None
     json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
     recipe: str | dict[str, Any] | None = None  # A bundled name, or a whole recipe.
+    input: SkipValidation[dict[str, Any] | None] = None  # Only where a rule or check reads it.
     expect: SkipValidation[dict[str, Any]]  # {"value": …} or {"reject": cause}
     origin: Literal["scripted", "recorded", "pinned"] = "scripted"
 
@@ -47,6 +49,9 @@ class Sample(BaseModel):
         if isinstance(self.recipe, str):
             return Recipe.load(self.recipe)
         return Recipe.from_dict(self.recipe or {"format": 1, "schema": self.json_schema})
+
+    def trace(self, recipe: Recipe) -> Trace:
+        return recipe.pipeline().with_input(self.input).repair(self.text, self.finish_reason)
 
     def holds(self, trace: Trace) -> bool:
         """Whether the trace has the expected result."""
@@ -83,12 +88,16 @@ def pinned(on_error: Callable[[InputError], object] | None = None) -> tuple[Samp
     return tuple(samples)
 
 
-def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
+def pin(trace: Trace, recipe: Recipe, title: str = "", *, input: Mapping[str, Any] | None = None) -> Sample:
     """Save a reply, with its current result as the expected one.
 
-    It never replaces another sample. Saving exactly the same sample again adds nothing.
+    It never replaces another sample. Saving exactly the same sample again adds nothing. `input` is the row
+    that the reply answered, and is kept only if the recipe's rules or checks read it.
     """
+    kept_input = dict(input) if input is not None and reads_input(recipe) else None
     sample = Sample(
+        format=1 if kept_input is None else 2,
+        input=kept_input,
         id="",
         title=title.strip() or shorten(" ".join(trace.text.split())) or "An empty reply",
         kind=trace.problems[0].cause if trace.problems else trace.fixed_by or "valid",
@@ -99,6 +108,8 @@ def pin(trace: Trace, recipe: Recipe, title: str = "") -> Sample:
         origin="pinned",
     )
     record = {name: item for name, item in sample if name != "json_schema"}
+    if kept_input is None:
+        del record["input"]
     folder = _folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -30,6 +30,12 @@ def repair(
         str | None,
         typer.Option(metavar="X", help="Why the model stopped: stop, or length if it was cut off."),
     ] = None,
+    input_text: Annotated[
+        str | None,
+        typer.Option(
+            "--input", metavar="TEXT", help="The input that the reply answers, for checks that read it."
+        ),
+    ] = None,
     off: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Switch off a strategy or a class of repair.")
     ] = None,
@@ -54,6 +60,7 @@ def repair(
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")
     text = read_file(file, encoding=encoding)
+    pipeline = pipeline.with_input(input_text)
     trace = pipeline.repair(text, finish_reason)
 
     if as_json or trace.ok:

@@ -35,8 +35,11 @@ def go_to(name: PageName) -> NoReturn:
     st.switch_page(page(name))
 
 
-def open_in_inspect(text: str, finish_reason: str | None, *, recipe: Recipe) -> NoReturn:
-    workspace().inspect.load(text, finish_reason, recipe=recipe)
+def open_in_inspect(
+    text: str, finish_reason: str | None, *, recipe: Recipe, input: Mapping[str, Any] | None
+) -> NoReturn:
+    """`input` is the row that the reply answered, if it is known."""
+    workspace().inspect.load(text, finish_reason, recipe=recipe, input=input)
     go_to("inspect")
 
 

@@ -170,6 +170,7 @@ def _show_replies(
         chosen = picker("Replies", items, state.bind("reply_id"), height="27vh")
     trace = traces[chosen]
     if is_leaving:
-        open_in_inspect(trace.text, trace.finish_reason, recipe=recipe_of(frames.reply(chosen)))
+        reply = frames.reply(chosen)
+        open_in_inspect(trace.text, trace.finish_reason, recipe=recipe_of(reply), input=reply.input)
     came = fold("The reply as it came", code(trace.text))
     show_html(f'<div class="wb-stack">{trace_view(trace)}{came}</div>')

@@ -135,7 +135,7 @@ def _flips(result: WhatIf, edited: Recipe) -> None:
             f"<p>{badge(flip.before.outcome)} → {badge(flip.after.outcome)} {escape(flip.after.summary)}</p>"
         )
         if st.button("Open in Inspect", icon=":material/frame_inspect:"):
-            open_in_inspect(flip.reply.text, flip.reply.finish_reason, recipe=edited)
+            open_in_inspect(flip.reply.text, flip.reply.finish_reason, recipe=edited, input=flip.reply.input)
     show_html(diff_html(*flip.diff))
     if any(getattr(result, kind) > MAX_FLIPS for kind in KINDS):
         caption(f"The list holds the first {MAX_FLIPS} of each kind.")

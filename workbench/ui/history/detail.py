@@ -67,4 +67,4 @@ def _offer_inspect(run: Run) -> None:
         is_clicked = st.button(label, key=f"inspect-{run.id}", icon=icon, disabled=not traces)
         chosen = next(iter(traces)) if is_clicked else None
     if chosen:
-        open_in_inspect(traces[chosen].text, traces[chosen].finish_reason, recipe=run.recipe)
+        open_in_inspect(traces[chosen].text, traces[chosen].finish_reason, recipe=run.recipe, input=run.input)

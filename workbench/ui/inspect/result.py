@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import streamlit as st
 
@@ -24,6 +25,8 @@ from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import guarded, message, toast
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
+
+_Row: TypeAlias = dict[str, Any] | None
 
 _QUICK = 50_000  # Characters. For a longer reply, trying every strategy and opt-in waits for a click.
 
@@ -54,7 +57,9 @@ class _Inspection:
         return {} if self.trace.ok else self.pipeline.rescues(self.trace.text, self.trace.finish_reason)
 
 
-def show_result(text: str, finish_reason: str | None, recipe: Recipe, to_export: Recipe) -> None:
+def show_result(
+    text: str, finish_reason: str | None, input_row: _Row, recipe: Recipe, to_export: Recipe
+) -> None:
     """`recipe` has this page's switches applied. `to_export` does not, as they apply only here."""
     if not text and finish_reason is None:  # With a finish reason, it counts as a model's reply.
         message("info", "The reply is empty.", "Paste one on the left, upload one, or choose a sample.")
@@ -62,12 +67,14 @@ def show_result(text: str, finish_reason: str | None, recipe: Recipe, to_export:
     # In a container, so that the spinner does not move the elements below and make the browser redraw them.
     with st.container(gap=None):
         inspection = memo(
-            "inspection", (text, finish_reason, digest(recipe)), lambda: _inspect(text, finish_reason, recipe)
+            "inspection",
+            (text, finish_reason, dump(input_row), digest(recipe)),
+            lambda: _inspect(text, finish_reason, input_row, recipe),
         )
         show_html(verdict(inspection.trace))
     with st.container(horizontal=True, gap="xsmall"):
         copy_button("Copy value", inspection.value, key="inspect-copy")
-        _save_as_sample(inspection.trace, recipe)
+        _save_as_sample(inspection.trace, recipe, input_row)
         _export(inspection.trace, to_export)
     with st.container():
         for name, trace in inspection.rescues.items() if inspection.is_thorough else ():
@@ -80,8 +87,8 @@ def show_result(text: str, finish_reason: str | None, recipe: Recipe, to_export:
         st.rerun()
 
 
-def _inspect(text: str, finish_reason: str | None, recipe: Recipe) -> _Inspection:
-    pipeline = recipe.pipeline()
+def _inspect(text: str, finish_reason: str | None, input_row: _Row, recipe: Recipe) -> _Inspection:
+    pipeline = recipe.pipeline().with_input(input_row)
     return _Inspection(pipeline, pipeline.repair(text, finish_reason), is_thorough=len(text) <= _QUICK)
 
 
@@ -93,13 +100,13 @@ def _offer(name: str, trace: Trace) -> None:
         st.button("Allow", key=f"allow-{name}", type="primary", on_click=allow)
 
 
-def _save_as_sample(trace: Trace, recipe: Recipe) -> None:
+def _save_as_sample(trace: Trace, recipe: Recipe, input_row: _Row) -> None:
     with st.popover("Save as sample", icon=":material/push_pin:"), st.form("pin", border=False, width=320):
         title = st.text_input("Title", placeholder="What this reply shows", max_chars=120)
         st.caption("Keeps the reply, with this result as the expected one, in your own folder.")
         if st.form_submit_button("Save", type="primary"):
             with guarded():
-                workspace().inspect.sample_id = pin(trace, recipe, title).id
+                workspace().inspect.sample_id = pin(trace, recipe, title, input=input_row).id
                 toast("Saved among your samples.")
                 st.rerun()
 

@@ -1,6 +1,7 @@
 """What the reply is validated against (nothing, a typed schema or a recipe), and the repair switches."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -11,6 +12,7 @@ from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import as_yaml, schema_language
+from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import code, fold
 from workbench.schema.load import read_schema
@@ -122,3 +124,18 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
                     )
         st.button("Reset", disabled=not moved, on_click=action(page.switches.clear), size="small")
     return chosen
+
+
+def edit_input(recipe: Recipe) -> dict[str, Any] | None:
+    """A field for the reply's input, shown only if the recipe's rules or checks read it."""
+    if not reads_input(recipe):
+        return None
+    page = workspace().inspect
+    code_editor(
+        "Input",
+        page.bind("input_text"),
+        language="yaml" if page.input_is_row else "text",
+        height=90,
+        placeholder="This recipe compares the value with the input. Paste the input that the reply answers.",
+    )
+    return page.read_input()

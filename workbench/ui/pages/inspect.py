@@ -5,7 +5,7 @@ import streamlit as st
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.inspect.reply import choose_finish_reason, edit_reply
 from workbench.ui.inspect.result import show_result
-from workbench.ui.inspect.settings import choose_settings
+from workbench.ui.inspect.settings import choose_settings, edit_input
 
 
 def show() -> None:
@@ -18,4 +18,5 @@ def show() -> None:
             with (row := st.container(horizontal=True, vertical_alignment="bottom")):
                 finish_reason = choose_finish_reason()
             chosen, with_switches = choose_settings(row)
-        show_result(text, finish_reason, with_switches, chosen)
+            input_row = edit_input(chosen)
+        show_result(text, finish_reason, input_row, with_switches, chosen)

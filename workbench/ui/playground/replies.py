@@ -140,9 +140,9 @@ def _actions(run: Run, title: str) -> None:
         if run.unfinished and (stopped := run.unfinished[-1].reply).text:
             replies["The unfinished reply"] = stopped.text, stopped.finish_reason
         if chosen := _one_of("Inspect", list(replies), ":material/frame_inspect:", run.id):
-            open_in_inspect(*replies[chosen], recipe=run.recipe)
+            open_in_inspect(*replies[chosen], recipe=run.recipe, input=run.input)
         if chosen := _one_of("Save as sample", list(traces), ":material/push_pin:", run.id):
-            pin(traces[chosen], run.recipe)
+            pin(traces[chosen], run.recipe, input=run.input)
             toast("Saved as a sample. Inspect lists it.")
         st.download_button(
             "HTML",

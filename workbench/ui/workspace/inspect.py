@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeAlias
 
 from workbench.analysis.samples import Sample
+from workbench.core.label_columns import without_labels
 from workbench.core.values import dump
+from workbench.core.yaml_text import read_yaml
+from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.recipe import Recipe
 from workbench.render.align import likeness
 from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under, memory_only
@@ -31,12 +34,21 @@ class InspectState(Section):
     recipe_choice: str = WORKING  # WORKING, WITH_REPLY, or BUNDLED followed by the recipe's name.
     reply_recipe: SavedRecipe | None = None  # The recipe that came with the reply.
     switches: dict[str, bool] = {}  # The repair switches that the user moved. The rest follow the recipe.
+    input_text: str = ""  # The input that the reply answers, for rules and checks that read it.
+    input_is_row: bool = False  # Whether that text is YAML that holds several variables.
     came_with_reply: str | None = None  # The `_validator` that was loaded together with the reply.
     reset: Reset | None = memory_only()
 
     @property
     def _validator(self) -> str | None:
         return {"Schema": self.schema_text, "Recipe": self.recipe_choice}.get(self.against)
+
+    def read_input(self) -> dict[str, Any] | None:
+        """The input as a row of variables. None while its field is empty."""
+        if not self.input_text.strip():
+            return None
+        row = read_yaml(self.input_text) if self.input_is_row else None
+        return row if isinstance(row, dict) else {"input": self.input_text}
 
     def load(
         self,
@@ -45,7 +57,11 @@ class InspectState(Section):
         *,
         recipe: Recipe | None = None,
         schema: Mapping[str, Any] | None = None,
+        input: Mapping[str, Any] | None = None,
     ) -> None:
+        row = dict(without_labels(input or {})) or {"input": ""}
+        self.input_is_row = list(row) != ["input"] or not isinstance(row["input"], str)
+        self.input_text = as_yaml(row) if self.input_is_row else row["input"]
         self.reply, self.finish_reason = text, finish_reason or "unknown"
         self.sample_id, self.switches, self.reset = None, {}, None
         if recipe is not None:
@@ -63,7 +79,7 @@ class InspectState(Section):
             self.load(sample.text, sample.finish_reason, schema=sample.json_schema or recipe.json_schema)
             self.switches = dict.fromkeys(recipe.repair.off, False) | dict.fromkeys(recipe.repair.allow, True)
         else:
-            self.load(sample.text, sample.finish_reason, recipe=recipe)
+            self.load(sample.text, sample.finish_reason, recipe=recipe, input=sample.input)
         if isinstance(sample.recipe, str):
             self.recipe_choice = self.came_with_reply = BUNDLED + sample.recipe
             self.reply_recipe = None
