@@ -23,6 +23,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "problems": {"reply": _TEXT, "cause": _TEXT, "path": _TEXT, "message": _TEXT},
     "changes": {"reply": _TEXT, "stage": _TEXT, "kind": _TEXT},
+    "wrong": {"reply": _TEXT, "path": _TEXT, "kind": _TEXT, "message": _TEXT},
     "flow": {"verdict": _TEXT, "step": _TEXT, "outcome": _TEXT, "replies": _COUNT, "ids": _DATA},
     "fixes": {"stage": _TEXT, "kind": _TEXT, "replies": _COUNT, "ids": _DATA},
     "field_causes": {"path": _TEXT, "cause": _TEXT, "replies": _COUNT, "ids": _DATA},

@@ -1,7 +1,7 @@
 """Compare the variants of an experiment. The functions take the frame that `frames.run_frame` returns."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache, partial
 from math import nan
 
@@ -20,12 +20,12 @@ from workbench.scoring.totals import Totals, by_field
 _OUTCOMES = {"first_try": ("valid", "repaired"), "usable": USABLE}
 
 
-def rates(runs: pd.DataFrame) -> pd.DataFrame:
+def rates(runs: pd.DataFrame, measures: Collection[str] = MEASURES) -> pd.DataFrame:
     """Each measure's rate for each variant. `right` is included only if the inputs have right answers."""
     rows = [
         (variant, measure, *_rate(own, list(totals.values())))
         for variant, own in _variants(runs)
-        for measure in MEASURES
+        for measure in measures
         if (totals := _totals_by_input(own, measure))
     ]
     return from_rows("rates", rows)

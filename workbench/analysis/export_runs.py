@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Unpack
 
+from workbench.analysis.labels import Labels
 from workbench.core.values import dump
 from workbench.files.spreadsheet import to_csv
 from workbench.history.store import Filters, History
@@ -11,19 +12,25 @@ from workbench.running.records import Run
 MAX_RUNS = 20_000  # Only the newest are exported, because the file is built in memory.
 
 
-def runs_csv(history: History, **filters: Unpack[Filters]) -> bytes:
+def runs_csv(history: History, labels: Labels | None = None, **filters: Unpack[Filters]) -> bytes:
     """One row per run, with its last reply. Cells are escaped so that none runs as a formula."""
-    return to_csv(_row(run) | {"input": _cell(run)} for run in _runs(history, filters))
+    return to_csv(row | {"input": _cell(run)} for run, row in _rows(history, labels, filters))
 
 
-def runs_jsonl(history: History, **filters: Unpack[Filters]) -> bytes:
+def runs_jsonl(history: History, labels: Labels | None = None, **filters: Unpack[Filters]) -> bytes:
     """One line per run: the columns of the CSV, and every attempt."""
-    lines = (dump(_row(run) | {"attempts": _attempts(run)}) + "\n" for run in _runs(history, filters))
+    lines = (dump(row | {"attempts": _attempts(run)}) + "\n" for run, row in _rows(history, labels, filters))
     return "".join(lines).encode()
 
 
-def _runs(history: History, filters: Filters) -> Iterator[Run]:
-    return (history.get(row.id) for row in history.search(limit=MAX_RUNS, **filters))
+def _rows(history: History, labels: Labels | None, filters: Filters) -> Iterator[tuple[Run, dict[str, Any]]]:
+    labels = labels or Labels(history)
+    for run in (history.get(row.id) for row in history.search(limit=MAX_RUNS, **filters)):
+        score = labels.score(run)
+        yield (
+            run,
+            _row(run) | {"right": score and score.right, "wrong_fields": (score and score.diff) or None},
+        )
 
 
 def _row(run: Run) -> dict[str, Any]:

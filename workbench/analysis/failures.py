@@ -15,6 +15,7 @@ CAUSES = {
     "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
     "format": "wrong format", "schema": "does not fit", "check": "fails a check",
 }  # fmt: skip
+_MISMATCHES = {"wrong": "wrong value", "missing": "value left out", "made_up": "made-up value"}
 
 
 def flow(frames: Frames) -> pd.DataFrame:
@@ -23,7 +24,9 @@ def flow(frames: Frames) -> pd.DataFrame:
     causes = frames.problems.drop_duplicates("reply").set_index("reply")["cause"]
     cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
     step = cause.fillna("fixed by " + first["fixed_by"]).fillna("valid as sent")
-    rows = first.assign(reply=first["id"], step=step)
+    wrong = frames.replies[frames.replies["id"].isin(frames.wrong["reply"])]
+    ends_wrong = first["id"].isin(wrong["id"]) | first["run"].isin(wrong["run"].dropna())
+    rows = first.assign(reply=first["id"], step=step, outcome=first["outcome"].mask(ends_wrong, "wrong"))
     return from_columns("flow", _counted(rows, ["verdict", "step", "outcome"]))
 
 
@@ -38,12 +41,20 @@ def field_causes(frames: Frames) -> pd.DataFrame:
 
 
 def mistakes(frames: Frames) -> pd.DataFrame:
-    """Every kind of mistake, the commonest first: whether it was repaired or caused a rejection."""
+    """Every kind of mistake, the commonest first: rejections, wrong values, and what was repaired."""
     rejected, repaired = field_causes(frames), fixes(frames)
     examples = frames.problems.drop_duplicates(["path", "cause"]).set_index(["path", "cause"])["message"]
     places = list(zip(rejected["path"], rejected["cause"], strict=True))
+    wrong = pd.DataFrame(_counted(frames.wrong, ["path", "kind"]))
+    diffs = frames.wrong.drop_duplicates(["path", "kind"]).set_index(["path", "kind"])["message"]
+    wrong_places = list(zip(wrong["path"], wrong["kind"], strict=True))
     both = pd.concat(
         [
+            wrong.assign(
+                mistake=[f"{field_name(path)}: {_MISMATCHES[kind]}" for path, kind in wrong_places],
+                verdict="wrong",
+                example=diffs.reindex(wrong_places).to_list() if wrong_places else [],
+            ),
             rejected.assign(
                 mistake=[f"{field_name(path)}: {CAUSES[cause]}" for path, cause in places],
                 verdict="rejected",

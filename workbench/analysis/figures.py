@@ -20,7 +20,10 @@ from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 _NEUTRAL = OUTCOME_COLOURS["cancelled"]
 _GRID = "rgba(125, 133, 146, 0.22)"
 # Each variant gets a marker shape and a colour that no outcome uses.
-_VARIANTS = (("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"))
+_VARIANTS = (
+    ("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"),
+    ("#5c6fb8", "cross"), ("#b06f8e", "star"), ("#4f8f7b", "triangle-down"), ("#b3a02c", "x"),
+)  # fmt: skip
 _MOST_BARS, _MOST_NUMBERS = 12, 20
 # Label positions for the flow's three columns, chosen so that no ribbon covers them.
 _FLOW_LABELS = (

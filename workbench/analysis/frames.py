@@ -1,28 +1,29 @@
 """Build the same data frames from a history, from runs in memory or from a log."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Unpack, cast
 
 import pandas as pd
 
 from workbench.analysis.columns import COLUMNS, from_columns, from_rows
+from workbench.analysis.labels import Labels
 from workbench.analysis.pipelines import Task
-from workbench.analysis.scores import score_run, score_value, scorer_for
 from workbench.analysis.sources import Source, is_history, is_log, replies_of, replies_of_run
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable
-from workbench.errors import InputError
+from workbench.errors import HistoryError, InputError
 from workbench.files.logs import BadRow
 from workbench.history.codec import input_id
 from workbench.history.store import Filters, History
 from workbench.pipeline import facts
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
-from workbench.running.experiment import Experiment
-from workbench.running.records import Run
-from workbench.scoring.expected import from_paths
+from workbench.running.records import USABLE, Run
+from workbench.scoring.expected import from_paths, read_expected
+from workbench.scoring.results import Score
 
 MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
 
@@ -36,7 +37,26 @@ class Frames:
     trace: Callable[[str], Trace]
     reply: Callable[[str], SavedReply]
     read_runs: Callable[[], pd.DataFrame]
+    read_scores: Callable[[Labels], Iterable[tuple[str, Score | None]]]  # Of accepted replies, by id.
+    labels: Labels = field(default_factory=Labels)
     bad_rows: tuple[BadRow, ...] = ()
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """The score of each accepted reply that has a right answer, by the reply's id."""
+        found = {
+            id: score for id, score in self.read_scores(self.labels) if score and score.right is not None
+        }
+        return {id: found[id] for id in self.replies["id"].to_list() if id in found} if found else {}
+
+    @cached_property
+    def wrong(self) -> pd.DataFrame:
+        mismatches = {
+            (id, each.field, each.kind): each.diff
+            for id, score in self.scores.items()
+            for each in reversed(score.mismatches)
+        }
+        return from_rows("wrong", [(*key, message) for key, message in mismatches.items()])
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -66,45 +86,42 @@ def frames_of(
         source = list(cast(Iterable[Any], source))
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
-    return _checked(
-        replies_of(source, name=name, column=column, encoding=encoding, **filters), Task.of(schema, recipe)
-    )
+    replies = replies_of(source, name=name, column=column, encoding=encoding, **filters)
+    if not is_history(source):
+        return _checked(replies, Task.of(schema, recipe), {})
+    runs = source.run_rows(**filters)
+    experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
+    return replace(_checked(replies, Task.of(schema, recipe), experiments), labels=Labels(source))
 
 
-def run_frame(source: History | Iterable[Run], **filters: Unpack[Filters]) -> pd.DataFrame:
-    """A row for each run, with its value: all that a comparison of variants needs."""
+def run_frame(
+    source: History | Iterable[Run], *, labels: Labels | None = None, **filters: Unpack[Filters]
+) -> pd.DataFrame:
+    """A row for each run, with its value and its current score: all that a comparison of variants needs.
+
+    The runs of one experiment are in the order of its variants, as a comparison's baseline is the first.
+    """
+    labels = labels or Labels(source if isinstance(source, History) else None)
     if isinstance(source, History):
-        columns = source.run_rows(values=True, **filters)
-        scoring = {snapshot: source.recipe(snapshot).scoring for snapshot in set(columns["snapshot"])}
-        names = ("snapshot", "outcome", "finished", "value", "expected")
-        scores = [
-            score_value(scorer_for(scoring[snapshot]), outcome, value, from_paths(stored))
-            if stored and finished
-            else None
-            for snapshot, outcome, finished, value, stored in zip(
-                *(columns[name] for name in names), strict=True
-            )
-        ]
-        return _runs(columns | {"score": scores})
+        experiment = filters.get("experiment")
+        runs = _runs(labels.scored_rows(source, {"replaced": False, **filters}))
+        with suppress(HistoryError):  # Runs can be stored without their experiment.
+            if isinstance(experiment, str):
+                order = [variant.name for variant in source.experiment(experiment).variants]
+                runs = runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
+        return runs
     rows = [
         {
             "experiment": run.key and run.key.experiment,
             "variant": run.key and run.key.variant,
             "recipe": run.recipe.name,
             "input_id": input_id(run.input),
-            "score": score_run(run),
+            "score": labels.score(run),
         }
         | {name: getattr(run, name) for name in _OWN_COLUMNS}
         for run in source
     ]
     return _runs({name: [row[name] for row in rows] for name in COLUMNS["runs"]})
-
-
-def experiment_frame(history: History, experiment: Experiment) -> pd.DataFrame:
-    """`run_frame` in the order of the experiment's variants, as a comparison's baseline is the first one."""
-    order = [variant.name for variant in experiment.variants]
-    runs = run_frame(history, experiment=experiment.id)
-    return runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
 
 
 _OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "score"}
@@ -126,6 +143,14 @@ def _stored(history: History, filters: Filters) -> Frames:
     def read_runs() -> pd.DataFrame:
         runs = history.run_rows(**filters)
         return _runs(runs | dict.fromkeys(("value", "expected", "score"), [None] * len(runs["id"])))
+
+    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
+        runs = labels.scored_rows(history, filters)
+        for id, last, outcome, score in zip(
+            runs["id"], runs["attempts"], runs["outcome"], runs["score"], strict=True
+        ):
+            if outcome in USABLE:
+                yield reply_id(id, last), score
 
     # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")
@@ -149,6 +174,8 @@ def _stored(history: History, filters: Filters) -> Frames:
         trace=lambda id: _trace_at(*find(id)),
         reply=lambda id: _reply_at(*find(id)),
         read_runs=read_runs,
+        read_scores=read_scores,
+        labels=Labels(history),
     )
 
 
@@ -171,10 +198,19 @@ def _in_memory(runs: list[Run]) -> Frames:
         for number, attempt in enumerate(run.attempts, 1):
             places[id := reply_id(run.id, number)] = run, number - 1
             rows.add(attempt.trace, id, run=run, attempt=number, tokens=attempt.tokens)
-    return rows.frames(runs, lambda id: _trace_at(*places[id]), lambda id: _reply_at(*places[id]))
+    usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
+    return rows.frames(
+        read_runs=partial(run_frame, runs),
+        read_scores=lambda labels: ((id, labels.score(run)) for id, run in usable.items()),
+        trace=lambda id: _trace_at(*places[id]),
+        reply=lambda id: _reply_at(*places[id]),
+    )
 
 
-def _checked(replies: Iterator[SavedReply | BadRow], task: Task) -> Frames:
+def _checked(
+    replies: Iterator[SavedReply | BadRow], task: Task, experiments: Mapping[str | None, str]
+) -> Frames:
+    """`experiments` has the experiment of each run that a reply may come from."""
     rows, bad_rows = _Rows(), []
     kept: dict[str, SavedReply] = {}
     for reply in replies:
@@ -191,7 +227,29 @@ def _checked(replies: Iterator[SavedReply | BadRow], task: Task) -> Frames:
                 f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
                 "or count all of it with `workbench replay`."
             )
-    return rows.frames([], lambda id: cast(Trace, task.trace(kept[id])), kept.__getitem__, tuple(bad_rows))
+
+    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
+        for id, reply in kept.items():
+            if reply.expected is not None or reply.input:
+                key = labels.key_for(task.for_reply(reply).recipe, experiments.get(reply.run_id))
+                answer = key.answer(reply.input or {}, _stored_answer(reply, key.recipe))
+                if answer is not None and (trace := cast(Trace, task.trace(reply))).ok:
+                    yield id, key.score(trace.outcome, trace.value, answer)
+
+    return rows.frames(
+        read_runs=partial(run_frame, []),
+        read_scores=read_scores,
+        trace=lambda id: cast(Trace, task.trace(kept[id])),
+        reply=kept.__getitem__,
+        bad_rows=tuple(bad_rows),
+    )
+
+
+def _stored_answer(reply: SavedReply, recipe: Recipe) -> Any:
+    """A run stores its right answer by JSON path, and a log holds it as a table's cell does."""
+    if reply.run_id or reply.expected is None:
+        return from_paths(reply.expected)
+    return read_expected({"expected": reply.expected}, recipe.json_schema)
 
 
 class _Rows:
@@ -217,19 +275,10 @@ class _Rows:
         if trace.outcome == "repaired":
             self.changes += [(id, *key) for key in facts.change_counts(trace)]
 
-    def frames(
-        self,
-        runs: list[Run],
-        trace: Callable[[str], Trace],
-        reply: Callable[[str], SavedReply],
-        bad_rows: tuple[BadRow, ...] = (),
-    ) -> Frames:
+    def frames(self, **readers: Any) -> Frames:
         return Frames(
-            read_runs=lambda: run_frame(runs),
             replies=from_rows("replies", self.replies),
             problems=from_rows("problems", self.problems),
             changes=from_rows("changes", self.changes),
-            trace=trace,
-            reply=reply,
-            bad_rows=bad_rows,
+            **readers,
         )

@@ -38,7 +38,7 @@ def where_clause(filters: Filters, *, for_statistics: bool = False) -> tuple[str
 
     Statistics across experiments leave out the copies of reused runs, so that each reply counts once.
     """
-    clauses = [_NOT_A_COPY] if for_statistics and not filters.get("experiment") else []
+    clauses = [_NOT_A_COPY] if for_statistics and not (filters.get("experiment") or filters.get("id")) else []
     arguments: list[Any] = []
     for name, wanted in filters.items():
         if name not in Filters.__annotations__:

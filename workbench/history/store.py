@@ -245,7 +245,7 @@ class History:
 
     def inputs(self, **filters: Unpack[Filters]) -> dict[str, dict[str, Any]]:
         """Each distinct input row by its `input_id`, in the order of the input table."""
-        where, arguments = where_clause(filters)
+        where, arguments = where_clause(filters, for_statistics=True)
         firsts = f"SELECT input_id, min(seq) AS seq, min(row) AS row FROM runs {where} GROUP BY input_id"
         statement = f"SELECT input_id, input FROM ({firsts}) JOIN contents ON run = seq ORDER BY row, seq"
         return {id: json.loads(row) for id, row in self._select(statement, arguments)}

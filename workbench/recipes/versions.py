@@ -18,7 +18,7 @@ REQUEST_SECTIONS = {
     "routes": "routes",
 }
 # These sections are compared key by key. Any other section is compared as a whole.
-_KEYED_SECTIONS = ("model", "prompt", "repair", "retry")
+KEYED_SECTIONS = ("model", "prompt", "repair", "retry")
 
 
 def digest(recipe: Recipe | None) -> str:
@@ -84,7 +84,7 @@ def diff(before: Recipe, after: Recipe) -> list[Change]:
 def _places(part: Part, prefix: str = "") -> Iterator[tuple[str, Json]]:
     for name, field in type(part).model_fields.items():
         place = prefix + (field.alias or name)
-        if place in _KEYED_SECTIONS:
+        if place in KEYED_SECTIONS:
             yield from _places(getattr(part, name), f"{place}.")
         elif place != "format":
             yield place, to_data(getattr(part, name))

@@ -41,6 +41,18 @@ def _rate(row: Row | None) -> str:
     return f'<span class="wb-rate" title="{counts}"><b>{row["rate"]:.0%}</b> {interval}</span>'
 
 
+def accuracy_table(accuracy: Sequence[Row]) -> str:
+    titles = {
+        "right": "Runs with every field right",
+        "precision": "Precision",
+        "recall": "Recall",
+        "f1": "F1",
+    }
+    lines = [[title, *(f"<b>{row[name]:.0%}</b>" for row in accuracy)] for name, title in titles.items()]
+    scored = ["Scored runs", *(f"{row['runs']:,}" for row in accuracy)]
+    return table(["", *(row["variant"] for row in accuracy)], [*lines, scored])
+
+
 def spending_table(spending: Sequence[Row], monthly_runs: int | None = None) -> str:
     monthly = [(f"A month of {count(monthly_runs, 'run')}", "monthly_cost", dollars)] if monthly_runs else []
     lines = [

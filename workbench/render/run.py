@@ -22,14 +22,29 @@ from workbench.render.markup import (
     table,
     tag,
 )
+from workbench.render.scores import mismatch_table
 from workbench.render.trace import trace_body
 from workbench.running.records import USABLE, Attempt, Exchange, Run
+from workbench.scoring.results import Score
 
 _KINDS = {"first": "", "full": "asked again in full", "fields": "asked for the failing fields only"}
 
 
-def run_view(run: Run) -> str:
-    parts = [banner(run.outcome, _sentence(run)), _facts(run)]
+def shown_outcome(outcome: str, score: Score | None) -> str:
+    """The outcome to display: "wrong" for a usable value that differs from its right answer."""
+    return "wrong" if outcome in USABLE and score is not None and score.right is False else outcome
+
+
+def run_view(run: Run, score: Score | None = None, *, with_diff: bool = True) -> str:
+    """With a `score`, the banner also says whether the value is right."""
+    outcome, sentence = shown_outcome(run.outcome, score), _sentence(run)
+    if score and outcome == "wrong":
+        sentence = f"Wrong in {len(score.mismatches):,} of {count(len(score.fields), 'field')}. {sentence}"
+    elif score and score.right:
+        sentence = f"Right. {sentence}"
+    parts = [banner(outcome, sentence), _facts(run)]
+    if score and outcome == "wrong" and with_diff:
+        parts.append(mismatch_table(score))
     if run.error:
         parts.append(notice("error", run.error))
     if run.note:

@@ -8,9 +8,9 @@ import streamlit as st
 from workbench.analysis import compare
 from workbench.analysis.failures import field_name
 from workbench.analysis.figures import field_values_figure, rates_figure
-from workbench.analysis.verdicts import measure_title
-from workbench.core.words import count
-from workbench.render.comparison import rate_table, spending_table
+from workbench.analysis.verdicts import FIELD_MEASURES, MEASURES, SCRIPTED, measure_title
+from workbench.render.comparison import accuracy_table, rate_table, spending_table
+from workbench.render.markup import escape, fold, quiet
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.messages import caption, message
@@ -19,49 +19,79 @@ from workbench.ui.components.session import tied, workspace
 from workbench.ui.components.views import show_html
 
 
-def show_comparison(runs: pd.DataFrame, identity: object) -> None:
-    """`identity` changes whenever `runs` does."""
-    rates, values, accuracy = memo(
-        "comparison",
-        identity,
-        lambda: (compare.rates(runs), compare.field_values(runs), compare.field_accuracy(runs)),
+def show_verdict(runs: pd.DataFrame, cache_key: object) -> str:
+    """Say which variant is better. Returns the measure that they are compared on."""
+    default = compare.default_measure(runs)
+    measures = [
+        *(["right", *FIELD_MEASURES] if default == "right" else []),
+        *(m for m in MEASURES if m != "right"),
+    ]
+    options = {name: f"Compare on: {measure_title(name)}" for name in measures}
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        sentences = st.container()
+        measure = preference(
+            "Compare on", options, workspace().experiments.bind("measure"), default, width=270
+        )
+    with sentences:
+        if runs["scripted"].any():
+            message("warning", SCRIPTED)
+        elif runs["variant"].nunique() == 1:
+            [(name, figure)] = variant_figures(runs, measure).items()
+            finding(f"{name}: {figure}", "There is no other variant to compare it with.")
+        else:
+            gaps = memo("differences", (cache_key, measure), partial(compare.differences, runs, measure))
+            show_html(_findings(gaps, is_lower_better=measure in ("retried", "fallback", "failed")))
+    return measure
+
+
+def _findings(gaps: pd.DataFrame, *, is_lower_better: bool) -> str:
+    """The best variant's sentence, with the others folded below it."""
+    sentences = gaps.sort_values("difference", ascending=is_lower_better, kind="stable")["sentence"].to_list()
+    verdict, _, evidence = sentences[0].partition(": ") if gaps["inputs"].any() else (sentences[0], "", "")
+    others = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences[1:])
+    real = int(gaps["real"].sum())
+    aside = f"{real} of the {len(gaps)} differences from the baseline {'is' if real == 1 else 'are'} real"
+    rest = fold("The other variants", others, aside=aside) if others else ""
+    return f'<p class="wb-finding">{escape(verdict)}</p><p>{quiet(evidence)}</p>{rest}'
+
+
+def variant_figures(runs: pd.DataFrame, measure: str) -> dict[str, str]:
+    """Each variant's result in words, such as "62% right"."""
+    if measure in FIELD_MEASURES:
+        frame, column, words = compare.accuracy(runs), measure, FIELD_MEASURES[measure]
+    else:
+        frame, column, words = compare.rates(runs, [measure]), "rate", measure_title(measure).lower()
+    figures = {
+        name: f"{share:.0%} {words}" for name, share in zip(frame["variant"], frame[column], strict=True)
+    }
+    return dict.fromkeys(runs["variant"], "no result") | figures
+
+
+def show_statistics(runs: pd.DataFrame, cache_key: object) -> None:
+    tallies = (compare.rates, compare.field_values, compare.accuracy, compare.field_accuracy)
+    rates, values, accuracy, by_field = memo(
+        "statistics", cache_key, lambda: [tally(runs) for tally in tallies]
     )
-    with st.container():
-        _verdict(runs, identity, list(rates["measure"].unique()))
     left, right = st.columns(2, border=True)
     with left:
         is_scripted = runs["scripted"].any()
-        section("Outcomes", "of the script" if is_scripted else "with 95% intervals; an input counts once")
+        section("Outcomes", "of the script" if is_scripted else "with 95% intervals")
         show_html(rate_table(rates.to_dict("records"), "measure", measure_title))
-        if left_out := int((~runs["finished"]).sum()):
-            caption(f"Left out: {count(left_out, 'run')} that ended in an endpoint error or were cancelled.")
     with right:
         show_figure(rates_figure(rates), key="rates")
+    if not accuracy.empty:
+        left, right = st.columns(2, border=True)
+        with left:
+            section("Accuracy", "against the right answers")
+            show_html(accuracy_table(accuracy.to_dict("records")))
+        with right:
+            section("Accuracy by field")
+            show_html(rate_table(by_field.to_dict("records"), "path", field_name))
     left, right = st.columns(2, border=True)
     with left:
         _spending(runs)
-        if not accuracy.empty:
-            section("Accuracy by field", "against the inputs' expected values")
-            show_html(rate_table(accuracy.to_dict("records"), "path", field_name))
     with right:
-        _distribution(values, has_accuracy=not accuracy.empty)
-
-
-def _verdict(runs: pd.DataFrame, identity: object, measures: list[str]) -> None:
-    if runs["scripted"].any():
-        message("warning", "These replies are scripted, so they say nothing about any prompt or model.")
-    elif runs["variant"].nunique() > 1:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False, border=True):
-            sentences = st.container(gap="xsmall")
-            options = {name: f"Compare on: {measure_title(name).lower()}" for name in measures}
-            measure = preference(
-                "Compare on", options, workspace().experiments.bind("measure"), "first_try", width=270
-            )
-        gaps = memo("differences", (identity, measure), partial(compare.differences, runs, measure))
-        with sentences:
-            for sentence, is_measured in zip(gaps["sentence"], gaps["inputs"] > 0, strict=True):
-                verdict, _, evidence = sentence.partition(": ") if is_measured else (sentence, "", "")
-                finding(verdict, evidence)
+        _distribution(values)
 
 
 def _spending(runs: pd.DataFrame) -> None:
@@ -80,7 +110,7 @@ def _spending(runs: pd.DataFrame) -> None:
     show_html(spending_table(compare.spending(runs, volume).to_dict("records"), volume))
 
 
-def _distribution(values: pd.DataFrame, *, has_accuracy: bool) -> None:
+def _distribution(values: pd.DataFrame) -> None:
     with toolbar():
         section("Values", "what the model answered")
         if values.empty:
@@ -91,5 +121,3 @@ def _distribution(values: pd.DataFrame, *, has_accuracy: bool) -> None:
         options = {str(path): field_name(str(path)) for path in kinds.index}
         path = preference("Field", options, workspace().experiments.bind("field"), default, width=220)
     show_figure(field_values_figure(values, path), key="values")
-    if not has_accuracy:
-        caption("To measure accuracy too, give the inputs a column named expected or expected.FIELD.")

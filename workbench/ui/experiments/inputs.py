@@ -1,27 +1,38 @@
-"""The table of inputs: the recipe's own, typed, or uploaded."""
+"""The table of inputs: the recipe's own, typed, or read from a file."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from workbench.analysis.labels import default_file
 from workbench.core.values import dump
+from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
+from workbench.files.folder import find_files, short_path
+from workbench.files.labels import LABEL_SUFFIXES
+from workbench.files.records import Note
+from workbench.files.text import ENCODINGS, EncodingError
+from workbench.paths import user_folder
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
 from workbench.render.markup import escape, table
 from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption
+from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import tied
 from workbench.ui.components.upload import take_upload
 from workbench.ui.components.views import show_html
 from workbench.ui.workspace.experiments import ExperimentsState
+from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
-_OWN, _TYPED, _FILE = "The recipe's own", "Typed", "From a file"
+_OWN, _TYPED, FROM_FILE = "The recipe's own", "Typed", "From a file"
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet")
 _MAX_MEGABYTES = 200
 _SHOWN_ROWS, _SHOWN_COLUMNS = 5, 6
 
@@ -31,7 +42,7 @@ def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str
         section("Inputs", "Every variant gets each of them")
         kept = tied(state.bind("inputs_from", _OWN if recipe.inputs else _TYPED))
         kind = st.segmented_control(
-            "Inputs", (_OWN, _TYPED, _FILE), required=True, label_visibility="collapsed", **kept
+            "Inputs", (_OWN, _TYPED, FROM_FILE), required=True, label_visibility="collapsed", **kept
         )
     if kind == _TYPED:
         text = code_editor(
@@ -52,22 +63,66 @@ def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str
 
 
 def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
-    def use(name: str, content: bytes) -> None:
-        state.inputs_file = UserFile.uploaded(name, content)
-
-    take_upload("Table of inputs", use, max_megabytes=_MAX_MEGABYTES)
-    names, file = variables(recipe), state.inputs_file
+    _choose_file(state)
+    names, file, encoding = variables(recipe), state.inputs_file, state.inputs_encoding
     if file is None:
         caption(
             f"CSV, TSV, xlsx or JSON Lines, with a column for {', '.join(names) or 'input'}. "
-            "Columns named expected or expected.FIELD measure accuracy."
+            "Right answers go in columns named expected or expected.FIELD."
         )
         return []
-    rows = memo(
-        "inputs", (file.version, names), lambda: read_inputs(file.open(), name=file.name, variables=names)
-    )
-    caption(f"Read from {file.name}.")
+
+    def read() -> tuple[list[dict[str, Any]], list[Note]]:
+        notes: list[Note] = []
+        try:
+            return read_inputs(
+                file.open(), name=file.name, variables=names, encoding=encoding, on_note=notes.append
+            ), notes
+        except EncodingError as error:
+            raise InputError(f"{error.cause} Choose its encoding above, or save it as UTF-8.") from None
+
+    rows, notes = memo("inputs", (file.version, names, encoding), read)
+    for note in notes:
+        message("info", str(note))
+    is_writable = file.path and Path(file.path).suffix.lower() in LABEL_SUFFIXES
+    labels = "that file" if is_writable else short_path(default_file(recipe.name))
+    caption(f"Read from {file.name}. Labels that you add will be saved in {labels}.")
     return rows
+
+
+def _choose_file(state: ExperimentsState) -> None:
+    def use_path(typed: str | None) -> None:
+        path = user_folder() / os.path.expanduser((typed or "").strip().strip("\"'"))  # noqa: PTH111
+        state.inputs_file = UserFile.at_path(path) if typed else None
+
+    def use_upload(name: str, content: bytes) -> None:
+        state.inputs_file = UserFile.uploaded(name, content)
+
+    chosen = (
+        short_path(Path(state.inputs_file.path)) if state.inputs_file and state.inputs_file.path else None
+    )
+    paths = dict.fromkeys([*map(short_path, find_files("datasets", _SUFFIXES)), *filter(None, [chosen])])
+    with toolbar():
+        tie = tied(Binding("dataset", chosen, use_path))
+        st.selectbox(
+            "Dataset",
+            list(paths),
+            None,
+            placeholder="Choose a file, or type its path",
+            accept_new_options=True,
+            **tie,
+        )
+        tie = tied(state.bind("inputs_encoding"))
+        st.selectbox(
+            "Encoding",
+            list(ENCODINGS),
+            None,
+            ENCODINGS.__getitem__,
+            placeholder="Detect it",
+            width=220,
+            **tie,
+        )
+    take_upload("Or upload a table of inputs", use_upload, max_megabytes=_MAX_MEGABYTES)
 
 
 def _preview(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -1,19 +1,22 @@
 """The progress of a running experiment, and the offer to resume an unfinished one."""
 
 from collections import Counter
+from functools import partial
 
 import streamlit as st
 
 from workbench.core.words import count
-from workbench.history.store import ExperimentRow
-from workbench.render.markup import escape, inline, quiet, table, tag
+from workbench.history.store import ExperimentRow, History
+from workbench.render.markup import MAX_ROWS, escape, fold, inline, quiet, table, tag
 from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment
 from workbench.running.jobs import Job, Live, find_job
+from workbench.ui import histories
+from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
-from workbench.ui.components.messages import guarded, message
+from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import outcome_bar, toolbar
-from workbench.ui.components.session import fragment
+from workbench.ui.components.session import fragment, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.sending import resume
 
@@ -28,8 +31,35 @@ _STATES = {
 }
 
 
+def show_if_running(history: History, experiment: Experiment) -> bool:
+    job = find_job(experiment.id)
+    if job and not job.finished:
+        _show_job(job)
+    elif history.is_running(experiment.id):
+        _show_other_process(history, experiment)
+    else:
+        return False
+    return True
+
+
+@fragment(run_every=2)
+def _show_other_process(history: History, experiment: Experiment) -> None:
+    if not history.is_running(experiment.id):
+        st.rerun()
+    outcomes = Counter[str](history.run_rows(experiment=experiment.id, replaced=False)["outcome"])
+    del outcomes["cancelled"]
+    outcome_bar(
+        outcomes, f"{outcomes.total():,} of {count(experiment.size, 'run')} done", total=experiment.size
+    )
+    message(
+        "info",
+        "Another program, such as `workbench run`, is running this experiment.",
+        "Its results appear here when it ends. To stop it, stop that program.",
+    )
+
+
 @fragment(run_every=0.7)
-def show_progress(job: Job) -> None:
+def _show_job(job: Job) -> None:
     if job.finished:
         st.rerun()
     (ended, size), live = job.progress, job.live
@@ -38,13 +68,7 @@ def show_progress(job: Job) -> None:
         outcomes = Counter[str](run.outcome for run in job.runs)
         lead = f"{ended:,} of {count(size, 'run')} done" + f", {waiting:,} waiting" * bool(waiting)
         outcome_bar(outcomes, lead, total=size - (ended - outcomes.total()))
-        st.button(
-            "Cancel",
-            icon=":material/stop:",
-            key=f"cancel-{job.id}",
-            on_click=job.cancel,
-            disabled=job.cancelled,
-        )
+        _offer_cancel(job)
     rows = [
         (tag(*_STATES[each.state]), escape(key.variant), quiet(f"{key.row + 1}"), _doing(each))
         for key, each in list(live.items())[:_SHOWN]
@@ -56,24 +80,52 @@ def show_progress(job: Job) -> None:
     show_html(f'<div class="wb-stack">{note}{flight}</div>')
 
 
+def _offer_cancel(job: Job) -> None:
+    cancel = partial(st.button, key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
+    if workspace().owns_job(job.id):
+        cancel("Cancel", icon=":material/stop:")
+        return
+    with st.popover("Cancel…", icon=":material/stop:", key="cancel-question"), st.container(width=300):
+        caption("This experiment was started in another tab. Cancelling it stops it there too.")
+        cancel("Cancel the other tab's experiment")
+
+
 def _doing(live: Live) -> str:
     return inline(" ".join(live.text[-200:].split())[-70:]) if live.state == "text" else quiet(live.detail)
 
 
-def offer_resume(row: ExperimentRow, experiment: Experiment) -> None:
+def offer_resume(history: History, row: ExperimentRow, experiment: Experiment) -> None:
     left = experiment.size - row.finished
     if left <= 0:
         return
     job = find_job(row.id)
-    why = (job and job.error) or "Resume sends only the missing runs."
-    box = st.container()
+    why = (job and job.error) or "It was cancelled." * bool(job and job.cancelled)
+    box = st.container(gap="xsmall")
     with box, toolbar():
-        message("warning", f"Unfinished: {left:,} of {count(experiment.size, 'run')} to go.", why)
+        rest = "The figures leave them out. Resume sends only those."
+        message(
+            "warning",
+            f"Unfinished: {left:,} of {count(experiment.size, 'run')} to go.",
+            f"{why} {rest}".strip(),
+        )
         if names := model_names(experiment.recipes):
             connection_control(names[0])
         # The key changes with each job, so the second click of a double click does nothing.
         is_clicked = st.button("Resume", key=f"resume-{id(job)}", type="primary")
-    if is_clicked:
-        with box, guarded():
+    with box, guarded():
+        _show_errors(history, row.id)
+        if is_clicked:
             resume(experiment)
             st.rerun()
+
+
+def _show_errors(history: History, experiment_id: str) -> None:
+    version = experiment_id, histories.version(history, experiment=experiment_id)
+    if errors := memo("left-out", version, partial(history.left_out, experiment_id)):
+        rows = [
+            (escape(each.key.variant), escape(f"{each.key.row + 1}: {each.input}", 120), escape(each.reason))
+            for each in errors[:MAX_ROWS]
+        ]
+        title = f"Left out: {count(len(errors), 'run')} that ended in an endpoint error"
+        html = table(("Variant", "Input", "Error"), rows, len(errors))
+        show_html(fold(title, html, is_open=len(errors) <= 3))

@@ -33,11 +33,15 @@ _PURPOSES = (
 def show_export(fixing: Fixing) -> None:
     recipe, stem = fixing.current, file_stem(fixing.current)
 
+    own_samples = pinned(
+        on_error=lambda error: message("warning", "A sample is left out of the tests.", str(error))
+    )
+
     def write() -> tuple[dict[str, str], list[str]]:
         samples, untested = covering_samples(fixing.source.replies(), fixing.before, recipe)
-        return export_files([*pinned(), *samples], recipe), untested
+        return export_files([*own_samples, *samples], recipe), untested
 
-    key = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in pinned()]
+    key = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in own_samples]
     files, untested = memo("export", key, write, "Writing the files…")
     with toolbar():
         if fixing.is_changed:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from workbench.core.messages import SavedReply
 from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
+from workbench.render.scores import mismatch_table
 from workbench.render.trace import trace_view
 from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, message
@@ -25,6 +26,7 @@ from workbench.ui.components.session import saving, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.failures.reply_source import Fixing, ReplySource
 from workbench.ui.failures.steps import next_button
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_inspect
 from workbench.ui.workspace.failures import (
     FIX,
@@ -67,8 +69,10 @@ class _Overview:
 def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     """The charts follow the current recipe. If it has changed, the earlier count is given beside them."""
     changed = fixing.current if fixing and fixing.changes_verdicts else None
-    key = source.cache_key(source.recipe, changed)
-    overview = memo("overview", key, partial(_overview, source, changed), "Checking the replies…")
+    key, labels = source.cache_key(source.recipe, changed), current_labels()
+    checked = memo("frames", key, partial(source.frames, changed), "Checking the replies…")
+    labels_version = labels.version([source.recipe.name] if source.recipe else [])
+    overview = memo("overview", (key, labels_version), lambda: _overview(replace(checked, labels=labels)))
     frames = overview.frames
     if frames.replies.empty:
         message("info", "These runs have no replies.", "Their endpoint failed, or they were stopped.")
@@ -77,7 +81,9 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     outcome_bar(overview.verdicts, f"{total}, with your changes" if changed else total)
     if fixing and changed:
         before = memo(
-            "before", source.cache_key(fixing.before), lambda: _verdicts(source.frames(fixing.before))
+            "before",
+            (source.cache_key(fixing.before), labels_version),
+            lambda: _verdicts(replace(source.frames(fixing.before), labels=labels)),
         )
         caption(
             f"Before your changes: {', '.join(f'{n:,} {verdict}' for verdict, n in before.most_common())}."
@@ -105,24 +111,30 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
         _show_replies(frames, lambda reply: changed or source.recipe_of(reply), *clicked)
 
 
-def _overview(source: ReplySource, changed: Recipe | None) -> _Overview:
-    frames = source.frames(changed)
+def _overview(frames: Frames) -> _Overview:
     drawn = [(frame := tally(frames), draw(frame)) for *_, tally, draw in _PANELS]
     return _Overview(frames=frames, verdicts=_verdicts(frames), drawn=drawn)
 
 
 def _verdicts(frames: Frames) -> Counter[str]:
-    return Counter(frames.replies["verdict"].to_list())
+    is_wrong = frames.replies["id"].isin(frames.wrong["reply"])
+    return Counter(frames.replies["verdict"].mask(is_wrong, "wrong").to_list())
 
 
 def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
     """Returns the failure's name and its replies' ids if the user asks to see them."""
     mistakes = overview.drawn[0][0]
-    rejected = mistakes[mistakes["verdict"] == "rejected"]
-    if rejected.empty:
-        message("success", "No reply was rejected, so there is nothing to fix.")
+    failed = mistakes[mistakes["verdict"] != "repaired"]
+    if failed.empty:
+        scored = len(overview.frames.scores)
+        unknown = "None has a right answer, so whether the values are right is not known."
+        message(
+            "success",
+            "No reply was rejected.",
+            f"The {scored:,} that have a right answer match it." if scored else unknown,
+        )
         return None
-    top = rejected.iloc[0]
+    top = failed.iloc[0]
     with toolbar():
         evidence = f"In {top['share']:.0%} of the replies ({top['replies']:,}). For example: {top['example']}"
         finding(f"Top failure · {top['mistake']}", evidence)
@@ -157,10 +169,11 @@ def _show_replies(
     lines = {
         id: f"line {line:,}" for id, line in zip(shown["id"], shown["line"], strict=True) if pd.notna(line)
     }
+    wrong = {id: score for id in traces if (score := frames.scores.get(id)) and not score.right}
     items = {
         id: item(
-            badge(trace.outcome),
-            trace.summary.removeprefix("Rejected: "),
+            badge("wrong" if id in wrong else trace.outcome),
+            wrong[id].diff if id in wrong else trace.summary.removeprefix("Rejected: "),
             " ".join(trace.text[:400].split()),
             lines.get(id, ""),
         )
@@ -173,4 +186,5 @@ def _show_replies(
         reply = frames.reply(chosen)
         open_in_inspect(trace.text, trace.finish_reason, recipe=recipe_of(reply), input=reply.input)
     came = fold("The reply as it came", code(trace.text))
-    show_html(f'<div class="wb-stack">{trace_view(trace)}{came}</div>')
+    mismatches = mismatch_table(wrong[chosen]) if chosen in wrong else ""
+    show_html(f'<div class="wb-stack">{mismatches}{trace_view(trace)}{came}</div>')

@@ -15,6 +15,8 @@ from workbench.ui.components.messages import message, plain, toast
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.views import show_html
 from workbench.ui.history.listing import when
+from workbench.ui.labels.dataset import current_labels
+from workbench.ui.labels.editor import label_editor
 from workbench.ui.navigation import open_in_inspect, open_in_playground
 from workbench.ui.workspace.history import HistoryState
 
@@ -25,24 +27,23 @@ def show_detail(store: History, state: HistoryState, run_id: str, *, can_delete:
         message("info", "The run that was open has been deleted.", "Choose another one from the list.")
         return
     run = store.get(run_id)
-    name = _name(run)
+    name, labels = _name(run), current_labels()
     with toolbar():
         _offer_inspect(run)
         hint = plain(f"Open the recipe and input of {name} in the Playground")
         if st.button("Restore recipe", key=f"restore-{run.id}", icon=":material/play_circle:", help=hint):
             toast(f"Restored the recipe and input of {name}.")
             open_in_playground(run.recipe, run.input)
-        page = partial(export_html, run)
+        page = partial(export_html, run, labels=labels)
         st.download_button(
             "HTML", page, "run.html", "text/html", on_click="ignore", icon=":material/download:"
         )
         if can_delete:
             delete_button("Delete run", run.id, lambda: (name, partial(_delete, store, state, run.id)))
-    text = run.input.get("input") if len(run.input) == 1 else None
-    asked = code(text) if isinstance(text, str) else code(dump(dict(run.input), indent=2), is_json=True)
+    label_editor(run)
     parts = (
-        fold("Input", asked, is_open=True),
-        run_view(run),
+        run_view(run, labels.score(run), with_diff=False),
+        fold("Input row", code(dump(dict(run.input), indent=2), is_json=True), is_open=not run.finished),
         fold("Recipe", code(run.recipe.to_yaml()), aside=f"{run.recipe.name}, as it was for this run"),
     )
     show_html(f'<div class="wb-stack">{"".join(parts)}</div>')

@@ -9,13 +9,19 @@ from workbench.analysis.export_runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.core.words import count
 from workbench.history.store import Filters, History, RunRow
 from workbench.render.markup import badge, duration
+from workbench.render.run import shown_outcome
 from workbench.render.theme import OUTCOME_COLOURS
+from workbench.running.records import USABLE
+from workbench.scoring.results import Score
+from workbench.ui import histories
+from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.confirm import Deletion, delete_button
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import page_control, toolbar
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.session import action, tied
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.workspace.history import HistoryState
 from workbench.ui.workspace.section import Binding
 
@@ -33,6 +39,7 @@ def choose_filters(store: History, state: HistoryState) -> Filters:
         **tied(state.bind_filter("text")),
     )
     choices = store.choices()
+    choices["outcome"].append("wrong")
     choices["outcome"].sort(key=list(OUTCOME_COLOURS).index)
 
     def one_of(name: str, width: int) -> str:
@@ -41,12 +48,32 @@ def choose_filters(store: History, state: HistoryState) -> Filters:
         options = {value: value for value in [*choices[name], binding.value] if value}
         return preference(name.title(), {"": f"Any {name}"} | options, binding, width=width)
 
-    return {
+    filters: Filters = {
         "text": (text or "").strip(),
         "outcome": one_of("outcome", 145),
         "recipe": one_of("recipe", 170),
         "model": one_of("model", 210),
     }
+    if filters["outcome"] != "wrong":
+        return filters
+    # Scores are not stored, so the wrong runs are found by scoring every usable one.
+    usable: Filters = filters | {"outcome": USABLE}
+    labels = current_labels()
+    key = usable, histories.version(store, **usable), labels.version(choices["recipe"])
+    wrong = memo(
+        "wrong-runs",
+        key,
+        lambda: _wrong(store, [row.id for row in store.search(limit=None, **usable)]),
+        "Scoring the runs…",
+    )
+    return {"id": list(wrong) or ["none"]}  # An empty list would match every run.
+
+
+def _wrong(store: History, ids: list[str]) -> dict[str, Score]:
+    """The scores of those runs whose value is usable but wrong."""
+    runs = current_labels().scored_rows(store, {"id": ids or ["none"]})
+    scored = zip(runs["id"], runs["outcome"], runs["score"], strict=True)
+    return {id: score for id, outcome, score in scored if shown_outcome(outcome, score) == "wrong"}
 
 
 def choose_run(store: History, state: HistoryState, filters: Filters, total: int) -> str | None:
@@ -58,7 +85,9 @@ def choose_run(store: History, state: HistoryState, filters: Filters, total: int
     with toolbar():
         caption(f"{count(total, 'run')}, newest first")
         offset = page_control(total, _PAGE, Binding("history.page", state.page, state.go_to_page))
-    items = {row.id: _item(row) for row in store.search(limit=_PAGE, offset=offset, **filters)}
+    found = store.search(limit=_PAGE, offset=offset, **filters)
+    wrong = _wrong(store, [row.id for row in found])
+    items = {row.id: _item(row, wrong.get(row.id)) for row in found}
     if not items:  # They were deleted after they were counted.
         return None
     with rows:
@@ -75,7 +104,7 @@ def offer_export(store: History, filters: Filters, total: int) -> None:
             ("CSV, for a spreadsheet", runs_csv, "runs.csv", "text/csv"),
             ("JSON Lines, with every attempt", runs_jsonl, "runs.jsonl", "application/jsonl"),
         ):
-            data = partial(write, store, **filters)
+            data = partial(write, store, current_labels(), **filters)
             st.download_button(label, data, name, kind, on_click="ignore", width="stretch")
 
 
@@ -84,7 +113,7 @@ def offer_deletion(store: History, state: HistoryState, filters: Filters, total:
 
     def plan() -> Deletion:
         # The ids are read now, so a run that ends while the question is open is not deleted.
-        ids = store.run_rows(**filters)["id"]
+        ids = [row.id for row in store.search(limit=None, **filters)]
         what = f"the {count(len(ids), 'run')} {'listed' if is_filtered else 'in the history'}"
         return what, partial(delete, ids)
 
@@ -93,10 +122,10 @@ def offer_deletion(store: History, state: HistoryState, filters: Filters, total:
         state.go_to_page(1)
 
     label = "Delete these" if is_filtered else "Delete all"
-    delete_button(label, f"runs-{hash(tuple(filters.values())):x}", plan, disabled=not total)
+    delete_button(label, f"runs-{hash(tuple(state.filters.items())):x}", plan, disabled=not total)
 
 
-def _item(row: RunRow) -> str:
+def _item(row: RunRow, wrong: Score | None) -> str:
     facts = [row.recipe, *([row.variant] if row.variant not in (None, row.recipe) else [])]
     if row.scripted:
         facts.append("scripted")
@@ -104,7 +133,10 @@ def _item(row: RunRow) -> str:
         facts += [row.model, duration(row.seconds)]
         facts += [] if row.tokens is None else [count(row.tokens, "token")]
     detail = " · ".join(map(str, facts))
-    return item(badge(row.outcome), row.input or "(no input)", detail, when(row.started))
+    detail += f" · {wrong.diff}" if wrong else ""
+    return item(
+        badge("wrong" if wrong else row.outcome), row.input or "(no input)", detail, when(row.started)
+    )
 
 
 def when(moment: datetime) -> str:

@@ -9,10 +9,11 @@ from pydantic import Field
 from workbench.core.values import dump
 from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Recipe, to_data
-from workbench.ui.workspace.section import Section, drafts_under
+from workbench.ui.workspace.section import Section, drafts_under, memory_only
 from workbench.ui.workspace.user_file import UserFile
 
 VIEWS = RESULTS, DESIGN = ("Results", "New experiment")
+PANELS = GRID, STATISTICS, RECIPES = ("Grid", "Statistics", "Recipes")
 
 _MAX_DESIGNS = 10
 _FIRST_DRAFT = ""  # Format 1 had no draft ids, so its cards go to the first draft that asks for any.
@@ -33,6 +34,11 @@ class VariantCard(Section):
 class ExperimentsState(Section):
     view: str = RESULTS
     experiment_id: str | None = None  # A stored experiment's id, or the name of a shipped recording.
+    panel: str = GRID
+    grid_filter: str = "All"
+    grid_page: int = 1
+    open_run: str | None = None  # The id of the run whose cell is open.
+    openings: int = memory_only(0)  # How many times a cell has been opened.
     measure: str | None = None
     field: str | None = None
     monthly_runs: int = 100_000
@@ -43,6 +49,7 @@ class ExperimentsState(Section):
     inputs_from: str | None = None
     typed_inputs: str = ""
     inputs_file: UserFile | None = None
+    inputs_encoding: str | None = None
     # The id of the experiment that Start will create. A second click on the same button starts nothing.
     next_id: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
 
@@ -53,8 +60,20 @@ class ExperimentsState(Section):
             self.cards = dict(list(self.cards.items())[1 - _MAX_DESIGNS :]) | {draft_id: cards}
         return self.cards[draft_id]
 
+    def choose(self, experiment_id: str | None) -> None:
+        if experiment_id != self.experiment_id:
+            self.experiment_id, self.open_run = experiment_id, None
+            self.filter_grid("All")
+
+    def open_cell(self, run_id: str) -> None:
+        self.open_run, self.openings = run_id, self.openings + 1
+
+    def filter_grid(self, name: str) -> None:
+        self.grid_filter, self.grid_page = name, 1
+
     def show_started(self, experiment_id: str) -> None:
-        self.view, self.experiment_id, self.next_id = RESULTS, experiment_id, uuid4().hex
+        self.choose(experiment_id)
+        self.view, self.panel, self.next_id = RESULTS, GRID, uuid4().hex
 
     @classmethod
     def from_format_1(cls, drafts: dict[str, Any]) -> Self:

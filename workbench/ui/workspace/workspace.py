@@ -21,6 +21,7 @@ from workbench.ui.workspace.experiments import ExperimentsState
 from workbench.ui.workspace.failures import FailuresState
 from workbench.ui.workspace.history import HistoryState
 from workbench.ui.workspace.inspect import InspectState
+from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.playground import PlaygroundState
 from workbench.ui.workspace.section import Binding, Section
@@ -56,6 +57,7 @@ class Workspace(Section):
     experiments: ExperimentsState = Field(default_factory=ExperimentsState)
     failures: FailuresState = Field(default_factory=FailuresState)
     history: HistoryState = Field(default_factory=HistoryState)
+    labels: LabelsState = Field(default_factory=LabelsState)
 
     @property
     def recipe(self) -> Recipe:
