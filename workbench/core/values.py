@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
+
+from workbench.errors import InputError
 
 Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
@@ -55,10 +57,13 @@ def node_at(value: Json, location: Location) -> Json:
     return value
 
 
-def one_or_more(given: Any) -> tuple[Any, ...]:
-    """For an argument that takes a list of rules, checks or tools: a single one counts as a list of one."""
-    is_one = callable(given) or isinstance(given, Mapping) or hasattr(given, "model_fields_set")
-    return (given,) if is_one else tuple(given or ())
+def as_tuple(name: str, given: Any) -> tuple[Any, ...]:
+    """For the argument `name`, a list of rules, checks or tools. A single one needs no list around it."""
+    if callable(given) or isinstance(given, Mapping) or hasattr(given, "model_fields_set"):
+        return (given,)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"`{name}` is {given!r}. Give a list.")
+    return tuple(given)
 
 
 def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from workbench.analysis.sources import Source, replies_of
-from workbench.core.values import shorten
+from workbench.core.values import as_tuple, shorten
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
@@ -28,7 +28,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.plan import as_tuple, make_plan
+from workbench.running.plan import make_plan
 from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 

@@ -87,7 +87,7 @@ def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget
     """Read consecutive values as JSON Lines. None if they are better treated as separate candidates."""
     if len({text[line.start] in "{｛" for line in run}) > 1:
         return None
-    if any(not line.problem and fitter.validator.is_valid(line.value) for line in run):
+    if any(not line.problem and fitter.validator.fits_schema(line.value) for line in run):
         return None
     lines = prose.as_list(text, run)
     if not lines.problem and not lines.unclosed and (end == "cut" or _MORE_LINES.match(text, lines.end)):

@@ -37,7 +37,7 @@ _VALUE_STAGES = (
           "Nothing to reshape."
     ),
     Stage("rules", ""),
-    Stage("validate", ""),
+    Stage("validate", "", fixes="Changed by the class"),
 )  # fmt: skip
 
 NOTATIONS = {

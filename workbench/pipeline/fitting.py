@@ -1,35 +1,27 @@
 """Fit one parsed value to the schema: repair its shape, apply the rules, then validate it."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workbench.core.values import Json, dump, same
+from workbench.core.values import Json, dump, node_at, same
 from workbench.core.words import fold
-from workbench.errors import SchemaError
 from workbench.pipeline import non_answers
 from workbench.pipeline.options import SHAPE_REPAIRS, Options
 from workbench.pipeline.parsing.edits import Reading
 from workbench.pipeline.parsing.limits import Budget
-from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem
+from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
 from workbench.pipeline.validation.checklist import checklist
-from workbench.pipeline.validation.large_values import is_large, problems_by_part
-from workbench.pipeline.validation.problems import first_problem, model_problems, validator_problems
-from workbench.schema.compiled import Schema, compile_schema
-from workbench.schema.dialects import standardize
-from workbench.schema.index import Outline
-from workbench.schema.keywords import refuse_non_schema, schema_warnings
+from workbench.pipeline.validation.validators import Conversion, Validator
+from workbench.schema.keywords import schema_warnings
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from workbench.core.grounding import InputRow
     from workbench.pipeline.rules.prepare import PreparedRule
 
@@ -59,6 +51,8 @@ class Fit(NamedTuple):
     rules: Sequence[RuleResult] = ()
     cross_checks: Sequence[CheckResult] = ()
     parsed: Any = None
+    conversion: Conversion | None = None  # What a class's validators made of the value.
+    fits_schema: bool = True  # False if only a class accepts the value, and its JSON Schema does not.
 
     @property
     def supplied(self) -> bool:
@@ -68,17 +62,10 @@ class Fit(NamedTuple):
 
 class Fitter:
     def __init__(
-        self,
-        schema: "Schema | type[BaseModel] | None",
-        rules: Sequence[Any],
-        checks: Sequence[Any],
-        options: Options,
+        self, validator: Validator, rules: Sequence[Any], checks: Sequence[Any], options: Options
     ) -> None:
-        self.model = schema if isinstance(schema, type) else None
-        self.schema = _json_schema(schema)
-        # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
-        self.validator = compile_schema(self.schema or {}, formats=self.model is None)
-        self.outline = Outline(self.schema or {})
+        self.validator, self.schema, self.outline = validator, validator.schema, validator.outline
+        self._fits_schema = validator.fits_schema
         self._undeclared = UndeclaredKeys(self.outline)
         self.rules, self.checks = _prepare(rules, checks)
         self.input: InputRow | None = None  # Set on a copy, by `Pipeline.with_input`.
@@ -92,11 +79,11 @@ class Fitter:
         self._before_rules = (
             replace(options, off=options.off | {"scalar_types"}) if self._types_after_rules else options
         )
-        self._schema_only = not (rules or checks or self.model)
+        self._schema_only = not (rules or checks or validator.class_name)
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        if self.schema is None or self.model or (self.checks and not self.schema):
+        if self.schema is None or self.validator.class_name or (self.checks and not self.schema):
             return ()
         return schema_warnings(self.schema)
 
@@ -117,7 +104,7 @@ class Fitter:
             return False
         if "<" in source and '"<' in source:  # It may hold a placeholder such as "<name>".
             return False
-        return self._schema_only and self.validator.is_valid(value) and not self._undeclared.any_in(value)
+        return self._schema_only and self._fits_schema(value) and not self._undeclared.any_in(value)
 
     def _may_have_whole_float(self, source: str) -> bool:
         """Whether the text may have a number such as 25.0 where the schema wants an integer."""
@@ -136,8 +123,44 @@ class Fitter:
             return Fit(value, (non_answers.ECHO,), value)
         if _may_have_ellipsis(reading.json) and non_answers.is_template(shaped, as_sent=as_sent):
             return Fit(value, (non_answers.TEMPLATE,), value)
+        fit = self._finish(reading, shaped, reshapings, budget)
+        if self.validator.class_name and (fit.problems or not fit.fits_schema):
+            return self._with_less_repair(fit, reading, budget) or fit
+        return fit
+
+    def _with_less_repair(self, fit: Fit, reading: Reading, budget: Budget) -> Fit | None:
+        """Shape repair follows the JSON Schema, but a class may accept more, such as 90 for a duration.
+
+        So try the value as it was sent, and then without just the repairs that the class objects to.
+        """
+        if not (fit.reshapings or len(fit.rules) > len(self.rules)):
+            return None
+        as_sent = self._finish(reading, reading.value, (), budget, reshape=False)
+        if not as_sent.problems:
+            return as_sent
+        if undone := _without_changes_at(fit):
+            partly = self._finish(reading, *undone, budget, reshape=False)
+            if not partly.problems:
+                return partly
+        # If the repair lost fields, as by unwrapping an alias path, the reply's own problems explain more.
+        return as_sent if _count_missing(as_sent) < _count_missing(fit) else None
+
+    def _finish(
+        self,
+        reading: Reading,
+        shaped: Json,
+        reshapings: Sequence[Reshaping],
+        budget: Budget,
+        *,
+        reshape: bool = True,
+    ) -> Fit:
+        """Apply the rules to the shaped value, and validate the result."""
         results = self._apply_rules(shaped)
-        if self._may_reshape and (self._types_after_rules or any(result.changes for result in results)):
+        if (
+            reshape
+            and self._may_reshape
+            and (self._types_after_rules or any(each.changes for each in results))
+        ):
             results += self._shape_again(results[-1].after, reading.json, budget)
         if any(result.changes for result in results) and self._made_up(shaped, results):
             budget.lap("rules")
@@ -163,7 +186,7 @@ class Fitter:
 
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
-        if self._may_reshape and (not self.validator.is_valid(value) or self._undeclared.any_in(value)):
+        if self._may_reshape and (not self._fits_schema(value) or self._undeclared.any_in(value)):
             return shape(value, reading.json, self.outline, self._before_rules, budget)[:2]
         if self._may_have_whole_float(reading.json):
             # JSON Schema accepts 25.0 as an integer, but the user's program would get a float.
@@ -185,7 +208,7 @@ class Fitter:
 
     def _shape_again(self, value: Json, source: str, budget: Budget) -> list[RuleResult]:
         """Reshape after the rules: a `"2"` that was renamed into an integer field must still become 2."""
-        if self.validator.is_valid(value):
+        if self._fits_schema(value):
             return []
         started, options = perf_counter(), replace(self.options, off=self.options.off | {"wrappers"})
         after, reshapings, _ = shape(value, source, self.outline, options, budget)
@@ -217,53 +240,32 @@ class Fitter:
         return not before or not any(fold(key) in self.outline.keys or not self.outline.keys for key in own)
 
     def validate(self, value: Json) -> Fit:
-        """Validate against the schema first, so that checks and a class's validators can rely on types."""
-        if not self.validator.is_valid(value):
-            return Fit(value, self._schema_problems(value), value)
+        """Checks run only on a value in the schema's form, so that they can rely on its types."""
+        validation = self.validator.validate(value)
+        value, conversion = validation.value, validation.conversion
         results: list[CheckResult] = []
         problems: list[Problem] = []
-        for check in self.checks:
-            checked, failed = check(value, self.input)
+        for check in self.checks if validation.fits_schema or not validation.problems else ():
+            checked, failed = check(
+                conversion.after if conversion and not validation.fits_schema else value, self.input
+            )
             results += checked
             problems += failed
-        parsed = None
-        if self.model:
-            from pydantic import ValidationError
-
-            try:
-                parsed = self.model.model_validate_json(json.dumps(value))
-            except ValidationError as error:
-                rejections = model_problems(error.errors(), value)
-                problems += rejections
-                results += [self._model_check(problem) for problem in rejections]
-            else:
-                results.append(self._model_check(None))
-        return Fit(value, tuple(problems), value, (), (), results, None if problems else parsed)
-
-    def _schema_problems(self, value: Json) -> tuple[Problem, ...]:
-        if is_large(value):
-            found = problems_by_part(value, self.outline.root)
-        else:
-            found = validator_problems(self.validator.iter_errors(value), value)
-        distinct: dict[Problem, None] = {}
-        for problem in found:
-            distinct[problem] = None
-            if len(distinct) == MAX_PROBLEMS:
-                break
-        return tuple(distinct or islice(first_problem(self.validator, value), MAX_PROBLEMS))
-
-    def _model_check(self, problem: Problem | None) -> CheckResult:
-        assert self.model
-        expected = problem.message if problem else "passes the class's own validators"
-        location = problem.location if problem else ()
-        return CheckResult(
-            location=location, check=self.model.__name__, expected=expected, passed=not problem
+        found = (*problems, *validation.problems)
+        return Fit(
+            value,
+            found,
+            value,
+            cross_checks=(*results, *validation.checks),
+            parsed=None if found else validation.parsed,
+            conversion=conversion,
+            fits_schema=validation.fits_schema,
         )
 
     def checks_of(self, fit: Fit) -> tuple[CheckResult, ...]:
         against_schema = [problem for problem in fit.problems if problem.cause not in ("check", "no_answer")]
         return (
-            *checklist(fit.value, self.outline, against_schema, formats=self.model is None),
+            *checklist(fit.value, self.outline, against_schema, formats=not self.validator.class_name),
             *fit.cross_checks,
         )
 
@@ -282,20 +284,17 @@ def _may_have_ellipsis(source: str) -> bool:
     return '"...' in source or '"…' in source
 
 
-def _json_schema(schema: "Schema | type[BaseModel] | None") -> Schema | None:
-    if schema is None:
+def _without_changes_at(fit: Fit) -> tuple[Json, list[Reshaping]] | None:
+    """The shaped value with each retyped scalar that has a problem put back. None if there is none."""
+    places = {problem.location for problem in fit.problems} - {()}
+    undone = [each for each in fit.reshapings if each.kind == "scalar_types" and each.location in places]
+    if not undone:
         return None
-    if isinstance(schema, dict):
-        refuse_non_schema(standard := standardize(schema))
-        return standard
-    if not (isinstance(schema, type) and hasattr(schema, "model_json_schema")):
-        raise SchemaError(
-            f"A schema is a dict, a Pydantic class or None, not {type(schema).__name__}. "
-            "Parse JSON text with json.loads first."
-        )
-    from pydantic import PydanticUserError
+    value = deepcopy(fit.shaped)
+    for each in undone:
+        node_at(value, each.location[:-1])[each.location[-1]] = each.before
+    return value, [each for each in fit.reshapings if each not in undone]
 
-    try:
-        return schema.model_json_schema()
-    except PydanticUserError as error:
-        raise SchemaError(f"{schema.__name__} has no JSON Schema: {error.message}") from None
+
+def _count_missing(fit: Fit) -> int:
+    return sum(problem.cause == "missing" for problem in fit.problems)

@@ -73,6 +73,7 @@ def _keep_strongest(fitting: list[Entry], reasons: dict[int, str], outline: Outl
     whole = next((entry for entry in fitting if not _was_listed(entry)), None)
     for reason, weaker in (
         ("It fits only with values that rules supply.", lambda fit: fit.supplied),
+        ("It fits only after the class converts it.", lambda fit: not fit.fits_schema),
         (
             "It holds only placeholders.",
             lambda fit: shows_the_format(fit.value, outline),

@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from workbench.core.values import Json, dump, one_or_more
+from workbench.core.values import Json, as_tuple, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.catalogue import STAGES, STRATEGIES
@@ -23,12 +23,11 @@ from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG
 from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
 from workbench.pipeline.records import Step
 from workbench.pipeline.trace import Trace
+from workbench.pipeline.validation.validators import validator_for
 from workbench.schema.compiled import Schema
 from workbench.schema.keywords import constrains
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from workbench.pipeline.rules.model import Rule
     from workbench.pipeline.validation.checks import Check
 
@@ -36,14 +35,16 @@ if TYPE_CHECKING:
 class Pipeline:
     """Finds the value in a reply. It keeps no state between replies, so build it once and share it.
 
+    `schema` is a JSON Schema, or any type that Pydantic's `TypeAdapter` takes. Its validators get `context`.
     `off` names strategies and classes of repair to switch off, `allow` the opt-ins to switch on.
     `readers` maps a name to a function that reads another notation, such as `tomllib.loads`.
     """
 
     def __init__(
         self,
-        schema: "Schema | type[BaseModel] | None" = None,
+        schema: Any = None,
         *,
+        context: Any = None,
         rules: "Iterable[Rule | Mapping[str, Any] | Callable[[Json], Json]]" = (),
         checks: "Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]]" = (),
         off: Iterable[str] = (),
@@ -51,23 +52,24 @@ class Pipeline:
         readers: Readers | None = None,
     ) -> None:
         options = read_options(off, allow, readers)
-        rules, checks = one_or_more(rules), one_or_more(checks)
+        rules, checks = as_tuple("rules", rules), as_tuple("checks", checks)
         self._rebuild = partial(
             Pipeline,
             schema,
+            context=context,
             rules=rules,
             checks=checks,
             off=options.off,
             allow=options.allow,
             readers=options.readers,
         )
-        self._fitter = Fitter(schema, rules, checks, options)
+        self._fitter = Fitter(validator_for(schema, context), rules, checks, options)
         self._read_options = read_options_for(self._fitter)
         self._direct = "direct" not in options.off
 
     @property
     def schema(self) -> Schema | None:
-        """The JSON Schema in use, also where a Pydantic class was given."""
+        """The JSON Schema in use, also where a Python type was given."""
         return self._fitter.schema
 
     @property
@@ -79,7 +81,7 @@ class Pipeline:
     def accepts_anything(self) -> bool:
         """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
         fitter = self._fitter
-        return not (fitter.checks or fitter.model or constrains(fitter.schema or {}))
+        return not (fitter.checks or fitter.validator.class_name or constrains(fitter.schema or {}))
 
     def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline":
         """This pipeline for the replies to one input, which its rules and checks can then read."""
@@ -169,9 +171,10 @@ class Pipeline:
         if fit is None or (decision.problems and not fit.problems):
             return Trace(text, finish_reason, None, decision.parsed_by, details, decision.problems)
         fixed_by, value = decision.parsed_by if decision.edits else None, fit.value
-        if fit.reshapings or fit.rules:
+        if fit.reshapings or fit.rules or fit.conversion:
             by_rules = any(result.changes for result in fit.rules)
             fixed_by = "rules" if by_rules else "shape" if fit.reshapings else fixed_by
+            fixed_by = "validate" if fit.conversion and value is fit.conversion.after else fixed_by
             value = json.loads(json.dumps(value))  # Copied, so the caller's edits cannot alter the steps.
         if decision.problems:
             return Trace(text, finish_reason, value, decision.parsed_by, details, decision.problems)

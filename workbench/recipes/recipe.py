@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from workbench.core.attachments import is_web_address
 from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.core.messages import Api, TokenParameter
-from workbench.core.values import Json, Location, dump, one_or_more, shorten, walk
+from workbench.core.values import Json, Location, as_tuple, dump, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
 from workbench.errors import InputError, RecipeError
 from workbench.files.text import read_text
@@ -335,10 +335,15 @@ class Recipe(_Section):
                 ) from None
         return self.from_dict(data)
 
+    def with_schema(self, schema: Any) -> Self:
+        """A copy with this JSON Schema, or that of a Python type. With None, the recipe itself."""
+        return self if schema is None else self.edit({"schema": self.pipeline(schema=schema).schema})
+
     def pipeline(
         self,
         *,
         schema: Any = None,
+        context: Any = None,
         rules: Iterable[Rule | Mapping[str, Any] | Callable[[Json], Json]] = (),
         checks: Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]] = (),
     ) -> "Pipeline":
@@ -347,8 +352,9 @@ class Recipe(_Section):
 
         return Pipeline(
             self.json_schema if schema is None else schema,
-            rules=(*self.rules, *one_or_more(rules)),
-            checks=(*self.checks, *one_or_more(checks)),
+            rules=(*self.rules, *as_tuple("rules", rules)),
+            checks=(*self.checks, *as_tuple("checks", checks)),
+            context=context,
             off=self.repair.off,
             allow=self.repair.allow,
         )

@@ -130,7 +130,8 @@ def _step_heading(step: Step, *, is_rule: bool = False) -> str:
 
 def _panel(trace: Trace, step: Step) -> str:
     if step.name == "validate":
-        return _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
+        changed = _diff_and_changes(trace, step) if step.changes else ""  # By a class's validators.
+        return changed + _checks(trace.checks) + (_draft(trace) if trace.parsed_by and not trace.ok else "")
     if step.parts:
         rules = step.parts[:MAX_ROWS]
         applied = [

@@ -32,6 +32,7 @@ async def arun(
     api_key: str | None = None,
     now: datetime | None = None,
     schema: Any = None,
+    context: Any = None,
     rules: Iterable[Any] = (),
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
@@ -41,7 +42,8 @@ async def arun(
 
     A bad reply or a failing endpoint is reported in the run's `outcome`. A wrong argument or recipe raises
     a `WorkbenchError` before anything is sent.
-    `schema` replaces the recipe's; `rules`, `checks` and `tools` are added to its own.
+    `schema` replaces the recipe's, and `context` goes to its validators if it is a class. `rules`, `checks`
+    and `tools` are added to the recipe's own.
     """
     if now is not None and not isinstance(now, datetime):
         raise InputError(f"`now` is {now!r}. Give a datetime.")
@@ -49,7 +51,7 @@ async def arun(
         raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
     connection = Connection(model=model, base_url=base_url, api_key=api_key)
     recipe = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
-    plan = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools)
+    plan = make_plan(recipe, schema=schema, context=context, rules=rules, checks=checks, tools=tools)
     row = as_row(recipe, input)
     for warning in require_sendable(plan.recipe, [row]):
         log_warning(str(warning))
@@ -69,6 +71,7 @@ def run(
     api_key: str | None = None,
     now: datetime | None = None,
     schema: Any = None,
+    context: Any = None,
     rules: Iterable[Any] = (),
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
@@ -78,7 +81,7 @@ def run(
     return wait_for(
         arun(
             recipe, input, model=model, base_url=base_url, api_key=api_key, now=now,
-            schema=schema, rules=rules, checks=checks, tools=tools, history=history,
+            schema=schema, context=context, rules=rules, checks=checks, tools=tools, history=history,
         )
     )  # fmt: skip
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from workbench.core.config_model import Part
 from workbench.core.messages import Request
-from workbench.errors import InputError, RecipeError
+from workbench.core.values import as_tuple
+from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.attaching import require_attached
 from workbench.recipes.prompt import build_prompt
@@ -50,12 +50,13 @@ def make_plan(
     recipe: Recipe,
     *,
     schema: Any = None,
+    context: Any = None,
     rules: Iterable[Any] = (),
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
 ) -> Plan:
     rules, checks, tools = as_tuple("rules", rules), as_tuple("checks", checks), as_tuple("tools", tools)
-    pipeline = recipe.pipeline(schema=schema, rules=rules, checks=checks)
+    pipeline = recipe.pipeline(schema=schema, context=context, rules=rules, checks=checks)
     # Whatever is data goes into the recipe too, so that a replay of the stored run gives the same verdict.
     edits: dict[str, Any] = {} if schema is None else {"schema": pipeline.schema}
     for name, added in (("rules", rules), ("checks", checks)):
@@ -71,12 +72,3 @@ def make_plan(
 def log_warning(warning: str) -> None:
     """Cached, so that a service that sends one recipe many times logs each of its warnings once."""
     logging.getLogger("workbench").warning("%s", warning)
-
-
-def as_tuple(name: str, given: Any) -> tuple[Any, ...]:
-    """A single rule, check or tool may be given without a list around it."""
-    if callable(given) or isinstance(given, Mapping | Part):
-        return (given,)
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InputError(f"`{name}` is {given!r}. Give a list.")
-    return tuple(given)

@@ -36,7 +36,7 @@ class Explanation:
         best = self._decision.best
         if not (best and best.fit and self._decision.parsed_by):
             return None
-        if best.fit.reshapings or best.fit.rules:
+        if best.fit.reshapings or best.fit.rules or best.fit.conversion:
             return best
         # Parse it again: the caller holds the first copy of this value and may have modified it.
         value = json.loads(best.reading.json)
@@ -69,7 +69,7 @@ class Explanation:
         if fit and (fit.reshapings or fit.rules):
             changes += tuple(change.as_change() for change in fit.reshapings)
             changes += tuple(change for result in fit.rules for change in result.changes)
-        return changes
+        return changes + (fit.conversion.changes if fit and fit.conversion else ())
 
     @cached_property
     def checks(self) -> tuple[CheckResult, ...]:

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from workbench.core.values import Json, dump
+from workbench.core.words import count
 from workbench.pipeline.catalogue import CATALOGUE, NOTATION_PLACE, STRATEGIES, VALUE_STAGES, stage_named
 from workbench.pipeline.find_value import Decision
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.parsing.edits import Edit, apply, as_changes, in_order
 from workbench.pipeline.parsing.limits import MAX_GUESS_CHARACTERS
 from workbench.pipeline.records import Status, Step, count_after
+from workbench.pipeline.validation.validators import Conversion
 
 MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
 
@@ -111,18 +113,21 @@ def value_steps(
     )
     used = sum(part.status == "done" for part in parts[: len(fitter.rules)])
     status, note = _shape_verdict(fit, fitter)
+    converted = fit.conversion or Conversion(fit.value, fit.value, ())
     return [
         step("shape", read, fit.shaped)(
             status=status, note=note, changes=tuple(change.as_change() for change in fit.reshapings)
         ),
-        step("rules", fit.shaped, fit.value)(
+        step("rules", fit.shaped, converted.before)(
             status="done" if used else "skipped",
             note=f"{used} of {len(fitter.rules)} rules applied." if fitter.rules else "No rules.",
             changes=tuple(change for part in parts for change in part.changes),
             parts=parts,
         ),
-        step("validate", fit.value, fit.value)(
-            status="failed" if fit.problems else "done", note=_validation_note(fit, fitter)
+        step("validate", converted.before, converted.after)(
+            status="failed" if fit.problems else "done",
+            note=_validation_note(fit, fitter),
+            changes=converted.changes,
         ),
     ]
 
@@ -142,6 +147,9 @@ def _validation_note(fit: Fit, fitter: Fitter) -> str:
             if len(fit.problems) == 1
             else f"{count_after(fit.problems).capitalize()} problems."
         )
+    if name := fitter.validator.class_name:
+        changed = f", and made {count(len(fit.conversion.changes), 'change')}" if fit.conversion else ""
+        return f"{name} accepted the value{changed}."
     if fitter.warnings:
         return "No problem was found, but not everything was checked. See the warnings."
     return "Every check passed." if fitter.schema or fitter.checks else "No schema, so any value passes."

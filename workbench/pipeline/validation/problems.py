@@ -1,13 +1,12 @@
 """Turn the validator's errors into problems that a person or a model can act on."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from jsonschema_rs import ValidationError, Validator
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.pipeline.records import MAX_PROBLEMS, Cause, Problem
+from workbench.pipeline.records import Cause, Problem
 from workbench.schema.compiled import LIMITS, type_of
 
 # For each keyword that bounds a value: its cause, and what it asks for.
@@ -180,17 +179,3 @@ def _find(value: Json, path: Iterable[str | int]) -> tuple[Location, Json]:
             break
         location.append(key)
     return tuple(location), value
-
-
-def model_problems(errors: Iterable[Any], value: Json) -> tuple[Problem, ...]:
-    """The problems for a Pydantic class's validation errors."""
-    places = ((_find(value, error["loc"])[0], error["msg"]) for error in islice(errors, MAX_PROBLEMS))
-    return tuple(
-        Problem(
-            cause="check",
-            message=f"{json_path(place)}: {message.removeprefix('Value error, ').rstrip('.')}.",
-            remedy="Correct it.",
-            location=place,
-        )
-        for place, message in places
-    )
