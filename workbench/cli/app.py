@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from workbench.cli.arguments import load_schema, names_class
 from workbench.cli.evaluate import evaluate
 from workbench.cli.lint import lint
 from workbench.cli.proxy import proxy
@@ -34,6 +35,9 @@ def open_app(
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Open and save recipes, datasets and samples there.")
     ] = None,
+    schema: Annotated[
+        str | None, typer.Option(metavar="MODULE:CLASS", help="Validate replies with your own class.")
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -50,6 +54,20 @@ def open_app(
     if (command := context.invoked_subcommand) is None:
         from workbench.ui.launch import launch
 
+        if schema is not None:
+            _register(schema)
         launch(port, not no_browser, folder)
+    elif schema is not None:
+        raise InputError(f"Put --schema after the command: workbench {command} --schema {schema}.")
     elif port is not None or folder is not None or no_browser:
         raise InputError(f"--port, --folder and --no-browser are for the app. Leave them out with {command}.")
+
+
+def _register(schema: str) -> None:
+    from workbench.pipeline.validation.validators import register_class
+
+    if not names_class(schema):
+        raise InputError(
+            "The app's --schema takes MODULE:CLASS. To use a file, paste it under Schema in the app."
+        )
+    register_class(schema, load_schema(schema))

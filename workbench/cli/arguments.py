@@ -1,5 +1,6 @@
 """Arguments that several commands share, and the files that they name."""
 
+import re
 import sys
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
@@ -15,11 +16,14 @@ if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
 
 STDIN = "-"
+_CLASS_NAME = re.compile(r"[\w./-]+:[\w.]+")
 
 SchemaOption = Annotated[
     str | None,
     typer.Option(
-        "--schema", metavar="FILE", help="JSON Schema in JSON or YAML, or Pydantic source (never run)."
+        "--schema",
+        metavar="FILE|MODULE:CLASS",
+        help="A file with JSON Schema or Pydantic source (never run), or your own class, which is imported.",
     ),
 ]
 RecipeOption = Annotated[
@@ -46,24 +50,35 @@ IgnoreToolOption = Annotated[
 ]
 
 
-def load_schema_or_recipe(
-    schema: str | None, recipe: str | None
-) -> tuple[dict[str, Any] | None, "Recipe | None"]:
-    """Load the file that `--schema` or `--recipe` names. Giving both is an error."""
-    if schema is not None and recipe is not None:
-        raise InputError("Give --schema or --recipe, not both: a recipe has its own schema.")
-    if recipe is not None:
-        from workbench.recipes.recipe import Recipe
+def load_schema_or_recipe(schema: str | None, recipe: str | None) -> tuple[Any, "Recipe | None"]:
+    """Load what `--schema` and `--recipe` name. Only a class may be given beside a recipe."""
+    if recipe is None:
+        return load_schema(schema), None
+    if schema is not None and not names_class(schema):
+        raise InputError("Give a --schema file or --recipe, not both: a recipe has its own schema.")
+    from workbench.recipes.recipe import Recipe
 
-        return None, Recipe.load(recipe)
+    return load_schema(schema), Recipe.load(recipe)
+
+
+def names_class(schema: str) -> bool:
+    return bool(_CLASS_NAME.fullmatch(schema)) and not Path(schema).exists()
+
+
+def load_schema(schema: str | None) -> Any:
+    """The JSON Schema or the Python type that `--schema` names, or None."""
     if schema is None:
-        return None, None
+        return None
+    if names_class(schema):
+        from workbench.schema.python_types import import_type
+
+        return import_type(schema)
     if schema == STDIN:
         raise InputError("Standard input is for replies. Give --schema a file.")
     from workbench.schema.load import read_schema
 
     try:
-        return read_schema(read_file(schema, newline=None, has_option=False)), None
+        return read_schema(read_file(schema, newline=None, has_option=False))
     except SchemaError as error:
         raise SchemaError(f"{schema}: {error}") from error
 

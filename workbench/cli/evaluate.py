@@ -11,7 +11,7 @@ from workbench.cli.arguments import (
     EncodingOption,
     SchemaOption,
     file_or_stdin,
-    load_schema_or_recipe,
+    load_schema,
 )
 from workbench.cli.terminal import MISUSE, REJECTED, explain, result, result_json
 from workbench.errors import InputError
@@ -74,7 +74,7 @@ def evaluate(
         report = run_evaluation(
             recipes, file_or_stdin(inputs), replies=None if replies is None else file_or_stdin(replies),
             model=model, base_url=base_url, repeats=repeats, limit=limit, only_wrong=only_wrong, fresh=fresh,
-            measure=measure, grader=grader, schema=load_schema_or_recipe(schema, None)[0], limits=limits,
+            measure=measure, grader=grader, schema=load_schema(schema), limits=limits,
             column=column, encoding=encoding, progress=explain,
         )  # fmt: skip
     except KeyboardInterrupt:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import EncodingOption
+from workbench.cli.arguments import EncodingOption, SchemaOption, load_schema
 from workbench.cli.terminal import REJECTED, explain, result, result_json
 from workbench.errors import RecipeError
 
@@ -14,6 +14,7 @@ def lint(
         list[str], typer.Argument(metavar="RECIPE...", help="Recipe files, or names of bundled recipes.")
     ],
     encoding: EncodingOption = None,
+    schema: SchemaOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each finding.")] = False,
 ) -> None:
     """Find mistakes in recipes, with no model call. Exits with 1 if there is an error or a warning."""
@@ -22,11 +23,12 @@ def lint(
     from workbench.recipes.lint import lint as find_mistakes
     from workbench.recipes.recipe import Recipe
 
+    validator = load_schema(schema)
     levels: list[str] = []
     for name in recipes:
         try:
             recipe, lines = Recipe.load_with_lines(name, encoding=encoding)
-            findings = find_mistakes(recipe, lines=lines)
+            findings = find_mistakes(recipe, lines=lines, schema=validator)
         except RecipeError as error:  # The other recipes are still checked.
             findings = (Finding("error", (), str(error), ""),)
         for found in findings:

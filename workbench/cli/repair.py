@@ -48,13 +48,13 @@ def repair(
     from workbench.pipeline.candidates import ending
     from workbench.pipeline.pipeline import Pipeline
 
-    json_schema, loaded = load_schema_or_recipe(schema, recipe)
+    validator, loaded = load_schema_or_recipe(schema, recipe)
     off, allow = _names(off), _names(allow)
     if loaded is None:
-        pipeline = Pipeline(json_schema, off=off, allow=allow)
+        pipeline = Pipeline(validator, off=off, allow=allow)
     else:
         options = {"repair.off": [*loaded.repair.off, *off], "repair.allow": [*loaded.repair.allow, *allow]}
-        pipeline = (loaded.edit(options) if off or allow else loaded).pipeline()
+        pipeline = (loaded.edit(options) if off or allow else loaded).pipeline(schema=validator)
     if finish_reason and ending(finish_reason) == "unknown":
         explain(f"Warning: {finish_reason!r} is not a known finish reason. Did you mean stop or length?")
     if file == STDIN and sys.stdin.isatty():
@@ -67,7 +67,7 @@ def repair(
         result_json(trace.to_dict() if as_json else trace.value, indent=2)
     if trace.ok:
         _explain_changes(trace)
-        if not pipeline.schema and not (loaded and loaded.checks):
+        if pipeline.schema is None and pipeline.accepts_anything:
             explain("There is no schema, so only the JSON syntax was checked. Give --schema or --recipe.")
         return
     explain("Rejected.")

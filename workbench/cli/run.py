@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import STDIN, EncodingOption, file_or_stdin
+from workbench.cli.arguments import STDIN, EncodingOption, SchemaOption, file_or_stdin, load_schema
 from workbench.cli.terminal import warn
 from workbench.errors import InputError
 
@@ -22,6 +22,7 @@ def run(
         typer.Option("--inputs", metavar="FILE", help="A table of inputs: CSV, TSV, xlsx, JSON Lines."),
     ] = None,
     encoding: EncodingOption = None,
+    schema: SchemaOption = None,
     model: Annotated[
         str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
     ] = None,
@@ -59,7 +60,8 @@ def run(
         concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
     )
     connection = Connection(model=model, base_url=base_url, limits=limits)
-    loaded = connection.apply(Recipe.load(recipe))
+    validator = load_schema(schema)
+    loaded = connection.apply(Recipe.load(recipe)).with_schema(validator)
     if table is None:
         if text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
             warn(f"The input is the text {text!r}. To send that file's rows, use --inputs.")
@@ -68,7 +70,7 @@ def run(
         name = f"{loaded.name} on {Path(table).name}"
         rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding, on_note=warn)
     dataset = str(Path(table).absolute()) if table and table != STDIN else None
-    variants = [Variant(loaded.name, loaded)]
+    variants = [Variant(loaded.name, loaded, None if isinstance(validator, dict) else validator)]
     experiment = Experiment(name=name, variants=variants, rows=rows, repeats=repeats, dataset=dataset)
     raise typer.Exit(run_batch(experiment, connection, resume=resume, as_json=as_json, now=clock))
 

@@ -45,8 +45,10 @@ class Checker:
     """`schema` or `recipe` replaces the schema of each request's final answer, but not those of its tools."""
 
     def __init__(self, schema: Any = None, recipe: Recipe | None = None) -> None:
-        self._recipe = recipe
-        self._pipeline = recipe.pipeline() if recipe else None if schema is None else Pipeline(schema)
+        self._recipe = recipe and recipe.with_schema(schema)
+        self._pipeline = (
+            recipe.pipeline(schema=schema) if recipe else None if schema is None else Pipeline(schema)
+        )
 
     def expects_structure(self, request: AppRequest) -> bool:
         """Whether the reply is certain to be checked. With optional tools it may be ordinary text."""

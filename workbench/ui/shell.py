@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from workbench.ui.components.app_class import show_app_class
 from workbench.ui.components.file_watch import report_file_change, watch_file
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.page_style import apply_page_style
@@ -26,6 +27,7 @@ def show() -> None:
     with saving():
         with st.container():  # Drawn even when empty, so that a notice does not redraw the page below it.
             report_file_change()
+            show_app_class()
         with guarded():
             current.run()
         watch_file()

@@ -92,7 +92,7 @@ def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:
 
 
 def _name(task: Task) -> str:
-    schema = task.schema or {}
+    schema = task.pipeline().schema or {}
     if task.recipe.name != Recipe().name:
         return task.recipe.name
     return shorten(

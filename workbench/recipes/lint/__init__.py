@@ -25,20 +25,22 @@ _MAX_SECONDS = 3
 _MAX_LISTED = 5
 _MAX_CACHED = 256
 
-_recipe_findings: dict[str, tuple[Finding, ...]] = {}  # By digest, since `run` lints on every call.
+_recipe_findings: dict[str, tuple[Finding, ...]] = {}  # Cached, since `run` lints on every call.
 
 
 def lint(
-    recipe: Recipe, row: Row | None = None, *, lines: dict[Location, int] | None = None
+    recipe: Recipe, row: Row | None = None, *, lines: dict[Location, int] | None = None, schema: Any = None
 ) -> tuple[Finding, ...]:
     """The findings, errors first. Without a row, the recipe's own example inputs are used.
 
     `lines` gives the line of each location in the recipe's text, as `read_yaml_with_lines` returns it.
+    `schema` replaces the recipe's own.
     """
+    recipe = recipe.with_schema(schema)
     rows: list[Row] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
-    found = list(_about_recipe(recipe))
+    found = list(_about_recipe(recipe, schema))
     if not any(finding.location == ("schema",) and finding.blocks_sending for finding in found):
-        found += _in_time(_about_rows(recipe, rows or [inputs.stand_in_row(recipe)]))
+        found += _in_time(_about_rows(recipe, rows or [inputs.stand_in_row(recipe)], schema))
     return tuple(
         replace(finding, line=line_of(finding.location + finding.inside, lines))
         for finding in _ordered(found)
@@ -53,9 +55,7 @@ def require_sendable(
     Pass all the variants of an experiment together: a right answer need only suit one of their schemas.
     `schema` replaces the recipes' own.
     """
-    variants = [recipes] if isinstance(recipes, Recipe) else list(recipes)
-    if schema is not None:
-        variants = [each.edit({"schema": each.pipeline(schema=schema).schema}) for each in variants]
+    variants = [each.with_schema(schema) for each in ([recipes] if isinstance(recipes, Recipe) else recipes)]
     found: list[Finding] = []
     for recipe in variants:
         own = _ordered([*_about_recipe(recipe), *inputs.unsent_or_misspelt(recipe, rows)])
@@ -78,24 +78,25 @@ def _refusal(what: str, findings: Sequence[Finding]) -> str:
     return f"Nothing was sent, because of a mistake in {what}:{list_findings(findings)}"
 
 
-def _about_recipe(recipe: Recipe) -> tuple[Finding, ...]:
+def _about_recipe(recipe: Recipe, schema: Any = None) -> tuple[Finding, ...]:
     """The findings that do not depend on an input."""
-    if (found := _recipe_findings.get(key := digest(recipe))) is None:
+    if (found := _recipe_findings.get(key := digest(recipe))) is None or schema is not None:
         try:
-            pipeline = recipe.pipeline()
+            pipeline = recipe.pipeline(schema=schema)
         except WorkbenchError as error:
             return (blocker(("schema",), str(error), "Correct the schema."),)
         found = (*names.unknown_fields(recipe), *_in_time(contents.of_recipe(recipe, pipeline)))
         if len(_recipe_findings) >= _MAX_CACHED:
             _recipe_findings.clear()
-        _recipe_findings[key] = found
+        if schema is None:  # A class's validators are not part of the digest.
+            _recipe_findings[key] = found
     return found
 
 
-def _about_rows(recipe: Recipe, rows: list[Row]) -> Iterator[Finding]:
+def _about_rows(recipe: Recipe, rows: list[Row], schema: Any) -> Iterator[Finding]:
     yield from inputs.unsent_or_misspelt(recipe, rows)
     yield from inputs.labels([recipe], rows)
-    pipeline = recipe.pipeline()
+    pipeline = recipe.pipeline(schema=schema)
     for row in rows:
         yield from inputs.unfillable(recipe, row)
         yield from contents.fallback(recipe, pipeline, row)

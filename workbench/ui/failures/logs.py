@@ -140,7 +140,9 @@ def _choose_check(log: LogChoice, content: ImportedLog) -> str | None:
     options["working"] = f"the working recipe, {working.name}"
     options |= {key: f"the bundled recipe {recipe.name}" for key, recipe in _bundled().items()}
     options["pasted"] = "a schema or recipe that I paste"
-    if log.checked_by is None and not content.groups:
+    if log.checked_by is None and workspace().uses_app_class:
+        log.checked_by = "working"
+    elif log.checked_by is None and not content.groups:
         log.checked_by = best_fit(content.replies, {"working": working, **_bundled()}) or "pasted"
     labels = {key: f"Checked by {words}" for key, words in options.items()}
     return choice("Checked by", labels, log.bind("checked_by"), width=380)

@@ -27,7 +27,9 @@ _ORIGINS = {
 
 def edit_reply() -> str:
     shipped, page = gallery(), workspace().inspect
-    if page.reply is None:
+    if page.reply is None and workspace().uses_app_class:  # The samples have schemas of their own.
+        page.reply, page.against = "", "Recipe"
+    elif page.reply is None:
         page.load_sample(shipped[0])
     own: tuple[Sample, ...] = ()
     with st.container(gap="xsmall"), guarded():

@@ -10,6 +10,7 @@ from workbench.core.values import printable
 from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
+from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import as_yaml, schema_language
 from workbench.recipes.grounded_fields import reads_input
@@ -78,6 +79,8 @@ def _recipe() -> Recipe:
     else:
         recipe = reply_recipe if reply_recipe and choice == WITH_REPLY else workspace().recipe
     schema = "A schema" if recipe.json_schema is not None else "No schema"
+    if (given := registered_class()) and given.stands_for(recipe.json_schema):
+        schema = f"The class {given.name}"
     summary = f"{schema}, {count(len(recipe.rules), 'rule')} and {count(len(recipe.checks), 'check')}"
     parts = {name: part for name, part in recipe.to_dict().items() if name in ("schema", "rules", "checks")}
     show_html(fold(summary, code(as_yaml(parts))))

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from workbench.core.values import Json, dump
 from workbench.errors import RecipeError
+from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.editor_texts import PARTS, cell_text
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
@@ -44,8 +45,14 @@ class SetAside(Section):
     at: str = Field(default_factory=lambda: datetime.now().astimezone().strftime("%H:%M:%S"))
 
 
+def _first_draft() -> Draft:
+    if given := registered_class():
+        return Draft(recipe=Recipe.from_dict({"name": given.name.partition(":")[2], "schema": given.schema}))
+    return Draft(recipe=Recipe.load("grading"))
+
+
 class Workspace(Section):
-    draft: Draft = Field(default_factory=lambda: Draft(recipe=Recipe.load("grading")))
+    draft: Draft = Field(default_factory=_first_draft)
     undo_steps: list[Step] = []  # The last one is the next to be undone.
     redo_steps: list[Step] = []
     unsaved: list[SetAside] = []  # Newest first.
@@ -62,6 +69,11 @@ class Workspace(Section):
     @property
     def recipe(self) -> Recipe:
         return self.draft.recipe
+
+    @property
+    def uses_app_class(self) -> bool:
+        """Whether the class given with `--schema` validates the working recipe's replies."""
+        return bool((given := registered_class()) and given.stands_for(self.recipe.json_schema))
 
     def bind_text(self, place: str) -> Binding[str]:
         """For the editor of one part of the recipe."""
