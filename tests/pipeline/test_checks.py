@@ -112,7 +112,7 @@ with ThreadPoolExecutor(8) as pool:
 
 def test_endless_loops_are_stopped(monkeypatch):
     monkeypatch.setattr(expressions, "MAX_SECONDS", 0.02)
-    (problem,) = problems("l.all(a, l.all(b, l.all(c, l.all(d, true))) || true)", {"l": [0] * 1000})
+    (problem,) = problems("l.all(a, l.all(b, l.all(c, a + b + c == 0)) || true)", {"l": [0] * 1000})
     assert "too much time" in problem.message
 
 

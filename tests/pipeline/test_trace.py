@@ -98,7 +98,7 @@ def test_a_pydantic_class_runs_its_own_validators():
     assert (trace.parsed.start.hour, trace.parsed.nights) == (15, 2)
     refused = pipeline.repair('{"start": "2026-03-01T15:00:00", "nights": 31}')
     assert (refused.parsed, refused.problems[0].message) == (None, "$: at most 30 nights.")
-    assert pipeline.repair('{"start": "2026-03-01T15:00:00", "nights": true}').problems[0].cause == "type"
+    assert pipeline.repair('{"start": "2026-03-01T15:00:00", "nights": "many"}').problems[0].cause == "type"
 
 
 def test_candidates_say_why_they_won_or_lost():

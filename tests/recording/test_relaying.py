@@ -280,4 +280,5 @@ def test_an_exception_in_the_users_class_does_not_fail_the_call(server, start_pr
     proxy, server.default = start_proxy(schema=Broken, repair=repair), FENCED
     assert ask("chat", proxy.url)[0] == FENCED
     [run] = proxy.runs()
-    assert (run.outcome, run.last_reply.text, "A bug." in run.note) == ("unchecked", FENCED, True)
+    assert (run.outcome, run.last_reply.text) == ("failed", FENCED)
+    assert "raised RuntimeError: A bug." in run.attempts[0].trace.summary

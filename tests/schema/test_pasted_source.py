@@ -157,7 +157,7 @@ LEFT_OUT = {
     "own-field-function": (["a: int = bounded(ge=1)"], "bounded(ge=1)"),
     "path": (["a: int = Field(validation_alias=AliasPath('b', 0))"], "the field a at AliasPath"),
     "stripping": (["a: constr(strip_whitespace=True, min_length=1)"], "spaces are stripped"),
-    "float-keys": (["b: dict[float, int] = {}"], "the keys are float"),
+    "float-keys": (["a: int", "b: dict[float, int] = {}"], "the keys are float"),
 }
 
 

@@ -61,7 +61,7 @@ class Checker:
             answers = tuple(answer for reply in replies for answer in self._answers(request, reply))
         except WorkbenchError as error:
             return Verdict(why_unchecked=f"The request's schema cannot be used: {error}")
-        except Exception as error:  # noqa: BLE001 - From a validator in the user's class.
+        except Exception as error:  # noqa: BLE001 - The app's call must not fail because of a check.
             return Verdict(why_unchecked=f"Checking the reply raised {type(error).__name__}: {error}")
         if answers:
             return Verdict(answers)

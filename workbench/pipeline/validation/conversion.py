@@ -17,10 +17,15 @@ from pydantic import BaseModel, RootModel, TypeAdapter
 from pydantic_core import to_json
 
 from workbench.core.values import Json, Location, dump, same
-from workbench.pipeline.records import Change
+from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.validation.validators import Conversion
 
 _ABSENT: Json = object()
+# "root" and "value" name the attribute that holds the one value inside.
+_CONTAINERS: tuple[tuple[str, Any], ...] = (
+    *(("root", RootModel), ("value", Enum), ("object", BaseModel), ("mapping", Mapping)),
+    ("list", (list, tuple, deque)),
+)
 _SCALARS = (str, int, float, bool, type(None))
 
 
@@ -43,14 +48,17 @@ class _Comparer:
         """What `parsed` holds, as JSON data. What has not changed keeps the spelling it was sent in."""
         if type(sent) in _SCALARS and type(parsed) is type(sent) and parsed == sent:
             return sent
-        if isinstance(parsed, RootModel | Enum):
-            return self.held(sent, parsed.root if isinstance(parsed, RootModel) else parsed.value, place)
-        if isinstance(sent, dict) and (isinstance(parsed, BaseModel) or dataclasses.is_dataclass(parsed)):
-            return self._object(sent, parsed, place)
-        if isinstance(sent, dict) and isinstance(parsed, Mapping):
-            return self._mapping(sent, parsed, place)
-        if isinstance(sent, list) and isinstance(parsed, list | tuple | deque) and len(sent) == len(parsed):
-            return [self.held(*pair, (*place, n)) for n, pair in enumerate(zip(sent, parsed, strict=True))]
+        match _kind_of(parsed.__class__), sent:
+            case "root" | "value" as attribute, _:
+                return self.held(sent, getattr(parsed, attribute), place)
+            case "object", dict():
+                return self._object(sent, parsed, place)
+            case "mapping", dict():
+                return self._mapping(sent, parsed, place)
+            case "list", list() if len(sent) == len(parsed):
+                return [
+                    self.held(*pair, (*place, n)) for n, pair in enumerate(zip(sent, parsed, strict=True))
+                ]
         if isinstance(parsed, Iterator) or _is_spelling_of(
             sent, parsed
         ):  # Reading an iterator would use it up.
@@ -70,7 +78,7 @@ class _Comparer:
 
     def _object(self, sent: dict[str, Json], parsed: Any, place: Location) -> Json:
         result, renamed = dict(sent), {}  # Keys that the class does not know stay as they are.
-        for name, keys in _fields(type(parsed)):
+        for name, keys in _fields(parsed.__class__):
             given = next((key for key in keys if key in sent), None)
             if given is None and name in getattr(parsed, "model_fields_set", ()):
                 result[keys[0]] = self.held(
@@ -95,11 +103,19 @@ class _Comparer:
         return {key: self.held(sent.get(key, _ABSENT), item, (*place, key)) for key, item in items.items()}
 
     def _record(self, verb: str, before: Json, after: Json, place: Location) -> None:
-        texts = ("" if side is _ABSENT else dump(side) for side in (before, after))
-        fidelity = "dropped" if after is _ABSENT else "reinterpreted"
+        old, new = ("" if side is _ABSENT else dump(side) for side in (before, after))
+        fidelity: Fidelity = "reinterpreted" if new else "dropped"
         self.changes.append(
-            Change("validate", "class", f"{self._name} {verb} it", fidelity, *texts, None, place)
+            Change("validate", "class", f"{self._name} {verb} it", fidelity, old, new, None, place)
         )
+
+
+@lru_cache(maxsize=1024)
+def _kind_of(kind: Any) -> str | None:
+    """How an instance of the type holds other values. Cached, as `isinstance` is slow for models."""
+    if dataclasses.is_dataclass(kind):
+        return "object"
+    return next((name for name, bases in _CONTAINERS if issubclass(kind, bases)), None)
 
 
 def _is_spelling_of(sent: Json, parsed: Any) -> bool:
@@ -107,9 +123,9 @@ def _is_spelling_of(sent: Json, parsed: Any) -> bool:
     if parsed is None or isinstance(parsed, str | int | float):
         return same(sent, parsed)
     if isinstance(sent, str) or isinstance(parsed, Decimal):
+        kind = parsed.__class__
         with suppress(Exception):  # The type may be the user's own, and raise anything.
-            is_scalar = not isinstance(parsed, BaseModel) and not dataclasses.is_dataclass(parsed)
-            return is_scalar and bool(_adapter(type(parsed)).validate_python(sent) == parsed)
+            return _kind_of(kind) is None and bool(_adapter(kind).validate_python(sent) == parsed)
     return False
 
 
