@@ -14,9 +14,9 @@ from workbench.core.values import Json, Location, Span, walk
 from workbench.core.written_values import Amount, amount_of, date_readings, normalize_text
 
 # These scripts put no space between words, or attach particles to them, so each character is a token.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
-    rf"(?V1)(?P<word>(?=[{_UNSPACED}])\X|\d+(?:[.,]\d+)*|[\p{{L}}\p{{M}}--[{_UNSPACED}]]+)|\S"
+    rf"(?V1)(?P<word>(?=[{UNSPACED_SCRIPTS}])\X|\d+(?:[.,]\d+)*|[\p{{L}}\p{{M}}--[{UNSPACED_SCRIPTS}]]+)|\S"
 )
 _MAX_OCCURRENCES = 1000  # Of a value inside longer words, before the search for it gives up.
 

@@ -1,7 +1,6 @@
 """Build the messages of a first attempt from the recipe's prompt sections and one input row."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +9,14 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
+from workbench.core.grounding import input_text
+from workbench.core.label_columns import is_label_column
 from workbench.core.messages import Message
 from workbench.core.values import Json, dump, printable, walk
+from workbench.core.written_values import normalize_text
 from workbench.errors import InputError
 from workbench.recipes.conversation import arrange
+from workbench.recipes.nearest import nearest
 from workbench.recipes.recipe import Example, Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
 from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
@@ -29,6 +32,7 @@ _LETTER = re.compile(f"[^\\W_{_UNSPACED}]")
 class BuiltPrompt:
     messages: tuple[Message, ...]
     route: str | None
+    examples: tuple[Example, ...] = ()  # Those that this input is shown.
 
 
 def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
@@ -55,7 +59,7 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     if recipe.json_schema is not None and "schema" not in prompt.off:
         system.append(describe_schema(recipe.json_schema))
     examples: list[Message] = []
-    for example in prompt.examples:
+    for example in (shown := _examples_for(recipe, prompt, row)):
         asked = example_message(prompt, example, allowance)
         if prompt.examples_as == "worked":
             system.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
@@ -68,7 +72,38 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
         system.append("\n".join(["Prohibitions:", *(f"- {fill(line)}" for line in prompt.prohibitions)]))
     joined, user = "\n\n".join(filter(None, system)), fill(prompt.user)
     messages = arrange(prompt, row, system=joined, examples=examples, user=user, fill=fill)
-    return BuiltPrompt(messages=messages, route=route.name if route else None)
+    return BuiltPrompt(messages=messages, route=route.name if route else None, examples=shown)
+
+
+def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tuple[Example, ...]:
+    """An input that has a right answer is being scored, so an example with the same input is left out."""
+    if not prompt.examples or not (prompt.nearest_examples or any(map(is_label_column, row))):
+        return prompt.examples
+    names = variables(recipe)
+    texts, own = [_example_text(names, each) for each in prompt.examples], row_text(recipe, row)
+    if prompt.nearest_examples:
+        return tuple(prompt.examples[position] for position in nearest(texts, own, prompt.nearest_examples))
+    return tuple(each for each, text in zip(prompt.examples, texts, strict=True) if text != own)
+
+
+def row_text(recipe: Recipe, row: Mapping[str, Json]) -> str:
+    """What the prompt reads of a row, normalised. Rows with the same text are the same input."""
+    return _text_of(variables(recipe), row)
+
+
+def example_text(recipe: Recipe, example: Example) -> str:
+    """An example's input, in the same form as `row_text`."""
+    return _example_text(variables(recipe), example)
+
+
+def _example_text(names: tuple[str, ...], example: Example) -> str:
+    return (
+        _text_of(names, example.input) if isinstance(example.input, dict) else normalize_text(example.input)
+    )
+
+
+def _text_of(names: tuple[str, ...], row: Mapping[str, Json]) -> str:
+    return normalize_text(input_text({name: row[name] for name in names if name in row} or row))
 
 
 def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> str:
@@ -130,8 +165,8 @@ def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
     # Search only the columns that the prompt uses, so that an `expected` column cannot choose the route.
     files = recipe.prompt.attachment_columns
     read = [row[name] for name in variables(recipe) if name in row and name not in files]
-    text = _folded(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
-    hits = [sum(_mentions(text, _folded(word)) for word in route.keywords) for route in recipe.routes]
+    text = normalize_text(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
+    hits = [sum(_mentions(text, normalize_text(word)) for word in route.keywords) for route in recipe.routes]
     return recipe.routes[hits.index(max(hits))] if any(hits) else None
 
 
@@ -139,10 +174,6 @@ def _mentions(text: str, keyword: str) -> bool:
     before = f"(?<!{_LETTER.pattern})" if _LETTER.match(keyword[0]) else ""
     after = f"(?!{_LETTER.pattern})" if _LETTER.match(keyword[-1]) else ""
     return keyword in text and re.search(before + re.escape(keyword) + after, text) is not None
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _templates(prompt: Prompt) -> list[Template]:

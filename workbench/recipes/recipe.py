@@ -33,6 +33,9 @@ from workbench.scoring.settings import Comparison, ScoringPath
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
 
+MAX_POOL = 1000
+_MAX_SHOWN = 100  # Examples in one prompt.
+
 Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
 Section: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
 
@@ -110,7 +113,9 @@ class Example(Part):
 
 class Prompt(_Section):
     instructions: Template = ""
-    examples: tuple[Example, ...] = Field(default=(), max_length=100)
+    examples: tuple[Example, ...] = Field(default=(), max_length=MAX_POOL)
+    # If set, the examples are a pool, and each input is shown this many of those most like it.
+    nearest_examples: StrictInt | None = Field(default=None, ge=1, le=_MAX_SHOWN)
     examples_as: Literal["few_shot", "worked"] = "few_shot"
     reference: Template = ""
     prohibitions: tuple[Template, ...] = Field(default=(), max_length=100)
@@ -118,6 +123,15 @@ class Prompt(_Section):
     off: tuple[Section, ...] = ()
     turns: tuple[Turn, ...] = Field(default=(), max_length=1000)
     attachments: tuple[Text, ...] = ()  # Input columns with images or PDFs, for the user message.
+
+    @model_validator(mode="after")
+    def _few_are_shown(self) -> Self:
+        if len(self.examples) > _MAX_SHOWN and self.nearest_examples is None:
+            message = (
+                f"This may have at most {_MAX_SHOWN} entries. For a larger pool, set `nearest_examples`."
+            )
+            raise PlacedError(message, ("examples",))
+        return self
 
     @property
     def attachment_columns(self) -> tuple[str, ...]:

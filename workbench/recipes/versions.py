@@ -6,6 +6,8 @@ from hashlib import sha256
 
 from workbench.core.config_model import Part
 from workbench.core.values import Json, dump
+from workbench.core.words import count
+from workbench.core.yaml_text import write_yaml
 from workbench.recipes.recipe import Recipe, to_data
 
 # The recipe sections that decide what the model is sent, with the name that messages use for each.
@@ -58,6 +60,8 @@ class Change:
             removed = [f"no {name}" for name in self.after if name not in self.before]
             added = [f"with {name}" for name in self.before if name not in self.after]
             return ", ".join(removed + added) or "same sections"
+        if self.place == "prompt.nearest_examples":
+            return f"{self.after} nearest examples" if self.after else "fixed examples"
         if self.place == "prompt.examples_as":
             return f"{self.after.replace('_', '-')} examples"
         if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
@@ -79,6 +83,15 @@ def diff(before: Recipe, after: Recipe) -> list[Change]:
     """Every difference, in the order of the recipe's keys."""
     old, new = dict(_places(before)), dict(_places(after))
     return [Change(place, old[place], new[place]) for place in old if dump(old[place]) != dump(new[place])]
+
+
+def readable_yaml(recipe: Recipe) -> str:
+    """The recipe's YAML for a diff. A pool of examples is one line, so that it does not hide the rest."""
+    data = recipe.to_dict()
+    if recipe.prompt.nearest_examples and (pool := data["prompt"].get("examples")):
+        fingerprint = sha256(dump(pool).encode()).hexdigest()[:6]
+        data["prompt"]["examples"] = f"a pool of {count(len(pool), 'example')} ({fingerprint})"
+    return write_yaml(data)
 
 
 def _places(part: Part, prefix: str = "") -> Iterator[tuple[str, Json]]:

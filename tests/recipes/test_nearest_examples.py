@@ -1,0 +1,45 @@
+import pytest
+
+from workbench import Recipe, WorkbenchError
+from workbench.recipes.prompt import build_prompt
+
+INPUTS = [
+    "book a table", "rain in Ely", "snow in Ely today", "play some jazz", "내일 서울 날씨", "음악 틀어줘"
+]
+    "book a table",
+    "rain in Ely",
+    "snow in Ely today",
+    "play some jazz",
+    "내일 서울 날씨",
+    "음악 틀어줘",
+]
+
+
+def shown(row, **prompt):
+    examples = [{"input": text, "output": {"n": n}} for n, text in enumerate(INPUTS)]
+    recipe = Recipe.from_dict({"prompt": {"examples": examples, **prompt}})
+    return [message["content"] for message in build_prompt(recipe, row).messages[:-1:2]]
+
+
+def test_the_nearest_examples_are_shown_with_the_nearest_last():
+    assert shown({"input": "Will it snow in Ely?"}, nearest_examples=2) == [
+        "rain in Ely",
+        "snow in Ely today",
+    ]
+    assert shown({"input": "부산날씨는"}, nearest_examples=1) == ["내일 서울 날씨"]
+
+
+def test_an_input_is_never_picked_as_its_own_example():
+    assert shown({"input": " RAIN in Ely"}, nearest_examples=1) == ["snow in Ely today"]
+
+
+def test_a_fixed_example_is_hidden_only_from_its_own_input_while_that_is_scored():
+    assert shown({"input": "rain in Ely"}) == INPUTS
+    assert shown({"input": "rain in Ely", "expected.n": 1}) == [INPUTS[0], *INPUTS[2:]]
+
+
+def test_only_a_pool_may_be_large():
+    examples = [{"input": str(n), "output": n} for n in range(101)]
+    assert Recipe.from_dict({"prompt": {"examples": examples, "nearest_examples": 4}}).format == 2
+    with pytest.raises(WorkbenchError, match="nearest_examples"):
+        Recipe.from_dict({"prompt": {"examples": examples}})
