@@ -33,6 +33,7 @@ from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 
 RecipeSource: TypeAlias = Recipe | str | os.PathLike[str]
+Progress: TypeAlias = bool | Callable[[str], object]
 
 
 def evaluate(
@@ -59,7 +60,7 @@ def evaluate(
     limits: Limits | None = None,
     column: str | None = None,
     encoding: str | None = None,
-    progress: bool | Callable[[str], object] = True,
+    progress: Progress = True,
 ) -> Report:
     """Score one or more recipes on a dataset: a file, a data frame or a list of rows with right answers.
 
@@ -69,7 +70,7 @@ def evaluate(
     """
     _check_arguments(replies is not None, repeats=repeats, limit=limit, only_wrong=only_wrong, fresh=fresh)
     check_measure(measure)
-    say = progress if callable(progress) else _print_message if progress else lambda _: None
+    say = reporter(progress)
     connection = Connection(model=model, base_url=base_url, api_key=api_key, limits=limits or Limits())
     added = as_tuple("rules", rules), as_tuple("checks", checks), as_tuple("tools", tools)
     variants = [
@@ -77,7 +78,7 @@ def evaluate(
         for name, recipe in _named(recipes).items()
     ]
     loaded = [variant.recipe for variant in variants]
-    _check_scorers(scorers or {}, loaded)
+    check_scorers(scorers or {}, loaded)
     grading = grading_for(loaded, connection, grader, is_sending=replies is None)
 
     notes: list[Note] = []
@@ -141,9 +142,9 @@ def _check_arguments(
 def _named(given: RecipeSource | Iterable[RecipeSource] | Mapping[str, RecipeSource]) -> dict[str, Recipe]:
     """Name each variant after its recipe. Where names clash, use the file names, or what differs."""
     if isinstance(given, Mapping):
-        return {name: _load(source) for name, source in given.items()}
+        return {name: load_recipe(source) for name, source in given.items()}
     sources = [given] if isinstance(given, Recipe | str | os.PathLike) else list(given)
-    if not (recipes := list(map(_load, sources))):
+    if not (recipes := list(map(load_recipe, sources))):
         raise InputError("There is no recipe to evaluate. Give at least one.")
     uses, named = Counter(recipe.name for recipe in recipes), dict[str, Recipe]()
     for number, (source, recipe) in enumerate(zip(sources, recipes, strict=True), 1):
@@ -156,7 +157,7 @@ def _named(given: RecipeSource | Iterable[RecipeSource] | Mapping[str, RecipeSou
     return named
 
 
-def _load(source: RecipeSource) -> Recipe:
+def load_recipe(source: RecipeSource) -> Recipe:
     if not isinstance(source, Recipe | str | os.PathLike):
         raise InputError(f"A recipe was given as a {type(source).__name__}. Give a Recipe, or a file's path.")
     return source if isinstance(source, Recipe) else Recipe.load(source)
@@ -171,7 +172,7 @@ def _variant(
     return Variant(name, recipe, None if isinstance(schema, dict) else schema, rules, checks, tools)
 
 
-def _check_scorers(scorers: Mapping[str, ScorerFunction], recipes: Sequence[Recipe]) -> None:
+def check_scorers(scorers: Mapping[str, ScorerFunction], recipes: Sequence[Recipe]) -> None:
     if not isinstance(scorers, Mapping) or not all(map(callable, scorers.values())):
         raise InputError('`scorers` must map paths to functions, such as {"$.summary": function}.')
     for path in scorers:
@@ -188,6 +189,11 @@ def _experiment(variants: Sequence[Variant], cases: Sequence[Case], dataset: Any
         repeats=repeats,
         dataset=str(path.absolute()) if path else None,
     )
+
+
+def reporter(progress: Progress) -> Callable[[str], object]:
+    """Where messages go: to the caller's function, to standard error, or nowhere."""
+    return progress if callable(progress) else _print_message if progress else lambda _: None
 
 
 def _print_message(message: str) -> None:

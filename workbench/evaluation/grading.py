@@ -9,6 +9,7 @@ from workbench.endpoints.demo import DEMO
 from workbench.history.grades import Grade, grade_key, store_grade, stored_grades
 from workbench.recipes.recipe import Recipe
 from workbench.running.api import wait_for
+from workbench.running.budget import RequestBudget
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, ExperimentRunner, Variant
 from workbench.running.records import USABLE, Run
@@ -56,7 +57,7 @@ class Grading:
             self.missing[key] = {"rubric": rubric, "reference": dump(expected), "answer": dump(value)}
         return None
 
-    def ask_missing(self) -> None:
+    def ask_missing(self, budget: RequestBudget | None = None) -> None:
         assert self._connection
         keys, recipe = list(self.missing), self._connection.apply(Recipe.from_dict(_RECIPE))
         experiment = Experiment(variants=[Variant("grader", recipe)], rows=list(self.missing.values()))
@@ -72,7 +73,7 @@ class Grading:
                 )
 
         try:
-            wait_for(ExperimentRunner(experiment, self._connection).run(store))
+            wait_for(ExperimentRunner(experiment, replace(self._connection, budget=budget)).run(store))
         except EndpointError as error:
             self.failure = f"A field could not be graded. {error}"
 
@@ -84,11 +85,6 @@ def grading_for(
     model = grader or connection.model or (recipes[0].model.name if is_sending else DEMO)
     if model == DEMO or not any(each.rubric for recipe in recipes for each in recipe.scoring.values()):
         return Grading(None)
-    # Like an escalation model, it gets the base URL and the key only if it is at the same endpoint.
-    escalating = recipes[0].edit({"model.name": connection.model or model, "retry.escalate_to": model})
-    _, base_url, api_key = connection.destinations(escalating, {connection.address})[-1]
-    grading = Grading(
-        replace(connection, model=model, base_url=base_url, api_key=api_key), regrade_others=bool(grader)
-    )
+    grading = Grading(connection.for_second_model(recipes[0], model), regrade_others=bool(grader))
     grading.check()
     return grading

@@ -15,6 +15,7 @@ from workbench.endpoints.resolve import find_model
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
+from workbench.running.budget import BudgetedModel, RequestBudget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class Connection:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     limits: Limits = field(default_factory=Limits)
+    budget: RequestBudget | None = None  # Shared by every run that is sent with this connection.
 
     @property
     def address(self) -> str:
@@ -81,6 +83,12 @@ class Connection:
             )
         self.check(recipes)
 
+    def for_second_model(self, recipe: Recipe, model: str) -> Self:
+        """For a grader or teacher. It gets the base URL and key only if it is at the same endpoint."""
+        escalating = recipe.edit({"model.name": self.model or model, "retry.escalate_to": model})
+        _, base_url, api_key = self.destinations(escalating, {self.address})[-1]
+        return replace(self, model=model, base_url=base_url, api_key=api_key)
+
     def destinations(self, recipe: Recipe, endpoints: set[str]) -> list[tuple[str, str | None, str | None]]:
         """The name, base URL and key of the recipe's main model, then of its escalation model."""
         if recipe.model.name == DEMO:  # No escalation either: a demo must never reach a real model.
@@ -116,7 +124,11 @@ class ConnectedModels:
     def _connect(self, name: str, base_url: str | None, api_key: str | None) -> Model:
         if (name, base_url) not in self._models:
             limits = self._connection.limits
-            self._models[name, base_url] = connect(name, base_url=base_url, api_key=api_key, limits=limits)
+            model, budget = (
+                connect(name, base_url=base_url, api_key=api_key, limits=limits),
+                self._connection.budget,
+            )
+            self._models[name, base_url] = BudgetedModel(model, budget) if budget else model
         return self._models[name, base_url]
 
     async def __aenter__(self) -> Self:
