@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from workbench.errors import WorkbenchError
     from workbench.evaluation.api import evaluate
     from workbench.history.store import History
+    from workbench.optimization.api import optimize
     from workbench.pipeline.pipeline import Pipeline
     from workbench.recipes.recipe import Recipe
     from workbench.running.api import arun, run
@@ -25,6 +26,7 @@ __all__ = [
     "arun",
     "doubts",
     "evaluate",
+    "optimize",
     "replay",
     "run",
     "suggest",
@@ -39,6 +41,7 @@ _MODULES = {
     "arun": "running.api",
     "doubts": "scoring.doubt",
     "evaluate": "evaluation.api",
+    "optimize": "optimization.api",
     "replay": "analysis.replay",
     "run": "running.api",
     "suggest": "analysis.suggest",

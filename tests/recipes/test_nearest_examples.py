@@ -4,8 +4,6 @@ from workbench import Recipe, WorkbenchError
 from workbench.recipes.prompt import build_prompt
 
 INPUTS = [
-    "book a table", "rain in Ely", "snow in Ely today", "play some jazz", "내일 서울 날씨", "음악 틀어줘"
-]
     "book a table",
     "rain in Ely",
     "snow in Ely today",

@@ -8,6 +8,7 @@ import typer
 from workbench.cli.arguments import load_schema, names_class
 from workbench.cli.evaluate import evaluate
 from workbench.cli.lint import lint
+from workbench.cli.optimize import optimize
 from workbench.cli.proxy import proxy
 from workbench.cli.repair import repair
 from workbench.cli.replay import replay
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, run, evaluate, replay, suggest, lint, proxy):
+for command in (repair, run, evaluate, optimize, replay, suggest, lint, proxy):
     app.command()(command)
 
 

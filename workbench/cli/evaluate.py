@@ -65,8 +65,8 @@ def evaluate(
     # The report names failed runs itself, so the logger's warnings would only repeat it.
     logging.getLogger("workbench").addHandler(logging.NullHandler())
     gate = Gate.of(measure=measure, fail_under=fail_under, baseline=baseline)
-    _refuse_overwriting(save, [inputs, replies, *recipes])
-    _refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
+    refuse_overwriting(save, [inputs, replies, *recipes])
+    refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
     limits = Limits(
         concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
     )
@@ -118,7 +118,7 @@ def evaluate(
         raise typer.Exit(MISUSE)
 
 
-def _refuse_overwriting(output: Path | None, others: list[str | Path | None]) -> None:
+def refuse_overwriting(output: Path | None, others: list[str | Path | None]) -> None:
     if output and any(other and Path(other).resolve() == output.resolve() for other in others):
         raise InputError(
             f"Writing {output} would replace a file that this command also uses. Choose another name."

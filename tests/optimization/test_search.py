@@ -1,0 +1,139 @@
+import json
+
+import pytest
+
+from tests.support.cli import workbench
+from tests.support.server import Fail
+from workbench import History, Recipe, WorkbenchError, run
+from workbench.optimization.api import plan_search
+from workbench.optimization.search import Search
+from workbench.running.connection import Connection
+
+pytestmark = pytest.mark.slow  # Each search sends about a hundred requests.
+
+
+def asked(request):
+    return request["messages"][-1]["content"]
+
+
+def test_examples_are_found_and_proven_on_inputs_that_the_search_never_saw(task, server, tmp_path):
+    task.answer_rightly_with_examples()
+    said = []
+    best = task.optimize(progress=said.append)
+    assert (best.improved, best.before, best.after, best.held_out) == (True, 0, 1, 15)
+    assert best.requests == len(server.requests) <= 120
+    assert said[0].startswith("At most 120 requests")
+    assert "+  examples:" in best.diff
+
+    held_out = {row["input"] for row in History().experiment(best.experiment_id).rows}
+    searched, tested = server.requests[:-30], server.requests[-30:]
+    assert held_out.isdisjoint(message["content"] for each in searched for message in each["messages"])
+    for request in server.requests:  # No input is shown as an example to itself, or from the held-out rows.
+        examples = {message["content"] for message in request["messages"][:-1]}
+        assert examples.isdisjoint({asked(request), *held_out})
+
+    best.recipe.save(tmp_path / "best.yaml")
+    run(tmp_path / "best.yaml", asked(tested[0]), base_url=server.url)
+    assert dict(server.requests[-1]) in map(dict, tested)
+
+
+def test_a_made_up_value_is_dropped_by_a_rule_before_any_other_prompt_is_paid_for(task):
+    task.answer(lambda _, city: {"city": city, "day": "Monday"})
+    rows = task.rows(45)
+    for row in rows[::3]:
+        row["input"] += " on Monday"
+        row["expected"]["day"] = "Monday"
+    best = task.optimize(rows)
+    assert [(trial.name, trial.status) for trial in best.trials[:2]] == [
+        ("the recipe as it is", "start"),
+        ("rules and opt-ins", "kept"),
+    ]
+    assert [rule.action for rule in best.recipe.rules] == ["drop_ungrounded"]
+    assert (best.after, best.recipe.prompt.examples) == (1, ())
+
+
+def test_a_rule_that_makes_replies_valid_but_not_right_is_not_kept(task):
+    task.answer(lambda *_: {"city": "Going", "note": "extra"})
+    best = task.optimize()
+    assert (best.improved, best.recipe.rules) == (False, ())
+
+
+def test_of_two_that_score_alike_the_one_with_fewer_tokens_wins(task, server):
+    task.answer_rightly_with_examples()
+    best = task.optimize(budget=400)
+    kept = [trial for trial in best.trials if trial.status == "kept"]
+    assert kept[-1].tokens == min(trial.tokens for trial in best.trials if trial.score == 1)
+    assert best.recipe.json_schema == task.recipe.json_schema
+
+
+def test_a_poor_candidate_is_dropped_after_a_few_inputs(task):
+    task.answer(lambda request, city: {"city": "Going" if len(request["messages"]) > 2 else city})
+    [_, first, *_] = task.optimize(rows=90, budget=400).trials
+    assert (first.status, first.inputs) == ("dropped", 12)
+
+
+@pytest.mark.parametrize("budget", [40, 57, 90])
+def test_the_budget_holds_with_retries_and_resends(task, server, budget):
+    def unsteady(_, city):
+        return (Fail(503, "busy"), "no value", {"city": city})[len(server.requests) % 3]
+
+    task.answer(unsteady)
+    best = task.optimize(recipe=task.recipe.edit({"retry.attempts": 3}), budget=budget)
+    assert best.requests == len(server.requests) <= budget
+
+
+def test_a_mode_that_the_endpoint_refuses_does_not_end_the_search(task):
+    task.answer(lambda request, city: Fail(400, "No.") if len(request["messages"]) > 2 else {"city": city})
+    best = task.optimize()
+    assert best.trials[1].status == "failed"
+    assert (best.after, best.recipe.prompt.examples) == (1, ())
+
+
+def test_a_stopped_search_keeps_its_best_and_resumes_without_paying_twice(task, server):
+    task.answer_rightly_with_examples()
+    job = plan_search(task.recipe, task.rows(45), Connection(model="m", base_url=server.url), budget=120)
+    search = Search(job, History(), lambda message: "kept" in message and search.stop())
+    stopped = search.run()
+    assert (stopped.stopped, stopped.improved, stopped.after) == (True, False, None)
+    assert stopped.recipe.prompt.nearest_examples == 8
+
+    assert task.optimize().improved
+    bodies = [json.dumps(request) for request in server.requests]
+    assert len(set(bodies)) == len(bodies) <= 120
+    assert task.optimize().requests == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rows": 7}, "at least 20 rows.*Add 13 labelled rows"),
+        ({"rows": [{"input": "Going to Ely", "expected.city": "Ely"}] * 50}, "1 distinct labelled input"),
+        ({"budget": 10}, "at least 40 requests"),
+        ({"measure": "f2"}, "no measure 'f2'"),
+        ({"model": "demo", "base_url": None}, "scripted"),
+    ],
+)
+def test_what_cannot_prove_anything_is_refused_before_any_request(task, server, options, message):
+    with pytest.raises(WorkbenchError, match=message):
+        task.optimize(**options)
+    assert not server.requests
+
+
+def test_an_endpoint_that_never_answers_is_an_error(task):
+    task.answer(lambda *_: Fail(401, "Bad key."))
+    with pytest.raises(WorkbenchError, match="no request succeeded"):
+        task.optimize()
+
+
+def test_the_command_writes_the_recipe_and_prints_one_object(task, server, tmp_path):
+    task.answer_rightly_with_examples()
+    recipe, rows, out = (tmp_path / name for name in ("trip.yaml", "rows.jsonl", "best.yaml"))
+    task.recipe.save(recipe)
+    rows.write_text("".join(json.dumps(row) + "\n" for row in task.rows(45)))
+    arguments = ["optimize", recipe, "--inputs", rows, "--model", "m", "--base-url", server.url]
+    ended = workbench(*arguments, "--out", out, "--budget", 100, "--json")
+    [found] = ended.lines
+    assert (ended.status, found["improved"], found["before"], found["after"]) == (0, True, 0, 1)
+    assert found["requests"] == len(server.requests)
+    assert Recipe.load(out).prompt.examples
+    assert "would replace" in workbench(*arguments, "--out", recipe).err

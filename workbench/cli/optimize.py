@@ -1,0 +1,57 @@
+"""`workbench optimize`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli.arguments import EncodingOption, SchemaOption, file_or_stdin, load_schema_or_recipe
+from workbench.cli.evaluate import refuse_overwriting
+from workbench.cli.terminal import explain, result, result_json
+from workbench.errors import InputError
+
+
+def optimize(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="The recipe to start from.")],
+    inputs: Annotated[str, typer.Option(metavar="FILE", help="Inputs with right answers in `expected`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the best recipe.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    budget: Annotated[int, typer.Option(metavar="REQUESTS", min=1, help="The most requests to send.")] = 600,
+    measure: Annotated[str, typer.Option(metavar="M", help="f1, right, precision or recall.")] = "f1",
+    teacher: Annotated[
+        str | None, typer.Option(metavar="M", help="A stronger model that rewrites the wording.")
+    ] = None,
+    schema: SchemaOption = None,
+    encoding: EncodingOption = None,
+    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at a time.")] = 8,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
+) -> None:
+    """Search for a better recipe, and test it on inputs that the search never saw."""
+    from workbench.endpoints.limits import Limits
+    from workbench.optimization.api import optimize as search
+
+    # The trials report failed runs themselves, so the logger's warnings would only repeat them.
+    logging.getLogger("workbench").addHandler(logging.NullHandler())
+    refuse_overwriting(out, [inputs, recipe])
+    if not out.resolve().parent.is_dir():
+        raise InputError(f"There is no folder {out.parent}. Create it, or choose another --out.")
+    if out.exists():
+        explain(f"{out} exists, and will be replaced when the search ends.")
+    best = search(
+        recipe, file_or_stdin(inputs), model=model, base_url=base_url, budget=budget, measure=measure,
+        teacher=teacher, schema=load_schema_or_recipe(schema, None)[0],
+        limits=Limits(concurrency=concurrency), encoding=encoding, progress=explain,
+    )  # fmt: skip
+    best.recipe.save(out)
+    if as_json:
+        result_json(best.to_dict())
+        explain(best.verdict)
+    else:
+        result(repr(best))
+    explain(f"Wrote {out}.")
+    if best.stopped:
+        raise KeyboardInterrupt

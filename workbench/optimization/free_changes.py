@@ -1,0 +1,79 @@
+"""Changes that need no request: opt-ins, rules and grounding, tried on replies that are already paid for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from workbench.analysis.suggest import suggest
+from workbench.core.grounding import InputRow
+from workbench.core.values import Json, Location, json_path, walk
+from workbench.errors import WorkbenchError
+from workbench.evaluation.dataset import Case
+from workbench.optimization.trial import Candidate
+from workbench.recipes.recipe import Recipe
+from workbench.schema.index import Outline
+from workbench.scoring.expected import as_data
+
+_QUOTED_SHARE = 0.9  # Of a field's right answers, for it to count as a quotation of the input.
+_BECAUSE = "The right answers quote the input, so a value that is not in it is made up."
+
+Edit = Callable[[Recipe], Recipe]
+
+
+def with_free_changes(candidate: Candidate, labelled: Sequence[Case], measure: str) -> Candidate:
+    """Keep each change that gives more right values. Making a reply valid is not enough."""
+    best = candidate.with_recipe(candidate.sent)
+    for edits in (_suggested(candidate), _grounding(candidate.sent, labelled)):
+        for edit in edits:
+            try:
+                changed = best.with_recipe(edit(best.recipe))
+            except WorkbenchError:  # Such as one rule more than a recipe may have.
+                continue
+            if changed.measure(measure) > best.measure(measure):
+                best = changed
+    return best
+
+
+def _suggested(candidate: Candidate) -> Iterator[Edit]:
+    runs = [run for _, run in candidate.replies]
+    if any(not attempt.trace.ok for run in runs for attempt in run.attempts):
+        fixes = suggest(runs, recipe=candidate.sent.edit({"prompt.examples": []}), schema=candidate.schema)
+        yield from (fix.apply for fix in fixes if fix.backtested)
+
+
+def _grounding(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
+    """For all the fields that quote the input at once, and then for each alone."""
+    given, missing, places = Counter[str](), Counter[str](), dict[str, Location]()
+    for case in labelled:
+        expected = as_data(case.expected)
+        for location, node in walk(expected):
+            if location and type(node) in (str, int, float):
+                places[path := json_path(location, any_index=True)] = location
+                given[path] += 1
+        ungrounded = InputRow(case.input).ungrounded(expected, ())
+        missing.update(json_path(location, any_index=True) for location, _ in ungrounded)
+    outline = Outline(recipe.json_schema or {})
+    rules = {
+        path: _drop_rules(path, places[path], outline)
+        for path in sorted(given)
+        if 1 - missing[path] / given[path] >= _QUOTED_SHARE
+    }
+    together = [rule for each in rules.values() for rule in each]
+    declared = {json_path((key,)) for form in outline.root.forms for key in form.properties}
+    if declared == rules.keys() and len(together) == len(rules):
+        together = [{"action": "drop_ungrounded", "path": "$.*", "because": _BECAUSE}]
+    yield from (partial(_with_rules, each) for each in (together, *rules.values()) if each)
+
+
+def _drop_rules(path: str, location: Location, outline: Outline) -> list[dict[str, Json]]:
+    rules: list[dict[str, Json]] = [{"action": "drop_ungrounded", "path": path, "because": _BECAUSE}]
+    if any(location[-1] in form.required for form in outline.at(location[:-1])):
+        if not any(form.admits(None) for form in outline.at(location)):
+            return []  # Dropping it would only make the reply invalid.
+        because = "The field is required, and null means that the input does not give it."
+        rules.append({"action": "default", "path": path, "value": None, "because": because})
+    return rules
+
+
+def _with_rules(rules: list[dict[str, Json]], recipe: Recipe) -> Recipe:
+    return recipe.edit({"rules": [*recipe.rules, *rules]})

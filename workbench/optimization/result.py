@@ -1,0 +1,73 @@
+"""What `optimize` returns."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from workbench.analysis.intervals import Interval
+from workbench.analysis.verdicts import measure_title
+from workbench.core.words import count
+from workbench.optimization.trial import Trial
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import readable_yaml
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_KEYS = "improved before after measure held_out verdict requests cost stopped diff"
+_TRIAL_COLUMNS = ("name", "inputs", "score", "tokens", "status")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Optimization:
+    """`before` and `after` are on the held-out inputs. They are None if the search was stopped first."""
+
+    recipe: Recipe
+    start: Recipe
+    measure: str
+    improved: bool = False  # The gain on the held-out inputs is too large to be chance.
+    before: float | None = None
+    after: float | None = None
+    interval: Interval | None = None  # Of `after` minus `before`, at 95%.
+    held_out: int = 0
+    verdict: str
+    trials: Sequence[Trial] = ()
+    requests: int = 0  # Sent by this call. Runs that were reused from the history are not counted.
+    cost: float | None = None  # US dollars, for those requests.
+    stopped: bool = False
+    experiment_id: str | None = None  # The final test, in the history.
+    notes: Sequence[str] = ()
+
+    @property
+    def diff(self) -> str:
+        """The changes to the recipe, as a unified diff of its YAML."""
+        before, after = (readable_yaml(each).splitlines() for each in (self.start, self.recipe))
+        return "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm="", n=2))
+
+    def frame(self) -> "pd.DataFrame":
+        """A row for each trial."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["trials"], columns=list(_TRIAL_COLUMNS))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _KEYS.split()} | {
+            "interval": self.interval and [self.interval.low, self.interval.high],
+            "trials": [{name: getattr(trial, name) for name in _TRIAL_COLUMNS} for trial in self.trials],
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        lines = [self.verdict]
+        if self.before is not None and self.after is not None:
+            lines.append(
+                f"{measure_title(self.measure)} on {count(self.held_out, 'held-out input')}: "
+                f"{self.before:.1%} before, {self.after:.1%} after."
+            )
+        cost = "" if self.cost is None else f", costing ${self.cost:.4f}"
+        lines += [
+            f"{count(len(self.trials), 'trial')} and {count(self.requests, 'request')}{cost}.",
+            *self.notes,
+        ]
+        return "\n".join([*lines, "", self.diff]).rstrip()

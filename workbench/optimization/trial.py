@@ -1,0 +1,96 @@
+"""One candidate recipe, with the replies that it has had and their scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import sqrt
+from statistics import fmean, stdev
+from typing import Any, Literal, TypeAlias
+
+from workbench.analysis.intervals import input_rates
+from workbench.analysis.verdicts import share_of
+from workbench.core.values import Json, dump
+from workbench.evaluation.dataset import Case
+from workbench.recipes.recipe import Recipe
+from workbench.running.records import Run
+from workbench.scoring.results import Score
+from workbench.scoring.totals import Totals
+
+# kept: it became the best so far. dropped: it was stopped early, after a few inputs.
+Status: TypeAlias = Literal["start", "kept", "not better", "dropped", "failed"]
+ScoreValue: TypeAlias = Callable[[Json, bool, Case], Score]  # From a value, and whether there is one.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    """What the search tried. `score` is on the tuning rows, which chose the winner, so it proves nothing."""
+
+    name: str
+    recipe: Recipe = field(repr=False)
+    inputs: int
+    score: float | None
+    tokens: float | None  # For one run, on average.
+    status: Status
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Candidate:
+    """`sent` got the replies. `recipe` may add rules and opt-ins to it, which cost no request."""
+
+    name: str
+    sent: Recipe
+    recipe: Recipe
+    replies: Sequence[tuple[Case, Run]] = ()
+    score_value: ScoreValue
+    schema: Any = None  # A Python class that validates the replies.
+
+    def with_recipe(self, recipe: Recipe) -> "Candidate":
+        return replace(self, recipe=recipe)
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """The stored replies go through this recipe's pipeline, and a run ends at its first accepted one."""
+        pipeline, scores = self.recipe.pipeline(schema=self.schema), []
+        for case, run in self.replies:
+            bound = pipeline.with_input(case.input)
+            traces = (bound.repair(each.trace.text, each.trace.finish_reason) for each in run.attempts)
+            accepted = next((trace for trace in traces if trace.ok), None)
+            scores.append(self.score_value(accepted.value if accepted else None, accepted is not None, case))
+        return scores
+
+    def measure(self, name: str) -> float:
+        return Totals.of(self.scores).measure(name)
+
+    @property
+    def tokens(self) -> float:
+        return fmean(tokens_of(run) for _, run in self.replies)
+
+    def as_trial(self, measure: str, status: Status) -> Trial:
+        return Trial(
+            name=self.name,
+            recipe=self.recipe,
+            inputs=len(self.replies),
+            score=self.measure(measure) if self.replies else None,
+            tokens=self.tokens if self.replies else None,
+            status=status,
+        )
+
+
+def tokens_of(run: Run) -> float:
+    """Where the server reports no usage, four characters count as a token."""
+    texts = (dump(list(each.request.messages)) + each.reply.text for each in run.attempts)
+    return run.tokens or sum(map(len, texts)) / 4
+
+
+def lead(challenger: Candidate, best: Candidate, measure: str) -> tuple[float, float]:
+    """By how much the challenger is ahead on the inputs that both have, and the standard error of that."""
+    ours, theirs = (
+        {case.number: Totals.of([score]) for (case, _), score in zip(each.replies, each.scores, strict=True)}
+        for each in (challenger, best)
+    )
+    shared = [number for number in ours if number in theirs]
+    rates = [input_rates([share_of(side[number], measure) for number in shared]) for side in (ours, theirs)]
+    differences = [a - b for a, b in zip(*rates, strict=True)]
+    if len(differences) < 2:
+        return 0.0, 1.0
+    return fmean(differences), stdev(differences) / sqrt(len(differences))
