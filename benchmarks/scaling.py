@@ -69,6 +69,43 @@ KINDS = {
     "dense: different values": ("", None, ""),
 }
 
+# These are read against an object that holds the list, since a call's arguments are an object.
+ORDER = {"type": "object", "properties": {"note": {"type": "string"}, "rows": SCHEMA}}
+NOTATION_KINDS = {
+    "XML parameter: JSON": ("<function=f><parameter=rows>[", GOOD + ",", GOOD + "]</parameter></function>"),
+    "XML parameter: text": ("<function=f><parameter=note>", "a < b, {x} ", "</parameter></function>"),
+    "XML elements": ("<rows>", "<row><item_name>valve</item_name><count>12</count></row>\n", "</rows>"),
+    "YAML": ("rows:\n", "- item_name: brass valve\n  count: 12\n", ""),
+    "YAML in a fence": ("```yaml\nrows:\n", "- {item_name: a, count: 1}\n", "```"),
+    "field markers": ("[[ ## rows ## ]]\n[", GOOD + ",", GOOD + "]\n[[ ## completed ## ]]"),
+    "Python call": ("[f(rows=[", "{'item_name': 'brass valve', 'count': 12}, ", "])]"),
+    "Gemma call": ("call:f{rows:[", '{item_name:<|"|>brass valve<|"|>,count:12},', "]}"),
+    "no outer braces": ('"rows": [', GOOD + ",\n", GOOD + "]"),
+    "HTML entities": ("{&quot;rows&quot;: [", GOOD.replace('"', "&quot;") + ",", "]}"),
+    "LaTeX": ('{"note": "', "\\frac{\\alpha}{2} ", '"}'),
+    "content blocks": ("[", '{"type": "thinking", "thinking": "Hm."},', '{"type": "text", "text": "{}"}]'),
+    "children of a record": ("**Note:** x\n**Rows:**\n", f"- {GOOD}\n", ""),
+    "dense: parameters": ("", "<parameter=note>", ""),
+    "dense: calls": ("", "<function=f><parameter=note>x</parameter></function>", ""),
+    "dense: open tags": ("", "<note x>a <rows>", ""),
+    "dense: other elements": ("", "<p>a</p>", ""),
+    "dense: markers": ("", "[[ ## note ## ]]</think>", ""),
+    "dense: open calls": ("", "f(x=", ""),
+    "dense: open call strings": ("", "a f(x=\\\"\\' ", ""),
+    "dense: open docstrings": ("", 'a f(x=\\""" ") ', ""),
+    "dense: Gemma quotes": ("{a:<escape>x<escape>", '\\" ', ""),
+    "dense: thousands": ("<parameter=note>1,000", '\\" ', "</parameter>"),
+    "dense: call arguments": ("f(rows=[", "1,", "])"),
+    "dense: Gemma keys": ("<escape>", "{a:", ""),
+    "dense: YAML fences": ("", "```yaml\nnote: x\n```\n", ""),
+    "dense: YAML flow": ("```yaml\nrows: [", "a,", "]\n```"),
+    "dense: labels": ("", "a: b\n", ""),
+    "dense: entities": ("", "{&quot;", ""),
+    "dense: paths": ('{"note": "', "a\\d", '"}'),
+    "dense: channels": ("", "<|channel|>commentary to=functions.f", ""),
+}
+KINDS |= NOTATION_KINDS
+
 
 def reply(kind, size):
     head, unit, tail = KINDS[kind]
@@ -85,7 +122,7 @@ def seconds(pipeline, text):
 
 
 def measure(kind):
-    pipeline = Pipeline(SCHEMA)
+    pipeline = Pipeline(ORDER if kind in NOTATION_KINDS else SCHEMA)
     seconds(pipeline, reply(kind, 1_000))
     results = [seconds(pipeline, reply(kind, size)) for size in SIZES]
     return results, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

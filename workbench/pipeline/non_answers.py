@@ -38,7 +38,7 @@ _FILL_IN = re.compile(
 )
 MAY_HAVE_THOUSANDS = re.compile(r",(?<=[0-9],)[0-9]{3}(?![0-9])")
 _GROUPED = r"(?:-?[0-9]{1,3}+(?:,[0-9]{3}(?![0-9]))++(?:\.[0-9]++)?+|-?[0-9.]++)"
-_SPACED_NUMBERS = re.compile(rf"{STRING}|(\[\s*+(?:{_GROUPED},\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
+_SPACED_NUMBERS = re.compile(rf"{STRING}?|(\[\s*+(?:{_GROUPED},\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 
 

@@ -1,9 +1,9 @@
 """What every notation's reader is given, what it returns, and how plain text gets its type."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -22,13 +22,15 @@ NUMBER = re.compile(lex.NUMBER)
 quote = json.JSONEncoder(ensure_ascii=False).encode
 
 
-@dataclass
+@dataclasses.dataclass
 class Source:
     """The reply that is being read."""
 
     text: str
     outline: Outline
     budget: Budget
+    # The starts of the elements that are already known not to be part of a record.
+    skipped_tags: set[int] = dataclasses.field(default_factory=set)
 
     @cached_property
     def root(self) -> "Field":
@@ -56,7 +58,7 @@ class Found(NamedTuple):
     closed: bool = True  # False if the notation's end marker is missing, or if it has none.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Field:
     """What the schema allows at one place, with all alternatives taken together."""
 

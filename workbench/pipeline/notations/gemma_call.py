@@ -15,7 +15,7 @@ GEMMA_STRING = rf"(?P<delimiter>{_DELIMITER})(?P<content>.*?)(?P=delimiter)"
 START = re.compile(rf"\{{(?=\s*+(?:[^\W\d][\w$.-]{{0,100}}+\s*+:|{_DELIMITER}))")
 
 _TOKEN = re.compile(
-    rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
+    rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
     re.DOTALL,
 )
 

@@ -32,7 +32,7 @@ START = re.compile(
 
 _STRING = "|".join(
     [rf"{mark}{{3}}(?:[^{mark}\\]++|\\.|{mark}(?!{mark}{{2}}))*+{mark}{{3}}" for mark in "\"'"]
-    + [rf"{mark}(?:[^{mark}\\]++|\\.)*+{mark}" for mark in "\"'"]
+    + [rf"(?!{mark}{{3}}){mark}(?:[^{mark}\\]++|\\.)*+{mark}" for mark in "\"'"]
 )
 _TOKEN = re.compile(
     rf"""(?P<gemma>{GEMMA_STRING})|(?P<raw>\b[rR])?(?P<string>{_STRING})|(?P<unclosed>["'])|(?P<opener>[(\[{{])"""
@@ -69,6 +69,9 @@ def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
         source.budget.spend(3 + len(token[0]) // 200)
         piece, kind = token[0], token.lastgroup
         if kind == "unclosed":
+            source.budget.spend(
+                (len(source.text) - token.start()) // 50
+            )  # The rest was searched for its end.
             break
         if kind == "gemma":
             piece = repr(token["content"])

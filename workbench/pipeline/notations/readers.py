@@ -62,7 +62,7 @@ class Readers:
             if match.start() > limit:
                 break
             self.budget.lap("extract")
-            self.budget.spend(4)
+            self.budget.spend(8)
             if found := _module(name).read(self.source, match):
                 return self._reading(name, found)
             self._search(self._next, name, match.start() + 1)

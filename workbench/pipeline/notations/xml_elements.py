@@ -38,7 +38,7 @@ def read(source: Source, tag: re.Match[str]) -> Found | None:
     place = source.tags.places.get(tag.start())
     if place is None:
         return _unclosed_field(source, tag)
-    if _is_reasoning(place.siblings[place.position], source):
+    if tag.start() in source.skipped_tags or _is_reasoning(place.siblings[place.position], source):
         return None
     run = _run(source, place)
     start, end = run[0].start, run[-1].end
@@ -46,6 +46,8 @@ def read(source: Source, tag: re.Match[str]) -> Found | None:
     if _are_list_items(run, source):
         return Found(start, end, lambda: _items(run, source.root, source), closed)
     fields = [item for item in run if source.declares(item.name)]
+    if not fields:
+        source.skipped_tags.update(element.start for element in run)
     if not fields or any(_wraps_the_answer(field, len(fields), source) for field in fields):
         return None
     if all(_REASONING.fullmatch(field.name) for field in fields):

@@ -40,7 +40,8 @@ _ASKS_OR_REFUSES = re.compile(
 _BOOLEANS = {"true": "true", "false": "false"}
 _BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _NULLS = ("", "~", "null", "Null", "NULL")
-_STEPS_PER_CHARACTER = 4  # The YAML parser is written in Python, and is slower than the JSON reader.
+# The YAML parser is written in Python, and is slower than the JSON reader.
+_STEPS_PER_DOCUMENT, _STEPS_PER_CHARACTER = 300, 4
 
 
 class _Plain(str):
@@ -168,7 +169,7 @@ def _parse(document: str, source: Source) -> Json:
 
     if len(document) > MAX_YAML_CHARACTERS:
         raise unreadable(f"it is over the limit of {MAX_YAML_CHARACTERS:,} characters", cause="limit")
-    source.budget.spend(_STEPS_PER_CHARACTER * len(document))
+    source.budget.spend(_STEPS_PER_DOCUMENT + _STEPS_PER_CHARACTER * len(document))
 
     def plain(text: str, end: int) -> _Plain:
         # `Issue #42` and `#ff0000` would lose their text to a comment, and `lawn,` would keep JSON's comma.

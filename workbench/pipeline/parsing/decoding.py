@@ -20,7 +20,7 @@ _ENTITY_QUOTE = r"&(?:quot|apos|#0?3[49]|#x2[27]);"
 OPENS_WITH_ENTITY = rf"[{{\[](?=[\s{{\[]{{0,200}}+{_ENTITY_QUOTE})"
 _OPENS_WITH_ENTITY = re.compile(OPENS_WITH_ENTITY)
 _IN_ENTITY_JSON = re.compile(
-    rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1|([{{\[])|([}}\]])", re.DOTALL
+    rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1?|([{{\[])|([}}\]])", re.DOTALL
 )
 _ENTITY = re.compile(r"&(?:quot|apos|amp|lt|gt|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _UNESCAPED_HTML = Repair("entities", "The whole value was escaped for HTML")
