@@ -4,13 +4,15 @@ An unknown name blocks sending if it is surely a typo: the schema has a similar 
 Otherwise it is a warning, because a schema may allow keys that it does not list.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Location, shorten
+from workbench.pipeline.cel.syntax import Node
+from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
+from workbench.pipeline.validation.checks import PLACEHOLDER
 from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import read_template
@@ -21,14 +23,8 @@ from workbench.scoring.settings import Step, read_steps
 
 Forms: TypeAlias = list[Form] | None  # The alternatives at a place. None where the schema does not say.
 
-_STRING = re.compile(r"""(?s)//[^\n]*|('''|\"\"\"|'|")(?:\\.|.)*?\1""")
-# A variable with the fields and indexes after it, such as `root.lines[0].qty`, and a call that follows.
-_CHAIN = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\s*\.\s*[A-Za-z_]\w*|\[[^\[\]]*\])*)(?=(\s*\(\s*(\w*))?)")
-_LINK = re.compile(r"\.\s*(\w+)|\[[^\]]*\]")
-_LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)")
-_PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
 _NOT_FIELDS = {
-    *("true", "false", "null", "in", "input", "row"),
+    *("input", "row"),
     *("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"),
 }
 
@@ -66,7 +62,7 @@ def unknown_fields(recipe: Recipe) -> Iterator[Finding]:
         for unknown_field in _in_expression(check.expression, variables):
             yield unknown_field.finding(("checks", index, "expression"), "the check cannot test it")
         for part in ("message", "fix"):
-            for source in _PLACEHOLDER.findall(getattr(check, part)):
+            for source in PLACEHOLDER.findall(getattr(check, part)):
                 for unknown_field in _in_expression(source, variables):
                     yield unknown_field.finding(("checks", index, part), 'it shows as "?"', may_block=False)
     yield from _scoring(recipe, outline)
@@ -167,27 +163,30 @@ def _check_variables(outline: Outline, steps: list[Step], selected: Forms) -> di
     return {"": scope or None, "self": selected, "parent": parent, "root": list(outline.root.forms)}
 
 
-def _in_expression(source: str, variables: dict[str, Forms]) -> Iterator[_UnknownField]:
-    source = _STRING.sub('""', source)
-    loop_variables = _LOOP_VARIABLE.findall(source)
-    variables = variables | dict.fromkeys(loop_variables)
-    for match in _CHAIN.finditer(source):
-        first, links, call, argument = match.groups()
-        keys = [link[1] for link in _LINK.finditer(links)]
-        is_literal_prefix = source.startswith('"', match.end(1))  # The r of r"text".
-        is_field_of_a_result = source[: match.start()].rstrip().endswith(".")
-        if (call and not keys) or is_literal_prefix or is_field_of_a_result:
-            continue
+def _in_expression(source: str, variables: dict[str, Forms]) -> list[_UnknownField]:
+    unknown = []
+
+    def forms_at(node: Node, known: dict[str, Forms]) -> Forms:
+        """Follow the expression through the schema, and collect each field that is not there."""
+        if node.is_loop:
+            collection, variable, *body = node.parts
+            owner = forms_at(collection, known)
+            is_list = owner and not any(form.admits({}) for form in owner)
+            for part in body:
+                forms_at(part, known | {variable.text: _inside(owner, None) if is_list else None})
+            return owner if node.text == "filter" else None
+        inner = [forms_at(part, known) for part in node.parts]
         try:
-            if first in variables:
-                forms = variables[first]
-            else:
-                forms = None if first in _NOT_FIELDS else _inside(variables[""], first)
-            for key in keys[:-1] if call else keys:
-                forms = _inside(forms, key)
-        except _UnknownField as unknown:
-            yield unknown
-            continue
-        is_list = forms and not any(form.admits({}) for form in forms)
-        if call and is_list and loop_variables.count(argument) == 1 and _LOOP_VARIABLE.search(links + call):
-            variables[argument] = _inside(forms, None)
+            match node.kind:
+                case "name" if node.text in known or node.text in _NOT_FIELDS:
+                    return known.get(node.text)
+                case "name":
+                    return _inside(known[""], node.text)
+                case "field" | "index":
+                    return _inside(inner[0], node.text or None)
+        except _UnknownField as error:
+            unknown.append(error)
+        return None
+
+    forms_at(read_expression(source).tree, variables)
+    return unknown
