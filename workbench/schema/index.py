@@ -6,7 +6,7 @@ alternative with `$ref`, `allOf`, `anyOf` and `oneOf` resolved. Everything is co
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,15 +14,13 @@ from jsonschema_rs import Validator
 
 from workbench.core.values import Json, Location, same
 from workbench.core.words import fold
-from workbench.schema.compiled import TYPES, Schema, allows_nothing, keyword_validator, part_compiler, type_of
-from workbench.schema.references import resolve
+from workbench.schema.compiled import TYPES, Schema, part_compiler, type_of
+from workbench.schema.flatten import applied_together, branches, child_of, members_of, types_of
 
 ALIASES = "x-aliases"  # On a property: its other names, which shape repair renames to the declared one.
 
 _PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
-_COMBINERS = ("$ref", "allOf", "anyOf", "oneOf")
 _IMPLYING = {"object": ("properties", "required"), "array": ("items", "prefixItems")}
-_MAX_FORMS = 256  # At one place. Unions inside an allOf multiply.
 _MAX_DESCENDANTS = 5000  # A recursive allOf can produce new forms without end.
 
 
@@ -35,12 +33,12 @@ class Form:
 
     @cached_property
     def types(self) -> frozenset[str]:
-        return _types(self.schema)
+        return types_of(self.schema)
 
     @cached_property
     def members(self) -> list[Json] | None:
         """The values of its `enum` or `const`, or None if it has neither."""
-        return _members(self.schema)
+        return members_of(self.schema)
 
     @cached_property
     def properties(self) -> dict[str, Json]:
@@ -82,13 +80,13 @@ class Form:
 
     def child(self, part: str | int) -> "Choice":
         """What is allowed under a key or an index."""
-        return self.outline.choice(_child(self.schema, part))
+        return self.outline.choice(child_of(self.schema, part))
 
     def slot_for(self, part: str | int) -> "Choice | None":
         """Like `child`, but None where the schema does not describe the key or index."""
         if isinstance(part, str) and part in self.properties:
             return self.fields[part]
-        return self.outline.choice(node) if isinstance(node := _child(self.schema, part), dict) else None
+        return self.outline.choice(node) if isinstance(node := child_of(self.schema, part), dict) else None
 
     def children(self, key: str | None = None) -> list["Choice"]:
         """The places that may describe a key, or with None, every place directly inside."""
@@ -104,7 +102,7 @@ class Form:
         return self.slot_for(key) is None
 
     def forbids(self, key: str) -> bool:
-        return key not in self.properties and _child(self.schema, key) is False
+        return key not in self.properties and child_of(self.schema, key) is False
 
     def admits(self, value: Json) -> bool:
         """Whether the value has the right type, or is in the enum. Its contents are not looked at."""
@@ -157,7 +155,7 @@ class Choice:
     @cached_property
     def conditions(self) -> tuple[tuple[Callable[[Json], bool], Schema], ...]:
         """For each `if` that applies here: its test, and the subschema that holds it."""
-        nodes = _applied_together(self.outline.schema, self.node, set())
+        nodes = applied_together(self.outline.schema, self.node, set())
         tests = [(self.outline.compile_part(node["if"]), node) for node in nodes if "if" in node]
         return tuple((test.is_valid, node) for test, node in tests if test)
 
@@ -186,7 +184,7 @@ class Outline:
 
     def choice(self, node: Json) -> Choice:
         if (known := self._choices.get(id(node))) is None:
-            found = _branches(self.schema, node, (), {})
+            found = branches(self.schema, node, (), {})
             defaults = [
                 part["default"] for part in (node, *found) if isinstance(part, dict) and "default" in part
             ]
@@ -248,88 +246,3 @@ def forms_below(choices: Iterable[Choice]) -> list[Form]:
         inner = forms_of(child for form in pending for child in form.children())
         found |= dict.fromkeys(pending := [form for form in inner if form not in found])
     return list(found)
-
-
-def _applied_together(root: Schema, node: Json, seen: set[int]) -> Iterator[Schema]:
-    """The subschema, and those that it pulls in through `allOf` and `$ref`."""
-    if isinstance(node, dict) and id(node) not in seen:
-        seen.add(id(node))
-        yield node
-        for part in (*node.get("allOf", ()), *([resolve(root, node["$ref"])] if "$ref" in node else [])):
-            yield from _applied_together(root, part, seen)
-
-
-def _branches(
-    root: Schema, node: Json, trail: tuple[int, ...], known: dict[int, list[Schema]]
-) -> list[Schema]:
-    """The alternatives that `node` allows. `trail` holds the nodes being resolved, to stop at a cycle."""
-    if allows_nothing(node):
-        return []
-    if not isinstance(node, dict):
-        return [{}]
-    if not any(keyword in node for keyword in _COMBINERS):
-        return [node]
-    if id(node) in trail:
-        return []
-    if id(node) not in known:
-        trail = (*trail, id(node))
-        factors = [[part] for part in node.get("allOf", ())]
-        factors += [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
-        if isinstance(node.get("$ref"), str):
-            factors.append([resolve(root, node["$ref"])])
-        flat = [{keyword: item for keyword, item in node.items() if keyword not in _COMBINERS}]
-        for factor in factors:
-            options = [branch for option in factor for branch in _branches(root, option, trail, known)]
-            flat = [_merge(left, right) for left in flat for right in options][:_MAX_FORMS]
-        known[id(node)] = flat
-    return known[id(node)]
-
-
-def _merge(left: Schema, right: Schema) -> Schema:
-    merged = right | left
-    for keyword in left.keys() & right.keys():
-        ours, theirs = left[keyword], right[keyword]
-        if keyword == "properties":
-            merged[keyword] = (
-                theirs | ours | {key: {"allOf": [ours[key], theirs[key]]} for key in ours if key in theirs}
-            )
-        elif keyword == "required":
-            merged[keyword] = list(dict.fromkeys([*ours, *theirs]))
-        elif keyword == "type":
-            merged[keyword] = [name for name in TYPES if name in _types(left) & _types(right)]
-        elif keyword == "enum":
-            merged[keyword] = [member for member in ours if member in theirs]
-        elif keyword in ("items", "additionalProperties"):
-            merged[keyword] = False if False in (ours, theirs) else {"allOf": [ours, theirs]}
-    return merged
-
-
-def _members(branch: Schema) -> list[Json] | None:
-    return [branch["const"]] if "const" in branch else branch.get("enum")
-
-
-def _types(branch: Schema) -> frozenset[str]:
-    """The types that an alternative allows. `number` includes `integer`."""
-    declared = branch.get("type")
-    if declared is None:
-        listed = _members(branch)
-        declared = TYPES if listed is None else [type_of(member) for member in listed]
-    names = frozenset([declared] if isinstance(declared, str) else declared)
-    return names | {"integer"} if "number" in names else names
-
-
-def _child(branch: Schema, part: str | int) -> Json:
-    """The schema of one key or item: False where it is forbidden, True where anything is allowed."""
-    if isinstance(part, int):
-        items = branch.get("items", True)
-        prefix = items if isinstance(items, list) else branch.get("prefixItems", ())
-        if part < len(prefix):
-            return prefix[part]
-        return branch.get("additionalItems", True) if isinstance(items, list) else items
-    if part in branch.get("properties", ()):
-        return branch["properties"][part]
-    for pattern, schema in branch.get("patternProperties", {}).items():
-        # The validator's regex engine is used, not `re`: it knows \p{L} and limits its backtracking.
-        if keyword_validator("pattern", pattern).is_valid(part):
-            return schema
-    return branch.get("additionalProperties", branch.get("unevaluatedProperties", True))
