@@ -146,3 +146,5 @@ def test_a_request_holds_none_of_this_projects_own_keywords():
     assert for_request(schema)["properties"] == {"at": {"type": "string", "format": "date-time"}}
     assert "x-" not in json.dumps(for_request(schema))
     assert to_strict(schema).blockers == ()
+    worded = read_schema("class A(BaseModel):\n    a: constr(pattern=r'\\w[.\\w]')")
+    assert for_request(worded)["properties"]["a"]["pattern"] == r"\w[.\w]"

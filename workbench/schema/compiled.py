@@ -20,6 +20,7 @@ _TYPE_NAMES: dict[type, str] = {dict: "object", list: "array", str: "string", in
 _OTHER_TYPES = {"str": "string", "text": "string", "float": "number", "dict": "object", "list": "array"}
 # Formats in which the time zone is optional, named as in the Ajv validator, with the standard one for each.
 ZONELESS_FORMATS = {"iso-date-time": "date-time", "iso-time": "time"}
+UNICODE_WORD = r"\p{L}\p{M}\p{Nd}_"  # Written for the `\w` of a pasted pattern. Requests get `\w` back.
 FORMATS = frozenset({*jsonschema_rs.known_formats(jsonschema_rs.Draft202012), *ZONELESS_FORMATS})
 # What each keyword that sets a limit asks for, in words.
 LIMITS = {

@@ -6,9 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from workbench.core.values import Json, dump
-from workbench.schema.compiled import LIMITS, ZONELESS_FORMATS, allows_nothing, declared_types
+from workbench.schema.compiled import LIMITS, allows_nothing, declared_types
 from workbench.schema.dialects import in_latest_draft
 from workbench.schema.references import resolve
+from workbench.schema.strict import for_request
 
 _LIMITS = LIMITS | {"pattern": "matching {}", "format": "in {} format", "uniqueItems": "no repeats"}
 _DATE_LAYOUTS = {
@@ -23,7 +24,7 @@ _KEYS = {"object": "these keys", "object, no other keys": "these keys and no oth
 
 def describe_schema(schema: dict[str, Any]) -> str:
     """A `$ref` is given by name and described once, so recursion ends and the text stays short."""
-    schema = in_latest_draft(schema)
+    schema = in_latest_draft(for_request(schema))
     describer = _Describer(schema)
     phrase, fields = describer.phrase(schema), list(describer.fields(schema, 0))
     # Given "in this form: object", a small model replies with the word "object".
@@ -63,8 +64,6 @@ class _Describer:
         kinds.append(" or ".join(dict.fromkeys(map(self._noted, _alternatives(node)))))
         limits = {key: node[key] for key in _LIMITS if node.get(key, False) is not False}
         words = [" and ".join(dict.fromkeys(filter(None, kinds))) or "any value"]
-        if limits.get("format") in ZONELESS_FORMATS:
-            limits["format"] = ZONELESS_FORMATS[limits["format"]]
         if (layout := _DATE_LAYOUTS.get(str(node.get("format")))) is not None:
             words.append(f"a {limits.pop('format')} written as {layout}")
         if "minimum" in limits and "maximum" in limits:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from workbench.core.values import Json, Location, dump, json_path
-from workbench.schema.compiled import LIMITS, ZONELESS_FORMATS, Schema, allows_nothing
+from workbench.schema.compiled import LIMITS, UNICODE_WORD, ZONELESS_FORMATS, Schema, allows_nothing
 from workbench.schema.dialects import in_latest_draft
 from workbench.schema.index import ALIASES, alias_pattern
 from workbench.schema.keywords import NOT_CHECKED
@@ -58,6 +58,8 @@ def for_request(schema: Mapping[str, Any]) -> Schema:
     for _, node in reachable(root):
         if node.get("format") in ZONELESS_FORMATS:
             node["format"] = ZONELESS_FORMATS[node["format"]]
+        if "pattern" in node:
+            node["pattern"] = node["pattern"].replace(f"[{UNICODE_WORD}]", r"\w").replace(UNICODE_WORD, r"\w")
         for field in node.get("properties", {}).values():
             if isinstance(field, dict) and (aliases := field.pop(ALIASES, None)):
                 node.get("patternProperties", {}).pop(alias_pattern(aliases), None)

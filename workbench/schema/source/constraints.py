@@ -1,12 +1,13 @@
 """Turn `Field(…)`, `Annotated` metadata and `conint(…)` into JSON Schema keywords."""
 
 import ast
+import re
 from inspect import signature
 
 from pydantic import Field
 
 from workbench.core.values import Json
-from workbench.schema.compiled import Schema
+from workbench.schema.compiled import UNICODE_WORD, Schema
 from workbench.schema.source.module import Module, called, error_at, name_of, refuse_misspelt, text_of
 
 Options = dict[str, ast.expr]  # As `Field` names them.
@@ -92,12 +93,25 @@ def constrained(module: Module, schema: Schema, options: Options) -> Schema:
         for name, node in limits.items():
             keyword = _BOUNDS.get(name) or name[:3] + _COUNTED.get(str(kind), "Length")
             branch[keyword] = module.constant(node)
-            if keyword == "pattern" and r"\w" in str(branch[keyword]):
-                module.leave_out(node, r"that \w also matches letters such as é")
+            if keyword == "pattern" and isinstance(branch[keyword], str):
+                branch[keyword] = _with_unicode_words(branch[keyword])
             if kind == "string" and _is_true(module, given.get("strip_whitespace")):
                 module.leave_out(node, f"that spaces are stripped before {name} applies")
         branch |= _digits(module, given)
     return schema
+
+
+def _with_unicode_words(pattern: str) -> str:
+    r"""Pydantic's `\w` matches any letter, and JSON Schema's only ASCII."""
+
+    def widen(part: re.Match[str]) -> str:
+        if part[0] == r"\w":
+            return f"[{UNICODE_WORD}]"
+        # In a class, a dash after it must not start a range.
+        inside = {r"\w": UNICODE_WORD, r"\w-": UNICODE_WORD + r"\-"}
+        return re.sub(r"\\w-|\\.", lambda escape: inside.get(escape[0], escape[0]), part[0])
+
+    return re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]", widen, pattern)
 
 
 def _is_true(module: Module, node: ast.expr | None) -> bool:
