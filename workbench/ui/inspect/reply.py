@@ -35,8 +35,9 @@ def edit_reply() -> str:
     with st.container(gap="xsmall"), guarded():
         own = pinned(on_error=lambda error: message("warning", "A sample was skipped.", str(error)))
     samples = {sample.id: sample for sample in (*reversed(own), *shipped)}
-    if (sample := samples.get(page.sample_id or "")) is None:
-        page.sample_id = None
+    sample = samples.get(page.sample_id or "")
+    if sample is None or sample.text != page.reply:  # The reply was edited, or the sample's file was.
+        sample = page.sample_id = None
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         _gallery(samples)

@@ -88,8 +88,6 @@ class InspectState(Section):
     def type_reply(self, text: str) -> None:
         """An edited reply keeps its settings. A different reply does not inherit them."""
         old, self.reply = (self.reply or "").strip(), text
-        if text.strip() != old:
-            self.sample_id = None
         is_shortened = bool(text.strip()) and old.startswith(text.strip())
         if old and not (text.strip().startswith(old) or is_shortened or likeness(old, text) > _SAME_REPLY):
             self._reset_settings()
