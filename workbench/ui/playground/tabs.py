@@ -9,16 +9,18 @@ from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
+from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths
 from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded
-from workbench.ui.components.session import dialog, workspace
+from workbench.ui.components.session import dialog, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
 from workbench.ui.playground.cards import request
 from workbench.ui.playground.controls import bound, header, member, part, title
 from workbench.ui.workspace.draft import Work
+from workbench.ui.workspace.section import Binding
 
 _SCHEMA = """\
 JSON Schema, as JSON or YAML, or Pydantic source:
@@ -31,7 +33,9 @@ _RULES = """\
   path: $..type
   to: node_type
   because: The model shortens this key."""
-_SCORING = "$.total: {within: 0.01}\n$.lines: unordered\n$.notes: ignore"
+_SCORING = (
+    "$.total: {within: 0.01}\n$.lines: unordered\n$.title: {similar: 0.8}\n$.code: exact\n$.notes: ignore"
+)
 _CHECKS = """\
 - name: total equals its parts
   expression: total == net + tax
@@ -113,7 +117,27 @@ def _sections(work: Work) -> None:
 def _rules(work: Work) -> None:
     part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 186, _RULES)
     part(work, "checks", "conditions across fields, in CEL", 166, _CHECKS)
-    part(work, "scoring", "how fields are compared with right answers, by path", 110, _SCORING)
+
+
+def _scoring(work: Work) -> None:
+    def ground(paths: list[str]) -> None:
+        edited = with_grounded_paths(workspace().recipe, paths)
+        workspace().change_recipe(edited, "change which fields must be in the input")
+
+    part(work, "scoring", "how fields are compared with right answers, by path", 200, _SCORING)
+    caption(
+        "By default, text is compared without case or surrounding space, and numbers and dates by value. "
+        "A change here scores earlier runs again, with no request."
+    )
+    paths = grounded_paths(work.recipe)
+    st.multiselect(
+        "Must be in the input",
+        list(dict.fromkeys([*quotable_paths(work.recipe), *paths])),
+        placeholder="Choose the fields that quote the input",
+        disabled="checks" in work.errors,
+        **tied(Binding("grounded", paths, ground)),
+    )
+    caption("A value that the input does not contain is rejected, and the retry names it. Each adds a check.")
 
 
 def _repair(work: Work) -> None:
@@ -191,7 +215,8 @@ _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Prompt": (_prompt, ("prompt.instructions", "schema")),
     "Examples": (_examples, ("prompt.examples",)),
     "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user")),
-    "Rules": (_rules, ("rules", "checks", "scoring")),
+    "Rules": (_rules, ("rules", "checks")),
+    "Scoring": (_scoring, ("scoring",)),
     "Repair": (_repair, ()),
     "Retry": (
         _retry,
