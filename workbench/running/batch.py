@@ -14,7 +14,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import Job, find_job, start_job
 from workbench.running.plan import make_plan
-from workbench.running.records import Run
+from workbench.running.records import USABLE, Run
 
 NAME = "Playground"
 
@@ -33,6 +33,11 @@ class Batch:
     @property
     def row(self) -> Mapping[str, Json]:
         return self.experiment.rows[0]
+
+    @property
+    def model_values(self) -> dict[str, Json]:
+        """The usable values that a real model gave, by run id."""
+        return {run.id: run.value for run in self.runs.values() if run.outcome in USABLE and not run.scripted}
 
     @property
     def prompt(self) -> str:

@@ -27,6 +27,7 @@ from workbench.running.batch import Batch
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.scoring.agreement import disagreements
+from workbench.scoring.results import Score
 from workbench.ui.workspace.draft import Work
 
 _OUTCOMES = {
@@ -72,9 +73,12 @@ def request(wire: PreparedRequest) -> str:
     return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
 
 
-def batch_heading(name: str, batch: Batch) -> str:
+def batch_heading(name: str, batch: Batch, scores: Mapping[str, Score | None]) -> str:
     runs = [run for run in batch.runs.values() if run.finished]
     usable = f"{sum(run.outcome in USABLE for run in runs)} of {len(runs)} usable" if runs else ""
+    verdicts = [score.right for run in runs if (score := scores[run.id])]
+    if verdicts and None not in verdicts:  # With a field that no model has graded yet, the count is unknown.
+        usable += f", {verdicts.count(True)} right"
     if batch.running:
         usable = f"{len(batch.runs)} of {batch.experiment.size} ended"
     elif any(run.scripted for run in runs):
@@ -124,7 +128,7 @@ def changes(before: Batch, after: Batch, other_changes: list[str]) -> str:
 
 def agreement(batch: Batch) -> str:
     """The fields on which the runs differ. A valid value can be wrong, and disagreement is a sign of it."""
-    values = [run.value for run in batch.runs.values() if run.outcome in USABLE and not run.scripted]
+    values = list(batch.model_values.values())
     if len(values) < 2:
         return ""
     if not (fields := disagreements(values)):

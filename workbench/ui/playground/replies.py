@@ -1,5 +1,6 @@
 """The right of the page: the latest batch beside the previous one, and the run that is chosen."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Literal
 
@@ -9,17 +10,21 @@ from workbench.analysis.export_html import export_html
 from workbench.analysis.samples import pin
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.render.run import run_view, shown_outcome
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.running.batch import Batch
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run
+from workbench.scoring.results import Score
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import caption, message, toast
 from workbench.ui.components.session import action, fragment, workspace
-from workbench.ui.components.views import show_html, show_run
+from workbench.ui.components.views import show_html
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import ICONS, go_to, open_in_inspect
 from workbench.ui.playground import cards
 from workbench.ui.playground.files import offer_last_tab
+from workbench.ui.playground.right_answer import show_right_answer
 from workbench.ui.workspace.draft import Work
 
 _WITH_VALUE = {*USABLE, "fallback"}
@@ -37,11 +42,13 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
     if page.shown_run not in places:  # Stored at once, so that a run that ends later does not replace it.
         page.shown_run = next((run.id for run in latest.runs.values()), None)
     name, number = places.get(page.shown_run or "", ("Latest", 0))
+    labels = current_labels()
+    scores = {run.id: labels.score(run) for batch in batches.values() for run in batch.runs.values()}
     earlier = previous if previous and _have_same_recipe(previous, latest) else None
     for column, (title, batch) in zip(st.columns(len(batches), gap="xsmall"), batches.items(), strict=True):
         height: Literal["content", "stretch"] = "content" if latest.running else "stretch"
         with column.container(border=True, height=height, gap="xsmall", key=f"pg-batch-{title}"):
-            _batch(title, batch, number if title == name else None, earlier if batch is latest else None)
+            _batch(title, batch, scores, earlier if batch is latest else None)
     with st.container():
         if latest.error:
             _why_stopped(latest, latest.error)
@@ -54,7 +61,9 @@ def show_replies(work: Work, latest: Batch | None, previous: Batch | None) -> No
             show_html(agreement)
     if run := batches.get(name, latest).runs.get(number):
         _actions(run, f"{name}, run {number}" if previous else f"Run {number}")
-        show_run(run)
+        with st.container(gap="xsmall"):
+            show_right_answer(run, batches[name], scores[run.id])
+        show_html(run_view(run, scores[run.id], with_diff=not page.is_correcting))
         old, new = earlier and earlier.runs.get(number), latest.runs.get(number)
         if old and new and _are_comparable(old, new):
             show_html(cards.values_side_by_side(old, new))
@@ -91,16 +100,18 @@ def _why_stopped(batch: Batch, error: str) -> None:
         message("error", error)
 
 
-def _batch(title: str, batch: Batch, shown: int | None, earlier: Batch | None) -> None:
+def _batch(title: str, batch: Batch, scores: Mapping[str, Score | None], earlier: Batch | None) -> None:
     with st.container(horizontal=True, wrap=False):
-        show_html(cards.batch_heading(title, batch))
+        show_html(cards.batch_heading(title, batch, scores))
         if batch.running:
             _stop_button(batch.running)
     with st.container(horizontal=True, gap="xxsmall"):
         for number, run in batch.runs.items():
+            outcome = shown_outcome(run.outcome, scores[run.id])
+            view = "shown" if run.id == workspace().playground.shown_run else "other"
             st.button(
-                f"{OUTCOME_SYMBOLS[run.outcome]} {run.outcome}",
-                key=f"pg-run-{run.outcome}-{'shown' if number == shown else 'other'}-{title}-{number}",
+                f"{OUTCOME_SYMBOLS[outcome]} {outcome}",
+                key=f"pg-run-{outcome}-{view}-{title}-{number}",
                 size="medium",
                 on_click=action(workspace().playground.bind("shown_run").set, run.id),
             )
@@ -146,7 +157,7 @@ def _actions(run: Run, title: str) -> None:
             toast("Saved as a sample. Inspect lists it.")
         st.download_button(
             "HTML",
-            partial(export_html, run),
+            partial(export_html, run, labels=current_labels()),
             f"run-{run.id[:8]}.html",
             "text/html",
             on_click="ignore",

@@ -10,6 +10,7 @@ from uuid import uuid4
 from pydantic import ConfigDict, Field
 from ruamel.yaml.error import YAMLError
 
+from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump
 from workbench.core.yaml_text import read_yaml
 from workbench.errors import WorkbenchError
@@ -95,6 +96,9 @@ class Draft(Section):
                 row[name] = read_cell(self.input_texts[name], row[name])
             except WorkbenchError as error:
                 errors[f"input.{name}"] = str(error)
+        if row != self.example_row:  # The example's right answer does not apply to another input.
+            used = variables(self.recipe)
+            row = {name: cell for name, cell in row.items() if name in used or not is_label_column(name)}
         for place, number in self.bad_numbers.items():
             try:
                 self.recipe.edit({place: number})

@@ -23,6 +23,7 @@ class PlaygroundState(Section):
     previous: str | None = None
     sent_from: dict[str, SentFrom] = {}  # For those two, by batch id.
     shown_run: str | None = None  # The id of the run whose details are open.
+    is_correcting: bool = False  # Whether the label editor is open.
     request_text: str = ""  # The editor under "From a chat request".
     example_text: str = ""  # The editor under "From an example".
     saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.

@@ -1,0 +1,88 @@
+"""Right, wrong and doubtful values in the Playground."""
+
+import json
+
+import pytest
+
+from tests.support.playground_page import downloaded, outcomes, send, start
+from workbench.paths import home
+
+CITY = """\
+name: city
+schema:
+  type: object
+  properties:
+    city: {type: string}
+    days: {type: integer}
+    unit: {enum: [C, F]}
+    stops: {type: array, items: {type: object, properties: {name: {type: string}}}}
+inputs:
+  - input: Rain in Ely for 3 days?
+"""
+LABELLED = CITY + "    expected: {city: Ely, days: 3}\n"
+RIGHT, WRONG = '{"city": "ely", "days": 3}', '{"city": "Paris", "days": 3}'
+
+
+@pytest.fixture
+def sent(open_tab, server):
+    def sent(recipe, *replies):
+        tab = start(open_tab(), server, recipe=recipe, runs=len(replies)).open("Limits").set("At a time", 1)
+        server.say(*replies)
+        send(tab)
+        return tab
+
+    return sent
+
+
+def labels():
+    return [json.loads(line) for line in (home() / "datasets" / "city.jsonl").read_text().splitlines()]
+
+
+def test_a_valid_but_wrong_run_is_marked_with_its_diff(sent):
+    tab = sent(LABELLED, WRONG, RIGHT)
+    assert outcomes(tab) == ["wrong", "valid"]
+    assert "2 of 2 usable, 1 right" in tab.text
+    assert 'city wrong "Paris" "Ely"' in tab.text
+    assert "Wrong in 1 of 2 fields" in tab.download("HTML").decode()
+    assert "doubtful" not in tab.text
+
+
+def test_editing_the_scoring_scores_the_runs_again_with_no_request(sent, server):
+    tab = sent(LABELLED, WRONG).open("Scoring").write("Scoring", "$.city: ignore")
+    assert (outcomes(tab), len(server.requests)) == (["valid"], 1)
+
+
+def test_another_input_does_not_inherit_the_examples_right_answer(sent, server):
+    tab = sent(LABELLED, RIGHT)
+    server.say(WRONG)
+    assert send(tab.write("input", "Rain in Paris for 3 days?")) == ["valid"]
+    assert "no right answer yet" in tab.text
+
+
+def test_doubts_show_where_there_is_no_label(sent):
+    tab = sent(CITY, WRONG, RIGHT)
+    assert '1 doubtful field worth checking first Field Value Why it is doubtful city "Paris"' in tab.text
+
+
+def test_one_click_makes_a_value_the_right_answer_and_another_takes_it_back(sent):
+    tab = sent(CITY, RIGHT, WRONG).click("Accept as the right answer")
+    [row] = labels()
+    assert (row["input"], row["expected"]["city"]) == ("Rain in Ely for 3 days?", "ely")
+    assert outcomes(tab.reload()) == ["valid", "wrong"]
+    assert outcomes(tab.click("Undo the label")) == ["valid", "valid"]
+
+
+def test_a_value_is_corrected_in_place(sent):
+    tab = sent(CITY, WRONG).set("Edit fields", True)
+    run_id = tab.component("Right answer")[1]["run"]
+    tab.trigger("Right answer", "event", {"id": "1", "run": run_id, "do": "correct", "texts": {"0": "Ely"}})
+    assert (labels()[0]["expected"]["city"], outcomes(tab)) == ("Ely", ["wrong"])
+
+
+def test_a_field_can_be_required_to_be_in_the_input(sent, server):
+    tab = sent(CITY, RIGHT).open("Scoring")
+    assert tab.widget("Must be in the input").options == ["$.city", "$.days", "$.stops[*].name"]
+    server.say(WRONG, RIGHT)
+    assert send(tab.set("Must be in the input", ["$.city"])) == ["retried"]
+    assert "the input does not contain" in server.requests[-1]["messages"][-1]["content"]
+    assert downloaded(tab.set("Must be in the input", [])).checks == ()
