@@ -67,3 +67,13 @@ def test_stopping_it_stores_every_call_even_an_open_stream(server, how):
         ask("chat", url)
         stop(child, how)
     assert outcomes() == ["cancelled", "valid"]
+
+
+def test_the_schema_option_takes_a_class(server, tmp_path):
+    source = "from pydantic import BaseModel, Field\nclass Grade(BaseModel):\n    score: int = Field(le=5)\n"
+    (tmp_path / "grades.py").write_text(source)
+    server.say(GOOD)
+    with proxy_process(server, "--schema", "grades:Grade", cwd=tmp_path) as (child, url):
+        ask("chat", url, form=None)
+        stop(child)
+    assert outcomes() == ["failed"]

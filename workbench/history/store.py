@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
-from workbench.core.messages import SavedReply, reply_id
+from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
 from workbench.history.claims import claim, is_claimed
@@ -73,7 +73,7 @@ class LeftOut(NamedTuple):
 class RecordedRequest(NamedTuple):
     run_id: str
     started: datetime
-    api: str
+    api: Api
     body: dict[str, Any]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from workbench.core.messages import Message
+from workbench.core.messages import Api, Message
 from workbench.core.values import Json
 from workbench.errors import InputError
 from workbench.providers.bodies import APIS
@@ -23,6 +23,7 @@ class Format:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AppRequest:
+    api: Api
     body: dict[str, Any]
     model: str
     messages: tuple[Message, ...]  # In the Chat Completions form, with text only.
@@ -43,7 +44,7 @@ class AppRequest:
         return "\n\n".join(system)
 
 
-def read_app_request(api: str, content: bytes | str) -> AppRequest:
+def read_app_request(api: Api, content: bytes | str) -> AppRequest:
     try:
         body = json.loads(content)
         chat = APIS[api].to_chat(json.loads(content))
@@ -53,6 +54,7 @@ def read_app_request(api: str, content: bytes | str) -> AppRequest:
     forced = pick(chat, str, "tool_choice", "function", "name") or pick(chat, str, "function_call", "name")
     is_required = chat.get("tool_choice") == "required"
     return AppRequest(
+        api=api,
         body=body,
         model=pick(body, str, "model") or "unknown",
         messages=tuple(map(_text_only, pick(chat, list, "messages") or ())),

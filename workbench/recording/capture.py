@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from workbench.core.messages import Api
 from workbench.core.values import Json
 from workbench.providers import chat
 from workbench.providers.bodies import APIS
@@ -23,7 +24,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 class Capture:
     """Filled in while the call is relayed. Nothing is parsed until later, so that relaying stays fast."""
 
-    api: str
+    api: Api | None  # None for a request that is only relayed, such as the list of models.
     request: bytes
     secrets: tuple[str, ...] = field(default=(), repr=False)  # Keys to remove from whatever is stored.
     id: str = field(default_factory=lambda: uuid4().hex)
@@ -77,7 +78,7 @@ def write_events(events: list[Event], is_stream: bool) -> bytes:
     return "".join("\n".join(lines) + "\n\n" for lines in blocks).encode()
 
 
-def read_replies(api: str, events: list[Event]) -> tuple[list[ReplyBuilder], str | None]:
+def read_replies(api: Api, events: list[Event]) -> tuple[list[ReplyBuilder], str | None]:
     """One reply for each choice, and the message of any error that the server sent among the events."""
     bodies = [event.data for event in events if event.data is not None]
     choices = (choice for body in bodies for choice in pick(body, list, "choices") or ())

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from workbench.core.messages import Api
 from workbench.core.values import shorten
 from workbench.errors import WorkbenchError
 from workbench.providers.bodies import APIS
@@ -61,7 +62,7 @@ class Proxy:
             return
         api = _api_of(request)
         secrets = find_secrets(scope["headers"], scope["query_string"])
-        capture, began = Capture(api=api or "", request=body, secrets=secrets), perf_counter()
+        capture, began = Capture(api=api, request=body, secrets=secrets), perf_counter()
         relay = asyncio.create_task(self._relay(request, url, capture, send))
         # After the body, the next message is a disconnect. Cancelling then stops the model's work too.
         disconnect = asyncio.ensure_future(receive())
@@ -152,7 +153,8 @@ class Proxy:
         return None
 
     def _repair(self, capture: Capture) -> Repair:
-        assert self._checker is not None
+        assert self._checker
+        assert capture.api
         try:
             return repair_response(capture, read_app_request(capture.api, capture.request), self._checker)
         except Exception as error:  # noqa: BLE001 - The application must get its reply whatever goes wrong here.
@@ -160,8 +162,7 @@ class Proxy:
             return Repair("unchecked", f"Checking the reply raised {type(error).__name__}.")
 
 
-def _api_of(request: Request) -> str | None:
-    """None for other requests, such as the list of models. They are relayed, but not recorded."""
+def _api_of(request: Request) -> Api | None:
     path = request.scope["path"].rstrip("/")
     if request.method != "POST" or "/threads/" in path:  # OpenAI's threads have /messages too.
         return None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from workbench.core.messages import Reply, Request
+from workbench.core.messages import Api, Reply, Request
 from workbench.core.values import shorten
 from workbench.endpoints.prices import price
 from workbench.providers.fields import pick
@@ -21,9 +21,10 @@ _SHORTEST_KEY_IN_ERROR = 4
 
 def recorded_run(capture: Capture, checker: Checker, price_list: str | None = None) -> Run:
     """`price_list` names the provider whose prices apply. Raises `InputError` if the request is not JSON."""
+    assert capture.api
     request = read_app_request(capture.api, redact(capture.request.decode(errors="replace"), capture.secrets))
     secrets = (*capture.secrets, *remove_credentials(request.body))
-    replies, error = _replies_and_error(capture, secrets)
+    replies, error = _replies_and_error(request.api, capture, secrets)
     is_complete = error is None and all(reply.finished for reply in replies)
     verdict = checker.check(request, replies) if is_complete else Verdict()
     answer = verdict.worst
@@ -63,7 +64,9 @@ def recorded_run(capture: Capture, checker: Checker, price_list: str | None = No
     return replace(run, outcome="error", error=error)
 
 
-def _replies_and_error(capture: Capture, secrets: tuple[str, ...]) -> tuple[list[ReplyBuilder], str | None]:
+def _replies_and_error(
+    api: Api, capture: Capture, secrets: tuple[str, ...]
+) -> tuple[list[ReplyBuilder], str | None]:
     """With no error, a reply that is not `finished` was abandoned by the application."""
     if capture.status is not None and capture.status >= 300:
         return [ReplyBuilder()], f"HTTP {capture.status}: {error_message(capture.response_text)}"
@@ -72,8 +75,8 @@ def _replies_and_error(capture: Capture, secrets: tuple[str, ...]) -> tuple[list
             ReplyBuilder()
         ], f"The response was relayed, but is over {MAX_BODY_BYTES:,} bytes: not checked."
     events = read_events(redact(capture.response_text, secrets), capture.is_stream)
-    replace_answers(capture.api, events, lambda text: redact(text, secrets))  # A key may span two events.
-    replies, error = read_replies(capture.api, events)
+    replace_answers(api, events, lambda text: redact(text, secrets))  # A key may span two events.
+    replies, error = read_replies(api, events)
     if error:
         return replies, f"The server sent an error: {error}"
     # A connection that ends early after the finish reason has lost only the token counts.

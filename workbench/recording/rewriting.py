@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from workbench.core.messages import Api
 from workbench.core.values import Json, dump
 from workbench.providers.fields import pick
 from workbench.recording.app_request import AppRequest
@@ -26,7 +27,7 @@ class Repair:
 
 def repair_response(capture: Capture, request: AppRequest, checker: Checker) -> Repair:
     events = read_events(capture.response_text, capture.is_stream)
-    replies, error = read_replies(capture.api, events)
+    replies, error = read_replies(request.api, events)
     if error or not all(reply.finished for reply in replies):
         return Repair("unchecked", "The response holds no complete reply.")
     verdict = checker.check(request, replies)
@@ -37,16 +38,16 @@ def repair_response(capture: Capture, request: AppRequest, checker: Checker) -> 
 
     traces = [answer.trace for answer in verdict.answers]
     repaired = {trace.text: dump(trace.value) for trace in traces if trace.outcome == "repaired"}
-    replace_answers(capture.api, events, lambda text: repaired.get(text, text))
+    replace_answers(request.api, events, lambda text: repaired.get(text, text))
     # Read the result as the application will. A server's unusual layout must not cause a partial repair.
     wanted = [dump(trace.value) if trace.outcome == "repaired" else trace.text for trace in traces]
-    rewritten = checker.check(request, read_replies(capture.api, events)[0])
+    rewritten = checker.check(request, read_replies(request.api, events)[0])
     if [answer.trace.text for answer in rewritten.answers] != wanted:
         return Repair("rejected", "The reply can be repaired, but not within this response's layout.")
     return Repair("repaired", worst.trace.summary, write_events(events, capture.is_stream))
 
 
-def replace_answers(api: str, events: list[Event], change: Callable[[str], str]) -> None:
+def replace_answers(api: Api, events: list[Event], change: Callable[[str], str]) -> None:
     """Edit the events in place. In a stream, the first piece of a changed answer gets all of its text."""
     answers: defaultdict[Hashable, list[tuple[dict[str, Any], str]]] = defaultdict(list)
     for event in events:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from workbench.core.messages import Reply, Request
+from workbench.core.messages import Api, Reply, Request
 from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.pipeline.trace import Trace
@@ -72,7 +72,7 @@ class RunKey:
 class RecordedCall:
     """A call that the user's own application made through the proxy."""
 
-    api: str  # "chat", "responses" or "anthropic".
+    api: Api
     body: Mapping[str, Any]  # The request, as the application sent it. Headers are never kept.
     status: int | None  # The HTTP status; None if the upstream server never answered.
     repaired: bool = False  # The application received the repaired value in place of the reply.
