@@ -5,8 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.proxy import ask, start_proxy
 from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
-from workbench import History
+from workbench import History, run
+
+__all__ = ["start_proxy"]
 
 
 @pytest.fixture
@@ -56,6 +59,23 @@ def test_restore_takes_the_run_on_screen_when_a_newer_one_arrives(open_tab, serv
     send(server, GOOD, recipe=small_recipe(name="newer"), history=history)
     tab.click("Restore recipe")
     assert (tab.workspace.recipe.name, tab.workspace.draft.row) == ("small", {"input": "Hopeless."})
+
+
+def test_a_recorded_call_is_shown_and_restored_with_its_whole_request(open_tab, server, start_proxy):
+    proxy = start_proxy()
+    server.say("Plain words.", GOOD)
+    ask("chat", proxy.url, form=None)
+    ask("chat", proxy.url, seed=7, temperature=0.5)
+    plain, _ = proxy.runs()
+    tab = open_tab("history").trigger("Runs", "pick", plain.id)
+    assert ("Plain words." in tab.text, "neither a success nor a failure" in tab.text) == (True, True)
+
+    tab = open_tab("history")
+    assert "recorded by the proxy" in tab.text
+    tab.click("Restore recipe")
+    run(tab.workspace.recipe, tab.workspace.draft.row, model="scripted", base_url=server.url)
+    assert tab.workspace.recipe.name == "grade"
+    assert server.requests[2] == server.requests[1]
 
 
 def test_a_run_deleted_elsewhere_is_reported_and_no_other_takes_its_place(open_tab, history, three):

@@ -31,6 +31,7 @@ from workbench.recipes.chat_request import as_examples, read_model_settings, rea
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key
 from workbench.running.plan import make_plan
+from workbench.running.records import Run
 
 _ENDPOINT_BY_MODEL = {"claude": "anthropic", "gemini": "gemini", "deepseek-": "deepseek"}
 _MAX_EXAMPLE_INPUT = 20_000  # Characters. A longer input is returned as the row, but not kept in the recipe.
@@ -57,6 +58,20 @@ def import_request(request: str | dict[str, Any], api: Api | None = None) -> Imp
             "This is not a Chat Completions, Responses or Messages request. "
             "Each message needs a role and content, and each tool a name."
         ) from None
+
+
+def restore_run(run: Run) -> ImportedRequest:
+    """The recipe and input that send this run's request again.
+
+    The recipe that is stored with a recorded call has only what checking needs, so the body is imported.
+    """
+    if run.call is None:
+        return ImportedRequest(run.recipe, dict(run.input), ())
+    imported, stored = import_request(dict(run.call.body), run.call.api), run.recipe.to_dict()
+    kept: dict[str, Any] = {
+        key: stored[key] for key in ("name", "repair", "rules", "checks") if key in stored
+    }
+    return ImportedRequest(imported.recipe.edit(kept), imported.row, imported.differences)
 
 
 def _read_text(text: str) -> tuple[dict[str, Any], str]:

@@ -10,6 +10,7 @@ from workbench.history.store import History
 from workbench.render.markup import code, fold
 from workbench.render.run import run_view
 from workbench.running.records import Run
+from workbench.running.request_import import restore_run
 from workbench.ui.components.confirm import delete_button
 from workbench.ui.components.messages import message, plain, toast
 from workbench.ui.components.panels import toolbar
@@ -32,8 +33,9 @@ def show_detail(store: History, state: HistoryState, run_id: str, *, can_delete:
         _offer_inspect(run)
         hint = plain(f"Open the recipe and input of {name} in the Playground")
         if st.button("Restore recipe", key=f"restore-{run.id}", icon=":material/play_circle:", help=hint):
-            toast(f"Restored the recipe and input of {name}.")
-            open_in_playground(run.recipe, run.input)
+            restored = restore_run(run)
+            toast(" ".join([f"Restored the recipe and input of {name}.", *restored.differences]))
+            open_in_playground(restored.recipe, restored.row)
         page = partial(export_html, run, labels=labels)
         st.download_button(
             "HTML", page, "run.html", "text/html", on_click="ignore", icon=":material/download:"
