@@ -63,9 +63,10 @@ def run(
     validator = load_schema(schema)
     loaded = connection.apply(Recipe.load(recipe)).with_schema(validator)
     if table is None:
-        if text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
+        is_file = bool(text) and variables(loaded) == loaded.prompt.attachment_columns != ()
+        if not is_file and text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
             warn(f"The input is the text {text!r}. To send that file's rows, use --inputs.")
-        name, rows = loaded.name, [as_row(loaded, text or "")]
+        name, rows = loaded.name, [as_row(loaded, Path(text or "") if is_file else text or "")]
     else:
         name = f"{loaded.name} on {Path(table).name}"
         rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding, on_note=warn)

@@ -3,7 +3,9 @@
 import base64
 import binascii
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -50,17 +52,19 @@ class Attachment(str):
         return cls(name, sha256(data).hexdigest(), media_type, lambda: data)
 
     @classmethod
-    def from_path(cls, path: Path) -> Self:
+    def from_path(cls, path: Path, name: str | None = None) -> Self:
         """The file is read again when needed, so a dataset of many files does not fill the memory."""
-        first = cls.from_bytes(_read_file(path), path.name)
-        digest, path = first.digest, path.absolute()
+        path = path.absolute()
+        with _reading(path):
+            status = path.stat()
+        digest, media_type = _describe(path, status.st_mtime_ns, status.st_size)
 
         def read() -> bytes:
             if sha256(data := _read_file(path)).hexdigest() != digest:
                 raise InputError(f"{path} has changed since it was attached. Load the inputs again.")
             return data
 
-        return cls(first.name, digest, first.media_type, read)
+        return cls(name or path.name, digest, media_type, read)
 
     @classmethod
     def from_data_url(cls, url: str, name: str | None = None) -> Self:
@@ -85,6 +89,11 @@ def split_reference(text: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
+def attachment_name(text: str) -> str:
+    """The name in a reference, which for a dataset's file is its cell as written. Other text is unchanged."""
+    return (split_reference(text) or (text,))[0]
+
+
 def is_web_address(text: str) -> bool:
     """Such an attachment is passed on for the provider to fetch. The workbench never fetches it."""
     return text[:8].lower().startswith(("http://", "https://"))
@@ -100,14 +109,26 @@ def message_text(message: Message) -> str:
 def _part_name(part: Mapping[str, Any]) -> str:
     match part:
         case {"image_url": {"url": str(file)}} | {"file": {"file_data": str(file)}}:
-            return f"attachment: {shorten(file.partition('#sha256=')[0], 100)}"
+            return f"attachment: {shorten(attachment_name(file), 100)}"
     return str(part.get("type"))
 
 
+@lru_cache(maxsize=100_000)
+def _describe(path: Path, *version: int) -> tuple[str, str]:
+    """A file's digest and media type. Cached, because the app loads its dataset again on every edit."""
+    data = _read_file(path)
+    return sha256(data).hexdigest(), _media_type(data, str(path))
+
+
 def _read_file(path: Path) -> bytes:
+    with _reading(path), path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+        yield
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot read the attachment {path}: {cause}. Check its path.") from None

@@ -107,4 +107,10 @@ _SECOND = (
 
 _THIRD = ("ALTER TABLE experiments ADD COLUMN dataset BLOB",)
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD)
+_FOURTH = (
+    "CREATE TABLE attachments (digest TEXT PRIMARY KEY, media_type TEXT NOT NULL, data BLOB NOT NULL)",
+    # `owner` is the id of a run or of an experiment.
+    "CREATE TABLE attachment_uses (owner TEXT, digest TEXT, PRIMARY KEY (owner, digest)) WITHOUT ROWID",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD, _FOURTH)

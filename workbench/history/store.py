@@ -11,13 +11,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
+from workbench.core.attachments import Attachment
 from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
+from workbench.history import attachments
 from workbench.history.claims import claim, is_claimed
 from workbench.history.codec import (
     design_digest,
     read_experiment,
+    read_run,
     to_bytes,
     to_json,
     to_text,
@@ -26,7 +29,7 @@ from workbench.history.codec import (
 from workbench.history.database import Database
 from workbench.history.filters import Filters as Filters
 from workbench.history.filters import where_clause
-from workbench.history.tables import insert_run, timestamp, unpack_body, unpack_run
+from workbench.history.tables import insert_run, timestamp, unpack_body
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
@@ -95,6 +98,7 @@ class History:
         with self._database.writing() as connection:
             for run in runs:
                 insert_run(connection, run)
+                attachments.insert(connection, dict(run.input), printable(run.id))
 
     def get(self, id: str) -> Run:
         with self._database.reading() as connection:
@@ -105,7 +109,8 @@ class History:
             ).fetchone()
             if found is None:
                 raise HistoryError(f"There is no run {id!r} in {self.path}. It may have been deleted.")
-            return unpack_run(*found)
+            data = unpack_body(*found) | {"recipe": json.loads(found[0])}
+        return read_run(attachments.restore(self._database, printable(id), data))
 
     def search(self, *, limit: int | None = 50, offset: int = 0, **filters: Unpack[Filters]) -> list[RunRow]:
         """Newest first. `text` matches literally, in any letter case, in inputs, replies and messages."""
@@ -139,6 +144,14 @@ class History:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM runs WHERE 0")
 
+    def add_attachment(self, file: Attachment) -> None:
+        """Store an upload that has not been sent yet, so that it survives a reload of the page."""
+        with self._database.writing() as connection:
+            attachments.insert(connection, file, None)
+
+    def attachment(self, reference: str) -> Attachment | None:
+        return attachments.find(self._database, reference)
+
     def choices(self) -> dict[str, list[str]]:
         """The values that the filters `recipe`, `model` and `outcome` can take."""
         found = self._select("SELECT DISTINCT recipe, model, outcome FROM runs")
@@ -162,6 +175,7 @@ class History:
                 dataset = experiment.dataset and to_bytes(experiment.dataset)
                 row = (experiment.id, name, timestamp(datetime.now(UTC)), *sizes, design, body, dataset)
                 connection.execute("INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+                attachments.insert(connection, list(map(dict, experiment.rows)), experiment.id)
             elif known[0] != design:  # Otherwise the old runs would be counted as runs of the new design.
                 raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
 
@@ -186,7 +200,9 @@ class History:
             ).fetchone()
             if found is None:
                 raise HistoryError(f"There is no experiment {id!r} in {self.path}. It may have been deleted.")
-            experiment = read_experiment(json.loads(zlib.decompress(found[0])))
+            experiment = read_experiment(
+                attachments.restore(self._database, id, json.loads(zlib.decompress(found[0])))
+            )
             return replace(experiment, dataset=found[1] and to_text(found[1]))
 
     def datasets(self) -> dict[str, Path]:
@@ -338,6 +354,7 @@ class History:
             for (id,) in connection.execute(_EXPERIMENTS_WITHOUT_RUNS).fetchall():
                 if (is_emptied or id in affected) and not self.is_running(id):
                     connection.execute("DELETE FROM experiments WHERE id = ?", [id])
+            attachments.delete_unused(connection, uploads_too=bool(is_emptied))
         self._database.erase_deleted()
         return deleted
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 from typing import Any
 
 from workbench.core.values import printable, walk
-from workbench.history.codec import input_id, read_run, to_bytes, to_json, write_run
+from workbench.history.codec import input_id, to_bytes, to_json, write_run
 from workbench.pipeline.facts import change_counts, problem_groups
 from workbench.running.records import Attempt, Run
 
@@ -63,10 +63,6 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
     _insert(connection, "words", {"run": seq, "folded": searchable(_search_text(run))})
     for number, attempt in enumerate(run.attempts, 1):
         _insert_attempt(connection, {"run": seq, "attempt": number}, attempt)
-
-
-def unpack_run(snapshot: bytes, body: bytes) -> Run:
-    return read_run(unpack_body(snapshot, body) | {"recipe": json.loads(snapshot)})
 
 
 def unpack_body(snapshot: bytes, body: bytes) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from workbench.core.attachments import Attachment, is_web_address, split_reference
+from workbench.core.attachments import Attachment, attachment_name, is_web_address, split_reference
 from workbench.core.values import shorten
 from workbench.errors import InputError
 from workbench.recipes.conversation import attached
@@ -56,7 +56,7 @@ def files_in(folder: Path) -> Finder:
                 f"The attachment {shorten(name)!r} is outside the dataset's folder, {folder}. "
                 "Move the file into that folder, or the dataset to a folder above the file."
             )
-        return Attachment.from_path(path)
+        return Attachment.from_path(path, name)
 
     return find
 
@@ -66,7 +66,7 @@ def require_attached(recipe: Recipe, row: Mapping[str, Any]) -> None:
     for column in recipe.prompt.attachment_columns:
         for file in attached(row.get(column)):
             if not isinstance(file, Attachment) and not is_web_address(str(file)):
-                name = shorten(str(file).partition("#sha256=")[0])
+                name = shorten(attachment_name(str(file)))
                 raise InputError(
                     f"The input {column} names {name!r}, but that file is not attached. Upload it in the "
                     "app, give a dataset by its path, or pass a pathlib.Path or bytes from Python."

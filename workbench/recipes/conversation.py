@@ -1,9 +1,10 @@
 """Arranges a request's messages: the system message, examples, earlier turns and the user's message."""
 
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import PureWindowsPath
 from typing import Any
 
-from workbench.core.attachments import PDF, Attachment, is_web_address
+from workbench.core.attachments import PDF, Attachment, attachment_name, is_web_address
 from workbench.core.messages import Message
 from workbench.core.values import Json, printable
 from workbench.providers.fields import without
@@ -71,10 +72,10 @@ def _parts(part: dict[str, Any], row: Mapping[str, Json]) -> Iterator[Json]:
     others = without(part, "attachment", "type", "detail")
     details = {"detail": part["detail"]} if "detail" in part else {}
     for file in attached(row.get(part["attachment"])):
-        name = str(file).partition("#sha256=")[0]
+        name = attachment_name(str(file))
         is_pdf = file.media_type == PDF if isinstance(file, Attachment) else name.lower().endswith(".pdf")
         if is_pdf or part.get("type") == "file":
-            named = {} if is_web_address(name) else {"filename": name}
+            named = {} if is_web_address(name) else {"filename": PureWindowsPath(name).name}
             yield {"type": "file", "file": {**named, "file_data": file, **details}, **others}
         else:
             yield {"type": "image_url", "image_url": {"url": file, **details}, **others}

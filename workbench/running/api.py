@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 
 async def arun(
     recipe: Recipe | str | PathLike[str],
-    input: str | Mapping[str, Any],
+    input: str | PathLike[str] | bytes | Mapping[str, Any],
     *,
     model: str | None = None,
     base_url: str | None = None,
@@ -64,7 +64,7 @@ async def arun(
 
 def run(
     recipe: Recipe | str | PathLike[str],
-    input: str | Mapping[str, Any],
+    input: str | PathLike[str] | bytes | Mapping[str, Any],
     *,
     model: str | None = None,
     base_url: str | None = None,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any, TypeAlias
 from uuid import uuid4
 
@@ -14,6 +15,7 @@ from workbench.core.messages import EndpointError, Event, ignore
 from workbench.core.words import count
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
+from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
 from workbench.running.circuit_breaker import CircuitBreaker
@@ -66,6 +68,9 @@ class Experiment:
             raise InputError(
                 f"The experiment has {self.size:,} runs, and the limit is {MAX_RUNS:,}. Split it up."
             )
+        if any(recipe.prompt.attachment_columns for recipe in self.recipes):
+            find = files_in(Path(self.dataset).parent) if self.dataset else None
+            object.__setattr__(self, "rows", attach_all(self.recipes, self.rows, find))
 
     @property
     def size(self) -> int:

@@ -1,0 +1,32 @@
+"""Shows an attached image at a small size."""
+
+import base64
+import io
+from functools import lru_cache
+
+from workbench.core.attachments import PDF, Attachment
+from workbench.errors import WorkbenchError
+from workbench.render.markup import escape
+
+_PIXELS = 480  # The longest side that is embedded, whatever the size of the file.
+
+
+def thumbnail(file: object, height: int = 160) -> str:
+    """An <img>, or no text for anything but a readable image. An image on the web is never fetched."""
+    if not isinstance(file, Attachment) or file.media_type == PDF or not (data := _small_copy(file)):
+        return ""
+    style = f"max-height:{height}px;max-width:100%;border-radius:4px;border:1px solid #8884"
+    return f'<img src="data:image/webp;base64,{data}" alt="{escape(file.name)}" style="{style}">'
+
+
+@lru_cache(maxsize=64)
+def _small_copy(file: Attachment) -> str:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(io.BytesIO(file.read())) as image:
+            image.thumbnail((_PIXELS, _PIXELS))
+            ImageOps.exif_transpose(image).convert("RGBA").save(small := io.BytesIO(), "WEBP")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, WorkbenchError):
+        return ""
+    return base64.b64encode(small.getvalue()).decode()
