@@ -22,6 +22,7 @@ PARTS: dict[str, tuple[str, Kind]] = {
     "name": ("Recipe name", "line"),
     "description": ("Description", "line"),
     "model.name": ("Default model", "line"),
+    "model.reasoning_effort": ("Reasoning effort", "line"),
     "model.stop": ("Stop sequences", "yaml"),
     "model.send_schema_as": ("Send the schema as", "yaml"),
     "model.extra_body": ("Extra body fields", "yaml"),

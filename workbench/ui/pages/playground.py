@@ -10,6 +10,7 @@ from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.advice import advice_for, show_advice
+from workbench.ui.playground.attachments import with_files
 from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.replies import show_replies
 from workbench.ui.playground.sending import batch, composer, is_sending, send_if_clicked
@@ -23,7 +24,7 @@ _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encodi
 
 def show() -> None:
     st.html(f"<style>{_STYLE}</style>")
-    work, page = workspace().draft.read(), workspace().playground
+    work, page = with_files(workspace().draft.read()), workspace().playground
     left, right = st.columns([46, 54], gap="medium")
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")

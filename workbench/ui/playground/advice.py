@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from workbench.core.words import count
 from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import lines_in
 from workbench.recipes.file_texts import YAML_PLACES
@@ -16,6 +17,8 @@ from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.tabs import editor_location
 from workbench.ui.workspace.draft import Work
+
+_MAX_DIFFERENCES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +42,9 @@ def advice_for(work: Work) -> list[Advice]:
         for each in lint(work.recipe, work.row, lines=lines)
     ]
     reported = " ".join(each.blocker or "" for each in from_lint)
-    return found + _about_model(work) + _about_inputs(work, reported) + from_lint
+    return (
+        found + _about_pasted_request(work) + _about_model(work) + _about_inputs(work, reported) + from_lint
+    )
 
 
 def show_advice(advice: list[Advice]) -> None:
@@ -47,6 +52,28 @@ def show_advice(advice: list[Advice]) -> None:
     with st.container():  # Drawn even when empty, so that a new notice does not redraw the replies.
         if advice:
             show_html(f'<div class="wb-stack wb-tight">{"".join(each.html for each in advice)}</div>')
+
+
+def _about_pasted_request(work: Work) -> list[Advice]:
+    current = workspace()
+    if (differences := current.playground.request_differences.get(current.draft.id)) is None:
+        return []
+    if current.model.connection.model not in (
+        None,
+        work.recipe.model.name,
+        work.recipe.model.name.partition("/")[2],
+    ):
+        differences = (*differences, f"model is {current.model.connection.model}, as chosen under Model.")
+    if not differences:
+        is_unchanged = (current.undo_label or "").startswith("open ") and not current.draft.input_texts
+        return [
+            Advice(notice("info", "This recipe sends the same body as the pasted request."))
+        ] * is_unchanged
+    items = "".join(f"<li>{escape(each)}</li>" for each in differences[:_MAX_DIFFERENCES])
+    if more := len(differences[_MAX_DIFFERENCES:]):
+        items += f"<li>… and {more:,} more.</li>"
+    title = f"{count(len(differences), 'difference')} from the pasted request"
+    return [Advice(fold(title, f"<ul>{items}</ul>", is_open=True))]
 
 
 def _about_model(work: Work) -> list[Advice]:
@@ -64,6 +91,7 @@ def _about_inputs(work: Work, reported: str) -> list[Advice]:
     if not filled and not work.recipe.prompt.instructions:
         return [Advice(notice("info", "Write the instructions and a schema, then type an input to try."))]
     given, found = {"input", *workspace().draft.given_inputs}, []
+    filled |= dict.fromkeys(work.recipe.prompt.attachment_columns)  # The input shows which have no file.
     for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
         text = f"Nothing fills {{{{ {name} }}}} yet"
         if name in given:  # It was left empty on purpose.

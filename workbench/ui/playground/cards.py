@@ -1,7 +1,10 @@
 """HTML for the Playground: the welcome, the request, batch summaries, and replies that are streaming."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
+from workbench.core.attachments import attachment_name
+from workbench.core.messages import Message
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
 from workbench.endpoints.request_body import PreparedRequest
@@ -45,6 +48,7 @@ _STATES = {
     "waiting": "waiting",
     "loading": "loading the model",
 }
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{1000,}=*")  # An attachment. Copy JSON gives all of it.
 _TAIL = 1_500  # How many characters to show from the end of a streaming reply.
 
 
@@ -64,12 +68,13 @@ def welcome(work: Work) -> str:
     )
 
 
-def request(wire: PreparedRequest) -> str:
-    parts = [notice("info", note) for note in wire.notes]
-    parts.append(
-        fold("Exact body", code(dump(wire.body, indent=2), is_json=True), aside=", ".join(wire.body))
+def request(prepared: PreparedRequest, messages: Sequence[Message]) -> str:
+    parts = [notice("info", note) for note in prepared.notes]
+    body = _BASE64.sub(
+        lambda data: f"{data[0][:40]}… ({len(data[0]):,} characters)", dump(prepared.body, indent=2)
     )
-    parts.append(request_view(wire.body.get("messages") or wire.body.get("input") or ()))
+    parts.append(fold("Exact body", code(body, is_json=True), aside=", ".join(prepared.body)))
+    parts.append(request_view(messages))
     return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
 
 
@@ -83,7 +88,7 @@ def batch_heading(name: str, batch: Batch, scores: Mapping[str, Score | None]) -
         usable = f"{len(batch.runs)} of {batch.experiment.size} ended"
     elif any(run.scripted for run in runs):
         usable = "scripted"  # A rate of scripted replies could be mistaken for a result of the prompt.
-    given = " · ".join(cell_text(cell) for cell in batch.row.values())
+    given = " · ".join(attachment_name(cell_text(cell)) for cell in batch.row.values())
     return (
         f'<p class="pg-title"><b>{name}</b> {quiet(usable)}</p>'
         f'<p class="pg-input wb-quiet">{escape(shorten(f"{batch.recipe.name} · {given}", 200))}</p>'

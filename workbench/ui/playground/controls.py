@@ -21,6 +21,8 @@ from workbench.ui.workspace.section import Binding
 NUMBERS = {
     "model.temperature": "Temperature",
     "model.max_tokens": "Max tokens",
+    "model.top_p": "Top p",
+    "model.seed": "Seed",
     "retry.attempts": "Attempts, the first included",
     "retry.request_budget": "Most requests in a run",
     "retry.token_budget": "Most tokens in a run",

@@ -4,6 +4,7 @@ from itertools import islice
 
 import streamlit as st
 
+from workbench.core.attachments import Attachment
 from workbench.core.values import shorten
 from workbench.files.folder import short_path
 from workbench.paths import user_folder
@@ -11,6 +12,7 @@ from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.running.request_import import import_request
+from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain
@@ -68,11 +70,25 @@ def _open(tabs: list[EarlierTab]) -> None:
         text = code_editor(
             "Chat request", workspace().playground.bind("request_text"), language="json", placeholder=_REQUEST
         )
-        caption("Paste the JSON body of a request. Its messages, schema and settings become the recipe.")
+        caption(
+            "Paste a Chat Completions, Responses or Anthropic Messages request, as JSON or a curl command. "
+            "The recipe sends the same body, and any difference is listed."
+        )
         if st.button("Make a recipe", type="primary"):
-            _start(Draft(recipe=import_request(text).recipe))
+            _start(_imported(text))
     with earlier, guarded():
         _earlier_tabs(tabs)
+
+
+def _imported(text: str) -> Draft:
+    imported = import_request(text)
+    for file in imported.row.values():
+        if isinstance(file, Attachment):
+            histories.history().add_attachment(file)
+    draft = Draft(recipe=imported.recipe, row={name: str(cell) for name, cell in imported.row.items()})
+    page = workspace().playground
+    page.request_differences, page.request_text = {draft.id: imported.differences}, ""
+    return draft
 
 
 def _listed() -> None:

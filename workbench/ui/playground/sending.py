@@ -4,6 +4,7 @@ from time import monotonic
 
 import streamlit as st
 
+from workbench.core.attachments import attachment_name
 from workbench.core.values import dump, shorten
 from workbench.history.batches import find_batch
 from workbench.recipes.editor_texts import cell_text
@@ -14,6 +15,7 @@ from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import guarded, plain, toast
 from workbench.ui.components.session import action, tied, widget_value, workspace
 from workbench.ui.playground import controls
+from workbench.ui.playground.attachments import attach_button, attached_files
 from workbench.ui.playground.controls import bound
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.playground import SentFrom
@@ -54,11 +56,13 @@ def composer(work: Work, *, is_busy: bool) -> None:
 
 def _inputs(work: Work) -> None:
     names, example, rows = variables(work.recipe), workspace().draft.example_row, work.recipe.inputs
+    typed = {name: work.row[name] for name in names}
+    names = tuple(name for name in names if name not in work.recipe.prompt.attachment_columns)
     with st.container(gap="xxsmall"):
         with controls.header("input"):
-            hint = f"fills {{{{ {names[0]} }}}}" if names else "the prompt has no variables"
+            hint = f"fills {{{{ {names[0]} }}}}" if names else "" if typed else "the prompt has no variables"
             controls.title("Input", hint if len(names) < 2 else "")
-            typed = {name: work.row[name] for name in names}
+            attach_button(work)
             is_known = any(typed.items() <= row.items() for row in rows)
             if any(typed.values()) and not is_known and not work.errors:
                 st.button(
@@ -70,7 +74,10 @@ def _inputs(work: Work) -> None:
                     on_click=action(workspace().keep_input),
                 )
             if rows:
-                labels = [plain(shorten(" · ".join(map(cell_text, row.values())), 70)) for row in rows]
+                labels = [
+                    plain(shorten(" · ".join(attachment_name(cell_text(cell)) for cell in row.values()), 70))
+                    for row in rows
+                ]
                 st.menu_button(
                     "Example inputs",
                     range(len(rows)),
@@ -91,6 +98,7 @@ def _inputs(work: Work) -> None:
                         height=58,
                         show_label=len(names) > 1,
                     )
+        attached_files(work)
 
 
 def send_if_clicked(work: Work, blocker: str | None) -> None:

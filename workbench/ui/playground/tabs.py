@@ -10,6 +10,7 @@ from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths
+from workbench.recipes.prompt import build_prompt
 from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
@@ -28,6 +29,14 @@ JSON Schema, as JSON or YAML, or Pydantic source:
 class Answer(BaseModel):
     score: int = Field(ge=0, le=10)"""
 _EXAMPLES = "- input: A question\n  output: {score: 7}"
+_TURNS = "- {role: user, content: Hello}\n- {role: assistant, content: How can I help?}"
+_MODEL_SETTINGS = ("reasoning_effort", "top_p", "seed", "stop", "extra_body", "send_schema_as")
+_APIS = {
+    "": "The endpoint's own",
+    "chat": "Chat Completions",
+    "responses": "Responses",
+    "anthropic": "Anthropic Messages",
+}
 _RULES = """\
 - action: rename   # or default, set, copy, map, drop, clamp, compute
   path: $..type
@@ -91,7 +100,7 @@ def _infer() -> None:
 
 
 def _examples(work: Work) -> None:
-    part(work, "prompt.examples", "inputs with their right answers", 350, _EXAMPLES, section="examples")
+    part(work, "prompt.examples", "inputs with their right answers", 200, _EXAMPLES, section="examples")
     forms = {
         "few_shot": "As turns of the chat (few-shot)",
         "worked": "As worked examples in the system message",
@@ -104,14 +113,16 @@ def _examples(work: Work) -> None:
         label_visibility="collapsed",
         **bound("prompt.examples_as", work.recipe.prompt.examples_as),
     )
+    part(work, "prompt.turns", "the conversation before the user message", 116, _TURNS)
 
 
 def _sections(work: Work) -> None:
     reference = "Names, codes and conventions that the model would otherwise look up."
-    part(work, "prompt.reference", "", 130, reference, section="reference")
+    part(work, "prompt.reference", "", 100, reference, section="reference")
     prohibition = "Do not write anything before or after the JSON."
-    part(work, "prompt.prohibitions", "one a line, placed last", 100, prohibition, section="prohibitions")
-    part(work, "prompt.user", "each variable is an input field", 90, "{{ input }}")
+    part(work, "prompt.prohibitions", "one a line, placed last", 76, prohibition, section="prohibitions")
+    part(work, "prompt.user", "each variable is an input field", 70, "{{ input }}")
+    part(work, "prompt.attachments", "inputs that hold an image or a PDF, one a line", 40, "photo")
 
 
 def _rules(work: Work) -> None:
@@ -189,6 +200,22 @@ def _tools(work: Work) -> None:
     part(work, "routes", "keywords in the input pick other prompt sections", 166, _ROUTES)
 
 
+def _model_settings(work: Work) -> None:
+    model = work.recipe.model
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        controls.line("model.reasoning_effort", placeholder="Default")
+        controls.number("model.top_p", step=0.05, format="%g", placeholder="Default", width=96)
+        controls.number("model.seed", placeholder="None", width=96)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        tie = bound("model.api", model.api or "", lambda api: {"model.api": api or None})
+        st.selectbox("API", list(_APIS), format_func=_APIS.__getitem__, **tie)
+        st.toggle("Stream the reply", **bound("model.stream", model.stream))
+    part(work, "model.stop", "", 58, '["END"]')
+    part(work, "model.extra_body", "added to the request; null removes a field", 80, "frequency_penalty: 0.5")
+    hint = "fields beside the schema, which then goes unconverted"
+    part(work, "model.send_schema_as", hint, 58, "{name: ticket, strict: false}")
+
+
 def _more(work: Work) -> None:
     controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
     controls.line("description", placeholder="What this recipe is for")
@@ -203,18 +230,22 @@ def _more(work: Work) -> None:
 
 
 def _request(work: Work) -> None:
+    label = "More settings: reasoning effort, top p, seed, stop, API and extra fields"
+    if (folded := st.expander(label, type="compact", key="pg-model-settings", on_change="rerun")).open:
+        with folded:
+            _model_settings(work)
     model = workspace().model
-    wire = first_request(model.apply_to(work.recipe), work.row, model.base_url)
+    prepared = first_request(model.apply_to(work.recipe), work.row, model.base_url)
     with header("request"):
-        title(f"POST {wire.path}", "the first request, as Send would make it")
-        copy_button("Copy JSON", dump(wire.body, indent=2), key="copy-request")
-    show_html(request(wire))
+        title(f"POST {prepared.path}", "the first request, as Send would make it")
+        copy_button("Copy JSON", dump(prepared.body, indent=2), key="copy-request")
+    show_html(request(prepared, build_prompt(work.recipe, work.row).messages))
 
 
 _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Prompt": (_prompt, ("prompt.instructions", "schema")),
-    "Examples": (_examples, ("prompt.examples",)),
-    "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user")),
+    "Examples": (_examples, ("prompt.examples", "prompt.turns")),
+    "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user", "prompt.attachments")),
     "Rules": (_rules, ("rules", "checks")),
     "Scoring": (_scoring, ("scoring",)),
     "Repair": (_repair, ()),
@@ -231,5 +262,5 @@ _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Fallback": (_fallback, ("fallback",)),
     "Tools": (_tools, ("tools", "routes")),
     "More": (_more, ("model.name", "summary", "inputs")),
-    "Request": (_request, ()),
+    "Request": (_request, tuple(f"model.{name}" for name in _MODEL_SETTINGS)),
 }

@@ -24,7 +24,10 @@ class PlaygroundState(Section):
     sent_from: dict[str, SentFrom] = {}  # For those two, by batch id.
     shown_run: str | None = None  # The id of the run whose details are open.
     is_correcting: bool = False  # Whether the label editor is open.
-    request_text: str = ""  # The editor under "From a chat request".
+    # The editor under "From a chat request". A pasted command may hold a key, so it stays off the disk.
+    request_text: str = memory_only("")
+    # How the recipe made from that request differs from it, by the id of the recipe's draft.
+    request_differences: dict[str, tuple[str, ...]] = {}
     example_text: str = ""  # The editor under "From an example".
     saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
     save_conflict: str | None = memory_only()  # The path that Save is asking about.

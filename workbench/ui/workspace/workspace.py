@@ -4,7 +4,7 @@ Pages read it and change it through its methods and bindings. It is saved after 
 a change of page, a reload and a restart. A selection is always stored as an id, never as a position.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -170,6 +170,15 @@ class Workspace(Section):
 
     def choose_input(self, row: Mapping[str, Json]) -> None:
         self.draft = self.draft.but(row=dict(row), input_texts={})
+
+    def set_files(self, column: str, files: Sequence[str]) -> None:
+        """Set the input's attachments, as one undo step. The recipe gains the column if it lacks it."""
+        draft, prompt = self.draft, self.recipe.prompt
+        if column not in prompt.attachment_columns:
+            draft = draft.with_recipe(self.recipe.edit({"prompt.attachments": [*prompt.attachments, column]}))
+        references = list(map(str, files))
+        cell = references if len(references) > 1 else "".join(references)
+        self.change_draft(draft.but(row=draft.example_row | {column: cell}), f"change the files of {column}")
 
     def keep_input(self) -> None:
         """Add what the input fields hold to the recipe's example inputs."""
