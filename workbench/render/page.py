@@ -15,7 +15,7 @@ body {
 }
 body > .wb > .wb-stack { gap: 20px; }
 """
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'none'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'"
 
 
 @cache
