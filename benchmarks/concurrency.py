@@ -24,9 +24,9 @@ REQUESTS, CONCURRENCY, DELAY, TARGET, ROUNDS = 200, 20, 0.2, 1.25, 5
 IDEAL = REQUESTS / CONCURRENCY * DELAY
 
 
-def serve(reply: str, parent) -> None:
+def serve(reply: str, parent, delay: float = DELAY) -> None:
     """In its own process, as a real server is: it must not share the client's interpreter lock."""
-    with Server(default=reply, delay=DELAY) as server:
+    with Server(default=reply, delay=delay) as server:
         parent.send(server.url)
         parent.recv()
 
