@@ -3,8 +3,9 @@
     python -m benchmarks.calls [--calls 10000]
 
 Each of our calls is the whole job: the `grading` recipe by name, its prompt, a streamed reply, its trace.
-The client sends the same messages, and is timed both streaming and not. The target uses the faster of the
-two. It also measures the longest pause of the event loop, and memory growth over many calls.
+The client sends the same messages. The target is against the client streaming, as the workbench does; the
+client without streaming is shown too. It also measures the longest pause of the event loop, and memory
+growth over many calls.
 """
 
 import argparse
@@ -91,7 +92,9 @@ async def gathered(url: str) -> tuple[dict[str, float], dict[str, float]]:
             calls.result()
             times[name].append(time.perf_counter() - started)
             pauses[name].append(longest)
-    return tuple({name: statistics.median(each[1:]) for name, each in found.items()} for found in (times, pauses))
+    return tuple(
+        {name: statistics.median(each[1:]) for name, each in found.items()} for found in (times, pauses)
+    )
 
 
 def bytes_kept_per_call(url: str, calls: int) -> float:
@@ -108,9 +111,11 @@ def bytes_kept_per_call(url: str, calls: int) -> float:
 
 
 def report(title: str, seconds: dict[str, float]) -> float:
-    ratio = seconds["workbench"] / min(seconds["openai"], seconds["openai, streaming"])
-    print(f"{title}: {', '.join(f'{name} {each * 1000:.1f} ms' for name, each in seconds.items())}; {ratio:.2f} ×")
-    return ratio
+    ours = seconds.pop("workbench")
+    print(f"{title}: {ours * 1000:.1f} ms")
+    for name, theirs in seconds.items():
+        print(f"  {ours / theirs:.2f} × {name} ({theirs * 1000:.1f} ms)")
+    return ours / seconds["openai, streaming"]
 
 
 def main() -> None:

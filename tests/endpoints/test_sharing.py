@@ -83,3 +83,13 @@ def test_a_forked_worker_makes_its_own_connections(server):
     worker.start()
     worker.join(30)
     assert (worker.exitcode, len(server.requests), server.connections) == (0, 2, 2)
+
+
+def test_a_recipe_that_is_edited_between_calls_is_read_again(server, tmp_path):
+    path, recipe = tmp_path / "r.yaml", RECIPE.edit({"schema": {"type": "integer"}})
+    server.default = "7"
+    for maximum, outcome in ((9, "valid"), (1, "failed"), (9, "valid")):
+        recipe.json_schema["maximum"] = maximum
+        recipe.save(path)
+        calls = [(recipe, {}), (path, {}), (RECIPE, {"schema": recipe.json_schema})]
+        assert [run(each, "a", base_url=server.url, **more).outcome for each, more in calls] == [outcome] * 3

@@ -43,6 +43,9 @@ def _choice(choices: list[Json], index: int) -> Json:
 
 
 def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
+    if len(message) == 1 and type(text := message.get("content")) is str:  # Most events of a stream.
+        reply.add_content(text)
+        return
     # Some servers send the same reasoning under both names.
     reply.add_reasoning(pick(message, str, "reasoning_content") or pick(message, str, "reasoning"))
     reply.add_refusal(pick(message, str, "refusal"))

@@ -1,9 +1,11 @@
 """Build the messages of a first attempt from the recipe's prompt sections and one input row."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -57,7 +59,7 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
 
     system = [fill(prompt.instructions).strip()]
     if recipe.json_schema is not None and "schema" not in prompt.off:
-        system.append(describe_schema(recipe.json_schema))
+        system.append(_description(json.dumps(recipe.json_schema)))
     examples: list[Message] = []
     for example in (shown := _examples_for(recipe, prompt, row)):
         asked = example_message(prompt, example, allowance)
@@ -104,6 +106,11 @@ def _example_text(names: tuple[str, ...], example: Example) -> str:
 
 def _text_of(names: tuple[str, ...], row: Mapping[str, Json]) -> str:
     return normalize_text(input_text({name: row[name] for name in names if name in row} or row))
+
+
+@lru_cache(maxsize=64)
+def _description(schema_text: str) -> str:
+    return describe_schema(json.loads(schema_text))
 
 
 def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> str:

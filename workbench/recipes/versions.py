@@ -1,5 +1,6 @@
 """Tell whether two recipes are the same, and list what changed between them."""
 
+import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
@@ -30,6 +31,11 @@ def digest(recipe: Recipe | None) -> str:
     schema's properties, and both of those change the prompt.
     """
     return sha256(dump(recipe and recipe.to_dict()).encode()).hexdigest()[:16]
+
+
+def fingerprint(recipe: Recipe) -> bytes:
+    """A cache key that is much faster than `digest`. Unlike a digest, it can differ for equal recipes."""
+    return pickle.dumps(recipe)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,8 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.loop import AttemptLoop
-from workbench.running.plan import log_warning, make_plan
+from workbench.running.plan import log_warning
+from workbench.running.plan_cache import plan_for
 from workbench.running.records import Run
 from workbench.running.storing import Recorder, in_thread, store
 
@@ -50,10 +51,12 @@ async def arun(
     if history is not None and not hasattr(history, "check_writable"):
         raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
     connection = Connection(model=model, base_url=base_url, api_key=api_key)
-    recipe = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
-    plan = make_plan(recipe, schema=schema, context=context, rules=rules, checks=checks, tools=tools)
+    plan = plan_for(
+        recipe, connection, schema=schema, context=context, rules=rules, checks=checks, tools=tools
+    )
+    recipe = plan.recipe
     row = as_row(recipe, input)
-    for warning in require_sendable(plan.recipe, [row]):
+    for warning in require_sendable(recipe, [row]):
         log_warning(str(warning))
     loop = AttemptLoop(plan, row, now=now)
     if history is not None:

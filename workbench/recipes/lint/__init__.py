@@ -16,7 +16,7 @@ from workbench.recipes.lint import contents, inputs, names
 from workbench.recipes.lint.findings import LEVELS, Finding, blocker
 from workbench.recipes.lint.inputs import Row
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import fingerprint
 
 __all__ = ["Finding", "lint", "list_findings", "require_sendable"]
 
@@ -25,7 +25,7 @@ _MAX_SECONDS = 3
 _MAX_LISTED = 5
 _MAX_CACHED = 256
 
-_recipe_findings: dict[str, tuple[Finding, ...]] = {}  # Cached, since `run` lints on every call.
+_recipe_findings: dict[bytes, tuple[Finding, ...]] = {}  # Cached, since `run` lints on every call.
 
 
 def lint(
@@ -80,7 +80,7 @@ def _refusal(what: str, findings: Sequence[Finding]) -> str:
 
 def _about_recipe(recipe: Recipe, schema: Any = None) -> tuple[Finding, ...]:
     """The findings that do not depend on an input."""
-    if (found := _recipe_findings.get(key := digest(recipe))) is None or schema is not None:
+    if (found := _recipe_findings.get(key := fingerprint(recipe))) is None or schema is not None:
         try:
             pipeline = recipe.pipeline(schema=schema)
         except WorkbenchError as error:
