@@ -126,7 +126,8 @@ def finished(reason, **more):
 def test_a_models_own_mistake_is_a_reply_and_not_an_outage(server, ask, answer, text, note):
     server.say(answer)
     reply = ask(mode="tool")
-    assert (reply.text, reply.finish_reason, len(server.requests)) == (text, None, 1)
+    assert (reply.text, len(server.requests)) == (text, 1)
+    assert reply.finish_reason == (None if text else "incomplete")
     assert note in reply.notes[0]
 
 

@@ -95,7 +95,7 @@ class ReplyBuilder:
         """End the reply with a finish reason in the provider's own spelling."""
         self.finished, self.finish_reason = True, read_finish_reason(stated)
         if note := model_mistake(stated):
-            self.notes = (note,)
+            self.finish_reason, self.notes = "incomplete", (note,)
 
     @property
     def text(self) -> str:
