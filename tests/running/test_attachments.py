@@ -10,7 +10,9 @@ import pytest
 from tests.support.attachments import PDF, PNG, png
 from tests.support.cli import workbench
 from workbench import History, Recipe, run
+from workbench.analysis.labels import Labels
 from workbench.errors import InputError, RecipeError
+from workbench.files.labels import write_label
 from workbench.render.run import request_view
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
@@ -143,3 +145,13 @@ def test_a_file_is_erased_with_the_last_run_that_used_it(server):
     assert stored(history) == [PNG, PDF]
     history.delete(ids[1])
     assert stored(history) == [PDF]
+
+
+def test_a_datasets_labels_find_the_runs_of_their_files(server, dataset):
+    server.default = '{"colour": "red"}'
+    run_dataset(server, dataset, "b.png", "scans/a.png")
+    labels = Labels(history := History())
+    result = history.get(history.search()[0].id)
+    write_label(dataset, labels.key_of(result).inputs_of(result.input), {"colour": "red"})
+    assert len(dataset.read_text().splitlines()) == 3
+    assert Labels(history).score(result).right

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from workbench.analysis.scores import score_value, scorer_for
+from workbench.core.attachments import as_written
 from workbench.core.values import Json, dump
 from workbench.errors import WorkbenchError
 from workbench.files.datasets import read_inputs
@@ -103,12 +104,18 @@ class AnswerKey:
 
     def inputs_of(self, row: Row) -> dict[str, Any]:
         """The cells that the prompt uses. They identify an input, and hold none of its labels."""
-        return {name: row[name] for name in self._names if name in row}
+        cells = {name: row[name] for name in self._names if name in row}
+        if not self.recipe.prompt.attachment_columns:
+            return cells
+        # A dataset names its attachments. Elsewhere, two files with one name are different inputs.
+        return as_written(cells) if _cells(as_written(cells), self._names) in self._rows else cells
 
     def answer(self, row: Row, stored: Json = None) -> Json:
         """None if the input has no right answer. `stored` is the one that the run or log came with."""
         stored = self._reader.read(row) if stored is None else stored
-        found = [self._reader.read(each) for each in self._rows.get(_cells(row, self._names), ())]
+        found = [
+            self._reader.read(each) for each in self._rows.get(_cells(self.inputs_of(row), self._names), ())
+        ]
         # If the file has the input twice with different labels, a run keeps the one that it was sent with.
         return found[0] if found and stored not in found else stored
 

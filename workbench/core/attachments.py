@@ -94,6 +94,18 @@ def attachment_name(text: str) -> str:
     return (split_reference(text) or (text,))[0]
 
 
+def as_written(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The row as its dataset has it: with each attachment's name in place of its reference."""
+
+    def written(cell: Any) -> Any:
+        return attachment_name(cell) if isinstance(cell, str) else cell
+
+    return {
+        name: list(map(written, cell)) if isinstance(cell, list) else written(cell)
+        for name, cell in row.items()
+    }
+
+
 def is_web_address(text: str) -> bool:
     """Such an attachment is passed on for the provider to fetch. The workbench never fetches it."""
     return text[:8].lower().startswith(("http://", "https://"))

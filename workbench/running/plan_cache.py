@@ -72,7 +72,7 @@ def _recipe_key(recipe: Recipe | str | PathLike[str]) -> Hashable:
     return path.read_bytes()
 
 
-def _key(option: Any) -> Hashable:
+def _key(option: Any) -> object:
     """Data is compared by content. Functions and classes are compared by identity."""
     if isinstance(option, tuple):
         return tuple(map(_key, option))

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import streamlit as st
 
 from workbench.analysis.labels import default_file
+from workbench.core.attachments import MAX_BYTES, Attachment, as_written
 from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
@@ -16,10 +17,12 @@ from workbench.files.labels import LABEL_SUFFIXES
 from workbench.files.records import Note
 from workbench.files.text import ENCODINGS, EncodingError
 from workbench.paths import user_folder
+from workbench.recipes.attaching import attach_all, require_attached
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
 from workbench.render.markup import escape, table
+from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
@@ -53,12 +56,43 @@ def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str
             show_label=False,
         )
         caption('To measure accuracy, write a line as {"input": "…", "expected.FIELD": …}.')
-        return typed_rows(recipe, text)
+        return _with_attachments(state, recipe, typed_rows(recipe, text), ask=True)
     rows = recipe.inputs if kind == _OWN else _from_file(state, recipe)
     if rows:
         _preview(rows)
     elif kind == _OWN:
         caption("This recipe has no example inputs.")
+    is_on_disk = kind == FROM_FILE and bool(state.inputs_file and state.inputs_file.path)
+    return _with_attachments(state, recipe, rows, ask=not is_on_disk)
+
+
+def _with_attachments(
+    state: ExperimentsState, recipe: Recipe, rows: Sequence[Mapping[str, Any]], *, ask: bool
+) -> Sequence[Mapping[str, Any]]:
+    """With `ask`, the rows' files are uploaded too. A dataset on disk has its files beside it instead."""
+    if not (rows and recipe.prompt.attachment_columns):
+        return rows
+    history, cells = histories.history(), dict[str, str]()
+
+    def keep(name: str, content: bytes) -> None:
+        history.add_attachment(file := Attachment.from_bytes(content, name))
+        state.attachments = state.attachments | {name: str(file)}
+
+    def find(cell: str) -> Attachment | None:
+        name = PureWindowsPath(cell.strip()).name  # A browser does not say which folder a file is from.
+        if ask and cells.setdefault(name, cell) != cell and name in state.attachments:
+            raise InputError(
+                f"Two inputs name a file {name} in different folders. Choose the dataset by its path."
+            )
+        uploaded = state.attachments.get(name) if ask else None
+        return history.attachment(uploaded or cell)
+
+    if ask:
+        label = "The images and PDFs that these inputs name"
+        take_upload(label, keep, max_megabytes=MAX_BYTES // 1_000_000, many=True)
+    rows = attach_all([recipe], rows, find)
+    for row in rows if ask else ():
+        require_attached(recipe, row)
     return rows
 
 
@@ -126,7 +160,7 @@ def _choose_file(state: ExperimentsState) -> None:
 
 
 def _preview(rows: Sequence[Mapping[str, Any]]) -> None:
-    shown = rows[:_SHOWN_ROWS]
+    shown = list(map(as_written, rows[:_SHOWN_ROWS]))
     columns = list(dict.fromkeys(name for row in shown for name in row))[:_SHOWN_COLUMNS]
     cells = ((row.get(name, "") for name in columns) for row in shown)
     lines = ([escape(cell if isinstance(cell, str) else dump(cell), 110) for cell in line] for line in cells)

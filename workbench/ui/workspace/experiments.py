@@ -49,6 +49,7 @@ class ExperimentsState(Section):
     inputs_from: str | None = None
     typed_inputs: str = ""
     inputs_file: UserFile | None = None
+    attachments: dict[str, str] = {}  # The references of uploaded images and PDFs, by file name.
     inputs_encoding: str | None = None
     # The id of the experiment that Start will create. A second click on the same button starts nothing.
     next_id: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
