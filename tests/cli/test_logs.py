@@ -124,6 +124,11 @@ def test_replies_without_a_schema_are_named_and_a_gate_refuses_them(with_schema)
     assert "only the JSON syntax was checked" in workbench("repair", stdin="{}").err
 
 
+def test_a_gate_refuses_a_schema_that_constrains_nothing():
+    ended = workbench("replay", "-", "--fail-under=1", stdin='{"text": "1", "schema": {"title": "Any"}}')
+    assert (ended.status, "any JSON would pass" in ended.err) == (2, True)
+
+
 def tool_calls(*calls, **more):
     functions = [{"function": {"name": name, "arguments": arguments}} for name, arguments in calls]
     return "".join(

@@ -66,7 +66,9 @@ class Task:
         if self.schema_source is not None:
             return self
         return Task(
-            None if reply.schema is None else _to_json(reply.schema), self.recipe_json or reply.recipe
+            None if reply.schema is None else _to_json(reply.schema),
+            self.recipe_json or reply.recipe,
+            self.ignore_tools,
         )
 
     def pipeline(self, changed: "Recipe | None" = None) -> Pipeline:
@@ -89,18 +91,20 @@ class Task:
             return BadRow(reply.line, f"call to the tool {shorten(reply.tool or '')}", "skipped")
         return trace
 
-    def has_schema(self, reply: SavedReply) -> bool:
-        """Whether more than JSON syntax is checked for this reply. A recipe's checks count as a schema."""
-        if self.schema_source is None and reply.schema:
-            return True
-        task = self.for_reply(reply)
-        return task.schema_source not in (None, "{}", "true") or bool(task.recipe_json and task.recipe.checks)
+    @property
+    def accepts_anything(self) -> bool:
+        """Whether only JSON syntax is checked. Ask the task that `for_reply` returns."""
+        return _accepts_anything(self)
 
 
 def no_schema_caveat(unchecked: int, total: int) -> list[str]:
     """A sentence if any reply had no schema, else nothing."""
     which = "The replies have" if unchecked == total else f"{unchecked:,} of the {total:,} replies have"
-    return [f"{which} no schema, so only their JSON syntax was checked."] if unchecked else []
+    return (
+        [f"{which} no schema that constrains them, so only their JSON syntax was checked."]
+        if unchecked
+        else []
+    )
 
 
 def _differ(tool_schema: Any, schema: Any) -> bool:
@@ -116,6 +120,11 @@ def _load_recipe(recipe_json: str | None) -> "Recipe":
     from workbench.recipes.recipe import Recipe
 
     return Recipe() if recipe_json is None else Recipe.from_dict(json.loads(recipe_json))
+
+
+@lru_cache(maxsize=1024)
+def _accepts_anything(task: Task) -> bool:
+    return not isinstance(pipeline := _pipeline_or_error(task), str) and pipeline.accepts_anything
 
 
 @lru_cache(maxsize=1024)

@@ -187,12 +187,13 @@ def _count(batch: _Batch) -> Replay:
         if isinstance(reply, BadRow):
             log.add(reply)
             continue
-        if isinstance(trace := batch.task.trace(reply), BadRow):
+        task = batch.task.for_reply(reply)
+        if isinstance(trace := task.trace(reply), BadRow):
             log.add(trace)
             continue
         log.add(reply)
         outcomes[trace.outcome] += 1
-        unchecked += not batch.task.has_schema(reply)
+        unchecked += task.accepts_anything
         if reply.tool:
             tool_calls[shorten(reply.tool)] += 1
             rejected_tool_calls[shorten(reply.tool)] += not trace.ok

@@ -106,7 +106,7 @@ def _runs(rows: Iterable[SavedReply | BadRow], task: Task, evidence: Evidence) -
             evidence.log.add(row)
             if isinstance(row, SavedReply):
                 evidence.total += 1
-                evidence.unchecked += not task.has_schema(row)
+                evidence.unchecked += task.for_reply(row).accepts_anything
                 yield row
 
     return (list(run) for _, run in groupby(replies(), lambda reply: reply.run_id or object()))
