@@ -20,7 +20,9 @@ COLUMNS: dict[str, dict[str, str]] = {
     "replies": {
         "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "outcome": _TEXT,
         "parsed_by": _TEXT, "fixed_by": _TEXT, "finish_reason": _TEXT, "tokens": _NUMBER,
+        "model": _TEXT, "time": "datetime64[us, UTC]",
     },
+    "shares": {"group": _TEXT, "verdict": _TEXT, "share": _NUMBER, "replies": _COUNT, "ids": _DATA},
     "problems": {"reply": _TEXT, "cause": _TEXT, "path": _TEXT, "message": _TEXT},
     "changes": {"reply": _TEXT, "stage": _TEXT, "kind": _TEXT},
     "wrong": {"reply": _TEXT, "path": _TEXT, "kind": _TEXT, "message": _TEXT},

@@ -5,7 +5,7 @@ clickable here is a bar or a marker. Text and background colours are left to the
 """
 
 import html
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -105,6 +105,42 @@ def mistakes_figure(mistakes: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
     ]
     figure = _bars(shown, [_path_label(name, 48) for name in shown["mistake"]], hovers)
     return figure.update_layout(showlegend=True, height=figure.layout.height + 30)
+
+
+def over_time_figure(over_time: pd.DataFrame) -> go.Figure:
+    """A bar for each period, divided by verdict."""
+    figure, starts = _figure(height=240), pd.to_datetime(over_time["group"].drop_duplicates())
+    # Plotly cannot infer a width from a single bar.
+    width = (starts.diff().min().total_seconds() if len(starts) > 1 else 60) * 800
+    for own, looks in _share_bars(over_time):
+        figure.add_bar(x=own["group"].to_list(), y=own["share"].to_list(), width=width, **looks)
+    figure.update_xaxes(type="date")
+    if len(starts) == 1:
+        around = [starts.iloc[0] + pd.Timedelta(minutes=minutes) for minutes in (-3, 3)]
+        figure.update_xaxes(range=around, tickvals=[starts.iloc[0]], ticktext=[over_time["group"].iloc[0]])
+    figure.update_yaxes(tickformat=".0%", range=[0, 1], showgrid=True)
+    return figure.update_layout(barmode="stack", showlegend=True, legend={"traceorder": "normal"})
+
+
+def by_model_figure(by_model: pd.DataFrame) -> go.Figure:
+    """A bar for each model, divided by verdict."""
+    totals = by_model.groupby("group", sort=False)["replies"].sum()
+    figure, places = _figure(height=60 + 36 * len(totals)), list(totals.index)
+    for own, looks in _share_bars(by_model):
+        figure.add_bar(
+            orientation="h",
+            x=own["share"].to_list(),
+            y=[places.index(name) for name in own["group"]],
+            width=0.66,
+            text=[f"{share:.0%}" for share in own["share"]],
+            textposition="inside",
+            insidetextanchor="middle",
+            textfont_color="white",
+            **looks,
+        )
+    figure.update_xaxes(visible=False, range=[0, 1])
+    figure.update_yaxes(_rows([f"{_label(str(name), 32)} ({total:,})" for name, total in totals.items()]))
+    return figure.update_layout(barmode="stack", showlegend=True, legend={"traceorder": "normal"})
 
 
 def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
@@ -243,6 +279,22 @@ def _bars(rows: pd.DataFrame, labels: Sequence[str], hovers: Sequence[str]) -> g
         )
     figure.update_xaxes(visible=False)
     return figure.update_yaxes(_rows(labels)).update_layout(margin={"r": 48})
+
+
+def _share_bars(shares: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+    """The rows of each verdict, with the name, colour and hover text of its bars."""
+    rows = shares.reset_index(drop=True)
+    for verdict in ("valid", "repaired", "rejected"):
+        if not (own := rows[rows["verdict"] == verdict]).empty:
+            hovers = [
+                f"{_label(group, 90)}<br>{verdict}: {replies:,} ({share:.1%})"
+                for group, replies, share in zip(own["group"], own["replies"], own["share"], strict=True)
+            ]
+            looks = {
+                "name": f"{OUTCOME_SYMBOLS[verdict]} {verdict}",
+                "marker_color": OUTCOME_COLOURS[verdict],
+            }
+            yield own, looks | _marks(own.index, hovers)
 
 
 def _marks(rows: Iterable[object], hovers: Iterable[str]) -> dict[str, Any]:

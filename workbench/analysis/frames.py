@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Any, Unpack, cast
 
@@ -161,7 +162,10 @@ def _stored(history: History, filters: Filters) -> Frames:
     others = history.run_rows(**filters | unusual)
     ends = dict(zip(others["id"], map(_ending, others["outcome"], others["finished"]), strict=True))
     outcomes = list(map(ends.get, attempts["run"], attempts["verdict"]))
-    replies = from_columns("replies", attempts | {"line": [None] * len(outcomes), "outcome": outcomes})
+    replies = from_columns(
+        "replies",
+        attempts | {"line": [None] * len(outcomes), "outcome": outcomes, "time": attempts["started"]},
+    )
 
     def of_replies(frame: pd.DataFrame, verdict: str) -> pd.DataFrame:
         ids = set(replies.loc[replies["verdict"] == verdict, "id"].to_list())
@@ -197,7 +201,15 @@ def _in_memory(runs: list[Run]) -> Frames:
     for run in runs:
         for number, attempt in enumerate(run.attempts, 1):
             places[id := reply_id(run.id, number)] = run, number - 1
-            rows.add(attempt.trace, id, run=run, attempt=number, tokens=attempt.tokens)
+            rows.add(
+                attempt.trace,
+                id,
+                run=run,
+                attempt=number,
+                tokens=attempt.tokens,
+                model=run.model,
+                time=run.started,
+            )
     usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
     return rows.frames(
         read_runs=partial(run_frame, runs),
@@ -221,7 +233,7 @@ def _checked(
             # A log's own ids may be missing or repeated.
             id = printable(reply.id or f"#{len(kept) + 1}")
             kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
-            rows.add(trace, id, line=reply.line, tokens=reply.tokens)
+            rows.add(trace, id, line=reply.line, tokens=reply.tokens, model=reply.model, time=reply.time)
         if len(kept) + len(bad_rows) > MAX_REPLIES:
             raise InputError(
                 f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
@@ -267,10 +279,12 @@ class _Rows:
         attempt: int = 1,
         line: int | None = None,
         tokens: int | None,
+        model: str | None,
+        time: datetime | None,
     ) -> None:
         outcome = _ending(run.outcome, run.finished) if run else trace.outcome
         verdict = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
-        self.replies.append((id, run and run.id, attempt, line, *verdict, tokens))
+        self.replies.append((id, run and run.id, attempt, line, *verdict, tokens, model, time))
         self.problems += [(id, *key, group[0].message) for key, group in facts.problem_groups(trace).items()]
         if trace.outcome == "repaired":
             self.changes += [(id, *key) for key in facts.change_counts(trace)]

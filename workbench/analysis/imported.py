@@ -9,40 +9,28 @@ from pathlib import PurePath
 from typing import Any
 
 from workbench.analysis.frames import MAX_REPLIES
+from workbench.analysis.traffic import TrafficTask, find_tasks
 from workbench.core.messages import SavedReply
-from workbench.core.values import dump, shorten
+from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.files.logs import BadRow, log_columns, read_log
-from workbench.files.logs.columns import column_format
 from workbench.files.logs.report import LogReport
 from workbench.files.streams import File
 from workbench.recipes.recipe import Recipe
 from workbench.schema.load import read_schema
 
 MAX_CHARACTERS = 200_000_000
-_MAX_SCHEMAS = 12
 _SAMPLE_SIZE = 30
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SchemaGroup:
-    """The replies whose rows have the same schema."""
-
-    title: str
-    schema: dict[str, Any]
-    replies: Sequence[SavedReply]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImportedLog:
     replies: Sequence[SavedReply]
     bad_rows: Sequence[BadRow]  # Unreadable rows and failed requests.
-    groups: Sequence[SchemaGroup]  # Only the largest groups.
-    without_schema: Sequence[SavedReply]
-    is_whole: bool  # False if the log was too large to load completely.
+    tasks: Sequence[TrafficTask]
+    structured: Sequence[SavedReply]  # The replies, without those of tasks that ask for free text.
     summary: Sequence[str]  # Sentences that say which format was recognised, and what was left out.
-    column: str | None  # The column that the replies came from; None for a log of a known format.
-    columns: Sequence[str]  # The columns and dotted paths that could be chosen instead.
+    columns: Sequence[str]  # The columns and dotted paths that the replies could be read from.
 
 
 def import_log(
@@ -50,7 +38,7 @@ def import_log(
 ) -> ImportedLog:
     replies: list[SavedReply] = []
     bad_rows: list[BadRow] = []
-    by_schema: dict[str, list[SavedReply]] = {}
+    schemas: dict[str, dict[str, Any]] = {}
     report, characters = LogReport(), 0
     rows = read_log(file, name=name, column=column, encoding=encoding, on_note=report.notes.append)
     for row in islice(rows, MAX_REPLIES):
@@ -58,29 +46,29 @@ def import_log(
         if isinstance(row, BadRow):
             bad_rows += [] if row.kind == "skipped" else [row]
             continue
-        same_schema = [] if row.schema is None else by_schema.setdefault(dump(row.schema), [])
         # Number the replies, as a log's ids may be missing or repeated. Equal schemas share one object.
-        schema = same_schema[0].schema if same_schema else row.schema
-        same_schema.append(reply := replace(row, id=f"#{len(replies) + 1}", schema=schema))
-        replies.append(reply)
+        schema = row.schema and schemas.setdefault(dump(row.schema), row.schema)
+        replies.append(replace(row, id=f"#{len(replies) + 1}", schema=schema))
         if (characters := characters + len(row.text) + len(str(row.request or row.input))) > MAX_CHARACTERS:
             break
     if not replies:
         raise InputError(
             " ".join(["No row of the log holds a reply.", *report.summary, *map(str, bad_rows[:1])])
         )
-    is_whole = next(rows, None) is None
-    columns = log_columns(file, name=name, encoding=encoding)
-    largest = sorted(by_schema.values(), key=len, reverse=True)[:_MAX_SCHEMAS]
+    summary = report.summary
+    if next(rows, None) is not None:
+        summary.append(
+            f"Only the first {len(replies):,} replies were loaded. `workbench replay` counts them all."
+        )
+    tasks = find_tasks(replies)
+    free_text = {reply.id for task in tasks if task.is_free_text for reply in task.replies}
     return ImportedLog(
         replies=replies,
         bad_rows=bad_rows,
-        groups=[_group(members) for members in largest],
-        without_schema=[reply for reply in replies if reply.schema is None],
-        is_whole=is_whole,
-        summary=report.summary,
-        column=column or next((each for each in columns if column_format(each) in report.formats), None),
-        columns=columns,
+        tasks=tasks,
+        structured=[reply for reply in replies if reply.id not in free_text],
+        summary=summary,
+        columns=log_columns(file, name=name, encoding=encoding),
     )
 
 
@@ -105,10 +93,3 @@ def pasted_recipe(log_name: str, text: str) -> Recipe:
     if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE):
         return Recipe.from_yaml(text)
     return recipe_for(log_name, read_schema(text) if text.strip() else None)
-
-
-def _group(replies: Sequence[SavedReply]) -> SchemaGroup:
-    schema = replies[0].schema or {}
-    keys = schema.get("properties")
-    title = schema.get("title") or (", ".join(keys) if isinstance(keys, dict) else "") or "untitled"
-    return SchemaGroup(title=shorten(str(title), 40), schema=schema, replies=replies)

@@ -270,6 +270,7 @@ class History:
         """One row per attempt, numbered from 1. `texts` adds the reply's `text`."""
         names = (
             "id AS run, attempt, kind, verdict, parsed_by, fixed_by, finish_reason, attempts.requests, tokens"
+            ", model, started"
         )
         return self._columns(names + ", text" * texts, _ATTEMPTS + _REPLIES * texts, filters)
 

@@ -28,6 +28,7 @@ from workbench.files.logs.requests import user_text
 REPLY_COLUMNS = ("text", "response", "reply", "output", "completion", "content")
 WHOLE_ROW = "."  # As a column's name: each line is one reply.
 
+# The other columns that say something about the reply, and the names that they go by.
 _SPELLINGS = {
     "finish_reason": "finish_reason stop_reason done_reason",
     "prompt_tokens": "prompt_tokens input_tokens prompt_eval_count",
@@ -35,23 +36,11 @@ _SPELLINGS = {
     "time": "time timestamp created created_at start_time started_at date",
     "model": "model model_name",
     "request": "request messages",
-    **{
-        name: name
-        for name in (
-            "id",
-            "custom_id",
-            "input",
-            "prompt",
-            "schema",
-            "error",
-            "usage",
-            "expected",
-            "variant",
-            "role",
-        )
-    },
 }
-_MEANINGS = {fold(name): meaning for meaning, names in _SPELLINGS.items() for name in names.split()}
+_SAME_NAME = ("id", "custom_id", "input", "prompt", "schema", "error", "usage", "expected", "variant", "role")
+_MEANINGS = {fold(name): name for name in _SAME_NAME} | {
+    fold(name): meaning for meaning, names in _SPELLINGS.items() for name in names.split()
+}
 _NO_ERROR = ("false", "null", "none", "nan", "0")
 _NO_VALUE = ("", "nan", "null", "none")
 # A quick test for text that may be a whole response, which saves parsing every ordinary reply twice.
@@ -84,7 +73,8 @@ class UnclearColumn(InputError):
             "" if is_ambiguous or is_envelope else f" If each whole line is a reply, use --column {WHOLE_ROW}"
         )
         super().__init__(f"{cause}.{choose}{whole}")
-        self.columns, self.is_ambiguous, self.is_envelope = tuple(columns), is_ambiguous, is_envelope
+        self.cause, self.columns = cause, tuple(columns)
+        self.is_ambiguous, self.is_envelope = is_ambiguous, is_envelope
 
 
 @lru_cache(maxsize=256)
@@ -105,7 +95,7 @@ def read_column(record: Record, column: str | None) -> Call:
         if error.is_ambiguous or not has_error:
             raise
         raise failed(facts["error"]) from None
-    for nested in around[1:]:  # What stands next to the reply describes it best.
+    for nested in around[1:]:  # A field next to the reply overrides one further out.
         facts |= _facts(nested, None)
     role = str(facts.get("role")).strip().lower()
     if role in OTHER_ROLES and fold(name.rpartition(".")[2]) in ("content", "text", "message", "parts"):
@@ -121,12 +111,8 @@ def read_column(record: Record, column: str | None) -> Call:
     if isinstance(value, bytes):
         raise NoReply("The row's reply is binary. Store it as a string.")
     call = _read_cell(value, name, is_chosen=column is not None)
-    call.format = f"{call.format} in {column_format(name)}" if call.format else column_format(name)
+    call.format = f"{call.format} in the column {name!r}" if call.format else f"the column {name!r}"
     return _add_facts(call, facts)
-
-
-def column_format(name: str) -> str:
-    return f"the column {name!r}"
 
 
 def with_row_facts(call: Call, record: Record) -> Call:
@@ -243,18 +229,23 @@ def _add_facts(call: Call, facts: Record) -> Call:
         call.schema = _schema(facts["schema"]) or call.schema
     if "expected" in facts:
         call.expected = parsed(facts["expected"])
-    if call.usage is None:
-        has_counts = "prompt_tokens" in facts or "completion_tokens" in facts
-        counts = {name: facts.get(name) for name in ("prompt_tokens", "completion_tokens")}
-        call.usage = read_usage(counts if has_counts else facts.get("usage"))
-    has_own_input = call.request is not None and user_text(call.request) is not None
-    sent = facts.get("input", facts.get("prompt"))
-    is_conversation = role_of(at(parsed(sent), 0)) is not None
-    if call.request is None and (is_conversation or "request" in facts):
-        call.request = read_request(facts.get("request", sent))
-    if call.input is None and sent is not None and not is_conversation and not has_own_input:
-        call.input = {"input": sent}
+    if call.usage is None and ("prompt_tokens" in facts or "completion_tokens" in facts):
+        call.usage = read_usage({name: facts.get(name) for name in ("prompt_tokens", "completion_tokens")})
+    elif call.usage is None and "usage" in facts:
+        call.usage = read_usage(facts["usage"])
+    if call.request is None and "request" in facts:
+        call.request = read_request(facts["request"])
+    if (sent := facts.get("input", facts.get("prompt"))) is not None:
+        _add_input(call, sent)
     return call
+
+
+def _add_input(call: Call, sent: Json) -> None:
+    """An `input` column holds either a conversation or the input itself."""
+    if role_of(at(parsed(sent), 0)) is not None:
+        call.request = call.request or read_request(sent)
+    elif call.input is None and not (call.request and user_text(call.request)):
+        call.input = {"input": sent}
 
 
 def _is_nan(value: Json) -> bool:

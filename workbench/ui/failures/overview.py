@@ -1,4 +1,4 @@
-"""Step 1: four charts of what goes wrong. A click on a chart lists the replies that it counts."""
+"""Step 1: charts of what goes wrong. A click on a chart lists the replies that it counts."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import pandas as pd
 import streamlit as st
 from plotly.graph_objects import Figure
 
-from workbench.analysis import failures, figures
+from workbench.analysis import failures, figures, traffic
 from workbench.analysis.frames import Frames
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
@@ -56,6 +56,14 @@ _PANELS = (
         failures.fixes,
         figures.fixes_figure,
     ),
+    (
+        "Over time",
+        "First replies, in UTC",
+        "No times are recorded.",
+        traffic.over_time,
+        figures.over_time_figure,
+    ),
+    ("By model", "First replies", "No models are recorded.", traffic.by_model, figures.by_model_figure),
 )
 
 
@@ -96,8 +104,11 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
         title = f"{count(len(bad), 'row')} could not be used"
         show_html(fold(title, table(("Line", "Why"), lines, len(bad)), aside="not counted in any chart"))
     cells = [*st.columns(2, border=True), *st.columns(2, border=True)]
+    (over_time, _), (by_model, _) = overview.drawn[-2:]
+    if not over_time.empty or by_model["group"].nunique() > 1:
+        cells += st.columns(2, border=True)
     for cell, (title, hint, if_empty, *_), (frame, figure) in zip(
-        cells, _PANELS, overview.drawn, strict=True
+        cells, _PANELS, overview.drawn, strict=False
     ):
         with cell:
             section(title, "" if frame.empty else hint)
@@ -146,6 +157,8 @@ def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
 def _name(frame: pd.DataFrame, point: dict[str, Any]) -> str:
     """A name for the clicked bar, node or square."""
     row = frame.iloc[int(str(point["customdata"][0]).partition(",")[0])]
+    if "group" in row:
+        return f"{row['group']}: {row['verdict']}"
     if "step" in row:
         return ("First replies", row["step"], f"Ended as {row['outcome']}")[round(point["x"])]
     if "cause" in row:

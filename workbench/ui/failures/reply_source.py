@@ -27,6 +27,8 @@ class ReplySource:
     recipe: Recipe | None  # What the replies are checked against. None if each has its own schema.
     recipe_of: Callable[[SavedReply], Recipe]  # The recipe that one reply came with.
     note: str = ""
+    # The replies with their requests, if they are an application's calls for one task.
+    calls: Callable[[], Iterable[SavedReply]] | None = None
 
     def cache_key(self, *recipes: Recipe | None) -> tuple[str, ...]:
         """For a result that is computed from these replies and `recipes`."""

@@ -5,9 +5,11 @@ from functools import partial
 import streamlit as st
 
 from workbench.analysis.frames import frames_of
+from workbench.analysis.from_traffic import MAX_CALLS
 from workbench.analysis.pipelines import Task
 from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded_runs
 from workbench.analysis.sources import replies_of
+from workbench.analysis.traffic import with_requests
 from workbench.core.messages import SavedReply
 from workbench.files.logs import BadRow, read_log
 from workbench.history.store import Filters
@@ -20,6 +22,7 @@ from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import tied, workspace
 from workbench.ui.failures.logs import log_source, offer_import
+from workbench.ui.failures.make_test_set import offer_test_set
 from workbench.ui.failures.reply_source import ReplySource
 from workbench.ui.workspace.failures import LOG
 
@@ -40,19 +43,19 @@ def choose_source() -> ReplySource | None:
     with bar:
         chosen = choice("Replies from", options, state.bind("source"), width=300)
         offer_import()
-        settings = toolbar()
     if chosen is None:
         message("info", "The replies that were shown here are gone.", "Choose others above, or import a log.")
         return None
     kind, _, name = chosen.partition(":")
     if state.log and kind == LOG:
-        source = log_source(state.log, settings)
+        source = log_source(state.log, bar)
     else:
-        with settings:
+        with bar:
             source = {"history": _stored, "recorded": _recorded, "example": _example}[kind](name)
-    if source and source.note:
-        with settings:
+    if source:
+        with (below := toolbar()):
             caption(source.note)
+        offer_test_set(source, below)
     return source
 
 
@@ -65,6 +68,7 @@ def _stored(name: str) -> ReplySource:
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
     window: Filters = filters | {"newest": _WINDOW if is_partial else None}
+    recorded: Filters = filters | {"recorded": True}
     note = f"The charts count the newest {_WINDOW:,} runs. " * is_partial
     if is_scripted and history.count(recipe=name, scripted=True):
         note += "These replies are scripted: they say nothing about any prompt or model."
@@ -79,6 +83,7 @@ def _stored(name: str) -> ReplySource:
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
+        calls=partial(with_requests, history, recorded, MAX_CALLS) if history.count(**recorded) else None,
     )
 
 

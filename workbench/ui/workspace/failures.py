@@ -16,8 +16,9 @@ class LogChoice(Section):
 
     file: UserFile
     column: str | None = None  # None lets the reader find the replies.
-    columns: list[str] = []  # The columns to choose from, if the reader could not tell.
-    checked_by: str | None = None  # Which schema or recipe the replies are checked against.
+    encoding: str | None = None
+    task: str | None = None
+    checked_by: dict[str, str] = {}  # By task: which schema or recipe the replies are checked against.
 
 
 class Baseline(Section):

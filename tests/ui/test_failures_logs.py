@@ -1,0 +1,77 @@
+"""Importing logs on the Failures page, and turning a task into a test set."""
+
+import json
+
+import pytest
+
+from tests.support.proxy import ask, start_proxy  # noqa: F401
+from tests.support.runs import GOOD, SCHEMA, TOO_HIGH
+
+pytestmark = pytest.mark.slow
+
+FORMAT = {"type": "json_schema", "json_schema": {"name": "grade", "schema": SCHEMA}}
+
+
+def import_rows(tab, rows):
+    return tab.click("Import a log").upload("Log file", "\n".join(map(json.dumps, rows)).encode(), "a.jsonl")
+
+
+def generation(user, text, system="Grade it.", **metadata):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+    facts = {"type": "GENERATION", "traceId": "t", "model": "m", "startTime": "2026-03-01T12:00:00Z"}
+    return facts | {"input": messages, "output": text, "metadata": metadata}
+
+
+def test_rows_without_a_schema_are_counted_and_named(open_tab):
+    tab = import_rows(open_tab("failures"), [{"text": GOOD, "schema": SCHEMA}] + [{"text": "No."}] * 9)
+    assert "10 replies" in tab.text
+    assert "9 of the 10 replies have no schema" in tab.text
+    assert "Showing 1 of 10 replies" in tab.set("Task", "score").text
+
+
+def test_the_column_is_named_and_can_be_changed_to_a_dotted_path(open_tab):
+    tab = import_rows(open_tab("failures"), [{"text": "Grade it.", "llm": {"raw": GOOD}, "schema": SCHEMA}])
+    assert "Format: the column 'text'" in tab.text
+    assert "No reply was rejected" in tab.set("Column of replies", "llm.raw").text
+
+
+def test_an_unclear_encoding_is_asked_for(open_tab):
+    tab = (
+        open_tab("failures")
+        .click("Import a log")
+        .upload("Log file", "id,text\n1,Győr\n".encode("cp1250"), "a.csv")
+    )
+    assert "Which encoding does the log use?" in tab.text
+    assert "Győr" in tab.set("Encoding", "Central European").click("See the replies").text
+
+
+def test_a_task_in_a_log_becomes_an_experiment(open_tab):
+    rows = [
+        generation(f"Essay {n}.", text, response_format=FORMAT) for n, text in enumerate([GOOD, TOO_HIGH])
+    ]
+    rows += [generation("Hi", "Hello!", "Be friendly."), {"type": "SPAN", "traceId": "t", "output": GOOD}]
+    tab = import_rows(open_tab("failures"), rows)
+    assert "Showing 2 of 3 replies" in tab.text
+    tab.set("Task", "All 2 tasks")
+    for words in (
+        "Langfuse observations (3)",
+        "span observation (1)",
+        "Left out 1 of 3",
+        "Over time",
+        "By model",
+    ):
+        assert words in tab.text
+    assert not tab.widgets("Make a test set")
+    assert "2 inputs from the task grade" in tab.set("Task", "grade").click("Make a test set").text
+    tab.click("Open in Experiments").go("experiments")
+    assert (tab.workspace.recipe.prompt.instructions, "Essay 1." in tab.text) == ("Grade it.", True)
+
+
+def test_calls_that_the_proxy_recorded_become_a_test_set(open_tab, server, start_proxy):  # noqa: F811
+    server.default = GOOD
+    proxy = start_proxy()
+    ask("chat", proxy.url)
+    [recorded] = proxy.runs()
+    tab = open_tab("failures")
+    assert "By model" in tab.text
+    assert f"1 input from the task {recorded.recipe.name}" in tab.click("Make a test set").text
