@@ -266,6 +266,23 @@ def test_a_csv_export_holds_objects_as_text(format, write):
     assert_whole_call(reply)
 
 
+@pytest.mark.parametrize("body", [CHAT, CLAUDE, GEMINI, converse({"text": TEXT})])
+def test_responses_may_be_saved_as_a_table(body):
+    cells = {key: cell if isinstance(cell, str) else json.dumps(cell) for key, cell in body.items()}
+    assert [(reply.text, reply.finish_reason, reply.tokens) for reply in read(cells)] == [
+        (TEXT, "length", 10)
+    ]
+
+
+def test_a_reply_s_text_next_to_a_stop_reason_is_not_parsed():
+    assert read({"role": "assistant", "content": "{'n': 1}", "stop_reason": "end_turn"})[0].text == "{'n': 1}"
+
+
+def test_naming_a_trace_s_own_column_changes_nothing():
+    records = langfuse(json.dumps(SAID)), langfuse(TEXT, type="SPAN")
+    assert read(*records, column="output") == read(*records)
+
+
 def test_an_export_s_columns_may_be_respelled():
     [reply] = read({key.upper(): cell for key, cell in langfuse(SAID).items()})
     assert_whole_call(reply)
@@ -314,6 +331,8 @@ ANSWERS = {
     "bedrock-nova-stream": invocation(
         [{"contentBlockDelta": {"delta": {"text": TEXT}}}, {"messageStop": {"stopReason": "end_turn"}}]
     ),
+    "bedrock-chat-stream": invocation([{"choices": [{"delta": {"content": piece}}]} for piece in TEXT]),
+    "bedrock-llama-stream": invocation([{"generation": piece} for piece in TEXT]),
     "bedrock-titan": {
         "modelInput": {"inputText": "One."},
         "modelOutput": {"results": [{"outputText": TEXT}]},
@@ -383,6 +402,9 @@ def test_the_answer_is_found_without_reasoning_or_the_text_beside_a_tool_call(na
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
+        ({"candidates": [{"finishReason": "RECITATION"}]}, "content_filter"),
+        (converse(reason="guardrail_intervened"), "content_filter"),
+        ({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "incomplete"),
         ({"object": "response", "status": "completed", "output": [COMMENTARY]}, "stop"),
     ],
 )
@@ -454,6 +476,7 @@ def test_an_unknown_envelope_is_never_taken_for_the_reply(response, path):
     [
         {"candidates": [{"name": "Kim"}]},
         {"choices": ["a"]},
+        [{"type": "function", "name": "main"}],
         {"role": "admin", "content": "a"},
         {"model": "T", "usage": "farm"},
         {"subject": "Hi", "body": "a"},

@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 FinishReason: TypeAlias = Literal["stop", "length", "content_filter", "incomplete"]
 
 _SPELLINGS: dict[FinishReason, str] = {
-    "stop": "stop end_turn stop_sequence tool_calls tool_use function_call completed complete eos eos_token",
+    "stop": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete "
+    "finish eos eos_token",
     "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
     "content_filter": "content_filter content_filtered refusal safety recitation blocklist "
     "prohibited_content spii guardrail_intervened",

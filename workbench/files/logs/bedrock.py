@@ -85,45 +85,25 @@ def _read_completion(body: Record) -> Call | None:
 
 
 def _read_events(events: list[Json]) -> Call | None:
-    """Join the events of a stream: Anthropic's, Converse's, Chat Completions chunks or plain completions."""
+    """Join a stream of Converse events, as Amazon's own models send, or of plain completions."""
     texts: list[str] = []
     tools: dict[Json, Record] = {}
-    usage: Record = {}
     reason = None
     for event in events:
-        if at(event, "type") == "error":
-            raise failed(event)
-        event = (
-            first(event, "contentBlockStart", "contentBlockDelta", "messageStop")
-            or at(event, "choices", 0)
-            or event
-        )
-        index, delta = first(event, "index", "contentBlockIndex"), at(event, "delta")
-        block = (
-            at(event, "content_block")
-            if at(event, "content_block", "type") == "tool_use"
-            else at(event, "start", "toolUse")
-        )
-        if block:
-            tools[index] = {"name": block.get("name"), "arguments": ""}
-        elif index in tools and (piece := at(delta, "partial_json") or at(delta, "toolUse", "input")):
-            tools[index]["arguments"] += piece
-        for piece in at(delta, "tool_calls") or ():
-            tool = tools.setdefault(
-                ("chat", piece.get("index")), {"name": at(piece, "function", "name"), "arguments": ""}
-            )
-            tool["arguments"] += at(piece, "function", "arguments") or ""
-        text = _read_completion(event)
-        texts.append(first(delta, "text", "content") or (text.outputs[0].text if text else ""))
-        stated = first(delta, "stop_reason") or first(event, "stopReason", "finish_reason")
-        reason = stated or (text and text.outputs[0].finish_reason) or reason
-        usage |= at(event, "message", "usage") or at(event, "usage") or at(event, "metadata", "usage") or {}
+        block = first(event, "contentBlockStart", "contentBlockDelta")
+        index = at(block, "contentBlockIndex")
+        if name := at(block, "start", "toolUse", "name"):
+            tools[index] = {"name": name, "arguments": ""}
+        elif index in tools:
+            tools[index]["arguments"] += at(block, "delta", "toolUse", "input") or ""
+        elif completion := _read_completion(event):
+            texts.append(completion.outputs[0].text)
+            reason = completion.outputs[0].finish_reason or reason
+        texts.append(at(block, "delta", "text") or "")
+        reason = at(event, "messageStop", "stopReason") or reason
     if not (reason or tools or any(texts)):
         return None
-    calls = [tool | {"arguments": tool["arguments"] or "{}"} for tool in tools.values()]
-    return Call(
-        message_outputs({"content": "".join(texts), "tool_calls": calls}, reason), usage=read_usage(usage)
-    )
+    return Call(message_outputs({"content": "".join(texts), "tool_calls": list(tools.values())}, reason))
 
 
 INVOCATIONS = LogFormat("Bedrock invocation log", ("schemaType",), _read_invocation)

@@ -19,6 +19,7 @@ from workbench.files.logs.calls import (
 )
 from workbench.files.logs.messages import are_parts, message_outputs, role_of
 from workbench.files.logs.requests import chat_request
+from workbench.providers.fields import without
 
 BODY_FORMATS = (
     openai.CHAT,
@@ -61,6 +62,10 @@ def read_body(value: Json) -> Call | None:
         and any(map(openai.is_response_item, value))
     ):
         return openai.provider_call("responses", {"output": value})
+    if at(value, 0, "type") == "message_start":
+        return openai.provider_stream("anthropic", value)
+    if any(at(event, "choices", 0, "delta") is not None for event in value):
+        return openai.provider_stream("chat", value)
     if role_of(value[-1]) == "assistant":
         return Call(message_outputs(value[-1]))
     return Call(message_outputs({"parts": value})) if are_parts(value) else gemini.read_chunks(value)
@@ -108,11 +113,7 @@ def read_request(value: Json, *settings: Json) -> Record | None:
     if first(value, "inferenceConfig", "toolConfig") or (isinstance(block, dict) and "type" not in block):
         return converse.as_chat_request(value)
     if not settings and (value.get("messages") or (value.get("input") and value.get("model"))):
-        return {
-            key: item
-            for key, item in value.items()
-            if key not in ("anthropic_version", "api_key", "extra_headers", "headers")
-        }
+        return without(value, "anthropic_version", "api_key", "extra_headers", "headers")
     return chat_request(
         first(value, "messages", "input", "prompt", "inputText") or at(value, "prompts", 0), value, *settings
     )

@@ -15,11 +15,10 @@ from workbench.files.logs import (
 )
 from workbench.files.logs.bodies import BODY_FORMATS
 
+TRACING_FORMATS = (langfuse.FORMAT, langsmith.FORMAT, litellm.FORMAT)
 # They are tried in order, so the formats that wrap a response come before the responses themselves.
 FORMATS = (
-    langfuse.FORMAT,
-    langsmith.FORMAT,
-    litellm.FORMAT,
+    *TRACING_FORMATS,
     inspect_ai.FORMAT,
     bedrock.INVOCATIONS,
     bedrock.BATCH,
@@ -31,5 +30,5 @@ FORMATS = (
     bedrock.TITAN,
     *BODY_FORMATS,
 )
-# These are tried only on a row that has no column with a usual name for a reply.
-LAST_RESORTS = (openinference.FORMAT, otel_genai.FORMAT, openai.FINE_TUNING)
+# The last three are tried only on a row that has no column with a usual name for a reply.
+ALL_FORMATS = (*FORMATS, openinference.FORMAT, otel_genai.FORMAT, openai.FINE_TUNING)

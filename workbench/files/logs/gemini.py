@@ -59,7 +59,7 @@ def read_chunks(chunks: list[Json]) -> Call | None:
 def _read(record: Record) -> Call | None:
     if not _is_response(record):
         return None
-    if not record.get("candidates"):
+    if not isinstance(record.get("candidates"), list) or not record["candidates"]:
         reason = _get(_get(record, "promptFeedback"), "blockReason")
         raise failed(f"the prompt was blocked ({reason})" if reason else "the response has no candidates")
     outputs = [

@@ -23,6 +23,7 @@ _CHAT_ROLES = {"human": "user", "aimessagechunk": "assistant"} | dict.fromkeys(A
 _TEXT_TYPES = (None, "text", "output_text", "input_text", "refusal")
 _CALL_TYPES = ("function", "function_call", "tool_use", "tool_call", "tool-call")
 _REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
+_MEDIA_KEYS = ("image", "image_url", "file", "file_data", "document", "source", "toolResult", "tool_use_id")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 
 
@@ -53,14 +54,7 @@ def message_outputs(message: Record, stated_reason: Json = None) -> list[Output]
 
 def are_parts(items: Json) -> bool:
     """Whether this is a list of content blocks or tool calls, and not a reply that happens to be a list."""
-    return (
-        isinstance(items, list)
-        and bool(items)
-        and all(
-            _tool_call(item) or _is_reasoning(item) or (at(item, "type") and _text(item) is not None)
-            for item in items
-        )
-    )
+    return isinstance(items, list) and bool(items) and all(map(_is_surely_part, items))
 
 
 def chat_messages(messages: Json) -> list[Record]:
@@ -131,44 +125,35 @@ def _attachment(part: Json) -> Json:
 
 
 def _unwrapped(message: Json) -> Json:
-    """The fields of a message that LangChain serialized; any other value unchanged."""
+    """The fields of a message that LangChain serialized, in either of its forms; else the value itself."""
     if isinstance(fields := at(message, "kwargs"), dict) and "lc" in message:
-        return {
-            "type": str(at(message, "id", -1)).removesuffix("Chunk").removesuffix("Message"),
-            "content": "",
-        } | fields
-    return (
-        message["data"]
-        if at(message, "data", "type") and at(message, "data", "type") == message.get("type")
-        else message
-    )
+        class_name = str(at(message, "id", -1))
+        return {"type": class_name.removesuffix("Chunk").removesuffix("Message"), "content": ""} | fields
+    inner_type = at(message, "data", "type")
+    return message["data"] if inner_type and inner_type == message.get("type") else message
 
 
 def _parts(message: Record) -> list[Json]:
     content = first(message, "content", "parts", "value")
     if isinstance(content, list) and (not content or "parts" in message or any(map(_is_part, content))):
         return content
-    return (
-        [] if content is None else [as_text(content)]
-    )  # Some loggers replace the text with its parsed value.
+    # Some loggers replace the text with its parsed value.
+    return [] if content is None else [as_text(content)]
 
 
 def _is_part(item: Json) -> bool:
     if not isinstance(item, dict):
         return False
-    attachments = (
-        "image",
-        "image_url",
-        "file",
-        "document",
-        "source",
-        "toolResult",
-        "tool_use_id",
-        "file_data",
-    )
     return (
-        _text(item) is not None or _is_reasoning(item) or bool(_tool_call(item) or first(item, *attachments))
+        _text(item) is not None or _is_reasoning(item) or bool(_tool_call(item) or first(item, *_MEDIA_KEYS))
     )
+
+
+def _is_surely_part(item: Json) -> bool:
+    """Stricter than `_is_part`, for a list that is not known to be inside a message."""
+    if at(item, "type") == "function":
+        return isinstance(item.get("function"), dict)
+    return bool(_tool_call(item) or _is_reasoning(item) or (at(item, "type") and _text(item) is not None))
 
 
 def _text(part: Json) -> str | None:

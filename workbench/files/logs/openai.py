@@ -2,6 +2,7 @@
 
 from itertools import zip_longest
 
+from workbench.core.messages import Api
 from workbench.core.values import Json
 from workbench.files.logs.calls import (
     Call,
@@ -17,29 +18,16 @@ from workbench.files.logs.calls import (
 )
 from workbench.files.logs.messages import are_parts, message_outputs, role_of
 from workbench.files.logs.requests import chat_request
-from workbench.providers.bodies import read_body
+from workbench.providers.bodies import APIS, read_body
 from workbench.providers.errors import ApiError
+from workbench.providers.reply_builder import ReplyBuilder
 
 _ITEM_FIELDS = {"message": "content", "function_call": "arguments", "reasoning": "summary"}
-_RESPONSE_SETTINGS = (
-    "model",
-    "instructions",
-    "text",
-    "tools",
-    "tool_choice",
-    "temperature",
-    "max_output_tokens",
-)
+_RESPONSE_SETTINGS = ("model", "instructions", "text", "tools", "tool_choice", "temperature")
 _TRAINING_KEYS = {
-    "messages",
-    "contents",
-    "conversations",
-    "tools",
-    "functions",
-    "parallel_tool_calls",
-    "system",
-    "id",
-}
+    "messages", "contents", "conversations", "tools", "functions", "parallel_tool_calls", "system", "id",
+    "metadata",
+}  # fmt: skip
 
 
 def provider_call(api: str, body: Record) -> Call:
@@ -48,13 +36,29 @@ def provider_call(api: str, body: Record) -> Call:
         replies = read_body(api, body)
     except ApiError as error:
         raise failed(error.body or error.detail) from None
-    outputs = [
+    usage = read_usage(first(body, "usage", "usage_metadata"))
+    return Call(
+        _outputs(replies), model=body.get("model"), time=first(body, "created", "created_at"), usage=usage
+    )
+
+
+def provider_stream(api: Api, events: list[Json]) -> Call:
+    reply = ReplyBuilder()
+    try:
+        for event in events:
+            APIS[api].read(event, reply)
+    except ApiError as error:
+        raise failed(error.body or error.detail) from None
+    usage = None if reply.prompt_tokens is None else (reply.prompt_tokens, reply.completion_tokens)
+    return Call(_outputs([reply]), model=reply.model, usage=usage)
+
+
+def _outputs(replies: list[ReplyBuilder]) -> list[Output]:
+    return [
         Output(text, reply.finish_reason, call.name if call else None)
         for reply in replies
         for text, call in zip_longest(reply.logged_texts, reply.calls.values())
     ]
-    usage = read_usage(first(body, "usage", "usage_metadata"))
-    return Call(outputs, model=body.get("model"), time=first(body, "created", "created_at"), usage=usage)
 
 
 def is_response_item(item: Json) -> bool:

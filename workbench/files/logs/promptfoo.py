@@ -60,11 +60,11 @@ def _is_result(record: Record, response: Record) -> bool:
 
 def _read_output(output: Json) -> Call:
     if isinstance(output, str):
-        output = _without_thinking(output)
         # Anthropic's blocks are joined by blank lines, with each tool call written as JSON.
         blocks = [parsed(part) for part in output.split("\n\n") if '"tool_use"' in part]
         if calls := [block for block in blocks if at(block, "type") == "tool_use"]:
             return Call(message_outputs({"parts": calls}))
+        output = _without_thinking(output)
     return read_body(parsed(output)) or Call([Output(as_text(output))])
 
 

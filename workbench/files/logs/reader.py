@@ -9,7 +9,7 @@ from workbench.core.values import Json
 from workbench.errors import InputError
 from workbench.files.json_rows import wrapped_rows
 from workbench.files.logs.bodies import read_as, read_body
-from workbench.files.logs.calls import Call, NoReply, Output, Record, as_text, at, read_time
+from workbench.files.logs.calls import Call, NoReply, Output, Record, as_text, at, parsed, read_time
 from workbench.files.logs.columns import (
     REPLY_COLUMNS,
     WHOLE_ROW,
@@ -19,12 +19,14 @@ from workbench.files.logs.columns import (
     reply_columns,
     with_row_facts,
 )
-from workbench.files.logs.formats import FORMATS, LAST_RESORTS
+from workbench.files.logs.formats import ALL_FORMATS, FORMATS, TRACING_FORMATS
+from workbench.files.logs.messages import are_parts
 from workbench.files.logs.requests import reply_schema, user_text
 from workbench.files.records import BadRow, OnNote, Row, log_note
 from workbench.files.rows import read_rows
 
 _HEAD_ROWS = 50  # How many rows are examined to decide whether the reply column is clear.
+_BODY_FIELDS = ("object", "choices", "candidates", "stop_reason", "stopReason")
 
 
 def read_log(
@@ -133,13 +135,25 @@ def _read_call(record: Json, column: str | None) -> Call:
         if call := read_body(record):
             return call
         raise NoReply("The row is neither an object nor a string.")
-    if column is None and (call := _read_known_format(record)):
-        return with_row_facts(call, record)
-    return read_column(record, column)
+    call = None
+    if column is None:
+        formats = FORMATS if reply_columns(tuple(record)) else ALL_FORMATS
+        call = read_as(formats, _with_parsed_body(record))
+    elif column in ("output", "outputs", "response"):  # Naming it must not turn a trace's steps into replies.
+        call = read_as(TRACING_FORMATS, record)
+    return with_row_facts(call, record) if call else read_column(record, column)
 
 
-def _read_known_format(record: Record) -> Call | None:
-    return read_as(FORMATS if reply_columns(tuple(record)) else (*FORMATS, *LAST_RESORTS), record)
+def _with_parsed_body(record: Record) -> Record:
+    """Responses that were saved as a table, one column for each field, hold their parts as JSON text."""
+    if record.keys().isdisjoint(_BODY_FIELDS):
+        return record
+    cells = {key: parsed(value) for key, value in record.items()}
+    # These two may hold the reply's own text, which must stay exactly as it is.
+    texts = {
+        key: record[key] for key in ("response", "content") if key in record and not are_parts(cells[key])
+    }
+    return cells | texts
 
 
 def _replies(call: Call, line: int) -> Iterator[SavedReply]:
