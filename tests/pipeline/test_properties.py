@@ -12,6 +12,10 @@ from workbench import Pipeline
 from workbench.core.values import same
 from workbench.errors import SchemaError
 from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.parsing.edits import ReadOptions
+from workbench.pipeline.parsing.js_literal import read_js_literal
+from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.reader import read
 
 NEED_A_SCHEMA = {*SHAPE_FAULTS, "wrapper", "encoded"}
 SCRAPS = [
@@ -47,6 +51,18 @@ def test_a_damaged_value_comes_back_as_the_original_or_is_rejected():
         assert not trace.ok or same(trace.value, value), (faults, text)
         recovered += trace.ok
     assert recovered > 0.97 * total, "rejecting everything would pass the check above"
+
+
+def test_the_shortcut_for_javascript_literals_agrees_with_the_tolerant_reader():
+    taken = 0
+    for seed in range(rounds(3000)):
+        rng = random.Random(seed)
+        text = damaged(random_value(rng), ["single_quotes", *rng.sample(SYNTAX_FAULTS[:7], 2)], rng)
+        if shortcut := read_js_literal(text, 0):
+            taken += 1
+            reading = read(text, 0, Budget(), ReadOptions())[0]
+            assert (shortcut.json, shortcut.repairs) == (reading.json, reading.repairs), text
+    assert taken > rounds(3000) / 20
 
 
 def test_no_proper_prefix_is_accepted_when_the_model_was_cut_off():

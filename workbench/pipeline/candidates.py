@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from workbench.core.finish import read_finish_reason
@@ -36,6 +37,7 @@ class Entry(NamedTuple):
         return (self.reading.problem,) if self.reading.problem else self.fit.problems if self.fit else ()
 
 
+@lru_cache(maxsize=64)
 def ending(finish_reason: str | None) -> Ending:
     reason = read_finish_reason(finish_reason)
     return "unknown" if reason is None else "stopped" if reason == "stop" else "cut"

@@ -15,7 +15,7 @@ class Notation(NamedTuple):
     """A way to write an answer other than JSON. Its reader is the module of the same name in `notations/`."""
 
     label: str  # For sentences such as "Converted the ... to JSON."
-    hints: tuple[str, ...]  # The reader runs only on replies that contain one of these.
+    hint: str  # A pattern that starts with a literal, so it is fast. The reader runs only where it occurs.
 
 
 _STRATEGIES = (
@@ -41,12 +41,12 @@ _VALUE_STAGES = (
 )  # fmt: skip
 
 NOTATIONS = {
-    "xml-parameters": Notation("XML parameters", ("<",)),
-    "xml-elements": Notation("XML elements", ("<",)),
-    "yaml": Notation("YAML", ("```y", "```Y", "``` y", "~~~y")),
-    "markers": Notation("DSPy field markers", ("##",)),
-    "python-call": Notation("Python call", ("=",)),
-    "gemma-call": Notation("Gemma call", ('<|"|>', "<escape>")),
+    "xml-parameters": Notation("XML parameters", r"<[^<>]{0,30}?(?:param|arg)"),
+    "xml-elements": Notation("XML elements", r"<(?!think>|s>|(?:answer|tool_call)>\s*+\{)\w"),
+    "yaml": Notation("YAML", r"``` ?[yY]|~~~ ?[yY]"),
+    "markers": Notation("DSPy field markers", r"\[\[ ?##"),
+    "python-call": Notation("Python call", r"\(\s*+\w{1,100}+\s*+="),
+    "gemma-call": Notation("Gemma call", r'<\|"\|>|<escape>'),
 }
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from workbench.core.values import Json
 from workbench.pipeline.candidates import Entry, fit_all, fit_one, switched_off
-from workbench.pipeline.fitting import Fitter
+from workbench.pipeline.fitting import Fit, Fitter
+from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
 from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
@@ -69,6 +70,10 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         found = _scan_for_scalars(text, fitter, options, budget) or found
     readings, in_prose = _candidates(text, found, fitter)
     budget.lap("extract")
+    if len(readings) == 1 and (
+        usual := _usual_decision(text, found, readings[0], in_prose, fitter, end, budget)
+    ):
+        return usual
     entries = fit_all(text, readings, fitter, end, budget)
     may_be_other = (
         fitter.options.readers
@@ -105,6 +110,43 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
 
 
+def _usual_decision(
+    text: str,
+    found: Scan,
+    reading: Reading,
+    in_prose: list[Reading],
+    fitter: Fitter,
+    end: Ending,
+    budget: Budget,
+) -> Decision | None:
+    """A shortcut for most replies: one complete JSON value that is valid once its syntax is repaired."""
+    options = fitter.options
+    if (
+        reading.problem
+        or reading.unclosed
+        or reading.notation
+        or options.off
+        or options.readers
+        or end == "cut"
+    ):
+        return None
+    value, start = reading.value, reading.start
+    if not fitter.passes_untouched(value, reading.json) or MAY_HAVE_THOUSANDS.search(
+        text, start, reading.end
+    ):
+        return None
+    if reading.end < len(text) and prose.is_mid_sentence(text, reading):
+        return None
+    budget.lap("validate")
+    entry, edits = (
+        Entry(reading, Fit(value, (), value)),
+        unwrap(text, found, start, reading.end, options.off, budget),
+    )
+    if reading.edits:
+        edits["syntax"] = [*reading.edits]
+    return Decision((), entry, edits, next(reversed(edits), "syntax"), (entry,), {}, in_prose)
+
+
 def _candidates(text: str, found: Scan, fitter: Fitter) -> tuple[list[Reading], list[Reading]]:
     """The candidates, with a problem on each that is only a part of the answer, and the prose in brackets."""
     readings, in_prose = prose.separate_prose(text, found)
@@ -123,9 +165,7 @@ def _read_as_a_whole(
     Notes before a JSON answer can look like any of them, so the result must cover every other candidate.
     """
     text, budget, custom, outline = readers.text, readers.budget, fitter.options.readers, fitter.outline
-    if not custom and (
-        not outline.keys or text.find(":", 0, candidates[0].start if candidates else None) < 0
-    ):
+    if not custom and not (outline.keys and _may_follow_a_key(text, found, candidates)):
         return []
     readings: list[Reading] = []
     json_starts = [other.start for other in candidates[:1]] + [other.start for other in candidates[-1:]]
@@ -146,6 +186,14 @@ def _read_as_a_whole(
     # A JSON candidate's own problems explain the rejection better, unless it is only a field.
     is_json = candidates and not candidates[0].problem
     return [] if is_json and all(reading.problem for reading in readings) else readings
+
+
+def _may_follow_a_key(text: str, found: Scan, candidates: Sequence[Reading]) -> bool:
+    """A fast test. In YAML or bare members, the first JSON value comes after a key, and not in column one."""
+    if not candidates:
+        return ":" in text[found.reasoning[0][1] if found.reasoning and not found.reasoning[0][0] else 0 :]
+    start = candidates[0].start
+    return text[start - 1 : start] not in ("", "\n", ">") and ":" in text[:start]
 
 
 def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: Budget) -> Scan | None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 PreparedCheck = Callable[[Json, "InputRow | None"], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
 _POINT_ZERO = re.compile(r"\.0++(?![0-9])")
+_MAY_HAVE_MARKUP = re.compile(r'<(?:(?<="<)|parameter|arg_)')  # A placeholder such as "<name>", or a tag.
 _SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})  # A reply with one may be the schema, repeated.
 _ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
 
@@ -102,7 +103,7 @@ class Fitter:
         has_dot = "." in source or "…" in source  # Without one, neither search below can match.
         if may_be_echo or (has_dot and (_may_have_ellipsis(source) or self._may_have_whole_float(source))):
             return False
-        if "<" in source and '"<' in source:  # It may hold a placeholder such as "<name>".
+        if "<" in source and _MAY_HAVE_MARKUP.search(source):
             return False
         return self._schema_only and self._fits_schema(value) and not self._undeclared.any_in(value)
 
@@ -182,7 +183,10 @@ class Fitter:
         has_aliases = getattr(fit.parsed, "model_fields_set", None)
         if not has_aliases and (location := self._undeclared.unrelated_object(fit.value)) is not None:
             return non_answers.unrelated(location)
-        return non_answers.placeholder(fit.value, self.outline) if '"<' in reading.json else None
+        if not _MAY_HAVE_MARKUP.search(reading.json):
+            return None
+        value, outline = fit.value, self.outline
+        return non_answers.placeholder(value, outline) or non_answers.swallowed_field(value, outline)
 
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value

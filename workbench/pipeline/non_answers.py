@@ -36,9 +36,10 @@ _PLACEHOLDER = re.compile(rf"{ELLIPSIS}|<[^<>]*+>|string|str", re.IGNORECASE)
 _FILL_IN = re.compile(
     r"<(?:(?:your|insert|enter|fill)[ _][^<>]*+|[^<>]* here|blank|placeholder|string|value)>", re.IGNORECASE
 )
+_LEAKED_PARAMETER = re.compile(r"""</\w{1,60}+>\s*+<(?:parameter(?:=| name=")|arg_key>)([\w-]++)""")
 MAY_HAVE_THOUSANDS = re.compile(r",(?<=[0-9],)[0-9]{3}(?![0-9])")
-_GROUPED = r"(?:-?[0-9]{1,3}+(?:,[0-9]{3}(?![0-9]))++(?:\.[0-9]++)?+|-?[0-9.]++)"
-_SPACED_NUMBERS = re.compile(rf"{STRING}?|(\[\s*+(?:{_GROUPED},\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
+_GROUPED = r"(?:-?[0-9]{1,3}+(?:,[0-9]{3}(?![0-9]))++(?:\.[0-9]++)?+|-?[0-9.]++|null)"
+_SPACED_NUMBERS = re.compile(rf"{STRING}?|(\[\s*+(?:{_GROUPED} ?,\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 
 
@@ -84,6 +85,16 @@ def placeholder(value: Json, outline: Outline) -> Problem | None:
         if (is_own_name or _FILL_IN.fullmatch(node)) and not _is_real_choice(location, node, outline):
             message = f"{json_path(location)} is the placeholder {shorten(node)}, not a value."
             return Problem(cause="no_answer", message=message, remedy=TEMPLATE.remedy, location=location)
+    return None
+
+
+def swallowed_field(value: Json, outline: Outline) -> Problem | None:
+    """A server that converts XML parameters to JSON can leave later fields inside an earlier one."""
+    for key, item in value.items() if isinstance(value, dict) else ():
+        leaked = _LEAKED_PARAMETER.search(item) if isinstance(item, str) else None
+        if "<arg_" in key or (leaked and fold(leaked[1]) in outline.keys and leaked[1] not in value):
+            message = f"{json_path((key,))} holds the markup of another field, whose value would be lost."
+            return Problem(cause="syntax", message=message, remedy=STRAY.remedy, location=(key,))
     return None
 
 

@@ -25,7 +25,9 @@ _SENTENCE = re.compile(r"(?:[^\W_]++,? ){4}[^:=|]*+:")
 _SPECIAL_TOKEN = re.compile(r"<[|｜][^<>]{1,40}[|｜]>")
 _BULLET = re.compile(r"\n[ \t]*+(?:[-*•]|\d{1,3}[.)])\Z")
 # Matched against the reversed line: the punctuation at its end, and the words before that.
-_LAST_WORDS = re.compile(r"(?P<marks>[^\w.!?]*+)(?P<words>(?:\w|[ -](?=\w)){1,60}+)(?!/<)")
+_LAST_WORDS = re.compile(
+    r"(?P<marks>(?:[^\w.!?]|(?<=\])\d++(?=\[))*+)(?P<words>(?:\w|[ -](?=\w)){1,60}+)(?!/<)"
+)
 _WORDS = r"[^\W\d](?:\w|[ -](?=\w)){0,60}+"
 _SEPARATOR = r"""[*_`"'\]]{0,3}+[ \t]{0,20}+(?:[:：=|\t]|->|→|[-–—] )"""
 _LINE_LABEL = re.compile(rf"""[\s>|*#@`"'•+\[-]{{0,40}}+(?:\d{{1,3}}[.)] [*`]*+)?({_WORDS}){_SEPARATOR}""")
@@ -99,7 +101,7 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
     before = lead.rstrip()
     if fenced := before.endswith(("```json", "```")):
         before = before[: before.rindex("```")].rstrip()
-    if not before:
+    if not before.strip("0\n"):  # Nothing comes before it but other values.
         return None
     if bullet := _BULLET.search(before, len(before) - 50):
         before = before[: bullet.start()].rstrip() or "."
@@ -115,22 +117,33 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
     keys, label, marks = outline.keys, "", ""
     # On an earlier line, words with no punctuation after them are a label only if they are a heading.
     if (last := _LAST_WORDS.match(line[:-120:-1])) and (
-        same_line or last["marks"] or line[0] == "#" or len(last[0]) == len(line)
+        same_line or last["marks"] or not any(map(str.isalnum, line[: -len(last[0])]))
     ):
         label, marks = last["words"][::-1], last["marks"]
     is_declared = fold(label) in keys
     if is_declared and _fits_field(label, value, outline):
         return label
-    if fenced and not (is_declared or is_indented) and _INTRODUCES.search(line):
-        return None
+    if not (is_declared or is_indented):
+        if fenced and (_INTRODUCES.search(line) or line[:-1] == label):
+            return None
+        if line.endswith(" is") and _fits_field(name := line[:-3].rpartition(" ")[2], value, outline):
+            return name
+        if line.replace(" ", "").isalpha() and "\t" not in gap:
+            return None  # Only words, with none of a record's punctuation.
     owner = _owner(lead, line, same_line, keys) if same_line or is_indented or line[-1] in ":：" else None
     if name := owner or label * is_declared:
         named = named_fields(f"{lead}\n{after}", outline)
         is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
         if is_field or named - _keys_of(value):
             return name
-    elif not fenced and marks.strip(" \t(`\"'") and label.count(" ") < 3 and not _INTRODUCES.search(label):
-        paragraph = lead.rpartition("\n\n")[2] + "\n" + after.partition("\n\n")[0]
+    elif (
+        not fenced
+        and (marks.strip(" \t(`\"'") or line[0] == "#")
+        and label.count(" ") < 3
+        and not _INTRODUCES.search(label)
+    ):
+        above = lead if line[0] in "#*" else lead.rpartition("\n\n")[2]  # Markdown puts blank lines between.
+        paragraph = above + "\n" + after.partition("\n\n")[0]
         if (
             named_fields(paragraph, outline) - _keys_of(value)
             if keys
@@ -189,6 +202,10 @@ def _owner(lead: str, line: str, same_line: bool, keys: frozenset[str]) -> str |
     if (label := _LINE_LABEL.match(line)) and fold(label[1]) in keys:
         return label[1] if same_line or not _INTRODUCES.search(line, label.end()) else None
     *above, own = lead.split("\n")
+    # Text may run on for some lines under a label that has a line to itself.
+    heading = lead.rstrip().rpartition("\n\n")[2].partition("\n")[0]
+    if heading.startswith(("#", "**")) and fold(name := heading.strip("#*: ")) in keys:
+        return None if _INTRODUCES.search(line) else name
     depth = _depth(own)
     for earlier in reversed(above):
         if not depth:

@@ -108,6 +108,8 @@ _field = lru_cache(maxsize=256)(Field)
 def typed(text: str, field: Field, source: Source) -> str:
     """JSON text for a value written as plain text. It stays a string unless the schema wants another type."""
     types, word = field.types, text.strip()
+    if word.startswith(('"', "'")) and any(word[1:-1] in (form.members or ()) for form in field.forms):
+        return quote(word[1:-1])  # An enum member in quotes.
     if types == {"string"}:
         return quote(text)
     if NUMBER.fullmatch(word) and (not types or "integer" in types):

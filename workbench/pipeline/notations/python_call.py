@@ -57,7 +57,8 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
         return None
     if end is None:
         return unfinished(start, source, "inside a call") if stands else None
-    if not (stands and _STANDS_BEFORE.match(text, end)):
+    is_followed_by_sentence = opening["list"] and text[end : end + 2].istitle()
+    if not (stands and (_STANDS_BEFORE.match(text, end) or is_followed_by_sentence)):
         return failing(start, end, unreadable("it is only mentioned in a sentence", cause="no_answer"))
     return Found(start, end, lambda: _Call(code, source).to_json())
 

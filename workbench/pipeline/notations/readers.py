@@ -29,7 +29,8 @@ from workbench.schema.index import Outline
 # Where each notation that may still occur may next begin. None until it is searched for.
 _Upcoming: TypeAlias = dict[str, re.Match[str] | None]
 
-_HINTS = [(hint, name) for name, notation in NOTATIONS.items() for hint in notation.hints]
+_HINTS = {name: re.compile(notation.hint) for name, notation in NOTATIONS.items()}
+_ANY_HINT = re.compile("|".join(notation.hint for notation in NOTATIONS.values()))
 _CLOSING_MARKS = re.compile(
     r"(?:\s++|\]<\]minimax\[>\[|</[^<>]*+>|<[^<>]*(?:\|>|｜>)|<end_\w++>|```(?!\w))*+"
 )
@@ -55,8 +56,11 @@ class Readers:
     def next_reading(self, position: int, limit: int) -> Reading | None:
         """The first notation that begins between these two offsets, both included."""
         if self._next is None:
-            rest = self.text[position:]
-            self._next = {name: None for hint, name in _HINTS if hint in rest}
+            self._next = {}
+            if first := _ANY_HINT.search(self.text, position):
+                self._next = {
+                    name: None for name, hint in _HINTS.items() if hint.search(self.text, first.start())
+                }
         while self._next and (starts := self._starts(self._next, position)):
             name, match = min(starts, key=lambda start: start[1].start())
             if match.start() > limit:

@@ -35,10 +35,12 @@ _REASONING = re.compile(reasoning.TAG_NAMES, re.IGNORECASE)
 
 
 def read(source: Source, tag: re.Match[str]) -> Found | None:
+    if not source.declares(tag[1]) and (_REASONING.fullmatch(tag[1]) or _wraps_json(source, tag)):
+        return None  # The common cases, which need no pairing of tags.
     place = source.tags.places.get(tag.start())
     if place is None:
         return _unclosed_field(source, tag)
-    if tag.start() in source.skipped_tags or _is_reasoning(place.siblings[place.position], source):
+    if tag.start() in source.skipped_tags:
         return None
     run = _run(source, place)
     start, end = run[0].start, run[-1].end
@@ -75,6 +77,11 @@ def inner_json(start: int, end: int, field: Field, source: Source) -> str | None
 
 def without_cdata(text: str) -> str | None:
     return section[1] if (section := _CDATA.fullmatch(text)) else None
+
+
+def _wraps_json(source: Source, tag: re.Match[str]) -> bool:
+    is_wrapper = is_plain_label(tag[1]) or _CALL_TAG.fullmatch(tag[1])
+    return bool(is_wrapper and _JSON_OBJECT.match(source.text, tag.end()))
 
 
 def _unclosed_field(source: Source, tag: re.Match[str]) -> Found | None:

@@ -34,7 +34,8 @@ _CLOSING_TAG = re.compile(
 _REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[a-z_][\w.-]*+")
 _ASKS_OR_REFUSES = re.compile(
-    r"\b(?:cannot|can['’]t|could(?: not|n['’]t)|unable|sorry|need|missing|example|template|would be)\b",
+    r"\b(?:cannot|can['’]t|could(?: not|n['’]t)|unable|not able|do(?: not|n['’]t)|sorry"
+    r"|need|missing|example|template|would be)\b",
     re.IGNORECASE,
 )
 _BOOLEANS = {"true": "true", "false": "false"}

@@ -11,6 +11,7 @@ _ESCAPE = re.compile(
 )
 _PATH = re.compile(
     r"(?<![^\W_])[A-Za-z]:\\|\A(?:\\\\\w|\.{1,2}\\|~\\|%\w++%\\|HK[A-Z_]++\\"
+    r"|[\w.-]{2,}+(?:\\[\w.-]{2,}+){2,}+\Z"
     r"|[\w .-]*+(?:\\[\w .-]++)++(?:(?<=\.\w\w)|(?<=\.\w{3})|(?<=\.\w{4}))\Z)"
 )
 _COMMANDS = (
@@ -18,18 +19,14 @@ _COMMANDS = (
     "Delta Theta Lambda Sigma Phi Omega sqrt sum prod int lim log ln exp sin cos cdot cdots ldots div pm "
     "le leq ge geq approx equiv infty partial left in cup cap circ quad"
 )
-# These begin with a letter that makes a valid escape. Any word after \b or \f counts as a command too.
-_LOOK_LIKE_ESCAPES = (
-    "tau theta times tan tanh to top text textbf textit textrm texttt tfrac tilde triangle therefore tag "
-    "rho right rightarrow rangle rceil rfloor rm rvert nu nabla ne neq neg not notin ni nleq ngeq "
-    "nmid newline"
-)
+# These begin with a letter that makes a valid escape. So does any longer word after \b, \f, \r or \t.
+_LOOK_LIKE_ESCAPES = "to rm nu nabla ne neq neg not notin ni nleq ngeq nmid newline"
 _LATEX = re.compile(
     rf"\\(?:[(\[]|[A-Za-z]{{2,}}+\{{|(?:{_COMMANDS.replace(' ', '|')})(?![A-Za-z]))"
     r"|\$[^$\\]{0,200}+\\[A-Za-z]{2}"
 )
 _COMMAND = re.compile(
-    rf"\\(?:[bf][a-z]|[a-z]{{2,}}+\{{|(?:{_LOOK_LIKE_ESCAPES.replace(' ', '|')})(?![A-Za-z]))"
+    rf"\\(?:[bf][a-z]|[rt][a-z]{{2}}|[a-z]{{2,}}+\{{|(?:{_LOOK_LIKE_ESCAPES.replace(' ', '|')})(?![A-Za-z]))"
 )
 _FOLDER = re.compile(r"(?:(?<![.,;!?\s])|(?<=\A\.)|(?<=\.\.))\\(?![nrt](?:\\[nrt]|\s|\Z|[A-Z][a-z]))")
 _BROKEN_UNICODE = re.compile(r"(?<!\\)(?:\\\\)*+\\u(?![0-9a-fA-F]{4}|[g-z][a-z]++(?![0-9]))")
@@ -48,6 +45,8 @@ def literal_backslashes(content: str) -> set[int] | None:
     path = _PATH.search(content)
     if not path and not _LATEX.search(content):
         return None if _BROKEN_UNICODE.search(content) else set()
+    if path and any(map(str.isspace, content.rpartition("\\_")[0])):
+        return None  # After a space, \_ may be a folder or Markdown's escape for an underscore.
     literal, escaping = {escape.start() for escape in invalid}, False
     if any(re.match(r"\\u[0-9a-fA-F]{0,2}[0-9]", content[at : at + 5]) for at in literal):
         return None

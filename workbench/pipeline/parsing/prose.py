@@ -16,15 +16,17 @@ _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
 _SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){0,9}\]")
 _CITING = re.compile(
     r"\b(?:sources?|references?|refs?|citations?|footnotes?)[*:\s]*+\Z"
-    r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?]\Z",
+    r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?]\Z|\w \(\Z",
     re.IGNORECASE,
 )
 # After a word, numbers in brackets are a citation, unless the word introduces a value.
 _AFTER_WORD = re.compile(
-    r"\b(?!(?:is|are|was|were|be|as|of|to|gives?|gets?|got|returns?|list|array|answer|output|result"
+    r"\b(?!(?:is|are|was|were|be|as|to|gives?|gets?|got|returns?|list|array|answer|output|result"
     r"|or|and|so|thus|therefore|json) )[a-z]++ \Z",
     re.IGNORECASE,
 )
+_FOOTNOTE = re.compile(r"\[\d{1,2}\]")
+_VERB_NEXT = re.compile(r" (?!is |are |or )[a-z]")
 _REFUSAL = re.compile(
     r"\b(?:I|I['’]m|sorry|cannot|can['’]t|unable|not? (?:\w++ ){0,3}?(?:found|available|provided|given))\b",
     re.IGNORECASE,
@@ -92,6 +94,12 @@ def _is_prose(text: str, reading: Reading) -> bool:
         or (
             _SHORT_NUMBERS.fullmatch(text, *span)
             and (_CITING.search(text, *lead) or _AFTER_WORD.search(text, *lead))
+        )
+        or (_FOOTNOTE.match(text, reading.start) and text[slice(*lead)].rstrip().endswith("."))
+        or (
+            _SHORT_NUMBERS.fullmatch(text, *span)
+            and not reading.start
+            and _VERB_NEXT.match(text, reading.end)
         )
         or (has_only_words(reading) and _REFUSAL.search(text, *span))
         or (reading.edits and _STATEMENT.search(text, *lead) and _VARIABLE.search(text, *span))

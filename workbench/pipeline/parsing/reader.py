@@ -33,7 +33,7 @@ from workbench.pipeline.records import Problem
 _COMMENT = Repair("comments", "JSON has no comments")
 _INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
 _COMMA_ADDED = Repair("commas", "A comma was missing")
-_COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
+COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
 
 _OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
@@ -143,6 +143,7 @@ class _Reader:
     def _plain_entries(self, position: int) -> int:
         text, add, stack, filled = self.text, self.edits.append, self.stack, self.filled
         match = (_PLAIN_MEMBER if stack[-1] == "}" else _PLAIN_ITEM).match
+        maybe_prose = self.maybe_prose
         steps, left = 1, self.budget.left if stack[-1] != ")" else 0
         while steps < left and (plain := match(text, position)):
             comma, quoted_key, bare_key, wide_colon, string, opener = plain.groups()
@@ -164,8 +165,8 @@ class _Reader:
             elif opener:
                 self._open(position - 1)
                 match, filled = (_PLAIN_MEMBER if opener == "{" else _PLAIN_ITEM).match, False
-            if self.maybe_prose and (stack[-1] == "}" or text[position - 1] in "\"'”"):
-                self.maybe_prose = False
+            if maybe_prose and (opener or stack[-1] == "}" or text[position - 1] in "\"'”"):
+                maybe_prose = self.maybe_prose = False
         self.filled = filled
         self.budget.spend(steps)
         return position
@@ -183,7 +184,7 @@ class _Reader:
             return None
         for group, trailing in ((1, comma), (3, second_comma)):
             if trailing:
-                self.edits.append((*found.span(group), "", _COMMA_DROPPED))
+                self.edits.append((*found.span(group), "", COMMA_DROPPED))
         del self.stack[-2 if second else -1 :]
         self.filled = True
         return found.end()
@@ -245,7 +246,7 @@ class _Reader:
             self._to_ascii(commas.pop(0), ",")
             if self.stack[-1] == ")":
                 self.with_comma.add(len(self.stack))
-        self.edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
+        self.edits += [(comma, comma + 1, "", COMMA_DROPPED) for comma in commas]
 
     def _to_ascii(self, position: int, plain: str) -> None:
         if self.text[position] != plain:
@@ -323,7 +324,7 @@ class _Reader:
             if closer == ")":
                 self._close_tuple(position, tuples, has_comma=bool(commas), empty=not (self.filled or run))
             if commas:
-                edits += [(comma, comma + 1, "", _COMMA_DROPPED) for comma in commas]
+                edits += [(comma, comma + 1, "", COMMA_DROPPED) for comma in commas]
             places.append(position)
             run += closer
             # Look past the gap without keeping its edits: it may lie outside the value.

@@ -20,6 +20,7 @@ from workbench.pipeline.parsing.decoding import (
     read_strictly,
 )
 from workbench.pipeline.parsing.edits import Reading, ReadOptions, broken, cut_off
+from workbench.pipeline.parsing.js_literal import STARTS_JS_LITERAL, read_js_literal
 from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.strict import MAY_BE_JSON
@@ -81,7 +82,12 @@ def _landmarks(scalars: str) -> re.Pattern[str]:
 
 
 def _next_landmark(text: str, position: int, scalars: str) -> re.Match[str]:
-    if position and scalars == "none" and (plain := _PLAIN_TEXT.match(text, position)):
+    # The few landmarks that are words stand at the very start.
+    if (
+        scalars == "none"
+        and (position or text[0] not in "acTH")
+        and (plain := _PLAIN_TEXT.match(text, position))
+    ):
         position = plain.end()  # This simple pattern passes over prose much faster.
     mark = _landmarks(scalars).search(text, position)
     assert mark, "the end of the text is a landmark"
@@ -131,9 +137,14 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
             start = mark.end() if scalar else mark.start()
         budget.spend(4)
         reading = None
-        if strict_failures < _MAX_STRICT_FAILURES and not scalar and MAY_BE_JSON.match(text, start):
-            reading = read_strictly(text, start)
-            strict_failures += reading is None
+        if strict_failures < _MAX_STRICT_FAILURES and not scalar:
+            if MAY_BE_JSON.match(text, start):
+                reading = read_strictly(text, start)
+                strict_failures += reading is None
+            elif not readings and STARTS_JS_LITERAL.match(text, start):
+                budget.lap("extract")
+                reading = read_js_literal(text, start)
+                budget.lap("syntax")
         if reading is None or _CONTINUES.match(text, reading.end):
             if position:  # Skipped for a value at the very start, which is the common case.
                 budget.spend(_comments_ahead(text, start))

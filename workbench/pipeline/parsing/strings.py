@@ -66,6 +66,7 @@ _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 
 # An apostrophe that starts a word is not an opening quote: the '90s, 'em, 'til.
 _ELISION = re.compile(r"(?:\d\ds?|em|till?|tis|twas|cause|bout)\b", re.IGNORECASE)
 _SENTENCE_GOES_ON = re.compile(r".[^\W_]|(?<=s')[,;.] [^\W\d_]")
+_CODE_OR_DATE = re.compile(r"(?:\b[A-Za-z]++-?|\d[-:]\d\d?[-:]|\d:)\d++\Z")
 _HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+\Z')
 _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
@@ -137,7 +138,9 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
         elif text.startswith(mark * 3, at) and (docstring := text.find(mark * 3, at + 4)) > 0:
             position = docstring + 3
         elif before.isdigit() and not after.isalnum() and mark not in "“‘":
-            pass  # Inches or feet.
+            if after == '"' and not inner and _CODE_OR_DATE.search(text, max(start, at - 30), at):
+                return at  # A doubled closing quote, as in "B12"".
+            # Otherwise it marks inches or feet.
         elif not after.isspace() and (leads or after not in f"{lex.QUOTES}+,;:.)]}}"):
             open_pairs = 1
         elif mark in lex.SINGLE_QUOTES and before.isalpha() and _SENTENCE_GOES_ON.match(text, position):

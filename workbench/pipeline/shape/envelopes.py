@@ -19,7 +19,7 @@ _BOOKKEEPING = frozenset(
 )  # fmt: skip
 _HOLD_CALLS = frozenset({"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function"})
 _HOLD_BLOCKS = frozenset({"content", "parts"})
-_KEYS = _NAMES | _ARGUMENTS | _BOOKKEEPING | _HOLD_CALLS | _HOLD_BLOCKS | {"text", "result"}
+_KEYS = _NAMES | _ARGUMENTS | _HOLD_CALLS | _HOLD_BLOCKS | {"text", "result"}
 _TEXT_TYPES = ("text", "output_text")
 _THOUGHT_TYPES = ("reasoning", "thinking", "redacted_thinking", "thought", "reasoning_content")
 
@@ -48,10 +48,11 @@ def _collect(value: Json, found: Contents) -> bool:
     own = {}
     for key, item in value.items():
         name = key.replace("_", "").lower()
+        if item is None or name in _BOOKKEEPING:
+            continue
         if name not in _KEYS:
             return False
-        if name not in _BOOKKEEPING and item is not None:
-            own[name] = item
+        own[name] = item
     if len(own) == 2 and (names := own.keys() & _NAMES) and (arguments := own.keys() & _ARGUMENTS):
         call = own[names.pop()], own[arguments.pop()]
         if not (isinstance(call[0], str) and isinstance(call[1], dict | list | str)):

@@ -32,26 +32,26 @@ class UndeclaredKeys:
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._plans: dict[Choice, _Plan] = {}
+        self._plans: dict[Choice | None, _Plan] = {}  # None stands for the root.
 
     def any_in(self, value: Json, choice: Choice | None = None) -> bool:
-        choice = choice or self._outline.root
         declared, fields, items = self._plans.get(choice) or self._plan(choice)
         if type(value) is dict:
             if declared is not None and not declared.issuperset(value):
                 return True
             for key in fields:
-                if key in value and self.any_in(value[key], fields[key]):
+                if value.get(key) and self.any_in(value[key], fields[key]):
                     return True
         elif items and type(value) is list:
+            declared, fields, deeper = self._plans.get(items) or self._plan(items)
+            flat = frozenset() if declared is None or fields or deeper else declared
             for item in value:
-                if self.any_in(item, items):
+                if not (type(item) is dict and flat.issuperset(item)) and self.any_in(item, items):
                     return True
         return False
 
     def unrelated_object(self, value: Json, choice: Choice | None = None) -> Location | None:
         """The place of the first non-empty object that has none of the keys declared for it."""
-        choice = choice or self._outline.root
         declared, fields, items = self._plans.get(choice) or self._plan(choice)
         children: list[tuple[str | int, Choice]] = []
         if isinstance(value, dict):
@@ -65,7 +65,8 @@ class UndeclaredKeys:
                 return (part, *below)
         return None
 
-    def _plan(self, choice: Choice) -> _Plan:
+    def _plan(self, place: Choice | None) -> _Plan:
+        choice = place or self._outline.root
         objects = [form for form in choice.forms if "object" in form.types]
         declared = None
         if objects and all(map(expects_declared_keys, objects)):
@@ -80,7 +81,7 @@ class UndeclaredKeys:
             isinstance(form.schema.get("items"), dict) and "prefixItems" not in form.schema for form in lists
         )
         items = self._any_of([form.child(0) for form in lists]) if uniform else None
-        plan = self._plans[choice] = _Plan(declared, fields, items)
+        plan = self._plans[place] = _Plan(declared, fields, items)
         return plan
 
     def _any_of(self, options: list[Choice]) -> Choice | None:
