@@ -129,6 +129,14 @@ def test_a_gate_refuses_a_schema_that_constrains_nothing():
     assert (ended.status, "any JSON would pass" in ended.err) == (2, True)
 
 
+def test_a_gate_never_passes_on_a_constraint_that_was_not_applied(tmp_path):
+    source = tmp_path / "model.py"
+    source.write_text("class A(BaseModel):\n    score: Annotated[int, AfterValidator(odd)]")
+    ended = workbench("replay", "-", "--schema", source, "--fail-under=1", stdin=lines([GOOD]))
+    assert (ended.status, "never run: AfterValidator(odd) (line 2)" in ended.err) == (1, True)
+    assert ended.err.index("never run") < ended.err.index("The gate fails")
+
+
 def tool_calls(*calls, **more):
     functions = [{"function": {"name": name, "arguments": arguments}} for name, arguments in calls]
     return "".join(

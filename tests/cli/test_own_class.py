@@ -14,10 +14,12 @@ from workbench import History, Recipe, run
 
 CLOSED, OPEN = '{"code": "zz"}', '{"code": "AB", "tags": "a,b"}'
 MODULE = """
-from pydantic import TypeAdapter
+from typing import Annotated
+from pydantic import AfterValidator, TypeAdapter
 from tests.support.classes import Ticket
 Tickets = list[Ticket]
 ADAPTER = TypeAdapter(Ticket)
+Inline = Annotated[Ticket, AfterValidator(lambda ticket: ticket)]
 def helper(): ...
 """
 
@@ -51,6 +53,12 @@ def test_replay_and_suggest_validate_with_the_class(name):
     (counts,) = workbench("replay", "log.jsonl", "--schema", f"own_models:{name}", "--json").lines
     assert (counts["repaired"], counts["rejected"], counts["causes"]) == (1, 1, {"check": 1})
     assert workbench("suggest", "log.jsonl", "--schema", f"own_models:{name}").status == 0
+
+
+def test_a_large_log_is_replayed_in_one_process_if_the_type_cannot_be_sent_to_others(monkeypatch):
+    monkeypatch.setattr("workbench.analysis.replay._LARGE_LOG_BYTES", 0)
+    (counts,) = workbench("replay", "log.jsonl", "--schema", "own_models:Inline", "--json").lines
+    assert counts["rejected"] == 1
 
 
 def test_run_describes_the_class_and_retries_with_its_message(server):

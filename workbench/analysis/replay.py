@@ -1,6 +1,7 @@
 """Put saved replies through the pipeline again, with no model call and in constant memory."""
 
 import os
+import pickle
 import signal
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Progress: TypeAlias = Callable[[int, float | None], object]
 _Item: TypeAlias = Row | SavedReply | BadRow
 
+_MAX_LISTED_WARNINGS = 10
 _MAX_LISTED_TOOLS = 10
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
 _IN_FLIGHT = 32  # The most batches that may wait for workers at once.
@@ -43,6 +45,8 @@ class Replay:
     unchecked: int = 0  # Replies that had no schema, so that only their JSON syntax was checked.
     tool_calls: Counter[str] = field(default_factory=Counter)  # Replies that are tool calls, by the tool.
     rejected_tool_calls: Counter[str] = field(default_factory=Counter)
+    # Accepted replies, by each warning about a constraint of their schema that was not applied.
+    unchecked_constraints: Counter[str] = field(default_factory=Counter)
     log: LogReport = field(default_factory=LogReport)  # Rows with no reply are in no total and no rate.
 
     @property
@@ -67,7 +71,9 @@ class Replay:
                     f"Every call to the tool {tool!r} was rejected ({calls:,}). If it looks something up and "
                     f"does not give the answer, leave it out with --ignore-tool {tool}"
                 )
-        return sentences
+        return sentences + [
+            warning for warning, _ in self.unchecked_constraints.most_common(_MAX_LISTED_WARNINGS)
+        ]
 
     @property
     def total(self) -> int:
@@ -155,10 +161,14 @@ def replay(
     return result + Replay(log=LogReport(notes=notes))
 
 
-def executor_for(path: str) -> AbstractContextManager[Executor | None]:
+def executor_for(path: str, schema: Any = None) -> AbstractContextManager[Executor | None]:
     """Worker processes, if the log is large enough to gain from them."""
     workers = min(os.cpu_count() or 1, _MAX_WORKERS)
     if workers == 1 or not os.path.isfile(path) or os.path.getsize(path) < _LARGE_LOG_BYTES:  # noqa: PTH113, PTH202
+        return nullcontext()
+    try:
+        pickle.dumps(schema)
+    except (pickle.PicklingError, AttributeError, TypeError):  # Such as a type with a lambda in it.
         return nullcontext()
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
@@ -179,8 +189,8 @@ class _Batch:
 
 
 def _count(batch: _Batch) -> Replay:
-    outcomes, parsed_by, fixed_by, causes, tool_calls, rejected_tool_calls = (
-        Counter[str]() for _ in range(6)
+    outcomes, parsed_by, fixed_by, causes, tool_calls, rejected_tool_calls, constraints = (
+        Counter[str]() for _ in range(7)
     )
     log, unchecked = LogReport(), 0
     for reply in batch:
@@ -203,6 +213,8 @@ def _count(batch: _Batch) -> Replay:
             causes.update(dict.fromkeys((problem.cause for problem in trace.problems), 1))
         elif trace.fixed_by:
             fixed_by[trace.fixed_by] += 1
+        if trace.unchecked and trace.ok:
+            constraints.update(trace.unchecked)
     return Replay(
         valid=outcomes["valid"],
         repaired=outcomes["repaired"],
@@ -213,6 +225,7 @@ def _count(batch: _Batch) -> Replay:
         unchecked=unchecked,
         tool_calls=tool_calls,
         rejected_tool_calls=rejected_tool_calls,
+        unchecked_constraints=constraints,
         log=log,
     )
 

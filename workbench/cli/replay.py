@@ -53,7 +53,7 @@ def replay(
     from workbench.evaluation.gate import replay_failure
 
     json_schema, loaded = load_schema_or_recipe(schema, recipe)
-    with executor_for(log) as executor, progress_bar(unit=" replies", unit_scale=True) as bar:
+    with executor_for(log, json_schema) as executor, progress_bar(unit=" replies", unit_scale=True) as bar:
 
         def advance(replies: int, share: float | None) -> None:
             bar.total = max(round(replies / share), replies) if share else None

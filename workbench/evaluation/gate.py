@@ -16,6 +16,8 @@ def replay_failure(counts: Replay, fail_under: float) -> str | None:
         return (
             f"Accepted {counts.valid + counts.repaired:,} of {counts.total:,} replies: under {fail_under:g}%."
         )
+    if counts.unchecked_constraints:
+        return "The gate fails because part of the schema was not checked. The notes above say which."
     if counts.unreadable:
         return (
             f"The gate fails because {count(counts.unreadable, 'row')} could not be read. Fix or remove them."

@@ -19,7 +19,7 @@ from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.validators import Conversion, Validator
-from workbench.schema.keywords import schema_warnings
+from workbench.schema.keywords import NO_CONSTRAINT, constrains
 
 if TYPE_CHECKING:
     from workbench.core.grounding import InputRow
@@ -83,10 +83,13 @@ class Fitter:
         self._schema_only = not (rules or checks or validator.class_name)
 
     @cached_property
+    def accepts_anything(self) -> bool:
+        return not (self.checks or self.validator.class_name or constrains(self.schema or {}))
+
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
-        if self.schema is None or self.validator.class_name or (self.checks and not self.schema):
-            return ()
-        return schema_warnings(self.schema)
+        is_empty = self.schema is not None and self.accepts_anything
+        return *([" ".join(NO_CONSTRAINT)] if is_empty else []), *self.validator.unchecked
 
     @cached_property
     def stale_rules(self) -> tuple[str, ...]:

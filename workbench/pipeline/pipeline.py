@@ -25,7 +25,6 @@ from workbench.pipeline.records import Step
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.validation.validators import validator_for
 from workbench.schema.compiled import Schema
-from workbench.schema.keywords import constrains
 
 if TYPE_CHECKING:
     from workbench.pipeline.rules.model import Rule
@@ -80,8 +79,7 @@ class Pipeline:
     @property
     def accepts_anything(self) -> bool:
         """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
-        fitter = self._fitter
-        return not (fitter.checks or fitter.validator.class_name or constrains(fitter.schema or {}))
+        return self._fitter.accepts_anything
 
     def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline":
         """This pipeline for the replies to one input, which its rules and checks can then read."""

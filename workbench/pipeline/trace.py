@@ -102,6 +102,11 @@ class Trace:
         return self._details.warnings
 
     @property
+    def unchecked(self) -> tuple[str, ...]:
+        """Those of the warnings that name a constraint which was not applied. A stored trace has none."""
+        return self._details.unchecked
+
+    @property
     def preview(self) -> str | None:
         """For a cut-off reply, the values that arrived complete, as JSON text. For display only."""
         return self._details.preview
@@ -182,6 +187,7 @@ class _Stored:
     def __init__(self, data: Mapping[str, Any]) -> None:
         self._data = data
         self.warnings: tuple[str, ...] = tuple(data["warnings"])
+        self.unchecked: tuple[str, ...] = ()
         self.preview: str | None = data["preview"]
         self.guess = Guess(**_fields(data["guess"], _GUESS)) if data["guess"] else None
         self.candidates = tuple(

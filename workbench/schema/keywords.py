@@ -9,6 +9,7 @@ from workbench.schema.compiled import FORMATS, Schema, compile_schema, looks_lik
 from workbench.schema.references import DEFINITIONS, NAMED, NESTED, reachable, resolve
 
 NOT_CHECKED = "x-not-checked"  # At the root: the parts of pasted source that the schema could not express.
+NO_CONSTRAINT = "The schema constrains nothing, so any JSON value fits it.", "Add a type or properties."
 
 _ASSERTING = (
     *(keyword for keyword in (*NAMED, *NESTED) if keyword not in DEFINITIONS),
@@ -56,28 +57,24 @@ def refuse_non_schema(schema: Schema) -> None:
     )
 
 
-def schema_warnings(schema: Schema) -> tuple[str, ...]:
-    """What a verdict from this schema does not cover."""
+def unchecked_constraints(schema: Schema) -> tuple[str, ...]:
+    """A warning for each constraint that the author wrote, and that validation will not apply."""
     ignored = [
         f"Not checked, at {json_path(at)} in the schema: {why}" for at, why in ignored_keywords(schema)
     ]
-    return *(f"{gap} {remedy}" for gap, remedy in gaps(schema)), *ignored
+    lost = lost_from_source(schema)
+    return *([" ".join(lost)] if lost else []), *ignored
 
 
-def gaps(schema: Schema) -> Iterator[tuple[str, str]]:
-    """What the schema as a whole leaves unchecked, with the remedy."""
-    if not constrains(schema):
-        yield "The schema constrains nothing, so any JSON value fits it.", "Add a type or properties."
-    if lost := not_checked(schema):
-        yield (
-            f"Not checked, because pasted source is never run: {'; '.join(lost)}.",
-            "To check these too, give the class itself, as with --schema MODULE:CLASS.",
-        )
-
-
-def not_checked(schema: Schema) -> list[str]:
+def lost_from_source(schema: Schema) -> tuple[str, str] | None:
+    """What pasted source had that the schema lacks, and the remedy."""
     listed = schema.get(NOT_CHECKED)
-    return [shorten(str(item), 200) for item in listed] if isinstance(listed, list) else []
+    if not (listed and isinstance(listed, list)):
+        return None
+    return (
+        f"Not checked, because pasted source is never run: {shorten('; '.join(map(str, listed)), 2000)}.",
+        "To check these too, give the class itself, as with --schema MODULE:CLASS.",
+    )
 
 
 def constrains(schema: Schema) -> bool:

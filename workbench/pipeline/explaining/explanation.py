@@ -87,6 +87,10 @@ class Explanation:
         ]
         return (*self._fitter.warnings, *warnings(fit.value, self._validated.reading.json), *stale, *skipped)
 
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        return self._fitter.validator.unchecked
+
     @cached_property
     def guess(self) -> Guess | None:
         if not (reading := self._unreadable) or "json-repair" in self._fitter.options.off:

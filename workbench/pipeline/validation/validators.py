@@ -1,6 +1,7 @@
 """What decides whether a value is valid: a JSON Schema, or the user's own Python type."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from workbench.core.values import Json
@@ -11,7 +12,7 @@ from workbench.pipeline.validation.problems import first_problem, validator_prob
 from workbench.schema.compiled import Schema, compile_schema
 from workbench.schema.dialects import standardize
 from workbench.schema.index import Outline
-from workbench.schema.keywords import refuse_non_schema
+from workbench.schema.keywords import refuse_non_schema, unchecked_constraints
 
 
 class Conversion(NamedTuple):
@@ -41,6 +42,11 @@ class Validator:
         # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
         self._compiled = compile_schema(schema or {}, formats=not self.class_name)
         self.fits_schema = self._compiled.is_valid  # Shape repair is guided by this, for a class too.
+
+    @cached_property
+    def unchecked(self) -> tuple[str, ...]:
+        """A warning for each constraint that is written in the schema and not applied."""
+        return () if self.class_name else unchecked_constraints(self.schema or {})
 
     def is_valid(self, value: Json) -> bool:
         return self.fits_schema(value)

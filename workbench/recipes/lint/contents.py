@@ -11,7 +11,7 @@ from workbench.recipes.fallback import fill_fallback, render_summary
 from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.lint.names import path_hint
 from workbench.recipes.recipe import Example, Recipe
-from workbench.schema.keywords import gaps, ignored_keywords
+from workbench.schema.keywords import NO_CONSTRAINT, ignored_keywords, lost_from_source
 from workbench.schema.strict import to_strict
 
 _CLOCK = datetime(2026, 1, 15, 12, tzinfo=UTC)  # A fixed time, so that lint always gives the same findings.
@@ -23,10 +23,10 @@ def of_recipe(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
         yield blocker(("model", "mode"), message, "Add one, or choose the json or text mode.")
     for location, message in ignored_keywords(recipe.json_schema or {}):
         yield Finding("warning", ("schema", *location), message, "Correct it, or it will be ignored.")
-    for gap, remedy in (
-        gaps(recipe.json_schema) if pipeline.warnings and recipe.json_schema is not None else ()
-    ):
-        yield Finding("warning", ("schema",), gap, remedy)
+    if recipe.json_schema is not None and pipeline.accepts_anything:
+        yield Finding("warning", ("schema",), *NO_CONSTRAINT)
+    if lost := lost_from_source(recipe.json_schema or {}):
+        yield Finding("warning", ("schema",), *lost)
     yield from _strict_mode(recipe)
     for index, warning in stale_rules(recipe.rules, recipe.json_schema).items():
         rule = recipe.rules[index]
