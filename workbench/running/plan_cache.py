@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from workbench.core.config_model import Part
+from workbench.core.values import as_tuple
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import fingerprint
 from workbench.running.connection import Connection
-from workbench.running.plan import Plan, as_tuple, make_plan
+from workbench.running.plan import Plan, make_plan
 
 _MAX_FILE_BYTES = 1_000_000
 
