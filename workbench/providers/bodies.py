@@ -10,7 +10,7 @@ from workbench.providers.fields import pick
 from workbench.providers.reply_builder import ReplyBuilder
 
 # Each module has PATH, UNSUPPORTED, `read`, `from_chat` and `to_chat`.
-APIS: dict[str, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
+APIS: dict[Api, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
 _ONLY_ANTHROPIC = frozenset(
     {"system", "stop_sequences", "output_config", "output_format", "anthropic_version"}

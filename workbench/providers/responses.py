@@ -126,7 +126,9 @@ def _items(message: Message) -> Iterator[Json]:
     if role == "tool":
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}
     elif content or not message.get("tool_calls"):
-        yield without(message, "field", "tool_calls", "reasoning_details") | {"content": content}
+        yield without(message, "field", "tool_calls", "reasoning_details", "thinking_blocks") | {
+            "content": content
+        }
     for call in message.get("tool_calls") or ():
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 

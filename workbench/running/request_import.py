@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, get_args
+from typing import Any
 
 from rapidfuzz.distance import Prefix
 
@@ -47,7 +47,7 @@ class ImportedRequest:
 def import_request(request: str | dict[str, Any], api: Api | None = None) -> ImportedRequest:
     """`request` is a body, or text that holds one, such as a curl command. No address or key is copied."""
     body, url = _read_text(request) if isinstance(request, str) else (request, "")
-    by_path = (name for name in get_args(Api) if url.endswith(APIS[name].PATH))
+    by_path = (name for name, module in APIS.items() if url.endswith(module.PATH))
     try:
         recipe, row = _first_draft(body, api or next(by_path, None) or request_api(body), url)
         if extra_body := _extra_body(_body_sent(recipe, row), body):
