@@ -59,7 +59,7 @@ def unknown_fields(recipe: Recipe) -> Iterator[Finding]:
             yield unknown.finding(("checks", index, "path"), "the check would never run")
             continue
         variables = _check_variables(outline, _steps(check.path), selected)
-        for unknown_field in _in_expression(check.expression, variables):
+        for unknown_field in _in_expression(check.expression, variables) if check.expression else ():
             yield unknown_field.finding(("checks", index, "expression"), "the check cannot test it")
         for part in ("message", "fix"):
             for source in PLACEHOLDER.findall(getattr(check, part)):
