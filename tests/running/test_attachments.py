@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.attachments import PDF, PNG, png
 from tests.support.cli import workbench
-from workbench import History, Recipe, run
+from workbench import History, Recipe, doubts, run
 from workbench.analysis.labels import Labels
 from workbench.errors import InputError, RecipeError
 from workbench.files.labels import write_label
@@ -152,6 +152,12 @@ def test_a_datasets_labels_find_the_runs_of_their_files(server, dataset):
     run_dataset(server, dataset, "b.png", "scans/a.png")
     labels = Labels(history := History())
     result = history.get(history.search()[0].id)
-    write_label(dataset, labels.key_of(result).inputs_of(result.input), {"colour": "red"})
+    write_label(dataset, labels.key_of(result).cells_in_file(result.input), {"colour": "red"})
     assert len(dataset.read_text().splitlines()) == 3
     assert Labels(history).score(result).right
+
+
+def test_a_value_that_may_come_from_a_file_is_not_doubted_for_being_absent_from_the_text(server):
+    result = run(RECIPE, {"input": "Which shop?", "photo": PNG}, base_url=server.url)
+    value = {"shop": "Lima Books"}
+    assert doubts(value, source=result.input) == doubts(value) != doubts(value, source="Which shop?")

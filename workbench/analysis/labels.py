@@ -104,7 +104,11 @@ class AnswerKey:
 
     def inputs_of(self, row: Row) -> dict[str, Any]:
         """The cells that the prompt uses. They identify an input, and hold none of its labels."""
-        cells = {name: row[name] for name in self._names if name in row}
+        return {name: row[name] for name in self._names if name in row}
+
+    def cells_in_file(self, row: Row) -> dict[str, Any]:
+        """Those cells as the label file has them."""
+        cells = self.inputs_of(row)
         if not self.recipe.prompt.attachment_columns:
             return cells
         # A dataset names its attachments. Elsewhere, two files with one name are different inputs.
@@ -114,7 +118,8 @@ class AnswerKey:
         """None if the input has no right answer. `stored` is the one that the run or log came with."""
         stored = self._reader.read(row) if stored is None else stored
         found = [
-            self._reader.read(each) for each in self._rows.get(_cells(self.inputs_of(row), self._names), ())
+            self._reader.read(each)
+            for each in self._rows.get(_cells(self.cells_in_file(row), self._names), ())
         ]
         # If the file has the input twice with different labels, a run keeps the one that it was sent with.
         return found[0] if found and stored not in found else stored

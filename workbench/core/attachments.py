@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from workbench.core.messages import Message
-from workbench.core.values import shorten
+from workbench.core.values import shorten, walk
 from workbench.errors import InputError
 
 MAX_BYTES = 32_000_000  # No provider accepts a larger request.
@@ -104,6 +104,10 @@ def as_written(row: Mapping[str, Any]) -> dict[str, Any]:
         name: list(map(written, cell)) if isinstance(cell, list) else written(cell)
         for name, cell in row.items()
     }
+
+
+def has_attachment(row: Mapping[str, Any]) -> bool:
+    return any(isinstance(node, str) and split_reference(node) for _, node in walk(dict(row)))
 
 
 def is_web_address(text: str) -> bool:

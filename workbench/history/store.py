@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
-from workbench.core.attachments import Attachment
+from workbench.core.attachments import Attachment, as_written
 from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
@@ -390,4 +390,4 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def _preview(row: bytes) -> str:
-    return shorten(" · ".join(map(str, json.loads(row).values())), 200)
+    return shorten(" · ".join(map(str, as_written(json.loads(row)).values())), 200)

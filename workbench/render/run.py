@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from workbench.core.attachments import message_text
 from workbench.core.messages import Message, Request
-from workbench.core.values import dump, walk
+from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
@@ -23,7 +23,7 @@ from workbench.render.markup import (
     tag,
 )
 from workbench.render.scores import mismatch_table
-from workbench.render.thumbnail import thumbnail
+from workbench.render.thumbnail import thumbnails
 from workbench.render.trace import trace_body
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 from workbench.scoring.results import Score
@@ -68,8 +68,7 @@ def request_view(messages: Sequence[Message]) -> str:
     for message in messages:
         calls = code(dump(message["tool_calls"], indent=2), is_json=True) if message.get("tool_calls") else ""
         content = code(message_text(message)) if message.get("content") else ""
-        images = " ".join(filter(None, (thumbnail(node) for _, node in walk(message.get("content")))))
-        content += images and f"<div>{images}</div>"
+        content += thumbnails(message.get("content"))
         parts.append(f"<div>{tag(str(message.get('role')))}</div>{content}{calls}")
     return f'<div class="wb-stack wb-tight">{"".join(parts)}</div>'
 

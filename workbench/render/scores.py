@@ -31,7 +31,7 @@ def mismatch_table(score: Score) -> str:
     return table(("Field", "", "The model gave", "Right answer"), rows, len(score.mismatches))
 
 
-def marked_input(text: str, marks: Iterable[tuple[Span, str, str]]) -> str:
+def marked_input(text: str, marks: Iterable[tuple[Span, str, str]], images: str = "") -> str:
     """The input, with each (span, field name, outcome colour) highlighted. Overlapping spans are skipped."""
     by_span: dict[Span, list[tuple[str, str]]] = {}
     for span, name, tone in marks:
@@ -47,4 +47,4 @@ def marked_input(text: str, marks: Iterable[tuple[Span, str, str]]) -> str:
             )
             position = end
     parts.append(abridged(text[position:], head=_CONTEXT * 4, tail=_CONTEXT))
-    return f'<div class="wb-source wb-text">{"".join(parts) or quiet("(empty)")}</div>'
+    return f'<div class="wb-source wb-text">{images}{"".join(parts) or quiet("(empty)")}</div>'

@@ -5,10 +5,11 @@ import io
 from functools import lru_cache
 
 from workbench.core.attachments import PDF, Attachment
+from workbench.core.values import Json, walk
 from workbench.errors import WorkbenchError
 from workbench.render.markup import escape
 
-_PIXELS = 480  # The longest side that is embedded, whatever the size of the file.
+_PIXELS = 900  # The longest side that is embedded, whatever the size of the file.
 
 
 def thumbnail(file: object, height: int = 160) -> str:
@@ -17,6 +18,12 @@ def thumbnail(file: object, height: int = 160) -> str:
         return ""
     style = f"max-height:{height}px;max-width:100%;border-radius:4px;border:1px solid #8884"
     return f'<img src="data:image/webp;base64,{data}" alt="{escape(file.name)}" style="{style}">'
+
+
+def thumbnails(data: Json, height: int = 160) -> str:
+    """A row of all the images in an input row or a message."""
+    images = " ".join(filter(None, (thumbnail(node, height) for _, node in walk(data))))
+    return images and f"<div>{images}</div>"
 
 
 @lru_cache(maxsize=64)

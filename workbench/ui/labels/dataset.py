@@ -34,7 +34,7 @@ def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> 
     change = LabelChange(
         run_id=run.id,
         files=list(dict.fromkeys(str(key.file) for key in keys)),
-        inputs={name: cell for key in keys for name, cell in key.inputs_of(run.input).items()},
+        inputs={name: cell for key in keys for name, cell in key.cells_in_file(run.input).items()},
         before=as_data(labels.answer(run)),
     )
     _write(change, answer)

@@ -8,11 +8,13 @@ from typing import Any
 
 import streamlit as st
 
+from workbench.core.attachments import as_written
 from workbench.core.grounding import input_text
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.folder import short_path
 from workbench.recipes.recipe import Recipe
+from workbench.render.thumbnail import thumbnails
 from workbench.running.records import USABLE, Run
 from workbench.scoring.corrections import check_answer, corrected, form_fields
 from workbench.scoring.doubt import doubts
@@ -92,7 +94,8 @@ def label_editor(
 
     last = memory().get("label-event", {})
     html = form_html(
-        source=input_text(inputs) if show_input else None,
+        source=input_text(as_written(inputs)) if show_input else None,
+        images=thumbnails(inputs, 360),
         fields=fields,
         score=score,
         found=doubts(value, source=inputs, others=others, schema=schema) if has_value else [],

@@ -16,6 +16,7 @@ _MAX_FIELDS = 300
 def form_html(
     *,
     source: str | None,
+    images: str,
     fields: Sequence[FormField],
     score: Score | None,
     found: Sequence[Doubt],
@@ -55,7 +56,7 @@ def form_html(
         for field in fields
         if (doubt := doubts.get(field.location)) and doubt.span
     ]
-    left = "" if source is None else marked_input(source, marks)
+    left = "" if source is None else marked_input(source, marks, images)
     return (
         f'<div class="wb-label-panes">{left}<div class="wb-stack wb-tight">{form}</div></div>'
         f'<p role="alert" class="wb-label-error wb-text"></p>'
