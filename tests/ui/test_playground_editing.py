@@ -152,7 +152,7 @@ def test_a_recipe_in_another_encoding_can_be_uploaded(open_tab):
     assert tab.editor("Instructions") == "Évalue text."
 
 
-def test_scoring_is_edited_beside_the_rules(open_tab):
-    tab = open_tab("playground").open("Rules").write("Scoring", "$.total_score: {within: 5}")
+def test_scoring_is_edited_on_its_tab(open_tab):
+    tab = open_tab("playground").open("Scoring").write("Scoring", "$.total_score: {within: 5}")
     assert tab.workspace.recipe.scoring["$.total_score"].within == 5
     assert "Did you mean 'total_score'?" in tab.write("Scoring", "$.total_scor: exact").text
