@@ -5,7 +5,7 @@ OUTCOME_COLOURS = {
     "valid": "#1a9560",
     "repaired": "#3481e0",
     "retried": "#9467e0",
-    "wrong": "#d9622b",  # Not an outcome of a run: a usable value that differs from its right answer.
+    "wrong": "#dd6f17",  # Not an outcome of a run: a usable value that differs from its right answer.
     "fallback": "#bd7b08",
     "failed": "#dd4a4f",
     "rejected": "#dd4a4f",

@@ -79,7 +79,7 @@ def page_control(total: int, per_page: int, binding: Binding[int]) -> int:
     pages = max(ceil(total / per_page), 1)
     page = min(binding.value, pages)
     if pages > 1:
-        st.pagination(pages, width=300, **tied(replace(binding, value=page)))
+        st.pagination(pages, width=260, **tied(replace(binding, value=page)))
     return (page - 1) * per_page
 
 

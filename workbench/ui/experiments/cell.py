@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from workbench.analysis.grid import GridRow
-from workbench.render.markup import escape, quiet
-from workbench.render.run import run_view
+from workbench.render.markup import badge, escape, quiet
+from workbench.render.run import run_view, shown_outcome
 from workbench.ui.components.session import saving, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.shown import Shown
@@ -37,10 +37,12 @@ def show_cell(shown: Shown, rows: Sequence[GridRow]) -> None:
             state.open_run = (rows[target].cell(opened.variant) or rows[target].runs)[0].id
 
     where = f"Input {number + 1:,} of {len(rows):,}" + " (the last)" * (0 < number == len(rows) - 1)
+    score = current_score(run)
+    title = f"{badge(shown_outcome(run.outcome, score))}<b>{escape(opened.variant)}</b>"
     where += f" · run {position + 1} of {len(row.runs)}"
-    show_html(f'<div class="wb-heading"><b>{escape(opened.variant)}</b>{quiet(where)}</div>')
+    show_html(f'<div class="wb-heading">{title}{quiet(where)}</div>')
     link = GridLink(
         move=move, open_run=state.bind("open_run").set, run_ids=places, recipes=list(shown.recipes.values())
     )
     label_editor(run, others=row.others(run.id), grid=link)
-    show_html(run_view(run, current_score(run), with_diff=False))
+    show_html(run_view(run, score, with_diff=False))

@@ -57,6 +57,7 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
             list(FILTERS),
             format_func=lambda name: f"{name}, most doubtful first" if name == "Unlabelled" else name,
             required=True,
+            wrap=True,
             label_visibility="collapsed",
             **tied(Binding("grid-filter", state.grid_filter, state.filter_grid)),
         )

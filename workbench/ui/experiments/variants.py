@@ -74,14 +74,15 @@ def offer_variant(cards: list[VariantCard]) -> None:
 
 
 def _edit_card(card: VariantCard, working: Recipe, with_model: Callable[[Recipe], Recipe]) -> Recipe:
-    """The "More" popover is drawn first, so that it can be used even if the chosen recipe cannot be read."""
+    """The "More" popover is read first, so that it can be used even if the chosen recipe cannot be read."""
     controls, popovers = st.container(gap="xsmall"), st.container(horizontal=True, gap="xsmall")
+    before_more = popovers.container(horizontal=True, gap="xsmall", width="content")
     with popovers, st.popover("More", size="small", key=f"more-{card.letter}"), st.container(width=520):
         source, text = _more(card, working)
     base = with_model(working if source == _WORKING else Recipe.load(source))
     with controls:
         changes = _changes(base, card, is_working=source == _WORKING)
-    with popovers:
+    with before_more:
         changes |= _popovers(base, card)
     return with_changes(base.edit(changes), text)
 

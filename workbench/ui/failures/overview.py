@@ -150,7 +150,10 @@ def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
         evidence = f"In {top['share']:.0%} of the replies ({top['replies']:,}). For example: {top['example']}"
         finding(f"Top failure · {top['mistake']}", evidence)
         is_clicked = st.button("See the replies")
-        next_button("Find fixes", FIX)
+        if (failed["verdict"] == "rejected").any():
+            next_button("Find fixes", FIX)
+    if top["verdict"] == "wrong":
+        caption("These values fit the schema, so no repair applies. Try another prompt in Experiments.")
     return (top["mistake"], top["ids"]) if is_clicked else None
 
 

@@ -51,7 +51,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
       root.classList.toggle("wb-as-json");
       act("edit");
     } else if (name === "edit") {
-      const box = root.querySelector(isJson() ? "[data-field=json]" : "[data-suspect]") ?? boxes()[0];
+      const box = boxes().at(isJson() ? -1 : 0);
       box.focus();
       if (!isJson()) box.select();
     } else if (name === "accept" || name === "save") {

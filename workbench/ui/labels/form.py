@@ -1,8 +1,9 @@
 """The HTML of the label editor. editor.js acts on its `data-do` buttons and `data-field` text boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from workbench.core.values import json_path
+from workbench.core.grounding import source_for
+from workbench.core.values import Location, Span, json_path
 from workbench.core.words import count
 from workbench.render.markup import escape, quiet, tag
 from workbench.render.scores import field_value, kind_tag, marked_input
@@ -11,6 +12,8 @@ from workbench.scoring.doubt import LIKELY_WRONG, Doubt
 from workbench.scoring.results import MISMATCHES, Score, field_name
 
 _MAX_FIELDS = 300
+_SUSPECT = ("wrong", "fallback")  # The colours of a wrong field and of a doubtful one.
+_MOVES = (("previous", "Previous", "↑"), ("next", "Next", "↓"), ("right", "Other run", "→"))
 
 
 def form_html(
@@ -27,9 +30,10 @@ def form_html(
     can_move: bool,
 ) -> str:
     doubts = {doubt.location: doubt for doubt in found}
-    lines = [
-        _line(number, field, doubts.get(field.location)) for number, field in enumerate(fields[:_MAX_FIELDS])
-    ]
+    tones = [_tone(field, doubts.get(field.location)) for field in fields]
+    # What needs a look comes first, so that it is never scrolled out of sight. Empty fields come last.
+    order = sorted(range(len(fields)), key=lambda n: (tones[n] not in _SUSPECT, fields[n].value is None))
+    lines = [_line(n, fields[n], doubts.get(fields[n].location), tones[n]) for n in order[:_MAX_FIELDS]]
     if len(fields) > _MAX_FIELDS:
         more = f"{count(len(fields) - _MAX_FIELDS, 'more field')} not shown. Edit as JSON to reach them."
         lines.append(f'<tr><td colspan="3">{quiet(more)}</td></tr>')
@@ -43,43 +47,50 @@ def form_html(
     is_right = bool(score and score.right)
     accept = "Replace the label with this value" if score else "Accept as the right answer"
     buttons = [
-        _button("accept", "Next" if is_right else accept, "A") * (can_accept and (can_move or not is_right)),
-        _button("save", "Save the corrections", "Enter"),
+        _button("accept", accept, "A", is_primary=score is None) * (can_accept and not is_right),
+        _button("save", "Save the corrections", "Enter", is_primary=True),
         _button("edit", "Correct", "E"),
         _button("toggle", "Edit as JSON"),
         _button("remove", "Remove the label") * (score is not None),
         _button("undo", "Undo the last label", "Z") * can_undo,
+        *(_button(*move) * can_move for move in _MOVES),
     ]
-    keys = "↑ ↓ change the input, ← → the run. " * can_move
-    marks = [
-        (doubt.span, _name(field), _tone(field, doubt))
-        for field in fields
-        if (doubt := doubts.get(field.location)) and doubt.span
-    ]
-    left = "" if source is None else marked_input(source, marks, images)
+    left = "" if source is None else marked_input(source, _marks(source, fields, doubts, tones), images)
     return (
         f'<div class="wb-label-panes">{left}<div class="wb-stack wb-tight">{form}</div></div>'
         f'<p role="alert" class="wb-label-error wb-text"></p>'
-        f'<div class="wb-line">{"".join(buttons)}</div><p>{quiet(f"{keys}Labels are saved in {file}.")}</p>'
+        f'<div class="wb-line">{"".join(buttons)}</div><p>{quiet(f"Labels are saved in {file}.")}</p>'
     )
 
 
-def _line(number: int, field: FormField, doubt: Doubt | None) -> str:
+def _marks(
+    source: str, fields: Sequence[FormField], doubts: Mapping[Location, Doubt], tones: Sequence[str]
+) -> Iterator[tuple[Span, str, str]]:
+    """Where each value is in the input. For a wrong one that is not there, where the right answer is."""
+    for field, tone in zip(fields, tones, strict=True):
+        is_scalar = not isinstance(field.answer, dict | list)
+        if (doubt := doubts.get(field.location)) and doubt.span:
+            yield doubt.span, _name(field), tone
+        elif tone == "wrong" and is_scalar and (found := source_for(source).find(field.answer)):
+            yield found.span, f"expected {_name(field)}", "cancelled"
+
+
+def _line(number: int, field: FormField, doubt: Doubt | None, tone: str) -> str:
     mark, note = "", field.reason
-    if field.kind:
-        mark = kind_tag(field.kind) if field.kind != "right" else tag("✓", "valid")
-    elif doubt and doubt.score >= LIKELY_WRONG:
-        mark, note = tag("? doubtful", "fallback"), " ".join(doubt.reasons[:2])
+    if field.kind == "right":
+        mark = tag("✓", "valid") * (field.value is not None)
+    elif field.kind:
+        mark = kind_tag(field.kind)
+    elif doubt and tone in _SUSPECT:
+        mark, note = tag("? doubtful", tone), " ".join(doubt.reasons[:2])
     name = escape(_name(field))
     hint = "not given" if field.kind or field.value is None else "not labelled"
-    is_suspect = " data-suspect" * (_tone(field, doubt) in ("wrong", "fallback"))
     box = (
-        f'<textarea rows="1" data-field="{number}"{is_suspect} aria-label="Right answer for {name}" '
+        f'<textarea rows="1" data-field="{number}" aria-label="Right answer for {name}" '
         f'placeholder="{hint}" spellcheck="false">{escape(field.text, len(field.text))}</textarea>'
     )
-    return (
-        f"<tr><td>{name}</td><td>{field_value(field.value)} {mark}<br>{quiet(note)}</td><td>{box}</td></tr>"
-    )
+    given = f"{field_value(field.value)} {mark}<div>{quiet(note)}</div>"
+    return f'<tr class="wb-{tone}"><td>{name}</td><td>{given}</td><td>{box}</td></tr>'
 
 
 def _name(field: FormField) -> str:
@@ -93,5 +104,6 @@ def _tone(field: FormField, doubt: Doubt | None) -> str:
     return "fallback" if doubt and doubt.score >= LIKELY_WRONG else "repaired"
 
 
-def _button(do: str, label: str, key: str = "") -> str:
-    return f'<button type="button" data-do="{do}">{label}{f"<kbd>{key}</kbd>" * bool(key)}</button>'
+def _button(do: str, label: str, key: str = "", *, is_primary: bool = False) -> str:
+    hint = f"<kbd>{key}</kbd>" if key else ""
+    return f'<button type="button" data-do="{do}"{" data-primary" * is_primary}>{label}{hint}</button>'
