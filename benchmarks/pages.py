@@ -1,12 +1,15 @@
-"""How soon each page opens with 100,000 runs stored. Target: under 2 s.
+"""How soon each page opens with 100,000 runs stored, and the grid of a large experiment. Target: under 2 s.
 
     uv run python -m benchmarks.pages [FOLDER]
 
 The runs are copies of the four scripted `grading` runs, each with its own input. Storing them takes a
-minute; FOLDER keeps them for next time. A page is open when its script has ended and its main part is drawn.
+minute; FOLDER keeps them for next time. The newest 6,000 are an experiment of 1,000 inputs × 6
+variants, of which 900 inputs have a right answer in a dataset file. Experiments opens on its grid.
+A page is open when its script has ended and its main part is drawn.
 """
 
 import asyncio
+import json
 import sys
 import tempfile
 from dataclasses import replace
@@ -21,13 +24,15 @@ from tests.support.browser import find_chromium, serve_app
 from workbench import History, Recipe
 from workbench.running.experiment import Experiment, Variant, run_experiment
 from workbench.running.records import Run
+from workbench.scoring.expected import expected_values
 
 RUNS, BATCH, ROUNDS = 100_000, 1000, 4
+INPUTS, VARIANTS = 1000, 6
 MAIN_PARTS = {
     "Inspect": ".wb-rail",
     "History": "[role=option]",
     "Failures": "[class*=st-key-recurring] .bars",
-    "Experiments": ".st-key-rates .scatterlayer",
+    "Experiments": ".wb-grid button",
     "Playground": "textarea[aria-label=Instructions]",
 }
 
@@ -37,7 +42,7 @@ def fill(history: History) -> None:
     scripted: list[Run] = []
     demo = Experiment(variants=[Variant("demo", recipe)], rows=recipe.inputs[:1], repeats=4)
     asyncio.run(run_experiment(demo, on_run=scripted.append))
-    for start in range(history.count(), RUNS, BATCH):
+    for start in range(history.count(), RUNS - INPUTS * VARIANTS, BATCH):
         history.add(
             *(
                 replace(
@@ -46,6 +51,37 @@ def fill(history: History) -> None:
                 for number in range(start, start + BATCH)
             )
         )
+    if not history.experiments():
+        add_experiment(history, scripted[0])
+
+
+def add_experiment(history: History, valid: Run) -> None:
+    """A third of the cells are wrong. The runs are not marked as scripted, so the verdict is computed."""
+    recipes = {f"v{n}": valid.recipe.edit({"model.temperature": n / 10}) for n in range(VARIANTS)}
+    variants = [Variant(name, recipe) for name, recipe in recipes.items()]
+    rows = [{"input": f"Grid sentence {number}."} for number in range(INPUTS)]
+    rows = [row | {"expected": valid.value} if number % 10 else row for number, row in enumerate(rows)]
+    dataset = history.path.with_name("grid.jsonl")
+    dataset.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    experiment = Experiment(name="grid", variants=variants, rows=rows, dataset=str(dataset))
+    [attempt] = valid.attempts
+    exchanges = tuple(replace(each, reply=replace(each.reply, scripted=False)) for each in attempt.exchanges)
+    real = replace(valid, attempts=(replace(attempt, exchanges=exchanges),))
+    history.save_experiment(experiment)
+    history.add(
+        *(
+            replace(
+                real,
+                id=uuid4().hex,
+                key=key,
+                recipe=recipes[key.variant],
+                input=rows[key.row],
+                expected=expected_values(rows[key.row], valid.recipe.json_schema),
+                value=valid.value if number % 3 else valid.value | {"score": -1},
+            )
+            for number, key in enumerate(experiment.keys)
+        )
+    )
 
 
 def seconds_to_open(page, title: str) -> float:
