@@ -75,11 +75,14 @@ class Labels:
         recipes = {snapshot: history.recipe(snapshot) for snapshot in set(columns["snapshot"])}
         names = ("snapshot", "experiment", "input_id", "expected", "outcome", "value", "finished")
         answers, scores = [], []
+        parsed: dict[str, tuple[Json, Json]] = {}  # The runs of one input nearly always store one answer.
         for snapshot, experiment, input_id, stored, outcome, value, finished in zip(
             *(columns[name] for name in names), strict=True
         ):
             key = self.key_for(recipes[snapshot], experiment)
-            answers.append(key.answer(inputs.get(input_id, {}), from_paths(stored)))
+            if input_id not in parsed or parsed[input_id][0] != stored:
+                parsed[input_id] = stored, from_paths(stored)
+            answers.append(key.answer(inputs.get(input_id, {}), parsed[input_id][1]))
             scores.append(key.score(outcome, value, answers[-1]) if finished else None)
         return columns | {"answer": answers, "score": scores}
 

@@ -1,7 +1,6 @@
 """Charts, headings and tabs that the Experiments and Failures pages share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.ui.components.session import memory, tied, widget_value
+from workbench.ui.components.session import action, memory, tied, widget_value
 from workbench.ui.components.views import show_html
 from workbench.ui.workspace.section import Binding
 
@@ -79,7 +78,9 @@ def page_control(total: int, per_page: int, binding: Binding[int]) -> int:
     pages = max(ceil(total / per_page), 1)
     page = min(binding.value, pages)
     if pages > 1:
-        st.pagination(pages, width=260, **tied(replace(binding, value=page)))
+        key = f"{binding.name}-{page}"  # `tied` does not suit this widget, which always has a default.
+        choose = action(lambda: binding.set(widget_value(key)))
+        st.pagination(pages, default=page, width=260, key=key, on_change=choose)
     return (page - 1) * per_page
 
 

@@ -46,11 +46,6 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
         "grid", shown.cache_key, lambda: grid_rows(runs, shown.read_inputs(), list(shown.recipes.values()))
     )
     doubts = memo("doubts", (shown.id, shown.version), lambda: Doubts(shown.recipes))
-    matching = memo(
-        "grid-filters",
-        shown.cache_key,
-        lambda: {name: list(filter(test, every_row)) for name, test in FILTERS.items()},
-    )
     with toolbar():
         chosen = st.pills(
             "Show",
@@ -61,8 +56,8 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
             label_visibility="collapsed",
             **tied(Binding("grid-filter", state.grid_filter, state.filter_grid)),
         )
-        rows = matching[chosen]
-        labelled = len(every_row) - len(matching["Unlabelled"])
+        rows = memo("listed", (shown.cache_key, chosen), lambda: list(filter(FILTERS[chosen], every_row)))
+        labelled = sum(row.is_labelled for row in every_row)
         caption(f"{len(rows):,} of {count(len(every_row), 'input')} shown, {labelled:,} labelled")
         first = page_control(len(rows), _PAGE, state.bind("grid_page"))
     if chosen == "Unlabelled":
