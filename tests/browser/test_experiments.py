@@ -11,6 +11,7 @@ from tests.support.playground import (
     enter,
     go_live,
     section,
+    switch,
     text,
     upload,
     write,
@@ -44,7 +45,11 @@ def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, serv
     expect(text(tab, "24 requests")).to_be_visible()
     expect(text(tab, "At most 48")).to_be_visible()
     button(tab, "Start").dblclick()
+    expect(text(tab, "was right less often")).to_be_visible()
+    tab.choose("Compare on", "Usable on the first try")
+    expect(text(tab, "was usable on the first try less often")).to_be_visible()
     expect(text(tab, "The difference is real")).to_be_visible()
+    switch(tab, "Statistics")
     expect(table_row(tab, "Usable on the first try").locator("b")).to_have_text(["100%", "0%"])
     expect(table_row(tab, "Right").locator("b")).to_have_text(["50%", "0%"])
     expect(table_row(tab, "Tokens")).to_have_text(["15", "no usable value"])

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import dismiss, history, import_log, own_app, press, rows, tab, table_row
-from tests.support.playground import download, text
+from tests.support.playground import button, download, enter, section, text, write
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH
 from workbench import Recipe
 
@@ -87,3 +87,25 @@ def test_a_reply_opens_in_inspect_and_the_log_is_still_there_afterwards(tab):
     expect(page.locator(".wb-verdict")).to_contain_text("rejected")
     tab.go("Failures")
     expect(text(tab, "8 replies")).to_be_visible()
+
+
+def test_a_reload_during_a_long_replay_keeps_the_log_and_the_edit(tab, tmp_path):
+    path = tmp_path / "large.jsonl"
+    path.write_text(log(SLIPPED * 1500, schema=SCHEMA))
+    page = tab.open("failures")
+    press(tab, "Import a log")
+    enter(tab, "Or, for a large one, its path on this machine", path)
+    expect(text(tab, "12,000 replies")).to_be_visible(timeout=60_000)
+    section(tab, "3 · What if")
+    editor = "Rules, checks and schema"
+    edited = (
+        tab.editor(editor).input_value()
+        + "\nrules: [{action: rename, path: $.notes, to: note, because: Typo}]"
+    )
+    write(tab, editor, edited)
+    button(tab, "Replay the saved replies").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    page.reload()
+    expect(tab.editor(editor)).to_have_value(edited, timeout=60_000)
+    button(tab, "Replay the saved replies").click()
+    expect(text(tab, "Accepted 0 → 12,000 of 12,000")).to_be_visible(timeout=60_000)

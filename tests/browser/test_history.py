@@ -70,3 +70,14 @@ def test_any_attempt_opens_in_inspect_and_the_recipe_in_the_playground(tab, thre
     press(tab, "Restore recipe")
     expect(tab.editor("Instructions")).to_have_value("Grade the sentence, in JSON.")
     expect(tab.editor("input")).to_have_value("=2+2 두 번째")
+
+
+def test_a_reload_during_the_question_deletes_nothing_and_keeps_the_run_open(tab, history, three):
+    page = tab.open("history")
+    rows(tab, "Runs").nth(1).click()
+    expect(text(tab, "Accepted on attempt 2.")).to_be_visible()
+    press(tab, "Delete run")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.reload()
+    expect(text(tab, "Accepted on attempt 2.")).to_be_visible()
+    assert (tab.settle().get_by_role("dialog").count(), history.count()) == (0, 3)
