@@ -24,7 +24,7 @@ FORMAT = 1
 # The fields that are stored as they are. Nested records are converted by the functions below.
 _RUN = (
     "id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected",
-    "unanswered", "digest", "reused_from",
+    "unanswered", "digest", "reused_from", "trial",
 )  # fmt: skip
 _CALL = ("api", "body", "status", "repaired")
 _RUN_KEY = ("experiment", "variant", "row", "repeat")

@@ -21,6 +21,7 @@ class Filters(TypedDict, total=False):
     scripted: bool | None
     finished: bool | None
     recorded: bool | None  # By the proxy.
+    trial: bool | None  # Sent by `optimize` while it searched.
     replaced: bool | None  # An unfinished run that was sent again when its experiment was resumed.
     newest: int | None  # Only this many of the runs that match the other filters, the last ones stored.
 
@@ -30,15 +31,20 @@ _REPLACED = (
     "AND later.variant = runs.variant AND later.row = runs.row AND later.repeat = runs.repeat "
     "AND later.seq > runs.seq))"
 )
-_NOT_A_COPY = "NOT EXISTS (SELECT 1 FROM runs AS original WHERE original.id = runs.reused_from)"
+_NOT_A_COPY = (
+    "NOT EXISTS (SELECT 1 FROM runs AS original WHERE original.id = runs.reused_from AND NOT original.trial)"
+)
 
 
 def where_clause(filters: Filters, *, for_statistics: bool = False) -> tuple[str, list[Any]]:
     """SQL for the table `runs`, and its arguments.
 
     Statistics across experiments leave out the copies of reused runs, so that each reply counts once.
+    Unless they are asked for, they also leave out a search's trials, which are mostly of discarded recipes.
     """
-    clauses = [_NOT_A_COPY] if for_statistics and not (filters.get("experiment") or filters.get("id")) else []
+    clauses = []
+    if for_statistics and not (filters.get("experiment") or filters.get("id")):
+        clauses = [_NOT_A_COPY, *["NOT runs.trial"] * (filters.get("trial") is None)]
     arguments: list[Any] = []
     for name, wanted in filters.items():
         if name not in Filters.__annotations__:

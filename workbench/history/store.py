@@ -152,9 +152,10 @@ class History:
     def attachment(self, reference: str) -> Attachment | None:
         return attachments.find(self._database, reference)
 
-    def choices(self) -> dict[str, list[str]]:
-        """The values that the filters `recipe`, `model` and `outcome` can take."""
-        found = self._select("SELECT DISTINCT recipe, model, outcome FROM runs")
+    def choices(self, **filters: Unpack[Filters]) -> dict[str, list[str]]:
+        """The values that the filters `recipe`, `model` and `outcome` can take among these runs."""
+        where, arguments = where_clause(filters)
+        found = self._select(f"SELECT DISTINCT recipe, model, outcome FROM runs {where}", arguments)
         names = ("recipe", "model", "outcome")
         return {name: sorted({row[index] for row in found}) for index, name in enumerate(names)}
 
@@ -162,6 +163,14 @@ class History:
         if not (found := self._select("SELECT body FROM snapshots WHERE seq = ?", [int(snapshot)])):
             raise HistoryError(f"That recipe is no longer in {self.path}: its runs have been deleted.")
         return Recipe.from_dict(json.loads(found[0][0]))
+
+    def version_runs(self, name: str) -> list[str]:
+        """The ids of a recipe's runs, without trials. A reused run counts once in each version that has it."""
+        statement = (
+            "SELECT id, max(seq) FROM runs WHERE recipe = ? AND NOT trial "
+            "GROUP BY snapshot, coalesce(reused_from, id)"
+        )
+        return [id for id, _ in self._select(statement, [printable(name)])]
 
     def save_experiment(self, experiment: Experiment) -> None:
         name, design = printable(experiment.name), design_digest(experiment)

@@ -51,6 +51,7 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
         "digest": run.digest,
         "reused_from": run.reused_from,
         "recorded": run.call is not None,
+        "trial": run.trial,
     }
     seq = _insert(connection, "runs", columns)
     # A run's body mostly repeats its recipe's prompt and schema, so the recipe is the zlib dictionary.

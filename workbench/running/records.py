@@ -101,6 +101,7 @@ class Run:
     expected: Mapping[str, Json] | None = None  # The right answers by JSON path, if the input row has any.
     digest: str | None = None  # Equal for runs that may be reused for each other. See `reuse`.
     reused_from: str | None = None  # The id of the run that this is a copy of. A copy sent no request.
+    trial: bool = False  # Sent by `optimize` while it searched, to a candidate recipe or to the teacher.
     call: RecordedCall | None = None  # Set if the proxy recorded this run.
     parsed: Any = None  # The model instance, if the schema is a Pydantic class.
 

@@ -50,12 +50,14 @@ async def send_missing(
     now: datetime | None = None,
     reuse: bool = False,
     as_experiment: bool = True,
+    as_trial: bool = False,
 ) -> None:
     """Start the experiment, or resume it if the history has runs under its id.
 
     Nothing is stored unless the recipes, inputs, models and history all pass their checks.
     With `reuse`, a run that the history holds for the same request and endpoint is copied and not sent.
     Without `as_experiment` the runs are stored on their own, and cannot be resumed.
+    With `as_trial` they are marked as a search's trials, and the copies of reused runs are not stored.
     """
     runner = ExperimentRunner(experiment, connection, now=now)
     for warning in runner.warnings:
@@ -64,8 +66,10 @@ async def send_missing(
     not_stored: list[Run] = []
 
     async def deliver(run: Run) -> None:
+        run = replace(run, trial=as_trial)
         try:
-            await store(history, run if as_experiment else replace(run, key=None))
+            if not (as_trial and run.reused_from):
+                await store(history, run if as_experiment else replace(run, key=None))
         except UnsavedRunsError as error:
             not_stored.append(error.run)
             raise

@@ -34,8 +34,8 @@ def choose_source() -> ReplySource | None:
     state = workspace().failures
     options = {LOG: f"Your log: {state.log.file.name}"} if state.log else {}
     own = histories.history()
-    recipes = own.choices()["recipe"]
-    newest = [row.recipe for row in own.search(limit=1)]
+    recipes = own.choices(trial=False)["recipe"]
+    newest = [row.recipe for row in own.search(limit=1, trial=False)]
     options |= {f"history:{name}": f"History: {name}" for name in dict.fromkeys([*newest, *recipes])}
     options |= {f"recorded:{task}": f"Recorded from a real model: {task}" for task in reversed(TASKS)}
     options["example"] = "Example log: trading, with no rules yet"
@@ -61,8 +61,8 @@ def choose_source() -> ReplySource | None:
 
 def _stored(name: str) -> ReplySource:
     history = histories.history()
-    is_scripted = not history.count(recipe=name, scripted=False, finished=True)
-    filters: Filters = {"recipe": name, "scripted": None if is_scripted else False}
+    is_scripted = not history.count(recipe=name, scripted=False, finished=True, trial=False)
+    filters: Filters = {"recipe": name, "scripted": None if is_scripted else False, "trial": False}
     size, version = history.count(**filters), histories.version(history, **filters)
     recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
     count_all = workspace().failures.bind("count_all")
