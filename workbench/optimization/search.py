@@ -24,7 +24,7 @@ from workbench.recipes.lint import lint, require_sendable
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
-from workbench.running.experiment import Experiment
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE, Run
 from workbench.scoring.results import Score
 from workbench.scoring.score import Scorer
@@ -104,10 +104,8 @@ class Search:
         first = score()
         if not grading.missing:
             return first
-        spent = self._sender.budget.spent
         grading.ask_missing(self._sender.budget)
         grading.missing.clear()
-        self._sender.used += self._sender.budget.spent - spent
         return score()
 
     @property
@@ -122,6 +120,7 @@ class Search:
         """The candidate with its replies to these rows. None if the budget does not allow sending them."""
         key = digest(candidate.sent)
         if unsent := [case for case in cases if (key, case.number) not in self._runs]:
+            self._check_stop()
             if len(unsent) > self._left:
                 return None
             runs = self._sender.send(candidate.sent, [case.input for case in unsent])
@@ -244,6 +243,7 @@ class Search:
             self._say("The teacher found no better wording.")
 
     def _final_test(self) -> Optimization:
+        self._check_stop()
         job, test = self.job, self.job.split.test
         recipes = {"before": job.recipe, "after": self._best.recipe}
         if is_unchanged := digest(job.recipe) == digest(self._best.recipe):
@@ -251,7 +251,7 @@ class Search:
         self._say(f"Testing on {count(len(test), 'held-out input')}.")
         experiment = Experiment(
             name=f"{job.recipe.name}: before and after optimizing",
-            variants=[self._sender.variant(name, recipe) for name, recipe in recipes.items()],
+            variants=[Variant(name, recipe, job.schema) for name, recipe in recipes.items()],
             rows=[case.input for case in test],
             dataset=job.dataset,
         )
@@ -284,9 +284,13 @@ class Search:
             )
             recipe, new = job.recipe, old
         elif left_out:
+            remedy = (
+                "Retries used up the budget. Allow more requests, or fewer attempts for each input."
+                if self.used >= job.budget
+                else f"{self._sender.error or job.grading.failure} Run it again to send only those."
+            )
             verdict = (
-                f"Not proven: {left_out:,} of the {len(test):,} held-out inputs were not scored. "
-                f"{self._sender.error or job.grading.failure} Run it again to send only those."
+                f"Not proven: {left_out:,} of the {len(test):,} held-out inputs were not scored. {remedy}"
             )
         return self._result(
             recipe,
@@ -307,7 +311,7 @@ class Search:
             start=self.job.recipe,
             measure=self.job.measure,
             trials=tuple(self.trials),
-            requests=self._sender.budget.spent,
+            requests=self._sender.sent,
             cost=None if None in costs else sum(filter(None, costs)),
             notes=[
                 *self.job.notes,

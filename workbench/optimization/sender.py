@@ -37,20 +37,27 @@ class Sender:
         self.connection, self._history = replace(connection, budget=self.budget), history
         self._schema, self._on_run = schema, on_run
         self.runs: list[Run] = []
-        # Reused runs count here too, so that a resumed search makes the same choices as before.
-        self.used = 0
+        self._reused_requests = 0
         self.error: str | None = None  # The last endpoint error.
+
+    @property
+    def used(self) -> int:
+        """Reused runs count too, so a resumed search makes the same choices and has no second budget."""
+        return self.budget.spent
+
+    @property
+    def sent(self) -> int:
+        return self.budget.spent - self._reused_requests
 
     @property
     def requests_per_run(self) -> float:
         return max(self.used / len(self.runs), 1) if self.runs else 1
 
-    def variant(self, name: str, recipe: Recipe) -> Variant:
-        return Variant(name, recipe, self._schema)
-
     def send(self, recipe: Recipe, rows: Sequence[Row]) -> list[Run | None]:
         """A run for each row, or None where the endpoint failed."""
-        experiment = Experiment(variants=[self.variant(recipe.name, recipe)], rows=rows)
+        # A trial's replies go through the class again when they are scored, so it may change meanwhile.
+        variant = Variant(recipe.name, recipe, self._schema, reuse_despite_code=True)
+        experiment = Experiment(variants=[variant], rows=rows)
         return self.send_experiment(experiment, self.connection, is_listed=False)[recipe.name]
 
     def send_experiment(
@@ -63,7 +70,9 @@ class Sender:
 
         def on_run(run: Run) -> None:
             self.runs.append(run)
-            self.used += run.requests
+            if run.reused_from:
+                self.budget.spent += run.requests
+                self._reused_requests += run.requests
             if run.finished and run.key:
                 found[run.key.variant][run.key.row] = run
             self.error = run.error or self.error
@@ -71,15 +80,26 @@ class Sender:
                 self._on_run()
 
         with suppress(EndpointError):  # Its cause is in `self.error`, and the unsent runs stay None.
-            wait_for(
-                send_missing(
-                    experiment,
-                    self._history,
-                    connection=connection,
-                    on_run=on_run,
-                    on_warning=lambda _: None,  # The starting recipe's warnings were shown once.
-                    reuse=True,
-                    as_experiment=is_listed,
-                )
-            )
+            self._send(experiment, connection, on_run, is_listed=is_listed)
         return found
+
+    def _send(
+        self,
+        experiment: Experiment,
+        connection: Connection,
+        on_run: Callable[[Run], None],
+        *,
+        is_listed: bool,
+    ) -> None:
+        wait_for(
+            send_missing(
+                experiment,
+                self._history,
+                connection=connection,
+                on_run=on_run,
+                on_warning=lambda _: None,  # The starting recipe's warnings were shown once.
+                reuse=True,
+                as_experiment=is_listed,
+                as_trial=not is_listed,
+            )
+        )

@@ -44,6 +44,7 @@ class Variant:
     rules: Sequence[Callable[..., Any]] = ()
     checks: Sequence[Callable[..., Any]] = ()
     tools: Sequence[Callable[..., Any]] = ()
+    reuse_despite_code: bool = False  # For a caller that checks the stored replies again itself.
 
     @property
     def has_code(self) -> bool:
@@ -150,25 +151,32 @@ class ExperimentRunner:
         self.warnings += filter(None, [experiment.duplicates_note])
         self._models = ConnectedModels(connection, recipes)
         self._workers = min(connection.limits.concurrency, experiment.size)
-        # No digest can tell whether Python code has changed.
+        # No digest can tell whether Python code has changed, so runs with code are kept apart from others.
         self._digests = {
-            variant.name: recipe_digest(variant.recipe, connection.base_url)
+            variant.name: digest + " with code" * variant.has_code
             for variant in experiment.variants
-            if not variant.has_code
+            if (variant.reuse_despite_code or not variant.has_code)
+            and (digest := recipe_digest(variant.recipe, connection.base_url))
         }
+        self._run_digests: dict[RunKey, str] = {}  # Each one costs a whole prompt, and is needed twice.
 
     def digest(self, key: RunKey) -> str | None:
         """Equal for runs that send the same requests to the same endpoint, and check the replies alike."""
         if (recipe := self._digests.get(key.variant)) is None:
             return None
-        row = self._experiment.rows[key.row]
-        return request_digest(recipe, self._plans[key.variant].first_request(row)[0], row, key.repeat)
+        if key not in self._run_digests:
+            row = self._experiment.rows[key.row]
+            request = self._plans[key.variant].first_request(row)[0]
+            self._run_digests[key] = request_digest(recipe, request, row, key.repeat)
+        return self._run_digests[key]
 
     def placed(self, run: Run, key: RunKey) -> Run:
         """The run as the one with this key: it gets that variant's recipe, and that row with its answers."""
         recipe, row = self._plans[key.variant].recipe, dict(self._experiment.rows[key.row])
         expected = expected_values(row, recipe.json_schema)
-        return replace(run, key=key, recipe=recipe, input=row, expected=expected, digest=self.digest(key))
+        digest = self.digest(key)
+        self._run_digests.pop(key, None)  # The run has ended, so nothing asks for it again.
+        return replace(run, key=key, recipe=recipe, input=row, expected=expected, digest=digest)
 
     async def run(
         self,
