@@ -60,6 +60,7 @@ class Search:
     def __init__(self, job: Job, history: History, say: Callable[[str], object]) -> None:
         self.job, self._say = job, say
         self.trials: list[Trial] = []
+        self._notes: list[str] = []
         self._should_stop = False
         self._sender = Sender(job.connection, history, job.budget, schema=job.schema, on_run=self._check_stop)
         self._runs: dict[tuple[str, int], Run | None] = {}  # By the recipe's digest and the row's number.
@@ -190,7 +191,7 @@ class Search:
             tried = best and self._tuned(challenger, inputs)
             if best is None or tried is None:
                 if challenger.replies:
-                    self._record(challenger, "dropped")
+                    self._record(challenger, "out of budget")
                 return
             self._best, challenger = best, tried
             status = self._verdict(challenger, is_last=inputs == total)
@@ -212,8 +213,8 @@ class Search:
             return "dropped"
         return "kept" if gap - _CLEAR_LEAD * error > 10 * _ALIKE else None
 
-    def _try_teacher(self, teacher: Connection) -> None:
-        from workbench.optimization.teacher import ask_teacher, rewritten
+    def _try_teacher(self, connection: Connection) -> None:
+        from workbench.optimization.teacher import Teacher, rewritten
 
         split, best = self.job.split, self._best
         compared_on = split.tuning[: 2 * _FIRST_INPUTS]
@@ -225,14 +226,14 @@ class Search:
                 recipe.edit({"rules": list(best.recipe.rules), "repair": best.recipe.repair})
             )
 
-        connection = replace(teacher, budget=self._sender.budget)
+        teacher = Teacher(self._sender, connection)
         recipe = rewritten(
             best,
             examples=split.examples,
             tuning=compared_on,
             measure=self.job.measure,
             run_on=run_on,
-            ask=lambda prompt: ask_teacher(self._sender, connection, prompt) if self._left > 0 else "",
+            ask=lambda prompt: teacher.ask(prompt) if self._left > 0 else "",
             can_go_on=lambda: self._left > reserved + _FIRST_INPUTS and not self._should_stop,
             requests=max(self._left - reserved, 0),
         )
@@ -240,7 +241,8 @@ class Search:
         if recipe:
             self._challenge(self._candidate("the teacher's wording", recipe))
         else:
-            self._say("The teacher found no better wording.")
+            self._notes.append(teacher.outcome)
+            self._say(teacher.outcome)
 
     def _final_test(self) -> Optimization:
         self._check_stop()
@@ -272,12 +274,15 @@ class Search:
         if not comparison.inputs:
             verdict = f"No held-out input could be scored, so nothing is proven. {self._sender.error or ''}"
             return self._result(self._best.recipe, verdict=verdict.strip())
-        old, new = (sum(side.values(), Totals()).measure(job.measure) for side in (before, after))
+        scored = [number for number in before if before[number].runs and after[number].runs]
+        old, new = (
+            sum(map(side.__getitem__, scored), Totals()).measure(job.measure) for side in (before, after)
+        )
         left_out = len(test) - comparison.inputs
         improved = comparison.interval.low > 0 and not left_out
         recipe, verdict = self._best.recipe, comparison.sentence
         if is_unchanged:
-            verdict = "No change did better than the recipe as it is."
+            verdict = self._why_unchanged()
         elif new < old:
             verdict = (
                 f"The search's best recipe did worse on the held-out inputs ({new:.1%}), so yours is kept."
@@ -303,6 +308,14 @@ class Search:
             experiment_id=experiment.id,
         )
 
+    def _why_unchanged(self) -> str:
+        statuses = {trial.status for trial in self.trials}
+        if statuses & {"dropped", "not better"}:
+            return "No change did better than the recipe as it is."
+        if "failed" in statuses:
+            return f"No other prompt could be compared, because its requests failed. {self._sender.error}"
+        return "The budget ended before any other prompt was compared. Allow more requests."
+
     def _result(self, recipe: Recipe, **found: Any) -> Optimization:
         costs = [run.cost for run in self._sender.runs if run.reused_from is None and run.finished]
         reused = sum(run.reused_from is not None for run in self._sender.runs)
@@ -315,6 +328,7 @@ class Search:
             cost=None if None in costs else sum(filter(None, costs)),
             notes=[
                 *self.job.notes,
+                *self._notes,
                 *([f"Reused {count(reused, 'run')} from the history."] if reused else []),
             ],
             **found,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from gepa.api import optimize as run_gepa
 from gepa.core.adapter import EvaluationBatch
 
-from workbench.core.label_columns import without_labels
 from workbench.core.values import dump, json_path, shorten
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
@@ -15,6 +15,7 @@ from workbench.optimization.request_changes import described_fields, with_descri
 from workbench.optimization.sender import Sender
 from workbench.optimization.trial import Candidate
 from workbench.recipes.lint import require_sendable
+from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import read_template
 from workbench.running.connection import Connection
@@ -35,6 +36,7 @@ TEACHER_RECIPE = {
 _INSTRUCTIONS = "instructions"
 _MAX_LENGTH = 8000
 _MINIBATCH = 4
+_MAX_UNUSABLE = 4  # Texts in a row that are empty or broken, before the teacher is no longer asked.
 _REQUEST = """The part to improve is {part}. It now reads:
 
 <curr_param>
@@ -78,22 +80,32 @@ def rewritten(
         reflection_prompt_template=prompts,
         reflection_minibatch_size=_MINIBATCH,
         max_metric_calls=requests + len(tuning),  # The first pass over the tuning rows is already paid for.
-        stop_callbacks=lambda _: not can_go_on(),  # gepa overshoots its own limit.
+        # gepa overshoots its own limit, and would spend it all on a teacher that gives nothing usable.
+        stop_callbacks=lambda _: not can_go_on() or adapter.unusable >= _MAX_UNUSABLE,
         logger=_Silent(),
     )
     texts = result.best_candidate
     return adapter.recipe_for(texts) if isinstance(texts, dict) and texts != adapter.texts else None
 
 
-def ask_teacher(sender: Sender, connection: Connection, prompt: Any) -> str:
-    """The teacher's text in a code fence, which is where gepa looks for it. Empty if it gave none."""
-    variant = Variant("teacher", connection.apply(Recipe.from_dict(TEACHER_RECIPE)))
-    experiment = Experiment(variants=[variant], rows=[{"input": str(prompt)}])
-    [run] = sender.send_experiment(experiment, connection, is_listed=False)[variant.name]
-    if run and run.outcome in USABLE:
-        return f"```\n{run.value['text']}\n```"
-    text = run.attempts[0].reply.text if run and run.attempts else ""
-    return text if text.count("```") >= 2 else ""
+class Teacher:
+    def __init__(self, sender: Sender, connection: Connection) -> None:
+        self._sender, self._connection = sender, replace(connection, budget=sender.budget)
+        self._variant = Variant("teacher", connection.apply(Recipe.from_dict(TEACHER_RECIPE)))
+        self.outcome = "The budget left no room to ask the teacher."  # For the user, if nothing came of it.
+
+    def ask(self, prompt: Any) -> str:
+        """The teacher's text in a code fence, which is where gepa looks for it. Empty if it gave none."""
+        experiment = Experiment(variants=[self._variant], rows=[{"input": str(prompt)}])
+        [run] = self._sender.send_experiment(experiment, self._connection, is_listed=False)["teacher"]
+        if run is None:
+            self.outcome = f"The teacher could not be asked. {self._sender.error}"
+            return ""
+        self.outcome = "The teacher found no better wording."
+        if run.outcome in USABLE:
+            return f"```\n{run.value['text']}\n```"
+        text = run.attempts[0].reply.text if run.attempts else ""
+        return text if text.count("```") >= 2 else ""
 
 
 class _Silent:
@@ -108,6 +120,7 @@ class _Adapter:
 
     def __init__(self, best: Candidate, measure: str, run_on: RunOn) -> None:
         self._recipe, self._measure, self._run_on = best.sent, measure, run_on
+        self.unusable = 0
         wrong = [
             str(each.location[-1]) for score in best.scores for each in score.mismatches if each.location
         ]
@@ -142,16 +155,21 @@ class _Adapter:
 
     def evaluate(self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False) -> Any:
         recipe = self.recipe_for(candidate)
+        if recipe is None:
+            self.unusable += 1
+        elif not capture_traces:  # gepa asks for traces only of texts that it has already accepted.
+            self.unusable = 0
         tried = self._run_on(recipe, batch) if recipe else None
         replies = zip(tried.replies, tried.scores, strict=True) if tried else ()
         found = {case.number: (run, score) for (case, run), score in replies}
         scores, records = [], []
+        names = variables(self._recipe)  # The teacher may be another provider, so it gets no other column.
         for case in batch:
             run, score = found.get(case.number, (None, None))
             scores.append(Totals.of([score]).measure(self._measure) if score else 0.0)
             records.append(
                 {
-                    "Inputs": shorten(dump(without_labels(case.input)), 4000),
+                    "Inputs": shorten(dump({name: case.input.get(name) for name in names}), 4000),
                     "Generated Outputs": shorten(run.attempts[-1].reply.text, 4000) if run else "",
                     "Feedback": (score.diff or "Every field is right.") if score else "There was no reply.",
                 }

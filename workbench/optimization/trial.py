@@ -16,8 +16,8 @@ from workbench.running.records import Run
 from workbench.scoring.results import Score
 from workbench.scoring.totals import Totals
 
-# kept: it became the best so far. dropped: it was stopped early, after a few inputs.
-Status: TypeAlias = Literal["start", "kept", "not better", "dropped", "failed"]
+# kept: it became the best so far. dropped: it was behind after a few inputs. failed: the endpoint refused it.
+Status: TypeAlias = Literal["start", "kept", "not better", "dropped", "out of budget", "failed"]
 ScoreValue: TypeAlias = Callable[[Json, bool, Case], Score]  # From a value, and whether there is one.
 
 
