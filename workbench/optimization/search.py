@@ -57,13 +57,22 @@ class Job:
 class Search:
     """`trials`, `used` and `stop` may be used from another thread while `run` works."""
 
-    def __init__(self, job: Job, history: History, say: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        history: History,
+        say: Callable[[str], object],
+        *,
+        sender: Callable[..., Sender] = Sender,
+    ) -> None:
+        """A simulation passes another `sender`."""
         self.job, self._say = job, say
         self.trials: list[Trial] = []
         self._notes: list[str] = []
         self._should_stop = False
-        self._sender = Sender(job.connection, history, job.budget, schema=job.schema, on_run=self._check_stop)
+        self._sender = sender(job.connection, history, job.budget, schema=job.schema, on_run=self._check_stop)
         self._runs: dict[tuple[str, int], Run | None] = {}  # By the recipe's digest and the row's number.
+        self._tuned_on: dict[tuple[str, str, int], Candidate] = {}
         self._best = self._candidate("the recipe as it is", job.recipe)
 
     @property
@@ -131,9 +140,11 @@ class Search:
         )
 
     def _tuned(self, candidate: Candidate, inputs: int) -> Candidate | None:
-        split = self.job.split
-        tried = self._on(candidate, split.tuning[:inputs])
-        return tried and with_free_changes(tried, [*split.examples, *split.tuning], self.job.measure)
+        """Kept, because the best recipe meets every challenger on the same inputs."""
+        split, key = self.job.split, (candidate.name, digest(candidate.sent), inputs)
+        if key not in self._tuned_on and (tried := self._on(candidate, split.tuning[:inputs])):
+            self._tuned_on[key] = with_free_changes(tried, [*split.examples, *split.tuning], self.job.measure)
+        return self._tuned_on.get(key)
 
     def _record(self, candidate: Candidate, status: Status) -> None:
         self.trials.append(trial := candidate.as_trial(self.job.measure, status))
