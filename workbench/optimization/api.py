@@ -1,31 +1,34 @@
 """`optimize`: from a recipe and a dataset to a better recipe, with proof."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from workbench.analysis.verdicts import power_note
-from workbench.core.values import dump
+from workbench.core.attachments import message_text
+from workbench.core.values import dump, shorten
 from workbench.core.words import count
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.prices import price
 from workbench.errors import InputError
 from workbench.evaluation.api import Progress, RecipeSource, check_scorers, load_recipe, reporter
-from workbench.evaluation.dataset import Dataset, unscored_notes
+from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
 from workbench.files.datasets import read_inputs
 from workbench.files.records import Note
 from workbench.history.store import History
+from workbench.optimization.request_changes import example_pool
 from workbench.optimization.result import Optimization
 from workbench.optimization.search import Job, Search
-from workbench.optimization.split import split_rows
+from workbench.optimization.split import Split, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, ExperimentRunner, Variant
 from workbench.running.plan import make_plan
+from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.totals import check_measure
@@ -68,7 +71,7 @@ def optimize(
         encoding=encoding,
     )
     say = reporter(progress)
-    for sentence in describe_job(job):
+    for sentence in (*describe_job(job), *job.notes):
         say(sentence)
     return Search(job, history or History(), say).run()
 
@@ -84,8 +87,9 @@ def plan_search(
     scorers: Mapping[str, ScorerFunction] | None = None,
     schema: Any = None,
     encoding: str | None = None,
+    path: str | None = None,
 ) -> Job:
-    """Check everything that can be checked without a request."""
+    """Check everything that can be checked without a request. `path` is the file that given rows are from."""
     if type(budget) is not int:
         raise InputError(f"`budget` is {budget!r}. Give a whole number of requests.")
     start = make_plan(connection.apply(load_recipe(recipe)), schema=schema).recipe
@@ -93,15 +97,22 @@ def plan_search(
     check_scorers(scorers or {}, [start])
     notes: list[Note] = []
     rows = read_inputs(dataset, variables=variables(start), encoding=encoding, on_note=notes.append)
+    path = path or (str(Path(dataset).absolute()) if isinstance(dataset, str | os.PathLike) else None)
     cases = Dataset.of(rows, [start]).cases
+    # An experiment finds the rows' attached files, which lie beside the dataset.
+    experiment = Experiment(variants=[Variant(start.name, start, schema)], rows=rows, dataset=path)
+    cases = [case._replace(input=row) for case, row in zip(cases, experiment.rows, strict=True)]
     split = split_rows(cases, start, budget)
     if start.model.name == DEMO:
         raise InputError(
             "The demo model's replies are scripted, so no prompt can change them. Name a real model."
         )
-    runner = ExperimentRunner(
-        Experiment(variants=[Variant(start.name, start, schema)], rows=rows), connection
-    )
+    # The experiment's note says that every repeated row is sent, which is not so in a search.
+    warnings = [
+        each
+        for each in ExperimentRunner(experiment, connection).warnings
+        if each != experiment.duplicates_note
+    ]
     teaching = connection.for_second_model(start, teacher) if teacher else None
     if teaching:
         teaching.check([teaching.apply(start.edit({"retry.escalate_to": None}))])
@@ -115,17 +126,35 @@ def plan_search(
         grading=grading_for([start], connection, teacher, is_sending=True),
         scorer=Scorer(start.scoring, scorers),
         schema=schema,
-        dataset=str(Path(dataset).absolute()) if isinstance(dataset, str | os.PathLike) else None,
-        notes=[*map(str, notes), *runner.warnings, *unscored_notes(cases)],
+        dataset=path,
+        notes=[*map(str, notes), *warnings, *unscored_notes(cases), *_limits(start, cases, split, schema)],
     )
+
+
+def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) -> Iterator[str]:
+    """What this dataset keeps the search from using or from seeing."""
+    labelled = [case for case in cases if case.expected is not None]
+    if repeated := len(labelled) - len(split.examples) - len(split.tuning) - len(split.test):
+        yield f"Left out: {count(repeated, 'row')} whose input is repeated by a later row."
+    mentioned = {key for case in labelled if isinstance(case.expected, dict) for key in case.expected}
+    declared = (key for form in Outline(recipe.json_schema or {}).root.forms for key in form.properties)
+    if unlabelled := [key for key in dict.fromkeys(declared) if key not in mentioned]:
+        yield (
+            f"No right answer mentions {shorten(', '.join(unlabelled), 200)}. Those fields are not scored, "
+            "so the search cannot tell if it makes them worse."
+        )
+    if len(example_pool(recipe, [*split.examples, *split.tuning], schema)) <= len(recipe.prompt.examples):
+        yield (
+            "No row can serve as an example, which usually helps most. An example needs an input without "
+            "attachments, and a right answer that is a whole valid value."
+        )
 
 
 def describe_job(job: Job) -> list[str]:
     """What the search will do and roughly what it will cost, for the user to read before it starts."""
     split, sample = job.split, job.split.tuning[:10]
     prompt = sum(
-        len(dump([each["content"] for each in build_prompt(job.recipe, case.input).messages]))
-        for case in sample
+        len(dump(list(map(message_text, build_prompt(job.recipe, case.input).messages)))) for case in sample
     )
     example = sum(
         len(dump([list(map(case.input.get, variables(job.recipe))), as_data(case.expected)]))
@@ -147,7 +176,8 @@ def describe_job(job: Job) -> list[str]:
     )
     return [
         f"At most {count(job.budget, 'request')}, or roughly {sent + received:,} tokens. {cost}"
-        + " The teacher's tokens are extra." * bool(job.teacher),
+        + " The teacher's tokens are extra." * bool(job.teacher)
+        + " Images and documents are extra." * bool(job.recipe.prompt.attachment_columns),
         f"Candidates are compared on {count(len(split.tuning), 'input')}, "
         f"and {len(split.examples):,} more serve as examples. "
         f"Another {len(split.test):,} are held out for the final test. {power_note(len(split.test))}",

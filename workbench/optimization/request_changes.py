@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
 
 def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
     """The changes that help most often come first, since the budget may end before the last."""
-    pool = _pool(start, [*split.examples, *split.tuning], schema)
+    pool = example_pool(start, [*split.examples, *split.tuning], schema)
 
     def nearest(number: int, only_after: int | None = None) -> Proposal:
         def edits(best: Recipe) -> dict[str, Any] | None:
@@ -80,7 +80,7 @@ def _with_examples(recipe: Recipe, examples: Sequence[Example], nearest: int | N
     return {"prompt.examples": list(examples), "prompt.nearest_examples": nearest, "prompt.off": off}
 
 
-def _pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Example]:
+def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Example]:
     """The recipe's own examples, then each row whose right answer is a whole valid value, while they fit."""
     if recipe.prompt.attachment_columns:
         return []  # An example cannot hold an image.
