@@ -1,6 +1,7 @@
 """`workbench optimize`."""
 
 import logging
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,9 @@ import typer
 
 from workbench.cli.arguments import EncodingOption, SchemaOption, file_or_stdin, load_schema_or_recipe
 from workbench.cli.evaluate import refuse_overwriting
-from workbench.cli.terminal import explain, result, result_json
+from workbench.cli.terminal import MISUSE, explain, result, result_json
 from workbench.errors import InputError
+from workbench.files.writing import write_atomically
 
 
 def optimize(
@@ -39,19 +41,37 @@ def optimize(
     refuse_overwriting(out, [inputs, recipe])
     if not out.resolve().parent.is_dir():
         raise InputError(f"There is no folder {out.parent}. Create it, or choose another --out.")
+    _refuse_replacing(out, "Choose another --out, or delete that file.")
     if out.exists():
-        explain(f"{out} exists, and will be replaced when the search ends.")
+        explain(f"{out} is the result of an earlier search, and will be replaced.")
     best = search(
         recipe, file_or_stdin(inputs), model=model, base_url=base_url, budget=budget, measure=measure,
         teacher=teacher, schema=load_schema_or_recipe(schema, None)[0],
         limits=Limits(concurrency=concurrency), encoding=encoding, progress=explain,
     )  # fmt: skip
-    best.recipe.save(out)
     if as_json:
         result_json(best.to_dict())
         explain(best.verdict)
     else:
         result(repr(best))
+    # A search is long, so the file may have been edited meanwhile.
+    _refuse_replacing(out, "Run the command again with another --out. It will reuse the finished runs.")
+    write_atomically(out, _signed(best.recipe.to_yaml()))
     explain(f"Wrote {out}.")
     if best.stopped:
         raise KeyboardInterrupt
+    if best.after is None:  # The endpoint failed during the final test.
+        raise typer.Exit(MISUSE)
+
+
+def _signed(text: str) -> str:
+    """The first line holds a hash of the rest, so that a later search knows that nobody edited the file."""
+    return f"# Written by workbench optimize ({sha256(text.encode()).hexdigest()[:12]}).\n{text}"
+
+
+def _refuse_replacing(out: Path, remedy: str) -> None:
+    text = out.read_text(encoding="utf-8", errors="replace") if out.is_file() else ""
+    if text and text != _signed(text.partition("\n")[2]):
+        raise InputError(
+            f"{out} was not written by this command, or was edited since, so it is kept. {remedy}"
+        )
