@@ -13,6 +13,7 @@ import plotly.graph_objects as go
 
 from workbench.analysis.compare import MEASURES
 from workbench.analysis.failures import CAUSES, field_name, fix_name
+from workbench.analysis.verdicts import measure_title
 from workbench.core.values import shorten
 from workbench.pipeline.catalogue import stage_order
 from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
@@ -24,6 +25,13 @@ _VARIANTS = (
     ("#7d8592", "circle"), ("#0f9aa8", "diamond"), ("#a3805a", "square"), ("#7f9420", "triangle-up"),
     ("#5c6fb8", "cross"), ("#b06f8e", "star"), ("#4f8f7b", "triangle-down"), ("#b3a02c", "x"),
 )  # fmt: skip
+_TRIAL_MARKERS = {
+    "start": (OUTCOME_COLOURS["repaired"], "square"),
+    "kept": (OUTCOME_COLOURS["valid"], "diamond"),
+    "not better": (_NEUTRAL, "circle"),
+    "out of budget": (OUTCOME_COLOURS["fallback"], "circle-open"),
+    "failed": (OUTCOME_COLOURS["failed"], "x"),
+}
 _MOST_BARS, _MOST_NUMBERS = 12, 20
 # Label positions for the flow's three columns, chosen so that no ribbon covers them.
 _FLOW_LABELS = (
@@ -242,6 +250,32 @@ def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
         f"{along}axis": (_ticks if is_upright else _rows)(list(map(_label, values))),
     }
     return figure.update_layout(axes, showlegend=True, barmode="group")
+
+
+def trials_figure(trials: pd.DataFrame, measure: str) -> go.Figure:
+    """A search's trials, by score and tokens. Each is labelled with its number, from 1."""
+    rows = trials.assign(number=range(1, len(trials) + 1)).dropna(subset=["score", "tokens"])
+    figure = _figure(height=340)
+    for status, own in rows.groupby("status", sort=False):
+        colour, symbol = _TRIAL_MARKERS.get(str(status), (_NEUTRAL, "circle-open"))
+        figure.add_scatter(
+            name=status,
+            x=own["tokens"].to_list(),
+            y=own["score"].to_list(),
+            mode="markers+text",
+            text=[str(number) for number in own["number"]],
+            textposition="top center",
+            cliponaxis=False,
+            marker={"color": colour, "symbol": symbol, "size": 11},
+            hovertext=[
+                f"{_label(name, 60)}<br>{score:.0%} on {inputs:,} inputs, {tokens:,.0f} tokens a run"
+                for name, score, inputs, tokens in own[["name", "score", "inputs", "tokens"]].to_numpy()
+            ],
+            hoverinfo="text",
+        )
+    figure.update_xaxes(title="Tokens a run", rangemode="tozero", showgrid=True)
+    figure.update_yaxes(title=measure_title(measure), range=[-0.04, 1.1], tickformat=".0%", showgrid=True)
+    return figure.update_layout(showlegend=True)
 
 
 def _figure(height: int) -> go.Figure:

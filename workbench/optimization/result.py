@@ -14,6 +14,7 @@ from workbench.recipes.versions import readable_yaml
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 _KEYS = "improved before after measure held_out verdict requests cost stopped diff"
 _TRIAL_COLUMNS = ("name", "inputs", "score", "tokens", "status")
@@ -47,27 +48,47 @@ class Optimization:
 
     def frame(self) -> "pd.DataFrame":
         """A row for each trial."""
-        import pandas as pd
+        return trial_frame(self.trials)
 
-        return pd.DataFrame(self.to_dict()["trials"], columns=list(_TRIAL_COLUMNS))
+    def figure(self) -> "Figure":
+        """A Plotly figure of each trial's score against its tokens."""
+        from workbench.analysis.figures import trials_figure
+
+        return trials_figure(self.frame(), self.measure)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEYS.split()} | {
             "interval": self.interval and [self.interval.low, self.interval.high],
-            "trials": [{name: getattr(trial, name) for name in _TRIAL_COLUMNS} for trial in self.trials],
+            "trials": list(map(_trial_row, self.trials)),
             "notes": list(self.notes),
         }
 
-    def __repr__(self) -> str:
-        lines = [self.verdict]
+    @property
+    def facts(self) -> list[str]:
+        """Sentences to show below the verdict."""
+        lines = []
         if self.before is not None and self.after is not None:
             lines.append(
                 f"{measure_title(self.measure)} on {count(self.held_out, 'held-out input')}: "
                 f"{self.before:.1%} before, {self.after:.1%} after."
             )
         cost = "" if self.cost is None else f", costing ${self.cost:.4f}"
-        lines += [
-            f"{count(len(self.trials), 'trial')} and {count(self.requests, 'request')}{cost}.",
-            *self.notes,
-        ]
-        return "\n".join([*lines, "", self.diff]).rstrip()
+        return [*lines, f"{count(len(self.trials), 'trial')} and {count(self.requests, 'request')}{cost}."]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.verdict, *self.facts, *self.notes, "", self.diff]).rstrip()
+
+    def _repr_html_(self) -> str:
+        from workbench.optimization.display import notebook_html
+
+        return notebook_html(self)
+
+
+def trial_frame(trials: Sequence[Trial]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(list(map(_trial_row, trials)), columns=list(_TRIAL_COLUMNS))
+
+
+def _trial_row(trial: Trial) -> dict[str, Any]:
+    return {name: getattr(trial, name) for name in _TRIAL_COLUMNS}
