@@ -165,9 +165,9 @@ class History:
         return Recipe.from_dict(json.loads(found[0][0]))
 
     def version_runs(self, name: str) -> list[str]:
-        """The ids of a recipe's runs, without trials. A reused run counts once in each version that has it."""
+        """The ids of a recipe's runs, without trials. A reused run counts once in each version."""
         statement = (
-            "SELECT id, max(seq) FROM runs WHERE recipe = ? AND NOT trial "
+            "SELECT id, min(seq) FROM runs WHERE recipe = ? AND NOT trial "
             "GROUP BY snapshot, coalesce(reused_from, id)"
         )
         return [id for id, _ in self._select(statement, [printable(name)])]
