@@ -1,10 +1,14 @@
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.cli import workbench
 from tests.support.server import Fail
 from workbench import History, Recipe, WorkbenchError, run
+from workbench.endpoints.limits import Limits
 from workbench.optimization.api import plan_search
 from workbench.optimization.search import Search
 from workbench.running.connection import Connection
@@ -54,13 +58,13 @@ def test_a_made_up_value_is_dropped_by_a_rule_before_any_other_prompt_is_paid_fo
 
 def test_a_rule_that_makes_replies_valid_but_not_right_is_not_kept(task):
     task.answer(lambda *_: {"city": "Going", "note": "extra"})
-    best = task.optimize()
+    best = task.optimize(budget=60)
     assert (best.improved, best.recipe.rules) == (False, ())
 
 
 def test_of_two_that_score_alike_the_one_with_fewer_tokens_wins(task, server):
     task.answer_rightly_with_examples()
-    best = task.optimize(budget=400)
+    best = task.optimize(rows=24, budget=140)
     kept = [trial for trial in best.trials if trial.status == "kept"]
     assert kept[-1].tokens == min(trial.tokens for trial in best.trials if trial.score == 1)
     assert best.recipe.json_schema == task.recipe.json_schema
@@ -68,12 +72,12 @@ def test_of_two_that_score_alike_the_one_with_fewer_tokens_wins(task, server):
 
 def test_a_poor_candidate_is_dropped_after_a_few_inputs(task):
     task.answer(lambda request, city: {"city": "Going" if len(request["messages"]) > 2 else city})
-    [_, first, *_] = task.optimize(rows=90, budget=400).trials
+    [_, first, *_] = task.optimize(rows=90, budget=230).trials
     assert (first.status, first.inputs) == ("dropped", 12)
 
 
 @pytest.mark.parametrize("budget", [40, 57, 90])
-def test_the_budget_holds_with_retries_and_resends(task, server, budget):
+def test_the_budget_holds_with_retries_and_resends(task, server, waits, budget):
     def unsteady(_, city):
         return (Fail(503, "busy"), "no value", {"city": city})[len(server.requests) % 3]
 
@@ -137,3 +141,58 @@ def test_the_command_writes_the_recipe_and_prints_one_object(task, server, tmp_p
     assert found["requests"] == len(server.requests)
     assert Recipe.load(out).prompt.examples
     assert "would replace" in workbench(*arguments, "--out", recipe).err
+
+
+@pytest.fixture
+def command(task, server, tmp_path):
+    task.answer_rightly_with_examples()
+    task.recipe.save(recipe := tmp_path / "trip.yaml")
+    (rows := tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in task.rows(24)))
+    return ["optimize", recipe, "--inputs", rows, "--model", "m", "--base-url", server.url, "--budget", 40]
+
+
+def test_the_command_replaces_only_a_file_that_it_wrote_and_nobody_edited(command, task, server, tmp_path):
+    task.recipe.save(theirs := tmp_path / "theirs.yaml")
+    refused = workbench(*command, "--out", theirs)
+    assert (refused.status, server.requests, Recipe.load(theirs)) == (2, [], task.recipe)
+    assert "was not written by this command" in refused.err
+
+    out = tmp_path / "best.yaml"
+    assert [workbench(*command, "--out", out).status for _ in range(2)] == [0, 0]
+    out.write_text(edited := out.read_text() + "# Mine.\n")
+    assert (workbench(*command, "--out", out).status, out.read_text()) == (2, edited)
+
+
+def test_ctrl_c_writes_the_best_so_far_and_the_same_command_resumes(command, server, tmp_path):
+    arguments = [*map(str, command), "--out", str(out := tmp_path / "best.yaml"), "--concurrency", "1"]
+    answer = server.default
+
+    def interrupt_the_final_test(request):
+        if len(server.requests) == 25:
+            process.send_signal(signal.SIGINT)
+            process.wait(60)
+        return answer(request)
+
+    server.default = interrupt_the_final_test
+    process = subprocess.Popen([sys.executable, "-m", "workbench.cli", *arguments], stdout=subprocess.PIPE)
+    assert b"The search was stopped" in process.communicate(timeout=120)[0]
+    assert (process.returncode, Recipe.load(out).prompt.nearest_examples) == (130, 8)
+    assert "The difference is real" in workbench(*arguments).out
+    assert len(server.requests) == 41  # Only the request that was interrupted is sent twice.
+
+
+def test_a_resumed_search_gets_no_second_budget(task, server):
+    task.answer(lambda request, city: {"city": city} if len(request["messages"]) > 4 else "no value")
+    recipe, one_at_a_time = task.recipe.edit({"retry.attempts": 3}), Limits(concurrency=1)
+    for _ in range(2):
+        best = task.optimize(24, recipe, budget=42, limits=one_at_a_time)
+    assert len(server.requests) == 42  # Three for each of ten trial runs, and of four held-out ones.
+    assert "Allow more requests" in best.verdict
+
+
+def test_a_result_has_a_figure_and_a_notebook_display(task):
+    task.answer_rightly_with_examples()
+    best = task.optimize(24, budget=40)
+    plotted = [point for trace in best.figure().data for point in zip(trace.x, trace.y, strict=True)]
+    assert plotted == [(trial.tokens, trial.score) for trial in best.trials]
+    assert all(text in best._repr_html_() for text in ("is real", "the 8 nearest examples", "pool of 14"))

@@ -16,7 +16,7 @@ def with_teacher(task, says):
         return {"city": city if "capital" in request["messages"][0]["content"] else "Going"}
 
     task.answer(decide)
-    return task.optimize(teacher="teacher", budget=200)
+    return task.optimize(rows=24, teacher="teacher", budget=100)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_the_teacher_rewrites_the_instructions_from_the_wrong_fields(task, serve
     assert (best.improved, best.recipe.prompt.instructions) == (True, "A city has a capital.")
     lesson = next(each for each in server.requests if each["model"] == "teacher")["messages"][-1]["content"]
     assert 'city: "Going", expected "Town' in lesson
-    assert best.requests == len(server.requests) <= 200
+    assert best.requests == len(server.requests) <= 100
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def test_the_teacher_rewrites_the_instructions_from_the_wrong_fields(task, serve
 )
 def test_a_teacher_that_gives_nothing_usable_changes_nothing(task, server, says):
     best = with_teacher(task, says)
-    assert any(request["model"] == "teacher" for request in server.requests)
+    assert 1 <= sum(request["model"] == "teacher" for request in server.requests) <= 4
+    assert any("teacher" in note for note in best.notes)
     assert (best.improved, best.recipe.prompt.instructions) == (False, "Extract.")
-    assert len(server.requests) <= 200
+    assert len(server.requests) <= 100

@@ -25,6 +25,7 @@ from workbench.optimization.search import Job, Search
 from workbench.optimization.split import Split, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import build_prompt, variables
+from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, ExperimentRunner, Variant
 from workbench.running.plan import make_plan

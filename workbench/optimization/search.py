@@ -55,7 +55,7 @@ class Job:
 
 
 class Search:
-    """`trials`, `used` and `stop` may be used from another thread while `run` works."""
+    """`trials`, `used`, `doing` and `stop` may be used from another thread while `run` works."""
 
     def __init__(
         self,
@@ -68,6 +68,7 @@ class Search:
         """A simulation passes another `sender`."""
         self.job, self._say = job, say
         self.trials: list[Trial] = []
+        self.doing = "Running the recipe as it is."
         self._notes: list[str] = []
         self._should_stop = False
         self._sender = sender(job.connection, history, job.budget, schema=job.schema, on_run=self._check_stop)
@@ -193,6 +194,7 @@ class Search:
 
     def _challenge(self, challenger: Candidate) -> None:
         """Run the challenger and the best on more and more inputs, until one of them is clearly behind."""
+        self.doing = f"Trying: {challenger.name}."
         total, inputs = len(self.job.split.tuning), _FIRST_INPUTS
         status: Status | None = None
         while status is None:
@@ -227,6 +229,7 @@ class Search:
     def _try_teacher(self, connection: Connection) -> None:
         from workbench.optimization.teacher import Teacher, rewritten
 
+        self.doing = "Asking the teacher for better wording."
         split, best = self.job.split, self._best
         compared_on = split.tuning[: 2 * _FIRST_INPUTS]
         reserved = 2 * (len(split.tuning) - len(compared_on))  # For the challenge that follows.
@@ -261,7 +264,8 @@ class Search:
         recipes = {"before": job.recipe, "after": self._best.recipe}
         if is_unchanged := digest(job.recipe) == digest(self._best.recipe):
             del recipes["after"]
-        self._say(f"Testing on {count(len(test), 'held-out input')}.")
+        self.doing = f"Testing on {count(len(test), 'held-out input')}."
+        self._say(self.doing)
         experiment = Experiment(
             name=f"{job.recipe.name}: before and after optimizing",
             variants=[Variant(name, recipe, job.schema) for name, recipe in recipes.items()],
