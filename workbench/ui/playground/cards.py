@@ -10,6 +10,7 @@ from workbench.core.words import count
 from workbench.endpoints.request_body import PreparedRequest
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import build_prompt
+from workbench.recipes.recipe import Example
 from workbench.recipes.versions import diff
 from workbench.render.diff import diff_html
 from workbench.render.markup import (
@@ -76,6 +77,18 @@ def request(prepared: PreparedRequest, messages: Sequence[Message]) -> str:
     parts.append(fold("Exact body", code(body, is_json=True), aside=", ".join(prepared.body)))
     parts.append(request_view(messages))
     return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
+
+
+def picked_examples(picked: Sequence[Example], pool: Sequence[Example]) -> str:
+    numbers = {id(example): number for number, example in enumerate(pool, 1)}
+    rows = (
+        (quiet(str(numbers[id(each)])), escape(cell_text(each.input), 160), inline(dump(each.output), 160))
+        for each in reversed(picked)
+    )
+    aside = (
+        f"the {len(picked):,} of {len(pool):,} nearest to this input; the nearest is first here and sent last"
+    )
+    return fold("Picked examples", table(("No.", "Input", "Output"), rows), aside=aside, is_open=True)
 
 
 def batch_heading(name: str, batch: Batch, scores: Mapping[str, Score | None]) -> str:

@@ -23,6 +23,7 @@ NUMBERS = {
     "model.max_tokens": "Max tokens",
     "model.top_p": "Top p",
     "model.seed": "Seed",
+    "prompt.nearest_examples": "Show each input only its nearest examples",
     "retry.attempts": "Attempts, the first included",
     "retry.request_budget": "Most requests in a run",
     "retry.token_budget": "Most tokens in a run",

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 import streamlit as st
 
 from workbench.core.values import dump
+from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import PARTS, as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths
-from workbench.recipes.prompt import build_prompt
+from workbench.recipes.prompt import build_prompt, pick_route, sections
 from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
@@ -18,7 +19,7 @@ from workbench.ui.components.messages import caption, guarded
 from workbench.ui.components.session import dialog, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
-from workbench.ui.playground.cards import request
+from workbench.ui.playground.cards import picked_examples, request
 from workbench.ui.playground.controls import bound, header, member, part, title
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.section import Binding
@@ -113,6 +114,8 @@ def _examples(work: Work) -> None:
         label_visibility="collapsed",
         **bound("prompt.examples_as", work.recipe.prompt.examples_as),
     )
+    total = count(len(work.recipe.prompt.examples), "example")
+    controls.number("prompt.nearest_examples", placeholder=f"How many. Empty: all {total}, in order")
     part(work, "prompt.turns", "the conversation before the user message", 116, _TURNS)
 
 
@@ -239,12 +242,19 @@ def _request(work: Work) -> None:
     with header("request"):
         title(f"POST {prepared.path}", "the first request, as Send would make it")
         copy_button("Copy JSON", dump(prepared.body, indent=2), key="copy-request")
-    show_html(request(prepared, build_prompt(work.recipe, work.row).messages))
+    prompt = build_prompt(work.recipe, work.row)
+    if work.recipe.prompt.nearest_examples and prompt.examples:
+        show_html(
+            picked_examples(
+                prompt.examples, sections(work.recipe, pick_route(work.recipe, work.row)).examples
+            )
+        )
+    show_html(request(prepared, prompt.messages))
 
 
 _TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
     "Prompt": (_prompt, ("prompt.instructions", "schema")),
-    "Examples": (_examples, ("prompt.examples", "prompt.turns")),
+    "Examples": (_examples, ("prompt.examples", "prompt.nearest_examples", "prompt.turns")),
     "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user", "prompt.attachments")),
     "Rules": (_rules, ("rules", "checks")),
     "Scoring": (_scoring, ("scoring",)),
