@@ -57,13 +57,20 @@ def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str
         )
         caption('To measure accuracy, write a line as {"input": "…", "expected.FIELD": …}.')
         return _with_attachments(state, recipe, typed_rows(recipe, text), ask=True)
-    rows = recipe.inputs if kind == _OWN else _from_file(state, recipe)
-    if rows:
-        _preview(rows)
-    elif kind == _OWN:
+    if kind == FROM_FILE:
+        return dataset_rows(state, recipe)
+    if recipe.inputs:
+        _preview(recipe.inputs)
+    else:
         caption("This recipe has no example inputs.")
-    is_on_disk = kind == FROM_FILE and bool(state.inputs_file and state.inputs_file.path)
-    return _with_attachments(state, recipe, rows, ask=not is_on_disk)
+    return _with_attachments(state, recipe, recipe.inputs, ask=True)
+
+
+def dataset_rows(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
+    """Let the user choose or upload a file, and return its rows."""
+    if rows := _from_file(state, recipe):
+        _preview(rows)
+    return _with_attachments(state, recipe, rows, ask=not (state.inputs_file and state.inputs_file.path))
 
 
 def _with_attachments(

@@ -15,6 +15,7 @@ from workbench.analysis.recorded import CREDIT, TASKS, recorded_runs
 from workbench.core.words import count
 from workbench.history.codec import input_id
 from workbench.history.store import ExperimentRow, History
+from workbench.recipes.versions import readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
 from workbench.running.batch import NAME as PLAYGROUND
@@ -171,11 +172,11 @@ def _recipes(variants: Sequence[Variant]) -> None:
     if chosen is not None:
         open_in_playground(variants[chosen].recipe)
     first, *others = variants
-    text = first.recipe.to_yaml()
+    text = readable_yaml(first.recipe)
     folds = [fold(first.name, code(text))] + [
         fold(
             each.name,
-            diff_html(text, each.recipe.to_yaml(), (first.name, each.name)),
+            diff_html(text, readable_yaml(each.recipe), (first.name, each.name)),
             aside="how it differs",
             is_open=True,
         )

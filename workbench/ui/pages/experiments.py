@@ -1,15 +1,19 @@
-"""Experiments: design a comparison of recipe variants, and read its results."""
+"""Experiments: compare variants of a recipe, search for a better one, and look back on its versions."""
 
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.components.panels import views
 from workbench.ui.components.session import workspace
 from workbench.ui.experiments.design import show_design
+from workbench.ui.experiments.improve import show_improve
 from workbench.ui.experiments.results import show_results
-from workbench.ui.workspace.experiments import RESULTS, VIEWS
+from workbench.ui.experiments.versions import show_versions
+from workbench.ui.workspace.experiments import DESIGN, IMPROVE, RESULTS, VERSIONS, VIEWS
+
+_VIEWS = {RESULTS: show_results, DESIGN: show_design, IMPROVE: show_improve, VERSIONS: show_versions}
 
 
 def show() -> None:
     heading("Experiments", "Run variants of a recipe on many inputs, and see whether one is really better.")
     view, place = views(VIEWS, workspace().experiments.bind("view"))
     with place, guarded():
-        (show_results if view == RESULTS else show_design)()
+        _VIEWS[view]()

@@ -12,7 +12,7 @@ from workbench.recipes.recipe import Recipe, to_data
 from workbench.ui.workspace.section import Section, drafts_under, memory_only
 from workbench.ui.workspace.user_file import UserFile
 
-VIEWS = RESULTS, DESIGN = ("Results", "New experiment")
+VIEWS = RESULTS, DESIGN, IMPROVE, VERSIONS = ("Results", "New experiment", "Improve", "Versions")
 PANELS = GRID, STATISTICS, RECIPES = ("Grid", "Statistics", "Recipes")
 
 _MAX_DESIGNS = 10
@@ -29,6 +29,24 @@ class VariantCard(Section):
     @property
     def binding_prefix(self) -> str:
         return f"variant.{self.letter}"
+
+
+class ImproveState(Section):
+    budget: int = 600
+    measure: str = "f1"
+    teacher: str = ""
+    search_id: str | None = None  # The last search that this tab started.
+
+
+class VersionsState(Section):
+    recipe: str | None = None  # Its name. None means the working recipe's.
+    measure: str = "right"
+    baseline: str | None = None  # The digests of the two versions that are compared.
+    compared: str | None = None
+    page: int = 1
+
+    def choose(self, recipe: str, baseline: str | None = None, compared: str | None = None) -> None:
+        self.recipe, self.baseline, self.compared, self.page = recipe, baseline, compared, 1
 
 
 class ExperimentsState(Section):
@@ -53,6 +71,9 @@ class ExperimentsState(Section):
     inputs_encoding: str | None = None
     # The id of the experiment that Start will create. A second click on the same button starts nothing.
     next_id: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
+
+    improve: ImproveState = Field(default_factory=ImproveState)
+    versions: VersionsState = Field(default_factory=VersionsState)
 
     def cards_of(self, draft_id: str) -> list[VariantCard]:
         """The list itself, for adding and removing cards. The first card is the baseline."""

@@ -5,13 +5,15 @@ a change of page, a reload and a restart. A selection is always stored as an id,
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from uuid import uuid4
 
 from pydantic import Field
 
 from workbench.core.values import Json, dump
-from workbench.errors import RecipeError
+from workbench.errors import InputError, RecipeError
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.editor_texts import PARTS, cell_text
 from workbench.recipes.prompt import variables
@@ -71,6 +73,13 @@ class Workspace(Section):
         return self.draft.recipe
 
     @property
+    def recipe_as_sent(self) -> Recipe:
+        """The working recipe with this tab's model, as the history would store it."""
+        with suppress(InputError):
+            return self.model.apply_to(self.recipe)
+        return self.recipe
+
+    @property
     def uses_app_class(self) -> bool:
         """Whether the class given with `--schema` validates the working recipe's replies."""
         return bool((given := registered_class()) and given.stands_for(self.recipe.json_schema))
@@ -97,6 +106,18 @@ class Workspace(Section):
         """Change the working recipe as one undo step. `label` says what was done, such as "add a rule"."""
         if digest(recipe) != digest(self.recipe):
             self.change_draft(self.draft.with_recipe(recipe), label)
+
+    def use_version(self, recipe: Recipe, label: str) -> None:
+        """Make a recipe that was run the working recipe, as one undo step. Unsaved work is set aside."""
+        if recipe.name != self.recipe.name:
+            self.open_recipe(recipe, label=label)
+            return
+        # A run's recipe names the model that the tab chose. That choice does not belong in the user's file.
+        if recipe.model.name == self.recipe_as_sent.model.name:
+            recipe = recipe.edit({"model.name": self.recipe.model.name})
+        if self.draft.has_unsaved_work:
+            self.set_aside(self.draft.but(id=uuid4().hex))
+        self.change_recipe(recipe, label)
 
     def open_recipe(
         self,

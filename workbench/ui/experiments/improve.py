@@ -1,0 +1,179 @@
+"""Improve: search for a better version of the working recipe, and adopt it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from workbench.analysis.figures import trials_figure
+from workbench.analysis.verdicts import measure_title
+from workbench.core.words import count
+from workbench.errors import InputError
+from workbench.optimization.api import describe_job, plan_search
+from workbench.optimization.background import BackgroundSearch, find_search, search_id, start_search
+from workbench.optimization.display import TRIALS_CAVEAT, changes_view, trials_table, verdict_view
+from workbench.optimization.result import Optimization, trial_frame
+from workbench.optimization.search import Job
+from workbench.recipes.versions import digest
+from workbench.ui import histories
+from workbench.ui.components.cache import memo
+from workbench.ui.components.connection import connection_control
+from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.panels import section, show_figure, toolbar
+from workbench.ui.components.session import action, fragment, tied, workspace
+from workbench.ui.components.views import show_html
+from workbench.ui.experiments.inputs import dataset_rows
+from workbench.ui.workspace.experiments import VERSIONS
+
+_MEASURES = ("f1", "right", "precision", "recall")
+
+
+def show_improve() -> None:
+    search = find_search(workspace().experiments.improve.search_id)
+    if search and not search.has_ended:
+        _show_progress(search)
+        return
+    with st.container():  # Drawn even when empty, so that the form below keeps its place.
+        if search and search.result:
+            _show_result(search, search.result)
+        elif search:
+            message("error", f"The search ended early. {search.error}", "Its finished runs are kept.")
+    _show_form(search)
+
+
+def _show_form(earlier: BackgroundSearch | None) -> None:
+    ws = workspace()
+    state = ws.experiments.improve
+    with toolbar():
+        section(
+            f"Improve {ws.recipe.name}",
+            "Search for a better recipe, and test it on inputs that it never saw.",
+        )
+        connection_control(ws.recipe.model.name)
+    left, right = st.columns([3, 2])
+    rows: Sequence[Mapping[str, Any]] = ()
+    with left, guarded():
+        rows = dataset_rows(ws.experiments, ws.recipe)
+    with right, st.container(border=True, gap="xsmall"), guarded():
+        with st.container(horizontal=True, wrap=False, gap="xsmall"):
+            # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
+            st.number_input("Budget, in requests", step=100, **tied(state.bind("budget")))
+            st.selectbox("Measure", _MEASURES, format_func=measure_title, **tied(state.bind("measure")))
+        hint = "Optional: a stronger model that rewrites the wording"
+        st.text_input("Teacher", placeholder=hint, **tied(state.bind("teacher")))
+        if rows:
+            _offer_start(*_planned(rows), earlier)
+        else:
+            caption("Choose a dataset with right answers.")
+            st.button("Start", type="primary", disabled=True, width="stretch")
+
+
+def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[Job, str, list[str]]:
+    """The search, its id, and the estimate of its cost."""
+    ws = workspace()
+    state, file = ws.experiments.improve, ws.experiments.inputs_file
+    if ws.draft.read().errors:
+        raise InputError("The working recipe has an error. Correct it in the Playground first.")
+    recipe, connection = ws.model.apply_to(ws.recipe), ws.model.connection
+
+    def plan() -> tuple[Job, str, list[str]]:
+        job = plan_search(
+            recipe,
+            rows,
+            connection,
+            budget=state.budget,
+            measure=state.measure,
+            teacher=state.teacher.strip() or None,
+            path=file and file.path,
+        )
+        return job, search_id(job), describe_job(job)
+
+    dataset = file and file.version, ws.experiments.inputs_encoding, dict(ws.experiments.attachments)
+    return memo(
+        "search", (digest(recipe), dataset, connection, state.budget, state.measure, state.teacher), plan
+    )
+
+
+def _offer_start(job: Job, id_now: str, estimate: Sequence[str], earlier: BackgroundSearch | None) -> None:
+    state = workspace().experiments.improve
+    for sentence in estimate:
+        caption(sentence)
+    for note in job.notes:
+        message("warning", note)
+    label = "Start"
+    if id_now == state.search_id:
+        label = "Run again" if earlier and earlier.result and not earlier.result.stopped else "Resume"
+        caption("These are the last search's settings, so its finished runs are reused and cost nothing.")
+    # The key changes with each search, so the second click of a double click does nothing.
+    if st.button(label, key=f"search-{id(earlier)}", type="primary", width="stretch"):
+        state.search_id = start_search(job, histories.history()).id
+        st.rerun()
+
+
+@fragment(run_every=1)
+def _show_progress(running: BackgroundSearch) -> None:
+    if running.has_ended:
+        st.rerun()
+    job = running.search.job
+    used = min(running.search.used, job.budget)
+    with toolbar():
+        section(
+            f"Improving {job.recipe.name}", "It runs in the background, so you can change page or reload."
+        )
+        label = "Stopping…" if running.is_stopping else "Stop"
+        st.button(
+            label,
+            key="stop-search",
+            icon=":material/stop:",
+            on_click=running.stop,
+            disabled=running.is_stopping,
+        )
+    st.progress(used / job.budget)
+    caption(f"{used:,} of at most {count(job.budget, 'request')}. {running.search.doing}")
+    _show_trials(running)
+
+
+def _show_trials(search: BackgroundSearch) -> None:
+    if not (trials := tuple(search.search.trials)):
+        return
+    measure = search.search.job.measure
+    left, right = st.columns(2)
+    with left:
+        show_figure(trials_figure(trial_frame(trials), measure), key="trials")
+    with right:
+        show_html(trials_table(trials, measure))
+        caption(TRIALS_CAVEAT)
+
+
+def _show_result(search: BackgroundSearch, result: Optimization) -> None:
+    ws = workspace()
+    show_html(verdict_view(result))
+    with toolbar():
+        if digest(result.recipe) == digest(result.start):
+            caption("There is no change to adopt.")
+        elif digest(result.recipe) == digest(ws.recipe_as_sent):
+            caption("This is the working recipe now. Save it in the Playground.")
+        else:
+            st.button(
+                "Adopt as a new version" if result.improved else "Adopt without proof",
+                type="primary" if result.improved else "secondary",
+                icon=":material/check:",
+                on_click=action(_adopt, result),
+            )
+        if result.experiment_id:
+            st.button(
+                "See the final test",
+                icon=":material/grid_on:",
+                on_click=action(ws.experiments.show_started, result.experiment_id),
+            )
+    _show_trials(search)
+    if changes := changes_view(result):
+        show_html(changes)
+    st.divider()
+
+
+def _adopt(result: Optimization) -> None:
+    ws = workspace()
+    ws.use_version(result.recipe, "adopt the search's result")
+    ws.experiments.versions.choose(result.recipe.name, digest(result.start), digest(result.recipe))
+    ws.experiments.versions.measure, ws.experiments.view = result.measure, VERSIONS
