@@ -84,7 +84,7 @@ def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[Job, str, list[str]]:
             budget=state.budget,
             measure=state.measure,
             teacher=state.teacher.strip() or None,
-            path=file and file.path,
+            path=file.path if file else None,
         )
         return job, search_id(job), describe_job(job)
 
