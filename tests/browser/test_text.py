@@ -16,7 +16,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import dismiss, give_file, history, import_log, own_app, press, rows, tab
-from tests.support.playground import button, download, enter, go_live, section, send, toggle_model, upload
+from tests.support.playground import (
+    button,
+    download,
+    enter,
+    go_live,
+    section,
+    send,
+    switch,
+    toggle_model,
+    upload,
+)
 from tests.support.server import Fail, Say, Server, Stream, chunk
 from workbench import Recipe
 from workbench.core.values import shorten
@@ -234,15 +244,21 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
 
 def test_experiments_the_history_and_their_exports(tab, server, history, hostile, recipe, replies):
     variants = [Variant(hostile("variant"), recipe), Variant(hostile("rival"), recipe.edit({"rules": []}))]
-    inputs = [{**recipe.inputs[0], f"expected.{hostile('field').partition('.')[0]}…": "x"}] * 2
+    inputs = [{**recipe.inputs[0], "expected": {hostile("property"): "other", "note": hostile("label")}}] * 2
     experiment = Experiment(name=hostile("experiment"), variants=variants, rows=inputs, repeats=1)
     server.say(Fail(400, hostile("error")), replies["rejected"])
     server.default = replies["repaired"]
     start_job(experiment, history=history, connection=Connection(base_url=server.url)).wait(60)
 
     page = tab.open("experiments")
+    hostile.see(page, "variant", "rival", "input", "property", "error")
+    page.locator(".wb-grid button.wb-wrong").first.click()
+    expect(page.get_by_label("Right answer for note")).to_have_value(hostile("label"))
+    hostile.see(page, "label", "member")
+    dismiss(tab)
+    switch(tab, "Statistics")
     expect(page.locator(".legendtext").first).to_contain_text("§<s>")
-    hostile.see(page, "variant", "rival", "field", "member")
+    hostile.see(page, "variant", "rival", "property", "member")
     said = hover_over_figures(page, hostile)
     assert "variant§<s>" in said
     assert "member§<s>" in said
@@ -251,6 +267,7 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     press(tab, "Delete")
     hostile.see(page, "experiment")
     dismiss(tab)
+    switch(tab, "Recipes")
     press(tab, "Open one in the Playground")
     expect(page.get_by_role("menuitem").first).to_contain_text("variant§")
     hostile.see(page)
