@@ -95,6 +95,12 @@ def test_without_a_schema_a_notation_is_named_and_its_child_is_not_taken(writer)
     assert "needs a schema" in trace.problems[0].message
 
 
+def test_json_deep_inside_a_long_yaml_value_is_not_the_answer():
+    lines = ["One more line."] * 200 + ['{"name": "Oak"}']
+    trace = Pipeline(SCHEMA).repair("name: |-\n  " + "\n  ".join(lines), "stop")
+    assert trace.value == {"name": "\n".join(lines)}
+
+
 def test_a_missing_end_marker_needs_the_finish_reason():
     text = "[[ ## name ## ]]\nElm\n[[ ## size ## ]]\n4"
     assert Pipeline(SCHEMA).repair(text, "stop").value == {"name": "Elm", "size": 4}

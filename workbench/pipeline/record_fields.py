@@ -5,6 +5,7 @@ its value or in a header above it, so it is enough to look for the schema's keys
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from workbench.core.values import Json, shorten
@@ -23,6 +24,7 @@ _INTRODUCES = re.compile(
 )
 _SENTENCE = re.compile(r"(?:[^\W_]++,? ){4}[^:=|]*+:")
 _SPECIAL_TOKEN = re.compile(r"<[|｜][^<>]{1,40}[|｜]>")
+_UNINDENTED = re.compile(r"\n[^\s-]")
 _BULLET = re.compile(r"\n[ \t]*+(?:[-*•]|\d{1,3}[.)])\Z")
 # Matched against the reversed line: the punctuation at its end, and the words before that.
 _LAST_WORDS = re.compile(
@@ -49,7 +51,7 @@ _HEADINGS = re.compile(rf"({_THOUGHT_HEADING})|{_ANSWER_HEADING.pattern}", re.I 
 def mark_fields(text: str, readings: Sequence[Reading], floor: int, outline: Outline) -> list[Reading]:
     """Give a problem to each reading that is a field's value. Text before `floor` is reasoning."""
     marked: list[Reading] = []
-    name = None
+    name, unindented = None, None
     if len(readings) > 1:
         text = _with_values_hidden(text, readings)
     for reading in readings:
@@ -59,6 +61,12 @@ def mark_fields(text: str, readings: Sequence[Reading], floor: int, outline: Out
         elif not (name and _NEXT_ITEM.fullmatch(text, marked[-1].end, start)):
             lead = text[max(floor if floor <= start else 0, start - _NEARBY) : start]
             name = _field_name(lead, text[reading.end : reading.end + _NEARBY], reading.value, outline)
+            if not name and len(lead) < start and not _UNINDENTED.search(lead) and "\n" in lead:
+                # The line that it is indented under is far above, or before a tag inside another value.
+                unindented = unindented or [0, *(line.start() + 1 for line in _UNINDENTED.finditer(text))]
+                top = _LINE_LABEL.match(text, unindented[bisect_left(unindented, start) - 1])
+                is_indented = lead.rpartition("\n")[2].startswith((" ", "-"))
+                name = top[1] if is_indented and top and fold(top[1]) in outline.keys else None
         marked.append(reading._replace(problem=_only_a_field(name, reading, outline)) if name else reading)
     return marked
 
@@ -89,13 +97,8 @@ def _only_a_field(name: str, reading: Reading, outline: Outline) -> Problem:
 
 def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | None:
     """The name of the field that the value between `lead` and `after` belongs to, if there is one."""
-    if (
-        len(after) > 10
-        and _MAY_BE_THOUGHT.search(lead)
-        and _ANSWER_HEADING.search(after)
-        and (_HEADINGS.findall(lead) or [""])[-1]
-    ):
-        return "reasoning"  # As in "Thought: ... Final answer: ...".
+    if len(after) > 10 and _is_thought(lead, after):
+        return "reasoning"
     if "<" in lead:
         lead = _SPECIAL_TOKEN.sub(">", lead)
     before = lead.rstrip()
@@ -107,12 +110,10 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
         before = before[: bullet.start()].rstrip() or "."
     gap = lead[len(before) :].partition("```")[0]
     line, same_line = before[before.rfind("\n") + 1 :], "\n" not in gap
-    is_indented = not same_line and gap[-1] in " \t"
+    is_indented = (line[0] if same_line else gap[-1]) in " \t"
     if not isinstance(value, dict | list):
         return _other_quantity(line, value, outline) if same_line else None
-    if not (same_line or is_indented) and line[-1] in ".!?":
-        return None
-    if not (same_line or is_indented) and line[-1] == ":" and _SENTENCE.fullmatch(line):
+    if not (same_line or is_indented) and (line[-1] in ".!?" or _SENTENCE.fullmatch(line)):
         return None
     keys, label, marks = outline.keys, "", ""
     # On an earlier line, words with no punctuation after them are a label only if they are a heading.
@@ -136,32 +137,38 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
         is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
         if is_field or named - _keys_of(value):
             return name
-    elif (
-        not fenced
-        and (marks.strip(" \t(`\"'") or line[0] == "#")
-        and label.count(" ") < 3
-        and not _INTRODUCES.search(label)
-    ):
+    elif not fenced and (marks.strip(" \t(`\"'") or line[0] == "#"):
         above = lead if line[0] in "#*" else lead.rpartition("\n\n")[2]  # Markdown puts blank lines between.
-        paragraph = above + "\n" + after.partition("\n\n")[0]
-        if (
-            named_fields(paragraph, outline) - _keys_of(value)
-            if keys
-            else _looks_like_fields(label, paragraph)
-        ):
+        if _is_among_fields(label, above + "\n" + after.partition("\n\n")[0], value, outline):
             return label
-    return (
-        _field_by_position(lead, line, after, value, outline)
-        if same_line or line[-1] == ">" or after
-        else None
-    )
+    if same_line or line[-1] == ">" or after:
+        return _field_by_position(lead, line, after, value, outline)
+    return None
+
+
+def _is_thought(lead: str, after: str) -> bool:
+    """Whether the value stands between headings such as "Thought:" and "Final answer:"."""
+    if not (_MAY_BE_THOUGHT.search(lead) and _ANSWER_HEADING.search(after)):
+        return False
+    return any(_HEADINGS.findall(lead)[-1:])
+
+
+def _is_among_fields(label: str, paragraph: str, value: Json, outline: Outline) -> bool:
+    """For a label that the schema lacks: whether the lines around it hold fields that the value lacks."""
+    if label.count(" ") > 2 or _INTRODUCES.search(label):
+        return False
+    if outline.keys:
+        return bool(named_fields(paragraph, outline) - _keys_of(value))
+    # With no keys to look for, two labels that are spelled like identifiers make a record.
+    labels = (found[1] for found in map(_LINE_LABEL.match, paragraph.split("\n")) if found)
+    identifiers = {name for name in labels if name.isidentifier() and name.islower()}
+    return label in identifiers and len(identifiers) > 1
 
 
 def _field_by_position(lead: str, line: str, after: str, value: Json, outline: Outline) -> str | None:
     """For a value with no label of its own: inside tags, in a table's cell, or among a call's arguments."""
-    if (line[-1] == ">" and not _INTRODUCES.fullmatch(line[:-1].rpartition("<")[2])) or line.endswith(
-        "<value>"
-    ):
+    tag = line[:-1].rpartition("<")[2]
+    if line[-1] == ">" and (tag == "value" or not _INTRODUCES.fullmatch(tag)):
         for name in reversed(_IN_MARKUP.findall(lead.rpartition("\n\n")[2])):
             if fold(name) in outline.keys and (
                 fold(name) not in _keys_of(value) or _fits_field(name, value, outline)
@@ -224,13 +231,6 @@ def _depth(line: str) -> int:
 def _keys_of(value: Json) -> set[str]:
     record = value[0] if isinstance(value, list) and value else value
     return set(map(fold, record)) if isinstance(record, dict) else set()
-
-
-def _looks_like_fields(label: str, paragraph: str) -> bool:
-    """With no keys in the schema to look for, two labels spelled like identifiers make a record."""
-    labels = (found[1] for found in map(_LINE_LABEL.match, paragraph.split("\n")) if found)
-    identifiers = {name for name in labels if name.isidentifier() and name.islower()}
-    return label in identifiers and len(identifiers) > 1
 
 
 def _other_quantity(line: str, value: Json, outline: Outline) -> str | None:
