@@ -69,6 +69,7 @@ def test_an_experiment_that_is_running_elsewhere_is_not_sent_twice(server, histo
         with pytest.raises(WorkbenchError, match="still running"):
             history.delete_experiment(experiment.id)
     assert (server.requests, history.is_running(experiment.id)) == ([], False)
+    assert list((history.path.parent / ".locks").iterdir()) == []
 
 
 @pytest.mark.parametrize("deleted", [1, 3])

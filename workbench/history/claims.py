@@ -4,7 +4,7 @@ The mark is an operating-system lock on an empty file, so it ends by itself if t
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,9 +18,10 @@ _WAIT = 0.25  # Seconds. `is_claimed` in another process holds the lock for a mo
 
 @contextmanager
 def claim(history_path: Path, experiment_id: str) -> Iterator[None]:
+    lock = _lock(history_path, experiment_id)
     with ExitStack() as stack:
         try:
-            stack.enter_context(_lock(history_path, experiment_id).acquire(_WAIT))
+            stack.enter_context(lock.acquire(_WAIT))
         except Timeout:
             raise InputError(
                 "This experiment is already running, in another command or app. "
@@ -31,7 +32,11 @@ def claim(history_path: Path, experiment_id: str) -> Iterator[None]:
                 f"Cannot create a lock file beside {history_path}: {error.strerror}. "
                 "Check the folder's permissions."
             ) from error
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete an open file, but there filelock deletes it.
+                Path(lock.lock_file).unlink()
 
 
 def is_claimed(history_path: Path, experiment_id: str) -> bool:
