@@ -45,7 +45,8 @@ def run_batch(
     if several:
         missing = experiment.size - len(stored)
         fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
-        explain(f"{count(missing, 'run')} to send: {fewest:,} to {most:,} requests.")
+        requests = count(most, "request") if fewest == most else f"{fewest:,} to {most:,} requests"
+        explain(f"{count(missing, 'run')} to send: {requests}.")
 
     with progress_bar(total=experiment.size, initial=len(stored), unit="run") as bar:
         printer = _Printer(experiment, history, stored, bar, as_json=as_json)
