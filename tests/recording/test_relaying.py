@@ -57,6 +57,7 @@ def test_calls_are_relayed_unchanged_and_checked_by_their_own_schema(server, sta
     assert [run.id for run in runs] == [headers["x-workbench-run"] for _, headers in answers]
     run = runs[1]
     assert (run.call.api, run.call.body, run.call.repaired) == (api, server.requests[1], False)
+    assert "the app received the broken reply" in run._repr_html_()
     assert (run.input, run.model, run.requests) == ({"input": "I go."}, "scripted", 1)
     assert (run.recipe.json_schema, run.recipe.prompt.instructions) == (SCHEMA, INSTRUCTIONS)
     assert run.tokens == (None if (api, stream) == ("chat", True) else 15)  # That stream has no usage.

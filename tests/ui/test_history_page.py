@@ -69,6 +69,8 @@ def test_a_recorded_call_is_shown_and_restored_with_its_whole_request(open_tab, 
     plain, _ = proxy.runs()
     tab = open_tab("history").trigger("Runs", "pick", plain.id)
     assert ("Plain words." in tab.text, "neither a success nor a failure" in tab.text) == (True, True)
+    tab.click("Open in Inspect")
+    assert "Plain words." in tab.text
 
     tab = open_tab("history")
     assert "recorded by the proxy" in tab.text
@@ -76,6 +78,15 @@ def test_a_recorded_call_is_shown_and_restored_with_its_whole_request(open_tab, 
     run(tab.workspace.recipe, tab.workspace.draft.row, model="scripted", base_url=server.url)
     assert tab.workspace.recipe.name == "grade"
     assert server.requests[2] == server.requests[1]
+
+
+def test_failures_opens_on_the_newest_task_that_has_a_verdict(open_tab, server, start_proxy):
+    proxy = start_proxy()
+    server.say(TOO_HIGH, "Plain words.")
+    ask("chat", proxy.url)
+    ask("chat", proxy.url, form=None)
+    proxy.stop()
+    assert open_tab("failures").workspace.failures.source == "history:grade"
 
 
 def test_a_run_deleted_elsewhere_is_reported_and_no_other_takes_its_place(open_tab, history, three):

@@ -49,7 +49,7 @@ def run_view(run: Run, score: Score | None = None, *, with_diff: bool = True) ->
     if run.error:
         parts.append(notice("error", run.error))
     if run.note:
-        parts.append(notice("warning", run.note))
+        parts.append(notice("info" if run.outcome == "unchecked" else "warning", run.note))
     if run.summary:
         parts.append(f'<p class="wb-summary wb-text">{escape(run.summary)}</p>')
     if run.outcome in (*USABLE, "fallback"):
@@ -103,8 +103,9 @@ def _facts(run: Run) -> str:
         "scripted replies": run.scripted,
         "reused, not sent again": run.reused_from,
         "recorded by the proxy": run.call,
-        "the app received the repaired value": run.call and run.call.repaired,
     }
+    if run.call and run.outcome == "repaired":
+        origins[f"the app received the {'repaired value' if run.call.repaired else 'broken reply'}"] = True
     tags = " ".join(tag(label) for label, applies in origins.items() if applies)
     return f'<div class="wb-line">{tags} {quiet(" · ".join(facts))}</div>'
 

@@ -83,7 +83,8 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     overview = memo("overview", (key, labels_version), lambda: _overview(replace(checked, labels=labels)))
     frames = overview.frames
     if frames.replies.empty:
-        message("info", "These runs have no replies.", "Their endpoint failed, or they were stopped.")
+        why = "They asked for no structured output, their endpoint failed, or they were stopped."
+        message("info", "These runs have no replies to check.", why)
         return
     total = f"{len(frames.replies):,} {'reply' if len(frames.replies) == 1 else 'replies'}"
     outcome_bar(overview.verdicts, f"{total}, with your changes" if changed else total)

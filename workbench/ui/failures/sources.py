@@ -35,7 +35,7 @@ def choose_source() -> ReplySource | None:
     options = {LOG: f"Your log: {state.log.file.name}"} if state.log else {}
     own = histories.history()
     recipes = own.choices(trial=False)["recipe"]
-    newest = [row.recipe for row in own.search(limit=1, trial=False)]
+    newest = [row.recipe for row in own.search(limit=1, finished=True, trial=False)]
     options |= {f"history:{name}": f"History: {name}" for name in dict.fromkeys([*newest, *recipes])}
     options |= {f"recorded:{task}": f"Recorded from a real model: {task}" for task in reversed(TASKS)}
     options["example"] = "Example log: trading, with no rules yet"

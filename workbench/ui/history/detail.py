@@ -5,8 +5,10 @@ from functools import partial
 import streamlit as st
 
 from workbench.analysis.export_html import export_html
+from workbench.core.messages import Reply
 from workbench.core.values import dump, shorten
 from workbench.history.store import History
+from workbench.pipeline.trace import Trace
 from workbench.render.markup import code, fold
 from workbench.render.run import run_view
 from workbench.running.records import Run
@@ -62,12 +64,17 @@ def _delete(store: History, state: HistoryState, run_id: str) -> None:
 
 
 def _offer_inspect(run: Run) -> None:
-    traces = {f"Attempt {n}: {each.trace.outcome}": each.trace for n, each in enumerate(run.attempts, 1)}
+    replies: dict[str, Trace | Reply] = {
+        f"Attempt {n}: {each.trace.outcome}": each.trace for n, each in enumerate(run.attempts, 1)
+    }
+    if run.unfinished and run.unfinished[-1].reply.text:
+        replies["The reply that was not checked"] = run.unfinished[-1].reply
     label, icon = "Open in Inspect", ":material/frame_inspect:"
-    if len(traces) > 1:
-        chosen = st.menu_button(label, list(traces), key=f"inspect-{run.id}", icon=icon)
+    if len(replies) > 1:
+        chosen = st.menu_button(label, list(replies), key=f"inspect-{run.id}", icon=icon)
     else:
-        is_clicked = st.button(label, key=f"inspect-{run.id}", icon=icon, disabled=not traces)
-        chosen = next(iter(traces)) if is_clicked else None
+        is_clicked = st.button(label, key=f"inspect-{run.id}", icon=icon, disabled=not replies)
+        chosen = next(iter(replies)) if is_clicked else None
     if chosen:
-        open_in_inspect(traces[chosen].text, traces[chosen].finish_reason, recipe=run.recipe, input=run.input)
+        reply = replies[chosen]
+        open_in_inspect(reply.text, reply.finish_reason, recipe=run.recipe, input=run.input)

@@ -13,7 +13,7 @@ from workbench.ui.navigation import go_to
 
 
 def show() -> None:
-    heading("History", "Every run from the app and the command line, with its recipe, replies and traces.")
+    heading("History", "Every run from the app, the commands and the proxy, with its replies and traces.")
     is_own = histories.history().count() > 0
     if not is_own:
         with toolbar():
