@@ -190,33 +190,18 @@ def rates_figure(rates: pd.DataFrame) -> go.Figure:
     """Each variant's rates, with their intervals. Outcomes that no variant had are left out."""
     seen = rates.groupby("measure")["hits"].transform("sum") > 0
     rates = rates[seen | ~rates["measure"].isin(["retried", "fallback", "failed"])]
-    measures = [measure for measure in MEASURES if measure in set(rates["measure"])]
-    variants = rates["variant"].nunique()
-    figure = _figure(height=90 + len(measures) * (20 + 13 * variants))
-    for number, (variant, own) in enumerate(rates.groupby("variant", sort=False)):
-        colour, symbol = _VARIANTS[number % len(_VARIANTS)]
-        shift = (number - (variants - 1) / 2) * 0.6 / variants
-        hovers = [
-            f"{_label(str(variant))}: {rate:.0%} ({hits:,} of {runs:,} runs)"
-            + ("" if pd.isna(low) else f"<br>95% interval {low:.0%} to {high:.0%}")
-            for rate, low, high, hits, runs in own[["rate", "low", "high", "hits", "runs"]].itertuples(
-                index=False
-            )
-        ]
-        above, below = (own["high"] - own["rate"]).fillna(0), (own["rate"] - own["low"]).fillna(0)
-        figure.add_scatter(
-            name=_label(str(variant)),
-            x=own["rate"].to_list(),
-            y=[measures.index(measure) + shift for measure in own["measure"]],
-            mode="markers",
-            marker={"color": colour, "symbol": symbol, "size": 10},
-            error_x={"array": above.to_list(), "arrayminus": below.to_list(), "width": 0, "thickness": 2.5},
-            hovertext=hovers,
-            hoverinfo="text",
-        )
-    figure.update_xaxes(range=[-0.02, 1.02], tickformat=".0%", showgrid=True)
-    figure.update_yaxes(_rows([MEASURES[measure].removeprefix("a ") for measure in measures]))
-    return figure.update_layout(showlegend=True)
+    labels = {measure: words.removeprefix("a ") for measure, words in MEASURES.items()}
+    shown = set(rates["measure"])
+    return _intervals(rates, "measure", {measure: labels[measure] for measure in labels if measure in shown})
+
+
+def accuracy_figure(rates: pd.DataFrame, field_accuracy: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
+    """How often each variant had the whole value right, and each of the `top` least accurate fields."""
+    paths = field_accuracy.groupby("path", sort=False)["rate"].mean().nsmallest(top).index
+    labels = {"": "<b>every field</b>"} | {path: _path_label(field_name(path), 40) for path in paths}
+    whole = rates[rates["measure"] == "right"].assign(path="")
+    rows = pd.concat([whole, field_accuracy[field_accuracy["path"].isin(paths)]])
+    return _intervals(rows, "path", labels).update_xaxes(title="Runs that are right, with 95% intervals")
 
 
 def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
@@ -313,6 +298,36 @@ def _bars(rows: pd.DataFrame, labels: Sequence[str], hovers: Sequence[str]) -> g
         )
     figure.update_xaxes(visible=False)
     return figure.update_yaxes(_rows(labels)).update_layout(margin={"r": 48})
+
+
+def _intervals(rates: pd.DataFrame, column: str, labels: Mapping[str, str]) -> go.Figure:
+    """A row for each value of `column` that `labels` names, with each variant's rate and interval."""
+    places, variants = list(labels), rates["variant"].nunique()
+    figure = _figure(height=90 + len(places) * (20 + 13 * variants))
+    for number, (variant, own) in enumerate(rates.groupby("variant", sort=False)):
+        colour, symbol = _VARIANTS[number % len(_VARIANTS)]
+        shift = (number - (variants - 1) / 2) * 0.6 / variants
+        hovers = [
+            f"{_label(str(variant))}: {rate:.0%} ({hits:,} of {runs:,} runs)"
+            + ("" if pd.isna(low) else f"<br>95% interval {low:.0%} to {high:.0%}")
+            for rate, low, high, hits, runs in own[["rate", "low", "high", "hits", "runs"]].itertuples(
+                index=False
+            )
+        ]
+        above, below = (own["high"] - own["rate"]).fillna(0), (own["rate"] - own["low"]).fillna(0)
+        figure.add_scatter(
+            name=_label(str(variant)),
+            x=own["rate"].to_list(),
+            y=[places.index(key) + shift for key in own[column]],
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 10},
+            error_x={"array": above.to_list(), "arrayminus": below.to_list(), "width": 0, "thickness": 2.5},
+            hovertext=hovers,
+            hoverinfo="text",
+        )
+    figure.update_xaxes(range=[-0.02, 1.02], tickformat=".0%", showgrid=True)
+    figure.update_yaxes(_rows(list(labels.values())))
+    return figure.update_layout(showlegend=True)
 
 
 def _share_bars(shares: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:

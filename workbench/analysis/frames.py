@@ -77,6 +77,7 @@ def frames_of(
     column: str | None = None,
     encoding: str | None = None,
     filters: Filters | None = None,
+    ignore_tools: Iterable[str] = (),
 ) -> Frames:
     """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are checked now."""
     recorded, filters = schema is None and recipe is None, filters or {}
@@ -88,11 +89,12 @@ def frames_of(
         if recorded and all(isinstance(item, Run) for item in source):
             return _in_memory(cast(list[Run], source))
     replies = replies_of(source, name=name, column=column, encoding=encoding, **filters)
+    task = Task.of(schema, recipe, ignore_tools)
     if not is_history(source):
-        return _checked(replies, Task.of(schema, recipe), {})
+        return _checked(replies, task, {})
     runs = source.run_rows(**filters)
     experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
-    return replace(_checked(replies, Task.of(schema, recipe), experiments), labels=Labels(source))
+    return replace(_checked(replies, task, experiments), labels=Labels(source))
 
 
 def run_frame(

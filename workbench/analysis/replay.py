@@ -7,19 +7,25 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, field, fields, replace
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 
 from workbench.analysis.pipelines import Task, no_schema_caveat
+from workbench.analysis.replay_details import Details
 from workbench.analysis.sources import Source, is_log, replies_of
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
+from workbench.errors import InputError
 from workbench.files.logs import BadRow, log_rows, replies_in
 from workbench.files.logs.report import LogReport
 from workbench.files.records import Note, Row
 from workbench.files.streams import is_file, opened
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+    from plotly.graph_objects import Figure
+
+    from workbench.pipeline.trace import Trace
     from workbench.recipes.recipe import Recipe
 
 # Called with the replies checked so far, and the share of the file read (None if there is no file).
@@ -48,6 +54,7 @@ class Replay:
     # Accepted replies, by each warning about a constraint of their schema that was not applied.
     unchecked_constraints: Counter[str] = field(default_factory=Counter)
     log: LogReport = field(default_factory=LogReport)  # Rows with no reply are in no total and no rate.
+    _details: Details | None = field(default=None, compare=False, repr=False)
 
     @property
     def unreadable(self) -> int:
@@ -106,10 +113,29 @@ class Replay:
             "caveats": self.caveats,
         }
 
+    def frame(self, name: Literal["replies", "mistakes"] = "replies") -> "DataFrame":
+        """A row for each reply, or for each kind of mistake. The first use reads the source again."""
+        return self._read_again().frame(name)
+
+    def figure(self, name: Literal["mistakes", "flow"] = "mistakes") -> "Figure":
+        """A Plotly figure of the commonest mistakes, or of the replies' flow to their verdicts."""
+        return self._read_again().figure(name)
+
+    def trace(self, id: str) -> "Trace":
+        """The trace of the reply that has this id in a frame."""
+        return self._read_again().trace(id)
+
+    def _read_again(self) -> Details:
+        if self._details is None:
+            raise InputError(
+                "This result holds only counts, and its source cannot be read again. Call replay with a "
+                "path, a list, a data frame or a History, in place of an open file or an iterator."
+            )
+        return self._details
+
     def __add__(self, later: "Replay") -> "Replay":
-        return Replay(
-            **{name: getattr(self, name) + getattr(later, name) for name in self.__dataclass_fields__}
-        )
+        counts = [each.name for each in fields(self) if each.compare]
+        return Replay(**{name: getattr(self, name) + getattr(later, name) for name in counts})
 
 
 def replay(
@@ -126,6 +152,7 @@ def replay(
     """Count valid, repaired and rejected replies. Without a schema or recipe, each row's schema is used."""
     task, result = Task.of(schema, recipe, ignore_tools), Replay()
     notes: list[Note] = []
+    given = source
     with ExitStack() as stack:
         share: Callable[[], float | None] = lambda: None  # noqa: E731
         if is_file(source):
@@ -158,7 +185,11 @@ def replay(
                 add_oldest()
         while pending:
             add_oldest()
-    return result + Replay(log=LogReport(notes=notes))
+    result += Replay(log=LogReport(notes=notes))
+    if isinstance(given, Iterator) or hasattr(type(given), "read"):  # These can be read only once.
+        return result
+    counts = {"valid": result.valid, "repaired": result.repaired, "rejected": result.rejected}
+    return replace(result, _details=Details(given, task, column, encoding, counts))
 
 
 def executor_for(path: str, schema: Any = None) -> AbstractContextManager[Executor | None]:

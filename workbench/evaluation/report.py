@@ -20,6 +20,7 @@ from workbench.scoring.totals import MEASURES, Totals, by_field, confusion
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 _FRAME_COLUMNS = "variant row id input repeat outcome field path kind right value expected reason run"
 
@@ -251,6 +252,22 @@ class Report:
         # As objects, so that values keep their types: pandas would turn 3 beside None into 3.0.
         frame = pd.DataFrame(rows, columns=_FRAME_COLUMNS.split(), dtype=object)
         return frame.astype({"row": "int64", "repeat": "int64", "right": "bool"})
+
+    def figure(self) -> "Figure":
+        """A Plotly figure of how often each variant is right, as a whole and by field, with intervals."""
+        import pandas as pd
+
+        from workbench.analysis.compare import field_accuracy, rates
+        from workbench.analysis.figures import accuracy_figure
+
+        rows = [
+            (variant.name, result.case.key, result.scripted, result.score)
+            for variant in self.variants
+            for result in variant.results
+        ]
+        runs = pd.DataFrame(rows, columns=["variant", "input_id", "scripted", "score"], dtype=object)
+        runs["finished"] = True  # Runs that did not finish are in `left_out`.
+        return accuracy_figure(rates(runs, ["right"]), field_accuracy(runs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the figures and the values as JSON, for use as a later gate's `baseline`."""
