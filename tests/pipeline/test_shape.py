@@ -82,3 +82,19 @@ def test_shape_never_guesses(schema, text):
     trace = Pipeline(schema).repair(text)
     assert_sound(trace)
     assert not trace.ok, trace.value
+
+
+OPTIONAL = {"type": "object", "properties": {"name": STRING, "home_town": STRING}}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        pytest.param({"name": "Ann", "note": 1}, {"name": "Ann", "note": 1}, id="an-addition"),
+        pytest.param({"name": "Ann", "HomeTown": "Oslo"}, {"name": "Ann", "home_town": "Oslo"}, id="respelt"),
+        pytest.param({"name": "save", "arguments": {"name": "Ann"}}, {"name": "Ann"}, id="a-tool-call"),
+        pytest.param({"note": 1}, None, id="no-declared-key"),
+    ],
+)
+def test_an_undeclared_key_in_a_valid_value_is_left_alone_only_if_it_is_an_addition(value, expected):
+    assert Pipeline(OPTIONAL).repair(json.dumps(value)).value == expected

@@ -102,13 +102,16 @@ class Fitter:
 
         `source` is the value's JSON text. Searching it is much faster than walking the value.
         """
+        return self._schema_only and self._needs_no_repair(value, source)
+
+    def _needs_no_repair(self, value: Json, source: str) -> bool:
         may_be_echo = type(value) is dict and (not _SCHEMA_KEYS.isdisjoint(value) or value == self.schema)
         has_dot = "." in source or "…" in source  # Without one, neither search below can match.
         if may_be_echo or (has_dot and (_may_have_ellipsis(source) or self._may_have_whole_float(source))):
             return False
         if "<" in source and _MAY_HAVE_MARKUP.search(source):
             return False
-        return self._schema_only and self._fits_schema(value) and not self._undeclared.any_in(value)
+        return self._fits_schema(value) and not self._undeclared.any_in(value)
 
     def _may_have_whole_float(self, source: str) -> bool:
         """Whether the text may have a number such as 25.0 where the schema wants an integer."""
@@ -116,9 +119,10 @@ class Fitter:
 
     def fit(self, reading: Reading, budget: Budget, *, as_sent: bool = False) -> Fit:
         value = reading.value
-        if self.passes_untouched(value, reading.json):
+        if not self.rules and self._needs_no_repair(value, reading.json):
+            fit = Fit(value, (), value) if self._schema_only else self._validate_answer(value)
             budget.lap("validate")
-            return Fit(value, (), value)
+            return fit
         if non_answers.is_echo(value, self.outline):
             return Fit(value, (non_answers.ECHO,), value)
         shaped, reshapings = self._shape(reading, budget)
@@ -131,6 +135,13 @@ class Fitter:
         if self.validator.class_name and (fit.problems or not fit.fits_schema):
             return self._with_less_repair(fit, reading, budget) or fit
         return fit
+
+    def _validate_answer(self, value: Json) -> Fit:
+        """All that is left to do with a value that needs no repair: the class and the checks."""
+        if problem := non_answers.unopened_envelope(value, self.outline):
+            return Fit(value, (problem,), value)
+        fit = self.validate(value)
+        return fit if fit.value is value else fit._replace(shaped=value)
 
     def _with_less_repair(self, fit: Fit, reading: Reading, budget: Budget) -> Fit | None:
         """Shape repair follows the JSON Schema, but a class may accept more, such as 90 for a duration.

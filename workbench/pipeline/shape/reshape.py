@@ -4,7 +4,6 @@ Repairs are local and best-effort: what cannot be fixed is counted and left for 
 """
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from workbench.core.values import Json, Location, dump, same
@@ -19,14 +18,13 @@ from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.shape import envelopes, scalars
-from workbench.pipeline.shape.undeclared import expects_declared_keys
+from workbench.pipeline.shape.undeclared import expects_declared_keys, respellings
 from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
 _WRONG_TYPE = 1000  # Outweighs any number of mismatches inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
-_KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
 _ABSENT = object()
 
 
@@ -233,7 +231,7 @@ class _Shaper:
 
     def _object(self, value: dict[str, Json], form: Form, place: Location, *, respell: bool = True) -> Shaped:
         self.budget.spend(len(value) // 4)
-        renames = _renames(value, form) if respell and self.may("key_spelling") else {}
+        renames = respellings(value, form) if respell and self.may("key_spelling") else {}
         expects_declared = expects_declared_keys(form)
         if renames and not expects_declared and form.required <= value.keys():
             as_given = self._object(value, form, place, respell=False)
@@ -284,18 +282,6 @@ def _as_list(value: dict[str, Json], items: Choice) -> list[Json] | None:
         return [content] if key == "item" and content not in ("", None) else None
     positions = [str(index + ("0" not in value)) for index in range(len(value))]
     return [value[key] for key in positions] if value and value.keys() == set(positions) else None
-
-
-def _renames(value: dict[str, Json], form: Form) -> dict[str, str]:
-    """Map misspelled keys to declared ones, where the declared key is absent and has only one match."""
-    undeclared = value.keys() - form.properties.keys() if form.properties else ()
-    claims = {
-        key: target
-        for key in undeclared
-        if (target := form.spellings.get(fold(key.strip(_KEY_MARKS)))) and target not in value
-    }
-    rivals = Counter(claims.values()) if claims else {}
-    return {key: target for key, target in claims.items() if rivals[target] == 1}
 
 
 def _is_member(value: Json, form: Form) -> bool:

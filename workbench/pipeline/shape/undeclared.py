@@ -4,12 +4,17 @@ Where every field is optional, `{"Genre": "travel"}` and `{"error": "..."}` are 
 finds nothing in them. Such a value must be repaired or rejected like an invalid one.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 from workbench.core.values import Json, Location
+from workbench.core.words import fold
+from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.shape import envelopes
 from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
+_KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
 
 
 def expects_declared_keys(form: Form) -> bool:
@@ -19,12 +24,32 @@ def expects_declared_keys(form: Form) -> bool:
     )
 
 
+def respellings(value: dict[str, Json], form: Form) -> dict[str, str]:
+    """Map misspelled keys to declared ones, where the declared key is absent and has only one match."""
+    undeclared = value.keys() - form.properties.keys() if form.properties else ()
+    claims = {
+        key: target
+        for key in undeclared
+        if (target := form.spellings.get(fold(key.strip(_KEY_MARKS)))) and target not in value
+    }
+    rivals = Counter(claims.values()) if claims else {}
+    return {key: target for key, target in claims.items() if rivals[target] == 1}
+
+
+def _has_only_extra_keys(value: dict[str, Json], form: Form) -> bool:
+    """Whether the undeclared keys are just additions to an answer, which no repair would touch."""
+    return not (
+        form.properties.keys().isdisjoint(value) or respellings(value, form) or envelopes.contents(value)
+    )
+
+
 class _Plan(NamedTuple):
     """What to look at for one place in the schema."""
 
     declared: frozenset[str] | None  # None where any key is expected.
     fields: dict[str, Choice]  # Those that may hold objects with declared keys.
     items: Choice | None
+    only_form: Form | None  # None where the schema has several alternatives for an object.
 
 
 class UndeclaredKeys:
@@ -35,15 +60,17 @@ class UndeclaredKeys:
         self._plans: dict[Choice | None, _Plan] = {}  # None stands for the root.
 
     def any_in(self, value: Json, choice: Choice | None = None) -> bool:
-        declared, fields, items = self._plans.get(choice) or self._plan(choice)
+        """Whether the value has an undeclared key that may call for a repair or a rejection."""
+        declared, fields, items, form = self._plans.get(choice) or self._plan(choice)
         if type(value) is dict:
-            if declared is not None and not declared.issuperset(value):
+            has_others = declared is not None and not declared.issuperset(value)
+            if has_others and not (form and _has_only_extra_keys(value, form)):
                 return True
             for key in fields:
                 if value.get(key) and self.any_in(value[key], fields[key]):
                     return True
         elif items and type(value) is list:
-            declared, fields, deeper = self._plans.get(items) or self._plan(items)
+            declared, fields, deeper, _ = self._plans.get(items) or self._plan(items)
             flat = frozenset() if declared is None or fields or deeper else declared
             for item in value:
                 if not (type(item) is dict and flat.issuperset(item)) and self.any_in(item, items):
@@ -52,7 +79,7 @@ class UndeclaredKeys:
 
     def unrelated_object(self, value: Json, choice: Choice | None = None) -> Location | None:
         """The place of the first non-empty object that has none of the keys declared for it."""
-        declared, fields, items = self._plans.get(choice) or self._plan(choice)
+        declared, fields, items, _ = self._plans.get(choice) or self._plan(choice)
         children: list[tuple[str | int, Choice]] = []
         if isinstance(value, dict):
             if value and declared is not None and declared.isdisjoint(value):
@@ -81,7 +108,7 @@ class UndeclaredKeys:
             isinstance(form.schema.get("items"), dict) and "prefixItems" not in form.schema for form in lists
         )
         items = self._any_of([form.child(0) for form in lists]) if uniform else None
-        plan = self._plans[place] = _Plan(declared, fields, items)
+        plan = self._plans[place] = _Plan(declared, fields, items, objects[0] if len(objects) == 1 else None)
         return plan
 
     def _any_of(self, options: list[Choice]) -> Choice | None:

@@ -32,6 +32,7 @@ class ClassValidator(Validator):
         is_model = isinstance(kind, type) and issubclass(kind, BaseModel)  # It may override the method.
         parse: Callable[..., Any] = kind.model_validate_json if is_model else adapter.validate_json
         self._parse = parse if context is None else partial(parse, context=context)
+        self._accepted = (self._row((), "accepted by the class", True),)
 
     def is_valid(self, value: Json) -> bool:
         return not self._try(value)[1]
@@ -48,9 +49,7 @@ class ClassValidator(Validator):
         # Callers expect a value in the form of the schema, so give them that if it means the same.
         if conversion and not fits and self._is_stable(conversion.after):
             value = conversion.after
-        return Validation(
-            value, (), fits, parsed, (self._row((), "accepted by the class", True),), conversion
-        )
+        return Validation(value, (), fits, parsed, self._accepted, conversion)
 
     def _is_stable(self, value: Json) -> bool:
         """Whether the class accepts the value and changes nothing more, unlike one that converts units."""

@@ -26,7 +26,7 @@ _CONTAINERS: tuple[tuple[str, Any], ...] = (
     *(("root", RootModel), ("value", Enum), ("object", BaseModel), ("mapping", Mapping)),
     ("list", (list, tuple, deque)),
 )
-_SCALARS = (str, int, float, bool, type(None))
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def conversion_of(value: Json, parsed: Any, class_name: str) -> Conversion | None:
@@ -79,17 +79,20 @@ class _Comparer:
     def _object(self, sent: dict[str, Json], parsed: Any, place: Location) -> Json:
         result, renamed = dict(sent), {}  # Keys that the class does not know stay as they are.
         for name, keys in _fields(parsed.__class__):
-            given = next((key for key in keys if key in sent), None)
-            if given is None and name in getattr(parsed, "model_fields_set", ()):
-                result[keys[0]] = self.held(
-                    sent.get(keys[0], _ABSENT), getattr(parsed, name), (*place, keys[0])
-                )
-            elif given is not None and hasattr(parsed, name):
-                result[given] = self.held(sent[given], getattr(parsed, name), (*place, keys[0]))
-                if given != keys[0]:
-                    renamed[given] = keys[0]
-                    self._record("renamed", given, keys[0], (*place, keys[0]))
-        return {renamed.get(key, key): item for key, item in result.items()}
+            if (key := keys[0]) in sent:
+                item, held = sent[key], getattr(parsed, name, _ABSENT)
+                # The usual case is tested here too, as a call for each field would double the time.
+                is_same = type(item) is type(held) and type(item) in _SCALARS and item == held
+                if not is_same and held is not _ABSENT:
+                    result[key] = self.held(item, held, (*place, key))
+            elif (given := next(filter(sent.__contains__, keys), None)) is None:
+                if name in getattr(parsed, "model_fields_set", ()):
+                    result[key] = self.held(_ABSENT, getattr(parsed, name), (*place, key))
+            elif hasattr(parsed, name):
+                result[given] = self.held(sent[given], getattr(parsed, name), (*place, key))
+                renamed[given] = key
+                self._record("renamed", given, key, (*place, key))
+        return {renamed.get(key, key): item for key, item in result.items()} if renamed else result
 
     def _mapping(self, sent: dict[str, Json], parsed: Mapping[Any, Any], place: Location) -> Json:
         if len(sent) == len(parsed) and not all(type(key) is str for key in parsed):
