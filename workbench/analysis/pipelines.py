@@ -3,9 +3,8 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
 _to_json = json.JSONEncoder(check_circular=False, default=str).encode
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     """A schema and a recipe to check replies against.
 
     Both are held as JSON text, so that a task can be sent to other processes and used as a cache key.

@@ -77,7 +77,7 @@ class Reply:
     notes: tuple[str, ...] = ()  # For the user, such as that an unsupported parameter was left out.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen: setting this many frozen fields takes as long as checking a short reply.
 class SavedReply:
     """A reply read back from a log or from a run. Whatever the source does not record is None."""
 
