@@ -1,6 +1,7 @@
 import pytest
 
 from workbench import Recipe, WorkbenchError
+from workbench.recipes.nearest import nearest
 from workbench.recipes.prompt import build_prompt
 
 INPUTS = [
@@ -41,3 +42,9 @@ def test_only_a_pool_may_be_large():
     assert Recipe.from_dict({"prompt": {"examples": examples, "nearest_examples": 4}}).format == 2
     with pytest.raises(WorkbenchError, match="nearest_examples"):
         Recipe.from_dict({"prompt": {"examples": examples}})
+
+
+def test_the_examples_cover_every_part_of_the_input():
+    texts = ["rain in ely today", "rain in ely tonight", "rain in ely soon", "wind chill", "play jazz"]
+    chosen = [texts[position] for position in nearest(texts, "rain in ely and wind chill", 2)]
+    assert sorted(chosen) == ["rain in ely today", "wind chill"]
