@@ -1,4 +1,7 @@
+import json
 import pickle
+
+import pytest
 
 from workbench import History, Pipeline, Recipe, replay, run
 
@@ -70,3 +73,22 @@ def test_a_retry_names_the_made_up_value_and_a_replay_agrees(server, tmp_path):
     assert (result.outcome, result.value) == ("retried", {"city": "Ely"})
     assert '"Paris", which the input does not contain' in result.attempts[1].feedback
     assert (counts.valid, counts.rejected) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "expected"),
+    [
+        pytest.param("Is it COLD in Ely?", {"city": "Ely"}, {"city": "Ely", "feel": "cold"}, id="added"),
+        pytest.param("Is it cold?", {"city": "Cold", "feel": None}, {"feel": "cold"}, id="moved"),
+        pytest.param("Is it Cold?", {"feel": "Cold"}, {"feel": "Cold"}, id="already-there"),
+        pytest.param("ice cold today", {}, {"feel": "ice cold"}, id="longest"),
+        pytest.param("Rain in Coldstream", {}, {}, id="part-of-a-word"),
+        pytest.param("hot or cold?", {"feel": "hot"}, {"feel": "hot"}, id="two-keywords"),
+        pytest.param("cold in Cold", {"city": "Cold"}, {"city": "Cold", "feel": "cold"}, id="said-twice"),
+    ],
+)
+def test_a_keywords_rule_writes_the_one_keyword_that_the_input_has(text, reply, expected):
+    rule = {"action": "keywords", "path": "$.feel", "keywords": ["cold", "ice cold", "hot"], "because": "So."}
+    trace = Pipeline(rules=[rule]).with_input(text).repair(json.dumps(reply))
+    assert trace.value == expected
+    assert bool(trace.changes) == (reply != expected)

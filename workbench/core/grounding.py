@@ -51,6 +51,11 @@ class _Tokens:
                 yield self._spans[first][0], self._spans[after - 1][1]
 
 
+@lru_cache(maxsize=4096)
+def _joined_tokens(phrase: str) -> str:
+    return _Tokens(phrase, words_only=False).joined
+
+
 class Source:
     """One input, indexed on first use for any number of searches."""
 
@@ -85,6 +90,10 @@ class Source:
             return Found(span)
         span = None if amount else next(self._words.find(_Tokens(scalar, words_only=True).joined), None)
         return Found(span, same_punctuation=False) if span else None
+
+    def find_words(self, phrase: str) -> list[Span]:
+        """Every place where the input has these whole words. Other spellings of a value do not count."""
+        return list(self._tokens.find(_joined_tokens(phrase)))
 
     def _find_amount(self, amount: Amount) -> Span | None:
         number, unit = amount.number, amount.unit

@@ -19,7 +19,7 @@ def reads_input(recipe: Recipe) -> bool:
     expressions += [check.expression for check in recipe.checks]
     return (
         any(check.grounded for check in recipe.checks)
-        or any(rule.action == "drop_ungrounded" for rule in recipe.rules)
+        or any(rule.needs_input for rule in recipe.rules)
         or any(map(_INPUT_NAME.search, expressions))
     )
 

@@ -1,12 +1,13 @@
 """What each kind of rule does to a value. The value is not validated yet, so it may be anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
 from typing import NamedTuple
 
-from workbench.core.grounding import InputRow
+from workbench.core.grounding import InputRow, source_for
 from workbench.core.values import Json, Location, dump, node_at, same, walk
+from workbench.core.written_values import normalize_text
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import Change, Fidelity
@@ -20,7 +21,7 @@ _MAX_DEPTH = 200
 _ABSENT: Json = object()
 _FIDELITY: dict[str, Fidelity] = {
     **dict.fromkeys(("rename", "map", "date", "number", "money"), "reinterpreted"),
-    **dict.fromkeys(("drop", "drop_ungrounded", "extract"), "dropped"),
+    "extract": "dropped",
 }
 
 
@@ -32,7 +33,6 @@ class _Edit(NamedTuple):
 
 def apply_rule(rule: Rule, value: Json, row: InputRow | None = None) -> tuple[Json, tuple[Change, ...]]:
     edits, changes, written = [], [], 0
-    fidelity = _FIDELITY.get(rule.action, "supplied")
     for edit in _edits(rule, value, row):
         if same(edit.old, edit.new):
             continue
@@ -41,6 +41,7 @@ def apply_rule(rule: Rule, value: Json, row: InputRow | None = None) -> tuple[Js
         if written > MAX_WRITTEN or any(len(at) > _MAX_DEPTH for at, _ in walk(edit.new, edit.location)):
             return value, ()
         edits.append(edit)
+        fidelity = "dropped" if edit.new is _ABSENT else _FIDELITY.get(rule.action, "supplied")
         changes.append(
             Change("rules", rule.action, rule.because, fidelity, before, after, None, edit.location)
         )
@@ -85,6 +86,8 @@ def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
         case "drop_ungrounded" if row is not None:
             ungrounded = dict(scalar for at, old in targets for scalar in row.ungrounded(old, at))
             yield from (_Edit(at, old, _ABSENT) for at, old in ungrounded.items())
+        case "keywords" if row is not None:
+            yield from _keyword_edits(rule.keywords or (), value, targets, row)
         case "copy":
             yield from _copies(rule.source or "", value, targets)
         case "compute":
@@ -100,11 +103,40 @@ def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
 def _targets(rule: Rule, value: Json) -> list[tuple[Location, Json]]:
     """The places that the path selects and, for a rule that writes a key, those where the key is missing."""
     path = read_path(rule.path)
-    if not path.tail or rule.action not in ("default", "set", "copy", "compute"):
+    if not path.tail or rule.action not in ("default", "set", "copy", "compute", "keywords"):
         return path.select(value)
     key = path.tail[-1]
     holders = path.select(value, up=1)
     return [((*at, key), node.get(key, _ABSENT)) for at, node in holders if isinstance(node, dict)]
+
+
+def _keyword_edits(
+    keywords: Sequence[str], value: Json, targets: list[tuple[Location, Json]], row: InputRow
+) -> Iterator[_Edit]:
+    """Write the one keyword that the input has, and take it out of another field that the model put it in."""
+    source = source_for(row.text)
+    places = {span: keyword for keyword in reversed(keywords) for span in source.find_words(keyword)}
+    found, covered = [], 0
+    for start, end in sorted(places, key=lambda span: (span[0], -span[1])):
+        if end > covered:  # Otherwise it is part of a longer keyword.
+            found.append(places[start, end])
+            covered = end
+    if len(set(found)) != 1 or len(targets) != 1:
+        return  # Choosing between keywords, or between places for one, would be a guess.
+    (at, old), keyword = targets[0], found[0]
+
+    def is_keyword(node: Json) -> bool:
+        return isinstance(node, str) and normalize_text(node) == normalize_text(keyword)
+
+    if not is_keyword(old):
+        yield _Edit(at, old, keyword)
+    if len(found) == 1:  # Words that the input has twice may belong to two fields.
+        siblings = node_at(value, at[:-1]).items()
+        yield from (
+            _Edit((*at[:-1], key), node, _ABSENT)
+            for key, node in siblings
+            if key != at[-1] and is_keyword(node)
+        )
 
 
 def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> Iterator[_Edit]:

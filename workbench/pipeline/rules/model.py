@@ -12,6 +12,8 @@ from workbench.pipeline.expressions import Cel
 from workbench.pipeline.jsonpath import read_path, sole_name
 from workbench.pipeline.rules.text_values import read_pattern
 
+MAX_KEYWORDS = 200
+
 Action: TypeAlias = Literal[
     "default",
     "set",
@@ -26,6 +28,7 @@ Action: TypeAlias = Literal[
     "money",
     "extract",
     "drop_ungrounded",
+    "keywords",
 ]
 
 _SETTINGS: dict[Action, tuple[str, ...]] = {
@@ -42,6 +45,7 @@ _SETTINGS: dict[Action, tuple[str, ...]] = {
     "money": ("locale", "currency"),
     "extract": ("pattern",),
     "drop_ungrounded": (),
+    "keywords": ("keywords",),
 }
 _REQUIRED: dict[Action, tuple[str, ...]] = {"date": ("order",), "money": ("locale", "currency")}
 
@@ -62,6 +66,7 @@ class Rule(Part):
     locale: Annotated[str, checked_by(find_locale)] | None = None  # For `date`, `number` and `money`.
     currency: Annotated[str, checked_by(lambda code: currency_spellings(code, "en"))] | None = None
     pattern: Annotated[str, checked_by(read_pattern)] | None = None  # For `extract`.
+    keywords: list[Text] | None = Field(default=None, min_length=1, max_length=MAX_KEYWORDS)
 
     @field_validator("path")
     @classmethod
@@ -91,6 +96,8 @@ class Rule(Part):
             raise ValueError("The minimum is above the maximum. Swap them.")
         if self.action == "default" and not read_path(self.path).tail:
             raise ValueError("A default's path must end in the key to add, such as $.lines[*].unit.")
+        if self.action == "keywords" and not read_path(self.path).tail:
+            raise ValueError("A keywords rule's path must end in the key to write, such as $.colour.")
         if self.action == "rename" and sole_name(read_path(self.path).segments[-1]) == self.to:
             raise ValueError("The path ends in the new name. It must end in the key that the model sends.")
         return self
@@ -100,6 +107,10 @@ class Rule(Part):
         # `value: null` means "write null", so it must be kept even when dumping with `exclude_defaults`.
         names = [n for n in _SETTINGS[self.action] if n == "value" or getattr(self, n) is not None]
         return {name: deepcopy(getattr(self, name)) for name in ("action", "path", *names, "because")}
+
+    @property
+    def needs_input(self) -> bool:
+        return self.action in ("drop_ungrounded", "keywords")
 
     @property
     def label(self) -> str:

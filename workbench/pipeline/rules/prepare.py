@@ -41,7 +41,7 @@ def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> Pre
         name=declared.label,
         because=declared.because,
         apply=partial(apply_rule, declared),
-        needs_input=declared.action == "drop_ungrounded",
+        needs_input=declared.needs_input,
         reads_decimal_comma=declared.action in ("number", "money")
         and decimal_mark_of(declared.locale or "en") == ",",
     )

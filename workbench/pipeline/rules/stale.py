@@ -57,6 +57,7 @@ def _contradiction(rule: Rule, outline: Outline, later: Sequence[Rule]) -> str |
 def _against_targets(rule: Rule, outline: Outline, targets: list[Choice], filtered: bool) -> str | None:
     forms = forms_of(targets)
     written = [rule.value] if rule.action in ("default", "set") else list((rule.values or {}).values())
+    written += rule.keywords or ()
     if written and (validator := outline.compile_part({"anyOf": [form.schema for form in forms]})):
         for value in written:
             if not validator.is_valid(value):
