@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from workbench.core.grounding import Source, input_text
 from workbench.core.values import Json, Location, dump, node_at, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, MAX_NODES
 from workbench.evaluation.dataset import Case
@@ -32,7 +33,8 @@ def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
         def edits(best: Recipe) -> dict[str, Any] | None:
             if len(pool) <= number or (only_after and best.prompt.nearest_examples != only_after):
                 return None
-            return _with_examples(best, pool, number)
+            has_pool = len(best.prompt.examples) == len(pool)  # Then keep the order of its fields.
+            return _with_examples(best, best.prompt.examples if has_pool else pool, number)
 
         return Proposal(f"the {number} nearest examples", edits)
 
@@ -44,6 +46,7 @@ def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
         )
 
     yield nearest(8)
+    yield Proposal("examples with their fields in the input's order", _in_input_order)
     yield nearest(16)
     if schema is None:  # A Python class brings its own descriptions.
         yield Proposal(
@@ -78,6 +81,23 @@ def _with_schema_section(recipe: Recipe, *, is_shown: bool) -> dict[str, Any] | 
 def _with_examples(recipe: Recipe, examples: Sequence[Example], nearest: int | None) -> dict[str, Any]:
     off = [name for name in recipe.prompt.off if name != "examples"]
     return {"prompt.examples": list(examples), "prompt.nearest_examples": nearest, "prompt.off": off}
+
+
+def _in_input_order(recipe: Recipe) -> dict[str, Any]:
+    """A model that sees such examples can copy values as it reads the input from left to right."""
+
+    def ordered(example: Example) -> Example:
+        if not isinstance(example.output, dict):
+            return example
+        source = Source(input_text(example.input))
+
+        def position(field: tuple[str, Json]) -> int:
+            found = None if isinstance(field[1], dict | list) else source.find(field[1])
+            return found.span[0] if found else len(source.text)
+
+        return Example(input=example.input, output=dict(sorted(example.output.items(), key=position)))
+
+    return {"prompt.examples": list(map(ordered, recipe.prompt.examples))}
 
 
 def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Example]:
