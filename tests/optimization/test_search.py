@@ -56,6 +56,18 @@ def test_a_made_up_value_is_dropped_by_a_rule_before_any_other_prompt_is_paid_fo
     assert (best.after, best.recipe.prompt.examples) == (1, ())
 
 
+def test_a_word_that_always_belongs_to_one_field_becomes_a_keyword(task):
+    task.answer(lambda _, city: {"city": city})
+    rows = task.rows(90)
+    for number, row in enumerate(rows):
+        row["expected"]["day"] = ("Monday", "Friday", None)[number % 3]
+        row["input"] += f" {row['expected']['day'] or ''}"
+    best = task.optimize(rows)
+    [rule] = best.recipe.rules
+    assert (rule.action, rule.path, sorted(rule.keywords)) == ("keywords", "$.day", ["Friday", "Monday"])
+    assert (best.improved, best.after) == (True, 1)
+
+
 def test_a_rule_that_makes_replies_valid_but_not_right_is_not_kept(task):
     task.answer(lambda *_: {"city": "Going", "note": "extra"})
     best = task.optimize(budget=60)

@@ -9,29 +9,47 @@ from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, json_path, walk
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
+from workbench.optimization.keywords import keywords_by_field
+from workbench.optimization.split import Split
 from workbench.optimization.trial import Candidate
 from workbench.recipes.recipe import Recipe
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
 
 _QUOTED_SHARE = 0.9  # Of a field's right answers, for it to count as a quotation of the input.
-_BECAUSE = "The right answers quote the input, so a value that is not in it is made up."
+_QUOTATION = "The right answers quote the input, so a value that is not in it is made up."
+_KEYWORD = "In the labelled inputs, these words were nearly always the right answer of this field."
 
 Edit = Callable[[Recipe], Recipe]
 
 
-def with_free_changes(candidate: Candidate, labelled: Sequence[Case], measure: str) -> Candidate:
+def with_free_changes(candidate: Candidate, from_labels: Sequence[Edit], measure: str) -> Candidate:
     """Keep each change that gives more right values. Making a reply valid is not enough."""
     best = candidate.with_recipe(candidate.sent)
-    for edits in (_suggested(candidate), _grounding(candidate.sent, labelled)):
-        for edit in edits:
-            try:
-                changed = best.with_recipe(edit(best.recipe))
-            except WorkbenchError:  # Such as one rule more than a recipe may have.
-                continue
-            if changed.measure(measure) > best.measure(measure):
-                best = changed
+    for edit in (*_suggested(candidate), *from_labels):
+        try:
+            changed = best.with_recipe(edit(best.recipe))
+        except WorkbenchError:  # Such as one rule more than a recipe may have.
+            continue
+        if changed.measure(measure) > best.measure(measure):
+            best = changed
     return best
+
+
+def edits_from_labels(recipe: Recipe, split: Split) -> list[Edit]:
+    """The rules that the right answers suggest. They depend on no reply, so a search finds them once."""
+    # Keywords are right answers, so none comes from a row that the rule is then scored on.
+    return [*_keywords(recipe, split.examples), *_grounding(recipe, [*split.examples, *split.tuning])]
+
+
+def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
+    outline = Outline(recipe.json_schema or {})
+    for location, keywords in keywords_by_field(labelled).items():
+        rule = {"action": "keywords", "path": json_path(location), "keywords": keywords, "because": _KEYWORD}
+        # The rule may take its keyword out of another field, which must then be allowed to be empty.
+        siblings = (key for form in outline.at(location[:-1]) for key in form.required if key != location[-1])
+        refills = (_null_if_missing((*location[:-1], key), outline) for key in sorted(set(siblings)))
+        yield partial(_with_rules, [rule, *filter(None, refills)])
 
 
 def _suggested(candidate: Candidate) -> Iterator[Edit]:
@@ -61,19 +79,28 @@ def _grounding(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
     together = [rule for each in rules.values() for rule in each]
     declared = {json_path((key,)) for form in outline.root.forms for key in form.properties}
     if declared == rules.keys() and len(together) == len(rules):
-        together = [{"action": "drop_ungrounded", "path": "$.*", "because": _BECAUSE}]
+        together = [{"action": "drop_ungrounded", "path": "$.*", "because": _QUOTATION}]
     yield from (partial(_with_rules, each) for each in (together, *rules.values()) if each)
 
 
 def _drop_rules(path: str, location: Location, outline: Outline) -> list[dict[str, Json]]:
-    rules: list[dict[str, Json]] = [{"action": "drop_ungrounded", "path": path, "because": _BECAUSE}]
-    if any(location[-1] in form.required for form in outline.at(location[:-1])):
-        if not any(form.admits(None) for form in outline.at(location)):
-            return []  # Dropping it would only make the reply invalid.
-        because = "The field is required, and null means that the input does not give it."
-        rules.append({"action": "default", "path": path, "value": None, "because": because})
-    return rules
+    drop: dict[str, Json] = {"action": "drop_ungrounded", "path": path, "because": _QUOTATION}
+    if not any(location[-1] in form.required for form in outline.at(location[:-1])):
+        return [drop]
+    refill = _null_if_missing(location, outline)
+    return [drop, refill] if refill else []  # Without null, dropping it would only make the reply invalid.
+
+
+def _null_if_missing(location: Location, outline: Outline) -> dict[str, Json] | None:
+    """None where the schema does not allow null."""
+    if not any(form.admits(None) for form in outline.at(location)):
+        return None
+    because = "The field is required, and null means that the input does not give it."
+    path = json_path(location, any_index=True)
+    return {"action": "default", "path": path, "value": None, "because": because}
 
 
 def _with_rules(rules: list[dict[str, Json]], recipe: Recipe) -> Recipe:
-    return recipe.edit({"rules": [*recipe.rules, *rules]})
+    """A rule that the recipe already has moves to the end, and is not repeated."""
+    kept = [rule for rule in recipe.rules if rule.model_dump() not in rules]
+    return recipe.edit({"rules": [*kept, *rules]})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from typing import Any
 
@@ -14,7 +14,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.grading import Grading
 from workbench.history.store import History
-from workbench.optimization.free_changes import with_free_changes
+from workbench.optimization.free_changes import Edit, edits_from_labels, with_free_changes
 from workbench.optimization.request_changes import proposals
 from workbench.optimization.result import Optimization
 from workbench.optimization.sender import Sender, Stopped
@@ -90,6 +90,7 @@ class Search:
             self._try_request_changes()
             if self.job.teacher:
                 self._try_teacher(self.job.teacher)
+            self._choose_rules_again()
             return self._final_test()
         except (Stopped, KeyboardInterrupt):
             verdict = (
@@ -140,11 +141,15 @@ class Search:
             candidate, replies=[(case, run) for case in cases if (run := self._runs[key, case.number])]
         )
 
+    @cached_property
+    def _edits_from_labels(self) -> list[Edit]:
+        return edits_from_labels(self.job.recipe, self.job.split)
+
     def _tuned(self, candidate: Candidate, inputs: int) -> Candidate | None:
         """Kept, because the best recipe meets every challenger on the same inputs."""
         split, key = self.job.split, (candidate.name, digest(candidate.sent), inputs)
         if key not in self._tuned_on and (tried := self._on(candidate, split.tuning[:inputs])):
-            self._tuned_on[key] = with_free_changes(tried, [*split.examples, *split.tuning], self.job.measure)
+            self._tuned_on[key] = with_free_changes(tried, self._edits_from_labels, self.job.measure)
         return self._tuned_on.get(key)
 
     def _record(self, candidate: Candidate, status: Status) -> None:
@@ -257,6 +262,12 @@ class Search:
         else:
             self._notes.append(teacher.outcome)
             self._say(teacher.outcome)
+
+    def _choose_rules_again(self) -> None:
+        """The last challenge may have ended after a few inputs. Choose the rules on all that have replies."""
+        key, tuning = digest(self._best.sent), self.job.split.tuning
+        answered = sum((key, case.number) in self._runs for case in tuning)
+        self._best = self._tuned(self._best, answered) or self._best
 
     def _final_test(self) -> Optimization:
         self._check_stop()
