@@ -4,8 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
 
-from workbench import Recipe
+import workbench
+from workbench import Recipe, evaluate, replay
+from workbench.cli.app import app
 from workbench.pipeline.options import OPT_INS, REPAIRS
 
 ROOT = Path(__file__).parents[1]
@@ -57,6 +60,37 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
 
 
+def text_of(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\(docs/([\w-]+\.md)\)", PAGES[0].read_text(encoding="utf-8"))
+    assert set(listed) == {page.name for page in PAGES[1:]}
+
+
+def test_every_public_name_and_command_is_listed():
+    names = [*workbench.__all__, *(f"workbench {name}" for name in typer.main.get_command(app).commands)]
+    assert [name for name in names if f"`{name}`" not in text_of("library.md")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_the_commands_and_their_options_exist(page):
+    commands = typer.main.get_command(app).commands
+    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    for name, rest in re.findall(r"(?:^ *|`|\$ |uv run )workbench ([a-z]+)([^`\n]*)", text, re.MULTILINE):
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= options
+
+
+def test_every_column_of_the_public_frames_is_described():
+    result = replay(["{}"])
+    report = evaluate(Recipe(), [{"id": 1, "expected": {"a": 1}}], replies=[{"id": 1, "text": "{}"}])
+    frames = [("logs.md", result.frame()), ("logs.md", result.frame("mistakes"))]
+    for name, frame in [*frames, ("evaluate.md", report.frame())]:
+        rows = [row for row in text_of(name).splitlines() if row.startswith("| `frame(")]
+        assert any(all(f"`{column}`" in row for column in frame.columns) for row in rows)
+
+
 def test_the_policy_names_every_option():
-    policy = (ROOT / "docs" / "repair.md").read_text(encoding="utf-8")
-    assert [name for name in [*REPAIRS, *OPT_INS] if f"`{name}`" not in policy] == []
+    assert [name for name in [*REPAIRS, *OPT_INS] if f"`{name}`" not in text_of("repair.md")] == []

@@ -1,14 +1,12 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from pandas.testing import assert_frame_equal
 
 from workbench import History, run
 from workbench.analysis import failures, figures
-from workbench.analysis.columns import COLUMNS
 from workbench.analysis.frames import frames_of, run_frame
 from workbench.analysis.recorded import TASKS, recorded_replies, recorded_runs
 from workbench.core.messages import SavedReply
@@ -145,11 +143,3 @@ def test_the_recorded_recipes_ask_what_was_recorded(task):
     assert len({each.key for each in runs}) == 80
     for each in runs:
         assert build_prompt(each.recipe, each.input).messages == each.attempts[0].request.messages
-
-
-@pytest.mark.parametrize("name", COLUMNS)
-def test_the_docs_describe_every_column(name):
-    page = (Path(__file__).parents[2] / "docs/statistics.md").read_text(encoding="utf-8")
-    section = page.split(f"### `{name}`\n")[1].split("\n#")[0]
-    cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
-    assert re.findall(r"`(\w+)`", " ".join(cells)) == list(COLUMNS[name])
