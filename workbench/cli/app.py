@@ -42,10 +42,12 @@ def open_app(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Edit, send, repair and explain structured output from language models.
+    """Repair, score and improve structured output from language models.
 
-    With no command, it opens the app. Exit status: 0 success; 1 a rejected reply, a fallback or a missed
-    threshold; 2 misuse, or an endpoint that cannot be used.
+    With no command, it opens the app, and the options below are the app's. A recipe is one YAML file with a
+    prompt, a schema and settings. `workbench COMMAND --help` lists a command's options.
+
+    Exit status: 0 success; 1 a rejected reply, a fallback or a failed gate; 2 misuse, or an endpoint error.
     """
     if version:
         from importlib import metadata

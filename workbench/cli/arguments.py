@@ -30,7 +30,27 @@ RecipeOption = Annotated[
     str | None,
     typer.Option("--recipe", metavar="RECIPE", help="A recipe's file, or a bundled recipe's name."),
 ]
-LogArgument = Annotated[str, typer.Argument(metavar="LOG", help="Saved replies; - is standard input.")]
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="ENDPOINT/NAME, such as ollama/qwen3; with --base-url, only NAME. Default: the recipe's.",
+    ),
+]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="An OpenAI-compatible server. Put its key in WORKBENCH_API_KEY."),
+]
+DatasetOption = Annotated[
+    str,
+    typer.Option(metavar="FILE", help="A table of inputs, with right answers in expected or expected.FIELD."),
+]
+ConcurrencyOption = Annotated[int, typer.Option(metavar="N", min=1, help="Requests to send at once.")]
+RateLimitOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="Stay within this rate.")]
+LogArgument = Annotated[
+    str, typer.Argument(metavar="LOG", help="Saved replies: a log, or a table. - is standard input.")
+]
 ColumnOption = Annotated[
     str | None,
     typer.Option(

@@ -7,8 +7,13 @@ from typing import Annotated
 import typer
 
 from workbench.cli.arguments import (
+    BaseUrlOption,
     ColumnOption,
+    ConcurrencyOption,
+    DatasetOption,
     EncodingOption,
+    ModelOption,
+    RateLimitOption,
     SchemaOption,
     file_or_stdin,
     load_schema,
@@ -19,43 +24,54 @@ from workbench.errors import InputError
 
 def evaluate(
     recipes: Annotated[
-        list[str], typer.Argument(metavar="RECIPE...", help="Recipes to compare. The first is the reference.")
+        list[str], typer.Argument(metavar="RECIPE...", help="The others are compared with the first.")
     ],
-    inputs: Annotated[str, typer.Option(metavar="FILE", help="Inputs with right answers in `expected`.")],
+    inputs: DatasetOption,
     replies: Annotated[
-        str | None, typer.Option(metavar="LOG", help="Score saved replies; send nothing.")
+        str | None, typer.Option(metavar="LOG", help="Score these saved replies, and send nothing.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
-    ] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Runs for each input.")] = 1,
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N inputs.")] = None,
     only_wrong: Annotated[
         bool, typer.Option("--only-wrong", help="Only inputs that were wrong last time.")
     ] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Send every input; reuse no stored run.")] = False,
-    measure: Annotated[str, typer.Option(metavar="M", help="right, f1, precision or recall.")] = "right",
+    measure: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="right (the share of runs with every field right), f1, precision or recall."
+        ),
+    ] = "right",
     fail_under: Annotated[
         float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if the measure is lower.")
     ] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the report, as a baseline.")] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Exit with 1 on a real drop from this saved report.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Exit with 1 if the measure fell since this saved report, by more than chance explains.",
+        ),
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     grader: Annotated[
-        str | None, typer.Option(metavar="M", help="The model that grades by a rubric.")
+        str | None, typer.Option(metavar="MODEL", help="The model that grades fields that have a rubric.")
     ] = None,
     schema: SchemaOption = None,
     column: ColumnOption = None,
     encoding: EncodingOption = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at a time.")] = 8,
-    requests_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
-    tokens_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="A rate limit.")] = None,
+    concurrency: ConcurrencyOption = 8,
+    requests_per_minute: RateLimitOption = None,
+    tokens_per_minute: RateLimitOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each variant.")] = False,
 ) -> None:
-    """Score recipes against right answers, compare them, and gate CI on the result."""
+    """Score and compare recipes on right answers, and gate CI.
+
+    It shows which fields are wrong on which inputs, and whether a difference between recipes is too large
+    to be chance. Runs are kept in the history and reused, so the same command sends nothing twice.
+    """
     from workbench.endpoints.limits import Limits
     from workbench.evaluation.api import evaluate as run_evaluation
     from workbench.evaluation.baseline import write_output

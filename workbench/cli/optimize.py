@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import EncodingOption, SchemaOption, file_or_stdin, load_schema_or_recipe
+from workbench.cli.arguments import (
+    BaseUrlOption,
+    ConcurrencyOption,
+    DatasetOption,
+    EncodingOption,
+    ModelOption,
+    SchemaOption,
+    file_or_stdin,
+    load_schema_or_recipe,
+)
 from workbench.cli.evaluate import refuse_overwriting
 from workbench.cli.terminal import MISUSE, explain, result, result_json
 from workbench.errors import InputError
@@ -16,23 +25,27 @@ from workbench.files.writing import write_atomically
 
 def optimize(
     recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="The recipe to start from.")],
-    inputs: Annotated[str, typer.Option(metavar="FILE", help="Inputs with right answers in `expected`.")],
+    inputs: DatasetOption,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the best recipe.")],
-    model: Annotated[
-        str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
-    ] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     budget: Annotated[int, typer.Option(metavar="REQUESTS", min=1, help="The most requests to send.")] = 600,
-    measure: Annotated[str, typer.Option(metavar="M", help="f1, right, precision or recall.")] = "f1",
+    measure: Annotated[
+        str, typer.Option(metavar="NAME", help="What to improve: f1, right, precision or recall.")
+    ] = "f1",
     teacher: Annotated[
-        str | None, typer.Option(metavar="M", help="A stronger model that rewrites the wording.")
+        str | None, typer.Option(metavar="MODEL", help="A stronger model that rewrites the instructions.")
     ] = None,
     schema: SchemaOption = None,
     encoding: EncodingOption = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at a time.")] = 8,
+    concurrency: ConcurrencyOption = 8,
     as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
 ) -> None:
-    """Search for a better recipe, and test it on inputs that the search never saw."""
+    """Search for a better recipe, and test it on unseen inputs.
+
+    It tries examples from the table, rules, output modes and field descriptions, and keeps part of the table
+    aside for the final test. It needs at least 20 rows. After Ctrl-C, the same command resumes.
+    """
     from workbench.endpoints.limits import Limits
     from workbench.optimization.api import optimize as search
 

@@ -13,15 +13,20 @@ if TYPE_CHECKING:
 
 
 def proxy(
-    upstream: Annotated[str, typer.Option(metavar="URL", help="The base URL that your app used before.")],
+    upstream: Annotated[
+        str, typer.Option(metavar="URL", help="The base URL that your application uses now.")
+    ],
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8600,
     schema: SchemaOption = None,
     recipe: RecipeOption = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Give the app the repaired value in place of a broken reply.")
+        bool, typer.Option("--repair", help="Pass on the repaired value in place of a broken reply.")
     ] = False,
 ) -> None:
-    """Relay your app's calls to its provider, and record each one in the history."""
+    """Record your application's calls on the way to its provider.
+
+    Give your application the base URL that this prints. Each call is checked, and kept in the history.
+    """
     loaded_schema, loaded_recipe = load_schema_or_recipe(schema, recipe)
 
     from workbench.history.store import History

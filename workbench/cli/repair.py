@@ -28,7 +28,7 @@ def repair(
     encoding: EncodingOption = None,
     finish_reason: Annotated[
         str | None,
-        typer.Option(metavar="X", help="Why the model stopped: stop, or length if it was cut off."),
+        typer.Option(metavar="REASON", help="Why the model stopped: stop, or length if it was cut off."),
     ] = None,
     input_text: Annotated[
         str | None,
@@ -37,10 +37,12 @@ def repair(
         ),
     ] = None,
     off: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Switch off a strategy or a class of repair.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Switch off a stage or a repair, such as yaml or commas."),
     ] = None,
     allow: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=f"Switch on one of: {', '.join(OPT_INS)}.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"Switch on an optional repair: {', '.join(OPT_INS)}."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trace.")] = False,
 ) -> None:

@@ -42,7 +42,7 @@ def replay(
             metavar="PERCENT",
             min=0,
             max=100,
-            help="Exit with 1 if fewer replies are accepted, or a row cannot be read.",
+            help="Exit with 1 if fewer replies are valid or repaired, or a row cannot be read.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,

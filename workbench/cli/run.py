@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.arguments import STDIN, EncodingOption, SchemaOption, file_or_stdin, load_schema
+from workbench.cli.arguments import (
+    STDIN,
+    BaseUrlOption,
+    ConcurrencyOption,
+    EncodingOption,
+    ModelOption,
+    RateLimitOption,
+    SchemaOption,
+    file_or_stdin,
+    load_schema,
+)
 from workbench.cli.terminal import warn
 from workbench.errors import InputError
 
@@ -23,10 +33,8 @@ def run(
     ] = None,
     encoding: EncodingOption = None,
     schema: SchemaOption = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="M", help="ENDPOINT/NAME; with --base-url, the bare name.")
-    ] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Runs for each input.")] = 1,
     now: Annotated[
         str | None, typer.Option(metavar="ISO", help="The date and time that a fallback template sees.")
@@ -35,11 +43,9 @@ def run(
         bool,
         typer.Option("--resume", help="Continue the same command, sending only the missing runs."),
     ] = False,
-    concurrency: Annotated[
-        int, typer.Option(metavar="N", min=1, help="How many requests to send at once.")
-    ] = 8,
-    requests_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="Rate limit.")] = None,
-    tokens_per_minute: Annotated[int | None, typer.Option(metavar="N", min=1, help="Rate limit.")] = None,
+    concurrency: ConcurrencyOption = 8,
+    requests_per_minute: RateLimitOption = None,
+    tokens_per_minute: RateLimitOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each run as a line of JSON.")] = False,
 ) -> None:
     """Send inputs through a recipe, and print their values. Every run is kept in the history."""
