@@ -114,3 +114,18 @@ def test_the_command_sends_and_an_endpoint_error_is_no_success(write, server):
     assert (first.status, second.status, len(server.requests)) == (2, 0, 4)
     assert "Too long." in first.out
     assert "Reused 2 of 3 runs" in second.out
+
+
+@pytest.mark.parametrize("is_sent", [False, True], ids=["saved", "sent"])
+def test_no_gate_passes_on_a_constraint_that_was_not_applied(write, server, is_sent):
+    server.default = '{"city": "Ely"}'
+    recipe = write("typo.yaml", "schema: {properties: {city: {type: string, maxLenght: 2}}}")
+    log = write("log.jsonl", [{"id": 0, "text": server.default}])
+    source = ("--model", "m", "--base-url", server.url) if is_sent else ("--replies", log)
+    command = ("evaluate", recipe, "--inputs", write("d.jsonl", ROWS[:1]), *source)
+    ungated = workbench(*command, "--save", "base.json")
+    assert (ungated.status, "Did you mean 'maxLength'" in ungated.out) == (0, True)
+    for flags in (("--fail-under", 50), ("--baseline", "base.json")):
+        ended = workbench(*command, *flags)
+        assert (ended.status, "Passed" in ended.err) == (1, False)
+        assert "no gate passes while part of the schema is not checked" in ended.err

@@ -73,6 +73,7 @@ class Collected:
     recipe: Recipe
     results: list[Result] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    unchecked: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -84,6 +85,7 @@ class VariantReport:
     results: Sequence[Result]  # In the order of the dataset.
     left_out: Sequence[LeftOut]
     scorer: Scorer
+    unchecked: Sequence[str] = ()  # Constraints of the schema that were not applied. They fail any gate.
 
     @cached_property
     def totals(self) -> Totals:

@@ -1,4 +1,4 @@
-"""Pass or fail a report, for CI. A gate never passes on what was not read or not scored."""
+"""Pass or fail a report, for CI. A gate never passes on what was not read, checked or scored."""
 
 import os
 from collections import defaultdict
@@ -106,4 +106,6 @@ def _what_is_missing(variant: VariantReport, report: Report) -> str | None:
         return f"no gate passes while an input is left out: {name_some(cases)}. {variant.left_out[0].reason}"
     if report.unread:
         return f"no gate passes while part of a file is unread. {report.unread[0]}"
+    if variant.unchecked:
+        return f"no gate passes while part of the schema is not checked. {variant.unchecked[0]}"
     return None if variant.totals.runs else "nothing was scored."

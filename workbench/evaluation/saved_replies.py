@@ -80,6 +80,7 @@ def _collect(
         if isinstance(trace, BadRow):
             log.add(trace)
             continue
+        found.unchecked.update(trace.unchecked)
         tokens, cost = reply.tokens, _cost(reply)
         outcome, value = (trace.outcome, trace.value) if trace.ok else ("failed", None)
         if reply.run_id and reply.run_id == last_run:

@@ -12,6 +12,8 @@ from workbench.evaluation.report import Collected, LeftOut, Result, VariantRepor
 from workbench.running.records import USABLE
 from workbench.scoring.score import Scorer, ScorerFunction
 
+_MAX_LISTED_WARNINGS = 10
+
 
 def score_variants(
     collected: Sequence[Collected],
@@ -54,7 +56,12 @@ def _variant_report(
         else:
             results.append(Result(case, outcome, value, score, *rest))  # type: ignore[arg-type]
     return VariantReport(
-        name=variant.name, recipe=variant.recipe, results=results, left_out=left_out, scorer=scorer
+        name=variant.name,
+        recipe=variant.recipe,
+        results=results,
+        left_out=left_out,
+        scorer=scorer,
+        unchecked=sorted(variant.unchecked),
     )
 
 
@@ -66,6 +73,7 @@ def notes_on(variants: Sequence[VariantReport]) -> list[str]:
             by_reason[reason].append(case)
         for reason, cases in list(by_reason.items())[:3]:
             notes.append(f"Left out of {variant.name}: {name_some(cases, 2)}. {reason}")
+        notes += variant.unchecked[:_MAX_LISTED_WARNINGS]
         if variant.recipe.json_schema is None:
             notes.append(
                 f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as usable, except for "

@@ -45,7 +45,10 @@ def send(
         labelled = len({case.key for case in cases if case.expected is not None})
         say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 
-    found = {each.name: Collected(each.name, each.recipe) for each in experiment.variants}
+    found = {
+        each.name: Collected(each.name, each.recipe, unchecked=set(each.unchecked))
+        for each in experiment.variants
+    }
     unsent = dict.fromkeys(experiment.keys)
 
     def on_run(run: Run) -> None:

@@ -15,6 +15,7 @@ from workbench.core.messages import EndpointError, Event, ignore
 from workbench.core.words import count
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
+from workbench.pipeline.validation.validators import validator_for
 from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
@@ -45,6 +46,11 @@ class Variant:
     checks: Sequence[Callable[..., Any]] = ()
     tools: Sequence[Callable[..., Any]] = ()
     reuse_despite_code: bool = False  # For a caller that checks the stored replies again itself.
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """A warning for each constraint that is written in the schema and not applied."""
+        return validator_for(self.recipe.json_schema if self.schema is None else self.schema).unchecked
 
     @property
     def has_code(self) -> bool:
