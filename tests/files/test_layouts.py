@@ -115,7 +115,7 @@ def test_a_bar_may_be_escaped_in_a_markdown_table():
 @pytest.mark.parametrize("first", ['Sure: {"score": 1}', '{"score": 1}'])
 def test_one_reply_a_line_is_read_on_request(first):
     content = f"{first}\r\n\r\n{{score: 2}}\r\nSorry, no.\r\n"
-    with pytest.raises(UnclearColumn, match=r"use --column \.") as asked:
+    with pytest.raises(UnclearColumn, match=r"use --column '\.'") as asked:
         read(content, "a.txt")
     assert first not in asked.value.columns
     assert texts(read(content, "a.txt", column=".")) == [first, "{score: 2}", "Sorry, no."]

@@ -70,7 +70,9 @@ class UnclearColumn(InputError):
         listed = ", ".join(repr(shorten(name, 60)) for name in columns[:20])
         choose = f" Choose the reply column (--column) from: {listed}." if columns else ""
         whole = (
-            "" if is_ambiguous or is_envelope else f" If each whole line is a reply, use --column {WHOLE_ROW}"
+            ""
+            if is_ambiguous or is_envelope
+            else f" If each whole line is a reply, use --column '{WHOLE_ROW}'."
         )
         super().__init__(f"{cause}.{choose}{whole}")
         self.cause, self.columns = cause, tuple(columns)

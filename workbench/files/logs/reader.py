@@ -59,7 +59,7 @@ def log_rows(
     if not head:
         raise InputError(
             "The log has no rows below its header. Check that the export finished. "
-            f"If its only line is a reply, use --column {WHOLE_ROW}"
+            f"If its only line is a reply, use --column '{WHOLE_ROW}'."
         )
     _ask_if_unclear(head, column)
     yield from head
