@@ -7,9 +7,11 @@ import sys
 from dataclasses import replace
 from datetime import datetime
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
+from tests.support.classes import Ticket
 from tests.support.runs import small_recipe
 from tests.support.slips import TEXT, closed
 from workbench import Recipe, run
@@ -19,6 +21,7 @@ from workbench.analysis.export_html import MAX_RUNS, export_html
 from workbench.analysis.recorded import recorded_runs
 from workbench.analysis.samples import gallery, pin
 from workbench.errors import InputError
+from workbench.pipeline.validation import validators
 
 AWKWARD = "\"\"\" ''' \\ {x} {{ y }} \n\r\x00\ud800\u2028 안녕 ::[a]\nraise SystemExit(9)"
 MARKUP = '<script>alert(1)</script><img src="http://127.0.0.1:9/x"></style></title>![a](http://127.0.0.1:9/y)'
@@ -69,6 +72,22 @@ def test_exported_tests_pass_and_then_catch_each_change_to_the_recipe_file(tmp_p
     failing = python(tmp_path, "-m", "pytest", "-q", "--tb=no").stdout
     assert "4 failed, 2 passed" in failing
     assert all(name in failing for name in ("[renamed]", "[checked]", "test_fallback[input 1]"))
+
+
+@pytest.mark.slow
+def test_exports_from_an_app_with_a_class_validate_with_that_class(tmp_path, monkeypatch, server):
+    monkeypatch.setattr(validators, "_registered", [])
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    validators.register_class("tests.support.classes:Ticket", Ticket)
+    recipe = Recipe.from_dict({"name": "ticket", "fallback": {"template": {"code": "no"}}}).with_schema(
+        Ticket
+    )
+    server.default = '{"code": "zz"}'  # It fits the JSON Schema, and only the class rejects it.
+    write(tmp_path, export_files([pin(recipe.pipeline().repair(server.default), recipe, "closed")], recipe))
+    tests = python(tmp_path, "-m", "pytest", "-q")
+    assert (tests.returncode, "3 passed" in tests.stdout) == (0, True), tests.stdout
+    program = python(tmp_path, "run_ticket.py", "x", "--model", "m", "--base-url", server.url)
+    assert json.loads(program.stdout)["outcome"] == "fallback"
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from tests.support.classes import Ticket
 from tests.support.cli import workbench
 from tests.support.proxy import ask
 from tests.support.proxy import start_proxy as start_proxy
-from workbench import History, Recipe, run
+from workbench import History, Recipe, evaluate, replay, run
 
 CLOSED, OPEN = '{"code": "zz"}', '{"code": "AB", "tags": "a,b"}'
 MODULE = """
@@ -93,8 +93,8 @@ def test_lint_checks_the_examples_with_the_class():
 def test_evaluate_counts_only_what_the_class_accepts_as_usable():
     Path("rows.csv").write_text("id,input,expected.code\n0,x,zz\n1,y,AB\n")
     arguments = ["ticket.yaml", "--inputs", "rows.csv", "--replies", "log.jsonl", "--json"]
-    (report,) = workbench("evaluate", *arguments, "--schema", "own_models:Ticket").lines
-    assert (report["usable"], report["right"]) == (0.5, 0.5)
+    (report,) = workbench("evaluate", *arguments, "--schema", "own_models:Ticket", "--fail-under", 50).lines
+    assert (report["usable"], report["right"], report["passed"]) == (0.5, 0.5, True)
 
 
 def test_the_proxy_validates_with_the_class_beside_a_recipe(server, start_proxy):
@@ -103,6 +103,26 @@ def test_the_proxy_validates_with_the_class_beside_a_recipe(server, start_proxy)
     ask("chat", proxy.url)
     (recorded,) = proxy.runs()
     assert (recorded.outcome, recorded.recipe.json_schema["title"]) == ("failed", "Ticket")
+    assert "Ticket.known" in replay([recorded]).caveats[-1]
+
+
+def test_a_stored_run_checked_again_without_its_class_names_the_validators_that_did_not_run(server, caplog):
+    server.default, history = CLOSED, History()
+    recipe = Recipe.load("ticket.yaml").edit({"model.mode": "strict", "retry.attempts": 1})
+    first = run(recipe, "x", base_url=server.url, schema=Ticket, history=history)
+    assert (first.outcome, first.attempts[0].trace.warnings) == ("failed", ())
+    assert "Not checked" not in caplog.text
+
+    without = replay(history)
+    assert (without.valid, "validators: Ticket.known, Ticket.split." in without.caveats[-1]) == (1, True)
+    with_class = replay(history, schema=Ticket)
+    assert (with_class.rejected, with_class.caveats) == (1, [])
+
+    restored = history.get(first.id).recipe
+    assert "Ticket.known" in run(restored, "x", base_url=server.url).attempts[0].trace.warnings[0]
+    assert server.requests[0] == server.requests[1]
+    with pytest.raises(AssertionError, match=r"Ticket\.known"):
+        evaluate(restored, [{"input": "x", "expected.code": "zz"}], replies=history).require(fail_under=50)
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import pickle
 import random
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, HttpUrl, TypeAdapter
 
 from tests.support.classes import CAT, EXAMPLES, Address, Booking, Cat, Colour, Dog, Length, Order, Ticket
 from tests.support.rounds import rounds
@@ -226,3 +228,30 @@ def test_the_pipeline_agrees_with_the_class_on_generated_replies(kind, example):
             assert same(trace.value, repaired.value), text  # The class takes away no repair.
     assert min(seen[True], seen[False]) > rounds(2000) / 20
     assert seen["no_answer"] < seen[True] / 10
+
+
+def test_only_the_users_own_functions_are_listed_as_a_stored_schemas_validators():
+    def odd(number):
+        return number
+
+    class Plain(BaseModel):
+        page: HttpUrl
+        folder: Path
+        type: str = "a"
+        function: dict = Field({"type": "a", "custom_init": True})
+        _private: int = 0
+
+    @dataclass
+    class Point:
+        x: Annotated[int, AfterValidator(odd)]
+
+        def __post_init__(self): ...
+
+    class Shape(Plain):
+        points: list[Point | None]
+
+        def model_post_init(self, context): ...
+
+    assert Pipeline(Plain).stored_schema == Pipeline(Plain).schema
+    names = Pipeline(Shape).stored_schema["x-validators"]
+    assert sorted(names) == ["Point.__post_init__", "Shape.model_post_init", "odd"]

@@ -12,6 +12,7 @@ from typing import Any
 from workbench.analysis.samples import Sample
 from workbench.core.values import printable, shorten
 from workbench.errors import InputError, WorkbenchError
+from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
@@ -40,7 +41,7 @@ from datetime import datetime
 from pathlib import Path
 
 from workbench import Recipe, WorkbenchError, run
-
+{class_import}
 RECIPE = Recipe.load(Path(__file__).with_name("{file}"))
 
 
@@ -53,7 +54,7 @@ def main() -> int:
     given = parser.parse_args()
     try:
         # In async code: await workbench.arun(...), with the same arguments.
-        result = run(RECIPE, given.input, model=given.model, base_url=given.base_url, now=given.now)
+        result = run(RECIPE, given.input, model=given.model, base_url=given.base_url, now=given.now{schema})
     except WorkbenchError as error:
         parser.exit(2, f"{{error}}\\n")
     print(json.dumps({{"outcome": result.outcome, "value": result.value, "requests": result.requests}}))
@@ -77,7 +78,7 @@ Run it with pytest. No model is called, and no key is needed.
 """
 
 {imports}
-
+{class_import}
 RECIPE = Recipe.load(Path(__file__).with_name("{file}"))
 
 
@@ -95,13 +96,20 @@ SAMPLES = [
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_reply(sample):
     recipe = Recipe.from_dict(sample["own_recipe"]) if "own_recipe" in sample else RECIPE
-    pipeline = recipe.pipeline().with_input(sample.get("input"))
+    pipeline = recipe.pipeline({schema}).with_input(sample.get("input"))
     trace = pipeline.repair(sample["text"], finish_reason=sample["finish_reason"])
     if "value" in sample:
         assert trace.ok, trace.summary
         assert as_json(trace.value) == as_json(sample["value"])
     else:
         assert sample["reject"] in [problem.cause for problem in trace.problems], trace.summary
+"""
+
+_CLASS_IMPORT = """
+from pkgutil import resolve_name
+
+# Your class validates the replies, as it did in the app. Python must be able to import its module.
+OwnClass = resolve_name({name!r})
 """
 
 _SAMPLE_IMPORTS = "import json\nfrom pathlib import Path\n\nimport pytest\n\nfrom workbench import Recipe"
@@ -146,7 +154,8 @@ def base_url():
 @pytest.mark.parametrize("case", FALLBACKS)
 def test_fallback(case, base_url):
     recipe = RECIPE.edit({{"retry.escalate_to": None}})  # Escalation would call a real model.
-    first, second = (run(recipe, case["input"], model="none", base_url=base_url, now=NOW) for _ in range(2))
+    options = dict(model="none", base_url=base_url, now=NOW{schema})
+    first, second = (run(recipe, case["input"], **options) for _ in range(2))
     # It is marked as a fallback only once it has passed the schema and every check.
     assert first.outcome == "fallback", first.note or first.error
     assert json.dumps(first.value) == json.dumps(second.value)
@@ -171,6 +180,8 @@ def export_program(recipe: Recipe) -> dict[str, str]:
         file=file,
         program=program,
         install=INSTALL,
+        class_import=_class_import() if _uses_class(recipe) else "",
+        schema=", schema=OwnClass" if _uses_class(recipe) else "",
         input_type=", type=json.loads" if takes_row else "",
         input_help="INPUT is a JSON object of the prompt's variables."
         if takes_row
@@ -185,17 +196,24 @@ def export_tests(samples: Iterable[Sample], recipe: Recipe, *, keep_settings: bo
     A sample of the same task is tested with `recipe`. With `keep_settings`, that is so only if it was saved
     under the same recipe name and repair switches; any other is tested with the settings it was saved under.
     """
+    samples = list(samples)
     rows = "".join(_sample_row(sample, recipe, keep_settings) for sample in samples)
     if not rows and not recipe.fallback:
         raise InputError(
             "There is nothing to test yet. Save a reply as a sample, or give the recipe a fallback."
         )
     imports = _FALLBACK_IMPORTS if recipe.fallback else _SAMPLE_IMPORTS
-    parts = [_TESTS.format(file=f"{file_stem(recipe)}.yaml", imports=imports, install=INSTALL)]
+    needs_class = _uses_class(recipe) or any(_uses_class(sample.load_recipe()) for sample in samples)
+    class_import = _class_import() if needs_class else ""
+    file = f"{file_stem(recipe)}.yaml"
+    parts = [_TESTS.format(file=file, imports=imports, class_import=class_import, install=INSTALL)]
     if rows:
-        parts.append(_SAMPLE_TESTS.format(samples=rows))
+        schema = 'schema=OwnClass if sample.get("uses_class") else None' if needs_class else ""
+        parts.append(_SAMPLE_TESTS.format(samples=rows, schema=schema))
     if recipe.fallback:
-        parts.append(_FALLBACK_TESTS.format(now=_NOW.isoformat(), rows="".join(_fallback_rows(recipe))))
+        schema = ", schema=OwnClass" if _uses_class(recipe) else ""
+        cases = "".join(_fallback_rows(recipe))
+        parts.append(_FALLBACK_TESTS.format(now=_NOW.isoformat(), rows=cases, schema=schema))
     return "".join(parts)
 
 
@@ -208,6 +226,17 @@ def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
     return files
 
 
+def _uses_class(recipe: Recipe) -> bool:
+    """Whether the app validates this recipe's replies with a class. The exported code must do so too."""
+    return bool((given := registered_class()) and given.stands_for(recipe.json_schema))
+
+
+def _class_import() -> str:
+    given = registered_class()
+    assert given
+    return _CLASS_IMPORT.format(name=given.name)
+
+
 def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
@@ -218,6 +247,8 @@ def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
         checking = ("format", "schema", "repair", "rules", "checks")
         row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
     used = own if "own_recipe" in row else recipe
+    if _uses_class(used):
+        row["uses_class"] = True
     holds = sample.holds(sample.trace(used))
     return _param(
         row, sample.title, None if holds else "The recipe has changed this result since it was saved."

@@ -72,6 +72,11 @@ class Pipeline:
         return self._fitter.schema
 
     @property
+    def stored_schema(self) -> Schema | None:
+        """Internal: `schema` as a recipe stores it, with the names of a class's validators."""
+        return self._fitter.validator.stored_schema
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         """What the schema does not check, such as a misspelt keyword. Each trace repeats these."""
         return self._fitter.warnings

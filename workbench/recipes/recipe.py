@@ -351,7 +351,7 @@ class Recipe(_Section):
 
     def with_schema(self, schema: Any) -> Self:
         """A copy with this JSON Schema, or that of a Python type. With None, the recipe itself."""
-        return self if schema is None else self.edit({"schema": self.pipeline(schema=schema).schema})
+        return self if schema is None else self.edit({"schema": self.pipeline(schema=schema).stored_schema})
 
     def pipeline(
         self,

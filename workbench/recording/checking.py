@@ -75,7 +75,7 @@ class Checker:
         given = None if answer and answer.uses_own_schema else self._pipeline
         if given and self._recipe:
             return self._recipe
-        schema = json.dumps(given.schema if given else form.schema or None)
+        schema = json.dumps(given.stored_schema if given else form.schema or None)
         return _recipe(form.name, schema, form.mode, request.model, request.instructions)
 
     def _answers(self, request: AppRequest, reply: ReplyBuilder) -> Iterator[Answer]:

@@ -58,7 +58,7 @@ def make_plan(
     rules, checks, tools = as_tuple("rules", rules), as_tuple("checks", checks), as_tuple("tools", tools)
     pipeline = recipe.pipeline(schema=schema, context=context, rules=rules, checks=checks)
     # Whatever is data goes into the recipe too, so that a replay of the stored run gives the same verdict.
-    edits: dict[str, Any] = {} if schema is None else {"schema": pipeline.schema}
+    edits: dict[str, Any] = {} if schema is None else {"schema": pipeline.stored_schema}
     for name, added in (("rules", rules), ("checks", checks)):
         if data := [part for part in added if not callable(part)]:
             edits[name] = to_data([*getattr(recipe, name), *data])

@@ -9,6 +9,7 @@ from workbench.schema.compiled import FORMATS, Schema, compile_schema, looks_lik
 from workbench.schema.references import DEFINITIONS, NAMED, NESTED, reachable, resolve
 
 NOT_CHECKED = "x-not-checked"  # At the root: the parts of pasted source that the schema could not express.
+VALIDATORS = "x-validators"  # At the root: the validators of the class that the schema was made from.
 NO_CONSTRAINT = "The schema constrains nothing, so any JSON value fits it.", "Add a type or properties."
 
 _ASSERTING = (
@@ -62,8 +63,8 @@ def unchecked_constraints(schema: Schema) -> tuple[str, ...]:
     ignored = [
         f"Not checked, at {json_path(at)} in the schema: {why}" for at, why in ignored_keywords(schema)
     ]
-    lost = lost_from_source(schema)
-    return *([" ".join(lost)] if lost else []), *ignored
+    lost = filter(None, (lost_from_source(schema), _lost_from_class(schema)))
+    return *map(" ".join, lost), *ignored
 
 
 def lost_from_source(schema: Schema) -> tuple[str, str] | None:
@@ -74,6 +75,17 @@ def lost_from_source(schema: Schema) -> tuple[str, str] | None:
     return (
         f"Not checked, because pasted source is never run: {shorten('; '.join(map(str, listed)), 2000)}.",
         "To check these too, give the class itself, as with --schema MODULE:CLASS.",
+    )
+
+
+def _lost_from_class(schema: Schema) -> tuple[str, str] | None:
+    listed = schema.get(VALIDATORS)
+    if not (listed and isinstance(listed, list)):
+        return None
+    names = shorten(", ".join(map(str, listed)), 2000)
+    return (
+        f"Not checked, because a class's JSON Schema is stored without its validators: {names}.",
+        "To check these too, give the class again, as with --schema MODULE:CLASS.",
     )
 
 

@@ -4,6 +4,8 @@ import json
 import math
 import re
 import sys
+from collections.abc import Iterator
+from functools import partial
 from inspect import isfunction
 from pathlib import Path
 from pkgutil import resolve_name
@@ -19,6 +21,8 @@ from workbench.errors import SchemaError
 from workbench.schema.compiled import Schema, is_pattern
 from workbench.schema.dialects import standardize
 from workbench.schema.references import subschemas
+
+_NOT_VALIDATION = ("serialization", "metadata", "default", "config")
 
 
 def import_type(name: str) -> Any:
@@ -78,6 +82,38 @@ def schema_of_type(kind: Any) -> Schema:
         if not is_pattern(node.get("pattern", "")):
             del node["pattern"]
     return schema
+
+
+def validator_names(adapter: TypeAdapter[Any]) -> list[str]:
+    """The user's own functions that run when the type validates. No JSON Schema can express them."""
+    return list(dict.fromkeys(_validators_in(adapter.core_schema)))
+
+
+def _validators_in(node: Any) -> Iterator[str]:
+    if isinstance(node, list | tuple):
+        for item in node:
+            yield from _validators_in(item)
+    if not isinstance(node, dict):
+        return
+    if isinstance(node.get("type"), str):  # A node of the core schema, and not a table of fields by name.
+        function = node.get("function")
+        while isinstance(function, partial):
+            function = function.func
+        if callable(function) and not _is_from_a_library(function):
+            yield getattr(function, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]
+        if node.get("post_init") and not _is_from_a_library(getattr(node["cls"], "model_post_init", None)):
+            method = "model_post_init" if node["type"] == "model" else "__post_init__"
+            yield f"{node['cls'].__name__}.{method}"
+        if node.get("custom_init"):
+            yield f"{node['cls'].__name__}.__init__"
+        node = {key: item for key, item in node.items() if key not in _NOT_VALIDATION}
+    yield from _validators_in(list(node.values()))
+
+
+def _is_from_a_library(function: Any) -> bool:
+    """Pydantic validates URLs, paths and some bounds with functions too. The JSON Schema describes those."""
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    return package in ("pydantic", "pydantic_core") or package in sys.stdlib_module_names - {"__main__"}
 
 
 def type_name(kind: Any) -> str:

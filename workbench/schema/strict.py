@@ -13,7 +13,7 @@ from workbench.core.values import Json, Location, dump, json_path
 from workbench.schema.compiled import LIMITS, UNICODE_WORD, ZONELESS_FORMATS, Schema, allows_nothing
 from workbench.schema.dialects import in_latest_draft
 from workbench.schema.index import ALIASES, alias_pattern
-from workbench.schema.keywords import NOT_CHECKED
+from workbench.schema.keywords import NOT_CHECKED, VALIDATORS
 from workbench.schema.references import (
     DEFINITIONS,
     count_properties,
@@ -55,6 +55,7 @@ def for_request(schema: Mapping[str, Any]) -> Schema:
     """A copy without this project's own keywords and formats, which no provider knows."""
     root = deepcopy(dict(schema))
     root.pop(NOT_CHECKED, None)
+    root.pop(VALIDATORS, None)
     for _, node in reachable(root):
         if node.get("format") in ZONELESS_FORMATS:
             node["format"] = ZONELESS_FORMATS[node["format"]]

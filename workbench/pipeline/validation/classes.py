@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -11,7 +11,9 @@ from workbench.core.values import Json, Location, json_path, shorten
 from workbench.pipeline.records import MAX_PROBLEMS, Cause, CheckResult, Problem
 from workbench.pipeline.validation.conversion import conversion_of
 from workbench.pipeline.validation.validators import Validation, Validator, first_distinct
-from workbench.schema.python_types import adapter_for, schema_of_type, type_name
+from workbench.schema.compiled import Schema
+from workbench.schema.keywords import VALIDATORS
+from workbench.schema.python_types import adapter_for, schema_of_type, type_name, validator_names
 
 _CAUSES: dict[str, tuple[Cause, str]] = {
     "missing": ("missing", "Add it."),
@@ -26,13 +28,18 @@ class ClassValidator(Validator):
     class_name: str
 
     def __init__(self, kind: Any, context: Any) -> None:
-        adapter = adapter_for(kind)
+        self._adapter = adapter = adapter_for(kind)
         self.class_name = type_name(kind)
         super().__init__(schema_of_type(kind))
         is_model = isinstance(kind, type) and issubclass(kind, BaseModel)  # It may override the method.
         parse: Callable[..., Any] = kind.model_validate_json if is_model else adapter.validate_json
         self._parse = parse if context is None else partial(parse, context=context)
         self._accepted = (self._row((), "accepted by the class", True),)
+
+    @cached_property
+    def stored_schema(self) -> Schema | None:
+        names = validator_names(self._adapter)
+        return {**(self.schema or {}), VALIDATORS: names} if names else self.schema
 
     def is_valid(self, value: Json) -> bool:
         return not self._try(value)[1]

@@ -43,6 +43,11 @@ class Validator:
         self._compiled = compile_schema(schema or {}, formats=not self.class_name)
         self.fits_schema = self._compiled.is_valid  # Shape repair is guided by this, for a class too.
 
+    @property
+    def stored_schema(self) -> Schema | None:
+        """The schema for a recipe, which holds no code. A class lists its validators in it by name."""
+        return self.schema
+
     @cached_property
     def unchecked(self) -> tuple[str, ...]:
         """A warning for each constraint that is written in the schema and not applied."""
@@ -70,7 +75,7 @@ class RegisteredClass(NamedTuple):
 
     @property
     def schema(self) -> Schema | None:
-        return self.validator.schema
+        return self.validator.stored_schema
 
     def stands_for(self, schema: Any) -> bool:
         return bool(schema == self.schema)
