@@ -87,6 +87,7 @@ NOTATION_KINDS = {
     "children of a record": ("**Note:** x\n**Rows:**\n", f"- {GOOD}\n", ""),
     "dense: parameters": ("", "<parameter=note>", ""),
     "dense: calls": ("", "<function=f><parameter=note>x</parameter></function>", ""),
+    "dense: call openers": ('<tool_call>{"note": "x"}', "call:<function=", ""),
     "dense: open tags": ("", "<note x>a <rows>", ""),
     "dense: other elements": ("", "<p>a</p>", ""),
     "dense: markers": ("", "[[ ## note ## ]]</think>", ""),

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.core.values import Json
+from workbench.pipeline.calls import mark_beside_an_empty_call
 from workbench.pipeline.candidates import Entry, fit_all, fit_one, switched_off
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
@@ -150,11 +151,10 @@ def _usual_decision(
 def _candidates(text: str, found: Scan, fitter: Fitter) -> tuple[list[Reading], list[Reading]]:
     """The candidates, with a problem on each that is only a part of the answer, and the prose in brackets."""
     readings, in_prose = prose.separate_prose(text, found)
-    if len(readings) == 1 and (not readings[0].start or text[: readings[0].start] == "```json\n"):
+    if len(readings) == 1 and not (only := readings[0]).notation and text[: only.start] in ("", "```json\n"):
         return readings, in_prose
-    return mark_fields(
-        text, readings, found.reasoning[-1][1] if found.reasoning else 0, fitter.outline
-    ), in_prose
+    readings = mark_fields(text, readings, found.reasoning[-1][1] if found.reasoning else 0, fitter.outline)
+    return mark_beside_an_empty_call(text, found, readings), in_prose
 
 
 def _read_as_a_whole(

@@ -17,6 +17,7 @@ from workbench.pipeline.parsing.limits import Budget
 from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
+from workbench.pipeline.shape.wrappers import is_filled_schema
 from workbench.pipeline.validation.checklist import checklist
 from workbench.pipeline.validation.validators import Conversion, Validator
 from workbench.schema.keywords import NO_CONSTRAINT, constrains
@@ -193,6 +194,8 @@ class Fitter:
             return problem
         if fit.problems:
             return None
+        if is_filled_schema(fit.value, self.outline):
+            return non_answers.FILLED_SCHEMA
         # A class may find its fields under aliases that its JSON Schema does not list.
         has_aliases = getattr(fit.parsed, "model_fields_set", None)
         if not has_aliases and (location := self._undeclared.unrelated_object(fit.value)) is not None:

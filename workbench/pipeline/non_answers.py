@@ -30,6 +30,16 @@ MENTIONED = Problem(
     message="The object is part of a sentence, and has none of the schema's fields.",
     remedy="Reply with a value that fits the schema.",
 )
+DIFFERENT_CALLS = Problem(
+    cause="ambiguous",
+    message="The reply holds different tool calls, and choosing one would be a guess.",
+    remedy="Reply with exactly one JSON value.",
+)
+FILLED_SCHEMA = Problem(
+    cause="no_answer",
+    message='The reply copies the layout of the schema, with its values under "properties".',
+    remedy="Reply with only the fields and their values.",
+)
 
 DOTS = re.compile(ELLIPSIS)
 _PLACEHOLDER = re.compile(rf"{ELLIPSIS}|<[^<>]*+>|string|str", re.IGNORECASE)
@@ -115,8 +125,7 @@ def unopened_envelope(value: Json, outline: Outline) -> Problem | None:
     if all(fold(key) in outline.keys for record in records for key in record):
         return None
     if len(found.calls) > 1:
-        message = "The reply holds different tool calls, and choosing one would be a guess."
-        return Problem(cause="ambiguous", message=message, remedy="Reply with exactly one JSON value.")
+        return DIFFERENT_CALLS
     if found.calls or found.texts or "type" in outline.keys:
         return None
     message = "The reply has no value outside its reasoning."

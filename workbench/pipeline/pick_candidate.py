@@ -6,18 +6,15 @@ from typing import NamedTuple
 
 from workbench.core.values import Json, same
 from workbench.core.words import fold
+from workbench.pipeline.calls import is_call
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
-from workbench.pipeline.non_answers import shows_the_format
-from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.non_answers import shows_the_format, unrelated
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Outline
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
-_CALL_OPENS = re.compile(
-    r"(?:\[ARGS\]|\[TOOL_CALLS\]|<tool_call>|argument_begin\|>|tool▁sep｜>|<function=[^<>]++>|to=functions\.|call:)[^{}\n]*+(?:\n```json)?\s*+\Z"
-)
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
 _ONE_VALUE = "Reply with exactly one JSON value."
 
@@ -127,7 +124,8 @@ def _is_part(part: Json, whole: Json) -> bool:
 def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
     """Whether a rejected candidate could still be the real answer, or a part of it."""
     cause, reading = entry.problems[0].cause, entry.reading
-    if _is_call(text, reading) and _is_call(text, winner.reading) and cause != "no_answer":
+    is_template = cause == "no_answer" and entry.problems[0] != unrelated(())
+    if not is_template and is_call(text, reading) and is_call(text, winner.reading):
         return True  # Two different calls, even if only one of them fits the schema.
     if reading.notation not in ("", "yaml") and reading.problem and cause in _UNREADABLE:
         return True
@@ -144,12 +142,6 @@ def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
     if fitter.outline.keys:
         return _known_keys(text, entry, fitter) > 0
     return text[reading.start] == text[winner.reading.start] or text[winner.reading.start] not in "{["
-
-
-def _is_call(text: str, reading: Reading) -> bool:
-    if reading.notation:
-        return reading.notation in ("xml-parameters", "python-call", "gemma-call")
-    return bool(_CALL_OPENS.search(text, max(0, reading.start - 120), reading.start))
 
 
 def _known_keys(text: str, entry: Entry, fitter: Fitter) -> int:

@@ -4,6 +4,7 @@ It needs no reader for the record's notation. In nearly every notation a field's
 its value or in a header above it, so it is enough to look for the schema's keys in those places.
 """
 
+import html
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -99,6 +100,8 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
     """The name of the field that the value between `lead` and `after` belongs to, if there is one."""
     if len(after) > 10 and _is_thought(lead, after):
         return "reasoning"
+    if "&gt;" in lead:  # A gateway may have escaped the record's tags.
+        lead, after = html.unescape(lead), html.unescape(after)
     if "<" in lead:
         lead = _SPECIAL_TOKEN.sub(">", lead)
     before = lead.rstrip()

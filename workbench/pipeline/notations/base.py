@@ -112,6 +112,8 @@ def typed(text: str, field: Field, source: Source) -> str:
         return quote(word[1:-1])  # An enum member in quotes.
     if types == {"string"}:
         return quote(text)
+    if types and "string" not in types and word[:1] == word[-1:] == '"' and NUMBER.fullmatch(word[1:-1]):
+        return word  # A number in quotes, which shape repair converts.
     if NUMBER.fullmatch(word) and (not types or "integer" in types):
         return word
     if word.lower() in ("true", "false") and (not types or "boolean" in types):

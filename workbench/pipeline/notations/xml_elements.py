@@ -42,6 +42,8 @@ def read(source: Source, tag: re.Match[str]) -> Found | None:
         return _unclosed_field(source, tag)
     if tag.start() in source.skipped_tags:
         return None
+    if place.parent and place.parent.name.lower() == "head" and not source.declares("head"):
+        return None  # The title of an HTML page, such as a gateway's error page.
     run = _run(source, place)
     start, end = run[0].start, run[-1].end
     closed = place.parent is not None and source.tags.first_unclosed > start

@@ -24,7 +24,7 @@ from workbench.pipeline.notations.base import (
 from workbench.pipeline.notations.tags import TAG_PREFIX
 from workbench.pipeline.notations.xml_elements import inner_json, without_cdata
 
-_NAMESPACE = r"(?:[\w.-]{1,20}+:|[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"
+_NAMESPACE = r"(?:[\w.-]{1,20}+:| ?[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"
 _PARAMETER = rf"{_NAMESPACE}(?:parameter|param|argument|arg)"
 _KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in ("key", "value"))
 _OPENING = (

@@ -15,7 +15,8 @@ _NAMES = frozenset(
 _ARGUMENTS = frozenset({"arguments", "parameters", "params", "args", "input", "actioninput", "toolinput"})
 _BOOKKEEPING = frozenset(
     {"type", "id", "callid", "toolcallid", "tooluseid", "index", "jsonrpc", "status", "role", "phase",
-     "annotations", "logprobs", "thoughtsignature", "extras", "servername", "iserror"}
+     "annotations", "logprobs", "thoughtsignature", "extras", "servername", "iserror", "caller",
+     "citations", "cachecontrol"}
 )  # fmt: skip
 _HOLD_CALLS = frozenset({"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function"})
 _HOLD_BLOCKS = frozenset({"content", "parts"})

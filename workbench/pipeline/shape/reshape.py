@@ -19,7 +19,7 @@ from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.shape import envelopes, scalars
 from workbench.pipeline.shape.undeclared import expects_declared_keys, respellings
-from workbench.pipeline.shape.wrappers import is_plain_label, wrapped
+from workbench.pipeline.shape.wrappers import is_filled_schema, is_plain_label, wrapped
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
@@ -56,7 +56,8 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
         inside = shaper.at(opened[-1].after, outline.root, ())
         return Shaped(inside.value, [*opened, *inside.changes], inside.mismatches)
     whole = shaper.at(value, outline.root, ())
-    if not (whole.mismatches or whole.changes) or not shaper.may("wrappers"):
+    may_be_wrapped = whole.mismatches or whole.changes or is_filled_schema(value, outline)
+    if not may_be_wrapped or not shaper.may("wrappers"):
         return whole
     decoding = shaper.decoded(value, ()) if isinstance(value, str) else None
     outer = decoding.after if decoding else value
@@ -70,7 +71,9 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
         return whole
     if isinstance(content, list) and isinstance(unwrapped.value, dict) and not is_plain_label(label):
         return whole  # `{"allergies": [...]}` is another list, not `{"facts": [...]}` in a wrapper.
-    if unwrapped.mismatches < whole.mismatches:
+    # In a filled-in schema, the outer `title` is the schema's own if the answer has another.
+    is_filled = is_filled_schema(outer, outline) and outline.keys.intersection(outer) <= content.keys()
+    if unwrapped.mismatches < whole.mismatches or is_filled:
         reason = f"The value was wrapped in {dump(label) if label else 'a list'}"
         steps = [decoding, Reshaping("wrappers", reason, (), outer, content, "lossless")]
         return Shaped(unwrapped.value, [*filter(None, steps), *unwrapped.changes], unwrapped.mismatches)

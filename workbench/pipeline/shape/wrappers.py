@@ -20,6 +20,18 @@ def is_plain_label(label: str) -> bool:
     return label.lower() in _PLAIN_LABELS or label in _ARGUMENT_KEYS
 
 
+def is_filled_schema(value: Json, outline: Outline) -> bool:
+    """Whether it is a copy of the schema with the answer under `properties`.
+
+    If the answer has a field such as `title`, the copy may be valid, with the schema's title for a value.
+    """
+    if not (isinstance(value, dict) and isinstance(inner := value.get("properties"), dict)):
+        return False
+    if "properties" in outline.keys or value.get("type") != "object":
+        return False
+    return value.keys() - {"properties"} <= _SCHEMA_KEYS and not outline.keys.isdisjoint(map(fold, inner))
+
+
 def wrapped(value: Json, outline: Outline) -> tuple[str, Json] | None:
     """The wrapper's key (empty for a one-item list) and its content, if `value` may be a wrapper."""
     if isinstance(value, list):
