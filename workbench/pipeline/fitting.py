@@ -207,7 +207,11 @@ class Fitter:
 
     def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
-        if self._may_reshape and (not self._fits_schema(value) or self._undeclared.any_in(value)):
+        if self._may_reshape and (
+            not self._fits_schema(value)
+            or self._undeclared.any_in(value)
+            or is_filled_schema(value, self.outline)
+        ):
             return shape(value, reading.json, self.outline, self._before_rules, budget)[:2]
         if self._may_have_whole_float(reading.json):
             # JSON Schema accepts 25.0 as an integer, but the user's program would get a float.
