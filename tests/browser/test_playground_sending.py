@@ -17,6 +17,7 @@ from tests.support.playground import (
     send_in_vain,
     start,
     text,
+    toggle_group,
     toggle_model,
     write,
 )
@@ -31,12 +32,13 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
     editors = [tab.editor(name).locator("xpath=../..") for name in ("Instructions", "Schema", "input")]
     for control in (
         *editors,
-        *(page.get_by_label(name, exact=True) for name in ("Mode", "Temperature", "Max tokens")),
+        *(page.get_by_label(name, exact=True) for name in ("Temperature", "Runs")),
     ):
         expect(control).to_be_in_viewport(ratio=1)
     expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
     expect(text(tab, "prompt edits do not affect them")).to_be_visible()
     expect(text(tab, "For a real model")).to_be_visible()
+    text(tab, "What the model will read").click()
     expect(text(tab, "total_score: integer, 0 to 100")).to_be_visible()
 
     send(tab, "valid", "repaired", "retried", "fallback")
@@ -52,11 +54,40 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
         expect(text(tab, "Prompt changed")).to_have_count(0)
 
 
+def test_a_group_stays_open_while_its_heading_changes_and_closing_it_loses_nothing(tab, server):
+    start(tab, server)
+    toggle_group(tab, "Repair and checks")
+    expect(tab.editor("Rules")).to_be_in_viewport()
+    expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
+    tab.editor("Checks").fill("- {expression: score > 0, message: Low.}")
+    expect(text(tab, "no rules, 1 check")).to_be_visible()
+    expect(tab.editor("Checks")).to_be_focused()
+    tab.editor("Rules").fill("- {action: drop, path: $.note, because: Not asked for.}")
+    toggle_group(tab, "Repair and checks")  # With no pause after the typing.
+    expect(text(tab, "1 rule, 1 check")).to_be_visible()
+    expect(tab.editor("Rules")).to_have_count(0)
+
+
+def test_send_stays_in_view_below_the_notice_of_a_class_and_many_inputs(chromium, tmp_path):
+    (tmp_path / "models.py").write_text("import pydantic\nclass Answer(pydantic.BaseModel):\n    score: int")
+    command = [sys.executable, "-m", "workbench.cli", "--no-browser", "--schema", "models:Answer", "--port"]
+    window = {"width": 1440, "height": 900}
+    with serve_app(tmp_path, command=command) as app, watched_tab(chromium, app, viewport=window) as tab:
+        tab.open()
+        expect(text(tab, "The class models:Answer")).to_be_visible()
+        for control in (tab.editor("Instructions"), tab.editor("input"), button(tab, "Send")):
+            expect(control).to_be_in_viewport()
+        write(tab, "Instructions", " ".join(f"{{{{ field_{number} }}}}" for number in range(9)))
+        expect(tab.editor("field_8")).to_be_attached()
+        expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
+
+
 def test_an_edit_is_sent_and_the_previous_result_stays_beside_the_new_one(tab, server):
     start(tab, server)
     server.say(Say('{"score": 3}', usage=(100, 10)), Say("{'score': 9}", usage=(130, 5)))
     send(tab, "valid")
     enter(tab, "Temperature", 0.7)
+    toggle_group(tab, "Model and request")
     tab.choose("Mode", "JSON mode")
     tab.settle()
     tab.editor("Instructions").fill("Score the text harshly.")  # Send is pressed with no pause after it.
@@ -85,7 +116,7 @@ def test_send_takes_an_edit_that_has_only_just_been_typed(tab, server):
 
     tab.editor("input").fill("By the keyboard.")
     tab.page.keyboard.press("Control+Enter")
-    expect(card(tab)).to_contain_text(re.compile("1 of 1 usable.*By the keyboard", re.DOTALL))
+    expect(card(tab)).to_contain_text(re.compile("1 of 1 gave a valid value.*By the keyboard", re.DOTALL))
     expect(text(tab, "Another input")).to_be_visible()
     assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Some text.", "By the keyboard."]
 
@@ -123,7 +154,7 @@ def test_no_double_click_rerun_or_reload_sends_twice(tab, server):
             tab.page.mouse.down()
             tab.page.mouse.up()
             tab.page.wait_for_timeout(pause)
-        expect(card(tab)).to_contain_text(re.compile(f"1 of 1 usable.*Text {sent}", re.DOTALL))
+        expect(card(tab)).to_contain_text(re.compile(f"1 of 1 gave a valid value.*Text {sent}", re.DOTALL))
         tab.settle()
     write(tab, "Instructions", "A rerun.")
     tab.page.reload()

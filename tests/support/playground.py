@@ -28,6 +28,11 @@ def section(tab, name):
     tab.settle()
 
 
+def toggle_group(tab, name):
+    tab.page.locator(".st-key-pg-groups summary").filter(has_text=name).first.click()
+    tab.settle()
+
+
 def switch(tab, label):
     tab.page.get_by_text(label, exact=True).first.click()
     tab.settle()

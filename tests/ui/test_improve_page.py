@@ -49,9 +49,9 @@ def test_a_search_is_estimated_proven_adopted_and_undone(form, task, server):
     assert tab.click("Go back to v1").workspace.recipe == task.recipe
     assert tab.click("Undo: go back to v1").workspace.recipe.prompt.nearest_examples == 8
 
-    tab.go("").open("Request")
+    tab.go("").open("Model and request")
     assert "the 8 of 14 nearest" in tab.text
-    tab.open("Examples").set("nearest examples", 2).open("Request")
+    tab.open("Examples").set("nearest examples", 2).open("Model and request")
     assert "the 2 of 14 nearest" in tab.text
 
 

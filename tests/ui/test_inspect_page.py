@@ -170,7 +170,7 @@ def test_the_input_follows_a_reply_into_inspect_its_sample_and_the_exported_test
     recipe = SCORE.replace(
         "input: Some text.", "{input: I give it 7., note: x}" if "note" in user else "input: I give it 7."
     )
-    tab = start(open_tab(), server, recipe=recipe + checks).open("Sections").write("User message", user)
+    tab = start(open_tab(), server, recipe=recipe + checks).open("Examples").write("User message", user)
     assert send(tab) == ["valid"]
     assert "Valid as sent" in verdict(tab.click("Inspect"))
     save_sample(tab, "Grounded")

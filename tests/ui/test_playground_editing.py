@@ -8,30 +8,36 @@ from workbench.recipes.recipe import Recipe
 TYPO = "type: object\nproperties:\n  score: {type: integr}"
 
 
-def test_every_tab_edits_the_recipe(open_tab):
+def test_every_group_edits_the_recipe(open_tab):
     tab = upload(open_tab())
-    tab.widgets("In the prompt")[1].set_value(False)
-    tab.rerun().open("Examples").write("Examples", "- input: Good.\n  output: {score: 9}")
-    tab.set("How examples are shown", "As worked examples in the system message")
-    tab.open("Sections").write("Quick reference", "Ten is best.")
+    tab.open("Examples").set("Schema", False).write("Examples", "- input: Good.\n  output: {score: 9}")
+    tab.set("How examples are shown", "In the system prompt")
+    tab.write("Quick reference", "Ten is best.")
     tab.write("Prohibitions", "No prose.\n\nNo fences.\n")
-    tab.open("Rules").write(
+    tab.open("Repair and checks").write(
         "Rules", "- {action: clamp, path: $.score, maximum: 10, because: The scale ends.}"
     )
     tab.write("Checks", "- {expression: score != 5, message: Take a side.}")
-    tab.open("Repair").set("fence", False).open("Syntax repairs").set("Comments", False)
+    tab.open("Stages").set("fence:", False).open("Syntax repairs").set("Comments", False)
     tab.set("Read 1,234 as a number", True)
-    tab.open("Retry").set("Attempts, the first included", 4).set(
+    tab.open("Retries").set("Attempts, the first included", 4).set(
         "A retry asks for", "Only the failing fields"
     )
     tab.write("Common fixes", "Whole numbers.").set("Escalate to", "ollama/large")
     tab.set("Most requests in a run", 3).set("Most tokens in a run", 900)
-    tab.open("Fallback").write("Fallback", "template: {score: 0}").set("Also when the endpoint is down", True)
-    tab.open("Tools").write("Look-up tools", "- {name: scale, description: Words., table: {good: 8}}")
+    tab.write("Fallback", "template: {score: 0}").set("Also when the endpoint is down", True)
+    tab.write("Look-up tools", "- {name: scale, description: Words., table: {good: 8}}")
     tab.write("Routes", "- {name: poem, keywords: [verse], reference: Rhyme counts.}")
-    tab.open("More").write("Summary", "Scored {{ score }}.").set("Max tokens", 50)
+    tab.open("Scoring").write("Summary", "Scored {{ score }}.")
+    tab.open("Model and request").set("Max tokens", 50)
     tab.reload()
-    for name in ("Examples", "Repair", "Retry", "Fallback", "More", "Prompt"):  # Looking changes nothing.
+    for name in (
+        "Examples",
+        "Repair and checks",
+        "Retries",
+        "Model and request",
+        "Scoring",
+    ):  # Looking changes nothing.
         tab.open(name)
 
     assert downloaded(tab) == Recipe.from_yaml(SCORE).edit(
@@ -61,11 +67,31 @@ def test_every_tab_edits_the_recipe(open_tab):
     )
 
 
+def test_each_heading_says_what_is_set_and_a_closed_group_is_not_drawn(open_tab):
+    tab = upload(open_tab())
+    for unset in ("no examples", "no rules, no checks", "2 attempts, no fallback", "Plain text"):
+        assert unset in tab.text
+    assert not tab.widgets("Attempts") + tab.widgets("Max tokens")
+    tab.open("Retries").set("Attempts", 1).write("Fallback", "template: {score: 0}")
+    assert "1 attempt, a fallback value" in tab.open("Retries", False).text
+    assert not tab.widgets("Attempts")
+    tab.open("Examples").set("Instructions", False).open("Examples", False)
+    assert "no examples, 1 section left out" in tab.text
+    assert "Instructions left out of the prompt" in tab.text
+
+
+def test_an_error_in_a_closed_group_is_marked_and_its_text_is_kept(open_tab):
+    tab = upload(open_tab()).open("Retries").write("Fallback", "template: [").open("Retries", False)
+    assert "has an error 2 attempts" in tab.text
+    assert "Fallback, under “Retries and fallback”" in refusal(tab)
+    assert tab.open("Retries").editor("Fallback") == "template: ["
+
+
 def test_an_error_names_its_line_blocks_send_and_its_text_is_never_lost(open_tab):
     tab = open_tab().write("Schema", TYPO)
     assert "line 3" in tab.alerts[0].lower()
     assert "an error in Schema" in refusal(tab)
-    assert "In Schema, on the tab Prompt" in tab.open("Retry").text
+    assert "In Schema. Fix it" in tab.text
 
     assert tab.go("inspect").go("").editor("Schema") == TYPO
     assert tab.write("Instructions", "Mine.").write("input", "My input.").reload().editor("Schema") == TYPO
@@ -86,7 +112,7 @@ def test_lint_follows_the_edits_and_shows_the_strict_conversion(open_tab):
     tab.write("Schema", '{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}')
     assert "prompt.examples[0], line 2: This example would be rejected" in tab.text
     assert "The fallback cannot be used" in tab.text
-    assert "converted for strict mode" in tab.set("Mode", "Strict schema").text
+    assert "converted for strict mode" in tab.open("Model and request").set("Mode", "Strict schema").text
     assert "additionalProperties" in tab.html.partition('class="wb-diff')[2].partition("wb-new")[2]
 
 
@@ -130,10 +156,10 @@ def test_a_section_that_the_inputs_route_replaces_says_so(open_tab):
 
 
 def test_controls_keep_the_comments_in_the_editor_that_they_change(open_tab):
-    tab = upload(open_tab()).open("Fallback").write("Fallback", "# why\ntemplate: {score: 0}  # lowest\n")
+    tab = upload(open_tab()).open("Retries").write("Fallback", "# why\ntemplate: {score: 0}  # lowest\n")
     tab.set("Also when the endpoint is down", True)
     assert tab.editor("Fallback") == "# why\ntemplate: {score: 0}  # lowest\nwhen_down: true\n"
-    tab.open("More").write("Example inputs", "# why\n- input: One.\n").write("input", "Two.")
+    tab.open("Scoring").write("Example inputs", "# why\n- input: One.\n").write("input", "Two.")
     assert tab.click("Keep this input").editor("Example inputs") == "# why\n- input: One.\n- input: Two.\n"
 
 
@@ -152,7 +178,7 @@ def test_a_recipe_in_another_encoding_can_be_uploaded(open_tab):
     assert tab.editor("Instructions") == "Évalue text."
 
 
-def test_scoring_is_edited_on_its_tab(open_tab):
+def test_scoring_is_edited_in_its_group(open_tab):
     tab = open_tab("playground").open("Scoring").write("Scoring", "$.total_score: {within: 5}")
     assert tab.workspace.recipe.scoring["$.total_score"].within == 5
     assert "Did you mean 'total_score'?" in tab.write("Scoring", "$.total_scor: exact").text

@@ -80,7 +80,7 @@ def test_a_value_is_corrected_in_place(sent):
 
 
 def test_a_field_can_be_required_to_be_in_the_input(sent, server):
-    tab = sent(CITY, RIGHT).open("Scoring")
+    tab = sent(CITY, RIGHT).open("Repair and checks")
     assert tab.widget("Must be in the input").options == ["$.city", "$.days", "$.stops[*].name"]
     server.say(WRONG, RIGHT)
     assert send(tab.set("Must be in the input", ["$.city"])) == ["retried"]

@@ -20,7 +20,7 @@ def test_paste_reload_and_send_gives_the_server_an_equal_body(open_tab, server, 
     tab = paste(go_live(open_tab(), server.url, model=body["model"]).set("Runs", 1), body)
     assert "sends the same body" in tab.text
     tab = tab.reload()
-    assert "Exact body" in tab.open("Request").text
+    assert "Exact body" in tab.open("Model and request").text
     assert (send(tab), server.requests) == (["valid"], [body])
 
 
@@ -33,7 +33,7 @@ def test_differences_from_the_pasted_request_are_listed(open_tab, server):
 
 
 def test_the_model_tabs_settings_are_sent(open_tab, server):
-    tab = start(open_tab(), server).open("Request").open("More settings")
+    tab = start(open_tab(), server).open("Model and request").open("More settings")
     tab.set("Reasoning effort", "low").set("Seed", 7).set("Top p", 0.5).write("Stop sequences", "[END]")
     send(tab.write("Extra body fields", "user: ana"))
     expected = {"reasoning_effort": "low", "seed": 7, "top_p": 0.5, "stop": ["END"], "user": "ana"}

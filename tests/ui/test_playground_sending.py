@@ -80,14 +80,14 @@ def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
     assert "Nothing fills {{ language }}" in tab.write("Instructions", "Answer in {{ language }}.").text
     tab.write("language", "한국어").write("input", "How good?")
     tab.write("Schema", "class Answer(BaseModel):\n    score: int = Field(le=10)")
-    shown = json.loads(tab.open("Request").component("Copy JSON")[1]["text"])
+    shown = json.loads(tab.open("Model and request").component("Copy JSON")[1]["text"])
     assert " ".join(json.dumps(shown, indent=2, ensure_ascii=False).split()) in tab.text
     assert send(tab) == ["valid"]
     assert shown == server.requests[0]
     assert shown["messages"][0]["content"].startswith("Answer in 한국어.")
     assert "score: integer" in shown["messages"][0]["content"]
 
-    tab.open("Prompt").click("From an example")
+    tab.click("From an example")
     tab.write("Example value", '{"tags": ["a"]}').click("Replace the schema")
     assert downloaded(tab).json_schema["properties"] == {
         "tags": {"type": "array", "items": {"type": "string"}}
@@ -116,7 +116,8 @@ def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, t
     ],
 )
 def test_a_number_out_of_range_stays_and_stops_send(open_tab, server, label, bad, good):
-    tab = start(open_tab(), server).open("Retry").open("Limits").set(label, good).set(label, bad)
+    tab = start(open_tab(), server).open("Retries").open("Model and request")
+    tab.open("Limits").set(label, good).set(label, bad)
     assert refusal(tab)
     assert (tab.widget(label).value, server.requests) == (bad, [])
     assert send(tab.set(label, good)) == ["valid"]
@@ -129,7 +130,11 @@ def test_a_misspelt_variable_stops_send(open_tab, server):
 
 
 def test_a_lint_error_that_would_waste_the_request_stops_send(open_tab, server):
-    tab = start(open_tab(), server).open("Rules").write("Checks", "- {expression: scor > 0, message: Low.}")
+    tab = (
+        start(open_tab(), server)
+        .open("Repair and checks")
+        .write("Checks", "- {expression: scor > 0, message: Low.}")
+    )
     assert "score" in refusal(tab)
     assert "checks[0].expression, line 1" in tab.text
     assert server.requests == []

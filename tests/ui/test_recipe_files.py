@@ -62,12 +62,12 @@ def test_a_replaced_recipe_is_listed_as_unsaved_work(open_tab):
 
 
 def test_pydantic_source_and_comments_are_saved_and_downloaded(open_tab):
-    tab = upload(open_tab()).write("Schema", SOURCE).open("Rules").write("Checks", "# None yet.")
+    tab = upload(open_tab()).write("Schema", SOURCE).open("Repair and checks").write("Checks", "# None yet.")
     content = save(tab).download("Download as YAML").decode()
     assert open_recipe(tab, "grading").workspace.unsaved == []
     for other in (open_recipe(open_tab(), "score.yaml"), upload(open_tab(), content)):
         assert other.editor("Schema") == SOURCE
-        assert other.open("Rules").editor("Checks").strip() == "# None yet."
+        assert other.open("Repair and checks").editor("Checks").strip() == "# None yet."
 
 
 def test_text_that_could_not_be_saved_stays_as_unsaved_work(open_tab):

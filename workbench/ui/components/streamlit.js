@@ -1,4 +1,4 @@
-// Two workarounds for Streamlit. This may run several times in a tab, so it assigns handlers and adds none.
+// Small changes to Streamlit's behaviour. This may run several times in a tab, so it assigns handlers and adds none.
 
 // Streamlit adds a history entry whenever the tab's id is put in the URL, so Back would take two clicks.
 history.pushState = (state, title, url) => {
@@ -10,4 +10,15 @@ history.pushState = (state, title, url) => {
 document.onkeydown = (event) => {
   if (event.key !== "Escape" || event.target !== document.body) return;
   document.querySelector("[data-testid=stDialog] button[aria-label=Close]")?.click();
+};
+
+// A group of settings on the Playground opens below the edge of its pane. Follow it while its content arrives.
+document.onclick = (event) => {
+  const details = event.target.closest?.("[class*=st-key-pg-fold-] > * > details > summary")?.parentElement;
+  if (!details) return;
+  const observer = new ResizeObserver(() => details.open && details.scrollIntoView({ block: "nearest" }));
+  observer.observe(details);
+  for (const type of ["wheel", "pointerdown", "keydown", "input"]) {
+    addEventListener(type, () => observer.disconnect(), { once: true, capture: true });
+  }
 };

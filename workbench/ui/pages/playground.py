@@ -11,10 +11,11 @@ from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.advice import advice_for, show_advice
 from workbench.ui.playground.attachments import with_files
+from workbench.ui.playground.editors import instructions_and_schema
 from workbench.ui.playground.files import toolbar
+from workbench.ui.playground.groups import setting_groups
 from workbench.ui.playground.replies import show_replies
 from workbench.ui.playground.sending import batch, composer, is_sending, send_if_clicked
-from workbench.ui.playground.tabs import recipe_tabs
 
 _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encoding="utf-8") + "".join(
     f'[class*="st-key-pg-run-{outcome}-"] {{ --tone: {colour}; }}'
@@ -26,6 +27,7 @@ def show() -> None:
     st.html(f"<style>{_STYLE}</style>")
     work, page = with_files(workspace().draft.read()), workspace().playground
     left, right = st.columns([46, 54], gap="medium")
+    right = right.container(key="pg-replies")
     with right.container(horizontal=True, vertical_alignment="center", wrap=False):
         show_html("<h1>Replies</h1>")
         connection_control(work.recipe.model.name)
@@ -35,7 +37,9 @@ def show() -> None:
     latest = batch(page.latest)
     with left.container(key="pg-recipe", gap="xsmall"):
         toolbar(work)
-        recipe_tabs(work)
+        with st.container(key="pg-editors", gap="xsmall"):
+            instructions_and_schema(work)
+            setting_groups(work)
         composer(work, is_busy=is_sending(latest))
     with right, guarded():
         show_advice(advice)

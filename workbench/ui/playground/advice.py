@@ -15,7 +15,7 @@ from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
 from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.tabs import editor_location
+from workbench.ui.playground.groups import editor_location
 from workbench.ui.workspace.draft import Work
 
 _MAX_DIFFERENCES = 50

@@ -38,8 +38,8 @@ _OUTCOMES = {
     "valid": "Valid as the model sent it.",
     "repaired": "Fixed in code, with no second request.",
     "retried": "Sent back with its errors, then valid.",
-    "fallback": "No usable reply, so the fallback is used.",
-    "failed": "No usable reply, and no fallback.",
+    "fallback": "No valid reply, so the fallback value is used.",
+    "failed": "No valid reply, and the recipe has no fallback value.",
 }
 _STATES = {
     "sent": "waiting for the model",
@@ -61,10 +61,10 @@ def welcome(work: Work) -> str:
     prompt, reading = build_prompt(work.recipe, work.row), ""
     if messages := [message for message in prompt.messages if message["content"]]:
         hint = f"on the route {prompt.route}" if prompt.route else "it follows your edits"
-        reading = f'<p class="pg-title"><b>What the model will read</b> {quiet(hint)}</p>'
-        reading += request_view(messages)
+        reading = fold("What the model will read", request_view(messages), aside=hint)
     return (
-        '<div class="wb-stack"><h2>Press Send. Each run ends in one of these ways</h2>'
+        '<div class="wb-stack"><h2>Press Send to try the prompt on the input</h2>'
+        "<p>Each run ends in one of these ways, and you can open it to see why.</p>"
         f'<div class="pg-tiles">{tiles}</div>{reading}</div>'
     )
 
@@ -93,7 +93,7 @@ def picked_examples(picked: Sequence[Example], pool: Sequence[Example]) -> str:
 
 def batch_heading(name: str, batch: Batch, scores: Mapping[str, Score | None]) -> str:
     runs = [run for run in batch.runs.values() if run.finished]
-    usable = f"{sum(run.outcome in USABLE for run in runs)} of {len(runs)} usable" if runs else ""
+    usable = f"{sum(run.outcome in USABLE for run in runs)} of {len(runs)} gave a valid value" if runs else ""
     verdicts = [score.right for run in runs if (score := scores[run.id])]
     if verdicts and None not in verdicts:  # With a field that no model has graded yet, the count is unknown.
         usable += f", {verdicts.count(True)} right"
@@ -150,7 +150,7 @@ def agreement(batch: Batch) -> str:
     if len(values) < 2:
         return ""
     if not (fields := disagreements(values)):
-        return f"<p><b>Same value</b> {quiet(f'in all {len(values)} usable runs')}</p>"
+        return f"<p><b>Same value</b> {quiet(f'in all {len(values)} runs with a valid value')}</p>"
     rows = (
         (escape(field, 60), "".join(f"<p>{quiet(f'{n} ×')} {inline(text, 120)}</p>" for text, n in tally))
         for field, tally in fields.items()

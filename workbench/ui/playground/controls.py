@@ -23,12 +23,11 @@ NUMBERS = {
     "model.max_tokens": "Max tokens",
     "model.top_p": "Top p",
     "model.seed": "Seed",
-    "prompt.nearest_examples": "Show each input only its nearest examples",
+    "prompt.nearest_examples": "Send only the nearest examples",
     "retry.attempts": "Attempts, the first included",
     "retry.request_budget": "Most requests in a run",
     "retry.token_budget": "Most tokens in a run",
 }
-_EDITORS_HEIGHT = 360  # Pixels that one tab's editors take together, at most.
 
 
 def bound(key: str, value: Json, changes: Callable[[Any], dict[str, Json]] | None = None) -> dict[str, Any]:
@@ -73,31 +72,31 @@ def title(text: str, hint: str = "") -> None:
     show_html(f'<p class="pg-title"><b>{escape(text)}</b> {quiet(hint)}</p>')
 
 
-def section_switch(section: str) -> None:
-    st.toggle("In the prompt", **member("prompt.off", section, on_when_listed=False))
-
-
 def header(place: str) -> DeltaGenerator:
-    """A row for an editor's title and its switches."""
-    return st.container(horizontal=True, vertical_alignment="center", wrap=False, key=f"pg-head-{place}")
+    """A row for an editor's title and its buttons."""
+    return st.container(horizontal=True, vertical_alignment="center", key=f"pg-head-{place}")
 
 
-def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", section: str = "") -> None:
-    """An editor under its title. With a `section`, it has the switch that keeps it out of the prompt."""
+def part(work: Work, place: str, hint: str, height: int, placeholder: str = "", grow: float = 0) -> None:
+    """An editor under its title."""
     with st.container(gap="xxsmall"):
-        with header(place):
-            route = pick_route(work.recipe, work.row)
-            if route and getattr(route, section, None) is not None:  # Explain why edits here have no effect.
-                replaced = tag(f"the route “{shorten(route.name, 20)}” replaces this", "fallback")
-                show_html(f'<p class="pg-title"><b>{PARTS[place][0]}</b> {replaced}</p>')
-            else:
-                title(PARTS[place][0], hint)
-            if section:
-                section_switch(section)
-        editor(place, height, placeholder)
+        part_title(work, place, hint)
+        editor(place, height, placeholder, grow)
 
 
-def editor(place: str, height: int, placeholder: str = "") -> None:
+def part_title(work: Work, place: str, hint: str) -> None:
+    """If edits to this part would not reach the prompt, the reason takes the place of the hint."""
+    section, route = place.removeprefix("prompt."), pick_route(work.recipe, work.row)
+    if section in work.recipe.prompt.off:
+        note = tag("left out of the prompt", "fallback")
+    elif route and section in type(route).model_fields and getattr(route, section) is not None:
+        note = tag(f"the route “{shorten(route.name, 20)}” replaces this", "fallback")
+    else:
+        note = quiet(hint)
+    show_html(f'<p class="pg-title"><b>{PARTS[place][0]}</b> {note}</p>')
+
+
+def editor(place: str, height: int, placeholder: str = "", grow: float = 0) -> None:
     (label, kind), text = PARTS[place], workspace().bind_text(place)
     language: Literal["python", "yaml", "text"] = "yaml" if kind == "yaml" else "text"
     code_editor(
@@ -105,7 +104,7 @@ def editor(place: str, height: int, placeholder: str = "") -> None:
         text,
         language=schema_language(text.value) if kind == "schema" else language,
         height=height,
-        grow=height / _EDITORS_HEIGHT,
+        grow=grow,
         placeholder=placeholder,
         show_label=False,
     )

@@ -1,6 +1,7 @@
-"""Below the editors: the input, the settings that change most, and Send."""
+"""Below the editors: the input, the temperature, the number of runs, and Send."""
 
 from time import monotonic
+from typing import Any
 
 import streamlit as st
 
@@ -16,11 +17,9 @@ from workbench.ui.components.messages import guarded, plain, toast
 from workbench.ui.components.session import action, tied, widget_value, workspace
 from workbench.ui.playground import controls
 from workbench.ui.playground.attachments import attach_button, attached_files
-from workbench.ui.playground.controls import bound
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.playground import SentFrom
 
-_MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
 _DOUBLE_CLICK = 1.0  # Seconds. A fast reply can re-enable Send between the two clicks of a double click.
 
 
@@ -35,13 +34,13 @@ def is_sending(latest: Batch | None) -> bool:
 
 def composer(work: Work, *, is_busy: bool) -> None:
     _inputs(work)
-    model, page = work.recipe.model, workspace().playground
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="pg-settings"):
-        tie = bound("model.mode", model.mode)
-        st.selectbox("Mode", list(_MODES), format_func=_MODES.__getitem__, width=136, **tie)
-        controls.number("model.temperature", step=0.1, format="%g", placeholder="Default", width=90)
-        controls.number("model.max_tokens", placeholder="Default", width=96)
-        st.number_input("Runs", step=1, width=54, **tied(page.bind("repeats")))
+    page = workspace().playground
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="pg-settings"):
+        beside: dict[str, Any] = {"label_visibility": "collapsed"}  # A label above would take a second row.
+        st.text("Temperature")
+        controls.number("model.temperature", step=0.1, format="%g", placeholder="Default", width=90, **beside)
+        st.text("Runs")
+        st.number_input("Runs", step=1, width=54, **beside, **tied(page.bind("repeats")))
         batch_id = page.next_batch
         # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
         st.button(
@@ -58,7 +57,7 @@ def _inputs(work: Work) -> None:
     names, example, rows = variables(work.recipe), workspace().draft.example_row, work.recipe.inputs
     typed = {name: work.row[name] for name in names}
     names = tuple(name for name in names if name not in work.recipe.prompt.attachment_columns)
-    with st.container(gap="xxsmall"):
+    with st.container(gap="xxsmall", key="pg-inputs"):
         with controls.header("input"):
             hint = f"fills {{{{ {names[0]} }}}}" if names else "" if typed else "the prompt has no variables"
             controls.title("Input", hint if len(names) < 2 else "")
@@ -95,7 +94,7 @@ def _inputs(work: Work) -> None:
                         name,
                         workspace().bind_input(name),
                         language="text" if isinstance(example[name], str) else "yaml",
-                        height=58,
+                        height=78,
                         show_label=len(names) > 1,
                     )
         attached_files(work)

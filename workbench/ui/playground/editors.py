@@ -1,21 +1,20 @@
-"""The recipe's editors, grouped in tabs. Only the open tab is drawn."""
+"""The recipe's editors: the instructions and the schema, and what each group in `groups` holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import streamlit as st
 
 from workbench.core.values import dump
-from workbench.core.words import count
 from workbench.pipeline.catalogue import STAGE_SWITCHES
 from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
-from workbench.recipes.editor_texts import PARTS, as_yaml
+from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths
 from workbench.recipes.prompt import build_prompt, pick_route, sections
 from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.messages import caption
 from workbench.ui.components.session import dialog, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
@@ -24,6 +23,19 @@ from workbench.ui.playground.controls import bound, header, member, part, title
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.section import Binding
 
+MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
+_SECTIONS = {
+    "instructions": "Instructions",
+    "schema": "Schema",
+    "examples": "Examples",
+    "reference": "Quick reference",
+    "prohibitions": "Prohibitions",
+}
+_STANDARD_REPAIRS = {
+    "Stages": STAGE_SWITCHES,
+    "Syntax repairs": SYNTAX_REPAIRS,
+    "Shape repairs": SHAPE_REPAIRS,
+}
 _SCHEMA = """\
 JSON Schema, as JSON or YAML, or Pydantic source:
 
@@ -31,7 +43,6 @@ class Answer(BaseModel):
     score: int = Field(ge=0, le=10)"""
 _EXAMPLES = "- input: A question\n  output: {score: 7}"
 _TURNS = "- {role: user, content: Hello}\n- {role: assistant, content: How can I help?}"
-_MODEL_SETTINGS = ("reasoning_effort", "top_p", "seed", "stop", "extra_body", "send_schema_as")
 _APIS = {
     "": "The endpoint's own",
     "chat": "Chat Completions",
@@ -56,33 +67,15 @@ _TOOLS = "- name: currency\n  description: Look up a currency by its code.\n  ta
 _ROUTES = "- name: refunds\n  keywords: [refund, money back]\n  instructions: You handle refunds."
 
 
-def recipe_tabs(work: Work) -> None:
-    tabs = st.tabs(list(_TABS), key="pg-tabs", on_change="rerun")
-    for tab, (draw, _) in zip(tabs, _TABS.values(), strict=True):
-        if tab.open:
-            with tab, guarded():
-                draw(work)
-
-
-def editor_location(place: str) -> str:
-    """Where the user finds the editor for that place."""
-    label = PARTS[place][0] if place in PARTS else controls.NUMBERS.get(place)
-    for name, (_, places) in _TABS.items():
-        if place in places:
-            return f"the tab {name}" if label == name else f"{label}, on the tab {name}"
-    return label or f"the input “{place.removeprefix('input.')}”"
-
-
-def _prompt(work: Work) -> None:
+def instructions_and_schema(work: Work) -> None:
     placeholder = "What the model should do. Any {{ variable }} becomes an input field."
-    part(work, "prompt.instructions", "the system message", 136, placeholder, section="instructions")
+    part(work, "prompt.instructions", "the system prompt", 130, placeholder, grow=0.4)
     with st.container(gap="xxsmall"):
         with header("schema"):
-            title("Schema", "JSON, YAML or Pydantic")
+            controls.part_title(work, "schema", "JSON Schema or Pydantic")
             if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
                 _infer()
-            controls.section_switch("schema")
-        controls.editor("schema", 218, _SCHEMA)
+        controls.editor("schema", 190, _SCHEMA, grow=0.6)
 
 
 @dialog("Infer the schema from an example")
@@ -100,71 +93,70 @@ def _infer() -> None:
         st.rerun()
 
 
-def _examples(work: Work) -> None:
-    part(work, "prompt.examples", "inputs with their right answers", 200, _EXAMPLES, section="examples")
-    forms = {
-        "few_shot": "As turns of the chat (few-shot)",
-        "worked": "As worked examples in the system message",
-    }
-    st.radio(
+def context(work: Work) -> None:
+    part(work, "prompt.examples", "inputs with their right answers, shown to the model", 160, _EXAMPLES)
+    forms = {"few_shot": "As turns of the chat (few-shot)", "worked": "In the system prompt"}
+    left, right = st.columns(2)
+    left.selectbox(
         "How examples are shown",
         list(forms),
         format_func=forms.__getitem__,
-        horizontal=True,
-        label_visibility="collapsed",
         **bound("prompt.examples_as", work.recipe.prompt.examples_as),
     )
-    total = count(len(work.recipe.prompt.examples), "example")
-    controls.number("prompt.nearest_examples", placeholder=f"How many. Empty: all {total}, in order")
-    part(work, "prompt.turns", "the conversation before the user message", 116, _TURNS)
-
-
-def _sections(work: Work) -> None:
+    with right:
+        controls.number("prompt.nearest_examples", placeholder=f"All {len(work.recipe.prompt.examples):,}")
     reference = "Names, codes and conventions that the model would otherwise look up."
-    part(work, "prompt.reference", "", 100, reference, section="reference")
+    part(work, "prompt.reference", "facts for the model", 78, reference)
     prohibition = "Do not write anything before or after the JSON."
-    part(work, "prompt.prohibitions", "one a line, placed last", 76, prohibition, section="prohibitions")
-    part(work, "prompt.user", "each variable is an input field", 70, "{{ input }}")
+    part(work, "prompt.prohibitions", "one a line, placed last", 78, prohibition)
+    part(work, "prompt.user", "each variable is an input field", 58, "{{ input }}")
+    with st.container(gap="xsmall"):
+        title("In the prompt", "untick a section to leave it out and keep its text")
+        with st.container(horizontal=True):
+            for section, label in _SECTIONS.items():
+                st.checkbox(label, **member("prompt.off", section, on_when_listed=False))
+    part(work, "prompt.turns", "the conversation before the user message", 78, _TURNS)
     part(work, "prompt.attachments", "inputs that hold an image or a PDF, one a line", 40, "photo")
+    part(work, "tools", "tables that the model can query, one extra request each", 98, _TOOLS)
+    part(work, "routes", "keywords in the input pick other prompt sections", 98, _ROUTES)
 
 
-def _rules(work: Work) -> None:
-    part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 186, _RULES)
-    part(work, "checks", "conditions across fields, in CEL", 166, _CHECKS)
+def repair(work: Work) -> None:
+    part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 138, _RULES)
+    part(work, "checks", "conditions across fields, in Common Expression Language", 118, _CHECKS)
+    _must_be_in_the_input(work)
+    with st.container(gap="xsmall"):
+        title("Optional repairs", "each makes an assumption about the reply, so they start off")
+        _switches("repair.allow", OPT_INS)
+    with st.container(gap="xxsmall"):
+        title("Standard repairs", "on unless you switch them off")
+        standard = {
+            "Stages": STAGE_SWITCHES,
+            "Syntax repairs": SYNTAX_REPAIRS,
+            "Shape repairs": SHAPE_REPAIRS,
+        }
+        for name, repairs in _STANDARD_REPAIRS.items():
+            if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
+                with folded:
+                    _switches("repair.off", repairs)
 
 
-def _scoring(work: Work) -> None:
+def _must_be_in_the_input(work: Work) -> None:
     def ground(paths: list[str]) -> None:
         edited = with_grounded_paths(workspace().recipe, paths)
         workspace().change_recipe(edited, "change which fields must be in the input")
 
-    part(work, "scoring", "how fields are compared with right answers, by path", 200, _SCORING)
-    caption(
-        "By default, text is compared without case or surrounding space, and numbers and dates by value. "
-        "A change here scores earlier runs again, with no request."
-    )
     paths = grounded_paths(work.recipe)
-    st.multiselect(
-        "Must be in the input",
-        list(dict.fromkeys([*quotable_paths(work.recipe), *paths])),
-        placeholder="Choose the fields that quote the input",
-        disabled="checks" in work.errors,
-        **tied(Binding("grounded", paths, ground)),
-    )
-    caption("A value that the input does not contain is rejected, and the retry names it. Each adds a check.")
-
-
-def _repair(work: Work) -> None:
-    title("Stages", "in the order that they are tried")
-    with st.container(horizontal=True):
-        for name in STAGE_SWITCHES:
-            st.checkbox(name, **member("repair.off", name, on_when_listed=False))
-    title("Opt-ins", "each assumes something about the reply, so all start off")
-    _switches("repair.allow", OPT_INS)
-    for name, repairs in (("Syntax repairs", SYNTAX_REPAIRS), ("Shape repairs", SHAPE_REPAIRS)):
-        if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
-            with folded:
-                _switches("repair.off", repairs)
+    with st.container(gap="xxsmall"):
+        title("Must be in the input", "adds a check that rejects a value which the input lacks")
+        st.multiselect(
+            "Must be in the input",
+            list(dict.fromkeys([*quotable_paths(work.recipe), *paths])),
+            placeholder="Choose the fields that quote the input",
+            disabled="checks" in work.errors,
+            label_visibility="collapsed",
+            **tied(Binding("grounded", paths, ground)),
+        )
 
 
 def _switches(place: str, options: Mapping[str, str]) -> None:
@@ -173,7 +165,7 @@ def _switches(place: str, options: Mapping[str, str]) -> None:
             st.checkbox(description, **member(place, name, on_when_listed=place == "repair.allow"))
 
 
-def _retry(work: Work) -> None:
+def retries(work: Work) -> None:
     retry, modes = work.recipe.retry, {"full": "The whole answer again", "fields": "Only the failing fields"}
     left, right = st.columns(2)
     with left:
@@ -181,26 +173,18 @@ def _retry(work: Work) -> None:
     right.selectbox(
         "A retry asks for", list(modes), format_func=modes.__getitem__, **bound("retry.mode", retry.mode)
     )
-    part(work, "retry.common_fixes", "one a line, sent with every retry", 120, "Scores are whole numbers.")
+    part(work, "retry.common_fixes", "one a line, sent with every retry", 78, "Scores are whole numbers.")
     controls.line("retry.escalate_to", placeholder="Another model for retries, as ENDPOINT/NAME")
     for column, place in zip(st.columns(2), ("retry.request_budget", "retry.token_budget"), strict=True):
         with column:
             controls.number(place, placeholder="No budget")
-
-
-def _fallback(work: Work) -> None:
-    part(work, "fallback", "filled from the input and the clock when no reply is usable", 350, _FALLBACK)
+    part(work, "fallback", "the value to use when every attempt fails", 160, _FALLBACK)
     fallback = work.recipe.fallback
     st.toggle(
         "Also when the endpoint is down",
         disabled=fallback is None or "fallback" in work.errors,
         **bound("fallback.when_down", bool(fallback and fallback.when_down)),
     )
-
-
-def _tools(work: Work) -> None:
-    part(work, "tools", "tables that the model can query, one extra request each", 186, _TOOLS)
-    part(work, "routes", "keywords in the input pick other prompt sections", 166, _ROUTES)
 
 
 def _model_settings(work: Work) -> None:
@@ -219,20 +203,29 @@ def _model_settings(work: Work) -> None:
     part(work, "model.send_schema_as", hint, 58, "{name: ticket, strict: false}")
 
 
-def _more(work: Work) -> None:
-    controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
-    controls.line("description", placeholder="What this recipe is for")
-    part(
-        work,
-        "summary",
-        "a template that turns the value into a sentence",
-        80,
-        "Scored {{ score }} out of 10.",
-    )
+def scoring(work: Work) -> None:
+    with st.container(gap="xxsmall"):
+        part(work, "scoring", "how fields are compared with right answers, by path", 118, _SCORING)
+        caption(
+            "By default, text is compared without case or surrounding space, and numbers and dates by value. "
+            "A change here scores earlier runs again, with no request."
+        )
     part(work, "inputs", "offered beside the input fields", 110, "- input: A question")
+    part(work, "summary", "a template that turns the value into a sentence", 58, "Scored {{ score }} of 10.")
+    controls.line("description", placeholder="What this recipe is for")
 
 
-def _request(work: Work) -> None:
+def model_and_request(work: Work) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        st.selectbox(
+            "Mode",
+            list(MODES),
+            format_func=MODES.__getitem__,
+            help="How the API is asked for JSON: by the prompt alone, or by one of its own features.",
+            **bound("model.mode", work.recipe.model.mode),
+        )
+        controls.number("model.max_tokens", placeholder="Default")
+        controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
     label = "More settings: reasoning effort, top p, seed, stop, API and extra fields"
     if (folded := st.expander(label, type="compact", key="pg-model-settings", on_change="rerun")).open:
         with folded:
@@ -250,27 +243,3 @@ def _request(work: Work) -> None:
             )
         )
     show_html(request(prepared, prompt.messages))
-
-
-_TABS: dict[str, tuple[Callable[[Work], None], tuple[str, ...]]] = {
-    "Prompt": (_prompt, ("prompt.instructions", "schema")),
-    "Examples": (_examples, ("prompt.examples", "prompt.nearest_examples", "prompt.turns")),
-    "Sections": (_sections, ("prompt.reference", "prompt.prohibitions", "prompt.user", "prompt.attachments")),
-    "Rules": (_rules, ("rules", "checks")),
-    "Scoring": (_scoring, ("scoring",)),
-    "Repair": (_repair, ()),
-    "Retry": (
-        _retry,
-        (
-            "retry.common_fixes",
-            "retry.escalate_to",
-            "retry.attempts",
-            "retry.request_budget",
-            "retry.token_budget",
-        ),
-    ),
-    "Fallback": (_fallback, ("fallback",)),
-    "Tools": (_tools, ("tools", "routes")),
-    "More": (_more, ("model.name", "summary", "inputs")),
-    "Request": (_request, tuple(f"model.{name}" for name in _MODEL_SETTINGS)),
-}
