@@ -24,6 +24,7 @@ from tests.support.playground import (
     section,
     send,
     switch,
+    toggle_group,
     toggle_model,
     upload,
 )
@@ -172,13 +173,13 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     see_options(tab, hostile, "Its models", "model")
     toggle_model(tab)
     for name, places in {
-        "Examples": ["example"],
-        "Rules": ["reason", "check", "message"],
-        "Request": ["instructions", "description", "member", "input"],
-        "Prompt": ["title", "property"],
+        "Examples and context": ["example", "title", "property"],
+        "Repair and checks": ["reason", "check", "message"],
+        "Model and request": ["instructions", "description", "member", "input"],
     }.items():
-        section(tab, name)
+        toggle_group(tab, name)
         hostile.see(page, *places)
+        toggle_group(tab, name)
     press(tab, "Example inputs")
     expect(page.get_by_role("menuitem")).to_contain_text("input§")
     hostile.see(page)

@@ -41,7 +41,7 @@ def labels():
 def test_a_valid_but_wrong_run_is_marked_with_its_diff(sent):
     tab = sent(LABELLED, WRONG, RIGHT)
     assert outcomes(tab) == ["wrong", "valid"]
-    assert "2 of 2 usable, 1 right" in tab.text
+    assert "2 of 2 gave a valid value, 1 right" in tab.text
     assert 'city wrong "Paris" "Ely"' in tab.text
     assert "Wrong in 1 of 2 fields" in tab.download("HTML").decode()
     assert "doubtful" not in tab.text

@@ -33,7 +33,7 @@ def test_runs_that_disagree_are_pointed_out(open_tab, server):
     assert "The runs disagree" in tab.text
     assert "score 2 × 7 1 × 2" in tab.text
     assert send(tab.write("input", "Other text.")) == ["valid"] * 3
-    assert "in all 3 usable runs" in tab.text
+    assert "in all 3 runs with a valid value" in tab.text
 
 
 def test_a_rate_limit_is_shown_as_waiting(open_tab, server):

@@ -130,11 +130,6 @@ def repair(work: Work) -> None:
         _switches("repair.allow", OPT_INS)
     with st.container(gap="xxsmall"):
         title("Standard repairs", "on unless you switch them off")
-        standard = {
-            "Stages": STAGE_SWITCHES,
-            "Syntax repairs": SYNTAX_REPAIRS,
-            "Shape repairs": SHAPE_REPAIRS,
-        }
         for name, repairs in _STANDARD_REPAIRS.items():
             if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
                 with folded:
