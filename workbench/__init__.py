@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from workbench.optimization.api import optimize
     from workbench.pipeline.pipeline import Pipeline
     from workbench.recipes.recipe import Recipe
+    from workbench.recipes.tables import from_table
     from workbench.running.api import arun, run
     from workbench.scoring.doubt import doubts
 
@@ -26,6 +27,7 @@ __all__ = [
     "arun",
     "doubts",
     "evaluate",
+    "from_table",
     "optimize",
     "replay",
     "run",
@@ -41,6 +43,7 @@ _MODULES = {
     "arun": "running.api",
     "doubts": "scoring.doubt",
     "evaluate": "evaluation.api",
+    "from_table": "recipes.tables",
     "optimize": "optimization.api",
     "replay": "analysis.replay",
     "run": "running.api",

@@ -7,6 +7,7 @@ import typer
 
 from workbench.cli.arguments import load_schema, names_class
 from workbench.cli.evaluate import evaluate
+from workbench.cli.init import init
 from workbench.cli.lint import lint
 from workbench.cli.optimize import optimize
 from workbench.cli.proxy import proxy
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, run, evaluate, optimize, replay, suggest, lint, proxy):
+for command in (repair, init, run, evaluate, optimize, replay, suggest, lint, proxy):
     app.command()(command)
 
 

@@ -1,7 +1,9 @@
 """Read a table of inputs for a recipe."""
 
 import math
+import os
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from workbench.core.values import Json, shorten
@@ -9,8 +11,10 @@ from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.files.records import BadRow, OnNote, Row, log_note
 from workbench.files.rows import read_rows
+from workbench.paths import shipped_samples
 
 MAX_INPUTS = 100_000
+BUNDLED_DATASET = "booking"
 
 
 def read_inputs(
@@ -21,11 +25,13 @@ def read_inputs(
     encoding: str | None = None,
     on_note: OnNote = log_note,
 ) -> list[dict[str, Any]]:
-    """One dict for each row of a file, a data frame, a dict of columns or a list.
+    """One dict for each row of a file, a data frame, a dict of columns, a list or the bundled dataset.
 
     A file's cells stay text, and columns take the spelling of the recipe's `variables`. A bad row is an
     error, because results from the remaining rows would not describe the whole table.
     """
+    if _is_bundled(source):
+        source = shipped_samples() / BUNDLED_DATASET / "dataset.jsonl"
     names = tuple(variables)
     inputs: list[dict[str, Any]] = []
     first_empty = 0  # The first line with no value for any variable, such as a row of totals.
@@ -50,6 +56,16 @@ def read_inputs(
             f"Line {first_empty}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
         )
     return inputs
+
+
+def dataset_path(source: Any) -> str | None:
+    """The absolute path of the user's file, where new labels go. None for any other source of rows."""
+    is_own_file = isinstance(source, str | os.PathLike) and not _is_bundled(source)
+    return str(Path(source).absolute()) if is_own_file else None
+
+
+def _is_bundled(source: Any) -> bool:
+    return isinstance(source, str) and source == BUNDLED_DATASET and not Path(source).is_file()
 
 
 def numbered_inputs(

@@ -8,10 +8,10 @@ from workbench.schema.compiled import type_of
 
 def infer_schema(example: Json) -> dict[str, Any]:
     """A schema that the example fits. In a list, a key is required only if every item has it."""
-    return _covering([example])
+    return covering_schema([example])
 
 
-def _covering(values: list[Json]) -> dict[str, Any]:
+def covering_schema(values: list[Json]) -> dict[str, Any]:
     names = sorted(dict.fromkeys(map(type_of, values)), key=lambda name: name == "null")
     names = [name for name in names if name != "integer" or "number" not in names]
     if names == ["null"]:
@@ -23,9 +23,9 @@ def _covering(values: list[Json]) -> dict[str, Any]:
         for key, field in item.items():
             fields.setdefault(key, []).append(field)
     if fields:
-        schema["properties"] = {key: _covering(seen) for key, seen in fields.items()}
+        schema["properties"] = {key: covering_schema(seen) for key, seen in fields.items()}
         schema["required"] = [key for key, seen in fields.items() if len(seen) == len(objects)]
         schema["additionalProperties"] = False
     if items := [item for value in values if isinstance(value, list) for item in value]:
-        schema["items"] = _covering(items)
+        schema["items"] = covering_schema(items)
     return schema

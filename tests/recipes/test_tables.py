@@ -1,0 +1,147 @@
+"""`from_table` and `workbench init`."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.support.cli import workbench
+from workbench import Recipe, WorkbenchError, evaluate, from_table
+from workbench.paths import user_folder
+from workbench.recipes.lint import lint
+from workbench.recipes.prompt import build_prompt
+from workbench.recipes.tables import keep_in_folder
+
+TICKETS = (
+    "Ticket ID,Customer message,Team,Urgent,Refund (EUR),Zip\n"
+    "1,I was charged twice for my order,billing,TRUE,12.5,02134\n"
+    "2,The app crashes when it starts,support,false,,10115\n"
+    "3,Nobody has looked at this one yet,,,,\n"
+)
+
+
+@pytest.fixture
+def tickets(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "my tickets.csv").write_text(TICKETS)
+    return path
+
+
+def field_of(labels, inputs=None):
+    rows = [{"input": inputs[n] if inputs else f"Text {n}", "f": each} for n, each in enumerate(labels)]
+    return from_table(rows).recipe.json_schema["properties"]["f"]
+
+
+def test_a_plain_table_gives_typed_fields_and_says_how_it_was_read(tickets):
+    task = from_table(tickets)
+    assert task.recipe.name == "my_tickets"
+    assert task.recipe.json_schema["properties"] == {
+        "team": {"type": "string"},
+        "urgent": {"type": "boolean"},
+        "refund_eur": {"type": ["number", "null"]},
+        "zip": {"type": "string"},
+    }
+    assert task.recipe.json_schema["required"] == ["team", "urgent", "zip"]
+    assert [row.get("expected") for row in task.dataset] == [
+        {"team": "billing", "urgent": True, "refund_eur": 12.5, "zip": "02134"},
+        {"team": "support", "urgent": False, "refund_eur": None, "zip": "10115"},
+        None,
+    ]
+    assert "Input: Customer message." in task.notes[0]
+    assert "Not used: Ticket ID." in task.notes[0]
+    assert task.notes[1] == "Rows with a right answer: 2 of 3."
+    assert lint(task.recipe) == ()
+
+
+@pytest.mark.parametrize(
+    ("rows", "answer", "is_dataset"),
+    [
+        pytest.param([{"input": "a", "expected": '{"n": 1}'}], {"n": 1}, True, id="whole-answer"),
+        pytest.param([{"text": "a", "expected.to.n": "1"}], {"to": {"n": 1}}, True, id="nested-columns"),
+        pytest.param([{"input": "a", "expected": {"n": "1"}}], {"n": "1"}, True, id="typed-text"),
+        pytest.param([{"input": "a", "expected": "spam"}], {"answer": "spam"}, False, id="bare-label"),
+        pytest.param([{"input": "a", "gold": '{"n": [1]}'}], {"n": [1]}, False, id="own-json-column"),
+        pytest.param([{"input": "a", "to.n": "1"}], {"to": {"n": 1}}, False, id="own-dotted-column"),
+        pytest.param([{"class": "some text", "2024": "x"}], {"field_2024": "x"}, False, id="awkward-names"),
+        pytest.param([{"고객 문의": "환불해 주세요", "팀": "결제"}], {"팀": "결제"}, False, id="korean"),
+    ],
+)
+def test_the_right_answer_is_valid_and_scored_as_right(rows, answer, is_dataset, server):
+    task = from_table(rows)
+    assert (task.dataset[0]["expected"], task.table_is_dataset) == (answer, is_dataset)
+    server.default = json.dumps(answer)
+    dataset = rows if is_dataset else task.dataset
+    [variant] = evaluate(task.recipe, dataset, model="m", base_url=server.url, progress=False).variants
+    assert variant.right == 1
+    assert server.requests[0]["messages"][-1]["content"] == next(iter(rows[0].values()))
+
+
+def test_an_empty_expected_cell_stays_unscored():
+    rows = [{"input": "a", "expected.x": "1", "expected.y": ""}, {"input": "b", "expected.y": "2"}]
+    task = from_table(rows)
+    assert [row["expected"] for row in task.dataset] == [{"x": 1}, {"y": 2}]
+    assert "required" not in task.recipe.json_schema
+
+
+def test_only_the_named_inputs_reach_the_prompt():
+    row = {"Subject": "Hi", "Body": "{{ 1 + 1 }}", "Note": "secret", "Team": "sales"}
+    task = from_table([row], inputs=["subject", "Body"], answers=["team"])
+    assert (
+        build_prompt(task.recipe, task.dataset[0]).messages[-1]["content"] == "subject: Hi\nbody: {{ 1 + 1 }}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "inputs", "enum"),
+    [
+        pytest.param(["low", "high", "High", "high"] * 2, None, ["high", "low"], id="category"),
+        pytest.param(["low", "high"] * 3 + [None], None, ["high", "low"], id="unlabelled-row"),
+        pytest.param(["low", "high"], None, None, id="too-few-rows"),
+        pytest.param(["low"] * 9 + ["a", "b", "c"], None, None, id="many-seen-once"),
+        pytest.param(["Ely", "Rome"] * 4, ["To Ely", "To Rome"] * 4, None, id="copied-from-the-input"),
+    ],
+)
+def test_only_a_category_becomes_an_enum(labels, inputs, enum):
+    assert field_of(labels, inputs).get("enum") == enum
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ([{"input": "a"}], {}, "at least one column of right answers"),
+        ([{"input": "a", "team": ""}], {}, "Every cell under team is empty"),
+        ([{"input": "a", "team": "x"}], {"answers": ["teem"]}, "no column 'teem'.*team"),
+        ([{"input": "a", "team": "x"}], {"answers": ["team"], "inputs": ["team"]}, "both an input and"),
+        ([{"input": "a", "x": "1"}, {"input": "", "x": "2"}], {}, "Row 2 has nothing under input"),
+        ([{"input": "a", "a b": "1", "a/b": "2"}], {}, "a b, a/b have names that are too alike"),
+    ],
+)
+def test_a_table_that_cannot_be_used_is_explained(rows, options, message):
+    with pytest.raises(WorkbenchError, match=message):
+        from_table(rows, **options)
+
+
+def test_keeping_a_task_replaces_no_file_and_takes_no_bundled_name(tickets):
+    kept = [keep_in_folder(from_table(tickets, name=name)) for name in ("t", "t", "booking")]
+    assert [[path.relative_to(user_folder()).as_posix() for path in paths] for paths in kept] == [
+        [f"recipes/{name}.yaml", f"datasets/{name}.jsonl"] for name in ("t", "t-2", "booking-2")
+    ]
+
+
+def test_init_prints_a_command_that_works_and_overwrites_nothing(tickets, server):
+    ended = workbench("init", tickets.name, "--input", "customer message", "--answer", "Team")
+    assert "Wrote my_tickets.yaml and my_tickets-dataset.jsonl" in ended.err
+    server.default = '{"team": "billing"}'
+    command = shlex.split(ended.out.splitlines()[0].replace("ENDPOINT/NAME", "m"))[1:]
+    assert workbench(*command, "--base-url", server.url, "--json").lines[0]["right"] == 0.5
+
+    before = Recipe.load("my_tickets.yaml")
+    again = workbench("init", tickets.name)
+    assert (again.status, Recipe.load("my_tickets.yaml")) == (2, before)
+    assert "already exists" in again.err
+
+
+def test_init_does_not_copy_a_table_that_is_a_dataset_already(tickets):
+    tickets.write_text("input,expected.team\nHello,sales\n")
+    assert "--inputs 'my tickets.csv'" in workbench("init", tickets.name, "--out", "t.yaml").out
+    assert sorted(path.name for path in tickets.parent.iterdir()) == ["my tickets.csv", "t.yaml"]

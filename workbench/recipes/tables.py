@@ -1,0 +1,218 @@
+"""`from_table`: a first recipe and a dataset, from a table of inputs and their right answers."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from keyword import iskeyword
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from workbench.core.config_model import did_you_mean
+from workbench.core.grounding import input_text
+from workbench.core.label_columns import is_label_column
+from workbench.core.values import Json, as_tuple, dump, shorten
+from workbench.core.words import fold
+from workbench.core.written_values import normalize_text
+from workbench.errors import InputError
+from workbench.files.datasets import is_filled, read_inputs
+from workbench.files.records import Note
+from workbench.files.writing import write_atomically
+from workbench.paths import user_folder
+from workbench.recipes import saved
+from workbench.recipes.bundled import bundled_names
+from workbench.recipes.label_schema import schema_from_labels
+from workbench.recipes.lint.inputs import columns_of
+from workbench.recipes.recipe import Recipe
+from workbench.scoring.expected import LabelReader, as_data, is_blank
+
+Row = Mapping[str, Any]
+
+INSTRUCTIONS = "Read the input, and give each field of the answer."
+_IF_OPTIONAL = "Leave out a field that the input says nothing about."
+_ID = re.compile(r"(?i:(.*[\s_-])?id)|.*[a-z]I[Dd]|#")
+_RESERVED = ("row", "expected", "id", "self", "true", "false", "none")  # Not usable as a prompt's variable.
+_EXAMPLE_INPUTS, _MAX_EXAMPLE_SIZE = 3, 20_000
+
+
+class Columns(NamedTuple):
+    inputs: Sequence[str]
+    answers: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableTask:
+    recipe: Recipe
+    dataset: list[dict[str, Any]]  # The rows, with the recipe's variables and `expected`.
+    notes: list[str]  # How the table was read, and what was left out.
+    table_is_dataset: bool  # Whether the table itself can be evaluated as it is.
+
+    def save_dataset(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, "".join(f"{dump(row)}\n" for row in self.dataset))
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
+
+
+def from_table(
+    table: Any,
+    *,
+    inputs: Iterable[str] = (),
+    answers: Iterable[str] = (),
+    name: str | None = None,
+    encoding: str | None = None,
+) -> TableTask:
+    """Make a recipe whose schema fits the right answers in a file, a data frame or a list of rows.
+
+    `inputs` and `answers` name columns. Those that are not named are guessed, and the notes say how.
+    """
+    notes: list[Note] = []
+    rows = read_inputs(table, encoding=encoding, on_note=notes.append)
+    columns = choose_columns(rows, as_tuple("inputs", inputs), as_tuple("answers", answers))
+    name = name or (Path(table).name if isinstance(table, str | os.PathLike) else "")
+    return make_task(rows, columns, task_name(name), map(str, notes))
+
+
+def task_name(file_name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", PurePath(file_name).stem)[:50].strip("_-") or "examples"
+
+
+def choose_columns(rows: Sequence[Row], inputs: Sequence[str] = (), answers: Sequence[str] = ()) -> Columns:
+    """Columns named `input` and `expected` keep their meaning. Otherwise the longest texts are the input."""
+    names = list(columns_of(rows))
+    inputs, answers = ([_column(each, names) for each in given] for given in (inputs, answers))
+    answers = answers or [each for each in names if is_label_column(each) and each not in inputs]
+    free = [each for each in names if each not in (*inputs, *answers) and not _is_special(each)]
+    if not inputs and free:
+        longest = max(free, key=lambda each: sum(len(str(row.get(each) or "")) for row in rows[:200]))
+        inputs = ["input"] if "input" in free else free if answers else [longest]
+    return Columns(inputs, answers or [each for each in free if each not in inputs])
+
+
+def _is_special(column: str) -> bool:
+    return is_label_column(column) or bool(_ID.fullmatch(column))
+
+
+def _column(wanted: str, names: Sequence[str]) -> str:
+    if found := [name for name in names if name == wanted] or [n for n in names if fold(n) == fold(wanted)]:
+        return found[0]
+    hint = did_you_mean(wanted, names) or f" It has: {_listed(names)}."
+    raise InputError(f"The table has no column {shorten(wanted)!r}.{hint}")
+
+
+def make_task(rows: Sequence[Row], columns: Columns, name: str, notes: Iterable[str] = ()) -> TableTask:
+    if not columns.inputs or not columns.answers:
+        raise InputError(
+            "The table needs a column of inputs and at least one column of right answers. "
+            f"Its columns are: {_listed(columns_of(rows))}. Name those of each kind, or add what is missing."
+        )
+    if both := [each for each in columns.inputs if each in columns.answers]:
+        raise InputError(f"The column {shorten(both[0])!r} is both an input and an answer. Choose one role.")
+    variables = _renamed(columns.inputs, list(map(_variable, columns.inputs)))
+    is_dataset = all(map(is_label_column, columns.answers)) and all(
+        fold(column) == fold(variable) for column, variable in variables.items()
+    )
+    given = [
+        {new: "" if row.get(old) is None else row[old] for old, new in variables.items()} for row in rows
+    ]
+    if empty := next((number for number, row in enumerate(given, 1) if not is_filled(row)), None):
+        raise InputError(f"Row {empty:,} has nothing under {_listed(variables)}. Fill it in, or remove it.")
+    expected = _answers(rows, columns.answers)
+    if all(answer is None for answer in expected):
+        raise InputError(f"Every cell under {_listed(columns.answers)} is empty. Fill in some right answers.")
+    if not any(isinstance(answer, dict) for answer in expected):  # Models give an object more reliably.
+        expected, is_dataset = [None if each is None else {"answer": each} for each in expected], False
+
+    pairs = list(zip(given, expected, strict=True))
+    labels = [(answer, normalize_text(input_text(row))) for row, answer in pairs if answer is not None]
+    recipe = starter_recipe(name, schema_from_labels(labels), list(variables.values())).edit(
+        {"inputs": [row for row in given[:_EXAMPLE_INPUTS] if len(dump(row)) <= _MAX_EXAMPLE_SIZE]}
+    )
+    unused = [each for each in columns_of(rows) if each not in (*columns.inputs, *columns.answers)]
+    notes = [
+        *notes,
+        f"Input: {_listed(columns.inputs)}. Right answers: {_listed(columns.answers)}."
+        + f" Not used: {_listed(unused)}." * bool(unused),
+        f"Rows with a right answer: {len(labels):,} of {len(rows):,}.",
+    ]
+    return TableTask(
+        recipe=recipe,
+        dataset=[row | ({} if answer is None else {"expected": answer}) for row, answer in pairs],
+        notes=notes,
+        table_is_dataset=is_dataset and not any(map(is_label_column, unused)),
+    )
+
+
+def starter_recipe(name: str, schema: Mapping[str, Any], variables: Sequence[str] = ("input",)) -> Recipe:
+    """A plain first prompt for the schema, for the user or a search to improve on."""
+    has_optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
+    lines = [f"{each}: " * (len(variables) > 1) + f"{{{{ {each} }}}}" for each in variables]
+    prompt = {
+        "instructions": INSTRUCTIONS + f"\n{_IF_OPTIONAL}" * bool(has_optional),
+        "user": "\n".join(lines),
+    }
+    return Recipe.from_dict({"name": name, "model": {"temperature": 0}, "prompt": prompt, "schema": schema})
+
+
+def _answers(rows: Sequence[Row], columns: Sequence[str]) -> list[Json]:
+    """Each row's right answer. In a column of the user's own naming, an empty cell means "not given"."""
+    headers = _renamed(columns, list(map(_label_header, columns)))
+
+    def labels(row: Row) -> dict[str, Any]:
+        filled = [old for old in headers if row.get(old) is not None and not is_blank(row[old])]
+        own = {
+            new: row.get(old) for old, new in headers.items() if old in filled or (old == new and old in row)
+        }
+        return {new: None for old, new in headers.items() if old != new and filled} | own
+
+    cells = list(map(labels, rows))
+    # A cell such as 12 is a number, unless other cells of its column show that the column holds text.
+    first = [(as_data(each), "") for each in map(LabelReader([None]).read, cells) if each is not None]
+    reader = LabelReader([schema_from_labels(first)] if first else [None])
+    found = [as_data(reader.read(each)) for each in cells]
+    if len(columns) == 1 and not is_label_column(columns[0]):
+        inner = [each and next(iter(each.values())) for each in found]
+        if headers[columns[0]].count(".") == 1 and all(isinstance(each, dict | None) for each in inner):
+            return inner  # The one column holds the whole answer, as JSON.
+    return found
+
+
+def _identifier(column: str) -> str:
+    return re.sub(r"\W+", "_", column).strip("_").lower()
+
+
+def _variable(column: str) -> str:
+    name = _identifier(column)
+    return name if name.isidentifier() and not iskeyword(name) and name not in _RESERVED else f"input_{name}"
+
+
+def _label_header(column: str) -> str:
+    if is_label_column(column):
+        return column
+    is_code = not column[:1].isupper() and all(part.isidentifier() for part in column.split("."))
+    name = column if is_code else _identifier(column)  # `dueDate` and `to.city` are kept as they are.
+    return f"expected.{name if name and not name.isdecimal() else f'field_{name}'}"
+
+
+def _renamed(columns: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            alike = _listed([columns[names.index(name)], columns[position]])
+            raise InputError(f"The columns {alike} have names that are too alike. Rename one.")
+    return dict(zip(columns, names, strict=True))
+
+
+def _listed(columns: Iterable[str]) -> str:
+    return shorten(", ".join(columns), 300)
+
+
+def keep_in_folder(task: TableTask) -> tuple[Path, Path]:
+    """Save the recipe and its dataset in the user's folder, under a name that replaces nothing."""
+    datasets, stem = user_folder() / "datasets", task.recipe.name
+    taken = {path.stem for folder in (datasets, saved.folder()) for path in folder.glob("*")}
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    name = next(each for each in names if each not in (*taken, *bundled_names()))
+    task.save_dataset(dataset := datasets / f"{name}.jsonl")
+    return saved.save(task.recipe.edit({"name": name})), dataset
