@@ -41,5 +41,5 @@ def test_runs_go_round_and_claim_no_figures():
 
 @pytest.mark.parametrize("name", ["mine", "../demo/cities"])
 def test_other_recipes_are_told_to_go_live(name):
-    with pytest.raises(EndpointError, match=r"only for cities.*Choose a real model"):
+    with pytest.raises(EndpointError, match=r"only for .*cities.*Choose a real model"):
         demo_model(name, 0)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from workbench import Recipe, run
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.paths import shipped_samples
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.fallback import fill_fallback, summarize
@@ -14,9 +15,10 @@ from workbench.schema.strict import to_strict
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 RECIPES = {name: Recipe.load(name) for name in bundled_names()}
+SCRIPTED = [name for name in RECIPES if name not in RECORDED_RECIPES]
 SAMPLES = {
     sample["id"]: sample
-    for name in RECIPES
+    for name in SCRIPTED
     for sample in map(json.loads, (shipped_samples() / f"{name}.jsonl").read_bytes().splitlines())
 }
 SLIPS = ["indicator", "node-type", "timeframe", "edges", "sizing"]
@@ -36,7 +38,7 @@ def test_a_sample_ends_as_it_says(sample):
     assert ({"value": trace.value} if trace.ok else {"reject": trace.problems[0].cause}) == sample["expect"]
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", SCRIPTED)
 def test_demo_runs_end_as_labelled(name, server):
     runs = json.loads((shipped_samples() / "demo" / f"{name}.json").read_bytes())["runs"]
     assert [scripted["outcome"] for scripted in runs[:4]] == ["valid", "repaired", "retried", "fallback"]

@@ -9,7 +9,6 @@ from tests.support.server import Fail, Say
 from workbench import History, Recipe, WorkbenchError
 from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
-from workbench.recipes.bundled import bundled_names
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job, start_job
@@ -51,7 +50,7 @@ def test_the_request_range_counts_attempts_look_ups_and_budgets():
     assert experiment.request_range == (30, 10 * (2 + 10 + 4))
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", ["grading", "trading", "digest"])
 def test_four_sends_of_the_demo_show_four_outcomes(name):
     recipe = Recipe.load(name)
     runs = runs_of(Experiment(variants=[Variant("demo", recipe)], rows=recipe.inputs[:1], repeats=4))

@@ -12,6 +12,7 @@ from workbench.analysis.intervals import Share, input_rates, rate_interval
 from workbench.analysis.verdicts import FIELD_MEASURES, SCRIPTED, Comparison, compare_totals
 from workbench.analysis.verdicts import MEASURES as MEASURES
 from workbench.core.values import Json, dump, json_path, shorten, walk
+from workbench.endpoints.demo import DEMO
 from workbench.errors import InputError
 from workbench.running.records import USABLE
 from workbench.scoring.results import Score
@@ -78,7 +79,9 @@ def spending(runs: pd.DataFrame, monthly_runs: int | None = None) -> pd.DataFram
             totals = [float(own[name].sum(skipna=False)) for name in ("requests", "tokens", "cost")]
             monthly = nan if monthly_runs is None else totals[2] / len(own) * monthly_runs
             per_value = [total / len(seconds) if len(seconds) else nan for total in totals]
-            figures = [*per_value, *seconds.quantile([0.5, 0.95]), monthly]
+            # The time to play a recorded reply says nothing about the model.
+            times = [nan, nan] if (own["model"] == DEMO).any() else seconds.quantile([0.5, 0.95])
+            figures = [*per_value, *times, monthly]
         rows.append((variant, len(own), left_out, len(seconds), scripted, *figures))
     return from_rows("spending", rows)
 

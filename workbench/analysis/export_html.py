@@ -69,7 +69,7 @@ def _comparison(runs: Sequence[Run], measure: str | None, labels: Labels) -> Ite
         yield "<h2>Accuracy</h2>" + accuracy_table(accuracy.to_dict("records"))
         yield "<h2>Accuracy by field</h2>"
         yield rate_table(compare.field_accuracy(frame).to_dict("records"), "path", field_name)
-    yield "<h2>For each usable value</h2>" + spending_table(compare.spending(frame).to_dict("records"))
+    yield "<h2>For each valid value</h2>" + spending_table(compare.spending(frame).to_dict("records"))
 
 
 def _recipes(runs: Sequence[Run]) -> Iterator[str]:

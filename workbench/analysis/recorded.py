@@ -1,16 +1,25 @@
-"""The shipped recordings of a real model: three tasks × two prompts × 20 inputs × 2 repeats."""
+"""The shipped recordings of a real model.
 
+`booking` has right answers, and shows wrong fields. The three other tasks have none, and show broken replies:
+two prompts × 20 inputs × 2 repeats each.
+"""
+
+import asyncio
 import json
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from workbench.core.messages import Reply, Request, SavedReply
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
+from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.files.logs import read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
+from workbench.running.experiment import Experiment, Variant, run_experiment
 from workbench.running.records import Attempt, Exchange, Run, RunKey
 
 TASKS = ("grading", "triage", "order")
@@ -21,6 +30,16 @@ CREDIT = (
 
 _FILE = "smollm2.jsonl"
 _UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it was made.
+
+
+@cache
+def booking_runs() -> tuple[Run, ...]:
+    """Both booking recipes on the bundled dataset. No history stores them, and their ids never change."""
+    variants = [Variant(name, Recipe.load(name)) for name in RECORDED_RECIPES]
+    experiment = Experiment(id=BUNDLED_DATASET, variants=variants, rows=read_inputs(BUNDLED_DATASET))
+    runs: dict[RunKey | None, Run] = {}
+    asyncio.run(run_experiment(experiment, on_run=lambda run: runs.setdefault(run.key, run)))
+    return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}") for key in experiment.keys)
 
 
 def recorded_replies(task: str | None = None) -> list[SavedReply]:

@@ -21,9 +21,9 @@ from workbench.scoring.totals import Totals
 # The measures that count runs, each with the words that describe a run that it counts.
 MEASURES = {
     "valid": "valid as sent",
-    "first_try": "usable on the first try",
-    "usable": "usable in the end",
-    "retried": "usable after a retry",
+    "first_try": "valid on the first try",
+    "usable": "valid in the end",
+    "retried": "valid after a retry",
     "fallback": "a fallback",
     "failed": "a failure",
     "right": "right",

@@ -20,6 +20,7 @@ from workbench.cli.terminal import (
 from workbench.core.messages import EndpointError, Event
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
 from workbench.errors import InputError
 from workbench.history.store import History
 from workbench.running.connection import Connection, model_names
@@ -40,7 +41,9 @@ def run_batch(
     history, several = History(), experiment.size > 1
     experiment = _new_or_resumed(experiment, history, resume=resume)
     stored = history.finished_runs(experiment.id)
-    if not model_names(experiment.recipes):
+    if any(plays_recording(recipe.model.name, recipe.name) for recipe in experiment.recipes):
+        explain(f"{RECORDED_NOTE} Choose a real model with --model.")
+    elif not model_names(experiment.recipes):
         explain("The demo model plays scripted replies, whatever the prompt. Choose a real one with --model.")
     if several:
         missing = experiment.size - len(stored)

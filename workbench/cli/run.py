@@ -55,7 +55,7 @@ def run(
 
     from workbench.cli.batch import run_batch
     from workbench.endpoints.limits import Limits
-    from workbench.files.datasets import read_inputs
+    from workbench.files.datasets import dataset_path, read_inputs
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.rows import as_row
@@ -76,7 +76,7 @@ def run(
     else:
         name = f"{loaded.name} on {Path(table).name}"
         rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding, on_note=warn)
-    dataset = str(Path(table).absolute()) if table and table != STDIN else None
+    dataset = dataset_path(table) if table != STDIN else None
     variants = [Variant(loaded.name, loaded, None if isinstance(validator, dict) else validator)]
     experiment = Experiment(name=name, variants=variants, rows=rows, repeats=repeats, dataset=dataset)
     raise typer.Exit(run_batch(experiment, connection, resume=resume, as_json=as_json, now=clock))

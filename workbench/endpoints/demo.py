@@ -1,8 +1,15 @@
-"""The `demo` model: it ignores the prompt and returns the scripted replies of a bundled recipe."""
+"""The `demo` model, which needs no key.
+
+For the booking recipes it plays a real model's recorded reply to exactly the same request. For the other
+bundled recipes it ignores the prompt, and returns replies that were scripted to show each outcome.
+"""
 
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from hashlib import sha256
 from typing import Any
 
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ToolCall, ignore
@@ -10,22 +17,72 @@ from workbench.core.values import dump
 from workbench.paths import shipped_samples
 
 DEMO = "demo"
+RECORDED_RECIPES = ("booking", "booking-nearest")
+RECORDED_MODEL = "SmolLM2-360M-Instruct"
+RECORDED_NOTE = f"The demo model plays replies that were recorded from {RECORDED_MODEL}. No request is sent."
+NOT_RECORDED = (
+    "The demo model has no recorded reply to this request: the prompt, a setting or the input differs from "
+    "those that were recorded."
+)
+_CHOOSE_A_MODEL = "Choose a real model, such as openai/NAME or ollama/NAME."
 
 
 def demo_model(recipe_name: str, index: int) -> Model:
-    """A model for one run. It plays the script's run number `index`, wrapping around at the end."""
+    """A model for one run. Of a script it plays the run number `index`, wrapping around at the end."""
+    if recipe_name in RECORDED_RECIPES:
+        return RecordedModel()
     # The name may come from an untrusted recipe, so it is looked up and never used as a path.
     scripts = {path.stem: path for path in (shipped_samples() / "demo").glob("*.json")}
     if recipe_name not in scripts:
         raise EndpointError(
-            f"The demo model has scripted replies only for {', '.join(sorted(scripts))}, "
-            f"not for {dump(recipe_name)}. Choose a real model, such as openai/NAME or ollama/NAME."
+            f"The demo model has replies only for {', '.join([*RECORDED_RECIPES, *sorted(scripts)])}, "
+            f"not for {dump(recipe_name)}. {_CHOOSE_A_MODEL}"
         )
     runs = json.loads(scripts[recipe_name].read_bytes())["runs"]
-    return DemoModel(runs[index % len(runs)]["replies"])
+    return ScriptedModel(runs[index % len(runs)]["replies"])
 
 
-class DemoModel(Model):
+def plays_recording(model_name: str, recipe_name: str) -> bool:
+    return model_name == DEMO and recipe_name in RECORDED_RECIPES
+
+
+def is_recorded(request: Request) -> bool:
+    return request_key(request) in _recording()
+
+
+def recorded_reply(request: Request) -> Reply:
+    """Raises `EndpointError` unless the real model was sent exactly this request."""
+    if (line := _recording().get(request_key(request))) is None:
+        raise EndpointError(f"{NOT_RECORDED} {_CHOOSE_A_MODEL}")
+    facts = ("text", "finish_reason", "model", "prompt_tokens", "completion_tokens")
+    return Reply(**{fact: line[fact] for fact in facts})
+
+
+def request_key(request: Request) -> str:
+    """Identifies a request by its messages and by each setting that differs from the default."""
+    blank = asdict(Request(messages=()))
+    given = {name: value for name, value in asdict(request).items() if value != blank[name]}
+    return sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def _recording() -> dict[str, dict[str, Any]]:
+    lines = map(json.loads, (shipped_samples() / "booking" / "replies.jsonl").read_bytes().splitlines())
+    return {line["key"]: line for line in lines}
+
+
+class RecordedModel(Model):
+    name = DEMO
+
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
+        reply = recorded_reply(request)
+        (on_event or ignore)(Event(kind="text", text=reply.text))
+        return reply
+
+
+class ScriptedModel(Model):
     name = DEMO
 
     def __init__(self, replies: Sequence[Mapping[str, Any]]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from workbench.analysis.sources import Source, replies_of
 from workbench.core.values import as_tuple, shorten
+from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
@@ -18,7 +19,7 @@ from workbench.evaluation.report import Collected, Report
 from workbench.evaluation.saved_replies import read_replies
 from workbench.evaluation.scoring import notes_on, score_variants
 from workbench.evaluation.sending import send, wrong_last_time
-from workbench.files.datasets import read_inputs
+from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
 from workbench.history.store import History
 from workbench.recipes.lint import require_sendable
@@ -104,6 +105,8 @@ def evaluate(
         collected = read_replies(log, variants, data, cases, notes.append)
     elif cases:
         experiment = _experiment(variants, cases, dataset, repeats)
+        if any(plays_recording(recipe.model.name, recipe.name) for recipe in loaded):
+            notes.append(Note(RECORDED_NOTE))
         collected = send(
             experiment,
             cases,
@@ -181,13 +184,13 @@ def check_scorers(scorers: Mapping[str, ScorerFunction], recipes: Sequence[Recip
 
 
 def _experiment(variants: Sequence[Variant], cases: Sequence[Case], dataset: Any, repeats: int) -> Experiment:
-    path = Path(dataset) if isinstance(dataset, str | os.PathLike) else None
+    path = dataset_path(dataset)
     return Experiment(
-        name=variants[0].recipe.name + (f" on {path.name}" if path else ""),
+        name=variants[0].recipe.name + (f" on {Path(path).name}" if path else ""),
         variants=variants,
         rows=[case.input for case in cases],
         repeats=repeats,
-        dataset=str(path.absolute()) if path else None,
+        dataset=path,
     )
 
 

@@ -14,7 +14,7 @@ from workbench.evaluation.dataset import Case, input_key
 from workbench.evaluation.report import Collected, LeftOut, Result
 from workbench.history.store import History
 from workbench.running.api import wait_for
-from workbench.running.connection import Connection
+from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment, ExperimentRunner
 from workbench.running.records import Run, RunKey
 from workbench.running.resume import send_missing
@@ -38,7 +38,7 @@ def send(
     stored = history.reusable_runs(set(filter(None, digests)))
     if reused := sum(digest in stored for digest in digests):
         say(f"Reusing {reused:,} of {count(experiment.size, 'run')} from the history.")
-    if missing := experiment.size - reused:
+    if (missing := experiment.size - reused) and model_names(experiment.recipes):
         fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
         requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
         say(f"{count(missing, 'run')} to send: {requests}.")

@@ -1,8 +1,6 @@
 """`optimize`: from a recipe and a dataset to a better recipe, with proof."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from workbench.analysis.verdicts import power_note
@@ -16,7 +14,7 @@ from workbench.errors import InputError
 from workbench.evaluation.api import Progress, RecipeSource, check_scorers, load_recipe, reporter
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
-from workbench.files.datasets import read_inputs
+from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
 from workbench.history.store import History
 from workbench.optimization.request_changes import example_pool
@@ -98,7 +96,7 @@ def plan_search(
     check_scorers(scorers or {}, [start])
     notes: list[Note] = []
     rows = read_inputs(dataset, variables=variables(start), encoding=encoding, on_note=notes.append)
-    path = path or (str(Path(dataset).absolute()) if isinstance(dataset, str | os.PathLike) else None)
+    path = path or dataset_path(dataset)
     cases = Dataset.of(rows, [start]).cases
     # An experiment finds the rows' attached files, which lie beside the dataset.
     experiment = Experiment(variants=[Variant(start.name, start, schema)], rows=rows, dataset=path)
@@ -106,7 +104,7 @@ def plan_search(
     split = split_rows(cases, start, budget)
     if start.model.name == DEMO:
         raise InputError(
-            "The demo model's replies are scripted, so no prompt can change them. Name a real model."
+            "The demo model cannot answer the new prompts that a search tries. Name a real model."
         )
     # The experiment's note says that every repeated row is sent, which is not so in a search.
     warnings = [

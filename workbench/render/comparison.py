@@ -69,5 +69,5 @@ def _amount(row: Row, column: str, write: Callable[[float], str]) -> str:
     if row["scripted"]:
         return quiet("scripted")
     if not row["usable"] and column != "monthly_cost":
-        return quiet("no usable value")
+        return quiet("no valid value")
     return quiet("price unknown" if "cost" in column else "unknown")

@@ -7,6 +7,7 @@ from workbench.core.attachments import message_text
 from workbench.core.messages import Message, Request
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.endpoints.demo import RECORDED_MODEL
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
@@ -96,11 +97,12 @@ def _sentence(run: Run) -> str:
 
 def _facts(run: Run) -> str:
     facts = [run.model, count(run.requests, "request")]
-    if not run.scripted and run.requests:
+    if not (run.scripted or run.played_back) and run.requests:
         facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
     facts += [duration(run.seconds)] + [f"route {run.route}"] * bool(run.route)
     origins = {
         "scripted replies": run.scripted,
+        f"recorded from {RECORDED_MODEL}": run.played_back,
         "reused, not sent again": run.reused_from,
         "recorded by the proxy": run.call,
     }

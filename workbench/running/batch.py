@@ -8,6 +8,7 @@ from typing import Any
 from workbench.core.attachments import message_text
 from workbench.core.values import Json
 from workbench.endpoints.connect import preview
+from workbench.endpoints.demo import plays_recording
 from workbench.endpoints.request_body import PreparedRequest
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
@@ -63,6 +64,8 @@ def _mean(numbers: list[int | None]) -> float | None:
 
 def start_batch(id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any) -> Job:
     """Start the batch of that id, unless it has been started already. `options` are `start_job`'s."""
+    if plays_recording(recipe.model.name, recipe.name):
+        repeats = 1  # One reply was recorded. Copies of it would look like runs that agree.
     experiment = Experiment(id=id, name=NAME, variants=[Variant(NAME, recipe)], rows=[row], repeats=repeats)
     return find_job(id) or start_job(experiment, **options)
 

@@ -47,9 +47,7 @@ class Connection:
         if self.model is not None:
             recipe = recipe.edit({"model.name": self.model})
         if self.base_url and recipe.model.name == DEMO:
-            raise InputError(
-                "A base URL was given, but the model is the scripted demo. Name that server's model too."
-            )
+            raise InputError("A base URL was given, but the model is the demo. Name that server's model too.")
         return recipe
 
     def check(self, recipes: Sequence[Recipe]) -> None:
@@ -68,7 +66,7 @@ class Connection:
                 )
         for recipe in recipes:
             if recipe.model.name == DEMO:
-                demo_model(recipe.name, 0)  # Raises for a recipe that has no scripted replies.
+                demo_model(recipe.name, 0)  # Raises for a recipe that it has no replies for.
             for name, base_url, api_key in self.destinations(recipe, endpoints):
                 if base_url or not name.startswith(LOCAL):
                     find_credentials(find_model(name, base_url)[0], api_key)
@@ -141,7 +139,7 @@ class ConnectedModels:
 
 
 def model_names(recipes: Iterable[Recipe]) -> list[str]:
-    """The recipes' main models, without the scripted demo."""
+    """The recipes' main models, without the demo."""
     return [name for name in dict.fromkeys(recipe.model.name for recipe in recipes) if name != DEMO]
 
 

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from workbench.core.messages import EndpointError, Event, ignore
 from workbench.core.words import count
+from workbench.endpoints.demo import plays_recording, recorded_reply
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
 from workbench.pipeline.validation.validators import validator_for
@@ -242,7 +243,9 @@ class ExperimentRunner:
                 tools=variant.tools,
             )
             for number, row in enumerate(experiment.rows, 1):  # noqa: B007
-                plan.first_request(row)
+                request, _ = plan.first_request(row)
+                if plays_recording(plan.recipe.model.name, plan.recipe.name):
+                    recorded_reply(request)
         except WorkbenchError as error:
             place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
             raise InputError(f"{place}{error}") from error

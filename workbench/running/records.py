@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from workbench.core.messages import Api, Reply, Request
 from workbench.core.values import Json
 from workbench.core.words import count
+from workbench.endpoints.demo import plays_recording
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
@@ -138,8 +139,13 @@ class Run:
 
     @property
     def scripted(self) -> bool:
-        """Whether the demo model gave the replies. They are fixed, so they do not test the prompt."""
+        """Whether the replies are the demo model's script. They are fixed, so they do not test the prompt."""
         return any(exchange.reply.scripted for exchange in self.exchanges)
+
+    @property
+    def played_back(self) -> bool:
+        """Whether the demo model played a real model's recorded reply to this very request."""
+        return bool(self.exchanges) and plays_recording(self.model, self.recipe.name)
 
     @property
     def finished(self) -> bool:

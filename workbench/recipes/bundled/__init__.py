@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_NAMES = ("grading", "trading", "digest")
+_NAMES = ("booking", "booking-nearest", "grading", "trading", "digest")
 
 
 def bundled_names() -> tuple[str, ...]:
@@ -11,3 +11,9 @@ def bundled_names() -> tuple[str, ...]:
 
 def bundled_path(name: str) -> Path:
     return Path(__file__).with_name(f"{name}.yaml")
+
+
+def bundled_description(name: str) -> str:
+    """Read without loading the recipe, which is slow for one with many examples."""
+    text = bundled_path(name).read_text(encoding="utf-8")
+    return text.partition("\ndescription: ")[2].partition("\n")[0]
