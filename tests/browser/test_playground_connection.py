@@ -22,7 +22,7 @@ def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
     server.models, server.default = ["large", "small"], '{"score": 7}'
     tab.open()
     upload(tab)
-    expect(text(tab, "scripted replies only for")).to_be_visible()
+    expect(text(tab, "replies only for")).to_be_visible()
     send_in_vain(tab, "Open Model")
 
     toggle_model(tab)

@@ -220,7 +220,14 @@ class Tab:
 
 
 @pytest.fixture
-def open_tab():
-    """`open_tab("inspect")` opens a new tab on that page, with the test's own data folder."""
+def open_tab(new_user, monkeypatch):
+    """`open_tab("inspect")` opens a new tab on that page, with `grading`, whose script has every outcome."""
+    monkeypatch.setattr("workbench.ui.workspace.workspace.FIRST_RECIPE", "grading")
+    return new_user
+
+
+@pytest.fixture
+def new_user():
+    """Like `open_tab`, but the tab holds what a new user sees. It uses the test's own data folder."""
     st.cache_resource.clear()
     return Tab

@@ -21,6 +21,8 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 LAUNCH = "import sys; from workbench.ui.launch import launch; launch(int(sys.argv[1]), False)"
+# Most tests start on `grading`, whose script has every outcome.
+ON_GRADING = f"from workbench.ui.workspace import workspace; workspace.FIRST_RECIPE = 'grading'; {LAUNCH}"
 OUTSIDE = re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)(:\d+)?/)")
 # Runs in each page, so that a box counts even if a later rerun takes it away.
 WATCH = """
@@ -109,7 +111,7 @@ def serve_app(home, *, command=None, env=None):
     }
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*(command or [sys.executable, "-c", LAUNCH]), str(port)],
+            [*(command or [sys.executable, "-c", ON_GRADING]), str(port)],
             env=clean | {"WORKBENCH_HOME": str(home)} | (env or {}),
             cwd=home,
             stdin=subprocess.DEVNULL,

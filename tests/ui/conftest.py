@@ -1,3 +1,3 @@
-from tests.support.app import open_tab
+from tests.support.app import new_user, open_tab
 
-__all__ = ["open_tab"]
+__all__ = ["new_user", "open_tab"]

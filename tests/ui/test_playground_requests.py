@@ -11,7 +11,12 @@ from tests.support.playground_page import go_live, send, start
 
 
 def paste(tab, body):
-    return tab.click("New or open").write("Chat request", json.dumps(body)).click("Make a recipe")
+    return (
+        tab.click("New or open")
+        .click("A request")
+        .write("Chat request", json.dumps(body))
+        .click("Make a recipe")
+    )
 
 
 @pytest.mark.parametrize("name", ["settings", "image-and-pdf", "responses-plain", "anthropic-schema"])

@@ -39,7 +39,7 @@ def connection_control(recipe_model: str) -> None:
 def _panel(model: ModelChoice, recipe_model: str) -> None:
     labels = {
         FROM_RECIPE: f"As in the recipe ({recipe_model})",
-        DEMO: "demo (scripted replies)",
+        DEMO: "demo (recorded or scripted replies)",
         BASE_URL: "Base URL (Azure, or any compatible server)",
         **{name: name for name, endpoint in known_endpoints().items() if endpoint.base_url},
         LOCAL: "local (in this process, no server)",

@@ -7,7 +7,7 @@ import streamlit as st
 
 from workbench.analysis import compare
 from workbench.analysis.failures import field_name
-from workbench.analysis.figures import field_values_figure, rates_figure
+from workbench.analysis.figures import field_values_figure
 from workbench.analysis.verdicts import FIELD_MEASURES, MEASURES, SCRIPTED, measure_title
 from workbench.render.comparison import accuracy_table, rate_table, spending_table
 from workbench.render.markup import escape, fold, quiet
@@ -18,8 +18,15 @@ from workbench.ui.components.panels import finding, section, show_figure, toolba
 from workbench.ui.components.session import tied, workspace
 from workbench.ui.components.views import show_html
 
+_MEANINGS = {
+    "right": "A reply is right only if every labelled field is. F1 gives credit for each field.",
+    "f1": "F1 scores field by field. It is 100% when no field is wrong, missing or made up.",
+    "precision": "Precision is the share of the fields that the model gave which are right.",
+    "recall": "Recall is the share of the expected fields that the model got right.",
+}
 
-def show_verdict(runs: pd.DataFrame, cache_key: object) -> str:
+
+def show_verdict(runs: pd.DataFrame, cache_key: object, first_measure: str | None) -> str:
     """Say which variant is better. Returns the measure that they are compared on."""
     default = compare.default_measure(runs)
     measures = [
@@ -28,9 +35,13 @@ def show_verdict(runs: pd.DataFrame, cache_key: object) -> str:
     ]
     options = {name: f"Compare on: {measure_title(name)}" for name in measures}
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        sentences = st.container()
+        sentences = st.container(gap="xxsmall")
         measure = preference(
-            "Compare on", options, workspace().experiments.bind("measure"), default, width=270
+            "Compare on",
+            options,
+            workspace().experiments.bind("measure"),
+            first_measure or default,
+            width=270,
         )
     with sentences:
         if runs["scripted"].any():
@@ -41,6 +52,8 @@ def show_verdict(runs: pd.DataFrame, cache_key: object) -> str:
         else:
             gaps = memo("differences", (cache_key, measure), partial(compare.differences, runs, measure))
             show_html(_findings(gaps, is_lower_better=measure in ("retried", "fallback", "failed")))
+        if meaning := _MEANINGS.get(measure):
+            caption(meaning)
     return measure
 
 
@@ -72,20 +85,18 @@ def show_statistics(runs: pd.DataFrame, cache_key: object) -> None:
     rates, values, accuracy, by_field = memo(
         "statistics", cache_key, lambda: [tally(runs) for tally in tallies]
     )
-    left, right = st.columns(2, border=True)
+    left, right = st.columns(2, border=True) if not accuracy.empty else (st.container(border=True), None)
     with left:
-        is_scripted = runs["scripted"].any()
-        section("Outcomes", "of the script" if is_scripted else "with 95% intervals")
-        show_html(rate_table(rates.to_dict("records"), "measure", measure_title))
-    with right:
-        show_figure(rates_figure(rates), key="rates")
-    if not accuracy.empty:
-        left, right = st.columns(2, border=True)
-        with left:
-            section("Accuracy", "against the right answers")
+        if not accuracy.empty:
+            section("Is it right?")
             show_html(accuracy_table(accuracy.to_dict("records")))
+            caption(f"{_MEANINGS['precision']} {_MEANINGS['recall']} F1 combines the two.")
+        is_scripted = runs["scripted"].any()
+        section("Does it fit the schema?", "in the script" if is_scripted else "with 95% intervals")
+        show_html(rate_table(rates.to_dict("records"), "measure", measure_title))
+    if right:
         with right:
-            section("Accuracy by field")
+            section("Which fields are right?", "with 95% intervals")
             show_html(rate_table(by_field.to_dict("records"), "path", field_name))
     left, right = st.columns(2, border=True)
     with left:
@@ -96,7 +107,7 @@ def show_statistics(runs: pd.DataFrame, cache_key: object) -> None:
 
 def _spending(runs: pd.DataFrame) -> None:
     with toolbar():
-        section("For each usable value", "failures included")
+        section("For each valid value", "failures included")
         st.caption("Runs a month", width="content")
         volume = st.number_input(
             "Runs a month",
@@ -114,7 +125,7 @@ def _distribution(values: pd.DataFrame) -> None:
     with toolbar():
         section("Values", "what the model answered")
         if values.empty:
-            caption("No run gave a usable value.")
+            caption("No run gave a valid value.")
             return
         kinds = values.groupby("path", sort=False)["value"].nunique()
         default = next(iter(kinds[kinds.between(2, 12)].index), None)  # Free text would make a poor chart.

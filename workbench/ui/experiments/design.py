@@ -7,12 +7,16 @@ from typing import Any
 import streamlit as st
 
 from workbench.analysis.verdicts import power_note
+from workbench.core.messages import EndpointError
 from workbench.core.words import count
+from workbench.endpoints.demo import NOT_RECORDED, RECORDED_NOTE, RECORDED_RECIPES
+from workbench.errors import InputError
 from workbench.history.codec import design_digest
+from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lint import require_sendable
 from workbench.render.markup import quiet
-from workbench.running.connection import model_names
-from workbench.running.experiment import Experiment, Variant
+from workbench.running.connection import Connection, model_names
+from workbench.running.experiment import Experiment, ExperimentRunner, Variant
 from workbench.running.jobs import find_job
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
@@ -20,9 +24,10 @@ from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.experiments.inputs import FROM_FILE, edit_inputs
-from workbench.ui.experiments.sending import start
+from workbench.ui.experiments.inputs import edit_inputs, inputs_source
+from workbench.ui.experiments.sending import ask_for_model, start
 from workbench.ui.experiments.variants import edit_variants, offer_variant
+from workbench.ui.workspace.experiments import FROM_FILE
 
 
 def show_design() -> None:
@@ -50,15 +55,17 @@ def show_design() -> None:
 def _plan(variants: Sequence[Variant] | None, rows: Sequence[Mapping[str, Any]]) -> None:
     ws = workspace()
     state = ws.experiments
+    is_from_file = inputs_source(state, ws.recipe) == FROM_FILE
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         name = st.text_input("Name", max_chars=80, placeholder="Optional", **tied(state.bind("name")))
-        repeats = st.number_input("Repeats", 1, 1000, width=120, **tied(state.bind("repeats")))
+        tie = tied(state.bind("repeats", 1 if is_from_file else 4))
+        repeats = st.number_input("Repeats", 1, 1000, width=120, help="Runs of each input.", **tie)
     if not variants or not rows:
         caption("Fix the error above." if not variants else "Give at least one input.")
         st.button("Start", type="primary", disabled=True, width="stretch")
         return
     title = (name or "").strip() or ws.recipe.name
-    file = state.inputs_file if state.inputs_from == FROM_FILE else None
+    file = state.inputs_file if is_from_file else None
     experiment = Experiment(
         id=state.next_id,
         name=title,
@@ -71,12 +78,11 @@ def _plan(variants: Sequence[Variant] | None, rows: Sequence[Mapping[str, Any]])
     sizes = f"{count(len(variants), 'variant')} × {count(len(rows), 'input')} × {count(repeats, 'repeat')}"
     limit = f"At most {most:,}, with every retry and look-up" * (most > fewest)
     show_html(f'<p class="wb-figure">{count(fewest, "request")}</p><p>{sizes}</p><p>{quiet(limit)}</p>')
+    if not model_names(experiment.recipes) and ws.recipe.name not in bundled_names():
+        ask_for_model()
+        return
     if not model_names(experiment.recipes):
-        message(
-            "warning",
-            "The demo model plays scripted replies.",
-            "To test a prompt, choose a real model above.",
-        )
+        _about_demo(experiment)
     elif len(variants) > 1:
         caption(power_note(experiment.distinct_inputs, repeats, len(variants)))
     for warning in memo("lint", design_digest(experiment), partial(_warnings, experiment)):
@@ -88,6 +94,22 @@ def _plan(variants: Sequence[Variant] | None, rows: Sequence[Mapping[str, Any]])
             start(experiment)
         state.show_started(experiment.id)
         st.rerun()
+
+
+def _about_demo(experiment: Experiment) -> None:
+    """Raises if the demo model cannot answer, so that Start is not offered."""
+    if not any(recipe.name in RECORDED_RECIPES for recipe in experiment.recipes):
+        message(
+            "warning", "The demo model plays scripted replies.", "To test a prompt, choose one under Model."
+        )
+        return
+    try:
+        memo("recorded", design_digest(experiment), lambda: ExperimentRunner(experiment, Connection()))
+    except InputError as error:
+        if isinstance(error.__cause__, EndpointError):
+            raise InputError(f"{NOT_RECORDED} To send it, choose a real model under Model, above.") from None
+        raise
+    caption(RECORDED_NOTE)
 
 
 def _warnings(experiment: Experiment) -> list[str]:

@@ -33,9 +33,9 @@ _grid = st.components.v2.component(
     isolate_styles=False,  # Its cells use the page's `wb` classes.
 )
 _IF_EMPTY = {
-    "Wrong": "No labelled input has a wrong run.",
-    "Variants differ": "The variants agree on every input.",
-    "Unlabelled": "Every input has a right answer.",
+    "Wrong": "No labelled input has a wrong run. Choose All to see every input.",
+    "Variants differ": "The variants agree on every input. Choose All to see their answers.",
+    "Unlabelled": "Every input has a right answer. Choose All, and click a cell to change one.",
 }
 
 
@@ -75,7 +75,10 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
             data={"label": "Grid", "html": html, "page": f"{shown.id} {chosen} {first}"},
             on_open_change=action(lambda: state.open_cell(widget_value("grid")["open"])),
         )
-        caption("✓ right · ✗ wrong · ? doubtful, with no right answer yet. Click a cell to see and label it.")
+        caption(
+            "✓ right · ✗ wrong · ? no right answer yet, and these fields are doubtful: not found in the input, "
+            "or different in another run. Click a cell, or use the arrow keys and Enter, to see and label it."
+        )
     else:
         message("info", _IF_EMPTY[chosen])
     if opened := [row for row in every_row if any(run.id == state.open_run for run in row.runs)]:
@@ -98,7 +101,7 @@ def _cell(row: GridRow, runs: Sequence[GridRun], doubts: Doubts) -> str:
     verdicts = [each.score.right for each in runs if each.score and each.score.right is not None]
     tally = f"{sum(verdicts)} of {len(verdicts)} right" * (len(verdicts) > 1)
     if run.outcome not in USABLE:
-        words = {"failed": "no usable reply", "error": "endpoint error"}.get(run.outcome, run.outcome)
+        words = {"failed": "no valid reply", "error": "endpoint error"}.get(run.outcome, run.outcome)
         return cell(run.id, run.outcome, OUTCOME_SYMBOLS[run.outcome], _joined(tally, words), "No value")
     if run.score and run.score.right is False:
         return cell(

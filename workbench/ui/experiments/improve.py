@@ -5,24 +5,24 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.analysis.figures import trials_figure
 from workbench.analysis.verdicts import measure_title
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.optimization.api import describe_job, plan_search
 from workbench.optimization.background import BackgroundSearch, find_search, search_id, start_search
 from workbench.optimization.display import TRIALS_CAVEAT, changes_view, trials_table, verdict_view
-from workbench.optimization.result import Optimization, trial_frame
+from workbench.optimization.result import Optimization
 from workbench.optimization.search import Job
 from workbench.recipes.versions import digest
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import caption, guarded, message
-from workbench.ui.components.panels import section, show_figure, toolbar
+from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.inputs import dataset_rows
+from workbench.ui.experiments.sending import ask_for_model
 from workbench.ui.workspace.experiments import VERSIONS
 
 _MEASURES = ("f1", "right", "precision", "recall")
@@ -61,7 +61,9 @@ def _show_form(earlier: BackgroundSearch | None) -> None:
             st.selectbox("Measure", _MEASURES, format_func=measure_title, **tied(state.bind("measure")))
         hint = "Optional: a stronger model that rewrites the wording"
         st.text_input("Teacher", placeholder=hint, **tied(state.bind("teacher")))
-        if rows:
+        if rows and ws.model.is_demo(ws.recipe):
+            ask_for_model()
+        elif rows:
             _offer_start(*_planned(rows), earlier)
         else:
             caption("Choose a dataset with right answers.")
@@ -136,13 +138,8 @@ def _show_progress(running: BackgroundSearch) -> None:
 def _show_trials(search: BackgroundSearch) -> None:
     if not (trials := tuple(search.search.trials)):
         return
-    measure = search.search.job.measure
-    left, right = st.columns(2)
-    with left:
-        show_figure(trials_figure(trial_frame(trials), measure), key="trials")
-    with right:
-        show_html(trials_table(trials, measure))
-        caption(TRIALS_CAVEAT)
+    section("What was tried", TRIALS_CAVEAT)
+    show_html(trials_table(trials, search.search.job.measure))
 
 
 def _show_result(search: BackgroundSearch, result: Optimization) -> None:

@@ -10,8 +10,9 @@ import streamlit as st
 from workbench.analysis.labels import default_file
 from workbench.core.attachments import MAX_BYTES, Attachment, as_written
 from workbench.core.values import dump
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
-from workbench.files.datasets import read_inputs
+from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.files.folder import find_files, short_path
 from workbench.files.labels import LABEL_SUFFIXES
 from workbench.files.records import Note
@@ -30,24 +31,26 @@ from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import tied
 from workbench.ui.components.upload import take_upload
 from workbench.ui.components.views import show_html
-from workbench.ui.workspace.experiments import ExperimentsState
+from workbench.ui.workspace.experiments import FROM_FILE, OWN, SOURCES, TYPED, ExperimentsState
 from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
-_OWN, _TYPED, FROM_FILE = "The recipe's own", "Typed", "From a file"
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet")
 _MAX_MEGABYTES = 200
 _SHOWN_ROWS, _SHOWN_COLUMNS = 5, 6
 
 
+def inputs_source(state: ExperimentsState, recipe: Recipe) -> str:
+    usual = FROM_FILE if recipe.name in RECORDED_RECIPES else OWN if recipe.inputs else TYPED
+    return state.inputs_from or usual
+
+
 def edit_inputs(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     with toolbar():
         section("Inputs", "Every variant gets each of them")
-        kept = tied(state.bind("inputs_from", _OWN if recipe.inputs else _TYPED))
-        kind = st.segmented_control(
-            "Inputs", (_OWN, _TYPED, FROM_FILE), required=True, label_visibility="collapsed", **kept
-        )
-    if kind == _TYPED:
+        kept = tied(state.bind("inputs_from", inputs_source(state, recipe)))
+        kind = st.segmented_control("Inputs", SOURCES, required=True, label_visibility="collapsed", **kept)
+    if kind == TYPED:
         text = code_editor(
             "Typed inputs",
             state.bind("typed_inputs"),
@@ -106,6 +109,9 @@ def _with_attachments(
 def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     _choose_file(state)
     names, file, encoding = variables(recipe), state.inputs_file, state.inputs_encoding
+    if file is None and recipe.name in RECORDED_RECIPES:
+        caption("Until you choose a file, the bundled booking dataset is used.")
+        return read_inputs(BUNDLED_DATASET)
     if file is None:
         caption(
             f"CSV, TSV, xlsx or JSON Lines, with a column for {', '.join(names) or 'input'}. "

@@ -1,6 +1,6 @@
 """The results of one stored experiment, or of one of the shipped recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.analysis import compare
 from workbench.analysis.export_html import export_html
 from workbench.analysis.frames import run_frame
-from workbench.analysis.recorded import CREDIT, TASKS, recorded_runs
+from workbench.analysis.recorded import CREDIT, TASKS, booking_runs, recorded_runs
 from workbench.core.words import count
+from workbench.endpoints.demo import RECORDED_MODEL
+from workbench.files.datasets import BUNDLED_DATASET
 from workbench.history.codec import input_id
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.versions import readable_yaml
@@ -21,13 +23,14 @@ from workbench.render.markup import code, fold
 from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
 from workbench.running.experiment import Variant
+from workbench.running.records import Run
 from workbench.ui import histories
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import delete_button
 from workbench.ui.components.messages import caption, message, plain
 from workbench.ui.components.panels import toolbar
-from workbench.ui.components.session import tied, workspace
+from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.comparison import show_statistics, show_verdict, variant_figures
 from workbench.ui.experiments.grid import show_grid
@@ -39,6 +42,7 @@ from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
 from workbench.ui.workspace.experiments import GRID, PANELS, STATISTICS
 from workbench.ui.workspace.section import Binding
+from workbench.ui.workspace.user_file import UserFile
 
 _QUICK = 20_000  # An experiment with more runs is read only on request, so that the page opens at once.
 
@@ -52,7 +56,7 @@ def show_results() -> None:
         if (row.name, row.variants, row.inputs) != (PLAYGROUND, 1, 1)
     }
     options = {id: f"{row.name or 'unnamed'} · {when(row.created)} · {id[:4]}" for id, row in own.items()}
-    options |= {task: f"Recorded from a real model: {task}" for task in TASKS}
+    options |= {task: f"Recorded from a real model: {task}" for task in (BUNDLED_DATASET, *TASKS)}
     with (bar := toolbar()):
         chosen = choice(
             "Experiment", options, Binding("experiment", state.experiment_id, state.choose), width=330
@@ -61,17 +65,24 @@ def show_results() -> None:
         message("info", "The experiment that was open has been deleted.", "Choose another one above.")
     elif chosen in own:
         _stored(histories.history(), own[chosen], bar)
+    elif chosen == BUNDLED_DATASET:
+        with bar:
+            caption(
+                f"A first prompt, and one with the nearest examples. Replies recorded from {RECORDED_MODEL}."
+            )
+        _results(_recording(chosen, booking_runs), "The booking example", bar)
     else:
         with bar:
             caption(f"A prompt with written rules, compared with one that has a worked example. {CREDIT}")
-        _results(_recording(chosen), f"Rules against a worked example: {chosen}", bar)
+        _results(
+            _recording(chosen, partial(recorded_runs, chosen)),
+            f"Rules against a worked example: {chosen}",
+            bar,
+        )
 
 
-def _recording(task: str) -> Shown:
-    runs, labels = (
-        memo("recording", task, lambda: {run.id: run for run in recorded_runs(task)}),
-        current_labels(),
-    )
+def _recording(task: str, read: Callable[[], Sequence[Run]]) -> Shown:
+    runs, labels = memo("recording", task, lambda: {run.id: run for run in read()}), current_labels()
     recipes = {run.key.variant: run.recipe for run in runs.values() if run.key}
     return Shown(
         id=task,
@@ -90,7 +101,7 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
         f"{count(row.variants, 'variant')} × {count(row.inputs, 'input')} × {count(row.repeats, 'repeat')}"
     )
     with bar:
-        caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the scripted demo'}")
+        caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the demo model'}")
     if show_if_running(history, experiment):
         return
     labels = current_labels()
@@ -102,6 +113,7 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
         read_runs=partial(run_frame, history, labels=labels, experiment=row.id),
         read_inputs=partial(history.inputs, experiment=row.id),
         get_run=history.get,
+        dataset=experiment.dataset,
     )
     with st.container():
         offer_resume(history, row, experiment)
@@ -129,13 +141,15 @@ def _results(shown: Shown, title: str, bar: DeltaGenerator) -> None:
     if shown.answer_key.error:
         message("warning", shown.answer_key.error)
     with st.container():
-        measure = show_verdict(runs, shown.cache_key)
+        measure = show_verdict(runs, shown.cache_key, "f1" if shown.id == BUNDLED_DATASET else None)
     with bar:
         _offer_export(shown, runs, title, measure)
     with toolbar():
         tie = tied(workspace().experiments.bind("panel"))
         panel = st.segmented_control("View", PANELS, required=True, label_visibility="collapsed", **tie)
-        offer_scoring(shown, is_scored=compare.default_measure(runs) == "right")
+        offer_scoring(shown, is_scored=(is_scored := compare.default_measure(runs) == "right"))
+        if is_scored:
+            _offer_search(shown)
     if panel == GRID:
         show_grid(
             shown, runs, memo("figures", (shown.cache_key, measure), partial(variant_figures, runs, measure))
@@ -144,6 +158,14 @@ def _results(shown: Shown, title: str, bar: DeltaGenerator) -> None:
         show_statistics(runs, shown.cache_key)
     else:
         _recipes(shown.variants)
+
+
+def _offer_search(shown: Shown) -> None:
+    ws = workspace()
+    if any(recipe.name == ws.recipe.name for recipe in shown.recipes.values()):
+        dataset = UserFile.at_path(Path(shown.dataset)) if shown.dataset else None
+        improve = action(ws.experiments.improve_on, dataset)
+        st.button("Search for a better prompt", icon=":material/trending_up:", on_click=improve)
 
 
 def _delete(history: History, experiment_id: str) -> None:

@@ -15,7 +15,7 @@ def offer_scoring(shown: Shown, *, is_scored: bool) -> None:
     ws, file = workspace(), shown.answer_key.file
     own = next((recipe for recipe in shown.recipes.values() if recipe.name == ws.recipe.name), None)
     if not is_scored:
-        caption("No input has a right answer yet, so only validity is compared.")
+        caption("No input has a right answer yet, so only validity is compared. Click Label to add one.")
         return
     source = short_path(file) if file_version(file) else "the experiment's inputs"
     is_rescored = own and ws.recipe.scoring and own.scoring != ws.recipe.scoring

@@ -21,6 +21,7 @@ class Shown:
     read_runs: Callable[[], pd.DataFrame]
     read_inputs: Callable[[], Mapping[str, Mapping[str, Any]]]  # By `input_id`.
     get_run: Callable[[str], Run]
+    dataset: str | None = None  # The path of the file that its inputs came from.
 
     @property
     def recipes(self) -> dict[str, Recipe]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, get_args
 
 import streamlit as st
 
 from workbench.core.values import printable, shorten
-from workbench.files.folder import short_path
+from workbench.endpoints.demo import RECORDED_RECIPES
+from workbench.files.folder import file_version, short_path
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Mode, Recipe
 from workbench.recipes.saved import saved_paths
@@ -79,7 +82,7 @@ def _edit_card(card: VariantCard, working: Recipe, with_model: Callable[[Recipe]
     before_more = popovers.container(horizontal=True, gap="xsmall", width="content")
     with popovers, st.popover("More", size="small", key=f"more-{card.letter}"), st.container(width=520):
         source, text = _more(card, working)
-    base = with_model(working if source == _WORKING else Recipe.load(source))
+    base = with_model(working if source == _WORKING else _load(source, file_version(Path(source))))
     with controls:
         changes = _changes(base, card, is_working=source == _WORKING)
     with before_more:
@@ -87,9 +90,17 @@ def _edit_card(card: VariantCard, working: Recipe, with_model: Callable[[Recipe]
     return with_changes(base.edit(changes), text)
 
 
+@lru_cache(maxsize=16)
+def _load(source: str, version: str | None) -> Recipe:
+    return Recipe.load(source)
+
+
 def _more(card: VariantCard, working: Recipe) -> tuple[str, str]:
     """The recipe that the variant starts from, and the YAML text of its other changes."""
-    chosen = _setting(card, "recipe", _WORKING)
+    first_draft, improved = RECORDED_RECIPES
+    chosen = _setting(
+        card, "recipe", improved if (card.letter, working.name) == ("B", first_draft) else _WORKING
+    )
     options = {_WORKING: f"Start from the working recipe, {working.name}"}
     options |= {str(path): f"Start from {short_path(path)}" for path in saved_paths()}
     options |= {name: f"Start from the bundled recipe {name}" for name in bundled_names()}

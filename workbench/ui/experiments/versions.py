@@ -87,7 +87,7 @@ def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:
     if version.shown_answer:
         sources.append(f"not scored: {count(version.shown_answer, 'run')} of the prompt's own examples")
     runs = [
-        f"{version.usable:,} of {version.runs:,} usable" * bool(version.runs),
+        f"{version.usable:,} of {version.runs:,} valid" * bool(version.runs),
         f"{version.scripted:,} scripted" * bool(version.scripted),
         f"{version.errors:,} unfinished" * bool(version.errors),
     ]

@@ -16,6 +16,7 @@ from workbench.ui.playground.files import toolbar
 from workbench.ui.playground.groups import setting_groups
 from workbench.ui.playground.replies import show_replies
 from workbench.ui.playground.sending import batch, composer, is_sending, send_if_clicked
+from workbench.ui.start.ways import show_start
 
 _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encoding="utf-8") + "".join(
     f'[class*="st-key-pg-run-{outcome}-"] {{ --tone: {colour}; }}'
@@ -25,6 +26,7 @@ _STYLE = files("workbench.ui.playground").joinpath("style.css").read_text(encodi
 
 def show() -> None:
     st.html(f"<style>{_STYLE}</style>")
+    show_start()
     work, page = with_files(workspace().draft.read()), workspace().playground
     left, right = st.columns([46, 54], gap="medium")
     right = right.container(key="pg-replies")

@@ -1,11 +1,13 @@
 """Notices above the replies: errors in the editors, a model that is not ready, empty inputs, and lint."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 import streamlit as st
 
 from workbench.core.words import count
+from workbench.endpoints.demo import NOT_RECORDED, RECORDED_NOTE, RECORDED_RECIPES, is_recorded
 from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import lines_in
 from workbench.recipes.file_texts import YAML_PLACES
@@ -13,6 +15,7 @@ from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
+from workbench.running.plan import make_plan
 from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.groups import editor_location
@@ -82,7 +85,15 @@ def _about_model(work: Work) -> list[Advice]:
         model.connection.check([model.apply_to(work.recipe)])
     except WorkbenchError as error:
         return [Advice(_model_notice(work, str(error)), "Open Model, and complete its settings.")]
-    return [Advice(_demo_notice())] if model.is_demo(work.recipe) else []
+    if not model.is_demo(work.recipe):
+        return []
+    if work.recipe.name not in RECORDED_RECIPES:
+        text = "The demo model plays scripted replies: prompt edits do not affect them."
+        return [Advice(notice("info", text, _how_to_connect()))]
+    with suppress(WorkbenchError):  # Lint reports a prompt that cannot be built.
+        if not is_recorded(make_plan(work.recipe).first_request(work.row)[0]):
+            return [Advice(notice("warning", NOT_RECORDED, _how_to_connect()), "Choose a real model.")]
+    return [Advice(notice("info", RECORDED_NOTE, _how_to_connect()))]
 
 
 def _about_inputs(work: Work, reported: str) -> list[Advice]:
@@ -105,16 +116,15 @@ def _about_inputs(work: Work, reported: str) -> list[Advice]:
 def _model_notice(work: Work, model_problem: str) -> str:
     if not workspace().model.is_demo(work.recipe):
         return notice("warning", "The model is not ready. Open Model, above.", model_problem)
-    why = "The demo model has scripted replies only for the bundled recipes."
+    why = "The demo model has replies only for the bundled recipes."
     return notice("info", "Choose a real model for this recipe: open Model, above.", why)
 
 
-def _demo_notice() -> str:
+def _how_to_connect() -> str:
     remedy = "choose a provider or enter a base URL."
     if os.environ.get("OPENAI_API_KEY"):
         remedy = "choose openai: OPENAI_API_KEY is set."
-    text = "The demo model plays scripted replies: prompt edits do not affect them."
-    return notice("info", text, f"For a real model, open Model and {remedy}")
+    return f"For a real model, open Model and {remedy}"
 
 
 def _finding(finding: Finding) -> str:

@@ -111,7 +111,9 @@ def batch_heading(name: str, batch: Batch, scores: Mapping[str, Score | None]) -
 def batch_usage(batch: Batch, earlier: Batch | None) -> str:
     runs = list(batch.runs.values())
     facts = [escape(count(sum(run.requests for run in runs), "request"))]
-    if any(run.scripted for run in runs):
+    if any(run.played_back for run in runs):
+        facts = ["one recorded reply", "no tokens spent"]
+    elif any(run.scripted for run in runs):
         facts.append("no tokens spent")
     elif batch.prompt_tokens is None:
         facts.append("tokens unknown")

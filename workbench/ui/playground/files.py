@@ -4,28 +4,24 @@ from itertools import islice
 
 import streamlit as st
 
-from workbench.core.attachments import Attachment
 from workbench.core.values import shorten
 from workbench.files.folder import short_path
 from workbench.paths import user_folder
 from workbench.recipes import saved
-from workbench.recipes.bundled import bundled_names
+from workbench.recipes.bundled import bundled_description, bundled_names
 from workbench.recipes.recipe import Recipe
-from workbench.running.request_import import import_request
-from workbench.ui import histories
 from workbench.ui.components.cache import memo
-from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain
 from workbench.ui.components.session import action, dialog, switch_to_tab, workspace
 from workbench.ui.components.upload import text_upload
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
 from workbench.ui.playground.saving import save_panel
+from workbench.ui.start.ways import offer_ways
 from workbench.ui.workspace.draft import Draft, Work
 from workbench.ui.workspace.tab_files import EarlierTab, earlier_tabs
 
 _MAX_EARLIER_TABS = 8
-_REQUEST = '{"model": "…", "messages": [{"role": "user", "content": "…"}]}'
 
 
 def toolbar(work: Work) -> None:
@@ -60,35 +56,16 @@ def _undo_and_redo() -> None:
 
 @dialog("New or open", width="medium")
 def _open(tabs: list[EarlierTab]) -> None:
-    caption("Your current edits are not lost: if they are unsaved, they will be listed here.")
-    recipes, upload, request, earlier = st.tabs(["Recipes", "Upload", "From a chat request", "Earlier tabs"])
+    title("Start from what you have", "Unsaved edits are kept, and listed here.")
+    if offer_ways("dialog"):
+        st.rerun()
+    recipes, upload, earlier = st.tabs(["Recipes", "Upload", "Earlier tabs"])
     with recipes, guarded():
         _listed()
     with upload, guarded():
         text_upload("A recipe as YAML", _open_upload, max_megabytes=2)
-    with request, guarded():
-        text = code_editor(
-            "Chat request", workspace().playground.bind("request_text"), language="json", placeholder=_REQUEST
-        )
-        caption(
-            "Paste a Chat Completions, Responses or Anthropic Messages request, as JSON or a curl command. "
-            "The recipe sends the same body, and any difference is listed."
-        )
-        if st.button("Make a recipe", type="primary"):
-            _start(_imported(text))
     with earlier, guarded():
         _earlier_tabs(tabs)
-
-
-def _imported(text: str) -> Draft:
-    imported = import_request(text)
-    for file in imported.row.values():
-        if isinstance(file, Attachment):
-            histories.history().add_attachment(file)
-    draft = Draft(recipe=imported.recipe, row={name: str(cell) for name, cell in imported.row.items()})
-    page = workspace().playground
-    page.request_differences, page.request_text = {draft.id: imported.differences}, ""
-    return draft
 
 
 def _listed() -> None:
@@ -105,12 +82,12 @@ def _listed() -> None:
         for path in paths:
             if _choice(path.name, short_path(path.parent), f"saved-{path}"):
                 _start(Draft.from_file(path))
-    title("Start from")
+    title("Empty or bundled")
     if _choice("Empty recipe", "Your own prompt and schema, for a real model.", "empty"):
         _start(Draft(recipe=Recipe()))
     for name in bundled_names():
-        if _choice(name, (recipe := Recipe.load(name)).description, f"bundled-{name}"):
-            _start(Draft(recipe=recipe))
+        if _choice(name, bundled_description(name), f"bundled-{name}"):
+            _start(Draft(recipe=Recipe.load(name)))
 
 
 def _earlier_tabs(tabs: list[EarlierTab]) -> None:

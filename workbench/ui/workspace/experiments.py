@@ -14,6 +14,7 @@ from workbench.ui.workspace.user_file import UserFile
 
 VIEWS = RESULTS, DESIGN, IMPROVE, VERSIONS = ("Results", "New experiment", "Improve", "Versions")
 PANELS = GRID, STATISTICS, RECIPES = ("Grid", "Statistics", "Recipes")
+SOURCES = OWN, TYPED, FROM_FILE = ("The recipe's own", "Typed", "From a file")
 
 _MAX_DESIGNS = 10
 _FIRST_DRAFT = ""  # Format 1 had no draft ids, so its cards go to the first draft that asks for any.
@@ -62,7 +63,7 @@ class ExperimentsState(Section):
     monthly_runs: int = 100_000
 
     name: str = ""
-    repeats: int = 4
+    repeats: int | None = None  # None means 1 for a file of inputs, and 4 for a few inputs.
     cards: dict[str, list[VariantCard]] = {}  # By the id of the draft that they are variants of.
     inputs_from: str | None = None
     typed_inputs: str = ""
@@ -81,6 +82,15 @@ class ExperimentsState(Section):
             cards = self.cards.pop(_FIRST_DRAFT, None) or [VariantCard(letter="A"), VariantCard(letter="B")]
             self.cards = dict(list(self.cards.items())[1 - _MAX_DESIGNS :]) | {draft_id: cards}
         return self.cards[draft_id]
+
+    def begin_with(self, draft_id: str, dataset: UserFile, view: str) -> None:
+        """Prepare to score a new recipe alone, once on each row of its dataset."""
+        self.cards_of(draft_id)[1:] = []
+        self.inputs_from, self.inputs_file, self.inputs_encoding = FROM_FILE, dataset, None
+        self.name, self.repeats, self.view, self.improve.search_id = "", None, view, None
+
+    def improve_on(self, dataset: UserFile | None) -> None:
+        self.view, self.inputs_file = IMPROVE, dataset or self.inputs_file
 
     def choose(self, experiment_id: str | None) -> None:
         if experiment_id != self.experiment_id:

@@ -28,7 +28,9 @@ from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.playground import PlaygroundState
 from workbench.ui.workspace.section import Binding, Section
+from workbench.ui.workspace.start import StartState
 
+FIRST_RECIPE = "booking"  # What a new tab opens on.
 MAX_UNDO_STEPS = 30
 _MAX_OWN_JOBS = 20
 
@@ -50,7 +52,7 @@ class SetAside(Section):
 def _first_draft() -> Draft:
     if given := registered_class():
         return Draft(recipe=Recipe.from_dict({"name": given.name.partition(":")[2], "schema": given.schema}))
-    return Draft(recipe=Recipe.load("grading"))
+    return Draft(recipe=Recipe.load(FIRST_RECIPE))
 
 
 class Workspace(Section):
@@ -61,6 +63,7 @@ class Workspace(Section):
     own_jobs: list[str] = []  # The ids of the jobs that this tab started.
 
     model: ModelChoice = Field(default_factory=ModelChoice)
+    start: StartState = Field(default_factory=StartState)
     playground: PlaygroundState = Field(default_factory=PlaygroundState)
     inspect: InspectState = Field(default_factory=InspectState)
     experiments: ExperimentsState = Field(default_factory=ExperimentsState)

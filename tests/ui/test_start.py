@@ -1,0 +1,92 @@
+"""The first screen: the five ways in, and the booking example."""
+
+import json
+
+import pytest
+
+from tests.support.experiments_page import finish
+from workbench import History
+from workbench.optimization.background import find_search
+from workbench.paths import user_folder
+
+pytestmark = pytest.mark.slow
+
+WAYS = ["A broken reply", "A schema or class", "A request", "A table of examples", "A log"]
+TABLE = "id,message,team\n" + "".join(
+    f"{n},Ticket number {n},{('sales', 'help')[n % 2]}\n" for n in range(24)
+)
+
+
+def connect(tab, server):
+    return tab.set("Provider", "Base URL").set("Base URL", server.url).set("Model", "m")
+
+
+def test_the_ways_in_are_shown_on_the_example_and_stay_under_new_or_open(new_user):
+    tab = new_user()
+    assert tab.workspace.recipe.name == "booking"
+    assert all(map(tab.widgets, WAYS))
+    assert not any(map(tab.click("Hide").reload().widgets, WAYS))
+    assert all(map(tab.click("New or open").widgets, WAYS))
+    assert not any(map(new_user().click("New or open").click("grading").widgets, WAYS))
+
+
+def test_send_plays_one_recorded_reply_and_an_edit_asks_for_a_model(new_user):
+    tab = new_user().click("Send")
+    tab.until(lambda: "recorded from SmolLM2-360M-Instruct" in tab.text and History().count())
+    assert "wrong" in tab.text
+    assert "scripted" not in tab.text
+    tab.write("Instructions", "Be exact.").click("Send")
+    assert "no recorded reply" in tab.text
+    assert History().count() == 1
+
+
+def test_the_examples_results_have_a_verdict_and_doubts_and_stay_out_of_the_history(new_user):
+    tab = new_user("experiments")
+    assert '"booking-nearest" had higher F1 than "booking"' in tab.text
+    assert "Wrong: " in tab.component("Grid")[1]["html"]
+    assert "Doubtful: " in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
+    assert History().count() == 0
+
+
+def test_a_new_experiment_on_the_example_runs_only_what_was_recorded(new_user):
+    tab = new_user("experiments").open("New experiment")
+    assert "2 variants × 52 inputs × 1 repeat" in tab.text
+    assert tab.widgets("Start", ("button",))
+    assert "no recorded reply" in tab.set("Temperature", 0.5).alerts[0]
+    assert not tab.widgets("Start", ("button",))
+
+
+def test_a_class_becomes_a_recipe_that_keeps_its_source(new_user):
+    tab = new_user().click("A schema or class").write("Schema or class", "{").click("Make a recipe")
+    assert tab.alerts
+    source = "class Ticket(BaseModel):\n    urgent: bool"
+    tab.write("Schema or class", source).click("Make a recipe")
+    assert (tab.workspace.recipe.name, tab.editor("Schema")) == ("Ticket", source)
+
+
+def test_a_pasted_log_is_opened_in_failures(new_user):
+    log = "\n".join(json.dumps({"text": text}) for text in ("{'a': 1}", "No."))
+    tab = new_user().click("A log").write("Or paste it", log).click("Read the pasted log").go("failures")
+    assert tab.widget("Replies from").value == "log"
+
+
+def test_a_table_leads_to_the_grid_and_on_to_a_search(new_user, server):
+    server.default = '{"team": "sales"}'
+    tab = new_user().click("A table of examples").upload("Upload the table", TABLE.encode(), "tickets.csv")
+    assert '"help", "sales"' in tab.text
+    tab.click("Score a first prompt").go("experiments")
+    assert "Choose a real model to start." in tab.text
+    assert "1 variant × 24 inputs × 1 repeat" in connect(tab.reload(), server).text
+    assert "50% right" in finish(tab).text
+    assert (user_folder() / "recipes" / "tickets.yaml").exists()
+
+    tab.click("Search for a better prompt").set("Budget", 40).click("Start")
+    assert find_search(tab.workspace.experiments.improve.search_id).wait(60)
+    assert "What was tried" in tab.rerun().text
+
+
+def test_a_table_without_answers_says_so_and_saves_nothing(new_user):
+    tab = new_user().click("A table of examples").upload("Upload the table", b"input\nHello\n", "t.csv")
+    assert "at least one column of right answers" in tab.alerts[0]
+    assert not tab.widgets("Score a first prompt")
+    assert tab.click("Use another table").widgets("Upload the table")

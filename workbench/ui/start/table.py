@@ -1,0 +1,103 @@
+"""From a table of examples to a recipe and a dataset, and on to an experiment or a search."""
+
+from typing import Any
+
+import streamlit as st
+
+from workbench.core.values import printable, shorten
+from workbench.errors import InputError
+from workbench.files.datasets import read_inputs
+from workbench.files.folder import short_path
+from workbench.files.records import Note
+from workbench.files.text import ENCODINGS, EncodingError
+from workbench.recipes.lint.inputs import columns_of
+from workbench.recipes.tables import Columns, TableTask, choose_columns, keep_in_folder, make_task, task_name
+from workbench.render.markup import code
+from workbench.schema.describe import describe_schema
+from workbench.ui.components.cache import memo
+from workbench.ui.components.messages import caption, guarded, message, toast
+from workbench.ui.components.panels import section, toolbar
+from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.components.views import show_html
+from workbench.ui.navigation import go_to
+from workbench.ui.start.given_file import ask_for_file
+from workbench.ui.start.ways import close
+from workbench.ui.workspace.draft import Draft
+from workbench.ui.workspace.experiments import DESIGN, IMPROVE
+from workbench.ui.workspace.user_file import UserFile
+
+_EXAMPLE = "message,team,urgent\nI was charged twice,billing,true"
+
+
+def show() -> None:
+    state = workspace().start
+    if (file := state.table) is None:
+        caption("CSV, xlsx or JSON Lines with a header: in each row an input, and the answer that you want.")
+        ask_for_file("table", state.bind("table_text"), _EXAMPLE, state.use_table)
+        return
+    task = None
+    with st.container(), guarded():
+        task = _task(file)
+    with toolbar():
+        if task and st.button("Score a first prompt", type="primary", icon=":material/grid_on:"):
+            _open(task, DESIGN)
+        if task and st.button("Search for a better one", icon=":material/trending_up:"):
+            _open(task, IMPROVE)
+        st.button("Use another table", type="tertiary", on_click=action(state.use_table, None))
+
+
+def _task(file: UserFile) -> TableTask:
+    state = workspace().start
+    rows, notes = _read(file)
+    guess, names = choose_columns(rows), list(columns_of(rows))
+    columns = Columns(
+        *(
+            st.multiselect(label, names, format_func=printable, **tied(state.bind(field, list(default))))
+            for label, field, default in (
+                ("Columns that the model reads", "inputs", guess.inputs),
+                ("Columns with the right answers", "answers", guess.answers),
+            )
+        )
+    )
+    identity = file.id, state.encoding, columns
+    task = memo("table-task", identity, lambda: make_task(rows, columns, task_name(file.name)))
+    section("The answer's fields", "inferred from the right answers. You can edit them in the Playground.")
+    show_html(code(describe_schema(task.recipe.json_schema or {}).partition("\n")[2]))
+    caption(f"{shorten(file.name, 60)}: {task.notes[-1]}")
+    for note in notes:
+        message("info", str(note))
+    return task
+
+
+def _read(file: UserFile) -> tuple[list[dict[str, Any]], list[Note]]:
+    state = workspace().start
+
+    def read() -> tuple[list[dict[str, Any]], list[Note]]:
+        notes: list[Note] = []
+        return read_inputs(file.open(), name=file.name, encoding=state.encoding, on_note=notes.append), notes
+
+    is_plain = False
+    try:
+        rows, notes = memo("table", (file.id, state.encoding), read, "Reading the table…")
+        is_plain = not (notes or state.encoding)
+    except EncodingError as error:
+        raise InputError(f"{error.cause} Choose its encoding above, or save it as UTF-8.") from None
+    finally:
+        if not is_plain:
+            tie = tied(state.bind("encoding"))
+            st.selectbox(
+                "Encoding", list(ENCODINGS), None, ENCODINGS.__getitem__, placeholder="Detect it", **tie
+            )
+    return rows, notes
+
+
+def _open(task: TableTask, view: str) -> None:
+    ws = workspace()
+    recipe_file, dataset = keep_in_folder(task)
+    ws.open_draft(Draft.from_file(recipe_file))
+    ws.experiments.begin_with(ws.draft.id, UserFile.at_path(dataset), view)
+    ws.start.use_table(None)
+    ws.start.table_text = ""
+    close()
+    toast(f"Saved {short_path(recipe_file)} and {short_path(dataset)}.")
+    go_to("experiments")
