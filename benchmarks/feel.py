@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 from time import perf_counter
+from uuid import uuid4
 
 from playwright.sync_api import sync_playwright
 
@@ -18,24 +19,43 @@ from tests.support.browser import find_chromium, serve_app
 WORKBENCH = [sys.executable, "-m", "workbench.cli"]
 APP = [*WORKBENCH, "--no-browser", "--port"]
 
-# Timed inside the page, from the paste until the trace holds the reply's marker.
-PASTE = """async (area, [text, marker]) => {
+# Timed inside the page, from the paste until the frame is drawn in which the trace holds the reply's marker.
+WATCH_PASTE = """(area, marker) => void (window.timing = (async () => {
+  await new Promise((resume) => area.addEventListener("paste", resume, {once: true}));
   let stall = 0, last = performance.now();
   const started = last;
-  area.value = text;
-  area.dispatchEvent(new InputEvent("input", {inputType: "insertFromPaste"}));
-  do {
-    await new Promise(requestAnimationFrame);
+  const frame = async () => {
+    await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
     stall = Math.max(stall, performance.now() - last);
     last = performance.now();
-  } while (!document.querySelector(".wb-panels")?.textContent.includes(marker));
-  return [last - started, stall];
-}"""
+  };
+  const state = document.querySelector("[data-test-script-state]").dataset;
+  const isDone = marker
+    ? () => document.querySelector(".wb-panels")?.textContent.includes(marker)
+    : () => (area.hasRun ||= state.testScriptState !== "notRunning") && state.testScriptState === "notRunning";
+  area.hasRun = false;
+  do await frame(); while (!isDone());
+  const shown = last - started;
+  while (state.testScriptState !== "notRunning" || last - started < shown + 300) await frame();
+  return [shown, stall];
+})())"""
 
 
 def broken_reply(size: int, marker: str, separator: str) -> str:
-    item = "{'id': 7, 'ok': True, 'note': '밝고 튼튼해요, and light enough to carry all day'}," + separator
-    return f"Here you go:\n```json\n['{marker}', {item * (size // len(item))}]\n```"
+    """Each item needs three kinds of repair, and has the marker, so that no line is left from the last paste."""
+    item = f"{{'id': '{marker}', 'ok': True, 'note': '밝고 튼튼해요, and light enough to carry all day'}},{separator}"
+    return f"Here you go:\n```json\n[{item * (size // len(item))}]\n```"
+
+
+def paste(page, label: str, text: str, marker: str | None = None) -> list[float]:
+    """The milliseconds until the marker's trace or, with none, the redrawn page; and the longest stall."""
+    area = page.get_by_role("textbox", name=label, exact=True)
+    page.evaluate("(text) => navigator.clipboard.writeText(text)", text)
+    area.press("ControlOrMeta+a")
+    area.evaluate(WATCH_PASTE, marker)
+    page.wait_for_timeout(500)
+    page.keyboard.press("ControlOrMeta+v")
+    return page.evaluate("timing")
 
 
 def first_page(browser, command: list[str], home: Path) -> float:
@@ -66,22 +86,22 @@ def time_repair_command() -> None:
     print(f"workbench repair: {median(once() for _ in range(9)):.2f} s")
 
 
-def time_pastes(page, url: str) -> None:
+def report(name: str, timings: list[list[float]]) -> None:
+    shown, stall = map(median, zip(*timings, strict=True))
+    print(f"{name}: shown after {shown:,.0f} ms; longest stall of the page {stall:,.0f} ms", flush=True)
+
+
+def time_inspect(page, url: str) -> None:
     page.goto(f"{url}/inspect")
     page.locator(".wb-rail").wait_for()
-    area = page.get_by_role("textbox", name="Reply", exact=True)
     for name, size, separator, repeats in (
         ("10 KB", 10_000, "\n", 9),
         ("1 MB", 1_000_000, "\n", 3),
         ("1 MB on one line", 1_000_000, " ", 3),
     ):
-        timings = []
-        for repeat in range(repeats):
-            page.wait_for_timeout(500)
-            marker = f"{name} #{repeat}"
-            timings.append(area.evaluate(PASTE, [broken_reply(size, marker, separator), marker]))
-        shown, stall = map(median, zip(*timings, strict=True))
-        print(f"{name}: trace after {shown:,.0f} ms; longest stall of the page {stall:,.0f} ms")
+        markers = [uuid4().hex[:6] for _ in range(repeats)]
+        timings = [paste(page, "Reply", broken_reply(size, each, separator), each) for each in markers]
+        report(f"Inspect, {name}", timings)
 
 
 def main() -> None:
@@ -90,7 +110,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=find_chromium())
         time_starts(browser, Path(home))
         with serve_app(Path(home), command=APP) as app:
-            time_pastes(browser.new_page(), app.url)
+            time_inspect(browser.new_page(permissions=["clipboard-read", "clipboard-write"]), app.url)
 
 
 if __name__ == "__main__":

@@ -100,3 +100,35 @@ def test_a_narrow_window_holds_the_page(tab, page):
     verdict(page).to_be_visible()
     page.set_viewport_size({"width": 400, "height": 800})
     assert cut_off(tab) == []
+
+
+@pytest.mark.parametrize("indent", [0, None], ids=["many-lines", "one-line"])
+def test_a_long_reply_is_edited_one_part_at_a_time_and_stays_whole(tab, page, indent):
+    value = [f"👍 item {n}" for n in range(6000)]
+    text, editor = json.dumps(value, indent=indent, ensure_ascii=False), tab.editor("Reply")
+    paste(tab, "[]")
+    page.evaluate("(text) => navigator.clipboard.writeText(text)", text)
+    editor.press("ControlOrMeta+a")
+    editor.press("ControlOrMeta+v")
+    assert copied(page) == value
+    first = editor.input_value()
+    assert 0 < len(first) <= 10_000
+
+    click(page, "Next part")
+    expect(page.get_by_text("A long text: part 2 of")).to_be_visible()
+    assert text.startswith(first + "\n" * (indent == 0) + editor.input_value())
+    editor.evaluate("(area) => area.setSelectionRange(...[0, 4].map((n) => area.value.indexOf('item') + n))")
+    editor.press("X")
+    edited = text[: len(first)] + text[len(first) :].replace("item", "X", 1)
+    assert copied(page) == json.loads(edited)
+
+    for keys in ("ControlOrMeta+a", "ControlOrMeta+x"):
+        editor.press(keys)
+    expect(editor).to_have_value("")
+    assert page.evaluate("navigator.clipboard.readText()") == edited
+    editor.press("ControlOrMeta+z")
+    assert copied(page) == json.loads(edited)
+
+    editor.fill("[1]")
+    assert copied(page) == [1]
+    expect(page.get_by_role("button", name="Next part")).to_be_hidden()

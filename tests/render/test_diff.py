@@ -101,3 +101,11 @@ def test_text_stays_text():
     diff = Markup(diff_html(HOSTILE, HOSTILE + "!", (HOSTILE, HOSTILE)))
     assert diff.is_inert()
     assert diff.text.count(HOSTILE) == 4
+
+
+def test_after_many_marks_every_changed_line_is_still_shown():
+    text = "\n".join(f"'key {n}': 'value {n}'," for n in range(200))
+    diff = Markup(diff_html(text, text.replace("'", '"')))
+    assert len(diff.texts("del")) == 200
+    assert diff.texts("wb-gap") == ["From here on, the changes within a line are not marked"]
+    assert diff.texts("wb-new")[-1] == '"key 199": "value 199",'

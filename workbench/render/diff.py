@@ -17,7 +17,9 @@ _MAX_ROWS = 300
 _MAX_UNFOLDED = 200  # A longer unchanged run is left out, not only folded.
 _MAX_HTML = 120_000
 _PIECE_END = 200  # The characters shown at each end of a long piece of a line.
-_MAX_LINE_HTML = 30_000
+_MAX_LINE_HTML = 15_000
+# The browser's time goes by the number of elements. After this many marks, lines are coloured as a whole.
+_MAX_MARKS = 400
 _ESCAPE = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
@@ -65,9 +67,15 @@ def _rows(old: Sequence[str], new: Sequence[str], numbers: _Numbers) -> Iterator
     def is_same(row: Row) -> bool:
         return row.left is not None and row.right is not None and old[row.left] == new[row.right]
 
+    marks, with_marks = 0, True
     for same, group in groupby(align_lines(old, new), is_same):
         if not same:
-            yield from (_row(old, new, row, numbers) for row in group)
+            for row in group:
+                if with_marks and marks >= _MAX_MARKS:
+                    with_marks = False
+                    yield _gap("From here on, the changes within a line are not marked")
+                yield (html := _row(old, new, row, numbers, with_marks=with_marks))
+                marks += html.count("<del>") + html.count("<ins>")
             continue
         rows = list(group)
         head = 0 if rows[0] == (0, 0) else _CONTEXT
@@ -93,10 +101,12 @@ def _gap(text: str) -> str:
     return f'<tr><td colspan="4" class="wb-gap">{text}</td></tr>'
 
 
-def _row(old: Sequence[str], new: Sequence[str], row: Row, numbers: _Numbers) -> str:
+def _row(
+    old: Sequence[str], new: Sequence[str], row: Row, numbers: _Numbers, *, with_marks: bool = True
+) -> str:
     left = "" if row.left is None else old[row.left]
     right = "" if row.right is None else new[row.right]
-    if None in row:
+    if None in row or not with_marks:
         cells, changed = (_piece(left), _piece(right)), True
     elif left == right:
         cells, changed = (_piece(left),) * 2, False

@@ -15,6 +15,7 @@ Level: TypeAlias = Literal["error", "warning", "info", "success"]
 
 MAX_ROWS = 100
 _MAX_CODE = 20_000
+_MAX_COLOURED = 3_000  # Each coloured token is an element, and the browser's time goes by their number.
 _MAX_TEXT = 2_000
 _NEAR = 160
 
@@ -105,6 +106,8 @@ def code(text: str, *, is_json: bool = False) -> str:
     """A block of text as it is, or coloured as JSON."""
     shown, parts, position = text[:_MAX_CODE], [], 0
     for token in _JSON_TOKEN.finditer(shown) if is_json else ():
+        if token.start() > _MAX_COLOURED:
+            break
         parts.append(visible(shown[position : token.start()]))
         parts.append(f'<span class="wb-{token.lastgroup}">{visible(token[0])}</span>')
         position = token.end()

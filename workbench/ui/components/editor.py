@@ -11,7 +11,9 @@ from workbench.ui.workspace.section import Binding
 _HERE = Path(__file__).parent
 _editor = st.components.v2.component(
     "code_editor",
-    html='<label for="text"></label><div class="frame"><div class="sheet"><pre aria-hidden="true"></pre>'
+    html='<label for="text"></label><div class="frame"><div class="pager" hidden><span role="status"></span>'
+    '<button type="button">Previous part</button><button type="button">Next part</button></div>'
+    '<div class="sheet"><pre aria-hidden="true"></pre>'
     '<textarea id="text" spellcheck="false" autocapitalize="off"></textarea></div></div>',
     css=(_HERE / "editor.css").read_text(encoding="utf-8"),
     js=(_HERE / "editor.js").read_text(encoding="utf-8"),
