@@ -30,20 +30,22 @@ WATCH_PASTE = """(area, marker) => void (window.timing = (async () => {
     last = performance.now();
   };
   const state = document.querySelector("[data-test-script-state]").dataset;
+  const isIdle = () => state.testScriptState === "notRunning";
   const isDone = marker
     ? () => document.querySelector(".wb-panels")?.textContent.includes(marker)
-    : () => (area.hasRun ||= state.testScriptState !== "notRunning") && state.testScriptState === "notRunning";
+    : () => (area.hasRun ||= !isIdle()) && isIdle();
   area.hasRun = false;
   do await frame(); while (!isDone());
   const shown = last - started;
-  while (state.testScriptState !== "notRunning" || last - started < shown + 300) await frame();
+  while (!isIdle() || last - started < shown + 300) await frame();
   return [shown, stall];
 })())"""
 
 
 def broken_reply(size: int, marker: str, separator: str) -> str:
-    """Each item needs three kinds of repair, and has the marker, so that no line is left from the last paste."""
-    item = f"{{'id': '{marker}', 'ok': True, 'note': '밝고 튼튼해요, and light enough to carry all day'}},{separator}"
+    """Each item needs three kinds of repair, and has the marker, so that no two pastes share a line."""
+    note = "밝고 튼튼해요, and light enough to carry all day"
+    item = f"{{'id': '{marker}', 'ok': True, 'note': '{note}'}},{separator}"
     return f"Here you go:\n```json\n[{item * (size // len(item))}]\n```"
 
 

@@ -76,8 +76,9 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
             on_open_change=action(lambda: state.open_cell(widget_value("grid")["open"])),
         )
         caption(
-            "✓ right · ✗ wrong · ? no right answer yet, and these fields are doubtful: not found in the input, "
-            "or different in another run. Click a cell, or use the arrow keys and Enter, to see and label it."
+            "✓ right · ✗ wrong · ? no right answer yet, and these fields are doubtful: not found in the "
+            "input, or different in another run. Click a cell, or use the arrow keys and Enter, to see and "
+            "label it."
         )
     else:
         message("info", _IF_EMPTY[chosen])
