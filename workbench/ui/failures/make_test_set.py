@@ -10,10 +10,9 @@ from workbench.render.markup import escape
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.session import dialog, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.experiments.inputs import FROM_FILE
 from workbench.ui.failures.reply_source import Fixing, ReplySource
 from workbench.ui.navigation import go_to
-from workbench.ui.workspace.experiments import DESIGN
+from workbench.ui.workspace.experiments import DESIGN, FROM_FILE
 from workbench.ui.workspace.user_file import UserFile
 
 
