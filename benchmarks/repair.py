@@ -64,14 +64,14 @@ def grade(got, expect, equal):
 
 
 def best_times(contestants):
-    """Microseconds a reply. The contestants take turns, so that a busy moment favours none."""
+    """Microseconds of processor time a reply. The contestants take turns, so that a busy moment favours none."""
     best = dict.fromkeys(contestants, float("inf"))
     for _ in range(PASSES):
         for name, attempts in contestants.items():
-            started = time.perf_counter()
+            started = time.process_time()
             for attempt in attempts:
                 attempt()
-            best[name] = min(best[name], (time.perf_counter() - started) / len(attempts) * 1e6)
+            best[name] = min(best[name], (time.process_time() - started) / len(attempts) * 1e6)
     return best
 
 
