@@ -64,7 +64,7 @@ def grade(got, expect, equal):
 
 
 def best_times(contestants):
-    """Microseconds of processor time a reply. The contestants take turns, so that a busy moment favours none."""
+    """Processor microseconds a reply. The contestants take turns, so that a busy moment favours none."""
     best = dict.fromkeys(contestants, float("inf"))
     for _ in range(PASSES):
         for name, attempts in contestants.items():
