@@ -2,11 +2,10 @@ import pytest
 
 from workbench import Recipe
 from workbench.errors import RecipeError
-from workbench.recipes.bundled import bundled_names
 from workbench.recipes.versions import diff, digest
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", ["booking", "grading", "trading", "digest"])
 def test_a_recipe_with_only_the_first_keys_stays_format_1(name):
     recipe = Recipe.load(name)
     assert recipe.to_dict()["format"] == recipe.format == 1

@@ -2,7 +2,8 @@
 
 import pytest
 
-from workbench.recipes.bundled import bundled_names, bundled_path
+from tests.support.bundled import BUNDLED
+from workbench.recipes.bundled import bundled_path
 from workbench.recipes.editor_texts import apply_texts
 from workbench.recipes.file_texts import texts_in, with_texts
 from workbench.recipes.recipe import Recipe
@@ -19,7 +20,7 @@ class Answer(BaseModel):
         return score'''
 
 
-@pytest.mark.parametrize("base", [None, *bundled_names()])
+@pytest.mark.parametrize("base", [None, *BUNDLED])
 @pytest.mark.parametrize(
     "texts",
     [
@@ -40,7 +41,7 @@ def test_the_text_comes_back_and_the_recipe_is_the_same(base, texts):
     assert with_texts(saved, recipe, texts) == saved
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", BUNDLED)
 def test_a_file_that_was_only_opened_is_not_changed(name):
     text = bundled_path(name).read_text(encoding="utf-8")
     recipe = Recipe.from_yaml(text)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.bundled import BUNDLED
 from tests.support.rounds import rounds
 from workbench import Recipe
 from workbench.core.values import dump, walk
 from workbench.errors import RecipeError
 from workbench.recipes import saved
-from workbench.recipes.bundled import bundled_names, bundled_path
+from workbench.recipes.bundled import bundled_path
 
 OWN = """\
 # Ours.
@@ -83,12 +84,9 @@ def test_what_cannot_be_revised_is_written_anew(tmp_path, text):
     assert Recipe.load(tmp_path / "r.yaml") == recipe
 
 
-@pytest.mark.parametrize(
-    "source",
-    [*map(bundled_path, bundled_names()), Path(__file__).parent / "fixtures/format-1.yaml"],
-    ids=lambda path: path.stem,
-)
-def test_any_edit_is_saved_and_the_comments_between_sections_stay(tmp_path, source):
+@pytest.mark.parametrize("name", [*BUNDLED, None])
+def test_any_edit_is_saved_and_the_comments_between_sections_stay(tmp_path, name):
+    source = bundled_path(name) if name else Path(__file__).parent / "fixtures/format-1.yaml"
     dice, path = random.Random(1), tmp_path / "r.yaml"
     path.write_text(re.sub(r"^(?=\w)", "# Kept.\n", source.read_text("utf-8"), flags=re.MULTILINE), "utf-8")
     recipe, comments = Recipe.load(path), path.read_text("utf-8").count("# Kept.")

@@ -1,0 +1,11 @@
+"""The names of the bundled recipes, as test parameters."""
+
+import pytest
+
+from workbench.recipes.bundled import bundled_names
+
+# The pool of 150 examples takes seconds to read and write with its comments.
+BUNDLED = [
+    pytest.param(name, marks=[pytest.mark.slow] if name == "booking-nearest" else [])
+    for name in bundled_names()
+]
