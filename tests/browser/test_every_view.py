@@ -22,7 +22,8 @@ WATCH_FOCUS = """() => {
     while (nodes.length < 5) nodes.push(parent(nodes.at(-1)));
     nodes.push(...(control.closest('label') ?? control).querySelectorAll('*'));
     return nodes.map((node) => getComputedStyle(node)).map((style) => [
-      style.outlineStyle === 'none' ? '' : style.outline, style.boxShadow, style.borderColor, style.background,
+      style.outlineStyle === 'none' ? '' : style.outline,
+      style.boxShadow, style.borderColor, style.background,
     ]).join();
   };
   const name = (control) => control.ariaLabel || control.textContent.slice(0, 40) || control.outerHTML;
@@ -38,7 +39,8 @@ WATCH_FOCUS = """() => {
     const groups = '[role=tablist], [role=radiogroup], [role=toolbar], .wb-rail, .wb-grid';
     const stop = (control) => control.closest(groups) ?? control;
     const reached = new Set([...seen.keys()].map(stop));
-    const controls = [...main.querySelectorAll('button, input, textarea, summary, [role=tab], [role=listbox]')]
+    const focusable = 'button, input, textarea, summary, [role=tab], [role=listbox]';
+    const controls = [...main.querySelectorAll(focusable)]
       .filter((each) => each.checkVisibility({visibilityProperty: true}) && !each.disabled)
       .filter((each) => each.tabIndex >= 0 || each.closest(groups));
     return {
