@@ -107,7 +107,7 @@ def test_failures(tab):
     check(tab, "Which stage fixed what")
     for step, words in (
         ("2 · Suggested fixes", "Add to recipe"),
-        ("3 · Try a change", "The recipe is unchanged"),
+        ("3 · What if", "The recipe is unchanged"),
         ("4 · Export", "In the download"),
     ):
         section(tab, step)

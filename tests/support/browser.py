@@ -27,8 +27,10 @@ OUTSIDE = re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)(:\d+)?/)")
 # Runs in each page, so that a box counts even if a later rerun takes it away.
 WATCH = """
 new MutationObserver(() => {
-  for (const box of document.querySelectorAll('[data-testid=stException], [data-testid=stAlert]')) {
-    const isFault = box.dataset.testid === 'stException' || /deprecat|will be removed/i.test(box.textContent);
+  const warnings = /deprecat|will be removed|BidiComponent Error/i;
+  const boxes = '[data-testid=stException], [data-testid=stAlert], [role=alert]';
+  for (const box of document.querySelectorAll(boxes)) {
+    const isFault = box.dataset.testid === 'stException' || warnings.test(box.textContent);
     if (isFault && !box.reported) box.reported = reportFault(box.textContent);
   }
 }).observe(document, {childList: true, subtree: true});

@@ -226,8 +226,10 @@ function mount(root) {
   };
 
   function update(next, setStateValue) {
+    const previous = data, isFirst = !report;
+    [data, report] = [next, setStateValue];
     const isEcho = sent.get(next.seen) === next.text;
-    if (!isEcho && (next.text !== data.text || next.seen !== data.seen)) {
+    if (!isEcho && (next.text !== previous.text || next.seen !== previous.seen)) {
       if (next.text !== wholeText()) show(next.text);
       [isDirty, replaced] = [false, null];
       sent.clear();
@@ -236,9 +238,7 @@ function mount(root) {
       if (id === next.seen) break;
       sent.delete(id);
     }
-    if (next.height !== data.height) frame.style.height = next.height;
-    const isFirst = !report;
-    [data, report] = [next, setStateValue];
+    if (next.height !== previous.height) frame.style.height = next.height;
     if (isFirst) unstash();
     label.textContent = area.ariaLabel = next.label;
     label.hidden = !next.showLabel;
