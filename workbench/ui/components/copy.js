@@ -18,9 +18,11 @@ export default ({ data, parentElement }) => {
   label.textContent = data.label;
   button.disabled = data.text === null;
   button.onclick = async () => {
+    clearTimeout(button.reset);
+    icon.textContent = "content_copy"; // The tick of an earlier copy must not stand for this one.
     // Browsers allow a write only during the click, so the clipboard is given a promise of the text.
     const item = new ClipboardItem({ "text/plain": currentText(button) });
     icon.textContent = await navigator.clipboard.write([item]).then(() => "check", () => "error");
-    setTimeout(() => (icon.textContent = "content_copy"), 1500);
+    button.reset = setTimeout(() => (icon.textContent = "content_copy"), 1500);
   };
 };
