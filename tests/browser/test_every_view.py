@@ -29,10 +29,11 @@ WATCH_FOCUS = """() => {
   const name = (control) => control.ariaLabel || control.textContent.slice(0, 40) || control.outerHTML;
   const main = document.querySelector('[data-testid=stMain]');
   const seen = new Map();
-  window.onkeydown = (event) => {
+  // In the capture phase, because a group of buttons moves the focus itself when it sees Tab.
+  window.addEventListener('keydown', (event) => {
     const control = event.composedPath()[0];
     if (main.contains(event.target) && control !== main) seen.set(control, look(control));
-  };
+  }, true);
   window.focusFaults = () => {
     document.activeElement.blur();
     // Tab stops once in each of these groups, and the arrow keys move within it.
