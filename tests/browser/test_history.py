@@ -28,7 +28,7 @@ def test_search_and_filters_narrow_the_list_and_a_click_or_key_opens_a_run(tab, 
 
     page.get_by_label("Search", exact=True).fill("STILL NOT")
     expect(rows(tab, "Runs")).to_have_count(1)
-    expect(text(tab, "No usable reply in 2 attempts.")).to_be_visible()
+    expect(text(tab, "No valid reply in 2 attempts.")).to_be_visible()
     tab.choose("Outcome", "valid")
     expect(text(tab, "No run matches.")).to_be_visible()
     press(tab, "Clear the filters")
@@ -37,7 +37,7 @@ def test_search_and_filters_narrow_the_list_and_a_click_or_key_opens_a_run(tab, 
 
 def test_delete_takes_the_run_on_screen_even_if_a_newer_one_has_arrived(tab, server, history, three):
     page = tab.open("history")
-    expect(text(tab, "No usable reply in 2 attempts.")).to_be_visible()
+    expect(text(tab, "No valid reply in 2 attempts.")).to_be_visible()
     send(server, GOOD, input="Just arrived.", history=history)
     press(tab, "Delete run")
     expect(page.get_by_role("dialog")).to_contain_text('the failed run of small on "Hopeless."')

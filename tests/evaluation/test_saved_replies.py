@@ -99,7 +99,7 @@ def test_the_report_shows_the_same_in_text_html_and_a_frame(write):
     assert (variant.usable, variant.right) == (0.5, 0)
     assert variant.confusion == {"$.day": {"(not given)": {"today": 1}, "today": {"(not given)": 1}}}
     assert 'city: "<b>Hull", expected "Ely"' in str(report)
-    assert "no usable value from the model" in str(report)
+    assert "no valid value from the model" in str(report)
     assert "&lt;b&gt;Hull" in report._repr_html_()
     assert "<b>Hull" not in report._repr_html_()
     assert report.frame()[["id", "field", "kind"]].to_numpy().tolist() == [

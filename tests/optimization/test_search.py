@@ -50,7 +50,7 @@ def test_a_made_up_value_is_dropped_by_a_rule_before_any_other_prompt_is_paid_fo
     best = task.optimize(rows)
     assert [(trial.name, trial.status) for trial in best.trials[:2]] == [
         ("the recipe as it is", "start"),
-        ("rules and opt-ins", "kept"),
+        ("rules and optional repairs", "kept"),
     ]
     assert [rule.action for rule in best.recipe.rules] == ["drop_ungrounded"]
     assert (best.after, best.recipe.prompt.examples) == (1, ())

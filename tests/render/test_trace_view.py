@@ -50,7 +50,7 @@ def test_status_is_a_symbol_and_a_word():
 
 
 def test_a_change_has_its_place_text_and_fidelity():
-    (row,) = {row for row in view('{\n"score": 1,}').texts("tr") if "lossless" in row}
+    (row,) = {row for row in view('{\n"score": 1,}').texts("tr") if "nothing lost" in row}
     assert row.startswith("line 2:11removed ,")
 
 

@@ -61,7 +61,7 @@ def test_a_schema_error_names_its_line_and_the_text_stays(tab):
 
 
 def test_an_opt_in_is_offered_and_takes_one_click(tab):
-    assert "An opt-in would rescue this reply" in paste(tab, '{"ok": "yes"}', SCHEMA).text
+    assert "An optional repair would recover this reply" in paste(tab, '{"ok": "yes"}', SCHEMA).text
     assert "repaired" in verdict(tab.click("Allow"))
     assert tab.open("Repairs").widget("as booleans").value is True
     assert "rejected" in verdict(tab.click("Reset"))

@@ -22,13 +22,13 @@ class Coverage(NamedTuple):
 
 
 def covering_samples(source: Source, before: Recipe, after: Recipe) -> Coverage:
-    """A reply for each rule and opt-in of `after`, and for each mistake that only `after` accepts.
+    """A reply for each rule and optional repair of `after`, and each mistake that only `after` accepts.
 
     The rules' samples do not depend on `before`, so they stay after the fixed recipe has been put to use.
     """
     task, earlier = Task.of(recipe=after), Task.of(recipe=before)
     untested: dict[Hashable, str] = {number: rule.label for number, rule in enumerate(after.rules)}
-    untested |= {name: f"opt-in {name}" for name in after.repair.allow}
+    untested |= {name: f"optional repair {name}" for name in after.repair.allow}
     mistakes: set[Hashable] = set()
     samples: list[Sample] = []
     for number, reply in enumerate(replies_of(source)):

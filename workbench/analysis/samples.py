@@ -129,9 +129,9 @@ def pin(trace: Trace, recipe: Recipe, title: str = "", *, input: Mapping[str, An
 
 
 def unpin(id: str) -> None:
-    """Remove a pinned sample. It is not an error if it is already gone."""
+    """Remove a saved sample. It is not an error if it is already gone."""
     if not _PINNED_ID.fullmatch(id):
-        raise InputError(f"{shorten(id)!r} is not the id of a pinned sample. Shipped ones cannot be removed.")
+        raise InputError(f"{shorten(id)!r} is not the id of a saved sample. Shipped ones cannot be removed.")
     try:
         (_folder() / f"{id}.json").unlink(missing_ok=True)
     except OSError as error:

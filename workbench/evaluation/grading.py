@@ -69,7 +69,7 @@ class Grading:
                 )
             else:
                 self.failure = (
-                    f"A field could not be graded. {run.error or 'The grader gave no usable reply.'}"
+                    f"A field could not be graded. {run.error or 'The grader gave no valid reply.'}"
                 )
 
         try:

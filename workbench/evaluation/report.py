@@ -51,7 +51,7 @@ class Result(NamedTuple):
     def diff(self) -> str:
         """A line for each field that is not right."""
         if self.outcome not in USABLE:
-            return f"no usable value from the model ({self.outcome})"
+            return f"no valid value from the model ({self.outcome})"
         return self.score.diff if self.score else ""
 
     def __repr__(self) -> str:

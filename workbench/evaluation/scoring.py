@@ -76,7 +76,7 @@ def notes_on(variants: Sequence[VariantReport]) -> list[str]:
         notes += variant.unchecked[:_MAX_LISTED_WARNINGS]
         if variant.recipe.json_schema is None:
             notes.append(
-                f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as usable, except for "
+                f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as valid, except for "
                 "a saved reply with a schema of its own."
             )
         if ignored := [path for path, each in variant.recipe.scoring.items() if each.ignore]:

@@ -172,7 +172,7 @@ class Search:
         self._record(start, "start")
         self._best = self._tuned(start, first) or start
         if self._best.recipe is not start.recipe:
-            self._record(replace(self._best, name="rules and opt-ins"), "kept")
+            self._record(replace(self._best, name="rules and optional repairs"), "kept")
 
     def _try_request_changes(self) -> None:
         reserved = self._left * _TEACHER_SHARE if self.job.teacher else 0

@@ -84,9 +84,9 @@ def _sentence(run: Run) -> str:
         case "fallback" if run.error:
             return "The endpoint failed, so the recipe's fallback was used."
         case "fallback":
-            return f"No usable reply in {attempts}, so the recipe's fallback was used."
+            return f"No valid reply in {attempts}, so the recipe's fallback was used."
         case "failed":
-            return f"No usable reply in {attempts}."
+            return f"No valid reply in {attempts}."
         case "error":
             return "The run ended in an error, so it does not count for or against the prompt."
         case "cancelled":

@@ -26,12 +26,13 @@ from workbench.render.markup import (
 from workbench.render.theme import STATUS_SYMBOLS
 
 _STATUS_TONES = {"done": "valid", "partial": "repaired", "failed": "failed"}
-_FIDELITY_TONES = {
-    "lossless": "valid",
-    "reinterpreted": "repaired",
-    "dropped": "fallback",
-    "supplied": "retried",
-    "guessed": "failed",
+# What a change did to the content, as the words and the colour of its tag.
+_EFFECTS = {
+    "lossless": ("nothing lost", "valid"),
+    "reinterpreted": ("reinterpreted", "repaired"),
+    "dropped": ("dropped", "fallback"),
+    "supplied": ("set by a rule", "retried"),
+    "guessed": ("guessed", "failed"),
 }
 _MAX_PROBLEMS = 20
 _MAX_CHANGES = 50  # Each stage has such a table, and the diff above it shows the rest.
@@ -221,13 +222,13 @@ def _changes(trace: Trace, changes: Sequence[Change], *, with_stage: bool = Fals
             if old
             else f"{quiet('added')} {new}"
         )
-        fidelity = tag(change.fidelity, _FIDELITY_TONES[change.fidelity])
-        cells = [_place(trace, change.location, change.span), what, escape(change.reason), fidelity]
+        effect = tag(*_EFFECTS[change.fidelity])
+        cells = [_place(trace, change.location, change.span), what, escape(change.reason), effect]
         return [escape(change.stage), *cells] if with_stage else cells
 
     if not changes:
         return ""
-    headers = ["Stage"] * with_stage + ["Place", "What", "Why", "Fidelity"]
+    headers = ["Stage"] * with_stage + ["Place", "What", "Why", "Effect on content"]
     return table(headers, map(row, changes[:_MAX_CHANGES]), len(changes))
 
 

@@ -42,7 +42,7 @@ def show_fixes(fixing: Fixing) -> None:
         ("Added", "with what they did for the recipe before your changes", added),
         (
             "Proven on these replies",
-            "Backtested, with no model call",
+            "Tested by repairing them again, with no model call",
             [c for c in remaining if c[0].backtested],
         ),
         (
@@ -66,7 +66,7 @@ def _suggestions(name: str, source: ReplySource, recipe: Recipe) -> tuple[Sugges
         found = fixes_for(gather(source.replies(), None, recipe, None))
         return found, [(fix, _description(fix, recipe)) for fix in found]
 
-    return memo(name, source.cache_key(recipe), find, "Backtesting fixes…")
+    return memo(name, source.cache_key(recipe), find, "Testing fixes on the saved replies…")
 
 
 def _is_added(fix: Fix, recipe: Recipe) -> bool:

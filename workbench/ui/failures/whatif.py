@@ -55,7 +55,7 @@ def _edit(fixing: Fixing) -> Recipe:
             edit.bind("allow", list(edit.base.repair.allow)),
             edit.bind("off", list(edit.base.repair.off)),
         )
-        st.multiselect("Opt-ins", list(OPT_INS), placeholder="None", **tied(allow))
+        st.multiselect("Optional repairs", list(OPT_INS), placeholder="None", **tied(allow))
         st.multiselect("Repairs switched off", SWITCHES, placeholder="None", **tied(off))
     if later := ", ".join(change.summary for change in diff(edit.base, fixing.current)):
         message(

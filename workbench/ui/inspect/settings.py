@@ -99,7 +99,7 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
     now = {name: page.switches.get(name, on) for name, on in usual.items()}
     moved = sum(now[name] != on for name, on in usual.items())
     groups: dict[str, Mapping[str, str]] = {
-        "Opt-ins": OPT_INS,
+        "Optional repairs": OPT_INS,
         "Stages": STAGE_SWITCHES,
         "Syntax": SYNTAX_REPAIRS,
         "Shape": SHAPE_REPAIRS,
@@ -109,7 +109,7 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
         "allow": [name for name in OPT_INS if now[name]],
     }
     # The count is not in the label, because a popover closes when its label changes.
-    panel = st.popover("Repairs and opt-ins", icon=":material/tune:", key="repairs", on_change="rerun")
+    panel = st.popover("Repairs", icon=":material/tune:", key="repairs", on_change="rerun")
     if moved:
         with st.container(width="content", height=38, border=False, vertical_alignment="center"):
             st.badge(f"{moved} changed", color="orange")
