@@ -110,13 +110,7 @@ def test_every_control_of_the_three_pages_fits_a_narrow_window(chromium, dataset
                 if view:
                     switch(tab, view)
                 expect(tab.page.locator(".wb-heading").first).to_be_visible()
-                # The grid scrolls sideways within its frame.
-                in_grid = (
-                    tab.settle()
-                    .locator(".wb-grid button")
-                    .evaluate_all("all => all.map(each => each.ariaLabel || each.textContent)")
-                )
-                assert set(cut_off(tab)) <= set(in_grid), (name, view)
+                assert cut_off(tab) == [], (name, view)
                 widths = tab.page.locator(".wb > p, .wb-heading").evaluate_all(
                     "all => all.map(each => each.offsetWidth)"
                 )

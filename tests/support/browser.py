@@ -86,12 +86,13 @@ class Tab:
 
 
 def cut_off(tab):
-    """The controls that reach past the side of the window."""
+    """The controls that reach past the side of the window. The grid scrolls sideways within its frame."""
     return (
         tab.settle()
         .locator("[data-testid=stMain] :is(button:not([role=tab]), input, textarea)")
         .evaluate_all(
             """(controls) => controls
+            .filter((each) => !each.closest('.wb-grid'))
             .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
             .map((each) => each.ariaLabel || each.textContent)"""
         )
