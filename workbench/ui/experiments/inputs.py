@@ -22,6 +22,7 @@ from workbench.recipes.attaching import attach_all, require_attached
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
+from workbench.render.grid import summary
 from workbench.render.markup import escape, table
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
@@ -176,5 +177,10 @@ def _preview(rows: Sequence[Mapping[str, Any]]) -> None:
     shown = list(map(as_written, rows[:_SHOWN_ROWS]))
     columns = list(dict.fromkeys(name for row in shown for name in row))[:_SHOWN_COLUMNS]
     cells = ((row.get(name, "") for name in columns) for row in shown)
-    lines = ([escape(cell if isinstance(cell, str) else dump(cell), 110) for cell in line] for line in cells)
-    show_html(table(columns, lines, len(rows)))
+    show_html(table(columns, ([escape(_cell_text(cell), 110) for cell in line] for line in cells), len(rows)))
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, dict):
+        return summary(cell)
+    return cell if isinstance(cell, str) else dump(cell)
