@@ -65,9 +65,12 @@ def show_versions() -> None:
         unsent = " The working recipe has changes that were not run yet." * (
             not current and working.name == name
         )
-        caption(
-            f"Scores on different inputs cannot be compared. The comparison below uses shared inputs.{unsent}"
+        advice = (
+            "Scores on different inputs cannot be compared. The comparison below uses shared inputs."
+            if len(versions) > 1
+            else "There is one version so far. Change the recipe and run it, to compare the two here."
         )
+        caption(advice + unsent)
     _compare(versions, measure, current)
 
 
