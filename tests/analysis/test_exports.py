@@ -193,4 +193,7 @@ def test_every_rule_and_opt_in_gets_a_sample_however_late_its_first_reply_comes(
     for earlier in (before, after):
         samples, untested = covering_samples(replies, earlier, after)
         assert ([sample.text for sample in samples], untested) == ([replies[0], *late], [])
-    assert covering_samples(replies[:5], before, after).untested == ["drop $.mood", "optional repair boolean_words"]
+    assert covering_samples(replies[:5], before, after).untested == [
+        "drop $.mood",
+        "optional repair boolean_words",
+    ]

@@ -95,7 +95,9 @@ def _inspect(text: str, finish_reason: str | None, input_row: _Row, recipe: Reci
 def _offer(name: str, trace: Trace) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         value = shorten(dump(trace.value), 140)
-        message("info", f"An optional repair would recover this reply. {OPT_INS[name]}?", f"It would give {value}")
+        message(
+            "info", f"An optional repair would recover this reply. {OPT_INS[name]}?", f"It would give {value}"
+        )
         allow = action(workspace().inspect.bind("switches", key=name).set, True)
         st.button("Allow", key=f"allow-{name}", type="primary", on_click=allow)
 
