@@ -1,6 +1,7 @@
 """A new user's first minutes, in the real app."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -80,6 +81,6 @@ def test_from_a_csv_to_a_proven_prompt_and_back_to_the_first_version(tab, server
     by_keyboard(tab, "Adopt as a new version")
     expect(text(tab, '"v2" had higher F1 than "v1"')).to_be_visible()
     by_keyboard(tab, "Go back to v1")
-    expect(button(tab, "Go back to v1", exact=False).first).to_be_disabled()
+    expect(tab.page.get_by_role("button", name=re.compile("Go back to v1")).first).to_be_disabled()
     tab.page.reload()
     expect(button(tab, "Undo: go back to v1")).to_be_visible()
