@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from workbench.core.values import Json, dump, json_path, walk
+from workbench.core.values import Json, dump, json_path, shorten, walk
 from workbench.render.markup import escape, quiet
 from workbench.scoring.results import field_name
 
@@ -41,7 +41,7 @@ def summary(value: Json) -> str:
     """The fields that are given, such as `city: Ely, time: tomorrow`."""
     given = [(at, node) for at, node in walk(value) if not isinstance(node, dict | list | None)][:12]
     parts = [f"{field_name(json_path(at))}: {_text(node)}" if at else _text(node) for at, node in given]
-    return ", ".join(parts)[:200] or "no field given"
+    return shorten(", ".join(parts), 200) or "no field given"
 
 
 def _text(node: Json) -> str:
