@@ -9,19 +9,6 @@ from workbench.running.connection import Connection
 KEYED = Connection(model="openai/a", api_key="sk-one")
 
 
-@pytest.mark.parametrize(
-    ("model", "base_url", "key"),
-    [
-        pytest.param("openai/b", None, "sk-one", id="same-endpoint"),
-        pytest.param("groq/a", None, None, id="another-endpoint"),
-        pytest.param("openai/a", "http://localhost:1/v1", None, id="a-base-url"),
-        pytest.param(None, None, None, id="the-recipes-own-model"),
-    ],
-)
-def test_the_key_is_dropped_when_the_address_changes(model, base_url, key):
-    assert KEYED.moved_to(model, base_url).api_key == key
-
-
 def test_a_variant_at_another_provider_does_not_get_the_key():
     KEYED.check([small_recipe(model__name="openai/b")])
     with pytest.raises(WorkbenchError, match="The key is for openai, but a variant uses a model at groq"):

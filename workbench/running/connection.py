@@ -37,11 +37,6 @@ class Connection:
         """Who receives the key: the base URL, or else the endpoint at the start of the model's name."""
         return self.base_url or _endpoint(self.model or "")
 
-    def moved_to(self, model: str | None, base_url: str | None = None) -> Self:
-        """This connection with another model or base URL. The key is dropped if the address changes."""
-        moved = replace(self, model=model or None, base_url=base_url or None)
-        return moved if moved.address == self.address else replace(moved, api_key=None)
-
     def apply(self, recipe: Recipe) -> Recipe:
         """The recipe with this connection's model, as it will be run and stored."""
         if self.model is not None:
