@@ -83,4 +83,4 @@ def test_from_a_csv_to_a_proven_prompt_and_back_to_the_first_version(tab, server
     by_keyboard(tab, "Go back to v1")
     expect(tab.page.get_by_role("button", name=re.compile("Go back to v1")).first).to_be_disabled()
     tab.page.reload()
-    expect(button(tab, "Undo: go back to v1")).to_be_visible()
+    expect(tab.page.get_by_role("button", name=re.compile("Undo.+go back to v1"))).to_be_visible()
