@@ -81,7 +81,8 @@ def _overview(report: Report) -> _Table:
     if any(each.left_out for each in variants):
         columns["Left out"] = [f"{len(each.left_out):,}" for each in variants]
     for name in ("usable", "right", "precision", "recall", "f1"):
-        columns[name.capitalize()] = [percent(getattr(each, name)) for each in variants]
+        title = "Valid" if name == "usable" else name.capitalize()
+        columns[title] = [percent(getattr(each, name)) for each in variants]
     costs, tokens = ([getattr(each, f"{what}_per_right") for each in variants] for what in ("cost", "tokens"))
     if any(costs):
         columns["Cost per right"] = ["-" if cost is None else markup.dollars(cost) for cost in costs]
