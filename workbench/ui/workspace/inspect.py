@@ -75,7 +75,7 @@ class InspectState(Section):
     def load_sample(self, sample: Sample) -> None:
         recipe = sample.load_recipe()
         if recipe.to_dict().keys() <= {"format", "name", "schema", "repair"} and recipe.name == Recipe().name:
-            # It was saved under a typed schema and switches, so those controls show it again.
+            # The sample holds only a schema and repair switches, so restore those and choose no recipe.
             self.load(sample.text, sample.finish_reason, schema=sample.json_schema or recipe.json_schema)
             self.switches = dict.fromkeys(recipe.repair.off, False) | dict.fromkeys(recipe.repair.allow, True)
         else:
