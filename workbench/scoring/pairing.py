@@ -40,11 +40,28 @@ def best_pairs(
             "which is too many to pair. Sort the list and compare it in order, or give a scorer function."
         )
     scores = [[score_pair(given[column], expected[row]) for column in columns] for row in rows]
-    # One more matching field outweighs any number of wholly right items, which only break ties.
-    costs = [[-(each.matched * (len(rows) + 1) + bool(each.right)) for each in row] for row in scores]
-    lowest = min(map(min, costs))
-    chosen = Munkres().compute([[cost - lowest for cost in row] for row in costs])
+    unpaired = [score_pair(given[column], None) for column in columns]
+    chosen = Munkres().compute(_costs(scores, unpaired))
     return pairs | {rows[row]: columns[column] for row, column in chosen}
+
+
+def _costs(scores: list[list[Score]], unpaired: list[Score]) -> list[list[int]]:
+    """Prefer the most matching fields, then the most wholly right items, then the fewest given fields.
+
+    The last rule makes precision the same for all pairings that tie, whatever the order of nested lists.
+    `unpaired` has each given item's score if it gets no partner.
+    """
+    right_weight = 1 + sum(alone.given for alone in unpaired)
+    match_weight = right_weight * (len(scores) + 1)
+    costs = [
+        [
+            each.given - alone.given - each.matched * match_weight - bool(each.right) * right_weight
+            for each, alone in zip(row, unpaired, strict=True)
+        ]
+        for row in scores
+    ]
+    lowest = min(map(min, costs))
+    return [[cost - lowest for cost in row] for row in costs]
 
 
 def _texts(items: list[Json]) -> list[str]:
