@@ -83,6 +83,11 @@ def read_unfenced(source: Source, start: int, end: int) -> Found | None:
     def to_json() -> str:
         if named_fields(f"{before.rstrip().removesuffix(':')}.\n{after}", source.outline):
             raise unreadable("some fields are outside it, in text that is not YAML", cause="ambiguous")
+        if closing and not after and "\n" not in closing[0].rstrip() and closing[0].strip() in document:
+            raise unreadable(
+                f"its last line ends in {closing[0].strip()}, which may be a part of the value",
+                cause="ambiguous",
+            )
         data = _parse(document, source)
         # A closing tag with no opening one ends the reasoning, unless it is inside one of the values.
         earlier = source.text[max(0, start - 5000) : start]
