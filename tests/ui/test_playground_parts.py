@@ -72,3 +72,9 @@ def test_a_local_models_download_is_shown():
     html = in_flight(Batch(experiment=experiment, runs={}), live)
     assert "loading the model" in html
     assert "120 of 724 MB" in html
+
+
+def test_a_large_pool_of_examples_needs_the_nearest_setting():
+    pool = text_of(Recipe.load("booking-nearest"), "prompt.examples")
+    _, typos = apply_texts(Recipe.load("booking"), {"prompt.examples": pool})
+    assert "For a larger pool, set `nearest_examples`" in typos["prompt.examples"]

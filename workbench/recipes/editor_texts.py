@@ -108,6 +108,8 @@ def _read(place: str, text: str) -> Json:
     if value is None:  # Only comments.
         return None
     alone = reduce(lambda inner, key: {key: inner}, reversed(path), value)
+    if place == "prompt.examples":  # It may be a pool, so leave the limit on its size to `Recipe.edit`.
+        alone["prompt"]["nearest_examples"] = 1
     return _data_at(read_part(Recipe, alone, lines), place)
 
 
