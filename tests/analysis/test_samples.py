@@ -55,7 +55,7 @@ def test_pinning_never_replaces_a_sample_and_unpinning_removes():
     for id in (first.id, again.id, again.id):
         unpin(id)
     assert pinned() == (other,)
-    with pytest.raises(InputError, match="not the id of a pinned sample"):
+    with pytest.raises(InputError, match="not the id of a saved sample"):
         unpin("../settings")
 
 

@@ -126,7 +126,7 @@ def test_a_stopped_search_keeps_its_best_and_resumes_without_paying_twice(task, 
         ({"rows": [{"input": "Going to Ely", "expected.city": "Ely"}] * 50}, "1 distinct labelled input"),
         ({"budget": 10}, "at least 40 requests"),
         ({"measure": "f2"}, "no measure 'f2'"),
-        ({"model": "demo", "base_url": None}, "scripted"),
+        ({"model": "demo", "base_url": None}, "demo model cannot answer.*Name a real model"),
     ],
 )
 def test_what_cannot_prove_anything_is_refused_before_any_request(task, server, options, message):

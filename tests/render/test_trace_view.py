@@ -71,7 +71,7 @@ def test_each_rule_is_a_step_with_its_reason():
     ]
     applied, idle = view('{"score": 1}', rules=rules).texts("wb-rule")
     assert "A note may be empty." in applied
-    assert "supplied" in applied
+    assert "set by a rule" in applied
     assert "Never wanted." in idle
 
 

@@ -120,6 +120,7 @@ def test_a_recipe_starts_from_a_chat_request_and_bad_files_are_refused(open_tab)
     tab = upload(open_tab(), "format: 1\nmodel:\n  mode: jsn\n")
     assert "line 3" in tab.alerts[0]
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello."}]
+    tab.click("A request")
     tab.write("Chat request", json.dumps({"model": "m", "temperature": 0.9, "messages": messages}))
     tab.click("Make a recipe")
     assert (tab.editor("Instructions"), tab.editor("input")) == ("Be brief.", "Hello.")
