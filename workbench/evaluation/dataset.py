@@ -119,5 +119,6 @@ def _no_labels(columns: Mapping[str, None]) -> InputError:
     listed = ", ".join(repr(shorten(name, 40)) for name in list(columns)[:20])
     return InputError(
         f"The dataset has no right answers: its columns are {listed}. Put them in a column named "
-        "`expected` (the whole value, as JSON), or in columns named `expected.FIELD`."
+        "`expected` (the whole value, as JSON), or in columns named `expected.FIELD`. "
+        "`workbench init TABLE` writes such a dataset from a table with your own headers."
     )
