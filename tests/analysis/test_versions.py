@@ -76,3 +76,11 @@ def test_scripted_runs_make_a_version_but_no_score():
     run("grading", {"input": "I go to school yesterday.", "expected.total_score": 1}, history=History())
     [version] = versions("grading")
     assert (version.scripted, version.runs, version.score("right")) == (1, 0, None)
+
+
+def test_the_variants_of_one_experiment_are_numbered_as_listed(model):
+    recipes = {str(n): FIRST.edit({"prompt.instructions": f"Extract, take {n}."}) for n in range(8)}
+    evaluate(recipes, ROWS[:2], progress=False, **model)
+    assert [each.recipe.prompt.instructions for each in versions()] == [
+        each.prompt.instructions for each in recipes.values()
+    ]

@@ -4,9 +4,10 @@ Nothing is stored for this. The history keeps every run's recipe, and runs are s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from workbench.analysis.labels import Labels
@@ -110,9 +111,7 @@ def _unscored_versions(history: History, runs: Sequence[Mapping[str, Any]]) -> d
     """By snapshot. Two releases may store one recipe as two snapshots, which are then one version."""
     by_digest: dict[str, Version] = {}
     by_snapshot: dict[int, Version] = {}
-    for run in runs:
-        if run["snapshot"] in by_snapshot:
-            continue
+    for run in _first_runs(history, runs):
         recipe = history.recipe(run["snapshot"])
         if (key := digest(recipe)) not in by_digest:
             previous = next(reversed(by_digest.values()), None)
@@ -126,6 +125,20 @@ def _unscored_versions(history: History, runs: Sequence[Mapping[str, Any]]) -> d
             )
         by_snapshot[run["snapshot"]] = by_digest[key]
     return by_snapshot
+
+
+def _first_runs(history: History, runs: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    """Each snapshot's first run. Variants of one experiment start in any order, so they stay as listed."""
+    firsts: dict[int, Mapping[str, Any]] = {}
+    for run in runs:
+        firsts.setdefault(run["snapshot"], run)
+    stored = {each.id for each in history.experiments()}
+    for experiment, group in groupby(firsts.values(), key=lambda run: run["experiment"]):
+        together = list(group)
+        if len(together) > 1 and experiment in stored:
+            names = [variant.name for variant in history.experiment(experiment).variants]
+            together.sort(key=lambda run: names.index(run["variant"]))
+        yield from together
 
 
 def _was_shown_its_answer(recipe: Recipe, row: Mapping[str, Json]) -> bool:
