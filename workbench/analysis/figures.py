@@ -275,6 +275,7 @@ def _figure(height: int) -> go.Figure:
         "showlegend": False,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},  # Plotly would cut a variant's name to 15 characters.
         "barmode": "overlay",
     }
     return go.Figure(layout=layout)
