@@ -72,7 +72,7 @@ def _marks(
         if (doubt := doubts.get(field.location)) and doubt.span:
             yield doubt.span, _name(field), tone
         elif tone == "wrong" and is_scalar and (found := source_for(source).find(field.answer)):
-            yield found.span, f"expected {_name(field)}", "cancelled"
+            yield found.span, f"{_name(field)} (expected)", "cancelled"
 
 
 def _line(number: int, field: FormField, doubt: Doubt | None, tone: str) -> str:
