@@ -2,8 +2,8 @@
 
     python benchmarks/dspy_knn.py RECIPE TRAIN TEST MODEL BASE_URL > replies.jsonl
 
-Needs dspy, onnxruntime, tokenizers, huggingface_hub and pyyaml. Every field of the recipe's schema must be an
-optional string. Score the output with `workbench evaluate RECIPE --inputs TEST --replies replies.jsonl`.
+Needs dspy, onnxruntime, tokenizers 1, huggingface_hub and pyyaml. Every field of the recipe's schema must be
+an optional string. Score the output with `workbench evaluate RECIPE --inputs TEST --replies replies.jsonl`.
 """
 
 import json
@@ -23,11 +23,12 @@ EXAMPLES, TEST_ROWS = 8, 50
 
 def make_embedder() -> dspy.Embedder:
     tokenizer = Tokenizer.from_file(hf_hub_download(EMBEDDINGS, "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer.padding = None
+    encoder = tokenizer.compile()
     session = onnxruntime.InferenceSession(hf_hub_download(EMBEDDINGS, "onnx/model.onnx"))
 
     def embed(text: str) -> np.ndarray:
-        ids = np.array([tokenizer.encode(text).ids])
+        ids = np.array([encoder.encode(text).ids])
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector = session.run(None, given)[0][0].mean(axis=0)
         return vector / np.linalg.norm(vector)
