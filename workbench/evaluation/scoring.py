@@ -9,6 +9,7 @@ from workbench.core.words import count
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.grading import Grading
 from workbench.evaluation.report import Collected, LeftOut, Result, VariantReport
+from workbench.recipes.prompt import example_text, row_text
 from workbench.running.records import USABLE
 from workbench.scoring.score import Scorer, ScorerFunction
 
@@ -79,6 +80,11 @@ def notes_on(variants: Sequence[VariantReport]) -> list[str]:
                 f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as valid, except for "
                 "a saved reply with a schema of its own."
             )
+        if known := _known_to_keywords(variant):
+            notes.append(
+                f"The score of {variant.name} may be too high: its keywords rules may hold the answers of "
+                f"{count(known, 'input')} that it also has as examples. Score it on other inputs."
+            )
         if ignored := [path for path, each in variant.recipe.scoring.items() if each.ignore]:
             notes.append(f"Not scored, as the recipe's `scoring` says: {', '.join(ignored)}.")
     if reused := sum(variant.reused for variant in variants):
@@ -91,3 +97,12 @@ def notes_on(variants: Sequence[VariantReport]) -> list[str]:
             "The demo model's replies are scripted, so these figures say nothing about a prompt or model."
         )
     return list(dict.fromkeys(notes))
+
+
+def _known_to_keywords(variant: VariantReport) -> int:
+    """`optimize` learns keywords from the rows that it makes examples, and a rule applies to every input."""
+    recipe = variant.recipe
+    if not any(rule.action == "keywords" for rule in recipe.rules):
+        return 0
+    examples = {example_text(recipe, each) for each in recipe.prompt.examples}
+    return len(examples & {row_text(recipe, each.input) for each in variant.results})
