@@ -3,7 +3,7 @@ from workbench.evaluation.dataset import Dataset
 from workbench.optimization.keywords import keywords_by_field
 
 
-def test_a_keyword_is_repeated_and_nearly_always_right():
+def test_a_keyword_is_in_the_input_and_nearly_always_right():
     labelled = [
         ("cold in Ely", {"feel": "cold", "city": "Ely", "tags": ["cold"]}),
         ("Cold in Bath", {"feel": "cold", "city": "Bath", "tags": ["cold"]}),
@@ -14,4 +14,4 @@ def test_a_keyword_is_repeated_and_nearly_always_right():
     ]
     rows = [{"input": text, "expected": expected} for text, expected in labelled]
     cases = Dataset.of(rows, [Recipe.from_dict({})]).cases
-    assert keywords_by_field(cases) == {("feel",): ["cold"]}
+    assert keywords_by_field(cases) == {("feel",): ["cold"], ("city",): ["Ely"]}

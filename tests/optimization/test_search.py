@@ -9,8 +9,10 @@ from tests.support.cli import workbench
 from tests.support.server import Fail
 from workbench import History, Recipe, WorkbenchError, run
 from workbench.endpoints.limits import Limits
+from workbench.evaluation.dataset import Dataset
 from workbench.optimization.api import plan_search
 from workbench.optimization.search import Search
+from workbench.optimization.split import split_rows
 from workbench.running.connection import Connection
 
 pytestmark = pytest.mark.slow  # Each search sends about a hundred requests.
@@ -66,6 +68,18 @@ def test_a_word_that_always_belongs_to_one_field_becomes_a_keyword(task):
     [rule] = best.recipe.rules
     assert (rule.action, rule.path, sorted(rule.keywords)) == ("keywords", "$.day", ["Friday", "Monday"])
     assert (best.improved, best.after) == (True, 1)
+
+
+def test_keywords_come_from_every_row_but_the_held_out_ones(task):
+    task.answer(lambda _, city: {"city": city})
+    rows = task.rows(90)
+    for number, row in enumerate(rows):
+        row["expected"]["day"] = "Monday" if number % 3 else f"Holiday{number}"
+        row["input"] += f" {row['expected']['day']}"
+    best = task.optimize(rows)
+    split = split_rows(Dataset.of(rows, [task.recipe]).cases, task.recipe, 120)
+    [rule] = best.recipe.rules
+    assert set(rule.keywords) == {case.expected["day"] for case in (*split.examples, *split.tuning)}
 
 
 def test_a_rule_that_makes_replies_valid_but_not_right_is_not_kept(task):

@@ -42,6 +42,19 @@ def edits_from_labels(recipe: Recipe, split: Split) -> list[Edit]:
     return [*_keywords(recipe, split.examples), *_grounding(recipe, [*split.examples, *split.tuning])]
 
 
+def with_all_keywords(recipe: Recipe, start: Recipe, split: Split) -> Recipe:
+    """Once the search has chosen its keywords rules, they learn from the tuning rows too."""
+    found = keywords_by_field([*split.examples, *split.tuning])
+    by_path = {json_path(location): keywords for location, keywords in found.items()}
+    rules = [
+        rule.model_dump() | {"keywords": by_path[rule.path]}
+        if rule.action == "keywords" and rule not in start.rules and rule.path in by_path
+        else rule
+        for rule in recipe.rules
+    ]
+    return recipe.edit({"rules": rules})
+
+
 def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
     outline = Outline(recipe.json_schema or {})
     for location, keywords in keywords_by_field(labelled).items():

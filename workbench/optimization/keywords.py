@@ -7,12 +7,11 @@ from workbench.core.grounding import Source, input_text
 from workbench.core.values import Location, walk
 from workbench.core.written_values import normalize_text
 from workbench.evaluation.dataset import Case
+from workbench.pipeline.rules.model import MAX_KEYWORDS
 from workbench.scoring.expected import as_data
 
-_MIN_INPUTS = 2  # A phrase that one input has is a name, more often than a word of the task.
 _MIN_SHARE = 0.85  # Of the inputs that have the phrase, for which it must be the right answer.
 _MAX_LENGTH = 40
-_MAX_PER_FIELD = 40  # The rule should stay short enough to read.
 
 
 def keywords_by_field(cases: Sequence[Case]) -> dict[Location, list[str]]:
@@ -32,12 +31,11 @@ def _keywords(answers: dict[int, str], sources: Sequence[Source]) -> list[str]:
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for answer in answers.values():
         spellings[normalize_text(answer)][answer] += 1
-    frequent = sorted(text for text in spellings if spellings[text].total() >= _MIN_INPUTS)
-    frequent.sort(key=lambda text: -spellings[text].total())
+    frequent = sorted(spellings, key=lambda text: (-spellings[text].total(), text))
     keywords = []
-    for text in frequent[:_MAX_PER_FIELD]:
+    for text in frequent[:MAX_KEYWORDS]:
         rows = [position for position, source in enumerate(sources) if source.find_words(text)]
         right = sum(normalize_text(answers.get(position, "")) == text for position in rows)
-        if right >= max(_MIN_INPUTS, _MIN_SHARE * len(rows)):
+        if rows and right >= _MIN_SHARE * len(rows):
             keywords.append(spellings[text].most_common(1)[0][0])
     return keywords

@@ -14,7 +14,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.grading import Grading
 from workbench.history.store import History
-from workbench.optimization.free_changes import Edit, edits_from_labels, with_free_changes
+from workbench.optimization.free_changes import Edit, edits_from_labels, with_all_keywords, with_free_changes
 from workbench.optimization.request_changes import proposals
 from workbench.optimization.result import Optimization
 from workbench.optimization.sender import Sender, Stopped
@@ -267,7 +267,8 @@ class Search:
         """The last challenge may have ended after a few inputs. Choose the rules on all that have replies."""
         key, tuning = digest(self._best.sent), self.job.split.tuning
         answered = sum((key, case.number) in self._runs for case in tuning)
-        self._best = self._tuned(self._best, answered) or self._best
+        best = self._tuned(self._best, answered) or self._best
+        self._best = best.with_recipe(with_all_keywords(best.recipe, self.job.recipe, self.job.split))
 
     def _final_test(self) -> Optimization:
         self._check_stop()
