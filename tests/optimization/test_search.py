@@ -80,6 +80,8 @@ def test_keywords_come_from_every_row_but_the_held_out_ones(task):
     split = split_rows(Dataset.of(rows, [task.recipe]).cases, task.recipe, 120)
     [rule] = best.recipe.rules
     assert set(rule.keywords) == {case.expected["day"] for case in (*split.examples, *split.tuning)}
+    assert best.diff.count("Holiday") > 10
+    assert sum("Holiday" in line for line in best.diff.splitlines()) == 1
 
 
 def test_a_rule_that_makes_replies_valid_but_not_right_is_not_kept(task):

@@ -92,8 +92,11 @@ def diff(before: Recipe, after: Recipe) -> list[Change]:
 
 
 def readable_yaml(recipe: Recipe) -> str:
-    """The recipe's YAML for a diff. A pool of examples is one line, so that it does not hide the rest."""
+    """The recipe's YAML for a diff. A pool of examples is one line, and so is each list of keywords."""
     data = recipe.to_dict()
+    for rule in data.get("rules", ()):
+        if "keywords" in rule:
+            rule["keywords"] = ", ".join(rule["keywords"])
     if recipe.prompt.nearest_examples and (pool := data["prompt"].get("examples")):
         fingerprint = sha256(dump(pool).encode()).hexdigest()[:6]
         data["prompt"]["examples"] = f"a pool of {count(len(pool), 'example')} ({fingerprint})"
