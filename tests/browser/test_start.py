@@ -77,6 +77,8 @@ def test_from_a_csv_to_a_proven_prompt_and_back_to_the_first_version(tab, server
     button(tab, "Start", exact=True).dblclick()
     expect(text(tab, "The difference is real")).to_be_visible(timeout=60_000)
     assert len(server.requests) <= 40
+    expect(tab.page.locator(".js-plotly-plot .xtitle")).to_have_text("Tokens a run")
+    assert tab.page.locator(".js-plotly-plot .scatterlayer .point").count() >= 2
 
     by_keyboard(tab, "Adopt as a new version")
     expect(text(tab, '"v2" had higher F1 than "v1"')).to_be_visible()

@@ -14,11 +14,12 @@ from workbench.optimization.display import TRIALS_CAVEAT, changes_view, trials_t
 from workbench.optimization.result import Optimization
 from workbench.optimization.search import Job
 from workbench.recipes.versions import digest
+from workbench.render.markup import fold
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import caption, guarded, message
-from workbench.ui.components.panels import section, toolbar
+from workbench.ui.components.panels import section, show_figure, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.inputs import dataset_rows
@@ -35,7 +36,7 @@ def show_improve() -> None:
         return
     with st.container():  # Drawn even when empty, so that the form below keeps its place.
         if search and search.result:
-            _show_result(search, search.result)
+            _show_result(search.result)
         elif search:
             message("error", f"The search ended early. {search.error}", "Its finished runs are kept.")
     _show_form(search)
@@ -132,17 +133,12 @@ def _show_progress(running: BackgroundSearch) -> None:
         )
     st.progress(used / job.budget)
     caption(f"{used:,} of at most {count(job.budget, 'request')}. {running.search.doing}")
-    _show_trials(running)
+    if trials := tuple(running.search.trials):
+        section("What was tried", TRIALS_CAVEAT)
+        show_html(trials_table(trials, job.measure))
 
 
-def _show_trials(search: BackgroundSearch) -> None:
-    if not (trials := tuple(search.search.trials)):
-        return
-    section("What was tried", TRIALS_CAVEAT)
-    show_html(trials_table(trials, search.search.job.measure))
-
-
-def _show_result(search: BackgroundSearch, result: Optimization) -> None:
+def _show_result(result: Optimization) -> None:
     ws = workspace()
     show_html(verdict_view(result))
     with toolbar():
@@ -163,7 +159,10 @@ def _show_result(search: BackgroundSearch, result: Optimization) -> None:
                 icon=":material/grid_on:",
                 on_click=action(ws.experiments.show_started, result.experiment_id),
             )
-    _show_trials(search)
+    if result.trials:
+        section("What was tried", TRIALS_CAVEAT)
+        show_figure(result.figure(), key="trials")
+        show_html(fold("The trials by number", trials_table(result.trials, result.measure)))
     if changes := changes_view(result):
         show_html(changes)
     st.divider()
