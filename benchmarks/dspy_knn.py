@@ -8,6 +8,7 @@ an optional string. Score the output with `workbench evaluate RECIPE --inputs TE
 
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import dspy
@@ -62,7 +63,8 @@ def main(recipe_path: str, train: str, test: str, model: str, base_url: str) -> 
     for row in read_rows(test)[:TEST_ROWS]:
         sent = len(lm.history)
         try:
-            text = json.dumps(program(request=row["input"]).toDict())
+            with redirect_stdout(sys.stderr):  # DSPy prints its progress.
+                text = json.dumps(program(request=row["input"]).toDict())
         except dspy.utils.exceptions.AdapterParseError:
             text = ""
         tokens = sum(call["usage"].get("prompt_tokens", 0) for call in lm.history[sent:])
