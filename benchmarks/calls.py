@@ -92,6 +92,7 @@ async def gathered(url: str) -> tuple[dict[str, float], dict[str, float]]:
             calls.result()
             times[name].append(time.perf_counter() - started)
             pauses[name].append(longest)
+    await client.close()
     return tuple(
         {name: statistics.median(each[1:]) for name, each in found.items()} for found in (times, pauses)
     )
