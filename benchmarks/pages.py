@@ -60,7 +60,8 @@ def add_experiment(history: History, valid: Run) -> None:
     recipes = {f"v{n}": valid.recipe.edit({"model.temperature": n / 10}) for n in range(VARIANTS)}
     variants = [Variant(name, recipe) for name, recipe in recipes.items()]
     rows = [{"input": f"Grid sentence {number}."} for number in range(INPUTS)]
-    rows = [row | {"expected": valid.value} if number % 10 else row for number, row in enumerate(rows)]
+    answers = [valid.value, valid.value, valid.value | {"grammar_feedback": "Another text."}]
+    rows = [row | {"expected": answers[n % 3]} if n % 10 else row for n, row in enumerate(rows)]
     dataset = history.path.with_name("grid.jsonl")
     dataset.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     experiment = Experiment(name="grid", variants=variants, rows=rows, dataset=str(dataset))
@@ -77,9 +78,8 @@ def add_experiment(history: History, valid: Run) -> None:
                 recipe=recipes[key.variant],
                 input=rows[key.row],
                 expected=expected_values(rows[key.row], valid.recipe.json_schema),
-                value=valid.value if number % 3 else valid.value | {"score": -1},
             )
-            for number, key in enumerate(experiment.keys)
+            for key in experiment.keys
         )
     )
 
