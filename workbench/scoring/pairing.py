@@ -3,8 +3,6 @@
 import json
 from collections.abc import Callable
 
-from munkres import Munkres
-
 from workbench.core.values import Json
 from workbench.errors import InputError
 from workbench.scoring.results import Score
@@ -39,6 +37,8 @@ def best_pairs(
             f"An unordered list has over {MAX_UNPAIRED_ITEMS} items that differ from the expected ones, "
             "which is too many to pair. Sort the list and compare it in order, or give a scorer function."
         )
+    from munkres import Munkres  # It is slow to import, and few recipes have an unordered list.
+
     scores = [[score_pair(given[column], expected[row]) for column in columns] for row in rows]
     unpaired = [score_pair(given[column], None) for column in columns]
     chosen = Munkres().compute(_costs(scores, unpaired))
