@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from uuid import uuid4
 
 import pytest
@@ -42,3 +43,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("WORKBENCH_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _restore_main_module(monkeypatch):
+    """Streamlit's test runner makes the app `__main__`, which a later test's worker processes would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
