@@ -10,7 +10,7 @@ import argparse
 import time
 
 from tests.support.simulated_search import simulated_search
-from workbench.analysis.intervals import rate_interval
+from workbench.scoring.intervals import rate_interval
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from random import Random
 from statistics import mean
 
 from workbench import suggest
-from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded_replies
-from workbench.analysis.whatif import what_if
+from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_replies
+from workbench.replaying.whatif import what_if
 
 FIGURES = ("held out", "rejected", "rules", "fixed", "broken", "altered")
 

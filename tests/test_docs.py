@@ -13,7 +13,7 @@ from workbench.pipeline.options import OPT_INS, REPAIRS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# tests/analysis/test_integrations.py runs this page's examples, with replies that suit them.
+# tests/traffic/test_integrations.py runs this page's examples, with replies that suit them.
 TESTED_ELSEWHERE = "integrations.md"
 
 

@@ -7,8 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from workbench.analysis.replay import replay
-    from workbench.analysis.suggest import suggest
     from workbench.errors import WorkbenchError
     from workbench.evaluation.api import evaluate
     from workbench.history.store import History
@@ -16,8 +14,10 @@ if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.tables import from_table
+    from workbench.replaying.replay import replay
     from workbench.running.api import arun, run
     from workbench.scoring.doubt import doubts
+    from workbench.suggestions import suggest
 
 __all__ = [
     "History",
@@ -45,9 +45,9 @@ _MODULES = {
     "evaluate": "evaluation.api",
     "from_table": "recipes.tables",
     "optimize": "optimization.api",
-    "replay": "analysis.replay",
+    "replay": "replaying.replay",
     "run": "running.api",
-    "suggest": "analysis.suggest",
+    "suggest": "suggestions",
 }
 
 

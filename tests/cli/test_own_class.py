@@ -56,7 +56,7 @@ def test_replay_and_suggest_validate_with_the_class(name):
 
 
 def test_a_large_log_is_replayed_in_one_process_if_the_type_cannot_be_sent_to_others(monkeypatch):
-    monkeypatch.setattr("workbench.analysis.replay._LARGE_LOG_BYTES", 0)
+    monkeypatch.setattr("workbench.replaying.replay._LARGE_LOG_BYTES", 0)
     (counts,) = workbench("replay", "log.jsonl", "--schema", "own_models:Inline", "--json").lines
     assert counts["rejected"] == 1
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from tests.support.server import Fail, Server
 from workbench import History, Recipe, WorkbenchError, evaluate
-from workbench.analysis.compare import rates
-from workbench.analysis.frames import run_frame
+from workbench.evaluation.compare import rates
+from workbench.replaying.frames import run_frame
 
 pytestmark = pytest.mark.usefixtures("write")
 

@@ -12,7 +12,7 @@ import pytest
 from workbench import replay, suggest
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
-from workbench.files.logs import BadRow, UnclearColumn, read_log
+from workbench.logs import BadRow, UnclearColumn, read_log
 
 TEXTS = ['{"score": 1}', "{score: 2}", "Sorry, no."]
 SCHEMA = {"type": "object", "properties": {"score": {"type": "integer"}}, "required": ["score"]}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.released.recorded import read_json, without_new_keys
 from workbench import History, Recipe, replay, run
-from workbench.analysis.samples import pinned
+from workbench.replaying.samples import pinned
 
 pytestmark = pytest.mark.usefixtures("released")
 

@@ -10,8 +10,8 @@ import pytest
 from tests.support.attachments import PDF, PNG, png
 from tests.support.cli import workbench
 from workbench import History, Recipe, doubts, run
-from workbench.analysis.labels import Labels
 from workbench.errors import InputError, RecipeError
+from workbench.evaluation.labels import Labels
 from workbench.files.labels import write_label
 from workbench.render.run import request_view
 from workbench.running.connection import Connection

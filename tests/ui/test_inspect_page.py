@@ -9,8 +9,8 @@ from zipfile import ZipFile
 import pytest
 
 from tests.support.playground_page import SCORE, send, start
-from workbench.analysis.samples import gallery, pinned
 from workbench.paths import home
+from workbench.replaying.samples import gallery, pinned
 
 SCHEMA = "type: object\nrequired: [ok]\nproperties:\n  ok: {type: boolean}"
 

@@ -12,9 +12,9 @@ from tests.support.playground_page import SCORE
 from tests.support.runs import GOOD, VALUE, send
 from tests.support.tables import table_row
 from workbench import History, Recipe, evaluate
-from workbench.analysis import compare
-from workbench.analysis.frames import run_frame
+from workbench.evaluation import compare
 from workbench.paths import home
+from workbench.replaying.frames import run_frame
 
 __all__ = ["design"]
 

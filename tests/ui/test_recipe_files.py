@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.playground_page import SCORE, downloaded, go_live, open_recipe, upload
-from workbench.analysis.samples import pinned
 from workbench.paths import FOLDER_VARIABLE, home
 from workbench.recipes.recipe import Recipe
+from workbench.replaying.samples import pinned
 
 SOURCE = "class Answer(BaseModel):\n    score: int  # Out of ten."
 

@@ -26,7 +26,7 @@ from workbench.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from workbench.analysis.replay import Replay
+    from workbench.replaying.replay import Replay
 
 
 def replay(
@@ -48,9 +48,9 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one object.")] = False,
 ) -> None:
     """Count the valid, repaired and rejected replies in a log. No model is called."""
-    from workbench.analysis.replay import executor_for
-    from workbench.analysis.replay import replay as replay_log
     from workbench.evaluation.gate import replay_failure
+    from workbench.replaying.replay import executor_for
+    from workbench.replaying.replay import replay as replay_log
 
     json_schema, loaded = load_schema_or_recipe(schema, recipe)
     with executor_for(log, json_schema) as executor, progress_bar(unit=" replies", unit_scale=True) as bar:

@@ -19,7 +19,7 @@ from workbench.cli.arguments import (
 from workbench.cli.terminal import explain, explain_reading, result, result_json
 
 if TYPE_CHECKING:
-    from workbench.analysis.suggest import Fix
+    from workbench.suggestions import Fix
 
 
 def suggest(
@@ -32,7 +32,7 @@ def suggest(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line for each fix.")] = False,
 ) -> None:
     """Propose fixes for recurring mistakes. Rules are tried on the saved replies, and no model is called."""
-    from workbench.analysis.suggest import suggest as find_fixes
+    from workbench.suggestions import suggest as find_fixes
 
     json_schema, loaded = load_schema_or_recipe(schema, recipe)
     fixes = find_fixes(

@@ -13,7 +13,7 @@ from workbench.core.values import Json, dump
 from workbench.pipeline.records import Problem, count_after
 
 if TYPE_CHECKING:
-    from workbench.files.logs.report import LogReport
+    from workbench.logs.report import LogReport
 
 REJECTED, MISUSE = 1, 2
 _BROKEN_PIPE = 141  # The usual exit status of a program whose output pipe was closed.

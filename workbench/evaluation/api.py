@@ -8,7 +8,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from workbench.analysis.sources import Source, replies_of
 from workbench.core.values import as_tuple, shorten
 from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
 from workbench.endpoints.limits import Limits
@@ -27,6 +26,7 @@ from workbench.recipes.lint.names import check_scorer_path
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff
+from workbench.replaying.sources import Source, replies_of
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.plan import make_plan

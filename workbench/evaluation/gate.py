@@ -1,8 +1,8 @@
 """Pass or fail for CI. A gate passes only on replies that were read and checked."""
 
-from workbench.analysis.replay import Replay
 from workbench.core.words import count
 from workbench.errors import InputError
+from workbench.replaying.replay import Replay
 
 
 def replay_failure(counts: Replay, fail_under: float) -> str | None:

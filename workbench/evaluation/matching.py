@@ -10,7 +10,7 @@ from workbench.core.messages import SavedReply
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError, WorkbenchError
 from workbench.evaluation.dataset import Case, Dataset, Row, name_some, read_id
-from workbench.files.logs.report import LogReport
+from workbench.logs.report import LogReport
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workbench.analysis.scores import score_value
-from workbench.analysis.verdicts import SCRIPTED, Comparison, compare_totals
 from workbench.core.values import Json
 from workbench.evaluation.dataset import Case
+from workbench.evaluation.scores import score_value
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import USABLE
 from workbench.schema.index import Outline
 from workbench.scoring.results import Score
 from workbench.scoring.score import Scorer
 from workbench.scoring.totals import MEASURES, Totals, by_field, confusion
+from workbench.scoring.verdicts import SCRIPTED, Comparison, compare_totals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -259,8 +259,8 @@ class Report:
         """A Plotly figure of how often each variant is right, as a whole and by field, with intervals."""
         import pandas as pd
 
-        from workbench.analysis.compare import field_accuracy, rates
-        from workbench.analysis.figures import accuracy_figure
+        from workbench.evaluation.compare import field_accuracy, rates
+        from workbench.replaying.figures import accuracy_figure
 
         rows = [
             (variant.name, result.case.key, result.scripted, result.score)

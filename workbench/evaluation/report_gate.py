@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workbench.analysis.verdicts import compare_totals
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.baseline import Baseline, read_baseline
@@ -14,6 +13,7 @@ from workbench.evaluation.display import percent
 from workbench.evaluation.report import Report, VariantReport
 from workbench.scoring.results import Score
 from workbench.scoring.totals import Totals, check_measure
+from workbench.scoring.verdicts import compare_totals
 
 _MAX_LISTED = 20
 

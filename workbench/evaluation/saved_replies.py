@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from workbench.analysis.pipelines import Task
 from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
 from workbench.evaluation.dataset import Case, Dataset
 from workbench.evaluation.matching import ReplyMatcher
 from workbench.evaluation.report import Collected, LeftOut, Result
-from workbench.files.logs.report import LogReport
 from workbench.files.records import BadRow, Note, OnNote
+from workbench.logs.report import LogReport
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import variables
+from workbench.replaying.pipelines import Task
 from workbench.running.experiment import Variant
 
 

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from workbench.analysis.scores import score_value
-from workbench.analysis.verdicts import power_note
 from workbench.core.messages import EndpointError
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, input_key
 from workbench.evaluation.report import Collected, LeftOut, Result
+from workbench.evaluation.scores import score_value
 from workbench.history.store import History
 from workbench.running.api import wait_for
 from workbench.running.connection import Connection, model_names
@@ -19,6 +18,7 @@ from workbench.running.experiment import Experiment, ExperimentRunner
 from workbench.running.records import Run, RunKey
 from workbench.running.resume import send_missing
 from workbench.scoring.score import Scorer, ScorerFunction
+from workbench.scoring.verdicts import power_note
 
 
 def send(

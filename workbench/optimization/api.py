@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from workbench.analysis.verdicts import power_note
 from workbench.core.attachments import message_text
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
@@ -31,6 +30,7 @@ from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.totals import check_measure
+from workbench.scoring.verdicts import power_note
 
 _TYPICAL_EXAMPLES = 12  # In a candidate's prompt, for the estimate of the cost.
 

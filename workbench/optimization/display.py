@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from workbench.analysis.verdicts import measure_title
 from workbench.optimization.result import Optimization
 from workbench.optimization.trial import Trial
 from workbench.recipes.versions import digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import Level, escape, fold, notice, quiet, table, tag
 from workbench.render.notebook import styled
+from workbench.scoring.verdicts import measure_title
 
 TRIALS_CAVEAT = "These scores chose the winner, so they prove nothing. Only the held-out inputs do."
 _TONES = {"start": "repaired", "kept": "valid", "out of budget": "fallback", "failed": "failed"}

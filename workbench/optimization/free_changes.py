@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from workbench.analysis.suggest import suggest
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, json_path, walk
 from workbench.errors import WorkbenchError
@@ -15,6 +14,7 @@ from workbench.optimization.trial import Candidate
 from workbench.recipes.recipe import Recipe
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
+from workbench.suggestions import suggest
 
 _QUOTED_SHARE = 0.9  # Of a field's right answers, for it to count as a quotation of the input.
 _QUOTATION = "The right answers quote the input, so a value that is not in it is made up."

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from workbench.analysis.intervals import Interval
-from workbench.analysis.verdicts import measure_title
 from workbench.core.words import count
 from workbench.optimization.trial import Trial
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import readable_yaml
+from workbench.scoring.intervals import Interval
+from workbench.scoring.verdicts import measure_title
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Optimization:
 
     def figure(self) -> "Figure":
         """A Plotly figure of each trial's score against its tokens."""
-        from workbench.analysis.figures import trials_figure
+        from workbench.replaying.figures import trials_figure
 
         return trials_figure(self.frame(), self.measure)
 

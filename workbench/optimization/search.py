@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from math import ceil
 from typing import Any
 
-from workbench.analysis.verdicts import compare_totals, measure_title
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
 from workbench.core.words import count
@@ -29,6 +28,7 @@ from workbench.running.records import USABLE, Run
 from workbench.scoring.results import Score
 from workbench.scoring.score import Scorer
 from workbench.scoring.totals import Totals
+from workbench.scoring.verdicts import compare_totals, measure_title
 
 _FIRST_INPUTS = 12  # A candidate gets this many inputs, then twice as many, until it has had them all.
 _ALIKE = 0.01  # Scores this close count as alike, and the candidate with fewer tokens wins.

@@ -7,14 +7,14 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, Literal, TypeAlias
 
-from workbench.analysis.intervals import input_rates
-from workbench.analysis.verdicts import share_of
 from workbench.core.values import Json, dump
 from workbench.evaluation.dataset import Case
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
+from workbench.scoring.intervals import input_rates
 from workbench.scoring.results import Score
 from workbench.scoring.totals import Totals
+from workbench.scoring.verdicts import share_of
 
 # kept: it became the best so far. dropped: it was behind after a few inputs. failed: the endpoint refused it.
 Status: TypeAlias = Literal["start", "kept", "not better", "dropped", "out of budget", "failed"]

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import streamlit as st
 
-from workbench.analysis.recorded import recorded_runs
+from workbench.examples import recorded_runs
 from workbench.history.store import Filters, History
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from workbench.analysis.grid import GridRow
+from workbench.evaluation.grid import GridRow
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.run import run_view, shown_outcome
 from workbench.ui.components.session import saving, workspace

@@ -5,12 +5,12 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from workbench.analysis import compare
-from workbench.analysis.failures import field_name
-from workbench.analysis.figures import field_values_figure
-from workbench.analysis.verdicts import FIELD_MEASURES, MEASURES, SCRIPTED, measure_title
+from workbench.evaluation import compare
 from workbench.render.comparison import accuracy_table, rate_table, spending_table
 from workbench.render.markup import escape, fold, quiet
+from workbench.replaying.failures import field_name
+from workbench.replaying.figures import field_values_figure
+from workbench.scoring.verdicts import FIELD_MEASURES, MEASURES, SCRIPTED, measure_title
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.messages import caption, message

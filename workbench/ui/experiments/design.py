@@ -6,7 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.analysis.verdicts import power_note
 from workbench.core.messages import EndpointError
 from workbench.core.words import count
 from workbench.endpoints.demo import NOT_RECORDED, RECORDED_NOTE, RECORDED_RECIPES
@@ -18,6 +17,7 @@ from workbench.render.markup import quiet
 from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment, ExperimentRunner, Variant
 from workbench.running.jobs import find_job
+from workbench.scoring.verdicts import power_note
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import caption, guarded, message

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from workbench.analysis.grid import FILTERS, Doubts, GridRow, GridRun, grid_rows
 from workbench.core.words import count
+from workbench.evaluation.grid import FILTERS, Doubts, GridRow, GridRun, grid_rows
 from workbench.render.grid import answer_cell, cell, grid_table, summary
 from workbench.render.markup import quiet
 from workbench.render.theme import OUTCOME_SYMBOLS

@@ -5,7 +5,6 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.analysis.verdicts import measure_title
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.optimization.api import describe_job, plan_search
@@ -15,6 +14,7 @@ from workbench.optimization.result import Optimization
 from workbench.optimization.search import Job
 from workbench.recipes.versions import digest
 from workbench.render.markup import fold
+from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control

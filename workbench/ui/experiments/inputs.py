@@ -7,11 +7,11 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.analysis.labels import default_file
 from workbench.core.attachments import MAX_BYTES, Attachment, as_written
 from workbench.core.values import dump
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
+from workbench.evaluation.labels import default_file
 from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.files.folder import find_files, short_path
 from workbench.files.labels import LABEL_SUFFIXES

@@ -8,18 +8,18 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from workbench.analysis import compare
-from workbench.analysis.export_html import export_html
-from workbench.analysis.frames import run_frame
-from workbench.analysis.recorded import CREDIT, TASKS, booking_runs, recorded_runs
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_MODEL
+from workbench.evaluation import compare
+from workbench.examples import CREDIT, TASKS, booking_runs, recorded_runs
+from workbench.exports.html import export_html
 from workbench.files.datasets import BUNDLED_DATASET
 from workbench.history.codec import input_id
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.versions import readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
+from workbench.replaying.frames import run_frame
 from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
 from workbench.running.experiment import Variant

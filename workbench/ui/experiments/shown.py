@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.analysis.labels import AnswerKey, Labels
+from workbench.evaluation.labels import AnswerKey, Labels
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Variant
 from workbench.running.records import Run

@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.analysis.verdicts import measure_title
-from workbench.analysis.versions import Version, compare_versions, list_versions, shared_inputs
 from workbench.core.values import shorten
 from workbench.core.words import count
+from workbench.evaluation.versions import Version, compare_versions, list_versions, shared_inputs
 from workbench.recipes.versions import digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import MAX_ROWS, code, escape, fold, quiet, table, tag
 from workbench.scoring.totals import MEASURES, Totals
+from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference

@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.analysis.export_bundle import covering_samples
-from workbench.analysis.export_code import INSTALL, export_files, file_stem
-from workbench.analysis.samples import pinned
+from workbench.exports.bundle import covering_samples
+from workbench.exports.code import INSTALL, export_files, file_stem
 from workbench.files.writing import zipped
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
+from workbench.replaying.samples import pinned
 from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, section, toolbar

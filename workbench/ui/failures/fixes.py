@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from workbench.analysis.suggest import Fix, Suggestions, fixes_for
-from workbench.analysis.suggest.evidence import gather
-from workbench.analysis.whatif import Flip
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
+from workbench.replaying.whatif import Flip
+from workbench.suggestions import Fix, Suggestions, fixes_for
+from workbench.suggestions.evidence import gather
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import section, toolbar

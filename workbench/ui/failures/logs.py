@@ -7,17 +7,17 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from workbench.analysis.frames import frames_of
-from workbench.analysis.imported import ImportedLog, best_fit, import_log, pasted_recipe, recipe_for
-from workbench.analysis.pipelines import no_schema_caveat
-from workbench.analysis.traffic import TrafficTask
 from workbench.core.messages import SavedReply
 from workbench.errors import InputError
-from workbench.files.logs import WHOLE_ROW, UnclearColumn
 from workbench.files.text import ENCODINGS, EncodingError
+from workbench.logs import WHOLE_ROW, UnclearColumn
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.replaying.frames import frames_of
+from workbench.replaying.imported import ImportedLog, best_fit, import_log, pasted_recipe, recipe_for
+from workbench.replaying.pipelines import no_schema_caveat
+from workbench.traffic.tasks import TrafficTask
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.editor import code_editor

@@ -3,10 +3,10 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from workbench.analysis.from_traffic import SavedTestSet, save_test_set
 from workbench.core.words import count
 from workbench.files.folder import short_path
 from workbench.render.markup import escape
+from workbench.traffic.to_recipe import SavedTestSet, save_test_set
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.session import dialog, workspace
 from workbench.ui.components.views import show_html

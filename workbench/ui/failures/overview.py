@@ -10,14 +10,15 @@ import pandas as pd
 import streamlit as st
 from plotly.graph_objects import Figure
 
-from workbench.analysis import failures, figures, traffic
-from workbench.analysis.frames import Frames
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.scores import mismatch_table
 from workbench.render.trace import trace_view
+from workbench.replaying import failures, figures
+from workbench.replaying.frames import Frames
+from workbench.traffic import tasks as traffic
 from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar

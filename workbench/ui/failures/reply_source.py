@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from workbench.analysis.frames import Frames
 from workbench.core.messages import SavedReply
 from workbench.endpoints.demo import DEMO
-from workbench.files.logs import BadRow
+from workbench.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
+from workbench.replaying.frames import Frames
 from workbench.ui.workspace.failures import Baseline
 from workbench.ui.workspace.workspace import Workspace
 

@@ -4,17 +4,17 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.analysis.frames import frames_of
-from workbench.analysis.from_traffic import MAX_CALLS
-from workbench.analysis.pipelines import Task
-from workbench.analysis.recorded import CREDIT, TASKS, recorded_recipe, recorded_runs
-from workbench.analysis.sources import replies_of
-from workbench.analysis.traffic import with_requests
 from workbench.core.messages import SavedReply
-from workbench.files.logs import BadRow, read_log
+from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_runs
 from workbench.history.store import Filters
+from workbench.logs import BadRow, read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
+from workbench.replaying.frames import frames_of
+from workbench.replaying.pipelines import Task
+from workbench.replaying.sources import replies_of
+from workbench.traffic.tasks import with_requests
+from workbench.traffic.to_recipe import MAX_CALLS
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from workbench.analysis.whatif import CANNOT_KNOW, KINDS, MAX_FLIPS, Flip, WhatIf, what_if
 from workbench.pipeline.options import OPT_INS, SWITCHES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
+from workbench.replaying.whatif import CANNOT_KNOW, KINDS, MAX_FLIPS, Flip, WhatIf, what_if
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message

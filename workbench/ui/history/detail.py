@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.analysis.export_html import export_html
 from workbench.core.messages import Reply
 from workbench.core.values import dump, shorten
+from workbench.exports.html import export_html
 from workbench.history.store import History
 from workbench.pipeline.trace import Trace
 from workbench.render.markup import code, fold

@@ -5,8 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.analysis.export_runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.core.words import count
+from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
 from workbench.render.markup import badge, duration
 from workbench.render.run import shown_outcome

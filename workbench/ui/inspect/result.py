@@ -6,12 +6,11 @@ from typing import Any, TypeAlias
 
 import streamlit as st
 
-from workbench.analysis.export_code import file_stem
-from workbench.analysis.export_html import export_html
-from workbench.analysis.export_samples import export_samples
-from workbench.analysis.samples import pin, pinned
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
+from workbench.exports.code import file_stem
+from workbench.exports.html import export_html
+from workbench.exports.samples import export_samples
 from workbench.files.writing import zipped
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
@@ -20,6 +19,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.markup import fold
 from workbench.render.trace import alone_view, trace_body, verdict
+from workbench.replaying.samples import pin, pinned
 from workbench.ui.components.cache import memo
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import guarded, message, toast

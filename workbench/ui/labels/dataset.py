@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench.analysis.labels import Labels
 from workbench.core.values import Json
+from workbench.evaluation.labels import Labels
 from workbench.files.labels import write_label
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from workbench.analysis.recorded import CREDIT
+from workbench.examples import CREDIT
 from workbench.ui import histories
 from workbench.ui.components.messages import heading, message
 from workbench.ui.components.panels import toolbar

@@ -6,12 +6,12 @@ from typing import Literal
 
 import streamlit as st
 
-from workbench.analysis.export_html import export_html
-from workbench.analysis.samples import pin
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.exports.html import export_html
 from workbench.render.run import run_view, shown_outcome
 from workbench.render.theme import OUTCOME_SYMBOLS
+from workbench.replaying.samples import pin
 from workbench.running.batch import Batch
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run

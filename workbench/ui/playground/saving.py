@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from workbench.analysis.export_code import export_program, file_stem
 from workbench.core.values import shorten
 from workbench.endpoints.demo import DEMO
 from workbench.errors import InputError
+from workbench.exports.code import export_program, file_stem
 from workbench.files.folder import file_version, short_path
 from workbench.files.writing import zipped
 from workbench.recipes.file_texts import with_texts

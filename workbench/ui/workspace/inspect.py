@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeAlias
 
-from workbench.analysis.samples import Sample
 from workbench.core.label_columns import without_labels
 from workbench.core.values import dump
 from workbench.core.yaml_text import read_yaml
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.recipe import Recipe
 from workbench.render.align import likeness
+from workbench.replaying.samples import Sample
 from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under, memory_only
 
 Against: TypeAlias = Literal["No schema", "Schema", "Recipe"]

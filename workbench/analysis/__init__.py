@@ -1,1 +1,0 @@
-"""Learn from saved replies without calling a model. Read `frames.py` first."""

@@ -1,0 +1,107 @@
+"""The shipped recordings of a real model.
+
+`booking` has right answers, and shows wrong fields. The three other tasks have none, and show broken replies:
+two prompts × 20 inputs × 2 repeats each.
+"""
+
+import asyncio
+import json
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from workbench.core.messages import Reply, Request, SavedReply
+from workbench.endpoints.demo import RECORDED_RECIPES
+from workbench.errors import InputError
+from workbench.files.datasets import BUNDLED_DATASET, read_inputs
+from workbench.logs import read_log
+from workbench.paths import shipped_samples
+from workbench.recipes.recipe import Recipe
+from workbench.running.experiment import Experiment, Variant, run_experiment
+from workbench.running.records import Attempt, Exchange, Run, RunKey
+
+TASKS = ("grading", "triage", "order")
+CREDIT = (
+    "Unedited replies of HuggingFaceTB/SmolLM2-360M-Instruct "
+    "(Q8_0, llama.cpp build 9222, plain text mode, temperature 0.7)."
+)
+
+_FILE = "smollm2.jsonl"
+_UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it was made.
+
+
+@cache
+def booking_runs() -> tuple[Run, ...]:
+    """Both booking recipes on the bundled dataset. No history stores them, and their ids never change."""
+    variants = [Variant(name, Recipe.load(name)) for name in RECORDED_RECIPES]
+    experiment = Experiment(id=BUNDLED_DATASET, variants=variants, rows=read_inputs(BUNDLED_DATASET))
+    runs: dict[RunKey | None, Run] = {}
+    asyncio.run(run_experiment(experiment, on_run=lambda run: runs.setdefault(run.key, run)))
+    return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}") for key in experiment.keys)
+
+
+def recorded_replies(task: str | None = None) -> list[SavedReply]:
+    """The recordings as a log, in which each reply has its own schema."""
+    records = _records(task)
+    replies = read_log(shipped_samples() / _FILE)
+    return [reply for reply in replies if isinstance(reply, SavedReply) and reply.line in records]
+
+
+def recorded_recipe(task: str, variant: str = "rules") -> Recipe:
+    """A recipe with the recorded prompt and schema. It has no retry, because none was recorded."""
+    record = next((each for each in _records(task).values() if each["variant"] == variant), None)
+    if record is None:
+        raise InputError(f"No prompt named {variant!r} was recorded. Choose rules or example.")
+    system, user = (message["content"] for message in record["messages"])
+    prompt = {"instructions": system, "user": user.replace(record["input"], "{{ input }}"), "off": ["schema"]}
+    return Recipe.from_dict(
+        {
+            "format": 1,
+            "name": f"smollm2-{task}",
+            "model": {"name": record["model"], "mode": "text", "temperature": record["temperature"]},
+            "prompt": prompt,
+            "schema": record["schema"],
+            "retry": {"attempts": 1},
+            "inputs": [{"input": record["input"]}],
+        }
+    )
+
+
+def recorded_runs(task: str | None = None) -> list[Run]:
+    """The recordings as runs of one attempt each. Each task is an experiment with two variants."""
+    recipe_of = cache(recorded_recipe)
+    pipeline_of = cache(lambda task: recipe_of(task).pipeline())
+    rows: dict[str, dict[str, int]] = {name: {} for name in TASKS}
+    repeats = Counter[tuple[str, str, int]]()
+    runs = []
+    for line, record in _records(task).items():
+        name, variant = record["task"], record["variant"]
+        recipe, row = recipe_of(name, variant), rows[name].setdefault(record["input"], len(rows[name]))
+        trace = pipeline_of(name).repair(record["text"], record["finish_reason"])
+        request = Request(messages=tuple(record["messages"]), temperature=record["temperature"])
+        facts = ("text", "finish_reason", "model", "prompt_tokens", "completion_tokens")
+        reply = Reply(**{fact: record[fact] for fact in facts}, seconds=record["latency_s"])
+        run = Run(
+            id=f"smollm2-{line}",
+            started=_UNDATED,
+            recipe=recipe,
+            input={"input": record["input"]},
+            model=reply.model,
+            outcome="failed" if trace.outcome == "rejected" else trace.outcome,
+            value=trace.value,
+            attempts=(Attempt(exchanges=(Exchange(request=request, reply=reply),), trace=trace),),
+            seconds=reply.seconds,
+            key=RunKey(experiment=recipe.name, variant=variant, row=row, repeat=repeats[name, variant, row]),
+        )
+        repeats[name, variant, row] += 1
+        runs.append(run)
+    return runs
+
+
+def _records(task: str | None) -> dict[int, dict[str, Any]]:
+    if task is not None and task not in TASKS:
+        raise InputError(f"No task named {task!r} was recorded. Choose from {', '.join(TASKS)}.")
+    records = map(json.loads, (shipped_samples() / _FILE).read_bytes().splitlines())
+    return {line: record for line, record in enumerate(records, 1) if task in (None, record["task"])}

@@ -1,0 +1,1 @@
+"""Files that users take away: code, regression tests, HTML pages and tables of runs."""

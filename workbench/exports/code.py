@@ -1,0 +1,289 @@
+"""Export a recipe as code: a program that runs it, and regression tests.
+
+Users' and models' text reaches these files only as Python literals, never in a comment or a name.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pprint import pformat
+from typing import Any
+
+from workbench.core.values import printable, shorten
+from workbench.errors import InputError, WorkbenchError
+from workbench.pipeline.validation.validators import registered_class
+from workbench.recipes.fallback import fill_fallback
+from workbench.recipes.prompt import build_prompt, variables
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import as_row
+from workbench.replaying.samples import Sample
+
+# The project is installed from source. A requirements file would make pip look for its name on PyPI.
+INSTALL = """\
+This needs Python 3.11 or later and the package structured-output-workbench, which is imported as
+`workbench`. Install it from a copy of its source: pip install PATH/TO/THE/WORKBENCH"""
+
+_PROGRAM = '''\
+"""Run {file} with its repair, rules, checks, retries and fallback, as the Playground does.
+
+    python {program} INPUT [--model ENDPOINT/NAME | --model NAME --base-url URL] [--now ISO]
+
+{input_help}
+Keys come from the environment. Exits with 1 unless the model gave the value.
+
+{install}
+"""
+
+import argparse
+import json
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from workbench import Recipe, WorkbenchError, run
+{class_import}
+RECIPE = Recipe.load(Path(__file__).with_name("{file}"))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("input"{input_type})
+    parser.add_argument("--model", help="default: the recipe's")
+    parser.add_argument("--base-url")
+    parser.add_argument("--now", type=datetime.fromisoformat, help="the clock for the fallback")
+    given = parser.parse_args()
+    try:
+        # In async code: await workbench.arun(...), with the same arguments.
+        result = run(RECIPE, given.input, model=given.model, base_url=given.base_url, now=given.now{schema})
+    except WorkbenchError as error:
+        parser.exit(2, f"{{error}}\\n")
+    print(json.dumps({{"outcome": result.outcome, "value": result.value, "requests": result.requests}}))
+    if result.scripted:
+        print("These replies are scripted. Choose a real model with --model.", file=sys.stderr)
+    if result.error:
+        print(result.error, file=sys.stderr)
+    return 0 if result.outcome in ("valid", "repaired", "retried") else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
+'''
+
+_TESTS = '''\
+"""Saved replies, and the results that {file} must give for them. Keep that file beside this one.
+
+Run it with pytest. No model is called, and no key is needed.
+
+{install}
+"""
+
+{imports}
+{class_import}
+RECIPE = Recipe.load(Path(__file__).with_name("{file}"))
+
+
+def as_json(value):
+    """Compared as text, because True == 1 in Python."""
+    return json.dumps(value, indent=2, sort_keys=True)
+'''
+
+_SAMPLE_TESTS = """
+
+SAMPLES = [
+{samples}]
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_reply(sample):
+    recipe = Recipe.from_dict(sample["own_recipe"]) if "own_recipe" in sample else RECIPE
+    pipeline = recipe.pipeline({schema}).with_input(sample.get("input"))
+    trace = pipeline.repair(sample["text"], finish_reason=sample["finish_reason"])
+    if "value" in sample:
+        assert trace.ok, trace.summary
+        assert as_json(trace.value) == as_json(sample["value"])
+    else:
+        assert sample["reject"] in [problem.cause for problem in trace.problems], trace.summary
+"""
+
+_CLASS_IMPORT = """
+from pkgutil import resolve_name
+
+# Your class validates the replies, as it did in the app. Python must be able to import its module.
+OwnClass = resolve_name({name!r})
+"""
+
+_SAMPLE_IMPORTS = "import json\nfrom pathlib import Path\n\nimport pytest\n\nfrom workbench import Recipe"
+_FALLBACK_IMPORTS = """\
+import json
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from workbench import Recipe, run"""
+
+_FALLBACK_TESTS = '''
+
+NOW = datetime.fromisoformat("{now}")
+FALLBACKS = [
+{rows}]
+
+
+class NeverJson(BaseHTTPRequestHandler):
+    """A stand-in for a model that never gives an answer."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        chunk = {{"choices": [{{"index": 0, "delta": {{"content": "not json"}}, "finish_reason": "stop"}}]}}
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(f"data: {{json.dumps(chunk)}}\\n\\ndata: [DONE]\\n\\n".encode())
+
+
+@pytest.fixture(scope="module")
+def base_url():
+    with HTTPServer(("127.0.0.1", 0), NeverJson) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{{server.server_port}}/v1"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("case", FALLBACKS)
+def test_fallback(case, base_url):
+    recipe = RECIPE.edit({{"retry.escalate_to": None}})  # Escalation would call a real model.
+    options = dict(model="none", base_url=base_url, now=NOW{schema})
+    first, second = (run(recipe, case["input"], **options) for _ in range(2))
+    # It is marked as a fallback only once it has passed the schema and every check.
+    assert first.outcome == "fallback", first.note or first.error
+    assert json.dumps(first.value) == json.dumps(second.value)
+    assert as_json(first.value) == as_json(case["value"])
+'''
+
+_NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
+_AWKWARD = 'He said "안녕 🙂" \\ {{ 1 + 1 }}\n<b>x</b>'
+_MAX_FALLBACK_INPUTS = 5
+
+
+def file_stem(recipe: Recipe) -> str:
+    """The recipe's name as part of a file or module name."""
+    return re.sub(r"[^a-z0-9]+", "_", recipe.name.lower())[:60].strip("_") or "recipe"
+
+
+def export_program(recipe: Recipe) -> dict[str, str]:
+    """The recipe and a program that runs it, by file name."""
+    file, program = f"{file_stem(recipe)}.yaml", f"run_{file_stem(recipe)}.py"
+    takes_row = bool(set(variables(recipe)) - {"input"})
+    source = _PROGRAM.format(
+        file=file,
+        program=program,
+        install=INSTALL,
+        class_import=_class_import() if _uses_class(recipe) else "",
+        schema=", schema=OwnClass" if _uses_class(recipe) else "",
+        input_type=", type=json.loads" if takes_row else "",
+        input_help="INPUT is a JSON object of the prompt's variables."
+        if takes_row
+        else "INPUT is plain text.",
+    )
+    return {file: recipe.to_yaml(), program: source}
+
+
+def export_tests(samples: Iterable[Sample], recipe: Recipe, *, keep_settings: bool = False) -> str:
+    """A pytest file for the samples and the fallback. It loads the recipe file of `export_program`.
+
+    A sample of the same task is tested with `recipe`. With `keep_settings`, that is so only if it was saved
+    under the same recipe name and repair switches; any other is tested with the settings it was saved under.
+    """
+    samples = list(samples)
+    rows = "".join(_sample_row(sample, recipe, keep_settings) for sample in samples)
+    if not rows and not recipe.fallback:
+        raise InputError(
+            "There is nothing to test yet. Save a reply as a sample, or give the recipe a fallback."
+        )
+    imports = _FALLBACK_IMPORTS if recipe.fallback else _SAMPLE_IMPORTS
+    needs_class = _uses_class(recipe) or any(_uses_class(sample.load_recipe()) for sample in samples)
+    class_import = _class_import() if needs_class else ""
+    file = f"{file_stem(recipe)}.yaml"
+    parts = [_TESTS.format(file=file, imports=imports, class_import=class_import, install=INSTALL)]
+    if rows:
+        schema = 'schema=OwnClass if sample.get("uses_class") else None' if needs_class else ""
+        parts.append(_SAMPLE_TESTS.format(samples=rows, schema=schema))
+    if recipe.fallback:
+        schema = ", schema=OwnClass" if _uses_class(recipe) else ""
+        cases = "".join(_fallback_rows(recipe))
+        parts.append(_FALLBACK_TESTS.format(now=_NOW.isoformat(), rows=cases, schema=schema))
+    return "".join(parts)
+
+
+def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
+    """The recipe, its program and its tests (if there is anything to test), by file name."""
+    samples = [sample for sample in samples if _same_task(sample.load_recipe(), recipe)]
+    files = export_program(recipe)
+    if samples or recipe.fallback:
+        files[f"test_{file_stem(recipe)}.py"] = export_tests(samples, recipe)
+    return files
+
+
+def _uses_class(recipe: Recipe) -> bool:
+    """Whether the app validates this recipe's replies with a class. The exported code must do so too."""
+    return bool((given := registered_class()) and given.stands_for(recipe.json_schema))
+
+
+def _class_import() -> str:
+    given = registered_class()
+    assert given
+    return _CLASS_IMPORT.format(name=given.name)
+
+
+def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
+    own = sample.load_recipe()
+    row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
+    if sample.input is not None:
+        row["input"] = sample.input
+    has_other_settings = (own.name, own.repair) != (recipe.name, recipe.repair)
+    if not _same_task(own, recipe) or (keep_settings and has_other_settings):
+        checking = ("format", "schema", "repair", "rules", "checks")
+        row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
+    used = own if "own_recipe" in row else recipe
+    if _uses_class(used):
+        row["uses_class"] = True
+    holds = sample.holds(sample.trace(used))
+    return _param(
+        row, sample.title, None if holds else "The recipe has changed this result since it was saved."
+    )
+
+
+def _fallback_rows(recipe: Recipe) -> Iterator[str]:
+    rows = list(recipe.inputs[:_MAX_FALLBACK_INPUTS]) or [
+        dict.fromkeys(variables(recipe) or ["input"], "Hello.")
+    ]
+    inputs = {f"input {number}": row for number, row in enumerate(rows, 1)}
+    inputs["awkward text"] = {
+        name: _AWKWARD if isinstance(item, str) else item for name, item in rows[0].items()
+    }
+    for title, row in inputs.items():
+        try:
+            build_prompt(recipe, row)
+            trace = (
+                recipe.pipeline().with_input(row).validate(fill_fallback(recipe, as_row(recipe, row), _NOW))
+            )
+        except WorkbenchError as error:
+            yield _param({"input": row, "value": None}, title, str(error))
+        else:
+            failure = None if trace.ok else f"The fallback is not valid: {trace.problems[0].message}"
+            yield _param({"input": row, "value": trace.value}, title, failure)
+
+
+def _param(data: dict[str, Any], title: str, known_failure: str | None) -> str:
+    """One test case. A case that already fails is marked as xfail, so that new failures stand out."""
+    literal = pformat(data, width=100, sort_dicts=False).replace("\n", "\n        ")
+    arguments = [literal, f"id={shorten(title, 80)!r}"]
+    if known_failure:
+        arguments.append(f"marks=pytest.mark.xfail(strict=True, reason={printable(known_failure)!r})")
+    return "    pytest.param(\n" + "".join(f"        {argument},\n" for argument in arguments) + "    ),\n"
+
+
+def _same_task(left: Recipe, right: Recipe) -> bool:
+    return left.name == right.name != Recipe().name or left.json_schema == right.json_schema

@@ -1,0 +1,37 @@
+"""Anthropic's messages and batch results."""
+
+from workbench.logs.calls import Call, LogFormat, Record, at, failed
+from workbench.logs.messages import are_parts
+from workbench.logs.openai import provider_call
+
+_BLOCK_TYPES = ("text", "tool_use", "thinking", "redacted_thinking")
+
+
+def _read_message(record: Record) -> Call | None:
+    content = record["content"]
+    if (
+        not isinstance(content, list)
+        or record.get("role") not in (None, "assistant")
+        or record.get("tool_calls")
+    ):
+        return None
+    has_blocks = any(at(block, "type") in _BLOCK_TYPES and are_parts([block]) for block in content)
+    if "stop_reason" in record and (has_blocks or not content or "role" in record):
+        return provider_call("anthropic", record)
+    # Without a stop reason, a record with a role is read as a message of any logging tool.
+    return (
+        provider_call("anthropic", record)
+        if has_blocks and record.keys().isdisjoint(("role", "type"))
+        else None
+    )
+
+
+def _read_batch(record: Record) -> Call | None:
+    result = record["result"]
+    if at(result, "type") in ("errored", "canceled", "expired"):
+        raise failed(result.get("error") or result["type"])
+    return provider_call("anthropic", result["message"]) if at(result, "type") == "succeeded" else None
+
+
+MESSAGE = LogFormat("Anthropic messages", ("content",), _read_message)
+BATCH = LogFormat("Anthropic batch results", ("custom_id result",), _read_batch)

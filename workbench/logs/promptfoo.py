@@ -1,0 +1,86 @@
+"""promptfoo's results."""
+
+import re
+
+from workbench.core.values import Json
+from workbench.logs.bodies import read_body, read_request
+from workbench.logs.calls import (
+    Call,
+    LogFormat,
+    Output,
+    Record,
+    as_text,
+    at,
+    failed,
+    first,
+    parsed,
+    read_usage,
+)
+from workbench.logs.messages import message_outputs
+
+_RESPONSE_KEYS = {"output", "error", "finishReason", "tokenUsage", "cached", "cost"}
+_SIGNED_THINKING = re.compile(
+    r"(?:Thinking: .*?\nSignature: \S*|Redacted Thinking: \S*)(?:\n\n|\Z)", re.DOTALL
+)
+
+
+def _read(record: Record) -> Call | None:
+    response = record.get("response") or {}
+    if not isinstance(response, dict) or not _is_result(record, response):
+        return None
+    # The record's own `error` is also set by a failed assertion, when the model did answer.
+    if response.get("error") or response.get("output") is None:
+        raise failed(response.get("error") or record.get("error") or "it has no output")
+    provider, variables = record.get("provider"), record.get("vars") or at(record, "testCase", "vars")
+    assertions = {
+        str(at(each, "type")): parsed(at(each, "value")) for each in at(record, "testCase", "assert") or ()
+    }
+    settings = at(record, "prompt", "config"), at(provider, "config")
+    call = _read_output(response["output"]).with_finish_reason(response.get("finishReason"))
+    return call.with_defaults(
+        model=at(provider, "id") or provider,
+        usage=read_usage(response.get("tokenUsage")),
+        request=read_request(at(record, "prompt", "raw"), *settings),
+        schema=first(assertions, "is-json", "contains-json"),
+        input=variables if isinstance(variables, dict) and variables else None,
+        expected=assertions.get("equals"),
+        variant=at(record, "prompt", "label"),
+    )
+
+
+def _is_result(record: Record, response: Record) -> bool:
+    if not record.keys().isdisjoint(("testCase", "promptIdx")):
+        return True
+    if response.keys().isdisjoint(("output", "error")) or not response.keys().isdisjoint(
+        ("object", "status", "stopReason")
+    ):
+        return False
+    return response.keys() <= _RESPONSE_KEYS or not record.keys().isdisjoint(("provider", "success"))
+
+
+def _read_output(output: Json) -> Call:
+    if isinstance(output, str):
+        # Anthropic's blocks are joined by blank lines, with each tool call written as JSON.
+        blocks = [parsed(part) for part in output.split("\n\n") if '"tool_use"' in part]
+        if calls := [block for block in blocks if at(block, "type") == "tool_use"]:
+            return Call(message_outputs({"parts": calls}))
+        output = _without_thinking(output)
+    return read_body(parsed(output)) or Call([Output(as_text(output))])
+
+
+def _without_thinking(output: str) -> str:
+    while signed := _SIGNED_THINKING.match(output):
+        output = output[signed.end() :]
+    if not output.startswith("Thinking:"):
+        return output
+    # Only a blank line separates unsigned reasoning from the answer, and both may contain blank lines.
+    # The answer is taken to start at the last one that is not inside a code fence or a JSON value.
+    paragraphs, fences = output.split("\n\n"), 0
+    for start in range(len(paragraphs) - 1, 0, -1):
+        fences += paragraphs[start].count("```")
+        if fences % 2 == 0 and paragraphs[start][:1] not in ("", " ", "\t", "\n", '"', "}", "]"):
+            return "\n\n".join(paragraphs[start:])
+    return "\n\n".join(paragraphs[1:])
+
+
+FORMAT = LogFormat("promptfoo results", ("response", "promptIdx"), _read)

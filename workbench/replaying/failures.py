@@ -1,0 +1,90 @@
+"""Count the replies by what went wrong in them and what fixed it. Each row lists the `ids` of its replies."""
+
+from typing import Any
+
+import pandas as pd
+
+from workbench.pipeline.catalogue import stage_named
+from workbench.pipeline.options import REPAIRS
+from workbench.replaying.columns import from_columns
+from workbench.replaying.frames import Frames
+
+CAUSES = {
+    "cut_off": "cut off", "no_answer": "no answer", "syntax": "broken JSON", "ambiguous": "ambiguous",
+    "limit": "over a limit", "missing": "missing", "extra": "forbidden key", "type": "wrong type",
+    "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
+    "format": "wrong format", "schema": "does not fit", "check": "fails a check",
+}  # fmt: skip
+_MISMATCHES = {"wrong": "wrong value", "missing": "value left out", "made_up": "made-up value"}
+
+
+def flow(frames: Frames) -> pd.DataFrame:
+    """For first replies: the last fix or the first problem, and how the run ended."""
+    first = frames.replies[frames.replies["attempt"] == 1]
+    causes = frames.problems.drop_duplicates("reply").set_index("reply")["cause"]
+    cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
+    step = cause.fillna("fixed by " + first["fixed_by"]).fillna("valid as sent")
+    wrong = frames.replies[frames.replies["id"].isin(frames.wrong["reply"])]
+    ends_wrong = first["id"].isin(wrong["id"]) | first["run"].isin(wrong["run"].dropna())
+    rows = first.assign(reply=first["id"], step=step, outcome=first["outcome"].mask(ends_wrong, "wrong"))
+    return from_columns("flow", _counted(rows, ["verdict", "step", "outcome"]))
+
+
+def fixes(frames: Frames) -> pd.DataFrame:
+    """Which stage made which kind of change, in the replies that were repaired."""
+    return from_columns("fixes", _counted(frames.changes, ["stage", "kind"]))
+
+
+def field_causes(frames: Frames) -> pd.DataFrame:
+    """Which field was rejected for which cause."""
+    return from_columns("field_causes", _counted(frames.problems, ["path", "cause"]))
+
+
+def mistakes(frames: Frames) -> pd.DataFrame:
+    """Every kind of mistake, the commonest first: rejections, wrong values, and what was repaired."""
+    rejected, repaired = field_causes(frames), fixes(frames)
+    examples = frames.problems.drop_duplicates(["path", "cause"]).set_index(["path", "cause"])["message"]
+    places = list(zip(rejected["path"], rejected["cause"], strict=True))
+    wrong = pd.DataFrame(_counted(frames.wrong, ["path", "kind"]))
+    diffs = frames.wrong.drop_duplicates(["path", "kind"]).set_index(["path", "kind"])["message"]
+    wrong_places = list(zip(wrong["path"], wrong["kind"], strict=True))
+    both = pd.concat(
+        [
+            wrong.assign(
+                mistake=[f"{field_name(path)}: {_MISMATCHES[kind]}" for path, kind in wrong_places],
+                verdict="wrong",
+                example=diffs.reindex(wrong_places).to_list() if wrong_places else [],
+            ),
+            rejected.assign(
+                mistake=[f"{field_name(path)}: {CAUSES[cause]}" for path, cause in places],
+                verdict="rejected",
+                example=examples.reindex(places).to_list() if places else [],
+            ),
+            repaired.assign(
+                mistake=list(map(fix_name, repaired["stage"], repaired["kind"])),
+                verdict="repaired",
+                example=None,
+            ),
+        ]
+    ).sort_values("replies", ascending=False, kind="stable", ignore_index=True)
+    return from_columns("mistakes", both.assign(share=both["replies"] / len(frames.replies)))
+
+
+def field_name(path: str) -> str:
+    return path.removeprefix("$").removeprefix(".") or "whole reply"
+
+
+def fix_name(stage: str, kind: str) -> str:
+    if stage == "rules":
+        return f"Fixed by a rule ({kind})"
+    return REPAIRS.get(kind) or stage_named(stage).fixes or kind.replace("_", " ").capitalize()
+
+
+def _counted(rows: pd.DataFrame, keys: list[str]) -> dict[str, list[object]]:
+    """The replies of each combination of `keys`, the largest group first."""
+    ids = rows["reply"].to_numpy(dtype=object)
+    found: dict[Any, Any] = rows.groupby(keys).indices
+    groups = sorted(found.items(), key=lambda group: (-len(group[1]), group[0]))
+    columns = {name: [key[index] for key, _ in groups] for index, name in enumerate(keys)}
+    members = [ids[positions].tolist() for _, positions in groups]
+    return columns | {"replies": list(map(len, members)), "ids": members}

@@ -1,0 +1,300 @@
+"""Build the same data frames from a history, from runs in memory or from a log."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, Unpack, cast
+
+import pandas as pd
+
+from workbench.core.messages import SavedReply, reply_id
+from workbench.core.values import printable
+from workbench.errors import HistoryError, InputError
+from workbench.evaluation.labels import Labels
+from workbench.history.codec import input_id
+from workbench.history.store import Filters, History
+from workbench.logs import BadRow
+from workbench.pipeline import facts
+from workbench.pipeline.trace import Trace
+from workbench.recipes.recipe import Recipe
+from workbench.replaying.columns import COLUMNS, from_columns, from_rows
+from workbench.replaying.pipelines import Task
+from workbench.replaying.sources import Source, is_history, is_log, replies_of, replies_of_run
+from workbench.running.records import USABLE, Run
+from workbench.scoring.expected import from_paths, read_expected
+from workbench.scoring.results import Score
+
+MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Frames:
+    replies: pd.DataFrame
+    problems: pd.DataFrame
+    changes: pd.DataFrame
+    # Both take a reply's id.
+    trace: Callable[[str], Trace]
+    reply: Callable[[str], SavedReply]
+    read_runs: Callable[[], pd.DataFrame]
+    read_scores: Callable[[Labels], Iterable[tuple[str, Score | None]]]  # Of accepted replies, by id.
+    labels: Labels = field(default_factory=Labels)
+    bad_rows: tuple[BadRow, ...] = ()
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """The score of each accepted reply that has a right answer, by the reply's id."""
+        found = {
+            id: score for id, score in self.read_scores(self.labels) if score and score.right is not None
+        }
+        return {id: found[id] for id in self.replies["id"].to_list() if id in found} if found else {}
+
+    @cached_property
+    def wrong(self) -> pd.DataFrame:
+        mismatches = {
+            (id, each.field, each.kind): each.diff
+            for id, score in self.scores.items()
+            for each in reversed(score.mismatches)
+        }
+        return from_rows("wrong", [(*key, message) for key, message in mismatches.items()])
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """Read on first use. Empty if the replies were checked again, which could change how runs end."""
+        return self.read_runs()
+
+    def __repr__(self) -> str:
+        return f"<Frames: {len(self.replies):,} replies>"
+
+
+def frames_of(
+    source: Source,
+    *,
+    schema: Any = None,
+    recipe: Recipe | str | None = None,
+    name: str | None = None,
+    column: str | None = None,
+    encoding: str | None = None,
+    filters: Filters | None = None,
+    ignore_tools: Iterable[str] = (),
+) -> Frames:
+    """Runs keep their recorded traces, unless a schema or recipe is given. Other replies are checked now."""
+    recorded, filters = schema is None and recipe is None, filters or {}
+    if is_history(source):
+        if recorded:
+            return _stored(source, filters)
+    elif not is_log(source) and isinstance(source, Iterable):
+        source = list(cast(Iterable[Any], source))
+        if recorded and all(isinstance(item, Run) for item in source):
+            return _in_memory(cast(list[Run], source))
+    replies = replies_of(source, name=name, column=column, encoding=encoding, **filters)
+    task = Task.of(schema, recipe, ignore_tools)
+    if not is_history(source):
+        return _checked(replies, task, {})
+    runs = source.run_rows(**filters)
+    experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
+    return replace(_checked(replies, task, experiments), labels=Labels(source))
+
+
+def run_frame(
+    source: History | Iterable[Run], *, labels: Labels | None = None, **filters: Unpack[Filters]
+) -> pd.DataFrame:
+    """A row for each run, with its value and its current score: all that a comparison of variants needs.
+
+    The runs of one experiment are in the order of its variants, as a comparison's baseline is the first.
+    """
+    labels = labels or Labels(source if isinstance(source, History) else None)
+    if isinstance(source, History):
+        experiment = filters.get("experiment")
+        runs = _runs(labels.scored_rows(source, {"replaced": False, **filters}))
+        with suppress(HistoryError):  # Runs can be stored without their experiment.
+            if isinstance(experiment, str):
+                order = [variant.name for variant in source.experiment(experiment).variants]
+                runs = runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
+        return runs
+    rows = [
+        {
+            "experiment": run.key and run.key.experiment,
+            "variant": run.key and run.key.variant,
+            "recipe": run.recipe.name,
+            "input_id": input_id(run.input),
+            "score": labels.score(run),
+        }
+        | {name: getattr(run, name) for name in _OWN_COLUMNS}
+        for run in source
+    ]
+    return _runs({name: [row[name] for row in rows] for name in COLUMNS["runs"]})
+
+
+_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "score"}
+
+
+def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    runs = from_columns("runs", columns)
+    return runs.assign(variant=runs["variant"].fillna(runs["recipe"]))
+
+
+def _stored(history: History, filters: Filters) -> Frames:
+    def find(id: str) -> tuple[Run, int]:
+        row = attempts["id"].index(id)
+        return history.get(attempts["run"][row]), attempts["attempt"][row] - 1
+
+    def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
+        return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
+
+    def read_runs() -> pd.DataFrame:
+        runs = history.run_rows(**filters)
+        return _runs(runs | dict.fromkeys(("value", "expected", "score"), [None] * len(runs["id"])))
+
+    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
+        runs = labels.scored_rows(history, filters)
+        for id, last, outcome, score in zip(
+            runs["id"], runs["attempts"], runs["outcome"], runs["score"], strict=True
+        ):
+            if outcome in USABLE:
+                yield reply_id(id, last), score
+
+    # Replies are read first, so that no part of a run that is stored meanwhile is counted.
+    attempts = with_ids(history.attempt_rows(**filters), "id")
+    problems = from_columns("problems", with_ids(history.problem_rows(**filters), "reply"))
+    changes = from_columns("changes", with_ids(history.change_rows(**filters), "reply"))
+    # Most runs have one reply and share its verdict, so only the other runs' outcomes are read.
+    unusual: Filters = {"outcome": ["retried", "fallback", "failed", "error", "cancelled"]}
+    others = history.run_rows(**filters | unusual)
+    ends = dict(zip(others["id"], map(_ending, others["outcome"], others["finished"]), strict=True))
+    outcomes = list(map(ends.get, attempts["run"], attempts["verdict"]))
+    replies = from_columns(
+        "replies",
+        attempts | {"line": [None] * len(outcomes), "outcome": outcomes, "time": attempts["started"]},
+    )
+
+    def of_replies(frame: pd.DataFrame, verdict: str) -> pd.DataFrame:
+        ids = set(replies.loc[replies["verdict"] == verdict, "id"].to_list())
+        return frame.loc[[id in ids for id in frame["reply"].to_list()]].reset_index(drop=True)
+
+    return Frames(
+        replies=replies,
+        problems=of_replies(problems, "rejected"),
+        changes=of_replies(changes, "repaired"),
+        trace=lambda id: _trace_at(*find(id)),
+        reply=lambda id: _reply_at(*find(id)),
+        read_runs=read_runs,
+        read_scores=read_scores,
+        labels=Labels(history),
+    )
+
+
+def _trace_at(run: Run, index: int) -> Trace:
+    return run.attempts[index].trace
+
+
+def _reply_at(run: Run, index: int) -> SavedReply:
+    return replies_of_run(run)[index]
+
+
+def _ending(outcome: str, finished: bool) -> str:
+    """A fallback that was used because the endpoint failed counts as an error, not against the prompt."""
+    return "error" if outcome == "fallback" and not finished else outcome
+
+
+def _in_memory(runs: list[Run]) -> Frames:
+    rows, places = _Rows(), {}
+    for run in runs:
+        for number, attempt in enumerate(run.attempts, 1):
+            places[id := reply_id(run.id, number)] = run, number - 1
+            rows.add(
+                attempt.trace,
+                id,
+                run=run,
+                attempt=number,
+                tokens=attempt.tokens,
+                model=run.model,
+                time=run.started,
+            )
+    usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
+    return rows.frames(
+        read_runs=partial(run_frame, runs),
+        read_scores=lambda labels: ((id, labels.score(run)) for id, run in usable.items()),
+        trace=lambda id: _trace_at(*places[id]),
+        reply=lambda id: _reply_at(*places[id]),
+    )
+
+
+def _checked(
+    replies: Iterator[SavedReply | BadRow], task: Task, experiments: Mapping[str | None, str]
+) -> Frames:
+    """`experiments` has the experiment of each run that a reply may come from."""
+    rows, bad_rows = _Rows(), []
+    kept: dict[str, SavedReply] = {}
+    for reply in replies:
+        trace = reply if isinstance(reply, BadRow) else task.trace(reply)
+        if isinstance(trace, BadRow):
+            bad_rows.append(trace)
+        elif isinstance(reply, SavedReply):
+            # A log's own ids may be missing or repeated.
+            id = printable(reply.id or f"#{len(kept) + 1}")
+            kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
+            rows.add(trace, id, line=reply.line, tokens=reply.tokens, model=reply.model, time=reply.time)
+        if len(kept) + len(bad_rows) > MAX_REPLIES:
+            raise InputError(
+                f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
+                "or count all of it with `workbench replay`."
+            )
+
+    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
+        for id, reply in kept.items():
+            if reply.expected is not None or reply.input:
+                key = labels.key_for(task.for_reply(reply).recipe, experiments.get(reply.run_id))
+                answer = key.answer(reply.input or {}, _stored_answer(reply, key.recipe))
+                if answer is not None and (trace := cast(Trace, task.trace(reply))).ok:
+                    yield id, key.score(trace.outcome, trace.value, answer)
+
+    return rows.frames(
+        read_runs=partial(run_frame, []),
+        read_scores=read_scores,
+        trace=lambda id: cast(Trace, task.trace(kept[id])),
+        reply=kept.__getitem__,
+        bad_rows=tuple(bad_rows),
+    )
+
+
+def _stored_answer(reply: SavedReply, recipe: Recipe) -> Any:
+    """A run stores its right answer by JSON path, and a log holds it as a table's cell does."""
+    if reply.run_id or reply.expected is None:
+        return from_paths(reply.expected)
+    return read_expected({"expected": reply.expected}, recipe.json_schema)
+
+
+class _Rows:
+    def __init__(self) -> None:
+        self.replies: list[tuple[Any, ...]] = []
+        self.problems: list[tuple[Any, ...]] = []
+        self.changes: list[tuple[Any, ...]] = []
+
+    def add(
+        self,
+        trace: Trace,
+        id: str,
+        *,
+        run: Run | None = None,
+        attempt: int = 1,
+        line: int | None = None,
+        tokens: int | None,
+        model: str | None,
+        time: datetime | None,
+    ) -> None:
+        outcome = _ending(run.outcome, run.finished) if run else trace.outcome
+        verdict = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
+        self.replies.append((id, run and run.id, attempt, line, *verdict, tokens, model, time))
+        self.problems += [(id, *key, group[0].message) for key, group in facts.problem_groups(trace).items()]
+        if trace.outcome == "repaired":
+            self.changes += [(id, *key) for key in facts.change_counts(trace)]
+
+    def frames(self, **readers: Any) -> Frames:
+        return Frames(
+            replies=from_rows("replies", self.replies),
+            problems=from_rows("problems", self.problems),
+            changes=from_rows("changes", self.changes),
+            **readers,
+        )

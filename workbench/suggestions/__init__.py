@@ -1,0 +1,100 @@
+"""Find the mistakes that recur in saved replies, and propose a fix for each, with no model call.
+
+Read `fixes_for` below first. `evidence` samples the replies, `mining` finds rules for them, `ranking`
+backtests and orders those rules, and `advice` adds the fixes that are not rules.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from workbench.core.values import shorten
+from workbench.pipeline.rules.model import Rule
+from workbench.recipes.recipe import Recipe
+from workbench.replaying.pipelines import Task
+from workbench.replaying.sources import Source
+from workbench.suggestions.advice import opt_ins, prompt_advice, token_limit, worked_example
+from workbench.suggestions.evidence import Case, Evidence, gather, recurs
+from workbench.suggestions.fix import Fix, Suggestions
+from workbench.suggestions.mining import mine
+from workbench.suggestions.ranking import rule_fixes
+
+__all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]
+
+
+def suggest(
+    source: Source,
+    *,
+    schema: Any = None,
+    recipe: Recipe | str | os.PathLike[str] | None = None,
+    column: str | None = None,
+    encoding: str | None = None,
+    ignore_tools: Iterable[str] = (),
+) -> Suggestions:
+    """Fixes for a log, a History or a list of replies: sets of rules, single rules, then the rest.
+
+    With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
+    """
+    return fixes_for(gather(source, schema, recipe, column, encoding=encoding, ignore_tools=ignore_tools))
+
+
+def fixes_for(evidence: Evidence) -> Suggestions:
+    def named(fixes: Iterable[Fix], task: Task) -> list[Fix]:
+        return [replace(fix, task=_name(task) if len(evidence.tasks) > 1 else None) for fix in fixes]
+
+    backtested: list[list[Fix]] = []
+    untested: list[Fix] = []
+    rules: dict[Task, list[Rule]] = {}
+    left = {case: case.trace for case in evidence.cases if not case.trace.ok}  # With the fixes found so far.
+    failing = {task: cases for task, cases in evidence.tasks.items() if recurs(_rejected(cases), 0)}
+    for task, cases in failing.items():
+        fixes, together = rule_fixes(mine(task, cases), cases)
+        backtested.append(named(fixes, task))
+        rules[task] = [fix.rule for fix in fixes if fix.rule]
+        left |= {case: flip.after for case, flip in together.flips.items() if case in left}
+
+    # The token limit and opt-ins do not depend on the schema, so they are found across all schemas.
+    recipes = dict.fromkeys(task.recipe.name for task in evidence.tasks)
+    for name in recipes:
+        cases = [case for case in evidence.cases if case.task.recipe.name == name]
+        label = name if len(recipes) > 1 else None
+        untested += [replace(fix, task=label) for fix in token_limit(cases)]
+        for fix, fixed in opt_ins(
+            cases, [case for case in cases if not left.get(case, case.trace).ok], rules
+        ):
+            backtested.append([replace(fix, task=label)])
+            for case in fixed:
+                left.pop(case, None)
+
+    for task, cases in failing.items():
+        advice = prompt_advice([left[case] for case in cases if case in left], _rejected(cases))
+        untested += named([*advice, *worked_example(cases)], task)
+
+    cases = evidence.cases
+    return Suggestions(
+        [*_best_first(backtested), *sorted(untested, key=lambda fix: (fix.kind == "example", -fix.affects))],
+        total=evidence.total,
+        judged=len(cases),
+        rejected=_rejected(cases),
+        log=evidence.log,
+        unchecked=evidence.unchecked,
+    )
+
+
+def _rejected(cases: Iterable[Case]) -> int:
+    return sum(not case.trace.ok for case in cases)
+
+
+def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:
+    """Sort the groups by replies fixed. A rule set and its rules are one group, so they stay together."""
+    return [fix for group in sorted(filter(None, groups), key=lambda group: -group[0].fixes) for fix in group]
+
+
+def _name(task: Task) -> str:
+    schema = task.pipeline().schema or {}
+    if task.recipe.name != Recipe().name:
+        return task.recipe.name
+    return shorten(
+        str(schema.get("title") or f"the schema with {', '.join(schema.get('properties', ['no keys']))}"), 80
+    )

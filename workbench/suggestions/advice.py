@@ -1,0 +1,220 @@
+"""Fixes other than rules: opt-ins, the token limit, a worked example, and lines to add to the prompt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from workbench.core.values import dump, json_path, node_at, shorten, walk
+from workbench.pipeline.facts import problem_groups, problem_key
+from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.records import Problem
+from workbench.pipeline.rules.model import Rule
+from workbench.pipeline.trace import Trace
+from workbench.recipes.prompt import build_prompt, variables
+from workbench.recipes.recipe import Example
+from workbench.replaying.pipelines import Task
+from workbench.running.retry import repeats_itself
+from workbench.suggestions.backtest import backtest
+from workbench.suggestions.evidence import Case, recurs
+from workbench.suggestions.fix import Fix
+from workbench.suggestions.mining import sample
+
+_MAX_ADVICE = 8
+_MAX_EXAMPLES = 3  # With this many examples in the prompt, one more is unlikely to help.
+_MAX_EXAMPLE_CHARACTERS = 8000
+_CHARACTERS_PER_TOKEN = 3
+
+_RELIES_ON = {
+    "boolean_words": "the words meaning true and false",
+    "thousands_separators": "a comma in a number never being a decimal comma",
+    "string_for_list": "the string being one item, and not several run together",
+    "first_answer": "the first answer being the one that the model meant",
+    "last_answer": "the last answer being the model's correction of the others",
+    "finished_items": "a shorter list being better than none: the rest of it is lost",
+}
+_FIELD_ERRORS = {
+    "type": "has the wrong type",
+    "range": "is out of range",
+    "length": "is too long or too short",
+    "enum": "is not an allowed value",
+    "check": "fails a check",
+}
+_UNREADABLE = {
+    "no_answer": (
+        "replies hold no answer",
+        "Never reply without the JSON value, even to a hard or odd input.",
+    ),
+    "syntax": (
+        "replies cannot be read as JSON",
+        "Never put sums, code or comments in the JSON: only values.",
+    ),
+    "ambiguous": ("replies hold several answers", "Never give more than one JSON value, or one key twice."),
+    "limit": ("replies are too large", "Never write more than the answer needs."),
+    "cut_off": ("replies stop before their end", "Never stop before the JSON value is complete."),
+    "loop": (
+        "replies repeat themselves until they are cut off",
+        "Never repeat yourself. Say each thing once.",
+    ),
+}
+
+
+def opt_ins(
+    cases: Sequence[Case], left: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]
+) -> Iterator[tuple[Fix, list[Case]]]:
+    """Each helpful opt-in with the cases that it fixes. `left` are still rejected after the `rules`."""
+    pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
+    # Trying every opt-in parses a reply six more times, so try them on a sample.
+    tried = sample(left, 150)
+    rescues = Counter(
+        name
+        for case in tried
+        for name in pipeline(case.task)
+        .with_input(case.reply.input)
+        .rescues(case.reply.text, case.reply.finish_reason)
+    )
+    # Offer only one of these. In a tie, prefer the last answer: it is usually the model's correction.
+    del rescues["first_answer" if rescues["last_answer"] >= rescues["first_answer"] else "last_answer"]
+    for name, times in rescues.most_common():
+        if recurs(times, len(tried)):
+            yield _opt_in(name, [*left, *(case for case in cases if case.trace.ok)], rules)
+
+
+def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]) -> tuple[Fix, list[Case]]:
+    fix = Fix(
+        kind="opt_in",
+        title=f"Allow {name}: {OPT_INS[name][0].lower()}{OPT_INS[name][1:]}",
+        because=f"It is off by default, since it relies on {_RELIES_ON[name]}.",
+        affects=0,
+        opt_in=name,
+    )
+    tested = backtest(cases, lambda task: fix.apply(task.with_rules(rules.get(task, ()))))
+    fixed = tested.cases("fixed")
+    alone = backtest(fixed, lambda task: fix.apply(task.recipe)).cases("fixed")
+    return replace(fix, affects=len(fixed), fixes_alone=len(alone), **tested.figures()), fixed
+
+
+def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
+    cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
+    if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
+        return
+    stated = max(
+        max(case.reply.completion_tokens or 0, case.task.recipe.model.max_tokens or 0) for case in cut
+    )
+    reached = stated or max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
+    limit = max(512, -(-2 * reached // 256) * 256)
+    yield Fix(
+        kind="token_limit",
+        title=f"Raise the token limit to {limit:,}",
+        because=f"Replies are cut off at {'' if stated else 'about '}{reached:,} tokens, and not "
+        "because they repeat themselves. How much more they needed is unknown.",
+        affects=len(cut),
+        max_tokens=limit,
+    )
+
+
+def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
+    """Prompt changes for the mistakes that still recur after the suggested rules are applied."""
+    found: dict[tuple[str, str], dict[int, Problem]] = defaultdict(dict)  # By position in `left`.
+    for index, trace in enumerate(left):
+        if not _hit_token_limit(trace):
+            for problem in trace.problems:
+                found[problem_key(problem)][index] = problem
+        elif repeats_itself(trace.text):
+            found["loop", "$"][index] = trace.problems[0]
+    # Fields that are missing from the very same replies are one mistake.
+    mistakes: dict[tuple[str, object], list[str]] = defaultdict(list)
+    for (cause, path), problems in sorted(found.items(), key=lambda item: -len(item[1])):
+        if recurs(len(problems), rejected):
+            mistakes[cause, tuple(problems) if cause == "missing" else path].append(path)
+    return [
+        _advice(cause, paths, [(problem, left[at]) for at, problem in found[cause, paths[0]].items()])
+        for (cause, _), paths in list(mistakes.items())[:_MAX_ADVICE]
+    ]
+
+
+def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
+    """Suggest as an example the valid reply that has the most of the fields that others get wrong."""
+    recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
+    often_wrong = Counter(
+        path
+        for trace in rejected
+        if not _hit_token_limit(trace)
+        for path in {path for _, path in problem_groups(trace)}
+    )
+    often_wrong = Counter(
+        {path: times for path, times in often_wrong.items() if recurs(times, len(rejected))}
+    )
+    known = [example.output for example in recipe.prompt.examples]
+    if not often_wrong or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
+        return
+
+    def usefulness(case: Case) -> tuple[int, int, int]:
+        nodes = list(walk(case.trace.value))
+        filled = {json_path(place, any_index=True) for place, node in nodes if node or node is False}
+        return sum(often_wrong[path] for path in filled), len(filled), -len(case.reply.text)
+
+    valid = [
+        case
+        for case in cases
+        if case.trace.outcome == "valid"
+        and len(case.reply.text) <= _MAX_EXAMPLE_CHARACTERS
+        and case.trace.value not in known
+    ]
+    for case in sorted(valid, key=usefulness, reverse=True)[:20]:
+        if isinstance(text := (case.reply.input or {}).get("input"), str) and text.strip():
+            asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
+            yield Fix(
+                kind="example",
+                title="Add a valid reply as a worked example",
+                because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
+                "other replies get wrong. Check that its values are right, as the model will copy it.",
+                affects=sum(
+                    any(problem_key(p)[1] in often_wrong for p in trace.problems) for trace in rejected
+                ),
+                example=Example(input=asked, output=case.trace.value),
+            )
+            return
+
+
+def _hit_token_limit(trace: Trace) -> bool:
+    return trace.finish_reason == "length" and any(problem.cause == "cut_off" for problem in trace.problems)
+
+
+def _advice(cause: str, paths: list[str], found: list[tuple[Problem, Trace]]) -> Fix:
+    problems = [problem for problem, _ in found]
+    usual, _ = Counter(problems).most_common(1)[0]
+    *others, place = ["the value" if path == "$" else shorten(path.removeprefix("$."), 200) for path in paths]
+    if cause in _UNREADABLE:
+        title, line = _UNREADABLE[cause]
+    elif others:
+        title = f"{shorten(', '.join(others), 120)} and {place} are left out"
+        line = f"Never leave out {', '.join(others)} or {place}."
+    elif cause == "missing":
+        title, line = f"{place} is left out", f"Never leave out {place}."
+    elif cause == "extra":
+        title, line = f"{place} is not in the schema", f"Never add {place}."
+    else:
+        title = f"{place} {_FIELD_ERRORS.get(cause, 'does not fit the schema')}"
+        line = _field_advice(cause, place, usual, found)
+    return Fix(
+        kind="prompt",
+        title=f"The prompt needs work: {title}",
+        because=f"No rule can fix this without guessing the answer. For example: {usual.message}",
+        affects=len(problems),
+        # A prohibition is a template, and a key from a reply must not become an expression in it.
+        prohibition=line.replace("{", "{{ '{' }}"),
+    )
+
+
+def _field_advice(cause: str, place: str, usual: Problem, found: list[tuple[Problem, Trace]]) -> str:
+    """Quote what the model wrote, since the prompt already describes what the schema wants."""
+    if cause == "check":  # The prompt does not describe checks.
+        return f"Never repeat this mistake from earlier replies: {usual.message} {usual.remedy}"
+    written = Counter[str]()
+    for problem, trace in found:
+        with suppress(LookupError, TypeError):
+            written[shorten(dump(node_at(trace.draft, problem.location)), 40)] += 1
+    examples = " or ".join(text for text, _ in written.most_common(3)) or "another kind of value"
+    return f"Never give {examples} for {place}, as earlier replies did. {usual.remedy}"

@@ -1,0 +1,131 @@
+"""The replies that suggestions are based on: a sample of the source, repaired and grouped by schema."""
+
+import heapq
+import json
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from os import PathLike
+from typing import Any
+
+from workbench.core.messages import SavedReply
+from workbench.errors import SchemaError
+from workbench.logs import BadRow
+from workbench.logs.report import LogReport
+from workbench.pipeline.trace import Trace
+from workbench.recipes.recipe import Recipe
+from workbench.replaying.pipelines import Task
+from workbench.replaying.sources import Source, is_history, replies_of
+
+MAX_REPLIES = 1000
+MAX_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Case:
+    """One saved reply, with its result under the unchanged recipe."""
+
+    task: Task
+    reply: SavedReply
+    trace: Trace
+    run: int  # Attempts of the same run have the same number, within one task.
+    # The requests that accepting this reply would have saved: the later attempts of its run. A log
+    # does not show those, so one more request of the same size is assumed.
+    retries: Sequence[SavedReply]
+
+
+@dataclass(slots=True)
+class Evidence:
+    tasks: dict[Task, list[Case]] = field(default_factory=dict)
+    total: int = 0  # Replies in the source, sampled or not.
+    unchecked: int = 0  # Those that have no schema.
+    log: LogReport = field(default_factory=LogReport)
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for cases in self.tasks.values() for case in cases]
+
+
+def recurs(times: int, rejected: int) -> bool:
+    """Whether a mistake is frequent enough to act on. Among many failures, a few match by chance."""
+    return times >= max(3, rejected / 100)
+
+
+def gather(
+    source: Source,
+    schema: Any,
+    recipe: Recipe | str | PathLike[str] | None,
+    column: str | None,
+    *,
+    encoding: str | None = None,
+    ignore_tools: Iterable[str] = (),
+) -> Evidence:
+    evidence, given = Evidence(), Task.of(schema, recipe, ignore_tools)
+    # A history holds other tasks too, whose replies were never meant for this recipe.
+    name = given.recipe.name
+    named: dict[str, Any] = (
+        {"recipe": name} if recipe and is_history(source) and source.count(recipe=name) else {}
+    )
+    groups: dict[str, list[list[SavedReply]]] = {}
+    rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append, **named)
+    for run in _sample(_runs(rows, given, evidence)):
+        groups.setdefault(json.dumps(given.for_reply(run[0]).schema, sort_keys=True, default=str), []).append(
+            run
+        )
+    for runs in groups.values():
+        # Use the newest run's recipe, so that rules added since the older runs are not suggested again.
+        task = given.for_reply(runs[-1][0])
+        try:
+            pipeline = task.pipeline()
+        except SchemaError:
+            evidence.log.unreadable += sum(map(len, runs))
+            evidence.total -= sum(map(len, runs))
+            continue
+        evidence.tasks[task] = [
+            Case(
+                task=task,
+                reply=reply,
+                trace=pipeline.with_input(reply.input).repair(reply.text, reply.finish_reason),
+                run=number,
+                retries=run[position + 1 :] if reply.run_id else run,
+            )
+            for number, run in enumerate(runs)
+            for position, reply in enumerate(run)
+        ]
+    return evidence
+
+
+def _runs(rows: Iterable[SavedReply | BadRow], task: Task, evidence: Evidence) -> Iterator[list[SavedReply]]:
+    """The attempts of each run together; a log's replies one at a time."""
+
+    def replies() -> Iterator[SavedReply]:
+        for row in rows:
+            if isinstance(row, SavedReply) and row.tool and isinstance(look_up := task.trace(row), BadRow):
+                row = look_up
+            evidence.log.add(row)
+            if isinstance(row, SavedReply):
+                evidence.total += 1
+                evidence.unchecked += task.for_reply(row).accepts_anything
+                yield row
+
+    return (list(run) for _, run in groupby(replies(), lambda reply: reply.run_id or object()))
+
+
+def _sample(runs: Iterable[list[SavedReply]]) -> list[list[SavedReply]]:
+    """A seeded, uniform sample within the limits, in the source's order."""
+    draw = random.Random(0).random
+    kept: list[tuple[float, int, int, list[SavedReply]]] = []
+    replies = characters = 0
+    # The highest priority evicted so far. Skip runs below it, or the sample would favour short replies.
+    min_priority = 0.0
+    for position, run in enumerate(runs):
+        if (priority := draw()) < min_priority:
+            continue
+        size = sum(len(reply.text) for reply in run)
+        heapq.heappush(kept, (priority, position, size, run))
+        replies, characters = replies + len(run), characters + size
+        while len(kept) > 1 and (replies > MAX_REPLIES or characters > MAX_CHARACTERS):
+            min_priority, _, size, evicted = heapq.heappop(kept)
+            replies, characters = replies - len(evicted), characters - size
+    return [entry[-1] for entry in sorted(kept, key=lambda entry: entry[1])]

@@ -1,0 +1,120 @@
+"""Backtest the rules that mining found, together and one by one, and rank them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from workbench.core.values import Json, same, shorten
+from workbench.pipeline.rules.model import Rule
+from workbench.pipeline.rules.prepare import prepare_rule
+from workbench.suggestions.backtest import Backtest, backtest
+from workbench.suggestions.evidence import Case
+from workbench.suggestions.fix import Fix
+from workbench.suggestions.mining import Mined
+
+_MAX_SMALLER_SETS = 3
+
+
+def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix], Backtest]:
+    """The fixes (rule sets first, then single rules), and the backtest of all the rules together."""
+    mined = list(mined)
+    while True:
+        whole = _try(mined, cases)
+        needs = {case: _acting(mined, case.trace.draft) for case in whole.flips}
+        harmful = {n for kind in ("broken", "altered") for case in whole.cases(kind) for n in needs[case]}
+        useful = {n for case in whole.cases("fixed") for n in needs[case]} - harmful
+        if len(useful) == len(mined):
+            break
+        mined = [each for number, each in enumerate(mined) if number in useful]
+    needs = {case: needs[case] for case in whole.cases("fixed")}
+    uses = Counter(number for need in needs.values() for number in need)
+    ranked = _ranked(mined, uses, {case: whole.flips[case].after.value for case in needs})
+    order = tuple(mined[number].rule for number in ranked)
+
+    rules = []
+    for number in ranked:
+        each, apply = mined[number], prepare_rule(mined[number].rule).apply
+        touched = [case for case in cases if apply(case.trace.draft, None)[1]]
+        alone = _try([each], [case for case in touched if len(needs.get(case, ())) <= 1])
+        harm = {case: flip for case, flip in alone.flips.items() if case.trace.ok}
+        helped = Backtest({case: whole.flips[case] for case in needs if number in needs[case]} | harm)
+        # The clearest samples are those with no other mistake.
+        samples = sorted(helped.flips, key=lambda case: len(needs.get(case, ())))[:3]
+        fix = Fix(
+            kind="rule",
+            title=each.title,
+            because=each.rule.because,
+            affects=sum(not case.trace.ok for case in touched),
+            rules=(each.rule,),
+            order=order,
+            fixes_alone=len(alone.cases("fixed")),
+            **helped.figures(),
+        )
+        rules.append(replace(fix, samples=tuple(helped.flips[case] for case in samples)))
+
+    sets = []
+    for chosen in _sets(needs, len(mined)):
+        members = [number for number in ranked if number in chosen]
+        tested = whole if len(chosen) == len(mined) else _try([mined[number] for number in members], cases)
+        sets.append(_set_fix([mined[number] for number in members], tested, order))
+    sets.sort(key=lambda fix: -fix.fixes)
+    return [*sets, *rules], whole
+
+
+def _try(mined: Sequence[Mined], cases: Sequence[Case]) -> Backtest:
+    rules = [each.rule for each in mined]
+    return backtest(cases if rules else (), lambda task: task.with_rules(rules))
+
+
+def _run(rules: Sequence[Rule], value: Json) -> tuple[Json, frozenset[int]]:
+    acting = set()
+    for number, rule in enumerate(rules):
+        value, changes = prepare_rule(rule).apply(value, None)
+        if changes:
+            acting.add(number)
+    return value, frozenset(acting)
+
+
+def _acting(mined: Sequence[Mined], value: Json) -> frozenset[int]:
+    return _run([each.rule for each in mined], value)[1]
+
+
+def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Case, Json]) -> list[int]:
+    """Order the rules by usefulness, unless running them in that order would change a result."""
+    # Renames always come first, because later rules use the new key names.
+    ranked = sorted(
+        range(len(mined)), key=lambda n: (0, n) if mined[n].rule.action == "rename" else (1, -uses[n])
+    )
+    rules = [mined[number].rule for number in ranked]
+    works = all(same(_run(rules, case.trace.draft)[0], value) for case, value in values.items())
+    return ranked if works else list(range(len(mined)))
+
+
+def _sets(needs: dict[Case, frozenset[int]], size: int) -> list[frozenset[int]]:
+    """All the rules together, and the smaller sets that fix far more than their rules do one by one."""
+    counts = Counter(needs.values())
+
+    def fixed_by(chosen: frozenset[int], most: int) -> int:
+        return sum(count for need, count in counts.items() if need <= chosen and len(need) <= most)
+
+    few = [need for need in counts if 1 < len(need) <= max(2, size / 2) and len(need) < size]
+    smaller = [need for need in few if fixed_by(need, size) >= max(3, 4 * fixed_by(need, 1))]
+    smaller.sort(key=lambda need: (-fixed_by(need, size) / len(need), sorted(need)))
+    return [frozenset(range(size)), *smaller[:_MAX_SMALLER_SETS]] if size > 1 else []
+
+
+def _set_fix(members: Sequence[Mined], tested: Backtest, order: tuple[Rule, ...]) -> Fix:
+    briefs = ", ".join(dict.fromkeys(each.brief for each in members))
+    everything = "both" if len(order) == 2 else f"all {len(order)}"
+    which = everything if len(members) == len(order) else f"{len(members)} of the"
+    fixed = len(tested.cases("fixed"))
+    return Fix(
+        kind="rule_set",
+        title=f"Add {which} rules: {shorten(briefs, 120)}",
+        because="A reply passes only when all its mistakes are fixed. Each rule states its own reason.",
+        affects=fixed,
+        rules=tuple(each.rule for each in members),
+        order=order,
+        fixes_alone=fixed,
+        **tested.figures(),
+    )

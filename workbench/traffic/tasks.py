@@ -1,0 +1,151 @@
+"""An application's calls, grouped by task, and their rates over time and by model."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, cast
+
+import pandas as pd
+from rapidfuzz import fuzz, process
+
+from workbench.core.messages import SavedReply
+from workbench.core.values import shorten
+from workbench.history.store import Filters, History
+from workbench.logs.calls import at
+from workbench.logs.requests import system_text, user_text
+from workbench.replaying.columns import from_rows
+from workbench.replaying.frames import Frames
+from workbench.replaying.sources import Source, is_history, replies_of
+
+_MAX_PROMPTS = 100  # Calls without a schema whose instructions match none of this many form one last task.
+_PROMPT_START, _MIN_SIMILARITY = 200, 75  # Characters compared, and the percentage that must agree.
+_NAMES_A_NOTATION = re.compile("json|yaml|xml", re.IGNORECASE)
+_MAX_PERIODS, _MAX_MODELS = 40, 12
+_PERIODS = (("min", 60), ("10min", 600), ("h", 3600), ("6h", 21_600), ("D", 86_400), ("7D", 604_800))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrafficTask:
+    """Calls that ask for the same thing."""
+
+    id: str  # The same whenever the same calls are read.
+    name: str
+    schema: dict[str, Any] | None
+    replies: Sequence[SavedReply]
+    is_free_text: bool  # The requests are known, and neither they nor the replies show any structure.
+
+
+def find_tasks(source: Source, **options: Any) -> list[TrafficTask]:
+    """The tasks in a log or a History, largest first.
+
+    Runs are grouped by recipe name. A log's replies are grouped by schema or, without one, by instructions.
+    `options` are a log's `column` and `encoding`, or a History's filters.
+    """
+    groups: dict[str, list[SavedReply]] = {}
+    prompts: list[str] = []
+    for reply in (
+        with_requests(source, cast(Filters, options)) if is_history(source) else replies_of(source, **options)
+    ):
+        if isinstance(reply, SavedReply):
+            groups.setdefault(_task_key(reply, prompts), []).append(reply)
+    return [
+        TrafficTask(
+            id=sha256(key.encode(errors="replace")).hexdigest()[:12],
+            name=task_name(replies[-1]),
+            schema=replies[-1].schema,
+            replies=replies,
+            is_free_text=replies[-1].schema is None and all(map(_is_free_text, replies)),
+        )
+        for key, replies in sorted(groups.items(), key=lambda group: -len(group[1]))
+    ]
+
+
+def with_requests(history: History, filters: Filters, newest: int | None = None) -> Iterator[SavedReply]:
+    """The history's replies, each with its request body if the proxy recorded one. `newest` limits those."""
+    recorded = history.recorded_requests(**filters | {"newest": newest} if newest else filters)
+    bodies = {run_id: body for run_id, _, _, body in recorded}
+    return (replace(reply, request=bodies.get(reply.run_id or "")) for reply in history.replies(**filters))
+
+
+def task_name(reply: SavedReply) -> str:
+    request, schema = reply.request or {}, reply.schema or {}
+    stated = at(request, "response_format", "json_schema", "name") or at(request, "text", "format", "name")
+    fields = schema.get("properties")
+    names = (
+        reply.recipe and _recipe_name(reply.recipe),
+        reply.tool,
+        stated != "response" and stated,
+        schema.get("title"),
+        isinstance(fields, dict) and ", ".join(fields),
+        system_text(request),
+        "untitled" if schema else "no schema",
+    )
+    return shorten(" ".join(str(next(filter(None, names))).split()), 40)
+
+
+def by_model(frames: Frames) -> pd.DataFrame:
+    """The verdicts on each model's first replies, for the models that were called most."""
+    replies = _first_replies(frames, "model")
+    models = list(replies["model"].value_counts().index[:_MAX_MODELS])
+    return _shares((model, replies[replies["model"] == model]) for model in models)
+
+
+def over_time(frames: Frames) -> pd.DataFrame:
+    """The verdicts on first replies in each period. `group` is the period's start, in UTC."""
+    replies = _first_replies(frames, "time")
+    replies = replies[replies["time"].dt.year > 1970]  # Undated recordings are given the start of 1970.
+    if replies.empty:
+        return _shares(())
+    seconds = (replies["time"].max() - replies["time"].min()).total_seconds()
+    period = next((name for name, length in _PERIODS if seconds <= length * _MAX_PERIODS), "30D")
+    starts = replies["time"].dt.floor(period).dt.strftime("%Y-%m-%d" if "D" in period else "%Y-%m-%d %H:%M")
+    return _shares((str(start), members) for start, members in replies.groupby(starts))
+
+
+def _first_replies(frames: Frames, column: str) -> pd.DataFrame:
+    return frames.replies[(frames.replies["attempt"] == 1) & frames.replies[column].notna()]
+
+
+def _shares(groups: Iterable[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
+    rows = [
+        (name, verdict, len(ids) / len(members), len(ids), ids)
+        for name, members in groups
+        for verdict in ("valid", "repaired", "rejected")
+        if (ids := members.loc[members["verdict"] == verdict, "id"].to_list())
+    ]
+    return from_rows("shares", rows)
+
+
+def _task_key(reply: SavedReply, prompts: list[str]) -> str:
+    """`prompts` collects the start of the first instructions of each task that has no schema."""
+    if reply.recipe:
+        return f"recipe {_recipe_name(reply.recipe)}"
+    if reply.schema is not None:
+        return f"schema {json.dumps(reply.schema, sort_keys=True, default=str)}"
+    if reply.tool:
+        return f"tool {reply.tool}"
+    # Instructions often hold a date or a name, so similar ones count as the same.
+    start = system_text(reply.request or {})[:_PROMPT_START]
+    if start not in prompts:
+        if similar := process.extractOne(start, prompts, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY):
+            return f"prompt {similar[0]}"
+        if len(prompts) == _MAX_PROMPTS:
+            return "other prompts"
+        prompts.append(start)
+    return f"prompt {start}"
+
+
+@lru_cache(maxsize=256)
+def _recipe_name(recipe_json: str) -> str:
+    return str(json.loads(recipe_json)["name"])
+
+
+def _is_free_text(reply: SavedReply) -> bool:
+    request = reply.request or {}
+    if (asked := user_text(request)) is None or reply.tool or "{" in reply.text:
+        return False
+    formats = at(request, "response_format", "type"), at(request, "text", "format", "type")
+    return not _NAMES_A_NOTATION.search(f"{formats} {system_text(request)} {asked}")
