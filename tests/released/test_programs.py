@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 FIXTURES = Path(__file__).with_name("fixtures")
-SLOW_PAGES = {"integrations", "logs", "statistics"}
+SLOW_PAGES = {"integrations", "logs"}
 
 
 def compiled(path):

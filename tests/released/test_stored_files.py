@@ -1,6 +1,5 @@
 """Files that the first release stored still open, with nothing lost."""
 
-import pickle
 from pathlib import Path
 
 import pytest
@@ -90,19 +89,3 @@ def test_endpoint_settings_still_shape_the_request(server, monkeypatch):
     assert (request.path, request["model"]) == ("/v1/responses", "small")
     assert request.headers["authorization"] == "Bearer dummy"
     assert not request.get("stream")
-
-
-def unpickle(name):
-    return pickle.loads(Path(f"pickles/{name}.pickle").read_bytes())
-
-
-def test_a_pickled_pipeline_keeps_its_schema_rules_checks_and_options():
-    pipeline = unpickle("pipeline")
-    assert pipeline.repair("{subject: 'A', priority: 'Low'}").value == {"title": "A", "priority": "low"}
-    assert "Too long." in pipeline.repair(GOOD.replace("Outage", "long " * 20)).problems[0].message
-    assert unpickle("pipeline-with-options").repair("[10, 20, 3", finish_reason="length").value == [10, 20]
-
-
-def test_pickled_traces_read_back_whole():
-    recorded = read_json("pickles/traces.json")
-    assert without_new_keys([trace.to_dict() for trace in unpickle("traces")], recorded) == recorded

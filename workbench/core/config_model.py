@@ -26,13 +26,6 @@ class Part(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A pickle from an older release lacks the fields that were added since. They get their defaults."""
-        super().__setstate__(state)
-        for name, field in type(self).model_fields.items():
-            if name not in self.__dict__:
-                self.__dict__[name] = field.get_default(call_default_factory=True)
-
 
 def _not_blank(text: str) -> str:
     if not text.strip():

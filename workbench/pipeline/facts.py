@@ -20,11 +20,6 @@ def problem_groups(trace: Trace) -> dict[tuple[Cause, str], list[Problem]]:
     return groups
 
 
-def causes(trace: Trace) -> list[Cause]:
-    """Each cause of rejection once, however many problems have it."""
-    return list(dict.fromkeys(problem.cause for problem in trace.problems))
-
-
 def change_counts(trace: Trace) -> Counter[tuple[str, str]]:
     """The number of changes for each (stage, kind). A rejected reply may have changes too."""
     return Counter((change.stage, change.kind) for change in trace.changes)
