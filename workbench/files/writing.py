@@ -1,10 +1,43 @@
 """Write a file atomically, and pack several files into a zip archive."""
 
 import io
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryFile
 from uuid import uuid4
+
+from workbench.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse an output that could not be written, before the work for it is paid for. Nothing is changed."""
+    target = Path(os.path.realpath(path))
+    try:
+        if target.is_dir():
+            problem = "it is a folder. Name a file"
+        elif not target.parent.is_dir():
+            problem = f"there is no folder {Path(path).parent}. Create it, or choose another path"
+        elif target.exists() and not os.access(target, os.W_OK):
+            problem = "it is read-only. Change its permissions, or choose another path"
+        elif _is_device(Path(path)):
+            return
+        else:
+            TemporaryFile(dir=target.parent).close()  # A file is replaced through a draft beside it.
+            return
+    except OSError as error:
+        problem = f"{error.strerror}. Choose another path"
+    raise InputError(f"Cannot write {os.fspath(path)}: {problem}.")
+
+
+def write_output(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """`write_atomically` for a path that the user named: a failure is an InputError with its remedy."""
+    check_writable(path)
+    try:
+        write_atomically(Path(path), content)
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}. Choose another path.") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -12,15 +45,24 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
     Text is written as UTF-8. An existing file keeps its permissions, and a symbolic link is followed.
     """
+    data = content.encode() if isinstance(content, str) else content
+    if _is_device(path):
+        path.write_bytes(data)
+        return
     target = path.resolve()
     draft = target.parent / f".{uuid4().hex}.tmp"
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.write_bytes(data)
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/null or a pipe, which is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
 
 
 def zipped(files: Mapping[str, str | bytes]) -> bytes:

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from workbench.errors import InputError
+from workbench.files.writing import check_writable, write_output
+
+
+def test_checking_an_output_changes_nothing(tmp_path):
+    (tmp_path / "old.json").write_text("kept")
+    check_writable(tmp_path / "old.json")
+    check_writable(tmp_path / "new.json")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.json": "kept"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(".", "it is a folder"), ("absent/out.json", "there is no folder"), ("x" * 300, "too long")],
+)
+def test_an_output_that_cannot_be_written_is_refused_with_its_cause(tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause):
+        check_writable(tmp_path / name)
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="Needs permissions that are enforced.")
+def test_a_read_only_folder_or_file_is_refused(tmp_path):
+    (tmp_path / "locked").mkdir(mode=0o500)
+    (tmp_path / "locked.json").touch(mode=0o400)
+    with pytest.raises(InputError, match="Permission denied"):
+        check_writable(tmp_path / "locked" / "out.json")
+    with pytest.raises(InputError, match="read-only"):
+        write_output(tmp_path / "locked.json", "new")
