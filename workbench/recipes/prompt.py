@@ -148,6 +148,12 @@ def variables(recipe: Recipe) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys((*names, *recipe.prompt.attachment_columns)) if name != "row")
 
 
+def all_templates(recipe: Recipe) -> list[Template]:
+    """Every template that the prompt may fill, on any route."""
+    prompts = [sections(recipe, route) for route in (None, *recipe.routes)]
+    return [each for prompt in prompts for each in _templates(prompt)] + _turn_templates(recipe.prompt)
+
+
 def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
     names = [name for template in _templates(prompt) for name in template.required]
     names += [name for turn in _turn_templates(prompt) for name in turn.required if name not in _BUILT]

@@ -75,6 +75,11 @@ class Template:
         }
         self.variables = tuple(dict.fromkeys(name.name for name in names if name.name not in own))
         self.required = tuple(name for name in self.variables if name not in guarded)
+        # `row["Order date"]` and `row.city` read one column each. Any other use of `row` may read them all.
+        looked_up = [_row_column(node) for node in self._tree.find_all((nodes.Getitem, nodes.Getattr))]
+        self.row_columns = tuple(filter(None, looked_up)) if "row" in self.variables else ()
+        uses_of_row = sum(name.name == "row" for name in names)
+        self.reads_whole_row = "row" in self.variables and uses_of_row > len(self.row_columns)
         conditions = [node.test for node in self._tree.find_all(nodes.If)]
         conditions += [node.test for node in self._tree.find_all(nodes.CondExpr)]
         handlers = [node for node in self._tree.find_all(nodes.Filter) if node.name == "tojson"]
@@ -134,6 +139,15 @@ def read_template(source: str) -> Template:
 def literal(text: str) -> str:
     """A template that gives exactly this text."""
     return re.sub(r"\{+[{%]", lambda braces: '{{ "' + braces[0] + '" }}', text)
+
+
+def _row_column(node: nodes.Node) -> str | None:
+    match node:
+        case nodes.Getattr(node=nodes.Name(name="row"), attr=column):
+            return column
+        case nodes.Getitem(node=nodes.Name(name="row"), arg=nodes.Const(value=str(column))):
+            return column
+    return None
 
 
 def _parse(source: str) -> nodes.Template:
