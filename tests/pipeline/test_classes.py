@@ -19,7 +19,7 @@ from workbench import Pipeline
 from workbench.core.values import same
 from workbench.errors import InputError, SchemaError
 from workbench.pipeline.trace import Trace
-from workbench.render.trace import trace_view
+from workbench.pipeline.trace_view import trace_view
 
 
 def repair(kind, value, **options):

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.rounds import rounds
 from workbench import Pipeline
+from workbench.pipeline.trace_view import trace_view
 from workbench.pipeline.validation import large_values
-from workbench.render.trace import trace_view
 
 NUMBERS = {"type": "array", "items": {"type": "integer"}}
 

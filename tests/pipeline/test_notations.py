@@ -14,7 +14,7 @@ from workbench import Pipeline
 from workbench.core.values import same, walk
 from workbench.errors import RecipeError
 from workbench.pipeline.catalogue import NOTATIONS
-from workbench.render.trace import trace_view
+from workbench.pipeline.trace_view import trace_view
 
 SCHEMA = {
     "type": "object",

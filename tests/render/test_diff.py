@@ -5,8 +5,7 @@ import pytest
 
 from tests.support.markup import HOSTILE, Markup
 from tests.support.rounds import rounds
-from workbench.render.align import align_lines, mark_changes
-from workbench.render.diff import diff_html, readable
+from workbench.render.diff import align_lines, diff_html, mark_changes, readable
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 from tests.support.markup import HOSTILE, Markup
 from workbench import Pipeline
 from workbench.pipeline.catalogue import STAGES
+from workbench.pipeline.trace_view import alone_view, trace_view
 from workbench.render.markup import dollars
 from workbench.render.page import document
-from workbench.render.trace import alone_view, trace_view
 
 SCHEMA = {
     "type": "object",

@@ -13,9 +13,9 @@ from workbench import History, Recipe, doubts, run
 from workbench.errors import InputError, RecipeError
 from workbench.evaluation.labels import Labels
 from workbench.files.labels import write_label
-from workbench.render.run import request_view
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
+from workbench.running.run_view import request_view
 
 RECIPE = Recipe.from_dict({"model": {"name": "m"}, "prompt": {"attachments": ["photo"]}})
 ONLY_PHOTO = RECIPE.edit({"prompt.user": "What is this?"})

@@ -8,7 +8,7 @@ from workbench.core.values import shorten
 from workbench.core.words import count
 from workbench.evaluation.report import Report, VariantReport
 from workbench.render import markup
-from workbench.render.notebook import styled
+from workbench.render.page import styled
 from workbench.scoring.results import field_name
 
 _MAX_FIELDS = 30

@@ -8,13 +8,13 @@ from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.labels import Labels
 from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace_view import trace_view
 from workbench.render.comparison import accuracy_table, rate_table, spending_table
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, code, escape, fold, notice, quiet
 from workbench.render.page import document
-from workbench.render.run import run_view, shown_outcome
-from workbench.render.trace import trace_view
 from workbench.running.records import Run
+from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.results import field_name
 from workbench.scoring.verdicts import measure_title
 

@@ -7,7 +7,7 @@ from workbench.optimization.trial import Trial
 from workbench.recipes.versions import digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import Level, escape, fold, notice, quiet, table, tag
-from workbench.render.notebook import styled
+from workbench.render.page import styled
 from workbench.scoring.verdicts import measure_title
 
 TRIALS_CAVEAT = "These scores chose the winner, so they prove nothing. Only the held-out inputs do."

@@ -176,9 +176,10 @@ class Trace:
         return f"<Trace: {self.summary}>"
 
     def _repr_html_(self) -> str:
-        from workbench.render.notebook import trace_html
+        from workbench.pipeline.trace_view import trace_view
+        from workbench.render.page import styled
 
-        return trace_html(self)
+        return styled(trace_view(self))
 
 
 class _Stored:

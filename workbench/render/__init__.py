@@ -1,1 +1,1 @@
-"""Traces, runs and diffs as HTML, for the app, Jupyter and exports. Read `markup.py` first."""
+"""Markup, diffs and styles, from which each package draws its own things. Read `markup.py` first."""

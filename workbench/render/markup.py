@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
+import regex
+
 from workbench.core.values import Span, printable
 from workbench.core.words import count
-from workbench.render.align import clusters
 from workbench.render.theme import OUTCOME_SYMBOLS
 
 Level: TypeAlias = Literal["error", "warning", "info", "success"]
@@ -122,7 +123,7 @@ def marked(text: str, marks: Iterable[Span]) -> str:
     parts, position = [], 0
     for start, end in sorted(marks)[:MAX_ROWS]:
         if end > position:
-            parts.append(abridged(text[position:start], head=_NEAR * bool(position), tail=_NEAR))
+            parts.append(abridged(text[position:start], head=_NEAR if position else 0, tail=_NEAR))
             parts.append(f"<mark>{abridged(text[max(start, position) : end], head=_NEAR, tail=_NEAR)}</mark>")
             position = end
     return _block("".join(parts) + abridged(text[position:], head=_NEAR, tail=0)) if parts else code(text)
@@ -134,6 +135,11 @@ def abridged(text: str, *, head: int, tail: int) -> str:
         return visible(text)
     start, end = "".join(clusters(text[:head])[:-1]), "".join(clusters(text[len(text) - tail :])[1:])
     return visible(start) + cut(count(len(text) - len(start) - len(end), "character")) + visible(end)
+
+
+def clusters(text: str) -> list[str]:
+    """The characters as a reader counts them: a flag or an accented letter is one."""
+    return regex.findall(r"\X", text)
 
 
 def cut(what: str) -> str:
@@ -150,7 +156,7 @@ def table(
     """A table whose cells are HTML. Where `total` is more than the rows given, it says how many are left."""
     lines = ["<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows]
     if total > len(lines):
-        left = f"… {'at least ' * at_least}{total - len(lines):,} more not shown"
+        left = f"… {'at least ' if at_least else ''}{total - len(lines):,} more not shown"
         lines.append(f'<tr><td colspan="{len(headers)}">{quiet(left)}</td></tr>')
     head = "".join(f"<th>{escape(header)}</th>" for header in headers)
     body = "".join(lines)
@@ -160,7 +166,7 @@ def table(
 def fold(title: str, html: str, *, aside: str = "", is_open: bool = False) -> str:
     """A section that opens on a click."""
     return (
-        f'<details class="wb-fold"{" open" * is_open}>'
+        f'<details class="wb-fold"{" open" if is_open else ""}>'
         f"<summary><b>{escape(title)}</b> {quiet(aside)}</summary>"
         f'<div class="wb-stack">{html}</div></details>'
     )

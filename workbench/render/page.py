@@ -1,12 +1,12 @@
-"""The stylesheet, and whole HTML files that need no network and no script."""
+"""The stylesheet, and HTML for notebooks and whole files that needs no network and no script."""
 
 from functools import cache
 from pathlib import Path
 
-from workbench.pipeline.catalogue import STAGES
 from workbench.render.markup import escape
 from workbench.render.theme import OUTCOME_COLOURS
 
+_MAX_PANELS = 12  # Of one rail. CSS cannot pair the nth button with the nth panel, so each has a rule.
 _PAGE_CSS = """
 :root { color-scheme: light dark; }
 body {
@@ -25,10 +25,16 @@ def stylesheet() -> str:
     tones = "".join(f".wb-{name} {{ --tone: var(--wb-{name}); }}\n" for name in OUTCOME_COLOURS)
     chosen = ",\n".join(
         f".wb-rail:has(label:nth-child({n}) :checked) + .wb-panels > :nth-child({n})"
-        for n in range(1, len(STAGES) + 2)  # A trace may also have a step for a notation.
+        for n in range(1, _MAX_PANELS + 1)
     )
     css = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
     return f".wb {{ {colours} }}\n{tones}{css}{chosen} {{ display: flex; }}\n"
+
+
+def styled(fragment: str) -> str:
+    """A fragment with its styles included, as Jupyter shows it."""
+    # The two extra classes keep MathJax from reading `$.a … $.b` as a formula.
+    return f'<div class="wb tex2jax_ignore mathjax_ignore"><style>{stylesheet()}</style>{fragment}</div>'
 
 
 def document(title: str, *fragments: str) -> str:

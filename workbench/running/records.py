@@ -162,9 +162,10 @@ class Run:
         return f"<Run of {self.recipe.name!r}: {self.outcome} after {count(self.requests, 'request')}>"
 
     def _repr_html_(self) -> str:
-        from workbench.render.notebook import run_html
+        from workbench.render.page import styled
+        from workbench.running.run_view import run_view
 
-        return run_html(self)
+        return styled(run_view(self))
 
 
 def _total(parts: Iterable[_Number | None]) -> _Number | None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from workbench.evaluation.grid import GridRow
 from workbench.render.markup import badge, escape, quiet
-from workbench.render.run import run_view, shown_outcome
+from workbench.running.run_view import run_view, shown_outcome
 from workbench.ui.components.session import saving, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.shown import Shown

@@ -12,10 +12,10 @@ from plotly.graph_objects import Figure
 
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
+from workbench.pipeline.trace_view import trace_view
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.scores import mismatch_table
-from workbench.render.trace import trace_view
 from workbench.replaying import failures, figures
 from workbench.replaying.frames import Frames
 from workbench.traffic import tasks as traffic

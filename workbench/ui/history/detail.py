@@ -10,9 +10,9 @@ from workbench.exports.html import export_html
 from workbench.history.store import History
 from workbench.pipeline.trace import Trace
 from workbench.render.markup import code, fold
-from workbench.render.run import run_view
 from workbench.running.records import Run
 from workbench.running.request_import import restore_run
+from workbench.running.run_view import run_view
 from workbench.ui.components.confirm import delete_button
 from workbench.ui.components.messages import message, plain, toast
 from workbench.ui.components.panels import toolbar

@@ -9,9 +9,9 @@ from workbench.core.words import count
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
 from workbench.render.markup import badge, duration
-from workbench.render.run import shown_outcome
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.running.records import USABLE
+from workbench.running.run_view import shown_outcome
 from workbench.scoring.results import Score
 from workbench.ui import histories
 from workbench.ui.components.cache import memo

@@ -15,10 +15,10 @@ from workbench.files.writing import zipped
 from workbench.pipeline.options import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace_view import alone_view, trace_body, verdict
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.markup import fold
-from workbench.render.trace import alone_view, trace_body, verdict
 from workbench.replaying.samples import pin, pinned
 from workbench.ui.components.cache import memo
 from workbench.ui.components.copy import copy_button

@@ -26,10 +26,10 @@ from workbench.render.markup import (
     tag,
     visible,
 )
-from workbench.render.run import request_view
 from workbench.running.batch import Batch
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run, RunKey
+from workbench.running.run_view import request_view
 from workbench.scoring.agreement import disagreements
 from workbench.scoring.results import Score
 from workbench.ui.workspace.draft import Work

@@ -9,12 +9,12 @@ import streamlit as st
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.exports.html import export_html
-from workbench.render.run import run_view, shown_outcome
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.replaying.samples import pin
 from workbench.running.batch import Batch
 from workbench.running.jobs import Job
 from workbench.running.records import USABLE, Run
+from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.results import Score
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import caption, message, toast

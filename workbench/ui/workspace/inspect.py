@@ -8,7 +8,7 @@ from workbench.core.values import dump
 from workbench.core.yaml_text import read_yaml
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.recipe import Recipe
-from workbench.render.align import likeness
+from workbench.render.diff import likeness
 from workbench.replaying.samples import Sample
 from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under, memory_only
 

@@ -8,6 +8,7 @@ from workbench.core.messages import Message, Request
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_MODEL
+from workbench.pipeline.trace_view import trace_body
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
@@ -25,7 +26,6 @@ from workbench.render.markup import (
 )
 from workbench.render.scores import mismatch_table
 from workbench.render.thumbnail import thumbnails
-from workbench.render.trace import trace_body
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 from workbench.scoring.results import Score
 
@@ -99,7 +99,9 @@ def _facts(run: Run) -> str:
     facts = [run.model, count(run.requests, "request")]
     if not (run.scripted or run.played_back) and run.requests:
         facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
-    facts += [duration(run.seconds)] + [f"route {run.route}"] * bool(run.route)
+    facts.append(duration(run.seconds))
+    if run.route:
+        facts.append(f"route {run.route}")
     origins = {
         "scripted replies": run.scripted,
         f"recorded from {RECORDED_MODEL}": run.played_back,
@@ -133,10 +135,11 @@ def _unfinished(run: Run) -> str:
     """A reply that never went through the pipeline. It is shown open, because nothing else shows its text."""
     last = run.unfinished[-1]
     is_whole = last.reply.finish_reason is not None
-    parts = [fold("Reply" if is_whole else "Reply so far", code(last.reply.text), is_open=True)] * bool(
-        last.reply.text
-    )
-    parts += [fold("Reasoning", code(last.reply.reasoning))] * bool(last.reply.reasoning)
+    parts = []
+    if last.reply.text:
+        parts.append(fold("Reply" if is_whole else "Reply so far", code(last.reply.text), is_open=True))
+    if last.reply.reasoning:
+        parts.append(fold("Reasoning", code(last.reply.reasoning)))
     parts += [_round_trips(run.unfinished), _request(last.request)]
     if run.outcome == "unchecked":
         return _entry("Call", "unchecked", "", "".join(parts), is_open=True)
@@ -146,7 +149,7 @@ def _unfinished(run: Run) -> str:
 
 def _entry(title: str, outcome: str, note: str, html: str, *, is_open: bool = False) -> str:
     return (
-        f'<details class="wb-stop wb-{outcome}"{" open" * is_open}>'
+        f'<details class="wb-stop wb-{outcome}"{" open" if is_open else ""}>'
         f"<summary><b>{title}</b> {badge(outcome)} {quiet(note)}</summary>"
         f'<div class="wb-stack">{html}</div></details>'
     )
@@ -192,8 +195,11 @@ def _round_trips(exchanges: Sequence[Exchange]) -> str:
         tokens = " + ".join(
             "unknown" if n is None else f"{n:,}" for n in (reply.prompt_tokens, reply.completion_tokens)
         )
-        delays = [f"waited {duration(reply.waited)}"] * (reply.waited >= 0.05)
-        delays += [count(reply.resends, "resend")] * bool(reply.resends)
+        delays = []
+        if reply.waited >= 0.05:
+            delays.append(f"waited {duration(reply.waited)}")
+        if reply.resends:
+            delays.append(count(reply.resends, "resend"))
         time = f"{duration(reply.seconds)} {quiet(', '.join(delays))}"
         cost = "unknown" if reply.cost is None else escape(dollars(reply.cost))
         usage = (quiet("scripted"),) * 2 if reply.scripted else (tokens, cost)
