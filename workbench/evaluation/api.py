@@ -26,7 +26,7 @@ from workbench.recipes.lint.names import check_scorer_path
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff
-from workbench.replaying.sources import Source, replies_of
+from workbench.replaying.sources import SavedReplies, replies_of
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.plan import make_plan
@@ -41,7 +41,7 @@ def evaluate(
     recipes: RecipeSource | Iterable[RecipeSource] | Mapping[str, RecipeSource],
     dataset: Any,
     *,
-    replies: "Source | None" = None,
+    replies: "SavedReplies | None" = None,
     model: str | None = None,
     base_url: str | None = None,
     api_key: str | None = None,

@@ -1,9 +1,10 @@
 """Put saved replies through the recipes' pipelines, as results for a dataset. No model is called."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 
 from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
@@ -14,7 +15,7 @@ from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import variables
-from workbench.replaying.pipelines import Task
+from workbench.replaying.check import Checked, Task, check, first_accepted, run_outcome, total_of
 from workbench.running.experiment import Variant
 
 
@@ -61,46 +62,48 @@ def _collect(
     chosen: Sequence[Case],
     log: LogReport,
 ) -> Collected:
-    task, wanted = Task.of(recipe=variant.recipe), {case.number for case in chosen}
     found, repeats = Collected(name, variant.recipe), Counter[int]()
-    pipeline = variant.recipe.pipeline(schema=variant.schema, rules=variant.rules, checks=variant.checks)
-    # With no schema in the recipe, each reply is checked against the one in its row of either file.
-    uses_own_schemas = pipeline.schema is None and not variant.has_code
-    prompt_columns, last_run = variables(variant.recipe), None
-    for case, reply in pairs:
-        if case.number not in wanted:
-            continue
-        # Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids.
-        row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
-        if uses_own_schemas:
-            schema = reply.schema or case.input.get("schema")
-            trace = task.trace(replace(reply, input=row, schema=schema if isinstance(schema, dict) else None))
-        else:
-            trace = pipeline.with_input(row).repair(reply.text, reply.finish_reason)
-        if isinstance(trace, BadRow):
-            log.add(trace)
-            continue
-        found.unchecked.update(trace.unchecked)
-        tokens, cost = reply.tokens, _cost(reply)
-        outcome, value = (trace.outcome, trace.value) if trace.ok else ("failed", None)
-        if reply.run_id and reply.run_id == last_run:
-            # A later attempt of the same run. The run ends at its first accepted reply.
-            if (earlier := found.results[-1]).outcome == "failed":
-                found.results[-1] = earlier._replace(
-                    outcome="retried" if trace.ok else outcome,
-                    value=value,
-                    tokens=tokens and earlier.tokens and tokens + earlier.tokens,
-                    cost=cost and earlier.cost and cost + earlier.cost,
-                )
-            continue
-        repeat = repeats.get(case.number, 0)
-        repeats[case.number], last_run = repeat + 1, reply.run_id
-        found.results.append(Result(case, outcome, value, None, repeat, last_run, False, False, tokens, cost))
+    wanted = {case.number for case in chosen}
+    for case, attempts in _runs(variant, [pair for pair in pairs if pair[0].number in wanted], log):
+        accepted = first_accepted(attempts)
+        made = attempts[: attempts.index(accepted) + 1] if accepted else attempts
+        for attempt in made:
+            found.unchecked.update(attempt.trace.unchecked)
+        outcome, value = run_outcome(attempts), accepted.trace.value if accepted else None
+        tokens = total_of([attempt.reply.tokens for attempt in made])
+        cost = total_of([_cost(attempt.reply) for attempt in made])
+        repeat, run_id = repeats[case.number], made[0].reply.run_id
+        repeats[case.number] += 1
+        found.results.append(Result(case, outcome, value, None, repeat, run_id, False, False, tokens, cost))
     if unanswered := [case for case in chosen if case.number not in repeats]:
         answered = {each.case.key for each in found.results}  # One reply serves for rows that are the same.
         reason = "The log has no reply for it."
         found.left_out = [LeftOut(case, reason) for case in unanswered if case.key not in answered]
     return found
+
+
+def _runs(
+    variant: Variant, pairs: Iterable[tuple[Case, SavedReply]], log: LogReport
+) -> Iterator[tuple[Case, list[Checked]]]:
+    """The checked attempts of each run, with the row that it answers."""
+    pipeline = variant.recipe.pipeline(schema=variant.schema, rules=variant.rules, checks=variant.checks)
+    # With no schema in the recipe, each reply is checked against the one in its row of either file.
+    uses_own_schemas = pipeline.schema is None and not variant.has_code
+    task = Task.of(recipe=variant.recipe) if uses_own_schemas else pipeline
+    prompt_columns = variables(variant.recipe)
+    for _, run in groupby(pairs, lambda pair: pair[1].run_id or object()):
+        attempts = []
+        for case, reply in run:
+            # Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids.
+            row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
+            schema = reply.schema or case.input.get("schema")
+            completed = replace(reply, input=row, schema=schema if isinstance(schema, dict) else None)
+            if isinstance(checked := next(check([completed], task)), BadRow):
+                log.add(checked)
+            else:
+                attempts.append(checked)
+        if attempts:
+            yield case, attempts
 
 
 def _cost(reply: SavedReply) -> float | None:

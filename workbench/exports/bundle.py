@@ -3,14 +3,13 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from workbench.core.messages import SavedReply
 from workbench.pipeline.facts import problem_groups
 from workbench.pipeline.trace import Trace
 from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
-from workbench.replaying.pipelines import Task
+from workbench.replaying.check import Task, answers
 from workbench.replaying.samples import Sample
-from workbench.replaying.sources import Source, replies_of
+from workbench.replaying.sources import SavedReplies, replies_of
 
 _MAX_MISTAKES = 12  # Samples for mistakes that the earlier recipe rejected. Every rule gets one besides.
 _COMPARED_REPLIES = 3000  # Later replies are read only while a rule or opt-in still has no sample.
@@ -21,7 +20,7 @@ class Coverage(NamedTuple):
     untested: list[str]  # The rules and opt-ins that no accepted reply needs.
 
 
-def covering_samples(source: Source, before: Recipe, after: Recipe) -> Coverage:
+def covering_samples(source: SavedReplies, before: Recipe, after: Recipe) -> Coverage:
     """A reply for each rule and optional repair of `after`, and each mistake that only `after` accepts.
 
     The rules' samples do not depend on `before`, so they stay after the fixed recipe has been put to use.
@@ -31,20 +30,19 @@ def covering_samples(source: Source, before: Recipe, after: Recipe) -> Coverage:
     untested |= {name: f"optional repair {name}" for name in after.repair.allow}
     mistakes: set[Hashable] = set()
     samples: list[Sample] = []
-    for number, reply in enumerate(replies_of(source)):
+    for number, checked in enumerate(answers(replies_of(source), task)):
         is_compared = number < _COMPARED_REPLIES and len(mistakes) < _MAX_MISTAKES
         if not (is_compared or untested):
             break
-        if not isinstance(reply, SavedReply) or not isinstance(trace := task.trace(reply), Trace):
-            continue
+        reply, trace = checked.reply, checked.trace
         if not trace.ok:
             continue
         titles = [untested.pop(part) for part in _parts_used(trace) if part in untested]
         # A reply from a run is compared with the recipe of that run, which may be older than `before`.
-        was = (Task.of() if reply.recipe else earlier).trace(reply) if is_compared else None
-        for kind, problems in problem_groups(was).items() if isinstance(was, Trace) else ():
-            titles += [problems[0].message] * (kind not in mistakes)
-            mistakes.add(kind)
+        for was in answers([reply] if is_compared else [], Task.of() if reply.recipe else earlier):
+            groups = problem_groups(was.trace)
+            titles += [problems[0].message for kind, problems in groups.items() if kind not in mistakes]
+            mistakes.update(groups)
         if titles:
             sample = Sample(
                 id=f"fixed-{len(samples) + 1}",

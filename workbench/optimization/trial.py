@@ -7,9 +7,11 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, Literal, TypeAlias
 
+from workbench.core.messages import SavedReply
 from workbench.core.values import Json, dump
 from workbench.evaluation.dataset import Case
 from workbench.recipes.recipe import Recipe
+from workbench.replaying.check import answers, first_accepted
 from workbench.running.records import Run
 from workbench.scoring.intervals import input_rates
 from workbench.scoring.results import Score
@@ -52,10 +54,14 @@ class Candidate:
         """The stored replies go through this recipe's pipeline, and a run ends at its first accepted one."""
         pipeline, scores = self.recipe.pipeline(schema=self.schema), []
         for case, run in self.replies:
-            bound = pipeline.with_input(case.input)
-            traces = (bound.repair(each.trace.text, each.trace.finish_reason) for each in run.attempts)
-            accepted = next((trace for trace in traces if trace.ok), None)
-            scores.append(self.score_value(accepted.value if accepted else None, accepted is not None, case))
+            replies = (
+                SavedReply(each.trace.text, each.trace.finish_reason, input=case.input)
+                for each in run.attempts
+            )
+            accepted = first_accepted(answers(replies, pipeline))
+            scores.append(
+                self.score_value(accepted.trace.value if accepted else None, accepted is not None, case)
+            )
         return scores
 
     def measure(self, name: str) -> float:

@@ -19,9 +19,9 @@ from workbench.logs import BadRow
 from workbench.pipeline import facts
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
+from workbench.replaying.check import Task, answers, check
 from workbench.replaying.columns import COLUMNS, from_columns, from_rows
-from workbench.replaying.pipelines import Task
-from workbench.replaying.sources import Source, is_history, is_log, replies_of, replies_of_run
+from workbench.replaying.sources import SavedReplies, is_history, is_log, replies_of, replies_of_run
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import from_paths, read_expected
 from workbench.scoring.results import Score
@@ -69,7 +69,7 @@ class Frames:
 
 
 def frames_of(
-    source: Source,
+    source: SavedReplies,
     *,
     schema: Any = None,
     recipe: Recipe | str | None = None,
@@ -227,11 +227,11 @@ def _checked(
     """`experiments` has the experiment of each run that a reply may come from."""
     rows, bad_rows = _Rows(), []
     kept: dict[str, SavedReply] = {}
-    for reply in replies:
-        trace = reply if isinstance(reply, BadRow) else task.trace(reply)
-        if isinstance(trace, BadRow):
-            bad_rows.append(trace)
-        elif isinstance(reply, SavedReply):
+    for checked in check(replies, task):
+        if isinstance(checked, BadRow):
+            bad_rows.append(checked)
+        else:
+            reply, trace = checked.reply, checked.trace
             # A log's own ids may be missing or repeated.
             id = printable(reply.id or f"#{len(kept) + 1}")
             kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
@@ -247,13 +247,13 @@ def _checked(
             if reply.expected is not None or reply.input:
                 key = labels.key_for(task.for_reply(reply).recipe, experiments.get(reply.run_id))
                 answer = key.answer(reply.input or {}, _stored_answer(reply, key.recipe))
-                if answer is not None and (trace := cast(Trace, task.trace(reply))).ok:
+                if answer is not None and (trace := next(answers([reply], task)).trace).ok:
                     yield id, key.score(trace.outcome, trace.value, answer)
 
     return rows.frames(
         read_runs=partial(run_frame, []),
         read_scores=read_scores,
-        trace=lambda id: cast(Trace, task.trace(kept[id])),
+        trace=lambda id: next(answers([kept[id]], task)).trace,
         reply=kept.__getitem__,
         bad_rows=tuple(bad_rows),
     )

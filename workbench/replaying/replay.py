@@ -17,9 +17,9 @@ from workbench.files.records import Note, Row
 from workbench.files.streams import is_file, opened
 from workbench.logs import BadRow, log_rows, replies_in
 from workbench.logs.report import LogReport
-from workbench.replaying.pipelines import Task, no_schema_caveat
+from workbench.replaying.check import Task, check, no_schema_caveat
 from workbench.replaying.replay_details import Details
-from workbench.replaying.sources import Source, is_log, replies_of
+from workbench.replaying.sources import SavedReplies, is_log, replies_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -139,7 +139,7 @@ class Replay:
 
 
 def replay(
-    source: Source,
+    source: SavedReplies,
     *,
     schema: Any = None,
     recipe: "Recipe | str | os.PathLike[str] | None" = None,
@@ -220,44 +220,34 @@ class _Batch:
 
 
 def _count(batch: _Batch) -> Replay:
-    outcomes, parsed_by, fixed_by, causes, tool_calls, rejected_tool_calls, constraints = (
-        Counter[str]() for _ in range(7)
-    )
-    log, unchecked = LogReport(), 0
-    for reply in batch:
-        if isinstance(reply, BadRow):
-            log.add(reply)
+    counts, outcomes, unchecked = Replay(), Counter[str](), 0
+    for checked in check(batch, batch.task):
+        if isinstance(checked, BadRow):
+            counts.log.add(checked)
             continue
-        task = batch.task.for_reply(reply)
-        if isinstance(trace := task.trace(reply), BadRow):
-            log.add(trace)
-            continue
-        log.add(reply)
+        reply, trace = checked.reply, checked.trace
+        counts.log.add(reply)
         outcomes[trace.outcome] += 1
-        unchecked += task.accepts_anything
+        if checked.pipeline.accepts_anything:
+            unchecked += 1
         if reply.tool:
-            tool_calls[shorten(reply.tool)] += 1
-            rejected_tool_calls[shorten(reply.tool)] += not trace.ok
+            counts.tool_calls[shorten(reply.tool)] += 1
+            if not trace.ok:
+                counts.rejected_tool_calls[shorten(reply.tool)] += 1
         if trace.parsed_by:
-            parsed_by[trace.parsed_by] += 1
+            counts.parsed_by[trace.parsed_by] += 1
         if trace.problems:
-            causes.update(dict.fromkeys((problem.cause for problem in trace.problems), 1))
+            counts.causes.update(dict.fromkeys((problem.cause for problem in trace.problems), 1))
         elif trace.fixed_by:
-            fixed_by[trace.fixed_by] += 1
+            counts.fixed_by[trace.fixed_by] += 1
         if trace.unchecked and trace.ok:
-            constraints.update(trace.unchecked)
-    return Replay(
+            counts.unchecked_constraints.update(trace.unchecked)
+    return replace(
+        counts,
         valid=outcomes["valid"],
         repaired=outcomes["repaired"],
         rejected=outcomes["rejected"],
-        parsed_by=parsed_by,
-        fixed_by=fixed_by,
-        causes=causes,
         unchecked=unchecked,
-        tool_calls=tool_calls,
-        rejected_tool_calls=rejected_tool_calls,
-        unchecked_constraints=constraints,
-        log=log,
     )
 
 

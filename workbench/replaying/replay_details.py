@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError
 from workbench.pipeline.trace import Trace
-from workbench.replaying.pipelines import Task
-from workbench.replaying.sources import Source, is_log, replies_of
+from workbench.replaying.check import Task
+from workbench.replaying.sources import SavedReplies, is_log, replies_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,10 +33,17 @@ _REPLY_COLUMNS = [
 
 class Details:
     def __init__(
-        self, source: Source, task: Task, column: str | None, encoding: str | None, counts: Mapping[str, int]
+        self,
+        source: SavedReplies,
+        task: Task,
+        column: str | None,
+        encoding: str | None,
+        counts: Mapping[str, int],
     ) -> None:
         # A notebook may change its working folder before it asks for a frame.
-        self._source: Source = Path(source).absolute() if isinstance(source, str | os.PathLike) else source
+        self._source: SavedReplies = (
+            Path(source).absolute() if isinstance(source, str | os.PathLike) else source
+        )
         self._task, self._column, self._encoding, self._counts = task, column, encoding, Counter(counts)
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from workbench.history.store import History
     from workbench.running.records import Run
 
-Source: TypeAlias = (
+SavedReplies: TypeAlias = (
     "File | DataFrame | History | Iterable[str | Mapping[str, Any] | SavedReply | BadRow | Run]"
 )
 
@@ -33,7 +33,7 @@ def is_log(source: object) -> bool:
 
 
 def replies_of(
-    source: Source,
+    source: SavedReplies,
     *,
     name: str | None = None,
     column: str | None = None,

@@ -12,10 +12,10 @@ from typing import Any
 from workbench.core.values import shorten
 from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Recipe
-from workbench.replaying.pipelines import Task
-from workbench.replaying.sources import Source
+from workbench.replaying.check import Task
+from workbench.replaying.sources import SavedReplies
 from workbench.suggestions.advice import opt_ins, prompt_advice, token_limit, worked_example
-from workbench.suggestions.evidence import Case, Evidence, gather, recurs
+from workbench.suggestions.evidence import Evidence, Witness, gather, recurs
 from workbench.suggestions.fix import Fix, Suggestions
 from workbench.suggestions.mining import mine
 from workbench.suggestions.ranking import rule_fixes
@@ -24,7 +24,7 @@ __all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]
 
 
 def suggest(
-    source: Source,
+    source: SavedReplies,
     *,
     schema: Any = None,
     recipe: Recipe | str | os.PathLike[str] | None = None,
@@ -82,7 +82,7 @@ def fixes_for(evidence: Evidence) -> Suggestions:
     )
 
 
-def _rejected(cases: Iterable[Case]) -> int:
+def _rejected(cases: Iterable[Witness]) -> int:
     return sum(not case.trace.ok for case in cases)
 
 

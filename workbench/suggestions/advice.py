@@ -14,10 +14,10 @@ from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.trace import Trace
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
-from workbench.replaying.pipelines import Task
+from workbench.replaying.check import Task
 from workbench.running.retry import repeats_itself
 from workbench.suggestions.backtest import backtest
-from workbench.suggestions.evidence import Case, recurs
+from workbench.suggestions.evidence import Witness, recurs
 from workbench.suggestions.fix import Fix
 from workbench.suggestions.mining import sample
 
@@ -61,8 +61,8 @@ _UNREADABLE = {
 
 
 def opt_ins(
-    cases: Sequence[Case], left: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]
-) -> Iterator[tuple[Fix, list[Case]]]:
+    cases: Sequence[Witness], left: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
+) -> Iterator[tuple[Fix, list[Witness]]]:
     """Each helpful opt-in with the cases that it fixes. `left` are still rejected after the `rules`."""
     pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
     # Trying every opt-in parses a reply six more times, so try them on a sample.
@@ -81,7 +81,9 @@ def opt_ins(
             yield _opt_in(name, [*left, *(case for case in cases if case.trace.ok)], rules)
 
 
-def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule]]) -> tuple[Fix, list[Case]]:
+def _opt_in(
+    name: str, cases: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
+) -> tuple[Fix, list[Witness]]:
     fix = Fix(
         kind="opt_in",
         title=f"Allow {name}: {OPT_INS[name][0].lower()}{OPT_INS[name][1:]}",
@@ -95,7 +97,7 @@ def _opt_in(name: str, cases: Sequence[Case], rules: Mapping[Task, Sequence[Rule
     return replace(fix, affects=len(fixed), fixes_alone=len(alone), **tested.figures()), fixed
 
 
-def token_limit(cases: Sequence[Case]) -> Iterator[Fix]:
+def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
     cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
     if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
         return
@@ -134,7 +136,7 @@ def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
     ]
 
 
-def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
+def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
     """Suggest as an example the valid reply that has the most of the fields that others get wrong."""
     recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
     often_wrong = Counter(
@@ -150,7 +152,7 @@ def worked_example(cases: Sequence[Case]) -> Iterator[Fix]:
     if not often_wrong or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
         return
 
-    def usefulness(case: Case) -> tuple[int, int, int]:
+    def usefulness(case: Witness) -> tuple[int, int, int]:
         nodes = list(walk(case.trace.value))
         filled = {json_path(place, any_index=True) for place, node in nodes if node or node is False}
         return sum(often_wrong[path] for path in filled), len(filled), -len(case.reply.text)

@@ -1,25 +1,23 @@
 """What a change to the recipe would have done to the saved replies."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from typing import Any
 
-from workbench.core.messages import SavedReply
-from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.recipe import Recipe
-from workbench.replaying.pipelines import Task
-from workbench.replaying.whatif import Flip, flip_of
-from workbench.suggestions.evidence import Case
+from workbench.replaying.check import Flip, Task, flips, total_of
+from workbench.suggestions.evidence import Witness
 
 _SAMPLES = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Backtest:
-    flips: dict[Case, Flip]
+    flips: dict[Witness, Flip]
 
-    def cases(self, kind: str) -> list[Case]:
+    def cases(self, kind: str) -> list[Witness]:
         return [case for case, flip in self.flips.items() if flip.kind == kind]
 
     def figures(self) -> dict[str, Any]:
@@ -34,28 +32,15 @@ class Backtest:
             "breaks": len(self.cases("broken")),
             "alters": len(self.cases("altered")),
             "calls_saved": len(spared),
-            "tokens_saved": _tokens(spared),
+            "tokens_saved": total_of([reply.tokens for reply in spared]),
             "samples": tuple(self.flips[case] for case in shown),
         }
 
 
-def backtest(cases: Iterable[Case], change: Callable[[Task], Recipe]) -> Backtest:
-    """Repair each reply again with the recipe that `change` gives, and record the results that differ."""
-
-    @cache
-    def pipeline(task: Task) -> Pipeline:
-        return task.pipeline(change(task))
-
-    flips = {}
-    for case in cases:
-        after = (
-            pipeline(case.task).with_input(case.reply.input).repair(case.reply.text, case.reply.finish_reason)
-        )
-        if flip := flip_of(case.reply, case.trace, after):
-            flips[case] = flip
-    return Backtest(flips)
-
-
-def _tokens(replies: Sequence[SavedReply]) -> int | None:
-    counts = [reply.tokens for reply in replies]
-    return None if None in counts else sum(count or 0 for count in counts)
+def backtest(cases: Iterable[Witness], change: Callable[[Task], Recipe]) -> Backtest:
+    """A what-if: the results that differ under the recipe that `change` gives for each task."""
+    changed = cache(lambda task: task.pipeline(change(task)))
+    found: dict[Witness, Flip] = {}
+    for task, own in groupby(cases, lambda case: case.task):
+        found.update(flips(own, changed(task)))
+    return Backtest(found)

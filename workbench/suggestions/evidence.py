@@ -10,25 +10,22 @@ from os import PathLike
 from typing import Any
 
 from workbench.core.messages import SavedReply
-from workbench.errors import SchemaError
 from workbench.logs import BadRow
 from workbench.logs.report import LogReport
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.recipe import Recipe
-from workbench.replaying.pipelines import Task
-from workbench.replaying.sources import Source, is_history, replies_of
+from workbench.replaying.check import Checked, Task, answers, check, pipeline_for
+from workbench.replaying.sources import SavedReplies, is_history, replies_of
 
 MAX_REPLIES = 1000
 MAX_CHARACTERS = 2_000_000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Case:
+@dataclass(slots=True, kw_only=True, eq=False)
+class Witness(Checked):
     """One saved reply, with its result under the unchanged recipe."""
 
     task: Task
-    reply: SavedReply
-    trace: Trace
     run: int  # Attempts of the same run have the same number, within one task.
     # The requests that accepting this reply would have saved: the later attempts of its run. A log
     # does not show those, so one more request of the same size is assumed.
@@ -37,13 +34,13 @@ class Case:
 
 @dataclass(slots=True)
 class Evidence:
-    tasks: dict[Task, list[Case]] = field(default_factory=dict)
+    tasks: dict[Task, list[Witness]] = field(default_factory=dict)
     total: int = 0  # Replies in the source, sampled or not.
     unchecked: int = 0  # Those that have no schema.
     log: LogReport = field(default_factory=LogReport)
 
     @property
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[Witness]:
         return [case for cases in self.tasks.values() for case in cases]
 
 
@@ -53,7 +50,7 @@ def recurs(times: int, rejected: int) -> bool:
 
 
 def gather(
-    source: Source,
+    source: SavedReplies,
     schema: Any,
     recipe: Recipe | str | PathLike[str] | None,
     column: str | None,
@@ -76,23 +73,19 @@ def gather(
     for runs in groups.values():
         # Use the newest run's recipe, so that rules added since the older runs are not suggested again.
         task = given.for_reply(runs[-1][0])
-        try:
-            pipeline = task.pipeline()
-        except SchemaError:
-            evidence.log.unreadable += sum(map(len, runs))
-            evidence.total -= sum(map(len, runs))
-            continue
         evidence.tasks[task] = [
-            Case(
+            Witness(
+                checked.reply,
+                checked.trace,
+                checked.pipeline,
                 task=task,
-                reply=reply,
-                trace=pipeline.with_input(reply.input).repair(reply.text, reply.finish_reason),
                 run=number,
-                retries=run[position + 1 :] if reply.run_id else run,
+                retries=run[position + 1 :] if checked.reply.run_id else run,
             )
             for number, run in enumerate(runs)
-            for position, reply in enumerate(run)
+            for position, checked in enumerate(answers(run, task))
         ]
+    evidence.tasks = {task: cases for task, cases in evidence.tasks.items() if cases}
     return evidence
 
 
@@ -101,13 +94,17 @@ def _runs(rows: Iterable[SavedReply | BadRow], task: Task, evidence: Evidence) -
 
     def replies() -> Iterator[SavedReply]:
         for row in rows:
-            if isinstance(row, SavedReply) and row.tool and isinstance(look_up := task.trace(row), BadRow):
-                row = look_up
-            evidence.log.add(row)
             if isinstance(row, SavedReply):
-                evidence.total += 1
-                evidence.unchecked += task.for_reply(row).accepts_anything
-                yield row
+                pipeline = pipeline_for(row, task)
+                if row.tool or isinstance(pipeline, str):  # Only these can turn out to be no answer.
+                    checked = next(check([row], task))
+                    row = checked if isinstance(checked, BadRow) else row
+                if isinstance(row, SavedReply) and isinstance(pipeline, Pipeline):
+                    evidence.total += 1
+                    if pipeline.accepts_anything:
+                        evidence.unchecked += 1
+                    yield row
+            evidence.log.add(row)
 
     return (list(run) for _, run in groupby(replies(), lambda reply: reply.run_id or object()))
 

@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias
 from workbench.logs.report import LogReport
 from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Example, Recipe
-from workbench.replaying.pipelines import no_schema_caveat
-from workbench.replaying.whatif import Flip
+from workbench.replaying.check import Flip, no_schema_caveat
 
 Kind: TypeAlias = Literal["rule_set", "rule", "opt_in", "token_limit", "example", "prompt"]
 

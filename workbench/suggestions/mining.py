@@ -13,10 +13,10 @@ from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.pipeline.validation.checks import prepare_check
-from workbench.replaying.pipelines import Task
+from workbench.replaying.check import Task
 from workbench.suggestions.alignment import Layout
 from workbench.suggestions.copy_rules import copy_mistakes
-from workbench.suggestions.evidence import Case, recurs
+from workbench.suggestions.evidence import Witness, recurs
 from workbench.suggestions.mistakes import Mistake, Spot, schema_mistakes
 from workbench.suggestions.paths import paths_to
 
@@ -33,7 +33,7 @@ class Mined:
     brief: str  # Such as "rename type".
 
 
-def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
+def mine(task: Task, cases: Sequence[Witness]) -> list[Mined]:
     """Rules for the recurring mistakes, in the order to apply them. Each changes only its own mistake."""
     miner = _Miner(task, cases)
     found: list[Mined] = []
@@ -65,7 +65,7 @@ def mine(task: Task, cases: Sequence[Case]) -> list[Mined]:
 class _Miner:
     """Holds the replies' values with the rules found so far applied. Rejected replies come first."""
 
-    def __init__(self, task: Task, cases: Sequence[Case]) -> None:
+    def __init__(self, task: Task, cases: Sequence[Witness]) -> None:
         self._task, self._pipeline = task, task.pipeline()
         self._layout = Layout(self._pipeline.schema or {})
         readable = [case.trace for case in cases if isinstance(case.trace.draft, dict | list)]

@@ -9,7 +9,7 @@ from workbench.schema.index import Form, forms_below, forms_of
 from workbench.suggestions.alignment import Site
 from workbench.suggestions.mistakes import Mistake
 
-Step: TypeAlias = tuple[str, ...]  # The keys that one step of a path selects. Empty means `[*]`.
+PathKeys: TypeAlias = tuple[str, ...]  # The keys that one step of a path selects. Empty means `[*]`.
 
 _MAX_KEYS = 6
 _WRITING = ("default", "set", "copy")  # These also act where the key is absent.
@@ -51,11 +51,11 @@ def paths_to(mistake: Mistake, holders: Sequence[Site], peers: Sequence[Site]) -
         yield from (path(parts) for _, _, parts in filtered)
 
 
-def _shared_steps(locations: set[Location]) -> tuple[list[Step], list[Step] | None]:
+def _shared_steps(locations: set[Location]) -> tuple[list[PathKeys], list[PathKeys] | None]:
     """The steps that the locations share at their start and, if their depths differ, at their end."""
     shapes = {tuple(0 if isinstance(part, int) else part for part in place) for place in locations}
 
-    def merged(shapes: Sequence[Location]) -> list[Step]:
+    def merged(shapes: Sequence[Location]) -> list[PathKeys]:
         columns = takewhile(lambda parts: len(set(map(type, parts))) == 1, zip(*shapes, strict=False))
         return [tuple(sorted({part for part in parts if isinstance(part, str)})) for parts in columns]
 
@@ -65,7 +65,7 @@ def _shared_steps(locations: set[Location]) -> tuple[list[Step], list[Step] | No
     return head, merged([shape[len(head) :][::-1] for shape in shapes])[::-1]
 
 
-def _widened(steps: list[Step], holder: Site) -> list[Step]:
+def _widened(steps: list[PathKeys], holder: Site) -> list[PathKeys]:
     """Also select the keys that hold the same kind of object, though no reply has used them yet."""
     sites, wider = list(holder.lineage())[::-1], []
     for step, parent, site in zip(steps, sites, sites[1:], strict=False):
@@ -76,7 +76,7 @@ def _widened(steps: list[Step], holder: Site) -> list[Step]:
     return wider
 
 
-def _selector(step: Step) -> str:
+def _selector(step: PathKeys) -> str:
     if len(step) == 1:
         return json_path(step)[1:]
     return f"[{', '.join(map(_quoted, step))}]" if 0 < len(step) <= _MAX_KEYS else "[*]"
@@ -102,7 +102,7 @@ def _foreign(mistake: Mistake, peers: Sequence[Site], descent: int | None) -> se
 
 
 def _filters(
-    mistake: Mistake, holders: Sequence[Site], steps: list[Step], foreign: set[Form]
+    mistake: Mistake, holders: Sequence[Site], steps: list[PathKeys], foreign: set[Form]
 ) -> Iterator[tuple[bool, int, list[str]]]:
     """For each possible filter: whether it excludes all other kinds of object, its size, and the steps."""
     steps = steps or ([()] if all(holder.parent for holder in holders) else [])

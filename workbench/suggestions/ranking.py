@@ -8,14 +8,14 @@ from workbench.core.values import Json, same, shorten
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.suggestions.backtest import Backtest, backtest
-from workbench.suggestions.evidence import Case
+from workbench.suggestions.evidence import Witness
 from workbench.suggestions.fix import Fix
 from workbench.suggestions.mining import Mined
 
 _MAX_SMALLER_SETS = 3
 
 
-def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix], Backtest]:
+def rule_fixes(mined: Sequence[Mined], cases: Sequence[Witness]) -> tuple[list[Fix], Backtest]:
     """The fixes (rule sets first, then single rules), and the backtest of all the rules together."""
     mined = list(mined)
     while True:
@@ -61,7 +61,7 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Case]) -> tuple[list[Fix]
     return [*sets, *rules], whole
 
 
-def _try(mined: Sequence[Mined], cases: Sequence[Case]) -> Backtest:
+def _try(mined: Sequence[Mined], cases: Sequence[Witness]) -> Backtest:
     rules = [each.rule for each in mined]
     return backtest(cases if rules else (), lambda task: task.with_rules(rules))
 
@@ -79,7 +79,7 @@ def _acting(mined: Sequence[Mined], value: Json) -> frozenset[int]:
     return _run([each.rule for each in mined], value)[1]
 
 
-def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Case, Json]) -> list[int]:
+def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Witness, Json]) -> list[int]:
     """Order the rules by usefulness, unless running them in that order would change a result."""
     # Renames always come first, because later rules use the new key names.
     ranked = sorted(
@@ -90,7 +90,7 @@ def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Case, Json]
     return ranked if works else list(range(len(mined)))
 
 
-def _sets(needs: dict[Case, frozenset[int]], size: int) -> list[frozenset[int]]:
+def _sets(needs: dict[Witness, frozenset[int]], size: int) -> list[frozenset[int]]:
     """All the rules together, and the smaller sets that fix far more than their rules do one by one."""
     counts = Counter(needs.values())
 

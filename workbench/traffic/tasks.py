@@ -18,7 +18,7 @@ from workbench.logs.calls import at
 from workbench.logs.requests import system_text, user_text
 from workbench.replaying.columns import from_rows
 from workbench.replaying.frames import Frames
-from workbench.replaying.sources import Source, is_history, replies_of
+from workbench.replaying.sources import SavedReplies, is_history, replies_of
 
 _MAX_PROMPTS = 100  # Calls without a schema whose instructions match none of this many form one last task.
 _PROMPT_START, _MIN_SIMILARITY = 200, 75  # Characters compared, and the percentage that must agree.
@@ -38,7 +38,7 @@ class TrafficTask:
     is_free_text: bool  # The requests are known, and neither they nor the replies show any structure.
 
 
-def find_tasks(source: Source, **options: Any) -> list[TrafficTask]:
+def find_tasks(source: SavedReplies, **options: Any) -> list[TrafficTask]:
     """The tasks in a log or a History, largest first.
 
     Runs are grouped by recipe name. A log's replies are grouped by schema or, without one, by instructions.

@@ -24,7 +24,7 @@ from workbench.recipes import saved
 from workbench.recipes.chat_request import read_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import literal
-from workbench.replaying.pipelines import Task
+from workbench.replaying.check import Task
 from workbench.running.request_import import import_request
 from workbench.traffic.tasks import task_name
 

@@ -8,7 +8,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
-from workbench.replaying.whatif import Flip
+from workbench.replaying.check import Flip
 from workbench.suggestions import Fix, Suggestions, fixes_for
 from workbench.suggestions.evidence import gather
 from workbench.ui.components.cache import is_ready, memo

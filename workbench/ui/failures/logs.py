@@ -14,9 +14,9 @@ from workbench.logs import WHOLE_ROW, UnclearColumn
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.replaying.check import no_schema_caveat
 from workbench.replaying.frames import frames_of
 from workbench.replaying.imported import ImportedLog, best_fit, import_log, pasted_recipe, recipe_for
-from workbench.replaying.pipelines import no_schema_caveat
 from workbench.traffic.tasks import TrafficTask
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference

@@ -10,8 +10,8 @@ from workbench.history.store import Filters
 from workbench.logs import BadRow, read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
+from workbench.replaying.check import Task
 from workbench.replaying.frames import frames_of
-from workbench.replaying.pipelines import Task
 from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
 from workbench.traffic.to_recipe import MAX_CALLS

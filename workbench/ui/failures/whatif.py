@@ -7,7 +7,8 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
-from workbench.replaying.whatif import CANNOT_KNOW, KINDS, MAX_FLIPS, Flip, WhatIf, what_if
+from workbench.replaying.check import FLIP_KINDS, Flip
+from workbench.replaying.whatif import CANNOT_KNOW, MAX_FLIPS, WhatIf, what_if
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message
@@ -137,7 +138,7 @@ def _flips(result: WhatIf, edited: Recipe) -> None:
         if st.button("Open in Inspect", icon=":material/frame_inspect:"):
             open_in_inspect(flip.reply.text, flip.reply.finish_reason, recipe=edited, input=flip.reply.input)
     show_html(diff_html(*flip.diff))
-    if any(getattr(result, kind) > MAX_FLIPS for kind in KINDS):
+    if any(getattr(result, kind) > MAX_FLIPS for kind in FLIP_KINDS):
         caption(f"The list holds the first {MAX_FLIPS} of each kind.")
 
 
