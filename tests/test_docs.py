@@ -9,7 +9,7 @@ import typer
 import workbench
 from workbench import Recipe, evaluate, replay
 from workbench.cli.app import app
-from workbench.pipeline.options import OPT_INS, REPAIRS
+from workbench.pipeline.catalogue import OPT_INS, REPAIRS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

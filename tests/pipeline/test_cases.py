@@ -8,8 +8,7 @@ import pytest
 from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import dump, same, walk
-from workbench.pipeline.parsing.edits import Origins, ReadOptions
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import Budget, Origins, ReadOptions
 from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.parsing.tokens import nodes
 

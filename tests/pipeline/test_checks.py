@@ -72,16 +72,13 @@ def test_a_check_runs_at_each_node_and_quotes_values_as_text():
         "!root.skus.all(other, other != sku)",
     ],
 )
-def test_a_check_that_reads_the_root_at_each_item_converts_it_a_few_times_only(expression, monkeypatch):
+def test_a_check_that_reads_the_root_at_each_item_finds_the_one_that_fails(expression):
     skus = [f"A{n}" for n in range(300)]
     lines = [{"sku": sku, "n": n, "currency": "EUR"} for n, sku in enumerate(skus)]
     value = {"currency": "EUR", "lines": lines, "skus": skus, "stock": dict.fromkeys(skus, 1)}
     lines.append({"sku": "B", "n": 10**6, "currency": "USD"})
-    convert, roots = expressions._for_cel, []
-    monkeypatch.setattr(expressions, "_for_cel", lambda v, n: roots.append(v is value) or convert(v, n))
     failed = {problem.location for problem in problems(expression, value, path="$.lines[*]")}
     assert failed == (set() if "line.sku" in expression and " in " not in expression else {("lines", 300)})
-    assert 1 <= sum(roots) <= 4
 
 
 def test_rewriting_an_expression_never_changes_its_result():

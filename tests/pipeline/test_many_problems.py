@@ -6,7 +6,7 @@ import pytest
 from tests.support.rounds import rounds
 from workbench import Pipeline
 from workbench.pipeline.trace_view import trace_view
-from workbench.pipeline.validation import large_values
+from workbench.pipeline.validation import json_schema
 
 NUMBERS = {"type": "array", "items": {"type": "integer"}}
 
@@ -68,6 +68,6 @@ def test_going_part_by_part_finds_the_same_problems_as_the_validator(monkeypatch
     dice, pipeline = random.Random(7), Pipeline(NODE)
     values = [any_node(dice) for _ in range(rounds(500))]
     whole = [set(pipeline.validate(value).problems) for value in values]
-    monkeypatch.setattr(large_values, "_MAX_PARTS", 0)
+    monkeypatch.setattr(json_schema, "_MAX_PARTS", 0)
     assert [set(pipeline.validate(value).problems) for value in values] == whole
     assert max(map(len, whole)) > 5

@@ -3,7 +3,7 @@ import pytest
 from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.errors import RecipeError
-from workbench.pipeline.options import OPT_INS, REPAIRS
+from workbench.pipeline.catalogue import OPT_INS, REPAIRS
 
 SCHEMA = {
     "type": "object",

@@ -11,11 +11,10 @@ from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import same
 from workbench.errors import SchemaError
-from workbench.pipeline.options import OPT_INS
-from workbench.pipeline.parsing.edits import ReadOptions
-from workbench.pipeline.parsing.js_literal import read_js_literal
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.catalogue import OPT_INS
+from workbench.pipeline.parsing.edits import Budget, ReadOptions
 from workbench.pipeline.parsing.reader import read
+from workbench.pipeline.parsing.scan import read_js_literal
 
 NEED_A_SCHEMA = {*SHAPE_FAULTS, "wrapper", "encoded"}
 SCRAPS = [

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.rounds import rounds
 from workbench.errors import RecipeError
-from workbench.pipeline.rules.prepare import prepare_rule, stale_warnings
+from workbench.pipeline.rules.actions import prepare_rule, stale_warnings
 
 
 def rule(action, path, **settings):

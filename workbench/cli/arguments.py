@@ -10,7 +10,7 @@ import typer
 from workbench.core.values import shorten
 from workbench.errors import InputError, SchemaError
 from workbench.files.text import read_text
-from workbench.pipeline.parsing.limits import MAX_CHARACTERS
+from workbench.pipeline.parsing.edits import MAX_CHARACTERS
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe

@@ -15,7 +15,7 @@ from workbench.cli.arguments import (
 )
 from workbench.cli.terminal import REJECTED, explain, explain_problems, explain_rest, result_json
 from workbench.core.values import dump, shorten
-from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.catalogue import OPT_INS
 from workbench.pipeline.trace import Trace
 
 _LISTED_CHANGES = 10

@@ -3,8 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from workbench.pipeline.facts import problem_groups
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace import Trace, problem_groups
 from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Task, answers

@@ -11,7 +11,7 @@ from typing import Any
 
 from workbench.core.values import printable, walk
 from workbench.history.codec import input_id, to_bytes, to_json, write_run
-from workbench.pipeline.facts import change_counts, problem_groups
+from workbench.pipeline.trace import change_counts, problem_groups
 from workbench.running.records import Attempt, Run
 
 

@@ -7,14 +7,22 @@ from typing import NamedTuple
 
 from workbench.core.finish import read_finish_reason
 from workbench.core.values import Json, shorten
+from workbench.pipeline.catalogue import REPAIRS
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import MENTIONED, thousands_in_list
-from workbench.pipeline.options import REPAIRS
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded
-from workbench.pipeline.parsing.edits import Ending, Reading, cut_off, may_be_cut_off
-from workbench.pipeline.parsing.limits import MAX_CANDIDATES, TOO_MANY, Budget, OverLimitError
+from workbench.pipeline.parsing.edits import (
+    MAX_CANDIDATES,
+    TOO_MANY,
+    Budget,
+    Ending,
+    OverLimitError,
+    Reading,
+    cut_off,
+    may_be_cut_off,
+)
 from workbench.pipeline.parsing.tokens import finished_items
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Choice
@@ -34,13 +42,17 @@ class Entry(NamedTuple):
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (self.reading.problem,) if self.reading.problem else self.fit.problems if self.fit else ()
+        if self.reading.problem:
+            return (self.reading.problem,)
+        return self.fit.problems if self.fit else ()
 
 
 @lru_cache(maxsize=64)
 def ending(finish_reason: str | None) -> Ending:
     reason = read_finish_reason(finish_reason)
-    return "unknown" if reason is None else "stopped" if reason == "stop" else "cut"
+    if reason is None:
+        return "unknown"
+    return "stopped" if reason == "stop" else "cut"
 
 
 def switched_off(name: str, reading: Reading) -> Problem:
@@ -55,51 +67,59 @@ def switched_off(name: str, reading: Reading) -> Problem:
 def fit_all(
     text: str, readings: Sequence[Reading], fitter: Fitter, end: Ending, budget: Budget
 ) -> list[Entry]:
-    if len(readings) < 2:
-        return [fit_one(text, readings[0], fitter, end, budget)] if readings else []
+    """An entry for each reading, or one for a run of them that are JSON Lines."""
+    if not readings:
+        return []
+    if len(readings) == 1:
+        return [fit_one(text, readings[0], fitter, end, budget)]
+    # Both are keyed by a value's JSON text, and whether it needed repair.
     fits: dict[tuple[str, bool], Fit] = {}
-    given: set[tuple[str, bool]] = set()
+    given_as_answer: set[tuple[str, bool]] = set()
 
     def fitted(reading: Reading) -> Entry:
         """A repeated value reuses its earlier fit. Only its position in the text is checked again."""
         if reading.problem:
             return fit_one(text, reading, fitter, end, budget)
         key = reading.json, bool(reading.edits)
-        if key in given and prose.is_mid_sentence(text, reading):
+        if key in given_as_answer and prose.is_mid_sentence(text, reading):
             return Entry(reading, fits[key])  # A sentence that quotes an earlier answer.
         if key not in fits:
             if len(fits) == MAX_CANDIDATES:
                 raise OverLimitError(TOO_MANY)
             fits[key] = fitter.fit(reading, budget)
         entry = fit_one(text, reading, fitter, end, budget, fit=fits[key])
-        if entry.reading is reading:
-            given.add(key)
+        if not entry.reading.problem:
+            given_as_answer.add(key)
         return entry
 
     entries: list[Entry] = []
     for run in prose.runs(text, readings):
-        whole = (
-            _as_lines(text, run, fitter, end, budget) if len(run) > 1 and fitter.outline.takes_list else None
-        )
-        entries += [whole] if whole else map(fitted, run)
+        may_be_lines = len(run) > 1 and fitter.outline.takes_list
+        if may_be_lines and (lines := _as_lines(text, run, fitter, end, budget)):
+            entries.append(lines)
+        else:
+            entries += map(fitted, run)
     return entries
 
 
 def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget: Budget) -> Entry | None:
     """Read consecutive values as JSON Lines. None if they are better treated as separate candidates."""
-    if len({text[line.start] in "{｛" for line in run}) > 1:
+    are_objects = [text[line.start] in "{｛" for line in run]
+    if any(are_objects) and not all(are_objects):
         return None
     if any(not line.problem and fitter.validator.fits_schema(line.value) for line in run):
         return None
     lines = prose.as_list(text, run)
-    if not lines.problem and not lines.unclosed and (end == "cut" or _MORE_LINES.match(text, lines.end)):
-        lines = lines._replace(json=lines.json[:-1], problem=cut_off("in a run of JSON Lines", lines.end))
+    more_may_follow = end == "cut" or _MORE_LINES.match(text, lines.end)
+    if more_may_follow and not lines.problem and not lines.unclosed:
+        lines = lines._replace(
+            json=lines.json.removesuffix("]"), problem=cut_off("in a run of JSON Lines", lines.end)
+        )
     entry = fit_one(text, lines, fitter, end, budget)
     # If the schema is an object holding one list, a line may be that whole object, not one item.
     root = fitter.outline.root
-    if entry.problems and any(
-        isinstance(line.value, dict) and root.keys and root.resembles(line.value) for line in run
-    ):
+    objects = [line.value for line in run if isinstance(line.value, dict)]
+    if entry.problems and root.keys and any(map(root.resembles, objects)):
         return None
     return entry
 
@@ -107,25 +127,23 @@ def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget
 def fit_one(
     text: str, reading: Reading, fitter: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
 ) -> Entry:
+    """Fit one reading to the schema, unless its `fit` is given, and check the text around it."""
     if fitter.options.off and (name := _needs_switched_off(reading, fitter.options.off)):
-        return Entry(
-            reading._replace(
-                problem=switched_off(name, reading)
-                if reading.notation
-                else reading.problem or switched_off(name, reading)
-            )
+        if reading.problem and not reading.notation:
+            return Entry(reading)  # Switching the repair on would not help.
+        return Entry(reading._replace(problem=switched_off(name, reading)))
+    problem = reading.problem or thousands_in_list(text, reading.start, reading.end)
+    if not problem:
+        fit = fit or fitter.fit(reading, budget)
+        problem = _changed_number(text, reading, fit) or _problem_with_position(
+            text, reading, fit, fitter, end
         )
-    if not reading.problem and (problem := thousands_in_list(text, reading.start, reading.end)):
-        reading = reading._replace(problem=problem)
-    fit = None if reading.problem else fit or fitter.fit(reading, budget)
-    if fit and (
-        problem := _changed_number(text, reading, fit)
-        or _problem_with_position(text, reading, fit, fitter, end)
-    ):
-        reading, fit = reading._replace(problem=problem), None
-    if reading.problem and reading.problem.cause == "cut_off" and "finished_items" in fitter.options.allow:
+    if not problem:
+        return Entry(reading, fit)
+    reading = reading._replace(problem=problem)
+    if problem.cause == "cut_off" and "finished_items" in fitter.options.allow:
         return _finished_part(text, reading, fitter, budget) or Entry(reading)
-    return Entry(reading, fit)
+    return Entry(reading)
 
 
 def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: Budget) -> Entry | None:
@@ -141,8 +159,9 @@ def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
     kinds = reading.repairs
     if "list_shape" in kinds and "shape" in off:
         return "shape"
-    if name := next((kind for kind in REPAIRS if kind in kinds & off), None):
-        return name
+    for kind in REPAIRS:
+        if kind in kinds and kind in off:
+            return kind
     return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
 
 
@@ -155,7 +174,7 @@ def _changed_number(text: str, reading: Reading, fit: Fit) -> Problem | None:
         for change in fit.reshapings
         if change.kind == "scalar_types" and isinstance(change.after, str)
     }
-    for start, end, after, repair in reading.edits if as_strings else ():
+    for start, end, after, repair in reading.edits:
         if repair.kind == "literals" and after in as_strings:
             message = f"{shorten(text[start:end])} has no quotes, but the schema wants a string."
             return Problem(
@@ -174,36 +193,39 @@ def _problem_with_position(
                 return cut_off("while it was still discussing this value", len(text))
             if isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
                 return MENTIONED
-        if end == "cut" and (
-            text[-100:].rstrip().endswith("```json")
-            or _CALL_BEGINS.search(text, max(reading.end, len(text) - 200))
-        ):
+        if end == "cut" and _ends_at_another_value(text, reading.end):
             return cut_off("where another value was about to begin", len(text))
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
 
 
+def _ends_at_another_value(text: str, position: int) -> bool:
+    opens_a_fence = text[-100:].rstrip().endswith("```json")
+    return opens_a_fence or bool(_CALL_BEGINS.search(text, max(position, len(text) - 200)))
+
+
 def _maybe_unfinished(reading: Reading, fit: Fit, fitter: Fitter, end: Ending) -> Problem | None:
     """Why the value may be incomplete, when the model is not known to have stopped by itself."""
-    listed = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
+    was_put_in_list = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
     if end == "cut":
         if reading.unclosed:
             return cut_off("before its last closing bracket", reading.end)
         if _is_number(reading.value):
             return cut_off("at a number, which may have had more digits", reading.end)
-        if listed and isinstance(fit.value, list):
+        if was_put_in_list and isinstance(fit.value, list):
             return cut_off("after the first of what may be JSON Lines", reading.end)
         return None
     if not reading.unclosed:
         return None
-    if "]" in reading.unclosed or listed:
+    last_character = reading.json[-reading.added_closers - 1]
+    if "]" in reading.unclosed or was_put_in_list:
         where = "inside a list"
-    elif reading.json[-reading.added_closers - 1].isdigit():
+    elif last_character.isdigit():
         where = "at a number, which may have had more digits"
     elif not _has_all_properties(fit, reading.added_closers, fitter.outline.root):
         where = "in an object that lacks some of its properties"
     else:
         return None
-    return (cut_off if fit.problems else may_be_cut_off)(where, reading.end)
+    return cut_off(where, reading.end) if fit.problems else may_be_cut_off(where, reading.end)
 
 
 def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
@@ -211,13 +233,14 @@ def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
     value: Json = fit.shaped
     place: tuple[str, ...] = ()
     dropped = {change.location for change in fit.reshapings if change.kind == "null_optional"}
-    for _ in range(depth - any(change.kind == "wrappers" for change in fit.reshapings)):
+    if any(change.kind == "wrappers" for change in fit.reshapings):
+        depth -= 1  # One of the missing brackets was the wrapper's.
+    for _ in range(depth):
         if not isinstance(value, dict) or not value:
             return False
         forms = [form for form in choice.forms if "object" in form.types and form.required <= value.keys()]
-        if not forms or any(
-            key not in value and (*place, key) not in dropped for form in forms for key in form.properties
-        ):
+        absent = {key for form in forms for key in form.properties if key not in value}
+        if not forms or any((*place, key) not in dropped for key in absent):
             return False
         last = next(reversed(value))
         value, choice, place = value[last], forms[0].child(last), (*place, last)

@@ -1,6 +1,6 @@
 """Evaluate CEL (Common Expression Language) on JSON data, for checks and `compute` rules.
 
-The engine runs a rewritten form of each expression. `cel/rewrite.py` explains why.
+The engine runs a rewritten form of each expression. `cel_rewrite.py` explains why.
 """
 
 import math
@@ -18,9 +18,8 @@ from workbench.core.config_model import checked_by
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.cel.rewrite import RESULT, Rewritten
-from workbench.pipeline.cel.shared import Shared, equality_key, whole
-from workbench.pipeline.cel.syntax import Node, free_names, nodes, parse
+from workbench.pipeline.cel_rewrite import RESULT, Rewritten, Shared, equality_key, whole
+from workbench.pipeline.cel_syntax import Node, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.core.values import Json
-from workbench.pipeline.calls import mark_beside_an_empty_call
 from workbench.pipeline.candidates import Entry, fit_all, fit_one, switched_off
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
@@ -14,6 +13,7 @@ from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import (
+    Budget,
     Edit,
     Ending,
     Reading,
@@ -23,11 +23,8 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     whole_reply,
 )
-from workbench.pipeline.parsing.limits import Budget
-from workbench.pipeline.parsing.outer_braces import read_members
-from workbench.pipeline.parsing.scan import Scan, scan
-from workbench.pipeline.parsing.unwrap import outside, unwrap
-from workbench.pipeline.pick_candidate import pick_candidate
+from workbench.pipeline.parsing.scan import Scan, read_members, scan
+from workbench.pipeline.pick_candidate import mark_beside_an_empty_call, pick_candidate
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
 
@@ -85,7 +82,7 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         entries, in_prose = fit_all(text, whole, fitter, end, budget), []
         found = found._replace(readings=whole)
     if not entries:
-        reasoning = unwrap(text, found, 0, len(text), off | {"fence"}, budget)
+        reasoning = prose.unwrap(text, found, 0, len(text), off | {"fence"}, budget)
         return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
     selection = pick_candidate(text, entries, fitter)
     best, problems = selection.best, selection.problems
@@ -93,7 +90,7 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     if guessed:
         best, problems, entries = guessed, guessed.problems, [guessed]
     reading, needed = best.reading, None
-    edits = unwrap(text, found, reading.start, reading.end, off, budget)
+    edits = prose.unwrap(text, found, reading.start, reading.end, off, budget)
     if selection.passed_over:
         edits = _mark_dropped(edits, selection.passed_over, "first_answer" in fitter.options.allow)
     if "extract" in off and "extract" in edits:
@@ -141,7 +138,7 @@ def _usual_decision(
     budget.lap("validate")
     entry, edits = (
         Entry(reading, Fit(value, (), value)),
-        unwrap(text, found, start, reading.end, options.off, budget),
+        prose.unwrap(text, found, start, reading.end, options.off, budget),
     )
     if reading.edits:
         edits["syntax"] = [*reading.edits]
@@ -169,7 +166,7 @@ def _read_as_a_whole(
         return []
     readings: list[Reading] = []
     json_starts = [other.start for other in candidates[:1]] + [other.start for other in candidates[-1:]]
-    for span in outside((0, len(text)), found.reasoning):
+    for span in prose.outside((0, len(text)), found.reasoning):
         budget.spend(10)
         if not text[slice(*span)].strip():
             continue

@@ -11,20 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from workbench.core.values import Json, dump, node_at, same
 from workbench.core.words import fold
 from workbench.pipeline import non_answers
-from workbench.pipeline.options import SHAPE_REPAIRS, Options
-from workbench.pipeline.parsing.edits import Reading
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.catalogue import SHAPE_REPAIRS, Options
+from workbench.pipeline.parsing.edits import Budget, Reading
 from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
 from workbench.pipeline.shape.wrappers import is_filled_schema
 from workbench.pipeline.validation.checklist import checklist
-from workbench.pipeline.validation.validators import Conversion, Validator
+from workbench.pipeline.validation.json_schema import Conversion, Validator
 from workbench.schema.keywords import NO_CONSTRAINT, constrains
 
 if TYPE_CHECKING:
     from workbench.core.grounding import InputRow
-    from workbench.pipeline.rules.prepare import PreparedRule
+    from workbench.pipeline.rules.actions import PreparedRule
 
 PreparedCheck = Callable[[Json, "InputRow | None"], tuple[tuple[CheckResult, ...], tuple[Problem, ...]]]
 
@@ -94,7 +93,7 @@ class Fitter:
 
     @cached_property
     def stale_rules(self) -> tuple[str, ...]:
-        from workbench.pipeline.rules.prepare import stale_warnings
+        from workbench.pipeline.rules.actions import stale_warnings
 
         return stale_warnings(self._declared_rules, self.schema)
 
@@ -298,7 +297,7 @@ class Fitter:
 def _prepare(rules: Sequence[Any], checks: Sequence[Any]) -> tuple[list["PreparedRule"], list[PreparedCheck]]:
     if not (rules or checks):
         return [], []  # JSONPath, CEL and Pydantic are slow to import, and plain repair needs none of them.
-    from workbench.pipeline.rules.prepare import prepare_rule
+    from workbench.pipeline.rules.actions import prepare_rule
     from workbench.pipeline.validation.checks import prepare_check
 
     return [prepare_rule(rule) for rule in rules], [prepare_check(check) for check in checks]

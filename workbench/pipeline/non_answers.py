@@ -6,7 +6,7 @@ from workbench.core.values import Json, Location, json_path, same, shorten, walk
 from workbench.core.words import fold
 from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
-from workbench.pipeline.shape import envelopes
+from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.compiled import TYPES
 from workbench.schema.index import Outline
 
@@ -119,7 +119,7 @@ def unrelated(location: Location) -> Problem:
 
 def unopened_envelope(value: Json, outline: Outline) -> Problem | None:
     """Tool calls or content blocks that hold no single answer, where the schema asks for something else."""
-    if not outline.keys or not (found := envelopes.contents(value)):
+    if not outline.keys or not (found := envelope_contents(value)):
         return None
     records = value if isinstance(value, list) else [value]
     if all(fold(key) in outline.keys for record in records for key in record):

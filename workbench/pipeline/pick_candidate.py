@@ -6,17 +6,35 @@ from typing import NamedTuple
 
 from workbench.core.values import Json, same
 from workbench.core.words import fold
-from workbench.pipeline.calls import is_call
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.fitting import Fitter
-from workbench.pipeline.non_answers import shows_the_format, unrelated
+from workbench.pipeline.non_answers import DIFFERENT_CALLS, shows_the_format, unrelated
+from workbench.pipeline.parsing.edits import Reading
+from workbench.pipeline.parsing.prose import outside
+from workbench.pipeline.parsing.scan import Scan
 from workbench.pipeline.records import Problem
+from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.index import Outline
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
 _ONE_VALUE = "Reply with exactly one JSON value."
+
+
+_CALL_NOTATIONS = ("xml-parameters", "python-call", "gemma-call")
+_OPENS = (
+    r"(?:\[ARGS\]|\[TOOL_CALLS\]|<tool_call>|argument_begin\|>|tool▁sep｜>|<function=[^<>]++>"
+    r"|to=functions\.|call:)"
+)
+_BEFORE_ARGUMENTS = re.compile(rf"{_OPENS}[^{{}}\n]*+(?:\n```json)?\s*+\Z")
+_NAME = r"[\w.:-]{1,100}+"
+_WITHOUT_ARGUMENTS = re.compile(
+    rf"{_OPENS}[^{{}}\n]{{0,120}}+\{{\s*+\}}(?!\s*+\{{)"  # A stream may put `{}` before the arguments.
+    rf"""|(?:function=|invoke name=)["']?{_NAME}["']?\s*+(?:/>|>\s*+</)"""
+    rf"|<tool_call>\s*+{_NAME}\s*+</tool_call>"
+)
+_PYTHON_WITHOUT_ARGUMENTS = re.compile(rf"(?:^|>|;)[ \t]*+{_NAME}\(\)[ \t\r]*+(?:$|<|;)", re.MULTILINE)
 
 
 class Selection(NamedTuple):
@@ -43,7 +61,8 @@ def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selec
     if not others and not rivals:
         return Selection(winner, (), reasons)
     start = winner.reading.start
-    before, after = (any((rival.reading.start > start) == side for rival in rivals) for side in (False, True))
+    before = any(rival.reading.start <= start for rival in rivals)
+    after = any(rival.reading.start > start for rival in rivals)
     if ("first_answer" in allow and not before) or ("last_answer" in allow and not after):
         reasons |= {
             entry.reading.start: "It also fits, but first_answer or last_answer chose another."
@@ -159,3 +178,21 @@ def _likelihood(text: str, entry: Entry, fitter: Fitter) -> tuple[bool, bool, in
         _known_keys(text, entry, fitter),
         size,
     )
+
+
+def is_call(text: str, reading: Reading) -> bool:
+    if reading.notation:
+        return reading.notation in _CALL_NOTATIONS
+    if (envelope := envelope_contents(reading.value)) and envelope.calls:
+        return True
+    return bool(_BEFORE_ARGUMENTS.search(text, max(0, reading.start - 120), reading.start))
+
+
+def mark_beside_an_empty_call(text: str, found: Scan, readings: Sequence[Reading]) -> list[Reading]:
+    """Give a problem to a lone call if the reply has another without arguments, which is no candidate."""
+    if len(readings) != 1 or (only := readings[0]).problem or not is_call(text, only):
+        return list(readings)
+    pattern = _PYTHON_WITHOUT_ARGUMENTS if only.notation == "python-call" else _WITHOUT_ARGUMENTS
+    spans = outside((0, only.start + 1), found.reasoning), outside((only.end, len(text)), found.reasoning)
+    has_other = any(pattern.search(text, *span) for side in spans for span in side)
+    return [only._replace(problem=DIFFERENT_CALLS) if has_other else only]

@@ -11,16 +11,21 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.values import Json, as_tuple, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
-from workbench.pipeline.catalogue import STAGES, STRATEGIES
-from workbench.pipeline.explaining.explanation import Explanation
+from workbench.pipeline.catalogue import OPT_INS, STAGES, STRATEGIES, Readers, read_options
+from workbench.pipeline.explanation import Explanation
 from workbench.pipeline.find_value import Decision, check_valid_json, find_value, read_options_for
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
-from workbench.pipeline.options import OPT_INS, Readers, read_options
 from workbench.pipeline.parsing import json_repair_audit
-from workbench.pipeline.parsing.edits import whole_reply
-from workbench.pipeline.parsing.limits import MAX_CHARACTERS, TOO_DEEP, TOO_LONG, Budget, OverLimitError
-from workbench.pipeline.parsing.strict import NOT_JSON, decode_whole
+from workbench.pipeline.parsing.decoding import NOT_JSON, decode_whole
+from workbench.pipeline.parsing.edits import (
+    MAX_CHARACTERS,
+    TOO_DEEP,
+    TOO_LONG,
+    Budget,
+    OverLimitError,
+    whole_reply,
+)
 from workbench.pipeline.records import Step
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.validation.validators import validator_for
@@ -175,9 +180,12 @@ class Pipeline:
             return Trace(text, finish_reason, None, decision.parsed_by, details, decision.problems)
         fixed_by, value = decision.parsed_by if decision.edits else None, fit.value
         if fit.reshapings or fit.rules or fit.conversion:
-            by_rules = any(result.changes for result in fit.rules)
-            fixed_by = "rules" if by_rules else "shape" if fit.reshapings else fixed_by
-            fixed_by = "validate" if fit.conversion and value is fit.conversion.after else fixed_by
+            if fit.conversion and value is fit.conversion.after:
+                fixed_by = "validate"
+            elif any(result.changes for result in fit.rules):
+                fixed_by = "rules"
+            elif fit.reshapings:
+                fixed_by = "shape"
             value = json.loads(json.dumps(value))  # Copied, so the caller's edits cannot alter the steps.
         if decision.problems:
             return Trace(text, finish_reason, value, decision.parsed_by, details, decision.problems)

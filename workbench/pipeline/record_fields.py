@@ -135,7 +135,7 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
         if line.replace(" ", "").isalpha() and "\t" not in gap:
             return None  # Only words, with none of a record's punctuation.
     owner = _owner(lead, line, same_line, keys) if same_line or is_indented or line[-1] in ":：" else None
-    if name := owner or label * is_declared:
+    if name := owner or (label if is_declared else ""):
         named = named_fields(f"{lead}\n{after}", outline)
         is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
         if is_field or named - _keys_of(value):

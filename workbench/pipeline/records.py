@@ -59,7 +59,8 @@ class Problem:
 
 def count_after(problems: Sequence[Problem], shown: int = 0) -> str:
     """How many problems follow the first `shown`: "3", or "at least 50" if validation stopped looking."""
-    return f"{'at least ' * (len(problems) >= MAX_PROBLEMS)}{len(problems) - shown:,}"
+    rest = f"{len(problems) - shown:,}"
+    return f"at least {rest}" if len(problems) >= MAX_PROBLEMS else rest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,13 +7,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from workbench.core.stored import read_keys, write_keys
-from workbench.core.values import Json
-from workbench.pipeline.records import Candidate, Change, CheckResult, Guess, Problem, Step, count_after
+from workbench.core.values import Json, json_path
+from workbench.pipeline.records import (
+    Candidate,
+    Cause,
+    Change,
+    CheckResult,
+    Guess,
+    Problem,
+    Step,
+    count_after,
+)
 
 if TYPE_CHECKING:
-    from workbench.pipeline.explaining.explanation import Explanation
+    from workbench.pipeline.explanation import Explanation
 
-Verdict: TypeAlias = Literal["valid", "repaired", "rejected"]
+TraceOutcome: TypeAlias = Literal["valid", "repaired", "rejected"]
 
 # The keys of each record in `to_dict`. Histories, pickles and `--json` output depend on them.
 _PROBLEM = ("cause", "message", "remedy", "location", "span")
@@ -71,7 +80,7 @@ class Trace:
         return None if self.problems else self.draft
 
     @property
-    def outcome(self) -> Verdict:
+    def outcome(self) -> TraceOutcome:
         return "rejected" if self.problems else "repaired" if self.fixed_by else "valid"
 
     @property
@@ -225,3 +234,21 @@ def _fields(data: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
 
 def _tuples(item: Any) -> Any:
     return tuple(map(_tuples, item)) if isinstance(item, list) else item
+
+
+def problem_key(problem: Problem) -> tuple[Cause, str]:
+    """The cause and the path. List indexes become `[*]`, so one mistake in many items counts as one kind."""
+    return problem.cause, json_path(problem.location, any_index=True)
+
+
+def problem_groups(trace: Trace) -> dict[tuple[Cause, str], list[Problem]]:
+    """The trace's problems by `problem_key`, in the order in which they were found."""
+    groups: dict[tuple[Cause, str], list[Problem]] = {}
+    for problem in trace.problems:
+        groups.setdefault(problem_key(problem), []).append(problem)
+    return groups
+
+
+def change_counts(trace: Trace) -> Counter[tuple[str, str]]:
+    """The number of changes for each (stage, kind). A rejected reply may have changes too."""
+    return Counter((change.stage, change.kind) for change in trace.changes)

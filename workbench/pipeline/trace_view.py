@@ -50,7 +50,9 @@ def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     """Everything under the verdict."""
     # The candidates explain an ambiguous reply, so they come first there and last otherwise.
     is_ambiguous = any(problem.cause == "ambiguous" for problem in trace.problems)
-    parts = [_problems(trace), _candidates(trace) * is_ambiguous]
+    parts = [_problems(trace)]
+    if is_ambiguous:
+        parts.append(_candidates(trace))
     parts += [notice("warning", warning) for warning in trace.warnings[:_MAX_PROBLEMS]]
     parts.append(_stages(trace))
     if trace.preview is not None:
@@ -63,7 +65,9 @@ def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     parts.append(_guess(trace))
     if trace.ok and with_value:
         parts.append(fold("Value", code(dump(trace.value, indent=2), is_json=True), is_open=True))
-    parts += [_all_changes(trace), _candidates(trace) * (not is_ambiguous)]
+    parts.append(_all_changes(trace))
+    if not is_ambiguous:
+        parts.append(_candidates(trace))
     return f'<div class="wb-stack">{"".join(parts)}</div>'
 
 
@@ -98,9 +102,10 @@ def _stages(trace: Trace) -> str:
         word: str = step.status
         if step.name == "validate" and step.status == "done" and trace.checks:
             word = count(len(trace.checks), "check")
+        checked = " checked" if step is first else ""
         stops.append(
             f'<label class="wb-{tone}" title="{escape(step.note)}">'
-            f'<input type="radio" name="stage" value="{escape(step.name)}"{" checked" * (step is first)}>'
+            f'<input type="radio" name="stage" value="{escape(step.name)}"{checked}>'
             f'<span class="wb-symbol">{STATUS_SYMBOLS[step.status]}</span> <b>{escape(step.name)}</b> '
             f"<small>{word}</small></label> "
         )
@@ -210,31 +215,32 @@ def _place(trace: Trace, location: Location | None, span: Span | None) -> str:
 
 def _changes(trace: Trace, changes: Sequence[Change], *, with_stage: bool = False) -> str:
     def row(change: Change) -> list[str]:
-        before, after = (inline(text.replace("\n", "↵").replace("\t", "⇥"), 60) for text in change[4:6])
-        old, new = (
-            (f"<del>{before}</del>" if change.before else ""),
-            (f"<ins>{after}</ins>" if change.after else ""),
-        )
-        what = (
-            f"{old} → {new}"
-            if old and new
-            else f"{quiet('removed')} {old}"
-            if old
-            else f"{quiet('added')} {new}"
-        )
+        old, new = f"<del>{_excerpt(change.before)}</del>", f"<ins>{_excerpt(change.after)}</ins>"
+        if change.before and change.after:
+            what = f"{old} → {new}"
+        elif change.before:
+            what = f"{quiet('removed')} {old}"
+        else:
+            what = f"{quiet('added')} {new}"
         effect = tag(*_EFFECTS[change.fidelity])
         cells = [_place(trace, change.location, change.span), what, escape(change.reason), effect]
         return [escape(change.stage), *cells] if with_stage else cells
 
     if not changes:
         return ""
-    headers = ["Stage"] * with_stage + ["Place", "What", "Why", "Effect on content"]
+    headers = ["Place", "What", "Why", "Effect on content"]
+    if with_stage:
+        headers.insert(0, "Stage")
     return table(headers, map(row, changes[:_MAX_CHANGES]), len(changes))
+
+
+def _excerpt(text: str) -> str:
+    return inline(text.replace("\n", "↵").replace("\t", "⇥"), 60)
 
 
 def _all_changes(trace: Trace) -> str:
     changes = trace.changes
-    if sum(bool(step.changes) for step in trace.steps) < 2:
+    if len({change.stage for change in changes}) < 2:
         return ""
     return fold("All changes", _changes(trace, changes, with_stage=True), aside=f"{len(changes):,}")
 
@@ -313,5 +319,5 @@ def _guess(trace: Trace) -> str:
         html += (
             f"<p>{quiet('It would have dropped')} {' '.join(map(inline, guess.dropped[:_MAX_PROBLEMS]))}</p>"
         )
-    aside = "not accepted" + "; invented parts are marked" * bool(guess.invented)
+    aside = "not accepted; invented parts are marked" if guess.invented else "not accepted"
     return fold("json-repair would have given this", html, aside=aside, is_open=bool(guess.invented))

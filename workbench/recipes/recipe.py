@@ -18,7 +18,7 @@ from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refus
 from workbench.errors import InputError, RecipeError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
-from workbench.pipeline.options import read_options
+from workbench.pipeline.catalogue import read_options
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path

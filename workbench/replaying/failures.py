@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.pipeline.catalogue import stage_named
-from workbench.pipeline.options import REPAIRS
+from workbench.pipeline.catalogue import REPAIRS, stage_named
 from workbench.replaying.columns import from_columns
 from workbench.replaying.frames import Frames
 

@@ -16,8 +16,7 @@ from workbench.evaluation.labels import Labels
 from workbench.history.codec import input_id
 from workbench.history.store import Filters, History
 from workbench.logs import BadRow
-from workbench.pipeline import facts
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace import Trace, change_counts, problem_groups
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Task, answers, check
 from workbench.replaying.columns import COLUMNS, from_columns, from_rows
@@ -287,9 +286,9 @@ class _Rows:
         outcome = _ending(run.outcome, run.finished) if run else trace.outcome
         verdict = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
         self.replies.append((id, run and run.id, attempt, line, *verdict, tokens, model, time))
-        self.problems += [(id, *key, group[0].message) for key, group in facts.problem_groups(trace).items()]
+        self.problems += [(id, *key, group[0].message) for key, group in problem_groups(trace).items()]
         if trace.outcome == "repaired":
-            self.changes += [(id, *key) for key in facts.change_counts(trace)]
+            self.changes += [(id, *key) for key in change_counts(trace)]
 
     def frames(self, **readers: Any) -> Frames:
         return Frames(

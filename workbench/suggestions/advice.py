@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import cache
 
 from workbench.core.values import dump, json_path, node_at, shorten, walk
-from workbench.pipeline.facts import problem_groups, problem_key
-from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.catalogue import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.model import Rule
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace import Trace, problem_groups, problem_key
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
 from workbench.replaying.check import Task

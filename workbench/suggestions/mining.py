@@ -10,8 +10,8 @@ from workbench.core.config_model import read_part
 from workbench.core.values import Location, json_path, shorten
 from workbench.errors import RecipeError
 from workbench.pipeline.records import Problem
+from workbench.pipeline.rules.actions import prepare_rule
 from workbench.pipeline.rules.model import Rule
-from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.pipeline.validation.checks import prepare_check
 from workbench.replaying.check import Task
 from workbench.suggestions.alignment import Layout

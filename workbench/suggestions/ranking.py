@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.core.values import Json, same, shorten
+from workbench.pipeline.rules.actions import prepare_rule
 from workbench.pipeline.rules.model import Rule
-from workbench.pipeline.rules.prepare import prepare_rule
 from workbench.suggestions.backtest import Backtest, backtest
 from workbench.suggestions.evidence import Witness
 from workbench.suggestions.fix import Fix

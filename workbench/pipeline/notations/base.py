@@ -3,23 +3,52 @@
 import dataclasses
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from workbench.core.values import same, shorten
 from workbench.core.words import fold
-from workbench.pipeline.notations.tags import Tags, read_tags
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
-from workbench.pipeline.parsing.edits import UnreadableError, cut_off
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import Budget, UnreadableError, cut_off
 from workbench.pipeline.records import Cause, Problem
 from workbench.schema.compiled import TYPES
 from workbench.schema.index import Form, Outline, forms_of
 
 NUMBER = re.compile(lex.NUMBER)
 quote = json.JSONEncoder(ensure_ascii=False).encode
+
+
+TAG_PREFIX = r"(?:\]<\]minimax\[>\[)?"  # MiniMax M3 writes this token before every tag.
+NAME = r"[^\W\d][\w.:-]{0,100}+"
+_TAG = re.compile(
+    rf"{TAG_PREFIX}<(?:(?P<slash>/)?(?P<name>{NAME})(?P<attributes>\s[^<>]{{0,500}}?)?(?P<empty>/)?>"
+    r"|!\[CDATA\[.*?(?:\]\]>|\Z)|!--.*?(?:-->|\Z))",
+    re.DOTALL,
+)
+
+
+class Element(NamedTuple):
+    name: str
+    attributes: str
+    start: int
+    inner_start: int
+    inner_end: int
+    end: int
+    children: list["Element"]
+
+
+class Place(NamedTuple):
+    siblings: list[Element]
+    position: int  # The element's index among its siblings.
+    parent: Element | None
+
+
+class Tags(NamedTuple):
+    places: dict[int, Place]  # Every closed element, by its start.
+    first_unclosed: int  # The start of the first tag that is never closed, or the length of the text.
 
 
 @dataclasses.dataclass
@@ -164,3 +193,39 @@ def failing(start: int, end: int, error: UnreadableError) -> Found:
 def unfinished(start: int, source: Source, where: str) -> Found:
     """The rest of the reply, which ends in the middle of a value."""
     return failing(start, len(source.text), UnreadableError(cut_off(where, len(source.text))))
+
+
+def read_tags(text: str, budget: Budget) -> Tags:
+    """Pair the XML-like tags. No entity is expanded and nothing is fetched.
+
+    An opening tag that is never closed, such as `<br>`, and a closing tag that matches none are text.
+    """
+    places: dict[int, Place] = {}
+    finished: list[Element] = []  # Elements whose parent is not known yet.
+    opened: list[tuple[re.Match[str], int]] = []  # With the length of `finished` at the time.
+    open_names = Counter[str]()
+
+    def adopt(children: list[Element], parent: Element | None) -> None:
+        for position, child in enumerate(children):
+            places[child.start] = Place(children, position, parent)
+
+    for tag in _TAG.finditer(text):
+        budget.spend(2)
+        name, (start, end) = tag["name"], tag.span()
+        if tag["empty"]:
+            finished.append(Element(name, tag["attributes"] or "", start, end, end, end, []))
+        elif name and not tag["slash"]:
+            opened.append((tag, len(finished)))
+            open_names[name] += 1
+        elif open_names[name]:
+            while True:
+                opening, first_child = opened.pop()
+                open_names[opening["name"]] -= 1
+                if opening["name"] == name:
+                    break
+            children = finished[first_child:]
+            element = Element(name, opening["attributes"] or "", *opening.span(), start, end, children)
+            adopt(children, element)
+            finished[first_child:] = [element]
+    adopt(finished, None)
+    return Tags(places, opened[0][0].start() if opened else len(text))

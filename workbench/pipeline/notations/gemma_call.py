@@ -31,7 +31,10 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
         if token["delimiter"]:
             pieces += [text[position : token.start()], quote(token["content"])]
             position = token.end()
-        depth += bool(token["opener"]) - bool(token["closer"])
+        if token["opener"]:
+            depth += 1
+        elif token["closer"]:
+            depth -= 1
         if not depth:
             as_json = "".join([*pieces, text[position : token.end()]])
             # With no delimited string in it, the JSON reader can read it as it is.

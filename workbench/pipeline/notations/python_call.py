@@ -22,8 +22,8 @@ from workbench.pipeline.notations.base import (
     unreadable,
 )
 from workbench.pipeline.notations.gemma_call import GEMMA_STRING
-from workbench.pipeline.parsing import backslashes
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.strings import literal_backslashes
 
 _NAME = r"[A-Za-z_][\w.-]{0,100}+"
 START = re.compile(
@@ -70,9 +70,8 @@ def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
         source.budget.spend(3 + len(token[0]) // 200)
         piece, kind = token[0], token.lastgroup
         if kind == "unclosed":
-            source.budget.spend(
-                (len(source.text) - token.start()) // 50
-            )  # The rest was searched for its end.
+            # The rest of the reply was searched for the string's end.
+            source.budget.spend((len(source.text) - token.start()) // 50)
             break
         if kind == "gemma":
             piece = repr(token["content"])
@@ -82,13 +81,16 @@ def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
             piece = "dict" if piece.rpartition(".")[2][:1].isupper() else piece.replace("-", "_")
         elif kind == "keyword":
             keywords.append(piece)
-            piece = _RESERVED * keyword.iskeyword(piece) + piece
+            piece = _RESERVED + piece if keyword.iskeyword(piece) else piece
         elif kind == "comment" or piece.isspace():
             piece = " "
         elif piece[0].isdigit() and piece.endswith(tuple(keyword.kwlist)):
             piece = f"_{piece}"  # Python warns about `1if`. As a name, it is simply not a literal.
         pieces.append(piece)
-        depth += (kind == "opener") - (kind == "closer")
+        if kind == "opener":
+            depth += 1
+        elif kind == "closer":
+            depth -= 1
         if kind == "closer" and not depth:
             return "".join(pieces), keywords, token.end()
     return "", keywords, None
@@ -100,7 +102,7 @@ def _one_line(string: str, *, is_raw: bool) -> str:
     content = string[width:-width]
     if is_raw:
         return repr(content)
-    literal = backslashes.literal_backslashes(content) if "\\" in content else set()
+    literal = literal_backslashes(content) if "\\" in content else set()
     if literal is None:
         return "unclear_backslashes"
 
@@ -131,15 +133,8 @@ class _Call:
         values = [self._arguments(call, self.source.root) for call in calls]
         if self.source.outline.takes_list and all(map(self._is_constructor, calls)) and calls[0] is not node:
             return list_json([self._arguments(call, self.source.root.item) for call in calls])
-        if (
-            len(
-                {
-                    (self._written(getattr(call, "func", call)), value)
-                    for call, value in zip(calls, values, strict=True)
-                }
-            )
-            > 1
-        ):
+        names = {self._written(getattr(call, "func", call)) for call in calls}
+        if len(names) > 1 or len(set(values)) > 1:
             raise unreadable("it holds different calls, and choosing one would be a guess", cause="ambiguous")
         return values[0]
 

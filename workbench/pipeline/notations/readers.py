@@ -21,8 +21,15 @@ from workbench.core.values import Span
 from workbench.pipeline.catalogue import NOTATIONS
 from workbench.pipeline.notations.base import Found, Source, unreadable
 from workbench.pipeline.parsing.decoding import HUGE_NUMBER, read_strictly
-from workbench.pipeline.parsing.edits import Ending, Reading, Repair, UnreadableError, cut_off, may_be_cut_off
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import (
+    Budget,
+    Ending,
+    Reading,
+    Repair,
+    UnreadableError,
+    cut_off,
+    may_be_cut_off,
+)
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Outline
 
@@ -134,7 +141,9 @@ class Readers:
         if not (parsed := read_strictly(source, 0)):
             return reading._replace(problem=HUGE_NUMBER)
         why = Repair(name, f"{label} instead of JSON", "reinterpreted")
-        edits = [(*span, source, why)] * (source != self.text[found.start : found.end])
+        edits = (
+            [] if source == self.text[found.start : found.end] else [(found.start, found.end, source, why)]
+        )
         return reading._replace(edits=edits, json=source, value=parsed.value, problem=parsed.problem)
 
     def _may_go_on(self, found: Found, label: str) -> Problem | None:

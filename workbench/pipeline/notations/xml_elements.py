@@ -7,8 +7,12 @@ from itertools import pairwise
 
 from workbench.core.words import fold
 from workbench.pipeline.notations.base import (
+    NAME,
+    TAG_PREFIX,
+    Element,
     Field,
     Found,
+    Place,
     Source,
     failing,
     list_json,
@@ -17,7 +21,6 @@ from workbench.pipeline.notations.base import (
     unfinished,
     unreadable,
 )
-from workbench.pipeline.notations.tags import NAME, TAG_PREFIX, Element, Place
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.shape.wrappers import is_plain_label
 

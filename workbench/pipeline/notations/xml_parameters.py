@@ -12,6 +12,7 @@ import textwrap
 from typing import NamedTuple
 
 from workbench.pipeline.notations.base import (
+    TAG_PREFIX,
     Found,
     Source,
     failing,
@@ -21,7 +22,6 @@ from workbench.pipeline.notations.base import (
     unfinished,
     unreadable,
 )
-from workbench.pipeline.notations.tags import TAG_PREFIX
 from workbench.pipeline.notations.xml_elements import inner_json, without_cdata
 
 _NAMESPACE = r"(?:[\w.-]{1,20}+:| ?[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"

@@ -18,7 +18,7 @@ from workbench.pipeline.notations.base import (
     unreadable,
 )
 from workbench.pipeline.parsing import reasoning
-from workbench.pipeline.parsing.limits import MAX_YAML_CHARACTERS
+from workbench.pipeline.parsing.edits import MAX_YAML_CHARACTERS
 from workbench.pipeline.record_fields import named_fields
 
 START = re.compile(r"(?P<fence>```|~~~)[`~]{0,10}+ ?(?i:ya?ml)[ \t\r]*+\n(?!\s*+[{\[])")
@@ -91,7 +91,8 @@ def read_unfenced(source: Source, start: int, end: int) -> Found | None:
         data = _parse(document, source)
         # A closing tag with no opening one ends the reasoning, unless it is inside one of the values.
         earlier = source.text[max(0, start - 5000) : start]
-        is_unopened = len(_REASONING_ENDS.findall(earlier)) > source.text.lstrip().startswith(("<", "[", "◁"))
+        openings = 1 if source.text.lstrip().startswith(("<", "[", "◁")) else 0
+        is_unopened = len(_REASONING_ENDS.findall(earlier)) > openings
         if is_unopened and named_fields(earlier, source.outline) - named_fields(document, source.outline):
             raise unreadable("some fields stand before a closing reasoning tag", cause="ambiguous")
         if _is_prose(data, before.strip("`-\r\n "), after.strip("`-.\r\n "), source):

@@ -1,12 +1,25 @@
-"""Turns readings into values with the strict JSON parser, and decodes JSON that was written as a string."""
+"""The strict JSON parser: turns text and readings into values, also where JSON was written as a string."""
 
 import html
+import json
+import math
 import re
-from json import JSONDecodeError
+from typing import Any
 
-from workbench.pipeline.parsing import strict
-from workbench.pipeline.parsing.edits import Edit, Reading, ReadOptions, Repair, apply, broken, cut_off
-from workbench.pipeline.parsing.limits import TOO_DEEP, Budget, OverLimitError
+from workbench.core.values import Json
+from workbench.pipeline.parsing.edits import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    Budget,
+    Edit,
+    OverLimitError,
+    Reading,
+    ReadOptions,
+    Repair,
+    apply,
+    broken,
+    cut_off,
+)
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.tokens import without_repeats
 from workbench.pipeline.records import Problem
@@ -37,19 +50,98 @@ _HALF_A_CHARACTER = Problem(
 )
 
 
+class RepeatedKeyError(ValueError):
+    pass
+
+
+class NumberError(ValueError):
+    pass
+
+
+def _object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    value = dict(pairs)
+    if len(value) != len(pairs):
+        raise RepeatedKeyError
+    return value
+
+
+def _float(spelling: str) -> float:
+    value = float(spelling)
+    if math.isinf(value) or (not value and spelling.lower().partition("e")[0].strip("-0.")):
+        raise NumberError
+    return value
+
+
+def _constant(spelling: str) -> Any:
+    raise NumberError
+
+
+# Unlike `json.loads`, it refuses NaN, overflow and repeated keys.
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_constant)
+
+# Raises ValueError or RecursionError.
+decode_at = _DECODER.raw_decode
+
+NOT_JSON = object()
+# Checked first, because a failed parse is slower than a look at the first characters.
+MAY_BE_JSON = re.compile(r'[ \t\r\n]*+(?=(?:\[\s*+)?\{\s*+["}]|\[\s*+[^{]|["\dtfn-])')
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_AS_LISTS = bytes.maketrans(b"{}", b"[]")
+_LONE_ESCAPE = re.compile(
+    r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\(?!u[dD][89a-fA-F]).)*+\\", re.DOTALL
+)
+
+
+def decode_whole(text: str) -> Json:
+    """The value of a text that is valid JSON and nothing else, or `NOT_JSON`."""
+    if not (opening := MAY_BE_JSON.match(text)):
+        return NOT_JSON
+    try:
+        value, end = decode_at(text, opening.end())
+    except ValueError:
+        return NOT_JSON
+    if end < len(text) and text[end:].strip(" \t\r\n"):
+        return NOT_JSON
+    if end > 2 * MAX_DEPTH and too_deep(text):
+        raise OverLimitError(TOO_DEEP)
+    return NOT_JSON if ("\\" in text or not text.isascii()) and has_lone_surrogate(text) else value
+
+
+def too_deep(valid: str) -> bool:
+    """Whether valid JSON nests past the limit, at a fraction of the cost of parsing it."""
+    if len(valid) <= 2 * MAX_DEPTH or valid.count("[") + valid.count("{") <= MAX_DEPTH:
+        return False
+    unescaped = valid.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_AS_LISTS, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # Each pass takes off the innermost level.
+        if not brackets:
+            return False
+    return True
+
+
+def has_lone_surrogate(valid: str) -> bool:
+    if not valid.isascii():
+        try:
+            valid.encode()
+        except UnicodeEncodeError:
+            return True
+    return ("\\ud" in valid or "\\uD" in valid) and bool(_LONE_ESCAPE.match(valid))
+
+
 def read_strictly(text: str, start: int) -> Reading | None:
     try:
-        value, end = strict.decode_at(text, start)
+        value, end = decode_at(text, start)
     except ValueError:
         return None
     except RecursionError:
         raise OverLimitError(TOO_DEEP) from None
     source = text[start:end]
-    if strict.too_deep(source):
+    if too_deep(source):
         raise OverLimitError(TOO_DEEP)
-    return Reading(
-        start, end, (), source, value, _HALF_A_CHARACTER if strict.has_lone_surrogate(source) else None
-    )
+    return Reading(start, end, (), source, value, _HALF_A_CHARACTER if has_lone_surrogate(source) else None)
 
 
 def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
@@ -75,7 +167,11 @@ def read_entities(text: str, start: int, budget: Budget) -> Reading | None:
     depth, end = 0, len(text)
     for token in _IN_ENTITY_JSON.finditer(text, start):
         budget.spend()
-        if not (depth := depth + bool(token[2]) - bool(token[3])):
+        if token[2]:
+            depth += 1
+        elif token[3]:
+            depth -= 1
+        if not depth:
             end = token.end()
             break
     if depth:
@@ -97,15 +193,16 @@ def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
         return reading
     try:
         try:
-            value = strict.decode_at(reading.json)[0]
-        except strict.RepeatedKeyError:
+            value = decode_at(reading.json)[0]
+        except RepeatedKeyError:
             return decoded(text, without_repeats(text, reading, budget), budget)
-    except JSONDecodeError as error:
+    except json.JSONDecodeError as error:
         return reading._replace(json="", problem=broken(error.msg.lower(), reading.start).problem)
     except ValueError:
         return reading._replace(problem=HUGE_NUMBER)
-    problem = _HALF_A_CHARACTER if strict.has_lone_surrogate(reading.json) else None
-    return Reading(*reading[:4], value, problem, *reading[6:])
+    problem = _HALF_A_CHARACTER if has_lone_surrogate(reading.json) else None
+    start, end, edits, source, _, _, unclosed, maybe_prose, notation = reading  # Faster than `_replace`.
+    return Reading(start, end, edits, source, value, problem, unclosed, maybe_prose, notation)
 
 
 def has_only_words(reading: Reading) -> bool:

@@ -1,13 +1,16 @@
-"""Uses the text around a value to tell whether it is prose, part of a broken value, or one of JSON Lines."""
+"""The text around a value: whether it shows the value to be prose, a fragment or one of JSON Lines, and
+the edits that remove it.
+"""
 
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 
+from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import has_only_words
-from workbench.pipeline.parsing.edits import Edit, Reading, Repair, apply, broken
+from workbench.pipeline.parsing.edits import Budget, Edit, Reading, Repair, apply, broken
 from workbench.pipeline.parsing.scan import Scan
 
 _JOINED = Repair("list_shape", "JSON Lines are the items of one list")
@@ -51,6 +54,14 @@ _QUOTE = re.compile(f"[{lex.QUOTES}]")
 _BRACKETS = re.compile(r"[{}\[\]]")
 _BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
 _NEARBY = 400
+
+
+_REASONING = Repair("reasoning", "A reasoning block is never the answer")
+_FENCE = Repair("fence", "A code fence, and the text outside it")
+_AROUND = Repair("extract", "Text around the value")
+
+_MARKER = re.compile(r"(?:`{3,}+|~{3,}+)([A-Za-z][\w+-]*+)?")
+JSON_SPACE = " \t\r\n"
 
 
 def separate_prose(text: str, found: Scan) -> tuple[list[Reading], list[Reading]]:
@@ -196,3 +207,56 @@ def as_list(text: str, lines: Sequence[Reading]) -> Reading:
     return Reading(
         start, end, edits, apply(text, edits, start, end), [line.value for line in lines], None, unclosed
     )
+
+
+def unwrap(
+    text: str, found: Scan, start: int, end: int, off: frozenset[str], budget: Budget
+) -> dict[str, list[Edit]]:
+    """The deletions that leave only `text[start:end]`, by stage. Stages with none are left out."""
+    stages: dict[str, list[Edit]] = {}
+    if end - start == len(text) and not found.reasoning:
+        return stages
+    blocks = [] if "reasoning" in off else found.reasoning
+    if blocks:
+        stages["reasoning"] = [(*block, "", _REASONING) for block in blocks]
+    first, last = 0, len(text)
+    if "fence" not in off and ("```" in text or "~~~" in text) and (body := _fenced(text, found, start, end)):
+        stages["fence"] = _deletions(text, [(0, body[0]), (body[1], last)], blocks, _FENCE)
+        first, last = body
+        budget.lap("fence")
+    if around := _deletions(text, [(first, start), (end, last)], blocks, _AROUND):
+        stages["extract"] = around
+    return stages
+
+
+def _fenced(text: str, found: Scan, start: int, end: int) -> Span | None:
+    """The body of the fenced block that holds `text[start:end]`."""
+    taken = sorted([*found.reasoning, *((reading.start, reading.end) for reading in found.readings)])
+    opening = None
+    for gap in outside((0, start), taken):
+        for marker in _MARKER.finditer(text, *gap):
+            opening = marker if opening is None or marker[1] else None
+    if opening is None:
+        return None
+    closings = (_MARKER.search(text, *gap) for gap in outside((end, len(text)), taken))
+    closing = next(filter(None, closings), None)
+    first = opening.end()
+    if text.startswith(("\n", "\r\n"), first):
+        first = text.index("\n", first) + 1
+    return first, closing.start() if closing else len(text)
+
+
+def _deletions(text: str, spans: list[Span], blocks: Sequence[Span], why: Repair) -> list[Edit]:
+    pieces = [piece for span in spans for piece in outside(span, blocks)] if blocks else spans
+    return [(start, end, "", why) for start, end in pieces if text[start:end].strip(JSON_SPACE)]
+
+
+def outside(span: Span, taken: Sequence[Span]) -> list[Span]:
+    """The parts of the span that no span in `taken` covers."""
+    position, end = span
+    pieces = []
+    for taken_start, taken_end in taken:
+        if taken_end > position and taken_start < end:
+            pieces.append((position, max(position, taken_start)))
+            position = taken_end
+    return [*pieces, (position, end)] if position < end else pieces

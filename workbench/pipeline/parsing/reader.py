@@ -4,13 +4,19 @@ It never builds a value. The value is whatever the strict parser finds in the ed
 """
 
 import re
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Levenshtein
 
 from workbench.core.values import shorten
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_bare
-from workbench.pipeline.parsing.closers import DOUBLED, FULL_WIDTH, TEMPLATE, TUPLE, Nesting
 from workbench.pipeline.parsing.edits import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    Budget,
     Edit,
+    OverLimitError,
     Reading,
     ReadOptions,
     Repair,
@@ -20,7 +26,6 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     in_order,
 )
-from workbench.pipeline.parsing.limits import MAX_DEPTH, TOO_DEEP, Budget, OverLimitError
 from workbench.pipeline.parsing.strings import (
     QUOTE_ADDED,
     REQUOTED,
@@ -85,6 +90,19 @@ _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 
+_DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
+
+_FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
+_TUPLE = Repair("literals", "A Python tuple is a JSON list")
+_TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
+_EXTRA = Repair("closers", "This closing bracket has no opening one")
+_MISMATCHED = Repair("closers", "The closing brackets did not match the opening ones")
+_ADDED = Repair("missing_closers", "The reply ended without this closing bracket")
+
+_BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
+_ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
+
+
 def read(text: str, start: int, budget: Budget, options: ReadOptions) -> tuple[Reading, int]:
     """Read the value that begins at `start`. Also returns how many containers are still open if it fails."""
     reader = _Reader(text, budget, options)
@@ -104,7 +122,7 @@ class _Reader:
     def __init__(self, text: str, budget: Budget, options: ReadOptions) -> None:
         self.text, self.budget, self.options = text, budget, options
         self.edits: list[Edit] = []
-        self.nesting = Nesting(text, budget)
+        self.nesting = _Nesting(text, budget)
         self.stack = self.nesting.stack
         self.filled = False  # Whether the innermost container has an entry yet.
         self.problem: Problem | None = None  # The first placeholder, NaN or key without a value.
@@ -151,7 +169,7 @@ class _Reader:
                 break
             steps, position, filled = steps + 1, plain.end(), True
             if comma == "，":
-                add((*plain.span(1), ",", FULL_WIDTH))
+                add((*plain.span(1), ",", _FULL_WIDTH))
             if bare_key:
                 start, end = plain.span(3)
                 add((start, end, f'"{bare_key}"', UNQUOTED))
@@ -159,7 +177,7 @@ class _Reader:
                 start, end = plain.span(2)
                 add((start, end, f'"{quoted_key[1:-1]}"', REQUOTED))
             if wide_colon:
-                add((*plain.span(4), ":", FULL_WIDTH))
+                add((*plain.span(4), ":", _FULL_WIDTH))
             if string:
                 add((position - len(string), position, f'"{string[1:-1]}"', REQUOTED))
             elif opener:
@@ -206,11 +224,11 @@ class _Reader:
             self.unclosed, added = self.nesting.close_all(previous)
             self.edits[:] = [edit for edit in self.edits if edit[1] <= previous] + added
             return previous
-        if top == DOUBLED:
+        if top == _DOUBLED:
             raise broken("its doubled braces do not pair up", position)
-        if top == "}" and not self.filled and text[position] == "{" and DOUBLED not in self.stack[-2:-1]:
-            self.stack.insert(-1, DOUBLED)
-            self.edits.append((position, position + 1, "", TEMPLATE))
+        if top == "}" and not self.filled and text[position] == "{" and _DOUBLED not in self.stack[-2:-1]:
+            self.stack.insert(-1, _DOUBLED)
+            self.edits.append((position, position + 1, "", _TEMPLATE))
             return position + 1
         self._separate(previous, commas)
         if top != "}":
@@ -250,7 +268,7 @@ class _Reader:
 
     def _to_ascii(self, position: int, plain: str) -> None:
         if self.text[position] != plain:
-            self.edits.append((position, position + 1, plain, FULL_WIDTH))
+            self.edits.append((position, position + 1, plain, _FULL_WIDTH))
 
     def _member(self, start: int) -> int:
         text = self.text
@@ -264,7 +282,8 @@ class _Reader:
         if key[2]:
             self.edits.append((*key.span(), quoted(key[2]), QUOTE_ADDED if key[0] != key[2] else UNQUOTED))
         else:
-            repair_string(text, start, key.end() - bool(key[1]), self.edits, self.budget, closed=bool(key[1]))
+            stop = key.end() - 1 if key[1] else key.end()
+            repair_string(text, start, stop, self.edits, self.budget, closed=bool(key[1]))
         colon, early_commas = self._gap(key.end())
         self._to_ascii(colon, ":")
         position, commas = self._gap(colon + 1)
@@ -301,12 +320,12 @@ class _Reader:
         opener = self.text[position]
         if self.stack:
             self.maybe_prose = False
-            if len(self.stack) >= MAX_DEPTH and len(self.stack) - self.stack.count(DOUBLED) >= MAX_DEPTH:
+            if len(self.stack) >= MAX_DEPTH and len(self.stack) - self.stack.count(_DOUBLED) >= MAX_DEPTH:
                 raise OverLimitError(TOO_DEEP)
         self.stack.append(_OPENERS[opener])
         self.filled = False
         if opener == "(":
-            self.edits.append((position, position + 1, "[", TUPLE))
+            self.edits.append((position, position + 1, "[", _TUPLE))
             self.with_comma.discard(len(self.stack))
         elif opener not in "{[":
             self._to_ascii(position, "{" if opener == "｛" else "[")
@@ -345,3 +364,101 @@ class _Reader:
             raise broken("a closing parenthesis has no opening one", position)
         if not (tuples.pop() in self.with_comma or has_comma or empty):
             raise broken("parentheses around one value do not make a list", position)
+
+
+class _Nesting:
+    """Tracks the open brackets, and works out what a run of closing ones (closers) was meant to close."""
+
+    def __init__(self, text: str, budget: Budget) -> None:
+        self.text, self.budget = text, budget
+        self.stack: list[str] = []  # The closer that each open container expects.
+        self._nested_object = False  # An object has closed inside another.
+        self._reopened = False  # A closer that matched was removed as extra.
+
+    def close(self, places: Sequence[int], run: str, following: int, after_comma: bool) -> list[Edit]:
+        """Apply the closers in `run`, found at `places`. The token at `following` shows what stays open."""
+        stack, count = self.stack, self._count(run, following, after_comma)
+        wanted = stack[: -count - 1 : -1]
+        edits: list[Edit] = [(place, place + 1, "", _EXTRA) for place in places[count:]]
+        for place, given, closer in zip(places, run, wanted, strict=False):
+            if closer == _DOUBLED:
+                edits.append((place, place + 1, "", _TEMPLATE))
+            elif _in_json(closer) != self.text[place]:
+                why = _MISMATCHED if given != closer else _TUPLE if given == ")" else _FULL_WIDTH
+                edits.append((place, place + 1, _in_json(closer), why))
+        self._nested_object |= len(stack) > count > 0 and stack[-count] != "]" and stack[-count - 1] == "}"
+        del stack[len(stack) - count :]
+        return edits + _insertions(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
+
+    def close_all(self, position: int) -> tuple[str, list[Edit]]:
+        """The closers that are missing where the text ends, and the edits that add them."""
+        if self._reopened:
+            raise broken("it continues after its last closing bracket", position)
+        missing = self._expected(len(self.stack)), _insertions(position, self.stack[::-1], _ADDED)
+        self.stack.clear()
+        return missing
+
+    def _expected(self, count: int) -> str:
+        """The closers of the innermost `count` containers, as they would be written."""
+        return "".join([closer[0] for closer in self.stack[: -count - 1 : -1]])
+
+    def _count(self, run: str, following: int, after_comma: bool) -> int:
+        text, stack = self.text, self.stack
+        matches, to_root = self._expected(len(run)) == run[: len(stack)], len(run) >= len(stack)
+        if matches and not to_root:
+            landing = stack[-len(run) - 1]
+            if landing == "}" or (landing != _DOUBLED and not lex.AT_KEY.match(text, following)):
+                return len(run)
+        elif to_root and not after_comma:
+            return len(stack)
+        if lex.AT_KEY.match(text, following) and (not to_root or text[following] in lex.QUOTES):
+            counts = self._best_counts(run, ("}",), following)
+        elif _ITEM_START.match(text, following) and not (matches and to_root):
+            counts = self._best_counts(run, ("]", ")"), following)
+        else:
+            return self._count_at_end(run)
+        # If these closers matched, the extra one could equally be the closer of an earlier nested object.
+        if len(counts) != 1 or (matches and self._nested_object):
+            raise broken("its brackets do not pair up, and more than one nesting is possible", following)
+        self._reopened |= matches
+        return counts[0]
+
+    def _best_counts(self, run: str, landings: tuple[str, ...], following: int) -> list[int]:
+        """How many containers the run may close, assuming the fewest mistakes and leaving one open."""
+        costs = {
+            count: Levenshtein.distance(run, self._expected(count))
+            for count in range(min(len(self.stack), len(run) + 3))
+            if self.stack[-count - 1] in landings
+        }
+        counts = [count for count, cost in costs.items() if cost == min(costs.values())]
+        if len(counts) < 2:
+            return counts
+        # Break the tie: the rest of the text must close exactly what this run leaves open.
+        self.budget.spend((len(self.text) - following) // 5)
+        depth = lowest = 0
+        for found in _BRACKETS.finditer(self.text, following):
+            if found[1]:
+                depth += 1
+            elif found[2]:
+                depth -= 1
+            lowest = min(lowest, depth)
+        return [count for count in counts if len(self.stack) - count == -lowest]
+
+    def _count_at_end(self, run: str) -> int:
+        """How many containers the last run of closers closes. The closers of the others are missing."""
+        if len(run) >= len(self.stack):
+            return len(self.stack)
+        wanted, count = self._expected(len(self.stack)), 0
+        for closer in run:
+            count = wanted.find(closer, count) + 1
+            if not count:
+                return len(run)
+        return count
+
+
+def _in_json(closer: str) -> str:
+    return "]" if closer == ")" else closer
+
+
+def _insertions(position: int, closers: Sequence[str], why: Repair) -> list[Edit]:
+    return [(position, position, _in_json(closer), why) for closer in closers if closer != _DOUBLED]

@@ -6,24 +6,25 @@ is never mistaken for a separate one.
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
+from workbench.pipeline.parsing.bare import UNQUOTED
 from workbench.pipeline.parsing.decoding import (
+    MAY_BE_JSON,
     OPENS_WITH_ENTITY,
     decoded,
     read_entities,
     read_escaped,
     read_strictly,
 )
-from workbench.pipeline.parsing.edits import Reading, ReadOptions, broken, cut_off
-from workbench.pipeline.parsing.js_literal import STARTS_JS_LITERAL, read_js_literal
-from workbench.pipeline.parsing.limits import Budget
-from workbench.pipeline.parsing.reader import read
-from workbench.pipeline.parsing.strict import MAY_BE_JSON
+from workbench.pipeline.parsing.edits import Budget, Edit, Reading, ReadOptions, Repair, broken, cut_off
+from workbench.pipeline.parsing.reader import COMMA_DROPPED, read
+from workbench.pipeline.parsing.strings import REQUOTED
 
 _QUICK_START = re.compile(
     r"""(?!analysis|commentary|Thinking\.|Here \w++ my )"""
@@ -62,6 +63,27 @@ _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of a
 
 
 NextReading: TypeAlias = Callable[[int, int], Reading | None]
+
+
+STARTS_JS_LITERAL = re.compile(r"(?:\[\s*+)?\{\s*+(?:\w++|'\w++'): ")
+
+_MAX_LITERAL_CHARACTERS = 10_000  # The work is wasted if the value has another kind of mistake.
+# The text that stays, then one of: a string, a bare key, a trailing comma.
+_NEXT_IN_LITERAL = re.compile(
+    r"((?:[^'A-Za-z_,]++|,(?!\s*+[}\]])|\w++(?!:))*+)(?:'([^'\x00-\x1f]*+)'|(\w++)|(?<![\[{\s,]),|\Z|(.))",
+    re.DOTALL,
+)
+
+
+_OPENED = Repair("outer_braces", "The object's opening brace was missing")
+
+# The first member starts the text, or follows a sentence, a code fence or a tag. After anything else, such
+# as a comma or the end of a value, earlier members may have been lost.
+_FIRST_MEMBER = re.compile(
+    rf"(?:[^\"{{}}\[\]\n]{{0,300}}?[:.]\s*?\n)?\s*+(?:```\w*+\s*+|<[^<>]{{1,30}}+>\s*+)?"
+    rf"(?=(?:{lex.QUOTED_KEY}|\w++\")\s*+:)"
+)
+_NOTHING_MORE = re.compile(rf"\s*+{lex.END}[^\"{{}}]*+\Z|{lex.SIGN_OFF}")
 
 
 class Scan(NamedTuple):
@@ -140,7 +162,8 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
         if strict_failures < _MAX_STRICT_FAILURES and not scalar:
             if MAY_BE_JSON.match(text, start):
                 reading = read_strictly(text, start)
-                strict_failures += reading is None
+                if reading is None:
+                    strict_failures += 1
             elif not readings and STARTS_JS_LITERAL.match(text, start):
                 budget.lap("extract")
                 reading = read_js_literal(text, start)
@@ -189,7 +212,8 @@ def _read_tolerantly(
         return None
     elif depth:
         # Step back over a line break, which the pattern for a closing fence starts with.
-        end = _broken_end(text, reading.end - (text[reading.end - 1] == "\n"), depth, budget)
+        resume = reading.end - 1 if text[reading.end - 1] == "\n" else reading.end
+        end = _broken_end(text, resume, depth, budget)
         if options.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
             problem = cut_off("after it had already stopped being JSON", reading.end)
         reading = reading._replace(end=end, problem=problem)
@@ -202,7 +226,68 @@ def _broken_end(text: str, position: int, depth: int, budget: Budget) -> int:
         budget.spend()
         if found["stop"]:
             return found.start()
-        depth += bool(found[1]) - bool(found[2])
+        if found[1]:
+            depth += 1
+        elif found[2]:
+            depth -= 1
         if not depth:
             return found.end()
     return len(text)
+
+
+def read_js_literal(text: str, start: int) -> Reading | None:
+    """A shortcut for the commonest broken reply: a JavaScript literal, with bare keys and single quotes.
+
+    It makes the same repairs as the tolerant reader, in one pass. If that gives no valid JSON, it gives up.
+    """
+    end = text.rfind("}" if text[start] == "{" else "]") + 1
+    if (
+        not start < end < start + _MAX_LITERAL_CHARACTERS
+        or '"' in (source := text[start:end])
+        or "\\" in source
+    ):
+        return None
+    edits: list[Edit] = []
+    pieces, position, add = [], start, edits.append
+    for kept, string, key, other in _NEXT_IN_LITERAL.findall(source):
+        first = position + len(kept)
+        if first == end:
+            pieces.append(kept)
+            break
+        if key:
+            position, after, why = first + len(key), f'"{key}"', UNQUOTED
+        elif other:
+            return None
+        elif text[first] == ",":
+            position, after, why = first + 1, "", COMMA_DROPPED
+        else:
+            position, after, why = first + len(string) + 2, f'"{string}"', REQUOTED
+        add((first, position, after, why))
+        pieces += (kept, after)
+    repaired = "".join(pieces)
+    parsed = read_strictly(repaired, 0)
+    if not parsed or parsed.problem or parsed.end < len(repaired):
+        return None
+    return Reading(start, end, edits, repaired, parsed.value)
+
+
+def read_members(text: str, start: int, end: int, budget: Budget, options: ReadOptions) -> Reading | None:
+    """Read an object that lacks its opening brace, or both outer braces: `"zone": "lawn", "minutes": 5`.
+
+    None unless the members are all that `text[start:end]` holds, apart from a sentence on each side.
+    """
+    if not (first := _FIRST_MEMBER.match(text, start, end)):
+        return None
+    start = first.end()
+    braced = "{" + text[start:end]
+    inner = decoded(braced, read(braced, 0, budget, options)[0], budget)
+    shift = start - 1
+    if inner.problem:
+        span = inner.problem.span and (inner.problem.span[0] + shift, inner.problem.span[1] + shift)
+        return Reading(start, end, (), "", None, replace(inner.problem, span=span))
+    if not _NOTHING_MORE.match(braced, inner.end):
+        return None
+    edits: list[Edit] = [(start, start, "{", _OPENED)]
+    edits += [(first + shift, last + shift, after, why) for first, last, after, why in inner.edits]
+    end = inner.end + shift
+    return inner._replace(start=start, end=end, edits=edits)

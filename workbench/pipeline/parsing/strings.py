@@ -8,9 +8,7 @@ import re
 from functools import cache
 
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.backslashes import literal_backslashes
-from workbench.pipeline.parsing.edits import Edit, Repair, UnreadableError, broken, cut_off, in_order
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import Budget, Edit, Repair, UnreadableError, broken, cut_off, in_order
 
 REQUOTED = Repair("quotes", "JSON strings take straight double quotes")
 QUOTE_ADDED = Repair("quotes", "A quote was missing")
@@ -71,6 +69,32 @@ _HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+
 _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
 
+_ESCAPE = re.compile(
+    r"""\\(?:(?P<valid>[bfnrt]|u[0-9a-fA-F]{4})|(?P<harmless>["'/])|(?P<double>\\)|.?)""", re.DOTALL
+)
+_PATH = re.compile(
+    r"(?<![^\W_])[A-Za-z]:\\|\A(?:\\\\\w|\.{1,2}\\|~\\|%\w++%\\|HK[A-Z_]++\\"
+    r"|[\w.-]{2,}+(?:\\[\w.-]{2,}+){2,}+\Z"
+    r"|[\w .-]*+(?:\\[\w .-]++)++(?:(?<=\.\w\w)|(?<=\.\w{3})|(?<=\.\w{4}))\Z)"
+)
+_COMMANDS = (
+    "alpha gamma delta epsilon zeta eta iota kappa lambda mu xi pi sigma upsilon phi chi psi omega Gamma "
+    "Delta Theta Lambda Sigma Phi Omega sqrt sum prod int lim log ln exp sin cos cdot cdots ldots div pm "
+    "le leq ge geq approx equiv infty partial left in cup cap circ quad"
+)
+# These begin with a letter that makes a valid escape. So does any longer word after \b, \f, \r or \t.
+_LOOK_LIKE_ESCAPES = "to rm nu nabla ne neq neg not notin ni nleq ngeq nmid newline"
+_LATEX = re.compile(
+    rf"\\(?:[(\[]|[A-Za-z]{{2,}}+\{{|(?:{_COMMANDS.replace(' ', '|')})(?![A-Za-z]))"
+    r"|\$[^$\\]{0,200}+\\[A-Za-z]{2}"
+)
+_COMMAND = re.compile(
+    rf"\\(?:[bf][a-z]|[rt][a-z]{{2}}|[a-z]{{2,}}+\{{|(?:{_LOOK_LIKE_ESCAPES.replace(' ', '|')})(?![A-Za-z]))"
+)
+_FOLDER = re.compile(r"(?:(?<![.,;!?\s])|(?<=\A\.)|(?<=\.\.))\\(?![nrt](?:\\[nrt]|\s|\Z|[A-Z][a-z]))")
+_BROKEN_UNICODE = re.compile(r"(?<!\\)(?:\\\\)*+\\u(?![0-9a-fA-F]{4}|[g-z][a-z]++(?![0-9]))")
+
+
 @cache
 def _follows(container: str) -> re.Pattern[str]:
     return re.compile(_FOLLOWS[container])
@@ -118,7 +142,7 @@ def _closing_quote(text: str, start: int, marks: str, container: str, budget: Bu
     up_to, follows = _up_to(marks), _follows(container)
     open_pairs, inner, lone, position = 0, False, False, start + 1
     while found := up_to.match(text, position):
-        budget.spend(1 + text.startswith("/", found.end()))  # Looking for a comment's end is slow.
+        budget.spend(2 if text.startswith("/", found.end()) else 1)  # Looking for a comment's end is slow.
         previous, position = found.span()
         at = position - 1
         mark, before, after = text[at], text[at - 1], text[position : position + 1] or " "
@@ -208,9 +232,8 @@ def _repair_content(text: str, start: int, stop: int, quote: str, edits: list[Ed
     if literal:
         others = [edit for edit in edits[first:] if edit[0] - start not in literal]
         # Of `\\`, both backslashes are part of the text.
-        places = [
-            start + at + step for at in literal for step in range(1 + text.startswith("\\\\", start + at))
-        ]
+        places = [start + at for at in literal]
+        places += [at + 1 for at in places if text.startswith("\\\\", at)]
         edits[first:] = in_order([*others, *((at, at + 1, "\\\\", _LITERAL_BACKSLASH) for at in places)])
 
 
@@ -233,3 +256,37 @@ def _escape_content(
         else:
             backslash = position - len(found[3] or found[4] or "\\")
             edits.append((backslash, backslash + 1, "\\\\", _BACKSLASH_KEPT))
+
+
+def literal_backslashes(content: str) -> set[int] | None:
+    r"""The offsets of the backslashes that are part of the text, if the string is LaTeX or a Windows path.
+
+    The question arises only where an invalid escape such as `\alpha` or `\Users` shows that the model did not
+    escape its backslashes, so that `\t` may be the start of `\times` or of a folder's name.
+
+    Empty for any other string. None if no reading is safe: the string has both kinds of `\n`, or a broken
+    `\u` escape, which has lost a part of a character.
+    """
+    escapes = list(_ESCAPE.finditer(content))
+    invalid = [escape for escape in escapes if not escape.lastgroup]
+    if not invalid:
+        return set()
+    path = _PATH.search(content)
+    if not path and not _LATEX.search(content):
+        return None if _BROKEN_UNICODE.search(content) else set()
+    if path and any(map(str.isspace, content.rpartition("\\_")[0])):
+        return None  # After a space, \_ may be a folder or Markdown's escape for an underscore.
+    literal, escaping = {escape.start() for escape in invalid}, False
+    if any(re.match(r"\\u[0-9a-fA-F]{0,2}[0-9]", content[at : at + 5]) for at in literal):
+        return None
+    for escape in escapes:
+        at = escape.start()
+        if escape["double"] and (at == 0 if path else not content[at + 2 : at + 3].isalpha()):
+            literal.add(at)  # The start of \\server\share, or LaTeX's line break.
+        elif escape["valid"] and len(escape["valid"]) == 1:
+            if (at >= path.start() and _FOLDER.match(content, at)) if path else _COMMAND.match(content, at):
+                literal.add(at)
+            else:
+                escaping = True
+    has_literal_escape = any(escape["valid"] and escape.start() in literal for escape in escapes)
+    return None if escaping and has_literal_escape else literal

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from workbench.core.values import Location, Span, json_path, same, shorten
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.edits import Edit, Origins, Reading, Repair, apply, in_order
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import Budget, Edit, Origins, Reading, Repair, apply, in_order
 from workbench.pipeline.records import Problem
 
 _REPEATED = Repair("repeated_keys", "The key was already given, with the same value")

@@ -1,18 +1,35 @@
-"""What each kind of rule does to a value. The value is not validated yet, so it may be anything."""
+"""Applies a rule, given as data or as a function. The value is not validated yet, so it may be anything."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
+from workbench.core.config_model import read_part
 from workbench.core.grounding import InputRow, source_for
 from workbench.core.values import Json, Location, dump, node_at, same, walk
-from workbench.core.written_values import normalize_text
+from workbench.core.written_values import (
+    DateOrder,
+    amount_of,
+    as_json_number,
+    currency_spellings,
+    decimal_mark_of,
+    normalize_text,
+    read_date,
+)
+from workbench.errors import RecipeError
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.rules.model import Rule
-from workbench.pipeline.rules.text_values import extract, to_date, to_number
+from workbench.pipeline.rules.model import Rule, read_pattern
+from workbench.pipeline.rules.stale import stale_rules
+from workbench.pipeline.validation.checks import refuse_async
+
+Applied: TypeAlias = tuple[Json, tuple[Change, ...]]
+
 
 # Rules that copy each other's results could grow a value without end. A rule over either limit is skipped.
 MAX_WRITTEN = 500_000
@@ -23,6 +40,79 @@ _FIDELITY: dict[str, Fidelity] = {
     **dict.fromkeys(("rename", "map", "date", "number", "money"), "reinterpreted"),
     "extract": "dropped",
 }
+
+
+_MAX_SECONDS = 0.2
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PreparedRule:
+    name: str
+    because: str
+    apply: Callable[[Json, InputRow | None], Applied]  # Never mutates the value.
+    needs_input: bool = False
+    reads_decimal_comma: bool = False
+
+
+def prepare_rule(rule: Rule | Mapping[str, Any] | Callable[[Json], Json]) -> PreparedRule:
+    if callable(rule):
+        refuse_async(rule, "rule")
+        name = getattr(rule, "__name__", type(rule).__name__)
+        because = (rule.__doc__ or "").strip().partition("\n")[0] or f"The function {name} changed it."
+        return PreparedRule(name=name, because=because, apply=partial(_apply_function, rule, name, because))
+    declared = read_part(Rule, rule)
+    return PreparedRule(
+        name=declared.label,
+        because=declared.because,
+        apply=partial(apply_rule, declared),
+        needs_input=declared.needs_input,
+        reads_decimal_comma=declared.action in ("number", "money")
+        and decimal_mark_of(declared.locale or "en") == ",",
+    )
+
+
+def stale_warnings(rules: Iterable[object], schema: dict[str, Any] | None) -> tuple[str, ...]:
+    """A warning for each rule that contradicts the schema. Functions cannot be inspected, and are skipped."""
+    declared = [read_part(Rule, rule) for rule in rules if not callable(rule)]
+    return tuple(stale_rules(declared, schema).values())
+
+
+def _apply_function(
+    function: Callable[[Json], Json], name: str, because: str, value: Json, _: InputRow | None = None
+) -> Applied:
+    draft = deepcopy(value)
+    try:
+        returned = function(draft)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        # Rules run before validation, so the value may have any shape. Validation will say what is wrong.
+        logging.getLogger("workbench").info("The rule %s did not apply.", name, exc_info=True)
+        return value, ()
+    result = draft if returned is None else returned
+    try:
+        changes = tuple(
+            Change("rules", "function", because, fidelity, before, after, location=location)
+            for location, fidelity, before, after in _differences(value, result, ())
+        )
+    except TypeError as error:
+        raise RecipeError(f"The rule {name} must return JSON data: {error}.") from None
+    return (result, changes) if changes else (value, ())
+
+
+def _differences(old: Json, new: Json, place: Location) -> Iterator[tuple[Location, Fidelity, str, str]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            if key not in new:
+                yield (*place, key), "dropped", dump(old[key]), ""
+            elif key not in old:
+                yield (*place, key), "supplied", "", dump(new[key])
+            else:
+                yield from _differences(old[key], new[key], (*place, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from _differences(before, after, (*place, index))
+    elif not same(old, new):
+        shorter = isinstance(old, list) and isinstance(new, list) and len(new) < len(old)
+        yield place, "dropped" if shorter else "supplied", dump(old), dump(new)
 
 
 class _Edit(NamedTuple):
@@ -77,12 +167,12 @@ def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
                 if rule.to not in node_at(value, parent):
                     yield _Edit(at, at[-1], rule.to)
         case "date":
-            yield from (_Edit(at, old, to_date(old, rule.order, rule.locale)) for at, old in texts)
+            yield from (_Edit(at, old, _to_date(old, rule.order, rule.locale)) for at, old in texts)
         case "number" | "money":
-            yield from (_Edit(at, old, to_number(old, rule.locale, rule.currency)) for at, old in texts)
+            yield from (_Edit(at, old, _to_number(old, rule.locale, rule.currency)) for at, old in texts)
         case "extract":
             with suppress(TimeoutError):
-                yield from (_Edit(at, old, extract(old, rule.pattern or "")) for at, old in texts)
+                yield from (_Edit(at, old, _extract(old, rule.pattern or "")) for at, old in texts)
         case "drop_ungrounded" if row is not None:
             ungrounded = dict(scalar for at, old in targets for scalar in row.ungrounded(old, at))
             yield from (_Edit(at, old, _ABSENT) for at, old in ungrounded.items())
@@ -158,7 +248,7 @@ def _edited(value: Json, edits: list[_Edit], *, renaming: bool) -> Json:
     result = copy(value)
     copied: set[Location] = set()
     # Deepest first, then from the end of each list, so that no edit shifts the location of a later one.
-    edits.sort(key=lambda edit: (len(edit.location), isinstance(end := edit.location[-1], int) and end))
+    edits.sort(key=lambda edit: (len(edit.location), end if isinstance(end := edit.location[-1], int) else 0))
     for location, old, new in reversed(edits):
         parent = result
         for depth, part in enumerate(location[:-1], 1):
@@ -175,3 +265,26 @@ def _edited(value: Json, edits: list[_Edit], *, renaming: bool) -> Json:
         else:
             parent[location[-1]] = deepcopy(new)
     return result
+
+
+# Where a text holds no value, or more than one, these return it unchanged for validation to report.
+def _to_date(text: str, order: DateOrder | None, locale: str | None) -> str:
+    day = read_date(text, order, locale or "en")
+    return day.isoformat() if day else text
+
+
+def _to_number(text: str, locale: str | None, currency: str | None) -> Json:
+    """Any unit but the currency's own would be lost, so text with one is left as it is."""
+    amount = amount_of(text, locale)
+    units = currency_spellings(currency, locale or "en") if currency else frozenset()
+    if amount is None or (amount.unit and amount.unit not in units):
+        return text
+    return text if (number := as_json_number(amount.number)) is None else number
+
+
+def _extract(text: str, pattern: str) -> str:
+    """Raises TimeoutError if the pattern backtracks for too long."""
+    compiled = read_pattern(pattern)
+    found = {match[compiled.groups] for match in compiled.finditer(text, timeout=_MAX_SECONDS)}
+    found -= {None, ""}
+    return found.pop() if len(found) == 1 else text

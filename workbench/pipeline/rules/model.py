@@ -1,8 +1,12 @@
 """A rule as data: its actions, their settings, and what makes it well formed."""
 
+import math
+import re
 from copy import deepcopy
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import regex
 from pydantic import Field, field_validator, model_serializer, model_validator
 
 from workbench.core.config_model import Data, Number, Part, Text, checked_by
@@ -10,9 +14,10 @@ from workbench.core.values import dump, shorten
 from workbench.core.written_values import DateOrder, currency_spellings, find_locale
 from workbench.pipeline.expressions import Cel
 from workbench.pipeline.jsonpath import read_path, sole_name
-from workbench.pipeline.rules.text_values import read_pattern
 
 MAX_KEYWORDS = 200
+_MAX_PATTERN = 400
+_MAX_REPEATS = 100_000  # The product of all {n} counts. Compiling takes memory in step with it.
 
 Action: TypeAlias = Literal[
     "default",
@@ -48,6 +53,21 @@ _SETTINGS: dict[Action, tuple[str, ...]] = {
     "keywords": ("keywords",),
 }
 _REQUIRED: dict[Action, tuple[str, ...]] = {"date": ("order",), "money": ("locale", "currency")}
+
+
+@lru_cache(maxsize=256)
+def read_pattern(pattern: str) -> "regex.Pattern[str]":
+    """Raises ValueError for a pattern that cannot be used."""
+    counts = (max(int(digits[:7]), 1) for digits in re.findall(r"\{\s*(\d+)", pattern))
+    if len(pattern) > _MAX_PATTERN or math.prod(counts) > _MAX_REPEATS:
+        raise ValueError("The pattern is too large. Shorten it, or write + in place of large counts.")
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"{shorten(pattern)!r} is not a valid regular expression: {error}.") from None
+    if compiled.groups > 1:
+        raise ValueError("The pattern has several groups. Keep one for the value, and write others as (?:…).")
+    return compiled
 
 
 class Rule(Part):

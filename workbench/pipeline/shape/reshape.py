@@ -3,29 +3,39 @@
 Repairs are local and best-effort: what cannot be fixed is counted and left for rules and validation.
 """
 
+import math
 import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 from workbench.core.values import Json, Location, dump, same
 from workbench.core.words import fold
-from workbench.pipeline.options import OPT_INS, Options
+from workbench.pipeline.catalogue import OPT_INS, Options
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.parsing.bare import GROUPED_NUMBER
 from workbench.pipeline.parsing.decoding import read_encoded
-from workbench.pipeline.parsing.edits import Reading, ReadOptions
-from workbench.pipeline.parsing.limits import Budget
+from workbench.pipeline.parsing.edits import Budget, Reading, ReadOptions
+from workbench.pipeline.parsing.lexicon import NUMBER
 from workbench.pipeline.parsing.prose import separate_prose
 from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.shape import envelopes, scalars
 from workbench.pipeline.shape.undeclared import expects_declared_keys, respellings
-from workbench.pipeline.shape.wrappers import is_filled_schema, is_plain_label, wrapped
+from workbench.pipeline.shape.wrappers import envelope_contents, is_filled_schema, is_plain_label, wrapped
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
 _WRONG_TYPE = 1000  # Outweighs any number of mismatches inside a value of the right type.
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
 _ABSENT = object()
+
+
+_NUMBER = re.compile(NUMBER)
+_GROUPED = re.compile(GROUPED_NUMBER)
+_BOOLEANS = {"true": True, "false": False}
+_BOOLEAN_WORDS = {"yes": True, "no": False}
+_MAX_DIGITS = 400
 
 
 class Reshaping(NamedTuple):
@@ -129,7 +139,7 @@ class _Shaper:
             if _is_member(value, form):
                 return Shaped(value, [])
         if not isinstance(value, dict | list):
-            for retyped in scalars.readings(value, form, self.spelling):
+            for retyped in _conversions(value, form, self.spelling):
                 if self.may(retyped.kind) and _is_member(retyped.value, form):
                     self.budget.spend()
                     return Shaped(
@@ -139,12 +149,10 @@ class _Shaper:
             inner = self._as(change.after, form, place)
             if inner.mismatches < _WRONG_TYPE:
                 return Shaped(inner.value, [change, *inner.changes], inner.mismatches)
+        if type_of(value) not in form.types:
+            return Shaped(value, [], _WRONG_TYPE)
         # A wrong constant usually means another alternative of a union, so it counts as ten mismatches.
-        return Shaped(
-            value,
-            [],
-            _WRONG_TYPE if type_of(value) not in form.types else 1 + 9 * (len(form.members or ()) == 1),
-        )
+        return Shaped(value, [], 10 if len(form.members or ()) == 1 else 1)
 
     def decoded(self, text: str, place: Location, *, among_prose: Outline | None = None) -> Reshaping | None:
         """With `among_prose`, which is the schema of the whole answer, sentences may surround the value."""
@@ -162,7 +170,7 @@ class _Shaper:
 
     def opened(self, value: Json, outline: Outline) -> list[Reshaping]:
         """The changes that take the answer out of a tool call or content blocks, if it is in one."""
-        if not isinstance(value, dict | list) or not (found := envelopes.contents(value)):
+        if not isinstance(value, dict | list) or not (found := envelope_contents(value)):
             return []
         records = value if isinstance(value, list) else [value]
         if not outline.keys or all(fold(key) in outline.keys for record in records for key in record):
@@ -283,7 +291,8 @@ def _as_list(value: dict[str, Json], items: Choice) -> list[Json] | None:
         if isinstance(content, list):
             return content
         return [content] if key == "item" and content not in ("", None) else None
-    positions = [str(index + ("0" not in value)) for index in range(len(value))]
+    first = 0 if "0" in value else 1
+    positions = [str(index) for index in range(first, first + len(value))]
     return [value[key] for key in positions] if value and value.keys() == set(positions) else None
 
 
@@ -300,3 +309,58 @@ def _within(mismatches: int) -> int:
 
 def _cost(shaped: Shaped) -> tuple[int, int]:
     return shaped.mismatches, len(shaped.changes)
+
+
+class Retyped(NamedTuple):
+    value: Json
+    kind: str
+    reason: str
+
+
+def _conversions(value: Json, form: Form, spelling: Callable[[float], str | None]) -> Iterator[Retyped]:
+    """The conversions of `value` that this form allows. `spelling` gives a float as the reply wrote it."""
+    if isinstance(value, str):
+        yield from _from_string(value, form)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        # Use the reply's own digits, since 1.50 and 1.5 are different strings and floats round long numbers.
+        written = str(value) if isinstance(value, int) else spelling(value)
+        if written and isinstance(value, float) and (whole := _number(written, form)) is not None:
+            yield Retyped(whole, "scalar_types", "A whole number written with a decimal point")
+        elif written and "string" in form.types:
+            yield Retyped(written, "scalar_types", "A number where the schema wants a string")
+
+
+def _from_string(text: str, form: Form) -> Iterator[Retyped]:
+    alike = [
+        member
+        for member in form.members or ()
+        if isinstance(member, str) and member.casefold() == text.casefold()
+    ]
+    if len(alike) == 1:
+        yield Retyped(alike[0], "enum_case", "An enum member in another letter case")
+    word = text.strip().lower()
+    if "null" in form.types and "string" not in form.types and word == "null":
+        yield Retyped(None, "scalar_types", "Null written as a string")
+    if "boolean" in form.types and word in _BOOLEANS:
+        yield Retyped(_BOOLEANS[word], "scalar_types", "A boolean written as a string")
+    if "boolean" in form.types and word in _BOOLEAN_WORDS:
+        yield Retyped(_BOOLEAN_WORDS[word], "boolean_words", "A word read as a boolean")
+    if _NUMBER.fullmatch(word) and (number := _number(word, form)) is not None:
+        yield Retyped(number, "scalar_types", "A number written as a string")
+    if _GROUPED.fullmatch(word) and (number := _number(word.replace(",", ""), form)) is not None:
+        yield Retyped(number, "thousands_separators", "The commas were read as thousands separators")
+
+
+def _number(written: str, form: Form) -> int | float | None:
+    if "integer" not in form.types or len(written) > _MAX_DIGITS:
+        return None
+    if written.lstrip("-").isdigit():
+        return int(written)
+    if not math.isfinite(rounded := float(written)) or (
+        not rounded and written.lower().partition("e")[0].strip("-0.")
+    ):
+        return None
+    if "number" in form.types:
+        return rounded
+    exact = Decimal(written) if rounded else Decimal(0)
+    return int(exact) if exact == int(exact) else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workbench.core.values import Json, Location
 from workbench.core.words import fold
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.shape import envelopes
+from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
@@ -39,7 +39,7 @@ def respellings(value: dict[str, Json], form: Form) -> dict[str, str]:
 def _has_only_extra_keys(value: dict[str, Json], form: Form) -> bool:
     """Whether the undeclared keys are just additions to an answer, which no repair would touch."""
     return not (
-        form.properties.keys().isdisjoint(value) or respellings(value, form) or envelopes.contents(value)
+        form.properties.keys().isdisjoint(value) or respellings(value, form) or envelope_contents(value)
     )
 
 

@@ -1,1 +1,1 @@
-"""Validate a value and report each problem. Read `problems.py` first."""
+"""Validate a value and report each problem. Read `validators.py` first."""

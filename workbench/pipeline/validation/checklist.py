@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from workbench.core.values import Json, Location
 from workbench.pipeline.records import CheckResult, Problem
-from workbench.pipeline.validation.problems import BOUNDS, bound, one_of
+from workbench.pipeline.validation.json_schema import BOUNDS, bound, one_of
 from workbench.schema.compiled import declared_types, keyword_validator, type_of
 from workbench.schema.index import Choice, Form, Outline
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Location, shorten
-from workbench.pipeline.cel.syntax import Node
+from workbench.pipeline.cel_syntax import Node
 from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
 from workbench.pipeline.validation.checks import PLACEHOLDER

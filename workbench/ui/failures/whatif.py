@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from workbench.pipeline.options import OPT_INS, SWITCHES
+from workbench.pipeline.catalogue import OPT_INS, SWITCHES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
 from workbench.render.diff import diff_html

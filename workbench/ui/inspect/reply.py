@@ -5,7 +5,7 @@ import streamlit as st
 from workbench.core.values import printable
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.pipeline.parsing.limits import MAX_CHARACTERS
+from workbench.pipeline.parsing.edits import MAX_CHARACTERS
 from workbench.replaying.samples import Sample, gallery, pinned, unpin
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message

@@ -12,7 +12,7 @@ from workbench.exports.code import file_stem
 from workbench.exports.html import export_html
 from workbench.exports.samples import export_samples
 from workbench.files.writing import zipped
-from workbench.pipeline.options import OPT_INS
+from workbench.pipeline.catalogue import OPT_INS
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.trace_view import alone_view, trace_body, verdict

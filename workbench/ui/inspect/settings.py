@@ -8,8 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.values import printable
 from workbench.core.words import count
-from workbench.pipeline.catalogue import STAGE_SWITCHES
-from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SWITCHES, SYNTAX_REPAIRS
+from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SWITCHES, SYNTAX_REPAIRS
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import as_yaml, schema_language

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from workbench.core.values import dump
-from workbench.pipeline.catalogue import STAGE_SWITCHES
-from workbench.pipeline.options import OPT_INS, SHAPE_REPAIRS, SYNTAX_REPAIRS
+from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths

@@ -1,13 +1,18 @@
-"""Turn the validator's errors into problems that a person or a model can act on."""
+"""Validate against a JSON Schema, and turn each error into a problem that a person or a model can act on."""
 
+import json
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from jsonschema_rs import ValidationError, Validator
+import jsonschema_rs
+from jsonschema_rs import ValidationError
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.pipeline.records import Cause, Problem
-from workbench.schema.compiled import LIMITS, type_of
+from workbench.pipeline.records import MAX_PROBLEMS, Cause, Change, CheckResult, Problem
+from workbench.schema.compiled import LIMITS, Schema, compile_schema, type_of
+from workbench.schema.index import Choice, Form, Outline
+from workbench.schema.keywords import unchecked_constraints
 
 # For each keyword that bounds a value: its cause, and what it asks for.
 BOUNDS: dict[str, tuple[Cause, str]] = {
@@ -29,6 +34,79 @@ _UNIONS = ("anyOf", "oneOf", "oneOfNotValid")
 _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
+_MAX_PARTS, _MAX_CHARACTERS = 300, 100_000
+# The keywords that `problems_by_part` applies itself, and those that cannot be applied without them.
+_PER_PART = frozenset({
+    "properties", "patternProperties", "additionalProperties", "required", "propertyNames", "items",
+    "prefixItems", "additionalItems", "unevaluatedProperties", "unevaluatedItems", "$defs", "definitions",
+    "$id", "$anchor", "$schema", "if", "then", "else",
+})  # fmt: skip
+_HARMLESS = frozenset({"type", "title", "description"})  # These need no validator once the type is right.
+
+
+class Conversion(NamedTuple):
+    """What a class did to a value that it accepted."""
+
+    before: Json
+    after: Json
+    changes: tuple[Change, ...]
+
+
+class Validation(NamedTuple):
+    value: Json  # What was given, unless a class accepted it and converted it into its schema's form.
+    problems: tuple[Problem, ...] = ()
+    fits_schema: bool = True  # False for an accepted value means that only the class's leniency let it pass.
+    parsed: Any = None  # The class's instance.
+    checks: tuple[CheckResult, ...] = ()
+    conversion: Conversion | None = None
+
+
+class Validator:
+    """Validates against a JSON Schema. `ClassValidator` has the same interface."""
+
+    class_name: str | None = None
+
+    def __init__(self, schema: Schema | None) -> None:
+        self.schema, self.outline = schema, Outline(schema or {})
+        # A class validates its own formats, which differ: Pydantic accepts a time without a zone.
+        self._compiled = compile_schema(schema or {}, formats=not self.class_name)
+        self.fits_schema = self._compiled.is_valid  # Shape repair is guided by this, for a class too.
+
+    @property
+    def stored_schema(self) -> Schema | None:
+        """The schema for a recipe, which holds no code. A class lists its validators in it by name."""
+        return self.schema
+
+    @cached_property
+    def unchecked(self) -> tuple[str, ...]:
+        """A warning for each constraint that is written in the schema and not applied."""
+        return () if self.class_name else unchecked_constraints(self.schema or {})
+
+    def is_valid(self, value: Json) -> bool:
+        return self.fits_schema(value)
+
+    def validate(self, value: Json) -> Validation:
+        if self.fits_schema(value):
+            return Validation(value)
+        return Validation(value, self._schema_problems(value), fits_schema=False)
+
+    def _schema_problems(self, value: Json) -> tuple[Problem, ...]:
+        if is_large(value):
+            found = problems_by_part(value, self.outline.root)
+        else:
+            found = validator_problems(self._compiled.iter_errors(value), value)
+        return first_distinct(found) or first_distinct(first_problem(self._compiled, value))
+
+
+def first_distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    distinct: dict[Problem, None] = {}
+    for problem in problems:
+        distinct[problem] = None
+        if len(distinct) == MAX_PROBLEMS:
+            break
+    return tuple(distinct)
+
+
 def bound(keyword: str, *argument: object) -> str:
     if keyword == "format" and argument[0] in _FORMAT_WORDS:
         return _FORMAT_WORDS[str(argument[0])]
@@ -42,7 +120,7 @@ def validator_problems(
     return (problem for error in errors for problem in _problems(error, value, at))
 
 
-def first_problem(validator: Validator, value: Json, at: Location = ()) -> Iterator[Problem]:
+def first_problem(validator: jsonschema_rs.Validator, value: Json, at: Location = ()) -> Iterator[Problem]:
     try:
         validator.validate(value)
     except ValidationError as error:
@@ -179,3 +257,51 @@ def _find(value: Json, path: Iterable[str | int]) -> tuple[Location, Json]:
             break
         location.append(key)
     return tuple(location), value
+
+
+def is_large(value: Json) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    text = json.dumps(value)
+    return len(text) > _MAX_CHARACTERS or text.count(",") > _MAX_PARTS
+
+
+def problems_by_part(value: Json, choice: Choice, location: Location = ()) -> Iterator[Problem]:
+    """Find the problems of a large value one part at a time, and only as many as are asked for.
+
+    The validator builds all its errors at once, and copies the object in question into each: n wrong keys
+    would take n² steps. This can miss a problem that only several parts cause, as with `unevaluatedItems`.
+    """
+    outline, validator = choice.outline, choice.validator
+    if validator is None or validator.is_valid(value):
+        return
+    if not is_large(value) or not (forms := [form for form in choice.forms if form.admits(value)]):
+        yield from validator_problems(validator.iter_errors(value), value, location)
+        return
+    form = min(forms, key=lambda form: _distance(value, form))
+    own = {keyword: item for keyword, item in form.schema.items() if keyword not in _PER_PART}
+    if own.keys() - _HARMLESS and (whole := outline.compile_part(own)):
+        yield from first_problem(whole, value, location)
+    for test, node in choice.conditions or outline.choice(form.schema).conditions:
+        branch = node.get("then" if test(value) else "else", True)
+        yield from problems_by_part(value, outline.choice(branch), location)
+    if isinstance(value, dict):
+        yield from (
+            missing_key((*location, key)) for key in form.schema.get("required", ()) if key not in value
+        )
+    names = outline.choice(form.schema.get("propertyNames", True)).validator
+    for part in value if isinstance(value, dict) else range(len(value)):
+        if isinstance(part, str) and names and not names.is_valid(part):
+            yield wrong_name(location, part, next(names.iter_errors(part)))
+        if isinstance(part, str) and form.forbids(part):
+            yield extra_key((*location, part))
+        else:
+            yield from problems_by_part(value[part], form.child(part), (*location, part))
+
+
+def _distance(value: Json, form: Form) -> tuple[int, int]:
+    """How badly the value's top level fits an alternative: its wrong tags, then its other mismatches."""
+    if isinstance(value, list):
+        return 0, sum(not form.child(index).admits(item) for index, item in enumerate(value))
+    wrong = [slot for key, item in value.items() if not (slot := form.child(key)).admits(item)]
+    return sum(len(slot.members or ()) == 1 for slot in wrong), len(wrong) + len(form.required - value.keys())

@@ -1,1 +1,0 @@
-"""Builds the details of a trace when they are first read. Read `explanation.py` first."""
