@@ -1,4 +1,4 @@
-"""Code written against the first release still runs: its manual, its notebooks and a program it exported."""
+"""Code written against a release still runs: its manual, its notebooks and a program it exported."""
 
 import ast
 import asyncio
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 FIXTURES = Path(__file__).with_name("fixtures")
-SLOW_PAGES = {"integrations", "logs"}
+SLOW_PAGES = {"integrations", "logs", "optimize"}
 
 
 def compiled(path):
@@ -22,8 +22,12 @@ def compiled(path):
 @pytest.mark.parametrize(
     "path",
     [
-        pytest.param(path, id=path.stem, marks=[pytest.mark.slow] if path.stem in SLOW_PAGES else [])
-        for path in sorted(FIXTURES.glob("manual/*.py"))
+        pytest.param(
+            path,
+            id=path.relative_to(FIXTURES).as_posix(),
+            marks=[pytest.mark.slow] if path.stem in SLOW_PAGES else [],
+        )
+        for path in sorted(FIXTURES.glob("**/manual/*.py"))
     ],
 )
 def test_the_examples_of_a_manual_page_run(path, server, tmp_path, monkeypatch):
@@ -81,3 +85,12 @@ def test_the_exported_program_runs(server):
 @pytest.mark.usefixtures("released")
 def test_the_exported_tests_pass():
     assert "7 passed" in python("-m", "pytest", "-q", "--color=no", "export")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("second_release")
+def test_the_second_releases_export_runs(server):
+    server.say("{town: 'Ely'}")
+    printed = python("export/run_trip.py", "Off to Ely.", "--model", "scripted", "--base-url", server.url)
+    assert json.loads(printed) == {"outcome": "repaired", "value": {"city": "Ely"}, "requests": 1}
+    assert "2 passed" in python("-m", "pytest", "-q", "--color=no", "export")
