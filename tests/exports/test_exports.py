@@ -17,8 +17,7 @@ from tests.support.slips import TEXT, closed
 from workbench import Recipe, run
 from workbench.errors import InputError
 from workbench.examples import recorded_runs
-from workbench.exports.bundle import covering_samples
-from workbench.exports.code import export_files, export_program, export_tests
+from workbench.exports.code import covering_samples, export, is_sample_of
 from workbench.exports.html import MAX_RUNS, export_html
 from workbench.pipeline.validation import validators
 from workbench.replaying.samples import gallery, pin
@@ -62,7 +61,7 @@ def test_exported_tests_pass_and_then_catch_each_change_to_the_recipe_file(tmp_p
         pinned("{who: 'Ana'}", "renamed"),
         pinned('{"name": "nobody"}', "checked"),
     ]
-    files = export_files([*samples, gallery()[0]], RECIPE)
+    files = export(RECIPE, samples)
     assert list(files) == ["people.yaml", "run_people.py", "test_people.py"]
     write(tmp_path, files)
     passing = python(tmp_path, "-m", "pytest", "-q")
@@ -83,7 +82,7 @@ def test_exports_from_an_app_with_a_class_validate_with_that_class(tmp_path, mon
         Ticket
     )
     server.default = '{"code": "zz"}'  # It fits the JSON Schema, and only the class rejects it.
-    write(tmp_path, export_files([pin(recipe.pipeline().repair(server.default), recipe, "closed")], recipe))
+    write(tmp_path, export(recipe, [pin(recipe.pipeline().repair(server.default), recipe, "closed")]))
     tests = python(tmp_path, "-m", "pytest", "-q")
     assert (tests.returncode, "3 passed" in tests.stdout) == (0, True), tests.stdout
     program = python(tmp_path, "run_ticket.py", "x", "--model", "m", "--base-url", server.url)
@@ -93,7 +92,8 @@ def test_exports_from_an_app_with_a_class_validate_with_that_class(tmp_path, mon
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["grading", "trading", "digest"])
 def test_a_bundled_recipe_exports_tests_that_pass(tmp_path, name):
-    write(tmp_path, export_files(gallery(), Recipe.load(name)))
+    recipe = Recipe.load(name)
+    write(tmp_path, export(recipe, [sample for sample in gallery() if is_sample_of(sample, recipe)]))
     result = python(tmp_path, "-m", "pytest", "-q")
     assert (result.returncode, "xfailed" in result.stdout) == (0, False), result.stdout
 
@@ -101,11 +101,9 @@ def test_a_bundled_recipe_exports_tests_that_pass(tmp_path, name):
 @pytest.mark.slow
 def test_another_tasks_sample_keeps_its_schema_and_an_outdated_one_is_marked(tmp_path):
     changed = RECIPE.edit({"rules": [], "fallback": None})
-    source = export_tests([gallery()[0], pinned("{who: 'Ana'}")], changed)
-    write(tmp_path, export_program(changed) | {"test_it.py": source})
+    write(tmp_path, export(changed, [gallery()[0], pinned("{who: 'Ana'}")]))
     assert "1 passed, 1 xfailed" in python(tmp_path, "-m", "pytest", "-q").stdout
-    with pytest.raises(InputError, match="nothing to test"):
-        export_tests([], changed)
+    assert list(export(changed)) == ["people.yaml", "run_people.py"]
 
 
 @pytest.mark.slow
@@ -122,7 +120,7 @@ def test_the_program_sends_and_gives_what_the_workbench_does(tmp_path, server, r
     ours = run(
         RECIPE, "Who?", model="m", base_url=server.url, api_key="sk-secret", now=datetime.fromisoformat(NOW)
     )
-    files = export_program(ours.recipe)
+    files = export(ours.recipe)
     assert not any(secret in text for text in files.values() for secret in ("sk-secret", server.url))
     write(tmp_path, files)
     theirs = python(
@@ -136,7 +134,7 @@ def test_the_program_sends_and_gives_what_the_workbench_does(tmp_path, server, r
 @pytest.mark.slow
 def test_a_program_whose_prompt_has_variables_takes_a_row(tmp_path):
     recipe = Recipe.load("digest")
-    write(tmp_path, export_program(recipe))
+    write(tmp_path, export(recipe))
     result = python(tmp_path, "run_digest.py", json.dumps(recipe.inputs[0]))
     assert json.loads(result.stdout)["value"] == run(recipe, recipe.inputs[0]).value
     assert "scripted" in result.stderr

@@ -114,13 +114,12 @@ def test_one_off_failures_get_no_rule():
     assert rules_of(fixes) == []
 
 
-def test_replies_that_need_two_rules_rank_the_pairs():
+def test_replies_that_need_two_rules_count_for_both_and_for_neither_alone():
     first, second = MANIFEST_SLIPS[1:3], MANIFEST_SLIPS[3:5]
     pairs = scripted(manifest, first, size=12, counts=[2]) + scripted(manifest, second, size=5, counts=[2])
     fixes = suggest(texts(pairs), recipe=MANIFEST)
-    assert [(len(fix.rules), fix.fixes) for fix in fixes[:3]] == [(4, 17), (2, 12), (2, 5)]
-    assert [(fix.fixes, fix.fixes_alone) for fix in fixes[3:]] == [(12, 0), (12, 0), (5, 0), (5, 0)]
-    assert [restored(fix.apply(MANIFEST), pairs) for fix in fixes[:3]] == [17, 12, 5]
+    assert (len(fixes[0].rules), fixes[0].fixes, restored(fixes[0].apply(MANIFEST), pairs)) == (4, 17, 17)
+    assert [(fix.fixes, fix.fixes_alone) for fix in fixes[1:]] == [(12, 0), (12, 0), (5, 0), (5, 0)]
 
 
 def test_rules_may_be_accepted_in_any_order_and_twice():

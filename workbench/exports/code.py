@@ -4,19 +4,23 @@ Users' and models' text reaches these files only as Python literals, never in a 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime
 from pprint import pformat
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.core.values import printable, shorten
-from workbench.errors import InputError, WorkbenchError
+from workbench.errors import WorkbenchError
+from workbench.pipeline.trace import Trace, problem_groups
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.fallback import fill_fallback
+from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
+from workbench.replaying.check import Task, answers
 from workbench.replaying.samples import Sample
+from workbench.replaying.sources import SavedReplies, replies_of
 
 # The project is installed from source. A requirements file would make pip look for its name on PyPI.
 INSTALL = """\
@@ -165,6 +169,8 @@ def test_fallback(case, base_url):
 _NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 _AWKWARD = 'He said "안녕 🙂" \\ {{ 1 + 1 }}\n<b>x</b>'
 _MAX_FALLBACK_INPUTS = 5
+_MAX_MISTAKES = 12  # Samples for mistakes that the earlier recipe rejected. Every rule gets one besides.
+_COMPARED_REPLIES = 3000  # Later replies are read only while a rule or opt-in still has no sample.
 
 
 def file_stem(recipe: Recipe) -> str:
@@ -172,13 +178,26 @@ def file_stem(recipe: Recipe) -> str:
     return re.sub(r"[^a-z0-9]+", "_", recipe.name.lower())[:60].strip("_") or "recipe"
 
 
-def export_program(recipe: Recipe) -> dict[str, str]:
-    """The recipe and a program that runs it, by file name."""
-    file, program = f"{file_stem(recipe)}.yaml", f"run_{file_stem(recipe)}.py"
+def export(recipe: Recipe, samples: Sequence[Sample] = ()) -> dict[str, str]:
+    """The recipe, a program that runs it, and tests of the samples and the fallback, by file name."""
+    stem = file_stem(recipe)
+    files = {f"{stem}.yaml": recipe.to_yaml(), f"run_{stem}.py": _program(recipe)}
+    if samples or recipe.fallback:
+        files[f"test_{stem}.py"] = _tests(recipe, samples)
+    return files
+
+
+def is_sample_of(sample: Sample, recipe: Recipe) -> bool:
+    """Whether the sample was saved for this recipe's task: under its name, or with its schema."""
+    own = sample.load_recipe()
+    return own.name == recipe.name != Recipe().name or own.json_schema == recipe.json_schema
+
+
+def _program(recipe: Recipe) -> str:
     takes_row = bool(set(variables(recipe)) - {"input"})
-    source = _PROGRAM.format(
-        file=file,
-        program=program,
+    return _PROGRAM.format(
+        file=f"{file_stem(recipe)}.yaml",
+        program=f"run_{file_stem(recipe)}.py",
         install=INSTALL,
         class_import=_class_import() if _uses_class(recipe) else "",
         schema=", schema=OwnClass" if _uses_class(recipe) else "",
@@ -187,21 +206,10 @@ def export_program(recipe: Recipe) -> dict[str, str]:
         if takes_row
         else "INPUT is plain text.",
     )
-    return {file: recipe.to_yaml(), program: source}
 
 
-def export_tests(samples: Iterable[Sample], recipe: Recipe, *, keep_settings: bool = False) -> str:
-    """A pytest file for the samples and the fallback. It loads the recipe file of `export_program`.
-
-    A sample of the same task is tested with `recipe`. With `keep_settings`, that is so only if it was saved
-    under the same recipe name and repair switches; any other is tested with the settings it was saved under.
-    """
-    samples = list(samples)
-    rows = "".join(_sample_row(sample, recipe, keep_settings) for sample in samples)
-    if not rows and not recipe.fallback:
-        raise InputError(
-            "There is nothing to test yet. Save a reply as a sample, or give the recipe a fallback."
-        )
+def _tests(recipe: Recipe, samples: Sequence[Sample]) -> str:
+    rows = "".join(_sample_row(sample, recipe) for sample in samples)
     imports = _FALLBACK_IMPORTS if recipe.fallback else _SAMPLE_IMPORTS
     needs_class = _uses_class(recipe) or any(_uses_class(sample.load_recipe()) for sample in samples)
     class_import = _class_import() if needs_class else ""
@@ -217,15 +225,6 @@ def export_tests(samples: Iterable[Sample], recipe: Recipe, *, keep_settings: bo
     return "".join(parts)
 
 
-def export_files(samples: Iterable[Sample], recipe: Recipe) -> dict[str, str]:
-    """The recipe, its program and its tests (if there is anything to test), by file name."""
-    samples = [sample for sample in samples if _same_task(sample.load_recipe(), recipe)]
-    files = export_program(recipe)
-    if samples or recipe.fallback:
-        files[f"test_{file_stem(recipe)}.py"] = export_tests(samples, recipe)
-    return files
-
-
 def _uses_class(recipe: Recipe) -> bool:
     """Whether the app validates this recipe's replies with a class. The exported code must do so too."""
     return bool((given := registered_class()) and given.stands_for(recipe.json_schema))
@@ -237,13 +236,14 @@ def _class_import() -> str:
     return _CLASS_IMPORT.format(name=given.name)
 
 
-def _sample_row(sample: Sample, recipe: Recipe, keep_settings: bool) -> str:
+def _sample_row(sample: Sample, recipe: Recipe) -> str:
+    """A sample keeps its own settings if it is of another task, or if its result depends on them."""
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
     if sample.input is not None:
         row["input"] = sample.input
     has_other_settings = (own.name, own.repair) != (recipe.name, recipe.repair)
-    if not _same_task(own, recipe) or (keep_settings and has_other_settings):
+    if not is_sample_of(sample, recipe) or (has_other_settings and not sample.holds(sample.trace(recipe))):
         checking = ("format", "schema", "repair", "rules", "checks")
         row["own_recipe"] = {name: part for name, part in own.to_dict().items() if name in checking}
     used = own if "own_recipe" in row else recipe
@@ -285,5 +285,51 @@ def _param(data: dict[str, Any], title: str, known_failure: str | None) -> str:
     return "    pytest.param(\n" + "".join(f"        {argument},\n" for argument in arguments) + "    ),\n"
 
 
-def _same_task(left: Recipe, right: Recipe) -> bool:
-    return left.name == right.name != Recipe().name or left.json_schema == right.json_schema
+class Coverage(NamedTuple):
+    samples: list[Sample]
+    untested: list[str]  # The rules and opt-ins that no accepted reply needs.
+
+
+def covering_samples(source: SavedReplies, before: Recipe, after: Recipe) -> Coverage:
+    """A reply for each rule and optional repair of `after`, and each mistake that only `after` accepts.
+
+    The rules' samples do not depend on `before`, so they stay after the fixed recipe has been put to use.
+    """
+    task, earlier = Task.of(recipe=after), Task.of(recipe=before)
+    untested: dict[Hashable, str] = {number: rule.label for number, rule in enumerate(after.rules)}
+    untested |= {name: f"optional repair {name}" for name in after.repair.allow}
+    mistakes: set[Hashable] = set()
+    samples: list[Sample] = []
+    for number, checked in enumerate(answers(replies_of(source), task)):
+        is_compared = number < _COMPARED_REPLIES and len(mistakes) < _MAX_MISTAKES
+        if not (is_compared or untested):
+            break
+        reply, trace = checked.reply, checked.trace
+        if not trace.ok:
+            continue
+        titles = [untested.pop(part) for part in _parts_used(trace) if part in untested]
+        # A reply from a run is compared with the recipe of that run, which may be older than `before`.
+        for was in answers([reply] if is_compared else [], Task.of() if reply.recipe else earlier):
+            groups = problem_groups(was.trace)
+            titles += [problems[0].message for kind, problems in groups.items() if kind not in mistakes]
+            mistakes.update(groups)
+        if titles:
+            sample = Sample(
+                id=f"fixed-{len(samples) + 1}",
+                title=titles[0],
+                text=reply.text,
+                finish_reason=reply.finish_reason,
+                recipe=after.to_dict(),
+                input=dict(reply.input) if reply.input and reads_input(after) else None,
+                expect={"value": trace.value},
+                origin="pinned",
+            )
+            samples.append(sample)
+    return Coverage(samples, list(untested.values()))
+
+
+def _parts_used(trace: Trace) -> Iterator[Hashable]:
+    """The positions of the rules that changed the value, and the kind of each change, such as an opt-in."""
+    if trace.outcome == "repaired":
+        yield from (number for number, part in enumerate(trace.step("rules").parts) if part.changes)
+        yield from (change.kind for change in trace.changes)

@@ -4,6 +4,7 @@ import html as _html
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Literal, TypeAlias
 
 import regex
@@ -57,6 +58,16 @@ def duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:,.1f} s"
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.01 else f"{max(seconds * 1000, 0.01):.2f} ms"
+
+
+def when(moment: datetime) -> str:
+    """Local time. The shipped recordings have no date."""
+    if not moment.timestamp():
+        return "recorded"
+    local, now = moment.astimezone(), datetime.now().astimezone()
+    if local.date() == now.date():
+        return f"{local:%H:%M:%S}"
+    return f"{local:%d %b %H:%M}" if local.year == now.year else f"{local:%d %b %Y}"
 
 
 def dollars(cost: float | None) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 
 from workbench.core.messages import SavedReply
@@ -18,7 +20,6 @@ from workbench.files.streams import is_file, opened
 from workbench.logs import BadRow, log_rows, replies_in
 from workbench.logs.report import LogReport
 from workbench.replaying.check import Task, check, no_schema_caveat
-from workbench.replaying.replay_details import Details
 from workbench.replaying.sources import SavedReplies, is_log, replies_of
 
 if TYPE_CHECKING:
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
 
     from workbench.pipeline.trace import Trace
     from workbench.recipes.recipe import Recipe
+    from workbench.replaying.frames import Frames
 
 # Called with the replies checked so far, and the share of the file read (None if there is no file).
 Progress: TypeAlias = Callable[[int, float | None], object]
 _Item: TypeAlias = Row | SavedReply | BadRow
 
+_REPLY_COLUMNS = "id line verdict parsed_by fixed_by finish_reason model time tokens"
 _MAX_LISTED_WARNINGS = 10
 _MAX_LISTED_TOOLS = 10
 _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 1_000_000
@@ -54,7 +57,7 @@ class Replay:
     # Accepted replies, by each warning about a constraint of their schema that was not applied.
     unchecked_constraints: Counter[str] = field(default_factory=Counter)
     log: LogReport = field(default_factory=LogReport)  # Rows with no reply are in no total and no rate.
-    _details: Details | None = field(default=None, compare=False, repr=False)
+    _origin: "_Origin | None" = field(default=None, compare=False, repr=False)
 
     @property
     def unreadable(self) -> int:
@@ -115,27 +118,85 @@ class Replay:
 
     def frame(self, name: Literal["replies", "mistakes"] = "replies") -> "DataFrame":
         """A row for each reply, or for each kind of mistake. The first use reads the source again."""
-        return self._read_again().frame(name)
+        from workbench.replaying.failures import mistakes
+
+        _require_one_of("frame", name, "replies", "mistakes")
+        frames = self._frames()
+        if name == "mistakes":
+            return mistakes(frames)
+        replies = frames.replies[_REPLY_COLUMNS.split()]
+        return replies.assign(text=[frames.reply(id).text for id in replies["id"].to_list()])
 
     def figure(self, name: Literal["mistakes", "flow"] = "mistakes") -> "Figure":
         """A Plotly figure of the commonest mistakes, or of the replies' flow to their verdicts."""
-        return self._read_again().figure(name)
+        from workbench.replaying import failures, figures
+
+        _require_one_of("figure", name, "mistakes", "flow")
+        if name == "flow":
+            return figures.flow_figure(failures.flow(self._frames()))
+        return figures.mistakes_figure(failures.mistakes(self._frames()))
 
     def trace(self, id: str) -> "Trace":
         """The trace of the reply that has this id in a frame."""
-        return self._read_again().trace(id)
+        frames = self._frames()
+        if id not in frames.replies["id"].to_list():
+            raise InputError(f"There is no reply with the id {id!r}. Take one from the `id` of frame().")
+        return frames.trace(id)
 
-    def _read_again(self) -> Details:
-        if self._details is None:
+    def _frames(self) -> "Frames":
+        from workbench.replaying.frames import MAX_REPLIES
+
+        if self._origin is None:
             raise InputError(
                 "This result holds only counts, and its source cannot be read again. Call replay with a "
                 "path, a list, a data frame or a History, in place of an open file or an iterator."
             )
-        return self._details
+        if self.total > MAX_REPLIES:
+            raise InputError(
+                f"A frame holds at most {MAX_REPLIES:,} replies, not {self.total:,}. Replay a part."
+            )
+        frames = self._origin.frames
+        counted = Counter(valid=self.valid, repaired=self.repaired, rejected=self.rejected)
+        if Counter(frames.replies["verdict"].to_list()) != counted:
+            raise InputError("The replies have changed since they were counted. Call replay again.")
+        return frames
 
     def __add__(self, later: "Replay") -> "Replay":
         counts = [each.name for each in fields(self) if each.compare]
         return Replay(**{name: getattr(self, name) + getattr(later, name) for name in counts})
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """How a replay read its source. It keeps only counts, so its frames read the source a second time."""
+
+    source: SavedReplies
+    task: Task
+    column: str | None
+    encoding: str | None
+
+    @cached_property
+    def frames(self) -> "Frames":
+        from workbench.replaying.frames import frames_of
+
+        return frames_of(
+            # As plain replies, stored runs are checked again, as they were for the counts.
+            self.source if is_log(self.source) else replies_of(self.source, column=self.column),
+            schema=self.task.schema,
+            recipe=self.task.recipe if self.task.recipe_json else None,
+            column=self.column,
+            encoding=self.encoding,
+            ignore_tools=self.task.ignore_tools,
+        )
+
+    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
+        """A pickled replay keeps only its counts, however large its source is."""
+        return type(None), ()
+
+
+def _require_one_of(kind: str, name: str, *names: str) -> None:
+    if name not in names:
+        raise InputError(f"There is no {kind} {name!r}. Choose {' or '.join(map(repr, names))}.")
 
 
 def replay(
@@ -188,8 +249,9 @@ def replay(
     result += Replay(log=LogReport(notes=notes))
     if isinstance(given, Iterator) or hasattr(type(given), "read"):  # These can be read only once.
         return result
-    counts = {"valid": result.valid, "repaired": result.repaired, "rejected": result.rejected}
-    return replace(result, _details=Details(given, task, column, encoding, counts))
+    if isinstance(given, str | os.PathLike):
+        given = Path(given).absolute()  # A notebook may change its folder before it asks for a frame.
+    return replace(result, _origin=_Origin(given, task, column, encoding))
 
 
 def executor_for(path: str, schema: Any = None) -> AbstractContextManager[Executor | None]:

@@ -32,7 +32,7 @@ def suggest(
     encoding: str | None = None,
     ignore_tools: Iterable[str] = (),
 ) -> Suggestions:
-    """Fixes for a log, a History or a list of replies: sets of rules, single rules, then the rest.
+    """Fixes for a log, a History or a list of replies: the set of all rules, each rule, then the rest.
 
     With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
     """

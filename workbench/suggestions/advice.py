@@ -15,10 +15,10 @@ from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
 from workbench.replaying.check import Task
 from workbench.running.retry import repeats_itself
-from workbench.suggestions.backtest import backtest
 from workbench.suggestions.evidence import Witness, recurs
 from workbench.suggestions.fix import Fix
 from workbench.suggestions.mining import sample
+from workbench.suggestions.ranking import backtest
 
 _MAX_ADVICE = 8
 _MAX_EXAMPLES = 3  # With this many examples in the prompt, one more is unlikely to help.

@@ -1,22 +1,59 @@
 """Backtest the rules that mining found, together and one by one, and rank them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+from typing import Any
 
 from workbench.core.values import Json, same, shorten
 from workbench.pipeline.rules.actions import prepare_rule
 from workbench.pipeline.rules.model import Rule
-from workbench.suggestions.backtest import Backtest, backtest
+from workbench.recipes.recipe import Recipe
+from workbench.replaying.check import Flip, Task, flips, total_of
 from workbench.suggestions.evidence import Witness
 from workbench.suggestions.fix import Fix
 from workbench.suggestions.mining import Mined
 
-_MAX_SMALLER_SETS = 3
+_SAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Backtest:
+    flips: dict[Witness, Flip]
+
+    def cases(self, kind: str) -> list[Witness]:
+        return [case for case, flip in self.flips.items() if flip.kind == kind]
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of a `Fix` that a backtest fills."""
+        fixed = self.cases("fixed")
+        # A run would have ended at its first accepted reply, so only later attempts count as saved.
+        earliest = {(case.task, case.run): case for case in reversed(fixed)}
+        spared = [reply for case in earliest.values() for reply in case.retries]
+        shown = [*self.cases("broken"), *self.cases("altered"), *fixed][:_SAMPLES]
+        return {
+            "fixes": len(fixed),
+            "breaks": len(self.cases("broken")),
+            "alters": len(self.cases("altered")),
+            "calls_saved": len(spared),
+            "tokens_saved": total_of([reply.tokens for reply in spared]),
+            "samples": tuple(self.flips[case] for case in shown),
+        }
+
+
+def backtest(cases: Iterable[Witness], change: Callable[[Task], Recipe]) -> Backtest:
+    """A what-if: the results that differ under the recipe that `change` gives for each task."""
+    changed = cache(lambda task: task.pipeline(change(task)))
+    found: dict[Witness, Flip] = {}
+    for task, own in groupby(cases, lambda case: case.task):
+        found.update(flips(own, changed(task)))
+    return Backtest(found)
 
 
 def rule_fixes(mined: Sequence[Mined], cases: Sequence[Witness]) -> tuple[list[Fix], Backtest]:
-    """The fixes (rule sets first, then single rules), and the backtest of all the rules together."""
+    """The fixes (the set of all rules, then each rule), and the backtest of all the rules together."""
     mined = list(mined)
     while True:
         whole = _try(mined, cases)
@@ -52,13 +89,9 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Witness]) -> tuple[list[F
         )
         rules.append(replace(fix, samples=tuple(helped.flips[case] for case in samples)))
 
-    sets = []
-    for chosen in _sets(needs, len(mined)):
-        members = [number for number in ranked if number in chosen]
-        tested = whole if len(chosen) == len(mined) else _try([mined[number] for number in members], cases)
-        sets.append(_set_fix([mined[number] for number in members], tested, order))
-    sets.sort(key=lambda fix: -fix.fixes)
-    return [*sets, *rules], whole
+    if len(rules) > 1:
+        return [_set_fix([mined[number] for number in ranked], whole), *rules], whole
+    return rules, whole
 
 
 def _try(mined: Sequence[Mined], cases: Sequence[Witness]) -> Backtest:
@@ -90,30 +123,17 @@ def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Witness, Js
     return ranked if works else list(range(len(mined)))
 
 
-def _sets(needs: dict[Witness, frozenset[int]], size: int) -> list[frozenset[int]]:
-    """All the rules together, and the smaller sets that fix far more than their rules do one by one."""
-    counts = Counter(needs.values())
-
-    def fixed_by(chosen: frozenset[int], most: int) -> int:
-        return sum(count for need, count in counts.items() if need <= chosen and len(need) <= most)
-
-    few = [need for need in counts if 1 < len(need) <= max(2, size / 2) and len(need) < size]
-    smaller = [need for need in few if fixed_by(need, size) >= max(3, 4 * fixed_by(need, 1))]
-    smaller.sort(key=lambda need: (-fixed_by(need, size) / len(need), sorted(need)))
-    return [frozenset(range(size)), *smaller[:_MAX_SMALLER_SETS]] if size > 1 else []
-
-
-def _set_fix(members: Sequence[Mined], tested: Backtest, order: tuple[Rule, ...]) -> Fix:
+def _set_fix(members: Sequence[Mined], tested: Backtest) -> Fix:
     briefs = ", ".join(dict.fromkeys(each.brief for each in members))
-    everything = "both" if len(order) == 2 else f"all {len(order)}"
-    which = everything if len(members) == len(order) else f"{len(members)} of the"
+    order = tuple(each.rule for each in members)
+    which = "both" if len(order) == 2 else f"all {len(order)}"
     fixed = len(tested.cases("fixed"))
     return Fix(
         kind="rule_set",
         title=f"Add {which} rules: {shorten(briefs, 120)}",
         because="A reply passes only when all its mistakes are fixed. Each rule states its own reason.",
         affects=fixed,
-        rules=tuple(each.rule for each in members),
+        rules=order,
         order=order,
         fixes_alone=fixed,
         **tested.figures(),

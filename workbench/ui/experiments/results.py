@@ -18,7 +18,7 @@ from workbench.history.codec import input_id
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.versions import readable_yaml
 from workbench.render.diff import diff_html
-from workbench.render.markup import code, fold
+from workbench.render.markup import code, fold, when
 from workbench.replaying.frames import run_frame
 from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
@@ -37,7 +37,6 @@ from workbench.ui.experiments.grid import show_grid
 from workbench.ui.experiments.progress import offer_resume, show_if_running
 from workbench.ui.experiments.scoring import offer_scoring
 from workbench.ui.experiments.shown import Shown
-from workbench.ui.history.listing import when
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
 from workbench.ui.workspace.experiments import GRID, PANELS, STATISTICS

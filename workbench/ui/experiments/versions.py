@@ -10,7 +10,7 @@ from workbench.core.words import count
 from workbench.evaluation.versions import Version, compare_versions, list_versions, shared_inputs
 from workbench.recipes.versions import digest, readable_yaml
 from workbench.render.diff import diff_html
-from workbench.render.markup import MAX_ROWS, code, escape, fold, quiet, table, tag
+from workbench.render.markup import MAX_ROWS, code, escape, fold, quiet, table, tag, when
 from workbench.scoring.totals import MEASURES, Totals
 from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
@@ -20,7 +20,6 @@ from workbench.ui.components.messages import caption, message, plain
 from workbench.ui.components.panels import finding, page_control, section, toolbar
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.history.listing import when
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.workspace.section import Binding
 

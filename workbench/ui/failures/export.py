@@ -4,8 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.exports.bundle import covering_samples
-from workbench.exports.code import INSTALL, export_files, file_stem
+from workbench.exports.code import INSTALL, covering_samples, export, file_stem, is_sample_of
 from workbench.files.writing import zipped
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
@@ -39,7 +38,8 @@ def show_export(fixing: Fixing) -> None:
 
     def write() -> tuple[dict[str, str], list[str]]:
         samples, untested = covering_samples(fixing.source.replies(), fixing.before, recipe)
-        return export_files([*own_samples, *samples], recipe), untested
+        saved = [sample for sample in own_samples if is_sample_of(sample, recipe)]
+        return export(recipe, [*saved, *samples]), untested
 
     key = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in own_samples]
     files, untested = memo("export", key, write, "Writing the files…")

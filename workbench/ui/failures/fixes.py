@@ -16,8 +16,7 @@ from workbench.ui.components.messages import message
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import QUICK, Fixing, ReplySource
-from workbench.ui.failures.steps import next_button, undo_buttons
+from workbench.ui.failures.reply_source import QUICK, Fixing, ReplySource, next_button, undo_buttons
 from workbench.ui.workspace.failures import (
     REPLAY,
 )

@@ -1,23 +1,31 @@
 """Import a log, and choose how to read it, which task to show, and what to check the replies against."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.messages import SavedReply
+from workbench.core.values import dump
 from workbench.errors import InputError
+from workbench.files.streams import File
 from workbench.files.text import ENCODINGS, EncodingError
-from workbench.logs import WHOLE_ROW, UnclearColumn
+from workbench.logs import WHOLE_ROW, BadRow, UnclearColumn, log_columns, read_log
+from workbench.logs.report import LogReport
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.replaying.check import no_schema_caveat
-from workbench.replaying.frames import frames_of
-from workbench.replaying.imported import ImportedLog, best_fit, import_log, pasted_recipe, recipe_for
-from workbench.traffic.tasks import TrafficTask
+from workbench.replaying.frames import MAX_REPLIES, frames_of
+from workbench.schema.load import read_schema
+from workbench.traffic.tasks import TrafficTask, find_tasks
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.editor import code_editor
@@ -31,6 +39,18 @@ from workbench.ui.workspace.user_file import UserFile
 _MAX_MEGABYTES = 200
 _MAX_TASKS = 30  # Only the largest are offered one by one.
 _ALL, _OWN = "all", "own"
+_MAX_CHARACTERS = 200_000_000
+_SAMPLE_SIZE = 30
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportedLog:
+    replies: Sequence[SavedReply]
+    bad_rows: Sequence[BadRow]  # Unreadable rows and failed requests.
+    tasks: Sequence[TrafficTask]
+    structured: Sequence[SavedReply]  # The replies, without those of tasks that ask for free text.
+    summary: Sequence[str]  # Sentences that say which format was recognised, and what was left out.
+    columns: Sequence[str]  # The columns and dotted paths that the replies could be read from.
 
 
 def offer_import() -> None:
@@ -77,7 +97,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
     name, source_id = log.file.name, f"log:{log.file.id}:{task.id if task else _ALL}:{checked_by}"
     recipe: Recipe | None = None
     if checked_by == _OWN and task:
-        recipe = recipe_for(name, task.schema)
+        recipe = _recipe_for(name, task.schema)
     elif checked_by == _OWN:
         replies = content.structured or content.replies
         if free_text := len(content.replies) - len(replies):
@@ -88,7 +108,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         for caveat in no_schema_caveat(sum(reply.schema is None for reply in replies), len(replies)):
             message("warning", caveat, "Choose their task above, and then a schema for it.")
     elif checked_by == "pasted":
-        recipe = pasted_recipe(name, _pasted_text())
+        recipe = _pasted_recipe(name, _pasted_text())
         source_id += digest(recipe)
     else:
         recipe = _recipes()[checked_by]
@@ -98,7 +118,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         size=len(replies),
         replies=lambda: replies,
         frames=lambda changed: frames_of([*replies, *content.bad_rows], recipe=changed or recipe),
-        recipe_of=lambda reply: recipe or recipe_for(name, reply.schema),
+        recipe_of=lambda reply: recipe or _recipe_for(name, reply.schema),
         recipe=recipe,
         note=" ".join(notes),
         calls=(lambda: replies) if task else None,
@@ -113,7 +133,7 @@ def _read(log: LogChoice, settings: DeltaGenerator) -> ImportedLog | None:
     """None if the user must first choose a column or an encoding."""
 
     def read() -> ImportedLog:
-        return import_log(
+        return _import_log(
             log.file.open(), name=log.file.name, column=log.column or None, encoding=log.encoding or None
         )
 
@@ -179,7 +199,7 @@ def _choose_check(log: LogChoice, task: TrafficTask | None, replies: Sequence[Sa
     if key not in log.checked_by and workspace().uses_app_class:
         log.checked_by[key] = "working"
     elif log.checked_by.get(key) not in options:
-        log.checked_by[key] = _OWN if _OWN in options else best_fit(replies, _recipes()) or "pasted"
+        log.checked_by[key] = _OWN if _OWN in options else _best_fit(replies, _recipes()) or "pasted"
     labels = {option: f"Checked by {words}" for option, words in options.items()}
     return preference("Checked by", labels, log.bind("checked_by", key=key), width=320)
 
@@ -196,3 +216,65 @@ def _pasted_text() -> str:
     if not text.strip():
         message("warning", "With no schema, only the JSON syntax is checked, and no rule can be suggested.")
     return text
+
+
+def _import_log(
+    file: File, *, name: str, column: str | None = None, encoding: str | None = None
+) -> ImportedLog:
+    replies: list[SavedReply] = []
+    bad_rows: list[BadRow] = []
+    schemas: dict[str, dict[str, Any]] = {}
+    report, characters = LogReport(), 0
+    rows = read_log(file, name=name, column=column, encoding=encoding, on_note=report.notes.append)
+    for row in islice(rows, MAX_REPLIES):
+        report.add(row)
+        if isinstance(row, BadRow):
+            bad_rows += [] if row.kind == "skipped" else [row]
+            continue
+        # Number the replies, as a log's ids may be missing or repeated. Equal schemas share one object.
+        schema = row.schema and schemas.setdefault(dump(row.schema), row.schema)
+        replies.append(replace(row, id=f"#{len(replies) + 1}", schema=schema))
+        if (characters := characters + len(row.text) + len(str(row.request or row.input))) > _MAX_CHARACTERS:
+            break
+    if not replies:
+        raise InputError(
+            " ".join(["No row of the log holds a reply.", *report.summary, *map(str, bad_rows[:1])])
+        )
+    summary = report.summary
+    if next(rows, None) is not None:
+        summary.append(
+            f"Only the first {len(replies):,} replies were loaded. `workbench replay` counts them all."
+        )
+    tasks = find_tasks(replies)
+    free_text = {reply.id for task in tasks if task.is_free_text for reply in task.replies}
+    return ImportedLog(
+        replies=replies,
+        bad_rows=bad_rows,
+        tasks=tasks,
+        structured=[reply for reply in replies if reply.id not in free_text],
+        summary=summary,
+        columns=log_columns(file, name=name, encoding=encoding),
+    )
+
+
+def _best_fit(replies: Sequence[SavedReply], recipes: Mapping[str, Recipe]) -> str | None:
+    """The name of the recipe whose keys appear most often in the replies, if at least half appear."""
+    sample = replies[:: len(replies) // _SAMPLE_SIZE + 1]
+    shares = Counter[str]()
+    for name, recipe in recipes.items():
+        if keys := list((recipe.json_schema or {}).get("properties", ())):
+            mentions = sum(key in reply.text for key in keys for reply in sample)
+            shares[name] = 100 * mentions // (len(keys) * len(sample))
+    return next((name for name, share in shares.most_common(1) if share >= 50), None)
+
+
+def _recipe_for(log_name: str, schema: Mapping[str, Any] | None) -> Recipe:
+    """A recipe that holds nothing but the schema."""
+    return Recipe.from_dict({"name": PurePath(log_name).stem[:100] or "log", "schema": schema})
+
+
+def _pasted_recipe(log_name: str, text: str) -> Recipe:
+    """The text may be a whole recipe, a schema in any supported form, or empty."""
+    if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE):
+        return Recipe.from_yaml(text)
+    return _recipe_for(log_name, read_schema(text) if text.strip() else None)

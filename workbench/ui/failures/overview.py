@@ -25,8 +25,7 @@ from workbench.ui.components.panels import finding, outcome_bar, page_control, s
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.session import saving, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import Fixing, ReplySource
-from workbench.ui.failures.steps import next_button
+from workbench.ui.failures.reply_source import Fixing, ReplySource, next_button
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_inspect
 from workbench.ui.workspace.failures import (

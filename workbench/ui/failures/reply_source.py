@@ -1,14 +1,19 @@
-"""The replies that the Failures page shows, and the recipe that is being fixed for them. No Streamlit."""
+"""The replies that the Failures page shows, and the recipe that is being fixed for them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import streamlit as st
+
 from workbench.core.messages import SavedReply
+from workbench.core.values import shorten
 from workbench.endpoints.demo import DEMO
 from workbench.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
 from workbench.replaying.frames import Frames
+from workbench.ui.components.messages import plain
+from workbench.ui.components.session import action, workspace
 from workbench.ui.workspace.failures import Baseline
 from workbench.ui.workspace.workspace import Workspace
 
@@ -85,3 +90,20 @@ def _was_working_recipe(workspace: Workspace, recipe: Recipe) -> bool:
         for draft in drafts
         if draft.id == workspace.draft.id and draft.recipe.name == recipe.name
     )
+
+
+def next_button(label: str, step: str) -> None:
+    go = action(workspace().failures.bind("step").set, step)
+    st.button(label, type="primary", icon=":material/arrow_forward:", icon_position="right", on_click=go)
+
+
+def undo_buttons(*, can_undo: bool) -> None:
+    """Each names the one change that it would take back or make again."""
+    ws = workspace()
+    for verb, label, move in (
+        ("Undo", can_undo and ws.undo_label, ws.undo),
+        ("Redo", ws.redo_label, ws.redo),
+    ):
+        if label:
+            key, icon = f"{verb}-{len(ws.undo_steps)}", f":material/{verb.lower()}:"
+            st.button(plain(f"{verb}: {shorten(label, 36)}"), key=key, icon=icon, on_click=action(move))

@@ -3,28 +3,35 @@
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.messages import SavedReply
+from workbench.core.words import count
 from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_runs
+from workbench.files.folder import short_path
 from workbench.history.store import Filters
 from workbench.logs import BadRow, read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
+from workbench.render.markup import escape
 from workbench.replaying.check import Task
 from workbench.replaying.frames import frames_of
 from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
-from workbench.traffic.to_recipe import MAX_CALLS
+from workbench.traffic.to_recipe import MAX_CALLS, SavedTestSet, save_test_set
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice
-from workbench.ui.components.messages import caption, message
+from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import toolbar
-from workbench.ui.components.session import tied, workspace
+from workbench.ui.components.session import dialog, tied, workspace
+from workbench.ui.components.views import show_html
 from workbench.ui.failures.logs import log_source, offer_import
-from workbench.ui.failures.make_test_set import offer_test_set
-from workbench.ui.failures.reply_source import ReplySource
+from workbench.ui.failures.reply_source import Fixing, ReplySource
+from workbench.ui.navigation import go_to
+from workbench.ui.workspace.experiments import DESIGN, FROM_FILE
 from workbench.ui.workspace.failures import LOG
+from workbench.ui.workspace.user_file import UserFile
 
 _WINDOW = 5000  # The charts count more runs than this only on request, so that the page opens at once.
 
@@ -55,7 +62,7 @@ def choose_source() -> ReplySource | None:
     if source:
         with (below := toolbar()):
             caption(source.note)
-        offer_test_set(source, below)
+        _offer_test_set(source, below)
     return source
 
 
@@ -115,3 +122,35 @@ def _example(_: str) -> ReplySource:
         recipe_of=lambda _: recipe,
         note="These replies are scripted, with known mistakes mixed in: they say nothing about any model.",
     )
+
+
+def _offer_test_set(source: ReplySource, place: DeltaGenerator) -> None:
+    """The button is drawn in `place`, and any error below."""
+    if source.calls is None:
+        return
+    hint = "Save a recipe that sends this task's request, and a dataset of its inputs."
+    if place.button("Make a test set", key=f"test-set-{source.id}", icon=":material/checklist:", help=hint):
+        recipe = None if source.recipe is None else Fixing.of(workspace(), source, source.recipe).current
+        with guarded():
+            with st.spinner("Saving the recipe and the dataset…"):
+                saved = save_test_set(source.calls(), checked_by=recipe)
+            _show_saved(saved)
+
+
+@dialog("Test set saved", width="medium")
+def _show_saved(saved: SavedTestSet) -> None:
+    recipe, dataset = short_path(saved.recipe_path), short_path(saved.dataset_path)
+    files = f"The recipe is {recipe}, and the dataset is {dataset}."
+    message("success", f"{count(len(saved.rows), 'input')} from the task {saved.recipe.name}", files)
+    if saved.notes:
+        show_html(f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in saved.notes)}</ul>")
+    caption(
+        f"The recipe's model is {saved.recipe.model.name}. In Experiments, send the inputs to it or to "
+        "another model or prompt, and label the right answers there."
+    )
+    if st.button("Open in Experiments", type="primary", icon=":material/science:"):
+        workspace().open_recipe(saved.recipe)
+        state = workspace().experiments
+        state.view, state.inputs_from, state.inputs_encoding = DESIGN, FROM_FILE, None
+        state.inputs_file = UserFile.at_path(saved.dataset_path)
+        go_to("experiments")

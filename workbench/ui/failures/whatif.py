@@ -1,7 +1,11 @@
 """Step 3: edit the rules, options, checks or schema, and replay the saved replies."""
 
+from typing import Any
+
 import streamlit as st
 
+from workbench.core.yaml_text import read_yaml, write_yaml
+from workbench.errors import RecipeError
 from workbench.pipeline.catalogue import OPT_INS, SWITCHES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
@@ -16,16 +20,22 @@ from workbench.ui.components.panels import toolbar
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import QUICK, Fixing
-from workbench.ui.failures.steps import next_button
-from workbench.ui.failures.what_if_edit import edited_recipe, starting_text
+from workbench.ui.failures.reply_source import CHECKING_SECTIONS, QUICK, Fixing, next_button
 from workbench.ui.navigation import open_in_inspect
 from workbench.ui.workspace.failures import (
     EXPORT,
+    WhatIfEdit,
 )
 
 _TONES = {"fixed": "valid", "broken": "failed", "altered": "fallback", "moved": "cancelled"}
 _WORDS = {"altered": "altered in value", "moved": "moved to another stage or cause"}
+_RULES_HINT = """\
+# rules:
+#  - action: rename   # or default, set, copy, map, drop, clamp, compute
+#    path: $..price
+#    to: unit_price
+#    because: The model shortens this key.
+"""
 
 
 def show_what_if(fixing: Fixing) -> None:
@@ -49,7 +59,7 @@ def show_what_if(fixing: Fixing) -> None:
 
 def _edit(fixing: Fixing) -> Recipe:
     edit = workspace().failures.edit_of(fixing.source.id, fixing.current)
-    text = edit.bind("text", starting_text(edit.base))
+    text = edit.bind("text", _starting_text(edit.base))
     code_editor("Rules, checks and schema", text, language="yaml", height=420)
     with st.container(horizontal=True, gap="xsmall"):
         allow, off = (
@@ -64,7 +74,7 @@ def _edit(fixing: Fixing) -> Recipe:
             f"The recipe has changed since you started this text: {later}.",
             "The replay combines both. If both changed the schema, this text's schema is used.",
         )
-    return edited_recipe(edit, fixing.current)
+    return _edited_recipe(edit, fixing.current)
 
 
 def _discard(fixing: Fixing) -> None:
@@ -73,7 +83,7 @@ def _discard(fixing: Fixing) -> None:
 
 def _keep(fixing: Fixing) -> None:
     # Read again, because the editor's last keystrokes can arrive together with the click.
-    edited = edited_recipe(
+    edited = _edited_recipe(
         fixing.workspace.failures.edit_of(fixing.source.id, fixing.current), fixing.current
     )
     fixing.keep(edited, ", ".join(change.summary for change in diff(fixing.current, edited)))
@@ -151,3 +161,49 @@ def _item(flip: Flip) -> str:
         was + why,
         aside=f"line {flip.reply.line:,}" * (not flip.reply.run_id),
     )
+
+
+def _starting_text(recipe: Recipe) -> str:
+    data = recipe.to_dict()
+    parts = [write_yaml({name: data[name]}) for name in ("rules", "checks", "schema") if name in data]
+    return ("" if recipe.rules else _RULES_HINT) + "\n".join(parts)
+
+
+def _edited_recipe(edit: WhatIfEdit, current: Recipe) -> Recipe:
+    """`current` with the edit. Changes that reached the recipe after the edit was started are kept too."""
+    places = {change.place: change.after for change in diff(edit.base, current)}
+    changes = {
+        change.place: _merged(change.before, change.after, places.get(change.place, change.before))
+        for change in diff(edit.base, _apply(edit))
+    }
+    return current.edit(changes)
+
+
+def _apply(edit: WhatIfEdit) -> Recipe:
+    text = _starting_text(edit.base) if edit.text is None else edit.text
+    typed = Recipe.from_yaml(text if read_yaml(text) else "{}")
+    written = {change.section for change in diff(Recipe(), typed)}
+    for change in diff(edit.base, typed):
+        if change.section in written and change.section not in CHECKING_SECTIONS:
+            raise RecipeError(
+                f'Replay cannot test a change to "{change.section}". Remove that section here, and edit it '
+                "in the Playground."
+            )
+    repair = {
+        # A `repair` section in the text adds to what is chosen in the boxes below it.
+        name: list(dict.fromkeys([*(kept if chosen is None else chosen), *in_text]))
+        for name, chosen, kept, in_text in (
+            ("allow", edit.allow, edit.base.repair.allow, typed.repair.allow),
+            ("off", edit.off, edit.base.repair.off, typed.repair.off),
+        )
+    }
+    changes = {"rules": typed.rules, "checks": typed.checks, "schema": typed.json_schema}
+    return edit.base.edit(changes | {f"repair.{name}": names for name, names in repair.items()})
+
+
+def _merged(base: Any, edited: Any, current: Any) -> Any:
+    """A list gets both sides' additions and removals. For any other value, the edit wins."""
+    if not isinstance(base, list):
+        return edited
+    kept = [item for item in edited if item in current or item not in base]
+    return kept + [item for item in current if item not in base and item not in edited]

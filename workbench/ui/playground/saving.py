@@ -8,7 +8,7 @@ import streamlit as st
 from workbench.core.values import shorten
 from workbench.endpoints.demo import DEMO
 from workbench.errors import InputError
-from workbench.exports.code import export_program, file_stem
+from workbench.exports.code import export, file_stem
 from workbench.files.folder import file_version, short_path
 from workbench.files.writing import zipped
 from workbench.recipes.file_texts import with_texts
@@ -91,7 +91,7 @@ def _export_program(recipe: Recipe) -> None:
     with st.container(gap="xxsmall"):
         st.download_button(
             "Export with a Python program",
-            zipped(export_program(model.apply_to(recipe))),
+            zipped(export(model.apply_to(recipe))),
             f"{file_stem(recipe)}.zip",
             "application/zip",
             on_click="ignore",

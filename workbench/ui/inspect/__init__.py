@@ -1,1 +1,0 @@
-"""The parts of the Inspect page. Read `pages/inspect.py` first, which lays them out."""
