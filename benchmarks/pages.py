@@ -8,7 +8,6 @@ variants, of which 900 inputs have a right answer in a dataset file. Experiments
 A page is open when its script has ended and its main part is drawn.
 """
 
-import asyncio
 import json
 import sys
 import tempfile
@@ -22,8 +21,10 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.browser import find_chromium, serve_app
 from workbench import History, Recipe
-from workbench.running.experiment import Experiment, Variant, run_experiment
+from workbench.running.connection import Connection
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import Run
+from workbench.running.send import prepare
 from workbench.scoring.expected import expected_values
 
 RUNS, BATCH, ROUNDS = 100_000, 1000, 4
@@ -41,7 +42,7 @@ def fill(history: History) -> None:
     recipe = Recipe.load("grading")
     scripted: list[Run] = []
     demo = Experiment(variants=[Variant("demo", recipe)], rows=recipe.inputs[:1], repeats=4)
-    asyncio.run(run_experiment(demo, on_run=scripted.append))
+    prepare(demo, Connection()).send(scripted.append)
     for start in range(history.count(), RUNS - INPUTS * VARIANTS, BATCH):
         history.add(
             *(

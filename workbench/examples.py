@@ -4,7 +4,6 @@
 two prompts × 20 inputs × 2 repeats each.
 """
 
-import asyncio
 import json
 from collections import Counter
 from dataclasses import replace
@@ -19,8 +18,10 @@ from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.logs import read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
-from workbench.running.experiment import Experiment, Variant, run_experiment
+from workbench.running.connection import Connection
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import Attempt, Exchange, Run, RunKey
+from workbench.running.send import prepare
 
 TASKS = ("grading", "triage", "order")
 CREDIT = (
@@ -37,8 +38,7 @@ def booking_runs() -> tuple[Run, ...]:
     """Both booking recipes on the bundled dataset. No history stores them, and their ids never change."""
     variants = [Variant(name, Recipe.load(name)) for name in RECORDED_RECIPES]
     experiment = Experiment(id=BUNDLED_DATASET, variants=variants, rows=read_inputs(BUNDLED_DATASET))
-    runs: dict[RunKey | None, Run] = {}
-    asyncio.run(run_experiment(experiment, on_run=lambda run: runs.setdefault(run.key, run)))
+    runs = prepare(experiment, Connection()).send().runs
     return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}") for key in experiment.keys)
 
 

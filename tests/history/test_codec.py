@@ -10,7 +10,8 @@ from tests.support.server import Say
 from workbench import Pipeline
 from workbench.core.values import dump, walk
 from workbench.errors import HistoryError
-from workbench.history.codec import read_experiment, read_run, write_experiment, write_run
+from workbench.history.codec import read_experiment, write_experiment
+from workbench.running.records import read_run, write_run
 
 USERS_DATA = {"extra_body", "recipe", "input", "value", "draft", "schema", "messages", "parameters"}
 

@@ -13,7 +13,7 @@ from workbench.endpoints.limits import Limits
 from workbench.errors import HistoryError
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
-from workbench.running.resume import send_missing
+from workbench.running.send import prepare
 
 
 def refuse_new_runs(history, refuse=True):
@@ -34,7 +34,7 @@ def test_an_experiment_finishes_the_runs_that_were_sent_when_the_disk_filled(ser
     server.default, server.delay, runs = GOOD, 0.1, []
     connection = Connection(base_url=server.url, limits=Limits(concurrency=4))
     with pytest.raises(HistoryError) as raised:
-        asyncio.run(send_missing(small_experiment(12), history, connection=connection, on_run=runs.append))
+        prepare(small_experiment(12), connection, history).send(runs.append)
     assert 1 < len(server.requests) <= 4
     assert [run.value for run in runs] == [VALUE] * len(server.requests)
     assert {run.id for run in raised.value.runs} == {run.id for run in runs}

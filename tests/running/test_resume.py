@@ -13,7 +13,7 @@ from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
-from workbench.running.resume import send_missing
+from workbench.running.send import prepare
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def history():
 def resume(experiment, history, server, **options):
     runs, connection = [], Connection(base_url=server.url, limits=Limits(concurrency=1))
     with suppress(EndpointError):
-        asyncio.run(send_missing(experiment, history, connection=connection, on_run=runs.append, **options))
+        asyncio.run(prepare(experiment, connection, history, **options).send_missing(runs.append))
     return runs
 
 
@@ -88,7 +88,7 @@ def test_a_stored_run_is_reused_with_the_new_right_answer_and_counts_once(server
     [first] = resume(small_experiment(), history, server)
     rows = [{"input": "row 0", "expected.score": "4"}, {"input": "new"}]
     again = replace(small_experiment(b=small_recipe(name="renamed")), rows=rows)
-    copy, fresh = resume(again, history, server, reuse=True)
+    copy, fresh = resume(again, history, server, mode="reuse")
     assert (copy.reused_from, copy.key, copy.expected) == (first.id, again.keys[0], {"$.score": 4})
     assert (fresh.reused_from, len(server.requests), len(history.finished_runs(again.id))) == (None, 2, 2)
     assert replay(history).total == len(history.run_rows(experiment=again.id)["id"]) == 2
@@ -100,8 +100,8 @@ def test_a_run_is_not_reused_for_another_prompt_repeat_or_endpoint(server, histo
     server.default = GOOD
     resume(small_experiment(), history, server)
     edited = small_experiment(a=small_recipe(prompt__instructions="Be strict."))
-    assert [run.reused_from for run in resume(edited, history, server, reuse=True)] == [None]
-    repeated = resume(small_experiment(repeats=2), history, server, reuse=True)
+    assert [run.reused_from for run in resume(edited, history, server, mode="reuse")] == [None]
+    repeated = resume(small_experiment(repeats=2), history, server, mode="reuse")
     assert [bool(run.reused_from) for run in repeated] == [True, False]
     with Server(GOOD) as other:
-        assert [run.reused_from for run in resume(small_experiment(), history, other, reuse=True)] == [None]
+        assert [run.reused_from for run in resume(small_experiment(), history, other, mode="reuse")] == [None]

@@ -1,9 +1,9 @@
 """A small recipe, and runs of it against the scripted server."""
 
-import asyncio
-
 from workbench import Recipe, run
-from workbench.running.experiment import Experiment, Variant, run_experiment
+from workbench.running.connection import Connection
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.send import prepare
 
 SCHEMA = {
     "type": "object",
@@ -40,10 +40,11 @@ def small_experiment(rows=1, repeats=1, **recipes):
     return Experiment(variants=variants, rows=[{"input": f"row {n}"} for n in range(rows)], repeats=repeats)
 
 
-def runs_of(experiment, **options):
-    runs = []
-    asyncio.run(run_experiment(experiment, on_run=runs.append, **options))
-    return runs
+def runs_of(experiment, now=None, **connection):
+    sent = prepare(experiment, Connection(**connection), now=now).send()
+    if sent.error:
+        raise sent.error
+    return list(sent.runs.values())
 
 
 def make_read_only(database):

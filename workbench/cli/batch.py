@@ -1,6 +1,5 @@
 """Send the runs of `workbench run`, and print them in input order."""
 
-import asyncio
 import logging
 from collections import Counter
 from datetime import datetime
@@ -21,12 +20,11 @@ from workbench.core.messages import EndpointError, Event
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
-from workbench.errors import InputError
 from workbench.history.store import History
 from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
-from workbench.running.resume import send_missing, stored_like
+from workbench.running.send import prepare
 from workbench.running.storing import UnsavedRunsError
 
 _RESUME = "Finished runs are in the history. Add --resume to the same command to send only the rest."
@@ -39,33 +37,36 @@ def run_batch(
     # The command reports fallbacks itself, so the logger's warnings would only repeat it.
     logging.getLogger("workbench").addHandler(logging.NullHandler())
     history, several = History(), experiment.size > 1
-    experiment = _new_or_resumed(experiment, history, resume=resume)
-    stored = history.finished_runs(experiment.id)
+    sending = prepare(
+        experiment,
+        connection,
+        history,
+        mode="resume" if resume else "fresh",
+        store_as="experiment" if several else "single runs",
+        now=now,
+    )
+    if not resume:
+        _mention_earlier(experiment, history)
     if any(plays_recording(recipe.model.name, recipe.name) for recipe in experiment.recipes):
         explain(f"{RECORDED_NOTE} Choose a real model with --model.")
     elif not model_names(experiment.recipes):
         explain("The demo model plays scripted replies, whatever the prompt. Choose a real one with --model.")
     if several:
-        missing = experiment.size - len(stored)
-        fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
-        requests = count(most, "request") if fewest == most else f"{fewest:,} to {most:,} requests"
-        explain(f"{count(missing, 'run')} to send: {requests}.")
+        explain(sending.estimate)
+    for warning in filter(None, [*sending.warnings, experiment.duplicates_note]):
+        warn(warning)
 
-    with progress_bar(total=experiment.size, initial=len(stored), unit="run") as bar:
-        printer = _Printer(experiment, history, stored, bar, as_json=as_json)
+    with progress_bar(total=experiment.size, unit="run") as bar:
+        printer = _Printer(sending.experiment, bar, as_json=as_json)
         try:
-            printer.print_ready()
-            sending = send_missing(
-                experiment, history, connection=connection, now=now, as_experiment=several,
-                on_run=printer.on_run, on_event=printer.on_event, on_warning=warn,
-            )  # fmt: skip
-            asyncio.run(sending)
+            if error := sending.send(printer.on_run, printer.on_event, keep_runs=False).error:
+                raise error
         except UnsavedRunsError:
             printer.print_ready(past_gaps=True)
             raise
         except (KeyboardInterrupt, EndpointError):
             bar.close()
-            if several and printer.has_new_runs:
+            if several and printer.has_runs:
                 explain(_RESUME)
             raise
 
@@ -77,41 +78,29 @@ def run_batch(
     return MISUSE if outcomes["error"] else REJECTED if outcomes.keys() - USABLE else 0
 
 
-def _new_or_resumed(experiment: Experiment, history: History, *, resume: bool) -> Experiment:
-    earlier = stored_like(experiment, history)
-    if not resume:
-        if earlier and history.is_running(earlier.id):
-            explain("The same experiment is running in another command or app. Starting a second one.")
-        elif earlier and 0 < len(history.finished_runs(earlier.id)) < experiment.size:
-            explain(
-                "The same experiment was left unfinished. Starting a new one; --resume would continue it."
-            )
-        return experiment
-    if earlier is None:
-        raise InputError(
-            "There is nothing to resume: the history has no experiment with this recipe, model, inputs "
-            "and repeats. Leave out --resume to start one."
-        )
-    return earlier
+def _mention_earlier(experiment: Experiment, history: History) -> None:
+    earlier = history.latest_like(experiment)
+    if earlier and history.is_running(earlier):
+        explain("The same experiment is running in another command or app. Starting a second one.")
+    elif earlier and 0 < len(history.finished_runs(earlier)) < experiment.size:
+        explain("The same experiment was left unfinished. Starting a new one; --resume would continue it.")
 
 
 class _Printer:
     """Prints runs in input order, whatever order they end in. A resumed command prints stored runs too."""
 
-    def __init__(
-        self, experiment: Experiment, history: History, stored: dict[RunKey, str], bar: Any, *, as_json: bool
-    ) -> None:
+    def __init__(self, experiment: Experiment, bar: Any, *, as_json: bool) -> None:
         self.outcomes = Counter[str]()
-        self.has_new_runs = False
-        self._history, self._stored, self._bar, self._as_json = history, stored, bar, as_json
+        self.has_runs = False
+        self._bar, self._as_json = bar, as_json
         self._several = experiment.size > 1
         self._unprinted = list(reversed(experiment.keys))
-        # New runs that wait for an earlier one. They cannot be read back later: storing may have failed.
+        # Runs that wait for an earlier one. They cannot be read back later: storing may have failed.
         self._waiting: dict[RunKey, _Output] = {}
         self._reported: set[str] = set()
 
     def on_run(self, run: Run) -> None:
-        self.has_new_runs = True
+        self.has_runs = True
         if run.key and run.outcome != "cancelled":
             self._waiting[run.key] = self._output(run, run.key)
             self._bar.set_postfix_str("", refresh=False)
@@ -123,8 +112,6 @@ class _Printer:
         while self._unprinted:
             if (key := self._unprinted[-1]) in self._waiting:
                 output = self._waiting.pop(key)
-            elif key in self._stored:
-                output = self._output(self._history.get(self._stored[key]), key)
             elif past_gaps and self._waiting:
                 output = _Output("unsent", None if self._as_json else "null", [])
             else:

@@ -112,7 +112,7 @@ def evaluate(
             cases,
             history or History(),
             connection,
-            fresh=fresh,
+            mode="fresh" if fresh else "reuse",
             now=now,
             say=say,
             show_bar=bool(progress),

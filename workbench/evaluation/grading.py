@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from workbench.core.messages import EndpointError
 from workbench.core.values import Json, dump
 from workbench.endpoints.demo import DEMO
 from workbench.history.grades import Grade, grade_key, store_grade, stored_grades
 from workbench.recipes.recipe import Recipe
-from workbench.running.api import wait_for
-from workbench.running.budget import RequestBudget
-from workbench.running.connection import Connection
-from workbench.running.experiment import Experiment, ExperimentRunner, Variant
+from workbench.running.connection import Connection, RequestBudget
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE, Run
+from workbench.running.send import prepare
 from workbench.scoring.matching import Verdict
 
 _RECIPE = {
@@ -62,7 +60,7 @@ class Grading:
         keys, recipe = list(self.missing), self._connection.apply(Recipe.from_dict(_RECIPE))
         experiment = Experiment(variants=[Variant("grader", recipe)], rows=list(self.missing.values()))
 
-        async def store(run: Run) -> None:
+        def store(run: Run) -> None:
             if run.key and run.outcome in USABLE:
                 store_grade(
                     keys[run.key.row], Grade(run.value["right"], run.value["reason"], recipe.model.name)
@@ -72,10 +70,9 @@ class Grading:
                     f"A field could not be graded. {run.error or 'The grader gave no valid reply.'}"
                 )
 
-        try:
-            wait_for(ExperimentRunner(experiment, replace(self._connection, budget=budget)).run(store))
-        except EndpointError as error:
-            self.failure = f"A field could not be graded. {error}"
+        sent = prepare(experiment, replace(self._connection, budget=budget)).send(store)
+        if sent.error:
+            self.failure = f"A field could not be graded. {sent.error}"
 
 
 def grading_for(

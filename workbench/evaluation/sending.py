@@ -5,18 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from workbench.core.messages import EndpointError
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, input_key
 from workbench.evaluation.report import Collected, LeftOut, Result
 from workbench.evaluation.scores import score_value
 from workbench.history.store import History
-from workbench.running.api import wait_for
 from workbench.running.connection import Connection, model_names
-from workbench.running.experiment import Experiment, ExperimentRunner
+from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
-from workbench.running.resume import send_missing
+from workbench.running.send import SendMode, prepare
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.verdicts import power_note
 
@@ -27,21 +25,20 @@ def send(
     history: History,
     connection: Connection,
     *,
-    fresh: bool,
+    mode: SendMode,
     now: datetime | None,
     say: Callable[[str], object],
     show_bar: bool,
 ) -> list[Collected]:
-    """Unless `fresh`, stored runs are reused. That is also how a stopped evaluation resumes."""
-    runner = ExperimentRunner(experiment, connection, now=now)
-    digests = [] if fresh else [runner.digest(key) for key in experiment.keys]
-    stored = history.reusable_runs(set(filter(None, digests)))
-    if reused := sum(digest in stored for digest in digests):
-        say(f"Reusing {reused:,} of {count(experiment.size, 'run')} from the history.")
-    if (missing := experiment.size - reused) and model_names(experiment.recipes):
-        fewest, most = (bound * missing // experiment.size for bound in experiment.request_range)
-        requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
-        say(f"{count(missing, 'run')} to send: {requests}.")
+    sending = prepare(experiment, connection, history, mode=mode, now=now)
+    if mode == "resume" and not sending.to_send:
+        raise InputError("There is nothing to resume: that evaluation was finished. Leave out --resume.")
+    for warning in filter(None, [*sending.warnings, experiment.duplicates_note]):
+        say(warning)
+    if sending.to_reuse:
+        say(f"Reusing {sending.to_reuse:,} of {count(experiment.size, 'run')} from the history.")
+    if sending.to_send and model_names(experiment.recipes):
+        say(sending.estimate)
         labelled = len({case.key for case in cases if case.expected is not None})
         say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 
@@ -49,30 +46,16 @@ def send(
         each.name: Collected(each.name, each.recipe, unchecked=set(each.unchecked))
         for each in experiment.variants
     }
-    unsent = dict.fromkeys(experiment.keys)
 
     def on_run(run: Run) -> None:
         if run.key:
-            unsent.pop(run.key, None)
             _add(found[run.key.variant], run, run.key, cases[run.key.row])
             bar.update()
 
     with _progress_bar(experiment.size, show_bar) as bar:
-        try:
-            wait_for(
-                send_missing(
-                    experiment,
-                    history,
-                    connection=connection,
-                    on_run=on_run,
-                    on_warning=say,
-                    now=now,
-                    reuse=not fresh,
-                )
-            )
-        except EndpointError as error:
-            for key in unsent:
-                found[key.variant].left_out.append(LeftOut(cases[key.row], f"It was not sent. {error}"))
+        sent = sending.send(on_run, keep_runs=False)
+    for key in sent.unsent:
+        found[key.variant].left_out.append(LeftOut(cases[key.row], f"It was not sent. {sent.error}"))
     return list(found.values())
 
 

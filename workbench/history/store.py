@@ -20,7 +20,6 @@ from workbench.history.claims import claim, is_claimed
 from workbench.history.codec import (
     design_digest,
     read_experiment,
-    read_run,
     to_bytes,
     to_json,
     to_text,
@@ -33,7 +32,7 @@ from workbench.history.tables import insert_run, timestamp, unpack_body
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
-from workbench.running.records import Run, RunKey
+from workbench.running.records import Run, RunKey, read_run
 
 Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
 
@@ -246,13 +245,13 @@ class History:
         runs = ((key, self.get(run_id)) for key, run_id in self.failed_runs(id).items())
         return [LeftOut(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
 
-    def reusable_runs(self, digests: Iterable[str]) -> dict[str, str]:
+    def reusable_runs(self, digests: Iterable[str], *, experiment: str | None = None) -> dict[str, str]:
         """For each of these digests that a finished run has, the id of the newest such run."""
+        where, arguments = where_clause({"finished": True, "experiment": experiment})
         statement = (
-            "SELECT digest, id FROM runs WHERE finished AND digest IN (SELECT value FROM json_each(?)) "
-            "ORDER BY seq"
+            f"SELECT digest, id FROM runs {where} AND digest IN (SELECT value FROM json_each(?)) ORDER BY seq"
         )
-        return dict(self._select(statement, [json.dumps(list(digests))]))
+        return dict(self._select(statement, [*arguments, json.dumps(list(digests))]))
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
         """One row per run, oldest first. `values` adds the columns `value` and `expected`.

@@ -10,9 +10,9 @@ from hashlib import sha256
 from typing import Any
 
 from workbench.core.values import printable, walk
-from workbench.history.codec import input_id, to_bytes, to_json, write_run
+from workbench.history.codec import input_id, to_bytes, to_json
 from workbench.pipeline.trace import change_counts, problem_groups
-from workbench.running.records import Attempt, Run
+from workbench.running.records import Attempt, Run, write_run
 
 
 def searchable(text: str) -> bytes:

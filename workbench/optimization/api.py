@@ -24,8 +24,9 @@ from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
-from workbench.running.experiment import Experiment, ExperimentRunner, Variant
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.plan import make_plan
+from workbench.running.send import prepare
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
 from workbench.scoring.score import Scorer, ScorerFunction
@@ -106,12 +107,7 @@ def plan_search(
         raise InputError(
             "The demo model cannot answer the new prompts that a search tries. Name a real model."
         )
-    # The experiment's note says that every repeated row is sent, which is not so in a search.
-    warnings = [
-        each
-        for each in ExperimentRunner(experiment, connection).warnings
-        if each != experiment.duplicates_note
-    ]
+    warnings = prepare(experiment, connection).warnings
     teaching = connection.for_second_model(start, teacher) if teacher else None
     if teaching:
         teaching.check([teaching.apply(start.edit({"retry.escalate_to": None}))])

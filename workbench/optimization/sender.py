@@ -8,12 +8,10 @@ from typing import Any
 from workbench.core.messages import EndpointError
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
-from workbench.running.api import wait_for
-from workbench.running.budget import RequestBudget
-from workbench.running.connection import Connection
+from workbench.running.connection import Connection, RequestBudget
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import Run
-from workbench.running.resume import send_missing
+from workbench.running.send import prepare
 
 Row = Mapping[str, Any]
 
@@ -91,15 +89,5 @@ class Sender:
         *,
         is_listed: bool,
     ) -> None:
-        wait_for(
-            send_missing(
-                experiment,
-                self._history,
-                connection=connection,
-                on_run=on_run,
-                on_warning=lambda _: None,  # The starting recipe's warnings were shown once.
-                reuse=True,
-                as_experiment=is_listed,
-                as_trial=not is_listed,
-            )
-        )
+        store_as: Any = "experiment" if is_listed else "trials"
+        prepare(experiment, connection, self._history, mode="reuse", store_as=store_as).send(on_run)

@@ -4,12 +4,12 @@ A recipe is written as format 1 unless it uses a key or a value that was added l
 the first release could read keeps exactly the same data, which resuming an experiment depends on. An
 older release that meets a newer recipe asks for an upgrade, and does not report an unknown key.
 
-The tables describe format 1 and never change. A new key needs nothing here, only a default.
+The tables describe format 1 and never change. A new key needs a default, and an entry in `_FORMAT_3_KEYS`.
 """
 
 from workbench.core.values import Json
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 _EXAMPLE = "input output"
 _FORMAT_1_KEYS = {
@@ -43,11 +43,15 @@ _FORMAT_1_VALUES = {
     "rules.action": "default set copy rename map drop clamp compute",
     "retry.mode": "full fields",
 }
+_FORMAT_3_KEYS = {"": "learned_from", "model": "needs_base_url", "prompt": "examples_file"}
 
 
 def needed_format(data: dict[str, Json]) -> int:
     """The oldest format that can hold this recipe data, from which defaults have been left out."""
-    return 1 if _fits_format_1(data, "") else NEWEST_FORMAT
+    for section, keys in _FORMAT_3_KEYS.items():
+        if any(key in (data.get(section, {}) if section else data) for key in keys.split()):
+            return 3
+    return 1 if _fits_format_1(data, "") else 2
 
 
 def _fits_format_1(node: Json, place: str) -> bool:

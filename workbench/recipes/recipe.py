@@ -70,6 +70,8 @@ class _Section(Part):
 
 class ModelSettings(_Section):
     name: ModelName = "demo"
+    # The name is that of a model on the user's own server, though it may look like ENDPOINT/NAME.
+    needs_base_url: StrictBool = False
     mode: Mode = "text"
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: Count | None = None
@@ -203,7 +205,7 @@ class Route(Part):
 
 class Recipe(_Section):
     # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
-    stated_format: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
+    stated_format: Annotated[Literal[1, 2, 3], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
     name: str = Field(default="untitled", min_length=1, max_length=200)
     description: str = ""
     model: ModelSettings = Field(default_factory=ModelSettings)
@@ -219,6 +221,8 @@ class Recipe(_Section):
     summary: Template | None = None
     scoring: dict[ScoringPath, Comparison] = Field(default_factory=dict, max_length=200)
     inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.
+    # The keys of the inputs that its rules, examples or wording came from. See `near_copies`.
+    learned_from: str = Field(default="", pattern=r"^[0-9a-f\s-]*$")
 
     @field_validator("json_schema")
     @classmethod
@@ -334,6 +338,8 @@ class Recipe(_Section):
     def edit(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. Keys are dotted paths, such as `model.temperature` or `rules.0.because`."""
         data = self.to_dict()
+        if changes.get("model.name", self.model.name) != self.model.name:
+            data.get("model", {}).pop("needs_base_url", None)  # That was said of the other model.
         for dotted, value in changes.items():
             *parents, last = dotted.split(".")
             node: Json = data
@@ -348,6 +354,12 @@ class Recipe(_Section):
                     f"The recipe has no place {dotted!r}. Name one such as model.mode."
                 ) from None
         return self.from_dict(data)
+
+    def wherever_served(self) -> Self:
+        """Without `model.needs_base_url`, for comparing what two recipes send."""
+        if not self.model.needs_base_url:
+            return self
+        return self.model_copy(update={"model": self.model.model_copy(update={"needs_base_url": False})})
 
     def with_schema(self, schema: Any) -> Self:
         """A copy with this JSON Schema, or that of a Python type. With None, the recipe itself."""

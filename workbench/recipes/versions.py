@@ -22,6 +22,8 @@ REQUEST_SECTIONS = {
 }
 # These sections are compared key by key. Any other section is compared as a whole.
 KEYED_SECTIONS = ("model", "prompt", "repair", "retry")
+# These say where a recipe comes from, and are no change to what it does.
+_BOOKKEEPING = ("format", "learned_from", "model.needs_base_url")
 
 
 def digest(recipe: Recipe | None) -> str:
@@ -30,7 +32,7 @@ def digest(recipe: Recipe | None) -> str:
     It is a hash of the JSON text, because Python's `==` treats true as 1 and ignores the order of a
     schema's properties, and both of those change the prompt.
     """
-    return sha256(dump(recipe and recipe.to_dict()).encode()).hexdigest()[:16]
+    return sha256(dump(recipe and recipe.wherever_served().to_dict()).encode()).hexdigest()[:16]
 
 
 def fingerprint(recipe: Recipe) -> bytes:
@@ -93,7 +95,10 @@ def diff(before: Recipe, after: Recipe) -> list[Change]:
 
 def readable_yaml(recipe: Recipe) -> str:
     """The recipe's YAML for a diff. A pool of examples is one line, and so is each list of keywords."""
-    data = recipe.to_dict()
+    data = recipe.wherever_served().to_dict()
+    del data["format"]
+    if recipe.learned_from:
+        data["learned_from"] = count(len(recipe.learned_from.split()), "input")
     for rule in data.get("rules", ()):
         if "keywords" in rule:
             rule["keywords"] = ", ".join(rule["keywords"])
@@ -108,7 +113,7 @@ def _places(part: Part, prefix: str = "") -> Iterator[tuple[str, Json]]:
         place = prefix + (field.alias or name)
         if place in KEYED_SECTIONS:
             yield from _places(getattr(part, name), f"{place}.")
-        elif place != "format":
+        elif place not in _BOOKKEEPING:
             yield place, to_data(getattr(part, name))
 
 

@@ -13,7 +13,7 @@ from workbench.endpoints.request_body import PreparedRequest
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.jobs import Job, find_job, start_job
+from workbench.running.jobs import ExperimentJob, find_job, start_job
 from workbench.running.plan import make_plan
 from workbench.running.records import USABLE, Run
 
@@ -24,7 +24,7 @@ NAME = "Playground"
 class Batch:
     experiment: Experiment
     runs: Mapping[int, Run]  # Those that have ended, by their number from 1.
-    running: Job | None = None
+    running: ExperimentJob | None = None
     error: str | None = None
 
     @property
@@ -62,7 +62,9 @@ def _mean(numbers: list[int | None]) -> float | None:
     return fmean(known) if known and len(known) == len(numbers) else None
 
 
-def start_batch(id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any) -> Job:
+def start_batch(
+    id: str, recipe: Recipe, row: Mapping[str, Json], repeats: int, **options: Any
+) -> ExperimentJob:
     """Start the batch of that id, unless it has been started already. `options` are `start_job`'s."""
     if plays_recording(recipe.model.name, recipe.name):
         repeats = 1  # One reply was recorded. Copies of it would look like runs that agree.

@@ -1,11 +1,12 @@
 """The model, address, key and limits that a caller chose, and the rules for where that key may be sent."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from workbench.core.messages import Model
+from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request
 from workbench.endpoints.connect import connect
 from workbench.endpoints.credentials import find_credentials
 from workbench.endpoints.demo import DEMO, demo_model
@@ -15,7 +16,61 @@ from workbench.endpoints.resolve import find_model
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
-from workbench.running.budget import BudgetedModel, RequestBudget
+
+_MOST_FOR_ONE_REPLY = 8  # The request, its resends, and retries without a parameter that was refused.
+
+
+class RequestBudget:
+    """Counts every request that reaches a server, and refuses to send one more than `limit`."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.spent = limit, 0
+        self._reserved = 0
+
+    async def reserve(self, wanted: int) -> int:
+        """Set aside up to `wanted` requests. Waits while the rest are set aside for replies in progress."""
+        while (free := self.limit - self.spent - self._reserved) < wanted and self._reserved:
+            await asyncio.sleep(0.002)
+        if free < 1:
+            raise EndpointError(f"The budget of {self.limit:,} requests is spent.", lasting=True)
+        self._reserved += min(wanted, free)
+        return min(wanted, free)
+
+    def settle(self, reserved: int, sent: int) -> None:
+        self._reserved -= reserved
+        self.spent += sent
+
+
+class BudgetedModel(Model):
+    def __init__(self, model: Model, budget: RequestBudget) -> None:
+        self.name, self._model, self._budget = model.name, model, budget
+
+    async def __aenter__(self) -> Self:
+        await self._model.__aenter__()
+        return self
+
+    async def __aexit__(self, *details: object) -> None:
+        await self._model.__aexit__(*details)
+
+    async def complete(
+        self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
+    ) -> Reply:
+        wanted = min(max_requests or _MOST_FOR_ONE_REPLY, _MOST_FOR_ONE_REPLY)
+        reserved, sent = await self._budget.reserve(wanted), 0
+
+        def count_requests(event: Event) -> None:
+            nonlocal sent
+            if event.kind == "sent":
+                sent += 1
+            if on_event:
+                on_event(event)
+
+        try:
+            reply = await self._model.complete(request, count_requests, max_requests=reserved)
+            sent = max(sent, 1)  # A model in this process sends nothing, but its reply counts too.
+            return reply
+        finally:
+            self._budget.settle(reserved, sent)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +98,12 @@ class Connection:
             recipe = recipe.edit({"model.name": self.model})
         if self.base_url and recipe.model.name == DEMO:
             raise InputError("A base URL was given, but the model is the demo. Name that server's model too.")
+        if self.base_url or self.model is not None:
+            # Any other name cannot be mistaken for an endpoint's, and is refused without a base URL anyway.
+            name = recipe.model.name
+            needs_base_url = bool(self.base_url) and ("/" in name or _endpoint(name) in known_endpoints())
+            if needs_base_url != recipe.model.needs_base_url:
+                recipe = recipe.edit({"model.needs_base_url": needs_base_url})
         return recipe
 
     def check(self, recipes: Sequence[Recipe]) -> None:
@@ -60,6 +121,11 @@ class Connection:
                     "Leave it out, and set each endpoint's own key variable."
                 )
         for recipe in recipes:
+            if recipe.model.needs_base_url and not self.base_url:
+                raise InputError(
+                    f"The recipe {recipe.name!r} was made for {recipe.model.name} at a base URL, so nothing "
+                    "was sent. Give that base URL (--base-url), or name a model to use (--model)."
+                )
             if recipe.model.name == DEMO:
                 demo_model(recipe.name, 0)  # Raises for a recipe that it has no replies for.
             for name, base_url, api_key in self.destinations(recipe, endpoints):
@@ -78,7 +144,10 @@ class Connection:
 
     def for_second_model(self, recipe: Recipe, model: str) -> Self:
         """For a grader or teacher. It gets the base URL and key only if it is at the same endpoint."""
-        escalating = recipe.edit({"model.name": self.model or model, "retry.escalate_to": model})
+        main_model = self.model or recipe.model.name
+        if main_model == DEMO:  # Saved replies are graded, so the connection is meant for the grader.
+            main_model = model
+        escalating = recipe.edit({"model.name": main_model, "retry.escalate_to": model})
         _, base_url, api_key = self.destinations(escalating, {self.address})[-1]
         return replace(self, model=model, base_url=base_url, api_key=api_key)
 
@@ -89,7 +158,9 @@ class Connection:
         here = (self.base_url or None, self.api_key or None)
         if (escalation := recipe.retry.escalate_to) is None:
             return [(recipe.model.name, *here)]
-        if self.base_url:
+        if escalation == recipe.model.name:
+            is_elsewhere = False
+        elif self.base_url:
             is_elsewhere = "/" in escalation and _endpoint(escalation) in ("local", *known_endpoints())
         else:
             is_elsewhere = _endpoint(escalation) not in endpoints

@@ -1,26 +1,87 @@
-"""Experiments that run on background threads, so that they outlive a page change or a reload."""
+"""Work that runs on a background thread, so that it outlives a page change or a reload."""
 
 import asyncio
 import logging
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from workbench.core.messages import Event
 from workbench.errors import WorkbenchError
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
-from workbench.running.resume import Store, send_missing
+from workbench.running.send import Store, prepare
 from workbench.running.storing import UnsavedRunsError
 
-_KEPT_JOBS = 20  # Finished jobs kept in memory. The runs of older ones are read from the history.
+_KEPT_JOBS = 20  # Finished jobs of each kind kept in memory. The runs of older ones are in the history.
 
 _jobs: dict[str, "Job"] = {}
-_jobs_lock = threading.Lock()
+_jobs_lock = threading.RLock()
+
+
+class Job(ABC):
+    """Any thread may read a job or cancel it."""
+
+    def __init__(self, id: str) -> None:
+        self.id = id
+        self.error: str | None = None  # Why it stopped early.
+        self.cancelled = False
+        self._finished = threading.Event()
+
+    @classmethod
+    def find(cls, id: str | None) -> Self | None:
+        with _jobs_lock:
+            job = _jobs.get(id or "")
+        return job if isinstance(job, cls) else None
+
+    @property
+    def finished(self) -> bool:
+        return self._finished.is_set()
+
+    def start(self) -> Self:
+        """If a job with this id is running already, as after a double click, that one is returned."""
+        with _jobs_lock:
+            if (earlier := self.find(self.id)) and not earlier.finished:
+                return earlier
+            _jobs.pop(self.id, None)
+            _jobs[self.id] = self
+            ended = [job.id for job in _jobs.values() if job.finished and type(job) is type(self)]
+            for id in ended[:-_KEPT_JOBS]:
+                del _jobs[id]
+        threading.Thread(target=self._work_to_the_end, name=f"job-{self.id}", daemon=True).start()
+        return self
+
+    def cancel(self) -> None:
+        """`finished` becomes true shortly afterwards."""
+        if not self.cancelled and not self.finished:
+            self.cancelled = True
+            self._interrupt()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self._finished.wait(timeout)
+
+    @abstractmethod
+    def _work(self) -> None: ...
+
+    @abstractmethod
+    def _interrupt(self) -> None:
+        """Make `_work` return soon. It is called from another thread."""
+
+    def _work_to_the_end(self) -> None:
+        try:
+            self._work()
+        except WorkbenchError as error:
+            self.error = str(error)
+        except Exception as error:  # No caller can catch it on this thread, so keep it for the page to show.
+            logging.getLogger("workbench").exception("Job %s failed.", self.id)
+            self.error = f"Unexpected {type(error).__name__}: {error}"
+        finally:
+            self._finished.set()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,27 +93,28 @@ class Live:
     detail: str = ""  # What it is waiting for or loading, or the tool that it calls.
 
 
-class Job:
-    """One running experiment. Any thread may read it or cancel it."""
+class ExperimentJob(Job):
+    """Sends an experiment's missing runs. Cancelling it aborts the open requests."""
 
-    def __init__(self, experiment: Experiment, history: Store, earlier: list[Run]) -> None:
-        self.id = experiment.id
+    def __init__(
+        self,
+        experiment: Experiment,
+        history: Store,
+        connection: Connection,
+        *,
+        earlier_runs: list[Run],
+        now: datetime | None,
+    ) -> None:
+        super().__init__(experiment.id)
         self.experiment = experiment
-        self.error: str | None = None  # Why it stopped early.
         self.warnings: list[str] = []  # About likely mistakes in the recipes and inputs.
-        self.cancelled = False
         self.unsaved: tuple[Run, ...] = ()  # Runs that the history could not take. Resuming stores them.
-        self._history = history
-        self._runs = earlier
+        self._history, self._connection, self._now = history, connection, now
+        self._runs = earlier_runs
         self._ended = len(history.finished_runs(experiment.id))
         self._live: dict[RunKey, Live] = {}
         self._lock = threading.Lock()
-        self._finished = threading.Event()
-        self._interrupt: Callable[[], object] = lambda: None
-
-    @property
-    def finished(self) -> bool:
-        return self._finished.is_set()
+        self._cancel_task: Callable[[], object] = lambda: None
 
     @property
     def runs(self) -> tuple[Run, ...]:
@@ -70,49 +132,37 @@ class Job:
         """How many runs have ended (not counting cancelled ones), and the total."""
         return self._ended, self.experiment.size
 
-    def cancel(self) -> None:
-        """Abort the open requests and send no more. `finished` becomes true shortly afterwards."""
+    def _interrupt(self) -> None:
         with self._lock, suppress(RuntimeError):  # Raised if the event loop has already closed.
-            if not self.cancelled and not self.finished:
-                self.cancelled = True
-                self._interrupt()
+            self._cancel_task()
 
-    def wait(self, timeout: float | None = None) -> bool:
-        return self._finished.wait(timeout)
-
-    def _work(self, connection: Connection, now: datetime | None) -> None:
+    def _work(self) -> None:
         try:
             with suppress(asyncio.CancelledError):
-                asyncio.run(self._run(connection, now))
-        except WorkbenchError as error:
-            self.error = str(error)
-            self.unsaved = error.runs if isinstance(error, UnsavedRunsError) else ()
-        except Exception as error:  # No caller can catch it on this thread, so keep it for the page to show.
-            logging.getLogger("workbench").exception("Job %s failed.", self.id)
-            self.error = f"Unexpected {type(error).__name__}: {error}"
+                asyncio.run(self._send())
+        except UnsavedRunsError as error:
+            self.unsaved = error.runs
+            raise
         finally:
             with self._lock:
                 self._live.clear()
-                self._finished.set()
 
-    async def _run(self, connection: Connection, now: datetime | None) -> None:
+    async def _send(self) -> None:
+        sending = prepare(self.experiment, self._connection, self._history, now=self._now)
+        self.warnings += filter(None, [*sending.warnings, self.experiment.duplicates_note])
         loop = asyncio.get_running_loop()
         with self._lock:
             if self.cancelled:
                 return
-            sending = send_missing(
-                self.experiment, self._history,
-                connection=connection, now=now,
-                on_run=self._on_run, on_event=self._on_event, on_warning=self.warnings.append,
-            )  # fmt: skip
-            task = loop.create_task(sending)
-            self._interrupt = lambda: loop.call_soon_threadsafe(task.cancel)
+            task = loop.create_task(sending.send_missing(self._on_run, self._on_event))
+            self._cancel_task = lambda: loop.call_soon_threadsafe(task.cancel)
         await task
 
     def _on_run(self, run: Run) -> None:
         with self._lock:
             self._runs.append(run)
-            self._ended += run.outcome != "cancelled"
+            if run.outcome != "cancelled":
+                self._ended += 1
             if run.key:
                 self._live.pop(run.key, None)
 
@@ -130,10 +180,10 @@ class Job:
 
 def start_job(
     experiment: Experiment, *, history: Store, connection: Connection, now: datetime | None = None
-) -> Job:
+) -> ExperimentJob:
     """Start or resume an experiment. No finished run is sent again, so a double click is harmless."""
     with _jobs_lock:
-        earlier = _jobs.get(experiment.id)
+        earlier = find_job(experiment.id)
         if earlier and not earlier.finished:
             return earlier
         with history.claim(experiment.id):  # Raises if another process is sending it.
@@ -141,15 +191,9 @@ def start_job(
             for run in earlier.unsaved if earlier else ():
                 history.add(run)
         stored = set(history.finished_runs(experiment.id).values())
-        job = Job(experiment, history, [run for run in earlier.runs if run.id in stored] if earlier else [])
-        _jobs.pop(job.id, None)
-        _jobs[job.id] = job
-        for old in [each.id for each in _jobs.values() if each.finished][:-_KEPT_JOBS]:
-            del _jobs[old]
-    threading.Thread(target=job._work, args=(connection, now), name=f"job-{job.id}", daemon=True).start()
-    return job
+        runs = [run for run in earlier.runs if run.id in stored] if earlier else []
+        return ExperimentJob(experiment, history, connection, earlier_runs=runs, now=now).start()
 
 
-def find_job(id: str) -> Job | None:
-    with _jobs_lock:
-        return _jobs.get(id)
+def find_job(id: str) -> ExperimentJob | None:
+    return ExperimentJob.find(id)

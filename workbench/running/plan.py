@@ -37,7 +37,7 @@ class Plan:
         prompt, settings = build_prompt(self.recipe, row), self.recipe.model
         require_attached(self.recipe, row)
         request = Request(
-            **{name: value for name, value in settings if name != "name"},
+            **{name: value for name, value in settings if name not in ("name", "needs_base_url")},
             messages=prompt.messages,
             schema=self.schema,
             allows_object=self.allows_object,

@@ -1,14 +1,20 @@
-"""The record of a run: every attempt at one input, and the outcome."""
+"""The record of a run (every attempt at one input, and the outcome), and the form in which it is stored.
+
+To store a new field, give it a default and add its key below. Raise `FORMAT` only for a change that older
+releases would misread, and convert the older bodies when reading them.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from workbench.core.messages import Api, Reply, Request
+from workbench.core.messages import Api, Reply, Request, ToolCall, ToolSpec
+from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.endpoints.demo import plays_recording
+from workbench.errors import HistoryError
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 
@@ -100,7 +106,7 @@ class Run:
     summary: str | None = None
     key: RunKey | None = None
     expected: Mapping[str, Json] | None = None  # The right answers by JSON path, if the input row has any.
-    digest: str | None = None  # Equal for runs that may be reused for each other. See `reuse`.
+    digest: str | None = None  # Equal for runs that may be reused for each other.
     reused_from: str | None = None  # The id of the run that this is a copy of. A copy sent no request.
     trial: bool = False  # Sent by `optimize` while it searched, to a candidate recipe or to the teacher.
     call: RecordedCall | None = None  # Set if the proxy recorded this run.
@@ -154,8 +160,6 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """The run as the history stores it. It may hold lone surrogates, so write it with `dump`."""
-        from workbench.history.codec import write_run
-
         return write_run(self)
 
     def __repr__(self) -> str:
@@ -176,3 +180,94 @@ def _total(parts: Iterable[_Number | None]) -> _Number | None:
             return None
         total += part
     return total
+
+
+FORMAT = 1
+
+# The fields that are stored as they are. Nested records are converted by the functions below.
+_RUN = (
+    "id", "model", "outcome", "value", "seconds", "error", "note", "route", "summary", "expected",
+    "unanswered", "digest", "reused_from", "trial",
+)  # fmt: skip
+_CALL = ("api", "body", "status", "repaired")
+_RUN_KEY = ("experiment", "variant", "row", "repeat")
+_ATTEMPT = ("kind", "feedback")
+_REQUEST = (
+    "mode", "schema", "temperature", "max_tokens", "reasoning_effort", "seed", "top_p", "stop", "api",
+    "stream", "token_parameter", "send_schema_as", "extra_body", "allows_object",
+)  # fmt: skip
+_REPLY = (
+    "text", "finish_reason", "model", "reasoning", "refusal", "prompt_tokens", "completion_tokens",
+    "cost", "seconds", "waited", "resends", "scripted",
+)  # fmt: skip
+_TOOL = ("name", "description", "parameters")
+_TOOL_CALL = ("id", "name", "arguments")
+
+
+def write_run(run: Run) -> dict[str, Any]:
+    return write_keys(run, _RUN) | {
+        "format": FORMAT,
+        "started": run.started.isoformat(),
+        "recipe": run.recipe.to_dict(),
+        "input": dict(run.input),
+        "attempts": list(map(_write_attempt, run.attempts)),
+        "unfinished": list(map(_write_exchange, run.unfinished)),
+        "fallback": run.fallback and run.fallback.to_dict(),
+        "key": run.key and write_keys(run.key, _RUN_KEY),
+        "call": run.call and write_keys(run.call, _CALL),
+    }
+
+
+def read_run(data: Mapping[str, Any]) -> Run:
+    check_format(data, "run")
+    return Run(
+        **read_keys(data, _RUN),
+        started=datetime.fromisoformat(data["started"]),
+        recipe=Recipe.from_dict(data["recipe"]),
+        input=data["input"],
+        attempts=tuple(map(_read_attempt, data["attempts"])),
+        unfinished=tuple(map(_read_exchange, data["unfinished"])),
+        fallback=data["fallback"] and Trace.from_dict(data["fallback"]),
+        key=data["key"] and RunKey(**read_keys(data["key"], _RUN_KEY)),
+        call=RecordedCall(**read_keys(data["call"], _CALL)) if data.get("call") else None,
+    )
+
+
+def check_format(data: Mapping[str, Any], noun: str) -> None:
+    if (found := data.get("format", 1)) > FORMAT:
+        raise HistoryError(
+            f"Cannot read this {noun}: it was stored in format {found}, and this release reads up to "
+            f"format {FORMAT}. Upgrade the workbench."
+        )
+
+
+def _write_attempt(attempt: Attempt) -> dict[str, Any]:
+    exchanges = list(map(_write_exchange, attempt.exchanges))
+    return write_keys(attempt, _ATTEMPT) | {"exchanges": exchanges, "trace": attempt.trace.to_dict()}
+
+
+def _read_attempt(data: Mapping[str, Any]) -> Attempt:
+    exchanges = tuple(map(_read_exchange, data["exchanges"]))
+    return Attempt(**read_keys(data, _ATTEMPT), exchanges=exchanges, trace=Trace.from_dict(data["trace"]))
+
+
+def _write_exchange(exchange: Exchange) -> dict[str, Any]:
+    request, reply = exchange.request, exchange.reply
+    tools = [write_keys(tool, _TOOL) for tool in request.tools]
+    lookups = [write_keys(call, _TOOL_CALL) for call in reply.lookups]
+    return {
+        "request": write_keys(request, _REQUEST) | {"messages": request.messages, "tools": tools},
+        "reply": write_keys(reply, _REPLY) | {"lookups": lookups, "notes": reply.notes},
+        "lookup_results": exchange.lookup_results,
+    }
+
+
+def _read_exchange(data: Mapping[str, Any]) -> Exchange:
+    request, reply = data["request"], data["reply"]
+    tools = tuple(ToolSpec(**read_keys(tool, _TOOL)) for tool in request["tools"])
+    lookups = tuple(ToolCall(**read_keys(call, _TOOL_CALL)) for call in reply["lookups"])
+    return Exchange(
+        request=Request(**read_keys(request, _REQUEST), messages=tuple(request["messages"]), tools=tools),
+        reply=Reply(**read_keys(reply, _REPLY), lookups=lookups, notes=tuple(reply["notes"])),
+        lookup_results=tuple(data["lookup_results"]),
+    )

@@ -15,8 +15,9 @@ from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lint import require_sendable
 from workbench.render.markup import quiet
 from workbench.running.connection import Connection, model_names
-from workbench.running.experiment import Experiment, ExperimentRunner, Variant
+from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import find_job
+from workbench.running.send import prepare
 from workbench.scoring.verdicts import power_note
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
@@ -104,7 +105,7 @@ def _about_demo(experiment: Experiment) -> None:
         )
         return
     try:
-        memo("recorded", design_digest(experiment), lambda: ExperimentRunner(experiment, Connection()))
+        memo("recorded", design_digest(experiment), lambda: prepare(experiment, Connection()))
     except InputError as error:
         if isinstance(error.__cause__, EndpointError):
             raise InputError(f"{NOT_RECORDED} To send it, choose a real model under Model, above.") from None

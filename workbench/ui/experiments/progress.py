@@ -10,7 +10,7 @@ from workbench.history.store import ExperimentRow, History
 from workbench.render.markup import MAX_ROWS, escape, fold, inline, quiet, table, tag
 from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment
-from workbench.running.jobs import Job, Live, find_job
+from workbench.running.jobs import ExperimentJob, Live, find_job
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
@@ -59,7 +59,7 @@ def _show_other_process(history: History, experiment: Experiment) -> None:
 
 
 @fragment(run_every=0.7)
-def _show_job(job: Job) -> None:
+def _show_job(job: ExperimentJob) -> None:
     if job.finished:
         st.rerun()
     (ended, size), live = job.progress, job.live
@@ -80,7 +80,7 @@ def _show_job(job: Job) -> None:
     show_html(f'<div class="wb-stack">{note}{flight}</div>')
 
 
-def _offer_cancel(job: Job) -> None:
+def _offer_cancel(job: ExperimentJob) -> None:
     cancel = partial(st.button, key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
     if workspace().owns_job(job.id):
         cancel("Cancel", icon=":material/stop:")

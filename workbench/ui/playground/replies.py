@@ -12,7 +12,7 @@ from workbench.exports.html import export_html
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.replaying.samples import pin
 from workbench.running.batch import Batch
-from workbench.running.jobs import Job
+from workbench.running.jobs import ExperimentJob
 from workbench.running.records import USABLE, Run
 from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.results import Score
@@ -121,7 +121,7 @@ def _batch(title: str, batch: Batch, scores: Mapping[str, Score | None], earlier
         show_html(cards.batch_usage(batch, earlier))
 
 
-def _stop_button(job: Job) -> None:
+def _stop_button(job: ExperimentJob) -> None:
     icon, key, stop = ":material/stop_circle:", f"stop-{job.id}", action(_stop, job)
     if workspace().owns_job(job.id):
         st.button("Stop", key=key, icon=icon, size="medium", on_click=stop)
@@ -131,13 +131,13 @@ def _stop_button(job: Job) -> None:
         st.button("Stop that tab's batch", key=key, on_click=stop)
 
 
-def _stop(job: Job) -> None:
+def _stop(job: ExperimentJob) -> None:
     job.cancel()
     job.wait(1)
 
 
 @fragment(run_every=0.3)
-def _in_flight(batch: Batch, job: Job) -> None:
+def _in_flight(batch: Batch, job: ExperimentJob) -> None:
     if job.finished or len(job.runs) != len(batch.runs):
         st.rerun()
     show_html(cards.in_flight(batch, job.live))

@@ -1,0 +1,149 @@
+"""Which inputs are near copies of each other, and which of them a recipe has learned from.
+
+A model that is shown one input as an example also knows the answer to its forwarded or retyped copy. So
+copies stay on one side of every split, and no figure about a recipe counts a copy of what it learned from.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import regex
+
+from workbench.core.cells import plain
+from workbench.core.grounding import UNSPACED_SCRIPTS, input_text
+from workbench.core.written_values import normalize_text
+from workbench.recipes.input_key import InputReader, Recipes
+from workbench.recipes.recipe import Example, Recipe
+
+_Rows: TypeAlias = Sequence[Mapping[str, Any]]
+
+_WORD = regex.compile(rf"(?V1)[{UNSPACED_SCRIPTS}]|[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED_SCRIPTS}]]+")
+_MAIL_PREFIXES = re.compile(r"^(?:(?:re|fwd?|aw|wg|sv|tr|rv) ?: ?)+")
+
+# Words are weighed by how rare they are in the dataset, so that a form that every input fills in is no copy.
+_QUOTED_SHARE = 0.4  # A text that another one quotes whole must be this share of it.
+_SHARED_SHARE = 0.6  # Otherwise, the words that both have must be this share of all their words.
+_RAREST_WORDS = 4
+_COMPARED = 5  # Each text is compared with this many others, those that share the most rare words with it.
+
+
+def copy_groups(recipes: Recipes, rows: _Rows) -> list[int]:
+    """A number for each row, equal for near copies. It does not depend on the rows' order or repeats."""
+    recipes = [recipes] if isinstance(recipes, Recipe) else list(recipes)
+    return _group_texts(_wordings(recipes, rows))
+
+
+def learned_rows(recipe: Recipe, rows: _Rows) -> set[int]:
+    """The positions of the rows that are examples, in `learned_from`, or near copies of those."""
+    examples = [*recipe.prompt.examples, *(each for route in recipe.routes for each in route.examples or ())]
+    if "examples" in recipe.prompt.off:
+        examples = []
+    if not examples and not recipe.learned_from:
+        return set()
+    reader = InputReader(recipe)
+    wordings = _wordings([recipe], [*rows, *(_example_row(reader, each) for each in examples)])
+    groups = _group_texts(wordings)
+    learned = set(groups[len(rows) :])
+    if known := set(recipe.learned_from.replace("-", " ").split()):
+        for row, wording, group in zip(rows, wordings, groups, strict=False):
+            if _wording_key(wording) in known or reader.key(row) in known:
+                learned.add(group)
+    return {position for position in range(len(rows)) if groups[position] in learned}
+
+
+def with_learned(recipe: Recipe, rows: _Rows) -> Recipe:
+    """The recipe, knowing that it has learned from these rows too. It holds their keys, and no text.
+
+    Each entry is an `input_key` and a key of the input's words, which a forwarded copy has too.
+    """
+    reader = InputReader(recipe)
+    entries = set(recipe.learned_from.split())
+    for row, wording in zip(rows, _wordings([recipe], rows), strict=True):
+        entries.add(f"{reader.key(row)}-{_wording_key(wording)}")
+    return recipe.edit({"learned_from": " ".join(sorted(entries))})
+
+
+def _example_row(reader: InputReader, example: Example) -> Mapping[str, Any]:
+    if isinstance(example.input, dict):
+        return example.input
+    return {reader.columns[0] if reader.columns else "input": example.input}
+
+
+def _wordings(recipes: Sequence[Recipe], rows: _Rows) -> list[str]:
+    """Each input's words, without case, punctuation or the "Re:" of a mail."""
+    reader = InputReader(recipes)
+    if any(recipe.prompt.attachment_columns for recipe in recipes):
+        return [reader.key(row) for row in rows]  # Files are copies only if their contents are equal.
+    wordings = []
+    for row in rows:
+        text = normalize_text(input_text({name: plain(cell) for name, cell in reader.cells(row).items()}))
+        wordings.append(" ".join(_WORD.findall(_MAIL_PREFIXES.sub("", text))) or text or reader.key(row))
+    return wordings
+
+
+def _wording_key(wording: str) -> str:
+    return sha256(wording.encode(errors="replace")).hexdigest()[:10]
+
+
+def _group_texts(texts: Sequence[str]) -> list[int]:
+    distinct = sorted(set(texts))
+    leaders = list(range(len(distinct)))
+
+    def leader_of(position: int) -> int:
+        while leaders[position] != position:
+            leaders[position] = leaders[leaders[position]]
+            position = leaders[position]
+        return position
+
+    for first, second in _similar_pairs(distinct):
+        leaders[leader_of(second)] = leader_of(first)
+    groups = {text: leader_of(position) for position, text in enumerate(distinct)}
+    return [groups[text] for text in texts]
+
+
+def _similar_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Only texts that share something rare are compared, so the time grows in line with their number."""
+    spread = Counter(word for text in texts for word in set(text.split()))
+    weights = {word: math.log((len(texts) + 1) / number) for word, number in spread.items()}
+    # What more texts than this have in common is a form or a topic. A quotation is surer, so it may be wider.
+    most_quoting, most_sharing = (min(max(len(texts) // part, 8), 40) for part in (5, 20))
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    for position, text in enumerate(texts):
+        for mark in _marks(text, spread, most_quoting):
+            holders[mark].append(position)
+
+    def weight(words: Iterable[str]) -> float:
+        return math.fsum(map(weights.__getitem__, words))
+
+    totals = [weight(set(text.split())) for text in texts]
+    for position, text in enumerate(texts):
+        shared_marks, shares_rare_mark = Counter[int](), set[int]()
+        for mark in _marks(text, spread, most_quoting):
+            if len(others := holders[mark]) <= most_quoting:
+                shared_marks.update(others)
+            if len(others) <= most_sharing:
+                shares_rare_mark.update(others)
+        del shared_marks[position]
+        words = set(text.split())
+        for other, _ in shared_marks.most_common(_COMPARED):
+            shared = weight(words.intersection(texts[other].split()))
+            share = shared / (totals[position] + totals[other] - shared)
+            is_reworded = share >= _SHARED_SHARE and other in shares_rare_mark
+            if is_reworded or (share >= _QUOTED_SHARE and _one_quotes_other(text, texts[other])):
+                yield position, other
+
+
+def _marks(text: str, spread: Mapping[str, int], most: int) -> list[str]:
+    """What a copy of the text would have too: its rare words, and each pair of its rarest."""
+    words = sorted((spread[word], word) for word in set(text.split()) if spread[word] > 1)
+    rarest = sorted(word for _, word in words[:_RAREST_WORDS])
+    return [*(word for number, word in words if number <= most), *map(" ".join, combinations(rarest, 2))]
+
+
+def _one_quotes_other(first: str, second: str) -> bool:
+    return f" {first} " in f" {second} " or f" {second} " in f" {first} "

@@ -1,0 +1,358 @@
+"""The one sender of a dataset: it checks an experiment, sends the runs that are missing, and stores each."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from hashlib import sha256
+from typing import Any, Literal, Protocol, TypeAlias
+from uuid import uuid4
+
+from workbench.core.label_columns import is_label_column
+from workbench.core.messages import EndpointError, Event, ignore
+from workbench.core.words import count
+from workbench.endpoints.demo import DEMO, plays_recording, recorded_reply
+from workbench.endpoints.local import LOCAL
+from workbench.endpoints.resolve import find_model
+from workbench.errors import InputError, WorkbenchError
+from workbench.recipes.lint import require_sendable
+from workbench.running.api import wait_for
+from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.loop import AttemptLoop
+from workbench.running.plan import Plan, make_plan
+from workbench.running.records import Run, RunKey
+from workbench.running.storing import Recorder, UnsavedRunsError, in_thread, store, unsaved
+from workbench.scoring.expected import expected_values
+
+# fresh: every run is sent. reuse: a stored run of the same request is copied, however old it is.
+# resume: the newest experiment of the same design is continued.
+SendMode: TypeAlias = Literal["fresh", "reuse", "resume"]
+# Runs that are not stored as an experiment are not listed as one, and cannot be resumed.
+StoreAs: TypeAlias = Literal["experiment", "single runs", "trials"]
+OnRun: TypeAlias = Callable[[Run], object]
+OnRunEvent: TypeAlias = Callable[[RunKey, Event], None]
+
+# Seconds between the workers' first requests, about the CPU time of one run. Workers that start together
+# also get their replies together, and each would then wait while the others' are validated and stored.
+_START_INTERVAL = 0.008
+_ERRORS_TO_STOP = 3
+# These parts of a recipe change neither what is sent nor how a reply is checked.
+_NOT_SENT = ("format", "name", "description", "inputs", "scoring", "learned_from")
+
+
+class Store(Recorder, Protocol):
+    """The part of `History` that an experiment needs."""
+
+    def get(self, id: str, /) -> Run: ...
+
+    def save_experiment(self, experiment: Experiment, /) -> None: ...
+
+    def latest_like(self, experiment: Experiment, /) -> str | None: ...
+
+    def finished_runs(self, experiment_id: str, /) -> Mapping[RunKey, str]: ...
+
+    def failed_runs(self, experiment_id: str, /) -> Mapping[RunKey, str]: ...
+
+    def reusable_runs(self, digests: Iterable[str], /, *, experiment: str | None) -> Mapping[str, str]: ...
+
+    def claim(self, experiment_id: str, /) -> AbstractContextManager[object]: ...
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sent:
+    runs: Mapping[RunKey, Run]  # Also those that ended in an error.
+    unsent: Sequence[RunKey]
+    error: EndpointError | None  # Why some were not sent.
+    reused: int
+
+
+def prepare(
+    experiment: Experiment,
+    connection: Connection,
+    history: Store | None = None,
+    *,
+    mode: SendMode = "fresh",
+    store_as: StoreAs = "experiment",
+    now: datetime | None = None,
+) -> "Sending":
+    """Check every variant, input and model, so that a mistake costs no request. Nothing is sent or stored.
+
+    An experiment whose id is in the history is continued in any mode.
+    """
+    if mode == "resume":
+        if history is None or (earlier := history.latest_like(experiment)) is None:
+            raise InputError(
+                "There is nothing to resume: the history has no experiment with this recipe, model, inputs "
+                "and repeats. Leave out --resume to start one."
+            )
+        experiment = replace(experiment, id=earlier)
+    return Sending(experiment, connection, history, reuse=mode == "reuse", store_as=store_as, now=now)
+
+
+def reuse_note(started: Collection[datetime]) -> str | None:
+    """How many runs were reused and how old they are, from the times at which they were first sent."""
+    if not started:
+        return None
+    minutes = (datetime.now(UTC) - min(started)).total_seconds() / 60
+    if minutes < 1:
+        age = "less than a minute"
+    elif minutes < 120:
+        age = count(int(minutes), "minute")
+    elif minutes < 48 * 60:
+        age = count(int(minutes / 60), "hour")
+    else:
+        age = count(int(minutes / 60 / 24), "day")
+    return f"Reused {count(len(started), 'run')} from the history, the oldest {age} old."
+
+
+class Sending:
+    """An experiment that `prepare` has checked. It is sent once."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        connection: Connection,
+        history: Store | None,
+        *,
+        reuse: bool,
+        store_as: StoreAs,
+        now: datetime | None,
+    ) -> None:
+        self.experiment = experiment
+        self._history, self._store_as, self._now = history, store_as, now
+        self._plans = {variant.name: _checked_plan(variant, experiment) for variant in experiment.variants}
+        recipes = [plan.recipe for plan in self._plans.values()]
+        self.warnings = list(map(str, require_sendable(recipes, experiment.rows)))
+        self._models = ConnectedModels(connection, recipes)
+        self._workers = min(connection.limits.concurrency, experiment.size)
+        self._recipe_digests = {each.name: _recipe_digest(each, connection) for each in experiment.variants}
+        self._run_digests: dict[RunKey, str] = {}  # Each one costs a whole prompt, and is needed twice.
+        # The ids of the stored runs that need no request.
+        self._finished = history.finished_runs(experiment.id) if history else {}
+        self._reusable = self._find_reusable(history) if history and reuse else {}
+
+    @property
+    def to_reuse(self) -> int:
+        return len(self._reusable)
+
+    @property
+    def to_send(self) -> int:
+        return self.experiment.size - len(self._finished) - len(self._reusable)
+
+    @property
+    def estimate(self) -> str:
+        """A sentence on how many runs and requests are to be sent."""
+        size = self.experiment.size
+        fewest, most = (bound * self.to_send // size for bound in self.experiment.request_range)
+        requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
+        return f"{count(self.to_send, 'run')} to send: {requests}."
+
+    def send(
+        self, on_run: OnRun | None = None, on_event: OnRunEvent | None = None, *, keep_runs: bool = True
+    ) -> Sent:
+        """`on_run` gets every run of the experiment as it ends, and first those that were already stored."""
+        runs: dict[RunKey, Run] = {}
+        unsent, reused, stopped_by = dict.fromkeys(self.experiment.keys), 0, None
+
+        def collect(run: Run) -> None:
+            nonlocal reused
+            assert run.key
+            unsent.pop(run.key, None)
+            if run.reused_from:
+                reused += 1
+            if keep_runs:
+                runs[run.key] = run
+            if on_run:
+                on_run(run)
+
+        for id in self._finished.values():
+            assert self._history
+            collect(self._history.get(id))
+        try:
+            wait_for(self.send_missing(collect, on_event))
+        except EndpointError as error:
+            stopped_by = error
+        return Sent(runs=runs, unsent=list(unsent), error=stopped_by, reused=reused)
+
+    async def send_missing(self, on_run: OnRun, on_event: OnRunEvent | None = None) -> None:
+        """`on_run` gets each run that the history did not yet hold for this experiment, even a cancelled one.
+
+        Raises `EndpointError` if runs were left unsent because a model cannot be used or kept failing.
+        """
+        history, experiment = self._history, self.experiment
+        not_stored: list[Run] = []
+
+        async def deliver(run: Run) -> None:
+            run = replace(run, trial=self._store_as == "trials")
+            try:
+                if self._store_as == "experiment":
+                    await store(history, run)
+                elif not run.reused_from:
+                    await store(history, replace(run, key=None))
+            except UnsavedRunsError as error:
+                not_stored.append(error.run)
+                raise
+            finally:
+                on_run(run)  # The run is paid for, so the caller gets it even if the disk is full.
+
+        if history is None:
+            await self._send_runs(deliver, on_event, done=(), failed=())
+            return
+        await in_thread(history.check_writable)
+        with history.claim(experiment.id) if self._store_as == "experiment" else nullcontext():
+            if self._store_as == "experiment":
+                await in_thread(partial(history.save_experiment, experiment))
+            # Read again under the claim: another process may have sent some since they were counted.
+            done, failed = set(history.finished_runs(experiment.id)), history.failed_runs(experiment.id)
+            try:
+                for key, id in self._reusable.items():
+                    run = await in_thread(partial(history.get, id))
+                    original = run.reused_from or run.id
+                    await deliver(replace(self._placed(run, key), id=uuid4().hex, reused_from=original))
+                    done.add(key)
+                await self._send_runs(deliver, on_event, done=done, failed=failed)
+            except UnsavedRunsError as error:
+                raise unsaved(not_stored, error) from error.__cause__
+
+    def _find_reusable(self, history: Store) -> dict[RunKey, str]:
+        missing = (key for key in self.experiment.keys if key not in self._finished)
+        digests = {key: digest for key in missing if (digest := self._digest(key))}
+        # A stopped experiment was sent to replace the runs before it, so those must not fill its gaps.
+        earlier = history.latest_like(self.experiment)
+        was_stopped = earlier is not None and 0 < len(history.finished_runs(earlier)) < self.experiment.size
+        stored = history.reusable_runs(set(digests.values()), experiment=earlier if was_stopped else None)
+        return {key: stored[digest] for key, digest in digests.items() if digest in stored}
+
+    def _digest(self, key: RunKey) -> str | None:
+        """Equal for runs that send the same requests to the same endpoint, and check the replies alike."""
+        if (recipe := self._recipe_digests[key.variant]) is None:
+            return None
+        if key not in self._run_digests:
+            row = self.experiment.rows[key.row]
+            request, _ = self._plans[key.variant].first_request(row)
+            # The row counts because checks and fallbacks can read it. Its right answers may change freely.
+            cells = {name: row[name] for name in sorted(row) if not is_label_column(name)}
+            self._run_digests[key] = _digest_of([recipe, request.messages, cells, key.repeat])
+        return self._run_digests[key]
+
+    def _placed(self, run: Run, key: RunKey) -> Run:
+        """The run as the one with this key: it gets that variant's recipe, and that row with its answers."""
+        recipe, row = self._plans[key.variant].recipe, dict(self.experiment.rows[key.row])
+        expected = expected_values(row, recipe.json_schema)
+        digest = self._digest(key)
+        self._run_digests.pop(key, None)  # The run has ended, so nothing asks for it again.
+        return replace(run, key=key, recipe=recipe, input=row, expected=expected, digest=digest)
+
+    async def _send_runs(
+        self,
+        deliver: Callable[[Run], Awaitable[object]],
+        on_event: OnRunEvent | None,
+        *,
+        done: Collection[RunKey],
+        failed: Collection[RunKey],
+    ) -> None:
+        """Send every run that is not `done`. `deliver` gets each run as it ends, even a cancelled one.
+
+        Runs that `failed` with an error last time go last, so that they cannot hold up the others again.
+        After any exception no new run starts, but those already sent are finished: they are paid for.
+        """
+        rows = self.experiment.rows
+        missing = [key for key in self.experiment.keys if key not in done]
+        pending = iter(sorted(missing, key=lambda key: key in failed))
+        breaker = _CircuitBreaker(len(rows), answered={self._model(key) for key in done})
+        errors: list[Exception] = []
+
+        async def on_run(key: RunKey, loop: AttemptLoop, run: Run) -> None:
+            breaker.record(run, key.row, loop.endpoint_error)
+            await deliver(self._placed(run, key))
+
+        async def work(number: int) -> None:
+            await asyncio.sleep(min(number, 20) * _START_INTERVAL)
+            while not (breaker.reason or errors) and (key := next(pending, None)):
+                plan, emit = self._plans[key.variant], partial(on_event, key) if on_event else ignore
+                try:
+                    loop = AttemptLoop(plan, rows[key.row], now=self._now, emit=emit)
+                    await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
+                except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
+                    errors.append(error)
+
+        async with self._models, asyncio.TaskGroup() as group:
+            for number in range(self._workers):
+                group.create_task(work(number))
+        if errors:
+            raise errors[0]
+        if breaker.reason and next(pending, None):
+            raise EndpointError(breaker.reason)
+
+    def _model(self, key: RunKey) -> str:
+        return self._plans[key.variant].recipe.model.name
+
+
+def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
+    """Build every row's prompt now, so that a bad row is found before the rows above it are paid for."""
+    number = 0
+    place = f"Variant {variant.name!r}: " if len(experiment.variants) > 1 else ""
+    try:
+        plan = make_plan(
+            variant.recipe,
+            schema=variant.schema,
+            rules=variant.rules,
+            checks=variant.checks,
+            tools=variant.tools,
+        )
+        for number, row in enumerate(experiment.rows, 1):  # noqa: B007
+            request, _ = plan.first_request(row)
+            if plays_recording(plan.recipe.model.name, plan.recipe.name):
+                recorded_reply(request)
+    except WorkbenchError as error:
+        place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
+        raise InputError(f"{place}{error}") from error
+    return plan
+
+
+def _recipe_digest(variant: Variant, connection: Connection) -> str | None:
+    """Covers the recipe and its endpoint's address. None if its runs are never reused."""
+    name = variant.recipe.model.name
+    if name == DEMO or (variant.has_code and not variant.reuse_despite_code):
+        return None
+    is_local = not connection.base_url and name.startswith(LOCAL)
+    address = None if is_local else find_model(name, connection.base_url)[0].base_url
+    data = variant.recipe.wherever_served().to_dict()
+    digest = _digest_of([address, {key: part for key, part in data.items() if key not in _NOT_SENT}])
+    # No digest can tell whether Python code has changed, so runs with code are kept apart from others.
+    return f"{digest} with code" if variant.has_code else digest
+
+
+def _digest_of(data: Any) -> str:
+    return sha256(json.dumps(data, default=str).encode()).hexdigest()[:32]
+
+
+class _CircuitBreaker:
+    """Stops an experiment after a permanent error, such as a wrong key, or several errors in a row.
+
+    Once a model has answered, a request that it refuses (HTTP 400, say) is taken to be about that input,
+    and does not count. Until then it may be about a setting that every request has.
+    """
+
+    def __init__(self, rows: int, answered: Iterable[str]) -> None:
+        self.reason: str | None = None  # Set once the experiment should stop.
+        self._rows_to_stop = min(rows, _ERRORS_TO_STOP)
+        self._answered = set(answered)
+        self._failed_rows: defaultdict[str, list[int]] = defaultdict(list)  # By model.
+
+    def record(self, run: Run, row: int, error: EndpointError | None) -> None:
+        failed = self._failed_rows[run.model]
+        if error is None or run.outcome != "error":
+            self._answered.add(run.model)
+            failed.clear()
+        elif error.lasting:
+            self.reason = f"Stopped early: {run.error}"
+        elif error.down or run.model not in self._answered:
+            failed.append(row)
+            if len(failed) >= _ERRORS_TO_STOP and len(set(failed)) >= self._rows_to_stop:
+                self.reason = f"Stopped early, because the endpoint keeps failing: {run.error}"
