@@ -10,7 +10,6 @@ from workbench.core.written_values import (
     date_readings,
     read_amount,
     read_date,
-    same_written_value,
 )
 
 
@@ -96,28 +95,3 @@ def test_an_incomplete_or_impossible_date_is_not_completed(text):
 def test_with_no_order_a_date_may_have_two_readings():
     assert date_readings("03/04/2026") == {date(2026, 3, 4), date(2026, 4, 3)}
     assert read_date("03/04/2026") is None
-
-
-@pytest.mark.parametrize(
-    ("left", "right", "same"),
-    [
-        (" Café  Ely", "cafe\u0301 ely", True),
-        ("it’s", "it's", True),
-        ("1,200.50", 1200.5, True),
-        ("3,5", 3.5, True),
-        ("$5.00", 5, True),
-        (2, 2.0, True),
-        ("March 4, 2026", "2026-03-04", True),
-        ("2026-03-04T10:00:00Z", "2026-03-04T11:00:00+01:00", True),
-        ("$5", "€5", False),
-        ("5 million", 5, False),
-        ("0150", "150", False),
-        (True, 1, False),
-        (None, "", False),
-        ("03/04/2026", "2026-03-04", False),
-        ("2026-03-04", "2026-03-04T10:00:00", False),
-    ],
-)
-def test_values_are_compared_by_what_they_mean(left, right, same):
-    assert same_written_value(left, right) is same
-    assert same_written_value(right, left) is same

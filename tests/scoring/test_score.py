@@ -48,6 +48,46 @@ def test_how_scalars_compare(value, expected, setting, is_right):
     assert score({"a": value}, {"a": expected}, scoring(setting and {"$.a": setting})).right is is_right
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "same"),
+    [
+        (" Café  Ely", "cafe\u0301 ely", True),
+        ("it’s", "it's", True),
+        ("1,200.50", 1200.5, True),
+        ("3,5", 3.5, True),
+        ("$5.00", 5, True),
+        (2, 2.0, True),
+        ("March 4, 2026", "2026-03-04", True),
+        ("2026-03-04T10:00:00Z", "2026-03-04T11:00:00+01:00", True),
+        ("$5", "€5", False),
+        ("5 million", 5, False),
+        ("0150", "150", False),
+        (True, 1, False),
+        (None, "", False),
+        ("03/04/2026", "2026-03-04", False),
+        ("2026-03-04", "2026-03-04T10:00:00", False),
+        ("Python 3.10", "Python 3.1", False),
+        ("PHP 8.10", "PHP 8.1", False),
+        ("E11.10", "E11.1", False),
+        ("12A", "A12", False),
+        ("2E3", "2000", False),
+        (">5", "5>", False),
+        ("10⁶", "106", False),
+        ("1, 5", "1,5", False),
+        ("the rapist", "therapist", False),
+        ("Art. 1 , b", "art.1, b", True),
+        ("12.50 EUR", "EUR 12.5", True),
+        ("5.0 kg", "5 kg", True),
+        ("10/24/16", "2016-10-24", True),
+        ("24 Oct 16", "2016-10-24", True),
+        ("10/11/16", "2016-10-11", False),
+    ],
+)
+def test_values_are_compared_by_what_they_mean(left, right, same):
+    assert score([left], [right]).right is same
+    assert score([right], [left]).right is same
+
+
 @pytest.mark.parametrize("expected", [{"a": None}, {"a": []}, {"a": {"b": None}}])
 @pytest.mark.parametrize("value", [{}, {"a": None}, {"a": []}])
 def test_null_an_absent_key_and_an_empty_list_are_the_same(value, expected):
@@ -60,8 +100,91 @@ def test_each_mismatch_has_its_kind_and_a_readable_line():
     assert result.diff == 'b: "y", expected "z"\nc: missing, expected 0\nd.e: 1 is made up, expected nothing'
 
 
-def test_lists_are_compared_by_position_and_other_shapes_never_match():
-    assert kinds([1, 3, 2], [1, 2]) == {"$[0]": "right", "$[1]": "wrong", "$[2]": "made_up"}
+@pytest.mark.parametrize(
+    ("members", "value", "label", "is_right"),
+    [
+        (["3.10", "3.1"], "3.1", "3.10", False),
+        (["mW", "MW"], "mW", "MW", False),
+        (["A1", "1A"], "1A", "A1", False),
+        (["billing", "other"], "billing", " Billing", True),
+        (["3.10", "3.9"], "3.10", 3.1, True),
+        ([1, 2], 2, "2", True),
+    ],
+)
+def test_an_enum_member_matches_only_itself(members, value, label, is_right):
+    assert score([value], [label], schema={"items": {"enum": members}}).right is is_right
+
+
+def test_a_whole_label_expects_the_fields_that_it_leaves_out_to_be_absent():
+    line = {"properties": {"name": {}, "note": {}}}
+    schema = {"properties": {"total": {}, "coupon": {}, "rush": {"default": False}, "lines": {"items": line}}}
+    value = {"total": 1, "coupon": "X", "rush": False, "lines": [{"name": "a", "note": "b"}], "other": 1}
+
+    def mismatches(row):
+        label = read_expected(row, schema)
+        result = score(value, label, schema=schema)
+        assert score(value, from_paths(expected_values(row, schema)), schema=schema) == result
+        return {each.path: each.kind for each in result.mismatches}
+
+    whole = {"expected": {"total": 1, "lines": [{"name": "a"}]}}
+    assert mismatches(whole) == {"$.coupon": "made_up", "$.lines[0].note": "made_up"}
+    assert mismatches({"expected.total": "1", "expected.lines.0.name": "a"}) == {}
+
+
+@pytest.mark.parametrize("cell", [None, "null"])
+def test_null_is_a_label_where_the_schema_allows_it(cell):
+    row, schema = {"expected": cell}, {"type": ["object", "null"], "properties": {"a": {}}}
+    for label in (read_expected(row, schema), from_paths(expected_values(row, schema))):
+        assert score({"a": 1}, label, schema=schema).right is False
+        assert score(None, label, schema=schema).right is True
+    assert read_expected(row, {"type": "object"}) is None
+    assert read_expected({"expected": ""}, schema) is None
+
+
+def rows(*numbers):
+    return [{"name": f"item {number}", "price": number, "currency": "EUR"} for number in numbers]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected", "lost", "is_out_of_order"),
+    [
+        pytest.param(rows(1, 3, 4), rows(1, 2, 3, 4), {"missing_rows": 3}, False, id="dropped"),
+        pytest.param(rows(9, 1, 2), rows(1, 2), {"extra_rows": 3}, False, id="added"),
+        pytest.param(rows(2, 1, 3), rows(1, 2, 3), {}, True, id="swapped"),
+        pytest.param(rows(1, 2, 1), rows(2, 1), {"extra_rows": 3}, False, id="repeated"),
+        pytest.param([1, 9, 3], [1, 2, 3], {"wrong": 2}, False, id="replaced"),
+        pytest.param([1, 3, 9], [1, 2, 3], {"missing_rows": 1, "extra_rows": 1}, False, id="two-faults"),
+        pytest.param([*rows(1), {}], rows(1), {"extra_rows": 1}, False, id="empty-item"),
+        pytest.param([{"name": None}], [], {"extra_rows": 1}, False, id="null-item"),
+        pytest.param([{"a": 1, "c": 1}], [{"a": 1, "b": 1, "c": None}], {"missing": 1, "made_up": 1}, False),
+    ],
+)
+def test_lists_are_paired_by_content(value, expected, lost, is_out_of_order):
+    result = score(value, expected)
+    assert (result.right, result.lost, result.is_only_out_of_order) == (False, lost, is_out_of_order)
+    assert ("order" in [each.kind for each in result.fields]) is is_out_of_order
+    assert result.lost.total() == result.given + result.wanted - 2 * result.matched
+
+
+def test_a_set_has_no_order_and_a_tuple_has_only_positions():
+    assert score([2, 1], [1, 2], schema={"uniqueItems": True}).right
+    assert score([2, 1], [1, 2], schema={"prefixItems": [{}, {}]}).matched == 0
+
+
+def test_the_pairing_is_given_for_review():
+    assert Scorer().pair_items(("lines",), rows(3, 1), rows(1, 2, 3)) == [(0, 2), (1, 0), (None, 1)]
+
+
+@pytest.mark.parametrize("size", [5, 300, 1500])
+def test_rows_that_all_differ_a_little_find_their_partners(size):
+    value = [row | {"currency": "USD"} for row in rows(*range(1, size))]
+    result = score(value, rows(*range(size)))
+    assert (result.matched, len(result.mismatches)) == (2 * (size - 1), size - 1 + 3)
+    random.Random(0).shuffle(value)
+    assert score(value, rows(*range(size))).matched == result.matched
+
+
+def test_other_shapes_never_match():
     assert kinds({"a": ["x"]}, {"a": "x"}) == {"$.a": "missing", "$.a[0]": "made_up"}
     assert kinds("x", {"a": "x"}) == {"$.a": "missing", "$": "made_up"}
 
@@ -93,11 +216,11 @@ def test_an_unordered_list_names_the_one_wrong_field_and_the_missing_item():
     ]
 
 
-def test_a_long_unordered_list_is_paired_or_refused():
+def test_a_runaway_list_is_one_wrong_value():
     items, unordered = list(range(5000)), scoring({"$": "unordered"})
     assert score([-1, *items[:0:-1]], items, unordered).matched == 4999
-    with pytest.raises(InputError, match="too many to pair"):
-        score([-1 - item for item in items], items, unordered)
+    assert score([-1 - item for item in items], items, unordered)[1:] == (False, 0, 5000, 5000)
+    assert score(rows(1) * 3000, rows(1, 2), unordered)[1:] == (False, 4, 9000, 6)
 
 
 def test_a_rubric_gives_no_verdict_until_it_is_graded():

@@ -18,7 +18,7 @@ from workbench.core.values import Json
 DateOrder: TypeAlias = Literal["DMY", "MDY", "YMD"]
 
 _MAX_LENGTH = 64  # Longer text is not a single number or date.
-_LOOK_ALIKES = str.maketrans("‘’‚‛′“”„‟‐‑‒–—−", "'''''\"\"\"\"------", "\u00ad\u200b\ufeff")
+_LOOK_ALIKES = str.maketrans("‘’‚‛′\u05f3\u05f4“”„‟‐‑‒–—−", "''''''\"\"\"\"\"------", "\u00ad\u200b\ufeff")
 _AMOUNT = re.compile(r"([+-]?) ?([^\d.,+-]*?) ?([+-]?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d{1,3})?) ?(\D*)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _DIGIT = re.compile(r"\d")
@@ -52,7 +52,7 @@ def read_amount(text: str, decimal_mark: str = ".") -> Amount | None:
     sign, before, inner_sign, digits, after = match.groups()
     if (before and after) or (sign and inner_sign) or not _number_pattern(decimal_mark).fullmatch(digits):
         return None
-    if in_brackets and (sign or inner_sign or not _is_currency_sign(before or after)):
+    if in_brackets and (sign or inner_sign or not is_currency_sign(before or after)):
         return None  # Accountants write ($5) for a negative amount, but (5) may be a footnote.
     number = Decimal(
         "".join(char for char in digits if char == decimal_mark or char not in ".,' ").replace(",", ".")
@@ -70,7 +70,7 @@ def _number_pattern(decimal_mark: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?:{grouped}|0|(?!0)\d+)(?:{fraction})?|{fraction})(?:e[+-]?\d+)?")
 
 
-def _is_currency_sign(unit: str) -> bool:
+def is_currency_sign(unit: str) -> bool:
     return any(unicodedata.category(char) == "Sc" for char in unit)
 
 
@@ -109,7 +109,7 @@ def currency_spellings(currency: str, locale: str) -> frozenset[str]:
     for language in (find_locale(locale), find_locale("en")):
         symbol = get_currency_symbol(currency, language)
         spellings.add(symbol)
-        spellings.update(filter(_is_currency_sign, symbol))  # The bare $ of CA$.
+        spellings.update(filter(is_currency_sign, symbol))  # The bare $ of CA$.
         for name in (get_currency_name(currency, count, language) for count in (1, 2)):
             spellings.update((name, name.rpartition(" ")[2]))  # "US dollars", and "dollars".
     return frozenset(map(normalize_text, spellings))
@@ -193,32 +193,6 @@ def amount_of(scalar: Json, locale: str | None = None) -> Amount | None:
     if locale:
         return read_amount(scalar, decimal_mark_of(locale))
     return read_amount(scalar, ".") or read_amount(scalar, ",")
-
-
-def same_written_value(
-    left: Json, right: Json, *, order: DateOrder | None = None, locale: str | None = None
-) -> bool:
-    """Whether two scalars are the same text, number or date, however each is written."""
-    if isinstance(left, bool | None) or isinstance(right, bool | None):
-        return left is right
-    if left == right:
-        return True
-    both_text = isinstance(left, str) and isinstance(right, str)
-    if both_text and normalize_text(left) == normalize_text(right):
-        return True
-    if both_text and not (_DIGIT.search(left) and _DIGIT.search(right)):
-        return False  # Neither numbers nor dates, so the slower readings below can be skipped.
-    if (first := amount_of(left, locale)) and (second := amount_of(right, locale)):
-        # $5 is 5, but it is not €5, and "5 million" is not 5.
-        units = {first.unit, second.unit}
-        same_unit = len(units) == 1 or ("" in units and _is_currency_sign(first.unit + second.unit))
-        return same_unit and first.number == second.number
-    if not (both_text and _YEAR.search(left) and _YEAR.search(right)):
-        return False
-    days = [read_date(text, order, locale or "en") for text in (left, right)]
-    # Spreadsheets and pandas write a date as its midnight.
-    moments = [datetime.fromisoformat(day.isoformat()) if type(day) is date else day for day in days]
-    return moments[0] is not None and moments[0] == moments[1]
 
 
 def comparison_key(scalar: Json) -> object:

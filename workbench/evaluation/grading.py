@@ -11,7 +11,7 @@ from workbench.running.connection import Connection, RequestBudget
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE, Run
 from workbench.running.send import prepare
-from workbench.scoring.matching import Verdict
+from workbench.scoring.matching import Match
 
 _RECIPE = {
     "name": "grader",
@@ -45,12 +45,12 @@ class Grading:
         if self._connection:
             self._connection.check([self._connection.apply(Recipe.from_dict(_RECIPE))])
 
-    def look_up(self, rubric: str, value: Json, expected: Json) -> Verdict | None:
+    def look_up(self, rubric: str, value: Json, expected: Json) -> Match | None:
         grade = stored_grades().get(key := grade_key(rubric, value, expected))
         if grade and not (
             self._regrade_others and self._connection and grade.model != self._connection.model
         ):
-            return grade.right, grade.reason
+            return Match(grade.right, grade.reason)
         if self._connection:
             self.missing[key] = {"rubric": rubric, "reference": dump(expected), "answer": dump(value)}
         return None

@@ -5,7 +5,7 @@ from functools import lru_cache
 from workbench.core.values import Json
 from workbench.history.grades import grade_key, stored_grades
 from workbench.running.records import USABLE
-from workbench.scoring.matching import Verdict
+from workbench.scoring.matching import Match
 from workbench.scoring.results import Score
 from workbench.scoring.score import Scorer
 from workbench.scoring.settings import Comparison, Scoring
@@ -26,6 +26,6 @@ def _scorer(settings: tuple[tuple[str, Comparison], ...]) -> Scorer:
     return Scorer(dict(settings))
 
 
-def _stored_grade(rubric: str, value: Json, expected: Json) -> Verdict | None:
+def _stored_grade(rubric: str, value: Json, expected: Json) -> Match | None:
     grade = stored_grades().get(grade_key(rubric, value, expected))
-    return grade and (grade.right, grade.reason)
+    return grade and Match(grade.right, grade.reason)

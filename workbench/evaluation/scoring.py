@@ -46,7 +46,7 @@ def _garbage_collector_paused() -> Iterator[None]:
 def _variant_report(
     variant: Collected, functions: Mapping[str, ScorerFunction] | None, grading: Grading
 ) -> VariantReport:
-    scorer = Scorer(variant.recipe.scoring, functions)
+    scorer = Scorer(variant.recipe.scoring, functions, schema=variant.recipe.json_schema)
     results, left_out = [], list(variant.left_out)
     for result in sorted(variant.results, key=lambda each: (each.case.number, each.repeat)):
         case, outcome, value, score, *rest = result

@@ -119,7 +119,7 @@ def plan_search(
         connection=connection,
         teacher=teaching,
         grading=grading_for([start], connection, teacher, is_sending=True),
-        scorer=Scorer(start.scoring, scorers),
+        scorer=Scorer(start.scoring, scorers, schema=start.json_schema),
         schema=schema,
         dataset=path,
         notes=[*map(str, notes), *warnings, *unscored_notes(cases), *_limits(start, cases, split, schema)],

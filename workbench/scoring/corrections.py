@@ -36,7 +36,9 @@ def form_fields(value: Json, score: Score | None, schema: Schema | None) -> list
     if score is None:
         return [FormField(at, node, node) for at, node in leaves]
     scored = [
-        FormField(each.location, each.value, each.expected, each.kind, each.reason) for each in score.fields
+        FormField(each.location, each.value, each.expected, each.kind, each.reason)
+        for each in score.fields
+        if each.kind != "order"
     ]
     whole = {each.location for each in scored}
     inside = {at[:depth] for at in whole for depth in range(len(at))}
@@ -83,7 +85,7 @@ def _position(
 ) -> int:
     """Which item of the answer the value's item `at` was scored against. A new one is added if none was.
 
-    The two positions differ in a list that is scored as unordered.
+    The two positions may differ, because lists are paired by content.
     """
     wanted = _paths_and_values(
         (field.location[len(at) :], field.answer)

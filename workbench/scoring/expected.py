@@ -1,6 +1,7 @@
 """Right answers: read them from the columns `expected` and `expected.FIELD` of a dataset's row.
 
-A right answer is data of the same shape as the value. It may leave out fields that should not be scored.
+A right answer is data of the same shape as the value. Under `expected` it is whole: a field of the
+schema that it leaves out should be absent. Columns `expected.FIELD` label those fields only.
 """
 
 import json
@@ -22,6 +23,14 @@ class SomeItems(dict[int, Json]):
     """A list of which only some positions are labelled, as by a column `expected.tags.0`."""
 
 
+class SomeFields(dict[str, Json]):
+    """An object of which only some fields are labelled, as by a column `expected.city`."""
+
+
+class NullAnswer(dict[str, Json]):
+    """The right answer `null`, since None means that a row has none. It is scored as any empty answer is."""
+
+
 def read_expected(row: Mapping[str, Any], schema: Schema | None) -> Json:
     """The row's right answer, or None if it has none. To read many rows, make one `LabelReader`."""
     return LabelReader([schema]).read(row)
@@ -33,11 +42,12 @@ class LabelReader:
     def __init__(self, schemas: Iterable[Schema | None]) -> None:
         """Give several schemas where variants differ."""
         self._outlines = [Outline(schema or {}) for schema in schemas]
+        self._allows_null = any(outline.root.asks_for("null") for outline in self._outlines)
         self._columns: dict[str, tuple[Location, bool] | None] = {}
 
     def read(self, row: Mapping[str, Any]) -> Json:
         """An empty cell is not a label. To say that a field should not be given, write `null`."""
-        answer = None
+        answer, says_null = None, False
         for column, cell in row.items():
             if column not in self._columns:
                 self._columns[column] = self._describe(column)
@@ -46,7 +56,9 @@ class LabelReader:
                 label = _read_cell(cell, wants_text) if isinstance(cell, str) else cell
                 if location or label is not None:
                     answer = _with(answer, location, label)
-        return answer
+                else:
+                    says_null = True
+        return NullAnswer() if answer is None and says_null and self._allows_null else answer
 
     def _forms_at(self, location: Location) -> list[Form]:
         return [form for outline in self._outlines for form in outline.at(location)]
@@ -90,6 +102,8 @@ def as_label(value: Json, schema: Schema | None) -> Json:
 
 def as_data(expected: Json) -> Json:
     """A right answer as plain JSON data, with each `SomeItems` as a list."""
+    if isinstance(expected, NullAnswer):
+        return None
     if isinstance(expected, SomeItems):
         return [as_data(expected[position]) for position in sorted(expected)]
     return {key: as_data(item) for key, item in expected.items()} if isinstance(expected, dict) else expected
@@ -106,7 +120,7 @@ def from_paths(stored: Mapping[str, Json] | None) -> Json:
     answer = None
     for path, label in (stored or {}).items():
         answer = _with(answer, _stored_location(path), label)
-    return answer
+    return NullAnswer() if stored and answer is None else answer
 
 
 @lru_cache(maxsize=4096)
@@ -115,11 +129,11 @@ def _stored_location(path: str) -> Location:
 
 
 def _by_path(node: Json, location: Location) -> Iterator[tuple[str, Json]]:
-    if isinstance(node, dict) and node:
+    if isinstance(node, SomeFields | SomeItems):
         for key, item in node.items():
             yield from _by_path(item, (*location, key))
     else:
-        yield json_path(location), node
+        yield json_path(location), as_data(node)
 
 
 def _read_cell(cell: str, wants_text: bool) -> Json:
@@ -134,11 +148,13 @@ def _read_cell(cell: str, wants_text: bool) -> Json:
 def _with(node: Json, location: Location, label: Json) -> Json:
     """A copy of the node with the label at that location. The row's own data is never changed."""
     if not location:
-        return label | node if isinstance(label, dict) and isinstance(node, dict) else label
+        return {**label, **node} if isinstance(label, dict) and isinstance(node, dict) else label
     key, rest = location[0], location[1:]
     if isinstance(key, int) and isinstance(node, list) and key < len(node):
         return [*node[:key], _with(node[key], rest, label), *node[key + 1 :]]
-    kind = SomeItems if isinstance(key, int) else dict
+    kind: type[dict[Any, Json]] = SomeItems if isinstance(key, int) else SomeFields
+    if kind is SomeFields and type(node) is dict:
+        kind = dict  # A whole answer stays whole.
     copy: dict[Any, Json] = kind(node) if type(node) is kind else kind()
     copy[key] = _with(copy.get(key), rest, label)
     return copy

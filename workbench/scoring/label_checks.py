@@ -9,10 +9,11 @@ from rapidfuzz.distance import OSA
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.core.written_values import amount_of, read_date, same_written_value
+from workbench.core.written_values import amount_of, is_currency_sign, read_date
 from workbench.schema.compiled import TYPES, Schema, type_of
 from workbench.schema.index import Form, Outline, forms_of
 from workbench.scoring.expected import SomeItems
+from workbench.scoring.matching import members_named
 
 _TYPE_NAMES = {
     "object": "an object",
@@ -62,7 +63,7 @@ class _Allowed:
 
     def check(self, label: Json, at: Location, found: list[LabelError]) -> None:
         is_list = isinstance(label, list | SomeItems)
-        kind = "array" if is_list else type_of(label)
+        kind = "array" if is_list else "object" if isinstance(label, dict) else type_of(label)
         if label is None or (kind in ("array", "object") and not label):
             return
         if self._wants_date and not (isinstance(label, str) and read_date(label)):
@@ -91,14 +92,15 @@ class _Allowed:
 
     def _could_match(self, label: Json) -> bool:
         """Scoring compares numbers by value, so a number may be labelled as text, and the reverse."""
-        if any(same_written_value(label, member) for member in self._members):
+        if len(members_named(label, self._members)) == 1:
             return True
         if not (amount := amount_of(label)):
             return False
-        if not same_written_value(label, str(amount.number)):
+        if amount.unit and not is_currency_sign(amount.unit):
             return False  # It has a word or a unit beside it, such as "about 3".
         is_whole = amount.number == amount.number.to_integral_value()
-        return not self._open_types.isdisjoint(("string", "number", *["integer"] * is_whole))
+        suitable = {"string", "number", "integer"} if is_whole else {"string", "number"}
+        return not self._open_types.isdisjoint(suitable)
 
     def _unknown_field(self, key: str, at: Location) -> LabelError:
         names = list(dict.fromkeys(name for form in self._forms for name in form.properties))
@@ -126,5 +128,5 @@ def misspelt_label_columns(columns: Iterable[str], fields: Collection[str]) -> I
             continue
         if head[:8].casefold() == "expected" and (name := head[8:].strip(" _-:").casefold()) in spellings:
             yield column, f"expected.{spellings[name]}{dot}{rest}"
-        elif head[:1] in "eE" and OSA.distance(head.casefold(), "expected") <= 1 + bool(dot):
+        elif head[:1] in "eE" and OSA.distance(head.casefold(), "expected") <= (2 if dot else 1):
             yield column, f"expected{dot}{rest}"

@@ -1,58 +1,200 @@
-"""The ways to compare one scalar with its expected value."""
+"""Whether one scalar matches its expected value. The schema decides how much tolerance there is."""
 
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+from datetime import date, datetime
 from decimal import Decimal
-from functools import partial
-from typing import TypeAlias
+from functools import lru_cache
+from typing import NamedTuple
 
 from rapidfuzz.fuzz import ratio, token_sort_ratio
 
 from workbench.core.values import Json, same
-from workbench.core.written_values import amount_of, normalize_text, same_written_value
+from workbench.core.written_values import (
+    Amount,
+    amount_of,
+    as_json_number,
+    is_currency_sign,
+    normalize_text,
+    read_date,
+)
+from workbench.schema.compiled import TYPES
+from workbench.schema.index import Form
 from workbench.scoring.settings import Comparison
 
-Verdict: TypeAlias = tuple[bool, str]  # Whether the value is right, and the reason if one is worth showing.
+# What may stand beside a number in a text that is plainly an amount, apart from a currency's sign. The list
+# is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency too.
+_CURRENCIES = frozenset(
+    [
+        "usd",
+        "eur",
+        "gbp",
+        "jpy",
+        "cny",
+        "chf",
+        "cad",
+        "aud",
+        "nzd",
+        "inr",
+        "krw",
+        "brl",
+        "mxn",
+        "sek",
+        "nok",
+        "dkk",
+        "pln",
+        "ils",
+    ]
+)
+_UNITS = frozenset(["%", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "ft", "l", "ml", "kwh"])
+_EXPONENT = re.compile(r"\de[+-]?\d", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
+_SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
+# A space is extra unless it parts two letters or two numbers: "1, 5" is not "1,5".
+_NEEDED_OR_EXTRA_SPACE = re.compile(r"((?<=[^\W\d]) (?=[^\W\d])|(?<=\d)[.,]? [.,]?(?=\d))| ")
+_RAISED_OR_LOWERED = ("<super>", "<sub>", "<fraction>")
 
 
-def matcher(comparison: Comparison) -> Callable[[Json, Json], Verdict]:
-    """A function of the value and the expected value, neither of which is null."""
-    if comparison.exact:
-        return _exact
-    if comparison.within is not None:
-        return partial(_within, str(comparison.within))
-    if comparison.similar is not None:
-        return partial(_similar, comparison.similar)
-    return _tolerant
+class Match(NamedTuple):
+    is_right: bool
+    reason: str = ""  # Only if one is worth showing.
 
 
-def _exact(value: Json, expected: Json) -> Verdict:
-    return same(value, expected), ""
+_RIGHT, _WRONG = Match(True), Match(False)
 
 
-def _tolerant(value: Json, expected: Json) -> Verdict:
-    return same_written_value(value, expected), ""
+class Matcher:
+    """Compares the scalars at one place in the schema. Neither side is ever null."""
+
+    def __init__(self, comparison: Comparison, forms: Sequence[Form]) -> None:
+        self._comparison = comparison
+        self._members = [member for form in forms for member in form.members or ()]
+        self._is_number = any(
+            len(form.types) < len(TYPES) and not form.types.isdisjoint(("number", "integer"))
+            for form in forms
+        )
+
+    def match(self, value: Json, expected: Json) -> Match:
+        if self._comparison.exact:
+            return _RIGHT if same(value, expected) else _WRONG
+        if self._is_same(value, expected):
+            return _RIGHT
+        if self._comparison.within is not None:
+            return _within(str(self._comparison.within), value, expected)
+        if self._comparison.similar is not None:
+            return _similar(self._comparison.similar, value, expected)
+        return _WRONG
+
+    def key(self, scalar: Json) -> Hashable:
+        """A quick stand-in for `match`, by which list items are paired: most spellings have one key."""
+        if isinstance(scalar, bool):
+            return ("boolean", scalar)  # In Python, True equals 1.
+        if not isinstance(scalar, str) or self._comparison.exact:
+            return scalar  # type: ignore[no-any-return]
+        if named := members_named(scalar, self._members):
+            return named[0]  # type: ignore[no-any-return]
+        if _DIGIT.search(scalar) and (amount := self._amount(scalar)):
+            return as_json_number(amount.number) or amount.number
+        return _compact(scalar)
+
+    def _is_same(self, value: Json, expected: Json) -> bool:
+        if isinstance(value, bool) or isinstance(expected, bool):
+            return value is expected
+        if value == expected:
+            return True
+        if named := members_named(expected, self._members):
+            return len(named) == 1 and same(value, named[0])
+        are_texts = isinstance(value, str) and isinstance(expected, str)
+        if are_texts and _compact(value) == _compact(expected):
+            return True
+        if are_texts and not (_DIGIT.search(value) and _DIGIT.search(expected)):
+            return False  # Neither amounts nor dates, so the slower readings below can be skipped.
+        if (given := self._amount(value)) and (wanted := self._amount(expected)):
+            return given.number == wanted.number and _is_same_unit(given, wanted)
+        return are_texts and _is_same_date(value, expected)
+
+    def _amount(self, scalar: Json) -> Amount | None:
+        amount = amount_of(scalar)
+        if amount is None or not isinstance(scalar, str):
+            return amount
+        if _EXPONENT.search(scalar) and not self._is_number:
+            return None  # 2E3 is a code.
+        is_money = amount.unit in _CURRENCIES or (len(amount.unit) <= 3 and is_currency_sign(amount.unit))
+        ends_with_unit = amount.unit in _UNITS and normalize_text(scalar).endswith(amount.unit)
+        return amount if not amount.unit or is_money or ends_with_unit else None
 
 
-def _within(tolerance: str, value: Json, expected: Json) -> Verdict:
-    if same_written_value(value, expected):
-        return True, ""
+def members_named(label: Json, members: Sequence[Json]) -> list[Json]:
+    """The enum members that a label may mean. People type labels in another case, and tables lose types."""
+    if exact := [member for member in members if same(label, member)]:
+        return exact[:1]
+    if not members or isinstance(label, bool | dict | list):
+        return []
+    scalars = [member for member in members if not isinstance(member, bool | dict | list | None)]
+    if retyped := [member for member in scalars if _compact(str(member)) == _compact(str(label))]:
+        return retyped
+    amount = amount_of(label)
+    return [
+        member
+        for member in scalars
+        if amount and isinstance(member, str) != isinstance(label, str) and amount_of(member) == amount
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _compact(text: str) -> str:
+    """The text without case, extra spaces or Unicode form. Raised digits stay: 10⁶ is not 106."""
+    if not text.isascii():
+        text = "".join(
+            f"<{ord(char)}>" if unicodedata.decomposition(char).startswith(_RAISED_OR_LOWERED) else char
+            for char in text
+        )
+    text = normalize_text(text)
+    return _NEEDED_OR_EXTRA_SPACE.sub(lambda space: space[1] or "", text) if " " in text else text
+
+
+def _is_same_unit(given: Amount, wanted: Amount) -> bool:
+    """$5 is 5, but it is not €5, and 5 kg is not 5."""
+    if given.unit == wanted.unit:
+        return True
+    return not (given.unit and wanted.unit) and is_currency_sign(given.unit or wanted.unit)
+
+
+def _is_same_date(value: str, expected: str) -> bool:
+    given, wanted = read_date(value), read_date(expected)
+    if wanted and not given:
+        given = _in_century_of(wanted, value)
+    elif given and not wanted:
+        wanted = _in_century_of(given, expected)
+    return given is not None and wanted is not None and _as_moment(given) == _as_moment(wanted)
+
+
+def _in_century_of(other: date, text: str) -> date | None:
+    """Read a date that ends in a year of two digits, such as 10/24/16."""
+    return read_date(_SHORT_YEAR.sub(lambda year: f"{other.year // 100}{year[0]}", text.strip()))
+
+
+def _as_moment(day: date) -> datetime:
+    """Spreadsheets and pandas write a date as its midnight."""
+    return day if isinstance(day, datetime) else datetime.fromisoformat(day.isoformat())
+
+
+def _within(tolerance: str, value: Json, expected: Json) -> Match:
     given, wanted = amount_of(value), amount_of(expected)
-    # Comparing the units alone, as amounts of 1, applies the usual rule: $5 may be 5, but 5 kg is not 5 g.
-    if not given or not wanted or not same_written_value(f"1 {given.unit}", f"1 {wanted.unit}"):
-        return False, ""
+    if not given or not wanted or not _is_same_unit(given, wanted):
+        return _WRONG
     # Decimal arithmetic, because with floats 1.1 - 1.0 is more than 0.1.
     allowed = Decimal(tolerance.rstrip(" %"))
     if tolerance.endswith("%"):
         allowed *= abs(wanted.number) / 100
     distance = abs(given.number - wanted.number)
-    return distance <= allowed, f"off by {distance.normalize():f}; the tolerance is {tolerance}"
+    return Match(distance <= allowed, f"off by {distance.normalize():f}; the tolerance is {tolerance}")
 
 
-def _similar(minimum: float, value: Json, expected: Json) -> Verdict:
-    if same_written_value(value, expected):
-        return True, ""
+def _similar(minimum: float, value: Json, expected: Json) -> Match:
     if not isinstance(value, str) or not isinstance(expected, str):
-        return False, ""
+        return _WRONG
     texts = normalize_text(value), normalize_text(expected)
     similarity = round(max(ratio(*texts), token_sort_ratio(*texts)) / 100, 9)
-    return similarity >= minimum, f"similarity {similarity:.2f}; the minimum is {minimum:g}"
+    return Match(similarity >= minimum, f"similarity {similarity:.2f}; the minimum is {minimum:g}")

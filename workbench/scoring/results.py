@@ -1,14 +1,17 @@
 """The result of scoring one value: a verdict for each field."""
 
+from collections import Counter
 from typing import Literal, NamedTuple, TypeAlias
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
 
 # wrong: another value was given. missing: none was given. made_up: one was given where none is expected.
+# order: a list has its items in another order. It fills no field, so it changes no precision or recall.
 # ungraded: the field has a rubric, and no model has graded this value yet.
-Kind: TypeAlias = Literal["right", "wrong", "missing", "made_up", "ungraded"]
+Kind: TypeAlias = Literal["right", "wrong", "missing", "made_up", "order", "ungraded"]
 
-MISMATCHES = ("wrong", "missing", "made_up")
+MISMATCHES = ("wrong", "missing", "made_up", "order")
+_ROW_LOSSES = {"missing": "missing_rows", "made_up": "extra_rows"}
 
 
 # These two are named tuples because one is made for every field of every reply, and tuples are the fastest.
@@ -19,6 +22,7 @@ class FieldScore(NamedTuple):
     value: Json  # None means "not given", here and in `expected`.
     expected: Json
     reason: str = ""  # From a tolerance, a grader or a scorer function.
+    in_unpaired_item: bool = False  # Its whole list item is missing or extra.
 
     @property
     def path(self) -> str:
@@ -30,6 +34,8 @@ class FieldScore(NamedTuple):
         value, expected = (shorten(dump(side), 120) for side in (self.value, self.expected))
         if self.kind == "right":
             text = "not given, as expected" if self.value is None else value
+        elif self.kind == "order":
+            text = "the items are in another order"
         elif self.kind == "missing":
             text = "no value from the model" if self.expected is None else f"missing, expected {expected}"
         elif self.kind == "made_up":
@@ -55,11 +61,28 @@ class Score(NamedTuple):
         """A line for each field that is not right."""
         return "\n".join(field.diff for field in self.fields if field.kind != "right")
 
+    @property
+    def lost(self) -> Counter[str]:
+        """What F1 lacks, `given + wanted - 2 * matched`, by cause.
+
+        The causes are missing_rows, extra_rows, missing, wrong and made_up. A wrong field costs two points,
+        one of precision and one of recall.
+        """
+        points = Counter[str]()
+        for field in self.mismatches:
+            cause = _ROW_LOSSES[field.kind] if field.in_unpaired_item else field.kind
+            points[cause] += sum(side is not None for side in (field.value, field.expected))
+        return +points
+
+    @property
+    def is_only_out_of_order(self) -> bool:
+        return {field.kind for field in self.fields} - {"right"} == {"order"}
+
     @staticmethod
     def of(fields: list[FieldScore]) -> "Score":
         matched = given = wanted = 0
         right, is_graded = True, bool(fields)
-        for _, _, kind, value, expected, _ in fields:
+        for _, _, kind, value, expected, _, _ in fields:
             if kind != "right":
                 right, is_graded = False, is_graded and kind != "ungraded"
                 given += value is not None

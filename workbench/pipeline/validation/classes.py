@@ -172,9 +172,19 @@ def conversion_of(value: Json, parsed: Any, class_name: str) -> Conversion | Non
     return Conversion(value, after, tuple(comparer.changes)) if comparer.changes else None
 
 
+def received_value(value: Json, parsed: Any) -> Json:
+    """What the application gets, as JSON data: the value after the class's defaults and validators."""
+    if parsed is None:
+        return value
+    try:
+        return _Comparer("", with_defaults=True).held(value, parsed, ())
+    except (ValueError, RecursionError):
+        return value
+
+
 class _Comparer:
-    def __init__(self, class_name: str) -> None:
-        self._name = class_name
+    def __init__(self, class_name: str, *, with_defaults: bool = False) -> None:
+        self._name, self._with_defaults = class_name, with_defaults
         self.changes: list[Change] = []
 
     def held(self, sent: Json, parsed: Any, place: Location) -> Json:
@@ -219,7 +229,8 @@ class _Comparer:
                 if not is_same and held is not _ABSENT:
                     result[key] = self.held(item, held, (*place, key))
             elif (given := next(filter(sent.__contains__, keys), None)) is None:
-                if name in getattr(parsed, "model_fields_set", ()):
+                is_default = self._with_defaults and hasattr(parsed, name)
+                if is_default or name in getattr(parsed, "model_fields_set", ()):
                     result[key] = self.held(_ABSENT, getattr(parsed, name), (*place, key))
             elif hasattr(parsed, name):
                 result[given] = self.held(sent[given], getattr(parsed, name), (*place, key))
