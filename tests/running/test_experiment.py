@@ -104,8 +104,10 @@ def test_one_key_is_not_shared_between_the_endpoints_of_two_variants():
         pytest.param({"expected.note": "21"}, {"$.note": "21"}, id="text-stays-text"),
         pytest.param({"Expected.Score": "21"}, {"$.score": 21}, id="another-case"),
         pytest.param({"expected.a.0": "TRUE"}, {"$.a[0]": True}, id="spreadsheet-boolean-in-a-list"),
-        pytest.param({"expected": '{"a": {"b": [1]}, "c": null}'}, {"$.a.b": [1], "$.c": None}, id="json"),
-        pytest.param({"expected": {"score": 3}}, {"$.score": 3}, id="data"),
+        pytest.param(
+            {"expected": '{"a": {"b": [1]}, "c": null}'}, {"$": {"a": {"b": [1]}, "c": None}}, id="json"
+        ),
+        pytest.param({"expected": {"score": 3}}, {"$": {"score": 3}}, id="data"),
         pytest.param({"expected.score": "", "expectedness": "1"}, None, id="none"),
     ],
 )

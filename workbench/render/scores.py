@@ -6,7 +6,14 @@ from workbench.core.values import Json, Span, dump
 from workbench.render.markup import MAX_ROWS, abridged, escape, quiet, table, tag, visible
 from workbench.scoring.results import Score, field_name
 
-_KINDS = {"right": "valid", "wrong": "wrong", "missing": "wrong", "made_up": "wrong", "ungraded": "cancelled"}
+_KINDS = {
+    "right": "valid",
+    "wrong": "wrong",
+    "missing": "wrong",
+    "made_up": "wrong",
+    "order": "wrong",
+    "ungraded": "cancelled",
+}
 _CONTEXT = 1500  # Characters of a long input that are shown on each side of a marked value.
 
 

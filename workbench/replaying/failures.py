@@ -14,7 +14,12 @@ CAUSES = {
     "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
     "format": "wrong format", "schema": "does not fit", "check": "fails a check",
 }  # fmt: skip
-_MISMATCHES = {"wrong": "wrong value", "missing": "value left out", "made_up": "made-up value"}
+_MISMATCHES = {
+    "wrong": "wrong value",
+    "missing": "value left out",
+    "made_up": "made-up value",
+    "order": "items out of order",
+}
 
 
 def flow(frames: Frames) -> pd.DataFrame:
