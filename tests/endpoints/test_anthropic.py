@@ -78,7 +78,7 @@ def test_look_ups_go_back_with_the_signed_thinking(server, claude):
 
 @pytest.mark.parametrize(
     ("stop_reason", "expected"),
-    [("max_tokens", "length"), ("refusal", "content_filter"), ("pause_turn", None)],
+    [("max_tokens", "length"), ("refusal", "content_filter"), ("pause_turn", "incomplete")],
 )
 def test_stop_reasons(server, claude, stop_reason, expected):
     server.say(Say("[1", stop_reason))

@@ -47,7 +47,7 @@ def repair(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trace.")] = False,
 ) -> None:
     """Print the value in one reply, and say what was changed."""
-    from workbench.pipeline.candidates import ending
+    from workbench.core.finish import known_finish_reason
     from workbench.pipeline.pipeline import Pipeline
 
     validator, loaded = load_schema_or_recipe(schema, recipe)
@@ -57,7 +57,7 @@ def repair(
     else:
         options = {"repair.off": [*loaded.repair.off, *off], "repair.allow": [*loaded.repair.allow, *allow]}
         pipeline = (loaded.edit(options) if off or allow else loaded).pipeline(schema=validator)
-    if finish_reason and ending(finish_reason) == "unknown":
+    if finish_reason and not known_finish_reason(finish_reason):
         explain(f"Warning: {finish_reason!r} is not a known finish reason. Did you mean stop or length?")
     if file == STDIN and sys.stdin.isatty():
         explain("Paste the reply, then press Ctrl+D.")

@@ -4,26 +4,43 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-FinishReason: TypeAlias = Literal["stop", "length", "content_filter", "incomplete"]
+# "incomplete" is any other early end, which a higher token limit would not mend.
+# "discarded" is a reply that the provider itself found to be wrong.
+FinishReason: TypeAlias = Literal["stop", "length", "content_filter", "incomplete", "discarded"]
 
 _SPELLINGS: dict[FinishReason, str] = {
-    "stop": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete "
-    "finish eos eos_token",
-    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "stop": "stop stopped end end_turn end_of_turn stop_sequence stop_word tool_calls tool_call tool_use "
+    "function_call completed complete finish finished done success eos eos_token eos_found",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded continuation "
+    "token_limit max_length",
     "content_filter": "content_filter content_filtered refusal safety recitation blocklist "
-    "prohibited_content spii guardrail_intervened",
-    # The provider ended the reply early for another reason, so a higher token limit would not help.
-    "incomplete": "incomplete schema_enforcement_failed malformed_function_call malformed_tool_use "
-    "malformed_model_output",
+    "prohibited_content spii guardrail_intervened model_armor escalation language image_safety "
+    "image_prohibited_content image_recitation pup_limited_disabled",
+    "incomplete": "incomplete other pause_turn malformed_function_call malformed_tool_use "
+    "malformed_model_output malformed_response unexpected_tool_call too_many_tool_calls",
+    "discarded": "discarded schema_enforcement_failed",
 }
 _REASONS = {name.replace("_", ""): reason for reason, names in _SPELLINGS.items() for name in names.split()}
+_NOT_STATED = ("", "none", "null", "nan", "n/a")  # How logs and tables write an empty field.
 
 
 def read_finish_reason(stated: object) -> FinishReason | None:
-    """Translate a provider's finish reason, ignoring letter case and separators. None means unknown."""
-    return _look_up(stated) if isinstance(stated, str) else None
+    """Translate a provider's finish reason. None means that it gave none.
+
+    A reply is complete only if the provider said so, and so a word that is not listed means "incomplete".
+    """
+    if not isinstance(stated, str) or stated.strip().casefold() in _NOT_STATED:
+        return None
+    return known_finish_reason(stated) or "incomplete"
 
 
 @lru_cache(maxsize=256)
-def _look_up(stated: str) -> FinishReason | None:
-    return _REASONS.get(re.sub(r"[\s_-]+", "", stated).casefold())
+def known_finish_reason(stated: str) -> FinishReason | None:
+    """Ignores letter case, separators, an enum's name before the word, and a detail after it."""
+    word = stated.partition(":")[0].rpartition(".")[2]  # "content_filter: RECITATION", "FinishReason.STOP"
+    return _REASONS.get(re.sub(r"[\s_-]+", "", word).casefold().removeprefix("finishreason"))
+
+
+def is_disowned(stated: str | None) -> bool:
+    """Whether the provider withdrew the reply, which is then no answer however well it fits the schema."""
+    return stated is not None and known_finish_reason(stated) in ("content_filter", "discarded")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 from workbench.errors import WorkbenchError
 
@@ -38,6 +38,7 @@ class Request:
     seed: int | None = None
     top_p: float | None = None
     stop: str | Sequence[str] | None = None
+    logprobs: bool = False
     api: Api | None = None
     stream: bool = True
     token_parameter: TokenParameter | None = None
@@ -59,6 +60,13 @@ class ToolCall:
     arguments: str
 
 
+class Token(NamedTuple):
+    """One token of a reply. A named tuple, because a long reply has many thousands."""
+
+    bytes: bytes  # UTF-8. A token may be only part of a character.
+    logprob: float
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str  # The answer: the content, or the arguments of a call to `ANSWER_TOOL`.
@@ -69,6 +77,11 @@ class Reply:
     refusal: str | None = None
     prompt_tokens: int | None = None  # None if the endpoint reported no usage.
     completion_tokens: int | None = None
+    cached_tokens: int = 0  # Of the prompt tokens, those read from the provider's cache.
+    cache_write_tokens: int = 0  # Of the prompt tokens, those written to it.
+    reasoning_tokens: int = 0  # Of the completion tokens, those spent on reasoning, shown or not.
+    # If asked for and given. Their bytes spell `text`, unless the server's tokens do not contain it.
+    logprobs: tuple[Token, ...] = ()
     cost: float | None = None  # US dollars; None where the price or the usage is unknown.
     seconds: float = 0.0  # Time spent on the request itself, not counting `waited`.
     waited: float = 0.0  # Seconds spent waiting for rate limits and between resends.
@@ -137,6 +150,14 @@ class EndpointError(WorkbenchError):
         self.down = down
         # Every later request will fail too: the key, credit, model name or address is wrong.
         self.lasting = lasting
+
+
+class ContextOverflowError(EndpointError):
+    """The request does not fit the model's context. Other inputs may, so the endpoint is still usable."""
+
+    def __init__(self, message: str, *, context_tokens: int | None = None) -> None:
+        super().__init__(message)
+        self.context_tokens = context_tokens  # What the context holds, if the endpoint said.
 
 
 class Model(Protocol):

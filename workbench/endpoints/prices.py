@@ -1,10 +1,10 @@
-"""Calculates a reply's cost from the price list bundled with genai-prices, without network access."""
+"""Costs and context sizes from the list bundled with genai-prices, without network access."""
 
 from workbench.providers.reply_builder import ReplyBuilder
 
 
 def price(provider: str | None, model: str, reply: ReplyBuilder) -> float | None:
-    """US dollars, or None if the usage is unknown or the list has no price for the model."""
+    """US dollars, at the tier and speed that the reply states. None if its usage or price is unknown."""
     from genai_prices import Usage, calc_price
 
     if reply.prompt_tokens is None or reply.completion_tokens is None:
@@ -14,13 +14,24 @@ def price(provider: str | None, model: str, reply: ReplyBuilder) -> float | None
         output_tokens=reply.completion_tokens,
         cache_read_tokens=reply.cached_tokens,
         cache_write_tokens=reply.cache_write_tokens,
+        cache_write_1h_tokens=reply.cache_write_1h_tokens,
     )
     # Try the model name in the response first: the requested one may be an alias or a deployment.
     for name in dict.fromkeys((reply.model or model, model)):
         try:
-            total = float(calc_price(usage, name, provider_id=provider).total_price)
+            total = float(calc_price(usage, name, provider_id=provider, price_context=reply.tier).total_price)
         except (LookupError, ValueError):
             continue
         if total or name.endswith(":free"):  # Otherwise it is listed without prices, so the cost is unknown.
             return total
     return None
+
+
+def listed_context(provider: str | None, model: str) -> int | None:
+    """The tokens that a hosted model's context holds, if the list says."""
+    from genai_prices import Usage, calc_price
+
+    try:
+        return calc_price(Usage(input_tokens=0), model, provider_id=provider).model.context_window
+    except (LookupError, ValueError):
+        return None

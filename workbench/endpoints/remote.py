@@ -97,15 +97,8 @@ class RemoteModel(Model):
             progress.clear()
             progress(Event(kind="text", text=text))
         changes = _changes(endpoint, self._downgraded.get(endpoint, endpoint))
-        return Reply(
-            text=text,
-            finish_reason=reply.finish_reason,
-            model=self.name,
-            lookups=reply.lookups,
-            reasoning=reply.reasoning,
-            refusal=reply.refusal,
-            prompt_tokens=reply.prompt_tokens,
-            completion_tokens=reply.completion_tokens,
+        return replace(
+            reply.to_reply(self.name, text=text),
             cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,

@@ -8,6 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from workbench.core.finish import is_disowned
 from workbench.core.values import Json, as_tuple, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
@@ -26,7 +27,7 @@ from workbench.pipeline.parsing.edits import (
     OverLimitError,
     whole_reply,
 )
-from workbench.pipeline.records import Step
+from workbench.pipeline.records import Problem, Step
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.validation.validators import validator_for
 from workbench.schema.compiled import Schema
@@ -34,6 +35,12 @@ from workbench.schema.compiled import Schema
 if TYPE_CHECKING:
     from workbench.pipeline.rules.model import Rule
     from workbench.pipeline.validation.checks import Check
+
+_DISOWNED = Problem(
+    cause="no_answer",
+    message="The provider withdrew this reply: it was filtered, refused, or broke the enforced schema.",
+    remedy="Give the whole answer again.",
+)
 
 
 class Pipeline:
@@ -112,11 +119,12 @@ class Pipeline:
                 f'A reply is a str, not {type(text).__name__}. For a reply with no content, pass "".'
             )
         started, fitter, budget = perf_counter(), self._fitter, None
+        disowned = finish_reason != "stop" and is_disowned(finish_reason)
         try:
             if len(text) > MAX_CHARACTERS:
                 raise OverLimitError(TOO_LONG)
             value = decode_whole(text) if self._direct else NOT_JSON
-            if type(value) in (dict, list):
+            if type(value) in (dict, list) and not disowned:
                 parsed_at = perf_counter()
                 if fitter.passes_untouched(value, text) and not MAY_HAVE_THOUSANDS.search(text):
                     seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
@@ -131,6 +139,8 @@ class Pipeline:
             decision = Decision((error.problem,))
         except RecursionError:
             decision = Decision((TOO_DEEP,))
+        if disowned and not decision.problems:
+            decision = Decision((_DISOWNED,))
         return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
 
     def validate(self, value: Json) -> Trace:

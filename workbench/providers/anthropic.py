@@ -37,12 +37,24 @@ def read(data: Json, reply: ReplyBuilder) -> None:
             _read_usage(data.get("usage"), reply)
             if reason := pick(data, str, "delta", "stop_reason"):
                 reply.finish(reason)
+                _read_refusal(pick(data, dict, "delta", "stop_details"), reply)
         case _ if (blocks := pick(data, list, "content")) is not None:
             for position, block in enumerate(blocks):
                 _read_block(position, pick(block, dict) or {}, reply, is_whole=True)
             reply.model = pick(data, str, "model")
             _read_usage(data.get("usage"), reply)
             reply.finish(pick(data, str, "stop_reason") or pick(data, str, "finish_reason"))
+            _read_refusal(data.get("stop_details"), reply)
+
+
+def _read_refusal(details: Json, reply: ReplyBuilder) -> None:
+    if reply.finish_reason != "content_filter":
+        return
+    category = pick(details, str, "category")
+    parts = [pick(details, str, "explanation"), category and f"(Category: {category}.)"]
+    if category == "reasoning_extraction":
+        parts.append("Remove the field or instruction that asks for the model's reasoning in the answer.")
+    reply.add_refusal(" ".join(filter(None, parts)))
 
 
 def _read_block(index: int | None, block: dict[str, Json], reply: ReplyBuilder, *, is_whole: bool) -> None:
@@ -71,10 +83,19 @@ def _read_delta(index: int | None, delta: dict[str, Json], reply: ReplyBuilder) 
 
 def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
     """Counts are cumulative. Unlike OpenAI's, `input_tokens` leaves out the cached part of the prompt."""
-    if uncached := pick(usage, int, "input_tokens"):
-        reply.cached_tokens = pick(usage, int, "cache_read_input_tokens") or reply.cached_tokens
-        reply.cache_write_tokens = pick(usage, int, "cache_creation_input_tokens") or reply.cache_write_tokens
+    reply.read_tier(usage)
+    reply.reasoning_tokens = (
+        pick(usage, int, "output_tokens_details", "thinking_tokens") or reply.reasoning_tokens
+    )
+    uncached = pick(usage, int, "input_tokens")
+    read, written = (pick(usage, int, f"cache_{use}_input_tokens") for use in ("read", "creation"))
+    if uncached is not None and (uncached or read or written):
+        reply.cached_tokens = read or reply.cached_tokens
+        reply.cache_write_tokens = written or reply.cache_write_tokens
         reply.prompt_tokens = uncached + reply.cached_tokens + reply.cache_write_tokens
+    reply.cache_write_1h_tokens = (
+        pick(usage, int, "cache_creation", "ephemeral_1h_input_tokens") or reply.cache_write_1h_tokens
+    )
     if (output := pick(usage, int, "output_tokens")) is not None:
         reply.completion_tokens = output
 

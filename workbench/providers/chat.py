@@ -16,6 +16,7 @@ _SERVER_ERROR_REASONS = ("error", "abort", "insufficient_system_resource")
 def read(data: Json, reply: ReplyBuilder, choice_index: int = 0) -> None:
     """Add a whole completion, or one event of a stream, to `reply`."""
     reply.model = pick(data, str, "model") or reply.model
+    reply.read_tier(data)
     if usage := pick(data, dict, "usage") or pick(data, dict, "x_groq", "usage"):
         _read_usage(usage, reply)
     choice = _choice(pick(data, list, "choices") or [], choice_index)
@@ -28,6 +29,7 @@ def read(data: Json, reply: ReplyBuilder, choice_index: int = 0) -> None:
     if not (delta or message) and (text := pick(choice, str, "text")) is not None:
         message = {"content": text}  # The older Completions API.
     _read_message(delta or message or {}, reply)
+    reply.add_logprobs(pick(choice, list, "logprobs", "content"))
     reason = (pick(choice, str, "finish_reason") or "").lower()
     if reason in _SERVER_ERROR_REASONS:
         raise ApiError("incomplete", f'its finish reason is "{reason}"')

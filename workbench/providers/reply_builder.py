@@ -4,9 +4,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from workbench.core.finish import read_finish_reason
-from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, ToolCall, ignore
-from workbench.core.values import Json, dump
+from workbench.core.finish import known_finish_reason, read_finish_reason
+from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, Reply, Token, ToolCall, ignore
+from workbench.core.values import Json, dump, shorten
+from workbench.providers.fields import pick
 
 MAX_CHARACTERS = 4_000_000  # For the answer, reasoning and tool arguments together.
 MAX_CALLS = 256
@@ -42,7 +43,10 @@ class ReplyBuilder:
     completion_tokens: int | None = None
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0  # Of those written, the ones kept for an hour, which cost more.
     reasoning_tokens: int = 0
+    tier: dict[str, str] = field(default_factory=dict)  # The `service_tier` and `speed` that were billed.
+    tokens: list[Token] = field(default_factory=list)
     cost: float | None = None  # US dollars, if the endpoint states what it charged.
     # Fields that the provider wants back, unchanged, on the assistant message that holds the tool calls.
     send_back: dict[str, Json] = field(default_factory=dict)
@@ -63,6 +67,17 @@ class ReplyBuilder:
 
     def add_refusal(self, text: str | None) -> None:
         self._append(self._refusal, text)
+
+    def add_logprobs(self, entries: list[Json] | None) -> None:
+        for entry in entries or ():
+            logprob = entry.get("logprob") if isinstance(entry, dict) else None
+            if type(logprob) in (int, float) and logprob <= 1:  # Rounding can put it just above zero.
+                self.tokens.append(Token(_token_bytes(entry), round(min(max(logprob, -9999), 0), 5)))
+
+    def read_tier(self, data: Json) -> None:
+        for name in ("service_tier", "speed"):
+            if stated := pick(data, str, name):
+                self.tier[name] = stated
 
     def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: Json) -> Call:
         """Start the tool call identified by `key`, or add more arguments to it."""
@@ -95,7 +110,31 @@ class ReplyBuilder:
         """End the reply with a finish reason in the provider's own spelling."""
         self.finished, self.finish_reason = True, read_finish_reason(stated)
         if note := model_mistake(stated):
-            self.finish_reason, self.notes = "incomplete", (note,)
+            self.notes = (note,)
+        elif stated and self.finish_reason and not known_finish_reason(stated):
+            self.notes = (
+                f"The endpoint ended the reply with {dump(shorten(stated))}, so it may be cut off.",
+            )
+
+    def to_reply(self, model: str, *, text: str | None = None) -> Reply:
+        """`text` is the answer, if that is only a part of what the model wrote."""
+        text = self.text if text is None else text
+        return Reply(
+            text=text,
+            finish_reason=self.finish_reason,
+            model=model,
+            lookups=self.lookups,
+            reasoning=self.reasoning,
+            refusal=self.refusal,
+            prompt_tokens=self.prompt_tokens,
+            completion_tokens=self.completion_tokens,
+            cached_tokens=self.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+            reasoning_tokens=self.reasoning_tokens,
+            logprobs=_tokens_of(text, self.tokens),
+            cost=self.cost,
+            notes=self.notes,
+        )
 
     @property
     def text(self) -> str:
@@ -118,8 +157,8 @@ class ReplyBuilder:
 
     @property
     def lookups(self) -> tuple[ToolCall, ...]:
-        if self.finish_reason == "length":
-            return ()  # The last call is incomplete, so the reply counts as cut off and none is run.
+        if self.finish_reason not in ("stop", None) or self.refusal:
+            return ()  # The calls may be incomplete, or withdrawn by the provider, so none is run.
         return tuple(
             ToolCall(id=call.id, name=call.name, arguments="".join(call.pieces) or "{}")
             for call in self.calls.values()
@@ -138,6 +177,29 @@ class ReplyBuilder:
 def model_mistake(finish_reason: str | None) -> str | None:
     """The note for a finish reason that blames the model, such as Gemini's MALFORMED_FUNCTION_CALL."""
     return _MODEL_MISTAKES.get((finish_reason or "").rpartition(" ")[2].lower())
+
+
+def _token_bytes(entry: Json) -> bytes:
+    numbers = pick(entry, list, "bytes")
+    if numbers and all(type(number) is int and 0 <= number < 256 for number in numbers):
+        return bytes(numbers)
+    return (pick(entry, str, "token") or "").encode(errors="replace")
+
+
+def _tokens_of(text: str, tokens: list[Token]) -> tuple[Token, ...]:
+    """The tokens cut to `text`, without those of any reasoning, wrapper or end mark around it."""
+    if not tokens:
+        return ()
+    wanted = text.encode(errors="replace")
+    start = b"".join(token.bytes for token in tokens).rfind(wanted)
+    if start < 0:
+        return tuple(tokens)
+    kept, position, end = [], 0, start + len(wanted)
+    for token in tokens:
+        if part := token.bytes[max(start - position, 0) : max(end - position, 0)]:
+            kept.append(Token(part, token.logprob))
+        position += len(token.bytes)
+    return tuple(kept)
 
 
 def _too_large(limit: str) -> EndpointError:

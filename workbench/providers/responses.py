@@ -32,6 +32,7 @@ def read(data: Json, reply: ReplyBuilder) -> None:
             reply.add_reasoning(delta)
         case "response.output_text.delta":
             reply.add_content(delta)
+            reply.add_logprobs(pick(data, list, "logprobs"))
         case "response.refusal.delta":
             reply.add_refusal(delta)
         case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
@@ -50,9 +51,12 @@ def read_response(response: Json, reply: ReplyBuilder) -> None:
     if output := pick(response, list, "output"):
         # The last event repeats the whole output, and some servers send tool arguments only there.
         reply.start_over()
+        streamed_tokens, reply.tokens = reply.tokens, []  # Deltas lack the tokens' bytes.
         for index, item in enumerate(output):
             _read_item(index, item, reply)
+        reply.tokens = reply.tokens or streamed_tokens
     reply.model = pick(response, str, "model")
+    reply.read_tier(response)
     usage = pick(response, dict, "usage")
     reply.prompt_tokens = pick(usage, int, "input_tokens")
     reply.completion_tokens = pick(usage, int, "output_tokens")
@@ -79,6 +83,7 @@ def _read_item(index: int, item: Json, reply: ReplyBuilder) -> None:
         case "message":
             for part in parts:
                 reply.add_content(pick(part, str, "text"))
+                reply.add_logprobs(pick(part, list, "logprobs"))
                 reply.add_refusal(pick(part, str, "refusal"))
 
 

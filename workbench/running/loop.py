@@ -96,7 +96,7 @@ class AttemptLoop:
             if sum(bool(exchange.lookup_results) for exchange in self._exchanges()) >= MAX_ROUNDS:
                 request = replace(request, tools=())
             reply = await self._send(model, request)
-            if not (reply.lookups and request.tools) or reply.finish_reason == "length":
+            if not (reply.lookups and request.tools):
                 break
             results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
             self._pending[-1] = replace(self._pending[-1], lookup_results=results)

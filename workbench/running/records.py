@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from workbench.core.messages import Api, Reply, Request, ToolCall, ToolSpec
+from workbench.core.messages import Api, Reply, Request, Token, ToolCall, ToolSpec
 from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json
 from workbench.core.words import count
@@ -131,6 +131,11 @@ class Run:
         return _total(exchange.reply.prompt_tokens for exchange in self.exchanges)
 
     @property
+    def cached_tokens(self) -> int:
+        """Of the prompt tokens, those that were read from the provider's cache."""
+        return sum(exchange.reply.cached_tokens for exchange in self.exchanges)
+
+    @property
     def completion_tokens(self) -> int | None:
         return _total(exchange.reply.completion_tokens for exchange in self.exchanges)
 
@@ -194,11 +199,12 @@ _RUN_KEY = ("experiment", "variant", "row", "repeat")
 _ATTEMPT = ("kind", "feedback")
 _REQUEST = (
     "mode", "schema", "temperature", "max_tokens", "reasoning_effort", "seed", "top_p", "stop", "api",
-    "stream", "token_parameter", "send_schema_as", "extra_body", "allows_object",
+    "stream", "token_parameter", "send_schema_as", "extra_body", "allows_object", "logprobs",
 )  # fmt: skip
 _REPLY = (
     "text", "finish_reason", "model", "reasoning", "refusal", "prompt_tokens", "completion_tokens",
-    "cost", "seconds", "waited", "resends", "scripted",
+    "cost", "seconds", "waited", "resends", "scripted", "cached_tokens", "cache_write_tokens",
+    "reasoning_tokens",
 )  # fmt: skip
 _TOOL = ("name", "description", "parameters")
 _TOOL_CALL = ("id", "name", "arguments")
@@ -255,9 +261,11 @@ def _write_exchange(exchange: Exchange) -> dict[str, Any]:
     request, reply = exchange.request, exchange.reply
     tools = [write_keys(tool, _TOOL) for tool in request.tools]
     lookups = [write_keys(call, _TOOL_CALL) for call in reply.lookups]
+    # A token may be half a character, which `surrogateescape` keeps.
+    tokens = [(token.bytes.decode(errors="surrogateescape"), token.logprob) for token in reply.logprobs]
     return {
         "request": write_keys(request, _REQUEST) | {"messages": request.messages, "tools": tools},
-        "reply": write_keys(reply, _REPLY) | {"lookups": lookups, "notes": reply.notes},
+        "reply": write_keys(reply, _REPLY) | {"lookups": lookups, "notes": reply.notes, "logprobs": tokens},
         "lookup_results": exchange.lookup_results,
     }
 
@@ -266,8 +274,13 @@ def _read_exchange(data: Mapping[str, Any]) -> Exchange:
     request, reply = data["request"], data["reply"]
     tools = tuple(ToolSpec(**read_keys(tool, _TOOL)) for tool in request["tools"])
     lookups = tuple(ToolCall(**read_keys(call, _TOOL_CALL)) for call in reply["lookups"])
+    tokens = tuple(
+        Token(text.encode(errors="surrogateescape"), logprob) for text, logprob in reply.get("logprobs", ())
+    )
     return Exchange(
         request=Request(**read_keys(request, _REQUEST), messages=tuple(request["messages"]), tools=tools),
-        reply=Reply(**read_keys(reply, _REPLY), lookups=lookups, notes=tuple(reply["notes"])),
+        reply=Reply(
+            **read_keys(reply, _REPLY), lookups=lookups, notes=tuple(reply["notes"]), logprobs=tokens
+        ),
         lookup_results=tuple(data["lookup_results"]),
     )
