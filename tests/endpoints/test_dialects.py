@@ -10,7 +10,7 @@ from tests.support.server import Fail, Say, Stream, chunk
 from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, preview
 from workbench.endpoints.presets import PRESETS
-from workbench.schema.object_root import unwrap, wrap
+from workbench.schema.strict import unwrap, wrap
 
 STRICT = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": SCHEMA}}
 ANY_OBJECT = {

@@ -8,9 +8,8 @@ from tests.support.server import Fail, Raw, Server, Stream
 from tests.support.settings import save_endpoints
 from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, list_models, preview
-from workbench.endpoints.credentials import find_key
 from workbench.endpoints.presets import PRESETS
-from workbench.endpoints.resolve import find_endpoint
+from workbench.endpoints.resolve import find_endpoint, find_key
 from workbench.errors import WorkbenchError
 
 KEY = "sk-proj-Zq81mTx0Lw52Rb77Yd"

@@ -278,7 +278,7 @@ def test_a_cancelled_run_is_recorded_and_the_cancellation_goes_on(server):
     ],
 )
 def test_a_failed_request_is_counted_and_keeps_any_text_that_arrived(server, monkeypatch, answer, texts):
-    monkeypatch.setattr("workbench.endpoints.backoff.sleep", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr("workbench.endpoints.remote.sleep", lambda _: asyncio.sleep(0))
     server.default = answer
     result = send(server)
     assert (result.outcome, result.requests) == ("error", len(server.requests))

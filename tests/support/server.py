@@ -133,7 +133,7 @@ def waits(monkeypatch):
     async def sleep(seconds):
         slept.append(seconds)
 
-    monkeypatch.setattr("workbench.endpoints.backoff.sleep", sleep)
+    monkeypatch.setattr("workbench.endpoints.remote.sleep", sleep)
     return slept
 
 

@@ -25,6 +25,15 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SharedPrefix:
+    """The start of a request's messages that other requests have too, so that a provider can cache it."""
+
+    messages: int  # Whole messages.
+    characters: int = 0  # Of the message after those.
+    prompts_repeat: bool = False  # Whether whole prompts are sent again too, as with several repeats.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     messages: tuple[Message, ...]
     mode: Literal["text", "json", "strict", "tool"] = "text"
@@ -44,6 +53,7 @@ class Request:
     token_parameter: TokenParameter | None = None
     send_schema_as: Mapping[str, Any] | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict)
+    shared_prefix: SharedPrefix | None = field(default=None, compare=False)  # It changes only the price.
 
     @property
     def answer_tool(self) -> str:
@@ -88,6 +98,17 @@ class Reply:
     resends: int = 0  # How many more times the server received the request before this reply.
     scripted: bool = False  # From the demo model's script, so not a response to the prompt.
     notes: tuple[str, ...] = ()  # For the user, such as that an unsupported parameter was left out.
+    # The token limit that we chose because the request had none. Not stored.
+    default_max_tokens: int | None = field(default=None, compare=False)
+
+    @property
+    def ran_out_thinking(self) -> bool:
+        """Whether reasoning, shown or hidden, took most of the token limit and the reply was cut off."""
+        if self.finish_reason != "length":
+            return False
+        if self.reasoning_tokens:
+            return self.reasoning_tokens * 2 >= (self.completion_tokens or 0)
+        return len(self.reasoning) >= len(self.text.strip())
 
 
 @dataclass(slots=True)  # Not frozen: setting this many frozen fields takes as long as checking a short reply.

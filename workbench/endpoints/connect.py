@@ -1,19 +1,20 @@
-"""The package's entry points: connect to a model, preview a request, and list an endpoint's models."""
+"""The package's entry points: connect to a model, preview a request, and ask about models."""
 
 from dataclasses import replace
 
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
-from workbench.endpoints.credentials import Credentials, find_credentials
 from workbench.endpoints.demo import DEMO
-from workbench.endpoints.error_messages import explain
+from workbench.endpoints.failures import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
 from workbench.endpoints.network_thread import on_network_thread
+from workbench.endpoints.ollama import OllamaContext, is_ollama
 from workbench.endpoints.presets import Endpoint
+from workbench.endpoints.prices import listed_context
 from workbench.endpoints.remote import RemoteModel
 from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
-from workbench.endpoints.resolve import find_endpoint, find_model
+from workbench.endpoints.resolve import Credentials, find_credentials, find_endpoint, find_model
 from workbench.providers.errors import ApiError
 from workbench.providers.fields import pick
 
@@ -39,7 +40,9 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
     if not base_url and model.startswith(LOCAL):
         return prepare_local_request(model, request)
     if not base_url and model == DEMO:
-        prepared = prepare_request(endpoint_for(Endpoint(name=DEMO, base_url=None), request), DEMO, request)
+        prepared = prepare_request(
+            endpoint_for(Endpoint(name=DEMO, base_url=None), DEMO, request), DEMO, request
+        )
         return replace(
             prepared,
             notes=(
@@ -48,7 +51,21 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
             ),
         )
     endpoint, name = find_model(model, base_url)
-    return prepare_request(endpoint_for(endpoint, request), name, request)
+    return prepare_request(endpoint_for(endpoint, name, request), name, request)
+
+
+async def context_size(model: str, *, base_url: str | None = None, api_key: str | None = None) -> int | None:
+    """The tokens that a model's context holds for the prompt and the reply together. None if unknown.
+
+    Ollama is asked, which loads the model. A hosted model is looked up in the price list.
+    """
+    if not base_url and (model == DEMO or model.startswith(LOCAL)):
+        return None
+    endpoint, name = find_model(model, base_url)
+    if is_ollama(endpoint):
+        context = OllamaContext(endpoint, name, find_credentials(endpoint, api_key))
+        return await on_network_thread(lambda emit: context.size())
+    return listed_context(endpoint.prices, name) if endpoint.prices else None
 
 
 async def list_models(
@@ -66,12 +83,12 @@ async def list_models(
 
 
 async def _read_model_pages(endpoint: Endpoint, credentials: Credentials) -> set[str]:
-    from workbench.endpoints.transport import get  # The SDK is slow to import.
+    from workbench.endpoints.transport import fetch  # The SDK is slow to import.
 
     names: set[str] = set()
     query = {"limit": "1000"} if endpoint.family == "anthropic" else {}
     for _ in range(_MAX_PAGES):
-        page = await get(endpoint, credentials, "/models", query)
+        page = await fetch(endpoint, credentials, "/models", query=query)
         if not isinstance(page, list) and not (isinstance(page, dict) and "data" in page):
             raise ApiError("wrong_api", "the response contained no list of models")
         models = pick(page, list) or pick(page, list, "data") or ()

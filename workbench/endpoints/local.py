@@ -43,8 +43,8 @@ def prepare_local_request(name: str, request: Request) -> PreparedRequest:
         )
     if unused := [
         key
-        for key in ("reasoning_effort", "seed", "top_p", "stop", "extra_body")
-        if getattr(request, key) not in (None, {})
+        for key in ("reasoning_effort", "seed", "top_p", "stop", "logprobs", "extra_body")
+        if getattr(request, key) not in (None, {}) and getattr(request, key) is not False
     ]:
         notes.append(f"A local/ model does not take {', '.join(unused)}, so that was left out.")
     messages = [

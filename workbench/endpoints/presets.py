@@ -20,7 +20,7 @@ class Endpoint:
 
     name: str
     base_url: str | None  # None if each user has their own address, as with Azure.
-    family: str = ""  # The provider whose special cases apply; see `quirks.py`.
+    family: str = ""  # The provider whose special cases apply; see `request_body.py`.
     key_variable: str | None = None
     needs_key: bool = False
     prices: str | None = None  # The provider's id in genai-prices.
@@ -30,14 +30,15 @@ class Endpoint:
     json_mode: JsonMode = "json_object"
     strict: bool = True
     tool_choice: ToolChoice = "named"
-    temperature: bool = True
+    refused: frozenset[str] = frozenset()  # Left out from now on. `failures._REFUSABLE` has the names.
+    cache_api: Api | None = None  # The API to use instead where caching pays, if `api` has no cache.
     stream: bool = True
     stream_usage: bool = True
     deadline: float = 600.0  # Seconds for one whole reply.
     resends: int = 3
     requests_per_minute: int | None = None  # These two apply to each of its models separately.
     tokens_per_minute: int | None = None
-    headers: tuple[tuple[str, str], ...] = ()  # A value may contain ${VARIABLE}; see `credentials.py`.
+    headers: tuple[tuple[str, str], ...] = ()  # A value may contain ${VARIABLE}; see `resolve.py`.
 
 
 def _hosted(name: str, base_url: str | None, **settings: Any) -> Endpoint:
@@ -60,10 +61,10 @@ PRESETS: Mapping[str, Endpoint] = {
     for endpoint in (
         _OPENAI,
         replace(_OPENAI, name="openai-responses", api="responses"),
-        _ANTHROPIC,
+        replace(_ANTHROPIC, cache_api="anthropic"),
         replace(_ANTHROPIC, name="anthropic-messages", api="anthropic"),
         _hosted("azure", None, key_variable="AZURE_OPENAI_API_KEY", **_LIKE_OPENAI),
-        _hosted("deepseek", "https://api.deepseek.com", strict=False, apis=("chat",)),
+        _hosted("deepseek", "https://api.deepseek.com", strict=False, apis=("chat", "responses")),
         _hosted(
             "gemini",
             "https://generativelanguage.googleapis.com/v1beta/openai",

@@ -1,27 +1,34 @@
 """A model behind an HTTP API: one request with its rate limits, resends and downgrades."""
 
 import asyncio
-from collections.abc import Iterator
+from asyncio import sleep
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from time import perf_counter
 from typing import Self
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
+
 from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
-from workbench.endpoints.backoff import resending
-from workbench.endpoints.credentials import Credentials
-from workbench.endpoints.downgrade import downgrade
-from workbench.endpoints.error_messages import explain
+from workbench.endpoints.caching import after_first, with_recent_prefix
+from workbench.endpoints.failures import downgrade, explain, reply_in_error
 from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
-from workbench.endpoints.model_mistakes import reply_in_error
 from workbench.endpoints.network_thread import on_network_thread
+from workbench.endpoints.ollama import OllamaContext
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
+from workbench.endpoints.resolve import Credentials
 from workbench.endpoints.send_back import ProviderFields
 from workbench.providers.bodies import APIS
 from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import ReplyBuilder
-from workbench.schema.object_root import unwrap
+from workbench.schema.strict import unwrap
+
+MAX_RETRY_AFTER = 120.0  # Seconds. If the server asks for a longer wait, report the error instead.
+
+_CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
+_DOUBLING = wait_exponential(multiplier=1, max=10)
 
 
 class _Progress:
@@ -59,6 +66,7 @@ class RemoteModel(Model):
         self._downgraded: dict[Endpoint, Endpoint] = {}  # The simpler settings that the server accepts.
         self._limiter = Limiter(endpoint, model, limits)
         self._provider_fields = ProviderFields()
+        self._ollama = OllamaContext(endpoint, model, credentials)
 
     async def __aenter__(self) -> Self:
         self._limiter.open()
@@ -75,35 +83,40 @@ class RemoteModel(Model):
         )
 
     async def _complete(self, request: Request, progress: _Progress, max_requests: int | None) -> Reply:
-        endpoint = endpoint_for(self._endpoint, request)
-        outgoing = replace(request, messages=self._provider_fields.restore(request.messages))
+        request = with_recent_prefix(self._endpoint, self._model, request)
+        endpoint = endpoint_for(self._endpoint, self._model, request)
+        outgoing = replace(request, messages=self._provider_fields.restore(request))
 
         def has_budget() -> bool:
             return max_requests is None or progress.received < max_requests
 
         began = perf_counter()
-        async with self._limiter.slot(progress):
+        async with after_first(endpoint, self._model, request, progress), self._limiter.slot(progress):
+            await self._ollama.check_request(request)
             try:
-                async for attempt in resending(endpoint, progress, has_budget):
+                async for attempt in _resending(endpoint, progress, has_budget):
                     with attempt:
                         prepared, reply = await self._send_with_downgrades(endpoint, outgoing, progress)
             except ApiError as failure:
                 error = explain(failure, endpoint, self._credentials, progress.tries, has_budget())
                 raise error from None
+            await self._ollama.check_reply(request, reply)
         waited = perf_counter() - began - progress.seconds
-        self._provider_fields.remember(request.messages, reply)
+        self._provider_fields.remember(request, reply)
         text = unwrap(reply.text) if prepared.wrapped else reply.text
         if text != reply.text:
             progress.clear()
             progress(Event(kind="text", text=text))
         changes = _changes(endpoint, self._downgraded.get(endpoint, endpoint))
+        answer = reply.to_reply(self.name, text=text)
         return replace(
-            reply.to_reply(self.name, text=text),
+            answer,
+            default_max_tokens=None if request.max_tokens else prepared.body.get("max_tokens"),
             cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,
             resends=progress.tries - 1,
-            notes=(*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply)),
+            notes=(*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply, answer)),
         )
 
     async def _send_with_downgrades(
@@ -189,7 +202,7 @@ def _seems_whole(reply: ReplyBuilder) -> bool:
 
 
 def _changes(before: Endpoint, now: Endpoint) -> Iterator[str]:
-    if now.api != before.api:
+    if now.api != before.api and now.api == "responses":
         yield f"{now.name} refused this over Chat Completions, so the Responses API was used."
     if now.token_parameter != before.token_parameter:
         yield f"{now.name} refused {before.token_parameter}, so {now.token_parameter} was sent."
@@ -197,12 +210,46 @@ def _changes(before: Endpoint, now: Endpoint) -> Iterator[str]:
         yield f"{now.name} refused to stream, so the reply came in one piece."
 
 
-def _reply_notes(request: Request, reply: ReplyBuilder) -> Iterator[str]:
+def _reply_notes(request: Request, reply: ReplyBuilder, answer: Reply) -> Iterator[str]:
     if reply.prompt_tokens is None:
         yield "The endpoint reported no usage, so tokens and cost are unknown."
-    if reply.finish_reason == "length" and (reply.reasoning or reply.reasoning_tokens):
+    has_thought = reply.reasoning or reply.reasoning_tokens or answer.ran_out_thinking
+    if reply.finish_reason == "length" and has_thought:
         yield "Reasoning used up part of the token limit. Raise the limit."
+    if request.logprobs and answer.text and not answer.logprobs:
+        yield "The endpoint gave no logprobs for this reply."
     if request.mode == "tool" and reply.text and not reply.calls:
         yield "The model answered in plain text, not through the tool."
     if "tools" in request.extra_body and not request.tools and reply.lookups:
         yield f"The model called {reply.lookups[0].name}, a tool that the recipe offers but cannot run."
+
+
+def _resending(endpoint: Endpoint, emit: OnEvent, has_budget: Callable[[], bool]) -> AsyncRetrying:
+    def announce(state: RetryCallState) -> None:
+        failure = _last_error(state)
+        cause = f"HTTP {failure.status}" if failure.status else _CAUSES.get(failure.kind, "The server failed")
+        again = (
+            f"sending again in {state.upcoming_sleep:.3g} s ({state.attempt_number} of {endpoint.resends})"
+        )
+        emit(Event(kind="waiting", text=f"{cause}; {again}."))
+
+    return AsyncRetrying(
+        retry=retry_if_exception(lambda error: _worth_resending(error) and has_budget()),
+        wait=lambda state: max(_DOUBLING(state), _last_error(state).retry_after or 0),
+        stop=stop_after_attempt(endpoint.resends + 1),
+        before_sleep=announce,
+        sleep=sleep,
+        reraise=True,
+    )
+
+
+def _worth_resending(error: BaseException) -> bool:
+    if not isinstance(error, ApiError) or error.is_permanent or (error.retry_after or 0) > MAX_RETRY_AFTER:
+        return False
+    return error.is_temporary if error.should_retry is None else error.should_retry
+
+
+def _last_error(state: RetryCallState) -> ApiError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, ApiError)
+    return error

@@ -1,13 +1,13 @@
-"""Finds the endpoint for a model name or base URL, which decides the API key that may be sent."""
+"""Finds the endpoint for a model name or base URL, and the API key and headers that may be sent to it."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import dump, shorten
 from workbench.endpoints.presets import EXAMPLE_MODEL, PRESETS, Endpoint
-from workbench.endpoints.settings import clean_url, known_endpoints, settings_path
+from workbench.endpoints.settings import VARIABLE, clean_url, known_endpoints, settings_path
 from workbench.errors import InputError
 
 _OPENAI = PRESETS["openai"]
@@ -81,3 +81,41 @@ def _openai_address() -> str | None:
         return clean_url(text) if text else None
     except InputError as error:
         raise InputError(f"OPENAI_BASE_URL cannot be used. {error}") from None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Credentials:
+    key: str | None
+    headers: dict[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()  # The key and the headers' variables, to hide in error messages.
+
+
+def find_credentials(endpoint: Endpoint, api_key: str | None) -> Credentials:
+    key = find_key(endpoint, api_key)
+    values = {}
+    for header, template in endpoint.headers:
+        for name in VARIABLE.findall(template):
+            values[name] = _header_safe(os.environ.get(name, "").strip(), name)
+            if not values[name]:
+                raise EndpointError(
+                    f"The header {header} of {endpoint.name} needs {name}. Set that variable."
+                )
+    headers = {
+        header: VARIABLE.sub(lambda match: values[match[1]], text) for header, text in endpoint.headers
+    }
+    return Credentials(key, headers, tuple(filter(None, (key, *values.values()))))
+
+
+def find_key(endpoint: Endpoint, api_key: str | None) -> str | None:
+    key = (api_key or "").strip() or os.environ.get(endpoint.key_variable or "", "").strip()
+    if not key and endpoint.needs_key:
+        raise EndpointError(
+            f"{endpoint.name} needs a key. Set {endpoint.key_variable}, or enter one in the app."
+        )
+    return _header_safe(key, f"The key for {endpoint.name}") or None
+
+
+def _header_safe(secret: str, what: str) -> str:
+    if not (secret.isascii() and secret.isprintable()):
+        raise EndpointError(f"{what} contains a line break or a character outside ASCII. Copy it again.")
+    return secret

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import json_path
-from workbench.endpoints.credentials import VARIABLE
 from workbench.endpoints.presets import PRESETS, Endpoint, JsonMode, ToolChoice
 from workbench.errors import InputError
 from workbench.files.text import read_text
@@ -19,6 +18,7 @@ from workbench.paths import home
 
 FORMAT = 1
 
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")  # In a header's value: ${NAME}.
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|password|cookie|credential|signature", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"^(bearer|basic) |\b(sk|pk|gsk)[-_]\w", re.IGNORECASE)
 _TRANSPORT_HEADERS = ("host", "content-length", "content-type", "transfer-encoding", "connection")
@@ -113,6 +113,8 @@ class OwnEndpoint(BaseModel):
         moved = self.base_url not in (None, base.base_url) if base.base_url else self.name != base.name
         if moved:
             base = replace(base, key_variable=None, needs_key=False)
+        if self.api:
+            base = replace(base, cache_api=None)
         given: dict[str, Any] = self.model_dump(exclude_none=True, exclude={"like"}) | {
             "headers": tuple(self.headers.items())
         }

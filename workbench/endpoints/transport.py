@@ -20,9 +20,9 @@ import openai
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
-from workbench.endpoints.credentials import Credentials
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.request_body import PreparedRequest
+from workbench.endpoints.resolve import Credentials
 from workbench.providers.errors import ApiError
 
 MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes for each token.
@@ -61,11 +61,23 @@ async def post(
                 return "body"
 
 
-async def get(endpoint: Endpoint, credentials: Credentials, path: str, query: dict[str, str]) -> Json:
+async def fetch(
+    endpoint: Endpoint,
+    credentials: Credentials,
+    path: str,
+    *,
+    query: dict[str, str] | None = None,
+    body: Json = None,
+) -> Json:
+    """Ask the server about itself. With a `body`, this is a POST."""
     _call.set((endpoint, credentials, lambda: None))
     with _as_api_errors():
         async with asyncio.timeout(endpoint.deadline):
-            response = await _sdk(endpoint).get(path, cast_to=httpx2.Response, options={"params": query})
+            sdk = _sdk(endpoint)
+            if body is None:
+                response = await sdk.get(path, cast_to=httpx2.Response, options={"params": query or {}})
+            else:
+                response = await sdk.post(path, cast_to=httpx2.Response, body=body)
             return _parse(response.content, "the body")
 
 
@@ -158,7 +170,8 @@ def _as_api_errors() -> Iterator[None]:
         failure = ApiError.from_body(error.body, error.status_code)
         if "html" in headers.get("content-type", ""):
             failure.detail = ""  # An HTML error page adds nothing useful to the status code.
-        failure.retry_after = _retry_after(headers)
+        failure.retry_after = _retry_after(headers) or failure.retry_after
+        failure.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
         raise failure from None
     except (openai.APIConnectionError, httpx2.RequestError) as error:
         cause = error.__cause__ if isinstance(error, openai.APIError) else error

@@ -11,9 +11,9 @@ from workbench.providers.fields import pick, renamed, without
 from workbench.providers.reply_builder import ReplyBuilder
 
 PATH = "/messages"
-UNSUPPORTED = ("seed",)
-DEFAULT_MAX_TOKENS = 4096  # This API requires a limit.
+UNSUPPORTED = ("seed", "logprobs")
 
+_CLAUDE_4_5_ONWARD = re.compile(r"claude-[a-z]+-(4[-.][5-9]|[5-9])")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 _TOOL_CHOICES = {"required": "any", "auto": "auto", "none": "none"}
 
@@ -100,9 +100,14 @@ def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
         reply.completion_tokens = output
 
 
+def default_max_tokens(model: str) -> int:
+    """This API requires a limit. Newer models think within it, and allow at least twice as much as this."""
+    return 32_000 if _CLAUDE_4_5_ONWARD.search(model) else 4096
+
+
 def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
     """Convert a Chat Completions request body to the equivalent Messages body."""
-    body: dict[str, Any] = {"model": chat["model"], "max_tokens": DEFAULT_MAX_TOKENS}
+    body: dict[str, Any] = {"model": chat["model"], "max_tokens": default_max_tokens(chat["model"])}
     for key, value in chat.items():
         match key:
             case "messages":
@@ -111,8 +116,10 @@ def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
                 body["max_tokens"] = value
             case "stop":
                 body["stop_sequences"] = [value] if isinstance(value, str) else value
+            case "reasoning_effort" if value == "none":
+                body["thinking"] = {"type": "disabled"}
             case "reasoning_effort":
-                body.setdefault("output_config", {})["effort"] = value
+                body.setdefault("output_config", {})["effort"] = "low" if value == "minimal" else value
             case "response_format":
                 output_format = {"type": "json_schema", "schema": value["json_schema"]["schema"]}
                 body.setdefault("output_config", {})["format"] = output_format

@@ -10,12 +10,14 @@ from workbench.providers.reply_builder import ReplyBuilder, model_mistake
 PATH = "/chat/completions"
 UNSUPPORTED = ()
 
+_ONLY_OTHER_APIS = ("field", "thinking_blocks", "reasoning_items")  # Keys of a message.
 _SERVER_ERROR_REASONS = ("error", "abort", "insufficient_system_resource")
 
 
 def read(data: Json, reply: ReplyBuilder, choice_index: int = 0) -> None:
     """Add a whole completion, or one event of a stream, to `reply`."""
     reply.model = pick(data, str, "model") or reply.model
+    reply.fingerprint = pick(data, str, "system_fingerprint") or reply.fingerprint
     reply.read_tier(data)
     if usage := pick(data, dict, "usage") or pick(data, dict, "x_groq", "usage"):
         _read_usage(usage, reply)
@@ -50,6 +52,8 @@ def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
         return
     # Some servers send the same reasoning under both names.
     reply.add_reasoning(pick(message, str, "reasoning_content") or pick(message, str, "reasoning"))
+    if pick(message, str, "reasoning_content"):
+        reply.sends_reasoning_back = True
     reply.add_refusal(pick(message, str, "refusal"))
     for detail in pick(message, list, "reasoning_details") or ():
         _add_reasoning_detail(pick(detail, dict) or {}, reply.send_back.setdefault("reasoning_details", []))
@@ -111,7 +115,8 @@ def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
     thinking = max((pick(usage, int, "total_tokens") or 0) - prompt - (completion or 0), 0)
     reply.prompt_tokens = prompt
     reply.completion_tokens = (completion or 0) + thinking if thinking else completion
-    reply.cached_tokens = pick(usage, int, "prompt_tokens_details", "cached_tokens") or 0
+    cached = pick(usage, int, "prompt_tokens_details", "cached_tokens")
+    reply.cached_tokens = cached or pick(usage, int, "prompt_cache_hit_tokens") or 0  # DeepSeek's name.
     reply.cache_write_tokens = pick(usage, int, "prompt_tokens_details", "cache_write_tokens") or 0
     reply.reasoning_tokens = pick(usage, int, "completion_tokens_details", "reasoning_tokens") or thinking
 
@@ -127,7 +132,7 @@ def stated_cost(usage: Json) -> float | None:
 
 def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
     """Requests are built in this API's format, apart from the message keys that only other APIs use."""
-    return chat | {"messages": [without(message, "field", "thinking_blocks") for message in chat["messages"]]}
+    return chat | {"messages": [without(message, *_ONLY_OTHER_APIS) for message in chat["messages"]]}
 
 
 def to_chat(body: dict[str, Any]) -> dict[str, Any]:

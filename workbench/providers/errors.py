@@ -6,10 +6,10 @@ from typing import Literal, Self, TypeAlias
 from workbench.core.values import Json, dump
 from workbench.providers.fields import pick
 
-# `endpoints/error_messages.py` has the message for each kind.
+# `endpoints.failures.py` has the message for each kind.
 ErrorKind: TypeAlias = Literal[
     "unreachable", "incomplete", "server", "rate", "deadline", "quota",
-    "key", "not_found", "redirect", "wrong_api", "request",
+    "key", "not_found", "redirect", "wrong_api", "request", "overflow", "filtered",
 ]  # fmt: skip
 
 _KIND_BY_STATUS: dict[int, ErrorKind] = {
@@ -31,7 +31,17 @@ _STATUS_BY_LABEL = {
     **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error"), 429),
 }
 NO_HOST_FOR_PARAMETERS = "No endpoints found that can handle the requested parameters"
-_NO_CREDIT = ("insufficient_quota", "credit_balance_exhausted")
+_NO_CREDIT_LABEL = re.compile(r"insufficient_quota|credit_balance_exhausted|spend_limit|billing_(hard|error)")
+_NO_CREDIT_TEXT = re.compile(
+    r"credit balance is too low|reached your (specified )?(workspace )?API usage limit"
+)
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|prompt is too long|maximum context length|input token count .* exceeds"
+    r"|exceeds? the (available |model's )?context",
+    re.IGNORECASE,
+)
+_RETRY_DELAY = re.compile(r'(?:"retryDelay": ?"|[Pp]lease retry in )(\d{1,9}(?:\.\d+)?)(m?s)')
+_DAILY_QUOTA = re.compile(r'"quotaId": ?"[^"]*PerDay')
 
 
 class ApiError(Exception):
@@ -41,6 +51,7 @@ class ApiError(Exception):
         super().__init__(kind)
         self.kind, self.detail, self.status, self.body = kind, detail, status, body
         self.retry_after: float | None = None
+        self.should_retry: bool | None = None  # The server's own advice, if it gave any.
 
     @classmethod
     def from_body(cls, error: Json, status: int | None = None) -> Self:
@@ -52,18 +63,31 @@ class ApiError(Exception):
         detail = pick(error, str) or pick(error, str, "message") or (dump(error) if error else "")
         if upstream := pick(error, str, "metadata", "raw"):  # OpenRouter puts the provider's error here.
             detail += f": {upstream}"
-        labels = [pick(error, str, "code") or "", pick(error, str, "type") or ""]
+        places = (("code",), ("type",), ("error_code",), ("details", "error_code"))
+        labels = [pick(error, str, *place) or "" for place in places]
+        details = dump(pick(error, list, "details"))  # Gemini states its wait and its quota here.
         code = pick(error, int, "code") or 0
         labelled = next((_STATUS_BY_LABEL[label] for label in labels if label in _STATUS_BY_LABEL), 500)
         effective_status = status or (code if 400 <= code < 600 else labelled)
         kind = _KIND_BY_STATUS.get(effective_status, "server" if effective_status >= 500 else "request")
-        if any(label in _NO_CREDIT for label in labels) or "credit balance is too low" in detail:
+        if (
+            any(map(_NO_CREDIT_LABEL.search, labels))
+            or _NO_CREDIT_TEXT.search(detail)
+            or (kind == "rate" and _DAILY_QUOTA.search(details))
+        ):
             kind = "quota"
+        elif kind == "request" and "content_filter" in labels:
+            kind = "filtered"  # Azure's filter on the prompt.
+        elif kind == "request" and _TOO_LONG.search(" ".join([*labels, detail[:1000]])):
+            kind = "overflow"
         elif kind == "request" and re.search(r"valid API key|API key not valid", detail):
             kind = "key"  # Gemini answers 400 to a wrong key.
         elif NO_HOST_FOR_PARAMETERS in detail or "mmproj" in detail:
             kind = "request"  # Sent as a 404 by OpenRouter, and as a 500 by llama.cpp without image support.
-        return cls(kind, detail, status=status, body=error)
+        failure = cls(kind, detail, status=status, body=error)
+        if kind != "quota" and (delay := _RETRY_DELAY.search(f"{details} {detail}")):
+            failure.retry_after = float(delay[1]) / (1000 if delay[2] == "ms" else 1)
+        return failure
 
     @property
     def is_temporary(self) -> bool:

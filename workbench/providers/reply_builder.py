@@ -39,6 +39,7 @@ class ReplyBuilder:
     finished: bool = False
     finish_reason: str | None = None
     model: str | None = None
+    fingerprint: str | None = None  # Names the server's software.
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     cached_tokens: int = 0
@@ -50,6 +51,7 @@ class ReplyBuilder:
     cost: float | None = None  # US dollars, if the endpoint states what it charged.
     # Fields that the provider wants back, unchanged, on the assistant message that holds the tool calls.
     send_back: dict[str, Json] = field(default_factory=dict)
+    sends_reasoning_back: bool = False  # It came as `reasoning_content`, which is wanted back in that field.
     commentary: set[int | None] = field(default_factory=set)  # Indexes of Responses items to leave out.
     notes: tuple[str, ...] = ()
     _content: list[str] = field(default_factory=list)

@@ -15,6 +15,8 @@ from workbench.providers.reply_builder import ReplyBuilder
 PATH = "/responses"
 UNSUPPORTED = ("seed", "stop")
 
+_NOT_IN_A_MESSAGE = ("field", "tool_calls", "reasoning_details", "reasoning_items", "thinking_blocks")
+
 
 def read(data: Json, reply: ReplyBuilder) -> None:
     """Add a whole response, or one event of a stream, to `reply`."""
@@ -73,6 +75,9 @@ def read_response(response: Json, reply: ReplyBuilder) -> None:
 
 def _read_item(index: int, item: Json, reply: ReplyBuilder) -> None:
     parts = [*(pick(item, list, "summary") or ()), *(pick(item, list, "content") or ())]
+    # Nothing is stored at the provider, so an item that is only an id and a summary cannot be sent back.
+    if pick(item, str, "type") == "reasoning" and (item.get("encrypted_content") or item.get("content")):
+        reply.send_back.setdefault("reasoning_items", []).append(without(item, "status"))
     match pick(item, str, "type"):
         case "function_call":
             call_id, name = pick(item, str, "call_id"), pick(item, str, "name")
@@ -103,6 +108,10 @@ def from_chat(chat: dict[str, Any]) -> dict[str, Any]:
                 body["max_output_tokens"] = value
             case "reasoning_effort":
                 body["reasoning"] = {"effort": value}
+            case "logprobs":
+                body["include"] = [*body.get("include", ()), "message.output_text.logprobs"]
+            case "include":
+                body[key] = [*body.get(key, ()), *value]
             case "response_format":
                 body["text"] = {"format": {"type": value["type"], **value.get("json_schema", {})}}
             case "tools":
@@ -128,12 +137,11 @@ def _items(message: Message) -> Iterator[Json]:
     role, content = message["role"], message.get("content") or ""
     if isinstance(content, list):
         content = [_part(part, role) for part in content]
+    yield from message.get("reasoning_items", ())
     if role == "tool":
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}
     elif content or not message.get("tool_calls"):
-        yield without(message, "field", "tool_calls", "reasoning_details", "thinking_blocks") | {
-            "content": content
-        }
+        yield without(message, *_NOT_IN_A_MESSAGE) | {"content": content}
     for call in message.get("tool_calls") or ():
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 

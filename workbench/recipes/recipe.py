@@ -79,6 +79,7 @@ class ModelSettings(_Section):
     seed: StrictInt | None = None
     top_p: float | None = Field(default=None, ge=0, le=1)
     stop: Data = None
+    logprobs: StrictBool = False  # Ask for each token's probability, where the endpoint gives it.
     # The rest make the body match an application's own request.
     api: Api | None = None
     stream: StrictBool = True

@@ -8,11 +8,10 @@ from typing import Self
 
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request
 from workbench.endpoints.connect import connect
-from workbench.endpoints.credentials import find_credentials
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL
-from workbench.endpoints.resolve import find_model
+from workbench.endpoints.resolve import find_credentials, find_model
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe

@@ -12,6 +12,8 @@ from uuid import uuid4
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.endpoints.caching import SharedPrefixes
+from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
@@ -25,7 +27,9 @@ from workbench.running.retry import AttemptRequest, retry_request
 
 logger = logging.getLogger("workbench")
 
-_BYTES_PER_TOKEN = 4  # Estimate for the token budget, used if an endpoint reports no usage.
+_RAN_OUT_THINKING = (
+    "The model's reasoning used up the token limit. Raise max_tokens, or lower reasoning_effort."
+)
 
 
 class _Stop(Exception):
@@ -36,10 +40,19 @@ class AttemptLoop:
     """The state of one run in progress."""
 
     def __init__(
-        self, plan: Plan, row: Mapping[str, Any], *, now: datetime | None = None, emit: OnEvent = ignore
+        self,
+        plan: Plan,
+        row: Mapping[str, Any],
+        *,
+        now: datetime | None = None,
+        emit: OnEvent = ignore,
+        prefixes: SharedPrefixes | None = None,
     ) -> None:
+        """`prefixes` knows the requests that are sent beside this one, so that their start is cached."""
         self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
         self._first, self._route = plan.first_request(row)
+        if prefixes is not None:
+            self._first = replace(self._first, shared_prefix=prefixes.find(self._route))
         self._pipeline = plan.pipeline.with_input(row)
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
@@ -85,7 +98,8 @@ class AttemptLoop:
                 self._fall_back(run) if error.down and recipe.fallback and recipe.fallback.when_down else run
             )
         if not trace.ok:
-            return self._fall_back(self._record("failed"))
+            note = _RAN_OUT_THINKING if self._attempts[-1].reply.ran_out_thinking else None
+            return self._fall_back(self._record("failed", note=note))
         outcome: Outcome = "retried" if len(self._attempts) > 1 else "repaired" if trace.fixed_by else "valid"
         return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
@@ -203,10 +217,10 @@ def _without_fallback(run: Run, reason: str) -> Run:
 
 
 def _tokens(request: Request, reply: Reply) -> int:
-    def known_or_estimated(tokens: int | None, *parts: object) -> int:
-        return len(dump(parts).encode()) // _BYTES_PER_TOKEN if tokens is None else tokens
-
-    arguments = [call.arguments for call in reply.lookups]
-    return known_or_estimated(reply.prompt_tokens, request.messages, request.schema) + known_or_estimated(
-        reply.completion_tokens, reply.text, reply.reasoning, arguments
-    )
+    """What the endpoint counted, or else an estimate."""
+    sent, received = reply.prompt_tokens, reply.completion_tokens
+    if sent is None:
+        sent = estimate_tokens([request.messages, request.schema])
+    if received is None:
+        received = estimate_tokens([reply.text, reply.reasoning, [call.arguments for call in reply.lookups]])
+    return sent + received

@@ -25,8 +25,7 @@ from workbench.endpoints.settings import known_endpoints
 from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.providers.bodies import APIS, request_api
-from workbench.providers.fields import pick, without
-from workbench.providers.merge_patch import make_patch
+from workbench.providers.fields import make_patch, pick, without
 from workbench.recipes.chat_request import as_examples, read_model_settings, read_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from workbench.core.messages import Request
+from workbench.core.messages import Reply, Request
 from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.records import Problem, count_after
@@ -14,6 +14,8 @@ from workbench.running.records import Attempt
 from workbench.schema.strict import to_strict
 
 _MAX_PROBLEMS = 20
+_ROOM_TO_THINK = 8192  # Tokens. Doubling a limit that was set for a short answer would not be enough.
+_HIGHEST_RAISE = 64_000  # Many models refuse a higher limit.
 _MAX_ECHO = 40_000  # Characters of a rejected reply that are sent back to the model.
 _MAX_CUT_OFF_ECHO = 600  # More of a cut-off reply costs tokens, and encourages the model to repeat it.
 
@@ -29,7 +31,6 @@ class AttemptRequest:
 
 def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRequest:
     reply, request, problems = attempt.reply, attempt.request, attempt.trace.problems
-    mode, max_tokens = request.mode, request.max_tokens
     cut_off = any(problem.cause == "cut_off" for problem in problems)
     looping = cut_off and repeats_itself(reply.text)
     # The message lists at most _MAX_PROBLEMS, and must explain every field that it asks for.
@@ -37,7 +38,7 @@ def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRe
     patch = plan_patch(attempt.trace, pipeline) if by_field else None
     schema = plan.schema
     if patch and schema is not None:  # The endpoint enforces a schema, so it needs the patch's schema.
-        if patch.schema is None or (mode == "strict" and to_strict(patch.schema).blockers):
+        if patch.schema is None or (request.mode == "strict" and to_strict(patch.schema).blockers):
             patch = None
         else:
             schema = patch.schema
@@ -46,6 +47,8 @@ def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRe
         lines = [
             "Your reply kept repeating itself until it was cut off. Say each thing once, and keep it short."
         ]
+    elif reply.ran_out_thinking:
+        lines = ["Your reasoning used up the token limit before the answer was complete. Think briefly."]
     elif cut_off:
         lines = ["Your reply was cut off before its end. Be brief: short strings, no indentation."]
     else:
@@ -55,8 +58,7 @@ def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRe
     feedback = "\n".join([*lines, "", _instruction(patch, request)])
 
     # A model that repeats itself would only use up the extra tokens too.
-    if max_tokens and reply.finish_reason == "length" and not looping:
-        max_tokens *= 2
+    max_tokens = request.max_tokens if looping else _next_limit(request, reply)
     # Send the reply back as plain text in every mode. Servers refuse an empty message, and an earlier
     # tool call whose arguments are broken.
     echo = (
@@ -69,6 +71,14 @@ def retry_request(plan: Plan, pipeline: Pipeline, attempt: Attempt) -> AttemptRe
     )
     request = replace(request, messages=messages, schema=schema, max_tokens=max_tokens)
     return AttemptRequest(request=request, feedback=feedback, patch=patch)
+
+
+def _next_limit(request: Request, reply: Reply) -> int | None:
+    limit = request.max_tokens or reply.default_max_tokens
+    if limit is None or reply.finish_reason != "length":
+        return request.max_tokens
+    raised = max(limit * 2, _ROOM_TO_THINK) if reply.ran_out_thinking else limit * 2
+    return max(limit, min(raised, _HIGHEST_RAISE))
 
 
 def _listed(problems: tuple[Problem, ...]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 The result is used only in the request. Replies are still validated against the schema as written.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
@@ -20,6 +21,7 @@ from workbench.schema.references import (
     gather_definitions,
     is_recursive,
     reachable,
+    referring,
     resolve,
     subschemas,
 )
@@ -40,7 +42,13 @@ _SUPPORTED: dict[Dialect, tuple[str, ...]] = {
     "anthropic": _COMMON,
 }
 _BLOCKING = ("allOf", "patternProperties", "prefixItems")  # These define fields, so cannot be left out.
+_OF_A_BRANCH = ("type", "properties", "required", "additionalProperties", "items", "enum")
+_MAX_NODES = 50_000  # Copying shared fields into nested alternatives multiplies them.
+_NO_FIELD_LIMITS = re.compile(r"claude-(opus|sonnet)-5[-.][6-9]|claude-[a-z]+-[6-9]")
+_REASONING_FIELD = re.compile(r"reason|think|thought|rationale|analysis|scratch", re.IGNORECASE)
 _PATTERN_PARTS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\(\?<?[=!]")
+
+_OPENING = re.compile(r'\s*\{\s*"value"\s*:\s*')
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +56,7 @@ class Strict:
     schema: dict[str, Any]
     notes: tuple[str, ...]  # What was converted.
     blockers: tuple[str, ...]  # What cannot be converted. With any of these, the endpoint refuses the schema.
+    warnings: tuple[str, ...] = ()  # What is accepted, but may give worse answers.
     made_nullable: bool = False
 
 
@@ -69,7 +78,8 @@ def for_request(schema: Mapping[str, Any]) -> Schema:
     return root
 
 
-def to_strict(schema: Mapping[str, Any], dialect: Dialect = "compatible") -> Strict:
+def to_strict(schema: Mapping[str, Any], dialect: Dialect = "compatible", *, model: str = "") -> Strict:
+    """`model` is its name at the provider, since some rules differ between one provider's models."""
     root = in_latest_draft(for_request(schema))
     notes: list[str] = []
     if isinstance(target := "$ref" in root and resolve(root, root["$ref"]), dict) and target is not root:
@@ -79,8 +89,17 @@ def to_strict(schema: Mapping[str, Any], dialect: Dialect = "compatible") -> Str
         notes.append("The root's $ref is replaced by its target.")
     blockers = [f"The $ref {ref} leads nowhere. Add its target to $defs." for ref in gather_definitions(root)]
     optional = []
-    for location, node in subschemas(root):
+    is_gpt = dialect == "openai" or re.search(r"\bgpt-\d", model) is not None
+    inlinable = None if is_recursive(root) else root
+    for visited, (location, node) in enumerate(subschemas(root)):
+        if visited > _MAX_NODES:
+            return Strict(
+                schema=for_request(schema), notes=(), blockers=("It is too large. Make it smaller.",)
+            )
         where = _field(location)
+        notes += [f"{where}: {note}." for note in _simplify_combiners(node, inlinable)]
+        if is_gpt:
+            notes += [f"{where}: {note}." for note in _describe_refused_literals(node)]
         notes += [f"{where}: {note}." for note in _simplify(node, dialect)]
         blockers += [f"{where}: {blocker}." for blocker in _blockers(node)]
         if node.get("type") == "object" or "properties" in node:
@@ -99,15 +118,21 @@ def to_strict(schema: Mapping[str, Any], dialect: Dialect = "compatible") -> Str
         notes.append("Optional fields that may be null are required.")
     if root.get("type") != "object" or "anyOf" in root:
         notes.append('The root is not one object, so it is sent as {"value": …} and is unwrapped on return.')
-    if dialect != "anthropic":
-        blockers += _over_limits(root)
-    elif is_recursive(root):
-        blockers.append("The schema refers to itself, which Anthropic does not accept. Use a fixed depth.")
-    return Strict(schema=root, notes=tuple(notes), blockers=tuple(blockers), made_nullable=bool(nulled))
+    blockers += _over_anthropics_limits(root, model) if dialect == "anthropic" else _over_openais_limits(root)
+    warnings = tuple(_late_reasoning(root)) if dialect == "anthropic" else ()
+    return Strict(
+        schema=root,
+        notes=tuple(notes),
+        blockers=tuple(blockers),
+        warnings=warnings,
+        made_nullable=bool(nulled),
+    )
 
 
 def _simplify(node: Schema, dialect: Dialect) -> Iterator[str]:
-    yield from _simplify_combiners(node)
+    if dialect == "anthropic" and "enum" in node and isinstance(node.get("type"), list):
+        del node["type"]
+        yield "the list of types is left out, because it may not stand beside an enum"
     if "properties" in node:
         node.setdefault("type", "object")
     left_out = [key for key in node if key not in _BLOCKING and not _is_supported(key, node, dialect)]
@@ -125,7 +150,19 @@ def _simplify(node: Schema, dialect: Dialect) -> Iterator[str]:
         yield "the $ref moves into an anyOf, because it may not have a description beside it"
 
 
-def _simplify_combiners(node: Schema) -> Iterator[str]:
+def _describe_refused_literals(node: Schema) -> Iterator[str]:
+    """OpenAI takes no line break or double quote in an enum's member or a const."""
+    for key in ("enum", "const"):
+        members = node.get("enum", []) if key == "enum" else [node.get("const")]
+        if any(isinstance(member, str) and re.search(r'["\n]', member) for member in members):
+            del node[key]
+            node.setdefault("type", ["string", "null"] if None in members else "string")
+            node["description"] = f"{node.get('description', '')} (one of: {dump(members)})".lstrip()
+            yield f"{key} moves into the description, because a member has a quote or a line break"
+
+
+def _simplify_combiners(node: Schema, root: Schema | None) -> Iterator[str]:
+    """`root` is None if the schema is recursive, and so a `$ref` cannot be replaced by its target."""
     match node:
         case {"allOf": [dict(only)]} if node.keys().isdisjoint(only.keys() - {"title", "description"}):
             del node["allOf"]
@@ -136,6 +173,45 @@ def _simplify_combiners(node: Schema) -> Iterator[str]:
         yield "oneOf becomes anyOf"
     if possible := [option for option in node.get("anyOf", ()) if not allows_nothing(option)]:
         node["anyOf"] = possible  # Zod marks an optional field with an alternative that nothing fits.
+    branches = node.get("anyOf", ())
+    if not branches or node.keys().isdisjoint(_OF_A_BRANCH):
+        return
+    shaping = (*_SHAPING, "oneOf", "allOf", "properties", "items")
+    only_limits = not any(isinstance(branch, dict) and branch.keys() & shaping for branch in branches)
+    needs_targets = node.keys() & {"properties", "required"} and any(
+        isinstance(each, dict) and "$ref" in each for each in branches
+    )
+    if (
+        only_limits
+        or (needs_targets and root is None)
+        or not all(isinstance(each, dict) for each in branches)
+    ):
+        del node["anyOf"]
+        yield "anyOf is left out of the request, and still checked on the reply"
+        return
+    shared = {key: node.pop(key) for key in _OF_A_BRANCH if key in node}
+    node["anyOf"] = [_with_shared(branch, shared, root) for branch in branches]
+    yield "what stands beside anyOf moves into each alternative"
+
+
+def _with_shared(branch: Schema, shared: Schema, root: Schema | None) -> Schema:
+    if "$ref" in branch:
+        target = resolve(root, branch["$ref"]) if root else None
+        if not isinstance(target, dict) or shared.keys().isdisjoint(("properties", "required")):
+            return branch
+        branch = deepcopy(target)
+    merged = deepcopy(shared) | branch
+    if merged.get("type") == "null":
+        return branch
+    for name, general in deepcopy(shared.get("properties", {})).items():
+        merged["properties"] = fields = dict(merged["properties"])
+        own = fields.get(name, general)
+        fields[name] = general | own if isinstance(general, dict) and isinstance(own, dict) else own
+    if "properties" in shared:  # The shared fields come first, as they were written.
+        merged["properties"] = dict.fromkeys(shared["properties"]) | merged["properties"]
+    if "required" in merged:
+        merged["required"] = list(dict.fromkeys([*shared.get("required", ()), *branch.get("required", ())]))
+    return merged
 
 
 def _is_supported(key: str, node: Schema, dialect: Dialect) -> bool:
@@ -179,8 +255,33 @@ def _nullable(node: Json) -> bool:
     return by_type or any(map(_nullable, node.get("anyOf", ())))
 
 
-def _over_limits(root: Schema) -> Iterator[str]:
-    """OpenAI's limits on the size of a schema."""
+def _over_anthropics_limits(root: Schema, model: str) -> Iterator[str]:
+    if is_recursive(root):
+        yield "The schema refers to itself, which Anthropic does not accept. Use a fixed depth."
+    if _NO_FIELD_LIMITS.search(model):
+        return
+    optional = unions = 0
+    for _, node in subschemas(root):
+        for name, field in node.get("properties", {}).items():
+            if name not in node.get("required", ()):
+                optional += 1
+            if isinstance(field, dict) and ("anyOf" in field or isinstance(field.get("type"), list)):
+                unions += 1
+    if optional > 24:
+        yield f"The schema has {optional:,} optional fields, and this model takes 24. Make some required."
+    if unions > 16:
+        yield f"The schema has {unions:,} fields that are nullable or of several types, and this model takes 16. Give some one type."
+
+
+def _late_reasoning(root: Schema) -> Iterator[str]:
+    for location, node in subschemas(root):
+        names, required = list(node.get("properties", {})), set(node.get("required", ()))
+        for position, name in enumerate(names):
+            if name not in required and _REASONING_FIELD.search(name) and required & set(names[position:]):
+                yield f"{_field(location)}: Claude writes required fields first, so {name} comes after the answer."
+
+
+def _over_openais_limits(root: Schema) -> Iterator[str]:
     nodes = [node for _, node in subschemas(root)]
     names = [name for node in nodes for keyword in ("properties", "$defs") for name in node.get(keyword, ())]
     enums = [node["enum"] for node in nodes if "enum" in node]
@@ -213,3 +314,41 @@ def _field(location: Location) -> str:
             path.append(0)
     text = json_path(tuple(path), any_index=True)
     return text.lstrip("$.") if location[:1] == ("$defs",) else text
+
+
+def as_object(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(schema) if is_object(schema) else wrap(schema)
+
+
+def is_object(schema: Mapping[str, Any]) -> bool:
+    return bool(schema.get("type", "object" if "properties" in schema else None) == "object")
+
+
+def wrap(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Strict mode and tool calls take only objects, so any other answer is asked for in `{"value": …}`."""
+    inner = deepcopy({key: part for key, part in schema.items() if key not in ("$schema", "$id")})
+    references = referring(inner)
+    definitions = inner.pop("$defs", {})
+    own_name = "answer"
+    while own_name in definitions:
+        own_name += "_"
+    refers_to_root = False
+    for node in references:
+        if re.match(r"#(/(?!\$defs/)|$)", node["$ref"]):
+            node["$ref"] = f"#/$defs/{own_name}{node['$ref'][1:]}"
+            refers_to_root = True
+    if refers_to_root:
+        definitions[own_name], inner = inner, {"$ref": f"#/$defs/{own_name}"}
+    outer = {"type": "object", "properties": {"value": inner}, "required": ["value"]}
+    return {**outer, "additionalProperties": False, **({"$defs": definitions} if definitions else {})}
+
+
+def unwrap(text: str) -> str:
+    """The text inside a well-formed wrapper, unchanged. Anything else is returned whole, for repair."""
+    if not (opening := _OPENING.match(text)):
+        return text
+    try:
+        _, end = json.JSONDecoder().raw_decode(text, opening.end())
+    except (ValueError, RecursionError):
+        return text
+    return text[opening.end() : end] if text[end:].strip() == "}" else text

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from workbench.core.values import Json, Location, dump
+from workbench.endpoints.request_body import strict_rules
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.rules.stale import stale_rules
@@ -12,7 +13,7 @@ from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.lint.names import path_hint
 from workbench.recipes.recipe import Example, Recipe
 from workbench.schema.keywords import NO_CONSTRAINT, ignored_keywords, lost_from_source
-from workbench.schema.strict import to_strict
+from workbench.schema.strict import as_object, to_strict
 
 _CLOCK = datetime(2026, 1, 15, 12, tzinfo=UTC)  # A fixed time, so that lint always gives the same findings.
 
@@ -38,10 +39,21 @@ def of_recipe(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
 def _strict_mode(recipe: Recipe) -> Iterator[Finding]:
     if recipe.model.mode != "strict" or recipe.json_schema is None:
         return
-    strict = to_strict(recipe.json_schema)
+    if (rules := strict_rules(recipe.model.name, recipe.model.api)) is None:
+        message = f"{recipe.model.name} has no strict mode here, so only the prompt asks for the schema."
+        yield Finding("note", ("model", "mode"), message, "Replies are still validated against it.")
+        return
+    if recipe.model.send_schema_as is not None:  # It is sent as it was written.
+        return
+    dialect, model = rules
+    strict = to_strict(recipe.json_schema, dialect, model=model)
     for reason in strict.blockers:
         message = f"Strict mode does not support this schema. {reason}"
-        yield Finding("error", ("schema",), message, "Or use the json mode.")
+        # Servers that imitate OpenAI differ in what they take, so they may still be tried.
+        is_refused = dialect != "compatible"
+        yield Finding("error", ("schema",), message, "Or use the json mode.", blocks_sending=is_refused)
+    for message in strict.warnings:
+        yield Finding("warning", ("schema",), message, "Make that field required.")
     if strict.notes and not strict.blockers:
         yield Finding(
             "note",
@@ -49,7 +61,7 @@ def _strict_mode(recipe: Recipe) -> Iterator[Finding]:
             f"The schema is converted for strict mode. {' '.join(strict.notes)}",
             "Nothing to do: replies are validated against the schema as you wrote it.",
             before=dump(recipe.json_schema, indent=2),
-            after=dump(strict.schema, indent=2),
+            after=dump(as_object(strict.schema), indent=2),
         )
     if strict.made_nullable and {"shape", "null_optional"}.intersection(recipe.repair.off):
         message = "Strict mode sends null for an optional field, and the repair that drops it is off."
