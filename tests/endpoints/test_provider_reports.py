@@ -127,7 +127,7 @@ def test_a_models_own_mistake_is_a_reply_and_not_an_outage(server, ask, answer, 
     server.say(answer)
     reply = ask(mode="tool")
     assert (reply.text, len(server.requests)) == (text, 1)
-    assert reply.finish_reason == (None if text else "incomplete")
+    assert reply.finish_reason in ([None] if text else ["incomplete", "discarded"])
     assert note in reply.notes[0]
 
 

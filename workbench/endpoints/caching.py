@@ -7,7 +7,7 @@ An entry exists only once a request has been answered, so the first one is sent 
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -19,6 +19,7 @@ from workbench.core.messages import Event, Message, OnEvent, Request, SharedPref
 from workbench.core.values import Json, dump
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.presets import Endpoint
+from workbench.providers.reply_builder import ReplyBuilder
 
 Mark: TypeAlias = Literal["cache_control", "prompt_cache_breakpoint"]
 
@@ -37,21 +38,25 @@ _MAX_RECENT = 1024
 
 @dataclass(slots=True)
 class _Group:
+    first: Request
     messages: list[Message]  # What all the prompts so far start with. The last may be cut short.
     whole: int  # How many of those messages are not cut short.
     prompts: set[int] = field(default_factory=set)
     requests: int = 0
+    tokens: int = 0  # An estimate, for all the requests together.
 
 
 class SharedPrefixes:
     """What the first requests of one recipe have in common, on each of its routes."""
 
-    def __init__(self) -> None:
+    def __init__(self, repeats: int = 1) -> None:
+        self._repeats = repeats  # How often each request is sent.
         self._groups: dict[str | None, _Group] = {}
 
     def add(self, request: Request, route: str | None) -> None:
-        group = self._groups.setdefault(route, _Group(list(request.messages), len(request.messages)))
-        group.requests += 1
+        group = self._groups.setdefault(route, _Group(request, list(request.messages), len(request.messages)))
+        group.requests += self._repeats
+        group.tokens += self._repeats * estimate_tokens([request.messages, request.schema])
         group.prompts.add(_digest(request.messages))
         for index, known in enumerate(group.messages):
             message = request.messages[index] if index < len(request.messages) else {}
@@ -71,6 +76,23 @@ class SharedPrefixes:
             characters=characters if characters >= _WORTH_SPLITTING else 0,
             prompts_repeat=1 < len(group.prompts) <= group.requests // 2,
         )
+
+    def estimate_usage(self, endpoint: Endpoint, model: str) -> Iterator[tuple[int, ReplyBuilder]]:
+        """Roughly how the prompts will be billed: a number of requests, and the usage of each."""
+        for route, group in self._groups.items():
+            request, tokens = (
+                replace(group.first, shared_prefix=self.find(route)),
+                group.tokens // group.requests,
+            )
+            shared = (
+                min(estimate_tokens(_shared_part(request)), tokens) if is_worth_caching(model, request) else 0
+            )
+            written = shared if _takes_marks(endpoint, model) else 0
+            yield 1, ReplyBuilder(prompt_tokens=tokens, completion_tokens=0, cache_write_tokens=written)
+            yield (
+                group.requests - 1,
+                ReplyBuilder(prompt_tokens=tokens, completion_tokens=0, cached_tokens=shared),
+            )
 
 
 def _shared_lines(first: Message, second: Message) -> str:
@@ -112,6 +134,11 @@ def mark_for(endpoint: Endpoint, model: str) -> Mark | None:
     if endpoint.api == "anthropic":
         return "cache_control" if is_claude or endpoint.family == "anthropic" else None
     return "prompt_cache_breakpoint" if is_new_gpt else None
+
+
+def _takes_marks(endpoint: Endpoint, model: str) -> bool:
+    """Whether it does on the API that is used where caching pays."""
+    return mark_for(replace(endpoint, api=endpoint.cache_api or endpoint.api), model) is not None
 
 
 def add_marks(endpoint: Endpoint, model: str, request: Request, body: dict[str, Any]) -> bool:
@@ -180,10 +207,7 @@ def _recall(endpoint: Endpoint, model: str, start: Json) -> _Recent:
 
 def with_recent_prefix(endpoint: Endpoint, model: str, request: Request) -> Request:
     """For a service that sends one input at a time: what its requests keep starting with is shared too."""
-    if (
-        request.shared_prefix is not None
-        or mark_for(replace(endpoint, api=endpoint.cache_api or endpoint.api), model) is None
-    ):
+    if request.shared_prefix is not None or not _takes_marks(endpoint, model):
         return request
     earlier = len(request.messages) - 1
     if not is_worth_caching(model, replace(request, shared_prefix=SharedPrefix(messages=earlier))):

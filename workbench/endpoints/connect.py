@@ -1,9 +1,11 @@
 """The package's entry points: connect to a model, preview a request, and ask about models."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
+from workbench.endpoints.caching import SharedPrefixes
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.failures import explain
 from workbench.endpoints.limits import Limits
@@ -11,7 +13,7 @@ from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
 from workbench.endpoints.network_thread import on_network_thread
 from workbench.endpoints.ollama import OllamaContext, is_ollama
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.prices import listed_context
+from workbench.endpoints.prices import listed_context, price
 from workbench.endpoints.remote import RemoteModel
 from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
 from workbench.endpoints.resolve import Credentials, find_credentials, find_endpoint, find_model
@@ -20,6 +22,12 @@ from workbench.providers.fields import pick
 
 LIST_DEADLINE = 15.0
 _MAX_PAGES = 100
+
+
+class PromptBill(NamedTuple):
+    tokens: int
+    cached_tokens: int
+    dollars: float
 
 
 def connect(
@@ -52,6 +60,25 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
         )
     endpoint, name = find_model(model, base_url)
     return prepare_request(endpoint_for(endpoint, name, request), name, request)
+
+
+def estimate_prompts(
+    model: str, prefixes: SharedPrefixes, *, base_url: str | None = None
+) -> PromptBill | None:
+    """Roughly what the prompts in `prefixes` will cost. None if the model's price is not known."""
+    if not base_url and (model == DEMO or model.startswith(LOCAL)):
+        return None
+    endpoint, name = find_model(model, base_url)
+    if endpoint.prices is None:
+        return None
+    tokens, cached, dollars = 0, 0, 0.0
+    for requests, usage in prefixes.estimate_usage(endpoint, name):
+        if (each := price(endpoint.prices, name, usage)) is None:
+            return None
+        tokens += requests * (usage.prompt_tokens or 0)
+        cached += requests * usage.cached_tokens
+        dollars += requests * each
+    return PromptBill(tokens, cached, dollars)
 
 
 async def context_size(model: str, *, base_url: str | None = None, api_key: str | None = None) -> int | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -13,8 +13,10 @@ from typing import Any, Literal, Protocol, TypeAlias
 from uuid import uuid4
 
 from workbench.core.label_columns import is_label_column
-from workbench.core.messages import EndpointError, Event, ignore
+from workbench.core.messages import ContextOverflowError, EndpointError, Event, ignore
 from workbench.core.words import count
+from workbench.endpoints.caching import SharedPrefixes
+from workbench.endpoints.connect import estimate_prompts
 from workbench.endpoints.demo import DEMO, plays_recording, recorded_reply
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
@@ -125,7 +127,12 @@ class Sending:
     ) -> None:
         self.experiment = experiment
         self._history, self._store_as, self._now = history, store_as, now
-        self._plans = {variant.name: _checked_plan(variant, experiment) for variant in experiment.variants}
+        self._base_url = connection.base_url
+        self._prefixes = {variant.name: SharedPrefixes(experiment.repeats) for variant in experiment.variants}
+        self._plans = {
+            each.name: _checked_plan(each, experiment, self._prefixes[each.name])
+            for each in experiment.variants
+        }
         recipes = [plan.recipe for plan in self._plans.values()]
         self.warnings = list(map(str, require_sendable(recipes, experiment.rows)))
         self._models = ConnectedModels(connection, recipes)
@@ -146,11 +153,25 @@ class Sending:
 
     @property
     def estimate(self) -> str:
-        """A sentence on how many runs and requests are to be sent."""
+        """A sentence on how many runs and requests are to be sent, and one on their price if it is known."""
         size = self.experiment.size
         fewest, most = (bound * self.to_send // size for bound in self.experiment.request_range)
         requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
-        return f"{count(self.to_send, 'run')} to send: {requests}."
+        return f"{count(self.to_send, 'run')} to send: {requests}.{self._price_estimate()}"
+
+    def _price_estimate(self) -> str:
+        bills = [
+            estimate_prompts(plan.recipe.model.name, self._prefixes[name], base_url=self._base_url)
+            for name, plan in self._plans.items()
+        ]
+        known = [bill for bill in bills if bill]
+        if len(known) < len(bills) or not self.to_send:
+            return ""
+        share = self.to_send / self.experiment.size
+        tokens, cached, dollars = (sum(column) * share for column in zip(*known, strict=True))
+        from_cache = f", {cached:,.0f} of them cached" if cached else ""
+        cost = f"about ${dollars:,.2f}" if dollars >= 0.01 else "under a cent"
+        return f" Their text is about {tokens:,.0f} tokens{from_cache}: {cost}, before replies and retries."
 
     def send(
         self, on_run: OnRun | None = None, on_event: OnRunEvent | None = None, *, keep_runs: bool = True
@@ -266,6 +287,12 @@ class Sending:
         pending = iter(sorted(missing, key=lambda key: key in failed))
         breaker = _CircuitBreaker(len(rows), answered={self._model(key) for key in done})
         errors: list[Exception] = []
+        # A variant's only request would pay to fill a cache that nothing reads.
+        prefixes = {
+            name: self._prefixes[name]
+            for name, runs in Counter(key.variant for key in missing).items()
+            if runs > 1
+        }
 
         async def on_run(key: RunKey, loop: AttemptLoop, run: Run) -> None:
             breaker.record(run, key.row, loop.endpoint_error)
@@ -276,7 +303,9 @@ class Sending:
             while not (breaker.reason or errors) and (key := next(pending, None)):
                 plan, emit = self._plans[key.variant], partial(on_event, key) if on_event else ignore
                 try:
-                    loop = AttemptLoop(plan, rows[key.row], now=self._now, emit=emit)
+                    loop = AttemptLoop(
+                        plan, rows[key.row], now=self._now, emit=emit, prefixes=prefixes.get(key.variant)
+                    )
                     await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
                     errors.append(error)
@@ -293,7 +322,7 @@ class Sending:
         return self._plans[key.variant].recipe.model.name
 
 
-def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
+def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPrefixes) -> Plan:
     """Build every row's prompt now, so that a bad row is found before the rows above it are paid for."""
     number = 0
     place = f"Variant {variant.name!r}: " if len(experiment.variants) > 1 else ""
@@ -306,7 +335,8 @@ def _checked_plan(variant: Variant, experiment: Experiment) -> Plan:
             tools=variant.tools,
         )
         for number, row in enumerate(experiment.rows, 1):  # noqa: B007
-            request, _ = plan.first_request(row)
+            request, route = plan.first_request(row)
+            prefixes.add(request, route)
             if plays_recording(plan.recipe.model.name, plan.recipe.name):
                 recorded_reply(request)
     except WorkbenchError as error:
@@ -352,6 +382,8 @@ class _CircuitBreaker:
             failed.clear()
         elif error.lasting:
             self.reason = f"Stopped early: {run.error}"
+        elif isinstance(error, ContextOverflowError):
+            return  # The next input may be shorter.
         elif error.down or run.model not in self._answered:
             failed.append(row)
             if len(failed) >= _ERRORS_TO_STOP and len(set(failed)) >= self._rows_to_stop:

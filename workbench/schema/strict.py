@@ -270,7 +270,10 @@ def _over_anthropics_limits(root: Schema, model: str) -> Iterator[str]:
     if optional > 24:
         yield f"The schema has {optional:,} optional fields, and this model takes 24. Make some required."
     if unions > 16:
-        yield f"The schema has {unions:,} fields that are nullable or of several types, and this model takes 16. Give some one type."
+        yield (
+            f"The schema has {unions:,} fields that are nullable or of several types, "
+            "and this model takes 16. Give some of them one type."
+        )
 
 
 def _late_reasoning(root: Schema) -> Iterator[str]:
@@ -278,7 +281,7 @@ def _late_reasoning(root: Schema) -> Iterator[str]:
         names, required = list(node.get("properties", {})), set(node.get("required", ()))
         for position, name in enumerate(names):
             if name not in required and _REASONING_FIELD.search(name) and required & set(names[position:]):
-                yield f"{_field(location)}: Claude writes required fields first, so {name} comes after the answer."
+                yield f"{_field(location)}: Claude writes required fields first, so {name} follows them."
 
 
 def _over_openais_limits(root: Schema) -> Iterator[str]:
