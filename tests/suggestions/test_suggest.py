@@ -1,6 +1,7 @@
 """Suggestions on seeded, scripted logs."""
 
 import json
+from dataclasses import replace
 from itertools import permutations
 from random import Random
 
@@ -237,6 +238,11 @@ def test_an_answer_under_an_unclear_name_is_not_replaced_by_the_default():
         pytest.param("cross_above", ["crosses_above", "crosses_below"], "crosses_above", id="inflection"),
         pytest.param("In Progress", ["in_progress"], "in_progress", id="separator"),
         pytest.param("high priority", ["low", "high"], "high", id="with-the-field's-name"),
+        pytest.param("reverted_payment", ["reverted_payment?", "refund"], "reverted_payment?", id="question"),
+        pytest.param("'Refund.'", ["refund", "other"], "refund", id="quoted-sentence"),
+        pytest.param("card fee", ["card_fee", "card_fees"], "card_fee", id="exact-beside-a-near-one"),
+        pytest.param("Why", ["why?", "why!"], None, id="only-punctuation-tells-them-apart"),
+        pytest.param("C", ["C#", "C++"], None, id="a-symbol-that-names"),
         pytest.param("inactive", ["active", "banned"], None, id="negated"),
         pytest.param("valid", ["invalid", "unknown"], None, id="negation-removed"),
         pytest.param("not_urgent", ["urgent"], None, id="not"),
@@ -305,17 +311,21 @@ def test_an_outer_field_that_stands_alone_is_not_copied_over_the_others(hint, co
 
 
 @pytest.mark.parametrize("slipping", ["billed", "paid"])
-@pytest.mark.parametrize("habit", [True, False], ids=["a-habit-shows-the-side", "nothing-shows-the-side"])
-def test_between_siblings_a_copy_needs_evidence_of_its_direction(slipping, habit):
+def test_between_siblings_a_copy_needs_the_check_to_name_the_wrong_side(slipping):
     def slip(value, random):
-        value[slipping] = "USD" if habit else other(value[slipping], random)
+        value[slipping] = other(value[slipping], random)
 
-    recipe = recipe_for(closed(billed=TEXT, paid=TEXT), checks=[AGREE | {"expression": "billed == paid"}])
+    def copies(check):
+        recipe = recipe_for(closed(billed=TEXT, paid=TEXT), checks=[AGREE | check])
+        fixes = [fix for fix in suggest(texts(pairs), recipe=recipe) if fix.rule]
+        return [restored(fix.apply(recipe), pairs) for fix in fixes]
+
     pairs = scripted(
         lambda random: dict.fromkeys(["billed", "paid"], random.choice(CURRENCIES)), [slip], counts=[0, 1]
     )
-    fixes = [fix for fix in suggest(texts(pairs), recipe=recipe) if fix.rule]
-    assert [restored(fix.apply(recipe), pairs) for fix in fixes] == [len(pairs)] * habit
+    right = "paid" if slipping == "billed" else "billed"
+    assert copies({"expression": "billed == paid"}) == []
+    assert copies({"expression": "billed == paid", "fix": f"Use {{{{ {right} }}}}."}) == [len(pairs)]
 
 
 @pytest.mark.parametrize("expression", ["part.total == net + tax", "part.total >= net"])
@@ -342,6 +352,58 @@ def test_cut_offs_get_a_higher_limit_unless_they_loop():
     assert (fix.kind, fix.backtested, fix.apply(recipe).model.max_tokens) == ("token_limit", False, 768)
     (fix,) = suggest([SavedReply('{"text": "' + "again and " * 200, "length")] * 3, recipe=recipe)
     assert (fix.kind, "repeat" in fix.title) == ("prompt", True)
+
+
+@pytest.mark.parametrize(
+    ("facts", "limit"),
+    [
+        pytest.param({"completion_tokens": 2000}, 4096, id="usage"),
+        pytest.param({"request": {"max_completion_tokens": 8000}}, 16_128, id="request"),
+        pytest.param({"request": {"max_output_tokens": 3000}, "completion_tokens": 4}, 6144, id="both"),
+        pytest.param({}, 4096, id="unknown"),
+    ],
+)
+def test_the_token_limit_is_doubled_however_little_text_was_seen_and_only_once(facts, limit):
+    recipe, cut = recipe_for(closed(text=TEXT)), [SavedReply('{"text": "a', "length", **facts)] * 3
+    (fix,) = suggest(cut, recipe=recipe)
+    assert fix.max_tokens == limit
+    if facts:
+        assert suggest(cut, recipe=fix.apply(recipe)) == []
+
+
+def test_the_token_limit_of_stored_runs_comes_from_their_usage(server, tmp_path):
+    history, recipe = History(tmp_path / "h.sqlite"), recipe_for(closed(text=TEXT), retry={"attempts": 1})
+    server.default = '{"text": "a'
+    sent = run(recipe, "x", model="m", base_url=server.url)
+    [attempt] = sent.attempts
+    reply = replace(attempt.reply, finish_reason="length", completion_tokens=3000)
+    cut = replace(
+        attempt,
+        exchanges=(replace(attempt.exchanges[0], reply=reply),),
+        trace=recipe.pipeline().repair(reply.text, "length"),
+    )
+    history.add(*(replace(sent, id=str(number), attempts=(cut,)) for number in range(3)))
+    assert [fix.max_tokens for fix in suggest(history)] == [6144]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "kinds"),
+    [
+        pytest.param("reverted_payment", ["rule"], id="a-rule-fixes-it"),
+        pytest.param("chargeback", ["prompt"], id="another-label"),
+    ],
+)
+def test_a_row_with_another_label_is_no_example_for_a_wrong_label(wrong, kinds):
+    recipe = recipe_for(closed(label={"enum": ["reverted_payment?", "lost_card"]}))
+    good = SavedReply('{"label": "lost_card"}', input={"input": "I lost it."})
+    assert [fix.kind for fix in suggest([good, *[json.dumps({"label": wrong})] * 19], recipe=recipe)] == kinds
+
+
+def test_an_example_affects_only_the_replies_whose_mistake_it_shows():
+    recipe = recipe_for(closed(total=NUMBER, label={"enum": ["a", "b"]}))
+    good = SavedReply('{"total": 1, "label": "a"}', input={"input": "One."})
+    fixes = suggest([good, *['{"label": "a"}'] * 4, *['{"total": 1, "label": "zzz"}'] * 9], recipe=recipe)
+    assert [fix.affects for fix in fixes if fix.kind == "example"] == [4]
 
 
 def test_advice_and_examples_reach_the_prompt_as_plain_text():

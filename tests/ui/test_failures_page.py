@@ -3,6 +3,7 @@ import json
 from zipfile import ZipFile
 
 import pytest
+import streamlit as st
 
 from tests.support.playground import SCORE
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, send, small_recipe
@@ -137,10 +138,12 @@ def test_a_repair_section_applies_and_a_prompt_section_is_refused(open_tab):
     )
 
 
-def test_a_log_that_a_reload_dropped_is_asked_for_and_its_fixes_come_back_with_it(two_mistakes):
+def test_an_upload_survives_a_reload_and_after_a_restart_its_fixes_come_back_with_it(two_mistakes):
     tab = add_fix(two_mistakes, "Rename")
     files = exported(tab)
-    assert "Upload a.jsonl again." in tab.reload().alerts[0]
+    assert exported(tab.reload()) == files
+    st.cache_resource.clear()  # As a restart does.
+    assert "Upload a.jsonl again." in tab.reload().text
     assert not tab.widgets("Download all")
     import_log(tab, log([GOOD] * 3 + MISNAMED + EXTRA, schema=SCHEMA))
     assert "with your changes" in tab.text
@@ -206,3 +209,20 @@ def test_the_export_says_how_to_install_and_which_rule_has_no_test(two_mistakes)
     files = exported(tab.click("Keep in the recipe"))
     assert "No test covers: drop $.unseen." in tab.text
     assert all("structured-output-workbench" in text for text in (tab.text, files["run_a.py"]))
+
+
+def test_fixes_stay_when_the_pasted_schema_is_edited(open_tab):
+    tab = import_log(open_tab("failures"), log([GOOD, TOO_HIGH, *MISNAMED]))
+    tab.set("Checked by", "I paste").write("Schema or recipe", json.dumps(SCHEMA))
+    assert "Rejected: 1 of 10" in add_fix(tab.click("Find fixes"), "Rename").text
+    looser = json.dumps(SCHEMA).replace('"maximum": 25', '"maximum": 100')
+    assert "Rejected: 0 of 10" in tab.write("Schema or recipe", looser).text
+    recipe = Recipe.from_yaml(exported(tab)["a.yaml"])
+    assert (recipe.json_schema, len(recipe.rules)) == (json.loads(looser), 1)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_pasted_recipe_may_be_json(open_tab, indent):
+    tab = import_log(open_tab("failures"), log([TOO_HIGH])).set("Checked by", "I paste")
+    tab.write("Schema or recipe", json.dumps(small_recipe().to_dict(), indent=indent))
+    assert "Top failure · score: out of range" in tab.text

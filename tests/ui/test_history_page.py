@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.proxy import ask, start_proxy
 from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
-from workbench import History, run
+from workbench import History, replay, run
 
 __all__ = ["start_proxy"]
 
@@ -128,3 +128,29 @@ def test_exports_hold_the_listed_runs_and_no_formula(open_tab, three):
     assert (row["input"], row["outcome"], row["reply"]) == ("'=2+2 두 번째", "retried", GOOD)
     [line] = tab.download("JSON Lines").splitlines()
     assert [attempt["reply"] for attempt in json.loads(line)["attempts"]] == [TOO_HIGH, GOOD]
+
+
+def test_both_exports_hold_an_unchecked_reply_and_replay_alike(open_tab, server, history, three, start_proxy):
+    server.default = "Hello there, friend."
+    proxy = start_proxy()
+    ask("chat", proxy.url, form=None)
+    proxy.stop()
+    history.add(replace(three[0], id="stopped", outcome="cancelled", attempts=(), value=None))
+    tab = open_tab("history")
+    table, lines = tab.download("CSV"), tab.download("JSON Lines")
+    assert server.default in [row["reply"] for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))]
+    [call] = [row for row in map(json.loads, lines.splitlines()) if row["outcome"] == "unchecked"]
+    assert [call["reply"], *(each["reply"] for each in call["attempts"])] == [server.default] * 2
+    for content in (table, lines):
+        counts = replay(io.BytesIO(content), recipe=small_recipe())
+        assert (counts.total, counts.rejected, counts.provider_errors) == (4, 2, 1)
+
+
+def test_the_filter_valid_leaves_out_the_runs_that_are_badged_wrong(open_tab, server, history):
+    right, wrong = (
+        send(server, GOOD, input={"input": text, "expected.score": score}, history=history)
+        for text, score in (("Right.", json.loads(GOOD)["score"]), ("Wrong.", 1))
+    )
+    tab = open_tab("history")
+    assert listed(tab.set("Outcome", "valid")) == [right.id]
+    assert listed(tab.set("Outcome", "wrong")) == [wrong.id]

@@ -181,3 +181,18 @@ def test_the_input_follows_a_reply_into_inspect_its_sample_and_the_exported_test
     ZipFile(BytesIO(other.download("as pytest"))).extractall(tmp_path / "export")
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path / "export", capture_output=True)
     assert b" 1 passed in" in done.stdout
+
+
+def test_typed_work_comes_back_after_samples_and_a_reload(tab):
+    source = "class Answer(BaseModel):\n    ok: bool  # Mine."
+    assert not tab.set("Sample", gallery()[1].title).widgets("Restore my text")
+    paste(tab, "{ok: True}", source).set("Sample", gallery()[0].title).set("Sample", "grading:")
+    tab.reload().click("Restore my text")
+    assert (tab.editor("Reply"), tab.editor("Schema")) == ("{ok: True}", source)
+    assert not tab.widgets("Restore my text")
+
+
+def test_restoring_typed_work_loses_none_that_was_typed_since(tab):
+    paste(tab, '{"first": 1}').set("Sample", gallery()[0].title).write("Reply", '{"second": 2}')
+    assert tab.click("Restore my text").editor("Reply") == '{"first": 1}'
+    assert tab.click("Restore my text").editor("Reply") == '{"second": 2}'

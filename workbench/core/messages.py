@@ -126,7 +126,7 @@ class SavedReply:
     model: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    tokens: int | None = None  # The total, which the history keeps without its two parts.
+    tokens: int | None = None  # The total. The history has its two parts only for a run of one request.
     time: datetime | None = None
     # A Chat Completions, Responses or Anthropic Messages body. A log may record only part of it.
     request: dict[str, Any] | None = None

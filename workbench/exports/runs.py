@@ -34,7 +34,10 @@ def _rows(history: History, labels: Labels | None, filters: Filters) -> Iterator
 
 
 def _row(run: Run) -> dict[str, Any]:
-    last = run.attempts[-1].trace if run.attempts else None
+    # A call that asked for no structure, or that was interrupted, has a reply but no attempt.
+    last = run.attempts[-1].trace if run.attempts else run.last_reply
+    # A CSV cell cannot tell an empty reply from none, so a run without one says why.
+    error = run.error or (None if last else f"No reply: the run ended as {run.outcome}.")
     return {
         "id": run.id,
         "started": run.started.isoformat(),
@@ -53,7 +56,7 @@ def _row(run: Run) -> dict[str, Any]:
         "completion_tokens": run.completion_tokens,
         "cost": run.cost,
         "seconds": round(run.seconds, 3),
-        "error": run.error,
+        "error": error,
     }
 
 
@@ -62,7 +65,7 @@ def _cell(run: Run) -> object:
 
 
 def _attempts(run: Run) -> list[dict[str, Any]]:
-    return [
+    checked = [
         {
             "reply": attempt.reply.text,
             "finish_reason": attempt.reply.finish_reason,
@@ -71,3 +74,8 @@ def _attempts(run: Run) -> list[dict[str, Any]]:
         }
         for attempt in run.attempts
     ]
+    unchecked = [
+        {"reply": reply.text, "finish_reason": reply.finish_reason, "verdict": "unchecked", "summary": None}
+        for reply in (exchange.reply for exchange in run.unfinished)
+    ]
+    return checked + unchecked

@@ -296,7 +296,9 @@ class History:
         where, arguments = where_clause(filters, for_statistics=True)
         statement = (
             "SELECT id, attempt, text, finish_reason, snapshot, model, tokens, input, expected, "
-            f"started, variant FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
+            "started, variant, iif(runs.requests = 1, prompt_tokens, NULL), "
+            "iif(runs.requests = 1, completion_tokens, NULL) "
+            f"FROM runs {_ATTEMPTS}{_REPLIES} JOIN contents ON contents.run = seq "
             f"JOIN results ON results.run = seq {where} ORDER BY seq, attempt"
         )
 
@@ -310,7 +312,8 @@ class History:
             closing(connection.execute(statement, arguments)) as rows,
         ):
             for line, cells in enumerate(rows, 1):
-                run, attempt, text, reason, snapshot, model, tokens, row, right, started, variant = cells
+                run, attempt, text, reason, snapshot, model, tokens, row, right, *rest = cells
+                started, variant, prompt_tokens, completion_tokens = rest
                 schema, recipe = schema_and_recipe(snapshot)
                 yield SavedReply(
                     to_text(text),
@@ -321,6 +324,8 @@ class History:
                     input=json.loads(row),
                     expected=json.loads(right),
                     model=model,
+                    prompt_tokens=prompt_tokens,
+                    completion_tokens=completion_tokens,
                     tokens=tokens,
                     time=datetime.fromisoformat(started),
                     variant=variant,

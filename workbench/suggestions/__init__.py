@@ -68,8 +68,8 @@ def fixes_for(evidence: Evidence) -> Suggestions:
                 left.pop(case, None)
 
     for task, cases in failing.items():
-        advice = prompt_advice([left[case] for case in cases if case in left], _rejected(cases))
-        untested += named([*advice, *worked_example(cases)], task)
+        unfixed = [left[case] for case in cases if case in left and not left[case].ok]
+        untested += named([*prompt_advice(unfixed, _rejected(cases)), *worked_example(cases)], task)
 
     cases = evidence.cases
     return Suggestions(

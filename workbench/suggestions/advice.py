@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from math import ceil
 
+from workbench.core.messages import SavedReply
 from workbench.core.values import dump, json_path, node_at, shorten, walk
 from workbench.pipeline.catalogue import OPT_INS
 from workbench.pipeline.records import Problem
@@ -24,6 +26,8 @@ _MAX_ADVICE = 8
 _MAX_EXAMPLES = 3  # With this many examples in the prompt, one more is unlikely to help.
 _MAX_EXAMPLE_CHARACTERS = 8000
 _CHARACTERS_PER_TOKEN = 3
+_ROOMY_LIMIT = 4096  # Tokens.
+_WRONG_VALUES = ("enum", "range", "length", "check")
 
 _RELIES_ON = {
     "boolean_words": "the words meaning true and false",
@@ -100,19 +104,33 @@ def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
     cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
     if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
         return
-    stated = max(
-        max(case.reply.completion_tokens or 0, case.task.recipe.model.max_tokens or 0) for case in cut
-    )
-    reached = stated or max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
-    limit = max(512, -(-2 * reached // 256) * 256)
-    yield Fix(
-        kind="token_limit",
-        title=f"Raise the token limit to {limit:,}",
-        because=f"Replies are cut off at {'' if stated else 'about '}{reached:,} tokens, and not "
-        "because they repeat themselves. How much more they needed is unknown.",
-        affects=len(cut),
-        max_tokens=limit,
-    )
+    current = max(case.task.recipe.model.max_tokens or 0 for case in cut)
+    if reached := max(_limit_reached(case.reply) for case in cut) or current:
+        limit = max(512, ceil(2 * reached / 256) * 256)
+        title = f"Raise the token limit to {limit:,}"
+        because = (
+            f"Replies are cut off at {reached:,} tokens, and not because they repeat themselves. "
+            "How much more they needed is unknown."
+        )
+    else:
+        # Reasoning counts against the limit without being seen, so the text gives only a lower bound.
+        visible = max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
+        limit = max(_ROOMY_LIMIT, ceil(2 * visible / 256) * 256)
+        title = f"Raise the token limit to at least {limit:,}"
+        because = (
+            "Replies are cut off, and not because they repeat themselves. They record neither their limit "
+            "nor their tokens. If your limit is this high already, double it."
+        )
+    if limit > current:
+        yield Fix(kind="token_limit", title=title, because=because, affects=len(cut), max_tokens=limit)
+
+
+def _limit_reached(reply: SavedReply) -> int:
+    """The token limit that cut a reply off, from its usage, its request or its run's recipe. 0 if unknown."""
+    request = reply.request or {}
+    limits = [request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens")]
+    limits += [reply.completion_tokens, Task(None, reply.recipe).recipe.model.max_tokens]
+    return max((limit for limit in limits if isinstance(limit, int)), default=0)
 
 
 def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
@@ -136,25 +154,26 @@ def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
 
 
 def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
-    """Suggest as an example the valid reply that has the most of the fields that others get wrong."""
+    """Suggest the valid reply that shows the right shape to the most rejected replies."""
     recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
-    often_wrong = Counter(
-        path
+    # One example cannot teach which label or number is right for another input.
+    mistakes = [
+        {(cause, path) for cause, path in problem_groups(trace) if cause not in _WRONG_VALUES}
         for trace in rejected
         if not _hit_token_limit(trace)
-        for path in {path for _, path in problem_groups(trace)}
-    )
-    often_wrong = Counter(
-        {path: times for path, times in often_wrong.items() if recurs(times, len(rejected))}
-    )
+    ]
+    counts = Counter(mistake for own in mistakes for mistake in own)
+    recurring = {mistake for mistake, times in counts.items() if recurs(times, len(rejected))}
     known = [example.output for example in recipe.prompt.examples]
-    if not often_wrong or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
+    if not recurring or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
         return
 
     def usefulness(case: Witness) -> tuple[int, int, int]:
-        nodes = list(walk(case.trace.value))
-        filled = {json_path(place, any_index=True) for place, node in nodes if node or node is False}
-        return sum(often_wrong[path] for path in filled), len(filled), -len(case.reply.text)
+        """First the number of replies with a mistake that this one shows done right."""
+        nodes = walk(case.trace.value)
+        filled = {json_path(place, any_index=True) for place, node in nodes if node not in (None, "", [], {})}
+        shown = {(cause, path) for cause, path in recurring if path in filled or cause == "extra"}
+        return sum(not shown.isdisjoint(own) for own in mistakes), len(filled), -len(case.reply.text)
 
     valid = [
         case
@@ -164,16 +183,15 @@ def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
         and case.trace.value not in known
     ]
     for case in sorted(valid, key=usefulness, reverse=True)[:20]:
-        if isinstance(text := (case.reply.input or {}).get("input"), str) and text.strip():
+        text, (affects, _, _) = (case.reply.input or {}).get("input"), usefulness(case)
+        if affects and isinstance(text, str) and text.strip():
             asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
             yield Fix(
                 kind="example",
                 title="Add a valid reply as a worked example",
                 because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
                 "other replies get wrong. Check that its values are right, as the model will copy it.",
-                affects=sum(
-                    any(problem_key(p)[1] in often_wrong for p in trace.problems) for trace in rejected
-                ),
+                affects=affects,
                 example=Example(input=asked, output=case.trace.value),
             )
             return

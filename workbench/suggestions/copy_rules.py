@@ -122,18 +122,10 @@ def _why_source(
     if several and sum(any(pair.agrees for pair in scope) for scope in several) > len(several) / 2:
         return "Where one differs, the others under the same source agree with it."
 
-    agreed = Counter(dump(pair.source) for pair in pairs if pair.agrees)
-    targets = Counter(dump(pair.target) for pair in differing)
-    target_unusual, source_unusual = (
-        _is_unusual(side, agreed) for side in (targets, Counter(dump(pair.source) for pair in differing))
-    )
-    if target_unusual and not source_unusual:
-        return "Where they differ, the source has its usual values and this field does not."
-    if source_unusual and not target_unusual and (len(targets) > 1 or not is_outer):
-        return None
     # If all the fields under the source agree with each other, the source is probably the wrong one.
     outvoted = [scope for scope in several if len({dump(pair.target) for pair in scope}) == 1]
-    if agreed and len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(mismatches) / 2:
+    ever_agree = any(pair.agrees for pair in pairs)
+    if ever_agree and len(outvoted) > 0.75 * len(several) and len(outvoted) >= len(mismatches) / 2:
         return None
     if is_outer:
         return "The outer value applies to everything nested under it, so it is kept."
@@ -147,13 +139,3 @@ def _why_source(
 def _mentions(text: str, value: Json) -> bool:
     spelled = value if isinstance(value, str) else dump(value)
     return bool(re.search(rf"(?<!\w){re.escape(spelled)}(?!\w)", text))
-
-
-def _is_unusual(values: Counter[str], agreed: Counter[str]) -> bool:
-    """Whether the values that one field has in mismatches are unlike those on which both fields agree."""
-    if agreed.total() < _MIN_AGREEING:
-        return False
-    ((favourite, times),) = values.most_common(1)
-    unseen_share = sum(count for value, count in values.items() if value not in agreed) / values.total()
-    excess_share = times / values.total() - agreed[favourite] / agreed.total()
-    return unseen_share > 0.8 or (excess_share > 0.5 and values.total() >= _MIN_AGREEING)

@@ -124,12 +124,15 @@ class Suggestions(list[Fix]):
 
     @property
     def summary(self) -> str:
-        sampled = f", a random sample of {self.total:,}; every figure is of the sample" * (
-            self.judged < self.total
-        )
-        left_out = f" Rows that could not be used: {self.unreadable:,}." * bool(self.unreadable)
-        nothing = " No mistake recurs." * (bool(self.rejected) and not self)
-        return f"Rejected: {self.rejected:,} of {self.judged:,} replies{sampled}.{nothing}{left_out}"
+        summary = f"Rejected: {self.rejected:,} of {self.judged:,} replies"
+        if self.judged < self.total:
+            summary += f", a random sample of {self.total:,}; every figure is of the sample"
+        summary += "."
+        if self.rejected and not self:
+            summary += " No mistake recurs."
+        if self.unreadable:
+            summary += f" Rows that could not be used: {self.unreadable:,}."
+        return summary
 
 
 def _effect(rule: Rule) -> dict[str, Any]:

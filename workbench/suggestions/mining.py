@@ -114,9 +114,8 @@ class _Miner:
     def rules_for(self, mistake: Mistake) -> list[Rule]:
         """One rule if a single path reaches just this mistake; otherwise one for each kind of place."""
         forms = {spot.form for spot in mistake.spots}
-        if to := mistake.setting.get(
-            "to"
-        ):  # A rename may also cover alternatives not yet seen with the mistake.
+        # A rename may also cover alternatives not yet seen with the mistake.
+        if to := mistake.setting.get("to"):
             siblings = {form for spot in mistake.spots for form in spot.alternatives}
             forms |= {form for form in siblings if to in form.fields and form.is_undeclared(mistake.key)}
         peers = [spot for spots in self._spots for spot in spots if spot.form in forms]
@@ -150,8 +149,9 @@ class _Miner:
         """Whether the rule changes each of these spots, and nothing that was already right."""
         wanted, allowed = (_by_reply(each) for each in (spots, mistake.spots))
         apply = prepare_rule(rule).apply
+        below_holder = 2 if mistake.in_list else 1  # The key, and the position in its list.
         for reply, value in enumerate(self._values):
-            changed = {(change.location or ())[: -1 - mistake.in_list] for change in apply(value, None)[1]}
+            changed = {(change.location or ())[:-below_holder] for change in apply(value, None)[1]}
             if not wanted[reply] <= changed:
                 return False
             if stray := changed - allowed[reply]:
@@ -205,7 +205,7 @@ def _paths_to(mistake: Mistake, holders: Sequence[Site], peers: Sequence[Site]) 
     head, tail = _shared_steps({peer.location for peer in peers})
     if mistake.setting["action"] != "copy":  # A check may apply to only some objects of one kind.
         head = _widened(head, holders[0])
-    end = json_path((mistake.key,))[1:] + "[*]" * mistake.in_list
+    end = json_path((mistake.key,))[1:] + ("[*]" if mistake.in_list else "")
     steps = head if tail is None else tail
     start = "$" if tail is None else f"${''.join(map(_selector, head))}.."
 

@@ -230,9 +230,8 @@ def _constant(key: str, slot: Choice, others: list[Spot]) -> tuple[Json, str] | 
         return slot.members[0], f"The schema allows only {show(slot.members[0])} for {show(key)}."
     if slot.defaults and slot.admits(slot.defaults[0]):
         (default,) = slot.defaults
-        caution = " This relies on the model meaning that when it says nothing." * isinstance(
-            default, int | float
-        )
+        is_number = isinstance(default, int | float)
+        caution = " This relies on the model meaning that when it says nothing." if is_number else ""
         return default, f"The schema's default for {show(key)} is {show(default)}.{caution}"
     values, replies = _values(others, key), len({spot.reply for spot in others})
     # Identical replies agree on every field, so they are no evidence that this one is constant.

@@ -56,10 +56,14 @@ def nearest_member(value: str, members: Iterable[str], field: str = "") -> str |
 
     A synonym is never near: choosing "urgent" for "critical" would be answering for the model.
     """
-    given = words(value)
+    given = words(_bare(value))
+    spellings = {member: words(_bare(member)) for member in members}
+    # Among many labels, some are a letter apart. The one with the very same words is then meant.
+    if exact := [member for member, spelling in spellings.items() if given and spelling == given]:
+        return exact[0] if len(exact) == 1 else None
     # "high priority" for "high", in a field called priority.
     readings = [given, [word for word in given if word not in words(field)]]
-    near = {member for member in members for reading in readings if _near(reading, words(member))}
+    near = {member for member in spellings for reading in readings if _near(reading, spellings[member])}
     return near.pop() if len(near) == 1 else None
 
 
@@ -82,6 +86,11 @@ def keys_clash(left: str, right: str) -> bool:
         or any(ours & group and theirs & group for group in _CONTRASTS)
         or any(_negates(a, b) for a, b in product(ours, theirs))
     )
+
+
+def _bare(label: str) -> str:
+    """Without the quotes and the sentence punctuation around it, which do not change what it names."""
+    return label.strip().lstrip("\"'`“‘¿¡").rstrip("\"'`”’?!.,:;。？！")
 
 
 def _near(given: list[str], member: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Import a log, and choose how to read it, which task to show, and what to check the replies against."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -32,11 +33,12 @@ from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.session import dialog, workspace
 from workbench.ui.components.upload import take_upload
-from workbench.ui.failures.reply_source import ReplySource
+from workbench.ui.failures.reply_source import ReplySource, carry_fixes_over
 from workbench.ui.workspace.failures import LogChoice
 from workbench.ui.workspace.user_file import UserFile
 
 _MAX_MEGABYTES = 200
+_MAX_HELD_UPLOADS = 3
 _MAX_TASKS = 30  # Only the largest are offered one by one.
 _ALL, _OWN = "all", "own"
 _MAX_CHARACTERS = 200_000_000
@@ -81,6 +83,9 @@ def _ask_for_file() -> None:
 
 def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
     """Its select boxes are drawn in `settings`, and messages and editors below."""
+    if not _hold_upload(log.file):
+        message("info", f"Upload {log.file.name} again.", "Your choices and fixes come back with it.")
+        return None
     if (content := _read(log, settings)) is None:
         return None
     with settings:
@@ -109,12 +114,12 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
             message("warning", caveat, "Choose their task above, and then a schema for it.")
     elif checked_by == "pasted":
         recipe = _pasted_recipe(name, _pasted_text())
-        source_id += digest(recipe)
+        carry_fixes_over(workspace(), source_id, recipe)
     else:
         recipe = _recipes()[checked_by]
     return ReplySource(
         id=source_id,
-        version=_version(log),
+        version=f"{_version(log)} {digest(recipe)}",
         size=len(replies),
         replies=lambda: replies,
         frames=lambda changed: frames_of([*replies, *content.bad_rows], recipe=changed or recipe),
@@ -123,6 +128,22 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         note=" ".join(notes),
         calls=(lambda: replies) if task else None,
     )
+
+
+def _hold_upload(file: UserFile) -> bool:
+    """Keep an upload in the server's memory, and take it from there after a reload. False if it is gone."""
+    if file.path is None:
+        held = _upload_slot(file.id)
+        if file.content is not None:
+            held[:] = [file.content]
+        elif held:
+            [file.content] = held
+    return not file.is_missing
+
+
+@st.cache_resource(show_spinner=False, max_entries=_MAX_HELD_UPLOADS)
+def _upload_slot(file_id: str) -> list[bytes]:
+    return []
 
 
 def _version(log: LogChoice) -> str:
@@ -229,7 +250,8 @@ def _import_log(
     for row in islice(rows, MAX_REPLIES):
         report.add(row)
         if isinstance(row, BadRow):
-            bad_rows += [] if row.kind == "skipped" else [row]
+            if row.kind != "skipped":
+                bad_rows.append(row)
             continue
         # Number the replies, as a log's ids may be missing or repeated. Equal schemas share one object.
         schema = row.schema and schemas.setdefault(dump(row.schema), row.schema)
@@ -275,6 +297,14 @@ def _recipe_for(log_name: str, schema: Mapping[str, Any] | None) -> Recipe:
 
 def _pasted_recipe(log_name: str, text: str) -> Recipe:
     """The text may be a whole recipe, a schema in any supported form, or empty."""
-    if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE):
+    if re.search(r"^(format: *\d|schema:)", text, re.MULTILINE) or _is_recipe_as_json(text):
         return Recipe.from_yaml(text)
     return _recipe_for(log_name, read_schema(text) if text.strip() else None)
+
+
+def _is_recipe_as_json(text: str) -> bool:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(data, dict) and ("schema" in data or isinstance(data.get("format"), int))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 
@@ -66,7 +67,8 @@ class Fixing:
 
     @property
     def is_changed(self) -> bool:
-        return digest(self.current) != digest(self.before)
+        """The model's name does not count: a run has the one that its tab chose."""
+        return any(change.place != "model.name" for change in diff(self.before, self.current))
 
     @property
     def changes_verdicts(self) -> bool:
@@ -80,6 +82,32 @@ class Fixing:
             self.workspace.open_recipe(changed, label=label)
         baseline = Baseline(draft_id=self.workspace.draft.id, recipe=self.before)
         self.workspace.failures.baselines[self.source.id] = baseline
+
+
+def carry_fixes_over(workspace: Workspace, source_id: str, recipe: Recipe) -> None:
+    """The recipe that the user typed for a source is now `recipe`. Keep the fixes on top of it."""
+    baseline = workspace.failures.baselines.get(source_id)
+    if baseline and baseline.draft_id == workspace.draft.id and digest(baseline.recipe) != digest(recipe):
+        workspace.change_recipe(combined(baseline.recipe, recipe, workspace.recipe), "edit the pasted schema")
+        baseline.recipe = recipe
+
+
+def combined(base: Recipe, edited: Recipe, current: Recipe) -> Recipe:
+    """`current` with the changes that lead from `base` to `edited`."""
+    places = {change.place: change.after for change in diff(base, current)}
+    changes = {
+        change.place: _merged(change.before, change.after, places.get(change.place, change.before))
+        for change in diff(base, edited)
+    }
+    return current.edit(changes)
+
+
+def _merged(base: Any, edited: Any, current: Any) -> Any:
+    """A list gets both sides' additions and removals. For any other value, the edit wins."""
+    if not isinstance(base, list):
+        return edited
+    kept = [item for item in edited if item in current or item not in base]
+    return kept + [item for item in current if item not in base and item not in edited]
 
 
 def _was_working_recipe(workspace: Workspace, recipe: Recipe) -> bool:

@@ -1,7 +1,5 @@
 """Step 3: edit the rules, options, checks or schema, and replay the saved replies."""
 
-from typing import Any
-
 import streamlit as st
 
 from workbench.core.yaml_text import read_yaml, write_yaml
@@ -20,7 +18,7 @@ from workbench.ui.components.panels import toolbar
 from workbench.ui.components.picker import item, picker
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.failures.reply_source import CHECKING_SECTIONS, QUICK, Fixing, next_button
+from workbench.ui.failures.reply_source import CHECKING_SECTIONS, QUICK, Fixing, combined, next_button
 from workbench.ui.navigation import open_in_inspect
 from workbench.ui.workspace.failures import (
     EXPORT,
@@ -159,7 +157,7 @@ def _item(flip: Flip) -> str:
     return item(
         tag(flip.kind, _TONES[flip.kind]),
         was + why,
-        aside=f"line {flip.reply.line:,}" * (not flip.reply.run_id),
+        aside="" if flip.reply.run_id else f"line {flip.reply.line:,}",
     )
 
 
@@ -171,12 +169,7 @@ def _starting_text(recipe: Recipe) -> str:
 
 def _edited_recipe(edit: WhatIfEdit, current: Recipe) -> Recipe:
     """`current` with the edit. Changes that reached the recipe after the edit was started are kept too."""
-    places = {change.place: change.after for change in diff(edit.base, current)}
-    changes = {
-        change.place: _merged(change.before, change.after, places.get(change.place, change.before))
-        for change in diff(edit.base, _apply(edit))
-    }
-    return current.edit(changes)
+    return combined(edit.base, _apply(edit), current)
 
 
 def _apply(edit: WhatIfEdit) -> Recipe:
@@ -199,11 +192,3 @@ def _apply(edit: WhatIfEdit) -> Recipe:
     }
     changes = {"rules": typed.rules, "checks": typed.checks, "schema": typed.json_schema}
     return edit.base.edit(changes | {f"repair.{name}": names for name, names in repair.items()})
-
-
-def _merged(base: Any, edited: Any, current: Any) -> Any:
-    """A list gets both sides' additions and removals. For any other value, the edit wins."""
-    if not isinstance(base, list):
-        return edited
-    kept = [item for item in edited if item in current or item not in base]
-    return kept + [item for item in current if item not in base and item not in edited]

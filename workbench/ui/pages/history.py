@@ -88,19 +88,23 @@ def _choose_filters(store: History, state: HistoryState) -> Filters:
         "recipe": one_of("recipe", 170),
         "model": one_of("model", 210),
     }
-    if filters["outcome"] != "wrong":
+    if filters["outcome"] not in ("wrong", *USABLE):
         return filters
     # Scores are not stored, so the wrong runs are found by scoring every usable one.
-    usable: Filters = filters | {"outcome": USABLE}
+    lists_wrong = filters["outcome"] == "wrong"
+    usable: Filters = filters | {"outcome": USABLE} if lists_wrong else filters
     labels = current_labels()
     key = usable, histories.version(store, **usable), labels.version(choices["recipe"])
-    wrong = memo(
-        "wrong-runs",
-        key,
-        lambda: _wrong(store, [row.id for row in store.search(limit=None, **usable)]),
-        "Scoring the runs…",
-    )
-    return {"id": list(wrong) or ["none"]}  # An empty list would match every run.
+
+    def narrow() -> Filters:
+        ids = [row.id for row in store.search(limit=None, **usable)]
+        wrong = _wrong(store, ids)
+        if not wrong and not lists_wrong:
+            return filters
+        listed = list(wrong) if lists_wrong else [id for id in ids if id not in wrong]
+        return {"id": listed or ["none"]}  # An empty list would match every run.
+
+    return memo("wrong-runs", key, narrow, "Scoring the runs…")
 
 
 def _wrong(store: History, ids: list[str]) -> dict[str, Score]:

@@ -93,7 +93,7 @@ def _edit_reply() -> str:
         grow=0.65,
         placeholder="Paste a model's reply here.",
     )
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if page.reset and not sample:
             caption(f"This is a new reply, so these were reset: {', '.join(page.reset.names)}.")
             st.button("Restore", size="small", on_click=action(page.undo_reset))
@@ -101,6 +101,8 @@ def _edit_reply() -> str:
             caption(
                 _ORIGINS[sample.origin] if sample else f"Your own reply: {count(len(text), 'character')}."
             )
+        if page.replaced:
+            st.button("Restore my text", size="small", on_click=action(page.restore_typed_work))
         if (
             sample
             and sample.origin == "pinned"
@@ -155,6 +157,7 @@ def _use_upload(name: str, text: str) -> None:
             f"{name} has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,} for one reply. "
             "If it is a log of many replies, import it on the Failures page."
         )
+    workspace().inspect.keep_typed_work()
     workspace().inspect.type_reply(text)
 
 
@@ -172,8 +175,8 @@ def _choose_finish_reason() -> str | None:
 
 def _kind() -> str:
     kinds = ("No schema", "Schema", "Recipe")
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.text("Validate against", width="stretch")
+    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+        st.text("Validate against", width="content")
         tie = tied(workspace().inspect.bind("against"))
         return str(
             st.segmented_control(
@@ -197,7 +200,7 @@ def _choose_settings(switch_row: DeltaGenerator) -> tuple[Recipe, Recipe]:
 def _schema_text() -> str:
     return code_editor(
         "Schema",
-        workspace().inspect.bind("schema_text"),
+        workspace().inspect.bind_text("schema_text"),
         language=schema_language(workspace().inspect.schema_text),
         height=140,
         grow=0.35,
@@ -280,7 +283,7 @@ def _edit_input(recipe: Recipe) -> dict[str, Any] | None:
     page = workspace().inspect
     code_editor(
         "Input",
-        page.bind("input_text"),
+        page.bind_text("input_text"),
         language="yaml" if page.input_is_row else "text",
         height=90,
         placeholder="This recipe compares the value with the input. Paste the input that the reply answers.",

@@ -1,6 +1,7 @@
 """The state of the Inspect page: one reply, and what it is validated against."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeAlias
 
 from workbench.core.label_columns import without_labels
@@ -10,11 +11,12 @@ from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.recipe import Recipe
 from workbench.render.diff import likeness
 from workbench.replaying.samples import Sample
-from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under, memory_only
+from workbench.ui.workspace.section import Binding, SavedRecipe, Section, drafts_under, memory_only
 
 Against: TypeAlias = Literal["No schema", "Schema", "Recipe"]
 WORKING, WITH_REPLY, BUNDLED = "working", "handed", "bundled:"  # Values of `recipe_choice`.
 
+_MAX_REPLACED = 5
 _SAME_REPLY = 0.6  # Text at least this similar to the reply counts as an edit of it.
 
 
@@ -38,6 +40,8 @@ class InspectState(Section):
     input_is_row: bool = False  # Whether that text is YAML that holds several variables.
     came_with_reply: str | None = None  # The `_validator` that was loaded together with the reply.
     reset: Reset | None = memory_only()
+    is_typed: bool = True  # Whether the editors hold text of the user's, and not only what was loaded.
+    replaced: list["InspectState"] = []  # Typed work that something loaded has replaced, the latest last.
 
     @property
     def _validator(self) -> str | None:
@@ -59,6 +63,8 @@ class InspectState(Section):
         schema: Mapping[str, Any] | None = None,
         input: Mapping[str, Any] | None = None,
     ) -> None:
+        self.keep_typed_work()
+        self.is_typed = False
         row = dict(without_labels(input or {})) or {"input": ""}
         self.input_is_row = list(row) != ["input"] or not isinstance(row["input"], str)
         self.input_text = as_yaml(row) if self.input_is_row else row["input"]
@@ -87,10 +93,36 @@ class InspectState(Section):
 
     def type_reply(self, text: str) -> None:
         """An edited reply keeps its settings. A different reply does not inherit them."""
+        self.is_typed = self.is_typed or text != self.reply
         old, self.reply = (self.reply or "").strip(), text
         is_shortened = bool(text.strip()) and old.startswith(text.strip())
         if old and not (text.strip().startswith(old) or is_shortened or likeness(old, text) > _SAME_REPLY):
             self._reset_settings()
+
+    def bind_text(self, field: Literal["schema_text", "input_text"]) -> Binding[str]:
+        def type_text(text: str) -> None:
+            self.is_typed = self.is_typed or text != getattr(self, field)
+            setattr(self, field, text)
+
+        return replace(self.bind(field), set=type_text)
+
+    def keep_typed_work(self) -> None:
+        """Call it before the editors are overwritten, so that `restore_typed_work` can bring them back."""
+        if self.is_typed and (self.reply or self.schema_text or self.input_text):
+            work = self.model_copy(update={"replaced": [], "switches": dict(self.switches)})
+            self.replaced = [*self.replaced, work][-_MAX_REPLACED:]
+
+    def restore_typed_work(self) -> None:
+        """Work that was typed since then is kept too, behind the older entries."""
+        if not self.replaced:
+            return
+        work, waiting = self.replaced[-1], self.replaced[:-1]
+        self.replaced = []
+        self.keep_typed_work()
+        waiting = self.replaced + waiting
+        for field, value in work:
+            setattr(self, field, value)
+        self.replaced = waiting
 
     def _reset_settings(self) -> None:
         """A schema or recipe that the user chose stays, since they may try several replies against it."""
