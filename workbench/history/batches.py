@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from workbench.core.words import count
 from workbench.errors import HistoryError
 from workbench.history.store import History
 from workbench.running.batch import Batch, numbered_runs
@@ -20,6 +21,13 @@ def find_batch(id: str | None, open_history: Callable[[], History]) -> Batch | N
     try:
         history = open_history()
         runs = numbered_runs(tuple(history.get(row.id) for row in history.search(experiment=id, limit=None)))
-        return Batch(experiment=history.experiment(id), runs=runs) if runs else None
+        experiment = history.experiment(id)
     except HistoryError:
         return None
+    error = None
+    if missing := experiment.size - len(runs):
+        error = (
+            f"The batch was interrupted: {missing:,} of {count(experiment.size, 'run')} gave no result. "
+            "Send it again."
+        )
+    return Batch(experiment=experiment, runs=runs, error=error)

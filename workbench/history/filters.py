@@ -44,7 +44,9 @@ def where_clause(filters: Filters, *, for_statistics: bool = False) -> tuple[str
     """
     clauses = []
     if for_statistics and not (filters.get("experiment") or filters.get("id")):
-        clauses = [_NOT_A_COPY, *["NOT runs.trial"] * (filters.get("trial") is None)]
+        clauses.append(_NOT_A_COPY)
+        if filters.get("trial") is None:
+            clauses.append("NOT runs.trial")
     arguments: list[Any] = []
     for name, wanted in filters.items():
         if name not in Filters.__annotations__:

@@ -245,9 +245,19 @@ class History:
         runs = ((key, self.get(run_id)) for key, run_id in self.failed_runs(id).items())
         return [LeftOut(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
 
-    def reusable_runs(self, digests: Iterable[str], *, experiment: str | None = None) -> dict[str, str]:
+    def count_as_trials(self, ids: Iterable[str]) -> None:
+        """Take runs out of their experiment, which will send them again. They stay in the history."""
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE runs SET trial = 1, experiment = NULL WHERE id IN (SELECT value FROM json_each(?))",
+                [json.dumps(list(ids))],
+            )
+
+    def reusable_runs(
+        self, digests: Iterable[str], *, experiment: str | None = None, trial: bool | None = None
+    ) -> dict[str, str]:
         """For each of these digests that a finished run has, the id of the newest such run."""
-        where, arguments = where_clause({"finished": True, "experiment": experiment})
+        where, arguments = where_clause({"finished": True, "experiment": experiment, "trial": trial})
         statement = (
             f"SELECT digest, id FROM runs {where} AND digest IN (SELECT value FROM json_each(?)) ORDER BY seq"
         )
@@ -280,7 +290,9 @@ class History:
             "id AS run, attempt, kind, verdict, parsed_by, fixed_by, finish_reason, attempts.requests, tokens"
             ", model, started"
         )
-        return self._columns(names + ", text" * texts, _ATTEMPTS + _REPLIES * texts, filters)
+        if texts:
+            return self._columns(f"{names}, text", _ATTEMPTS + _REPLIES, filters)
+        return self._columns(names, _ATTEMPTS, filters)
 
     def problem_rows(self, **filters: Unpack[Filters]) -> Columns:
         """One row per reply, cause and path (`[*]` for any index), with a count and the first message."""

@@ -7,6 +7,7 @@ A YAML editor's text becomes the body of its section. Pydantic source becomes a 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from textwrap import dedent, indent
 
 from workbench.errors import WorkbenchError
@@ -36,7 +37,7 @@ def texts_in(file_text: str, recipe: Recipe) -> dict[str, str]:
     return texts
 
 
-def with_texts(file_text: str, recipe: Recipe, texts: Mapping[str, str]) -> str:
+def with_texts(file_text: str, recipe: Recipe, texts: Mapping[str, str], folder: Path | None = None) -> str:
     """`file_text`, which holds `recipe`, with the editors' text. A text that cannot be placed is left out."""
     present = texts_in(file_text, recipe)
     for place in YAML_PLACES:
@@ -44,7 +45,7 @@ def with_texts(file_text: str, recipe: Recipe, texts: Mapping[str, str]) -> str:
         if text and text != present.get(place, "").rstrip() and says_the_same(recipe, place, text):
             changed = _with_text(file_text, place, text)
             with suppress(WorkbenchError):  # For example, another section uses an anchor in the old text.
-                if digest(Recipe.from_yaml(changed)) == digest(recipe):
+                if digest(Recipe.from_yaml(changed, folder=folder)) == digest(recipe):
                     file_text = changed
     return file_text
 

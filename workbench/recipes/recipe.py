@@ -14,7 +14,13 @@ from workbench.core.attachments import is_web_address
 from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
 from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import Json, Location, as_tuple, dump, shorten, walk
-from workbench.core.yaml_text import MAX_CHARACTERS, read_yaml_with_lines, refuse_oversized, write_yaml
+from workbench.core.yaml_text import (
+    MAX_CHARACTERS,
+    read_yaml,
+    read_yaml_with_lines,
+    refuse_oversized,
+    write_yaml,
+)
 from workbench.errors import InputError, RecipeError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
@@ -22,6 +28,12 @@ from workbench.pipeline.catalogue import read_options
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
+from workbench.recipes.examples_file import (
+    examples_file_named,
+    naming_examples_file,
+    with_examples_read,
+    with_examples_written,
+)
 from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, RequestFields
 from workbench.recipes.sandbox import read_template
@@ -268,7 +280,7 @@ class Recipe(_Section):
                     path, f"the recipe {path}", encoding=encoding, limit=MAX_CHARACTERS + 1, has_option=False
                 )
             )
-            return cls._read(data, lines), lines
+            return cls._read(with_examples_read(data, path.resolve().parent), lines), lines
         except RecipeError as error:
             raise RecipeError(f"{path.name}: {error}") from None
         except InputError as error:
@@ -281,8 +293,10 @@ class Recipe(_Section):
             ) from None
 
     @classmethod
-    def from_yaml(cls, text: str) -> Self:
-        return cls._read(*read_yaml_with_lines(text))
+    def from_yaml(cls, text: str, *, folder: Path | None = None) -> Self:
+        """`folder` is where the text was read from, if it may name a file of examples."""
+        data, lines = read_yaml_with_lines(text)
+        return cls._read(with_examples_read(data, folder), lines)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -320,7 +334,10 @@ class Recipe(_Section):
         return write_yaml(self.to_dict())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file atomically. If it already holds a recipe, its comments, order and style are kept."""
+        """Write the file atomically. If it already holds a recipe, its comments, order and style are kept.
+
+        More than 20 examples go in a data file beside it.
+        """
         try:
             write_atomically(Path(path), self._yaml_over(Path(path)))
         except OSError as error:
@@ -329,12 +346,22 @@ class Recipe(_Section):
             ) from None
 
     def _yaml_over(self, path: Path) -> str:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which has no folder of its own.
+            return self.to_yaml()
+        path, text, written, old = path.resolve(), "", None, None
         with suppress(OSError, ValueError, YAMLError):  # No file, or none that can be updated in place.
             text = read_text(path, path.name, has_option=False)
-            revised = revise_yaml(text, self.from_yaml(text).to_dict(), self.to_dict())
-            if dump(self.from_yaml(revised).to_dict()) == dump(self.to_dict()):
-                return revised
-        return self.to_yaml()
+            old = self.from_yaml(text, folder=path.parent).to_dict()
+            written = read_yaml(text)
+        new = with_examples_written(self.to_dict(), path, written)
+        if old is not None:
+            if name := examples_file_named(written):
+                old = naming_examples_file(old, name)
+            with suppress(ValueError, YAMLError):
+                revised = revise_yaml(text, old, new)
+                if dump(self.from_yaml(revised, folder=path.parent).to_dict()) == dump(self.to_dict()):
+                    return revised
+        return write_yaml(new)
 
     def edit(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. Keys are dotted paths, such as `model.temperature` or `rules.0.because`."""

@@ -82,7 +82,9 @@ def save(
         path.parent.mkdir(parents=True, exist_ok=True)
         recipe.save(path)
         if texts:
-            write_atomically(path, with_texts(read_text(path, path.name), recipe, texts))
+            write_atomically(
+                path, with_texts(read_text(path, path.name), recipe, texts, path.resolve().parent)
+            )
     except OSError as error:
         raise RecipeError(
             f"Cannot save in {path.parent}: {error.strerror}. Download the recipe, or use another --folder."

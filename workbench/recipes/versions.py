@@ -57,7 +57,9 @@ class Change:
         """Such as `temperature 0 → 0.5` or `rules edited`."""
         if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
             return f"{self._name} {_shown(self.before)} → {_shown(self.after)}"
-        return self.label if self.place == "prompt.nearest_examples" else f"{self._name} edited"
+        return (
+            self.label if self.place in ("prompt.nearest_examples", "prompt.off") else f"{self._name} edited"
+        )
 
     @property
     def label(self) -> str:

@@ -70,7 +70,12 @@ def _recipe_key(recipe: Recipe | str | PathLike[str]) -> Hashable:
     path = Path(recipe)
     if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:  # A pipe can be read only once.
         raise ValueError("not cached")
-    return path.read_bytes()
+    text = path.read_bytes()
+    if b"examples_file" not in text:
+        return text
+    # Any data file beside it may be the one. Their times of change cost less than reading the recipe.
+    beside = {each: each.stat() for each in path.resolve().parent.glob("*.jsonl")}
+    return text, frozenset((each, found.st_mtime_ns, found.st_size) for each, found in beside.items())
 
 
 def _key(option: Any) -> object:

@@ -144,7 +144,13 @@ def _unfinished(run: Run) -> str:
     if run.outcome == "unchecked":
         return _entry("Call", "unchecked", "", "".join(parts), is_open=True)
     note = "The reply was not checked." if last.reply.text else "No answer arrived."
-    return _entry("Unfinished", "cancelled", note, "".join(parts), is_open=bool(last.reply.text))
+    return _entry(
+        "Unfinished",
+        "cancelled" if run.outcome == "cancelled" else "error",
+        note,
+        "".join(parts),
+        is_open=bool(last.reply.text),
+    )
 
 
 def _entry(title: str, outcome: str, note: str, html: str, *, is_open: bool = False) -> str:

@@ -60,7 +60,9 @@ class Store(Recorder, Protocol):
 
     def failed_runs(self, experiment_id: str, /) -> Mapping[RunKey, str]: ...
 
-    def reusable_runs(self, digests: Iterable[str], /, *, experiment: str | None) -> Mapping[str, str]: ...
+    def reusable_runs(
+        self, digests: Iterable[str], /, *, experiment: str | None = None, trial: bool | None = None
+    ) -> Mapping[str, str]: ...
 
     def claim(self, experiment_id: str, /) -> AbstractContextManager[object]: ...
 
@@ -243,10 +245,14 @@ class Sending:
     def _find_reusable(self, history: Store) -> dict[RunKey, str]:
         missing = (key for key in self.experiment.keys if key not in self._finished)
         digests = {key: digest for key in missing if (digest := self._digest(key))}
-        # A stopped experiment was sent to replace the runs before it, so those must not fill its gaps.
         earlier = history.latest_like(self.experiment)
-        was_stopped = earlier is not None and 0 < len(history.finished_runs(earlier)) < self.experiment.size
-        stored = history.reusable_runs(set(digests.values()), experiment=earlier if was_stopped else None)
+        if self._store_as == "trials":  # Candidates must not be compared with another command's older runs.
+            stored = history.reusable_runs(set(digests.values()), trial=True)
+        elif earlier and 0 < len(history.finished_runs(earlier)) < self.experiment.size:
+            # A stopped experiment was sent to replace the runs before it, so those must not fill its gaps.
+            stored = history.reusable_runs(set(digests.values()), experiment=earlier)
+        else:
+            stored = history.reusable_runs(set(digests.values()))
         return {key: stored[digest] for key, digest in digests.items() if digest in stored}
 
     def _digest(self, key: RunKey) -> str | None:

@@ -56,7 +56,9 @@ def _chosen_model() -> str:
 
 def _recipe_to_save() -> Recipe:
     recipe = workspace().recipe
-    return recipe.edit({"model.name": _chosen_model()}) if workspace().playground.saves_model else recipe
+    if not workspace().playground.saves_model or workspace().recipe_as_sent.model.name == DEMO:
+        return recipe
+    return workspace().recipe_as_sent  # It also remembers whether that model is at a base URL.
 
 
 def _save(path: Path | None = None, replace_version: str | None = None) -> None:

@@ -117,7 +117,12 @@ class Workspace(Section):
             return
         # A run's recipe names the model that the tab chose. That choice does not belong in the user's file.
         if recipe.model.name == self.recipe_as_sent.model.name:
-            recipe = recipe.edit({"model.name": self.recipe.model.name})
+            recipe = recipe.edit(
+                {
+                    "model.name": self.recipe.model.name,
+                    "model.needs_base_url": self.recipe.model.needs_base_url,
+                }
+            )
         if self.draft.has_unsaved_work:
             self.set_aside(self.draft.but(id=uuid4().hex))
         self.change_recipe(recipe, label)

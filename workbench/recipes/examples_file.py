@@ -1,0 +1,107 @@
+"""The data file beside a recipe that holds its examples, one JSON object a line.
+
+Only a recipe's file names one. In memory and in the history, a recipe holds its examples itself.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from workbench.core.values import Json, dump, shorten
+from workbench.core.yaml_text import MAX_CHARACTERS, refuse_oversized
+from workbench.errors import RecipeError
+from workbench.files.text import read_text
+from workbench.files.writing import write_atomically
+
+MAX_INLINE = 20  # Examples in the recipe's own file.
+
+
+def examples_file_named(data: Json) -> Json:
+    prompt = data.get("prompt") if isinstance(data, dict) else None
+    return prompt.get("examples_file") if isinstance(prompt, dict) else None
+
+
+def with_examples_read(data: Json, folder: Path | None) -> Json:
+    """A recipe's data, with the examples in place of the name of their file."""
+    if (name := examples_file_named(data)) is None:
+        return data
+    if data["prompt"].get("examples"):
+        raise RecipeError("The prompt has both `examples` and `examples_file`. Keep one of them.")
+    if folder is None:
+        raise RecipeError(
+            f"The recipe's examples are in {shorten(str(name))!r}. Keep both files in one folder, and open "
+            "the recipe from there."
+        )
+    prompt = {key: part for key, part in data["prompt"].items() if key != "examples_file"}
+    whole = data | {"prompt": prompt | {"examples": _read_examples(name, folder)}}
+    refuse_oversized(whole)
+    return whole
+
+
+def with_examples_written(data: dict[str, Any], path: Path, earlier: Json) -> dict[str, Any]:
+    """The data for the recipe's file at `path`. Many examples are written beside it, and named in it.
+
+    `earlier` is the data that the file holds now. Examples that the user keeps in one place stay there.
+    """
+    examples, name = data.get("prompt", {}).get("examples", []), examples_file_named(earlier)
+    is_unchanged = False
+    with suppress(RecipeError):
+        is_unchanged = name is not None and dump(_read_examples(name, path.parent)) == dump(examples)
+    if not is_unchanged:
+        earlier_examples = ((earlier or {}).get("prompt") or {}).get("examples") or ()
+        if len(examples) <= MAX_INLINE or len(earlier_examples) > MAX_INLINE:
+            return data
+        name = next(each for each in _file_names(path) if _may_write(each, path, own_name=name))
+        write_atomically(path.parent / name, "".join(f"{dump(example)}\n" for example in examples))
+    return naming_examples_file(data, name)
+
+
+def naming_examples_file(data: dict[str, Any], name: str) -> dict[str, Any]:
+    entries = data.get("prompt", {}).items()
+    prompt = dict(("examples_file", name) if key == "examples" else (key, part) for key, part in entries)
+    return data | {"format": 3, "prompt": prompt}
+
+
+def _read_examples(name: Json, folder: Path) -> list[Json]:
+    # A recipe may come from a stranger, and what it reads is sent to a model.
+    is_plain_name = isinstance(name, str) and name.endswith(".jsonl") and not {"/", "\\", "\0"} & set(name)
+    try:
+        if not is_plain_name or (path := (folder / name).resolve()).parent != folder.resolve():
+            raise RecipeError("`examples_file` must be the name of a .jsonl file in the recipe's own folder.")
+        if not path.is_file():
+            raise RecipeError(f"Its examples are in {name}, which is missing. Put it beside the recipe.")
+        text = read_text(path, name, limit=MAX_CHARACTERS + 1, has_option=False)
+    except OSError as error:
+        raise RecipeError(f"Cannot read its examples in {shorten(name)}: {error.strerror}.") from None
+    if len(text) > MAX_CHARACTERS:
+        raise RecipeError(f"{name} has more than {MAX_CHARACTERS:,} characters. Remove some examples.")
+    examples = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        example = None
+        with suppress(ValueError, RecursionError):
+            example = json.loads(line)
+        if not isinstance(example, dict) or example.keys() != {"input", "output"}:
+            raise RecipeError(f'{name}, line {number}: write each example as {{"input": …, "output": …}}.')
+        examples.append(example)
+    return examples
+
+
+def _file_names(path: Path) -> Iterator[str]:
+    yield f"{path.stem}.examples.jsonl"
+    yield from (f"{path.stem}.examples-{number}.jsonl" for number in count(2))
+
+
+def _may_write(name: str, path: Path, own_name: Json) -> bool:
+    """A file is replaced only if it is this recipe's, and no copy of the recipe still reads it."""
+    target = path.parent / name
+    if target.is_symlink():
+        return False
+    if not target.exists():
+        return True
+    others = (each for each in path.parent.glob("*.y*ml*") if each != path and each.is_file())
+    return name == own_name and not any(name.encode() in each.read_bytes() for each in others)
