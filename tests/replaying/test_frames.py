@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
 from workbench import History, run
 from workbench.core.messages import SavedReply
 from workbench.examples import TASKS, recorded_replies, recorded_runs
@@ -143,3 +144,20 @@ def test_the_recorded_recipes_ask_what_was_recorded(task):
     assert len({each.key for each in runs}) == 80
     for each in runs:
         assert build_prompt(each.recipe, each.input).messages == each.attempts[0].request.messages
+
+
+def test_a_retry_that_is_checked_again_is_still_no_first_reply(tmp_path, server):
+    history, misnamed = History(tmp_path / "h.sqlite"), '{"score": 1, "notes": "x"}'
+    recipe = small_recipe(fallback={"template": {"score": 0, "note": "None."}})
+    for replies in ([GOOD], [misnamed, GOOD], [TOO_HIGH, GOOD], [TOO_HIGH, TOO_HIGH]):
+        send(server, *replies, recipe=recipe, history=history)
+    fixed = recipe.edit(
+        {"rules": [{"action": "rename", "path": "$.notes", "to": "note", "because": "Typo."}]}
+    )
+    flow = failures.flow(frames_of(history, recipe=fixed))
+    assert sorted(zip(flow["verdict"], flow["outcome"], flow["replies"], strict=True)) == [
+        ("rejected", "fallback", 1),
+        ("rejected", "retried", 1),
+        ("repaired", "repaired", 1),
+        ("valid", "valid", 1),
+    ]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.proxy import ask, start_proxy  # noqa: F401
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH
+from workbench import History, run
 
 pytestmark = pytest.mark.slow
 
@@ -75,3 +76,17 @@ def test_calls_that_the_proxy_recorded_become_a_test_set(open_tab, server, start
     tab = open_tab("failures")
     assert "By model" in tab.text
     assert f"1 input from the task {recorded.recipe.name}" in tab.click("Make a test set").text
+
+
+def test_runs_of_a_test_set_are_no_change_and_are_counted_apart(open_tab, server, start_proxy):  # noqa: F811
+    server.default = GOOD
+    proxy = start_proxy()
+    ask("chat", proxy.url)
+    proxy.stop()
+    tab = open_tab("failures").click("Make a test set").click("Open in Experiments")
+    for _ in range(3):
+        run(tab.workspace.recipe, "I go.", model="other", base_url=server.url, history=History())
+    assert "1 reply" in tab.go("failures").text
+    assert "Your changes" not in tab.open("2 · Suggested fixes").text
+    assert "Your changes" not in tab.set("Sent by", "Runs sent from here (3)").text
+    assert "3 replies" in tab.open("1 · What goes wrong").text

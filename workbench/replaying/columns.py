@@ -26,7 +26,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "score": _DATA,
     },
     # A checked reply. `id` is RUN/ATTEMPT, a log row's own id, or #N. `outcome` is how its run ended, or the
-    # verdict if it has no run, as when it was checked again. `tokens` counts the prompt and the completion.
+    # verdict if it has no run. `tokens` counts the prompt and the completion.
     "replies": {
         "id": _TEXT, "run": _TEXT, "attempt": _COUNT, "line": "Int64", "verdict": _TEXT, "outcome": _TEXT,
         "parsed_by": _TEXT, "fixed_by": _TEXT, "finish_reason": _TEXT, "tokens": _NUMBER,

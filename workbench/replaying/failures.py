@@ -29,7 +29,8 @@ def flow(frames: Frames) -> pd.DataFrame:
     cause = causes.reindex(first["id"]).set_axis(first.index).map(CAUSES).astype("str")
     step = cause.fillna("fixed by " + first["fixed_by"]).fillna("valid as sent")
     wrong = frames.replies[frames.replies["id"].isin(frames.wrong["reply"])]
-    ends_wrong = first["id"].isin(wrong["id"]) | first["run"].isin(wrong["run"].dropna())
+    retry_is_wrong = (first["verdict"] == "rejected") & first["run"].isin(wrong["run"].dropna())
+    ends_wrong = first["id"].isin(wrong["id"]) | retry_is_wrong
     rows = first.assign(reply=first["id"], step=step, outcome=first["outcome"].mask(ends_wrong, "wrong"))
     return from_columns("flow", _counted(rows, ["verdict", "step", "outcome"]))
 

@@ -18,7 +18,7 @@ from workbench.history.store import Filters, History
 from workbench.logs import BadRow
 from workbench.pipeline.trace import Trace, change_counts, problem_groups
 from workbench.recipes.recipe import Recipe
-from workbench.replaying.check import Task, answers, check
+from workbench.replaying.check import Checked, Task, answers, by_run, check, run_outcome
 from workbench.replaying.columns import COLUMNS, from_columns, from_rows
 from workbench.replaying.sources import SavedReplies, is_history, is_log, replies_of, replies_of_run
 from workbench.running.records import USABLE, Run
@@ -90,10 +90,11 @@ def frames_of(
     replies = replies_of(source, name=name, column=column, encoding=encoding, **filters)
     task = Task.of(schema, recipe, ignore_tools)
     if not is_history(source):
-        return _checked(replies, task, {})
+        return _checked(replies, task, {}, {})
     runs = source.run_rows(**filters)
     experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
-    return replace(_checked(replies, task, experiments), labels=Labels(source))
+    endings = dict(zip(runs["id"], map(_ending, runs["outcome"], runs["finished"]), strict=True))
+    return replace(_checked(replies, task, experiments, endings), labels=Labels(source))
 
 
 def run_frame(
@@ -205,7 +206,8 @@ def _in_memory(runs: list[Run]) -> Frames:
             rows.add(
                 attempt.trace,
                 id,
-                run=run,
+                run=run.id,
+                outcome=_ending(run.outcome, run.finished),
                 attempt=number,
                 tokens=attempt.tokens,
                 model=run.model,
@@ -221,24 +223,44 @@ def _in_memory(runs: list[Run]) -> Frames:
 
 
 def _checked(
-    replies: Iterator[SavedReply | BadRow], task: Task, experiments: Mapping[str | None, str]
+    replies: Iterator[SavedReply | BadRow],
+    task: Task,
+    experiments: Mapping[str | None, str],
+    endings: Mapping[str | None, str],
 ) -> Frames:
-    """`experiments` has the experiment of each run that a reply may come from."""
+    """`experiments` and `endings` have the experiment and the stored outcome of each reply's run."""
     rows, bad_rows = _Rows(), []
     kept: dict[str, SavedReply] = {}
-    for checked in check(replies, task):
-        if isinstance(checked, BadRow):
-            bad_rows.append(checked)
-        else:
-            reply, trace = checked.reply, checked.trace
+
+    def usable() -> Iterator[Checked]:
+        for number, checked in enumerate(check(replies, task), 1):
+            if number > MAX_REPLIES:
+                raise InputError(
+                    f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
+                    "or count all of it with `workbench replay`."
+                )
+            if isinstance(checked, BadRow):
+                bad_rows.append(checked)
+            else:
+                yield checked
+
+    for attempts in by_run(usable()):
+        outcome = _outcome_now(attempts, endings.get(attempts[0].reply.run_id))
+        for checked in attempts:
+            reply = checked.reply
             # A log's own ids may be missing or repeated.
             id = printable(reply.id or f"#{len(kept) + 1}")
             kept[id := f"{id}#{len(kept) + 1}" if id in kept else id] = reply
-            rows.add(trace, id, line=reply.line, tokens=reply.tokens, model=reply.model, time=reply.time)
-        if len(kept) + len(bad_rows) > MAX_REPLIES:
-            raise InputError(
-                f"The log has more than {MAX_REPLIES:,} rows. Use a part of it here, "
-                "or count all of it with `workbench replay`."
+            rows.add(
+                checked.trace,
+                id,
+                run=reply.run_id,
+                outcome=outcome,
+                attempt=reply.attempt or 1,
+                line=reply.line,
+                tokens=reply.tokens,
+                model=reply.model,
+                time=reply.time,
             )
 
     def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
@@ -256,6 +278,16 @@ def _checked(
         reply=kept.__getitem__,
         bad_rows=tuple(bad_rows),
     )
+
+
+def _outcome_now(attempts: list[Checked], stored: str | None) -> str:
+    """How a run ends now that its replies were checked again. A log's reply has only its verdict."""
+    if attempts[0].reply.run_id is None:
+        return attempts[0].trace.outcome
+    outcome = run_outcome(attempts)
+    if outcome == "failed" and stored and stored not in USABLE:
+        return stored  # Such as a fallback, which would still be used.
+    return outcome
 
 
 def _stored_answer(reply: SavedReply, recipe: Recipe) -> Any:
@@ -276,16 +308,16 @@ class _Rows:
         trace: Trace,
         id: str,
         *,
-        run: Run | None = None,
-        attempt: int = 1,
+        run: str | None,
+        outcome: str,
+        attempt: int,
         line: int | None = None,
         tokens: int | None,
         model: str | None,
         time: datetime | None,
     ) -> None:
-        outcome = _ending(run.outcome, run.finished) if run else trace.outcome
         verdict = trace.outcome, outcome, trace.parsed_by, trace.fixed_by, trace.finish_reason
-        self.replies.append((id, run and run.id, attempt, line, *verdict, tokens, model, time))
+        self.replies.append((id, run, attempt, line, *verdict, tokens, model, time))
         self.problems += [(id, *key, group[0].message) for key, group in problem_groups(trace).items()]
         if trace.outcome == "repaired":
             self.changes += [(id, *key) for key in change_counts(trace)]

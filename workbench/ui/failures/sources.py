@@ -21,7 +21,7 @@ from workbench.traffic.tasks import with_requests
 from workbench.traffic.to_recipe import MAX_CALLS, SavedTestSet, save_test_set
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
-from workbench.ui.components.choice import choice
+from workbench.ui.components.choice import choice, preference
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import dialog, tied, workspace
@@ -70,19 +70,20 @@ def _stored(name: str) -> ReplySource:
     history = histories.history()
     is_scripted = not history.count(recipe=name, scripted=False, finished=True, trial=False)
     filters: Filters = {"recipe": name, "scripted": None if is_scripted else False, "trial": False}
+    filters |= _choose_senders(name, filters)
     size, version = history.count(**filters), histories.version(history, **filters)
     recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
     window: Filters = filters | {"newest": _WINDOW if is_partial else None}
     recorded: Filters = filters | {"recorded": True}
-    note = f"The charts count the newest {_WINDOW:,} runs. " * is_partial
+    note = f"The charts count the newest {_WINDOW:,} runs. " if is_partial else ""
     if is_scripted and history.count(recipe=name, scripted=True):
         note += "These replies are scripted: they say nothing about any prompt or model."
     else:
         note += "Scripted runs are left out."
     return ReplySource(
-        id=f"history:{name}",
+        id=f"history:{name}:runs" if filters.get("recorded") is False else f"history:{name}",
         version=f"{version} {is_partial}",
         size=size,
         replies=partial(replies_of, history, **filters),
@@ -92,6 +93,18 @@ def _stored(name: str) -> ReplySource:
         note=note,
         calls=partial(with_requests, history, recorded, MAX_CALLS) if history.count(**recorded) else None,
     )
+
+
+def _choose_senders(name: str, filters: Filters) -> Filters:
+    """An application's calls are counted apart from the runs that tried other prompts on its inputs."""
+    history = histories.history()
+    calls = history.count(**filters | {"recorded": True})
+    others = history.count(**filters | {"recorded": False}) if calls else 0
+    if not others:
+        return {}
+    options = {"calls": f"Your application's calls ({calls:,})", "runs": f"Runs sent from here ({others:,})"}
+    chosen = preference("Sent by", options, workspace().failures.bind("sent_by", key=name), width=250)
+    return {"recorded": chosen == "calls"}
 
 
 def _recorded(task: str) -> ReplySource:

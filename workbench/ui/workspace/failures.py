@@ -47,6 +47,7 @@ class FailuresState(Section):
     log: LogChoice | None = None
     pasted_schema: str = ""
     count_all: bool = False  # Whether the charts count every run of a large history.
+    sent_by: dict[str, str] = {}  # By recipe name: an application's "calls", or the workbench's "runs".
     baselines: dict[str, Baseline] = {}  # By source id.
     edits: dict[str, WhatIfEdit] = {}  # By source id.
     reply_id: str | None = None
