@@ -27,28 +27,39 @@ def table(text, column="input", rows=3):
     return f"id,{column}\r\n" + "".join(f'{number},"{text}"\r\n' for number in range(rows))
 
 
-@pytest.mark.parametrize("encoding", SENTENCES)
-def test_a_code_page_is_read_with_the_right_letters_and_the_guess_is_reported(encoding):
-    notes = []
-    rows = read_inputs(io.BytesIO(table(SENTENCES[encoding]).encode(encoding)), on_note=notes.append)
-    assert [row["input"] for row in rows] == [SENTENCES[encoding]] * 3
-    assert ["--encoding" in str(note) for note in notes] == [True]
+@pytest.mark.parametrize(
+    ("encoding", "text"), [*SENTENCES.items(), ("cp1250", "Ask Dvořák"), ("utf-32", "é"), ("utf-16-le", "a")]
+)
+def test_another_encoding_is_refused_with_a_preview_until_it_is_named(encoding, text):
+    content = table(text).encode(encoding)
+    with pytest.raises(EncodingError, match="--encoding") as refused:
+        read_inputs(io.BytesIO(content))
+    preview = refused.value.previews()[encoding]
+    assert len(preview) > 5
+    assert preview in " ".join(table(text).split())
+    assert [row["input"] for row in read_inputs(io.BytesIO(content), encoding=encoding)] == [text] * 3
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_one_stray_byte_refuses_a_utf_8_file():
+    with pytest.raises(EncodingError, match=r"\\x92"):
+        read_inputs(io.BytesIO("input\nJosé Müller paid £5\n".encode() * 20 + b"it\x92s\n"))
+
+
+def test_a_letter_between_two_reads_is_whole():
+    for length in (65_535, 199_999):
+        assert read_text(b"a" * length + "€".encode(), "a").endswith("a€")
+
+
+def test_a_bom_overrules_the_named_encoding():
+    assert read_text("Köln".encode("utf-8-sig"), "a", encoding="cp1250") == "Köln"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("text", [table("é 😀", "reply", 1), '{"reply": "é 😀"}\n'], ids=["csv", "json"])
 def test_unicode_needs_no_option_and_no_note(encoding, text):
     content, notes = ("\ufeff" * (encoding == "utf-16-be") + text).encode(encoding), []
     assert [reply.text for reply in read_log(io.BytesIO(content), on_note=notes.append)] == ["é 😀"]
     assert (read_text(content, "a", newline=""), notes) == (text, [])
-
-
-@pytest.mark.parametrize(("text", "encoding"), [("Győr", "cp1250"), ("Да", "cp1251"), ("ağaç", "cp1254")])
-def test_too_few_letters_to_tell_are_refused_until_the_encoding_is_named(text, encoding):
-    content = table(text, rows=1).encode(encoding)
-    with pytest.raises(EncodingError, match="--encoding"):
-        read_inputs(io.BytesIO(content))
-    assert read_inputs(io.BytesIO(content), encoding=encoding) == [{"id": "0", "input": text}]
 
 
 def test_a_wrong_byte_late_in_a_log_refuses_all_of_it():

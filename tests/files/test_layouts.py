@@ -165,5 +165,7 @@ def test_a_spreadsheet_s_spellings_of_a_count_and_a_finish_reason(tokens):
     assert (reply.finish_reason, reply.tokens) == ("length", 1209)
 
 
-def test_a_row_of_units_is_not_an_empty_reply():
-    assert texts(read("reply,latency\n,(ms)\na,1\n")) == [2, "a"]
+def test_a_one_column_workbook_keeps_its_empty_replies():
+    frame, file = pd.DataFrame({"reply": ["a", "", None, "b", ""]}), io.BytesIO()
+    frame.to_excel(file, index=False)
+    assert texts(read_log(file)) == texts(read(frame.to_csv(index=False))) == ["a", "", "", "b", ""]

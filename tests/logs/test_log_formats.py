@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.rounds import rounds
 from workbench.core.messages import SavedReply
-from workbench.files.archives import zipfile
-from workbench.files.records import Row
+from workbench.files.records import RawRow
+from workbench.files.rows import zipfile
 from workbench.logs import UnclearColumn, read_log, replies_in
 from workbench.logs.requests import system_text
 
@@ -499,7 +499,7 @@ def damaged(rng, value):
 def test_a_damaged_record_of_any_format_raises_nothing():
     rng = random.Random(1)
     records = [*WHOLE_CALLS.values(), *ANSWERS.values()] * rounds(200)
-    rows = [row for record in records for row in replies_in(Row(1, damaged(rng, record)), None)]
+    rows = [row for record in records for row in replies_in(RawRow(1, damaged(rng, record)), None)]
     replies = [row for row in rows if isinstance(row, SavedReply)]
     assert len(replies) > len(records) / 4
     assert all(isinstance(reply.text, str) and isinstance(reply.model, str | None) for reply in replies)

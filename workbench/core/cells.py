@@ -15,17 +15,26 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def plain(value: Any) -> Json:
+def plain(value: Any, *, keep_bytes: bool = False) -> Json:
     """The same value in Python's JSON types. One that JSON has no type for, such as a date, becomes text."""
+    if isinstance(value, str) or (keep_bytes and isinstance(value, bytes)):
+        return value
     if is_missing(value):
         return None
-    if isinstance(value, str | int | float):
-        return value
+    if isinstance(value, int | float):
+        return float(value) if isinstance(value, float) else value  # NumPy's float64 is a subclass.
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {str(key): plain(item, keep_bytes=keep_bytes) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    # NumPy numbers and arrays. Its dates ("M") and durations ("m") would turn into counts of nanoseconds.
-    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "") not in ("M", "m"):
-        return plain(value.tolist())
+        return [plain(item, keep_bytes=keep_bytes) for item in value]
+    if hasattr(type(value), "model_dump"):  # A Pydantic model, such as a response of a provider's SDK.
+        return value.model_dump(mode="json")
+    numpy_kind = getattr(getattr(value, "dtype", None), "kind", "")
+    if numpy_kind == "f":  # By its shortest text, or else the float32 19.99 would be 19.989999771118164.
+        return plain(list(value)) if value.ndim else float(str(value))
+    # NumPy's dates ("M") and durations ("m") would turn into counts of nanoseconds.
+    if hasattr(value, "tolist") and numpy_kind not in ("M", "m"):
+        return plain(value.tolist(), keep_bytes=keep_bytes)
+    if hasattr(value, "tolist") and getattr(value, "ndim", 0):
+        return plain(list(value))
     return str(value)

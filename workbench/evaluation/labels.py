@@ -18,7 +18,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.scores import score_value, scorer_for
 from workbench.files.datasets import read_inputs
 from workbench.files.folder import file_version
-from workbench.files.labels import LABEL_SUFFIXES
+from workbench.files.labels import can_hold_labels
 from workbench.history.store import Columns, Filters, History
 from workbench.paths import user_folder
 from workbench.recipes.prompt import variables
@@ -53,7 +53,7 @@ class Labels:
         if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
             scored_by = self.recipe if self.recipe and self.recipe.name == recipe.name else recipe
             files = [dataset] if dataset and file_version(dataset) else []
-            if not files or files[0].suffix.lower() not in LABEL_SUFFIXES:
+            if not files or not can_hold_labels(files[0]):
                 files.insert(0, default_file(recipe.name))
             self._keys[id(recipe), dataset] = AnswerKey(recipe, files, scored_by)
         return self._keys[id(recipe), dataset]

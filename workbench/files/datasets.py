@@ -1,15 +1,15 @@
 """Read a table of inputs for a recipe."""
 
-import math
 import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from workbench.core.cells import plain
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.records import BadRow, OnNote, Row, log_note
+from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
 from workbench.paths import shipped_samples
 
@@ -49,7 +49,7 @@ def read_inputs(
     if names and columns.keys().isdisjoint(names):
         raise InputError(
             f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
-            "Rename a column, or add a header row."
+            "Rename a column, add a header row, or remove what stands above it."
         )
     if first_empty:
         raise InputError(
@@ -69,13 +69,13 @@ def _is_bundled(source: Any) -> bool:
 
 
 def numbered_inputs(
-    source: Any, *, name: str | None, variables: Iterable[str], encoding: str | None, on_note: OnNote
+    source: Any, *, name: str | None, variables: Iterable[str], encoding: str | None = None, on_note: OnNote
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row that is not empty, with the line on which it starts."""
     names = tuple(variables)
     spellings = {fold(each): each for each in ("input", "expected", *names)}
     for raw in read_rows(source, spellings, name=name, encoding=encoding, on_note=on_note):
-        row = raw.decode() if isinstance(raw, Row) else raw
+        row = raw.decode() if isinstance(raw, RawRow) else raw
         if isinstance(row, BadRow):
             raise InputError(str(row))
         if is_filled(values := _values(row, names, spellings)):
@@ -87,36 +87,32 @@ def is_filled(row: Json) -> bool:
     return any(cell is not None and str(cell).strip() for cell in cells)
 
 
-def _values(row: Row, variables: tuple[str, ...], spellings: dict[str, str]) -> dict[str, Any]:
-    if isinstance(row.data, str):
-        return {variables[0] if len(variables) == 1 else "input": row.data}
-    if not isinstance(row.data, dict):
+def _values(row: RawRow, variables: tuple[str, ...], spellings: dict[str, str]) -> dict[str, Any]:
+    cells = row.data
+    if isinstance(cells, str):
+        cells = {variables[0] if len(variables) == 1 else "input": cells}
+    if not isinstance(cells, dict):
         raise InputError(f"Line {row.line}: an input must be a JSON object or a string. Fix or remove it.")
     values: dict[str, Any] = {}
-    for key, value in row.data.items():
+    for key, value in cells.items():
         start, dot, rest = key.partition(".")
         column = key if key in variables else spellings.get(fold(start), start) + dot + rest
         if column in values:
             raise InputError(f"Line {row.line}: two columns both mean {shorten(column)!r}. Rename one.")
+        if isinstance(value, str):
+            if len(value) > MAX_ROW_CHARACTERS:
+                raise InputError(
+                    f"Line {row.line}: {shorten(column)!r} is longer than {MAX_ROW_CHARACTERS:,} characters. "
+                    "Shorten or remove it."
+                )
+            value = value.replace("\r\n", "\n")  # So that a file saved on Windows gives the same prompt.
         try:
-            values[column] = _plain(value)
+            values[column] = plain(value)
         except RecursionError:
             raise InputError(
                 f"Line {row.line}: {shorten(column)!r} is nested too deeply. Flatten it."
             ) from None
     return values
-
-
-def _plain(value: Json) -> Json:
-    if isinstance(value, str):
-        return value.replace("\r\n", "\n")  # So that a file saved on Windows gives the same prompt.
-    if isinstance(value, float) and math.isnan(value):
-        return None  # How pandas writes a missing value.
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return value if value is None or isinstance(value, int | float) else str(value)  # Parquet has dates.
 
 
 def _listed(names: Collection[str]) -> str:

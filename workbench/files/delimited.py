@@ -5,11 +5,14 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
-from workbench.files.grid import HEAD_ROWS, Cells, Header, find_header, named_rows
-from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Note, OnNote, Row
+from workbench.files.header import HEAD_ROWS, Cells, count_wanted, find_header, named_rows
+from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Note, OnNote, RawRow
+from workbench.files.streams import LINE_TOO_LONG, whole_lines
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;,|"  # On a tie the first wins: cells hold a comma more often than a tab or a semicolon.
+_TOO_LONG = "\0too long\n"  # Stands in for a line over the size limit.
 _ONE_COLUMN = "\x1f"  # A separator that ordinary text never contains, for files with one column.
 _MARKDOWN_RULE = re.compile(r"\|?(?: *:?-+:? *\|)+(?: *:?-+:? *)?")  # The line below the header: |---|---|
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
@@ -20,50 +23,63 @@ _BAD_QUOTES = (
 _STRAY_QUOTE = "Line {}: the double quote was read as text, because the lines below it are complete rows."
 
 
-def delimited_rows(lines: Iterator[str], wanted: Collection[str], on_note: OnNote) -> Iterator[Row | BadRow]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+class Layout(NamedTuple):
+    header: Cells
+    separator: str
+    is_spaced: bool  # A space follows each separator, and is not part of the cell.
+
+
+def delimited_rows(
+    pieces: Iterator[str], wanted: Collection[str], on_note: OnNote
+) -> Iterator[RawRow | BadRow]:
+    lines = (_TOO_LONG if line is None else line for line in whole_lines(pieces))
     head = list(islice(lines, HEAD_ROWS))
-    if markdown := _markdown_header(head):
-        yield from named_rows(_markdown_cells(chain(head, lines)), markdown)
-        return
-    if layout := find_layout(head, wanted):
-        header, separator, spaced = layout
-        rows = _split(chain(head, lines), separator, spaced, len(header.cells), on_note)
-        yield from named_rows(rows, header)
+    if header := _markdown_header(head):
+        yield from named_rows(_markdown_cells(chain(head, lines)), header, on_note)
+    elif layout := find_layout(head, wanted):
+        yield from named_rows(split_rows(chain(head, lines), layout, on_note), layout.header, on_note)
 
 
-def find_layout(head: list[str], wanted: Collection[str]) -> tuple[Header, str, bool] | None:
-    """The header, the separator, and whether a space follows each separator. None for an empty file."""
-    readings = [(header, mark) for mark in _SEPARATORS if (header := _header(head, mark, wanted))]
-    if not readings:
-        return None
-    header, separator = max(readings, key=lambda pair: (pair[0].matches, pair[0].width, len(pair[0].cells)))
-    if len(header.cells) == 1:
-        separator = _ONE_COLUMN
-    # Spaces belong to a cell, unless the header shows that the writer puts one after each separator.
-    spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
-    if spaced:
-        header = _header(head, separator, wanted, spaced) or header
-    return header, separator, spaced
+def find_layout(head: list[str], wanted: Collection[str]) -> Layout | None:
+    """Choose the separator whose header has the most wanted columns, and then the most rows that fit it."""
+    ranks: list[tuple[tuple[int, ...], Layout]] = []
+    for separator in (*_SEPARATORS, _ONE_COLUMN):
+        rows = _filled_rows(head, separator, is_spaced=False)
+        if (header := find_header(rows)) is None:
+            continue
+        is_spaced = header.width > 1 and all(text.startswith(" ") for text in header.texts[1:])
+        if is_spaced:
+            rows = _filled_rows(head, separator, is_spaced=True)
+            header = find_header(rows) or header
+        fitting = sum(len(row.texts) == len(header.texts) for row in rows if row.line >= header.line)
+        is_split = len(header.texts) > 1
+        # A separator that splits only one line, far down, is part of that line's text.
+        if separator == _ONE_COLUMN or (is_split and (fitting > 1 or header == rows[0])):
+            rank = count_wanted(header, wanted), is_split, fitting, header.width
+            ranks.append((rank, Layout(header, separator, is_spaced)))
+    return max(ranks, key=lambda pair: pair[0])[1] if ranks else None
 
 
-def _header(head: list[str], separator: str, wanted: Collection[str], spaced: bool = False) -> Header | None:
-    return find_header([row for row in _split(head, separator, spaced) if isinstance(row, tuple)], wanted)
+def _filled_rows(head: list[str], separator: str, *, is_spaced: bool) -> list[Cells]:
+    rows = split_rows(head, Layout(Cells(0, []), separator, is_spaced))
+    return [row for row in rows if isinstance(row, Cells) and row.width]
 
 
-def _markdown_header(head: list[str]) -> Header | None:
+def _markdown_header(head: list[str]) -> Cells | None:
     for line, (above, text) in enumerate(pairwise(head), 1):
         if _MARKDOWN_RULE.fullmatch(text.strip()):
             cells = _markdown_row(above)
             if len(cells) == len(_markdown_row(text)) and any(cells) and "|" in above:
-                return Header(matches=0, width=len(cells), line=line, cells=cells)
+                return Cells(line, cells)
     return None
 
 
-def _markdown_cells(lines: Iterable[str]) -> Iterator[Cells]:
+def _markdown_cells(lines: Iterable[str]) -> Iterator[Cells | BadRow]:
     for line, text in enumerate(lines, 1):
-        if text.strip() and not _MARKDOWN_RULE.fullmatch(text.strip()):
-            yield line, _markdown_row(text)
+        if text == _TOO_LONG:
+            yield BadRow(line, LINE_TOO_LONG)
+        elif text.strip() and not _MARKDOWN_RULE.fullmatch(text.strip()):
+            yield Cells(line, _markdown_row(text))
 
 
 def _markdown_row(text: str) -> list[str]:
@@ -80,13 +96,15 @@ def _are_whole_rows(lines: list[str], width: int) -> bool:
 def _unquoted(lines: list[str], first_line: int, separator: str) -> Iterator[Cells]:
     for line, text in enumerate(lines, first_line):
         text = text.rstrip("\r\n")
-        yield line, text.split(separator) if text else []
+        yield Cells(line, text.split(separator) if text else [])
 
 
-def _split(
-    lines: Iterable[str], separator: str, spaced: bool, width: int = 0, on_note: OnNote | None = None
+def split_rows(
+    lines: Iterable[str], layout: Layout, on_note: OnNote | None = None
 ) -> Iterator[Cells | BadRow]:
     """Yield each row with its line number. An unclosed quote spoils only its own row, not those below."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    separator, width = layout.separator, len(layout.header.texts)
     unread, to_reread = iter(lines), deque[str]()
     row_lines: list[str] = []
 
@@ -98,21 +116,27 @@ def _split(
     line, reread_to = 1, 0
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
-                if separator == "\t" and len(row_lines) > 1 and _are_whole_rows(row_lines, width):
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=layout.is_spaced, strict=True
+            ):
+                if _TOO_LONG in row_lines:
+                    yield BadRow(line + row_lines.index(_TOO_LONG), LINE_TOO_LONG)
+                elif separator == "\t" and len(row_lines) > 1 and _are_whole_rows(row_lines, width):
                     yield from _unquoted(row_lines, line, separator)
                     if on_note:
                         on_note(Note(_STRAY_QUOTE.format(line)))
                         on_note = None  # One note is enough for a file.
                 else:
-                    yield line, [separator.join(cells)] if cells and separator == _ONE_COLUMN else cells
+                    yield Cells(
+                        line, [separator.join(cells)] if cells and separator == _ONE_COLUMN else cells
+                    )
                 line += len(row_lines)
                 row_lines.clear()
             return
         except csv.Error:
             # Read each line at most twice. Otherwise many stray quotes would take quadratic time.
             bad_lines = 1 if line > reread_to else len(row_lines)
-            if separator in ("\t", _ONE_COLUMN) and len(row_lines[0]) < MAX_ROW_CHARACTERS:
+            if separator in ("\t", _ONE_COLUMN) and _TOO_LONG not in row_lines[:bad_lines]:
                 # Such files are often written with no quoting at all: the quotes are part of the text.
                 yield from _unquoted(row_lines[:bad_lines], line, separator)
             else:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Generator, Iterator
 
 from workbench.core.values import Json
-from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Row
+from workbench.files.records import BadRow, RawRow
+from workbench.files.streams import LINE_TOO_LONG, whole_lines
 from workbench.files.tables import names_any, rows_of_columns
 
 _WRAPPER_KEYS = "data rows records items results logs replies responses examples runs observations samples"
@@ -26,19 +27,17 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _decode = json.JSONDecoder().raw_decode  # Unlike a strict parser, it reads the NaN that Python writes.
 
 
-def json_lines(pieces: Iterator[str]) -> Iterator[Row | BadRow]:
-    for line, text in enumerate(pieces, 1):
-        if len(text) >= MAX_ROW_CHARACTERS:
-            yield BadRow(line, f"The line is longer than {MAX_ROW_CHARACTERS:,} characters.")
-            while text and not text.endswith(("\n", "\r")):
-                text = next(pieces, "")
+def json_lines(pieces: Iterator[str]) -> Iterator[RawRow | BadRow]:
+    for line, text in enumerate(whole_lines(pieces), 1):
+        if text is None:
+            yield BadRow(line, LINE_TOO_LONG)
         elif text.strip():
-            yield Row(line, text, True)
+            yield RawRow(line, text, is_json_text=True)
 
 
 def json_documents(
-    pieces: Iterator[str], wanted: Collection[str], may_be_columns: bool
-) -> Iterator[Row | BadRow]:
+    pieces: Iterator[str], wanted: Collection[str], *, may_be_columns: bool
+) -> Iterator[RawRow | BadRow]:
     """The rows that each document holds. A document that holds no list of rows is itself a row."""
     scanner = _Scanner(pieces)
     try:
@@ -52,7 +51,9 @@ def json_documents(
                 scanner.value()
             is_alone = may_be_columns and not scanner.peek()
             rows = rows_of_columns(document, wanted) if is_alone and isinstance(document, dict) else None
-            yield from [Row(line, document)] if rows is None else (Row(*row) for row in enumerate(rows, 1))
+            yield from (
+                [RawRow(line, document)] if rows is None else (RawRow(*row) for row in enumerate(rows, 1))
+            )
             may_be_columns = False
     except _BrokenJson as error:
         yield BadRow(scanner.line, f"The JSON is broken ({error}). Nothing after this point could be read.")
@@ -80,13 +81,13 @@ def _wraps_rows(document: dict[str, Json], wanted: Collection[str]) -> bool:
 
 def _stream(
     scanner: "_Scanner", path: tuple[str, ...], wanted: Collection[str]
-) -> Generator[Row, None, tuple[bool, Json]]:
+) -> Generator[RawRow, None, tuple[bool, Json]]:
     """Yield the rows in the next value. Returns whether it had a list of rows, and the rest of the value."""
     found, start = False, scanner.peek()
     if start == "[":
         for _ in scanner.members("]"):
             if path in _ROW_PATHS:
-                yield Row(scanner.line, scanner.value())
+                yield RawRow(scanner.line, scanner.value())
             elif scanner.peek() == "{":
                 found |= (yield from _stream(scanner, path, wanted))[0]
             else:

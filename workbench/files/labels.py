@@ -1,51 +1,61 @@
-"""Write a right answer into the user's dataset file. No other cell of the file changes."""
+"""Write a right answer into the user's dataset file. No other cell's value changes."""
 
+import codecs
+import csv
 import io
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
-from workbench.core.label_columns import without_labels
-from workbench.core.values import Json, dump
+import webencodings
+from filelock import FileLock
+
+from workbench.core.label_columns import is_label_column, label_header_parts, without_labels
+from workbench.core.values import Json, dump, printable, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, numbered_inputs
-from workbench.files.label_cells import BLANK, cell_text, label_cells
-from workbench.files.splicing import DelimitedText, json_rows, json_text, with_json_row, with_members
-from workbench.files.text import open_text
+from workbench.files.delimited import find_layout, split_rows
+from workbench.files.header import HEAD_ROWS, Cells
+from workbench.files.rows import encoding_problem
+from workbench.files.spreadsheet import is_formula
+from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-LABEL_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv")
+_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv")
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BLANK: Json = object()  # A cell with no label. None is the label "this field is not given".
 
-_WRITING = Lock()  # Several tabs may label one file.
+
+def can_hold_labels(path: Path) -> bool:
+    """False for a workbook or the like, and for a file that cannot be read unless its encoding is named."""
+    return path.suffix.lower() in _SUFFIXES and not (path.is_file() and encoding_problem(path, path.name))
 
 
-def write_label(
-    path: Path, inputs: Mapping[str, Any], expected: Json, *, encoding: str | None = None
-) -> None:
+def write_label(path: Path, inputs: Mapping[str, Any], expected: Json) -> None:
     """Label every row that has these input cells, or add a row if none has. None removes the label.
 
     The file is created if it is absent. The new text is read back first, and is only saved if every cell
     that is not this label is unchanged.
     """
-    if path.suffix.lower() not in LABEL_SUFFIXES:
-        raise InputError(
-            f"Labels cannot be written into {path.name} without changing the rest of it. "
-            "Save it as CSV or JSON Lines, and label that copy."
-        )
+    if path.suffix.lower() not in _SUFFIXES:
+        raise _cannot_change(path.name)
     try:
-        with _WRITING:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        target = path.resolve()
+        with FileLock(target.with_name(f".{target.name}.lock"), timeout=60):  # Other tabs and apps write too.
             before = _content(path)
-            after = _labelled(before, path.name, without_labels(inputs), expected, encoding)
+            after = _labelled(before, path.name, without_labels(inputs), expected)
             if _content(path) != before:
                 raise InputError(f"{path.name} was changed by another program just now. Try again.")
-            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, after)
     except OSError as error:
         raise InputError(
-            f"The label was not saved: {path.name} cannot be written ({error.strerror}). "
+            f"The label was not saved: {path.name} cannot be written ({error.strerror or 'it is locked'}). "
             "Close it in other programs, check its permissions, and try again."
         ) from None
 
@@ -54,45 +64,47 @@ def _content(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
 
 
-def _labelled(
-    content: bytes, name: str, inputs: dict[str, Any], expected: Json, encoding: str | None
-) -> bytes:
-    with open_text(io.BytesIO(content), name, encoding=encoding, newline="", on_note=_ignore) as stream:
-        text, found_encoding = stream.read(), str(getattr(stream, "encoding", "utf-8"))
+def _cannot_change(name: str) -> InputError:
+    return InputError(
+        f"The label was not saved, because writing it into {name} would change other cells. "
+        "Save the file as UTF-8 CSV or as JSON Lines, with one input in each row, and label that copy."
+    )
 
+
+def _labelled(content: bytes, name: str, inputs: dict[str, Any], expected: Json) -> bytes:
     def read(data: bytes) -> list[tuple[int, dict[str, Any]]]:
-        source = io.BytesIO(data)
-        return list(numbered_inputs(source, name=name, variables=inputs, encoding=encoding, on_note=_ignore))
+        # Notes on how the file was read were shown when it was opened.
+        return list(numbered_inputs(io.BytesIO(data), name=name, variables=inputs, on_note=lambda _: None))
 
-    rows = read(content)
+    text, rows = read_text(content, name, newline="", has_option=False), read(content)
     targets = {position for position, (_, row) in enumerate(rows) if _has_cells(row, inputs)}
     if not targets and expected is None:
         return content
-    ascii_only = not found_encoding.lower().startswith("utf")  # JSON escapes carry what a code page cannot.
+    is_json = name.lower().endswith(_JSON_SUFFIXES)
+    formulas = [cell for cell in inputs.values() if isinstance(cell, str) and is_formula(cell)]
+    if formulas and not targets and not is_json:  # Escaped, it would be another input.
+        raise InputError(
+            f"The label was not saved: in {name}, a spreadsheet would run the new input "
+            f"{shorten(formulas[0], 40)!r} as a formula. Save the file as JSON Lines, and label that copy."
+        )
     try:
-        if name.lower().endswith(_JSON_SUFFIXES):
-            empty = "[]\n" if name.lower().endswith(".json") else ""
-            text = _in_json(text or empty, targets, inputs, expected, ascii_only)
+        if is_json:
+            text = _in_json(
+                text or ("[]" if name.lower().endswith(".json") else ""), targets, inputs, expected
+            )
         else:
             header = ("\t" if name.lower().endswith(".tsv") else ",").join([*inputs, "expected"]) + "\n"
-            lines = [line for line, _ in rows]
-            text = _in_delimited(text or header, lines, targets, inputs, expected, ascii_only)
-        changed = text.encode(found_encoding)
+            text = _in_delimited(text or header, {rows[at][0] for at in targets}, inputs, expected)
+        bom = next((each for each in _BOMS if content.startswith(each)), b"")
+        changed = bom + webencodings.encode(text, webencodings.decode(bom, "utf-8")[1])
         is_safe = _only_labels_changed(
             [row for _, row in rows], [row for _, row in read(changed)], targets, inputs
         )
     except (ValueError, IndexError, InputError):
         is_safe = False
     if not is_safe:
-        raise InputError(
-            f"The label was not saved, because writing it into {name} would change other cells. "
-            "Save the file as UTF-8 CSV or as JSON Lines, with one input in each row, and label that copy."
-        )
-    return changed
-
-
-def _ignore(_: object) -> None:
-    """Notes on how the file was read were shown when it was opened."""
+        raise _cannot_change(name)
+    return bytes(changed)
 
 
 def _has_cells(row: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
@@ -100,7 +112,9 @@ def _has_cells(row: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
 
 
 def _as_text(cell: Any) -> str:
-    return "" if cell is None else cell.replace("\r\n", "\n") if isinstance(cell, str) else dump(cell)
+    if cell is None:
+        return ""
+    return cell.replace("\r\n", "\n") if isinstance(cell, str) else dump(cell)
 
 
 def _only_labels_changed(
@@ -110,43 +124,149 @@ def _only_labels_changed(
         cells = without_labels(row) if position in targets else row
         return {column: cell for column, cell in cells.items() if cell != ""}
 
-    if len(after) != len(before) + (not targets) or not (targets or _has_cells(after[-1], inputs)):
+    added = after[len(before) :]
+    if targets and len(after) != len(before):
+        return False
+    if not targets and not (len(added) == 1 and _has_cells(added[0], inputs)):
         return False
     return all(dump(kept(at, row)) == dump(kept(at, after[at])) for at, row in enumerate(before))
 
 
-def _in_json(text: str, targets: set[int], inputs: dict[str, Any], expected: Json, ascii_only: bool) -> str:
-    def members(columns: list[str]) -> dict[str, str | None]:
-        cells = label_cells(columns, expected)
-        # A label that is text is read like a table's cell, so it is written like one.
-        return {
-            column: None
-            if cell is BLANK
-            else json_text(cell_text(cell) if isinstance(cell, str) else cell, ascii_only=ascii_only)
-            for column, cell in cells.items()
-        }
+def _in_json(text: str, targets: set[int], inputs: dict[str, Any], expected: Json) -> str:
+    """In JSON Lines only the changed lines are written again. A JSON list is written whole."""
 
+    def labelled(row: Json) -> Json:
+        cells = dict(row if isinstance(row, dict) else inputs)  # A row may be just the input's text.
+        for column, label in _label_cells(cells, expected).items():
+            if label is _BLANK:
+                cells.pop(column, None)
+            else:  # A label that is text is read like a table's cell, so it is written like one.
+                cells[column] = _cell_text(label) if isinstance(label, str) else label
+        return cells
+
+    newline = _newline(text)
+    if text.lstrip().startswith("["):
+        rows = json.loads(text, parse_float=_exact_float)
+        filled = [at for at, row in enumerate(rows) if is_filled(row)]
+        for at in (filled[position] for position in targets):
+            rows[at] = labelled(rows[at])
+        if not targets:
+            rows.append(labelled(inputs))
+        lines = printable(json.dumps(rows, ensure_ascii=False, indent=2)).split("\n")
+        return newline.join([*lines, ""])
+    lines = io.StringIO(text, newline="").readlines()
+    filled = [at for at, line in enumerate(lines) if line.strip() and is_filled(json.loads(line))]
+    for at in (filled[position] for position in targets):
+        lines[at] = dump(labelled(json.loads(lines[at], parse_float=_exact_float))) + newline
     if not targets:
-        return with_json_row(text, with_members(json_text(inputs, ascii_only=ascii_only), members([])))
-    rows = [(span, row) for span, row in json_rows(text) if is_filled(row)]
-    for (start, end), row in (rows[position] for position in sorted(targets, reverse=True)):
-        if isinstance(row, dict):
-            labelled = with_members(text[start:end], members(list(row)))
-        else:  # A row that is only the input's text becomes an object.
-            labelled = with_members(json_text(inputs, ascii_only=ascii_only), members([]))
-        text = text[:start] + labelled + text[end:]
-    return text
+        return _with_line(text, dump(labelled(inputs)) + newline)
+    return "".join(lines)
 
 
-def _in_delimited(
-    text: str, lines: list[int], targets: set[int], inputs: dict[str, Any], expected: Json, ascii_only: bool
-) -> str:
-    table = DelimitedText(text, ("input", "expected", *inputs))
-    labels = label_cells(table.columns, expected)
-    cells = {column: cell_text(label, ascii_only=ascii_only) for column, label in labels.items()}
-    for position in targets:
-        table.set_cells(lines[position], cells)
-    if not targets:
-        spellings = {fold(column): column for column in table.columns}
-        table.set_cells(None, {spellings.get(fold(k), k): _as_text(v) for k, v in inputs.items()} | cells)
-    return table.text(lines)
+def _exact_float(text: str) -> float:
+    if Decimal(repr(float(text))) != Decimal(text):
+        raise ValueError("Writing this number again would round it.")
+    return float(text)
+
+
+def _in_delimited(text: str, target_lines: set[int], inputs: dict[str, Any], expected: Json) -> str:
+    """Only the changed rows are written again, unless the label needs a new column."""
+    lines = io.StringIO(text, newline="").readlines()
+    layout = find_layout(lines[:HEAD_ROWS], ("input", "expected", *inputs))
+    if layout is None:
+        raise ValueError("The file has no header.")
+    header = layout.header
+    columns = [name.strip() for name in header.texts]
+    new_cells = {column: _cell_text(label) for column, label in _label_cells(columns, expected).items()}
+    if not target_lines:
+        spellings = {fold(column): column for column in columns}
+        new_cells = {
+            spellings.get(fold(key), key): _as_text(cell) for key, cell in inputs.items()
+        } | new_cells
+    added = [column for column in new_cells if column not in columns]
+    separator, newline = (layout.separator if len(columns) > 1 else ","), _newline(text)
+    columns += added
+
+    def written(texts: list[str], changes: Mapping[str, str]) -> str:
+        texts = texts + [""] * (len(columns) - len(texts))
+        for column, cell in changes.items():
+            texts[columns.index(column)] = cell
+        out = io.StringIO()
+        csv.writer(out, delimiter=separator).writerow(texts)
+        return out.getvalue().removesuffix("\r\n") + newline
+
+    end = len(lines)
+    for row in reversed(list(split_rows(lines, layout))):  # From the end, so that line numbers stay true.
+        start = row.line - 1
+        if isinstance(row, Cells) and row.line in target_lines:
+            lines[start:end] = [written(row.texts, new_cells)]
+        elif isinstance(row, Cells) and added and row.width and row.line >= header.line:
+            names = {column: column for column in added} if row.line == header.line else {}
+            lines[start:end] = [written(row.texts, names)]
+        end = start
+    return "".join(lines) if target_lines else _with_line("".join(lines), written([], new_cells))
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+
+
+def _with_line(text: str, line: str) -> str:
+    is_ended = not text or text.endswith(("\r", "\n"))
+    return text + line if is_ended else text + _newline(text) + line
+
+
+def _label_cells(columns: Collection[str], expected: Json) -> dict[str, Json]:
+    """The new content of each label column, and of any column that must be added to hold the answer."""
+    paths = {column: label_header_parts(column) or [] for column in columns if is_label_column(column)}
+    if expected is None:
+        return dict.fromkeys(paths, _BLANK)
+    cells = {column: _part_of(expected, parts) for column, parts in paths.items()}
+    covered = [list(map(fold, paths[column])) for column, cell in cells.items() if cell is not _BLANK]
+    return cells | dict(_uncovered(expected, [], covered, by_field=bool(paths)))
+
+
+def _part_of(node: Json, parts: list[str]) -> Json:
+    """A column for one position of a list is left blank where the list is given, and written, whole."""
+    for part in parts:
+        keys = [key for key in node if fold(str(key)) == fold(part)] if isinstance(node, dict) else []
+        if not keys:
+            return _BLANK
+        node = node[part if part in keys else keys[0]]
+    return _BLANK if _has_positions(node) else node
+
+
+def _has_positions(node: Json) -> bool:
+    """Whether only some positions of a list are labelled: a dict with int keys. No JSON cell can say so."""
+    return isinstance(node, dict) and any(
+        isinstance(key, int) or _has_positions(item) for key, item in node.items()
+    )
+
+
+def _uncovered(
+    node: Json, path: list[str], covered: list[list[str]], *, by_field: bool = False
+) -> Iterator[tuple[str, Json]]:
+    folded = list(map(fold, path))
+    if folded in covered:
+        return
+    by_field = by_field or _has_positions(node) or any(parts[: len(path)] == folded for parts in covered)
+    # A header cannot spell a key with a dot or a bracket in it, so the object around it is written whole.
+    if by_field and isinstance(node, dict) and node and not any(set(str(key)) & set(".[") for key in node):
+        for key, item in node.items():
+            yield from _uncovered(item, [*path, str(key)], covered)
+    else:
+        yield ".".join(["expected", *path]), node
+
+
+def _cell_text(label: Json) -> str:
+    """Text is written plainly, unless it would be read back as something else or run as a formula."""
+    if label is _BLANK:
+        return ""
+    return label if isinstance(label, str) and _reads_as_itself(label) else dump(label)
+
+
+def _reads_as_itself(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        json.loads(text.lower())
+        return False
+    return bool(text) and text == text.strip() and text.isprintable() and not is_formula(text)

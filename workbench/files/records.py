@@ -30,17 +30,17 @@ class BadRow:
         return f"Line {self.line}: {self.message}"
 
 
-class Row(NamedTuple):
+class RawRow(NamedTuple):
     line: int  # The line where the row starts, or the row number in a file that has no lines.
     data: Any
-    encoded: bool = False  # `data` is still JSON text, so that a worker process can do the parsing.
+    is_json_text: bool = False  # `data` is not parsed yet, so that a worker process can do it.
 
-    def decode(self) -> "Row | BadRow":
-        if not self.encoded:
+    def decode(self) -> "RawRow | BadRow":
+        if not self.is_json_text:
             return self
         try:
             # Concatenated files may have a BOM at the start of any line.
-            return Row(self.line, json.loads(self.data.removeprefix("\ufeff")))
+            return RawRow(self.line, json.loads(self.data.removeprefix("\ufeff")))
         except json.JSONDecodeError as error:
             return BadRow(self.line, f"The line is not JSON ({error.msg}: column {error.pos + 1}).")
         except (ValueError, RecursionError):
@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Something that the user should know about how a file was read, such as a guessed encoding."""
+    """Something that the user should know about how a file was read, such as a sheet that was left out."""
 
     message: str
     is_incomplete: bool = False  # Part of the file was not read.

@@ -1,19 +1,25 @@
 """Open a file, detect its type, and stream its rows."""
 
 import io
+import sys
 from collections.abc import Collection, Iterator
-from functools import partial
 from itertools import chain
 from pathlib import PurePath
 from typing import IO, Any
 
+from workbench.core.cells import plain
 from workbench.errors import InputError
 from workbench.files.delimited import delimited_rows
 from workbench.files.json_rows import json_documents, json_lines
-from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, Row, log_note
-from workbench.files.streams import decompressed, is_file, opened, peek, read_whole
-from workbench.files.tables import is_table, plain, table_rows
-from workbench.files.text import EncodingError, open_text
+from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
+from workbench.files.streams import File, is_file, line_pieces, opened, read_chunks, read_whole, unpacked
+from workbench.files.tables import is_table, parquet_rows, table_rows
+from workbench.files.text import EncodingError, decode
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:  # Inspect AI compresses with zstd, which older versions of `zipfile` cannot read.
+    from backports.zstd import zipfile
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _HEAD_LINES = 20
@@ -28,68 +34,95 @@ def read_rows(
     encoding: str | None = None,
     on_note: OnNote = log_note,
     as_lines: bool = False,
-) -> Iterator[Row | BadRow]:
+) -> Iterator[RawRow | BadRow]:
     """Every row of a file, a data frame, a dict of columns or a list.
 
-    The `wanted` column names help to find the header below a title. `name` replaces the file's own name.
+    The `wanted` column names help to choose the separator and the sheet. `name` replaces the file's own.
     With `as_lines`, each line of a text file is one row and is not parsed.
     """
     if is_table(source):
         yield from table_rows(source, wanted)
         return
     if not is_file(source):
-        yield from (Row(number, plain(item)) for number, item in enumerate(source, 1))
+        yield from (RawRow(number, plain(item, keep_bytes=True)) for number, item in enumerate(source, 1))
         return
     with opened(source) as file:
         path = PurePath(name or str(getattr(file, "name", "")))
         shown = "standard input" if path.name == "<stdin>" else path.name or "the file"
-        head, stream = peek(file, 16)
-        if unpacked := decompressed(head, stream):
-            path = path if path.suffix.lower() in (*_JSON_LINES, ".json", ".csv") else PurePath(path.stem)
-            head, stream = peek(unpacked, 16)
+        content = unpacked(file)
+        if content is not file and path.suffix.lower() not in (*_JSON_LINES, ".json", ".csv"):
+            path = PurePath(path.stem)  # From a.csv.gz to a.csv.
         suffix = path.suffix.lower()
+        chunks = read_chunks(content)
+        head = next(chunks, b"")
+        chunks = chain([head], chunks)
         if head.startswith(_OLD_EXCEL):
             raise InputError("This is an .xls or password-protected workbook. Save it as .xlsx or CSV.")
         if head.startswith((_ZIP, _PARQUET)) or suffix in (".xlsx", ".parquet"):
-            from workbench.files.archives import parquet_rows, zip_rows
-
             # Both formats are read from their end, which a pipe or a compressed stream does not allow.
-            stream = file if file.seekable() and not unpacked else io.BytesIO(read_whole(stream))
+            stream = file if content is file and file.seekable() else io.BytesIO(read_whole(chunks))
             is_parquet = head.startswith(_PARQUET) or (suffix == ".parquet" and not head.startswith(_ZIP))
-            yield from parquet_rows(stream) if is_parquet else zip_rows(stream, wanted, on_note)
+            yield from parquet_rows(stream) if is_parquet else _zip_rows(stream, wanted, on_note)
             return
-        with open_text(stream, shown, encoding=encoding, newline="", on_note=on_note) as text:
-            pieces = _pieces(text, shown)
-            if as_lines and suffix != ".json":
-                yield from _raw_lines(pieces)
-            else:
-                yield from _text_rows(_unfenced(pieces), suffix, wanted, on_note)
+        pieces = line_pieces(decode(chunks, shown, encoding=encoding))
+        if as_lines and suffix != ".json":
+            yield from _raw_lines(pieces)
+        else:
+            yield from _text_rows(_unfenced(pieces), suffix, wanted, on_note)
 
 
-def _pieces(text: IO[str], name: str) -> Iterator[str]:
-    """The lines of the text. A line over the size limit comes in several pieces."""
-    pieces = iter(partial(text.readline, MAX_ROW_CHARACTERS), "")
-    first = next(pieces, "")
-    if "\0" in first[:4]:
-        guess = "utf-16-be" if first.startswith("\0") else "utf-16-le"
-        raise EncodingError(f"Cannot read {name}: it is not UTF-8 text.", guess, has_option=True)
-    return chain(filter(None, [first.lstrip("\ufeff")]), pieces)
+def encoding_problem(source: File, name: str) -> EncodingError | None:
+    """Why the file cannot be read until its encoding is named. None if it can, or if it is not text."""
+    with opened(source) as file:
+        chunks = read_chunks(unpacked(file))
+        head = next(chunks, b"")
+        if head.startswith((_ZIP, _PARQUET, _OLD_EXCEL)):
+            return None
+        try:
+            for _ in decode(chain([head], chunks), name):
+                pass
+        except EncodingError as error:
+            return error
+    return None
 
 
-def _raw_lines(pieces: Iterator[str]) -> Iterator[Row | BadRow]:
+def _zip_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -> Iterator[RawRow | BadRow]:
+    """The samples of an Inspect AI log, or the rows of an Excel workbook."""
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            names = dict.fromkeys(archive.namelist())  # A rewritten sample appears twice. The last is read.
+            if "header.json" in names or "_journal/start.json" in names:
+                samples = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
+                for number, name in enumerate(samples, 1):
+                    with archive.open(name) as member:
+                        yield RawRow(number, read_whole(read_chunks(member)).decode(), is_json_text=True)
+                return
+    except InputError:
+        raise
+    except Exception as error:  # `zipfile` passes on whatever a decompressor raises.
+        raise InputError(f"The workbook or zip archive is damaged ({error}). Save it again.") from error
+    if "[Content_Types].xml" not in names:
+        raise InputError("This zip archive is not an .xlsx workbook or an Inspect AI log. Unpack it first.")
+    from workbench.files.workbook import workbook_rows
+
+    yield from workbook_rows(stream, wanted, on_note)
+
+
+def _raw_lines(pieces: Iterator[str]) -> Iterator[RawRow | BadRow]:
     for row in json_lines(pieces):
-        yield Row(row.line, row.data.rstrip("\r\n")) if isinstance(row, Row) else row
+        yield RawRow(row.line, row.data.rstrip("\r\n")) if isinstance(row, RawRow) else row
 
 
 def _text_rows(
     pieces: Iterator[str], suffix: str, wanted: Collection[str], on_note: OnNote
-) -> Iterator[Row | BadRow]:
+) -> Iterator[RawRow | BadRow]:
     head: list[str] = []
     filled: list[str] = []
     for piece in pieces:
         head.append(piece)
-        filled += [] if piece.isspace() else [piece]
-        if len(filled) == _HEAD_LINES or len(piece) == MAX_ROW_CHARACTERS:
+        if not piece.isspace():
+            filled.append(piece)
+        if len(filled) == _HEAD_LINES or len(piece) > MAX_ROW_CHARACTERS:
             break
     if not filled:
         return iter(())
@@ -130,7 +163,7 @@ def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
 
 
 def _is_whole_row(text: str) -> bool:
-    return text.startswith(("{", '"')) and isinstance(Row(0, text, True).decode(), Row)
+    return text.startswith(("{", '"')) and isinstance(RawRow(0, text, is_json_text=True).decode(), RawRow)
 
 
 def _opens_document(lines: list[str]) -> bool:

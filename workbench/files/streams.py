@@ -1,25 +1,22 @@
-"""Open a file as bytes, look at its start without consuming it, and decompress it."""
+"""Open a file as bytes, decompress it, and cut its text into lines, all with bounded memory."""
 
 import io
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, TypeAlias, TypeGuard
+from typing import IO, TypeAlias, TypeGuard
+
+from xopen import xopen
 
 from workbench.errors import InputError
+from workbench.files.records import MAX_ROW_CHARACTERS
+from workbench.files.text import CHUNK_BYTES
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 MAX_UNPACKED_BYTES = 200_000_000  # For formats that cannot be read as a stream.
-
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-# The module that opens each kind of compressed file, by the bytes that such a file starts with.
-_DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": _ZSTD} | {
-    b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)
-}
+LINE_TOO_LONG = f"The line is longer than {MAX_ROW_CHARACTERS:,} characters. Shorten or remove it."
 
 
 def is_file(source: object) -> TypeGuard[File]:
@@ -45,47 +42,61 @@ def opened(file: File) -> Iterator[IO[bytes]]:
         yield stream
 
 
-def peek(stream: IO[bytes], size: int) -> tuple[bytes, IO[bytes]]:
-    """The first bytes, and a new stream that still starts with them. Closing it leaves `stream` open."""
-    head = stream.read(size)
-    return head, io.BufferedReader(_Rejoined(head, stream), 65_536)
+def unpacked(file: IO[bytes]) -> IO[bytes]:
+    """The contents of a gzip, bzip2, xz or zstd file. Any other file is returned as it is."""
+    return xopen(file, "rb", threads=0)  # With no threads, xopen starts no other program.
 
 
-def decompressed(head: bytes, stream: IO[bytes]) -> IO[bytes] | None:
-    """The contents of a gzip, bzip2, xz or zstd file that starts with `head`; None for any other file."""
-    module = next((name for magic, name in _DECOMPRESSORS.items() if head.startswith(magic)), None)
-    return None if module is None else io.BufferedReader(_Unpacked(import_module(module).open(stream)))
+def read_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    try:
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk
+    except Exception as error:  # Each decompressor has its own exception classes.
+        raise InputError(f"The file is damaged ({error}). Download or save it again.") from error
 
 
-def read_whole(stream: IO[bytes]) -> bytes:
-    content = stream.read(MAX_UNPACKED_BYTES + 1)
-    if len(content) > MAX_UNPACKED_BYTES:
-        raise InputError(f"The file unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Export it as JSON Lines.")
-    return content
+def read_whole(chunks: Iterable[bytes]) -> bytes:
+    content = io.BytesIO()
+    for chunk in chunks:
+        content.write(chunk)
+        if content.tell() > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"The file unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Export it as JSON Lines."
+            )
+    return content.getvalue()
 
 
-class _Rejoined(io.RawIOBase):
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+def line_pieces(texts: Iterable[str]) -> Iterator[str]:
+    """The lines, with their ends. A line over the size limit comes in several pieces."""
+    unfinished: list[str] = []
+    length = 0
+    for text in texts:
+        if unfinished and unfinished[-1].endswith("\r") and not text.startswith("\n"):
+            yield "".join(unfinished)
+            unfinished, length = [], 0
+        lines = io.StringIO(text, newline="").readlines()
+        # The last line may go on in the next text, if only with the LF of its CRLF.
+        rest = lines.pop() if lines and not lines[-1].endswith("\n") else ""
+        if lines:
+            lines[0] = "".join([*unfinished, lines[0]])
+            unfinished, length = [], 0
+            yield from lines
+        if rest:
+            unfinished.append(rest)
+            length += len(rest)
+        if length > MAX_ROW_CHARACTERS and not rest.endswith("\r"):
+            yield "".join(unfinished)
+            unfinished, length = [], 0
+    if unfinished:
+        yield "".join(unfinished)
 
-    def readable(self) -> bool:
-        return True
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-
-class _Unpacked(io.RawIOBase):
-    def __init__(self, decompressor: Any) -> None:
-        self._decompressor = decompressor
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return int(self._decompressor.readinto(buffer))
-        except Exception as error:  # Each decompressor has its own exception classes.
-            raise InputError(f"The compressed file is damaged ({error}). Download it again.") from error
+def whole_lines(pieces: Iterator[str]) -> Iterator[str | None]:
+    """Each line of `line_pieces`, with None in place of one that is over the size limit."""
+    for piece in pieces:
+        if len(piece) <= MAX_ROW_CHARACTERS:
+            yield piece
+            continue
+        yield None
+        while piece and not piece.endswith(("\n", "\r")):
+            piece = next(pieces, "")

@@ -1,14 +1,14 @@
-"""Rows from a table that is held in memory: a data frame, a dict of columns, or pandas' JSON layouts."""
+"""Rows from a table that is stored by column: a data frame, Parquet, or a dict or JSON object of columns."""
 
-import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import IO, Any
 
+from workbench.core.cells import plain
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.records import Row
+from workbench.files.records import RawRow
 
 _CHUNK_ROWS = 1000
 
@@ -18,21 +18,33 @@ def is_table(source: object) -> bool:
     return isinstance(source, Mapping) or hasattr(source, "columns")
 
 
-def table_rows(source: Any, wanted: Collection[str]) -> Iterator[Row]:
+def table_rows(source: Any, wanted: Collection[str]) -> Iterator[RawRow]:
     """The rows of anything that `is_table`, numbered from 1. A dict that is no table is a single row."""
     if isinstance(source, Mapping):
-        columns = plain(source)
+        columns = plain(source, keep_bytes=True)
         rows = rows_of_columns(columns, wanted)
         records = iter([columns] if rows is None else rows)
     elif hasattr(source, "iloc"):
         records = _pandas_records(source)
-    elif hasattr(source, "iter_rows"):
-        records = source.iter_rows(named=True)
+    elif hasattr(source, "to_arrow"):
+        records = _arrow_records(source.to_arrow().to_batches(_CHUNK_ROWS))
     elif hasattr(source, "to_batches"):
-        records = (record for batch in source.to_batches(_CHUNK_ROWS) for record in batch.to_pylist())
+        records = _arrow_records(source.to_batches(_CHUNK_ROWS))
     else:
         raise InputError(f"Cannot read a {type(source).__name__}. Convert it to a pandas DataFrame.")
-    return (Row(number, plain(record)) for number, record in enumerate(records, 1))
+    return (RawRow(number, plain(record, keep_bytes=True)) for number, record in enumerate(records, 1))
+
+
+def parquet_rows(stream: IO[bytes]) -> Iterator[RawRow]:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        batches = ParquetFile(stream).iter_batches(batch_size=_CHUNK_ROWS)
+        for number, record in enumerate(_arrow_records(batches), 1):
+            yield RawRow(number, record)
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"This is not a readable Parquet file ({error}). Export it again.") from error
 
 
 def rows_of_columns(document: Mapping[str, Json], wanted: Collection[str]) -> list[dict[str, Json]] | None:
@@ -64,21 +76,30 @@ def names_any(keys: Collection[str], wanted: Collection[str]) -> bool:
     return not set(map(fold, keys)).isdisjoint(map(fold, wanted))
 
 
-def plain(value: Any) -> Any:
-    """Convert NumPy's and pandas' containers and numbers to Python's. Every kind of missing value is None."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return None if math.isnan(value) else float(value)
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if type(value).__name__ in ("NAType", "NaTType"):
+def _arrow_records(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    for batch in batches:
+        # Most columns need no mending. Arrow's name for float32 is "float", and for float64 "double".
+        to_mend = [field for field in batch.schema if "float" in str(field.type) or "map<" in str(field.type)]
+        for record in batch.to_pylist():
+            yield record | {field.name: _as_stored(record[field.name], field.type) for field in to_mend}
+
+
+def _as_stored(value: Any, arrow_type: Any) -> Any:
+    """pyarrow gives a map as a list of pairs, and the float32 19.99 as 19.989999771118164."""
+    import numpy
+    from pyarrow import types
+
+    if value is None:
         return None
-    if hasattr(value, "model_dump"):  # A response object of a provider's SDK.
-        return value.model_dump(mode="json")
-    return plain(value.tolist()) if hasattr(value, "tolist") else value
+    if types.is_float32(arrow_type) or types.is_float16(arrow_type):
+        return plain(numpy.dtype(arrow_type.to_pandas_dtype()).type(value))
+    if types.is_map(arrow_type):
+        return {str(key): _as_stored(item, arrow_type.item_type) for key, item in value}
+    if types.is_struct(arrow_type):
+        return {field.name: _as_stored(value[field.name], field.type) for field in arrow_type}
+    if isinstance(value, list):
+        return [_as_stored(item, arrow_type.value_type) for item in value]
+    return value
 
 
 def _pandas_records(frame: Any) -> Iterator[dict[Any, Any]]:
@@ -86,8 +107,15 @@ def _pandas_records(frame: Any) -> Iterator[dict[Any, Any]]:
         frame = frame.reset_index()  # A named index, such as "id", is a column too.
     if twice := [name for name, times in Counter(map(str, frame.columns)).items() if times > 1]:
         raise InputError(f"Two columns are named {shorten(twice[0])!r}. Rename one.")
+    narrow = [name for name, dtype in frame.dtypes.items() if str(dtype).lower() in ("float16", "float32")]
     for start in range(0, len(frame), _CHUNK_ROWS):
-        yield from frame.iloc[start : start + _CHUNK_ROWS].to_dict("records")
+        chunk = frame.iloc[start : start + _CHUNK_ROWS]
+        # Through their text, or else the float32 19.99 would become 19.989999771118164.
+        yield from (
+            chunk.astype(dict.fromkeys(narrow, "string"))
+            .astype(dict.fromkeys(narrow, "Float64"))
+            .to_dict("records")
+        )
 
 
 def _are_scalars(items: list[Json]) -> bool:

@@ -1,21 +1,23 @@
 """The one place where the bytes of a user's file become text."""
 
+import codecs
 import io
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO
+
+import webencodings
 
 from workbench.core.values import shorten
 from workbench.errors import InputError
-from workbench.files.records import Note, OnNote, log_note
-from workbench.files.streams import peek
 
-# The encodings that are detected, and offered on upload. The user may name any that Python knows.
+CHUNK_BYTES = 65_536
+
+# The encodings that the app offers. Elsewhere the user may name any that Python knows.
 ENCODINGS = {
-    "utf-8": "UTF-8",
-    "utf-16": "UTF-16",
-    "utf-32": "UTF-32",
     "cp1252": "Western European (Windows-1252)",
     "cp1250": "Central European (Windows-1250)",
     "cp1251": "Cyrillic (Windows-1251)",
@@ -29,61 +31,84 @@ ENCODINGS = {
     "cp949": "Korean (CP949)",
     "gb18030": "Simplified Chinese (GB 18030)",
     "big5hkscs": "Traditional Chinese (Big5)",
+    "mac-roman": "Western European (Mac)",
+    "utf-16-le": "UTF-16",
+    "utf-32": "UTF-32",
 }
-
-_SAMPLE_BYTES = 200_000
-# In trials on short files, chardet's wrong guesses scored up to 0.05, and ordinary sentences 0.15 or more.
-_MIN_CONFIDENCE = 0.06
 
 
 class EncodingError(InputError):
-    """The file's encoding is unclear, or is not the one that was named. `guess` is the likeliest one."""
+    """The file is not in the encoding that it was read in. `sample` is its bytes around the first misfit."""
 
-    def __init__(self, cause: str, guess: str | None, has_option: bool) -> None:
-        option = f", or name its encoding, as in --encoding {guess or 'cp1252'}" if has_option else ""
+    def __init__(self, cause: str, sample: bytes, *, has_option: bool, example: str = "cp1252") -> None:
+        option = f", or name its encoding, as in --encoding {example}" if has_option else ""
         super().__init__(f'{cause} Save it as UTF-8 (in Excel, "CSV UTF-8"){option}.')
-        self.cause, self.guess = cause, guess
+        self.cause, self.sample = cause, sample
+
+    def previews(self) -> dict[str, str]:
+        """The sample in each of `ENCODINGS` that can read it, for a person to choose by."""
+        previews = {}
+        for encoding in ENCODINGS:
+            with suppress(UnicodeError):
+                text = codecs.getincrementaldecoder(encoding)().decode(self.sample)
+                if "\0" not in text and encoding.startswith("utf") == (b"\0" in self.sample):
+                    previews[encoding] = " ".join(text.split())
+        return previews
 
 
-@contextmanager
-def open_text(
-    stream: IO[bytes],
-    name: str,
-    *,
-    encoding: str | None = None,
-    newline: str | None = None,
-    on_note: OnNote = log_note,
-    has_option: bool = True,
-) -> Iterator[IO[str]]:
-    """Decode strictly, so that no letter is ever replaced or dropped. A BOM may remain at the start.
+def decode(
+    chunks: Iterable[bytes], name: str, *, encoding: str | None = None, has_option: bool = True
+) -> Iterator[str]:
+    """Decode by the BOM, or else as `encoding`, or else as UTF-8. No letter is ever replaced or dropped.
 
     `name` is what messages call the file. `has_option` says whether the user can name its encoding.
     """
-    sample, stream = peek(stream, _SAMPLE_BYTES)
-    if encoding is None and not sample.isascii():
-        import chardet
-
-        found = chardet.detect(sample, include_encodings=[*ENCODINGS, "utf-8-sig"], compat_names=False)
-        encoding = found["encoding"]
-        if encoding is None or found["confidence"] < _MIN_CONFIDENCE:
-            cause = f"Cannot read {name}: it is not UTF-8, and its encoding cannot be detected reliably."
-            raise EncodingError(cause, encoding, has_option)
-        if not encoding.startswith("utf"):
-            remedy = "name its encoding with --encoding" if has_option else "save it as UTF-8"
-            label = ENCODINGS.get(encoding, encoding)
-            on_note(Note(f"Read {name} as {label}, which is a guess. If any letters are wrong, {remedy}."))
-    encoding = encoding or "utf-8"
+    codec = find_codec(encoding)
+    used = webencodings.Encoding(codec.name, codec)
     try:
-        text = io.TextIOWrapper(cast(Any, stream), encoding, newline=newline)
+        if codec.name.startswith("utf-32"):  # webencodings would take its BOM for UTF-16's.
+            texts = codecs.iterdecode(chunks, codec.name)
+        else:
+            texts, used = webencodings.iter_decode(chunks, used, errors="strict")
+        first = next(texts, "")
+        if "\0" in first[:4]:  # UTF-32, or UTF-16 with no BOM. Their zero bytes are valid in most encodings.
+            sample = first[:80].encode(used.codec_info.name)
+            has_bom = used.name != codec.name
+            raise EncodingError(
+                f"Cannot read {name}: it is not {codec.name.upper()} text.",
+                codecs.BOM_UTF16_LE + sample if has_bom else sample,
+                has_option=has_option,
+                example="utf-32" if has_bom else "utf-16-le",
+            )
+        yield first.lstrip("\ufeff")
+        yield from texts
+    except UnicodeError as error:
+        sample = _words_around(error) if isinstance(error, UnicodeDecodeError) else b""
+        place = f" (near {repr(sample[:60]).removeprefix('b')})" if sample else ""
+        cause = f"Cannot read {name}: it is not {used.name.upper()} text{place}."
+        raise EncodingError(cause, sample, has_option=has_option) from None
+
+
+def find_codec(encoding: str | None) -> codecs.CodecInfo:
+    name = encoding or "utf-8"
+    try:
+        "".encode(name)  # Refuses the codecs that are not for text, such as hex.
+        return codecs.lookup(name)
     except (LookupError, ValueError):
         raise InputError(
-            f"There is no text encoding named {shorten(encoding)!r}. Use a name such as utf-8 or cp1252."
+            f"There is no text encoding named {shorten(name)!r}. Use a name such as utf-8 or cp1252."
         ) from None
-    try:
-        yield text
-    except UnicodeError as error:
-        cause = f"Cannot read {name}: it is not {ENCODINGS.get(encoding, encoding)} text{_place(error)}."
-        raise EncodingError(cause, None, has_option) from None
+
+
+def _words_around(error: UnicodeDecodeError) -> bytes:
+    """Starts after a space or a separator, so that it never starts inside a character of several bytes."""
+    before = bytes(error.object[max(error.start - 20, 0) : error.start])
+    if error.start > 20:
+        before = re.split(rb'[\s,;"]', before, maxsplit=1)[-1]
+    after = bytes(error.object[error.start : error.start + 60])
+    if b"\0" in before + after:
+        return before + after
+    return before.rpartition(b"\n")[2] + after.splitlines()[0]
 
 
 def read_text(
@@ -91,12 +116,11 @@ def read_text(
     name: str,
     *,
     encoding: str | None = None,
-    limit: int = -1,
+    limit: int | None = None,
     newline: str | None = None,
-    on_note: OnNote = log_note,
     has_option: bool = True,
 ) -> str:
-    """Up to `limit` characters, without a BOM. The other arguments are as for `open_text`.
+    """Up to `limit` characters, without a BOM. `newline` is as for `open`, and the rest as for `decode`.
 
     An OSError is left to the caller, which knows what to advise when its file is missing.
     """
@@ -104,16 +128,11 @@ def read_text(
         if isinstance(source, Path):
             source = stack.enter_context(source.open("rb"))
         stream = io.BytesIO(source) if isinstance(source, bytes) else source
-        text = stack.enter_context(
-            open_text(
-                stream, name, encoding=encoding, newline=newline, on_note=on_note, has_option=has_option
-            )
-        )
-        return text.read(limit).removeprefix("\ufeff")
-
-
-def _place(error: UnicodeError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return ""
-    nearby = repr(bytes(error.object[max(error.start - 20, 0) : error.end + 10]))
-    return f" (near {nearby.removeprefix('b')})"
+        chunks = iter(partial(stream.read, CHUNK_BYTES), b"")
+        texts, length = [], 0
+        for text in decode(chunks, name, encoding=encoding, has_option=has_option):
+            texts.append(text)
+            length += len(text)
+            if limit is not None and length >= 2 * limit:  # Twice, because each CRLF may become one LF.
+                break
+    return io.StringIO("".join(texts), newline=newline).read(limit)

@@ -8,7 +8,7 @@ from workbench.core.messages import SavedReply
 from workbench.core.values import Json
 from workbench.errors import InputError
 from workbench.files.json_rows import wrapped_rows
-from workbench.files.records import BadRow, OnNote, Row, log_note
+from workbench.files.records import BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
 from workbench.logs.bodies import read_as, read_body
 from workbench.logs.calls import Call, NoReply, Output, Record, as_text, at, parsed, read_time
@@ -49,7 +49,7 @@ def log_rows(
     column: str | None = None,
     encoding: str | None = None,
     on_note: OnNote = log_note,
-) -> Iterator[Row | BadRow]:
+) -> Iterator[RawRow | BadRow]:
     """The first half of `read_log`. The slower half, `replies_in`, may run in another process."""
     wanted = [column, column.partition(".")[0]] if column else REPLY_COLUMNS
     rows = read_rows(
@@ -66,7 +66,7 @@ def log_rows(
     yield from rows
 
 
-def replies_in(row: Row | BadRow, column: str | None) -> Sequence[SavedReply | BadRow]:
+def replies_in(row: RawRow | BadRow, column: str | None) -> Sequence[SavedReply | BadRow]:
     return [
         BadRow(
             row.line,
@@ -83,12 +83,12 @@ def log_columns(source: Any, *, name: str | None = None, encoding: str | None = 
     head = islice(
         read_rows(source, REPLY_COLUMNS, name=name, encoding=encoding, on_note=lambda _: None), _HEAD_ROWS
     )
-    rows = [each.decode() for each in head if isinstance(each, Row)]
-    records = [row.data for row in rows if isinstance(row, Row) and isinstance(row.data, dict)]
+    rows = [each.decode() for each in head if isinstance(each, RawRow)]
+    records = [row.data for row in rows if isinstance(row, RawRow) and isinstance(row.data, dict)]
     return [*dict.fromkeys(name for record in records for name in column_choices(record)), WHOLE_ROW]
 
 
-def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
+def _ask_if_unclear(head: Sequence[RawRow | BadRow], column: str | None) -> None:
     """Raise UnclearColumn if a row has several reply columns, none has one, or many are of unknown form."""
     results = [each for row in head for each in _read_row(row, column)]
     replies = sum(isinstance(each, SavedReply) for each in results)
@@ -102,8 +102,8 @@ def _ask_if_unclear(head: Sequence[Row | BadRow], column: str | None) -> None:
         raise questions[0]
 
 
-def _read_row(row: Row | BadRow, column: str | None) -> list[SavedReply | BadRow | UnclearColumn]:
-    if isinstance(row, Row):
+def _read_row(row: RawRow | BadRow, column: str | None) -> list[SavedReply | BadRow | UnclearColumn]:
+    if isinstance(row, RawRow):
         row = row.decode()
     if isinstance(row, BadRow):
         return [row]
@@ -118,13 +118,13 @@ def _read_row(row: Row | BadRow, column: str | None) -> list[SavedReply | BadRow
         inner = None if question.is_ambiguous or question.is_envelope else wrapped_rows(record)
         if inner is None or not all(isinstance(each, dict) for each in inner):
             return [question]
-        return [each for data in inner for each in _read_row(Row(line, data), column)]
+        return [each for data in inner for each in _read_row(RawRow(line, data), column)]
     except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
         results = [
             BadRow(line, "The row looks like a known log format, but its reply is not where expected.")
         ]
     if isinstance(children := at(record, "child_runs"), list):  # LangSmith can export a trace as a tree.
-        results += (each for child in children for each in _read_row(Row(line, child), column))
+        results += (each for child in children for each in _read_row(RawRow(line, child), column))
     return results
 
 

@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
 from workbench.errors import InputError
-from workbench.files.records import Note, Row
+from workbench.files.records import Note, RawRow
 from workbench.files.streams import is_file, opened
 from workbench.logs import BadRow, log_rows, replies_in
 from workbench.logs.report import LogReport
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # Called with the replies checked so far, and the share of the file read (None if there is no file).
 Progress: TypeAlias = Callable[[int, float | None], object]
-_Item: TypeAlias = Row | SavedReply | BadRow
+_Item: TypeAlias = RawRow | SavedReply | BadRow
 
 _REPLY_COLUMNS = "id line verdict parsed_by fixed_by finish_reason model time tokens"
 _MAX_LISTED_WARNINGS = 10
@@ -318,8 +318,8 @@ def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
     characters = 0
     for item in items:
         batch.append(item)
-        if isinstance(item, Row):
-            characters += len(item.data if item.encoded else str(item.data))
+        if isinstance(item, RawRow):
+            characters += len(item.data if item.is_json_text else str(item.data))
         elif isinstance(item, SavedReply):
             characters += len(item.text)
         if len(batch) == _BATCH_ROWS or characters >= _BATCH_CHARACTERS:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
+from workbench.core.cells import plain
 from workbench.core.messages import SavedReply, reply_id
 from workbench.errors import InputError
 from workbench.files.records import BadRow, OnNote, log_note
 from workbench.files.streams import File, is_file
-from workbench.files.tables import is_table, plain
+from workbench.files.tables import is_table
 from workbench.logs import read_log
 
 if TYPE_CHECKING:

@@ -14,9 +14,8 @@ from workbench.errors import InputError
 from workbench.evaluation.labels import default_file
 from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.files.folder import find_files, short_path
-from workbench.files.labels import LABEL_SUFFIXES
+from workbench.files.labels import can_hold_labels
 from workbench.files.records import Note
-from workbench.files.text import ENCODINGS, EncodingError
 from workbench.paths import user_folder
 from workbench.recipes.attaching import attach_all, require_attached
 from workbench.recipes.prompt import variables
@@ -30,7 +29,7 @@ from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import tied
-from workbench.ui.components.upload import take_upload
+from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.components.views import show_html
 from workbench.ui.workspace.experiments import FROM_FILE, OWN, SOURCES, TYPED, ExperimentsState
 from workbench.ui.workspace.section import Binding
@@ -109,7 +108,7 @@ def _with_attachments(
 
 def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     _choose_file(state)
-    names, file, encoding = variables(recipe), state.inputs_file, state.inputs_encoding
+    names, file = variables(recipe), state.inputs_file
     if file is None and recipe.name in RECORDED_RECIPES:
         caption("Until you choose a file, the bundled booking dataset is used.")
         return read_inputs(BUNDLED_DATASET)
@@ -122,17 +121,16 @@ def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str,
 
     def read() -> tuple[list[dict[str, Any]], list[Note]]:
         notes: list[Note] = []
-        try:
-            return read_inputs(
-                file.open(), name=file.name, variables=names, encoding=encoding, on_note=notes.append
-            ), notes
-        except EncodingError as error:
-            raise InputError(f"{error.cause} Choose its encoding above, or save it as UTF-8.") from None
+        rows = read_inputs(
+            file.open(), name=file.name, variables=names, encoding=encoding, on_note=notes.append
+        )
+        return rows, notes
 
-    rows, notes = memo("inputs", (file.version, names, encoding), read)
+    with readable(file, state.bind("inputs_encoding")) as encoding:
+        rows, notes = memo("inputs", (file.version, names, encoding), read)
     for note in notes:
         message("info", str(note))
-    is_writable = file.path and Path(file.path).suffix.lower() in LABEL_SUFFIXES
+    is_writable = file.path and can_hold_labels(Path(file.path))
     labels = "that file" if is_writable else short_path(default_file(recipe.name))
     caption(f"Read from {file.name}. Labels that you add will be saved in {labels}.")
     return rows
@@ -158,16 +156,6 @@ def _choose_file(state: ExperimentsState) -> None:
             None,
             placeholder="Choose a file, or type its path",
             accept_new_options=True,
-            **tie,
-        )
-        tie = tied(state.bind("inputs_encoding"))
-        st.selectbox(
-            "Encoding",
-            list(ENCODINGS),
-            None,
-            ENCODINGS.__getitem__,
-            placeholder="Detect it",
-            width=220,
             **tie,
         )
     take_upload("Or upload a table of inputs", use_upload, max_megabytes=_MAX_MEGABYTES)

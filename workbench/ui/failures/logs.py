@@ -17,7 +17,6 @@ from workbench.core.messages import SavedReply
 from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.files.streams import File
-from workbench.files.text import ENCODINGS, EncodingError
 from workbench.logs import WHOLE_ROW, BadRow, UnclearColumn, log_columns, read_log
 from workbench.logs.report import LogReport
 from workbench.recipes.bundled import bundled_names
@@ -32,7 +31,7 @@ from workbench.ui.components.choice import preference
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.session import dialog, workspace
-from workbench.ui.components.upload import take_upload
+from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.failures.reply_source import ReplySource, carry_fixes_over
 from workbench.ui.workspace.failures import LogChoice
 from workbench.ui.workspace.user_file import UserFile
@@ -93,7 +92,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         replies = task.replies if task else content.replies
         checked_by = _choose_check(log, task, replies)
         with st.popover("Reading", icon=":material/tune:"):
-            _choose_reading(log, content.columns)
+            _choose_column(log, content.columns)
     notes = list(content.summary)
     if task and len(replies) < len(content.replies):
         notes.append(
@@ -151,39 +150,35 @@ def _version(log: LogChoice) -> str:
 
 
 def _read(log: LogChoice, settings: DeltaGenerator) -> ImportedLog | None:
-    """None if the user must first choose a column or an encoding."""
+    """None if the user must first choose a column."""
 
     def read() -> ImportedLog:
-        return _import_log(
-            log.file.open(), name=log.file.name, column=log.column or None, encoding=log.encoding or None
-        )
+        return _import_log(log.file.open(), name=log.file.name, column=log.column or None, encoding=encoding)
 
     columns: Sequence[str] = ()
     try:
-        return memo("log", _version(log), read, "Reading the log…")
+        with readable(log.file, log.bind("encoding")) as encoding:
+            return memo("log", _version(log), read, "Reading the log…")
     except UnclearColumn as question:
         columns = [*question.columns, WHOLE_ROW]
         message("info", "Which column holds the replies?", f"{question.cause}. Choose one above.")
-    except EncodingError as error:
-        message("info", "Which encoding does the log use?", f"{error.cause} Choose it above.")
     except InputError:
-        if log.column or log.encoding:  # The choice may be the cause, so it must remain possible to undo it.
+        if log.column:  # The choice may be the cause, so it must remain possible to undo it.
             with settings:
-                _choose_reading(log, ())
+                _choose_column(log, ())
         raise
     with settings:
-        _choose_reading(log, columns)
+        _choose_column(log, columns)
     return None
 
 
-def _choose_reading(log: LogChoice, columns: Sequence[str]) -> None:
+def _choose_column(log: LogChoice, columns: Sequence[str]) -> None:
     offered = dict.fromkeys([*columns, *filter(None, [log.column])])
     labels = {
         name: "Each whole line is a reply" if name == WHOLE_ROW else f"Column: {name}" for name in offered
     }
     if labels:
         preference("Column of replies", {"": "Detect the column"} | labels, log.bind("column"), width=280)
-    preference("Encoding", {"": "Detect the encoding"} | ENCODINGS, log.bind("encoding"), width=280)
 
 
 def _choose_task(log: LogChoice, content: ImportedLog) -> TrafficTask | None:

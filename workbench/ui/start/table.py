@@ -5,11 +5,9 @@ from typing import Any
 import streamlit as st
 
 from workbench.core.values import printable, shorten
-from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
 from workbench.files.folder import short_path
 from workbench.files.records import Note
-from workbench.files.text import ENCODINGS, EncodingError
 from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.tables import Columns, TableTask, choose_columns, keep_in_folder, make_task, task_name
 from workbench.render.markup import code
@@ -18,6 +16,7 @@ from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, guarded, message, toast
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.components.upload import readable
 from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
 from workbench.ui.start.given_file import ask_for_file
@@ -70,25 +69,12 @@ def _task(file: UserFile) -> TableTask:
 
 
 def _read(file: UserFile) -> tuple[list[dict[str, Any]], list[Note]]:
-    state = workspace().start
-
     def read() -> tuple[list[dict[str, Any]], list[Note]]:
         notes: list[Note] = []
-        return read_inputs(file.open(), name=file.name, encoding=state.encoding, on_note=notes.append), notes
+        return read_inputs(file.open(), name=file.name, encoding=encoding, on_note=notes.append), notes
 
-    is_plain = False
-    try:
-        rows, notes = memo("table", (file.id, state.encoding), read, "Reading the table…")
-        is_plain = not (notes or state.encoding)
-    except EncodingError as error:
-        raise InputError(f"{error.cause} Choose its encoding above, or save it as UTF-8.") from None
-    finally:
-        if not is_plain:
-            tie = tied(state.bind("encoding"))
-            st.selectbox(
-                "Encoding", list(ENCODINGS), None, ENCODINGS.__getitem__, placeholder="Detect it", **tie
-            )
-    return rows, notes
+    with readable(file, workspace().start.bind("encoding")) as encoding:
+        return memo("table", (file.id, encoding), read, "Reading the table…")
 
 
 def _open(task: TableTask, view: str) -> None:

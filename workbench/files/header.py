@@ -1,0 +1,66 @@
+"""Find a table's header by the widths of its rows, and name the cells below it. For CSV and workbooks."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from workbench.core.values import shorten
+from workbench.core.words import count, fold
+from workbench.errors import InputError
+from workbench.files.records import BadRow, Note, OnNote, RawRow
+
+HEAD_ROWS = 50  # The header is looked for among this many rows.
+
+
+class Cells(NamedTuple):
+    line: int  # Where the row starts.
+    texts: list[str]
+
+    @property
+    def width(self) -> int:
+        """Up to the last filled cell, because a spreadsheet pads a title with empty ones."""
+        width = len(self.texts)
+        while width and not self.texts[width - 1].strip():
+            width -= 1
+        return width
+
+
+def find_header(head: Sequence[Cells]) -> Cells | None:
+    """The first row that is as wide as the table. What its cells say plays no part."""
+    # Rows that fill only their first cell are titles, or inputs with no label yet, so they have no say.
+    widths = Counter(row.width for row in head if row.width > 1)
+    table_width = widths.most_common(1)[0][0] if widths else 1
+    return next((row for row in head if row.width >= table_width), None)
+
+
+def count_wanted(header: Cells, wanted: Collection[str]) -> int:
+    return len(set(map(fold, header.texts)) & set(map(fold, wanted)))
+
+
+def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -> Iterator[RawRow | BadRow]:
+    """The rows below the header, without empty rows and without unnamed columns, such as pandas' index."""
+    names = [text.strip() for text in header.texts[: header.width]]
+    if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
+        raise InputError(f"Line {header.line}: two columns are named {shorten(twice[0])!r}. Rename one.")
+    is_repeat_noted = False
+    for row in rows:
+        if row.line <= header.line:
+            continue
+        if isinstance(row, BadRow):
+            yield row
+            continue
+        # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
+        if not row.width and not (len(header.texts) == 1 and row.texts == [""]):
+            continue
+        if row.width > len(names):
+            remedy = "Name every column, and put double quotes around any cell that contains the separator."
+        elif len(row.texts) < len(names):
+            remedy = "Add the missing cells, even if they are empty, or remove the row."
+        else:
+            if row.texts == header.texts and len(names) > 1 and not is_repeat_noted:
+                on_note(Note(f"Line {row.line} is the same as the header. If it is not data, remove it."))
+                is_repeat_noted = True
+            yield RawRow(row.line, {name: text for name, text in zip(names, row.texts, strict=False) if name})
+            continue
+        cause = f"The row has {count(len(row.texts), 'cell')}, but the header on line {header.line}"
+        yield BadRow(row.line, f"{cause} has {len(names)}. {remedy}")
