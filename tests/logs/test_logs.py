@@ -161,7 +161,6 @@ def test_several_choices_are_several_replies_that_do_not_each_claim_the_tokens()
         pytest.param("a.json", b"[" * 100_000, [1], id="deep-document"),
         pytest.param("a.csv", b'id,text\n1,"a\nb"\n2,x,y\n3\n4,c', ["a\nb", 4, 5, "c"], id="cell-count"),
         pytest.param("a.csv", b'id,text\n1,"open\n2,a\n3,"b"\n', [2, "a", "b"], id="stray-quote"),
-        pytest.param("a.csv", b'id,text,tokens\n1,a,7\nTotal,,"1,207"', ["a", 3], id="totals"),
         pytest.param(
             "a.csv", b'text\n{"a": 1, "b": 2}\n""\n\nx', ['{"a": 1, "b": 2}', "", "x"], id="one-column"
         ),

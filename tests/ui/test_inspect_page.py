@@ -157,7 +157,7 @@ def test_a_sample_reopens_with_its_typed_schema_and_switches(tab, open_tab):
 
 def test_the_encoding_of_an_upload_can_be_named(tab):
     assert tab.upload("One reply", '["좋아"]'.encode("utf-16")).editor("Reply") == '["좋아"]'
-    tab.set("Encoding", "Western").upload("One reply", b'["\xe9"]')
+    tab.upload("One reply", b'["\xe9"]').set("Encoding", "Windows-1252")
     assert tab.editor("Reply") == '["é"]'
 
 

@@ -172,10 +172,10 @@ def test_undo_and_redo_take_one_step_each(open_tab):
 
 
 def test_a_recipe_in_another_encoding_can_be_uploaded(open_tab):
-    tab = open_tab().click("New or open").set("Encoding", "Western")
+    tab = open_tab().click("New or open")
     tab.upload(
         "A recipe as YAML", SCORE.replace("Score the", "Évalue").replace("\n", "\r\n").encode("cp1252")
-    )
+    ).set("Encoding", "Windows-1252")
     assert tab.editor("Instructions") == "Évalue text."
 
 

@@ -61,7 +61,7 @@ EncodingOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="The file's encoding, such as cp1252. It does not apply to --schema or --recipe.",
+        help="The file's encoding, such as cp1252, if it is not UTF-8. It does not apply to --schema or --recipe.",
     ),
 ]
 IgnoreToolOption = Annotated[
@@ -129,7 +129,8 @@ def file_or_stdin(name: str) -> str | IO[bytes]:
 
 def no_replies(log: str) -> InputError:
     return InputError(
-        f"There are no replies in {_shown(log)}. Check it, or say where they are with --column."
+        f"There are no replies in {_shown(log)}. Check it, or say where they are with --column. "
+        "If each whole line is a reply, use --column '.'."
     )
 
 

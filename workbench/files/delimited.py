@@ -116,9 +116,8 @@ def split_rows(
     line, reread_to = 1, 0
     while True:
         try:
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=layout.is_spaced, strict=True
-            ):
+            reader = csv.reader(feed(), delimiter=separator, skipinitialspace=layout.is_spaced, strict=True)
+            for cells in reader:
                 if _TOO_LONG in row_lines:
                     yield BadRow(line + row_lines.index(_TOO_LONG), LINE_TOO_LONG)
                 elif separator == "\t" and len(row_lines) > 1 and _are_whole_rows(row_lines, width):
@@ -126,10 +125,10 @@ def split_rows(
                     if on_note:
                         on_note(Note(_STRAY_QUOTE.format(line)))
                         on_note = None  # One note is enough for a file.
+                elif cells and separator == _ONE_COLUMN:
+                    yield Cells(line, [separator.join(cells)])
                 else:
-                    yield Cells(
-                        line, [separator.join(cells)] if cells and separator == _ONE_COLUMN else cells
-                    )
+                    yield Cells(line, cells)
                 line += len(row_lines)
                 row_lines.clear()
             return

@@ -51,9 +51,10 @@ def json_documents(
                 scanner.value()
             is_alone = may_be_columns and not scanner.peek()
             rows = rows_of_columns(document, wanted) if is_alone and isinstance(document, dict) else None
-            yield from (
-                [RawRow(line, document)] if rows is None else (RawRow(*row) for row in enumerate(rows, 1))
-            )
+            if rows is None:
+                yield RawRow(line, document)
+            else:
+                yield from (RawRow(number, row) for number, row in enumerate(rows, 1))
             may_be_columns = False
     except _BrokenJson as error:
         yield BadRow(scanner.line, f"The JSON is broken ({error}). Nothing after this point could be read.")

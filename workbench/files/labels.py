@@ -89,9 +89,8 @@ def _labelled(content: bytes, name: str, inputs: dict[str, Any], expected: Json)
         )
     try:
         if is_json:
-            text = _in_json(
-                text or ("[]" if name.lower().endswith(".json") else ""), targets, inputs, expected
-            )
+            empty = "[]" if name.lower().endswith(".json") else ""
+            text = _in_json(text or empty, targets, inputs, expected)
         else:
             header = ("\t" if name.lower().endswith(".tsv") else ",").join([*inputs, "expected"]) + "\n"
             text = _in_delimited(text or header, {rows[at][0] for at in targets}, inputs, expected)
@@ -180,9 +179,7 @@ def _in_delimited(text: str, target_lines: set[int], inputs: dict[str, Any], exp
     new_cells = {column: _cell_text(label) for column, label in _label_cells(columns, expected).items()}
     if not target_lines:
         spellings = {fold(column): column for column in columns}
-        new_cells = {
-            spellings.get(fold(key), key): _as_text(cell) for key, cell in inputs.items()
-        } | new_cells
+        new_cells |= {spellings.get(fold(key), key): _as_text(cell) for key, cell in inputs.items()}
     added = [column for column in new_cells if column not in columns]
     separator, newline = (layout.separator if len(columns) > 1 else ","), _newline(text)
     columns += added

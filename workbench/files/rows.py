@@ -134,7 +134,10 @@ def _text_rows(
             ("\n" if each.lstrip().startswith("//") else each for each in pieces), suffix, wanted, on_note
         )
     is_list = first == "[" or (first.startswith("[") and suffix not in _JSON_LINES)
-    if not is_list and len(filled) > 1 and any(map(_is_whole_row, filled)) and not _opens_document(filled):
+    # Below a header, a line in double quotes is a CSV cell, and not a JSON string.
+    starts = ("{", '"') if first.startswith(("{", '"')) or suffix in (*_JSON_LINES, ".json") else ("{",)
+    has_whole_row = any(text.startswith(starts) and _is_json(text) for text in filled)
+    if has_whole_row and len(filled) > 1 and not is_list and not _opens_document(filled):
         return json_lines(pieces)
     if first.startswith(("[", "{")):
         return json_documents(pieces, wanted, may_be_columns=suffix not in _JSON_LINES)
@@ -162,8 +165,8 @@ def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
     return inside()
 
 
-def _is_whole_row(text: str) -> bool:
-    return text.startswith(("{", '"')) and isinstance(RawRow(0, text, is_json_text=True).decode(), RawRow)
+def _is_json(text: str) -> bool:
+    return isinstance(RawRow(0, text, is_json_text=True).decode(), RawRow)
 
 
 def _opens_document(lines: list[str]) -> bool:

@@ -111,11 +111,8 @@ def _pandas_records(frame: Any) -> Iterator[dict[Any, Any]]:
     for start in range(0, len(frame), _CHUNK_ROWS):
         chunk = frame.iloc[start : start + _CHUNK_ROWS]
         # Through their text, or else the float32 19.99 would become 19.989999771118164.
-        yield from (
-            chunk.astype(dict.fromkeys(narrow, "string"))
-            .astype(dict.fromkeys(narrow, "Float64"))
-            .to_dict("records")
-        )
+        chunk = chunk.astype(dict.fromkeys(narrow, "string")).astype(dict.fromkeys(narrow, "Float64"))
+        yield from chunk.to_dict("records")
 
 
 def _are_scalars(items: list[Json]) -> bool:

@@ -42,9 +42,8 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -
         matches = {title: count_wanted(header, wanted) for title, header in headers.items()}
         chosen = max(matches, key=matches.__getitem__)
         for title in headers:
-            if title != chosen and (
-                matches[title] == matches[chosen] > 0 or headers[title] == headers[chosen]
-            ):
+            is_alike = matches[title] == matches[chosen] > 0 or headers[title].texts == headers[chosen].texts
+            if is_alike and title != chosen:
                 message = (
                     f"Only the sheet {chosen!r} was read. The sheet {title!r} has such columns too: "
                     "to read it, save it as a file of its own."

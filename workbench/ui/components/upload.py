@@ -40,7 +40,9 @@ def text_upload(label: str, use: Callable[[str, str], object], *, max_megabytes:
     def decode(name: str, content: bytes) -> None:
         file, choices = UserFile.uploaded(name, content), memory()
         key = f"encoding-{label}"
-        choice = Binding[str | None](key, choices.get(key), lambda chosen: choices.update({key: chosen}))
+        choice: Binding[str | None] = Binding(
+            key, choices.get(key), lambda chosen: choices.update({key: chosen})
+        )
         with readable(file, choice) as encoding:
             use(name, read_text(content, name, encoding=encoding, newline=""))
         choice.set(None)
