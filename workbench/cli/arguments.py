@@ -61,7 +61,7 @@ EncodingOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="The file's encoding, such as cp1252, if it is not UTF-8. It does not apply to --schema or --recipe.",
+        help="The encoding of a file that is not UTF-8, such as cp1252. Not for --schema or --recipe.",
     ),
 ]
 IgnoreToolOption = Annotated[
