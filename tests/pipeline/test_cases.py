@@ -8,9 +8,9 @@ import pytest
 from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import dump, same, walk
+from workbench.pipeline.parsing.decoding import nodes
 from workbench.pipeline.parsing.edits import Budget, Origins, ReadOptions
 from workbench.pipeline.parsing.scan import scan
-from workbench.pipeline.parsing.tokens import nodes
 
 FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
 CASES = [json.loads(line) for file in FILES for line in file.read_bytes().splitlines()]

@@ -1,18 +1,25 @@
-"""Checks each value found in a reply against the schema, separately from the others."""
+"""Fits each value found in a reply to the schema, then picks the one answer or says why there is none."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from workbench.core.finish import read_finish_reason
-from workbench.core.values import Json, shorten
+from workbench.core.values import Json, same, shorten
+from workbench.core.words import fold
 from workbench.pipeline.catalogue import REPAIRS
 from workbench.pipeline.fitting import Fit, Fitter
-from workbench.pipeline.non_answers import MENTIONED, thousands_in_list
+from workbench.pipeline.non_answers import (
+    DIFFERENT_CALLS,
+    MENTIONED,
+    shows_the_format,
+    thousands_in_list,
+    unrelated,
+)
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
-from workbench.pipeline.parsing.decoding import decoded
+from workbench.pipeline.parsing.decoding import decoded, finished_items
 from workbench.pipeline.parsing.edits import (
     MAX_CANDIDATES,
     TOO_MANY,
@@ -23,15 +30,36 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     may_be_cut_off,
 )
-from workbench.pipeline.parsing.tokens import finished_items
+from workbench.pipeline.parsing.scan import Scan
 from workbench.pipeline.records import Problem
-from workbench.schema.index import Choice
+from workbench.pipeline.shape.wrappers import envelope_contents
+from workbench.schema.index import Choice, Outline
 
 _MORE_LINES = re.compile(rf"\s*+(?:,\s*+{lex.END}|,?\s*+{lex.ELLIPSIS})")
 _CALL_BEGINS = re.compile(
     r"\[TOOL_CALLS\]|<[|｜]?(?:\w++:)?(?:tool[_▁]call(?:[_▁](?:begin|start))?[|｜]?>|function=|invoke )"
     r"|<\|start\|>"
 )
+
+_KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
+_BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
+_UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
+_ONE_VALUE = "Reply with exactly one JSON value."
+
+
+_CALL_NOTATIONS = ("xml-parameters", "python-call", "gemma-call")
+_OPENS = (
+    r"(?:\[ARGS\]|\[TOOL_CALLS\]|<tool_call>|argument_begin\|>|tool▁sep｜>|<function=[^<>]++>"
+    r"|to=functions\.|call:)"
+)
+_BEFORE_ARGUMENTS = re.compile(rf"{_OPENS}[^{{}}\n]*+(?:\n```json)?\s*+\Z")
+_NAME = r"[\w.:-]{1,100}+"
+_WITHOUT_ARGUMENTS = re.compile(
+    rf"{_OPENS}[^{{}}\n]{{0,120}}+\{{\s*+\}}(?!\s*+\{{)"  # A stream may put `{}` before the arguments.
+    rf"""|(?:function=|invoke name=)["']?{_NAME}["']?\s*+(?:/>|>\s*+</)"""
+    rf"|<tool_call>\s*+{_NAME}\s*+</tool_call>"
+)
+_PYTHON_WITHOUT_ARGUMENTS = re.compile(rf"(?:^|>|;)[ \t]*+{_NAME}\(\)[ \t\r]*+(?:$|<|;)", re.MULTILINE)
 
 
 class Entry(NamedTuple):
@@ -72,34 +100,40 @@ def fit_all(
         return []
     if len(readings) == 1:
         return [fit_one(text, readings[0], fitter, end, budget)]
-    # Both are keyed by a value's JSON text, and whether it needed repair.
-    fits: dict[tuple[str, bool], Fit] = {}
-    given_as_answer: set[tuple[str, bool]] = set()
-
-    def fitted(reading: Reading) -> Entry:
-        """A repeated value reuses its earlier fit. Only its position in the text is checked again."""
-        if reading.problem:
-            return fit_one(text, reading, fitter, end, budget)
-        key = reading.json, bool(reading.edits)
-        if key in given_as_answer and prose.is_mid_sentence(text, reading):
-            return Entry(reading, fits[key])  # A sentence that quotes an earlier answer.
-        if key not in fits:
-            if len(fits) == MAX_CANDIDATES:
-                raise OverLimitError(TOO_MANY)
-            fits[key] = fitter.fit(reading, budget)
-        entry = fit_one(text, reading, fitter, end, budget, fit=fits[key])
-        if not entry.reading.problem:
-            given_as_answer.add(key)
-        return entry
-
+    separately = _SeparateValues(text, fitter, end, budget)
     entries: list[Entry] = []
     for run in prose.runs(text, readings):
         may_be_lines = len(run) > 1 and fitter.outline.takes_list
         if may_be_lines and (lines := _as_lines(text, run, fitter, end, budget)):
             entries.append(lines)
         else:
-            entries += map(fitted, run)
+            entries += map(separately.fit, run)
     return entries
+
+
+class _SeparateValues:
+    """Fits one reply's values. A repeated value reuses its fit: only its position is checked again."""
+
+    def __init__(self, text: str, fitter: Fitter, end: Ending, budget: Budget) -> None:
+        self._text, self._fitter, self._end, self._budget = text, fitter, end, budget
+        # Both are keyed by a value's JSON text, and whether it needed repair.
+        self._fits: dict[tuple[str, bool], Fit] = {}
+        self._given_as_answer: set[tuple[str, bool]] = set()
+
+    def fit(self, reading: Reading) -> Entry:
+        if reading.problem:
+            return fit_one(self._text, reading, self._fitter, self._end, self._budget)
+        key = reading.json, bool(reading.edits)
+        if key in self._given_as_answer and prose.is_mid_sentence(self._text, reading):
+            return Entry(reading, self._fits[key])  # A sentence that quotes an earlier answer.
+        if key not in self._fits:
+            if len(self._fits) == MAX_CANDIDATES:
+                raise OverLimitError(TOO_MANY)
+            self._fits[key] = self._fitter.fit(reading, self._budget)
+        entry = fit_one(self._text, reading, self._fitter, self._end, self._budget, fit=self._fits[key])
+        if not entry.reading.problem:
+            self._given_as_answer.add(key)
+        return entry
 
 
 def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget: Budget) -> Entry | None:
@@ -162,7 +196,8 @@ def _needs_switched_off(reading: Reading, off: frozenset[str]) -> str | None:
     for kind in REPAIRS:
         if kind in kinds and kind in off:
             return kind
-    return "syntax" if "syntax" in off and kinds - {"json-repair"} else None
+    needs_syntax_repair = any(kind != "json-repair" for kind in kinds)
+    return "syntax" if needs_syntax_repair and "syntax" in off else None
 
 
 def _changed_number(text: str, reading: Reading, fit: Fit) -> Problem | None:
@@ -205,7 +240,7 @@ def _ends_at_another_value(text: str, position: int) -> bool:
 
 def _maybe_unfinished(reading: Reading, fit: Fit, fitter: Fitter, end: Ending) -> Problem | None:
     """Why the value may be incomplete, when the model is not known to have stopped by itself."""
-    was_put_in_list = any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
+    was_put_in_list = _was_put_in_list(fit)
     if end == "cut":
         if reading.unclosed:
             return cut_off("before its last closing bracket", reading.end)
@@ -249,3 +284,170 @@ def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
 
 def _is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class Selection(NamedTuple):
+    best: Entry  # The winner, or the candidate whose problems best explain the rejection.
+    problems: tuple[Problem, ...]
+    reasons: dict[int, str]  # Why each valid candidate was not chosen, by its start offset.
+    passed_over: Sequence[Entry] = ()  # Answers dropped because of `first_answer` or `last_answer`.
+
+
+def pick_candidate(text: str, entries: Sequence[Entry], fitter: Fitter) -> Selection:
+    if len(entries) == 1:
+        return Selection(entries[0], entries[0].problems, {})
+    fitting = [entry for entry in entries if not entry.problems]
+    if not fitting:
+        best = max(entries, key=lambda entry: _likelihood(text, entry, fitter))
+        return Selection(best, best.problems, {})
+    reasons: dict[int, str] = {}
+    fitting = _keep_strongest(fitting, reasons, fitter.outline)
+    allow = fitter.options.allow
+    winner = fitting[-1] if "last_answer" in allow else fitting[0]
+    others = [entry for entry in fitting if not _agree(entry, winner)]
+    rivals = [entry for entry in entries if entry.problems and _is_rival(text, entry, winner, fitter)]
+    reasons |= {entry.reading.start: "The same value again." for entry in fitting if entry is not winner}
+    if not others and not rivals:
+        return Selection(winner, (), reasons)
+    is_first = all(rival.reading.start > winner.reading.start for rival in rivals)
+    is_last = all(rival.reading.start <= winner.reading.start for rival in rivals)
+    if ("first_answer" in allow and is_first) or ("last_answer" in allow and is_last):
+        reasons |= {
+            entry.reading.start: "It also fits, but first_answer or last_answer chose another."
+            for entry in others
+        }
+        return Selection(winner, (), reasons, [*others, *rivals])
+    reasons |= {entry.reading.start: "It fits, but it is not the only answer." for entry in fitting}
+    other = (others or rivals)[0]
+    if others:
+        message = "Two different values both fit, and choosing one would be a guess."
+    else:
+        state = "is cut off" if other.problems[0].cause == "cut_off" else "cannot be used"
+        message = f"One value fits, but another that {state} may be the real answer, or the rest of it."
+    span = other.reading.start, other.reading.end
+    return Selection(
+        winner, (Problem(cause="ambiguous", message=message, remedy=_ONE_VALUE, span=span),), reasons
+    )
+
+
+def _keep_strongest(fitting: list[Entry], reasons: dict[int, str], outline: Outline) -> list[Entry]:
+    """Pass over the weaker kinds of candidate, one kind after another, and record why in `reasons`."""
+    if len(fitting) == 1:
+        return fitting
+
+    def pass_over(is_weaker: Callable[[Entry], bool], reason: str) -> None:
+        stronger = [entry for entry in fitting if not is_weaker(entry)]
+        if stronger:
+            kept = {entry.reading.start for entry in stronger}
+            reasons.update({each.reading.start: reason for each in fitting if each.reading.start not in kept})
+            fitting[:] = stronger
+
+    def pass_over_fits(is_weaker: Callable[[Fit], bool], reason: str) -> None:
+        fits = {id(entry.fit): entry.fit for entry in fitting if entry.fit}  # Repeated values share one fit.
+        weaker = {key for key, fit in fits.items() if is_weaker(fit)}
+        pass_over(lambda entry: id(entry.fit) in weaker, reason)
+
+    whole = next((entry for entry in fitting if not _was_listed(entry)), None)
+    pass_over_fits(lambda fit: fit.supplied, "It fits only with values that rules supply.")
+    pass_over_fits(lambda fit: not fit.fits_schema, "It fits only after the class converts it.")
+    pass_over_fits(lambda fit: shows_the_format(fit.value, outline), "It holds only placeholders.")
+    if in_json := next((entry for entry in fitting if not entry.reading.notation), None):
+        pass_over(partial(_repeats_fields, in_json), "It has only some of the fields that the JSON has.")
+    if whole:
+        pass_over(partial(_repeats_an_item, whole), "It repeats a part of the answer.")
+    return fitting
+
+
+def _value(entry: Entry) -> Json:
+    return entry.fit.value if entry.fit else None
+
+
+def _repeats_fields(answer: Entry, entry: Entry) -> bool:
+    """Whether it is example code or a tag in the prose, with fewer fields than the answer."""
+    if not entry.reading.notation:
+        return False
+    part, whole = _value(entry), _value(answer)
+    if not (isinstance(part, dict) and isinstance(whole, dict) and part.keys() < whole.keys()):
+        return False
+    return entry.reading.notation == "xml-elements" or all(same(part[key], whole[key]) for key in part)
+
+
+def _agree(one: Entry, other: Entry) -> bool:
+    return one.fit is other.fit or same(_value(one), _value(other))
+
+
+def _was_listed(entry: Entry) -> bool:
+    """Whether it fits only after a `list_shape` repair of the whole value."""
+    edits = entry.reading.edits
+    if edits and edits[0][3].kind == "list_shape":
+        return True  # JSON Lines.
+    return entry.fit is not None and _was_put_in_list(entry.fit)
+
+
+def _was_put_in_list(fit: Fit) -> bool:
+    return any(change.kind == "list_shape" and not change.location for change in fit.reshapings)
+
+
+def _repeats_an_item(answer: Entry, entry: Entry) -> bool:
+    items = _value(answer)
+    return _was_listed(entry) and isinstance(items, list) and entry.reading.value in items
+
+
+def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
+    """Whether a rejected candidate could still be the real answer, or a part of it."""
+    cause, reading = entry.problems[0].cause, entry.reading
+    is_template = cause == "no_answer" and entry.problems[0] != unrelated(())
+    if not is_template and is_call(text, reading) and is_call(text, winner.reading):
+        return True  # Two different calls, even if only one of them fits the schema.
+    if reading.notation not in ("", "yaml") and reading.problem and cause in _UNREADABLE:
+        return True
+    opener, winners_opener = text[reading.start], text[winner.reading.start]
+    if cause == "cut_off" and reading.start > winner.reading.start:
+        return not reading.maybe_prose or opener in ("{", winners_opener)
+    if reading.start < winner.reading.start and _BLANK.search(text, reading.start, reading.end):
+        return False  # An example of the format, shown before the answer.
+    # A readable but invalid candidate matters only if the winner is doubtful: it may be an item missing
+    # from the winner's list, or the real answer beside an unrelated object.
+    value = _value(winner)
+    is_weak = _was_listed(winner) or (isinstance(value, dict) and not fitter.outline.root.resembles(value))
+    if not (reading.problem and cause in _UNREADABLE) and not is_weak:
+        return False
+    if fitter.outline.keys:
+        return _known_keys(text, entry, fitter) > 0
+    return opener == winners_opener or winners_opener not in "{["
+
+
+def _known_keys(text: str, entry: Entry, fitter: Fitter) -> int:
+    start, end = entry.reading.start, entry.reading.end
+    keys = _KEYS.findall(text, start, min(end, start + 20_000))
+    return len({fold(key) for key in keys if key} & fitter.outline.keys)
+
+
+def _likelihood(text: str, entry: Entry, fitter: Fitter) -> tuple[bool, bool, int, int]:
+    """A sort key: candidates that were more likely meant as the answer sort later."""
+    cause, size = entry.problems[0].cause, entry.reading.end - entry.reading.start
+    return (
+        cause == "cut_off" and not entry.reading.maybe_prose,
+        cause != "no_answer",
+        _known_keys(text, entry, fitter),
+        size,
+    )
+
+
+def is_call(text: str, reading: Reading) -> bool:
+    if reading.notation:
+        return reading.notation in _CALL_NOTATIONS
+    if (envelope := envelope_contents(reading.value)) and envelope.calls:
+        return True
+    return bool(_BEFORE_ARGUMENTS.search(text, max(0, reading.start - 120), reading.start))
+
+
+def mark_beside_an_empty_call(text: str, found: Scan, readings: Sequence[Reading]) -> list[Reading]:
+    """Give a problem to a lone call if the reply has another without arguments, which is no candidate."""
+    if len(readings) != 1 or (only := readings[0]).problem or not is_call(text, only):
+        return list(readings)
+    pattern = _PYTHON_WITHOUT_ARGUMENTS if only.notation == "python-call" else _WITHOUT_ARGUMENTS
+    before = prose.outside((0, only.start + 1), found.reasoning)
+    after = prose.outside((only.end, len(text)), found.reasoning)
+    has_other = any(pattern.search(text, *span) for span in (*before, *after))
+    return [only._replace(problem=DIFFERENT_CALLS) if has_other else only]

@@ -14,7 +14,7 @@ from workbench.pipeline.catalogue import CATALOGUE, NOTATION_PLACE, STRATEGIES, 
 from workbench.pipeline.find_value import Decision
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import DOTS
-from workbench.pipeline.parsing import json_repair_audit, tokens
+from workbench.pipeline.parsing import decoding, json_repair_audit
 from workbench.pipeline.parsing.edits import (
     MAX_GUESS_CHARACTERS,
     Edit,
@@ -85,7 +85,7 @@ class Explanation:
         reading, indent = self._validated.reading, len(self._text) <= _MAX_INDENTED
         return (
             *parsing,
-            *_value_steps(reading.value, self._validated.fit, self._fitter, self._seconds, indent),
+            *_value_steps(reading.value, self._validated.fit, self._fitter, self._seconds, indent=indent),
         )
 
     @property
@@ -137,7 +137,7 @@ class Explanation:
         reading = self._unreadable
         if not (reading and reading.problem and reading.problem.cause == "cut_off"):
             return None
-        if not (arrived := tokens.preview(reading)) or len(arrived) > _MAX_INDENTED:
+        if not (arrived := decoding.preview(reading)) or len(arrived) > _MAX_INDENTED:
             return arrived
         try:
             return dump(json.loads(arrived), indent=2)
@@ -239,7 +239,7 @@ def _why_not_json(text: str) -> str:
 
 
 def _value_steps(
-    read: Json, fit: Fit, fitter: Fitter, seconds: Mapping[str, float], indent: bool
+    read: Json, fit: Fit, fitter: Fitter, seconds: Mapping[str, float], *, indent: bool
 ) -> list[Step]:
     texts: dict[int, str] = {}
 

@@ -6,9 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.core.values import Json
-from workbench.pipeline.candidates import Entry, fit_all, fit_one, switched_off
-from workbench.pipeline.fitting import Fit, Fitter
-from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
+from workbench.pipeline.candidates import (
+    Entry,
+    fit_all,
+    fit_one,
+    mark_beside_an_empty_call,
+    pick_candidate,
+    switched_off,
+)
+from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
@@ -24,7 +30,6 @@ from workbench.pipeline.parsing.edits import (
     whole_reply,
 )
 from workbench.pipeline.parsing.scan import Scan, read_members, scan
-from workbench.pipeline.pick_candidate import mark_beside_an_empty_call, pick_candidate
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
 
@@ -68,81 +73,48 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         found = _scan_for_scalars(text, fitter, options, budget) or found
     readings, in_prose = _candidates(text, found, fitter)
     budget.lap("extract")
-    if len(readings) == 1 and (
-        usual := _usual_decision(text, found, readings[0], in_prose, fitter, end, budget)
-    ):
-        return usual
     entries = fit_all(text, readings, fitter, end, budget)
-    may_be_other = (
-        fitter.options.readers
-        or not entries
-        or (entries[0].problems and all(entry.problems for entry in entries))
-    )
-    if may_be_other and (whole := _read_as_a_whole(readers, found, readings, fitter, options)):
+    may_be_other_notation = fitter.options.readers or not _any_fits(entries)
+    if may_be_other_notation and (whole := _read_as_a_whole(readers, found, readings, fitter, options)):
         entries, in_prose = fit_all(text, whole, fitter, end, budget), []
         found = found._replace(readings=whole)
     if not entries:
         reasoning = prose.unwrap(text, found, 0, len(text), off | {"fence"}, budget)
         return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
     selection = pick_candidate(text, entries, fitter)
-    best, problems = selection.best, selection.problems
-    guessed = problems and len(entries) == 1 and _try_json_repair(text, best.reading, fitter, end, budget)
-    if guessed:
-        best, problems, entries = guessed, guessed.problems, [guessed]
-    reading, needed = best.reading, None
+    best, problems, repaired_by = selection.best, selection.problems, "syntax"
+    if (
+        problems
+        and len(entries) == 1
+        and (guessed := _try_json_repair(text, best.reading, fitter, end, budget))
+    ):
+        best, problems, entries, repaired_by = guessed, guessed.problems, [guessed], "json-repair"
+    reading = best.reading
     edits = prose.unwrap(text, found, reading.start, reading.end, off, budget)
     if selection.passed_over:
-        edits = _mark_dropped(edits, selection.passed_over, "first_answer" in fitter.options.allow)
-    if "extract" in off and "extract" in edits:
-        del edits["extract"]
-        needed = "extract"
-    elif reading.problem:
+        edits = _mark_dropped(edits, selection.passed_over, first="first_answer" in fitter.options.allow)
+    if off and (stage := _stage_switched_off(reading, edits, off)):
+        edits.pop(stage, None)
+        return Decision((switched_off(stage, reading),), Entry(reading), edits, None, entries, {}, in_prose)
+    if reading.problem:
         return Decision(problems, best, edits, None, entries, selection.reasons, in_prose)
-    elif reading.edits:
-        edits[reading.notation or ("json-repair" if guessed else "syntax")] = [*reading.edits]
-    elif not edits and "syntax" in off:  # With `direct` off, valid JSON is read by `syntax`.
-        needed = "direct"
-    if needed:
-        return Decision((switched_off(needed, reading),), Entry(reading), edits, None, entries, {}, in_prose)
+    if reading.edits:
+        edits[reading.notation or repaired_by] = [*reading.edits]
     parsed_by = next(reversed(edits), "syntax")
     return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
 
 
-def _usual_decision(
-    text: str,
-    found: Scan,
-    reading: Reading,
-    in_prose: list[Reading],
-    fitter: Fitter,
-    end: Ending,
-    budget: Budget,
-) -> Decision | None:
-    """A shortcut for most replies: one complete JSON value that is valid once its syntax is repaired."""
-    options = fitter.options
-    if (
-        reading.problem
-        or reading.unclosed
-        or reading.notation
-        or options.off
-        or options.readers
-        or end == "cut"
-    ):
-        return None
-    value, start = reading.value, reading.start
-    if not fitter.passes_untouched(value, reading.json) or MAY_HAVE_THOUSANDS.search(
-        text, start, reading.end
-    ):
-        return None
-    if reading.end < len(text) and prose.is_mid_sentence(text, reading):
-        return None
-    budget.lap("validate")
-    entry, edits = (
-        Entry(reading, Fit(value, (), value)),
-        prose.unwrap(text, found, start, reading.end, options.off, budget),
-    )
-    if reading.edits:
-        edits["syntax"] = [*reading.edits]
-    return Decision((), entry, edits, next(reversed(edits), "syntax"), (entry,), {}, in_prose)
+def _any_fits(entries: Sequence[Entry]) -> bool:
+    return any(not entry.problems for entry in entries)
+
+
+def _stage_switched_off(reading: Reading, edits: Mapping[str, list[Edit]], off: frozenset[str]) -> str | None:
+    """The stage that the reading needs, if the user switched it off."""
+    if "extract" in off and "extract" in edits:
+        return "extract"
+    is_valid_as_sent = not (reading.problem or reading.edits or edits)
+    # With `direct` off, valid JSON is read by `syntax`.
+    return "direct" if is_valid_as_sent and "syntax" in off else None
 
 
 def _candidates(text: str, found: Scan, fitter: Fitter) -> tuple[list[Reading], list[Reading]]:
@@ -188,7 +160,9 @@ def _read_as_a_whole(
 def _may_follow_a_key(text: str, found: Scan, candidates: Sequence[Reading]) -> bool:
     """A fast test. In YAML or bare members, the first JSON value comes after a key, and not in column one."""
     if not candidates:
-        return ":" in text[found.reasoning[0][1] if found.reasoning and not found.reasoning[0][0] else 0 :]
+        opens_with_reasoning = found.reasoning and found.reasoning[0][0] == 0
+        after_reasoning = text[found.reasoning[0][1] :] if opens_with_reasoning else text
+        return ":" in after_reasoning
     start = candidates[0].start
     return text[start - 1 : start] not in ("", "\n", ">") and ":" in text[:start]
 
@@ -226,7 +200,7 @@ def _try_json_repair(
 
 
 def _mark_dropped(
-    edits: dict[str, list[Edit]], others: Sequence[Entry], first: bool
+    edits: dict[str, list[Edit]], others: Sequence[Entry], *, first: bool
 ) -> dict[str, list[Edit]]:
     which = "first" if first else "last"
     why = Repair(f"{which}_answer", f"Another answer was here; the {which} one was used", "dropped")

@@ -17,8 +17,7 @@ from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
 from workbench.pipeline.shape.wrappers import is_filled_schema
-from workbench.pipeline.validation.checklist import checklist
-from workbench.pipeline.validation.json_schema import Conversion, Validator
+from workbench.pipeline.validation.json_schema import Conversion, Validator, checklist
 from workbench.schema.keywords import NO_CONSTRAINT, constrains
 
 if TYPE_CHECKING:

@@ -134,7 +134,11 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
             return name
         if line.replace(" ", "").isalpha() and "\t" not in gap:
             return None  # Only words, with none of a record's punctuation.
-    owner = _owner(lead, line, same_line, keys) if same_line or is_indented or line[-1] in ":：" else None
+    owner = (
+        _owner(lead, line, keys, same_line=same_line)
+        if same_line or is_indented or line[-1] in ":："
+        else None
+    )
     if name := owner or (label if is_declared else ""):
         named = named_fields(f"{lead}\n{after}", outline)
         is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
@@ -181,13 +185,9 @@ def _field_by_position(lead: str, line: str, after: str, value: Json, outline: O
         for row in lead.split("\n"):
             if len(outline.keys.intersection(fold(cell.strip(' *"')) for cell in _CELLS.split(row))) > 1:
                 return "a cell"
-    if (
-        _AFTER_ARGUMENT.search(lead[-200:])
-        if line[-1] == ","
-        else line[-1] == "(" and _BEFORE_ARGUMENT.match(after)
-    ):
-        return "an argument"
-    return None
+    follows_an_argument = line[-1] == "," and _AFTER_ARGUMENT.search(lead[-200:])
+    is_first_argument = line[-1] == "(" and _BEFORE_ARGUMENT.match(after)
+    return "an argument" if follows_an_argument or is_first_argument else None
 
 
 def _fits_field(label: str, value: Json, outline: Outline) -> bool:
@@ -207,7 +207,7 @@ def _fits_field(label: str, value: Json, outline: Outline) -> bool:
     return False
 
 
-def _owner(lead: str, line: str, same_line: bool, keys: frozenset[str]) -> str | None:
+def _owner(lead: str, line: str, keys: frozenset[str], *, same_line: bool) -> str | None:
     """The declared key that starts the value's line, or one of the lines that it is indented under."""
     if (label := _LINE_LABEL.match(line)) and fold(label[1]) in keys:
         return label[1] if same_line or not _INTRODUCES.search(line, label.end()) else None

@@ -29,7 +29,7 @@ class Change(NamedTuple):
     """
 
     stage: str
-    kind: str  # A class of repair (see `options.REPAIRS`), an opt-in, or a rule's action.
+    kind: str  # A class of repair (see `catalogue.REPAIRS`), an opt-in, or a rule's action.
     reason: str
     fidelity: Fidelity
     before: str  # The reply's own text, or JSON text for a change to the value; empty where absent.

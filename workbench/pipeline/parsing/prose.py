@@ -100,26 +100,26 @@ def _is_prose(text: str, reading: Reading) -> bool:
     ):
         return False
     span, lead = (reading.start, reading.end), (max(0, reading.start - 40), reading.start)
-    if (
-        _DECLARATION.fullmatch(text, *span)
-        or (
-            _SHORT_NUMBERS.fullmatch(text, *span)
-            and (_CITING.search(text, *lead) or _AFTER_WORD.search(text, *lead))
-        )
-        or (_FOOTNOTE.match(text, reading.start) and text[slice(*lead)].rstrip().endswith("."))
-        or (
-            _SHORT_NUMBERS.fullmatch(text, *span)
-            and not reading.start
-            and _VERB_NEXT.match(text, reading.end)
-        )
-        or (has_only_words(reading) and _REFUSAL.search(text, *span))
-        or (reading.edits and _STATEMENT.search(text, *lead) and _VARIABLE.search(text, *span))
-    ):
+    is_refusal = has_only_words(reading) and _REFUSAL.search(text, *span)
+    is_statement = reading.edits and _STATEMENT.search(text, *lead) and _VARIABLE.search(text, *span)
+    if is_refusal or is_statement or _DECLARATION.fullmatch(text, *span) or _is_citation(text, reading):
         return True
     if not (_MENTION.fullmatch(text, *span) or has_only_words(reading)):
         return False
     introduced = _INTRODUCED.search(text, *lead)
     return not (introduced and _ENDS_LINE.match(text, reading.end))
+
+
+def _is_citation(text: str, reading: Reading) -> bool:
+    start, end = reading.start, reading.end
+    if not _SHORT_NUMBERS.fullmatch(text, start, end):
+        return False
+    if start == 0:
+        return bool(_VERB_NEXT.match(text, end))
+    lead = text[max(0, start - 40) : start]
+    if _FOOTNOTE.match(text, start) and lead.rstrip().endswith("."):
+        return True
+    return bool(_CITING.search(lead) or _AFTER_WORD.search(lead))
 
 
 def is_mid_sentence(text: str, reading: Reading) -> bool:

@@ -165,7 +165,8 @@ class _Reader:
         steps, left = 1, self.budget.left if stack[-1] != ")" else 0
         while steps < left and (plain := match(text, position)):
             comma, quoted_key, bare_key, wide_colon, string, opener = plain.groups()
-            if (comma is None) is filled:
+            has_comma = comma is not None
+            if has_comma != filled:  # One is missing, or stands before the first entry.
                 break
             steps, position, filled = steps + 1, plain.end(), True
             if comma == "，":
@@ -353,7 +354,7 @@ class _Reader:
         self.problem = problem
         end = places[-1] + 1
         self.budget.spend((position - end) // 20)
-        if repairs := self.nesting.close(places, run, position, bool(commas)):
+        if repairs := self.nesting.close(places, run, position, after_comma=bool(commas)):
             edits += repairs
             self.ordered = False
         self.filled = True
@@ -375,9 +376,9 @@ class _Nesting:
         self._nested_object = False  # An object has closed inside another.
         self._reopened = False  # A closer that matched was removed as extra.
 
-    def close(self, places: Sequence[int], run: str, following: int, after_comma: bool) -> list[Edit]:
+    def close(self, places: Sequence[int], run: str, following: int, *, after_comma: bool) -> list[Edit]:
         """Apply the closers in `run`, found at `places`. The token at `following` shows what stays open."""
-        stack, count = self.stack, self._count(run, following, after_comma)
+        stack, count = self.stack, self._count(run, following, after_comma=after_comma)
         wanted = stack[: -count - 1 : -1]
         edits: list[Edit] = [(place, place + 1, "", _EXTRA) for place in places[count:]]
         for place, given, closer in zip(places, run, wanted, strict=False):
@@ -402,7 +403,7 @@ class _Nesting:
         """The closers of the innermost `count` containers, as they would be written."""
         return "".join([closer[0] for closer in self.stack[: -count - 1 : -1]])
 
-    def _count(self, run: str, following: int, after_comma: bool) -> int:
+    def _count(self, run: str, following: int, *, after_comma: bool) -> int:
         text, stack = self.text, self.stack
         matches, to_root = self._expected(len(run)) == run[: len(stack)], len(run) >= len(stack)
         if matches and not to_root:

@@ -175,7 +175,7 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
             reading = None
             if _MAY_BE_ESCAPED.match(text, start):
                 reading = read_escaped(text, start, budget) or read_entities(text, start, budget)
-            reading = reading or _read_tolerantly(text, start, budget, options, scalar)
+            reading = reading or _read_tolerantly(text, start, budget, options, scalar=scalar)
             budget.lap("syntax")
         if reading is None:
             position = start + 1
@@ -192,7 +192,7 @@ def _comments_ahead(text: str, start: int) -> int:
 
 
 def _read_tolerantly(
-    text: str, start: int, budget: Budget, options: ReadOptions, scalar: bool
+    text: str, start: int, budget: Budget, options: ReadOptions, *, scalar: bool
 ) -> Reading | None:
     """Read broken JSON. None if the brackets or quotes turn out to be part of a sentence."""
     reading, depth = read(text, start, budget, options)

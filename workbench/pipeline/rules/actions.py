@@ -24,8 +24,7 @@ from workbench.errors import RecipeError
 from workbench.pipeline.expressions import EvaluationError, Meter, as_json, holder, read_expression
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import Change, Fidelity
-from workbench.pipeline.rules.model import Rule, read_pattern
-from workbench.pipeline.rules.stale import stale_rules
+from workbench.pipeline.rules.model import Rule, read_pattern, stale_rules
 from workbench.pipeline.validation.checks import refuse_async
 
 Applied: TypeAlias = tuple[Json, tuple[Change, ...]]

@@ -7,7 +7,7 @@ from workbench.core.values import Json, Location, dump
 from workbench.endpoints.request_body import strict_rules
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
-from workbench.pipeline.rules.stale import stale_rules
+from workbench.pipeline.rules.model import stale_rules
 from workbench.recipes.fallback import fill_fallback, render_summary
 from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.lint.names import path_hint
