@@ -7,6 +7,7 @@ import pytest
 from workbench import Pipeline, Recipe
 from workbench.errors import RecipeError
 from workbench.pipeline import expressions
+from workbench.pipeline.trace import Trace
 from workbench.pipeline.validation.checks import prepare_check
 
 
@@ -42,6 +43,30 @@ CASES = {
     "item-lacks-the-field": ("l.exists(x, x.id == k)", {"l": [{"id": 1}, {}], "k": 2}, "no field 'id'"),
     "no-items-reads-nothing": ("!l.exists(x, x.id == absent)", {"l": []}, None),
     "loop-variable-hides-a-field": ("l.all(a, a.n > 0) && a.n < 0", {"l": [{"n": 1}], "a": {"n": -1}}, None),
+    "exists-after-an-error": ("l.exists(x, x.d > 0)", {"l": [{}, {"d": 1}]}, None),
+    "exists-in-doubles": ("l.exists(x, x.d + 1 > 1)", {"l": [{}, {"d": 0.5}]}, None),
+    "exists-by-index": ("l.exists(x, x.id == k)", {"l": [{}, {"id": 2}], "k": 2}, None),
+    "all-after-an-error": ("!l.all(x, x.d > 0)", {"l": [{}, {"d": 0}]}, None),
+    "all-undecided": ("l.all(x, x.d > 0)", {"l": [{}, {"d": 1}]}, "no field 'd'"),
+    "nested-after-errors": ("l.exists(x, !x.m.all(y, y.d))", {"l": [{}, {"m": [{}, {"d": False}]}]}, None),
+    "division-by-zero": ("l.all(x, 1 / x > 0)", {"l": [1, 0]}, "cannot be evaluated"),
+    "cents": (
+        "a + b == 0.3 && sum([a, b]) == 0.3 && a * 3 == 0.3 && 0.3 / a == 3",
+        {"a": 0.1, "b": 0.2},
+        None,
+    ),
+    "change": ("paid - due == 0.01 && near(paid, due, 0.01)", {"paid": 100.01, "due": 100}, None),
+    "a-cent-apart": ("a + b == c", {"a": 9876543210987.65, "b": 0.01, "c": 9876543210987.67}, "No."),
+    "thirds": ("a / 3.0 * 3.0 == a && sum([a / 3.0, a / 3.0, a / 3.0]) == a", {"a": 1.0}, None),
+    "half-rounds-up": ("round(a * 0.05, 2) == 0.63 && round(2.675, 2) == 2.68", {"a": 12.5}, None),
+    "joining": ("s + 'b' == 'ab' && [1] + [2] == [1, 2]", {"s": "a"}, None),
+    "hours-in-utc": ("timestamp(t).getHours() == 4", {"t": "2026-01-31T23:30:00-05:00"}, None),
+    "zone": ("timestamp(t).getHours('Asia/Tokyo') == 13", {"t": "2026-01-31T23:30:00-05:00"}, None),
+    "offset": ("timestamp(t).getDayOfMonth('-05:00') == 30", {"t": "2026-02-01T04:30:00Z"}, None),
+    "unknown-zone": ("timestamp(t).getHours('Mars') == 1", {"t": "2026-02-01T04:30:00Z"}, "no time zone"),
+    "later": ("(timestamp(t) + duration('24h')).getDayOfYear() == 32", {"t": "2026-02-01T04:30:00Z"}, None),
+    "duration": ("duration('90m').getHours() == 1", {}, None),
+    "conversions": ("bool(s) && size(bytes(s)) == 4 && matches(s, '^t')", {"s": "true"}, None),
     "not-a-verdict": ("a", {"a": 1}, "not true or false"),
 }
 
@@ -51,6 +76,45 @@ def test_a_check_holds_or_says_why_not(expression, value, words):
     found = [problem.message for problem in problems(expression, value)]
     assert len(found) == bool(words), found
     assert all(words in message for message in found)
+
+
+ORDER = {"lines": [{"price": 40}, {"price": 50}], "total": 120, "unit": "kg", "due": "2026-03-01T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("expression", "found"),
+    [
+        ("total == sum(lines.map(line, line.price))", "lines add up to 90, not 120"),
+        ("near(sum(lines.map(line, line.price)), total)", "lines add up to 90, not 120"),
+        ("total > 0 && 100 >= total", "total is 120, more than 100"),
+        (
+            "unit in ['g', 'l'] || total < 5",
+            'unit is "kg", not one of ["g", "l"]; total is 120, not less than 5',
+        ),
+        ("lines.all(line, line.price < 45)", 'lines has {"price": 50}'),
+        ("unit.startsWith('m')", 'unit is "kg"'),
+        (
+            "timestamp(due) < timestamp('2026-01-01T00:00:00Z')",
+            'due is "2026-03-01T00:00:00Z", not less than "2026-01-01T00:00:00Z"',
+        ),
+    ],
+)
+def test_a_failed_check_shows_the_values_that_it_compared(expression, found):
+    checks = [{"expression": expression}, {"expression": expression, "message": "Wrong."}]
+    trace = Pipeline(checks=checks).repair(json.dumps(ORDER))
+    assert [problem.message for problem in trace.problems] == [
+        f"A check failed: {found}.",
+        f"Wrong. ({found})",
+    ]
+    assert Trace.from_dict(trace.to_dict()).checks[-1].found == found
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "matches"),
+    [("a.b", "a\rb", False), ("a.b", "a-b", True), ("[a&&b]", "&", True), ("[.~~]", "~", True)],
+)
+def test_a_path_matches_as_i_regexp_does(pattern, text, matches):
+    assert bool(problems("false", [text], path=f"$[?match(@, '{pattern}')]")) == matches
 
 
 def test_a_check_runs_at_each_node_and_quotes_values_as_text():

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from workbench import Pipeline, stages
 from workbench.errors import InputError, SchemaError
+from workbench.pipeline.trace import Trace
 
 SCHEMA = {
     "type": "object",
@@ -230,3 +231,24 @@ def test_references_that_double_at_each_level_are_refused():
     levels = {f"a{n}": {"anyOf": [{"$ref": f"#/$defs/a{n + 1}"}] * 2} for n in range(40)}
     with pytest.raises(SchemaError, match="Simplify it"):
         Pipeline({"$ref": "#/$defs/a0", "$defs": levels | {"a40": {"type": "string"}}})
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        ('{"n": 1}', ""),
+        ('```json\n{"n": 1,}\n```', "Removed a code fence and a trailing comma."),
+        (
+            "<think>Hm.</think>{'n': 1 'm': 2}",
+            "Removed the reasoning, corrected the quotes and added a missing comma.",
+        ),
+        ('{"result": {"N": "1"}}', "Removed a wrapper, respelt a key and converted a value's type."),
+        ("n: 1\nm: 2", "Converted YAML to JSON."),
+        ('{"n": 1, "old": 2}', "Applied a rule."),
+    ],
+)
+def test_repairs_are_said_in_plain_words(reply, words):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    trace = Pipeline(schema, rules=[{"action": "drop", "path": "$.old", "because": "Unused."}]).repair(reply)
+    assert trace.repairs_in_words == words
+    assert Trace.from_dict(trace.to_dict()).repairs_in_words == words

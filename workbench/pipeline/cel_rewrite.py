@@ -5,6 +5,9 @@ A check that reads `root` at each of n items would copy the whole value n times.
 
 - Each loop body first calls `_running()`, which is false once the budget is spent.
 - `map` and `filter` build their list in Python. The engine would copy it for every item.
+- `exists` and `all` may pass over their items twice, the first time skipping those that raise an error.
+  In CEL one item can decide the result whatever the others do, but the engine stops at the first error.
+- Arithmetic and the parts of a timestamp are worked out in Python. See `cel_functions.py`.
 - With `doubles`, whole numbers become doubles, and are turned back for `%` and for an index.
 - A part that reads a single variable, such as `sum(root.lines.map(l, l.price))`, is *shared*: it becomes
   a call to Python, which evaluates it once for each value of that variable.
@@ -17,7 +20,8 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from workbench.core.values import Json, node_at
-from workbench.pipeline.cel_syntax import Node, field_path, free_names
+from workbench.pipeline.cel_functions import ARITHMETIC, TIME_PARTS, equality_key, whole
+from workbench.pipeline.cel_syntax import Node, field_path, free_names, join
 
 # A function that raises makes the engine log a warning. So ours return a map, without this key if they fail.
 RESULT = "_result"
@@ -69,6 +73,10 @@ class Rewritten:
         return self._join(node, [write(part) for part in node.parts])
 
     def _loop(self, loop: str, items: str, variable: str, body: list[str]) -> str:
+        if loop == "exists":
+            return _exists(items, variable, body[0])
+        if loop == "all":
+            return f"(!{_exists(items, variable, f'!({body[0]})')})"
         if loop not in ("map", "filter"):
             return f"{items}.{loop}({variable}, _running() ? ({body[0]}) : false)"
         *tests, result = [*body, variable] if loop == "filter" else body
@@ -83,38 +91,43 @@ class Rewritten:
         return f"{function}({', '.join([str(self.shared.index(shared)), *arguments])}).{RESULT}"
 
     def _join(self, node: Node, parts: list[str]) -> str:
-        text, doubles = node.text, self._doubles
-        match node.kind:
-            case "literal" if doubles and text.isdigit() and len(text) < 16:
-                return f"{text}.0"
-            case "literal" | "name":
-                return text
-            case "field":
-                return f"{parts[0]}.{text}"
-            case "index":
-                return f"{parts[0]}[_whole({parts[1]})]" if doubles else f"{parts[0]}[{parts[1]}]"
-            case "call" | "method":
-                name = "_size" if text == "size" else text  # The engine's own counts a string's bytes.
-                target = f"{parts.pop(0)}." if node.kind == "method" else ""
-                call = f"{target}{name}({', '.join(parts)})"
-                return (
-                    f"double({call})" if doubles and (text in _INTEGER_CALLS or text[:3] == "get") else call
-                )
-            case "unary":
-                return f"{text}{parts[0]}"
-            case "binary" if doubles and text == "%":
-                return f"double(_whole({parts[0]}) % _whole({parts[1]}))"
-            case "binary":
-                return f"{parts[0]} {text} {parts[1]}"
-            case "if":
-                return f"{parts[0]} ? {parts[1]} : {parts[2]}"
-            case "brackets":
-                return f"({parts[0]})"
-            case "list":
-                return f"[{', '.join(parts)}]"
-            case "map":
-                pairs = zip(parts[::2], parts[1::2], strict=True)
-                return "{" + ", ".join(f"{f'_whole({k})' if doubles else k}: {v}" for k, v in pairs) + "}"
+        text = node.text
+        if node.kind == "binary" and text in ARITHMETIC:
+            return f"_calculate('{text}', {parts[0]}, {parts[1]}).{RESULT}"
+        if node.kind in ("call", "method"):
+            call = _function_call(node, parts)
+            gives_integer = text in _INTEGER_CALLS or text in TIME_PARTS
+            return f"double({call})" if self._doubles and gives_integer else call
+        return _in_doubles(node, parts) if self._doubles else join(node, parts)
+
+
+def _function_call(node: Node, parts: list[str]) -> str:
+    if node.text in TIME_PARTS:
+        return f"_time_part('{node.text}', {', '.join(parts)}).{RESULT}"
+    if node.text == "size":  # The engine's own counts a string's bytes.
+        return f"_size({', '.join(parts)})"
+    if node.text == "matches" and len(parts) == 2:  # The engine has it only as a method.
+        return f"({parts[0]}).matches({parts[1]})"
+    return join(node, parts)
+
+
+def _in_doubles(node: Node, parts: list[str]) -> str:
+    match node.kind:
+        case "literal" if node.text.isdigit() and len(node.text) < 16:
+            return f"{node.text}.0"
+        case "index":
+            return f"{parts[0]}[_whole({parts[1]})]"
+        case "binary" if node.text == "%":
+            return f"double(_whole({parts[0]}) % _whole({parts[1]}))"
+        case "map":
+            parts[::2] = [f"_whole({key})" for key in parts[::2]]
+    return join(node, parts)
+
+
+def _exists(items: str, variable: str, test: str) -> str:
+    """`||` ignores an error on its left if its right is true, which is how `_skip` passes over an item."""
+    item_passes = f"(({test}) || _skip(_skipping)) && _not_skipped()"
+    return f"_passes().exists(_skipping, {items}.exists({variable}, _running() ? ({item_passes}) : true))"
 
 
 def _sought(loop: str, variable: str, test: Node) -> tuple[tuple[str, ...], Node] | None:
@@ -175,17 +188,3 @@ class Shared:
         except (LookupError, TypeError):
             return None
         return None if isinstance(self._value, str) else groups
-
-
-def equality_key(value: Json) -> Hashable:
-    """Equal for equal JSON values: key order does not matter, 1 equals 1.0, and neither equals true."""
-    if isinstance(value, dict):
-        return frozenset((key, equality_key(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return list, *map(equality_key, value)
-    return isinstance(value, bool), value
-
-
-def whole(value: Json) -> Json:
-    """A double without a fraction as an integer; any other value unchanged."""
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value

@@ -56,6 +56,39 @@ def free_names(tree: Node) -> frozenset[str]:
     return frozenset().union(*map(free_names, tree.parts))
 
 
+def written(tree: Node) -> str:
+    """The expression as CEL text."""
+    return join(tree, [written(part) for part in tree.parts])
+
+
+def join(node: Node, parts: list[str]) -> str:
+    """The CEL text of a node, given that of its parts."""
+    match node.kind:
+        case "literal" | "name":
+            return node.text
+        case "field":
+            return f"{parts[0]}.{node.text}"
+        case "index":
+            return f"{parts[0]}[{parts[1]}]"
+        case "call":
+            return f"{node.text}({', '.join(parts)})"
+        case "method":
+            return f"{parts[0]}.{node.text}({', '.join(parts[1:])})"
+        case "unary":
+            return f"{node.text}{parts[0]}"
+        case "binary":
+            return f"{parts[0]} {node.text} {parts[1]}"
+        case "if":
+            return f"{parts[0]} ? {parts[1]} : {parts[2]}"
+        case "brackets":
+            return f"({parts[0]})"
+        case "list":
+            return f"[{', '.join(parts)}]"
+        case "map":
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
+
+
 def field_path(tree: Node) -> tuple[str, ...] | None:
     """`("a", "b", "c")` for `a.b.c`; None for any other kind of expression."""
     if tree.kind == "name":

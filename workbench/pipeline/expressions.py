@@ -18,14 +18,14 @@ from workbench.core.config_model import checked_by
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.cel_rewrite import RESULT, Rewritten, Shared, equality_key, whole
+from workbench.pipeline.cel_functions import ARITHMETIC, FUNCTIONS, TIME_PARTS, calculate, time_part, whole
+from workbench.pipeline.cel_rewrite import RESULT, Rewritten, Shared
 from workbench.pipeline.cel_syntax import Node, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
-SECONDS_PER_NODE = (
-    0.000_25  # Added for each node visited, so that a long list is not rejected for its length.
-)
+# Added for each node visited, so that a long list is not rejected for its length.
+SECONDS_PER_NODE = 0.000_25
 # Each `map(s, s + s)` doubles a value, so a chain of them must be limited before it runs.
 MAX_LOOP_USES = 12
 MAX_NAMES = 60
@@ -36,28 +36,20 @@ _HUGE = "integer beyond 64 bits"
 _ENGINE_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
 _LOADING = Lock()
 
-_FUNCTIONS: dict[str, Callable[..., Json]] = {
-    "sum": sum,
-    "min": min,
-    "max": max,
-    "abs": abs,
-    "round": lambda number, digits=0: round(number, max(-18, min(18, int(digits)))),
-    "near": lambda left, right, within=1e-9: math.isclose(left, right, abs_tol=within),
-    "unique": lambda items: len(set(map(equality_key, items))) == len(items),
-    "lower": str.lower,
-    "upper": str.upper,
-    "trim": str.strip,
-}
 _LOOK_UPS: dict[str, Callable[..., Json]] = {
     "_shared": Shared.whole,
     "_contains": Shared.contains,
     "_item": Shared.item,
     "_matching": Shared.matching,
 }
+_PLAIN: dict[str, Callable[..., Json]] = FUNCTIONS | {"_size": len, "_whole": whole}
+_RUN_METHODS = {
+    *("_running", "_start", "_append", "_built", "_passes", "_skip", "_not_skipped"),
+    *("_calculate", "_time_part"),
+}
 _BUILT_IN = {
     *("size", "contains", "startsWith", "endsWith", "matches", "int", "uint", "double", "string", "type"),
-    *("dyn", "timestamp", "duration", "getFullYear", "getMonth", "getDate", "getDayOfWeek", "getHours"),
-    *("getMinutes", "getSeconds"),
+    *("dyn", "bytes", "timestamp", "duration", *TIME_PARTS),
 }
 
 
@@ -72,6 +64,7 @@ class Meter:
         self.row = row  # The run's input, where it is known.
         self._deadline = thread_time() + MAX_SECONDS
         self._built = 0
+        self.skips_errors = False  # Whether `exists` and `all` make their extra pass, which is slower.
         # The result of each shared part, by its program and the id of the value that it read.
         self.shared: dict[tuple[_Program, int], Shared | Exception] = {}
 
@@ -92,10 +85,10 @@ class Expression:
             raise RecipeError(f"An expression is over {MAX_EXPRESSION} characters long. Split it in two.")
         plain = _compile(source)
         called = [name for name in plain.functions() if name[0].isalpha()]
-        if unknown := [name for name in called if name not in _FUNCTIONS and name not in _BUILT_IN]:
+        if unknown := [name for name in called if name not in FUNCTIONS and name not in _BUILT_IN]:
             raise RecipeError(
                 f"The expression {shorten(source)!r} calls {unknown[0]}(), which does not exist. Choose from "
-                f"{', '.join(sorted({*_FUNCTIONS, *_BUILT_IN}))}."
+                f"{', '.join(sorted({*FUNCTIONS, *_BUILT_IN}))}."
             )
         try:
             self.tree = parse(source)
@@ -113,7 +106,8 @@ class Expression:
         """The result at one node. The fields of `scope` are variables, beside self, parent and root."""
         fields = scope if isinstance(scope, dict) else {}
         known = {"self": node, "parent": holder(root, location), "root": root}
-        used = {n: known[n] if n in known else fields[n] for n in self._names if n in known or n in fields}
+        used = {name: fields[name] for name in self._names if name in fields}
+        used |= {name: known[name] for name in self._names if name in known}
         # A field named `input` or `row` hides the run's input.
         if wanted := {"input", "row"}.intersection(self._names).difference(used):
             if meter.row is None:
@@ -121,17 +115,27 @@ class Expression:
             used |= {name: meter.row.text if name == "input" else meter.row.variables for name in wanted}
         meter.visit_node()
         try:
-            try:
-                result = self._exact.run(used, meter) if meter.running() else None
-            except TypeError:
-                # JSON has one kind of number, but CEL refuses to add 1 to 1.5.
-                result = self._in_doubles.run(used, meter)
+            result = self._run(used, meter) if meter.running() else None
         except _ENGINE_ERRORS as error:
             if meter.running():
                 raise EvaluationError(_explain(error)) from None
         if not meter.running():
             raise EvaluationError("it needs too much time or memory")
         return result
+
+    def _run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
+        try:
+            try:
+                return self._exact.run(variables, meter)
+            except TypeError:
+                # JSON has one kind of number, but CEL refuses to add 1 to 1.5.
+                return self._in_doubles.run(variables, meter)
+        except _ENGINE_ERRORS:
+            if meter.skips_errors or not any(node.is_loop for node in nodes(self.tree)):
+                raise
+        meter.skips_errors = True
+        meter.shared.clear()  # It may hold the error.
+        return self._run(variables, meter)
 
 
 class _Program:
@@ -142,41 +146,20 @@ class _Program:
         rewritten = Rewritten(tree, doubles=doubles, repeated=repeated)
         self._names, self._compiled = rewritten.names, _compile(rewritten.source)
         self._parts = [_Program(part, doubles=doubles, repeated=False) for part in rewritten.shared]
-        called = self._compiled.functions()
-        self._builds_lists = "_built" in called
-        self._look_ups = {name: _LOOK_UPS[name] for name in called if name in _LOOK_UPS}
-        plain = _FUNCTIONS | {"_size": len, "_whole": whole}
-        self._functions = {name: plain[name] for name in called if name in plain}
+        self._called = frozenset(self._compiled.functions())
 
     def run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
-        errors: list[Exception] = []
-        lists: dict[int, list[Json]] = {}  # What each `map` or `filter` has built so far.
-
-        def start(number: int) -> int:
-            lists[number] = []
-            return number
-
-        def append(number: int, item: Json) -> bool:
-            lists[number].append(item)
-            meter.count_memory(item)
-            return True
-
-        def look_up(method: Callable[..., Json], position: int, *arguments: Json) -> dict[str, Json]:
-            try:
-                return {RESULT: method(self._parts[position].run_once(variables, meter), *arguments)}
-            except _ENGINE_ERRORS as error:
-                errors.append(error)
-                return {}
-
-        functions: dict[str, Callable[..., Json]] = {**self._functions, "_running": meter.running}
-        if self._builds_lists:
-            functions |= {"_start": start, "_append": append, "_built": lambda number, _: lists.pop(number)}
-        functions |= {name: partial(look_up, method) for name, method in self._look_ups.items()}
+        run = _Run(self._parts, variables, meter)
+        functions = {name: function for name, function in _PLAIN.items() if name in self._called}
+        functions |= {name: getattr(run, name[1:]) for name in self._called & _RUN_METHODS}
+        functions |= {name: partial(run.look_up, _LOOK_UPS[name]) for name in self._called & _LOOK_UPS.keys()}
         given = {name: _for_cel(variables[name], self._number) for name in self._names if name in variables}
         try:
             return self._compiled.execute(_engine().Context(given, functions))
         except KeyError as error:
-            raise (errors[-1] if errors and error.args == (RESULT,) else error) from None
+            # A type error may have been skipped in a loop, and running in doubles may yet mend it.
+            is_the_cause = error.args == (RESULT,) or isinstance(run.error, TypeError)
+            raise (run.error if run.error and is_the_cause else error) from None
 
     @cached_property
     def _variable(self) -> str:
@@ -193,6 +176,68 @@ class _Program:
         if isinstance(result := meter.shared[key], Exception):
             raise result.with_traceback(None)
         return result
+
+
+class _Run:
+    """One run of a program. The program calls these methods by their names, with `_` in front."""
+
+    def __init__(self, parts: list[_Program], variables: Mapping[str, Json], meter: Meter) -> None:
+        self._parts, self._variables, self._meter = parts, variables, meter
+        self._lists: dict[int, list[Json]] = {}  # What each `map` or `filter` has built so far.
+        self._skipped = False
+        self.error: Exception | None = None  # Why a method last returned no result.
+
+    def running(self) -> bool:
+        return self._meter.running()
+
+    def start(self, number: int) -> int:
+        self._lists[number] = []
+        return number
+
+    def append(self, number: int, item: Json) -> bool:
+        self._lists[number].append(item)
+        self._meter.count_memory(item)
+        return True
+
+    def built(self, number: int, _loop: bool) -> list[Json]:
+        return self._lists.pop(number)
+
+    def passes(self) -> list[bool]:
+        """For each pass over a loop's items, whether it skips errors. The last one reports them."""
+        return [True, False] if self._meter.skips_errors else [False]
+
+    def skip(self, skipping: bool) -> bool:
+        self._skipped = skipping
+        return skipping
+
+    def not_skipped(self) -> bool:
+        skipped, self._skipped = self._skipped, False
+        return not skipped
+
+    def calculate(self, sign: str, left: Json, right: Json) -> dict[str, Json]:
+        if isinstance(left, float) and isinstance(right, float):
+            return {RESULT: calculate(sign, left, right)}
+        operands = {"left": left, "right": right}
+        return self._attempt(lambda: _operation(sign).execute(_engine().Context(operands)))
+
+    def time_part(self, *arguments: Any) -> dict[str, Json]:
+        return self._attempt(lambda: time_part(*arguments))
+
+    def look_up(self, method: Callable[..., Json], position: int, *arguments: Json) -> dict[str, Json]:
+        part = self._parts[position]
+        return self._attempt(lambda: method(part.run_once(self._variables, self._meter), *arguments))
+
+    def _attempt(self, function: Callable[[], Json]) -> dict[str, Json]:
+        try:
+            return {RESULT: function()}
+        except _ENGINE_ERRORS as error:
+            self.error = error
+            return {}
+
+
+@lru_cache(maxsize=len(ARITHMETIC))
+def _operation(sign: str) -> Any:
+    return _compile(f"left {sign} right")
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """RFC 9535 JSONPath for rules and checks, limited so that a path in a shared recipe cannot run for long."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -16,6 +17,8 @@ from workbench.schema.index import Choice, Outline, forms_below, forms_of
 
 MAX_PATH = 400
 MAX_DESCENTS = 2
+
+_PATTERN_PART = re.compile(r"(?P<escape>\\.)|\[(?P<members>(?:\\.|[^\]\\])*+)\]|\.", re.DOTALL)
 
 
 class Path:
@@ -107,8 +110,18 @@ def _inner_queries(segments: Sequence[JSONPathSegment]) -> Iterator[FilterQuery]
         pending += [getattr(expression, n) for n in ("expression", "left", "right") if hasattr(expression, n)]
 
 
+def _in_rust_syntax(part: re.Match[str]) -> str:
+    """In I-Regexp (RFC 9485), `.` matches neither line break, and `&&` and `~~` are no operators."""
+    if part["escape"]:
+        return part[0]
+    if part[0] == ".":
+        return r"[^\r\n]"
+    return "[" + re.sub(r"(\\.)|[&~]", lambda found: found[1] or f"\\{found[0]}", part["members"]) + "]"
+
+
 @lru_cache(maxsize=64)
 def _matcher(pattern: str) -> SchemaValidator | None:
+    pattern = _PATTERN_PART.sub(_in_rust_syntax, pattern)
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, strict=True))
     except (SchemaError, UnicodeError):

@@ -71,6 +71,7 @@ class CheckResult:
     check: str  # "required", "type", "range", "enum" …, or the name of a check across fields.
     expected: str
     passed: bool
+    found: str = ""  # For a failed expression, the values that it compared: "lines add up to 90, not 120".
 
     @property
     def path(self) -> str:

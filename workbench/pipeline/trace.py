@@ -18,6 +18,7 @@ from workbench.pipeline.records import (
     Step,
     count_after,
 )
+from workbench.pipeline.wording import in_words
 
 if TYPE_CHECKING:
     from workbench.pipeline.explanation import Explanation
@@ -142,6 +143,11 @@ class Trace:
             costs.insert(0, "nothing lost")
         return f'Parsed by "{self.parsed_by}"{fixed}; {", ".join(costs)}.'
 
+    @property
+    def repairs_in_words(self) -> str:
+        """Such as "Removed a code fence and a trailing comma." Empty if nothing was changed."""
+        return in_words(self.changes, self.text)
+
     def to_dict(self) -> dict[str, Any]:
         """JSON data that `from_dict` reads back. It may hold lone surrogates: write it with `dump`."""
         return {
@@ -156,7 +162,7 @@ class Trace:
             "fixed_by": self.fixed_by,
             "problems": [write_keys(problem, (*_PROBLEM, "path")) for problem in self.problems],
             "steps": [_write_step(step) for step in self.steps],
-            "checks": [write_keys(check, _CHECK) for check in self.checks],
+            "checks": [_write_check(check) for check in self.checks],
             "candidates": [write_keys(candidate, _CANDIDATE) for candidate in self.candidates],
             "warnings": list(self.warnings),
             "preview": self.preview,
@@ -214,7 +220,11 @@ class _Stored:
 
     @cached_property
     def checks(self) -> tuple[CheckResult, ...]:
-        return tuple(CheckResult(**_fields(check, _CHECK)) for check in self._data["checks"])
+        return tuple(CheckResult(**_fields(check, (*_CHECK, "found"))) for check in self._data["checks"])
+
+
+def _write_check(check: CheckResult) -> dict[str, Any]:
+    return write_keys(check, (*_CHECK, "found") if check.found else _CHECK)
 
 
 def _write_step(step: Step) -> dict[str, Any]:

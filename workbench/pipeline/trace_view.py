@@ -43,6 +43,8 @@ def trace_view(trace: Trace) -> str:
 
 
 def verdict(trace: Trace) -> str:
+    if trace.outcome == "repaired":
+        return banner(trace.outcome, f"{trace.repairs_in_words} {trace.summary}")
     return banner(trace.outcome, trace.summary)
 
 
@@ -281,7 +283,8 @@ def _checks(checks: Sequence[CheckResult]) -> str:
     def chip(check: CheckResult) -> str:
         symbol, tone = ("✓", "valid") if check.passed else ("✗", "failed")
         expected = f" {quiet(shorten(check.expected, 120))}" if check.expected else ""
-        return f'<span class="wb-check wb-{tone}"><i>{symbol}</i> {escape(check.check)}{expected}</span> '
+        label = f'<span class="wb-check wb-{tone}"><i>{symbol}</i> {escape(check.check)}{expected}</span> '
+        return f"{label}<p>{escape(check.found)}</p>" if check.found else label
 
     rows = [
         (

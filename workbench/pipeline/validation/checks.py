@@ -13,6 +13,7 @@ from workbench.core.config_model import Part, PlacedError, Text, checked_by, rea
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.errors import RecipeError
+from workbench.pipeline.cel_syntax import Node, field_path, free_names, written
 from workbench.pipeline.expressions import (
     NO_INPUT,
     Cel,
@@ -27,6 +28,19 @@ from workbench.pipeline.records import CheckResult, Problem
 
 Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
 
+Evaluate: TypeAlias = Callable[[str], Json]  # Gives the result of an expression at the node being checked.
+
+# What stands between the two values of a comparison that is false.
+_INSTEAD = {
+    "==": "not",
+    "!=": "but must differ from",
+    "<": "not less than",
+    "<=": "more than",
+    ">": "not more than",
+    ">=": "less than",
+    "in": "not one of",
+}
+_REVERSED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
 _REMEDY = "Correct the value so that the check passes."
 _GROUNDED_REMEDY = "Copy the value from the input. If the input does not give it, leave it out or write null."
@@ -53,9 +67,8 @@ class Check(Part):
             raise ValueError(
                 "A grounded check takes no `expression` or `message`. Make it a check of its own."
             )
-        for key in () if self.grounded else ("expression", "message"):
-            if not getattr(self, key):
-                raise PlacedError("This is required. Add it.", (key,))
+        if not (self.grounded or self.expression):
+            raise PlacedError("This is required. Add it.", ("expression",))
         return self
 
 
@@ -111,9 +124,15 @@ def _without_input(name: str, expected: str) -> Checked:
 def _run(check: Check, value: Json, row: InputRow | None = None) -> Checked:
     results, problems, meter = [], [], Meter(row)
     for location, node in read_path(check.path).select(value):
-        problem = _problem_at(check, value, location, node, meter)
+        problem, found = _problem_at(check, value, location, node, meter)
         results.append(
-            CheckResult(location=location, check=check.name, expected=check.expression, passed=not problem)
+            CheckResult(
+                location=location,
+                check=check.name,
+                expected=check.expression,
+                passed=not problem,
+                found=found,
+            )
         )
         if problem:
             problems.append(problem)
@@ -122,7 +141,10 @@ def _run(check: Check, value: Json, row: InputRow | None = None) -> Checked:
     return tuple(results), tuple(problems)
 
 
-def _problem_at(check: Check, value: Json, location: Location, node: Json, meter: Meter) -> Problem | None:
+def _problem_at(
+    check: Check, value: Json, location: Location, node: Json, meter: Meter
+) -> tuple[Problem | None, str]:
+    """The problem if the check fails at this node, and the values that it compared."""
     scope = node if isinstance(node, dict) else holder(value, location)
 
     def evaluate(source: str) -> Json:
@@ -140,12 +162,93 @@ def _problem_at(check: Check, value: Json, location: Location, node: Json, meter
         if not isinstance(verdict, bool):
             raise EvaluationError(f"it gives {shorten(dump(verdict))}, not true or false")
         if verdict:
-            return None
-        message = PLACEHOLDER.sub(fill, check.message)
+            return None, ""
     except EvaluationError as error:
         # A value that could not be checked is rejected.
-        message = f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.'
-    return Problem(cause="check", message=message, remedy=PLACEHOLDER.sub(fill, check.fix), location=location)
+        found, message = (
+            "",
+            f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.',
+        )
+    else:
+        found = _compared(read_expression(check.expression).tree, evaluate)
+        message = _message(check, found, fill)
+    remedy = PLACEHOLDER.sub(fill, check.fix)
+    return Problem(cause="check", message=message, remedy=remedy, location=location), found
+
+
+def _message(check: Check, found: str, fill: Callable[[re.Match[str]], str]) -> str:
+    if PLACEHOLDER.search(check.message):  # Its author chose the values to show.
+        return PLACEHOLDER.sub(fill, check.message)
+    if check.message:
+        return f"{check.message} ({found})" if found else check.message
+    title = "A check" if check.name == "check" else f'The check "{check.name}"'
+    return f"{title} failed: {found or shorten(check.expression, 200) + ' is false'}."
+
+
+def _compared(test: Node, evaluate: Evaluate) -> str:
+    """In words, the values that make a test false. Empty if they cannot be told."""
+    try:
+        match test:
+            case Node("brackets", _, (inner,)):
+                return _compared(inner, evaluate)
+            case Node("binary", "&&" | "||", sides):
+                false = [_compared(side, evaluate) for side in sides if _is_false(side, evaluate)]
+                return "; ".join(dict.fromkeys(filter(None, false)))
+            case Node("if", _, (condition, then, otherwise)):
+                return _compared(then if evaluate(written(condition)) else otherwise, evaluate)
+            case Node("binary", sign, (left, right)) if sign in _INSTEAD:
+                return _comparison(left, sign, right, evaluate)
+            case Node("call", "near", (left, right, *_)):
+                return _comparison(left, "==", right, evaluate)
+            case Node("method", "all", (items, variable, body)):
+                first = evaluate(f"{written(items)}.filter({variable.text}, !({written(body)}))[0]")
+                return f"{written(items)} has {_shown(first)}"
+        return ", ".join(f"{written(field)} is {_shown(evaluate(written(field)))}" for field in _fields(test))
+    except (EvaluationError, RecipeError):
+        return ""
+
+
+def _is_false(test: Node, evaluate: Evaluate) -> bool:
+    try:
+        return evaluate(written(test)) is False
+    except EvaluationError:
+        return False
+
+
+def _comparison(left: Node, sign: str, right: Node, evaluate: Evaluate) -> str:
+    left, right = _without_conversion(left), _without_conversion(right)
+    if sign in _REVERSED and (not free_names(left) or (_summed(right) and not _summed(left))):
+        left, sign, right = right, _REVERSED[sign], left
+    subject = f"{summed} add up to" if (summed := _summed(left)) else f"{written(left)} is"
+    actual, wanted = _shown(evaluate(written(left))), _shown(evaluate(written(right)))
+    return f"{subject} {actual}, {_INSTEAD[sign]} {wanted}"
+
+
+def _without_conversion(node: Node) -> Node:
+    """A timestamp or a duration is shown as the text that it was made from."""
+    return node.parts[0] if node.kind == "call" and node.text in ("timestamp", "duration") else node
+
+
+def _summed(node: Node) -> str | None:
+    """The list in `sum(lines)` or `sum(lines.map(line, line.price))`."""
+    match node:
+        case Node("call", "sum", (Node("method", "map", (items, *_)),)) | Node("call", "sum", (items,)):
+            return written(items) if field_path(items) else None
+    return None
+
+
+def _fields(test: Node) -> list[Node]:
+    """The fields of the value that a test reads, outside loops."""
+    if path := field_path(test):
+        return [] if path in (("root",), ("parent",), ("input",), ("row",)) else [test]
+    if test.kind == "call" and test.text == "has":
+        return []
+    parts = test.parts[:1] if test.is_loop else test.parts
+    return list(dict.fromkeys(field for part in parts for field in _fields(part)))
+
+
+def _shown(value: Json) -> str:
+    return shorten(dump(value), 80)
 
 
 def _run_function(
