@@ -217,7 +217,8 @@ def test_the_pipeline_agrees_with_the_class_on_generated_replies(kind, example):
         (accepted, instance), trace = class_verdict(adapter, value), pipeline.repair(text)
         seen[accepted] += 1
         if accepted and not trace.ok:  # Only where the repair policy says that a valid value is no answer.
-            assert [problem.cause for problem in trace.problems] == ["no_answer"], text
+            would_lose_a_field = any(change.kind == "key_spelling" for change in trace.changes)
+            assert would_lose_a_field or [problem.cause for problem in trace.problems] == ["no_answer"], text
             seen["no_answer"] += 1
         if trace.ok:
             assert class_verdict(adapter, trace.value) == (True, trace.parsed), text

@@ -24,9 +24,9 @@ SYNTAX_REPAIRS = {
 }
 SHAPE_REPAIRS = {
     "scalar_types": "A number, boolean or null as a string, 25.0 for an integer, a number for a string",
-    "enum_case": "An enum member in another letter case",
+    "enum_case": "An enum member in another letter case, or in extra quotes",
     "key_spelling": "A key in another case or spelling",
-    "wrappers": "One wrapper, tool call or content block around the value",
+    "wrappers": "One wrapper, tool call or content block around the value, or a bare enum member",
     "list_shape": "A bare list, an object for a list, or JSON Lines",
     "encoded": "A value encoded as a JSON string",
     "null_optional": "Null for an optional field that is not nullable",

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.core.values import Json
+from workbench.core.values import Json, dump
 from workbench.pipeline.candidates import (
     Entry,
     fit_all,
@@ -17,6 +17,7 @@ from workbench.pipeline.candidates import (
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
+from workbench.pipeline.parsing.bare import UNQUOTED
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import (
     Budget,
@@ -29,11 +30,23 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     whole_reply,
 )
+from workbench.pipeline.parsing.lexicon import END_TOKEN
 from workbench.pipeline.parsing.scan import Scan, read_members, scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
+from workbench.pipeline.shape.reshape import only_enum_field
+from workbench.schema.index import Choice
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
+# Tried in order, since a member may itself end in a full stop or stand in quotes.
+_AROUND_A_MEMBER = [
+    re.compile(rf"\s*+{before}(?P<word>.{{1,200}}?){after}\s*+(?:{END_TOKEN}\s*+)?")
+    for before, after in [
+        ("", ""),
+        (r"(?:```\w*+\n)?(?i:(?:final )?answer: )?[*`]*+", r"[*`]*+(?:\n```)?"),
+        (r"(?i:(?:final )?answer: )?[*`'\"]*+", r"[*`'\"]*+\.?"),
+    ]
+]
 _GIVE_JSON = "Reply with one JSON value that fits the schema."
 
 
@@ -50,10 +63,16 @@ class Decision(NamedTuple):
 def read_options_for(fitter: Fitter) -> ReadOptions:
     root, thousands = fitter.outline.root, "thousands_separators" in fitter.options.allow
     if root.forms and all(form.members for form in root.forms if form.types != {"null"}):
-        return ReadOptions(scalars="unquoted_words", thousands=thousands)
+        return ReadOptions(scalars="unquoted_words", thousands=thousands, members=_spellings(root))
     if any(root.asks_for(name) for name in ("string", "integer", "boolean")):
         return ReadOptions(scalars="json", thousands=thousands)
-    return ReadOptions(scalars="none", thousands=thousands)
+    enums = [form.child(key) for form in root.forms if (key := only_enum_field(form))]
+    return ReadOptions(scalars="none", thousands=thousands, members=_spellings(*enums))
+
+
+def _spellings(*enums: Choice) -> frozenset[str]:
+    members = (member for enum in enums for member in enum.members or ())
+    return frozenset(member.casefold() for member in members if isinstance(member, str))
 
 
 def check_valid_json(text: str, value: Json, fitter: Fitter, end: Ending, budget: Budget) -> Decision:
@@ -72,6 +91,8 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     if not found.readings and options.scalars == "none":
         found = _scan_for_scalars(text, fitter, options, budget) or found
     readings, in_prose = _candidates(text, found, fitter)
+    if options.members and (member := _bare_member(text, found, options.members, end)):
+        found, readings, in_prose = found._replace(readings=[member]), [member], []
     budget.lap("extract")
     entries = fit_all(text, readings, fitter, end, budget)
     may_be_other_notation = fitter.options.readers or not _any_fits(entries)
@@ -102,6 +123,19 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         edits[reading.notation or repaired_by] = [*reading.edits]
     parsed_by = next(reversed(edits), "syntax")
     return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
+
+
+def _bare_member(text: str, found: Scan, members: frozenset[str], end: Ending) -> Reading | None:
+    """The reading of a reply that is one enum member and nothing else, whatever its punctuation."""
+    start = found.reasoning[-1][1] if found.reasoning else 0
+    if end == "cut" or any(reading.start < start for reading in found.readings):
+        return None
+    for pattern in _AROUND_A_MEMBER:
+        if (match := pattern.fullmatch(text, start)) and match["word"].casefold() in members:
+            word = match["word"]
+            edit = (*match.span("word"), dump(word), UNQUOTED)
+            return Reading(*match.span("word"), [edit], dump(word), word)
+    return None
 
 
 def _any_fits(entries: Sequence[Entry]) -> bool:

@@ -196,8 +196,8 @@ class Fitter:
             return non_answers.FILLED_SCHEMA
         # A class may find its fields under aliases that its JSON Schema does not list.
         has_aliases = getattr(fit.parsed, "model_fields_set", None)
-        if not has_aliases and (location := self._undeclared.unrelated_object(fit.value)) is not None:
-            return non_answers.unrelated(location)
+        if not has_aliases and (problem := self._undeclared.lost_value(fit.value)):
+            return problem
         if not _MAY_HAVE_MARKUP.search(reading.json):
             return None
         value, outline = fit.value, self.outline

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json, Location, json_path, same, shorten, walk
+from workbench.core.values import Json, Location, dump, json_path, same, shorten, walk
 from workbench.core.words import fold
 from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
@@ -114,6 +114,15 @@ def unrelated(location: Location) -> Problem:
         message=f"{json_path(location) if location else 'The object'} has none of the schema's fields.",
         remedy="Reply with a value that uses the schema's field names.",
         location=location,
+    )
+
+
+def under_garbled_key(place: Location, key: str, field: str) -> Problem:
+    return Problem(
+        cause="no_answer",
+        message=f"The key {shorten(dump(key))} may be meant for {dump(field)}, whose value would be lost.",
+        remedy="Write each key exactly as the schema does.",
+        location=(*place, key),
     )
 
 

@@ -39,7 +39,6 @@ _BY_KIND = {
     "enum_case": _Phrase("respelt", "an enum value", "{} enum values"),
     "key_spelling": _Phrase("respelt", "a key", "{} keys"),
     "wrappers": _Phrase("removed", "a wrapper", "{} wrappers"),
-    "only_field": _Phrase("put", "the value under its key"),
     "list_shape": _Phrase("reshaped", "a list"),
     "encoded": _Phrase("decoded", "JSON that was written as a string"),
     "null_optional": _Phrase("removed", "a null", "{} nulls"),
@@ -70,6 +69,8 @@ def in_words(changes: Iterable[Change], reply: str) -> str:
 
 
 def _phrase(change: Change, reply: str) -> _Phrase:
+    if change.kind == "wrappers" and change.fidelity == "reinterpreted":
+        return _Phrase("put", "the value under its key")
     if phrase := _BY_STAGE.get(change.stage) or _BY_KIND.get(change.kind):
         return phrase
     if change.kind != "commas":  # A notation, or a user's own reader.

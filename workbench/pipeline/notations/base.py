@@ -28,6 +28,11 @@ _TAG = re.compile(
     r"|!\[CDATA\[.*?(?:\]\]>|\Z)|!--.*?(?:-->|\Z))",
     re.DOTALL,
 )
+_END_TOKENS = re.compile(rf"(?P<space>\s*+)(?P<first>{lex.END_TOKEN})(?:\s*+{lex.END_TOKEN})*+\s*+\Z")
+# Text that would be unfinished without the token after it.
+_NAMES_A_TOKEN = re.compile(
+    r"(?:[:=-]|\b(?:is|are|was|be|with|in|at|by|on|to|of|as|and|or|the|until|after|before|use|token|tag))\Z"
+)
 
 
 class Element(NamedTuple):
@@ -158,6 +163,29 @@ def typed(text: str, field: Field, source: Source) -> str:
         if reading and (not types or ("array" if reading.json[0] == "[" else "object") in types):
             return reading.json
     return quote(text)
+
+
+def without_end_tokens(text: str) -> tuple[str, str | None]:
+    """For text whose last value has no end marker: the text less the model's end-of-turn tokens.
+
+    A token that plainly belongs to the value stays. One that may belong to it, as in `note: all done </s>`,
+    is returned too.
+    """
+    if not (tokens := _END_TOKENS.search(text, max(0, len(text) - 200))):
+        return text, None
+    before, space, token = text[: tokens.start()], tokens["space"], tokens["first"]
+    with_token = text[: tokens.end("first")]
+    if "\n" in space:  # An indented line is a part of a block of text.
+        return (with_token if space.endswith(" ") else before), None
+    closes_a_tag = token == "</s>" and before.count("<s>") > before.count("</s>")
+    if closes_a_tag or (space and _NAMES_A_TOKEN.search(before[-20:])):
+        return with_token, None
+    is_unclear = token in before or (space and before[-1:].isalpha())
+    return before, (token if is_unclear else None)
+
+
+def unclear_token(token: str) -> UnreadableError:
+    return unreadable(f"its last line ends in {token}, which may be a part of the value", cause="ambiguous")
 
 
 def object_json(members: Iterable[tuple[str, str]]) -> str:

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
     re.DOTALL,
 )
+_CALL_WITHOUT_QUOTES = re.compile(rf'(?:{_DELIMITER}|[^"\\<])++(?<=\}})(?=<tool_call\|>|<end_function_call>)')
 
 
 def read(source: Source, opening: re.Match[str]) -> Found | None:
@@ -27,9 +28,9 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
     for token in _TOKEN.finditer(text, start):
         source.budget.spend(2)
         if token["unclosed"]:
-            return unfinished(start, source, "inside a string")
+            return _with_a_stray_delimiter(source, start)
         if token["delimiter"]:
-            pieces += [text[position : token.start()], quote(token["content"])]
+            pieces += [text[position : token.start()], quote(token["content"]), " "]
             position = token.end()
         if token["opener"]:
             depth += 1
@@ -40,6 +41,14 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
             # With no delimited string in it, the JSON reader can read it as it is.
             return Found(start, token.end(), partial(_repaired, as_json, source)) if pieces else None
     return unfinished(start, source, "inside a call") if pieces else None
+
+
+def _with_a_stray_delimiter(source: Source, start: int) -> Found:
+    """Where the delimiters are the only quotes, one that is missing or doubled is repaired as a quote is."""
+    if not (call := _CALL_WITHOUT_QUOTES.match(source.text, start)):
+        return unfinished(start, source, "inside a string")
+    as_json = re.sub(rf"(?:{_DELIMITER})++", '"', call[0])
+    return Found(start, call.end(), partial(_repaired, as_json, source))
 
 
 def _repaired(text: str, source: Source) -> str:

@@ -2,7 +2,16 @@
 
 import re
 
-from workbench.pipeline.notations.base import Found, Source, object_json, typed, unreadable
+from workbench.pipeline.notations.base import (
+    Found,
+    Source,
+    failing,
+    object_json,
+    typed,
+    unclear_token,
+    unreadable,
+    without_end_tokens,
+)
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.decoding import read_encoded
 
@@ -11,7 +20,6 @@ START = re.compile(r"\[\[ ?+## ?+(\w[\w -]{0,100}?) ?+## ?+\]\]")
 _REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
 _REASONING = re.compile(rf"{reasoning.TAG_NAMES}|rationale", re.IGNORECASE)
 _DAMAGED_MARKER = re.compile(r"\[\[ ?##|## ?\]\]|(?:^|\n)\[\[? ?#?\Z")
-_END_OF_TURN = re.compile(r"(?:<[|｜][^<>]{1,30}[|｜]>|<end_of_turn>|<eos>|</s>)\s*+\Z")
 
 
 def read(source: Source, first: re.Match[str]) -> Found | None:
@@ -29,7 +37,10 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
     else:
         if "```" in text[max(0, first.start() - 30) : first.start()] and text.rstrip().endswith("```"):
             end = text.rindex("```")
-        fields.append((marker[1], _END_OF_TURN.sub("", text[marker.end() : end])))
+        last_value, token = without_end_tokens(text[marker.end() : end])
+        if token:
+            return failing(first.start(), end, unclear_token(token))
+        fields.append((marker[1], last_value))
     if _is_draft(fields):
         return None
     # ChainOfThought adds a reasoning field to the user's own.

@@ -27,9 +27,12 @@ from workbench.pipeline.notations.xml_elements import inner_json, without_cdata
 _NAMESPACE = r"(?:[\w.-]{1,20}+:| ?[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"
 _PARAMETER = rf"{_NAMESPACE}(?:parameter|param|argument|arg)"
 _KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in ("key", "value"))
+# Of the three tags before a value in GLM's notation, one may be missing or doubled.
+_AFTER_KEY = rf"(?:(?:</{_KEY}\s*+)++(?:<{_VALUE})*+|<{_VALUE})"
 _OPENING = (
     rf"""{TAG_PREFIX}<(?:{_PARAMETER}(?:=|\s++(?:name|key)\s*+=\s*+)["']?(?P<name>[^<>"'\n]{{1,200}}+)["']?"""
-    rf"(?P<attributes>[^<>]{{0,200}}+)>|{_KEY}(?P<key>[^<>]{{1,200}}+)</{_KEY}\s*+<{_VALUE})"
+    rf"(?P<attributes>[^<>]{{0,200}}+)>|{_KEY}(?:<{_KEY})?(?P<key>[^<>]{{1,200}}+){_AFTER_KEY})"
+    rf"|(?<![\w.-])(?P<unopened>[\w.-]{{1,200}}+)</{_KEY}\s*+<{_VALUE}"
 )
 START = re.compile(_OPENING)
 
@@ -37,9 +40,10 @@ _CLOSING = rf"{TAG_PREFIX}</(?:{_PARAMETER}\s*+>|{_VALUE})"
 _CALL_ENDS = (
     rf"{TAG_PREFIX}</{_NAMESPACE}\w{{0,20}}?(?:function|invoke|tool_call|tool_use|tool)\w{{0,10}}+(?::\w++)?>"
 )
-_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING})|(?P<call>{_CALL_ENDS})|{_OPENING}")
+_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING}(?:\s*+{_CLOSING})?)|(?P<call>{_CALL_ENDS})|{_OPENING}")
 _AFTER_CLOSING, _AT_CALL_END = re.compile(rf"(?:{_CLOSING}|</{_KEY})\s*+\Z"), re.compile(_CALL_ENDS)
 _AFTER_LAST = re.compile(rf"\s*+(?:(?P<closed>(?!{_CLOSING}){TAG_PREFIX}</[^<>]{{1,60}}+>)|\Z|```|<[|｜])")
+_LAST_TAG = re.compile(r"</([\w:-]++)>\s*+\Z")
 _SPACE = re.compile(r"\s*+")
 _OWN_LINES = re.compile(r"[ \t]*+\r?\n(.*?)(?:\r?\n([ \t]*+))?", re.DOTALL)
 
@@ -62,17 +66,21 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
     opening: re.Match[str] | None = first
     while opening:
         source.budget.spend(8)
-        name = (opening["name"] or opening["key"]).strip()
+        if not (name := _name(opening, source)):
+            return _broken(source, start, "a parameter lacks its opening tag")
         if opening[0].endswith("/>") and opening["attributes"]:
             return _broken(source, start, f"the tag of {name} holds no value")
         if not (ending := _VALUE_ENDS.search(text, opening.end())):
             return unfinished(start, source, f"inside the parameter {name}")
         value_end, end = ending.span()
-        if not ending["closing"]:  # Models leave out the closing tag, or name it after the parameter.
+        if not ending["closing"]:  # Models leave out the closing tag, or give it another name.
             end, value = value_end, text[opening.end() : value_end]
-            if value.rstrip().endswith(f"</{name}>"):
+            if not value.strip() and ending["name"] == name:
+                opening = START.match(text, end)  # The opening tag was doubled.
+                continue
+            if (misnamed := _LAST_TAG.search(value[-100:])) and f"<{misnamed[1]}" not in value:
                 value_end = opening.end() + value.rindex("</")
-            elif not (value.strip() and value.rstrip(" \t").endswith("\n")) and not ending["call"]:
+            elif not (ending["call"] or _ends_without_tag(value, ending, source)):
                 return _broken(source, start, f"the parameter {name} is never closed")
         is_string = 'string="true"' in (opening["attributes"] or "")
         parameters.append(_Parameter(name, opening.end(), value_end, is_string))
@@ -90,6 +98,27 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
         return object_json((parameter.name, _value(parameter, source)) for parameter in parameters)
 
     return Found(start, end, to_json, closed=bool(after["closed"]))
+
+
+def _name(opening: re.Match[str], source: Source) -> str | None:
+    """A key that lacks its opening tag must be declared. It may be joined to the name of the function."""
+    if not (word := opening["unopened"]):
+        return (opening["name"] or opening["key"]).strip()
+    if source.declares(word):
+        return word
+    endings = [word[at:] for at in range(1, len(word)) if word[at - 1 : at + 1].isalnum()]
+    declared = list(filter(source.declares, endings))
+    follows_call_tag = source.line_before(opening.start()).endswith("tool_call>")
+    return declared[0] if follows_call_tag and len(declared) == 1 else None
+
+
+def _ends_without_tag(value: str, following: re.Match[str], source: Source) -> bool:
+    """Whether the tag that follows begins the next parameter, and is not mentioned in this one's text."""
+    if not value.strip() or following["unopened"]:
+        return False
+    if value.rstrip(" \t").endswith("\n"):
+        return True
+    return value[-1] not in " `\"'" and source.declares(following["name"] or following["key"])
 
 
 def _broken(source: Source, start: int, reason: str, reach: int = 0) -> Found:

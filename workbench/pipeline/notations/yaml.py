@@ -15,7 +15,9 @@ from workbench.pipeline.notations.base import (
     list_json,
     object_json,
     quote,
+    unclear_token,
     unreadable,
+    without_end_tokens,
 )
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.edits import MAX_YAML_CHARACTERS
@@ -28,9 +30,7 @@ _KEY_LINE = re.compile(rf"^(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}", re.MUL
 _FIRST_KEY = re.compile(rf"(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}")
 _LINE = re.compile(r"[^\n]*+\n?")
 _OPENING_TAG = re.compile(r"(?:\s*+(?:<[|｜]?\w[^<>\n]{0,40}+>|assistant(?=<)|final(?=<)))++")
-_CLOSING_TAG = re.compile(
-    r"(?:\s*+(?:<[|｜][^<>\n]{1,30}+>|<end_of_turn>|<eos>|</s>)|\n</\w{1,30}+>)++\s*+\Z"
-)
+_CLOSING_TAGS = re.compile(r"(?:\n</\w{1,30}+>)++\s*+\Z")
 _REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[a-z_][\w.-]*+")
 _ASKS_OR_REFUSES = re.compile(
@@ -72,8 +72,8 @@ def read_unfenced(source: Source, start: int, end: int) -> Found | None:
     """The document in `text[start:end]`, which may have a sentence before and after it."""
     text = source.text[start:end]
     offset = opening.end() if (opening := _OPENING_TAG.match(text)) else 0
-    body = text[offset:]
-    if closing := _CLOSING_TAG.search(body, max(0, len(body) - 200)):
+    body, token = without_end_tokens(text[offset:])
+    if closing := _CLOSING_TAGS.search(body, max(0, len(body) - 200)):
         body = body[: closing.start()]
     if not (first := _first_line(body, source)):
         return None
@@ -83,11 +83,8 @@ def read_unfenced(source: Source, start: int, end: int) -> Found | None:
     def to_json() -> str:
         if named_fields(f"{before.rstrip().removesuffix(':')}.\n{after}", source.outline):
             raise unreadable("some fields are outside it, in text that is not YAML", cause="ambiguous")
-        if closing and not after and "\n" not in closing[0].rstrip() and closing[0].strip() in document:
-            raise unreadable(
-                f"its last line ends in {closing[0].strip()}, which may be a part of the value",
-                cause="ambiguous",
-            )
+        if token and not after:
+            raise unclear_token(token)
         data = _parse(document, source)
         # A closing tag with no opening one ends the reasoning, unless it is inside one of the values.
         earlier = source.text[max(0, start - 5000) : start]

@@ -62,6 +62,7 @@ class ReadOptions(NamedTuple):
 
     # Which scalars count as a value when they are alone on a line: none, JSON's, or unquoted words too.
     scalars: Literal["none", "json", "unquoted_words"] = "none"
+    members: frozenset[str] = frozenset()  # The enum members that may be the whole reply, in lower case.
     thousands: bool = False  # Read `1,234` as one number.
     cut: bool = False  # The reply was cut off, so a string with no closing quote is unfinished, not broken.
 

@@ -32,10 +32,12 @@ QUOTED_KEY = (
 # A key that lacks its closing quote, as in `"answer: "Sn"`. A JSON value must follow the colon,
 # because `"note: hello"` is an ordinary string.
 UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|null)\s*+[,}}]))'
-ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
+MARKDOWN_KEY = r'[*`]{1,2}+"?\w[\w \-]{0,100}+"?[*`]{0,2}+'  # As in `**limit**: 5` and `**limit:** 5`.
+ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?|{MARKDOWN_KEY}){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
 
 # Where a value may end without its closing brackets: at the end of the text, of a fence or of a tag.
 END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>(?!\")|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"
+END_TOKEN = r"(?:<[|｜][^<>\n]{1,30}[|｜]>|<end_of_turn>|<eos>|</s>)"
 # Final sentences, such as "Hope this helps!", with no quotes, brackets or keys in them.
 SIGN_OFF = r"[ \t\r]*+\n\s*+(?![a-z]|[^\n:：]{0,40}+[:：])[^\W\d_][^\"{}\[\]]{3,1000}(?<=[.!?。！？])\s*+\Z"
 

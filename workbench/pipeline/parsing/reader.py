@@ -37,6 +37,7 @@ from workbench.pipeline.records import Problem
 
 _COMMENT = Repair("comments", "JSON has no comments")
 _INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
+_MARKDOWN = Repair("quotes", "A key takes quotes, not Markdown")
 _COMMA_ADDED = Repair("commas", "A comma was missing")
 COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
 
@@ -75,7 +76,8 @@ _LEFT_OUT = re.compile(
     re.IGNORECASE,
 )
 _KEY = re.compile(
-    rf'(?:({lex.STRING}|{lex.QUOTED_KEY})|({lex.BARE_KEY})"?)(?={lex.BLANK}{lex.COLON})|({lex.UNCLOSED_KEY})'
+    rf'(?:({lex.STRING}|{lex.QUOTED_KEY})|({lex.BARE_KEY})"?|({lex.MARKDOWN_KEY}))(?={lex.BLANK}{lex.COLON})'
+    rf"|({lex.UNCLOSED_KEY})"
 )
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
@@ -280,23 +282,30 @@ class _Reader:
                 raise UnreadableError(cut_off("at a key", start), len(text))
             raise broken(f"a key and a colon were expected at {shorten(text[start : start + 20])!r}", start)
         self.maybe_prose = False
-        if key[2]:
-            self.edits.append((*key.span(), quoted(key[2]), QUOTE_ADDED if key[0] != key[2] else UNQUOTED))
+        in_quotes, bare, in_markdown, _ = key.groups()
+        if bare:
+            self.edits.append((*key.span(), quoted(bare), QUOTE_ADDED if key[0] != bare else UNQUOTED))
+        elif in_markdown:
+            self.edits.append((*key.span(), quoted(in_markdown.strip('*`"')), _MARKDOWN))
         else:
-            stop = key.end() - 1 if key[1] else key.end()
-            repair_string(text, start, stop, self.edits, self.budget, closed=bool(key[1]))
+            stop = key.end() - 1 if in_quotes else key.end()
+            repair_string(text, start, stop, self.edits, self.budget, closed=bool(in_quotes))
         colon, early_commas = self._gap(key.end())
         self._to_ascii(colon, ":")
-        position, commas = self._gap(colon + 1)
+        after_colon = colon + 1
+        if in_markdown and text.startswith("**", after_colon):
+            self.edits.append((after_colon, after_colon + 2, "", _MARKDOWN))
+            after_colon += 2
+        position, commas = self._gap(after_colon)
         if not commas and lex.AT_END.match(text, position):
             raise UnreadableError(cut_off("after a colon", position))
         if early_commas or commas or text[position] in _CLOSERS:
             message = f"The key {shorten(key[0])} has no value."
             problem = Problem(cause="missing", message=message, remedy="Give it a value.", span=key.span())
             self.problem, self.filled = self.problem or problem, True
-            return colon + 1
+            return after_colon
         if (
-            key[1]
+            in_quotes
             and text[position].isalnum()
             and (end := read_unopened(text, position, self.edits, self.budget))
         ):

@@ -58,6 +58,7 @@ _IN_BROKEN = re.compile(
 )
 _MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
+_AFTER_QUOTATION = re.compile(r"[.,;:)]?(?:\n| [\w(—–-])")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
 
@@ -157,6 +158,10 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
                 continue
             scalar = mark.lastgroup == "scalar"
             start = mark.end() if scalar else mark.start()
+            if not scalar and (fragment_end := _quoted_fragment_end(text, start)):
+                budget.spend(4)
+                position = fragment_end
+                continue
         budget.spend(4)
         reading = None
         if strict_failures < _MAX_STRICT_FAILURES and not scalar:
@@ -183,6 +188,23 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
             readings.append(reading)
             position = max(reading.end, start + 1)
     return Scan(readings, blocks, False)
+
+
+def _quoted_fragment_end(text: str, start: int) -> int | None:
+    """The end of inline code or quotes that hold brackets which are never closed, as in `{"rows": [`."""
+    line = text[max(0, start - 200) : start].rpartition("\n")[2]
+    if "```" not in line and line.count("`") % 2:
+        mark = "`"
+    elif line.endswith((' "', " '", " “")):
+        mark = line[-1].replace("“", "”")
+    else:
+        return None
+    end = text.find(mark, start, start + 200)
+    if end < 0 or not _AFTER_QUOTATION.match(text, end + 1):
+        return None
+    fragment = text[start:end]
+    is_open = fragment.count("{") + fragment.count("[") > fragment.count("}") + fragment.count("]")
+    return end + 1 if is_open and "\n" not in fragment else None
 
 
 def _comments_ahead(text: str, start: int) -> int:

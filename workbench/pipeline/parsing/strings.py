@@ -48,9 +48,10 @@ _FOLLOWS = {
 _MEMBER_INSIDE = re.compile(
     rf"[{{}}]|[{lex.QUOTES}]\s*+{lex.COLON}\s*+(?:[{lex.QUOTES}{{\[\d-]|true|false|null|True|False|None)"
 )
+_PLAIN_KEY = r"""["'][\w-]{1,100}+["']\s*+:"""
 _NEVER_CLOSED = re.compile(
     rf"(?:[^{lex.QUOTES}{{}}\[\]\n]|(?<=\w)['’](?=\w))*?[^{lex.QUOTES}\s{{}}\[\]]"
-    r"""(?=,\s*+["'][\w-]{1,100}+["']\s*+:)"""
+    rf"(?=,\s*+{_PLAIN_KEY}|\s*+[}}\]][\s}}\]]*+(?:{lex.END}|,[\s{{]*+{_PLAIN_KEY}))"
 )
 _NEVER_OPENED = re.compile(
     r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])'
@@ -72,6 +73,9 @@ _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 _ESCAPE = re.compile(
     r"""\\(?:(?P<valid>[bfnrt]|u[0-9a-fA-F]{4})|(?P<harmless>["'/])|(?P<double>\\)|.?)""", re.DOTALL
 )
+_HEX_ESCAPE = re.compile(r"\\x[0-9a-fA-F]{2}")
+_HEX_AS_TEXT = re.compile(r"\\x(?:64|86|..-\\x)")  # The folders x64 and x86, and a range of characters.
+_BYTES_OF_UTF_8 = re.compile(r"(?<!\\)\\x(?:[cC][2-9a-fA-F]|[dDeEfF][0-9a-fA-F])\\x[89abAB][0-9a-fA-F]")
 _PATH = re.compile(
     r"(?<![^\W_])[A-Za-z]:\\|\A(?:\\\\\w|\.{1,2}\\|~\\|%\w++%\\|HK[A-Z_]++\\"
     r"|[\w.-]{2,}+(?:\\[\w.-]{2,}+){2,}+\Z"
@@ -121,7 +125,9 @@ def read_string(
                 edits.append((end, end + 1, "", _QUOTE_DOUBLED))
                 return end + 1
             return end
-    if not cut and container == "}" and (unclosed := _NEVER_CLOSED.match(text, start + 1)):
+    unclosed = _NEVER_CLOSED.match(text, start + 1) if container and not cut else None
+    # In a list, commas inside the text may have been meant to separate items.
+    if unclosed and (container == "}" or "," not in unclosed[0]):
         return repair_string(text, start, unclosed.end(), edits, budget, closed=False)
     if not cut and _CLOSED_LATER.search(text, max(start + 1, len(text) - 200)):
         raise broken("its quotes do not pair up, so it is not clear where a string ends", start, len(text))
@@ -240,6 +246,10 @@ def _repair_content(text: str, start: int, stop: int, quote: str, edits: list[Ed
 def _escape_content(
     text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget
 ) -> None:
+    content = text[position:stop]
+    if _BYTES_OF_UTF_8.search(content):
+        raise broken("a string has \\x escapes that may be bytes or characters", position, stop)
+    has_python_escapes = quote == "'" or ("\\x" in content and _has_hex_escapes(content))
     while found := _NEXT_MISTAKE.match(text, position, stop):
         budget.spend()
         position = found.end()
@@ -249,13 +259,21 @@ def _escape_content(
             edits.append((*found.span(2), found[2].translate(_ESCAPED_CONTROLS), _CONTROL))
         elif found[3] and found[3][1] in ("_", "'", quote):
             edits.append((*found.span(3), found[3][1], _BACKSLASH_DROPPED))
-        elif found[4] and quote == "'":
+        elif found[4] and has_python_escapes:
             character = chr(int(found[4][2:], 16))
             spelled = f"\\u{ord(character):04x}" if character < "\u0100" else character
             edits.append((*found.span(4), spelled, _PYTHON_ESCAPE))
         else:
             backslash = position - len(found[3] or found[4] or "\\")
             edits.append((backslash, backslash + 1, "\\\\", _BACKSLASH_KEPT))
+
+
+def _has_hex_escapes(content: str) -> bool:
+    r"""Whether `\xe8` stands for a character. In a path or a regular expression, it is text."""
+    others = _HEX_ESCAPE.sub("", content)
+    if any(not escape.lastgroup for escape in _ESCAPE.finditer(others)):
+        return False
+    return not (_PATH.search(content) or _HEX_AS_TEXT.search(content))
 
 
 def literal_backslashes(content: str) -> set[int] | None:

@@ -22,7 +22,13 @@ from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity
 from workbench.pipeline.shape.undeclared import expects_declared_keys, respellings
-from workbench.pipeline.shape.wrappers import envelope_contents, is_filled_schema, is_plain_label, wrapped
+from workbench.pipeline.shape.wrappers import (
+    THOUGHT_KEYS,
+    envelope_contents,
+    is_filled_schema,
+    is_plain_label,
+    wrapped,
+)
 from workbench.schema.compiled import type_of
 from workbench.schema.index import Choice, Form, Outline
 
@@ -33,6 +39,9 @@ _ABSENT = object()
 
 _NUMBER = re.compile(NUMBER)
 _GROUPED = re.compile(GROUPED_NUMBER)
+# As in a month or an hour. A longer one may be octal, or a code whose zeros matter.
+_ZERO_PADDED = re.compile(r"-?0[0-9](?:\.[0-9]++)?")
+_AROUND_A_MEMBER = f"{lex.QUOTES}`* \n"
 _BOOLEANS = {"true": True, "false": False}
 _BOOLEAN_WORDS = {"yes": True, "no": False}
 _MAX_DIGITS = 400
@@ -74,6 +83,8 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
     if not (inner := wrapped(outer, outline)):
         return whole
     label, content = inner
+    if isinstance(content, dict) and content.keys() == {label}:
+        content = content[label]
     unwrapped = shaper.at(content, outline.root, ())
     if not outline.root.asks_for(type_of(unwrapped.value)):
         return whole  # A schema with no `type` accepts any scalar, but that is no reason to unwrap one.
@@ -131,6 +142,11 @@ class _Shaper:
         return best
 
     def _as(self, value: Json, form: Form, place: Location) -> Shaped:
+        if isinstance(value, dict) and self.may("wrappers") and _repeats_its_key(value, form, place):
+            (content,) = value.values()
+            if not (inner := self._as(content, form, place)).mismatches:
+                unwrapping = Reshaping("wrappers", "A key inside itself", place, value, content, "lossless")
+                return Shaped(inner.value, [unwrapping, *inner.changes])
         if type_of(value) in form.types:
             if isinstance(value, dict):
                 return self._object(value, form, place)
@@ -175,6 +191,8 @@ class _Shaper:
         records = value if isinstance(value, list) else [value]
         if not outline.keys or all(fold(key) in outline.keys for record in records for key in record):
             return []  # The schema may describe the envelope itself.
+        if any(fold(key) in THOUGHT_KEYS & outline.keys for record in records for key in record):
+            return []  # The thought is a field of the answer, and would be lost.
         if len(found.calls) == 1 and not any("{" in text for text in found.texts):
             content, reason = found.calls[0][1], "The value was the arguments of a tool call"
         elif not found.calls and len(found.texts) == 1:
@@ -193,6 +211,11 @@ class _Shaper:
     def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
         """Turn a value of the wrong type into the object or list that the schema wants, if possible."""
         wants_list = "array" in form.types
+        if not place and form.properties and self.may("wrappers") and (key := only_enum_field(form)):
+            is_scalar = value is not None and not isinstance(value, dict | list)
+            if is_scalar and not self.at(value, form.child(key), (key,)).mismatches:
+                reason = "A bare enum member, for an object whose only property is that enum"
+                return Reshaping("wrappers", reason, place, value, {key: value})
         if isinstance(value, str) and (wants_list or "object" in form.types):
             if decoding := self.decoded(value, place):
                 return decoding
@@ -274,6 +297,21 @@ class _Shaper:
         return Shaped(result if changes else value, changes, min(mismatches, _WRONG_TYPE - 1))
 
 
+def only_enum_field(form: Form) -> str | None:
+    """The name of the object's only property, where that is an enum."""
+    if len(form.properties) != 1 or "object" not in form.types:
+        return None
+    (key,) = form.properties
+    return key if form.child(key).members else None
+
+
+def _repeats_its_key(value: dict[str, Json], form: Form, place: Location) -> bool:
+    """Whether it is the inner object of `{"output": {"output": ...}}`, and has no such field of its own."""
+    if not place or len(value) != 1 or place[-1] not in value or place[-1] in form.properties:
+        return False
+    return "object" not in form.types or expects_declared_keys(form)
+
+
 def _only_value(text: str, outline: Outline, budget: Budget) -> Reading | None:
     readings = mark_fields(text, separate_prose(text, scan(text, budget, ReadOptions()))[0], 0, outline)
     if len(readings) != 1 or readings[0].problem or readings[0].unclosed:
@@ -331,13 +369,12 @@ def _conversions(value: Json, form: Form, spelling: Callable[[float], str | None
 
 
 def _from_string(text: str, form: Form) -> Iterator[Retyped]:
-    alike = [
-        member
-        for member in form.members or ()
-        if isinstance(member, str) and member.casefold() == text.casefold()
-    ]
-    if len(alike) == 1:
+    members = [member for member in form.members or () if isinstance(member, str)]
+    unquoted = text.strip(_AROUND_A_MEMBER)
+    if len(alike := [member for member in members if member.casefold() == text.casefold()]) == 1:
         yield Retyped(alike[0], "enum_case", "An enum member in another letter case")
+    elif len(alike := [member for member in members if member.casefold() == unquoted.casefold()]) == 1:
+        yield Retyped(alike[0], "enum_case", "An enum member in extra quotes")
     word = text.strip().lower()
     if "null" in form.types and "string" not in form.types and word == "null":
         yield Retyped(None, "scalar_types", "Null written as a string")
@@ -347,6 +384,8 @@ def _from_string(text: str, form: Form) -> Iterator[Retyped]:
         yield Retyped(_BOOLEAN_WORDS[word], "boolean_words", "A word read as a boolean")
     if _NUMBER.fullmatch(word) and (number := _number(word, form)) is not None:
         yield Retyped(number, "scalar_types", "A number written as a string")
+    if _ZERO_PADDED.fullmatch(word) and (number := _number(word, form)) is not None:
+        yield Retyped(number, "scalar_types", "A number written with a leading zero")
     if _GROUPED.fullmatch(word) and (number := _number(word.replace(",", ""), form)) is not None:
         yield Retyped(number, "thousands_separators", "The commas were read as thousands separators")
 

@@ -4,17 +4,24 @@ Where every field is optional, `{"Genre": "travel"}` and `{"error": "..."}` are 
 finds nothing in them. Such a value must be repaired or rejected like an invalid one.
 """
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from workbench.core.values import Json, Location
 from workbench.core.words import fold
+from workbench.pipeline import non_answers
 from workbench.pipeline.parsing import lexicon as lex
+from workbench.pipeline.records import Problem
 from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
 _KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
+_PUNCTUATION = re.compile(r"[^\w -]++")
+_MIN_MISTYPED = 5  # Shorter names that differ in one letter are often different words: date and rate.
 
 
 def expects_declared_keys(form: Form) -> bool:
@@ -36,11 +43,30 @@ def respellings(value: dict[str, Json], form: Form) -> dict[str, str]:
     return {key: target for key, target in claims.items() if rivals[target] == 1}
 
 
+def _garbled_key(value: dict[str, Json], form: Form) -> tuple[str, str] | None:
+    """An undeclared key such as `limit</arg_key>` or `limti`, and the absent field that it may stand for."""
+    absent = {fold(name): name for name in form.properties if name not in value}
+    for key in value if absent else ():
+        if key in form.properties:
+            continue
+        pieces = {fold(piece) for piece in _PUNCTUATION.split(key)}
+        for folded, name in absent.items():
+            if folded in pieces or _is_mistyped(fold(key), folded):
+                return key, name
+    return None
+
+
+def _is_mistyped(key: str, name: str) -> bool:
+    if len(name) < _MIN_MISTYPED or not (key.isalpha() and name.isalpha()):
+        return False
+    return key == name * 2 or OSA.distance(key, name, score_cutoff=1) <= 1
+
+
 def _has_only_extra_keys(value: dict[str, Json], form: Form) -> bool:
     """Whether the undeclared keys are just additions to an answer, which no repair would touch."""
-    return not (
-        form.properties.keys().isdisjoint(value) or respellings(value, form) or envelope_contents(value)
-    )
+    if form.properties.keys().isdisjoint(value):
+        return False
+    return not (respellings(value, form) or _garbled_key(value, form) or envelope_contents(value))
 
 
 class _Plan(NamedTuple):
@@ -77,19 +103,22 @@ class UndeclaredKeys:
                     return True
         return False
 
-    def unrelated_object(self, value: Json, choice: Choice | None = None) -> Location | None:
-        """The place of the first non-empty object that has none of the keys declared for it."""
-        declared, fields, items, _ = self._plans.get(choice) or self._plan(choice)
+    def lost_value(self, value: Json, choice: Choice | None = None, place: Location = ()) -> Problem | None:
+        """The first non-empty object that has none of the keys declared for it, or a garbled one."""
+        declared, fields, items, form = self._plans.get(choice) or self._plan(choice)
         children: list[tuple[str | int, Choice]] = []
         if isinstance(value, dict):
-            if value and declared is not None and declared.isdisjoint(value):
-                return ()
+            if declared is not None and not declared.issuperset(value):
+                if declared.isdisjoint(value):
+                    return non_answers.unrelated(place)
+                if form and (garbled := _garbled_key(value, form)):
+                    return non_answers.under_garbled_key(place, *garbled)
             children = [(key, field) for key, field in fields.items() if key in value]
         elif items and isinstance(value, list):
             children = [(index, items) for index in range(len(value))]
         for part, child in children:
-            if (below := self.unrelated_object(value[part], child)) is not None:
-                return (part, *below)
+            if problem := self.lost_value(value[part], child, (*place, part)):
+                return problem
         return None
 
     def _plan(self, place: Choice | None) -> _Plan:

@@ -35,6 +35,7 @@ _BOOKKEEPING = frozenset(
 _HOLD_CALLS = frozenset({"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function"})
 _HOLD_BLOCKS = frozenset({"content", "parts"})
 _ENVELOPE_KEYS = _NAMES | _ARGUMENTS | _HOLD_CALLS | _HOLD_BLOCKS | {"text", "result"}
+THOUGHT_KEYS = frozenset({"thought", "thoughts", "reasoning"})  # ReAct puts one beside its call.
 _TEXT_TYPES = ("text", "output_text")
 _THOUGHT_TYPES = ("reasoning", "thinking", "redacted_thinking", "thought", "reasoning_content")
 
@@ -102,9 +103,10 @@ def _collect(value: Json, found: EnvelopeContents) -> bool:
     if value.get("phase") == "commentary" or value.keys() == {"reasoningContent"}:
         return True
     own = {}
+    has_arguments = any(key.replace("_", "").lower() in _ARGUMENTS for key in value)
     for key, item in value.items():
         name = key.replace("_", "").lower()
-        if item is None or name in _BOOKKEEPING:
+        if item is None or name in _BOOKKEEPING or (has_arguments and name in THOUGHT_KEYS):
             continue
         if name not in _ENVELOPE_KEYS:
             return False
