@@ -198,8 +198,9 @@ class Tab:
 
     def write(self, label, text):
         """Replace the text of a code editor."""
-        edit = json.dumps({"edit": {"id": uuid4().hex, "text": text}})
-        return self._send(WidgetState(id=self.component(label)[0], json_value=edit))
+        widget_id, data = self.component(label)
+        edit = {"id": uuid4().hex, "text": text, "session": data["session"], "fileLoads": data["fileLoads"]}
+        return self._send(WidgetState(id=widget_id, json_value=json.dumps({"edit": edit})))
 
     def trigger(self, label, event, value):
         """Send an event from a component, as in `trigger("Runs", "pick", run.id)`."""

@@ -105,10 +105,10 @@ def free_port():
 
 
 @contextmanager
-def serve_app(home, *, command=None, env=None):
+def serve_app(home, *, command=None, env=None, port=None):
     """Run the app with this home. `command` is a list to which the port is appended."""
     home.mkdir(parents=True, exist_ok=True)
-    port, log = free_port(), home / "server.log"
+    port, log = port or free_port(), home / "server.log"
     clean = {
         k: v for k, v in os.environ.items() if not k.endswith("_API_KEY") and not k.startswith("OPENAI_")
     }

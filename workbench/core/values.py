@@ -57,6 +57,18 @@ def node_at(value: Json, location: Location) -> Json:
     return value
 
 
+def value_at(value: Json, *path: str | int, default: Any = None) -> Json:
+    """Like `node_at`, for data of any shape: `default` if a step of the path is missing."""
+    for step in path:
+        is_key = isinstance(value, dict) and step in value
+        if not (
+            is_key or (isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value))
+        ):
+            return default
+        value = value[step]
+    return value
+
+
 def as_tuple(name: str, given: Any) -> tuple[Any, ...]:
     """For the argument `name`, a list of rules, checks or tools. A single one needs no list around it."""
     if callable(given) or isinstance(given, Mapping) or hasattr(given, "model_fields_set"):

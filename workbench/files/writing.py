@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 from uuid import uuid4
 
 from workbench.errors import InputError
+from workbench.paths import keep_private
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -55,6 +56,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.write_bytes(data)
         if target.exists():
             shutil.copymode(target, draft)
+        keep_private(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

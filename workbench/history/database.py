@@ -13,6 +13,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from workbench.errors import HistoryError
 from workbench.history import migrations
 from workbench.history.tables import searchable
+from workbench.paths import keep_private, owner_only
 
 _BUSY_TIMEOUT = 30.0  # Seconds to wait for another writer.
 _ERASE_TIMEOUT_MS = 3000  # How long a deletion waits for readers.
@@ -29,6 +30,9 @@ class Database:
             idle = self._connect(create=True)
             weakref.finalize(self, idle.close)
             version = self._version(idle)  # Check first, so that another program's file is not modified.
+            keep_private(path.parent)
+            for suffix in ("", "-wal", "-shm"):  # Wherever it is, it holds every prompt and reply.
+                owner_only(Path(f"{path}{suffix}"))
             # Unlike a write, changing the journal mode fails at once if the file is busy.
             retrying = Retrying(
                 retry=retry_if_exception(_is_busy),

@@ -8,7 +8,7 @@ from json import loads
 from typing import Literal, TypeAlias
 
 from workbench.core.config_model import read_part
-from workbench.core.values import Json, Location, dump
+from workbench.core.values import Json, Location, dump, value_at
 from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
 from workbench.recipes.recipe import Recipe
@@ -61,8 +61,8 @@ def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[
     for place, text in texts.items():
         try:
             value = _read(place, text)
-            if dump(value) != dump(_at(data, place)):
-                default = _at(Recipe().model_dump(by_alias=True), place)
+            if dump(value) != dump(value_at(data, *place.split("."))):
+                default = value_at(Recipe().model_dump(by_alias=True), *place.split("."))
                 recipe = recipe.edit({place: default if value is None else value})
         except WorkbenchError as error:
             typos[place] = re.sub(r"^Recipe, (line)?", lambda found: "Line" if found[1] else "", str(error))
@@ -114,11 +114,7 @@ def _read(place: str, text: str) -> Json:
 
 
 def _data_at(recipe: Recipe, place: str) -> Json:
-    return _at(recipe.to_dict(), place)
-
-
-def _at(data: Json, place: str) -> Json:
-    return reduce(lambda node, key: (node or {}).get(key), place.split("."), data)
+    return value_at(recipe.to_dict(), *place.split("."))
 
 
 def as_yaml(data: Json) -> str:

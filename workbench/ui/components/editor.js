@@ -78,6 +78,7 @@ function mount(root) {
   let data = {}, report, timer, isDirty = false, awaited = null, heldLink = null;
   let before = "", after = ""; // The text on each side of the part that the textarea holds.
   let replaced = null; // The text before the last edit, if the browser's own undo does not know that edit.
+  let typedAfter = null; // How often the recipe's file had been loaded when the unsent typing began.
   const wholeText = () => before + area.value + after;
 
   // Show the part that has the position `caret`.
@@ -123,7 +124,8 @@ function mount(root) {
     awaited = Math.random().toString(36).slice(2);
     sent.set(awaited, wholeText());
     (window.wbSentEdits ??= new Map()).set(data.name, { id: awaited, area }); // For the copy button.
-    report("edit", { id: awaited, text: wholeText() });
+    report("edit", { id: awaited, text: wholeText(), session: data.session, fileLoads: typedAfter ?? data.fileLoads });
+    typedAfter = null;
   }
 
   function followLink() {
@@ -165,6 +167,7 @@ function mount(root) {
   }
 
   function edited(isPaste) {
+    typedAfter ??= data.fileLoads;
     isDirty = true;
     clearTimeout(timer);
     if (isPaste) send();
@@ -229,9 +232,19 @@ function mount(root) {
     const previous = data, isFirst = !report;
     [data, report] = [next, setStateValue];
     const isEcho = sent.get(next.seen) === next.text;
-    if (!isEcho && (next.text !== previous.text || next.seen !== previous.seen)) {
+    const isUnconfirmed = isDirty || awaited !== null;
+    const isRestart = !isFirst && next.session !== previous.session;
+    // Typing goes on over a change to the recipe's file. The server then asks which version to keep.
+    const isOvertaken = isUnconfirmed && !isRestart && next.fileLoads > previous.fileLoads;
+    if (isRestart) {
+      window.wbSentEdits?.delete(next.name);
+      awaited = typedAfter = null;
+    }
+    if (isRestart && isUnconfirmed && [previous.text, ...sent.values()].includes(next.text)) {
+      edited(false); // It was typed while the app was down, over the text that the app still has.
+    } else if (!isEcho && !isOvertaken && (isRestart || next.text !== previous.text || next.seen !== previous.seen)) {
       if (next.text !== wholeText()) show(next.text);
-      [isDirty, replaced] = [false, null];
+      [isDirty, replaced, typedAfter] = [false, null, null];
       sent.clear();
     }
     for (const id of isEcho ? sent.keys() : []) {

@@ -39,7 +39,7 @@ def code_editor(
     """
     size = f"calc({height}px + {grow:.2f} * var(--spare-height, 0px))"
     looks = {"label": label, "showLabel": show_label, "language": language, "height": size}
-    data = {"name": binding.name, "text": binding.value, "seen": watch_editor(binding), **looks}
+    data = {"name": binding.name, "text": binding.value, **watch_editor(binding), **looks}
     # Every action starts by applying the editors' text, so this one has nothing more to do.
     _editor(
         key=f"editor-{binding.name}",

@@ -18,16 +18,19 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from workbench.errors import InputError
 from workbench.ui.components.messages import guarded
+from workbench.ui.workspace.recipe_file import take_back_reload
 from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.tab_files import encode, read_tab, write_tab
 from workbench.ui.workspace.workspace import Workspace
 
 _Args = ParamSpec("_Args")
+_MAX_PASTED = 20
 
 
 @dataclass
 class _Tab:
     id: str = field(default_factory=lambda: secrets.token_hex(6))
+    session: str = field(default_factory=lambda: secrets.token_hex(6))  # Another after each restart.
     workspace: Workspace = field(default_factory=Workspace)
     is_open: bool = False
     saved_text: str | None = None
@@ -40,6 +43,8 @@ class _Tab:
 
 _script = threading.local()  # A script's thread serves one session.
 _sessions: dict[str, str] = {}  # Streamlit's session id for each tab id.
+# A pasted request and a pasted log, by tab id. Either may hold a key, so they outlast a reload only here.
+_pasted: dict[str, tuple[str, str]] = {}
 
 
 def _tab() -> _Tab:
@@ -93,6 +98,8 @@ def _load(saved_id: str) -> None:
         _sessions[tab.id] = context.session_id
     if saved := read_tab(saved_id):
         tab.workspace, tab.saved_text = saved, None
+        if saved_id in _pasted:
+            saved.playground.request_text, saved.start.log_text = _pasted[saved_id]
         if _is_connected(saved_id):  # This is a copy of that tab, not a reload of it.
             saved.own_jobs = []
         _save()
@@ -120,6 +127,14 @@ def saving() -> Iterator[None]:
 
 def _save() -> None:
     tab = _tab()
+    texts = tab.workspace.playground.request_text, tab.workspace.start.log_text
+    if any(texts) and tab.id not in _pasted:
+        tab.saved_text = None  # A reload looks for them only if the tab has a file.
+    _pasted.pop(tab.id, None)
+    if any(texts):
+        _pasted[tab.id] = texts
+    for oldest in list(_pasted)[:-_MAX_PASTED]:
+        _pasted.pop(oldest, None)
     if (text := encode(tab.workspace)) == tab.saved_text:
         return
     try:
@@ -179,10 +194,15 @@ def tied(binding: Binding[Any]) -> dict[str, Any]:
     return {"key": key, "on_change": action(take), "persist_state": "session"}
 
 
-def watch_editor(binding: Binding[str]) -> str | None:
-    """For the code editor: send what is typed to `binding`. Returns the id of the last edit received."""
-    _tab().editors[binding.name] = binding
-    return _tab().last_edits.get(binding.name)
+def watch_editor(binding: Binding[str]) -> dict[str, Any]:
+    """For the code editor: send what is typed to `binding`.
+
+    Returns the id of the last edit received, and what each edit must repeat to show when it was typed.
+    """
+    tab = _tab()
+    tab.editors[binding.name] = binding
+    seen = tab.last_edits.get(binding.name)
+    return {"seen": seen, "session": tab.session, "fileLoads": tab.workspace.file_loads}
 
 
 def received_edits() -> dict[str, str]:
@@ -200,7 +220,9 @@ def _take_edits() -> None:
     widgets = st.session_state.to_dict() if tab.editors else {}
     for name, binding in tab.editors.items():
         edit = (widgets.get(f"editor-{name}") or {}).get("edit")
-        # The browser resends its last edit with every rerun. The id shows whether it is new.
-        if edit and edit["id"] != tab.last_edits.get(name):
+        # The browser resends its last edit with every rerun, even to an app that has been restarted since.
+        if edit and edit.get("session") == tab.session and edit["id"] != tab.last_edits.get(name):
             tab.last_edits[name] = edit["id"]
+            if edit["fileLoads"] != tab.workspace.file_loads:
+                take_back_reload(tab.workspace)
             binding.set(edit["text"])

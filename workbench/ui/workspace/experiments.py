@@ -1,15 +1,15 @@
 """The state of the Experiments page: the experiment on show, and the design of the next one."""
 
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 
 from pydantic import Field
 
 from workbench.core.values import dump
 from workbench.pipeline.rules.model import Rule
-from workbench.recipes.recipe import Recipe, to_data
-from workbench.ui.workspace.section import Section, drafts_under, memory_only
+from workbench.recipes.recipe import to_data
+from workbench.ui.workspace.section import Section, memory_only
 from workbench.ui.workspace.user_file import UserFile
 
 VIEWS = RESULTS, DESIGN, IMPROVE, VERSIONS = ("Results", "New experiment", "Improve", "Versions")
@@ -17,7 +17,7 @@ PANELS = GRID, STATISTICS, RECIPES = ("Grid", "Statistics", "Recipes")
 SOURCES = OWN, TYPED, FROM_FILE = ("The recipe's own", "Typed", "From a file")
 
 _MAX_DESIGNS = 10
-_FIRST_DRAFT = ""  # Format 1 had no draft ids, so its cards go to the first draft that asks for any.
+FIRST_DRAFT = ""  # Format 1 had no draft ids, so its cards go to the first draft that asks for any.
 
 
 class VariantCard(Section):
@@ -79,7 +79,7 @@ class ExperimentsState(Section):
     def cards_of(self, draft_id: str) -> list[VariantCard]:
         """The list itself, for adding and removing cards. The first card is the baseline."""
         if draft_id not in self.cards:
-            cards = self.cards.pop(_FIRST_DRAFT, None) or [VariantCard(letter="A"), VariantCard(letter="B")]
+            cards = self.cards.pop(FIRST_DRAFT, None) or [VariantCard(letter="A"), VariantCard(letter="B")]
             self.cards = dict(list(self.cards.items())[1 - _MAX_DESIGNS :]) | {draft_id: cards}
         return self.cards[draft_id]
 
@@ -106,19 +106,6 @@ class ExperimentsState(Section):
     def show_started(self, experiment_id: str) -> None:
         self.choose(experiment_id)
         self.view, self.panel, self.next_id = RESULTS, GRID, uuid4().hex
-
-    @classmethod
-    def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        names = {name: name for name in ("view", "measure", "field", "name", "repeats")}
-        names |= {"experiment_id": "chosen", "monthly_runs": "volume"}
-        names |= {"inputs_from": "inputs", "typed_inputs": "typed"}
-        rules = Recipe.from_dict(drafts.get("working") or {}).rules
-        cards = []
-        for letter in drafts.get("recipe.variants", "AB"):
-            old = drafts_under(drafts, f"recipe.variant.{letter}.")
-            switches = {rule_id(rule): old.pop(f"rule.{number}", True) for number, rule in enumerate(rules)}
-            cards.append(VariantCard(letter=letter, settings=old, rules=switches))
-        return cls.from_drafts(drafts, "experiments.", names, cards={_FIRST_DRAFT: cards})
 
 
 def rule_id(rule: Rule) -> str:

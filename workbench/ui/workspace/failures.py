@@ -1,10 +1,8 @@
 """The state of the Failures page: which replies are shown, and how far their fix has come."""
 
-from typing import Any, Self
-
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
-from workbench.ui.workspace.section import SavedRecipe, Section, drafts_under
+from workbench.ui.workspace.section import SavedRecipe, Section
 from workbench.ui.workspace.user_file import UserFile
 
 STEPS = SEE, FIX, REPLAY, EXPORT = ("1 · What goes wrong", "2 · Suggested fixes", "3 · What if", "4 · Export")
@@ -69,12 +67,3 @@ class FailuresState(Section):
             edit = WhatIfEdit(base=recipe)
         self.edits = {id: each for id, each in self.edits.items() if not each.is_empty} | {source_id: edit}
         return edit
-
-    @classmethod
-    def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        names = {"source": "source", "step": "step", "pasted_schema": "log.pasted"}
-        # Format 1 filed an edit under the digest of its recipe, which `edit_of` looks for too.
-        recipe = Recipe.from_dict(drafts.get("working") or {})
-        old = drafts_under(drafts, f"recipe.whatif.{digest(recipe)}")
-        edit = WhatIfEdit(base=recipe, text=old.get(""), allow=old.get(".allow"), off=old.get(".off"))
-        return cls.from_drafts(drafts, "failures.", names, edits={digest(recipe): edit})

@@ -1,7 +1,5 @@
 """The state of the History page."""
 
-from typing import Any, Self
-
 from workbench.ui.workspace.section import Binding, Section
 
 FILTERS = ("text", "outcome", "recipe", "model")
@@ -32,8 +30,3 @@ class HistoryState(Section):
 
     def go_to_page(self, page: int) -> None:
         self.page, self.run_id = page, None
-
-    @classmethod
-    def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        filters = {name: drafts.get(f"history.{name}") or "" for name in FILTERS}
-        return cls.from_drafts(drafts, "history.", {"run_id": "run"}, filters=filters)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from workbench.core.label_columns import without_labels
 from workbench.core.values import dump
@@ -11,7 +11,7 @@ from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.recipe import Recipe
 from workbench.render.diff import likeness
 from workbench.replaying.samples import Sample
-from workbench.ui.workspace.section import Binding, SavedRecipe, Section, drafts_under, memory_only
+from workbench.ui.workspace.section import Binding, SavedRecipe, Section, memory_only
 
 Against: TypeAlias = Literal["No schema", "Schema", "Recipe"]
 WORKING, WITH_REPLY, BUNDLED = "working", "handed", "bundled:"  # Values of `recipe_choice`.
@@ -143,9 +143,3 @@ class InspectState(Section):
         for field, value in self.reset.old_values.items() if self.reset else ():
             setattr(self, field, value)
         self.reset = None
-
-    @classmethod
-    def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        names = {"reply": "reply", "finish_reason": "finish", "sample_id": "sample", "against": "judge"}
-        names |= {"schema_text": "schema", "recipe_choice": "recipe", "reply_recipe": "handed"}
-        return cls.from_drafts(drafts, "inspect.", names, switches=drafts_under(drafts, "inspect.switch."))

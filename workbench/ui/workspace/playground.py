@@ -1,6 +1,5 @@
 """The state of the Playground page, apart from the recipe itself."""
 
-from typing import Any, Self
 from uuid import uuid4
 
 from pydantic import Field
@@ -55,9 +54,3 @@ class PlaygroundState(Section):
             if 1 <= self.repeats <= MAX_RUNS
             else f"Runs must be from 1 to {MAX_RUNS}, not {self.repeats}."
         )
-
-    @classmethod
-    def from_format_1(cls, drafts: dict[str, Any]) -> Self:
-        names = {name: name for name in ("repeats", "latest", "previous")}
-        names |= {"request_text": "request", "example_text": "example"}
-        return cls.from_drafts(drafts, "playground.", names)

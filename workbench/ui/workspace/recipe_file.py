@@ -56,6 +56,7 @@ def follow_file(workspace: Workspace) -> Literal["unchanged", "reloaded", "confl
     if draft.content != file.content:
         return "conflict"
     reload_file(workspace)
+    workspace.file_loads += 1
     return "reloaded"
 
 
@@ -64,7 +65,18 @@ def reload_file(workspace: Workspace) -> None:
     if file := workspace.draft.file:
         new = Draft.from_file(path := Path(file.path))
         reloaded = workspace.draft.but(recipe=new.recipe, texts=new.texts, bad_numbers={}, file=new.file)
-        workspace.change_draft(reloaded, f"load {path.name} again")
+        workspace.change_draft(reloaded, _reload_label(path))
+
+
+def take_back_reload(workspace: Workspace) -> None:
+    """Text was being typed when the file was loaded, so the two conflict, and the user must choose."""
+    if (file := workspace.draft.file) and workspace.undo_label == _reload_label(Path(file.path)):
+        before = workspace.undo_steps.pop().draft
+        workspace.draft = before.but(row=workspace.draft.row, input_texts=workspace.draft.input_texts)
+
+
+def _reload_label(path: Path) -> str:
+    return f"load {path.name} again"
 
 
 def keep_own_edits(workspace: Workspace) -> None:

@@ -1,8 +1,8 @@
 """The base class of the workspace's parts, and the link between one of their fields and a widget."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
@@ -53,16 +53,3 @@ class Section(BaseModel):
         return Binding(
             f"{name}.{key}", value.get(key, default), lambda new: getattr(self, field).update({key: new})
         )
-
-    @classmethod
-    def from_drafts(
-        cls, drafts: Mapping[str, Any], prefix: str, old_names: Mapping[str, str], **more: Any
-    ) -> Self:
-        """Build the section from a format 1 tab file. There, a field was `prefix` + its old name."""
-        values = {field: drafts.get(prefix + name) for field, name in old_names.items()} | more
-        return cls(**{field: value for field, value in values.items() if value is not None})
-
-
-def drafts_under(drafts: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    """The entries of a format 1 tab file whose names start with `prefix`, with the prefix removed."""
-    return {name.removeprefix(prefix): value for name, value in drafts.items() if name.startswith(prefix)}

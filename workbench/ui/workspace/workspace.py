@@ -27,8 +27,8 @@ from workbench.ui.workspace.inspect import InspectState
 from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.playground import PlaygroundState
-from workbench.ui.workspace.section import Binding, Section
-from workbench.ui.workspace.start import StartState
+from workbench.ui.workspace.section import Binding, Section, memory_only
+from workbench.ui.workspace.user_file import UserFile
 
 FIRST_RECIPE = "booking"  # What a new tab opens on.
 MAX_UNDO_STEPS = 30
@@ -40,6 +40,7 @@ class Step(Section):
 
     label: str  # What the user did, such as "edit Rules".
     draft: Draft  # The draft to go back to.
+    files_column: str | None = None  # Set if the step changed the input's attachments.
 
 
 class SetAside(Section):
@@ -47,6 +48,23 @@ class SetAside(Section):
 
     draft: Draft
     at: str = Field(default_factory=lambda: datetime.now().astimezone().strftime("%H:%M:%S"))
+
+
+class StartState(Section):
+    """The dialogs of the ways in."""
+
+    is_hidden: bool = False
+    way: str | None = memory_only()  # The one whose dialog is open.
+    schema_text: str = ""
+    table_text: str = ""
+    log_text: str = memory_only("")  # It may hold a key.
+    table: UserFile | None = memory_only()
+    encoding: str | None = memory_only()
+    inputs: list[str] | None = memory_only()  # The table's columns. None until the user changes the guess.
+    answers: list[str] | None = memory_only()
+
+    def use_table(self, file: UserFile | None) -> None:
+        self.table, self.encoding, self.inputs, self.answers = file, None, None, None
 
 
 def _first_draft() -> Draft:
@@ -61,6 +79,7 @@ class Workspace(Section):
     redo_steps: list[Step] = []
     unsaved: list[SetAside] = []  # Newest first.
     own_jobs: list[str] = []  # The ids of the jobs that this tab started.
+    file_loads: int = memory_only(0)  # How often the recipe's file was loaded again without asking.
 
     model: ModelChoice = Field(default_factory=ModelChoice)
     start: StartState = Field(default_factory=StartState)
@@ -182,9 +201,14 @@ class Workspace(Section):
         if not source:
             return
         step, before = source.pop(), self.draft
-        target.append(Step(label=step.label, draft=before))
-        if step.draft.id == before.id:  # Undo changes neither the input nor what is known about the file.
-            self.draft = step.draft.but(row=before.row, input_texts=before.input_texts, file=before.file)
+        target.append(step.model_copy(update={"draft": before}))
+        if step.draft.id == before.id:  # The input's text stays, and so does what is known about the file.
+            row = before.row
+            if column := step.files_column:
+                row = {name: cell for name, cell in before.example_row.items() if name != column}
+                if column in step.draft.example_row:
+                    row[column] = step.draft.example_row[column]
+            self.draft = step.draft.but(row=row, input_texts=before.input_texts, file=before.file)
         else:
             self.draft = step.draft
             self._swap_unsaved(before)
@@ -208,6 +232,7 @@ class Workspace(Section):
         references = list(map(str, files))
         cell = references if len(references) > 1 else "".join(references)
         self.change_draft(draft.but(row=draft.example_row | {column: cell}), f"change the files of {column}")
+        self.undo_steps[-1].files_column = column
 
     def keep_input(self) -> None:
         """Add what the input fields hold to the recipe's example inputs."""
