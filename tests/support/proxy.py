@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.runs import SCHEMA
 from workbench import History
-from workbench.traffic.server import ProxyServer
+from workbench.traffic.proxy import ProxyServer
 
 KEY = "sk-proj-a-secret-that-is-never-stored"
 APIS = ("chat", "responses", "anthropic")

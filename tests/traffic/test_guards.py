@@ -13,7 +13,7 @@ from tests.support.proxy import KEY, ask, every_api, request_body
 from tests.support.server import Fail, Raw, Server
 from workbench import History, WorkbenchError
 from workbench.core.values import dump
-from workbench.traffic.server import ProxyServer
+from workbench.traffic.proxy import ProxyServer
 
 
 def post(proxy, target="/v1/chat/completions", body=None, **headers):
@@ -66,7 +66,7 @@ def test_a_body_over_the_limit_is_refused(server, start_proxy, monkeypatch):
     proxy = start_proxy()
     status, text = post(proxy, body="", **{"Content-Length": "50000001"})
     assert (status, "over 50,000,000 bytes" in text) == (413, True)
-    monkeypatch.setattr("workbench.traffic.guards.MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr("workbench.traffic.proxy.MAX_BODY_BYTES", 1000)
     assert post(proxy, body=iter([b" " * 600] * 2))[0] == 413  # Chunked, so its length is not stated.
     assert server.requests == []
 

@@ -10,7 +10,7 @@ from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
 from workbench.replaying.frames import frames_of
 from workbench.traffic.tasks import by_model, find_tasks, over_time
-from workbench.traffic.to_recipe import save_test_set
+from workbench.traffic.to_dataset import save_test_set
 
 FORMAT = {"type": "json_schema", "json_schema": {"name": "grade", "strict": False, "schema": SCHEMA}}
 PNG = b"\x89PNG\r\n\x1a\n and so on"

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from tests.running.test_request_import import ANSWER, REQUESTS
 from tests.support.attachments import PNG
 from tests.support.playground_page import go_live, send, start
+from tests.traffic.test_request_import import ANSWER, REQUESTS
 
 
 def paste(tab, body):

@@ -30,7 +30,7 @@ def proxy(
     loaded_schema, loaded_recipe = load_schema_or_recipe(schema, recipe)
 
     from workbench.history.store import History
-    from workbench.traffic.server import ProxyServer
+    from workbench.traffic.proxy import ProxyServer
 
     history = History()
     server = ProxyServer(

@@ -18,7 +18,7 @@ from workbench.logs.calls import (
 )
 from workbench.logs.messages import are_parts, message_outputs, role_of
 from workbench.logs.requests import chat_request
-from workbench.providers.bodies import APIS, read_body
+from workbench.providers.bodies import APIS, read_body, why_unfinished
 from workbench.providers.errors import ApiError
 from workbench.providers.reply_builder import ReplyBuilder
 
@@ -32,6 +32,10 @@ _TRAINING_KEYS = {
 
 def provider_call(api: str, body: Record) -> Call:
     """Read a response body with the same code that reads it from a live endpoint."""
+    if why_unfinished(body) and "function_call" not in [
+        at(item, "type") for item in body.get("output") or ()
+    ]:
+        raise skipped("unfinished turn")
     try:
         replies = read_body(api, body)
     except ApiError as error:

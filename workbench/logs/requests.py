@@ -3,6 +3,7 @@
 from workbench.core.values import Json
 from workbench.logs.calls import Record, at, first, parsed
 from workbench.logs.messages import chat_messages, role_of, text_of
+from workbench.providers.request import RequestBody
 
 # Only these are kept, because logging tools record their own options, and even keys, next to them.
 _SETTINGS = (
@@ -20,8 +21,10 @@ def chat_request(messages: Json, *sources: Json) -> Record | None:
             request |= {
                 key: parsed(source[key]) for key in _SETTINGS if source.get(key) not in (None, "", [])
             }
-            if schema := format_schema(source):
-                request["response_format"] = response_format(schema, parsed(source.get("response_format")))
+            if (form := _read(source).format) and form.schema:
+                request["response_format"] = response_format(
+                    form.schema, parsed(source.get("response_format"))
+                )
     if isinstance(request.get("tools"), list):
         request["tools"] = list(map(_chat_tool, request["tools"]))
     conversation = chat_messages(messages)
@@ -38,27 +41,20 @@ def response_format(schema: Json, stated: Json = None) -> Record:
     return {"type": "json_schema", "json_schema": {"name": "response", "schema": schema}}
 
 
-def format_schema(request: Json) -> Json:
-    """The schema that the request asks the reply's text to follow."""
-    return (
-        at(parsed(request.get("response_format")), "json_schema", "schema")
-        or at(request, "text", "format", "schema")
-        or at(request, "output_config", "format", "schema")
-        or at(request, "output_format", "schema")
-    )
-
-
 def reply_schema(request: Record, tool: str | None) -> Json:
     """The schema for a call to `tool` or, with None, for a reply in text."""
-    if tool is None and (schema := format_schema(request)):
-        return schema
-    listed = first(request, "tools", "functions")
-    tools = [at(_chat_tool(each), "function") for each in listed] if isinstance(listed, list) else []
-    if tool is None:  # Text in place of a tool call is a failure only if the call was required.
-        choice = first(request, "tool_choice", "function_call")
-        is_required = (at(choice, "type") or choice) in ("required", "any") and len(tools) == 1
-        tool = at(tools[0], "name") if is_required else at(choice, "name") or at(choice, "function", "name")
-    return next((at(each, "parameters") for each in tools if tool and at(each, "name") == tool), None)
+    asked = _read(request)
+    form = asked.tools.get(tool) if tool else asked.answer_format
+    return form.schema if form else None
+
+
+def _read(request: Record) -> RequestBody:
+    """Some tools log a format or a tool's schema as JSON text."""
+    fields = {"response_format": parsed(request.get("response_format"))}
+    for key in ("tools", "functions"):
+        if isinstance(request.get(key), list):
+            fields[key] = list(map(_chat_tool, request[key]))
+    return RequestBody(request | fields)
 
 
 def user_text(request: Record) -> str | None:

@@ -16,6 +16,10 @@ _ONLY_ANTHROPIC = frozenset(
     {"system", "stop_sequences", "output_config", "output_format", "anthropic_version"}
 )
 _ONLY_CHAT = frozenset({"response_format", "stop", "seed", "reasoning_effort", "stream_options"})
+_WAITS_FOR_THE_APPLICATION = frozenset(
+    {"custom_tool_call", "mcp_approval_request", "computer_call", "apply_patch_call"}
+    | {"shell_call", "local_shell_call", "tool_search_call"}
+)
 _REPLY_FIELDS: dict[str, dict[str, type]] = {
     "chat": {"message": dict, "text": str},
     "responses": {"output": list},
@@ -60,3 +64,16 @@ def request_api(body: dict[str, Json]) -> Api:
     )
     is_claude = (pick(body, str, "model") or "").startswith("claude")
     return "anthropic" if is_claude and "max_tokens" in body and not is_chat else "chat"
+
+
+def why_unfinished(data: Json) -> str | None:
+    """For a response, or one event of a stream: why the answer comes only in a later response."""
+    if "pause_turn" in (pick(data, str, "stop_reason"), pick(data, str, "delta", "stop_reason")):
+        return "The provider paused the turn, for the application to continue."
+    if pick(data, str, "status") in ("queued", "in_progress") and pick(data, list, "output") is not None:
+        return "The response is being written in the background."
+    output = pick(data, list, "output") or pick(data, list, "response", "output") or ()
+    last = pick(output[-1], str, "type") if output else None
+    if last in _WAITS_FOR_THE_APPLICATION:
+        return f"The reply ends in a {last}, which the application must answer first."
+    return None

@@ -9,20 +9,22 @@ from typing import Literal, TypeAlias
 
 from workbench.core.config_model import read_part
 from workbench.core.values import Json, Location, dump, value_at
-from workbench.core.yaml_text import read_yaml_with_lines, write_yaml
+from workbench.core.yaml_text import read_yaml, read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.schema.load import read_schema
 
 # line: one line. text: kept as typed. lines: a list with an entry on each line.
-Kind: TypeAlias = Literal["line", "text", "lines", "yaml", "schema"]
+# integer: one line too, because a browser's number field rounds anything over 2**53.
+Kind: TypeAlias = Literal["line", "integer", "text", "lines", "yaml", "schema"]
 
 PARTS: dict[str, tuple[str, Kind]] = {
     "name": ("Recipe name", "line"),
     "description": ("Description", "line"),
     "model.name": ("Default model", "line"),
     "model.reasoning_effort": ("Reasoning effort", "line"),
+    "model.seed": ("Seed", "integer"),
     "model.stop": ("Stop sequences", "yaml"),
     "model.send_schema_as": ("Send the schema as", "yaml"),
     "model.extra_body": ("Extra body fields", "yaml"),
@@ -52,7 +54,9 @@ def text_of(recipe: Recipe, place: str) -> str:
     if kind in ("yaml", "schema"):
         return as_yaml(_data_at(recipe, place) or None)
     value = reduce(getattr, place.split("."), recipe)
-    return "\n".join(value) if isinstance(value, tuple) else str(value or "")
+    if value is None:
+        return ""
+    return "\n".join(value) if isinstance(value, tuple) else str(value)
 
 
 def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
@@ -103,8 +107,12 @@ def _read(place: str, text: str) -> Json:
         numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         value = [line.strip() for _, line in numbered]
         lines = {(*path, index): number for index, (number, _) in enumerate(numbered)}
+    elif kind == "integer":
+        value = read_yaml(text)
+    elif kind == "schema":
+        value = read_schema(text)
     else:
-        value = read_schema(text) if kind == "schema" else text.strip() if kind == "line" else text
+        value = text.strip() if kind == "line" else text
     if value is None:  # Only comments.
         return None
     alone = reduce(lambda inner, key: {key: inner}, reversed(path), value)

@@ -1,5 +1,5 @@
-"""The proxy that relays an application's calls to its provider and records them. Start with `proxy`.
+"""An application's own calls: the proxy that records them, and the recipes and test sets made from them.
 
-`proxy` relays bytes and keeps a `Capture` of each call. `recorder` then works on another thread: `checking`
-runs the reply through the pipeline, and `recorded_run` makes a run of it for the history.
+Start with `proxy`, which relays bytes and keeps a `Capture` of each call. `recorder` then works on another
+thread: `checking` runs the reply through the pipeline, and the run goes into the history.
 """

@@ -8,15 +8,18 @@ from uuid import uuid4
 
 from workbench.core.messages import Api
 from workbench.core.values import Json
+from workbench.errors import InputError
 from workbench.providers import chat
-from workbench.providers.bodies import APIS
+from workbench.providers.bodies import APIS, why_unfinished
 from workbench.providers.errors import ApiError
 from workbench.providers.fields import pick
 from workbench.providers.reply_builder import ReplyBuilder
+from workbench.providers.request import RequestBody
 
 MAX_BODY_BYTES = 50_000_000  # Of a request, and of the part of a response that is kept for recording.
 
 _MAX_CHOICES = 128
+JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -34,6 +37,7 @@ class Capture:
     is_stream: bool = False
     response: bytearray = field(default_factory=bytearray)
     is_too_large: bool = False
+    encoding: str | None = None  # Set if the response came in a compression that was not asked for.
     failure: str | None = None  # Why the upstream server could not be reached, or stopped answering.
     is_abandoned: bool = False  # The application disconnected, or the proxy was stopped.
     was_repaired: bool = False
@@ -97,8 +101,26 @@ def read_replies(api: Api, events: list[Event]) -> tuple[list[ReplyBuilder], str
         return replies, error.detail or "no reason was given"
     if any(line.replace(" ", "") == "data:[DONE]" for event in events for line in event.other_lines):
         for reply in replies:  # Some servers end a complete stream without a finish reason.
-            reply.finished = True
+            reply.finished = reply.finished or not any(map(_is_left_open, reply.logged_texts))
     return replies, None
+
+
+def _is_left_open(text: str) -> bool:
+    outside_strings = JSON_STRING.sub("", text)
+    return sum(map(outside_strings.count, "{[")) > sum(map(outside_strings.count, "}]"))
+
+
+def unfinished_turn(events: list[Event], replies: list[ReplyBuilder]) -> str | None:
+    """Why the response holds no answer yet. A function call beside the reason can still be checked."""
+    if any(reply.calls for reply in replies):
+        return None
+    return next(filter(None, (why_unfinished(event.data) for event in events)), None)
+
+
+def read_request(api: Api, content: bytes) -> RequestBody:
+    if not isinstance(body := _json(content.decode("utf-8-sig", errors="replace")), dict):
+        raise InputError("The request is not a JSON body that this API defines.")
+    return RequestBody(body, api)
 
 
 def error_message(text: str) -> str:

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,12 +11,29 @@ from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.providers.reply_builder import ReplyBuilder
+from workbench.providers.request import Format, RequestBody
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.sandbox import literal
-from workbench.traffic.app_request import AppRequest, Format
+from workbench.running.records import Run
+from workbench.traffic.task_names import TaskNames
+from workbench.traffic.to_recipe import recipe_of_call
 
-_NAME_LENGTH = 40
-_NO_STRUCTURE = Format("text", "calls without a schema")
+_NO_STRUCTURE = "calls without a schema"
+_ANSWERED_IN_TEXT = "The request required a tool call, but the model answered in text."
+# Such a reply has no schema to fail. It is stored with a check that always does, so that a replay agrees.
+_WRONG_CALL = Format("tool")
+_WRONG_CALLS = Recipe.from_dict(
+    {
+        "name": "calls to no offered tool",
+        "checks": [
+            {
+                "name": "calls an offered tool",
+                "expression": "false",
+                "message": "The reply does not call one of the request's tools.",
+                "fix": "Call one of the tools that are offered.",
+            }
+        ],
+    }
+)
 _WORST_FIRST = ("rejected", "repaired", "valid")
 
 
@@ -29,10 +45,11 @@ class Answer:
     format: Format
     trace: Trace
     uses_own_schema: bool  # Checked by the request's schema, and not by `--schema` or `--recipe`.
+    note: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class CheckedCall:
     answers: tuple[Answer, ...] = ()
     why_unchecked: str | None = None  # Set if there are no answers.
 
@@ -46,71 +63,84 @@ class Checker:
 
     def __init__(self, schema: Any = None, recipe: Recipe | None = None) -> None:
         self._recipe = recipe and recipe.with_schema(schema)
-        self._pipeline = (
-            recipe.pipeline(schema=schema) if recipe else None if schema is None else Pipeline(schema)
-        )
+        self._names = TaskNames()
+        self._pipeline: Pipeline | None = None
+        if recipe:
+            self._pipeline = recipe.pipeline(schema=schema)
+        elif schema is not None:
+            self._pipeline = Pipeline(schema)
 
-    def expects_structure(self, request: AppRequest) -> bool:
+    def expects_structure(self, request: RequestBody) -> bool:
         """Whether the reply is certain to be checked. With optional tools it may be ordinary text."""
         return bool(self._pipeline or request.format or request.must_call_a_tool)
 
-    def check(self, request: AppRequest, replies: list[ReplyBuilder]) -> Verdict:
+    def check(self, request: RequestBody, replies: list[ReplyBuilder]) -> CheckedCall:
         if request.messages and request.messages[-1]["role"] == "assistant" and not request.format:
-            return Verdict(why_unchecked="The reply only continues the request's last assistant message.")
+            return CheckedCall(why_unchecked="The reply only continues the request's last assistant message.")
         try:
             answers = tuple(answer for reply in replies for answer in self._answers(request, reply))
         except WorkbenchError as error:
-            return Verdict(why_unchecked=f"The request's schema cannot be used: {error}")
+            return CheckedCall(why_unchecked=f"The request's schema cannot be used: {error}")
         except Exception as error:  # noqa: BLE001 - The app's call must not fail because of a check.
-            return Verdict(why_unchecked=f"Checking the reply raised {type(error).__name__}: {error}")
+            return CheckedCall(why_unchecked=f"Checking the reply raised {type(error).__name__}: {error}")
         if answers:
-            return Verdict(answers)
+            return CheckedCall(answers)
         if any(reply.calls for reply in replies):
-            return Verdict(why_unchecked="The reply only calls a tool for which the request has no schema.")
-        return Verdict(why_unchecked="The request did not ask for structured output.")
+            return CheckedCall(
+                why_unchecked="The reply only calls a tool for which the request has no schema."
+            )
+        return CheckedCall(why_unchecked="The request did not ask for structured output.")
 
-    def recipe_for(self, request: AppRequest, answer: Answer | None) -> Recipe:
+    def recipe_for(self, request: RequestBody, answer: Answer | None, endpoint: str | None) -> Recipe:
         """The recipe that the run is stored with. A replay of the run uses its schema and rules."""
-        form = (answer.format if answer else self._final_format(request)) or _NO_STRUCTURE
+        if answer and answer.format is _WRONG_CALL:
+            return _WRONG_CALLS
+        form = answer.format if answer else self._final_format(request)
+        if form is None:
+            return recipe_of_call(request, Format("text"), _NO_STRUCTURE, endpoint)
         given = None if answer and answer.uses_own_schema else self._pipeline
         if given and self._recipe:
             return self._recipe
-        schema = json.dumps(given.stored_schema if given else form.schema or None)
-        return _recipe(form.name, schema, form.mode, request.model, request.instructions)
+        if given:
+            form = replace(form, schema=given.stored_schema)
+        name = self._names.name_of(form, request.instructions, answer.trace.text if answer else "")
+        return recipe_of_call(request, form, name, endpoint)
 
-    def _answers(self, request: AppRequest, reply: ReplyBuilder) -> Iterator[Answer]:
+    def remember(self, run: Run) -> None:
+        """Learn the task of a call that was recorded earlier, so that it keeps its name."""
+        settings = run.recipe.model
+        form = Format(settings.mode, run.recipe.json_schema, dict(settings.send_schema_as or {}))
+        if run.call and run.attempts:
+            instructions = RequestBody(dict(run.call.body), run.call.api).instructions
+            self._names.name_of(form, instructions, run.attempts[0].trace.text, earlier=run.recipe.name)
+
+    def _answers(self, request: RequestBody, reply: ReplyBuilder) -> Iterator[Answer]:
         def answer(text: str, form: Format, given: Pipeline | None) -> Answer:
             pipeline = given.with_input(request.row) if given else _pipeline(json.dumps(form.schema or None))
             return Answer(reply, form, pipeline.repair(text, reply.finish_reason), uses_own_schema=not given)
 
-        for call in reply.calls.values():
-            if form := request.tools.get(call.name):
-                is_final = call.name == request.forced_tool
-                yield answer("".join(call.pieces) or "{}", form, self._pipeline if is_final else None)
-        if not reply.calls and (form := self._final_format(request)):
-            yield answer(reply.text, form, self._pipeline)
+        def wrong_call(text: str, note: str) -> Answer:
+            trace = _WRONG_CALLS.pipeline().repair(text, reply.finish_reason)
+            return Answer(reply, _WRONG_CALL, trace, uses_own_schema=True, note=note)
 
-    def _final_format(self, request: AppRequest) -> Format | None:
-        if form := request.format or request.tools.get(request.forced_tool or ""):
-            return form
-        return Format("text") if self._pipeline else None
+        for call in reply.calls.values():
+            arguments = "".join(call.pieces) or "{}"
+            if form := request.tools.get(call.name):
+                yield answer(arguments, form, self._pipeline if call.name == request.forced_tool else None)
+            elif call.name and request.offers_only_functions:
+                yield wrong_call(arguments, f"The model called {shorten(call.name)}, which was not offered.")
+        if reply.calls:
+            return
+        if request.must_call_a_tool and request.offers_only_functions and not request.answer_format:
+            yield wrong_call(reply.text, _ANSWERED_IN_TEXT)
+        elif form := self._final_format(request):
+            in_text = answer(reply.text, form, self._pipeline)
+            yield replace(in_text, note=_ANSWERED_IN_TEXT) if form.mode == "tool" else in_text
+
+    def _final_format(self, request: RequestBody) -> Format | None:
+        return request.answer_format or (Format("text") if self._pipeline else None)
 
 
 @lru_cache(maxsize=64)
 def _pipeline(schema_json: str) -> Pipeline:
     return Pipeline(json.loads(schema_json))
-
-
-@lru_cache(maxsize=64)
-def _recipe(name: str | None, schema_json: str, mode: str, model: str, instructions: str) -> Recipe:
-    """History and Failures list runs by their recipe's name, so the name should tell tasks apart."""
-    schema = json.loads(schema_json)
-    title = name or (schema or {}).get("title") or instructions
-    recipe = Recipe.from_dict(
-        {"name": shorten(" ".join(str(title).split()), _NAME_LENGTH) or "recorded calls"}
-    )
-    prompt = {"instructions": literal(instructions), "off": ["schema"]}
-    for place, part in {"schema": schema, "model.mode": mode, "model.name": model, "prompt": prompt}.items():
-        with suppress(WorkbenchError):  # A part that a recipe cannot hold is still in the recorded body.
-            recipe = recipe.edit({place: part})
-    return recipe

@@ -1,22 +1,36 @@
-"""Which requests the proxy accepts, and the one address that it sends them to."""
+"""What keeps a local server local: its address, who may call it, and how much they may send."""
 
-from urllib.parse import unquote, urlsplit
+import socket
+from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from workbench.traffic.capture import MAX_BODY_BYTES
+from workbench.errors import InputError
 
-BASE_PATH = "/v1"
+HOST = "127.0.0.1"
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+_LOOPBACK_NAMES = (HOST, "localhost", "::1")
 
 
 class RefusedError(Exception):
-    """The proxy answers this request itself, with an HTTP error."""
+    """The server answers the request with this HTTP error."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def listen(port: int) -> socket.socket:
+    """Open a loopback port. Port 0 takes any free one."""
+    try:
+        listener = socket.create_server((HOST, port), backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
+        ) from None
+    # Connections inherit this. Without it, a small chunk can wait 40 ms for the previous one's ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def check_sender(request: Request) -> None:
@@ -27,29 +41,14 @@ def check_sender(request: Request) -> None:
         raise RefusedError(403, "Requests from web pages on other sites are refused.")
 
 
-def upstream_url(upstream: str, request: Request) -> str:
-    """The upstream URL plus the request's path below `/v1`. The result is always below that URL."""
-    path: str = request.scope["raw_path"].decode("latin-1")
-    if not path.startswith(f"{BASE_PATH}/"):
-        raise RefusedError(404, f"The proxy serves only paths below {BASE_PATH}. End the base URL with it.")
-    if ".." in unquote(path).replace("\\", "/").split("/"):
-        raise RefusedError(400, 'The path contains "..". Remove it.')
-    path = path.removeprefix(BASE_PATH)
-    # Anthropic's SDKs add /v1 to their base URL. Accept both URLs with or without it, and send it once.
-    if path.startswith(f"{BASE_PATH}/") or "anthropic-version" in request.headers:
-        upstream, path = upstream.removesuffix(BASE_PATH), BASE_PATH + path.removeprefix(BASE_PATH)
-    query: str = request.scope["query_string"].decode("latin-1")
-    return upstream + path + (f"?{query}" if query else "")
-
-
-async def read_body(request: Request) -> bytes:
-    too_large = RefusedError(413, f"The request is over {MAX_BODY_BYTES:,} bytes. Send a smaller one.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    too_large = RefusedError(413, f"The request is over {max_bytes:,} bytes. Send a smaller one.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():  # A chunked request does not state its length.
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > max_bytes:
             raise too_large
     return bytes(body)
 

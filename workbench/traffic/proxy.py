@@ -1,25 +1,34 @@
-"""Relay each request to the upstream server, and its response back as it arrives."""
+"""The proxy's server: it relays each request to the upstream, and the response back as it arrives."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from time import perf_counter
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from urllib.parse import unquote, urlsplit
 
 import httpx2
+import uvicorn
+from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from workbench.core.messages import Api
 from workbench.core.values import shorten
-from workbench.errors import WorkbenchError
+from workbench.endpoints.resolve import find_endpoint
+from workbench.endpoints.settings import clean_url
+from workbench.errors import InputError, WorkbenchError
+from workbench.history.store import History
 from workbench.providers.bodies import APIS
-from workbench.traffic.app_request import read_app_request
-from workbench.traffic.capture import Capture
+from workbench.recipes.recipe import Recipe
+from workbench.running.records import Run
+from workbench.traffic.capture import MAX_BODY_BYTES, Capture, read_request
 from workbench.traffic.checking import Checker
-from workbench.traffic.guards import RefusedError, check_sender, read_body, upstream_url
+from workbench.traffic.guards import HOST, RefusedError, check_sender, listen, read_body
+from workbench.traffic.recorder import CallRecorder, recorded_run
 from workbench.traffic.rewriting import Repair, repair_response
 from workbench.traffic.secrets import find_secrets
 
@@ -31,6 +40,75 @@ _CONNECTION_HEADERS = {
     *(b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect", b"host"),
 }
 _MAX_REASON_LENGTH = 500
+_MAX_REMEMBERED_TASKS = 500
+_BASE_PATH = "/v1"
+_ENCODINGS = ("gzip", "deflate")
+
+
+class ProxyServer:
+    """Creating one checks the settings and opens the port. Port 0 takes any free one."""
+
+    def __init__(
+        self,
+        upstream: str,
+        history: History,
+        *,
+        port: int = 0,
+        schema: Any = None,
+        recipe: Recipe | None = None,
+        repair: bool = False,
+        on_run: Callable[[Run], object] = lambda run: None,
+    ) -> None:
+        self.upstream = clean_url(upstream)
+        target = urlsplit(self.upstream)
+        if target.hostname in (HOST, "localhost") and target.port == port:
+            raise InputError(
+                "--upstream is the proxy's own address. Give the base URL that your app used before."
+            )
+        checker, endpoint = Checker(schema, recipe), find_endpoint(None, self.upstream)
+        history.check_writable()
+        for name in history.choices(recorded=True)["recipe"][:_MAX_REMEMBERED_TASKS]:
+            for row in history.search(recipe=name, recorded=True, finished=True, limit=1):
+                checker.remember(history.get(row.id))
+        self._socket = listen(port)
+        self.url = f"http://{HOST}:{self._socket.getsockname()[1]}{_BASE_PATH}"
+        self._recorder = CallRecorder(
+            history, partial(recorded_run, checker=checker, upstream=endpoint), on_run
+        )
+        self._proxy = Proxy(self.upstream, self._recorder.add, repair_with=checker if repair else None)
+        app = Starlette(lifespan=self._lifespan)
+        app.router.default = self._proxy  # It has no routes: every method and path goes to the proxy.
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            log_config=None,
+            log_level="critical",  # Its log would show query strings, which can hold a key.
+            server_header=False,  # The upstream server's own headers are passed on.
+            date_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=120,  # Longer than clients keep a connection, so none is closed under them.
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+
+    def serve(self) -> None:
+        """Returns after `stop` or a signal, once every call is stored."""
+        try:
+            self._server.run(sockets=[self._socket])
+        finally:
+            self._recorder.close()  # A second Ctrl-C skips the lifespan's end.
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    @asynccontextmanager
+    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        yield
+        # This cannot wait for `serve` to end: after SIGTERM, uvicorn raises the signal again before then.
+        if cancelled_calls := set(self._server.server_state.tasks):
+            await asyncio.wait(cancelled_calls, timeout=2)
+        await self._proxy.aclose()
+        await asyncio.to_thread(self._recorder.close)
 
 
 class Proxy:
@@ -53,8 +131,10 @@ class Proxy:
         request = Request(scope, receive)
         try:
             check_sender(request)
-            url = upstream_url(self._upstream, request)
-            body = await read_body(request)
+            if request.headers.get("upgrade", "").lower() == "websocket":
+                raise RefusedError(501, "WebSockets are not relayed. Use HTTP, or connect to the provider.")
+            url = _upstream_url(self._upstream, request)
+            body = await read_body(request, MAX_BODY_BYTES)
         except RefusedError as error:
             await _error(error.status, str(error))(scope, receive, send)
             return
@@ -82,7 +162,7 @@ class Proxy:
     async def _relay(self, request: Request, url: str, capture: Capture, send: Send) -> None:
         # Ask only for encodings that we can decode. The application gets the response uncompressed.
         headers = _without(request.scope["headers"], b"accept-encoding", b"content-length")
-        headers.append((b"accept-encoding", b"gzip, deflate"))
+        headers.append((b"accept-encoding", ", ".join(_ENCODINGS).encode()))
         try:
             # Not `build_request`, which would add the client's own headers and cookies.
             outgoing = httpx2.Request(request.method, url, headers=headers, content=capture.request)
@@ -101,9 +181,12 @@ class Proxy:
             await self._respond(response, capture, send)
 
     async def _respond(self, response: httpx2.Response, capture: Capture, send: Send) -> None:
-        headers = _without(response.headers.raw, b"content-encoding")
-        if "content-encoding" in response.headers:
-            headers = _without(headers, b"content-length")
+        headers = _without(response.headers.raw)
+        encoding = response.headers.get("content-encoding", "").strip().lower()
+        if encoding in _ENCODINGS:
+            headers = _without(headers, b"content-encoding", b"content-length")
+        elif encoding not in ("", "identity"):
+            capture.encoding = encoding
         if capture.api:
             headers.append((b"x-workbench-run", capture.id.encode()))
 
@@ -123,8 +206,8 @@ class Proxy:
                 b"", Repair("unchecked", skipped) if self._checker and capture.api and skipped else None
             )
         try:
-            async for chunk in response.aiter_bytes():
-                if capture.api:
+            async for chunk in response.aiter_raw() if capture.encoding else response.aiter_bytes():
+                if capture.api and not capture.encoding:
                     capture.add(chunk)
                 if is_held and capture.is_too_large:
                     is_held = False
@@ -143,9 +226,11 @@ class Proxy:
     def _why_not_repaired(self, capture: Capture) -> str | None:
         if self._checker is None or not capture.api or capture.status != 200:
             return "The response is not a reply."
+        if capture.encoding:
+            return "The response is compressed in a way that was not asked for."
         try:
             if capture.is_stream and not self._checker.expects_structure(
-                read_app_request(capture.api, capture.request)
+                read_request(capture.api, capture.request)
             ):
                 return "The request did not require structured output, so the stream was not held back."
         except WorkbenchError as error:
@@ -156,15 +241,32 @@ class Proxy:
         assert self._checker
         assert capture.api
         try:
-            return repair_response(capture, read_app_request(capture.api, capture.request), self._checker)
+            return repair_response(capture, read_request(capture.api, capture.request), self._checker)
         except Exception as error:  # noqa: BLE001 - The application must get its reply whatever goes wrong here.
             logging.getLogger("workbench").warning("A reply was not repaired: %s.", type(error).__name__)
             return Repair("unchecked", f"Checking the reply raised {type(error).__name__}.")
 
 
+def _upstream_url(upstream: str, request: Request) -> str:
+    """The upstream URL plus the request's path below `/v1`. The result is always below that URL."""
+    path: str = request.scope["raw_path"].decode("latin-1")
+    if not path.startswith(f"{_BASE_PATH}/"):
+        raise RefusedError(404, f"The proxy serves only paths below {_BASE_PATH}. End the base URL with it.")
+    if ".." in unquote(path).replace("\\", "/").split("/"):
+        raise RefusedError(400, 'The path contains "..". Remove it.')
+    path = path.removeprefix(_BASE_PATH)
+    # Anthropic's SDKs add /v1 to their base URL. Accept both URLs with or without it, and send it once.
+    if path.startswith(f"{_BASE_PATH}/") or "anthropic-version" in request.headers:
+        upstream, path = upstream.removesuffix(_BASE_PATH), _BASE_PATH + path.removeprefix(_BASE_PATH)
+    query: str = request.scope["query_string"].decode("latin-1")
+    return upstream + path + (f"?{query}" if query else "")
+
+
 def _api_of(request: Request) -> Api | None:
     path = request.scope["path"].rstrip("/")
     if request.method != "POST" or "/threads/" in path:  # OpenAI's threads have /messages too.
+        return None
+    if request.headers.get("content-encoding", "identity") != "identity":
         return None
     return next((name for name, api in APIS.items() if path.endswith(api.PATH)), None)
 

@@ -1,21 +1,32 @@
 """Replace the answers in a response and leave the rest of it as it was. `--repair` is built on this."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from workbench.core.messages import Api
 from workbench.core.values import Json, dump
 from workbench.providers.fields import pick
-from workbench.traffic.app_request import AppRequest
-from workbench.traffic.capture import Capture, Event, read_events, read_replies, write_events
+from workbench.providers.request import RequestBody
+from workbench.traffic.capture import (
+    JSON_STRING,
+    Capture,
+    Event,
+    read_events,
+    read_replies,
+    unfinished_turn,
+    write_events,
+)
 from workbench.traffic.checking import Checker
 
 # A place in a response that holds an answer or a piece of one: what the pieces have in common, the object
 # that holds this piece, and its key there.
 _Piece: TypeAlias = tuple[Hashable, Json, str]
+_DECIMAL = re.compile(r"(?<![\d.])(?:0|[1-9]\d*+)(?:\.\d++(?:[eE][-+]?\d{1,3})?|[eE][-+]?\d{1,3})(?!\d)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +36,11 @@ class Repair:
     response: bytes | None = None  # Set only if the outcome is "repaired".
 
 
-def repair_response(capture: Capture, request: AppRequest, checker: Checker) -> Repair:
+def repair_response(capture: Capture, request: RequestBody, checker: Checker) -> Repair:
     events = read_events(capture.response_text, capture.is_stream)
     replies, error = read_replies(request.api, events)
+    if why := unfinished_turn(events, replies):
+        return Repair("unchecked", why)
     if error or not all(reply.finished for reply in replies):
         return Repair("unchecked", "The response holds no complete reply.")
     verdict = checker.check(request, replies)
@@ -37,14 +50,36 @@ def repair_response(capture: Capture, request: AppRequest, checker: Checker) -> 
         return Repair(worst.trace.outcome, worst.trace.summary)
 
     traces = [answer.trace for answer in verdict.answers]
-    repaired = {trace.text: dump(trace.value) for trace in traces if trace.outcome == "repaired"}
+    repaired = {
+        trace.text: _with_all_digits(dump(trace.value), trace.text)
+        for trace in traces
+        if trace.outcome == "repaired"
+    }
     replace_answers(request.api, events, lambda text: repaired.get(text, text))
     # Read the result as the application will. A server's unusual layout must not cause a partial repair.
-    wanted = [dump(trace.value) if trace.outcome == "repaired" else trace.text for trace in traces]
+    wanted = [repaired.get(trace.text, trace.text) for trace in traces]
     rewritten = checker.check(request, read_replies(request.api, events)[0])
     if [answer.trace.text for answer in rewritten.answers] != wanted:
         return Repair("rejected", "The reply can be repaired, but not within this response's layout.")
-    return Repair("repaired", worst.trace.summary, write_events(events, capture.is_stream))
+    response = write_events(events, capture.is_stream).decode()
+    if request.api == "anthropic" and not capture.is_stream:  # A tool's input is part of the body's own JSON.
+        response = _with_all_digits(response, capture.response_text)
+    return Repair("repaired", worst.trace.summary, response.encode())
+
+
+def _with_all_digits(rewritten: str, original: str) -> str:
+    """Put back the digits that were lost when a number of `original` was held as a float."""
+    spellings: defaultdict[float, list[str]] = defaultdict(list)
+    for number in _DECIMAL.findall(original):
+        spellings[float(number)].append(number)
+
+    def restore(token: re.Match[str]) -> str:
+        if token["number"] is None or not (written := spellings[float(token[0])]):
+            return token[0]
+        number = written.pop(0) if len(written) > 1 else written[0]
+        return token[0] if Decimal(number) == Decimal(token[0]) else number
+
+    return re.sub(f"{JSON_STRING.pattern}|(?P<number>{_DECIMAL.pattern})", restore, rewritten)
 
 
 def replace_answers(api: Api, events: list[Event], change: Callable[[str], str]) -> None:

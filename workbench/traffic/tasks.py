@@ -9,19 +9,17 @@ from hashlib import sha256
 from typing import Any, cast
 
 import pandas as pd
-from rapidfuzz import fuzz, process
 
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
 from workbench.history.store import Filters, History
-from workbench.logs.calls import at
 from workbench.logs.requests import system_text, user_text
+from workbench.providers.request import Format, RequestBody
 from workbench.replaying.columns import from_rows
 from workbench.replaying.frames import Frames
 from workbench.replaying.sources import SavedReplies, is_history, replies_of
+from workbench.traffic.task_names import TaskNames, schema_shape
 
-_MAX_PROMPTS = 100  # Calls without a schema whose instructions match none of this many form one last task.
-_PROMPT_START, _MIN_SIMILARITY = 200, 75  # Characters compared, and the percentage that must agree.
 _NAMES_A_NOTATION = re.compile("json|yaml|xml", re.IGNORECASE)
 _MAX_PERIODS, _MAX_MODELS = 40, 12
 _PERIODS = (("min", 60), ("10min", 600), ("h", 3600), ("6h", 21_600), ("D", 86_400), ("7D", 604_800))
@@ -45,12 +43,12 @@ def find_tasks(source: SavedReplies, **options: Any) -> list[TrafficTask]:
     `options` are a log's `column` and `encoding`, or a History's filters.
     """
     groups: dict[str, list[SavedReply]] = {}
-    prompts: list[str] = []
+    names = TaskNames()
     for reply in (
         with_requests(source, cast(Filters, options)) if is_history(source) else replies_of(source, **options)
     ):
         if isinstance(reply, SavedReply):
-            groups.setdefault(_task_key(reply, prompts), []).append(reply)
+            groups.setdefault(_task_key(reply, names), []).append(reply)
     return [
         TrafficTask(
             id=sha256(key.encode(errors="replace")).hexdigest()[:12],
@@ -72,7 +70,8 @@ def with_requests(history: History, filters: Filters, newest: int | None = None)
 
 def task_name(reply: SavedReply) -> str:
     request, schema = reply.request or {}, reply.schema or {}
-    stated = at(request, "response_format", "json_schema", "name") or at(request, "text", "format", "name")
+    form = RequestBody(request).format
+    stated = form and form.name
     fields = schema.get("properties")
     names = (
         reply.recipe and _recipe_name(reply.recipe),
@@ -119,23 +118,17 @@ def _shares(groups: Iterable[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
     return from_rows("shares", rows)
 
 
-def _task_key(reply: SavedReply, prompts: list[str]) -> str:
-    """`prompts` collects the start of the first instructions of each task that has no schema."""
+def _task_key(reply: SavedReply, names: TaskNames) -> str:
     if reply.recipe:
-        return f"recipe {_recipe_name(reply.recipe)}"
+        # Earlier releases stored the proxy's calls under one name even where their schemas differed.
+        shape = schema_shape(reply.schema) if reply.request else ""
+        return f"recipe {_recipe_name(reply.recipe)}{shape}"
     if reply.schema is not None:
         return f"schema {json.dumps(reply.schema, sort_keys=True, default=str)}"
     if reply.tool:
         return f"tool {reply.tool}"
-    # Instructions often hold a date or a name, so similar ones count as the same.
-    start = system_text(reply.request or {})[:_PROMPT_START]
-    if start not in prompts:
-        if similar := process.extractOne(start, prompts, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY):
-            return f"prompt {similar[0]}"
-        if len(prompts) == _MAX_PROMPTS:
-            return "other prompts"
-        prompts.append(start)
-    return f"prompt {start}"
+    instructions = system_text(reply.request or {})
+    return f"prompt {names.name_of(Format('text'), instructions, reply.text) if instructions else ''}"
 
 
 @lru_cache(maxsize=256)
@@ -147,5 +140,4 @@ def _is_free_text(reply: SavedReply) -> bool:
     request = reply.request or {}
     if (asked := user_text(request)) is None or reply.tool or "{" in reply.text:
         return False
-    formats = at(request, "response_format", "type"), at(request, "text", "format", "type")
-    return not _NAMES_A_NOTATION.search(f"{formats} {system_text(request)} {asked}")
+    return not (RequestBody(request).format or _NAMES_A_NOTATION.search(f"{system_text(request)} {asked}"))

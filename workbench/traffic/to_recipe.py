@@ -1,214 +1,404 @@
-"""Turn the calls of one task into a test set: a recipe, and a dataset of the calls' inputs."""
+"""Build a recipe from an application's request: pasted, logged, or recorded by the proxy.
 
+`import_request` checks its recipe by building the request again. A field that the recipe's settings do not
+reproduce goes into `extra_body`, and whatever still differs is listed for the user.
+"""
+
+import json
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count as count_from
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import count, zip_longest
+from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from workbench.core.attachments import Attachment
-from workbench.core.messages import SavedReply
-from workbench.core.values import dump
-from workbench.core.words import count
-from workbench.errors import InputError
-from workbench.files.writing import write_atomically
-from workbench.logs.requests import system_text, user_text
-from workbench.paths import user_folder
+from workbench.core.attachments import Attachment, is_web_address
+from workbench.core.messages import Api
+from workbench.core.values import Json, Location, dump, json_path, same, shorten, value_at
+from workbench.endpoints.connect import preview
+from workbench.endpoints.demo import DEMO
+from workbench.endpoints.settings import known_endpoints
+from workbench.errors import InputError, RecipeError, WorkbenchError
+from workbench.pipeline.pipeline import Pipeline
 from workbench.providers.bodies import APIS, request_api
-from workbench.recipes import saved
-from workbench.recipes.chat_request import read_prompt
+from workbench.providers.fields import pick, without
+from workbench.providers.merge_patch import make_patch
+from workbench.providers.request import FORMAT_PLACES, Format, RequestBody
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key
 from workbench.recipes.sandbox import literal
-from workbench.replaying.check import Task
-from workbench.running.request_import import import_request
-from workbench.traffic.tasks import task_name
+from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
+from workbench.running.connection import Connection
+from workbench.running.plan import make_plan
+from workbench.running.records import Run
 
-MAX_CALLS = 1000
+_ENDPOINT_BY_MODEL = {"claude": "anthropic", "gemini": "gemini", "deepseek-": "deepseek"}
+_NOT_A_REQUEST = (
+    "This is not a Chat Completions, Responses or Messages request. "
+    "Each message needs a role and content, and each tool a name."
+)
+_MAX_EXAMPLE_INPUT = 20_000  # Characters. A longer input is returned as the row, but not kept in the recipe.
+_SAME_NAME = ("temperature", "top_p", "seed", "stop", "reasoning_effort")
+_MAX_ESCAPES = 200
+_TURN_KEYS = ("role", "content", "tool_calls", "tool_call_id", "field")
+_PLAIN_SYSTEM = {"role": "system", "content": f"{{{{ {SYSTEM_MESSAGE} }}}}"}
+_PLAIN_USER = {"role": "user", "content": f"{{{{ {USER_MESSAGE} }}}}"}
 
-_MIN_TEXTS = 3  # Fewer different texts than this do not show which lines come from a template.
-_CHECKING_SECTIONS = ("rules", "checks", "repair")
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SavedTestSet:
+@dataclass(frozen=True, slots=True)
+class ImportedRequest:
     recipe: Recipe
-    rows: list[dict[str, Any]]
-    notes: list[str]  # The calls that were left out, and how the recipe's requests differ from the calls'.
-    recipe_path: Path
-    dataset_path: Path
+    row: dict[str, Any]  # The request's own input: its last user message, and its images and PDFs.
+    body: dict[str, Any] = field(repr=False)  # The original, which may hold a key.
+    differences: tuple[str, ...]  # Between that body and the one that the recipe sends for `row`.
 
 
-class _Call(NamedTuple):
-    reply: SavedReply
-    row: dict[str, Any]
-    turns: str  # The messages around the instructions and the input, as JSON.
+def import_request(
+    request: str | dict[str, Any], api: Api | None = None, *, connection: Connection | None = None
+) -> ImportedRequest:
+    """`request` is a body, or text that holds one, such as a curl command. No address or key is copied.
 
-
-def save_test_set(
-    replies: Iterable[SavedReply],
-    folder: str | os.PathLike[str] | None = None,
-    *,
-    checked_by: Recipe | None = None,
-    limit: int = MAX_CALLS,
-) -> SavedTestSet:
-    """Write `recipes/NAME.yaml` and `datasets/NAME.jsonl` for the newest `limit` calls. Nothing is replaced.
-
-    The recipe sends the calls' own request. `checked_by` can give it a schema, rules and checks.
+    `connection` is where the user will send it, if not to the endpoint that the request suggests.
     """
-    calls = [reply for reply in replies if reply.attempt in (None, 1) and (reply.input or reply.request)]
-    if all(reply.time for reply in calls):
-        calls.sort(key=lambda reply: reply.time or 0)
-    notes = [f"Only the newest {limit:,} of {len(calls):,} calls were used."] if len(calls) > limit else []
-    recipe, pairs = _recipe_and_rows(calls[-limit:], checked_by, notes)
-    distinct = {dump(row): _with_label(row, reply) for reply, row in pairs}
-    if repeated := len(pairs) - len(distinct):
-        notes.append(f"Left out {count(repeated, 'repeated input')}.")
-    return _save(recipe, list(distinct.values()), notes, user_folder() if folder is None else Path(folder))
-
-
-def _with_label(row: dict[str, Any], reply: SavedReply) -> dict[str, Any]:
-    """Some logs record the right answer. A run's row has its `expected` columns already."""
-    return row if reply.expected is None or reply.run_id else row | {"expected": reply.expected}
-
-
-def _recipe_and_rows(
-    replies: Sequence[SavedReply], checked_by: Recipe | None, notes: list[str]
-) -> tuple[Recipe, list[tuple[SavedReply, dict[str, Any]]]]:
-    if calls := [call for reply in replies if (call := _read_call(reply))]:
-        # A recipe has one set of earlier turns, so a call with other turns would not be the same request.
-        [(usual, _)] = Counter(call.turns for call in reversed(calls)).most_common(1)
-        calls = [call for call in calls if call.turns == usual]
-        if others := len(replies) - len(calls):
-            notes.append(f"Left out {count(others, 'call')} with other earlier messages, or with no request.")
-        recipe = _with_templates(_imported(calls[-1].reply, checked_by, notes), calls, notes)
-        return recipe, [(call.reply, call.row) for call in calls]
-    pairs = [(reply, dict(reply.input)) for reply in replies if reply.input]
-    if not pairs:
-        raise InputError(
-            "These calls do not record their inputs, so there is nothing to put in a dataset. "
-            "Use a log with the requests or an `input` column, or record calls with `workbench proxy`."
-        )
-    newest = pairs[-1][0]
-    recipe = checked_by or Task.of().for_reply(newest).recipe
-    if not newest.recipe and not recipe.prompt.instructions:
-        recipe = recipe.edit({"name": task_name(newest), "schema": recipe.json_schema or newest.schema})
-        notes.append("The calls do not record their prompt. Write the recipe's instructions before sending.")
-    return recipe, pairs
-
-
-def _read_call(reply: SavedReply) -> _Call | None:
-    if reply.request and user_text(reply.request) is not None:
-        with suppress(AttributeError, LookupError, TypeError, InputError):  # Any part may be malformed.
-            prompt, row = read_prompt(APIS[request_api(reply.request)].to_chat(reply.request)["messages"])
-            return _Call(reply, row, dump(prompt["turns"]))
-    return None
-
-
-def _imported(reply: SavedReply, checked_by: Recipe | None, notes: list[str]) -> Recipe:
-    request = reply.request or {}
-    if reply.tool and import_request(request).recipe.json_schema is None:
-        choices = {
-            "chat": {"type": "function", "function": {"name": reply.tool}},
-            "responses": {"type": "function", "name": reply.tool},
-            "anthropic": {"type": "tool", "name": reply.tool},
-        }
-        request = request | {"tool_choice": choices[request_api(request)]}
-        notes.append(f"The recipe requires a call to {reply.tool}, which the application only offered.")
-    imported = import_request(request)
-    notes += imported.differences
-    changes: dict[str, Any] = {"name": task_name(reply)}
-    if schema := (checked_by and checked_by.json_schema) or imported.recipe.json_schema or reply.schema:
-        changes |= {"schema": schema, "prompt.off": ["schema"]}  # The request did not describe it in words.
-    if checked_by:
-        changes |= {name: part for name, part in checked_by.to_dict().items() if name in _CHECKING_SECTIONS}
-    return imported.recipe.edit(changes)
-
-
-def _with_templates(recipe: Recipe, calls: Sequence[_Call], notes: list[str]) -> Recipe:
-    """Move the lines that all inputs share into the recipe, and varying instructions into the rows."""
-    changes: dict[str, Any] = {}
-    if shared := _shared_lines([call.row.get("input", "") for call in calls]):
-        changes["prompt.user"] = shared.template("input")
-        for call in calls:
-            call.row["input"] = shared.rest(call.row["input"])
-    instructions = [system_text(call.reply.request or {}).strip() for call in calls]
-    if len(set(instructions)) > max(len(calls) / 2, _MIN_TEXTS - 1) and all(instructions):
-        shared = _shared_lines(instructions) or _SharedLines("", "")
-        changes["prompt.instructions"] = shared.template("context")
-        for call, text in zip(calls, instructions, strict=True):
-            call.row["context"] = shared.rest(text)
-        notes.append("The instructions vary from call to call. What varies is in the column `context`.")
-    elif older := sum(text != instructions[-1] for text in instructions):
-        notes.append(
-            f"The recipe has the newest instructions. Other ones were used by {count(older, 'call')}."
-        )
-    if changes and recipe.inputs:
-        texts = {name: cell for name, cell in calls[-1].row.items() if name in ("input", "context")}
-        changes["inputs"] = [dict(recipe.inputs[0]) | texts]
-    return recipe.edit(changes)
-
-
-class _SharedLines(NamedTuple):
-    start: str
-    end: str
-
-    def template(self, variable: str) -> str:
-        return f"{literal(self.start)}{{{{ {variable} }}}}{literal(self.end)}"
-
-    def rest(self, text: str) -> str:
-        return text[len(self.start) : len(text) - len(self.end)]
-
-
-def _shared_lines(texts: Sequence[str]) -> _SharedLines | None:
-    """The whole lines that start and end every text, if there are any and each text has more than those."""
-    if len(set(texts)) < _MIN_TEXTS:
-        return None
-    start = _common_start(texts)
-    start = start[: start.rfind("\n") + 1]
-    end = _common_start([text[len(start) :][::-1] for text in texts])[::-1]
-    shared = _SharedLines(start, end[end.find("\n") :] if "\n" in end else "")
-    lines = shared.start + shared.end
-    # Jinja would turn Windows line ends in a template into plain ones.
-    return (
-        shared
-        if lines.strip() and "\r" not in lines and all(shared.rest(text).strip() for text in texts)
-        else None
-    )
-
-
-def _common_start(texts: Sequence[str]) -> str:
-    return texts[0][: Prefix.similarity(min(texts), max(texts))]
-
-
-def _save(recipe: Recipe, rows: list[dict[str, Any]], notes: list[str], folder: Path) -> SavedTestSet:
-    stem = saved.path_for(recipe).stem
-    for number in count_from(1):
-        name = stem if number == 1 else f"{stem}-{number}"
-        recipe_path, dataset_path = folder / "recipes" / f"{name}.yaml", folder / "datasets" / f"{name}.jsonl"
-        if not (recipe_path.exists() or dataset_path.exists()):
-            break
+    body, url = _read_text(request) if isinstance(request, str) else (request, "")
+    by_path = (name for name, module in APIS.items() if url.endswith(module.PATH))
     try:
-        dataset_path.parent.mkdir(parents=True, exist_ok=True)
-        lines = [dump({column: _stored(cell, dataset_path) for column, cell in row.items()}) for row in rows]
-        write_atomically(dataset_path, "\n".join(lines) + "\n")
-    except OSError as error:
-        raise InputError(f"Cannot write {dataset_path}: {error.strerror}. Choose another folder.") from None
-    saved.save(recipe, recipe_path)
-    return SavedTestSet(
-        recipe=recipe, rows=rows, notes=notes, recipe_path=recipe_path, dataset_path=dataset_path
+        asked = RequestBody(body, api or next(by_path, None) or request_api(body))
+        recipe, row = _first_draft(asked, url)
+        if extra_body := _extra_body(_body_sent(recipe, row, connection), body):
+            recipe = recipe.edit({"model.extra_body": extra_body})
+        return ImportedRequest(recipe, row, body, find_differences(body, recipe, row, connection))
+    except (AttributeError, LookupError, TypeError):
+        raise RecipeError(_NOT_A_REQUEST) from None
+
+
+def find_differences(
+    body: dict[str, Any], recipe: Recipe, row: dict[str, Any], connection: Connection | None
+) -> tuple[str, ...]:
+    """Between `body` and the one that the recipe sends for `row`, apart from a model that the user chose."""
+    sent = _body_sent(recipe, row, connection)
+    if connection and connection.model:
+        body, sent = without(body, "model"), without(sent, "model")
+    return tuple(_differences(body, sent, ()))
+
+
+def recipe_of_call(request: RequestBody, form: Format, name: str, endpoint: str | None) -> Recipe:
+    """For the proxy: the call's instructions and settings, without the messages that vary between calls.
+
+    `endpoint` is the upstream's name, if it has one. A bare model name is never sent without a base URL.
+    """
+    model = _model_settings(request, form)
+    model["name"] = f"{endpoint}/{request.model}" if endpoint else request.model
+    parts = {"schema": form.schema or None} | {f"model.{key}": value for key, value in model.items()}
+    parts["prompt"] = {"instructions": literal(request.instructions), "off": ["schema"]}
+    return _recipe_with(name, json.dumps(parts))
+
+
+@lru_cache(maxsize=64)
+def _recipe_with(name: str, parts_json: str) -> Recipe:
+    recipe, parts = Recipe.from_dict({"name": name}), json.loads(parts_json)
+    with suppress(WorkbenchError):
+        return recipe.edit(parts)
+    for place, part in parts.items():
+        with suppress(WorkbenchError):  # A part that a recipe cannot hold is still in the recorded body.
+            recipe = recipe.edit({place: part})
+    return recipe
+
+
+def model_of_call(stored_name: str, request_model: Json) -> dict[str, str]:
+    """The edit that keeps a recorded call at its own server, where an import would have to guess one."""
+    return (
+        {"model.name": stored_name} if request_model in (stored_name, stored_name.partition("/")[2]) else {}
     )
 
 
-def _stored(cell: Any, dataset_path: Path) -> Any:
-    """An image or a PDF is written once, next to the dataset, which names it by a relative path."""
-    if not isinstance(cell, Attachment):
-        return cell
-    relative = f"{dataset_path.stem}-files/{cell.digest[:16]}.{cell.media_type.partition('/')[2]}"
-    (path := dataset_path.parent / relative).parent.mkdir(exist_ok=True)
-    write_atomically(path, cell.read())
-    return relative
+def restore_run(run: Run) -> ImportedRequest:
+    """The recipe and input that send this run's request again.
+
+    The recipe that is stored with a recorded call lacks its other messages, so the body is imported.
+    """
+    if run.call is None:
+        return ImportedRequest(run.recipe, dict(run.input), {}, ())
+    imported, stored = import_request(dict(run.call.body), run.call.api), run.recipe.to_dict()
+    kept: dict[str, Any] = {
+        key: stored[key] for key in ("name", "repair", "rules", "checks") if key in stored
+    }
+    kept |= model_of_call(run.recipe.model.name, run.call.body.get("model"))
+    return replace(imported, recipe=imported.recipe.edit(kept))
+
+
+def _read_text(text: str) -> tuple[dict[str, Any], str]:
+    """The body, and the address if the text is a curl command."""
+    url = ""
+    if text.lstrip().startswith("curl"):
+        with suppress(ValueError):
+            words = shlex.split(text.replace("\\\r\n", " ").replace("\\\n", " "))
+            url = next(filter(is_web_address, words), "")
+            text = next((word for word in words if word.lstrip().startswith("{")), text)
+    why = ""
+    try:  # The pipeline's size limit is too low for an inline image.
+        if isinstance(body := json.loads(text), dict) and not body.keys().isdisjoint(("messages", "input")):
+            return body, url
+    except json.JSONDecodeError as error:
+        why = _syntax_error(error) if text.lstrip().startswith("{") else ""
+    except (ValueError, RecursionError):
+        why = "Its JSON is nested too deeply, or a number in it is too long. "
+    either = [{"required": ["messages"]}, {"required": ["input"]}]
+    trace = Pipeline({"type": "object", "anyOf": either}).repair(text)
+    if not trace.ok:
+        raise RecipeError(
+            f"No chat request was found. {why}Paste the request's JSON body, with its `messages` or `input`."
+        )
+    return trace.value, url
+
+
+def _syntax_error(error: json.JSONDecodeError) -> str:
+    if error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip():
+        return f"Its JSON is cut off on line {error.lineno}. "
+    cause = error.msg.removesuffix(" at")
+    return f"Its JSON has an error on line {error.lineno}, column {error.colno}: {cause}. "
+
+
+def _first_draft(request: RequestBody, url: str) -> tuple[Recipe, dict[str, Any]]:
+    try:
+        messages = request.as_chat["messages"]
+    except InputError:
+        raise RecipeError(_NOT_A_REQUEST) from None
+    prompt, row = read_prompt(messages)
+    form = request.answer_format or Format("text")
+    if form.mode == "strict" and form.schema is None:
+        raise RecipeError("The request's response format has no schema. Add it, or remove the format.")
+    schema = (form.schema or {"type": "object"}) if form.mode == "tool" else form.schema
+    model = _model_settings(request, form)
+    model["name"] = _model_name(request.body.get("model"), request.api, url)
+    if schema is not None:
+        prompt["off"] = ["schema"]  # The request did not describe it in words.
+    examples = _as_examples(prompt["turns"])
+    if examples and all(Pipeline(schema).repair(dump(each["output"])).ok for each in examples):
+        prompt |= {"examples": examples, "turns": []}
+    # An image's web address is left out of the example, because a recipe never holds an address.
+    example = {
+        name: "" if name != "input" and is_web_address(cell) else str(cell) for name, cell in row.items()
+    }
+    inputs = [example] if example and len(dump(example)) <= _MAX_EXAMPLE_INPUT else []
+    name = pick(model, str, "send_schema_as", "name") or "imported"
+    data = {"name": name, "model": model, "prompt": prompt, "schema": schema, "inputs": inputs}
+    return Recipe.from_dict(data), row
+
+
+def _model_settings(request: RequestBody, form: Format) -> dict[str, Any]:
+    """The recipe's `model` section, without its name."""
+    chat = request.as_chat
+    settings = {name: chat.get(name) for name in _SAME_NAME}
+    settings |= {"mode": form.mode, "stream": chat.get("stream") is True, "max_tokens": request.token_limit}
+    if form.mode in ("strict", "tool"):
+        settings["send_schema_as"] = dict(form.details)
+    if request.api != "chat":
+        settings["api"] = request.api
+    elif request.token_limit:
+        is_newer = pick(chat, int, "max_completion_tokens")
+        settings["token_parameter"] = "max_completion_tokens" if is_newer else "max_tokens"
+    return settings
+
+
+def _model_name(model: str | None, api: Api, url: str) -> str:
+    """A body does not say where it was sent, so the endpoint is the likeliest one for this model."""
+    if not model or model == DEMO:
+        return DEMO
+    at_url = (name for name, each in known_endpoints().items() if url.startswith(f"{each.base_url}/"))
+    if endpoint := next(at_url, None):
+        return f"{endpoint}/{model}"
+    if api == "anthropic":
+        return f"anthropic/{model}"
+    if os.environ.get("OPENAI_BASE_URL"):  # The application's own OpenAI client sends every model there.
+        return f"openai/{model}"
+    if ":" in model and "/" not in model and not model.startswith("ft:"):  # A tag, as in qwen3:8b.
+        return f"ollama/{model}"
+    by_name = (name for start, name in _ENDPOINT_BY_MODEL.items() if model.startswith(start))
+    return f"{'openrouter' if '/' in model else next(by_name, 'openai')}/{model}"
+
+
+def _body_sent(recipe: Recipe, row: dict[str, Any], connection: Connection | None) -> dict[str, Any]:
+    request = make_plan(recipe).first_request(row)[0]
+    if connection and connection.model and connection.model != DEMO:
+        return preview(connection.model, request, base_url=connection.base_url).body
+    return preview(recipe.model.name, request).body
+
+
+def _extra_body(sent: dict[str, Any], original: dict[str, Any]) -> dict[str, Any]:
+    patch = make_patch(*(without(each, *CONVERSATION_FIELDS, "tools") for each in (sent, original)))
+    # A copy of the schema would undo the user's later edits to it.
+    for *parents, key in FORMAT_PLACES:
+        holder = value_at(patch, *parents)
+        form = pick(holder, dict, key) or {}
+        details = pick(form, dict, "json_schema") or form
+        if details.get("schema") is None:
+            continue
+        if form.get("type") == "json_schema":  # This endpoint takes no schema in that place.
+            del holder[key]
+        else:
+            del details["schema"]
+    own = [_tool_name(tool) for tool in sent.get("tools", ())]
+    others = [tool for tool in original.get("tools") or () if _tool_name(tool) not in own]
+    patch = {key: value for key, value in patch.items() if find_address_or_key({key: value}) is None}
+    if others or original.get("tools") == []:
+        patch["tools"] = [tool for tool in others if find_address_or_key(tool) is None]
+    return patch
+
+
+def _tool_name(tool: Json) -> str | None:
+    return pick(tool, str, "function", "name") or pick(tool, str, "name")
+
+
+def _differences(original: Json, sent: Json, at: Location) -> Iterator[str]:
+    """Values that are left out are never quoted, because one may be a key."""
+    if same(original, sent):
+        return
+    if isinstance(original, dict) and isinstance(sent, dict):
+        for key in original | sent:
+            if key not in sent:
+                yield _left_out((*at, key), original[key])
+            elif key not in original:
+                yield f"{_place((*at, key))} is added: {_quoted(sent[key])}."
+            else:
+                yield from _differences(original[key], sent[key], (*at, key))
+    elif isinstance(original, list) and isinstance(sent, list):
+        yield from _list_differences(original, sent, at)
+    else:
+        are_texts = isinstance(original, str) and isinstance(sent, str)
+        if are_texts and (start := Prefix.similarity(original, sent) - 20) > 0:  # Quote where they differ.
+            original, sent = f"…{original[start:]}", f"…{sent[start:]}"
+        yield f"{_place(at)} is sent as {_quoted(sent)}, not {_quoted(original)}."
+
+
+def _list_differences(original: list[Json], sent: list[Json], at: Location) -> Iterator[str]:
+    before, after = ([json.dumps(item, sort_keys=True) for item in items] for items in (original, sent))
+    if sorted(before) == sorted(after):
+        yield f"The entries of {_place(at)} are sent in another order."
+        return
+    for _, start, end, sent_start, sent_end in SequenceMatcher(None, before, after, False).get_opcodes():
+        for old, new in zip_longest(range(start, end), range(sent_start, sent_end)):
+            if new is None:
+                yield _left_out((*at, old), original[old])
+            elif old is None:
+                yield f"{_place((*at, new))} is added: {_quoted(sent[new])}."
+            else:
+                yield from _differences(original[old], sent[new], (*at, old))
+
+
+def _left_out(location: Location, value: Json) -> str:
+    if value is None:
+        return f"{_place(location)} is null, and is left out."
+    if find_address_or_key({str(location[-1]): value}) is not None:
+        return f"{_place(location)} is left out, because a recipe cannot hold an address or key."
+    kind = pick(value, str, "type")
+    return f"{_place(location)}{f' ({shorten(kind)})' if kind else ''} is left out."
+
+
+def _place(location: Location) -> str:
+    return shorten(json_path(location).removeprefix("$").removeprefix("."), 120)
+
+
+def _quoted(value: Json) -> str:
+    return shorten(dump(value), 80)
+
+
+def read_prompt(messages: list[Json]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The recipe's `prompt` section, and the input row: the last user message's text, and any files."""
+    prompt: dict[str, Any] = {}
+    row: dict[str, Any] = {}
+    last_user = max((index for index, each in enumerate(messages) if each["role"] == "user"), default=None)
+    turns = []
+    for index, message in enumerate(messages):
+        text = _main_text(message)
+        template = _template(text)
+        if text.strip() and index == 0 and message["role"] in ("system", "developer"):
+            # The instructions are trimmed when they are sent, so the turn keeps the space around them.
+            before, instructions, after = text.partition(text.strip())
+            prompt["instructions"] = _template(instructions)
+            template = f"{_template(before)}{_PLAIN_SYSTEM['content']}{_template(after)}"
+        elif text and index == last_user:
+            row["input"], template = text, _PLAIN_USER["content"]
+        turns.append(_turn(message, text, template, row))
+    if "input" not in row:
+        prompt["user"] = ""  # So that no user message is added after the turns.
+    start = 1 if turns[0] == _PLAIN_SYSTEM else 0
+    end = -1 if turns[-1] == _PLAIN_USER else None
+    return prompt | {"turns": turns[start:end]}, row
+
+
+def _as_examples(turns: list[Json]) -> list[dict[str, Any]]:
+    """The turns as few-shot examples, if all of them are inputs and JSON answers that would be sent alike."""
+    if len(turns) % 2:
+        return []
+    examples = []
+    for asked, answered in zip(turns[::2], turns[1::2], strict=True):
+        try:
+            output = json.loads(answered["content"])
+        except (ValueError, TypeError, RecursionError):
+            return []
+        text = asked["content"]
+        is_plain = isinstance(text, str) and "{{" not in text and asked == {"role": "user", "content": text}
+        if not is_plain or answered != {"role": "assistant", "content": dump(output)}:
+            return []
+        examples.append({"input": text, "output": output})
+    return examples
+
+
+def _template(text: str) -> str:
+    """Jinja turns Windows line ends into plain ones. They are kept, unless that needs too many tags."""
+    template = literal(text)
+    return template.replace("\r", '{{ "\\r" }}') if text.count("\r") <= _MAX_ESCAPES else template
+
+
+def _main_text(message: Json) -> str:
+    """The message's text. If it has several text parts, the longest is taken to be the one that matters."""
+    content = message.get("content") or ""
+    texts = [content] if isinstance(content, str) else [pick(part, str, "text") or "" for part in content]
+    return max(texts, key=len)
+
+
+def _turn(message: Json, main_text: str, template: str, row: dict[str, Any]) -> dict[str, Any]:
+    """The message with `template` in place of its main text. Its files are moved into `row`."""
+    turn = {key: message[key] for key in _TURN_KEYS if message.get(key) is not None}
+    if "tool_calls" not in turn:
+        turn.setdefault("content", "")
+    if extra := {key: value for key, value in without(message, *_TURN_KEYS).items() if _is_safe(key, value)}:
+        turn["extra"] = extra
+    if isinstance(content := turn.get("content"), str):
+        turn["content"] = template
+    elif content is not None:
+        turn["content"] = parts = []
+        for part in content:
+            if "text" in part:
+                part = part | {"text": template if part["text"] is main_text else _template(part["text"])}
+            elif part["type"] in ("image_url", "file"):
+                part = _attachment_part(part, row)
+            if _is_safe("content", part):
+                parts.append(part)
+    return turn
+
+
+def _attachment_part(part: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    kind, details = part["type"], part[part["type"]]
+    details = {"url": details} if isinstance(details, str) else details
+    if not (source := details.get("url") or details.get("file_data")):
+        return part  # A file that was uploaded to the provider earlier, and is named by its id.
+    stem = "image" if kind == "image_url" else "document"
+    column = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}_{n}") not in row)
+    placed = without(part, "type", kind) | {"attachment": column}
+    if is_web_address(source):
+        row[column] = source
+        placed |= {"type": "file"} if kind == "file" else {}
+    else:
+        row[column] = Attachment.from_data_url(source, details.get("filename"))
+    return placed | ({"detail": details["detail"]} if "detail" in details else {})
+
+
+def _is_safe(key: str, value: Json) -> bool:
+    return find_address_or_key({key: value}) is None

@@ -18,7 +18,7 @@ from workbench.replaying.check import Task
 from workbench.replaying.frames import frames_of
 from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
-from workbench.traffic.to_recipe import MAX_CALLS, SavedTestSet, save_test_set
+from workbench.traffic.to_dataset import MAX_CALLS, SavedTestSet, recipe_of_calls, save_test_set
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice, preference
@@ -33,6 +33,7 @@ from workbench.ui.workspace.experiments import DESIGN, FROM_FILE
 from workbench.ui.workspace.failures import LOG
 from workbench.ui.workspace.user_file import UserFile
 
+_CALLS_FOR_RECIPE = 20
 _WINDOW = 5000  # The charts count more runs than this only on request, so that the page opens at once.
 
 
@@ -73,10 +74,14 @@ def _stored(name: str) -> ReplySource:
     filters |= _choose_senders(name, filters)
     size, version = history.count(**filters), histories.version(history, **filters)
     recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
+    recorded: Filters = filters | {"recorded": True}
+    calls = partial(with_requests, history, recorded, MAX_CALLS) if history.count(**recorded) else None
+    if calls and filters.get("recorded") is not False:
+        newest = with_requests(history, recorded | {"newest": _CALLS_FOR_RECIPE})
+        recipe = memo("app-recipe", (name, version), partial(recipe_of_calls, newest, recipe))
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
     window: Filters = filters | {"newest": _WINDOW if is_partial else None}
-    recorded: Filters = filters | {"recorded": True}
     note = f"The charts count the newest {_WINDOW:,} runs. " if is_partial else ""
     if is_scripted and history.count(recipe=name, scripted=True):
         note += "These replies are scripted: they say nothing about any prompt or model."
@@ -91,7 +96,7 @@ def _stored(name: str) -> ReplySource:
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
-        calls=partial(with_requests, history, recorded, MAX_CALLS) if history.count(**recorded) else None,
+        calls=calls,
     )
 
 

@@ -15,9 +15,9 @@ from workbench.pipeline.trace import Trace
 from workbench.render.markup import badge, code, duration, fold, when
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.running.records import USABLE, Run
-from workbench.running.request_import import restore_run
 from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.results import Score
+from workbench.traffic.to_recipe import restore_run
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
@@ -40,10 +40,7 @@ def advice_for(work: Work) -> list[Advice]:
     if error_in_runs := workspace().playground.repeats_error:
         found.append(Advice(notice("error", error_in_runs), error_in_runs))
     lines = lines_in({place: draft.text(place) for place in YAML_PLACES})
-    from_lint = [
-        Advice(_finding(each), f"{each.message} {each.remedy}" if each.blocks_sending else None)
-        for each in lint(work.recipe, work.row, lines=lines)
-    ]
+    from_lint = [_from_finding(each) for each in lint(work.recipe, work.row, lines=lines)]
     reported = " ".join(each.blocker or "" for each in from_lint)
     return (
         found + _about_pasted_request(work) + _about_model(work) + _about_inputs(work, reported) + from_lint
@@ -59,19 +56,19 @@ def show_advice(advice: list[Advice]) -> None:
 
 def _about_pasted_request(work: Work) -> list[Advice]:
     current = workspace()
-    if (differences := current.playground.request_differences.get(current.draft.id)) is None:
+    try:
+        differences = current.playground.differences_at(current.draft.id, current.model.connection)
+    except WorkbenchError:  # The model's own notice says what is wrong.
         return []
-    if current.model.connection.model not in (
-        None,
-        work.recipe.model.name,
-        work.recipe.model.name.partition("/")[2],
-    ):
-        differences = (*differences, f"model is {current.model.connection.model}, as chosen under Model.")
+    if differences is None:
+        return []
+    chosen, own = current.model.connection.model, work.recipe.model.name
+    if chosen not in (None, own, own.partition("/")[2]):
+        differences = (*differences, f"model is {chosen}, as chosen under Model.")
     if not differences:
         is_unchanged = (current.undo_label or "").startswith("open ") and not current.draft.input_texts
-        return [
-            Advice(notice("info", "This recipe sends the same body as the pasted request."))
-        ] * is_unchanged
+        same = Advice(notice("info", "This recipe sends the same body as the pasted request."))
+        return [same] if is_unchanged else []
     items = "".join(f"<li>{escape(each)}</li>" for each in differences[:_MAX_DIFFERENCES])
     if more := len(differences[_MAX_DIFFERENCES:]):
         items += f"<li>… and {more:,} more.</li>"
@@ -125,6 +122,14 @@ def _how_to_connect() -> str:
     if os.environ.get("OPENAI_API_KEY"):
         remedy = "choose openai: OPENAI_API_KEY is set."
     return f"For a real model, open Model and {remedy}"
+
+
+def _from_finding(finding: Finding) -> Advice:
+    """On this page, red always means that nothing is sent. An error that only a server can confirm is not."""
+    is_in_own_data = "examples" in finding.location or "fallback" in finding.location
+    if finding.blocks_sending or (finding.level == "error" and is_in_own_data):
+        return Advice(_finding(finding), f"{finding.message} {finding.remedy}")
+    return Advice(_finding(replace(finding, level="warning") if finding.level == "error" else finding))
 
 
 def _finding(finding: Finding) -> str:

@@ -22,7 +22,6 @@ NUMBERS = {
     "model.temperature": "Temperature",
     "model.max_tokens": "Max tokens",
     "model.top_p": "Top p",
-    "model.seed": "Seed",
     "prompt.nearest_examples": "Send only the nearest examples",
     "retry.attempts": "Attempts, the first included",
     "retry.request_budget": "Most requests in a run",
@@ -63,7 +62,8 @@ def member(place: str, name: str, *, on_when_listed: bool) -> dict[str, Any]:
         return tuple(getattr(getattr(workspace().recipe, part), field))
 
     def changes(is_on: bool) -> dict[str, Json]:
-        return {place: [other for other in listed() if other != name] + [name] * (is_on == on_when_listed)}
+        others = [other for other in listed() if other != name]
+        return {place: [*others, name] if is_on == on_when_listed else others}
 
     return bound(f"{place}.{name}", (name in listed()) == on_when_listed, changes)
 

@@ -186,7 +186,7 @@ def _model_settings(work: Work) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         controls.line("model.reasoning_effort", placeholder="Default")
         controls.number("model.top_p", step=0.05, format="%g", placeholder="Default", width=96)
-        controls.number("model.seed", placeholder="None", width=96)
+        controls.line("model.seed", placeholder="None")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         tie = bound("model.api", model.api or "", lambda api: {"model.api": api or None})
         st.selectbox("API", list(_APIS), format_func=_APIS.__getitem__, **tie)

@@ -1,9 +1,13 @@
 """From a pasted request to a recipe that sends the same body."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from workbench.core.attachments import Attachment
-from workbench.running.request_import import import_request
+from workbench.errors import InputError
+from workbench.running.connection import Connection
+from workbench.traffic.to_recipe import import_request
 from workbench.ui import histories
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
@@ -22,12 +26,16 @@ def show() -> None:
         "The recipe sends the same body, and any difference is listed."
     )
     if st.button("Make a recipe", type="primary"):
-        imported = import_request(text)
+        connection = Connection()
+        with suppress(InputError):  # An incomplete choice of model names no server yet.
+            workspace().model.apply_to(workspace().recipe)
+            connection = workspace().model.connection
+        imported = import_request(text, connection=connection)
         for file in imported.row.values():
             if isinstance(file, Attachment):
                 histories.history().add_attachment(file)
         draft = Draft(recipe=imported.recipe, row={name: str(cell) for name, cell in imported.row.items()})
-        page.request_differences, page.request_text = {draft.id: imported.differences}, ""
+        page.keep_import(draft.id, imported, connection)
         workspace().open_draft(draft)
         close()
         st.rerun()

@@ -2,8 +2,10 @@
 
 from uuid import uuid4
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
+from workbench.running.connection import Connection
+from workbench.traffic.to_recipe import ImportedRequest, find_differences
 from workbench.ui.workspace.section import Section, memory_only
 
 MAX_RUNS = 20
@@ -27,6 +29,10 @@ class PlaygroundState(Section):
     request_text: str = memory_only("")
     # How the recipe made from that request differs from it, by the id of the recipe's draft.
     request_differences: dict[str, tuple[str, ...]] = {}
+    compared_at: str | None = None  # The model and server for which those were found.
+    imported: InstanceOf[ImportedRequest] | None = (
+        memory_only()
+    )  # To compare it again when another is chosen.
     example_text: str = ""  # The editor under "From an example".
     saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
     save_conflict: str | None = memory_only()  # The path that Save is asking about.
@@ -35,6 +41,21 @@ class PlaygroundState(Section):
     next_batch: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
     send_click: tuple[str, float] | None = memory_only()  # A click not yet acted on: batch id and time.
     last_sent: tuple[str, float] | None = memory_only()  # What was last sent, and when.
+
+    def keep_import(self, draft_id: str, imported: ImportedRequest, connection: Connection) -> None:
+        self.imported, self.request_text = imported, ""
+        self.request_differences, self.compared_at = {draft_id: imported.differences}, _server(connection)
+
+    def differences_at(self, draft_id: str, connection: Connection) -> tuple[str, ...] | None:
+        """How the imported recipe's request to this server differs from the pasted one. None if unknown."""
+        if draft_id not in self.request_differences:
+            return None
+        if self.compared_at not in (None, _server(connection)):
+            if (imported := self.imported) is None:
+                return None
+            differences = find_differences(imported.body, imported.recipe, imported.row, connection)
+            self.request_differences, self.compared_at = {draft_id: differences}, _server(connection)
+        return self.request_differences[draft_id]
 
     def click_send(self, batch_id: str, now: float) -> None:
         self.send_click, self.next_batch = (batch_id, now), uuid4().hex
@@ -54,3 +75,7 @@ class PlaygroundState(Section):
             if 1 <= self.repeats <= MAX_RUNS
             else f"Runs must be from 1 to {MAX_RUNS}, not {self.repeats}."
         )
+
+
+def _server(connection: Connection) -> str:
+    return f"{connection.model} at {connection.base_url}"

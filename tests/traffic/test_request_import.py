@@ -10,7 +10,7 @@ from tests.support.server import Say
 from tests.support.settings import save_endpoints
 from workbench import Recipe, run
 from workbench.errors import RecipeError
-from workbench.running.request_import import import_request
+from workbench.traffic.to_recipe import import_request
 
 PNG_64, PDF_64 = (base64.b64encode(data).decode() for data in (PNG, PDF))
 PNG_URL, PDF_URL = f"data:image/png;base64,{PNG_64}", f"data:application/pdf;base64,{PDF_64}"
