@@ -31,12 +31,36 @@ def revise_yaml(text: str, old: dict[str, Json], new: dict[str, Json]) -> str:
     The caller must read the result back to verify it: changing an anchored value also changes its aliases.
     """
     text += "" if text.endswith("\n") else "\n"
-    stream = iter(YAML(typ="safe", pure=True).parse(text))
-    root = _node(text, next(event for event in stream if isinstance(event, events.NodeEvent)), stream)
-    edits = sorted(_edits(text, root, old, new) or (), key=lambda edit: edit[:2])
+    edits = sorted(_edits(text, _root(text), old, new) or (), key=lambda edit: edit[:2])
     for start, end, replacement in reversed(edits):
         text = text[:start] + replacement + text[end:]
     return text
+
+
+def sections(text: str) -> dict[str, slice]:
+    """The whole lines of each entry, with the comments indented under it, by a place such as `prompt.user`.
+
+    `text` ends with a line break. Entries inside a list or a `{…}` have no lines of their own.
+    """
+    return dict(_sections(text, _root(text), ""))
+
+
+def _sections(text: str, node: _Node, prefix: str) -> Iterator[tuple[str, slice]]:
+    if not isinstance(node.event, events.MappingStartEvent) or node.event.flow_style:
+        return
+    for key, value in zip(node.children[::2], node.children[1::2], strict=True):
+        start, place = _line_start(text, key.start), f"{prefix}{key.event.value}"
+        is_empty = value.start == value.end  # The parser may then place it after the comments that follow.
+        end = _line_end(text, key.end if is_empty else value.end) + 1
+        comments = re.compile(rf"(?:(?: *\n)* {{{key.start - start + 1},}}#.*\n)*").match(text, end)
+        yield place, slice(start, comments.end() if comments else end)
+        yield from _sections(text, value, f"{place}.")
+
+
+def _root(text: str) -> _Node:
+    stream = iter(YAML(typ="safe", pure=True).parse(text))
+    first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
+    return _node(text, first, stream) if first else _Node(None, 0, 0, [])
 
 
 def _node(text: str, event: Any, stream: Iterator[Any]) -> _Node:

@@ -1,5 +1,6 @@
 """From a table of examples to a recipe and a dataset, and on to an experiment or a search."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -13,19 +14,20 @@ from workbench.recipes.tables import Columns, TableTask, choose_columns, keep_in
 from workbench.render.markup import code
 from workbench.schema.describe import describe_schema
 from workbench.ui.components.cache import memo
+from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, toast
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.upload import readable
+from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
-from workbench.ui.start.given_file import ask_for_file
-from workbench.ui.start.ways import close
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.experiments import DESIGN, IMPROVE
+from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
 _EXAMPLE = "message,team,urgent\nI was charged twice,billing,true"
+_MAX_MEGABYTES = 200
 
 
 def show() -> None:
@@ -84,6 +86,18 @@ def _open(task: TableTask, view: str) -> None:
     ws.experiments.begin_with(ws.draft.id, UserFile.at_path(dataset), view)
     ws.start.use_table(None)
     ws.start.table_text = ""
-    close()
+    ws.start.close()
     toast(f"Saved {short_path(recipe_file)} and {short_path(dataset)}.")
     go_to("experiments")
+
+
+def ask_for_file(noun: str, text: Binding[str], example: str, use: Callable[[UserFile], object]) -> None:
+    take_upload(
+        f"Upload the {noun}", lambda *file: use(UserFile.uploaded(*file)), max_megabytes=_MAX_MEGABYTES
+    )
+    pasted = code_editor("Or paste it", text, height=130, placeholder=example)
+    if st.button(f"Read the pasted {noun}"):
+        if not pasted.strip():
+            raise InputError(f"Nothing is pasted yet. Paste the {noun} above, or upload it.")
+        use(UserFile.uploaded(f"pasted-{noun}", pasted.encode(errors="replace")))
+        st.rerun()

@@ -1,19 +1,33 @@
-"""The row of ways in, above the Playground's example and under "New or open"."""
+"""The row of ways in, above the Playground's example and under "New or open", and their dialogs."""
 
-from importlib import import_module
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
 
+from workbench.core.attachments import Attachment
 from workbench.endpoints.demo import RECORDED_RECIPES
+from workbench.errors import InputError
 from workbench.files.datasets import BUNDLED_DATASET
+from workbench.recipes.tables import starter_recipe, task_name
 from workbench.render.markup import quiet
+from workbench.running.connection import Connection
+from workbench.schema.load import read_schema
+from workbench.traffic.to_recipe import import_request
+from workbench.ui import histories
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption
 from workbench.ui.components.session import action, saving, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
+from workbench.ui.start import table
+from workbench.ui.workspace.draft import Draft
+from workbench.ui.workspace.user_file import UserFile
 
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+_CLASS = 'class Ticket(BaseModel):\n    team: Literal["billing", "support"]\n    urgent: bool'
+_REQUEST = '{"model": "…", "messages": [{"role": "user", "content": "…"}]}'
 
 
 class _Way(NamedTuple):
@@ -22,7 +36,6 @@ class _Way(NamedTuple):
     result: str
 
 
-# Each but `reply` has a module in this package, whose `show()` fills its dialog.
 _WAYS = {
     "reply": _Way("A broken reply", "build", "See what repairs it"),
     "schema": _Way("A schema or class", "data_object", "Get a prompt for it"),
@@ -40,9 +53,11 @@ def show_start() -> None:
         if ws.recipe.name in RECORDED_RECIPES and ws.draft.file is None and not ws.start.is_hidden:
             _strip()
         if way := ws.start.way:
-            draw = import_module(f"workbench.ui.start.{way}").show
+            draw = {"schema": _from_schema, "request": _from_request, "table": table.show, "log": _from_log}[
+                way
+            ]
             title = f"Start from {_WAYS[way].label.lower()}"
-            st.dialog(title, width="medium", on_dismiss=close)(saving()(draw))()
+            st.dialog(title, width="medium", on_dismiss=ws.start.close)(saving()(draw))()
 
 
 def _strip() -> None:
@@ -88,5 +103,56 @@ def offer_ways(place: str) -> bool:
     return bool(pressed)
 
 
-def close() -> None:
-    workspace().start.way = None
+def _from_schema() -> None:
+    ws = workspace()
+    text = code_editor("Schema or class", ws.start.bind("schema_text"), language="python", placeholder=_CLASS)
+    caption("Paste JSON Schema, as JSON or YAML, or a Pydantic class. The class is read, and never run.")
+    if st.button("Make a recipe", type="primary"):
+        if not text.strip():
+            raise InputError("There is no schema yet. Paste one above.")
+        schema = read_schema(text)
+        recipe = starter_recipe(task_name(str(schema.get("title", "untitled"))), schema)
+        ws.open_draft(Draft(recipe=recipe, texts={"schema": text}))
+        ws.start.schema_text = ""
+        workspace().start.close()
+        st.rerun()
+
+
+def _from_request() -> None:
+    page = workspace().playground
+    text = code_editor("Chat request", page.bind("request_text"), language="json", placeholder=_REQUEST)
+    caption(
+        "Paste a Chat Completions, Responses or Anthropic Messages request, as JSON or a curl command. "
+        "The recipe sends the same body, and any difference is listed."
+    )
+    if st.button("Make a recipe", type="primary"):
+        connection = Connection()
+        with suppress(InputError):  # An incomplete choice of model names no server yet.
+            workspace().model.apply_to(workspace().recipe)
+            connection = workspace().model.connection
+        imported = import_request(text, connection=connection)
+        for file in imported.row.values():
+            if isinstance(file, Attachment):
+                histories.history().add_attachment(file)
+        draft = Draft(recipe=imported.recipe, row={name: str(cell) for name, cell in imported.row.items()})
+        page.keep_import(draft.id, imported, connection)
+        workspace().open_draft(draft)
+        workspace().start.close()
+        st.rerun()
+
+
+def _from_log() -> None:
+    caption(
+        "Any table with a column of replies, a provider's responses or batch file, or an export of a tracing "
+        "tool such as Langfuse or LangSmith. No model is called."
+    )
+    table.ask_for_file(
+        "log", workspace().start.bind("log_text"), '{"input": "…", "text": "the reply"}', _open_log
+    )
+
+
+def _open_log(file: UserFile) -> None:
+    workspace().failures.import_log(file)
+    workspace().start.log_text = ""
+    workspace().start.close()
+    go_to("failures")

@@ -35,7 +35,7 @@ MAX_UNDO_STEPS = 30
 _MAX_OWN_JOBS = 20
 
 
-class Step(Section):
+class UndoStep(Section):
     """An entry of the undo or redo stack."""
 
     label: str  # What the user did, such as "edit Rules".
@@ -63,6 +63,9 @@ class StartState(Section):
     inputs: list[str] | None = memory_only()  # The table's columns. None until the user changes the guess.
     answers: list[str] | None = memory_only()
 
+    def close(self) -> None:
+        self.way = None
+
     def use_table(self, file: UserFile | None) -> None:
         self.table, self.encoding, self.inputs, self.answers = file, None, None, None
 
@@ -75,8 +78,8 @@ def _first_draft() -> Draft:
 
 class Workspace(Section):
     draft: Draft = Field(default_factory=_first_draft)
-    undo_steps: list[Step] = []  # The last one is the next to be undone.
-    redo_steps: list[Step] = []
+    undo_steps: list[UndoStep] = []  # The last one is the next to be undone.
+    redo_steps: list[UndoStep] = []
     unsaved: list[SetAside] = []  # Newest first.
     own_jobs: list[str] = []  # The ids of the jobs that this tab started.
     file_loads: int = memory_only(0)  # How often the recipe's file was loaded again without asking.
@@ -179,7 +182,7 @@ class Workspace(Section):
     def change_draft(self, draft: Draft, label: str, *, merge: bool = False) -> None:
         """Make an undo step. With `merge`, it joins the last step if that has the same label."""
         if not (merge and self.undo_label == label and not self.redo_steps):
-            self.undo_steps = [*self.undo_steps, Step(label=label, draft=self.draft)][-MAX_UNDO_STEPS:]
+            self.undo_steps = [*self.undo_steps, UndoStep(label=label, draft=self.draft)][-MAX_UNDO_STEPS:]
         self.draft, self.redo_steps = draft, []
 
     @property
@@ -197,7 +200,7 @@ class Workspace(Section):
     def redo(self) -> None:
         self._move(self.redo_steps, self.undo_steps)
 
-    def _move(self, source: list[Step], target: list[Step]) -> None:
+    def _move(self, source: list[UndoStep], target: list[UndoStep]) -> None:
         if not source:
             return
         step, before = source.pop(), self.draft
