@@ -44,6 +44,10 @@ _NOT_A_REQUEST = (
 )
 _MAX_EXAMPLE_INPUT = 20_000  # Characters. A longer input is returned as the row, but not kept in the recipe.
 _SAME_NAME = ("temperature", "top_p", "seed", "stop", "reasoning_effort")
+_HAS_A_CONVERSATION = [
+    {"required": ["messages"], "properties": {"messages": {"minItems": 1}}},
+    {"required": ["input"]},
+]
 _MAX_ESCAPES = 200
 _TURN_KEYS = ("role", "content", "tool_calls", "tool_call_id", "field")
 _PLAIN_SYSTEM = {"role": "system", "content": f"{{{{ {SYSTEM_MESSAGE} }}}}"}
@@ -148,8 +152,8 @@ def _read_text(text: str) -> tuple[dict[str, Any], str]:
         why = _syntax_error(error) if text.lstrip().startswith("{") else ""
     except (ValueError, RecursionError):
         why = "Its JSON is nested too deeply, or a number in it is too long. "
-    either = [{"required": ["messages"]}, {"required": ["input"]}]
-    trace = Pipeline({"type": "object", "anyOf": either}).repair(text)
+    # It may be a Python or JavaScript literal. A request that is cut off is not the application's.
+    trace = Pipeline({"type": "object", "anyOf": _HAS_A_CONVERSATION}).repair(text, finish_reason="length")
     if not trace.ok:
         raise RecipeError(
             f"No chat request was found. {why}Paste the request's JSON body, with its `messages` or `input`."
