@@ -10,10 +10,13 @@ import pytest
 from tests.support.proxy import KEY, ask, request_body
 from tests.support.runs import GOOD, SCHEMA
 from tests.support.server import Raw, Say, Stream
-from workbench import History, replay
+from workbench import History, WorkbenchError, replay
 from workbench.core.values import dump
 from workbench.paths import home
+from workbench.running.connection import Connection
 from workbench.traffic.tasks import find_tasks
+from workbench.traffic.to_dataset import recipe_of_calls, save_test_set
+from workbench.traffic.to_recipe import import_request, restore_run
 
 ORDER = {"type": "object", "properties": {"item": {"type": "string"}, "quantity": {"type": "integer"}}}
 REVIEW = {"type": "object", "properties": {"sentiment": {"enum": ["good", "bad"]}}}
@@ -232,3 +235,21 @@ def test_a_websocket_is_refused_with_the_reason(server, start_proxy):
     response = httpx2.get(f"{start_proxy().url}/responses", headers=upgrade)
     assert (response.status_code, server.requests) == (501, [])
     assert "WebSockets are not relayed" in response.text
+
+
+@pytest.mark.parametrize("model", ["small", "openai/gpt-oss-20b"])
+def test_no_recipe_made_from_a_call_to_ones_own_server_goes_to_another(server, start_proxy, tmp_path, model):
+    proxy = start_proxy()
+    post(proxy, model=model, response_format=named("shop", ORDER), temperature=0.2, frequency_penalty=1)
+    [run], [task] = proxy.runs(), find_tasks(proxy.history)
+    test_set, exported = (
+        save_test_set(task.replies, tmp_path).recipe,
+        recipe_of_calls(task.replies, run.recipe),
+    )
+    assert exported == test_set.edit({"inputs": []})
+    assert (exported.model.temperature, exported.model.extra_body) == (0.2, {"frequency_penalty": 1})
+    pasted = import_request(f"curl {server.url}/chat/completions -d '{dump(run.call.body)}'").recipe
+    for recipe in (run.recipe, restore_run(run).recipe, test_set, pasted):
+        assert recipe.model.name == model
+        with pytest.raises(WorkbenchError, match="base URL"):
+            Connection().check([recipe])

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.attachments import PNG
 from tests.support.playground_page import go_live, refusal, send, start
-from workbench.paths import home
 from tests.traffic.test_request_import import ANSWER, REQUESTS
+from workbench.paths import home
 
 
 def paste(tab, body):

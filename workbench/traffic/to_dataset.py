@@ -27,7 +27,7 @@ from workbench.recipes.sandbox import literal
 from workbench.replaying.check import Task
 from workbench.traffic.task_names import schema_shape
 from workbench.traffic.tasks import task_name
-from workbench.traffic.to_recipe import import_request, model_of_call, read_prompt
+from workbench.traffic.to_recipe import import_request, read_prompt
 
 MAX_CALLS = 1000
 
@@ -138,11 +138,9 @@ def _imported(reply: SavedReply, checked_by: Recipe | None, notes: list[str]) ->
         }
         request = request | {"tool_choice": choices[request_api(request)]}
         notes.append(f"The recipe requires a call to {reply.tool}, which the application only offered.")
-    imported = import_request(request)
+    imported = import_request(request, stored=Task.of().for_reply(reply).recipe if reply.recipe else None)
     notes += imported.differences
     changes: dict[str, Any] = {"name": task_name(reply)}
-    if reply.recipe:
-        changes |= model_of_call(Task.of().for_reply(reply).recipe.model.name, request.get("model"))
     if schema := (checked_by and checked_by.json_schema) or imported.recipe.json_schema or reply.schema:
         changes |= {"schema": schema, "prompt.off": ["schema"]}  # The request did not describe it in words.
     if checked_by:

@@ -26,8 +26,7 @@ from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError, RecipeError, WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.providers.bodies import APIS, request_api
-from workbench.providers.fields import pick, without
-from workbench.providers.merge_patch import make_patch
+from workbench.providers.fields import make_patch, pick, without
 from workbench.providers.request import FORMAT_PLACES, Format, RequestBody
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key
@@ -48,6 +47,7 @@ _HAS_A_CONVERSATION = [
     {"required": ["messages"], "properties": {"messages": {"minItems": 1}}},
     {"required": ["input"]},
 ]
+_ANY_SERVER = "http://server.invalid/v1"  # Only to build a body. Nothing is sent there.
 _MAX_ESCAPES = 200
 _TURN_KEYS = ("role", "content", "tool_calls", "tool_call_id", "field")
 _PLAIN_SYSTEM = {"role": "system", "content": f"{{{{ {SYSTEM_MESSAGE} }}}}"}
@@ -63,17 +63,24 @@ class ImportedRequest:
 
 
 def import_request(
-    request: str | dict[str, Any], api: Api | None = None, *, connection: Connection | None = None
+    request: str | dict[str, Any],
+    api: Api | None = None,
+    *,
+    connection: Connection | None = None,
+    stored: Recipe | None = None,
 ) -> ImportedRequest:
     """`request` is a body, or text that holds one, such as a curl command. No address or key is copied.
 
     `connection` is where the user will send it, if not to the endpoint that the request suggests.
+    `stored` is the recipe that the proxy stored with this call, which says where the call went.
     """
     body, url = _read_text(request) if isinstance(request, str) else (request, "")
     by_path = (name for name, module in APIS.items() if url.endswith(module.PATH))
     try:
         asked = RequestBody(body, api or next(by_path, None) or request_api(body))
         recipe, row = _first_draft(asked, url)
+        if stored:
+            recipe = recipe.edit(_model_of_call(stored, asked.model))
         if extra_body := _extra_body(_body_sent(recipe, row, connection), body):
             recipe = recipe.edit({"model.extra_body": extra_body})
         return ImportedRequest(recipe, row, body, find_differences(body, recipe, row, connection))
@@ -94,10 +101,10 @@ def find_differences(
 def recipe_of_call(request: RequestBody, form: Format, name: str, endpoint: str | None) -> Recipe:
     """For the proxy: the call's instructions and settings, without the messages that vary between calls.
 
-    `endpoint` is the upstream's name, if it has one. A bare model name is never sent without a base URL.
+    `endpoint` is the upstream's name, if it is a known one.
     """
     model = _model_settings(request, form)
-    model["name"] = f"{endpoint}/{request.model}" if endpoint else request.model
+    model = ({"name": f"{endpoint}/{request.model}"} if endpoint else _at_own_server(request.model)) | model
     parts = {"schema": form.schema or None} | {f"model.{key}": value for key, value in model.items()}
     parts["prompt"] = {"instructions": literal(request.instructions), "off": ["schema"]}
     return _recipe_with(name, json.dumps(parts))
@@ -114,11 +121,12 @@ def _recipe_with(name: str, parts_json: str) -> Recipe:
     return recipe
 
 
-def model_of_call(stored_name: str, request_model: Json) -> dict[str, str]:
-    """The edit that keeps a recorded call at its own server, where an import would have to guess one."""
-    return (
-        {"model.name": stored_name} if request_model in (stored_name, stored_name.partition("/")[2]) else {}
-    )
+def _model_of_call(stored: Recipe, request_model: str) -> dict[str, Any]:
+    """The edits that keep a recorded call at its own server, where an import would have to guess one."""
+    name = stored.model.name
+    if request_model == name:
+        return {f"model.{key}": value for key, value in _at_own_server(name).items()}
+    return {"model.name": name} if request_model == name.partition("/")[2] else {}
 
 
 def restore_run(run: Run) -> ImportedRequest:
@@ -128,11 +136,11 @@ def restore_run(run: Run) -> ImportedRequest:
     """
     if run.call is None:
         return ImportedRequest(run.recipe, dict(run.input), {}, ())
-    imported, stored = import_request(dict(run.call.body), run.call.api), run.recipe.to_dict()
+    imported = import_request(dict(run.call.body), run.call.api, stored=run.recipe)
+    stored = run.recipe.to_dict()
     kept: dict[str, Any] = {
         key: stored[key] for key in ("name", "repair", "rules", "checks") if key in stored
     }
-    kept |= model_of_call(run.recipe.model.name, run.call.body.get("model"))
     return replace(imported, recipe=imported.recipe.edit(kept))
 
 
@@ -179,7 +187,10 @@ def _first_draft(request: RequestBody, url: str) -> tuple[Recipe, dict[str, Any]
         raise RecipeError("The request's response format has no schema. Add it, or remove the format.")
     schema = (form.schema or {"type": "object"}) if form.mode == "tool" else form.schema
     model = _model_settings(request, form)
-    model["name"] = _model_name(request.body.get("model"), request.api, url)
+    if url and _endpoint_at(url) is None and request.body.get("model"):
+        model |= _at_own_server(request.model)
+    else:
+        model["name"] = _model_name(request.body.get("model"), request.api, url)
     if schema is not None:
         prompt["off"] = ["schema"]  # The request did not describe it in words.
     examples = _as_examples(prompt["turns"])
@@ -210,12 +221,22 @@ def _model_settings(request: RequestBody, form: Format) -> dict[str, Any]:
     return settings
 
 
+def _at_own_server(model: str) -> dict[str, Any]:
+    """A name such as openai/gpt-oss-20b would otherwise be taken for an endpoint's, and be sent there."""
+    return {"name": model, "needs_base_url": "/" in model}
+
+
+def _endpoint_at(url: str) -> str | None:
+    addresses = [(name, each.base_url) for name, each in known_endpoints().items()]
+    addresses.append(("openai", os.environ.get("OPENAI_BASE_URL", "").rstrip("/")))
+    return next((name for name, address in addresses if address and url.startswith(f"{address}/")), None)
+
+
 def _model_name(model: str | None, api: Api, url: str) -> str:
     """A body does not say where it was sent, so the endpoint is the likeliest one for this model."""
     if not model or model == DEMO:
         return DEMO
-    at_url = (name for name, each in known_endpoints().items() if url.startswith(f"{each.base_url}/"))
-    if endpoint := next(at_url, None):
+    if endpoint := _endpoint_at(url):
         return f"{endpoint}/{model}"
     if api == "anthropic":
         return f"anthropic/{model}"
@@ -231,7 +252,9 @@ def _body_sent(recipe: Recipe, row: dict[str, Any], connection: Connection | Non
     request = make_plan(recipe).first_request(row)[0]
     if connection and connection.model and connection.model != DEMO:
         return preview(connection.model, request, base_url=connection.base_url).body
-    return preview(recipe.model.name, request).body
+    name = recipe.model.name
+    is_at_own_server = recipe.model.needs_base_url or ("/" not in name and name != DEMO)
+    return preview(name, request, base_url=_ANY_SERVER if is_at_own_server else None).body
 
 
 def _extra_body(sent: dict[str, Any], original: dict[str, Any]) -> dict[str, Any]:

@@ -24,8 +24,10 @@ def save_panel(work: Work) -> None:
     page, draft = workspace().playground, workspace().draft
     if any(not place.startswith("input.") for place in work.errors):
         message("warning", "The recipe has an error. That part will be saved with its last valid value.")
-    if (model := _chosen_model()) != work.recipe.model.name:
-        st.checkbox(plain(f"With this tab's model, {shorten(model, 40)}"), **tied(page.bind("saves_model")))
+    if (model := _with_chosen_model().model) != work.recipe.model:
+        st.checkbox(
+            plain(f"With this tab's model, {shorten(model.name, 40)}"), **tied(page.bind("saves_model"))
+        )
     path = recipe_file.save_path(draft)
     with st.container(gap="xxsmall"):
         if page.save_conflict == str(path) and path.exists():
@@ -46,19 +48,16 @@ def save_panel(work: Work) -> None:
     _export_program(work.recipe)
 
 
-def _chosen_model() -> str:
-    """The real model chosen under Model, or else the recipe's own."""
+def _with_chosen_model() -> Recipe:
+    """The recipe with the real model chosen under Model, or else with its own."""
     with suppress(InputError):  # The choice is incomplete.
-        if (name := workspace().model.apply_to(workspace().recipe).model.name) != DEMO:
-            return name
-    return workspace().recipe.model.name
+        if (recipe := workspace().model.apply_to(workspace().recipe)).model.name != DEMO:
+            return recipe
+    return workspace().recipe
 
 
 def _recipe_to_save() -> Recipe:
-    recipe = workspace().recipe
-    if not workspace().playground.saves_model or workspace().recipe_as_sent.model.name == DEMO:
-        return recipe
-    return workspace().recipe_as_sent  # It also remembers whether that model is at a base URL.
+    return _with_chosen_model() if workspace().playground.saves_model else workspace().recipe
 
 
 def _save(path: Path | None = None, replace_version: str | None = None) -> None:

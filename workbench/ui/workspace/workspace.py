@@ -129,7 +129,7 @@ class Workspace(Section):
 
     def change_recipe(self, recipe: Recipe, label: str) -> None:
         """Change the working recipe as one undo step. `label` says what was done, such as "add a rule"."""
-        if digest(recipe) != digest(self.recipe):
+        if digest(recipe) != digest(self.recipe) or recipe.model != self.recipe.model:
             self.change_draft(self.draft.with_recipe(recipe), label)
 
     def use_version(self, recipe: Recipe, label: str) -> None:
@@ -139,12 +139,8 @@ class Workspace(Section):
             return
         # A run's recipe names the model that the tab chose. That choice does not belong in the user's file.
         if recipe.model.name == self.recipe_as_sent.model.name:
-            recipe = recipe.edit(
-                {
-                    "model.name": self.recipe.model.name,
-                    "model.needs_base_url": self.recipe.model.needs_base_url,
-                }
-            )
+            own = self.recipe.model
+            recipe = recipe.edit({"model.name": own.name, "model.needs_base_url": own.needs_base_url})
         if self.draft.has_unsaved_work:
             self.set_aside(self.draft.but(id=uuid4().hex))
         self.change_recipe(recipe, label)
