@@ -60,10 +60,13 @@ def node_at(value: Json, location: Location) -> Json:
 def value_at(value: Json, *path: str | int, default: Any = None) -> Json:
     """Like `node_at`, for data of any shape: `default` if a step of the path is missing."""
     for step in path:
-        is_key = isinstance(value, dict) and step in value
-        if not (
-            is_key or (isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value))
-        ):
+        if isinstance(value, dict):
+            is_present = step in value
+        else:
+            is_present = (
+                isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value)
+            )
+        if not is_present:
             return default
         value = value[step]
     return value

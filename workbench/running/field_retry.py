@@ -1,11 +1,11 @@
 """The `fields` retry: ask for the failing fields alone, and merge them into what the model already gave."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.core.values import Json, Location, dump, json_path, same
+from workbench.core.values import Json, Location, dump, json_path, node_at, same, value_at
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.schema.index import Outline
@@ -25,12 +25,12 @@ class Patch:
         """Copy the requested fields from the answer into the draft, and ignore any others."""
         merged = deepcopy(self.draft)
         for *parent, key in self.removed:
-            del _at(merged, parent)[key]
+            del node_at(merged, tuple(parent))[key]
         for label, location in self.fields.items():
             # Models also answer with the path as the key, or with the whole document again.
             for spelling in ((label,), (json_path(location),), location):
-                if (value := _at(answer, spelling)) is not _ABSENT:
-                    _at(merged, location[:-1])[location[-1]] = value
+                if (value := value_at(answer, *spelling, default=_ABSENT)) is not _ABSENT:
+                    node_at(merged, location[:-1])[location[-1]] = value
                     break
         return merged
 
@@ -51,26 +51,17 @@ def plan_patch(trace: Trace, pipeline: Pipeline) -> Patch | None:
     if not same(pipeline.repair(dump(draft), "stop").draft, draft):
         return None
     removed = tuple(
-        place for place in extras if not _inside(place, wanted) and _at(draft, place) is not _ABSENT
+        place
+        for place in extras
+        if not _inside(place, wanted) and value_at(draft, *place, default=_ABSENT) is not _ABSENT
     )
     return Patch(draft=draft, fields=fields, removed=removed, schema=_schema_of(fields, pipeline.schema))
 
 
-def _at(value: Json, location: Iterable[str | int]) -> Any:
-    for part in location:
-        if isinstance(value, dict):
-            value = value.get(part, _ABSENT)
-        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
-            value = value[part]
-        else:
-            return _ABSENT
-    return value
-
-
 def _can_hold(draft: Json, location: Location) -> bool:
     if location and isinstance(location[-1], str):
-        return isinstance(_at(draft, location[:-1]), dict)
-    return bool(location) and _at(draft, location) is not _ABSENT
+        return isinstance(value_at(draft, *location[:-1]), dict)
+    return bool(location) and value_at(draft, *location, default=_ABSENT) is not _ABSENT
 
 
 def _inside(location: Location, others: Mapping[Location, None]) -> bool:

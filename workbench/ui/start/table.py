@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from workbench.core.values import printable, shorten
+from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
 from workbench.files.folder import short_path
 from workbench.files.records import Note
