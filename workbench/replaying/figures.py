@@ -49,6 +49,10 @@ def replies_behind(frame: pd.DataFrame, points: Iterable[Mapping[str, Any]]) -> 
     return list(dict.fromkeys(id for row in rows if row < len(frame) for id in frame["ids"].iloc[row]))
 
 
+def blank_figure() -> go.Figure:
+    return _figure(height=20).update_xaxes(visible=False).update_yaxes(visible=False)
+
+
 def flow_figure(flow: pd.DataFrame) -> go.Figure:
     """Ribbons from the first replies, through their fix or problem, to the outcome."""
     order = list(OUTCOME_COLOURS)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -60,6 +61,7 @@ class Sample(BaseModel):
         return any(problem.cause == self.expect["reject"] for problem in trace.problems)
 
 
+@cache
 def gallery() -> tuple[Sample, ...]:
     """Every shipped sample."""
     paths = [shipped_samples() / f"{name}.jsonl" for name in _SHIPPED]

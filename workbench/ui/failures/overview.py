@@ -19,7 +19,7 @@ from workbench.render.scores import mismatch_table
 from workbench.replaying import failures, figures
 from workbench.replaying.frames import Frames
 from workbench.traffic import tasks as traffic
-from workbench.ui.components.cache import memo
+from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar
 from workbench.ui.components.picker import item, picker
@@ -78,9 +78,14 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     """The charts follow the current recipe. If it has changed, the earlier count is given beside them."""
     changed = fixing.current if fixing and fixing.changes_verdicts else None
     key, labels = source.cache_key(source.recipe, changed), current_labels()
+    placeholder = st.empty()
+    if not is_ready("frames", key):
+        # An empty chart makes the browser load Plotly now, while the replies are being counted.
+        placeholder.plotly_chart(figures.blank_figure(), config={"displayModeBar": False})
     checked = memo("frames", key, partial(source.frames, changed), "Checking the replies…")
     labels_version = labels.version([source.recipe.name] if source.recipe else [])
     overview = memo("overview", (key, labels_version), lambda: _overview(replace(checked, labels=labels)))
+    placeholder.empty()
     frames = overview.frames
     if frames.replies.empty:
         why = "They asked for no structured output, their endpoint failed, or they were stopped."
@@ -104,10 +109,11 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
         ]
         title = f"{count(len(bad), 'row')} could not be used"
         show_html(fold(title, table(("Line", "Why"), lines, len(bad)), aside="not counted in any chart"))
-    cells = [*st.columns(2, border=True), *st.columns(2, border=True)]
+    charts = st.container(key="charts")
+    cells = [*charts.columns(2, border=True), *charts.columns(2, border=True)]
     (over_time, _), (by_model, _) = overview.drawn[-2:]
     if not over_time.empty or by_model["group"].nunique() > 1:
-        cells += st.columns(2, border=True)
+        cells += charts.columns(2, border=True)
     for cell, (title, hint, if_empty, *_), (frame, figure) in zip(
         cells, _PANELS, overview.drawn, strict=False
     ):

@@ -50,7 +50,8 @@ _ORIGINS = {
 }
 _OPPOSITES = {"first_answer": "last_answer", "last_answer": "first_answer"}  # At most one may be on.
 _Row: TypeAlias = dict[str, Any] | None
-_QUICK = 50_000  # Characters. For a longer reply, trying every strategy and opt-in waits for a click.
+# Each strategy and optional repair reads the reply once more. Past these characters, that waits for a click.
+_MAX_FOR_STRATEGIES, _MAX_FOR_OPT_INS = 4000, 50_000
 
 
 def show() -> None:
@@ -297,7 +298,7 @@ class _Inspection:
 
     pipeline: Pipeline
     trace: Trace
-    is_thorough: bool
+    is_thorough: bool = False  # The user has asked for every strategy, however long the reply is.
 
     @cached_property
     def body(self) -> str:
@@ -337,10 +338,11 @@ def _show_result(
         _save_as_sample(inspection.trace, recipe, input_row)
         _export(inspection.trace, to_export)
     with st.container():
-        for name, trace in inspection.rescues.items() if inspection.is_thorough else ():
-            _offer(name, trace)
+        if inspection.is_thorough or len(text) <= _MAX_FOR_OPT_INS:
+            for name, trace in inspection.rescues.items():
+                _offer(name, trace)
         show_html(inspection.body)
-    if inspection.is_thorough:
+    if inspection.is_thorough or len(text) <= _MAX_FOR_STRATEGIES:
         show_html(inspection.alone)
     elif st.button("Try each strategy and optional repair on this long reply"):
         inspection.is_thorough = True
@@ -349,7 +351,7 @@ def _show_result(
 
 def _inspect(text: str, finish_reason: str | None, input_row: _Row, recipe: Recipe) -> _Inspection:
     pipeline = recipe.pipeline().with_input(input_row)
-    return _Inspection(pipeline, pipeline.repair(text, finish_reason), is_thorough=len(text) <= _QUICK)
+    return _Inspection(pipeline, pipeline.repair(text, finish_reason))
 
 
 def _offer(name: str, trace: Trace) -> None:
