@@ -83,7 +83,6 @@ def row(name, case, fields, expected, note=None):
         ),
         row("ollama", "limit", {"max_tokens": 9}, {"max_tokens": 9}),
         row("ollama", "tool", {"mode": "tool"}, {"tool_choice": ABSENT}, "cannot force"),
-        row("ollama", "long", {"text": "word " * 5000}, {}, "silently cuts"),
         row("vllm", "strict", {"mode": "strict"}, {"response_format": STRICT}),
         row("llamacpp", "strict", {"mode": "strict"}, {"response_format": STRICT}, "never shows the model"),
         row("llamacpp", "tool", {"mode": "tool"}, {"tool_choice": "required"}),

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-from functools import partial
 
 import pytest
 
@@ -11,7 +10,8 @@ from tests.support import asking
 from tests.support.asking import LOOKUP, shown
 from tests.support.settings import save_endpoints
 from workbench import Recipe, run
-from workbench.endpoints.connect import list_models
+from workbench.core.messages import EndpointError
+from workbench.endpoints.connect import context_size, list_models
 
 # Read now: each test starts with the keys taken out of its environment.
 URL, MODEL, KEY = (os.environ.get(f"WORKBENCH_{name}") for name in ("LIVE_URL", "LIVE_MODEL", "API_KEY"))
@@ -22,7 +22,16 @@ pytestmark = [
 ]
 
 QUESTION = 'What is the capital of France? Answer in JSON, like {"city": "Rome"}.'
-ask = partial(asking.ask, MODEL, base_url=URL, api_key=KEY, text=QUESTION, temperature=0, max_tokens=60)
+
+
+def ask(**fields):
+    defaults = {"text": QUESTION, "temperature": 0, "max_tokens": 60}
+    try:
+        return asking.ask(MODEL, base_url=URL, api_key=KEY, **defaults | fields)
+    except EndpointError as error:
+        if "does not support tools" in str(error):
+            pytest.skip("This model has no tools.")
+        raise
 
 
 def test_the_model_is_listed():
@@ -67,6 +76,43 @@ def test_the_responses_api():
     assert reply.text
     assert shown(events) == reply.text
     assert reply.prompt_tokens > 10
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_logprobs_spell_the_reply(stream):
+    reply = ask(mode="strict", logprobs=True, stream=stream)
+    assert b"".join(token.bytes for token in reply.logprobs).decode() == reply.text
+    assert -20 < min(token.logprob for token in reply.logprobs) < 0
+
+
+def test_a_reply_that_is_cut_off_is_never_accepted():
+    settings = {"mode": "strict", "temperature": 0, "max_tokens": 4}
+    recipe = Recipe.from_dict({"schema": asking.SCHEMA, "model": settings, "retry": {"attempts": 1}})
+    result = run(recipe, QUESTION, model=MODEL, base_url=URL, api_key=KEY)
+    assert (result.outcome, result.attempts[0].trace.problems[0].cause) == ("failed", "cut_off")
+
+
+@pytest.mark.parametrize("where", ["input", "example"])
+def test_a_prompt_that_overflows_the_context_is_an_error_with_the_remedy(where):
+    size = asyncio.run(context_size(MODEL, base_url=URL, api_key=KEY))
+    if size is None or size > 32_768:
+        pytest.skip("The context is unknown, or too large to fill cheaply.")
+    data = {"schema": asking.SCHEMA, "model": {"max_tokens": 20}}
+    text = QUESTION
+    if where == "input":
+        text += " lighthouse" * size
+    else:  # Far more tokens than its length suggests, so it is found only after the reply.
+        data["prompt"] = {"examples": [{"input": "7 " * (size * 3 // 4), "output": {"city": "Rome"}}]}
+    result = run(Recipe.from_dict(data), text, model=MODEL, base_url=URL, api_key=KEY)
+    assert (result.outcome, result.value) == ("error", None)
+    assert f"context of {size:,} tokens" in result.error
+    assert "shorter input" in result.error
+
+
+def test_a_long_prompt_that_fits_is_answered():
+    reply = ask(text="The sea is calm tonight. " * 240 + QUESTION, max_tokens=4)
+    assert reply.text
+    assert reply.prompt_tokens > 1400
 
 
 def test_a_whole_run_ends_in_a_valid_value():

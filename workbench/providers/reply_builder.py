@@ -73,7 +73,7 @@ class ReplyBuilder:
     def add_logprobs(self, entries: list[Json] | None) -> None:
         for entry in entries or ():
             logprob = entry.get("logprob") if isinstance(entry, dict) else None
-            if type(logprob) in (int, float) and logprob <= 1:  # Rounding can put it just above zero.
+            if isinstance(logprob, int | float) and logprob <= 1:  # Rounding can put it just above zero.
                 self.tokens.append(Token(_token_bytes(entry), round(min(max(logprob, -9999), 0), 5)))
 
     def read_tier(self, data: Json) -> None:

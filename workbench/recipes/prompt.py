@@ -61,17 +61,22 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     if recipe.json_schema is not None and "schema" not in prompt.off:
         system.append(_description(json.dumps(recipe.json_schema)))
     examples: list[Message] = []
+    worked: list[str] = []
     for example in (shown := _examples_for(recipe, prompt, row)):
         asked = example_message(prompt, example, allowance)
         if prompt.examples_as == "worked":
-            system.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
+            worked.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
         else:
             examples += [{"role": "user", "content": printable(asked)}]
             examples += [{"role": "assistant", "content": dump(example.output)}]
+    if not prompt.nearest_examples:
+        system += worked
     if prompt.reference:
         system.append(f"Quick reference:\n{fill(prompt.reference).strip()}")
     if prompt.prohibitions:
         system.append("\n".join(["Prohibitions:", *(f"- {fill(line)}" for line in prompt.prohibitions)]))
+    if prompt.nearest_examples:  # These differ with the input, and a provider caches only a fixed start.
+        system += worked
     joined, user = "\n\n".join(filter(None, system)), fill(prompt.user)
     messages = arrange(prompt, row, system=joined, examples=examples, user=user, fill=fill)
     return BuiltPrompt(messages=messages, route=route.name if route else None, examples=shown)
