@@ -503,3 +503,124 @@ def test_a_damaged_record_of_any_format_raises_nothing():
     replies = [row for row in rows if isinstance(row, SavedReply)]
     assert len(replies) > len(records) / 4
     assert all(isinstance(reply.text, str) and isinstance(reply.model, str | None) for reply in replies)
+
+
+def only_reply(record):
+    [reply] = read_log([record])
+    return reply
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"usage": {"promptTokenCount": 7, "candidatesTokenCount": 1, "thoughtsTokenCount": 2}},
+        {"usage_metadata": {"prompt_token_count": 7, "candidates_token_count": 3}},
+        {"usage": {"prompt_tokens": 7, "completion_tokens": 1, "total_tokens": 10}},
+        {"Prompt Tokens": "7", "Completion Tokens": "1", "Total Tokens": "10"},
+        {"response": CHAT | {"usage": {"prompt_tokens": 7, "completion_tokens": 1, "total_tokens": 10}}},
+        {
+            "usage": {
+                "input": 1,
+                "input_cache_creation": 6,
+                "input_priority": 7,
+                "output": 1,
+                "output_audio": 2,
+            }
+        },
+        {"usage": {"input": 1, "input_cache_creation_5m": 2, "input_cache_creation_1h": 4, "output": 3}},
+    ],
+    ids=["gemini", "gemini-sdk", "xai", "xai-columns", "xai-body", "langfuse", "langfuse-by-lifetime"],
+)
+def test_every_token_is_counted_once(facts):
+    reply = only_reply({"response": TEXT} | facts)
+    assert (reply.prompt_tokens, reply.completion_tokens) == (7, 3)
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"cost": 0.25, "seconds": 1.5},
+        {"Cost USD": "$0.25", "latency_ms": "1,500"},
+        {"cost": "0,25", "seconds": "1,5"},
+        {"response": CHAT | {"usage": CHAT["usage"] | {"cost": 0.25}}, "seconds": 1.5},
+    ],
+)
+def test_a_row_s_cost_and_duration_are_kept(facts):
+    reply = only_reply({"response": TEXT} | facts)
+    assert (reply.cost, reply.seconds) == (0.25, 1.5)
+
+
+PIECES = [{"token": '{"n": ', "logprob": -0.5}, {"token": "1}", "logprob": -2.0}]
+CHOSEN = [{"token": each["token"], "logProbability": each["logprob"]} for each in PIECES]
+OUTPUT_TEXT = {"type": "output_text", "text": TEXT, "logprobs": PIECES}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"response": CHAT | {"choices": [{"message": SAID, "logprobs": {"content": PIECES}}]}},
+        {
+            "object": "response",
+            "status": "completed",
+            "output": [{"type": "message", "content": [OUTPUT_TEXT]}],
+        },
+        {
+            "candidates": [
+                {"content": {"parts": [{"text": TEXT}]}, "logprobsResult": {"chosenCandidates": CHOSEN}}
+            ]
+        },
+        {"text": TEXT, "logprobs": json.dumps(PIECES), "finish_reason": "stop"},
+    ],
+    ids=["chat", "responses", "gemini", "column"],
+)
+def test_logprobs_are_read(record):
+    assert [(token.bytes, token.logprob) for token in only_reply(record).logprobs] == [
+        (b'{"n": ', -0.5),
+        (b"1}", -2.0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("status", "step", "reason", "tool"),
+    [
+        ("completed", {"type": "model_output", "content": [{"type": "text", "text": TEXT}]}, "stop", None),
+        (
+            "incomplete",
+            {"type": "model_output", "content": [{"type": "text", "text": TEXT}]},
+            "incomplete",
+            None,
+        ),
+        (
+            "requires_action",
+            {"type": "function_call", "id": "c", "name": "save", "arguments": VALUE},
+            "stop",
+            "save",
+        ),
+    ],
+)
+def test_a_gemini_interaction(status, step, reason, tool):
+    asked = {"type": "user_input", "content": [{"type": "text", "text": "One."}]}
+    thought = {"type": "thought", "summary": [{"type": "text", "text": DRAFT}]}
+    usage = {"total_input_tokens": 7, "total_output_tokens": 1, "total_thought_tokens": 2}
+    reply = only_reply({"status": status, "model": "m", "steps": [asked, thought, step], "usage": usage})
+    assert (reply.text, reply.finish_reason, reply.tool) == (TEXT, reason, tool)
+    assert (reply.input, reply.model, reply.tokens) == ({"input": "One."}, "m", 10)
+
+
+def test_a_reply_with_its_own_steps_is_no_interaction():
+    plan = {"status": "completed", "steps": [{"type": "thought"}]}
+    assert json.loads(only_reply({"response": plan}).text) == plan
+
+
+def test_an_opentelemetry_log_event():
+    def event(**attributes):
+        pairs = [{"key": key, "value": {"stringValue": text}} for key, text in attributes.items()]
+        name = "gen_ai.client.inference.operation.details"
+        return {"eventName": name, "timeUnixNano": str(EPOCH * 10**9), "attributes": pairs}
+
+    said = json.dumps([{"role": "assistant", "parts": [{"type": "text", "content": TEXT}]}])
+    chat = {"gen_ai.operation.name": "chat"}
+    events = [event(**chat, **{"gen_ai.output.messages": said}), event(**chat, **{"error.type": "timeout"})]
+    export = {"resourceLogs": [{"scopeLogs": [{"logRecords": events}]}]}
+    reply, failure = read_log(io.BytesIO(json.dumps(export).encode()))
+    assert (reply.text, reply.time, failure.kind) == (TEXT, WHEN, "failed")

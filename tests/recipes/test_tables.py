@@ -79,7 +79,7 @@ def test_the_right_answer_is_valid_and_scored_as_right(rows, answer, is_dataset,
 def test_an_empty_expected_cell_stays_unscored():
     rows = [{"input": "a", "expected.x": "1", "expected.y": ""}, {"input": "b", "expected.y": "2"}]
     task = from_table(rows)
-    assert [row["expected"] for row in task.dataset] == [{"x": 1}, {"y": 2}]
+    assert task.dataset == [{"input": "a", "expected.x": "1"}, {"input": "b", "expected.y": "2"}]
     assert "required" not in task.recipe.json_schema
 
 
@@ -145,3 +145,80 @@ def test_init_does_not_copy_a_table_that_is_a_dataset_already(tickets):
     tickets.write_text("input,expected.team\nHello,sales\n")
     assert "--inputs 'my tickets.csv'" in workbench("init", tickets.name, "--out", "t.yaml").out
     assert sorted(path.name for path in tickets.parent.iterdir()) == ["my tickets.csv", "t.yaml"]
+
+
+def one_column(name, cells):
+    return from_table([{"input": f"Text {number}", name: cell} for number, cell in enumerate(cells)])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("python", ["3.10", "3.9", "3.1"]),
+        ("python", ["3.10", "3.11"] * 3),
+        ("version", ["3.10", "3.11"]),
+        ("part", ["12E3", "45E2"]),
+        ("price", ["1.200", "950", "2.500"]),
+        ("phone", ["612 345 678", "699 000 111"]),
+        ("price", ["$5", "€5"]),
+        ("ratio", ["0.123456789012345678", "1"]),
+    ],
+)
+def test_labels_stay_as_typed(name, cells):
+    task = one_column(name, cells)
+    assert [row["expected"][name] for row in task.dataset] == cells
+    assert task.recipe.json_schema["properties"][name]["type"] == "string"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1200.5", "3"],
+        ["1200.50", "3.00"],
+        ["$1,200.50", "$3"],
+        ["1,200.5", "3"],
+        ["1200,5", "3"],
+        ["1.200,50 €", "3,00 €"],
+        ["１２００．５", "３"],
+    ],
+)
+@pytest.mark.parametrize("header", ["n", "expected.n"])
+def test_numbers_are_numbers_however_they_are_written(header, cells):
+    task = one_column(header, cells)
+    assert [row["expected"]["n"] for row in task.dataset] == [1200.5, 3]
+    assert task.recipe.json_schema["properties"]["n"] == {"type": "number"}
+
+
+@pytest.mark.parametrize(("name", "rows_a_label"), [("team", 4), ("category", 1)])
+def test_every_label_of_a_label_column_is_kept(name, rows_a_label):
+    labels = [f"intent_{number:03}" for number in range(150)]
+    task = one_column(name, labels * rows_a_label)
+    assert task.recipe.json_schema["properties"][name]["enum"] == labels
+    assert len(task.notes) == 2
+
+
+def test_a_rare_label_that_looks_misspelt_is_pointed_out():
+    task = one_column("team", ["accounts", "tier1"] * 11 + ["acounts", "tier2"])
+    assert task.recipe.json_schema["properties"]["team"]["enum"] == ["accounts", "acounts", "tier1", "tier2"]
+    assert "misspellings: 'acounts' (1 row) for 'accounts'. " in task.notes[-1]
+
+
+def test_labels_whose_case_matters_stay_apart():
+    assert field_of(["mW", "MW"] * 3)["enum"] == ["MW", "mW"]
+
+
+@pytest.mark.parametrize(
+    ("row", "roles"),
+    [
+        ({"question": "Why?", "answer": "Because it is so."}, "Input: question. Right answers: answer."),
+        ({"word": "Hi", "Translation": "Bonjour"}, "Input: word. Right answers: Translation."),
+        ({"context": "Long text", "question": "?", "answer": "x"}, "Input: context, question."),
+        ({"Unnamed: 0": "0", "message": "Hello", "team": "x"}, "Right answers: team. Not used: Unnamed: 0."),
+    ],
+)
+def test_columns_get_their_roles_by_name(row, roles):
+    assert roles in from_table([row]).notes[0]
+
+
+def test_the_recipe_holds_no_input(tickets):
+    assert "charged twice" not in from_table(tickets).recipe.to_yaml()

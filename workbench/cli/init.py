@@ -9,6 +9,7 @@ import typer
 from workbench.cli.arguments import STDIN, EncodingOption, file_or_stdin
 from workbench.cli.terminal import explain, result
 from workbench.errors import InputError
+from workbench.files.writing import check_writable
 
 
 def init(
@@ -39,6 +40,7 @@ def init(
             raise InputError(
                 f"{path} already exists, so nothing was written. Choose another name with --out."
             )
+        check_writable(path)
     task.recipe.save(out)
     if copy:
         task.save_dataset(copy)
@@ -46,7 +48,8 @@ def init(
         explain(note)
     explain("To choose other columns, give --input and --answer.\n")
     explain(f"The prompt describes the answer like this:\n{describe_schema(task.recipe.json_schema or {})}\n")
-    explain(f"Wrote {out}" + f" and {copy}" * bool(copy) + ". Score it, then search for a better prompt:")
+    written = f"{out} and {copy}" if copy else out
+    explain(f"Wrote {written}. Score it, then search for a better prompt:")
     shared = shlex.join([str(out), "--inputs", str(copy or table), "--model", "ENDPOINT/NAME"])
     result(f"workbench evaluate {shared}")
     result(f"workbench optimize {shared} --out {shlex.quote(str(_beside(out, 'best.yaml')))}")

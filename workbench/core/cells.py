@@ -35,6 +35,6 @@ def plain(value: Any, *, keep_bytes: bool = False) -> Json:
     # NumPy's dates ("M") and durations ("m") would turn into counts of nanoseconds.
     if hasattr(value, "tolist") and numpy_kind not in ("M", "m"):
         return plain(value.tolist(), keep_bytes=keep_bytes)
-    if hasattr(value, "tolist") and getattr(value, "ndim", 0):
+    if numpy_kind and value.ndim:
         return plain(list(value))
     return str(value)

@@ -127,6 +127,9 @@ class SavedReply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     tokens: int | None = None  # The total. The history has its two parts only for a run of one request.
+    cost: float | None = None  # US dollars, if the log states it.
+    seconds: float | None = None
+    logprobs: tuple[Token, ...] = ()  # As in `Reply`.
     time: datetime | None = None
     # A Chat Completions, Responses or Anthropic Messages body. A log may record only part of it.
     request: dict[str, Any] | None = None

@@ -107,6 +107,8 @@ def _runs(
 
 
 def _cost(reply: SavedReply) -> float | None:
+    if reply.cost is not None:
+        return reply.cost
     if reply.model is None or reply.prompt_tokens is None or reply.completion_tokens is None:
         return None
     prompt, completion = _token_prices(reply.model)

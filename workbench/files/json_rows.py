@@ -17,6 +17,8 @@ _ROW_PATHS: set[tuple[str, ...]] = {
     ("results", "results"),  # promptfoo.
     ("resourceSpans", "scopeSpans", "spans"),  # OpenTelemetry, in the spellings of its exporters.
     ("resource_spans", "scope_spans", "spans"),
+    ("resourceLogs", "scopeLogs", "logRecords"),
+    ("resource_logs", "scope_logs", "log_records"),
     ("batches", "scopeSpans", "spans"),
 }
 _ON_THE_WAY = {path[:length] for path in _ROW_PATHS for length in range(len(path) + 1)}

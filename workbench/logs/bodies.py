@@ -27,6 +27,7 @@ BODY_FORMATS = (
     anthropic.MESSAGE,
     converse.RESPONSE,
     gemini.RESPONSE,
+    gemini.INTERACTION,
     messages.MESSAGE,
 )
 

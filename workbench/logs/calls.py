@@ -11,27 +11,33 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
 from workbench.core.finish import read_finish_reason
+from workbench.core.messages import Token
 from workbench.core.values import Json, shorten
+from workbench.core.written_values import read_amount
 from workbench.files.records import BadRowKind
+from workbench.providers.reply_builder import ReplyBuilder, tokens_of
 
 Record: TypeAlias = dict[str, Any]
 
 _MAX_PYTHON_LITERAL = 200_000  # Characters. Python's parser needs far more memory than JSON's.
-_PROMPT_TOKENS = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens", "input", "prompt")
+_PROMPT_TOKENS = (
+    "prompt_tokens", "input_tokens", "inputTokens", "promptTokens", "input", "prompt",
+    "promptTokenCount", "prompt_token_count", "total_input_tokens",
+)  # fmt: skip
 _COMPLETION_TOKENS = (
-    "completion_tokens",
-    "output_tokens",
-    "outputTokens",
-    "completionTokens",
-    "output",
-    "completion",
-)
-# Anthropic, Bedrock, Inspect AI and Langfuse leave these out of the main counts.
+    "completion_tokens", "output_tokens", "outputTokens", "completionTokens", "output", "completion",
+    "candidatesTokenCount", "candidates_token_count", "total_output_tokens",
+)  # fmt: skip
+# Anthropic, Bedrock, Gemini and Inspect AI leave these out of the main counts.
 _MORE_PROMPT_TOKENS = (
     "cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens",
-    "input_tokens_cache_read", "input_tokens_cache_write", "input_cached_tokens", "input_cache_read",
+    "input_tokens_cache_read", "input_tokens_cache_write",
+    "toolUsePromptTokenCount", "tool_use_prompt_token_count", "total_tool_use_tokens",
 )  # fmt: skip
-_MORE_COMPLETION_TOKENS = ("output_reasoning_tokens", "output_reasoning")
+_MORE_COMPLETION_TOKENS = ("thoughtsTokenCount", "thoughts_token_count", "total_thought_tokens")
+# Langfuse subtracts each detail, such as input_cache_creation, from `input` or `output`.
+_INPUT_DETAIL = re.compile(r"input_(?!priority)\w+|cached_modality_\w+")
+_OUTPUT_DETAIL = re.compile(r"output_(?!priority)\w+")
 
 
 class Output(NamedTuple):
@@ -40,6 +46,7 @@ class Output(NamedTuple):
     text: str
     finish_reason: str | None = None
     tool: str | None = None
+    logprobs: tuple[Token, ...] = ()
 
 
 @dataclass(slots=True)
@@ -52,6 +59,8 @@ class Call:
     model: Json = None
     time: Json = None  # In any form that `read_time` takes.
     usage: tuple[int | None, int | None] | None = None  # Prompt and completion tokens.
+    cost: float | None = None  # US dollars.
+    seconds: float | None = None
     request: Record | None = None  # A Chat Completions, Responses or Anthropic Messages body.
     schema: Json = None  # Only if it is not in `request`.
     input: Record | None = None  # Only if it is not the last user message of `request`.
@@ -67,7 +76,9 @@ class Call:
 
     def with_finish_reason(self, stated: Json) -> "Call":
         if reason := finish_reason(stated):
-            self.outputs = [Output(text, own or reason, tool) for text, own, tool in self.outputs]
+            self.outputs = [
+                each._replace(finish_reason=each.finish_reason or reason) for each in self.outputs
+            ]
         return self
 
 
@@ -157,11 +168,40 @@ def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
     if not isinstance(usage := parsed(usage), dict):
         return None
     prompt, completion = (read_count(first(usage, *names)) for names in (_PROMPT_TOKENS, _COMPLETION_TOKENS))
+    more_prompt, more_completion = list(_MORE_PROMPT_TOKENS), list(_MORE_COMPLETION_TOKENS)
+    if "input" in usage:
+        more_prompt += filter(_INPUT_DETAIL.fullmatch, usage)
+        more_completion += filter(_OUTPUT_DETAIL.fullmatch, usage)
     if prompt is not None and "prompt_tokens" not in usage:
-        prompt += sum(read_count(usage[name]) or 0 for name in _MORE_PROMPT_TOKENS if name in usage)
-    if completion is not None:
-        completion += sum(read_count(usage[name]) or 0 for name in _MORE_COMPLETION_TOKENS if name in usage)
+        prompt += _sum_of(usage, more_prompt)
+    if more := _sum_of(usage, more_completion):
+        completion = (completion or 0) + more
+    if prompt is not None and completion is not None:  # xAI counts its reasoning in the total only.
+        completion = max(completion, (read_count(usage.get("total_tokens")) or 0) - prompt)
     return (prompt, completion) if prompt or completion else None
+
+
+def _sum_of(usage: Record, names: list[str]) -> int:
+    return sum(read_count(usage[name]) or 0 for name in usage.keys() & names)
+
+
+def read_measure(stated: Json) -> float | None:
+    """A cost or a duration, also as a spreadsheet writes it: $0.0012 or 0,0012."""
+    if isinstance(stated, str):
+        amount = read_amount(stated) or read_amount(stated, ",")
+        return float(amount.number) if amount and amount.unit in ("", "$") and amount.number >= 0 else None
+    return float(stated) if type(stated) in (int, float) and 0 <= stated < 1e15 else None
+
+
+def read_logprobs(text: str, stated: Json) -> tuple[Token, ...]:
+    """From a list of OpenAI's entries, each with a token and its logprob, or the object around that list."""
+    stated = parsed(stated)
+    entries = stated if isinstance(stated, list) else at(stated, "content")
+    if not isinstance(entries, list):
+        return ()
+    reply = ReplyBuilder()
+    reply.add_logprobs(entries)
+    return tokens_of(text, reply.tokens)
 
 
 def read_count(stated: Json) -> int | None:

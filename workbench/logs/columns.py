@@ -19,6 +19,8 @@ from workbench.logs.calls import (
     at,
     failed,
     parsed,
+    read_logprobs,
+    read_measure,
     read_usage,
     skipped,
 )
@@ -33,11 +35,27 @@ _SPELLINGS = {
     "finish_reason": "finish_reason stop_reason done_reason",
     "prompt_tokens": "prompt_tokens input_tokens prompt_eval_count",
     "completion_tokens": "completion_tokens output_tokens eval_count",
+    "total_tokens": "total_tokens",
+    "usage": "usage usage_metadata token_usage",
+    "cost": "cost cost_usd total_cost response_cost",
+    "seconds": "seconds latency_s latency_seconds duration_s duration_seconds",
+    "milliseconds": "latency_ms duration_ms",
     "time": "time timestamp created created_at start_time started_at date",
     "model": "model model_name",
     "request": "request messages",
 }
-_SAME_NAME = ("id", "custom_id", "input", "prompt", "schema", "error", "usage", "expected", "variant", "role")
+_SAME_NAME = (
+    "id",
+    "custom_id",
+    "input",
+    "prompt",
+    "schema",
+    "error",
+    "logprobs",
+    "expected",
+    "variant",
+    "role",
+)
 _MEANINGS = {fold(name): name for name in _SAME_NAME} | {
     fold(name): meaning for meaning, names in _SPELLINGS.items() for name in names.split()
 }
@@ -232,9 +250,18 @@ def _add_facts(call: Call, facts: Record) -> Call:
     if "expected" in facts:
         call.expected = parsed(facts["expected"])
     if call.usage is None and ("prompt_tokens" in facts or "completion_tokens" in facts):
-        call.usage = read_usage({name: facts.get(name) for name in ("prompt_tokens", "completion_tokens")})
+        call.usage = read_usage({name: count for name, count in facts.items() if name.endswith("_tokens")})
     elif call.usage is None and "usage" in facts:
         call.usage = read_usage(facts["usage"])
+    if call.cost is None:
+        call.cost = read_measure(facts.get("cost", at(parsed(facts.get("usage")), "cost")))
+    milliseconds = read_measure(facts.get("milliseconds"))
+    call.seconds = read_measure(facts.get("seconds")) if milliseconds is None else milliseconds / 1000
+    if "logprobs" in facts:
+        call.outputs = [
+            each._replace(logprobs=each.logprobs or read_logprobs(each.text, facts["logprobs"]))
+            for each in call.outputs
+        ]
     if call.request is None and "request" in facts:
         call.request = read_request(facts["request"])
     if (sent := facts.get("input", facts.get("prompt"))) is not None:

@@ -4,7 +4,18 @@ import re
 from functools import cache
 
 from workbench.core.values import Json
-from workbench.logs.calls import Call, LogFormat, Record, at, failed, first, read_count
+from workbench.logs.calls import (
+    Call,
+    LogFormat,
+    Output,
+    Record,
+    at,
+    failed,
+    first,
+    read_logprobs,
+    read_usage,
+    skipped,
+)
 from workbench.logs.messages import message_outputs
 from workbench.logs.requests import chat_request, response_format
 
@@ -62,24 +73,68 @@ def _read(record: Record) -> Call | None:
     if not isinstance(record.get("candidates"), list) or not record["candidates"]:
         reason = _get(_get(record, "promptFeedback"), "blockReason")
         raise failed(f"the prompt was blocked ({reason})" if reason else "the response has no candidates")
-    outputs = [
-        output
-        for candidate in record["candidates"]
-        for output in message_outputs(
-            {"parts": at(candidate, "content", "parts") or []},
-            str(_get(candidate, "finishReason")).removeprefix("FinishReason."),
-        )
-    ]
-    prompt, answer, thoughts = (
-        read_count(_get(_get(record, "usageMetadata"), f"{part}TokenCount"))
-        for part in ("prompt", "candidates", "thoughts")
-    )
     return Call(
-        outputs,
+        [output for candidate in record["candidates"] for output in _outputs(candidate)],
         id=_get(record, "responseId"),
         model=_get(record, "modelVersion"),
         time=_get(record, "createTime"),
-        usage=None if prompt is None else (prompt, (answer or 0) + (thoughts or 0)),
+        usage=_usage(_get(record, "usageMetadata")),
+    )
+
+
+def _usage(stated: Json) -> tuple[int | None, int | None] | None:
+    usage = read_usage(stated)
+    return usage and (usage[0], usage[1] or 0)  # Gemini leaves out a count that is zero.
+
+
+def _outputs(candidate: Json) -> list[Output]:
+    message = {"parts": at(candidate, "content", "parts") or []}
+    entries = [
+        {"token": chosen.get("token"), "logprob": _get(chosen, "logProbability") or 0.0}
+        for chosen in _get(_get(candidate, "logprobsResult"), "chosenCandidates") or ()
+    ]
+    return [
+        output._replace(logprobs=read_logprobs(output.text, entries))
+        for output in message_outputs(message, str(_get(candidate, "finishReason")))
+    ]
+
+
+def _read_interaction(record: Record) -> Call | None:
+    """A response of the Interactions API, which lists the steps of the whole exchange."""
+    steps, status = record.get("steps") or [], record["status"]
+    kinds = [at(step, "type") for step in steps] if isinstance(steps, list) else []
+    is_interaction = record.get("object") == "interaction" or at(record, "usage", "total_input_tokens")
+    has_answer = "model_output" in kinds or (status == "requires_action" and "function_call" in kinds)
+    if not (is_interaction or has_answer):  # A reply may have its own fields named "steps" and "status".
+        return None
+    if status in ("failed", "cancelled"):
+        raise failed(at(record, "errors", 0) or f'its status is "{status}"')
+    if status in ("in_progress", "queued"):
+        raise skipped("interaction that has not ended")
+    # The answer is what follows the last thing that the model was given.
+    given = [
+        number for number, kind in enumerate(kinds) if kind == "user_input" or str(kind).endswith("_result")
+    ]
+    parts: list[Json] = []
+    for step in steps[given[-1] + 1 :] if given else steps:
+        if step.get("type") == "model_output":
+            parts += step.get("content") or []
+        elif step.get("type") == "function_call":
+            parts.append(step)
+    turns = [
+        {"role": "user", "content": step.get("content")} for step in steps if step.get("type") == "user_input"
+    ]
+    schema = first(record.get("response_format"), "schema", "schema_")
+    settings = {
+        "system": record.get("system_instruction"),
+        "response_format": schema and response_format(schema),
+    }
+    return Call(
+        message_outputs({"parts": parts}, "stop" if status in ("requires_action", "idle") else status),
+        model=record.get("model"),
+        time=record.get("created"),
+        usage=_usage(record.get("usage")),
+        request=chat_request(turns or record.get("input"), settings),
     )
 
 
@@ -105,3 +160,4 @@ def _snake_case(name: str) -> str:
 
 
 RESPONSE = LogFormat("Gemini responses", ("candidates", "promptFeedback", "prompt_feedback"), _read)
+INTERACTION = LogFormat("Gemini interactions", ("status steps", "status object"), _read_interaction)

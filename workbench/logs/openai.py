@@ -19,8 +19,9 @@ from workbench.logs.calls import (
 from workbench.logs.messages import are_parts, message_outputs, role_of
 from workbench.logs.requests import chat_request
 from workbench.providers.bodies import APIS, read_body, why_unfinished
+from workbench.providers.chat import stated_cost
 from workbench.providers.errors import ApiError
-from workbench.providers.reply_builder import ReplyBuilder
+from workbench.providers.reply_builder import ReplyBuilder, tokens_of
 
 _ITEM_FIELDS = {"message": "content", "function_call": "arguments", "reasoning": "summary"}
 _RESPONSE_SETTINGS = ("model", "instructions", "text", "tools", "tool_choice", "temperature")
@@ -42,7 +43,11 @@ def provider_call(api: str, body: Record) -> Call:
         raise failed(error.body or error.detail) from None
     usage = read_usage(first(body, "usage", "usage_metadata"))
     return Call(
-        _outputs(replies), model=body.get("model"), time=first(body, "created", "created_at"), usage=usage
+        _outputs(replies),
+        model=body.get("model"),
+        time=first(body, "created", "created_at"),
+        usage=usage,
+        cost=stated_cost(body.get("usage")),
     )
 
 
@@ -54,12 +59,12 @@ def provider_stream(api: Api, events: list[Json]) -> Call:
     except ApiError as error:
         raise failed(error.body or error.detail) from None
     usage = None if reply.prompt_tokens is None else (reply.prompt_tokens, reply.completion_tokens)
-    return Call(_outputs([reply]), model=reply.model, usage=usage)
+    return Call(_outputs([reply]), model=reply.model, usage=usage, cost=reply.cost)
 
 
 def _outputs(replies: list[ReplyBuilder]) -> list[Output]:
     return [
-        Output(text, reply.finish_reason, call.name if call else None)
+        Output(text, reply.finish_reason, call.name if call else None, tokens_of(text, reply.tokens))
         for reply in replies
         for text, call in zip_longest(reply.logged_texts, reply.calls.values())
     ]

@@ -1,10 +1,11 @@
-"""Spans that follow OpenTelemetry's GenAI conventions."""
+"""Spans and log events that follow OpenTelemetry's GenAI conventions."""
 
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Record,
     at,
+    failed,
     first,
     not_recorded,
     parsed,
@@ -16,16 +17,20 @@ from workbench.logs.requests import chat_request
 from workbench.logs.spans import SPAN_KEYS, attributes_of, items, raise_if_failed, with_span_facts
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
+_EVENT_KEYS = ("attributes eventName", "attributes event_name", "attributes timeUnixNano")
 
 
 def _read(span: Record) -> Call | None:
     if span.keys().isdisjoint(("attributes", "name", "startTimeUnixNano")):
         return None  # An application's own log may carry trace ids.
-    facts = attributes_of(span).get("gen_ai")
+    attributes = attributes_of(span)
+    facts = attributes.get("gen_ai")
     operation = at(facts, "operation", "name")
     if operation not in _MODEL_CALLS and not (operation is None and at(facts, "completion")):
         raise skipped(f"{operation} span" if operation else "span that is not a model call")
     raise_if_failed(span)
+    if error := at(attributes, "error", "type"):  # A log event has no status.
+        raise failed(error)
     # Older instrumentation numbers its messages under gen_ai.prompt and gen_ai.completion.
     messages = parsed(at(facts, "output", "messages")) or [
         message | {"tool_calls": items(message.get("tool_calls"))}
@@ -51,4 +56,4 @@ def _read(span: Record) -> Call | None:
     return with_span_facts(call, span)
 
 
-FORMAT = LogFormat("OpenTelemetry GenAI spans", SPAN_KEYS, _read)
+FORMAT = LogFormat("OpenTelemetry GenAI spans", (*SPAN_KEYS, *_EVENT_KEYS), _read)

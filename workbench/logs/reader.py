@@ -163,9 +163,10 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
         request = request | {"model": model}
     if input is None and request is not None and (text := user_text(request)) is not None:
         input = {"input": text}
-    # Usage covers the whole request, so it says nothing of one reply among several.
-    prompt, completion = call.usage if call.usage and len(call.outputs) == 1 else (None, None)
-    for text, reason, tool in call.outputs:
+    # Usage and cost cover the whole request, so they say nothing of one reply among several.
+    is_alone = len(call.outputs) == 1
+    prompt, completion = call.usage if call.usage and is_alone else (None, None)
+    for text, reason, tool, logprobs in call.outputs:
         schema = (
             call.schema if isinstance(call.schema, dict) or request is None else reply_schema(request, tool)
         )
@@ -181,6 +182,9 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
             prompt_tokens=prompt,
             completion_tokens=completion,
             tokens=None if prompt is None or completion is None else prompt + completion,
+            cost=call.cost if is_alone else None,
+            seconds=call.seconds,
+            logprobs=logprobs,
             time=None if call.time is None else read_time(call.time),
             request=request,
             tool=tool,

@@ -4,6 +4,7 @@ from workbench.core.values import Json
 from workbench.logs.calls import Call, Record, at, failed, first, parsed
 
 SPAN_KEYS = ("spanId traceId", "span_id attributes", "context attributes", "context.span_id")
+_TIME_KEYS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "timeUnixNano", "time_unix_nano")
 
 
 def attributes_of(span: Record) -> Record:
@@ -55,7 +56,7 @@ def raise_if_failed(span: Record) -> None:
 
 def with_span_facts(call: Call, span: Record) -> Call:
     call.id = first(span, "spanId", "span_id", "context.span_id") or at(span, "context", "span_id")
-    return call.with_defaults(time=first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time"))
+    return call.with_defaults(time=first(span, *_TIME_KEYS))
 
 
 def _pairs(pairs: list[Json]) -> Record:

@@ -133,7 +133,7 @@ class ReplyBuilder:
             cached_tokens=self.cached_tokens,
             cache_write_tokens=self.cache_write_tokens,
             reasoning_tokens=self.reasoning_tokens,
-            logprobs=_tokens_of(text, self.tokens),
+            logprobs=tokens_of(text, self.tokens),
             cost=self.cost,
             notes=self.notes,
         )
@@ -188,7 +188,7 @@ def _token_bytes(entry: Json) -> bytes:
     return (pick(entry, str, "token") or "").encode(errors="replace")
 
 
-def _tokens_of(text: str, tokens: list[Token]) -> tuple[Token, ...]:
+def tokens_of(text: str, tokens: list[Token]) -> tuple[Token, ...]:
     """The tokens cut to `text`, without those of any reasoning, wrapper or end mark around it."""
     if not tokens:
         return ()

@@ -1,56 +1,179 @@
-"""Infer a schema from the right answers of a dataset."""
+"""Infer a schema from the right answers of a dataset: which columns hold numbers, and which hold labels."""
 
+import json
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from workbench.core.values import Json
-from workbench.core.written_values import normalize_text
+from rapidfuzz.distance import OSA
+
+from workbench.core.values import Json, shorten
+from workbench.core.words import count, fold
+from workbench.core.written_values import (
+    Amount,
+    as_json_number,
+    is_currency_sign,
+    normalize_text,
+    read_amount,
+)
 from workbench.schema.infer import covering_schema
 
-_MAX_CHOICES = 30
-_MAX_CHOICE_LENGTH = 60
+_MAX_CHOICES = 1000  # OpenAI's strict mode takes no more.
+_MAX_CHOICE_LENGTH = 100
+_MAX_MISSPELLINGS = 10  # To name in a note.
+_LABEL_NAME = re.compile(r".*(label|categor(y|ie)|class(e|ification)?|intent|topic|sentiment)s?")
+_MONEY_NAME = re.compile(r"price|amount|total|cost|fee|tax|refund|balance")
+_CODE_NAME = re.compile(r"version|release|code|section")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_CODE = re.compile(r"^\+|\d[eE]\d")  # Such as +4420 and 12E3. Programs write an exponent with its sign.
+_POINT_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")  # 1.200 is 1200 in German.
 
-Label = tuple[Json, str]  # A right answer, or a part of one, with the normalised text of its input.
+
+class Example(NamedTuple):
+    answer: Json  # A right answer, or a part of one.
+    text: str  # Its input, normalised.
 
 
-def schema_from_labels(labels: Sequence[Label]) -> dict[str, Any]:
-    """A field is required if every label gives it a value. A category becomes an enum."""
-    schema = covering_schema([answer for answer, _ in labels])
-    _refine(schema, labels)
+def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[str, Json]:
+    """What to put in place of a column's cells, so that reading them as JSON changes no label.
+
+    In a column of numbers that is each cell's number. In any other, a cell like 3.10 is put in quotes.
+    """
+    if any(cell.lstrip().startswith(("[", "{")) for cell in cells):
+        return {}
+    as_text = {cell: json.dumps(cell) for cell in cells if _JSON_NUMBER.fullmatch(cell.strip())}
+    amounts = _amounts(cells, ".") or _amounts(cells, ",")
+    if not amounts:
+        return as_text
+    if unclear := _unclear_number(column, cells, amounts):
+        number = f"{amounts[unclear].number.normalize():f}"
+        notes.append(
+            f"{column} is kept as text, because {unclear!r} may not mean {number}. "
+            "If it holds numbers, write them with no thousands mark and no zero after the decimals."
+        )
+        return as_text
+    numbers: dict[str, Json] = {cell: as_json_number(amount.number) for cell, amount in amounts.items()}
+    if None in numbers.values():  # More digits than a float has.
+        return as_text
+    if rewritten := [cell for cell in numbers if cell not in as_text]:
+        notes.append(f"{column} is read as numbers: {rewritten[0]!r} is {numbers[rewritten[0]]}.")
+    return {cell: numbers[cell] for cell in rewritten}
+
+
+def _amounts(cells: Collection[str], decimal_mark: str) -> dict[str, Amount]:
+    """Empty, unless every cell is a number with this decimal mark, and all in one currency or in none."""
+    amounts = {}
+    for cell in cells:
+        if (amount := read_amount(cell, decimal_mark)) is None or _CODE.search(cell):
+            return {}
+        amounts[cell] = amount
+    units = {amount.unit for amount in amounts.values()} - {""}
+    if len(units) > 1 or not all(map(is_currency_sign, units)):
+        return {}
+    is_like_phone = any(re.search(r"\d \d", cell) for cell in cells)
+    has_fraction = any(amount.number.as_tuple().exponent for amount in amounts.values())
+    return {} if is_like_phone and not units and not has_fraction else amounts
+
+
+def _unclear_number(column: str, cells: Collection[str], amounts: dict[str, Amount]) -> str | None:
+    """A cell such as the version 3.10 or the German 1.200, which would lose its meaning as a number."""
+    fractions = {cell: found[1] for cell in amounts if (found := re.search(r"\.(\d+)\D*$", cell))}
+    padded = [cell for cell, digits in fractions.items() if len(digits) > 1 and digits.endswith("0")]
+    is_money = any(amount.unit for amount in amounts.values()) or bool(_MONEY_NAME.search(fold(column)))
+    if fractions and all(map(_POINT_THOUSANDS.fullmatch, fractions)) and (padded or is_money):
+        return None if any("," in cell for cell in amounts) else next(iter(padded or fractions))
+    if not padded or is_money or any("," in cell for cell in amounts):
+        return None
+    has_fixed_decimals = len(set(map(len, fractions.values()))) == 1
+    is_category = 3 * len(amounts) <= len(cells) or bool(_CODE_NAME.search(fold(column)))
+    return None if has_fixed_decimals and not is_category else padded[0]
+
+
+def schema_from_labels(examples: Sequence[Example], notes: list[str]) -> dict[str, Any]:
+    """A field is required if every answer gives it a value. A category becomes an enum."""
+    schema = covering_schema([example.answer for example in examples])
+    _refine(schema, "", examples, notes)
     return schema
 
 
-def _refine(schema: dict[str, Any], labels: Sequence[Label]) -> None:
-    objects = [(answer, text) for answer, text in labels if isinstance(answer, dict)]
-    for name, field in schema.get("properties", {}).items():
-        given = [(answer[name], text) for answer, text in objects if answer.get(name) is not None]
+def _refine(schema: dict[str, Any], name: str, examples: Sequence[Example], notes: list[str]) -> None:
+    objects = [example for example in examples if isinstance(example.answer, dict)]
+    for key, field in schema.get("properties", {}).items():
+        given = [Example(answer[key], text) for answer, text in objects if answer.get(key) is not None]
         if len(given) < len(objects):
-            schema["required"] = [each for each in schema["required"] if each != name]
+            schema["required"] = [each for each in schema["required"] if each != key]
             field["type"] = list(dict.fromkeys([*_types(field), "null"]))
-        _refine(field, given)
+        _refine(field, key, given, notes)
     if schema.get("required") == []:
         del schema["required"]
     if "items" in schema:
-        items = [(item, text) for answer, text in labels if isinstance(answer, list) for item in answer]
-        _refine(schema["items"], items)
-    if set(_types(schema)) - {"null"} == {"string"} and (choices := _choices(labels)):
-        schema["enum"] = [*choices, *[None] * ("null" in _types(schema))]
+        lists = [example for example in examples if isinstance(example.answer, list)]
+        _refine(
+            schema["items"], name, [Example(item, text) for items, text in lists for item in items], notes
+        )
+    if set(_types(schema)) - {"null"} != {"string"}:
+        return
+    texts = [example for example in examples if isinstance(example.answer, str)]
+    labels = _label_counts([example.answer for example in texts])
+    if not _is_category(name, labels, texts):
+        return
+    if len(labels) > _MAX_CHOICES:
+        notes.append(
+            f"{name} has {len(labels):,} labels. Over {_MAX_CHOICES:,}, the schema lists none of them."
+        )
+        return
+    schema["enum"] = sorted(labels)
+    if "null" in _types(schema):
+        schema["enum"].append(None)
+    if misspelt := _misspellings(labels):
+        notes.append(
+            f"Rare labels of {name} look like misspellings: {'; '.join(misspelt[:_MAX_MISSPELLINGS])}. "
+            "They are kept. If they are mistakes, correct the table and start again."
+        )
 
 
 def _types(schema: dict[str, Any]) -> list[str]:
     return schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
 
 
-def _choices(labels: Sequence[Label]) -> list[str]:
-    """The values of a category: a few that keep recurring, and that are not just copied from the input."""
-    texts = [(answer, normalize_text(answer), text) for answer, text in labels if isinstance(answer, str)]
-    uses = Counter(key for _, key, _ in texts)
+def _label_counts(answers: list[str]) -> Counter[str]:
+    """How often each label is used. `High` counts for a commoner `high`, but `mW` is not `MW`."""
+    spellings: dict[str, Counter[str]] = {}
+    for answer in answers:
+        label = " ".join(unicodedata.normalize("NFC", answer).split())
+        is_symbol = len(label) <= 3 and label not in (label.lower(), label.upper(), label.capitalize())
+        spellings.setdefault(label if is_symbol else label.casefold(), Counter())[label] += 1
+    return Counter({each.most_common(1)[0][0]: each.total() for each in spellings.values()})
+
+
+def _is_category(name: str, labels: Counter[str], examples: Sequence[Example]) -> bool:
+    """Short values, with two of three signs: the field's name, few new values, and none copied."""
+    if len(labels) < 2 or max(map(len, labels)) > _MAX_CHOICE_LENGTH:
+        return False
+    is_named = bool(_LABEL_NAME.fullmatch(fold(name)))
+    words = sum(uses for label, uses in labels.items() if any(map(str.isalpha, label)))
+    if 2 * words <= len(examples) and not is_named:  # Dates and postcodes recur too.
+        return False
     # The share of values seen only once estimates how often the next input would need a new one.
-    is_complete = 10 * sum(number == 1 for number in uses.values()) <= len(texts)
-    is_quoted = 2 * sum(key in text for _, key, text in texts) > len(texts)
-    is_short = all(len(key) <= _MAX_CHOICE_LENGTH and any(map(str.isalpha, key)) for key in uses)
-    if not (2 <= len(uses) <= min(_MAX_CHOICES, len(texts) // 3) and is_complete and is_short) or is_quoted:
-        return []
-    spellings = Counter((key, answer.strip()) for answer, key, _ in texts)
-    return sorted({key: spelling for (key, spelling), _ in reversed(spellings.most_common())}.values())
+    seen_once = sum(uses == 1 for uses in labels.values())
+    is_complete = 10 * seen_once <= len(examples) and 2 * len(labels) <= len(examples)
+    is_quoted = 2 * sum(normalize_text(answer) in text for answer, text in examples) > len(examples)
+    return (is_complete or not is_quoted) if is_named else (is_complete and not is_quoted)
+
+
+def _misspellings(labels: Counter[str]) -> list[str]:
+    """Each label that is a slip of the hand away from one that is at least three times as common."""
+    found = []
+    commonest_first = [(label, fold(label), uses) for label, uses in labels.most_common()]
+    for rare, rare_key, rare_uses in commonest_first:
+        slips = min(len(rare_key) // 4, 2)
+        for common, common_key, common_uses in commonest_first:
+            if common_uses < 3 * rare_uses:
+                break
+            has_same_digits = re.findall(r"\d+", rare) == re.findall(r"\d+", common)
+            if OSA.distance(rare_key, common_key, score_cutoff=slips) <= slips and has_same_digits:
+                found.append(f"{shorten(rare)!r} ({count(rare_uses, 'row')}) for {shorten(common)!r}")
+                break
+    return found

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
-from workbench.core.label_columns import is_label_column
+from workbench.core.label_columns import is_label_column, label_header_parts
 from workbench.core.values import Json, as_tuple, dump, shorten
 from workbench.core.words import fold
 from workbench.core.written_values import normalize_text
@@ -22,18 +22,29 @@ from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.label_schema import schema_from_labels
+from workbench.recipes.label_schema import Example, read_numbers, schema_from_labels
 from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.recipe import Recipe
+from workbench.schema.infer import covering_schema
 from workbench.scoring.expected import LabelReader, as_data, is_blank
-
-Row = Mapping[str, Any]
 
 INSTRUCTIONS = "Read the input, and give each field of the answer."
 _IF_OPTIONAL = "Leave out a field that the input says nothing about."
-_ID = re.compile(r"(?i:(.*[\s_-])?id)|.*[a-z]I[Dd]|#")
+_ID = re.compile(r"(?i:(.*[\s_-])?id)|.*[a-z]I[Dd]|#|(?i:index)|Unnamed: \d+")
+_QUESTION_NAMES = ("question", "prompt", "instruction")
+_TEXT_NAMES = ("context", "passage", "document", "text", "message")
+_ANSWER_NAMES = (
+    "answer",
+    "label",
+    "target",
+    "output",
+    "response",
+    "reply",
+    "completion",
+    "translation",
+    "gold",
+)
 _RESERVED = ("row", "expected", "id", "self", "true", "false", "none")  # Not usable as a prompt's variable.
-_EXAMPLE_INPUTS, _MAX_EXAMPLE_SIZE = 3, 20_000
 
 
 class Columns(NamedTuple):
@@ -79,16 +90,27 @@ def task_name(file_name: str) -> str:
     return re.sub(r"[^\w-]+", "_", PurePath(file_name).stem)[:50].strip("_-") or "examples"
 
 
-def choose_columns(rows: Sequence[Row], inputs: Sequence[str] = (), answers: Sequence[str] = ()) -> Columns:
-    """Columns named `input` and `expected` keep their meaning. Otherwise the longest texts are the input."""
+def choose_columns(
+    rows: Sequence[Mapping[str, Any]], inputs: Sequence[str] = (), answers: Sequence[str] = ()
+) -> Columns:
+    """Columns named `input` and `expected` keep their meaning. Others go by their names and lengths."""
     names = list(columns_of(rows))
     inputs, answers = ([_column(each, names) for each in given] for given in (inputs, answers))
     answers = answers or [each for each in names if is_label_column(each) and each not in inputs]
     free = [each for each in names if each not in (*inputs, *answers) and not _is_special(each)]
-    if not inputs and free:
-        longest = max(free, key=lambda each: sum(len(str(row.get(each) or "")) for row in rows[:200]))
-        inputs = ["input"] if "input" in free else free if answers else [longest]
+    if not inputs and "input" in free:
+        inputs = ["input"]
+    elif not inputs and free:
+        inputs = free if answers else _likely_inputs(rows, free)
     return Columns(inputs, answers or [each for each in free if each not in inputs])
+
+
+def _likely_inputs(rows: Sequence[Mapping[str, Any]], columns: list[str]) -> list[str]:
+    """A question with the text that it is about, or else the longest texts that are not named as answers."""
+    if any(fold(column) in _QUESTION_NAMES for column in columns):
+        return [column for column in columns if fold(column) in (*_QUESTION_NAMES, *_TEXT_NAMES)]
+    others = [column for column in columns if fold(column) not in _ANSWER_NAMES] or columns
+    return [max(others, key=lambda column: sum(len(str(row.get(column) or "")) for row in rows[:200]))]
 
 
 def _is_special(column: str) -> bool:
@@ -102,7 +124,9 @@ def _column(wanted: str, names: Sequence[str]) -> str:
     raise InputError(f"The table has no column {shorten(wanted)!r}.{hint}")
 
 
-def make_task(rows: Sequence[Row], columns: Columns, name: str, notes: Iterable[str] = ()) -> TableTask:
+def make_task(
+    rows: Sequence[Mapping[str, Any]], columns: Columns, name: str, notes: Iterable[str] = ()
+) -> TableTask:
     if not columns.inputs or not columns.answers:
         raise InputError(
             "The table needs a column of inputs and at least one column of right answers. "
@@ -119,62 +143,90 @@ def make_task(rows: Sequence[Row], columns: Columns, name: str, notes: Iterable[
     ]
     if empty := next((number for number, row in enumerate(given, 1) if not is_filled(row)), None):
         raise InputError(f"Row {empty:,} has nothing under {_listed(variables)}. Fill it in, or remove it.")
-    expected = _answers(rows, columns.answers)
+    findings: list[str] = []
+    label_rows, is_as_typed = _label_rows(rows, columns.answers, findings)
+    is_dataset = is_dataset and is_as_typed
+    expected = _answers(label_rows, columns.answers)
     if all(answer is None for answer in expected):
         raise InputError(f"Every cell under {_listed(columns.answers)} is empty. Fill in some right answers.")
     if not any(isinstance(answer, dict) for answer in expected):  # Models give an object more reliably.
         expected, is_dataset = [None if each is None else {"answer": each} for each in expected], False
 
-    pairs = list(zip(given, expected, strict=True))
-    labels = [(answer, normalize_text(input_text(row))) for row, answer in pairs if answer is not None]
-    recipe = starter_recipe(name, schema_from_labels(labels), list(variables.values())).edit(
-        {"inputs": [row for row in given[:_EXAMPLE_INPUTS] if len(dump(row)) <= _MAX_EXAMPLE_SIZE]}
-    )
-    unused = [each for each in columns_of(rows) if each not in (*columns.inputs, *columns.answers)]
-    notes = [
-        *notes,
-        f"Input: {_listed(columns.inputs)}. Right answers: {_listed(columns.answers)}."
-        + f" Not used: {_listed(unused)}." * bool(unused),
-        f"Rows with a right answer: {len(labels):,} of {len(rows):,}.",
+    examples = [
+        Example(answer, normalize_text(input_text(row)))
+        for row, answer in zip(given, expected, strict=True)
+        if answer is not None
     ]
+    schema = schema_from_labels(examples, findings)
+    unused = [each for each in columns_of(rows) if each not in (*columns.inputs, *columns.answers)]
+    roles = f"Input: {_listed(columns.inputs)}. Right answers: {_listed(columns.answers)}."
+    if unused:
+        roles += f" Not used: {_listed(unused)}."
+    headers = list(columns_of(label_rows))
     return TableTask(
-        recipe=recipe,
-        dataset=[row | ({} if answer is None else {"expected": answer}) for row, answer in pairs],
-        notes=notes,
+        recipe=starter_recipe(name, schema, list(variables.values())),
+        dataset=[
+            row | _label_cells(answer, cells, headers)
+            for row, answer, cells in zip(given, expected, label_rows, strict=True)
+        ],
+        notes=[*notes, roles, f"Rows with a right answer: {len(examples):,} of {len(rows):,}.", *findings],
         table_is_dataset=is_dataset and not any(map(is_label_column, unused)),
     )
 
 
+def _label_cells(answer: Json, cells: Mapping[str, Any], headers: Sequence[str]) -> dict[str, Any]:
+    """Under `expected`, an answer is whole. A row that labels only some fields keeps its columns."""
+    if answer is None:
+        return {}
+    is_partial = len(cells) < len(headers) and all(map(label_header_parts, cells))
+    return dict(cells) if is_partial else {"expected": answer}
+
+
 def starter_recipe(name: str, schema: Mapping[str, Any], variables: Sequence[str] = ("input",)) -> Recipe:
     """A plain first prompt for the schema, for the user or a search to improve on."""
-    has_optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
-    lines = [f"{each}: " * (len(variables) > 1) + f"{{{{ {each} }}}}" for each in variables]
-    prompt = {
-        "instructions": INSTRUCTIONS + f"\n{_IF_OPTIONAL}" * bool(has_optional),
-        "user": "\n".join(lines),
-    }
+    instructions = INSTRUCTIONS
+    if set(schema.get("properties", ())) - set(schema.get("required", ())):
+        instructions += f"\n{_IF_OPTIONAL}"
+    if len(variables) == 1:
+        user = f"{{{{ {variables[0]} }}}}"
+    else:
+        user = "\n".join(f"{each}: {{{{ {each} }}}}" for each in variables)
+    prompt = {"instructions": instructions, "user": user}
     return Recipe.from_dict({"name": name, "model": {"temperature": 0}, "prompt": prompt, "schema": schema})
 
 
-def _answers(rows: Sequence[Row], columns: Sequence[str]) -> list[Json]:
-    """Each row's right answer. In a column of the user's own naming, an empty cell means "not given"."""
+def _label_rows(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], notes: list[str]
+) -> tuple[list[dict[str, Any]], bool]:
+    """Each row's labels under `expected` headers, and whether all were already written as JSON or text.
+
+    In a column of the user's own naming, an empty cell of a labelled row means "not given".
+    """
     headers = _renamed(columns, list(map(_label_header, columns)))
+    label_rows: list[dict[str, Any]] = [{} for _ in rows]
+    is_as_typed = True
+    for column, header in headers.items():
+        cells = [row.get(column) for row in rows]
+        texts = [cell for cell in cells if isinstance(cell, str) and cell.strip() not in ("", "null")]
+        replaced = read_numbers(column, texts, notes)
+        is_as_typed = is_as_typed and all(isinstance(each, str) for each in replaced.values())
+        for row, cell, labels in zip(rows, cells, label_rows, strict=True):
+            if cell is not None and not is_blank(cell):
+                labels[header] = replaced.get(cell, cell) if isinstance(cell, str) else cell
+            elif cell is None and column == header and column in row:
+                labels[header] = None
+    not_given = {header: None for column, header in headers.items() if column != header}
+    return [not_given | labels if labels else {} for labels in label_rows], is_as_typed
 
-    def labels(row: Row) -> dict[str, Any]:
-        filled = [old for old in headers if row.get(old) is not None and not is_blank(row[old])]
-        own = {
-            new: row.get(old) for old, new in headers.items() if old in filled or (old == new and old in row)
-        }
-        return {new: None for old, new in headers.items() if old != new and filled} | own
 
-    cells = list(map(labels, rows))
-    # A cell such as 12 is a number, unless other cells of its column show that the column holds text.
-    first = [(as_data(each), "") for each in map(LabelReader([None]).read, cells) if each is not None]
-    reader = LabelReader([schema_from_labels(first)] if first else [None])
-    found = [as_data(reader.read(each)) for each in cells]
+def _answers(label_rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[Json]:
+    # A cell such as true is a boolean, unless other cells of its column show that the column holds text.
+    first = [as_data(each) for each in map(LabelReader([None]).read, label_rows) if each is not None]
+    reader = LabelReader([covering_schema(first) if first else None])
+    found = [as_data(reader.read(each)) for each in label_rows]
     if len(columns) == 1 and not is_label_column(columns[0]):
         inner = [each and next(iter(each.values())) for each in found]
-        if headers[columns[0]].count(".") == 1 and all(isinstance(each, dict | None) for each in inner):
+        if _label_header(columns[0]).count(".") == 1 and all(isinstance(each, dict | None) for each in inner):
             return inner  # The one column holds the whole answer, as JSON.
     return found
 

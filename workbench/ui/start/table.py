@@ -65,8 +65,9 @@ def _task(file: UserFile) -> TableTask:
     task = memo("table-task", identity, lambda: make_task(rows, columns, task_name(file.name)))
     section("The answer's fields", "inferred from the right answers. You can edit them in the Playground.")
     show_html(code(describe_schema(task.recipe.json_schema or {}).partition("\n")[2]))
-    caption(f"{shorten(file.name, 60)}: {task.notes[-1]}")
-    for note in notes:
+    _, counted, *findings = task.notes  # The boxes above show the columns.
+    caption(f"{shorten(file.name, 60)}: {counted}")
+    for note in (*notes, *findings):
         message("info", str(note))
     return task
 
