@@ -79,7 +79,7 @@ FORMATS = {
     "promptfoo-object": ({"response": {"output": {"a": 10**25}}}, f'{{"a": {10**25}}}', None),
     "promptfoo-failed-assertion": ({"error": "no", "success": False, "response": {"output": "x"}}, "x", None),
     "column": ({"Completion": REPLY, "Finish Reason": "MAX_TOKENS"}, REPLY, "length"),
-    "column-unknown-reason": ({"reply": REPLY, "finish_reason": "other"}, REPLY, None),
+    "column-unknown-reason": ({"reply": REPLY, "finish_reason": "other"}, REPLY, "incomplete"),
     "column-with-the-loggers-verdict": ({"text": REPLY, "error": "JSONDecodeError"}, REPLY, None),
     "column-holding-data": ({"output": [{"type": "text", "n": 1}]}, '[{"type": "text", "n": 1}]', None),
     "string": ("lone \ud800 and \0", "lone \ud800 and \0", None),
