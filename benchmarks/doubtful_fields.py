@@ -8,8 +8,8 @@ fifth count in proportion, so that their order favours nothing.
 """
 
 from workbench import doubts
-from workbench.evaluation.labels import Labels
 from workbench.examples import booking_runs
+from workbench.history.labels import Labels
 
 
 def wrong_in_top_fifth(fields: list[tuple[float, bool]]) -> float:

@@ -11,14 +11,15 @@ from random import Random
 from statistics import mean
 
 from workbench import suggest
-from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_replies
+from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_runs
+from workbench.replaying.sources import replies_of
 from workbench.replaying.whatif import what_if
 
 FIGURES = ("held out", "rejected", "rules", "fixed", "broken", "altered")
 
 
 def score(task: str, seed: int, found: Counter[str]) -> list[int]:
-    replies, recipe = recorded_replies(task), recorded_recipe(task)
+    replies, recipe = list(replies_of(recorded_runs(task))), recorded_recipe(task)
     inputs = sorted({reply.input["input"] for reply in replies})
     mined_from = set(Random(seed).sample(inputs, len(inputs) // 2))
     fixes = suggest([reply for reply in replies if reply.input["input"] in mined_from], recipe=recipe)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from workbench.errors import WorkbenchError
     from workbench.evaluation.api import evaluate
+    from workbench.evaluation.report import Report
     from workbench.history.store import History
     from workbench.optimization.api import optimize
     from workbench.pipeline.pipeline import Pipeline
@@ -23,6 +24,7 @@ __all__ = [
     "History",
     "Pipeline",
     "Recipe",
+    "Report",
     "WorkbenchError",
     "arun",
     "doubts",
@@ -39,6 +41,7 @@ _MODULES = {
     "History": "history.store",
     "Pipeline": "pipeline.pipeline",
     "Recipe": "recipes.recipe",
+    "Report": "evaluation.report",
     "WorkbenchError": "errors",
     "arun": "running.api",
     "doubts": "scoring.doubt",

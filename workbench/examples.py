@@ -9,13 +9,15 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from workbench.core.messages import Reply, Request, SavedReply
+from workbench.core.messages import Reply, Request
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
 from workbench.files.datasets import BUNDLED_DATASET, read_inputs
-from workbench.logs import read_log
+from workbench.history.store import History
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
@@ -24,6 +26,7 @@ from workbench.running.records import Attempt, Exchange, Run, RunKey
 from workbench.running.send import prepare
 
 TASKS = ("grading", "triage", "order")
+EXPERIMENTS = {BUNDLED_DATASET: BUNDLED_DATASET} | {task: f"smollm2-{task}" for task in TASKS}
 CREDIT = (
     "Unedited replies of HuggingFaceTB/SmolLM2-360M-Instruct "
     "(Q8_0, llama.cpp build 9222, plain text mode, temperature 0.7)."
@@ -33,20 +36,29 @@ _FILE = "smollm2.jsonl"
 _UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it was made.
 
 
+def example_history() -> History:
+    """Every recording, in a history of its own so that none mixes with the user's runs. It is only read.
+
+    The experiments' ids are in `EXPERIMENTS`.
+    """
+    return _temporary_history()[0]
+
+
 @cache
+def _temporary_history() -> tuple[History, TemporaryDirectory[str]]:
+    folder = TemporaryDirectory(prefix="workbench-")  # Removed when the process ends.
+    history = History(Path(folder.name) / "examples.sqlite")
+    history.add(*booking_runs(), *recorded_runs())
+    return history, folder
+
+
 def booking_runs() -> tuple[Run, ...]:
-    """Both booking recipes on the bundled dataset. No history stores them, and their ids never change."""
+    """Both booking recipes on the bundled dataset. The runs' ids never change."""
     variants = [Variant(name, Recipe.load(name)) for name in RECORDED_RECIPES]
     experiment = Experiment(id=BUNDLED_DATASET, variants=variants, rows=read_inputs(BUNDLED_DATASET))
     runs = prepare(experiment, Connection()).send().runs
-    return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}") for key in experiment.keys)
-
-
-def recorded_replies(task: str | None = None) -> list[SavedReply]:
-    """The recordings as a log, in which each reply has its own schema."""
-    records = _records(task)
-    replies = read_log(shipped_samples() / _FILE)
-    return [reply for reply in replies if isinstance(reply, SavedReply) and reply.line in records]
+    played = [key for key in experiment.keys if key in runs]
+    return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}", started=_UNDATED) for key in played)
 
 
 def recorded_recipe(task: str, variant: str = "rules") -> Recipe:

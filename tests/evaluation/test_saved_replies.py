@@ -92,13 +92,13 @@ def test_replies_are_split_by_model_and_scored_under_every_recipe(write):
     assert [each.interval.estimate for each in report.comparisons.values()] == [0, 0.5, 0.5]
 
 
-def test_a_score_on_the_rows_that_taught_the_keywords_gets_a_warning(write):
+def test_a_row_that_is_one_of_the_recipes_examples_is_not_counted(write):
     log = write("log.jsonl", [{"id": 1, "text": "{}"}, {"id": 2, "text": "{}"}])
     rule = {"action": "keywords", "path": "$.city", "keywords": ["Ely"], "because": "It is a city."}
     recipe = Recipe.load("weather.yaml").edit({"rules": [rule]})
-    assert "too high" not in str(evaluate(recipe, ROWS, replies=log))
+    assert "Not counted" not in str(evaluate(recipe, ROWS, replies=log))
     taught = recipe.edit({"prompt.examples": [{"input": "Rain in Ely?", "output": {"city": "Ely"}}]})
-    assert "may hold the answers of 1 input " in str(evaluate(taught, ROWS, replies=log))
+    assert "Not counted: 1 input that the recipe learned from" in str(evaluate(taught, ROWS, replies=log))
 
 
 def test_the_report_shows_the_same_in_text_html_and_a_frame(write):

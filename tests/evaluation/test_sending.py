@@ -6,9 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support.server import Fail, Server
-from workbench import History, Recipe, WorkbenchError, evaluate
-from workbench.evaluation.compare import rates
-from workbench.replaying.frames import run_frame
+from workbench import History, Recipe, Report, WorkbenchError, evaluate
 
 pytestmark = pytest.mark.usefixtures("write")
 
@@ -44,8 +42,7 @@ def test_variants_are_compared_and_the_history_gives_the_same_figure(send):
     assert report.variants[0].tokens_per_right == 10 * 15 / 4
     assert messages[0] == "20 runs to send: 20 requests."
     assert "10 inputs" in messages[1]
-    shown = rates(run_frame(History())).query("measure == 'right'")
-    assert sorted(shown["rate"]) == [0.4, 1]
+    assert [each.right for each in Report.from_history().variants] == [0.4, 1]
 
 
 def test_a_new_label_or_tolerance_is_scored_with_no_request(send, server):
@@ -55,7 +52,7 @@ def test_a_new_label_or_tolerance_is_scored_with_no_request(send, server):
     assert send(tolerant).variants[0].right == 1
     report = send(rows=relabelled)
     assert (report.variants[0].right, len(server.requests)) == (0.5, 10)
-    assert "Reused 10 of 10 runs" in report.notes[0]
+    assert "Reused 10 of 10 runs from the history, the oldest less than a minute old" in report.notes[0]
     assert send(fresh=True).variants[0].reused == 0
     assert len(server.requests) == 20
 
@@ -130,7 +127,8 @@ def test_a_rubric_is_graded_once_and_a_failed_grade_is_left_out(send, server):
     sent = len(server.requests)
     assert send(recipe, limit=1, grader="judge").variants[0].right == 1
     assert len(server.requests) == sent
-    assert rates(run_frame(History())).query("measure == 'right'")["rate"].to_list() == [1]
+    [stored] = Report.from_history().variants
+    assert (stored.right, len(stored.ungraded), stored.usable) == (None, 1, 1)
 
 
 BAD_DATASETS = {

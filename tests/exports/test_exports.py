@@ -14,11 +14,10 @@ import pytest
 from tests.support.classes import Ticket
 from tests.support.runs import small_recipe
 from tests.support.slips import TEXT, closed
-from workbench import Recipe, run
-from workbench.errors import InputError
-from workbench.examples import recorded_runs
+from workbench import History, Recipe, Report, run
+from workbench.examples import example_history, recorded_runs
 from workbench.exports.code import covering_samples, export, is_sample_of
-from workbench.exports.html import MAX_RUNS, export_html
+from workbench.exports.html import MAX_RUNS, export_html, export_report
 from workbench.pipeline.validation import validators
 from workbench.replaying.samples import gallery, pin
 
@@ -156,9 +155,10 @@ class Page(HTMLParser):
 def test_html_shows_markup_as_text_and_refers_to_nothing_outside(server):
     server.say(MARKUP + "\ud800", json.dumps({"name": MARKUP}))
     result = run(RECIPE.edit({"name": MARKUP[:60]}), MARKUP, model="m", base_url=server.url)
-    other = replace(result, recipe=result.recipe.edit({"name": "other", "description": MARKUP}))
-    for subject in result.attempts[0].trace, result, [result, other]:
-        page = Page(export_html(subject, MARKUP))
+    other = replace(result, id="other", recipe=result.recipe.edit({"name": "other", "description": MARKUP}))
+    (history := History()).add(result, other)
+    files = [export_html(subject, MARKUP) for subject in (result.attempts[0].trace, result)]
+    for page in map(Page, [*files, export_report(Report.from_history(history), MARKUP, history)]):
         assert page.names.isdisjoint({"script", "img", "link", "iframe", "src", "href"})
         assert page.text.count("<script>alert(1)</script>") >= 3
         assert "url(" not in page.text
@@ -166,15 +166,14 @@ def test_html_shows_markup_as_text_and_refers_to_nothing_outside(server):
 
 def test_an_experiments_html_counts_every_run_and_shows_some_of_each_kind():
     runs = recorded_runs("order")
-    text = Page(export_html(runs)).text
+    report = Report.from_history(example_history(), experiment="smollm2-order")
+    text = Page(export_report(report, history=example_history())).text
     valid = sum(each.outcome == "valid" and each.key.variant == "rules" for each in runs)
-    assert f"Valid as sent{valid / 40:.0%}" in text
+    assert f"Valid as sent{valid / 40:.1%}" in text
     assert f"{MAX_RUNS} of 80" in text
     assert text.count("failed rules") + text.count("failed example") == sum(
         r.outcome == "failed" for r in runs
     )
-    with pytest.raises(InputError, match="no runs"):
-        export_html([])
 
 
 def test_every_rule_and_opt_in_gets_a_sample_however_late_its_first_reply_comes():

@@ -8,10 +8,11 @@ from pandas.testing import assert_frame_equal
 from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
 from workbench import History, run
 from workbench.core.messages import SavedReply
-from workbench.examples import TASKS, recorded_replies, recorded_runs
+from workbench.examples import TASKS, recorded_runs
+from workbench.paths import shipped_samples
 from workbench.recipes.prompt import build_prompt
 from workbench.replaying import failures, figures
-from workbench.replaying.frames import frames_of, run_frame
+from workbench.replaying.frames import frames_of
 
 VIEWS = ("flow", "fixes", "field_causes", "mistakes")
 SCHEMA = {
@@ -112,7 +113,6 @@ def test_the_history_gives_the_frames_of_the_runs_in_it(tmp_path, server):
     stored, in_memory = frames_of(history), frames_of(runs)
     for name in ("replies", "problems", "changes"):
         assert_frame_equal(getattr(stored, name), getattr(in_memory, name))
-    assert_frame_equal(run_frame(history), in_memory.runs)
     assert stored.trace(f"{fallback.id}/2").text == "still no"
     flow = failures.flow(frames_of(history, filters={"recipe": "grading"}))
     assert rows(flow, "step", "outcome", "replies") == [["no answer", "fallback", 1]]
@@ -125,11 +125,12 @@ def test_a_fallback_for_a_dead_endpoint_flows_to_error(tmp_path):
     history.add(*runs)
     for source in (runs, history):
         assert failures.flow(frames_of(source))["outcome"].to_list() == ["error"]
-        assert frames_of(source).runs["finished"].to_list() == [False]
 
 
 def test_a_log_gives_the_same_mistakes_as_its_runs():
-    from_log, from_runs = (failures.mistakes(frames_of(each())) for each in (recorded_replies, recorded_runs))
+    from_log, from_runs = (
+        failures.mistakes(frames_of(each)) for each in (shipped_samples() / "smollm2.jsonl", recorded_runs())
+    )
     assert_frame_equal(from_log.drop(columns="ids"), from_runs.drop(columns="ids"))
 
 

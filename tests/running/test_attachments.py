@@ -11,8 +11,8 @@ from tests.support.attachments import PDF, PNG, png
 from tests.support.cli import workbench
 from workbench import History, Recipe, doubts, run
 from workbench.errors import InputError, RecipeError
-from workbench.evaluation.labels import Labels
 from workbench.files.labels import write_label
+from workbench.history.labels import Labels
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
 from workbench.running.run_view import request_view
@@ -152,7 +152,7 @@ def test_a_datasets_labels_find_the_runs_of_their_files(server, dataset):
     run_dataset(server, dataset, "b.png", "scans/a.png")
     labels = Labels(history := History())
     result = history.get(history.search()[0].id)
-    write_label(dataset, labels.key_of(result).cells_in_file(result.input), {"colour": "red"})
+    write_label(dataset, labels.key_of(result).cells_to_label(result.input)[0], {"colour": "red"})
     assert len(dataset.read_text().splitlines()) == 3
     assert Labels(history).score(result).right
 

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,9 +69,7 @@ def test_five_wins_could_be_luck_but_six_could_not():
 def compared(rng, chances, repeats):
     """The interval of the second variant's gain, given each variant's chance on each input."""
     baseline, variant = (
-        dict(
-            enumerate(Totals(runs=repeats, right_runs=hits) for hits in rng.binomial(repeats, each).tolist())
-        )
+        dict(enumerate(Totals.of_hits(hits, repeats) for hits in rng.binomial(repeats, each).tolist()))
         for each in chances
     )
     return compare_totals(variant, baseline, "right", ("b", "a")).interval
@@ -126,7 +125,9 @@ def test_the_interval_of_f1_covers_the_truth():
         matched = rng.binomial(given, rng.beta(2 * skill, 2 - 2 * skill, 30))
         counts = zip(matched.tolist(), given.tolist(), wanted.tolist(), strict=True)
         return dict(
-            enumerate(Totals(runs=1, right_runs=m == w, matched=m, given=g, wanted=w) for m, g, w in counts)
+            enumerate(
+                replace(Totals.of_hits(int(m == w), 1), matched=m, given=g, wanted=w) for m, g, w in counts
+            )
         )
 
     rng, truth = np.random.default_rng(1), 2 * 0.9 * (0.8 - 0.6) / 1.9

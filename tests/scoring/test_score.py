@@ -241,11 +241,13 @@ def test_a_function_scores_what_is_at_its_path_as_one_field():
 def test_totals_by_field_and_confusion():
     pairs = [("A", "a"), ("b", "a"), (None, "b"), ("b", None), (None, None)]
     scores = [score({"k": value, "n": 1}, {"k": expected, "n": 1}) for value, expected in pairs]
-    total = Totals.of(scores)
+    total, inputs = Totals.of(scores), [[each] for each in scores]
     assert (total.right, total.precision, total.recall, total.f1) == (0.4, 0.75, 0.75, 0.75)
     assert Totals.of(scores[:2]) + Totals.of(scores[2:]) == total
-    assert by_field(scores)["$.k"] == Totals(runs=5, right_runs=2, matched=1, given=3, wanted=3)
-    assert confusion(scores, "$.k") == {
+    assert by_field(inputs)["$.k"] == Totals(
+        runs=5, right_runs=2, inputs=5, right_inputs=2, matched=1, given=3, wanted=3
+    )
+    assert confusion(inputs, "$.k") == {
         "(not given)": {"b": 1, "(not given)": 1},
         "a": {"a": 1, "b": 1},
         "b": {"(not given)": 1},

@@ -67,7 +67,7 @@ def test_the_demo_is_labelled_and_gives_no_claim(open_tab):
     assert "The demo model plays scripted replies." in tab.text
     assert "they say nothing about any prompt or model" in finish(tab).text
     tab.set("View", "Statistics")
-    assert table_row(tab.html, "Valid as sent") == ["25%"] * 2
+    assert table_row(tab.html, "Valid as sent") == ["25.0%"] * 2
     assert table_row(tab.html, "Model calls") == ["scripted"] * 2
 
 
@@ -141,7 +141,7 @@ def test_refused_inputs_are_named_once_however_often_it_is_resumed(design, serve
     assert "Left out: 2 runs that ended in an endpoint error" in tab.text
     [row, reason] = table_row(tab.html, "A: baseline")
     assert (row, "The prompt is too long for this model." in reason) == ("3: too long", True)
-    assert "Left out: 2 runs" in tab.download("Export as HTML").decode()
+    assert "Left out of A: baseline: input 3" in tab.download("Export as HTML").decode()
 
 
 def test_resume_sends_runs_that_were_deleted(design, server):

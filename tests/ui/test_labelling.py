@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -11,10 +12,8 @@ from tests.support.experiments_page import design, finish
 from tests.support.playground_page import SCORE
 from tests.support.runs import GOOD, VALUE, send
 from tests.support.tables import table_row
-from workbench import History, Recipe, evaluate
-from workbench.evaluation import compare
+from workbench import History, Recipe, Report, evaluate
 from workbench.paths import home
-from workbench.replaying.frames import run_frame
 
 __all__ = ["design"]
 
@@ -78,15 +77,17 @@ def test_the_page_its_export_and_a_notebook_give_one_verdict(results, measure):
     do(open_cell(results, row=12, column=1), "accept")
     tab = close(results)
     tab.workspace.experiments.measure = measure
-    runs = run_frame(History(), experiment=tab.workspace.experiments.experiment_id)
-    sentence = compare.differences(runs, measure)["sentence"].item()
+    report = Report.from_history(experiment=tab.workspace.experiments.experiment_id)
+    [comparison] = replace(report, measure=measure).comparisons.values()
+    verdict, _, evidence = comparison.sentence.partition(": ")
     export = tab.rerun().download("Export as HTML").decode()
-    assert sentence.replace(": ", " ", 1) in tab.text
-    assert sentence.replace('"', "&quot;") in export
+    assert f"{verdict} {evidence}" in tab.text
+    assert verdict in export
+    assert evidence.replace('"', "&quot;") in export
     tab.set("View", "Statistics")
-    for line in ("Right", "F1", "score"):
+    for line in ("Every field right", "F1", "score"):
         assert table_row(tab.html, line) == table_row(export, line)
-    assert table_row(export, "F1") == ["100%", "8%"]
+    assert table_row(export, "F1") == ["100.0%", "7.7%"]
     assert "Wrong in 1 of 1 field." in export
 
 
@@ -101,12 +102,8 @@ def test_the_page_shows_the_figures_that_evaluate_reports(open_tab, server, data
     dataset.write_text("\n".join(dataset.read_text().splitlines()[:13]))
     report = evaluate(recipes, dataset, model="m", base_url=server.url, history=History(), progress=False)
     tab = open_tab("experiments").set("View", "Statistics")
-    assert (
-        table_row(tab.html, "Runs with every field right")
-        == [f"{v.right:.0%}" for v in report.variants]
-        == ["75%", "0%"]
-    )
-    assert table_row(tab.html, "F1") == [f"{variant.f1:.0%}" for variant in report.variants]
+    assert [cell.split()[0] for cell in table_row(tab.html, "Every field right")] == ["75.0%", "0.0%"]
+    assert table_row(tab.html, "F1") == [f"{variant.f1:.1%}" for variant in report.variants]
     assert dataset.name in tab.text
 
 

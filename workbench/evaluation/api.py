@@ -4,19 +4,21 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from workbench.core.values import as_tuple, shorten
+from workbench.core.values import as_tuple
+from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
-from workbench.evaluation.report import Collected, Report
+from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.saved_replies import read_replies
-from workbench.evaluation.scoring import notes_on, score_variants
+from workbench.evaluation.scoring import learned_inputs, scored_report
 from workbench.evaluation.sending import send, wrong_last_time
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
@@ -25,11 +27,12 @@ from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.names import check_scorer_path
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import diff
+from workbench.recipes.versions import distinct_name
 from workbench.replaying.sources import SavedReplies, replies_of
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.plan import make_plan
+from workbench.running.send import SendMode
 from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 
@@ -42,13 +45,14 @@ def evaluate(
     dataset: Any,
     *,
     replies: "SavedReplies | None" = None,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
     base_url: str | None = None,
     api_key: str | None = None,
     repeats: int = 1,
     limit: int | None = None,
     only_wrong: bool = False,
     fresh: bool = False,
+    resume: bool = False,
     measure: str = "right",
     scorers: Mapping[str, ScorerFunction] | None = None,
     grader: str | None = None,
@@ -66,25 +70,31 @@ def evaluate(
     """Score one or more recipes on a dataset: a file, a data frame or a list of rows with right answers.
 
     With `replies`, saved replies are scored. Otherwise each input is sent, or its run is reused from the
-    history. Mistakes in the recipes, the dataset or the arguments raise a `WorkbenchError` before anything
-    is sent. An endpoint error does not raise: its input is left out of the figures, and named in the report.
+    history. With a list of models, each recipe is run on each. Mistakes in the recipes, the dataset or the
+    arguments raise a `WorkbenchError` before anything is sent. An endpoint error does not raise: its input is
+    left out of the figures, and named in the report.
     """
-    _check_arguments(replies is not None, repeats=repeats, limit=limit, only_wrong=only_wrong, fresh=fresh)
+    _check_arguments(
+        replies is not None, repeats=repeats, limit=limit, only_wrong=only_wrong, fresh=fresh, resume=resume
+    )
     check_measure(measure)
     say = reporter(progress)
-    connection = Connection(model=model, base_url=base_url, api_key=api_key, limits=limits or Limits())
+    models = _models(model, has_replies=replies is not None)
+    first = Connection(model=models[0], base_url=base_url, api_key=api_key, limits=limits or Limits())
+    connection = first if len(models) == 1 else replace(first, model=None)
+    named = _named(recipes)
+    if replies is None:
+        named = _on_models(named, first, models, is_named_by_model=not isinstance(model, str | None))
     added = as_tuple("rules", rules), as_tuple("checks", checks), as_tuple("tools", tools)
-    variants = [
-        _variant(name, connection.apply(recipe) if replies is None else recipe, schema, *added)
-        for name, recipe in _named(recipes).items()
-    ]
+    variants = [_variant(name, recipe, schema, *added) for name, recipe in named.items()]
     loaded = [variant.recipe for variant in variants]
     check_scorers(scorers or {}, loaded)
-    grading = grading_for(loaded, connection, grader, is_sending=replies is None)
+    grading = grading_for(loaded, first, grader, is_sending=replies is None)
 
     notes: list[Note] = []
     names = {name: None for recipe in loaded for name in variables(recipe)} if replies is None else {}
-    data = Dataset.of(read_inputs(dataset, variables=names, encoding=encoding, on_note=notes.append), loaded)
+    rows = read_inputs(dataset, variables=names, encoding=encoding, on_note=notes.append)
+    data = Dataset.of(rows, loaded, dataset_path(dataset))
     cases = data.cases
     if only_wrong:
         history = history or History()
@@ -92,9 +102,20 @@ def evaluate(
         notes.append(
             Note(f"Only the inputs that were wrong last time: {len(cases):,} of {len(data.cases):,}.")
         )
-    if limit is not None and limit < len(cases):
-        notes.append(Note(f"Only the first {limit:,} of {len(cases):,} inputs."))
-        cases = cases[:limit]
+    if learned := set.intersection(*(learned_inputs(recipe, cases) for recipe in loaded)):
+        cases = [case for case in cases if case.key not in learned]
+        whose = "the recipe" if len(loaded) == 1 else "every variant"
+        notes.append(
+            Note(
+                f"Not counted: {count(len(learned), 'input')} that {whose} learned from or has as examples, "
+                "near copies included. Only other inputs show how well it does."
+            )
+        )
+    keys = list(dict.fromkeys(case.key for case in cases))
+    if limit is not None and limit < len(keys):
+        notes.append(Note(f"Only the first {limit:,} of {len(keys):,} inputs."))
+        chosen = set(keys[:limit])
+        cases = [case for case in cases if case.key in chosen]
     if cases and all(case.expected is None for case in cases):
         raise InputError(f"None of the first {len(cases):,} inputs has a right answer. Raise the limit.")
 
@@ -112,30 +133,72 @@ def evaluate(
             cases,
             history or History(),
             connection,
-            mode="fresh" if fresh else "reuse",
+            mode=_send_mode(fresh=fresh, resume=resume),
             now=now,
             say=say,
             show_bar=bool(progress),
         )
     else:
-        collected = [Collected(variant.name, variant.recipe) for variant in variants]
+        collected = [VariantReport(name=variant.name, recipe=variant.recipe) for variant in variants]
 
-    reports = score_variants(collected, scorers, grading, say)
-    return Report(
-        variants=reports,
+    report = scored_report(
+        collected,
+        scorers=scorers,
+        grading=grading,
         measure=measure,
-        notes=[*map(str, notes), *unscored_notes(cases), *notes_on(reports)],
-        unread=[str(note) for note in notes if note.is_incomplete],
+        notes=[*map(str, notes), *unscored_notes(cases)],
+        say=say,
     )
+    return replace(report, unread=[str(note) for note in notes if note.is_incomplete])
+
+
+def _send_mode(*, fresh: bool, resume: bool) -> SendMode:
+    if resume:
+        return "resume"
+    return "fresh" if fresh else "reuse"
+
+
+def _models(model: str | Sequence[str] | None, *, has_replies: bool) -> Sequence[str | None]:
+    if model is None or isinstance(model, str):
+        return [model]
+    models = list(model) if isinstance(model, Iterable) else []
+    if not models or not all(isinstance(each, str) for each in models):
+        raise InputError(f"`model` is {model!r}. Give a model's name, or a list of names.")
+    if repeated := [name for name, times in Counter(models).items() if times > 1]:
+        raise InputError(f"The model {repeated[0]} is given twice. To run it several times, use repeats.")
+    if has_replies and len(models) > 1:
+        raise InputError(
+            "Saved replies are not sent to a model, so several cannot be compared. Give one or none."
+        )
+    return models
+
+
+def _on_models(
+    recipes: Mapping[str, Recipe],
+    connection: Connection,
+    models: Sequence[str | None],
+    *,
+    is_named_by_model: bool,
+) -> dict[str, Recipe]:
+    """Each recipe on each model, by the name of that variant."""
+    variants = {}
+    for name, recipe in recipes.items():
+        for model in models:
+            with_model = f"{name}: {model}" if len(recipes) > 1 else str(model)
+            variants[with_model if is_named_by_model else name] = replace(connection, model=model).apply(
+                recipe
+            )
+    return variants
 
 
 def _check_arguments(
-    has_replies: bool, *, repeats: int, limit: int | None, only_wrong: bool, fresh: bool
+    has_replies: bool, *, repeats: int, limit: int | None, only_wrong: bool, fresh: bool, resume: bool
 ) -> None:
     for name, number in (("repeats", repeats), ("limit", limit)):
         if number is not None and (not isinstance(number, int) or number < 1):
             raise InputError(f"`{name}` is {number!r}. Give a whole number, 1 or more.")
-    for name, is_set in (("repeats", repeats > 1), ("only wrong", only_wrong), ("fresh", fresh)):
+    options = {"repeats": repeats > 1, "only wrong": only_wrong, "fresh": fresh, "resume": resume}
+    for name, is_set in options.items():
         if has_replies and is_set:
             raise InputError(
                 f"The option '{name}' chooses what to send, so it cannot be used with saved replies."
@@ -150,13 +213,11 @@ def _named(given: RecipeSource | Iterable[RecipeSource] | Mapping[str, RecipeSou
     if not (recipes := list(map(load_recipe, sources))):
         raise InputError("There is no recipe to evaluate. Give at least one.")
     uses, named = Counter(recipe.name for recipe in recipes), dict[str, Recipe]()
-    for number, (source, recipe) in enumerate(zip(sources, recipes, strict=True), 1):
+    for source, recipe in zip(sources, recipes, strict=True):
         name = recipe.name
         if not isinstance(source, Recipe) and (uses[name] > 1 or name == Recipe().name):
             name = Path(source).stem
-        elif name in named and (changes := diff(named[name], recipe)):
-            name = shorten(f"{name} ({', '.join(change.label for change in changes)})")
-        named[f"{name} #{number}" if name in named else name] = recipe
+        named[distinct_name(name, recipe, named)] = recipe
     return named
 
 
@@ -196,7 +257,9 @@ def _experiment(variants: Sequence[Variant], cases: Sequence[Case], dataset: Any
 
 def reporter(progress: Progress) -> Callable[[str], object]:
     """Where messages go: to the caller's function, to standard error, or nowhere."""
-    return progress if callable(progress) else _print_message if progress else lambda _: None
+    if callable(progress):
+        return progress
+    return _print_message if progress else lambda _: None
 
 
 def _print_message(message: str) -> None:

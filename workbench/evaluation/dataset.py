@@ -1,16 +1,18 @@
 """A dataset: input rows with their right answers, checked against the recipes before anything is sent."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from workbench.core.label_columns import is_label_column, without_labels
+from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
 from workbench.errors import InputError
+from workbench.recipes.attaching import attach_all, files_in
+from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import inputs, list_findings
 from workbench.recipes.recipe import Recipe
 from workbench.scoring.expected import LabelReader, is_blank
@@ -25,11 +27,8 @@ class Case(NamedTuple):
     id: str | None  # From the column `id`.
     input: Row  # The whole row.
     expected: Json  # None if it has no right answer.
-
-    @property
-    def key(self) -> str:
-        """Identifies the input in a saved report, even after rows are moved or their labels change."""
-        return self.id or input_key(self.input)
+    key: str  # Its `input_key`: rows that share it are one input.
+    attached: Row  # The row with its files, as it is sent. `input` may only name them.
 
     @property
     def name(self) -> str:
@@ -48,14 +47,20 @@ class Dataset:
     cases: Sequence[Case]
 
     @staticmethod
-    def of(rows: Sequence[Row], recipes: Sequence[Recipe]) -> "Dataset":
-        """Raises if an id is repeated, a label cannot be matched, or there is no label at all."""
+    def of(rows: Sequence[Row], recipes: Sequence[Recipe], path: str | None = None) -> "Dataset":
+        """Raises if an id is repeated, a label cannot be matched, or there is no label at all.
+
+        `path` is the file that the rows came from. The attachments that they name lie in its folder.
+        """
         columns = inputs.columns_of(rows)
         id_column = next((name for name in columns if fold(name) == "id"), "id")
         reader = LabelReader([recipe.json_schema for recipe in recipes])
+        key_of = InputReader(recipes).key
         cases = [
-            Case(number, read_id(row.get(id_column)), row, reader.read(row))
-            for number, row in enumerate(rows, 1)
+            Case(number, read_id(row.get(id_column)), row, reader.read(row), key_of(attached), attached)
+            for number, (row, attached) in enumerate(
+                zip(rows, _attached(rows, recipes, path), strict=True), 1
+            )
         ]
         if mistakes := list(inputs.labels(recipes, rows, [case.expected for case in cases])):
             raise InputError(f"The dataset's right answers cannot be used:{list_findings(mistakes)}")
@@ -83,8 +88,11 @@ def read_id(cell: Any) -> str | None:
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
-def input_key(row: Row) -> str:
-    return sha256(json.dumps(without_labels(row), sort_keys=True, default=str).encode()).hexdigest()[:16]
+def _attached(rows: Sequence[Row], recipes: Sequence[Recipe], path: str | None) -> Sequence[Row]:
+    if path:
+        with suppress(InputError):  # Sending names a missing file itself, and saved replies need none.
+            return attach_all(recipes, rows, files_in(Path(path).parent))
+    return rows
 
 
 def unscored_notes(cases: Sequence[Case]) -> list[str]:
@@ -108,7 +116,7 @@ def unscored_notes(cases: Sequence[Case]) -> list[str]:
 
 def name_some(cases: Iterable[Case], limit: int = 3) -> str:
     """Such as `input 3 "Will it rain?" and 12 more`."""
-    distinct = list({case.number: case for case in cases}.values())
+    distinct = list({case.key: case for case in cases}.values())
     more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
     return ", ".join(case.name for case in distinct[:limit]) + more
 

@@ -1,118 +1,111 @@
-"""An experiment as a grid: a row for each input, and in it a cell for each variant."""
+"""A report as a grid: a row for each input, and in it a cell for each variant."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import Any
 
 from workbench.core.values import Json, walk
 from workbench.core.written_values import comparison_key
-from workbench.recipes.prompt import variables
-from workbench.recipes.recipe import Recipe
+from workbench.evaluation.dataset import Case
+from workbench.evaluation.report import Report, Result
+from workbench.recipes.input_key import InputReader
 from workbench.running.records import USABLE
 from workbench.scoring.doubt import Doubt, doubts
-from workbench.scoring.results import Score
 
 _MAX_OTHERS = 5  # Other values of the same input that a value is compared with.
 
 
-class GridRun(NamedTuple):
-    id: str
-    variant: str
-    outcome: str
-    finished: bool
-    value: Json
-    score: Score | None
-
-    @property
-    def is_wrong(self) -> bool:
-        return self.score is not None and self.score.right is False
-
-
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class GridRow:
-    input: Mapping[str, Any]  # Only the prompt's variables.
-    whole_input: Mapping[str, Any]  # With the columns that hold its right answer.
-    runs: list[GridRun] = field(default_factory=list)  # In the order of the variants.
+    case: Case  # The first row of this input.
+    input: Mapping[str, Any]  # Only the cells that the prompts read.
+    cells: dict[str, list[Result]] = field(default_factory=dict)  # Each variant's runs, by its name.
+    learned_by: set[str] = field(default_factory=set)  # The variants for which it counts in no figure.
 
-    def cell(self, variant: str) -> list[GridRun]:
+    @property
+    def runs(self) -> list[tuple[str, Result]]:
+        """Each run with its variant's name, in the order of the variants."""
+        return [(variant, run) for variant, runs in self.cells.items() for run in runs]
+
+    def cell(self, variant: str) -> list[Result]:
         """The variant's runs, with the one most worth opening first: a wrong one, then one with a value."""
-        runs = [run for run in self.runs if run.variant == variant]
+        runs = self.cells.get(variant, [])
         return sorted(runs, key=lambda run: (not run.is_wrong, run.outcome not in USABLE, not run.finished))
 
     @property
-    def is_labelled(self) -> bool:
-        return any(run.score is not None for run in self.runs)
+    def answer(self) -> Json:
+        return next((run.expected for _, run in self.runs if run.expected is not None), None)
 
     @property
     def is_wrong(self) -> bool:
-        return any(run.is_wrong for run in self.runs)
+        return any(run.is_wrong for _, run in self.runs)
 
     @property
     def variants_differ(self) -> bool:
         """In their mistakes if the input is labelled, and otherwise in their values."""
-        results: dict[str, set[object]] = {}
-        for run in self.runs:
-            if run.finished:
-                results.setdefault(run.variant, set()).add(_result(run))
-        return len(set(map(frozenset, results.values()))) > 1
+        results = {
+            frozenset(_what_it_gave(run) for run in runs if run.finished)
+            for variant, runs in self.cells.items()
+            if variant not in self.learned_by
+        }
+        return len(results - {frozenset()}) > 1
 
-    def others(self, run_id: str) -> list[Json]:
+    def others(self, run_id: str | None) -> list[Json]:
         """The values that the other variants, and then other repeats, gave for this input."""
-        usable = [run for run in self.runs if run.outcome in USABLE and run.id != run_id]
-        one_each = list({run.variant: run for run in usable}.values())
-        return [run.value for run in [*one_each, *(r for r in usable if r not in one_each)][:_MAX_OTHERS]]
+        one_each, repeats = [], []
+        for runs in self.cells.values():
+            values = [run.value for run in runs if run.outcome in USABLE and run.run_id != run_id]
+            one_each += values[:1]
+            repeats += values[1:]
+        return [*one_each, *repeats][:_MAX_OTHERS]
 
 
-def grid_rows(
-    runs: pd.DataFrame, inputs: Mapping[str, Mapping[str, Any]], recipes: Sequence[Recipe]
-) -> list[GridRow]:
-    """`runs` is a frame from `run_frame`, and `inputs` has the input rows by `input_id`, in order."""
-    names = list(dict.fromkeys(name for recipe in recipes for name in variables(recipe))) or ["input"]
-    rows = {
-        id: GridRow(input={name: row[name] for name in names if name in row}, whole_input=row)
-        for id, row in inputs.items()
-    }
-    for input_id, *run in zip(
-        *(runs[name].to_list() for name in ("input_id", *GridRun._fields)), strict=True
-    ):
-        if input_id in rows:  # Otherwise the run was stored after the inputs were read.
-            rows[input_id].runs.append(GridRun(*run))
-    return [row for row in rows.values() if row.runs]
+def grid_rows(report: Report) -> list[GridRow]:
+    """In the order of the dataset, with the runs that the figures leave out."""
+    reader = InputReader(variant.recipe for variant in report.variants)
+    rows: dict[str, GridRow] = {}
+    for variant in report.variants:
+        uncounted = [each.result for each in (*variant.left_out, *variant.learned) if each.result]
+        for result in (*variant.results, *uncounted):
+            case = result.case
+            if case.key not in rows:
+                rows[case.key] = GridRow(case=case, input=reader.cells(case.input))
+            rows[case.key].cells.setdefault(variant.name, []).append(result)
+        for key in rows.keys() & {each.case.key for each in variant.learned}:
+            rows[key].learned_by.add(variant.name)
+    return sorted(rows.values(), key=lambda row: row.case.number)
 
 
 class Doubts:
     """The doubts about each run's value. They do not depend on labels, so they are computed only once."""
 
-    def __init__(self, recipes: Mapping[str, Recipe]) -> None:
-        """`recipes` are by variant."""
-        self._recipes = recipes
-        self._found: dict[str, list[Doubt]] = {}
+    def __init__(self, report: Report) -> None:
+        self._schemas = {variant.name: variant.recipe.json_schema for variant in report.variants}
+        self._found: dict[str | None, list[Doubt]] = {}
 
-    def of(self, row: GridRow, run: GridRun) -> list[Doubt]:
-        if run.id not in self._found and run.outcome in USABLE:
-            schema = self._recipes[run.variant].json_schema
-            self._found[run.id] = doubts(
-                run.value, source=row.input, others=row.others(run.id), schema=schema
+    def of(self, row: GridRow, variant: str, run: Result) -> list[Doubt]:
+        if run.run_id not in self._found and run.outcome in USABLE:
+            self._found[run.run_id] = doubts(
+                run.value, source=row.input, others=row.others(run.run_id), schema=self._schemas[variant]
             )
-        return self._found.get(run.id, [])
+        return self._found.get(run.run_id, [])
 
     def of_row(self, row: GridRow) -> float:
         """The mean, over the variants with a value, of the sum of their fields' scores."""
-        firsts = {run.variant: run for run in reversed(row.runs) if run.outcome in USABLE}.values()
-        return sum(doubt.score for run in firsts for doubt in self.of(row, run)) / max(len(firsts), 1)
+        firsts = {variant: run for variant, run in reversed(row.runs) if run.outcome in USABLE}
+        total = sum(doubt.score for variant, run in firsts.items() for doubt in self.of(row, variant, run))
+        return total / max(len(firsts), 1)
 
 
 FILTERS: dict[str, Callable[[GridRow], bool]] = {
     "All": lambda row: True,
     "Wrong": lambda row: row.is_wrong,
     "Variants differ": lambda row: row.variants_differ,
-    "Unlabelled": lambda row: not row.is_labelled,
+    "Unlabelled": lambda row: row.answer is None,
 }
 
 
-def _result(run: GridRun) -> object:
+def _what_it_gave(run: Result) -> object:
     if run.outcome not in USABLE:
         return None
     if run.score is not None:

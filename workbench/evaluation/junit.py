@@ -30,7 +30,7 @@ def as_junit(report: Report, checks: Sequence[GateCheck] = ()) -> str:
                 _add_case(suite, name, "skipped", "The input has no right answer to score against.")
             else:
                 _add_case(suite, name, None if result.score.right else "failure", result.diff)
-        for case, reason in variant.left_out:
+        for case, reason, _ in variant.left_out:
             _add_case(suite, case.name, "error", reason)
     for element in (root, *root):
         for attribute, tag in _COUNTED.items():

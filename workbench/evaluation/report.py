@@ -1,27 +1,48 @@
-"""What an evaluation found: a result for each run, figures for each variant, and their comparison."""
+"""What an evaluation found: a result for each run, figures for each variant, and their comparison.
+
+Every page, command and export reads its figures from here. The unit is the input, as `input_key` tells it.
+"""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from math import fsum, nan
+from statistics import quantiles
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from workbench.core.values import Json
+from workbench.endpoints.demo import DEMO
 from workbench.evaluation.dataset import Case
-from workbench.evaluation.scores import score_value
+from workbench.history.filters import Filters
+from workbench.history.labels import score_value, stored_grade
+from workbench.pipeline.validation.classes import received_value
+from workbench.recipes.near_copies import copy_groups
 from workbench.recipes.recipe import Recipe
-from workbench.running.records import USABLE
+from workbench.running.records import USABLE, Run
 from workbench.schema.index import Outline
 from workbench.scoring.results import Score
-from workbench.scoring.score import Scorer
-from workbench.scoring.totals import MEASURES, Totals, by_field, confusion
-from workbench.scoring.verdicts import SCRIPTED, Comparison, compare_totals
+from workbench.scoring.score import Grader, Scorer
+from workbench.scoring.totals import MEASURES, Totals, by_field, check_measure, confusion, paths_of
+from workbench.scoring.verdicts import SCRIPTED, Comparison, Rate, compare_totals, rate_of
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
+    from workbench.history.store import History
+
+# The measures that need no right answer, each with the outcomes that it counts.
+OUTCOME_MEASURES = {
+    "valid": ("valid",),
+    "first_try": ("valid", "repaired"),
+    "usable": USABLE,
+    "retried": ("retried",),
+    "fallback": ("fallback",),
+    "failed": ("failed",),
+}
 _FRAME_COLUMNS = "variant row id input repeat outcome field path kind right value expected reason run"
 
 
@@ -38,6 +59,29 @@ class Result(NamedTuple):
     scripted: bool = False
     tokens: int | None = None
     cost: float | None = None  # US dollars.
+    requests: int | None = None
+    seconds: float | None = None
+    started: datetime | None = None  # When it was sent. For a reused run, that was earlier.
+    finished: bool = True  # False after an endpoint error or a cancellation.
+
+    @staticmethod
+    def of_run(case: Case, run: Run) -> "Result":
+        return Result(
+            case,
+            run.outcome,
+            received_value(run.value, run.parsed),
+            repeat=run.key.repeat if run.key else 0,
+            run_id=run.id,
+            reused=run.reused_from is not None,
+            scripted=run.scripted,
+            tokens=run.tokens,
+            cost=run.cost,
+            requests=run.requests,
+            # The time to play a recorded reply says nothing about the model.
+            seconds=None if run.model == DEMO else run.seconds,
+            started=run.started,
+            finished=run.finished,
+        )
 
     @property
     def input(self) -> Any:
@@ -46,6 +90,10 @@ class Result(NamedTuple):
     @property
     def expected(self) -> Json:
         return self.case.expected
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.score is not None and self.score.right is False
 
     @property
     def diff(self) -> str:
@@ -59,53 +107,109 @@ class Result(NamedTuple):
 
 
 class LeftOut(NamedTuple):
-    """An input, or one repeat of it, that is not in the figures. No gate passes while there is one."""
+    """An input, or one run of it, that is not in the figures."""
 
     case: Case
     reason: str
+    result: Result | None = None  # None if nothing was sent.
+
+    @staticmethod
+    def of_run(case: Case, run: Run) -> "LeftOut":
+        return LeftOut(case, run.error or "The run was cancelled.", Result.of_run(case, run))
 
 
-@dataclass(slots=True)
-class Collected:
-    """A variant's results as they are sent or read, before they are scored."""
+class Spending(NamedTuple):
+    """What all runs took, failures included, over what they gave. None if any part is unknown."""
 
-    name: str
-    recipe: Recipe
-    results: list[Result] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
-    unchecked: set[str] = field(default_factory=set)
+    requests: float | None
+    tokens: float | None
+    cost: float | None  # US dollars.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class VariantReport:
-    """Shares run from 0 to 1, and are None if there is nothing to compute them from."""
+    """Shares run from 0 to 1, and are None if there is nothing to compute them from.
+
+    The results have no scores until `scoring.scored_report` has given them theirs.
+    """
 
     name: str
     recipe: Recipe
-    results: Sequence[Result]  # In the order of the dataset.
-    left_out: Sequence[LeftOut]
-    scorer: Scorer
+    results: Sequence[Result] = ()  # In the order of the dataset.
+    left_out: Sequence[LeftOut] = ()  # No gate passes while there is one.
+    learned: Sequence[LeftOut] = ()  # Inputs that the recipe learned from, and near copies of them.
     unchecked: Sequence[str] = ()  # Constraints of the schema that were not applied. They fail any gate.
+    scorer: Scorer = field(default_factory=Scorer)
+
+    @staticmethod
+    def of_runs(
+        name: str, recipe: Recipe, runs: Iterable[tuple[Case, Run | None]], *, if_unsent: str = ""
+    ) -> "VariantReport":
+        """None in place of a run means that it was not sent, and `if_unsent` says why."""
+        results, left_out = [], []
+        for case, run in runs:
+            if run is None:
+                left_out.append(LeftOut(case, f"It was not sent. {if_unsent}".strip()))
+            elif run.finished:
+                results.append(Result.of_run(case, run))
+            else:
+                left_out.append(LeftOut.of_run(case, run))
+        return VariantReport(name=name, recipe=recipe, results=results, left_out=left_out)
+
+    @property
+    def model(self) -> str | None:
+        """None for saved replies, which may come from any model."""
+        return self.recipe.model.name if any(result.started for result in self.results) else None
 
     @cached_property
-    def totals(self) -> Totals:
-        return Totals.of(self._scores)
+    def cases(self) -> dict[str, Case]:
+        """The first row of each input that has a finished run, by its key."""
+        return {key: results[0].case for key, results in self._results_by_input.items()}
 
     @property
     def inputs(self) -> int:
-        """The number of inputs that have a result."""
-        return len({result.case.number for result in self.results})
+        """The number of distinct inputs that have a result."""
+        return len({result.case.key for result in self.results})
+
+    @cached_property
+    def groups(self) -> dict[str, int]:
+        """For each input's key, a number that only its near copies share."""
+        groups = copy_groups(self.recipe, [case.attached for case in self.cases.values()])
+        return dict(zip(self.cases, groups, strict=True))
+
+    @cached_property
+    def ungraded(self) -> list[Result]:
+        """The runs that are left out because a field with a rubric has no grade."""
+        return [each.result for each in self.left_out if each.result and each.result.finished]
+
+    @cached_property
+    def by_input(self) -> dict[str, Totals]:
+        """The totals of each scored input, by its key."""
+        return {key: Totals.of(own, runs_per_input=len(own)) for key, own in self.scores_by_input.items()}
+
+    @cached_property
+    def scores_by_input(self) -> dict[str, list[Score]]:
+        """Empty while a run is ungraded. Only values that differ from their labels need a grade, so the
+        other runs alone would score too high.
+        """
+        scores: dict[str, list[Score]] = {}
+        for result in () if self.ungraded else self.results:
+            if result.score and result.score.right is not None:
+                scores.setdefault(result.case.key, []).append(result.score)
+        return scores
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.sum(self.by_input.values())
 
     @property
     def usable(self) -> float | None:
-        """The share of runs in which the model gave a value that fits the schema and the checks."""
-        return (
-            sum(each.outcome in USABLE for each in self.results) / len(self.results) if self.results else None
-        )
+        """How often the model gave a value that fits the schema and the checks."""
+        return self.measure("usable")
 
     @property
     def right(self) -> float | None:
-        """The share of scored runs with every expected field right."""
+        """How often every expected field was right."""
         return self.measure("right")
 
     @property
@@ -122,95 +226,177 @@ class VariantReport:
     def f1(self) -> float | None:
         return self.measure("f1")
 
-    def measure(self, name: str) -> float | None:
-        share = self.totals.measure(name)
-        return share if self.totals.runs else None
+    def measure(self, name: str, keys: Iterable[str] | None = None) -> float | None:
+        """A score, or the rate of an outcome. `keys` narrows it to those inputs."""
+        by_input = self.totals_by_input(name)
+        totals = Totals.sum(by_input.values() if keys is None else (by_input[key] for key in keys))
+        if not totals.runs:
+            return None
+        return totals.right if name in OUTCOME_MEASURES else totals.measure(name)
+
+    def totals_by_input(self, measure: str) -> dict[str, Totals]:
+        if measure not in OUTCOME_MEASURES:
+            check_measure(measure)
+            return self.by_input
+        counted = OUTCOME_MEASURES[measure]
+        return {
+            key: Totals.of_hits(len([each for each in results if each.outcome in counted]), len(results))
+            for key, results in self._results_by_input.items()
+        }
+
+    @cached_property
+    def rates(self) -> dict[str, Rate]:
+        """`right` and the rate of each outcome, with their intervals."""
+        by_measure = {name: self.totals_by_input(name) for name in ("right", *OUTCOME_MEASURES)}
+        return {name: self._rate(by_input) for name, by_input in by_measure.items() if by_input}
 
     @cached_property
     def fields(self) -> dict[str, Totals]:
         """By path, such as `$.lines[*].price`. Each has `right`, `precision`, `recall` and `f1`."""
-        return by_field(self._scores)
+        return by_field(self.scores_by_input.values())
+
+    @cached_property
+    def field_rates(self) -> dict[str, Rate]:
+        """How often each field is right, with its interval."""
+        by_input: dict[str, dict[str, Totals]] = defaultdict(dict)
+        for key, scores in self.scores_by_input.items():
+            runs = Counter(path for score in scores for path in paths_of(score))
+            wrong = Counter(path for score in scores for path in {each.field for each in score.mismatches})
+            for path, number in runs.items():
+                by_input[path][key] = Totals.of_hits(number - wrong[path], number, runs_per_input=len(scores))
+        return {path: self._rate(by_input[path]) for path in self.fields}
 
     @cached_property
     def wrong(self) -> list[Result]:
-        return [result for result in self.results if result.score and result.score.right is False]
+        return [result for result in self.results if result.is_wrong]
 
     @cached_property
-    def confusion(self) -> dict[str, dict[str, dict[str, int]]]:
-        """For each enum or boolean field: for each expected value, how often each value was given."""
-        outline = Outline(self.recipe.json_schema or {})
-        locations = {each.field: each.location for score in self._scores for each in score.fields}
+    def confusion(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For each enum or boolean field: for each expected value, on how many inputs each was given."""
+        outline, inputs = Outline(self.recipe.json_schema or {}), self.scores_by_input.values()
+        locations = {each.field: each.location for own in inputs for score in own for each in score.fields}
         return {
-            path: confusion(self._scores, path)
+            path: confusion(inputs, path)
             for path in self.fields
             if any(
                 form.members or form.types - {"null"} == {"boolean"} for form in outline.at(locations[path])
             )
         }
 
+    @cached_property
+    def per_run(self) -> Spending:
+        return self._spending(self._results_by_input, len(self._results_by_input))
+
+    @cached_property
+    def per_usable(self) -> Spending:
+        """For each valid value."""
+        inputs = self._results_by_input
+        return self._spending(inputs, (self.usable or 0) * len(inputs))
+
+    @cached_property
+    def per_right(self) -> Spending:
+        return self._spending(self.by_input, self.totals.right_inputs)
+
+    @property
+    def cost_per_run(self) -> float | None:
+        return self.per_run.cost
+
     @property
     def cost_per_right(self) -> float | None:
-        """US dollars spent for each right value. None if a price is unknown, or no value is right."""
-        return self._per_right(lambda result: result.cost)
+        return self.per_right.cost
 
     @property
     def tokens_per_right(self) -> float | None:
-        return self._per_right(lambda result: result.tokens)
+        return self.per_right.tokens
+
+    @property
+    def seconds_p50(self) -> float | None:
+        return self._seconds(50)
+
+    @property
+    def seconds_p95(self) -> float | None:
+        return self._seconds(95)
 
     @property
     def reused(self) -> int:
-        return sum(result.reused for result in self.results)
+        return len([result for result in self.results if result.reused])
 
     @property
+    def oldest_reused(self) -> datetime | None:
+        """When the oldest of the reused runs was sent."""
+        return min((each.started for each in self.results if each.reused and each.started), default=None)
+
+    @cached_property
     def scripted(self) -> bool:
         return any(result.scripted for result in self.results)
 
-    @cached_property
-    def by_input(self) -> dict[str, Totals]:
-        """The totals of each scored input by its key, so that repeats count as one input in a comparison."""
-        scores: dict[str, list[Score]] = defaultdict(list)
-        for result in self.results:
-            if result.score and result.score.right is not None:
-                scores[result.case.key].append(result.score)
-        return {key: Totals.of(own) for key, own in scores.items()}
-
-    def rescore(self, outcome: str, value: Json, case: Case) -> Score:
+    def rescore(self, outcome: str, value: Json, case: Case, *, grader: Grader = stored_grade) -> Score:
         """Score another value, such as a baseline's, in the same way as this variant's own."""
-        return score_value(self.scorer, outcome, value, case.expected)
+        return score_value(self.scorer, outcome, value, case.expected, grader=grader)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as JSON data: a line of `workbench evaluate --json`."""
-        fields = {
-            path: {name: totals.measure(name) for name in MEASURES} | {"runs": totals.runs}
-            for path, totals in self.fields.items()
-        }
+        oldest = self.oldest_reused
         return {
             "variant": self.name,
-            **{
-                name: getattr(self, name)
-                for name in ("inputs", "usable", "right", "precision", "recall", "f1")
+            "inputs": self.inputs,
+            **{name: self.measure(name) for name in ("usable", "right", "precision", "recall", "f1")},
+            "fields": {
+                path: {name: totals.measure(name) for name in MEASURES} | {"runs": totals.runs}
+                for path, totals in self.fields.items()
             },
-            "fields": fields,
+            "model": self.model,
+            "outcomes": {name: self.measure(name) for name in OUTCOME_MEASURES},
             "runs": len(self.results),
             "scored": self.totals.runs,
             "wrong": len(self.wrong),
             "left_out": len(self.left_out),
-            **{
-                name: getattr(self, name)
-                for name in ("reused", "scripted", "cost_per_right", "tokens_per_right")
-            },
+            "learned": len({each.case.key for each in self.learned}),
+            "reused": self.reused,
+            "oldest_reused": oldest.isoformat(timespec="seconds") if oldest else None,
+            "scripted": self.scripted,
+            "cost_per_run": self.cost_per_run,
+            "cost_per_right": self.cost_per_right,
+            "tokens_per_right": self.tokens_per_right,
+            "seconds_p50": self.seconds_p50,
+            "seconds_p95": self.seconds_p95,
             "confusion": self.confusion,
         }
 
     @cached_property
-    def _scores(self) -> list[Score]:
-        return [result.score for result in self.results if result.score]
+    def _results_by_input(self) -> dict[str, list[Result]]:
+        """How a run ended and what it took are known without a grade, so ungraded runs count here."""
+        found: dict[str, list[Result]] = {}
+        for result in (*self.results, *self.ungraded):
+            found.setdefault(result.case.key, []).append(result)
+        return found
 
-    def _per_right(self, amount_of: Callable[[Result], float | None]) -> float | None:
-        amounts = [amount_of(each) for each in self.results if each.score and each.score.right is not None]
-        if None in amounts or self.scripted or not self.totals.right_runs:
+    def _rate(self, by_input: dict[str, Totals]) -> Rate:
+        rate = rate_of(by_input, self.groups)
+        return rate._replace(low=nan, high=nan) if self.scripted else rate
+
+    def _spending(self, keys: Iterable[str], divisor: float) -> Spending:
+        inputs = [self._results_by_input[key] for key in keys]
+
+        def amount(amount_of: Callable[[Result], Any]) -> float | None:
+            amounts = [list(map(amount_of, results)) for results in inputs]
+            if self.scripted or not divisor or any(None in own for own in amounts):
+                return None
+            return fsum(fsum(own) / len(own) for own in amounts) / divisor
+
+        return Spending(
+            amount(lambda each: each.requests),
+            amount(lambda each: each.tokens),
+            amount(lambda each: each.cost),
+        )
+
+    def _seconds(self, percentile: int) -> float | None:
+        """Of the runs that gave a valid value."""
+        usable = [result for result in self.results if result.outcome in USABLE]
+        seconds = [result.seconds for result in usable if result.seconds is not None]
+        if self.scripted or not seconds or len(seconds) < len(usable):
             return None
-        return sum(filter(None, amounts)) / self.totals.right_runs
+        return quantiles(seconds, n=100, method="inclusive")[percentile - 1] if seconds[1:] else seconds[0]
 
     def __repr__(self) -> str:
         figures = f"{self.right:.1%} right, F1 {self.f1:.3f}" if self.totals.runs else "nothing scored"
@@ -219,23 +405,60 @@ class VariantReport:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Report:
+    """Get one from `evaluate`, or from `Report.from_history`."""
+
     variants: Sequence[VariantReport]
     measure: str = "right"  # What variants are compared on, and what a gate checks by default.
     notes: Sequence[str] = ()  # What the figures do not cover, and where the runs came from.
     unread: Sequence[str] = ()  # Parts of a file that could not be read. No gate passes while there is one.
+    is_stored: bool = False  # Read from a history. Its runs were not sent for a gate, so none passes.
+
+    @staticmethod
+    def from_history(
+        history: "History | None" = None, labels: Any = None, **filters: Unpack[Filters]
+    ) -> "Report":
+        """Score stored runs, with no request. The filters are those of `History.search`.
+
+        Each state of a recipe that was run is a variant. `labels` is a dataset, as `evaluate` takes it, whose
+        right answers replace the runs' own.
+        """
+        from workbench.evaluation.stored import stored_report
+
+        return stored_report(history, labels, filters)
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether any run that counts has a right answer."""
+        return any(variant.by_input or variant.ungraded for variant in self.variants)
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        """Each other variant against the first, on the inputs that both have a score for."""
+        """Each other variant against the first."""
         first, *others = self.variants
-        return {
-            other.name: Comparison.not_made(SCRIPTED)
-            if other.scripted or first.scripted
-            else compare_totals(
-                other.by_input, first.by_input, self.measure, (other.name, first.name), len(others)
+        return {other.name: self.compare(other, first, among=len(others)) for other in others}
+
+    def compare(self, variant: VariantReport, baseline: VariantReport, *, among: int = 1) -> Comparison:
+        """On the report's measure. `among` is how many variants face this baseline at once."""
+        if variant.scripted or baseline.scripted:
+            return Comparison.not_made(SCRIPTED)
+        if self.measure not in OUTCOME_MEASURES and (variant.ungraded or baseline.ungraded):
+            return Comparison.not_made(
+                f'"{variant.name}" and "{baseline.name}" cannot be compared until every run is graded.'
             )
-            for other in others
-        }
+        ours, theirs = variant.totals_by_input(self.measure), baseline.totals_by_input(self.measure)
+        shared = {key: ours[key] for key in self.shared_inputs(variant, baseline)}
+        # A variant that reads fewer cells takes more inputs for copies. The coarser grouping is safer.
+        groups = min(variant.groups, baseline.groups, key=lambda own: len({own[key] for key in shared}))
+        return compare_totals(shared, theirs, self.measure, (variant.name, baseline.name), among, groups)
+
+    def shared_inputs(self, variant: VariantReport, baseline: VariantReport) -> list[str]:
+        """The keys of the inputs that both have a figure for, and that had the same right answer in both."""
+        ours, theirs = variant.totals_by_input(self.measure), baseline.totals_by_input(self.measure)
+        keys = [key for key in theirs if key in ours]
+        if self.measure in OUTCOME_MEASURES:
+            return keys
+        our_answers, their_answers = _answers(variant), _answers(baseline)
+        return [key for key in keys if any(each in their_answers[key] for each in our_answers[key])]
 
     def frame(self) -> "pd.DataFrame":
         """A row for each variant, run and scored field."""
@@ -257,19 +480,16 @@ class Report:
 
     def figure(self) -> "Figure":
         """A Plotly figure of how often each variant is right, as a whole and by field, with intervals."""
-        import pandas as pd
-
-        from workbench.evaluation.compare import field_accuracy, rates
+        from workbench.replaying.columns import from_rows
         from workbench.replaying.figures import accuracy_figure
 
         rows = [
-            (variant.name, result.case.key, result.scripted, result.score)
+            (variant.name, path, *rate)
             for variant in self.variants
-            for result in variant.results
+            if variant.by_input
+            for path, rate in {"": variant.rates["right"], **variant.field_rates}.items()
         ]
-        runs = pd.DataFrame(rows, columns=["variant", "input_id", "scripted", "score"], dtype=object)
-        runs["finished"] = True  # Runs that did not finish are in `left_out`.
-        return accuracy_figure(rates(runs, ["right"]), field_accuracy(runs))
+        return accuracy_figure(from_rows("accuracy", rows))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the figures and the values as JSON, for use as a later gate's `baseline`."""
@@ -301,5 +521,14 @@ class Report:
 
     def _repr_html_(self) -> str:
         from workbench.evaluation.display import as_html
+        from workbench.render.page import styled
 
-        return as_html(self)
+        return styled(as_html(self))
+
+
+def _answers(variant: VariantReport) -> dict[str, list[Json]]:
+    answers: dict[str, list[Json]] = defaultdict(list)
+    for result in variant.results:
+        if result.expected is not None and result.expected not in answers[result.case.key]:
+            answers[result.case.key].append(result.expected)
+    return answers

@@ -85,7 +85,9 @@ class Gate:
         if not before:
             message = "the baseline has none of these inputs, so nothing was compared. Save a new baseline."
             return GateCheck(variant.name, "baseline", False, message)
-        comparison = compare_totals(variant.by_input, before, self.measure, (variant.name, "baseline"))
+        comparison = compare_totals(
+            variant.by_input, before, self.measure, (variant.name, "baseline"), groups=variant.groups
+        )
         broke = {
             each.case.key: f"{each.case.name}: {'; '.join(each.diff.splitlines())}"
             for each in variant.wrong
@@ -104,6 +106,8 @@ def _what_is_missing(variant: VariantReport, report: Report) -> str | None:
     if variant.left_out:
         cases = [each.case for each in variant.left_out]
         return f"no gate passes while an input is left out: {name_some(cases)}. {variant.left_out[0].reason}"
+    if report.is_stored:
+        return "no gate passes on runs that were read from a history. Call evaluate with fresh=True."
     if report.unread:
         return f"no gate passes while part of a file is unread. {report.unread[0]}"
     if variant.unchecked:

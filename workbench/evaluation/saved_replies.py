@@ -10,7 +10,7 @@ from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
 from workbench.evaluation.dataset import Case, Dataset
 from workbench.evaluation.matching import ReplyMatcher
-from workbench.evaluation.report import Collected, LeftOut, Result
+from workbench.evaluation.report import LeftOut, Result, VariantReport
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
 from workbench.providers.reply_builder import ReplyBuilder
@@ -25,7 +25,7 @@ def read_replies(
     dataset: Dataset,
     chosen: Sequence[Case],
     on_note: OnNote,
-) -> list[Collected]:
+) -> list[VariantReport]:
     """The results for the `chosen` rows, for each recipe and each `variant` or `model` in the log."""
     matcher, log = ReplyMatcher(dataset, [each.recipe for each in variants]), LogReport()
     groups: dict[str | None, list[tuple[Case, SavedReply]]] = defaultdict(list)
@@ -61,25 +61,25 @@ def _collect(
     pairs: list[tuple[Case, SavedReply]],
     chosen: Sequence[Case],
     log: LogReport,
-) -> Collected:
-    found, repeats = Collected(name, variant.recipe), Counter[int]()
+) -> VariantReport:
+    results, unchecked, repeats = list[Result](), set[str](), Counter[int]()
     wanted = {case.number for case in chosen}
     for case, attempts in _runs(variant, [pair for pair in pairs if pair[0].number in wanted], log):
         accepted = first_accepted(attempts)
         made = attempts[: attempts.index(accepted) + 1] if accepted else attempts
         for attempt in made:
-            found.unchecked.update(attempt.trace.unchecked)
+            unchecked.update(attempt.trace.unchecked)
         outcome, value = run_outcome(attempts), accepted.trace.value if accepted else None
         tokens = total_of([attempt.reply.tokens for attempt in made])
         cost = total_of([_cost(attempt.reply) for attempt in made])
         repeat, run_id = repeats[case.number], made[0].reply.run_id
         repeats[case.number] += 1
-        found.results.append(Result(case, outcome, value, None, repeat, run_id, False, False, tokens, cost))
-    if unanswered := [case for case in chosen if case.number not in repeats]:
-        answered = {each.case.key for each in found.results}  # One reply serves for rows that are the same.
-        reason = "The log has no reply for it."
-        found.left_out = [LeftOut(case, reason) for case in unanswered if case.key not in answered]
-    return found
+        results.append(Result(case, outcome, value, repeat=repeat, run_id=run_id, tokens=tokens, cost=cost))
+    answered = {each.case.key for each in results}  # One reply serves for rows that are the same.
+    left_out = [LeftOut(case, "The log has no reply for it.") for case in chosen if case.key not in answered]
+    return VariantReport(
+        name=name, recipe=variant.recipe, results=results, left_out=left_out, unchecked=sorted(unchecked)
+    )
 
 
 def _runs(

@@ -1,37 +1,71 @@
-"""Score the collected results of each variant, and say what the figures leave out."""
+"""Score the results of each variant, and make the report, with notes on what its figures leave out."""
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from workbench.core.words import count
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.grading import Grading
-from workbench.evaluation.report import Collected, LeftOut, Result, VariantReport
-from workbench.recipes.prompt import example_text, row_text
+from workbench.evaluation.report import LeftOut, Report, VariantReport
+from workbench.recipes.near_copies import learned_rows
+from workbench.recipes.recipe import Recipe
 from workbench.running.records import USABLE
+from workbench.running.send import reuse_note
+from workbench.scoring.results import field_name
 from workbench.scoring.score import Scorer, ScorerFunction
 
 _MAX_LISTED_WARNINGS = 10
+_LEARNED = "The recipe learned from it, or from a near copy."
 
 
-def score_variants(
-    collected: Sequence[Collected],
-    functions: Mapping[str, ScorerFunction] | None,
-    grading: Grading,
-    say: Callable[[str], object],
-) -> list[VariantReport]:
-    reports = [_variant_report(each, functions, grading) for each in collected]
+def scored_report(
+    variants: Sequence[VariantReport],
+    *,
+    scorers: Mapping[str, ScorerFunction] | None = None,
+    grading: Grading | None = None,
+    measure: str = "right",
+    notes: Sequence[str] = (),
+    say: Callable[[str], object] | None = None,
+) -> Report:
+    """Without `grading`, a rubric is scored by the stored grades alone. `notes` come before its own."""
+    grading = grading or Grading(None)
+    variants = list(map(_without_learned, variants))
+    scored = [_scored(each, scorers, grading) for each in variants]
     if grading.missing:
-        say(f"Asking the grader about {count(len(grading.missing), 'value')}.")
+        if say:
+            say(f"Asking the grader about {count(len(grading.missing), 'value')}.")
         grading.ask_missing()
-        reports = [_variant_report(each, functions, grading) for each in collected]
-    return reports
+        scored = [_scored(each, scorers, grading) for each in variants]
+    own_notes = [note for variant in scored for note in _notes_on(variant)]
+    all_notes = dict.fromkeys([*notes, *own_notes, *_notes_on_source(scored)])
+    return Report(variants=scored, measure=measure, notes=list(all_notes))
+
+
+def learned_inputs(recipe: Recipe, cases: Iterable[Case]) -> set[str]:
+    """The keys of the inputs that the recipe learned from, and of near copies of them."""
+    distinct = list({case.key: case for case in cases}.values())
+    return {distinct[position].key for position in learned_rows(recipe, [case.attached for case in distinct])}
+
+
+def _without_learned(variant: VariantReport) -> VariantReport:
+    cases = [each.case for each in variant.results] + [each.case for each in variant.left_out]
+    keys = learned_inputs(variant.recipe, cases)
+    if not keys:
+        return variant
+    runs = [*(LeftOut(each.case, _LEARNED, each) for each in variant.results), *variant.left_out]
+    return replace(
+        variant,
+        results=[each for each in variant.results if each.case.key not in keys],
+        left_out=[each for each in variant.left_out if each.case.key not in keys],
+        learned=[each._replace(reason=_LEARNED) for each in runs if each.case.key in keys],
+    )
 
 
 @contextmanager
-def _garbage_collector_paused() -> Iterator[None]:
+def garbage_collector_paused() -> Iterator[None]:
     """Scores are many small tuples that all stay alive. Searching them for cycles would double the time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -42,67 +76,66 @@ def _garbage_collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_garbage_collector_paused()
-def _variant_report(
-    variant: Collected, functions: Mapping[str, ScorerFunction] | None, grading: Grading
+@garbage_collector_paused()
+def _scored(
+    variant: VariantReport, functions: Mapping[str, ScorerFunction] | None, grading: Grading
 ) -> VariantReport:
     scorer = Scorer(variant.recipe.scoring, functions, schema=variant.recipe.json_schema)
     results, left_out = [], list(variant.left_out)
     for result in sorted(variant.results, key=lambda each: (each.case.number, each.repeat)):
-        case, outcome, value, score, *rest = result
-        if case.expected is not None:
-            score = scorer.score(value, case.expected, has_value=outcome in USABLE, grader=grading.look_up)
-        if score and score.right is None and score.fields:
-            left_out.append(LeftOut(case, grading.failure))
+        if result.expected is None:
+            results.append(result)
+            continue
+        has_value = result.outcome in USABLE
+        score = scorer.score(result.value, result.expected, has_value=has_value, grader=grading.look_up)
+        scored = result._replace(score=score)
+        if score.right is None and score.fields:
+            left_out.append(LeftOut(result.case, grading.failure, scored))
         else:
-            results.append(Result(case, outcome, value, score, *rest))  # type: ignore[arg-type]
-    return VariantReport(
-        name=variant.name,
-        recipe=variant.recipe,
-        results=results,
-        left_out=left_out,
-        scorer=scorer,
-        unchecked=sorted(variant.unchecked),
-    )
+            results.append(scored)
+    return replace(variant, results=results, left_out=left_out, scorer=scorer)
 
 
-def notes_on(variants: Sequence[VariantReport]) -> list[str]:
-    notes = []
-    for variant in variants:
-        by_reason: dict[str, list[Case]] = defaultdict(list)
-        for case, reason in variant.left_out:
-            by_reason[reason].append(case)
-        for reason, cases in list(by_reason.items())[:3]:
-            notes.append(f"Left out of {variant.name}: {name_some(cases, 2)}. {reason}")
-        notes += variant.unchecked[:_MAX_LISTED_WARNINGS]
-        if variant.recipe.json_schema is None:
-            notes.append(
-                f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as valid, except for "
-                "a saved reply with a schema of its own."
-            )
-        if known := _known_to_keywords(variant):
-            notes.append(
-                f"The score of {variant.name} may be too high: its keywords rules may hold the answers of "
-                f"{count(known, 'input')} that it also has as examples. Score it on other inputs."
-            )
-        if ignored := [path for path, each in variant.recipe.scoring.items() if each.ignore]:
-            notes.append(f"Not scored, as the recipe's `scoring` says: {', '.join(ignored)}.")
-    if reused := sum(variant.reused for variant in variants):
-        runs = count(sum(len(variant.results) for variant in variants), "run")
-        notes.append(
-            f"Reused {reused:,} of {runs} from the history. To send them again, use --fresh or fresh=True."
+def _notes_on(variant: VariantReport) -> Iterator[str]:
+    by_reason: dict[str, list[Case]] = defaultdict(list)
+    for each in variant.left_out:
+        by_reason[each.reason].append(each.case)
+    for reason, cases in list(by_reason.items())[:3]:
+        yield f"Left out of {variant.name}: {name_some(cases, 2)}. {reason}"
+    if variant.ungraded:
+        yield f"{variant.name} has no score while {count(len(variant.ungraded), 'run')} cannot be graded."
+    if learned := {each.case.key for each in variant.learned}:
+        yield (
+            f"Not counted for {variant.name}: {count(len(learned), 'input')} that it learned from or has as "
+            "examples, near copies included."
         )
+    if disordered := [each.score for each in variant.wrong if each.score and each.score.is_only_out_of_order]:
+        path = disordered[0].mismatches[0].field
+        yield (
+            f"In {count(len(disordered), 'run')} of {variant.name}, only the order of a list is wrong. If "
+            f"the order of {field_name(path)} does not matter, add `{path}: unordered` under `scoring`."
+        )
+    yield from variant.unchecked[:_MAX_LISTED_WARNINGS]
+    if variant.recipe.json_schema is None:
+        yield (
+            f"The recipe {variant.recipe.name!r} has no schema, so any JSON counts as valid, except for "
+            "a saved reply with a schema of its own."
+        )
+    if ignored := [path for path, each in variant.recipe.scoring.items() if each.ignore]:
+        yield f"Not scored, as the recipe's `scoring` says: {', '.join(ignored)}."
+
+
+def _notes_on_source(variants: Sequence[VariantReport]) -> Iterator[str]:
+    """Where the runs came from."""
+    cases = [result.case for variant in variants for result in variant.results]
+    rows, inputs = len({case.number for case in cases}), len({case.key for case in cases})
+    if inputs < rows:
+        yield (
+            f"The {rows:,} rows hold only {count(inputs, 'distinct input')}. "
+            "Each input counts once, however many rows it has."
+        )
+    reused = [each for variant in variants for each in variant.results if each.reused]
+    if note := reuse_note([each.started for each in reused if each.started], len(cases)):
+        yield f"{note} To send them again, use --fresh or fresh=True."
     if any(variant.scripted for variant in variants):
-        notes.append(
-            "The demo model's replies are scripted, so these figures say nothing about a prompt or model."
-        )
-    return list(dict.fromkeys(notes))
-
-
-def _known_to_keywords(variant: VariantReport) -> int:
-    """`optimize` learns keywords from the rows that it makes examples, and a rule applies to every input."""
-    recipe = variant.recipe
-    if not any(rule.action == "keywords" for rule in recipe.rules):
-        return 0
-    examples = {example_text(recipe, each) for each in recipe.prompt.examples}
-    return len(examples & {row_text(recipe, each.input) for each in variant.results})
+        yield "The demo model's replies are scripted, so these figures say nothing about a prompt or model."

@@ -7,13 +7,14 @@ from typing import Any
 
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.evaluation.dataset import Case, input_key
-from workbench.evaluation.report import Collected, LeftOut, Result
-from workbench.evaluation.scores import score_value
+from workbench.evaluation.dataset import Case
+from workbench.evaluation.report import LeftOut, Result, VariantReport
+from workbench.history.labels import score_value
 from workbench.history.store import History
+from workbench.recipes.input_key import InputReader
 from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment
-from workbench.running.records import Run, RunKey
+from workbench.running.records import Run
 from workbench.running.send import SendMode, prepare
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.verdicts import power_note
@@ -29,11 +30,11 @@ def send(
     now: datetime | None,
     say: Callable[[str], object],
     show_bar: bool,
-) -> list[Collected]:
+) -> list[VariantReport]:
     sending = prepare(experiment, connection, history, mode=mode, now=now)
     if mode == "resume" and not sending.to_send:
         raise InputError("There is nothing to resume: that evaluation was finished. Leave out --resume.")
-    for warning in filter(None, [*sending.warnings, experiment.duplicates_note]):
+    for warning in sending.warnings:
         say(warning)
     if sending.to_reuse:
         say(f"Reusing {sending.to_reuse:,} of {count(experiment.size, 'run')} from the history.")
@@ -42,40 +43,32 @@ def send(
         labelled = len({case.key for case in cases if case.expected is not None})
         say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 
-    found = {
-        each.name: Collected(each.name, each.recipe, unchecked=set(each.unchecked))
-        for each in experiment.variants
-    }
+    results: dict[str, list[Result]] = {variant.name: [] for variant in experiment.variants}
+    left_out: dict[str, list[LeftOut]] = {variant.name: [] for variant in experiment.variants}
 
     def on_run(run: Run) -> None:
-        if run.key:
-            _add(found[run.key.variant], run, run.key, cases[run.key.row])
-            bar.update()
+        """Only a run's result is kept, since its prompts and traces may be large."""
+        assert run.key
+        if run.finished:
+            results[run.key.variant].append(Result.of_run(cases[run.key.row], run))
+        else:
+            left_out[run.key.variant].append(LeftOut.of_run(cases[run.key.row], run))
+        bar.update()
 
     with _progress_bar(experiment.size, show_bar) as bar:
         sent = sending.send(on_run, keep_runs=False)
     for key in sent.unsent:
-        found[key.variant].left_out.append(LeftOut(cases[key.row], f"It was not sent. {sent.error}"))
-    return list(found.values())
-
-
-def _add(variant: Collected, run: Run, key: RunKey, case: Case) -> None:
-    if not run.finished:
-        variant.left_out.append(LeftOut(case, run.error or "The run was cancelled."))
-        return
-    variant.results.append(
-        Result(
-            case,
-            run.outcome,
-            run.value,
-            repeat=key.repeat,
-            run_id=run.id,
-            reused=run.reused_from is not None,
-            scripted=run.scripted,
-            tokens=run.tokens,
-            cost=run.cost,
+        left_out[key.variant].append(LeftOut(cases[key.row], f"It was not sent. {sent.error}"))
+    return [
+        VariantReport(
+            name=variant.name,
+            recipe=variant.recipe,
+            results=results[variant.name],
+            left_out=left_out[variant.name],
+            unchecked=variant.unchecked,
         )
-    )
+        for variant in experiment.variants
+    ]
 
 
 def _progress_bar(total: int, is_wanted: bool) -> Any:
@@ -98,35 +91,34 @@ def wrong_last_time(
 
     A recipe's earlier runs are those under its name. A recipe that has none takes those of any name.
     """
-    # The experiment's rows are in the form that the history stores, with each attached file as its digest.
-    rows = zip(experiment.rows, cases, strict=True)
-    labelled = [(input_key(row), case) for row, case in rows if case.expected is not None]
+    reader = InputReader(experiment.recipes)
+    labelled = [case for case in cases if case.expected is not None]
     wrong, was_run = set(), False
     for variant in experiment.variants:
-        scorer = Scorer(variant.recipe.scoring, functions)
-        last = _last_runs(history, variant.recipe.name)
-        if last.keys().isdisjoint(key for key, _ in labelled):
-            last = _last_runs(history, None)
-        for key, case in labelled:
-            for outcome, value in last.get(key, ()):
+        scorer = Scorer(variant.recipe.scoring, functions, schema=variant.recipe.json_schema)
+        last = _last_runs(history, reader, variant.recipe.name)
+        if last.keys().isdisjoint(case.key for case in labelled):
+            last = _last_runs(history, reader, None)
+        for case in labelled:
+            for outcome, value in last.get(case.key, ()):
                 was_run = True
                 if not score_value(scorer, outcome, value, case.expected).right:
-                    wrong.add(case.number)
+                    wrong.add(case.key)
     if not was_run:
         raise InputError(
             "The history has no run of these inputs, so none was wrong last time. Evaluate them all first."
         )
-    return [case for case in cases if case.number in wrong]
+    return [case for case in cases if case.key in wrong]
 
 
-def _last_runs(history: History, name: str | None) -> dict[str, list[tuple[str, Any]]]:
+def _last_runs(history: History, reader: InputReader, name: str | None) -> dict[str, list[tuple[str, Any]]]:
     """By `input_key`: the outcomes and values in the newest experiment that ran that input."""
-    columns = history.run_rows(values=True, **({"recipe": name} if name else {}))  # type: ignore[arg-type]
-    keys = {id: list(map(input_key, history.experiment(id).rows)) for id in set(columns["experiment"]) if id}
+    columns = history.run_rows(values=True, recipe=name)
+    keys = {input_id: reader.key(row) for input_id, row in history.inputs(recipe=name).items()}
     newest: dict[str, str] = {}
     found: dict[str, list[tuple[str, Any]]] = {}
-    runs = zip(*(columns[column] for column in ("experiment", "row", "outcome", "value")), strict=True)
-    for experiment, row, outcome, value in reversed(list(runs)):
-        if experiment and newest.setdefault(key := keys[experiment][row], experiment) == experiment:
-            found.setdefault(key, []).append((outcome, value))
+    runs = zip(*(columns[column] for column in ("experiment", "input_id", "outcome", "value")), strict=True)
+    for experiment, input_id, outcome, value in reversed(list(runs)):
+        if experiment and newest.setdefault(keys[input_id], experiment) == experiment:
+            found.setdefault(keys[input_id], []).append((outcome, value))
     return found

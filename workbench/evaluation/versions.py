@@ -1,61 +1,36 @@
-"""A recipe's versions: each state of it that was run, with its scores.
+"""A recipe's versions: each state of it that was run, as the variants of one report.
 
 Nothing is stored for this. The history keeps every run's recipe, and runs are scored when they are read.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
-from typing import Any, NamedTuple
 
-from workbench.core.label_columns import is_label_column
-from workbench.core.values import Json, dump
-from workbench.evaluation.labels import Labels
-from workbench.evaluation.scores import score_value, scorer_for
-from workbench.history.codec import to_json, to_text
+from workbench.evaluation.report import VariantReport
+from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.stored import StoredRun, runs_by_variant, stored_runs, stored_variants
+from workbench.history.labels import Labels
 from workbench.history.store import History
-from workbench.recipes.prompt import example_text, row_text, variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import diff, digest
-from workbench.running.records import USABLE
-from workbench.scoring.expected import as_data, from_paths
-from workbench.scoring.totals import Totals
-from workbench.scoring.verdicts import Comparison, compare_totals
+from workbench.recipes.versions import diff
 
 
-class LabelledInput(NamedTuple):
-    """Two runs are compared only if both their input and their right answer are the same."""
-
-    text: str
-    answer: str
-
-
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Version:
-    number: int  # From 1, in the order of the first runs. It changes if an earlier version is deleted.
     digest: str
-    recipe: Recipe
+    recipe: Recipe  # As it was run.
     first_run: datetime
     changes: str  # From the version before it, in a few words.
-    runs: int = 0  # Those that finished. Scripted runs say nothing about a recipe, and count nowhere.
-    usable: int = 0
-    scripted: int = 0
-    errors: int = 0  # Runs that an endpoint error or a cancellation left out.
-    shown_answer: int = 0  # Runs that are not scored, because their input was one of the prompt's examples.
-    by_input: dict[LabelledInput, Totals] = field(default_factory=dict)
-    # The scored inputs, by the name of the dataset or experiment that they came from.
-    sources: dict[str, set[LabelledInput]] = field(default_factory=lambda: defaultdict(set))
+    figures: VariantReport
+    scripted: int  # Runs that say nothing about a recipe, and are in no figure.
+    sources: Mapping[str, int]  # How many scored inputs came from each dataset or experiment, by its name.
 
     @property
     def name(self) -> str:
-        return f"v{self.number}"
-
-    def score(self, measure: str, inputs: Iterable[LabelledInput] | None = None) -> float | None:
-        """On these inputs, or on all that it has. None if there is none."""
-        totals = [self.by_input[each] for each in (self.by_input if inputs is None else inputs)]
-        return sum(totals, Totals()).measure(measure) if totals else None
+        """From `v1`, in the order of the first runs. It changes if an earlier version is deleted."""
+        return self.figures.name
 
 
 def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
@@ -64,92 +39,47 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
     All are scored with one `scoring` section, so that their scores can be compared: the one that `labels`
     has for this name, or else the newest version's.
     """
-    if not (ids := history.version_runs(name)):
+    ids = history.version_runs(name)
+    runs = stored_runs(history, labels, {"id": ids}) if ids else []
+    by_digest: dict[str, list[StoredRun]] = defaultdict(list)
+    for (_, digest), own in runs_by_variant(history, runs).items():
+        by_digest[digest] += own
+    if not by_digest:
         return []
-    columns, rows = history.run_rows(values=True, id=ids), history.inputs(id=ids)
-    runs = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-    by_snapshot = _unscored_versions(history, runs)
-    versions = list({each.digest: each for each in by_snapshot.values()}.values())
-    scored_by = labels.recipe if labels.recipe and labels.recipe.name == name else versions[-1].recipe
-    scorer = scorer_for(scored_by.scoring)
-    names = sorted({variable for each in versions for variable in variables(each.recipe)})
+    recipes: list[Recipe] = [own[0]["answer_key"].recipe for own in by_digest.values()]
+    scoring = labels.scored_by(recipes[-1]).scoring
+    names = [f"v{number}" for number in range(1, len(recipes) + 1)]
+    rescored = [recipe.model_copy(update={"scoring": scoring}) for recipe in recipes]
+    real_runs = [[run for run in own if not run["scripted"]] for own in by_digest.values()]
+    variants = stored_variants(
+        history, dict(zip(names, rescored, strict=True)), dict(zip(names, real_runs, strict=True))
+    )
     sources = {each.id: each.name for each in history.experiments()}
     sources |= {id: path.name for id, path in history.datasets().items()}
+    source_of_run = {run["id"]: sources.get(run["experiment"]) or "other runs" for run in runs}
 
-    for run in runs:
-        if run["input_id"] not in rows:  # It was deleted between the two reads.
-            continue
-        version, row = by_snapshot[run["snapshot"]], rows[run["input_id"]]
-        version.scripted += run["scripted"]
-        version.errors += not run["finished"] and run["outcome"] != "unchecked"
-        if run["scripted"] or not run["finished"]:
-            continue
-        version.runs += 1
-        version.usable += run["outcome"] in USABLE
-        answer = labels.key_for(version.recipe, run["experiment"]).answer(row, from_paths(run["expected"]))
-        if answer is None:
-            continue
-        if _was_shown_its_answer(version.recipe, row):
-            version.shown_answer += 1
-        elif (totals := Totals.of([score_value(scorer, run["outcome"], run["value"], answer)])).runs:
-            key = LabelledInput(_input_text(row, names), dump(as_data(answer)))
-            version.by_input[key] = version.by_input[key] + totals if key in version.by_input else totals
-            version.sources[sources.get(run["experiment"]) or "other runs"].add(key)
+    versions: list[Version] = []
+    for (digest, own), recipe, figures in zip(
+        by_digest.items(), recipes, scored_report(variants).variants, strict=True
+    ):
+        changes = diff(versions[-1].recipe, recipe) if versions else []
+        versions.append(
+            Version(
+                digest=digest,
+                recipe=recipe,
+                first_run=min(run["started"] for run in own),
+                changes=", ".join(each.summary for each in changes),
+                figures=figures,
+                scripted=len([run for run in own if run["scripted"]]),
+                sources=_inputs_by_source(figures, source_of_run),
+            )
+        )
     return versions
 
 
-def shared_inputs(first: Version, second: Version) -> list[LabelledInput]:
-    return [each for each in first.by_input if each in second.by_input]
-
-
-def compare_versions(version: Version, baseline: Version, measure: str) -> Comparison:
-    """The paired comparison, on the labelled inputs that both were run on."""
-    return compare_totals(version.by_input, baseline.by_input, measure, (version.name, baseline.name))
-
-
-def _unscored_versions(history: History, runs: Sequence[Mapping[str, Any]]) -> dict[int, Version]:
-    """By snapshot. Two releases may store one recipe as two snapshots, which are then one version."""
-    by_digest: dict[str, Version] = {}
-    by_snapshot: dict[int, Version] = {}
-    for run in _first_runs(history, runs):
-        recipe = history.recipe(run["snapshot"])
-        if (key := digest(recipe)) not in by_digest:
-            previous = next(reversed(by_digest.values()), None)
-            changes = diff(previous.recipe, recipe) if previous else []
-            by_digest[key] = Version(
-                number=len(by_digest) + 1,
-                digest=key,
-                recipe=recipe,
-                first_run=run["started"],
-                changes=", ".join(each.summary for each in changes),
-            )
-        by_snapshot[run["snapshot"]] = by_digest[key]
-    return by_snapshot
-
-
-def _first_runs(history: History, runs: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-    """Each snapshot's first run. Variants of one experiment start in any order, so they stay as listed."""
-    firsts: dict[int, Mapping[str, Any]] = {}
-    for run in runs:
-        firsts.setdefault(run["snapshot"], run)
-    stored = {each.id for each in history.experiments()}
-    for experiment, group in groupby(firsts.values(), key=lambda run: run["experiment"]):
-        together = list(group)
-        if len(together) > 1 and experiment in stored:
-            names = [variant.name for variant in history.experiment(experiment).variants]
-            together.sort(key=lambda run: names.index(run["variant"]))
-        yield from together
-
-
-def _was_shown_its_answer(recipe: Recipe, row: Mapping[str, Json]) -> bool:
-    """A prompt leaves out the input's own example if the row has a label, but a label can come later."""
-    prompt = recipe.prompt
-    if prompt.nearest_examples or "examples" in prompt.off or any(map(is_label_column, row)):
-        return False
-    return row_text(recipe, row) in (example_text(recipe, each) for each in prompt.examples)
-
-
-def _input_text(row: Mapping[str, Json], names: Sequence[str]) -> str:
-    """Only the columns that a prompt reads, so that an `id` or a note does not make it another input."""
-    cells = [row[name] for name in names if name in row] or list(row.values())
-    return " · ".join(cell if isinstance(cell, str) else to_text(to_json(cell)) for cell in cells)
+def _inputs_by_source(figures: VariantReport, source_of_run: Mapping[str | None, str]) -> dict[str, int]:
+    keys: dict[str, set[str]] = defaultdict(set)
+    for result in figures.results:
+        if result.case.key in figures.by_input:
+            keys[source_of_run[result.run_id]].add(result.case.key)
+    return {source: len(own) for source, own in keys.items()}

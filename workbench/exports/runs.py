@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any, Unpack
 
 from workbench.core.values import dump
-from workbench.evaluation.labels import Labels
 from workbench.files.spreadsheet import to_csv
+from workbench.history.labels import Labels
 from workbench.history.store import Filters, History
 from workbench.running.records import Run
 

@@ -98,7 +98,7 @@ def plan_search(
     notes: list[Note] = []
     rows = read_inputs(dataset, variables=variables(start), encoding=encoding, on_note=notes.append)
     path = path or dataset_path(dataset)
-    cases = Dataset.of(rows, [start]).cases
+    cases = Dataset.of(rows, [start], dataset_path(dataset)).cases
     # An experiment finds the rows' attached files, which lie beside the dataset.
     experiment = Experiment(variants=[Variant(start.name, start, schema)], rows=rows, dataset=path)
     cases = [case._replace(input=row) for case, row in zip(cases, experiment.rows, strict=True)]

@@ -1,12 +1,12 @@
 """Tell whether two recipes are the same, and list what changed between them."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
 from workbench.core.config_model import Part
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count
 from workbench.core.yaml_text import write_yaml
 from workbench.recipes.recipe import Recipe, to_data
@@ -93,6 +93,13 @@ def diff(before: Recipe, after: Recipe) -> list[Change]:
     """Every difference, in the order of the recipe's keys."""
     old, new = dict(_places(before)), dict(_places(after))
     return [Change(place, old[place], new[place]) for place in old if dump(old[place]) != dump(new[place])]
+
+
+def distinct_name(name: str, recipe: Recipe, taken: Mapping[str, Recipe]) -> str:
+    """A name for a variant. If `name` is taken, what differs from that recipe is added, or else a number."""
+    if name in taken and (changes := diff(taken[name], recipe)):
+        name = shorten(f"{name} ({', '.join(change.label for change in changes)})")
+    return f"{name} #{len(taken) + 1}" if name in taken else name
 
 
 def readable_yaml(recipe: Recipe) -> str:

@@ -15,16 +15,6 @@ _TEXT, _COUNT, _NUMBER, _FLAG, _DATA = "str", "int64", "float64", "bool", "objec
 
 # fmt: off
 COLUMNS: dict[str, dict[str, str]] = {
-    # A run. `input_id` is equal for runs of one input row. Outside an experiment, `variant` is the recipe's
-    # name. `finished` is false after an endpoint error or a cancellation. `expected` holds the right values
-    # by JSON path as they were when it ran, and `score` is the current one. Of a history, only `run_frame`
-    # reads the last three.
-    "runs": {
-        "id": _TEXT, "experiment": _TEXT, "variant": _TEXT, "recipe": _TEXT, "model": _TEXT,
-        "input_id": _TEXT, "outcome": _TEXT, "finished": _FLAG, "scripted": _FLAG, "requests": _COUNT,
-        "tokens": _NUMBER, "cost": _NUMBER, "seconds": _NUMBER, "value": _DATA, "expected": _DATA,
-        "score": _DATA,
-    },
     # A checked reply. `id` is RUN/ATTEMPT, a log row's own id, or #N. `outcome` is how its run ended, or the
     # verdict if it has no run. `tokens` counts the prompt and the completion.
     "replies": {
@@ -52,34 +42,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "mistake": _TEXT, "verdict": _TEXT, "example": _TEXT, "share": _NUMBER,
         "replies": _COUNT, "ids": _DATA,
     },
-    # One measure of one variant, with its 95% interval and the counts behind it.
-    "rates": {
-        "variant": _TEXT, "measure": _TEXT, "rate": _NUMBER, "low": _NUMBER, "high": _NUMBER,
-        "hits": _COUNT, "runs": _COUNT, "inputs": _COUNT,
-    },
-    # A variant that has scored runs, with the figures that `evaluate` reports.
-    "accuracy": {
-        "variant": _TEXT, "runs": _COUNT, "right": _NUMBER, "precision": _NUMBER, "recall": _NUMBER,
-        "f1": _NUMBER,
-    },
-    # A variant's measure minus the baseline's, on the `inputs` that both finished.
-    "differences": {
-        "variant": _TEXT, "baseline": _TEXT, "measure": _TEXT, "difference": _NUMBER, "low": _NUMBER,
-        "high": _NUMBER, "inputs": _COUNT, "real": _FLAG, "sentence": _TEXT,
-    },
-    # A variant. `calls`, `tokens` and `cost` are what all its finished runs spent, for each usable value.
-    # `p50` and `p95` are the usable runs' seconds. All are unknown if any run was scripted.
-    "spending": {
-        "variant": _TEXT, "runs": _COUNT, "left_out": _COUNT, "usable": _COUNT, "scripted": _FLAG,
-        "calls": _NUMBER, "tokens": _NUMBER, "cost": _NUMBER, "p50": _NUMBER, "p95": _NUMBER,
-        "monthly_cost": _NUMBER,
-    },
     # One value of one field in a variant's usable runs, as JSON text and, if it is one, as a number.
     "field_values": {
         "variant": _TEXT, "path": _TEXT, "value": _TEXT, "number": _NUMBER, "count": _COUNT, "share": _NUMBER,
     },
-    # One expected field in one variant: as in `rates`, for that field being right.
-    "field_accuracy": {
+    # How often one variant has one field right, with the 95% interval. An empty path is the whole value.
+    "accuracy": {
         "variant": _TEXT, "path": _TEXT, "rate": _NUMBER, "low": _NUMBER, "high": _NUMBER,
         "hits": _COUNT, "runs": _COUNT, "inputs": _COUNT,
     },

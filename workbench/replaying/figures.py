@@ -12,7 +12,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from workbench.core.values import shorten
-from workbench.evaluation.compare import MEASURES
 from workbench.pipeline.catalogue import stage_order
 from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 from workbench.replaying.failures import CAUSES, field_name, fix_name
@@ -190,21 +189,11 @@ def field_causes_figure(field_causes: pd.DataFrame, top: int = 15) -> go.Figure:
     return figure.update_yaxes(_rows([_path_label(field_name(path), 40) for path in paths]), showgrid=True)
 
 
-def rates_figure(rates: pd.DataFrame) -> go.Figure:
-    """Each variant's rates, with their intervals. Outcomes that no variant had are left out."""
-    seen = rates.groupby("measure")["hits"].transform("sum") > 0
-    rates = rates[seen | ~rates["measure"].isin(["retried", "fallback", "failed"])]
-    labels = {measure: words.removeprefix("a ") for measure, words in MEASURES.items()}
-    shown = set(rates["measure"])
-    return _intervals(rates, "measure", {measure: labels[measure] for measure in labels if measure in shown})
-
-
-def accuracy_figure(rates: pd.DataFrame, field_accuracy: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
+def accuracy_figure(accuracy: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
     """How often each variant had the whole value right, and each of the `top` least accurate fields."""
-    paths = field_accuracy.groupby("path", sort=False)["rate"].mean().nsmallest(top).index
+    paths = accuracy[accuracy["path"] != ""].groupby("path", sort=False)["rate"].mean().nsmallest(top).index
     labels = {"": "<b>every field</b>"} | {path: _path_label(field_name(path), 40) for path in paths}
-    whole = rates[rates["measure"] == "right"].assign(path="")
-    rows = pd.concat([whole, field_accuracy[field_accuracy["path"].isin(paths)]])
+    rows = accuracy[accuracy["path"].isin(labels)]
     return _intervals(rows, "path", labels).update_xaxes(title="Runs that are right, with 95% intervals")
 
 

@@ -1,25 +1,23 @@
 """Build the same data frames from a history, from runs in memory or from a log."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, partial
-from typing import Any, Unpack, cast
+from functools import cached_property
+from typing import Any, cast
 
 import pandas as pd
 
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import printable
-from workbench.errors import HistoryError, InputError
-from workbench.evaluation.labels import Labels
-from workbench.history.codec import input_id
+from workbench.errors import InputError
+from workbench.history.labels import Labels
 from workbench.history.store import Filters, History
 from workbench.logs import BadRow
 from workbench.pipeline.trace import Trace, change_counts, problem_groups
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Checked, Task, answers, by_run, check, run_outcome
-from workbench.replaying.columns import COLUMNS, from_columns, from_rows
+from workbench.replaying.columns import from_columns, from_rows
 from workbench.replaying.sources import SavedReplies, is_history, is_log, replies_of, replies_of_run
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import from_paths, read_expected
@@ -36,7 +34,6 @@ class Frames:
     # Both take a reply's id.
     trace: Callable[[str], Trace]
     reply: Callable[[str], SavedReply]
-    read_runs: Callable[[], pd.DataFrame]
     read_scores: Callable[[Labels], Iterable[tuple[str, Score | None]]]  # Of accepted replies, by id.
     labels: Labels = field(default_factory=Labels)
     bad_rows: tuple[BadRow, ...] = ()
@@ -57,11 +54,6 @@ class Frames:
             for each in reversed(score.mismatches)
         }
         return from_rows("wrong", [(*key, message) for key, message in mismatches.items()])
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """Read on first use. Empty if the replies were checked again, which could change how runs end."""
-        return self.read_runs()
 
     def __repr__(self) -> str:
         return f"<Frames: {len(self.replies):,} replies>"
@@ -97,44 +89,6 @@ def frames_of(
     return replace(_checked(replies, task, experiments, endings), labels=Labels(source))
 
 
-def run_frame(
-    source: History | Iterable[Run], *, labels: Labels | None = None, **filters: Unpack[Filters]
-) -> pd.DataFrame:
-    """A row for each run, with its value and its current score: all that a comparison of variants needs.
-
-    The runs of one experiment are in the order of its variants, as a comparison's baseline is the first.
-    """
-    labels = labels or Labels(source if isinstance(source, History) else None)
-    if isinstance(source, History):
-        experiment = filters.get("experiment")
-        runs = _runs(labels.scored_rows(source, {"replaced": False, **filters}))
-        with suppress(HistoryError):  # Runs can be stored without their experiment.
-            if isinstance(experiment, str):
-                order = [variant.name for variant in source.experiment(experiment).variants]
-                runs = runs.sort_values("variant", key=lambda names: names.map(order.index), kind="stable")
-        return runs
-    rows = [
-        {
-            "experiment": run.key and run.key.experiment,
-            "variant": run.key and run.key.variant,
-            "recipe": run.recipe.name,
-            "input_id": input_id(run.input),
-            "score": labels.score(run),
-        }
-        | {name: getattr(run, name) for name in _OWN_COLUMNS}
-        for run in source
-    ]
-    return _runs({name: [row[name] for row in rows] for name in COLUMNS["runs"]})
-
-
-_OWN_COLUMNS = COLUMNS["runs"].keys() - {"experiment", "variant", "recipe", "input_id", "score"}
-
-
-def _runs(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    runs = from_columns("runs", columns)
-    return runs.assign(variant=runs["variant"].fillna(runs["recipe"]))
-
-
 def _stored(history: History, filters: Filters) -> Frames:
     def find(id: str) -> tuple[Run, int]:
         row = attempts["id"].index(id)
@@ -142,10 +96,6 @@ def _stored(history: History, filters: Filters) -> Frames:
 
     def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
         return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
-
-    def read_runs() -> pd.DataFrame:
-        runs = history.run_rows(**filters)
-        return _runs(runs | dict.fromkeys(("value", "expected", "score"), [None] * len(runs["id"])))
 
     def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
         runs = labels.scored_rows(history, filters)
@@ -179,7 +129,6 @@ def _stored(history: History, filters: Filters) -> Frames:
         changes=of_replies(changes, "repaired"),
         trace=lambda id: _trace_at(*find(id)),
         reply=lambda id: _reply_at(*find(id)),
-        read_runs=read_runs,
         read_scores=read_scores,
         labels=Labels(history),
     )
@@ -215,7 +164,6 @@ def _in_memory(runs: list[Run]) -> Frames:
             )
     usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
     return rows.frames(
-        read_runs=partial(run_frame, runs),
         read_scores=lambda labels: ((id, labels.score(run)) for id, run in usable.items()),
         trace=lambda id: _trace_at(*places[id]),
         reply=lambda id: _reply_at(*places[id]),
@@ -272,7 +220,6 @@ def _checked(
                     yield id, key.score(trace.outcome, trace.value, answer)
 
     return rows.frames(
-        read_runs=partial(run_frame, []),
         read_scores=read_scores,
         trace=lambda id: next(answers([kept[id]], task)).trace,
         reply=kept.__getitem__,

@@ -98,7 +98,7 @@ def prepare(
     return Sending(experiment, connection, history, reuse=mode == "reuse", store_as=store_as, now=now)
 
 
-def reuse_note(started: Collection[datetime]) -> str | None:
+def reuse_note(started: Collection[datetime], total: int | None = None) -> str | None:
     """How many runs were reused and how old they are, from the times at which they were first sent."""
     if not started:
         return None
@@ -111,7 +111,8 @@ def reuse_note(started: Collection[datetime]) -> str | None:
         age = count(int(minutes / 60), "hour")
     else:
         age = count(int(minutes / 60 / 24), "day")
-    return f"Reused {count(len(started), 'run')} from the history, the oldest {age} old."
+    runs = f"{len(started):,} of {count(total, 'run')}" if total else count(len(started), "run")
+    return f"Reused {runs} from the history, the oldest {age} old."
 
 
 class Sending:

@@ -5,7 +5,7 @@ input happened to behave alike would give an interval of no width. docs/statisti
 """
 
 from collections.abc import Sequence
-from math import sqrt
+from math import fsum, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ class Interval(NamedTuple):
 class Share(NamedTuple):
     """One input's part in a measure, such as 3 right runs of 4, or 10 matching fields of 12."""
 
-    part: int
-    whole: int
+    part: float
+    whole: float
 
 
 def input_rates(shares: Sequence[Share]) -> list[float]:
@@ -32,10 +32,10 @@ def input_rates(shares: Sequence[Share]) -> list[float]:
     Where all wholes are equal, it is the input's own share. Otherwise an input with a larger whole lies
     further from the mean, as it has more influence (the linearisation of a ratio).
     """
-    wholes = sum(share.whole for share in shares)
+    wholes = fsum(share.whole for share in shares)
     if not wholes:
         return [0.0] * len(shares)
-    overall = sum(share.part for share in shares) / wholes
+    overall = fsum(share.part for share in shares) / wholes
     return [overall + (part - overall * whole) * len(shares) / wholes for part, whole in shares]
 
 
@@ -81,7 +81,9 @@ def smallest_difference(
     steps = min(inputs * repeats, 1000)
     for gap in (step / steps for step in range(1, steps)):
         variance = ((1 - gap * gap) / 2 if reliably else gap * (1 - gap)) / repeats
-        seen = gap - reliably * NormalDist().inv_cdf(_POWER) * sqrt(variance / inputs)
+        seen = gap
+        if reliably:
+            seen -= NormalDist().inv_cdf(_POWER) * sqrt(variance / inputs)
         sums = inputs, inputs * seen, inputs * (variance + seen * seen)
         reach = min(max(spread, seen + 2 * sqrt(variance)), 1)
         if _padded(*sums, extremes=(-reach, reach), weight=1, z=_normal_quantile(comparisons)).low > 0:
@@ -90,7 +92,7 @@ def smallest_difference(
 
 
 def _sums(values: Sequence[float]) -> tuple[int, float, float]:
-    return len(values), sum(values), sum(value * value for value in values)
+    return len(values), fsum(values), fsum(value * value for value in values)
 
 
 def _padded(

@@ -1,9 +1,10 @@
-"""Decide whether one variant is really better than another, and say so in a sentence. No pandas.
+"""A rate with its interval, and whether one variant is really better than another, in a sentence.
 
-The Experiments page, its export, notebooks and `evaluate` all compare variants through `compare_totals`.
+Near copies of an input tend to go right or wrong together, so a group of them is one piece of evidence.
 """
 
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from math import nan
 from typing import NamedTuple, TypeVar
 
@@ -13,13 +14,14 @@ from workbench.scoring.intervals import (
     Share,
     difference_interval,
     input_rates,
+    rate_interval,
     rate_spread,
     smallest_difference,
 )
 from workbench.scoring.totals import Totals
 
 # The measures that count runs, each with the words that describe a run that it counts.
-MEASURES = {
+RUN_MEASURES = {
     "valid": "valid as sent",
     "first_try": "valid on the first try",
     "usable": "valid in the end",
@@ -35,6 +37,15 @@ _FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
 _Key = TypeVar("_Key", bound=Hashable)
 
 
+class Rate(NamedTuple):
+    share: float
+    low: float  # Of the 95% interval. Both ends are NaN for scripted replies, which predict nothing.
+    high: float
+    hits: int  # Runs.
+    runs: int
+    inputs: int
+
+
 class Comparison(NamedTuple):
     interval: Interval  # Of the variant's measure minus the baseline's. NaN if they were not compared.
     inputs: int  # How many inputs both have. Only those are compared.
@@ -45,22 +56,30 @@ class Comparison(NamedTuple):
         return _excludes_zero(self.interval)
 
     @staticmethod
-    def not_made(reason: str, inputs: int = 0) -> "Comparison":
-        return Comparison(Interval(nan, nan, nan), inputs, reason)
+    def not_made(reason: str) -> "Comparison":
+        return Comparison(Interval(nan, nan, nan), 0, reason)
 
 
 def measure_title(measure: str) -> str:
-    words = (MEASURES | FIELD_MEASURES)[measure].removeprefix("a ")
+    words = (RUN_MEASURES | FIELD_MEASURES)[measure].removeprefix("a ")
     return words[0].upper() + words[1:]
 
 
 def share_of(totals: Totals, measure: str) -> Share:
-    """For a measure that counts runs, `totals.right_runs` holds the runs that it counts."""
-    if measure in MEASURES:
-        return Share(totals.right_runs, totals.runs)
+    """For a measure that counts runs, the totals hold the runs that it counts as the right ones."""
+    if measure in RUN_MEASURES:
+        return Share(totals.right_inputs, totals.inputs)
     if measure == "f1":
         return Share(2 * totals.matched, totals.given + totals.wanted)
     return Share(totals.matched, totals.given if measure == "precision" else totals.wanted)
+
+
+def rate_of(by_input: Mapping[_Key, Totals], groups: Mapping[_Key, Hashable] | None = None) -> Rate:
+    """The share that is right, from the totals of each input. `groups` is as for `compare_totals`."""
+    units = _group_totals(by_input, _grouped(by_input, groups))
+    _, low, high = rate_interval(input_rates([share_of(totals, "right") for totals in units]))
+    total = Totals.sum(by_input.values())
+    return Rate(total.right, low, high, total.right_runs, total.runs, len(by_input))
 
 
 def compare_totals(
@@ -69,10 +88,12 @@ def compare_totals(
     measure: str,
     names: tuple[str, str],
     comparisons: int = 1,
+    groups: Mapping[_Key, Hashable] | None = None,
 ) -> Comparison:
     """Compare two variants input by input. Each mapping has the totals of one variant's runs by input.
 
     `names` are the variant's and the baseline's. `comparisons` is how many variants face this baseline.
+    `groups` gives each input a value that only its near copies share.
     """
     shared = [
         key for key, totals in variant.items() if totals.runs and key in baseline and baseline[key].runs
@@ -82,16 +103,19 @@ def compare_totals(
         return Comparison.not_made(
             f'No input has {needs}a finished run of both "{names[0]}" and "{names[1]}".'
         )
-    sides = [[side[key] for key in shared] for side in (variant, baseline)]
+    units = _grouped(shared, groups)
+    sides = [_group_totals(side, units) for side in (variant, baseline)]
     ours, theirs = (input_rates([share_of(totals, measure) for totals in side]) for side in sides)
     spread = max(rate_spread([share_of(totals, "right") for totals in side]) for side in sides)
     interval = difference_interval([a - b for a, b in zip(ours, theirs, strict=True)], comparisons, spread)
-    return Comparison(interval, len(shared), _sentence(*names, measure, interval, len(shared)))
+    return Comparison(interval, len(shared), _sentence(*names, measure, interval, len(shared), len(units)))
 
 
 def power_note(inputs: int, repeats: int = 1, variants: int = 2) -> str:
     """What an experiment of this size can show, for the user to read before paying for it."""
-    size = count(inputs, "input") + f" run {repeats:,} times" * (repeats > 1)
+    size = count(inputs, "input")
+    if repeats > 1:
+        size += f" run {repeats:,} times"
     if inputs < _FEW_INPUTS:
         return f"{size}: too few to show that any difference is real. Use at least {_FEW_INPUTS} inputs."
     best, reliable = (
@@ -100,29 +124,44 @@ def power_note(inputs: int, repeats: int = 1, variants: int = 2) -> str:
     )
     if best == 100:
         return f"{size} can show a difference only if one variant wins on every input. Add inputs."
-    usual = f", and will usually show one of {reliable}" * (reliable < 100)
-    proviso = " Repeats help only if the replies vary." * (repeats > 1)
+    usual = f", and will usually show one of {reliable}" if reliable < 100 else ""
+    proviso = " Repeats help only if the replies vary." if repeats > 1 else ""
     return f"{size} can show a difference of {count(best, 'point')} at best{usual}.{proviso}"
+
+
+def _grouped(keys: Iterable[_Key], groups: Mapping[_Key, Hashable] | None) -> list[list[_Key]]:
+    members: dict[Hashable, list[_Key]] = defaultdict(list)
+    for key in keys:
+        members[key if groups is None else groups[key]].append(key)
+    return list(members.values())
+
+
+def _group_totals(by_input: Mapping[_Key, Totals], groups: Iterable[list[_Key]]) -> list[Totals]:
+    return [Totals.sum(by_input[key] for key in keys) for keys in groups]
 
 
 def _excludes_zero(interval: Interval) -> bool:
     return interval.low > 0 or interval.high < 0
 
 
-def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inputs: int) -> str:
+def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inputs: int, groups: int) -> str:
     gap, low, high = (100 * each for each in interval)
-    points = f"by {abs(gap):.1f}".removesuffix(".0") + " points"
     if measure in FIELD_MEASURES:
         name = FIELD_MEASURES[measure]
         relation = f"{'higher' if gap > 0 else 'lower'} {name} than" if gap else f"the same {name} as"
         seen = f'"{variant}" had {relation} "{baseline}"'
     else:
         relation = f"{'more' if gap > 0 else 'less'} often than" if gap else "as often as"
-        seen = f'"{variant}" was {MEASURES[measure]} {relation} "{baseline}"'
+        seen = f'"{variant}" was {RUN_MEASURES[measure]} {relation} "{baseline}"'
+    if gap:
+        seen += f", by {abs(gap):.1f}".removesuffix(".0") + " points"
     bounds = f"{low:+.1f} to {high:+.1f}".replace("-", "−")
-    seen += f", {points}" * bool(gap) + f" (plausibly {bounds}, over {count(inputs, 'input')})."
+    evidence = count(inputs, "input")
+    if groups < inputs:
+        evidence += f", or {groups:,} without near copies"
+    seen += f" (plausibly {bounds}, over {evidence})."
     if _excludes_zero(interval):
         return f"The difference is real: {seen}"
-    if inputs < _FEW_INPUTS:
+    if groups < _FEW_INPUTS:
         return f"Too few inputs to tell: {seen} Add inputs; more repeats will not settle it."
     return f"{'This could be chance' if gap else 'No difference was seen'}: {seen}"

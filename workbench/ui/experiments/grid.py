@@ -1,26 +1,30 @@
-"""The grid: how each variant did on each input. A cell opens its run in `cell.py`."""
+"""The grid: how each variant did on each input. A cell opens its run, with the label editor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import streamlit as st
 
 from workbench.core.words import count
-from workbench.evaluation.grid import FILTERS, Doubts, GridRow, GridRun, grid_rows
+from workbench.evaluation.display import figure_in_words
+from workbench.evaluation.grid import FILTERS, Doubts, GridRow, grid_rows
+from workbench.evaluation.report import Report
+from workbench.history.store import History
 from workbench.render.grid import answer_cell, cell, grid_table, summary
-from workbench.render.markup import quiet
+from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.running.records import USABLE
+from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.doubt import LIKELY_WRONG
-from workbench.scoring.expected import as_data
 from workbench.scoring.results import field_name
 from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import page_control, toolbar
-from workbench.ui.components.session import action, tied, widget_value, workspace
-from workbench.ui.experiments.cell import show_cell
-from workbench.ui.experiments.shown import Shown
+from workbench.ui.components.session import action, saving, tied, widget_value, workspace
+from workbench.ui.components.views import show_html
+from workbench.ui.labels.dataset import current_score
+from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.workspace.section import Binding
 
 _PAGE = 50
@@ -39,13 +43,11 @@ _IF_EMPTY = {
 }
 
 
-def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> None:
-    """`figures` has the text under each variant's name, such as "62% right"."""
+def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -> None:
+    """`runs_version` starts with the experiment's id, and changes with its runs but not with their labels."""
     state = workspace().experiments
-    every_row = memo(
-        "grid", shown.cache_key, lambda: grid_rows(runs, shown.read_inputs(), list(shown.recipes.values()))
-    )
-    doubts = memo("doubts", (shown.id, shown.version), lambda: Doubts(shown.recipes))
+    every_row = memo("grid", report.variants, partial(grid_rows, report))
+    doubts = memo("doubts", runs_version, partial(Doubts, report))
     with toolbar():
         chosen = st.pills(
             "Show",
@@ -56,23 +58,25 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
             label_visibility="collapsed",
             **tied(Binding("grid-filter", state.grid_filter, state.filter_grid)),
         )
-        rows = memo("listed", (shown.cache_key, chosen), lambda: list(filter(FILTERS[chosen], every_row)))
-        labelled = sum(row.is_labelled for row in every_row)
+        rows = memo("listed", (report.variants, chosen), lambda: list(filter(FILTERS[chosen], every_row)))
+        labelled = len([row for row in every_row if row.answer is not None])
         caption(f"{len(rows):,} of {count(len(every_row), 'input')} shown, {labelled:,} labelled")
         first = page_control(len(rows), _PAGE, state.bind("grid_page"))
     if chosen == "Unlabelled":
         rows = memo(
             "by-doubt",
-            shown.cache_key,
+            report.variants,
             lambda: sorted(rows, key=doubts.of_row, reverse=True),
             "Ranking by doubt…",
         )
     if rows:
-        lines = [(row.input, _cells(shown, row, doubts)) for row in rows[first : first + _PAGE]]
-        html = grid_table({name: figures.get(name, "") for name in shown.recipes}, lines)
+        lines = [(row.input, _cells(report, row, doubts)) for row in rows[first : first + _PAGE]]
+        html = grid_table(
+            {each.name: figure_in_words(each, report.measure) for each in report.variants}, lines
+        )
         _grid(
             key="grid",
-            data={"label": "Grid", "html": html, "page": f"{shown.id} {chosen} {first}"},
+            data={"label": "Grid", "html": html, "page": f"{runs_version[0]} {chosen} {first}"},
             on_open_change=action(lambda: state.open_cell(widget_value("grid")["open"])),
         )
         caption(
@@ -82,45 +86,90 @@ def show_grid(shown: Shown, runs: pd.DataFrame, figures: Mapping[str, str]) -> N
         )
     else:
         message("info", _IF_EMPTY[chosen])
-    if opened := [row for row in every_row if any(run.id == state.open_run for run in row.runs)]:
+    if state.open_run and (
+        opened := [row for row in every_row if any(run.run_id == state.open_run for _, run in row.runs)]
+    ):
         # After a reload the open row may no longer be listed, because it has been labelled.
         listed = rows if opened[0] in rows else opened + rows
         # The order is kept while the cell is open, so that labelling a row does not move the others.
-        show_cell(shown, memo("open-rows", (shown.id, shown.version, state.openings), lambda: listed))
+        _show_cell(report, history, memo("open-rows", (runs_version, state.openings), lambda: listed))
 
 
-def _cells(shown: Shown, row: GridRow, doubts: Doubts) -> list[str]:
-    cells = [
-        _cell(row, runs, doubts) if (runs := row.cell(name)) else quiet("not run") for name in shown.recipes
-    ]
-    best = min(row.runs, key=lambda run: (not run.finished, run.outcome not in USABLE))
-    return [*cells, answer_cell(best.id, as_data(shown.answer_key.answer(row.whole_input)))]
+def _cells(report: Report, row: GridRow, doubts: Doubts) -> list[str]:
+    cells = [_cell(row, variant.name, doubts) for variant in report.variants]
+    best = min((run for _, run in row.runs), key=lambda run: (not run.finished, run.outcome not in USABLE))
+    return [*cells, answer_cell(str(best.run_id), row.answer)]
 
 
-def _cell(row: GridRow, runs: Sequence[GridRun], doubts: Doubts) -> str:
+def _cell(row: GridRow, variant: str, doubts: Doubts) -> str:
+    if not (runs := row.cell(variant)):
+        return quiet("not run")
     run = runs[0]
+    button = partial(cell, str(run.run_id))
     verdicts = [each.score.right for each in runs if each.score and each.score.right is not None]
-    tally = f"{sum(verdicts)} of {len(verdicts)} right" * (len(verdicts) > 1)
+    tally = f"{verdicts.count(True)} of {len(verdicts)} right" if len(verdicts) > 1 else ""
     if run.outcome not in USABLE:
         words = {"failed": "no valid reply", "error": "endpoint error"}.get(run.outcome, run.outcome)
-        return cell(run.id, run.outcome, OUTCOME_SYMBOLS[run.outcome], _joined(tally, words), "No value")
-    if run.score and run.score.right is False:
-        return cell(
-            run.id, "wrong", "✗", _joined(tally, *(each.diff for each in run.score.mismatches[:5])), "Wrong"
+        return button(run.outcome, OUTCOME_SYMBOLS[run.outcome], _joined(tally, words), "No value")
+    if variant in row.learned_by:
+        return button("cancelled", "", "learned from this input", "Not counted")
+    if run.score and run.is_wrong:
+        return button(
+            "wrong", "✗", _joined(tally, *(each.diff for each in run.score.mismatches[:5])), "Wrong"
         )
     if run.score and run.score.right:
-        return cell(run.id, "valid", "✓", tally, "Right")
+        return button("valid", "✓", tally, "Right")
     if run.score:
-        return cell(run.id, "cancelled", "", run.score.diff or "no field is scored", "No verdict")
-    doubtful = sorted(
-        (each for each in doubts.of(row, run) if each.score >= LIKELY_WRONG), key=lambda each: -each.score
-    )
+        return button("cancelled", "", run.score.diff or "no field is scored", "No verdict")
+    doubtful = [each for each in doubts.of(row, variant, run) if each.score >= LIKELY_WRONG]
     if doubtful:
-        return cell(
-            run.id, "fallback", "?", ", ".join(field_name(each.path) for each in doubtful), "Doubtful"
-        )
-    return cell(run.id, "cancelled", "", summary(run.value), "Unlabelled")
+        doubtful.sort(key=lambda each: -each.score)
+        return button("fallback", "?", ", ".join(field_name(each.path) for each in doubtful), "Doubtful")
+    return button("cancelled", "", summary(run.value), "Unlabelled")
 
 
 def _joined(*parts: str) -> str:
     return " · ".join(filter(None, parts))
+
+
+def _close_cell() -> None:
+    workspace().experiments.open_run = None
+
+
+@st.dialog("Is it right?", width="large", on_dismiss=_close_cell)
+@saving()
+def _show_cell(report: Report, history: History, rows: Sequence[GridRow]) -> None:
+    """The label editor and the run's attempts, with keys to go to the next row."""
+    state = workspace().experiments
+    places = {
+        str(run.run_id): (number, position)
+        for number, row in enumerate(rows)
+        for position, (_, run) in enumerate(row.runs)
+    }
+    if state.open_run not in places:
+        _close_cell()
+        st.rerun()
+    number, position = places[state.open_run]
+    row, run = rows[number], history.get(state.open_run)
+    variant, _ = row.runs[position]
+
+    def move(direction: str) -> None:
+        step = 1 if direction in ("right", "next") else -1
+        if direction in ("left", "right"):
+            _, target = row.runs[(position + step) % len(row.runs)]
+            state.open_run = target.run_id
+        elif 0 <= number + step < len(rows):
+            other = rows[number + step]
+            state.open_run = (other.cell(variant) or [each for _, each in other.runs])[0].run_id
+
+    where = f"Input {number + 1:,} of {len(rows):,}"
+    if len(rows) > 1 and number == len(rows) - 1:
+        where += " (the last)"
+    where += f" · run {position + 1} of {len(row.runs)}"
+    score = current_score(run)
+    title = f"{badge(shown_outcome(run.outcome, score))}<b>{escape(variant)}</b>"
+    show_html(f'<div class="wb-heading">{title}{quiet(where)}</div>')
+    recipes = [each.recipe for each in report.variants]
+    link = GridLink(move=move, open_run=state.bind("open_run").set, run_ids=places, recipes=recipes)
+    label_editor(run, others=row.others(run.id), grid=link)
+    show_html(run_view(run, score, with_diff=False))

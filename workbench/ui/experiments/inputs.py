@@ -11,11 +11,11 @@ from workbench.core.attachments import MAX_BYTES, Attachment, as_written
 from workbench.core.values import dump
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
-from workbench.evaluation.labels import default_file
 from workbench.files.datasets import BUNDLED_DATASET, read_inputs
 from workbench.files.folder import find_files, short_path
 from workbench.files.labels import can_hold_labels
 from workbench.files.records import Note
+from workbench.history.labels import default_file
 from workbench.paths import user_folder
 from workbench.recipes.attaching import attach_all, require_attached
 from workbench.recipes.prompt import variables

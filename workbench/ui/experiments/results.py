@@ -1,42 +1,38 @@
 """The results of one stored experiment, or of one of the shipped recordings."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_MODEL
-from workbench.evaluation import compare
-from workbench.examples import CREDIT, TASKS, booking_runs, recorded_runs
-from workbench.exports.html import export_html
+from workbench.evaluation.grading import grading_for
+from workbench.evaluation.report import Report
+from workbench.evaluation.stored import stored_report
+from workbench.examples import CREDIT, EXPERIMENTS, example_history
+from workbench.exports.html import export_report, recipes_html
 from workbench.files.datasets import BUNDLED_DATASET
-from workbench.history.codec import input_id
+from workbench.files.folder import file_version, short_path
 from workbench.history.store import ExperimentRow, History
-from workbench.recipes.versions import readable_yaml
-from workbench.render.diff import diff_html
-from workbench.render.markup import code, fold, when
-from workbench.replaying.frames import run_frame
+from workbench.recipes.recipe import Recipe
+from workbench.render.markup import when
 from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
-from workbench.running.experiment import Variant
-from workbench.running.records import Run
 from workbench.ui import histories
 from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import delete_button
-from workbench.ui.components.messages import caption, message, plain
+from workbench.ui.components.connection import connection_control
+from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import caption, guarded, message, plain
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.experiments.comparison import show_statistics, show_verdict, variant_figures
+from workbench.ui.experiments.comparison import show_statistics, show_verdict
 from workbench.ui.experiments.grid import show_grid
 from workbench.ui.experiments.progress import offer_resume, show_if_running
-from workbench.ui.experiments.scoring import offer_scoring
-from workbench.ui.experiments.shown import Shown
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
 from workbench.ui.workspace.experiments import GRID, PANELS, STATISTICS
@@ -44,6 +40,7 @@ from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
 _QUICK = 20_000  # An experiment with more runs is read only on request, so that the page opens at once.
+_SCORING_EXAMPLE = "$.total: {within: 0.01}\n$.tags: unordered\n$.note: ignore"
 
 
 def show_results() -> None:
@@ -55,7 +52,7 @@ def show_results() -> None:
         if (row.name, row.variants, row.inputs) != (PLAYGROUND, 1, 1)
     }
     options = {id: f"{row.name or 'unnamed'} · {when(row.created)} · {id[:4]}" for id, row in own.items()}
-    options |= {task: f"Recorded from a real model: {task}" for task in (BUNDLED_DATASET, *TASKS)}
+    options |= {task: f"Recorded from a real model: {task}" for task in EXPERIMENTS}
     with (bar := toolbar()):
         chosen = choice(
             "Experiment", options, Binding("experiment", state.experiment_id, state.choose), width=330
@@ -64,34 +61,22 @@ def show_results() -> None:
         message("info", "The experiment that was open has been deleted.", "Choose another one above.")
     elif chosen in own:
         _stored(histories.history(), own[chosen], bar)
-    elif chosen == BUNDLED_DATASET:
-        with bar:
-            caption(
-                f"A first prompt, and one with the nearest examples. Replies recorded from {RECORDED_MODEL}."
-            )
-        _results(_recording(chosen, booking_runs), "The booking example", bar)
     else:
-        with bar:
-            caption(f"A prompt with written rules, compared with one that has a worked example. {CREDIT}")
-        _results(
-            _recording(chosen, partial(recorded_runs, chosen)),
-            f"Rules against a worked example: {chosen}",
-            bar,
-        )
+        _recording(chosen, bar)
 
 
-def _recording(task: str, read: Callable[[], Sequence[Run]]) -> Shown:
-    runs, labels = memo("recording", task, lambda: {run.id: run for run in read()}), current_labels()
-    recipes = {run.key.variant: run.recipe for run in runs.values() if run.key}
-    return Shown(
-        id=task,
-        version=None,
-        variants=[Variant(*each) for each in recipes.items()],
-        labels=labels,
-        read_runs=partial(run_frame, runs.values(), labels=labels),
-        read_inputs=lambda: {input_id(run.input): run.input for run in runs.values()},
-        get_run=runs.__getitem__,
-    )
+def _recording(task: str, bar: DeltaGenerator) -> None:
+    if task == BUNDLED_DATASET:
+        title = "The booking example"
+        about = f"A first prompt, and one with the nearest examples. Replies recorded from {RECORDED_MODEL}."
+    else:
+        title = f"Rules against a worked example: {task}"
+        about = f"A prompt with written rules, compared with one that has a worked example. {CREDIT}"
+    with bar:
+        caption(about)
+    history = example_history()
+    recipe_names = history.choices(experiment=EXPERIMENTS[task])["recipe"]
+    _results(history, EXPERIMENTS[task], recipe_names, title, bar)
 
 
 def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
@@ -103,31 +88,18 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
         caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the demo model'}")
     if show_if_running(history, experiment):
         return
-    labels = current_labels()
-    shown = Shown(
-        id=row.id,
-        version=histories.version(history, experiment=row.id),
-        variants=experiment.variants,
-        labels=labels,
-        read_runs=partial(run_frame, history, labels=labels, experiment=row.id),
-        read_inputs=partial(history.inputs, experiment=row.id),
-        get_run=history.get,
-        dataset=experiment.dataset,
-    )
     with st.container():
         offer_resume(history, row, experiment)
-        if note := memo("duplicates", row.id, lambda: experiment.duplicates_note):
-            message("info", note)
         if experiment.dataset and not Path(experiment.dataset).exists():
             remedy = "The right answers stored with the runs are used until the file is back."
             message("warning", f"The dataset {experiment.dataset} is gone.", remedy)
     is_wanted = row.finished <= _QUICK or is_ready("large", row.id)
     if not row.finished:
         message("info", "No run has finished, so there is nothing to compare yet.")
-        _recipes(experiment.variants)
+        _recipes({variant.name: variant.recipe for variant in experiment.variants})
     elif is_wanted or st.button(f"Compare all {row.finished:,} runs", type="primary"):
         memo("large", row.id, lambda: True)
-        _results(shown, row.name, bar)
+        _results(history, row.id, [recipe.name for recipe in experiment.recipes], row.name, bar)
     with bar:
         what = (
             f"the experiment {row.name} ({when(row.created)}) and its {count(row.finished, 'finished run')}"
@@ -135,36 +107,117 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
         delete_button("Delete", row.id, lambda: (what, partial(_delete, history, row.id)))
 
 
-def _results(shown: Shown, title: str, bar: DeltaGenerator) -> None:
-    runs = memo("runs", shown.cache_key, shown.read_runs, "Reading the runs…")
-    if shown.answer_key.error:
-        message("warning", shown.answer_key.error)
+def _results(history: History, id: str, recipe_names: list[str], title: str, bar: DeltaGenerator) -> None:
+    labels = current_labels()
+    runs_version = id, histories.version(history, experiment=id)
+    report = memo(
+        "report",
+        (runs_version, labels.version(recipe_names)),
+        partial(Report.from_history, history, labels, experiment=id),
+        "Reading the runs…",
+    )
     with st.container():
-        measure = show_verdict(runs, shown.cache_key, "f1" if shown.id == BUNDLED_DATASET else None)
+        _offer_grading(report, history, id)
+        report = show_verdict(report, "f1" if id == BUNDLED_DATASET else report.measure)
     with bar:
-        _offer_export(shown, runs, title, measure)
+        st.download_button(
+            "Export as HTML",
+            partial(export_report, report, title, history),
+            "experiment.html",
+            "text/html",
+            on_click="ignore",
+            icon=":material/download:",
+        )
     with toolbar():
         tie = tied(workspace().experiments.bind("panel"))
         panel = st.segmented_control("View", PANELS, required=True, label_visibility="collapsed", **tie)
-        offer_scoring(shown, is_scored=(is_scored := compare.default_measure(runs) == "right"))
-        if is_scored:
-            _offer_search(shown)
+        if report.is_labelled:
+            _offer_scoring(report, history, id)
+        else:
+            caption("No input has a right answer yet, so only validity is compared. Click Label to add one.")
     if panel == GRID:
-        show_grid(
-            shown, runs, memo("figures", (shown.cache_key, measure), partial(variant_figures, runs, measure))
-        )
+        show_grid(report, history, runs_version)
     elif panel == STATISTICS:
-        show_statistics(runs, shown.cache_key)
+        show_statistics(report)
     else:
-        _recipes(shown.variants)
+        _recipes(_recipes_as_run(report, history))
 
 
-def _offer_search(shown: Shown) -> None:
-    ws = workspace()
-    if any(recipe.name == ws.recipe.name for recipe in shown.recipes.values()):
-        dataset = UserFile.at_path(Path(shown.dataset)) if shown.dataset else None
-        improve = action(ws.experiments.improve_on, dataset)
+def _recipes_as_run(report: Report, history: History) -> dict[str, Recipe]:
+    """The report's own recipes have the `scoring` section that they are scored by now."""
+    recipes = {}
+    for variant in report.variants:
+        first = next((each.run_id for each in variant.results), None)
+        recipes[variant.name] = history.get(first).recipe if first else variant.recipe
+    return recipes
+
+
+def _offer_grading(report: Report, history: History, id: str) -> None:
+    """A rubric needs a model's verdict on each value that differs from its label."""
+    ungraded = [result for variant in report.variants for result in variant.ungraded]
+    if not ungraded:
+        return
+    recipes, box = [variant.recipe for variant in report.variants], st.container(gap="xsmall")
+    with box, toolbar():
+        message(
+            "warning",
+            f"No score yet: a rubric needs a model's grade on {count(len(ungraded), 'run')}.",
+            "Grade asks the model that is chosen here, once for each value that differs from its label.",
+        )
+        connection_control(recipes[0].model.name)
+        is_clicked = st.button("Grade", type="primary")
+    if is_clicked:
+        with box, guarded(), st.spinner("Grading…", show_time=True):
+            grading = grading_for(recipes, workspace().model.connection, None, is_sending=True)
+            graded = stored_report(history, current_labels(), {"experiment": id}, grading=grading)
+            if any(variant.ungraded for variant in graded.variants):
+                message("error", grading.failure)
+            else:
+                st.rerun()
+
+
+def _offer_scoring(report: Report, history: History, id: str) -> None:
+    """Say where the right answers come from, and let the user change how they are compared."""
+    ws, first, dataset = workspace(), report.variants[0].recipe, history.datasets().get(id)
+    recipes = memo("as-run", report.variants, partial(_recipes_as_run, report, history))
+    own = next((recipe for recipe in recipes.values() if recipe.name == ws.recipe.name), None)
+    file = current_labels().key_for(first, id).file
+    if file == dataset:
+        source = short_path(file)
+    else:
+        source = "the experiment's inputs"
+        if file_version(file):
+            source += f", and your labels in {short_path(file)}"
+    if own and ws.recipe.scoring and own.scoring != ws.recipe.scoring:
+        source += ", scored by the working recipe's settings"
+    caption(f"Right answers from {source}")
+    with st.popover("Scoring", icon=":material/tune:", key="scoring"), st.container(width=440):
+        caption("Change how a field is compared, by its path. The runs are scored again with no request.")
+        if own:
+            _edit_scoring(own)
+        else:
+            st.button(
+                plain(f"Make {first.name} the working recipe, to edit its scoring"),
+                on_click=action(ws.open_recipe, first),
+            )
+    if own:
+        improve = action(ws.experiments.improve_on, UserFile.at_path(dataset) if dataset else None)
         st.button("Search for a better prompt", icon=":material/trending_up:", on_click=improve)
+
+
+def _edit_scoring(as_run: Recipe) -> None:
+    ws = workspace()
+    code_editor(
+        "Scoring of the working recipe",
+        ws.bind_text("scoring"),
+        language="yaml",
+        height=150,
+        placeholder=_SCORING_EXAMPLE,
+    )
+    if error := ws.draft.read().errors.get("scoring"):
+        message("error", error)
+    elif as_run.scoring and not ws.recipe.scoring:
+        caption("While this is empty, the runs are scored by the settings that they were run with.")
 
 
 def _delete(history: History, experiment_id: str) -> None:
@@ -172,35 +225,10 @@ def _delete(history: History, experiment_id: str) -> None:
     workspace().experiments.choose(None)
 
 
-def _offer_export(shown: Shown, runs: pd.DataFrame, title: str, measure: str) -> None:
-    st.download_button(
-        "Export as HTML",
-        lambda: export_html(map(shown.get_run, runs["id"]), title, measure=measure, labels=shown.labels),
-        "experiment.html",
-        "text/html",
-        on_click="ignore",
-        icon=":material/download:",
-    )
-
-
-def _recipes(variants: Sequence[Variant]) -> None:
+def _recipes(recipes: dict[str, Recipe]) -> None:
     chosen = st.menu_button(
-        "Open one in the Playground",
-        range(len(variants)),
-        format_func=lambda number: plain(variants[number].name),
-        icon=":material/play_circle:",
+        "Open one in the Playground", list(recipes), format_func=plain, icon=":material/play_circle:"
     )
     if chosen is not None:
-        open_in_playground(variants[chosen].recipe)
-    first, *others = variants
-    text = readable_yaml(first.recipe)
-    folds = [fold(first.name, code(text))] + [
-        fold(
-            each.name,
-            diff_html(text, readable_yaml(each.recipe), (first.name, each.name)),
-            aside="how it differs",
-            is_open=True,
-        )
-        for each in others
-    ]
-    show_html(f'<div class="wb-stack">{"".join(folds)}</div>')
+        open_in_playground(recipes[chosen])
+    show_html(recipes_html(recipes))

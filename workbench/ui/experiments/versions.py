@@ -5,18 +5,23 @@ from functools import partial
 
 import streamlit as st
 
+from workbench.core.grounding import input_text
 from workbench.core.values import shorten
 from workbench.core.words import count
-from workbench.evaluation.versions import Version, compare_versions, list_versions, shared_inputs
+from workbench.evaluation.display import percent
+from workbench.evaluation.report import Report
+from workbench.evaluation.versions import Version, list_versions
+from workbench.recipes.input_key import InputReader
 from workbench.recipes.versions import digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import MAX_ROWS, code, escape, fold, quiet, table, tag, when
+from workbench.running.records import USABLE
 from workbench.scoring.totals import MEASURES, Totals
 from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
-from workbench.ui.components.messages import caption, message, plain
+from workbench.ui.components.messages import caption, message, plain, toast
 from workbench.ui.components.panels import finding, page_control, section, toolbar
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
@@ -61,15 +66,14 @@ def show_versions() -> None:
             _row(each, measure, is_current=each is current) for each in versions[::-1][start : start + _PAGE]
         )
         show_html(table(headers, rows))
-        unsent = " The working recipe has changes that were not run yet." * (
-            not current and working.name == name
-        )
         advice = (
             "Scores on different inputs cannot be compared. The comparison below uses shared inputs."
             if len(versions) > 1
             else "There is one version so far. Change the recipe and run it, to compare the two here."
         )
-        caption(advice + unsent)
+        if not current and working.name == name:
+            advice += " The working recipe has changes that were not run yet."
+        caption(advice)
     _compare(versions, measure, current)
 
 
@@ -79,27 +83,42 @@ def _offer_undo() -> None:
         st.button(plain(f"Undo: {label}"), icon=":material/undo:", on_click=action(ws.undo))
 
 
+def _go_back(version: Version) -> None:
+    """The model that is chosen in this tab would override the version's, so it is changed too."""
+    ws, model = workspace(), version.recipe.model.name
+    if ws.recipe_as_sent.model.name != model and ws.model.follow(version.recipe):
+        toast(f"The model is now {model}, as in {version.name}.")
+    ws.use_version(version.recipe, f"go back to {version.name}")
+
+
 def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:
-    score = version.score(measure)
+    figures = version.figures
+    score = figures.measure(measure)
     sources = [
-        f"{count(len(inputs), 'input')} from {shorten(name, 40)}" for name, inputs in version.sources.items()
+        f"{count(inputs, 'input')} from {shorten(name, 40)}" for name, inputs in version.sources.items()
     ]
     if len(sources) > 3:
-        sources = [f"{count(len(version.by_input), 'input')} from {len(sources):,} sources"]
-    if version.shown_answer:
-        sources.append(f"not scored: {count(version.shown_answer, 'run')} of the prompt's own examples")
-    runs = [
-        f"{version.usable:,} of {version.runs:,} valid" * bool(version.runs),
-        f"{version.scripted:,} scripted" * bool(version.scripted),
-        f"{version.errors:,} unfinished" * bool(version.errors),
-    ]
+        sources = [f"{count(len(figures.by_input), 'input')} from {len(sources):,} sources"]
+    if learned := {each.case.key for each in figures.learned}:
+        sources.append(f"not counted: {count(len(learned), 'input')} that it learned from")
+    if figures.ungraded:
+        sources.append(f"{count(len(figures.ungraded), 'run')} not graded yet")
+    finished, runs = [*figures.results, *figures.ungraded], []
+    if finished:
+        runs.append(
+            f"{len([each for each in finished if each.outcome in USABLE]):,} of {len(finished):,} valid"
+        )
+    if version.scripted:
+        runs.append(f"{version.scripted:,} scripted")
+    if unfinished := len(figures.left_out) - len(figures.ungraded):
+        runs.append(f"{unfinished:,} unfinished")
     return [
-        f"<b>{version.name}</b> " + tag("working", "valid") * is_current,
+        f"<b>{version.name}</b> {tag('working', 'valid') if is_current else ''}",
         quiet(when(version.first_run)),
         escape(version.changes, 160) or quiet("the first version"),
-        quiet("–") if score is None else f"<b>{score:.0%}</b>",
-        escape(", ".join(sources)) or quiet("no right answers" if version.runs else "no real model's reply"),
-        quiet(", ".join(filter(None, runs))),
+        quiet("–") if score is None else f"<b>{percent(score, digits=0)}</b>",
+        escape(", ".join(sources)) or quiet("no right answers" if finished else "no real model's reply"),
+        quiet(", ".join(runs)),
     ]
 
 
@@ -122,7 +141,7 @@ def _compare(versions: Sequence[Version], measure: str, current: Version | None)
                 key=f"go-back-{side}",
                 icon=":material/history:",
                 disabled=version is current,
-                on_click=action(workspace().use_version, version.recipe, f"go back to {version.name}"),
+                on_click=action(_go_back, version),
             )
         sides.append(version)
     baseline, compared = sides
@@ -136,19 +155,28 @@ def _compare(versions: Sequence[Version], measure: str, current: Version | None)
 
 
 def _show_verdict(baseline: Version, compared: Version, measure: str) -> None:
-    comparison, shared = compare_versions(compared, baseline, measure), shared_inputs(baseline, compared)
+    old, new = baseline.figures, compared.figures
+    report = Report(variants=[old, new], measure=measure)
+    sentence, shared = report.comparisons[new.name].sentence, report.shared_inputs(new, old)
     if not shared:
-        finding("Not compared", f"{comparison.sentence} Run both on one dataset, under New experiment.")
+        finding("Not compared", f"{sentence} Run both on one dataset.")
         return
-    verdict, _, evidence = comparison.sentence.partition(": ")
+    verdict, _, evidence = sentence.partition(": ")
     finding(verdict, evidence)
-    shared.sort(key=lambda each: baseline.by_input[each].right == compared.by_input[each].right)
+    shared.sort(key=lambda key: old.by_input[key].right == new.by_input[key].right)
+    reader = InputReader([old.recipe, new.recipe])
     rows = (
-        (escape(each.text, 140), *(_mark(side.by_input[each]) for side in (baseline, compared)))
-        for each in shared[:MAX_ROWS]
+        (
+            escape(input_text(reader.cells(old.cases[key].input)), 140),
+            _mark(old.by_input[key]),
+            _mark(new.by_input[key]),
+        )
+        for key in shared[:MAX_ROWS]
     )
-    scores = ", ".join(f"{side.name} {side.score(measure, shared):.0%}" for side in (baseline, compared))
-    inputs = table(("Input", baseline.name, compared.name), rows, len(shared))
+    scores = ", ".join(
+        f"{side.name} {percent(side.measure(measure, shared), digits=0)}" for side in (old, new)
+    )
+    inputs = table(("Input", old.name, new.name), rows, len(shared))
     show_html(fold(count(len(shared), "shared input"), inputs, aside=f"{measure_title(measure)}: {scores}"))
 
 

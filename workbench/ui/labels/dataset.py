@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.core.values import Json
-from workbench.evaluation.labels import Labels
 from workbench.files.labels import write_label
+from workbench.history.labels import Labels
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
 from workbench.scoring.expected import as_data
@@ -34,7 +34,7 @@ def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> 
     change = LabelChange(
         run_id=run.id,
         files=list(dict.fromkeys(str(key.file) for key in keys)),
-        inputs={name: cell for key in keys for name, cell in key.cells_in_file(run.input).items()},
+        inputs={name: cell for key in keys for name, cell in key.cells_to_label(run.input)[0].items()},
         before=as_data(labels.answer(run)),
     )
     _write(change, answer)

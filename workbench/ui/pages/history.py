@@ -7,7 +7,7 @@ import streamlit as st
 from workbench.core.messages import Reply
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
-from workbench.examples import CREDIT
+from workbench.examples import CREDIT, example_history
 from workbench.exports.html import export_html
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
@@ -46,7 +46,7 @@ def show() -> None:
             )
             if st.button("Send your first", type="primary", icon=":material/play_circle:"):
                 go_to("playground")
-    store, state = histories.history() if is_own else histories.recordings(), workspace().history
+    store, state = histories.history() if is_own else example_history(), workspace().history
     state.show_store(is_own=is_own)
     with toolbar():
         filters = _choose_filters(store, state)

@@ -56,6 +56,19 @@ class ModelChoice(Section):
             self.provider = provider
             self._forget_server()
 
+    def follow(self, recipe: Recipe) -> bool:
+        """Choose the recipe's model, at this provider if it is served there. False if none was chosen."""
+        if self.provider == FROM_RECIPE:
+            return False
+        name, prefix = recipe.model.name, f"{self.provider}/"
+        if self.provider == BASE_URL and (recipe.model.needs_base_url or ("/" not in name and name != DEMO)):
+            self.names = self.names | {BASE_URL: name}
+        elif name.startswith(prefix) and not recipe.model.needs_base_url:
+            self.names = self.names | {self.provider: name.removeprefix(prefix)}
+        else:
+            self.choose_provider(FROM_RECIPE)
+        return True
+
     def type_url(self, text: str) -> None:
         before, self.typed_url = self.base_url, text
         if self.base_url or not text.strip():

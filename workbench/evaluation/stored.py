@@ -1,0 +1,140 @@
+"""The report on stored runs. It reads the history's rows and no run's body, so that it opens quickly."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from workbench.core.words import fold
+from workbench.endpoints.demo import DEMO
+from workbench.errors import HistoryError, InputError
+from workbench.evaluation.dataset import Case, read_id
+from workbench.evaluation.grading import Grading
+from workbench.evaluation.report import LeftOut, Report, Result, VariantReport
+from workbench.evaluation.scoring import garbage_collector_paused, scored_report
+from workbench.history.labels import Labels
+from workbench.history.store import Filters, History
+from workbench.recipes.input_key import InputReader
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest, distinct_name
+from workbench.running.experiment import Variant
+
+StoredRun: TypeAlias = Mapping[str, Any]  # A row of `Labels.answered_rows`.
+
+_MAX_ERRORS_READ = 20  # The reason for an error is in the run's body. Notes name only the first few.
+
+
+def stored_report(
+    history: History | None, labels: Any, filters: Filters, *, grading: Grading | None = None
+) -> Report:
+    """`Report.from_history`. With `grading`, the grades that are missing are asked for."""
+    history = history or History()
+    if not isinstance(labels, Labels):
+        labels = Labels(history, dataset=labels)
+    runs = stored_runs(history, labels, filters)
+    if not runs:
+        raise InputError(f"No run in {history.path} matches. Loosen the filters, or send some runs first.")
+    named: dict[str, Recipe] = {}
+    runs_by_name = {}
+    for (name, _), own in runs_by_variant(history, runs).items():
+        recipe = labels.scored_by(own[0]["answer_key"].recipe)
+        name = distinct_name(name, recipe, named)
+        named[name], runs_by_name[name] = recipe, own
+    unreadable = [key.error for key in dict.fromkeys(run["answer_key"] for run in runs) if key.error]
+    variants = stored_variants(history, named, runs_by_name)
+    report = scored_report(variants, grading=grading, notes=unreadable)
+    return replace(report, measure="right" if report.is_labelled else "first_try", is_stored=True)
+
+
+@garbage_collector_paused()
+def stored_runs(history: History, labels: Labels, filters: Filters) -> list[StoredRun]:
+    """Oldest first. A call through the proxy that asked for no structured output has nothing to score."""
+    columns = labels.answered_rows(history, {"replaced": False, **filters})
+    runs = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    return [run for run in runs if run["outcome"] != "unchecked"]
+
+
+def runs_by_variant(history: History, runs: Sequence[StoredRun]) -> dict[tuple[str, str], list[StoredRun]]:
+    """By the variant's name and its recipe's digest, in the order in which they were first run.
+
+    The variants of one experiment start in any order, so they stay as it lists them.
+    """
+    found: dict[tuple[str, str], list[StoredRun]] = {}
+    digests: dict[int, str] = {}  # Two releases may store one recipe as two snapshots.
+    for run in runs:
+        if run["snapshot"] not in digests:
+            digests[run["snapshot"]] = digest(run["answer_key"].recipe)
+        found.setdefault((run["variant"] or run["recipe"], digests[run["snapshot"]]), []).append(run)
+    together: dict[object, list[tuple[str, str]]] = {}
+    for variant, (first, *_) in found.items():
+        together.setdefault(first["experiment"] or variant, []).append(variant)
+    for experiment, variants in together.items():
+        if len(variants) > 1:
+            with suppress(HistoryError):  # Runs can be stored without their experiment.
+                listed = [each.name for each in history.experiment(str(experiment)).variants]
+                variants.sort(key=lambda variant: listed.index(variant[0]))
+    return {variant: found[variant] for variants in together.values() for variant in variants}
+
+
+@garbage_collector_paused()
+def stored_variants(
+    history: History, recipes: Mapping[str, Recipe], runs: Mapping[str, Sequence[StoredRun]]
+) -> list[VariantReport]:
+    """Variants that are yet to be scored. Both mappings are by the variants' names."""
+    every_run = [run for own in runs.values() for run in own]
+    experiments = {run["experiment"] for run in every_run}
+    is_one_table = len(experiments) == 1 and None not in experiments
+    reader = InputReader(recipes.values())
+    rows = {run["input_id"]: run["input"] for run in every_run}
+    keys = {input_id: reader.key(row) for input_id, row in rows.items()}
+    ids = {input_id: _id_of(row) for input_id, row in rows.items()}
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()), 1)}
+
+    def result_of(run: StoredRun) -> Result:
+        key = keys[run["input_id"]]
+        number = run["row"] + 1 if is_one_table else numbers[key]
+        return Result(
+            Case(number, ids[run["input_id"]], run["input"], run["answer"], key, run["input"]),
+            run["outcome"],
+            run["value"],
+            repeat=run["repeat"] or 0,
+            run_id=run["id"],
+            reused=run["reused_from"] is not None,
+            scripted=run["scripted"],
+            tokens=run["tokens"],
+            cost=run["cost"],
+            requests=run["requests"],
+            seconds=None if run["model"] == DEMO else run["seconds"],
+            started=run["started"],
+            finished=run["finished"],
+        )
+
+    variants = []
+    for name, recipe in recipes.items():
+        results = list(map(result_of, runs[name]))
+        finished = [result for result in results if result.finished]
+        # An input that failed in one experiment and was answered in another is not missing.
+        answered = set() if is_one_table else {result.case.key for result in finished}
+        unfinished = [each for each in results if not each.finished and each.case.key not in answered]
+        variants.append(
+            VariantReport(
+                name=name,
+                recipe=recipe,
+                results=finished,
+                left_out=list(_left_out(history, unfinished)),
+                unchecked=Variant(name, recipe).unchecked,
+            )
+        )
+    return variants
+
+
+def _id_of(row: Mapping[str, Any]) -> str | None:
+    return next((read_id(cell) for name, cell in row.items() if fold(name) == "id"), None)
+
+
+def _left_out(history: History, unfinished: Sequence[Result]) -> Iterator[LeftOut]:
+    for position, result in enumerate(sorted(unfinished, key=lambda each: each.case.number)):
+        reason = "The run was cancelled." if result.outcome == "cancelled" else "The endpoint failed."
+        if position < _MAX_ERRORS_READ and result.run_id:
+            reason = history.get(result.run_id).error or reason
+        yield LeftOut(result.case, reason, result)

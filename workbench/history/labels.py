@@ -1,0 +1,230 @@
+"""The current right answer of a stored run, and its score. Both are found on reading, with no model call.
+
+A run of a dataset file takes its answer from that file as it is now, and new labels are written there. For
+any other run, they go to the file named after its recipe in the user's `datasets/` folder. That file serves
+many tables, so it only fills in for an input that came with no answer. It replaces a table's answer only with
+a row whose cell `corrects` names that very answer.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from workbench.core.values import Json, dump
+from workbench.errors import InputError, WorkbenchError
+from workbench.files.datasets import dataset_path, read_inputs
+from workbench.files.folder import file_version
+from workbench.files.labels import can_hold_labels
+from workbench.history.grades import grade_key, stored_grades
+from workbench.history.store import Columns, Filters, History
+from workbench.paths import user_folder
+from workbench.recipes.attaching import attach, files_in
+from workbench.recipes.input_key import InputReader
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.saved import path_for
+from workbench.running.records import USABLE, Run
+from workbench.scoring.expected import LabelReader, as_data, from_paths
+from workbench.scoring.matching import Match
+from workbench.scoring.results import Score
+from workbench.scoring.score import Grader, Scorer
+
+InputRow: TypeAlias = Mapping[str, Any]
+
+_SUFFIXES = (".jsonl", ".csv", ".tsv")  # The first is used for a new file.
+_CORRECTS = "corrects"
+
+
+class Labels:
+    """Make a new one to see later changes to the files.
+
+    If `recipe` has a `scoring` section, that replaces the one of older runs of a recipe with its name.
+    `dataset`, in any form that `evaluate` takes, has right answers that come before all others.
+    """
+
+    def __init__(
+        self, history: History | None = None, recipe: Recipe | None = None, *, dataset: Any = None
+    ) -> None:
+        self._history = history
+        self.recipe = recipe if recipe and recipe.scoring else None
+        self._given = None if dataset is None else read_inputs(dataset)
+        self._given_path = dataset_path(dataset)
+        self._keys: dict[tuple[int, Path | None], AnswerKey] = {}
+
+    @cached_property
+    def _datasets(self) -> dict[str, Path]:
+        return self._history.datasets() if self._history else {}
+
+    def scored_by(self, recipe: Recipe) -> Recipe:
+        """The recipe with the `scoring` section that its runs are scored by."""
+        if self.recipe and self.recipe.name == recipe.name:
+            return recipe.model_copy(update={"scoring": self.recipe.scoring})
+        return recipe
+
+    def key_for(self, recipe: Recipe, experiment_id: str | None = None) -> "AnswerKey":
+        dataset = self._datasets.get(experiment_id or "")
+        if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
+            given = _index(self._given or (), recipe, self._given_path)
+            self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
+        return self._keys[id(recipe), dataset]
+
+    def key_of(self, run: Run) -> "AnswerKey":
+        return self.key_for(run.recipe, run.key.experiment if run.key else None)
+
+    def answer(self, run: Run) -> Json:
+        return self.key_of(run).answer(run.input, from_paths(run.expected))
+
+    def score(self, run: Run) -> Score | None:
+        """None if the run has no right answer, or did not finish."""
+        return self.key_of(run).score(run.outcome, run.value, self.answer(run)) if run.finished else None
+
+    def answered_rows(self, history: History, filters: Filters) -> Columns:
+        """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`."""
+        columns = history.run_rows(values=True, **filters)
+        inputs = history.inputs(**filters)
+        recipes = {snapshot: history.recipe(snapshot) for snapshot in set(columns["snapshot"])}
+        keys = list(map(self.key_for, map(recipes.__getitem__, columns["snapshot"]), columns["experiment"]))
+        rows = [inputs.get(input_id, {}) for input_id in columns["input_id"]]
+        known: dict[tuple[AnswerKey, str], Json] = {}  # An `input_id` covers the row's own labels too.
+        answers = []
+        for key, input_id, row, stored in zip(
+            keys, columns["input_id"], rows, columns["expected"], strict=True
+        ):
+            if (key, input_id) not in known:
+                known[key, input_id] = key.answer(row, from_paths(stored))
+            answers.append(known[key, input_id])
+        return columns | {"input": rows, "answer_key": keys, "answer": answers}
+
+    def scored_rows(self, history: History, filters: Filters) -> Columns:
+        """`answered_rows` with the column `score`."""
+        columns = self.answered_rows(history, filters)
+        names = ("answer_key", "outcome", "value", "answer", "finished")
+        scores = [
+            key.score(outcome, value, answer) if finished else None
+            for key, outcome, value, answer, finished in zip(*(columns[name] for name in names), strict=True)
+        ]
+        return columns | {"score": scores}
+
+    def version(self, recipe_names: Iterable[str]) -> object:
+        """A cache key that changes whenever a score of these recipes' runs could."""
+        files = {*self._datasets.values(), *map(default_file, recipe_names)}
+        scoring = self.recipe and (self.recipe.name, self.recipe.scoring)
+        return {path: file_version(path) for path in files}, scoring, len(stored_grades())
+
+
+class AnswerKey:
+    """The right answers for the runs of one recipe, on one dataset file or on none."""
+
+    def __init__(
+        self, recipe: Recipe, dataset: Path | None, scored_by: Recipe, given: Mapping[str, Sequence[InputRow]]
+    ) -> None:
+        self.recipe, self._given = recipe, given
+        self._inputs, self._labels = InputReader(recipe), LabelReader([recipe.json_schema])
+        self._scorer = Scorer(scored_by.scoring, schema=recipe.json_schema)
+        self.error: str | None = None  # Why a file's labels are not used.
+        self._in_dataset = self._read(dataset) if dataset else {}
+        if dataset and file_version(dataset) and can_hold_labels(dataset):
+            self.file, self._is_own_dataset = dataset, True  # `file` is where new labels go.
+        else:
+            self.file, self._is_own_dataset = default_file(recipe.name), False
+        self._in_file = self._in_dataset if self._is_own_dataset else self._read(self.file)
+
+    def inputs_of(self, row: InputRow) -> dict[str, Any]:
+        """The cells that the prompt reads. They identify an input, and hold none of its labels."""
+        return self._inputs.cells(row)
+
+    def answer(self, row: InputRow, stored: Json = None) -> Json:
+        """None if the input has no right answer. `stored` is the one that the run or log came with."""
+        own = self._own_answer(row, stored)
+        if not (self._given or self._in_dataset or self._in_file):
+            return own
+        key = self._inputs.key(row)
+        if (given := self._choose(self._given.get(key, ()), own, otherwise=None)) is not None:
+            return given
+        in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
+        if self._is_own_dataset:
+            return in_table
+        return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
+
+    def cells_to_label(self, row: InputRow, stored: Json = None) -> list[dict[str, Any]]:
+        """The cells that find this input's rows in `file`, in each spelling that it has there."""
+        key, own = self._inputs.key(row), self._own_answer(row, stored)
+        in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
+        found = self._in_dataset.get(key) if self._is_own_dataset else self._added_rows(key, in_table)
+        spellings = {dump(cells): cells for cells in map(self.inputs_of, found or [row])}
+        if self._is_own_dataset or in_table is None:
+            return list(spellings.values())
+        return [cells | {_CORRECTS: _answer_digest(in_table)} for cells in spellings.values()]
+
+    def score(self, outcome: str, value: Json, answer: Json) -> Score | None:
+        return None if answer is None else score_value(self._scorer, outcome, value, answer)
+
+    def _own_answer(self, row: InputRow, stored: Json) -> Json:
+        in_row = self._labels.read(row)
+        return stored if in_row is None else in_row
+
+    def _choose(self, rows: Sequence[InputRow], own: Json, *, otherwise: Json) -> Json:
+        """If a file has the input twice with different labels, a run keeps the one that it was sent with."""
+        if not rows:
+            return otherwise
+        answers = [answer for answer in map(self._labels.read, rows) if answer is not None]
+        return own if own in answers else next(iter(answers), None)
+
+    def _added_rows(self, key: str, in_table: Json) -> Sequence[InputRow]:
+        """The rows of the recipe's label file that apply to an input for which its table has this answer."""
+        rows = self._in_file.get(key, ())
+        if in_table is None:
+            return sorted(rows, key=lambda row: bool(row.get(_CORRECTS)))
+        return [row for row in rows if row.get(_CORRECTS) == _answer_digest(in_table)]
+
+    def _read(self, file: Path) -> Mapping[str, Sequence[InputRow]]:
+        try:
+            rows = _read_rows(file, file_version(file), self._inputs.columns)
+        except WorkbenchError as error:
+            self.error = f"The labels in {file.name} are not used, because it cannot be read. {error}"
+            logging.getLogger("workbench").warning(self.error)
+            return {}
+        return _index(rows, self.recipe, file)
+
+
+def default_file(recipe_name: str) -> Path:
+    stem = path_for(Recipe.model_construct(name=recipe_name)).stem
+    files = [user_folder() / "datasets" / f"{stem}{suffix}" for suffix in _SUFFIXES]
+    return next(filter(file_version, files), files[0])
+
+
+def stored_grade(rubric: str, value: Json, expected: Json) -> Match | None:
+    grade = stored_grades().get(grade_key(rubric, value, expected))
+    return grade and Match(grade.right, grade.reason)
+
+
+def score_value(
+    scorer: Scorer, outcome: str, value: Json, expected: Json, *, grader: Grader = stored_grade
+) -> Score:
+    """A fallback is not the model's value, so it has nothing right even where it agrees."""
+    return scorer.score(value, expected, has_value=outcome in USABLE, grader=grader)
+
+
+def _answer_digest(answer: Json) -> str:
+    return "label-" + sha256(dump(as_data(answer)).encode(errors="surrogatepass")).hexdigest()[:8]
+
+
+@lru_cache(maxsize=16)
+def _read_rows(file: Path, version: str | None, columns: tuple[str, ...]) -> Sequence[InputRow]:
+    return read_inputs(file, variables=columns) if version else ()
+
+
+def _index(rows: Iterable[InputRow], recipe: Recipe, file: Path | str | None) -> dict[str, list[InputRow]]:
+    """The rows by `input_key`. A dataset names its attachments, which count by their content."""
+    reader, found = InputReader(recipe), defaultdict(list)
+    for row in rows:
+        attached = row
+        if file and recipe.prompt.attachment_columns:
+            with suppress(InputError):  # The file is gone, so no run can be shown to have had this input.
+                attached = attach(recipe, row, files_in(Path(file).parent))
+        found[reader.key(attached)].append(row)
+    return dict(found)
