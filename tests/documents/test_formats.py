@@ -1,0 +1,122 @@
+from datetime import datetime
+from email.message import EmailMessage
+from io import BytesIO
+
+import pytest
+from openpyxl import Workbook
+from PIL import Image
+
+from tests.support.documents import docx, encrypted_pdf, joined_pdf, pdf, picture, text_pdf
+from workbench.documents.formats import media_type_of, read_pages
+from workbench.documents.pages import UnreadableError
+
+
+def pages_of(name, data, encoding=None):
+    return read_pages(data, media_type_of(data, name), encoding)
+
+
+def text_of(name, data, encoding=None):
+    return "\n".join(page.text for page in pages_of(name, data, encoding))
+
+
+def test_a_table_keeps_its_rows_and_columns_though_it_was_drawn_column_by_column():
+    columns = {
+        50: ["Item", "Rent for May", "Refund"],
+        250: ["Debit", "900.00", ""],
+        350: ["Credit", "", "45.10"],
+    }
+    cells = [(x, 50 + 14 * row, text) for x, texts in columns.items() for row, text in enumerate(texts)]
+    header, rent, refund = text_of("statement.pdf", pdf(cells)).splitlines()
+    assert (rent.split("  ")[0], refund.split()) == ("Rent for May", ["Refund", "45.10"])
+    assert rent.index("900.00") == header.index("Debit")
+    assert refund.index("45.10") == header.index("Credit")
+
+
+def test_what_was_typed_into_a_form_stands_beside_its_caption():
+    form = pdf([(50, 50, "Name:"), (50, 80, "Town:")], fields=[(150, 50, "Acme Ltd"), (150, 80, "Ely")])
+    lines = [line.split() for line in text_of("form.pdf", form).splitlines() if line]
+    assert lines == [["Name:", "Acme", "Ltd"], ["Town:", "Ely"]]
+
+
+def test_only_the_scanned_page_of_a_pdf_becomes_a_picture():
+    pages = pages_of("mixed.pdf", joined_pdf(text_pdf("Cover", ""), picture(kind="PDF")))
+    assert [(page.text, page.picture is not None) for page in pages] == [
+        ("Cover", False),
+        ("", False),
+        ("", True),
+    ]
+    darkest, _ = Image.open(BytesIO(pages[2].picture.data)).convert("L").getextrema()
+    assert darkest < 128
+
+
+def test_a_word_file_keeps_its_table_and_its_letterhead():
+    data = docx("Invoice 7", table=[("Item", "Price"), ("Nails_5*", "3.20")], header="Acme Ltd")
+    assert text_of("a.DOCX", data) == (
+        "Acme Ltd\n\nInvoice 7\n\n| Item | Price |\n| --- | --- |\n| Nails_5* | 3.20 |"
+    )
+
+
+def test_a_web_page_loses_its_scripts_and_is_read_in_the_encoding_that_it_states():
+    html = '<meta charset="iso-8859-1"><script>x()</script><style>p{}</style><h1>Café</h1><img src="data:a">'
+    assert text_of("a.html", html.encode("latin-1")) == "# Café"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_is_the_same_however_it_was_saved(encoding):
+    assert text_of("a.csv", "name;sum\r\nZoë;1,5\r\n".encode(encoding)) == "name;sum\nZoë;1,5"
+
+
+def test_text_in_another_encoding_is_read_once_that_is_named():
+    assert text_of("a.txt", "Zoë".encode("cp1252"), "windows-1252") == "Zoë"
+
+
+def test_each_sheet_of_a_workbook_is_a_page():
+    book = Workbook()
+    book.active.append(["Due", datetime.fromisoformat("2026-03-01"), None, 4.5])
+    book.create_sheet("Notes").append(["Paid"])
+    book.save(buffer := BytesIO())
+    texts = [page.text for page in pages_of("a.xlsx", buffer.getvalue())]
+    assert texts == ["# Sheet\n\nDue,2026-03-01,,4.5", "# Notes\n\nPaid"]
+
+
+def test_an_email_brings_its_attached_documents():
+    message = EmailMessage()
+    message["Subject"] = "Rechnung für Mai"
+    message.set_content("Grüße, see the file.", charset="latin-1")
+    message.add_attachment(text_pdf("Total 90"), "application", "octet-stream", filename="may.pdf")
+    message.add_attachment(picture(), "image", "png", filename="receipt.png")
+    body, invoice, receipt = pages_of("a.eml", bytes(message))
+    assert body.text == "Subject: Rechnung für Mai\n\nGrüße, see the file."
+    assert invoice.text == "Attachment may.pdf:\n\nTotal 90"
+    assert receipt.picture.data == picture()
+
+
+def test_a_photograph_is_turned_upright_and_each_frame_of_a_scan_is_a_page():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    [page] = pages_of("photo.jpg", picture(kind="JPEG", exif=exif))
+    assert Image.open(BytesIO(page.picture.data)).size == (200, 300)
+    scan = picture(kind="TIFF", save_all=True, append_images=[Image.new("1", (50, 50))])
+    assert [page.picture.media_type for page in pages_of("scan.tif", scan)] == ["image/jpeg"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        pytest.param("a.pdf", encrypted_pdf, "is encrypted", id="encrypted-pdf"),
+        pytest.param("a.pdf", lambda: text_pdf("Total")[:90], "damaged PDF", id="cut-pdf"),
+        pytest.param("a.pdf", lambda: b"<html>Please log in</html>", "damaged PDF", id="not-a-pdf"),
+        pytest.param("a.pdf", lambda: text_pdf(""), "no text and no picture", id="blank"),
+        pytest.param("a.pdf", lambda: text_pdf(*[""] * 1001), "1,001 pages", id="too-many-pages"),
+        pytest.param("a.docx", lambda: docx("Total")[:200], "damaged Word file", id="cut-docx"),
+        pytest.param("a.docx", lambda: b"\xd0\xcf\x11\xe0" + bytes(99), "is encrypted", id="encrypted-docx"),
+        pytest.param("a.png", lambda: picture()[:200], "damaged image", id="cut-image"),
+        pytest.param("a.txt", lambda: b"", "is empty", id="empty"),
+        pytest.param("a.txt", lambda: "Zoë".encode("cp1252"), "--encoding", id="not-utf-8"),
+        pytest.param("a.txt", lambda: b"a" * 5_000_001, "5 MB of text", id="too-much-text"),
+        pytest.param("a.zip", lambda: b"PK", "Convert it", id="unknown-kind"),
+    ],
+)
+def test_an_unreadable_file_says_why(name, make, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        pages_of(name, make())

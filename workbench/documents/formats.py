@@ -1,0 +1,270 @@
+"""Which kind of document a file is, and the reader of each kind. Libraries are imported when first needed."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, time
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from io import BytesIO, StringIO
+from pathlib import PurePath
+from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import webencodings
+
+from workbench.documents.pages import (
+    MAX_BYTES,
+    MAX_PAGES,
+    MAX_PICTURES,
+    MAX_TEXT_BYTES,
+    Page,
+    Picture,
+    UnreadableError,
+    as_jpeg,
+    check_count,
+)
+
+PDF = "application/pdf"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+HTML, XML, EMAIL, TEXT = "text/html", "application/xml", "message/rfc822", "text/plain"
+SENDABLE_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # What providers take as it is.
+
+_BY_SIGNATURE = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF.{4}WEBP",
+    "image/tiff": rb"II\*\0|MM\0\*",
+    PDF: rb"%PDF-",
+}
+BY_SUFFIX = {
+    ".pdf": PDF,
+    ".docx": DOCX,
+    ".xlsx": XLSX,
+    ".eml": EMAIL,
+    ".xml": XML,
+    **dict.fromkeys((".html", ".htm", ".xhtml"), HTML),
+    **dict.fromkeys((".txt", ".text", ".md", ".markdown", ".csv", ".tsv", ".log"), TEXT),
+    **dict.fromkeys((".jpg", ".jpeg"), "image/jpeg"),
+    **dict.fromkeys((".tif", ".tiff"), "image/tiff"),
+    **{f".{kind}": f"image/{kind}" for kind in ("png", "gif", "webp", "bmp")},
+}
+_MAX_UNZIPPED_BYTES = 100_000_000
+_ENCRYPTED_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # Office wraps an encrypted file in its older container.
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_CAPTION_CHARACTERS = 200  # With no more text than this, a document's content is in its pictures.
+_EMAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_EXIF_ORIENTATION = 0x0112
+
+
+def media_type_of(data: bytes, name: str) -> str | None:
+    """A binary format is known by its first bytes, whatever the file is called. The rest, by the name."""
+    for media_type, signature in _BY_SIGNATURE.items():
+        if re.match(signature, data, re.DOTALL):
+            return media_type
+    return BY_SUFFIX.get(PurePath(name).suffix.lower())
+
+
+def read_pages(data: bytes, media_type: str | None, encoding: str | None = None) -> list[Page]:
+    """Raises `UnreadableError`. `encoding` is for text that does not state its own."""
+    if len(data) > MAX_BYTES:
+        raise UnreadableError(f"is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it.")
+    if media_type is None:
+        raise UnreadableError(
+            "is not a PDF, DOCX, xlsx, HTML, XML, email, CSV, text or image file. Convert it to one of these."
+        )
+    if not data:
+        raise UnreadableError("is empty. Copy it again, or remove it.")
+    if media_type == PDF:
+        from workbench.documents.pdf import pdf_pages
+
+        pages = pdf_pages(data)
+    elif media_type.startswith("image/"):
+        pages = _image_pages(data)
+    elif media_type == DOCX:
+        pages = _word_pages(data)
+    elif media_type == XLSX:
+        pages = _sheet_pages(data)
+    elif media_type == EMAIL:
+        pages = _email_pages(data, encoding)
+    else:
+        pages = [Page(_text(data, media_type, encoding))]
+    check_count(len(pages), MAX_PAGES, "pages")
+    check_count(sum(page.picture is not None for page in pages), MAX_PICTURES, "pictures")
+    if not any(page.text.strip() or page.picture for page in pages):
+        raise UnreadableError("has no text and no picture. Export it again, or remove it.")
+    return pages
+
+
+@contextmanager
+def _damaged(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except Exception:  # noqa: BLE001  On a damaged file, these libraries raise errors of any class.
+        raise UnreadableError(f"is a damaged {kind}. Download or export it again.") from None
+
+
+def _text(data: bytes, media_type: str, encoding: str | None) -> str:
+    if len(data) > MAX_TEXT_BYTES:
+        raise UnreadableError(f"has more than {MAX_TEXT_BYTES // 1_000_000} MB of text. Split it.")
+    if media_type in (HTML, XML):
+        from bs4.dammit import EncodingDetector
+
+        encoding = EncodingDetector.find_declared_encoding(data, is_html=media_type == HTML) or encoding
+    remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
+    try:
+        text: str = webencodings.decode(data, encoding or "utf-8", errors="strict")[0]
+    except (UnicodeError, LookupError):
+        raise UnreadableError(f"is not {encoding or 'UTF-8'} text. {remedy}") from None
+    if "\0" in text:
+        raise UnreadableError(f"is not {encoding or 'UTF-8'} text. {remedy}")
+    text = re.sub(r"\r\n?", "\n", text)
+    return _markdown(text) if media_type == HTML else text.strip("\n")
+
+
+def _markdown(html: str) -> str:
+    """Markdown keeps a page's headings, lists and tables, in far fewer tokens than its tags."""
+    from markdownify import markdownify
+
+    try:
+        text = markdownify(
+            html,
+            heading_style="ATX",
+            strip=["img", "b", "strong", "i", "em"],
+            escape_asterisks=False,
+            escape_underscores=False,
+            table_infer_header=True,
+        )
+    except RecursionError:
+        raise UnreadableError(
+            "has tags that are nested too deeply. Print it to a PDF, and use that."
+        ) from None
+    return re.sub(r"\n\s*\n", "\n\n", text).strip()
+
+
+def _image_pages(data: bytes) -> list[Page]:
+    from PIL import Image, ImageOps, ImageSequence
+
+    with _damaged("image"), Image.open(BytesIO(data)) as image:
+        media_type = image.get_format_mimetype()
+        if media_type == "image/tiff":  # A scanner puts each page in a frame.
+            check_count(getattr(image, "n_frames", 1), MAX_PICTURES, "scanned pages")
+            return [Page(picture=as_jpeg(frame)) for frame in ImageSequence.Iterator(image)]
+        image.load()
+        if media_type in SENDABLE_IMAGES and image.getexif().get(_EXIF_ORIENTATION, 1) == 1:
+            return [Page(picture=Picture(media_type, data))]
+        return [Page(picture=as_jpeg(ImageOps.exif_transpose(image)))]  # Models do not read the camera's tag.
+
+
+def _office_archive(data: bytes) -> ZipFile:
+    if data.startswith(_ENCRYPTED_OFFICE_FILE):
+        raise UnreadableError("is encrypted, or in Office's older format. Save a copy without a password.")
+    archive = ZipFile(BytesIO(data))
+    if sum(member.file_size for member in archive.infolist()) > _MAX_UNZIPPED_BYTES:
+        raise UnreadableError(f"unpacks to more than {_MAX_UNZIPPED_BYTES // 1_000_000} MB. Split it.")
+    return archive
+
+
+def _word_pages(data: bytes) -> list[Page]:
+    import mammoth
+
+    pictures: list[bytes] = []
+
+    def keep_picture(image: Any) -> list[object]:
+        if image.content_type in BY_SUFFIX.values():
+            with image.open() as file:
+                pictures.append(file.read())
+        return []
+
+    with _damaged("Word file"), _office_archive(data) as archive:
+        body = _markdown(mammoth.convert_to_html(BytesIO(data), convert_image=keep_picture).value)
+        # mammoth leaves out headers and footers, where a letterhead has the sender's name and address.
+        parts = [*_margin_lines(archive, "header"), body, *_margin_lines(archive, "footer")]
+    pages = [Page("\n\n".join(filter(None, parts)))]
+    if len(body) <= _CAPTION_CHARACTERS:
+        pages += [page for picture in pictures for page in _image_pages(picture)]
+    return pages
+
+
+def _margin_lines(archive: ZipFile, part: str) -> list[str]:
+    names = sorted(name for name in archive.namelist() if re.fullmatch(rf"word/{part}\d*\.xml", name))
+    lines = [
+        "".join(
+            run.text or " " for run in paragraph.iter() if run.tag in (f"{_WORD}t", f"{_WORD}tab")
+        ).strip()
+        for name in names
+        for paragraph in ElementTree.fromstring(archive.read(name)).iter(f"{_WORD}p")
+    ]
+    return list(dict.fromkeys(lines))  # The first page and the even pages often repeat the others' lines.
+
+
+def _sheet_pages(data: bytes) -> list[Page]:
+    from openpyxl import load_workbook
+
+    pages = []
+    with _damaged("workbook"), _office_archive(data):
+        for sheet in load_workbook(BytesIO(data), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # The stated size may be a million rows.
+            rows = (row for row in sheet.iter_rows(values_only=True) if any(cell is not None for cell in row))
+            csv.writer(table := StringIO(), lineterminator="\n").writerows(
+                map(_shown_cell, row) for row in rows
+            )
+            if table.getvalue():
+                pages.append(Page(f"# {sheet.title}\n\n{table.getvalue().strip()}"))
+    return pages
+
+
+def _shown_cell(cell: object) -> object:
+    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell
+
+
+def _email_pages(data: bytes, encoding: str | None) -> list[Page]:
+    """The message, then each attached document. An invoice is seldom in the body itself."""
+    with _damaged("email"):
+        message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=policy.default)
+        lines = [f"{header}: {message[header]}" for header in _EMAIL_HEADERS if message[header]]
+        if (body := message.get_body(("html", "plain"))) is not None:
+            media_type = HTML if body.get_content_type() == HTML else TEXT
+            lines += ["", _text(_payload(body), media_type, body.get_content_charset(encoding))]
+        pages = [Page("\n".join(lines).strip())]
+        for part in _attached_parts(message):
+            pages += _attached_pages(part, encoding)
+    return pages
+
+
+def _attached_parts(message: Any) -> Iterator[EmailMessage]:
+    """A picture that the body shows, such as a logo, is not attached."""
+    for part in message.iter_parts():
+        is_in_body = part["Content-ID"] and part.get_content_maintype() == "image"
+        if part.get_content_maintype() == "multipart":
+            yield from _attached_parts(part)
+        elif (
+            part.is_attachment()
+            or part.get_content_type() == EMAIL
+            or (part.get_filename() and not is_in_body)
+        ):
+            yield part
+
+
+def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
+    name, data = part.get_filename() or "without a name", _payload(part)
+    media_type = EMAIL if part.get_content_type() == EMAIL else media_type_of(data, name)
+    if media_type is None:  # Such as a signature or an invitation.
+        return [Page(f"Attachment {name}: not a document.")]
+    try:
+        first, *others = read_pages(data, media_type, part.get_content_charset(encoding))
+    except UnreadableError as error:
+        raise UnreadableError(f"has the attachment {name}, which {error}") from None
+    return [Page(f"Attachment {name}:\n\n{first.text}".strip(), first.picture), *others]
+
+
+def _payload(part: Any) -> bytes:
+    if part.get_content_type() == EMAIL:
+        return bytes(part.get_content().as_bytes())
+    return bytes(part.get_payload(decode=True) or b"")

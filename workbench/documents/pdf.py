@@ -1,0 +1,186 @@
+"""A PDF's pages, with the text laid out in the rows and columns in which it is printed."""
+
+import math
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from ctypes import POINTER, cast, create_string_buffer
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from workbench.documents.pages import (
+    MAX_PAGES,
+    MAX_PICTURES,
+    PICTURE_PIXELS,
+    Page,
+    Picture,
+    UnreadableError,
+    as_jpeg,
+    check_count,
+)
+
+_PDFIUM = threading.RLock()  # PDFium is not thread-safe, even across documents.
+_MAX_COLUMNS = 200
+_STAMP_CHARACTERS = 200  # A scanner's or a court's stamp is text, on a page that is otherwise a picture.
+_UNMAPPED = re.compile("[\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # From a font without a Unicode map.
+
+
+@dataclass(frozen=True, slots=True)
+class _Phrase:
+    """Words that follow each other on a line. In points, turned so that the text runs from left to right."""
+
+    text: str
+    left: float
+    right: float
+    middle: float  # Grows down the page.
+    height: float
+
+
+def pdf_pages(data: bytes) -> list[Page]:
+    with open_pdf(data) as document:
+        check_count(len(document), MAX_PAGES, "pages")
+        texts, scanned = [], []
+        for number in range(len(document)):
+            with closing(document[number]) as page:
+                texts.append(_text_of(page))
+                if _needs_picture(page, texts[-1]):
+                    scanned.append(number)
+            if len(scanned) > MAX_PICTURES:
+                raise UnreadableError(f"has more than {MAX_PICTURES} scanned pages. Split it.")
+        return [
+            Page(_UNMAPPED.sub("", text), page_picture(document, number)) if number in scanned else Page(text)
+            for number, text in enumerate(texts)
+        ]
+
+
+@contextmanager
+def open_pdf(data: bytes) -> Iterator[pdfium.PdfDocument]:
+    try:
+        with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
+            document.init_forms()  # Or a form's filled-in values are not drawn.
+            yield document
+    except pdfium.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise UnreadableError("is encrypted. Save a copy without the password.") from None
+        raise UnreadableError("is a damaged PDF. Download or export it again.") from None
+
+
+def page_picture(document: pdfium.PdfDocument, number: int) -> Picture:
+    with closing(document[number]) as page:
+        return as_jpeg(page.render(scale=PICTURE_PIXELS / max(page.get_size())).to_pil())
+
+
+def _needs_picture(page: pdfium.PdfPage, text: str) -> bool:
+    characters = len("".join(text.split()))
+    if not characters:
+        return bool(raw.FPDFPage_CountObjects(page))  # Else the page is blank.
+    if len(_UNMAPPED.findall(text)) > characters / 4:
+        return True
+    if characters > _STAMP_CHARACTERS:
+        return False
+    bounds = [image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
+    return bool(covered > math.prod(page.get_size()) / 4)
+
+
+def _text_of(page: pdfium.PdfPage) -> str:
+    """Text that is printed sideways follows the rest, as a block of its own."""
+    with closing(page.get_textpage()) as characters:
+        by_direction = _phrases(characters)
+    if filled := list(_form_values(page)):
+        by_direction[0] += filled
+    blocks = sorted(by_direction.values(), key=len, reverse=True)
+    return "\n\n".join(map(_laid_out, blocks))
+
+
+def _phrases(characters: pdfium.PdfTextPage) -> dict[int, list[_Phrase]]:
+    """By direction, in quarter turns. PDFium's own order keeps a phrase whole where two overlap."""
+    text = "".join(chr(raw.FPDFText_GetUnicode(characters, at)) for at in range(characters.count_chars()))
+    found: dict[int, list[_Phrase]] = defaultdict(list)
+    for word in re.finditer(r"[^\s\0\x02\ufffe]+[\x02\ufffe]?", text):
+        turns = round(raw.FPDFText_GetCharAngle(characters, word.start()) / (math.pi / 2)) % 4
+        boxes = [characters.get_charbox(at, loose=True) for at in (word.start(), word.end() - 1)]
+        new, phrases = _placed(_whole_characters(word[0]), boxes, turns), found[turns]
+        if phrases and _continues(last := phrases[-1], new):
+            left, right = min(last.left, new.left), max(last.right, new.right)
+            phrases[-1] = replace(last, text=f"{last.text} {new.text}", left=left, right=right)
+        else:
+            phrases.append(new)
+    return found
+
+
+def _whole_characters(word: str) -> str:
+    """PDFium gives UTF-16 units, and marks a hyphen that ends a line."""
+    joined = word.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return re.sub("[\x02\ufffe]", "-", joined)
+
+
+def _placed(text: str, boxes: list[tuple[float, float, float, float]], turns: int) -> _Phrase:
+    corners = [corner for left, bottom, right, top in boxes for corner in ((left, -bottom), (right, -top))]
+    for _ in range(turns):
+        corners = [(y, -x) for x, y in corners]
+    across, down = zip(*corners, strict=True)
+    middle, height = (min(down) + max(down)) / 2, max(max(down) - min(down), 1.0)
+    return _Phrase(text, min(across), max(across), middle, height)
+
+
+def _continues(phrase: _Phrase, word: _Phrase) -> bool:
+    gap = max(word.left - phrase.right, phrase.left - word.right)  # The second is for right-to-left scripts.
+    return _on_one_line(phrase, word) and abs(gap) < 0.7 * phrase.height
+
+
+def _on_one_line(first: _Phrase, second: _Phrase) -> bool:
+    return abs(first.middle - second.middle) < 0.45 * min(first.height, second.height)
+
+
+def _form_values(page: pdfium.PdfPage) -> Iterator[_Phrase]:
+    """What was typed or ticked in a form. It is not part of the page's text."""
+    if page.formenv is None:
+        return
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        field, box = raw.FPDFPage_GetAnnot(page, number), raw.FS_RECTF()
+        raw.FPDFAnnot_GetRect(field, box)
+        if value := _form_value(page.formenv, field):
+            yield _placed(value, [(box.left, box.bottom, box.right, box.top)], turns=0)
+        raw.FPDFPage_CloseAnnot(field)
+
+
+def _form_value(form: pdfium.PdfFormEnv, field: Any) -> str:
+    kind = raw.FPDFAnnot_GetFormFieldType(form, field)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        return "[x]" if raw.FPDFAnnot_IsChecked(form, field) else "[ ]"
+    size = raw.FPDFAnnot_GetFormFieldValue(form, field, None, 0)
+    buffer = create_string_buffer(size)
+    raw.FPDFAnnot_GetFormFieldValue(form, field, cast(buffer, POINTER(raw.FPDF_WCHAR)), size)
+    return " ".join(buffer.raw.decode("utf-16-le", "replace").rstrip("\0").split())
+
+
+def _laid_out(phrases: list[_Phrase]) -> str:
+    """Each phrase starts in the column where it is printed, so an empty cell of a table stays empty."""
+    margin = min(each.left for each in phrases)
+    width = max(each.right for each in phrases) - margin
+    usual_character = median((each.right - each.left) / len(each.text) for each in phrases)
+    column_width = max(0.9 * usual_character, width / _MAX_COLUMNS, 1.0)
+    rows: list[list[_Phrase]] = []
+    for phrase in sorted(phrases, key=lambda each: each.middle):
+        if rows and _on_one_line(rows[-1][0], phrase):
+            rows[-1].append(phrase)
+        else:
+            rows.append([phrase])
+    lines = []
+    for above, row in zip([rows[0], *rows], rows, strict=False):
+        if row[0].middle - above[0].middle > 2 * row[0].height:
+            lines.append("")
+        line = ""
+        for phrase in sorted(row, key=lambda each: each.left):
+            if line:
+                line += "  "
+            line = line.ljust(round((phrase.left - margin) / column_width)) + phrase.text
+        lines.append(line)
+    return "\n".join(lines)
