@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from workbench.core.messages import EndpointError, Event
 from workbench.core.values import Json, dump, walk
 
-Report: TypeAlias = Callable[[Event | None], None]
+OnProgress: TypeAlias = Callable[[Event | None], None]
 
 MAX_BYTES = 4_000_000_000  # About two billion parameters. Loaded as 32-bit floats, they need twice this.
 
@@ -58,7 +58,7 @@ def check_config(repo: str, config: Json) -> None:
             )
 
 
-def download(repo: str, report: Report) -> Path:
+def download(repo: str, report: OnProgress) -> Path:
     """Return the model's folder in the cache. An earlier download is used if the Hub is unreachable."""
     import httpx2
     from huggingface_hub import errors, hf_hub_download, model_info, try_to_load_from_cache

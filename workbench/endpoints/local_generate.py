@@ -9,7 +9,7 @@ import transformers
 
 from workbench.core.messages import EndpointError, Event, Reply
 from workbench.core.values import shorten
-from workbench.endpoints.hub import Report, download
+from workbench.endpoints.hub import OnProgress, download
 
 # Only these generation settings are kept, because others can make transformers download code.
 _SAFE_SETTINGS = ("eos_token_id", "do_sample", "temperature", "top_k", "top_p", "repetition_penalty")
@@ -17,7 +17,7 @@ _SAFE_SETTINGS = ("eos_token_id", "do_sample", "temperature", "top_k", "top_p", 
 _loaded: dict[str, tuple[Any, Any]] = {}  # The last model used, with its tokenizer.
 
 
-def generate(name: str, body: Mapping[str, Any], report: Report) -> Reply:
+def generate(name: str, body: Mapping[str, Any], report: OnProgress) -> Reply:
     try:
         return _generate(name, *_load(body["model"], report), body, report)
     except EndpointError:
@@ -30,7 +30,7 @@ def generate(name: str, body: Mapping[str, Any], report: Report) -> Reply:
         ) from error
 
 
-def _load(repo: str, report: Report) -> tuple[Any, Any]:
+def _load(repo: str, report: OnProgress) -> tuple[Any, Any]:
     if repo not in _loaded:
         _loaded.clear()
         folder = download(repo, report)
@@ -50,7 +50,7 @@ def _load(repo: str, report: Report) -> tuple[Any, Any]:
     return _loaded[repo]
 
 
-def _generate(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], report: Report) -> Reply:
+def _generate(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], report: OnProgress) -> Reply:
     class Streamer(transformers.TextStreamer):  # type: ignore[misc]
         def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
             report(Event(kind="text", text=text) if text else None)

@@ -20,7 +20,7 @@ _MODEL_MISTAKES = {
 
 
 @dataclass(slots=True)
-class Call:
+class PartialCall:
     """A tool call whose arguments may still be arriving."""
 
     id: str = ""
@@ -35,7 +35,7 @@ class ReplyBuilder:
 
     on_event: OnEvent | None = None
     answer_tool: str = ANSWER_TOOL
-    calls: dict[Hashable, Call] = field(default_factory=dict)
+    calls: dict[Hashable, PartialCall] = field(default_factory=dict)
     finished: bool = False
     finish_reason: str | None = None
     model: str | None = None
@@ -81,13 +81,13 @@ class ReplyBuilder:
             if stated := pick(data, str, name):
                 self.tier[name] = stated
 
-    def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: Json) -> Call:
+    def add_call(self, key: Hashable, *, id: str | None, name: str | None, arguments: Json) -> PartialCall:
         """Start the tool call identified by `key`, or add more arguments to it."""
         emit = self.on_event or ignore
         arguments = arguments if isinstance(arguments, str | None) else dump(arguments)  # Already parsed.
         if not self.calls and self._content:
             emit(Event(kind="restart"))  # The text shown so far only introduced the call.
-        call = self.calls.setdefault(key, Call())
+        call = self.calls.setdefault(key, PartialCall())
         if self.on_event and len(self.calls) > MAX_CALLS:
             raise _too_large(f"{MAX_CALLS} tool calls")
         call.id = id or call.id or f"call_{uuid4().hex[:24]}"

@@ -107,7 +107,8 @@ class AttemptLoop:
         request = ask.request
         while True:
             self._check_budgets()
-            if sum(bool(exchange.lookup_results) for exchange in self._exchanges()) >= MAX_ROUNDS:
+            rounds = [exchange for exchange in self._exchanges() if exchange.lookup_results]
+            if len(rounds) >= MAX_ROUNDS:
                 request = replace(request, tools=())
             reply = await self._send(model, request)
             if not (reply.lookups and request.tools):

@@ -19,18 +19,18 @@ from workbench.schema.index import Outline
 from workbench.scoring.expected import LabelReader, is_blank
 from workbench.scoring.label_checks import LabelChecker, LabelError, misspelt_label_columns
 
-Row: TypeAlias = Mapping[str, Json]
+InputRow: TypeAlias = Mapping[str, Json]
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\{ ?(\w+) ?\}(?!\})")
 
 
-def stand_in_row(recipe: Recipe) -> Row:
+def stand_in_row(recipe: Recipe) -> InputRow:
     """An input to lint with, for a recipe that has no example inputs."""
     names = [name for name in variables(recipe) if not _is_typo_of(name, "input")]
     return dict.fromkeys(names or ["input"], "text")
 
 
-def unsent_or_misspelt(recipe: Recipe, rows: Sequence[Row]) -> Iterator[Finding]:
+def unsent_or_misspelt(recipe: Recipe, rows: Sequence[InputRow]) -> Iterator[Finding]:
     """Columns that the prompt was meant to use and does not."""
     templates = dict(_templates(recipe))
     used = {name for source in templates.values() for name in read_template(source).variables}
@@ -82,7 +82,7 @@ def _is_typo_of(name: str, column: str) -> bool:
     return len(column) > 3 and not is_numbered and OSA.distance(name.casefold(), column.casefold()) <= 1
 
 
-def unfillable(recipe: Recipe, row: Row) -> Iterator[Finding]:
+def unfillable(recipe: Recipe, row: InputRow) -> Iterator[Finding]:
     """Why the prompt cannot be built from this row. Every route is checked, not only the row's own."""
     for route in (None, *recipe.routes):
         prompt = sections(recipe, route)
@@ -107,7 +107,7 @@ def unfillable(recipe: Recipe, row: Row) -> Iterator[Finding]:
 
 
 def labels(
-    recipes: Sequence[Recipe], rows: Sequence[Row], answers: Iterable[Json] | None = None
+    recipes: Sequence[Recipe], rows: Sequence[InputRow], answers: Iterable[Json] | None = None
 ) -> Iterator[Finding]:
     """Misspelt label columns, and labels that no reply could match. `answers` saves reading them again."""
     columns, schemas = columns_of(rows), [recipe.json_schema for recipe in recipes]
@@ -139,7 +139,7 @@ def _nothing_fills(name: str) -> str:
     return f"Nothing in the input fills {{{{ {name} }}}}."
 
 
-def columns_of(rows: Sequence[Row]) -> dict[str, None]:
+def columns_of(rows: Sequence[InputRow]) -> dict[str, None]:
     """The names of all columns, in order."""
     return dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header)
 

@@ -21,9 +21,13 @@ from workbench.schema.references import subschemas
 from workbench.schema.source.constraints import (
     Options,
     constrained,
+    is_set,
+    keys_of,
+    note_validators,
     options_of_call,
     options_of_default,
     options_of_metadata,
+    settings_of,
 )
 from workbench.schema.source.module import (
     Module,
@@ -36,14 +40,45 @@ from workbench.schema.source.module import (
     name_of,
     text_of,
 )
-from workbench.schema.source.plain_types import PLAIN
-from workbench.schema.source.settings import is_set, keys_of, note_validators, settings_of
 
 MAX_SOURCE = 100_000
 
 _ENUMS = {"Enum", "StrEnum", "IntEnum"}
 _BASES = {"BaseModel", "RootModel", "TypedDict"}
 _WRAPPERS = ("Required", "NotRequired", "ReadOnly", "Final")
+
+_FORMATS = {
+    "date": "date",
+    "timedelta": "duration",
+    "UUID": "uuid",
+    "EmailStr": "email",
+    "AnyUrl": "uri",
+    "datetime": "iso-date-time",
+    "time": "iso-time",
+    "AwareDatetime": "date-time",
+}
+_SIGNS = {
+    "Positive": "exclusiveMinimum",
+    "NonNegative": "minimum",
+    "Negative": "exclusiveMaximum",
+    "NonPositive": "maximum",
+}
+# A set is not `uniqueItems`: Pydantic accepts a list with repeats, and drops them.
+_LISTS = ("list", "List", "Sequence", "conlist", "tuple", "Tuple", "set", "Set", "frozenset", "conset")
+
+PLAIN: dict[str, Schema] = {
+    **{name: {"type": "string", "format": form} for name, form in _FORMATS.items()},
+    **{name: {"type": "string"} for name in ("str", "StrictStr", "constr")},
+    **{name: {"type": "integer"} for name in ("int", "StrictInt", "conint")},
+    **{name: {"type": "number"} for name in ("float", "StrictFloat", "confloat", "Decimal", "condecimal")},
+    **{name: {"type": "boolean"} for name in ("bool", "StrictBool")},
+    **{name: {"type": "array"} for name in _LISTS},
+    **{name: {"type": "object"} for name in ("dict", "Dict", "Mapping")},
+    **{f"{sign}Int": {"type": "integer", keyword: 0} for sign, keyword in _SIGNS.items()},
+    **{f"{sign}Float": {"type": "number", keyword: 0} for sign, keyword in _SIGNS.items()},
+    "HttpUrl": {"type": "string", "format": "uri", "pattern": "^[Hh][Tt][Tt][Pp][Ss]?://"},
+    "Any": {},
+}
 
 
 def schema_from_source(source: str) -> Schema:
