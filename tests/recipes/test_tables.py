@@ -222,3 +222,7 @@ def test_columns_get_their_roles_by_name(row, roles):
 
 def test_the_recipe_holds_no_input(tickets):
     assert "charged twice" not in from_table(tickets).recipe.to_yaml()
+
+
+def test_a_cell_that_turns_a_column_of_numbers_into_text_is_named():
+    assert "because '#DIV/0!' is not a number" in one_column("n", [*"1234", "#DIV/0!"]).notes[-1]

@@ -46,6 +46,12 @@ def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[
     as_text = {cell: json.dumps(cell) for cell in cells if _JSON_NUMBER.fullmatch(cell.strip())}
     amounts = _amounts(cells, ".") or _amounts(cells, ",")
     if not amounts:
+        words = [cell for cell in cells if cell not in as_text and any(map(str.isalpha, cell))]
+        if words and 4 * len(words) <= sum(cell in as_text for cell in cells):
+            notes.append(
+                f"{column} is kept as text, because {shorten(words[0])!r} is not a number. "
+                "If it holds numbers, correct or empty such cells."
+            )
         return as_text
     if unclear := _unclear_number(column, cells, amounts):
         number = f"{amounts[unclear].number.normalize():f}"
@@ -166,7 +172,7 @@ def _is_category(name: str, labels: Counter[str], examples: Sequence[Example]) -
 def _misspellings(labels: Counter[str]) -> list[str]:
     """Each label that is a slip of the hand away from one that is at least three times as common."""
     found = []
-    commonest_first = [(label, fold(label), uses) for label, uses in labels.most_common()]
+    commonest_first = [(label, fold(normalize_text(label)), uses) for label, uses in labels.most_common()]
     for rare, rare_key, rare_uses in commonest_first:
         slips = min(len(rare_key) // 4, 2)
         for common, common_key, common_uses in commonest_first:
