@@ -1,4 +1,5 @@
 import json
+from hashlib import sha256
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -6,6 +7,8 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.server import Fail
+from workbench import evaluate
+from workbench.errors import InputError
 
 ROWS = [{"id": number, "input": f"q{number}", "expected": {"city": "Ely"}} for number in range(100)]
 
@@ -71,9 +74,11 @@ def test_a_corrected_label_is_not_a_drop_and_other_inputs_are_no_baseline(gate):
         ).status
         == 0
     )
-    gate((), "--save", "base.json", "--limit", 1)
-    ended = gate((), "--baseline", "base.json", rows=ROWS[1:])
+    gate((), "--save", "few.json", "--limit", 5)
+    ended = gate((), "--baseline", "few.json", rows=ROWS[5:])
     assert (ended.status, "none of these inputs" in ended.err) == (1, True)
+    ended = gate((), "--baseline", "few.json")
+    assert (ended.status, "only 5 inputs can be compared" in ended.err) == (1, True)
 
 
 def test_junit_has_a_case_for_each_input_and_for_the_gate(gate):
@@ -95,10 +100,18 @@ def test_junit_has_a_case_for_each_input_and_for_the_gate(gate):
         (("--baseline", "gone.json"), "Cannot read the baseline"),
         (("--baseline", "d.jsonl"), "not a saved report"),
         (("--save", "d.jsonl"), "would replace a file"),
+        (("--save", "notes.txt"), "is not a baseline"),
+        (("--junit", "notes.txt"), "is not a JUnit file"),
+        (("--html", "notes.txt"), "is not an exported report"),
+        (("--junit", "notes.txt/out.xml"), "Cannot write"),
+        (("--fail-under", "high"), "cannot be read"),
+        (("--fail-under", "cty:90"), "Did you mean 'city'"),
+        (("--fail-under", "day=tomorow:90"), "Did you mean 'tomorrow'"),
     ],
 )
 def test_a_bad_flag_costs_no_request(write, server, flags, words):
     dataset = write("d.jsonl", ROWS)
+    write("notes.txt", "Keep this.")
     ended = workbench(
         "evaluate", "weather.yaml", "--inputs", dataset, "--model", "m", "--base-url", server.url, *flags
     )
@@ -129,3 +142,140 @@ def test_no_gate_passes_on_a_constraint_that_was_not_applied(write, server, is_s
         ended = workbench(*command, *flags)
         assert (ended.status, "Passed" in ended.err) == (1, False)
         assert "no gate passes while part of the schema is not checked" in ended.err
+
+
+def labelled(labels, field="city"):
+    return [{"input": f"q{number}", "expected": {field: label}} for number, label in enumerate(labels)]
+
+
+def scored(rows, answers, recipe="weather.yaml", **options):
+    field = next(iter(rows[0]["expected"]))
+    pairs = zip(rows, answers, strict=True)
+    replies = [{"input": row["input"], "text": json.dumps({field: answer})} for row, answer in pairs]
+    return evaluate(recipe, rows, replies=replies, progress=False, **options)
+
+
+def test_a_threshold_can_name_a_field_or_a_label(write):
+    rows = labelled(["today"] * 16 + ["tomorrow"] * 4, "day")
+    report = scored(rows, ["today"] * 18 + ["tomorrow"] * 2)
+    report.require(fail_under=[90, "day:90", "$.day=today:100", "day=tomorrow:50%"])
+    with pytest.raises(AssertionError, match=r"recall of day=tomorrow is 50.0% over 4 inputs, under 60%"):
+        report.require(fail_under=[90, "day=tomorrow:60"])
+    with pytest.raises(AssertionError, match=r"precision of day=today is 88.9%"):
+        report.require(fail_under="day=today:90", measure="precision")
+    with pytest.raises(AssertionError, match="no right answer has day=never"):
+        report.require(fail_under="day=never:10")
+
+
+@pytest.mark.parametrize(("rare", "passes"), [(4, True), (5, False)])
+def test_a_label_that_is_no_longer_ever_right_fails_the_baseline(write, rare, passes):
+    labels = ["Hull"] * rare + ["Ely"] * 300
+    scored(labelled(labels), labels[:-6] + ["York"] * 6).save("base.json")
+    report = scored(labelled(labels), ["Ely"] * len(labels))
+    if passes:
+        report.require(baseline="base.json")
+    else:
+        with pytest.raises(AssertionError, match="city=Hull, which was right on 5"):
+            report.require(baseline="base.json")
+
+
+def test_a_baseline_follows_the_input_and_not_its_id_or_other_columns(write):
+    labels = [f"Town {number}" for number in range(40)]
+    scored([row | {"id": id} for id, row in enumerate(labelled(labels))], labels).save("base.json")
+    moved = [row | {"id": id + 1, "note": "checked"} for id, row in enumerate(labelled(labels))]
+    scored(moved, labels).require(baseline="base.json")
+    with pytest.raises(AssertionError, match="20 inputs broke"):
+        scored(moved, labels[:20] + ["York"] * 20).require(baseline="base.json")
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_baseline_of_format_1_is_used_only_while_its_rows_are_the_same(write, has_ids):
+    labels = [f"Town {number}" for number in range(10)]
+    rows = [row | ({"id": id} if has_ids else {}) for id, row in enumerate(labelled(labels))]
+    hashes = [sha256(json.dumps({"input": row["input"]}).encode()).hexdigest()[:16] for row in rows]
+    keys = list(map(str, range(10))) if has_ids else hashes
+    results = [
+        {"key": key, "outcome": "valid", "value": row["expected"]}
+        for key, row in zip(keys, rows, strict=True)
+    ]
+    write(
+        "old.json", json.dumps({"format": 1, "variants": [{"variant": "w", "right": 1, "results": results}]})
+    )
+    scored(rows, labels).require(baseline="old.json")
+    changed = [row | ({"id": (row["id"] + 1) % 10} if has_ids else {"note": "x"}) for row in rows]
+    with pytest.raises(AssertionError, match=r"from an earlier release.*Make a new one"):
+        scored(changed, labels).require(baseline="old.json")
+
+
+def test_a_baseline_holds_its_grades_for_a_fresh_machine(write, server, monkeypatch, tmp_path):
+    def grade(request):
+        return json.dumps({"reason": "So.", "right": "near" in request["messages"][-1]["content"]})
+
+    server.default = grade
+    recipe = write("graded.yaml", "schema: {properties: {city: {}}}\nscoring: {city: {rubric: Same place.}}")
+    rows, grader = labelled(f"Town {number}" for number in range(20)), {"grader": "g", "base_url": server.url}
+    half_right = ["near"] * 10 + ["far"] * 10
+    scored(rows, half_right, recipe, **grader).save("base.json")
+    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / "new machine"))
+    with pytest.raises(AssertionError, match="10 inputs broke"):
+        scored(rows, ["away"] * 20, recipe, **grader).require(baseline="base.json")
+
+
+@pytest.fixture
+def send(write, server):
+    server.default = '{"city": "Ely"}'
+    dataset = write("d.jsonl", ROWS[:10])
+    command = ("evaluate", "weather.yaml", "--inputs", dataset, "--model", "m", "--base-url", server.url)
+    return lambda *flags: workbench(*command, "--concurrency", 1, *flags)
+
+
+def test_a_gate_and_a_baseline_rest_only_on_runs_sent_for_them(send, server):
+    send()
+    reused = evaluate("weather.yaml", "d.jsonl", model="m", base_url=server.url, progress=False)
+    with pytest.raises(AssertionError, match="fresh=True"):
+        reused.require(fail_under=90)
+    with pytest.raises(InputError, match="fresh=True"):
+        reused.save("base.json")
+    server.default = '{"city": "York"}'
+    assert "nothing to resume" in send("--fail-under", 90, "--resume").err
+    assert (send("--fail-under", 90).status, len(server.requests)) == (1, 20)
+
+
+def test_resume_sends_only_the_rest_of_a_stopped_gate(send, server):
+    send()
+    server.say(*['{"city": "York"}'] * 4, Fail(401, "No key."))
+    assert send("--fail-under", 60).status == 1
+    before = len(server.requests)
+    ended = send("--fail-under", 60, "--resume", "--json")
+    assert (ended.status, ended.lines[0]["right"], len(server.requests) - before) == (0, 0.6, 6)
+
+
+def test_only_a_complete_run_replaces_a_baseline(send, server):
+    send("--save", "base.json")
+    saved = Path("base.json").read_text()
+    assert send("--limit", 5, "--baseline", "base.json", "--save", "base.json").status == 2
+    server.say(Fail(401, "No key."))
+    ended = send("--save", "base.json", "--junit", "out.xml")
+    assert (ended.status, "was not written" in ended.err, Path("base.json").read_text()) == (2, True, saved)
+    assert ElementTree.parse("out.xml").getroot().get("errors") != "0"
+
+
+@pytest.mark.parametrize("flags", [(), ("--fail-under", 80)])
+def test_junit_has_no_failure_where_the_command_succeeds(gate, flags):
+    assert gate(range(10), "--junit", "out.xml", *flags).status == 0
+    counts = ElementTree.parse("out.xml").getroot().attrib
+    assert (counts["failures"], counts["errors"], counts["skipped"]) == ("0", "0", "10")
+
+
+def test_a_page_replaces_an_earlier_one(gate):
+    for wrong in (range(10), range(25)):
+        assert gate(wrong, "--html", "out/report.html").status == 0
+    assert "75" in Path("out/report.html").read_text()
+
+
+def test_a_reply_follows_its_input_where_its_id_is_that_of_another(write):
+    rows = [row | {"id": id} for id, row in enumerate(labelled(["Ely", "Hull"]))]
+    log = [{"id": 1 - row["id"], "input": row["input"], "text": json.dumps(row["expected"])} for row in rows]
+    report = evaluate("weather.yaml", rows, replies=log)
+    assert (report.variants[0].right, "Matched by input" in str(report)) == (1, True)
+    assert "Matched by id, although" in str(evaluate("weather.yaml", rows, replies=[log[0] | {"input": "?"}]))

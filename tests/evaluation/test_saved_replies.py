@@ -2,8 +2,10 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel
 
 from workbench import Recipe, WorkbenchError, evaluate
 
@@ -162,3 +164,27 @@ def test_a_row_may_bring_its_own_schema():
     report = evaluate(Recipe(), rows, replies=[{"id": id, "text": '{"day": "today"}'} for id in (1, 2)])
     assert [each.outcome for each in report.variants[0].results] == ["failed", "valid"]
     assert "has no schema" in str(report)
+
+
+def test_a_rows_own_schema_decides_how_it_is_scored():
+    schema = {"properties": {"unit": {"enum": ["mW", "MW"]}}}
+    rows = [{"id": 1, "schema": schema, "expected": {"unit": "MW"}}]
+    assert evaluate(Recipe(), rows, replies=[{"id": 1, "text": '{"unit": "mW"}'}]).variants[0].right == 0
+
+
+class Ticket(BaseModel):
+    urgent: bool = False
+    country: str | None = "US"
+    tags: set[str] = set()
+    team: Annotated[str, AfterValidator(lambda team: "billing" if team == "bill" else team)] = "other"
+
+
+@pytest.mark.parametrize("is_sent", [False, True], ids=["saved", "sent"])
+def test_a_class_is_scored_on_what_the_application_gets(server, is_sent):
+    labels = [{"urgent": False, "team": "billing"}, {"country": None, "team": "billing"}]
+    rows = [{"input": f"q{n}", "expected": label | {"tags": ["a", "b"]}} for n, label in enumerate(labels)]
+    server.default = '{"tags": ["b", "a"], "team": "bill"}'
+    replies = [{"input": row["input"], "text": server.default} for row in rows]
+    source = {"model": "m", "base_url": server.url} if is_sent else {"replies": replies}
+    [variant] = evaluate(Recipe(), rows, schema=Ticket, progress=False, **source).variants
+    assert [each.diff for each in variant.results] == ["", 'country: "US" is made up, expected nothing']

@@ -72,7 +72,7 @@ def test_an_endpoint_error_is_left_out_and_sent_again_next_time(send, server):
     with pytest.raises(AssertionError, match=r'left out: input 10 "town 9".*Too long'):
         report.require(fail_under=10)
     server.default = echo
-    send().require(fail_under=40)
+    send(resume=True).require(fail_under=40)
     assert len(server.requests) == 11
 
 

@@ -1,8 +1,9 @@
 """`workbench evaluate`."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +13,6 @@ from workbench.cli.arguments import (
     ConcurrencyOption,
     DatasetOption,
     EncodingOption,
-    ModelOption,
     RateLimitOption,
     SchemaOption,
     file_or_stdin,
@@ -20,6 +20,10 @@ from workbench.cli.arguments import (
 )
 from workbench.cli.terminal import MISUSE, REJECTED, explain, result, result_json
 from workbench.errors import InputError
+
+if TYPE_CHECKING:
+    from workbench.evaluation.gate import GateCheck
+    from workbench.evaluation.report import Report
 
 
 def evaluate(
@@ -30,7 +34,14 @@ def evaluate(
     replies: Annotated[
         str | None, typer.Option(metavar="LOG", help="Score these saved replies, and send nothing.")
     ] = None,
-    model: ModelOption = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help="ENDPOINT/NAME; with --base-url, only NAME. Repeat it to compare models.",
+        ),
+    ] = None,
     base_url: BaseUrlOption = None,
     repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Runs for each input.")] = 1,
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N inputs.")] = None,
@@ -38,6 +49,9 @@ def evaluate(
         bool, typer.Option("--only-wrong", help="Only inputs that were wrong last time.")
     ] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Send every input; reuse no stored run.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Send only the rest of an evaluation that was stopped.")
+    ] = False,
     measure: Annotated[
         str,
         typer.Option(
@@ -45,7 +59,11 @@ def evaluate(
         ),
     ] = "right",
     fail_under: Annotated[
-        float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if the measure is lower.")
+        list[str] | None,
+        typer.Option(
+            metavar="[PATH[=LABEL]:]PERCENT",
+            help="Exit with 1 if the measure is lower: overall, for a field or for a label. Repeatable.",
+        ),
     ] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the report, as a baseline.")] = None,
     baseline: Annotated[
@@ -56,6 +74,7 @@ def evaluate(
         ),
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as one page.")] = None,
     grader: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The model that grades fields that have a rubric.")
     ] = None,
@@ -70,68 +89,103 @@ def evaluate(
     """Score and compare recipes on right answers, and gate CI.
 
     It shows which fields are wrong on which inputs, and whether a difference between recipes is too large
-    to be chance. Runs are kept in the history and reused, so the same command sends nothing twice.
+    to be chance. Runs are kept in the history and reused, except by a gate and by --save.
     """
     from workbench.endpoints.limits import Limits
     from workbench.evaluation.api import evaluate as run_evaluation
-    from workbench.evaluation.baseline import write_output
+    from workbench.evaluation.api import load_recipe
+    from workbench.evaluation.baseline import check_replaceable
+    from workbench.evaluation.gate import Gate
     from workbench.evaluation.junit import as_junit
-    from workbench.evaluation.report_gate import Gate
+    from workbench.exports.html import export_report
+    from workbench.files.writing import check_same_kind, check_writable, write_output
 
     # The report names failed runs itself, so the logger's warnings would only repeat it.
     logging.getLogger("workbench").addHandler(logging.NullHandler())
     gate = Gate.of(measure=measure, fail_under=fail_under, baseline=baseline)
+    is_gated = bool(fail_under or baseline)
+    if schema is None and any(threshold.path for threshold in gate.thresholds):
+        gate.check_names([load_recipe(recipe).json_schema for recipe in recipes])
     refuse_overwriting(save, [inputs, replies, *recipes])
     refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
+    refuse_overwriting(html, [inputs, replies, *recipes, save, baseline, junit])
+    if save:
+        check_replaceable(save, only_inputs=limit)
+    if junit:
+        check_writable(junit, make_folder=True)
+        check_same_kind(junit, "a JUnit file", "<testsuite")
+    if html:
+        check_writable(html, make_folder=True)
+        check_same_kind(html, "an exported report", '<!doctype html>\n<html lang="en"><head><meta charset')
+    if (is_gated or save) and replies is None and not resume:
+        fresh = True
     limits = Limits(
         concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
     )
     try:
         report = run_evaluation(
-            recipes, file_or_stdin(inputs), replies=None if replies is None else file_or_stdin(replies),
-            model=model, base_url=base_url, repeats=repeats, limit=limit, only_wrong=only_wrong, fresh=fresh,
-            measure=measure, grader=grader, schema=load_schema(schema), limits=limits,
-            column=column, encoding=encoding, progress=explain,
-        )  # fmt: skip
+            recipes,
+            file_or_stdin(inputs),
+            replies=None if replies is None else file_or_stdin(replies),
+            model=models[0] if models and len(models) == 1 else models or None,
+            base_url=base_url,
+            repeats=repeats,
+            limit=limit,
+            only_wrong=only_wrong,
+            fresh=fresh,
+            resume=resume,
+            measure=measure,
+            grader=grader,
+            schema=load_schema(schema),
+            limits=limits,
+            column=column,
+            encoding=encoding,
+            progress=explain,
+        )
     except KeyboardInterrupt:
         if replies is None:
-            explain("Finished runs are in the history. Run it again, without --fresh, to send only the rest.")
+            explain("Finished runs are in the history. Run it again with --resume to send only the rest.")
         raise
 
-    checks = gate.check(report) if fail_under is not None or baseline else []
+    checks = gate.check(report) if is_gated else []
     has_failed = not all(check.passed for check in checks)
-    if junit:
-        write_output(junit, as_junit(report, checks))
-    if save and has_failed and baseline and save.resolve() == baseline.resolve():
+    error = None
+    if replies is None and not has_failed and any(variant.left_out for variant in report.variants):
+        error = "Some inputs are left out, so the figures are incomplete. Run it again with --resume."
+    if save and has_failed and save.exists():
         explain(f"The gate failed, so the baseline {save} was not replaced.")
     elif save:
-        report.save(save)
+        try:
+            report.save(save)
+        except InputError as refusal:
+            error = str(refusal)
+    if junit:
+        write_output(junit, as_junit(report, checks, error))
+    if html:
+        write_output(html, export_report(report))
     if as_json:
-        for variant in report.variants:
-            own = [check.passed for check in checks if check.variant == variant.name]
-            comparison = report.comparisons.get(variant.name)
-            against_first = None
-            if comparison and comparison.inputs:
-                difference, low, high = comparison.interval
-                against_first = {
-                    "difference": difference,
-                    "low": low,
-                    "high": high,
-                    "real": comparison.is_real,
-                }
-            result_json(
-                variant.to_dict() | {"comparison": against_first, "passed": all(own) if own else None}
-            )
-        for sentence in (*(each.sentence for each in report.comparisons.values()), *report.notes):
-            explain(sentence)
+        _print_json(report, checks)
     else:
         result(str(report))
     for check in checks:
         explain(str(check))
-    if has_failed:
-        raise typer.Exit(REJECTED)
-    if replies is None and any(variant.left_out for variant in report.variants):
-        raise typer.Exit(MISUSE)
+    if error:
+        explain(f"Error: {error}")
+    if has_failed or error:
+        raise typer.Exit(REJECTED if has_failed else MISUSE)
+
+
+def _print_json(report: "Report", checks: "Sequence[GateCheck]") -> None:
+    for variant in report.variants:
+        own = [check.passed for check in checks if check.variant == variant.name]
+        comparison = report.comparisons.get(variant.name)
+        against_first = None
+        if comparison and comparison.inputs:
+            difference, low, high = comparison.interval
+            against_first = {"difference": difference, "low": low, "high": high, "real": comparison.is_real}
+        result_json(variant.to_dict() | {"comparison": against_first, "passed": all(own) if own else None})
+    for sentence in (*(each.sentence for each in report.comparisons.values()), *report.notes):
+        explain(sentence)
 
 
 def refuse_overwriting(output: Path | None, others: list[str | Path | None]) -> None:

@@ -149,7 +149,8 @@ def evaluate(
         notes=[*map(str, notes), *unscored_notes(cases)],
         say=say,
     )
-    return replace(report, unread=[str(note) for note in notes if note.is_incomplete])
+    unread = [str(note) for note in notes if note.is_incomplete]
+    return replace(report, unread=unread, is_partial=only_wrong or limit is not None)
 
 
 def _send_mode(*, fresh: bool, resume: bool) -> SendMode:

@@ -1,62 +1,195 @@
 """A saved report, which a later gate compares with.
 
-It holds the values as well as the figures. They are scored again with the later labels and `scoring`, so
-that correcting a label never looks like a change in the model.
+It holds the values and their grades as well as the figures. They are scored again with the later labels and
+`scoring`, so that correcting a label never looks like a change in the model.
 """
 
 import json
 import os
+from collections import defaultdict
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from workbench.core.values import dump
+from workbench.core.label_columns import without_labels
+from workbench.core.values import Json, dump
+from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.evaluation.report import Report
+from workbench.evaluation.dataset import Case, name_some
+from workbench.evaluation.report import Report, Result, VariantReport
 from workbench.files.text import read_text
-from workbench.files.writing import write_atomically
+from workbench.files.writing import check_writable, write_output
+from workbench.history.grades import grade_key
+from workbench.history.labels import stored_grade
+from workbench.scoring.matching import Match
+from workbench.scoring.score import Grader
 
-FORMAT = 1
+FORMAT = 2
+NEW_BASELINE = "Make a new one: run the last good recipe with `--save FILE`, and without --baseline."
+
+
+class NotComparableError(Exception):
+    """Why a baseline cannot be compared with a variant."""
 
 
 class SavedResult(BaseModel):
-    key: str  # `Case.key`.
+    key: str  # `input_key`. In format 1, the row's id, or else a hash of all its cells.
     outcome: str
     value: Any
 
 
 class SavedVariant(BaseModel):
     variant: str
+    right: float | None = None
     results: list[SavedResult]
+    grades: dict[str, bool] = {}  # By `grade_key`. Format 1 has none.
 
 
 class Baseline(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]
     variants: list[SavedVariant] = Field(min_length=1)
 
-    def variant_for(self, name: str) -> SavedVariant | None:
+    def saved_for(self, name: str) -> SavedVariant:
         """The variant of that name. A baseline with only one variant serves for all."""
-        named = (each for each in self.variants if each.variant == name or len(self.variants) == 1)
-        return next(named, None)
+        for saved in self.variants:
+            if saved.variant == name or len(self.variants) == 1:
+                return saved
+        names = ", ".join(each.variant for each in self.variants)
+        raise NotComparableError(f"the baseline has no variant of this name. It has {names}.")
+
+    def rescored(self, variant: VariantReport) -> VariantReport:
+        """The saved values for the variant's inputs, scored in the same way as its own."""
+        saved = self.saved_for(variant.name)
+        if self.format == 1:
+            return _rescored_format_1(saved, variant)
+
+        def grade(rubric: str, value: Json, expected: Json) -> Match:
+            # After a label or rubric has changed there is no grade. Taking the old value as right can only
+            # make the gate stricter.
+            return Match(saved.grades.get(grade_key(rubric, value, expected), True))
+
+        rows = defaultdict(list)
+        for case in _scored_rows(variant):
+            rows[case.key].append(case)
+        return _rescored(saved, variant, rows, grade)
+
+
+def _scored_rows(variant: VariantReport) -> list[Case]:
+    return list({each.case.number: each.case for each in variant.results if each.score}.values())
+
+
+def _rescored(
+    saved: SavedVariant, variant: VariantReport, rows: dict[str, list[Case]], grader: Grader
+) -> VariantReport:
+    """Rows with one input may have different labels, so they take that input's saved values in turn."""
+    values = defaultdict(list)
+    for old in saved.results:
+        values[old.key].append(old)
+    results = []
+    for key, cases in rows.items():
+        olds = values.get(key, [])
+        for number, old in enumerate(olds):
+            case = cases[number * len(cases) // len(olds)]
+            score = variant.rescore(old.outcome, old.value, case, grader=grader)
+            results.append(Result(case, old.outcome, old.value, score))
+    return replace(variant, results=results, left_out=())
+
+
+def _rescored_format_1(saved: SavedVariant, variant: VariantReport) -> VariantReport:
+    """Format 1 says neither which input an id stood for nor how a value was graded, so both are checked."""
+    rows = defaultdict(list)
+    for case in _scored_rows(variant):
+        rows[_format_1_key(case)].append(case)
+    before = _rescored(saved, variant, rows, stored_grade)
+    verdicts = [result.score.right for result in before.results if result.score and result.score.fields]
+    saved_keys = {old.key for old in saved.results}
+    lost = saved_keys - {_format_1_key(result.case) for result in variant.results}
+    if None in verdicts:
+        problem = "it holds no grades for the fields that have a rubric"
+    elif lost:
+        problem = "some of its rows are no longer in the dataset, or have changed"
+    elif any(result.case.id for result in before.results) and _has_fallen(verdicts, saved.right):
+        problem = "its values no longer get the score that it saved, so its ids may now be other inputs"
+    else:
+        return before
+    raise NotComparableError(f"the baseline is from an earlier release, and {problem}.")
+
+
+def _format_1_key(case: Case) -> str:
+    cells = json.dumps(without_labels(case.input), sort_keys=True, default=str)
+    return case.id or sha256(cells.encode()).hexdigest()[:16]
+
+
+def _has_fallen(verdicts: list[bool | None], saved_share: float | None) -> bool:
+    return saved_share is None or verdicts.count(True) < round(saved_share * len(verdicts), 6)
+
+
+def why_no_verdict(variant: VariantReport, report: Report) -> str | None:
+    """What keeps a variant from passing any gate, and from becoming a baseline."""
+    if report.is_stored or variant.reused:
+        return (
+            "the runs come from the history, and the model may have changed since. Send them again with "
+            "`evaluate(..., fresh=True)` or --fresh."
+        )
+    if variant.left_out:
+        cases = [each.case for each in variant.left_out]
+        return f"an input is left out: {name_some(cases)}. {variant.left_out[0].reason}"
+    if report.unread:
+        return f"part of a file is unread. {report.unread[0]}"
+    if not variant.totals.runs and variant.learned:
+        return "the recipe learned from all of these inputs. Evaluate it on others."
+    return None if variant.totals.runs else "nothing was scored."
+
+
+def check_replaceable(path: str | os.PathLike[str], *, only_inputs: int | None = None) -> None:
+    """Raise unless a baseline may be written there. `only_inputs` is the size of a partial run."""
+    check_writable(path, make_folder=True)
+    if not Path(path).is_file() or not Path(path).stat().st_size:
+        return
+    try:
+        earlier = read_baseline(path)
+    except InputError:
+        raise InputError(
+            f"{path} is not a baseline that this release can read, so it is not replaced. Choose another "
+            "name, or delete the file."
+        ) from None
+    inputs = len({old.key for saved in earlier.variants for old in saved.results})
+    if only_inputs is not None and only_inputs < inputs:
+        raise InputError(
+            f"The baseline {path} has {count(inputs, 'input')}, so a run on only {only_inputs:,} does not "
+            "replace it. Evaluate them all, or choose another name."
+        )
 
 
 def save_report(report: Report, path: str | os.PathLike[str]) -> None:
-    variants = [
-        variant.to_dict()
-        | {"results": [{"key": r.case.key, "outcome": r.outcome, "value": r.value} for r in variant.results]}
-        for variant in report.variants
-    ]
+    """Raises `InputError`, and leaves the file as it is, unless the report is complete."""
+    for variant in report.variants:
+        if reason := why_no_verdict(variant, report):
+            raise InputError(f"The baseline {path} was not written, because {reason}")
+    inputs = min(len(variant.by_input) for variant in report.variants)
+    check_replaceable(path, only_inputs=inputs if report.is_partial else None)
+    variants = [variant.to_dict() | _saved_values(variant) for variant in report.variants]
     data = {"format": FORMAT, "measure": report.measure, "notes": list(report.notes), "variants": variants}
     write_output(path, dump(data, indent=1) + "\n")
 
 
-def write_output(path: str | os.PathLike[str], text: str) -> None:
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(Path(path), text)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+def _saved_values(variant: VariantReport) -> dict[str, Any]:
+    scored = [result for result in variant.results if result.score]
+    grades = {}
+
+    def keep_grade(rubric: str, value: Json, expected: Json) -> Match | None:
+        if match := stored_grade(rubric, value, expected):
+            grades[grade_key(rubric, value, expected)] = match.is_right
+        return match
+
+    if any(comparison.rubric for comparison in variant.recipe.scoring.values()):
+        for result in scored:
+            variant.rescore(result.outcome, result.value, result.case, grader=keep_grade)
+    results = [{"key": each.case.key, "outcome": each.outcome, "value": each.value} for each in scored]
+    return {"results": results, "grades": grades}
 
 
 def read_baseline(path: str | os.PathLike[str]) -> Baseline:

@@ -15,6 +15,7 @@ from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import inputs, list_findings
 from workbench.recipes.recipe import Recipe
+from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader, is_blank
 
 Row = Mapping[str, Any]
@@ -29,6 +30,7 @@ class Case(NamedTuple):
     expected: Json  # None if it has no right answer.
     key: str  # Its `input_key`: rows that share it are one input.
     attached: Row  # The row with its files, as it is sent. `input` may only name them.
+    schema: Schema | None = None  # That of the row or its saved reply, where the recipe has none.
 
     @property
     def name(self) -> str:

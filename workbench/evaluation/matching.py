@@ -1,7 +1,7 @@
 """Find the dataset row that a saved reply answers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from workbench.recipes.recipe import Recipe
 
 
 class ReplyMatcher:
-    """Finds a reply's row by its id, or else by its input."""
+    """Finds a reply's row by its id or by its input. Where the two name different rows, the input decides."""
 
     def __init__(self, dataset: Dataset, recipes: Sequence[Recipe]) -> None:
         self._dataset, self._recipes = dataset, recipes
@@ -26,11 +26,20 @@ class ReplyMatcher:
         self._stray_ids: set[str | None] = set()
         self._first_stray: SavedReply | None = None
         self._is_by_id = False
-        self.strays = 0  # Replies that match no row.
+        self._strays = 0  # Replies that match no row.
+        self._renumbered: list[SavedReply] = []  # Their id is that of a row with another input.
+        self._unconfirmed: list[SavedReply] = []  # Matched by id, with an input that no row has.
 
     def case_for(self, reply: SavedReply, group: str | None) -> Case | None:
         id = read_id((reply.input or {}).get("id") if reply.run_id else reply.id)
-        if case := self._dataset.by_id.get(id or ""):
+        case = self._dataset.by_id.get(id or "")
+        if case and self._has_other_input(reply, case):
+            if self._with_input_of(reply):
+                self._renumbered.append(reply)
+                case = None
+            elif self._text_of(case.input) not in self._text_of(reply.input or {}):
+                self._unconfirmed.append(reply)
+        if case:
             self._is_by_id = True
         elif cases := self._with_input_of(reply):
             case = cases[0]
@@ -38,31 +47,43 @@ class ReplyMatcher:
                 case = cases[self._turns[group, case.number] % len(cases)]
                 self._turns[group, cases[0].number] += 1
         else:
-            self.strays, self._first_stray = self.strays + 1, self._first_stray or reply
+            self._strays += 1
+            self._first_stray = self._first_stray or reply
             self._stray_ids.add(id)
             return None
         self._answered.add(case.number)
         return case
 
-    def describe_strays(self) -> str:
-        assert self._first_stray
-        reply, replies = self._first_stray, f"{self.strays:,} {'reply' if self.strays == 1 else 'replies'}"
-        text = (reply.input or {}).get("input")
-        has = [f"the id {shorten(reply.id)!r}"] if reply.id else []
-        has += [f"the input {shorten(str(text))!r}"] if text else []
-        return f"{replies}, such as line {reply.line}, with {' and '.join(has) or 'no id and no input'}"
+    def notes(self) -> Iterator[str]:
+        """On the replies that did not match one row by both their id and their input."""
+        if self._first_stray:
+            yield f"Not scored, because no input matches: {_describe(self._first_stray, self._strays)}."
+        if replies := self._renumbered:
+            described = _describe(replies[0], len(replies))
+            yield f"Matched by input, because the dataset gives the id to another input: {described}."
+        if replies := self._unconfirmed:
+            described = _describe(replies[0], len(replies))
+            yield f"Matched by id, although the dataset's row has another input: {described}."
 
     def refuse_mismatched_files(self, log: LogReport) -> None:
-        if not self._answered and not self.strays:
+        if not self._answered and not self._strays:
             raise InputError(f"The log has no replies. {' '.join(log.summary) or 'Check the file.'}")
         unanswered = [case for case in self._dataset.cases if case.number not in self._answered]
         # A log may cover more than the dataset, or less. A few unmatched ids on both sides mean a typo.
         has_typos = self._is_by_id and 0 < len(self._stray_ids - {None}) <= len(unanswered)
-        if has_typos or not self._answered:
+        if self._first_stray and (has_typos or not self._answered):
             raise InputError(
                 f"The dataset and the log do not match. No reply matches {name_some(unanswered)}. No input "
-                f"matches {self.describe_strays()}. Give both files the same `id` or the same `input`."
+                f"matches {_describe(self._first_stray, self._strays)}. Give both files the same `id` or the "
+                "same `input`."
             )
+
+    def _has_other_input(self, reply: SavedReply, case: Case) -> bool:
+        """Either file may hold only ids."""
+        sent, known = self._text_of(reply.input or {}), self._text_of(case.input)
+        if not sent or not known or sent == known:
+            return False
+        return all(each is not case for each in self._with_input_of(reply) or ())
 
     def _with_input_of(self, reply: SavedReply) -> list[Case] | None:
         if not reply.input:
@@ -98,6 +119,14 @@ class ReplyMatcher:
                 with suppress(WorkbenchError):  # The dataset may have only ids and right answers.
                     found[_one_text(build_prompt(recipe, case.input).messages[-1]["content"])].append(case)
         return found
+
+
+def _describe(first: SavedReply, number: int) -> str:
+    text = (first.input or {}).get("input")
+    has = [f"the id {shorten(first.id)!r}"] if first.id else []
+    has += [f"the input {shorten(str(text))!r}"] if text else []
+    replies = "1 reply" if number == 1 else f"{number:,} replies"
+    return f"{replies}, such as line {first.line}, with {' and '.join(has) or 'no id and no input'}"
 
 
 def _one_text(cell: Any) -> str:

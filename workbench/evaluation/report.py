@@ -332,7 +332,7 @@ class VariantReport:
 
     def rescore(self, outcome: str, value: Json, case: Case, *, grader: Grader = stored_grade) -> Score:
         """Score another value, such as a baseline's, in the same way as this variant's own."""
-        return score_value(self.scorer, outcome, value, case.expected, grader=grader)
+        return score_value(self.scorer.for_schema(case.schema), outcome, value, case.expected, grader=grader)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as JSON data: a line of `workbench evaluate --json`."""
@@ -412,6 +412,7 @@ class Report:
     notes: Sequence[str] = ()  # What the figures do not cover, and where the runs came from.
     unread: Sequence[str] = ()  # Parts of a file that could not be read. No gate passes while there is one.
     is_stored: bool = False  # Read from a history. Its runs were not sent for a gate, so none passes.
+    is_partial: bool = False  # Only some of the dataset was asked for, so it replaces no larger baseline.
 
     @staticmethod
     def from_history(
@@ -500,13 +501,16 @@ class Report:
     def require(
         self,
         *,
-        fail_under: float | None = None,
+        fail_under: float | str | Iterable[float | str] | None = None,
         baseline: str | os.PathLike[str] | None = None,
         measure: str | None = None,
     ) -> None:
-        """Raise `AssertionError` unless every variant passes. `fail_under` is in percent."""
+        """Raise `AssertionError` unless every variant passes.
+
+        `fail_under` is a percentage, a text such as "total:90" or "team=billing:90", or a list of them.
+        """
         __tracebackhide__ = True  # pytest then shows the user's test, and not this method.
-        from workbench.evaluation.report_gate import Gate
+        from workbench.evaluation.gate import Gate
 
         checks = Gate.of(fail_under=fail_under, baseline=baseline, measure=measure or self.measure).check(
             self

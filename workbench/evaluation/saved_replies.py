@@ -13,6 +13,7 @@ from workbench.evaluation.matching import ReplyMatcher
 from workbench.evaluation.report import LeftOut, Result, VariantReport
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
+from workbench.pipeline.validation.classes import received_value
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import variables
 from workbench.replaying.check import Checked, Task, check, first_accepted, run_outcome, total_of
@@ -45,9 +46,7 @@ def read_replies(
             both = len(variants) > 1 and len(groups) > 1 and not is_named_alike
             name = f"{variant.name}: {group}" if both else variant.name if len(variants) > 1 else group
             found.append(_collect(name or variant.name, variant, groups[group], chosen, log))
-    if matcher.strays:
-        on_note(Note(f"Not scored, because no input matches: {matcher.describe_strays()}."))
-    for sentence in log.summary:
+    for sentence in (*matcher.notes(), *log.summary):
         on_note(Note(sentence))
     if log.unreadable:
         first = next((row for row in log.bad_rows if not row.provider_error), "")
@@ -69,7 +68,8 @@ def _collect(
         made = attempts[: attempts.index(accepted) + 1] if accepted else attempts
         for attempt in made:
             unchecked.update(attempt.trace.unchecked)
-        outcome, value = run_outcome(attempts), accepted.trace.value if accepted else None
+        outcome = run_outcome(attempts)
+        value = received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None
         tokens = total_of([attempt.reply.tokens for attempt in made])
         cost = total_of([_cost(attempt.reply) for attempt in made])
         repeat, run_id = repeats[case.number], made[0].reply.run_id
@@ -103,7 +103,8 @@ def _runs(
             else:
                 attempts.append(checked)
         if attempts:
-            yield case, attempts
+            own_schema = attempts[0].reply.schema if uses_own_schemas else None
+            yield case._replace(schema=own_schema) if own_schema else case, attempts
 
 
 def _cost(reply: SavedReply) -> float | None:

@@ -87,7 +87,9 @@ def _scored(
             results.append(result)
             continue
         has_value = result.outcome in USABLE
-        score = scorer.score(result.value, result.expected, has_value=has_value, grader=grading.look_up)
+        score = scorer.for_schema(result.case.schema).score(
+            result.value, result.expected, has_value=has_value, grader=grading.look_up
+        )
         scored = result._replace(score=score)
         if score.right is None and score.fields:
             left_out.append(LeftOut(result.case, grading.failure, scored))

@@ -2,19 +2,22 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.report import LeftOut, Result, VariantReport
 from workbench.history.labels import score_value
 from workbench.history.store import History
+from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.input_key import InputReader
 from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment
-from workbench.running.records import Run
+from workbench.running.records import USABLE, Run
 from workbench.running.send import SendMode, prepare
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.verdicts import power_note
@@ -45,14 +48,19 @@ def send(
 
     results: dict[str, list[Result]] = {variant.name: [] for variant in experiment.variants}
     left_out: dict[str, list[LeftOut]] = {variant.name: [] for variant in experiment.variants}
+    class_pipelines = {each.name: Pipeline(each.schema) for each in experiment.variants if each.schema}
 
     def on_run(run: Run) -> None:
         """Only a run's result is kept, since its prompts and traces may be large."""
         assert run.key
+        name, case = run.key.variant, cases[run.key.row]
+        if run.parsed is None and run.outcome in USABLE and name in class_pipelines:
+            # A resumed run comes from the history, which keeps no instance of the class.
+            run = replace(run, parsed=class_pipelines[name].repair(dump(run.value)).parsed)
         if run.finished:
-            results[run.key.variant].append(Result.of_run(cases[run.key.row], run))
+            results[name].append(Result.of_run(case, run))
         else:
-            left_out[run.key.variant].append(LeftOut.of_run(cases[run.key.row], run))
+            left_out[name].append(LeftOut.of_run(case, run))
         bar.update()
 
     with _progress_bar(experiment.size, show_bar) as bar:

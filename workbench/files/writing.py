@@ -12,10 +12,12 @@ from workbench.errors import InputError
 from workbench.paths import keep_private
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Refuse an output that could not be written, before the work for it is paid for. Nothing is changed."""
+def check_writable(path: str | os.PathLike[str], *, make_folder: bool = False) -> None:
+    """Refuse an output that could not be written, before the work for it is paid for. No file is changed."""
     target = Path(os.path.realpath(path))
     try:
+        if make_folder:
+            target.parent.mkdir(parents=True, exist_ok=True)
         if target.is_dir():
             problem = "it is a folder. Name a file"
         elif not target.parent.is_dir():
@@ -30,6 +32,15 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     except OSError as error:
         problem = f"{error.strerror}. Choose another path"
     raise InputError(f"Cannot write {os.fspath(path)}: {problem}.")
+
+
+def check_same_kind(path: Path, kind: str, mark: str) -> None:
+    """Refuse to replace a file that is no earlier output of this kind: those have `mark` near the start."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(1000)
+        if start.strip() and mark.encode() not in start:
+            raise InputError(f"{path} is not {kind}, so it is not replaced. Choose another name.")
 
 
 def write_output(path: str | os.PathLike[str], content: str | bytes) -> None:

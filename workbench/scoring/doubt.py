@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from workbench.core.attachments import has_attachment
 from workbench.core.grounding import Found, Source, input_text, source_for
@@ -16,7 +16,23 @@ from workbench.core.words import count
 from workbench.core.written_values import comparison_key
 from workbench.errors import InputError
 from workbench.schema.index import Outline
-from workbench.scoring.field_kinds import FieldKind, field_kind
+
+# quotation: copied from the input. choice: the model's own decision, such as an enum, a boolean or a rating.
+# free_text: written in the model's own words, such as a summary.
+FieldKind: TypeAlias = Literal["quotation", "choice", "free_text"]
+
+_FREE_TEXT_NAME = re.compile(
+    r"\b(summary|summaries|reason|reasoning|rationale|explanation|justification|feedback|analysis|thoughts?"
+    r"|translation|paraphrase|tldr|gist|reply|suggestions?)$"
+)
+_CHOICE_NAME = re.compile(
+    r"\b(sentiment|category|intent|priority|severity|urgency|status|classification|language|tone|emotion"
+    r"|verdict|decision|topics?|tags?|confidence)$|^(label|class|type|kind)$"
+)
+_ESTIMATE_NAME = re.compile(r"\b(score|rating|probability|rank|index)$|\bcount\b|^(num|number of)\b")
+_FREE_TEXT_DESCRIPTION = re.compile(r"\b(summar(y|i[sz]e)|explain|paraphrase|translate|own words)\b", re.I)
+_LABEL_WORDS = 2  # Longer text is not a label chosen from a fixed set.
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 LIKELY_WRONG = 1.0  # From this score up, pages mark a field. Weaker reasons only break ties.
 
@@ -223,3 +239,20 @@ def _from_others(field: _Field, differing: Sequence[_OtherValue], total: int) ->
         return _OTHER_WORDING * share, f"It is worded differently in {who}."
     instead = f", such as {shorten(dump(given[0]))}" if given else ""
     return _ALL_OTHERS_DISAGREE * share, f"It is missing or different in {who}{instead}."
+
+
+def field_kind(location: Location, value: Json, outline: Outline | None) -> FieldKind:
+    """Whether the value should appear in the input: by the schema's enum or description, or else the name."""
+    if isinstance(value, bool | None):
+        return "choice"
+    forms = outline.at(location) if outline else []
+    if any(form.members is not None and form.admits(value) for form in forms):
+        return "choice"
+    key = next((part for part in reversed(location) if isinstance(part, str)), "")
+    name = " ".join(_NAME_PART.findall(key)).lower()
+    if not isinstance(value, str):
+        return "choice" if _CHOICE_NAME.search(name) or _ESTIMATE_NAME.search(name) else "quotation"
+    descriptions = " ".join(str(form.schema.get("description", "")) for form in forms)
+    if _FREE_TEXT_NAME.search(name) or _FREE_TEXT_DESCRIPTION.search(descriptions):
+        return "free_text"
+    return "choice" if _CHOICE_NAME.search(name) and len(value.split()) <= _LABEL_WORDS else "quotation"

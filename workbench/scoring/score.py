@@ -61,8 +61,10 @@ class Scorer:
         self._root = _Field((), [Outline(schema or {}).root], self._scoring, self._functions, _TOLERANT)
         self._by_schema: dict[str, Scorer] = {}
 
-    def for_schema(self, schema: Schema) -> "Scorer":
-        """The same settings under the schema that a row or a reply brings."""
+    def for_schema(self, schema: Schema | None) -> "Scorer":
+        """The same settings under the schema that a row or a reply brings, if it brings one."""
+        if schema is None:
+            return self
         if (text := json.dumps(schema)) not in self._by_schema:
             if len(self._by_schema) >= _MAX_KEPT_SCHEMAS:
                 self._by_schema.clear()

@@ -33,7 +33,7 @@ RUN_MEASURES = {
 FIELD_MEASURES = {"f1": "F1", "precision": "precision", "recall": "recall"}  # These count fields.
 SCRIPTED = "These replies are scripted, so they say nothing about any prompt or model."
 
-_FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
+FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -116,8 +116,8 @@ def power_note(inputs: int, repeats: int = 1, variants: int = 2) -> str:
     size = count(inputs, "input")
     if repeats > 1:
         size += f" run {repeats:,} times"
-    if inputs < _FEW_INPUTS:
-        return f"{size}: too few to show that any difference is real. Use at least {_FEW_INPUTS} inputs."
+    if inputs < FEW_INPUTS:
+        return f"{size}: too few to show that any difference is real. Use at least {FEW_INPUTS} inputs."
     best, reliable = (
         max(round(100 * smallest_difference(inputs, repeats, max(variants - 1, 1), reliably=each)), 1)
         for each in (False, True)
@@ -162,6 +162,6 @@ def _sentence(variant: str, baseline: str, measure: str, interval: Interval, inp
     seen += f" (plausibly {bounds}, over {evidence})."
     if _excludes_zero(interval):
         return f"The difference is real: {seen}"
-    if groups < _FEW_INPUTS:
+    if groups < FEW_INPUTS:
         return f"Too few inputs to tell: {seen} Add inputs; more repeats will not settle it."
     return f"{'This could be chance' if gap else 'No difference was seen'}: {seen}"

@@ -116,15 +116,17 @@ def _scoring(recipe: Recipe, outline: Outline) -> Iterator[Finding]:
             )
 
 
-def check_scorer_path(path: str, schemas: Iterable[Schema | None]) -> Finding | None:
-    """A finding if none of the schemas has a field at the path of a scorer function."""
+def check_scorer_path(
+    path: str, schemas: Iterable[Schema | None], effect: str = "the function would never be called"
+) -> Finding | None:
+    """A finding if none of the schemas has a field at the path of a scorer function or a threshold."""
     findings = []
     for schema in schemas:
         try:
             _follow(Outline(schema or {}), read_steps(path))
             return None
         except _UnknownField as unknown:
-            findings.append(unknown.finding(("scorers", path), "the function would never be called"))
+            findings.append(unknown.finding(("scorers", path), effect))
     return findings[0]
 
 
