@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 import tomllib
 
 import pytest
@@ -145,3 +146,37 @@ def test_a_users_reader_must_return_json_data():
 def test_misused_readers_are_refused(readers):
     with pytest.raises(RecipeError, match="reader"):
         Pipeline(readers=readers)
+
+
+SOWING = {
+    "properties": {"plant": {"type": "string"}, "rows": {"type": "integer"}, "note": {"type": "string"}},
+    "required": ["plant"],
+}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"plant": "red kale", "rows": 6, "note": "thin"}',
+        '<|tool_call>call:sow{plant:<|"|>red kale<|"|>,rows:6,note:<|"|>thin<|"|>}<tool_call|>',
+        "<tool_call>sow<arg_key>note</arg_key><arg_value>thin</arg_value><arg_key>rows</arg_key>"
+        "<arg_value>6</arg_value><arg_key>plant</arg_key><arg_value>red kale</arg_value></tool_call>",
+        "<function=sow>\n<parameter=note>\nthin\n</parameter>\n<parameter=rows>\n6\n</parameter>\n"
+        "<parameter=plant>\nred kale\n</parameter>\n</function>",
+        "<sow>\n<note>thin</note>\n<plant>red kale</plant>\n<rows>6</rows>\n</sow>",
+        "[[ ## rows ## ]]\n6\n[[ ## plant ## ]]\nred kale\n[[ ## note ## ]]\nthin\n[[ ## completed ## ]]",
+        '[sow(plant="red kale", rows=6, note="thin")]',
+    ],
+)
+def test_a_missing_or_doubled_delimiter_never_changes_the_value(reply):
+    pipeline = Pipeline(SOWING)
+    for mark in re.finditer(r"<[^<>]*>|[^\w\s]", reply):
+        for slip in ("", mark[0] * 2):
+            trace = pipeline.repair(reply[: mark.start()] + slip + reply[mark.end() :], "stop")
+            assert trace.value in (None, {"plant": "red kale", "rows": 6, "note": "thin"}), trace.text
+
+
+def test_json_repair_keeps_a_long_decimal_for_the_warning():
+    trace = Pipeline(off=["syntax"]).repair("{'a': 0.12345678901234567890123}", "stop")
+    assert trace.parsed_by == "json-repair"
+    assert "was rounded" in trace.warnings[0]

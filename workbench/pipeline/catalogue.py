@@ -14,7 +14,7 @@ SYNTAX_REPAIRS = {
     "commas": "Missing, doubled or trailing commas",
     "comments": "Comments",
     "literals": "Python and JavaScript literals",
-    "punctuation": "Full-width punctuation and invisible characters",
+    "punctuation": "Full-width punctuation, invisible characters and a missing colon",
     "template_braces": "Doubled template braces",
     "outer_braces": "A missing opening brace",
     "entities": "Quotes written as HTML entities",

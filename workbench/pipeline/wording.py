@@ -27,7 +27,7 @@ _BY_KIND = {
     "escapes": _Phrase("corrected", "a backslash", "{} backslashes"),
     "comments": _Phrase("removed", "a comment", "{} comments"),
     "literals": _Phrase("converted", "Python or JavaScript syntax"),
-    "punctuation": _Phrase("replaced", "an unusual character", "{} unusual characters"),
+    "punctuation": _Phrase("corrected", "the punctuation"),
     "template_braces": _Phrase("removed", "doubled braces"),
     "outer_braces": _Phrase("added", "the opening brace"),
     "entities": _Phrase("decoded", "HTML entities"),

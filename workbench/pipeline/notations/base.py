@@ -28,6 +28,7 @@ _TAG = re.compile(
     r"|!\[CDATA\[.*?(?:\]\]>|\Z)|!--.*?(?:-->|\Z))",
     re.DOTALL,
 )
+_ONE_LINE = re.compile(r"[^<>\n]{1,500}+")
 _END_TOKENS = re.compile(rf"(?P<space>\s*+)(?P<first>{lex.END_TOKEN})(?:\s*+{lex.END_TOKEN})*+\s*+\Z")
 # Text that would be unfinished without the token after it.
 _NAMES_A_TOKEN = re.compile(
@@ -72,7 +73,7 @@ class Source:
 
     @cached_property
     def tags(self) -> Tags:
-        return read_tags(self.text, self.budget)
+        return read_tags(self)
 
     def declares(self, key: str) -> bool:
         """Whether the key names a field of the answer, in any spelling."""
@@ -223,11 +224,12 @@ def unfinished(start: int, source: Source, where: str) -> Found:
     return failing(start, len(source.text), UnreadableError(cut_off(where, len(source.text))))
 
 
-def read_tags(text: str, budget: Budget) -> Tags:
+def read_tags(source: Source) -> Tags:
     """Pair the XML-like tags. No entity is expanded and nothing is fetched.
 
     An opening tag that is never closed, such as `<br>`, and a closing tag that matches none are text.
     """
+    text, budget = source.text, source.budget
     places: dict[int, Place] = {}
     finished: list[Element] = []  # Elements whose parent is not known yet.
     opened: list[tuple[re.Match[str], int]] = []  # With the length of `finished` at the time.
@@ -251,9 +253,25 @@ def read_tags(text: str, budget: Budget) -> Tags:
                 open_names[opening["name"]] -= 1
                 if opening["name"] == name:
                     break
+                _close_field(source, opening, finished, first_child, parent_end=start)
             children = finished[first_child:]
             element = Element(name, opening["attributes"] or "", *opening.span(), start, end, children)
             adopt(children, element)
             finished[first_child:] = [element]
     adopt(finished, None)
     return Tags(places, opened[0][0].start() if opened else len(text))
+
+
+def _close_field(
+    source: Source, opening: re.Match[str], finished: list[Element], index: int, *, parent_end: int
+) -> None:
+    """Put a field that was never closed at `finished[index]`, if it is clear where it ends."""
+    name, following = opening["name"], finished[index] if index < len(finished) else None
+    if not source.declares(name) or source.line_before(opening.start()).rstrip()[-1:] not in ("", ">"):
+        return
+    end = following.start if following else parent_end
+    content = source.text[opening.end() : min(end, opening.end() + 1000)].strip()
+    if following and following.name == name and not content:  # The opening tag was doubled.
+        finished[index] = following._replace(start=opening.start())
+    elif _ONE_LINE.fullmatch(content) and (not following or source.declares(following.name)):
+        finished.insert(index, Element(name, opening["attributes"] or "", *opening.span(), end, end, []))

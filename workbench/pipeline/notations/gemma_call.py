@@ -12,13 +12,15 @@ from workbench.pipeline.parsing.decoding import read_encoded
 
 _DELIMITER = r'<\|"\|>|<escape>'
 GEMMA_STRING = rf"(?P<delimiter>{_DELIMITER})(?P<content>.*?)(?P=delimiter)"
-START = re.compile(rf"\{{(?=\s*+(?:[^\W\d][\w$.-]{{0,100}}+\s*+:|{_DELIMITER}))")
+START = re.compile(rf"\{{\{{?(?=\s*+(?:[^\W\d][\w$.-]{{0,100}}+\s*+(?:[:=]|{_DELIMITER})|{_DELIMITER}))")
 
 _TOKEN = re.compile(
     rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
     re.DOTALL,
 )
-_CALL_WITHOUT_QUOTES = re.compile(rf'(?:{_DELIMITER}|[^"\\<])++(?<=\}})(?=<tool_call\|>|<end_function_call>)')
+_CALL_WITHOUT_QUOTES = re.compile(rf'(?:{_DELIMITER}|[^"\\<])++(?=<tool_call\|>|<end_function_call>)')
+_KEY = re.compile(r"(?<=[{,])([^\W\d]\w*+)(?:[:=]++|\Z)")
+_NUMBER_BEFORE_KEY = re.compile(r"(?<=:)[\d.]++(?=[a-z_]{2,}+:)")
 
 
 def read(source: Source, opening: re.Match[str]) -> Found | None:
@@ -28,26 +30,39 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
     for token in _TOKEN.finditer(text, start):
         source.budget.spend(2)
         if token["unclosed"]:
-            return _with_a_stray_delimiter(source, start)
+            return _damaged_call(source, start) or unfinished(start, source, "inside a string")
         if token["delimiter"]:
-            pieces += [text[position : token.start()], quote(token["content"]), " "]
+            pieces += [_between_strings(text[position : token.start()]), quote(token["content"]), " "]
             position = token.end()
         if token["opener"]:
             depth += 1
         elif token["closer"]:
             depth -= 1
         if not depth:
-            as_json = "".join([*pieces, text[position : token.end()]])
+            as_json = "".join([*pieces, _between_strings(text[position : token.end()])])
             # With no delimited string in it, the JSON reader can read it as it is.
             return Found(start, token.end(), partial(_repaired, as_json, source)) if pieces else None
-    return unfinished(start, source, "inside a call") if pieces else None
+    if not pieces:
+        return None
+    return _damaged_call(source, start) or unfinished(start, source, "inside a call")
 
 
-def _with_a_stray_delimiter(source: Source, start: int) -> Found:
-    """Where the delimiters are the only quotes, one that is missing or doubled is repaired as a quote is."""
+def _between_strings(text: str) -> str:
+    if "'" in text or '"' in text:
+        return text  # It holds a string in plain quotes, which must not change.
+    return _NUMBER_BEFORE_KEY.sub(r"\g<0>,", _KEY.sub(r"\1:", text))
+
+
+def _damaged_call(source: Source, start: int) -> Found | None:
+    """A call that has its end marker, but lacks its last brace or has a delimiter too few or too many.
+
+    Where the delimiters are the only quotes, they are repaired as quotes in JSON are.
+    """
     if not (call := _CALL_WITHOUT_QUOTES.match(source.text, start)):
-        return unfinished(start, source, "inside a string")
-    as_json = re.sub(rf"(?:{_DELIMITER})++", '"', call[0])
+        return None
+    as_json = _KEY.sub(r'"\1":', re.sub(rf"(?:{_DELIMITER})++", '"', call[0]))
+    if as_json.count("{") > as_json.count("}"):
+        as_json += "}"
     return Found(start, call.end(), partial(_repaired, as_json, source))
 
 

@@ -15,7 +15,10 @@ from workbench.pipeline.notations.base import (
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.decoding import read_encoded
 
-START = re.compile(r"\[\[ ?+## ?+(\w[\w -]{0,100}?) ?+## ?+\]\]")
+# One side of a marker may have too few or too many brackets or hashes, and the whole may be in bold.
+_LEFT = r"(?:\[{2,4}+ ?+#{2,4}+|(?:\[\[?+ ?+#?+|\[?+ ?+##)(?=[\w -]{1,100}+## ?+\]\]))"
+_RIGHT = r"(?:#{0,4}+ ?+\]{1,4}+|## ?+(?=\n))"
+START = re.compile(rf"(?:\*\*)?{_LEFT} ?+(\w[\w -]{{0,100}}?) ?+{_RIGHT}(?:\*\*(?!\S))?")
 
 _REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
 _REASONING = re.compile(rf"{reasoning.TAG_NAMES}|rationale", re.IGNORECASE)
@@ -30,7 +33,9 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
     marker, end, closed = first, len(text), False
     while following := START.search(text, marker.end()):
         source.budget.spend(8)
-        fields.append((marker[1], text[marker.end() : following.start()]))
+        value = text[marker.end() : following.start()]
+        if value.strip() or following[1] != marker[1]:  # Otherwise the marker was doubled.
+            fields.append((marker[1], value))
         if closed := _is_end(marker := following, source):
             end = marker.end()
             break

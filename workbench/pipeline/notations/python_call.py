@@ -43,6 +43,8 @@ _ESCAPE = re.compile(r"""\\(?:(["'\\\nbfnrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0
 # A call is an answer only if it stands by itself. In the middle of a sentence it is only mentioned.
 _STANDS_AFTER = re.compile(r"(?:\A|[>\]:.!=]|```\w*+)[ \t`*]*+\Z")
 _STANDS_BEFORE = re.compile(rf"[ \t\r`*.;,]*+(?:\n|{lex.END}|<|\#|{_NAME}\()")
+_ZERO_PADDED = re.compile(r"0++[1-9][0-9]*+")
+_TURN_ENDS = re.compile(rf"\s*+(?:\Z|{lex.END_TOKEN})")
 _LITERALS = {"true": "true", "false": "false", "null": "null"}
 _RESERVED = "_reserved_"  # Put before an argument such as `from`, which Python does not allow as a name.
 
@@ -60,7 +62,7 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
     is_followed_by_sentence = opening["list"] and text[end : end + 2].istitle()
     if not (stands and (_STANDS_BEFORE.match(text, end) or is_followed_by_sentence)):
         return failing(start, end, unreadable("it is only mentioned in a sentence", cause="no_answer"))
-    return Found(start, end, lambda: _Call(code, source).to_json())
+    return Found(start, end, lambda: _Call(code, source).to_json(), closed=text[end - 1] == code[-1])
 
 
 def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
@@ -82,6 +84,12 @@ def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
         elif kind == "keyword":
             keywords.append(piece)
             piece = _RESERVED + piece if keyword.iskeyword(piece) else piece
+            if next(filter(str.strip, reversed(pieces))) not in ("(", ","):
+                piece = f", {piece}"
+        elif _ZERO_PADDED.fullmatch(piece) and pieces[-1] not in "+-":
+            piece = repr(piece)  # Python refuses it. As text, it gets its type from the schema.
+        elif piece == ")" and depth == 1 and pieces[0] == "[":
+            continue  # One too many.
         elif kind == "comment" or piece.isspace():
             piece = " "
         elif piece[0].isdigit() and piece.endswith(tuple(keyword.kwlist)):
@@ -93,6 +101,8 @@ def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
             depth -= 1
         if kind == "closer" and not depth:
             return "".join(pieces), keywords, token.end()
+        if piece == ")" and depth == 1 and pieces[0] == "[" and _TURN_ENDS.match(source.text, token.end()):
+            return "".join([*pieces, "]"]), keywords, token.end()
     return "", keywords, None
 
 

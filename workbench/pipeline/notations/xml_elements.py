@@ -27,6 +27,8 @@ from workbench.pipeline.shape.wrappers import is_plain_label
 START = re.compile(rf"{TAG_PREFIX}<({NAME})(?:\s[^<>]{{0,500}}+|/)?>")
 
 _CALL_TAG = re.compile(r"(?:.*[:_])?(?:invoke|function|tool|call|tool_use|use_tool)", re.IGNORECASE)
+_CLOSING_TAG = re.compile(rf"</({NAME})>")
+_PARAMETER_NEXT = re.compile(r"\s*+<(?:parameter[= ]|arg_key>)")
 _BLANK = re.compile(r"(?:\s++|<!--.*?-->)*+", re.DOTALL)
 _CDATA = re.compile(r"\s*+<!\[CDATA\[((?:(?!\]\]>).)*+)\]\]>\s*+", re.DOTALL)
 _ENTITY = re.compile(r"&(?:[A-Za-z]\w{0,30}+|#\d{1,8}+|#x[0-9a-fA-F]{1,8}+);")
@@ -153,7 +155,17 @@ def _why_incomplete(run: Sequence[Element], parent: Element | None, source: Sour
         for name in filter(source.declares, _ATTRIBUTE.findall(parent.attributes)):
             return f"{name} is an attribute, and only elements are read"
     after = run[-1].end, parent.inner_end if parent else run[-1].end + 200
-    for gap in [*((one.end, other.start) for one, other in pairwise(run)), after]:
+    before = parent.inner_start if parent else max(0, run[0].start - 200), run[0].start
+    between = [(one.end, other.start) for one, other in pairwise(run)]
+    names = {element.name for element in run}
+    for gap in (before, *between, after):
+        for name in _CLOSING_TAG.findall(source.text, *gap):
+            is_absent_field = source.declares(name) and name not in names and not _REASONING.fullmatch(name)
+            if is_absent_field and f"<{name}>" not in source.text and f"<{name} " not in source.text:
+                return f"</{name}> is never opened"
+    if _PARAMETER_NEXT.match(source.text, run[-1].end):
+        return "some fields are elements and others are parameters"
+    for gap in (*between, after):
         for tag in START.finditer(source.text, *gap):
             if source.declares(tag[1]) and tag.start() not in source.tags.places:
                 return f"<{tag[1]}> is never closed"

@@ -27,23 +27,25 @@ from workbench.pipeline.notations.xml_elements import inner_json, without_cdata
 _NAMESPACE = r"(?:[\w.-]{1,20}+:| ?[｜|]{1,2}\s?DSML\s?[｜|]{1,2}\s?)?"
 _PARAMETER = rf"{_NAMESPACE}(?:parameter|param|argument|arg)"
 _KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in ("key", "value"))
-# Of the three tags before a value in GLM's notation, one may be missing or doubled.
-_AFTER_KEY = rf"(?:(?:</{_KEY}\s*+)++(?:<{_VALUE})*+|<{_VALUE})"
+# Of the three tags before a value in GLM's notation, one may be missing, misnamed or doubled.
+_AFTER_KEY = rf"(?:(?:(?:</?{_KEY}|</{_VALUE})\s*+)*+(?:<{_VALUE})++|</{_KEY}(?!\s*+(?:[<>]|{_VALUE})))"
 _OPENING = (
-    rf"""{TAG_PREFIX}<(?:{_PARAMETER}(?:=|\s++(?:name|key)\s*+=\s*+)["']?(?P<name>[^<>"'\n]{{1,200}}+)["']?"""
-    rf"(?P<attributes>[^<>]{{0,200}}+)>|{_KEY}(?:<{_KEY})?(?P<key>[^<>]{{1,200}}+){_AFTER_KEY})"
+    rf"""{TAG_PREFIX}<(?:{_PARAMETER}(?:=|\s++(?:name|key)\s*+=\s*+)["']?(?P<name>[^<>="'\n]{{1,200}}+)["']?"""
+    rf"(?:(?<=\w)(?=\n)|(?P<attributes>[^<>]{{0,200}}+)>(?:>(?=\n))?)"
+    rf"|{_KEY}(?:<{_KEY})?(?P<key>[^<>]{{1,200}}+){_AFTER_KEY})"
     rf"|(?<![\w.-])(?P<unopened>[\w.-]{{1,200}}+)</{_KEY}\s*+<{_VALUE}"
 )
 START = re.compile(_OPENING)
 
-_CLOSING = rf"{TAG_PREFIX}</(?:{_PARAMETER}\s*+>|{_VALUE})"
+_CLOSING = rf"{TAG_PREFIX}(?:(?<=\n)<)?</(?:{_PARAMETER}(?:\d?\s*+/?>|(?=\n))|{_VALUE})"
 _CALL_ENDS = (
     rf"{TAG_PREFIX}</{_NAMESPACE}\w{{0,20}}?(?:function|invoke|tool_call|tool_use|tool)\w{{0,10}}+(?::\w++)?>"
 )
 _VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING}(?:\s*+{_CLOSING})?)|(?P<call>{_CALL_ENDS})|{_OPENING}")
 _AFTER_CLOSING, _AT_CALL_END = re.compile(rf"(?:{_CLOSING}|</{_KEY})\s*+\Z"), re.compile(_CALL_ENDS)
 _AFTER_LAST = re.compile(rf"\s*+(?:(?P<closed>(?!{_CLOSING}){TAG_PREFIX}</[^<>]{{1,60}}+>)|\Z|```|<[|｜])")
-_LAST_TAG = re.compile(r"</([\w:-]++)>\s*+\Z")
+_MISNAMED_CLOSING = re.compile(r"</([\w:-]++)>\s*+\Z")
+_DAMAGED_CLOSING = re.compile(r"(?:<?/++|<)(?:parameter|arg_value)>?\s*+\Z")
 _SPACE = re.compile(r"\s*+")
 _OWN_LINES = re.compile(r"[ \t]*+\r?\n(.*?)(?:\r?\n([ \t]*+))?", re.DOTALL)
 
@@ -78,10 +80,12 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
             if not value.strip() and ending["name"] == name:
                 opening = START.match(text, end)  # The opening tag was doubled.
                 continue
-            if (misnamed := _LAST_TAG.search(value[-100:])) and f"<{misnamed[1]}" not in value:
-                value_end = opening.end() + value.rindex("</")
+            if (length := _length_before_other_tag(value)) is not None:
+                value_end = opening.end() + length
             elif not (ending["call"] or _ends_without_tag(value, ending, source)):
                 return _broken(source, start, f"the parameter {name} is never closed")
+            elif value.endswith("\n\n"):  # The tag's own line is still there.
+                value_end -= 1
         is_string = 'string="true"' in (opening["attributes"] or "")
         parameters.append(_Parameter(name, opening.end(), value_end, is_string))
         following = _SPACE.match(text, end)
@@ -110,6 +114,15 @@ def _name(opening: re.Match[str], source: Source) -> str | None:
     declared = list(filter(source.declares, endings))
     follows_call_tag = source.line_before(opening.start()).endswith("tool_call>")
     return declared[0] if follows_call_tag and len(declared) == 1 else None
+
+
+def _length_before_other_tag(value: str) -> int | None:
+    """Where the value ends, if its closing tag is damaged or has another name."""
+    near_end = max(0, len(value) - 100)
+    if damaged := _DAMAGED_CLOSING.search(value, near_end):
+        return damaged.start()
+    misnamed = _MISNAMED_CLOSING.search(value, near_end)
+    return misnamed.start() if misnamed and f"<{misnamed[1]}" not in value else None
 
 
 def _ends_without_tag(value: str, following: re.Match[str], source: Source) -> bool:

@@ -21,6 +21,7 @@ from workbench.pipeline.notations.base import (
 )
 from workbench.pipeline.parsing import reasoning
 from workbench.pipeline.parsing.edits import MAX_YAML_CHARACTERS
+from workbench.pipeline.parsing.lexicon import END_TOKEN
 from workbench.pipeline.record_fields import named_fields
 
 START = re.compile(r"(?P<fence>```|~~~)[`~]{0,10}+ ?(?i:ya?ml)[ \t\r]*+\n(?!\s*+[{\[])")
@@ -32,6 +33,7 @@ _LINE = re.compile(r"[^\n]*+\n?")
 _OPENING_TAG = re.compile(r"(?:\s*+(?:<[|｜]?\w[^<>\n]{0,40}+>|assistant(?=<)|final(?=<)))++")
 _CLOSING_TAGS = re.compile(r"(?:\n</\w{1,30}+>)++\s*+\Z")
 _REASONING_ENDS = re.compile(reasoning.CLOSING, re.IGNORECASE)
+_PLACEHOLDER = re.compile(rf"(?!{END_TOKEN})<[^<>]*+>")
 _IDENTIFIER = re.compile(r"[a-z_][\w.-]*+")
 _ASKS_OR_REFUSES = re.compile(
     r"\b(?:cannot|can['’]t|could(?: not|n['’]t)|unable|not able|do(?: not|n['’]t)|sorry"
@@ -152,7 +154,7 @@ def _is_prose(data: Json, before: str, after: str, source: Source) -> bool:
     if any(not (source.declares(key) or _IDENTIFIER.fullmatch(key)) for key in keys):
         return True  # Such as `Error: ...` or `Note: ...`.
     texts = [node for _, node in walk(data) if isinstance(node, _Plain)]
-    if any(text.startswith("<") and text.endswith(">") for text in texts):
+    if any(_PLACEHOLDER.fullmatch(text) for text in texts):
         return True
     as_data = all(
         _IDENTIFIER.fullmatch(key) or key in form.properties for key in keys for form in source.root.forms

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 from workbench.core.values import Span, dump
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.bare import LITERALS
-from workbench.pipeline.parsing.edits import MAX_GUESS_CHARACTERS, Edit, Reading, Repair
+from workbench.pipeline.parsing.edits import MAX_GUESS_CHARACTERS, Edit, Reading, Repair, apply
 from workbench.pipeline.records import Guess
 
 _GUESSED = Repair(
@@ -78,10 +78,11 @@ def audited(text: str, start: int, end: int) -> Reading | None:
             return None
         if old_gap.strip(" \t\r\n") != new_gap.strip():
             edits.append((position, old.span[0], new_gap, _GUESSED))
-        if text[slice(*old.span)] != result[slice(*new.span)]:
+        is_number = old.meaning[0] in "-0123456789"  # It keeps its own digits, which json-repair may round.
+        if not is_number and text[slice(*old.span)] != result[slice(*new.span)]:
             edits.append((*old.span, result[slice(*new.span)], _GUESSED))
         position, offset = old.span[1], new.span[1]
-    return Reading(start, position, edits, result)
+    return Reading(start, position, edits, apply(text, edits, start, position))
 
 
 def would_have_given(text: str, start: int, end: int) -> Guess | None:

@@ -32,8 +32,13 @@ QUOTED_KEY = (
 # A key that lacks its closing quote, as in `"answer: "Sn"`. A JSON value must follow the colon,
 # because `"note: hello"` is an ordinary string.
 UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|null)\s*+[,}}]))'
-MARKDOWN_KEY = r'[*`]{1,2}+"?\w[\w \-]{0,100}+"?[*`]{0,2}+'  # As in `**limit**: 5` and `**limit:** 5`.
-ANY_KEY = rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?|{MARKDOWN_KEY}){BLANK}{COLON}(?!//)|{UNCLOSED_KEY})'
+# As in `**limit**: 5`, `**limit:** 5` and `""limit": 5`.
+MARKED_KEY = r'(?:[*`]{1,2}+"?\w[\w \-]{0,100}+"?[*`]{0,2}+|""\w{1,100}+""?|"\w{1,100}+"")'
+_WHOLE_VALUE = rf'(?:[{{\[]|(?:"[^"\n]{{0,500}}+"|{NUMBER}|true|false|null)\s*+[,}}])'
+KEY_WITHOUT_COLON = rf'"\w{{1,100}}+"(?=[ ]*+{_WHOLE_VALUE})'
+ANY_KEY = (
+    rf'(?:(?:{QUOTED_KEY}|{BARE_KEY}"?|{MARKED_KEY}){BLANK}{COLON}(?!//)|{UNCLOSED_KEY}|{KEY_WITHOUT_COLON})'
+)
 
 # Where a value may end without its closing brackets: at the end of the text, of a fence or of a tag.
 END = r"(?:\Z|```|~~~|</[\w:|-]{1,40}>(?!\")|<[|｜]|<(?:end_of_turn|eos)>|\[/[A-Z_]{1,20}\])"

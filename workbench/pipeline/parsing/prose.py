@@ -30,6 +30,7 @@ _AFTER_WORD = re.compile(
 )
 _SENTENCE_ENDS = re.compile(r"\.[\"”)]? ++\Z")
 _ANNOUNCES = re.compile(r"\A(?:Sure|Certainly|OK|Okay|Done)\.\s*+\Z|\bHere (?:is|are)\b")
+_DENIES = re.compile(r"\b(?:no|not|none|cannot|unable)\b|n['’]t\b", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"\[\d{1,2}\]")
 _VERB_NEXT = re.compile(r" (?!is |are |or )[a-z]")
 _REFUSAL = re.compile(
@@ -119,9 +120,9 @@ def _is_citation(text: str, reading: Reading) -> bool:
     if start == 0:
         return bool(_VERB_NEXT.match(text, end))
     lead = text[max(0, start - 40) : start]
-    if _FOOTNOTE.match(text, start) and lead.rstrip().endswith("."):
+    line = text[max(0, start - _NEARBY) : start].rstrip().rpartition("\n")[2]
+    if line.endswith(".") and (_FOOTNOTE.match(text, start) or _DENIES.search(line)):
         return True
-    line = text[max(0, start - _NEARBY) : start].rpartition("\n")[2]
     if _SENTENCE_ENDS.search(lead) and not _ANNOUNCES.search(line):
         return True
     return bool(_CITING.search(lead) or _AFTER_WORD.search(lead))

@@ -37,7 +37,8 @@ from workbench.pipeline.records import Problem
 
 _COMMENT = Repair("comments", "JSON has no comments")
 _INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
-_MARKDOWN = Repair("quotes", "A key takes quotes, not Markdown")
+_MARKS = Repair("quotes", "A key takes one pair of quotes and no other marks")
+_COLON_ADDED = Repair("punctuation", "A colon was missing")
 _COMMA_ADDED = Repair("commas", "A comma was missing")
 COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
 
@@ -76,9 +77,10 @@ _LEFT_OUT = re.compile(
     re.IGNORECASE,
 )
 _KEY = re.compile(
-    rf'(?:({lex.STRING}|{lex.QUOTED_KEY})|({lex.BARE_KEY})"?|({lex.MARKDOWN_KEY}))(?={lex.BLANK}{lex.COLON})'
+    rf'(?:({lex.STRING}|{lex.QUOTED_KEY})|({lex.BARE_KEY})"?|({lex.MARKED_KEY}))(?={lex.BLANK}{lex.COLON})'
     rf"|({lex.UNCLOSED_KEY})"
 )
+_KEY_WITHOUT_COLON = re.compile(lex.KEY_WITHOUT_COLON)
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
 # Text that looks like a missing comma but does not start a new entry: `"a" - a remark`, `27" wide`, `1. "a"`.
@@ -276,25 +278,29 @@ class _Reader:
     def _member(self, start: int) -> int:
         text = self.text
         key = _KEY.match(text, start)
+        if not key and (lone := _KEY_WITHOUT_COLON.match(text, start)):
+            self.edits.append((lone.end(), lone.end(), ":", _COLON_ADDED))
+            self.maybe_prose = False
+            return self._value(self._gap(lone.end())[0], "}")
         if not key:
             self.maybe_prose &= text[start] not in lex.QUOTES
             if _CUT_KEY.match(text, start):
                 raise UnreadableError(cut_off("at a key", start), len(text))
             raise broken(f"a key and a colon were expected at {shorten(text[start : start + 20])!r}", start)
         self.maybe_prose = False
-        in_quotes, bare, in_markdown, _ = key.groups()
+        in_quotes, bare, marked, _ = key.groups()
         if bare:
             self.edits.append((*key.span(), quoted(bare), QUOTE_ADDED if key[0] != bare else UNQUOTED))
-        elif in_markdown:
-            self.edits.append((*key.span(), quoted(in_markdown.strip('*`"')), _MARKDOWN))
+        elif marked:
+            self.edits.append((*key.span(), quoted(marked.strip('*`"')), _MARKS))
         else:
             stop = key.end() - 1 if in_quotes else key.end()
             repair_string(text, start, stop, self.edits, self.budget, closed=bool(in_quotes))
         colon, early_commas = self._gap(key.end())
         self._to_ascii(colon, ":")
         after_colon = colon + 1
-        if in_markdown and text.startswith("**", after_colon):
-            self.edits.append((after_colon, after_colon + 2, "", _MARKDOWN))
+        if marked and text.startswith("**", after_colon):
+            self.edits.append((after_colon, after_colon + 2, "", _MARKS))
             after_colon += 2
         position, commas = self._gap(after_colon)
         if not commas and lex.AT_END.match(text, position):

@@ -58,7 +58,8 @@ _IN_BROKEN = re.compile(
 )
 _MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
-_AFTER_QUOTATION = re.compile(r"[.,;:)]?(?:\n| [\w(—–-])")
+_IN_CODE = re.compile(r"[^`\n]{1,200}+`(?=[.,;:)]?(?:\n|\Z| [\w(—–-]))")
+_IN_QUOTES = re.compile(r"""[^\n}\]]{0,60}?[{\[]["'”](?=[.,;:)]?(?:\n| [\w(—–-]))""")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
 
@@ -194,17 +195,16 @@ def _quoted_fragment_end(text: str, start: int) -> int | None:
     """The end of inline code or quotes that hold brackets which are never closed, as in `{"rows": [`."""
     line = text[max(0, start - 200) : start].rpartition("\n")[2]
     if "```" not in line and line.count("`") % 2:
-        mark = "`"
+        quoted = _IN_CODE.match(text, start)
     elif line.endswith((' "', " '", " “")):
-        mark = line[-1].replace("“", "”")
+        quoted = _IN_QUOTES.match(text, start)
     else:
         return None
-    end = text.find(mark, start, start + 200)
-    if end < 0 or not _AFTER_QUOTATION.match(text, end + 1):
+    if not quoted:
         return None
-    fragment = text[start:end]
+    fragment = quoted[0]
     is_open = fragment.count("{") + fragment.count("[") > fragment.count("}") + fragment.count("]")
-    return end + 1 if is_open and "\n" not in fragment else None
+    return quoted.end() if is_open else None
 
 
 def _comments_ahead(text: str, start: int) -> int:

@@ -18,7 +18,7 @@ _CONTROL = Repair("control_characters", "A raw newline, tab or control character
 _BACKSLASH_DROPPED = Repair("escapes", "This character needs no backslash")
 _BACKSLASH_KEPT = Repair("escapes", "Not a JSON escape, so the backslash is part of the text")
 _LITERAL_BACKSLASH = Repair("escapes", "In LaTeX or a Windows path, the backslash is part of the text")
-_QUOTE_DOUBLED = Repair("quotes", "The closing quote was written twice")
+_QUOTE_DOUBLED = Repair("quotes", "A quote was written twice")
 _PYTHON_ESCAPE = Repair("literals", "A Python escape, in JSON's spelling")
 
 # After a quote, a comment needs a space before it and paired quotes in it, so that the `#` in
@@ -49,14 +49,16 @@ _MEMBER_INSIDE = re.compile(
     rf"[{{}}]|[{lex.QUOTES}]\s*+{lex.COLON}\s*+(?:[{lex.QUOTES}{{\[\d-]|true|false|null|True|False|None)"
 )
 _PLAIN_KEY = r"""["'][\w-]{1,100}+["']\s*+:"""
+_ITEM_LINE = r'"[^"\n]*+",?\n'
 _NEVER_CLOSED = re.compile(
     rf"(?:[^{lex.QUOTES}{{}}\[\]\n]|(?<=\w)['’](?=\w))*?[^{lex.QUOTES}\s{{}}\[\]]"
-    rf"(?=,\s*+{_PLAIN_KEY}|\s*+[}}\]][\s}}\]]*+(?:{lex.END}|,[\s{{]*+{_PLAIN_KEY}))"
+    rf"(?=,\s*+{_PLAIN_KEY}|,\n *+{_ITEM_LINE}|\s*+[}}\]][\s}}\]]*+(?:{lex.END}|,[\s{{]*+{_PLAIN_KEY}))"
 )
 _NEVER_OPENED = re.compile(
     r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])'
     r'(?="\s*+(?:\}|,\s*+(?:\}|"[\w -]{1,100}+"\s*+:)))'
 )
+_OPENED_TWICE = re.compile(r'""\w[^"\\\n]*+"')
 _NEXT_MISTAKE = re.compile(
     r'(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))*+'
     r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
@@ -73,7 +75,7 @@ _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 _ESCAPE = re.compile(
     r"""\\(?:(?P<valid>[bfnrt]|u[0-9a-fA-F]{4})|(?P<harmless>["'/])|(?P<double>\\)|.?)""", re.DOTALL
 )
-_HEX_ESCAPE = re.compile(r"\\x[0-9a-fA-F]{2}")
+_HEX_ESCAPE = re.compile(r"\\x[0-9a-fA-F]{2}|\\U00[0-9a-fA-F]{6}")
 _HEX_AS_TEXT = re.compile(r"\\x(?:64|86|..-\\x)")  # The folders x64 and x86, and a range of characters.
 _BYTES_OF_UTF_8 = re.compile(r"(?<!\\)\\x(?:[cC][2-9a-fA-F]|[dDeEfF][0-9a-fA-F])\\x[89abAB][0-9a-fA-F]")
 _PATH = re.compile(
@@ -125,6 +127,10 @@ def read_string(
                 edits.append((end, end + 1, "", _QUOTE_DOUBLED))
                 return end + 1
             return end
+    doubled = None if cut else _OPENED_TWICE.match(text, start)
+    if doubled and _follows(container).match(text, doubled.end()):
+        edits.append((start, start + 1, "", _QUOTE_DOUBLED))
+        return repair_string(text, start + 1, doubled.end() - 1, edits, budget)
     unclosed = _NEVER_CLOSED.match(text, start + 1) if container and not cut else None
     # In a list, commas inside the text may have been meant to separate items.
     if unclosed and (container == "}" or "," not in unclosed[0]):
@@ -249,7 +255,7 @@ def _escape_content(
     content = text[position:stop]
     if _BYTES_OF_UTF_8.search(content):
         raise broken("a string has \\x escapes that may be bytes or characters", position, stop)
-    has_python_escapes = quote == "'" or ("\\x" in content and _has_hex_escapes(content))
+    has_python_escapes = quote == "'" or _has_hex_escapes(content)
     while found := _NEXT_MISTAKE.match(text, position, stop):
         budget.spend()
         position = found.end()
@@ -270,8 +276,8 @@ def _escape_content(
 
 def _has_hex_escapes(content: str) -> bool:
     r"""Whether `\xe8` stands for a character. In a path or a regular expression, it is text."""
-    others = _HEX_ESCAPE.sub("", content)
-    if any(not escape.lastgroup for escape in _ESCAPE.finditer(others)):
+    others, count = _HEX_ESCAPE.subn("", content)
+    if not count or any(not escape.lastgroup for escape in _ESCAPE.finditer(others)):
         return False
     return not (_PATH.search(content) or _HEX_AS_TEXT.search(content))
 

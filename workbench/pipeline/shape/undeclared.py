@@ -20,7 +20,7 @@ from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
 _KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
-_PUNCTUATION = re.compile(r"[^\w -]++")
+_PUNCTUATION = re.compile(r"[^\w -]++| (?=\d)")
 _MIN_MISTYPED = 5  # Shorter names that differ in one letter are often different words: date and rate.
 
 
