@@ -90,3 +90,9 @@ def test_runs_of_a_test_set_are_no_change_and_are_counted_apart(open_tab, server
     assert "Your changes" not in tab.open("2 · Suggested fixes").text
     assert "Your changes" not in tab.set("Sent by", "Runs sent from here (3)").text
     assert "3 replies" in tab.open("1 · What goes wrong").text
+
+
+def test_a_plain_logs_test_set_is_named_after_the_recipe_that_checks_it(open_tab):
+    tab = import_rows(open_tab("failures"), [{"text": GOOD, "input": "I go."}]).set("Checked by", "I paste")
+    tab.write("Schema or recipe", json.dumps({"format": 1, "name": "orders", "schema": SCHEMA}))
+    assert "1 input from the task orders" in tab.click("Make a test set").text

@@ -13,6 +13,7 @@ from workbench.pipeline.catalogue import OPT_INS
 from workbench.pipeline.records import Problem
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.trace import Trace, problem_groups, problem_key
+from workbench.providers.request import RequestBody
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Example
 from workbench.replaying.check import Task
@@ -127,10 +128,9 @@ def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
 
 def _limit_reached(reply: SavedReply) -> int:
     """The token limit that cut a reply off, from its usage, its request or its run's recipe. 0 if unknown."""
-    request = reply.request or {}
-    limits = [request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens")]
-    limits += [reply.completion_tokens, Task(None, reply.recipe).recipe.model.max_tokens]
-    return max((limit for limit in limits if isinstance(limit, int)), default=0)
+    in_request = RequestBody(reply.request or {}).token_limit
+    in_recipe = Task(None, reply.recipe).recipe.model.max_tokens
+    return max(reply.completion_tokens or 0, in_request or 0, in_recipe or 0)
 
 
 def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:

@@ -67,9 +67,8 @@ def gather(
     groups: dict[str, list[list[SavedReply]]] = {}
     rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append, **named)
     for run in _sample(_runs(rows, given, evidence)):
-        groups.setdefault(json.dumps(given.for_reply(run[0]).schema, sort_keys=True, default=str), []).append(
-            run
-        )
+        schema_text = json.dumps(given.for_reply(run[0]).schema, sort_keys=True, default=str)
+        groups.setdefault(schema_text, []).append(run)
     for runs in groups.values():
         # Use the newest run's recipe, so that rules added since the older runs are not suggested again.
         task = given.for_reply(runs[-1][0])

@@ -113,7 +113,8 @@ def _recipe_and_rows(
     newest = pairs[-1][0]
     recipe = checked_by or Task.of().for_reply(newest).recipe
     if not newest.recipe and not recipe.prompt.instructions:
-        recipe = recipe.edit({"name": task_name(newest), "schema": recipe.json_schema or newest.schema})
+        name = checked_by.name if checked_by and newest.schema is None else task_name(newest)
+        recipe = recipe.edit({"name": name, "schema": recipe.json_schema or newest.schema})
         notes.append("The calls do not record their prompt. Write the recipe's instructions before sending.")
     return recipe, pairs
 
