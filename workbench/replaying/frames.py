@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from workbench.core.messages import SavedReply, reply_id
-from workbench.core.values import printable
+from workbench.core.values import Json, printable, same
 from workbench.errors import InputError
-from workbench.history.labels import Labels
+from workbench.history.labels import AnswerKey, Labels
 from workbench.history.store import Filters, History
 from workbench.logs import BadRow
 from workbench.pipeline.trace import Trace, change_counts, problem_groups
@@ -26,6 +26,15 @@ from workbench.scoring.results import Score
 MAX_REPLIES = 250_000  # Frames keep each reply of a log in memory. `replay` has no such limit.
 
 
+class _Answered(NamedTuple):
+    """An accepted reply's value, with its right answer or None."""
+
+    id: str
+    key: AnswerKey
+    value: Json
+    answer: Json
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Frames:
     replies: pd.DataFrame
@@ -34,23 +43,36 @@ class Frames:
     # Both take a reply's id.
     trace: Callable[[str], Trace]
     reply: Callable[[str], SavedReply]
-    read_scores: Callable[[Labels], Iterable[tuple[str, Score | None]]]  # Of accepted replies, by id.
+    read_answered: Callable[[Labels], Iterable[_Answered]]
     labels: Labels = field(default_factory=Labels)
     bad_rows: tuple[BadRow, ...] = ()
 
     @cached_property
-    def scores(self) -> dict[str, Score]:
-        """The score of each accepted reply that has a right answer, by the reply's id."""
-        found = {
-            id: score for id, score in self.read_scores(self.labels) if score and score.right is not None
-        }
-        return {id: found[id] for id in self.replies["id"].to_list() if id in found} if found else {}
+    def _judged(self) -> dict[str, Score | None]:
+        """By id, for each accepted reply with a right answer: its score if it is wrong, and None if right."""
+        ids, found = set(self.replies["id"].to_list()), dict[str, Score | None]()
+        for id, key, value, answer in self.read_answered(self.labels):
+            if id not in ids or answer is None:
+                continue
+            if same(value, answer):  # As most are, and scoring takes far longer than this test.
+                found[id] = None
+            elif (score := key.score("valid", value, answer)) and score.right is not None:
+                found[id] = None if score.right else score
+        return found
+
+    @property
+    def scored_count(self) -> int:
+        return len(self._judged)
+
+    @cached_property
+    def wrong_scores(self) -> dict[str, Score]:
+        return {id: score for id, score in self._judged.items() if score}
 
     @cached_property
     def wrong(self) -> pd.DataFrame:
         mismatches = {
             (id, each.field, each.kind): each.diff
-            for id, score in self.scores.items()
+            for id, score in self.wrong_scores.items()
             for each in reversed(score.mismatches)
         }
         return from_rows("wrong", [(*key, message) for key, message in mismatches.items()])
@@ -97,13 +119,12 @@ def _stored(history: History, filters: Filters) -> Frames:
     def with_ids(columns: dict[str, list[Any]], name: str) -> dict[str, list[Any]]:
         return columns | {name: list(map(reply_id, columns["run"], columns["attempt"]))}
 
-    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
-        runs = labels.scored_rows(history, filters)
-        for id, last, outcome, score in zip(
-            runs["id"], runs["attempts"], runs["outcome"], runs["score"], strict=True
-        ):
+    def read_answered(labels: Labels) -> Iterator[_Answered]:
+        runs = labels.answered_rows(history, filters)
+        columns = (runs[name] for name in ("id", "attempts", "outcome", "answer_key", "value", "answer"))
+        for id, last, outcome, key, value, answer in zip(*columns, strict=True):
             if outcome in USABLE:
-                yield reply_id(id, last), score
+                yield _Answered(reply_id(id, last), key, value, answer)
 
     # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")
@@ -129,7 +150,7 @@ def _stored(history: History, filters: Filters) -> Frames:
         changes=of_replies(changes, "repaired"),
         trace=lambda id: _trace_at(*find(id)),
         reply=lambda id: _reply_at(*find(id)),
-        read_scores=read_scores,
+        read_answered=read_answered,
         labels=Labels(history),
     )
 
@@ -164,7 +185,9 @@ def _in_memory(runs: list[Run]) -> Frames:
             )
     usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
     return rows.frames(
-        read_scores=lambda labels: ((id, labels.score(run)) for id, run in usable.items()),
+        read_answered=lambda labels: (
+            _Answered(id, labels.key_of(run), run.value, labels.answer(run)) for id, run in usable.items()
+        ),
         trace=lambda id: _trace_at(*places[id]),
         reply=lambda id: _reply_at(*places[id]),
     )
@@ -211,16 +234,16 @@ def _checked(
                 time=reply.time,
             )
 
-    def read_scores(labels: Labels) -> Iterator[tuple[str, Score | None]]:
+    def read_answered(labels: Labels) -> Iterator[_Answered]:
         for id, reply in kept.items():
             if reply.expected is not None or reply.input:
                 key = labels.key_for(task.for_reply(reply).recipe, experiments.get(reply.run_id))
                 answer = key.answer(reply.input or {}, _stored_answer(reply, key.recipe))
                 if answer is not None and (trace := next(answers([reply], task)).trace).ok:
-                    yield id, key.score(trace.outcome, trace.value, answer)
+                    yield _Answered(id, key, trace.value, answer)
 
     return rows.frames(
-        read_scores=read_scores,
+        read_answered=read_answered,
         trace=lambda id: next(answers([kept[id]], task)).trace,
         reply=kept.__getitem__,
         bad_rows=tuple(bad_rows),

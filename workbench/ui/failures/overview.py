@@ -144,7 +144,7 @@ def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
     mistakes = overview.drawn[0][0]
     failed = mistakes[mistakes["verdict"] != "repaired"]
     if failed.empty:
-        scored = len(overview.frames.scores)
+        scored = overview.frames.scored_count
         unknown = "None has a right answer, so whether the values are right is not known."
         message(
             "success",
@@ -192,7 +192,7 @@ def _show_replies(
     lines = {
         id: f"line {line:,}" for id, line in zip(shown["id"], shown["line"], strict=True) if pd.notna(line)
     }
-    wrong = {id: score for id in traces if (score := frames.scores.get(id)) and not score.right}
+    wrong = frames.wrong_scores
     items = {
         id: item(
             badge("wrong" if id in wrong else trace.outcome),
