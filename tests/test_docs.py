@@ -1,5 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
+import random
 import re
 from pathlib import Path
 
@@ -7,8 +9,10 @@ import pytest
 import typer
 
 import workbench
+from tests.support import cli
 from workbench import Recipe, evaluate, replay
 from workbench.cli.app import app
+from workbench.paths import home
 from workbench.pipeline.catalogue import OPT_INS, REPAIRS
 
 ROOT = Path(__file__).parents[1]
@@ -94,3 +98,31 @@ def test_every_column_of_the_public_frames_is_described():
 
 def test_the_policy_names_every_option():
     assert [name for name in [*REPAIRS, *OPT_INS] if f"`{name}`" not in text_of("repair.md")] == []
+
+
+def test_the_readmes_four_steps_run_as_written(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    home().mkdir(parents=True, exist_ok=True)
+    (home() / "endpoints.yaml").write_text(
+        f"format: 1\nendpoints:\n- name: ollama\n  base_url: {server.url}\n"
+    )
+    dice = random.Random(0)
+    for name in ("tickets.csv", "new-tickets.csv"):
+        rows = [blocks(PAGES[0], "csv")[0].splitlines()[0]]
+        for topic, answers in [("charged", "billing,false"), ("locked", "accounts,true")] * 15:
+            words = ("".join(dice.choices("abcdefghijkl", k=6)) for _ in range(5))
+            rows.append(f"{topic} {' '.join(words)},{answers}")
+        (tmp_path / name).write_text("\n".join(rows))
+
+    def answer(request):
+        is_billing = "charged" in request["messages"][-1]["content"]
+        return json.dumps({"team": "billing" if is_billing else "accounts", "urgent": not is_billing})
+
+    server.default = answer
+    [steps] = [block for block in blocks(PAGES[0], "sh") if "workbench init" in block]
+    commands = [line.split()[1:] for line in steps.splitlines() if line.startswith("workbench ")]
+    assert len(commands) == 4
+    for arguments in commands:
+        ended = cli.workbench(*arguments)
+        assert ended.status == 0, ended.err
+    assert "Passed" in ended.err

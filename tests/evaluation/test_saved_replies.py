@@ -188,3 +188,11 @@ def test_a_class_is_scored_on_what_the_application_gets(server, is_sent):
     source = {"model": "m", "base_url": server.url} if is_sent else {"replies": replies}
     [variant] = evaluate(Recipe(), rows, schema=Ticket, progress=False, **source).variants
     assert [each.diff for each in variant.results] == ["", 'country: "US" is made up, expected nothing']
+
+
+def test_one_runaway_reply_is_one_wrong_run():
+    recipe = Recipe.from_dict({"scoring": {"$.tags": "unordered"}})
+    rows = [{"id": id, "expected": {"tags": ["a", "b"]}} for id in range(50)]
+    tags = [["c"] * 600] + [["b", "a"]] * 49
+    replies = [{"id": id, "text": json.dumps({"tags": own})} for id, own in enumerate(tags)]
+    assert evaluate(recipe, rows, replies=replies).variants[0].right == 0.98

@@ -92,7 +92,7 @@ class Matcher:
             return ("boolean", scalar)  # In Python, True equals 1.
         if not isinstance(scalar, str) or self._comparison.exact:
             return scalar  # type: ignore[no-any-return]
-        if named := members_named(scalar, self._members):
+        if self._members and (named := members_named(scalar, self._members)):
             return named[0]  # type: ignore[no-any-return]
         if _DIGIT.search(scalar) and (amount := self._amount(scalar)):
             return as_json_number(amount.number) or amount.number
@@ -103,10 +103,10 @@ class Matcher:
             return value is expected
         if value == expected:
             return True
-        if named := members_named(expected, self._members):
+        if self._members and (named := members_named(expected, self._members)):
             return len(named) == 1 and same(value, named[0])
         are_texts = isinstance(value, str) and isinstance(expected, str)
-        if are_texts and _compact(value) == _compact(expected):
+        if are_texts and (value.lower() == expected.lower() or _compact(value) == _compact(expected)):
             return True
         if are_texts and not (_DIGIT.search(value) and _DIGIT.search(expected)):
             return False  # Neither amounts nor dates, so the slower readings below can be skipped.
@@ -127,6 +127,8 @@ class Matcher:
 
 def members_named(label: Json, members: Sequence[Json]) -> list[Json]:
     """The enum members that a label may mean. People type labels in another case, and tables lose types."""
+    if isinstance(label, str) and label in members:
+        return [label]
     if exact := [member for member in members if same(label, member)]:
         return exact[:1]
     if not members or isinstance(label, bool | dict | list):

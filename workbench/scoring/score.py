@@ -260,12 +260,14 @@ class _Field:
         self, items: list[Json], expected: list[Json], at: Location, grader: Grader | None
     ) -> list[FieldScore] | None:
         """The usual list is right as it stands, and needs no pairing."""
+        child = self.child(0)
         fields: list[FieldScore] = []
         for position, (given, wanted) in enumerate(zip(items, expected, strict=True)):
             start = len(fields)
-            self.child(0).compare(given, wanted, (*at, position), fields, grader)
-            if any(field.kind != "right" for field in fields[start:]):
-                return None
+            child.compare(given, wanted, (*at, position), fields, grader)
+            for field in fields[start:]:
+                if field.kind != "right":
+                    return None
         return fields
 
     def _unpaired(self, item: Json, kind: Kind, at: Location) -> list[FieldScore]:
