@@ -26,7 +26,7 @@ from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
 from workbench.scoring.matching import Matcher
 from workbench.scoring.results import FieldScore, Score, field_name
-from workbench.scoring.settings import Comparison, read_steps, selects
+from workbench.scoring.settings import FieldSetting, read_steps, selects
 from workbench.scoring.totals import Totals, check_measure
 from workbench.scoring.verdicts import FEW_INPUTS, compare_totals
 
@@ -113,7 +113,7 @@ class Threshold:
                 at = field.location
                 if field.field not in matchers:
                     is_inside = any(selects(steps, at[:depth]) for depth in range(len(at) + 1))
-                    matchers[field.field] = Matcher(Comparison(), outline.at(at)) if is_inside else None
+                    matchers[field.field] = Matcher(FieldSetting(), outline.at(at)) if is_inside else None
                 if matcher := matchers[field.field]:
                     yield from [field] if self.label is None else _as_to_label(field, self.label, matcher)
 

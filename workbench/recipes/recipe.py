@@ -40,7 +40,7 @@ from workbench.recipes.sandbox import read_template
 from workbench.recipes.turn import Turn
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.load import checked_schema
-from workbench.scoring.settings import Comparison, ScoringPath
+from workbench.scoring.settings import FieldSetting, ScoringPath
 
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
@@ -232,7 +232,7 @@ class Recipe(_Section):
     tools: tuple[Tool, ...] = Field(default=(), max_length=50)
     routes: tuple[Route, ...] = Field(default=(), max_length=50)
     summary: Template | None = None
-    scoring: dict[ScoringPath, Comparison] = Field(default_factory=dict, max_length=200)
+    scoring: dict[ScoringPath, FieldSetting] = Field(default_factory=dict, max_length=200)
     inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.
     # The keys of the inputs that its rules, examples or wording came from. See `near_copies`.
     learned_from: str = Field(default="", pattern=r"^[0-9a-f\s-]*$")

@@ -21,7 +21,7 @@ from workbench.core.written_values import (
 )
 from workbench.schema.compiled import TYPES
 from workbench.schema.index import Form
-from workbench.scoring.settings import Comparison
+from workbench.scoring.settings import FieldSetting
 
 # What may stand beside a number in a text that is plainly an amount, apart from a currency's sign. The list
 # is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency too.
@@ -67,8 +67,8 @@ _RIGHT, _WRONG = Match(True), Match(False)
 class Matcher:
     """Compares the scalars at one place in the schema. Neither side is ever null."""
 
-    def __init__(self, comparison: Comparison, forms: Sequence[Form]) -> None:
-        self._comparison = comparison
+    def __init__(self, setting: FieldSetting, forms: Sequence[Form]) -> None:
+        self._setting = setting
         self._members = [member for form in forms for member in form.members or ()]
         self._is_number = any(
             len(form.types) < len(TYPES) and not form.types.isdisjoint(("number", "integer"))
@@ -76,21 +76,21 @@ class Matcher:
         )
 
     def match(self, value: Json, expected: Json) -> Match:
-        if self._comparison.exact:
+        if self._setting.exact:
             return _RIGHT if same(value, expected) else _WRONG
         if self._is_same(value, expected):
             return _RIGHT
-        if self._comparison.within is not None:
-            return _within(str(self._comparison.within), value, expected)
-        if self._comparison.similar is not None:
-            return _similar(self._comparison.similar, value, expected)
+        if self._setting.within is not None:
+            return _within(str(self._setting.within), value, expected)
+        if self._setting.similar is not None:
+            return _similar(self._setting.similar, value, expected)
         return _WRONG
 
     def key(self, scalar: Json) -> Hashable:
         """A quick stand-in for `match`, by which list items are paired: most spellings have one key."""
         if isinstance(scalar, bool):
             return ("boolean", scalar)  # In Python, True equals 1.
-        if not isinstance(scalar, str) or self._comparison.exact:
+        if not isinstance(scalar, str) or self._setting.exact:
             return scalar  # type: ignore[no-any-return]
         if self._members and (named := members_named(scalar, self._members)):
             return named[0]  # type: ignore[no-any-return]

@@ -17,7 +17,7 @@ from workbench.scoring.expected import SomeFields, SomeItems, as_data
 from workbench.scoring.matching import Match, Matcher
 from workbench.scoring.pairing import Content, Pairing, pair
 from workbench.scoring.results import FieldScore, Kind, Score
-from workbench.scoring.settings import Comparison, Scoring, read_steps, selects
+from workbench.scoring.settings import FieldSetting, Scoring, read_steps, selects
 
 # Called with the value and the expected value at a path. True or None is right; False or a message is wrong.
 ScorerFunction: TypeAlias = Callable[[Any, Any], object]
@@ -26,7 +26,7 @@ Grader: TypeAlias = Callable[[str, Json, Json], Match | None]
 # The position of a given item and that of its expected item. None where the other has no partner.
 ItemPair: TypeAlias = tuple[int | None, int | None]
 
-_TOLERANT = Comparison(tolerant=True)
+_TOLERANT = FieldSetting(tolerant=True)
 _MAX_KEPT_SCHEMAS = 64
 
 
@@ -97,7 +97,7 @@ class _Field:
         choices: list[Choice],
         scoring: Scoring,
         functions: Mapping[str, ScorerFunction],
-        outer: Comparison,
+        outer: FieldSetting,
     ) -> None:
         self._shape, self._scoring, self._functions = shape, scoring, functions
         self._children: dict[str | int, _Field] = {}
@@ -110,14 +110,14 @@ class _Field:
         self._is_tuple = any("prefixItems" in form.schema for form in self._forms)
 
         own = [each for path, each in scoring.items() if selects(read_steps(path), shape)]
-        self._comparison = [outer, *(each for each in own if each.method)][-1]
+        self._setting = [outer, *(each for each in own if each.method)][-1]
         self._recipe_says_unordered = any(each.unordered for each in own)
         is_set = any(form.schema.get("uniqueItems") for form in self._forms)
         self._is_ordered = not (self._recipe_says_unordered or is_set)
         self._function = next((f for path, f in functions.items() if selects(read_steps(path), shape)), None)
-        self._is_ignored = self._comparison.ignore and not self._function
-        self._is_one_field = bool(self._function or self._comparison.rubric)  # Even an object or a list.
-        self._matcher = Matcher(self._comparison, self._forms)
+        self._is_ignored = self._setting.ignore and not self._function
+        self._is_one_field = bool(self._function or self._setting.rubric)  # Even an object or a list.
+        self._matcher = Matcher(self._setting, self._forms)
         # Most fields of a sparse schema are rightly not given. Outside lists, they can all share one score.
         is_shared = 0 not in shape and not self._is_ignored
         self._not_given = FieldScore(shape, self._path, "right", None, None) if is_shared else None
@@ -132,7 +132,7 @@ class _Field:
                 elif isinstance(key, int) and "array" in form.types:
                     choices += map(form.child, range(len(form.schema.get("prefixItems", ())) + 1))
             self._children[key] = _Field(
-                (*self._shape, key), choices, self._scoring, self._functions, self._comparison
+                (*self._shape, key), choices, self._scoring, self._functions, self._setting
             )
         return self._children[key]
 
@@ -321,7 +321,7 @@ class _Field:
 
     def _is_fuzzy(self) -> bool:
         """Whether a field that has been seen here or inside can match a value with another key."""
-        if self._is_one_field or self._comparison.method in ("within", "similar"):
+        if self._is_one_field or self._setting.method in ("within", "similar"):
             return True
         return any(child._is_fuzzy() for child in self._children.values())
 
@@ -335,7 +335,7 @@ class _Field:
         elif dump(value) == dump(expected):
             verdict = Match(True)
         else:
-            verdict = grader(self._comparison.rubric or "", value, expected) if grader else None
+            verdict = grader(self._setting.rubric or "", value, expected) if grader else None
         if verdict is None:
             return FieldScore(at, self._path, "ungraded", value, expected, "not graded yet")
         return FieldScore(at, self._path, "right" if verdict[0] else "wrong", value, expected, verdict[1])

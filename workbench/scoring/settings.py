@@ -21,7 +21,7 @@ _STEP = re.compile(
 )
 
 
-class Comparison(Part):
+class FieldSetting(Part):
     """How to compare at one path. `unordered` is for the list at that path; the rest cover all inside it."""
 
     exact: StrictBool = False
@@ -73,15 +73,15 @@ class Comparison(Part):
         ]
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     key: str | None  # None matches every key and every item of a list.
     any_depth: bool = False
 
 
 @lru_cache(maxsize=1024)
-def read_steps(path: str) -> tuple[Step, ...]:
+def read_steps(path: str) -> tuple[PathStep, ...]:
     """Read a path such as `$.lines[*].price` or `$..id`. The leading `$.` may be left out."""
-    steps, position = [], int(path.startswith("$"))
+    steps, position = [], 1 if path.startswith("$") else 0
     while position < len(path):
         if not (match := _STEP.match(path, position)):
             raise RecipeError(
@@ -89,12 +89,12 @@ def read_steps(path: str) -> tuple[Step, ...]:
                 "$['my key']. Positions and filters cannot be used here."
             )
         key = json.loads(match["json"]) if match["json"] else match["name"] or match["quoted"]
-        steps.append(Step(key, any_depth=bool(match["descent"])))
+        steps.append(PathStep(key, any_depth=bool(match["descent"])))
         position = match.end()
     return tuple(steps)
 
 
-def selects(steps: tuple[Step, ...], location: Location) -> bool:
+def selects(steps: tuple[PathStep, ...], location: Location) -> bool:
     """Whether the path selects exactly this location."""
     matched = {0}  # For each way of matching so far, the number of steps that it has used.
     for part in location:
@@ -110,4 +110,4 @@ def _check_path(path: str) -> str:
 
 
 ScoringPath: TypeAlias = Annotated[Text, Field(max_length=400), AfterValidator(_check_path)]
-Scoring: TypeAlias = Mapping[str, Comparison]
+Scoring: TypeAlias = Mapping[str, FieldSetting]

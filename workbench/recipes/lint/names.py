@@ -19,7 +19,7 @@ from workbench.recipes.sandbox import read_template
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Form, Outline, forms_below, forms_of
 from workbench.schema.references import subschemas
-from workbench.scoring.settings import Step, read_steps
+from workbench.scoring.settings import PathStep, read_steps
 
 Forms: TypeAlias = list[Form] | None  # The alternatives at a place. None where the schema does not say.
 
@@ -130,11 +130,11 @@ def check_scorer_path(
     return findings[0]
 
 
-def _steps(path: str) -> list[Step]:
-    return [Step(sole_name(segment), descends(segment)) for segment in read_path(path).segments]
+def _steps(path: str) -> list[PathStep]:
+    return [PathStep(sole_name(segment), descends(segment)) for segment in read_path(path).segments]
 
 
-def _follow(outline: Outline, steps: Sequence[Step]) -> Forms:
+def _follow(outline: Outline, steps: Sequence[PathStep]) -> Forms:
     forms: Forms = list(outline.root.forms)
     for step in steps:
         if step.any_depth and forms:
@@ -153,7 +153,7 @@ def _inside(forms: Forms, key: str | None) -> Forms:
     return found or None
 
 
-def _check_variables(outline: Outline, steps: list[Step], selected: Forms) -> dict[str, Forms]:
+def _check_variables(outline: Outline, steps: list[PathStep], selected: Forms) -> dict[str, Forms]:
     """What a check's variables refer to. Under "" is the object whose fields are variables too."""
     parent: Forms = None
     if not any(step.any_depth for step in steps):
