@@ -164,6 +164,12 @@ def test_a_formula_with_no_stored_result_is_refused():
         read_workbook(workbook(["input", "team"], ["a", "=UPPER(A2)"]))
 
 
+def test_a_title_that_may_be_a_header_with_a_name_missing_is_pointed_out():
+    notes = []
+    read_inputs(io.BytesIO(b"message,team,\nHi,x,seen\nBye,y,new\n"), on_note=notes.append)
+    assert [str(note).partition(".")[0] for note in notes] == ["Line 1 was read as a title"]
+
+
 def test_a_huge_cell():
     text = "a, b\n" * 300_000
     assert read(f'input,code\n"{text}",1\n') == [{"input": text, "code": "1"}]

@@ -7,7 +7,7 @@ import lzma
 import pytest
 
 from tests.support.cli import workbench
-from workbench import Recipe, replay
+from workbench import Recipe, evaluate, replay
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
 from workbench.files.text import EncodingError, read_text
@@ -105,3 +105,13 @@ def test_a_recipe_may_be_utf_16_or_name_its_encoding(tmp_path):
     assert Recipe.load(path).name == "Győr"
     path.write_text("name: Győr\n", encoding="cp1250")
     assert Recipe.load(path, encoding="cp1250").name == "Győr"
+
+
+@pytest.mark.parametrize(("of_dataset", "of_log"), [("cp1250", "utf-8"), ("utf-8", "cp1250")])
+def test_the_encoding_of_one_file_does_not_garble_the_other(tmp_path, of_dataset, of_log):
+    dataset, log = tmp_path / "a.csv", tmp_path / "a.jsonl"
+    dataset.write_text("id,input,expected.city\n1,Where?,Győr\n", encoding=of_dataset)
+    log.write_text('{"id": 1, "text": {"city": "Győr"}, "cost": 0.5, "seconds": 2}', encoding=of_log)
+    recipe = Recipe.from_dict({"name": "a", "schema": SCHEMA})
+    [variant] = evaluate(recipe, dataset, replies=log, encoding="cp1250", progress=False).variants
+    assert (variant.right, variant.cost_per_run, variant.seconds_p50) == (1, 0.5, 2)

@@ -22,6 +22,7 @@ from workbench.evaluation.scoring import learned_inputs, scored_report
 from workbench.evaluation.sending import send, wrong_last_time
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
+from workbench.files.rows import encoding_if_needed
 from workbench.history.store import History
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.names import check_scorer_path
@@ -93,7 +94,8 @@ def evaluate(
 
     notes: list[Note] = []
     names = {name: None for recipe in loaded for name in variables(recipe)} if replies is None else {}
-    rows = read_inputs(dataset, variables=names, encoding=encoding, on_note=notes.append)
+    dataset_encoding = encoding if replies is None else encoding_if_needed(dataset, encoding)
+    rows = read_inputs(dataset, variables=names, encoding=dataset_encoding, on_note=notes.append)
     data = Dataset.of(rows, loaded, dataset_path(dataset))
     cases = data.cases
     if only_wrong:
@@ -122,7 +124,9 @@ def evaluate(
     if replies is not None:
         for warning in require_sendable(loaded, []):
             say(str(warning))
-        log = replies_of(replies, column=column, encoding=encoding, on_note=notes.append)
+        log = replies_of(
+            replies, column=column, encoding=encoding_if_needed(replies, encoding), on_note=notes.append
+        )
         collected = read_replies(log, variants, data, cases, notes.append)
     elif cases:
         experiment = _experiment(variants, cases, dataset, repeats)

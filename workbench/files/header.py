@@ -45,6 +45,10 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
     is_repeat_noted = False
     for row in rows:
         if row.line <= header.line:
+            # A header that lacks its last name has the same shape as such a title.
+            if isinstance(row, Cells) and row.line == header.line - 1 and 1 < row.width == header.width - 1:
+                message = f"Line {row.line} was read as a title. If it is the header, name every column."
+                on_note(Note(message))
             continue
         if isinstance(row, BadRow):
             yield row

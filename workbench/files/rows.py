@@ -86,6 +86,15 @@ def encoding_problem(source: File, name: str) -> EncodingError | None:
     return None
 
 
+def encoding_if_needed(source: object, encoding: str | None) -> str | None:
+    """Where one option names the encoding of two files, it must not garble the one that is UTF-8."""
+    if encoding and is_file(source):
+        with opened(source) as file:
+            if file.seekable() and not encoding_problem(file, "the file"):  # A pipe can be read only once.
+                return None
+    return encoding
+
+
 def _zip_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -> Iterator[RawRow | BadRow]:
     """The samples of an Inspect AI log, or the rows of an Excel workbook."""
     try:
