@@ -108,7 +108,9 @@ class Reply:
             return False
         if self.reasoning_tokens:
             return self.reasoning_tokens * 2 >= (self.completion_tokens or 0)
-        return len(self.reasoning) >= len(self.text.strip())
+        if self.reasoning:
+            return len(self.reasoning) >= len(self.text)
+        return bool(self.completion_tokens) and not self.text.strip()  # Tokens were spent on nothing shown.
 
 
 @dataclass(slots=True)  # Not frozen: setting this many frozen fields takes as long as checking a short reply.
