@@ -20,7 +20,7 @@ CUT_OFF += ["schema_enforcement_failed", "RECITATION", "guardrail_intervened"]
     ("reason", "text", "accepted"),
     [(reason, UNCLOSED, True) for reason in STOPPED]
     + [(reason, UNCLOSED_AND_FULL, False) for reason in CUT_OFF]
-    + [("unheard_of", UNCLOSED, False), ("unheard_of", UNCLOSED_AND_FULL, True)],
+    + [("unheard_of", UNCLOSED, False), ("unheard_of", UNCLOSED_AND_FULL, False)],
 )
 def test_repair_replay_and_a_live_reply_agree(server, tmp_path, reason, text, accepted):
     log = tmp_path / "log.jsonl"
