@@ -94,6 +94,11 @@ def test_keys_act_only_on_the_row_on_screen_and_typing_is_kept(chromium, dataset
             page.keyboard.press(key)
             expect(editor.locator(".wb-source")).to_have_text(f"row {row}")
         expect(score).to_have_value("many")
+        page.keyboard.press("Escape")
+        expect(editor).to_be_hidden()
+        tab.settle().get_by_role("button", name="Label", exact=True).first.click()
+        expect(editor.locator(".wb-source")).to_have_text("row 1")
+        expect(score).to_have_value("1")  # The correction was abandoned.
         assert dataset.read_text().count("score") == 1
 
 

@@ -115,14 +115,14 @@ def test_a_usable_value_carries_the_cost_of_the_failures():
     )
     [variant] = report.variants
     assert (*variant.per_usable, variant.seconds_p50, variant.seconds_p95) == pytest.approx(
-        (3, 400, 0.045, 2, 2.9)
+        (3, 400, 0, 0.045, 2, 2.9)
     )
     assert table_row(display.spending_table(report, 1000), "A month of 1,000 runs") == ["$30.00"]
 
 
 def test_unknown_stays_unknown():
     a, b = report_of(a=[result(0), result(1, cost=None)], b=[result(0, "failed")]).variants
-    assert (a.per_usable, a.cost_per_run) == ((1, 100, None), None)
+    assert (a.per_usable, a.cost_per_run) == ((1, 100, 0, None), None)
     assert (b.per_usable.cost, b.cost_per_run) == (None, 0.01)
 
 

@@ -5,9 +5,11 @@ import io
 import json
 import re
 from dataclasses import replace
+from html import escape
 
 import pytest
 
+from tests.support.cli import workbench
 from tests.support.experiments_page import design, finish
 from tests.support.playground_page import SCORE
 from tests.support.runs import GOOD, VALUE, send
@@ -91,20 +93,112 @@ def test_the_page_its_export_and_a_notebook_give_one_verdict(results, measure):
     assert "Wrong in 1 of 1 field." in export
 
 
-def test_the_page_shows_the_figures_that_evaluate_reports(open_tab, server, dataset):
-    server.default = lambda request: json.dumps(
-        {"score": 1 if "1" in request["messages"][-1]["content"] else 7}
-    )
-    recipes = {
-        "a": Recipe.from_yaml(SCORE),
-        "b": Recipe.from_yaml(SCORE).edit({"schema.properties.score.maximum": 5}),
-    }
-    dataset.write_text("\n".join(dataset.read_text().splitlines()[:13]))
-    report = evaluate(recipes, dataset, model="m", base_url=server.url, history=History(), progress=False)
+def test_the_page_its_export_the_command_and_the_library_give_the_same_figures(open_tab, server, dataset):
+    def answer(request):
+        is_wrong = re.search(
+            "[12]" if request["model"] == "small" else "11", request["messages"][-1]["content"]
+        )
+        return json.dumps({"score": 1 if is_wrong else 7})
+
+    server.default = answer
+    dataset.write_text(dataset.read_text() + "".join(f"{n};Text 1 gets 7.;7\n" for n in range(20, 25)))
+    (recipe := dataset.with_name("score.yaml")).write_text(SCORE)
+    models = ["--model", "small", "--model", "big", "--base-url", server.url]
+    printed = workbench("evaluate", recipe, "--inputs", dataset, *models, "--json")
+    report = Report.from_history()
+    assert [each["right"] for each in printed.lines] == [8 / 12, 11 / 12]
+    for line, variant in zip(printed.lines, report.variants, strict=True):
+        assert line | variant.to_dict() == line
+    assert printed.lines[1]["comparison"]["low"] == report.comparisons["big"].interval.low
     tab = open_tab("experiments").set("View", "Statistics")
-    assert [cell.split()[0] for cell in table_row(tab.html, "Every field right")] == ["75.0%", "0.0%"]
-    assert table_row(tab.html, "F1") == [f"{variant.f1:.1%}" for variant in report.variants]
-    assert dataset.name in tab.text
+    titles = {
+        "Every field right": "right",
+        "Precision": "precision",
+        "F1": "f1",
+        "Valid in the end": "usable",
+    }
+    for html in (tab.html, tab.download("Export as HTML").decode()):
+        assert escape(report.comparisons["big"].sentence.partition(": ")[2]) in html
+        for title, name in titles.items():
+            shown = [cell.split()[0] for cell in table_row(html, title)]
+            assert shown == [f"{each[name]:.1%}" for each in printed.lines]
+
+
+def upload(design, table, recipe=SCORE):
+    tab = design([], recipe=recipe).set("Inputs", "From a file")
+    return tab.upload("table of inputs", table.encode(), "inputs.csv")
+
+
+def test_an_uploads_answers_win_over_earlier_labels_until_they_are_corrected(design):
+    tab = close(do(open_cell(finish(upload(design, "input\none\ntwo\n"))), "accept"))
+    assert grid(tab)["one"] == ["Right"] * 2
+    tab = finish(upload(design, "input,expected.score\none,3\ntwo,7\n"))
+    assert grid(tab)["one"] == ["Wrong: score: 7, expected 3"] * 2
+    assert grid(close(do(open_cell(tab), "accept")))["one"] == ["Right"] * 2
+    assert grid(close(do(open_cell(tab), "undo")))["one"] == ["Wrong: score: 7, expected 3"] * 2
+    assert "1 labelled" in close(do(open_cell(tab), "remove")).text
+
+
+def test_improve_searches_on_the_labels_that_were_made_in_the_grid(design):
+    tab = open_cell(finish(upload(design, "input\n" + "".join(f"row {n}\n" for n in range(3)))))
+    tab = close(do(do(tab, "accept"), "accept")).click("Search for a better prompt")
+    assert "no right answers" not in tab.text
+    assert re.search(r"\b2\b", tab.alerts[0])  # They are too few, and it says how many there are.
+
+
+ORDER = """
+name: order
+schema:
+  type: object
+  properties:
+    total: {type: number}
+    note: {type: string}
+    items: {type: array, items: {type: object, properties: {name: {type: string}}}}
+  required: [total]
+"""
+
+
+@pytest.fixture
+def order(open_tab, server, tmp_path):
+    """An experiment on a file that labels only the second item's name, which the model gets wrong."""
+    (path := tmp_path / "order.csv").write_text("input,expected.items.1.name\nSaw and drill,Drill\n")
+    server.default = json.dumps({"total": 5, "note": "Urgent", "items": [{"name": "Saw"}, {"name": "Dril"}]})
+    evaluate(Recipe.from_yaml(ORDER), path, model="m", base_url=server.url, progress=False)
+    return open_tab("experiments"), path
+
+
+def test_undo_restores_a_label_for_one_position_of_a_list(order):
+    tab, path = order
+    before = grid(tab)
+    assert "items[1].name: Drill" in tab.component("Grid")[1]["html"]
+    do(do(open_cell(tab), "accept"), "undo")
+    [row] = csv.DictReader(path.read_text().splitlines())
+    assert {name: cell for name, cell in row.items() if cell} == {
+        "input": "Saw and drill",
+        "expected.items.1.name": "Drill",
+    }
+    assert grid(close(tab)) == before
+
+
+def test_a_required_field_cannot_be_labelled_as_not_given(order):
+    tab = do(open_cell(order[0]), "json", text='{"total": null}')
+    assert "total: the schema requires a value" in tab.component("Right answer")[1]["error"]
+
+
+def test_a_rubric_gives_no_score_until_it_is_graded_on_the_page(results, server):
+    results.write("Scoring of the working recipe", "$.score: {rubric: About the same.}")
+    assert "B: no schema<br><b>not graded yet</b>" in results.component("Grid")[1]["html"]
+    assert "cannot be compared until every run is graded" in results.text
+    server.default = '{"reason": "One apart.", "right": false}'
+    assert "B: no schema<br><b>0% right</b>" in results.click("Grade").component("Grid")[1]["html"]
+
+
+def test_going_back_to_a_version_restores_its_model(design, server):
+    tab = finish(design(["one"]))
+    evaluate(tab.workspace.recipe, [{"input": "one", "expected.score": 7}], model="big", base_url=server.url)
+    tab.open("Versions").click("Go back to v3")
+    assert tab.workspace.recipe_as_sent.model.name == "big"
+    assert table_row(tab.html, "v3 working")
 
 
 def test_accepting_correcting_and_undoing_change_only_the_label_and_send_nothing(results, dataset, server):

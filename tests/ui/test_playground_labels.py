@@ -43,7 +43,7 @@ def test_a_valid_but_wrong_run_is_marked_with_its_diff(sent):
     assert outcomes(tab) == ["wrong", "valid"]
     assert "2 of 2 gave a valid value, 1 right" in tab.text
     assert 'city wrong "Paris" "Ely"' in tab.text
-    assert "Wrong in 1 of 2 fields" in tab.download("HTML").decode()
+    assert "Wrong in 1 of 4 fields" in tab.download("HTML").decode()
     assert "doubtful" not in tab.text
 
 

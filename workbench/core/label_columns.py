@@ -1,8 +1,29 @@
-"""Which columns of a dataset's row hold right answers: `expected` and `expected.FIELD`."""
+"""The columns of a row that hold right answers, `expected` and `expected.FIELD`, and what they can say."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from workbench.core.values import Json
+
+
+class SomeItems(dict[int, Json]):
+    """A list of which only some positions are labelled, as by a column `expected.tags.0`."""
+
+
+class SomeFields(dict[str, Json]):
+    """An object of which only some fields are labelled, as by a column `expected.city`."""
+
+
+class NullAnswer(dict[str, Json]):
+    """The right answer `null`, since None means that a row has none. It is scored as any empty answer is."""
+
+
+def is_partial(answer: Json) -> bool:
+    """Whether only some parts of it are labelled. No single JSON cell can say so."""
+    if isinstance(answer, SomeFields | SomeItems):
+        return True
+    return isinstance(answer, dict) and any(map(is_partial, answer.values()))
 
 
 def label_header_parts(column: str) -> list[str] | None:

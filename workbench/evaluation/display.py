@@ -134,6 +134,10 @@ def spending_table(report: Report, monthly_runs: int | None = None) -> str:
         "Time, median (p50)": line(lambda each: each.seconds_p50, duration),
         "Time, slow end (p95)": line(lambda each: each.seconds_p95, duration),
     }
+    if any(each.per_usable.cached_tokens for each in report.variants):
+        lines["Tokens read from the cache"] = line(
+            lambda each: each.per_usable.cached_tokens, "{:,.0f}".format
+        )
     if any(each.cost_per_right for each in report.variants):
         lines["Cost for each right value"] = line(lambda each: each.cost_per_right, dollars)
     if monthly_runs:

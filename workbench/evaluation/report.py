@@ -63,6 +63,7 @@ class Result(NamedTuple):
     seconds: float | None = None
     started: datetime | None = None  # When it was sent. For a reused run, that was earlier.
     finished: bool = True  # False after an endpoint error or a cancellation.
+    cached_tokens: int = 0  # The part of `tokens` that the provider read from its cache.
 
     @staticmethod
     def of_run(case: Case, run: Run) -> "Result":
@@ -81,6 +82,7 @@ class Result(NamedTuple):
             seconds=None if run.model == DEMO else run.seconds,
             started=run.started,
             finished=run.finished,
+            cached_tokens=run.cached_tokens,
         )
 
     @property
@@ -123,6 +125,7 @@ class Spending(NamedTuple):
 
     requests: float | None
     tokens: float | None
+    cached_tokens: float | None
     cost: float | None  # US dollars.
 
 
@@ -358,6 +361,7 @@ class VariantReport:
             "cost_per_run": self.cost_per_run,
             "cost_per_right": self.cost_per_right,
             "tokens_per_right": self.tokens_per_right,
+            "cached_tokens_per_run": self.per_run.cached_tokens,
             "seconds_p50": self.seconds_p50,
             "seconds_p95": self.seconds_p95,
             "confusion": self.confusion,
@@ -385,9 +389,10 @@ class VariantReport:
             return fsum(fsum(own) / len(own) for own in amounts) / divisor
 
         return Spending(
-            amount(lambda each: each.requests),
-            amount(lambda each: each.tokens),
-            amount(lambda each: each.cost),
+            requests=amount(lambda each: each.requests),
+            tokens=amount(lambda each: each.tokens),
+            cached_tokens=amount(lambda each: each.cached_tokens),
+            cost=amount(lambda each: each.cost),
         )
 
     def _seconds(self, percentile: int) -> float | None:

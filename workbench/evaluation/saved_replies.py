@@ -68,18 +68,20 @@ def _collect(
         made = attempts[: attempts.index(accepted) + 1] if accepted else attempts
         for attempt in made:
             unchecked.update(attempt.trace.unchecked)
-        outcome = run_outcome(attempts)
-        value = received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None
-        tokens = total_of([attempt.reply.tokens for attempt in made])
-        cost = total_of([_cost(attempt.reply) for attempt in made])
-        seconds = total_of([attempt.reply.seconds for attempt in made])
-        repeat, run_id = repeats[case.number], made[0].reply.run_id
-        repeats[case.number] += 1
         results.append(
             Result(
-                case, outcome, value, repeat=repeat, run_id=run_id, tokens=tokens, cost=cost, seconds=seconds
+                case,
+                run_outcome(attempts),
+                received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None,
+                repeat=repeats[case.number],
+                run_id=made[0].reply.run_id,
+                tokens=total_of([attempt.reply.tokens for attempt in made]),
+                cost=total_of([_cost(attempt.reply) for attempt in made]),
+                requests=len(made),
+                seconds=total_of([attempt.reply.seconds for attempt in made]),
             )
         )
+        repeats[case.number] += 1
     answered = {each.case.key for each in results}  # One reply serves for rows that are the same.
     left_out = [LeftOut(case, "The log has no reply for it.") for case in chosen if case.key not in answered]
     return VariantReport(

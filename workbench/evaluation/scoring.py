@@ -10,9 +10,9 @@ from workbench.core.words import count
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.grading import Grading
 from workbench.evaluation.report import LeftOut, Report, VariantReport
+from workbench.history.labels import score_value
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
-from workbench.running.records import USABLE
 from workbench.running.send import reuse_note
 from workbench.scoring.results import field_name
 from workbench.scoring.score import Scorer, ScorerFunction
@@ -86,9 +86,12 @@ def _scored(
         if result.expected is None:
             results.append(result)
             continue
-        has_value = result.outcome in USABLE
-        score = scorer.for_schema(result.case.schema).score(
-            result.value, result.expected, has_value=has_value, grader=grading.look_up
+        score = score_value(
+            scorer.for_schema(result.case.schema),
+            result.outcome,
+            result.value,
+            result.expected,
+            grader=grading.look_up,
         )
         scored = result._replace(score=score)
         if score.right is None and score.fields:

@@ -107,6 +107,7 @@ def stored_variants(
             seconds=None if run["model"] == DEMO else run["seconds"],
             started=run["started"],
             finished=run["finished"],
+            cached_tokens=run["cached_tokens"],
         )
 
     variants = []

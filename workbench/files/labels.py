@@ -13,7 +13,13 @@ from typing import Any
 import webencodings
 from filelock import FileLock
 
-from workbench.core.label_columns import is_label_column, label_header_parts, without_labels
+from workbench.core.label_columns import (
+    NullAnswer,
+    is_label_column,
+    is_partial,
+    label_header_parts,
+    without_labels,
+)
 from workbench.core.values import Json, dump, printable, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
@@ -218,6 +224,10 @@ def _label_cells(columns: Collection[str], expected: Json) -> dict[str, Json]:
     paths = {column: label_header_parts(column) or [] for column in columns if is_label_column(column)}
     if expected is None:
         return dict.fromkeys(paths, _BLANK)
+    if isinstance(expected, NullAnswer):
+        return dict.fromkeys(paths, _BLANK) | {
+            next((each for each in paths if not paths[each]), "expected"): None
+        }
     cells = {column: _part_of(expected, parts) for column, parts in paths.items()}
     covered = [list(map(fold, paths[column])) for column, cell in cells.items() if cell is not _BLANK]
     return cells | dict(_uncovered(expected, [], covered, by_field=bool(paths)))
@@ -230,14 +240,7 @@ def _part_of(node: Json, parts: list[str]) -> Json:
         if not keys:
             return _BLANK
         node = node[part if part in keys else keys[0]]
-    return _BLANK if _has_positions(node) else node
-
-
-def _has_positions(node: Json) -> bool:
-    """Whether only some positions of a list are labelled: a dict with int keys. No JSON cell can say so."""
-    return isinstance(node, dict) and any(
-        isinstance(key, int) or _has_positions(item) for key, item in node.items()
-    )
+    return _BLANK if is_partial(node) else node
 
 
 def _uncovered(
@@ -246,7 +249,7 @@ def _uncovered(
     folded = list(map(fold, path))
     if folded in covered:
         return
-    by_field = by_field or _has_positions(node) or any(parts[: len(path)] == folded for parts in covered)
+    by_field = by_field or is_partial(node) or any(parts[: len(path)] == folded for parts in covered)
     # A header cannot spell a key with a dot or a bracket in it, so the object around it is written whole.
     if by_field and isinstance(node, dict) and node and not any(set(str(key)) & set(".[") for key in node):
         for key, item in node.items():

@@ -9,26 +9,27 @@ a row whose cell `corrects` names that very answer.
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from workbench.core.label_columns import without_labels
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.folder import file_version
 from workbench.files.labels import can_hold_labels
+from workbench.files.rows import encoding_problem
 from workbench.history.grades import grade_key, stored_grades
 from workbench.history.store import Columns, Filters, History
 from workbench.paths import user_folder
-from workbench.recipes.attaching import attach, files_in
+from workbench.recipes.attaching import files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import path_for
 from workbench.running.records import USABLE, Run
-from workbench.scoring.expected import LabelReader, as_data, from_paths
+from workbench.scoring.expected import LabelReader, as_data, from_paths, to_cells
 from workbench.scoring.matching import Match
 from workbench.scoring.results import Score
 from workbench.scoring.score import Grader, Scorer
@@ -51,7 +52,7 @@ class Labels:
     ) -> None:
         self._history = history
         self.recipe = recipe if recipe and recipe.scoring else None
-        self._given = None if dataset is None else read_inputs(dataset)
+        self._given = [] if dataset is None else read_inputs(dataset)
         self._given_path = dataset_path(dataset)
         self._keys: dict[tuple[int, Path | None], AnswerKey] = {}
 
@@ -66,9 +67,11 @@ class Labels:
         return recipe
 
     def key_for(self, recipe: Recipe, experiment_id: str | None = None) -> "AnswerKey":
-        dataset = self._datasets.get(experiment_id or "")
+        return self._key(recipe, self._datasets.get(experiment_id or ""))
+
+    def _key(self, recipe: Recipe, dataset: Path | None) -> "AnswerKey":
         if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
-            given = _index(self._given or (), recipe, self._given_path)
+            given = _index(self._given, InputReader(recipe), self._given_path)
             self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
         return self._keys[id(recipe), dataset]
 
@@ -81,6 +84,13 @@ class Labels:
     def score(self, run: Run) -> Score | None:
         """None if the run has no right answer, or did not finish."""
         return self.key_of(run).score(run.outcome, run.value, self.answer(run)) if run.finished else None
+
+    def with_labels(
+        self, recipe: Recipe, rows: Sequence[InputRow], path: str | None = None
+    ) -> list[InputRow]:
+        """A table's rows with the right answers that its runs are scored by. `path` is its file, if any."""
+        answer_key = self._key(recipe, Path(path) if path else None)
+        return [answer_key.labelled(row) for row in rows]
 
     def answered_rows(self, history: History, filters: Filters) -> Columns:
         """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`."""
@@ -122,12 +132,12 @@ class AnswerKey:
     def __init__(
         self, recipe: Recipe, dataset: Path | None, scored_by: Recipe, given: Mapping[str, Sequence[InputRow]]
     ) -> None:
-        self.recipe, self._given = recipe, given
+        self.recipe, self._given, self._dataset = recipe, given, dataset
         self._inputs, self._labels = InputReader(recipe), LabelReader([recipe.json_schema])
         self._scorer = Scorer(scored_by.scoring, schema=recipe.json_schema)
         self.error: str | None = None  # Why a file's labels are not used.
         self._in_dataset = self._read(dataset) if dataset else {}
-        if dataset and file_version(dataset) and can_hold_labels(dataset):
+        if dataset and _can_hold_labels(dataset, file_version(dataset)):
             self.file, self._is_own_dataset = dataset, True  # `file` is where new labels go.
         else:
             self.file, self._is_own_dataset = default_file(recipe.name), False
@@ -142,13 +152,18 @@ class AnswerKey:
         own = self._own_answer(row, stored)
         if not (self._given or self._in_dataset or self._in_file):
             return own
-        key = self._inputs.key(row)
+        key = _key_in(self._dataset, self._inputs, row)
         if (given := self._choose(self._given.get(key, ()), own, otherwise=None)) is not None:
             return given
         in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
         if self._is_own_dataset:
             return in_table
         return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
+
+    def labelled(self, row: InputRow) -> InputRow:
+        """The row, with its current right answer in its label columns."""
+        answer = self.answer(row)
+        return row if answer == self._labels.read(row) else without_labels(row) | to_cells(answer)
 
     def cells_to_label(self, row: InputRow, stored: Json = None) -> list[dict[str, Any]]:
         """The cells that find this input's rows in `file`, in each spelling that it has there."""
@@ -183,12 +198,11 @@ class AnswerKey:
 
     def _read(self, file: Path) -> Mapping[str, Sequence[InputRow]]:
         try:
-            rows = _read_rows(file, file_version(file), self._inputs.columns)
+            return _rows_by_key(file, file_version(file), self._inputs)
         except WorkbenchError as error:
             self.error = f"The labels in {file.name} are not used, because it cannot be read. {error}"
             logging.getLogger("workbench").warning(self.error)
             return {}
-        return _index(rows, self.recipe, file)
 
 
 def default_file(recipe_name: str) -> Path:
@@ -214,17 +228,30 @@ def _answer_digest(answer: Json) -> str:
 
 
 @lru_cache(maxsize=16)
-def _read_rows(file: Path, version: str | None, columns: tuple[str, ...]) -> Sequence[InputRow]:
-    return read_inputs(file, variables=columns) if version else ()
+def _can_hold_labels(file: Path, version: str | None) -> bool:
+    return version is not None and can_hold_labels(file)
 
 
-def _index(rows: Iterable[InputRow], recipe: Recipe, file: Path | str | None) -> dict[str, list[InputRow]]:
-    """The rows by `input_key`. A dataset names its attachments, which count by their content."""
-    reader, found = InputReader(recipe), defaultdict(list)
+@lru_cache(maxsize=16)
+def _rows_by_key(file: Path, version: str | None, reader: InputReader) -> dict[str, list[InputRow]]:
+    """A file whose encoding had to be named is not read again. Its runs have its labels."""
+    if version is None or encoding_problem(file, file.name):
+        return {}
+    return _index(read_inputs(file, variables=reader.columns), reader, file)
+
+
+def _index(
+    rows: Iterable[InputRow], reader: InputReader, file: Path | str | None
+) -> dict[str, list[InputRow]]:
+    found = defaultdict(list)
     for row in rows:
-        attached = row
-        if file and recipe.prompt.attachment_columns:
-            with suppress(InputError):  # The file is gone, so no run can be shown to have had this input.
-                attached = attach(recipe, row, files_in(Path(file).parent))
-        found[reader.key(attached)].append(row)
+        found[_key_in(file, reader, row)].append(row)
     return dict(found)
+
+
+def _key_in(file: Path | str | None, reader: InputReader, row: InputRow) -> str:
+    """A dataset names its attachments, which count by their content unless they are gone."""
+    try:
+        return reader.key(row, files_in(Path(file).parent) if file else None)
+    except InputError:
+        return reader.key(row)

@@ -271,7 +271,7 @@ class History:
         names = (
             "id, started, recipe, snapshot, model, outcome, finished, scripted, experiment, variant, "
             "row, repeat, input_id, attempts, requests, prompt_tokens, completion_tokens, "
-            "prompt_tokens + completion_tokens AS tokens, cost, seconds, reused_from"
+            "prompt_tokens + completion_tokens AS tokens, cost, seconds, reused_from, cached_tokens"
         )
         if values:
             names += ", value, expected"

@@ -46,6 +46,7 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
         "requests": run.requests,
         "prompt_tokens": run.prompt_tokens,
         "completion_tokens": run.completion_tokens,
+        "cached_tokens": run.cached_tokens,
         "cost": run.cost,
         "seconds": run.seconds,
         "digest": run.digest,

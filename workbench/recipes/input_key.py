@@ -17,7 +17,7 @@ from workbench.core.cells import plain
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
 from workbench.core.words import fold
-from workbench.recipes.attaching import attach
+from workbench.recipes.attaching import Finder, attach
 from workbench.recipes.prompt import all_templates, variables
 from workbench.recipes.recipe import Recipe
 
@@ -45,6 +45,15 @@ class InputReader:
         self.columns = tuple(dict.fromkeys(names))
         self._reads_whole_row = any(template.reads_whole_row for template in templates)
         self._attaching = [recipe for recipe in self._recipes if recipe.prompt.attachment_columns]
+        attached = frozenset(name for recipe in self._attaching for name in recipe.prompt.attachment_columns)
+        self._reads = self.columns, self._reads_whole_row, attached
+
+    def __eq__(self, other: object) -> bool:
+        """Readers that give the same keys are equal, so that one can be the key of a cache."""
+        return isinstance(other, InputReader) and self._reads == other._reads
+
+    def __hash__(self) -> int:
+        return hash(self._reads)
 
     def cells(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The cells that the prompts read.
@@ -59,10 +68,11 @@ class InputReader:
         others = without_labels(row)
         return {name: cell for name, cell in others.items() if fold(name) != "id"} or others
 
-    def key(self, row: Mapping[str, Any]) -> str:
+    def key(self, row: Mapping[str, Any], find: Finder | None = None) -> str:
+        """`find` gives the files that a dataset's cells name."""
         cells = self.cells(row)
         for recipe in self._attaching:
-            cells = attach(recipe, cells)
+            cells = attach(recipe, cells, find)
         texts = {name: text for name, cell in cells.items() if (text := _as_text(plain(cell)))}
         return sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()[:16]
 

@@ -15,6 +15,7 @@ from workbench.history.labels import AnswerKey, Labels
 from workbench.history.store import Filters, History
 from workbench.logs import BadRow
 from workbench.pipeline.trace import Trace, change_counts, problem_groups
+from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Checked, Task, answers, by_run, check, run_outcome
 from workbench.replaying.columns import from_columns, from_rows
@@ -31,6 +32,7 @@ class _Answered(NamedTuple):
 
     id: str
     key: AnswerKey
+    input: Mapping[str, Any]
     value: Json
     answer: Json
 
@@ -51,8 +53,9 @@ class Frames:
     def _judged(self) -> dict[str, Score | None]:
         """By id, for each accepted reply with a right answer: its score if it is wrong, and None if right."""
         ids, found = set(self.replies["id"].to_list()), dict[str, Score | None]()
-        for id, key, value, answer in self.read_answered(self.labels):
-            if id not in ids or answer is None:
+        answered = [each for each in self.read_answered(self.labels) if each.answer is not None]
+        for id, key, _, value, answer in _without_learned(answered):
+            if id not in ids:
                 continue
             if same(value, answer):  # As most are, and scoring takes far longer than this test.
                 found[id] = None
@@ -111,6 +114,16 @@ def frames_of(
     return replace(_checked(replies, task, experiments, endings), labels=Labels(source))
 
 
+def _without_learned(answered: Iterable[_Answered]) -> Iterator[_Answered]:
+    """As in a report, an input that a recipe learned from is neither right nor wrong for it."""
+    by_key: dict[AnswerKey, list[_Answered]] = {}
+    for each in answered:
+        by_key.setdefault(each.key, []).append(each)
+    for key, own in by_key.items():
+        learned = learned_rows(key.recipe, [each.input for each in own])
+        yield from (each for position, each in enumerate(own) if position not in learned)
+
+
 def _stored(history: History, filters: Filters) -> Frames:
     def find(id: str) -> tuple[Run, int]:
         row = attempts["id"].index(id)
@@ -121,10 +134,12 @@ def _stored(history: History, filters: Filters) -> Frames:
 
     def read_answered(labels: Labels) -> Iterator[_Answered]:
         runs = labels.answered_rows(history, filters)
-        columns = (runs[name] for name in ("id", "attempts", "outcome", "answer_key", "value", "answer"))
-        for id, last, outcome, key, value, answer in zip(*columns, strict=True):
+        columns = (
+            runs[name] for name in ("id", "attempts", "outcome", "answer_key", "input", "value", "answer")
+        )
+        for id, last, outcome, key, row, value, answer in zip(*columns, strict=True):
             if outcome in USABLE:
-                yield _Answered(reply_id(id, last), key, value, answer)
+                yield _Answered(reply_id(id, last), key, row, value, answer)
 
     # Replies are read first, so that no part of a run that is stored meanwhile is counted.
     attempts = with_ids(history.attempt_rows(**filters), "id")
@@ -186,7 +201,8 @@ def _in_memory(runs: list[Run]) -> Frames:
     usable = {reply_id(run.id, len(run.attempts)): run for run in runs if run.outcome in USABLE}
     return rows.frames(
         read_answered=lambda labels: (
-            _Answered(id, labels.key_of(run), run.value, labels.answer(run)) for id, run in usable.items()
+            _Answered(id, labels.key_of(run), run.input, run.value, labels.answer(run))
+            for id, run in usable.items()
         ),
         trace=lambda id: _trace_at(*places[id]),
         reply=lambda id: _reply_at(*places[id]),
@@ -240,7 +256,7 @@ def _checked(
                 key = labels.key_for(task.for_reply(reply).recipe, experiments.get(reply.run_id))
                 answer = key.answer(reply.input or {}, _stored_answer(reply, key.recipe))
                 if answer is not None and (trace := next(answers([reply], task)).trace).ok:
-                    yield _Answered(id, key, trace.value, answer)
+                    yield _Answered(id, key, reply.input or {}, trace.value, answer)
 
     return rows.frames(
         read_answered=read_answered,

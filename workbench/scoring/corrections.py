@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from workbench.core.label_columns import SomeItems
 from workbench.core.values import Json, Location, dump, json_path, walk
 from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
-from workbench.scoring.expected import SomeItems, as_label
+from workbench.scoring.expected import as_label
 from workbench.scoring.label_checks import LabelChecker
 from workbench.scoring.results import Kind, Score, field_name
 
@@ -77,7 +78,20 @@ def check_answer(answer: Json, schema: Schema | None) -> Json:
     """Raise if no reply could match the answer, because the schema does not allow it."""
     for error in LabelChecker([schema]).errors(answer):
         raise InputError(f"Not saved. {field_name(json_path(error.location))}: {error.message}")
+    outline = Outline(schema or {})
+    for location, label in walk(answer):
+        if label is None and location and _must_be_given(outline, location):
+            name = field_name(json_path(location))
+            raise InputError(f"Not saved. {name}: the schema requires a value here. Type it.")
     return answer
+
+
+def _must_be_given(outline: Outline, location: Location) -> bool:
+    """An empty list counts as not given, so a required list may be labelled null."""
+    parents = [form for form in outline.at(location[:-1]) if "object" in form.types]
+    if not parents or not all(location[-1] in form.required for form in parents):
+        return False
+    return not any(form.admits(None) or form.types & {"array", "object"} for form in outline.at(location))
 
 
 def _position(

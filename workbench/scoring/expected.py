@@ -10,25 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from workbench.core.label_columns import label_header_parts
-from workbench.core.values import Json, Location, json_path
+from workbench.core.label_columns import NullAnswer, SomeFields, SomeItems, is_partial, label_header_parts
+from workbench.core.values import Json, Location, dump, json_path
 from workbench.core.words import fold
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Form, Outline
 
 _STORED_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+|"(?:\\.|[^"\\])*")\]""")
-
-
-class SomeItems(dict[int, Json]):
-    """A list of which only some positions are labelled, as by a column `expected.tags.0`."""
-
-
-class SomeFields(dict[str, Json]):
-    """An object of which only some fields are labelled, as by a column `expected.city`."""
-
-
-class NullAnswer(dict[str, Json]):
-    """The right answer `null`, since None means that a row has none. It is scored as any empty answer is."""
 
 
 def read_expected(row: Mapping[str, Any], schema: Schema | None) -> Json:
@@ -111,12 +99,40 @@ def as_data(expected: Json) -> Json:
 
 def expected_values(row: Mapping[str, Any], schema: Schema | None) -> dict[str, Json] | None:
     """The row's right answer by JSON path, which is the form that a stored run holds."""
-    answer = read_expected(row, schema)
-    return None if answer is None else dict(_by_path(answer, ()))
+    return to_paths(read_expected(row, schema))
+
+
+def to_paths(answer: Json) -> dict[str, Json] | None:
+    """Plain JSON data that still says which parts of the answer are labelled."""
+    if answer is None:
+        return None
+    return {json_path(location): label for location, label in _labelled_parts(answer, ())}
+
+
+def to_cells(answer: Json) -> dict[str, Json]:
+    """The label columns of a row that has this right answer."""
+    return {
+        ".".join(["expected", *map(str, location)]): dump(label)
+        for location, label in (() if answer is None else _labelled_parts(answer, ()))
+    }
+
+
+def filled_in(answer: Json, value: Json) -> Json:
+    """The answer as a whole one: the parts that it does not label are taken from `value`."""
+    if not is_partial(answer):
+        return as_data(answer)
+    if isinstance(answer, SomeItems):
+        items = dict(enumerate(value if isinstance(value, list) else ()))
+        return [
+            filled_in(answer[at], items.get(at)) if at in answer else items[at]
+            for at in sorted({*items, *answer})
+        ]
+    fields = value if isinstance(value, dict) else {}
+    return fields | {key: filled_in(label, fields.get(key)) for key, label in answer.items()}
 
 
 def from_paths(stored: Mapping[str, Json] | None) -> Json:
-    """The right answer that `expected_values` stored."""
+    """The reverse of `to_paths`."""
     answer = None
     for path, label in (stored or {}).items():
         answer = _with(answer, _stored_location(path), label)
@@ -128,12 +144,12 @@ def _stored_location(path: str) -> Location:
     return tuple(name or json.loads(bracketed) for name, bracketed in _STORED_STEP.findall(path))
 
 
-def _by_path(node: Json, location: Location) -> Iterator[tuple[str, Json]]:
-    if isinstance(node, SomeFields | SomeItems):
+def _labelled_parts(node: Json, location: Location) -> Iterator[tuple[Location, Json]]:
+    if is_partial(node):
         for key, item in node.items():
-            yield from _by_path(item, (*location, key))
+            yield from _labelled_parts(item, (*location, key))
     else:
-        yield json_path(location), as_data(node)
+        yield location, as_data(node)
 
 
 def _read_cell(cell: str, wants_text: bool) -> Json:

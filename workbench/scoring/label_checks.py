@@ -7,12 +7,11 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from workbench.core.config_model import did_you_mean
-from workbench.core.label_columns import is_label_column
+from workbench.core.label_columns import SomeItems, is_label_column
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.core.written_values import amount_of, is_currency_sign, read_date
 from workbench.schema.compiled import TYPES, Schema, type_of
 from workbench.schema.index import Form, Outline, forms_of
-from workbench.scoring.expected import SomeItems
 from workbench.scoring.matching import members_named
 
 _TYPE_NAMES = {

@@ -9,11 +9,12 @@ from collections.abc import Callable, Hashable, Mapping
 from copy import deepcopy
 from typing import Any, TypeAlias
 
+from workbench.core.label_columns import SomeFields, SomeItems
 from workbench.core.values import Json, Location, dump, json_path, same, shorten
 from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Choice, Outline, forms_of
-from workbench.scoring.expected import SomeFields, SomeItems, as_data
+from workbench.scoring.expected import as_data
 from workbench.scoring.matching import Match, Matcher
 from workbench.scoring.pairing import Content, Pairing, pair
 from workbench.scoring.results import FieldScore, Kind, Score

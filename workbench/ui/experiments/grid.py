@@ -170,6 +170,12 @@ def _show_cell(report: Report, history: History, rows: Sequence[GridRow]) -> Non
     title = f"{badge(shown_outcome(run.outcome, score))}<b>{escape(variant)}</b>"
     show_html(f'<div class="wb-heading">{title}{quiet(where)}</div>')
     recipes = [each.recipe for each in report.variants]
-    link = GridLink(move=move, open_run=state.bind("open_run").set, run_ids=places, recipes=recipes)
+    link = GridLink(
+        move=move,
+        open_run=state.bind("open_run").set,
+        run_ids=places,
+        recipes=recipes,
+        opening=state.openings,
+    )
     label_editor(run, others=row.others(run.id), grid=link)
     show_html(run_view(run, score, with_diff=False))

@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
-from workbench.examples import CREDIT, TASKS, recorded_recipe, recorded_runs
+from workbench.examples import CREDIT, EXPERIMENTS, TASKS, example_history, recorded_recipe
 from workbench.files.folder import short_path
 from workbench.history.store import Filters
 from workbench.logs import BadRow, read_log
@@ -113,12 +113,13 @@ def _choose_senders(name: str, filters: Filters) -> Filters:
 
 
 def _recorded(task: str) -> ReplySource:
-    runs, recipe = memo("recorded", task, lambda: (recorded_runs(task), recorded_recipe(task)))
+    history, recipe = example_history(), memo("recorded", task, partial(recorded_recipe, task))
+    filters: Filters = {"experiment": EXPERIMENTS[task]}
     return ReplySource(
         id=f"recorded:{task}",
-        size=len(runs),
-        replies=partial(replies_of, runs),
-        frames=lambda changed: frames_of(runs, recipe=changed),
+        size=history.count(**filters),
+        replies=partial(replies_of, history, **filters),
+        frames=lambda changed: frames_of(history, recipe=changed, filters=filters),
         recipe=recipe,
         recipe_of=lambda _: recipe,
         note=CREDIT,

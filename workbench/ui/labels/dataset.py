@@ -8,7 +8,7 @@ from workbench.files.labels import write_label
 from workbench.history.labels import Labels
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
-from workbench.scoring.expected import as_data
+from workbench.scoring.expected import from_paths, to_paths
 from workbench.scoring.results import Score
 from workbench.ui import histories
 from workbench.ui.components.session import workspace
@@ -31,22 +31,29 @@ def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> 
     """
     labels, experiment = current_labels(), run.key.experiment if run.key else None
     keys = [labels.key_for(recipe, experiment) for recipe in (run.recipe, *other_recipes)]
+    spellings = [key.cells_to_label(run.input, from_paths(run.expected)) for key in keys]
+    before = labels.answer(run)
     change = LabelChange(
         run_id=run.id,
         files=list(dict.fromkeys(str(key.file) for key in keys)),
-        inputs={name: cell for key in keys for name, cell in key.cells_to_label(run.input)[0].items()},
-        before=as_data(labels.answer(run)),
+        inputs={name: cell for first, *_ in spellings for name, cell in first.items()},
+        other_spellings=spellings[0][1:],
+        before_by_path=to_paths(before),
     )
+    if answer is None:
+        _write(change, before)  # A label that came with an upload has no row yet that could be emptied.
     _write(change, answer)
     workspace().labels.record(change)
 
 
 def undo_label() -> None:
     changes = workspace().labels.changes
-    _write(changes[-1], changes[-1].before)
+    last = changes[-1]
+    _write(last, last.before if last.before_by_path is None else from_paths(last.before_by_path))
     changes.pop()
 
 
 def _write(change: LabelChange, answer: Json) -> None:
     for file in change.files:
-        write_label(Path(file), change.inputs, answer)
+        for cells in (change.inputs, *change.other_spellings):
+            write_label(Path(file), cells, answer)

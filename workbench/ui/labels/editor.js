@@ -3,7 +3,7 @@ const KEYS = {
   ArrowDown: "next", ArrowUp: "previous", ArrowLeft: "left", ArrowRight: "right", j: "next", k: "previous",
 };
 const MOVES = ["next", "previous", "left", "right"];
-const unsaved = new Map(); // Typed corrections by run id, so that stepping to another row does not lose them.
+const unsaved = new Map(); // Typed corrections by `data.draft`, so that stepping to another row does not lose them.
 
 export default ({ data, parentElement, setTriggerValue }) => {
   const root = parentElement.querySelector(".wb-labeller");
@@ -15,16 +15,16 @@ export default ({ data, parentElement, setTriggerValue }) => {
 
   if (root.waitingFor && root.waitingFor.id === data.handled) {
     if (root.waitingFor.isSave && !data.error) {
-      unsaved.delete(root.waitingFor.run);
+      unsaved.delete(root.waitingFor.draft);
       root.drawn = null;
     }
     root.waitingFor = null;
   }
-  if (root.drawn !== data.run + data.html) {
+  if (root.drawn !== data.draft + data.html) {
     const hadFocus = root.contains(document.activeElement);
     root.innerHTML = data.html; // The server has escaped all text in it.
-    root.drawn = data.run + data.html;
-    const earlier = unsaved.get(data.run) ?? {};
+    root.drawn = data.draft + data.html;
+    const earlier = unsaved.get(data.draft) ?? {};
     for (const box of boxes()) box.value = earlier[box.dataset.field] ?? box.defaultValue;
     root.classList.toggle("wb-as-json", "json" in earlier);
     markTyped();
@@ -41,7 +41,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
   const send = (event) => {
     if (root.waitingFor && Date.now() - root.waitingFor.at < 10000) return;
     const id = `${Date.now()}-${Math.random()}`;
-    root.waitingFor = { id, run: data.run, at: Date.now(), isSave: ["correct", "json"].includes(event.do) };
+    root.waitingFor = { id, draft: data.draft, at: Date.now(), isSave: ["correct", "json"].includes(event.do) };
     root.ariaBusy = true;
     setTriggerValue("event", { ...event, id, run: data.run });
   };
@@ -70,7 +70,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
     if (button) act(button.dataset.do);
   };
   root.oninput = () => {
-    unsaved.set(data.run, typed());
+    unsaved.set(data.draft, typed());
     markTyped();
   };
   root.onkeydown = (event) => {

@@ -10,6 +10,7 @@ import streamlit as st
 
 from workbench.core.attachments import as_written
 from workbench.core.grounding import input_text
+from workbench.core.label_columns import SomeFields
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.folder import short_path
@@ -18,7 +19,7 @@ from workbench.render.thumbnail import thumbnails
 from workbench.running.records import USABLE, Run
 from workbench.scoring.corrections import check_answer, corrected, form_fields
 from workbench.scoring.doubt import doubts
-from workbench.scoring.expected import as_data, as_label
+from workbench.scoring.expected import as_label, filled_in
 from workbench.ui.components.session import action, memory, widget_value, workspace
 from workbench.ui.labels.dataset import current_labels, save_label, undo_label
 from workbench.ui.labels.form import form_html
@@ -41,6 +42,7 @@ class GridLink:
     open_run: Callable[[str], object]
     run_ids: Collection[str]
     recipes: Sequence[Recipe]
+    opening: int  # Changes each time that a cell is opened, so that abandoned corrections do not come back.
 
 
 def label_editor(
@@ -56,7 +58,9 @@ def label_editor(
     value = run.value if has_value else None
     fields = form_fields(value, score, schema)
     accepted = as_label(value, schema)
-    start = accepted if answer is None else answer
+    start = answer
+    if start is None:  # With no value to start from, only the fields that are typed become labels.
+        start = SomeFields() if accepted is None else accepted
     changes = workspace().labels.changes
     can_undo = bool(changes) and changes[-1].run_id in (grid.run_ids if grid else {run.id})
 
@@ -99,7 +103,7 @@ def label_editor(
         fields=fields,
         score=score,
         found=doubts(value, source=inputs, others=others, schema=schema) if has_value else [],
-        answer_json=dump(as_data(start), indent=2),
+        answer_json=dump(filled_in(start, accepted), indent=2),
         file=short_path(key.file),
         can_accept=accepted is not None,
         can_undo=can_undo,
@@ -107,6 +111,7 @@ def label_editor(
     )
     error = last["error"] if last.get("run") == run.id else ""
     data = {"label": "Right answer", "run": run.id, "html": html, "handled": last.get("id")}
+    data["draft"] = f"{grid.opening if grid else ''} {run.id}"
     _editor(
         key="label-editor",
         data=data | {"error": error or key.error or "", "takesFocus": grid is not None},

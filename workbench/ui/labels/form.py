@@ -47,13 +47,13 @@ def form_html(
     is_right = bool(score and score.right)
     accept = "Replace the label with this value" if score else "Accept as the right answer"
     buttons = [
-        _button("accept", accept, "A", is_primary=score is None) * (can_accept and not is_right),
+        _button("accept", accept, "A", is_primary=score is None) if can_accept and not is_right else "",
         _button("save", "Save the corrections", "Enter", is_primary=True),
         _button("edit", "Correct", "E"),
         _button("toggle", "Edit as JSON"),
-        _button("remove", "Remove the label") * (score is not None),
-        _button("undo", "Undo the last label", "Z") * can_undo,
-        *(_button(*move) * can_move for move in _MOVES),
+        _button("remove", "Remove the label") if score is not None else "",
+        _button("undo", "Undo the last label", "Z") if can_undo else "",
+        *(_button(*move) for move in _MOVES if can_move),
     ]
     left = "" if source is None else marked_input(source, _marks(source, fields, doubts, tones), images)
     return (
@@ -78,7 +78,7 @@ def _marks(
 def _line(number: int, field: FormField, doubt: Doubt | None, tone: str) -> str:
     mark, note = "", field.reason
     if field.kind == "right":
-        mark = tag("✓", "valid") * (field.value is not None)
+        mark = "" if field.value is None else tag("✓", "valid")
     elif field.kind:
         mark = kind_tag(field.kind)
     elif doubt and tone in _SUSPECT:
@@ -106,4 +106,5 @@ def _tone(field: FormField, doubt: Doubt | None) -> str:
 
 def _button(do: str, label: str, key: str = "", *, is_primary: bool = False) -> str:
     hint = f"<kbd>{key}</kbd>" if key else ""
-    return f'<button type="button" data-do="{do}"{" data-primary" * is_primary}>{label}{hint}</button>'
+    primary = " data-primary" if is_primary else ""
+    return f'<button type="button" data-do="{do}"{primary}>{label}{hint}</button>'
