@@ -16,3 +16,12 @@ def test_a_change_that_wins_by_chance_is_not_claimed_as_a_gain():
 
 def test_a_real_gain_is_proven():
     assert all(simulated_search(seed, budget=200, gain=0.6).improved for seed in range(2))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "searches"), [("repeated", 20), ("near copies", 20), ("changed model", 3)]
+)
+def test_no_gain_comes_from_copies_or_from_another_model(scenario, searches):
+    results = [simulated_search(seed, rows=30, budget=60, scenario=scenario) for seed in range(searches)]
+    assert all(result.held_out == 10 for result in results)
+    assert sum(result.improved for result in results) <= 0.05 * searches

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from workbench import Recipe
-from workbench.optimization.api import plan_search
+from workbench.optimization.plan import plan_search
 from workbench.running.connection import Connection
 
 pytestmark = pytest.mark.slow
@@ -81,3 +81,14 @@ def test_what_the_dataset_hides_from_the_search_is_named_before_it_starts(task, 
     assert "No right answer mentions day." in notes
     assert "No row can serve as an example" in notes
     assert "Every row is sent" not in notes
+
+
+def test_a_large_label_set_gets_a_test_of_each_label_and_a_true_count_of_examples(task, server):
+    teams = [f"team{n}" for n in range(77)]
+    recipe = task.recipe.edit({"schema": {"type": "object", "properties": {"team": {"enum": teams}}}})
+    rows = [{"input": f"Ticket {n}", "expected.team": teams[n % 77]} for n in range(2000)]
+    connection = Connection(model="m", base_url=server.url)
+    plan = plan_search(recipe, rows, connection, budget=600)
+    assert (len(plan.split.test), len(plan.split.examples) + len(plan.split.tuning)) == (150, 1000)
+    assert "Left out: 850 inputs" in plan.notes[0]
+    assert "25 inputs for 77 labels" in plan_search(recipe, rows, connection, budget=150).notes[1]

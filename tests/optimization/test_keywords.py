@@ -1,6 +1,6 @@
 from workbench import Recipe
 from workbench.evaluation.dataset import Dataset
-from workbench.optimization.keywords import keywords_by_field
+from workbench.optimization.free_changes import keywords_by_field
 
 
 def test_a_keyword_is_in_the_input_and_nearly_always_right():

@@ -7,10 +7,9 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.server import Fail
-from workbench import History, Recipe, WorkbenchError, run
-from workbench.endpoints.limits import Limits
+from workbench import History, Recipe, WorkbenchError, evaluate, run
 from workbench.evaluation.dataset import Dataset
-from workbench.optimization.api import plan_search
+from workbench.optimization.plan import plan_search
 from workbench.optimization.search import Search
 from workbench.optimization.split import split_rows
 from workbench.running.connection import Connection
@@ -132,7 +131,10 @@ def test_a_stopped_search_keeps_its_best_and_resumes_without_paying_twice(task, 
     assert task.optimize().improved
     bodies = [json.dumps(request) for request in server.requests]
     assert len(set(bodies)) == len(bodies) <= 120
-    assert task.optimize().requests == 0
+    again = task.optimize()
+    assert again.requests == 2 * again.held_out  # The trials are reused, and the final test never is.
+    assert "the oldest less than a minute old" in again.notes[-1]
+    assert task.optimize(fresh=True).requests == len(bodies)
 
 
 @pytest.mark.parametrize(
@@ -207,15 +209,121 @@ def test_ctrl_c_writes_the_best_so_far_and_the_same_command_resumes(command, ser
     assert (process.returncode, Recipe.load(out).prompt.nearest_examples) == (130, 8)
     assert "The difference is real" in workbench(*arguments).out
     assert len(server.requests) == 41  # Only the request that was interrupted is sent twice.
+    assert [(each.finished, each.inputs) for each in History().experiments()] == [(20, 10)]
 
 
-def test_a_resumed_search_gets_no_second_budget(task, server):
+def test_a_recipe_that_always_retries_leaves_the_final_test_its_requests(task, server):
     task.answer(lambda request, city: {"city": city} if len(request["messages"]) > 4 else "no value")
-    recipe, one_at_a_time = task.recipe.edit({"retry.attempts": 3}), Limits(concurrency=1)
-    for _ in range(2):
-        best = task.optimize(24, recipe, budget=42, limits=one_at_a_time)
-    assert len(server.requests) == 42  # Three for each of ten trial runs, and of four held-out ones.
-    assert "Allow more requests" in best.verdict
+    best = task.optimize(45, task.recipe.edit({"retry.attempts": 3}), budget=150)
+    assert (best.held_out, best.requests) == (15, len(server.requests))
+    assert best.requests <= 150
+
+
+@pytest.mark.parametrize("budget", [80, 100, 150])
+@pytest.mark.parametrize("retried", [1, 1000])
+def test_retries_in_the_final_test_do_not_cost_the_verdict(task, server, budget, retried):
+    said, spoiled = [], []
+
+    def decide(request, city):
+        if said[-1].startswith("Testing on") and len(spoiled) < retried:
+            spoiled.append(city)
+            return "no value" if len(request["messages"]) == 2 or retried == 1 else {"city": city}
+        return {"city": city if len(request["messages"]) > 4 else "Going"}
+
+    def reply(request):
+        is_retry = "Going to" not in asked(request)
+        return '{"city": "Going"}' if is_retry else answer(request)
+
+    task.answer(decide)
+    answer, server.default = server.default, reply
+    best = task.optimize(150, task.recipe.edit({"retry.attempts": 2}), budget=budget, progress=said.append)
+    assert (best.improved, best.requests <= budget) == (True, True)
+    assert best.held_out >= (10 + budget // 10 if retried == 1 else 10)
+
+
+def test_before_is_not_taken_from_an_older_model(task, server):
+    task.answer(lambda *_: {"city": "Going"})
+    evaluate(task.recipe, task.rows(45), model="m", base_url=server.url, progress=False)
+    task.answer(lambda _, city: {"city": city})
+    best = task.optimize()
+    assert (best.improved, best.before, best.after, best.trials[0].score) == (False, 1, 1, 1)
+
+
+def test_a_resumed_final_test_sends_both_recipes_for_an_input_that_lacks_one(task, server):
+    said = []
+
+    def weak(request, city):
+        if len(request["messages"]) == 2:
+            return {"city": city if city < "Town2" else "Going"}
+        return Fail(400, "Too long.") if said[-1].startswith("Testing on") else {"city": city}
+
+    task.answer(weak)
+    assert task.optimize(progress=said.append).after is None
+    task.answer(lambda _, city: {"city": city})
+    best = task.optimize()
+    assert (best.improved, best.before, best.after) == (False, 1, 1)
+    assert [each.finished for each in History().experiments()] == [30]
+
+
+def test_rows_that_the_result_learned_from_count_in_no_figure_about_it(task, server, tmp_path):
+    task.answer(lambda _, city: {"city": city})
+    rows = task.rows(90)
+    for number, row in enumerate(rows):
+        row["expected"]["day"] = "Monday" if number % 2 else f"Holiday{number}"
+        row["input"] += f" {row['expected']['day']}"
+    best = task.optimize(rows)
+    best.recipe.save(tmp_path / "best.yaml")
+    assert "right answers as keywords" in repr(best)
+    copies = [row | {"input": f"{row['input']} ."} for row in rows]
+    for dataset in (rows, copies):
+        report = evaluate(tmp_path / "best.yaml", dataset, base_url=server.url, progress=False)
+        assert (report.variants[0].inputs, report.variants[0].f1) == (best.held_out, best.after)
+
+
+def test_the_split_does_not_depend_on_order_repeats_or_near_copies(task):
+    def sides(rows):
+        split = split_rows(Dataset.of(rows, [task.recipe]).cases, task.recipe, 120)
+        return [
+            [case.expected["city"] for case in side] for side in (split.examples, split.tuning, split.test)
+        ]
+
+    rows = task.rows(45)
+    assert sides([*reversed(rows), *rows[:9]]) == sides(rows)
+    copies = [
+        row | {"input": form.format(row["input"])} for row in rows for form in ("{}", "Re: {}", "{} Bye")
+    ]
+    assert sorted(city for side in sides(copies) for city in side) == sorted(f"Town{n}" for n in range(45))
+
+
+def test_the_command_keeps_a_proven_recipe_unless_it_proves_another(command, task, server, tmp_path):
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in task.rows(45)))
+    command = [*command[:-1], 100, "--out", out := tmp_path / "best.yaml"]
+    first = workbench(*command)
+    assert "now holds 30 rows as examples" in first.out
+    assert "its examples to best.examples.jsonl" in first.err
+    proven = Recipe.load(out)
+    task.answer(lambda *_: {"city": "Going"})
+    assert "Kept" in workbench(*command, "--fresh").err
+
+    def interrupt(request):
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+        return "{}"
+
+    server.default = interrupt
+    process = subprocess.Popen(
+        [sys.executable, "-m", "workbench.cli", *map(str, command), "--fresh", "--concurrency", "1"]
+    )
+    assert (process.wait(120), Recipe.load(out)) == (130, proven)
+
+    examples = tmp_path / "best.examples.jsonl"
+    examples.write_text(examples.read_text().partition("\n")[2])
+    assert "was edited since" in workbench(*command).err
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_request(command, server, tmp_path):
+    refused = workbench(*command, "--out", tmp_path)
+    assert (refused.status, server.requests, "it is a folder" in refused.err) == (2, [], True)
 
 
 def test_a_result_has_a_figure_and_a_notebook_display(task):

@@ -40,3 +40,8 @@ def test_a_teacher_that_gives_nothing_usable_changes_nothing(task, server, says)
     assert any("teacher" in note for note in best.notes)
     assert (best.improved, best.recipe.prompt.instructions) == (False, "Extract.")
     assert len(server.requests) <= 100
+
+
+def test_a_teacher_that_refuses_the_key_is_asked_once(task, server):
+    assert "The teacher could not be asked" in with_teacher(task, Fail(401, "Bad key.")).notes[-1]
+    assert sum(request["model"] == "teacher" for request in server.requests) == 1

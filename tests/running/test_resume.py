@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.runs import GOOD, small_experiment, small_recipe
+from tests.support.runs import GOOD, runs_of, small_experiment, small_recipe
 from tests.support.server import Fail, Server
 from workbench import History, WorkbenchError, replay
 from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
+from workbench.history.batches import find_batch
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
 from workbench.running.send import prepare
@@ -105,3 +106,24 @@ def test_a_run_is_not_reused_for_another_prompt_repeat_or_endpoint(server, histo
     assert [bool(run.reused_from) for run in repeated] == [True, False]
     with Server(GOOD) as other:
         assert [run.reused_from for run in resume(small_experiment(), history, other, mode="reuse")] == [None]
+
+
+def test_older_runs_do_not_fill_the_gaps_of_a_stopped_experiment(server, history):
+    server.default, connection = GOOD, Connection(base_url=server.url, limits=Limits(concurrency=1))
+    prepare(small_experiment(6), connection, history).send()
+    server.say(GOOD, GOOD, Fail(401, "Bad key."))
+    stopped = prepare(small_experiment(6), connection, history).send()
+    assert (len(stopped.unsent), "Bad key" in str(stopped.error)) == (3, True)
+    again = {
+        mode: prepare(small_experiment(6), connection, history, mode=mode) for mode in ("reuse", "resume")
+    }
+    assert [(each.to_reuse, each.to_send) for each in again.values()] == [(2, 4), (0, 4)]
+    resumed = again["resume"].send()
+    assert (len(resumed.runs), resumed.reused, len(history.experiments())) == (6, 0, 2)
+
+
+def test_a_batch_that_a_restart_interrupted_says_so(server, history):
+    server.default, experiment = GOOD, small_experiment(repeats=3)
+    history.save_experiment(experiment)
+    history.add(runs_of(experiment, base_url=server.url)[0])
+    assert "interrupted: 2 of 3 runs gave no result" in find_batch(experiment.id, History).error

@@ -7,7 +7,7 @@ import pytest
 
 from tests.optimization.conftest import task
 from workbench import History
-from workbench.optimization.background import find_search
+from workbench.optimization.api import SearchJob
 from workbench.ui.workspace.user_file import UserFile
 
 pytestmark = pytest.mark.slow
@@ -27,7 +27,7 @@ def form(open_tab, task, server, tmp_path):
 
 
 def finish(tab):
-    assert find_search(tab.workspace.experiments.improve.search_id).wait(60)
+    assert SearchJob.find(tab.workspace.experiments.improve.search_id).wait(60)
     return tab.rerun()
 
 
@@ -80,3 +80,9 @@ def test_failures_count_neither_the_trials_nor_the_teacher(open_tab, task):
     tab = open_tab("failures")
     assert [each for each in tab.widget("Replies from").options if "History" in each] == ["History: trip"]
     assert len(list(History().replies())) == History().count(trial=False) <= 20
+
+
+def test_a_result_is_shown_only_with_its_own_recipe(form, task):
+    tab = finish(form.click("Start"))
+    tab.workspace.open_recipe(task.recipe.edit({"name": "other"}))
+    assert "The difference is real" not in tab.rerun().text

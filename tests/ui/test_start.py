@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.experiments_page import finish
 from workbench import History
-from workbench.optimization.background import find_search
+from workbench.optimization.api import SearchJob
 from workbench.paths import user_folder
 
 pytestmark = pytest.mark.slow
@@ -81,7 +81,7 @@ def test_a_table_leads_to_the_grid_and_on_to_a_search(new_user, server):
     assert (user_folder() / "recipes" / "tickets.yaml").exists()
 
     tab.click("Search for a better prompt").set("Budget", 40).click("Start")
-    assert find_search(tab.workspace.experiments.improve.search_id).wait(60)
+    assert SearchJob.find(tab.workspace.experiments.improve.search_id).wait(60)
     assert "What was tried" in tab.rerun().text
 
 

@@ -1,9 +1,10 @@
 """`workbench optimize`."""
 
 import logging
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,8 +20,15 @@ from workbench.cli.arguments import (
 )
 from workbench.cli.evaluate import refuse_overwriting
 from workbench.cli.terminal import MISUSE, explain, result, result_json
-from workbench.errors import InputError
-from workbench.files.writing import write_atomically
+from workbench.core.values import dump
+from workbench.errors import InputError, WorkbenchError
+from workbench.files.writing import check_writable, write_output
+
+if TYPE_CHECKING:
+    from workbench.optimization.result import Optimization
+
+_PROVEN = "Written by workbench optimize"
+_UNPROVEN = "Written by workbench optimize, with no proven gain"
 
 
 def optimize(
@@ -39,6 +47,7 @@ def optimize(
     schema: SchemaOption = None,
     encoding: EncodingOption = None,
     concurrency: ConcurrencyOption = 8,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Use nothing of an earlier search.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
 ) -> None:
     """Search for a better recipe, and test it on unseen inputs.
@@ -52,39 +61,66 @@ def optimize(
     # The trials report failed runs themselves, so the logger's warnings would only repeat them.
     logging.getLogger("workbench").addHandler(logging.NullHandler())
     refuse_overwriting(out, [inputs, recipe])
-    if not out.resolve().parent.is_dir():
-        raise InputError(f"There is no folder {out.parent}. Create it, or choose another --out.")
-    _refuse_replacing(out, "Choose another --out, or delete that file.")
-    if out.exists():
-        explain(f"{out} is the result of an earlier search, and will be replaced.")
+    check_writable(out)
+    if _earlier_result(out, "Choose another --out, or delete that file."):
+        explain(f"{out} is the result of an earlier search. Stopping this one leaves it as it is.")
     best = search(
         recipe, file_or_stdin(inputs), model=model, base_url=base_url, budget=budget, measure=measure,
         teacher=teacher, schema=load_schema_or_recipe(schema, None)[0],
-        limits=Limits(concurrency=concurrency), encoding=encoding, progress=explain,
+        limits=Limits(concurrency=concurrency), encoding=encoding, fresh=fresh, progress=explain,
     )  # fmt: skip
     if as_json:
         result_json(best.to_dict())
-        explain(best.verdict)
+        for line in filter(None, [best.verdict, best.sharing_note]):
+            explain(line)
     else:
         result(repr(best))
-    # A search is long, so the file may have been edited meanwhile.
-    _refuse_replacing(out, "Run the command again with another --out. It will reuse the finished runs.")
-    write_atomically(out, _signed(best.recipe.to_yaml()))
-    explain(f"Wrote {out}.")
+    _write(best, out)
     if best.stopped:
         raise KeyboardInterrupt
     if best.after is None:  # The endpoint failed during the final test.
         raise typer.Exit(MISUSE)
 
 
-def _signed(text: str) -> str:
-    """The first line holds a hash of the rest, so that a later search knows that nobody edited the file."""
-    return f"# Written by workbench optimize ({sha256(text.encode()).hexdigest()[:12]}).\n{text}"
+def _write(best: "Optimization", out: Path) -> None:
+    from workbench.core.yaml_text import read_yaml, write_yaml
+    from workbench.recipes.examples_file import examples_file_named, with_examples_written
+
+    # A search is long, so the file may have been edited meanwhile.
+    earlier = _earlier_result(out, "Run the command again with another --out. It will reuse the trials.")
+    if earlier == _PROVEN and not best.improved:
+        explain(f"Kept {out}, because this search proved no gain. To have its result, choose another --out.")
+        return
+    if earlier and best.after is None:
+        explain(f"Kept {out}, because this search did not run to its end.")
+        return
+    data, examples_file = best.recipe.to_dict(), None
+    if out.is_file() or not out.exists():
+        name = examples_file_named(read_yaml(out.read_text(encoding="utf-8"))) if earlier else None
+        data = with_examples_written(data, out.resolve(), {"prompt": {"examples_file": name}})
+        examples_file = examples_file_named(data)
+    text = write_yaml(data)
+    write_output(out, _heading(_PROVEN if best.improved else _UNPROVEN, text, out) + text)
+    explain(f"Wrote {out}, and its examples to {examples_file}." if examples_file else f"Wrote {out}.")
 
 
-def _refuse_replacing(out: Path, remedy: str) -> None:
-    text = out.read_text(encoding="utf-8", errors="replace") if out.is_file() else ""
-    if text and text != _signed(text.partition("\n")[2]):
-        raise InputError(
-            f"{out} was not written by this command, or was edited since, so it is kept. {remedy}"
-        )
+def _heading(title: str, text: str, out: Path) -> str:
+    """The first line holds a hash of the rest and of its examples, so a later search can tell an edit."""
+    from workbench.core.yaml_text import read_yaml
+    from workbench.recipes.examples_file import examples_file_named, with_examples_read
+
+    if "examples_file" in text and examples_file_named(data := read_yaml(text)):
+        text += dump(with_examples_read(data, out.resolve().parent)["prompt"]["examples"])
+    return f"# {title} ({sha256(text.encode(errors='replace')).hexdigest()[:12]}).\n"
+
+
+def _earlier_result(out: Path, remedy: str) -> str | None:
+    """The title of the result that the file holds, or None if it is empty. Anything else in it is refused."""
+    if not (text := out.read_text(encoding="utf-8", errors="replace") if out.is_file() else ""):
+        return None
+    first_line, _, rest = text.partition("\n")
+    for title in (_PROVEN, _UNPROVEN):
+        with suppress(WorkbenchError):
+            if f"{first_line}\n" == _heading(title, rest, out):
+                return title
+    raise InputError(f"{out} was not written by this command, or was edited since, so it is kept. {remedy}")

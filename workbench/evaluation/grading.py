@@ -37,6 +37,7 @@ class Grading:
     def __init__(self, connection: Connection | None, *, regrade_others: bool = False) -> None:
         """With `regrade_others`, only grades that this connection's model gave are used."""
         self._connection, self._regrade_others = connection, regrade_others
+        self.budget: RequestBudget | None = None  # Set by a search, whose requests are limited.
         self.missing: dict[str, dict[str, str]] = {}  # The grader's input, by grade key.
         self.failure = "A field has a rubric, and has not been graded. Name a model as the grader."
 
@@ -55,7 +56,7 @@ class Grading:
             self.missing[key] = {"rubric": rubric, "reference": dump(expected), "answer": dump(value)}
         return None
 
-    def ask_missing(self, budget: RequestBudget | None = None) -> None:
+    def ask_missing(self) -> None:
         assert self._connection
         keys, recipe = list(self.missing), self._connection.apply(Recipe.from_dict(_RECIPE))
         experiment = Experiment(variants=[Variant("grader", recipe)], rows=list(self.missing.values()))
@@ -70,7 +71,7 @@ class Grading:
                     f"A field could not be graded. {run.error or 'The grader gave no valid reply.'}"
                 )
 
-        sent = prepare(experiment, replace(self._connection, budget=budget)).send(store)
+        sent = prepare(experiment, replace(self._connection, budget=self.budget)).send(store)
         if sent.error:
             self.failure = f"A field could not be graded. {sent.error}"
 

@@ -1,16 +1,17 @@
 """Changes that need no request: opt-ins, rules and grounding, tried on replies that are already paid for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from workbench.core.grounding import InputRow
+from workbench.core.grounding import InputRow, Source, input_text
 from workbench.core.values import Json, Location, json_path, walk
+from workbench.core.written_values import normalize_text
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
-from workbench.optimization.keywords import keywords_by_field
 from workbench.optimization.split import Split
-from workbench.optimization.trial import Candidate
+from workbench.optimization.trial import Contender
+from workbench.pipeline.rules.model import MAX_KEYWORDS
 from workbench.recipes.recipe import Recipe
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
@@ -19,11 +20,13 @@ from workbench.suggestions import suggest
 _QUOTED_SHARE = 0.9  # Of a field's right answers, for it to count as a quotation of the input.
 _QUOTATION = "The right answers quote the input, so a value that is not in it is made up."
 _KEYWORD = "In the labelled inputs, these words were nearly always the right answer of this field."
+_KEYWORD_SHARE = 0.85  # Of the inputs that have the phrase, for which it must be the right answer.
+_KEYWORD_LENGTH = 40
 
 Edit = Callable[[Recipe], Recipe]
 
 
-def with_free_changes(candidate: Candidate, from_labels: Sequence[Edit], measure: str) -> Candidate:
+def with_free_changes(candidate: Contender, from_labels: Sequence[Edit], measure: str) -> Contender:
     """Keep each change that gives more right values. Making a reply valid is not enough."""
     best = candidate.with_recipe(candidate.sent)
     for edit in (*_suggested(candidate), *from_labels):
@@ -65,7 +68,7 @@ def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
         yield partial(_with_rules, [rule, *filter(None, refills)])
 
 
-def _suggested(candidate: Candidate) -> Iterator[Edit]:
+def _suggested(candidate: Contender) -> Iterator[Edit]:
     runs = [run for _, run in candidate.replies]
     if any(not attempt.trace.ok for run in runs for attempt in run.attempts):
         fixes = suggest(runs, recipe=candidate.sent.edit({"prompt.examples": []}), schema=candidate.schema)
@@ -117,3 +120,35 @@ def _with_rules(rules: list[dict[str, Json]], recipe: Recipe) -> Recipe:
     """A rule that the recipe already has moves to the end, and is not repeated."""
     kept = [rule for rule in recipe.rules if rule.model_dump() not in rules]
     return recipe.edit({"rules": [*kept, *rules]})
+
+
+def keywords_by_field(cases: Sequence[Case]) -> dict[Location, list[str]]:
+    """For each text field outside lists, the phrases that are its right answer wherever they stand."""
+    answers: dict[Location, dict[int, str]] = defaultdict(dict)
+    for position, case in enumerate(cases):
+        for location, node in walk(as_data(case.expected)):
+            is_in_list = any(isinstance(part, int) for part in location)
+            if (
+                location
+                and not is_in_list
+                and isinstance(node, str)
+                and 0 < len(node.strip()) <= _KEYWORD_LENGTH
+            ):
+                answers[location][position] = node
+    sources = [Source(input_text(case.input)) for case in cases]
+    found = {location: _reliable_phrases(by_row, sources) for location, by_row in answers.items()}
+    return {location: keywords for location, keywords in found.items() if keywords}
+
+
+def _reliable_phrases(answers: dict[int, str], sources: Sequence[Source]) -> list[str]:
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for answer in answers.values():
+        spellings[normalize_text(answer)][answer] += 1
+    frequent = sorted(spellings, key=lambda text: (-spellings[text].total(), text))
+    keywords = []
+    for text in frequent[:MAX_KEYWORDS]:
+        rows = [position for position, source in enumerate(sources) if source.find_words(text)]
+        right = sum(normalize_text(answers.get(position, "")) == text for position in rows)
+        if rows and right >= _KEYWORD_SHARE * len(rows):
+            keywords.append(spellings[text].most_common(1)[0][0])
+    return keywords

@@ -1,4 +1,4 @@
-"""What `optimize` returns."""
+"""What `optimize` returns, and its HTML for Jupyter and the Experiments page."""
 
 import difflib
 from collections.abc import Sequence
@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.words import count
 from workbench.optimization.trial import Trial
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import readable_yaml
+from workbench.recipes.versions import digest, readable_yaml
+from workbench.render.diff import diff_html
+from workbench.render.markup import Level, escape, fold, notice, quiet, table, tag
+from workbench.render.page import styled
 from workbench.scoring.intervals import Interval
 from workbench.scoring.verdicts import measure_title
 
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
+TRIALS_CAVEAT = "These scores chose the winner, so they prove nothing. Only the held-out inputs do."
+_TONES = {"start": "repaired", "kept": "valid", "out of budget": "fallback", "failed": "failed"}
 _KEYS = "improved before after measure held_out verdict requests cost stopped diff"
 _TRIAL_COLUMNS = ("name", "inputs", "score", "tokens", "status")
 
@@ -60,7 +65,7 @@ class Optimization:
         return {name: getattr(self, name) for name in _KEYS.split()} | {
             "interval": self.interval and [self.interval.low, self.interval.high],
             "trials": list(map(_trial_row, self.trials)),
-            "notes": list(self.notes),
+            "notes": [*self.notes, *filter(None, [self.sharing_note])],
         }
 
     @property
@@ -72,16 +77,33 @@ class Optimization:
                 f"{measure_title(self.measure)} on {count(self.held_out, 'held-out input')}: "
                 f"{self.before:.1%} before, {self.after:.1%} after."
             )
+        if self.sharing_note:
+            lines.append(self.sharing_note)
         cost = "" if self.cost is None else f", costing ${self.cost:.4f}"
         return [*lines, f"{count(len(self.trials), 'trial')} and {count(self.requests, 'request')}{cost}."]
+
+    @property
+    def sharing_note(self) -> str:
+        """Says what the search copied from the dataset into the recipe. Empty if nothing."""
+        own = [example.input for example in self.start.prompt.examples]
+        examples = [example for example in self.recipe.prompt.examples if example.input not in own]
+        held = [f"{count(len(examples), 'row')} as examples"] if examples else []
+        if any(rule.action == "keywords" and rule not in self.start.rules for rule in self.recipe.rules):
+            held.append("right answers as keywords")
+        if self.recipe.json_schema != self.start.json_schema:
+            held.append("values in the field descriptions")
+        if self.recipe.prompt.instructions != self.start.prompt.instructions:
+            held.append("instructions that may quote it")
+        if not held:
+            return ""
+        return f"From your dataset, the recipe now holds {' and '.join(held)}. Mind whom you share it with."
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.facts, *self.notes, "", self.diff]).rstrip()
 
     def _repr_html_(self) -> str:
-        from workbench.optimization.display import notebook_html
-
-        return notebook_html(self)
+        trials = fold("Trials", trials_table(self.trials, self.measure), aside=TRIALS_CAVEAT, is_open=True)
+        return styled(f'<div class="wb-stack">{verdict_view(self)}{trials}{changes_view(self)}</div>')
 
 
 def trial_frame(trials: Sequence[Trial]) -> "pd.DataFrame":
@@ -92,3 +114,29 @@ def trial_frame(trials: Sequence[Trial]) -> "pd.DataFrame":
 
 def _trial_row(trial: Trial) -> dict[str, Any]:
     return {name: getattr(trial, name) for name in _TRIAL_COLUMNS}
+
+
+def verdict_view(result: Optimization) -> str:
+    level: Level = "success" if result.improved else "warning" if result.after is None else "info"
+    return notice(level, result.verdict, "\n".join([" ".join(result.facts), *result.notes]))
+
+
+def changes_view(result: Optimization) -> str:
+    if digest(result.start) == digest(result.recipe):
+        return ""
+    changes = diff_html(readable_yaml(result.start), readable_yaml(result.recipe))
+    return fold("Changes to the recipe", changes, is_open=True)
+
+
+def trials_table(trials: Sequence[Trial], measure: str) -> str:
+    rows = (
+        (
+            f"{quiet(str(number))} {escape(trial.name)}",
+            "–" if trial.score is None else f"{trial.score:.0%}",
+            f"{trial.inputs:,}",
+            "–" if trial.tokens is None else f"{trial.tokens:,.0f}",
+            tag(trial.status, _TONES.get(trial.status, "cancelled")),
+        )
+        for number, trial in enumerate(trials, 1)
+    )
+    return table(("Trial", measure_title(measure), "Inputs", "Tokens", "Result"), rows)

@@ -1,47 +1,89 @@
 """Divide a dataset into rows for examples, rows for comparing candidates, and rows for the final test."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 
+from workbench.core.values import dump, walk
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case
-from workbench.recipes.prompt import example_text, row_text
-from workbench.recipes.recipe import Recipe
+from workbench.recipes.near_copies import copy_groups, learned_rows
+from workbench.recipes.recipe import MAX_POOL, Recipe
+from workbench.schema.index import Outline
+from workbench.scoring.expected import as_data
 
 MIN_TEST_ROWS = 10  # With fewer, even a large gain could be chance.
 MIN_ROWS = 2 * MIN_TEST_ROWS
 MIN_BUDGET = 4 * MIN_TEST_ROWS  # Two recipes on the test rows, and two on the tuning rows.
+ROWS_PER_LABEL = 2  # In the final test, as far as the budget allows.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Split:
+    """One row stands for all its repeats and near copies, so none of them is on another side."""
+
     examples: Sequence[Case]  # Only ever shown to the model, or to the teacher.
     tuning: Sequence[Case]  # Candidates are compared on these. They are in the example pool too.
     test: Sequence[Case]  # Held out: neither scored nor shown until the search has ended.
+    copies: int  # Rows that are left out because another stands for them.
+    unused: int  # Inputs that are left out because a recipe cannot hold so many.
+    labels: int  # The most members of one enum that the right answers use.
 
 
 def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
     """The same rows always give the same split, in any order, so that a stopped search can resume."""
-    distinct = {row_text(recipe, case.input): case for case in cases if case.expected is not None}
-    examples = [*recipe.prompt.examples, *(each for route in recipe.routes for each in route.examples or ())]
-    shown = {example_text(recipe, each) for each in examples}
-    shuffled = sorted(distinct, key=lambda text: sha256(text.encode(errors="replace")).digest())
-    unseen = [text for text in shuffled if text not in shown]
-    if missing := max(MIN_ROWS - len(distinct), MIN_TEST_ROWS - len(unseen), 0):
+    labelled = [case for case in cases if case.expected is not None]
+    rows = [case.input for case in labelled]
+    group_numbers = copy_groups(recipe, rows)
+    groups: dict[int, list[Case]] = defaultdict(list)
+    for case, number in zip(labelled, group_numbers, strict=True):
+        groups[number].append(case)
+    chosen = {number: _standing_for(group) for number, group in groups.items()}
+    learned = {chosen[group_numbers[position]].key for position in learned_rows(recipe, rows)}
+    shuffled = sorted(chosen.values(), key=lambda case: case.key[::-1])  # Keys are hashes.
+    unseen = [case for case in shuffled if case.key not in learned]
+    if missing := max(MIN_ROWS - len(shuffled), MIN_TEST_ROWS - len(unseen), 0):
         raise InputError(
-            f"The dataset has {count(len(distinct), 'distinct labelled input')}, too few to prove a gain. "
-            f"It needs at least {MIN_ROWS} rows, {MIN_TEST_ROWS} of them not among the recipe's examples. "
+            f"The dataset has {count(len(shuffled), 'distinct labelled input')}, too few to prove a gain. "
+            f"It needs at least {MIN_ROWS} rows that are not near copies of each other, {MIN_TEST_ROWS} of "
+            "them new to the recipe. "
             f"Add {count(missing, 'labelled row')}; 100 or more can show smaller gains."
         )
     if budget < MIN_BUDGET:
         raise InputError(
             f"A budget of {budget:,} is too small to prove a gain. Allow at least {MIN_BUDGET} requests."
         )
-    size = max(min(len(distinct) // 3, 10 + budget // 10, budget // 4), MIN_TEST_ROWS)
-    test = dict.fromkeys(unseen[:size])
-    rest = [distinct[text] for text in shuffled if text not in test]
+    labels = _most_labels(shuffled, recipe)
+    wanted = max(MIN_TEST_ROWS + budget // 10, ROWS_PER_LABEL * labels)
+    test = unseen[: max(min(wanted, len(shuffled) // 3, budget // 4), MIN_TEST_ROWS)]
+    held_out = {case.key for case in test}
+    rest = [case for case in shuffled if case.key not in held_out]
     # About eight candidates should fit into what the test leaves of the budget.
-    tuning = max(min(len(rest) * 2 // 3, (budget - 2 * len(test)) // 9), MIN_TEST_ROWS)
-    return Split(examples=rest[tuning:], tuning=rest[:tuning], test=[distinct[text] for text in test])
+    tuning = max(min(len(rest) * 2 // 3, (budget - 2 * len(test)) // 9, MAX_POOL // 2), MIN_TEST_ROWS)
+    return Split(
+        examples=rest[tuning:MAX_POOL],
+        tuning=rest[:tuning],
+        test=test,
+        copies=len(labelled) - len(shuffled),
+        unused=len(rest[MAX_POOL:]),
+        labels=labels,
+    )
+
+
+def _standing_for(group: Sequence[Case]) -> Case:
+    """A row with the answer that most of the group's inputs have, whatever the rows' order and repeats."""
+    distinct = {(case.key, dump(as_data(case.expected))): case for case in group}
+    votes = Counter(answer for _, answer in distinct)
+    return distinct[min(distinct, key=lambda pair: (-votes[pair[1]], pair))]
+
+
+def _most_labels(cases: Sequence[Case], recipe: Recipe) -> int:
+    answers = defaultdict(set)
+    for case in cases:
+        for location, node in walk(as_data(case.expected)):
+            if isinstance(node, str):
+                answers[location].add(node)
+    outline = Outline(recipe.json_schema or {})
+    of_enums = (own for place, own in answers.items() if any(form.members for form in outline.at(place)))
+    return max(map(len, of_enums), default=0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from gepa.api import optimize as run_gepa
@@ -11,15 +10,15 @@ from gepa.core.adapter import EvaluationBatch
 from workbench.core.values import dump, json_path, shorten
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
+from workbench.optimization.budget import SearchBudget
 from workbench.optimization.request_changes import described_fields, with_descriptions
-from workbench.optimization.sender import Sender
-from workbench.optimization.trial import Candidate
+from workbench.optimization.trial import Contender
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import read_template
 from workbench.running.connection import Connection
-from workbench.running.experiment import Experiment, Variant
+from workbench.running.experiment import Variant
 from workbench.running.records import USABLE
 from workbench.scoring.totals import Totals
 
@@ -49,11 +48,11 @@ Write a new text for this part that would prevent such mistakes on other inputs.
 not copy these inputs. Keep every {{{{ variable }}}} as it is, and add none. Keep it short."""
 
 # Runs a recipe on these rows. None if the budget does not allow it.
-RunOn = Callable[[Recipe, Sequence[Case]], Candidate | None]
+RunOn = Callable[[Recipe, Sequence[Case]], Contender | None]
 
 
 def rewritten(
-    best: Candidate,
+    best: Contender,
     *,
     examples: Sequence[Case],
     tuning: Sequence[Case],
@@ -89,17 +88,20 @@ def rewritten(
 
 
 class Teacher:
-    def __init__(self, sender: Sender, connection: Connection) -> None:
-        self._sender, self._connection = sender, replace(connection, budget=sender.budget)
+    def __init__(self, budget: SearchBudget, connection: Connection) -> None:
+        self._budget, self._connection = budget, connection
+        self.has_failed = False  # A request is resent while that can help, so after an error none follows.
         self._variant = Variant("teacher", connection.apply(Recipe.from_dict(TEACHER_RECIPE)))
         self.outcome = "The budget left no room to ask the teacher."  # For the user, if nothing came of it.
 
     def ask(self, prompt: Any) -> str:
         """The teacher's text in a code fence, which is where gepa looks for it. Empty if it gave none."""
-        experiment = Experiment(variants=[self._variant], rows=[{"input": str(prompt)}])
-        [run] = self._sender.send_experiment(experiment, self._connection, is_listed=False)["teacher"]
+        if self.has_failed:
+            return ""
+        [run] = self._budget.send_trial(self._variant, [{"input": str(prompt)}], self._connection)
         if run is None:
-            self.outcome = f"The teacher could not be asked. {self._sender.error}"
+            self.has_failed = True
+            self.outcome = f"The teacher could not be asked. {self._budget.error}"
             return ""
         self.outcome = "The teacher found no better wording."
         if run.outcome in USABLE:
@@ -118,7 +120,7 @@ class _Adapter:
 
     propose_new_texts = None
 
-    def __init__(self, best: Candidate, measure: str, run_on: RunOn) -> None:
+    def __init__(self, best: Contender, measure: str, run_on: RunOn) -> None:
         self._recipe, self._measure, self._run_on = best.sent, measure, run_on
         self.unusable = 0
         wrong = [

@@ -8,8 +8,10 @@ from statistics import fmean, stdev
 from typing import Any, Literal, TypeAlias
 
 from workbench.core.messages import SavedReply
-from workbench.core.values import Json, dump
+from workbench.core.values import Json
+from workbench.endpoints.limits import estimate_tokens
 from workbench.evaluation.dataset import Case
+from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import answers, first_accepted
 from workbench.running.records import Run
@@ -36,7 +38,7 @@ class Trial:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Candidate:
+class Contender:
     """`sent` got the replies. `recipe` may add rules and opt-ins to it, which cost no request."""
 
     name: str
@@ -46,7 +48,7 @@ class Candidate:
     score_value: ScoreValue
     schema: Any = None  # A Python class that validates the replies.
 
-    def with_recipe(self, recipe: Recipe) -> "Candidate":
+    def with_recipe(self, recipe: Recipe) -> "Contender":
         return replace(self, recipe=recipe)
 
     @cached_property
@@ -59,9 +61,8 @@ class Candidate:
                 for each in run.attempts
             )
             accepted = first_accepted(answers(replies, pipeline))
-            scores.append(
-                self.score_value(accepted.trace.value if accepted else None, accepted is not None, case)
-            )
+            value = received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None
+            scores.append(self.score_value(value, accepted is not None, case))
         return scores
 
     def measure(self, name: str) -> float:
@@ -83,12 +84,10 @@ class Candidate:
 
 
 def tokens_of(run: Run) -> float:
-    """Where the server reports no usage, four characters count as a token."""
-    texts = (dump(list(each.request.messages)) + each.reply.text for each in run.attempts)
-    return run.tokens or sum(map(len, texts)) / 4
+    return run.tokens or estimate_tokens([[*each.request.messages, each.reply.text] for each in run.attempts])
 
 
-def lead(challenger: Candidate, best: Candidate, measure: str) -> tuple[float, float]:
+def lead(challenger: Contender, best: Contender, measure: str) -> tuple[float, float]:
     """By how much the challenger is ahead on the inputs that both have, and the standard error of that."""
     ours, theirs = (
         {case.number: Totals.of([score]) for (case, _), score in zip(each.replies, each.scores, strict=True)}

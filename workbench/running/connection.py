@@ -24,6 +24,7 @@ class RequestBudget:
 
     def __init__(self, limit: int) -> None:
         self.limit, self.spent = limit, 0
+        self.has_refused = False
         self._reserved = 0
 
     async def reserve(self, wanted: int) -> int:
@@ -31,6 +32,7 @@ class RequestBudget:
         while (free := self.limit - self.spent - self._reserved) < wanted and self._reserved:
             await asyncio.sleep(0.002)
         if free < 1:
+            self.has_refused = True
             raise EndpointError(f"The budget of {self.limit:,} requests is spent.", lasting=True)
         self._reserved += min(wanted, free)
         return min(wanted, free)

@@ -7,11 +7,15 @@ import streamlit as st
 
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.optimization.api import describe_job, plan_search
-from workbench.optimization.background import BackgroundSearch, find_search, search_id, start_search
-from workbench.optimization.display import TRIALS_CAVEAT, changes_view, trials_table, verdict_view
-from workbench.optimization.result import Optimization
-from workbench.optimization.search import Job
+from workbench.optimization.api import SearchJob
+from workbench.optimization.plan import SearchPlan, describe_search, plan_search
+from workbench.optimization.result import (
+    TRIALS_CAVEAT,
+    Optimization,
+    changes_view,
+    trials_table,
+    verdict_view,
+)
 from workbench.recipes.versions import digest
 from workbench.render.markup import fold
 from workbench.scoring.verdicts import measure_title
@@ -24,16 +28,19 @@ from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.inputs import dataset_rows
 from workbench.ui.experiments.sending import ask_for_model
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.workspace.experiments import VERSIONS
 
 _MEASURES = ("f1", "right", "precision", "recall")
 
 
 def show_improve() -> None:
-    search = find_search(workspace().experiments.improve.search_id)
-    if search and not search.has_ended:
+    search = SearchJob.find(workspace().experiments.improve.search_id)
+    if search and not search.finished:
         _show_progress(search)
         return
+    if search and search.search.plan.recipe.name != workspace().recipe.name:
+        search = None  # Its result is shown again when its own recipe is open.
     with st.container():  # Drawn even when empty, so that the form below keeps its place.
         if search and search.result:
             _show_result(search.result)
@@ -42,7 +49,7 @@ def show_improve() -> None:
     _show_form(search)
 
 
-def _show_form(earlier: BackgroundSearch | None) -> None:
+def _show_form(earlier: SearchJob | None) -> None:
     ws = workspace()
     state = ws.experiments.improve
     with toolbar():
@@ -54,7 +61,11 @@ def _show_form(earlier: BackgroundSearch | None) -> None:
     left, right = st.columns([3, 2])
     rows: Sequence[Mapping[str, Any]] = ()
     with left, guarded():
-        rows = dataset_rows(ws.experiments, ws.recipe)
+        rows = current_labels().with_labels(
+            ws.recipe,
+            dataset_rows(ws.experiments, ws.recipe),
+            file.path if (file := ws.experiments.inputs_file) else None,
+        )
     with right, st.container(border=True, gap="xsmall"), guarded():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
@@ -71,7 +82,7 @@ def _show_form(earlier: BackgroundSearch | None) -> None:
             st.button("Start", type="primary", disabled=True, width="stretch")
 
 
-def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[Job, str, list[str]]:
+def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[SearchPlan, str, list[str]]:
     """The search, its id, and the estimate of its cost."""
     ws = workspace()
     state, file = ws.experiments.improve, ws.experiments.inputs_file
@@ -79,8 +90,8 @@ def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[Job, str, list[str]]:
         raise InputError("The working recipe has an error. Correct it in the Playground first.")
     recipe, connection = ws.model.apply_to(ws.recipe), ws.model.connection
 
-    def plan() -> tuple[Job, str, list[str]]:
-        job = plan_search(
+    def planned() -> tuple[SearchPlan, str, list[str]]:
+        plan = plan_search(
             recipe,
             rows,
             connection,
@@ -89,53 +100,56 @@ def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[Job, str, list[str]]:
             teacher=state.teacher.strip() or None,
             path=file.path if file else None,
         )
-        return job, search_id(job), describe_job(job)
+        return plan, plan.id, describe_search(plan)
 
-    dataset = file and file.version, ws.experiments.inputs_encoding, dict(ws.experiments.attachments)
+    labels = current_labels().version([recipe.name])
+    dataset = labels, file and file.version, ws.experiments.inputs_encoding, dict(ws.experiments.attachments)
     return memo(
-        "search", (digest(recipe), dataset, connection, state.budget, state.measure, state.teacher), plan
+        "search", (digest(recipe), dataset, connection, state.budget, state.measure, state.teacher), planned
     )
 
 
-def _offer_start(job: Job, id_now: str, estimate: Sequence[str], earlier: BackgroundSearch | None) -> None:
+def _offer_start(plan: SearchPlan, id_now: str, estimate: Sequence[str], earlier: SearchJob | None) -> None:
     state = workspace().experiments.improve
     for sentence in estimate:
         caption(sentence)
-    for note in job.notes:
+    for note in plan.notes:
         message("warning", note)
     label = "Start"
     if id_now == state.search_id:
-        label = "Run again" if earlier and earlier.result and not earlier.result.stopped else "Resume"
-        caption("These are the last search's settings, so its finished runs are reused and cost nothing.")
+        has_ended = earlier and earlier.result and not earlier.result.stopped
+        label = "Run again" if has_ended else "Resume"
+        cost = "The final test is sent again." if has_ended else "Only the rest is sent."
+        caption(f"These are the last search's settings, so its trials are reused. {cost}")
     # The key changes with each search, so the second click of a double click does nothing.
     if st.button(label, key=f"search-{id(earlier)}", type="primary", width="stretch"):
-        state.search_id = start_search(job, histories.history()).id
+        state.search_id = SearchJob(plan, histories.history()).start().id
         st.rerun()
 
 
 @fragment(run_every=1)
-def _show_progress(running: BackgroundSearch) -> None:
-    if running.has_ended:
+def _show_progress(running: SearchJob) -> None:
+    if running.finished:
         st.rerun()
-    job = running.search.job
-    used = min(running.search.used, job.budget)
+    plan = running.search.plan
+    used = min(running.search.used, plan.budget)
     with toolbar():
         section(
-            f"Improving {job.recipe.name}", "It runs in the background, so you can change page or reload."
+            f"Improving {plan.recipe.name}", "It runs in the background, so you can change page or reload."
         )
-        label = "Stopping…" if running.is_stopping else "Stop"
+        label = "Stopping…" if running.cancelled else "Stop"
         st.button(
             label,
             key="stop-search",
             icon=":material/stop:",
-            on_click=running.stop,
-            disabled=running.is_stopping,
+            on_click=running.cancel,
+            disabled=running.cancelled,
         )
-    st.progress(used / job.budget)
-    caption(f"{used:,} of at most {count(job.budget, 'request')}. {running.search.doing}")
+    st.progress(used / plan.budget)
+    caption(f"{used:,} of at most {count(plan.budget, 'request')}. {running.search.doing}")
     if trials := tuple(running.search.trials):
         section("What was tried", TRIALS_CAVEAT)
-        show_html(trials_table(trials, job.measure))
+        show_html(trials_table(trials, plan.measure))
 
 
 def _show_result(result: Optimization) -> None:
