@@ -1,6 +1,6 @@
 """How often `optimize` claims a gain for a simulated model that nothing can help. The limit is 5%.
 
-    python -m benchmarks.chance_gain [--searches 300] [--rows 90] [--budget 300] [--gain 0.3] [--scenario NAME]
+    python -m benchmarks.chance_gain [--searches 300] [--rows 90] [--budget 300] [--gain 0.3] [--scenario X]
 
 The replies are random. The model copies an example with its input's words, and no prompt helps otherwise.
 A scenario repeats each row, adds near copies of it, or first evaluates a weaker model of the same name.

@@ -5,18 +5,22 @@ import sqlite3
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-from workbench.errors import HistoryError
+from workbench.errors import HistoryError, InputError
 from workbench.history import migrations
+from workbench.history.codec import to_bytes
 from workbench.history.tables import searchable
 from workbench.paths import keep_private, owner_only
 
 _BUSY_TIMEOUT = 30.0  # Seconds to wait for another writer.
 _ERASE_TIMEOUT_MS = 3000  # How long a deletion waits for readers.
+_CLAIM_WAIT = 0.25  # Seconds. `is_claimed` in another process holds the lock for a moment.
 
 
 class Database:
@@ -131,3 +135,48 @@ def _code(error: BaseException) -> int:
 
 def _is_busy(error: BaseException) -> bool:
     return _code(error) == sqlite3.SQLITE_BUSY
+
+
+@contextmanager
+def claim(history_path: Path, experiment_id: str) -> Iterator[None]:
+    """Mark an experiment as running, so that no other thread or process sends its runs a second time.
+
+    The mark is an operating-system lock on an empty file, so it ends by itself if the process is killed.
+    """
+    lock = _claim_lock(history_path, experiment_id)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock.acquire(_CLAIM_WAIT))
+        except Timeout:
+            raise InputError(
+                "This experiment is already running, in another command or app. "
+                "Wait for it to end, or stop it there."
+            ) from None
+        except OSError as error:
+            raise HistoryError(
+                f"Cannot create a lock file beside {history_path}: {error.strerror}. "
+                "Check the folder's permissions."
+            ) from error
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete an open file, but there filelock deletes it.
+                Path(lock.lock_file).unlink()
+
+
+def is_claimed(history_path: Path, experiment_id: str) -> bool:
+    lock = _claim_lock(history_path, experiment_id)
+    try:
+        if Path(lock.lock_file).exists():
+            lock.acquire(blocking=False)
+            lock.release()
+    except Timeout:
+        return True
+    except OSError:  # A folder that cannot be written holds no running experiment.
+        pass
+    return False
+
+
+def _claim_lock(history_path: Path, experiment_id: str) -> FileLock:
+    name = sha256(to_bytes(f"{history_path.name}/{experiment_id}")).hexdigest()[:24]
+    return FileLock(history_path.parent / ".locks" / name, thread_local=False)

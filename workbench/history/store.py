@@ -16,7 +16,6 @@ from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
 from workbench.history import attachments
-from workbench.history.claims import claim, is_claimed
 from workbench.history.codec import (
     design_digest,
     read_experiment,
@@ -25,7 +24,7 @@ from workbench.history.codec import (
     to_text,
     write_experiment,
 )
-from workbench.history.database import Database
+from workbench.history.database import Database, claim, is_claimed
 from workbench.history.filters import Filters as Filters
 from workbench.history.filters import where_clause
 from workbench.history.tables import insert_run, timestamp, unpack_body

@@ -233,7 +233,7 @@ def field_values_figure(field_values: pd.DataFrame, path: str) -> go.Figure:
 def trials_figure(trials: pd.DataFrame, measure: str) -> go.Figure:
     """A search's trials, by score and tokens. Each is labelled with its number, from 1."""
     rows = trials.assign(number=range(1, len(trials) + 1)).dropna(subset=["score", "tokens"])
-    figure = _figure(height=340)
+    figure, labels = _figure(height=340), _trial_labels(rows)
     for status, own in rows.groupby("status", sort=False):
         colour, symbol = _TRIAL_MARKERS.get(str(status), (_NEUTRAL, "circle-open"))
         figure.add_scatter(
@@ -241,7 +241,7 @@ def trials_figure(trials: pd.DataFrame, measure: str) -> go.Figure:
             x=own["tokens"].to_list(),
             y=own["score"].to_list(),
             mode="markers+text",
-            text=[str(number) for number in own["number"]],
+            text=[labels.get(number, "") for number in own["number"]],
             textposition="top center",
             cliponaxis=False,
             marker={"color": colour, "symbol": symbol, "size": 11},
@@ -254,6 +254,21 @@ def trials_figure(trials: pd.DataFrame, measure: str) -> go.Figure:
     figure.update_xaxes(title="Tokens a run", rangemode="tozero", showgrid=True)
     figure.update_yaxes(title=measure_title(measure), range=[-0.04, 1.1], tickformat=".0%", showgrid=True)
     return figure.update_layout(showlegend=True)
+
+
+def _trial_labels(trials: pd.DataFrame) -> dict[int, str]:
+    """By a trial's number. Trials that lie close together share one label, above the highest of them."""
+    near_tokens, near_score = 0.08 * trials["tokens"].max(), 0.08
+    clusters: dict[tuple[int, float, float], list[int]] = {}  # By the highest trial.
+    by_height = trials.sort_values("score", ascending=False, kind="stable")
+    for number, tokens, score in zip(
+        by_height["number"], by_height["tokens"], by_height["score"], strict=True
+    ):
+        near = (
+            top for top in clusters if abs(top[1] - tokens) <= near_tokens and top[2] - score <= near_score
+        )
+        clusters.setdefault(next(near, (number, tokens, score)), []).append(number)
+    return {top[0]: ", ".join(map(str, sorted(numbers))) for top, numbers in clusters.items()}
 
 
 def _figure(height: int) -> go.Figure:

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from time import perf_counter
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +13,7 @@ from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply,
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
+from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
@@ -22,7 +23,6 @@ from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.plan import Plan
 from workbench.running.records import Attempt, Exchange, Outcome, Run
-from workbench.running.request_progress import RequestProgress
 from workbench.running.retry import AttemptRequest, retry_request
 
 logger = logging.getLogger("workbench")
@@ -57,7 +57,7 @@ class AttemptLoop:
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
         self._unanswered = 0
-        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+        self._started, self._clock = datetime.now(UTC), perf_counter()
         self.endpoint_error: EndpointError | None = None  # Set if one ended the run.
 
     async def run(
@@ -134,7 +134,7 @@ class AttemptLoop:
 
     async def _send(self, model: Model, request: Request) -> Reply:
         """Send one request. An interrupted one is recorded too, because it may still be billed."""
-        progress = RequestProgress(model.name, self._emit)
+        progress = _RequestProgress(model.name, self._emit)
         progress.on_event(Event(kind="restart"))
         budget = self._plan.recipe.retry.request_budget
         left = None if budget is None else budget - self._requests()
@@ -183,7 +183,7 @@ class AttemptLoop:
             outcome=outcome,
             value=value,
             attempts=tuple(self._attempts),
-            seconds=max(time.perf_counter() - self._clock - waited, 0.0),
+            seconds=max(perf_counter() - self._clock - waited, 0.0),
             unfinished=tuple(self._pending),
             unanswered=self._unanswered,
             route=self._route,
@@ -225,3 +225,55 @@ def _tokens(request: Request, reply: Reply) -> int:
     if received is None:
         received = estimate_tokens([reply.text, reply.reasoning, [call.arguments for call in reply.lookups]])
     return sent + received
+
+
+class _RequestProgress:
+    """Watches one request's events and passes them on, so that an interrupted reply can still be recorded."""
+
+    def __init__(self, model: str, emit: OnEvent) -> None:
+        self.is_sent = False  # False while the request waits for a rate limit, a backoff or a local model.
+        self.has_output = False
+        self.requests = 0  # How many the server received. The demo and local models report none.
+        self._model, self._emit = model, emit
+        self._pieces: list[str] = []
+        self._discard_on_next_text = False
+        self._started = self._last_event = perf_counter()
+        self._waited = 0.0
+
+    @property
+    def resends(self) -> int:
+        return max(self.requests - 1, 0)
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == "sent":
+            self.requests += 1
+            return
+        self._update_times()
+        self.is_sent = event.kind not in ("waiting", "loading")
+        self.has_output |= event.kind in ("text", "reasoning", "lookup")
+        if event.kind == "restart":
+            # Keep the old text until new text arrives. If none does, it is all that we received.
+            self._discard_on_next_text = True
+        elif event.kind == "text":
+            if self._discard_on_next_text:
+                self._pieces, self._discard_on_next_text = [], False
+            self._pieces.append(event.text)
+        self._emit(event)
+
+    def partial_reply(self) -> Reply:
+        """The reply so far. It has no token counts, because endpoints send those last."""
+        self._update_times()
+        return Reply(
+            text="".join(self._pieces),
+            finish_reason=None,
+            model=self._model,
+            seconds=max(self._last_event - self._started - self._waited, 0.0),
+            waited=self._waited,
+            resends=self.resends,
+            scripted=self._model == DEMO,
+        )
+
+    def _update_times(self) -> None:
+        now = perf_counter()
+        self._waited += 0.0 if self.is_sent else now - self._last_event
+        self._last_event = now
