@@ -322,8 +322,8 @@ def test_the_command_keeps_a_proven_recipe_unless_it_proves_another(command, tas
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_any_request(command, server, tmp_path):
-    refused = workbench(*command, "--out", tmp_path)
-    assert (refused.status, server.requests, "it is a folder" in refused.err) == (2, [], True)
+    refused = workbench(*command, "--out", tmp_path / "gone" / "best.yaml")
+    assert (refused.status, server.requests, "there is no folder" in refused.err) == (2, [], True)
 
 
 def test_a_result_has_a_figure_and_a_notebook_display(task):

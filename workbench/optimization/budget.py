@@ -70,10 +70,10 @@ class SearchBudget:
     def _stopped_test(self, experiment: Experiment, history: History) -> str | None:
         if (id := history.latest_like(experiment)) is None:
             return None
-        runs = history.search(experiment=id, limit=None)
+        runs = [history.get(row.id) for row in history.search(experiment=id, limit=None)]
         ran_to_its_end = len(history.finished_runs(id)) == experiment.size
-        spent_its_budget = sum(run.requests for run in runs) >= self.total - self.used
-        has_copies = any(history.get(run.id).reused_from for run in runs)  # As an earlier release made them.
+        spent_its_budget = any(self.requests.refusal in (run.error or "") for run in runs)
+        has_copies = any(run.reused_from for run in runs)  # An earlier release's test may hold some.
         return None if ran_to_its_end or spent_its_budget or has_copies else id
 
     def _collect(

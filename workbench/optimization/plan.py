@@ -86,10 +86,10 @@ def plan_search(
     notes: list[Note] = []
     rows = read_inputs(dataset, variables=variables(start), encoding=encoding, on_note=notes.append)
     path = path or dataset_path(dataset)
-    cases = Dataset.of(rows, [start], path).cases
-    # An experiment finds the rows' attached files, which lie beside the dataset.
-    experiment = Experiment(variants=[Variant(start.name, start, schema)], rows=rows, dataset=path)
-    cases = [case._replace(input=row) for case, row in zip(cases, experiment.rows, strict=True)]
+    cases = [case._replace(input=case.attached) for case in Dataset.of(rows, [start], path).cases]
+    experiment = Experiment(
+        variants=[Variant(start.name, start, schema)], rows=[case.input for case in cases], dataset=path
+    )
     split = split_rows(cases, start, budget)
     if start.model.name == DEMO:
         raise InputError(
@@ -125,8 +125,8 @@ def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) ->
     if len(split.test) < split.labels:
         yield (
             f"The final test has {count(len(split.test), 'input')} for {split.labels:,} labels, so it says "
-            f"nothing about many of them. {ROWS_PER_LABEL} for each take a budget of "
-            f"{4 * ROWS_PER_LABEL * split.labels:,} and {3 * ROWS_PER_LABEL * split.labels:,} inputs."
+            f"nothing about many of them. To test each {ROWS_PER_LABEL} times, allow "
+            f"{4 * ROWS_PER_LABEL * split.labels:,} requests, on {3 * ROWS_PER_LABEL * split.labels:,} inputs or more."
         )
     mentioned = {key for case in labelled if isinstance(case.expected, dict) for key in case.expected}
     declared = (key for form in Outline(recipe.json_schema or {}).root.forms for key in form.properties)

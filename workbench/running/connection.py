@@ -27,13 +27,17 @@ class RequestBudget:
         self.has_refused = False
         self._reserved = 0
 
+    @property
+    def refusal(self) -> str:
+        return f"The budget of {self.limit:,} requests is spent."
+
     async def reserve(self, wanted: int) -> int:
         """Set aside up to `wanted` requests. Waits while the rest are set aside for replies in progress."""
         while (free := self.limit - self.spent - self._reserved) < wanted and self._reserved:
             await asyncio.sleep(0.002)
         if free < 1:
             self.has_refused = True
-            raise EndpointError(f"The budget of {self.limit:,} requests is spent.", lasting=True)
+            raise EndpointError(self.refusal, lasting=True)
         self._reserved += min(wanted, free)
         return min(wanted, free)
 
