@@ -7,6 +7,7 @@ import pytest
 
 from tests.optimization.conftest import task
 from workbench import History
+from workbench.history.labels import default_file
 from workbench.optimization.api import SearchJob
 from workbench.ui.workspace.user_file import UserFile
 
@@ -86,3 +87,14 @@ def test_a_result_is_shown_only_with_its_own_recipe(form, task):
     tab = finish(form.click("Start"))
     tab.workspace.open_recipe(task.recipe.edit({"name": "other"}))
     assert "The difference is real" not in tab.rerun().text
+
+
+def test_labels_made_in_the_app_are_searched_on(form, task, tmp_path):
+    (path := tmp_path / "unlabelled.jsonl").write_text(
+        "".join(json.dumps({"input": row["input"]}) + "\n" for row in task.rows(30))
+    )
+    form.workspace.experiments.inputs_file = UserFile.uploaded(path.name, path.read_bytes())
+    assert "no right answers" in form.rerun().alerts[0]
+    (labels := default_file("trip")).parent.mkdir(exist_ok=True)
+    labels.write_text("".join(json.dumps(row) + "\n" for row in task.rows(24)))
+    assert "The difference is real" in finish(form.rerun().click("Start")).text

@@ -126,7 +126,8 @@ def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) ->
         yield (
             f"The final test has {count(len(split.test), 'input')} for {split.labels:,} labels, so it says "
             f"nothing about many of them. To test each {ROWS_PER_LABEL} times, allow "
-            f"{4 * ROWS_PER_LABEL * split.labels:,} requests, on {3 * ROWS_PER_LABEL * split.labels:,} inputs or more."
+            f"{4 * ROWS_PER_LABEL * split.labels:,} requests, on {3 * ROWS_PER_LABEL * split.labels:,} "
+            "inputs or more."
         )
     mentioned = {key for case in labelled if isinstance(case.expected, dict) for key in case.expected}
     declared = (key for form in Outline(recipe.json_schema or {}).root.forms for key in form.properties)

@@ -61,11 +61,8 @@ def _show_form(earlier: SearchJob | None) -> None:
     left, right = st.columns([3, 2])
     rows: Sequence[Mapping[str, Any]] = ()
     with left, guarded():
-        rows = current_labels().with_labels(
-            ws.recipe,
-            dataset_rows(ws.experiments, ws.recipe),
-            file.path if (file := ws.experiments.inputs_file) else None,
-        )
+        rows, file = dataset_rows(ws.experiments, ws.recipe), ws.experiments.inputs_file
+        rows = current_labels().with_labels(ws.recipe, rows, file.path if file else None)
     with right, st.container(border=True, gap="xsmall"), guarded():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
