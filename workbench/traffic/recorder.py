@@ -190,8 +190,9 @@ def _read_response(api: Api, capture: Capture, secrets: tuple[str, ...]) -> _Res
     if capture.status is not None and capture.status >= 300:
         return _Response(nothing, f"HTTP {capture.status}: {error_message(capture.response_text)}")
     if capture.is_too_large:
-        error = f"The response was relayed, but is over {MAX_BODY_BYTES:,} bytes: not checked."
-        return _Response(nothing, error)
+        return _Response(
+            nothing, f"The response was relayed, but is over {MAX_BODY_BYTES:,} bytes: not checked."
+        )
     if capture.encoding:
         return _Response(nothing, why_unchecked=f"The response is compressed as {shorten(capture.encoding)}.")
     events = read_events(redact(capture.response_text, secrets), capture.is_stream)
