@@ -1,12 +1,19 @@
 """Importing logs on the Failures page, and turning a task into a test set."""
 
 import json
+from contextlib import suppress
 
 import pytest
+from pydantic import BaseModel
+from pydantic_ai import Agent, UnexpectedModelBehavior
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from tests.support.proxy import ask, start_proxy  # noqa: F401
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH
-from workbench import History, run
+from tests.support.server import Say
+from tests.ui.test_failures_page import add_fix, exported
+from workbench import History, Recipe, run
 
 pytestmark = pytest.mark.slow
 
@@ -96,3 +103,29 @@ def test_a_plain_logs_test_set_is_named_after_the_recipe_that_checks_it(open_tab
     tab = import_rows(open_tab("failures"), [{"text": GOOD, "input": "I go."}]).set("Checked by", "I paste")
     tab.write("Schema or recipe", json.dumps({"format": 1, "name": "orders", "schema": SCHEMA}))
     assert "1 input from the task orders" in tab.click("Make a test set").text
+
+
+def test_two_agents_are_two_tasks_and_export_their_own_settings(open_tab, server, start_proxy):  # noqa: F811
+    class Order(BaseModel):
+        item: str
+        quantity: int
+
+    class Review(BaseModel):
+        sentiment: str
+
+    proxy = start_proxy()
+    model = OpenAIChatModel("small", provider=OpenAIProvider(base_url=proxy.url, api_key="none"))
+    settings = {"temperature": 0.2, "max_tokens": 2000}
+    answers = [(Order, {"item": "tea", key: n}) for n in range(5) for key in ("quantity", "qty")]
+    for number, (kind, answer) in enumerate([*answers, *[(Review, {"sentiment": "good"})] * 6]):
+        server.say(Say(lookups=[("final_result", json.dumps(answer))]))
+        with suppress(UnexpectedModelBehavior):
+            Agent(model, output_type=kind, retries=0, model_settings=settings).run_sync(f"Text {number}")
+    proxy.stop()
+    tab = open_tab("failures")
+    assert "6 replies" in tab.text
+    assert "10 replies" in tab.set("Replies from", "History: item, quantity").text
+    files = exported(add_fix(tab.open("2 · Suggested fixes"), "Rename"))
+    [recipe] = [Recipe.from_yaml(text) for name, text in files.items() if name.endswith(".yaml")]
+    assert (recipe.model.name, recipe.model.temperature, recipe.model.max_tokens) == ("small", 0.2, 2000)
+    assert (recipe.rules[0].action, recipe.inputs) == ("rename", ())

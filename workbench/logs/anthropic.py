@@ -1,6 +1,7 @@
 """Anthropic's messages and batch results."""
 
-from workbench.logs.calls import Call, LogFormat, Record, at, failed
+from workbench.core.values import value_at
+from workbench.logs.calls import Call, LogFormat, Record, failed
 from workbench.logs.messages import are_parts
 from workbench.logs.openai import provider_call
 
@@ -15,7 +16,7 @@ def _read_message(record: Record) -> Call | None:
         or record.get("tool_calls")
     ):
         return None
-    has_blocks = any(at(block, "type") in _BLOCK_TYPES and are_parts([block]) for block in content)
+    has_blocks = any(value_at(block, "type") in _BLOCK_TYPES and are_parts([block]) for block in content)
     if "stop_reason" in record and (has_blocks or not content or "role" in record):
         return provider_call("anthropic", record)
     # Without a stop reason, a record with a role is read as a message of any logging tool.
@@ -28,9 +29,9 @@ def _read_message(record: Record) -> Call | None:
 
 def _read_batch(record: Record) -> Call | None:
     result = record["result"]
-    if at(result, "type") in ("errored", "canceled", "expired"):
+    if value_at(result, "type") in ("errored", "canceled", "expired"):
         raise failed(result.get("error") or result["type"])
-    return provider_call("anthropic", result["message"]) if at(result, "type") == "succeeded" else None
+    return provider_call("anthropic", result["message"]) if value_at(result, "type") == "succeeded" else None
 
 
 MESSAGE = LogFormat("Anthropic messages", ("content",), _read_message)

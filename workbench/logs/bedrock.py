@@ -1,13 +1,12 @@
 """Amazon Bedrock's invocation logs and batch output, which hold the body of whichever model was called."""
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.bodies import read_body, read_request, unknown_body
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Output,
     Record,
-    at,
     failed,
     finish_reason,
     first,
@@ -35,10 +34,10 @@ def _read_invocation(record: Record) -> Call | None:
     sent, received = parsed(record.get("input")), parsed(record.get("output"))
     if "embed" in str(record.get("modelId")):
         raise skipped("embedding")
-    if (body := at(received, "outputBodyJson")) is None:
+    if (body := value_at(received, "outputBodyJson")) is None:
         raise (
             not_recorded("it is in a separate S3 file")
-            if at(received, "outputBodyS3Path")
+            if value_at(received, "outputBodyS3Path")
             else not_recorded()
         )
     call = _read_model_output(parsed(body))
@@ -46,8 +45,10 @@ def _read_invocation(record: Record) -> Call | None:
     return call.with_defaults(
         id=record.get("requestId"),
         time=record.get("timestamp"),
-        usage=read_usage({"input": at(sent, "inputTokenCount"), "output": at(received, "outputTokenCount")}),
-        request=read_request(at(sent, "inputBodyJson")),
+        usage=read_usage(
+            {"input": value_at(sent, "inputTokenCount"), "output": value_at(received, "outputTokenCount")}
+        ),
+        request=read_request(value_at(sent, "inputBodyJson")),
     )
 
 
@@ -62,7 +63,7 @@ def _read_batch(record: Record) -> Call:
 
 
 def _read_model_output(body: Json) -> Call:
-    if label := next((label for key, label in _OTHER_RESULTS.items() if at(body, key)), None):
+    if label := next((label for key, label in _OTHER_RESULTS.items() if value_at(body, key)), None):
         raise skipped(label)
     if call := read_body(body) or (_read_events(body) if isinstance(body, list) else _read_completion(body)):
         return call
@@ -75,11 +76,11 @@ def _read_completion(body: Record) -> Call | None:
         Output(result[key], finish_reason(first(result, "completionReason", "stop_reason", "finish_reason")))
         for result in first(body, "results", "outputs", "generations") or [body]
         for key in ("outputText", "generation", "completion", "text")
-        if isinstance(at(result, key), str)
+        if isinstance(value_at(result, key), str)
     ]
     usage = {
         "input": first(body, "inputTextTokenCount", "prompt_token_count"),
-        "output": at(body, "results", 0, "tokenCount") or at(body, "generation_token_count"),
+        "output": value_at(body, "results", 0, "tokenCount") or value_at(body, "generation_token_count"),
     }
     return Call(outputs, usage=read_usage(usage)) if outputs else None
 
@@ -91,16 +92,16 @@ def _read_events(events: list[Json]) -> Call | None:
     reason = None
     for event in events:
         block = first(event, "contentBlockStart", "contentBlockDelta")
-        index = at(block, "contentBlockIndex")
-        if name := at(block, "start", "toolUse", "name"):
+        index = value_at(block, "contentBlockIndex")
+        if name := value_at(block, "start", "toolUse", "name"):
             tools[index] = {"name": name, "arguments": ""}
         elif index in tools:
-            tools[index]["arguments"] += at(block, "delta", "toolUse", "input") or ""
+            tools[index]["arguments"] += value_at(block, "delta", "toolUse", "input") or ""
         elif completion := _read_completion(event):
             texts.append(completion.outputs[0].text)
             reason = completion.outputs[0].finish_reason or reason
-        texts.append(at(block, "delta", "text") or "")
-        reason = at(event, "messageStop", "stopReason") or reason
+        texts.append(value_at(block, "delta", "text") or "")
+        reason = value_at(event, "messageStop", "stopReason") or reason
     if not (reason or tools or any(texts)):
         return None
     return Call(message_outputs({"content": "".join(texts), "tool_calls": list(tools.values())}, reason))

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from workbench.core.values import Json, walk
+from workbench.core.values import Json, value_at, walk
 from workbench.core.words import fold
 from workbench.logs import anthropic, converse, gemini, messages, openai
 from workbench.logs.calls import (
@@ -12,7 +12,6 @@ from workbench.logs.calls import (
     Output,
     Record,
     as_text,
-    at,
     failed,
     first,
     parsed,
@@ -52,20 +51,20 @@ def read_as(formats: tuple[LogFormat, ...], record: Record) -> Call | None:
 def read_body(value: Json) -> Call | None:
     """A response body or an assistant's message, in any known form. None for anything else."""
     if isinstance(value, dict):
-        if set(value) <= {"error", "type", "request_id"} and at(value, "error", "message"):
+        if set(value) <= {"error", "type", "request_id"} and value_at(value, "error", "message"):
             raise failed(value["error"])
         return read_as(BODY_FORMATS, value)
     if not isinstance(value, list) or not value:
         return None
     if (
-        at(value, 0, "type") in ("message", "reasoning", "function_call")
-        and all(at(item, "type") for item in value)
+        value_at(value, 0, "type") in ("message", "reasoning", "function_call")
+        and all(value_at(item, "type") for item in value)
         and any(map(openai.is_response_item, value))
     ):
         return openai.provider_call("responses", {"output": value})
-    if at(value, 0, "type") == "message_start":
+    if value_at(value, 0, "type") == "message_start":
         return openai.provider_stream("anthropic", value)
-    if any(at(event, "choices", 0, "delta") is not None for event in value):
+    if any(value_at(event, "choices", 0, "delta") is not None for event in value):
         return openai.provider_stream("chat", value)
     if role_of(value[-1]) == "assistant":
         return Call(message_outputs(value[-1]))
@@ -110,13 +109,15 @@ def read_request(value: Json, *settings: Json) -> Record | None:
         return chat_request(value, *settings)
     if value.get("contents"):
         return gemini.as_chat_request(value)
-    block = at(value, "messages", 0, "content", 0)
+    block = value_at(value, "messages", 0, "content", 0)
     if first(value, "inferenceConfig", "toolConfig") or (isinstance(block, dict) and "type" not in block):
         return converse.as_chat_request(value)
     if not settings and (value.get("messages") or (value.get("input") and value.get("model"))):
         return without(value, "anthropic_version", "api_key", "extra_headers", "headers")
     return chat_request(
-        first(value, "messages", "input", "prompt", "inputText") or at(value, "prompts", 0), value, *settings
+        first(value, "messages", "input", "prompt", "inputText") or value_at(value, "prompts", 0),
+        value,
+        *settings,
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from workbench.core.finish import read_finish_reason
 from workbench.core.messages import Token
-from workbench.core.values import Json, shorten
+from workbench.core.values import Json, shorten, value_at
 from workbench.core.written_values import read_amount
 from workbench.files.records import BadRowKind
 from workbench.providers.reply_builder import ReplyBuilder, tokens_of
@@ -115,16 +115,6 @@ def not_recorded(why: str = "content logging may be switched off") -> NoReply:
     return NoReply(f"The log records a call, but not its reply: {why}.")
 
 
-def at(value: Json, *path: str | int) -> Json:
-    """The value at a path, or None if any step is missing."""
-    for step in path:
-        if isinstance(step, int):
-            value = value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value
-
-
 def first(record: Json, *keys: str) -> Json:
     """The value of the first of these keys that is neither null nor empty text."""
     if isinstance(record, dict):
@@ -196,7 +186,7 @@ def read_measure(stated: Json) -> float | None:
 def read_logprobs(text: str, stated: Json) -> tuple[Token, ...]:
     """From a list of OpenAI's entries, each with a token and its logprob, or the object around that list."""
     stated = parsed(stated)
-    entries = stated if isinstance(stated, list) else at(stated, "content")
+    entries = stated if isinstance(stated, list) else value_at(stated, "content")
     if not isinstance(entries, list):
         return ()
     reply = ReplyBuilder()

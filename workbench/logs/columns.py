@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from workbench.core.values import Json, shorten, walk
+from workbench.core.values import Json, shorten, value_at, walk
 from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.logs.bodies import looks_like_envelope, read_body, read_request
@@ -16,7 +16,6 @@ from workbench.logs.calls import (
     Output,
     Record,
     as_text,
-    at,
     failed,
     parsed,
     read_logprobs,
@@ -206,7 +205,7 @@ def _follow(record: Record, column: str) -> tuple[Json, list[Record]]:
             if not below or fold(step) not in keys:
                 break
             node = node[keys[fold(step)]]
-        elif re.fullmatch(r"-?\d{1,9}", step) and (node := at(node, int(step))) is not None:
+        elif re.fullmatch(r"-?\d{1,9}", step) and (node := value_at(node, int(step))) is not None:
             if not below:
                 return node, around
         else:
@@ -254,7 +253,7 @@ def _add_facts(call: Call, facts: Record) -> Call:
     elif call.usage is None and "usage" in facts:
         call.usage = read_usage(facts["usage"])
     if call.cost is None:
-        call.cost = read_measure(facts.get("cost", at(parsed(facts.get("usage")), "cost")))
+        call.cost = read_measure(facts.get("cost", value_at(parsed(facts.get("usage")), "cost")))
     milliseconds = read_measure(facts.get("milliseconds"))
     call.seconds = read_measure(facts.get("seconds")) if milliseconds is None else milliseconds / 1000
     if "logprobs" in facts:
@@ -271,7 +270,7 @@ def _add_facts(call: Call, facts: Record) -> Call:
 
 def _add_input(call: Call, sent: Json) -> None:
     """An `input` column holds either a conversation or the input itself."""
-    if role_of(at(parsed(sent), 0)) is not None:
+    if role_of(value_at(parsed(sent), 0)) is not None:
         call.request = call.request or read_request(sent)
     elif call.input is None and not (call.request and user_text(call.request)):
         call.input = {"input": sent}

@@ -3,13 +3,12 @@
 import re
 from functools import cache
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Output,
     Record,
-    at,
     failed,
     first,
     read_logprobs,
@@ -60,8 +59,8 @@ def read_chunks(chunks: list[Json]) -> Call | None:
     """A streamed response, which has one candidate."""
     if not all(isinstance(chunk, dict) for chunk in chunks) or not _is_response(chunks[0]):
         return None
-    candidates = [candidate for chunk in chunks if (candidate := at(chunk, "candidates", 0))]
-    parts = [part for candidate in candidates for part in at(candidate, "content", "parts") or ()]
+    candidates = [candidate for chunk in chunks if (candidate := value_at(chunk, "candidates", 0))]
+    parts = [part for candidate in candidates for part in value_at(candidate, "content", "parts") or ()]
     return _read(
         chunks[-1] | {"candidates": [last | {"content": {"parts": parts}} for last in candidates[-1:]]}
     )
@@ -88,7 +87,7 @@ def _usage(stated: Json) -> tuple[int | None, int | None] | None:
 
 
 def _outputs(candidate: Json) -> list[Output]:
-    message = {"parts": at(candidate, "content", "parts") or []}
+    message = {"parts": value_at(candidate, "content", "parts") or []}
     entries = [
         {"token": chosen.get("token"), "logprob": _get(chosen, "logProbability") or 0.0}
         for chosen in _get(_get(candidate, "logprobsResult"), "chosenCandidates") or ()
@@ -102,13 +101,13 @@ def _outputs(candidate: Json) -> list[Output]:
 def _read_interaction(record: Record) -> Call | None:
     """A response of the Interactions API, which lists the steps of the whole exchange."""
     steps, status = record.get("steps") or [], record["status"]
-    kinds = [at(step, "type") for step in steps] if isinstance(steps, list) else []
-    is_interaction = record.get("object") == "interaction" or at(record, "usage", "total_input_tokens")
+    kinds = [value_at(step, "type") for step in steps] if isinstance(steps, list) else []
+    is_interaction = record.get("object") == "interaction" or value_at(record, "usage", "total_input_tokens")
     has_answer = "model_output" in kinds or (status == "requires_action" and "function_call" in kinds)
     if not (is_interaction or has_answer):  # A reply may have its own fields named "steps" and "status".
         return None
     if status in ("failed", "cancelled"):
-        raise failed(at(record, "errors", 0) or f'its status is "{status}"')
+        raise failed(value_at(record, "errors", 0) or f'its status is "{status}"')
     if status in ("in_progress", "queued"):
         raise skipped("interaction that has not ended")
     # The answer is what follows the last thing that the model was given.
@@ -140,9 +139,9 @@ def _read_interaction(record: Record) -> Call | None:
 
 def _is_response(record: Record) -> bool:
     """A reply may have its own field named "candidates", so the key alone proves nothing."""
-    candidate = at(record, "candidates", 0)
+    candidate = value_at(record, "candidates", 0)
     signs = (
-        at(candidate, "content", "parts"),
+        value_at(candidate, "content", "parts"),
         _get(candidate, "finishReason"),
         _get(record, "promptFeedback"),
         _get(record, "usageMetadata"),

@@ -1,11 +1,10 @@
 """The samples of an Inspect AI log."""
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Record,
-    at,
     failed,
     first,
     not_recorded,
@@ -34,12 +33,12 @@ def _read(sample: Record) -> Call | None:
         (
             each
             for each in reversed(sample.get("events") or ())
-            if at(each, "event") == "model" and not first(each, "role")
+            if value_at(each, "event") == "model" and not first(each, "role")
         ),
         {},
     )
     settings = {"tools": event.get("tools")}
-    if schema := at(event, "config", "response_schema", "json_schema"):
+    if schema := value_at(event, "config", "response_schema", "json_schema"):
         settings["response_format"] = response_format(schema)
     return Call(
         outputs,

@@ -1,13 +1,12 @@
 """LangSmith's runs, and the results of LangChain that they hold."""
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.bodies import read_body, read_body_or_reply, read_request, unknown_body
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Output,
     Record,
-    at,
     failed,
     finish_reason,
     first,
@@ -36,20 +35,20 @@ def _read(record: Record) -> Call | None:
     if not call.outputs:
         raise not_recorded()
     return call.with_defaults(
-        model=at(extra, "metadata", "ls_model_name")
-        or first(at(extra, "invocation_params"), "model", "model_name"),
+        model=value_at(extra, "metadata", "ls_model_name")
+        or first(value_at(extra, "invocation_params"), "model", "model_name"),
         time=record.get("start_time"),
         usage=read_usage(record)
-        or read_usage(at(outputs, "usage_metadata"))
-        or read_usage(at(outputs, "llm_output", "token_usage")),
-        request=read_request(record.get("inputs"), at(extra, "invocation_params")),
+        or read_usage(value_at(outputs, "usage_metadata"))
+        or read_usage(value_at(outputs, "llm_output", "token_usage")),
+        request=read_request(record.get("inputs"), value_at(extra, "invocation_params")),
     )
 
 
 def _read_outputs(outputs: Record) -> Call:
     if isinstance(generations := outputs.get("generations"), list):
         listed = [each for batch in generations for each in (batch if isinstance(batch, list) else [batch])]
-        usage = read_usage(at(listed, 0, "message", "kwargs", "usage_metadata"))
+        usage = read_usage(value_at(listed, 0, "message", "kwargs", "usage_metadata"))
         return Call([output for generation in listed for output in _generation(generation)], usage=usage)
     if call := read_body(outputs) or read_body(outputs.get("messages")):
         return call

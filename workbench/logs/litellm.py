@@ -1,11 +1,11 @@
 """LiteLLM's standard logging payload."""
 
+from workbench.core.values import value_at
 from workbench.logs.bodies import read_body_or_reply, read_request
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Record,
-    at,
     failed,
     not_recorded,
     parsed,
@@ -22,7 +22,7 @@ def _read(record: Record) -> Call:
     if not any(word in kind for word in _GENERATING):
         raise skipped("embedding" if "embedding" in kind else f"{kind} call")
     if record.get("status") == "failure":
-        error = at(parsed(record.get("error_information")), "error_message")
+        error = value_at(parsed(record.get("error_information")), "error_message")
         raise failed(record.get("error_str") or error or "its status is failure")
     response = record.get("response")
     if parsed(response) in (None, {}, {"text": _REDACTED}):

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Output,
     Record,
     as_text,
-    at,
     finish_reason,
     first,
     parsed,
@@ -31,7 +30,7 @@ def role_of(message: Json) -> str | None:
     """The role by its Chat Completions name, or None if this is not a message."""
     message = _unwrapped(message)
     role = first(message, "role", "from") or (
-        first(message, "type") if at(message, "content") is not None else None
+        first(message, "type") if value_at(message, "content") is not None else None
     )
     role = role.strip().lower() if isinstance(role, str) else None
     return _CHAT_ROLES.get(role or "", role if role in OTHER_ROLES else None)
@@ -43,12 +42,12 @@ def message_outputs(message: Record, stated_reason: Json = None) -> list[Output]
     metadata = message.get("response_metadata")
     stated_reason = stated_reason or first(message, *_FINISH_KEYS) or first(metadata, *_FINISH_KEYS)
     reason = finish_reason(
-        stated_reason or at(metadata, "incomplete_details", "reason") or at(metadata, "status")
+        stated_reason or value_at(metadata, "incomplete_details", "reason") or value_at(metadata, "status")
     )
     if calls := _tool_calls(message):
         return [Output(arguments, reason, name) for _, name, arguments in calls]
     text = "".join(_text(part) or "" for part in _parts(message))
-    refusal = first(message, "refusal") or at(message, "additional_kwargs", "refusal")
+    refusal = first(message, "refusal") or value_at(message, "additional_kwargs", "refusal")
     return [Output(text or as_text(refusal or ""), reason)]
 
 
@@ -61,7 +60,7 @@ def chat_messages(messages: Json) -> list[Record]:
     """Convert a conversation to Chat Completions messages. Unknown kinds of content are kept as they are."""
     if isinstance(messages := parsed(messages), str):
         return [{"role": "user", "content": messages}]
-    if isinstance(at(messages, 0), list):
+    if isinstance(value_at(messages, 0), list):
         messages = messages[0]  # LangChain logs a batch of one conversation.
     found = messages if isinstance(messages, list) else []
     return [_chat_message(_unwrapped(each), role) for each in found if (role := role_of(each))]
@@ -82,7 +81,7 @@ def _read(record: Record) -> Call | None:
     ollama_usage = {"input": record.get("prompt_eval_count"), "output": record.get("eval_count")}
     usage = (
         first(fields, "usage_metadata")
-        or at(record, "usage", "tokens")
+        or value_at(record, "usage", "tokens")
         or record.get("usage")
         or ollama_usage
     )
@@ -113,8 +112,8 @@ def _chat_message(message: Record, role: str) -> Record:
 
 def _attachment(part: Json) -> Json:
     inline = first(part, "inlineData", "inline_data")  # Gemini.
-    kind, data = first(inline, "mimeType", "mime_type"), at(inline, "data")
-    if image := at(part, "image", "source", "bytes"):  # Bedrock Converse.
+    kind, data = first(inline, "mimeType", "mime_type"), value_at(inline, "data")
+    if image := value_at(part, "image", "source", "bytes"):  # Bedrock Converse.
         kind, data = f"image/{part['image'].get('format')}", image
     if not (isinstance(kind, str) and isinstance(data, str)):
         return part
@@ -126,10 +125,10 @@ def _attachment(part: Json) -> Json:
 
 def _unwrapped(message: Json) -> Json:
     """The fields of a message that LangChain serialized, in either of its forms; else the value itself."""
-    if isinstance(fields := at(message, "kwargs"), dict) and "lc" in message:
-        class_name = str(at(message, "id", -1))
+    if isinstance(fields := value_at(message, "kwargs"), dict) and "lc" in message:
+        class_name = str(value_at(message, "id", -1))
         return {"type": class_name.removesuffix("Chunk").removesuffix("Message"), "content": ""} | fields
-    inner_type = at(message, "data", "type")
+    inner_type = value_at(message, "data", "type")
     return message["data"] if inner_type and inner_type == message.get("type") else message
 
 
@@ -151,9 +150,11 @@ def _is_part(item: Json) -> bool:
 
 def _is_surely_part(item: Json) -> bool:
     """Stricter than `_is_part`, for a list that is not known to be inside a message."""
-    if at(item, "type") == "function":
+    if value_at(item, "type") == "function":
         return isinstance(item.get("function"), dict)
-    return bool(_tool_call(item) or _is_reasoning(item) or (at(item, "type") and _text(item) is not None))
+    return bool(
+        _tool_call(item) or _is_reasoning(item) or (value_at(item, "type") and _text(item) is not None)
+    )
 
 
 def _text(part: Json) -> str | None:
@@ -193,7 +194,7 @@ def _places_of_calls(message: Record) -> Iterator[list[Json]]:
 
 def _tool_call(item: Json) -> tuple[Json, str, str] | None:
     call = first(item, "toolUse", "functionCall", "function_call")
-    if call is None and at(item, "type") in _CALL_TYPES:
+    if call is None and value_at(item, "type") in _CALL_TYPES:
         call = item["function"] if isinstance(item.get("function"), dict) else item
     if not isinstance(call, dict):
         return None

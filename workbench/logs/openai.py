@@ -3,13 +3,12 @@
 from itertools import zip_longest
 
 from workbench.core.messages import Api
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.calls import (
     Call,
     LogFormat,
     Output,
     Record,
-    at,
     failed,
     first,
     parsed,
@@ -34,7 +33,7 @@ _TRAINING_KEYS = {
 def provider_call(api: str, body: Record) -> Call:
     """Read a response body with the same code that reads it from a live endpoint."""
     if why_unfinished(body) and "function_call" not in [
-        at(item, "type") for item in body.get("output") or ()
+        value_at(item, "type") for item in body.get("output") or ()
     ]:
         raise skipped("unfinished turn")
     try:
@@ -76,7 +75,7 @@ def is_response_item(item: Json) -> bool:
 
 def _read_chat(record: Record) -> Call | None:
     choices = record.get("choices")
-    if record.get("object") == "embedding" or at(record, "data", 0, "object") == "embedding":
+    if record.get("object") == "embedding" or value_at(record, "data", 0, "object") == "embedding":
         raise skipped("embedding")
     if record.get("object") != "chat.completion" and not (
         isinstance(choices, list) and any(map(_is_choice, choices))
@@ -120,7 +119,7 @@ def _read_batch(record: Record) -> Call | None:
 
 def _read_training_example(record: Record) -> Call | None:
     messages = parsed(first(record, "messages", "contents", "conversations"))
-    if not isinstance(messages, list) or role_of(last := at(messages, -1)) is None:
+    if not isinstance(messages, list) or role_of(last := value_at(messages, -1)) is None:
         return None
     if role_of(last) != "assistant" or last.get("weight") == 0:
         if record.keys() <= _TRAINING_KEYS:

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.logs.bodies import read_body, read_request
 from workbench.logs.calls import (
     Call,
@@ -10,7 +10,6 @@ from workbench.logs.calls import (
     Output,
     Record,
     as_text,
-    at,
     failed,
     first,
     parsed,
@@ -31,20 +30,21 @@ def _read(record: Record) -> Call | None:
     # The record's own `error` is also set by a failed assertion, when the model did answer.
     if response.get("error") or response.get("output") is None:
         raise failed(response.get("error") or record.get("error") or "it has no output")
-    provider, variables = record.get("provider"), record.get("vars") or at(record, "testCase", "vars")
+    provider, variables = record.get("provider"), record.get("vars") or value_at(record, "testCase", "vars")
     assertions = {
-        str(at(each, "type")): parsed(at(each, "value")) for each in at(record, "testCase", "assert") or ()
+        str(value_at(each, "type")): parsed(value_at(each, "value"))
+        for each in value_at(record, "testCase", "assert") or ()
     }
-    settings = at(record, "prompt", "config"), at(provider, "config")
+    settings = value_at(record, "prompt", "config"), value_at(provider, "config")
     call = _read_output(response["output"]).with_finish_reason(response.get("finishReason"))
     return call.with_defaults(
-        model=at(provider, "id") or provider,
+        model=value_at(provider, "id") or provider,
         usage=read_usage(response.get("tokenUsage")),
-        request=read_request(at(record, "prompt", "raw"), *settings),
+        request=read_request(value_at(record, "prompt", "raw"), *settings),
         schema=first(assertions, "is-json", "contains-json"),
         input=variables if isinstance(variables, dict) and variables else None,
         expected=assertions.get("equals"),
-        variant=at(record, "prompt", "label"),
+        variant=value_at(record, "prompt", "label"),
     )
 
 
@@ -62,7 +62,7 @@ def _read_output(output: Json) -> Call:
     if isinstance(output, str):
         # Anthropic's blocks are joined by blank lines, with each tool call written as JSON.
         blocks = [parsed(part) for part in output.split("\n\n") if '"tool_use"' in part]
-        if calls := [block for block in blocks if at(block, "type") == "tool_use"]:
+        if calls := [block for block in blocks if value_at(block, "type") == "tool_use"]:
             return Call(message_outputs({"parts": calls}))
         output = _without_thinking(output)
     return read_body(parsed(output)) or Call([Output(as_text(output))])

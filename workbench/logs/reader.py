@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any
 
 from workbench.core.messages import SavedReply
-from workbench.core.values import Json
+from workbench.core.values import Json, value_at
 from workbench.errors import InputError
 from workbench.files.json_rows import wrapped_rows
 from workbench.files.records import BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
 from workbench.logs.bodies import read_as, read_body
-from workbench.logs.calls import Call, NoReply, Output, Record, as_text, at, parsed, read_time
+from workbench.logs.calls import Call, NoReply, Output, Record, as_text, parsed, read_time
 from workbench.logs.columns import (
     REPLY_COLUMNS,
     WHOLE_ROW,
@@ -123,7 +123,9 @@ def _read_row(row: RawRow | BadRow, column: str | None) -> list[SavedReply | Bad
         results = [
             BadRow(line, "The row looks like a known log format, but its reply is not where expected.")
         ]
-    if isinstance(children := at(record, "child_runs"), list):  # LangSmith can export a trace as a tree.
+    if isinstance(
+        children := value_at(record, "child_runs"), list
+    ):  # LangSmith can export a trace as a tree.
         results += (each for child in children for each in _read_row(RawRow(line, child), column))
     return results
 
@@ -158,7 +160,7 @@ def _with_parsed_body(record: Record) -> Record:
 
 def _replies(call: Call, line: int) -> Iterator[SavedReply]:
     request, input = call.request, call.input
-    model = as_text(stated) if (stated := call.model or at(request, "model")) else None
+    model = as_text(stated) if (stated := call.model or value_at(request, "model")) else None
     if request is not None and model and not request.get("model"):
         request = request | {"model": model}
     if input is None and request is not None and (text := user_text(request)) is not None:

@@ -1,7 +1,7 @@
 """What a logged request says about its reply: the input, the instructions and the schema."""
 
-from workbench.core.values import Json
-from workbench.logs.calls import Record, at, first, parsed
+from workbench.core.values import Json, value_at
+from workbench.logs.calls import Record, first, parsed
 from workbench.logs.messages import chat_messages, role_of, text_of
 from workbench.providers.request import RequestBody
 
@@ -36,7 +36,7 @@ def chat_request(messages: Json, *sources: Json) -> Record | None:
 
 
 def response_format(schema: Json, stated: Json = None) -> Record:
-    if at(stated, "json_schema", "schema"):
+    if value_at(stated, "json_schema", "schema"):
         return dict(stated)
     return {"type": "json_schema", "json_schema": {"name": "response", "schema": schema}}
 

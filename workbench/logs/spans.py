@@ -1,7 +1,7 @@
 """OpenTelemetry spans, which both the GenAI conventions and OpenInference use to record calls."""
 
-from workbench.core.values import Json
-from workbench.logs.calls import Call, Record, at, failed, first, parsed
+from workbench.core.values import Json, value_at
+from workbench.logs.calls import Call, Record, failed, first, parsed
 
 SPAN_KEYS = ("spanId traceId", "span_id attributes", "context attributes", "context.span_id")
 _TIME_KEYS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "timeUnixNano", "time_unix_nano")
@@ -55,7 +55,7 @@ def raise_if_failed(span: Record) -> None:
 
 
 def with_span_facts(call: Call, span: Record) -> Call:
-    call.id = first(span, "spanId", "span_id", "context.span_id") or at(span, "context", "span_id")
+    call.id = first(span, "spanId", "span_id", "context.span_id") or value_at(span, "context", "span_id")
     return call.with_defaults(time=first(span, *_TIME_KEYS))
 
 

@@ -28,7 +28,7 @@ def toolbar(work: Work) -> None:
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
         controls.line("name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
         _undo_and_redo()
-        if st.button("New or open", icon=":material/folder_open:"):
+        if st.button("New or open", icon=":material/folder_open:", key="pg-open"):
             _open(list(islice(earlier_tabs(workspace()), _MAX_EARLIER_TABS)))
         saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
     if saving.open:
