@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from genai_prices import Usage, calc_price
@@ -8,6 +9,7 @@ from tests.support.billing import Billing
 from tests.support.runs import GOOD, VALUE, runs_of, small_experiment, small_recipe
 from tests.support.server import Fail, Raw
 from workbench import History, evaluate, run
+from workbench.optimization.plan import describe_search, plan_search
 from workbench.running.connection import Connection
 from workbench.running.send import prepare
 
@@ -149,6 +151,15 @@ def test_the_estimate_counts_the_cache(billing, recipe_at):
     cost = sum(each.cost for each in sending.send().runs.values())
     assert "of them cached" in estimate
     assert f"about ${cost:.2f}," in estimate
+
+
+def test_a_searchs_estimate_counts_the_cache(recipe_at):
+    rows = [{"input": f"Sentence {number}.", "expected": VALUE} for number in range(60)]
+    sentence = describe_search(plan_search(recipe_at("anthropic", CLAUDE), rows, Connection(), budget=500))[0]
+    dollars = float(re.search(r"\$([\d.]+)\.", sentence)[1])
+    plain = float(calc_price(Usage(input_tokens=3000), CLAUDE).total_price) * 500
+    assert "read from the cache" in sentence
+    assert plain / 20 < dollars < plain / 3
 
 
 def chat_body(**fields):

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+from rapidfuzz.distance import Prefix
+
 from workbench.core.attachments import message_text
 from workbench.core.values import shorten
 from workbench.core.words import count
+from workbench.endpoints.caching import fewest_tokens
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.prices import price
@@ -153,14 +156,27 @@ def describe_search(plan: SearchPlan) -> list[str]:
     sent = plan.budget * (estimate_tokens(prompts) + _TYPICAL_EXAMPLES * examples) // len(sample)
     received = plan.budget * answers // len(sample)
     name = plan.recipe.model.name.partition("/")[2] or plan.recipe.model.name
-    dollars = price(
-        None, name, ReplyBuilder(prompt_tokens=sent // plan.budget, completion_tokens=received // plan.budget)
+    # Each candidate's first request writes its fixed part to the cache, and its other requests read it.
+    first, *others = ("".join(texts) for texts in prompts)
+    fixed = estimate_tokens(first[: min((Prefix.similarity(first, other) for other in others), default=0)])
+    fixed = min(fixed + _TYPICAL_EXAMPLES * examples // len(sample), sent // plan.budget)
+    if fixed < fewest_tokens(name):
+        fixed = 0
+    written = fixed // len(split.tuning)
+    usage = ReplyBuilder(
+        prompt_tokens=sent // plan.budget,
+        completion_tokens=received // plan.budget,
+        cached_tokens=fixed - written,
+        cache_write_tokens=written,
     )
+    dollars = price(None, name, usage)
     cost = (
         "The model's price is not known."
         if dollars is None
         else f"That is roughly ${dollars * plan.budget:.2f}."
     )
+    if dollars is not None and usage.cached_tokens:
+        cost += f" It counts on {usage.cached_tokens * plan.budget:,} tokens being read from the cache."
     if plan.teacher:
         cost += " The teacher's tokens are extra."
     if plan.recipe.prompt.attachment_columns:
