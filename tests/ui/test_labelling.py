@@ -273,3 +273,23 @@ def test_a_dataset_that_is_gone_or_unreadable_is_named_and_stored_labels_are_use
     dataset.unlink()
     assert "scores.csv is gone." in results.rerun().text
     assert grid(results)["Text 0 gets 7."] == ["Right", "Wrong: score: 8, expected 7"]
+
+
+def test_an_encoding_is_chosen_for_one_file_only_and_its_rows_can_be_labelled(design, server, tmp_path):
+    polish, german = tmp_path / "polish.csv", tmp_path / "german.csv"
+    polish.write_text("input\nŁódź gets 7.\n", encoding="cp1250")
+    german.write_text("input\nKöln gets 7.\n", encoding="utf-8")
+    server.default = '{"score": 7}'
+
+    def choose(tab, path):
+        tab.widget("Dataset").options.append(str(path))
+        return tab.set("Dataset", str(path))
+
+    tab = choose(design([]).set("Inputs", "From a file"), polish)
+    assert "Choose its encoding" in tab.alerts[0]
+    choose(tab.set("Encoding", "Łódź"), german)
+    assert (tab.widgets("Encoding"), tab.workspace.experiments.inputs_encoding) == ([], None)
+
+    finish(choose(tab, polish).set("Encoding", "Łódź"))
+    do(open_cell(tab), "accept")
+    assert grid(close(tab)) == {"Łódź gets 7.": ["Right", "Right"]}
