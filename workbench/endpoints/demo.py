@@ -7,7 +7,7 @@ bundled recipes it ignores the prompt, and returns replies that were scripted to
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from hashlib import sha256
 from typing import Any
@@ -60,6 +60,7 @@ def recorded_reply(request: Request) -> Reply:
 
 def request_key(request: Request) -> str:
     """Identifies a request by its messages and by each setting that differs from the default."""
+    request = replace(request, shared_prefix=None)  # It depends on the other inputs, and changes no reply.
     blank = asdict(Request(messages=()))
     given = {name: value for name, value in asdict(request).items() if value != blank[name]}
     return sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16]
