@@ -32,7 +32,7 @@ def test_a_run_survives_json(run):
 def test_every_field_of_every_record_has_a_stored_key(run):
     def unstored(record, data):
         names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
-        return set(names) - data.keys()
+        return set(names) - data.keys() - {"shared_prefix"}  # That is worked out anew for each sending.
 
     data = write_run(run)
     attempt, exchange = data["attempts"][0], data["attempts"][0]["exchanges"][0]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.runs import GOOD, runs_of, small_experiment, small_recipe
 from tests.support.server import Fail, Server
-from workbench import History, WorkbenchError, replay
+from workbench import History, WorkbenchError, evaluate, replay
 from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
 from workbench.history.batches import find_batch
@@ -127,3 +127,14 @@ def test_a_batch_that_a_restart_interrupted_says_so(server, history):
     history.save_experiment(experiment)
     history.add(runs_of(experiment, base_url=server.url)[0])
     assert "interrupted: 2 of 3 runs gave no result" in find_batch(experiment.id, History).error
+
+
+def test_an_evaluation_is_not_resumed_at_another_server(server):
+    rows = [{"input": f"row {n}", "expected.score": 21} for n in range(4)]
+    options = {"limits": Limits(concurrency=1), "progress": False}
+    server.say(GOOD, Fail(401, "Bad key."))
+    evaluate(small_recipe(), rows, base_url=server.url, **options)
+    with Server(GOOD) as other, pytest.raises(WorkbenchError, match="another address"):
+        evaluate(small_recipe(), rows, base_url=other.url, resume=True, **options)
+    server.default = GOOD
+    assert evaluate(small_recipe(), rows, base_url=server.url, resume=True, **options).variants[0].inputs == 4

@@ -75,6 +75,14 @@ def test_text_that_could_not_be_saved_stays_as_unsaved_work(open_tab):
     assert open_recipe(tab, "score").editor("Schema") == "type: ["
 
 
+def test_a_recipe_saved_at_a_base_url_is_not_sent_to_the_endpoint_of_its_name(open_tab, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    save(go_live(upload(open_tab()), f"{server.url}/private", model="openai/gpt-oss-20b"))
+    other = open_recipe(open_tab(), "score.yaml").click("Send")
+    assert ("at a base URL, so nothing was sent" in other.text, server.requests) == (True, [])
+
+
 def test_a_saved_recipe_reopens_on_the_model_that_was_chosen(open_tab):
     tab = save(upload(open_tab()).set("Provider", "ollama").set("Model", "small"))
     assert open_recipe(open_tab(), "score.yaml").workspace.recipe.model.name == "ollama/small"

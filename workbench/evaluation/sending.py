@@ -37,6 +37,10 @@ def send(
     sending = prepare(experiment, connection, history, mode=mode, now=now)
     if mode == "resume" and not sending.to_send:
         raise InputError("There is nothing to resume: that evaluation was finished. Leave out --resume.")
+    if sending.continues_elsewhere:
+        raise InputError(
+            "That evaluation was started at another address. Give the same base URL, or leave out --resume."
+        )
     for warning in sending.warnings:
         say(warning)
     if sending.to_reuse:

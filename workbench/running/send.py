@@ -155,6 +155,15 @@ class Sending:
         return self.experiment.size - len(self._finished) - len(self._reusable)
 
     @property
+    def continues_elsewhere(self) -> bool:
+        """Whether the runs that are already stored were sent to another address."""
+        for key, id in self._finished.items():
+            assert self._history
+            if (stored := self._history.get(id).digest) and (expected := self._digest(key)):
+                return stored != expected
+        return False
+
+    @property
     def estimate(self) -> str:
         """A sentence on how many runs and requests are to be sent, and one on their price if it is known."""
         size = self.experiment.size
