@@ -99,14 +99,14 @@ class Labels:
         recipes = {snapshot: history.recipe(snapshot) for snapshot in set(columns["snapshot"])}
         keys = list(map(self.key_for, map(recipes.__getitem__, columns["snapshot"]), columns["experiment"]))
         rows = [inputs.get(input_id, {}) for input_id in columns["input_id"]]
-        known: dict[tuple[AnswerKey, str], Json] = {}  # An `input_id` covers the row's own labels too.
+        known: dict[tuple[object, str], Json] = {}  # An `input_id` covers the row's own labels too.
         answers = []
         for key, input_id, row, stored in zip(
             keys, columns["input_id"], rows, columns["expected"], strict=True
         ):
-            if (key, input_id) not in known:
-                known[key, input_id] = key.answer(row, from_paths(stored))
-            answers.append(known[key, input_id])
+            if (key.source, input_id) not in known:
+                known[key.source, input_id] = key.answer(row, from_paths(stored))
+            answers.append(known[key.source, input_id])
         return columns | {"input": rows, "answer_key": keys, "answer": answers}
 
     def scored_rows(self, history: History, filters: Filters) -> Columns:
@@ -142,6 +142,8 @@ class AnswerKey:
         else:
             self.file, self._is_own_dataset = default_file(recipe.name), False
         self._in_file = self._in_dataset if self._is_own_dataset else self._read(self.file)
+        # Equal for recipes whose runs have the same answers, as the variants of an experiment mostly do.
+        self.source = self._inputs, dump(recipe.json_schema), dataset, self.file
 
     def inputs_of(self, row: InputRow) -> dict[str, Any]:
         """The cells that the prompt reads. They identify an input, and hold none of its labels."""

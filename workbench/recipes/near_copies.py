@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from itertools import combinations
 from typing import Any, TypeAlias
@@ -91,7 +92,12 @@ def _wording_key(wording: str) -> str:
 
 
 def _group_texts(texts: Sequence[str]) -> list[int]:
-    distinct = sorted(set(texts))
+    groups = _group_of_each(tuple(sorted(set(texts))))
+    return [groups[text] for text in texts]
+
+
+@lru_cache(maxsize=4)  # Each variant of a report asks about the same texts.
+def _group_of_each(distinct: tuple[str, ...]) -> dict[str, int]:
     leaders = list(range(len(distinct)))
 
     def leader_of(position: int) -> int:
@@ -102,8 +108,7 @@ def _group_texts(texts: Sequence[str]) -> list[int]:
 
     for first, second in _similar_pairs(distinct):
         leaders[leader_of(second)] = leader_of(first)
-    groups = {text: leader_of(position) for position, text in enumerate(distinct)}
-    return [groups[text] for text in texts]
+    return {text: leader_of(position) for position, text in enumerate(distinct)}
 
 
 def _similar_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -179,6 +179,7 @@ def _with_lists_around(field: str) -> tuple[str, ...]:
     return (*(field[: match.start()] for match in re.finditer(r"\[\*\]", field)), field)
 
 
+@lru_cache(maxsize=4096)  # Most inputs have the same few counts, and a frozen dataclass is slow to make.
 def _weighted(runs: int, right: int, matched: int, given: int, wanted: int, runs_per_input: int) -> Totals:
     return Totals(
         runs=runs,
