@@ -19,3 +19,7 @@ class InputError(WorkbenchError, ValueError):
 
 class HistoryError(WorkbenchError):
     """The history cannot be opened, read or written."""
+
+
+class DocumentError(InputError):
+    """One file cannot be read: it is missing, damaged, encrypted or too large. Other inputs can still run."""

@@ -107,7 +107,6 @@ def test_a_dataset_names_files_beside_it_and_each_is_stored_once(server, dataset
     [
         ("gone.png", "No such file"),
         ("../r.yaml", "outside the dataset's folder"),
-        ("inputs.csv", "not a PNG"),
     ],
 )
 def test_a_bad_file_in_a_dataset_is_named_before_anything_is_sent(server, dataset, cell, message):

@@ -13,7 +13,10 @@ from workbench.files.writing import check_writable
 
 
 def init(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="Inputs with their right answers.")],
+    table: Annotated[
+        str,
+        typer.Argument(metavar="TABLE", help="A table or folder with right answers."),
+    ],
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="COLUMN", help="A column to send. Repeatable.")
     ] = None,

@@ -26,10 +26,12 @@ def run(
     recipe: Annotated[
         str, typer.Argument(metavar="RECIPE", help="A recipe's file, or a bundled recipe's name.")
     ],
-    text: Annotated[str | None, typer.Option("--input", metavar="TEXT", help="One input.")] = None,
+    text: Annotated[
+        str | None, typer.Option("--input", metavar="TEXT", help="One input, or a document's path.")
+    ] = None,
     table: Annotated[
         str | None,
-        typer.Option("--inputs", metavar="FILE", help="A table of inputs: CSV, TSV, xlsx, JSON Lines."),
+        typer.Option("--inputs", metavar="FILE", help="A table (CSV, xlsx, JSON Lines) or a folder."),
     ] = None,
     encoding: EncodingOption = None,
     schema: SchemaOption = None,
@@ -54,8 +56,10 @@ def run(
     clock = _read_clock(now)
 
     from workbench.cli.batch import run_batch
+    from workbench.core.attachments import Attachment, is_web_address
     from workbench.endpoints.limits import Limits
     from workbench.files.datasets import dataset_path, read_inputs
+    from workbench.files.documents import is_document_name
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.rows import as_row
@@ -69,10 +73,18 @@ def run(
     validator = load_schema(schema)
     loaded = connection.apply(Recipe.load(recipe)).with_schema(validator)
     if table is None:
-        is_file = bool(text) and variables(loaded) == loaded.prompt.attachment_columns != ()
-        if not is_file and text and Path(text).suffix and os.path.isfile(text):  # noqa: PTH113
-            warn(f"The input is the text {text!r}. To send that file's rows, use --inputs.")
-        name, rows = loaded.name, [as_row(loaded, Path(text or "") if is_file else text or "")]
+        given = text or ""
+        if os.path.isfile(given) and is_document_name(given):  # noqa: PTH113
+            if given.lower().endswith((".csv", ".tsv", ".xlsx")):
+                warn(f"{given} is sent as one document. To send each of its rows, use --inputs.")
+            given = Attachment.from_path(Path(given), encoding=encoding)
+        elif given and variables(loaded) == loaded.prompt.attachment_columns != ():
+            given = Attachment.from_path(Path(given))
+        elif Path(given).suffix and os.path.isfile(given):  # noqa: PTH113
+            warn(f"The input is the text {given!r}. To send that file's rows, use --inputs.")
+        elif len(given.split()) == 1 and is_document_name(given) and not is_web_address(given):
+            warn(f"There is no file {given!r}, so the input is that text.")
+        name, rows = loaded.name, [as_row(loaded, given)]
     else:
         name = f"{loaded.name} on {Path(table).name}"
         rows = read_inputs(file_or_stdin(table), variables=variables(loaded), encoding=encoding, on_note=warn)

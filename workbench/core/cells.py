@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
+from pathlib import PurePath
 from typing import Any
 
 from workbench.core.values import Json
+
+
+class PathText(str):
+    """The text of a `pathlib.Path`. Only a caller can make one, so it may be opened, unlike plain text."""
 
 
 def is_missing(value: Any) -> bool:
@@ -37,4 +42,4 @@ def plain(value: Any, *, keep_bytes: bool = False) -> Json:
         return plain(value.tolist(), keep_bytes=keep_bytes)
     if numpy_kind and value.ndim:
         return plain(list(value))
-    return str(value)
+    return PathText(value) if isinstance(value, PurePath) else str(value)

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 import regex
 
+from workbench.core.attachments import with_texts
 from workbench.core.label_columns import without_labels
 from workbench.core.mentions import find_date, numbers_in, time_of_day, times_in
 from workbench.core.values import Json, Location, Span, walk
@@ -126,8 +127,8 @@ def source_for(text: str) -> Source:
 def input_text(input: str | Mapping[str, Json]) -> str:
     """The text to search: an input itself, or every text and number in a row, except its labels."""
     if isinstance(input, str):
-        return input
-    scalars = (node for _, node in walk(without_labels(input)) if type(node) in (str, int, float))
+        return str(with_texts(input))
+    scalars = (node for _, node in walk(with_texts(without_labels(input))) if type(node) in (str, int, float))
     return "\n\n".join(map(str, scalars))
 
 
@@ -135,7 +136,11 @@ class InputRow:
     """The input that a reply answers, as rules and checks read it."""
 
     def __init__(self, input: str | Mapping[str, Json]) -> None:
-        self.variables = {"input": input} if isinstance(input, str) else without_labels(input)
+        self._row = {"input": input} if isinstance(input, str) else without_labels(input)
+
+    @cached_property
+    def variables(self) -> dict[str, Json]:
+        return dict(with_texts(self._row))
 
     @cached_property
     def text(self) -> str:

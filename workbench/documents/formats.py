@@ -13,10 +13,7 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-import webencodings
-
 from workbench.documents.pages import (
-    MAX_BYTES,
     MAX_PAGES,
     MAX_PICTURES,
     MAX_TEXT_BYTES,
@@ -25,12 +22,14 @@ from workbench.documents.pages import (
     UnreadableError,
     as_jpeg,
     check_count,
+    check_size,
 )
 
 PDF = "application/pdf"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 HTML, XML, EMAIL, TEXT = "text/html", "application/xml", "message/rfc822", "text/plain"
+UNKNOWN = "application/octet-stream"
 SENDABLE_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # What providers take as it is.
 
 _BY_SIGNATURE = {
@@ -61,19 +60,34 @@ _EMAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _EXIF_ORIENTATION = 0x0112
 
 
-def media_type_of(data: bytes, name: str) -> str | None:
-    """A binary format is known by its first bytes, whatever the file is called. The rest, by the name."""
+def media_type_of(data: bytes, name: str, encoding: str | None = None) -> str:
+    """A binary format is known by its first bytes, whatever the file is called. The rest, by the name.
+
+    `encoding` becomes the charset of text that is not UTF-8, since one folder may hold both.
+    """
     for media_type, signature in _BY_SIGNATURE.items():
         if re.match(signature, data, re.DOTALL):
             return media_type
-    return BY_SUFFIX.get(PurePath(name).suffix.lower())
+    media_type = BY_SUFFIX.get(PurePath(name).suffix.lower(), UNKNOWN)
+    if encoding and media_type in (HTML, XML, EMAIL, TEXT):
+        text = data.decode(errors="replace")
+        if "\ufffd" in text or "\0" in text:
+            return f"{media_type}; charset={encoding}"
+    return media_type
 
 
-def read_pages(data: bytes, media_type: str | None, encoding: str | None = None) -> list[Page]:
+def suffix_of(media_type: str) -> str:
+    bare = media_type.partition(";")[0]
+    if bare.startswith("image/"):
+        return f".{bare.removeprefix('image/')}"
+    other_text = ".txt" if bare.startswith("text/") else ""
+    return next((suffix for suffix, known in BY_SUFFIX.items() if known == bare), other_text)
+
+
+def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> list[Page]:
     """Raises `UnreadableError`. `encoding` is for text that does not state its own."""
-    if len(data) > MAX_BYTES:
-        raise UnreadableError(f"is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it.")
-    if media_type is None:
+    check_size(data)
+    if media_type == UNKNOWN:
         raise UnreadableError(
             "is not a PDF, DOCX, xlsx, HTML, XML, email, CSV, text or image file. Convert it to one of these."
         )
@@ -111,6 +125,8 @@ def _damaged(kind: str) -> Iterator[None]:
 
 
 def _text(data: bytes, media_type: str, encoding: str | None) -> str:
+    import webencodings
+
     if len(data) > MAX_TEXT_BYTES:
         raise UnreadableError(f"has more than {MAX_TEXT_BYTES // 1_000_000} MB of text. Split it.")
     if media_type in (HTML, XML):
@@ -255,7 +271,7 @@ def _attached_parts(message: Any) -> Iterator[EmailMessage]:
 def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
     name, data = part.get_filename() or "without a name", _payload(part)
     media_type = EMAIL if part.get_content_type() == EMAIL else media_type_of(data, name)
-    if media_type is None:  # Such as a signature or an invitation.
+    if media_type == UNKNOWN:  # Such as a signature or an invitation.
         return [Page(f"Attachment {name}: not a document.")]
     try:
         first, *others = read_pages(data, media_type, part.get_content_charset(encoding))

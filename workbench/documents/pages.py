@@ -39,6 +39,11 @@ def as_jpeg(image: "Image") -> Picture:
     return Picture("image/jpeg", buffer.getvalue())
 
 
+def check_size(data: bytes) -> None:
+    if len(data) > MAX_BYTES:
+        raise UnreadableError(f"is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it.")
+
+
 def check_count(count: int, limit: int, things: str) -> None:
     if count > limit:
         raise UnreadableError(f"has {count:,} {things}, and the limit is {limit:,}. Split it.")

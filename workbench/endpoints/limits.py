@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 
@@ -13,6 +14,7 @@ from workbench.endpoints.presets import Endpoint
 from workbench.errors import InputError
 
 MINUTE = 60.0
+_SPACES = re.compile(" {5,}")  # The gap between two columns of a laid-out page is one token, however wide.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,7 +33,7 @@ class Limits:
 
 def estimate_tokens(body: Json) -> int:
     """A rough size for a request, with no tokenizer: four bytes of UTF-8 to a token."""
-    return len(dump(body).encode()) // 4
+    return len(_SPACES.sub("    ", dump(body)).encode()) // 4
 
 
 @dataclass(slots=True)

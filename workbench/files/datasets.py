@@ -9,8 +9,10 @@ from workbench.core.cells import plain
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
+from workbench.files.documents import open_given_paths, open_paths, read_folder
 from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
+from workbench.files.streams import is_folder
 from workbench.paths import shipped_samples
 
 MAX_INPUTS = 100_000
@@ -25,14 +27,16 @@ def read_inputs(
     encoding: str | None = None,
     on_note: OnNote = log_note,
 ) -> list[dict[str, Any]]:
-    """One dict for each row of a file, a data frame, a dict of columns, a list or the bundled dataset.
+    """One dict for each row of a file, a folder of documents, a data frame, a dict of columns or a list.
 
     A file's cells stay text, and columns take the spelling of the recipe's `variables`. A bad row is an
     error, because results from the remaining rows would not describe the whole table.
     """
     if _is_bundled(source):
         source = shipped_samples() / BUNDLED_DATASET / "dataset.jsonl"
-    names = tuple(variables)
+    names, path = tuple(variables), dataset_path(source)
+    if path and is_folder(source):
+        return read_folder(Path(path), variables=names, encoding=encoding, on_note=on_note)
     inputs: list[dict[str, Any]] = []
     first_empty = 0  # The first line with no value for any variable, such as a row of totals.
     for line, values in numbered_inputs(
@@ -55,11 +59,15 @@ def read_inputs(
         raise InputError(
             f"Line {first_empty}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
         )
+    if path:
+        open_paths(inputs, names or columns, Path(path).parent, encoding, on_note)
+    else:
+        open_given_paths(inputs, names or columns, encoding)
     return inputs
 
 
 def dataset_path(source: Any) -> str | None:
-    """The absolute path of the user's file, where new labels go. None for any other source of rows."""
+    """The absolute path of the user's file or folder, where new labels go. None for any other source."""
     is_own_file = isinstance(source, str | os.PathLike) and not _is_bundled(source)
     return str(Path(source).absolute()) if is_own_file else None
 

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
+from workbench.errors import InputError
+from workbench.files.documents import file_names
 from workbench.paths import home, user_folder
 
 _MAX_DEPTH = 3  # Levels of subfolders.
@@ -37,9 +39,12 @@ def short_path(path: Path) -> str:
 
 
 def file_version(path: Path) -> str | None:
-    """A value that changes whenever the file is written. None if there is no such file."""
+    """Changes whenever the file, or one in the folder, is written. None if there is no such file."""
     try:
         status = path.stat()
-    except OSError:
+        if path.is_dir():
+            files = [(name, (path / name).lstat()) for name in file_names(path)]
+            return str(hash(tuple((name, each.st_ino, each.st_mtime_ns) for name, each in files)))
+    except (OSError, InputError):
         return None
     return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"

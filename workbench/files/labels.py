@@ -25,6 +25,7 @@ from workbench.core.words import fold
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, numbered_inputs
 from workbench.files.delimited import find_layout, split_rows
+from workbench.files.documents import write_answer
 from workbench.files.header import HEAD_ROWS, Cells
 from workbench.files.rows import encoding_problem
 from workbench.files.spreadsheet import is_formula
@@ -39,6 +40,8 @@ _BLANK: Json = object()  # A cell with no label. None is the label "this field i
 
 def can_hold_labels(path: Path) -> bool:
     """False for a workbook or the like, and for a file that cannot be read unless its encoding is named."""
+    if path.is_dir():
+        return True
     return path.suffix.lower() in _SUFFIXES and not (path.is_file() and encoding_problem(path, path.name))
 
 
@@ -46,11 +49,14 @@ def write_label(path: Path, inputs: Mapping[str, Any], expected: Json) -> None:
     """Label every row that has these input cells, or add a row if none has. None removes the label.
 
     The file is created if it is absent. The new text is read back first, and is only saved if every cell
-    that is not this label is unchanged.
+    that is not this label is unchanged. In a folder of documents, the label goes to NAME.json.
     """
-    if path.suffix.lower() not in _SUFFIXES:
+    if path.suffix.lower() not in _SUFFIXES and not path.is_dir():
         raise _cannot_change(path.name)
     try:
+        if path.is_dir():
+            write_answer(path, inputs, expected)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         target = path.resolve()
         with FileLock(target.with_name(f".{target.name}.lock"), timeout=60):  # Other tabs and apps write too.

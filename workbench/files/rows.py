@@ -12,7 +12,16 @@ from workbench.errors import InputError
 from workbench.files.delimited import delimited_rows
 from workbench.files.json_rows import json_documents, json_lines
 from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
-from workbench.files.streams import File, is_file, line_pieces, opened, read_chunks, read_whole, unpacked
+from workbench.files.streams import (
+    File,
+    is_file,
+    is_folder,
+    line_pieces,
+    opened,
+    read_chunks,
+    read_whole,
+    unpacked,
+)
 from workbench.files.tables import is_table, parquet_rows, table_rows
 from workbench.files.text import EncodingError, decode
 
@@ -73,6 +82,8 @@ def read_rows(
 
 def encoding_problem(source: File, name: str) -> EncodingError | None:
     """Why the file cannot be read until its encoding is named. None if it can, or if it is not text."""
+    if is_folder(source):
+        return None
     with opened(source) as file:
         chunks = read_chunks(unpacked(file))
         head = next(chunks, b"")
@@ -88,7 +99,7 @@ def encoding_problem(source: File, name: str) -> EncodingError | None:
 
 def encoding_if_needed(source: object, encoding: str | None) -> str | None:
     """Where one option names the encoding of two files, it must not garble the one that is UTF-8."""
-    if encoding and is_file(source):
+    if encoding and is_file(source) and not is_folder(source):
         with opened(source) as file:
             if file.seekable() and not encoding_problem(file, "the file"):  # A pipe can be read only once.
                 return None

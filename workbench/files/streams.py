@@ -23,6 +23,11 @@ def is_file(source: object) -> TypeGuard[File]:
     return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 
+def is_folder(source: object) -> bool:
+    # Unlike Path.is_dir, this is False for "" and for a name that is too long.
+    return isinstance(source, str | os.PathLike) and os.path.isdir(source)  # noqa: PTH112
+
+
 @contextmanager
 def opened(file: File) -> Iterator[IO[bytes]]:
     """Open the file at its start. A file that the caller opened is left open."""

@@ -1,19 +1,20 @@
-"""Stores each image or PDF once, by its digest, however many runs and experiments use it."""
+"""Stores each document or image once, by its digest, however many runs and experiments use it."""
 
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from workbench.core.attachments import Attachment, split_reference
-from workbench.core.values import Json, walk
+from workbench.core.attachments import Attachment, documents_in, split_reference
+from workbench.core.values import Json
+from workbench.documents import cache
 from workbench.errors import HistoryError, InputError
 from workbench.history.database import Database
 
 
 def insert(connection: sqlite3.Connection, data: Json, owner: str | None) -> None:
     """Store the attachments in `data` for the run or experiment with the id `owner`, if there is one."""
-    for file in {node.digest: node for _, node in walk(data) if isinstance(node, Attachment)}.values():
+    for file in {each.digest: each for each in documents_in(data)}.values():
         # A file that was moved after it was sent must not stop the paid reply from being stored.
         with suppress(InputError, HistoryError):
             if not connection.execute("SELECT 1 FROM attachments WHERE digest = ?", [file.digest]).fetchone():
@@ -34,8 +35,10 @@ def delete_unused(connection: sqlite3.Connection, *, uploads_too: bool) -> None:
     unused = "DELETE FROM attachments WHERE digest NOT IN (SELECT digest FROM attachment_uses)"
     if uploads_too:
         connection.execute(unused)
+        cache.forget_all()
     else:
         connection.executemany(f"{unused} AND digest = ?", set(released))
+        cache.forget(digest for (digest,) in released)
 
 
 def find(database: Database, reference: str) -> Attachment | None:

@@ -14,6 +14,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from workbench.core.attachments import as_written
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
@@ -173,6 +174,8 @@ class AnswerKey:
         in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
         found = self._in_dataset.get(key) if self._is_own_dataset else self._added_rows(key, in_table)
         spellings = {dump(cells): cells for cells in map(self.inputs_of, found or [row])}
+        if self._is_own_dataset and found:  # There, a document goes by its path.
+            return list(map(as_written, spellings.values()))
         if self._is_own_dataset or in_table is None:
             return list(spellings.values())
         return [cells | {_CORRECTS: _answer_digest(in_table)} for cells in spellings.values()]

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
-from workbench.core.attachments import Attachment, as_written
+from workbench.core.attachments import Attachment, as_written, documents_in
 from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.errors import HistoryError, InputError
@@ -96,7 +96,10 @@ class History:
         with self._database.writing() as connection:
             for run in runs:
                 insert_run(connection, run)
-                attachments.insert(connection, dict(run.input), printable(run.id))
+                files: list[Any] = [dict(run.input)]
+                if documents_in(files):  # The pictures of its scanned pages are only in the requests.
+                    files += [message for each in run.exchanges for message in each.request.messages]
+                attachments.insert(connection, files, printable(run.id))
 
     def get(self, id: str) -> Run:
         with self._database.reading() as connection:

@@ -20,6 +20,7 @@ def arrange(
     system: str,
     examples: list[Message],
     user: str,
+    pictures: list[Attachment],
     fill: Callable[[str, Mapping[str, str]], str],
 ) -> tuple[Message, ...]:
     """The system message comes first and the user's last, unless a turn gives them another place."""
@@ -32,7 +33,8 @@ def arrange(
     is_placed = any(_mentions(turn, USER_MESSAGE) for turn in prompt.turns)
     if not is_placed and (prompt.user or not prompt.turns):
         turns.append({"role": "user", "content": printable(user)})
-    if files := [part for column in prompt.attachments for part in _parts({"attachment": column}, row)]:
+    files = [part for column in prompt.attachments for part in _parts({"attachment": column}, row)]
+    if files := files + list(map(_picture_part, pictures)):
         last = max((index for index, turn in enumerate(turns) if turn["role"] == "user"), default=-1)
         content = turns[last]["content"] or []
         text = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -64,6 +66,10 @@ def _message(turn: Turn, row: Mapping[str, Json], fill: Callable[[str], str]) ->
     return {**turn.extra, "role": turn.role, "content": content} | {k: v for k, v in optional.items() if v}
 
 
+def _picture_part(picture: Attachment) -> Json:
+    return {"type": "image_url", "image_url": {"url": picture}}
+
+
 def _parts(part: dict[str, Any], row: Mapping[str, Json]) -> Iterator[Json]:
     """The Chat Completions parts for one part of a turn."""
     if "attachment" not in part:
@@ -72,6 +78,10 @@ def _parts(part: dict[str, Any], row: Mapping[str, Json]) -> Iterator[Json]:
     others = without(part, "attachment", "type", "detail")
     details = {"detail": part["detail"]} if "detail" in part else {}
     for file in attached(row.get(part["attachment"])):
+        if isinstance(file, Attachment) and not file.is_sendable:
+            yield {"type": "text", "text": printable(file.prompt_text), **others}
+            yield from map(_picture_part, file.pictures)
+            continue
         name = attachment_name(str(file))
         is_pdf = file.media_type == PDF if isinstance(file, Attachment) else name.lower().endswith(".pdf")
         if is_pdf or part.get("type") == "file":

@@ -44,8 +44,7 @@ class InputReader:
         names += [name for template in templates for name in template.row_columns]
         self.columns = tuple(dict.fromkeys(names))
         self._reads_whole_row = any(template.reads_whole_row for template in templates)
-        self._attaching = [recipe for recipe in self._recipes if recipe.prompt.attachment_columns]
-        attached = frozenset(name for recipe in self._attaching for name in recipe.prompt.attachment_columns)
+        attached = frozenset(name for recipe in self._recipes for name in recipe.prompt.attachment_columns)
         self._reads = self.columns, self._reads_whole_row, attached
 
     def __eq__(self, other: object) -> bool:
@@ -71,7 +70,7 @@ class InputReader:
     def key(self, row: Mapping[str, Any], find: Finder | None = None) -> str:
         """`find` gives the files that a dataset's cells name."""
         cells = self.cells(row)
-        for recipe in self._attaching:
+        for recipe in self._recipes:
             cells = attach(recipe, cells, find)
         texts = {name: text for name, cell in cells.items() if (text := _as_text(plain(cell)))}
         return sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()[:16]

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import regex
 
+from workbench.core.attachments import is_all_text
 from workbench.core.cells import plain
 from workbench.core.grounding import UNSPACED_SCRIPTS, input_text
 from workbench.core.written_values import normalize_text
@@ -78,10 +79,12 @@ def _example_row(reader: InputReader, example: Example) -> Mapping[str, Any]:
 def _wordings(recipes: Sequence[Recipe], rows: _Rows) -> list[str]:
     """Each input's words, without case, punctuation or the "Re:" of a mail."""
     reader = InputReader(recipes)
-    if any(recipe.prompt.attachment_columns for recipe in recipes):
-        return [reader.key(row) for row in rows]  # Files are copies only if their contents are equal.
+    files = [column for recipe in recipes for column in recipe.prompt.attachment_columns]
     wordings = []
     for row in rows:
+        if any(map(row.get, files)) or not is_all_text(reader.cells(row)):
+            wordings.append(reader.key(row))  # Pictures are copies only if their files are equal.
+            continue
         text = normalize_text(input_text({name: plain(cell) for name, cell in reader.cells(row).items()}))
         wordings.append(" ".join(_WORD.findall(_MAIL_PREFIXES.sub("", text))) or text or reader.key(row))
     return wordings

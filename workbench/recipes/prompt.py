@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from workbench.core.attachments import documents_in, with_texts
 from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
@@ -40,7 +41,10 @@ class BuiltPrompt:
 def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     route = pick_route(recipe, row)
     prompt = sections(recipe, route)
-    values, allowance = {"row": dict(row), **row}, Allowance()
+    documents = {name: row[name] for name in document_columns(recipe, row)}
+    written = {**row, **with_texts(documents, lambda file: file.prompt_text)}
+    pictures = [picture for file in documents_in(documents) for picture in file.pictures]
+    values, allowance = {"row": written, **written}, Allowance()
     if missing := unfilled(prompt, row):
         hint = did_you_mean(missing[0], row) or f" It has: {', '.join(row) or 'nothing'}."
         raise InputError(
@@ -78,8 +82,18 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     if prompt.nearest_examples:  # These differ with the input, and a provider caches only a fixed start.
         system += worked
     joined, user = "\n\n".join(filter(None, system)), fill(prompt.user)
-    messages = arrange(prompt, row, system=joined, examples=examples, user=user, fill=fill)
+    messages = arrange(prompt, row, system=joined, examples=examples, user=user, pictures=pictures, fill=fill)
     return BuiltPrompt(messages=messages, route=route.name if route else None, examples=shown)
+
+
+def document_columns(recipe: Recipe, row: Mapping[str, Json]) -> list[str]:
+    """The columns whose documents a template reads, and so gets as text."""
+    files = recipe.prompt.attachment_columns
+    columns = [name for name, cell in row.items() if name not in files and documents_in(cell)]
+    if not columns or any(template.reads_whole_row for template in all_templates(recipe)):
+        return columns
+    read = {name for each in all_templates(recipe) for name in (*each.variables, *each.row_columns)}
+    return [name for name in columns if name in read]
 
 
 def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tuple[Example, ...]:
@@ -110,7 +124,9 @@ def _example_text(names: tuple[str, ...], example: Example) -> str:
 
 
 def _text_of(names: tuple[str, ...], row: Mapping[str, Json]) -> str:
-    return normalize_text(input_text({name: row[name] for name in names if name in row} or row))
+    cells = {name: row[name] for name in names if name in row} or dict(row)
+    unsearchable = [file.digest for file in documents_in(cells) if not file.is_all_text]
+    return normalize_text(" ".join([input_text(cells), *unsearchable]))
 
 
 @lru_cache(maxsize=64)
@@ -162,11 +178,9 @@ def all_templates(recipe: Recipe) -> list[Template]:
 def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
     names = [name for template in _templates(prompt) for name in template.required]
     names += [name for turn in _turn_templates(prompt) for name in turn.required if name not in _BUILT]
-    return [
-        name
-        for name in dict.fromkeys((*names, *prompt.attachment_columns))
-        if name not in row and name != "row"
-    ]
+    if row.keys().isdisjoint((*names, *prompt.attachment_columns)):  # Else a row may go without a file.
+        names += prompt.attachment_columns
+    return [name for name in dict.fromkeys(names) if name not in row and name != "row"]
 
 
 def sections(recipe: Recipe, route: Route | None) -> Prompt:
@@ -182,7 +196,7 @@ def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
         return None
     # Search only the columns that the prompt uses, so that an `expected` column cannot choose the route.
     files = recipe.prompt.attachment_columns
-    read = [row[name] for name in variables(recipe) if name in row and name not in files]
+    read = [with_texts(row[name]) for name in variables(recipe) if name in row and name not in files]
     text = normalize_text(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
     hits = [sum(_mentions(text, normalize_text(word)) for word in route.keywords) for route in recipe.routes]
     return recipe.routes[hits.index(max(hits))] if any(hits) else None

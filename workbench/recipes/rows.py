@@ -6,6 +6,7 @@ from contextlib import suppress
 from os import PathLike
 from typing import Any
 
+from workbench.core.attachments import Attachment
 from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.recipes.attaching import attach
@@ -14,14 +15,18 @@ from workbench.recipes.recipe import Recipe
 
 
 def as_row(recipe: Recipe, given: str | PathLike[str] | bytes | Mapping[str, Any]) -> dict[str, Any]:
-    """Plain text fills the prompt's variable if it has exactly one, and `input` otherwise."""
-    if isinstance(given, str) or (isinstance(given, PathLike | bytes) and recipe.prompt.attachment_columns):
+    """Text or a document fills the prompt's variable if it has exactly one, and `input` otherwise."""
+    if isinstance(given, bytes):
+        given = Attachment.from_bytes(given)
+    if isinstance(given, str | PathLike):
         names = variables(recipe)
         return attach(recipe, {names[0] if len(names) == 1 else "input": given})
     if getattr(given, "ndim", None) == 1 and hasattr(given, "to_dict"):  # One row of a pandas data frame.
         given = given.to_dict()
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-        raise InputError(f"The input is a {type(given).__name__}. Give text, or a dict with text keys.")
+        raise InputError(
+            f"The input is a {type(given).__name__}. Give text, a Path, or a dict with text keys."
+        )
     return attach(recipe, given)
 
 

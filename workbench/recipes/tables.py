@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from keyword import iskeyword
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import Attachment, documents_in, with_texts
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column, label_header_parts
@@ -17,6 +19,7 @@ from workbench.core.words import fold
 from workbench.core.written_values import normalize_text
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, read_inputs
+from workbench.files.documents import document_in
 from workbench.files.records import Note
 from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
@@ -62,9 +65,21 @@ class TableTask:
     def save_dataset(self, path: Path) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, "".join(f"{dump(row)}\n" for row in self.dataset))
+            rows = [with_texts(row, partial(_copied, path)) for row in self.dataset]
+            write_atomically(path, "".join(f"{dump(row)}\n" for row in rows))
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
+
+
+def _copied(dataset: Path, file: Attachment) -> str:
+    """The path by which the dataset names a document. It can reach only files under its own folder."""
+    beside = document_in(dataset.parent, file.name)
+    if beside == file or not file.is_available:
+        return file.name
+    relative = f"{dataset.stem}-files/{file.digest[:8]}-{PureWindowsPath(file.name).name}"
+    (dataset.parent / relative).parent.mkdir(exist_ok=True)
+    write_atomically(dataset.parent / relative, file.read())
+    return relative
 
 
 def from_table(
@@ -75,14 +90,18 @@ def from_table(
     name: str | None = None,
     encoding: str | None = None,
 ) -> TableTask:
-    """Make a recipe whose schema fits the right answers in a file, a data frame or a list of rows.
+    """Make a recipe whose schema fits the right answers in a file, a folder, a data frame or a list.
 
     `inputs` and `answers` name columns. Those that are not named are guessed, and the notes say how.
     """
     notes: list[Note] = []
     rows = read_inputs(table, encoding=encoding, on_note=notes.append)
+    if documents_in(rows[0]) and all(row.keys() == {"id", "input"} for row in rows):
+        raise InputError("No document has an answer. Beside some, save NAME.json with the value to extract.")
     columns = choose_columns(rows, as_tuple("inputs", inputs), as_tuple("answers", answers))
-    name = name or (Path(table).name if isinstance(table, str | os.PathLike) else "")
+    name = name or (
+        Path(os.path.normpath(Path(table).absolute())).name if isinstance(table, str | os.PathLike) else ""
+    )
     return make_task(rows, columns, task_name(name), map(str, notes))
 
 
@@ -98,7 +117,10 @@ def choose_columns(
     inputs, answers = ([_column(each, names) for each in given] for given in (inputs, answers))
     answers = answers or [each for each in names if is_label_column(each) and each not in inputs]
     free = [each for each in names if each not in (*inputs, *answers) and not _is_special(each)]
-    if not inputs and "input" in free:
+    with_documents = [each for each in free if documents_in([row.get(each) for row in rows[:200]])]
+    if not inputs and with_documents:
+        inputs = [each for each in free if each in with_documents or each == "input"]
+    elif not inputs and "input" in free:
         inputs = ["input"]
     elif not inputs and free:
         inputs = free if answers else _likely_inputs(rows, free)

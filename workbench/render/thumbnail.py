@@ -4,7 +4,7 @@ import base64
 import io
 from functools import lru_cache
 
-from workbench.core.attachments import PDF, Attachment
+from workbench.core.attachments import Attachment
 from workbench.core.values import Json, walk
 from workbench.errors import WorkbenchError
 from workbench.render.markup import escape
@@ -14,7 +14,8 @@ _PIXELS = 900  # The longest side that is embedded, whatever the size of the fil
 
 def thumbnail(file: object, height: int = 160) -> str:
     """An <img>, or no text for anything but a readable image. An image on the web is never fetched."""
-    if not isinstance(file, Attachment) or file.media_type == PDF or not (data := _small_copy(file)):
+    is_image = isinstance(file, Attachment) and file.media_type.startswith("image/")
+    if not isinstance(file, Attachment) or not is_image or not (data := _small_copy(file)):
         return ""
     style = f"max-height:{height}px;max-width:100%;border-radius:4px;border:1px solid #8884"
     return f'<img src="data:image/webp;base64,{data}" alt="{escape(file.name)}" style="{style}">'

@@ -15,7 +15,7 @@ from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import estimate_tokens
-from workbench.errors import WorkbenchError
+from workbench.errors import DocumentError, WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
@@ -208,6 +208,22 @@ class AttemptLoop:
             *(run.id, run.recipe.name, count(run.requests, "request"), why),
         )
         return replace(run, outcome="fallback", value=trace.value, parsed=trace.parsed)
+
+
+def unread_run(plan: Plan, row: Mapping[str, Any], error: DocumentError) -> Run:
+    """The run of an input whose document cannot be read. Nothing was sent."""
+    return Run(
+        id=uuid4().hex,
+        started=datetime.now(UTC),
+        recipe=plan.recipe,
+        input=dict(row),
+        model=plan.recipe.model.name,
+        outcome="error",
+        value=None,
+        attempts=(),
+        seconds=0.0,
+        error=str(error),
+    )
 
 
 def _without_fallback(run: Run, reason: str) -> Run:

@@ -20,12 +20,12 @@ from workbench.endpoints.connect import estimate_prompts
 from workbench.endpoints.demo import DEMO, plays_recording, recorded_reply
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
-from workbench.errors import InputError, WorkbenchError
+from workbench.errors import DocumentError, InputError, WorkbenchError
 from workbench.recipes.lint import require_sendable
 from workbench.running.api import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.loop import AttemptLoop
+from workbench.running.loop import AttemptLoop, unread_run
 from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run, RunKey
 from workbench.running.storing import Recorder, UnsavedRunsError, in_thread, store, unsaved
@@ -271,7 +271,10 @@ class Sending:
             return None
         if key not in self._run_digests:
             row = self.experiment.rows[key.row]
-            request, _ = self._plans[key.variant].first_request(row)
+            try:
+                request, _ = self._plans[key.variant].first_request(row)
+            except DocumentError:
+                return None
             # The row counts because checks and fallbacks can read it. Its right answers may change freely.
             cells = {name: row[name] for name in sorted(row) if not is_label_column(name)}
             self._run_digests[key] = _digest_of([recipe, request.messages, cells, key.repeat])
@@ -314,15 +317,21 @@ class Sending:
             breaker.record(run, key.row, loop.endpoint_error)
             await deliver(self._placed(run, key))
 
+        async def send_one(key: RunKey) -> None:
+            plan, row = self._plans[key.variant], rows[key.row]
+            emit = partial(on_event, key) if on_event else ignore
+            try:
+                loop = AttemptLoop(plan, row, now=self._now, emit=emit, prefixes=prefixes.get(key.variant))
+            except DocumentError as error:
+                await deliver(self._placed(unread_run(plan, row, error), key))
+            else:
+                await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
+
         async def work(number: int) -> None:
             await asyncio.sleep(min(number, 20) * _START_INTERVAL)
             while not (breaker.reason or errors) and (key := next(pending, None)):
-                plan, emit = self._plans[key.variant], partial(on_event, key) if on_event else ignore
                 try:
-                    loop = AttemptLoop(
-                        plan, rows[key.row], now=self._now, emit=emit, prefixes=prefixes.get(key.variant)
-                    )
-                    await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
+                    await send_one(key)
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
                     errors.append(error)
 
@@ -351,7 +360,10 @@ def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPref
             tools=variant.tools,
         )
         for number, row in enumerate(experiment.rows, 1):  # noqa: B007
-            request, route = plan.first_request(row)
+            try:
+                request, route = plan.first_request(row)
+            except DocumentError:
+                continue  # Its run will be an error, and the other rows are sent.
             prefixes.add(request, route)
             if plays_recording(plan.recipe.model.name, plan.recipe.name):
                 recorded_reply(request)

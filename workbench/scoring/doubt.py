@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from workbench.core.attachments import has_attachment
+from workbench.core.attachments import is_all_text
 from workbench.core.grounding import Found, Source, input_text, source_for
 from workbench.core.values import Json, Location, Span, dump, json_path, shorten, walk
 from workbench.core.words import count
@@ -102,8 +102,8 @@ def doubts(
     """
     if not isinstance(source, str | Mapping | None):
         raise InputError("`source` must be the input's text, or a dict of the prompt's variables.")
-    if isinstance(source, Mapping) and has_attachment(source):
-        source = None  # A value may come from the image or PDF, which is not searched.
+    if source is not None and not is_all_text(source if isinstance(source, Mapping) else {"input": source}):
+        source = None  # A value may come from a picture, which is not searched.
     if isinstance(others, str | Mapping):
         raise InputError("`others` must be a list of values, such as others=[another_value].")
     if not isinstance(schema, Mapping | None):

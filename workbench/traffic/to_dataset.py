@@ -15,6 +15,7 @@ from workbench.core.attachments import Attachment
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.documents.formats import suffix_of
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.writing import write_atomically
 from workbench.logs.requests import system_text, user_text
@@ -228,7 +229,7 @@ def _stored(cell: Any, dataset_path: Path) -> Any:
     """An image or a PDF is written once, next to the dataset, which names it by a relative path."""
     if not isinstance(cell, Attachment):
         return cell
-    relative = f"{dataset_path.stem}-files/{cell.digest[:16]}.{cell.media_type.partition('/')[2]}"
+    relative = f"{dataset_path.stem}-files/{cell.digest[:16]}{suffix_of(cell.media_type)}"
     (path := dataset_path.parent / relative).parent.mkdir(exist_ok=True)
     write_atomically(path, cell.read())
     return relative
