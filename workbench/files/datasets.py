@@ -113,7 +113,8 @@ def _values(row: RawRow, variables: tuple[str, ...], spellings: dict[str, str]) 
                     f"Line {row.line}: {shorten(column)!r} is longer than {MAX_ROW_CHARACTERS:,} characters. "
                     "Shorten or remove it."
                 )
-            value = value.replace("\r\n", "\n")  # So that a file saved on Windows gives the same prompt.
+            if "\r\n" in value:  # A file saved on Windows must give the same prompt.
+                value = value.replace("\r\n", "\n")
         try:
             values[column] = plain(value)
         except RecursionError:
