@@ -246,7 +246,7 @@ def test_no_recipe_made_from_a_call_to_ones_own_server_goes_to_another(server, s
         save_test_set(task.replies, tmp_path).recipe,
         recipe_of_calls(task.replies, run.recipe),
     )
-    assert exported == test_set.edit({"inputs": []})
+    assert (exported, test_set.inputs) == (test_set, ())
     assert (exported.model.temperature, exported.model.extra_body) == (0.2, {"frequency_penalty": 1})
     pasted = import_request(f"curl {server.url}/chat/completions -d '{dump(run.call.body)}'").recipe
     for recipe in (run.recipe, restore_run(run).recipe, test_set, pasted):

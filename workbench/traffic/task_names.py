@@ -5,8 +5,10 @@ So a task is known by its schema's fields or, with no schema, by its instruction
 """
 
 import calendar
+import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 from rapidfuzz import fuzz
@@ -69,13 +71,20 @@ class TaskNames:
         return next(free)
 
 
-def schema_shape(schema: Json) -> list[str]:
+def schema_shape(schema: Json) -> tuple[str, ...]:
     """The schema's fields and their types. Its descriptions and choices may change from call to call."""
-    return sorted(
-        dump([location, node if location[-1] == "type" else None])
-        for location, node in walk(schema)
-        if location[-1:] == ("type",) or location[-2:-1] == ("properties",)
-    )
+    return _shape(json.dumps(schema, default=str))
+
+
+@lru_cache(maxsize=256)
+def _shape(schema_json: str) -> tuple[str, ...]:
+    parts = []
+    for location, node in walk(json.loads(schema_json)):
+        if location[-2:-1] == ("properties",):
+            parts.append(dump(location))
+        elif location[-1:] == ("type",):
+            parts.append(dump([location, node]))
+    return tuple(sorted(parts))
 
 
 def _is_same_task(task: _Known, call: _Known, *, has_schema: bool) -> bool:

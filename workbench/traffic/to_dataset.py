@@ -74,13 +74,13 @@ def save_test_set(
 
 
 def recipe_of_calls(replies: Iterable[SavedReply], checked_by: Recipe) -> Recipe:
-    """The recipe that a test set of these calls would have, without an input of the application's."""
+    """The recipe that a test set of these calls would have."""
     calls = [reply for reply in replies if reply.request]
     sent = literal(system_text(calls[-1].request or {})) if calls else None
     if checked_by.prompt.instructions != sent or checked_by.prompt.off != ("schema",):
         return checked_by  # It is the user's own, such as the one given to the proxy.
     try:
-        return _recipe_and_rows(calls, checked_by, [])[0].edit({"inputs": []})
+        return _recipe_and_rows(calls, checked_by, [])[0]
     except WorkbenchError:  # A request that no recipe can send.
         return checked_by
 
@@ -142,7 +142,7 @@ def _imported(reply: SavedReply, checked_by: Recipe | None, notes: list[str]) ->
         notes.append(f"The recipe requires a call to {reply.tool}, which the application only offered.")
     imported = import_request(request, stored=Task.of().for_reply(reply).recipe if reply.recipe else None)
     notes += imported.differences
-    changes: dict[str, Any] = {"name": task_name(reply)}
+    changes: dict[str, Any] = {"name": task_name(reply), "inputs": []}  # Those go in the dataset only.
     if schema := (checked_by and checked_by.json_schema) or imported.recipe.json_schema or reply.schema:
         changes |= {"schema": schema, "prompt.off": ["schema"]}  # The request did not describe it in words.
     if checked_by:
@@ -168,9 +168,6 @@ def _with_templates(recipe: Recipe, calls: Sequence[_Call], notes: list[str]) ->
         notes.append(
             f"The recipe has the newest instructions. Other ones were used by {count(older, 'call')}."
         )
-    if changes and recipe.inputs:
-        texts = {name: cell for name, cell in calls[-1].row.items() if name in ("input", "context")}
-        changes["inputs"] = [dict(recipe.inputs[0]) | texts]
     return recipe.edit(changes)
 
 
