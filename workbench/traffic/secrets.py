@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -58,12 +59,17 @@ def redact(text: str, secrets: Iterable[str], shortest: int = _SHORTEST_REAL_KEY
     """Also where a key's punctuation is escaped, as in JSON, in JSON within JSON, or in an address."""
     for secret in sorted(set(secrets), key=len, reverse=True):
         if len(secret) >= shortest:
-            text = re.sub("".join(map(_any_spelling, secret)), _REMOVED, text)
+            text = _pattern(secret).sub(_REMOVED, text)
     return text
 
 
 def redact_data(data: Json, secrets: Iterable[str]) -> Json:
     return json.loads(redact(json.dumps(data), secrets))
+
+
+@lru_cache(maxsize=64)
+def _pattern(secret: str) -> re.Pattern[str]:
+    return re.compile("".join(map(_any_spelling, secret)))
 
 
 def _any_spelling(character: str) -> str:
