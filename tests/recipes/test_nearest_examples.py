@@ -1,7 +1,7 @@
 import pytest
 
 from workbench import Recipe, WorkbenchError
-from workbench.recipes.nearest import nearest
+from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import build_prompt
 
 INPUTS = [
@@ -46,5 +46,19 @@ def test_only_a_pool_may_be_large():
 
 def test_the_examples_cover_every_part_of_the_input():
     texts = ["rain in ely today", "rain in ely tonight", "rain in ely soon", "wind chill", "play jazz"]
-    chosen = [texts[position] for position in nearest(texts, "rain in ely and wind chill", 2)]
+    chosen = [texts[position] for position in TextIndex(texts).examples_for("rain in ely and wind chill", 2)]
     assert sorted(chosen) == ["rain in ely today", "wind chill"]
+
+
+def test_neighbours_come_nearest_first_and_are_never_the_text_itself():
+    index = TextIndex(["play jazz", "rain in ely", "rain in ely today", "rain", "rain in ely!"])
+    found = index.neighbours("rain in ely", 10)
+    assert [each.position for each in found] == [4, 2, 3]
+    assert found[0].similarity == pytest.approx(1)
+    assert 1 > found[1].similarity > found[2].similarity > 0
+
+
+@pytest.mark.parametrize("texts", [[], [""], ["?", "!"]])
+def test_texts_without_words_have_no_neighbours(texts):
+    assert TextIndex(texts).neighbours("rain", 3) == []
+    assert len(TextIndex(texts).examples_for("rain", 3)) == len(texts)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -13,17 +14,20 @@ from workbench.core.attachments import documents_in, with_texts
 from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
+from workbench.core.identity import SameObject
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import Message
 from workbench.core.values import Json, dump, printable, walk
 from workbench.core.written_values import normalize_text
 from workbench.errors import InputError
 from workbench.recipes.conversation import arrange
-from workbench.recipes.nearest import nearest
 from workbench.recipes.recipe import Example, Prompt, Recipe, Route
 from workbench.recipes.sandbox import Allowance, Template, read_template
 from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
 from workbench.schema.describe import describe_schema
+
+if TYPE_CHECKING:
+    from workbench.recipes.nearest import TextIndex
 
 # These scripts attach particles to a word (매수를) or use no spaces, so keywords match inside words.
 _UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"
@@ -100,11 +104,32 @@ def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tu
     """An input that has a right answer is being scored, so an example with the same input is left out."""
     if not prompt.examples or not (prompt.nearest_examples or any(map(is_label_column, row))):
         return prompt.examples
-    names = variables(recipe)
-    texts, own = [_example_text(names, each) for each in prompt.examples], row_text(recipe, row)
+    names, own = variables(recipe), row_text(recipe, row)
     if prompt.nearest_examples:
-        return tuple(prompt.examples[position] for position in nearest(texts, own, prompt.nearest_examples))
-    return tuple(each for each, text in zip(prompt.examples, texts, strict=True) if text != own)
+        chosen = _example_index(SameObject(prompt.examples), names).examples_for(own, prompt.nearest_examples)
+        return tuple(prompt.examples[position] for position in chosen)
+    return tuple(each for each in prompt.examples if _example_text(names, each) != own)
+
+
+def similar_examples(recipe: Recipe, row: Mapping[str, Json], how_many: int) -> list[tuple[Example, float]]:
+    """The recipe's examples that are most like the row, nearest first, with similarities from 0 to 1."""
+    examples = recipe.prompt.examples
+    index = _example_index(SameObject(examples), variables(recipe))
+    found = index.neighbours(row_text(recipe, row), how_many)
+    return [(examples[each.position], each.similarity) for each in found]
+
+
+@lru_cache(maxsize=16)
+def _example_index(examples: SameObject[tuple[Example, ...]], names: tuple[str, ...]) -> "TextIndex":
+    return _text_index(tuple(_example_text(names, each) for each in examples.value))
+
+
+@lru_cache(maxsize=16)
+def _text_index(texts: tuple[str, ...]) -> "TextIndex":
+    """Shared by recipes that were loaded apart, or whose examples differ only in their outputs."""
+    from workbench.recipes.nearest import TextIndex  # NumPy is slow to import, and most recipes need none.
+
+    return TextIndex(texts)
 
 
 def row_text(recipe: Recipe, row: Mapping[str, Json]) -> str:
