@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from workbench.core.values import Json, dump
@@ -17,7 +18,6 @@ from workbench.pipeline.candidates import (
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
-from workbench.pipeline.parsing.bare import UNQUOTED
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import (
     Budget,
@@ -31,6 +31,7 @@ from workbench.pipeline.parsing.edits import (
     whole_reply,
 )
 from workbench.pipeline.parsing.lexicon import END_TOKEN
+from workbench.pipeline.parsing.scalars import UNQUOTED
 from workbench.pipeline.parsing.scan import Scan, read_members, scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
@@ -38,15 +39,18 @@ from workbench.pipeline.shape.reshape import only_enum_field
 from workbench.schema.index import Choice
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
+_LABEL = r"(?i:(?:final answer|answer|label|category|class|classification): )?"
 # Tried in order, since a member may itself end in a full stop or stand in quotes.
 _AROUND_A_MEMBER = [
     re.compile(rf"\s*+{before}(?P<word>.{{1,200}}?){after}\s*+(?:{END_TOKEN}\s*+)?")
     for before, after in [
         ("", ""),
-        (r"(?:```\w*+\n)?(?i:(?:final )?answer: )?[*`]*+", r"[*`]*+(?:\n```)?"),
-        (r"(?i:(?:final )?answer: )?[*`'\"]*+", r"[*`'\"]*+\.?"),
+        (r"(?:```\w*+\n|<answer>\s*+)", r"\s*+(?:```|</answer>)"),
+        (rf"{_LABEL}[*`]*+", r"[*`]*+"),
+        (rf"""{_LABEL}[*`'"]*+""", r"""[*`'"]*+\.?"""),
     ]
 ]
+_PROBLEMS = attrgetter("problems")
 _GIVE_JSON = "Reply with one JSON value that fits the schema."
 
 
@@ -95,7 +99,7 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         found, readings, in_prose = found._replace(readings=[member]), [member], []
     budget.lap("extract")
     entries = fit_all(text, readings, fitter, end, budget)
-    may_be_other_notation = fitter.options.readers or not _any_fits(entries)
+    may_be_other_notation = fitter.options.readers or all(map(_PROBLEMS, entries))
     if may_be_other_notation and (whole := _read_as_a_whole(readers, found, readings, fitter, options)):
         entries, in_prose = fit_all(text, whole, fitter, end, budget), []
         found = found._replace(readings=whole)
@@ -136,10 +140,6 @@ def _bare_member(text: str, found: Scan, members: frozenset[str], end: Ending) -
             edit = (*match.span("word"), dump(word), UNQUOTED)
             return Reading(*match.span("word"), [edit], dump(word), word)
     return None
-
-
-def _any_fits(entries: Sequence[Entry]) -> bool:
-    return any(not entry.problems for entry in entries)
 
 
 def _stage_switched_off(reading: Reading, edits: Mapping[str, list[Edit]], off: frozenset[str]) -> str | None:

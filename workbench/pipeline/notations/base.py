@@ -58,7 +58,7 @@ class Tags(NamedTuple):
 
 
 @dataclasses.dataclass
-class Source:
+class ReplyText:
     """The reply that is being read."""
 
     text: str
@@ -140,7 +140,7 @@ class Field:
 _field = lru_cache(maxsize=256)(Field)
 
 
-def typed(text: str, field: Field, source: Source) -> str:
+def typed(text: str, field: Field, source: ReplyText) -> str:
     """JSON text for a value written as plain text. It stays a string unless the schema wants another type."""
     types, word = field.types, text.strip()
     if word.startswith(('"', "'")) and any(word[1:-1] in (form.members or ()) for form in field.forms):
@@ -219,12 +219,12 @@ def failing(start: int, end: int, error: UnreadableError) -> Found:
     return Found(start, end, fail)
 
 
-def unfinished(start: int, source: Source, where: str) -> Found:
+def unfinished(start: int, source: ReplyText, where: str) -> Found:
     """The rest of the reply, which ends in the middle of a value."""
     return failing(start, len(source.text), UnreadableError(cut_off(where, len(source.text))))
 
 
-def read_tags(source: Source) -> Tags:
+def read_tags(source: ReplyText) -> Tags:
     """Pair the XML-like tags. No entity is expanded and nothing is fetched.
 
     An opening tag that is never closed, such as `<br>`, and a closing tag that matches none are text.
@@ -263,7 +263,7 @@ def read_tags(source: Source) -> Tags:
 
 
 def _close_field(
-    source: Source, opening: re.Match[str], finished: list[Element], index: int, *, parent_end: int
+    source: ReplyText, opening: re.Match[str], finished: list[Element], index: int, *, parent_end: int
 ) -> None:
     """Put a field that was never closed at `finished[index]`, if it is clear where it ends."""
     name, following = opening["name"], finished[index] if index < len(finished) else None

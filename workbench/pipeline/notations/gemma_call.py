@@ -6,7 +6,7 @@ The text between two delimiters is a string, exactly as written. The rest is rea
 import re
 from functools import partial
 
-from workbench.pipeline.notations.base import Found, Source, quote, unfinished, unreadable
+from workbench.pipeline.notations.base import Found, ReplyText, quote, unfinished, unreadable
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
 
@@ -18,12 +18,14 @@ _TOKEN = re.compile(
     rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
     re.DOTALL,
 )
-_CALL_WITHOUT_QUOTES = re.compile(rf'(?:{_DELIMITER}|[^"\\<])++(?=<tool_call\|>|<end_function_call>)')
+_END_MARKER = r"<tool_call\|>|<end_function_call>"
+_CALL = re.compile(rf"(?:{_DELIMITER}|[^\\<])++(?:(?P<closed>(?={_END_MARKER}))|(?<=\}})\Z)")
 _KEY = re.compile(r"(?<=[{,])([^\W\d]\w*+)(?:[:=]++|\Z)")
+_AROUND_A_KEY = re.compile(r'\w",\w++:[^"]*+" [,}]')
 _NUMBER_BEFORE_KEY = re.compile(r"(?<=:)[\d.]++(?=[a-z_]{2,}+:)")
 
 
-def read(source: Source, opening: re.Match[str]) -> Found | None:
+def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
     text, start = source.text, opening.start()
     pieces: list[str] = []
     position, depth = start, 0
@@ -41,7 +43,11 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
         if not depth:
             as_json = "".join([*pieces, _between_strings(text[position : token.end()])])
             # With no delimited string in it, the JSON reader can read it as it is.
-            return Found(start, token.end(), partial(_repaired, as_json, source)) if pieces else None
+            if not pieces:
+                return None
+            whole = Found(start, token.end(), partial(_repaired, as_json, source))
+            # Where two delimiters are missing, the others pair up around a key.
+            return (_damaged_call(source, start) if _AROUND_A_KEY.search(as_json) else None) or whole
     if not pieces:
         return None
     return _damaged_call(source, start) or unfinished(start, source, "inside a call")
@@ -53,20 +59,17 @@ def _between_strings(text: str) -> str:
     return _NUMBER_BEFORE_KEY.sub(r"\g<0>,", _KEY.sub(r"\1:", text))
 
 
-def _damaged_call(source: Source, start: int) -> Found | None:
-    """A call that has its end marker, but lacks its last brace or has a delimiter too few or too many.
-
-    Where the delimiters are the only quotes, they are repaired as quotes in JSON are.
-    """
-    if not (call := _CALL_WITHOUT_QUOTES.match(source.text, start)):
+def _damaged_call(source: ReplyText, start: int) -> Found | None:
+    """A call that lacks its last brace, or whose delimiters do not pair up: they are repaired as quotes."""
+    if not (call := _CALL.match(source.text, start)):
         return None
     as_json = _KEY.sub(r'"\1":', re.sub(rf"(?:{_DELIMITER})++", '"', call[0]))
     if as_json.count("{") > as_json.count("}"):
         as_json += "}"
-    return Found(start, call.end(), partial(_repaired, as_json, source))
+    return Found(start, call.end(), partial(_repaired, as_json, source), closed=call["closed"] is not None)
 
 
-def _repaired(text: str, source: Source) -> str:
+def _repaired(text: str, source: ReplyText) -> str:
     reading = read_encoded(text, source.budget, tolerant=True)
     # Delimited strings are exact, so a quote that needs repair shows that a delimiter is missing.
     if not reading or reading.repairs & {"inner_quotes", "comments", "closers"}:

@@ -4,7 +4,7 @@ import re
 
 from workbench.pipeline.notations.base import (
     Found,
-    Source,
+    ReplyText,
     failing,
     object_json,
     typed,
@@ -25,7 +25,7 @@ _REASONING = re.compile(rf"{reasoning.TAG_NAMES}|rationale", re.IGNORECASE)
 _DAMAGED_MARKER = re.compile(r"\[\[ ?##|## ?\]\]|(?:^|\n)\[\[? ?#?\Z")
 
 
-def read(source: Source, first: re.Match[str]) -> Found | None:
+def read(source: ReplyText, first: re.Match[str]) -> Found | None:
     text = source.text
     if _is_end(first, source):
         return None
@@ -70,14 +70,14 @@ def _is_draft(fields: list[tuple[str, str]]) -> bool:
     return False
 
 
-def _is_end(marker: re.Match[str], source: Source) -> bool:
+def _is_end(marker: re.Match[str], source: ReplyText) -> bool:
     if marker[1] != "completed":
         return False
     # A schema may have a field of this name too. The end marker is the one without a value.
     return not (source.declares("completed") and source.text[marker.end() : marker.end() + 50].strip())
 
 
-def _value(name: str, text: str, source: Source) -> str:
+def _value(name: str, text: str, source: ReplyText) -> str:
     if _DAMAGED_MARKER.search(text):
         raise unreadable(f"the value of {name} holds a part of another marker")
     if tag := _REASONING_ENDS.search(text):

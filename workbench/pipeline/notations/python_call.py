@@ -13,7 +13,7 @@ from workbench.pipeline.notations.base import (
     NUMBER,
     Field,
     Found,
-    Source,
+    ReplyText,
     failing,
     list_json,
     object_json,
@@ -23,7 +23,7 @@ from workbench.pipeline.notations.base import (
 )
 from workbench.pipeline.notations.gemma_call import GEMMA_STRING
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.strings import literal_backslashes
+from workbench.pipeline.parsing.scalars import literal_backslashes
 
 _NAME = r"[A-Za-z_][\w.-]{0,100}+"
 START = re.compile(
@@ -49,7 +49,7 @@ _LITERALS = {"true": "true", "false": "false", "null": "null"}
 _RESERVED = "_reserved_"  # Put before an argument such as `from`, which Python does not allow as a name.
 
 
-def read(source: Source, opening: re.Match[str]) -> Found | None:
+def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
     text, start = source.text, opening.start()
     stands = bool(_STANDS_AFTER.search(source.line_before(start)))
     code, keywords, end = _code(source, start)
@@ -65,7 +65,7 @@ def read(source: Source, opening: re.Match[str]) -> Found | None:
     return Found(start, end, lambda: _Call(code, source).to_json(), closed=text[end - 1] == code[-1])
 
 
-def _code(source: Source, start: int) -> tuple[str, list[str], int | None]:
+def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
     """The call as one line that `ast` accepts, its keywords, and its end (None if it is never closed)."""
     pieces, keywords, depth = [], [], 0
     for token in _TOKEN.finditer(source.text, start):
@@ -126,7 +126,7 @@ def _one_line(string: str, *, is_raw: bool) -> str:
 
 
 class _Call:
-    def __init__(self, code: str, source: Source) -> None:
+    def __init__(self, code: str, source: ReplyText) -> None:
         self.code, self.source = code.encode(errors="replace"), source  # `ast` counts columns in bytes.
         self.is_text = self.code.decode() == code
 

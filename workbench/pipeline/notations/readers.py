@@ -19,7 +19,7 @@ from typing import Any, TypeAlias
 
 from workbench.core.values import Span
 from workbench.pipeline.catalogue import NOTATIONS
-from workbench.pipeline.notations.base import Found, Source, unreadable
+from workbench.pipeline.notations.base import Found, ReplyText, unreadable
 from workbench.pipeline.parsing.decoding import HUGE_NUMBER, read_strictly
 from workbench.pipeline.parsing.edits import (
     Budget,
@@ -57,8 +57,8 @@ class Readers:
         self.text, self.outline, self.budget, self.end = text, outline, budget, end
 
     @cached_property
-    def source(self) -> Source:
-        return Source(self.text, self.outline, self.budget)
+    def source(self) -> ReplyText:
+        return ReplyText(self.text, self.outline, self.budget)
 
     def next_reading(self, position: int, limit: int) -> Reading | None:
         """The first notation that begins between these two offsets, both included."""

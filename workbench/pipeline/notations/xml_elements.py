@@ -13,7 +13,7 @@ from workbench.pipeline.notations.base import (
     Field,
     Found,
     Place,
-    Source,
+    ReplyText,
     failing,
     list_json,
     object_json,
@@ -39,7 +39,7 @@ _RECORD_ENDS = re.compile(rf"{reasoning.CLOSING}|```|[{{\[]\s*+[\"'{{]|<\|", re.
 _REASONING = re.compile(reasoning.TAG_NAMES, re.IGNORECASE)
 
 
-def read(source: Source, tag: re.Match[str]) -> Found | None:
+def read(source: ReplyText, tag: re.Match[str]) -> Found | None:
     if not source.declares(tag[1]) and (_REASONING.fullmatch(tag[1]) or _wraps_json(source, tag)):
         return None  # The common cases, which need no pairing of tags.
     place = source.tags.places.get(tag.start())
@@ -68,7 +68,7 @@ def read(source: Source, tag: re.Match[str]) -> Found | None:
     return Found(start, end, lambda: _members(run, source.root, source), closed)
 
 
-def inner_json(start: int, end: int, field: Field, source: Source) -> str | None:
+def inner_json(start: int, end: int, field: Field, source: ReplyText) -> str | None:
     """JSON text for a parameter whose value is written as elements. None if it is not."""
     first = end - len(source.text[start:end].lstrip())
     if not (field.takes_container and (place := source.tags.places.get(first))):
@@ -86,12 +86,12 @@ def without_cdata(text: str) -> str | None:
     return section[1] if (section := _CDATA.fullmatch(text)) else None
 
 
-def _wraps_json(source: Source, tag: re.Match[str]) -> bool:
+def _wraps_json(source: ReplyText, tag: re.Match[str]) -> bool:
     is_wrapper = is_plain_label(tag[1]) or _CALL_TAG.fullmatch(tag[1])
     return bool(is_wrapper and _JSON_OBJECT.match(source.text, tag.end()))
 
 
-def _unclosed_field(source: Source, tag: re.Match[str]) -> Found | None:
+def _unclosed_field(source: ReplyText, tag: re.Match[str]) -> Found | None:
     """A field that is never closed. Whatever follows it is inside the record, so it is not an answer."""
     starts_line = source.line_before(tag.start()).rstrip()[-1:] in ("", ">")
     if not (starts_line and source.declares(tag[1])) or _REASONING.fullmatch(tag[1]):
@@ -105,7 +105,7 @@ def _unclosed_field(source: Source, tag: re.Match[str]) -> Found | None:
     return unfinished(tag.start(), source, f"inside <{tag[1]}>, which is never closed")
 
 
-def _run(source: Source, place: Place) -> list[Element]:
+def _run(source: ReplyText, place: Place) -> list[Element]:
     """The element and the siblings after it that belong to the same record."""
     run = [previous := place.siblings[place.position]]
     for index in range(place.position + 1, len(place.siblings)):
@@ -118,11 +118,11 @@ def _run(source: Source, place: Place) -> list[Element]:
     return run
 
 
-def _is_reasoning(element: Element, source: Source) -> bool:
+def _is_reasoning(element: Element, source: ReplyText) -> bool:
     return bool(_REASONING.fullmatch(element.name)) and not source.declares(element.name)
 
 
-def _are_list_items(run: Sequence[Element], source: Source) -> bool:
+def _are_list_items(run: Sequence[Element], source: ReplyText) -> bool:
     """Whether the elements are the items of the list that the schema wants."""
     name, item = run[0].name, source.root.item
     if not source.outline.takes_list or source.declares(name) or _CALL_TAG.fullmatch(name):
@@ -134,7 +134,7 @@ def _are_list_items(run: Sequence[Element], source: Source) -> bool:
     return name == "item"
 
 
-def _wraps_the_answer(element: Element, fields: int, source: Source) -> bool:
+def _wraps_the_answer(element: Element, fields: int, source: ReplyText) -> bool:
     """Whether a tag that has a field's name is only a wrapper, as in `<answer>{"answer": 4}</answer>`."""
     if fields > 1 and not is_plain_label(element.name):
         return False
@@ -149,7 +149,7 @@ def _wraps_the_answer(element: Element, fields: int, source: Source) -> bool:
     )
 
 
-def _why_incomplete(run: Sequence[Element], parent: Element | None, source: Source) -> str | None:
+def _why_incomplete(run: Sequence[Element], parent: Element | None, source: ReplyText) -> str | None:
     """Whether the text around the elements holds a field that the value would lack."""
     if parent and not _CALL_TAG.fullmatch(parent.name):
         for name in filter(source.declares, _ATTRIBUTE.findall(parent.attributes)):
@@ -172,13 +172,13 @@ def _why_incomplete(run: Sequence[Element], parent: Element | None, source: Sour
     return None
 
 
-def _has_only_elements(element: Element, source: Source) -> bool:
+def _has_only_elements(element: Element, source: ReplyText) -> bool:
     edges = [element.inner_start, *(edge for child in element.children for edge in (child.start, child.end))]
     gaps = zip(edges[::2], [*edges[1::2], element.inner_end], strict=True)
     return bool(element.children) and all(_BLANK.fullmatch(source.text, *gap) for gap in gaps)
 
 
-def _members(elements: Sequence[Element], parent: Field, source: Source) -> str:
+def _members(elements: Sequence[Element], parent: Field, source: ReplyText) -> str:
     groups: dict[str, list[Element]] = {}
     for element in elements:
         groups.setdefault(element.name, []).append(element)
@@ -192,11 +192,11 @@ def _members(elements: Sequence[Element], parent: Field, source: Source) -> str:
     return object_json(members)
 
 
-def _items(elements: Sequence[Element], field: Field, source: Source) -> str:
+def _items(elements: Sequence[Element], field: Field, source: ReplyText) -> str:
     return list_json([_value(element, field.child(index), source) for index, element in enumerate(elements)])
 
 
-def _holds_list(element: Element, field: Field, source: Source) -> bool:
+def _holds_list(element: Element, field: Field, source: ReplyText) -> bool:
     """Whether the element holds a whole list, rather than one of its items."""
     if not _has_only_elements(element, source):
         return source.text[element.inner_start : element.inner_end].lstrip().startswith("[")
@@ -207,7 +207,7 @@ def _holds_list(element: Element, field: Field, source: Source) -> bool:
     return not is_field_of_item or (bool(first.children) and not field.item.child(first.name).takes_container)
 
 
-def _value(element: Element, field: Field, source: Source) -> str:
+def _value(element: Element, field: Field, source: ReplyText) -> str:
     source.budget.spend(4)
     for name in _ATTRIBUTE.findall(element.attributes):
         if name != "type" and not name.startswith("xml"):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from workbench.pipeline.notations.base import (
     TAG_PREFIX,
     Found,
-    Source,
+    ReplyText,
     failing,
     object_json,
     quote,
@@ -41,7 +41,7 @@ _CLOSING = rf"{TAG_PREFIX}(?:(?<=\n)<)?</(?:{_PARAMETER}(?:\d?\s*+/?>|(?=\n))|{_
 _CALL_ENDS = (
     rf"{TAG_PREFIX}</{_NAMESPACE}\w{{0,20}}?(?:function|invoke|tool_call|tool_use|tool)\w{{0,10}}+(?::\w++)?>"
 )
-_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING}(?:\s*+{_CLOSING})?)|(?P<call>{_CALL_ENDS})|{_OPENING}")
+_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING}(?:\s*+{_CLOSING})*+)|(?P<call>{_CALL_ENDS})|{_OPENING}")
 _AFTER_CLOSING, _AT_CALL_END = re.compile(rf"(?:{_CLOSING}|</{_KEY})\s*+\Z"), re.compile(_CALL_ENDS)
 _AFTER_LAST = re.compile(rf"\s*+(?:(?P<closed>(?!{_CLOSING}){TAG_PREFIX}</[^<>]{{1,60}}+>)|\Z|```|<[|｜])")
 _MISNAMED_CLOSING = re.compile(r"</([\w:-]++)>\s*+\Z")
@@ -57,7 +57,7 @@ class _Parameter(NamedTuple):
     is_string: bool  # DSML marks a value with string="true".
 
 
-def read(source: Source, first: re.Match[str]) -> Found | None:
+def read(source: ReplyText, first: re.Match[str]) -> Found | None:
     text, start = source.text, first.start()
     before = source.line_before(start).rstrip()
     if before[-1:].isalnum() and ">" not in before and " " in before:
@@ -104,7 +104,7 @@ def read(source: Source, first: re.Match[str]) -> Found | None:
     return Found(start, end, to_json, closed=bool(after["closed"]))
 
 
-def _name(opening: re.Match[str], source: Source) -> str | None:
+def _name(opening: re.Match[str], source: ReplyText) -> str | None:
     """A key that lacks its opening tag must be declared. It may be joined to the name of the function."""
     if not (word := opening["unopened"]):
         return (opening["name"] or opening["key"]).strip()
@@ -125,7 +125,7 @@ def _length_before_other_tag(value: str) -> int | None:
     return misnamed.start() if misnamed and f"<{misnamed[1]}" not in value else None
 
 
-def _ends_without_tag(value: str, following: re.Match[str], source: Source) -> bool:
+def _ends_without_tag(value: str, following: re.Match[str], source: ReplyText) -> bool:
     """Whether the tag that follows begins the next parameter, and is not mentioned in this one's text."""
     if not value.strip() or following["unopened"]:
         return False
@@ -134,13 +134,13 @@ def _ends_without_tag(value: str, following: re.Match[str], source: Source) -> b
     return value[-1] not in " `\"'" and source.declares(following["name"] or following["key"])
 
 
-def _broken(source: Source, start: int, reason: str, reach: int = 0) -> Found:
+def _broken(source: ReplyText, start: int, reason: str, reach: int = 0) -> Found:
     """The rest of the call is skipped, so that no JSON inside it is taken for the answer."""
     ending = _AT_CALL_END.search(source.text, reach or start)
     return failing(start, ending.start() if ending else len(source.text), unreadable(reason))
 
 
-def _value(parameter: _Parameter, source: Source) -> str:
+def _value(parameter: _Parameter, source: ReplyText) -> str:
     text, field = source.text[parameter.start : parameter.end], source.root.child(parameter.name)
     if parameter.is_string:
         return quote(text)

@@ -11,7 +11,7 @@ from workbench.pipeline.notations.base import (
     NUMBER,
     Field,
     Found,
-    Source,
+    ReplyText,
     list_json,
     object_json,
     quote,
@@ -53,7 +53,7 @@ class _Plain(str):
     __slots__ = ()
 
 
-def read(source: Source, fence: re.Match[str]) -> Found | None:
+def read(source: ReplyText, fence: re.Match[str]) -> Found | None:
     text, start = source.text, fence.end()
     lead, mark = source.line_before(fence.start()), fence["fence"]
     # A fence that is indented further than the opening one belongs to a block scalar.
@@ -70,7 +70,7 @@ def read(source: Source, fence: re.Match[str]) -> Found | None:
     )
 
 
-def read_unfenced(source: Source, start: int, end: int) -> Found | None:
+def read_unfenced(source: ReplyText, start: int, end: int) -> Found | None:
     """The document in `text[start:end]`, which may have a sentence before and after it."""
     text = source.text[start:end]
     offset = opening.end() if (opening := _OPENING_TAG.match(text)) else 0
@@ -103,7 +103,7 @@ def read_unfenced(source: Source, start: int, end: int) -> Found | None:
     )
 
 
-def _first_line(body: str, source: Source) -> re.Match[str] | None:
+def _first_line(body: str, source: ReplyText) -> re.Match[str] | None:
     """The first line of the mapping or list that holds a key of the schema."""
     first, previous_end = None, 0
     for line in _KEY_LINE.finditer(body):
@@ -123,7 +123,7 @@ def _first_line(body: str, source: Source) -> re.Match[str] | None:
     return None
 
 
-def _document_end(body: str, first: re.Match[str], source: Source) -> int:
+def _document_end(body: str, first: re.Match[str], source: ReplyText) -> int:
     """Where the first line begins that cannot belong to the document."""
     indent, after_blank, end = len(first["indent"]), False, first.start()
     for line in _LINE.finditer(body, first.start()):
@@ -142,7 +142,7 @@ def _document_end(body: str, first: re.Match[str], source: Source) -> int:
     return end
 
 
-def _is_prose(data: Json, before: str, after: str, source: Source) -> bool:
+def _is_prose(data: Json, before: str, after: str, source: ReplyText) -> bool:
     records = data if isinstance(data, list) else [data]
     if not all(isinstance(record, dict) for record in records):
         return True
@@ -170,7 +170,7 @@ def _is_prose(data: Json, before: str, after: str, source: Source) -> bool:
     return asks or bool(_ASKS_OR_REFUSES.search(before if as_data else " ".join([before, *texts])))
 
 
-def _parse(document: str, source: Source) -> Json:
+def _parse(document: str, source: ReplyText) -> Json:
     from workbench.core.yaml_text import read_yaml  # Few replies are YAML, and its parser is slow to import.
 
     if len(document) > MAX_YAML_CHARACTERS:
@@ -197,7 +197,7 @@ def _parse(document: str, source: Source) -> Json:
     return data
 
 
-def _json(node: Json, field: Field, source: Source) -> str:
+def _json(node: Json, field: Field, source: ReplyText) -> str:
     source.budget.spend(3)  # Aliases can make a value much larger than its text.
     if isinstance(node, dict):
         return object_json([(key, _json(item, field.child(key), source)) for key, item in node.items()])

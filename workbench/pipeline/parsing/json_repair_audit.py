@@ -8,8 +8,8 @@ from rapidfuzz.distance import Indel
 
 from workbench.core.values import Span, dump
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.bare import LITERALS
 from workbench.pipeline.parsing.edits import MAX_GUESS_CHARACTERS, Edit, Reading, Repair, apply
+from workbench.pipeline.parsing.scalars import LITERALS
 from workbench.pipeline.records import Guess
 
 _GUESSED = Repair(

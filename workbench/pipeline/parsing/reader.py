@@ -10,7 +10,6 @@ from rapidfuzz.distance import Levenshtein
 
 from workbench.core.values import shorten
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.bare import UNQUOTED, placeholder, quoted, read_bare
 from workbench.pipeline.parsing.edits import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -26,9 +25,13 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     in_order,
 )
-from workbench.pipeline.parsing.strings import (
+from workbench.pipeline.parsing.scalars import (
     QUOTE_ADDED,
     REQUOTED,
+    UNQUOTED,
+    placeholder,
+    quoted,
+    read_bare,
     read_string,
     read_unopened,
     repair_string,

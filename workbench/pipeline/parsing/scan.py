@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeAlias
 from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import reasoning
-from workbench.pipeline.parsing.bare import UNQUOTED
 from workbench.pipeline.parsing.decoding import (
     MAY_BE_JSON,
     OPENS_WITH_ENTITY,
@@ -24,7 +23,7 @@ from workbench.pipeline.parsing.decoding import (
 )
 from workbench.pipeline.parsing.edits import Budget, Edit, Reading, ReadOptions, Repair, broken, cut_off
 from workbench.pipeline.parsing.reader import COMMA_DROPPED, read
-from workbench.pipeline.parsing.strings import REQUOTED
+from workbench.pipeline.parsing.scalars import REQUOTED, UNQUOTED
 
 _QUICK_START = re.compile(
     r"""(?!analysis|commentary|Thinking\.|Here \w++ my )"""
@@ -58,7 +57,7 @@ _IN_BROKEN = re.compile(
 )
 _MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
-_IN_CODE = re.compile(r"[^`\n]{1,200}+`(?=[.,;:)]?(?:\n|\Z| [\w(—–-]))")
+_IN_CODE = re.compile(r"[^`\n]{1,200}+``?+(?=[.,;:)]?(?:\n|\Z| [\w(—–-]))")
 _IN_QUOTES = re.compile(r"""[^\n}\]]{0,60}?[{\[]["'”](?=[.,;:)]?(?:\n| [\w(—–-]))""")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
@@ -194,7 +193,7 @@ def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading
 def _quoted_fragment_end(text: str, start: int) -> int | None:
     """The end of inline code or quotes that hold brackets which are never closed, as in `{"rows": [`."""
     line = text[max(0, start - 200) : start].rpartition("\n")[2]
-    if "```" not in line and line.count("`") % 2:
+    if "```" not in line and line.replace("``", "`").count("`") % 2:
         quoted = _IN_CODE.match(text, start)
     elif line.endswith((' "', " '", " “")):
         quoted = _IN_QUOTES.match(text, start)

@@ -13,11 +13,11 @@ from workbench.core.values import Json, Location, dump, same
 from workbench.core.words import fold
 from workbench.pipeline.catalogue import OPT_INS, Options
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.bare import GROUPED_NUMBER
 from workbench.pipeline.parsing.decoding import read_encoded
 from workbench.pipeline.parsing.edits import Budget, Reading, ReadOptions
 from workbench.pipeline.parsing.lexicon import NUMBER
 from workbench.pipeline.parsing.prose import separate_prose
+from workbench.pipeline.parsing.scalars import GROUPED_NUMBER
 from workbench.pipeline.parsing.scan import scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Change, Fidelity

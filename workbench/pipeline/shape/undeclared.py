@@ -20,7 +20,7 @@ from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
 _KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
-_PUNCTUATION = re.compile(r"[^\w -]++| (?=\d)")
+_DEBRIS = re.compile(r"[^\w -]++| (?=\d)|arg_key|arg_value")
 _MIN_MISTYPED = 5  # Shorter names that differ in one letter are often different words: date and rate.
 
 
@@ -49,7 +49,7 @@ def _garbled_key(value: dict[str, Json], form: Form) -> tuple[str, str] | None:
     for key in value if absent else ():
         if key in form.properties:
             continue
-        pieces = {fold(piece) for piece in _PUNCTUATION.split(key)}
+        pieces = {fold(piece) for piece in _DEBRIS.split(key)}
         for folded, name in absent.items():
             if folded in pieces or _is_mistyped(fold(key), folded):
                 return key, name

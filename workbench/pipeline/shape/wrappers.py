@@ -22,7 +22,7 @@ _SCHEMA_KEYS = frozenset(
 )
 
 
-# Keys are compared in lower case without underscores, so that `toolUseId` and `tool_use_id` are one.
+# Keys are compared in lower case without separators, so that `toolUseId` and `tool_use_id` are one.
 _NAMES = frozenset(
     {"name", "tool", "toolname", "function", "functionname", "action", "method", "recipientname"}
 )
@@ -35,7 +35,8 @@ _BOOKKEEPING = frozenset(
 _HOLD_CALLS = frozenset({"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function"})
 _HOLD_BLOCKS = frozenset({"content", "parts"})
 _ENVELOPE_KEYS = _NAMES | _ARGUMENTS | _HOLD_CALLS | _HOLD_BLOCKS | {"text", "result"}
-THOUGHT_KEYS = frozenset({"thought", "thoughts", "reasoning"})  # ReAct puts one beside its call.
+# ReAct and its kin put one of these beside a call.
+THOUGHT_KEYS = frozenset({"thought", "thoughts", "thinking", "reasoning", "rationale", "explanation"})
 _TEXT_TYPES = ("text", "output_text")
 _THOUGHT_TYPES = ("reasoning", "thinking", "redacted_thinking", "thought", "reasoning_content")
 
@@ -103,10 +104,11 @@ def _collect(value: Json, found: EnvelopeContents) -> bool:
     if value.get("phase") == "commentary" or value.keys() == {"reasoningContent"}:
         return True
     own = {}
-    has_arguments = any(key.replace("_", "").lower() in _ARGUMENTS for key in value)
     for key, item in value.items():
-        name = key.replace("_", "").lower()
-        if item is None or name in _BOOKKEEPING or (has_arguments and name in THOUGHT_KEYS):
+        name = key.replace("_", "").replace(" ", "").lower()
+        if item is None or name in _BOOKKEEPING:
+            continue
+        if name in THOUGHT_KEYS and not _ARGUMENTS.isdisjoint(map(fold, value)):
             continue
         if name not in _ENVELOPE_KEYS:
             return False
