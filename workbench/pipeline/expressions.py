@@ -322,7 +322,8 @@ def _engine() -> Any:
     with _LOADING:  # The module panics if two threads initialise it.
         if "cel.cel" not in sys.modules:
             package = find_spec("cel")
-            spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
+            folders = package and package.submodule_search_locations  # None for a user's own cel.py.
+            spec = PathFinder.find_spec("cel.cel", folders) if folders else None
             if not spec or not spec.loader:
                 raise ModuleNotFoundError("Checks need the package common-expression-language. Install it.")
             module = module_from_spec(spec)

@@ -1,13 +1,15 @@
 """One reply's trace: the verdict, the stage rail, and what each stage did."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from workbench.core.values import Location, Span, dump, json_path, shorten
 from workbench.core.words import count
 from workbench.pipeline.records import MAX_PROBLEMS, Change, CheckResult, Problem, Step
-from workbench.pipeline.trace import Trace
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     MAX_ROWS,
@@ -24,6 +26,9 @@ from workbench.render.markup import (
     tag,
 )
 from workbench.render.theme import STATUS_SYMBOLS
+
+if TYPE_CHECKING:  # A trace draws itself in a notebook, so it imports this module.
+    from workbench.pipeline.trace import Trace
 
 _STATUS_TONES = {"done": "valid", "partial": "repaired", "failed": "failed"}
 # What a change did to the content, as the words and the colour of its tag.

@@ -67,7 +67,9 @@ def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
 
 def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
     """The call as one line that `ast` accepts, its keywords, and its end (None if it is never closed)."""
-    pieces, keywords, depth = [], [], 0
+    pieces: list[str] = []
+    keywords: list[str] = []
+    depth = 0
     for token in _TOKEN.finditer(source.text, start):
         source.budget.spend(3 + len(token[0]) // 200)
         piece, kind = token[0], token.lastgroup
@@ -84,7 +86,7 @@ def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
         elif kind == "keyword":
             keywords.append(piece)
             piece = _RESERVED + piece if keyword.iskeyword(piece) else piece
-            if next(filter(str.strip, reversed(pieces))) not in ("(", ","):
+            if next(earlier for earlier in reversed(pieces) if earlier != " ") not in ("(", ","):
                 piece = f", {piece}"
         elif _ZERO_PADDED.fullmatch(piece) and pieces[-1] not in "+-":
             piece = repr(piece)  # Python refuses it. As text, it gets its type from the schema.

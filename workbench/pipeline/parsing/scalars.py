@@ -105,7 +105,7 @@ _FOLDER = re.compile(r"(?:(?<![.,;!?\s])|(?<=\A\.)|(?<=\.\.))\\(?![nrt](?:\\[nrt
 _BROKEN_UNICODE = re.compile(r"(?<!\\)(?:\\\\)*+\\u(?![0-9a-fA-F]{4}|[g-z][a-z]++(?![0-9]))")
 
 UNQUOTED = Repair("quotes", "The quotes were missing")
-_LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spelling")
+_RESPELT_LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spelling")
 _UNDEFINED = Repair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
 _THOUSANDS = Repair("thousands_separators", "The commas were read as thousands separators", "reinterpreted")
 
@@ -379,7 +379,7 @@ def read_bare(
         if word.endswith(".") and _STOPS.match(text, end):
             raise UnreadableError(cut_off("inside a number", start), end)
         if spelled != word:
-            edits.append((start, end, spelled, _UNDEFINED if word == "undefined" else _LITERAL))
+            edits.append((start, end, spelled, _UNDEFINED if word == "undefined" else _RESPELT_LITERAL))
         return end, None
     if problem := _no_value(word, start, end):
         return end, problem
