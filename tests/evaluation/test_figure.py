@@ -1,15 +1,10 @@
-from pathlib import Path
-
 import pytest
 
 from workbench import evaluate
 
-FIXTURES = Path(__file__).parent / "fixtures"
-
 
 def test_the_figure_shows_the_reports_own_shares():
-    recipe, dataset = FIXTURES / "weather.yaml", FIXTURES / "weather-test.jsonl"
-    report = evaluate(recipe, dataset, replies=FIXTURES / "weather-replies.jsonl")
+    report = evaluate(["booking", "booking-nearest"], "booking")
     figure = report.figure()
     whole, *fields = figure.layout.yaxis.ticktext
     assert "every field" in whole

@@ -1,64 +1,58 @@
 import json
-import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
+import jsonschema_rs
 import pytest
 from pydantic import AfterValidator, BaseModel
 
 from workbench import Recipe, WorkbenchError, evaluate
+from workbench.paths import shipped_samples
 
-FIXTURES = Path(__file__).parent / "fixtures"
+BOOKING = shipped_samples() / "booking"
 ROWS = [
     {"id": 1, "input": "Rain in Ely?", "expected": {"city": "Ely", "day": None}},
     {"id": 2, "input": "Snow today?", "expected": {"city": None, "day": "today"}},
 ]
 
 
-def read_lines(name):
-    return [json.loads(line) for line in (FIXTURES / name).read_text(encoding="utf-8").splitlines()]
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def comparable(text):
-    for pattern in ("%Y-%m-%d", "%b. %d, %Y"):
-        with suppress(ValueError):
-            return time.strptime(text, pattern)
-    return text.strip().lower()
+def given_fields(value):
+    return {(key, str(cell).strip().lower()) for key, cell in value.items() if cell is not None}
 
 
 def independent_figures(variant):
     """The definitions, written out with nothing from the workbench."""
-    labels = {row["input"]: row["expected"] for row in read_lines("weather-test.jsonl")}
+    labels = {row["input"]: row.get("expected") for row in read_lines(BOOKING / "dataset.jsonl")}
+    validator = jsonschema_rs.validator_for(Recipe.load("booking").json_schema)
     rights, matched, given, wanted = [], 0, 0, 0
-    for reply in read_lines("weather-replies.jsonl"):
-        if reply["variant"] == variant:
+    for reply in read_lines(BOOKING / "replies.jsonl"):
+        if reply["variant"] == variant and (label := labels[reply["input"]]) is not None:
             try:
                 value = json.loads(reply["text"])
             except ValueError:
                 value = None
-            label = labels[reply["input"]]
-            is_valid = isinstance(value, dict) and value.keys() <= label.keys()
-            got, want = (
-                {(key, comparable(text)) for key, text in side.items() if text is not None}
-                for side in (value if is_valid else {}, label)
-            )
+            is_valid = validator.is_valid(value)
+            got, want = given_fields(value if is_valid else {}), given_fields(label)
             rights.append(is_valid and got == want)
             matched, given, wanted = matched + len(got & want), given + len(got), wanted + len(want)
-    precision = matched / given if given else 0
-    return len(rights), sum(rights) / len(rights), precision, matched / wanted, 2 * matched / (given + wanted)
+    return (
+        len(rights),
+        sum(rights) / len(rights),
+        matched / given,
+        matched / wanted,
+        2 * matched / (given + wanted),
+    )
 
 
 def test_the_figures_on_real_replies_equal_those_of_an_independent_script():
-    report = evaluate(
-        FIXTURES / "weather.yaml", FIXTURES / "weather-test.jsonl", replies=FIXTURES / "weather-replies.jsonl"
-    )
-    f1 = {each.name: round(each.f1, 3) for each in report.variants}
-    assert f1 == {"start": 0, "strict": 0.18, "random8": 0.426, "nearest8": 0.545}
-    for each in report.variants:
-        figures = each.inputs, each.right, each.precision, each.recall, each.f1
-        assert figures == pytest.approx(independent_figures(each.name))
-        assert len(each.left_out) == 50 - each.inputs
+    replies = [line for line in read_lines(BOOKING / "replies.jsonl") if line["variant"] == "booking-nearest"]
+    report = evaluate("booking-nearest", "booking", replies=replies)
+    [variant] = report.variants
+    figures = variant.totals.runs, variant.right, variant.precision, variant.recall, variant.f1
+    assert figures == pytest.approx(independent_figures("booking-nearest"))
 
 
 def test_replies_match_by_id_by_input_or_by_the_whole_message(write):

@@ -4,7 +4,7 @@ import pytest
 
 from workbench.recipes.bundled import bundled_names
 
-# The pool of 150 examples takes seconds to read and write with its comments.
+# The pool of examples takes a second to read and write with its comments.
 BUNDLED = [
     pytest.param(name, marks=[pytest.mark.slow] if name == "booking-nearest" else [])
     for name in bundled_names()

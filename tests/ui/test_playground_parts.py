@@ -75,6 +75,6 @@ def test_a_local_models_download_is_shown():
 
 
 def test_a_large_pool_of_examples_needs_the_nearest_setting():
-    pool = text_of(Recipe.load("booking-nearest"), "prompt.examples")
+    pool = "".join(f"- {{input: Table {n}, output: {{party_size: {n}}}}}\n" for n in range(101))
     _, typos = apply_texts(Recipe.load("booking"), {"prompt.examples": pool})
     assert "For a larger pool, set `nearest_examples`" in typos["prompt.examples"]

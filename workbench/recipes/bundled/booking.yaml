@@ -1,4 +1,4 @@
-# The requests and their labels come from the SNIPS benchmark. See sample_responses/README.md.
+# The requests were written for this project, and are model-labelled.
 # After a change to the prompt, schema or settings, run sample_responses/booking/record.py again.
 format: 1
 name: booking
@@ -15,38 +15,27 @@ retry:
 schema:
   type: object
   properties:
-    city: {type: [string, "null"]}
-    country: {type: [string, "null"]}
+    name: {type: [string, "null"]}
+    party_size: {type: [integer, "null"]}
+    day: {type: [string, "null"]}
+    time: {type: [string, "null"]}
+    restaurant: {type: [string, "null"]}
     cuisine: {type: [string, "null"]}
-    facility: {type: [string, "null"]}
-    party_size_description: {type: [string, "null"]}
-    party_size_number: {type: [string, "null"]}
-    poi: {type: [string, "null"]}
-    restaurant_name: {type: [string, "null"]}
-    restaurant_type: {type: [string, "null"]}
-    served_dish: {type: [string, "null"]}
-    sort: {type: [string, "null"]}
-    spatial_relation: {type: [string, "null"]}
-    state: {type: [string, "null"]}
-    time_range: {type: [string, "null"]}
+    city: {type: [string, "null"]}
+    seating: {type: [string, "null"]}
   additionalProperties: false
 
 inputs:
-  - input: I would like to book a restaurant in Tanzania that is within walking distance for my mom and I
-    expected: {country: Tanzania, party_size_description: my mom and I, restaurant_type: restaurant,
-      spatial_relation: within walking distance, city: null, cuisine: null, facility: null,
-      party_size_number: null, poi: null, restaurant_name: null, served_dish: null, sort: null, state: null,
-      time_range: null}
-  - input: Book a reservation for a restaurant not far from MA
-    expected: {restaurant_type: restaurant, spatial_relation: not far, state: MA, city: null, country: null,
-      cuisine: null, facility: null, party_size_description: null, party_size_number: null, poi: null,
-      restaurant_name: null, served_dish: null, sort: null, time_range: null}
-  - input: book spot for mavis, sheila and I in Syria at elevenses
+  - input: "Table for 4 at Olive & Ash tomorrow at 7:30pm please, under Okafor"
+    expected: {name: Okafor, party_size: 4, day: tomorrow, time: "7:30pm", restaurant: "Olive & Ash"}
+  - input: "hi can u get us somewhere thai in leeds fri night, 6 ppl"
+    expected: {party_size: 6, day: fri, time: night, cuisine: thai, city: leeds}
+  - input: "could you squeeze three of us in at Pepper Lane on sat, name is Osei"
 
 prompt:
   instructions: |
     Extract the details of this restaurant booking.
     Copy the request's own words. Leave out what it does not say.
   examples:
-    - input: need a table at a close-by restaurant right now in Marco
-      output: {city: Marco, restaurant_type: restaurant, spatial_relation: close-by, time_range: now}
+    - input: "Table for 2 at The Green Door on Friday at 8pm, name is Castillo"
+      output: {name: Castillo, party_size: 2, day: Friday, time: "8pm", restaurant: The Green Door}
