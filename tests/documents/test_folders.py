@@ -11,7 +11,7 @@ from tests.support.documents import docx, encrypted_pdf, joined_pdf, picture, te
 from workbench import History, Recipe, doubts, evaluate, from_table, run
 from workbench.core.attachments import message_text
 from workbench.documents import cache
-from workbench.errors import InputError
+from workbench.errors import InputError, RecipeError
 from workbench.files.datasets import read_inputs
 from workbench.files.documents import read_uploads
 from workbench.files.labels import write_label
@@ -185,6 +185,8 @@ def test_an_attachment_is_optional_and_may_be_text(server, folder):
     assert run(recipe, "From Alder", base_url=server.url).value == {"shop": "Alder"}
     row = {"input": "Which shop?", "file": folder / "b.DOCX"}
     assert run(recipe, row, base_url=server.url).value == {"shop": "Birch"}
+    with pytest.raises(RecipeError, match="Did you mean 'scan'"):
+        run(recipe, {"input": "Which shop?", "scan": folder / "a.pdf"}, base_url=server.url)
 
 
 def test_an_encoding_is_for_the_files_that_are_not_utf8(tmp_path):

@@ -169,9 +169,11 @@ def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
 
 
 def _explanation(run: Run) -> list[str]:
-    lines = []
+    lines = [f"{part.input['part']}: {part.outcome}." for part in run.parts]
+    is_merged = bool(run.parts) and all(part.outcome in USABLE for part in run.parts)
     for number, attempt in enumerate(run.attempts, 1):
-        lines.append(f"Attempt {number}: {attempt.trace.summary if attempt.trace.ok else 'Rejected.'}")
+        title = "Merged value" if is_merged else f"Attempt {number}"
+        lines.append(f"{title}: {attempt.trace.summary if attempt.trace.ok else 'Rejected.'}")
         lines += problem_lines(attempt.trace.problems)
     notes = dict.fromkeys(note for exchange in run.exchanges for note in exchange.reply.notes)
     lines += filter(None, (*notes, run.note, run.error and f"Error: {run.error}", run.summary))

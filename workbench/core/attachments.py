@@ -3,7 +3,7 @@
 import base64
 import binascii
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from hashlib import sha256
@@ -232,6 +232,11 @@ def as_written(row: Mapping[str, Any]) -> dict[str, Any]:
 def is_web_address(text: str) -> bool:
     """Such an attachment is passed on for the provider to fetch. The workbench never fetches it."""
     return text[:8].lower().startswith(("http://", "https://"))
+
+
+def has_pictures(messages: Iterable[Message]) -> bool:
+    contents = (message.get("content") for message in messages)
+    return any("image_url" in part for content in contents if isinstance(content, list) for part in content)
 
 
 def message_text(message: Message) -> str:

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from rapidfuzz.distance import Prefix
 
+from workbench.core.attachments import has_pictures
 from workbench.core.messages import Event, Message, OnEvent, Request, SharedPrefix
 from workbench.core.values import Json, dump
 from workbench.endpoints.limits import estimate_tokens
@@ -52,8 +53,14 @@ class SharedPrefixes:
     def __init__(self, repeats: int = 1) -> None:
         self._repeats = repeats  # How often each request is sent.
         self._groups: dict[str | None, _Group] = {}
+        self.has_pictures = False
+
+    @property
+    def requests(self) -> int:
+        return sum(group.requests for group in self._groups.values())
 
     def add(self, request: Request, route: str | None) -> None:
+        self.has_pictures = self.has_pictures or has_pictures(request.messages)
         group = self._groups.setdefault(route, _Group(request, list(request.messages), len(request.messages)))
         group.requests += self._repeats
         group.tokens += self._repeats * estimate_tokens([request.messages, request.schema])

@@ -1,6 +1,9 @@
 """The package's entry points: connect to a model, preview a request, and ask about models."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from workbench.core.messages import Model, Request
@@ -22,6 +25,7 @@ from workbench.providers.fields import pick
 
 LIST_DEADLINE = 15.0
 _MAX_PAGES = 100
+_TEXT_ONLY = re.compile(r"(^|/)(gpt-3\.5|gpt-4(-0613)?$|gpt-oss|o[13]-mini|deepseek-(r1|v3)|llama-3\.[13]-)")
 
 
 class PromptBill(NamedTuple):
@@ -93,6 +97,27 @@ async def context_size(model: str, *, base_url: str | None = None, api_key: str 
         context = OllamaContext(endpoint, name, find_credentials(endpoint, api_key))
         return await on_network_thread(lambda emit: context.size())
     return listed_context(endpoint.prices, name) if endpoint.prices else None
+
+
+async def can_see(model: str, *, base_url: str | None = None, api_key: str | None = None) -> bool | None:
+    """Whether the model takes pictures. None if unknown. Ollama and llama.cpp are asked."""
+    if not base_url and model.startswith(LOCAL):
+        return False
+    endpoint, name = find_model(model, base_url)
+    if not is_ollama(endpoint) and endpoint.name != "llamacpp":
+        # On a server of the user's own, a name says nothing about the model.
+        return False if endpoint.prices and _TEXT_ONLY.search(name) else None
+    from workbench.endpoints.transport import fetch  # The SDK is slow to import.
+
+    own_api = replace(endpoint, base_url=(endpoint.base_url or "").removesuffix("/v1"))
+    ask = partial(fetch, own_api, find_credentials(endpoint, api_key))
+    with suppress(ApiError):  # The request itself will say what is wrong with the server.
+        if not is_ollama(endpoint):
+            return pick(await on_network_thread(lambda emit: ask("/props")), bool, "modalities", "vision")
+        shown = await on_network_thread(lambda emit: ask("/api/show", body={"model": name}))
+        if capabilities := pick(shown, list, "capabilities"):
+            return "vision" in capabilities
+    return None
 
 
 async def list_models(

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from workbench.core.messages import EndpointError, Event, Reply
+from workbench.core.messages import ContextOverflowError, EndpointError, Event, Reply
 from workbench.core.values import shorten
 from workbench.endpoints.hub import OnProgress, download
 
@@ -63,7 +63,8 @@ def _generate(name: str, model: Any, tokenizer: Any, body: Mapping[str, Any], re
     length = prompt["input_ids"].shape[1]
     context = getattr(model.config, "max_position_embeddings", length + body["max_tokens"])
     if length >= context:
-        raise EndpointError(f"The prompt has {length:,} tokens, but {name} takes {context:,}. Shorten it.")
+        message = f"The prompt has {length:,} tokens, but {name} takes {context:,}. Shorten it."
+        raise ContextOverflowError(message, context_tokens=context)
     published = model.generation_config.eos_token_id
     ends = {*(published if isinstance(published, list) else [published]), tokenizer.eos_token_id} - {None}
     sampling: dict[str, Any] = {}

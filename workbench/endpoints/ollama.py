@@ -23,7 +23,6 @@ _FINGERPRINT = "fp_ollama"
 _SMALLEST_CONTEXT = 2048  # The lowest default that Ollama has had.
 _ALWAYS_FITS = 256  # Tokens, even where a user has lowered the context.
 _TEMPLATE_TOKENS = 16  # The most that a chat template usually adds to one message.
-_MOST_BYTES_PER_TOKEN = 8  # Twice that of English, so a count that implies more is of a shortened prompt.
 
 
 def is_ollama(endpoint: Endpoint) -> bool:
@@ -84,7 +83,8 @@ class OllamaContext:
             fills_context = read >= (size or _SMALLEST_CONTEXT) and (
                 size is not None or read.bit_count() == 1
             )
-            is_refused = fills_context or 0 < read < sum(sizes) // _MOST_BYTES_PER_TOKEN
+            expected = estimate_tokens(list(map(message_text, request.messages)))
+            is_refused = fills_context or 0 < read < expected // 2  # Even plain English needs more.
         if is_refused:
             raise self._overflow("The prompt does not")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from workbench.core.attachments import message_text
+from workbench.core.attachments import message_text, with_texts
 from workbench.core.values import shorten
 from workbench.core.words import count
 from workbench.endpoints.caching import fewest_tokens
@@ -152,7 +152,7 @@ def describe_search(plan: SearchPlan) -> list[str]:
     names = variables(plan.recipe)
     prompts = [list(map(message_text, build_prompt(plan.recipe, case.input).messages)) for case in sample]
     answers = estimate_tokens([as_data(case.expected) for case in sample])
-    examples = estimate_tokens([list(map(case.input.get, names)) for case in sample]) + answers
+    examples = estimate_tokens([with_texts(list(map(case.input.get, names))) for case in sample]) + answers
     sent = plan.budget * (estimate_tokens(prompts) + _TYPICAL_EXAMPLES * examples) // len(sample)
     received = plan.budget * answers // len(sample)
     name = plan.recipe.model.name.partition("/")[2] or plan.recipe.model.name

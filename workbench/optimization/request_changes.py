@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import is_all_text, with_texts
 from workbench.core.grounding import Source, input_text
 from workbench.core.values import Json, Location, dump, node_at, shorten, walk
 from workbench.core.yaml_text import MAX_CHARACTERS, MAX_NODES
@@ -110,6 +111,9 @@ def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Exa
     characters, nodes = MAX_CHARACTERS // 2 - len(dump(recipe.to_dict())), MAX_NODES // 4
     for case in cases:
         given = {name: case.input[name] for name in names if name in case.input}
+        if not is_all_text(given):
+            continue  # An example cannot hold a picture.
+        given = with_texts(given)
         is_plain = (
             names == ("input",)
             and isinstance(given.get("input"), str)

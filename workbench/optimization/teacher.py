@@ -7,6 +7,7 @@ from typing import Any
 from gepa.api import optimize as run_gepa
 from gepa.core.adapter import EvaluationBatch
 
+from workbench.core.attachments import with_texts
 from workbench.core.values import dump, json_path, shorten
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
@@ -171,7 +172,7 @@ class _Adapter:
             scores.append(Totals.of([score]).measure(self._measure) if score else 0.0)
             records.append(
                 {
-                    "Inputs": shorten(dump({name: case.input.get(name) for name in names}), 4000),
+                    "Inputs": shorten(dump({name: with_texts(case.input.get(name)) for name in names}), 4000),
                     "Generated Outputs": shorten(run.attempts[-1].reply.text, 4000) if run else "",
                     "Feedback": (score.diff or "Every field is right.") if score else "There was no reply.",
                 }

@@ -19,6 +19,7 @@ Cause: TypeAlias = Literal[
     "cut_off", "no_answer", "syntax", "ambiguous", "limit",
     # A value was read, but does not fit the schema.
     "missing", "extra", "type", "range", "length", "enum", "pattern", "format", "schema", "check",
+    "conflict",  # The parts of a long document give different values.
 ]  # fmt: skip
 
 

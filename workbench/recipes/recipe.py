@@ -137,7 +137,7 @@ class Prompt(_Section):
     user: Template = "{{ input }}"
     off: tuple[Section, ...] = ()
     turns: tuple[Turn, ...] = Field(default=(), max_length=1000)
-    attachments: tuple[Text, ...] = ()  # Input columns with images or PDFs, for the user message.
+    attachments: tuple[Text, ...] = ()  # Input columns with files, for the user message.
 
     @model_validator(mode="after")
     def _few_are_shown(self) -> Self:
@@ -172,6 +172,18 @@ class Retry(_Section):
     escalate_to: ModelName | None = None
     request_budget: Count | None = None
     token_budget: Count | None = None
+
+
+class Split(_Section):
+    """A longer input is sent in parts, whose values are merged."""
+
+    tokens: StrictInt = Field(default=4000, ge=50, le=10_000_000)  # Of the input, in one part.
+    pages: Count | None = None
+    overlap: StrictInt = Field(default=3, ge=0, le=50)  # Lines that a part repeats from the one before.
+    # For fields on which the parts are expected to differ, such as a running balance.
+    prefer: dict[Annotated[str, Field(pattern=r"^\$")], Literal["first", "last"]] = Field(
+        default_factory=dict
+    )
 
 
 class Fallback(_Section):
@@ -228,6 +240,7 @@ class Recipe(_Section):
     rules: tuple[Rule, ...] = Field(default=(), max_length=100)
     checks: tuple[Check, ...] = Field(default=(), max_length=50)
     retry: Retry = Field(default_factory=Retry)
+    split: Split | None = None
     fallback: Fallback | None = None
     tools: tuple[Tool, ...] = Field(default=(), max_length=50)
     routes: tuple[Route, ...] = Field(default=(), max_length=50)

@@ -13,6 +13,7 @@ CAUSES = {
     "limit": "over a limit", "missing": "missing", "extra": "forbidden key", "type": "wrong type",
     "range": "out of range", "length": "wrong length", "enum": "not in the enum", "pattern": "wrong pattern",
     "format": "wrong format", "schema": "does not fit", "check": "fails a check",
+    "conflict": "parts disagree",
 }  # fmt: skip
 _MISMATCHES = {
     "wrong": "wrong value",

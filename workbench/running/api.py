@@ -69,6 +69,8 @@ async def arun(
     if history is not None:
         await in_thread(history.check_writable)
     async with ConnectedModels(connection, [recipe]) as models:
+        if loop.has_pictures:
+            await models.require_sight(recipe)
         return await loop.run(*models.for_run(recipe, 0), partial(store, history))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request
-from workbench.endpoints.connect import connect
+from workbench.endpoints.connect import can_see, connect
 from workbench.endpoints.demo import DEMO, demo_model
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL
@@ -189,6 +189,15 @@ class ConnectedModels:
             return demo_model(recipe.name, repeat), None
         models = [self._connect(*each) for each in self._connection.destinations(recipe, self._endpoints)]
         return models[0], models[1] if len(models) > 1 else None
+
+    async def require_sight(self, recipe: Recipe) -> None:
+        """Raise if one of the recipe's models is known to take no pictures."""
+        for name, base_url, api_key in self._connection.destinations(recipe, self._endpoints):
+            if await can_see(name, base_url=base_url, api_key=api_key) is False:
+                raise InputError(
+                    f"An input is an image or has scanned pages, but {name} takes only text. Nothing was "
+                    "sent. Choose a model that takes images, or leave those inputs out."
+                )
 
     def _connect(self, name: str, base_url: str | None, api_key: str | None) -> Model:
         if (name, base_url) not in self._models:

@@ -5,11 +5,22 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from time import perf_counter
 from typing import Any
 from uuid import uuid4
 
-from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
+from workbench.core.attachments import has_pictures
+from workbench.core.messages import (
+    ContextOverflowError,
+    EndpointError,
+    Event,
+    Model,
+    OnEvent,
+    Reply,
+    Request,
+    ignore,
+)
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
@@ -21,12 +32,14 @@ from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
-from workbench.running.plan import Plan
-from workbench.running.records import Attempt, Exchange, Outcome, Run
+from workbench.running.merging import merge_parts
+from workbench.running.plan import Plan, SplitInput
+from workbench.running.records import USABLE, Attempt, Exchange, Outcome, Run
 from workbench.running.retry import AttemptRequest, retry_request
 
 logger = logging.getLogger("workbench")
 
+_PARTS_AT_ONCE = 4
 _RAN_OUT_THINKING = (
     "The model's reasoning used up the token limit. Raise max_tokens, or lower reasoning_effort."
 )
@@ -54,18 +67,27 @@ class AttemptLoop:
         if prefixes is not None:
             self._first = replace(self._first, shared_prefix=prefixes.find(self._route))
         self._pipeline = plan.pipeline.with_input(row)
+        self._split = plan.split(row)
+        self._parts: dict[int, Run] = {}  # By position, as they end.
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
         self._unanswered = 0
         self._started, self._clock = datetime.now(UTC), perf_counter()
         self.endpoint_error: EndpointError | None = None  # Set if one ended the run.
 
+    @property
+    def has_pictures(self) -> bool:
+        return has_pictures(self._first.messages)
+
     async def run(
         self, model: Model, escalation: Model | None, deliver: Callable[[Run], Awaitable[object]]
     ) -> Run:
         """`deliver` gets the run however it ends, so that a reply is kept even when this raises."""
         try:
-            run = await self._try_attempts(model, escalation)
+            if self._split:
+                run = await self._run_parts(self._split, model, escalation)
+            else:
+                run = await self._try_attempts(model, escalation)
         except asyncio.CancelledError:
             await deliver(self._record("cancelled"))
             raise
@@ -77,6 +99,69 @@ class AttemptLoop:
             raise
         await deliver(run)
         return run
+
+    async def _run_parts(self, split: SplitInput, model: Model, escalation: Model | None) -> Run:
+        """Once a part has failed no other is started, since the value could not be whole."""
+        pending, errors = enumerate(split.rows), list[Exception]()
+
+        async def keep(position: int, run: Run) -> None:
+            name = split.parts[position].name
+            self._parts[position] = replace(run, recipe=self._plan.recipe, input={"part": name})
+            self._unanswered += run.unanswered
+
+        async def work(emit: OnEvent) -> None:
+            for position, row in pending:
+                if errors or any(run.outcome not in USABLE for run in self._parts.values()):
+                    return
+                try:
+                    loop = AttemptLoop(split.plan, row, emit=emit)
+                    loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
+                    await loop.run(model, escalation, partial(keep, position))
+                    self.endpoint_error = self.endpoint_error or loop.endpoint_error
+                except Exception as error:  # noqa: BLE001 - Raised below, once the other parts have ended.
+                    vars(error).pop("run", None)
+                    errors.append(error)
+
+        async with asyncio.TaskGroup() as group:
+            for number in range(_PARTS_AT_ONCE):  # One stream is shown, as several would be mixed up.
+                group.create_task(work(self._emit if number == 0 else ignore))
+        if errors:
+            raise errors[0]
+        runs = [self._parts[position] for position in sorted(self._parts)]
+        if failed := next((run for run in runs if run.outcome not in USABLE), None):
+            return self._end_at_part(failed)
+        return self._merge(split, runs)
+
+    def _end_at_part(self, part: Run) -> Run:
+        name, fallback = part.input["part"], self._plan.recipe.fallback
+        if part.error:
+            run = self._record("error", error=f"{name}: {part.error}")
+            is_down = self.endpoint_error and self.endpoint_error.down
+            return self._fall_back(run) if is_down and fallback and fallback.when_down else run
+        self._attempts = list(part.attempts)
+        problems = part.attempts[-1].trace.problems if part.attempts else ()
+        why = part.note or problems[0].message
+        if any(problem.cause == "cut_off" for problem in problems):
+            why += " Lower split.tokens, or raise model.max_tokens."
+        return self._fall_back(self._record("failed", note=f"{name} gave no valid value. {why}"))
+
+    def _merge(self, split: SplitInput, runs: list[Run]) -> Run:
+        recipe = self._plan.recipe
+        assert recipe.split
+        values = [run.value for run in runs]
+        value, conflicts = merge_parts(split.parts, values, self._pipeline.schema, recipe.split.prefer)
+        trace = self._pipeline.repair(dump(value), "stop")
+        if conflicts:
+            trace = replace(trace, problems=(*conflicts, *trace.problems), fixed_by=None, parsed=None)
+        reply = Reply(text=trace.text, finish_reason="stop", model=runs[0].exchanges[0].reply.model)
+        self._attempts = [Attempt(exchanges=(Exchange(request=self._first, reply=reply),), trace=trace)]
+        if not trace.ok:
+            return self._fall_back(self._record("failed"))
+        outcomes = {"repaired" if trace.fixed_by else "valid", *(run.outcome for run in runs)}
+        outcome: Outcome = (
+            "retried" if "retried" in outcomes else "repaired" if "repaired" in outcomes else "valid"
+        )
+        return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
     async def _try_attempts(self, model: Model, escalation: Model | None) -> Run:
         recipe = self._plan.recipe
@@ -93,7 +178,7 @@ class AttemptLoop:
             return self._fall_back(self._record("failed", note=str(stop)))
         except EndpointError as error:
             self.endpoint_error = error
-            run = self._record("error", error=str(error))
+            run = self._record("error", error=f"{error}{_split_advice(error)}")
             return (
                 self._fall_back(run) if error.down and recipe.fallback and recipe.fallback.when_down else run
             )
@@ -173,7 +258,11 @@ class AttemptLoop:
                 raise _Stop(f"The budget of {count(retry.token_budget, 'token')} is spent.")
 
     def _record(self, outcome: Outcome, value: Any = None, **fields: Any) -> Run:
+        parts = tuple(self._parts[position] for position in sorted(self._parts))
         waited = sum(exchange.reply.waited for exchange in self._exchanges())
+        if parts:  # They waited side by side.
+            waited = sum(each.reply.waited for part in parts for each in part.exchanges)
+            waited /= min(len(parts), _PARTS_AT_ONCE)
         return Run(
             id=uuid4().hex,
             started=self._started,
@@ -187,6 +276,7 @@ class AttemptLoop:
             unfinished=tuple(self._pending),
             unanswered=self._unanswered,
             route=self._route,
+            parts=parts,
             **fields,
         )
 
@@ -208,6 +298,14 @@ class AttemptLoop:
             *(run.id, run.recipe.name, count(run.requests, "request"), why),
         )
         return replace(run, outcome="fallback", value=trace.value, parsed=trace.parsed)
+
+
+def _split_advice(error: EndpointError) -> str:
+    if not isinstance(error, ContextOverflowError):
+        return ""
+    # A quarter leaves room for the prompt, and for a reply that is longer than the part.
+    tokens = min(max((error.context_tokens or 16_000) // 4, 50), 4000)
+    return f" A long input can go in smaller parts: in the recipe, set `split: {{tokens: {tokens}}}` or less."
 
 
 def unread_run(plan: Plan, row: Mapping[str, Any], error: DocumentError) -> Run:

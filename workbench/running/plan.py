@@ -1,20 +1,31 @@
 """Prepare a recipe for sending, so that its errors are found before a request is paid for."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from workbench.core.attachments import Attachment
 from workbench.core.messages import Request
 from workbench.core.values import as_tuple
+from workbench.documents.pages import Page
+from workbench.documents.splitting import Part, split_pages
+from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.attaching import require_attached
-from workbench.recipes.prompt import build_prompt
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.conversation import attached
+from workbench.recipes.prompt import build_prompt, document_columns, pick_route, sections, variables
+from workbench.recipes.recipe import Recipe, Route, to_data
 from workbench.running.function_calls import Lookup, prepare_lookups
+from workbench.running.merging import part_schema
 from workbench.schema.index import Outline
+
+_PART_NOTE = (
+    "The other parts of this document are read separately. Give what this part shows, with every row in it. "
+    "Leave out any field that it does not show, and do not add up a total yourself."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +33,9 @@ class Plan:
     recipe: Recipe
     pipeline: Pipeline
     lookups: Mapping[str, Lookup]
+    _part_plans: dict[str | None, "Plan"] = field(
+        default_factory=dict, init=False, compare=False
+    )  # By route.
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -44,6 +58,54 @@ class Plan:
             tools=tuple(lookup.spec for lookup in self.lookups.values()),
         )
         return request, prompt.route
+
+    def split(self, row: Mapping[str, Any]) -> "SplitInput | None":
+        """None if the input is sent whole. Of several cells, the longest is split."""
+        if (settings := self.recipe.split) is None:
+            return None
+        columns = (*variables(self.recipe), *document_columns(self.recipe, row))
+        parts = {
+            name: split_pages(
+                cell.pages if isinstance(cell, Attachment) else [Page(cell)],
+                tokens=settings.tokens,
+                most_pages=settings.pages,
+                overlap=settings.overlap,
+                measure=estimate_tokens,
+            )
+            for name in columns
+            for cell in attached(row.get(name))[:1]
+            if isinstance(cell, str) and len(attached(row[name])) == 1
+        }
+        column = max(parts, key=lambda name: len(parts[name]), default=None)
+        if column is None or len(parts[column]) < 2:
+            return None
+        rows = [{**row, column: _as_document(part)} for part in parts[column]]
+        route = pick_route(self.recipe, row)  # By the whole input, so that all parts get one prompt.
+        if (name := route.name if route else None) not in self._part_plans:
+            self._part_plans[name] = self._part_plan(route)
+        return SplitInput(self._part_plans[name], parts[column], rows)
+
+    def _part_plan(self, route: Route | None) -> "Plan":
+        """Rules, checks, the fallback and a class's validators are for the merged value."""
+        schema = self.pipeline.schema and part_schema(self.pipeline.schema)
+        of_whole = {"rules": (), "checks": (), "routes": (), "split": None, "fallback": None, "summary": None}
+        recipe = self.recipe.model_copy(
+            update={**of_whole, "prompt": sections(self.recipe, route), "json_schema": schema}
+        )
+        return Plan(recipe=recipe, pipeline=recipe.pipeline(), lookups=self.lookups)
+
+
+class SplitInput(NamedTuple):
+    plan: Plan  # For each part.
+    parts: Sequence[Part]
+    rows: Sequence[Mapping[str, Any]]
+
+
+def _as_document(part: Part) -> Attachment:
+    start = f"[{part.name}. {_PART_NOTE}]\n"
+    first, *others = part.pages
+    text = "\n".join(filter(None, (start, part.header, *part.overlap, first.text)))
+    return Attachment.from_pages([replace(first, text=text), *others], part.name)
 
 
 def make_plan(

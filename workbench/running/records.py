@@ -110,10 +110,15 @@ class Run:
     reused_from: str | None = None  # The id of the run that this is a copy of. A copy sent no request.
     trial: bool = False  # Sent by `optimize` while it searched, to a candidate recipe or to the teacher.
     call: RecordedCall | None = None  # Set if the proxy recorded this run.
+    # The runs of a long input's parts, each with its name as its `input["part"]`. The run's own single
+    # attempt is then their merged value, which no model wrote.
+    parts: tuple["Run", ...] = ()
     parsed: Any = None  # The model instance, if the schema is a Pydantic class.
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
+        if self.parts:
+            return tuple(exchange for part in self.parts for exchange in part.exchanges)
         return (*(exchange for attempt in self.attempts for exchange in attempt.exchanges), *self.unfinished)
 
     @property
@@ -211,10 +216,13 @@ _TOOL_CALL = ("id", "name", "arguments")
 
 
 def write_run(run: Run) -> dict[str, Any]:
+    parts = {"parts": list(map(_write_without_recipe, run.parts))} if run.parts else {}
+    return _write_without_recipe(run) | {"format": FORMAT, "recipe": run.recipe.to_dict()} | parts
+
+
+def _write_without_recipe(run: Run) -> dict[str, Any]:
     return write_keys(run, _RUN) | {
-        "format": FORMAT,
         "started": run.started.isoformat(),
-        "recipe": run.recipe.to_dict(),
         "input": dict(run.input),
         "attempts": list(map(_write_attempt, run.attempts)),
         "unfinished": list(map(_write_exchange, run.unfinished)),
@@ -226,10 +234,15 @@ def write_run(run: Run) -> dict[str, Any]:
 
 def read_run(data: Mapping[str, Any]) -> Run:
     check_format(data, "run")
+    return _read_with_recipe(data, Recipe.from_dict(data["recipe"]))
+
+
+def _read_with_recipe(data: Mapping[str, Any], recipe: Recipe) -> Run:
     return Run(
         **read_keys(data, _RUN),
         started=datetime.fromisoformat(data["started"]),
-        recipe=Recipe.from_dict(data["recipe"]),
+        recipe=recipe,
+        parts=tuple(_read_with_recipe(part, recipe) for part in data.get("parts", ())),
         input=data["input"],
         attempts=tuple(map(_read_attempt, data["attempts"])),
         unfinished=tuple(map(_read_exchange, data["unfinished"])),

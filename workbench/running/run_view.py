@@ -77,6 +77,10 @@ def request_view(messages: Sequence[Message]) -> str:
 def _sentence(run: Run) -> str:
     attempts = count(len(run.attempts), "attempt")
     match run.outcome:
+        case "valid" | "repaired" | "retried" if run.parts:
+            return f"Merged from {count(len(run.parts), 'part')}."
+        case "failed" if run.parts:
+            return "The parts gave no valid value together."
         case "valid" | "repaired":
             return run.attempts[-1].trace.summary
         case "retried":
@@ -115,8 +119,12 @@ def _facts(run: Run) -> str:
 
 
 def _timeline(run: Run) -> str:
-    entries = []
-    for index, attempt in enumerate(run.attempts):
+    entries = list(map(_part, run.parts))
+    if run.parts and run.attempts and all(part.outcome in USABLE for part in run.parts):
+        trace = run.attempts[0].trace
+        note, html = trace.summary.removeprefix("Rejected: "), trace_body(trace, with_value=False)
+        entries.append(_entry("Merged value", trace.outcome, note, html, is_open=not trace.ok))
+    for index, attempt in enumerate(() if run.parts else run.attempts):
         trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
         html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
         note = trace.summary.removeprefix("Rejected: ")  # The badge already shows this word.
@@ -129,6 +137,11 @@ def _timeline(run: Run) -> str:
         html = trace_body(run.fallback, with_value=False)
         entries.append(_entry("Fallback", "fallback" if run.fallback.ok else "failed", note, html))
     return f'<div class="wb-timeline">{"".join(entries)}</div>' if entries else ""
+
+
+def _part(part: Run) -> str:
+    value = fold("Value", code(dump(part.value, indent=2), is_json=True)) if part.outcome in USABLE else ""
+    return _entry(escape(part.input["part"]), part.outcome, part.error or "", value + _timeline(part))
 
 
 def _unfinished(run: Run) -> str:

@@ -167,7 +167,9 @@ class Sending:
     def estimate(self) -> str:
         """A sentence on how many runs and requests are to be sent, and one on their price if it is known."""
         size = self.experiment.size
-        fewest, most = (bound * self.to_send // size for bound in self.experiment.request_range)
+        # An input that is split has a first request for each part, and an unreadable one has none.
+        firsts = sum(each.requests for each in self._prefixes.values())
+        fewest, most = (bound * firsts * self.to_send // size**2 for bound in self.experiment.request_range)
         requests = f"{fewest:,} to {most:,} requests" if most > fewest else count(most, "request")
         return f"{count(self.to_send, 'run')} to send: {requests}.{self._price_estimate()}"
 
@@ -335,6 +337,9 @@ class Sending:
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
                     errors.append(error)
 
+        for name in {key.variant for key in missing}:
+            if self._prefixes[name].has_pictures:
+                await self._models.require_sight(self._plans[name].recipe)
         async with self._models, asyncio.TaskGroup() as group:
             for number in range(self._workers):
                 group.create_task(work(number))
@@ -364,7 +369,10 @@ def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPref
                 request, route = plan.first_request(row)
             except DocumentError:
                 continue  # Its run will be an error, and the other rows are sent.
-            prefixes.add(request, route)
+            split = plan.split(row)
+            requests = [split.plan.first_request(each)[0] for each in split.rows] if split else [request]
+            for each in requests:
+                prefixes.add(each, route)
             if plays_recording(plan.recipe.model.name, plan.recipe.name):
                 recorded_reply(request)
     except WorkbenchError as error:

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import TypeAlias
 
 from rapidfuzz.distance import OSA
 
+from workbench.core.attachments import attachment_name
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, json_path
+from workbench.core.words import fold
 from workbench.errors import WorkbenchError
+from workbench.files.documents import is_document_name
+from workbench.recipes.conversation import attached
 from workbench.recipes.lint.findings import Finding, Level, blocker
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
 from workbench.recipes.recipe import Prompt, Recipe, Route
@@ -48,11 +53,31 @@ def unsent_or_misspelt(recipe: Recipe, rows: Sequence[InputRow]) -> Iterator[Fin
             *_misspelt_variables(location, source, filled, unsent),
         )
     ]
+    found += _misnamed_attachments(recipe, rows, unsent)
     yield from found
     if unsent and (not used or "input" in unsent) and not any(each.blocks_sending for each in found):
         name = "input" if "input" in unsent else unsent[0]
         message = f"The prompt never uses the column {name!r}, so the model does not see it."
         yield Finding("warning", ("prompt", "user"), message, f"Add {{{{ {name} }}}} to the user message.")
+
+
+def _misnamed_attachments(recipe: Recipe, rows: Sequence[InputRow], unsent: list[str]) -> Iterator[Finding]:
+    """A row may go without its file, but not while the file lies in a column of another name."""
+    for name in recipe.prompt.attachment_columns:
+        if any(name in row for row in rows):
+            continue
+        for column in (column for column in unsent if fold(column) != "id"):
+            cells = [each for row in rows for each in attached(row.get(column))]
+            if _is_typo_of(name, column) or all(map(_is_file, cells)):
+                message = f"No input has the column {name!r}, so no file would be sent."
+                yield blocker(("prompt", "attachments"), message, f"Did you mean {column!r}?")
+                break
+
+
+def _is_file(cell: Json) -> bool:
+    if isinstance(cell, str):
+        return cell.startswith("data:") or is_document_name(attachment_name(cell))
+    return isinstance(cell, PathLike | bytes)
 
 
 def _single_braces(location: Location, source: str, columns: set[str], used: set[str]) -> Iterator[Finding]:
