@@ -214,7 +214,7 @@ def test_every_private_selector_still_matches_streamlits_markup(tab):
         unmatched.difference_update([each for each in unmatched if tab.settle().locator(each).count()])
 
     tab.open()
-    look(".st-key-pg-groups")
+    look(".st-key-pg-groups .pg-set")
     tab.go("Failures")
     look(".js-plotly-plot")
     tab.go("Experiments").get_by_role("tab", name="New experiment").click()
