@@ -282,7 +282,8 @@ def _finding(title: str, detail: str) -> str:
 def _by_variant(report: Report, corner: str, lines: Mapping[str, Sequence[str]], total: int = 0) -> str:
     """A table with a column for each variant. `lines` has each line's cells, as HTML, by its title."""
     headers = [corner, *(variant.name for variant in report.variants)]
-    return table(headers, ([escape(title), *cells] for title, cells in lines.items()), total)
+    html = table(headers, ([escape(title), *cells] for title, cells in lines.items()), total)
+    return f'<div class="wb-by-variant" style="--variants:{len(report.variants)}">{html}</div>'
 
 
 def _rate(rate: Rate | None) -> str:

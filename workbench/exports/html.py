@@ -35,7 +35,7 @@ def export_report(report: Report, title: str | None = None, history: History | N
     """With the `history` that holds the report's runs, some of them are shown with all their attempts."""
     return document(
         title or f"A report on {report.variants[0].recipe.name}",
-        "<style>main > div > .wb-stack > .wb-table { max-height: none; }</style>",
+        "<style>.wb .wb-by-variant .wb-table { max-height: none; }</style>",
         as_html(report),
         "<h2>Recipes</h2>",
         recipes_html({variant.name: variant.recipe for variant in report.variants}),

@@ -81,9 +81,7 @@ def _recording(task: str, bar: DeltaGenerator) -> None:
 
 def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
     experiment = memo("experiment", row.id, partial(history.experiment, row.id))
-    sizes = (
-        f"{count(row.variants, 'variant')} × {count(row.inputs, 'input')} × {count(row.repeats, 'repeat')}"
-    )
+    sizes = f"{count(row.variants, 'variant')} × {count(row.inputs, 'row')} × {count(row.repeats, 'repeat')}"
     with bar:
         caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the demo model'}")
     if show_if_running(history, experiment):

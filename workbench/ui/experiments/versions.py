@@ -108,6 +108,8 @@ def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:
         runs.append(
             f"{len([each for each in finished if each.outcome in USABLE]):,} of {len(finished):,} valid"
         )
+    if figures.oldest_reused:
+        runs.append(f"{figures.reused:,} reused, the oldest from {when(figures.oldest_reused)}")
     if version.scripted:
         runs.append(f"{version.scripted:,} scripted")
     if unfinished := len(figures.left_out) - len(figures.ungraded):

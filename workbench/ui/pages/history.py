@@ -7,7 +7,8 @@ import streamlit as st
 from workbench.core.messages import Reply
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
-from workbench.examples import CREDIT, example_history
+from workbench.endpoints.demo import RECORDED_MODEL
+from workbench.examples import example_history
 from workbench.exports.html import export_html
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
@@ -42,7 +43,9 @@ def show() -> None:
     if not is_own:
         with toolbar():
             message(
-                "info", "You have no runs yet, so these are the recordings that ship with the app.", CREDIT
+                "info",
+                "You have no runs yet, so these are the recordings that ship with the app.",
+                f"Unedited replies of {RECORDED_MODEL}.",
             )
             if st.button("Send your first", type="primary", icon=":material/play_circle:"):
                 go_to("playground")
