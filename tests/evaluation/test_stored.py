@@ -91,6 +91,15 @@ def test_a_dataset_given_as_labels_scores_runs_that_had_none(run_all, write):
     )
 
 
+def test_labels_take_the_recipes_spelling_and_are_refused_if_none_applies(server):
+    server.default = '{"city": "Ely"}'
+    recipe = Recipe.load("weather.yaml").edit({"prompt.user": "{{ town_name }}"})
+    run(recipe, {"town_name": "Ely"}, model="m", base_url=server.url, history=History())
+    assert right(labels=[{"Town Name": "Ely", "expected.city": "Ely"}]) == [1]
+    with pytest.raises(WorkbenchError, match="no right answer for any of these runs"):
+        right(labels=[{"town_name": "York", "expected.city": "York"}])
+
+
 def test_every_output_says_how_many_runs_were_reused_and_how_old(send, tmp_path):
     send()
     old = History(tmp_path / "old.sqlite")

@@ -29,11 +29,17 @@ def stored_report(
 ) -> Report:
     """`Report.from_history`. With `grading`, the grades that are missing are asked for."""
     history = history or History()
+    has_dataset = not isinstance(labels, Labels | None)
     if not isinstance(labels, Labels):
         labels = Labels(history, dataset=labels)
     runs = stored_runs(history, labels, filters)
     if not runs:
         raise InputError(f"No run in {history.path} matches. Loosen the filters, or send some runs first.")
+    if has_dataset and not any(run["answer_key"].is_in_given_dataset(run["input"]) for run in runs):
+        raise InputError(
+            "`labels` has no right answer for any of these runs. It needs the columns that the prompt reads, "
+            "with the same inputs, and the answers under `expected` or `expected.FIELD`."
+        )
     named: dict[str, Recipe] = {}
     runs_by_name = {}
     for (name, _), own in runs_by_variant(history, runs).items():

@@ -9,6 +9,7 @@ a row whose cell `corrects` names that very answer.
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -72,9 +73,15 @@ class Labels:
 
     def _key(self, recipe: Recipe, dataset: Path | None) -> "AnswerKey":
         if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
-            given = _index(self._given, InputReader(recipe), self._given_path)
+            given = self._given_for(InputReader(recipe))
             self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
         return self._keys[id(recipe), dataset]
+
+    def _given_for(self, reader: InputReader) -> dict[str, list[InputRow]]:
+        rows = self._given
+        with suppress(InputError):  # The history may hold other recipes, which read other columns.
+            rows = read_inputs(rows, variables=reader.columns)  # Headers take the recipe's spelling.
+        return _index(rows, reader, self._given_path)
 
     def key_of(self, run: Run) -> "AnswerKey":
         return self.key_for(run.recipe, run.key.experiment if run.key else None)
@@ -162,6 +169,10 @@ class AnswerKey:
         if self._is_own_dataset:
             return in_table
         return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
+
+    def is_in_given_dataset(self, row: InputRow) -> bool:
+        """Whether the `dataset` of `Labels` has a right answer for this input."""
+        return any(self._labels.read(each) is not None for each in self._given.get(self._inputs.key(row), ()))
 
     def labelled(self, row: InputRow) -> InputRow:
         """The row, with its current right answer in its label columns."""
