@@ -170,11 +170,12 @@ def describe_search(plan: SearchPlan) -> list[str]:
         cache_write_tokens=written,
     )
     dollars = price(None, name, usage)
-    cost = (
-        "The model's price is not known."
-        if dollars is None
-        else f"That is roughly ${dollars * plan.budget:.2f}."
-    )
+    if dollars is None:
+        cost = "The model's price is not known."
+    elif dollars * plan.budget < 0.01:
+        cost = "That is under a cent."
+    else:
+        cost = f"That is roughly ${dollars * plan.budget:.2f}."
     if dollars is not None and usage.cached_tokens:
         cost += f" It counts on {usage.cached_tokens * plan.budget:,} tokens being read from the cache."
     if plan.teacher:
