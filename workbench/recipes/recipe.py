@@ -228,6 +228,32 @@ class Route(Part):
     prohibitions: tuple[Template, ...] | None = Field(default=None, max_length=100)
 
 
+class Risk(Part):
+    """How likely a field is to be wrong: its log odds are the sum of its signals, each times its weight."""
+
+    weights: dict[str, float]
+    error_rates: dict[str, Annotated[float, Field(gt=0, lt=1)]]  # Of each field and label, smoothed.
+
+
+class Review(_Section):
+    """Which answers need a person. The user may set the first two keys, and `calibrate` writes the rest."""
+
+    second_model: ModelName | None = None
+    # in_doubt: its answer replaces one that would need review. always: it only shows whether the two agree.
+    ask: Literal["in_doubt", "always"] = "in_doubt"
+    promise: str = ""
+    per: Literal["answer", "field"] = "answer"
+    max_error: float = Field(default=0.05, gt=0, lt=1)
+    threshold: float | None = Field(default=None, ge=0, lt=1)  # The highest risk that is accepted, if any is.
+    most_fields: Count | None = None  # Per field: the most that one answer had accepted.
+    unscored: tuple[str, ...] = ()  # The fields that no label covered.
+    risk: Risk | None = None
+    second_risk: Risk | None = None
+    models: tuple[str, ...] = ()  # The model's name, in the recipe and in a log of its replies.
+    made_for: dict[str, str] = Field(default_factory=dict)
+    labelled: str = ""  # Inputs with their labels, as JSON Lines. A file keeps them in `labelled_file`.
+
+
 class Recipe(_Section):
     # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
     stated_format: Annotated[Literal[1, 2, 3], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
@@ -246,6 +272,7 @@ class Recipe(_Section):
     routes: tuple[Route, ...] = Field(default=(), max_length=50)
     summary: Template | None = None
     scoring: dict[ScoringPath, FieldSetting] = Field(default_factory=dict, max_length=200)
+    review: Review | None = None
     inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.
     # The keys of the inputs that its rules, examples or wording came from. See `near_copies`.
     learned_from: str = Field(default="", pattern=r"^[0-9a-f\s-]*$")

@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.core.attachments import is_all_text
 from workbench.core.grounding import Found, Source, input_text, source_for
@@ -34,6 +34,8 @@ _FREE_TEXT_DESCRIPTION = re.compile(r"\b(summar(y|i[sz]e)|explain|paraphrase|tra
 _LABEL_WORDS = 2  # Longer text is not a label chosen from a fixed set.
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
+INPUT_SIGNALS = ("not_in_input", "place_in_input", "other_fields", "label_words")  # These need its text.
+
 LIKELY_WRONG = 1.0  # From this score up, pages mark a field. Weaker reasons only break ties.
 
 _NOT_IN_INPUT = 3.0
@@ -55,7 +57,6 @@ _MANY_FIELDS = 3
 _CLAUSE_WORDS = 3
 _NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z][^\W\d_]+|\d+(?:[.,]\d+)*")
 
-_Reason: TypeAlias = tuple[float, str]
 _Keys: TypeAlias = tuple[str, ...]  # A field's location without list positions.
 
 
@@ -70,6 +71,37 @@ class Doubt:
     @property
     def path(self) -> str:
         return json_path(self.location)
+
+
+class Reason(NamedTuple):
+    signal: str  # Calibration gives each signal a weight. Recipes store these names.
+    points: float
+    sentence: str
+
+    @property
+    def is_worth_saying(self) -> bool:
+        """A model is never quite sure of a token, and a probability of 95% is no reason for doubt."""
+        return bool(self.sentence) and (not self.signal.endswith("tokens") or self.points >= 0.3)
+
+
+class Suspect(NamedTuple):
+    """A field, with the reasons against it still apart."""
+
+    location: Location
+    value: Json
+    kind: FieldKind
+    span: Span | None
+    reasons: Sequence[Reason]
+
+    def doubt(self) -> Doubt:
+        reasons = sorted(self.reasons, key=lambda reason: -reason.points)
+        return Doubt(
+            location=self.location,
+            value=self.value,
+            score=round(sum((reason.points for reason in reasons), 0.0), 3),
+            reasons=tuple(dict.fromkeys(reason.sentence for reason in reasons if reason.is_worth_saying)),
+            span=self.span,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +140,16 @@ def doubts(
         raise InputError("`others` must be a list of values, such as others=[another_value].")
     if not isinstance(schema, Mapping | None):
         raise InputError("`schema` must be a JSON Schema as a dict.")
+    return [each.doubt() for each in suspects(value, source=source, others=others, schema=schema)]
+
+
+def suspects(
+    value: Json,
+    *,
+    source: str | Mapping[str, Any] | None,
+    others: Iterable[Json],
+    schema: Mapping[str, Any] | None,
+) -> list[Suspect]:
     text = None if source is None else source_for(input_text(source))
     outline = Outline(dict(schema)) if schema else None
     fields = [
@@ -123,19 +165,11 @@ def doubts(
         reasons = [_from_others(field, differing, len(other_values))] if differing else []
         if not differing and disputed >= _MANY_FIELDS:
             sentence = f"The other answers differ on {disputed} of the {len(fields)} fields in this one."
-            reasons.append((_REST_OF_REPLY_DISPUTED * disputed / len(fields), sentence))
+            reasons.append(Reason("agreement", _REST_OF_REPLY_DISPUTED * disputed / len(fields), sentence))
         if text:
             reasons += [*_from_input(field, text), *neighbours.reasons(field)]
-        reasons.sort(key=lambda reason: -reason[0])
-        results.append(
-            Doubt(
-                location=field.location,
-                value=field.value,
-                score=round(sum((points for points, _ in reasons), 0.0), 3),
-                reasons=tuple(sentence for _, sentence in reasons),
-                span=field.found.span if field.found else None,
-            )
-        )
+        span = field.found.span if field.found else None
+        results.append(Suspect(field.location, field.value, field.kind, span, reasons))
     return results
 
 
@@ -147,26 +181,26 @@ def _keys(location: Location) -> _Keys:
     return tuple(part for part in location if isinstance(part, str))
 
 
-def _from_input(field: _Field, source: Source) -> Iterator[_Reason]:
+def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
     value, found = field.value, field.found
     if field.kind == "free_text" and not found:
         # Its wording is the model's own, but the names and numbers in it should come from the input.
         mentioned = dict.fromkeys(_NAME_OR_NUMBER.findall(value))
         if new := [word for word in mentioned if not source.find(word)]:
-            yield _NEW_FACT_IN_SUMMARY, f"It mentions {', '.join(new[:3])}, which the input does not."
+            yield Reason("not_in_input", _NEW_FACT_IN_SUMMARY, f"It mentions {', '.join(new[:3])}, which the input does not.")
     if field.kind != "quotation":
         return
     if isinstance(value, str) and not value.strip():
-        yield _EMPTY_TEXT, "It is empty."
+        yield Reason("place_in_input", _EMPTY_TEXT, "It is empty.")
     elif not found and isinstance(value, str):
-        yield _NOT_IN_INPUT, "The input does not contain this text."
+        yield Reason("not_in_input", _NOT_IN_INPUT, "The input does not contain this text.")
     elif not found:
-        yield _NUMBER_NOT_IN_INPUT, "The input does not contain this number, so it was calculated or made up."
+        yield Reason("not_in_input", _NUMBER_NOT_IN_INPUT, "The input does not contain this number, so it was calculated or made up.")
     elif not found.same_punctuation:
         quoted = shorten(" ".join(source.text[slice(*found.span)].split()))
-        yield _OTHER_PUNCTUATION, f'The input has these words with other punctuation: "{quoted}".'
+        yield Reason("place_in_input", _OTHER_PUNCTUATION, f'The input has these words with other punctuation: "{quoted}".')
     elif isinstance(value, str) and (phrase := _longer_phrase(source.text, found.span)) and not found.again:
-        yield _PART_OF_A_PHRASE, f'It is cut from a longer phrase, and may be incomplete: "{phrase}".'
+        yield Reason("place_in_input", _PART_OF_A_PHRASE, f'It is cut from a longer phrase, and may be incomplete: "{phrase}".')
 
 
 def _longer_phrase(text: str, span: Span) -> str | None:
@@ -197,23 +231,23 @@ class _Neighbours:
             if field.found and field.location and isinstance(field.location[-1], str):
                 self._users[field.location[:-1], field.found.span].append(field.location[-1])
 
-    def reasons(self, field: _Field) -> Iterator[_Reason]:
+    def reasons(self, field: _Field) -> Iterator[Reason]:
         if not (field.is_quoted_text and field.found):
             return
         users = self._users.get((field.location[:-1], field.found.span), ())
         if len(users) > 1 and not field.found.again:
             other = next(name for name in users if name != field.location[-1])
-            yield _USED_FOR_SEVERAL_FIELDS, f"The input says it once, but it is also given as {other}."
+            yield Reason("place_in_input", _USED_FOR_SEVERAL_FIELDS, f"The input says it once, but it is also given as {other}.")
         if missing := self._missing[field.keys]:
             total = self._totals[field.keys]
             sentence = (
                 f"The input does not contain {missing} of the {total} values of this field in the list."
             )
-            yield _REST_OF_LIST_NOT_IN_INPUT * missing / total, sentence
+            yield Reason("other_fields", _REST_OF_LIST_NOT_IN_INPUT * missing / total, sentence)
         if (missing := self._missing_in_reply) >= _MANY_FIELDS:
             total = self._total_in_reply
             sentence = f"The input does not contain {missing} of the {total} texts in this reply."
-            yield _REST_OF_REPLY_NOT_IN_INPUT * missing / total, sentence
+            yield Reason("other_fields", _REST_OF_REPLY_NOT_IN_INPUT * missing / total, sentence)
 
 
 class _OtherValue:
@@ -231,14 +265,14 @@ class _OtherValue:
         return field.value is None and field.location not in self.given
 
 
-def _from_others(field: _Field, differing: Sequence[_OtherValue], total: int) -> _Reason:
+def _from_others(field: _Field, differing: Sequence[_OtherValue], total: int) -> Reason:
     given = [other.given[field.location] for other in differing if field.location in other.given]
     who, share = f"{len(differing)} of {count(total, 'other answer')}", len(differing) / total
     if field.kind == "free_text" and len(given) == len(differing):
         # Two summaries never match word for word, so this alone never marks the field.
-        return _OTHER_WORDING * share, f"It is worded differently in {who}."
+        return Reason("agreement", _OTHER_WORDING * share, f"It is worded differently in {who}.")
     instead = f", such as {shorten(dump(given[0]))}" if given else ""
-    return _ALL_OTHERS_DISAGREE * share, f"It is missing or different in {who}{instead}."
+    return Reason("agreement", _ALL_OTHERS_DISAGREE * share, f"It is missing or different in {who}{instead}.")
 
 
 def field_kind(location: Location, value: Json, outline: Outline | None) -> FieldKind:
