@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from workbench.calibration.api import calibrate
     from workbench.errors import WorkbenchError
     from workbench.evaluation.api import evaluate
     from workbench.evaluation.report import Report
@@ -27,6 +28,7 @@ __all__ = [
     "Report",
     "WorkbenchError",
     "arun",
+    "calibrate",
     "doubts",
     "evaluate",
     "from_table",
@@ -44,6 +46,7 @@ _MODULES = {
     "Report": "evaluation.report",
     "WorkbenchError": "errors",
     "arun": "running.api",
+    "calibrate": "calibration.api",
     "doubts": "scoring.doubt",
     "evaluate": "evaluation.api",
     "from_table": "recipes.tables",

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli.arguments import load_schema, names_class
+from workbench.cli.calibrate import calibrate
 from workbench.cli.evaluate import evaluate
 from workbench.cli.init import init
 from workbench.cli.lint import lint
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, init, run, evaluate, optimize, replay, suggest, lint, proxy):
+for command in (repair, init, run, evaluate, optimize, calibrate, replay, suggest, lint, proxy):
     app.command()(command)
 
 

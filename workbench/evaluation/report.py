@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from workbench.core.values import Json
 from workbench.endpoints.demo import DEMO
+from workbench.evaluation.acceptance import Acceptance, acceptance
 from workbench.evaluation.dataset import Case
 from workbench.history.filters import Filters
 from workbench.history.labels import score_value, stored_grade
 from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.near_copies import copy_groups
 from workbench.recipes.recipe import Recipe
+from workbench.reviewing.answer import Answer
 from workbench.running.records import USABLE, Run
 from workbench.schema.index import Outline
 from workbench.scoring.results import Score
@@ -64,6 +66,8 @@ class Result(NamedTuple):
     started: datetime | None = None  # When it was sent. For a reused run, that was earlier.
     finished: bool = True  # False after an endpoint error or a cancellation.
     cached_tokens: int = 0  # The part of `tokens` that the provider read from its cache.
+    answer: Answer | None = None  # Kept only if the recipe has a `review` section.
+    model: str | None = None  # As a log names it.
 
     @staticmethod
     def of_run(case: Case, run: Run) -> "Result":
@@ -83,6 +87,7 @@ class Result(NamedTuple):
             started=run.started,
             finished=run.finished,
             cached_tokens=run.cached_tokens,
+            answer=run.answer if run.recipe.review else None,
         )
 
     @property
@@ -300,6 +305,19 @@ class VariantReport:
     def per_right(self) -> Spending:
         return self._spending(self.by_input, self.totals.right_inputs)
 
+    @cached_property
+    def acceptance(self) -> Acceptance:
+        return acceptance(self.recipe, self.results)
+
+    @property
+    def accepted(self) -> float | None:
+        """The share that a calibrated recipe lets through with no review."""
+        return self.acceptance.share
+
+    @property
+    def accepted_error(self) -> float | None:
+        return self.acceptance.error
+
     @property
     def cost_per_run(self) -> float | None:
         return self.per_run.cost
@@ -358,6 +376,8 @@ class VariantReport:
             "reused": self.reused,
             "oldest_reused": oldest.isoformat(timespec="seconds") if oldest else None,
             "scripted": self.scripted,
+            "accepted": self.accepted,
+            "accepted_error": self.accepted_error,
             "cost_per_run": self.cost_per_run,
             "cost_per_right": self.cost_per_right,
             "tokens_per_right": self.tokens_per_right,

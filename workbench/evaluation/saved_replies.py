@@ -17,6 +17,7 @@ from workbench.pipeline.validation.classes import received_value
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.prompt import variables
 from workbench.replaying.check import Checked, Task, check, first_accepted, run_outcome, total_of
+from workbench.reviewing.answer import Answer
 from workbench.running.experiment import Variant
 
 
@@ -78,6 +79,8 @@ def _collect(
                 tokens=total_of([attempt.reply.tokens for attempt in made]),
                 cost=total_of([_cost(attempt.reply) for attempt in made]),
                 requests=len(made),
+                answer=_answer(made) if variant.recipe.review else None,
+                model=made[0].reply.model,
                 seconds=total_of([attempt.reply.seconds for attempt in made]),
             )
         )
@@ -112,6 +115,10 @@ def _runs(
         if attempts:
             own_schema = attempts[0].reply.schema if uses_own_schemas else None
             yield case._replace(schema=own_schema) if own_schema else case, attempts
+
+
+def _answer(attempts: Sequence[Checked]) -> Answer:
+    return Answer.of([(each.reply, each.trace) for each in attempts]) if attempts[-1].trace.ok else Answer()
 
 
 def _cost(reply: SavedReply) -> float | None:

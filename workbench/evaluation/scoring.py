@@ -120,6 +120,8 @@ def _notes_on(variant: VariantReport) -> Iterator[str]:
             f"In {count(len(disordered), 'run')} of {variant.name}, only the order of a list is wrong. If "
             f"the order of {field_name(path)} does not matter, add `{path}: unordered` under `scoring`."
         )
+    if note := variant.acceptance.note:
+        yield f"{variant.name}: {note}"
     yield from variant.unchecked[:_MAX_LISTED_WARNINGS]
     if variant.recipe.json_schema is None:
         yield (

@@ -43,7 +43,7 @@ _FORMAT_1_VALUES = {
     "rules.action": "default set copy rename map drop clamp compute",
     "retry.mode": "full fields",
 }
-_FORMAT_3_KEYS = {"": "split learned_from", "model": "needs_base_url"}
+_FORMAT_3_KEYS = {"": "split review learned_from", "model": "needs_base_url"}
 
 
 def needed_format(data: dict[str, Json]) -> int:

@@ -35,6 +35,7 @@ from workbench.recipes.examples_file import (
     with_examples_written,
 )
 from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
+from workbench.recipes.labelled_file import with_labelled_read, with_labelled_written
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, RequestFields
 from workbench.recipes.sandbox import read_template
 from workbench.recipes.turn import Turn
@@ -320,6 +321,7 @@ class Recipe(_Section):
                     path, f"the recipe {path}", encoding=encoding, limit=MAX_CHARACTERS + 1, has_option=False
                 )
             )
+            data = with_labelled_read(data, path.resolve().parent)
             return cls._read(with_examples_read(data, path.resolve().parent), lines), lines
         except RecipeError as error:
             raise RecipeError(f"{path.name}: {error}") from None
@@ -336,7 +338,7 @@ class Recipe(_Section):
     def from_yaml(cls, text: str, *, folder: Path | None = None) -> Self:
         """`folder` is where the text was read from, if it may name a file of examples."""
         data, lines = read_yaml_with_lines(text)
-        return cls._read(with_examples_read(data, folder), lines)
+        return cls._read(with_examples_read(with_labelled_read(data, folder), folder), lines)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -393,8 +395,10 @@ class Recipe(_Section):
             text = read_text(path, path.name, has_option=False)
             old = self.from_yaml(text, folder=path.parent).to_dict()
             written = read_yaml(text)
-        new = with_examples_written(self.to_dict(), path, written)
+        new = with_labelled_written(with_examples_written(self.to_dict(), path, written), path)
         if old is not None:
+            if "review" in old:  # As it is written, with the name of its file.
+                old["review"] = (written or {}).get("review")
             if name := examples_file_named(written):
                 old = naming_examples_file(old, name)
             with suppress(ValueError, YAMLError):

@@ -106,6 +106,9 @@ def readable_yaml(recipe: Recipe) -> str:
     """The recipe's YAML for a diff. A pool of examples is one line, and so is each list of keywords."""
     data = recipe.wherever_served().to_dict()
     del data["format"]
+    if recipe.review:  # Its weights and labelled inputs would fill the page.
+        data["review"] = {key: part for key, part in data["review"].items() if isinstance(part, str)}
+        data["review"].pop("labelled", None)
     if recipe.learned_from:
         data["learned_from"] = count(len(recipe.learned_from.split()), "input")
     for rule in data.get("rules", ()):

@@ -37,6 +37,7 @@ def made_for(recipe: Recipe) -> dict[str, str]:
         "schema": recipe.json_schema and describe_schema(recipe.json_schema),
         "model settings": {key: item for key, item in to_data(recipe.model).items() if key not in _DELIVERY},
         "repairs, rules or retries": to_data([recipe.repair, recipe.rules, recipe.checks, recipe.retry]),
+        "splitting": to_data(recipe.split),
         "review section": to_data(review.model_copy(update={"made_for": {}, "promise": ""})),
     }
     return {name: "#" + sha256(dump(part).encode()).hexdigest()[:8] for name, part in parts.items()}
@@ -58,6 +59,11 @@ def why_void(recipe: Recipe) -> str | None:
             _void_reasons.clear()
         known = _void_reasons[id(recipe)] = recipe, void_sentence(changed) if changed else None
     return known[1]
+
+
+def has_promise(recipe: Recipe) -> bool:
+    review = recipe.review
+    return bool(review and review.made_for and review.threshold is not None and not why_void(recipe))
 
 
 def is_calibrated_on(review: Review, model: str) -> bool:
@@ -146,7 +152,9 @@ def _doubt(evidence: Evidence, chance: float, review: Review, risk: Risk, veto: 
     if _path(evidence) in review.unscored:
         reasons.append("No label covered this field in calibration.")
     elif evidence.field == WHOLE_ANSWER:
-        reasons.append(f"In calibration, about {field:.0%} of answers left something out or were out of order.")
+        reasons.append(
+            f"In calibration, about {field:.0%} of answers left something out or were out of order."
+        )
     elif label > review.max_error:
         what = "field" if evidence.label == evidence.field else "label"
         reasons.append(f"In calibration, this {what} was wrong about {label:.0%} of the time.")

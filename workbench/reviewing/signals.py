@@ -1,15 +1,15 @@
 """The signals of each field of an answer. Calibration and a run both read them from here."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from workbench.core.attachments import has_attachment
+from workbench.core.attachments import documents_in, is_all_text
 from workbench.core.values import Json, Location, dump, json_path, shorten, walk
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.labelled_file import read_labelled
 from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
 from workbench.recipes.recipe import Recipe
@@ -45,7 +45,7 @@ class LabelledInputs:
     """The inputs in `review.labelled`: each has its right labels, and those that each model gave wrongly."""
 
     def __init__(self, lines: str) -> None:
-        self._entries = [json.loads(line) for line in lines.split("\n") if line.strip()]
+        self._entries = read_labelled(lines)
         self._index = TextIndex([entry["input"] for entry in self._entries])
         self.paths = {path for entry in self._entries for path in entry["right"]}
 
@@ -64,7 +64,7 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
     """The evidence on each scalar of a usable answer, and the signals that cannot be had for it."""
     missing = set[str]()
     source = InputReader(recipe).cells(row)
-    if not source or recipe.prompt.attachment_columns or has_attachment(source):
+    if not source or not is_all_text(source) or _only_names_files(recipe, source):
         source = {}
         missing.update(INPUT_SIGNALS, LABELLED_SIGNALS)
     if answer.logprobs is None:
@@ -94,6 +94,11 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
             reasons.append(_from_examples(path, suspect.value, examples))
         evidence.append(Evidence(suspect._replace(reasons=reasons), field, label))
     return evidence, missing
+
+
+def _only_names_files(recipe: Recipe, cells: Mapping[str, Any]) -> bool:
+    """Saved replies may be scored without the documents that they were read from."""
+    return any(name in cells for name in recipe.prompt.attachment_columns) and not documents_in(dict(cells))
 
 
 def whole_answer(answer: Answer) -> Evidence:

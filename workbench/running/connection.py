@@ -133,7 +133,8 @@ class Connection:
                 )
             if recipe.model.name == DEMO:
                 demo_model(recipe.name, 0)  # Raises for a recipe that it has no replies for.
-            for name, base_url, api_key in self.destinations(recipe, endpoints):
+            second = self.second_destinations(recipe, endpoints)
+            for name, base_url, api_key in (*self.destinations(recipe, endpoints), *second):
                 if base_url or not name.startswith(LOCAL):
                     find_credentials(find_model(name, base_url)[0], api_key)
 
@@ -171,6 +172,15 @@ class Connection:
             is_elsewhere = _endpoint(escalation) not in endpoints
         return [(recipe.model.name, *here), (escalation, None, None) if is_elsewhere else (escalation, *here)]
 
+    def second_destinations(
+        self, recipe: Recipe, endpoints: set[str]
+    ) -> list[tuple[str, str | None, str | None]]:
+        """That of `review.second_model`, if the recipe has one. Its key goes by the same rule."""
+        if recipe.review is None or recipe.review.second_model is None:
+            return []
+        retry = recipe.retry.model_copy(update={"escalate_to": recipe.review.second_model})
+        return self.destinations(recipe.model_copy(update={"retry": retry}), endpoints)[1:]
+
 
 class ConnectedModels:
     """The models that some recipes need. Each is connected once, so concurrent runs share its limits."""
@@ -183,12 +193,17 @@ class ConnectedModels:
         for recipe in recipes:
             self.for_run(recipe, 0)
 
-    def for_run(self, recipe: Recipe, repeat: int) -> tuple[Model, Model | None]:
-        """The main model and the escalation model. `repeat` chooses the demo model's script."""
+    def for_run(self, recipe: Recipe, repeat: int) -> tuple[Model, Model | None, Model | None]:
+        """The main model, the last attempt's and the review's. `repeat` chooses the demo model's script."""
         if recipe.model.name == DEMO:
-            return demo_model(recipe.name, repeat), None
+            return demo_model(recipe.name, repeat), None, None
         models = [self._connect(*each) for each in self._connection.destinations(recipe, self._endpoints)]
-        return models[0], models[1] if len(models) > 1 else None
+        second = self._connection.second_destinations(recipe, self._endpoints)
+        return (
+            models[0],
+            models[1] if len(models) > 1 else None,
+            self._connect(*second[0]) if second else None,
+        )
 
     async def require_sight(self, recipe: Recipe) -> None:
         """Raise if one of the recipe's models is known to take no pictures."""

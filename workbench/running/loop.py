@@ -30,6 +30,7 @@ from workbench.errors import DocumentError, WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
+from workbench.reviewing.decision import has_promise
 from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.merging import merge_parts
@@ -80,7 +81,11 @@ class AttemptLoop:
         return has_pictures(self._first.messages)
 
     async def run(
-        self, model: Model, escalation: Model | None, deliver: Callable[[Run], Awaitable[object]]
+        self,
+        model: Model,
+        escalation: Model | None,
+        second: Model | None,
+        deliver: Callable[[Run], Awaitable[object]],
     ) -> Run:
         """`deliver` gets the run however it ends, so that a reply is kept even when this raises."""
         try:
@@ -97,8 +102,36 @@ class AttemptLoop:
             error.add_note("The run so far, with any reply, is in this exception's `run` attribute.")
             await deliver(run)
             raise
+        if second and _wants_second_model(run):
+            return await self._ask_second(run, second, escalation, deliver)
         await deliver(run)
         return run
+
+    async def _ask_second(
+        self, first: Run, model: Model, escalation: Model | None, deliver: Callable[[Run], Awaitable[object]]
+    ) -> Run:
+        """If the second model gives no valid value, the first answer stands, and still needs review."""
+        joined = first
+
+        async def join(second: Run) -> None:
+            nonlocal joined
+            assert first.recipe.review
+            second = replace(second, recipe=first.recipe)
+            if first.recipe.review.ask == "in_doubt" and second.outcome in USABLE:
+                joined = replace(second, started=first.started, other_run=first, escalated=True)
+            else:
+                joined = replace(first, other_run=second, note=first.note or second.error)
+            joined = replace(
+                joined,
+                seconds=first.seconds + second.seconds,
+                unanswered=first.unanswered + second.unanswered,
+            )
+            await deliver(joined)
+
+        await AttemptLoop(self._plan.for_second_model, self._row, now=self._now).run(
+            model, escalation, None, join
+        )
+        return joined
 
     async def _run_parts(self, split: SplitInput, model: Model, escalation: Model | None) -> Run:
         """Once a part has failed no other is started, since the value could not be whole."""
@@ -116,7 +149,7 @@ class AttemptLoop:
                 try:
                     loop = AttemptLoop(split.plan, row, emit=emit)
                     loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
-                    await loop.run(model, escalation, partial(keep, position))
+                    await loop.run(model, escalation, None, partial(keep, position))
                     self.endpoint_error = self.endpoint_error or loop.endpoint_error
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other parts have ended.
                     vars(error).pop("run", None)
@@ -322,6 +355,14 @@ def unread_run(plan: Plan, row: Mapping[str, Any], error: DocumentError) -> Run:
         seconds=0.0,
         error=str(error),
     )
+
+
+def _wants_second_model(run: Run) -> bool:
+    """Without a promise a person reads every answer, so a second request would be wasted."""
+    review = run.recipe.review
+    if review is None or not run.finished or not has_promise(run.recipe):
+        return False
+    return review.ask == "always" or run.needs_review
 
 
 def _without_fallback(run: Run, reason: str) -> Run:

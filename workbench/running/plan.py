@@ -18,6 +18,7 @@ from workbench.recipes.attaching import require_attached
 from workbench.recipes.conversation import attached
 from workbench.recipes.prompt import build_prompt, document_columns, pick_route, sections, variables
 from workbench.recipes.recipe import Recipe, Route, to_data
+from workbench.reviewing.decision import why_void
 from workbench.running.function_calls import Lookup, prepare_lookups
 from workbench.running.merging import part_schema
 from workbench.schema.index import Outline
@@ -85,10 +86,20 @@ class Plan:
             self._part_plans[name] = self._part_plan(route)
         return SplitInput(self._part_plans[name], parts[column], rows)
 
+    @cached_property
+    def for_second_model(self) -> "Plan":
+        """The same requests and checks. Only the first model's run falls back."""
+        assert self.recipe.review
+        model = self.recipe.model.model_copy(update={"name": self.recipe.review.second_model})
+        return replace(
+            self, recipe=self.recipe.model_copy(update={"model": model, "review": None, "fallback": None})
+        )
+
     def _part_plan(self, route: Route | None) -> "Plan":
         """Rules, checks, the fallback and a class's validators are for the merged value."""
         schema = self.pipeline.schema and part_schema(self.pipeline.schema)
         of_whole = {"rules": (), "checks": (), "routes": (), "split": None, "fallback": None, "summary": None}
+        of_whole["review"] = None
         recipe = self.recipe.model_copy(
             update={**of_whole, "prompt": sections(self.recipe, route), "json_schema": schema}
         )
@@ -127,6 +138,8 @@ def make_plan(
     recipe = recipe.edit(edits) if edits else recipe
     if (mode := recipe.model.mode) in ("strict", "tool") and pipeline.schema is None:
         raise RecipeError(f'The mode "{mode}" needs a schema. Add one, or choose "json" or "text".')
+    if void := why_void(recipe):
+        log_warning(f"Recipe {recipe.name!r}: {void}")
     return Plan(recipe=recipe, pipeline=pipeline, lookups=prepare_lookups(recipe.tools, tools))
 
 

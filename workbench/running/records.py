@@ -5,7 +5,7 @@ releases would misread, and convert the older bodies when reading them.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -17,6 +17,9 @@ from workbench.endpoints.demo import plays_recording
 from workbench.errors import HistoryError
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
+from workbench.reviewing.answer import Answer
+from workbench.reviewing.decision import Decision, decide
+from workbench.scoring.doubt import Doubt
 
 # "unchecked" is a call through the proxy that asked for no structured output.
 Outcome: TypeAlias = Literal[
@@ -114,12 +117,47 @@ class Run:
     # attempt is then their merged value, which no model wrote.
     parts: tuple["Run", ...] = ()
     parsed: Any = None  # The model instance, if the schema is a Pydantic class.
+    # With `review.second_model`: the run whose value was not taken. It is the first model's if `escalated`.
+    other_run: "Run | None" = None
+    escalated: bool = False
+    _decision: Decision | None = field(default=None, init=False, compare=False)
+
+    @property
+    def needs_review(self) -> bool:
+        """False only if the recipe is calibrated, and its promise covers this answer."""
+        return self.decision.needs_review
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """What a person should look at, the most doubtful first. Empty if the answer is accepted."""
+        return list(self.decision.doubts)
+
+    @property
+    def decision(self) -> Decision:
+        """Made on first use, from what the run holds, so a stored run gives the same one."""
+        decision = self._decision or decide(self.recipe, self.input, self.answer)
+        object.__setattr__(self, "_decision", decision)
+        return decision
+
+    @property
+    def answer(self) -> Answer:
+        if self.outcome not in USABLE or not self.attempts:
+            return Answer(value=self.value)
+        if self.parts:
+            attempts = max(len(part.attempts) for part in self.parts)
+            answer = Answer(value=self.value, is_usable=True, attempts=attempts)
+        else:
+            answer = Answer.of([(attempt.reply, attempt.trace) for attempt in self.attempts])
+        others = (self.other_run.value,) if self.other_run and self.other_run.outcome in USABLE else ()
+        return replace(answer, others=others, is_escalated=self.escalated)
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
+        other = self.other_run.exchanges if self.other_run else ()
         if self.parts:
-            return tuple(exchange for part in self.parts for exchange in part.exchanges)
-        return (*(exchange for attempt in self.attempts for exchange in attempt.exchanges), *self.unfinished)
+            return (*other, *(exchange for part in self.parts for exchange in part.exchanges))
+        own = (exchange for attempt in self.attempts for exchange in attempt.exchanges)
+        return (*other, *own, *self.unfinished)
 
     @property
     def requests(self) -> int:
@@ -216,20 +254,26 @@ _TOOL_CALL = ("id", "name", "arguments")
 
 
 def write_run(run: Run) -> dict[str, Any]:
-    parts = {"parts": list(map(_write_without_recipe, run.parts))} if run.parts else {}
-    return _write_without_recipe(run) | {"format": FORMAT, "recipe": run.recipe.to_dict()} | parts
+    return _write_without_recipe(run) | {"format": FORMAT, "recipe": run.recipe.to_dict()}
 
 
 def _write_without_recipe(run: Run) -> dict[str, Any]:
-    return write_keys(run, _RUN) | {
-        "started": run.started.isoformat(),
-        "input": dict(run.input),
-        "attempts": list(map(_write_attempt, run.attempts)),
-        "unfinished": list(map(_write_exchange, run.unfinished)),
-        "fallback": run.fallback and run.fallback.to_dict(),
-        "key": run.key and write_keys(run.key, _RUN_KEY),
-        "call": run.call and write_keys(run.call, _CALL),
-    }
+    inner: dict[str, Any] = {"parts": list(map(_write_without_recipe, run.parts))} if run.parts else {}
+    if run.other_run:
+        inner |= {"other_run": _write_without_recipe(run.other_run), "escalated": run.escalated}
+    return (
+        write_keys(run, _RUN)
+        | inner
+        | {
+            "started": run.started.isoformat(),
+            "input": dict(run.input),
+            "attempts": list(map(_write_attempt, run.attempts)),
+            "unfinished": list(map(_write_exchange, run.unfinished)),
+            "fallback": run.fallback and run.fallback.to_dict(),
+            "key": run.key and write_keys(run.key, _RUN_KEY),
+            "call": run.call and write_keys(run.call, _CALL),
+        }
+    )
 
 
 def read_run(data: Mapping[str, Any]) -> Run:
@@ -248,6 +292,8 @@ def _read_with_recipe(data: Mapping[str, Any], recipe: Recipe) -> Run:
         unfinished=tuple(map(_read_exchange, data["unfinished"])),
         fallback=data["fallback"] and Trace.from_dict(data["fallback"]),
         key=data["key"] and RunKey(**read_keys(data["key"], _RUN_KEY)),
+        other_run=_read_with_recipe(data["other_run"], recipe) if "other_run" in data else None,
+        escalated=data.get("escalated", False),
         call=RecordedCall(**read_keys(data["call"], _CALL)) if data.get("call") else None,
     )
 

@@ -187,7 +187,11 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
         # Its wording is the model's own, but the names and numbers in it should come from the input.
         mentioned = dict.fromkeys(_NAME_OR_NUMBER.findall(value))
         if new := [word for word in mentioned if not source.find(word)]:
-            yield Reason("not_in_input", _NEW_FACT_IN_SUMMARY, f"It mentions {', '.join(new[:3])}, which the input does not.")
+            yield Reason(
+                "not_in_input",
+                _NEW_FACT_IN_SUMMARY,
+                f"It mentions {', '.join(new[:3])}, which the input does not.",
+            )
     if field.kind != "quotation":
         return
     if isinstance(value, str) and not value.strip():
@@ -195,12 +199,24 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
     elif not found and isinstance(value, str):
         yield Reason("not_in_input", _NOT_IN_INPUT, "The input does not contain this text.")
     elif not found:
-        yield Reason("not_in_input", _NUMBER_NOT_IN_INPUT, "The input does not contain this number, so it was calculated or made up.")
+        yield Reason(
+            "not_in_input",
+            _NUMBER_NOT_IN_INPUT,
+            "The input does not contain this number, so it was calculated or made up.",
+        )
     elif not found.same_punctuation:
         quoted = shorten(" ".join(source.text[slice(*found.span)].split()))
-        yield Reason("place_in_input", _OTHER_PUNCTUATION, f'The input has these words with other punctuation: "{quoted}".')
+        yield Reason(
+            "place_in_input",
+            _OTHER_PUNCTUATION,
+            f'The input has these words with other punctuation: "{quoted}".',
+        )
     elif isinstance(value, str) and (phrase := _longer_phrase(source.text, found.span)) and not found.again:
-        yield Reason("place_in_input", _PART_OF_A_PHRASE, f'It is cut from a longer phrase, and may be incomplete: "{phrase}".')
+        yield Reason(
+            "place_in_input",
+            _PART_OF_A_PHRASE,
+            f'It is cut from a longer phrase, and may be incomplete: "{phrase}".',
+        )
 
 
 def _longer_phrase(text: str, span: Span) -> str | None:
@@ -237,7 +253,11 @@ class _Neighbours:
         users = self._users.get((field.location[:-1], field.found.span), ())
         if len(users) > 1 and not field.found.again:
             other = next(name for name in users if name != field.location[-1])
-            yield Reason("place_in_input", _USED_FOR_SEVERAL_FIELDS, f"The input says it once, but it is also given as {other}.")
+            yield Reason(
+                "place_in_input",
+                _USED_FOR_SEVERAL_FIELDS,
+                f"The input says it once, but it is also given as {other}.",
+            )
         if missing := self._missing[field.keys]:
             total = self._totals[field.keys]
             sentence = (

@@ -1,0 +1,1 @@
+"""Learn which answers can go through with no review, and bound their error. Read `api.py` first."""

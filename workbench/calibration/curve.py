@@ -1,0 +1,126 @@
+"""What each threshold accepts of the held-out answers, and the highest one for which a promise holds.
+
+The choice is Learn then Test (Angelopoulos et al., 2021) with fixed-sequence testing: thresholds are tested
+in rising order, and the first failure ends the search, so trying many costs no confidence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.calibration.bound import RISK, Numbers, fewest_inputs, p_value
+from workbench.calibration.fitting import Fit, Flags, Observed
+
+_POINTS = 40
+_MOST_GROWTH = 30  # More labels than this many times the present ones are no advice.
+
+
+class Counts(NamedTuple):
+    """For each input that counts towards the bound."""
+
+    accepted: Numbers
+    wrong: Numbers
+    expected: Numbers  # The errors that the risks predict, which no input's own label enters.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    threshold: float
+    share: float  # That is accepted.
+    escalated: float  # The share of inputs that go to the second model.
+    most_fields: int
+    # All fields, then those that are not null. Nulls are often easy, and must not hide the others' errors.
+    counts: Sequence[Counts]
+
+    @property
+    def error(self) -> float:
+        return max(float(each.wrong.sum() / max(each.accepted.sum(), 1)) for each in self.counts)
+
+    def passes(self, max_error: float, *, times: float = 1) -> bool:
+        return all(p_value(each.accepted, each.wrong, max_error, times=times) <= RISK for each in self.counts)
+
+    def promise(self, max_error: float) -> float:
+        """How clearly the test is expected to pass, in standard errors. It is lowest where it cannot."""
+        margins = []
+        for accepted, _, expected in self.counts:
+            if p_value(accepted, np.zeros(len(accepted)), max_error) > RISK:
+                return -np.inf
+            # An error rate is a share, so a margin is needed even where no error is expected.
+            margin = max_error * accepted.sum() - expected.sum() - 0.5 * accepted.max()
+            margins.append(margin / np.sqrt(accepted.sum() * accepted.max()))
+        return float(min(margins))
+
+
+def trace_curve(stages: Sequence[tuple[Observed, Fit]], counted: Flags, *, per_answer: bool) -> list[Point]:
+    """`stages` are the first model and, in a chain, the second. `counted` are the inputs of the bound."""
+    risks = np.sort(np.concatenate([fit.final[np.isfinite(fit.final)] for _, fit in stages]))
+    if not len(risks) or not counted.any():
+        return []
+    # Each threshold lies between two risks, so that rounding cannot move an answer across it.
+    distinct = np.unique(risks.round(9))
+    between = (distinct + np.append(distinct[1:], min(distinct[-1] + 1e-6, 1 - 1e-9))) / 2
+    steps = risks[np.linspace(0, len(risks) - 1, _POINTS + 1).astype(int)[1:]].round(9)
+    thresholds = np.minimum(between[np.unique(np.searchsorted(distinct, steps))].round(10), 1 - 1e-9)
+    points = (_point(float(each), stages, counted, per_answer=per_answer) for each in thresholds)
+    return [point for point in points if point.share]
+
+
+def _point(
+    threshold: float, stages: Sequence[tuple[Observed, Fit]], counted: Flags, *, per_answer: bool
+) -> Point:
+    by_stage = [_tallies(threshold, observed, fit, per_answer=per_answer) for observed, fit in stages]
+    tallies, is_escalated = by_stage[0], np.zeros(len(counted), dtype=bool)
+    if len(stages) > 1:
+        is_escalated = (tallies[_UNITS] == 0) | (tallies[_PASSED] < tallies[_UNITS])
+        second_is_valid = np.bincount(stages[1][0].owner, minlength=len(counted)) > 0
+        tallies = np.where(is_escalated & second_is_valid, by_stage[1], tallies)
+    units, passed, *rest = tallies[:, counted]
+    return Point(
+        threshold=threshold,
+        share=float(passed.sum() / max(units.sum(), 1)),
+        escalated=float(is_escalated[counted].mean()),
+        most_fields=int(passed.max()),
+        counts=[Counts(*rest[start : start + 3]) for start in range(0, len(rest), 3)],
+    )
+
+
+_UNITS, _PASSED = 0, 1
+
+
+def _tallies(threshold: float, observed: Observed, fit: Fit, *, per_answer: bool) -> Numbers:
+    """A column for each input. The rows are its units, those that pass, and then each `Counts`."""
+    passes = fit.held_out <= threshold
+    expected = np.where(passes, fit.held_out, 0)
+    if per_answer:
+        return np.array([np.ones(len(passes)), passes, passes, passes & observed.answer_is_wrong, expected])
+    rows = [np.ones(len(passes)), passes]
+    for chosen in (observed.is_scored, observed.is_scored & observed.is_given):
+        rows += [passes & chosen, passes & chosen & observed.is_wrong, expected * chosen]
+    return np.array(
+        [np.bincount(observed.owner, row, minlength=observed.inputs) for row in rows], dtype=float
+    )
+
+
+def choose(curve: Sequence[Point], max_error: float) -> Point | None:
+    """The sequence starts where the risks predict the clearest pass, since a test on few answers fails."""
+    if not curve:
+        return None
+    chosen = None
+    for point in curve[int(np.argmax([point.promise(max_error) for point in curve])) :]:
+        if not point.passes(max_error):
+            break
+        chosen = point
+    return chosen
+
+
+def more_labels(curve: Sequence[Point], inputs: int, max_error: float) -> int | None:
+    """About how many more would let some threshold pass. None if the errors so far say that none would."""
+    hopeful = [point for point in curve if point.error < max_error and point.share >= 0.1]
+    times = 1.25
+    while hopeful and times * inputs <= _MOST_GROWTH * max(inputs, fewest_inputs(max_error)):
+        if any(point.passes(max_error, times=times) for point in hopeful):
+            return int(np.ceil((times - 1) * inputs / 10) * 10)
+        times *= 1.1
+    return fewest_inputs(max_error) - inputs if inputs < fewest_inputs(max_error) else None

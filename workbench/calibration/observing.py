@@ -1,0 +1,147 @@
+"""Turn scored results into what a fit reads: one answer for each input, and the signals of its fields."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from workbench.calibration.fitting import Observed
+from workbench.core.values import Json, dump, json_path
+from workbench.evaluation.acceptance import scalars, wrong_fields
+from workbench.evaluation.report import Result, VariantReport
+from workbench.recipes.prompt import row_text
+from workbench.recipes.recipe import Recipe
+from workbench.reviewing.answer import Answer
+from workbench.reviewing.signals import MAX_TEXT, Evidence, describes_input, gather, whole_answer
+from workbench.schema.index import Outline
+from workbench.scoring.doubt import field_kind
+
+_MAX_LABELLED_CHARACTERS = 300_000  # A recipe has a size limit.
+
+
+def scored_by_input(variant: VariantReport) -> dict[str, Result]:
+    """One result for each input, picked by a hash, so that neither their order nor their score decides."""
+    found = defaultdict(list)
+    for result in variant.results:
+        if result.score and result.score.right is not None:
+            found[result.case.key].append(result)
+    return {
+        key: sorted(results, key=lambda each: dump([each.value, each.diff]))[int(key, 16) % len(results)]
+        for key, results in found.items()
+    }
+
+
+def distinct_inputs(keys: Sequence[str], groups: Mapping[str, int]) -> list[str]:
+    """One of each group of near copies, in an order that is as good as random."""
+    shuffled = sorted(keys, key=lambda key: sha256(key.encode()).digest())
+    return list({groups[key]: key for key in shuffled}.values())
+
+
+def labelled_lines(recipe: Recipe, first: Sequence[Result], second: Sequence[Result] = ()) -> str:
+    """The text of `review.labelled`. Empty unless the answers have labels: choices about the whole input."""
+    if not (paths := _label_paths(recipe, first)):
+        return ""
+    lines, size = [], 0
+    for position, result in enumerate(first):
+        entry: dict[str, Any] = {"input": row_text(recipe, result.case.attached)[:MAX_TEXT]}
+        entry["right"], entry["wrong"] = _labels(result, paths)
+        if second:
+            _, entry["second_wrong"] = _labels(second[position], paths)
+        if entry["right"]:
+            lines.append(dump({key: part for key, part in entry.items() if part or key == "input"}) + "\n")
+            size += len(lines[-1])
+        if size > _MAX_LABELLED_CHARACTERS:
+            break
+    return "".join(lines)
+
+
+def _label_paths(recipe: Recipe, results: Sequence[Result]) -> set[str]:
+    outline = Outline(recipe.json_schema) if recipe.json_schema else None
+    balance = Counter[str]()
+    for result in results:
+        for each in result.score.fields if result.score else ():
+            if not isinstance(each.expected, dict | list | None) and describes_input(each.location):
+                is_choice = field_kind(each.location, each.expected, outline) == "choice"
+                balance[each.field] += 1 if is_choice else -1
+    return set(+balance)
+
+
+def _labels(result: Result, paths: set[str]) -> tuple[dict[str, list[Json]], dict[str, list[Json]]]:
+    right, wrong = defaultdict(list), defaultdict(list)
+    for each in result.score.fields if result.score else ():
+        if each.field in paths and not any(
+            isinstance(side, dict | list) for side in (each.value, each.expected)
+        ):
+            right[each.field].append(each.value if each.kind == "right" else each.expected)
+            if each.kind != "right":
+                wrong[each.field].append(each.value)
+    return right, wrong
+
+
+def answer_of(result: Result, other: Result | None = None, *, is_escalated: bool = False) -> Answer:
+    assert result.answer
+    others = (other.answer.value,) if other and other.answer and other.answer.is_usable else ()
+    return replace(result.answer, others=others, is_escalated=is_escalated)
+
+
+def unscored_paths(results: Sequence[Result]) -> list[str]:
+    """The fields that answers have, and no label covers."""
+    seen, scored = set[str](), set[str]()
+    for result in results:
+        fields = scalars(result.answer.value) if result.answer and result.answer.is_usable else []
+        for (location, _), wrong in zip(
+            fields, wrong_fields(result.score, result.expected, fields), strict=True
+        ):
+            (seen if wrong is None else scored).add(json_path(location, any_index=True))
+    return sorted(seen - scored)
+
+
+def observe(recipe: Recipe, results: Sequence[Result], answers: Sequence[Answer]) -> Observed:
+    review = recipe.review
+    assert review
+    fields: list[tuple[int, Evidence, set[str], bool | None]] = []
+    wholes: list[tuple[int, Evidence, set[str], bool | None]] = []
+    needs_whole = False
+    for position, (result, answer) in enumerate(zip(results, answers, strict=True)):
+        if not answer.is_usable:
+            continue
+        evidence, missing = gather(recipe, result.case.attached, answer)
+        evidence = [
+            each
+            for each in evidence
+            if json_path(each.suspect.location, any_index=True) not in review.unscored
+        ]
+        verdicts = wrong_fields(result.score, result.expected, (each.suspect[:2] for each in evidence))
+        fields += [(position, each, missing, wrong) for each, wrong in zip(evidence, verdicts, strict=True)]
+        is_wrong_otherwise = result.is_wrong and not any(verdicts)
+        needs_whole = needs_whole or is_wrong_otherwise or not evidence
+        wholes.append(
+            (position, whole_answer(answer), missing, None if any(verdicts) else is_wrong_otherwise)
+        )
+    if review.per == "answer" and needs_whole:
+        fields += wholes
+
+    by_field = [evidence.signals for _, evidence, _, _ in fields]
+    names = sorted({name for signals in by_field for name in signals})
+    matrix = [
+        [np.nan if name in missing else signals.get(name, 0.0) for name in names]
+        for signals, (_, _, missing, _) in zip(by_field, fields, strict=True)
+    ]
+    records = sorted({name for _, evidence, _, _ in fields for name in (evidence.field, evidence.label)})
+    number = {name: position for position, name in enumerate(records)}
+    return Observed(
+        inputs=len(results),
+        owner=np.array([owner for owner, *_ in fields], dtype=np.intp),
+        names=names,
+        signals=np.array(matrix, dtype=float).reshape(len(fields), len(names)),
+        records=records,
+        field=np.array([number[evidence.field] for _, evidence, _, _ in fields], dtype=np.intp),
+        label=np.array([number[evidence.label] for _, evidence, _, _ in fields], dtype=np.intp),
+        is_wrong=np.array([wrong is True for *_, wrong in fields], dtype=bool),
+        is_scored=np.array([wrong is not None for *_, wrong in fields], dtype=bool),
+        is_given=np.array([evidence.suspect.value is not None for _, evidence, _, _ in fields], dtype=bool),
+        answer_is_wrong=np.array([result.is_wrong for result in results], dtype=bool),
+    )

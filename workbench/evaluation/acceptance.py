@@ -1,0 +1,90 @@
+"""How much of a variant's results its recipe accepts, and how much of that is wrong."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.core.label_columns import is_partial
+from workbench.core.values import Json, Location, walk
+from workbench.recipes.recipe import Recipe, Review
+from workbench.reviewing.decision import Decision, decide, is_calibrated_on, void_sentence, why_void
+from workbench.scoring.results import Score
+
+if TYPE_CHECKING:
+    from workbench.evaluation.report import Result
+
+
+class Acceptance(NamedTuple):
+    """Of answers or of fields, as `review.per` says. Both are None for a recipe that is not calibrated."""
+
+    share: float | None = None
+    error: float | None = None  # Also None if nothing that has a label was accepted.
+    note: str = ""
+
+
+def acceptance(recipe: Recipe, results: Sequence["Result"]) -> Acceptance:
+    review = recipe.review
+    if review is None or not review.made_for or not results or any(each.answer is None for each in results):
+        return Acceptance()
+    if void := why_void(recipe):
+        return Acceptance(0.0, None, void)
+    is_log_known = len(review.models) > 1
+    if is_log_known and any(each.model and not is_calibrated_on(review, each.model) for each in results):
+        return Acceptance(0.0, None, void_sentence(["model"]))
+    runs = Counter(result.case.key for result in results)
+    total = accepted = scored = wrong = 0.0
+    for result in results:
+        assert result.answer
+        decision, weight = decide(recipe, result.case.attached, result.answer), 1 / runs[result.case.key]
+        value = result.answer.value
+        units = 1 if review.per == "answer" else len(scalars(value) if result.answer.is_usable else ())
+        verdicts = accepted_verdicts(review, decision, value, result.score, result.expected)
+        total += weight * units
+        accepted += weight * len(verdicts)
+        scored += weight * (len(verdicts) - verdicts.count(None))
+        wrong += weight * verdicts.count(True)
+    share, error = accepted / total if total else 0.0, wrong / scored if scored else None
+    note = f"Accepts {share:.1%} of {review.per}s with no review."
+    if error is not None:
+        note += f" Of those, {error:.1%} are wrong; the promise is at most {review.max_error * 100:g}%."
+    return Acceptance(share, error, note)
+
+
+def accepted_verdicts(
+    review: Review, decision: Decision, value: Json, score: Score | None, expected: Json
+) -> list[bool | None]:
+    """For each accepted answer or field, whether it is wrong. None where no label covers it."""
+    doubted = {doubt.location for doubt in decision.doubts}
+    if review.per == "field" and () not in doubted:
+        return wrong_fields(score, expected, (each for each in scalars(value) if each[0] not in doubted))
+    if decision.needs_review:
+        return []
+    return [None if score is None or score.right is None else not score.right]
+
+
+def scalars(value: Json) -> list[tuple[Location, Json]]:
+    return [(location, node) for location, node in walk(value) if not isinstance(node, dict | list)]
+
+
+def wrong_fields(
+    score: Score | None, expected: Json, fields: Iterable[tuple[Location, Json]]
+) -> list[bool | None]:
+    """Whether each of a value's scalars is wrong. None where no label covers it."""
+    scored: dict[Location, bool] = {}
+    wrong_inside = set[Location]()  # A null may stand where a whole list or record is expected.
+    for each in score.fields if score else ():
+        if each.kind == "missing" and each.in_unpaired_item:
+            wrong_inside.update(each.location[:length] for length in range(len(each.location)))
+        elif each.kind not in ("order", "ungraded"):
+            scored[each.location] = scored.get(each.location, False) or each.kind != "right"
+            if each.kind != "right":
+                wrong_inside.update(each.location[:length] for length in range(len(each.location)))
+    verdicts = []
+    for location, value in fields:
+        enclosing = (location[:length] for length in range(len(location), -1, -1))
+        verdict = (
+            True if location in wrong_inside else next((scored[at] for at in enclosing if at in scored), None)
+        )
+        is_rightly_null = verdict is None and value is None and score is not None and not is_partial(expected)
+        verdicts.append(False if is_rightly_null else verdict)
+    return verdicts
