@@ -101,7 +101,7 @@ def test_too_few_labels_promise_nothing_and_say_how_many_more(tmp_path):
     policy = calibrate(RECIPE, rows * 1, replies=log(tmp_path, replies * 10), progress=False)
 
     assert (policy.accepted, policy.inputs, policy.recipe.review.threshold) == (0, 30, None)
-    assert "At least 30 more labels" in policy.verdict
+    assert "About 40 more labels" in policy.verdict
     assert policy.at(0.2).accepted == 1
 
 

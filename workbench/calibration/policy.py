@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from workbench.calibration.bound import RISK, fewest_inputs, lower_bound, upper_bound
+from workbench.calibration.bound import RISK, lower_bound, upper_bound
 from workbench.calibration.curve import Point, choose, more_labels
 from workbench.core.words import count
 from workbench.errors import InputError
@@ -86,8 +86,7 @@ class Policy:
             )
         start = f"Accepts nothing: {count(self.inputs, 'labelled input')} cannot show an error under {limit}"
         if self.more_labels is not None:
-            about = "At least" if self.inputs < fewest_inputs(self.max_error) else "About"
-            return f"{start} with {confidence}. {about} {self.more_labels:,} more labels would help."
+            return f"{start} with {confidence}. About {self.more_labels:,} more labels would help."
         errors = [point.error for point in self.curve if point.share >= 0.1]
         surest = f", as even the surest {self.per}s are wrong {min(errors):.1%} of the time" if errors else ""
         return f"{start}. More labels are unlikely to help{surest}. Improve the recipe, or allow more error."
