@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.documents import docx, encrypted_pdf, joined_pdf, picture, text_pdf
-from workbench import History, Recipe, doubts, evaluate, from_table, run
+from workbench import History, Recipe, doubts, evaluate, from_table, optimize, run
 from workbench.core.attachments import message_text
 from workbench.documents import cache
 from workbench.errors import InputError, RecipeError
@@ -215,3 +215,19 @@ def test_a_stored_run_keeps_its_document_and_scanned_pages(server, folder):
     assert kept.attempts[0].request.messages[-1]["content"][0]["image_url"]["url"].read()
     run(RECIPE, pickle.loads(pickle.dumps(kept.input)), base_url=server.url)
     assert server.requests[0]["messages"] == server.requests[1]["messages"]
+
+
+def test_optimize_leaves_out_what_it_cannot_read_and_learns_from_the_text(server, tmp_path):
+    files = {"bad.pdf": b"%PDF-1.4", "bad.json": {"shop": "Elm"}}
+    for number in range(40):
+        files[f"{number}.pdf"] = text_pdf(f"{SHOPS[number % 4]} bill b{number}\nfor w{number} and q{number}")
+        files[f"{number}.json"] = {"shop": SHOPS[number % 4]}
+    # The script is right only when it is shown examples.
+    server.default = lambda sent: (
+        reads_the_shop(sent) if str(sent).count(" bill b") > 1 else '{"shop": "Elm"}'
+    )
+    said = []
+    result = optimize(RECIPE, make(tmp_path, files), base_url=server.url, budget=150, progress=said.append)
+    assert "Left out: bad.pdf is a damaged PDF" in " ".join(said)
+    assert result.recipe.prompt.examples
+    assert all(" bill b" in example.input for example in result.recipe.prompt.examples)

@@ -175,6 +175,8 @@ def test_two_values_for_one_field_are_a_visible_conflict(model, tmp_path):
     )
     assert "10.0 (Part 1 of 2, page 1) and 12.0 (Part 2 of 2, page 2)" in problem.message
     assert "two values" in run_view(result)
+    (stored,) = history.replies()
+    assert RECIPE.pipeline().repair(stored.text, stored.finish_reason).problems[0].cause == "conflict"
     RECIPE.save(tmp_path / "r.yaml")
     (tmp_path / "a.pdf").write_bytes(TWO_TOTALS)
     ended = workbench(

@@ -170,9 +170,8 @@ def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
 
 def _explanation(run: Run) -> list[str]:
     lines = [f"{part.input['part']}: {part.outcome}." for part in run.parts]
-    is_merged = bool(run.parts) and all(part.outcome in USABLE for part in run.parts)
     for number, attempt in enumerate(run.attempts, 1):
-        title = "Merged value" if is_merged else f"Attempt {number}"
+        title = "Merged value" if run.is_merged else f"Attempt {number}"
         lines.append(f"{title}: {attempt.trace.summary if attempt.trace.ok else 'Rejected.'}")
         lines += problem_lines(attempt.trace.problems)
     notes = dict.fromkeys(note for exchange in run.exchanges for note in exchange.reply.notes)

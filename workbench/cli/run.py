@@ -60,6 +60,7 @@ def run(
     from workbench.endpoints.limits import Limits
     from workbench.files.datasets import dataset_path, read_inputs
     from workbench.files.documents import is_document_name
+    from workbench.files.streams import is_folder
     from workbench.recipes.prompt import variables
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.rows import as_row
@@ -80,8 +81,8 @@ def run(
             given = Attachment.from_path(Path(given), encoding=encoding)
         elif given and variables(loaded) == loaded.prompt.attachment_columns != ():
             given = Attachment.from_path(Path(given))
-        elif Path(given).suffix and os.path.isfile(given):  # noqa: PTH113
-            warn(f"The input is the text {given!r}. To send that file's rows, use --inputs.")
+        elif is_folder(given) or (Path(given).suffix and os.path.isfile(given)):  # noqa: PTH113
+            warn(f"The input is the text {given!r}. To send the inputs that are stored there, use --inputs.")
         elif len(given.split()) == 1 and is_document_name(given) and not is_web_address(given):
             warn(f"There is no file {given!r}, so the input is that text.")
         name, rows = loaded.name, [as_row(loaded, given)]

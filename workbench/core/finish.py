@@ -8,6 +8,9 @@ from typing import Literal, TypeAlias
 # "discarded" is a reply that the provider itself found to be wrong.
 FinishReason: TypeAlias = Literal["stop", "length", "content_filter", "incomplete", "discarded"]
 
+# Ours, for a value that was merged from parts that disagree, so that no replay accepts it.
+PARTS_CONFLICT = "parts_conflict"
+
 _SPELLINGS: dict[FinishReason, str] = {
     "stop": "stop stopped end end_turn end_of_turn stop_sequence stop_word tool_calls tool_call tool_use "
     "function_call completed complete finish finished done success eos eos_token eos_found",
@@ -18,7 +21,7 @@ _SPELLINGS: dict[FinishReason, str] = {
     "image_prohibited_content image_recitation pup_limited_disabled",
     "incomplete": "incomplete other pause_turn malformed_function_call malformed_tool_use "
     "malformed_model_output malformed_response unexpected_tool_call too_many_tool_calls",
-    "discarded": "discarded schema_enforcement_failed",
+    "discarded": "discarded schema_enforcement_failed parts_conflict",
 }
 _REASONS = {name.replace("_", ""): reason for reason, names in _SPELLINGS.items() for name in names.split()}
 _NOT_STATED = ("", "none", "null", "nan", "n/a")  # How logs and tables write an empty field.

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 from workbench.documents.pages import Page, Picture
@@ -13,6 +13,7 @@ PICTURE_TOKENS = 1_000  # Roughly what providers count for one page.
 
 _SECTION_START = re.compile(r"(?<=\n\n)(?=[^\n])|(?<=\n)(?=#)")
 _CELL_GAPS = tuple(map(re.compile, (r"\||\t", " {2,}", ";(?! )", ",(?! )")))
+_LONGEST_TITLE = 30  # Characters, of a column. Longer cells are prose.
 _FIRST_LINES = 6  # A table that goes on has a row among these, below any heading of the page.
 
 
@@ -98,21 +99,21 @@ def _page_range(group: list[_Block]) -> str:
     return f", page {first}" if first == last else f", pages {first} to {last}"
 
 
-def _cells(line: str) -> int:
+def _cells(line: str) -> list[str]:
     """By the first kind of separator that the line has, so that the comma of 1,200 divides no cell."""
-    counts = (len(gap.split(line.strip(" |"))) for gap in _CELL_GAPS)
-    return next((count for count in counts if count > 1), 1)
+    divided = (gap.split(line.strip(" |")) for gap in _CELL_GAPS)
+    return next((cells for cells in divided if len(cells) > 1), [line])
 
 
 def _last_header(lines: Sequence[str], *, is_start: bool) -> str:
-    """A header has several cells and no digit, and is the first of some lines that have as many or fewer."""
-    found, above = "", 0
-    for position, (line, below) in enumerate(pairwise(lines)):
-        cells = _cells(line)
-        may_be_header = (is_start or position > 0) and not re.search(r"\d", line)
-        if may_be_header and cells > above and cells >= _cells(below) > 1:
-            found = line
-        above = cells
+    """A header has short cells and no digit. It is wider than the line above, and has rows below it."""
+    found, widths = "", [len(_cells(line)) for line in lines]
+    for position in range(0 if is_start else 1, len(lines) - 1):
+        line, width = lines[position], widths[position]
+        is_first = position == 0 or widths[position - 1] < width
+        has_rows = all(width / 2 < below <= width for below in widths[position + 1 : position + 3])
+        if width > 1 and is_first and has_rows and not re.search(r"\d", line):
+            found = line if all(len(cell.strip()) <= _LONGEST_TITLE for cell in _cells(line)) else found
     return found
 
 
@@ -121,4 +122,4 @@ def _continues_table(header: str, lines: Sequence[str]) -> bool:
     first = lines[:_FIRST_LINES]
     if not header or any(line.split() == header.split() for line in first):
         return False
-    return any(2 * _cells(line) > _cells(header) for line in first)
+    return any(2 * len(_cells(line)) > len(_cells(header)) for line in first)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import split_reference
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
@@ -39,6 +40,10 @@ class Case(NamedTuple):
             cell for name, cell in self.input.items() if fold(name) != "id" and not is_label_column(name)
         )
         text = self.input.get("input", next(texts, ""))
+        if isinstance(text, str) and (reference := split_reference(text)):  # A document goes by its name.
+            text, _ = reference
+            if text == self.id:
+                return shorten(text, 80)
         shown = shorten(" ".join(text.split()) if isinstance(text, str) else dump(text), 50)
         start = f"id {shorten(self.id, 40)}" if self.id else f"input {self.number:,}"
         return f'{start} "{shown}"' if shown else start

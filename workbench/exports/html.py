@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from workbench.core.attachments import attachment_name
 from workbench.core.values import dump, shorten
 from workbench.evaluation.display import as_html
 from workbench.evaluation.report import Report
@@ -78,7 +79,7 @@ def _runs(report: Report, history: History) -> Iterator[str]:
 
 def _asked(run: Run) -> str:
     text = run.input.get("input")
-    return text if isinstance(text, str) else dump(dict(run.input))
+    return attachment_name(text) if isinstance(text, str) else dump(dict(run.input))
 
 
 def _input(run: Run) -> str:

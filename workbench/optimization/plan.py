@@ -7,14 +7,14 @@ from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from workbench.core.attachments import message_text, with_texts
+from workbench.core.attachments import documents_in, message_text, with_texts
 from workbench.core.values import shorten
 from workbench.core.words import count
 from workbench.endpoints.caching import fewest_tokens
 from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.prices import price
-from workbench.errors import InputError
+from workbench.errors import DocumentError, InputError
 from workbench.evaluation.api import RecipeSource, check_scorers, load_recipe
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import Grading, grading_for
@@ -24,7 +24,8 @@ from workbench.history.codec import to_json
 from workbench.optimization.request_changes import example_pool
 from workbench.optimization.split import ROWS_PER_LABEL, Split, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
-from workbench.recipes.prompt import build_prompt, variables
+from workbench.recipes.attaching import require_attached
+from workbench.recipes.prompt import build_prompt, document_columns, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
@@ -90,6 +91,7 @@ def plan_search(
     rows = read_inputs(dataset, variables=variables(start), encoding=encoding, on_note=notes.append)
     path = path or dataset_path(dataset)
     cases = [case._replace(input=case.attached) for case in Dataset.of(rows, [start], path).cases]
+    cases = _readable(cases, start, notes)
     experiment = Experiment(
         variants=[Variant(start.name, start, schema)], rows=[case.input for case in cases], dataset=path
     )
@@ -116,6 +118,23 @@ def plan_search(
         dataset=path,
         notes=[*map(str, notes), *warnings, *unscored_notes(cases), *_limits(start, cases, split, schema)],
     )
+
+
+def _readable(cases: Sequence[Case], recipe: Recipe, notes: list[Note]) -> list[Case]:
+    kept, errors = [], []
+    for case in cases:
+        try:
+            require_attached(recipe, case.input)
+            for file in documents_in([case.input[name] for name in document_columns(recipe, case.input)]):
+                _ = file.pages
+        except DocumentError as error:
+            errors.append(error)
+        else:
+            kept.append(case)
+    if not kept:
+        raise errors[0]
+    notes += [Note(f"Left out: {error}") for error in errors]
+    return kept
 
 
 def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) -> Iterator[str]:

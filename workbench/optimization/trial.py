@@ -59,6 +59,7 @@ class Contender:
             replies = (
                 SavedReply(each.trace.text, each.trace.finish_reason, input=case.input)
                 for each in run.attempts
+                if run.is_merged or not run.parts  # The reply to one part is no answer.
             )
             accepted = first_accepted(answers(replies, pipeline))
             value = received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None

@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from workbench.core.finish import is_disowned
+from workbench.core.finish import PARTS_CONFLICT, is_disowned
 from workbench.core.values import Json, as_tuple, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
@@ -36,6 +36,11 @@ if TYPE_CHECKING:
     from workbench.pipeline.rules.model import Rule
     from workbench.pipeline.validation.checks import Check
 
+_CONFLICT = Problem(
+    cause="conflict",
+    message="This value was merged from parts that give different values for a field.",
+    remedy="Open the run to see them.",
+)
 _DISOWNED = Problem(
     cause="no_answer",
     message="The provider withdrew this reply: it was filtered, refused, or broke the enforced schema.",
@@ -140,7 +145,7 @@ class Pipeline:
         except RecursionError:
             decision = Decision((TOO_DEEP,))
         if disowned and not decision.problems:
-            decision = Decision((_DISOWNED,))
+            decision = Decision((_CONFLICT if finish_reason == PARTS_CONFLICT else _DISOWNED,))
         return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
 
     def validate(self, value: Json) -> Trace:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from workbench.core.attachments import with_texts
 from workbench.core.values import Json
 from workbench.errors import RecipeError, WorkbenchError
 from workbench.recipes.recipe import Recipe
@@ -14,7 +15,8 @@ def fill_fallback(recipe: Recipe, row: Mapping[str, Json], now: datetime) -> Jso
     if recipe.fallback is None:
         raise RecipeError(f"The recipe {recipe.name!r} has no fallback. Add `fallback.template` to it.")
     clock = {"now": now.isoformat(timespec="seconds"), "today": now.date().isoformat()}
-    values, allowance = {"row": dict(row), **row, **clock}, Allowance()
+    cells = with_texts(dict(row))
+    values, allowance = {"row": cells, **cells, **clock}, Allowance()
 
     def fill(node: Json) -> Json:
         if isinstance(node, dict):

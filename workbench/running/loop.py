@@ -11,6 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 from workbench.core.attachments import has_pictures
+from workbench.core.finish import PARTS_CONFLICT
 from workbench.core.messages import (
     ContextOverflowError,
     EndpointError,
@@ -186,7 +187,10 @@ class AttemptLoop:
         trace = self._pipeline.repair(dump(value), "stop")
         if conflicts:
             trace = replace(trace, problems=(*conflicts, *trace.problems), fixed_by=None, parsed=None)
-        reply = Reply(text=trace.text, finish_reason="stop", model=runs[0].exchanges[0].reply.model)
+            trace = replace(trace, finish_reason=PARTS_CONFLICT)
+        reply = Reply(
+            text=trace.text, finish_reason=trace.finish_reason, model=runs[0].exchanges[0].reply.model
+        )
         self._attempts = [Attempt(exchanges=(Exchange(request=self._first, reply=reply),), trace=trace)]
         if not trace.ok:
             return self._fall_back(self._record("failed"))

@@ -160,6 +160,11 @@ class Run:
         return (*other, *own, *self.unfinished)
 
     @property
+    def is_merged(self) -> bool:
+        """Whether every part of a long input gave a value. The run's attempt is then their merged value."""
+        return bool(self.parts and self.attempts) and all(part.outcome in USABLE for part in self.parts)
+
+    @property
     def requests(self) -> int:
         """Every request that the server received, resends included."""
         return sum(exchange.requests for exchange in self.exchanges) + self.unanswered

@@ -120,7 +120,7 @@ def _facts(run: Run) -> str:
 
 def _timeline(run: Run) -> str:
     entries = list(map(_part, run.parts))
-    if run.parts and run.attempts and all(part.outcome in USABLE for part in run.parts):
+    if run.is_merged:
         trace = run.attempts[0].trace
         note, html = trace.summary.removeprefix("Rejected: "), trace_body(trace, with_value=False)
         entries.append(_entry("Merged value", trace.outcome, note, html, is_open=not trace.ok))
