@@ -222,12 +222,10 @@ def test_optimize_leaves_out_what_it_cannot_read_and_learns_from_the_text(server
     for number in range(40):
         files[f"{number}.pdf"] = text_pdf(f"{SHOPS[number % 4]} bill b{number}\nfor w{number} and q{number}")
         files[f"{number}.json"] = {"shop": SHOPS[number % 4]}
-    # The script is right only when it is shown examples.
-    server.default = lambda sent: (
-        reads_the_shop(sent) if str(sent).count(" bill b") > 1 else '{"shop": "Elm"}'
-    )
+    server.default = '{"shop": "Elm"}'
     said = []
     result = optimize(RECIPE, make(tmp_path, files), base_url=server.url, budget=150, progress=said.append)
     assert "Left out: bad.pdf is a damaged PDF" in " ".join(said)
-    assert result.recipe.prompt.examples
-    assert all(" bill b" in example.input for example in result.recipe.prompt.examples)
+    assert sorted(result.recipe.rules[0].keywords) == list(SHOPS)
+    assert any(str(sent).count(" bill b") > 1 for sent in server.requests)  # Examples hold the text.
+    assert "sha256" not in str(server.requests)
