@@ -8,7 +8,8 @@ import pytest
 
 from workbench import History, Recipe, Report, evaluate
 from workbench.evaluation.dataset import Dataset
-from workbench.evaluation.report import Result, VariantReport
+from workbench.evaluation.report import VariantReport
+from workbench.evaluation.results import Result
 from workbench.evaluation.scoring import scored_report
 
 PLAIN = Recipe.from_yaml("""

@@ -1,5 +1,6 @@
 import itertools
 import random
+from collections import Counter
 
 import pytest
 
@@ -7,8 +8,9 @@ from tests.support.rounds import rounds
 from workbench import Recipe
 from workbench.errors import InputError
 from workbench.scoring.expected import as_label, expected_values, from_paths, read_expected
+from workbench.scoring.per_label import confusion, label_pairs
 from workbench.scoring.score import Scorer, score
-from workbench.scoring.totals import Totals, by_field, confusion
+from workbench.scoring.totals import Totals, by_field
 
 
 def scoring(settings):
@@ -161,9 +163,10 @@ def rows(*numbers):
 )
 def test_lists_are_paired_by_content(value, expected, lost, is_out_of_order):
     result = score(value, expected)
-    assert (result.right, result.lost, result.is_only_out_of_order) == (False, lost, is_out_of_order)
+    by_cause = Counter(cause for cause, _ in result.lost_by_field.elements())
+    assert (result.right, by_cause, result.is_only_out_of_order) == (False, lost, is_out_of_order)
     assert ("order" in [each.kind for each in result.fields]) is is_out_of_order
-    assert result.lost.total() == result.given + result.wanted - 2 * result.matched
+    assert by_cause.total() == result.given + result.wanted - 2 * result.matched
 
 
 def test_a_set_has_no_order_and_a_tuple_has_only_positions():
@@ -247,7 +250,8 @@ def test_totals_by_field_and_confusion():
     assert by_field(inputs)["$.k"] == Totals(
         runs=5, right_runs=2, inputs=5, right_inputs=2, matched=1, given=3, wanted=3
     )
-    assert confusion(inputs, "$.k") == {
+    by_key = {str(number): own for number, own in enumerate(inputs)}
+    assert confusion(label_pairs(by_key, {"properties": {"k": {"enum": ["a", "b"]}}})["$.k"]) == {
         "(not given)": {"b": 1, "(not given)": 1},
         "a": {"a": 1, "b": 1},
         "b": {"(not given)": 1},

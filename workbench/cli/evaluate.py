@@ -55,9 +55,14 @@ def evaluate(
     measure: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="right (the share of runs with every field right), f1, precision or recall."
+            metavar="NAME",
+            help="right (every field of a run), f1, precision, recall or f1_as_parsed.",
         ),
     ] = "right",
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Also give the figures for each value of this column."),
+    ] = None,
     fail_under: Annotated[
         list[str] | None,
         typer.Option(
@@ -75,6 +80,9 @@ def evaluate(
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as one page.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
+    ] = None,
     grader: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The model that grades fields that have a rubric.")
     ] = None,
@@ -98,6 +106,7 @@ def evaluate(
     from workbench.evaluation.gate import Gate
     from workbench.evaluation.junit import as_junit
     from workbench.exports.html import export_report
+    from workbench.exports.markdown import MARK, as_markdown
     from workbench.files.writing import check_same_kind, check_writable, write_output
 
     # The report names failed runs itself, so the logger's warnings would only repeat it.
@@ -109,6 +118,7 @@ def evaluate(
     refuse_overwriting(save, [inputs, replies, *recipes])
     refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
     refuse_overwriting(html, [inputs, replies, *recipes, save, baseline, junit])
+    refuse_overwriting(markdown, [inputs, replies, *recipes, save, baseline, junit, html])
     if save:
         check_replaceable(save, only_inputs=limit)
     if junit:
@@ -117,6 +127,9 @@ def evaluate(
     if html:
         check_writable(html, make_folder=True)
         check_same_kind(html, "an exported report", '<!doctype html>\n<html lang="en"><head><meta charset')
+    if markdown:
+        check_writable(markdown, make_folder=True)
+        check_same_kind(markdown, "a summary that this command wrote", MARK)
     if (is_gated or save) and replies is None and not resume:
         fresh = True
     limits = Limits(
@@ -135,6 +148,7 @@ def evaluate(
             fresh=fresh,
             resume=resume,
             measure=measure,
+            by=by,
             grader=grader,
             schema=load_schema(schema),
             limits=limits,
@@ -163,6 +177,8 @@ def evaluate(
         write_output(junit, as_junit(report, checks, error))
     if html:
         write_output(html, export_report(report))
+    if markdown:
+        write_output(markdown, as_markdown(report, checks))
     if as_json:
         _print_json(report, checks)
     else:
@@ -176,6 +192,7 @@ def evaluate(
 
 
 def _print_json(report: "Report", checks: "Sequence[GateCheck]") -> None:
+    suspects = [each.to_dict() for each in report.suspect_labels]
     for variant in report.variants:
         own = [check.passed for check in checks if check.variant == variant.name]
         comparison = report.comparisons.get(variant.name)
@@ -183,7 +200,8 @@ def _print_json(report: "Report", checks: "Sequence[GateCheck]") -> None:
         if comparison and comparison.inputs:
             difference, low, high = comparison.interval
             against_first = {"difference": difference, "low": low, "high": high, "real": comparison.is_real}
-        result_json(variant.to_dict() | {"comparison": against_first, "passed": all(own) if own else None})
+        verdicts = {"comparison": against_first, "passed": all(own) if own else None}
+        result_json(variant.to_dict() | {"suspect_labels": suspects} | verdicts)
     for sentence in (*(each.sentence for each in report.comparisons.values()), *report.notes):
         explain(sentence)
 

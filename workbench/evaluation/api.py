@@ -20,6 +20,7 @@ from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.saved_replies import read_replies
 from workbench.evaluation.scoring import learned_inputs, scored_report
 from workbench.evaluation.sending import send, wrong_last_time
+from workbench.evaluation.slices import check_by
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
 from workbench.files.rows import encoding_if_needed
@@ -55,6 +56,7 @@ def evaluate(
     fresh: bool = False,
     resume: bool = False,
     measure: str = "right",
+    by: str | None = None,
     scorers: Mapping[str, ScorerFunction] | None = None,
     grader: str | None = None,
     schema: Any = None,
@@ -70,6 +72,7 @@ def evaluate(
 ) -> Report:
     """Score one or more recipes on a dataset: a file, a data frame or a list of rows with right answers.
 
+    `by` names a column, or a field of the right answers, to give the figures for each of its values.
     With `replies`, saved replies are scored. Otherwise each input is sent, or its run is reused from the
     history. With a list of models, each recipe is run on each. Mistakes in the recipes, the dataset or the
     arguments raise a `WorkbenchError` before anything is sent. An endpoint error does not raise: its input is
@@ -98,6 +101,8 @@ def evaluate(
     rows = read_inputs(dataset, variables=names, encoding=dataset_encoding, on_note=notes.append)
     data = Dataset.of(rows, loaded, dataset_path(dataset))
     cases = data.cases
+    if by is not None:
+        check_by(by, cases)
     if only_wrong:
         history = history or History()
         cases = wrong_last_time(_experiment(variants, cases, dataset, 1), cases, scorers, history)
@@ -146,7 +151,7 @@ def evaluate(
         collected = [VariantReport(name=variant.name, recipe=variant.recipe) for variant in variants]
 
     report = scored_report(
-        collected,
+        [replace(variant, by=by) for variant in collected],
         scorers=scorers,
         grading=grading,
         measure=measure,

@@ -19,7 +19,8 @@ from workbench.core.values import Json, dump
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, name_some
-from workbench.evaluation.report import Report, Result, VariantReport
+from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.results import InvalidReply, Result
 from workbench.files.text import read_text
 from workbench.files.writing import check_writable, write_output
 from workbench.history.grades import grade_key
@@ -39,6 +40,7 @@ class SavedResult(BaseModel):
     key: str  # `input_key`. In format 1, the row's id, or else a hash of all its cells.
     outcome: str
     value: Any
+    parsed: Any = None  # The value of an invalid reply. Format 1 has none.
 
 
 class SavedVariant(BaseModel):
@@ -93,8 +95,10 @@ def _rescored(
         olds = values.get(key, [])
         for number, old in enumerate(olds):
             case = cases[number * len(cases) // len(olds)]
-            score = variant.rescore(old.outcome, old.value, case, grader=grader)
-            results.append(Result(case, old.outcome, old.value, score))
+            invalid = None if old.parsed is None else InvalidReply(old.parsed)
+            results.append(
+                variant.scored(Result(case, old.outcome, old.value, invalid=invalid), grader=grader)
+            )
     return replace(variant, results=results, left_out=())
 
 
@@ -187,8 +191,12 @@ def _saved_values(variant: VariantReport) -> dict[str, Any]:
 
     if any(comparison.rubric for comparison in variant.recipe.scoring.values()):
         for result in scored:
-            variant.rescore(result.outcome, result.value, result.case, grader=keep_grade)
-    results = [{"key": each.case.key, "outcome": each.outcome, "value": each.value} for each in scored]
+            variant.scored(result, grader=keep_grade)
+    results = [
+        {"key": each.case.key, "outcome": each.outcome, "value": each.value}
+        | ({"parsed": each.invalid.value} if each.invalid else {})
+        for each in scored
+    ]
     return {"results": results, "grades": grades}
 
 

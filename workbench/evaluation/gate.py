@@ -18,8 +18,8 @@ from workbench.evaluation.baseline import (
     read_baseline,
     why_no_verdict,
 )
-from workbench.evaluation.display import percent
 from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.summary import percent
 from workbench.recipes.lint.names import check_scorer_path
 from workbench.replaying.replay import Replay
 from workbench.schema.compiled import Schema
@@ -27,7 +27,7 @@ from workbench.schema.index import Outline
 from workbench.scoring.matching import Matcher
 from workbench.scoring.results import FieldScore, Score, field_name
 from workbench.scoring.settings import FieldSetting, read_steps, selects
-from workbench.scoring.totals import Totals, check_measure
+from workbench.scoring.totals import AS_PARSED, Totals, check_measure
 from workbench.scoring.verdicts import FEW_INPUTS, compare_totals
 
 # Percentages, or texts of the form [PATH[=LABEL]:]PERCENT.
@@ -89,7 +89,7 @@ class Threshold:
         if self.path is None:
             share, inputs = variant.measure(measure), len(variant.by_input)
         else:
-            by_input = self._totals_by_input(self.path, variant)
+            by_input = self._totals_by_input(self.path, variant, measure)
             total, inputs = Totals.sum(by_input), len(by_input)
             share = total.measure(measure) if (total.wanted if self.label else inputs) else None
         if share is None:
@@ -103,7 +103,7 @@ class Threshold:
         )
         return GateCheck(variant.name, name, reached, message)
 
-    def _totals_by_input(self, path: str, variant: VariantReport) -> list[Totals]:
+    def _totals_by_input(self, path: str, variant: VariantReport, measure: str) -> list[Totals]:
         """Of the inputs that have a field at or inside the path, or that have or were given the label."""
         steps, outline = read_steps(path), Outline(variant.recipe.json_schema or {})
         matchers: dict[str, Matcher | None] = {}  # By field. None for those that the path does not cover.
@@ -117,10 +117,15 @@ class Threshold:
                 if matcher := matchers[field.field]:
                     yield from [field] if self.label is None else _as_to_label(field, self.label, matcher)
 
-        totals = (
-            Totals.of([Score.of(list(covered(score))) for score in scores], runs_per_input=len(scores))
-            for scores in variant.scores_by_input.values()
-        )
+        totals = []
+        for scores in (
+            variant.scores_as_parsed if measure == AS_PARSED else variant.scores_by_input
+        ).values():
+            narrowed = [Score.of(list(covered(score))) for score in scores]
+            if measure == AS_PARSED and self.label is None:
+                totals.append(Totals.of_own_f1(narrowed))
+            else:  # One input has no F1 of its own for a label.
+                totals.append(Totals.of(narrowed, runs_per_input=len(scores)))
         return [each for each in totals if each.runs]
 
 
@@ -180,6 +185,8 @@ class Gate:
             if self.baseline:
                 checks.append(_against(self.baseline, variant, self.measure))
         gap = why_no_verdict(variant, report)
+        if self.measure == AS_PARSED and variant.f1_as_parsed is None and not gap:
+            gap, checks = "the parsed value of an invalid reply has no grade.", []
         if variant.unchecked and not gap:
             gap = f"part of the schema is not checked. {variant.unchecked[0]}"
         if not gap:
@@ -190,6 +197,8 @@ class Gate:
 
 def _against(baseline: Baseline, variant: VariantReport, measure: str) -> GateCheck:
     try:
+        if measure == AS_PARSED and baseline.format == 1:
+            raise NotComparableError("the baseline is from an earlier release, and holds no parsed values.")
         before = baseline.rescored(variant)
         uncompared = _count_uncompared(baseline, before, variant)
     except NotComparableError as reason:

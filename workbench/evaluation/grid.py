@@ -7,11 +7,14 @@ from typing import Any
 from workbench.core.values import Json, walk
 from workbench.core.written_values import comparison_key
 from workbench.evaluation.dataset import Case
-from workbench.evaluation.report import Report, Result
+from workbench.evaluation.report import Report
+from workbench.evaluation.results import Result
+from workbench.evaluation.suspects import SuspectLabel
 from workbench.recipes.input_key import InputReader
 from workbench.running.records import USABLE
 from workbench.scoring.doubt import Doubt, doubts
 
+SUSPECT = "Labels to check"
 _MAX_OTHERS = 5  # Other values of the same input that a value is compared with.
 
 
@@ -21,6 +24,7 @@ class GridRow:
     input: Mapping[str, Any]  # Only the cells that the prompts read.
     cells: dict[str, list[Result]] = field(default_factory=dict)  # Each variant's runs, by its name.
     learned_by: set[str] = field(default_factory=set)  # The variants for which it counts in no figure.
+    suspect: SuspectLabel | None = None
 
     @property
     def runs(self) -> list[tuple[str, Result]]:
@@ -63,13 +67,16 @@ class GridRow:
 def grid_rows(report: Report) -> list[GridRow]:
     """In the order of the dataset, with the runs that the figures leave out."""
     reader = InputReader(variant.recipe for variant in report.variants)
+    suspects = {each.case.key: each for each in reversed(report.suspect_labels)}
     rows: dict[str, GridRow] = {}
     for variant in report.variants:
         uncounted = [each.result for each in (*variant.left_out, *variant.learned) if each.result]
         for result in (*variant.results, *uncounted):
             case = result.case
             if case.key not in rows:
-                rows[case.key] = GridRow(case=case, input=reader.cells(case.input))
+                rows[case.key] = GridRow(
+                    case=case, input=reader.cells(case.input), suspect=suspects.get(case.key)
+                )
             rows[case.key].cells.setdefault(variant.name, []).append(result)
         for key in rows.keys() & {each.case.key for each in variant.learned}:
             rows[key].learned_by.add(variant.name)
@@ -101,6 +108,7 @@ FILTERS: dict[str, Callable[[GridRow], bool]] = {
     "All": lambda row: True,
     "Wrong": lambda row: row.is_wrong,
     "Variants differ": lambda row: row.variants_differ,
+    SUSPECT: lambda row: row.suspect is not None,
     "Unlabelled": lambda row: row.answer is None,
 }
 

@@ -25,8 +25,9 @@ def as_junit(report: Report, checks: Sequence[GateCheck] = (), error: str | None
     for variant in report.variants:
         suite = SubElement(root, "testsuite", name=variant.name)
         properties = SubElement(suite, "properties")
-        for name in MEASURES if variant.totals.runs else ():
-            SubElement(properties, "property", name=name, value=f"{variant.measure(name):.4f}")
+        for name in MEASURES:
+            if (share := variant.measure(name)) is not None:
+                SubElement(properties, "property", name=name, value=f"{share:.4f}")
         SubElement(properties, "property", name="reused", value=str(variant.reused))
         own_checks = [check for check in checks if check.variant == variant.name]
         has_failed = not all(check.passed for check in own_checks)

@@ -6,34 +6,43 @@ Every page, command and export reads its figures from here. The unit is the inpu
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from math import fsum, nan
-from statistics import quantiles
+from statistics import fmean, quantiles
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from workbench.core.values import Json
-from workbench.endpoints.demo import DEMO
 from workbench.evaluation.acceptance import Acceptance, acceptance
 from workbench.evaluation.dataset import Case
+from workbench.evaluation.results import LeftOut, Result
+from workbench.evaluation.slices import slice_name
 from workbench.history.filters import Filters
 from workbench.history.labels import score_value, stored_grade
-from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.near_copies import copy_groups
 from workbench.recipes.recipe import Recipe
-from workbench.reviewing.answer import Answer
 from workbench.running.records import USABLE, Run
-from workbench.schema.index import Outline
+from workbench.scoring.losses import lost_by_field
+from workbench.scoring.per_label import (
+    NOT_GIVEN,
+    Confusion,
+    LabelFigures,
+    LabelPairs,
+    confusion,
+    label_figures,
+    label_pairs,
+)
 from workbench.scoring.results import Score
 from workbench.scoring.score import Grader, Scorer
-from workbench.scoring.totals import MEASURES, Totals, by_field, check_measure, confusion, paths_of
+from workbench.scoring.totals import AS_PARSED, MEASURES, Totals, by_field, check_measure, paths_of
 from workbench.scoring.verdicts import SCRIPTED, Comparison, Rate, compare_totals, rate_of
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
+    from workbench.evaluation.suspects import SuspectLabel
     from workbench.history.store import History
 
 # The measures that need no right answer, each with the outcomes that it counts.
@@ -45,84 +54,16 @@ OUTCOME_MEASURES = {
     "fallback": ("fallback",),
     "failed": ("failed",),
 }
-_FRAME_COLUMNS = "variant row id input repeat outcome field path kind right value expected reason run"
+_SLICE_FIGURES = ("inputs", "usable", *MEASURES, "macro_f1", "cost_per_run", "seconds_p50", "seconds_p95")
+_MAX_EXAMPLES = 3  # Of a confused pair, in JSON.
 
 
-class Result(NamedTuple):
-    """One run or saved reply, for one input."""
-
-    case: Case
-    outcome: str
-    value: Json
-    score: Score | None = None  # None if the input has no right answer.
-    repeat: int = 0
-    run_id: str | None = None  # In the history.
-    reused: bool = False  # Taken from the history, and not sent again.
-    scripted: bool = False
-    tokens: int | None = None
-    cost: float | None = None  # US dollars.
-    requests: int | None = None
-    seconds: float | None = None
-    started: datetime | None = None  # When it was sent. For a reused run, that was earlier.
-    finished: bool = True  # False after an endpoint error or a cancellation.
-    cached_tokens: int = 0  # The part of `tokens` that the provider read from its cache.
-    answer: Answer | None = None  # Kept only if the recipe has a `review` section.
-    model: str | None = None  # As a log names it.
-
-    @staticmethod
-    def of_run(case: Case, run: Run) -> "Result":
-        return Result(
-            case,
-            run.outcome,
-            received_value(run.value, run.parsed),
-            repeat=run.key.repeat if run.key else 0,
-            run_id=run.id,
-            reused=run.reused_from is not None,
-            scripted=run.scripted,
-            tokens=run.tokens,
-            cost=run.cost,
-            requests=run.requests,
-            # The time to play a recorded reply says nothing about the model.
-            seconds=None if run.model == DEMO else run.seconds,
-            started=run.started,
-            finished=run.finished,
-            cached_tokens=run.cached_tokens,
-            answer=run.answer if run.recipe.review else None,
-        )
-
-    @property
-    def input(self) -> Any:
-        return self.case.input
-
-    @property
-    def expected(self) -> Json:
-        return self.case.expected
-
-    @property
-    def is_wrong(self) -> bool:
-        return self.score is not None and self.score.right is False
-
-    @property
-    def diff(self) -> str:
-        """A line for each field that is not right."""
-        if self.outcome not in USABLE:
-            return f"no valid value from the model ({self.outcome})"
-        return self.score.diff if self.score else ""
-
-    def __repr__(self) -> str:
-        return f"<Result for {self.case.name}: {self.diff.replace(chr(10), '; ') or self.outcome}>"
-
-
-class LeftOut(NamedTuple):
-    """An input, or one run of it, that is not in the figures."""
-
-    case: Case
-    reason: str
-    result: Result | None = None  # None if nothing was sent.
-
-    @staticmethod
-    def of_run(case: Case, run: Run) -> "LeftOut":
-        return LeftOut(case, run.error or "The run was cancelled.", Result.of_run(case, run))
+class ConfusedPair(NamedTuple):
+    path: str
+    expected: str
+    given: str
+    inputs: float  # An input whose runs disagree is shared among their values.
+    examples: Sequence[Case]
 
 
 class Spending(NamedTuple):
@@ -148,6 +89,7 @@ class VariantReport:
     learned: Sequence[LeftOut] = ()  # Inputs that the recipe learned from, and near copies of them.
     unchecked: Sequence[str] = ()  # Constraints of the schema that were not applied. They fail any gate.
     scorer: Scorer = field(default_factory=Scorer)
+    by: str | None = None  # The column that `slices` are made by.
 
     @staticmethod
     def of_runs(
@@ -196,15 +138,31 @@ class VariantReport:
         return {key: Totals.of(own, runs_per_input=len(own)) for key, own in self.scores_by_input.items()}
 
     @cached_property
-    def scores_by_input(self) -> dict[str, list[Score]]:
+    def scored_by_input(self) -> dict[str, list[Result]]:
         """Empty while a run is ungraded. Only values that differ from their labels need a grade, so the
         other runs alone would score too high.
         """
-        scores: dict[str, list[Score]] = {}
+        found: dict[str, list[Result]] = {}
         for result in () if self.ungraded else self.results:
             if result.score and result.score.right is not None:
-                scores.setdefault(result.case.key, []).append(result.score)
-        return scores
+                found.setdefault(result.case.key, []).append(result)
+        return found
+
+    @cached_property
+    def scores_by_input(self) -> dict[str, list[Score]]:
+        return {key: [each.score for each in own if each.score] for key, own in self.scored_by_input.items()}
+
+    @cached_property
+    def scores_as_parsed(self) -> dict[str, list[Score]]:
+        """By input. Empty while the parsed value of an invalid reply is ungraded."""
+        if any(each.invalid_score and each.invalid_score.right is None for each in self.results):
+            return {}
+        scored = self.scored_by_input.items()
+        return {key: list(filter(None, (each.score_as_parsed for each in own))) for key, own in scored}
+
+    @cached_property
+    def _by_input_as_parsed(self) -> dict[str, Totals]:
+        return {key: Totals.of_own_f1(scores) for key, scores in self.scores_as_parsed.items()}
 
     @cached_property
     def totals(self) -> Totals:
@@ -234,6 +192,11 @@ class VariantReport:
     def f1(self) -> float | None:
         return self.measure("f1")
 
+    @property
+    def f1_as_parsed(self) -> float | None:
+        """The mean of the inputs' own F1, where an invalid reply is scored as it was parsed."""
+        return self.measure(AS_PARSED)
+
     def measure(self, name: str, keys: Iterable[str] | None = None) -> float | None:
         """A score, or the rate of an outcome. `keys` narrows it to those inputs."""
         by_input = self.totals_by_input(name)
@@ -244,8 +207,7 @@ class VariantReport:
 
     def totals_by_input(self, measure: str) -> dict[str, Totals]:
         if measure not in OUTCOME_MEASURES:
-            check_measure(measure)
-            return self.by_input
+            return self._by_input_as_parsed if check_measure(measure) == AS_PARSED else self.by_input
         counted = OUTCOME_MEASURES[measure]
         return {
             key: Totals.of_hits(len([each for each in results if each.outcome in counted]), len(results))
@@ -264,6 +226,12 @@ class VariantReport:
         return by_field(self.scores_by_input.values())
 
     @cached_property
+    def fields_as_parsed(self) -> dict[str, Totals]:
+        """As `fields`, where an invalid reply is scored as it was parsed."""
+        has_parsed = any(each.invalid_score for each in self.results)
+        return by_field(self.scores_as_parsed.values()) if has_parsed else self.fields
+
+    @cached_property
     def field_rates(self) -> dict[str, Rate]:
         """How often each field is right, with its interval."""
         by_input: dict[str, dict[str, Totals]] = defaultdict(dict)
@@ -279,16 +247,62 @@ class VariantReport:
         return [result for result in self.results if result.is_wrong]
 
     @cached_property
-    def confusion(self) -> dict[str, dict[str, dict[str, float]]]:
-        """For each enum or boolean field: for each expected value, on how many inputs each was given."""
-        outline, inputs = Outline(self.recipe.json_schema or {}), self.scores_by_input.values()
-        locations = {each.field: each.location for own in inputs for score in own for each in score.fields}
+    def losses(self) -> dict[str, float]:
+        """What each cause costs of F1. The shares add up to 1 - `f1`."""
+        return {cause: fsum(paths.values()) for cause, paths in self.losses_by_field.items()}
+
+    @cached_property
+    def losses_by_field(self) -> dict[str, dict[str, float]]:
+        return lost_by_field(
+            [(each.score, each.outcome in USABLE) for each in own if each.score]
+            for own in self.scored_by_input.values()
+        )
+
+    @cached_property
+    def label_pairs(self) -> dict[str, LabelPairs]:
+        by_path = label_pairs(self.scores_by_input, self.recipe.json_schema)
+        return {path: by_path[path] for path in self.fields if path in by_path}
+
+    @cached_property
+    def confusion(self) -> dict[str, Confusion]:
+        """For each field with labels: for each expected one, on how many inputs each was given."""
+        return {path: confusion(pairs) for path, pairs in self.label_pairs.items()}
+
+    @cached_property
+    def labels(self) -> dict[str, dict[str, LabelFigures]]:
+        """By path, then by label. Each has `precision`, `recall`, `f1` and `support`."""
+        return {path: label_figures(table) for path, table in self.confusion.items()}
+
+    @property
+    def macro_f1(self) -> float | None:
+        """The mean F1 of the labels, however rare they are. With several such fields, the mean of theirs."""
+        means = [fmean(each.f1 for each in own.values()) for own in self.labels.values() if own]
+        return fmean(means) if means else None
+
+    @cached_property
+    def confused_pairs(self) -> list[ConfusedPair]:
+        """The labels that were taken for others, the most frequent first."""
+        found = [
+            ConfusedPair(path, *pair, fsum(inputs.values()), [self.cases[key] for key in sorted(inputs)])
+            for path, pairs in self.label_pairs.items()
+            for pair, inputs in sorted(pairs.items())
+            if pair[0] != pair[1] and NOT_GIVEN not in pair
+        ]
+        return sorted(found, key=lambda each: -each.inputs)
+
+    @cached_property
+    def slices(self) -> "dict[str, VariantReport]":
+        """For each value of the column `by`, the same figures on its rows alone."""
+        if self.by is None:
+            return {}
+        results, left_out = defaultdict(list), defaultdict(list)
+        for result in self.results:
+            results[slice_name(result.case, self.by)].append(result)
+        for each in self.left_out:
+            left_out[slice_name(each.case, self.by)].append(each)
         return {
-            path: confusion(inputs, path)
-            for path in self.fields
-            if any(
-                form.members or form.types - {"null"} == {"boolean"} for form in outline.at(locations[path])
-            )
+            name: replace(self, results=results[name], left_out=left_out[name], learned=(), by=None)
+            for name in sorted({*results, *left_out})
         }
 
     @cached_property
@@ -351,9 +365,12 @@ class VariantReport:
     def scripted(self) -> bool:
         return any(result.scripted for result in self.results)
 
-    def rescore(self, outcome: str, value: Json, case: Case, *, grader: Grader = stored_grade) -> Score:
-        """Score another value, such as a baseline's, in the same way as this variant's own."""
-        return score_value(self.scorer.for_schema(case.schema), outcome, value, case.expected, grader=grader)
+    def scored(self, result: Result, *, grader: Grader = stored_grade) -> Result:
+        """The result with its scores. It may be another's, such as a baseline's."""
+        scorer = self.scorer.for_schema(result.case.schema)
+        score = score_value(scorer, result.outcome, result.value, result.expected, grader=grader)
+        invalid_score = result.invalid and result.invalid.score(scorer, result.expected, grader)
+        return result._replace(score=score, invalid_score=invalid_score)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as JSON data: a line of `workbench evaluate --json`."""
@@ -363,9 +380,12 @@ class VariantReport:
             "inputs": self.inputs,
             **{name: self.measure(name) for name in ("usable", "right", "precision", "recall", "f1")},
             "fields": {
-                path: {name: totals.measure(name) for name in MEASURES} | {"runs": totals.runs}
+                path: {name: totals.measure(name) for name in MEASURES if name != AS_PARSED}
+                | {"runs": totals.runs}
                 for path, totals in self.fields.items()
             },
+            AS_PARSED: self.f1_as_parsed,
+            "losses": self.losses,
             "model": self.model,
             "outcomes": {name: self.measure(name) for name in OUTCOME_MEASURES},
             "runs": len(self.results),
@@ -385,6 +405,19 @@ class VariantReport:
             "seconds_p50": self.seconds_p50,
             "seconds_p95": self.seconds_p95,
             "confusion": self.confusion,
+            "macro_f1": self.macro_f1,
+            "labels": {
+                path: {label: figures._asdict() for label, figures in own.items()}
+                for path, own in self.labels.items()
+            },
+            "confused_pairs": [
+                each._asdict() | {"examples": [case.name for case in each.examples[:_MAX_EXAMPLES]]}
+                for each in self.confused_pairs
+            ],
+            "slices": {
+                name: {figure: getattr(own, figure) for figure in _SLICE_FIGURES}
+                for name, own in self.slices.items()
+            },
         }
 
     @cached_property
@@ -416,10 +449,9 @@ class VariantReport:
         )
 
     def _seconds(self, percentile: int) -> float | None:
-        """Of the runs that gave a valid value."""
-        usable = [result for result in self.results if result.outcome in USABLE]
-        seconds = [result.seconds for result in usable if result.seconds is not None]
-        if self.scripted or not seconds or len(seconds) < len(usable):
+        """Of the runs whose time is known. A failure kept its user waiting too, so it counts."""
+        seconds = [each.seconds for each in (*self.results, *self.ungraded) if each.seconds is not None]
+        if self.scripted or not seconds:
             return None
         return quantiles(seconds, n=100, method="inclusive")[percentile - 1] if seconds[1:] else seconds[0]
 
@@ -463,6 +495,17 @@ class Report:
         first, *others = self.variants
         return {other.name: self.compare(other, first, among=len(others)) for other in others}
 
+    @cached_property
+    def suspect_labels(self) -> "list[SuspectLabel]":
+        """The rows whose label is probably wrong, the most suspect first."""
+        from workbench.evaluation.suspects import suspect_labels
+
+        real = [variant for variant in self.variants if variant.by_input and not variant.scripted]
+        if not real:
+            return []
+        fullest = max(real, key=lambda variant: len(variant.by_input))
+        return suspect_labels([each.results for each in real], fullest.recipe, fullest.label_pairs)
+
     def compare(self, variant: VariantReport, baseline: VariantReport, *, among: int = 1) -> Comparison:
         """On the report's measure. `among` is how many variants face this baseline at once."""
         if variant.scripted or baseline.scripted:
@@ -488,21 +531,9 @@ class Report:
 
     def frame(self) -> "pd.DataFrame":
         """A row for each variant, run and scored field."""
-        import pandas as pd
+        from workbench.evaluation.frames import fields_frame
 
-        rows = [
-            (
-                *(variant.name, result.case.number, result.case.id, result.input.get("input"), result.repeat),
-                *(result.outcome, each.field, each.path, each.kind, each.kind == "right"),
-                *(each.value, each.expected, each.reason, result.run_id),
-            )
-            for variant in self.variants
-            for result in variant.results
-            for each in (result.score.fields if result.score else ())
-        ]
-        # As objects, so that values keep their types: pandas would turn 3 beside None into 3.0.
-        frame = pd.DataFrame(rows, columns=_FRAME_COLUMNS.split(), dtype=object)
-        return frame.astype({"row": "int64", "repeat": "int64", "right": "bool"})
+        return fields_frame(self)
 
     def figure(self) -> "Figure":
         """A Plotly figure of how often each variant is right, as a whole and by field, with intervals."""

@@ -10,7 +10,8 @@ from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
 from workbench.evaluation.dataset import Case, Dataset
 from workbench.evaluation.matching import ReplyMatcher
-from workbench.evaluation.report import LeftOut, Result, VariantReport
+from workbench.evaluation.report import VariantReport
+from workbench.evaluation.results import InvalidReply, LeftOut, Result
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
 from workbench.pipeline.validation.classes import received_value
@@ -81,6 +82,7 @@ def _collect(
                 requests=len(made),
                 answer=_answer(made) if variant.recipe.review else None,
                 model=made[0].reply.model,
+                invalid=None if accepted else InvalidReply.of([attempt.trace for attempt in made]),
                 seconds=total_of([attempt.reply.seconds for attempt in made]),
             )
         )

@@ -9,8 +9,8 @@ from dataclasses import replace
 from workbench.core.words import count
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.grading import Grading
-from workbench.evaluation.report import LeftOut, Report, VariantReport
-from workbench.history.labels import score_value
+from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.results import LeftOut
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.running.send import reuse_note
@@ -81,24 +81,18 @@ def _scored(
     variant: VariantReport, functions: Mapping[str, ScorerFunction] | None, grading: Grading
 ) -> VariantReport:
     scorer = Scorer(variant.recipe.scoring, functions, schema=variant.recipe.json_schema)
+    variant = replace(variant, scorer=scorer)
     results, left_out = [], list(variant.left_out)
     for result in sorted(variant.results, key=lambda each: (each.case.number, each.repeat)):
         if result.expected is None:
             results.append(result)
             continue
-        score = score_value(
-            scorer.for_schema(result.case.schema),
-            result.outcome,
-            result.value,
-            result.expected,
-            grader=grading.look_up,
-        )
-        scored = result._replace(score=score)
-        if score.right is None and score.fields:
+        scored = variant.scored(result, grader=grading.look_up)
+        if scored.score and scored.score.right is None and scored.score.fields:
             left_out.append(LeftOut(result.case, grading.failure, scored))
         else:
             results.append(scored)
-    return replace(variant, results=results, left_out=left_out, scorer=scorer)
+    return replace(variant, results=results, left_out=left_out)
 
 
 def _notes_on(variant: VariantReport) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The report on stored runs. It reads the history's rows and no run's body, so that it opens quickly."""
+"""The report on stored runs. To open quickly, it reads a run's body only for an invalid reply."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +10,8 @@ from workbench.endpoints.demo import DEMO
 from workbench.errors import HistoryError, InputError
 from workbench.evaluation.dataset import Case, read_id
 from workbench.evaluation.grading import Grading
-from workbench.evaluation.report import LeftOut, Report, Result, VariantReport
+from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.results import InvalidReply, LeftOut, Result
 from workbench.evaluation.scoring import garbage_collector_paused, scored_report
 from workbench.history.labels import Labels
 from workbench.history.store import Filters, History
@@ -18,6 +19,7 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest, distinct_name
 from workbench.running.experiment import Variant
+from workbench.running.records import USABLE
 
 StoredRun: TypeAlias = Mapping[str, Any]  # A row of `Labels.answered_rows`.
 
@@ -114,6 +116,7 @@ def stored_variants(
             started=run["started"],
             finished=run["finished"],
             cached_tokens=run["cached_tokens"],
+            invalid=_invalid_reply(history, run),
         )
 
     variants = []
@@ -133,6 +136,12 @@ def stored_variants(
             )
         )
     return variants
+
+
+def _invalid_reply(history: History, run: StoredRun) -> InvalidReply | None:
+    if run["outcome"] in USABLE or not run["finished"] or run["answer"] is None:
+        return None
+    return InvalidReply.of_run(history.get(run["id"]))
 
 
 def _id_of(row: Mapping[str, Any]) -> str | None:

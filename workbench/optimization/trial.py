@@ -11,13 +11,14 @@ from workbench.core.messages import SavedReply
 from workbench.core.values import Json
 from workbench.endpoints.limits import estimate_tokens
 from workbench.evaluation.dataset import Case
+from workbench.evaluation.results import InvalidReply
 from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import answers, first_accepted
 from workbench.running.records import Run
 from workbench.scoring.intervals import input_rates
 from workbench.scoring.results import Score
-from workbench.scoring.totals import Totals
+from workbench.scoring.totals import AS_PARSED, Totals
 from workbench.scoring.verdicts import share_of
 
 # kept: it became the best so far. dropped: it was behind after a few inputs. failed: the endpoint refused it.
@@ -54,20 +55,36 @@ class Contender:
     @cached_property
     def scores(self) -> list[Score]:
         """The stored replies go through this recipe's pipeline, and a run ends at its first accepted one."""
+        return self._scores(as_parsed=False)
+
+    @cached_property
+    def _scores_as_parsed(self) -> list[Score]:
+        return self._scores(as_parsed=True)
+
+    def _scores(self, *, as_parsed: bool) -> list[Score]:
         pipeline, scores = self.recipe.pipeline(schema=self.schema), []
         for case, run in self.replies:
-            replies = (
+            replies = [
                 SavedReply(each.trace.text, each.trace.finish_reason, input=case.input)
                 for each in run.attempts
                 if run.is_merged or not run.parts  # The reply to one part is no answer.
-            )
+            ]
             accepted = first_accepted(answers(replies, pipeline))
             value = received_value(accepted.trace.value, accepted.trace.parsed) if accepted else None
-            scores.append(self.score_value(value, accepted is not None, case))
+            if as_parsed and not accepted:
+                invalid = InvalidReply.of([each.trace for each in answers(replies, pipeline)])
+                value = invalid.value if invalid else None
+            scores.append(self.score_value(value, accepted is not None or value is not None, case))
         return scores
 
+    def totals(self, measure: str) -> list[Totals]:
+        """For each reply."""
+        if measure == AS_PARSED:
+            return [Totals.of_own_f1([score]) for score in self._scores_as_parsed]
+        return [Totals.of([score]) for score in self.scores]
+
     def measure(self, name: str) -> float:
-        return Totals.of(self.scores).measure(name)
+        return Totals.sum(self.totals(name)).measure(name)
 
     @property
     def tokens(self) -> float:
@@ -91,7 +108,7 @@ def tokens_of(run: Run) -> float:
 def lead(challenger: Contender, best: Contender, measure: str) -> tuple[float, float]:
     """By how much the challenger is ahead on the inputs that both have, and the standard error of that."""
     ours, theirs = (
-        {case.number: Totals.of([score]) for (case, _), score in zip(each.replies, each.scores, strict=True)}
+        {case.number: totals for (case, _), totals in zip(each.replies, each.totals(measure), strict=True)}
         for each in (challenger, best)
     )
     shared = [number for number in ours if number in theirs]

@@ -62,16 +62,18 @@ class Score(NamedTuple):
         return "\n".join(field.diff for field in self.fields if field.kind != "right")
 
     @property
-    def lost(self) -> Counter[str]:
-        """What F1 lacks, `given + wanted - 2 * matched`, by cause.
+    def lost_by_field(self) -> Counter[tuple[str, str]]:
+        """What F1 lacks, `given + wanted - 2 * matched`, by cause and path. A row's path is its list's.
 
         The causes are missing_rows, extra_rows, missing, wrong and made_up. A wrong field costs two points,
         one of precision and one of recall.
         """
-        points = Counter[str]()
-        for field in self.mismatches:
-            cause = _ROW_LOSSES[field.kind] if field.in_unpaired_item else field.kind
-            points[cause] += sum(side is not None for side in (field.value, field.expected))
+        points = Counter[tuple[str, str]]()
+        for field in () if self.right else self.mismatches:
+            place: tuple[str, str] = (field.kind, field.field)
+            if field.in_unpaired_item:
+                place = (_ROW_LOSSES[field.kind], field.field.rpartition("[*]")[0])
+            points[place] += len([side for side in (field.value, field.expected) if side is not None])
         return +points
 
     @property

@@ -12,12 +12,11 @@ from math import fsum
 from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
-from workbench.core.values import Json, dump
 from workbench.errors import InputError
 from workbench.scoring.results import Score
 
-MEASURES = ("right", "f1", "precision", "recall")
-NOT_GIVEN = "(not given)"
+AS_PARSED = "f1_as_parsed"  # The mean of the inputs' own F1, with invalid replies scored as they were parsed.
+MEASURES = ("right", "f1", "precision", "recall", AS_PARSED)
 
 ScoresByInput: TypeAlias = Iterable[Sequence[Score]]  # For each input, the scores of its runs.
 
@@ -47,6 +46,23 @@ class Totals:
                 given += score.given
                 wanted += score.wanted
         return _weighted(runs, right_runs, matched, given, wanted, runs_per_input)
+
+    @staticmethod
+    def of_own_f1(scores: Iterable[Score]) -> "Totals":
+        """For one input. It counts as one field, so that in a sum `f1` is the mean of the inputs' own."""
+        judged = [Totals.of([score]) for score in scores if score.right is not None]
+        if not judged:
+            return Totals()
+        right_runs = sum(each.right_runs for each in judged)
+        return Totals(
+            runs=len(judged),
+            right_runs=right_runs,
+            inputs=1,
+            right_inputs=right_runs / len(judged),
+            matched=fsum(each.f1 for each in judged) / len(judged),
+            given=1,
+            wanted=1,
+        )
 
     @staticmethod
     def of_hits(hits: int, runs: int, *, runs_per_input: int | None = None) -> "Totals":
@@ -89,7 +105,8 @@ class Totals:
         return self._share(2 * self.matched, self.given + self.wanted)
 
     def measure(self, name: str) -> float:
-        return float(getattr(self, check_measure(name)))
+        """`f1_as_parsed` is the `f1` of totals that were made for it, by `of_own_f1`."""
+        return self.f1 if name == AS_PARSED else float(getattr(self, check_measure(name)))
 
     def _share(self, part: float, whole: float) -> float:
         """With nothing to divide by, the share is 1 if every run is right, and 0 otherwise."""
@@ -122,22 +139,6 @@ def paths_of(score: Score) -> list[str]:
     """The fields that were scored, each once. A list counts too, since its order can be wrong."""
     fields = dict.fromkeys([each.field for each in score.fields])
     return list(dict.fromkeys([path for field in fields for path in _with_lists_around(field)]))
-
-
-def confusion(inputs: ScoresByInput, field: str) -> dict[str, dict[str, float]]:
-    """For each expected value of the field, on how many inputs each value was given."""
-    table: dict[str, dict[str, float]] = defaultdict(dict)
-    for runs_per_input, scores in _by_weight(inputs).items():
-        # A right value is counted under the label's spelling, so that it is on the diagonal.
-        pairs = Counter(
-            (_shown(each.expected), _shown(each.expected if each.kind == "right" else each.value))
-            for score in scores
-            for each in score.fields
-            if each.field == field and each.kind != "order"
-        )
-        for (expected, given), runs in pairs.items():
-            table[expected][given] = table[expected].get(given, 0) + runs / runs_per_input
-    return {expected: _most_common_first(row) for expected, row in sorted(table.items())}
 
 
 def _by_weight(inputs: ScoresByInput) -> dict[int, list[Score]]:
@@ -190,14 +191,3 @@ def _weighted(runs: int, right: int, matched: int, given: int, wanted: int, runs
         given=given / runs_per_input,
         wanted=wanted / runs_per_input,
     )
-
-
-def _most_common_first(counts: dict[str, float]) -> dict[str, float]:
-    ordered = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return {name: int(number) if number.is_integer() else number for name, number in ordered}
-
-
-def _shown(value: Json) -> str:
-    if value is None:
-        return NOT_GIVEN
-    return value if isinstance(value, str) else dump(value)

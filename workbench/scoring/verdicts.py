@@ -18,7 +18,7 @@ from workbench.scoring.intervals import (
     rate_spread,
     smallest_difference,
 )
-from workbench.scoring.totals import Totals
+from workbench.scoring.totals import AS_PARSED, Totals
 
 # The measures that count runs, each with the words that describe a run that it counts.
 RUN_MEASURES = {
@@ -30,7 +30,8 @@ RUN_MEASURES = {
     "failed": "a failure",
     "right": "right",
 }
-FIELD_MEASURES = {"f1": "F1", "precision": "precision", "recall": "recall"}  # These count fields.
+# These count fields.
+FIELD_MEASURES = {"f1": "F1", "precision": "precision", "recall": "recall", AS_PARSED: "F1 as parsed"}
 SCRIPTED = "These replies are scripted, so they say nothing about any prompt or model."
 
 FEW_INPUTS = 6  # With fewer inputs, even a win on all of them could be chance.
@@ -69,7 +70,7 @@ def share_of(totals: Totals, measure: str) -> Share:
     """For a measure that counts runs, the totals hold the runs that it counts as the right ones."""
     if measure in RUN_MEASURES:
         return Share(totals.right_inputs, totals.inputs)
-    if measure == "f1":
+    if measure in ("f1", AS_PARSED):
         return Share(2 * totals.matched, totals.given + totals.wanted)
     return Share(totals.matched, totals.given if measure == "precision" else totals.wanted)
 

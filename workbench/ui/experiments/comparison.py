@@ -7,7 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from workbench.evaluation import display
+from workbench.evaluation.cost_plot import cost_plot
+from workbench.evaluation.frames import field_values
 from workbench.evaluation.report import OUTCOME_MEASURES, Report
+from workbench.evaluation.slices import slicing_columns
 from workbench.replaying.failures import field_name
 from workbench.replaying.figures import field_values_figure
 from workbench.scoring.totals import MEASURES
@@ -22,6 +25,7 @@ from workbench.ui.components.views import show_html
 _MEANINGS = {
     "right": "A reply is right only if every labelled field is. F1 gives credit for each field.",
     "f1": "F1 scores field by field. It is 100% when no field is wrong, missing or made up.",
+    "f1_as_parsed": "The mean of each input's own F1, where an invalid reply is scored as it was parsed.",
     "precision": "Precision is the share of the fields that the model gave which are right.",
     "recall": "Recall is the share of the expected fields that the model got right.",
 }
@@ -60,14 +64,18 @@ def show_statistics(report: Report) -> None:
     if right:
         with right:
             section("Which fields are right?", "the worst first")
-            show_html(
-                f'<div class="wb-stack">{display.field_table(report)}{display.details_html(report)}</div>'
-            )
+            show_html(display.field_table(report))
+            if losses := display.losses_html(report):
+                section("Where did the points go?", "and what to try")
+                show_html(losses)
+        with st.container(border=True):
+            _slices(report)
+            show_html(f'<div class="wb-stack">{display.details_html(report)}</div>')
     left, right = st.columns(2, border=True)
     with left:
         _spending(report)
     with right:
-        _distribution(memo("values", report.variants, partial(display.field_values, report)))
+        _distribution(memo("values", report.variants, partial(field_values, report)))
 
 
 def _spending(report: Report) -> None:
@@ -84,6 +92,26 @@ def _spending(report: Report) -> None:
             **tied(workspace().experiments.bind("monthly_runs")),
         )
     show_html(display.spending_table(report, volume))
+    if plot := cost_plot(report):
+        show_html(plot)
+
+
+def _slices(report: Report) -> None:
+    cases = list(report.variants[0].cases.values())
+    columns = memo("slicing-columns", report.variants, partial(slicing_columns, cases))
+    with toolbar():
+        section("In detail", "the worst first")
+        if not columns:
+            return
+        options = {name: f"Slice by: {name}" for name in columns}
+        by = preference("Slice by", options, workspace().experiments.bind("slice_by"), None, width=240)
+
+    def table() -> str:
+        return display.slices_html(
+            replace(report, variants=[replace(each, by=by) for each in report.variants])
+        )
+
+    show_html(memo("slices", (report, by), table))
 
 
 def _distribution(values: pd.DataFrame) -> None:

@@ -8,8 +8,9 @@ import streamlit as st
 
 from workbench.core.words import count
 from workbench.evaluation.display import figure_in_words
-from workbench.evaluation.grid import FILTERS, Doubts, GridRow, grid_rows
+from workbench.evaluation.grid import FILTERS, SUSPECT, Doubts, GridRow, grid_rows
 from workbench.evaluation.report import Report
+from workbench.evaluation.summary import short_diff
 from workbench.history.store import History
 from workbench.render.grid import answer_cell, cell, grid_table, summary
 from workbench.render.markup import badge, escape, quiet
@@ -39,6 +40,7 @@ _grid = st.components.v2.component(
 _IF_EMPTY = {
     "Wrong": "No labelled input has a wrong run. Choose All to see every input.",
     "Variants differ": "The variants agree on every input. Choose All to see their answers.",
+    SUSPECT: "No label looks wrong. Choose Wrong to see where the model and the labels differ.",
     "Unlabelled": "Every input has a right answer. Choose All, and click a cell to change one.",
 }
 
@@ -58,7 +60,7 @@ def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -
             label_visibility="collapsed",
             **tied(Binding("grid-filter", state.grid_filter, state.filter_grid)),
         )
-        rows = memo("listed", (report.variants, chosen), lambda: list(filter(FILTERS[chosen], every_row)))
+        rows = memo("listed", (report.variants, chosen), partial(_listed, every_row, chosen))
         labelled = len([row for row in every_row if row.answer is not None])
         caption(f"{len(rows):,} of {count(len(every_row), 'input')} shown, {labelled:,} labelled")
         first = page_control(len(rows), _PAGE, state.bind("grid_page"))
@@ -95,6 +97,26 @@ def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -
         _show_cell(report, history, memo("open-rows", (runs_version, state.openings), lambda: listed))
 
 
+def _listed(rows: Sequence[GridRow], chosen: str) -> list[GridRow]:
+    listed = list(filter(FILTERS[chosen], rows))
+    if chosen == SUSPECT:
+        listed.sort(key=lambda row: (-row.suspect.score if row.suspect else 0, row.case.key))
+    return listed
+
+
+def offer_review(report: Report) -> None:
+    """Opens the label editor on the most suspect label. Its keys then go through the others."""
+    if not (suspects := report.suspect_labels):
+        return
+    results = (each for variant in report.variants for each in variant.results)
+    first = next(each for each in results if each.case.key == suspects[0].case.key and each.outcome in USABLE)
+    st.button(
+        f"Review {count(len(suspects), 'suspect label')}",
+        icon=":material/rate_review:",
+        on_click=action(workspace().experiments.review, SUSPECT, str(first.run_id)),
+    )
+
+
 def _cells(report: Report, row: GridRow, doubts: Doubts) -> list[str]:
     cells = [_cell(row, variant.name, doubts) for variant in report.variants]
     best = min((run for _, run in row.runs), key=lambda run: (not run.finished, run.outcome not in USABLE))
@@ -110,13 +132,13 @@ def _cell(row: GridRow, variant: str, doubts: Doubts) -> str:
     tally = f"{verdicts.count(True)} of {len(verdicts)} right" if len(verdicts) > 1 else ""
     if run.outcome not in USABLE:
         words = {"failed": "no valid reply", "error": "endpoint error"}.get(run.outcome, run.outcome)
+        if run.finished and run.invalid:
+            words = _joined(*short_diff(run).splitlines())
         return button(run.outcome, OUTCOME_SYMBOLS[run.outcome], _joined(tally, words), "No value")
     if variant in row.learned_by:
         return button("cancelled", "", "learned from this input", "Not counted")
     if run.score and run.is_wrong:
-        return button(
-            "wrong", "✗", _joined(tally, *(each.diff for each in run.score.mismatches[:5])), "Wrong"
-        )
+        return button("wrong", "✗", _joined(tally, *short_diff(run).splitlines()), "Wrong")
     if run.score and run.score.right:
         return button("valid", "✓", tally, "Right")
     if run.score:
@@ -169,6 +191,8 @@ def _show_cell(report: Report, history: History, rows: Sequence[GridRow]) -> Non
     score = current_score(run)
     title = f"{badge(shown_outcome(run.outcome, score))}<b>{escape(variant)}</b>"
     show_html(f'<div class="wb-heading">{title}{quiet(where)}</div>')
+    if row.suspect:
+        caption(row.suspect.sentence)
     recipes = [each.recipe for each in report.variants]
     link = GridLink(
         move=move,

@@ -31,7 +31,7 @@ from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.comparison import show_statistics, show_verdict
-from workbench.ui.experiments.grid import show_grid
+from workbench.ui.experiments.grid import offer_review, show_grid
 from workbench.ui.experiments.progress import offer_resume, show_if_running
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
@@ -131,6 +131,7 @@ def _results(history: History, id: str, recipe_names: list[str], title: str, bar
         panel = st.segmented_control("View", PANELS, required=True, label_visibility="collapsed", **tie)
         if report.is_labelled:
             _offer_scoring(report, history, id)
+            offer_review(report)
         else:
             caption("No input has a right answer yet, so only validity is compared. Click Label to add one.")
     if panel == GRID:

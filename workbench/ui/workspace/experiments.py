@@ -60,6 +60,7 @@ class ExperimentsState(Section):
     openings: int = memory_only(0)  # How many times a cell has been opened.
     measure: str | None = None
     field: str | None = None
+    slice_by: str | None = None
     monthly_runs: int = 100_000
 
     name: str = ""
@@ -102,6 +103,11 @@ class ExperimentsState(Section):
 
     def filter_grid(self, name: str) -> None:
         self.grid_filter, self.grid_page = name, 1
+
+    def review(self, grid_filter: str, run_id: str) -> None:
+        self.panel = GRID
+        self.filter_grid(grid_filter)
+        self.open_cell(run_id)
 
     def show_started(self, experiment_id: str) -> None:
         self.choose(experiment_id)
