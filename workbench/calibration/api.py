@@ -24,7 +24,8 @@ from workbench.endpoints.demo import DEMO
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.api import Progress, RecipeSource, evaluate, load_recipe
-from workbench.evaluation.report import Report, Result, VariantReport
+from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.results import Result
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe, Review
 from workbench.replaying.sources import SavedReplies

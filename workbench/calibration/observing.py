@@ -11,7 +11,8 @@ import numpy as np
 from workbench.calibration.fitting import Observed
 from workbench.core.values import Json, dump, json_path
 from workbench.evaluation.acceptance import scalars, wrong_fields
-from workbench.evaluation.report import Result, VariantReport
+from workbench.evaluation.report import VariantReport
+from workbench.evaluation.results import Result
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer

@@ -71,8 +71,11 @@ def read_yaml_with_lines(text: str, plain: _ReadPlain | None = None) -> tuple[Js
     return data, reader.lines
 
 
-def refuse_oversized(data: object) -> None:
-    """Refuse data over the size limits. With aliases, a short YAML text can expand into a huge value."""
+def refuse_oversized(data: object, *, times: int = 1) -> None:
+    """Refuse data over the size limits. With aliases, a short YAML text can expand into a huge value.
+
+    `times` multiplies the limits on keys, values and characters.
+    """
     nodes = characters = 0
     pending = [(data, 0)]
     while pending:
@@ -82,14 +85,14 @@ def refuse_oversized(data: object) -> None:
             nodes += len(children)
             pending += [(child, depth + 1) for child in children]
         characters += len(node) if isinstance(node, str) else 0
-        if nodes > MAX_NODES or characters > MAX_CHARACTERS or depth > MAX_DEPTH:
-            raise _too_large()
+        if nodes > times * MAX_NODES or characters > times * MAX_CHARACTERS or depth > MAX_DEPTH:
+            raise _too_large(times)
 
 
-def _too_large() -> RecipeError:
+def _too_large(times: int = 1) -> RecipeError:
     return RecipeError(
-        f"The data is too large. With aliases expanded, the limits are {MAX_NODES:,} keys and values, "
-        f"{MAX_CHARACTERS:,} characters and {MAX_DEPTH} levels. Make it smaller."
+        f"The data is too large. With aliases expanded, the limits are {times * MAX_NODES:,} keys and "
+        f"values, {times * MAX_CHARACTERS:,} characters and {MAX_DEPTH} levels. Make it smaller."
     )
 
 

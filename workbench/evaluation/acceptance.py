@@ -2,16 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from workbench.core.label_columns import is_partial
 from workbench.core.values import Json, Location, walk
+from workbench.evaluation.results import Result
 from workbench.recipes.recipe import Recipe, Review
 from workbench.reviewing.decision import Decision, decide, is_calibrated_on, void_sentence, why_void
 from workbench.scoring.results import Score
-
-if TYPE_CHECKING:
-    from workbench.evaluation.report import Result
 
 
 class Acceptance(NamedTuple):
@@ -22,7 +20,7 @@ class Acceptance(NamedTuple):
     note: str = ""
 
 
-def acceptance(recipe: Recipe, results: Sequence["Result"]) -> Acceptance:
+def acceptance(recipe: Recipe, results: Sequence[Result]) -> Acceptance:
     review = recipe.review
     if review is None or not review.made_for or not results or any(each.answer is None for each in results):
         return Acceptance()

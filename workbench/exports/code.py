@@ -10,9 +10,11 @@ from pprint import pformat
 from typing import Any, NamedTuple
 
 from workbench.core.values import printable, shorten
+from workbench.core.yaml_text import write_yaml
 from workbench.errors import WorkbenchError
 from workbench.pipeline.trace import Trace, problem_groups
 from workbench.pipeline.validation.validators import registered_class
+from workbench.recipes.examples_file import MAX_INLINE, as_lines, naming_examples_file
 from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.prompt import build_prompt, variables
@@ -181,10 +183,18 @@ def file_stem(recipe: Recipe) -> str:
 def export(recipe: Recipe, samples: Sequence[Sample] = ()) -> dict[str, str]:
     """The recipe, a program that runs it, and tests of the samples and the fallback, by file name."""
     stem = file_stem(recipe)
-    files = {f"{stem}.yaml": recipe.to_yaml(), f"run_{stem}.py": _program(recipe)}
+    files = _recipe_files(recipe, stem) | {f"run_{stem}.py": _program(recipe)}
     if samples or recipe.fallback:
         files[f"test_{stem}.py"] = _tests(recipe, samples)
     return files
+
+
+def _recipe_files(recipe: Recipe, stem: str) -> dict[str, str]:
+    if len(recipe.prompt.examples) <= MAX_INLINE:
+        return {f"{stem}.yaml": recipe.to_yaml()}
+    data, name = recipe.to_dict(), f"{stem}.examples.jsonl"
+    text = write_yaml(naming_examples_file(data, name))
+    return {f"{stem}.yaml": text, name: as_lines(data["prompt"]["examples"])}
 
 
 def is_sample_of(sample: Sample, recipe: Recipe) -> bool:

@@ -12,7 +12,7 @@ from workbench.history.store import History
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.trace_view import trace_view
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import readable_yaml
+from workbench.recipes.versions import readable_yaml, shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import badge, code, escape, fold, quiet
 from workbench.render.page import document
@@ -27,7 +27,7 @@ def export_html(subject: Trace | Run, title: str | None = None, *, labels: Label
         return document(
             title or "A reply's trace", trace_view(subject), fold("The reply as it came", code(subject.text))
         )
-    recipe = fold("Recipe", code(subject.recipe.to_yaml()))
+    recipe = fold("Recipe", code(shown_yaml(subject.recipe)))
     parts = (run_view(subject, (labels or Labels()).score(subject)), _input(subject), recipe)
     return document(title or f"A run of {subject.recipe.name}", *parts)
 

@@ -31,7 +31,7 @@ from workbench.history.tables import insert_run, timestamp, unpack_body
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
-from workbench.running.records import Run, RunKey, read_run
+from workbench.running.records import Run, RunKey, check_format, read_run
 
 Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
 
@@ -110,8 +110,9 @@ class History:
             ).fetchone()
             if found is None:
                 raise HistoryError(f"There is no run {id!r} in {self.path}. It may have been deleted.")
-            data = unpack_body(*found) | {"recipe": json.loads(found[0])}
-        return read_run(attachments.restore(self._database, printable(id), data))
+            data = unpack_body(*found)
+        check_format(data, "run")  # Before the recipe, which a newer release may have written too.
+        return read_run(attachments.restore(self._database, printable(id), data), _read_recipe(found[0]))
 
     def search(self, *, limit: int | None = 50, offset: int = 0, **filters: Unpack[Filters]) -> list[RunRow]:
         """Newest first. `text` matches literally, in any letter case, in inputs, replies and messages."""
@@ -163,7 +164,7 @@ class History:
     def recipe(self, snapshot: int) -> Recipe:
         if not (found := self._select("SELECT body FROM snapshots WHERE seq = ?", [int(snapshot)])):
             raise HistoryError(f"That recipe is no longer in {self.path}: its runs have been deleted.")
-        return Recipe.from_dict(json.loads(found[0][0]))
+        return _read_recipe(found[0][0])
 
     def version_runs(self, name: str) -> list[str]:
         """The ids of a recipe's runs, without trials. A reused run counts once in each version."""
@@ -414,6 +415,11 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "expected": json.loads,
     "text": to_text,
 }
+
+
+@lru_cache(maxsize=16)
+def _read_recipe(snapshot: bytes) -> Recipe:
+    return Recipe.from_dict(json.loads(snapshot))
 
 
 def _preview(row: bytes) -> str:

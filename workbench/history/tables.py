@@ -12,7 +12,9 @@ from typing import Any
 from workbench.core.values import printable, walk
 from workbench.history.codec import input_id, to_bytes, to_json
 from workbench.pipeline.trace import change_counts, problem_groups
-from workbench.running.records import Attempt, Run, write_run
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import cached_by_recipe
+from workbench.running.records import Attempt, Run, write_body
 
 
 def searchable(text: str) -> bytes:
@@ -27,10 +29,11 @@ def timestamp(moment: datetime) -> str:
 def insert_run(connection: sqlite3.Connection, run: Run) -> None:
     if connection.execute("SELECT 1 FROM runs WHERE id = ?", (run.id,)).fetchone():
         return
-    data = write_run(run)
-    snapshot, row = to_json(data.pop("recipe")), to_json(data["input"])
-    digest = sha256(snapshot).digest()
-    connection.execute("INSERT OR IGNORE INTO snapshots (digest, body) VALUES (?, ?)", (digest, snapshot))
+    data = write_body(run)
+    row = to_json(data["input"])
+    snapshot, digest = _snapshot(run.recipe)
+    if not connection.execute("SELECT 1 FROM snapshots WHERE digest = ?", (digest,)).fetchone():
+        connection.execute("INSERT INTO snapshots (digest, body) VALUES (?, ?)", (digest, snapshot))
     columns = {
         "id": run.id,
         "started": timestamp(run.started),
@@ -67,8 +70,15 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
         _insert_attempt(connection, {"run": seq, "attempt": number}, attempt)
 
 
+@cached_by_recipe
+def _snapshot(recipe: Recipe) -> tuple[bytes, bytes]:
+    """The stored recipe, and its hash."""
+    body = to_json(recipe.to_dict())
+    return body, sha256(body).digest()
+
+
 def unpack_body(snapshot: bytes, body: bytes) -> dict[str, Any]:
-    """The run as `write_run` gave it, without its recipe."""
+    """The run as `write_body` gave it."""
     unpacker = zlib.decompressobj(zdict=snapshot)
     text = unpacker.decompress(body)
     if not unpacker.eof:

@@ -61,7 +61,7 @@ class SearchPlan:
     @property
     def id(self) -> str:
         """Equal for searches that send the same requests, so that one resumes the other."""
-        rows = [dict(case.input) for case in (*self.split.examples, *self.split.tuning, *self.split.test)]
+        rows = [dict(case.input) for case in (*self.split.pool, *self.split.test)]
         teacher = self.teacher and self.teacher.model
         settings = [digest(self.recipe), self.budget, self.measure, self.connection.base_url, teacher]
         return sha256(to_json([settings, rows])).hexdigest()[:16]
@@ -204,6 +204,6 @@ def describe_search(plan: SearchPlan) -> list[str]:
     return [
         f"At most {count(plan.budget, 'request')}, or roughly {sent + received:,} tokens. {cost}",
         f"Candidates are compared on {count(len(split.tuning), 'input')}, "
-        f"and {len(split.examples):,} more can serve as examples. "
+        f"and {len(split.pool) - len(split.tuning):,} more can serve as examples. "
         f"Another {len(split.test):,} are held out for the final test. {power_note(len(split.test))}",
     ]

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from workbench.core.attachments import is_all_text, with_texts
 from workbench.core.grounding import Source, input_text
 from workbench.core.values import Json, Location, dump, node_at, shorten, walk
-from workbench.core.yaml_text import MAX_CHARACTERS, MAX_NODES
 from workbench.evaluation.dataset import Case
 from workbench.optimization.split import Split
+from workbench.recipes.examples_file import MAX_POOL, MAX_POOL_CHARACTERS, MAX_POOL_NODES
 from workbench.recipes.prompt import example_text, variables
-from workbench.recipes.recipe import MAX_POOL, Example, Recipe
+from workbench.recipes.recipe import Example, Recipe
 from workbench.schema.references import subschemas
 from workbench.scoring.expected import as_data
 
+_MAX_TO_VARY = 1000  # The pool is shuffled, so its start is a fair sample.
 _SAMPLE_VALUES = 5
 _SAMPLES_START = "For example: "
 
@@ -28,7 +29,7 @@ class Proposal(NamedTuple):
 
 def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
     """The changes that help most often come first, since the budget may end before the last."""
-    pool = example_pool(start, [*split.examples, *split.tuning], schema)
+    pool = example_pool(start, split.pool, schema)
 
     def nearest(number: int, only_after: int | None = None) -> Proposal:
         def edits(best: Recipe) -> dict[str, Any] | None:
@@ -40,7 +41,7 @@ def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
         return Proposal(f"the {number} nearest examples", edits)
 
     def fixed(number: int) -> Proposal:
-        chosen = _varied(pool, number)
+        chosen = _varied(pool[:_MAX_TO_VARY], number)
         return Proposal(
             f"{len(chosen)} fixed examples",
             lambda best: _with_examples(best, chosen, None) if chosen else None,
@@ -81,14 +82,14 @@ def _with_schema_section(recipe: Recipe, *, is_shown: bool) -> dict[str, Any] | 
 
 def _with_examples(recipe: Recipe, examples: Sequence[Example], nearest: int | None) -> dict[str, Any]:
     off = [name for name in recipe.prompt.off if name != "examples"]
-    return {"prompt.examples": list(examples), "prompt.nearest_examples": nearest, "prompt.off": off}
+    return {"prompt.examples": examples, "prompt.nearest_examples": nearest, "prompt.off": off}
 
 
 def _in_input_order(recipe: Recipe) -> dict[str, Any]:
     """A model that sees such examples can copy values as it reads the input from left to right."""
 
     def ordered(example: Example) -> Example:
-        if not isinstance(example.output, dict):
+        if not isinstance(example.output, dict) or len(example.output) < 2:
             return example
         source = Source(input_text(example.input))
 
@@ -106,9 +107,9 @@ def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Exa
     if recipe.prompt.attachment_columns:
         return []  # An example cannot hold an image.
     pipeline, names = recipe.pipeline(schema=schema), variables(recipe)
-    pool = {example_text(recipe, each): each for each in recipe.prompt.examples}
-    # Half of what a recipe may hold, since YAML needs more characters than JSON.
-    characters, nodes = MAX_CHARACTERS // 2 - len(dump(recipe.to_dict())), MAX_NODES // 4
+    pool = {example_text(names, each): each for each in recipe.prompt.examples}
+    # Half of what a pool may hold, since keys take room too.
+    characters, nodes = MAX_POOL_CHARACTERS // 2 - len(dump(recipe.to_dict())), MAX_POOL_NODES // 2
     for case in cases:
         given = {name: case.input[name] for name in names if name in case.input}
         if not is_all_text(given):
@@ -127,7 +128,7 @@ def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Exa
                 characters -= len(dump([example.input, output]))
                 nodes -= sum(1 for _ in walk([example.input, output]))
                 if min(characters, nodes) > 0 and len(pool) < MAX_POOL:
-                    pool.setdefault(example_text(recipe, example), example)
+                    pool.setdefault(example_text(names, example), example)
                 break
     return list(pool.values())
 

@@ -1,15 +1,16 @@
 """Divide a dataset into rows for examples, rows for comparing candidates, and rows for the final test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from workbench.core.values import dump, walk
+from workbench.core.values import Location, dump, walk
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case
+from workbench.recipes.examples_file import MAX_POOL
 from workbench.recipes.near_copies import copy_groups, learned_rows
-from workbench.recipes.recipe import MAX_POOL, Recipe
+from workbench.recipes.recipe import Recipe
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data
 
@@ -17,6 +18,7 @@ MIN_TEST_ROWS = 10  # With fewer, even a large gain could be chance.
 MIN_ROWS = 2 * MIN_TEST_ROWS
 MIN_BUDGET = 4 * MIN_TEST_ROWS  # Two recipes on the test rows, and two on the tuning rows.
 ROWS_PER_LABEL = 2  # In the final test, as far as the budget allows.
+_MAX_STUDIED = 1000  # The rows that rules and wording are learned from. Further rows are only examples.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,10 +27,15 @@ class Split:
 
     examples: Sequence[Case]  # Only ever shown to the model, or to the teacher.
     tuning: Sequence[Case]  # Candidates are compared on these. They are in the example pool too.
+    pool_only: Sequence[Case] = ()  # They are in the example pool, and used for nothing else.
     test: Sequence[Case]  # Held out: neither scored nor shown until the search has ended.
     copies: int  # Rows that are left out because another stands for them.
     unused: int  # Inputs that are left out because a recipe cannot hold so many.
     labels: int  # The most members of one enum that the right answers use.
+
+    @property
+    def pool(self) -> list[Case]:
+        return [*self.examples, *self.tuning, *self.pool_only]
 
 
 def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
@@ -54,21 +61,40 @@ def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
         raise InputError(
             f"A budget of {budget:,} is too small to prove a gain. Allow at least {MIN_BUDGET} requests."
         )
-    labels = _most_labels(shuffled, recipe)
+    label_of = _labels_by_input(shuffled, recipe)
+    labels = len(set(label_of.values()))
     wanted = max(MIN_TEST_ROWS + budget // 10, ROWS_PER_LABEL * labels)
-    test = unseen[: max(min(wanted, len(shuffled) // 3, budget // 4), MIN_TEST_ROWS)]
+    test = _sample(unseen, max(min(wanted, len(shuffled) // 3, budget // 4), MIN_TEST_ROWS), label_of)
     held_out = {case.key for case in test}
     rest = [case for case in shuffled if case.key not in held_out]
     # About eight candidates should fit into what the test leaves of the budget.
-    tuning = max(min(len(rest) * 2 // 3, (budget - 2 * len(test)) // 9, MAX_POOL // 2), MIN_TEST_ROWS)
+    tuning = max(min(len(rest) * 2 // 3, (budget - 2 * len(test)) // 9, _MAX_STUDIED // 2), MIN_TEST_ROWS)
     return Split(
-        examples=rest[tuning:MAX_POOL],
+        examples=rest[tuning:_MAX_STUDIED],
+        pool_only=rest[_MAX_STUDIED:MAX_POOL],
         tuning=rest[:tuning],
         test=test,
         copies=len(labelled) - len(shuffled),
         unused=len(rest[MAX_POOL:]),
         labels=labels,
     )
+
+
+def _sample(shuffled: Sequence[Case], size: int, label_of: Mapping[str, str]) -> Sequence[Case]:
+    """If chance leaves out a label, take one input of each, and the rest in proportion to the labels' rows.
+
+    A label's only input is left for the examples.
+    """
+    totals = Counter(label_of.get(case.key) for case in shuffled)
+    wanted = {label for label, total in totals.items() if total > 1}
+    if len(wanted) > size or wanted <= {label_of.get(case.key) for case in shuffled[:size]}:
+        return shuffled[:size]
+    seen, turns = Counter[str | None](), []
+    for case in shuffled:
+        label = label_of.get(case.key)
+        turns.append((seen[label] + 0.5) / totals[label] if seen[label] or label not in wanted else 0)
+        seen[label] += 1
+    return [shuffled[at] for at in sorted(sorted(range(len(shuffled)), key=turns.__getitem__)[:size])]
 
 
 def _standing_for(group: Sequence[Case]) -> Case:
@@ -78,12 +104,13 @@ def _standing_for(group: Sequence[Case]) -> Case:
     return distinct[min(distinct, key=lambda pair: (-votes[pair[1]], pair))]
 
 
-def _most_labels(cases: Sequence[Case], recipe: Recipe) -> int:
-    answers = defaultdict(set)
+def _labels_by_input(cases: Sequence[Case], recipe: Recipe) -> dict[str, str]:
+    """By the inputs' keys, for the enum of which the right answers use the most members."""
+    answers: dict[Location, dict[str, str]] = defaultdict(dict)
     for case in cases:
         for location, node in walk(as_data(case.expected)):
             if isinstance(node, str):
-                answers[location].add(node)
+                answers[location][case.key] = node
     outline = Outline(recipe.json_schema or {})
     of_enums = (own for place, own in answers.items() if any(form.members for form in outline.at(place)))
-    return max(map(len, of_enums), default=0)
+    return max(of_enums, key=lambda own: len(set(own.values())), default={})

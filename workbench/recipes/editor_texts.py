@@ -11,6 +11,7 @@ from workbench.core.config_model import read_part
 from workbench.core.values import Json, Location, dump, value_at
 from workbench.core.yaml_text import read_yaml, read_yaml_with_lines, write_yaml
 from workbench.errors import WorkbenchError
+from workbench.recipes.file_format import MAX_FORMAT_2_EXAMPLES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.schema.load import read_schema
@@ -51,6 +52,10 @@ PARTS: dict[str, tuple[str, Kind]] = {
 
 def text_of(recipe: Recipe, place: str) -> str:
     kind = PARTS[place][1]
+    if _is_large_pool(recipe, place):
+        return (
+            f"# A pool of {len(recipe.prompt.examples):,} examples. Edit them in the file beside the recipe."
+        )
     if kind in ("yaml", "schema"):
         return as_yaml(_data_at(recipe, place) or None)
     value = reduce(getattr, place.split("."), recipe)
@@ -59,12 +64,18 @@ def text_of(recipe: Recipe, place: str) -> str:
     return "\n".join(value) if isinstance(value, tuple) else str(value)
 
 
+def _is_large_pool(recipe: Recipe, place: str) -> bool:
+    return place == "prompt.examples" and len(recipe.prompt.examples) > MAX_FORMAT_2_EXAMPLES
+
+
 def apply_texts(recipe: Recipe, texts: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
     """Apply each text that can be read. Returns the new recipe, and an error message for each other text."""
     typos, data = {}, recipe.to_dict()
     for place, text in texts.items():
         try:
             value = _read(place, text)
+            if value is None and text.strip() and _is_large_pool(recipe, place):
+                continue  # Only the comment that stands for it.
             if dump(value) != dump(value_at(data, *place.split("."))):
                 default = value_at(Recipe().model_dump(by_alias=True), *place.split("."))
                 recipe = recipe.edit({place: default if value is None else value})

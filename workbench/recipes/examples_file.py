@@ -4,19 +4,34 @@ Only a recipe's file names one. In memory and in the history, a recipe holds its
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from workbench.core.values import Json, dump, shorten
-from workbench.core.yaml_text import MAX_CHARACTERS, refuse_oversized
+from workbench.core.yaml_text import MAX_CHARACTERS, MAX_NODES, refuse_oversized
 from workbench.errors import RecipeError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 
 MAX_INLINE = 20  # Examples in the recipe's own file.
+MAX_POOL = 100_000
+_POOL_TIMES = 100  # Examples may be this many times as large as the rest of a recipe.
+MAX_POOL_CHARACTERS, MAX_POOL_NODES = _POOL_TIMES * MAX_CHARACTERS, _POOL_TIMES * MAX_NODES
+
+
+def refuse_oversized_recipe(data: Mapping[str, Any]) -> None:
+    prompt = data.get("prompt") if isinstance(data, Mapping) else None
+    if isinstance(prompt, dict) and "examples" in prompt:
+        refuse_oversized(prompt["examples"], times=_POOL_TIMES)
+        data = {**data, "prompt": prompt | {"examples": ()}}
+    refuse_oversized(data)
+
+
+def as_lines(examples: list[Json]) -> str:
+    return "".join(f"{dump(example)}\n" for example in examples)
 
 
 def examples_file_named(data: Json) -> Json:
@@ -37,7 +52,7 @@ def with_examples_read(data: Json, folder: Path | None) -> Json:
         )
     prompt = {key: part for key, part in data["prompt"].items() if key != "examples_file"}
     whole = data | {"prompt": prompt | {"examples": _read_examples(name, folder)}}
-    refuse_oversized(whole)
+    refuse_oversized_recipe(whole)
     return whole
 
 
@@ -55,7 +70,7 @@ def with_examples_written(data: dict[str, Any], path: Path, earlier: Json) -> di
         if len(examples) <= MAX_INLINE or len(earlier_examples) > MAX_INLINE:
             return data
         name = next(each for each in _file_names(path) if _may_write(each, path, own_name=name))
-        write_atomically(path.parent / name, "".join(f"{dump(example)}\n" for example in examples))
+        write_atomically(path.parent / name, as_lines(examples))
     return naming_examples_file(data, name)
 
 
@@ -73,11 +88,11 @@ def _read_examples(name: Json, folder: Path) -> list[Json]:
             raise RecipeError("`examples_file` must be the name of a .jsonl file in the recipe's own folder.")
         if not path.is_file():
             raise RecipeError(f"Its examples are in {name}, which is missing. Put it beside the recipe.")
-        text = read_text(path, name, limit=MAX_CHARACTERS + 1, has_option=False)
+        text = read_text(path, name, limit=MAX_POOL_CHARACTERS + 1, has_option=False)
     except OSError as error:
         raise RecipeError(f"Cannot read its examples in {shorten(name)}: {error.strerror}.") from None
-    if len(text) > MAX_CHARACTERS:
-        raise RecipeError(f"{name} has more than {MAX_CHARACTERS:,} characters. Remove some examples.")
+    if len(text) > MAX_POOL_CHARACTERS:
+        raise RecipeError(f"{name} has more than {MAX_POOL_CHARACTERS:,} characters. Remove some examples.")
     examples = []
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():

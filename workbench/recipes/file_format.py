@@ -10,6 +10,7 @@ The tables describe format 1 and never change. A new key needs a default, and an
 from workbench.core.values import Json
 
 NEWEST_FORMAT = 3
+MAX_FORMAT_2_EXAMPLES = 1000
 
 _EXAMPLE = "input output"
 _FORMAT_1_KEYS = {
@@ -51,6 +52,8 @@ def needed_format(data: dict[str, Json]) -> int:
     for section, keys in _FORMAT_3_KEYS.items():
         if any(key in (data.get(section, {}) if section else data) for key in keys.split()):
             return 3
+    if len(data.get("prompt", {}).get("examples", ())) > MAX_FORMAT_2_EXAMPLES:
+        return 3
     return 1 if _fits_format_1(data, "") else 2
 
 

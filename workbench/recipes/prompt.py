@@ -108,7 +108,7 @@ def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tu
     if prompt.nearest_examples:
         chosen = _example_index(SameObject(prompt.examples), names).examples_for(own, prompt.nearest_examples)
         return tuple(prompt.examples[position] for position in chosen)
-    return tuple(each for each in prompt.examples if _example_text(names, each) != own)
+    return tuple(each for each in prompt.examples if example_text(names, each) != own)
 
 
 def similar_examples(recipe: Recipe, row: Mapping[str, Json], how_many: int) -> list[tuple[Example, float]]:
@@ -121,7 +121,7 @@ def similar_examples(recipe: Recipe, row: Mapping[str, Json], how_many: int) -> 
 
 @lru_cache(maxsize=16)
 def _example_index(examples: SameObject[tuple[Example, ...]], names: tuple[str, ...]) -> "TextIndex":
-    return _text_index(tuple(_example_text(names, each) for each in examples.value))
+    return _text_index(tuple(example_text(names, each) for each in examples.value))
 
 
 @lru_cache(maxsize=16)
@@ -137,12 +137,8 @@ def row_text(recipe: Recipe, row: Mapping[str, Json]) -> str:
     return _text_of(variables(recipe), row)
 
 
-def example_text(recipe: Recipe, example: Example) -> str:
-    """An example's input, in the same form as `row_text`."""
-    return _example_text(variables(recipe), example)
-
-
-def _example_text(names: tuple[str, ...], example: Example) -> str:
+def example_text(names: tuple[str, ...], example: Example) -> str:
+    """An example's input, in the same form as `row_text`. `names` are the recipe's `variables`."""
     return (
         _text_of(names, example.input) if isinstance(example.input, dict) else normalize_text(example.input)
     )

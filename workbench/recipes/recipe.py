@@ -18,7 +18,6 @@ from workbench.core.yaml_text import (
     MAX_CHARACTERS,
     read_yaml,
     read_yaml_with_lines,
-    refuse_oversized,
     write_yaml,
 )
 from workbench.errors import InputError, RecipeError
@@ -29,8 +28,10 @@ from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.examples_file import (
+    MAX_POOL,
     examples_file_named,
     naming_examples_file,
+    refuse_oversized_recipe,
     with_examples_read,
     with_examples_written,
 )
@@ -46,7 +47,6 @@ from workbench.scoring.settings import FieldSetting, ScoringPath
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import Pipeline
 
-MAX_POOL = 1000
 _MAX_SHOWN = 100  # Examples in one prompt.
 
 Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
@@ -342,7 +342,7 @@ class Recipe(_Section):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        refuse_oversized(data)
+        refuse_oversized_recipe(data)
         return cls._read(data, None)
 
     @classmethod
@@ -409,6 +409,23 @@ class Recipe(_Section):
 
     def edit(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. Keys are dotted paths, such as `model.temperature` or `rules.0.because`."""
+        if any(dotted == "prompt" or dotted.startswith("prompt.examples.") for dotted in changes):
+            return self.from_dict(self._edited_data(changes))
+        # Examples that are already checked stay as they are, since a pool may hold 100,000.
+        others = dict(changes)
+        examples = others.pop("prompt.examples", self.prompt.examples)
+        data = self.without_examples()._edited_data(others)
+        data.setdefault("prompt", {})["examples"] = examples
+        edited = self.from_dict(data)
+        return edited._with_examples(examples) if examples is self.prompt.examples else edited
+
+    def without_examples(self) -> Self:
+        return self._with_examples(()) if self.prompt.examples else self
+
+    def _with_examples(self, examples: tuple[Example, ...]) -> Self:
+        return self.model_copy(update={"prompt": self.prompt.model_copy(update={"examples": examples})})
+
+    def _edited_data(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         data = self.to_dict()
         if changes.get("model.name", self.model.name) != self.model.name:
             data.get("model", {}).pop("needs_base_url", None)  # That was said of the other model.
@@ -425,7 +442,7 @@ class Recipe(_Section):
                 raise RecipeError(
                     f"The recipe has no place {dotted!r}. Name one such as model.mode."
                 ) from None
-        return self.from_dict(data)
+        return data
 
     def wherever_served(self) -> Self:
         """Without `model.needs_base_url`, for comparing what two recipes send."""

@@ -1,15 +1,22 @@
 """Tell whether two recipes are the same, and list what changed between them."""
 
+import json
 import pickle
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import sha256
+from typing import TypeVar
 
 from workbench.core.config_model import Part
+from workbench.core.identity import SameObject
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count
 from workbench.core.yaml_text import write_yaml
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.file_format import MAX_FORMAT_2_EXAMPLES
+from workbench.recipes.recipe import Example, Recipe, to_data
+
+_Value = TypeVar("_Value")
 
 # The recipe sections that decide what the model is sent, with the name that messages use for each.
 REQUEST_SECTIONS = {
@@ -32,12 +39,43 @@ def digest(recipe: Recipe | None) -> str:
     It is a hash of the JSON text, because Python's `==` treats true as 1 and ignores the order of a
     schema's properties, and both of those change the prompt.
     """
-    return sha256(dump(recipe and recipe.wherever_served().to_dict()).encode()).hexdigest()[:16]
+    return _digest(recipe) if recipe else sha256(b"null").hexdigest()[:16]
 
 
 def fingerprint(recipe: Recipe) -> bytes:
     """A cache key that is much faster than `digest`. Unlike a digest, it can differ for equal recipes."""
-    return pickle.dumps(recipe)
+    return pickle.dumps(recipe.without_examples()) + _examples_hash(SameObject(recipe.prompt.examples))
+
+
+@lru_cache(maxsize=32)
+def _examples_hash(examples: SameObject[tuple[Example, ...]]) -> bytes:
+    return sha256(pickle.dumps([(each.input, each.output) for each in examples.value])).digest()
+
+
+def cached_by_recipe(compute: Callable[[Recipe], _Value]) -> Callable[[Recipe], _Value]:
+    """For work that grows with a recipe's examples, and that would be done again for every run."""
+
+    @lru_cache(maxsize=16)
+    def cached(key: _RecipeKey) -> _Value:
+        return compute(key.recipe)
+
+    return lambda recipe: cached(_RecipeKey(fingerprint(recipe), recipe))
+
+
+@dataclass(frozen=True, slots=True)
+class _RecipeKey:
+    fingerprint: bytes
+    recipe: Recipe = field(compare=False)
+
+
+@cached_by_recipe
+def as_json(recipe: Recipe) -> str:
+    return json.dumps(recipe.to_dict())
+
+
+@cached_by_recipe
+def _digest(recipe: Recipe) -> str:
+    return sha256(dump(recipe.wherever_served().to_dict()).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,9 +158,14 @@ def readable_yaml(recipe: Recipe) -> str:
     return write_yaml(data)
 
 
+def shown_yaml(recipe: Recipe) -> str:
+    """For reading on a page: whole, unless its pool would take many seconds to write."""
+    return readable_yaml(recipe) if len(recipe.prompt.examples) > MAX_FORMAT_2_EXAMPLES else recipe.to_yaml()
+
+
 def _places(part: Part, prefix: str = "") -> Iterator[tuple[str, Json]]:
-    for name, field in type(part).model_fields.items():
-        place = prefix + (field.alias or name)
+    for name, declared in type(part).model_fields.items():
+        place = prefix + (declared.alias or name)
         if place in KEYED_SECTIONS:
             yield from _places(getattr(part, name), f"{place}.")
         elif place not in _BOOKKEEPING:

@@ -1,6 +1,5 @@
 """Saved replies from any source: a log file, a data frame, the history, runs in memory, or plain strings."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
@@ -73,7 +72,9 @@ def replies_of(
 
 def replies_of_run(run: "Run", line: int = 0) -> list[SavedReply]:
     """One reply for each attempt."""
-    recipe = json.dumps(run.recipe.to_dict())
+    from workbench.recipes.versions import as_json
+
+    recipe = as_json(run.recipe)
     return [
         SavedReply(
             attempt.trace.text,

@@ -259,7 +259,12 @@ _TOOL_CALL = ("id", "name", "arguments")
 
 
 def write_run(run: Run) -> dict[str, Any]:
-    return _write_without_recipe(run) | {"format": FORMAT, "recipe": run.recipe.to_dict()}
+    return write_body(run) | {"recipe": run.recipe.to_dict()}
+
+
+def write_body(run: Run) -> dict[str, Any]:
+    """All but the recipe, which the history stores once for all its runs."""
+    return _write_without_recipe(run) | {"format": FORMAT}
 
 
 def _write_without_recipe(run: Run) -> dict[str, Any]:
@@ -281,9 +286,10 @@ def _write_without_recipe(run: Run) -> dict[str, Any]:
     )
 
 
-def read_run(data: Mapping[str, Any]) -> Run:
+def read_run(data: Mapping[str, Any], recipe: Recipe | None = None) -> Run:
+    """`recipe` is needed for data from `write_body`."""
     check_format(data, "run")
-    return _read_with_recipe(data, Recipe.from_dict(data["recipe"]))
+    return _read_with_recipe(data, recipe or Recipe.from_dict(data["recipe"]))
 
 
 def _read_with_recipe(data: Mapping[str, Any], recipe: Recipe) -> Run:

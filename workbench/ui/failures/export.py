@@ -6,6 +6,7 @@ import streamlit as st
 
 from workbench.exports.code import INSTALL, covering_samples, export, file_stem, is_sample_of
 from workbench.files.writing import zipped
+from workbench.recipes.versions import shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
 from workbench.replaying.samples import pinned
@@ -69,10 +70,10 @@ def show_export(fixing: Fixing) -> None:
     with left:
         if fixing.is_changed:
             section("What changed", "from the recipe that these replies were checked against")
-            show_html(diff_html(fixing.before.to_yaml(), recipe.to_yaml()))
+            show_html(diff_html(shown_yaml(fixing.before), shown_yaml(recipe)))
         else:
             section("The recipe")
-            show_html(code(recipe.to_yaml()))
+            show_html(code(shown_yaml(recipe)))
     with right:
         section("In your own service", "Keep your model call, and repair its reply")
         show_html(code(_USE.format(stem=stem)))

@@ -5,7 +5,7 @@ import streamlit as st
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import digest, shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
 from workbench.replaying.check import Flip
@@ -107,7 +107,7 @@ def _card(fixing: Fixing, fix: Fix, description: str, *, is_best: bool) -> None:
 
 
 def _description(fix: Fix, recipe: Recipe) -> str:
-    edit = diff_html(recipe.to_yaml(), fix.apply(recipe).to_yaml(), ("recipe", "with this fix"))
+    edit = diff_html(shown_yaml(recipe), shown_yaml(fix.apply(recipe)), ("recipe", "with this fix"))
     label = "Sample diffs, and the edit" if fix.samples else "The edit"
     details = fold(label, "".join(map(_sample, fix.samples)) + edit)
     head = f'<div class="wb-line"><p><b>{escape(fix.title)}</b></p>{_figures(fix)}</div>'

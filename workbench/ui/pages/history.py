@@ -13,6 +13,7 @@ from workbench.exports.html import export_html
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
 from workbench.pipeline.trace import Trace
+from workbench.recipes.versions import shown_yaml
 from workbench.render.markup import badge, code, duration, fold, when
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.running.records import USABLE, Run
@@ -204,7 +205,7 @@ def _show_detail(store: History, state: HistoryState, run_id: str, *, can_delete
     parts = (
         run_view(run, labels.score(run), with_diff=False),
         fold("Input row", code(dump(dict(run.input), indent=2), is_json=True), is_open=not run.finished),
-        fold("Recipe", code(run.recipe.to_yaml()), aside=f"{run.recipe.name}, as it was for this run"),
+        fold("Recipe", code(shown_yaml(run.recipe)), aside=f"{run.recipe.name}, as it was for this run"),
     )
     show_html(f'<div class="wb-stack">{"".join(parts)}</div>')
 
