@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.tables import from_table
     from workbench.replaying.replay import replay
-    from workbench.running.api import arun, run
+    from workbench.running.api import arun, astream, run, stream
     from workbench.scoring.doubt import doubts
     from workbench.suggestions import suggest
 
@@ -28,6 +28,7 @@ __all__ = [
     "Report",
     "WorkbenchError",
     "arun",
+    "astream",
     "calibrate",
     "doubts",
     "evaluate",
@@ -35,6 +36,7 @@ __all__ = [
     "optimize",
     "replay",
     "run",
+    "stream",
     "suggest",
 ]
 
@@ -46,6 +48,7 @@ _MODULES = {
     "Report": "evaluation.report",
     "WorkbenchError": "errors",
     "arun": "running.api",
+    "astream": "running.api",
     "calibrate": "calibration.api",
     "doubts": "scoring.doubt",
     "evaluate": "evaluation.api",
@@ -53,6 +56,7 @@ _MODULES = {
     "optimize": "optimization.api",
     "replay": "replaying.replay",
     "run": "running.api",
+    "stream": "running.api",
     "suggest": "suggestions",
 }
 

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack, overload
 
 from workbench.core.finish import PARTS_CONFLICT, is_disowned
 from workbench.core.values import Json, as_tuple, dump
@@ -28,7 +28,7 @@ from workbench.pipeline.parsing.edits import (
     whole_reply,
 )
 from workbench.pipeline.records import Problem, Step
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace import Parsed, Trace
 from workbench.pipeline.validation.validators import validator_for
 from workbench.schema.compiled import Schema
 
@@ -48,7 +48,16 @@ _DISOWNED = Problem(
 )
 
 
-class Pipeline:
+class _Options(TypedDict, total=False):
+    context: Any
+    rules: Iterable[Any]
+    checks: Iterable[Any]
+    off: Iterable[str]
+    allow: Iterable[str]
+    readers: Readers | None
+
+
+class Pipeline(Generic[Parsed]):
     """Finds the value in a reply. It keeps no state between replies, so build it once and share it.
 
     `schema` is a JSON Schema, or any type that Pydantic's `TypeAdapter` takes. Its validators get `context`.
@@ -56,6 +65,10 @@ class Pipeline:
     `readers` maps a name to a function that reads another notation, such as `tomllib.loads`.
     """
 
+    @overload
+    def __init__(self, schema: type[Parsed], **options: Unpack[_Options]) -> None: ...
+    @overload
+    def __init__(self, schema: object = None, **options: Unpack[_Options]) -> None: ...
     def __init__(
         self,
         schema: Any = None,
@@ -103,7 +116,7 @@ class Pipeline:
         """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
         return self._fitter.accepts_anything
 
-    def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline":
+    def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline[Parsed]":
         """This pipeline for the replies to one input, which its rules and checks can then read."""
         if input is None or not (self._fitter.rules or self._fitter.checks):
             return self
@@ -117,7 +130,7 @@ class Pipeline:
         bound._rebuild = partial(_rebuild_with_input, self._rebuild, input)
         return bound
 
-    def repair(self, text: str, finish_reason: str | None = None) -> Trace:
+    def repair(self, text: str, finish_reason: str | None = None) -> Trace[Parsed]:
         """Repair and validate one reply. A reply that cannot be used gives a rejected trace, not an error."""
         if not isinstance(text, str):
             raise InputError(
@@ -148,7 +161,7 @@ class Pipeline:
             decision = Decision((_CONFLICT if finish_reason == PARTS_CONFLICT else _DISOWNED,))
         return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
 
-    def validate(self, value: Json) -> Trace:
+    def validate(self, value: Json) -> Trace[Parsed]:
         """Validate a value as it is, against the schema and the checks, with no repair and no rules."""
         text, budget = dump(value, indent=2), Budget(perf_counter())
         strict = Pipeline().repair(text, "stop")

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
+
+from typing_extensions import TypeVar
 
 from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json, json_path
@@ -22,6 +24,8 @@ from workbench.pipeline.wording import in_words
 
 if TYPE_CHECKING:
     from workbench.pipeline.explanation import Explanation
+
+Parsed = TypeVar("Parsed", default=Any, covariant=True)  # The class that was given as the schema.
 
 TraceOutcome: TypeAlias = Literal["valid", "repaired", "rejected"]
 
@@ -42,7 +46,7 @@ _FIDELITY_WORDS = {
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Trace:
+class Trace(Generic[Parsed]):
     text: str
     finish_reason: str | None
     # The best candidate as validation saw it, after shape and rules: the value if the reply was
@@ -52,7 +56,7 @@ class Trace:
     _details: "Explanation | _Stored"
     problems: tuple[Problem, ...]
     fixed_by: str | None  # The last stage that changed an accepted reply.
-    parsed: Any  # The model instance, if the schema is a Pydantic class.
+    parsed: Parsed | None  # The model instance, if the schema is a Pydantic class.
 
     def __init__(
         self,

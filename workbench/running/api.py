@@ -1,39 +1,127 @@
-"""`run` and `arun`: one input through one recipe."""
+"""`run`, `stream` and their async forms: one input through one recipe."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Coroutine,
+    Generator,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache, partial
+from inspect import Signature, signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from workbench.core.config_model import Part
 from workbench.core.values import as_tuple
 from workbench.errors import InputError
+from workbench.pipeline.trace import Parsed
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 from workbench.recipes.versions import fingerprint
 from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
 from workbench.running.plan import Plan, log_warning, make_plan
 from workbench.running.records import Run
 from workbench.running.storing import Recorder, in_thread, store
 
 _Result = TypeVar("_Result")
+_Send: TypeAlias = Callable[[Watch | None], Coroutine[Any, Any, Run]]
 
 _MAX_FILE_BYTES = 1_000_000
 
+RecipeSource: TypeAlias = Recipe | str | PathLike[str]
+Input: TypeAlias = str | PathLike[str] | bytes | Mapping[str, Any]
 
+
+class Options(TypedDict, total=False):
+    model: str | None
+    base_url: str | None
+    api_key: str | None
+    now: datetime | None
+    context: Any
+    rules: Iterable[Any]
+    checks: Iterable[Any]
+    tools: Iterable[Callable[..., Any]]
+    history: Recorder | None
+
+
+@overload
 async def arun(
-    recipe: Recipe | str | PathLike[str],
-    input: str | PathLike[str] | bytes | Mapping[str, Any],
+    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+) -> Run[Parsed]: ...
+@overload
+async def arun(
+    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+) -> Run: ...
+async def arun(recipe: RecipeSource, input: Input, **options: Any) -> Run:
+    """Send one input, and repair, retry and fall back as the recipe says.
+
+    A bad reply or a failing endpoint is reported in the run's `outcome`. A wrong argument or recipe raises
+    a `WorkbenchError` before anything is sent.
+    `schema` replaces the recipe's, and `context` goes to its validators if it is a class. `rules`, `checks`
+    and `tools` are added to the recipe's own.
+    """
+    return await _prepare(recipe, input, **options)(None)
+
+
+@overload
+def run(
+    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+) -> Run[Parsed]: ...
+@overload
+def run(recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]) -> Run: ...
+def run(recipe: RecipeSource, input: Input, **options: Any) -> Run:
+    """The blocking form of `arun`. It also works inside a running event loop, such as a notebook's."""
+    return wait_for(_prepare(recipe, input, **options)(None))
+
+
+@overload
+def astream(
+    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+) -> AsyncGenerator[RunEvent[Parsed], None]: ...
+@overload
+def astream(
+    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+) -> AsyncGenerator[RunEvent, None]: ...
+def astream(recipe: RecipeSource, input: Input, **options: Any) -> AsyncGenerator[RunEvent, None]:
+    """`arun`, as events: "partial", "withdrawn", "rejected", "retry", and last "done", which has the run.
+
+    Nothing is checked before "done". Leaving the loop cancels the request.
+    """
+    return _events_of_task(_prepare(recipe, input, **options))
+
+
+@overload
+def stream(
+    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+) -> Generator[RunEvent[Parsed], None, None]: ...
+@overload
+def stream(
+    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+) -> Generator[RunEvent, None, None]: ...
+def stream(recipe: RecipeSource, input: Input, **options: Any) -> Generator[RunEvent, None, None]:
+    """The blocking form of `astream`."""
+    return _events_of_thread(_prepare(recipe, input, **options))
+
+
+def _prepare(
+    recipe: RecipeSource,
+    input: Input,
     *,
     model: str | None = None,
     base_url: str | None = None,
@@ -45,14 +133,8 @@ async def arun(
     checks: Iterable[Any] = (),
     tools: Iterable[Callable[..., Any]] = (),
     history: Recorder | None = None,
-) -> Run:
-    """Send one input, and repair, retry and fall back as the recipe says.
-
-    A bad reply or a failing endpoint is reported in the run's `outcome`. A wrong argument or recipe raises
-    a `WorkbenchError` before anything is sent.
-    `schema` replaces the recipe's, and `context` goes to its validators if it is a class. `rules`, `checks`
-    and `tools` are added to the recipe's own.
-    """
+) -> _Send:
+    """Check the arguments now, and return the function that sends."""
     if now is not None and not isinstance(now, datetime):
         raise InputError(f"`now` is {now!r}. Give a datetime.")
     if history is not None and not hasattr(history, "check_writable"):
@@ -61,41 +143,46 @@ async def arun(
     plan = _cached_plan(
         recipe, connection, schema=schema, context=context, rules=rules, checks=checks, tools=tools
     )
-    recipe = plan.recipe
-    row = as_row(recipe, input)
-    for warning in require_sendable(recipe, [row]):
+    row = as_row(plan.recipe, input)
+    for warning in require_sendable(plan.recipe, [row]):
         log_warning(str(warning))
-    loop = AttemptLoop(plan, row, now=now)
-    if history is not None:
-        await in_thread(history.check_writable)
-    async with ConnectedModels(connection, [recipe]) as models:
-        if loop.has_pictures:
-            await models.require_sight(recipe)
-        return await loop.run(*models.for_run(recipe, 0), partial(store, history))
+    models = ConnectedModels(connection, [plan.recipe])
+
+    async def send(watch: Watch | None) -> Run:
+        loop = AttemptLoop(plan, row, now=now, watch=watch)
+        if history is not None:
+            await in_thread(history.check_writable)
+        async with models:
+            if loop.has_pictures:
+                await models.require_sight(plan.recipe)
+            return await loop.run(*models.for_run(plan.recipe, 0), partial(store, history))
+
+    return send
 
 
-def run(
-    recipe: Recipe | str | PathLike[str],
-    input: str | PathLike[str] | bytes | Mapping[str, Any],
-    *,
-    model: str | None = None,
-    base_url: str | None = None,
-    api_key: str | None = None,
-    now: datetime | None = None,
-    schema: Any = None,
-    context: Any = None,
-    rules: Iterable[Any] = (),
-    checks: Iterable[Any] = (),
-    tools: Iterable[Callable[..., Any]] = (),
-    history: Recorder | None = None,
-) -> Run:
-    """The blocking form of `arun`. It also works inside a running event loop, such as a notebook's."""
-    return wait_for(
-        arun(
-            recipe, input, model=model, base_url=base_url, api_key=api_key, now=now,
-            schema=schema, context=context, rules=rules, checks=checks, tools=tools, history=history,
-        )
-    )  # fmt: skip
+for _function in (arun, run, astream, stream):  # So that `help` and notebooks list the options.
+    vars(_function)["__signature__"] = signature(_prepare).replace(return_annotation=Signature.empty)
+
+
+async def _events_of_task(send: _Send) -> AsyncGenerator[RunEvent, None]:
+    events = asyncio.Queue[RunEvent | None]()
+    task = asyncio.create_task(send(events.put_nowait))
+    task.add_done_callback(lambda _: events.put_nowait(None))
+    try:
+        while event := await events.get():
+            yield event
+        task.result()
+    finally:
+        if task.cancel():
+            await asyncio.wait([task])  # The cancelled run is still stored.
+
+
+def _events_of_thread(send: _Send) -> Generator[RunEvent, None, None]:
+    events = SimpleQueue[RunEvent | None]()
+    with _on_another_thread(send(events.put)) as future:
+        future.add_done_callback(lambda _: events.put(None))
+        yield from iter(events.get, None)
+        future.result()
 
 
 def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
@@ -105,7 +192,13 @@ def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
         inside = asyncio.get_running_loop()
     if inside is None:
         return asyncio.run(work)
-    # This thread's loop cannot be entered twice, so the work gets its own, on another thread.
+    with _on_another_thread(work) as future:  # This thread's loop cannot be entered twice.
+        return future.result()
+
+
+@contextmanager
+def _on_another_thread(work: Coroutine[Any, Any, _Result]) -> Iterator[Future[_Result]]:
+    """Leaving the block early, as by stopping a notebook's cell, cancels the work and waits for it."""
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     loop = runner.get_loop()
     task = loop.create_task(work, context=copy_context())
@@ -116,11 +209,10 @@ def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            return pool.submit(finish).result()
-        except KeyboardInterrupt:  # Stopping a notebook's cell must stop its requests too.
-            with suppress(RuntimeError):  # The loop has just closed.
+            yield pool.submit(finish)
+        finally:
+            with suppress(RuntimeError):  # The work has ended, and its loop is closed.
                 loop.call_soon_threadsafe(task.cancel)
-            raise
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,12 +220,12 @@ class _Call:
     """A call's arguments, compared only by `key`."""
 
     key: Hashable
-    recipe: Recipe | str | PathLike[str] = field(compare=False)
+    recipe: RecipeSource = field(compare=False)
     connection: Connection = field(compare=False)
     options: dict[str, Any] = field(compare=False)
 
 
-def _cached_plan(recipe: Recipe | str | PathLike[str], connection: Connection, **options: Any) -> Plan:
+def _cached_plan(recipe: RecipeSource, connection: Connection, **options: Any) -> Plan:
     """`make_plan`, remembered, since preparing a recipe takes longer than a fast request.
 
     A plan is found by the content of its recipe, so an edited file or object always gets a new one.
@@ -153,9 +245,7 @@ def _plan(call: _Call) -> Plan:
     return make_plan(call.connection.apply(recipe), **call.options)
 
 
-def _cache_key(
-    recipe: Recipe | str | PathLike[str], connection: Connection, options: dict[str, Any]
-) -> Hashable:
+def _cache_key(recipe: RecipeSource, connection: Connection, options: dict[str, Any]) -> Hashable:
     """None if the call cannot be cached. Planning then reports whatever is wrong with it."""
     if options["context"] is not None:  # It can be any object, and the class's validators may change it.
         return None
@@ -167,7 +257,7 @@ def _cache_key(
     return key
 
 
-def _recipe_key(recipe: Recipe | str | PathLike[str]) -> Hashable:
+def _recipe_key(recipe: RecipeSource) -> Hashable:
     if isinstance(recipe, Recipe):
         return fingerprint(recipe)
     if isinstance(recipe, str) and recipe in bundled_names():

@@ -32,6 +32,7 @@ from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.reviewing.decision import has_promise
+from workbench.running.events import Narrator, Watch
 from workbench.running.field_retry import Patch
 from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.merging import merge_parts
@@ -61,14 +62,19 @@ class AttemptLoop:
         *,
         now: datetime | None = None,
         emit: OnEvent = ignore,
+        watch: Watch | None = None,
         prefixes: SharedPrefixes | None = None,
     ) -> None:
-        """`prefixes` knows the requests that are sent beside this one, so that their start is cached."""
+        """`emit` gets the progress of each request, and `watch` the events of `stream`.
+
+        `prefixes` knows the requests that are sent beside this one, so that their start is cached.
+        """
         self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
         self._first, self._route = plan.first_request(row)
         if prefixes is not None:
             self._first = replace(self._first, shared_prefix=prefixes.find(self._route))
         self._pipeline = plan.pipeline.with_input(row)
+        self._narrator = Narrator(watch, self._pipeline.schema) if watch else None
         self._split = plan.split(row)
         self._parts: dict[int, Run] = {}  # By position, as they end.
         self._attempts: list[Attempt] = []
@@ -106,6 +112,8 @@ class AttemptLoop:
         if second and _wants_second_model(run):
             return await self._ask_second(run, second, escalation, deliver)
         await deliver(run)
+        if self._narrator:
+            self._narrator.end(run)
         return run
 
     async def _ask_second(
@@ -193,6 +201,8 @@ class AttemptLoop:
         )
         self._attempts = [Attempt(exchanges=(Exchange(request=self._first, reply=reply),), trace=trace)]
         if not trace.ok:
+            if self._narrator:
+                self._narrator.reject(trace)
             return self._fall_back(self._record("failed"))
         outcomes = {"repaired" if trace.fixed_by else "valid", *(run.outcome for run in runs)}
         outcome: Outcome = (
@@ -229,6 +239,8 @@ class AttemptLoop:
         request = ask.request
         while True:
             self._check_budgets()
+            if self._narrator and ask.feedback and not self._pending:
+                self._narrator.retry(ask.feedback, asks_for_whole=ask.patch is None)
             rounds = [exchange for exchange in self._exchanges() if exchange.lookup_results]
             if len(rounds) >= MAX_ROUNDS:
                 request = replace(request, tools=())
@@ -245,6 +257,8 @@ class AttemptLoop:
             replace(attempt, kind="fields" if ask.patch else "full") if ask.feedback else attempt
         )
         self._pending = []
+        if self._narrator and not trace.ok:
+            self._narrator.reject(trace)
         if not trace.ok and (reply.refusal or reply.finish_reason == "content_filter"):
             # A retry message about the format would not change a refusal.
             raise _Stop(
@@ -256,7 +270,7 @@ class AttemptLoop:
 
     async def _send(self, model: Model, request: Request) -> Reply:
         """Send one request. An interrupted one is recorded too, because it may still be billed."""
-        progress = _RequestProgress(model.name, self._emit)
+        progress = _RequestProgress(model.name, self._report)
         progress.on_event(Event(kind="restart"))
         budget = self._plan.recipe.retry.request_budget
         left = None if budget is None else budget - self._requests()
@@ -271,6 +285,11 @@ class AttemptLoop:
         reply = replace(reply, resends=progress.resends)
         self._pending.append(Exchange(request=request, reply=reply))
         return reply
+
+    def _report(self, event: Event) -> None:
+        self._emit(event)
+        if self._narrator:
+            self._narrator.hear(event)
 
     def _repair(self, reply: Reply, patch: Patch | None) -> Trace:
         pipeline, repair = self._pipeline, self._plan.recipe.repair

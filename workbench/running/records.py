@@ -7,7 +7,7 @@ releases would misread, and convert the older bodies when reading them.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from workbench.core.messages import Api, Reply, Request, Token, ToolCall, ToolSpec
 from workbench.core.stored import read_keys, write_keys
@@ -15,7 +15,7 @@ from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.endpoints.demo import plays_recording
 from workbench.errors import HistoryError
-from workbench.pipeline.trace import Trace
+from workbench.pipeline.trace import Parsed, Trace
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.decision import Decision, decide
@@ -89,7 +89,7 @@ class RecordedCall:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class Run:
+class Run(Generic[Parsed]):
     id: str
     started: datetime
     recipe: Recipe
@@ -116,7 +116,7 @@ class Run:
     # The runs of a long input's parts, each with its name as its `input["part"]`. The run's own single
     # attempt is then their merged value, which no model wrote.
     parts: tuple["Run", ...] = ()
-    parsed: Any = None  # The model instance, if the schema is a Pydantic class.
+    parsed: Parsed | None = None  # The model instance, if the schema is a Pydantic class.
     # With `review.second_model`: the run whose value was not taken. It is the first model's if `escalated`.
     other_run: "Run | None" = None
     escalated: bool = False

@@ -27,6 +27,8 @@ OPENING = (
     r"|\A(?-i:Thinking\.\.\.(?=(?s:.*?)\.\.\.done thinking)|Here is my thought process:"
     r"|Here are my reasoning steps:)"
 )
+# In a reply that is still arriving, what would settle these has not been seen yet.
+MAY_OPEN = rf"{OPENING}|<(?P<unsure>{_SOFT_NAMES})>|\A(?-i:analysis|commentary|Thinking\.\.\.)"
 CLOSING = (
     rf"</{TAG_NAMES}\s*+>|\[/THINK(?:ING)?\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
     r"|<\|(?:/think(?:ing)?|inner_suffix)\|>|<unused95>|\[BEGIN FINAL RESPONSE\]"
@@ -58,13 +60,16 @@ def is_call(text: str, opening: re.Match[str]) -> bool:
     return bool(opening["channel"] and _RECIPIENT_FIRST.search(text, max(0, start - 120), start))
 
 
+def end_pattern(opening: re.Match[str]) -> re.Pattern[str]:
+    """What closes the reasoning block that starts at `opening`."""
+    if name := opening["tag"] or opening["soft"] or opening.groupdict().get("unsure"):
+        return re.compile(rf"</{re.escape(name.lower().removesuffix('ing'))}(?:ing)?\s*+>", re.IGNORECASE)
+    if opening["details"]:
+        return _DETAILS_END
+    return _FENCE_END if opening[0].startswith("`") else _UNNAMED_END
+
+
 def block_end(text: str, opening: re.Match[str]) -> int | None:
     """The end of the reasoning block that starts at `opening`, or None if it is never closed."""
-    if name := opening["tag"] or opening["soft"]:
-        closing = re.compile(rf"</{re.escape(name.lower().removesuffix('ing'))}(?:ing)?\s*+>", re.IGNORECASE)
-    elif opening["details"]:
-        closing = _DETAILS_END
-    else:
-        closing = _FENCE_END if opening[0].startswith("`") else _UNNAMED_END
-    found = closing.search(text, opening.end())
+    found = end_pattern(opening).search(text, opening.end())
     return found.end() if found else None
