@@ -19,7 +19,7 @@ def test_the_recording_holds_exactly_the_requests_that_are_built_today():
     plans = [make_plan(Recipe.load(name)) for name in RECORDED_RECIPES]
     rows = read_inputs("booking")
     keys = [request_key(plan.first_request(row)[0]) for row in rows for plan in plans]
-    assert [line["key"] for line in LINES] == keys, "Run sample_responses/booking/record.py again."
+    assert [line["key"] for line in LINES] == keys, "Run sample_responses/record.py again."
     inputs = {row["input"] for row in rows}
     for plan in plans:
         assert all(row in rows for row in plan.recipe.inputs)

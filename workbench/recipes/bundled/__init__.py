@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_NAMES = ("booking", "booking-nearest", "grading", "trading", "digest")
+_NAMES = ("invoices", "booking", "booking-nearest", "grading", "trading", "digest")
 
 
 def bundled_names() -> tuple[str, ...]:

@@ -1,5 +1,5 @@
 # The requests were written for this project, and are model-labelled.
-# After a change to the prompt, schema or settings, run sample_responses/booking/record.py again.
+# After a change to the prompt, schema or settings, run sample_responses/record.py again.
 format: 2
 name: booking-nearest
 description: The booking recipe, showing each input the 8 most similar of 60 examples.

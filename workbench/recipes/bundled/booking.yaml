@@ -1,5 +1,5 @@
 # The requests were written for this project, and are model-labelled.
-# After a change to the prompt, schema or settings, run sample_responses/booking/record.py again.
+# After a change to the prompt, schema or settings, run sample_responses/record.py again.
 format: 1
 name: booking
 description: Extract the details of a restaurant booking. A first draft, with one example.
