@@ -8,7 +8,7 @@ fifth count in proportion, so that their order favours nothing.
 """
 
 from workbench import doubts
-from workbench.examples import booking_runs
+from workbench.examples import labelled_runs
 from workbench.history.labels import Labels
 
 
@@ -21,7 +21,7 @@ def wrong_in_top_fifth(fields: list[tuple[float, bool]]) -> float:
 
 
 def main() -> None:
-    labels, runs = Labels(), booking_runs()
+    labels, runs = Labels(), labelled_runs()
     for name in dict.fromkeys(run.recipe.name for run in runs):
         fields, left_out = [], 0
         for run in runs:

@@ -11,21 +11,18 @@ import sys
 from pathlib import Path
 
 from workbench import Recipe, run
-from workbench.endpoints.demo import request_key
+from workbench.endpoints.demo import RECORDED_RECIPES, request_key
 from workbench.files.datasets import read_inputs
 from workbench.running.plan import make_plan
 
-EXAMPLES = {"booking": ("dataset.jsonl", ["booking", "booking-nearest"]), "invoices": ("documents", ["invoices"])}
-
 
 def record(example: str, model: str, base_url: str) -> None:
-    folder = Path(__file__).with_name(example)
-    dataset, names = EXAMPLES[example]
-    replies = folder / "replies.jsonl"
+    replies = Path(__file__).with_name(example) / "replies.jsonl"
+    names = [name for name, recording in RECORDED_RECIPES.items() if recording.example == example]
     lines = list(map(json.loads, replies.read_bytes().splitlines())) if replies.exists() else []
     recorded = {line["key"] for line in lines if line["model"] == model}
     plans = [make_plan(Recipe.load(name)) for name in names]
-    for row in read_inputs(folder / dataset):
+    for row in read_inputs(example):
         for plan in plans:
             if request_key(plan.first_request(row)[0]) in recorded:
                 continue

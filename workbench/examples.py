@@ -1,7 +1,7 @@
-"""The shipped recordings of a real model.
+"""The shipped recordings of real models.
 
-`booking` has right answers, and shows wrong fields. The three other tasks have none, and show broken replies:
-two prompts × 20 inputs × 2 repeats each.
+`invoices` and `booking` have right answers, and show wrong fields. The three other tasks have none, and show
+broken replies: two prompts × 20 inputs × 2 repeats each.
 """
 
 import json
@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from workbench.core.messages import Reply, Request
-from workbench.endpoints.demo import RECORDED_RECIPES
+from workbench.endpoints.demo import DEMO, RECORDED_RECIPES
 from workbench.errors import InputError
-from workbench.files.datasets import BUNDLED_DATASET, read_inputs
+from workbench.files.datasets import BUNDLED_DATASETS, read_inputs
 from workbench.history.store import History
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
@@ -26,7 +26,11 @@ from workbench.running.records import Attempt, Exchange, Run, RunKey
 from workbench.running.send import prepare
 
 TASKS = ("grading", "triage", "order")
-EXPERIMENTS = {BUNDLED_DATASET: BUNDLED_DATASET} | {task: f"smollm2-{task}" for task in TASKS}
+DESCRIPTIONS = {
+    "invoices": "Two models on 20 invoices of mixed kinds.",
+    "booking": "A first prompt, and one with the nearest examples.",
+}
+EXPERIMENTS = {"booking": "booking"} | {task: f"smollm2-{task}" for task in TASKS}
 CREDIT = (
     "Unedited replies of HuggingFaceTB/SmolLM2-360M-Instruct "
     "(Q8_0, llama.cpp build 9222, plain text mode, temperature 0.7)."
@@ -48,14 +52,22 @@ def example_history() -> History:
 def _temporary_history() -> tuple[History, TemporaryDirectory[str]]:
     folder = TemporaryDirectory(prefix="workbench-")  # Removed when the process ends.
     history = History(Path(folder.name) / "examples.sqlite")
-    history.add(*booking_runs(), *recorded_runs())
+    history.add(*labelled_runs("booking"), *recorded_runs())
     return history, folder
 
 
-def booking_runs() -> tuple[Run, ...]:
-    """Both booking recipes on the bundled dataset. The runs' ids never change."""
-    variants = [Variant(name, Recipe.load(name)) for name in RECORDED_RECIPES]
-    experiment = Experiment(id=BUNDLED_DATASET, variants=variants, rows=read_inputs(BUNDLED_DATASET))
+def labelled_runs(example: str) -> tuple[Run, ...]:
+    """Each recorded recipe and model on a bundled dataset. The runs' ids never change."""
+    variants = []
+    for name, recording in RECORDED_RECIPES.items():
+        for model in recording.models if recording.example == example else ():
+            recipe = Recipe.load(name)
+            if len(recording.models) == 1:
+                variants.append(Variant(name, recipe))
+            else:
+                variants.append(Variant(model, recipe.edit({"model.name": f"{DEMO}/{model}"})))
+    rows = read_inputs(shipped_samples() / BUNDLED_DATASETS[example])
+    experiment = Experiment(id=example, variants=variants, rows=rows)
     runs = prepare(experiment, Connection()).send().runs
     played = [key for key in experiment.keys if key in runs]
     return tuple(replace(runs[key], id=f"{key.variant}-{key.row + 1}", started=_UNDATED) for key in played)

@@ -1,4 +1,4 @@
-"""The demo model on the booking recipes: a real model's replies, and only to the requests that it saw."""
+"""The demo model on the recorded recipes: a real model's replies, and only to the requests that it saw."""
 
 import json
 
@@ -6,17 +6,18 @@ import pytest
 
 from tests.support.cli import workbench
 from workbench import History, Recipe, WorkbenchError, evaluate, run
-from workbench.endpoints.demo import RECORDED_RECIPES, request_key
+from workbench.endpoints.demo import request_key
 from workbench.files.datasets import read_inputs
 from workbench.paths import shipped_samples
 from workbench.running.plan import make_plan
 
+BOOKING_RECIPES = ("booking", "booking-nearest")
 BOOKING = Recipe.load("booking")
 LINES = list(map(json.loads, (shipped_samples() / "booking" / "replies.jsonl").read_bytes().splitlines()))
 
 
 def test_the_recording_holds_exactly_the_requests_that_are_built_today():
-    plans = [make_plan(Recipe.load(name)) for name in RECORDED_RECIPES]
+    plans = [make_plan(Recipe.load(name)) for name in BOOKING_RECIPES]
     rows = read_inputs("booking")
     keys = [request_key(plan.first_request(row)[0]) for row in rows for plan in plans]
     assert [line["key"] for line in LINES] == keys, "Run sample_responses/record.py again."
@@ -29,7 +30,7 @@ def test_the_recording_holds_exactly_the_requests_that_are_built_today():
 def test_a_recorded_reply_is_played_and_labelled_as_recorded():
     result = run(BOOKING, LINES[0]["input"])
     assert (result.last_reply.text, result.played_back, result.scripted) == (LINES[0]["text"], True, False)
-    assert "recorded from SmolLM2-360M-Instruct" in result._repr_html_()
+    assert "recorded from smollm2:360m" in result._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -54,11 +55,11 @@ def test_a_request_that_was_not_recorded_is_never_answered(edits, text):
 
 @pytest.mark.slow
 def test_the_example_is_evaluated_with_no_key_and_labels_never_go_to_the_shipped_file():
-    ended = workbench("evaluate", *RECORDED_RECIPES, "--inputs", "booking", "--measure", "f1", "--json")
+    ended = workbench("evaluate", *BOOKING_RECIPES, "--inputs", "booking", "--measure", "f1", "--json")
     first, second = ended.lines
     assert (ended.status, first["left_out"], second["left_out"]) == (0, 0, 0)
     assert second["f1"] > first["f1"] > 0
-    assert "recorded from SmolLM2-360M-Instruct" in ended.err
+    assert "recorded from SmolLM2" in ended.err
     assert History().datasets() == {}
 
 
@@ -66,3 +67,23 @@ def test_a_file_of_the_users_named_booking_comes_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "booking").write_text("input\nMine\n")
     assert read_inputs("booking") == [{"input": "Mine"}]
+
+
+def test_both_models_have_a_recorded_run_for_every_invoice_with_its_retries():
+    report = evaluate("invoices", "invoices", model=["demo/smollm2:1.7b", "demo/smollm2:360m"])
+    assert [(each.inputs, len(each.left_out)) for each in report.variants] == [(20, 0), (20, 0)]
+    recorded = (shipped_samples() / "invoices" / "replies.jsonl").read_bytes().splitlines()
+    assert sum(result.requests for each in report.variants for result in each.results) == len(recorded)
+    assert evaluate("invoices", "invoices").variants[0].f1 == report.variants[0].f1 != report.variants[1].f1
+
+
+def test_each_invoices_answer_passes_the_recipes_own_checks():
+    pipeline = Recipe.load("invoices").pipeline()
+    for row in read_inputs("invoices"):
+        answer = shipped_samples() / "invoices" / "documents" / f"{row['id'].partition('.')[0]}.json"
+        assert pipeline.with_input(row).repair(answer.read_text(encoding="utf-8")).outcome == "valid"
+
+
+def test_a_model_that_was_not_recorded_is_refused_with_the_choices():
+    with pytest.raises(WorkbenchError, match="Choose demo/smollm2:360m"):
+        evaluate("booking", "booking", model="demo/smollm2:1.7b")

@@ -23,7 +23,7 @@ def set_on_card(tab, number, label, value):
 
 def test_it_opens_on_the_recordings_with_intervals_and_a_verdict(open_tab):
     tab = open_tab("experiments")
-    assert "Replies recorded from SmolLM2-360M-Instruct" in tab.text
+    assert "The replies are recorded" in tab.text
     assert "over 50 inputs" in tab.text
     tab.set("View", "Statistics")
     assert ["–" in cell for cell in table_row(tab.html, "Valid as sent")] == [True, True]

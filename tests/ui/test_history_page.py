@@ -8,7 +8,7 @@ import pytest
 from tests.support.proxy import ask, start_proxy
 from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
 from workbench import History, replay, run
-from workbench.examples import booking_runs
+from workbench.examples import labelled_runs
 
 __all__ = ["start_proxy"]
 
@@ -36,7 +36,7 @@ def listed(tab):
 def test_an_empty_history_shows_the_recordings_and_stores_none_of_them(open_tab, history):
     tab = open_tab("history")
     assert "You have no runs yet" in tab.text
-    assert f"{240 + len(booking_runs())} runs" in tab.text
+    assert f"{240 + len(labelled_runs('booking'))} runs" in tab.text
     assert not tab.widgets("Delete")
     assert history.count() == 0
 

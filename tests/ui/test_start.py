@@ -32,7 +32,7 @@ def test_the_ways_in_are_shown_on_the_example_and_stay_under_new_or_open(new_use
 
 def test_send_plays_one_recorded_reply_and_an_edit_asks_for_a_model(new_user):
     tab = new_user().click("Send")
-    tab.until(lambda: "recorded from SmolLM2-360M-Instruct" in tab.text and History().count())
+    tab.until(lambda: "recorded from smollm2:360m" in tab.text and History().count())
     assert "wrong" in tab.text
     assert "scripted" not in tab.text
     tab.write("Instructions", "Be exact.").click("Send")

@@ -20,7 +20,7 @@ from workbench.calibration.observing import (
 from workbench.calibration.policy import Policy, check_max_error
 from workbench.calibration.queue import FROM_QUEUE
 from workbench.core.words import count
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.api import Progress, RecipeSource, evaluate, load_recipe
@@ -78,7 +78,7 @@ def calibrate(
     second_model = second_model or wanted.second_model
     if second_model:
         sent.edit({"review.second_model": second_model})  # Refuses a bad name before anything is sent.
-    if replies is None and sent.model.name != DEMO:
+    if replies is None and not is_demo(sent.model.name):
         sent = sent.edit({"model.logprobs": True})
     score = partial(
         evaluate, dataset=dataset, scorers=scorers, grader=grader, schema=schema, rules=rules, checks=checks,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from workbench.core.messages import Model, Request
 from workbench.core.values import printable
 from workbench.endpoints.caching import SharedPrefixes
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.failures import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
@@ -51,7 +51,7 @@ def preview(model: str, request: Request, *, base_url: str | None = None) -> Pre
     """The body that would be sent first, with notes on any setting left out. Needs no key."""
     if not base_url and model.startswith(LOCAL):
         return prepare_local_request(model, request)
-    if not base_url and model == DEMO:
+    if not base_url and is_demo(model):
         prepared = prepare_request(
             endpoint_for(Endpoint(name=DEMO, base_url=None), DEMO, request), DEMO, request
         )
@@ -70,7 +70,7 @@ def estimate_prompts(
     model: str, prefixes: SharedPrefixes, *, base_url: str | None = None
 ) -> PromptBill | None:
     """Roughly what the prompts in `prefixes` will cost. None if the model's price is not known."""
-    if not base_url and (model == DEMO or model.startswith(LOCAL)):
+    if not base_url and (is_demo(model) or model.startswith(LOCAL)):
         return None
     endpoint, name = find_model(model, base_url)
     if endpoint.prices is None:
@@ -90,7 +90,7 @@ async def context_size(model: str, *, base_url: str | None = None, api_key: str 
 
     Ollama is asked, which loads the model. A hosted model is looked up in the price list.
     """
-    if not base_url and (model == DEMO or model.startswith(LOCAL)):
+    if not base_url and (is_demo(model) or model.startswith(LOCAL)):
         return None
     endpoint, name = find_model(model, base_url)
     if is_ollama(endpoint):

@@ -1,13 +1,14 @@
 """The `demo` model, which needs no key.
 
-For the booking recipes it plays a real model's recorded reply to exactly the same request. For the other
-bundled recipes it ignores the prompt, and returns replies that were scripted to show each outcome.
+For the invoices and booking recipes it plays a real model's recorded reply to exactly the same request, and
+`demo/NAME` chooses among the models that were recorded. For the other bundled recipes it ignores the prompt,
+and returns replies that were scripted to show each outcome.
 """
 
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from hashlib import sha256
 from typing import Any
@@ -17,9 +18,7 @@ from workbench.core.values import dump
 from workbench.paths import shipped_samples
 
 DEMO = "demo"
-RECORDED_RECIPES = ("booking", "booking-nearest")
-RECORDED_MODEL = "SmolLM2-360M-Instruct"
-RECORDED_NOTE = f"The demo model plays replies that were recorded from {RECORDED_MODEL}. No request is sent."
+RECORDED_NOTE = "The demo model plays replies that were recorded from SmolLM2. No request is sent."
 NOT_RECORDED = (
     "The demo model has no recorded reply to this request: the prompt, a setting or the input differs from "
     "those that were recorded."
@@ -27,10 +26,27 @@ NOT_RECORDED = (
 _CHOOSE_A_MODEL = "Choose a real model, such as openai/NAME or ollama/NAME."
 
 
-def demo_model(recipe_name: str, index: int) -> Model:
+@dataclass(frozen=True, slots=True)
+class Recording:
+    example: str  # The folder in `sample_responses`, and the name of its dataset.
+    models: tuple[str, ...]  # Plain `demo` plays the first.
+
+
+RECORDED_RECIPES = {
+    "invoices": Recording("invoices", ("smollm2:1.7b", "smollm2:360m")),
+    "booking": Recording("booking", ("smollm2:360m",)),
+    "booking-nearest": Recording("booking", ("smollm2:360m",)),
+}
+
+
+def is_demo(model_name: str) -> bool:
+    return model_name == DEMO or model_name.startswith(f"{DEMO}/")
+
+
+def demo_model(model_name: str, recipe_name: str, index: int) -> Model:
     """A model for one run. Of a script it plays the run number `index`, wrapping around at the end."""
     if recipe_name in RECORDED_RECIPES:
-        return RecordedModel()
+        return RecordedModel(model_name, recipe_name)
     # The name may come from an untrusted recipe, so it is looked up and never used as a path.
     scripts = {path.stem: path for path in (shipped_samples() / "demo").glob("*.json")}
     if recipe_name not in scripts:
@@ -43,16 +59,16 @@ def demo_model(recipe_name: str, index: int) -> Model:
 
 
 def plays_recording(model_name: str, recipe_name: str) -> bool:
-    return model_name == DEMO and recipe_name in RECORDED_RECIPES
+    return is_demo(model_name) and recipe_name in RECORDED_RECIPES
 
 
-def is_recorded(request: Request) -> bool:
-    return request_key(request) in _recording()
+def is_recorded(model_name: str, recipe_name: str, request: Request) -> bool:
+    return request_key(request) in _recorded_lines(model_name, recipe_name)
 
 
-def recorded_reply(request: Request) -> Reply:
+def recorded_reply(model_name: str, recipe_name: str, request: Request) -> Reply:
     """Raises `EndpointError` unless the real model was sent exactly this request."""
-    if (line := _recording().get(request_key(request))) is None:
+    if (line := _recorded_lines(model_name, recipe_name).get(request_key(request))) is None:
         raise EndpointError(f"{NOT_RECORDED} {_CHOOSE_A_MODEL}")
     facts = ("text", "finish_reason", "model", "prompt_tokens", "completion_tokens")
     return Reply(**{fact: line[fact] for fact in facts})
@@ -67,18 +83,26 @@ def request_key(request: Request) -> str:
 
 
 @cache
-def _recording() -> dict[str, dict[str, Any]]:
-    lines = map(json.loads, (shipped_samples() / "booking" / "replies.jsonl").read_bytes().splitlines())
-    return {line["key"]: line for line in lines}
+def _recorded_lines(model_name: str, recipe_name: str) -> dict[str, dict[str, Any]]:
+    recording = RECORDED_RECIPES[recipe_name]
+    model = model_name.partition("/")[2] or recording.models[0]
+    if model not in recording.models:
+        choices = " or ".join(f"{DEMO}/{each}" for each in recording.models)
+        raise EndpointError(f"No model named {dump(model)} was recorded for {recipe_name}. Choose {choices}.")
+    lines = map(
+        json.loads, (shipped_samples() / recording.example / "replies.jsonl").read_bytes().splitlines()
+    )
+    return {line["key"]: line for line in lines if line["model"] == model}
 
 
 class RecordedModel(Model):
-    name = DEMO
+    def __init__(self, name: str, recipe_name: str) -> None:
+        self.name, self._recipe_name = name, recipe_name
 
     async def complete(
         self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
     ) -> Reply:
-        reply = recorded_reply(request)
+        reply = recorded_reply(self.name, self._recipe_name, request)
         (on_event or ignore)(Event(kind="text", text=reply.text))
         return reply
 

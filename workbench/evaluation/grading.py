@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.core.values import Json, dump
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.history.grades import Grade, grade_key, store_grade, stored_grades
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection, RequestBudget
@@ -81,7 +81,7 @@ def grading_for(
 ) -> Grading:
     """The grader is the model that was named as one, or else the model that is being evaluated."""
     model = grader or connection.model or (recipes[0].model.name if is_sending else DEMO)
-    if model == DEMO or not any(each.rubric for recipe in recipes for each in recipe.scoring.values()):
+    if is_demo(model) or not any(each.rubric for recipe in recipes for each in recipe.scoring.values()):
         return Grading(None)
     grading = Grading(connection.for_second_model(recipes[0], model), regrade_others=bool(grader))
     grading.check()

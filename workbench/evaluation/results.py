@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from workbench.core.values import Json
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.evaluation.dataset import Case
 from workbench.pipeline.trace import Trace, problem_groups
 from workbench.pipeline.validation.classes import received_value
@@ -84,7 +84,7 @@ class Result(NamedTuple):
             cost=run.cost,
             requests=run.requests,
             # The time to play a recorded reply says nothing about the model.
-            seconds=None if run.model == DEMO else run.seconds,
+            seconds=None if is_demo(run.model) else run.seconds,
             started=run.started,
             finished=run.finished,
             cached_tokens=run.cached_tokens,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from workbench.core.words import fold
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.errors import HistoryError, InputError
 from workbench.evaluation.dataset import Case, read_id
 from workbench.evaluation.grading import Grading
@@ -112,7 +112,7 @@ def stored_variants(
             tokens=run["tokens"],
             cost=run["cost"],
             requests=run["requests"],
-            seconds=None if run["model"] == DEMO else run["seconds"],
+            seconds=None if is_demo(run["model"]) else run["seconds"],
             started=run["started"],
             finished=run["finished"],
             cached_tokens=run["cached_tokens"],

@@ -16,7 +16,7 @@ from workbench.files.streams import is_folder
 from workbench.paths import shipped_samples
 
 MAX_INPUTS = 100_000
-BUNDLED_DATASET = "booking"
+BUNDLED_DATASETS = {"invoices": "invoices/documents", "booking": "booking/dataset.jsonl"}
 
 
 def read_inputs(
@@ -33,7 +33,7 @@ def read_inputs(
     error, because results from the remaining rows would not describe the whole table.
     """
     if _is_bundled(source):
-        source = shipped_samples() / BUNDLED_DATASET / "dataset.jsonl"
+        source = shipped_samples() / BUNDLED_DATASETS[source]
     names, path = tuple(variables), dataset_path(source)
     if path and is_folder(source):
         return read_folder(Path(path), variables=names, encoding=encoding, on_note=on_note)
@@ -73,7 +73,7 @@ def dataset_path(source: Any) -> str | None:
 
 
 def _is_bundled(source: Any) -> bool:
-    return isinstance(source, str) and source == BUNDLED_DATASET and not Path(source).is_file()
+    return isinstance(source, str) and source in BUNDLED_DATASETS and not Path(source).exists()
 
 
 def numbered_inputs(

@@ -11,7 +11,7 @@ from workbench.core.attachments import documents_in, message_text, with_texts
 from workbench.core.values import shorten
 from workbench.core.words import count
 from workbench.endpoints.caching import fewest_tokens
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.prices import price
 from workbench.errors import DocumentError, InputError
@@ -96,7 +96,7 @@ def plan_search(
         variants=[Variant(start.name, start, schema)], rows=[case.input for case in cases], dataset=path
     )
     split = split_rows(cases, start, budget)
-    if start.model.name == DEMO:
+    if is_demo(start.model.name):
         raise InputError(
             "The demo model cannot answer the new prompts that a search tries. Name a real model."
         )

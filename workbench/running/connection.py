@@ -8,7 +8,7 @@ from typing import Self
 
 from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request
 from workbench.endpoints.connect import can_see, connect
-from workbench.endpoints.demo import DEMO, demo_model
+from workbench.endpoints.demo import demo_model, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_credentials, find_model
@@ -101,7 +101,7 @@ class Connection:
         """The recipe with this connection's model, as it will be run and stored."""
         if self.model is not None:
             recipe = recipe.edit({"model.name": self.model})
-        if self.base_url and recipe.model.name == DEMO:
+        if self.base_url and is_demo(recipe.model.name):
             raise InputError("A base URL was given, but the model is the demo. Name that server's model too.")
         if self.base_url or self.model is not None:
             # Any other name cannot be mistaken for an endpoint's, and is refused without a base URL anyway.
@@ -131,8 +131,8 @@ class Connection:
                     f"The recipe {recipe.name!r} was made for {recipe.model.name} at a base URL, so nothing "
                     "was sent. Give that base URL (--base-url), or name a model to use (--model)."
                 )
-            if recipe.model.name == DEMO:
-                demo_model(recipe.name, 0)  # Raises for a recipe that it has no replies for.
+            if is_demo(recipe.model.name):
+                demo_model(recipe.model.name, recipe.name, 0)  # Raises if it has no replies for the recipe.
             second = self.second_destinations(recipe, endpoints)
             for name, base_url, api_key in (*self.destinations(recipe, endpoints), *second):
                 if base_url or not name.startswith(LOCAL):
@@ -151,7 +151,7 @@ class Connection:
     def for_second_model(self, recipe: Recipe, model: str) -> Self:
         """For a grader or teacher. It gets the base URL and key only if it is at the same endpoint."""
         main_model = self.model or recipe.model.name
-        if main_model == DEMO:  # Saved replies are graded, so the connection is meant for the grader.
+        if is_demo(main_model):  # Saved replies are graded, so the connection is meant for the grader.
             main_model = model
         escalating = recipe.edit({"model.name": main_model, "retry.escalate_to": model})
         _, base_url, api_key = self.destinations(escalating, {self.address})[-1]
@@ -159,7 +159,7 @@ class Connection:
 
     def destinations(self, recipe: Recipe, endpoints: set[str]) -> list[tuple[str, str | None, str | None]]:
         """The name, base URL and key of the recipe's main model, then of its escalation model."""
-        if recipe.model.name == DEMO:  # No escalation either: a demo must never reach a real model.
+        if is_demo(recipe.model.name):  # No escalation either: a demo must never reach a real model.
             return []
         here = (self.base_url or None, self.api_key or None)
         if (escalation := recipe.retry.escalate_to) is None:
@@ -195,8 +195,8 @@ class ConnectedModels:
 
     def for_run(self, recipe: Recipe, repeat: int) -> tuple[Model, Model | None, Model | None]:
         """The main model, the last attempt's and the review's. `repeat` chooses the demo model's script."""
-        if recipe.model.name == DEMO:
-            return demo_model(recipe.name, repeat), None, None
+        if is_demo(recipe.model.name):
+            return demo_model(recipe.model.name, recipe.name, repeat), None, None
         models = [self._connect(*each) for each in self._connection.destinations(recipe, self._endpoints)]
         second = self._connection.second_destinations(recipe, self._endpoints)
         return (
@@ -235,7 +235,7 @@ class ConnectedModels:
 
 def model_names(recipes: Iterable[Recipe]) -> list[str]:
     """The recipes' main models, without the demo."""
-    return [name for name in dict.fromkeys(recipe.model.name for recipe in recipes) if name != DEMO]
+    return [name for name in dict.fromkeys(recipe.model.name for recipe in recipes) if not is_demo(name)]
 
 
 def _endpoints(recipes: Iterable[Recipe]) -> set[str]:

@@ -25,7 +25,7 @@ from workbench.core.messages import (
 from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import DocumentError, WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
@@ -448,7 +448,7 @@ class _RequestProgress:
             seconds=max(self._last_event - self._started - self._waited, 0.0),
             waited=self._waited,
             resends=self.resends,
-            scripted=self._model == DEMO,
+            scripted=is_demo(self._model),
         )
 
     def _update_times(self) -> None:

@@ -7,7 +7,6 @@ from workbench.core.attachments import message_text
 from workbench.core.messages import Message, Request
 from workbench.core.values import dump
 from workbench.core.words import count
-from workbench.endpoints.demo import RECORDED_MODEL
 from workbench.pipeline.trace_view import trace_body
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
@@ -108,7 +107,7 @@ def _facts(run: Run) -> str:
         facts.append(f"route {run.route}")
     origins = {
         "scripted replies": run.scripted,
-        f"recorded from {RECORDED_MODEL}": run.played_back,
+        f"recorded from {run.last_reply and run.last_reply.model}": run.played_back,
         "reused, not sent again": run.reused_from,
         "recorded by the proxy": run.call,
     }

@@ -17,7 +17,7 @@ from workbench.core.messages import ContextOverflowError, EndpointError, Event, 
 from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
 from workbench.endpoints.connect import estimate_prompts
-from workbench.endpoints.demo import DEMO, plays_recording, recorded_reply
+from workbench.endpoints.demo import is_demo, plays_recording, recorded_reply
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
 from workbench.errors import DocumentError, InputError, WorkbenchError
@@ -374,7 +374,7 @@ def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPref
             for each in requests:
                 prefixes.add(each, route)
             if plays_recording(plan.recipe.model.name, plan.recipe.name):
-                recorded_reply(request)
+                recorded_reply(plan.recipe.model.name, plan.recipe.name, request)
     except WorkbenchError as error:
         place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
         raise InputError(f"{place}{error}") from error
@@ -384,7 +384,7 @@ def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPref
 def _recipe_digest(variant: Variant, connection: Connection) -> str | None:
     """Covers the recipe and its endpoint's address. None if its runs are never reused."""
     name = variant.recipe.model.name
-    if name == DEMO or (variant.has_code and not variant.reuse_despite_code):
+    if is_demo(name) or (variant.has_code and not variant.reuse_despite_code):
         return None
     is_local = not connection.base_url and name.startswith(LOCAL)
     address = None if is_local else find_model(name, connection.base_url)[0].base_url

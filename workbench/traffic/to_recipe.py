@@ -21,7 +21,7 @@ from workbench.core.attachments import Attachment, is_web_address
 from workbench.core.messages import Api
 from workbench.core.values import Json, Location, dump, json_path, same, shorten, value_at
 from workbench.endpoints.connect import preview
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.settings import known_endpoints
 from workbench.errors import InputError, RecipeError, WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
@@ -250,10 +250,10 @@ def _model_name(model: str | None, api: Api, url: str) -> str:
 
 def _body_sent(recipe: Recipe, row: dict[str, Any], connection: Connection | None) -> dict[str, Any]:
     request = make_plan(recipe).first_request(row)[0]
-    if connection and connection.model and connection.model != DEMO:
+    if connection and connection.model and not is_demo(connection.model):
         return preview(connection.model, request, base_url=connection.base_url).body
     name = recipe.model.name
-    is_at_own_server = recipe.model.needs_base_url or ("/" not in name and name != DEMO)
+    is_at_own_server = recipe.model.needs_base_url or ("/" not in name and not is_demo(name))
     return preview(name, request, base_url=_ANY_SERVER if is_at_own_server else None).body
 
 

@@ -36,6 +36,11 @@ schema:
 checks:
   - name: lines add up
     expression: sum(lines.map(line, line.amount)) == total
+    fix: Copy each amount from the end of its line. Do not change the total.
+  # Or a model can make the lines add up by changing the total.
+  - name: total is on the invoice
+    path: $.total
+    grounded: true
 
 prompt:
   instructions: |

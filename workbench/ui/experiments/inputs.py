@@ -11,7 +11,7 @@ from workbench.core.attachments import MAX_BYTES, Attachment, as_written
 from workbench.core.values import dump
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
-from workbench.files.datasets import BUNDLED_DATASET, read_inputs
+from workbench.files.datasets import read_inputs
 from workbench.files.folder import find_files, short_path
 from workbench.files.labels import can_hold_labels
 from workbench.files.records import Note
@@ -111,7 +111,7 @@ def _from_file(state: ExperimentsState, recipe: Recipe) -> Sequence[Mapping[str,
     names, file = variables(recipe), state.inputs_file
     if file is None and recipe.name in RECORDED_RECIPES:
         caption("Until you choose a file, the bundled booking dataset is used.")
-        return read_inputs(BUNDLED_DATASET)
+        return read_inputs(RECORDED_RECIPES[recipe.name].example)
     if file is None:
         caption(
             f"CSV, TSV, xlsx or JSON Lines, with a column for {', '.join(names) or 'input'}. "

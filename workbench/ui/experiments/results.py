@@ -7,13 +7,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.words import count
-from workbench.endpoints.demo import RECORDED_MODEL
 from workbench.evaluation.grading import grading_for
 from workbench.evaluation.report import Report
 from workbench.evaluation.stored import stored_report
-from workbench.examples import CREDIT, EXPERIMENTS, example_history
+from workbench.examples import CREDIT, DESCRIPTIONS, EXPERIMENTS, example_history
 from workbench.exports.html import export_report, recipes_html
-from workbench.files.datasets import BUNDLED_DATASET
 from workbench.files.folder import file_version, short_path
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.recipe import Recipe
@@ -66,9 +64,9 @@ def show_results() -> None:
 
 
 def _recording(task: str, bar: DeltaGenerator) -> None:
-    if task == BUNDLED_DATASET:
+    if task in DESCRIPTIONS:
         title = "The booking example"
-        about = f"A first prompt, and one with the nearest examples. Replies recorded from {RECORDED_MODEL}."
+        about = f"{DESCRIPTIONS[task]} The replies are recorded."
     else:
         title = f"Rules against a worked example: {task}"
         about = f"A prompt with written rules, compared with one that has a worked example. {CREDIT}"
@@ -116,7 +114,7 @@ def _results(history: History, id: str, recipe_names: list[str], title: str, bar
     )
     with st.container():
         _offer_grading(report, history, id)
-        report = show_verdict(report, "f1" if id == BUNDLED_DATASET else report.measure)
+        report = show_verdict(report, "f1" if id in DESCRIPTIONS else report.measure)
     with bar:
         st.download_button(
             "Export as HTML",

@@ -10,7 +10,6 @@ from typing import Any, get_args
 import streamlit as st
 
 from workbench.core.values import printable, shorten
-from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.files.folder import file_version, short_path
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Mode, Recipe
@@ -97,7 +96,7 @@ def _load(source: str, version: str | None) -> Recipe:
 
 def _more(card: VariantCard, working: Recipe) -> tuple[str, str]:
     """The recipe that the variant starts from, and the YAML text of its other changes."""
-    first_draft, improved = RECORDED_RECIPES
+    first_draft, improved = "booking", "booking-nearest"
     chosen = _setting(
         card, "recipe", improved if (card.letter, working.name) == ("B", first_draft) else _WORKING
     )

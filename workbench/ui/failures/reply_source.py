@@ -8,7 +8,7 @@ import streamlit as st
 
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
@@ -60,7 +60,7 @@ class Fixing:
         else:
             before, is_open = recipe, _was_working_recipe(workspace, recipe)
         current = workspace.recipe if is_open else before
-        if current.model.name == DEMO != before.model.name:
+        if is_demo(current.model.name) and not is_demo(before.model.name):
             # The model chosen for a tab is written into its runs' recipes, but not into the working recipe.
             current = current.edit({"model.name": before.model.name})
         return Fixing(workspace=workspace, source=source, before=before, current=current, is_open=is_open)

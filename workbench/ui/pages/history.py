@@ -7,7 +7,6 @@ import streamlit as st
 from workbench.core.messages import Reply
 from workbench.core.values import dump, shorten
 from workbench.core.words import count
-from workbench.endpoints.demo import RECORDED_MODEL
 from workbench.examples import example_history
 from workbench.exports.html import export_html
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
@@ -46,7 +45,7 @@ def show() -> None:
             message(
                 "info",
                 "You have no runs yet, so these are the recordings that ship with the app.",
-                f"Unedited replies of {RECORDED_MODEL}.",
+                "Unedited replies of SmolLM2, a small real model.",
             )
             if st.button("Send your first", type="primary", icon=":material/play_circle:"):
                 go_to("playground")

@@ -88,7 +88,9 @@ def _about_model(work: Work) -> list[Advice]:
         text = "The demo model plays scripted replies: prompt edits do not affect them."
         return [Advice(notice("info", text, _how_to_connect()))]
     with suppress(WorkbenchError):  # Lint reports a prompt that cannot be built.
-        if not is_recorded(make_plan(work.recipe).first_request(work.row)[0]):
+        if not is_recorded(
+            work.recipe.model.name, work.recipe.name, make_plan(work.recipe).first_request(work.row)[0]
+        ):
             return [Advice(notice("warning", NOT_RECORDED, _how_to_connect()), "Choose a real model.")]
     return [Advice(notice("info", RECORDED_NOTE, _how_to_connect()))]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from workbench.core.values import shorten
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import is_demo
 from workbench.errors import InputError
 from workbench.exports.code import export, file_stem
 from workbench.files.folder import file_version, short_path
@@ -51,7 +51,7 @@ def save_panel(work: Work) -> None:
 def _with_chosen_model() -> Recipe:
     """The recipe with the real model chosen under Model, or else with its own."""
     with suppress(InputError):  # The choice is incomplete.
-        if (recipe := workspace().model.apply_to(workspace().recipe)).model.name != DEMO:
+        if not is_demo((recipe := workspace().model.apply_to(workspace().recipe)).model.name):
             return recipe
     return workspace().recipe
 

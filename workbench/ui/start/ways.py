@@ -9,7 +9,6 @@ import streamlit as st
 from workbench.core.attachments import Attachment
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
-from workbench.files.datasets import BUNDLED_DATASET
 from workbench.recipes.tables import starter_recipe, task_name
 from workbench.render.markup import quiet
 from workbench.running.connection import Connection
@@ -67,7 +66,7 @@ def _strip() -> None:
             aside = quiet("Or press Send below, to try an example with a real model's recorded replies.")
             show_html(f'<div class="wb-heading"><h2>Start from what you have</h2>{aside}</div>')
             if st.button("See the example's results", type="tertiary", icon=":material/grid_on:"):
-                ws.experiments.show_started(BUNDLED_DATASET)
+                ws.experiments.show_started(RECORDED_RECIPES[ws.recipe.name].example)
                 go_to("experiments")
             st.button(
                 "Hide",

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from workbench.endpoints.demo import DEMO
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.settings import clean_url
 from workbench.errors import InputError, RecipeError
@@ -81,7 +81,7 @@ class ModelChoice(Section):
         self.api_key = self.listed_models = None
 
     def is_demo(self, recipe: Recipe) -> bool:
-        return (recipe.model.name if self.provider == FROM_RECIPE else self.provider) == DEMO
+        return is_demo(recipe.model.name if self.provider == FROM_RECIPE else self.provider)
 
     def apply_to(self, recipe: Recipe) -> Recipe:
         """The recipe with this tab's model. An incomplete choice raises `InputError`."""
