@@ -1,6 +1,6 @@
 """Run `init` and `optimize` on Banking77 with a real model, and score the result on random test rows.
 
-    python benchmarks/banking_optimize.py FOLDER WORK --model NAME [--base-url URL] [--budget 60] [--rows 200]
+    python benchmarks/banking_optimize.py FOLDER WORK --model NAME [--base-url URL] [--budget 80] [--rows 200]
 
 WORK is a folder for the recipes and the history. The same command continues a run that was stopped.
 The search makes at most --budget requests, and the test one for each row, plus retries.
@@ -11,10 +11,14 @@ from pathlib import Path
 
 from banking import argument_parser, nearest_labels, read_rows
 
-from workbench import History, Recipe, evaluate, from_table, optimize
+from workbench import History, Recipe, from_table, optimize
 from workbench.endpoints.limits import Limits
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.prompt import variables
+from workbench.running.connection import Connection
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.records import Run
+from workbench.running.send import prepare
 
 
 def main() -> None:
@@ -22,7 +26,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--model", required=True)
     parser.add_argument("--base-url")
-    parser.add_argument("--budget", type=int, default=60)
+    parser.add_argument("--budget", type=int, default=80)
     parser.add_argument("--rows", type=int, default=200)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
@@ -41,22 +45,26 @@ def main() -> None:
     recipe = Recipe.load(saved)
 
     [column], train = variables(recipe), read_rows(options.folder, "train")
-    test = read_rows(options.folder, "test")
-    random.Random(0).shuffle(test)
-    # A report leaves out the near copies of a recipe's examples, so such rows are not drawn.
-    copies = learned_rows(recipe, [{column: row["text"]} for row in test])
-    drawn = [row for position, row in enumerate(test) if position not in copies][: options.rows]
-    print(f"{len(copies):,} of {len(test):,} test rows are near copies of training rows, and were not drawn.")
-    dataset = [{column: row["text"], "expected.category": row["category"]} for row in drawn]
-    [variant] = evaluate(recipe, dataset, **sending).variants
+    drawn = random.Random(0).sample(read_rows(options.folder, "test"), options.rows)
+    rows = [{column: row["text"]} for row in drawn]
+    # Not by `evaluate`, which would leave out the rows that are near copies of the recipe's examples.
+    connection = Connection(model=options.model, base_url=options.base_url, limits=sending["limits"])
+    experiment = Experiment(variants=[Variant("optimized", connection.apply(recipe))], rows=rows)
+    sent = prepare(experiment, connection, sending["history"], mode="reuse").send(on_run=show_progress)
+    runs = {key.row: run for key, run in sent.runs.items() if run.finished}
+    alone, copies = nearest_labels(train, drawn), learned_rows(recipe, rows)
+    print(f"\n{len(runs)} of {len(rows)} rows answered, with a pool of {len(recipe.prompt.examples):,}")
+    for title, positions in (("all", runs.keys()), ("without near copies of examples", runs.keys() - copies)):
+        ours = [at for at in positions if runs[at].value == {"category": drawn[at]["category"]}]
+        theirs = [at for at in positions if alone[at] == drawn[at]["category"]]
+        print(
+            f"{title}: {len(positions)} rows; the optimized recipe is right on {len(ours)}, and the nearest "
+            f"example's label alone on {len(theirs)}"
+        )
 
-    scored = [drawn[case.number - 1] for case in variant.cases.values()]
-    guesses = zip(nearest_labels(train, scored), scored, strict=True)
-    alone = len([row for label, row in guesses if label == row["category"]]) / len(scored)
-    rate = variant.rates["right"]
-    print(f"{len(scored)} test rows, {len(recipe.prompt.examples):,} examples, {variant.usable:.1%} valid")
-    print(f"the optimized recipe: {rate.share:.1%} right ({rate.low:.0%} to {rate.high:.0%})")
-    print(f"the nearest example's label alone: {alone:.1%} right")
+
+def show_progress(run: Run) -> None:
+    print("." if run.finished else "x", end="", flush=True)
 
 
 if __name__ == "__main__":

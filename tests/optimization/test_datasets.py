@@ -90,5 +90,5 @@ def test_a_large_label_set_gets_a_test_of_each_label_and_a_true_count_of_example
     connection = Connection(model="m", base_url=server.url)
     plan = plan_search(recipe, rows, connection, budget=600)
     assert (len(plan.split.test), len(plan.split.examples) + len(plan.split.tuning)) == (150, 1000)
-    assert "Left out: 850 inputs" in plan.notes[0]
+    assert not plan.notes
     assert "37 inputs for 77 labels" in plan_search(recipe, rows, connection, budget=150).notes[1]

@@ -23,7 +23,7 @@ _MAX_STUDIED = 1000  # The rows that rules and wording are learned from. Further
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Split:
-    """One row stands for all its repeats and near copies, so none of them is on another side."""
+    """No row that is scored has a repeat or a near copy on another side."""
 
     examples: Sequence[Case]  # Only ever shown to the model, or to the teacher.
     tuning: Sequence[Case]  # Candidates are compared on these. They are in the example pool too.
@@ -69,15 +69,34 @@ def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
     rest = [case for case in shuffled if case.key not in held_out]
     # About eight candidates should fit into what the test leaves of the budget.
     tuning = max(min(len(rest) * 2 // 3, (budget - 2 * len(test)) // 9, _MAX_STUDIED // 2), MIN_TEST_ROWS)
+    pool_only = rest[_MAX_STUDIED:]
+    kept_apart = held_out | {case.key for case in rest[:tuning]}
+    # In a small pool, near copies would crowd the other examples out of a prompt.
+    copies = _other_inputs(groups, chosen, kept_apart) if pool_only else []
+    pool_only += copies
+    room = MAX_POOL - _MAX_STUDIED
     return Split(
         examples=rest[tuning:_MAX_STUDIED],
-        pool_only=rest[_MAX_STUDIED:MAX_POOL],
+        pool_only=pool_only[:room],
         tuning=rest[:tuning],
         test=test,
-        copies=len(labelled) - len(shuffled),
-        unused=len(rest[MAX_POOL:]),
+        copies=len(labelled) - len(shuffled) - len(copies),
+        unused=len(pool_only[room:]),
         labels=labels,
     )
+
+
+def _other_inputs(
+    groups: Mapping[int, Sequence[Case]], chosen: Mapping[int, Case], kept_apart: set[str]
+) -> list[Case]:
+    """The near copies of the chosen rows, except of those whose keys are `kept_apart`."""
+    by_key = defaultdict(list)
+    for number, group in groups.items():
+        if chosen[number].key not in kept_apart:
+            for case in group:
+                if case.key != chosen[number].key:
+                    by_key[case.key].append(case)
+    return [_standing_for(by_key[key]) for key in sorted(by_key)]
 
 
 def _sample(shuffled: Sequence[Case], size: int, label_of: Mapping[str, str]) -> Sequence[Case]:

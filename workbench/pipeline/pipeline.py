@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack, overload
 
@@ -164,7 +164,7 @@ class Pipeline(Generic[Parsed]):
     def validate(self, value: Json) -> Trace[Parsed]:
         """Validate a value as it is, against the schema and the checks, with no repair and no rules."""
         text, budget = dump(value, indent=2), Budget(perf_counter())
-        strict = Pipeline().repair(text, "stop")
+        strict = _without_schema().repair(text, "stop")
         if strict.parsed_by != "direct":
             return strict
         entry = Entry(whole_reply(text, strict.draft), self._fitter.validate(strict.draft))
@@ -237,6 +237,11 @@ class Pipeline(Generic[Parsed]):
         if name == "syntax" and step.status == "skipped":
             return replace(step, status="failed", note="The reply has other text around the value.", after="")
         return replace(step, after="")
+
+
+@cache
+def _without_schema() -> Pipeline:
+    return Pipeline()
 
 
 def _rebuild_with_input(

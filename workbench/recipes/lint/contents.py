@@ -71,8 +71,11 @@ def _strict_mode(recipe: Recipe) -> Iterator[Finding]:
 def _examples(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
     owners: dict[Location, tuple[Example, ...]] = {("prompt",): recipe.prompt.examples}
     owners |= {("routes", index): route.examples or () for index, route in enumerate(recipe.routes)}
+    accepted: set[str] = set()  # A large pool repeats a few outputs, and only a check can read the input.
     for owner, examples in owners.items():
         for index, example in enumerate(examples):
+            if (output := repr(example.output)) in accepted:
+                continue
             if problems := pipeline.with_input(example.input).validate(example.output).problems:
                 yield Finding(
                     "error",
@@ -86,6 +89,8 @@ def _examples(recipe: Recipe, pipeline: Pipeline) -> Iterator[Finding]:
                     render_summary(recipe.summary, example.output)
                 except WorkbenchError as error:
                     yield Finding("warning", ("summary",), str(error), "Until then, runs have no summary.")
+            if not problems and not recipe.checks:
+                accepted.add(output)
 
 
 def fallback(recipe: Recipe, pipeline: Pipeline, row: Mapping[str, Json]) -> Iterator[Finding]:
