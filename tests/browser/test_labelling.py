@@ -30,7 +30,7 @@ def label_rows(page, numbers):
     """Accept each value, except that every fifth row's score is corrected to the row's number."""
     editor = page.get_by_role("group", name="Right answer")
     for number in numbers:
-        expect(editor.locator(".wb-quote")).to_contain_text([f"row {number}"])
+        expect(editor.locator("mark")).to_contain_text([f"row {number}"])
         expect(editor).to_be_focused()
         if number % 5:
             page.keyboard.press("a")
@@ -98,7 +98,9 @@ def test_keys_act_only_on_the_row_on_screen_and_typing_is_kept(chromium, dataset
         expect(editor).to_be_hidden()
         tab.settle().get_by_role("button", name="Label", exact=True).first.click()
         expect(editor.locator(".wb-source")).to_have_text("row 1")
-        expect(score).to_have_value("1")  # The correction was abandoned.
+        expect(score).to_have_value("many")
+        page.get_by_role("button", name="Discard changes").click()
+        expect(score).to_have_value("1")
         assert dataset.read_text().count("score") == 1
 
 

@@ -1,11 +1,9 @@
 import pytest
 
-from workbench import Recipe
-from workbench.core.values import json_path
+from workbench.core.label_columns import SomeFields, SomeItems
 from workbench.errors import InputError
-from workbench.scoring.corrections import corrected, form_fields
-from workbench.scoring.expected import as_label
-from workbench.scoring.score import score
+from workbench.scoring.corrections import AnswerForm, FormTable
+from workbench.scoring.score import Scorer
 
 ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "qty": {"type": "integer"}}}
 SCHEMA = {
@@ -16,54 +14,84 @@ SCHEMA = {
         "items": {"type": "array", "items": ITEM},
     },
 }
-UNORDERED = Recipe.from_dict({"scoring": {"$.items": "unordered"}}).scoring
 PEN, INK = {"name": "pen", "qty": 1}, {"name": "ink", "qty": 2}
+CAP = {"name": "cap", "qty": 9}
+ITEMS = ("items",)
 
 
-def correct(value, answer, texts, scoring=None):
-    fields = form_fields(value, None if answer is None else score(value, answer, scoring), SCHEMA)
-    numbers = {json_path(field.location): number for number, field in enumerate(fields)}
-    start = as_label(value, SCHEMA) if answer is None else answer
-    return corrected(start, fields, {numbers[path]: text for path, text in texts.items()}, SCHEMA)
+def form(value, answer, schema=SCHEMA):
+    return AnswerForm(value, answer, schema, Scorer(schema=schema))
 
 
 @pytest.mark.parametrize(
-    ("value", "answer", "texts", "result"),
+    ("value", "answer", "texts", "rows", "result"),
     [
         pytest.param(
-            {"zip": "1"}, None, {"$.zip": "12345", "$.paid": "TRUE"},
+            {"zip": "1"}, None, {("zip",): "12345", ("paid",): "TRUE"}, {},
             {"zip": "12345", "paid": True, "items": None}, id="types-follow-the-schema",
         ),
-        pytest.param({"zip": "1"}, {"zip": "1"}, {"$.zip": " "}, {"zip": None}, id="empty-is-not-given"),
+        pytest.param({"zip": "1"}, {"zip": "1"}, {("zip",): " "}, {}, {"zip": None}, id="empty-is-not-given"),
+        pytest.param(None, None, {("zip",): "7"}, {}, {"zip": "7"}, id="the-model-gave-no-value"),
         pytest.param(
-            {"zip": "1", "paid": True}, {"zip": "2"}, {"$.paid": "false"}, {"zip": "2", "paid": False},
-            id="a-field-that-was-not-labelled",
-        ),
-        pytest.param(None, None, {"$.zip": "7"}, {"zip": "7"}, id="the-model-gave-no-value"),
-        pytest.param(
-            {"items": [PEN, INK]}, {"items": [PEN]}, {"$.items[1].name": "ink", "$.items[1].qty": "2"},
-            {"items": [PEN, INK]}, id="an-item-is-added",
+            None, None, {("items", 0, "name"): "pen", ("items", 0, "qty"): "1"}, {ITEMS: [0]},
+            {"items": [PEN]}, id="a-first-row",
         ),
         pytest.param(
-            {"items": [PEN]}, {"items": [PEN, INK]}, {"$.items[1].name": "", "$.items[1].qty": ""},
-            {"items": [PEN]}, id="an-item-is-removed",
+            {"items": [PEN, CAP]}, {"items": [PEN, CAP]},
+            {("items", 3, "name"): "ink", ("items", 3, "qty"): "2"}, {ITEMS: [0, 3, 1, 2]},
+            {"items": [PEN, INK, CAP]}, id="a-row-is-inserted-and-an-empty-one-dropped",
         ),
         pytest.param(
-            {"items": [PEN, PEN]}, {"items": [PEN, PEN]}, {"$.items[1].qty": "5"},
-            {"items": [PEN, PEN | {"qty": 5}]}, id="equal-items",
+            {"items": [PEN]}, {"items": [PEN, INK]}, {}, {ITEMS: [0]}, {"items": [PEN]}, id="a-row-is-deleted"
+        ),
+        pytest.param(
+            {"items": [PEN, INK]}, {"items": [PEN]}, {("zip",): "1"}, {}, {"items": [PEN], "zip": "1"},
+            id="a-made-up-row-stays-out",
+        ),
+        pytest.param(
+            {"items": [PEN, INK, CAP]}, {"items": [PEN, CAP]}, {}, {ITEMS: [0, 1, 2]},
+            {"items": [PEN, INK, CAP]}, id="a-made-up-row-is-taken-in",
+        ),
+        pytest.param(
+            {"items": [PEN, PEN]}, {"items": [PEN, PEN]}, {("items", 1, "qty"): "5"}, {},
+            {"items": [PEN, PEN | {"qty": 5}]}, id="equal-rows",
         ),
     ],
 )  # fmt: skip
-def test_a_correction_changes_only_its_field(value, answer, texts, result):
-    assert correct(value, answer, texts) == result
+def test_a_correction_changes_only_its_field(value, answer, texts, rows, result):
+    assert form(value, answer).corrected(texts, rows) == result
 
 
-def test_in_an_unordered_list_the_paired_item_is_corrected():
-    value, answer = {"items": [INK | {"qty": 3}, PEN]}, {"items": [PEN, INK]}
-    assert correct(value, answer, {"$.items[0].qty": "3"}, UNORDERED) == {"items": [PEN, INK | {"qty": 3}]}
-    assert answer == {"items": [PEN, INK]}
+def test_rows_are_paired_by_content():
+    table = form({"items": [INK | {"qty": 3}, CAP]}, {"items": [PEN, INK]}).parts[-1]
+    assert [(row.fields[0].answer, row.fields[0].in_value, row.only_in) for row in table.rows] == [
+        ("pen", None, "answer"),
+        ("ink", ("items", 0, "name"), None),
+        ("cap", ("items", 1, "name"), "value"),
+    ]
+
+
+def test_a_partial_label_gains_only_what_was_changed():
+    value = {"zip": "1", "paid": True, "items": [PEN, INK]}
+    partial = form(value, SomeFields(items=SomeItems({1: SomeFields(qty=3)})))
+    answer = partial.corrected({("paid",): "false"}, {})
+    assert (type(answer), answer) == (SomeFields, {"items": {1: {"qty": 3}}, "paid": False})
+    assert partial.corrected({("items", 0, "qty"): "4"}, {}) == {
+        "items": [PEN | {"qty": 4}, INK | {"qty": 3}]
+    }
+
+
+def test_a_list_inside_a_row_is_a_table_too():
+    orders = form([{"id": 1, "items": [PEN]}, {"id": 2, "items": [INK, CAP]}], None, schema=None)
+    assert [part.location for part in orders.parts if isinstance(part, FormTable)] == [
+        (),
+        (0, "items"),
+        (1, "items"),
+    ]
+    answer = orders.corrected({(1, "items", 1, "qty"): "8"}, {(): [1], (1, "items"): [1]})
+    assert answer == [{"id": 2, "items": [CAP | {"qty": 8}]}]
 
 
 def test_a_label_that_no_reply_could_match_is_refused():
     with pytest.raises(InputError, match=r"Not saved. paid: .* wants true or false"):
-        correct({"paid": True}, None, {"$.paid": "perhaps"})
+        form({"paid": True}, None).corrected({("paid",): "perhaps"}, {})

@@ -205,9 +205,9 @@ def test_accepting_correcting_and_undoing_change_only_the_label_and_send_nothing
     before, sent = dataset.read_text(), len(server.requests)
     tab = open_cell(results.set("Show", "Unlabelled"))
     assert "Input 1 of 2" in tab.text
-    do(tab, "correct", texts={"0": "many"})
+    do(tab, "correct", texts={'["score"]': "many"})
     assert "Not saved. score" in tab.component("Right answer")[1]["error"]
-    assert "Input 2 of 2" in do(tab, "correct", texts={"0": "3"}).text
+    assert "Input 2 of 2" in do(tab, "correct", texts={'["score"]': "3"}).text
     do(tab, "accept")
     assert dataset.read_text() == before.replace("number.;", "number.;3").replace("Surely 7.;", "Surely 7.;7")
     assert "Input 1 of 2" in do(do(tab, "undo"), "undo").text

@@ -91,6 +91,11 @@ def label_from_queue(run: Run, answer: Json) -> Path:
     return file
 
 
+def queue_answer(run: Run) -> Json:
+    """The right answer that the run's input was given in the queue, or None."""
+    return _answers(run.recipe).get(_key(run))
+
+
 def queue_file(recipe: Recipe) -> Path:
     return default_file(recipe.name).with_suffix(".queue.jsonl")
 

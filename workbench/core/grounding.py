@@ -72,8 +72,11 @@ class Source:
         return _Tokens(self.text, words_only=True)
 
     @cached_property
-    def _numbers(self) -> dict[Decimal, Span]:
-        return dict(reversed(list(numbers_in(self.text))))
+    def _numbers(self) -> dict[Decimal, list[Span]]:
+        spans: dict[Decimal, list[Span]] = {}
+        for number, span in numbers_in(self.text):
+            spans.setdefault(number, []).append(span)
+        return spans
 
     def find(self, scalar: Json) -> Found | None:
         """Where the input has this text, number, date or time. Null and booleans are never found."""
@@ -82,8 +85,8 @@ class Source:
         amount = amount_of(scalar)
         if amount and not amount.unit:
             # By value only: as text, 5 would be found in "-5".
-            span = self._numbers.get(amount.number)
-            return Found(span) if span else None
+            spans = self._numbers.get(amount.number)
+            return Found(spans[0]) if spans else None
         places = self._tokens.find(_Tokens(scalar, words_only=False).joined)
         if span := next(places, None):
             return Found(span, again=any(places))
@@ -91,6 +94,14 @@ class Source:
             return Found(span)
         span = None if amount else next(self._words.find(_Tokens(scalar, words_only=True).joined), None)
         return Found(span, same_punctuation=False) if span else None
+
+    def find_all(self, scalar: Json) -> list[Span]:
+        """Every place, in order. Of a value that the input spells in another way, only the first."""
+        if (first := self.find(scalar)) is None:
+            return []
+        if (amount := amount_of(scalar)) and not amount.unit:
+            return sorted(set(self._numbers[amount.number]))
+        return self.find_words(scalar) if first.again else [first.span]
 
     def find_words(self, phrase: str) -> list[Span]:
         """Every place where the input has these whole words. Other spellings of a value do not count."""

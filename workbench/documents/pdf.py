@@ -6,10 +6,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from ctypes import POINTER, cast, create_string_buffer
+from ctypes import POINTER, c_int, cast, create_string_buffer
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import Any
+from typing import Any, TypeAlias
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -30,6 +30,10 @@ _MAX_COLUMNS = 200
 _STAMP_CHARACTERS = 200  # A scanner's or a court's stamp is text, on a page that is otherwise a picture.
 _UNMAPPED = re.compile("[\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # From a font without a Unicode map.
 
+_FINE_GRID = 10_000  # PDFium places points on whole pixels.
+
+Box: TypeAlias = tuple[float, float, float, float]
+
 
 @dataclass(frozen=True, slots=True)
 class _Phrase:
@@ -40,6 +44,7 @@ class _Phrase:
     right: float
     middle: float  # Grows down the page.
     height: float
+    words: tuple[list[Box], ...]  # For each word, the boxes at its two ends, as PDFium gives them.
 
 
 def pdf_pages(data: bytes) -> list[Page]:
@@ -89,14 +94,36 @@ def _needs_picture(page: pdfium.PdfPage, text: str) -> bool:
     return bool(covered > math.prod(page.get_size()) / 4)
 
 
+def word_boxes(document: pdfium.PdfDocument, number: int) -> list[Box]:
+    """For each word of the page's text: its left, top, right and bottom, as shares of the page's picture."""
+    with closing(document[number]) as page:
+        rows = [row for block in _blocks(page) for row in _rows(block)]
+        phrases = (phrase for row in rows for phrase in sorted(row, key=lambda each: each.left))
+        return [_on_picture(page, ends) for phrase in phrases for ends in phrase.words]
+
+
+def _on_picture(page: pdfium.PdfPage, boxes: list[Box]) -> Box:
+    """The page may be cropped or turned."""
+    across, down, x, y = [], [], c_int(), c_int()
+    for left, bottom, right, top in boxes:
+        for corner in ((left, bottom), (right, top)):
+            raw.FPDF_PageToDevice(page, 0, 0, _FINE_GRID, _FINE_GRID, 0, *corner, x, y)
+            across.append(x.value / _FINE_GRID)
+            down.append(y.value / _FINE_GRID)
+    return min(across), min(down), max(across), max(down)
+
+
 def _text_of(page: pdfium.PdfPage) -> str:
+    return "\n\n".join(map(_laid_out, _blocks(page)))
+
+
+def _blocks(page: pdfium.PdfPage) -> list[list[_Phrase]]:
     """Text that is printed sideways follows the rest, as a block of its own."""
     with closing(page.get_textpage()) as characters:
         by_direction = _phrases(characters)
     if filled := list(_form_values(page)):
         by_direction[0] += filled
-    blocks = sorted(by_direction.values(), key=len, reverse=True)
-    return "\n\n".join(map(_laid_out, blocks))
+    return sorted(by_direction.values(), key=len, reverse=True)
 
 
 def _phrases(characters: pdfium.PdfTextPage) -> dict[int, list[_Phrase]]:
@@ -109,7 +136,8 @@ def _phrases(characters: pdfium.PdfTextPage) -> dict[int, list[_Phrase]]:
         new, phrases = _placed(_whole_characters(word[0]), boxes, turns), found[turns]
         if phrases and _continues(last := phrases[-1], new):
             left, right = min(last.left, new.left), max(last.right, new.right)
-            phrases[-1] = replace(last, text=f"{last.text} {new.text}", left=left, right=right)
+            words = last.words + new.words
+            phrases[-1] = replace(last, text=f"{last.text} {new.text}", left=left, right=right, words=words)
         else:
             phrases.append(new)
     return found
@@ -121,13 +149,13 @@ def _whole_characters(word: str) -> str:
     return re.sub("[\x02\ufffe]", "-", joined)
 
 
-def _placed(text: str, boxes: list[tuple[float, float, float, float]], turns: int) -> _Phrase:
+def _placed(text: str, boxes: list[Box], turns: int) -> _Phrase:
     corners = [corner for left, bottom, right, top in boxes for corner in ((left, -bottom), (right, -top))]
     for _ in range(turns):
         corners = [(y, -x) for x, y in corners]
     across, down = zip(*corners, strict=True)
     middle, height = (min(down) + max(down)) / 2, max(max(down) - min(down), 1.0)
-    return _Phrase(text, min(across), max(across), middle, height)
+    return _Phrase(text, min(across), max(across), middle, height, (boxes,) * len(text.split()))
 
 
 def _continues(phrase: _Phrase, word: _Phrase) -> bool:
@@ -161,19 +189,23 @@ def _form_value(form: pdfium.PdfFormEnv, field: Any) -> str:
     return " ".join(buffer.raw.decode("utf-16-le", "replace").rstrip("\0").split())
 
 
-def _laid_out(phrases: list[_Phrase]) -> str:
-    """Each phrase starts in the column where it is printed, so an empty cell of a table stays empty."""
-    margin = min(each.left for each in phrases)
-    width = max(each.right for each in phrases) - margin
-    usual_character = median((each.right - each.left) / len(each.text) for each in phrases)
-    column_width = max(0.9 * usual_character, width / _MAX_COLUMNS, 1.0)
+def _rows(phrases: list[_Phrase]) -> list[list[_Phrase]]:
     rows: list[list[_Phrase]] = []
     for phrase in sorted(phrases, key=lambda each: each.middle):
         if rows and _on_one_line(rows[-1][0], phrase):
             rows[-1].append(phrase)
         else:
             rows.append([phrase])
-    lines = []
+    return rows
+
+
+def _laid_out(phrases: list[_Phrase]) -> str:
+    """Each phrase starts in the column where it is printed, so an empty cell of a table stays empty."""
+    margin = min(each.left for each in phrases)
+    width = max(each.right for each in phrases) - margin
+    usual_character = median((each.right - each.left) / len(each.text) for each in phrases)
+    column_width = max(0.9 * usual_character, width / _MAX_COLUMNS, 1.0)
+    rows, lines = _rows(phrases), []
     for above, row in zip([rows[0], *rows], rows, strict=False):
         if row[0].middle - above[0].middle > 2 * row[0].height:
             lines.append("")

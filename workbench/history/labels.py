@@ -142,7 +142,7 @@ class AnswerKey:
     ) -> None:
         self.recipe, self._given, self._dataset = recipe, given, dataset
         self._inputs, self._labels = InputReader(recipe), LabelReader([recipe.json_schema])
-        self._scorer = Scorer(scored_by.scoring, schema=recipe.json_schema)
+        self.scorer = Scorer(scored_by.scoring, schema=recipe.json_schema)
         self.error: str | None = None  # Why a file's labels are not used.
         self._in_dataset = self._read(dataset) if dataset else {}
         if dataset and _can_hold_labels(dataset, file_version(dataset)):
@@ -192,7 +192,7 @@ class AnswerKey:
         return [cells | {_CORRECTS: _answer_digest(in_table)} for cells in spellings.values()]
 
     def score(self, outcome: str, value: Json, answer: Json) -> Score | None:
-        return None if answer is None else score_value(self._scorer, outcome, value, answer)
+        return None if answer is None else score_value(self.scorer, outcome, value, answer)
 
     def _own_answer(self, row: InputRow, stored: Json) -> Json:
         in_row = self._labels.read(row)

@@ -1,9 +1,7 @@
-"""How a value differs from its right answer, and where its fields appear in the input."""
+"""How a value differs from its right answer."""
 
-from collections.abc import Iterable
-
-from workbench.core.values import Json, Span, dump
-from workbench.render.markup import MAX_ROWS, abridged, escape, quiet, table, tag, visible
+from workbench.core.values import Json, dump
+from workbench.render.markup import MAX_ROWS, escape, quiet, table, tag, visible
 from workbench.scoring.results import Score, field_name
 
 _KINDS = {
@@ -14,7 +12,6 @@ _KINDS = {
     "order": "wrong",
     "ungraded": "cancelled",
 }
-_CONTEXT = 1500  # Characters of a long input that are shown on each side of a marked value.
 
 
 def kind_tag(kind: str) -> str:
@@ -36,22 +33,3 @@ def mismatch_table(score: Score) -> str:
         for each in score.mismatches[:MAX_ROWS]
     ]
     return table(("Field", "", "The model gave", "Right answer"), rows, len(score.mismatches))
-
-
-def marked_input(text: str, marks: Iterable[tuple[Span, str, str]], images: str = "") -> str:
-    """The input, with each (span, field name, outcome colour) highlighted. Overlapping spans are skipped."""
-    by_span: dict[Span, list[tuple[str, str]]] = {}
-    for span, name, tone in marks:
-        by_span.setdefault(span, []).append((name, tone))
-    parts, position = [], 0
-    for (start, end), fields in sorted(by_span.items(), key=lambda mark: (mark[0][0], -mark[0][1])):
-        if start >= position:
-            names = escape(", ".join(name for name, _ in fields), 40)
-            tone = min((tone for _, tone in fields), key=lambda tone: tone in ("valid", "repaired"))
-            parts.append(abridged(text[position:start], head=_CONTEXT, tail=_CONTEXT))
-            parts.append(
-                f'<span class="wb-quote wb-{tone}" data-field="{names}">{visible(text[start:end])}</span>'
-            )
-            position = end
-    parts.append(abridged(text[position:], head=_CONTEXT * 4, tail=_CONTEXT))
-    return f'<div class="wb-source wb-text">{images}{"".join(parts) or quiet("(empty)")}</div>'

@@ -1,77 +1,184 @@
-"""Make a right answer from a model's value, or from an earlier right answer, by correcting single fields."""
+"""Lay a right answer out as a form beside the model's value, and apply the corrections made in it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from workbench.core.label_columns import SomeItems
-from workbench.core.values import Json, Location, dump, json_path, walk
+from workbench.core.label_columns import SomeFields, is_partial
+from workbench.core.values import Json, Location, dump, json_path, value_at, walk
 from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
-from workbench.scoring.expected import as_label
+from workbench.scoring.expected import as_label, filled_in, with_label
 from workbench.scoring.label_checks import LabelChecker
-from workbench.scoring.results import Kind, Score, field_name
+from workbench.scoring.results import field_name
+from workbench.scoring.score import Scorer
+
+_MAX_EMPTY_DEPTH = 3  # An object that is not given shows its fields, but a recursive schema has no end.
 
 
 class FormField(NamedTuple):
-    """One line of the form in which a right answer is corrected."""
-
-    location: Location  # In the value.
-    value: Json
-    answer: Json  # The label, or the model's value where the input has no label yet.
-    kind: Kind | None = None  # None if the field is not scored.
-    reason: str = ""
+    location: Location  # In the form's content.
+    in_value: Location | None  # None if the value lacks its row.
+    answer: Json
 
     @property
     def text(self) -> str:
-        return (
-            "" if self.answer is None else self.answer if isinstance(self.answer, str) else dump(self.answer)
-        )
+        if self.answer is None:
+            return ""
+        return self.answer if isinstance(self.answer, str) else dump(self.answer)
 
 
-def form_fields(value: Json, score: Score | None, schema: Schema | None) -> list[FormField]:
-    """The scored fields, then the value's other fields. Pass None as the value if the model gave none."""
-    complete = as_label({} if value is None and "properties" in (schema or {}) else value, schema)
-    leaves = [(at, node) for at, node in walk(complete) if not isinstance(node, dict | list) or not node]
-    if score is None:
-        return [FormField(at, node, node) for at, node in leaves]
-    scored = [
-        FormField(each.location, each.value, each.expected, each.kind, each.reason)
-        for each in score.fields
-        if each.kind != "order"
-    ]
-    whole = {each.location for each in scored}
-    inside = {at[:depth] for at in whole for depth in range(len(at))}
-    return scored + [
-        FormField(at, node, None)
-        for at, node in leaves
-        if at not in inside and not any(at[:depth] in whole for depth in range(len(at) + 1))
-    ]
+class FormRow(NamedTuple):
+    fields: list[FormField]
+    only_in: Literal["value", "answer"] | None  # A row that only the value has starts as deleted.
 
 
-def corrected(
-    answer: Json, fields: Sequence[FormField], texts: Mapping[int, str], schema: Schema | None
-) -> Json:
-    """`answer` with the text typed for some of `fields`, by their positions. Empty text means "not given"."""
-    outline, root = Outline(schema or {}), [_copy(answer)]
-    items: dict[Location, int] = {}  # For each item of a list in the value, its position in the answer.
-    for number, text in texts.items():
-        location = fields[number].location
-        parent: Json = root
-        key: str | int = 0
-        for depth, part in enumerate(location, 1):
-            if not isinstance(parent[key], list | SomeItems if isinstance(part, int) else dict):
-                parent[key] = [] if isinstance(part, int) else {}
-            parent, key = parent[key], part
-            if isinstance(parent, dict):
-                parent.setdefault(key, None)
+class FormTable(NamedTuple):
+    location: Location
+    in_value: Location | None
+    columns: list[Location]  # Within a row.
+    rows: list[FormRow]
+
+
+class AnswerForm:
+    """`answer` is None for an input with no label. Then the form starts from `value`."""
+
+    def __init__(self, value: Json, answer: Json, schema: Schema | None, scorer: Scorer) -> None:
+        self._value, self._schema, self._scorer = value, schema, scorer
+        self._outline, self._tables = Outline(schema or {}), dict[Location, FormTable]()
+        accepted = as_label(value, schema)
+        self._start = answer
+        if answer is None:  # With no value to start from, only the fields that are typed become labels.
+            self._start = SomeFields() if accepted is None else accepted
+        self.whole_answer = filled_in(self._start, accepted)
+        # The whole answer, to which `_table` adds the rows that only the value has.
+        self._content = None if self.whole_answer == {} and value is None else _copy(self.whole_answer)
+        self.parts = list(self._parts())
+
+    @property
+    def fields(self) -> Iterator[FormField]:
+        for part in self.parts:
+            if isinstance(part, FormField):
+                yield part
             else:
-                if location[:depth] not in items:
-                    items[location[:depth]] = _position(parent, location[:depth], fields, items)
-                key = items[location[:depth]]
-        parent[key] = _read(text.strip(), location, outline)
-    return check_answer(_without_empty_items(root[0]), schema)
+                yield from (field for row in part.rows for field in row.fields)
+
+    def corrected(self, texts: Mapping[Location, str], rows: Mapping[Location, Sequence[int]]) -> Json:
+        """The answer with what was typed. Empty text means "not given".
+
+        `rows` has the positions that a changed table now holds, in order. New rows count on from its last.
+        """
+        content = _copy(self._content)
+        for at in sorted(rows, key=len):
+            items = self._items(at)
+            new_rows = [None] * (max(rows[at], default=0) + 1 - len(items))
+            content = _put(content, at, [*_copy(items), *new_rows])
+        for at, text in texts.items():
+            content = _put(content, at, _read(text.strip(), at, self._outline))
+        changed = {self._labelled_part(at) for at in (*texts, *rows)}
+        for at in sorted(self._tables, key=len, reverse=True):  # Inner lists first, while positions hold.
+            if isinstance(items := value_at(content, *at), list):
+                as_shown = [n for n, row in enumerate(self._tables[at].rows) if row.only_in != "value"]
+                items[:] = [items[n] for n in rows.get(at, as_shown) if not _is_empty(items[n])]
+        if is_partial(self._start):
+            answer = self._start
+            for at in changed:
+                answer = with_label(answer, at, value_at(content, *at))
+            return check_answer(answer, self._schema)
+        for parent in {at[:-1] for at in changed if len(at) > 1}:
+            if _is_empty(value_at(content, *parent)):  # Clearing all of an object's fields removes it.
+                content = _put(content, parent, None)
+        return check_answer(content, self._schema)
+
+    def _labelled_part(self, at: Location) -> Location:
+        """A change in a table labels all of it."""
+        return next((at[:depth] for depth in range(len(at)) if at[:depth] in self._tables), at)
+
+    def _items(self, at: Location) -> list[Json]:
+        items = value_at(self._content, *at)
+        return items if isinstance(items, list) else []
+
+    def _parts(self) -> Iterator[FormField | FormTable]:
+        for at, is_list in self._leaves((), [self._content, self._value]):
+            if is_list:
+                yield from self._table(at, at)
+            else:
+                yield FormField(at, at, value_at(self._content, *at))
+
+    def _table(self, at: Location, in_value: Location | None) -> Iterator[FormTable]:
+        """The list's table, then one for each list of objects in its rows."""
+        given = None if in_value is None else value_at(self._value, *in_value)
+        given, wanted = given if isinstance(given, list) else [], self._items(at)
+        pairs = _in_row_order(self._scorer.pair_items(at, given, wanted))
+        items = [_copy(given[own or 0]) if partner is None else wanted[partner] for own, partner in pairs]
+        if items:
+            self._content = _put(self._content, at, items)
+        leaves = self._leaves((*at, 0), items)
+        inner = [path for path, is_list in leaves if is_list and self._holds_objects(at, path, items)]
+        columns = [path for path, _ in leaves if path not in inner]
+        table = self._tables[at] = FormTable(at, in_value, columns, [])
+        sources = [None if own is None else _inside(in_value, (own,)) for own, _ in pairs]
+        for number, (item, source, (own, partner)) in enumerate(zip(items, sources, pairs, strict=True)):
+            fields = [
+                FormField((*at, number, *path), _inside(source, path), value_at(item, *path))
+                for path in columns
+            ]
+            only_in: Literal["value", "answer"] = "value" if partner is None else "answer"
+            table.rows.append(FormRow(fields, only_in if None in (own, partner) else None))
+        yield table
+        for number, source in enumerate(sources):
+            for path in inner:
+                yield from self._table((*at, number, *path), _inside(source, path))
+
+    def _holds_objects(self, at: Location, path: Location, items: Sequence[Json]) -> bool:
+        is_declared = any(form.properties for form in self._outline.at((*at, 0, *path, 0)))
+        return is_declared or any(isinstance(value_at(item, *path, 0), dict) for item in items)
+
+    def _leaves(
+        self, at: Location, nodes: Sequence[Json], path: Location = ()
+    ) -> list[tuple[Location, bool]]:
+        """The paths to the scalars and lists in `nodes` and in the schema, and whether each is a list."""
+        nodes = [node for node in nodes if node is not None]
+        forms = [form for form in self._outline.at((*at, *path)) if form.types != {"null"}]
+        only_form = forms[0] if len(forms) == 1 else None
+        keys: dict[str, object] = {}
+        if all(isinstance(node, dict) for node in nodes):
+            if only_form and (nodes or len(path) < _MAX_EMPTY_DEPTH):
+                keys |= only_form.properties
+            for node in nodes:
+                keys |= node
+        if not keys:
+            is_declared_list = only_form is not None and only_form.types - {"null"} == {"array"}
+            return [(path, all(isinstance(node, list) for node in nodes) if nodes else is_declared_list)]
+        return [
+            leaf for key in keys for leaf in self._leaves(at, [node.get(key) for node in nodes], (*path, key))
+        ]
+
+
+def _inside(location: Location | None, path: Location) -> Location | None:
+    return None if location is None else (*location, *path)
+
+
+def _in_row_order(pairs: Iterable[tuple[int | None, int | None]]) -> list[tuple[int | None, int | None]]:
+    """The answer's order. A row that only the value has stays below the one that it follows there."""
+    below, last = defaultdict(list), -1
+    for own, partner in pairs:
+        last = last if partner is None else partner
+        below[last].append((own, partner))
+    return [pair for position in sorted(below) for pair in below[position]]
+
+
+def _put(node: Json, location: Location, new: Json) -> Json:
+    """Changes `node` in place where it can, and returns it."""
+    if not location:
+        return new
+    key = location[0]
+    if isinstance(key, str) and not isinstance(node, dict):
+        node = {}
+    node[key] = _put(value_at(node, key), location[1:], new)
+    return node
 
 
 def check_answer(answer: Json, schema: Schema | None) -> Json:
@@ -94,31 +201,6 @@ def _must_be_given(outline: Outline, location: Location) -> bool:
     return not any(form.admits(None) or form.types & {"array", "object"} for form in outline.at(location))
 
 
-def _position(
-    items: list[Json], at: Location, fields: Sequence[FormField], taken: Mapping[Location, int]
-) -> int:
-    """Which item of the answer the value's item `at` was scored against. A new one is added if none was.
-
-    The two positions may differ, because lists are paired by content.
-    """
-    wanted = _paths_and_values(
-        (field.location[len(at) :], field.answer)
-        for field in fields
-        if field.location[: len(at)] == at and field.answer is not None
-    )
-    used = {position for place, position in taken.items() if place[:-1] == at[:-1]}
-    for position in sorted(range(len(items)), key=lambda position: position != at[-1]):
-        if wanted and position not in used and wanted <= _paths_and_values(walk(items[position])):
-            return position
-    items.append(None)
-    return len(items) - 1
-
-
-def _paths_and_values(nodes: Iterable[tuple[Location, Json]]) -> set[object]:
-    """Positions are dropped, because a list inside the item may be in another order too."""
-    return {(json_path(at, any_index=True), dump(node)) for at, node in nodes}
-
-
 def _read(text: str, location: Location, outline: Outline) -> Json:
     """Text is read as JSON, unless the schema wants text there. Quotes always make it text."""
     if not text:
@@ -130,15 +212,6 @@ def _read(text: str, location: Location, outline: Outline) -> Json:
     forms = outline.at(location)
     wants_text = bool(forms) and all(set(form.types) <= {"string", "null"} for form in forms)
     return text if wants_text and not isinstance(value, str | None) else value
-
-
-def _without_empty_items(node: Json) -> Json:
-    """Clearing every field of a list's item removes the item."""
-    if isinstance(node, list):
-        return [_without_empty_items(item) for item in node if not _is_empty(item)]
-    if isinstance(node, dict):
-        return type(node)({key: _without_empty_items(item) for key, item in node.items()})
-    return node
 
 
 def _copy(node: Json) -> Json:

@@ -43,7 +43,7 @@ class LabelReader:
                 location, wants_text = described
                 label = _read_cell(cell, wants_text) if isinstance(cell, str) else cell
                 if location or label is not None:
-                    answer = _with(answer, location, label)
+                    answer = with_label(answer, location, label)
                 else:
                     says_null = True
         return NullAnswer() if answer is None and says_null and self._allows_null else answer
@@ -135,7 +135,7 @@ def from_paths(stored: Mapping[str, Json] | None) -> Json:
     """The reverse of `to_paths`."""
     answer = None
     for path, label in (stored or {}).items():
-        answer = _with(answer, _stored_location(path), label)
+        answer = with_label(answer, _stored_location(path), label)
     return NullAnswer() if stored and answer is None else answer
 
 
@@ -161,16 +161,16 @@ def _read_cell(cell: str, wants_text: bool) -> Json:
     return cell if wants_text and value is not None and not isinstance(value, str) else value
 
 
-def _with(node: Json, location: Location, label: Json) -> Json:
+def with_label(node: Json, location: Location, label: Json) -> Json:
     """A copy of the node with the label at that location. The row's own data is never changed."""
     if not location:
         return {**label, **node} if isinstance(label, dict) and isinstance(node, dict) else label
     key, rest = location[0], location[1:]
     if isinstance(key, int) and isinstance(node, list) and key < len(node):
-        return [*node[:key], _with(node[key], rest, label), *node[key + 1 :]]
+        return [*node[:key], with_label(node[key], rest, label), *node[key + 1 :]]
     kind: type[dict[Any, Json]] = SomeItems if isinstance(key, int) else SomeFields
     if kind is SomeFields and type(node) is dict:
         kind = dict  # A whole answer stays whole.
     copy: dict[Any, Json] = kind(node) if type(node) is kind else kind()
-    copy[key] = _with(copy.get(key), rest, label)
+    copy[key] = with_label(copy.get(key), rest, label)
     return copy

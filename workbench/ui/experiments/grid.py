@@ -199,7 +199,6 @@ def _show_cell(report: Report, history: History, rows: Sequence[GridRow]) -> Non
         open_run=state.bind("open_run").set,
         run_ids=places,
         recipes=recipes,
-        opening=state.openings,
     )
     label_editor(run, others=row.others(run.id), grid=link)
     show_html(run_view(run, score, with_diff=False))

@@ -1,1 +1,1 @@
-"""Right answers in the app: score a run, and accept or correct its value. Read `editor.py` first."""
+"""Review in the app: check a value against its document, and accept or correct it. Read `editor.py` first."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from workbench.calibration.queue import label_from_queue, queue_answer
 from workbench.core.values import Json
 from workbench.files.labels import write_label
 from workbench.history.labels import Labels
@@ -46,10 +47,20 @@ def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> 
     workspace().labels.record(change)
 
 
+def save_queue_label(run: Run, answer: Json) -> None:
+    change = LabelChange(run_id=run.id, is_from_queue=True, before_by_path=to_paths(queue_answer(run)))
+    label_from_queue(run, answer)
+    workspace().labels.record(change)
+
+
 def undo_label() -> None:
     changes = workspace().labels.changes
     last = changes[-1]
-    _write(last, last.before if last.before_by_path is None else from_paths(last.before_by_path))
+    before = last.before if last.before_by_path is None else from_paths(last.before_by_path)
+    if last.is_from_queue:
+        label_from_queue(histories.history().get(last.run_id), before)
+    else:
+        _write(last, before)
     changes.pop()
 
 

@@ -1,110 +1,170 @@
-"""The HTML of the label editor. editor.js acts on its `data-do` buttons and `data-field` text boxes."""
+"""The HTML of a right answer's form. editor.js acts on its `data-do` buttons and `data-field` boxes."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
-from workbench.core.grounding import source_for
-from workbench.core.values import Location, Span, json_path
-from workbench.core.words import count
-from workbench.render.markup import escape, quiet, tag
-from workbench.render.scores import field_value, kind_tag, marked_input
-from workbench.scoring.corrections import FormField
-from workbench.scoring.doubt import LIKELY_WRONG, Doubt
+from workbench.core.values import Json, Location, dump, json_path, shorten
+from workbench.render.markup import escape, quiet
+from workbench.schema.compiled import Schema
+from workbench.schema.index import Outline
+from workbench.scoring.corrections import AnswerForm, FormField, FormRow, FormTable
+from workbench.scoring.doubt import Doubt
 from workbench.scoring.results import MISMATCHES, Score, field_name
 
-_MAX_FIELDS = 300
-_SUSPECT = ("wrong", "fallback")  # The colours of a wrong field and of a doubtful one.
-_MOVES = (("previous", "Previous", "↑"), ("next", "Next", "↓"), ("right", "Other run", "→"))
+_MAX_LISTED = 4  # Of the things to look at. The rest are marked in the form alone.
+_ROW_NOTES = {"answer": "The model left this row out.", "value": "The model made this row up."}
 
 
-def form_html(
-    *,
-    source: str | None,
-    images: str,
-    fields: Sequence[FormField],
-    score: Score | None,
-    found: Sequence[Doubt],
-    answer_json: str,
-    file: str,
-    can_accept: bool,
-    can_undo: bool,
-    can_move: bool,
-) -> str:
-    doubts = {doubt.location: doubt for doubt in found}
-    tones = [_tone(field, doubts.get(field.location)) for field in fields]
-    # What needs a look comes first, so that it is never scrolled out of sight. Empty fields come last.
-    order = sorted(range(len(fields)), key=lambda n: (tones[n] not in _SUSPECT, fields[n].value is None))
-    lines = [_line(n, fields[n], doubts.get(fields[n].location), tones[n]) for n in order[:_MAX_FIELDS]]
-    if len(fields) > _MAX_FIELDS:
-        more = f"{count(len(fields) - _MAX_FIELDS, 'more field')} not shown. Edit as JSON to reach them."
-        lines.append(f'<tr><td colspan="3">{quiet(more)}</td></tr>')
-    heading = "Right answer" if score else "Right answer (not saved yet)"
-    form = (
-        f'<div class="wb-table" data-view="fields"><table><thead><tr><th>Field</th><th>The model gave</th>'
-        f"<th>{heading}</th></tr></thead><tbody>{''.join(lines)}</tbody></table></div>"
-        f'<textarea data-view="json" data-field="json" aria-label="Right answer as JSON" spellcheck="false">'
-        f"{escape(answer_json, len(answer_json))}</textarea>"
-    )
-    is_right = bool(score and score.right)
-    accept = "Replace the label with this value" if score else "Accept as the right answer"
-    buttons = [
-        _button("accept", accept, "A", is_primary=score is None) if can_accept and not is_right else "",
-        _button("save", "Save the corrections", "Enter", is_primary=True),
-        _button("edit", "Correct", "E"),
-        _button("toggle", "Edit as JSON"),
-        _button("remove", "Remove the label") if score is not None else "",
-        _button("undo", "Undo the last label", "Z") if can_undo else "",
-        *(_button(*move) for move in _MOVES if can_move),
-    ]
-    left = "" if source is None else marked_input(source, _marks(source, fields, doubts, tones), images)
-    return (
-        f'<div class="wb-label-panes">{left}<div class="wb-stack wb-tight">{form}</div></div>'
-        f'<p role="alert" class="wb-label-error wb-text"></p>'
-        f'<div class="wb-line">{"".join(buttons)}</div><p>{quiet(f"Labels are saved in {file}.")}</p>'
-    )
+class FormView:
+    """`doubts` come worst first. `places` are those of `DocumentView`."""
+
+    def __init__(
+        self,
+        form: AnswerForm,
+        *,
+        score: Score | None,
+        doubts: Sequence[Doubt],
+        places: Mapping[Location, tuple[int, int]],
+        schema: Schema | None,
+    ) -> None:
+        self._form, self._places, self._outline = form, places, Outline(schema or {})
+        self._is_scored = score is not None
+        self._scores = {each.location: each for each in score.fields} if score else {}
+        self._doubts = {doubt.location: (rank, doubt) for rank, doubt in enumerate(doubts)}
+        self._findings: list[tuple[int, str]] = []  # Each with its rank. Drawing a field may add one.
+        self._choices: dict[str, list[Json]] = {}  # By the path of a field with a fixed set of values.
+
+    def html(self) -> str:
+        blocks = []
+        for is_table, parts in groupby(self._form.parts, key=lambda part: isinstance(part, FormTable)):
+            html = "".join(
+                self._table(part) if isinstance(part, FormTable) else self._line(part) for part in parts
+            )
+            blocks.append(html if is_table else f'<div class="wb-fields">{html}</div>')
+        findings = [html for _, html in sorted(self._findings, key=lambda finding: finding[0])]
+        in_form = {field.in_value for field in self._form.fields}
+        general = [doubt for _, doubt in self._doubts.values() if doubt.location not in in_form]
+        notes = [f'<li class="wb-fallback"><p>{escape(" ".join(each.reasons))}</p></li>' for each in general]
+        if len(findings) > _MAX_LISTED:
+            findings[_MAX_LISTED:] = [f"<li><p>{quiet(f'and {len(findings) - _MAX_LISTED:,} more')}</p></li>"]
+        answer = dump(self._form.whole_answer, indent=2)
+        return (
+            f'<ul class="wb-findings">{"".join([*notes, *findings])}</ul>'
+            f'<div data-view="fields">{"".join(blocks)}{"".join(self._lists_of_choices())}</div>'
+            '<textarea data-view="json" data-field="json" aria-label="Right answer as JSON" '
+            f'spellcheck="false">{escape(answer, len(answer))}</textarea>'
+        )
+
+    def _line(self, field: FormField) -> str:
+        return f'<span class="wb-field-name">{escape(_name(field.location))}</span>{self._cell(field)}'
+
+    def _table(self, table: FormTable) -> str:
+        names = [_name(path) if path else "" for path in table.columns]
+        columns = [[row.fields[number] for row in table.rows] for number in range(len(names))]
+        sizes = list(map(_column_size, names, columns))
+        widths = " ".join(f"minmax({least}ch, {share}fr)" for least, share in sizes)
+        style = f"--widths:{widths};--least:{sum(least for least, _ in sizes)}ch"
+        heads = "".join(
+            f'<span role="columnheader" title="{escape(name)}"{_alignment(fields)}>{escape(name)}</span>'
+            for name, fields in zip(names, columns, strict=True)
+        )
+        header = f'<div role="row"><span></span>{heads}</div>' if any(names) else ""
+        empty = FormRow([FormField((*table.location, -1, *path), None, None) for path in table.columns], None)
+        name = escape(_name(table.location))
+        order = self._scores.get(table.in_value) if table.in_value is not None else None
+        remark = quiet("The model gave them in another order.") if order and order.kind == "order" else ""
+        return (
+            f'<section data-list="{_id(table.location)}"><div class="wb-line"><b>{name}</b>'
+            f'<span class="wb-quiet" data-count></span>{remark}</div>'
+            f'<div class="wb-rows" role="table" aria-label="{name}" style="{style}">'
+            f"{header}{''.join(self._row(number, row) for number, row in enumerate(table.rows))}</div>"
+            f"<template>{self._row(-1, empty)}</template>"
+            '<button type="button" data-do="add">+ Add a row</button></section>'
+        )
+
+    def _row(self, number: int, row: FormRow) -> str:
+        note = _ROW_NOTES.get(row.only_in or "", "")
+        cells = "".join(self._cell(field, is_compared=not note) for field in row.fields)
+        state = f' class="wb-wrong" title="{note}"' if note else ""
+        if note and row.fields:
+            first = row.fields[0]
+            self._add_finding(0, first, "wrong", shorten(first.text, 40), note)
+        return (
+            f'<div role="row" data-row="{number}"{state}{" data-extra" if row.only_in == "value" else ""}>'
+            f'<span class="wb-row-number"></span>{cells}'
+            '<button type="button" data-do="delete" tabindex="-1" aria-label="Delete or restore the row" '
+            'title="Delete or restore the row (Alt+Delete)"></button></div>'
+        )
+
+    def _cell(self, field: FormField, *, is_compared: bool = True) -> str:
+        at, name = field.in_value if is_compared else None, _name(field.location)
+        scored = None if at is None else self._scores.get(at)
+        tone, note, below, rank = "", "", "", 0
+        if scored and scored.kind in MISMATCHES:
+            given = "nothing" if scored.value is None else shorten(_as_text(scored.value), 200)
+            tone, note = "wrong", f"The model gave {given}. {scored.reason}".strip()
+            below = f"<del>{escape(given)}</del>" if scored.value is not None else "<small>not given</small>"
+        elif at is not None and not scored and at in self._doubts:
+            rank, doubt = self._doubts[at]
+            tone, note = "fallback", " ".join(doubt.reasons[:2])
+        elif at is not None and self._is_scored and not scored:
+            tone, note = "cancelled", "Not scored. Change it to make it part of the label."
+        attributes = f'data-field="{_id(field.location)}" aria-label="Right answer for {escape(name)}"'
+        if tone in ("wrong", "fallback"):
+            self._add_finding(rank, field, tone, name, note)
+            attributes += f' data-rank="{rank}"'
+        if place := self._places.get(field.location):
+            attributes += f' data-on-page="{place[0]}" data-at="{place[1]}"'
+        text = escape(field.text, len(field.text))
+        if choices := self._choices_id(field.location):
+            box = f'<input {attributes} list="{choices}" value="{text}" placeholder="–" autocomplete="off">'
+        else:  # HTML drops the first line break in a textarea.
+            box = f'<textarea rows="1" {attributes} placeholder="–" spellcheck="false">\n{text}</textarea>'
+        looks = f' class="wb-{tone}" title="{escape(note)}"' if tone else ""
+        return f'<div role="cell"{looks}{_alignment([field])}>{box}{below}</div>'
+
+    def _add_finding(self, rank: int, field: FormField, tone: str, title: str, note: str) -> None:
+        link = f'<button type="button" tabindex="-1" data-go="{_id(field.location)}">'
+        self._findings.append(
+            (rank, f'<li class="wb-{tone}">{link}<b>{escape(title)}</b> {escape(note)}</button></li>')
+        )
+
+    def _choices_id(self, location: Location) -> str:
+        if (path := json_path(location, any_index=True)) not in self._choices:
+            forms = [form for form in self._outline.at(location) if form.types != {"null"}]
+            sets = [[True, False] if form.types - {"null"} == {"boolean"} else form.members for form in forms]
+            self._choices[path] = [member for each in sets for member in each or ()] if all(sets) else []
+        return f"choices {escape(path)}" if self._choices[path] else ""
+
+    def _lists_of_choices(self) -> Iterator[str]:
+        for path, members in self._choices.items():
+            options = "".join(
+                f'<option value="{escape(_as_text(each))}">' for each in members if each is not None
+            )
+            yield options and f'<datalist id="choices {escape(path)}">{options}</datalist>'
 
 
-def _marks(
-    source: str, fields: Sequence[FormField], doubts: Mapping[Location, Doubt], tones: Sequence[str]
-) -> Iterator[tuple[Span, str, str]]:
-    """Where each value is in the input. For a wrong one that is not there, where the right answer is."""
-    for field, tone in zip(fields, tones, strict=True):
-        is_scalar = not isinstance(field.answer, dict | list)
-        if (doubt := doubts.get(field.location)) and doubt.span:
-            yield doubt.span, _name(field), tone
-        elif tone == "wrong" and is_scalar and (found := source_for(source).find(field.answer)):
-            yield found.span, f"{_name(field)} (expected)", "cancelled"
+def _column_size(name: str, fields: Sequence[FormField]) -> tuple[int, int]:
+    """Its least width in characters, and its share of the rest. Only long texts wrap."""
+    longest = max((len(field.text) for field in fields), default=12)
+    if longest > 14:
+        return 16, min(longest, 60)
+    return max(longest + 3, min(len(name), 10), 6), 2
 
 
-def _line(number: int, field: FormField, doubt: Doubt | None, tone: str) -> str:
-    mark, note = "", field.reason
-    if field.kind == "right":
-        mark = "" if field.value is None else tag("✓", "valid")
-    elif field.kind:
-        mark = kind_tag(field.kind)
-    elif doubt and tone in _SUSPECT:
-        mark, note = tag("? doubtful", tone), " ".join(doubt.reasons[:2])
-    name = escape(_name(field))
-    hint = "not given" if field.kind or field.value is None else "not labelled"
-    box = (
-        f'<textarea rows="1" data-field="{number}" aria-label="Right answer for {name}" '
-        f'placeholder="{hint}" spellcheck="false">{escape(field.text, len(field.text))}</textarea>'
-    )
-    given = f"{field_value(field.value)} {mark}<div>{quiet(note)}</div>"
-    return f'<tr class="wb-{tone}"><td>{name}</td><td>{given}</td><td>{box}</td></tr>'
+def _alignment(fields: Sequence[FormField]) -> str:
+    return " data-number" if any(type(field.answer) in (int, float) for field in fields) else ""
 
 
-def _name(field: FormField) -> str:
-    return field_name(json_path(field.location))
+def _as_text(value: Json) -> str:
+    return value if isinstance(value, str) else dump(value)
 
 
-def _tone(field: FormField, doubt: Doubt | None) -> str:
-    """The outcome whose colour marks this field in the input."""
-    if field.kind:
-        return "wrong" if field.kind in MISMATCHES else "valid"
-    return "fallback" if doubt and doubt.score >= LIKELY_WRONG else "repaired"
+def _id(location: Location) -> str:
+    text = json.dumps(location)
+    return escape(text, len(text))
 
 
-def _button(do: str, label: str, key: str = "", *, is_primary: bool = False) -> str:
-    hint = f"<kbd>{key}</kbd>" if key else ""
-    primary = " data-primary" if is_primary else ""
-    return f'<button type="button" data-do="{do}"{primary}>{label}{hint}</button>'
+def _name(location: Location) -> str:
+    return field_name(json_path(location))

@@ -9,8 +9,9 @@ _MAX_CHANGES = 50
 
 class LabelChange(Section):
     run_id: str  # The run that was on screen.
-    files: list[str]
-    inputs: dict[str, Any]  # The cells that find the input's row.
+    is_from_queue: bool = False  # Then the run says which file and row hold the label.
+    files: list[str] = []
+    inputs: dict[str, Any] = {}  # The cells that find the input's row.
     other_spellings: list[dict[str, Any]] = []  # Of those cells, in further rows of the same input.
     before_by_path: dict[str, Any] | None = None  # The input's earlier right answer, if it had one.
     before: Any = None  # The same as plain JSON, in tab files of earlier releases.
