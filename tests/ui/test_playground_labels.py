@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.playground_page import downloaded, outcomes, send, start
+from tests.support.playground_page import outcomes, send, start
 from workbench.paths import home
 
 CITY = """\
@@ -81,8 +81,8 @@ def test_a_value_is_corrected_in_place(sent):
 
 def test_a_field_can_be_required_to_be_in_the_input(sent, server):
     tab = sent(CITY, RIGHT).open("Repair and checks")
-    assert tab.widget("Must be in the input").options == ["$.city", "$.days", "$.stops[*].name"]
+    tab.click("Add a check").set("Kind of check", "appears in the input")
+    assert tab.widget("These fields quote the input").options == ["city", "days", "stops[*].name"]
     server.say(WRONG, RIGHT)
-    assert send(tab.set("Must be in the input", ["$.city"])) == ["retried"]
+    assert send(tab.set("These fields quote the input", ["city"]).click("Add the check")) == ["retried"]
     assert "the input does not contain" in server.requests[-1]["messages"][-1]["content"]
-    assert downloaded(tab.set("Must be in the input", [])).checks == ()

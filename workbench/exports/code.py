@@ -16,10 +16,9 @@ from workbench.pipeline.trace import Trace, problem_groups
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.examples_file import MAX_INLINE, as_lines, naming_examples_file
 from workbench.recipes.fallback import fill_fallback
-from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.rows import as_row
+from workbench.recipes.rows import as_row, reads_input
 from workbench.replaying.check import Task, answers
 from workbench.replaying.samples import Sample
 from workbench.replaying.sources import SavedReplies, replies_of

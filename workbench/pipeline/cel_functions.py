@@ -7,7 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Hashable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from typing import Any
@@ -93,6 +93,29 @@ def _near(left: float, right: float, within: float = 1e-9) -> bool:
     return math.isclose(left, right) or abs(calculate("-", left, right)) <= within
 
 
+def _not_after(first: str, second: str) -> bool:
+    """For ISO dates, times of day, or both together. A date alone stands for its whole day."""
+    left, right = _moment(first), _moment(second)
+    if isinstance(left, datetime) and isinstance(right, datetime):
+        if not (left.tzinfo and right.tzinfo):  # One with no zone is taken to be in the other's.
+            left, right = left.replace(tzinfo=None), right.replace(tzinfo=None)
+        return left <= right
+    return left.toordinal() <= right.toordinal()
+
+
+def _moment(text: str) -> date:
+    try:
+        if text[2:3] == ":":
+            return datetime.fromisoformat(f"2000-01-01T{text.upper()}")
+        return (
+            date.fromisoformat(text)
+            if len(text) <= len("YYYY-MM-DD")
+            else datetime.fromisoformat(text.upper())
+        )
+    except ValueError:
+        raise ValueError(f"{text!r} is not written as YYYY-MM-DD or HH:MM") from None
+
+
 def _bool(value: Json) -> bool:
     if isinstance(value, bool):
         return value
@@ -119,6 +142,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "abs": abs,
     "round": _round,
     "near": _near,
+    "not_after": _not_after,
     "unique": lambda items: len(set(map(equality_key, items))) == len(items),
     "lower": str.lower,
     "upper": str.upper,

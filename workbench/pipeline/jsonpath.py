@@ -19,6 +19,9 @@ MAX_PATH = 400
 MAX_DESCENTS = 2
 
 _PATTERN_PART = re.compile(r"(?P<escape>\\.)|\[(?P<members>(?:\\.|[^\]\\])*+)\]|\.", re.DOTALL)
+_TEXT_OR_NAME = re.compile(
+    r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|(?P<dots>\.\.?)(?P<name>[\w\x80-\U0010ffff]+)"""
+)
 
 
 class Path:
@@ -74,7 +77,7 @@ def _parse(text: str) -> tuple[JSONPathSegment, ...]:
     if not text.startswith("$"):
         raise RecipeError(f"The path {quoted} must start with $, as in $.total or $.lines[*].price.")
     try:
-        segments = _ENVIRONMENT.compile(text).segments
+        segments = _ENVIRONMENT.compile(_TEXT_OR_NAME.sub(_bracketed, text)).segments
     except (JSONPathError, RecursionError, OverflowError, ValueError) as error:
         raise RecipeError(
             f"The path {quoted} is not RFC 9535 JSONPath: {error}. Write $.a.b, $.a[*], $..b, "
@@ -92,6 +95,13 @@ def _parse(text: str) -> tuple[JSONPathSegment, ...]:
             "filter use no unions such as [0,1], and only $ paths that select a single value."
         )
     return segments
+
+
+def _bracketed(found: re.Match[str]) -> str:
+    """The library fails on most Chinese, Japanese and Korean names after a dot, which the standard allows."""
+    if not found["name"] or found["name"].isascii():
+        return found[0]
+    return f"{'..' if found['dots'] == '..' else ''}['{found['name']}']"
 
 
 def _inner_queries(segments: Sequence[JSONPathSegment]) -> Iterator[FilterQuery]:

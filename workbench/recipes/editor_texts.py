@@ -41,6 +41,7 @@ PARTS: dict[str, tuple[str, Kind]] = {
     "checks": ("Checks", "yaml"),
     "retry.common_fixes": ("Common fixes", "lines"),
     "retry.escalate_to": ("Escalate to", "line"),
+    "split": ("Split long inputs", "yaml"),
     "fallback": ("Fallback", "yaml"),
     "tools": ("Look-up tools", "yaml"),
     "routes": ("Routes", "yaml"),
@@ -57,6 +58,8 @@ def text_of(recipe: Recipe, place: str) -> str:
             f"# A pool of {len(recipe.prompt.examples):,} examples. Edit them in the file beside the recipe."
         )
     if kind in ("yaml", "schema"):
+        if place == "split" and recipe.split:  # With only defaults it is empty as data, but it is on.
+            return as_yaml({"tokens": recipe.split.tokens} | _data_at(recipe, place))
         return as_yaml(_data_at(recipe, place) or None)
     value = reduce(getattr, place.split("."), recipe)
     if value is None:

@@ -1,6 +1,7 @@
 """Turn what a user gives as input into rows: mappings from the prompt's variables to their values."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
@@ -12,6 +13,8 @@ from workbench.errors import InputError
 from workbench.recipes.attaching import attach
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
+
+_INPUT_NAME = re.compile(r"(?<![\w.])(input|row)\b")
 
 
 def as_row(recipe: Recipe, given: str | PathLike[str] | bytes | Mapping[str, Any]) -> dict[str, Any]:
@@ -47,3 +50,14 @@ def typed_rows(recipe: Recipe, text: str) -> list[dict[str, Any]]:
         else:
             rows.append(as_row(recipe, line))
     return rows
+
+
+def reads_input(recipe: Recipe) -> bool:
+    """Whether a rule or check may give another result when it has the reply's input."""
+    expressions = [rule.expression or "" for rule in recipe.rules]
+    expressions += [check.expression for check in recipe.checks]
+    return (
+        any(check.grounded for check in recipe.checks)
+        or any(rule.needs_input for rule in recipe.rules)
+        or any(map(_INPUT_NAME.search, expressions))
+    )

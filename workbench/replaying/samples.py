@@ -16,8 +16,8 @@ from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.paths import shipped_samples, user_folder
 from workbench.pipeline.trace import Trace
-from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import reads_input
 
 FORMAT = 2  # Format 2 adds `input`. A sample without one is still written as format 1.
 _SHIPPED = ("gallery", "grading", "trading", "digest")

@@ -7,12 +7,13 @@ from typing import Any
 
 from workbench.core.config_model import PlacedError, place
 from workbench.core.values import Json, Location
-from workbench.core.yaml_text import read_yaml_with_lines, unfenced
+from workbench.core.yaml_text import read_yaml_with_lines, unfenced, write_yaml
 from workbench.errors import RecipeError, SchemaError
 from workbench.schema.compiled import InvalidSchemaError, compile_schema
 from workbench.schema.dialects import standardize
-from workbench.schema.keywords import misspelt_keywords, refuse_non_schema
+from workbench.schema.keywords import NOT_CHECKED, misspelt_keywords, refuse_non_schema
 from workbench.schema.source.classes import schema_from_source
+from workbench.schema.source.module import Module
 
 _PYTHON_CLASS = re.compile(r"^[ \t]*(class +\w+ *[(\[]|@(\w+\.)*dataclass\b)", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*)?(//|/\*)|\s*\{\s*"')
@@ -33,6 +34,27 @@ def read_schema(text: str) -> dict[str, Any]:
         raise SchemaError(f"{place('Schema', error.location, lines)}: {error}") from None
     refuse_non_schema(schema)
     return schema
+
+
+def without_validator(text: str, lost: str) -> str:
+    """The schema's text with a validator commented out. `lost` is that validator's entry in `NOT_CHECKED`."""
+    source = unfenced(text.removeprefix("\ufeff"))
+    if not _PYTHON_CLASS.search(source):
+        schema = read_schema(source)
+        if others := [each for each in schema.pop(NOT_CHECKED) if each != lost]:
+            schema[NOT_CHECKED] = others
+        return write_yaml(schema)
+    lines = source.split("\n")
+    for owner in Module(source).classes.values():
+        for statement in owner.body:
+            if lost.endswith(f"(line {statement.lineno})"):
+                first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
+                span = slice(first - 1, statement.end_lineno)
+                indent = lines[span][0].removesuffix(lines[span][0].lstrip())
+                lines[span] = [f"{indent}# {line.removeprefix(indent)}".rstrip() for line in lines[span]]
+                if owner.body == [statement]:
+                    lines.insert(span.stop, f"{indent}pass")
+    return "\n".join(lines)
 
 
 def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:

@@ -22,8 +22,8 @@ from workbench.pipeline.trace_view import alone_view, trace_body, verdict
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import as_yaml, schema_language
-from workbench.recipes.grounded_fields import reads_input
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import reads_input
 from workbench.recipes.versions import digest
 from workbench.render.markup import code, fold
 from workbench.replaying.samples import Sample, gallery, pin, pinned, unpin

@@ -8,19 +8,19 @@ from workbench.core.values import dump
 from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.example_schema import schema_from_example
-from workbench.recipes.grounded_fields import grounded_paths, quotable_paths, with_grounded_paths
+from workbench.recipes.fallback import starting_fallback
 from workbench.recipes.prompt import build_prompt, pick_route, sections
 from workbench.running.batch import first_request
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
-from workbench.ui.components.session import dialog, tied, workspace
+from workbench.ui.components.session import action, dialog, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
 from workbench.ui.playground.cards import picked_examples, request
+from workbench.ui.playground.check_builder import offer_check_builder, show_what_is_not_run
 from workbench.ui.playground.controls import bound, header, member, part, title
 from workbench.ui.workspace.draft import Work
-from workbench.ui.workspace.section import Binding
 
 MODES = {"text": "Plain text", "json": "JSON mode", "strict": "Strict schema", "tool": "Tool call"}
 _SECTIONS = {
@@ -75,6 +75,7 @@ def instructions_and_schema(work: Work) -> None:
             if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
                 _infer()
         controls.editor("schema", 190, _SCHEMA, grow=0.6)
+        show_what_is_not_run(work)
 
 
 @dialog("Infer the schema from an example")
@@ -116,14 +117,18 @@ def context(work: Work) -> None:
                 st.checkbox(label, **member("prompt.off", section, on_when_listed=False))
     part(work, "prompt.turns", "the conversation before the user message", 78, _TURNS)
     part(work, "prompt.attachments", "inputs that hold an image or a PDF, one a line", 40, "photo")
+    part(work, "split", "send a long document in parts, and merge their values", 58, "tokens: 4000")
     part(work, "tools", "tables that the model can query, one extra request each", 98, _TOOLS)
     part(work, "routes", "keywords in the input pick other prompt sections", 98, _ROUTES)
 
 
 def repair(work: Work) -> None:
+    with st.container(gap="xxsmall"):
+        with header("checks"):
+            controls.part_title(work, "checks", "conditions across fields, in CEL")
+            offer_check_builder(work)
+        controls.editor("checks", 138, _CHECKS)
     part(work, "rules", "fix recurring mistakes before validation, by JSONPath", 138, _RULES)
-    part(work, "checks", "conditions across fields, in Common Expression Language", 118, _CHECKS)
-    _must_be_in_the_input(work)
     with st.container(gap="xsmall"):
         title("Optional repairs", "each makes an assumption about the reply, so they start off")
         _switches("repair.allow", OPT_INS)
@@ -133,24 +138,6 @@ def repair(work: Work) -> None:
             if (folded := st.expander(name, type="compact", key=name, on_change="rerun")).open:
                 with folded:
                     _switches("repair.off", repairs)
-
-
-def _must_be_in_the_input(work: Work) -> None:
-    def ground(paths: list[str]) -> None:
-        edited = with_grounded_paths(workspace().recipe, paths)
-        workspace().change_recipe(edited, "change which fields must be in the input")
-
-    paths = grounded_paths(work.recipe)
-    with st.container(gap="xxsmall"):
-        title("Must be in the input", "adds a check that rejects a value which the input lacks")
-        st.multiselect(
-            "Must be in the input",
-            list(dict.fromkeys([*quotable_paths(work.recipe), *paths])),
-            placeholder="Choose the fields that quote the input",
-            disabled="checks" in work.errors,
-            label_visibility="collapsed",
-            **tied(Binding("grounded", paths, ground)),
-        )
 
 
 def _switches(place: str, options: Mapping[str, str]) -> None:
@@ -172,13 +159,29 @@ def retries(work: Work) -> None:
     for column, place in zip(st.columns(2), ("retry.request_budget", "retry.token_budget"), strict=True):
         with column:
             controls.number(place, placeholder="No budget")
-    part(work, "fallback", "the value to use when every attempt fails", 160, _FALLBACK)
     fallback = work.recipe.fallback
+    with st.container(gap="xxsmall"):
+        with header("fallback"):
+            controls.part_title(work, "fallback", "the value to use when every attempt fails")
+            if fallback is None and "fallback" not in work.errors:
+                st.button(
+                    "Add a fallback",
+                    type="tertiary",
+                    size="small",
+                    icon=":material/add:",
+                    on_click=action(_add_fallback),
+                )
+        controls.editor("fallback", 160, _FALLBACK)
     st.toggle(
         "Also when the endpoint is down",
         disabled=fallback is None or "fallback" in work.errors,
         **bound("fallback.when_down", bool(fallback and fallback.when_down)),
     )
+
+
+def _add_fallback() -> None:
+    recipe = workspace().recipe
+    workspace().change_recipe(recipe.edit({"fallback.template": starting_fallback(recipe)}), "add a fallback")
 
 
 def _model_settings(work: Work) -> None:

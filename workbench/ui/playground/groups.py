@@ -70,6 +70,7 @@ def _context(recipe: Recipe) -> list[str]:
         _some(len(prompt.prohibitions), "prohibition"),
         _some(len(prompt.turns), "earlier turn"),
         _some(len(prompt.attachment_columns), "attachment"),
+        "long inputs split" if recipe.split else "",
         _some(len(recipe.tools), "tool"),
         _some(len(recipe.routes), "route"),
     ]
@@ -114,7 +115,7 @@ def _scoring(recipe: Recipe) -> list[str]:
 
 
 GROUPS = (
-    Group("Examples and context", editors.context, _context, ("prompt", "tools", "routes")),
+    Group("Examples and context", editors.context, _context, ("prompt", "split", "tools", "routes")),
     Group("Repair and checks", editors.repair, _repair, ("rules", "checks", "repair")),
     Group("Retries and fallback", editors.retries, _retries, ("retry", "fallback")),
     Group("Model and request", editors.model_and_request, _request, ("model",)),
