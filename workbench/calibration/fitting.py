@@ -77,7 +77,7 @@ def _fit_fields(observed: Observed, training: Flags) -> tuple[Risk, Numbers]:
     is_wrong = observed.is_wrong[training].astype(float)
     overall = (is_wrong.sum() + 0.5) / (len(is_wrong) + 1)
 
-    def rates(records: Positions, prior: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    def rates(records: Positions, prior: Numbers) -> tuple[Numbers, Numbers, Positions]:
         """Of each field's record: with all training fields, and without the field's own input."""
         totals = np.bincount(records[training], minlength=len(observed.records))
         wrongs = np.bincount(records[training], is_wrong, minlength=len(observed.records))

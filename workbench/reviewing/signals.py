@@ -115,7 +115,7 @@ def describes_input(location: Location) -> bool:
     return not any(isinstance(part, int) for part in location[:-1])
 
 
-def _near_examples(recipe: Recipe, row: Mapping[str, Any]) -> list[tuple[dict[str, list[Json]], float]]:
+def _near_examples(recipe: Recipe, row: Mapping[str, Any]) -> Sequence[tuple[Mapping[str, list[Json]], float]]:
     found = []
     for example, similarity in similar_examples(recipe, row, _NEIGHBOURS) if recipe.prompt.examples else ():
         labels = defaultdict(list)
