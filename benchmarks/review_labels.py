@@ -36,13 +36,19 @@ def classifier_scores(texts: list[str], truth: np.ndarray) -> np.ndarray:
     terms *= np.log(len(texts) / (terms.sum(axis=0) + 0.5))
     terms /= np.linalg.norm(terms, axis=1, keepdims=True)
     training, targets = terms[ANSWERED:], np.eye(truth.max() + 1, dtype=np.float32)[truth[ANSWERED:]]
-    return terms[:ANSWERED] @ np.linalg.solve(training.T @ training + 0.5 * np.eye(2048), training.T @ targets)
+    return terms[:ANSWERED] @ np.linalg.solve(
+        training.T @ training + 0.5 * np.eye(2048), training.T @ targets
+    )
 
 
-def scripted_answers(scores: np.ndarray, truth: np.ndarray, kind: str, draw: np.random.Generator) -> np.ndarray:
+def scripted_answers(
+    scores: np.ndarray, truth: np.ndarray, kind: str, draw: np.random.Generator
+) -> np.ndarray:
     by_pair, by_answer = NOISE[kind]
     labels = scores.shape[1]
-    scores = scores + draw.normal(0, by_pair, (labels, labels))[truth] + draw.normal(0, by_answer, scores.shape)
+    scores = (
+        scores + draw.normal(0, by_pair, (labels, labels))[truth] + draw.normal(0, by_answer, scores.shape)
+    )
     is_true = np.eye(labels, dtype=bool)[truth]
     nudge = np.quantile(np.where(is_true, -np.inf, scores).max(axis=1) - scores[is_true], RIGHT)
     return (scores + nudge * is_true).argmax(axis=1)
@@ -69,9 +75,13 @@ def main(path: str, seeds: str = "5") -> None:
 
         def files(chosen: np.ndarray, answers: np.ndarray) -> dict[str, object]:
             log = folder / "replies.jsonl"
-            replies = ({"id": int(at), "text": json.dumps({"category": labels[answers[at]]})} for at in chosen)
+            replies = (
+                {"id": int(at), "text": json.dumps({"category": labels[answers[at]]})} for at in chosen
+            )
             log.write_text("\n".join(map(json.dumps, replies)))
-            rows = [{"id": int(at), "input": texts[at], "expected.category": labels[truth[at]]} for at in chosen]
+            rows = [
+                {"id": int(at), "input": texts[at], "expected.category": labels[truth[at]]} for at in chosen
+            ]
             return {"dataset": rows, "replies": log, "progress": False}
 
         for kind in NOISE:
@@ -90,8 +100,13 @@ def main(path: str, seeds: str = "5") -> None:
                     flush=True,
                 )
             values = ({"category": labels[answer]} for answer in answers)
-            found = [doubts(value, source=text, schema=schema)[0].score for value, text in zip(values, texts, strict=False)]
-            print(f"{kind}: with no labels, doubts has an AUROC of {auroc(np.array(found), answers != truth):.2f}")
+            found = [
+                doubts(value, source=text, schema=schema)[0].score
+                for value, text in zip(values, texts, strict=False)
+            ]
+            print(
+                f"{kind}: with no labels, doubts has an AUROC of {auroc(np.array(found), answers != truth):.2f}"
+            )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def test_every_field_of_every_record_has_a_stored_key(run):
     first, trace = run.exchanges[0], run.attempts[0].trace
     change = next(change for step in attempt["trace"]["steps"] for change in step["changes"])
     guessed = Pipeline().repair('{"a": "x" "y"}')
-    assert unstored(run, data) == {"parsed"}
+    assert unstored(run, data) == {"parsed", "_decision", "parts", "other_run", "escalated"}  # Stored if set.
     for record, stored in [
         (run.key, data["key"]),
         (run.attempts[0], attempt),

@@ -13,7 +13,10 @@ import numpy as np
 from workbench.calibration.bound import RISK, Numbers, fewest_inputs, p_value
 from workbench.calibration.fitting import Fit, Flags, Observed
 
-_POINTS = 40
+_POINTS = 25
+_UNFORESEEN = (
+    0.25  # The share of the allowed error that is kept for what no signal shows, such as a wrong label.
+)
 _MOST_GROWTH = 30  # More labels than this many times the present ones are no advice.
 
 
@@ -47,8 +50,7 @@ class Point:
         for accepted, _, expected in self.counts:
             if p_value(accepted, np.zeros(len(accepted)), max_error) > RISK:
                 return -np.inf
-            # An error rate is a share, so a margin is needed even where no error is expected.
-            margin = max_error * accepted.sum() - expected.sum() - 0.5 * accepted.max()
+            margin = (1 - _UNFORESEEN) * max_error * accepted.sum() - expected.sum() - accepted.max()
             margins.append(margin / np.sqrt(accepted.sum() * accepted.max()))
         return float(min(margins))
 

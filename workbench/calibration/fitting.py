@@ -17,9 +17,10 @@ Positions: TypeAlias = NDArray[np.intp]
 
 FOLDS = 10
 _MIN_PRESENT = 0.8  # A signal that more of the fields lack would send them all to review.
-_MIN_STANDARD_ERRORS = 2.0  # A weight below this is taken for chance, and its signal is dropped.
+# A weight below this many standard errors is taken for chance, and its signal is dropped.
+_MIN_STANDARD_ERRORS = 1.0
 _PRIOR_FIELDS = 4  # A rate counts as this many fields more, at the rate of all fields.
-_PENALTY = 1.0
+_PENALTY = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,10 +54,12 @@ def numbers_in(text: str) -> Iterator[tuple[Decimal, Span]]:
             if text[max(start - 2, 0) : start].strip("$€£ ").endswith("(") and text.startswith(")", end):
                 yield -amount.number, (start, end)  # As accountants write it.
         if not amounts or " " in match[0]:
-            # A list such as 1,2,3, a date such as 04.03.2026, or two numbers side by side.
-            pattern = r"\d+(?:\.\d+)?" if match[0].count(".") < 2 or " " in match[0] else r"\d+"
-            for part in re.compile(pattern).finditer(text, start, end):
+            # A list such as 1.5,2.5, a date such as 04.03.2026, or two numbers side by side.
+            is_date = match[0].count(".") >= 2 and not {" ", ","} & set(match[0])
+            for part in re.compile(r"\d+" if is_date else r"\d+(?:\.\d+)?").finditer(text, start, end):
                 yield Decimal(part[0]), part.span()
+                if minus and part.start() == start:
+                    yield -Decimal(part[0]), (minus.start(), part.end())
     for match in _NUMBER_WORDS.finditer(text):
         number = sum(_WORD_VALUES[word] for word in re.split("[ -]", match[0].lower()))
         yield from _with_scale(Decimal(number), text, *match.span())

@@ -14,7 +14,7 @@ from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
-from workbench.scoring.doubt import INPUT_SIGNALS, Reason, Suspect, suspects
+from workbench.scoring.doubt import INPUT_SIGNALS, Reason, Suspect, stems, suspects
 
 # The answer as a whole is judged beside its fields, for what it leaves out and for the order of its lists.
 WHOLE_ANSWER = "whole answer"
@@ -46,12 +46,12 @@ class LabelledInputs:
 
     def __init__(self, lines: str) -> None:
         self._entries = read_labelled(lines)
-        self._index = TextIndex([entry["input"] for entry in self._entries])
+        self._index = TextIndex([" ".join(stems(entry["input"])) for entry in self._entries])
         self.paths = {path for entry in self._entries for path in entry["right"]}
 
     def near(self, text: str) -> list[tuple[dict[str, Any], float]]:
         """An input is never its own neighbour, so that calibration sees what a new input would."""
-        found = self._index.neighbours(text[:MAX_TEXT], _NEIGHBOURS) if self._entries else []
+        found = self._index.neighbours(" ".join(stems(text[:MAX_TEXT])), _NEIGHBOURS) if self._entries else []
         return [(self._entries[each.position], each.similarity) for each in found]
 
 
@@ -115,7 +115,9 @@ def describes_input(location: Location) -> bool:
     return not any(isinstance(part, int) for part in location[:-1])
 
 
-def _near_examples(recipe: Recipe, row: Mapping[str, Any]) -> Sequence[tuple[Mapping[str, list[Json]], float]]:
+def _near_examples(
+    recipe: Recipe, row: Mapping[str, Any]
+) -> Sequence[tuple[Mapping[str, list[Json]], float]]:
     found = []
     for example, similarity in similar_examples(recipe, row, _NEIGHBOURS) if recipe.prompt.examples else ():
         labels = defaultdict(list)
@@ -157,7 +159,7 @@ def _from_labelled(
         elif value in entry["right"].get(path, ()):
             right += similarity**2
     sentence = "The model gave this label wrongly to similar inputs." if wrong else ""
-    yield Reason("nearest_mistakes", (wrong + 0.01) / (wrong + right + 0.06), sentence)
+    yield Reason("nearest_mistakes", math.log((wrong + 0.01) / (right + 0.05)) / 3, sentence)
 
 
 def _rival_sentence(what: str, value: Json, votes: Mapping[Json, float]) -> str:

@@ -3,10 +3,12 @@
 Each reason for doubt adds points. The total ranks fields and is not a probability.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.core.attachments import is_all_text
@@ -34,7 +36,13 @@ _FREE_TEXT_DESCRIPTION = re.compile(r"\b(summar(y|i[sz]e)|explain|paraphrase|tra
 _LABEL_WORDS = 2  # Longer text is not a label chosen from a fixed set.
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
-INPUT_SIGNALS = ("not_in_input", "place_in_input", "other_fields", "label_words")  # These need its text.
+INPUT_SIGNALS = (
+    "not_in_input",
+    "place_in_input",
+    "other_fields",
+    "label_words",
+    "rival_words",
+)  # These need its text.
 
 LIKELY_WRONG = 1.0  # From this score up, pages mark a field. Weaker reasons only break ties.
 
@@ -50,9 +58,23 @@ _REST_OF_REPLY_NOT_IN_INPUT = 0.15
 _PART_OF_A_PHRASE = 0.3
 _REST_OF_REPLY_DISPUTED = 0.3
 _OTHER_WORDING = 0.9
+_WORDS_REARRANGED = 0.9
+_OTHER_SIGN = 0.3
+_FAR_FROM_ITS_RECORD = 0.4
+_REST_OF_RECORD_NOT_IN_INPUT = 0.2
+_LABEL_NOT_NAMED = 0.4
+_RIVAL_NAMED = 1.2
+_UNLIKE_ITS_COLUMN = 1.0
+_REST_OF_RECORD_UNLIKE = 0.5
+_LONG_TEXT = 0.3
 
 _WORD_BEFORE = re.compile(r"(\w+) \Z")
 _WORD_AFTER = re.compile(r" (\w+)")
+_WORD = re.compile(r"[^\W_]+")
+_STEM_LETTERS = 5
+_MIN_COLUMN = 4  # Records, before a list shows what is usual in it.
+_MANY_LABELS = 6
+_LONG_WORDS = 6
 _MANY_FIELDS = 3
 _CLAUSE_WORDS = 3
 _NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z][^\W\d_]+|\d+(?:[.,]\d+)*")
@@ -157,7 +179,7 @@ def suspects(
         for location, scalar in _scalars(value)
     ]
     other_values = [_OtherValue(other) for other in others]
-    neighbours = _Neighbours(fields)
+    neighbours, records = _Neighbours(fields), _Records(fields)
     opposition = [[other for other in other_values if not other.agrees_with(field)] for field in fields]
     disputed = sum(map(bool, opposition))
     results = []
@@ -166,8 +188,21 @@ def suspects(
         if not differing and disputed >= _MANY_FIELDS:
             sentence = f"The other answers differ on {disputed} of the {len(fields)} fields in this one."
             reasons.append(Reason("agreement", _REST_OF_REPLY_DISPUTED * disputed / len(fields), sentence))
+        reasons += records.reasons(field)
+        if field.is_quoted_text and len(field.value.split()) >= _LONG_WORDS:
+            reasons.append(Reason("form", _LONG_TEXT, "It is long, and long quotations are seldom exact."))
         if text:
-            reasons += [*_from_input(field, text), *neighbours.reasons(field)]
+            reasons += [
+                *_from_input(field, text),
+                *neighbours.reasons(field),
+                *records.reasons_in(text, field),
+            ]
+            if (
+                outline
+                and field.kind == "choice"
+                and not any(isinstance(at, int) for at in field.location[:-1])
+            ):
+                reasons += _from_label_names(field, text, outline)
         span = field.found.span if field.found else None
         results.append(Suspect(field.location, field.value, field.kind, span, reasons))
     return results
@@ -196,8 +231,12 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
         return
     if isinstance(value, str) and not value.strip():
         yield Reason("place_in_input", _EMPTY_TEXT, "It is empty.")
+    elif not found and isinstance(value, str) and _has_every_word(source, value):
+        yield Reason("not_in_input", _WORDS_REARRANGED, "The input has these words, but not together.")
     elif not found and isinstance(value, str):
         yield Reason("not_in_input", _NOT_IN_INPUT, "The input does not contain this text.")
+    elif not found and source.find(-value):
+        yield Reason("place_in_input", _OTHER_SIGN, "The input has this number with the other sign.")
     elif not found:
         yield Reason(
             "not_in_input",
@@ -217,6 +256,45 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
             _PART_OF_A_PHRASE,
             f'It is cut from a longer phrase, and may be incomplete: "{phrase}".',
         )
+
+
+def _has_every_word(source: Source, text: str) -> bool:
+    words = _WORD.findall(text)
+    return len(words) > 1 and all(source.find(word) for word in words)
+
+
+def stems(text: str) -> list[str]:
+    """The start of each word, which "cancelled" and "cancel_transfer" share, in any language with endings."""
+    return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())]
+
+
+def _from_label_names(field: _Field, source: Source, outline: Outline) -> Iterator[Reason]:
+    """A label whose own words are in the input is likelier than one whose words are not."""
+    members = (member for form in outline.at(field.location) for member in form.members or ())
+    names = _label_words(tuple(member for member in members if isinstance(member, str)))
+    if len(names) < 2 or field.value not in names:
+        return
+    said = set(stems(source.text))
+    fits = {name: sum(weight for word, weight in words if word in said) for name, words in names.items()}
+    own = fits.pop(field.value)
+    rival = max(fits, key=fits.__getitem__)
+    # Among a few labels, such as sentiments, an input seldom names any.
+    if own < 0.999 and (own or fits[rival] or len(names) >= _MANY_LABELS):
+        sentence = f"The input uses {'only some' if own else 'none'} of this label's words."
+        yield Reason("label_words", _LABEL_NOT_NAMED * (1 - own), sentence)
+    if fits[rival] > own / 2:
+        sentence = f"The input's words fit the label {shorten(dump(rival))} {'better' if fits[rival] > own else 'too'}."
+        yield Reason("rival_words", _RIVAL_NAMED * (fits[rival] - own / 2), sentence)
+
+
+@lru_cache(maxsize=32)
+def _label_words(labels: tuple[str, ...]) -> dict[str, list[tuple[str, float]]]:
+    """Each label's words, with shares that add up to 1. A word that many labels have counts less."""
+    words = {label: sorted(set(stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))) for label in labels}
+    spread = Counter(word for own in words.values() for word in own)
+    rarity = {word: math.log((len(labels) + 1) / number) for word, number in spread.items()}
+    totals = {label: sum(rarity[word] for word in own) for label, own in words.items()}
+    return {label: [(word, rarity[word] / totals[label]) for word in own] for label, own in words.items()}
 
 
 def _longer_phrase(text: str, span: Span) -> str | None:
@@ -268,6 +346,57 @@ class _Neighbours:
             total = self._total_in_reply
             sentence = f"The input does not contain {missing} of the {total} texts in this reply."
             yield Reason("other_fields", _REST_OF_REPLY_NOT_IN_INPUT * missing / total, sentence)
+
+
+class _Records:
+    """What the records of a list suggest about each other's fields."""
+
+    def __init__(self, fields: Sequence[_Field]) -> None:
+        self._records: dict[Location, list[_Field]] = defaultdict(list)
+        self._forms: dict[_Keys, Counter[str]] = defaultdict(Counter)
+        for field in fields:
+            if len(field.location) > 1 and isinstance(field.location[-2], int):
+                self._records[field.location[:-1]].append(field)
+                self._forms[field.keys][_form(field.value)] += 1
+        self._unlike = {
+            field.location for record in self._records.values() for field in record if self._is_unlike(field)
+        }
+
+    def _is_unlike(self, field: _Field) -> bool:
+        forms = self._forms[field.keys]
+        total, (_, commonest) = forms.total(), forms.most_common(1)[0]
+        return total >= _MIN_COLUMN and commonest >= total * 0.7 and forms[_form(field.value)] <= total / 4
+
+    def reasons(self, field: _Field) -> Iterator[Reason]:
+        if not (record := self._records.get(field.location[:-1])):
+            return
+        if field.location in self._unlike:
+            yield Reason("form", _UNLIKE_ITS_COLUMN, "It is unlike this field's other values in the list.")
+        if odd := len([each for each in record if each.location in self._unlike and each is not field]):
+            sentence = f"Its record is unlike the others in {count(odd, 'other field')}."
+            yield Reason("form", _REST_OF_RECORD_UNLIKE * odd / len(record), sentence)
+
+    def reasons_in(self, source: Source, field: _Field) -> Iterator[Reason]:
+        others = [each for each in self._records.get(field.location[:-1], ()) if each is not field]
+        quoted = [each for each in others if each.is_quoted_text]
+        if missing := len([each for each in quoted if not each.found]):
+            sentence = f"The input does not contain {count(missing, 'other text')} of its record."
+            yield Reason("other_fields", _REST_OF_RECORD_NOT_IN_INPUT * missing / len(quoted), sentence)
+        # A value that the input has just once shows where the record stands.
+        anchors = sorted(each.found.span[0] for each in quoted if each.found and not each.found.again)
+        if len(anchors) < 2 or not (field.is_quoted_text and field.found and not field.found.again):
+            return
+        distance = min(abs(field.found.span[0] - anchor) for anchor in anchors)
+        if distance > 3 * (anchors[-1] - anchors[0]) + 200:
+            sentence = "The input has it far from the rest of its record, so it may belong to another."
+            yield Reason("place_in_input", _FAR_FROM_ITS_RECORD, sentence)
+
+
+def _form(value: Json) -> str:
+    """Such as `9-9-9` for a date. Any text with letters is one form, and so is any number."""
+    if isinstance(value, str):
+        return "text" if any(map(str.isalpha, value)) else re.sub(r"\d+", "9", value)
+    return "null" if value is None else "number"
 
 
 class _OtherValue:
