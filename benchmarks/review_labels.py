@@ -21,6 +21,7 @@ from time import process_time
 import numpy as np
 
 from workbench import Recipe, calibrate, doubts, evaluate
+from workbench.reviewing.decision import decide
 
 CALIBRATED, OTHERS, ANSWERED, RIGHT = 1000, 2000, 4000, 0.83
 NOISE = {"habits": (0.1, 0.05), "wording": (0.0, 0.0)}  # For each pair of labels, and for each answer.
@@ -94,9 +95,14 @@ def main(path: str, seeds: str = "5") -> None:
                 policy.recipe.save(folder / "banking.yaml")
                 others = order[CALIBRATED : CALIBRATED + OTHERS]
                 [found] = evaluate(folder / "banking.yaml", **files(others, answers)).variants
+                started = process_time()
+                for result in found.results:
+                    decide(found.recipe, result.input, result.answer)
+                deciding = (process_time() - started) / OTHERS * 1000
                 print(
                     f"{kind}, seed {seed}: promised {policy.accepted:.1%} in {seconds:.1f} s; accepted "
-                    f"{found.accepted:.1%} of the others, {found.accepted_error or 0:.1%} of them wrong",
+                    f"{found.accepted:.1%} of the others, {found.accepted_error or 0:.1%} of them wrong, "
+                    f"in {deciding:.1f} ms each",
                     flush=True,
                 )
             values = ({"category": labels[answer]} for answer in answers)
@@ -104,9 +110,7 @@ def main(path: str, seeds: str = "5") -> None:
                 doubts(value, source=text, schema=schema)[0].score
                 for value, text in zip(values, texts, strict=False)
             ]
-            print(
-                f"{kind}: with no labels, doubts has an AUROC of {auroc(np.array(found), answers != truth):.2f}"
-            )
+            print(f"{kind}: AUROC of doubts with no labels, {auroc(np.array(found), answers != truth):.2f}")
 
 
 if __name__ == "__main__":

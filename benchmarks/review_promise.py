@@ -31,6 +31,7 @@ class World(NamedTuple):
 WORLDS = {
     "useful signals": World(-2.6, signal=1.6, label=0.7),
     "useless signals, 5.2% wrong": World(-2.903),
+    "useful signals, but 5.2% wrong at best": World(-6, signal=3, spoilt=0.052),
     "repeated inputs": World(-2.6, signal=1.6, copies=5),
     "clustered fields": World(-3.4, signal=1.6, fields=12, spoilt=0.02),
     "clustered fields, useless signals, 5.2% wrong": World(-5.5, fields=12, spoilt=0.048),

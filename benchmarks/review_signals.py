@@ -1,4 +1,4 @@
-"""How well each signal finds real models' wrong fields, what `calibrate` accepts, and how long deciding takes.
+"""How well each signal finds real models' wrong fields, what is accepted, and how long deciding takes.
 
     python benchmarks/review_signals.py LABELLED_FOLDER DOCUMENTS_FOLDER
 
@@ -50,16 +50,16 @@ def measure(name: str, recipe: Recipe, rows: list[Any], replies: list[Any]) -> N
     columns["no labels"] = np.nansum(observed.signals, axis=1)
     columns["all"] = fit(observed, per_answer=False).held_out
     print(
-        f"{name}: {len(results)} inputs, {given.sum():,} given fields, {observed.is_wrong[given].mean():.0%} wrong"
+        f"{name}: {len(results)} inputs, {given.sum():,} given fields, "
+        f"{observed.is_wrong[given].mean():.0%} wrong"
     )
     print(
         "  AUROC:",
         ", ".join(f"{key} {auroc(own[given], observed.is_wrong[given]):.2f}" for key, own in columns.items()),
     )
     for policy in policies:
-        print(
-            f"  {policy.per}s accepted: {policy.accepted:.0%} at 5% error, {policy.at(0.1).accepted:.0%} at 10%"
-        )
+        at_ten = policy.at(0.1).accepted
+        print(f"  {policy.per}s accepted: {policy.accepted:.0%} at 5% error, {at_ten:.0%} at 10%")
     seconds = []
     for result in results:
         source_for.cache_clear()

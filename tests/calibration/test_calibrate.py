@@ -4,8 +4,13 @@ import json
 import random
 
 import pytest
+from pydantic import BaseModel
+from typer.testing import CliRunner
 
+from tests.support.server import Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
+from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
+from workbench.cli.app import app
 
 TOPICS = {
     "billing": "invoice charge refund payment receipt price",
@@ -98,7 +103,7 @@ def test_a_change_voids_the_promise(policy, server, change, named):
 
 def test_too_few_labels_promise_nothing_and_say_how_many_more(tmp_path):
     rows, replies = tickets(30, wrong=0)
-    policy = calibrate(RECIPE, rows * 1, replies=log(tmp_path, replies * 10), progress=False)
+    policy = calibrate(RECIPE, rows, replies=log(tmp_path, replies * 10), progress=False)
 
     assert (policy.accepted, policy.inputs, policy.recipe.review.threshold) == (0, 30, None)
     assert "About 40 more labels" in policy.verdict
@@ -123,3 +128,142 @@ def test_the_curve_marks_the_chosen_point(policy):
 def test_a_bad_argument_is_named(arguments):
     with pytest.raises(WorkbenchError, match=next(iter(arguments))):
         calibrate(RECIPE, [], **arguments)
+
+
+def bookings(number):
+    """Rows, and chat completions in which only the tokens' probabilities show the wrong cities."""
+    draw, rows, replies = random.Random(0), [], []
+    for position in range(number):
+        name, city, other = ("".join(draw.choices("abcdefgh", k=8)) for _ in range(3))
+        is_wrong = draw.random() < 0.3
+        rows.append(
+            {"id": position, "input": f"{name}, {city}, {other}", "expected": {"name": name, "city": city}}
+        )
+        body = completion(name, other if is_wrong else city, -1.5 if is_wrong else -0.01)
+        replies.append({"input": rows[-1]["input"], "response": body})
+    return rows, replies
+
+
+def completion(name, city, logprob):
+    pieces = [('{"name": "', 0), (name, -0.01), ('", "city": "', 0), (city, logprob), ('"}', 0)]
+    tokens = [{"token": text, "logprob": each, "bytes": list(text.encode())} for text, each in pieces]
+    message = {"role": "assistant", "content": "".join(text for text, _ in pieces)}
+    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": {"content": tokens}}
+    return {"object": "chat.completion", "model": "small", "choices": [choice]}
+
+
+def test_per_field_the_unsure_field_needs_review_and_so_does_a_reply_without_logprobs(tmp_path, server):
+    class Booking(BaseModel):
+        name: str
+        city: str
+
+    rows, replies = bookings(250)
+    recipe = RECIPE.edit({"model.stream": False}).with_schema(Booking)
+    policy = calibrate(recipe, rows, replies=log(tmp_path, replies), per="field")
+    server.say(Raw(completion("al", "ely", -0.01)), Raw(completion("al", "ely", -1.5)))
+    server.say('{"name": "al", "city": "ely"}')
+    sure, unsure, bare = (
+        run(policy.recipe, "al, ely, bo", base_url=server.url, schema=Booking) for _ in "abc"
+    )
+    [variant] = evaluate(policy.recipe, rows, replies=log(tmp_path, replies)).variants
+
+    assert server.requests[0]["logprobs"] is True
+    assert not sure.needs_review
+    assert [(doubt.path, doubt.reasons[0]) for doubt in unsure.doubts] == [
+        ("$.city", "The model gave this value a probability of 22%.")
+    ]
+    assert (
+        bare.doubts[0].reasons[0] == "Calibration relied on the tokens' probabilities, which this run lacks."
+    )
+    assert variant.accepted == pytest.approx(policy.accepted, abs=0.03)
+    assert 0.8 < variant.accepted < 0.9
+
+
+def test_logprobs_are_asked_for_in_calibration_and_dropped_if_they_do_not_help(server):
+    server.default = '{"team": "login"}'
+    rows = [row for row in tickets(210)[0] if row["expected"]["team"] == "login"]
+    policy = calibrate(RECIPE, rows, base_url=server.url, max_error=0.1, progress=False)
+
+    assert [request["logprobs"] for request in server.requests] == [True] * len(rows)
+    assert (policy.accepted, policy.recipe.model.logprobs) == (1, False)
+
+
+def test_a_second_model_answers_where_the_first_is_in_doubt(tmp_path, server):
+    rows, small = tickets(300)
+    replies = [each | {"model": "small", "cost": 0.001} for each in small]
+    replies += [
+        {"id": row["id"], "text": json.dumps(row["expected"]), "model": "large", "cost": 0.01} for row in rows
+    ]
+    policy = calibrate(RECIPE, rows, replies=log(tmp_path, replies), second_model="large")
+    history = History()
+    server.say('{"team": "login"}', '{"team": "billing"}', '{"team": "login"}', '{"team": "billing"}', "no")
+    easy, hard, stuck = (
+        run(policy.recipe, "reset password locked", base_url=server.url, history=history) for _ in "abc"
+    )
+
+    assert policy.accepted > 0.95
+    assert policy.cost_per_run == pytest.approx(0.003, abs=0.0006)
+    assert "$10" in policy.chain_note
+    assert [request["model"] for request in server.requests] == ["small", "small", "large", "small", "large"]
+    assert (easy.requests, easy.needs_review) == (1, False)
+    for each in (hard, history.get(hard.id)):
+        assert (each.value, each.model, each.requests, each.needs_review) == (
+            {"team": "login"},
+            "large",
+            2,
+            False,
+        )
+    assert (stuck.value, stuck.needs_review) == ({"team": "billing"}, True)
+
+
+def test_labels_from_the_queue_never_count_towards_the_bound(tmp_path):
+    rows, replies = tickets(300)
+    marked = [row | {"from_queue": "yes" if row["id"] >= 40 else ""} for row in rows]
+    policy = calibrate(RECIPE, marked, replies=log(tmp_path, replies))
+
+    assert (policy.inputs, policy.accepted) == (40, 0)
+
+
+def test_the_queue_holds_doubtful_runs_and_a_sample_that_shows_a_broken_promise(policy, server):
+    server.default = '{"team": "login"}'
+    texts = ["parcel courier late", *(f"reset password locked {number}" for number in range(12))]
+    runs = [run(policy.recipe, text, base_url=server.url) for text in texts]
+    queue = review_queue(runs)
+    assert (queue.doubtful, len(queue.sample)) == ([runs[0]], 10)
+
+    label_from_queue(runs[0], {"team": "delivery"})
+    for position, each in enumerate(queue.sample):
+        label_from_queue(each, {"team": "billing" if position < 4 else "login"})
+    found = sample_error(policy.recipe, runs)
+
+    assert review_queue(runs) == ([], [])
+    assert (found.checked, found.wrong, found.is_broken) == (10, 4, True)
+    assert [row["from_queue"] for row in queue_labels(policy.recipe)] == ["yes"] * 11
+
+
+def test_the_command_writes_a_recipe_and_keeps_other_files(tmp_path):
+    rows, replies = tickets(300)
+    RECIPE.save(tmp_path / "triage.yaml")
+    (tmp_path / "notes.txt").write_text("mine")
+
+    def command(out):
+        arguments = [
+            "--inputs",
+            log(tmp_path, rows),
+            "--replies",
+            log(tmp_path, replies),
+            "--out",
+            tmp_path / out,
+        ]
+        words = ["calibrate", tmp_path / "triage.yaml", *arguments, "--max-error", "10%", "--json"]
+        return CliRunner().invoke(app, list(map(str, words)))
+
+    first, again, refused = command("checked.yaml"), command("checked.yaml"), command("notes.txt")
+
+    assert json.loads(first.stdout)["max_error"] == 0.1
+    assert again.stdout == first.stdout
+    assert Recipe.load(tmp_path / "checked.yaml").review.promise == json.loads(first.stdout)["verdict"]
+    assert "not a calibrated recipe" in str(refused.exception)
+    next(tmp_path.glob("checked.labelled-*.jsonl")).unlink()
+    with pytest.raises(WorkbenchError, match="Keep both files in one folder"):
+        Recipe.load(tmp_path / "checked.yaml")

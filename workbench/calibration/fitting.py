@@ -15,10 +15,11 @@ from workbench.reviewing.signals import ANY_FIELD
 Flags: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.intp]
 
-FOLDS = 10
+FOLDS = 8
 _MIN_PRESENT = 0.8  # A signal that more of the fields lack would send them all to review.
-# A weight below this many standard errors is taken for chance, and its signal is dropped.
-_MIN_STANDARD_ERRORS = 1.0
+# A weight below this many standard errors is taken for chance, and its signal is dropped. The bar is
+# high because a chance pattern is in every fold, so it would flatter the held-out answers too.
+_MIN_STANDARD_ERRORS = 3.0
 _PRIOR_FIELDS = 4  # A rate counts as this many fields more, at the rate of all fields.
 _PENALTY = 3.0
 

@@ -1,10 +1,11 @@
 """Find a value in the input that it was extracted from, however the input spells it."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import accumulate, compress
 
 import regex
 
@@ -17,9 +18,13 @@ from workbench.core.written_values import Amount, amount_of, date_readings, norm
 # These scripts put no space between words, or attach particles to them, so each character is a token.
 UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
-    rf"(?V1)(?P<word>(?=[{UNSPACED_SCRIPTS}])\X|\d+(?:[.,]\d+)*|[\p{{L}}\p{{M}}--[{UNSPACED_SCRIPTS}]]+)|\S"
+    # The first choice is only a short cut for the commonest case.
+    rf"(?V1)(?P<word>[A-Za-z]++(?![^\x00-\x7f])|(?=[{UNSPACED_SCRIPTS}])\X|\d+(?:[.,]\d+)*|"
+    rf"[\p{{L}}\p{{M}}--[{UNSPACED_SCRIPTS}]]+)|\S"
 )
 _MAX_OCCURRENCES = 1000  # Of a value inside longer words, before the search for it gives up.
+
+_normalized = lru_cache(maxsize=20_000)(normalize_text)  # Most tokens are common words.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +37,20 @@ class Found:
 class _Tokens:
     """A text's tokens, normalised and joined without spaces, with the way back to its characters."""
 
-    def __init__(self, text: str, *, words_only: bool) -> None:
-        matches = [match for match in _TOKEN.finditer(text) if match["word"] or not words_only]
-        tokens = [(token, match.span()) for match in matches if (token := normalize_text(match[0]))]
-        self.joined = "".join(token for token, _ in tokens)
-        self._spans = [span for _, span in tokens]
-        self._starts = [0]
-        for token, _ in tokens:
-            self._starts.append(self._starts[-1] + len(token))
+    def __init__(self, matches: Iterable["regex.Match[str]"]) -> None:
+        self._matches = list(matches)
+        tokens = [_normalized(match[0]) for match in self._matches]
+        if not all(tokens):
+            self._matches = list(compress(self._matches, tokens))
+        self.joined = "".join(tokens)
+        self._starts = [0, *accumulate(map(len, filter(None, tokens)))]
+
+    @staticmethod
+    def of(text: str) -> "_Tokens":
+        return _Tokens(_TOKEN.finditer(text))
+
+    def without_punctuation(self) -> "_Tokens":
+        return _Tokens(match for match in self._matches if match.lastindex)
 
     def find(self, wanted: str) -> Iterator[Span]:
         """The places where `wanted` is a run of whole tokens."""
@@ -49,12 +60,12 @@ class _Tokens:
                 break
             first, after = bisect_left(self._starts, at), bisect_left(self._starts, at + len(wanted))
             if self._starts[first] == at and self._starts[after] == at + len(wanted):
-                yield self._spans[first][0], self._spans[after - 1][1]
+                yield self._matches[first].start(), self._matches[after - 1].end()
 
 
 @lru_cache(maxsize=4096)
 def _joined_tokens(phrase: str) -> str:
-    return _Tokens(phrase, words_only=False).joined
+    return _Tokens.of(phrase).joined
 
 
 class Source:
@@ -65,11 +76,11 @@ class Source:
 
     @cached_property
     def _tokens(self) -> _Tokens:
-        return _Tokens(self.text, words_only=False)
+        return _Tokens.of(self.text)
 
     @cached_property
     def _words(self) -> _Tokens:
-        return _Tokens(self.text, words_only=True)
+        return self._tokens.without_punctuation()
 
     @cached_property
     def _numbers(self) -> dict[Decimal, list[Span]]:
@@ -87,12 +98,14 @@ class Source:
             # By value only: as text, 5 would be found in "-5".
             spans = self._numbers.get(amount.number)
             return Found(spans[0]) if spans else None
-        places = self._tokens.find(_Tokens(scalar, words_only=False).joined)
+        places = self._tokens.find(_Tokens.of(scalar).joined)
         if span := next(places, None):
             return Found(span, again=any(places))
         if (span := self._find_moment(scalar)) or (amount and (span := self._find_amount(amount))):
             return Found(span)
-        span = None if amount else next(self._words.find(_Tokens(scalar, words_only=True).joined), None)
+        span = (
+            None if amount else next(self._words.find(_Tokens.of(scalar).without_punctuation().joined), None)
+        )
         return Found(span, same_punctuation=False) if span else None
 
     def find_all(self, scalar: Json) -> list[Span]:

@@ -46,7 +46,8 @@ def numbers_in(text: str) -> Iterator[tuple[Decimal, Span]]:
     for match in _DIGITS.finditer(text):
         start, end = match.span()
         minus = _MINUS.search(text, max(start - 2, 0), start)
-        amounts = [amount for mark in ".," if (amount := read_amount(match[0], mark))]
+        marks = "." if match[0].isdecimal() else ".,"
+        amounts = [amount for mark in marks if (amount := read_amount(match[0], mark))]
         for amount in amounts:
             yield from _with_scale(
                 -amount.number if minus else amount.number, text, (minus or match).start(), end

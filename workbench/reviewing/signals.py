@@ -20,7 +20,7 @@ from workbench.scoring.doubt import INPUT_SIGNALS, Reason, Suspect, stems, suspe
 WHOLE_ANSWER = "whole answer"
 ANY_FIELD = "any field"
 TOKEN_SIGNALS = ("tokens", "name_tokens")
-LABELLED_SIGNALS = ("nearest_labels", "nearest_rival", "nearest_mistakes")
+LABELLED_SIGNALS = ("nearest_labels", "nearest_mistakes")
 MAX_TEXT = 600  # Characters of an input that are compared with the labelled inputs.
 
 _NEIGHBOURS = 30
@@ -149,8 +149,8 @@ def _from_labelled(
     own = votes.get(value, 0.0)
     rival = max((vote for label, vote in votes.items() if label != value), default=0.0)
     sentence = _rival_sentence("labelled inputs", value, votes)
-    yield Reason("nearest_labels", 1 - own / (sum(votes.values()) + 1e-3), sentence)
-    yield Reason("nearest_rival", math.log((rival + 2e-3) / (own + 2e-3)) / 3, sentence)
+    against = 1 - own / (sum(votes.values()) + 1e-3)
+    yield Reason("nearest_labels", against + math.log((rival + 2e-3) / (own + 2e-3)) / 4, sentence)
 
     wrong = right = 0.0
     for entry, similarity in near:
@@ -159,7 +159,10 @@ def _from_labelled(
         elif value in entry["right"].get(path, ()):
             right += similarity**2
     sentence = "The model gave this label wrongly to similar inputs." if wrong else ""
-    yield Reason("nearest_mistakes", math.log((wrong + 0.01) / (right + 0.05)) / 3, sentence)
+    log_odds = math.log((wrong + 0.01) / (right + 0.05))
+    # It always counts a little. It gets a weight of its own too where the model has clear habits.
+    yield Reason("nearest_labels", log_odds / 5, sentence)
+    yield Reason("nearest_mistakes", log_odds / 3, sentence)
 
 
 def _rival_sentence(what: str, value: Json, votes: Mapping[Json, float]) -> str:

@@ -62,8 +62,8 @@ _WORDS_REARRANGED = 0.9
 _OTHER_SIGN = 0.3
 _FAR_FROM_ITS_RECORD = 0.4
 _REST_OF_RECORD_NOT_IN_INPUT = 0.2
-_LABEL_NOT_NAMED = 0.4
-_RIVAL_NAMED = 1.2
+_LABEL_NOT_NAMED = 0.7
+_RIVAL_NAMED = 0.6
 _UNLIKE_ITS_COLUMN = 1.0
 _REST_OF_RECORD_UNLIKE = 0.5
 _LONG_TEXT = 0.3
@@ -132,10 +132,7 @@ class _Field:
     value: Json
     kind: FieldKind
     found: Found | None
-
-    @property
-    def keys(self) -> _Keys:
-        return _keys(self.location)
+    keys: _Keys
 
     @property
     def is_quoted_text(self) -> bool:
@@ -175,7 +172,13 @@ def suspects(
     text = None if source is None else source_for(input_text(source))
     outline = Outline(dict(schema)) if schema else None
     fields = [
-        _Field(location, scalar, field_kind(location, scalar, outline), text.find(scalar) if text else None)
+        _Field(
+            location,
+            scalar,
+            field_kind(location, scalar, outline),
+            text.find(scalar) if text else None,
+            _keys(location),
+        )
         for location, scalar in _scalars(value)
     ]
     other_values = [_OtherValue(other) for other in others]
@@ -260,7 +263,7 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
 
 def _has_every_word(source: Source, text: str) -> bool:
     words = _WORD.findall(text)
-    return len(words) > 1 and all(source.find(word) for word in words)
+    return len(words) > 1 and all(source.find_words(word) for word in words)
 
 
 def stems(text: str) -> list[str]:
@@ -283,8 +286,9 @@ def _from_label_names(field: _Field, source: Source, outline: Outline) -> Iterat
         sentence = f"The input uses {'only some' if own else 'none'} of this label's words."
         yield Reason("label_words", _LABEL_NOT_NAMED * (1 - own), sentence)
     if fits[rival] > own / 2:
-        sentence = f"The input's words fit the label {shorten(dump(rival))} {'better' if fits[rival] > own else 'too'}."
-        yield Reason("rival_words", _RIVAL_NAMED * (fits[rival] - own / 2), sentence)
+        how = "better" if fits[rival] > own else "too"
+        sentence = f"The input's words fit the label {shorten(dump(rival))} {how}."
+        yield Reason("label_words", _RIVAL_NAMED * (fits[rival] - own / 2), sentence)
 
 
 @lru_cache(maxsize=32)
@@ -432,10 +436,17 @@ def field_kind(location: Location, value: Json, outline: Outline | None) -> Fiel
     if any(form.members is not None and form.admits(value) for form in forms):
         return "choice"
     key = next((part for part in reversed(location) if isinstance(part, str)), "")
-    name = " ".join(_NAME_PART.findall(key)).lower()
-    if not isinstance(value, str):
-        return "choice" if _CHOICE_NAME.search(name) or _ESTIMATE_NAME.search(name) else "quotation"
     descriptions = " ".join(str(form.schema.get("description", "")) for form in forms)
+    is_text = isinstance(value, str)
+    is_short = is_text and len(value.split()) <= _LABEL_WORDS
+    return _kind_by_wording(key, descriptions, is_text=is_text, is_short=is_short)
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_wording(key: str, descriptions: str, *, is_text: bool, is_short: bool) -> FieldKind:
+    name = " ".join(_NAME_PART.findall(key)).lower()
+    if not is_text:
+        return "choice" if _CHOICE_NAME.search(name) or _ESTIMATE_NAME.search(name) else "quotation"
     if _FREE_TEXT_NAME.search(name) or _FREE_TEXT_DESCRIPTION.search(descriptions):
         return "free_text"
-    return "choice" if _CHOICE_NAME.search(name) and len(value.split()) <= _LABEL_WORDS else "quotation"
+    return "choice" if _CHOICE_NAME.search(name) and is_short else "quotation"
