@@ -170,6 +170,23 @@ def test_a_log_gives_time_and_cost(write):
     assert report._repr_html_().count('class="wb-plot-point wb-plot-beaten"') == 1
 
 
+def test_cached_tokens_in_a_log_are_counted_at_their_own_price(write):
+    log = [
+        {"id": 1, "variant": str(cached), "model": "gpt-4o", "text": "{}"}
+        | {
+            "usage": {
+                "input_tokens": 1000,
+                "output_tokens": 0,
+                "input_tokens_details": {"cached_tokens": cached},
+            }
+        }
+        for cached in (0, 1000)
+    ]
+    report = evaluate("weather.yaml", [{"id": 1, "expected.city": "Ely"}], replies=write("log.jsonl", log))
+    cold, warm = (each.per_run for each in report.variants)
+    assert (warm.cached_tokens, warm.cost) == (1000, pytest.approx(cold.cost / 2))
+
+
 def test_text_stays_text_in_markdown(scored):
     hostile = "a | b <img src=x> @team [x](http://x)"
     summary = as_markdown(scored(TICKET, topics(("card", "fee", {"input": hostile}))))

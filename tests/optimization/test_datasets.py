@@ -89,6 +89,6 @@ def test_a_large_label_set_gets_a_test_of_each_label_and_a_true_count_of_example
     rows = [{"input": f"Ticket {n}", "expected.team": teams[n % 77]} for n in range(2000)]
     connection = Connection(model="m", base_url=server.url)
     plan = plan_search(recipe, rows, connection, budget=600)
-    assert (len(plan.split.test), len(plan.split.examples) + len(plan.split.tuning)) == (150, 1000)
+    assert (len(plan.split.test), len(plan.split.pool)) == (150, 1850)
     assert not plan.notes
-    assert "37 inputs for 77 labels" in plan_search(recipe, rows, connection, budget=150).notes[1]
+    assert "37 inputs for 77 labels" in plan_search(recipe, rows, connection, budget=150).notes[0]

@@ -22,14 +22,18 @@ def is_missing(value: Any) -> bool:
 
 def plain(value: Any, *, keep_bytes: bool = False) -> Json:
     """The same value in Python's JSON types. One that JSON has no type for, such as a date, becomes text."""
-    if isinstance(value, str) or (keep_bytes and isinstance(value, bytes)):
+    if value is None or type(value) is int or isinstance(value, str):
+        return value
+    if type(value) is dict:  # Before the tests for abstract types, which are slow.
+        return {str(key): plain(item, keep_bytes=keep_bytes) for key, item in value.items()}
+    if keep_bytes and isinstance(value, bytes):
         return value
     if is_missing(value):
         return None
     if isinstance(value, int | float):
         return float(value) if isinstance(value, float) else value  # NumPy's float64 is a subclass.
     if isinstance(value, Mapping):
-        return {str(key): plain(item, keep_bytes=keep_bytes) for key, item in value.items()}
+        return plain(dict(value), keep_bytes=keep_bytes)
     if isinstance(value, list | tuple):
         return [plain(item, keep_bytes=keep_bytes) for item in value]
     if hasattr(type(value), "model_dump"):  # A Pydantic model, such as a response of a provider's SDK.

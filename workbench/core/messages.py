@@ -129,6 +129,8 @@ class SavedReply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     tokens: int | None = None  # The total. The history has its two parts only for a run of one request.
+    cached_tokens: int = 0  # Of the prompt tokens, those that were read from the provider's cache.
+    cache_write_tokens: int = 0
     cost: float | None = None  # US dollars, if the log states it.
     seconds: float | None = None
     logprobs: tuple[Token, ...] = ()  # As in `Reply`.

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
+from math import fsum
+from operator import mul
 
 from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
@@ -12,6 +14,7 @@ from workbench.evaluation.dataset import Case, Dataset
 from workbench.evaluation.matching import ReplyMatcher
 from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import InvalidReply, LeftOut, Result
+from workbench.evaluation.scoring import garbage_collector_paused
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
 from workbench.pipeline.validation.classes import received_value
@@ -22,6 +25,7 @@ from workbench.reviewing.answer import Answer
 from workbench.running.experiment import Variant
 
 
+@garbage_collector_paused()
 def read_replies(
     replies: Iterable[SavedReply | BadRow],
     variants: Sequence[Variant],
@@ -79,6 +83,7 @@ def _collect(
                 run_id=made[0].reply.run_id,
                 tokens=total_of([attempt.reply.tokens for attempt in made]),
                 cost=total_of([_cost(attempt.reply) for attempt in made]),
+                cached_tokens=sum([attempt.reply.cached_tokens for attempt in made]),
                 requests=len(made),
                 answer=_answer(made) if variant.recipe.review else None,
                 model=made[0].reply.model,
@@ -103,13 +108,12 @@ def _runs(
     uses_own_schemas = pipeline.schema is None and not variant.has_code
     task = Task.of(recipe=variant.recipe) if uses_own_schemas else pipeline
     prompt_columns = variables(variant.recipe)
+    recipe = variant.recipe
+    needs_row = bool(uses_own_schemas or variant.has_code or recipe.rules or recipe.checks or recipe.review)
     for _, run in groupby(pairs, lambda pair: pair[1].run_id or object()):
         attempts = []
         for case, reply in run:
-            # Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids.
-            row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
-            schema = reply.schema or case.input.get("schema")
-            completed = replace(reply, input=row, schema=schema if isinstance(schema, dict) else None)
+            completed = _with_row(reply, case, prompt_columns) if needs_row or reply.tool else reply
             if isinstance(checked := next(check([completed], task)), BadRow):
                 log.add(checked)
             else:
@@ -117,6 +121,13 @@ def _runs(
         if attempts:
             own_schema = attempts[0].reply.schema if uses_own_schemas else None
             yield case._replace(schema=own_schema) if own_schema else case, attempts
+
+
+def _with_row(reply: SavedReply, case: Case, prompt_columns: Sequence[str]) -> SavedReply:
+    """Rules and checks can read the input. The log need not hold it, nor the dataset if it has ids."""
+    row = reply.input if case.input.keys().isdisjoint(prompt_columns) else case.input
+    schema = reply.schema or case.input.get("schema")
+    return replace(reply, input=row, schema=schema if isinstance(schema, dict) else None)
 
 
 def _answer(attempts: Sequence[Checked]) -> Answer:
@@ -128,14 +139,24 @@ def _cost(reply: SavedReply) -> float | None:
         return reply.cost
     if reply.model is None or reply.prompt_tokens is None or reply.completion_tokens is None:
         return None
-    prompt, completion = _token_prices(reply.model)
-    return None if prompt is None else prompt * reply.prompt_tokens + completion * reply.completion_tokens
+    if (prices := _token_prices(reply.model)) is None:
+        return None
+    cached, written = reply.cached_tokens, reply.cache_write_tokens
+    tokens = (max(reply.prompt_tokens - cached - written, 0), cached, written, reply.completion_tokens)
+    return fsum(map(mul, tokens, prices))
 
 
 @lru_cache(maxsize=256)
-def _token_prices(model: str) -> tuple[float | None, float]:
-    """US dollars for a prompt token and for a completion token. Pricing each reply would be far slower."""
-    prompt, completion = (
-        price(None, model, ReplyBuilder(prompt_tokens=sent, completion_tokens=1 - sent)) for sent in (1, 0)
+def _token_prices(model: str) -> list[float] | None:
+    """US dollars for a token that is sent, read from the cache, written to it, and received.
+
+    Pricing each reply would be far slower.
+    """
+    usages = (
+        ReplyBuilder(prompt_tokens=1, completion_tokens=0),
+        ReplyBuilder(prompt_tokens=1, completion_tokens=0, cached_tokens=1),
+        ReplyBuilder(prompt_tokens=1, completion_tokens=0, cache_write_tokens=1),
+        ReplyBuilder(prompt_tokens=0, completion_tokens=1),
     )
-    return prompt, completion or 0.0
+    prices = [price(None, model, usage) for usage in usages]
+    return None if prices[0] is None else [each or 0.0 for each in prices]

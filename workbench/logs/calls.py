@@ -34,10 +34,27 @@ _MORE_PROMPT_TOKENS = (
     "input_tokens_cache_read", "input_tokens_cache_write",
     "toolUsePromptTokenCount", "tool_use_prompt_token_count", "total_tool_use_tokens",
 )  # fmt: skip
+_PROMPT_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
+_CACHE_READS = (
+    "cached_tokens", "cache_read_input_tokens", "cacheReadInputTokens", "input_tokens_cache_read",
+    "cache_read", "cachedContentTokenCount", "cached_content_token_count", "input_cached_tokens",
+    "prompt_cache_hit_tokens",
+)  # fmt: skip
+_CACHE_WRITES = (
+    "cache_write_tokens", "cache_creation_input_tokens", "cacheWriteInputTokens", "input_tokens_cache_write",
+    "cache_creation",
+)  # fmt: skip
 _MORE_COMPLETION_TOKENS = ("thoughtsTokenCount", "thoughts_token_count", "total_thought_tokens")
 # Langfuse subtracts each detail, such as input_cache_creation, from `input` or `output`.
 _INPUT_DETAIL = re.compile(r"input_(?!priority)\w+|cached_modality_\w+")
 _OUTPUT_DETAIL = re.compile(r"output_(?!priority)\w+")
+
+
+class Usage(NamedTuple):
+    prompt: int | None = None
+    completion: int | None = None
+    cached: int = 0  # These two are part of `prompt`.
+    written_to_cache: int = 0
 
 
 class Output(NamedTuple):
@@ -58,7 +75,7 @@ class Call:
     id: Json = None
     model: Json = None
     time: Json = None  # In any form that `read_time` takes.
-    usage: tuple[int | None, int | None] | None = None  # Prompt and completion tokens.
+    usage: Usage | None = None
     cost: float | None = None  # US dollars.
     seconds: float | None = None
     request: Record | None = None  # A Chat Completions, Responses or Anthropic Messages body.
@@ -153,7 +170,7 @@ def finish_reason(stated: Json) -> str | None:
     return read_finish_reason(unicodedata.normalize("NFKC", stated).strip(". "))
 
 
-def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
+def read_usage(usage: Json) -> Usage | None:
     """Prompt and completion tokens, under any of their usual names. Cached tokens count as prompt tokens."""
     if not isinstance(usage := parsed(usage), dict):
         return None
@@ -168,7 +185,14 @@ def read_usage(usage: Json) -> tuple[int | None, int | None] | None:
         completion = (completion or 0) + more
     if prompt is not None and completion is not None:  # xAI counts its reasoning in the total only.
         completion = max(completion, (read_count(usage.get("total_tokens")) or 0) - prompt)
-    return (prompt, completion) if prompt or completion else None
+    if not (prompt or completion):
+        return None
+    counts = dict(usage)
+    for name in usage.keys() & _PROMPT_DETAILS:
+        if isinstance(details := parsed(usage[name]), dict):
+            counts |= details
+    cached, written = (read_count(first(counts, *names)) or 0 for names in (_CACHE_READS, _CACHE_WRITES))
+    return Usage(prompt, completion, cached, written)
 
 
 def _sum_of(usage: Record, names: list[str]) -> int:

@@ -9,6 +9,7 @@ from workbench.logs.calls import (
     LogFormat,
     Output,
     Record,
+    Usage,
     failed,
     first,
     read_logprobs,
@@ -81,9 +82,11 @@ def _read(record: Record) -> Call | None:
     )
 
 
-def _usage(stated: Json) -> tuple[int | None, int | None] | None:
+def _usage(stated: Json) -> Usage | None:
     usage = read_usage(stated)
-    return usage and (usage[0], usage[1] or 0)  # Gemini leaves out a count that is zero.
+    return usage and usage._replace(
+        completion=usage.completion or 0
+    )  # Gemini leaves out a count that is zero.
 
 
 def _outputs(candidate: Json) -> list[Output]:

@@ -9,6 +9,7 @@ from workbench.logs.calls import (
     LogFormat,
     Output,
     Record,
+    Usage,
     failed,
     first,
     parsed,
@@ -57,7 +58,10 @@ def provider_stream(api: Api, events: list[Json]) -> Call:
             APIS[api].read(event, reply)
     except ApiError as error:
         raise failed(error.body or error.detail) from None
-    usage = None if reply.prompt_tokens is None else (reply.prompt_tokens, reply.completion_tokens)
+    tokens = Usage(
+        reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens, reply.cache_write_tokens
+    )
+    usage = None if reply.prompt_tokens is None else tokens
     return Call(_outputs([reply]), model=reply.model, usage=usage, cost=reply.cost)
 
 

@@ -11,7 +11,7 @@ from workbench.files.json_rows import wrapped_rows
 from workbench.files.records import BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
 from workbench.logs.bodies import read_as, read_body
-from workbench.logs.calls import Call, NoReply, Output, Record, as_text, parsed, read_time
+from workbench.logs.calls import Call, NoReply, Output, Record, Usage, as_text, parsed, read_time
 from workbench.logs.columns import (
     REPLY_COLUMNS,
     WHOLE_ROW,
@@ -167,7 +167,7 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
         input = {"input": text}
     # Usage and cost cover the whole request, so they say nothing of one reply among several.
     is_alone = len(call.outputs) == 1
-    prompt, completion = call.usage if call.usage and is_alone else (None, None)
+    prompt, completion, cached, written = call.usage if call.usage and is_alone else Usage()
     for text, reason, tool, logprobs in call.outputs:
         schema = (
             call.schema if isinstance(call.schema, dict) or request is None else reply_schema(request, tool)
@@ -184,6 +184,8 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
             prompt_tokens=prompt,
             completion_tokens=completion,
             tokens=None if prompt is None or completion is None else prompt + completion,
+            cached_tokens=cached,
+            cache_write_tokens=written,
             cost=call.cost if is_alone else None,
             seconds=call.seconds,
             logprobs=logprobs,

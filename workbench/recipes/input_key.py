@@ -23,6 +23,7 @@ from workbench.recipes.recipe import Recipe
 
 Recipes: TypeAlias = Recipe | Iterable[Recipe]
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 
 
@@ -73,7 +74,7 @@ class InputReader:
         for recipe in self._recipes:
             cells = attach(recipe, cells, find)
         texts = {name: text for name, cell in cells.items() if (text := _as_text(plain(cell)))}
-        return sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()[:16]
+        return sha256(_sorted_json(texts).encode()).hexdigest()[:16]
 
 
 def _as_text(cell: Json) -> str:
