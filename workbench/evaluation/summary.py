@@ -110,7 +110,8 @@ def largest_loss(variant: VariantReport) -> str:
     if not variant.losses[cause]:
         return ""
     lost, total = points(variant.losses[cause]), points(sum(variant.losses.values()))
-    start = f"Largest loss: {CAUSES[cause]}, {lost} of the {total} points that F1 lacks"
+    part = "all" if lost == total else f"{lost} of"
+    start = f"Largest loss: {CAUSES[cause]}, {part} the {total} points that F1 lacks"
     if cause == "invalid":
         return f"{start}. {_about_invalid(variant)}"
     path, *others = variant.losses_by_field[cause]
@@ -220,7 +221,7 @@ def short_diff(result: Result) -> str:
         if each.kind != "right":
             place = each.field.partition("[*]")[0] if each.in_unpaired_item else each.field
             groups[place, each.kind].append(each)
-    lines = [result.why_invalid] if result.why_invalid else []
+    lines = [shorten(result.why_invalid, 160)] if result.why_invalid else []
     for first, *others in groups.values():
         lines.append(first.diff + (f" (and {len(others):,} more like it)" if others else ""))
     more = count(len(lines) - _MAX_DIFF_LINES, "more field")
