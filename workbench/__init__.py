@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from workbench.replaying.replay import replay
     from workbench.running.api import arun, astream, run, stream
     from workbench.scoring.doubt import doubts
+    from workbench.serving.many import run_many
     from workbench.suggestions import suggest
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "optimize",
     "replay",
     "run",
+    "run_many",
     "stream",
     "suggest",
 ]
@@ -56,6 +58,7 @@ _MODULES = {
     "optimize": "optimization.api",
     "replay": "replaying.replay",
     "run": "running.api",
+    "run_many": "serving.many",
     "stream": "running.api",
     "suggest": "suggestions",
 }

@@ -15,6 +15,7 @@ from workbench.cli.proxy import proxy
 from workbench.cli.repair import repair
 from workbench.cli.replay import replay
 from workbench.cli.run import run
+from workbench.cli.serve import serve
 from workbench.cli.suggest import suggest
 from workbench.cli.terminal import result
 from workbench.errors import InputError
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repair, init, run, evaluate, optimize, calibrate, replay, suggest, lint, proxy):
+for command in (repair, init, run, evaluate, optimize, calibrate, replay, suggest, lint, serve, proxy):
     app.command()(command)
 
 

@@ -1,10 +1,16 @@
-"""Send the runs of `workbench run`, and print them in input order."""
+"""Send the runs of `workbench run`, and print them in input order or write them to a table."""
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
+from threading import Thread
+from time import monotonic
 from typing import Any, NamedTuple
 
+from workbench.cli.arguments import file_or_stdin
 from workbench.cli.terminal import (
     MISUSE,
     REJECTED,
@@ -19,14 +25,20 @@ from workbench.cli.terminal import (
 from workbench.core.messages import EndpointError, Event
 from workbench.core.values import dump
 from workbench.core.words import count
-from workbench.endpoints.demo import RECORDED_NOTE, plays_recording
+from workbench.endpoints.demo import DEMO, RECORDED_NOTE, plays_recording
+from workbench.errors import WorkbenchError
+from workbench.files.rows import read_rows
 from workbench.history.store import History
-from workbench.running.connection import Connection, model_names
+from workbench.recipes.recipe import Recipe
+from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.running.send import prepare
 from workbench.running.storing import UnsavedRunsError
+from workbench.serving.many import run_many, why_unusable
+from workbench.serving.table_job import Progress
 
+_SECONDS_BETWEEN_LINES = 10  # Of progress, where there is no terminal for a bar.
 _RESUME = "Finished runs are in the history. Add --resume to the same command to send only the rest."
 
 
@@ -47,10 +59,7 @@ def run_batch(
     )
     if not resume:
         _mention_earlier(experiment, history)
-    if any(plays_recording(recipe.model.name, recipe.name) for recipe in experiment.recipes):
-        explain(f"{RECORDED_NOTE} Choose a real model with --model.")
-    elif not model_names(experiment.recipes):
-        explain("The demo model plays scripted replies, whatever the prompt. Choose a real one with --model.")
+    mention_demo(experiment.recipes)
     if several:
         explain(sending.estimate)
     for warning in filter(None, [*sending.warnings, experiment.duplicates_note]):
@@ -75,7 +84,70 @@ def run_batch(
         explain(f"{count(experiment.size, 'run')}: {tally(outcomes.most_common())}.")
         if outcomes["error"]:
             explain(_RESUME)
+    return _status(outcomes)
+
+
+def run_to_file(source: str, table: str, out: str, *, model: str | None, **options: Any) -> int:
+    """`options` are those of `run_many`. Returns the exit status."""
+    logging.getLogger("workbench").addHandler(logging.NullHandler())
+    recipe = Recipe.load(source)
+    if model in (None, DEMO) and not options["base_url"]:
+        mention_demo([Connection(model=model).apply(recipe)])
+    latest, last_line = Progress(), monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal latest, last_line
+        latest = progress
+        if not bar.disable:
+            bar.set_postfix_str(_summary(progress), refresh=False)
+            bar.update()
+        elif monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = monotonic()
+            explain(f"{count(progress.rows, 'row')} so far: {_summary(progress)}.")
+
+    def note(text: object) -> None:
+        with bar.external_write_mode():
+            explain(str(text))
+
+    with progress_bar(unit=" rows") as bar:
+        if not bar.disable and Path(table).is_file():
+            Thread(target=_set_total, args=(bar, table, options["encoding"]), daemon=True).start()
+        try:
+            run_many(
+                recipe, file_or_stdin(table), out=out, model=model, progress=show, on_note=note, **options
+            )
+        except (KeyboardInterrupt, WorkbenchError):
+            bar.close()
+            if latest.requests:
+                explain(f"{count(latest.rows, 'row')} so far: {_summary(latest)}.")
+                explain(f"{out} was not written. Finished rows are kept: the same command sends the rest.")
+            raise
+    explain(f"Wrote {count(latest.rows, 'row')} to {out}: {_summary(latest)}.")
+    if latest.outcomes["error"]:
+        explain("The error column says what went wrong. The same command sends only those rows again.")
+    return _status(latest.outcomes)
+
+
+def _set_total(bar: Any, table: str, encoding: str | None) -> None:
+    """Counting a long table would delay the first request, so the bar gets its end later."""
+    with suppress(WorkbenchError, OSError):
+        bar.total = sum(1 for _ in read_rows(table, (), encoding=encoding, on_note=lambda note: None))
+
+
+def _summary(progress: Progress) -> str:
+    cost = f", ${progress.cost:,.4f}" if progress.cost else ""
+    return f"{tally(progress.outcomes.most_common())}; {count(progress.requests, 'request')}{cost}"
+
+
+def _status(outcomes: Counter[str]) -> int:
     return MISUSE if outcomes["error"] else REJECTED if outcomes.keys() - USABLE else 0
+
+
+def mention_demo(recipes: Sequence[Recipe]) -> None:
+    if any(plays_recording(recipe.model.name, recipe.name) for recipe in recipes):
+        explain(f"{RECORDED_NOTE} Choose a real model with --model.")
+    elif any(recipe.model.name == DEMO for recipe in recipes):
+        explain("The demo model plays scripted replies, whatever the prompt. Choose a real one with --model.")
 
 
 def _mention_earlier(experiment: Experiment, history: History) -> None:
@@ -145,7 +217,7 @@ class _Printer:
             return _Output(run.outcome, text, _explanation(run))
         if run.outcome in USABLE:
             return _Output(run.outcome, text, [])
-        why = run.error or run.note or run.attempts[-1].trace.summary
+        why = why_unusable(run)
         return _Output(
             run.outcome, text, [f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}"]
         )

@@ -1,15 +1,12 @@
 """`workbench proxy`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from workbench.cli.arguments import RecipeOption, SchemaOption, load_schema_or_recipe
-from workbench.cli.terminal import explain, result
-
-if TYPE_CHECKING:
-    from workbench.running.records import Run
+from workbench.cli.terminal import explain, report_run, result
 
 
 def proxy(
@@ -40,7 +37,7 @@ def proxy(
         schema=loaded_schema,
         recipe=loaded_recipe,
         repair=repair,
-        on_run=_report,
+        on_run=report_run,
     )
     # The relay waits this long for the recording thread after each system call. The default is 5 ms.
     sys.setswitchinterval(0.0002)
@@ -50,8 +47,3 @@ def proxy(
     )
     explain("Run `workbench` to see them in History and Failures. Press Ctrl-C to stop.")
     server.serve()
-
-
-def _report(run: "Run") -> None:
-    why = run.error or (run.attempts[-1].trace.summary if run.outcome in ("failed", "repaired") else "")
-    explain(f"{run.outcome:<9}  {run.recipe.name}  {run.model}  {run.seconds:.1f} s  {why}".rstrip())

@@ -33,6 +33,10 @@ def run(
         str | None,
         typer.Option("--inputs", metavar="FILE", help="A table (CSV, xlsx, JSON Lines) or a folder."),
     ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Write the rows with their values: .csv, .jsonl, .parquet, .xlsx."),
+    ] = None,
     encoding: EncodingOption = None,
     schema: SchemaOption = None,
     model: ModelOption = None,
@@ -45,6 +49,15 @@ def run(
         bool,
         typer.Option("--resume", help="Continue the same command, sending only the missing runs."),
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="With --out: send every row, even if a stopped command did.")
+    ] = False,
+    budget: Annotated[
+        int | None, typer.Option(metavar="REQUESTS", min=1, help="With --out: the most requests to send.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="DOLLARS", help="With --out: the most to spend.")
+    ] = None,
     concurrency: ConcurrencyOption = 8,
     requests_per_minute: RateLimitOption = None,
     tokens_per_minute: RateLimitOption = None,
@@ -54,6 +67,19 @@ def run(
     if (text is None) == (table is None):
         raise InputError("Give either --input TEXT or --inputs FILE.")
     clock = _read_clock(now)
+    if out is not None:
+        if table is None or repeats > 1 or as_json:
+            raise InputError("--out needs --inputs, and takes neither --repeats nor --json.")
+        from workbench.cli.batch import run_to_file
+
+        status = run_to_file(
+            recipe, table, out, model=model, base_url=base_url, schema=load_schema(schema), now=clock,
+            encoding=encoding, concurrency=concurrency, requests_per_minute=requests_per_minute,
+            tokens_per_minute=tokens_per_minute, budget=budget, max_cost=max_cost, fresh=fresh, resume=resume,
+        )  # fmt: skip
+        raise typer.Exit(status)
+    if fresh or budget is not None or max_cost is not None:
+        raise InputError("--fresh, --budget and --max-cost are for writing a table. Add --out FILE.")
 
     from workbench.cli.batch import run_batch
     from workbench.core.attachments import Attachment, is_web_address

@@ -14,6 +14,7 @@ from workbench.pipeline.records import Problem, count_after
 
 if TYPE_CHECKING:
     from workbench.logs.report import LogReport
+    from workbench.running.records import Run
 
 REJECTED, MISUSE = 1, 2
 _BROKEN_PIPE = 141  # The usual exit status of a program whose output pipe was closed.
@@ -92,6 +93,14 @@ def explain_reading(caveats: Iterable[str], log: "LogReport") -> None:
 def explain_rest(unlisted: int) -> None:
     if unlisted > 0:
         explain(f"  … and {unlisted:,} more.")
+
+
+def report_run(run: "Run") -> None:
+    """A server's line for one call."""
+    why = run.error or run.note or ""
+    if not why and run.attempts and run.outcome in ("failed", "repaired"):
+        why = run.attempts[-1].trace.summary
+    explain(f"{run.outcome:<9}  {run.recipe.name}  {run.model}  {run.seconds:.1f} s  {why}".rstrip())
 
 
 def tally(counts: Iterable[tuple[str, int]]) -> str:

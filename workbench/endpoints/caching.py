@@ -46,6 +46,14 @@ class _Group:
     requests: int = 0
     tokens: int = 0  # An estimate, for all the requests together.
 
+    def keep_shared(self, request: Request) -> None:
+        for index, known in enumerate(self.messages):
+            message = request.messages[index] if index < len(request.messages) else {}
+            if message != known:
+                self.messages[index:] = [{**known, "content": _shared_lines(known, message)}]
+                self.whole = index
+                break
+
 
 class SharedPrefixes:
     """What the first requests of one recipe have in common, on each of its routes."""
@@ -65,12 +73,13 @@ class SharedPrefixes:
         group.requests += self._repeats
         group.tokens += self._repeats * estimate_tokens([request.messages, request.schema])
         group.prompts.add(_digest(request.messages))
-        for index, known in enumerate(group.messages):
-            message = request.messages[index] if index < len(request.messages) else {}
-            if message != known:
-                group.messages[index:] = [{**known, "content": _shared_lines(known, message)}]
-                group.whole = index
-                break
+        group.keep_shared(request)
+
+    def for_request(self, request: Request, route: str | None) -> SharedPrefix | None:
+        """As `find`, and true of this request even if only a sample of its siblings was added."""
+        if group := self._groups.get(route):
+            group.keep_shared(request)
+        return self.find(route)
 
     def find(self, route: str | None) -> SharedPrefix | None:
         """None for a request that has no sibling."""

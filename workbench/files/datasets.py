@@ -1,22 +1,26 @@
 """Read a table of inputs for a recipe."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from workbench.core.attachments import as_written
 from workbench.core.cells import plain
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
-from workbench.files.documents import open_given_paths, open_paths, read_folder
+from workbench.files.documents import open_given_paths, open_paths, path_columns, read_folder
 from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
-from workbench.files.streams import is_folder
+from workbench.files.streams import is_file, is_folder
 from workbench.paths import shipped_samples
 
 MAX_INPUTS = 100_000
 BUNDLED_DATASETS = {"invoices": "invoices/documents", "booking": "booking/dataset.jsonl"}
+
+_ROWS_TO_JUDGE = 1000  # A streamed table's first rows show its columns, and which of them hold paths.
 
 
 def read_inputs(
@@ -47,6 +51,70 @@ def read_inputs(
             first_empty = first_empty or line
         if len(inputs) > MAX_INPUTS:
             raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
+    columns = _checked_columns(inputs, names)
+    if first_empty:
+        raise InputError(_nothing_under(first_empty, names))
+    if path:
+        folder = Path(path).parent
+        open_paths(inputs, path_columns(inputs, names or columns, folder, on_note), folder, encoding)
+    else:
+        open_given_paths(inputs, names or columns, encoding)
+    return inputs
+
+
+class TableRow(NamedTuple):
+    cells: dict[str, Any]  # As the table has them.
+    input: dict[str, Any]  # As `read_inputs` gives them.
+    problem: str | None = None  # Why the row cannot be sent.
+
+
+def stream_inputs(
+    source: Any, *, variables: Sequence[str], encoding: str | None = None, on_note: OnNote = log_note
+) -> Iterator[TableRow]:
+    """As `read_inputs`, for a table of any length. A bad row keeps its place, and says what is wrong."""
+    if _is_bundled(source) or is_folder(source):
+        for row in read_inputs(source, variables=variables, encoding=encoding, on_note=on_note):
+            yield TableRow(as_written(row), row)
+        return
+    rows = _table_rows(source, tuple(variables), encoding, on_note)
+    first = list(islice(rows, _ROWS_TO_JUDGE))
+    if first and not any(row.input for row in first):
+        raise InputError(first[0].problem)
+    inputs, path = [row.input for row in first], dataset_path(source)
+    found = _checked_columns(inputs, variables)
+    columns = list(variables or found)
+    if path:
+        columns = path_columns(inputs, columns, Path(path).parent, on_note)
+    for each in chain(first, rows):
+        if path:
+            open_paths([each.input], columns, Path(path).parent, encoding)
+        else:
+            open_given_paths([each.input], columns, encoding)
+        yield each
+
+
+def _table_rows(
+    source: Any, names: tuple[str, ...], encoding: str | None, on_note: OnNote
+) -> Iterator[TableRow]:
+    spellings = _spellings(names)
+    for raw in read_rows(source, spellings, encoding=encoding, on_note=on_note):
+        row = raw.decode() if isinstance(raw, RawRow) else raw
+        if isinstance(row, BadRow):
+            yield TableRow({}, {}, str(row))
+            continue
+        cells = row.data if isinstance(row.data, dict) else {_only_column(names): row.data}
+        try:
+            values = _values(row, names, spellings)
+        except InputError as error:
+            yield TableRow(cells, {}, str(error))
+            continue
+        if is_filled({name: values.get(name) for name in names or values}):
+            yield TableRow(cells, values)
+        elif is_filled(values) or not is_file(source):  # A file's empty line is no row, but a frame's is.
+            yield TableRow(cells, values, _nothing_under(row.line, names or values))
+
+
+def _checked_columns(inputs: Sequence[dict[str, Any]], names: Sequence[str]) -> dict[str, None]:
     if not inputs:
         raise InputError("The table has no rows. It needs a header, and below it a row for each input.")
     columns = dict.fromkeys(column for values in inputs for column in values)
@@ -55,15 +123,19 @@ def read_inputs(
             f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
             "Rename a column, add a header row, or remove what stands above it."
         )
-    if first_empty:
-        raise InputError(
-            f"Line {first_empty}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
-        )
-    if path:
-        open_paths(inputs, names or columns, Path(path).parent, encoding, on_note)
-    else:
-        open_given_paths(inputs, names or columns, encoding)
-    return inputs
+    return columns
+
+
+def _nothing_under(line: int, names: Collection[str]) -> str:
+    return f"Line {line}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
+
+
+def _spellings(variables: tuple[str, ...]) -> dict[str, str]:
+    return {fold(each): each for each in ("input", "expected", *variables)}
+
+
+def _only_column(variables: tuple[str, ...]) -> str:
+    return variables[0] if len(variables) == 1 else "input"
 
 
 def dataset_path(source: Any) -> str | None:
@@ -81,7 +153,7 @@ def numbered_inputs(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row that is not empty, with the line on which it starts."""
     names = tuple(variables)
-    spellings = {fold(each): each for each in ("input", "expected", *names)}
+    spellings = _spellings(names)
     for raw in read_rows(source, spellings, name=name, encoding=encoding, on_note=on_note):
         row = raw.decode() if isinstance(raw, RawRow) else raw
         if isinstance(row, BadRow):
@@ -98,7 +170,7 @@ def is_filled(row: Json) -> bool:
 def _values(row: RawRow, variables: tuple[str, ...], spellings: dict[str, str]) -> dict[str, Any]:
     cells = row.data
     if isinstance(cells, str):
-        cells = {variables[0] if len(variables) == 1 else "input": cells}
+        cells = {_only_column(variables): cells}
     if not isinstance(cells, dict):
         raise InputError(f"Line {row.line}: an input must be a JSON object or a string. Fix or remove it.")
     values: dict[str, Any] = {}

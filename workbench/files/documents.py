@@ -228,25 +228,28 @@ def _may_be_input(column: str) -> bool:
     return not is_label_column(column) and fold(column) != "id"
 
 
-def open_paths(
-    rows: Sequence[dict[str, Any]],
-    columns: Iterable[str],
-    folder: Path,
-    encoding: str | None,
-    on_note: OnNote,
-) -> None:
-    """Put the documents into each column that is mostly their paths.
-
-    So one message among many that happens to be a file's name stays text.
-    """
+def path_columns(
+    rows: Sequence[dict[str, Any]], columns: Iterable[str], folder: Path, on_note: OnNote
+) -> list[str]:
+    """The columns that are mostly paths. So one message among many that is a file's name stays text."""
+    found = []
     for column in filter(_may_be_input, columns):
         cells = [row[column] for row in rows if row.get(column)]
         paths = [cell for cell in cells if _is_path(cell)]
         if 2 * len(paths) <= len(cells):
             continue
-        if not any(os.path.lexists(_path(folder, path)) for path in paths):
+        if any(os.path.lexists(_path(folder, path)) for path in paths):
+            found.append(column)
+        else:
             on_note(Note(f"The column {column!r} names files such as {paths[0]!r}, but none is in {folder}."))
-            continue
+    return found
+
+
+def open_paths(
+    rows: Sequence[dict[str, Any]], columns: Iterable[str], folder: Path, encoding: str | None
+) -> None:
+    """Put its document in the place of each path in these `path_columns`."""
+    for column in columns:
         for row in _with_path(rows, column):
             row[column] = document_in(folder, row[column], encoding)
 

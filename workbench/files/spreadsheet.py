@@ -1,14 +1,17 @@
 """Write CSV whose cells a spreadsheet shows as text and never runs as formulas."""
 
+import codecs
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 from workbench.core.values import dump, printable
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*")
 
 
 def to_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> bytes:
@@ -16,12 +19,17 @@ def to_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = No
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(column for row in rows for column in row))
-    out = io.StringIO()
+    out = io.BytesIO()
+    write_csv(out, rows, columns)
+    return out.getvalue()
+
+
+def write_csv(file: IO[bytes], rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    out = codecs.getwriter("utf-8-sig")(file)
     # Every cell is quoted, so that a spreadsheet that expects another separator cannot split a reply.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return out.getvalue().encode("utf-8-sig")
 
 
 def _cell(value: Any) -> str:
@@ -30,7 +38,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, int | float):
         return str(value)
     text = dump(value) if isinstance(value, dict | list) else printable(str(value)).replace("\0", "\\u0000")
-    return f"'{text}" if is_formula(text) else text
+    return f"'{text}" if is_formula(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
 def is_formula(text: str) -> bool:

@@ -3,9 +3,11 @@
 import io
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 from uuid import uuid4
 
 from workbench.errors import InputError
@@ -57,14 +59,22 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
     Text is written as UTF-8. An existing file keeps its permissions, and a symbolic link is followed.
     """
-    data = content.encode() if isinstance(content, str) else content
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """`write_atomically` for content that is written in pieces."""
     if _is_device(path):
-        path.write_bytes(data)
+        with path.open("wb") as file:
+            yield file
         return
     target = path.resolve()
     draft = target.parent / f".{uuid4().hex}.tmp"
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            yield file
         if target.exists():
             shutil.copymode(target, draft)
         keep_private(draft)

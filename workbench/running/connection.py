@@ -189,6 +189,7 @@ class ConnectedModels:
         connection.check(recipes)
         self._connection, self._endpoints = connection, _endpoints(recipes)
         self._models: dict[tuple[str, str | None], Model] = {}
+        self._sight: dict[tuple[str, str | None], bool | None] = {}
         self._stack = AsyncExitStack()
         for recipe in recipes:
             self.for_run(recipe, 0)
@@ -208,7 +209,9 @@ class ConnectedModels:
     async def require_sight(self, recipe: Recipe) -> None:
         """Raise if one of the recipe's models is known to take no pictures."""
         for name, base_url, api_key in self._connection.destinations(recipe, self._endpoints):
-            if await can_see(name, base_url=base_url, api_key=api_key) is False:
+            if (name, base_url) not in self._sight:
+                self._sight[name, base_url] = await can_see(name, base_url=base_url, api_key=api_key)
+            if self._sight[name, base_url] is False:
                 raise InputError(
                     f"An input is an image or has scanned pages, but {name} takes only text. Nothing was "
                     "sent. Choose a model that takes images, or leave those inputs out."

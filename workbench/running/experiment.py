@@ -95,10 +95,10 @@ class Experiment:
     @property
     def request_range(self) -> tuple[int, int]:
         """The fewest and the most requests that it can need, not counting resends after network errors."""
-        most = sum(map(_most_requests, self.recipes))
+        most = sum(map(most_requests, self.recipes))
         return self.size, most * len(self.rows) * self.repeats
 
 
-def _most_requests(recipe: Recipe) -> int:
+def most_requests(recipe: Recipe) -> int:
     most = recipe.retry.attempts + (MAX_ROUNDS if recipe.tools else 0)
     return min(most, recipe.retry.request_budget or most)

@@ -27,7 +27,7 @@ from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
 from workbench.endpoints.demo import is_demo
 from workbench.endpoints.limits import estimate_tokens
-from workbench.errors import DocumentError, WorkbenchError
+from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
@@ -72,7 +72,11 @@ class AttemptLoop:
         self._plan, self._row, self._now, self._emit = plan, dict(row), now, emit
         self._first, self._route = plan.first_request(row)
         if prefixes is not None:
-            self._first = replace(self._first, shared_prefix=prefixes.find(self._route))
+            is_whole = plan.recipe.split is None  # Otherwise it is the parts' requests that were added.
+            shared = (
+                prefixes.for_request(self._first, self._route) if is_whole else prefixes.find(self._route)
+            )
+            self._first = replace(self._first, shared_prefix=shared)
         self._pipeline = plan.pipeline.with_input(row)
         self._narrator = Narrator(watch, self._pipeline.schema) if watch else None
         self._split = plan.split(row)
@@ -364,8 +368,8 @@ def _split_advice(error: EndpointError) -> str:
     return f" A long input can go in smaller parts: in the recipe, set `split: {{tokens: {tokens}}}` or less."
 
 
-def unread_run(plan: Plan, row: Mapping[str, Any], error: DocumentError) -> Run:
-    """The run of an input whose document cannot be read. Nothing was sent."""
+def unread_run(plan: Plan, row: Mapping[str, Any], error: WorkbenchError) -> Run:
+    """The run of an input that cannot be used, such as an unreadable document. Nothing was sent."""
     return Run(
         id=uuid4().hex,
         started=datetime.now(UTC),

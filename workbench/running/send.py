@@ -3,27 +3,28 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 from uuid import uuid4
 
 from workbench.core.label_columns import is_label_column
-from workbench.core.messages import ContextOverflowError, EndpointError, Event, ignore
+from workbench.core.messages import ContextOverflowError, EndpointError, Event, OnEvent, ignore
 from workbench.core.words import count
 from workbench.endpoints.caching import SharedPrefixes
 from workbench.endpoints.connect import estimate_prompts
 from workbench.endpoints.demo import is_demo, plays_recording, recorded_reply
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
-from workbench.errors import DocumentError, InputError, WorkbenchError
+from workbench.errors import DocumentError, InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import require_sendable
 from workbench.running.api import wait_for
 from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.events import Watch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.loop import AttemptLoop, unread_run
 from workbench.running.plan import Plan, make_plan
@@ -38,6 +39,8 @@ SendMode: TypeAlias = Literal["fresh", "reuse", "resume"]
 StoreAs: TypeAlias = Literal["experiment", "single runs", "trials"]
 OnRun: TypeAlias = Callable[[Run], object]
 OnRunEvent: TypeAlias = Callable[[RunKey, Event], None]
+
+_Task = TypeVar("_Task")
 
 # Seconds between the workers' first requests, about the CPU time of one run. Workers that start together
 # also get their replies together, and each would then wait while the others' are validated and stored.
@@ -279,7 +282,7 @@ class Sending:
                 return None
             # The row counts because checks and fallbacks can read it. Its right answers may change freely.
             cells = {name: row[name] for name in sorted(row) if not is_label_column(name)}
-            self._run_digests[key] = _digest_of([recipe, request.messages, cells, key.repeat])
+            self._run_digests[key] = digest_of([recipe, request.messages, cells, key.repeat])
         return self._run_digests[key]
 
     def _placed(self, run: Run, key: RunKey) -> Run:
@@ -301,13 +304,11 @@ class Sending:
         """Send every run that is not `done`. `deliver` gets each run as it ends, even a cancelled one.
 
         Runs that `failed` with an error last time go last, so that they cannot hold up the others again.
-        After any exception no new run starts, but those already sent are finished: they are paid for.
         """
         rows = self.experiment.rows
         missing = [key for key in self.experiment.keys if key not in done]
         pending = iter(sorted(missing, key=lambda key: key in failed))
-        breaker = _CircuitBreaker(len(rows), answered={self._model(key) for key in done})
-        errors: list[Exception] = []
+        breaker = CircuitBreaker(len(rows), answered={self._model(key) for key in done})
         # A variant's only request would pay to fill a cache that nothing reads.
         prefixes = {
             name: self._prefixes[name]
@@ -315,41 +316,82 @@ class Sending:
             if runs > 1
         }
 
-        async def on_run(key: RunKey, loop: AttemptLoop, run: Run) -> None:
-            breaker.record(run, key.row, loop.endpoint_error)
+        async def on_run(key: RunKey, run: Run, error: EndpointError | None) -> None:
+            breaker.record(run, key.row, error)
             await deliver(self._placed(run, key))
 
         async def send_one(key: RunKey) -> None:
-            plan, row = self._plans[key.variant], rows[key.row]
-            emit = partial(on_event, key) if on_event else ignore
-            try:
-                loop = AttemptLoop(plan, row, now=self._now, emit=emit, prefixes=prefixes.get(key.variant))
-            except DocumentError as error:
-                await deliver(self._placed(unread_run(plan, row, error), key))
-            else:
-                await loop.run(*self._models.for_run(plan.recipe, key.repeat), partial(on_run, key, loop))
-
-        async def work(number: int) -> None:
-            await asyncio.sleep(min(number, 20) * _START_INTERVAL)
-            while not (breaker.reason or errors) and (key := next(pending, None)):
-                try:
-                    await send_one(key)
-                except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
-                    errors.append(error)
+            await send_row(
+                self._plans[key.variant],
+                rows[key.row],
+                self._models,
+                partial(on_run, key),
+                repeat=key.repeat,
+                now=self._now,
+                emit=partial(on_event, key) if on_event else ignore,
+                prefixes=prefixes.get(key.variant),
+            )
 
         for name in {key.variant for key in missing}:
             if self._prefixes[name].has_pictures:
                 await self._models.require_sight(self._plans[name].recipe)
-        async with self._models, asyncio.TaskGroup() as group:
-            for number in range(self._workers):
-                group.create_task(work(number))
-        if errors:
-            raise errors[0]
-        if breaker.reason and next(pending, None):
-            raise EndpointError(breaker.reason)
+        async with self._models:
+            await work_through(pending, send_one, self._workers, breaker)
 
     def _model(self, key: RunKey) -> str:
         return self._plans[key.variant].recipe.model.name
+
+
+async def send_row(
+    plan: Plan,
+    row: Mapping[str, Any],
+    models: ConnectedModels,
+    deliver: Callable[[Run, EndpointError | None], Awaitable[object]],
+    *,
+    repeat: int = 0,
+    now: datetime | None = None,
+    emit: OnEvent = ignore,
+    watch: Watch | None = None,
+    prefixes: SharedPrefixes | None = None,
+) -> None:
+    """`deliver` gets the run, and the endpoint's error if one ended it. A bad row's run is an error."""
+    try:
+        loop = AttemptLoop(plan, row, now=now, emit=emit, watch=watch, prefixes=prefixes)
+        if loop.has_pictures:
+            await models.require_sight(plan.recipe)
+    except (InputError, RecipeError) as error:
+        await deliver(unread_run(plan, row, error), None)
+    else:
+        await loop.run(*models.for_run(plan.recipe, repeat), lambda run: deliver(run, loop.endpoint_error))
+
+
+async def work_through(
+    pending: Iterator[_Task],
+    send: Callable[[_Task], Awaitable[None]],
+    workers: int,
+    breaker: "CircuitBreaker | None" = None,
+) -> None:
+    """Send several at a time, taking each from `pending` only when a worker is free.
+
+    After any exception nothing new starts, but what was already sent is finished: it is paid for.
+    """
+    errors: list[Exception] = []
+
+    async def work(number: int) -> None:
+        await asyncio.sleep(min(number, 20) * _START_INTERVAL)
+        try:
+            while not errors and (task := next(pending, None)):
+                if breaker and breaker.reason:
+                    raise EndpointError(breaker.reason)
+                await send(task)
+        except Exception as error:  # noqa: BLE001 - Raised below, once the other workers have ended.
+            errors.append(error)
+
+    async with asyncio.TaskGroup() as group:
+        for number in range(workers):
+            group.create_task(work(number))
+    if errors:  # A run that could not be stored, say, matters more than why the rest were not sent.
+        raise next((error for error in errors if not isinstance(error, EndpointError)), errors[0])
 
 
 def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPrefixes) -> Plan:
@@ -389,16 +431,16 @@ def _recipe_digest(variant: Variant, connection: Connection) -> str | None:
     is_local = not connection.base_url and name.startswith(LOCAL)
     address = None if is_local else find_model(name, connection.base_url)[0].base_url
     data = variant.recipe.wherever_served().to_dict()
-    digest = _digest_of([address, {key: part for key, part in data.items() if key not in _NOT_SENT}])
+    digest = digest_of([address, {key: part for key, part in data.items() if key not in _NOT_SENT}])
     # No digest can tell whether Python code has changed, so runs with code are kept apart from others.
     return f"{digest} with code" if variant.has_code else digest
 
 
-def _digest_of(data: Any) -> str:
+def digest_of(data: Any) -> str:
     return sha256(json.dumps(data, default=str).encode()).hexdigest()[:32]
 
 
-class _CircuitBreaker:
+class CircuitBreaker:
     """Stops an experiment after a permanent error, such as a wrong key, or several errors in a row.
 
     Once a model has answered, a request that it refuses (HTTP 400, say) is taken to be about that input,
@@ -412,6 +454,8 @@ class _CircuitBreaker:
         self._failed_rows: defaultdict[str, list[int]] = defaultdict(list)  # By model.
 
     def record(self, run: Run, row: int, error: EndpointError | None) -> None:
+        if run.outcome == "error" and error is None:  # The row or the caller's code is at fault.
+            return
         failed = self._failed_rows[run.model]
         if error is None or run.outcome != "error":
             self._answered.add(run.model)

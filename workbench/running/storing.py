@@ -1,6 +1,7 @@
 """Write runs to a history without blocking the event loop, and without losing them if that fails."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
@@ -14,7 +15,7 @@ _Result = TypeVar("_Result")
 class Recorder(Protocol):
     """The part of `History` that `run` needs."""
 
-    def add(self, run: Run, /) -> None: ...
+    def add(self, *runs: Run) -> None: ...
 
     def check_writable(self) -> None: ...
 
@@ -45,6 +46,34 @@ async def store(history: Recorder | None, run: Run) -> None:
         raise unsaved([run], error) from error
 
 
+class GroupedStore:
+    """For many runs at once: those that end during one write share the next, and none waits for a lock."""
+
+    def __init__(self, history: Recorder) -> None:
+        self._history = history
+        self._waiting: list[Run] = []
+        self._next_write: asyncio.Future[None] | None = None
+        self._lock = threading.Lock()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="workbench-history")
+
+    async def store(self, run: Run) -> None:
+        """Returns once the run is stored. If the caller is cancelled, that still happens first."""
+        with self._lock:
+            self._waiting.append(run)
+            if self._next_write is None:
+                self._next_write = asyncio.wrap_future(self._thread.submit(self._write))
+            write = self._next_write
+        try:
+            await _to_its_end(write)
+        except HistoryError as error:
+            raise unsaved([run], error) from error
+
+    def _write(self) -> None:
+        with self._lock:
+            runs, self._waiting, self._next_write = self._waiting, [], None
+        self._history.add(*runs)
+
+
 async def in_thread(work: Callable[[], _Result]) -> _Result:
     """Do `work` on a thread of its own. If the caller is cancelled, the work still finishes first.
 
@@ -54,6 +83,10 @@ async def in_thread(work: Callable[[], _Result]) -> _Result:
     pool = ThreadPoolExecutor(1, thread_name_prefix="workbench-history")
     future = asyncio.wrap_future(pool.submit(work))
     pool.shutdown(wait=False)
+    return await _to_its_end(future)
+
+
+async def _to_its_end(future: asyncio.Future[_Result]) -> _Result:
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 import httpx2
-import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
@@ -27,7 +26,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
 from workbench.traffic.capture import MAX_BODY_BYTES, Capture, read_request
 from workbench.traffic.checking import Checker
-from workbench.traffic.guards import HOST, RefusedError, check_sender, listen, read_body
+from workbench.traffic.guards import HOST, RefusedError, check_sender, listen, quiet_server, read_body
 from workbench.traffic.recorder import CallRecorder, recorded_run
 from workbench.traffic.rewriting import Repair, repair_response
 from workbench.traffic.secrets import find_secrets
@@ -78,18 +77,8 @@ class ProxyServer:
         self._proxy = Proxy(self.upstream, self._recorder.add, repair_with=checker if repair else None)
         app = Starlette(lifespan=self._lifespan)
         app.router.default = self._proxy  # It has no routes: every method and path goes to the proxy.
-        config = uvicorn.Config(
-            app,
-            ws="none",
-            log_config=None,
-            log_level="critical",  # Its log would show query strings, which can hold a key.
-            server_header=False,  # The upstream server's own headers are passed on.
-            date_header=False,
-            proxy_headers=False,
-            timeout_keep_alive=120,  # Longer than clients keep a connection, so none is closed under them.
-            timeout_graceful_shutdown=2,
-        )
-        self._server = uvicorn.Server(config)
+        # The upstream server's own date is passed on.
+        self._server = quiet_server(app, date_header=False, timeout_graceful_shutdown=2)
 
     def serve(self) -> None:
         """Returns after `stop` or a signal, once every call is stored."""

@@ -1,0 +1,261 @@
+import csv
+import json
+import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from tests.support.cli import COMMAND, workbench
+from tests.support.runs import small_recipe
+from tests.support.server import Fail, Say
+from workbench import History, WorkbenchError, run_many
+
+
+def asked(request):
+    return request["messages"][1]["content"]
+
+
+def echo(request):
+    text = asked(request)
+    if text == "slow":
+        time.sleep(0.1)
+    if text == "refused":
+        return Fail(400)
+    return "no" if text == "broken" else json.dumps({"score": len(text) % 25, "note": text})
+
+
+@pytest.fixture
+def many(server):
+    server.default = echo
+    return lambda table, recipe=None, **options: run_many(
+        recipe or small_recipe(), table, base_url=server.url, **options
+    )
+
+
+@pytest.fixture
+def command(tmp_path, server):
+    server.default = echo
+    small_recipe().save(tmp_path / "small.yaml")
+    (tmp_path / "in.csv").write_text("id,Input\n" + "".join(f"00{n},row {n}\n" for n in range(40)))
+    files = ["--inputs", tmp_path / "in.csv", "--out", tmp_path / "out.csv"]
+    return ["run", tmp_path / "small.yaml", "--base-url", server.url, *files]
+
+
+def texts(rows):
+    return [f"row {n}" for n in range(rows)]
+
+
+def test_a_frame_keeps_its_rows_index_and_types_and_a_bad_row_is_one_error(many):
+    table = pd.DataFrame(
+        {"input": ["slow", None, "broken", "refused", "last"], "outcome": range(5), "expected.scoer": 1},
+        index=[7, 7, 3, 2, 1],
+    )
+    table["day"] = pd.Timestamp("2026-01-31")
+    frame = many(table)
+    assert list(frame.columns) == [
+        *("input", "input.outcome", "expected.scoer", "day"),
+        *("outcome", "value.score", "value.note", "error"),
+    ]
+    pd.testing.assert_frame_equal(frame[["input", "day"]], table[["input", "day"]])
+    assert list(frame["outcome"]) == ["valid", "error", "failed", "error", "valid"]
+    assert frame["value.score"].tolist() == [4, pd.NA, pd.NA, pd.NA, 4]
+    assert list(frame["error"].isna()) == [True, False, False, False, True]
+    assert "outcome" in table.columns
+
+
+def test_a_line_that_cannot_be_read_keeps_its_place(many, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"input": "a"}\n{"input": \n\n{"id": 3}\n{"input": "b", "more": 1}\n')
+    frame = many(tmp_path / "in.jsonl")
+    assert list(frame["outcome"]) == ["valid", "error", "error", "valid"]
+    assert frame["error"][1].startswith("Line 2")
+    assert list(frame.columns[:4]) == ["input", "id", "more", "outcome"]
+
+
+def test_a_folder_gives_a_row_for_each_document(many, tmp_path):
+    (folder := tmp_path / "documents").mkdir()
+    (folder / "a.txt").write_text("first")
+    (folder / "b.pdf").write_bytes(b"%PDF-1.4 damaged")
+    frame = many(folder)
+    assert list(zip(frame["id"], frame["outcome"], strict=True)) == [("a.txt", "valid"), ("b.pdf", "error")]
+    assert frame["value.note"][0] == "first"
+
+
+def test_a_value_that_is_no_object_is_one_column(many, server):
+    server.default = '["a", "b"]'
+    frame = many(["text"], small_recipe(schema={"type": "array", "items": {"type": "string"}}))
+    assert list(frame.columns) == ["input", "outcome", "value", "error"]
+    assert frame["value"][0] == ["a", "b"]
+
+
+def test_a_review_section_adds_its_columns(many):
+    frame = many(["text"], small_recipe(review={"per": "field"}))
+    assert list(frame["needs_review"]) == [True]
+    assert "not been calibrated" in frame["doubts"][0][0]["reasons"][0]
+
+
+def test_reading_never_runs_far_ahead_of_the_requests(many, server):
+    class Enough(Exception):
+        pass
+
+    def stop(progress):
+        raise Enough
+
+    rows = (f"row {n}" for n in range(1_000_000))
+    with pytest.raises(Enough):
+        many(rows, progress=stop)
+    assert int(next(rows).split()[1]) <= 1000
+
+
+def read_back(path):
+    if path.suffix == ".csv":
+        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines(keepends=True)))
+    if path.suffix == ".jsonl":
+        return list(map(json.loads, path.read_text().splitlines()))
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path).to_dict("records")
+    header, *rows = openpyxl.load_workbook(path).active.iter_rows()
+    assert all(cell.data_type != "f" for row in rows for cell in row)
+    return [{name.value: cell.value for name, cell in zip(header, row, strict=True)} for row in rows]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_each_format_keeps_text_as_text(many, tmp_path, suffix):
+    table = [
+        {"input": "=1+1", "id": "007", "amount": "-5.5", "account": 2**60 + 1},
+        {"input": "좋아요\x01\ud83d", "id": "008", "amount": "1", "account": 1},
+    ]
+    out = tmp_path / f"out{suffix}"
+    assert many(table, out=out) is None
+    first, second = read_back(out)
+    assert list(first) == [*table[0], "outcome", "value.score", "value.note", "error"]
+    assert first["value.note"] == ("'=1+1" if suffix == ".csv" else "=1+1")
+    assert (first["id"], first["amount"], int(first["account"])) == ("007", "-5.5", 2**60 + 1)
+    assert first["value.score"] == ("4" if suffix == ".csv" else 4)
+    assert second["input"].startswith("좋아요")
+
+
+def test_a_cell_too_long_for_excel_is_never_cut_and_another_format_costs_nothing(many, server, tmp_path):
+    with pytest.raises(WorkbenchError, match="longer than a cell"):
+        many(["x" * 40_000], out=tmp_path / "out.xlsx")
+    many(["x" * 40_000], out=tmp_path / "out.csv")
+    assert (len(server.requests), (tmp_path / "out.xlsx").exists()) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"), [("out.txt", "end its name"), ("no/out.csv", "no folder"), ("in.csv", "the inputs")]
+)
+def test_a_bad_output_is_refused_before_any_request(command, server, tmp_path, out, cause):
+    ended = workbench(*command[:-1], tmp_path / out)
+    assert (ended.status, server.requests) == (2, [])
+    assert cause in ended.err
+
+
+def test_a_budget_stops_the_command_and_the_same_command_goes_on(command, server, tmp_path):
+    (tmp_path / "out.csv").write_text("earlier")
+    ended = workbench(*command, "--budget", 25)
+    assert (ended.status, len(server.requests), (tmp_path / "out.csv").read_text()) == (2, 24, "earlier")
+    ended = workbench(*command, "--budget", 25)
+    assert (ended.status, len(server.requests)) == (0, 40)
+    assert "Reused 24 runs" in ended.err
+    assert [(row["Input"], row["value.note"]) for row in read_back(tmp_path / "out.csv")] == [
+        (text, text) for text in texts(40)
+    ]
+    assert (workbench(*command, "--resume").status, len(server.requests)) == (0, 40)
+    assert (workbench(*command).status, len(server.requests)) == (0, 80)
+
+
+def test_the_cost_stays_under_its_limit(many, server, monkeypatch):
+    with pytest.raises(WorkbenchError, match="price is not known"):
+        many(texts(20), max_cost=1)
+    assert len(server.requests) == 1
+
+    async def ten_cents(model, reply):
+        return 0.1
+
+    monkeypatch.setattr("workbench.endpoints.remote.RemoteModel._cost", ten_cents)
+    with pytest.raises(WorkbenchError, match=r"5 requests and \$0.5000"):
+        many(texts(20), max_cost=0.55)
+
+
+def test_only_corrected_and_failed_rows_are_sent_again(many, server, tmp_path):
+    (table := tmp_path / "in.csv").write_text("id,input\n1,a\n2,\n3,refused\n4,broken\n")
+    many(table)
+    server.requests.clear()
+    table.write_text("id,input\n1,a\n2,b\n3,refused\n4,broken\n")
+    assert list(many(table)["outcome"]) == ["valid", "valid", "error", "failed"]
+    assert sorted(map(asked, server.requests)) == ["b", "refused"]
+    many(table, fresh=True)
+    assert "a" in map(asked, server.requests)
+
+
+def test_a_changed_check_does_not_get_the_earlier_verdicts(many):
+    def lenient(value):
+        return True
+
+    def strict(value):
+        return False
+
+    assert list(many(["a", None], checks=[lenient])["outcome"]) == ["valid", "error"]
+    assert list(many(["a", None], checks=[strict])["outcome"]) == ["failed", "error"]
+
+
+def test_an_endpoint_that_is_down_stops_it_but_rows_that_always_fail_do_not(many, server, waits):
+    server.default = lambda request: Fail(503) if asked(request) in texts(3) else echo(request)
+    with pytest.raises(WorkbenchError, match="keeps failing"):
+        many(texts(10), concurrency=1)
+    assert list(many(texts(10), concurrency=1)["outcome"]) == ["error"] * 3 + ["valid"] * 7
+
+
+@pytest.mark.slow
+def test_after_a_kill_the_same_command_pays_only_for_what_was_in_flight(command, server, tmp_path):
+    server.default = lambda request: time.sleep(30) if len(server.requests) > 20 else echo(request)
+    with subprocess.Popen([*COMMAND, *map(str, command), "--concurrency", "2"]) as process:
+        while len(server.requests) < 22 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert [path.name for path in tmp_path.iterdir() if "out" in path.name or ".tmp" in path.name] == []
+    answered, server.default = History().count(), echo
+    assert workbench(*command).status == 0
+    assert Counter(Counter(map(asked, server.requests)).values()) == {1: 38, 2: 2}
+    assert (answered, History().count()) == (20, 40)
+    assert [row["value.note"] for row in read_back(tmp_path / "out.csv")] == texts(40)
+
+
+@contextmanager
+def dask():
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client:
+        yield client.get_executor(pure=False)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(lambda: ThreadPoolExecutor(2), id="threads"),
+        pytest.param(dask, id="dask", marks=pytest.mark.slow),
+    ],
+)
+def test_an_executor_gives_the_same_table_within_one_rate_limit(many, server, make, monkeypatch):
+    def not_slow(value):
+        return value["note"] != "slow"
+
+    table = pd.DataFrame({"input": [*texts(30), None, "broken", "refused", "slow"]})
+    alone = many(table, checks=[not_slow])
+    assert list(alone["outcome"][-5:]) == ["valid", "error", "failed", "error", "failed"]
+    with make() as executor:
+        pd.testing.assert_frame_equal(many(table, checks=[not_slow], executor=executor, fresh=True), alone)
+
+        monkeypatch.setattr("workbench.endpoints.limits.MINUTE", 0.5)
+        times = []
+        server.default = lambda request: times.append(time.monotonic()) or Say("no")
+        began = time.monotonic()
+        many(texts(20), executor=executor, requests_per_minute=10, fresh=True)
+    assert len(times) == 40  # Each row is retried.
+    assert all(number <= 10 + (at - began) * 20 for number, at in enumerate(sorted(times), 1))

@@ -1,0 +1,198 @@
+"""`run_many`: a table in, and the same rows out with their outcomes and values."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from workbench.core.cells import plain
+from workbench.core.values import Json
+from workbench.endpoints.limits import Limits
+from workbench.errors import InputError
+from workbench.files.datasets import dataset_path, stream_inputs
+from workbench.files.records import log_note
+from workbench.files.table_writer import TableWriter
+from workbench.history.store import History
+from workbench.recipes.prompt import variables
+from workbench.recipes.recipe import Recipe
+from workbench.running.connection import Connection
+from workbench.running.records import USABLE, Run
+from workbench.schema.index import Outline
+from workbench.serving.table_job import Budget, Progress, Setup, TableJob
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RecipeSource = Recipe | str | os.PathLike[str]
+
+
+@overload
+def run_many(recipe: RecipeSource, table: Any, *, out: str | os.PathLike[str], **options: Any) -> None: ...
+@overload
+def run_many(recipe: RecipeSource, table: Any, *, out: None = None, **options: Any) -> "pd.DataFrame": ...
+def run_many(  # type: ignore[misc]
+    recipe: RecipeSource,
+    table: Any,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    now: datetime | None = None,
+    schema: Any = None,
+    context: Any = None,
+    rules: Iterable[Any] = (),
+    checks: Iterable[Any] = (),
+    tools: Iterable[Callable[..., Any]] = (),
+    history: History | None = None,
+    encoding: str | None = None,
+    concurrency: int = 8,
+    requests_per_minute: int | None = None,
+    tokens_per_minute: int | None = None,
+    budget: int | None = None,
+    max_cost: float | None = None,
+    fresh: bool = False,
+    resume: bool = False,
+    executor: Executor | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    on_note: Callable[[object], object] = log_note,
+) -> "pd.DataFrame | None":
+    """Run every row of a data frame, list, file or folder. A bad row is an error in its place.
+
+    Returns the rows in order, with `outcome`, `value.FIELD` and `error`, or else writes them to `out`.
+    Runs go to the history. Until a call has ended with no row in error, the same call sends only what is
+    missing; `fresh` starts again, and `resume` continues even a finished one.
+    `budget` is in requests, and `max_cost` in US dollars. The other arguments are as for `run`.
+    """
+    if history is not None and not isinstance(history, History):
+        raise InputError(f"`history` is {history!r}. Give a History, such as History() or History(path).")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"`executor` is {executor!r}. Give one such as Dask's client.get_executor().")
+    if fresh and resume:
+        raise InputError("Fresh and resume contradict each other. Leave one out.")
+    limits = Limits(
+        concurrency=concurrency, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute
+    )
+    connection = Connection(model=model, base_url=base_url, api_key=api_key, limits=limits)
+    loaded = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
+    setup = Setup(
+        loaded, connection, now, schema=schema, context=context, rules=rules, checks=checks, tools=tools
+    )
+    source = dataset_path(table)
+    job = TableJob(
+        setup,
+        stream_inputs(table, variables=variables(loaded), encoding=encoding, on_note=on_note),
+        history or History(),
+        source=source,
+        budget=Budget(loaded, requests=budget, dollars=max_cost),
+        executor=executor,
+        on_note=on_note,
+    )
+    layout = _Layout(job.recipe)
+
+    def rows_to(keep: Callable[[dict[str, Json]], object]) -> None:
+        job.send(layout.row, keep, progress, fresh=fresh, resume=resume)
+
+    if out is None:
+        rows: list[dict[str, Json]] = []
+        rows_to(rows.append)
+        job.finish()
+        return layout.frame(table, rows)
+    if source and Path(out).resolve().is_relative_to(Path(source).resolve()):
+        raise InputError(f"Cannot write {out}: it would change the inputs. Choose a path outside them.")
+    with closing(TableWriter(out)) as writer:
+
+        def write(row: dict[str, Json]) -> None:
+            layout.note_columns(row)
+            writer.add(row)
+
+        rows_to(write)
+        writer.save([*layout.table_columns, *layout.result_columns])
+    job.finish()
+    return None
+
+
+def doubts_as_data(run: Run) -> list[Json]:
+    return [{"path": doubt.path, "reasons": list(doubt.reasons)} for doubt in run.doubts]
+
+
+class _Layout:
+    """The result's columns. A column of the user's with one of our names becomes `input.NAME`."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._has_review = recipe.review is not None
+        self._last = ("needs_review", "doubts", "error") if self._has_review else ("error",)
+        forms = Outline(recipe.json_schema or {}).root.forms
+        self._values = dict.fromkeys(f"value.{field}" for form in forms for field in form.properties)
+        # A value that is no object is one column.
+        self._has_whole_value = not self._values or any(form.types - {"object", "null"} for form in forms)
+        self.table_columns: dict[str, None] = {}
+
+    @property
+    def result_columns(self) -> list[str]:
+        return ["outcome", *(self._values or ["value"]), *self._last]
+
+    def row(self, cells: dict[str, Any], run: Run) -> dict[str, Json]:
+        row = dict(zip(self._renamed(cells), map(plain, cells.values()), strict=True))
+        row["outcome"] = run.outcome
+        if isinstance(run.value, dict):
+            row |= {f"value.{field}": value for field, value in run.value.items()}
+        elif run.value is not None:
+            row["value"] = run.value
+        if self._has_review:
+            row |= {"needs_review": run.needs_review, "doubts": doubts_as_data(run)}
+        return row | {"error": why_unusable(run)}
+
+    def note_columns(self, row: dict[str, Json]) -> None:
+        for column in row:
+            if not self._is_ours(column):
+                self.table_columns[column] = None
+            elif column.startswith("value"):
+                self._values[column] = None
+
+    def frame(self, table: Any, rows: Sequence[dict[str, Json]]) -> "pd.DataFrame":
+        import pandas as pd
+
+        def columns(names: Iterable[str]) -> pd.DataFrame:
+            return pd.DataFrame({name: _series([row.get(name) for row in rows]) for name in names})
+
+        for row in rows:
+            self.note_columns(row)
+        if not isinstance(table, pd.DataFrame):
+            return columns([*self.table_columns, *self.result_columns])
+        given = table.set_axis(list(self._renamed(table.columns)), axis="columns").reset_index(drop=True)
+        return pd.concat([given, columns(self.result_columns)], axis="columns").set_axis(table.index)
+
+    def _renamed(self, columns: Iterable[Any]) -> Iterator[Any]:
+        taken = list(columns)
+        for column in taken:
+            name = column
+            while self._is_ours(str(name)) or (name != column and name in taken):
+                name = f"input.{name}"
+            yield name
+
+    def _is_ours(self, column: str) -> bool:
+        if column == "value":
+            return self._has_whole_value
+        return column == "outcome" or column in self._last or column.startswith("value.")
+
+
+def why_unusable(run: Run) -> str | None:
+    """Why the run has no value from the model."""
+    if run.outcome in USABLE:
+        return None
+    return run.error or run.note or run.attempts[-1].trace.summary
+
+
+def _series(cells: list[Json]) -> "pd.Series[Any]":
+    """Beside a missing cell or a float, pandas would make whole numbers floats, and round the long ones."""
+    import pandas as pd
+
+    given = [cell for cell in cells if cell is not None]
+    whole = [cell for cell in given if type(cell) is int]
+    if any(abs(number) > 2**53 for number in whole):
+        return pd.Series(cells, dtype=object)
+    return pd.Series(cells, dtype="Int64" if 0 < len(whole) == len(given) < len(cells) else None)

@@ -1,0 +1,426 @@
+"""Send a table's rows as they are read, here or on an executor's workers, and continue after a stop."""
+
+import asyncio
+import inspect
+import json
+import math
+import pickle
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+from uuid import uuid4
+
+from workbench.core.label_columns import is_label_column
+from workbench.core.messages import EndpointError
+from workbench.core.values import Json, as_tuple
+from workbench.core.words import count
+from workbench.endpoints.caching import SharedPrefixes
+from workbench.endpoints.demo import DEMO
+from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
+from workbench.endpoints.local import LOCAL
+from workbench.endpoints.network_thread import on_network_thread
+from workbench.endpoints.resolve import find_model
+from workbench.errors import InputError, WorkbenchError
+from workbench.files.datasets import TableRow
+from workbench.files.writing import write_atomically
+from workbench.history.store import History
+from workbench.recipes.attaching import attach, files_in
+from workbench.recipes.lint import require_sendable
+from workbench.recipes.prompt import variables
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
+from workbench.running.api import wait_for
+from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.experiment import most_requests
+from workbench.running.loop import unread_run
+from workbench.running.plan import Plan, make_plan
+from workbench.running.records import Run, read_run, write_body
+from workbench.running.send import CircuitBreaker, digest_of, reuse_note, send_row, work_through
+from workbench.running.storing import GroupedStore
+
+Row: TypeAlias = dict[str, Any]
+Deliver: TypeAlias = Callable[[int, Run, EndpointError | None], Awaitable[None]]  # With the row's position.
+
+_ROWS_AT_ONCE = 200  # Read, and looked up in the history, together.
+_SAMPLE_ROWS = 8  # Their prompts show what the provider can cache.
+_SLICES_IN_FLIGHT = 32  # On an executor.
+
+
+@dataclass(slots=True)
+class Progress:
+    """The rows that have ended. Requests and cost are those of this call alone."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)
+    reused: int = 0
+    requests: int = 0
+    cost: float = 0.0  # US dollars, where the price is known.
+
+    @property
+    def rows(self) -> int:
+        return self.outcomes.total()
+
+
+class Budget:
+    """Lets a row start only if the rest would cover it and those in flight, were each the dearest so far."""
+
+    def __init__(self, recipe: Recipe, *, requests: int | None, dollars: float | None) -> None:
+        for name, limit in (("budget", requests), ("max_cost", dollars)):
+            if limit is not None and not (isinstance(limit, int | float) and 0 < limit < math.inf):
+                raise InputError(f"The {name} is {limit!r}. Give a number above 0.")
+        self._requests, self._dollars = requests, dollars
+        self._most_requests = most_requests(recipe)
+        self._most_dollars: float | None = None
+        self._has_no_price = False
+        self._in_flight = 0
+
+    async def admit(self, wanted: int, spent: Progress) -> int:
+        """How many of the rows may start: at least one."""
+        while (room := self._room(spent) - self._in_flight) < 1:
+            if not self._in_flight:
+                raise InputError(self._refusal(spent))
+            await asyncio.sleep(0.005)
+        admitted = int(min(wanted, room))
+        self._in_flight += admitted
+        return admitted
+
+    def release(self, rows: int) -> None:
+        self._in_flight -= rows
+
+    def record(self, run: Run) -> None:
+        self._most_requests = max(self._most_requests, run.requests)
+        if run.exchanges and run.cost is not None:
+            self._most_dollars = max(self._most_dollars or 0.0, run.cost)
+        elif run.finished:
+            self._has_no_price = True
+
+    def _room(self, spent: Progress) -> float:
+        room = (self._requests - spent.requests) // self._most_requests if self._requests else math.inf
+        if self._dollars is None:
+            return room
+        if self._has_no_price:
+            return 0
+        if self._most_dollars is None:
+            return min(room, 1)  # The first row shows what one costs.
+        return min(room, (self._dollars - spent.cost) // self._most_dollars if self._most_dollars else room)
+
+    def _refusal(self, spent: Progress) -> str:
+        if self._dollars and self._has_no_price:
+            return "Stopped, because the model's price is not known. Give a budget of requests instead."
+        used = count(spent.requests, "request") + (f" and ${spent.cost:,.4f}" if spent.cost else "")
+        return (
+            f"Stopped after {used}, because one more row could pass the budget. "
+            "Run it again to spend as much on the remaining rows, or raise the budget."
+        )
+
+
+class Setup:
+    """All that a worker needs to send rows. Not a dataclass, which Dask would search for nested tasks."""
+
+    def __init__(self, recipe: Recipe, connection: Connection, now: datetime | None, **code: Any) -> None:
+        self._id = uuid4().hex
+        self._recipe = pickle.dumps(recipe)  # Once, and not for each slice of rows.
+        self._code = code | {name: as_tuple(name, code[name]) for name in ("rules", "checks", "tools")}
+        self.connection, self.now = connection, now
+        self.prefixes = SharedPrefixes()
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Setup) and other._id == self._id
+
+    @property
+    def digest(self) -> str:
+        """Changes with the recipe, and with the text of the caller's own classes and functions."""
+        code = self._code
+        parts = (code["schema"], code["context"], *code["rules"], *code["checks"], *code["tools"])
+        return digest_of([digest(_plan(self).recipe), *map(_source, parts)])
+
+    def make_plan(self) -> Plan:
+        return make_plan(pickle.loads(self._recipe), **self._code)
+
+
+_plan = lru_cache(maxsize=4)(Setup.make_plan)  # So that a worker prepares the recipe once.
+
+
+def _source(part: Any) -> str:
+    with suppress(OSError, TypeError):
+        return inspect.getsource(part)
+    return getattr(part, "__qualname__", None) or repr(part)
+
+
+class _Task(NamedTuple):
+    position: int
+    row: TableRow
+    digest: str  # Of the job and the input. Its run is stored with it.
+    stored_id: str | None = None
+    failed_before: bool = False
+
+
+class TableJob:
+    """Creating one checks the recipe, the model and the table's first rows. Nothing is sent."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        rows: Iterator[TableRow],
+        history: History,
+        *,
+        source: str | None,
+        budget: Budget,
+        executor: Executor | None,
+        on_note: Callable[[object], object],
+    ) -> None:
+        self._setup, self._plan, self._history = setup, _plan(setup), history
+        self._budget, self._executor, self._on_note = budget, executor, on_note
+        self.recipe = self._plan.recipe
+        self._models = ConnectedModels(setup.connection, [self.recipe])
+        self._variables = variables(self.recipe)
+        self._find = files_in(Path(source).parent) if source else None
+        rows = map(self._sendable, rows)
+        first = list(islice(rows, _ROWS_AT_ONCE))
+        self._rows = chain(first, rows)
+        inputs = [row.input for row in first if row.problem is None]
+        for warning in require_sendable(self.recipe, inputs) if inputs else ():
+            on_note(warning)
+        self._typical_tokens = self._try_sample(inputs)
+        history.check_writable()
+        # A file is known by its path, so that its rows can be corrected, and any other table by its start.
+        self._name = digest_of([setup.digest, source or inputs[:1]])
+        self._record = history.path.parent / ".jobs" / self._name
+        self._address = digest_of(setup.connection.base_url)
+        self._id = uuid4().hex
+        self._progress = Progress()
+        self._has_gaps = False
+
+    def send(
+        self,
+        convert: Callable[[Row, Run], Row],
+        keep: Callable[[Row], object],
+        on_progress: Callable[[Progress], object] | None,
+        *,
+        fresh: bool,
+        resume: bool,
+    ) -> None:
+        """`convert` gets each row's cells and run as it ends, and `keep` the results in the table's order."""
+        waiting: dict[int, Row] = {}
+        kept = 0
+
+        def on_run(task: _Task, run: Run) -> None:
+            nonlocal kept
+            waiting[task.position] = convert(task.row.cells, run)
+            while kept in waiting:
+                keep(waiting.pop(kept))
+                kept += 1
+            self._progress.outcomes[run.outcome] += 1
+            if on_progress:
+                on_progress(self._progress)
+
+        with self._history.claim(self._name) if self._find else nullcontext():
+            continues = not fresh and self._continue_earlier(even_finished=resume)
+            self._write_record(is_finished=False)
+            wait_for(self._send(self._tasks(continues=continues), on_run))
+
+    def finish(self) -> None:
+        """Call it once the result is safe. With no row in error, the same call then starts anew."""
+        self._write_record(is_finished=not self._has_gaps)
+
+    def _continue_earlier(self, *, even_finished: bool) -> bool:
+        with suppress(OSError, ValueError, KeyError):
+            earlier = json.loads(self._record.read_bytes())
+            if even_finished or (earlier["address"] == self._address and not earlier["finished"]):
+                self._id = earlier["id"]
+                return True
+        if even_finished:
+            raise InputError("There is nothing to resume for this recipe and table. Leave out --resume.")
+        return False
+
+    def _write_record(self, *, is_finished: bool) -> None:
+        self._record.parent.mkdir(exist_ok=True)
+        record = {"id": self._id, "address": self._address, "finished": is_finished}
+        write_atomically(self._record, json.dumps(record))
+
+    def _sendable(self, row: TableRow) -> TableRow:
+        """Labels are only carried along: nothing is scored here, and they must not change the prompt."""
+        cells = {
+            name: cell
+            for name, cell in row.input.items()
+            if name in self._variables or not is_label_column(name)
+        }
+        try:
+            return row._replace(input=attach(self.recipe, cells, self._find))
+        except InputError as error:
+            return row._replace(input=cells, problem=str(error))
+
+    def _try_sample(self, inputs: Sequence[Row]) -> int:
+        """Build a few prompts, and return roughly how many tokens one has."""
+        sizes = []
+        for row in inputs[:_SAMPLE_ROWS]:
+            with suppress(WorkbenchError):  # That row's run will say why.
+                split = self._plan.split(row)
+                for part in split.rows if split else [row]:
+                    request, _ = (split.plan if split else self._plan).first_request(part)
+                    self._setup.prefixes.add(request, self._plan.first_request(row)[1])
+                    sizes.append(estimate_tokens([request.messages, request.schema]))
+        return sum(sizes) // max(len(sizes), 1)
+
+    def _tasks(self, *, continues: bool) -> Iterator[_Task]:
+        numbered = enumerate(self._rows)
+        while rows := list(islice(numbered, _ROWS_AT_ONCE)):
+            digests = [digest_of([self._id, sorted(row.input.items())]) for _, row in rows]
+            stored = self._history.runs_with(digests) if continues else []
+            finished = {digest: id for digest, id, is_finished in stored if is_finished}
+            tried = {digest for digest, _, _ in stored}
+            for (position, row), each in zip(rows, digests, strict=True):
+                yield _Task(position, row, each, finished.get(each), failed_before=each in tried)
+
+    async def _send(self, tasks: Iterator[_Task], on_run: Callable[[_Task, Run], None]) -> None:
+        progress, store = self._progress, GroupedStore(self._history)
+        breaker, oldest = CircuitBreaker(rows=_ROWS_AT_ONCE, answered=()), list[datetime]()
+
+        async def deliver(tasks: Sequence[_Task], index: int, run: Run, error: EndpointError | None) -> None:
+            task = tasks[index]
+            progress.requests += run.requests
+            progress.cost += run.cost or 0.0
+            self._budget.record(run)
+            self._has_gaps = self._has_gaps or not run.finished
+            # Rows that fail each time must not stop every later call too.
+            if not (task.failed_before and error and not error.lasting):
+                breaker.record(run, task.position, error)
+            if run.requests or error:
+                await store.store(replace(run, digest=task.digest))
+            if run.outcome != "cancelled":
+                on_run(task, run)
+
+        async def send_slice(tasks: list[_Task]) -> None:
+            unsent = []
+            for task in tasks:
+                if task.row.problem:
+                    run = unread_run(self._plan, task.row.input, InputError(task.row.problem))
+                    await deliver([task], 0, run, None)
+                elif task.stored_id:
+                    run = self._history.get(task.stored_id)
+                    progress.reused += 1
+                    oldest[:] = [min([run.started, *oldest])]
+                    on_run(task, run)
+                else:
+                    unsent.append(task)
+            await asyncio.sleep(0)  # Or a long stretch of stored rows could not be interrupted.
+            while unsent:
+                admitted = await self._budget.admit(len(unsent), progress)
+                now, unsent = unsent[:admitted], unsent[admitted:]
+                try:
+                    await sender.send([task.row.input for task in now], partial(deliver, now))
+                finally:
+                    self._budget.release(admitted)
+
+        sender: _Here | _Elsewhere
+        if self._executor is None:
+            sender = _Here(self._setup, self._models)
+        else:
+            sender = _Elsewhere(self._setup, self._executor, self._typical_tokens)
+        slices = iter(lambda: list(islice(tasks, sender.slice_rows)), [])
+        try:
+            async with self._models:
+                await work_through(slices, send_slice, sender.slices_at_once, breaker)
+        finally:
+            if oldest:
+                self._on_note(f"Continued an earlier call. {reuse_note(oldest * progress.reused)}")
+
+
+class _Here:
+    """Sends rows from this process."""
+
+    slice_rows = 1
+
+    def __init__(self, setup: Setup, models: ConnectedModels) -> None:
+        self._setup, self._plan, self._models = setup, _plan(setup), models
+        self.slices_at_once = setup.connection.limits.concurrency
+
+    async def send(self, rows: Sequence[Row], deliver: Deliver) -> None:
+        async def send_one(numbered: tuple[int, Row]) -> None:
+            index, row = numbered
+            now, prefixes = self._setup.now, self._setup.prefixes
+            await send_row(self._plan, row, self._models, partial(deliver, index), now=now, prefixes=prefixes)
+
+        if len(rows) == 1:
+            await send_one((0, rows[0]))
+        else:
+            await work_through(enumerate(rows), send_one, len(rows))
+
+
+class _Elsewhere:
+    """Sends slices of rows on an executor. Its workers know nothing of each other, so the rate is kept here.
+
+    Before a row leaves, as many requests as it can need are taken from the limit. Those that it did not
+    use go to later rows.
+    """
+
+    slices_at_once = _SLICES_IN_FLIGHT
+
+    def __init__(self, setup: Setup, executor: Executor, typical_tokens: int) -> None:
+        self._setup, self._executor, self._tokens = setup, executor, typical_tokens
+        self._recipe, connection = _plan(setup).recipe, setup.connection
+        self.slice_rows = connection.limits.concurrency
+        if rate := connection.limits.requests_per_minute:  # A slice leaves at once, so keep it a small share.
+            self.slice_rows = min(self.slice_rows, max(rate // 20, 1))
+        name = self._recipe.model.name
+        self._limiter = None
+        if connection.base_url or not (name == DEMO or name.startswith(LOCAL)):
+            self._limiter = Limiter(*find_model(name, connection.base_url), connection.limits)
+        self._spare_requests = 0
+        self._turn = asyncio.Lock()
+
+    async def send(self, rows: Sequence[Row], deliver: Deliver) -> None:
+        reserved = len(rows) * most_requests(self._recipe)
+        async with self._turn:
+            while self._limiter and self._spare_requests < reserved:
+                await on_network_thread(partial(self._limiter.wait_for_rate, lambda: self._tokens))
+                self._spare_requests += 1
+            self._spare_requests -= reserved
+        try:
+            sent = self._executor.submit(_Slice(self._setup, rows).send)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(
+                "Your class or functions cannot be sent to the workers. Define them in a module."
+            ) from error
+        results, failure = await asyncio.wrap_future(sent)
+        runs = [(index, read_run(body, self._recipe), error) for index, body, error in results]
+        requests = sum(run.requests for _, run, _ in runs)
+        self._spare_requests += reserved - requests
+        if self._limiter:
+            self._limiter.record_usage(requests * self._tokens, sum(run.tokens or 0 for _, run, _ in runs))
+        await asyncio.gather(*(deliver(*each) for each in runs))
+        if failure:
+            raise failure
+
+
+class _Slice:
+    def __init__(self, setup: Setup, rows: Sequence[Row]) -> None:
+        self._setup, self._rows = setup, rows
+
+    def send(self) -> tuple[list[tuple[int, Json, EndpointError | None]], Exception | None]:
+        """On a worker. An exception of the caller's code is returned beside the runs, which are paid for."""
+        setup, results = self._setup, []
+
+        async def deliver(index: int, run: Run, error: EndpointError | None) -> None:
+            results.append((index, write_body(run), error))
+
+        async def send_all() -> None:
+            connection = replace(setup.connection, limits=Limits(concurrency=len(self._rows)))
+            async with ConnectedModels(connection, [_plan(setup).recipe]) as models:
+                await _Here(setup, models).send(self._rows, deliver)
+
+        try:
+            wait_for(send_all())
+        except Exception as error:  # noqa: BLE001
+            vars(error).pop("run", None)
+            return results, error
+        return results, None
