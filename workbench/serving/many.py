@@ -58,7 +58,7 @@ def run_many(  # type: ignore[misc]
     resume: bool = False,
     executor: Executor | None = None,
     progress: Callable[[Progress], object] | None = None,
-    on_note: Callable[[object], object] = log_note,
+    on_note: Callable[[Any], object] = log_note,
 ) -> "pd.DataFrame | None":
     """Run every row of a data frame, list, file or folder. A bad row is an error in its place.
 

@@ -153,7 +153,7 @@ class RecipeServer:
         self._in_flight += 1
         try:
             events = _Events() if "text/event-stream" in request.headers.get("accept", "").lower() else None
-            loop = await self._prepare(request, plan, events and events.add)
+            loop = await self._prepare(request, plan, events.add if events else None)
             running = asyncio.create_task(self._run(loop, plan.recipe))
             # After the body, the next message is a disconnect. Nobody then waits for the model's work.
             disconnect = asyncio.ensure_future(request.receive())

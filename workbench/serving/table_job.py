@@ -58,7 +58,6 @@ class Progress:
     """The rows that have ended. Requests and cost are those of this call alone."""
 
     outcomes: Counter[str] = field(default_factory=Counter)
-    reused: int = 0
     requests: int = 0
     cost: float = 0.0  # US dollars, where the price is known.
 
@@ -283,7 +282,7 @@ class TableJob:
 
     async def _send(self, tasks: Iterator[_Task], on_run: Callable[[_Task, Run], None]) -> None:
         progress, store = self._progress, GroupedStore(self._history)
-        breaker, oldest = CircuitBreaker(rows=_ROWS_AT_ONCE, answered=()), list[datetime]()
+        breaker, reused = CircuitBreaker(rows=_ROWS_AT_ONCE, answered=()), list[datetime]()
 
         async def deliver(tasks: Sequence[_Task], index: int, run: Run, error: EndpointError | None) -> None:
             task = tasks[index]
@@ -307,8 +306,7 @@ class TableJob:
                     await deliver([task], 0, run, None)
                 elif task.stored_id:
                     run = self._history.get(task.stored_id)
-                    progress.reused += 1
-                    oldest[:] = [min([run.started, *oldest])]
+                    reused.append(run.started)
                     on_run(task, run)
                 else:
                     unsent.append(task)
@@ -331,8 +329,8 @@ class TableJob:
             async with self._models:
                 await work_through(slices, send_slice, sender.slices_at_once, breaker)
         finally:
-            if oldest:
-                self._on_note(f"Continued an earlier call. {reuse_note(oldest * progress.reused)}")
+            if reused:
+                self._on_note(f"Continued an earlier call. {reuse_note(reused)}")
 
 
 class _Here:
