@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import islice, takewhile
+from itertools import takewhile
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,7 @@ _EFFECTS = {
     "guessed": ("guessed", "failed"),
 }
 _MAX_PROBLEMS = 20
+_FEW_FIELDS = 6  # More fields that passed their checks are folded away.
 _MAX_CHANGES = 50  # Each stage has such a table, and the diff above it shows the rest.
 
 
@@ -291,15 +292,19 @@ def _checks(checks: Sequence[CheckResult]) -> str:
         label = f'<span class="wb-check wb-{tone}"><i>{symbol}</i> {escape(check.check)}{expected}</span> '
         return f"{label}<p>{escape(check.found)}</p>" if check.found else label
 
-    rows = [
-        (
-            inline(json_path(location)),
-            "".join(map(chip, results[:MAX_ROWS])),
-            tag("passed", "valid") if all(result.passed for result in results) else tag("failed", "failed"),
-        )
-        for location, results in islice(fields.items(), MAX_ROWS)
-    ]
-    return table(("Field", "Checks", "Result"), rows, len(fields)) if rows else ""
+    def listed(locations: list[Location], result: str) -> str:
+        rows = [
+            (inline(json_path(at)), "".join(map(chip, fields[at][:MAX_ROWS])), result)
+            for at in locations[:MAX_ROWS]
+        ]
+        return table(("Field", "Checks", "Result"), rows, len(locations)) if rows else ""
+
+    failed = [at for at, results in fields.items() if not all(result.passed for result in results)]
+    passed = [at for at, results in fields.items() if all(result.passed for result in results)]
+    html = listed(passed, tag("passed", "valid"))
+    if passed and (failed or len(passed) > _FEW_FIELDS):
+        html = fold(f"{count(len(passed), 'field')} passed every check", html)
+    return listed(failed, tag("failed", "failed")) + html
 
 
 def _candidates(trace: Trace) -> str:

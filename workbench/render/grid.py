@@ -1,48 +1,51 @@
-"""The grid of an experiment's inputs and variants. A cell is a button that holds the id of a run."""
+"""The grid of inputs and variants. Each cell is a button, whose value tells the page what was clicked."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from workbench.core.values import Json, dump, json_path, shorten, walk
-from workbench.render.markup import escape, quiet
-from workbench.scoring.results import field_name
+from workbench.core.attachments import as_written
+from workbench.core.values import dump
+from workbench.render.markup import escape, tag
+
+_EFFECT_TONES = {"fixed": "valid", "broke": "failed", "changed": "repaired"}
 
 
-def grid_table(headers: Mapping[str, str], rows: Iterable[tuple[Mapping[str, Any], Sequence[str]]]) -> str:
-    """`headers` has each variant's figure by its name. A row is an input and its cells' HTML."""
-    head = "".join(f"<th>{escape(name)}<br><b>{escape(figure)}</b></th>" for name, figure in headers.items())
+@dataclass(frozen=True, slots=True)
+class Cell:
+    tone: str  # An outcome, for its colour.
+    symbol: str
+    text: str
+    meaning: str  # Names the symbol, for the tooltip and for screen readers.
+    detail: str = ""  # A second, grey line.
+    effect: str = ""  # fixed, broke or changed.
+
+
+def grid_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Headers and cells are HTML. The first of each row names its input."""
+    head = "".join(f"<th>{header}</th>" for header in headers)
     body = "".join(
-        f'<tr><th scope="row"><div>{escape(" · ".join(map(_text, inputs.values())), 300)}</div></th>'
-        + "".join(f"<td>{cell}</td>" for cell in cells)
-        + "</tr>"
-        for inputs, cells in rows
+        f'<tr><th scope="row">{name}</th>{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'
+        for name, *cells in rows
     )
     return (
-        f'<table style="min-width:{(len(headers) + 2) * 140}px"><thead><tr><th>Input</th>{head}'
-        f"<th>Right answer</th></tr></thead><tbody>{body}</tbody></table>"
+        f'<table style="min-width:{len(headers) * 150}px"><thead><tr>{head}</tr></thead>'
+        f"<tbody>{body}</tbody></table>"
     )
 
 
-def cell(run_id: str, tone: str, symbol: str, text: str, meaning: str) -> str:
-    """`meaning` names the symbol for the tooltip and for screen readers."""
-    title = escape(f"{meaning}: {text}" if text else meaning, 600)
+def cell_button(value: str, cell: Cell, *, is_chosen: bool = False) -> str:
+    title = escape(" · ".join(filter(None, [cell.meaning, cell.effect, cell.text, cell.detail])), 600)
+    effect = f"{tag(cell.effect, _EFFECT_TONES[cell.effect])} " if cell.effect else ""
+    detail = f"<small>{escape(cell.detail, 200)}</small>" if cell.detail else ""
     return (
-        f'<button type="button" class="wb-{tone}" data-run="{escape(run_id)}" title="{title}" '
-        f'aria-label="{title}"><i>{symbol}</i><span>{escape(text, 160)}</span></button>'
+        f'<button type="button" class="wb-{cell.tone}" value="{escape(value)}" title="{title}" aria-label="{title}"'
+        f"{' aria-current=true' if is_chosen else ''}><i>{cell.symbol}</i>"
+        f"<div><span>{effect}{escape(cell.text, 200)}</span>{detail}</div></button>"
     )
 
 
-def answer_cell(run_id: str, answer: Json) -> str:
-    html = "<u>Label</u>" if answer is None else quiet(summary(answer))
-    return f'<button type="button" data-run="{escape(run_id)}"><span>{html}</span></button>'
-
-
-def summary(value: Json) -> str:
-    """The fields that are given, such as `city: Ely, time: tomorrow`."""
-    given = [(at, node) for at, node in walk(value) if not isinstance(node, dict | list | None)][:12]
-    parts = [f"{field_name(json_path(at))}: {_text(node)}" if at else _text(node) for at, node in given]
-    return shorten(", ".join(parts), 200) or "no field given"
-
-
-def _text(node: Json) -> str:
-    return node if isinstance(node, str) else dump(node)
+def input_name(cells: Mapping[str, Any]) -> str:
+    """The cells on one line, with a document's name in its place."""
+    texts = (cell if isinstance(cell, str) else dump(cell) for cell in as_written(cells).values())
+    return " · ".join(filter(None, (" ".join(text[:300].split()) for text in texts)))

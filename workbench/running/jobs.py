@@ -8,17 +8,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from workbench.core.messages import Event
+from workbench.core.values import Json
 from workbench.errors import WorkbenchError
+from workbench.pipeline.trace import Trace
 from workbench.running.connection import Connection
+from workbench.running.events import RunEvent
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
-from workbench.running.send import Store, prepare
+from workbench.running.send import Sending, Store, prepare
 from workbench.running.storing import UnsavedRunsError
 
 _KEPT_JOBS = 20  # Finished jobs of each kind kept in memory. The runs of older ones are in the history.
+_ACTIVITIES = {
+    "sent": "waiting for the model",
+    "text": "writing",
+    "reasoning": "reasoning",
+    "lookup": "looking up",
+    "waiting": "waiting",
+    "loading": "loading the model",
+}
 
 _jobs: dict[str, "Job"] = {}
 _jobs_lock = threading.RLock()
@@ -84,6 +95,11 @@ class Job(ABC):
             self._finished.set()
 
 
+class Rejection(NamedTuple):
+    trace: Trace
+    feedback: str | None = None  # What the model was told about it. None until the retry starts.
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Live:
     """The progress of a run that has not ended yet."""
@@ -91,6 +107,42 @@ class Live:
     state: Literal["sent", "text", "reasoning", "lookup", "waiting", "loading"] = "sent"
     text: str = ""  # The answer so far. Look-up arguments and reasoning are never part of it.
     detail: str = ""  # What it is waiting for or loading, or the tool that it calls.
+    value: Json = None  # What `text` holds so far, neither repaired nor checked.
+    rejections: tuple[Rejection, ...] = ()
+
+    @property
+    def attempt(self) -> int:
+        return 1 + len([each for each in self.rejections if each.feedback is not None])
+
+    @property
+    def activity(self) -> str:
+        return " ".join(filter(None, [_ACTIVITIES[self.state], self.detail]))
+
+    @property
+    def doing(self) -> str:
+        """In one line, such as `attempt 2: lines add up to 90, not 120`."""
+        if self.rejections:
+            trace = self.rejections[-1].trace
+            found = [check.found for check in trace.checks if check.found]
+            return f"attempt {self.attempt}: {found[0] if found else trace.problems[0].message}"
+        if self.state == "text":
+            return f"writing … {' '.join(self.text[-200:].split())[-60:]}"
+        return self.activity
+
+    def after(self, event: Event | RunEvent[Any]) -> "Live":
+        if event.kind == "restart":
+            return Live(rejections=self.rejections)
+        if isinstance(event, Event):
+            if event.kind == "text":
+                return replace(self, state="text", text=self.text + event.text, detail="")
+            detail = "" if event.kind == "reasoning" else event.text
+            return self if event.kind == "sent" else replace(self, state=event.kind, detail=detail)
+        if event.kind == "rejected":
+            return replace(self, rejections=(*self.rejections, Rejection(event.trace)))
+        if event.kind == "retry":
+            *earlier, last = self.rejections
+            return Live(rejections=(*earlier, last._replace(feedback=event.feedback)))
+        return self if event.kind == "done" else replace(self, value=getattr(event, "value", None))
 
 
 class ExperimentJob(Job):
@@ -100,16 +152,15 @@ class ExperimentJob(Job):
         self,
         experiment: Experiment,
         history: Store,
-        connection: Connection,
+        get_sending: Callable[[], Sending],
         *,
         earlier_runs: list[Run],
-        now: datetime | None,
     ) -> None:
         super().__init__(experiment.id)
         self.experiment = experiment
         self.warnings: list[str] = []  # About likely mistakes in the recipes and inputs.
         self.unsaved: tuple[Run, ...] = ()  # Runs that the history could not take. Resuming stores them.
-        self._history, self._connection, self._now = history, connection, now
+        self._get_sending = get_sending
         self._runs = earlier_runs
         self._ended = len(history.finished_runs(experiment.id))
         self._live: dict[RunKey, Live] = {}
@@ -148,13 +199,13 @@ class ExperimentJob(Job):
                 self._live.clear()
 
     async def _send(self) -> None:
-        sending = prepare(self.experiment, self._connection, self._history, now=self._now)
+        sending = self._get_sending()
         self.warnings += filter(None, [*sending.warnings, self.experiment.duplicates_note])
         loop = asyncio.get_running_loop()
         with self._lock:
             if self.cancelled:
                 return
-            task = loop.create_task(sending.send_missing(self._on_run, self._on_event))
+            task = loop.create_task(sending.send_missing(self._on_run, self._on_event, watch=self._on_event))
             self._cancel_task = lambda: loop.call_soon_threadsafe(task.cancel)
         await task
 
@@ -166,22 +217,28 @@ class ExperimentJob(Job):
             if run.key:
                 self._live.pop(run.key, None)
 
-    def _on_event(self, key: RunKey, event: Event) -> None:
-        with self._lock:
-            live = self._live.get(key, Live())
-            if event.kind == "restart":
-                self._live[key] = Live()
-            elif event.kind == "text":
-                self._live[key] = Live(state="text", text=live.text + event.text)
-            elif event.kind != "sent":
-                detail = "" if event.kind == "reasoning" else event.text
-                self._live[key] = replace(live, state=event.kind, detail=detail)
+    def _on_event(self, key: RunKey, event: Event | RunEvent[Any]) -> None:
+        if event.kind != "done":
+            with self._lock:
+                self._live[key] = self._live.get(key, Live()).after(event)
 
 
 def start_job(
-    experiment: Experiment, *, history: Store, connection: Connection, now: datetime | None = None
+    experiment: Experiment,
+    *,
+    history: Store,
+    connection: Connection,
+    now: datetime | None = None,
+    prepared: Sending | None = None,
 ) -> ExperimentJob:
-    """Start or resume an experiment. No finished run is sent again, so a double click is harmless."""
+    """Start or resume an experiment. No finished run is sent again, so a double click is harmless.
+
+    Unless it is `prepared`, it is checked in the background, and a mistake becomes the job's `error`.
+    """
+
+    def get_sending() -> Sending:
+        return prepared or prepare(experiment, connection, history, now=now)
+
     with _jobs_lock:
         earlier = find_job(experiment.id)
         if earlier and not earlier.finished:
@@ -192,7 +249,7 @@ def start_job(
                 history.add(run)
         stored = set(history.finished_runs(experiment.id).values())
         runs = [run for run in earlier.runs if run.id in stored] if earlier else []
-        return ExperimentJob(experiment, history, connection, earlier_runs=runs, now=now).start()
+        return ExperimentJob(experiment, history, get_sending, earlier_runs=runs).start()
 
 
 def find_job(id: str) -> ExperimentJob | None:

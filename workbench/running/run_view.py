@@ -5,9 +5,11 @@ from itertools import zip_longest
 
 from workbench.core.attachments import message_text
 from workbench.core.messages import Message, Request
-from workbench.core.values import dump
+from workbench.core.values import Json, dump
 from workbench.core.words import count
+from workbench.pipeline.trace import Trace
 from workbench.pipeline.trace_view import trace_body
+from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
@@ -22,13 +24,16 @@ from workbench.render.markup import (
     quiet,
     table,
     tag,
+    visible,
 )
 from workbench.render.scores import mismatch_table
 from workbench.render.thumbnail import thumbnails
+from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 from workbench.scoring.results import Score
 
-_KINDS = {"first": "", "full": "asked again in full", "fields": "asked for the failing fields only"}
+_KINDS = {"first": "", "full": "", "fields": "; it was asked for the failing fields only"}
+_TAIL = 3_000  # How many characters to show from the end of a reply that is arriving.
 
 
 def shown_outcome(outcome: str, score: Score | None) -> str:
@@ -36,8 +41,13 @@ def shown_outcome(outcome: str, score: Score | None) -> str:
     return "wrong" if outcome in USABLE and score is not None and score.right is False else outcome
 
 
-def run_view(run: Run, score: Score | None = None, *, with_diff: bool = True) -> str:
-    """With a `score`, the banner also says whether the value is right."""
+def run_view(
+    run: Run, score: Score | None = None, *, with_diff: bool = True, in_full: bool = False, findings: str = ""
+) -> str:
+    """With a `score`, the banner also says whether the value is right. `findings` is HTML to show below it.
+
+    With `in_full`, the attempts are open and come before the value.
+    """
     outcome, sentence = shown_outcome(run.outcome, score), _sentence(run)
     if score and outcome == "wrong":
         sentence = f"Wrong in {len(score.mismatches):,} of {count(len(score.fields), 'field')}. {sentence}"
@@ -52,14 +62,60 @@ def run_view(run: Run, score: Score | None = None, *, with_diff: bool = True) ->
         parts.append(notice("info" if run.outcome == "unchecked" else "warning", run.note))
     if run.summary:
         parts.append(f'<p class="wb-summary wb-text">{escape(run.summary)}</p>')
-    if run.outcome in (*USABLE, "fallback"):
-        value = code(dump(run.value, indent=2), is_json=True)
-        if run.outcome == "fallback":
-            parts.append(fold("Fallback value", value, aside="not from the model", is_open=True))
-        else:
-            parts.append(fold("Value", value, is_open=True))
-    parts.append(_timeline(run))
+    value = ""
+    if run.outcome == "fallback":
+        value = fold("Fallback value", _json(run.value), aside="not from the model", is_open=True)
+    elif run.outcome in USABLE:
+        value = fold("Value", _json(run.value), is_open=True)
+    timeline = _timeline(run, is_open=in_full)
+    parts += [findings, timeline, value] if in_full else [findings, value, timeline]
     return f'<div class="wb-stack">{"".join(parts)}</div>'
+
+
+def live_views(live: Live, recipe: Recipe) -> list[str]:
+    """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
+    title = f"Attempt {live.attempt} of {recipe.retry.attempts}" if live.rejections else "Attempt 1"
+    why = ""
+    if live.rejections:
+        reason = live.rejections[-1].trace.summary.removeprefix("Rejected: ")
+        why = f"<br>{quiet(f'Attempt {len(live.rejections)} was rejected: {reason}')}"
+    status = (
+        f'<div class="wb-verdict wb-live wb-{"retried" if why else "repaired"}" role="status">'
+        f'<span class="wb-symbol">●</span><p>{title}: {escape(live.activity)}{why}</p></div>'
+    )
+    value = "" if live.value is None else dump(live.value, indent=2)
+    panes = "".join(
+        f'<div>{quiet(name)}<div class="wb-code"><pre>{visible(text[-_TAIL:])}</pre></div></div>'
+        for name, text in (
+            ("The reply as it arrives", live.text),
+            ("The value so far, not yet checked", value),
+        )
+    )
+    entries = [
+        _entry(f"Attempt {number}", "rejected", "", trace_body(trace, with_value=False), is_open=True)
+        + _retry(feedback, "", is_open=True)
+        for number, (trace, feedback) in enumerate(live.rejections, 1)
+    ]
+    return [status, f'<div class="wb-streams">{panes}</div>', *entries]
+
+
+def _json(value: Json) -> str:
+    return code(dump(value, indent=2), is_json=True)
+
+
+def _in_words(trace: Trace) -> str:
+    """The badge beside it already says "rejected"."""
+    return (trace.ok and trace.repairs_in_words) or trace.summary.removeprefix("Rejected: ")
+
+
+def _retry(feedback: str | None, kind: str, *, is_open: bool) -> str:
+    if feedback is None:
+        return ""
+    return (
+        f'<details class="wb-stop wb-retried"{" open" if is_open else ""}>'
+        f"<summary><b>Retry message</b> {quiet(f'what the model was told{kind}')}</summary>"
+        f'<div class="wb-stack">{code(feedback)}</div></details>'
+    )
 
 
 def request_view(messages: Sequence[Message]) -> str:
@@ -81,7 +137,7 @@ def _sentence(run: Run) -> str:
         case "failed" if run.parts:
             return "The parts gave no valid value together."
         case "valid" | "repaired":
-            return run.attempts[-1].trace.summary
+            return _in_words(run.attempts[-1].trace)
         case "retried":
             return f"Accepted on attempt {len(run.attempts)}."
         case "fallback" if run.error:
@@ -101,7 +157,8 @@ def _sentence(run: Run) -> str:
 def _facts(run: Run) -> str:
     facts = [run.model, count(run.requests, "request")]
     if not (run.scripted or run.played_back) and run.requests:
-        facts += ["tokens unknown" if run.tokens is None else count(run.tokens, "token"), dollars(run.cost)]
+        facts.append("tokens unknown" if run.tokens is None else count(run.tokens, "token"))
+        facts += [] if run.cost is None else [dollars(run.cost)]
     facts.append(duration(run.seconds))
     if run.route:
         facts.append(f"route {run.route}")
@@ -117,7 +174,7 @@ def _facts(run: Run) -> str:
     return f'<div class="wb-line">{tags} {quiet(" · ".join(facts))}</div>'
 
 
-def _timeline(run: Run) -> str:
+def _timeline(run: Run, *, is_open: bool = False) -> str:
     entries = list(map(_part, run.parts))
     if run.is_merged:
         trace = run.attempts[0].trace
@@ -126,8 +183,8 @@ def _timeline(run: Run) -> str:
     for index, attempt in enumerate(() if run.parts else run.attempts):
         trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
         html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
-        note = trace.summary.removeprefix("Rejected: ")  # The badge already shows this word.
-        entries.append(_entry(f"Attempt {index + 1}", trace.outcome, note, html))
+        entries.append(_retry(attempt.feedback, _KINDS[attempt.kind], is_open=is_open))
+        entries.append(_entry(f"Attempt {index + 1}", trace.outcome, _in_words(trace), html, is_open=is_open))
     if run.unfinished:
         entries.append(_unfinished(run))
     if run.fallback is not None:
@@ -175,30 +232,30 @@ def _entry(title: str, outcome: str, note: str, html: str, *, is_open: bool = Fa
 
 def _attempt(attempt: Attempt, earlier: Attempt | None, *, is_last: bool) -> str:
     reply, parts = attempt.reply, []
-    if attempt.feedback is not None:
-        parts.append(fold("Retry message", code(attempt.feedback), aside=_KINDS[attempt.kind], is_open=True))
     if earlier is not None:
         before, after = readable(earlier.trace.text), readable(attempt.trace.text)
         diff = diff_html(before, after, ("previous attempt", "this attempt"))
         aside = "none: the same reply again" if before == after else ""
-        parts.append(fold("Difference from the previous attempt", diff, aside=aside, is_open=not aside))
+        parts.append(fold("Difference from the previous attempt", diff, aside=aside))
     if reply.refusal:
         parts.append(notice("warning", "The model refused.", reply.refusal))
     parts += [notice("info", note) for exchange in attempt.exchanges for note in exchange.reply.notes]
-    parts += [trace_body(attempt.trace, with_value=not is_last), _round_trips(attempt.exchanges)]
+    parts.append(trace_body(attempt.trace, with_value=not is_last))
+    has_lookups = len(attempt.exchanges) > 1
+    parts.append(_round_trips(attempt.exchanges) if has_lookups else "")
     if reply.reasoning:
         parts.append(fold("Reasoning", code(reply.reasoning)))
     parts.append(
         fold("Reply as it came", code(reply.text), aside=f"finish reason: {reply.finish_reason or 'unknown'}")
     )
-    parts.append(_request(attempt.request))
+    parts.append(_request(attempt.request, "" if has_lookups else _round_trips(attempt.exchanges)))
     return "".join(parts)
 
 
-def _request(request: Request) -> str:
+def _request(request: Request, usage: str = "") -> str:
     settings = {"mode": request.mode, "temperature": request.temperature, "max tokens": request.max_tokens}
     aside = " · ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
-    return fold("Request", request_view(request.messages), aside=aside)
+    return fold("Request", usage + request_view(request.messages), aside=aside)
 
 
 def _round_trips(exchanges: Sequence[Exchange]) -> str:
@@ -222,4 +279,5 @@ def _round_trips(exchanges: Sequence[Exchange]) -> str:
         cost = "unknown" if reply.cost is None else escape(dollars(reply.cost))
         usage = (quiet("scripted"),) * 2 if reply.scripted else (tokens, cost)
         rows.append((lookups or f"Answer from {inline(reply.model)}", usage[0], time, usage[1]))
-    return table(("Round trip", "Tokens in + out", "Time", "Cost"), rows)
+    width = 4 if any(exchange.reply.cost is not None for exchange in exchanges) else 3
+    return table(("Round trip", "Tokens in + out", "Time", "Cost")[:width], (row[:width] for row in rows))

@@ -24,7 +24,7 @@ from workbench.errors import DocumentError, InputError, RecipeError, WorkbenchEr
 from workbench.recipes.lint import require_sendable
 from workbench.running.api import wait_for
 from workbench.running.connection import ConnectedModels, Connection
-from workbench.running.events import Watch
+from workbench.running.events import RunEvent, Watch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.loop import AttemptLoop, unread_run
 from workbench.running.plan import Plan, make_plan
@@ -39,6 +39,7 @@ SendMode: TypeAlias = Literal["fresh", "reuse", "resume"]
 StoreAs: TypeAlias = Literal["experiment", "single runs", "trials"]
 OnRun: TypeAlias = Callable[[Run], object]
 OnRunEvent: TypeAlias = Callable[[RunKey, Event], None]
+WatchRun: TypeAlias = Callable[[RunKey, RunEvent[Any]], None]
 
 _Task = TypeVar("_Task")
 
@@ -217,7 +218,7 @@ class Sending:
             stopped_by = error
         return Sent(runs=runs, unsent=list(unsent), error=stopped_by, reused=reused)
 
-    async def send_missing(self, on_run: OnRun, on_event: OnRunEvent | None = None) -> None:
+    async def send_missing(self, on_run: OnRun, on_event: OnRunEvent | None = None, *, watch: WatchRun | None = None) -> None:
         """`on_run` gets each run that the history did not yet hold for this experiment, even a cancelled one.
 
         Raises `EndpointError` if runs were left unsent because a model cannot be used or kept failing.
@@ -239,7 +240,7 @@ class Sending:
                 on_run(run)  # The run is paid for, so the caller gets it even if the disk is full.
 
         if history is None:
-            await self._send_runs(deliver, on_event, done=(), failed=())
+            await self._send_runs(deliver, on_event, watch, done=(), failed=())
             return
         await in_thread(history.check_writable)
         with history.claim(experiment.id) if self._store_as == "experiment" else nullcontext():
@@ -253,7 +254,7 @@ class Sending:
                     original = run.reused_from or run.id
                     await deliver(replace(self._placed(run, key), id=uuid4().hex, reused_from=original))
                     done.add(key)
-                await self._send_runs(deliver, on_event, done=done, failed=failed)
+                await self._send_runs(deliver, on_event, watch, done=done, failed=failed)
             except UnsavedRunsError as error:
                 raise unsaved(not_stored, error) from error.__cause__
 
@@ -297,6 +298,7 @@ class Sending:
         self,
         deliver: Callable[[Run], Awaitable[object]],
         on_event: OnRunEvent | None,
+        watch: WatchRun | None,
         *,
         done: Collection[RunKey],
         failed: Collection[RunKey],
@@ -329,6 +331,7 @@ class Sending:
                 repeat=key.repeat,
                 now=self._now,
                 emit=partial(on_event, key) if on_event else ignore,
+                watch=partial(watch, key) if watch else None,
                 prefixes=prefixes.get(key.variant),
             )
 

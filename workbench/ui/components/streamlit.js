@@ -22,3 +22,11 @@ document.onclick = (event) => {
     addEventListener(type, () => observer.disconnect(), { once: true, capture: true });
   }
 };
+
+// While files are dragged over the page, the Playground's place to drop them grows.
+document.ondragover = (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  document.body.classList.add("wb-dragging");
+  clearTimeout(window.wbDragEnds);
+  window.wbDragEnds = setTimeout(() => document.body.classList.remove("wb-dragging"), 400);
+};

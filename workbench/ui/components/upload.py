@@ -18,17 +18,20 @@ from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
 
-def take_upload(
-    label: str, use: Callable[[str, bytes], object], *, max_megabytes: int, many: bool = False
+def take_upload(label: str, use: Callable[[str, bytes], object], *, max_megabytes: int) -> None:
+    """Call `use(name, content)` for the uploaded file and rerun. If `use` raises, its error is shown."""
+    take_uploads(label, lambda files: use(*files[0]), max_megabytes=max_megabytes, many=False)
+
+
+def take_uploads(
+    label: str, use: Callable[[list[tuple[str, bytes]]], object], *, max_megabytes: int, many: bool = True
 ) -> None:
-    """Call `use(name, content)` for each uploaded file and rerun. If `use` raises, its error is shown."""
     counter = f"uploads-{label}"
     uploads = memory().get(counter, 0)
     options: dict[str, Any] = {"max_upload_size": max_megabytes, "accept_multiple_files": many}
     if files := st.file_uploader(label, key=f"{counter}-{uploads}", **options):
         with guarded():
-            for file in files if isinstance(files, list) else [files]:
-                use(file.name, file.getvalue())
+            use([(file.name, file.getvalue()) for file in (files if many else [files])])
             # A new key empties the uploader, which would otherwise put the file back over later edits.
             memory()[counter] = uploads + 1
             st.rerun()

@@ -6,9 +6,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from workbench.core.words import count
 from workbench.evaluation import display
 from workbench.evaluation.cost_plot import cost_plot
 from workbench.evaluation.frames import field_values
+from workbench.evaluation.grid import grid_rows
 from workbench.evaluation.report import OUTCOME_MEASURES, Report
 from workbench.evaluation.slices import slicing_columns
 from workbench.replaying.failures import field_name
@@ -42,12 +44,23 @@ def show_verdict(report: Report, default_measure: str) -> Report:
             measure = preference("Compare on", options, chosen, default_measure, width=270)
         report = memo("on-measure", (report, measure), partial(replace, report, measure=measure))
         with sentences:
+            if differences := memo("differences", report.variants, partial(_differences, report)):
+                show_html(f'<p class="wb-finding">{differences}</p>')
             show_html(display.verdict_html(report))
             if meaning := _MEANINGS.get(measure):
                 caption(meaning)
         if report.notes:
             show_html(display.notes_html(report))
     return report
+
+
+def _differences(report: Report) -> str:
+    """Without right answers the verdict is only about validity, so this comes first."""
+    if report.is_labelled or len(report.variants) < 2:
+        return ""
+    rows = grid_rows(report)
+    differing = [row for row in rows if row.variants_differ]
+    return f"Answers differ on {len(differing):,} of {count(len(rows), 'input')}" if differing else ""
 
 
 def show_statistics(report: Report) -> None:

@@ -1,42 +1,35 @@
 """The grid: how each variant did on each input. A cell opens its run, with the label editor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
 from workbench.core.words import count
+from workbench.evaluation.cells import cell_of
+from workbench.evaluation.columns import failure_reasons
 from workbench.evaluation.display import figure_in_words
 from workbench.evaluation.grid import FILTERS, SUSPECT, Doubts, GridRow, grid_rows
 from workbench.evaluation.report import Report
-from workbench.evaluation.summary import short_diff
 from workbench.history.store import History
-from workbench.render.grid import answer_cell, cell, grid_table, summary
+from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import badge, escape, quiet
-from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.running.records import USABLE
 from workbench.running.run_view import run_view, shown_outcome
+from workbench.scoring.differences import in_brief
 from workbench.scoring.doubt import LIKELY_WRONG
+from workbench.scoring.expected import as_data
 from workbench.scoring.results import field_name
 from workbench.ui.components.cache import memo
+from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
 from workbench.ui.components.messages import caption, message
 from workbench.ui.components.panels import page_control, toolbar
-from workbench.ui.components.session import action, saving, tied, widget_value, workspace
+from workbench.ui.components.session import action, saving, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.labels.dataset import current_score
 from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.workspace.section import Binding
 
-_PAGE = 50
-_HERE = Path(__file__).parent
-_grid = st.components.v2.component(
-    "grid",
-    html='<div class="wb"><div class="wb-grid" role="region"></div></div>',
-    css=(_HERE / "grid.css").read_text(encoding="utf-8"),
-    js=(_HERE / "grid.js").read_text(encoding="utf-8"),
-    isolate_styles=False,  # Its cells use the page's `wb` classes.
-)
 _IF_EMPTY = {
     "Wrong": "No labelled input has a wrong run. Choose All to see every input.",
     "Variants differ": "The variants agree on every input. Choose All to see their answers.",
@@ -63,7 +56,7 @@ def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -
         rows = memo("listed", (report.variants, chosen), partial(_listed, every_row, chosen))
         labelled = len([row for row in every_row if row.answer is not None])
         caption(f"{len(rows):,} of {count(len(every_row), 'input')} shown, {labelled:,} labelled")
-        first = page_control(len(rows), _PAGE, state.bind("grid_page"))
+        first = page_control(len(rows), ROWS_ON_A_PAGE, state.bind("grid_page"))
     if chosen == "Unlabelled":
         rows = memo(
             "by-doubt",
@@ -72,15 +65,14 @@ def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -
             "Ranking by doubt…",
         )
     if rows:
-        lines = [(row.input, _cells(report, row, doubts)) for row in rows[first : first + _PAGE]]
-        html = grid_table(
-            {each.name: figure_in_words(each, report.measure) for each in report.variants}, lines
-        )
-        _grid(
-            key="grid",
-            data={"label": "Grid", "html": html, "page": f"{runs_version[0]} {chosen} {first}"},
-            on_open_change=action(lambda: state.open_cell(widget_value("grid")["open"])),
-        )
+        reasons = memo("reasons", runs_version, partial(failure_reasons, history, report, runs_version[:1]))
+        lines = [_cells(report, row, doubts, reasons) for row in rows[first : first + ROWS_ON_A_PAGE]]
+        figures = [
+            f"{escape(each.name)}<br><b>{escape(figure_in_words(each, report.measure))}</b>"
+            for each in report.variants
+        ]
+        html = grid_table(["Input", *figures, "Right answer"], lines)
+        clickable_grid(html, state.open_cell, page=f"{runs_version[0]} {chosen} {first}")
         caption(
             "✓ right · ✗ wrong · ? no right answer yet, and these fields are doubtful: not found in the "
             "input, or different in another run. Click a cell, or use the arrow keys and Enter, to see and "
@@ -117,41 +109,24 @@ def offer_review(report: Report) -> None:
     )
 
 
-def _cells(report: Report, row: GridRow, doubts: Doubts) -> list[str]:
-    cells = [_cell(row, variant.name, doubts) for variant in report.variants]
+def _cells(report: Report, row: GridRow, doubts: Doubts, reasons: Mapping[str, str]) -> list[str]:
+    first, *others = (variant.name for variant in report.variants)
     best = min((run for _, run in row.runs), key=lambda run: (not run.finished, run.outcome not in USABLE))
-    return [*cells, answer_cell(str(best.run_id), row.answer)]
-
-
-def _cell(row: GridRow, variant: str, doubts: Doubts) -> str:
-    if not (runs := row.cell(variant)):
-        return quiet("not run")
-    run = runs[0]
-    button = partial(cell, str(run.run_id))
-    verdicts = [each.score.right for each in runs if each.score and each.score.right is not None]
-    tally = f"{verdicts.count(True)} of {len(verdicts)} right" if len(verdicts) > 1 else ""
-    if run.outcome not in USABLE:
-        words = {"failed": "no valid reply", "error": "endpoint error"}.get(run.outcome, run.outcome)
-        if run.finished and run.invalid:
-            words = _joined(*short_diff(run).splitlines())
-        return button(run.outcome, OUTCOME_SYMBOLS[run.outcome], _joined(tally, words), "No value")
-    if variant in row.learned_by:
-        return button("cancelled", "", "learned from this input", "Not counted")
-    if run.score and run.is_wrong:
-        return button("wrong", "✗", _joined(tally, *short_diff(run).splitlines()), "Wrong")
-    if run.score and run.score.right:
-        return button("valid", "✓", tally, "Right")
-    if run.score:
-        return button("cancelled", "", run.score.diff or "no field is scored", "No verdict")
-    doubtful = [each for each in doubts.of(row, variant, run) if each.score >= LIKELY_WRONG]
-    if doubtful:
-        doubtful.sort(key=lambda each: -each.score)
-        return button("fallback", "?", ", ".join(field_name(each.path) for each in doubtful), "Doubtful")
-    return button("cancelled", "", summary(run.value), "Unlabelled")
-
-
-def _joined(*parts: str) -> str:
-    return " · ".join(filter(None, parts))
+    html = [cell_button(str(best.run_id), Cell("cancelled", "", input_name(row.input), "Input"))]
+    for name in (first, *others):
+        if (cell := cell_of(row, name, dict.fromkeys(others, first), reasons)) is None:
+            html.append(quiet("not run"))
+            continue
+        run = row.cell(name)[0]
+        if cell.meaning == "Unlabelled":  # Values that differ say more than doubts do.
+            doubtful = sorted(doubts.of(row, name, run), key=lambda each: -each.score)
+            if fields := [field_name(each.path) for each in doubtful if each.score >= LIKELY_WRONG]:
+                cell = Cell("fallback", "?", ", ".join(fields), "Doubtful", detail=cell.text)
+        html.append(cell_button(str(run.run_id), cell))
+    answer = Cell("repaired", "+", "Label", "No right answer yet")
+    if row.answer is not None:
+        answer = Cell("cancelled", "", in_brief(as_data(row.answer)), "Right answer")
+    return [*html, cell_button(str(best.run_id), answer)]
 
 
 def _close_cell() -> None:

@@ -1,7 +1,6 @@
 """Improve: search for a better version of the working recipe, and adopt it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import streamlit as st
 
@@ -26,10 +25,10 @@ from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import section, show_figure, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.experiments.inputs import dataset_rows
-from workbench.ui.experiments.sending import ask_for_model
 from workbench.ui.labels.dataset import current_labels
+from workbench.ui.playground.inputs import add_inputs_button, input_rows, labelled_count, preview_inputs
 from workbench.ui.workspace.experiments import VERSIONS
+from workbench.ui.workspace.inputs import InputRows
 
 _MEASURES = ("f1", "right", "precision", "recall")
 
@@ -59,10 +58,13 @@ def _show_form(earlier: SearchJob | None) -> None:
         )
         connection_control(ws.recipe.model.name)
     left, right = st.columns([3, 2])
-    rows: Sequence[Mapping[str, Any]] = ()
-    with left, guarded():
-        rows, file = dataset_rows(ws.experiments, ws.recipe), ws.experiments.inputs_file
-        rows = current_labels().with_labels(ws.recipe, rows, file.path if file else None)
+    with left:
+        inputs = input_rows()
+        labelled = labelled_count(inputs)
+        with toolbar():
+            section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled")
+            add_inputs_button()
+        preview_inputs(inputs)
     with right, st.container(border=True, gap="xsmall"), guarded():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
@@ -70,19 +72,18 @@ def _show_form(earlier: SearchJob | None) -> None:
             st.selectbox("Measure", _MEASURES, format_func=measure_title, **tied(state.bind("measure")))
         hint = "Optional: a stronger model that rewrites the wording"
         st.text_input("Teacher", placeholder=hint, **tied(state.bind("teacher")))
-        if rows and ws.model.is_demo(ws.recipe):
-            ask_for_model()
-        elif rows:
-            _offer_start(*_planned(rows), earlier)
+        if labelled and not ws.model.is_demo(ws.recipe):
+            _offer_start(*_planned(inputs), earlier)
         else:
-            caption("Choose a dataset with right answers.")
+            need = "Choose a real model to start: open Model, above."
+            message("info", need if labelled else "Add inputs with right answers, or label some.")
             st.button("Start", type="primary", disabled=True, width="stretch")
 
 
-def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[SearchPlan, str, list[str]]:
+def _planned(inputs: InputRows) -> tuple[SearchPlan, str, list[str]]:
     """The search, its id, and the estimate of its cost."""
     ws = workspace()
-    state, file = ws.experiments.improve, ws.experiments.inputs_file
+    state = ws.experiments.improve
     if ws.draft.read().errors:
         raise InputError("The working recipe has an error. Correct it in the Playground first.")
     recipe, connection = ws.model.apply_to(ws.recipe), ws.model.connection
@@ -90,17 +91,16 @@ def _planned(rows: Sequence[Mapping[str, Any]]) -> tuple[SearchPlan, str, list[s
     def planned() -> tuple[SearchPlan, str, list[str]]:
         plan = plan_search(
             recipe,
-            rows,
+            current_labels().with_labels(ws.recipe, inputs.rows, inputs.dataset),
             connection,
             budget=state.budget,
             measure=state.measure,
             teacher=state.teacher.strip() or None,
-            path=file.path if file else None,
+            path=inputs.dataset,
         )
         return plan, plan.id, describe_search(plan)
 
-    labels = current_labels().version([recipe.name])
-    dataset = labels, file and file.version, ws.experiments.inputs_encoding, dict(ws.experiments.attachments)
+    dataset = current_labels().version([recipe.name]), inputs
     return memo(
         "search", (digest(recipe), dataset, connection, state.budget, state.measure, state.teacher), planned
     )

@@ -7,28 +7,20 @@ import streamlit as st
 
 from workbench.core.words import count
 from workbench.history.store import ExperimentRow, History
-from workbench.render.markup import MAX_ROWS, escape, fold, inline, quiet, table, tag
+from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table
 from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment
-from workbench.running.jobs import ExperimentJob, Live, find_job
+from workbench.running.jobs import ExperimentJob, find_job, start_job
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import guarded, message
 from workbench.ui.components.panels import outcome_bar, toolbar
 from workbench.ui.components.session import fragment, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.experiments.sending import resume
+from workbench.ui.playground.sending import stop_button
 
 _SHOWN = 12
-_STATES = {
-    "sent": ("sent", "cancelled"),
-    "text": ("writing", "repaired"),
-    "reasoning": ("reasoning", "repaired"),
-    "lookup": ("looking up", "repaired"),
-    "waiting": ("waiting", "fallback"),
-    "loading": ("loading", "fallback"),
-}
 
 
 def show_if_running(history: History, experiment: Experiment) -> bool:
@@ -66,32 +58,18 @@ def _show_job(job: ExperimentJob) -> None:
     waiting = sum(each.state == "waiting" for each in live.values())
     with toolbar():
         outcomes = Counter[str](run.outcome for run in job.runs)
-        lead = f"{ended:,} of {count(size, 'run')} done" + f", {waiting:,} waiting" * bool(waiting)
+        lead = f"{ended:,} of {count(size, 'run')} done" + (f", {waiting:,} waiting" if waiting else "")
         outcome_bar(outcomes, lead, total=size - (ended - outcomes.total()))
-        _offer_cancel(job)
+        stop_button(job)
     rows = [
-        (tag(*_STATES[each.state]), escape(key.variant), quiet(f"{key.row + 1}"), _doing(each))
+        (escape(key.variant), quiet(f"{key.row + 1}"), escape(each.doing))
         for key, each in list(live.items())[:_SHOWN]
     ]
     note = quiet(
         "It runs in the background, so you can change page or reload. The results appear when it ends."
     )
-    flight = table(("In flight", "Variant", "Input", ""), rows, len(live)) if rows else ""
+    flight = table(("Variant", "Input", "In flight"), rows, len(live)) if rows else ""
     show_html(f'<div class="wb-stack">{note}{flight}</div>')
-
-
-def _offer_cancel(job: ExperimentJob) -> None:
-    cancel = partial(st.button, key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
-    if workspace().owns_job(job.id):
-        cancel("Cancel", icon=":material/stop:")
-        return
-    with st.popover("Cancel…", icon=":material/stop:", key="cancel-question"), st.container(width=300):
-        caption("This experiment was started in another tab. Cancelling it stops it there too.")
-        cancel("Cancel the other tab's experiment")
-
-
-def _doing(live: Live) -> str:
-    return inline(" ".join(live.text[-200:].split())[-70:]) if live.state == "text" else quiet(live.detail)
 
 
 def offer_resume(history: History, row: ExperimentRow, experiment: Experiment) -> None:
@@ -99,7 +77,7 @@ def offer_resume(history: History, row: ExperimentRow, experiment: Experiment) -
     if left <= 0:
         return
     job = find_job(row.id)
-    why = (job and job.error) or "It was cancelled." * bool(job and job.cancelled)
+    why = (job and job.error) or ("It was stopped." if job and job.cancelled else "")
     box = st.container(gap="xsmall")
     with box, toolbar():
         rest = "The figures leave them out. Resume sends only those."
@@ -115,7 +93,11 @@ def offer_resume(history: History, row: ExperimentRow, experiment: Experiment) -
     with box, guarded():
         _show_errors(history, row.id)
         if is_clicked:
-            resume(experiment)
+            connection = workspace().model.connection
+            connection.check_resume(experiment.recipes)
+            job = start_job(experiment, history=history, connection=connection)
+            workspace().claim_job(job.id)
+            job.wait(0.25)  # A scripted experiment ends within this time, so no progress bar flashes up.
             st.rerun()
 
 

@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.words import count
+from workbench.evaluation.columns import ONE_INPUT
 from workbench.evaluation.grading import grading_for
 from workbench.evaluation.report import Report
 from workbench.evaluation.stored import stored_report
@@ -16,7 +17,6 @@ from workbench.files.folder import file_version, short_path
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import when
-from workbench.running.batch import NAME as PLAYGROUND
 from workbench.running.connection import model_names
 from workbench.ui import histories
 from workbench.ui.components.cache import is_ready, memo
@@ -33,9 +33,8 @@ from workbench.ui.experiments.grid import offer_review, show_grid
 from workbench.ui.experiments.progress import offer_resume, show_if_running
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
-from workbench.ui.workspace.experiments import GRID, PANELS, STATISTICS
+from workbench.ui.workspace.experiments import GRID, IMPROVE, PANELS, STATISTICS
 from workbench.ui.workspace.section import Binding
-from workbench.ui.workspace.user_file import UserFile
 
 _QUICK = 20_000  # An experiment with more runs is read only on request, so that the page opens at once.
 _SCORING_EXAMPLE = "$.total: {within: 0.01}\n$.tags: unordered\n$.note: ignore"
@@ -43,11 +42,10 @@ _SCORING_EXAMPLE = "$.total: {within: 0.01}\n$.tags: unordered\n$.note: ignore"
 
 def show_results() -> None:
     state = workspace().experiments
-    # Each press of Send in the Playground is stored as an experiment too. Those are not listed here.
     own = {
         row.id: row
         for row in histories.history().experiments()
-        if (row.name, row.variants, row.inputs) != (PLAYGROUND, 1, 1)
+        if (row.name, row.variants, row.inputs) != (ONE_INPUT, 1, 1)
     }
     options = {id: f"{row.name or 'unnamed'} · {when(row.created)} · {id[:4]}" for id, row in own.items()}
     options |= {task: f"Recorded from a real model: {task}" for task in EXPERIMENTS}
@@ -65,7 +63,7 @@ def show_results() -> None:
 
 def _recording(task: str, bar: DeltaGenerator) -> None:
     if task in DESCRIPTIONS:
-        title = "The booking example"
+        title = f"The {task} example"
         about = f"{DESCRIPTIONS[task]} The replies are recorded."
     else:
         title = f"Rules against a worked example: {task}"
@@ -198,8 +196,15 @@ def _offer_scoring(report: Report, history: History, id: str) -> None:
                 on_click=action(ws.open_recipe, first),
             )
     if own:
-        improve = action(ws.experiments.improve_on, UserFile.at_path(dataset) if dataset else None)
+        improve = action(_improve_on, dataset)
         st.button("Search for a better prompt", icon=":material/trending_up:", on_click=improve)
+
+
+def _improve_on(dataset: Path | None) -> None:
+    ws = workspace()
+    if dataset and not (ws.sheet.inputs and ws.sheet.inputs.table == str(dataset)):
+        ws.use_dataset(dataset)
+    ws.experiments.view = IMPROVE
 
 
 def _edit_scoring(as_run: Recipe) -> None:

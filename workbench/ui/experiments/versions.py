@@ -84,11 +84,8 @@ def _offer_undo() -> None:
 
 
 def _go_back(version: Version) -> None:
-    """The model that is chosen in this tab would override the version's, so it is changed too."""
-    ws, model = workspace(), version.recipe.model.name
-    if ws.recipe_as_sent.model.name != model and ws.model.follow(version.recipe):
-        toast(f"The model is now {model}, as in {version.name}.")
-    ws.use_version(version.recipe, f"go back to {version.name}")
+    if workspace().use_with_its_model(version.recipe, f"go back to {version.name}"):
+        toast(f"The model is now {version.recipe.model.name}, as in {version.name}.")
 
 
 def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:

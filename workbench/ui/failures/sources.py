@@ -29,9 +29,7 @@ from workbench.ui.components.views import show_html
 from workbench.ui.failures.logs import log_source, offer_import
 from workbench.ui.failures.reply_source import Fixing, ReplySource
 from workbench.ui.navigation import go_to
-from workbench.ui.workspace.experiments import DESIGN, FROM_FILE
 from workbench.ui.workspace.failures import LOG
-from workbench.ui.workspace.user_file import UserFile
 
 _CALLS_FOR_RECIPE = 20
 _WINDOW = 5000  # The charts count more runs than this only on request, so that the page opens at once.
@@ -164,12 +162,10 @@ def _show_saved(saved: SavedTestSet) -> None:
     if saved.notes:
         show_html(f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in saved.notes)}</ul>")
     caption(
-        f"The recipe's model is {saved.recipe.model.name}. In Experiments, send the inputs to it or to "
+        f"The recipe's model is {saved.recipe.model.name}. In the Playground, send the inputs to it or to "
         "another model or prompt, and label the right answers there."
     )
-    if st.button("Open in Experiments", type="primary", icon=":material/science:"):
+    if st.button("Open in the Playground", type="primary", icon=":material/play_circle:"):
         workspace().open_recipe(saved.recipe)
-        state = workspace().experiments
-        state.view, state.inputs_from, state.inputs_encoding = DESIGN, FROM_FILE, None
-        state.inputs_file = UserFile.at_path(saved.dataset_path)
-        go_to("experiments")
+        workspace().use_dataset(saved.dataset_path)
+        go_to("playground")

@@ -3,17 +3,16 @@
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.components.panels import views
 from workbench.ui.components.session import workspace
-from workbench.ui.experiments.design import show_design
 from workbench.ui.experiments.improve import show_improve
 from workbench.ui.experiments.results import show_results
 from workbench.ui.experiments.versions import show_versions
-from workbench.ui.workspace.experiments import DESIGN, IMPROVE, RESULTS, VERSIONS, VIEWS
+from workbench.ui.workspace.experiments import IMPROVE, RESULTS, VERSIONS, VIEWS
 
-_VIEWS = {RESULTS: show_results, DESIGN: show_design, IMPROVE: show_improve, VERSIONS: show_versions}
+_VIEWS = {RESULTS: show_results, IMPROVE: show_improve, VERSIONS: show_versions}
 
 
 def show() -> None:
-    heading("Experiments", "Run variants of a recipe on many inputs, and see whether one is really better.")
+    heading("Experiments", "What you sent in the Playground, and whether one variant is really better.")
     view, place = views(VIEWS, workspace().experiments.bind("view"))
     with place, guarded():
         _VIEWS[view]()

@@ -1,4 +1,4 @@
-"""Notices above the replies: errors in the editors, a model that is not ready, empty inputs, and lint."""
+"""Notices above the outputs: errors in the editors, a model that is not ready, empty inputs, and lint."""
 
 import os
 from contextlib import suppress
@@ -12,7 +12,7 @@ from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import lines_in
 from workbench.recipes.file_texts import YAML_PLACES
 from workbench.recipes.lint import Finding, lint
-from workbench.recipes.prompt import pick_route, sections, unfilled
+from workbench.recipes.prompt import pick_route, sections, unfilled, variables
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
 from workbench.running.plan import make_plan
@@ -20,6 +20,7 @@ from workbench.ui.components.session import workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.groups import editor_location
 from workbench.ui.workspace.draft import Work
+from workbench.ui.workspace.inputs import InputRows
 
 _MAX_DIFFERENCES = 50
 
@@ -28,30 +29,42 @@ _MAX_DIFFERENCES = 50
 class Advice:
     html: str
     blocker: str | None = None  # Set if Send must not send: the reason, in a few words.
+    warning: str = ""  # Set if it may be folded away: its gist.
 
 
-def advice_for(work: Work) -> list[Advice]:
+def advice_for(work: Work, inputs: InputRows) -> list[Advice]:
     draft = workspace().draft
     found = []
     for place, error in work.errors.items():
         where = editor_location(place)
         html = notice("error", error, f"In {where}. Fix it to send; your text stays as it is.")
         found.append(Advice(html, f"There is an error in {where}."))
-    if error_in_runs := workspace().playground.repeats_error:
-        found.append(Advice(notice("error", error_in_runs), error_in_runs))
+    if not inputs.rows:
+        return [*found, Advice("", "The inputs cannot be read.")]
     lines = lines_in({place: draft.text(place) for place in YAML_PLACES})
-    from_lint = [_from_finding(each) for each in lint(work.recipe, work.row, lines=lines)]
+    # A variable that nothing fills is reported below, in the words of this page.
+    row = dict.fromkeys(variables(work.recipe), "") | work.row
+    from_lint = [_from_finding(each) for each in lint(work.recipe, row, lines=lines)]
     reported = " ".join(each.blocker or "" for each in from_lint)
     return (
-        found + _about_pasted_request(work) + _about_model(work) + _about_inputs(work, reported) + from_lint
+        found
+        + _about_pasted_request(work)
+        + _about_model(work)
+        + _about_inputs(work, inputs, reported)
+        + from_lint
     )
 
 
 def show_advice(advice: list[Advice]) -> None:
-    # Errors are shown here because under the editors they would move Send just as it is being clicked.
-    with st.container():  # Drawn even when empty, so that a new notice does not redraw the replies.
-        if advice:
-            show_html(f'<div class="wb-stack wb-tight">{"".join(each.html for each in advice)}</div>')
+    """Warnings that do not stop Send are folded into one line, since they may stay for a long time."""
+    shown = [each.html for each in advice if not each.warning]
+    if warnings := [each for each in advice if each.warning]:
+        html = "".join(each.html for each in warnings)
+        folded = fold(count(len(warnings), "warning"), html, aside=warnings[0].warning)
+        shown.append(f'<div class="pg-warnings">{folded}</div>')
+    with st.container(key="pg-advice"):  # Drawn even when empty, so that the outputs keep their place.
+        if any(shown):
+            show_html(f'<div class="wb-stack wb-tight">{"".join(shown)}</div>')
 
 
 def _about_pasted_request(work: Work) -> list[Advice]:
@@ -66,7 +79,7 @@ def _about_pasted_request(work: Work) -> list[Advice]:
     if chosen not in (None, own, own.partition("/")[2]):
         differences = (*differences, f"model is {chosen}, as chosen under Model.")
     if not differences:
-        is_unchanged = (current.undo_label or "").startswith("open ") and not current.draft.input_texts
+        is_unchanged = (current.undo_label or "").startswith("open ") and not current.sheet.current
         same = Advice(notice("info", "This recipe sends the same body as the pasted request."))
         return [same] if is_unchanged else []
     items = "".join(f"<li>{escape(each)}</li>" for each in differences[:_MAX_DIFFERENCES])
@@ -86,37 +99,46 @@ def _about_model(work: Work) -> list[Advice]:
         return []
     if work.recipe.name not in RECORDED_RECIPES:
         text = "The demo model plays scripted replies: prompt edits do not affect them."
-        return [Advice(notice("info", text, _how_to_connect()))]
+        return [_remark(text)]
     with suppress(WorkbenchError):  # Lint reports a prompt that cannot be built.
         if not is_recorded(
             work.recipe.model.name, work.recipe.name, make_plan(work.recipe).first_request(work.row)[0]
         ):
             return [Advice(notice("warning", NOT_RECORDED, _how_to_connect()), "Choose a real model.")]
-    return [Advice(notice("info", RECORDED_NOTE, _how_to_connect()))]
+    return [_remark(RECORDED_NOTE)]
 
 
-def _about_inputs(work: Work, reported: str) -> list[Advice]:
+def _about_inputs(work: Work, inputs: InputRows, reported: str) -> list[Advice]:
     """Empty input fields, except those that lint has `reported` as misspelt variables."""
     filled = {name: cell for name, cell in work.row.items() if cell != ""}
-    if not filled and not work.recipe.prompt.instructions:
-        return [Advice(notice("info", "Write the instructions and a schema, then type an input to try."))]
-    given, found = {"input", *workspace().draft.given_inputs}, []
-    filled |= dict.fromkeys(work.recipe.prompt.attachment_columns)  # The input shows which have no file.
+    if not filled and len(inputs.rows) == 1 and variables(work.recipe):
+        text = "Type an input above, or drop documents on this page."
+        if not work.recipe.prompt.instructions:
+            text = "Write the instructions and a schema, then type an input or drop documents on this page."
+        return [Advice(notice("info", text), "There is no input yet.")]
+    if any(filled.get(name) for name in work.recipe.prompt.attachment_columns):
+        return []
+    found = []
     for name in unfilled(sections(work.recipe, pick_route(work.recipe, work.row)), filled):
         text = f"Nothing fills {{{{ {name} }}}} yet"
-        if name in given:  # It was left empty on purpose.
-            found.append(Advice(notice("warning", f"{text}: its input field is empty.")))
+        if name in work.row:  # It may be empty on purpose.
+            text += ": its input field is empty."
+            found.append(Advice(notice("warning", text), warning=text))
         elif f"{{{{ {name} }}}}" not in reported:
-            remedy = "To send, fill its input field or correct the name."
+            remedy = "To send, give each input a value for it, or correct the name."
             found.append(Advice(notice("warning", f"{text}.", remedy), f"{text}."))
     return found
 
 
 def _model_notice(work: Work, model_problem: str) -> str:
     if not workspace().model.is_demo(work.recipe):
-        return notice("warning", "The model is not ready. Open Model, above.", model_problem)
+        return notice("warning", "The model is not ready. Open Model.", model_problem)
     why = "The demo model has replies only for the bundled recipes."
-    return notice("info", "Choose a real model for this recipe: open Model, above.", why)
+    return notice("info", "Choose a real model for this recipe: open Model.", why)
+
+
+def _remark(text: str) -> Advice:
+    return Advice(f"<p>{quiet(f'{text} {_how_to_connect()}')}</p>")
 
 
 def _how_to_connect() -> str:
@@ -131,7 +153,9 @@ def _from_finding(finding: Finding) -> Advice:
     is_in_own_data = "examples" in finding.location or "fallback" in finding.location
     if finding.blocks_sending or (finding.level == "error" and is_in_own_data):
         return Advice(_finding(finding), f"{finding.message} {finding.remedy}")
-    return Advice(_finding(replace(finding, level="warning") if finding.level == "error" else finding))
+    if finding.level == "note":
+        return Advice(_finding(finding))
+    return Advice(_finding(replace(finding, level="warning")), warning=finding.message)
 
 
 def _finding(finding: Finding) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import streamlit as st
 
 from workbench.core.values import dump
+from workbench.endpoints.connect import preview
 from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SYNTAX_REPAIRS
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.fallback import starting_fallback
 from workbench.recipes.prompt import build_prompt, pick_route, sections
-from workbench.running.batch import first_request
+from workbench.running.plan import make_plan
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption
@@ -207,7 +208,7 @@ def scoring(work: Work) -> None:
             "By default, text is compared without case or surrounding space, and numbers and dates by value. "
             "A change here scores earlier runs again, with no request."
         )
-    part(work, "inputs", "offered beside the input fields", 110, "- input: A question")
+    part(work, "inputs", "what the recipe opens with, saved in its file", 110, "- input: A question")
     part(work, "summary", "a template that turns the value into a sentence", 58, "Scored {{ score }} of 10.")
     controls.line("description", placeholder="What this recipe is for")
 
@@ -222,13 +223,16 @@ def model_and_request(work: Work) -> None:
             **bound("model.mode", work.recipe.model.mode),
         )
         controls.number("model.max_tokens", placeholder="Default")
-        controls.line("model.name", help="Used where Model, above the replies, is left “as in the recipe”.")
+        controls.line("model.name", help="Used where the Model button is left “as in the recipe”.")
     label = "More settings: reasoning effort, top p, seed, stop, API and extra fields"
     if (folded := st.expander(label, type="compact", key="pg-model-settings", on_change="rerun")).open:
         with folded:
             _model_settings(work)
     model = workspace().model
-    prepared = first_request(model.apply_to(work.recipe), work.row, model.base_url)
+    recipe = model.apply_to(work.recipe)
+    prepared = preview(
+        recipe.model.name, make_plan(recipe).first_request(work.row)[0], base_url=model.base_url
+    )
     with header("request"):
         title(f"POST {prepared.path}", "the first request, as Send would make it")
         copy_button("Copy JSON", dump(prepared.body, indent=2), key="copy-request")

@@ -117,7 +117,7 @@ def _start(draft: Draft) -> None:
 def offer_last_tab() -> None:
     """In a tab where nothing has been done yet, offer to continue the most recent work."""
     current = workspace()
-    if current.undo_steps or current.redo_steps or current.draft.input_texts:
+    if current.undo_steps or current.redo_steps or current.sheet.inputs or current.sheet.current:
         return
     if last := memo("last-tab", current.draft.id, lambda: next(earlier_tabs(current), None)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -126,5 +126,5 @@ def offer_last_tab() -> None:
 
 
 def _tab_summary(tab: EarlierTab) -> str:
-    held = "its edits and replies" if tab.workspace.playground.latest else "its edits"
+    held = "its edits and replies" if tab.workspace.sheet.current else "its edits"
     return f"A tab from {tab.saved_at:%d %b, %H:%M}, with {held}."

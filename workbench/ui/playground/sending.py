@@ -1,106 +1,96 @@
-"""Below the editors: the input, the temperature, the number of runs, and Send."""
+"""The model and temperature below the editors, and Send above the outputs."""
 
-from time import monotonic
 from typing import Any
 
 import streamlit as st
 
-from workbench.core.attachments import attachment_name
-from workbench.core.values import dump, shorten
-from workbench.history.batches import find_batch
-from workbench.recipes.editor_texts import cell_text
-from workbench.recipes.prompt import variables
-from workbench.running.batch import Batch, start_batch
+from workbench.core.messages import EndpointError
+from workbench.endpoints.demo import NOT_RECORDED
+from workbench.errors import InputError
+from workbench.evaluation.columns import ONE_INPUT, experiment_of
+from workbench.recipes.versions import digest
+from workbench.running.jobs import ExperimentJob, find_job, start_job
+from workbench.running.send import SendMode, prepare
 from workbench.ui import histories
-from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import guarded, plain, toast
-from workbench.ui.components.session import action, tied, widget_value, workspace
+from workbench.ui.components.connection import connection_control
+from workbench.ui.components.messages import caption, guarded, message, toast
+from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.playground import controls
-from workbench.ui.playground.attachments import attach_button, attached_files
-from workbench.ui.workspace.draft import Work
-from workbench.ui.workspace.playground import SentFrom
+from workbench.ui.playground.columns import compare_button, sent_recipe
+from workbench.ui.workspace.inputs import InputRows, plays_script
+from workbench.ui.workspace.sheet import MAX_REPEATS
 
-_DOUBLE_CLICK = 1.0  # Seconds. A fast reply can re-enable Send between the two clicks of a double click.
-
-
-def batch(batch_id: str | None) -> Batch | None:
-    return find_batch(batch_id, histories.history)
+_SCRIPTED_RUNS = 4  # The demo's scripts show another outcome in each.
 
 
-def is_sending(latest: Batch | None) -> bool:
-    """Whether this tab's own batch is running. A copied tab need not wait for the original's."""
-    return bool(latest and latest.running and workspace().owns_job(latest.experiment.id))
-
-
-def composer(work: Work, *, is_busy: bool) -> None:
-    _inputs(work)
-    page = workspace().playground
+def model_row() -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="pg-settings"):
-        beside: dict[str, Any] = {"label_visibility": "collapsed"}  # A label above would take a second row.
+        connection_control(workspace().recipe.model.name)
+        compare_button()
         st.text("Temperature")
-        controls.number("model.temperature", step=0.1, format="%g", placeholder="Default", width=90, **beside)
-        st.text("Runs")
-        st.number_input("Runs", step=1, width=54, **beside, **tied(page.bind("repeats")))
-        batch_id = page.next_batch
-        # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
+        options: dict[str, Any] = {"label_visibility": "collapsed", "placeholder": "Default", "width": 90}
+        controls.number("model.temperature", step=0.1, format="%g", **options)
+
+
+def running_job() -> ExperimentJob | None:
+    ids = {each.experiment for each in workspace().sheet.sent_columns}
+    return next((job for job in map(find_job, ids) if job and not job.finished), None)
+
+
+def _repeats() -> int:
+    if (chosen := workspace().sheet.repeats) is not None:
+        return chosen
+    return _SCRIPTED_RUNS if plays_script(workspace().recipe_as_sent) else 1
+
+
+def send_buttons(inputs: InputRows) -> None:
+    ws, job = workspace(), running_job()
+    page, id = ws.playground, ws.playground.next_send
+    is_busy = bool(job and ws.owns_job(job.id))  # A copied tab need not wait for the original's runs.
+    if job:
+        stop_button(job)
+    # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
+    st.button(
+        f"Send {len(inputs.rows):,}" if len(inputs.rows) > 1 else "Send",
+        key=f"send-{id}",
+        type="primary",
+        shortcut="Mod+Enter",
+        disabled=is_busy,
+        on_click=action(page.click_send, id, "reuse"),
+    )
+    with st.popover("Options", icon=":material/tune:", key="pg-icon-options"), st.container(width=320):
+        # No limits here: the browser would keep a number out of range to itself, and send the old one.
+        st.number_input("Runs of each input", step=1, **tied(ws.sheet.bind("repeats", _repeats())))
+        st.text_input(
+            "Name on Experiments", max_chars=80, placeholder="Optional", **tied(ws.sheet.bind("name"))
+        )
+        caption("An input is sent again only if its request or its checks have changed.")
         st.button(
-            "Send",
-            key=f"send-{batch_id}",
-            type="primary",
-            shortcut="Mod+Enter",
+            "Ask again for all",
+            key=f"fresh-{id}",
+            icon=":material/refresh:",
             disabled=is_busy,
-            on_click=lambda: page.click_send(batch_id, monotonic()),
+            on_click=action(page.click_send, id, "fresh"),
         )
 
 
-def _inputs(work: Work) -> None:
-    names, example, rows = variables(work.recipe), workspace().draft.example_row, work.recipe.inputs
-    typed = {name: work.row[name] for name in names}
-    names = tuple(name for name in names if name not in work.recipe.prompt.attachment_columns)
-    with st.container(gap="xxsmall", key="pg-inputs"):
-        with controls.header("input"):
-            hint = f"fills {{{{ {names[0]} }}}}" if names else "" if typed else "the prompt has no variables"
-            controls.title("Input", hint if len(names) < 2 else "")
-            attach_button(work)
-            is_known = any(typed.items() <= row.items() for row in rows)
-            if any(typed.values()) and not is_known and not work.errors:
-                st.button(
-                    "Keep this input",
-                    type="tertiary",
-                    size="small",
-                    icon=":material/bookmark_add:",
-                    help="Adds it to the recipe's example inputs, which experiments can run on.",
-                    on_click=action(workspace().keep_input),
-                )
-            if rows:
-                labels = [
-                    plain(shorten(" · ".join(attachment_name(cell_text(cell)) for cell in row.values()), 70))
-                    for row in rows
-                ]
-                st.menu_button(
-                    "Example inputs",
-                    range(len(rows)),
-                    format_func=lambda index: f"{index + 1}\\. {labels[index]}",
-                    key="example-input",
-                    type="tertiary",
-                    size="small",
-                    on_click=action(lambda: workspace().choose_input(rows[widget_value("example-input")])),
-                )
-        for start in range(0, len(names), 3):
-            some = names[start : start + 3]
-            for column, name in zip(st.columns(len(some), gap="xsmall"), some, strict=True):
-                with column:
-                    code_editor(
-                        name,
-                        workspace().bind_input(name),
-                        language="text" if isinstance(example[name], str) else "yaml",
-                        height=78,
-                        show_label=len(names) > 1,
-                    )
-        attached_files(work)
+def stop_button(job: ExperimentJob) -> None:
+    icon, key, stop = ":material/stop_circle:", f"stop-{job.id}", action(_stop, job)
+    if workspace().owns_job(job.id):
+        st.button("Stop", key=key, icon=icon, on_click=stop)
+        return
+    with st.popover("Stop…", icon=icon, key="stop-question"), st.container(width=300):
+        message("warning", "Another tab started these runs.", "Stopping them here stops them there too.")
+        st.button("Stop that tab's runs", key=key, on_click=stop)
 
 
-def send_if_clicked(work: Work, blocker: str | None) -> None:
+def _stop(job: ExperimentJob) -> None:
+    job.cancel()
+    job.wait(1)
+
+
+def send_if_clicked(inputs: InputRows, blocker: str | None) -> None:
     """Act on a click of Send. Streamlit may end a rerun early, so the click is cleared only at the end."""
     page = workspace().playground
     if page.send_click:
@@ -108,32 +98,51 @@ def send_if_clicked(work: Work, blocker: str | None) -> None:
             if blocker:
                 toast(f"Nothing was sent. {blocker}", icon="block")
             else:
-                _send(*page.send_click, work)
+                _send(*page.send_click, inputs)
         page.send_click = None
 
 
-def _send(batch_id: str, clicked_at: float, work: Work) -> None:
-    page = workspace().playground
-    if is_sending(latest := batch(page.latest)):
+def _send(id: str, mode: SendMode, inputs: InputRows) -> None:
+    ws, history = workspace(), histories.history()
+    sheet, connection, job = ws.sheet, ws.model.connection, running_job()
+    if find_job(id) or (job and ws.owns_job(job.id)):
         return
-    recipe = workspace().model.apply_to(work.recipe)
-    design = dump([recipe.to_dict(), work.row, page.repeats, workspace().model.base_url])
-    last_design, last_time = page.last_sent or (None, 0.0)
-    if design == last_design and clicked_at - last_time < _DOUBLE_CLICK:
+    if not 1 <= (repeats := _repeats()) <= MAX_REPEATS:
+        raise InputError(
+            f"Nothing was sent. Runs of each input must be from 1 to {MAX_REPEATS:,}, not {repeats}."
+        )
+    working = ws.model.apply_to(ws.recipe)
+    sheet.columns = [column for column in sheet.columns if column.applies_to(working)]
+    recipes = [working, *(column.recipe_to_send(working, connection) for column in sheet.columns)]
+    if ws.model.is_demo(ws.recipe) and not plays_script(working):
+        repeats = 1  # One reply was recorded. Copies of it would look like runs that agree.
+    options: dict[str, Any] = {"name": sheet.name.strip(), "repeats": repeats, "dataset": inputs.dataset}
+    experiment = experiment_of(id, recipes, inputs.rows, history, current_labels(), **options)
+    try:
+        sending = prepare(experiment, connection, history, mode=mode)
+    except InputError as error:
+        if isinstance(error.__cause__, EndpointError) and ws.model.is_demo(ws.recipe):
+            raise InputError(f"{NOT_RECORDED} To send it, choose a real model under Model.") from None
+        raise
+    before = sent_recipe(sheet.current)
+    is_same = (
+        before is not None and digest(before) == digest(working) and sheet.base_url == connection.base_url
+    )
+    if (
+        sheet.current
+        and is_same
+        and not sending.to_send
+        and history.latest_like(experiment) == sheet.current[0]
+    ):
+        toast(
+            "Nothing has changed, so nothing was sent. To ask again, open Options beside Send.", icon="info"
+        )
         return
-    job = start_batch(
-        batch_id,
-        recipe,
-        work.row,
-        page.repeats,
-        history=histories.history(),
-        connection=workspace().model.connection,
-    )
-    workspace().claim_job(batch_id)
-    page.show_batch(
-        batch_id,
-        SentFrom(draft_id=workspace().draft.id, base_url=workspace().model.base_url),
-        latest_has_replies=bool(latest and any(run.finished for run in latest.runs.values())),
-    )
+    has_replies = sheet.current and history.count(experiment=sheet.current.experiment, finished=True)
+    job = start_job(experiment, history=history, connection=connection, prepared=sending)
+    ws.claim_job(id)
+    sheet.record(experiment, recipes, before if has_replies and (mode == "fresh" or not is_same) else None)
+    sheet.base_url = connection.base_url
+    if experiment.name != ONE_INPUT:
+        ws.experiments.choose(id)
     job.wait(0.25)  # Quick replies then appear at once, with no flash of "waiting".
-    page.last_sent = design, monotonic()

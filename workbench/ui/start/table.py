@@ -1,4 +1,4 @@
-"""From a table of examples to a recipe and a dataset, and on to an experiment or a search."""
+"""From a table of examples to a recipe and a dataset, and on to the Playground or a search."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +23,7 @@ from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
 from workbench.ui.workspace.draft import Draft
-from workbench.ui.workspace.experiments import DESIGN, IMPROVE
+from workbench.ui.workspace.experiments import IMPROVE
 from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 
@@ -42,9 +42,12 @@ def show() -> None:
         task = _task(file)
     with toolbar():
         if task and st.button("Score a first prompt", type="primary", icon=":material/grid_on:"):
-            _open(task, DESIGN)
+            _open(task)
+            st.rerun()
         if task and st.button("Search for a better one", icon=":material/trending_up:"):
-            _open(task, IMPROVE)
+            _open(task)
+            workspace().experiments.view = IMPROVE
+            go_to("experiments")
         st.button("Use another table", type="tertiary", on_click=action(state.use_table, None))
 
 
@@ -81,16 +84,15 @@ def _read(file: UserFile) -> tuple[list[dict[str, Any]], list[Note]]:
         return memo("table", (file.id, encoding), read, "Reading the table…")
 
 
-def _open(task: TableTask, view: str) -> None:
+def _open(task: TableTask) -> None:
     ws = workspace()
     recipe_file, dataset = keep_in_folder(task)
     ws.open_draft(Draft.from_file(recipe_file))
-    ws.experiments.begin_with(ws.draft.id, UserFile.at_path(dataset), view)
+    ws.use_dataset(dataset)
     ws.start.use_table(None)
     ws.start.table_text = ""
     ws.start.close()
     toast(f"Saved {short_path(recipe_file)} and {short_path(dataset)}.")
-    go_to("experiments")
 
 
 def ask_for_file(noun: str, text: Binding[str], example: str, use: Callable[[UserFile], object]) -> None:

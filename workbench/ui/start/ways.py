@@ -45,11 +45,12 @@ _WAYS = {
 
 
 def show_start() -> None:
-    """The ways in are shown while the example is the working recipe, unless the user hides them."""
+    """The ways in are shown above the example until it is sent, or the user hides them."""
     ws = workspace()
     with st.container(key="start"):  # Drawn even when empty, so that the page below keeps its place.
         st.html(f"<style>{_STYLE}</style>")
-        if ws.recipe.name in RECORDED_RECIPES and ws.draft.file is None and not ws.start.is_hidden:
+        is_untouched = not (ws.sheet.current or ws.sheet.inputs or ws.playground.send_click or ws.draft.file)
+        if ws.recipe.name in RECORDED_RECIPES and is_untouched and not ws.start.is_hidden:
             _strip()
         if way := ws.start.way:
             draw = {"schema": _from_schema, "request": _from_request, "table": table.show, "log": _from_log}[
@@ -133,9 +134,10 @@ def _from_request() -> None:
         for file in imported.row.values():
             if isinstance(file, Attachment):
                 histories.history().add_attachment(file)
-        draft = Draft(recipe=imported.recipe, row={name: str(cell) for name, cell in imported.row.items()})
+        draft = Draft(recipe=imported.recipe)
         page.keep_import(draft.id, imported, connection)
         workspace().open_draft(draft)
+        workspace().show_input(imported.row)
         workspace().start.close()
         st.rerun()
 

@@ -1,4 +1,4 @@
-"""The recipe that is being edited, together with the text in its editors and the input to try it on."""
+"""The recipe that is being edited, together with the text in its editors."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,14 +10,12 @@ from uuid import uuid4
 from pydantic import ConfigDict, Field
 from ruamel.yaml.error import YAMLError
 
-from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump
 from workbench.core.yaml_text import read_yaml
 from workbench.errors import WorkbenchError
 from workbench.files.folder import file_version
-from workbench.recipes.editor_texts import PARTS, apply_texts, read_cell, says_the_same, text_of
+from workbench.recipes.editor_texts import PARTS, apply_texts, says_the_same, text_of
 from workbench.recipes.file_texts import YAML_PLACES, texts_in
-from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import is_stored, read_file
 from workbench.recipes.versions import digest
@@ -30,7 +28,7 @@ class Work:
     """What Send would use, and the errors that stop it."""
 
     recipe: Recipe  # If an editor's text has an error, that part keeps its last valid value.
-    row: dict[str, Json]
+    row: dict[str, Json]  # The input that is open, or else the first.
     errors: dict[str, str]  # By place in the recipe, or by "input.NAME".
 
 
@@ -56,8 +54,6 @@ class Draft(Section):
     origin: str | None = None  # Where it was opened from, such as the id of a reply source.
     recipe: SavedRecipe
     texts: dict[str, str] = {}  # By place in the recipe. Only editors that were typed in have an entry.
-    row: dict[str, Any] | None = None  # The chosen input. None means the recipe's first example input.
-    input_texts: dict[str, str] = {}  # What was typed over that input, by variable.
     bad_numbers: dict[str, float] = {}  # Typed numbers that the recipe refused, by place.
     file: OpenedFile | None = None
 
@@ -77,34 +73,14 @@ class Draft(Section):
     def text(self, place: str) -> str:
         return self.texts[place] if place in self.texts else text_of(self.recipe, place)
 
-    @property
-    def example_row(self) -> dict[str, Json]:
-        """The chosen input before any typing, with a cell for each variable of the prompt."""
-        first = self.recipe.inputs[0] if self.recipe.inputs else {}
-        chosen = first if self.row is None else self.row
-        return {name: first.get(name, "") for name in variables(self.recipe)} | chosen
-
-    @property
-    def given_inputs(self) -> set[str]:
-        """The variables that have a value, even an empty one, from an example input or from typing."""
-        return {*self.input_texts, *(self.row or ()), *(self.recipe.inputs[0] if self.recipe.inputs else ())}
-
     def read(self) -> Work:
-        row, errors = self.example_row, apply_texts(self.recipe, self.texts)[1]
-        for name in [name for name in row if name in self.input_texts]:
-            try:
-                row[name] = read_cell(self.input_texts[name], row[name])
-            except WorkbenchError as error:
-                errors[f"input.{name}"] = str(error)
-        if row != self.example_row:  # The example's right answer does not apply to another input.
-            used = variables(self.recipe)
-            row = {name: cell for name, cell in row.items() if name in used or not is_label_column(name)}
+        errors = apply_texts(self.recipe, self.texts)[1]
         for place, number in self.bad_numbers.items():
             try:
                 self.recipe.edit({place: number})
             except WorkbenchError as error:
                 errors[place] = f"{number:g} cannot be used. {str(error).rpartition(f'{place}: ')[2]}"
-        return Work(recipe=self.recipe, row=row, errors=errors)
+        return Work(recipe=self.recipe, row={}, errors=errors)
 
     @property
     def _own_texts(self) -> dict[str, str]:
@@ -119,14 +95,12 @@ class Draft(Section):
 
     @property
     def content(self) -> str:
-        """A hash of the recipe and its editors' text. The input is not part of it."""
+        """A hash of the recipe and its editors' text."""
         return sha256(ascii(dump([digest(self.recipe), self._own_texts])).encode()).hexdigest()
 
     @property
     def has_unsaved_work(self) -> bool:
         """Whether it holds anything that opening a file would not bring back."""
-        if self.input_texts:
-            return True
         with suppress(WorkbenchError):
             if self.file:
                 return self.from_file(Path(self.file.path)).content != self.content

@@ -5,26 +5,17 @@ from uuid import uuid4
 from pydantic import Field, InstanceOf
 
 from workbench.running.connection import Connection
+from workbench.running.send import SendMode
 from workbench.traffic.to_recipe import ImportedRequest, find_differences
 from workbench.ui.workspace.section import Section, memory_only
 
-MAX_RUNS = 20
-
-
-class SentFrom(Section):
-    """What the comparison of two batches needs and the history does not store."""
-
-    draft_id: str
-    base_url: str | None
-
 
 class PlaygroundState(Section):
-    repeats: int = 4
-    latest: str | None = None  # The ids of the two batches on the page.
-    previous: str | None = None
-    sent_from: dict[str, SentFrom] = {}  # For those two, by batch id.
-    shown_run: str | None = None  # The id of the run whose details are open.
-    is_correcting: bool = False  # Whether the label editor is open.
+    is_reviewing: bool = False  # Whether the open run is shown beside its document, and not as a timeline.
+    pasted_inputs: str = ""  # The editor under "Add inputs".
+    compared_model: str = ""  # The fields under "Compare".
+    compared_temperature: float | None = None
+    unusable_variants: list[str] = []  # What was typed, with an error, for an earlier release's experiment.
     # The editor under "From a chat request". A pasted command may hold a key, so it stays off the disk.
     request_text: str = memory_only("")
     # How the recipe made from that request differs from it, by the id of the recipe's draft.
@@ -37,10 +28,9 @@ class PlaygroundState(Section):
     saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
     save_conflict: str | None = memory_only()  # The path that Save is asking about.
 
-    # The id of the batch that Send will start. A second click on the same button therefore starts nothing.
-    next_batch: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
-    send_click: tuple[str, float] | None = memory_only()  # A click not yet acted on: batch id and time.
-    last_sent: tuple[str, float] | None = memory_only()  # What was last sent, and when.
+    # The id of the experiment that Send will start, so that a second click on that button starts nothing.
+    next_send: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
+    send_click: tuple[str, SendMode] | None = memory_only()  # One that has not been acted on yet.
 
     def keep_import(self, draft_id: str, imported: ImportedRequest, connection: Connection) -> None:
         self.imported, self.request_text = imported, ""
@@ -57,24 +47,9 @@ class PlaygroundState(Section):
             self.request_differences, self.compared_at = {draft_id: differences}, _server(connection)
         return self.request_differences[draft_id]
 
-    def click_send(self, batch_id: str, now: float) -> None:
-        self.send_click, self.next_batch = (batch_id, now), uuid4().hex
-
-    def show_batch(self, batch_id: str, sent_from: SentFrom, *, latest_has_replies: bool) -> None:
-        """Make it the latest batch. The old one becomes the previous batch, unless it got no reply."""
-        if batch_id != self.latest:
-            self.previous = self.latest if latest_has_replies else self.previous
-            self.latest, self.shown_run = batch_id, None
-            earlier = {id: each for id, each in self.sent_from.items() if id == self.previous}
-            self.sent_from = earlier | {batch_id: sent_from}
-
-    @property
-    def repeats_error(self) -> str | None:
-        return (
-            None
-            if 1 <= self.repeats <= MAX_RUNS
-            else f"Runs must be from 1 to {MAX_RUNS}, not {self.repeats}."
-        )
+    def click_send(self, id: str, mode: SendMode) -> None:
+        if id == self.next_send:
+            self.send_click, self.next_send = (id, mode), uuid4().hex
 
 
 def _server(connection: Connection) -> str:

@@ -61,7 +61,7 @@ def follow_file(workspace: Workspace) -> Literal["unchanged", "reloaded", "confl
 
 
 def reload_file(workspace: Workspace) -> None:
-    """Replace the draft's recipe with the file's, as one undo step. The input stays as it is."""
+    """Replace the draft's recipe with the file's, as one undo step."""
     if file := workspace.draft.file:
         new = Draft.from_file(path := Path(file.path))
         reloaded = workspace.draft.but(recipe=new.recipe, texts=new.texts, bad_numbers={}, file=new.file)
@@ -72,7 +72,7 @@ def take_back_reload(workspace: Workspace) -> None:
     """Text was being typed when the file was loaded, so the two conflict, and the user must choose."""
     if (file := workspace.draft.file) and workspace.undo_label == _reload_label(Path(file.path)):
         before = workspace.undo_steps.pop().draft
-        workspace.draft = before.but(row=workspace.draft.row, input_texts=workspace.draft.input_texts)
+        workspace.draft = before
 
 
 def _reload_label(path: Path) -> str:

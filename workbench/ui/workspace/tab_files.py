@@ -11,10 +11,10 @@ from typing import NamedTuple
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.writing import write_atomically
 from workbench.paths import home
-from workbench.ui.workspace import format_1
+from workbench.ui.workspace import format_1, format_2
 from workbench.ui.workspace.workspace import Workspace
 
-FORMAT = 2
+FORMAT = 3
 _MAX_FILES = 200  # Every reload starts a new file, so the oldest are deleted.
 _MAX_SEARCHED = 30  # How many of the newest files `earlier_tabs` reads.
 _ID = re.compile(r"[0-9a-f]{12}")
@@ -28,7 +28,9 @@ def read_tab(tab_id: str) -> Workspace | None:
     try:
         saved = json.loads(path.read_bytes())
         if (version := saved["format"]) == 1:
-            return format_1.convert(saved["drafts"])
+            return format_2.convert(format_1.convert(saved["drafts"]))
+        if version == 2:
+            return format_2.convert(saved["workspace"])
         if version == FORMAT:
             return Workspace.model_validate(saved["workspace"])
     except (FileNotFoundError, NotADirectoryError):
@@ -68,7 +70,7 @@ def earlier_tabs(current: Workspace) -> Iterator[EarlierTab]:
         with suppress(InputError):
             if (saved := read_tab(path.stem)) and saved.draft.id not in seen:
                 seen.add(saved.draft.id)
-                if saved.playground.latest or saved.unsaved or saved.draft.has_unsaved_work:
+                if saved.sheet.current or saved.sheet.inputs or saved.unsaved or saved.draft.has_unsaved_work:
                     yield EarlierTab(path.stem, datetime.fromtimestamp(modified).astimezone(), saved)
 
 

@@ -4,10 +4,12 @@ Pages read it and change it through its methods and bindings. It is saved after 
 a change of page, a reload and a restart. A selection is always stored as an id, never as a position.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from json import loads
+from pathlib import Path
 from uuid import uuid4
 
 from pydantic import Field
@@ -15,8 +17,7 @@ from pydantic import Field
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, RecipeError
 from workbench.pipeline.validation.validators import registered_class
-from workbench.recipes.editor_texts import PARTS, cell_text
-from workbench.recipes.prompt import variables
+from workbench.recipes.editor_texts import PARTS
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui.workspace.draft import Draft
@@ -28,11 +29,13 @@ from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.playground import PlaygroundState
 from workbench.ui.workspace.section import Binding, Section, memory_only
+from workbench.ui.workspace.sheet import Inputs, Sheet
 from workbench.ui.workspace.user_file import UserFile
 
 FIRST_RECIPE = "booking"  # What a new tab opens on.
 MAX_UNDO_STEPS = 30
 _MAX_OWN_JOBS = 20
+_MAX_CLOSED_SHEETS = 10
 
 
 class UndoStep(Section):
@@ -40,7 +43,6 @@ class UndoStep(Section):
 
     label: str  # What the user did, such as "edit Rules".
     draft: Draft  # The draft to go back to.
-    files_column: str | None = None  # Set if the step changed the input's attachments.
 
 
 class SetAside(Section):
@@ -81,6 +83,7 @@ class Workspace(Section):
     undo_steps: list[UndoStep] = []  # The last one is the next to be undone.
     redo_steps: list[UndoStep] = []
     unsaved: list[SetAside] = []  # Newest first.
+    sheets: dict[str, Sheet] = {}  # By the id of their draft, oldest first.
     own_jobs: list[str] = []  # The ids of the jobs that this tab started.
     file_loads: int = memory_only(0)  # How often the recipe's file was loaded again without asking.
 
@@ -96,6 +99,22 @@ class Workspace(Section):
     @property
     def recipe(self) -> Recipe:
         return self.draft.recipe
+
+    @property
+    def sheet(self) -> Sheet:
+        """The working recipe's inputs and columns. They outlast its edits, and no Undo takes them back."""
+        id, name = self.draft.id, self.recipe.name
+        if id not in self.sheets:
+            namesakes = [each for each in self.sheets.values() if each.recipe_name == name != Recipe().name]
+            self.sheets[id] = (
+                namesakes[-1].model_copy(deep=True) if namesakes else Sheet.for_recipe(self.recipe)
+            )
+            in_use = {each.draft.id for each in self.unsaved}
+            in_use |= {each.draft.id for each in (*self.undo_steps, *self.redo_steps)}
+            for closed in [each for each in self.sheets if each not in in_use][:-_MAX_CLOSED_SHEETS]:
+                del self.sheets[closed]
+        self.sheets[id].recipe_name = name
+        return self.sheets[id]
 
     @property
     def recipe_as_sent(self) -> Recipe:
@@ -145,6 +164,12 @@ class Workspace(Section):
             self.set_aside(self.draft.but(id=uuid4().hex))
         self.change_recipe(recipe, label)
 
+    def use_with_its_model(self, recipe: Recipe, label: str) -> bool:
+        """`use_version`, but this tab's model would override the recipe's. True if it was changed too."""
+        has_followed = self.recipe_as_sent.model.name != recipe.model.name and self.model.follow(recipe)
+        self.use_version(recipe, label)
+        return has_followed
+
     def open_recipe(
         self,
         recipe: Recipe,
@@ -154,7 +179,23 @@ class Workspace(Section):
         label: str = "",
     ) -> None:
         """Start work on another recipe, as one undo step. Any unsaved work is set aside first."""
-        self.open_draft(Draft(recipe=recipe, row=None if row is None else dict(row), origin=origin), label)
+        self.open_draft(Draft(recipe=recipe, origin=origin), label)
+        if row is not None:
+            self.show_input(row)
+
+    def show_input(self, row: Mapping[str, Json]) -> None:
+        """Add it to the inputs unless it is there, and open it. Its documents must be in the history."""
+        inputs = self.sheet.inputs = self.sheet.inputs or Inputs()
+        cells = loads(dump(dict(row)))
+        inputs.add([cells])
+        self.sheet.choose(next(each.id for each in inputs.own if each.read()[0] == cells))
+
+    def use_dataset(self, path: Path) -> None:
+        """Its rows take the place of the inputs. If the user had added some, they can be brought back."""
+        sheet = self.sheet
+        sheet.removed = sheet.inputs if sheet.has_own_inputs else None
+        sheet.inputs, sheet.page = Inputs(table=str(path.absolute())), 1
+        sheet.choose(None)
 
     def reopen_unsaved(self, draft_id: str) -> None:
         for entry in [entry for entry in self.unsaved if entry.draft.id == draft_id]:
@@ -168,11 +209,14 @@ class Workspace(Section):
     def _swap_unsaved(self, closed: Draft) -> None:
         """Update the list of unsaved work after `closed` has given way to the current draft."""
         self.unsaved = [entry for entry in self.unsaved if entry.draft.id != self.draft.id]
-        if closed.has_unsaved_work:
+        if closed.has_unsaved_work or (closed.id in self.sheets and self.sheets[closed.id].has_own_inputs):
             self.set_aside(closed)
 
     def set_aside(self, draft: Draft) -> None:
-        others = [entry for entry in self.unsaved if _content(entry.draft) != _content(draft)]
+        def content(each: Draft) -> object:
+            return each.content, self.sheets[each.id].inputs if each.id in self.sheets else None
+
+        others = [entry for entry in self.unsaved if content(entry.draft) != content(draft)]
         self.unsaved = [SetAside(draft=draft), *others]
 
     def change_draft(self, draft: Draft, label: str, *, merge: bool = False) -> None:
@@ -201,44 +245,11 @@ class Workspace(Section):
             return
         step, before = source.pop(), self.draft
         target.append(step.model_copy(update={"draft": before}))
-        if step.draft.id == before.id:  # The input's text stays, and so does what is known about the file.
-            row = before.row
-            if column := step.files_column:
-                row = {name: cell for name, cell in before.example_row.items() if name != column}
-                if column in step.draft.example_row:
-                    row[column] = step.draft.example_row[column]
-            self.draft = step.draft.but(row=row, input_texts=before.input_texts, file=before.file)
+        if step.draft.id == before.id:  # What is known about the file stays.
+            self.draft = step.draft.but(file=before.file)
         else:
             self.draft = step.draft
             self._swap_unsaved(before)
-
-    def bind_input(self, name: str) -> Binding[str]:
-        """For the input field of one prompt variable."""
-        text = self.draft.input_texts.get(name, cell_text(self.draft.example_row[name]))
-        return Binding(f"recipe.input.{name}", text, partial(self.type_input, name))
-
-    def type_input(self, name: str, text: str) -> None:
-        self.draft = self.draft.but(input_texts=self.draft.input_texts | {name: text})
-
-    def choose_input(self, row: Mapping[str, Json]) -> None:
-        self.draft = self.draft.but(row=dict(row), input_texts={})
-
-    def set_files(self, column: str, files: Sequence[str]) -> None:
-        """Set the input's attachments, as one undo step. The recipe gains the column if it lacks it."""
-        draft, prompt = self.draft, self.recipe.prompt
-        if column not in prompt.attachment_columns:
-            draft = draft.with_recipe(self.recipe.edit({"prompt.attachments": [*prompt.attachments, column]}))
-        references = list(map(str, files))
-        cell = references if len(references) > 1 else "".join(references)
-        self.change_draft(draft.but(row=draft.example_row | {column: cell}), f"change the files of {column}")
-        self.undo_steps[-1].files_column = column
-
-    def keep_input(self) -> None:
-        """Add what the input fields hold to the recipe's example inputs."""
-        work = self.draft.read()
-        if not work.errors:
-            row = {name: work.row[name] for name in variables(work.recipe)}
-            self.change_recipe(work.recipe.edit({"inputs": [*work.recipe.inputs, row]}), "keep an input")
 
     def claim_job(self, job_id: str) -> None:
         self.own_jobs = [*self.own_jobs, job_id][-_MAX_OWN_JOBS:]
@@ -246,7 +257,3 @@ class Workspace(Section):
     def owns_job(self, job_id: str) -> bool:
         """Whether this tab started the job. A reload keeps ownership, and a copied URL does not get it."""
         return job_id in self.own_jobs
-
-
-def _content(draft: Draft) -> str:
-    return dump([draft.content, draft.row, draft.input_texts])

@@ -1,0 +1,171 @@
+"""What Send means in the Playground: the recipe and its other columns are run on all inputs as one
+experiment, and each column is then read beside the one that it is compared with.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from workbench.core.values import shorten
+from workbench.evaluation.cells import Effect, cell_of, effect, effects_in_words
+from workbench.evaluation.grid import GridRow, grid_rows
+from workbench.evaluation.report import Report
+from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.stored import runs_by_variant, stored_runs, stored_variants
+from workbench.history.labels import Labels
+from workbench.history.store import History
+from workbench.recipes.input_key import InputReader
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import diff, digest
+from workbench.render.grid import Cell
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.records import USABLE
+
+ONE_INPUT = "Playground"  # The name of a send of one recipe on one input, which is listed as no experiment.
+
+
+class SentColumn(NamedTuple):
+    """Where a column's runs are in the history."""
+
+    experiment: str
+    variant: str
+
+
+def experiment_of(
+    id: str,
+    recipes: Sequence[Recipe],
+    rows: Sequence[Mapping[str, Any]],
+    history: History,
+    labels: Labels,
+    *,
+    name: str = "",
+    repeats: int = 1,
+    dataset: str | None = None,
+) -> Experiment:
+    """The first recipe is the working one. Variants are named as versions are, and equal recipes are one."""
+    first = recipes[0]
+    numbers = _version_numbers(history, first.name, labels)
+    variants: dict[str, Variant] = {}
+    for recipe in recipes:
+        if (key := digest(recipe)) in variants:
+            continue
+        title = recipe.name
+        if recipe.name == first.name:
+            title = f"v{numbers.setdefault(key, len(numbers) + 1)}"
+        if variants and recipe.name == first.name:
+            title += f": {difference_in_words(first, recipe)}"
+        elif any(each.name == title for each in variants.values()):
+            title += f" #{len(variants) + 1}"
+        variants[key] = Variant(title, recipe)
+    usual = ONE_INPUT if len(variants) == len(rows) == 1 else f"{first.name} {variants[digest(first)].name}"
+    return Experiment(
+        id=id,
+        name=name or usual,
+        variants=list(variants.values()),
+        rows=rows,
+        repeats=repeats,
+        dataset=dataset,
+    )
+
+
+def difference_in_words(base: Recipe, other: Recipe) -> str:
+    """Such as `temperature 0.7`, to name a column."""
+    if other.name != base.name:
+        return other.name
+    return shorten(", ".join(change.label for change in diff(base, other)), 48) or "the same recipe"
+
+
+def _version_numbers(history: History, name: str, labels: Labels) -> dict[str, int]:
+    """By digest, as `list_versions` numbers them. Only one run of each is read."""
+    runs = history.run_rows(recipe=name, trial=False, replaced=False)
+    firsts = dict(zip(reversed(runs["snapshot"]), reversed(runs["id"]), strict=True))
+    read = stored_runs(history, labels, {"id": list(firsts.values())}) if firsts else []
+    digests = dict.fromkeys(key for _, key in runs_by_variant(history, read))
+    return {key: number for number, key in enumerate(digests, 1)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outputs:
+    """The columns' runs of the inputs that are on screen. Inputs are given by their positions."""
+
+    report: Report
+    reader: InputReader
+    keys: Sequence[str]
+    rows: Sequence[GridRow | None]  # None for an input that no column has a run of.
+    baselines: Mapping[str, str]  # For each column, the one that it is compared with.
+    reasons: Mapping[str, str]  # By run id: why it gave no value.
+
+    def cell(self, position: int, column: str) -> Cell | None:
+        row = self.rows[position]
+        return cell_of(row, column, self.baselines, self.reasons) if row else None
+
+    def has_fault(self, position: int, column: str) -> bool:
+        runs = row.cell(column) if (row := self.rows[position]) else ()
+        return any(run.is_wrong or run.outcome not in USABLE for run in runs)
+
+    @cached_property
+    def effects(self) -> dict[str, list[Effect | None]]:
+        """For each column that has a baseline: what it did to each input."""
+        return {
+            name: [effect(row, baseline, name) if row else None for row in self.rows]
+            for name, baseline in self.baselines.items()
+        }
+
+    def tally(self, column: str) -> str:
+        """Such as `5 fixed, 1 broke, 2 changed`. Rows that are one input count once."""
+        by_input = dict(zip(self.rows, self.effects.get(column, ()), strict=False))
+        return effects_in_words(by_input.values())
+
+
+def read_outputs(
+    history: History,
+    labels: Labels,
+    columns: Mapping[str, tuple[SentColumn, Recipe]],
+    baselines: Mapping[str, str],
+    inputs: Sequence[Mapping[str, Any]],
+) -> Outputs:
+    """`columns` are by their titles. The figures cover only `inputs`, whatever else was sent."""
+    experiments = list({sent.experiment for sent, _ in columns.values()})
+    runs = stored_runs(history, labels, {"experiment": experiments}) if experiments else []
+    recipes = {title: labels.scored_by(recipe) for title, (_, recipe) in columns.items()}
+    own_runs = {
+        title: [run for run in runs if (run["experiment"], run["variant"]) == sent]
+        for title, (sent, _) in columns.items()
+    }
+    reader = InputReader(recipes.values())
+    keys = list(map(reader.key, inputs))
+    shown = set(keys)
+    variants = [
+        replace(
+            variant,
+            results=[each for each in variant.results if each.case.key in shown],
+            left_out=[each for each in variant.left_out if each.case.key in shown],
+        )
+        for variant in stored_variants(history, recipes, own_runs)
+    ]
+    report = scored_report(variants)
+    report = replace(report, measure="right" if report.is_labelled else "usable", is_stored=True)
+    by_key = {row.case.key: row for row in grid_rows(report)}
+    return Outputs(
+        report=report,
+        reader=reader,
+        keys=keys,
+        rows=[by_key.get(key) for key in keys],
+        baselines=baselines,
+        reasons=failure_reasons(history, report, experiments),
+    )
+
+
+def failure_reasons(history: History, report: Report, experiments: Sequence[str]) -> dict[str, str]:
+    """By run id: the first problem of its last attempt, or its error."""
+    reasons: dict[str, str] = {}
+    if experiments:
+        problems = history.problem_rows(experiment=experiments, outcome=["failed", "fallback"])
+        found = zip(problems["run"], problems["attempt"], problems["message"], strict=True)
+        for run, _, message in sorted(found, key=lambda problem: -problem[1]):
+            reasons.setdefault(run, message)
+    for each in (each for variant in report.variants for each in variant.left_out):
+        if each.result and each.result.run_id and each.result.outcome == "error":
+            reasons[each.result.run_id] = each.reason
+    return reasons

@@ -1,0 +1,300 @@
+"""The right of the page: what the last edit did, and a row of outputs for each input."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import streamlit as st
+
+from workbench.core.words import count
+from workbench.evaluation.columns import Outputs, read_outputs
+from workbench.evaluation.display import figure_in_words
+from workbench.evaluation.report import VariantReport
+from workbench.recipes.input_key import InputReader
+from workbench.recipes.versions import diff, readable_yaml
+from workbench.render.diff import diff_html
+from workbench.render.grid import Cell, cell_button, grid_table, input_name
+from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
+from workbench.running.jobs import ExperimentJob, Live, find_job
+from workbench.running.send import reuse_note
+from workbench.ui import histories
+from workbench.ui.components.cache import memo
+from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
+from workbench.ui.components.panels import page_control, toolbar
+from workbench.ui.components.session import fragment, tied, workspace
+from workbench.ui.components.views import show_html
+from workbench.ui.labels.dataset import current_labels
+from workbench.ui.navigation import ICONS, go_to
+from workbench.ui.playground.columns import ShownColumn, baselines, sent_experiment, shown_columns, use_column
+from workbench.ui.playground.run import show_run
+from workbench.ui.playground.sending import running_job
+from workbench.ui.workspace.inputs import InputRows
+from workbench.ui.workspace.section import Binding
+
+_FEW = 8  # Rows that need no filter.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Screen:
+    inputs: InputRows
+    columns: Sequence[ShownColumn]
+    outputs: Outputs
+    job: ExperimentJob | None
+    live: Mapping[tuple[str, str], Live]  # By the input's key and the variant.
+
+    @property
+    def current(self) -> ShownColumn:
+        return next(each for each in self.columns if each.is_current)
+
+    def figures(self, column: ShownColumn) -> VariantReport | None:
+        return next((each for each in self.outputs.report.variants if each.name == column.title), None)
+
+    def is_sending(self, column: ShownColumn) -> bool:
+        return bool(self.job and column.sent and column.sent.experiment == self.job.id)
+
+    def live_run(self, position: int, column: ShownColumn) -> Live | None:
+        if not (column.sent and self.is_sending(column)):
+            return None
+        return self.live.get((self.outputs.keys[position], column.sent.variant))
+
+
+def open_position(inputs: InputRows) -> int | None:
+    """Of the input whose run is drawn at full width. None while the grid is shown."""
+    chosen = workspace().sheet.chosen_input
+    if len(inputs.ids) == 1:
+        return 0
+    return inputs.ids.index(chosen) if chosen in inputs.ids else None
+
+
+def show_outputs(inputs: InputRows) -> None:
+    if (job := running_job()) is None:
+        with st.container():
+            _draw(inputs, None)
+    else:  # Reading many runs takes longer, and would keep the app too busy to take the user's typing.
+        fragment(run_every=0.3 if job.experiment.size <= 200 else 1.5)(_watch)(inputs, job, _choices())
+
+
+def _choices() -> object:
+    """What a click in the grid can change that is drawn outside it too."""
+    return workspace().sheet.chosen_input, workspace().draft
+
+
+def _watch(inputs: InputRows, job: ExperimentJob, choices: object) -> None:
+    if job.finished or choices != _choices():
+        st.rerun()
+    _draw(inputs, job)
+
+
+def _draw(inputs: InputRows, job: ExperimentJob | None) -> None:
+    screen, position = _read(inputs, job), open_position(inputs)
+    with st.container(gap="xsmall", key="pg-body"):
+        is_compared = len(screen.columns) > 1
+        if position is None or len(inputs.ids) == 1:
+            show_html(
+                memo(
+                    "heading",
+                    (screen.outputs, _edits(screen), job, job and job.progress),
+                    partial(_heading, screen),
+                )
+            )
+        if position is None:
+            _grid(screen)
+            return
+        chosen = workspace().sheet.chosen_column
+        column = next((each for each in screen.columns if each.title == chosen), screen.current)
+        if is_compared:
+            with st.container(key="pg-one-row"):
+                _table(screen, [position], column)
+        show_run(
+            inputs,
+            position,
+            column,
+            screen.outputs,
+            screen.live_run(position, column),
+            screen.is_sending(column),
+        )
+
+
+def _read(inputs: InputRows, job: ExperimentJob | None) -> _Screen:
+    history, labels, columns = histories.history(), current_labels(), shown_columns()
+    running = job.live if job else {}  # Read before the history, so that a run which ends is in one of them.
+    sent = {each.title: (each.sent, each.recipe) for each in columns if each.sent}
+    ids = [each.experiment for each, _ in sent.values()]
+    version = (
+        [(title, each) for title, (each, _) in sent.items()],
+        ids and histories.version(history, experiment=ids),
+        labels.version(each.recipe.name for each in columns),
+        (compared := baselines(columns)),
+        inputs,
+    )
+    outputs = memo("outputs", version, partial(read_outputs, history, labels, sent, compared, inputs.rows))
+    live = {}
+    for key, each in reversed(running.items()):
+        assert job
+        live[outputs.reader.key(job.experiment.rows[key.row]), key.variant] = each
+    return _Screen(inputs=inputs, columns=columns, outputs=outputs, job=job, live=live)
+
+
+def _edits(screen: _Screen) -> str:
+    """What has been changed in the recipe since the current column was sent."""
+    working, sent = workspace().recipe_as_sent, screen.current.recipe
+    return memo("edits", (sent, working), lambda: ", ".join(each.summary for each in diff(sent, working)))
+
+
+def _heading(screen: _Screen) -> str:
+    current, outputs, job = screen.current, screen.outputs, screen.job
+    if (figures := screen.figures(current)) is None:
+        return ""
+    before = next(
+        (each for each in screen.columns if each.title == outputs.baselines.get(current.title)), None
+    )
+    parts, remarks = [], []
+    if title := _what_happened(screen, before):
+        parts.append(f'<p class="wb-finding" role="status">{escape(title)}</p>')
+    if job:
+        done, size = job.progress
+        parts.append(f'<progress value="{done}" max="{size}"></progress>')
+        remarks.append(f"{done:,} of {count(size, 'run')} done.")
+    else:
+        parts.append(_why_unfinished(screen))
+        earlier = before and screen.figures(before)
+        if earlier and outputs.report.is_labelled and outputs.report.shared_inputs(figures, earlier)[1:]:
+            remarks.append(outputs.report.compare(figures, earlier).sentence)
+        sent_now = {
+            each.title
+            for each in screen.columns
+            if each.sent and current.sent and each.sent[0] == current.sent[0]
+        }
+        results = [each for own in outputs.report.variants if own.name in sent_now for each in own.results]
+        remarks.append(
+            reuse_note([each.started for each in results if each.reused and each.started], len(results)) or ""
+        )
+    if edits := _edits(screen):
+        remarks.insert(0, f"Not sent yet: {edits}.")
+    if any(remarks):
+        parts.append(f"<p>{quiet(' '.join(filter(None, remarks)))}</p>")
+    if before and (changes := diff(before.recipe, current.recipe)):
+        html = diff_html(
+            readable_yaml(before.recipe), readable_yaml(current.recipe), (before.title, current.title)
+        )
+        parts.append(fold("The edit", html, aside=", ".join(each.summary for each in changes)))
+    return f'<div class="wb-stack pg-heading">{"".join(parts)}</div>'
+
+
+def _what_happened(screen: _Screen, before: ShownColumn | None) -> str:
+    """Such as `Since v3: 5 fixed, 1 broke, 2 changed. 71% → 88% right.`"""
+    outputs, current = screen.outputs, screen.current
+    figures = screen.figures(current)
+    if not (figures and figures.results) or figures.scripted:
+        return ""
+    now = figure_in_words(figures, outputs.report.measure)
+    earlier = before and screen.figures(before)
+    if before and earlier and (tally := outputs.tally(current.title)):
+        shared = outputs.report.shared_inputs(figures, earlier) if outputs.report.is_labelled else []
+        if len(shared) < 2:
+            return f"Since {before.title}: {tally}."
+        old, new = (each.measure("right", shared) for each in (earlier, figures))
+        return f"Since {before.title}: {tally}. {old:.0%} → {new:.0%} right."
+    if others := [name for name in outputs.baselines if outputs.tally(name)]:
+        return " ".join(f"With {name.rpartition(': ')[2]}: {outputs.tally(name)}." for name in others)
+    if len(screen.inputs.ids) == 1:
+        return ""
+    return f"{now}, of {count(len(figures.totals_by_input(outputs.report.measure)), 'input')}."
+
+
+def _why_unfinished(screen: _Screen) -> str:
+    sent, history = screen.current.sent, histories.history()
+    if not (sent and (experiment := sent_experiment(sent))):
+        return ""
+    job = find_job(sent.experiment)
+    missing = experiment.size - history.count(experiment=sent.experiment)
+    if job and job.error and (missing or job.unsaved):
+        return notice(
+            "error",
+            job.error,
+            f"{count(missing, 'run')} of {experiment.size:,} had no turn." if missing else "",
+        )
+    if not missing:
+        return ""
+    how = "Stopped" if job and job.cancelled else "Interrupted"
+    text = f"{how}: {missing:,} of {count(experiment.size, 'run')} gave no result."
+    return notice("warning", text, "Send asks only for what is missing.")
+
+
+def _grid(screen: _Screen) -> None:
+    sheet, outputs, everything = workspace().sheet, screen.outputs, range(len(screen.inputs.ids))
+    filters: dict[str, Callable[[int], object]] = {"All": lambda at: True}
+    if outputs.baselines:
+        filters["Changed"] = lambda at: any(own[at] not in (None, "same") for own in outputs.effects.values())
+    if screen.current.sent:
+        filters["Wrong or invalid"] = partial(outputs.has_fault, column=screen.current.title)
+        filters["Unlabelled"] = lambda at: (row := outputs.rows[at]) and row.answer is None
+    chosen, first = sheet.shown if sheet.shown in filters and len(everything) > _FEW else "All", 0
+    positions = [at for at in everything if filters[chosen](at)]
+    if len(everything) > _FEW and (len(filters) > 1 or len(positions) > ROWS_ON_A_PAGE):
+        with toolbar():
+            tie = tied(Binding(f"pg-filter-{len(filters)}", chosen, sheet.set_filter))
+            st.pills("Show", list(filters), required=True, label_visibility="collapsed", size="small", **tie)
+            if screen.current.sent and st.button("Statistics", icon=ICONS["experiments"], type="tertiary"):
+                workspace().experiments.show_statistics(screen.current.sent.experiment)
+                go_to("experiments")
+            st.space("stretch")
+            first = page_control(len(positions), ROWS_ON_A_PAGE, sheet.bind("page"))
+    _table(screen, positions[first : first + ROWS_ON_A_PAGE], None, page=f"{chosen} {first}")
+
+
+def _table(screen: _Screen, positions: Sequence[int], chosen: ShownColumn | None, page: str = "") -> None:
+    inputs, reader = screen.inputs, InputReader(workspace().recipe)
+    rows = []
+    for at in positions:
+        id, name = inputs.ids[at], input_name(reader.cells(inputs.rows[at])) or "(empty)"
+        cells = [
+            cell_button(f"open {id} {each.title}", _cell(screen, at, each), is_chosen=each is chosen)
+            for each in screen.columns
+        ]
+        rows.append(
+            [cell_button(f"open {id} {screen.current.title}", Cell("cancelled", "", name, "Input")), *cells]
+        )
+    headers = ["Input", *(_header(screen, each) for each in screen.columns)]
+    clickable_grid(grid_table(headers, rows), partial(_clicked, screen.columns), page=page)
+
+
+def _cell(screen: _Screen, position: int, column: ShownColumn) -> Cell:
+    if live := screen.live_run(position, column):
+        return Cell("retried" if live.rejections else "repaired", "●", live.doing, "Running")
+    if cell := screen.outputs.cell(position, column.title):
+        return cell
+    return Cell("cancelled", "", "waiting its turn" if screen.is_sending(column) else "not sent", "No run")
+
+
+def _header(screen: _Screen, column: ShownColumn) -> str:
+    figures, title = screen.figures(column), escape(column.title)
+    actions = tag("the recipe", "repaired") if column.is_current and not _edits(screen) else ""
+    if not actions:
+        actions = f'<button type="button" value="use - {title}">Use this</button>'
+    if not column.is_current:
+        actions += f'<button type="button" value="remove - {title}" aria-label="Remove {title}">✕</button>'
+    html = f'<div class="wb-column"><span title="{title}">{title}</span>{actions}</div>'
+    if not (figures and figures.results) or figures.scripted:
+        return html
+    facts = [
+        f"{dollars(figures.cost_per_run)} a run" if figures.cost_per_run else "",
+        duration(figures.seconds_p50) if figures.seconds_p50 else "",
+    ]
+    figure = figure_in_words(figures, screen.outputs.report.measure)
+    tally = "" if column.is_current else screen.outputs.tally(column.title)
+    return (
+        f"{html}<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p><p>{quiet(tally)}</p>"
+    )
+
+
+def _clicked(columns: Sequence[ShownColumn], value: str) -> None:
+    what, input_id, title = value.split(" ", 2)
+    if (column := next((each for each in columns if each.title == title), None)) is None:
+        return
+    if what == "open":
+        workspace().sheet.choose(input_id, None if column.is_current else title)
+    elif what == "use":
+        use_column(column)
+    else:
+        workspace().sheet.remove(column.sent, column.added)
