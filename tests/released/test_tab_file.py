@@ -15,9 +15,10 @@ EDITS = {
         "half_typed",
         "An input typed by hand.",
         "my-model",
+        "My next experiment",
+        "variant-model",
     ],
     "inspect": ["pasted_reply", "TypedSchema"],
-    "experiments": ["My next experiment", "variant-model"],
     "history": ["retried by field"],
 }
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from workbench.history.batches import find_batch
 
 from tests.support.runs import GOOD, runs_of, small_experiment, small_recipe
 from tests.support.server import Fail, Server
 from workbench import History, WorkbenchError, evaluate, replay
 from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
-from workbench.history.batches import find_batch
 from workbench.running.connection import Connection
 from workbench.running.jobs import start_job
 from workbench.running.send import prepare

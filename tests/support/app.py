@@ -33,7 +33,7 @@ def _label(text):
     return re.sub(r"\\(.)\u2060?", r"\1", text)
 
 
-def _text(markup):
+def text_of(markup):
     markup = re.sub(r"<(style|script)\b.*?</\1>", "", markup, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", _INLINE_TAG.sub("", markup))).split())
 
@@ -117,16 +117,18 @@ class Tab:
     @property
     def text(self):
         """The page's text, closed folds included, with white space collapsed. Editors' text is left out."""
-        return _text(self.html)
+        return text_of(self.html)
 
     def text_beside(self, css_class):
         """The text of the first `st.html` element that uses this class."""
-        return _text(next(each.value for each in self.app.get("html") if f'class="{css_class}' in each.value))
+        return text_of(
+            next(each.value for each in self.app.get("html") if f'class="{css_class}' in each.value)
+        )
 
     @property
     def alerts(self):
         """The text of each error message."""
-        return [_text(found) for found in re.findall(r'role="alert".*?>(.*?)</div>', self.html)]
+        return [text_of(found) for found in re.findall(r'role="alert".*?>(.*?)</div>', self.html)]
 
     def widgets(self, label, kinds=None):
         """The widgets with exactly this label or, if there is none, those whose label contains it."""

@@ -2,29 +2,27 @@
 
 import pytest
 
-from tests.support.playground_page import SCORE
-from workbench import Recipe
+from tests.support.playground_page import SCORE, add_lines, start
 from workbench.running.jobs import find_job
+from workbench.ui.workspace.sheet import Column
 
 SEVEN = '{"score": 7}'
 
 
 @pytest.fixture
 def design(open_tab, server):
-    """The form, on the `score` recipe and the test's server. Variant B starts without the schema section."""
+    """The Playground, on the `score` recipe and the test's server, with a second column that has no schema."""
 
     def design(inputs, repeats=1, recipe=SCORE):
-        server.default = SEVEN
-        tab = open_tab("experiments")
-        tab.workspace.open_recipe(Recipe.from_yaml(recipe))
-        tab.open("New experiment").set("Provider", "Base URL").set("Base URL", server.url)
-        tab.set("Model", "scripted").set("Inputs", "Typed").set("Repeats", repeats)
-        return tab.write("Typed inputs", "\n".join(inputs))
+        tab = add_lines(start(open_tab(), server, recipe=recipe, runs=repeats), inputs)
+        tab.workspace.sheet.columns.append(Column(changes={"prompt.off": ["schema"]}))
+        return tab.rerun()
 
     return design
 
 
-def finish(tab, button="Start"):
+def finish(tab, button="Send"):
+    """Send or resume, and show the results on Experiments."""
     tab.click(button)
     assert find_job(tab.workspace.experiments.experiment_id).wait(30)
-    return tab.rerun()
+    return tab.go("experiments")

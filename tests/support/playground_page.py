@@ -1,5 +1,9 @@
 """What a user does on the Playground, for the `AppTest` tests."""
 
+import html
+import re
+
+from tests.support.app import text_of
 from workbench.recipes.recipe import Recipe
 
 SCORE = """\
@@ -37,17 +41,51 @@ def start(tab, server, *, recipe=SCORE, runs=1, key=None):
     return go_live(upload(tab, recipe), server.url, key=key).set("Runs", runs)
 
 
-def outcomes(tab, batch="Latest"):
-    keys = [button.key for button in tab.app.button if (button.key or "").startswith("pg-run-")]
-    return [key.split("-")[2] for key in keys if key.split("-")[4] == batch]
+def outcomes(tab):
+    """Of the open input's runs."""
+    for pills in tab.app.get("button_group"):
+        if pills.label == "Runs":
+            return [option.split()[-1] for option in pills.options]
+    return re.findall(r'class="wb-verdict wb-(\w+)"', tab.html)[:1]
 
 
-def send(tab):
-    """Press Send, wait for the batch to end, and return its outcomes."""
-    tab.workspace.playground.last_sent = None  # Or two quick sends would count as a double click.
-    tab.click("Send")
+def send(tab, button="Send"):
+    """Press Send, wait for the runs to end, and return the open input's outcomes."""
+    tab.click(button)
     tab.until(lambda: not tab.widget("Send").disabled)
     return outcomes(tab)
+
+
+def add_lines(tab, lines):
+    """Make these the inputs."""
+    tab.click("Add inputs").click("Remove all inputs")
+    if lines:
+        tab.click("Add inputs").write("Or type or paste", "\n".join(lines)).click("Add each line as an input")
+    return tab
+
+
+def drop_files(tab, files):
+    uploads = [(name, content, "application/octet-stream") for name, content in files.items()]
+    tab.widget("Drop documents", ("file_uploader",)).set_value(uploads)
+    return tab.rerun()
+
+
+def compare(tab, *, model="", temperature=None):
+    return tab.click("Compare").set("Other model", model).set("Other temperature", temperature).click("Add")
+
+
+def grid(tab):
+    """The grid's text: its header, and then a list for each row."""
+    rows = re.findall(r"<tr>(.*?)</tr>", tab.component("Grid")[1]["html"], flags=re.DOTALL)
+    return [
+        [text_of(cell) for cell in re.findall(r"<t[hd]\b.*?</t[hd]>", row, flags=re.DOTALL)] for row in rows
+    ]
+
+
+def press_in_grid(tab, starting):
+    """Press the first button whose value starts like this, such as "use - v2"."""
+    values = map(html.unescape, re.findall(r'value="(.*?)"', tab.component("Grid")[1]["html"]))
+    return tab.trigger("Grid", "open", next(value for value in values if re.match(starting, value)))
 
 
 def refusal(tab):

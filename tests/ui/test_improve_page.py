@@ -9,7 +9,7 @@ from tests.optimization.conftest import task
 from workbench import History
 from workbench.history.labels import default_file
 from workbench.optimization.api import SearchJob
-from workbench.ui.workspace.user_file import UserFile
+from workbench.ui.workspace.inputs import add_files
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def form(open_tab, task, server, tmp_path):
     tab = open_tab("experiments")
     tab.workspace.open_recipe(task.recipe)
     tab.open("Improve").set("Provider", "Base URL").set("Base URL", server.url).set("Model", "m")
-    tab.workspace.experiments.inputs_file = UserFile.at_path(path)
+    tab.workspace.use_dataset(path)
     return tab.set("Budget", 40)
 
 
@@ -93,8 +93,8 @@ def test_labels_made_in_the_app_are_searched_on(form, task, tmp_path):
     (path := tmp_path / "unlabelled.jsonl").write_text(
         "".join(json.dumps({"input": row["input"]}) + "\n" for row in task.rows(30))
     )
-    form.workspace.experiments.inputs_file = UserFile.uploaded(path.name, path.read_bytes())
-    assert "no right answers" in form.rerun().alerts[0]
+    add_files(form.workspace, [(path.name, path.read_bytes())], History())
+    assert "Add inputs with right answers" in form.rerun().text
     (labels := default_file("trip")).parent.mkdir(exist_ok=True)
     labels.write_text("".join(json.dumps(row) + "\n" for row in task.rows(24)))
     assert "The difference is real" in finish(form.rerun().click("Start")).text

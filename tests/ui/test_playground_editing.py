@@ -127,18 +127,6 @@ def test_a_recipe_starts_from_a_chat_request_and_bad_files_are_refused(open_tab)
     assert float(tab.widget("Temperature").value) == 0.9
 
 
-def test_an_example_input_fills_the_fields(open_tab):
-    tab = open_tab().write("input", "Typed.").click("Example inputs", "more taller")
-    assert tab.editor("input") == "My brother is more taller than me."
-
-
-def test_a_typed_input_can_be_kept_as_an_example_once(open_tab):
-    tab = upload(open_tab())
-    assert not tab.widgets("Keep this input")
-    assert not tab.write("input", "Typed.").click("Keep this input").widgets("Keep this input")
-    assert list(downloaded(tab).inputs) == [{"input": "Some text."}, {"input": "Typed."}]
-
-
 def test_a_fix_from_failures_leaves_the_input_and_the_pydantic_source_as_typed(open_tab, server):
     source = "class Answer(BaseModel):\n    score: int  # Out of ten."
     tab = start(open_tab(), server, runs=3).write("Schema", source).write("input", "Typed.")
@@ -160,8 +148,6 @@ def test_controls_keep_the_comments_in_the_editor_that_they_change(open_tab):
     tab = upload(open_tab()).open("Retries").write("Fallback", "# why\ntemplate: {score: 0}  # lowest\n")
     tab.set("Also when the endpoint is down", True)
     assert tab.editor("Fallback") == "# why\ntemplate: {score: 0}  # lowest\nwhen_down: true\n"
-    tab.open("Scoring").write("Example inputs", "# why\n- input: One.\n").write("input", "Two.")
-    assert tab.click("Keep this input").editor("Example inputs") == "# why\n- input: One.\n- input: Two.\n"
 
 
 def test_undo_and_redo_take_one_step_each(open_tab):

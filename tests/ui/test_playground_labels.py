@@ -41,7 +41,7 @@ def labels():
 def test_a_valid_but_wrong_run_is_marked_with_its_diff(sent):
     tab = sent(LABELLED, WRONG, RIGHT)
     assert outcomes(tab) == ["wrong", "valid"]
-    assert "2 of 2 gave a valid value, 1 right" in tab.text
+    assert "1 of 2 right" in tab.text
     assert 'city wrong "Paris" "Ely"' in tab.text
     assert "Wrong in 1 of 4 fields" in tab.download("HTML").decode()
     assert "doubtful" not in tab.text
@@ -56,16 +56,16 @@ def test_another_input_does_not_inherit_the_examples_right_answer(sent, server):
     tab = sent(LABELLED, RIGHT)
     server.say(WRONG)
     assert send(tab.write("input", "Rain in Paris for 3 days?")) == ["valid"]
-    assert "no right answer yet" in tab.text
+    assert tab.widgets("Accept as right")
 
 
 def test_doubts_show_where_there_is_no_label(sent):
     tab = sent(CITY, WRONG, RIGHT)
-    assert '1 doubtful field worth checking first Field Value Why it is doubtful city "Paris"' in tab.text
+    assert '1 doubtful field city Field Value Why city "Paris"' in tab.text
 
 
 def test_one_click_makes_a_value_the_right_answer_and_another_takes_it_back(sent):
-    tab = sent(CITY, RIGHT, WRONG).click("Accept as the right answer")
+    tab = sent(CITY, RIGHT, WRONG).click("Accept as right")
     [row] = labels()
     assert (row["input"], row["expected"]["city"]) == ("Rain in Ely for 3 days?", "ely")
     assert outcomes(tab.reload()) == ["valid", "wrong"]
@@ -73,10 +73,10 @@ def test_one_click_makes_a_value_the_right_answer_and_another_takes_it_back(sent
 
 
 def test_a_value_is_corrected_in_place(sent):
-    tab = sent(CITY, WRONG).set("Edit fields", True)
+    tab = sent(CITY, WRONG).set("View", "Review")
     run_id = tab.component("Right answer")[1]["run"]
     tab.trigger("Right answer", "event", {"id": "1", "run": run_id, "do": "correct", "texts": {"0": "Ely"}})
-    assert (labels()[0]["expected"]["city"], outcomes(tab)) == ("Ely", ["wrong"])
+    assert (labels()[0]["expected"]["city"], outcomes(tab.set("View", "Attempts"))) == ("Ely", ["wrong"])
 
 
 def test_a_field_can_be_required_to_be_in_the_input(sent, server):

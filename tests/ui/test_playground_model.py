@@ -11,7 +11,7 @@ def test_a_refused_key_is_reported_once_and_the_other_runs_stay_unsent(open_tab,
     tab = start(open_tab(), server, runs=3).open("Limits").set("At a time", 1)
     server.default = Fail(401, "Who are you?")
     assert send(tab) == ["error"]
-    assert "2 runs were not sent" in tab.text
+    assert "2 of 3 runs were not sent" in tab.text
     assert tab.text.count("Who are you?") == 1
     assert len(server.requests) == 1
 

@@ -7,10 +7,8 @@ from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import PARTS, apply_texts, cell_text, read_cell, text_of
 from workbench.recipes.recipe import Recipe
-from workbench.running.batch import Batch
-from workbench.running.experiment import Experiment, Variant
 from workbench.running.jobs import Live
-from workbench.ui.playground.cards import in_flight
+from workbench.running.run_view import live_views
 
 
 def texts_of(recipe):
@@ -67,9 +65,7 @@ def test_a_file_that_cannot_be_read_is_not_overwritten():
 
 
 def test_a_local_models_download_is_shown():
-    experiment = Experiment(variants=[Variant("only", Recipe())], rows=[{"input": ""}])
-    live = {experiment.keys[0]: Live(state="loading", detail="120 of 724 MB")}
-    html = in_flight(Batch(experiment=experiment, runs={}), live)
+    html = "".join(live_views(Live(state="loading", detail="120 of 724 MB"), Recipe()))
     assert "loading the model" in html
     assert "120 of 724 MB" in html
 

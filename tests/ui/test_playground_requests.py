@@ -1,11 +1,9 @@
 """Pasted requests, model settings and attachments in the Playground."""
 
-import base64
 import json
 
 import pytest
 
-from tests.support.attachments import PNG
 from tests.support.playground_page import go_live, refusal, send, start
 from tests.traffic.test_request_import import ANSWER, REQUESTS
 from workbench.paths import home
@@ -44,28 +42,6 @@ def test_the_model_tabs_settings_are_sent(open_tab, server):
     send(tab.write("Extra body fields", "user: ana"))
     expected = {"reasoning_effort": "low", "seed": 7, "top_p": 0.5, "stop": ["END"], "user": "ana"}
     assert expected.items() <= server.requests[0].items()
-
-
-def test_an_upload_is_sent_until_it_is_removed(open_tab, server):
-    label = "PNG, JPEG, GIF, WebP or PDF"
-    tab = start(open_tab(), server).click("Attach").upload(label, b"plain text", "notes.txt")
-    assert "notes.txt is not a PNG" in tab.alerts[0]
-    assert send(tab.upload(label, PNG, "red.png")) == ["valid"]
-    send(tab.click("Remove"))
-    with_file, without = (sent["messages"][-1]["content"] for sent in server.requests)
-    assert with_file[0]["image_url"]["url"].endswith(base64.b64encode(PNG).decode())
-    assert without == "Some text."
-    assert "red.png" in tab.click("Undo").text
-
-
-def test_undo_and_redo_follow_the_attachments(open_tab, server):
-    label = "PNG, JPEG, GIF, WebP or PDF"
-    tab = start(open_tab(), server).click("Attach").upload(label, PNG, "red.png").click("Undo")
-    send(tab.click("Attach").upload(label, PNG + b"more", "blue.png"))
-    assert [part["type"] for part in server.requests[0]["messages"][-1]["content"]] == ["image_url", "text"]
-    assert "blue.png" not in str(tab.click("Remove").workspace.draft.example_row)
-    assert "blue.png" in str(tab.click("Undo").workspace.draft.example_row)
-    assert "blue.png" not in str(tab.click("Redo").workspace.draft.example_row)
 
 
 def strict_request(model, **settings):

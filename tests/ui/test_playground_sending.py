@@ -18,7 +18,6 @@ from tests.support.playground_page import (
     refusal,
     send,
     start,
-    upload,
 )
 from tests.support.server import Fail, Server, Stream, chunk
 from workbench.history.store import History
@@ -30,16 +29,13 @@ def test_runs_that_disagree_are_pointed_out(open_tab, server):
     tab = start(open_tab(), server, runs=3)
     server.say('{"score": 2}')
     assert send(tab) == ["valid"] * 3
-    assert "The runs disagree" in tab.text
-    assert "score 2 × 7 1 × 2" in tab.text
-    assert send(tab.write("input", "Other text.")) == ["valid"] * 3
-    assert "in all 3 runs with a valid value" in tab.text
+    assert "the runs disagree on score" in tab.text
 
 
 def test_a_rate_limit_is_shown_as_waiting(open_tab, server):
     tab = start(open_tab(), server)
     server.say(Fail(429, headers={"Retry-After": "30"}))
-    tab.click("Send").until(lambda: "30" in tab.text.partition("Run 1 waiting")[2])
+    tab.click("Send").until(lambda: "30" in tab.text.partition("Attempt 1: waiting")[2])
     assert outcomes(tab.click("Stop")) == ["cancelled"]
 
 
@@ -49,7 +45,7 @@ def test_two_tabs_do_not_disturb_each_other(open_tab, server):
     server.say('{"score": 1}', "{'score': 2}")
     assert (send(tab), send(other)) == (["valid"], ["repaired"])
     assert tab.reload().editor("Instructions") == "Score the text."
-    assert (outcomes(tab), outcomes(other, "Previous")) == (["valid"], [])
+    assert (outcomes(tab), other.workspace.sheet.previous) == (["valid"], None)
     assert [sent["messages"][0]["content"][:9] for sent in server.requests] == ["Score the", "The other"]
 
 
@@ -109,7 +105,6 @@ def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, t
     ("label", "bad", "good"),
     [
         ("Temperature", 3.0, 0.5),
-        ("Runs", 50, 1),
         ("Max tokens", 0, 9),
         ("Attempts, the first included", 11, 2),
         ("At a time", 0, 1),
@@ -140,16 +135,12 @@ def test_a_lint_error_that_would_waste_the_request_stops_send(open_tab, server):
     assert server.requests == []
 
 
-def test_the_comparison_names_a_new_address_and_a_new_name(open_tab, server):
+def test_another_address_is_sent_to_and_compared(open_tab, server):
     tab = start(open_tab(), server)
     send(tab)
-    with Server(server.default) as second:
+    with Server('{"score": 2}') as second:
         send(tab.set("Base URL", second.url))
-        assert f"Same prompt base URL {server.url} → {second.url}" in tab.text
-        send(tab.set("Recipe name", "renamed").write("Instructions", "Be harsh."))
-        assert "Prompt changed name edited" in tab.text
-        send(upload(tab))
-        assert "not compared, because they are of different recipes" in tab.text
+    assert "Since v1: 1 changed" in tab.text
 
 
 def test_a_stopped_reply_can_be_read_and_inspected(open_tab, server):
@@ -166,8 +157,8 @@ def test_a_copied_tab_asks_before_stopping_the_originals_batch(open_tab, server)
     server.say(Stream([chunk(content='{"so_far"')], pause=30))
     tab.click("Send").until(lambda: "so_far" in tab.text)
     other = tab.copy()
-    assert "Another tab started this batch" in other.text
-    assert [button.label for button in other.widgets("Stop")] == ["Stop that tab's batch"]
+    assert "Another tab started these runs" in other.text
+    assert [button.label for button in other.widgets("Stop")] == ["Stop that tab's runs"]
     assert send(other) == ["valid"]
     assert "Another tab" not in tab.reload().text
     assert outcomes(tab.click("Stop")) == ["cancelled"]

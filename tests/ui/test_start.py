@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.support.experiments_page import finish
+from tests.support.playground_page import grid, press_in_grid, send
 from workbench import History
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.optimization.api import SearchJob
 from workbench.paths import user_folder
 
@@ -23,21 +25,23 @@ def connect(tab, server):
 
 def test_the_ways_in_are_shown_on_the_example_and_stay_under_new_or_open(new_user):
     tab = new_user()
-    assert tab.workspace.recipe.name == "booking"
+    assert tab.workspace.recipe.name in RECORDED_RECIPES
     assert all(map(tab.widgets, WAYS))
     assert not any(map(tab.click("Hide").reload().widgets, WAYS))
     assert all(map(tab.click("New or open").widgets, WAYS))
     assert not any(map(new_user().click("New or open").click("grading").widgets, WAYS))
 
 
-def test_send_plays_one_recorded_reply_and_an_edit_asks_for_a_model(new_user):
-    tab = new_user().click("Send")
-    tab.until(lambda: "recorded from smollm2:360m" in tab.text and History().count())
-    assert "wrong" in tab.text
-    assert "scripted" not in tab.text
+def test_send_plays_the_recorded_replies_and_an_edit_asks_for_a_model(new_user):
+    tab = new_user()
+    send(tab)
+    assert not any(map(tab.widgets, WAYS))
+    assert "% right" in grid(tab)[0][1]
+    assert "recorded from smollm2" in press_in_grid(tab, "open").text
+    runs = History().count()
     tab.write("Instructions", "Be exact.").click("Send")
     assert "no recorded reply" in tab.text
-    assert History().count() == 1
+    assert History().count() == runs
 
 
 def test_the_examples_results_have_a_verdict_and_doubts_and_stay_out_of_the_history(new_user):
@@ -46,14 +50,6 @@ def test_the_examples_results_have_a_verdict_and_doubts_and_stay_out_of_the_hist
     assert "Wrong: " in tab.component("Grid")[1]["html"]
     assert "Doubtful: " in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
     assert History().count() == 0
-
-
-def test_a_new_experiment_on_the_example_runs_only_what_was_recorded(new_user):
-    tab = new_user("experiments").open("New experiment")
-    assert "2 variants × 52 inputs × 1 repeat" in tab.text
-    assert tab.widgets("Start", ("button",))
-    assert "no recorded reply" in tab.set("Temperature", 0.5).alerts[0]
-    assert not tab.widgets("Start", ("button",))
 
 
 def test_a_class_becomes_a_recipe_that_keeps_its_source(new_user):
@@ -74,9 +70,9 @@ def test_a_table_leads_to_the_grid_and_on_to_a_search(new_user, server):
     server.default = '{"team": "sales"}'
     tab = new_user().click("A table of examples").upload("Upload the table", TABLE.encode(), "tickets.csv")
     assert '"help", "sales"' in tab.text
-    tab.click("Score a first prompt").go("experiments")
-    assert "Choose a real model to start." in tab.text
-    assert "1 variant × 24 inputs × 1 repeat" in connect(tab.reload(), server).text
+    tab.click("Score a first prompt")
+    assert "Choose a real model for this recipe" in tab.text
+    assert "24 inputs 24 labelled" in connect(tab.reload(), server).text
     assert "50% right" in finish(tab).text
     assert (user_folder() / "recipes" / "tickets.yaml").exists()
 

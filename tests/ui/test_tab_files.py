@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,7 +6,8 @@ import pytest
 
 from workbench.errors import InputError
 from workbench.paths import home
-from workbench.recipes.recipe import Recipe
+from workbench.recipes.recipe import Recipe, to_data
+from workbench.ui.workspace.format_2 import rule_id
 from workbench.ui.workspace.model_choice import BASE_URL
 from workbench.ui.workspace.tab_files import encode, read_tab, write_tab
 from workbench.ui.workspace.workspace import Workspace
@@ -29,13 +31,36 @@ def test_a_version_1_file_opens():
     assert (workspace.inspect.reply, workspace.recipe) == ("{'a': \"좋\"}", Recipe(name="mine"))
 
 
+def test_what_was_typed_for_a_new_experiment_becomes_inputs_and_columns():
+    rule = {"action": "drop", "path": "$.x", "because": "Unwanted."}
+    draft = {"id": "d", "recipe": {"name": "mine", "rules": [rule]}, "input_texts": {"input": "Typed."}}
+    cards = [
+        {"letter": "A"},
+        {"letter": "B", "settings": {"instructions": "Reworded.", "more": "retry: {attempts: 3}"}},
+        {"letter": "C", "rules": {rule_id(to_data(Recipe.from_dict(draft["recipe"]).rules[0])): False}},
+        {"letter": "D", "settings": {"instructions": "Kept too.", "more": "retry: ["}},
+    ]
+    form = {"view": "New experiment", "typed_inputs": "One.\nTwo.", "cards": {"d": cards}, "repeats": 3}
+    store(json.dumps({"format": 2, "workspace": {"draft": draft, "experiments": form}}).encode())
+    workspace = reloaded(read_tab(ID))
+    assert [each.read()[0]["input"] for each in workspace.sheet.inputs.own] == ["Typed.", "One.", "Two."]
+    assert [each.changes for each in workspace.sheet.columns] == [
+        {"prompt.instructions": "Reworded.", "retry.attempts": 3},
+        {"rules": []},
+    ]
+    assert workspace.playground.unusable_variants == ["instructions: Kept too.\nmore: retry: ["]
+    assert (workspace.sheet.repeats, workspace.experiments.view) == (3, "Results")
+
+
 def test_any_text_comes_back():
     text, workspace = "\ud800\x00\r\n👍", Workspace()
     workspace.inspect.reply = text
-    workspace.type_input("input", text)
+    workspace.show_input({"input": text})
     workspace.type_text("rules", text)
     again = reloaded(workspace)
-    assert (again.inspect.reply, again.draft.input_texts["input"], again.draft.text("rules")) == (text,) * 3
+    assert (again.inspect.reply, again.sheet.inputs.own[0].cells["input"], again.draft.text("rules")) == (
+        text,
+    ) * 3
     assert encode(again) == encode(workspace)
 
 
@@ -60,7 +85,7 @@ def test_a_url_names_only_a_saved_tab(tab_id):
     [
         pytest.param(b'{"format": 1, "dra', "starts afresh", id="damaged"),
         pytest.param(b'{"format": 2, "workspace": {"draft": 1}}', "starts afresh", id="wrong-type"),
-        pytest.param(b'{"format": 3, "drafts": {}}', "Upgrade", id="newer"),
+        pytest.param(b'{"format": 4, "drafts": {}}', "Upgrade", id="newer"),
     ],
 )
 def test_an_unreadable_file_is_reported(content, remedy):

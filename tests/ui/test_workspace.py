@@ -53,9 +53,9 @@ def test_the_undo_stack_is_bounded(workspace):
 
 def test_undo_leaves_the_typed_input(workspace):
     workspace.type_text("prompt.instructions", "Be brief.")
-    workspace.type_input("input", "Typed later.")
+    workspace.show_input({"input": "Typed later."})
     workspace.undo()
-    assert workspace.draft.read().row == {"input": "Typed later."}
+    assert [each.cells for each in workspace.sheet.inputs.own] == [{"input": "Typed later."}]
 
 
 def test_a_change_from_another_page_keeps_the_text_of_other_editors(workspace):

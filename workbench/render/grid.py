@@ -39,7 +39,8 @@ def cell_button(value: str, cell: Cell, *, is_chosen: bool = False) -> str:
     effect = f"{tag(cell.effect, _EFFECT_TONES[cell.effect])} " if cell.effect else ""
     detail = f"<small>{escape(cell.detail, 200)}</small>" if cell.detail else ""
     return (
-        f'<button type="button" class="wb-{cell.tone}" value="{escape(value)}" title="{title}" aria-label="{title}"'
+        f'<button type="button" class="wb-{cell.tone}" value="{escape(value)}" '
+        f'title="{title}" aria-label="{title}"'
         f"{' aria-current=true' if is_chosen else ''}><i>{cell.symbol}</i>"
         f"<div><span>{effect}{escape(cell.text, 200)}</span>{detail}</div></button>"
     )

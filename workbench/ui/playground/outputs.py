@@ -187,6 +187,11 @@ def _what_happened(screen: _Screen, before: ShownColumn | None) -> str:
     figures = screen.figures(current)
     if not (figures and figures.results) or figures.scripted:
         return ""
+    if (
+        len(screen.inputs.ids) == len(screen.columns) == 1
+    ):  # No grid is shown, so this says what repeats gave.
+        cell = outputs.cell(0, current.title)
+        return f"{cell.detail}." if cell and figures.results[1:] else ""
     now = figure_in_words(figures, outputs.report.measure)
     earlier = before and screen.figures(before)
     if before and earlier and (tally := outputs.tally(current.title)):
@@ -209,11 +214,11 @@ def _why_unfinished(screen: _Screen) -> str:
     job = find_job(sent.experiment)
     missing = experiment.size - history.count(experiment=sent.experiment)
     if job and job.error and (missing or job.unsaved):
-        return notice(
-            "error",
-            job.error,
-            f"{count(missing, 'run')} of {experiment.size:,} had no turn." if missing else "",
+        unsent = f"{missing:,} of {count(experiment.size, 'run')} were not sent." if missing else ""
+        is_in_open_run = len(screen.inputs.ids) == 1 and any(
+            run.error and run.error in job.error for run in job.runs
         )
+        return notice("warning", unsent) if is_in_open_run and unsent else notice("error", job.error, unsent)
     if not missing:
         return ""
     how = "Stopped" if job and job.cancelled else "Interrupted"

@@ -1,0 +1,201 @@
+"""Many inputs and columns in the Playground, against a scripted server."""
+
+import base64
+import json
+
+import pytest
+import streamlit as st
+
+from tests.support.attachments import PNG
+from tests.support.documents import docx, text_pdf
+from tests.support.playground_page import (
+    SCORE,
+    add_lines,
+    compare,
+    downloaded,
+    drop_files,
+    grid,
+    open_recipe,
+    press_in_grid,
+    refusal,
+    send,
+    start,
+)
+from tests.support.server import Fail
+from workbench import History
+from workbench.evaluation.versions import list_versions
+from workbench.history.labels import Labels
+from workbench.running import jobs
+
+pytestmark = pytest.mark.slow
+
+# For each input: its score under the first prompt, and under any other.
+SCORES = {"fixed": (1, 7), "broke": (7, 2), "changed": (3, 4), "same": (7, 7), "invalid": (11, 5)}
+
+
+def by_prompt(request):
+    system, user = (message["content"] for message in request["messages"][:2])
+    before, after = SCORES.get(user, (7, 7))
+    return json.dumps({"score": before if system.startswith("Score the text.") else after})
+
+
+@pytest.fixture
+def tab(open_tab, server):
+    tab = start(open_tab(), server)
+    server.default = by_prompt
+    labelled = [json.dumps({"input": name, "expected.score": 7}) for name in ("fixed", "broke")]
+    return add_lines(tab, [*labelled, "changed", "same", "invalid"])
+
+
+def test_the_heading_and_the_cells_say_what_an_edit_did(tab):
+    send(tab)
+    assert "Not sent yet: instructions edited." in tab.write("Instructions", "Be fair.").text
+    send(tab)
+    assert "Since v1: 2 fixed, 1 broke, 1 changed. 50% → 50% right." in tab.text
+    assert [row[2] for row in grid(tab)[1:]] == [
+        "✓ fixed score: 1 → 7",
+        "✗ broke score: 7 → 2",
+        "changed score: 3 → 4",
+        "same",
+        "fixed score: 5",
+    ]
+    assert "is 11" in grid(tab)[5][1]
+
+
+def test_only_what_changed_is_paid_for(tab, server):
+    send(tab)
+    first = len(server.requests)
+    send(tab)
+    assert "Nothing has changed" in tab.toasts[-1]
+    send(compare(tab, model="big"))
+    assert {request["model"] for request in server.requests[first:]} == {"big"}
+    assert "Reused 5 of 10 runs" in tab.text
+
+    del server.requests[:]
+    send(tab.click("Add inputs").write("Or type or paste", "Two\nlines").click("Add as one input"))
+    assert [request["messages"][-1]["content"] for request in server.requests] == ["Two\nlines"] * 2
+    send(tab, "Ask again for all")
+    assert len(server.requests) == 2 + 2 * (first + 1)
+
+
+def test_use_this_makes_a_column_the_recipe_and_keeps_later_edits(tab, server):
+    send(compare(tab, model="big", temperature=0.5))
+    press_in_grid(tab.write("Instructions", "Edited since."), "use - v2")
+    saved = downloaded(tab)
+    assert (saved.model.name, saved.model.temperature) == ("big", 0.5)
+    assert (saved.prompt.instructions, tab.workspace.sheet.columns) == ("Edited since.", [])
+    send(tab)
+    assert "Since v2: big" in tab.text
+    assert {each["model"] for each in server.requests if "Edited" in str(each)} == {"big"}
+
+
+def test_use_this_takes_an_edit_back(tab):
+    send(tab)
+    send(tab.write("Instructions", "Be fair."))
+    assert press_in_grid(tab, "use - v1").editor("Instructions") == "Score the text."
+    assert "Since v2: 1 fixed, 2 broke, 1 changed" in tab.text
+
+
+def test_a_kept_version_stays_as_a_column_and_is_not_sent_again(tab, server):
+    send(tab)
+    del server.requests[:]
+    tab.click("Compare").click("Keep this version")
+    for wording in ("Be fair.", "Be very fair."):
+        send(tab.write("Instructions", wording))
+    assert len(server.requests) == 10
+    assert [title.split()[0] for title in grid(tab)[0][1:]] == ["v2", "v3", "v1:"]
+    assert [each.name for each in list_versions(History(), "score", Labels())] == ["v1", "v2", "v3"]
+
+
+def test_inputs_and_outputs_outlast_a_restart_and_stay_out_of_the_recipe(tab):
+    drop_files(tab, {"a.pdf": text_pdf("A letter."), "b.docx": docx("A memo.")})
+    send(compare(tab, temperature=1.0))
+    before = grid(tab)
+    assert [row[0] for row in before[-2:]] == ["a.pdf", "b.docx"]
+    jobs._jobs.clear()
+    st.cache_resource.clear()
+    assert grid(tab.go("history").reload().go("")) == before
+    assert list(downloaded(tab).inputs) == [{"input": "Some text."}]
+    assert grid(open_recipe(open_recipe(tab, "trading"), "score")) == before
+
+
+def test_removed_inputs_can_be_brought_back(tab):
+    press_in_grid(tab, "open").click("Remove this input")
+    assert "4 inputs" in tab.text
+    assert "5 inputs" in tab.click("Bring the inputs back").text
+
+
+def test_an_interrupted_send_says_so_and_only_the_rest_is_sent(tab, server):
+    send(tab)
+    History().delete(History().search(outcome="valid", limit=1)[0].id)
+    jobs._jobs.clear()
+    assert "Interrupted: 1 of 5 runs gave no result." in tab.reload().text
+    del server.requests[:]
+    send(tab)
+    assert (len(server.requests), "Interrupted" in tab.text) == (1, False)
+
+
+def test_a_send_that_got_no_reply_does_not_become_the_baseline(tab, server):
+    send(tab)
+    server.default = Fail(401)
+    send(tab.write("Instructions", "Be fair."))
+    server.default = by_prompt
+    send(tab.write("Instructions", "Be very fair."))
+    assert "Since v1:" in tab.text
+
+
+def test_a_dropped_table_gives_a_row_each_and_survives_a_reload(open_tab, server):
+    tab = drop_files(
+        start(open_tab(), server), {"in.csv": "\ufeffINPUT;Note\r\n007;a\r\n\r\nNA;b\r\n".encode()}
+    )
+    send(tab.reload())
+    assert {each["messages"][-1]["content"] for each in server.requests} == {"007", "NA"}
+
+
+def test_a_spreadsheet_without_the_prompts_column_is_a_document(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"bill.csv": b"item,price\nTea,3\nCake,4\n"})
+    assert "bill.csv is one input" in tab.toasts[-1]
+    assert send(tab) == ["valid"]
+    assert "Cake" in server.requests[0]["messages"][-1]["content"]
+
+
+def test_a_tables_encoding_is_asked_for_and_not_kept_for_the_next(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.csv": "input\nŁódź\nGdańsk\n".encode("cp1250")})
+    assert refusal(tab)
+    assert grid(tab.set("Encoding", "Windows-1250"))[1][0] == "Łódź"
+    assert grid(drop_files(tab, {"b.csv": "input\nKöln\nBonn\n".encode()}))[1][0] == "Köln"
+
+
+def test_the_files_that_a_table_names_fill_its_rows(open_tab, server):
+    tab = start(open_tab(), server, recipe=SCORE.replace("prompt:\n", "prompt:\n  attachments: [photo]\n"))
+    drop_files(tab, {"in.csv": b"input,photo\nWhat?,scans/a.png\n"}).click("Send")
+    assert "'scans/a.png', but that file is not attached" in " ".join([*tab.alerts, *tab.toasts])
+    assert send(drop_files(tab, {"a.png": PNG})) == ["valid"]
+    [picture, question] = server.requests[0]["messages"][-1]["content"]
+    assert picture["image_url"]["url"].endswith(base64.b64encode(PNG).decode())
+    assert question["text"] == "What?"
+
+
+def test_documents_follow_the_variable_when_it_is_renamed(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.txt": b"A letter."})
+    assert send(tab.open("Examples").write("User message", "Read: {{ letter }}")) == ["valid"]
+    assert server.requests[0]["messages"][-1]["content"] == "Read: A letter."
+
+
+def test_the_run_stays_while_its_input_is_edited(open_tab, server):
+    tab = start(open_tab(), server)
+    send(tab)
+    assert "This is the run of its earlier text. ✓ Valid as sent." in tab.write("input", "Other text.").text
+
+
+def test_a_mistake_in_a_label_or_a_number_costs_no_request(tab, server):
+    assert "from 1 to 1,000" in tab.set("Runs of each input", 0).click("Send").alerts[0]
+    add_lines(tab.set("Runs of each input", 1), [json.dumps({"input": "One.", "expected.scor": 7})])
+    tab.click("Send")
+    assert "Did you mean" in " ".join([*tab.alerts, *tab.toasts])
+    assert (server.requests, History().experiments()) == ([], [])
+
+
+def test_a_key_typed_for_one_provider_is_not_offered_to_a_column_at_another(open_tab):
+    tab = open_tab().set("Provider", "openai").set("API key", "not-a-real-key").set("Model", "some-model")
+    assert "The key is for openai" in compare(tab, model="groq/other").click("Send").alerts[0]
