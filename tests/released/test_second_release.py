@@ -113,6 +113,7 @@ def test_a_baseline_fails_a_model_that_is_now_always_wrong(server, recipe, basel
     ("page", "edits"),
     [
         ("", ["Edited instructions, not saved yet.", "half_typed", "An input typed by hand."]),
+        ("", ["My next experiment", "variant-model"]),
         ("inspect", ["pasted_reply"]),
         ("experiments", ["cold", "warm", "Atlantis"]),
         ("history", ["Cut off, then retried."]),
@@ -123,3 +124,4 @@ def test_the_tab_brings_its_work_back(page, edits):
     sent_to_browser = "".join(str(getattr(element, "proto", "")) for element in tab.app.main)
     assert [edit for edit in edits if edit not in sent_to_browser] == []
     assert "Work that was set aside." in str(tab.workspace.model_dump()["unsaved"])
+    assert "Another typed input." in str(tab.workspace.sheet.inputs)

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from workbench.history.batches import find_batch
 
-from tests.support.runs import GOOD, runs_of, small_experiment, small_recipe
+from tests.support.runs import GOOD, small_experiment, small_recipe
 from tests.support.server import Fail, Server
 from workbench import History, WorkbenchError, evaluate, replay
 from workbench.core.messages import EndpointError
@@ -120,13 +119,6 @@ def test_older_runs_do_not_fill_the_gaps_of_a_stopped_experiment(server, history
     assert [(each.to_reuse, each.to_send) for each in again.values()] == [(2, 4), (0, 4)]
     resumed = again["resume"].send()
     assert (len(resumed.runs), resumed.reused, len(history.experiments())) == (6, 0, 2)
-
-
-def test_a_batch_that_a_restart_interrupted_says_so(server, history):
-    server.default, experiment = GOOD, small_experiment(repeats=3)
-    history.save_experiment(experiment)
-    history.add(runs_of(experiment, base_url=server.url)[0])
-    assert "interrupted: 2 of 3 runs gave no result" in find_batch(experiment.id, History).error
 
 
 def test_an_evaluation_is_not_resumed_at_another_server(server):

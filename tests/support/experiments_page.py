@@ -11,7 +11,7 @@ SEVEN = '{"score": 7}'
 
 @pytest.fixture
 def design(open_tab, server):
-    """The Playground, on the `score` recipe and the test's server, with a second column that has no schema."""
+    """The Playground, on the `score` recipe and the test's server, and a second column with no schema."""
 
     def design(inputs, repeats=1, recipe=SCORE):
         tab = add_lines(start(open_tab(), server, recipe=recipe, runs=repeats), inputs)

@@ -71,8 +71,11 @@ def test_a_task_in_a_log_becomes_an_experiment(open_tab):
         assert words in tab.text
     assert not tab.widgets("Make a test set")
     assert "2 inputs from the task grade" in tab.set("Task", "grade").click("Make a test set").text
-    tab.click("Open in Experiments").go("experiments")
-    assert (tab.workspace.recipe.prompt.instructions, "Essay 1." in tab.text) == ("Grade it.", True)
+    tab.click("Open in the Playground").go("")
+    assert (tab.workspace.recipe.prompt.instructions, "Essay 1." in str(tab.component("Grid"))) == (
+        "Grade it.",
+        True,
+    )
 
 
 def test_calls_that_the_proxy_recorded_become_a_test_set(open_tab, server, start_proxy):  # noqa: F811
@@ -90,7 +93,7 @@ def test_runs_of_a_test_set_are_no_change_and_are_counted_apart(open_tab, server
     proxy = start_proxy()
     ask("chat", proxy.url)
     proxy.stop()
-    tab = open_tab("failures").click("Make a test set").click("Open in Experiments")
+    tab = open_tab("failures").click("Make a test set").click("Open in the Playground")
     for _ in range(3):
         run(tab.workspace.recipe, "I go.", model="other", base_url=server.url, history=History())
     assert "1 reply" in tab.go("failures").text

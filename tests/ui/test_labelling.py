@@ -30,7 +30,7 @@ def grid(tab):
 
 def open_cell(tab, row=0, column=0):
     cells = tab.component("Grid")[1]["html"].split('<th scope="row">')[row + 1]
-    return tab.trigger("Grid", "open", re.findall(r'data-run="(.*?)"', cells)[column])
+    return tab.trigger("Grid", "open", re.findall(r'value="(.*?)"', cells)[column])
 
 
 def do(tab, action, **more):

@@ -218,7 +218,9 @@ class Sending:
             stopped_by = error
         return Sent(runs=runs, unsent=list(unsent), error=stopped_by, reused=reused)
 
-    async def send_missing(self, on_run: OnRun, on_event: OnRunEvent | None = None, *, watch: WatchRun | None = None) -> None:
+    async def send_missing(
+        self, on_run: OnRun, on_event: OnRunEvent | None = None, *, watch: WatchRun | None = None
+    ) -> None:
         """`on_run` gets each run that the history did not yet hold for this experiment, even a cancelled one.
 
         Raises `EndpointError` if runs were left unsent because a model cannot be used or kept failing.

@@ -187,9 +187,7 @@ def _what_happened(screen: _Screen, before: ShownColumn | None) -> str:
     figures = screen.figures(current)
     if not (figures and figures.results) or figures.scripted:
         return ""
-    if (
-        len(screen.inputs.ids) == len(screen.columns) == 1
-    ):  # No grid is shown, so this says what repeats gave.
+    if len(screen.inputs.ids) == len(screen.columns) == 1:  # What repeats gave.
         cell = outputs.cell(0, current.title)
         return f"{cell.detail}." if cell and figures.results[1:] else ""
     now = figure_in_words(figures, outputs.report.measure)
