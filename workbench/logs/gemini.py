@@ -84,9 +84,8 @@ def _read(record: Record) -> Call | None:
 
 def _usage(stated: Json) -> Usage | None:
     usage = read_usage(stated)
-    return usage and usage._replace(
-        completion=usage.completion or 0
-    )  # Gemini leaves out a count that is zero.
+    # Gemini leaves out a count that is zero.
+    return usage and usage._replace(completion=usage.completion or 0)
 
 
 def _outputs(candidate: Json) -> list[Output]:

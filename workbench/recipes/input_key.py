@@ -46,6 +46,7 @@ class InputReader:
         self.columns = tuple(dict.fromkeys(names))
         self._reads_whole_row = any(template.reads_whole_row for template in templates)
         attached = frozenset(name for recipe in self._recipes for name in recipe.prompt.attachment_columns)
+        self._has_attachments = bool(attached)
         self._reads = self.columns, self._reads_whole_row, attached
 
     def __eq__(self, other: object) -> bool:
@@ -71,8 +72,9 @@ class InputReader:
     def key(self, row: Mapping[str, Any], find: Finder | None = None) -> str:
         """`find` gives the files that a dataset's cells name."""
         cells = self.cells(row)
-        for recipe in self._recipes:
-            cells = attach(recipe, cells, find)
+        if self._has_attachments or any(type(cell) is not str for cell in cells.values()):
+            for recipe in self._recipes:
+                cells = attach(recipe, cells, find)
         texts = {name: text for name, cell in cells.items() if (text := _as_text(plain(cell)))}
         return sha256(_sorted_json(texts).encode()).hexdigest()[:16]
 
