@@ -212,3 +212,45 @@ def test_a_real_answer_is_not_taken_for_a_placeholder(key, field, first):
     text = f'{{"{key}": "{first}"}} or {{"{key}": "image"}}'
     trace = Pipeline({"properties": {key: field}}).repair(text, "stop")
     assert [problem.cause for problem in trace.problems] == ["ambiguous"]
+
+
+@pytest.mark.parametrize(
+    ("comment", "stands_in"),
+    [
+        ("/* and 40 more */", True),
+        ("// etc.", True),
+        ("# and so on", True),
+        ("// (truncated)", True),
+        ("// 38 more", True),
+        ("/* more items */", True),
+        ("// rest of the line items", True),
+        ("// add the other 38 rows here", True),
+        ("// continue for all rows", True),
+        ("// same for the other rows", True),
+        ("// 2 more than last week", False),
+        ("// other", False),
+        ("// remaining balance", False),
+        ("// no more items", False),
+        ("// apples, pears, etc.", False),
+        ("// truncated to a whole number", False),
+    ],
+)
+def test_a_comment_in_place_of_entries_is_not_dropped(comment, stands_in):
+    trace = Pipeline({"type": "array"}).repair(f"[1, 2, {comment}\n]", finish_reason="stop")
+    assert trace.value == (None if stands_in else [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("after", "is_draft"),
+    [
+        (". Hmm, the second line says", True),
+        ("\n\nWait, the total includes", True),
+        ("\nThat fits the schema. But wait, is the", True),
+        ("\n\nLet me double-check the", True),
+        ("\n\nLet me know if you", False),
+        ("\n\nThe customer had to wait, so the", False),
+    ],
+)
+def test_a_value_that_was_being_reconsidered_at_the_token_limit_is_a_draft(after, is_draft):
+    trace = Pipeline({"type": "object"}).repair('So far:\n{"n": 1}' + after, finish_reason="length")
+    assert [problem.cause for problem in trace.problems] == (["cut_off"] if is_draft else [])

@@ -41,6 +41,14 @@ _CALL_BEGINS = re.compile(
     r"|<\|start\|>"
 )
 
+# How a model that thinks aloud starts a sentence. An explanation after its answer does not.
+_THINKING_ALOUD = re.compile(
+    r"(?:^|[.?!`}\]] )(?:(?:(?:But|Oh|No),? )?wait[,.!—]|Hm++\b|Actually,|Alternatively,|Okay, (?:so|let)"
+    r"|(?:(?:But|Now),? )?Let(?: me|['’]s) "
+    r"(?:re-?(?:check|consider|read|think)|double.check|check|verify|think))",
+    re.IGNORECASE | re.MULTILINE,
+)
+
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
@@ -223,14 +231,19 @@ def _problem_with_position(
 ) -> Problem | None:
     """Why a readable value is not the complete answer, based on the text around it."""
     if reading.end < len(text) and not fit.problems:
-        if prose.is_mid_sentence(text, reading):
-            if end == "cut":  # It may be a draft, in reasoning whose opening tag was part of the prompt.
-                return cut_off("while it was still discussing this value", len(text))
-            if isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
-                return MENTIONED
+        is_mid_sentence = prose.is_mid_sentence(text, reading)
+        if end == "cut" and (is_mid_sentence or _is_reconsidered(text, reading)):
+            # It may be a draft, in reasoning whose opening tag was part of the prompt.
+            return cut_off("while it was still discussing this value", len(text))
+        if is_mid_sentence and isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
+            return MENTIONED
         if end == "cut" and _ends_at_another_value(text, reading.end):
             return cut_off("where another value was about to begin", len(text))
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
+
+
+def _is_reconsidered(text: str, reading: Reading) -> bool:
+    return bool(_THINKING_ALOUD.search(text, reading.end - 1, reading.end + 2000))
 
 
 def _ends_at_another_value(text: str, position: int) -> bool:

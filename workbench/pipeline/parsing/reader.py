@@ -73,8 +73,19 @@ _GAP = re.compile(
     rf"|((?:(?![ \t\r\n]){lex.SPACE}|{lex.SPELLED_SPACE})++))?",
     re.DOTALL,
 )
+# A whole comment that stands in for entries. "// 2 more than last week" and "// other" only describe one.
+_ENTRIES = r"(?:items|entries|rows|lines|records|results|elements|objects|fields|values|data|list|ones)"
+_STANDS_IN = (
+    r"(?:(?:and )?(?:so on|etc)|and (?:many )?(?:more|others)|\(truncated"
+    r"|(?:and |plus |\+)?\d++ (?:more|others)"
+    rf"|(?:and|plus) \d++ more \w++|{_ENTRIES} (?:omitted|truncated)"
+    r"|(?:(?:and|add|insert|(?:continue|repeat|same|similarly) (?:for|with)) )?(?:all )?(?:the )?(?:\d++ )?"
+    rf"(?:more|remaining|rest of the|(?<=the )other) (?:\d++ )?(?:\w++ )?{_ENTRIES}"
+    rf"|(?:continue|repeat) for (?:all|each|every) \w++)"
+    r"(?: (?:go )?here| follow| as needed)?[.)\s*/]*+\Z"
+)
 _LEFT_OUT = re.compile(
-    rf"[/*#\s(]*+(?:{lex.ELLIPSIS}"
+    rf"[/*#\s]*+{_STANDS_IN}|[/*#\s(]*+(?:{lex.ELLIPSIS}"
     rf"|(?:\w+ ){{0,2}}(?:more|other|remaining|rest|additional|so on)\b.{{0,80}}"
     rf"(?:{lex.ELLIPSIS}|\bomitted|\btruncated)|.{{0,80}}\bfor brevity)",
     re.IGNORECASE,
