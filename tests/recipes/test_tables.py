@@ -226,3 +226,21 @@ def test_the_recipe_holds_no_input(tickets):
 
 def test_a_cell_that_turns_a_column_of_numbers_into_text_is_named():
     assert "because '#DIV/0!' is not a number" in one_column("n", [*"1234", "#DIV/0!"]).notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "reply", "right"),
+    [
+        ("python", ["3.10", "3.9", "2.20"], "3.1", 0),
+        ("python", ["3.10", "3.9", "2.20"], "3.10", 1),
+        ("main diagnosis", ["250.10", "401.9", "V58.1"], "250.1", 0),
+        ("runs on", ['["3.10", "3.9"]', '["2.7"]'], ["3.1", "3.9"], 0),
+        ("total", ["9.50", "12.5", "none"], "9.5", 1),
+    ],
+)
+def test_a_code_that_is_kept_as_text_is_not_scored_as_an_amount(column, labels, reply, right):
+    task = from_table([{"input": f"note {number}", column: each} for number, each in enumerate(labels)])
+    [field] = task.recipe.json_schema["properties"]
+    log = [{"input": "note 0", "text": json.dumps({field: reply})}]
+    [variant] = evaluate(task.recipe, task.dataset[:1], replies=log).variants
+    assert (variant.usable, variant.right) == (1, right)

@@ -73,6 +73,8 @@ def test_how_scalars_compare(value, expected, setting, is_right):
         ("E11.10", "E11.1", False),
         ("12A", "A12", False),
         ("2E3", "2000", False),
+        ("+4930123456", "4930123456", False),
+        ("+5", "5", True),
         (">5", "5>", False),
         ("10⁶", "106", False),
         ("1, 5", "1,5", False),

@@ -4,12 +4,12 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from workbench.core.values import Json, shorten
+from workbench.core.values import Json, Location, json_path, shorten
 from workbench.core.words import count, fold
 from workbench.core.written_values import (
     Amount,
@@ -95,6 +95,27 @@ def _unclear_number(column: str, cells: Collection[str], amounts: dict[str, Amou
     has_fixed_decimals = len(set(map(len, fractions.values()))) == 1
     is_category = 3 * len(amounts) <= len(cells) or bool(_CODE_NAME.search(fold(column)))
     return None if has_fixed_decimals and not is_category else padded[0]
+
+
+def code_paths(schema: dict[str, Any], answers: Sequence[Json], place: Location = ()) -> Iterator[str]:
+    """The fields of free text with labels such as 3.10, which the default scoring would take for amounts."""
+    for key, field in schema.get("properties", {}).items():
+        given = [answer.get(key) for answer in answers if isinstance(answer, dict)]
+        yield from code_paths(field, given, (*place, key))
+    if "items" in schema:
+        items = [item for answer in answers if isinstance(answer, list) for item in answer]
+        yield from code_paths(schema["items"], items, (*place, 0))
+    texts = [answer for answer in answers if isinstance(answer, str)]
+    if not texts or "enum" in schema or set(_types(schema)) - {"null"} != {"string"}:
+        return
+    amounts = {
+        text: amount
+        for text in texts
+        if (amount := read_amount(text)) and (not amount.unit or is_currency_sign(amount.unit))
+    }
+    name = next((step for step in reversed(place) if isinstance(step, str)), "")
+    if _unclear_number(name, [text for text in texts if text in amounts], amounts):
+        yield json_path(place, any_index=True)
 
 
 def schema_from_labels(examples: Sequence[Example], notes: list[str]) -> dict[str, Any]:

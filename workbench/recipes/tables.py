@@ -25,7 +25,7 @@ from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.label_schema import Example, read_numbers, schema_from_labels
+from workbench.recipes.label_schema import Example, code_paths, read_numbers, schema_from_labels
 from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.recipe import Recipe
 from workbench.schema.infer import covering_schema
@@ -185,8 +185,11 @@ def make_task(
     if unused:
         roles += f" Not used: {_listed(unused)}."
     headers = list(columns_of(label_rows))
+    recipe = starter_recipe(name, schema, list(variables.values()))
+    if codes := list(code_paths(schema, expected)):
+        recipe = recipe.edit({"scoring": dict.fromkeys(codes, "exact")})
     return TableTask(
-        recipe=starter_recipe(name, schema, list(variables.values())),
+        recipe=recipe,
         dataset=[
             row | _label_cells(answer, cells, headers)
             for row, answer, cells in zip(given, expected, label_rows, strict=True)

@@ -48,7 +48,7 @@ _CURRENCIES = frozenset(
     ]
 )
 _UNITS = frozenset(["%", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "ft", "l", "ml", "kwh"])
-_EXPONENT = re.compile(r"\de[+-]?\d", re.IGNORECASE)
+_CODE = re.compile(r"\de[+-]?\d|^\s*\+(?: ?\d){7,}\s*$", re.IGNORECASE)  # 2E3, or a phone number.
 _DIGIT = re.compile(r"\d")
 _SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 # A space is extra unless it parts two letters or two numbers: "1, 5" is not "1,5".
@@ -118,8 +118,8 @@ class Matcher:
         amount = amount_of(scalar)
         if amount is None or not isinstance(scalar, str):
             return amount
-        if _EXPONENT.search(scalar) and not self._is_number:
-            return None  # 2E3 is a code.
+        if _CODE.search(scalar) and not self._is_number:
+            return None
         is_money = amount.unit in _CURRENCIES or (len(amount.unit) <= 3 and is_currency_sign(amount.unit))
         ends_with_unit = amount.unit in _UNITS and normalize_text(scalar).endswith(amount.unit)
         return amount if not amount.unit or is_money or ends_with_unit else None
