@@ -279,3 +279,10 @@ def test_a_reply_follows_its_input_where_its_id_is_that_of_another(write):
     report = evaluate("weather.yaml", rows, replies=log)
     assert (report.variants[0].right, "Matched by input" in str(report)) == (1, True)
     assert "Matched by id, although" in str(evaluate("weather.yaml", rows, replies=[log[0] | {"input": "?"}]))
+
+
+def test_a_run_with_nothing_right_replaces_no_baseline(gate):
+    assert gate(range(10), "--save", "base.json").status == 0
+    ended = gate(range(100), "--save", "base.json")
+    assert (ended.status, "got no field right" in ended.err) == (2, True)
+    assert gate(range(50), "--baseline", "base.json").status == 1

@@ -158,3 +158,14 @@ def test_a_label_is_found_however_its_file_spells_the_input(send, write):
     send(rows=path)
     path.write_text("note,input,expected.city\nx, York ,Ely\ny,Ely,Ely\n")
     assert right() == [1]
+
+
+def test_runs_that_came_with_different_answers_say_so_until_labels_are_given(send):
+    corrected = [row | {"expected.city": "Ely"} for row in ROWS]
+    send()
+    send(fresh=True)
+    assert "different right answers" not in str(Report.from_history())
+    send(rows=corrected, fresh=True)
+    assert "different right answers for 3 inputs" in str(Report.from_history())
+    report = Report.from_history(labels=corrected)
+    assert (report.variants[0].right, "different right answers" in str(report)) == (1, False)

@@ -92,3 +92,14 @@ def test_a_large_label_set_gets_a_test_of_each_label_and_a_true_count_of_example
     assert (len(plan.split.test), len(plan.split.pool)) == (150, 1850)
     assert not plan.notes
     assert "37 inputs for 77 labels" in plan_search(recipe, rows, connection, budget=150).notes[0]
+
+
+def test_rows_that_are_examples_already_are_not_called_unusable(task, server):
+    rows = [{"input": f"Town{n}", "expected": {"city": f"Town{n}"}} for n in range(60)]
+    server_model = Connection(model="m", base_url=server.url)
+    split = plan_search(task.recipe, rows, server_model, budget=40).split
+    used = [case.input["input"] for case in (*split.examples, *split.tuning)]
+    recipe = task.recipe.edit(
+        {"prompt.examples": [{"input": town, "output": {"city": town}} for town in used]}
+    )
+    assert "No row can serve" not in "\n".join(plan_search(recipe, rows, server_model, budget=40).notes)

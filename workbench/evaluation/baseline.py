@@ -151,7 +151,7 @@ def why_no_verdict(variant: VariantReport, report: Report) -> str | None:
 def check_replaceable(path: str | os.PathLike[str], *, only_inputs: int | None = None) -> None:
     """Raise unless a baseline may be written there. `only_inputs` is the size of a partial run."""
     check_writable(path, make_folder=True)
-    if not Path(path).is_file() or not Path(path).stat().st_size:
+    if not _has_content(path):
         return
     try:
         earlier = read_baseline(path)
@@ -168,11 +168,20 @@ def check_replaceable(path: str | os.PathLike[str], *, only_inputs: int | None =
         )
 
 
+def _has_content(path: str | os.PathLike[str]) -> bool:
+    return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
 def save_report(report: Report, path: str | os.PathLike[str]) -> None:
     """Raises `InputError`, and leaves the file as it is, unless the report is complete."""
     for variant in report.variants:
         if reason := why_no_verdict(variant, report):
             raise InputError(f"The baseline {path} was not written, because {reason}")
+        if not (variant.totals.right_runs or variant.totals.matched) and _has_content(path):
+            raise InputError(
+                f"The baseline {path} was not replaced, because {variant.name} got no field right, so no "
+                "later run could do worse. Check the model and the recipe. To start over, delete the file."
+            )
     inputs = min(len(variant.by_input) for variant in report.variants)
     check_replaceable(path, only_inputs=inputs if report.is_partial else None)
     variants = [variant.to_dict() | _saved_values(variant) for variant in report.variants]

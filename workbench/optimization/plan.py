@@ -158,7 +158,8 @@ def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) ->
             f"No right answer mentions {shorten(', '.join(unlabelled), 200)}. Those fields are not scored, "
             "so the search cannot tell if it makes them worse."
         )
-    if len(example_pool(recipe, [*split.examples, *split.tuning], schema)) <= len(recipe.prompt.examples):
+    without_examples = recipe.model_copy(update={"prompt": recipe.prompt.model_copy(update={"examples": ()})})
+    if not example_pool(without_examples, [*split.examples, *split.tuning], schema):
         yield (
             "No row can serve as an example, which usually helps most. An example needs an input without "
             "attachments, and a right answer that is a whole valid value."
