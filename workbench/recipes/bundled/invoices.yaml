@@ -26,8 +26,9 @@ schema:
         properties:
           item: {type: string}
           quantity: {type: integer}
+          price: {type: number}
           amount: {type: number}
-        required: [item, quantity, amount]
+        required: [item, quantity, price, amount]
         additionalProperties: false
     total: {type: number}
   required: [vendor, number, date, currency, lines, total]
@@ -45,7 +46,7 @@ checks:
 prompt:
   instructions: |
     Extract this invoice. The vendor is the business that sent it.
-    A line's amount is for its whole quantity.
+    A line's price is for one, and its amount is for the whole quantity.
   examples:
     - input: |
         Acorn Paints
@@ -59,5 +60,7 @@ prompt:
         number: A-17
         date: "2025-06-03"
         currency: EUR
-        lines: [{item: Primer, quantity: 2, amount: 30.0}, {item: Brush, quantity: 1, amount: 4.5}]
+        lines:
+          - {item: Primer, quantity: 2, price: 15, amount: 30}
+          - {item: Brush, quantity: 1, price: 4.5, amount: 4.5}
         total: 34.5
