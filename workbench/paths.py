@@ -17,9 +17,17 @@ _STORED = ("history.sqlite*", "grades.jsonl", "endpoints.yaml", "tabs", "recipes
 
 def home() -> Path:
     """The folder for the history, settings and saved samples. It may not exist yet."""
-    folder = Path(os.environ.get("WORKBENCH_HOME") or user_data_path("structured-output-workbench"))
+    folder = Path(
+        os.environ.get("WORKBENCH_HOME") or _default_home(*map(os.environ.get, ("HOME", "XDG_DATA_HOME")))
+    )
     _protect_stored(folder)
     return folder
+
+
+@cache
+def _default_home(*variables: str | None) -> Path:
+    """Every run looks for the settings there. It depends on these variables."""
+    return user_data_path("structured-output-workbench")
 
 
 def keep_private(path: Path) -> None:

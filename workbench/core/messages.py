@@ -54,6 +54,7 @@ class Request:
     send_schema_as: Mapping[str, Any] | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     shared_prefix: SharedPrefix | None = field(default=None, compare=False)  # It changes only the price.
+    is_watched: bool = field(default=True, compare=False)  # Whether anyone sees the reply as it arrives.
 
     @property
     def answer_tool(self) -> str:

@@ -107,7 +107,7 @@ async def can_see(model: str, *, base_url: str | None = None, api_key: str | Non
     if not is_ollama(endpoint) and endpoint.name != "llamacpp":
         # On a server of the user's own, a name says nothing about the model.
         return False if endpoint.prices and _TEXT_ONLY.search(name) else None
-    from workbench.endpoints.transport import fetch  # The SDK is slow to import.
+    from workbench.endpoints.transport import fetch  # aiohttp is slow to import.
 
     own_api = replace(endpoint, base_url=(endpoint.base_url or "").removesuffix("/v1"))
     ask = partial(fetch, own_api, find_credentials(endpoint, api_key))
@@ -135,7 +135,7 @@ async def list_models(
 
 
 async def _read_model_pages(endpoint: Endpoint, credentials: Credentials) -> set[str]:
-    from workbench.endpoints.transport import fetch  # The SDK is slow to import.
+    from workbench.endpoints.transport import fetch  # aiohttp is slow to import.
 
     names: set[str] = set()
     query = {"limit": "1000"} if endpoint.family == "anthropic" else {}

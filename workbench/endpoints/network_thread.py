@@ -25,16 +25,24 @@ async def on_network_thread(
     """Run `work` on the network thread. Its events reach `on_event` in the caller's own thread and task."""
     caller, network = asyncio.get_running_loop(), _network_loop()
     events: deque[Event] = deque()
-    has_news = asyncio.Event()
+    has_news, will_wake = asyncio.Event(), False
 
     def wake_caller(*_: object) -> None:
         with suppress(RuntimeError):  # The caller was cancelled, and its loop has closed.
             caller.call_soon_threadsafe(has_news.set)
 
     def emit(event: Event) -> None:
+        nonlocal will_wake
         events.append(event)
-        if len(events) == 1:  # Wake the caller once for all the events of one network read.
-            network.call_soon(wake_caller)
+        # Wake the caller once for all the events of one network read. "sent" is only counted, so it can wait.
+        if not will_wake and event.kind != "sent":
+            will_wake = True
+            network.call_soon(wake_for_events)
+
+    def wake_for_events() -> None:
+        nonlocal will_wake
+        will_wake = False
+        wake_caller()
 
     def deliver() -> None:
         while events:

@@ -119,7 +119,7 @@ class OllamaContext:
         return None
 
     async def _ask(self, path: str, body: Json = None) -> Json:
-        from workbench.endpoints.transport import fetch  # The SDK is slow to import.
+        from workbench.endpoints.transport import fetch  # aiohttp is slow to import.
 
         return await fetch(self._own_api, self._credentials, path, body=body)
 

@@ -9,6 +9,7 @@ from typing import Self
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
 
+from workbench.core.attachments import has_pictures, message_text
 from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
 from workbench.endpoints.caching import after_first, with_recent_prefix
 from workbench.endpoints.failures import downgrade, explain, reply_in_error
@@ -126,15 +127,21 @@ class RemoteModel(Model):
         progress.tries += 1
         endpoint = self._downgraded.get(configured, configured)
         tried = set()
+        # A stream costs more to read. A resend is always one, in case a gateway gave up on the silence.
+        in_one_piece = not request.is_watched and progress.tries == 1 and _is_quick(request)
         while True:
             tried.add(endpoint)
-            prepared = prepare_request(endpoint, self._model, request)
+            used = replace(endpoint, stream=False) if in_one_piece else endpoint
+            prepared = prepare_request(used, self._model, request)
             try:
                 reply = await self._send(endpoint, prepared, request, progress)
             except ApiError as failure:
                 progress.clear()
                 if quoted := reply_in_error(failure, request, progress):
                     return prepared, quoted
+                if in_one_piece and endpoint.stream and failure.wants_stream:
+                    in_one_piece = False
+                    continue
                 simpler = downgrade(endpoint, prepared, failure)
                 if simpler is None or simpler in tried:
                     if failure.is_temporary:  # The parameters were accepted, so the resend keeps them.
@@ -149,7 +156,7 @@ class RemoteModel(Model):
     async def _send(
         self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _Progress
     ) -> ReplyBuilder:
-        # The SDK takes about a second to import, which must not block the caller's event loop.
+        # aiohttp is slow to import, which must not block the caller's event loop.
         from workbench.endpoints.transport import post
 
         reserved = await self._limiter.wait_for_rate(lambda: _most_tokens(request), progress)
@@ -187,6 +194,12 @@ class RemoteModel(Model):
             return reply.cost
         # Loading the price list would delay every other stream.
         return await asyncio.to_thread(price, self._endpoint.prices, self._model, reply)
+
+
+def _is_quick(request: Request) -> bool:
+    """Whether the reply should come well within the minute after which many gateways hang up."""
+    has_long_input = len(message_text(request.messages[-1])) > 4000 or has_pictures(request.messages)
+    return not (has_long_input or request.reasoning_effort or (request.max_tokens or 0) > 4096)
 
 
 def _most_tokens(request: Request) -> int:

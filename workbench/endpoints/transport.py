@@ -1,22 +1,26 @@
-"""Sends HTTP requests with the openai SDK, without its retries, redirects or environment credentials.
+"""Sends HTTP requests, without redirects, cookies or retries.
 
-Use this module only on the network thread, which owns the connection pool.
+It uses aiohttp, which takes a fifth of the processor time of httpx for a request. Use this module only on
+the network thread, which owns the connection pool.
 """
 
 import asyncio
 import json
+import math
 import os
+import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import aclosing, contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache, lru_cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, Literal, TypeAlias
+from types import SimpleNamespace
+from typing import Literal, TypeAlias
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import httpx2
-import openai
+import aiohttp
+from httpx2 import create_ssl_context
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
@@ -31,10 +35,7 @@ MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes fo
 Ending: TypeAlias = Literal["body", "done", "closed"]
 
 _DRAIN_SECONDS = 0.25
-_SDK_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
-
-# All endpoints share one HTTP client, so its request hook reads the details of each call from here.
-_call: ContextVar[tuple[Endpoint, Credentials, Callable[[], None]]] = ContextVar("call")
+_OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 async def post(
@@ -46,19 +47,12 @@ async def post(
     on_sent: Callable[[], None],
 ) -> Ending:
     """Give `read` each event of a stream, or the whole body. `on_sent` is called if a server is reached."""
-    _call.set((endpoint, credentials, on_sent))
-    with _as_api_errors():
-        async with asyncio.timeout(endpoint.deadline):
-            # Ask for the raw response: the SDK hides [DONE], and does not validate its own classes.
-            response = await _sdk(endpoint).post(
-                prepared.path, body=prepared.body, cast_to=httpx2.Response, stream=True
-            )
-            async with aclosing(response):
-                # Check the content type, because some servers answer a stream request with plain JSON.
-                if "text/event-stream" in response.headers.get("content-type", "").lower():
-                    return await _read_stream(response, read)
-                read(_parse(await response.aread(), "the body"))
-                return "body"
+    async with _request(endpoint, credentials, prepared.path, prepared.body, on_sent=on_sent) as response:
+        # Check the content type, because some servers answer a stream request with plain JSON.
+        if "text/event-stream" in response.headers.get("content-type", "").lower():
+            return await _read_stream(response, read)
+        read(_parse(await _whole_body(response), "the body"))
+        return "body"
 
 
 async def fetch(
@@ -70,85 +64,151 @@ async def fetch(
     body: Json = None,
 ) -> Json:
     """Ask the server about itself. With a `body`, this is a POST."""
-    _call.set((endpoint, credentials, lambda: None))
-    with _as_api_errors():
-        async with asyncio.timeout(endpoint.deadline):
-            sdk = _sdk(endpoint)
-            if body is None:
-                response = await sdk.get(path, cast_to=httpx2.Response, options={"params": query or {}})
-            else:
-                response = await sdk.post(path, cast_to=httpx2.Response, body=body)
-            return _parse(response.content, "the body")
+    async with _request(endpoint, credentials, path, body, query=query) as response:
+        return _parse(await _whole_body(response), "the body")
 
 
-async def _read_stream(response: httpx2.Response, read: Callable[[Json], None]) -> Ending:
-    events: Any = aiter(httpx2.EventSource(response, max_event_size=None))
-    async with aclosing(events):
-        async for event in events:
-            if event.data.startswith("[DONE]"):
-                # The connection is reused only if the body is read to its end, but a server may not end it.
-                with suppress(TimeoutError, httpx2.RequestError):
-                    async with asyncio.timeout(_DRAIN_SECONDS):
-                        await anext(events, None)
-                return "done"
-            if event.data:
-                read(_parse(event.data.encode(), "an event of the stream"))
-    return "closed"
-
-
-def _sdk(endpoint: Endpoint) -> openai.AsyncOpenAI:
-    return _new_sdk(asyncio.get_running_loop(), endpoint.base_url, *map(os.environ.get, _SDK_VARIABLES))
-
-
-@lru_cache(maxsize=64)
-def _new_sdk(loop: asyncio.AbstractEventLoop, base_url: str, *variables: str | None) -> openai.AsyncOpenAI:
-    """The SDK reads its environment variables once, so their values are part of the cache key."""
-    return openai.AsyncOpenAI(
-        base_url=base_url,
-        api_key="none",  # Given None, the SDK would send OPENAI_API_KEY to any address.
-        max_retries=0,
-        # The SDK's timeout restarts on every read, so `post` sets a deadline for the whole reply.
-        timeout=httpx2.Timeout(None, connect=10),
-        http_client=_http_client(loop),
+@asynccontextmanager
+async def _request(
+    endpoint: Endpoint,
+    credentials: Credentials,
+    path: str,
+    body: Json,
+    *,
+    query: dict[str, str] | None = None,
+    on_sent: Callable[[], None] | None = None,
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """The deadline covers the block, and so the whole reply."""
+    assert endpoint.base_url
+    session, _ = _session(asyncio.get_running_loop())
+    request = session.request(
+        "GET" if body is None else "POST",
+        f"{endpoint.base_url}{path}",
+        params=query,
+        data=None if body is None else aiohttp.BytesPayload(_encode(body), content_type="application/json"),
+        headers=_headers(endpoint, credentials),
+        allow_redirects=False,
+        proxy=_proxy_for(endpoint.base_url),
+        ssl=_certificates() if endpoint.base_url.startswith("https") else True,
+        trace_request_ctx={"on_sent": on_sent},
     )
+    with _as_api_errors():
+        async with asyncio.timeout(endpoint.deadline), request as response:
+            if response.status >= 300:
+                raise await _http_error(response)
+            yield response
+
+
+def _encode(body: Json) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _headers(endpoint: Endpoint, credentials: Credentials) -> dict[str, str]:
+    headers = {"user-agent": "structured-output-workbench"}
+    if endpoint.key_variable == "OPENAI_API_KEY":  # The variables that OpenAI's own SDK reads.
+        headers |= {name: os.environ[each] for name, each in _OPENAI_HEADERS.items() if os.environ.get(each)}
+        lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        headers |= {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    if credentials.key:
+        headers["authorization"] = f"Bearer {credentials.key}"
+    if "anthropic" in (endpoint.family, endpoint.api):  # Its model list needs these headers too.
+        headers["anthropic-version"] = "2023-06-01"
+        if credentials.key:
+            headers["x-api-key"] = credentials.key
+    return headers | {name.lower(): value for name, value in credentials.headers.items()}
 
 
 @cache
-def _http_client(loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
-    """Creating one loads the CA certificates, which takes far longer than a request to a local server."""
-    return openai.DefaultAsyncHttpxClient(
-        follow_redirects=False,
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # Callers with different keys share it.
-        event_hooks={"request": [_prepare], "response": [_limit_size]},
-    )
-
-
-async def _prepare(request: httpx2.Request) -> None:
-    endpoint, credentials, on_sent = _call.get()
-    if endpoint.key_variable != "OPENAI_API_KEY":
-        # Drop the headers that the SDK adds from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and so on.
-        own = {"Host": request.url.netloc.decode(), "User-Agent": "structured-output-workbench"}
-        if request.content:
-            own |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
-        request.headers = httpx2.Headers(own)
-    if credentials.key:
-        request.headers["Authorization"] = f"Bearer {credentials.key}"
-    if "anthropic" in (endpoint.family, endpoint.api):  # Its model list needs these headers too.
-        request.headers["anthropic-version"] = "2023-06-01"
-        if credentials.key:
-            request.headers["x-api-key"] = credentials.key
-    request.headers.update(credentials.headers)
-
-    async def trace(step: str, details: dict[str, Any]) -> None:
-        if step.endswith("send_request_body.started") and details["request"].method == b"POST":
+def _session(loop: asyncio.AbstractEventLoop) -> tuple[aiohttp.ClientSession, asyncio.Task[None]]:
+    async def report_sent(_: object, context: SimpleNamespace, __: object) -> None:
+        if on_sent := context.trace_request_ctx["on_sent"]:
             on_sent()
 
-    request.extensions["trace"] = trace
+    async def keep_open() -> None:
+        """The loop holds the session until the process ends, so it is never reported as left open."""
+        async with session:
+            await asyncio.sleep(math.inf)
+
+    tracing = aiohttp.TraceConfig()
+    tracing.on_request_headers_sent.append(report_sent)
+    session = aiohttp.ClientSession(
+        # Many servers close a connection after five idle seconds.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+        timeout=aiohttp.ClientTimeout(sock_connect=10),
+        cookie_jar=aiohttp.DummyCookieJar(),  # Callers with different keys share the session.
+        trace_configs=[tracing],
+        max_field_size=65_536,
+    )
+    return session, loop.create_task(keep_open())
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """The system's, or those of SSL_CERT_FILE or SSL_CERT_DIR, as for the project's other requests."""
+    return create_ssl_context()
+
+
+@lru_cache(maxsize=64)
+def _proxy_for(base_url: str) -> str | None:
+    """aiohttp's `trust_env` would find it too, but would also send the passwords in ~/.netrc."""
+    address, proxies = urlsplit(base_url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc):
+        return None
+    if proxy.startswith("socks"):
+        raise EndpointError("A SOCKS proxy cannot be used. Set HTTPS_PROXY to an HTTP one, or set NO_PROXY.")
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+    size = 0
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise EndpointError(
+                f"The endpoint sent over {MAX_BYTES:,} bytes and was stopped. "
+                "Check the base URL, and set a token limit in the recipe."
+            )
+        yield chunk
+
+
+async def _whole_body(response: aiohttp.ClientResponse) -> bytes:
+    return b"".join([chunk async for chunk in _chunks(response)])
+
+
+async def _read_stream(response: aiohttp.ClientResponse, read: Callable[[Json], None]) -> Ending:
+    """Read server-sent events. Only their `data` lines matter, and an empty line ends each."""
+    unfinished, data = bytearray(), list[bytes]()
+    async with aclosing(_chunks(response)) as chunks:
+        async for chunk in chunks:
+            finished, line_end, rest = chunk.rpartition(b"\n")
+            lines = []
+            if line_end:
+                lines, unfinished = (bytes(unfinished) + finished + line_end).splitlines(), bytearray()
+            unfinished += rest
+            for line in lines:
+                if line.startswith((b"data:", b"\xef\xbb\xbfdata:")):  # A stream may start with a BOM.
+                    data.append(line.partition(b":")[2])
+                elif not line and data:
+                    event, data = b"\n".join(data).strip(), []
+                    if event.startswith(b"[DONE]"):
+                        await _drain(response)
+                        return "done"
+                    if event:
+                        read(_parse(event, "an event of the stream"))
+    return "closed"
+
+
+async def _drain(response: aiohttp.ClientResponse) -> None:
+    """The connection is reused only if the body is read to its end, but a server may not end it."""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            await response.content.readany()
 
 
 def _parse(text: bytes, what: str) -> Json:
     try:
-        data = json.loads(text)
+        data = json.loads(text.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
         is_cut_short = what != "the body" or text.lstrip()[:1] in (b"{", b"")
         raise ApiError("incomplete" if is_cut_short else "wrong_api", f"{what} was not JSON") from None
@@ -157,29 +217,39 @@ def _parse(text: bytes, what: str) -> Json:
     return data
 
 
+async def _http_error(response: aiohttp.ClientResponse) -> ApiError:
+    headers = response.headers
+    if response.status < 400:
+        return ApiError("redirect", headers.get("location", ""), status=response.status)
+    body: Json = None
+    with suppress(aiohttp.ClientError, ValueError, RecursionError):
+        body = text = (await _whole_body(response)).decode(errors="replace").strip()
+        body = json.loads(text)
+    failure = ApiError.from_body(body, response.status)
+    if "html" in headers.get("content-type", ""):
+        failure.detail = ""  # An HTML error page adds nothing useful to the status code.
+    failure.retry_after = _retry_after(headers) or failure.retry_after
+    failure.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    return failure
+
+
 @contextmanager
 def _as_api_errors() -> Iterator[None]:
     try:
         yield
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise ApiError("unreachable", str(error)) from None
+    except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's address, with any password.
+        raise ApiError("unreachable", f"the proxy answered HTTP {error.status}") from None
+    except aiohttp.InvalidURL:
+        raise ApiError("unreachable", "its address, or the proxy's, is not valid") from None
     except TimeoutError:
         raise ApiError("deadline") from None
-    except openai.APIStatusError as error:
-        headers = error.response.headers
-        if error.response.is_redirect:
-            raise ApiError("redirect", headers.get("location", ""), status=error.status_code) from None
-        failure = ApiError.from_body(error.body, error.status_code)
-        if "html" in headers.get("content-type", ""):
-            failure.detail = ""  # An HTML error page adds nothing useful to the status code.
-        failure.retry_after = _retry_after(headers) or failure.retry_after
-        failure.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-        raise failure from None
-    except (openai.APIConnectionError, httpx2.RequestError) as error:
-        cause = error.__cause__ if isinstance(error, openai.APIError) else error
-        never_arrived = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-        raise ApiError("unreachable" if never_arrived else "incomplete", str(cause or "")) from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
+        raise ApiError("incomplete", "the connection broke off") from None
 
 
-def _retry_after(headers: httpx2.Headers) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
@@ -187,27 +257,3 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None
-
-
-async def _limit_size(response: httpx2.Response) -> None:
-    assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _SizeLimitedStream(response.stream)
-
-
-class _SizeLimitedStream(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > MAX_BYTES:
-                raise EndpointError(
-                    f"The endpoint sent over {MAX_BYTES:,} bytes and was stopped. "
-                    "Check the base URL, and set a token limit in the recipe."
-                )
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()

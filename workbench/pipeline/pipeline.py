@@ -48,10 +48,13 @@ _DISOWNED = Problem(
 )
 
 
-class _Options(TypedDict, total=False):
+class AddedParts(TypedDict, total=False):
     context: Any
     rules: Iterable[Any]
     checks: Iterable[Any]
+
+
+class _Options(AddedParts, total=False):
     off: Iterable[str]
     allow: Iterable[str]
     readers: Readers | None

@@ -90,6 +90,11 @@ class ApiError(Exception):
         return failure
 
     @property
+    def wants_stream(self) -> bool:
+        """Whether a request for a reply in one piece may have been refused for that."""
+        return self.kind == "request" and "stream" in self.detail.lower()
+
+    @property
     def is_temporary(self) -> bool:
         """Whether the same request could succeed a moment later."""
         return self.kind in ("unreachable", "incomplete", "server", "rate")

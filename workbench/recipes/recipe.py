@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, Unpack, overload
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
 from ruamel.yaml.error import YAMLError
@@ -25,6 +25,7 @@ from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.pipeline.catalogue import read_options
 from workbench.pipeline.rules.model import Rule
+from workbench.pipeline.trace import Parsed
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.examples_file import (
@@ -45,7 +46,7 @@ from workbench.schema.load import checked_schema
 from workbench.scoring.settings import FieldSetting, ScoringPath
 
 if TYPE_CHECKING:
-    from workbench.pipeline.pipeline import Pipeline
+    from workbench.pipeline.pipeline import AddedParts, Pipeline
 
 _MAX_SHOWN = 100  # Examples in one prompt.
 
@@ -454,6 +455,23 @@ class Recipe(_Section):
         """A copy with this JSON Schema, or that of a Python type. With None, the recipe itself."""
         return self if schema is None else self.edit({"schema": self.pipeline(schema=schema).stored_schema})
 
+    def request(
+        self,
+        input: "str | os.PathLike[str] | bytes | Mapping[str, Any]",
+        *,
+        model: str | None = None,
+        base_url: str | None = None,
+        schema: Any = None,
+    ) -> dict[str, Any]:
+        """The body of the first request for this input, to send with your own client. It is not a stream."""
+        from workbench.running.api import request_body
+
+        return request_body(self, input, model=model, base_url=base_url, schema=schema)
+
+    @overload
+    def pipeline(self, *, schema: type[Parsed], **options: "Unpack[AddedParts]") -> "Pipeline[Parsed]": ...
+    @overload
+    def pipeline(self, *, schema: object = None, **options: "Unpack[AddedParts]") -> "Pipeline": ...
     def pipeline(
         self,
         *,

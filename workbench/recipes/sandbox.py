@@ -62,6 +62,7 @@ class Allowance:
 class Template:
     def __init__(self, source: str) -> None:
         self._source = source
+        self._is_plain_text = not any(mark in source for mark in ("{{", "{%", "\r", "\0"))
         self._tree = _parse(source)
         names = list(self._tree.find_all(nodes.Name))
         own = {name.name for name in names if name.ctx == "store"}
@@ -93,6 +94,9 @@ class Template:
         self.always_written = tuple(name for name in self.required if name not in handled)
 
     def text(self, values: Mapping[str, Json], allowance: Allowance) -> str:
+        if self._is_plain_text:
+            allowance.spend(len(self._source))
+            return self._source
         return str(self._run(values, allowance))
 
     def value(self, values: Mapping[str, Json], allowance: Allowance) -> Json:

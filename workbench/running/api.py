@@ -14,18 +14,20 @@ from collections.abc import (
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
 from inspect import Signature, signature
 from os import PathLike
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypeAlias, TypeVar, Unpack, overload
 
 from workbench.core.config_model import Part
 from workbench.core.values import as_tuple
+from workbench.endpoints.connect import preview
 from workbench.errors import InputError
+from workbench.pipeline.pipeline import AddedParts
 from workbench.pipeline.trace import Parsed
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lint import require_sendable
@@ -43,19 +45,17 @@ _Result = TypeVar("_Result")
 _Send: TypeAlias = Callable[[Watch | None], Coroutine[Any, Any, Run]]
 
 _MAX_FILE_BYTES = 1_000_000
+_ANY_SERVER = "http://server.invalid/v1"  # Stands for an OpenAI-compatible server. Nothing is sent to it.
 
 RecipeSource: TypeAlias = Recipe | str | PathLike[str]
 Input: TypeAlias = str | PathLike[str] | bytes | Mapping[str, Any]
 
 
-class Options(TypedDict, total=False):
+class Options(AddedParts, total=False):
     model: str | None
     base_url: str | None
     api_key: str | None
     now: datetime | None
-    context: Any
-    rules: Iterable[Any]
-    checks: Iterable[Any]
     tools: Iterable[Callable[..., Any]]
     history: Recorder | None
 
@@ -117,6 +117,24 @@ def stream(
 def stream(recipe: RecipeSource, input: Input, **options: Any) -> Generator[RunEvent, None, None]:
     """The blocking form of `astream`."""
     return _events_of_thread(_prepare(recipe, input, **options))
+
+
+def request_body(
+    recipe: Recipe, input: Input, *, model: str | None, base_url: str | None, schema: Any
+) -> dict[str, Any]:
+    """For `Recipe.request`."""
+    connection = Connection(model=model, base_url=base_url)
+    plan = _cached_plan(recipe, connection, schema=schema, context=None, rules=(), checks=(), tools=())
+    row, settings = as_row(plan.recipe, input), plan.recipe.model
+    if split := plan.split(row):
+        raise InputError(
+            f"This input is split into {len(split.parts)} requests, whose values are merged. "
+            "Send it with `run`, or remove `split` from the recipe."
+        )
+    if not base_url and (settings.needs_base_url or "/" not in settings.name):
+        base_url = _ANY_SERVER  # Only the caller's client knows the address.
+    request = replace(plan.first_request(row)[0], stream=False)
+    return preview(settings.name, request, base_url=base_url).body
 
 
 def _prepare(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from workbench.core.attachments import has_pictures
@@ -39,8 +39,11 @@ from workbench.running.merging import merge_parts
 from workbench.running.plan import Plan, SplitInput
 from workbench.running.records import USABLE, Attempt, Exchange, Outcome, Run
 from workbench.running.retry import AttemptRequest, retry_request
+from workbench.running.tracing import attempt_span, describe_attempt, describe_run, run_span
 
 logger = logging.getLogger("workbench")
+
+Deliver: TypeAlias = Callable[[Run], Awaitable[object]]
 
 _PARTS_AT_ONCE = 4
 _RAN_OUT_THINKING = (
@@ -92,13 +95,23 @@ class AttemptLoop:
         return has_pictures(self._first.messages)
 
     async def run(
-        self,
-        model: Model,
-        escalation: Model | None,
-        second: Model | None,
-        deliver: Callable[[Run], Awaitable[object]],
+        self, model: Model, escalation: Model | None, second: Model | None, deliver: Deliver
     ) -> Run:
         """`deliver` gets the run however it ends, so that a reply is kept even when this raises."""
+        with run_span(self._plan.recipe) as span:
+
+            async def describe_and_deliver(run: Run) -> None:
+                describe_run(span, run)
+                await deliver(run)
+
+            run = await self._run(model, escalation, second, describe_and_deliver)
+        if self._narrator:
+            self._narrator.end(run)
+        return run
+
+    async def _run(
+        self, model: Model, escalation: Model | None, second: Model | None, deliver: Deliver
+    ) -> Run:
         try:
             if self._split:
                 run = await self._run_parts(self._split, model, escalation)
@@ -116,13 +129,9 @@ class AttemptLoop:
         if second and _wants_second_model(run):
             return await self._ask_second(run, second, escalation, deliver)
         await deliver(run)
-        if self._narrator:
-            self._narrator.end(run)
         return run
 
-    async def _ask_second(
-        self, first: Run, model: Model, escalation: Model | None, deliver: Callable[[Run], Awaitable[object]]
-    ) -> Run:
+    async def _ask_second(self, first: Run, model: Model, escalation: Model | None, deliver: Deliver) -> Run:
         """If the second model gives no valid value, the first answer stands, and still needs review."""
         joined = first
 
@@ -240,23 +249,14 @@ class AttemptLoop:
         return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
     async def _attempt(self, model: Model, ask: AttemptRequest) -> Trace:
-        request = ask.request
-        while True:
-            self._check_budgets()
-            if self._narrator and ask.feedback and not self._pending:
-                self._narrator.retry(ask.feedback, asks_for_whole=ask.patch is None)
-            rounds = [exchange for exchange in self._exchanges() if exchange.lookup_results]
-            if len(rounds) >= MAX_ROUNDS:
-                request = replace(request, tools=())
-            reply = await self._send(model, request)
-            if not (reply.lookups and request.tools):
-                break
-            results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
-            self._pending[-1] = replace(self._pending[-1], lookup_results=results)
-            request = replace(request, messages=(*request.messages, *lookup_messages(reply, results)))
-
-        trace = self._repair(reply, ask.patch)
-        attempt = Attempt(exchanges=tuple(self._pending), trace=trace, feedback=ask.feedback)
+        self._check_budgets()
+        if self._narrator and ask.feedback:
+            self._narrator.retry(ask.feedback, asks_for_whole=ask.patch is None)
+        with attempt_span(self._plan.recipe, model.name, ask.request, len(self._attempts) + 1) as span:
+            reply = await self._answer(model, ask.request)
+            trace = self._repair(reply, ask.patch)
+            attempt = Attempt(exchanges=tuple(self._pending), trace=trace, feedback=ask.feedback)
+            describe_attempt(span, attempt)
         self._attempts.append(
             replace(attempt, kind="fields" if ask.patch else "full") if ask.feedback else attempt
         )
@@ -272,14 +272,31 @@ class AttemptLoop:
             )
         return trace
 
+    async def _answer(self, model: Model, request: Request) -> Reply:
+        """Send the request, and the results of any look-ups, until the model answers."""
+        while True:
+            rounds = [exchange for exchange in self._exchanges() if exchange.lookup_results]
+            if len(rounds) >= MAX_ROUNDS:
+                request = replace(request, tools=())
+            reply = await self._send(model, request)
+            if not (reply.lookups and request.tools):
+                return reply
+            results = tuple([await look_up(self._plan.lookups, call) for call in reply.lookups])
+            self._pending[-1] = replace(self._pending[-1], lookup_results=results)
+            request = replace(request, messages=(*request.messages, *lookup_messages(reply, results)))
+            self._check_budgets()
+
     async def _send(self, model: Model, request: Request) -> Reply:
         """Send one request. An interrupted one is recorded too, because it may still be billed."""
         progress = _RequestProgress(model.name, self._report)
         progress.on_event(Event(kind="restart"))
         budget = self._plan.recipe.retry.request_budget
         left = None if budget is None else budget - self._requests()
+        is_watched = self._emit is not ignore or self._narrator is not None
         try:
-            reply = await model.complete(request, progress.on_event, max_requests=left)
+            reply = await model.complete(
+                replace(request, is_watched=is_watched), progress.on_event, max_requests=left
+            )
         except (asyncio.CancelledError, EndpointError) as error:
             if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
                 self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
