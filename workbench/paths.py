@@ -17,17 +17,15 @@ _STORED = ("history.sqlite*", "grades.jsonl", "endpoints.yaml", "tabs", "recipes
 
 def home() -> Path:
     """The folder for the history, settings and saved samples. It may not exist yet."""
-    folder = Path(
-        os.environ.get("WORKBENCH_HOME") or _default_home(*map(os.environ.get, ("HOME", "XDG_DATA_HOME")))
-    )
-    _protect_stored(folder)
-    return folder
+    return _home(*map(os.environ.get, ("WORKBENCH_HOME", "HOME", "XDG_DATA_HOME")))
 
 
 @cache
-def _default_home(*variables: str | None) -> Path:
-    """Every run looks for the settings there. It depends on these variables."""
-    return user_data_path("structured-output-workbench")
+def _home(chosen: str | None, *defaults_depend_on: str | None) -> Path:
+    """Cached, because every run looks for the settings there."""
+    folder = Path(chosen or user_data_path("structured-output-workbench"))
+    _protect_stored(folder)
+    return folder
 
 
 def keep_private(path: Path) -> None:
@@ -47,7 +45,6 @@ def owner_only(path: Path) -> None:
             path.chmod(mode & ~_OTHER_USERS)
 
 
-@cache
 def _protect_stored(folder: Path) -> None:
     """Earlier releases left their files readable by all. The folder may also hold files that are not ours."""
     owner_only(folder)

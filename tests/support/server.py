@@ -253,7 +253,8 @@ def _chat(say, request):
         if say.reasoning:
             message["reasoning_content"] = say.reasoning
         choice = {"index": 0, "message": message, "finish_reason": finish}
-        return Raw({**head, "object": "chat.completion", "choices": [choice], "usage": usage})
+        body = _text({**head, "object": "chat.completion", "choices": [choice], "usage": usage})
+        return Raw(body[:-20] if say.drop else body)
     events = [chunk(role="assistant")]
     for name, text in (("reasoning_content", say.reasoning), ("content", content), ("refusal", say.refusal)):
         events += [chunk(**{name: piece}) for piece in _pieces(text or "")]

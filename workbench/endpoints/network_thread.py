@@ -34,15 +34,16 @@ async def on_network_thread(
     def emit(event: Event) -> None:
         nonlocal will_wake
         events.append(event)
-        # Wake the caller once for all the events of one network read. "sent" is only counted, so it can wait.
+        # Waking a thread is costly, so it is done once for a burst. "sent" is only counted, and can wait.
         if not will_wake and event.kind != "sent":
             will_wake = True
-            network.call_soon(wake_for_events)
+            network.call_later(0.002, wake_for_events)
 
     def wake_for_events() -> None:
         nonlocal will_wake
         will_wake = False
-        wake_caller()
+        if events:
+            wake_caller()
 
     def deliver() -> None:
         while events:

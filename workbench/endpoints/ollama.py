@@ -52,8 +52,10 @@ class OllamaContext:
 
     async def check_request(self, request: Request) -> None:
         """Refuse a prompt that is too long before minutes are spent on a part of it."""
+        if not self._is_ollama:
+            return
         tokens = estimate_tokens(list(map(message_text, request.messages)))
-        if not self._is_ollama or tokens < _SMALLEST_CONTEXT:
+        if tokens < _SMALLEST_CONTEXT:
             return
         size = await self.size()
         if size and tokens > size and await self._is_refused(request):

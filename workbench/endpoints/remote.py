@@ -2,12 +2,10 @@
 
 import asyncio
 from asyncio import sleep
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
 from typing import Self
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
 
 from workbench.core.attachments import has_pictures, message_text
 from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
@@ -29,7 +27,7 @@ from workbench.schema.strict import unwrap
 MAX_RETRY_AFTER = 120.0  # Seconds. If the server asks for a longer wait, report the error instead.
 
 _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
-_DOUBLING = wait_exponential(multiplier=1, max=10)
+_LONGEST_BACKOFF = 10  # Seconds.
 
 
 class _Progress:
@@ -88,19 +86,10 @@ class RemoteModel(Model):
         endpoint = endpoint_for(self._endpoint, self._model, request)
         outgoing = replace(request, messages=self._provider_fields.restore(request))
 
-        def has_budget() -> bool:
-            return max_requests is None or progress.received < max_requests
-
         began = perf_counter()
         async with after_first(endpoint, self._model, request, progress), self._limiter.slot(progress):
             await self._ollama.check_request(request)
-            try:
-                async for attempt in _resending(endpoint, progress, has_budget):
-                    with attempt:
-                        prepared, reply = await self._send_with_downgrades(endpoint, outgoing, progress)
-            except ApiError as failure:
-                error = explain(failure, endpoint, self._credentials, progress.tries, has_budget())
-                raise error from None
+            prepared, reply = await self._send_with_resends(endpoint, outgoing, progress, max_requests)
             await self._ollama.check_reply(request, reply)
         waited = perf_counter() - began - progress.seconds
         self._provider_fields.remember(request, reply)
@@ -119,6 +108,24 @@ class RemoteModel(Model):
             resends=progress.tries - 1,
             notes=(*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply, answer)),
         )
+
+    async def _send_with_resends(
+        self, endpoint: Endpoint, request: Request, progress: _Progress, max_requests: int | None
+    ) -> tuple[PreparedRequest, ReplyBuilder]:
+        while True:
+            try:
+                return await self._send_with_downgrades(endpoint, request, progress)
+            except ApiError as failure:
+                tries, has_budget = progress.tries, max_requests is None or progress.received < max_requests
+                if tries > endpoint.resends or not (has_budget and _worth_resending(failure)):
+                    raise explain(failure, endpoint, self._credentials, tries, has_budget) from None
+                seconds = max(min(2 ** (tries - 1), _LONGEST_BACKOFF), failure.retry_after or 0)
+                cause = _CAUSES.get(failure.kind, "The server failed")
+                if failure.status:
+                    cause = f"HTTP {failure.status}"
+            again = f"sending again in {seconds:.3g} s ({tries} of {endpoint.resends})"
+            progress(Event(kind="waiting", text=f"{cause}; {again}."))
+            await sleep(seconds)
 
     async def _send_with_downgrades(
         self, configured: Endpoint, request: Request, progress: _Progress
@@ -237,32 +244,7 @@ def _reply_notes(request: Request, reply: ReplyBuilder, answer: Reply) -> Iterat
         yield f"The model called {reply.lookups[0].name}, a tool that the recipe offers but cannot run."
 
 
-def _resending(endpoint: Endpoint, emit: OnEvent, has_budget: Callable[[], bool]) -> AsyncRetrying:
-    def announce(state: RetryCallState) -> None:
-        failure = _last_error(state)
-        cause = f"HTTP {failure.status}" if failure.status else _CAUSES.get(failure.kind, "The server failed")
-        again = (
-            f"sending again in {state.upcoming_sleep:.3g} s ({state.attempt_number} of {endpoint.resends})"
-        )
-        emit(Event(kind="waiting", text=f"{cause}; {again}."))
-
-    return AsyncRetrying(
-        retry=retry_if_exception(lambda error: _worth_resending(error) and has_budget()),
-        wait=lambda state: max(_DOUBLING(state), _last_error(state).retry_after or 0),
-        stop=stop_after_attempt(endpoint.resends + 1),
-        before_sleep=announce,
-        sleep=sleep,
-        reraise=True,
-    )
-
-
-def _worth_resending(error: BaseException) -> bool:
-    if not isinstance(error, ApiError) or error.is_permanent or (error.retry_after or 0) > MAX_RETRY_AFTER:
+def _worth_resending(failure: ApiError) -> bool:
+    if failure.is_permanent or (failure.retry_after or 0) > MAX_RETRY_AFTER:
         return False
-    return error.is_temporary if error.should_retry is None else error.should_retry
-
-
-def _last_error(state: RetryCallState) -> ApiError:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, ApiError)
-    return error
+    return failure.is_temporary if failure.should_retry is None else failure.should_retry

@@ -8,12 +8,8 @@ from collections.abc import (
     Generator,
     Hashable,
     Iterable,
-    Iterator,
     Mapping,
 )
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
@@ -21,7 +17,7 @@ from inspect import Signature, signature
 from os import PathLike
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeAlias, TypeVar, Unpack, overload
+from typing import Any, TypeAlias, Unpack, overload
 
 from workbench.core.config_model import Part
 from workbench.core.values import as_tuple
@@ -34,6 +30,7 @@ from workbench.recipes.lint import require_sendable
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 from workbench.recipes.versions import fingerprint
+from workbench.running.blocking import on_another_thread, wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
@@ -41,7 +38,6 @@ from workbench.running.plan import Plan, log_warning, make_plan
 from workbench.running.records import Run
 from workbench.running.storing import Recorder, in_thread, store
 
-_Result = TypeVar("_Result")
 _Send: TypeAlias = Callable[[Watch | None], Coroutine[Any, Any, Run]]
 
 _MAX_FILE_BYTES = 1_000_000
@@ -197,40 +193,10 @@ async def _events_of_task(send: _Send) -> AsyncGenerator[RunEvent, None]:
 
 def _events_of_thread(send: _Send) -> Generator[RunEvent, None, None]:
     events = SimpleQueue[RunEvent | None]()
-    with _on_another_thread(send(events.put)) as future:
+    with on_another_thread(send(events.put)) as future:
         future.add_done_callback(lambda _: events.put(None))
         yield from iter(events.get, None)
         future.result()
-
-
-def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """Run a coroutine to its end, even if this thread already runs an event loop."""
-    inside = None
-    with suppress(RuntimeError):
-        inside = asyncio.get_running_loop()
-    if inside is None:
-        return asyncio.run(work)
-    with _on_another_thread(work) as future:  # This thread's loop cannot be entered twice.
-        return future.result()
-
-
-@contextmanager
-def _on_another_thread(work: Coroutine[Any, Any, _Result]) -> Iterator[Future[_Result]]:
-    """Leaving the block early, as by stopping a notebook's cell, cancels the work and waits for it."""
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    loop = runner.get_loop()
-    task = loop.create_task(work, context=copy_context())
-
-    def finish() -> _Result:
-        with runner:
-            return loop.run_until_complete(task)
-
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            yield pool.submit(finish)
-        finally:
-            with suppress(RuntimeError):  # The work has ended, and its loop is closed.
-                loop.call_soon_threadsafe(task.cancel)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
 from workbench.errors import DocumentError, InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import require_sendable
-from workbench.running.api import wait_for
+from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.experiment import Experiment, Variant
