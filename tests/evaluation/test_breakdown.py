@@ -73,7 +73,7 @@ def test_a_long_statement_weighs_as_much_as_a_receipt_and_reads_as_easily(scored
     report = scored(INVOICE, [(invoice(300), invoice(0)), (invoice(1), invoice(1))])
     assert report.variants[0].f1_as_parsed == pytest.approx((2 / 602 + 1) / 2)
     assert "Largest loss: missing rows" in str(report)
-    assert "all at `$.lines`" in str(report)
+    assert "only at `$.lines`" in str(report)
     assert "(and 599 more like it)" in str(report)
 
 

@@ -1,5 +1,6 @@
 """A report as text for a terminal, and as the HTML that the app, an exported file and a notebook all show."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from math import isnan
 from textwrap import indent
@@ -26,6 +27,7 @@ from workbench.scoring.verdicts import FIELD_MEASURES, SCRIPTED, Rate, measure_t
 
 _MAX_WRONG_IN_TEXT = 5
 _MAX_WRONG_IN_HTML = 100
+_MAX_FIELDS = 30  # In the table that compares variants. Each variant's own table has them all.
 _MAX_ROWS_IN_TEXT = 15
 _MAX_ROWS_IN_HTML = 500
 _LOWER_IS_BETTER = ("retried", "fallback", "failed")
@@ -121,7 +123,7 @@ def field_table(report: Report) -> str:
     )
     lines = {
         field_name(path): [_field_cell(each, path) for each in report.variants]
-        for path in paths[:_MAX_ROWS_IN_HTML]
+        for path in paths[:_MAX_FIELDS]
     }
     return _by_variant(report, "Field", lines, len(paths)) if lines else ""
 
@@ -169,7 +171,7 @@ def losses_html(report: Report) -> str:
     if not lines:
         return ""
     advice = [
-        f"<p><b>{escape(variant.name)}.</b> {escape(sentence)}</p>"
+        f"<p><b>{escape(variant.name)}.</b> {_with_code(sentence)}</p>"
         for variant in report.variants
         if (sentence := largest_loss(variant))
     ]
@@ -217,6 +219,10 @@ def _aligned(text: Table) -> str:
 def _html_table(text: Table) -> str:
     rows = ([*map(escape, row)] for row in text.rows[:_MAX_ROWS_IN_HTML])
     return table(text.headers, rows, len(text.rows))
+
+
+def _with_code(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def _finding(title: str, detail: str) -> str:

@@ -110,8 +110,8 @@ def largest_loss(variant: VariantReport) -> str:
     if not variant.losses[cause]:
         return ""
     lost, total = points(variant.losses[cause]), points(sum(variant.losses.values()))
-    part = "all" if lost == total else f"{lost} of"
-    start = f"Largest loss: {CAUSES[cause]}, {part} the {total} points that F1 lacks"
+    part = "all" if lost == total else f"{lost} of the"
+    start = f"Largest loss: {CAUSES[cause]}, {part} {total} points that F1 lacks"
     if cause == "invalid":
         return f"{start}. {_about_invalid(variant)}"
     path, *others = variant.losses_by_field[cause]
@@ -122,7 +122,7 @@ def largest_loss(variant: VariantReport) -> str:
             f"Say in the prompt how {shorten(pair.expected, 50)} differs from {shorten(pair.given, 50)}, "
             "or let `optimize` add examples."
         )
-    return f"{start}, {'the most' if others else 'all'} at `{path}`. {advice}"
+    return f"{start}, {'the most' if others else 'only'} at `{path}`. {advice}"
 
 
 def _about_invalid(variant: VariantReport) -> str:

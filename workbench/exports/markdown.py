@@ -31,7 +31,7 @@ def as_markdown(report: Report, checks: Sequence[GateCheck] = ()) -> str:
         parts.append(_table(slices, limit=_MAX_ROWS * len(report.variants)))
     for variant in report.variants:
         if sentence := largest_loss(variant):
-            parts.append(f"**{_text(variant.name)}.** {_text(sentence)}")
+            parts.append(f"**{_text(variant.name)}.** {_with_code(sentence)}")
         if variant.wrong:
             wrong = [
                 f"{each.case.name}: {'; '.join(short_diff(each).splitlines())}" for each in variant.wrong
@@ -60,6 +60,13 @@ def _more(number: int) -> str:
 
 def _fold(title: str, markdown: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{markdown}\n\n</details>"
+
+
+def _with_code(text: str) -> str:
+    """What stands between backticks stays code."""
+    parts = re.split(r"(`[^`\n\r]+`)", printable(text))
+    joined = " ".join(part if number % 2 else _text(part) for number, part in enumerate(parts))
+    return re.sub(r"` (?=[.;,])", "`", joined)
 
 
 def _text(text: str) -> str:
