@@ -194,6 +194,11 @@ def _outside_queue(variant: VariantReport, groups: Sequence[int]) -> Any:
 
 def _notes(review: Review, results: Sequence[Result], *, copies: int, from_queue: int) -> list[str]:
     notes = []
+    if review.models == (DEMO,) and not any(result.started for result in results):
+        notes.append(
+            "Neither the recipe nor the log names a model, so running any model voids the promise. Name the "
+            "one that gave these replies, with --model or model=."
+        )
     if copies:
         notes.append(f"Left out as near copies of other inputs: {count(copies, 'input')}.")
     if from_queue:

@@ -14,9 +14,9 @@ from workbench.calibration.bound import RISK, Numbers, fewest_inputs, p_value
 from workbench.calibration.fitting import Fit, Flags, Observed
 
 _POINTS = 25
-_UNFORESEEN = (
-    0.25  # The share of the allowed error that is kept for what no signal shows, such as a wrong label.
-)
+# The lowest risks are too hopeful, since no signal shows a wrong label. To choose where testing starts,
+# this share of each is replaced by the allowed error.
+_DISTRUST = 0.35
 _MOST_GROWTH = 30  # More labels than this many times the present ones are no advice.
 
 
@@ -50,7 +50,7 @@ class Point:
         for accepted, _, expected in self.counts:
             if p_value(accepted, np.zeros(len(accepted)), max_error) > RISK:
                 return -np.inf
-            margin = (1 - _UNFORESEEN) * max_error * accepted.sum() - expected.sum() - accepted.max()
+            margin = (1 - _DISTRUST) * (max_error * accepted.sum() - expected.sum()) - accepted.max()
             margins.append(margin / np.sqrt(accepted.sum() * accepted.max()))
         return float(min(margins))
 

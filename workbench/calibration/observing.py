@@ -13,6 +13,7 @@ from workbench.core.values import Json, dump, json_path
 from workbench.evaluation.acceptance import scalars, wrong_fields
 from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import Result
+from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
@@ -45,9 +46,9 @@ def labelled_lines(recipe: Recipe, first: Sequence[Result], second: Sequence[Res
     """The text of `review.labelled`. Empty unless the answers have labels: choices about the whole input."""
     if not (paths := _label_paths(recipe, first)):
         return ""
-    lines, size = [], 0
+    lines, size, reader = [], 0, InputReader(recipe)
     for position, result in enumerate(first):
-        entry: dict[str, Any] = {"input": row_text(recipe, result.case.attached)[:MAX_TEXT]}
+        entry: dict[str, Any] = {"input": row_text(recipe, reader.cells(result.case.attached))[:MAX_TEXT]}
         entry["right"], entry["wrong"] = _labels(result, paths)
         if second:
             _, entry["second_wrong"] = _labels(second[position], paths)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from workbench.core.attachments import documents_in, is_all_text
 from workbench.core.values import Json, Location, dump, json_path, shorten, walk
+from workbench.core.words import fold
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.labelled_file import read_labelled
 from workbench.recipes.nearest import TextIndex
@@ -64,7 +65,8 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
     """The evidence on each scalar of a usable answer, and the signals that cannot be had for it."""
     missing = set[str]()
     source = InputReader(recipe).cells(row)
-    if not source or not is_all_text(source) or _only_names_files(recipe, source):
+    is_only_an_id = set(map(fold, source)) <= {"id"}  # As in a dataset for saved replies.
+    if is_only_an_id or not is_all_text(source) or _only_names_files(recipe, source):
         source = {}
         missing.update(INPUT_SIGNALS, LABELLED_SIGNALS)
     if answer.logprobs is None:
@@ -79,7 +81,7 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
         schema=schema if isinstance(schema, dict) else None,
     )
     labelled = _labelled_inputs(recipe.review.labelled if recipe.review else "")
-    neighbours = labelled.near(row_text(recipe, row)) if source and labelled.paths else []
+    neighbours = labelled.near(row_text(recipe, source)) if source and labelled.paths else []
     examples = _near_examples(recipe, row) if source and any(map(is_label, found)) else []
     evidence = []
     for suspect in found:
