@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from tests.support.server import Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
 from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
 from workbench.cli.app import app
+from workbench.running.records import RecordedCall
 
 TOPICS = {
     "billing": "invoice charge refund payment receipt price",
@@ -267,3 +269,14 @@ def test_the_command_writes_a_recipe_and_keeps_other_files(tmp_path):
     next(tmp_path.glob("checked.labelled-*.jsonl")).unlink()
     with pytest.raises(WorkbenchError, match="Keep both files in one folder"):
         Recipe.load(tmp_path / "checked.yaml")
+
+
+def test_the_promise_covers_an_applications_call_only_with_the_same_prompt_and_model(policy, server):
+    server.default = '{"team": "login"}'
+    own = run(policy.recipe, "reset password locked", base_url=server.url)
+    other = run(RECIPE.edit({"prompt.instructions": "Guess."}), "reset password locked", base_url=server.url)
+    recorded = replace(own, call=RecordedCall(api="chat", body={}, status=200))
+
+    assert not recorded.needs_review
+    assert replace(recorded, model="large").needs_review
+    assert "the prompt changed" in replace(recorded, attempts=other.attempts).doubts[0].reasons[0]

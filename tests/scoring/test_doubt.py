@@ -92,3 +92,25 @@ def test_summaries_in_other_words_are_not_marked():
 def test_a_wrong_argument_is_named(options):
     with pytest.raises(WorkbenchError, match=next(iter(options))):
         doubts({"a": 1}, **options)
+
+
+def test_a_label_is_doubted_when_the_input_names_another():
+    schema = {"type": "object", "properties": {"intent": {"enum": ["cancel_transfer", "lost_card"]}}}
+    [right], [wrong] = (
+        doubts({"intent": label}, source="I lost my card", schema=schema)
+        for label in ("lost_card", "cancel_transfer")
+    )
+
+    assert right.score == 0
+    assert wrong.score >= 1
+    assert 'The input\'s words fit the label "lost_card" better.' in wrong.reasons
+
+
+def test_a_gap_in_a_full_column_is_doubted_without_the_input():
+    found = doubts({"lines": [{"price": price} for price in (1, 2, None, 4, 5)]})
+    assert [doubt.path for doubt in found if doubt.score] == ["$.lines[2].price"]
+
+
+def test_numbers_are_found_in_comma_separated_text():
+    found = doubts([-141.58, 7075.5], source="2025-01-04,SPOTIFY,-141.58,7075.50")
+    assert [doubt.score for doubt in found] == [0, 0]

@@ -20,7 +20,7 @@ from workbench.calibration.observing import (
 from workbench.calibration.policy import Policy, check_max_error
 from workbench.calibration.queue import FROM_QUEUE
 from workbench.core.words import count
-from workbench.endpoints.demo import is_demo
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.api import Progress, RecipeSource, evaluate, load_recipe

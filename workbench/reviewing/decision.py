@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import message_text
+from workbench.core.messages import Request
 from workbench.core.values import dump, json_path
+from workbench.errors import WorkbenchError
+from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe, Review, Risk, to_data
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, Evidence, gather, whole_answer
@@ -66,9 +71,24 @@ def has_promise(recipe: Recipe) -> bool:
     return bool(review and review.made_for and review.threshold is not None and not why_void(recipe))
 
 
+def why_void_for_call(recipe: Recipe, row: Mapping[str, Any], model: str, request: Request) -> str | None:
+    """An application's own call is checked by the recipe, but need not have been made from it."""
+    if recipe.review is None or not recipe.review.made_for:
+        return None
+    if not is_calibrated_on(recipe.review, model):
+        return void_sentence(["model"])
+    with suppress(WorkbenchError):
+        # The last message is the call's input, with any words that the application put around it.
+        sent, own = request.messages[:-1], build_prompt(recipe, row).messages[:-1]
+        if list(map(message_text, sent)) == list(map(message_text, own)):
+            return None
+    return void_sentence(["prompt"])
+
+
 def is_calibrated_on(review: Review, model: str) -> bool:
     """A log names a model without its endpoint."""
-    return model in review.models or model.partition("/")[2] in review.models
+    without_endpoint = (name.partition("/")[2] for name in review.models)
+    return model in review.models or model.partition("/")[2] in review.models or model in without_endpoint
 
 
 def void_sentence(changed: Iterable[str]) -> str:
@@ -78,13 +98,14 @@ def void_sentence(changed: Iterable[str]) -> str:
     )
 
 
-def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> Decision:
+def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str | None = None) -> Decision:
+    """`void` is the caller's own reason why the promise does not cover this answer."""
     if not answer.is_usable:
         return _whole_review(answer, "The model gave no valid value.")
     review = recipe.review or Review()
     evidence, missing = gather(recipe, row, answer)
     risk = review.second_risk if answer.is_escalated else review.risk
-    if (void := why_void(recipe)) or risk is None or not review.made_for:
+    if (void := why_void(recipe) or void) or risk is None or not review.made_for:
         ranked = sorted((each.suspect.doubt() for each in evidence), key=lambda doubt: -doubt.score)
         whole = _whole_review(answer, void or NOT_CALIBRATED)
         return whole._replace(doubts=[*whole.doubts, *(doubt for doubt in ranked if doubt.reasons)])

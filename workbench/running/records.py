@@ -18,7 +18,7 @@ from workbench.errors import HistoryError
 from workbench.pipeline.trace import Parsed, Trace
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.decision import Decision, decide
+from workbench.reviewing.decision import Decision, decide, why_void_for_call
 from workbench.scoring.doubt import Doubt
 
 # "unchecked" is a call through the proxy that asked for no structured output.
@@ -135,7 +135,12 @@ class Run(Generic[Parsed]):
     @property
     def decision(self) -> Decision:
         """Made on first use, from what the run holds, so a stored run gives the same one."""
-        decision = self._decision or decide(self.recipe, self.input, self.answer)
+        if self._decision is not None:
+            return self._decision
+        void = None
+        if self.call and self.attempts:
+            void = why_void_for_call(self.recipe, self.input, self.model, self.attempts[0].request)
+        decision = decide(self.recipe, self.input, self.answer, void=void)
         object.__setattr__(self, "_decision", decision)
         return decision
 
