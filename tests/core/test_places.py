@@ -35,3 +35,8 @@ def test_a_number_that_is_only_far_from_its_row_has_no_place():
 
 def test_a_field_prefers_the_place_after_its_name():
     assert places({"total": 150, "subtotal": 150}) == {("total",): (7, 9), ("subtotal",): (6, 9)}
+
+
+def test_an_amount_that_equals_its_price_is_found_in_the_column_of_the_other_amounts():
+    found = places([{"name": "Cable, 1 m", "amount": 35}, {"name": "Desk lamp", "amount": 70}])
+    assert found[0, "amount"] == (3, 27)

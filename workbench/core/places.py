@@ -2,12 +2,12 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from workbench.core.grounding import source_for
-from workbench.core.values import Json, Location, Span
+from workbench.core.values import Json, Location, Span, json_path
 
 _MAX_TRIED = 20  # Of the places where a row might start.
 _SAME_ROW = 2  # In lines: how far a row that is printed on one line may run over.
@@ -36,11 +36,12 @@ def places_of(text: str, scalars: Mapping[Location, Json]) -> dict[Location, Spa
         start = layout.start_of_row(rows[row], lead, after=last_starts.get(row[:-1], (-1, -1)))
         places[lead] = last_starts[row[:-1]] = layout.take(start)
     row_lines = {layout.line(span) for span in places.values()}
+    columns = layout.usual_columns((places[lead], rows[row]) for row, lead in leads.items())
     for row, lead in leads.items():
         start, others = places[lead], {at: spans for at, spans in rows[row].items() if at != lead}
         is_one_line = any(layout.gap(layout.nearest(spans, start), start) == 0 for spans in others.values())
         for at, spans in others.items():
-            span = layout.nearest(spans, start)
+            span = layout.nearest(spans, start, columns.get(json_path(at, any_index=True)))
             gap = layout.gap(span, start)
             # A number that stands far away, or in another row, is there by chance.
             is_near = (
@@ -57,6 +58,11 @@ def _row_of(location: Location) -> Location:
     """Up to the last list position. Empty outside lists."""
     depths = [depth for depth, part in enumerate(location, 1) if isinstance(part, int)]
     return location[: max(depths, default=0)]
+
+
+def _around(spans: Sequence[Span], start: Span) -> Sequence[Span]:
+    at = bisect_left(spans, start)
+    return spans[max(at - 2, 0) : at + 6]
 
 
 class _Layout:
@@ -76,15 +82,28 @@ class _Layout:
     def gap(self, span: Span, other: Span) -> int:
         return abs(self.line(span) - self.line(other))
 
-    def nearest(self, spans: Sequence[Span], start: Span) -> Span:
+    def column(self, span: Span) -> int:
+        """Counted in words from the end of the line, since a row starts with text of any length."""
+        return len(self._text[span[1] : span[1] + _CAPTION].partition("\n")[0].split())
+
+    def usual_columns(self, rows: Iterable[tuple[Span, Mapping[Location, Sequence[Span]]]]) -> dict[str, int]:
+        """For each field's path. Where a price equals its amount, the other rows tell which is which."""
+        votes: dict[str, Counter[int]] = defaultdict(Counter)
+        for start, fields in rows:
+            for at, spans in fields.items():
+                on_line = (span for span in _around(spans, start) if not self.gap(span, start))
+                votes[json_path(at, any_index=True)].update(map(self.column, on_line))
+        return {path: column for path, counts in votes.items() for column, _ in counts.most_common(1)}
+
+    def nearest(self, spans: Sequence[Span], start: Span, column: int | None = None) -> Span:
         """The 2 in "Cable, 2 m" is not the quantity, if another stands beside it."""
-        at = bisect_left(spans, start)
 
-        def distance(span: Span) -> tuple[int, bool, bool]:
+        def distance(span: Span) -> tuple[int, bool, bool, bool]:
             is_used = span in self._taken or start[0] <= span[0] < start[1]
-            return self.gap(span, start), is_used, span < start
+            is_elsewhere = column is not None and self.column(span) != column
+            return self.gap(span, start), is_used, is_elsewhere, span < start
 
-        return min(spans[max(at - 2, 0) : at + 6], key=distance)
+        return min(_around(spans, start), key=distance)
 
     def start_of_row(self, fields: Mapping[Location, Sequence[Span]], lead: Location, *, after: Span) -> Span:
         """The place of `lead` that is closest to the other fields. Of equal ones, the next after `after`."""

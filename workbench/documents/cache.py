@@ -22,15 +22,15 @@ _lock = threading.Lock()
 
 
 def pages_of(digest: str, media_type: str, read: Callable[[], bytes], *, on_disk: bool) -> tuple[Page, ...]:
-    """Raises `UnreadableError`. `on_disk` is for a dataset's files, which later commands read again."""
+    """Raises `UnreadableError`. `on_disk` saves them: later commands read a dataset's files again."""
     with _lock:
         pages = _recent.pop((digest, media_type), None)
-    path = _folder() / f"{digest}.json" if on_disk and not media_type.startswith(TEXT) else None
+    path = _folder() / f"{digest}.json" if not media_type.startswith(TEXT) else None
     if pages is None and path:
         pages = _load(path, media_type, read)
     if pages is None:
         pages = tuple(read_pages(data := read(), *media_type.split("; charset=")))
-        if path:
+        if path and on_disk:
             _save(path, media_type, pages, data)
     with _lock:
         _recent[digest, media_type] = pages

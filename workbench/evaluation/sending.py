@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from workbench.core.values import dump
 from workbench.core.words import count
@@ -22,6 +22,13 @@ from workbench.running.records import USABLE, Run
 from workbench.running.send import SendMode, prepare
 from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.verdicts import power_note
+
+
+@runtime_checkable
+class RunCounter(Protocol):
+    """A `progress` function that is also told of each run that ends. Raising there stops the sending."""
+
+    def count_run(self) -> None: ...
 
 
 def send(
@@ -67,6 +74,8 @@ def send(
         else:
             left_out[name].append(LeftOut.of_run(case, run))
         bar.update()
+        if isinstance(say, RunCounter):
+            say.count_run()
 
     with _progress_bar(experiment.size, show_bar) as bar:
         sent = sending.send(on_run, keep_runs=False)

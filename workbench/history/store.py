@@ -174,6 +174,16 @@ class History:
         )
         return [id for id, _ in self._select(statement, [printable(name)])]
 
+    def calibrated_runs(self) -> dict[str, list[str]]:
+        """By recipe name, the ids of the runs that were accepted or sent to review. All are newest first."""
+        found: dict[str, list[str]] = {}
+        for name, id in self._select(
+            "SELECT recipe, id FROM runs WHERE finished AND NOT trial AND snapshot IN (SELECT seq FROM "
+            "snapshots WHERE json_extract(body, '$.review.made_for.prompt') NOT NULL) ORDER BY seq DESC"
+        ):
+            found.setdefault(name, []).append(id)
+        return found
+
     def save_experiment(self, experiment: Experiment) -> None:
         name, design = printable(experiment.name), design_digest(experiment)
         sizes = len(experiment.variants), len(experiment.rows), experiment.repeats

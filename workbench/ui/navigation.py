@@ -1,4 +1,4 @@
-"""The five pages. Each is a module in `pages/` with a `show()`, imported on its first visit."""
+"""The six pages. Each is a module in `pages/` with a `show()`, imported on its first visit."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -10,12 +10,13 @@ from streamlit.navigation.page import Page
 from workbench.recipes.recipe import Recipe
 from workbench.ui.components.session import workspace
 
-PageName: TypeAlias = Literal["playground", "inspect", "experiments", "failures", "history"]
+PageName: TypeAlias = Literal["playground", "inspect", "experiments", "review", "failures", "history"]
 
 ICONS: dict[PageName, str] = {
     "playground": ":material/play_circle:",
     "inspect": ":material/frame_inspect:",
     "experiments": ":material/science:",
+    "review": ":material/fact_check:",
     "failures": ":material/troubleshoot:",
     "history": ":material/history:",
 }

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import PDF, Attachment, attachment_name
@@ -17,6 +18,8 @@ from workbench.render.markup import escape, notice, quiet, visible
 from workbench.scoring.results import field_name
 
 _WIDEST_TABLE = 130  # In characters. A longer line is prose, which wraps instead of making the type smaller.
+
+_PIPE_TABLE = re.compile(r"^(\| .* \|\n)\|(?: --- \|)+\n((?:\| .* \|(?:\n|\Z))*)", re.MULTILINE)
 
 
 class _Page(NamedTuple):
@@ -60,18 +63,24 @@ class DocumentView:
             url, boxes = _picture(page.file, page.number)
         except DocumentError as error:
             return notice("error", str(error))
-        parts = [f'<img src="{url}" alt="{escape(page.caption)}" draggable="false">']
+        image = f'<img src="{url}" alt="{escape(page.caption)}" draggable="false">'
         words = list(re.finditer(r"\S+", page.text))
-        # They differ where a font's characters are unknown, and then no word can be placed.
-        for word, (left, top, right, bottom) in (
-            zip(words, boxes, strict=True) if len(words) == len(boxes) else ()
-        ):
+        if len(words) != len(boxes):  # A font's characters are unknown, so no word can be placed.
+            return image
+        phrases: list[tuple[str, str, Box]] = []  # Each with the places that it is part of.
+        for word, box in zip(words, boxes, strict=True):
             start, end = page.start + word.start(), page.start + word.end()
-            places = " ".join(str(mark[0]) for mark in marks if mark[0] < end and start < mark[1])
-            box = f"inset:{top:.2%} {1 - right:.2%} {1 - bottom:.2%} {left:.2%}"
-            opening, name = (f'mark data-place="{places}"', "mark") if places else ("span", "span")
-            parts.append(f'<{opening} style="{box}">{escape(word[0])} </{name}>')
-        return "".join(parts)
+            places, text = (
+                " ".join(str(mark[0]) for mark in marks if mark[0] < end and start < mark[1]),
+                word[0],
+            )
+            if places and phrases and phrases[-1][0] == places:
+                _, before, (left, top, _, bottom) = phrases[-1]
+                if left < box[0] and top < box[3] and box[1] < bottom:  # It goes on along the line.
+                    text, box = f"{before} {text}", (left, top, box[2], bottom)
+                    phrases.pop()
+            phrases.append((places, text, box))
+        return image + "".join(starmap(_phrase_html, phrases))
 
     def _page_html(self, position: int) -> str:
         page = self._pages[position]
@@ -90,9 +99,25 @@ class DocumentView:
             parts += [visible(before, len(before)), f'<mark data-place="{start}">{visible(quoted)}</mark>']
             at = end - page.start
         parts.append(visible(page.text[at:], len(page.text)))
+        html = _PIPE_TABLE.sub(_table_html, "".join(parts))
         widths = (len(line) for line in page.text.splitlines())
         columns = max((width for width in widths if width <= _WIDEST_TABLE), default=1)
-        return f'{caption}<pre style="--columns:{columns + 1}">{"".join(parts)}</pre>'
+        return f'{caption}<pre style="--columns:{columns + 1}">{html}</pre>'
+
+
+def _phrase_html(places: str, text: str, box: Box) -> str:
+    left, top, right, bottom = box
+    style = f"inset:{top:.2%} {1 - right:.2%} {1 - bottom:.2%} {left:.2%}"
+    if places:
+        return f'<mark data-place="{places}" style="{style}">{escape(text)} </mark>'
+    return f'<span style="{style}">{escape(text)} </span>'
+
+
+def _table_html(match: re.Match[str]) -> str:
+    """The text of a Word or HTML file has its tables in Markdown, whose columns do not line up."""
+    lines = (match[1] + match[2]).removesuffix("\n").split("\n")
+    rows = ("".join(f"<td>{cell}</td>" for cell in line[2:-2].split(" | ")) for line in lines)
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
 def _pages(inputs: Mapping[str, Any]) -> Iterator[_Page]:

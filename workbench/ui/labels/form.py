@@ -112,7 +112,7 @@ class FormView:
             tone, note = "cancelled", "Not scored. Change it to make it part of the label."
         attributes = f'data-field="{_id(field.location)}" aria-label="Right answer for {escape(name)}"'
         if tone in ("wrong", "fallback"):
-            self._add_finding(rank, field, tone, name, note)
+            self._add_finding(rank, field, tone, _name_by_row(field.location), note)
             attributes += f' data-rank="{rank}"'
         if place := self._places.get(field.location):
             attributes += f' data-on-page="{place[0]}" data-at="{place[1]}"'
@@ -168,3 +168,9 @@ def _id(location: Location) -> str:
 
 def _name(location: Location) -> str:
     return field_name(json_path(location))
+
+
+def _name_by_row(location: Location) -> str:
+    """Rows are numbered as the table shows them, from 1."""
+    words = [f"row {part + 1}" if isinstance(part, int) else part for part in location]
+    return " · ".join(words) or _name(location)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from workbench.ui.workspace.section import Section, memory_only
 
-VIEWS = RESULTS, IMPROVE, VERSIONS = ("Results", "Improve", "Versions")
+VIEWS = RESULTS, IMPROVE, CALIBRATE, VERSIONS = ("Results", "Improve", "Calibrate", "Versions")
 PANELS = GRID, STATISTICS, RECIPES = ("Grid", "Statistics", "Recipes")
 
 

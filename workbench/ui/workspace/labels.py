@@ -1,6 +1,8 @@
-"""The labels that a tab has written, so that Undo can take them back one at a time."""
+"""A tab's labelling: the labels that Undo can take back, its calibration, and its place in the queue."""
 
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from workbench.ui.workspace.section import Section
 
@@ -17,8 +19,24 @@ class LabelChange(Section):
     before: Any = None  # The same as plain JSON, in tab files of earlier releases.
 
 
+class CalibrateState(Section):
+    max_percent: float = 5.0
+    per: Literal["answer", "field"] = "answer"
+    second_model: str = ""
+    job_id: str | None = None  # The last calibration that this tab started.
+
+
+class QueueState(Section):
+    recipe: str | None = None  # Its name.
+    part: str = "doubtful"  # Or "sample".
+    page: int = 1
+    open_run: str | None = None
+
+
 class LabelsState(Section):
     changes: list[LabelChange] = []  # The last one is the next to be undone.
+    calibrate: CalibrateState = Field(default_factory=CalibrateState)
+    queue: QueueState = Field(default_factory=QueueState)
 
     def record(self, change: LabelChange) -> None:
         self.changes = [*self.changes, change][-_MAX_CHANGES:]

@@ -1,0 +1,140 @@
+"""Calibrate: find which answers of the working recipe can go through unseen, and keep that recipe."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from workbench.calibration.job import CalibrationJob, labelled_only
+from workbench.calibration.policy import Policy
+from workbench.calibration.queue import queue_labels
+from workbench.core.words import count
+from workbench.endpoints.demo import RECORDED_RECIPES
+from workbench.errors import InputError
+from workbench.recipes.versions import digest
+from workbench.reviewing.decision import why_void
+from workbench.ui import histories
+from workbench.ui.components.cache import memo
+from workbench.ui.components.connection import connection_control
+from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.panels import finding, section, show_figure, toolbar
+from workbench.ui.components.session import action, fragment, tied, workspace
+from workbench.ui.experiments.inputs import dataset_rows
+from workbench.ui.experiments.sending import ask_for_model
+
+_PER = {"answer": "Whole answers", "field": "Single fields"}
+
+
+def show_calibrate() -> None:
+    ws = workspace()
+    job = CalibrationJob.find(ws.labels.calibrate.job_id)
+    if job and not job.finished:
+        _show_progress(job)
+        return
+    if job and job.recipe.name != ws.recipe.name:
+        job = None  # Its result is shown again when its own recipe is open.
+    with st.container(), guarded():  # Drawn even when empty, so that the form below keeps its place.
+        if void := why_void(ws.recipe_as_sent):
+            message("warning", void)
+        if job and job.policy:
+            _show_policy(job.policy)
+        elif job:
+            message("error", f"The calibration ended early. {job.error}", "Its finished runs are kept.")
+        elif ws.recipe.review and ws.recipe.review.promise and not void:
+            message("info", ws.recipe.review.promise, "This is the working recipe's promise.")
+    _show_form(job)
+
+
+def _show_form(earlier: CalibrationJob | None) -> None:
+    ws = workspace()
+    state = ws.labels.calibrate
+    with toolbar():
+        section(f"Calibrate {ws.recipe.name}", "Learn which answers can go through with no person looking.")
+        connection_control(ws.recipe.model.name)
+    left, right = st.columns([3, 2])
+    rows: Sequence[Mapping[str, Any]] = ()
+    with left, guarded():
+        rows = labelled_only(ws.recipe, dataset_rows(ws.experiments, ws.recipe))
+    with right, st.container(border=True, gap="xsmall"), guarded():
+        st.selectbox("Accept or review", list(_PER), format_func=_PER.__getitem__, **tied(state.bind("per")))
+        hint = "Optional: a stronger model, asked before a person"
+        st.text_input("Second model", placeholder=hint, **tied(state.bind("second_model")))
+        if not rows:
+            caption("Choose inputs with right answers.")
+            st.button("Start", type="primary", disabled=True, width="stretch")
+        elif ws.model.is_demo(ws.recipe) and ws.recipe.name not in RECORDED_RECIPES:
+            ask_for_model()
+        else:
+            _offer_start(rows, earlier)
+
+
+def _offer_start(rows: Sequence[Mapping[str, Any]], earlier: CalibrationJob | None) -> None:
+    ws = workspace()
+    if ws.draft.read().errors:
+        raise InputError("The working recipe has an error. Correct it in the Playground first.")
+    state, recipe = ws.labels.calibrate, ws.model.apply_to(ws.recipe)
+    second_model, from_queue = state.second_model.strip() or None, len(queue_labels(recipe))
+    also = f" and {from_queue:,} from the review queue" if from_queue else ""
+    to_whom = "each model" if second_model else recipe.model.name
+    caption(
+        f"This sends {count(len(rows), 'labelled input')}{also} to {to_whom}. You choose the error afterwards."
+    )
+    id = f"calibrate {digest(recipe)} {state.per} {second_model} {len(rows)}"
+    # With a second model, one of the two evaluations may be finished or not begun, and cannot be resumed.
+    resume = bool(earlier and earlier.id == id and 0 < earlier.ended < earlier.size and not second_model)
+    label = "Resume" if resume else "Start again" if earlier else "Start"
+    kind: Any = "secondary" if earlier and earlier.policy else "primary"
+    # The key changes with each job, so the second click of a double click does nothing.
+    if st.button(label, key=f"calibrate-{hash(earlier)}", type=kind, width="stretch"):
+        job = CalibrationJob(
+            id, recipe, rows, ws.model.connection, histories.history(),
+            per=state.per, second_model=second_model, resume=resume,
+        )  # fmt: skip
+        state.job_id = job.start().id
+        st.rerun()
+
+
+@fragment(run_every=1)
+def _show_progress(job: CalibrationJob) -> None:
+    if job.finished:
+        st.rerun()
+    with toolbar():
+        section(
+            f"Calibrating {job.recipe.name}", "It runs in the background, so you can change page or reload."
+        )
+        label = "Stopping…" if job.cancelled else "Stop"
+        st.button(
+            label, key="stop-calibration", icon=":material/stop:", on_click=job.cancel, disabled=job.cancelled
+        )
+    st.progress(min(job.ended / job.size, 1.0))
+    caption(" ".join([f"{job.ended:,} of {count(job.size, 'run')}.", *job.messages[:1]]))
+
+
+def _show_policy(found: Policy) -> None:
+    ws = workspace()
+    state = ws.labels.calibrate
+    chart, side = st.columns([3, 2])
+    with side:
+        st.number_input(
+            "Most error allowed, in percent", step=0.5, format="%.1f", **tied(state.bind("max_percent"))
+        )
+    if not 0 < state.max_percent < 100:
+        raise InputError("The error must be above 0 and below 100 percent.")
+    policy = memo("policy", (found, state.max_percent), lambda: found.at(round(state.max_percent / 100, 6)))
+    with chart:
+        figure = memo("curve", policy, policy.figure).update_layout(height=340)
+        if clicked := show_figure(figure, key="curve", is_clickable=True):
+            upper_bound = next(iter(clicked[0]["customdata"].values()))
+            state.max_percent = min(math.floor(upper_bound * 1000 + 1) / 10, 99.9)
+            st.rerun()
+    with side:
+        finding(policy.verdict, "Click a point of the curve to promise the top of its band.")
+        for note in filter(None, (policy.chain_note, *policy.notes)):
+            caption(note)
+        if digest(policy.recipe) == digest(ws.recipe_as_sent):
+            message("success", "This is the working recipe now.", "Save it in the Playground.")
+        elif policy.point:
+            keep = action(ws.use_version, policy.recipe, "keep the calibration")
+            st.button("Keep this recipe", type="primary", icon=":material/check:", on_click=keep)
+    st.divider()
