@@ -95,3 +95,7 @@ def test_a_list_inside_a_row_is_a_table_too():
 def test_a_label_that_no_reply_could_match_is_refused():
     with pytest.raises(InputError, match=r"Not saved. paid: .* wants true or false"):
         form({"paid": True}, None).corrected({("paid",): "perhaps"}, {})
+
+
+def test_an_emptied_row_goes_but_a_null_that_was_there_stays():
+    assert form([1, None, 3], None, schema=None).corrected({(2,): ""}, {}) == [1, None]

@@ -66,7 +66,7 @@ class AnswerForm:
                 yield from (field for row in part.rows for field in row.fields)
 
     def corrected(self, texts: Mapping[Location, str], rows: Mapping[Location, Sequence[int]]) -> Json:
-        """The answer with what was typed. Empty text means "not given".
+        """The answer with what was typed. Empty text means "not given", and an emptied row goes.
 
         `rows` has the positions that a changed table now holds, in order. New rows count on from its last.
         """
@@ -81,7 +81,10 @@ class AnswerForm:
         for at in sorted(self._tables, key=len, reverse=True):  # Inner lists first, while positions hold.
             if isinstance(items := value_at(content, *at), list):
                 as_shown = [n for n, row in enumerate(self._tables[at].rows) if row.only_in != "value"]
-                items[:] = [items[n] for n in rows.get(at, as_shown) if not _is_empty(items[n])]
+                was_empty = {n for n, item in enumerate(self._items(at)) if _is_empty(item)}
+                items[:] = [
+                    items[n] for n in rows.get(at, as_shown) if n in was_empty or not _is_empty(items[n])
+                ]
         if is_partial(self._start):
             answer = self._start
             for at in changed:

@@ -42,15 +42,18 @@ class FormView:
                 self._table(part) if isinstance(part, FormTable) else self._line(part) for part in parts
             )
             blocks.append(html if is_table else f'<div class="wb-fields">{html}</div>')
-        findings = [html for _, html in sorted(self._findings, key=lambda finding: finding[0])]
         in_form = {field.in_value for field in self._form.fields}
-        general = [doubt for _, doubt in self._doubts.values() if doubt.location not in in_form]
-        notes = [f'<li class="wb-fallback"><p>{escape(" ".join(each.reasons))}</p></li>' for each in general]
+        for rank, doubt in self._doubts.values():  # Those about the whole answer, or about a part of a field.
+            if doubt.location not in in_form and not (doubt.location and self._is_scored):
+                name = f"<b>{escape(_name_by_row(doubt.location))}</b> " if doubt.location else ""
+                note = escape(" ".join(doubt.reasons))
+                self._findings.append((rank - 1, f'<li class="wb-fallback"><p>{name}{note}</p></li>'))
+        findings = [html for _, html in sorted(self._findings, key=lambda finding: finding[0])]
         if len(findings) > _MAX_LISTED:
             findings[_MAX_LISTED:] = [f"<li><p>{quiet(f'and {len(findings) - _MAX_LISTED:,} more')}</p></li>"]
         answer = dump(self._form.whole_answer, indent=2)
         return (
-            f'<ul class="wb-findings">{"".join([*notes, *findings])}</ul>'
+            f'<ul class="wb-findings">{"".join(findings)}</ul>'
             f'<div data-view="fields">{"".join(blocks)}{"".join(self._lists_of_choices())}</div>'
             '<textarea data-view="json" data-field="json" aria-label="Right answer as JSON" '
             f'spellcheck="false">{escape(answer, len(answer))}</textarea>'
@@ -150,7 +153,7 @@ def _column_size(name: str, fields: Sequence[FormField]) -> tuple[int, int]:
     longest = max((len(field.text) for field in fields), default=12)
     if longest > 14:
         return 16, min(longest, 60)
-    return max(longest + 3, min(len(name), 10), 6), 2
+    return max(longest + 3, min(len(name), 10), 6), 6
 
 
 def _alignment(fields: Sequence[FormField]) -> str:

@@ -81,17 +81,17 @@ def _read(ids: Sequence[str]) -> list[Run]:
 
 
 def _show_promise(runs: Sequence[Run]) -> None:
-    """That of the newest run, and how the spot checks bear it out."""
-    recipe = runs[0].recipe
-    promise = recipe.review.promise if recipe.review else ""
-    if void := why_void(recipe):
+    """The newest promise, and how the spot checks bear it out."""
+    if void := why_void(runs[0].recipe):
         message("warning", void)
-    elif (error := sample_error(recipe, runs)) and error.is_broken:
-        message("error", error.sentence)
-    elif error and error.rate is not None and error.rate > error.max_error:
-        message("warning", error.sentence)
+    recipe = next((run.recipe for run in runs if not why_void(run.recipe)), None)
+    if recipe is None or recipe.review is None:
+        return
+    error = sample_error(recipe, runs)
+    if error and error.rate is not None and error.rate > error.max_error:
+        message("error" if error.is_broken else "warning", error.sentence)
     else:
-        caption(f"{promise} {error.sentence if error else ''}")
+        caption(f"{recipe.review.promise} {error.sentence if error else ''}")
 
 
 def _show_run(run: Run, listed: Sequence[Run], runs: Sequence[Run]) -> None:
