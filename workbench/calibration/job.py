@@ -30,7 +30,9 @@ class CalibrationJob(Job):
         resume: bool,
     ) -> None:
         super().__init__(id)
-        self.recipe, self.rows = recipe, [*labelled_only(recipe, rows), *queue_labels(recipe)]
+        labels = LabelReader([recipe.json_schema])
+        self.recipe = recipe
+        self.rows = [row for row in (*rows, *queue_labels(recipe)) if labels.read(row) is not None]
         self.size = len(self.rows) * (2 if second_model else 1)
         self.ended = 0
         self.messages: list[str] = []  # Such as the estimate of the cost.
@@ -57,8 +59,3 @@ class CalibrationJob(Job):
 
     def _interrupt(self) -> None:
         """The open requests are finished, because they are paid for. Then `count_run` stops the rest."""
-
-
-def labelled_only(recipe: Recipe, rows: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    labels = LabelReader([recipe.json_schema])
-    return [row for row in rows if labels.read(row) is not None]

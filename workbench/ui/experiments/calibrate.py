@@ -1,12 +1,10 @@
 """Calibrate: find which answers of the working recipe can go through unseen, and keep that recipe."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import streamlit as st
 
-from workbench.calibration.job import CalibrationJob, labelled_only
+from workbench.calibration.job import CalibrationJob
 from workbench.calibration.policy import Policy
 from workbench.calibration.queue import queue_labels
 from workbench.core.words import count
@@ -20,8 +18,10 @@ from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.panels import finding, section, show_figure, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
-from workbench.ui.experiments.inputs import dataset_rows
-from workbench.ui.experiments.sending import ask_for_model
+from workbench.ui.experiments.improve import show_inputs
+from workbench.ui.labels.dataset import current_labels
+from workbench.ui.playground.advice import show_void
+from workbench.ui.workspace.inputs import InputRows
 
 _PER = {"answer": "Whole answers", "field": "Single fields"}
 
@@ -35,13 +35,12 @@ def show_calibrate() -> None:
     if job and job.recipe.name != ws.recipe.name:
         job = None  # Its result is shown again when its own recipe is open.
     with st.container(), guarded():  # Drawn even when empty, so that the form below keeps its place.
-        if void := why_void(ws.recipe_as_sent):
-            message("warning", void)
+        show_void()
         if job and job.policy:
             _show_policy(job.policy)
         elif job:
             message("error", f"The calibration ended early. {job.error}", "Its finished runs are kept.")
-        elif ws.recipe.review and ws.recipe.review.promise and not void:
+        elif ws.recipe.review and ws.recipe.review.promise and not why_void(ws.recipe_as_sent):
             message("info", ws.recipe.review.promise, "This is the working recipe's promise.")
     _show_form(job)
 
@@ -53,23 +52,21 @@ def _show_form(earlier: CalibrationJob | None) -> None:
         section(f"Calibrate {ws.recipe.name}", "Learn which answers can go through with no person looking.")
         connection_control(ws.recipe.model.name)
     left, right = st.columns([3, 2])
-    rows: Sequence[Mapping[str, Any]] = ()
-    with left, guarded():
-        rows = labelled_only(ws.recipe, dataset_rows(ws.experiments, ws.recipe))
+    with left:
+        inputs, labelled = show_inputs()
     with right, st.container(border=True, gap="xsmall"), guarded():
         st.selectbox("Accept or review", list(_PER), format_func=_PER.__getitem__, **tied(state.bind("per")))
         hint = "Optional: a stronger model, asked before a person"
         st.text_input("Second model", placeholder=hint, **tied(state.bind("second_model")))
-        if not rows:
-            caption("Choose inputs with right answers.")
-            st.button("Start", type="primary", disabled=True, width="stretch")
-        elif ws.model.is_demo(ws.recipe) and ws.recipe.name not in RECORDED_RECIPES:
-            ask_for_model()
+        if labelled and (not ws.model.is_demo(ws.recipe) or ws.recipe.name in RECORDED_RECIPES):
+            _offer_start(inputs, labelled, earlier)
         else:
-            _offer_start(rows, earlier)
+            need = "Choose a real model to start: open Model, above."
+            message("info", need if labelled else "Add inputs with right answers, or label some.")
+            st.button("Start", type="primary", disabled=True, width="stretch")
 
 
-def _offer_start(rows: Sequence[Mapping[str, Any]], earlier: CalibrationJob | None) -> None:
+def _offer_start(inputs: InputRows, labelled: int, earlier: CalibrationJob | None) -> None:
     ws = workspace()
     if ws.draft.read().errors:
         raise InputError("The working recipe has an error. Correct it in the Playground first.")
@@ -78,15 +75,17 @@ def _offer_start(rows: Sequence[Mapping[str, Any]], earlier: CalibrationJob | No
     also = f" and {from_queue:,} from the review queue" if from_queue else ""
     to_whom = "each model" if second_model else recipe.model.name
     caption(
-        f"This sends {count(len(rows), 'labelled input')}{also} to {to_whom}. You choose the error afterwards."
+        f"This sends {count(labelled, 'labelled input')}{also} to {to_whom}. You choose the error afterwards."
     )
-    id = f"calibrate {digest(recipe)} {state.per} {second_model} {len(rows)}"
+    id = f"calibrate {digest(recipe)} {state.per} {second_model} {labelled}"
     # With a second model, one of the two evaluations may be finished or not begun, and cannot be resumed.
     resume = bool(earlier and earlier.id == id and 0 < earlier.ended < earlier.size and not second_model)
     label = "Resume" if resume else "Start again" if earlier else "Start"
-    kind: Any = "secondary" if earlier and earlier.policy else "primary"
     # The key changes with each job, so the second click of a double click does nothing.
-    if st.button(label, key=f"calibrate-{hash(earlier)}", type=kind, width="stretch"):
+    if st.button(
+        label, key=f"calibrate-{hash(earlier)}", type="secondary" if earlier else "primary", width="stretch"
+    ):
+        rows = current_labels().with_labels(ws.recipe, inputs.rows, inputs.dataset)
         job = CalibrationJob(
             id, recipe, rows, ws.model.connection, histories.history(),
             per=state.per, second_model=second_model, resume=resume,
@@ -119,13 +118,14 @@ def _show_policy(found: Policy) -> None:
         st.number_input(
             "Most error allowed, in percent", step=0.5, format="%.1f", **tied(state.bind("max_percent"))
         )
-    if not 0 < state.max_percent < 100:
+    if not 0 < round(state.max_percent, 2) < 100:
         raise InputError("The error must be above 0 and below 100 percent.")
     policy = memo("policy", (found, state.max_percent), lambda: found.at(round(state.max_percent / 100, 6)))
     with chart:
         figure = memo("curve", policy, policy.figure).update_layout(height=340)
         if clicked := show_figure(figure, key="curve", is_clickable=True):
-            upper_bound = next(iter(clicked[0]["customdata"].values()))
+            frame = memo("band", found, found.frame)
+            upper_bound = frame["high"].iloc[clicked[0]["point_index"]]
             state.max_percent = min(math.floor(upper_bound * 1000 + 1) / 10, 99.9)
             st.rerun()
     with side:

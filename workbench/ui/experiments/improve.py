@@ -59,12 +59,7 @@ def _show_form(earlier: SearchJob | None) -> None:
         connection_control(ws.recipe.model.name)
     left, right = st.columns([3, 2])
     with left:
-        inputs = input_rows()
-        labelled = labelled_count(inputs)
-        with toolbar():
-            section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled")
-            add_inputs_button()
-        preview_inputs(inputs)
+        inputs, labelled = show_inputs()
     with right, st.container(border=True, gap="xsmall"), guarded():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
@@ -78,6 +73,17 @@ def _show_form(earlier: SearchJob | None) -> None:
             need = "Choose a real model to start: open Model, above."
             message("info", need if labelled else "Add inputs with right answers, or label some.")
             st.button("Start", type="primary", disabled=True, width="stretch")
+
+
+def show_inputs() -> tuple[InputRows, int]:
+    """The Playground's inputs, and how many of them are labelled."""
+    inputs = input_rows()
+    labelled = labelled_count(inputs)
+    with toolbar():
+        section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled")
+        add_inputs_button()
+    preview_inputs(inputs)
+    return inputs, labelled
 
 
 def _planned(inputs: InputRows) -> tuple[SearchPlan, str, list[str]]:

@@ -164,11 +164,13 @@ export default ({ data, parentElement, setTriggerValue }) => {
     colourMarks(root);
     showPlace(root, markedBoxes(root)[0]);
     watchPages(root, data.run);
-    if (hadFocus || data.takesFocus) root.focus({ preventScroll: true });
+    // Keys that are being typed elsewhere, as in the prompt, must not start to label.
+    const mayFocus = () => data.takesFocus && !document.activeElement.matches("textarea, input:not([type=radio])");
+    if (hadFocus || mayFocus()) root.focus({ preventScroll: true });
     // A dialog moves, and takes the focus for itself, as it opens.
     setTimeout(() => {
       fit(root);
-      if (data.takesFocus && !root.contains(document.activeElement)) root.focus({ preventScroll: true });
+      if (mayFocus() && !root.contains(document.activeElement)) root.focus({ preventScroll: true });
     }, 150);
   };
 

@@ -10,7 +10,7 @@ from workbench.render.markup import quiet
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
-from workbench.ui.playground.advice import advice_for, show_advice
+from workbench.ui.playground.advice import advice_for, show_advice, show_void
 from workbench.ui.playground.editors import instructions_and_schema
 from workbench.ui.playground.files import offer_last_tab, toolbar
 from workbench.ui.playground.groups import setting_groups
@@ -60,6 +60,7 @@ def show() -> None:
         send_buttons(inputs)
     with notices:
         offer_last_tab()
+        show_void()
         about_inputs(inputs)
     with pane, guarded():
         with st.container(gap="xsmall", key="pg-input"):

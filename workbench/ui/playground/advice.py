@@ -15,8 +15,11 @@ from workbench.recipes.lint import Finding, lint
 from workbench.recipes.prompt import pick_route, sections, unfilled, variables
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
+from workbench.reviewing.decision import why_void
 from workbench.running.plan import make_plan
-from workbench.ui.components.session import workspace
+from workbench.ui.components.messages import message
+from workbench.ui.components.panels import toolbar
+from workbench.ui.components.session import action, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.groups import editor_location
 from workbench.ui.workspace.draft import Work
@@ -167,3 +170,15 @@ def _finding(finding: Finding) -> str:
         return notice(finding.level, f"{place}: {finding.message}", finding.remedy) + diff
     summary, _, rest = finding.message.partition(". ")  # A note needs no action, so it is folded to one line.
     return fold(summary, f"<p>{escape(rest)} {quiet(finding.remedy)}</p>{diff}")
+
+
+def show_void() -> None:
+    """Say so if an edit or another model has voided the working recipe's promise."""
+    ws = workspace()
+    if ws.recipe.review and (void := why_void(ws.recipe_as_sent)):
+        with toolbar():
+            message("warning", void)
+            remove = action(
+                lambda: ws.change_recipe(ws.recipe.edit({"review": None}), "remove the calibration")
+            )
+            st.button("Remove the calibration", on_click=remove)
