@@ -74,7 +74,7 @@ class Done(Generic[Parsed]):
     def to_dict(self) -> dict[str, Json]:
         run = self.run
         result = {"id": run.id, "outcome": run.outcome, "value": run.value, "error": run.error}
-        return {"kind": self.kind, "attempt": self.attempt, **result}
+        return {"kind": self.kind, "attempt": self.attempt, **result, "needs_review": run.needs_review}
 
 
 RunEvent: TypeAlias = Partial | Withdrawn | Rejected | Retry | Done[Parsed]
