@@ -6,15 +6,14 @@ from playwright.sync_api import expect
 from tests.support.markup import Markup
 from tests.support.pages import confirm, history, own_app, press, tab, table_row
 from tests.support.playground import (
+    add_column,
+    add_lines,
     button,
     download,
-    enter,
     go_live,
-    section,
     switch,
     text,
     upload,
-    write,
 )
 
 __all__ = ["history", "own_app", "tab"]
@@ -22,29 +21,22 @@ __all__ = ["history", "own_app", "tab"]
 SEVEN = '{"score": 7}'
 
 
-def design(tab, server, inputs, repeats=1):
-    """On the `score` recipe, where variant B starts without the schema section."""
+def design(tab, server, inputs):
+    """On the `score` recipe, with a second column for the model `weak`."""
     tab.open()
     upload(tab)
-    tab.go("Experiments")
-    section(tab, "New experiment")
     go_live(tab, server.url)
-    tab.page.get_by_role("radio", name="Typed").click()
-    write(tab, "Typed inputs", "\n".join(inputs))
-    enter(tab, "Repeats", repeats)
-
-
-def sees_schema(request):
-    return "score" in request["messages"][0]["content"].replace("Score the text.", "")
+    add_lines(tab, inputs)
+    add_column(tab, "weak")
 
 
 def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, server, history):
-    server.default = lambda request: SEVEN if sees_schema(request) else "No idea."
+    server.default = lambda request: "No idea." if request["model"] == "weak" else SEVEN
     lines = [json.dumps({"input": f"Text {n}.", "expected.score": 7 if n < 6 else 1}) for n in range(12)]
     design(tab, server, lines)
-    expect(text(tab, "24 requests")).to_be_visible()
-    expect(text(tab, "At most 48")).to_be_visible()
-    button(tab, "Start").dblclick()
+    button(tab, "Send 12").dblclick()
+    expect(text(tab, "With weak: 6 broke, 6 changed.")).to_be_visible()
+    tab.go("Experiments")
     expect(text(tab, "was right less often")).to_be_visible()
     tab.choose("Compare on", "Valid on the first try")
     expect(text(tab, "was valid on the first try less often")).to_be_visible()
@@ -54,7 +46,7 @@ def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, serv
     expect(table_row(tab, "Right").locator("b")).to_have_text(["50%", "0%"])
     expect(table_row(tab, "Tokens")).to_have_text(["15", "no valid value"])
     page = Markup(download(tab, "Export as HTML").decode())
-    assert '"B: no schema" was valid on the first try less often than "A: baseline"' in page.text
+    assert '"v2: weak" was valid on the first try less often than "v1"' in page.text
     tab.page.reload()
     expect(text(tab, "The difference is real")).to_be_visible()
     assert (len(server.requests), len(history.experiments())) == (36, 1)
@@ -74,12 +66,12 @@ def test_it_survives_a_reload_can_be_cancelled_and_resumes_only_what_is_left(tab
 
     server.default = reply
     design(tab, server, ["quick one", "quick two", "slow"])
-    press(tab, "Start")
+    button(tab, "Send 3").click()
     expect(text(tab, "4 of 6 runs done")).to_be_visible()
     tab.go("History")
     tab.go("Experiments").reload()
     expect(text(tab, "4 of 6 runs done")).to_be_visible()
-    button(tab, "Cancel").click()
+    button(tab, "Stop").click()
     expect(text(tab, "Unfinished: 2 of 6 runs to go.")).to_be_visible()
     released.set()
     button(tab, "Resume").dblclick()

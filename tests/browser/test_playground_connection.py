@@ -40,10 +40,8 @@ def test_the_connection_test_lists_models_or_says_what_is_wrong(tab, server):
     tab.choose("Its models", "small")
     expect(button(tab, "Model: small")).to_be_visible()
     toggle_model(tab)
-    server.delay = 1
-    send(tab, *["valid"] * 4)
-    assert server.most_in_flight > 1
-    assert [sent.get("model") for sent in server.requests] == [None, None, *["small"] * 4]
+    send(tab, "valid")
+    assert [sent.get("model") for sent in server.requests] == [None, None, "small"]
 
 
 def test_a_typed_key_goes_to_its_own_server_and_nowhere_else(tab, server):

@@ -6,11 +6,15 @@ import sys
 from playwright.sync_api import expect
 
 from tests.support.browser import cut_off, serve_app, watched_tab
+from tests.support.documents import docx, text_pdf
 from tests.support.playground import (
     SCORE,
+    add_column,
+    add_lines,
     button,
-    card,
+    download,
     enter,
+    grid_row,
     open_recipe,
     outcomes,
     send,
@@ -32,7 +36,7 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
     editors = [tab.editor(name).locator("xpath=../..") for name in ("Instructions", "Schema", "input")]
     for control in (
         *editors,
-        *(page.get_by_label(name, exact=True) for name in ("Temperature", "Runs")),
+        page.get_by_label("Temperature", exact=True),
     ):
         expect(control).to_be_in_viewport(ratio=1)
     expect(button(tab, "Send")).to_be_in_viewport(ratio=1)
@@ -50,8 +54,59 @@ def test_the_first_screen_holds_the_whole_job_and_the_first_click_shows_four_out
     for name in ("trading", "digest"):
         open_recipe(tab, name)
         send(tab, "valid", "repaired", "retried", "fallback")
-        expect(card(tab)).to_contain_text(name)
-        expect(text(tab, "Prompt changed")).to_have_count(0)
+        expect(text(tab, "The edit")).to_have_count(0)
+
+
+def test_five_mixed_files_are_sent_and_an_edit_says_which_changed(tab, server):
+    def reply(request):
+        system, document = (message["content"] for message in request["messages"])
+        return '{"score": 2}' if "harshly" in system and "poor" in document else '{"score": 7}'
+
+    start(tab, server)
+    server.default = reply
+    files = {
+        "a.pdf": text_pdf("A poor essay."),
+        "b.docx": docx("A good essay."),
+        "c.txt": b"A poor poem.",
+        "d.html": b"<p>A good poem.</p>",
+        "e.eml": b"Subject: Essay\n\nA good letter.",
+    }
+    uploads = [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+    tab.page.locator(".st-key-pg-drop input[type=file]").set_input_files(uploads)
+    button(tab, "Send 5").click()
+    expect(text(tab, "of 5 inputs")).to_be_visible()
+    expect(button(tab, "Send 5")).to_be_enabled()
+    tab.editor("Instructions").fill("Score the text harshly.")
+    tab.page.keyboard.press("Control+Enter")
+    expect(text(tab, "Since v1: 2 changed.")).to_be_visible()
+    expect(grid_row(tab, "score: 7 → 2")).to_contain_text(["a.pdf", "c.txt"])
+    expect(grid_row(tab, "same")).to_contain_text(["b.docx", "d.html", "e.eml"])
+    assert len(server.requests) == 10
+
+    button(tab, "Save").first.click()
+    saved = download(tab, "Download as YAML").decode()
+    assert ("Score the text harshly." in saved, "essay" in saved, "a.pdf" in saved) == (True, False, False)
+    tab.page.keyboard.press("Escape")
+    button(tab, "Code").click()
+    expect(tab.page.get_by_role("dialog")).to_contain_text("Score the text harshly.")
+
+
+def test_a_rejection_and_its_retry_are_on_screen_before_the_run_ends(tab, server):
+    start(tab, server, recipe=SCORE + "checks: [{name: high, expression: score > 8}]")
+    add_lines(tab, ["One.", "Two."])
+    server.default = lambda request: ENDLESS if request["messages"][2:] else '```json\n{"score": 3,}\n```'
+    send(tab)
+    grid_row(tab, "One.").get_by_role("button", name=re.compile("attempt 2: .*3")).click()
+    expect(text(tab, "Attempt 2 of 2: writing")).to_be_visible()
+    expect(text(tab, 'Attempt 1 was rejected: The check "high" failed')).to_be_visible()
+    expect(tab.page.locator(".wb-streams pre")).to_contain_text(['"so far": "on on', '"score": 7'])
+    told = tab.page.locator(".wb-stop", has_text="what the model was told").locator("pre")
+    expect(told).to_have_text(server.requests[-1]["messages"][-1]["content"])
+    tab.page.get_by_role("radio", name="syntax").check()
+    shown = tab.page.locator(".wb-streams pre").first.text_content()
+    expect(tab.page.locator(".wb-streams pre").first).not_to_have_text(shown)
+    expect(tab.page.locator(".wb-diff del").filter(visible=True)).to_have_text(",")  # New text left it open.
+    button(tab, "Stop").click()
 
 
 def test_a_group_stays_open_while_its_heading_changes_and_closing_it_loses_nothing(tab, server):
@@ -97,14 +152,14 @@ def test_an_edit_is_sent_and_the_previous_result_stays_beside_the_new_one(tab, s
     assert sent["messages"][0]["content"].startswith("Score the text harshly.")
     assert sent["messages"][-1]["content"] == "Some text."
     assert (sent["temperature"], sent["response_format"]) == (0.7, {"type": "json_object"})
-    expect(outcomes(tab, "Previous")).to_contain_text(["valid"])
-    expect(card(tab)).to_contain_text("130 prompt tokens (+30) 135 tokens a run (+25)")
-    text(tab, "Prompt changed").click()
-    expect(tab.page.locator(".pg-changes ins").filter(has_text="harshly")).to_be_visible()
-    expect(text(tab, "mode text → json · temperature default → 0.7")).to_be_visible()
-    expect(text(tab, "previous: valid")).to_be_visible()
-    outcomes(tab, "Previous").click()
-    expect(text(tab, "Previous, run 1")).to_be_visible()
+    expect(text(tab, "Since v1: 1 changed.")).to_be_visible()
+    expect(tab.page.locator(".wb-verdict").filter(has_text="quotes")).to_be_visible()
+    text(tab, "The edit").click()
+    expect(tab.page.locator(".pg-heading ins").filter(has_text="harshly")).to_be_visible()
+    expect(text(tab, "temperature default → 0.7")).to_be_visible()
+    expect(text(tab, "1 difference from v1")).to_be_visible()
+    grid_row(tab, "score: 3").get_by_role("button").first.click()
+    expect(outcomes(tab)).to_contain_text(["valid"])
 
 
 def test_send_takes_an_edit_that_has_only_just_been_typed(tab, server):
@@ -115,9 +170,10 @@ def test_send_takes_an_edit_that_has_only_just_been_typed(tab, server):
     send(tab, "valid")
 
     tab.editor("input").fill("By the keyboard.")
+    server.say("{'score': 1}")
     tab.page.keyboard.press("Control+Enter")
-    expect(card(tab)).to_contain_text(re.compile("1 of 1 gave a valid value.*By the keyboard", re.DOTALL))
-    expect(text(tab, "Another input")).to_be_visible()
+    expect(outcomes(tab)).to_contain_text(["repaired"])
+    expect(button(tab, "Send")).to_be_enabled()
     assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Some text.", "By the keyboard."]
 
 
@@ -129,8 +185,8 @@ def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, serv
     toggle_model(tab)
     server.default = ENDLESS
     send(tab)
-    live = tab.page.locator(".pg-live section")
-    expect(live).to_contain_text(['"so far": "on on', '"so far": "on on', "waiting"])
+    live = tab.page.locator(".wb-streams pre")
+    expect(live).to_contain_text(['"so far": "on on', '"score": 7'])
     expect(button(tab, "Send")).to_be_disabled()
 
     tab.page.reload()
@@ -140,31 +196,28 @@ def test_replies_stream_survive_a_reload_and_a_change_of_page_and_stop(tab, serv
     button(tab, "Stop").click()
     expect(outcomes(tab)).to_contain_text(["cancelled", "cancelled"])
     expect(live).to_have_count(0)
-    expect(card(tab)).to_contain_text("2 requests")
+    expect(text(tab, "Stopped:")).to_be_visible()
     expect(button(tab, "Send")).to_be_enabled()
     assert len(server.requests) == 2
 
 
 def test_no_double_click_rerun_or_reload_sends_twice(tab, server):
-    start(tab, server)
+    start(tab, server, recipe=SCORE + "summary: Scored {{ score }}.")
     for sent, pause in enumerate((0, 150, 400), 1):
+        server.default = f'{{"score": {sent}}}'
         write(tab, "input", f"Text {sent}")
         button(tab, "Send").hover()
         for _ in range(2):
             tab.page.mouse.down()
             tab.page.mouse.up()
             tab.page.wait_for_timeout(pause)
-        expect(card(tab)).to_contain_text(re.compile(f"1 of 1 gave a valid value.*Text {sent}", re.DOTALL))
+        expect(text(tab, f"Scored {sent}.")).to_be_visible()
+        expect(button(tab, "Send")).to_be_enabled()
         tab.settle()
     write(tab, "Instructions", "A rerun.")
     tab.page.reload()
     expect(outcomes(tab)).to_contain_text(["valid"])
     assert [sent["messages"][-1]["content"] for sent in server.requests] == ["Text 1", "Text 2", "Text 3"]
-
-    tab.editor("input").press("Control+Enter")  # The same again, on purpose.
-    expect(card(tab, "Previous")).to_contain_text("Text 3")
-    expect(outcomes(tab)).to_contain_text(["valid"])
-    assert len(server.requests) == 4
 
 
 def test_markup_stays_text(tab, server):
@@ -183,11 +236,11 @@ inputs: [{{input: "{markup}"}}]
     write(tab, "Instructions", f"{markup}!")
     send(tab, "error")
     expect(tab.page.get_by_role("alert").filter(has_text=markup)).to_be_visible()
-    button(tab, "Example inputs").click()
-    expect(tab.page.get_by_role("menuitem")).to_contain_text("http")
+    add_column(tab, "<i>other</i>")
+    add_lines(tab, [markup, "Another."])
+    expect(grid_row(tab, "![a](")).to_be_visible()
     shown = "img[src*='/v1/'], a[href*='/v1/']"
     expect(tab.page.locator(shown)).to_have_count(0)
-    tab.page.keyboard.press("Escape")
     open_recipe(tab, "grading")
     button(tab, "New or open").click()
     expect(tab.page.get_by_role("dialog")).to_contain_text("![a](")
@@ -200,7 +253,7 @@ def test_a_narrow_window_stacks_the_replies_below_the_editors(tab):
     send(tab, "valid", "repaired", "retried", "fallback")
     page.set_viewport_size({"width": 400, "height": 800})
     page.get_by_text("Value", exact=True).first.scroll_into_view_if_needed()
-    recipe, model = page.locator(".st-key-pg-recipe").bounding_box(), button(tab, "Model:").bounding_box()
+    recipe, model = page.locator(".st-key-pg-recipe").bounding_box(), button(tab, "Add inputs").bounding_box()
     assert recipe["y"] + recipe["height"] <= model["y"]
     assert cut_off(tab) == []
 

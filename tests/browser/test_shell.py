@@ -215,8 +215,8 @@ def test_every_private_selector_still_matches_streamlits_markup(tab):
 
     tab.open()
     look(".st-key-pg-groups .pg-set")
+    tab.page.get_by_role("button", name="Send").click()
+    look(".st-key-pg-actions")
     tab.go("Failures")
     look(".js-plotly-plot")
-    tab.go("Experiments").get_by_role("tab", name="New experiment").click()
-    look("[class*=st-key-variant-]")
     assert unmatched == set()

@@ -37,7 +37,7 @@ def by_keyboard(tab, name):
 def test_the_example_has_a_grid_and_a_cell_that_opens_by_keyboard(tab):
     by_keyboard(tab, "See the example's results")
     expect(text(tab, "The difference is real")).to_be_visible()
-    by_keyboard(tab, "Wrong: ")
+    by_keyboard(tab, "Wrong · ")
     expect(tab.page.get_by_role("dialog")).to_contain_text("recorded from smollm2:360m")
 
 
@@ -71,7 +71,7 @@ def test_from_a_csv_to_a_proven_prompt_and_back_to_the_first_version(tab, server
     press(tab, "A table of examples")
     give_file(tab, "trips.csv", TABLE)
     press(tab, "Search for a better one")
-    expect(text(tab, "Choose a real model to start.")).to_be_visible()
+    expect(text(tab, "Choose a real model to start")).to_be_visible()
     go_live(tab, server.url)
     enter(tab, "Budget, in requests", 40)
     button(tab, "Start", exact=True).dblclick()

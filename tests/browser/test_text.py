@@ -19,9 +19,7 @@ from tests.support.pages import dismiss, give_file, history, import_log, own_app
 from tests.support.playground import (
     button,
     download,
-    enter,
     go_live,
-    section,
     send,
     switch,
     toggle_group,
@@ -180,21 +178,13 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
         toggle_group(tab, name)
         hostile.see(page, *places)
         toggle_group(tab, name)
-    press(tab, "Example inputs")
-    expect(page.get_by_role("menuitem")).to_contain_text("input§")
-    hostile.see(page)
-    page.keyboard.press("Escape")
-
-    enter(tab, "Runs", 1)
     server.say(Fail(400, hostile("error")))
     send(tab, "error")
     hostile.see(page, "error", "recipe")
-    page.wait_for_timeout(1000)  # Or it would count as a double click.
     server.say(Stream([chunk(content=hostile("stream"))], pause=60))
     send(tab)
     hostile.see(page, "stream")
     press(tab, "Stop")
-    page.wait_for_timeout(1000)
     server.say(replies["rejected"], Say(replies["repaired"], reasoning=hostile("reasoning")))
     send(tab, "retried")
     hostile.see(page, "key", "prose", "reasoning", "reason", "value", "check")
@@ -275,14 +265,9 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     page.get_by_role("menuitem").first.click()
     expect(tab.editor("Instructions")).to_be_visible()
 
-    tab.go("Experiments")
-    section(tab, "New experiment")
-    page.get_by_role("button", name="Rules").first.click()
-    hostile.see(page, "recipe", "column", "cell")
-    dismiss(tab)
-    page.get_by_role("radio", name="From a file").click()
-    give_file(tab, hostile("file"), json.dumps({"input": hostile("row"), hostile("header"): 1}))
-    hostile.see(page, "file", "row", "header")
+    table = json.dumps({"input": hostile("row"), hostile("header"): 1})
+    give_file(tab, f"{hostile('file')}.jsonl", table + "\n" + table)
+    hostile.see(page, "row")
 
     tab.go("History")
     rows(tab, "Runs").filter(has_text="! error").click()

@@ -61,7 +61,7 @@ def table_row(tab, label):
 
 def give_file(tab, name, content):
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": content.encode()}
-    tab.page.locator("input[type=file]").set_input_files(file)
+    tab.page.locator("input[type=file]").last.set_input_files(file)
 
 
 def import_log(tab, name, content):

@@ -15,12 +15,32 @@ def text(tab, words):
     return tab.page.get_by_text(words).filter(visible=True).first
 
 
-def card(tab, name="Latest"):
-    return tab.page.locator(f".st-key-pg-batch-{name}")
+def outcomes(tab):
+    """Of the open input's runs."""
+    repeats = tab.page.get_by_role("radiogroup", name="Runs").get_by_role("radio")
+    return repeats if repeats.count() else tab.page.locator(".wb-verdict > .wb-tag")
 
 
-def outcomes(tab, name="Latest"):
-    return card(tab, name).locator("[class*=st-key-pg-run-] button").filter(visible=True)
+def add_lines(tab, lines):
+    """Make these the inputs."""
+    button(tab, "Add inputs").click()
+    button(tab, "Remove all inputs").click()
+    _dialog_closes(tab)
+    button(tab, "Add inputs").click()
+    tab.editor("Or type or paste").fill("\n".join(lines))
+    button(tab, "Add each line as an input").click()
+    _dialog_closes(tab)
+
+
+def add_column(tab, model):
+    button(tab, "Compare").click()
+    enter(tab, "Other model", model)
+    button(tab, "Add", exact=True).click()
+    _dialog_closes(tab)
+
+
+def grid_row(tab, name):
+    return tab.page.get_by_role("region", name="Grid").get_by_role("row").filter(has_text=name)
 
 
 def section(tab, name):
@@ -61,7 +81,7 @@ def offer_file(tab, content):
     button(tab, "New or open").click()
     tab.page.get_by_role("tab", name="Upload").click()
     file = {"name": "recipe.yaml", "mimeType": "text/plain", "buffer": content}
-    tab.page.locator("input[type=file]").set_input_files(file)
+    tab.page.get_by_role("dialog").locator("input[type=file]").set_input_files(file)
 
 
 def upload(tab, recipe=SCORE):
@@ -96,11 +116,14 @@ def start(tab, server, *, recipe=SCORE, runs=1, key=None):
     tab.open()
     upload(tab, recipe)
     go_live(tab, server.url, key=key)
-    enter(tab, "Runs", runs)
+    if runs != 1:
+        button(tab, "Options").click()
+        enter(tab, "Runs of each input", runs)
+        button(tab, "Options").click()
 
 
 def send(tab, *expected):
-    """Press Send and wait for these outcomes. They may be what the last batch had, too."""
+    """Press Send and wait for these outcomes. They may be what the last send had, too."""
     ticket = tab.page.locator("[class*=st-key-send-]")
     before = ticket.get_attribute("class")
     button(tab, "Send").click()

@@ -75,7 +75,9 @@ def test_one_click_makes_a_value_the_right_answer_and_another_takes_it_back(sent
 def test_a_value_is_corrected_in_place(sent):
     tab = sent(CITY, WRONG).set("View", "Review")
     run_id = tab.component("Right answer")[1]["run"]
-    tab.trigger("Right answer", "event", {"id": "1", "run": run_id, "do": "correct", "texts": {"0": "Ely"}})
+    tab.trigger(
+        "Right answer", "event", {"id": "1", "run": run_id, "do": "json", "text": RIGHT.replace("ely", "Ely")}
+    )
     assert (labels()[0]["expected"]["city"], outcomes(tab.set("View", "Attempts"))) == ("Ely", ["wrong"])
 
 

@@ -119,6 +119,14 @@ def test_inputs_and_outputs_outlast_a_restart_and_stay_out_of_the_recipe(tab):
     assert grid(open_recipe(open_recipe(tab, "trading"), "score")) == before
 
 
+def test_a_dropped_document_can_be_labelled(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.pdf": text_pdf("A letter."), "b.txt": b"A memo."})
+    send(tab)
+    press_in_grid(tab, "open").click("Accept as right").click("All inputs").reload()
+    assert "2 inputs 1 labelled" in tab.text
+    assert [row[1] for row in grid(tab)[1:]] == ["✓", "score: 7"]
+
+
 def test_removed_inputs_can_be_brought_back(tab):
     press_in_grid(tab, "open").click("Remove this input")
     assert "4 inputs" in tab.text

@@ -73,7 +73,9 @@ def test_results_come_back_from_the_history_after_a_restart(open_tab):
 def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
     tab = open_recipe(start(open_tab(), server), "Empty recipe")
     assert "Write the instructions and a schema" in tab.text
-    assert "Nothing fills {{ language }}" in tab.write("Instructions", "Answer in {{ language }}.").text
+    assert "Nothing fills {{ language }}" in refusal(
+        tab.write("input", "How?").write("Instructions", "Answer in {{ language }}.")
+    )
     tab.write("language", "한국어").write("input", "How good?")
     tab.write("Schema", "class Answer(BaseModel):\n    score: int = Field(le=10)")
     shown = json.loads(tab.open("Model and request").component("Copy JSON")[1]["text"])

@@ -109,6 +109,7 @@ class Live:
     detail: str = ""  # What it is waiting for or loading, or the tool that it calls.
     value: Json = None  # What `text` holds so far, neither repaired nor checked.
     rejections: tuple[Rejection, ...] = ()
+    parts: str = ""  # How far a split input is, such as "2 of 5 parts done". `text` is that of one part.
 
     @property
     def attempt(self) -> int:
@@ -125,14 +126,18 @@ class Live:
             trace = self.rejections[-1].trace
             found = [check.found for check in trace.checks if check.found]
             return f"attempt {self.attempt}: {found[0] if found else trace.problems[0].message}"
+        if self.parts:
+            return self.parts
         if self.state == "text":
             return f"writing … {' '.join(self.text[-200:].split())[-60:]}"
         return self.activity
 
     def after(self, event: Event | RunEvent[Any]) -> "Live":
         if event.kind == "restart":
-            return Live(rejections=self.rejections)
+            return Live(rejections=self.rejections, parts=self.parts)
         if isinstance(event, Event):
+            if event.kind == "part":
+                return replace(self, parts=event.text)
             if event.kind == "text":
                 return replace(self, state="text", text=self.text + event.text, detail="")
             detail = "" if event.kind == "reasoning" else event.text

@@ -163,6 +163,7 @@ class AttemptLoop:
             name = split.parts[position].name
             self._parts[position] = replace(run, recipe=self._plan.recipe, input={"part": name})
             self._unanswered += run.unanswered
+            self._emit(Event(kind="part", text=f"{len(self._parts):,} of {len(split.parts):,} parts done"))
 
         async def work(emit: OnEvent) -> None:
             for position, row in pending:

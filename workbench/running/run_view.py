@@ -75,6 +75,7 @@ def run_view(
 def live_views(live: Live, recipe: Recipe) -> list[str]:
     """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
     title = f"Attempt {live.attempt} of {recipe.retry.attempts}" if live.rejections else "Attempt 1"
+    title = live.parts or title
     why = ""
     if live.rejections:
         reason = live.rejections[-1].trace.summary.removeprefix("Rejected: ")

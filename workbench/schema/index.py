@@ -324,7 +324,7 @@ def child_of(branch: Schema, part: str | int) -> Json:
     if isinstance(part, int):
         items = branch.get("items", True)
         prefix = items if isinstance(items, list) else branch.get("prefixItems", ())
-        if part < len(prefix):
+        if 0 <= part < len(prefix):
             return prefix[part]
         return branch.get("additionalItems", True) if isinstance(items, list) else items
     if part in branch.get("properties", ()):

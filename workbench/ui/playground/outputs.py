@@ -277,7 +277,7 @@ def _header(screen: _Screen, column: ShownColumn) -> str:
         actions = f'<button type="button" value="use - {title}">Use this</button>'
     if not column.is_current:
         actions += f'<button type="button" value="remove - {title}" aria-label="Remove {title}">✕</button>'
-    html = f'<div class="wb-column"><span title="{title}">{title}</span>{actions}</div>'
+    html = f'<div class="wb-column"><span title="{title}">{title}</span> {actions}</div>'
     if not (figures and figures.results) or figures.scripted:
         return html
     facts = [
