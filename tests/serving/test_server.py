@@ -68,9 +68,9 @@ def test_a_row_gets_a_checked_value_and_the_run_is_stored_without_the_callers_la
 def test_a_bad_reply_is_an_outcome(start, server):
     server.default = TOO_HIGH
     client = start(
-        small_recipe(), small_recipe(name="with fallback", fallback=FALLBACK, review={"per": "field"})
+        small_recipe(), small_recipe(name="a/b 좋아요", fallback=FALLBACK, review={"per": "field"})
     )
-    failed, fallen = (client.post(path, json="text") for path in ("/small", "/with-fallback"))
+    failed, fallen = (client.post(path, json="text") for path in ("/small", "/a%2Fb%20좋아요"))
     assert (failed.status_code, failed.json()["outcome"], failed.json()["value"]) == (200, "failed", None)
     assert (fallen.json()["outcome"], fallen.json()["value"]["score"]) == ("fallback", 0)
     assert fallen.json()["doubts"] == [{"path": "$", "reasons": ["The model gave no valid value."]}]
@@ -183,11 +183,11 @@ def test_the_openapi_document_describes_the_answer_with_the_recipes_own_definiti
     }
     client = start(small_recipe(), small_recipe(name="a tree", schema=schema))
     document = client.get("/openapi.json").json()
-    operation = document["paths"]["/a-tree"]["post"]
+    operation = document["paths"]["/a%20tree"]["post"]
     described = operation["responses"]["200"]["content"]["application/json"]["schema"]
     validator = jsonschema_rs.validator_for({**described, "components": document["components"]})
     server.say('{"nodes": [{"size": 1, "parent": {"nodes": []}}]}')
-    answer = client.post("/a-tree", json="a").json()
+    answer = client.post("/a%20tree", json="a").json()
     assert validator.is_valid(answer)
     assert not validator.is_valid(answer | {"value": {"nodes": [{"parent": {"nodes": [{"size": "1"}]}}]}})
     assert document["components"]["schemas"]["ATreeInput"]["required"] == ["input"]

@@ -39,6 +39,7 @@ def serve(
     from workbench.history.store import History
     from workbench.recipes.recipe import Recipe
     from workbench.running.connection import Connection
+    from workbench.serving.openapi import path_of
     from workbench.serving.server import TOKEN_VARIABLE, RecipeServer
 
     def load(source: str) -> Recipe:
@@ -61,7 +62,7 @@ def serve(
     )
     result(server.url)
     for name in server.plans:
-        explain(f"POST {server.url}/{name}")
+        explain(f"POST {server.url}{path_of(name)}")
     mention_demo([plan.recipe for plan in server.plans.values()])
     for warning in server.warnings:
         warn(warning)

@@ -1,10 +1,12 @@
 """The OpenAPI document of `workbench serve`, with each recipe's own schema."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
+from urllib.parse import quote
 
+from workbench.core.values import printable
 from workbench.recipes.prompt import all_templates, sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
@@ -22,22 +24,25 @@ _DOUBT = {
 }
 
 
-def openapi_document(recipes: Mapping[str, Recipe], *, has_token: bool) -> dict[str, Any]:
-    """`recipes` are by the names in their paths."""
+def path_of(name: str) -> str:
+    return "/" + quote(printable(name), safe="")
+
+
+def openapi_document(recipes: Sequence[Recipe], *, has_token: bool) -> dict[str, Any]:
     schemas: dict[str, Schema] = {"Error": _ERROR, "Doubt": _DOUBT}
     paths = {}
-    for name, recipe in recipes.items():
-        stem = "".join(word.capitalize() for word in re.findall("[A-Za-z0-9]+", name))
+    for recipe in recipes:
+        stem = "".join(word.capitalize() for word in re.findall("[A-Za-z0-9]+", recipe.name))
         stem = stem if stem[:1].isalpha() else f"Recipe{stem}"
         while f"{stem}Input" in schemas:
             stem += "_"
         schemas[f"{stem}Input"] = _input_schema(recipe)
         schemas |= _value_schemas(recipe, f"{stem}Value")
         schemas[f"{stem}Answer"] = _answer_schema(f"{stem}Value")
-        paths[f"/{name}"] = {"post": _operation(recipe, stem)}
+        paths[path_of(recipe.name)] = {"post": _operation(recipe, stem)}
     document: dict[str, Any] = {
         "openapi": "3.1.0",
-        "info": {"title": ", ".join(recipes), "version": "-".join(map(digest, recipes.values()))},
+        "info": {"title": "workbench serve", "version": "-".join(map(digest, recipes))},
         "paths": paths,
         "components": {"schemas": schemas},
     }

@@ -5,12 +5,10 @@ import hmac
 import json
 import logging
 import math
-import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
@@ -37,7 +35,7 @@ from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run
 from workbench.running.storing import GroupedStore
 from workbench.serving.many import doubts_as_data, why_unusable
-from workbench.serving.openapi import openapi_document
+from workbench.serving.openapi import openapi_document, path_of
 from workbench.traffic.guards import (
     HOST,
     LOOPBACK_NAMES,
@@ -81,13 +79,13 @@ class RecipeServer:
                 f"On {host}, other machines could spend your credit. Set {TOKEN_VARIABLE} to a secret of "
                 f"{_SHORTEST_TOKEN} characters or more, which callers then send as a bearer token."
             )
-        self.plans: dict[str, Plan] = {}  # By the name in the path.
+        self.plans: dict[str, Plan] = {}  # By name.
         self.warnings: list[str] = []
         for recipe in recipes:
             self._add(make_plan(connection.apply(recipe), schema=schema))
-        served = {name: plan.recipe for name, plan in self.plans.items()}
+        served = [plan.recipe for plan in self.plans.values()]
         limits = replace(connection.limits, concurrency=max_requests)
-        self._models = ConnectedModels(replace(connection, limits=limits), list(served.values()))
+        self._models = ConnectedModels(replace(connection, limits=limits), served)
         history.check_writable()
         self._store, self._on_run, self._token = GroupedStore(history), on_run, token
         self._max_requests, self._max_body_bytes = max_requests, max_body_bytes
@@ -100,10 +98,9 @@ class RecipeServer:
         self._server = quiet_server(app)
 
     def _add(self, plan: Plan) -> None:
-        recipe = plan.recipe
-        name = re.sub(r"[^\w.-]+", "-", recipe.name).strip("-.") or "recipe"
+        recipe, name = plan.recipe, plan.recipe.name
         if name in (*self.plans, "openapi.json"):
-            raise InputError(f"The path /{name} is taken. Give the recipe {recipe.name!r} another `name`.")
+            raise InputError(f"The path {path_of(name)} is taken. Give one recipe another `name`.")
         self.plans[name] = plan
         self.warnings += map(str, require_sendable(recipe, [stand_in_row(recipe)]))
 
@@ -123,7 +120,7 @@ class RecipeServer:
         request = Request(scope, receive)
         try:
             self._check_caller(request)
-            name = scope["path"].strip("/")
+            name = scope["path"].removeprefix("/")
             if name == "openapi.json":
                 _require_method(request, "GET")
                 await _json(self._openapi)(scope, receive, send)
@@ -131,7 +128,7 @@ class RecipeServer:
                 _require_method(request, "POST")
                 await self._answer(request, self.plans[name], send)
             else:
-                paths = ", ".join(f"/{quote(name)}" for name in self.plans)
+                paths = ", ".join(map(path_of, self.plans))
                 raise RefusedError(404, f"There is no such recipe. POST to {paths}, or GET /openapi.json.")
         except RefusedError as error:
             await _json({"error": str(error)}, error.status)(scope, receive, send)
