@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import csv
 import json
+import multiprocessing
 import os
 import random
 import subprocess
@@ -22,7 +23,7 @@ from pathlib import Path
 import openai
 import psutil
 
-from benchmarks.calls import start_server
+from benchmarks.concurrency import serve
 from tests.support.server import Server
 from workbench import Recipe
 from workbench.recipes.prompt import build_prompt
@@ -30,6 +31,7 @@ from workbench.recipes.prompt import build_prompt
 LABELS = [f"label_{number}" for number in range(50)]
 REPLY = json.dumps({"category": LABELS[0]})
 SDK_REQUESTS = 1000
+_COMPILED = {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package starts from compiled files.
 
 chance = random.Random(0)
 WORDS = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=chance.randint(2, 9))) for _ in range(2000)]
@@ -54,6 +56,13 @@ def make_recipe(pool: int) -> Recipe:
             },
         }
     )
+
+
+def start_server(delay: float = 0) -> tuple[str, object]:
+    """The address, and a pipe that keeps the server's process alive."""
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve, args=(REPLY, theirs, delay), daemon=True).start()
+    return ours.recv(), ours
 
 
 def measure(recipe: Recipe, rows: int) -> tuple[float, float, float, float]:
@@ -82,7 +91,9 @@ def measure(recipe: Recipe, rows: int) -> tuple[float, float, float, float]:
         ]
         command += ["--inputs", folder / "in.csv", "--out", folder / "out.csv"]
         began = time.perf_counter()
-        process = subprocess.Popen(command, env=os.environ | {"WORKBENCH_HOME": name})
+        process = subprocess.Popen(
+            command, env=os.environ | {"WORKBENCH_HOME": name, **_COMPILED}, stderr=subprocess.DEVNULL
+        )
         peak = 0
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak = max(peak, psutil.Process(process.pid).memory_info().rss)
@@ -95,7 +106,7 @@ def measure(recipe: Recipe, rows: int) -> tuple[float, float, float, float]:
 
 async def sdk_seconds(recipe: Recipe) -> float:
     """The CPU time of one request, eight at a time."""
-    url, _alive = start_server(0)
+    url, _alive = start_server()
     client = openai.AsyncOpenAI(base_url=url, api_key="none")
     messages = list(build_prompt(recipe, {"input": sentence()}).messages)
 
@@ -117,6 +128,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.rows:
         recipe = make_recipe(options.pool)
+        measure(recipe, 1)
         first, clock, total, _ = measure(recipe, options.rows)
         each, sdk = (total - first) / options.rows * 1000, asyncio.run(sdk_seconds(recipe)) * 1000
         print(f"First request, from the start of Python: {first:.2f} s of CPU, {clock:.2f} s by the clock")

@@ -2,10 +2,11 @@
 
 import logging
 import sqlite3
+import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._this_thread = threading.local()
         with self._errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             # Keep one connection open. Closing the last one makes SQLite checkpoint, which is slow.
@@ -59,13 +61,25 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction. Once it ends, what it wrote survives the death of the process."""
-        with self._errors(), closing(self._connect()) as connection, connection:
+        with self._errors(), self._for_writing() as connection, connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("BEGIN IMMEDIATE")
             self._version(connection)  # A later release may have migrated the file since we opened it.
             yield connection
+
+    def keep_open(self) -> None:
+        """This thread's writes share a connection from now on. Opening one is a third of a run's write."""
+        self._this_thread.kept = {}
+
+    def _for_writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        kept: dict[int, sqlite3.Connection] | None = getattr(self._this_thread, "kept", None)
+        if kept is None or not self.path.exists():
+            return closing(self._connect())
+        if (file := self.path.stat().st_ino) not in kept:  # Another file may have taken its place.
+            kept[file] = self._connect()
+        return nullcontext(kept[file])
 
     def erase_deleted(self) -> None:
         """Empty the WAL file, which still holds the old contents of the pages that a deletion overwrote."""

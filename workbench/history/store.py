@@ -146,6 +146,10 @@ class History:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM runs WHERE 0")
 
+    def keep_open(self) -> None:
+        """For a thread that does nothing but `add` runs."""
+        self._database.keep_open()
+
     def add_attachment(self, file: Attachment) -> None:
         """Store an upload that has not been sent yet, so that it survives a reload of the page."""
         with self._database.writing() as connection:

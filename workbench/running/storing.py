@@ -20,6 +20,10 @@ class Recorder(Protocol):
     def check_writable(self) -> None: ...
 
 
+class BusyRecorder(Recorder, Protocol):
+    def keep_open(self) -> None: ...
+
+
 class UnsavedRunsError(HistoryError):
     """The history could not be written. The error carries the runs, because they are paid for."""
 
@@ -49,12 +53,12 @@ async def store(history: Recorder | None, run: Run) -> None:
 class GroupedStore:
     """For many runs at once: those that end during one write share the next, and none waits for a lock."""
 
-    def __init__(self, history: Recorder) -> None:
+    def __init__(self, history: BusyRecorder) -> None:
         self._history = history
         self._waiting: list[Run] = []
         self._next_write: asyncio.Future[None] | None = None
         self._lock = threading.Lock()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="workbench-history")
+        self._thread = ThreadPoolExecutor(1, "workbench-history", initializer=history.keep_open)
 
     async def store(self, run: Run) -> None:
         """Returns once the run is stored. If the caller is cancelled, that still happens first."""
