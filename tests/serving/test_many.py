@@ -68,6 +68,15 @@ def test_a_frame_keeps_its_rows_index_and_types_and_a_bad_row_is_one_error(many)
     assert "outcome" in table.columns
 
 
+def test_one_column_keeps_its_index(many):
+    assert many(pd.Series(["a", "b"], index=[9, 4]))["value.note"].to_dict() == {9: "a", 4: "b"}
+
+
+def test_a_column_that_every_row_lacks_is_refused(many):
+    with pytest.raises(WorkbenchError, match="language"):
+        many([{"input": "a"}], small_recipe(prompt__user="{{ input }} in {{ language }}"))
+
+
 def test_a_line_that_cannot_be_read_keeps_its_place(many, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"input": "a"}\n{"input": \n\n{"id": 3}\n{"input": "b", "more": 1}\n')
     frame = many(tmp_path / "in.jsonl")

@@ -1,6 +1,7 @@
 """`workbench serve`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -39,12 +40,17 @@ def serve(
     from workbench.history.store import History
     from workbench.recipes.recipe import Recipe
     from workbench.running.connection import Connection
+    from workbench.running.records import USABLE, Run
     from workbench.serving.openapi import path_of
     from workbench.serving.server import TOKEN_VARIABLE, RecipeServer
 
     def load(source: str) -> Recipe:
         recipe = Recipe.load(source)
         return recipe if "name" in recipe.model_fields_set else recipe.edit({"name": Path(source).stem})
+
+    def report(run: Run) -> None:
+        if sys.stderr.isatty() or run.outcome not in USABLE:  # A service's log gets only the faults.
+            report_run(run)
 
     history = History()
     limits = Limits(requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute)
@@ -58,7 +64,7 @@ def serve(
         schema=load_schema(schema),
         max_requests=max_requests,
         max_body_bytes=max_body * 1_000_000,
-        on_run=report_run,
+        on_run=report,
     )
     result(server.url)
     for name in server.plans:

@@ -162,7 +162,8 @@ class _Layout:
         for row in rows:
             self.note_columns(row)
         if not isinstance(table, pd.DataFrame):
-            return columns([*self.table_columns, *self.result_columns])
+            frame = columns([*self.table_columns, *self.result_columns])
+            return frame.set_axis(table.index) if isinstance(table, pd.Series) else frame
         given = table.set_axis(list(self._renamed(table.columns)), axis="columns").reset_index(drop=True)
         return pd.concat([given, columns(self.result_columns)], axis="columns").set_axis(table.index)
 

@@ -33,7 +33,8 @@ from workbench.files.writing import write_atomically
 from workbench.history.store import History
 from workbench.recipes.attaching import attach, files_in
 from workbench.recipes.lint import require_sendable
-from workbench.recipes.prompt import variables
+from workbench.recipes.lint.inputs import columns_of
+from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.running.api import wait_for
@@ -189,6 +190,9 @@ class TableJob:
         inputs = [row.input for row in first if row.problem is None]
         for warning in require_sendable(self.recipe, inputs) if inputs else ():
             on_note(warning)
+        columns = columns_of(inputs)
+        if inputs and not self.recipe.routes and unfilled(sections(self.recipe, None), columns):
+            self._plan.first_request(inputs[0])  # Raises, and names the column that every row lacks.
         self._typical_tokens = self._try_sample(inputs)
         history.check_writable()
         # A file is known by its path, so that its rows can be corrected, and any other table by its start.
