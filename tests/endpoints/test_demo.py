@@ -21,7 +21,7 @@ def _script(tmp_path, monkeypatch):
 
 
 def test_a_run_is_played_reply_by_reply_and_the_last_repeats():
-    model = demo_model("cities", 1)
+    model = demo_model("demo", "cities", 1)
     lookup, *rest = (asyncio.run(model.complete(request())) for _ in range(3))
     assert [(call.name, call.arguments) for call in lookup.lookups] == [("atlas", '{"key": "Peru"}')]
     assert [(reply.text, reply.finish_reason) for reply in rest] == [("[", "length")] * 2
@@ -29,7 +29,7 @@ def test_a_run_is_played_reply_by_reply_and_the_last_repeats():
 
 def test_runs_go_round_and_claim_no_figures():
     events = []
-    reply = asyncio.run(demo_model("cities", 2).complete(request(), events.append))
+    reply = asyncio.run(demo_model("demo", "cities", 2).complete(request(), events.append))
     assert reply.text == shown(events) == "first"
     assert (reply.scripted, reply.prompt_tokens, reply.completion_tokens, reply.cost) == (
         True,
@@ -42,4 +42,4 @@ def test_runs_go_round_and_claim_no_figures():
 @pytest.mark.parametrize("name", ["mine", "../demo/cities"])
 def test_other_recipes_are_told_to_go_live(name):
     with pytest.raises(EndpointError, match=r"only for .*cities.*Choose a real model"):
-        demo_model(name, 0)
+        demo_model("demo", name, 0)
