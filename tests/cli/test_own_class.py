@@ -33,7 +33,10 @@ def project(tmp_path, monkeypatch):
     Path("log.jsonl").write_text(
         "".join(json.dumps({"id": n, "response": r}) + "\n" for n, r in enumerate((CLOSED, OPEN)))
     )
-    prompt = {"instructions": "File a ticket.", "examples": [{"input": "x", "output": {"code": "zz"}}]}
+    prompt = {
+        "instructions": "File a ticket.",
+        "examples": [{"input": "An example", "output": {"code": "zz"}}],
+    }
     Recipe.from_dict({"name": "ticket", "model": {"name": "m"}, "prompt": prompt}).save("ticket.yaml")
     yield
     sys.modules.pop("own_models", None)
