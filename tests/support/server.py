@@ -32,7 +32,7 @@ class Say:
     reasoning: str = ""
     refusal: str | None = None
     usage: tuple | None = (10, 5)  # Prompt and completion tokens.
-    pause: float = 0.0  # Seconds between the events of a stream.
+    pause: float = 0.0  # Seconds between the events of a stream, or before a reply in one piece.
     drop: bool = False  # End the stream, without an error, before the event that finishes it.
     as_content: bool = False  # Ignore the answer tool.
 
@@ -166,6 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             owner._closing.wait(owner.delay)
             if isinstance(reply, Say):
+                if not request.get("stream"):
+                    owner._closing.wait(reply.pause)
                 route = self.path.partition("?")[0].split("/")[-1]
                 reply = {"responses": _responses, "messages": _messages}.get(route, _chat)(reply, request)
             if isinstance(reply, Fail):

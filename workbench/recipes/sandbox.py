@@ -75,6 +75,7 @@ class Template:
             if node.name in ("default", "defined", "undefined")
         }
         self.variables = tuple(dict.fromkeys(name.name for name in names if name.name not in own))
+        self._is_one_variable = len(self.variables) == 1 and source == f"{{{{ {self.variables[0]} }}}}"
         self.required = tuple(name for name in self.variables if name not in guarded)
         # `row["Order date"]` and `row.city` read one column each. Any other use of `row` may read them all.
         looked_up = [_row_column(node) for node in self._tree.find_all((nodes.Getitem, nodes.Getattr))]
@@ -94,9 +95,13 @@ class Template:
         self.always_written = tuple(name for name in self.required if name not in handled)
 
     def text(self, values: Mapping[str, Json], allowance: Allowance) -> str:
-        if self._is_plain_text:
-            allowance.spend(len(self._source))
-            return self._source
+        # Most templates are plain text or one variable, and running Jinja takes far longer than this.
+        text: Json = self._source if self._is_plain_text else None
+        if self._is_one_variable:
+            text = values.get(self.variables[0])
+        if type(text) is str:
+            allowance.spend(len(text))
+            return text
         return str(self._run(values, allowance))
 
     def value(self, values: Mapping[str, Json], allowance: Allowance) -> Json:
