@@ -62,7 +62,7 @@ def test_the_value_is_copied_exactly(tab, page):
 def test_a_stage_can_be_switched_off(tab, page):
     page.set_viewport_size({"width": 1280, "height": 800})
     paste(tab, '{"ok": "true"}', SCHEMA)
-    verdict(page).to_contain_text('Parsed by "direct", fixed by "shape"')
+    verdict(page).to_contain_text("Nothing lost, 1 reinterpreted")
     click(page, "Repairs")
     page.get_by_role("tab", name="Stages").click()
     page.get_by_text("fit the value to the schema").click()
@@ -77,7 +77,7 @@ def test_a_megabyte_gets_its_verdict(tab, page):
         page,
         ("[" + "".join(f'{{"n": {n}, "text": "{"word " * 20}"}},\n' for n in range(8500)) + "]").encode(),
     )
-    verdict(page).to_contain_text('Parsed by "syntax"')
+    verdict(page).to_contain_text("trailing comma")
     expect(page.get_by_role("button", name="Try each strategy")).to_be_visible()
 
 

@@ -57,7 +57,7 @@ def discard_a_class(tab):
     open_recipe(tab, "Empty recipe")
     enter(tab, "Recipe name", "bill")
     write(tab, "Schema", "class First(BaseModel):\n    old_field: str")
-    button(tab, "From an example").click()
+    button(tab, "Infer from JSON").click()
     write(tab, "Example value", '{"vendor": "A", "total": 1.5}')
     button(tab, "Replace the schema").click()
     expect(tab.page.get_by_role("dialog")).to_have_count(0)

@@ -70,7 +70,7 @@ def test_each_input_weighs_the_same_however_many_runs_it_has():
     ("before", "after", "repeats", "real", "words"),
     [
         pytest.param(
-            "f" * 12 + "v" * 8, "v" * 20, 1, True, 'real: "b" was valid on the first try more', id="gain"
+            "f" * 12 + "v" * 8, "v" * 20, 1, True, 'real: "b" was valid without a retry more', id="gain"
         ),
         pytest.param("v" * 20, "f" * 12 + "v" * 8, 1, True, 'less often than "a", by 60 points', id="loss"),
         pytest.param("ffv" + "v" * 17, "vvf" + "v" * 17, 1, False, "could be chance", id="noise"),

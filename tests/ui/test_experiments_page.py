@@ -20,7 +20,7 @@ def test_it_opens_on_the_recordings_with_intervals_and_a_verdict(open_tab):
     assert "over 50 inputs" in tab.text
     tab.set("View", "Statistics")
     assert ["–" in cell for cell in table_row(tab.html, "Valid as sent")] == [True, True]
-    assert table_row(tab.html, "Cost") == ["price unknown"] * 2
+    assert "price unknown" not in tab.text
 
 
 def test_waiting_for_the_endpoint_is_shown_as_waiting(design, server):

@@ -87,7 +87,7 @@ def test_a_bad_upload_is_explained_and_the_reply_stays(tab, content, error):
 
 @pytest.mark.slow
 def test_a_saved_sample_exports_as_a_passing_test_and_can_be_removed(tab, tmp_path):
-    assert 'Parsed by "syntax"; nothing lost' in verdict(paste(tab, "{ok: True}", SCHEMA))
+    assert "Nothing lost" in verdict(paste(tab, "{ok: True}", SCHEMA))
     assert "One of your own samples" in save_sample(tab, "Python habits").text
     ZipFile(BytesIO(tab.download("as pytest"))).extractall(tmp_path / "export")
     done = subprocess.run(

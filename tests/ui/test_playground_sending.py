@@ -85,7 +85,7 @@ def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
     assert shown["messages"][0]["content"].startswith("Answer in 한국어.")
     assert "score: integer" in shown["messages"][0]["content"]
 
-    tab.click("From an example")
+    tab.click("Infer from JSON")
     tab.write("Example value", '{"tags": ["a"]}').click("Replace the schema")
     assert downloaded(tab).json_schema["properties"] == {
         "tags": {"type": "array", "items": {"type": "string"}}

@@ -2,15 +2,17 @@
 experiment, and each column is then read beside the one that it is compared with.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from workbench.core.values import shorten
+from workbench.core.words import count
 from workbench.evaluation.cells import Effect, cell_of, effect, effects_in_words
+from workbench.evaluation.display import figure_in_words
 from workbench.evaluation.grid import GridRow, grid_rows
-from workbench.evaluation.report import Report
+from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.scoring import scored_report
 from workbench.evaluation.stored import runs_by_variant, stored_runs, stored_variants
 from workbench.history.labels import Labels
@@ -21,6 +23,7 @@ from workbench.recipes.versions import diff, digest
 from workbench.render.grid import Cell
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE
+from workbench.running.send import reuse_note
 
 ONE_INPUT = "Playground"  # The name of a send of one recipe on one input, which is listed as no experiment.
 
@@ -116,6 +119,47 @@ class Outputs:
         """Such as `5 fixed, 1 broke, 2 changed`. Rows that are one input count once."""
         by_input = dict(zip(self.rows, self.effects.get(column, ()), strict=False))
         return effects_in_words(by_input.values())
+
+    def figures(self, column: str | None) -> VariantReport | None:
+        """None unless it has finished runs of a real model. Scripted ones say nothing about a prompt."""
+        found = (each for each in self.report.variants if each.name == column)
+        return next((each for each in found if each.results and not each.scripted), None)
+
+    def headline(self, column: str) -> str:
+        """Such as `Since v3: 5 fixed, 1 broke, 2 changed. 71% → 88% right.`"""
+        if (figures := self.figures(column)) is None:
+            return ""
+        if (earlier := self.figures(self.baselines.get(column))) and (tally := self.tally(column)):
+            if not (shared := self._scored_in_both(figures, earlier)):
+                return f"Since {earlier.name}: {tally}."
+            old, new = (each.measure("right", shared) for each in (earlier, figures))
+            return f"Since {earlier.name}: {tally}. {old:.0%} → {new:.0%} right."
+        if others := [name for name in self.baselines if self.tally(name)]:
+            return " ".join(f"With {name.split(': ', 1)[-1]}: {self.tally(name)}." for name in others)
+        if len(self.rows) == 1:  # What its repeats gave, if it has any.
+            cell = self.cell(0, column)
+            return f"{cell.detail}." if cell and len(figures.results) > 1 else ""
+        inputs = len(figures.totals_by_input(self.report.measure))
+        return f"{figure_in_words(figures, self.report.measure)}, of {count(inputs, 'input')}."
+
+    def verdict(self, column: str) -> str:
+        """Whether the difference from its baseline is real, with the interval. It needs right answers."""
+        figures, earlier = self.figures(column), self.figures(self.baselines.get(column))
+        if figures and earlier and self._scored_in_both(figures, earlier):
+            return self.report.compare(figures, earlier).sentence
+        return ""
+
+    def reuse(self, columns: Collection[str]) -> str:
+        """How many of these columns' runs were taken from the history, and how old they are."""
+        results = [result for each in self.report.variants if each.name in columns for result in each.results]
+        return (
+            reuse_note([each.started for each in results if each.reused and each.started], len(results)) or ""
+        )
+
+    def _scored_in_both(self, one: VariantReport, other: VariantReport) -> list[str]:
+        """Empty if there is only one such input, whose share would be 0% or 100%."""
+        shared = self.report.shared_inputs(one, other) if self.report.is_labelled else []
+        return shared if len(shared) > 1 else []
 
 
 def read_outputs(

@@ -147,6 +147,9 @@ def spending_table(report: Report, monthly_runs: int | None = None) -> str:
         "Time of a run, median (p50)": line(lambda each: each.seconds_p50, duration),
         "Time of a run, slow end (p95)": line(lambda each: each.seconds_p95, duration),
     }
+    has_price = any(each.cost_per_run is not None for each in report.variants)
+    if not has_price:
+        del lines["Cost"]
     if any(each.per_usable.cached_tokens for each in report.variants):
         lines["Tokens read from the cache"] = line(
             lambda each: each.per_usable.cached_tokens, "{:,.0f}".format
@@ -155,7 +158,7 @@ def spending_table(report: Report, monthly_runs: int | None = None) -> str:
         lines["Cost for each run"] = line(lambda each: each.cost_per_run, dollars)
     if any(each.cost_per_right for each in report.variants):
         lines["Cost for each right value"] = line(lambda each: each.cost_per_right, dollars)
-    if monthly_runs:
+    if monthly_runs and has_price:
         title = f"A month of {count(monthly_runs, 'run')}"
         lines[title] = line(lambda each: each.cost_per_run and each.cost_per_run * monthly_runs, dollars)
     return _by_variant(report, "For each valid value", lines)

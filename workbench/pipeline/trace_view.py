@@ -50,7 +50,8 @@ def trace_view(trace: Trace) -> str:
 
 def verdict(trace: Trace) -> str:
     if trace.outcome == "repaired":
-        return banner(trace.outcome, f"{trace.repairs_in_words} {trace.summary}")
+        effect = trace.summary.partition("; ")[2]  # The rail below names the stages.
+        return banner(trace.outcome, f"{trace.repairs_in_words} {effect.capitalize()}")
     return banner(trace.outcome, trace.summary)
 
 

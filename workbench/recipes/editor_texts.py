@@ -47,7 +47,7 @@ PARTS: dict[str, tuple[str, Kind]] = {
     "routes": ("Routes", "yaml"),
     "scoring": ("Scoring", "yaml"),
     "summary": ("Summary", "text"),
-    "inputs": ("Example inputs", "yaml"),
+    "inputs": ("Saved inputs", "yaml"),
 }
 
 

@@ -23,7 +23,7 @@ from workbench.scoring.totals import AS_PARSED, Totals
 # The measures that count runs, each with the words that describe a run that it counts.
 RUN_MEASURES = {
     "valid": "valid as sent",
-    "first_try": "valid on the first try",
+    "first_try": "valid without a retry",
     "usable": "valid in the end",
     "retried": "valid after a retry",
     "fallback": "a fallback",

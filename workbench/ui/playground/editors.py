@@ -73,13 +73,13 @@ def instructions_and_schema(work: Work) -> None:
     with st.container(gap="xxsmall"):
         with header("schema"):
             controls.part_title(work, "schema", "JSON Schema or Pydantic")
-            if st.button("From an example", type="tertiary", size="small", icon=":material/auto_fix_high:"):
+            if st.button("Infer from JSON", type="tertiary", size="small", icon=":material/auto_fix_high:"):
                 _infer()
         controls.editor("schema", 190, _SCHEMA, grow=0.6)
         show_what_is_not_run(work)
 
 
-@dialog("Infer the schema from an example")
+@dialog("Infer the schema from a JSON value")
 def _infer() -> None:
     text = code_editor(
         "Example value",

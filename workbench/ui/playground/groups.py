@@ -110,7 +110,7 @@ def _request(recipe: Recipe) -> list[str]:
 def _scoring(recipe: Recipe) -> list[str]:
     return [
         f"own scoring for {count(len(recipe.scoring), 'field')}" if recipe.scoring else "default scoring",
-        _some(len(recipe.inputs), "example input"),
+        _some(len(recipe.inputs), "saved input"),
     ]
 
 

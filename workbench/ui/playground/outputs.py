@@ -7,16 +7,16 @@ from functools import partial
 import streamlit as st
 
 from workbench.core.words import count
+from workbench.endpoints.demo import DEMO, RECORDED_RECIPES
 from workbench.evaluation.columns import Outputs, read_outputs
 from workbench.evaluation.display import figure_in_words
-from workbench.evaluation.report import VariantReport
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
 from workbench.running.jobs import ExperimentJob, Live, find_job
-from workbench.running.send import reuse_note
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
@@ -45,9 +45,6 @@ class _Screen:
     @property
     def current(self) -> ShownColumn:
         return next(each for each in self.columns if each.is_current)
-
-    def figures(self, column: ShownColumn) -> VariantReport | None:
-        return next((each for each in self.outputs.report.variants if each.name == column.title), None)
 
     def is_sending(self, column: ShownColumn) -> bool:
         return bool(self.job and column.sent and column.sent.experiment == self.job.id)
@@ -88,31 +85,18 @@ def _watch(inputs: InputRows, job: ExperimentJob, choices: object) -> None:
 def _draw(inputs: InputRows, job: ExperimentJob | None) -> None:
     screen, position = _read(inputs, job), open_position(inputs)
     with st.container(gap="xsmall", key="pg-body"):
-        is_compared = len(screen.columns) > 1
         if position is None or len(inputs.ids) == 1:
-            show_html(
-                memo(
-                    "heading",
-                    (screen.outputs, _edits(screen), job, job and job.progress),
-                    partial(_heading, screen),
-                )
-            )
+            _show_heading(screen)
         if position is None:
             _grid(screen)
             return
         chosen = workspace().sheet.chosen_column
         column = next((each for each in screen.columns if each.title == chosen), screen.current)
-        if is_compared:
+        if len(screen.columns) > 1:
             with st.container(key="pg-one-row"):
                 _table(screen, [position], column)
-        show_run(
-            inputs,
-            position,
-            column,
-            screen.outputs,
-            screen.live_run(position, column),
-            screen.is_sending(column),
-        )
+        live = screen.live_run(position, column)
+        show_run(inputs, position, column, screen.outputs, live, is_sending=screen.is_sending(column))
 
 
 def _read(inputs: InputRows, job: ExperimentJob | None) -> _Screen:
@@ -141,68 +125,34 @@ def _edits(screen: _Screen) -> str:
     return memo("edits", (sent, working), lambda: ", ".join(each.summary for each in diff(sent, working)))
 
 
+def _show_heading(screen: _Screen) -> None:
+    if screen.current.sent is None:
+        return
+    version = screen.outputs, screen.job and screen.job.progress
+    html = memo("heading", version, partial(_heading, screen))
+    if edits := _edits(screen):
+        html += f"<p>{quiet(f'Not sent yet: {edits}.')}</p>"
+    show_html(f'<div class="wb-stack pg-heading">{html}</div>')
+
+
 def _heading(screen: _Screen) -> str:
-    current, outputs, job = screen.current, screen.outputs, screen.job
-    if (figures := screen.figures(current)) is None:
-        return ""
-    before = next(
-        (each for each in screen.columns if each.title == outputs.baselines.get(current.title)), None
-    )
-    parts, remarks = [], []
-    if title := _what_happened(screen, before):
-        parts.append(f'<p class="wb-finding" role="status">{escape(title)}</p>')
-    if job:
-        done, size = job.progress
+    current, outputs = screen.current, screen.outputs
+    parts = [f'<p class="wb-finding" role="status">{escape(outputs.headline(current.title))}</p>']
+    if screen.job:
+        done, size = screen.job.progress
         parts.append(f'<progress value="{done}" max="{size}"></progress>')
-        remarks.append(f"{done:,} of {count(size, 'run')} done.")
+        remark = f"{done:,} of {count(size, 'run')} done."
     else:
         parts.append(_why_unfinished(screen))
-        earlier = before and screen.figures(before)
-        if earlier and outputs.report.is_labelled and outputs.report.shared_inputs(figures, earlier)[1:]:
-            remarks.append(outputs.report.compare(figures, earlier).sentence)
-        sent_now = {
-            each.title
-            for each in screen.columns
-            if each.sent and current.sent and each.sent[0] == current.sent[0]
-        }
-        results = [each for own in outputs.report.variants if own.name in sent_now for each in own.results]
-        remarks.append(
-            reuse_note([each.started for each in results if each.reused and each.started], len(results)) or ""
-        )
-    if edits := _edits(screen):
-        remarks.insert(0, f"Not sent yet: {edits}.")
-    if any(remarks):
-        parts.append(f"<p>{quiet(' '.join(filter(None, remarks)))}</p>")
-    if before and (changes := diff(before.recipe, current.recipe)):
-        html = diff_html(
-            readable_yaml(before.recipe), readable_yaml(current.recipe), (before.title, current.title)
-        )
-        parts.append(fold("The edit", html, aside=", ".join(each.summary for each in changes)))
-    return f'<div class="wb-stack pg-heading">{"".join(parts)}</div>'
-
-
-def _what_happened(screen: _Screen, before: ShownColumn | None) -> str:
-    """Such as `Since v3: 5 fixed, 1 broke, 2 changed. 71% → 88% right.`"""
-    outputs, current = screen.outputs, screen.current
-    figures = screen.figures(current)
-    if not (figures and figures.results) or figures.scripted:
-        return ""
-    if len(screen.inputs.ids) == len(screen.columns) == 1:  # What repeats gave.
-        cell = outputs.cell(0, current.title)
-        return f"{cell.detail}." if cell and figures.results[1:] else ""
-    now = figure_in_words(figures, outputs.report.measure)
-    earlier = before and screen.figures(before)
-    if before and earlier and (tally := outputs.tally(current.title)):
-        shared = outputs.report.shared_inputs(figures, earlier) if outputs.report.is_labelled else []
-        if len(shared) < 2:
-            return f"Since {before.title}: {tally}."
-        old, new = (each.measure("right", shared) for each in (earlier, figures))
-        return f"Since {before.title}: {tally}. {old:.0%} → {new:.0%} right."
-    if others := [name for name in outputs.baselines if outputs.tally(name)]:
-        return " ".join(f"With {name.rpartition(': ')[2]}: {outputs.tally(name)}." for name in others)
-    if len(screen.inputs.ids) == 1:
-        return ""
-    return f"{now}, of {count(len(figures.totals_by_input(outputs.report.measure)), 'input')}."
+        sent_last = [each.title for each in screen.columns if each.is_current or each.added]
+        remark = f"{outputs.verdict(current.title)} {outputs.reuse(sent_last)}".strip()
+    parts.append(f"<p>{quiet(remark)}</p>")
+    for before in (each for each in screen.columns if each.title == outputs.baselines.get(current.title)):
+        if changes := diff(before.recipe, current.recipe):
+            texts = readable_yaml(before.recipe), readable_yaml(current.recipe)
+            html = diff_html(*texts, (before.title, current.title))
+            parts.append(fold("The edit", html, aside=", ".join(each.summary for each in changes)))
+    return "".join(parts)
 
 
 def _why_unfinished(screen: _Screen) -> str:
@@ -271,24 +221,32 @@ def _cell(screen: _Screen, position: int, column: ShownColumn) -> Cell:
 
 
 def _header(screen: _Screen, column: ShownColumn) -> str:
-    figures, title = screen.figures(column), escape(column.title)
+    figures, title = screen.outputs.figures(column.title), escape(column.title)
     actions = tag("the recipe", "repaired") if column.is_current and not _edits(screen) else ""
     if not actions:
         actions = f'<button type="button" value="use - {title}">Use this</button>'
     if not column.is_current:
         actions += f'<button type="button" value="remove - {title}" aria-label="Remove {title}">✕</button>'
     html = f'<div class="wb-column"><span title="{title}">{title}</span> {actions}</div>'
-    if not (figures and figures.results) or figures.scripted:
+    if figures is None:
         return html
     facts = [
         f"{dollars(figures.cost_per_run)} a run" if figures.cost_per_run else "",
         duration(figures.seconds_p50) if figures.seconds_p50 else "",
     ]
     figure = figure_in_words(figures, screen.outputs.report.measure)
-    tally = "" if column.is_current else screen.outputs.tally(column.title)
+    remark = screen.outputs.tally(column.title)
+    if column.is_current:  # The heading has its tally, and the other columns' titles name their models.
+        has_rival = len({each.recipe.model.name for each in screen.columns}) > 1
+        remark = _model_name(column.recipe) if has_rival else ""
     return (
-        f"{html}<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p><p>{quiet(tally)}</p>"
+        f"{html}<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p><p>{quiet(remark)}</p>"
     )
+
+
+def _model_name(recipe: Recipe) -> str:
+    is_first_recording = recipe.model.name == DEMO and recipe.name in RECORDED_RECIPES
+    return f"{DEMO}/{RECORDED_RECIPES[recipe.name].models[0]}" if is_first_recording else recipe.model.name
 
 
 def _clicked(columns: Sequence[ShownColumn], value: str) -> None:

@@ -48,6 +48,7 @@ def show_run(
     column: ShownColumn,
     outputs: Outputs,
     live: Live | None,
+    *,
     is_sending: bool,
 ) -> None:
     row = outputs.rows[position]

@@ -24,7 +24,7 @@ class PlaygroundState(Section):
     imported: InstanceOf[ImportedRequest] | None = (
         memory_only()
     )  # To compare it again when another is chosen.
-    example_text: str = ""  # The editor under "From an example".
+    example_text: str = ""  # The editor under "Infer from JSON".
     saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
     save_conflict: str | None = memory_only()  # The path that Save is asking about.
 
