@@ -8,6 +8,7 @@ import pytest
 from nbclient import NotebookClient
 
 import workbench
+from tests.support.runs import GOOD, TOO_HIGH, small_recipe
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
@@ -52,6 +53,33 @@ def test_it_runs_with_no_key_and_no_warning(path):
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": FOLDER}}).execute()
     outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("replies", "label", "rows"),
+    [
+        pytest.param([GOOD], {}, [], id="nothing-wrong"),
+        pytest.param([TOO_HIGH, GOOD], {}, [("score", "invalid")], id="no-labels"),
+        pytest.param(
+            [TOO_HIGH, GOOD],
+            {"expected.note": "Other."},
+            [("note", "wrong"), ("score", "invalid")],
+            id="both",
+        ),
+    ],
+)
+def test_the_failures_notebook_reads_the_users_own_history(server, replies, label, rows):
+    server.say(*replies)
+    row = {"input": "Mine", **label}
+    workbench.run(small_recipe(), row, model="mine", base_url=server.url, history=workbench.History())
+    names = {}
+    for cell in code_cells(nbformat.read(FOLDER / "4-failures.ipynb", as_version=4)):
+        exec(cell.source, names)
+    counted = [
+        (field, kind) for (_, kind), column in names["table"].items() for field in column[column > 0].index
+    ]
+    assert (names["name"], sorted(counted)) == ("small", rows)
 
 
 @each_notebook

@@ -37,6 +37,7 @@ CREDIT = (
 )
 
 _FILE = "smollm2.jsonl"
+_HISTORY_FILE = "examples.sqlite"
 _UNDATED = datetime.fromtimestamp(0, UTC)  # The recording does not say when it was made.
 
 
@@ -48,10 +49,14 @@ def example_history() -> History:
     return _temporary_history()[0]
 
 
+def is_example(history: History) -> bool:
+    return history.path.name == _HISTORY_FILE
+
+
 @cache
 def _temporary_history() -> tuple[History, TemporaryDirectory[str]]:
     folder = TemporaryDirectory(prefix="workbench-")  # Removed when the process ends.
-    history = History(Path(folder.name) / "examples.sqlite")
+    history = History(Path(folder.name) / _HISTORY_FILE)
     history.add(*labelled_runs("booking"), *recorded_runs())
     return history, folder
 

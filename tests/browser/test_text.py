@@ -191,8 +191,10 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     open_export(tab, hostile, "HTML", "recipe", "input", "key", "prose", "reason")
 
     page.locator(".st-key-pg-save button").first.click()
-    ZipFile(io.BytesIO(download(tab, "Export with a Python program"))).extractall(tmp_path)
     assert Recipe.from_yaml(download(tab, "Download as YAML").decode()) == recipe
+    dismiss(tab)
+    page.locator(".st-key-pg-code button").first.click()
+    ZipFile(io.BytesIO(download(tab, "Download the recipe"))).extractall(tmp_path)
     dismiss(tab)
     server.default = "not json"
     ran = python(tmp_path, *tmp_path.glob("run_*.py"), hostile("input"), "--base-url", server.url)

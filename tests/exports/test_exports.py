@@ -69,7 +69,7 @@ def test_exported_tests_pass_and_then_catch_each_change_to_the_recipe_file(tmp_p
     RECIPE.edit({"rules": [], "checks": [], "fallback.template.name": 5}).save(tmp_path / "people.yaml")
     failing = python(tmp_path, "-m", "pytest", "-q", "--tb=no").stdout
     assert "4 failed, 2 passed" in failing
-    assert all(name in failing for name in ("[renamed]", "[checked]", "test_fallback[input 1]"))
+    assert all(name in failing for name in ("[renamed]", "[checked]", "test_fallback[plain text]"))
 
 
 @pytest.mark.slow

@@ -96,7 +96,7 @@ def test_from_an_empty_recipe_to_the_exact_request(open_tab, server):
 def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, tmp_path):
     tab = start(open_tab(), server).write("Instructions", "Edited here.")
     assert send(tab) == ["valid"]
-    ZipFile(BytesIO(tab.open("Save").download("Export with a Python program"))).extractall(tmp_path)
+    ZipFile(BytesIO(tab.click("Code").download("Download the recipe"))).extractall(tmp_path)
     command = [sys.executable, tmp_path / "run_score.py", "Some text.", "--base-url", server.url]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (result["outcome"], result["value"]) == ("valid", {"score": 7})

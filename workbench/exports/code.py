@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pprint import pformat
 from typing import Any, NamedTuple
 
-from workbench.core.values import printable, shorten
+from workbench.core.values import Json, printable, shorten
 from workbench.core.yaml_text import write_yaml
 from workbench.errors import WorkbenchError
 from workbench.pipeline.trace import Trace, problem_groups
@@ -169,7 +169,6 @@ def test_fallback(case, base_url):
 
 _NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 _AWKWARD = 'He said "안녕 🙂" \\ {{ 1 + 1 }}\n<b>x</b>'
-_MAX_FALLBACK_INPUTS = 5
 _MAX_MISTAKES = 12  # Samples for mistakes that the earlier recipe rejected. Every rule gets one besides.
 _COMPARED_REPLIES = 3000  # Later replies are read only while a rule or opt-in still has no sample.
 
@@ -182,13 +181,15 @@ def file_stem(recipe: Recipe) -> str:
 def export(recipe: Recipe, samples: Sequence[Sample] = ()) -> dict[str, str]:
     """The recipe, a program that runs it, and tests of the samples and the fallback, by file name."""
     stem = file_stem(recipe)
-    files = _recipe_files(recipe, stem) | {f"run_{stem}.py": _program(recipe)}
+    files = recipe_files(recipe) | {f"run_{stem}.py": _program(recipe)}
     if samples or recipe.fallback:
         files[f"test_{stem}.py"] = _tests(recipe, samples)
     return files
 
 
-def _recipe_files(recipe: Recipe, stem: str) -> dict[str, str]:
+def recipe_files(recipe: Recipe) -> dict[str, str]:
+    """The recipe's file, then any that it names. The inputs that it was tried on stay behind."""
+    recipe, stem = recipe.model_copy(update={"inputs": ()}), file_stem(recipe)
     if len(recipe.prompt.examples) <= MAX_INLINE:
         return {f"{stem}.yaml": recipe.to_yaml()}
     data, name = recipe.to_dict(), f"{stem}.examples.jsonl"
@@ -264,14 +265,22 @@ def _sample_row(sample: Sample, recipe: Recipe) -> str:
     )
 
 
+def placeholder_row(recipe: Recipe, text: str = "Your text here") -> dict[str, Json]:
+    """An input with the shape of the recipe's first one, and nothing of its content."""
+
+    def blank(cell: Json) -> Json:
+        if isinstance(cell, dict):
+            return {key: blank(item) for key, item in cell.items()}
+        if isinstance(cell, list):
+            return list(map(blank, cell[:1]))
+        return text if cell is None or isinstance(cell, str) else type(cell)(1)
+
+    first = recipe.inputs[0] if recipe.inputs else {}
+    return {name: blank(first.get(name)) for name in variables(recipe) or ["input"]}
+
+
 def _fallback_rows(recipe: Recipe) -> Iterator[str]:
-    rows = list(recipe.inputs[:_MAX_FALLBACK_INPUTS]) or [
-        dict.fromkeys(variables(recipe) or ["input"], "Hello.")
-    ]
-    inputs = {f"input {number}": row for number, row in enumerate(rows, 1)}
-    inputs["awkward text"] = {
-        name: _AWKWARD if isinstance(item, str) else item for name, item in rows[0].items()
-    }
+    inputs = {"plain text": placeholder_row(recipe), "awkward text": placeholder_row(recipe, _AWKWARD)}
     for title, row in inputs.items():
         try:
             build_prompt(recipe, row)

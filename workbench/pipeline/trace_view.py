@@ -26,6 +26,7 @@ from workbench.render.markup import (
     tag,
 )
 from workbench.render.theme import STATUS_SYMBOLS
+from workbench.schema.keywords import NEVER_RUN
 
 if TYPE_CHECKING:  # A trace draws itself in a notebook, so it imports this module.
     from workbench.pipeline.trace import Trace
@@ -62,7 +63,7 @@ def trace_body(trace: Trace, *, with_value: bool = True) -> str:
     parts = [_problems(trace)]
     if is_ambiguous:
         parts.append(_candidates(trace))
-    parts += [notice("warning", warning) for warning in trace.warnings[:_MAX_PROBLEMS]]
+    parts += map(_warning, trace.warnings[:_MAX_PROBLEMS])
     parts.append(_stages(trace))
     if trace.preview is not None:
         aside = "a preview, not a value to use"
@@ -256,6 +257,12 @@ def _all_changes(trace: Trace) -> str:
 
 def _cause(problem: Problem) -> str:
     return tag(problem.cause.replace("_", " "), "failed")
+
+
+def _warning(text: str) -> str:
+    """A page that says beside the schema what its source loses hides `wb-never-run`."""
+    html = notice("warning", text)
+    return f'<div class="wb-never-run">{html}</div>' if text.startswith(NEVER_RUN) else html
 
 
 def _problems(trace: Trace) -> str:

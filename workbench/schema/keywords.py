@@ -10,6 +10,7 @@ from workbench.schema.references import DEFINITIONS, NAMED, NESTED, reachable, r
 
 NOT_CHECKED = "x-not-checked"  # At the root: the parts of pasted source that the schema could not express.
 VALIDATORS = "x-validators"  # At the root: the validators of the class that the schema was made from.
+NEVER_RUN = "Not checked, because pasted source is never run"
 NO_CONSTRAINT = "The schema constrains nothing, so any JSON value fits it.", "Add a type or properties."
 
 _ASSERTING = (
@@ -73,7 +74,7 @@ def lost_from_source(schema: Schema) -> tuple[str, str] | None:
     if not (listed and isinstance(listed, list)):
         return None
     return (
-        f"Not checked, because pasted source is never run: {shorten('; '.join(map(str, listed)), 2000)}.",
+        f"{NEVER_RUN}: {shorten('; '.join(map(str, listed)), 2000)}.",
         "To check these too, give the class itself, as with --schema MODULE:CLASS.",
     )
 

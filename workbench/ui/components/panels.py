@@ -1,6 +1,6 @@
 """Charts, headings and tabs that the Experiments and Failures pages share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
+from workbench.ui.components.messages import caption, guarded
 from workbench.ui.components.session import action, memory, tied, widget_value
 from workbench.ui.components.views import show_html
 from workbench.ui.workspace.section import Binding
@@ -71,6 +72,15 @@ def views(names: Sequence[str], binding: Binding[str]) -> tuple[str, DeltaGenera
 def toolbar() -> DeltaGenerator:
     """A row of text and controls. In a narrow window it wraps onto more lines."""
     return st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+
+
+def notebook_button(cell: Callable[[], str]) -> None:
+    """Offers the code that gives a notebook what is on screen."""
+    popover = st.popover("Notebook", icon=":material/data_object:", key="notebook-cell", on_change="rerun")
+    if popover.open:
+        with popover, st.container(width=640), guarded():
+            caption("Paste this into a notebook to go on from here. It sends no request.")
+            st.code(cell(), "python", wrap_lines=True)
 
 
 def page_control(total: int, per_page: int, binding: Binding[int]) -> int:

@@ -13,6 +13,7 @@ from workbench.evaluation.report import Report
 from workbench.evaluation.stored import stored_report
 from workbench.examples import CREDIT, DESCRIPTIONS, EXPERIMENTS, example_history
 from workbench.exports.html import export_report, recipes_html
+from workbench.exports.snippets import report_cell
 from workbench.files.folder import file_version, short_path
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.recipe import Recipe
@@ -25,7 +26,7 @@ from workbench.ui.components.confirm import delete_button
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, guarded, message, plain
-from workbench.ui.components.panels import toolbar
+from workbench.ui.components.panels import notebook_button, toolbar
 from workbench.ui.components.session import action, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.experiments.comparison import show_statistics, show_verdict
@@ -122,6 +123,7 @@ def _results(history: History, id: str, recipe_names: list[str], title: str, bar
             on_click="ignore",
             icon=":material/download:",
         )
+        notebook_button(partial(report_cell, history, {"experiment": id}))
     with toolbar():
         tie = tied(workspace().experiments.bind("panel"))
         panel = st.segmented_control("View", PANELS, required=True, label_visibility="collapsed", **tie)

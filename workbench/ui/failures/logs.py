@@ -16,6 +16,7 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump
 from workbench.errors import InputError
+from workbench.exports.snippets import log_cell
 from workbench.files.streams import File
 from workbench.logs import WHOLE_ROW, BadRow, UnclearColumn, log_columns, read_log
 from workbench.logs.report import LogReport
@@ -116,8 +117,21 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         carry_fixes_over(workspace(), source_id, recipe)
     else:
         recipe = _recipes()[checked_by]
+
+    def cell(changed: Recipe | None) -> str:
+        remark = "" if log.file.path else "An upload has no path, so give this file's."
+        checked_with = changed or recipe
+        if len(replies) < len(content.replies):
+            remark, checked_with = (
+                f"This reads all of the log's tasks, each with its own schema. {remark}",
+                None,
+            )
+        file = log.file.path or log.file.name
+        return log_cell(file, checked_with, remark=remark.strip(), column=log.column, encoding=log.encoding)
+
     return ReplySource(
         id=source_id,
+        cell=cell,
         version=f"{_version(log)} {digest(recipe)}",
         size=len(replies),
         replies=lambda: replies,

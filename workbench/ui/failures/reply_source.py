@@ -32,6 +32,7 @@ class ReplySource:
     frames: Callable[[Recipe | None], Frames]
     recipe: Recipe | None  # What the replies are checked against. None if each has its own schema.
     recipe_of: Callable[[SavedReply], Recipe]  # The recipe that one reply came with.
+    cell: Callable[[Recipe | None], str]  # A notebook cell that does what `frames` does.
     note: str = ""
     # The replies with their requests, if they are an application's calls for one task.
     calls: Callable[[], Iterable[SavedReply]] | None = None

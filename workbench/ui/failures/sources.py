@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
 from workbench.examples import CREDIT, EXPERIMENTS, TASKS, example_history, recorded_recipe
+from workbench.exports.snippets import log_cell, runs_cell
 from workbench.files.folder import short_path
 from workbench.history.store import Filters
 from workbench.logs import BadRow, read_log
@@ -23,7 +24,7 @@ from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice, preference
 from workbench.ui.components.messages import caption, guarded, message
-from workbench.ui.components.panels import toolbar
+from workbench.ui.components.panels import notebook_button, toolbar
 from workbench.ui.components.session import dialog, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.failures.logs import log_source, offer_import
@@ -62,7 +63,14 @@ def choose_source() -> ReplySource | None:
         with (below := toolbar()):
             caption(source.note)
         _offer_test_set(source, below)
+        with bar:
+            notebook_button(partial(_cell, source))
     return source
+
+
+def _cell(source: ReplySource) -> str:
+    fixing = source.recipe and Fixing.of(workspace(), source, source.recipe)
+    return source.cell(fixing.current if fixing and fixing.changes_verdicts else None)
 
 
 def _stored(name: str) -> ReplySource:
@@ -91,6 +99,7 @@ def _stored(name: str) -> ReplySource:
         size=size,
         replies=partial(replies_of, history, **filters),
         frames=lambda changed: frames_of(history, recipe=changed, filters=window),
+        cell=partial(runs_cell, history, window),
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
@@ -118,6 +127,7 @@ def _recorded(task: str) -> ReplySource:
         size=history.count(**filters),
         replies=partial(replies_of, history, **filters),
         frames=lambda changed: frames_of(history, recipe=changed, filters=filters),
+        cell=partial(runs_cell, history, filters),
         recipe=recipe,
         recipe_of=lambda _: recipe,
         note=CREDIT,
@@ -125,9 +135,10 @@ def _recorded(task: str) -> ReplySource:
 
 
 def _example(_: str) -> ReplySource:
+    log = shipped_samples() / "logs" / "trading-slips.jsonl"
+
     def read() -> tuple[list[SavedReply | BadRow], Recipe]:
-        rows = read_log(shipped_samples() / "logs" / "trading-slips.jsonl")
-        return list(rows), Recipe.load("trading").edit({"rules": []})
+        return list(read_log(log)), Recipe.load("trading").edit({"rules": []})
 
     replies, recipe = memo("example", None, read)
     return ReplySource(
@@ -135,6 +146,7 @@ def _example(_: str) -> ReplySource:
         size=len(replies),
         replies=lambda: replies,
         frames=lambda changed: frames_of(replies, recipe=changed or recipe),
+        cell=lambda changed: log_cell(log, changed or recipe),
         recipe=recipe,
         recipe_of=lambda _: recipe,
         note="These replies are scripted, with known mistakes mixed in: they say nothing about any model.",

@@ -17,6 +17,7 @@ from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
 from workbench.reviewing.decision import why_void
 from workbench.running.plan import make_plan
+from workbench.schema.keywords import NEVER_RUN
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import action, workspace
@@ -47,7 +48,9 @@ def advice_for(work: Work, inputs: InputRows) -> list[Advice]:
     lines = lines_in({place: draft.text(place) for place in YAML_PLACES})
     # A variable that nothing fills is reported below, in the words of this page.
     row = dict.fromkeys(variables(work.recipe), "") | work.row
-    from_lint = [_from_finding(each) for each in lint(work.recipe, row, lines=lines)]
+    findings = lint(work.recipe, row, lines=lines)
+    # What pasted source loses is said under the schema.
+    from_lint = [_from_finding(each) for each in findings if not each.message.startswith(NEVER_RUN)]
     reported = " ".join(each.blocker or "" for each in from_lint)
     return (
         found

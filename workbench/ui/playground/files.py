@@ -15,6 +15,7 @@ from workbench.ui.components.messages import caption, guarded, message, plain
 from workbench.ui.components.session import action, dialog, switch_to_tab, workspace
 from workbench.ui.components.upload import text_upload
 from workbench.ui.playground import controls
+from workbench.ui.playground.code_dialog import offer_code
 from workbench.ui.playground.controls import title
 from workbench.ui.playground.saving import save_panel
 from workbench.ui.start.ways import offer_ways
@@ -30,6 +31,7 @@ def toolbar(work: Work) -> None:
         _undo_and_redo()
         if st.button("New or open", icon=":material/folder_open:", key="pg-open"):
             _open(list(islice(earlier_tabs(workspace()), _MAX_EARLIER_TABS)))
+        offer_code(work)
         saving = st.popover("Save", icon=":material/save:", key="pg-save", on_change="rerun")
     if saving.open:
         with saving, st.container(width=360), guarded():

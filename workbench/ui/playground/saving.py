@@ -1,4 +1,4 @@
-"""The Save panel: to the user's folder, as a download, or with a Python program."""
+"""The Save panel: to the user's folder, or as a download."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +8,7 @@ import streamlit as st
 from workbench.core.values import shorten
 from workbench.endpoints.demo import is_demo
 from workbench.errors import InputError
-from workbench.exports.code import export, file_stem
 from workbench.files.folder import file_version, short_path
-from workbench.files.writing import zipped
 from workbench.recipes.file_texts import with_texts
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import NameTaken
@@ -45,7 +43,6 @@ def save_panel(work: Work) -> None:
         icon=":material/download:",
         width="stretch",
     )
-    _export_program(work.recipe)
 
 
 def _with_chosen_model() -> Recipe:
@@ -85,19 +82,3 @@ def _ask_before_replacing(path: Path) -> None:
         width="stretch",
         on_click=action(_save, path, version),
     )
-
-
-def _export_program(recipe: Recipe) -> None:
-    model = workspace().model
-    with st.container(gap="xxsmall"):
-        st.download_button(
-            "Export with a Python program",
-            zipped(export(model.apply_to(recipe))),
-            f"{file_stem(recipe)}.zip",
-            "application/zip",
-            on_click="ignore",
-            icon=":material/code:",
-            width="stretch",
-        )
-        address = f" Run it with --base-url {model.base_url}" if model.base_url else ""
-        caption(f"The recipe with this tab's model, and a short program that runs it.{address}")
