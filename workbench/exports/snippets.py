@@ -204,7 +204,8 @@ def runs_cell(history: History, filters: Filters, recipe: Recipe | None) -> str:
     """A notebook cell that counts the mistakes in stored runs. With no `recipe`, each has its own."""
     return f"""\
 {_open_history(history)}
-runs = [history.get(row.id) for row in history.search(limit=None{_keywords(**filters)})]
+rows = history.search(limit=None{_keywords(**filters)})
+runs = [history.get(row.id) for row in rows]
 {_replay("runs", recipe)}"""
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from workbench.ui.components.messages import caption
 from workbench.ui.components.session import received_edits
 
 _CSS = """
@@ -25,3 +26,11 @@ _button = st.components.v2.component("copy_button", html=_HTML, css=_CSS, js=_JS
 def copy_button(label: str, text: str | None, *, key: str) -> None:
     """With no `text` the button is disabled."""
     _button(key=key, data={"label": label, "text": text, "edits": received_edits()}, width="content")
+
+
+def code_to_copy(about: str, source: str, language: str, *, key: str) -> None:
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            caption(about)
+            copy_button("Copy", source, key=f"copy-{key}")
+        st.code(source, language, wrap_lines=True)

@@ -10,7 +10,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.ui.components.messages import caption, guarded
+from workbench.ui.components.copy import code_to_copy
+from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import action, memory, tied, widget_value
 from workbench.ui.components.views import show_html
 from workbench.ui.workspace.section import Binding
@@ -79,8 +80,8 @@ def notebook_button(cell: Callable[[], str]) -> None:
     popover = st.popover("Notebook", icon=":material/data_object:", key="notebook-cell", on_change="rerun")
     if popover.open:
         with popover, st.container(width=640), guarded():
-            caption("Paste this into a notebook to go on from here. It sends no request.")
-            st.code(cell(), "python", wrap_lines=True)
+            about = "Paste this into a notebook to go on from here. It sends no request."
+            code_to_copy(about, cell(), "python", key="cell")
 
 
 def page_control(total: int, per_page: int, binding: Binding[int]) -> int:

@@ -9,12 +9,10 @@ from workbench.exports.code import export, file_stem
 from workbench.exports.snippets import has_no_api, keep_copy, python_snippet, sdk_snippet, serve_commands
 from workbench.files.writing import zipped
 from workbench.recipes.versions import shown_yaml
+from workbench.ui.components.copy import code_to_copy
 from workbench.ui.components.messages import caption, guarded, message
 from workbench.ui.components.session import dialog, workspace
 from workbench.ui.workspace.draft import Work
-
-_MAX_HEIGHT = 420
-_MAX_LINES = 19  # That fit in that height.
 
 
 def offer_code(work: Work) -> None:
@@ -32,30 +30,23 @@ def _show_code(work: Work) -> None:
         message("warning", "The recipe has an error. The code uses that part's last valid value.")
     python, sdk, http, file = st.tabs(["Python", "Your own client", "HTTP", "The recipe"])
     with python, guarded():
-        caption(
+        snippet = python_snippet(recipe, path, base_url=base_url, schema_text=current.draft.text("schema"))
+        about = (
             "With repair, checks, retries and fallback. For a document, give its pathlib.Path as the input."
         )
-        _block(
-            python_snippet(recipe, path, base_url=base_url, schema_text=current.draft.text("schema")),
-            "python",
-        )
+        code_to_copy(about, snippet, "python", key="python")
     with sdk, guarded():
-        stand_in = (
-            f" This model has no API, so {EXAMPLE_MODEL} stands in." if has_no_api(recipe, base_url) else ""
-        )
-        caption(
-            f"One request by the provider's SDK, then repair and checks. Retries are up to you.{stand_in}"
-        )
-        _block(sdk_snippet(recipe, path, base_url=base_url), "python")
+        about = "One request by the provider's SDK, then repair and checks. Retries are up to you."
+        if has_no_api(recipe, base_url):
+            about += f" This model has no API, so {EXAMPLE_MODEL} stands in."
+        code_to_copy(about, sdk_snippet(recipe, path, base_url=base_url), "python", key="sdk")
     with http, guarded():
         serve, curl = serve_commands(recipe, path, base_url=base_url)
-        caption("Start the service:")
-        _block(serve, "bash")
-        caption("Then call it, from any language:")
-        _block(curl, "bash")
+        code_to_copy("Start the service:", serve, "bash", key="serve")
+        code_to_copy("Then call it, from any language:", curl, "bash", key="curl")
     with file:
         caption("As it is on screen, with the chosen model and none of your inputs.")
-        _block(shown_yaml(recipe.model_copy(update={"inputs": ()})), "yaml")
+        st.code(shown_yaml(recipe.model_copy(update={"inputs": ()})), "yaml", wrap_lines=True, height=420)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         caption(
             "The code loads a fixed copy of this recipe, and takes any key from the environment. "
@@ -69,9 +60,3 @@ def _show_code(work: Work) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
-
-
-def _block(text: str, language: str) -> None:
-    st.code(
-        text, language, wrap_lines=True, height=_MAX_HEIGHT if text.count("\n") > _MAX_LINES else "content"
-    )
