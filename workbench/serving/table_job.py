@@ -37,7 +37,7 @@ from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
-from workbench.running.api import wait_for
+from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.experiment import most_requests
 from workbench.running.loop import unread_run
