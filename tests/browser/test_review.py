@@ -48,6 +48,7 @@ def documents(tmp_path, server, history):
         "<table><tr><th>Item</th><th>Qty</th></tr><tr><td>Saw</td><td>7</td></tr></table>"
     )
     (folder / "3.png").write_bytes(picture())
+    (folder / "3.json").write_text(json.dumps({"lines": [SAW]}))
     server.default = json.dumps({"lines": [SAW, GLUE]})
     elsewhere(evaluate, ORDER, folder, base_url=server.url, history=history, progress=False)
     return folder

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from workbench.calibration.api import calibrate
 from workbench.calibration.policy import Policy
-from workbench.calibration.queue import queue_labels
+from workbench.calibration.queue import queue_labels, with_documents
 from workbench.errors import InputError
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
@@ -31,8 +31,8 @@ class CalibrationJob(Job):
     ) -> None:
         super().__init__(id)
         labels = LabelReader([recipe.json_schema])
-        self.recipe = recipe
-        self.rows = [row for row in (*rows, *queue_labels(recipe)) if labels.read(row) is not None]
+        self.recipe, from_queue = recipe, with_documents(queue_labels(recipe), history)
+        self.rows = [row for row in (*rows, *from_queue) if labels.read(row) is not None]
         self.size = len(self.rows) * (2 if second_model else 1)
         self.ended = 0
         self.messages: list[str] = []  # Such as the estimate of the cost.

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.calibration.bound import lower_bound, upper_bound
+from workbench.core.attachments import split_reference
 from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.evaluation.acceptance import accepted_verdicts
 from workbench.files.datasets import read_inputs
 from workbench.files.labels import write_label
 from workbench.history.labels import default_file, score_value
+from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.decision import has_promise
@@ -104,6 +106,20 @@ def queue_labels(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     """The labelled rows, to add to the dataset of the next calibration."""
     file = queue_file(recipe)
     return read_inputs(file, variables=InputReader(recipe).columns) if file.is_file() else []
+
+
+def with_documents(rows: Iterable[Mapping[str, Any]], history: History) -> list[Mapping[str, Any]]:
+    """The queue's file only names a document. A row is left out if the history no longer has it."""
+    found: list[Mapping[str, Any]] = []
+    for row in rows:
+        files = {
+            name: history.attachment(cell)
+            for name, cell in row.items()
+            if isinstance(cell, str) and split_reference(cell)
+        }
+        if None not in files.values():
+            found.append({**row, **files})
+    return found
 
 
 def sample_error(recipe: Recipe, runs: Iterable[Run]) -> SampleError | None:

@@ -1,0 +1,61 @@
+"""Calibrate and the review queue. Every reply here is scripted."""
+
+import json
+import threading
+
+import pytest
+
+from tests.calibration.test_calibrate import RECIPE, log, tickets
+from tests.support.documents import text_pdf
+from tests.support.playground_page import start
+from tests.ui.test_labelling import do
+from workbench import History, calibrate, run
+from workbench.calibration.job import CalibrationJob
+from workbench.calibration.queue import queue_labels, with_documents
+
+pytestmark = pytest.mark.slow
+
+
+def finished(tab):
+    assert CalibrationJob.find(tab.workspace.labels.calibrate.job_id).wait(60)
+    return tab.rerun()
+
+
+def test_a_stopped_calibration_is_resumed_and_kept_until_an_edit_voids_it(open_tab, server, tmp_path):
+    rows, replies = tickets(160)
+    answers = {row["input"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
+    (dataset := tmp_path / "tickets.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tab = start(open_tab(), server, recipe=RECIPE.to_yaml())
+    tab.workspace.use_dataset(dataset)
+    may_answer = threading.Event()
+    server.default = lambda request: may_answer.wait(30) and answers[request["messages"][-1]["content"]]
+
+    tab.go("experiments").open("Calibrate").click("Start").click("Stop")
+    may_answer.set()
+    assert "The calibration ended early. It was stopped." in finished(tab).text
+    assert len(server.requests) < 160
+    assert "at most 5% of those are wrong" in finished(tab.click("Resume")).text
+    assert len(server.requests) == 160
+
+    assert "This is the working recipe now." in tab.click("Keep this recipe").text
+    assert "void" not in tab.go("playground").text
+    tab.workspace.change_recipe(tab.workspace.recipe.edit({"prompt.instructions": "Pick one."}), "edit")
+    assert "The promise is void: the prompt changed" in tab.rerun().text
+    assert "void" not in tab.click("Remove the calibration").text
+
+
+def test_a_document_with_a_rejected_reply_is_corrected_in_the_queue(open_tab, server, tmp_path):
+    rows, replies = tickets(300)
+    recipe = calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).recipe
+    (path := tmp_path / "ticket.pdf").write_bytes(text_pdf("parcel late courier"))
+    server.default = '{"team": "the post room"}'
+    run(recipe, path, base_url=server.url, history=History())
+    path.unlink()
+
+    tab = open_tab("review")
+    assert 'value="the post room"' in tab.component("Right answer")[1]["html"]
+    assert "Not saved. team" in do(tab, "accept").component("Right answer")[1]["error"]
+    assert "No answer is waiting" in do(tab, "correct", texts={'["team"]': "delivery"}).text
+    [row] = with_documents(queue_labels(recipe), History())
+    assert (row["input"].text, row["expected"]) == ("parcel late courier", {"team": "delivery"})
+    assert tab.click("Undo the last label").component("Right answer")
