@@ -280,3 +280,8 @@ def test_the_promise_covers_an_applications_call_only_with_the_same_prompt_and_m
     assert not recorded.needs_review
     assert replace(recorded, model="large").needs_review
     assert "the prompt changed" in replace(recorded, attempts=other.attempts).doubts[0].reasons[0]
+
+
+def test_more_labels_are_not_advised_where_a_few_show_that_all_answers_are_wrong(tmp_path):
+    rows, replies = tickets(50, wrong=1)
+    assert calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).more_labels is None

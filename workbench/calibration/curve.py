@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.calibration.bound import RISK, Numbers, fewest_inputs, p_value
+from workbench.calibration.bound import RISK, Numbers, fewest_inputs, lower_bound, p_value
 from workbench.calibration.fitting import Fit, Flags, Observed
 
 _POINTS = 25
@@ -125,4 +125,9 @@ def more_labels(curve: Sequence[Point], inputs: int, max_error: float) -> int | 
         if any(point.passes(max_error, times=times) for point in hopeful):
             return int(np.ceil((times - 1) * inputs / 10) * 10)
         times *= 1.1
-    return fewest_inputs(max_error) - inputs if inputs < fewest_inputs(max_error) else None
+    floors = [
+        lower_bound(point.counts[0].accepted, point.counts[0].wrong) for point in curve if point.share >= 0.1
+    ]
+    if inputs >= fewest_inputs(max_error) or (floors and min(floors) > max_error):
+        return None
+    return fewest_inputs(max_error) - inputs
