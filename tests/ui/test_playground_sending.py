@@ -100,7 +100,7 @@ def test_the_exported_program_sends_what_the_playground_sent(open_tab, server, t
     command = [sys.executable, tmp_path / "run_score.py", "Some text.", "--base-url", server.url]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (result["outcome"], result["value"]) == ("valid", {"score": 7})
-    assert server.requests[1] == server.requests[0]
+    assert server.requests[1].items() <= server.requests[0].items()  # The page also asks for a stream.
 
 
 @pytest.mark.parametrize(

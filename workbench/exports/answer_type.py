@@ -90,6 +90,8 @@ class _TypeWriter:
             found = [self._typed_dict(form, hint, depth)]
             return [*found, "None"] if "null" in form.schema.get("type", ()) else found
         found = [name for kind, name in _SCALARS.items() if kind in form.types]
+        if "float" in found and "int" in found:
+            found.remove("int")  # To a type checker, an int is a float.
         if "array" in form.types:
             is_tuple = "prefixItems" in form.schema
             item = "Any" if is_tuple else self.annotation(form.child(0), f"{hint} item", depth + 1)

@@ -172,7 +172,7 @@ def _input_source(recipe: Recipe) -> str:
     cells = {}
     for name, cell in _input_row(recipe).items():
         if isinstance(cell, Attachment):
-            cells[name] = f"pathlib.Path({literal(str(_bundled_inputs(recipe) / cell.name))}).read_text()"
+            cells[name] = f"pathlib.Path({literal(str(_bundled_inputs(recipe) / cell.name))})"
         elif name in recipe.prompt.attachment_columns:
             cells[name] = 'pathlib.Path("your-file.pdf")'
         else:
