@@ -78,6 +78,12 @@ def test_pasted_source_gives_the_users_own_class_with_its_validators(server):
     assert server.requests[0] == server.requests[1]
 
 
+def test_added_imports_go_below_a_future_import():
+    source = f"from __future__ import annotations\n\n{SOURCE}"
+    kind = answer_type(Recipe.from_dict({"schema": read_schema(source)}), source)
+    assert list(pasted(kind.source)["Recipe"].model_fields) == ["dish", "cooked", "kind"]
+
+
 def test_the_apps_class_is_imported(server, monkeypatch):
     monkeypatch.setattr(validators, "_registered", [])
     validators.register_class("tests.support.classes:Ticket", Ticket)

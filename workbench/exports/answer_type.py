@@ -16,6 +16,7 @@ from workbench.schema.index import Choice, Form, Outline
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _TYPING = ("Any", "Literal", "NotRequired", "TypedDict")
 _USUAL_IMPORTS = ("pydantic", "typing", "datetime", "decimal", "enum", "uuid")
+_FUTURE_IMPORT = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
 _MAX_MEMBERS = 12
 _MAX_DEPTH = 12
 
@@ -60,7 +61,8 @@ def _pasted_class(recipe: Recipe, text: str) -> AnswerType | None:
         return None
     imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
     missing = {node.id for node in nodes if isinstance(node, ast.Name)} - classes - imported
-    lines = []
+    lines = _FUTURE_IMPORT.findall(source)  # Nothing may stand above it.
+    source = _FUTURE_IMPORT.sub("", source).strip()
     for module in _USUAL_IMPORTS:
         if names := missing.intersection(getattr(import_module(module), "__all__", ["UUID", "uuid4"])):
             lines.append(f"from {module} import {', '.join(sorted(names))}\n")
