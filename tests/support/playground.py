@@ -17,8 +17,8 @@ def text(tab, words):
 
 def outcomes(tab):
     """Of the open input's runs."""
-    repeats = tab.page.get_by_role("radiogroup", name="Runs").get_by_role("radio")
-    return repeats if repeats.count() else tab.page.locator(".wb-verdict > .wb-tag")
+    repeats = "[class*=st-key-repeat-]"
+    return tab.page.locator(f"{repeats} button, .st-key-pg-body:not(:has({repeats})) .wb-verdict > .wb-tag")
 
 
 def add_lines(tab, lines):
