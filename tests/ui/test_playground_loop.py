@@ -51,7 +51,7 @@ def test_the_heading_and_the_cells_say_what_an_edit_did(tab):
     send(tab)
     assert "Not sent yet: instructions edited." in tab.write("Instructions", "Be fair.").text
     send(tab)
-    assert "Since v1: 2 fixed, 1 broke, 1 changed. 50% → 50% right." in tab.text
+    assert "Since v1: 2 fixed, 1 broke, 1 changed. 50% → 50% right, of 2 inputs." in tab.text
     assert [row[2] for row in grid(tab)[1:]] == [
         "✓ fixed score: 1 → 7",
         "✗ broke score: 7 → 2",
@@ -125,6 +125,13 @@ def test_a_dropped_document_can_be_labelled(open_tab, server):
     press_in_grid(tab, "open").click("Accept as right").click("All inputs").reload()
     assert "2 inputs 1 labelled" in tab.text
     assert [row[1] for row in grid(tab)[1:]] == ["✓", "score: 7"]
+
+
+def test_statistics_compares_the_two_versions_on_screen(tab):
+    send(add_lines(tab, [json.dumps({"input": f"Text {n}", "expected.score": 7}) for n in range(9)]))
+    send(tab.write("Instructions", "Be fair."))
+    assert '"v2" was right as often as "v1"' in tab.click("Statistics").go("experiments").text
+    assert tab.workspace.experiments.view == "Versions"
 
 
 def test_removed_inputs_can_be_brought_back(tab):

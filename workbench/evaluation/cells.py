@@ -72,7 +72,11 @@ def cell_of(
     if baseline := baselines.get(variant):
         what = effect(row, baseline, variant)
         if what in (None, "same"):
-            return replace(cell, text="same") if what and cell.meaning == "Unlabelled" else cell
+            return (
+                replace(cell, tone="cancelled", text="same")
+                if what and cell.meaning == "Unlabelled"
+                else cell
+            )
         changes = [each.change for each in _differences(row.cell(baseline)[0], runs[0])]
         cell = replace(cell, effect=what or "")
         if what == "fixed" and not (changes or cell.text or cell.detail):
@@ -106,8 +110,7 @@ def _verdict(row: GridRow, variant: str, reason: str) -> Cell:
         return Cell("valid", "✓", "", "Right", detail=tally)
     if run.score:
         return Cell("cancelled", "", run.score.diff or "no field is scored", "No verdict")
-    symbol = "" if run.outcome == "valid" else OUTCOME_SYMBOLS[run.outcome]
-    return Cell(run.outcome, symbol, in_brief(run.value), "Unlabelled", detail=tally)
+    return Cell(run.outcome, "", in_brief(run.value), "Unlabelled", detail=tally)
 
 
 def _tally(runs: Sequence[Result]) -> str:

@@ -133,7 +133,8 @@ class Outputs:
             if not (shared := self._scored_in_both(figures, earlier)):
                 return f"Since {earlier.name}: {tally}."
             old, new = (each.measure("right", shared) for each in (earlier, figures))
-            return f"Since {earlier.name}: {tally}. {old:.0%} → {new:.0%} right."
+            of = f", of {len(shared):,} inputs" if len(shared) < len(self.rows) else ""
+            return f"Since {earlier.name}: {tally}. {old:.0%} → {new:.0%} right{of}."
         if others := [name for name in self.baselines if self.tally(name)]:
             return " ".join(f"With {name.split(': ', 1)[-1]}: {self.tally(name)}." for name in others)
         if len(self.rows) == 1:  # What its repeats gave, if it has any.

@@ -93,7 +93,13 @@ def live_views(live: Live, recipe: Recipe) -> list[str]:
         )
     )
     entries = [
-        _entry(f"Attempt {number}", "rejected", "", trace_body(trace, with_value=False), is_open=True)
+        _entry(
+            f"Attempt {number}",
+            "rejected",
+            trace.repairs_in_words,
+            trace_body(trace, with_value=False),
+            is_open=True,
+        )
         + _retry(feedback, "", is_open=True)
         for number, (trace, feedback) in enumerate(live.rejections, 1)
     ]

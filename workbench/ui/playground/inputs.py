@@ -142,7 +142,7 @@ def _add_files(files: Sequence[tuple[str, bytes]]) -> None:
 
 
 def drop_zone() -> None:
-    """While files are dragged over the page, the style sheet stretches it over the outputs."""
+    """While files are dragged over the page, the style sheet stretches it over all of it."""
     with st.container(key="pg-drop"):
         take_uploads("Drop documents or a table here", _add_files, max_megabytes=MAX_BYTES // 1_000_000)
 

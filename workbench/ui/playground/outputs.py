@@ -12,7 +12,7 @@ from workbench.evaluation.columns import Outputs, read_outputs
 from workbench.evaluation.display import figure_in_words
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import diff, readable_yaml
+from workbench.recipes.versions import diff, digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
@@ -28,6 +28,7 @@ from workbench.ui.navigation import ICONS, go_to
 from workbench.ui.playground.columns import ShownColumn, baselines, sent_experiment, shown_columns, use_column
 from workbench.ui.playground.run import show_run
 from workbench.ui.playground.sending import running_job
+from workbench.ui.workspace.experiments import VERSIONS
 from workbench.ui.workspace.inputs import InputRows
 from workbench.ui.workspace.section import Binding
 
@@ -189,11 +190,20 @@ def _grid(screen: _Screen) -> None:
             tie = tied(Binding(f"pg-filter-{len(filters)}", chosen, sheet.set_filter))
             st.pills("Show", list(filters), required=True, label_visibility="collapsed", size="small", **tie)
             if screen.current.sent and st.button("Statistics", icon=ICONS["experiments"], type="tertiary"):
-                workspace().experiments.show_statistics(screen.current.sent.experiment)
-                go_to("experiments")
+                _open_statistics(screen, screen.current.sent.experiment)
             st.space("stretch")
             first = page_control(len(positions), ROWS_ON_A_PAGE, sheet.bind("page"))
     _table(screen, positions[first : first + ROWS_ON_A_PAGE], None, page=f"{chosen} {first}")
+
+
+def _open_statistics(screen: _Screen, experiment_id: str) -> None:
+    """The version before is no part of the last experiment, so those two are compared under Versions."""
+    state, (first, *others) = workspace().experiments, screen.columns
+    state.show_statistics(experiment_id)
+    if others == [screen.current] and first.recipe.name == screen.current.recipe.name:
+        state.versions.choose(first.recipe.name, digest(first.recipe), digest(screen.current.recipe))
+        state.view = VERSIONS
+    go_to("experiments")
 
 
 def _table(screen: _Screen, positions: Sequence[int], chosen: ShownColumn | None, page: str = "") -> None:
