@@ -88,6 +88,7 @@ def test_five_mixed_files_are_sent_and_an_edit_says_which_changed(tab, server):
     assert ("Score the text harshly." in saved, "essay" in saved, "a.pdf" in saved) == (True, False, False)
     tab.page.keyboard.press("Escape")
     button(tab, "Code").click()
+    tab.page.get_by_role("tab", name="The recipe").click()
     expect(tab.page.get_by_role("dialog")).to_contain_text("Score the text harshly.")
 
 

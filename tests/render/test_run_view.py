@@ -13,12 +13,14 @@ def view(result):
 def test_a_retry_shows_both_attempts_the_exact_message_and_their_diff(server):
     result = send(server, TOO_HIGH, GOOD)
     markup = view(result)
-    first, second = markup.texts("wb-stop")
+    first, retry, second = markup.texts("wb-stop")
     assert first.startswith("Attempt 1 ✗ rejected")
+    assert retry.startswith("Retry message what the model was told")
     assert second.startswith("Attempt 2 ✓ valid")
     assert result.attempts[1].feedback in markup.texts("pre")
     assert (markup.texts("del"), markup.texts("ins")) == (["99"], ["21"])
-    assert f"2 requests · {result.tokens:,} tokens · cost unknown" in markup.text
+    assert f"2 requests · {result.tokens:,} tokens" in markup.text
+    assert "cost" not in markup.text.lower()
 
 
 def test_a_fallback_is_marked_and_text_stays_text(server):
