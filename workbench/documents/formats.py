@@ -108,7 +108,7 @@ def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> lis
     else:
         pages = [Page(_text(data, media_type, encoding))]
     check_count(len(pages), MAX_PAGES, "pages")
-    check_count(sum(page.picture is not None for page in pages), MAX_PICTURES, "pictures")
+    check_count(sum(1 for page in pages if page.picture is not None), MAX_PICTURES, "pictures")
     if not any(page.text.strip() or page.picture for page in pages):
         raise UnreadableError("has no text and no picture. Export it again, or remove it.")
     return pages

@@ -113,7 +113,7 @@ def unscored_notes(cases: Sequence[Case]) -> list[str]:
         if "." in name and is_label_column(name)
     ]:
         labelled = [case.input for case in cases if case.expected is not None]
-        if empty := sum(is_blank(row.get(name)) for row in labelled for name in columns):
+        if empty := sum(1 for row in labelled for name in columns if is_blank(row.get(name))):
             notes.append(
                 f"Not scored: {count(empty, 'empty label cell')}. Write null in a cell if the model should "
                 "leave that field out."

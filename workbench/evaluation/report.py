@@ -453,7 +453,9 @@ class VariantReport:
         seconds = [each.seconds for each in (*self.results, *self.ungraded) if each.seconds is not None]
         if self.scripted or not seconds:
             return None
-        return quantiles(seconds, n=100, method="inclusive")[percentile - 1] if seconds[1:] else seconds[0]
+        return (
+            quantiles(seconds, n=100, method="inclusive")[percentile - 1] if len(seconds) > 1 else seconds[0]
+        )
 
     def __repr__(self) -> str:
         figures = f"{self.right:.1%} right, F1 {self.f1:.3f}" if self.totals.runs else "nothing scored"

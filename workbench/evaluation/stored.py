@@ -67,7 +67,7 @@ def _relabelled(runs: Sequence[StoredRun]) -> Iterator[str]:
         if run["answer"] is not None:
             cells = dump(run["answer_key"].inputs_of(run["input"]))
             answers[run["recipe"], cells].add(json.dumps(as_data(run["answer"]), sort_keys=True))
-    if changed := sum(len(each) > 1 for each in answers.values()):
+    if changed := sum(1 for each in answers.values() if len(each) > 1):
         yield (
             f"These runs came with different right answers for {count(changed, 'input')}, and each is scored "
             "by its own. To score all alike, give the current dataset as `labels`."

@@ -51,7 +51,7 @@ def find_layout(head: list[str], wanted: Collection[str]) -> Layout | None:
         if is_spaced:
             rows = _filled_rows(head, separator, is_spaced=True)
             header = find_header(rows) or header
-        fitting = sum(len(row.texts) == len(header.texts) for row in rows if row.line >= header.line)
+        fitting = sum(1 for row in rows if row.line >= header.line and len(row.texts) == len(header.texts))
         is_split = len(header.texts) > 1
         # A separator that splits only one line, far down, is part of that line's text.
         if separator == _ONE_COLUMN or (is_split and (fitting > 1 or header == rows[0])):

@@ -171,7 +171,7 @@ def write_answer(folder: Path, inputs: Mapping[str, Any], expected: Json) -> Non
     name = next((cell for cell in inputs.values() if cell in names), None)
     if name is None:
         raise InputError(f"The label was not saved: its document is no longer in {folder}. Put it back.")
-    shares_stem = sum(_stem(each).casefold() == _stem(name).casefold() for each in names) > 1
+    shares_stem = sum(1 for each in names if _stem(each).casefold() == _stem(name).casefold()) > 1
     answer = _answer_names(names).get(name, f"{name if shares_stem else _stem(name)}.json")
     _require_inside(folder, answer, "answer")
     if expected is None:

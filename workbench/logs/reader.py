@@ -91,7 +91,7 @@ def log_columns(source: Any, *, name: str | None = None, encoding: str | None = 
 def _ask_if_unclear(head: Sequence[RawRow | BadRow], column: str | None) -> None:
     """Raise UnclearColumn if a row has several reply columns, none has one, or many are of unknown form."""
     results = [each for row in head for each in _read_row(row, column)]
-    replies = sum(isinstance(each, SavedReply) for each in results)
+    replies = sum(1 for each in results if isinstance(each, SavedReply))
     questions = [each for each in results if isinstance(each, UnclearColumn)]
     envelopes = [each for each in questions if each.is_envelope]
     if ambiguous := [each for each in questions if each.is_ambiguous]:

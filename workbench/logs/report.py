@@ -27,8 +27,10 @@ class LogReport:
         elif row.kind == "skipped":
             self._skip(row.message, 1)
         else:
-            self.provider_errors += row.provider_error
-            self.unreadable += not row.provider_error
+            if row.provider_error:
+                self.provider_errors += 1
+            else:
+                self.unreadable += 1
             if len(self.bad_rows) < MAX_BAD_ROWS:
                 self.bad_rows.append(row)
 

@@ -148,7 +148,7 @@ def _reliable_phrases(answers: dict[int, str], sources: Sequence[Source]) -> lis
     keywords = []
     for text in frequent[:MAX_KEYWORDS]:
         rows = [position for position, source in enumerate(sources) if source.find_words(text)]
-        right = sum(normalize_text(answers.get(position, "")) == text for position in rows)
+        right = sum(1 for position in rows if normalize_text(answers.get(position, "")) == text)
         if rows and right >= _KEYWORD_SHARE * len(rows):
             keywords.append(spellings[text].most_common(1)[0][0])
     return keywords

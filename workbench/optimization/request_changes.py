@@ -151,8 +151,13 @@ def _varied(pool: Sequence[Example], number: int) -> list[Example]:
     facts = [{*(keys for keys, _ in _given(each.output)), *_given(each.output)} for each in pool]
     frequency = Counter(fact for each in facts for fact in each)
     shown, left, chosen = Counter[object](), list(range(len(pool))), list[Example]()
+
+    def novelty(position: int) -> float:
+        """Each time that a frequent fact was shown, showing it again is worth a quarter as much."""
+        return sum(1 / 4 ** shown[fact] for fact in facts[position] if frequency[fact] > 2)
+
     while left and len(chosen) < number:
-        best = max(left, key=lambda at: sum((frequency[fact] > 2) / 4 ** shown[fact] for fact in facts[at]))
+        best = max(left, key=novelty)
         left.remove(best)
         chosen.append(pool[best])
         shown.update(facts[best])

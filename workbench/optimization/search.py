@@ -200,7 +200,9 @@ class Search:
             require_sendable(recipe, [])
         except WorkbenchError:
             return None
-        errors = [sum(each.level == "error" for each in lint(side)) for side in (self.plan.recipe, recipe)]
+        errors = [
+            sum(1 for each in lint(side) if each.level == "error") for side in (self.plan.recipe, recipe)
+        ]
         return recipe if errors[1] <= errors[0] else None
 
     def _challenge(self, challenger: Contender) -> None:
@@ -276,7 +278,7 @@ class Search:
     def _choose_rules_again(self) -> None:
         """The last challenge may have ended after a few inputs. Choose the rules on all that have replies."""
         key, tuning = digest(self._best.sent), self.plan.split.tuning
-        answered = sum((key, case.number) in self._runs for case in tuning)
+        answered = sum(1 for case in tuning if (key, case.number) in self._runs)
         best = self._tuned(self._best, answered) or self._best
         self._best = best.with_recipe(with_all_keywords(best.recipe, self.plan.recipe, self.plan.split))
 

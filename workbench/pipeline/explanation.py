@@ -261,7 +261,7 @@ def _value_steps(
         )
         for result in fit.rules
     )
-    used = sum(part.status == "done" for part in parts[: len(fitter.rules)])
+    used = sum(1 for part in parts[: len(fitter.rules)] if part.status == "done")
     status, note = _shape_status(fit, fitter)
     converted = fit.conversion or Conversion(fit.value, fit.value, ())
     return [

@@ -298,7 +298,7 @@ def _explain(error: Exception) -> str:
 def _refuse_growth(source: str, tree: Node) -> None:
     declared = [node.parts[1].text for node in nodes(tree) if node.is_loop]
     used = [node.text for node in nodes(tree) if node.kind == "name"]
-    if len(used) > MAX_NAMES or sum(name in declared for name in used) - len(declared) > MAX_LOOP_USES:
+    if len(used) > MAX_NAMES or sum(1 for name in used if name in declared) - len(declared) > MAX_LOOP_USES:
         raise RecipeError(
             f"The expression {shorten(source)!r} is too large: it may use names {MAX_NAMES} times, and loop "
             f"variables {MAX_LOOP_USES} times. Split it, or give it a path that selects each item."

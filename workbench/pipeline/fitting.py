@@ -320,4 +320,4 @@ def _without_changes_at(fit: Fit) -> tuple[Json, list[Reshaping]] | None:
 
 
 def _count_missing(fit: Fit) -> int:
-    return sum(problem.cause == "missing" for problem in fit.problems)
+    return sum(1 for problem in fit.problems if problem.cause == "missing")

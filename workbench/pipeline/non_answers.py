@@ -80,10 +80,10 @@ def is_template(value: Json, *, as_sent: bool) -> bool:
     The test is stricter for a reply that was valid as sent: it must hold several ellipses and nothing else.
     """
     leaves = [node for _, node in walk(value) if not isinstance(node, dict | list)]
-    dots = sum(isinstance(leaf, str) and bool(DOTS.fullmatch(leaf)) for leaf in leaves)
+    dots = sum(1 for leaf in leaves if isinstance(leaf, str) and DOTS.fullmatch(leaf))
     if as_sent:
-        return dots == len(leaves) > 1
-    return dots == sum(isinstance(leaf, str) for leaf in leaves) > 0
+        return dots > 1 and dots == len(leaves)
+    return dots > 0 and dots == sum(1 for leaf in leaves if isinstance(leaf, str))
 
 
 def placeholder(value: Json, outline: Outline) -> Problem | None:

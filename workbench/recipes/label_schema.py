@@ -47,7 +47,7 @@ def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[
     amounts = _amounts(cells, ".") or _amounts(cells, ",")
     if not amounts:
         words = [cell for cell in cells if cell not in as_text and any(map(str.isalpha, cell))]
-        if words and 4 * len(words) <= sum(cell in as_text for cell in cells):
+        if words and 4 * len(words) <= sum(1 for cell in cells if cell in as_text):
             notes.append(
                 f"{column} is kept as text, because {shorten(words[0])!r} is not a number. "
                 "If it holds numbers, correct or empty such cells."
@@ -184,9 +184,9 @@ def _is_category(name: str, labels: Counter[str], examples: Sequence[Example]) -
     if 2 * words <= len(examples) and not is_named:  # Dates and postcodes recur too.
         return False
     # The share of values seen only once estimates how often the next input would need a new one.
-    seen_once = sum(uses == 1 for uses in labels.values())
+    seen_once = sum(1 for uses in labels.values() if uses == 1)
     is_complete = 10 * seen_once <= len(examples) and 2 * len(labels) <= len(examples)
-    is_quoted = 2 * sum(normalize_text(answer) in text for answer, text in examples) > len(examples)
+    is_quoted = 2 * sum(1 for answer, text in examples if normalize_text(answer) in text) > len(examples)
     return (is_complete or not is_quoted) if is_named else (is_complete and not is_quoted)
 
 

@@ -219,7 +219,9 @@ def pick_route(recipe: Recipe, row: Mapping[str, Json]) -> Route | None:
     files = recipe.prompt.attachment_columns
     read = [with_texts(row[name]) for name in variables(recipe) if name in row and name not in files]
     text = normalize_text(" \0 ".join(node for _, node in walk(read) if isinstance(node, str)))
-    hits = [sum(_mentions(text, normalize_text(word)) for word in route.keywords) for route in recipe.routes]
+    hits = [
+        sum(1 for word in route.keywords if _mentions(text, normalize_text(word))) for route in recipe.routes
+    ]
     return recipe.routes[hits.index(max(hits))] if any(hits) else None
 
 

@@ -80,7 +80,7 @@ class Template:
         # `row["Order date"]` and `row.city` read one column each. Any other use of `row` may read them all.
         looked_up = [_row_column(node) for node in self._tree.find_all((nodes.Getitem, nodes.Getattr))]
         self.row_columns = tuple(filter(None, looked_up)) if "row" in self.variables else ()
-        uses_of_row = sum(name.name == "row" for name in names)
+        uses_of_row = sum(1 for name in names if name.name == "row")
         self.reads_whole_row = "row" in self.variables and uses_of_row > len(self.row_columns)
         conditions = [node.test for node in self._tree.find_all(nodes.If)]
         conditions += [node.test for node in self._tree.find_all(nodes.CondExpr)]

@@ -149,7 +149,7 @@ class _Seam:
         counts = []
         for scalar in scalars:
             if self._shared_text.find(scalar):
-                counts.append(max(sum(line.find(scalar) is not None for line in self._shared_lines), 1))
+                counts.append(max(sum(1 for line in self._shared_lines if line.find(scalar) is not None), 1))
             elif self._own_text.find(scalar):
                 counts.append(0)
         if not counts:  # The model put the whole item in its own words.

@@ -31,7 +31,7 @@ def standardize(schema: Schema) -> Schema:
         del root["$schema"]
     version = draft[1] if (draft := _DRAFT.fullmatch(str(root.get("$schema")))) else "2020-12"
     found, moved_tuples = reachable(root), False
-    while sum(_from_gemini(node) for _, node in found):
+    while [node for _, node in found if _from_gemini(node)]:  # Not `any`: every node must be converted.
         found = reachable(root)  # Renaming `any_of` uncovers more subschemas.
     for _, node in found:
         _from_openapi(node)

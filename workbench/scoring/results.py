@@ -87,8 +87,10 @@ class Score(NamedTuple):
         for _, _, kind, value, expected, _, _ in fields:
             if kind != "right":
                 right, is_graded = False, is_graded and kind != "ungraded"
-                given += value is not None
-                wanted += expected is not None
+                if value is not None:
+                    given += 1
+                if expected is not None:
+                    wanted += 1
             elif value is not None:
                 matched += 1
         return Score(tuple(fields), right if is_graded else None, matched, given + matched, wanted + matched)

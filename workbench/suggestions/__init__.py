@@ -83,7 +83,7 @@ def fixes_for(evidence: Evidence) -> Suggestions:
 
 
 def _rejected(cases: Iterable[Witness]) -> int:
-    return sum(not case.trace.ok for case in cases)
+    return sum(1 for case in cases if not case.trace.ok)
 
 
 def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:

@@ -103,7 +103,7 @@ def _opt_in(
 
 def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
     cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
-    if not recurs(len(cut), sum(not case.trace.ok for case in cases)):
+    if not recurs(len(cut), sum(1 for case in cases if not case.trace.ok)):
         return
     current = max(case.task.recipe.model.max_tokens or 0 for case in cut)
     if reached := max(_limit_reached(case.reply) for case in cut) or current:
@@ -173,7 +173,7 @@ def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
         nodes = walk(case.trace.value)
         filled = {json_path(place, any_index=True) for place, node in nodes if node not in (None, "", [], {})}
         shown = {(cause, path) for cause, path in recurring if path in filled or cause == "extra"}
-        return sum(not shown.isdisjoint(own) for own in mistakes), len(filled), -len(case.reply.text)
+        return sum(1 for own in mistakes if not shown.isdisjoint(own)), len(filled), -len(case.reply.text)
 
     valid = [
         case

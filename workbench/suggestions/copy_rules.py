@@ -119,7 +119,7 @@ def _why_source(
     mismatches = [scope for scope in scopes.values() if not all(pair.agrees for pair in scope)]
     several = [scope for scope in mismatches if len(scope) > 1]
     is_outer = first.spot.holder is not first.anchor and (len(route) == 1 or bool(several))
-    if several and sum(any(pair.agrees for pair in scope) for scope in several) > len(several) / 2:
+    if several and sum(1 for scope in several if any(pair.agrees for pair in scope)) > len(several) / 2:
         return "Where one differs, the others under the same source agree with it."
 
     # If all the fields under the source agree with each other, the source is probably the wrong one.

@@ -72,7 +72,7 @@ def _renames(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
         beside = [spot for spot in having if not same(*(spot.holder.node.get(k, spot) for k in (key, to)))]
         if len(beside) - len(instead) > len(having) / 20 or not recurs(instead):
             continue
-        if sum((key, to) in _pairings(spot) for spot in instead) < len(instead) / 4:
+        if sum(1 for spot in instead if (key, to) in _pairings(spot)) < len(instead) / 4:
             continue
         if not _comparable(_values(instead, key), _values(family, to)):
             continue
@@ -258,7 +258,7 @@ def _extras(family: list[Spot], recurs: Recurs) -> Iterator[Mistake]:
             if spot.form.forbids(key) and spot.holder.sure:
                 extra[key].append(spot)
     for key, spots in extra.items():
-        if sum(bool(_might_be(spot, key)) for spot in spots) <= len(spots) / 2:
+        if sum(1 for spot in spots if _might_be(spot, key)) <= len(spots) / 2:
             yield Mistake(
                 key=key,
                 setting={"action": "drop"},

@@ -81,7 +81,7 @@ def rule_fixes(mined: Sequence[Mined], cases: Sequence[Witness]) -> tuple[list[F
             kind="rule",
             title=each.title,
             because=each.rule.because,
-            affects=sum(not case.trace.ok for case in touched),
+            affects=sum(1 for case in touched if not case.trace.ok),
             rules=(each.rule,),
             order=order,
             fixes_alone=len(alone.cases("fixed")),

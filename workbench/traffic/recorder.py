@@ -172,7 +172,7 @@ def recorded_run(capture: Capture, checker: Checker, upstream: Endpoint) -> Run:
     if reply.text or reply.lookups or reply.reasoning:
         run = replace(run, unfinished=(exchange,))
     else:
-        run = replace(run, unanswered=int(capture.status is not None or capture.is_abandoned))
+        run = replace(run, unanswered=1 if capture.status is not None or capture.is_abandoned else 0)
     if error is None:
         return replace(run, outcome="cancelled", note="The connection was closed before the reply ended.")
     error = shorten(redact(error, secrets, _SHORTEST_KEY_IN_ERROR), _MAX_ERROR_LENGTH)

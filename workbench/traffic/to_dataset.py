@@ -94,7 +94,7 @@ def _recipe_and_rows(
     replies: Sequence[SavedReply], checked_by: Recipe | None, notes: list[str]
 ) -> tuple[Recipe, list[tuple[SavedReply, dict[str, Any]]]]:
     shapes = [schema_shape(reply.schema) if reply.request else None for reply in replies]
-    if others := sum(shape != shapes[-1] for shape in shapes if shapes[-1] and shape):
+    if others := sum(1 for shape in shapes if shapes[-1] and shape and shape != shapes[-1]):
         notes.append(f"Left out {count(others, 'call')} whose schema has other fields.")
         replies = [reply for reply, shape in zip(replies, shapes, strict=True) if shape in (shapes[-1], None)]
     if calls := [call for reply in replies if (call := _read_call(reply))]:
@@ -164,7 +164,7 @@ def _with_templates(recipe: Recipe, calls: Sequence[_Call], notes: list[str]) ->
         for call, text in zip(calls, instructions, strict=True):
             call.row["context"] = shared.rest(text)
         notes.append("The instructions vary from call to call. What varies is in the column `context`.")
-    elif older := sum(text != instructions[-1] for text in instructions):
+    elif older := sum(1 for text in instructions if text != instructions[-1]):
         notes.append(
             f"The recipe has the newest instructions. Other ones were used by {count(older, 'call')}."
         )

@@ -84,7 +84,7 @@ class Reading(NamedTuple):
     @property
     def added_closers(self) -> int:
         """How many closing brackets were added at the end."""
-        return sum(repair.kind == "missing_closers" for _, _, _, repair in self.edits)
+        return sum(1 for _, _, _, repair in self.edits if repair.kind == "missing_closers")
 
     @property
     def repairs(self) -> set[str]:

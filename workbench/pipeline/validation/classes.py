@@ -156,7 +156,7 @@ def _of_closest_alternatives(errors: list[_Error]) -> Iterator[_Error]:
 
 def _distance(place: Location, errors: list[_Error]) -> tuple[bool, int, int]:
     is_wrong_type = any(error.location == place and error.kind.endswith("_type") for error in errors)
-    return is_wrong_type, sum(error.kind == "literal_error" for error in errors), len(errors)
+    return is_wrong_type, sum(1 for error in errors if error.kind == "literal_error"), len(errors)
 
 
 def conversion_of(value: Json, parsed: Any, class_name: str) -> Conversion | None:

@@ -313,9 +313,11 @@ def problems_by_part(value: Json, choice: Choice, location: Location = ()) -> It
 def _distance(value: Json, form: Form) -> tuple[int, int]:
     """How badly the value's top level fits an alternative: its wrong tags, then its other mismatches."""
     if isinstance(value, list):
-        return 0, sum(not form.child(index).admits(item) for index, item in enumerate(value))
+        return 0, sum(1 for index, item in enumerate(value) if not form.child(index).admits(item))
     wrong = [slot for key, item in value.items() if not (slot := form.child(key)).admits(item)]
-    return sum(len(slot.members or ()) == 1 for slot in wrong), len(wrong) + len(form.required - value.keys())
+    return sum(1 for slot in wrong if len(slot.members or ()) == 1), len(wrong) + len(
+        form.required - value.keys()
+    )
 
 
 def checklist(
@@ -350,7 +352,7 @@ class _Lister:
             for form in choice.forms:
                 if _has_type(value, form):
                     options.append(self._rows(value, form, place))
-            rows = min(options, key=lambda rows: sum(not row.passed for row in rows), default=[])
+            rows = min(options, key=lambda rows: sum(1 for row in rows if not row.passed), default=[])
             if all(declared):
                 wanted = " or ".join(dict.fromkeys(name for names in declared for name in names))
                 rows = [_row(place, "type", wanted, bool(options)), *rows]
