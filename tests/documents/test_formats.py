@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.support.documents import docx, encrypted_pdf, joined_pdf, pdf, picture, text_pdf
 from workbench.documents.formats import media_type_of, read_pages
-from workbench.documents.pages import UnreadableError
+from workbench.documents.pages import UnreadableFileError
 
 
 def pages_of(name, data, encoding=None):
@@ -118,5 +118,5 @@ def test_a_photograph_is_turned_upright_and_each_frame_of_a_scan_is_a_page():
     ],
 )
 def test_an_unreadable_file_says_why(name, make, cause):
-    with pytest.raises(UnreadableError, match=cause):
+    with pytest.raises(UnreadableFileError, match=cause):
         pages_of(name, make())

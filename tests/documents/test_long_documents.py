@@ -14,7 +14,7 @@ from tests.support.server import Fail, Raw
 from workbench import History, Recipe, evaluate, run
 from workbench.core.attachments import Attachment, message_text
 from workbench.documents.pages import Page
-from workbench.documents.splitting import Part, split_pages
+from workbench.documents.splitting import DocumentPart, split_pages
 from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import InputError
 from workbench.running.merging import merge_parts
@@ -108,8 +108,8 @@ def test_rows_that_truly_repeat_are_kept_with_any_overlap(seed):
 
 def merged(first, second, overlap, text, schema=None):
     parts = [
-        Part(name="Part 1", pages=(Page(overlap),), overlap=(), header=""),
-        Part(name="Part 2", pages=(Page(text),), overlap=tuple(overlap.splitlines()), header=""),
+        DocumentPart(name="Part 1", pages=(Page(overlap),), overlap=(), header=""),
+        DocumentPart(name="Part 2", pages=(Page(text),), overlap=tuple(overlap.splitlines()), header=""),
     ]
     value, conflicts = merge_parts(parts, [first, second], schema, {})
     return value, [each.path for each in conflicts]

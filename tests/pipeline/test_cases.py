@@ -9,7 +9,7 @@ from tests.support.traces import assert_sound
 from workbench import Pipeline
 from workbench.core.values import dump, same, walk
 from workbench.pipeline.parsing.decoding import nodes
-from workbench.pipeline.parsing.edits import Budget, Origins, ReadOptions
+from workbench.pipeline.parsing.edits import Origins, ReadOptions, StepBudget
 from workbench.pipeline.parsing.scan import scan
 
 FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
@@ -28,7 +28,7 @@ def test_a_case_has_its_expected_result(case):
 
 def test_every_key_and_scalar_traces_to_its_span_of_the_reply():
     text = "Sure:\n{name: 'Ada\\'s', \"tags\": [True, 0x1F, “밝다”] // end\n 'n': 1.50,}"
-    (reading,) = scan(text, Budget(), ReadOptions()).readings
+    (reading,) = scan(text, StepBudget(), ReadOptions()).readings
     origins = Origins(reading)
     spans = {
         node.location: (node.key and origins.span(*node.key), origins.span(node.start, node.end))

@@ -12,7 +12,7 @@ from workbench import Pipeline
 from workbench.core.values import same
 from workbench.errors import SchemaError
 from workbench.pipeline.catalogue import OPT_INS
-from workbench.pipeline.parsing.edits import Budget, ReadOptions
+from workbench.pipeline.parsing.edits import ReadOptions, StepBudget
 from workbench.pipeline.parsing.reader import read
 from workbench.pipeline.parsing.scan import read_js_literal
 
@@ -59,7 +59,7 @@ def test_the_shortcut_for_javascript_literals_agrees_with_the_tolerant_reader():
         text = damaged(random_value(rng), ["single_quotes", *rng.sample(SYNTAX_FAULTS[:7], 2)], rng)
         if shortcut := read_js_literal(text, 0):
             taken += 1
-            reading = read(text, 0, Budget(), ReadOptions())[0]
+            reading = read(text, 0, StepBudget(), ReadOptions())[0]
             assert (shortcut.json, shortcut.repairs) == (reading.json, reading.repairs), text
     assert taken > rounds(3000) / 20
 

@@ -23,7 +23,7 @@ from workbench.core.words import count
 from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
-from workbench.evaluation.api import Progress, RecipeSource, evaluate, load_recipe
+from workbench.evaluation.api import ProgressOption, RecipeSource, evaluate, load_recipe
 from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.results import Result
 from workbench.history.store import History
@@ -58,7 +58,7 @@ def calibrate(
     limits: Limits | None = None,
     column: str | None = None,
     encoding: str | None = None,
-    progress: Progress = True,
+    progress: ProgressOption = True,
 ) -> Policy:
     """Find the most that can be accepted while at most `max_error` of it is wrong, with 95% confidence.
 

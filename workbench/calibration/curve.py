@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.calibration.bound import RISK, Numbers, fewest_inputs, lower_bound, p_value
-from workbench.calibration.fitting import Fit, Flags, Observed
+from workbench.calibration.fitting import Flags, Observed, RiskFit
 
 _POINTS = 25
 # The lowest risks are too hopeful, since no signal shows a wrong label. To choose where testing starts,
@@ -55,7 +55,9 @@ class Point:
         return float(min(margins))
 
 
-def trace_curve(stages: Sequence[tuple[Observed, Fit]], counted: Flags, *, per_answer: bool) -> list[Point]:
+def trace_curve(
+    stages: Sequence[tuple[Observed, RiskFit]], counted: Flags, *, per_answer: bool
+) -> list[Point]:
     """`stages` are the first model and, in a chain, the second. `counted` are the inputs of the bound."""
     risks = np.sort(np.concatenate([fit.final[np.isfinite(fit.final)] for _, fit in stages]))
     if not len(risks) or not counted.any():
@@ -70,7 +72,7 @@ def trace_curve(stages: Sequence[tuple[Observed, Fit]], counted: Flags, *, per_a
 
 
 def _point(
-    threshold: float, stages: Sequence[tuple[Observed, Fit]], counted: Flags, *, per_answer: bool
+    threshold: float, stages: Sequence[tuple[Observed, RiskFit]], counted: Flags, *, per_answer: bool
 ) -> Point:
     by_stage = [_tallies(threshold, observed, fit, per_answer=per_answer) for observed, fit in stages]
     tallies, is_escalated = by_stage[0], np.zeros(len(counted), dtype=bool)
@@ -91,7 +93,7 @@ def _point(
 _UNITS, _PASSED = 0, 1
 
 
-def _tallies(threshold: float, observed: Observed, fit: Fit, *, per_answer: bool) -> Numbers:
+def _tallies(threshold: float, observed: Observed, fit: RiskFit, *, per_answer: bool) -> Numbers:
     """A column for each input. The rows are its units, those that pass, and then each `Counts`."""
     passes = fit.held_out <= threshold
     expected = np.where(passes, fit.held_out, 0)

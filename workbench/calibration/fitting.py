@@ -41,14 +41,14 @@ class Observed:
     answer_is_wrong: Flags  # For each input.
 
 
-class Fit(NamedTuple):
+class RiskFit(NamedTuple):
     risk: Risk  # Fitted on all inputs, for the recipe.
     # These have an entry for each answer or field, and are infinite where it can never be accepted.
     final: Numbers
     held_out: Numbers
 
 
-def fit(observed: Observed, *, per_answer: bool) -> Fit:
+def fit(observed: Observed, *, per_answer: bool) -> RiskFit:
     """Cross-fitting. A held-out risk is put on the final fit's scale by its rank, so ties stay together."""
     owners = np.arange(observed.inputs) if per_answer else observed.owner
 
@@ -63,7 +63,7 @@ def fit(observed: Observed, *, per_answer: bool) -> Fit:
             _, own = risks(observed.owner % FOLDS != fold)
             ranked = scale[np.searchsorted(np.sort(own), own[is_held])]
             held_out[is_held] = np.where(np.isfinite(own[is_held] + final[is_held]), ranked, np.inf)
-    return Fit(risk, final, held_out)
+    return RiskFit(risk, final, held_out)
 
 
 def _by_answer(observed: Observed, chances: Numbers) -> Numbers:

@@ -17,7 +17,7 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.signals import MAX_TEXT, Evidence, describes_input, gather, whole_answer
+from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, describes_input, gather, whole_answer
 from workbench.schema.index import Outline
 from workbench.scoring.doubt import field_kind
 
@@ -104,8 +104,8 @@ def unscored_paths(results: Sequence[Result]) -> list[str]:
 def observe(recipe: Recipe, results: Sequence[Result], answers: Sequence[Answer]) -> Observed:
     review = recipe.review
     assert review
-    fields: list[tuple[int, Evidence, set[str], bool | None]] = []
-    wholes: list[tuple[int, Evidence, set[str], bool | None]] = []
+    fields: list[tuple[int, FieldEvidence, set[str], bool | None]] = []
+    wholes: list[tuple[int, FieldEvidence, set[str], bool | None]] = []
     needs_whole = False
     for position, (result, answer) in enumerate(zip(results, answers, strict=True)):
         if not answer.is_usable:

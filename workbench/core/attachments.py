@@ -16,7 +16,7 @@ from workbench.documents.cache import pages_of
 from workbench.documents.formats import PDF as PDF
 from workbench.documents.formats import SENDABLE_IMAGES, TEXT, UNKNOWN, media_type_of, suffix_of
 from workbench.documents.pages import MAX_BYTES as MAX_BYTES
-from workbench.documents.pages import Page, UnreadableError, check_size
+from workbench.documents.pages import Page, UnreadableFileError, check_size
 from workbench.errors import DocumentError, InputError
 
 _UNAVAILABLE = "application/x-unavailable"
@@ -165,7 +165,7 @@ class Attachment(str):
     def _naming_errors(self) -> Iterator[None]:
         try:
             yield
-        except UnreadableError as error:
+        except UnreadableFileError as error:
             raise DocumentError(f"{self.name} {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 from workbench.core.values import Json
+
+InputCells: TypeAlias = Mapping[str, Any]  # One input of a dataset, by column.
 
 
 class PathText(str):

@@ -28,7 +28,7 @@ _normalized = lru_cache(maxsize=20_000)(normalize_text)  # Most tokens are commo
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Occurrence:
     span: Span  # In characters of the input.
     same_punctuation: bool = True
     again: bool = False  # Whether the same text comes again later in the input.
@@ -89,7 +89,7 @@ class Source:
             spans.setdefault(number, []).append(span)
         return spans
 
-    def find(self, scalar: Json) -> Found | None:
+    def find(self, scalar: Json) -> Occurrence | None:
         """Where the input has this text, number, date or time. Null and booleans are never found."""
         if isinstance(scalar, bool | None):
             return None
@@ -97,16 +97,16 @@ class Source:
         if amount and not amount.unit:
             # By value only: as text, 5 would be found in "-5".
             spans = self._numbers.get(amount.number)
-            return Found(spans[0]) if spans else None
+            return Occurrence(spans[0]) if spans else None
         places = self._tokens.find(_Tokens.of(scalar).joined)
         if span := next(places, None):
-            return Found(span, again=any(places))
+            return Occurrence(span, again=any(places))
         if (span := self._find_moment(scalar)) or (amount and (span := self._find_amount(amount))):
-            return Found(span)
+            return Occurrence(span)
         span = (
             None if amount else next(self._words.find(_Tokens.of(scalar).without_punctuation().joined), None)
         )
-        return Found(span, same_punctuation=False) if span else None
+        return Occurrence(span, same_punctuation=False) if span else None
 
     def find_all(self, scalar: Json) -> list[Span]:
         """Every place, in order. Of a value that the input spells in another way, only the first."""

@@ -19,7 +19,7 @@ from workbench.documents.pages import (
     MAX_TEXT_BYTES,
     Page,
     Picture,
-    UnreadableError,
+    UnreadableFileError,
     as_jpeg,
     check_count,
     check_size,
@@ -85,14 +85,14 @@ def suffix_of(media_type: str) -> str:
 
 
 def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> list[Page]:
-    """Raises `UnreadableError`. `encoding` is for text that does not state its own."""
+    """Raises `UnreadableFileError`. `encoding` is for text that does not state its own."""
     check_size(data)
     if media_type == UNKNOWN:
-        raise UnreadableError(
+        raise UnreadableFileError(
             "is not a PDF, DOCX, xlsx, HTML, XML, email, CSV, text or image file. Convert it to one of these."
         )
     if not data:
-        raise UnreadableError("is empty. Copy it again, or remove it.")
+        raise UnreadableFileError("is empty. Copy it again, or remove it.")
     if media_type == PDF:
         from workbench.documents.pdf import pdf_pages
 
@@ -110,7 +110,7 @@ def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> lis
     check_count(len(pages), MAX_PAGES, "pages")
     check_count(sum(1 for page in pages if page.picture is not None), MAX_PICTURES, "pictures")
     if not any(page.text.strip() or page.picture for page in pages):
-        raise UnreadableError("has no text and no picture. Export it again, or remove it.")
+        raise UnreadableFileError("has no text and no picture. Export it again, or remove it.")
     return pages
 
 
@@ -118,17 +118,17 @@ def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> lis
 def _damaged(kind: str) -> Iterator[None]:
     try:
         yield
-    except UnreadableError:
+    except UnreadableFileError:
         raise
     except Exception:  # noqa: BLE001  On a damaged file, these libraries raise errors of any class.
-        raise UnreadableError(f"is a damaged {kind}. Download or export it again.") from None
+        raise UnreadableFileError(f"is a damaged {kind}. Download or export it again.") from None
 
 
 def _text(data: bytes, media_type: str, encoding: str | None) -> str:
     import webencodings
 
     if len(data) > MAX_TEXT_BYTES:
-        raise UnreadableError(f"has more than {MAX_TEXT_BYTES // 1_000_000} MB of text. Split it.")
+        raise UnreadableFileError(f"has more than {MAX_TEXT_BYTES // 1_000_000} MB of text. Split it.")
     if media_type in (HTML, XML):
         from bs4.dammit import EncodingDetector
 
@@ -137,9 +137,9 @@ def _text(data: bytes, media_type: str, encoding: str | None) -> str:
     try:
         text: str = webencodings.decode(data, encoding or "utf-8", errors="strict")[0]
     except (UnicodeError, LookupError):
-        raise UnreadableError(f"is not {encoding or 'UTF-8'} text. {remedy}") from None
+        raise UnreadableFileError(f"is not {encoding or 'UTF-8'} text. {remedy}") from None
     if "\0" in text:
-        raise UnreadableError(f"is not {encoding or 'UTF-8'} text. {remedy}")
+        raise UnreadableFileError(f"is not {encoding or 'UTF-8'} text. {remedy}")
     text = re.sub(r"\r\n?", "\n", text)
     return _markdown(text) if media_type == HTML else text.strip("\n")
 
@@ -158,7 +158,7 @@ def _markdown(html: str) -> str:
             table_infer_header=True,
         )
     except RecursionError:
-        raise UnreadableError(
+        raise UnreadableFileError(
             "has tags that are nested too deeply. Print it to a PDF, and use that."
         ) from None
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
@@ -180,10 +180,12 @@ def _image_pages(data: bytes) -> list[Page]:
 
 def _office_archive(data: bytes) -> ZipFile:
     if data.startswith(_ENCRYPTED_OFFICE_FILE):
-        raise UnreadableError("is encrypted, or in Office's older format. Save a copy without a password.")
+        raise UnreadableFileError(
+            "is encrypted, or in Office's older format. Save a copy without a password."
+        )
     archive = ZipFile(BytesIO(data))
     if sum(member.file_size for member in archive.infolist()) > _MAX_UNZIPPED_BYTES:
-        raise UnreadableError(f"unpacks to more than {_MAX_UNZIPPED_BYTES // 1_000_000} MB. Split it.")
+        raise UnreadableFileError(f"unpacks to more than {_MAX_UNZIPPED_BYTES // 1_000_000} MB. Split it.")
     return archive
 
 
@@ -275,8 +277,8 @@ def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
         return [Page(f"Attachment {name}: not a document.")]
     try:
         first, *others = read_pages(data, media_type, part.get_content_charset(encoding))
-    except UnreadableError as error:
-        raise UnreadableError(f"has the attachment {name}, which {error}") from None
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"has the attachment {name}, which {error}") from None
     return [Page(f"Attachment {name}:\n\n{first.text}".strip(), first.picture), *others]
 
 

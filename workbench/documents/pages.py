@@ -28,7 +28,7 @@ class Page:
     picture: Picture | None = None
 
 
-class UnreadableError(Exception):
+class UnreadableFileError(Exception):
     """Its message follows the file's name: "is encrypted. Save a copy without the password."."""
 
 
@@ -41,9 +41,11 @@ def as_jpeg(image: "Image") -> Picture:
 
 def check_size(data: bytes) -> None:
     if len(data) > MAX_BYTES:
-        raise UnreadableError(f"is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it.")
+        raise UnreadableFileError(
+            f"is larger than {MAX_BYTES // 1_000_000} MB. Make it smaller, or split it."
+        )
 
 
 def check_count(count: int, limit: int, things: str) -> None:
     if count > limit:
-        raise UnreadableError(f"has {count:,} {things}, and the limit is {limit:,}. Split it.")
+        raise UnreadableFileError(f"has {count:,} {things}, and the limit is {limit:,}. Split it.")

@@ -20,7 +20,7 @@ from workbench.documents.pages import (
     PICTURE_PIXELS,
     Page,
     Picture,
-    UnreadableError,
+    UnreadableFileError,
     as_jpeg,
     check_count,
 )
@@ -57,7 +57,7 @@ def pdf_pages(data: bytes) -> list[Page]:
                 if _needs_picture(page, texts[-1]):
                     scanned.append(number)
             if len(scanned) > MAX_PICTURES:
-                raise UnreadableError(f"has more than {MAX_PICTURES} scanned pages. Split it.")
+                raise UnreadableFileError(f"has more than {MAX_PICTURES} scanned pages. Split it.")
         return [
             Page(_UNMAPPED.sub("", text), page_picture(document, number)) if number in scanned else Page(text)
             for number, text in enumerate(texts)
@@ -72,8 +72,8 @@ def open_pdf(data: bytes) -> Iterator[pdfium.PdfDocument]:
             yield document
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise UnreadableError("is encrypted. Save a copy without the password.") from None
-        raise UnreadableError("is a damaged PDF. Download or export it again.") from None
+            raise UnreadableFileError("is encrypted. Save a copy without the password.") from None
+        raise UnreadableFileError("is a damaged PDF. Download or export it again.") from None
 
 
 def page_picture(document: pdfium.PdfDocument, number: int) -> Picture:

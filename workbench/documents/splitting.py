@@ -18,7 +18,7 @@ _FIRST_LINES = 6  # A table that goes on has a row among these, below any headin
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Part:
+class DocumentPart:
     name: str  # Such as "Part 2 of 40, pages 6 to 10".
     pages: tuple[Page, ...]  # No other part has these.
     overlap: tuple[str, ...]  # The last lines of the part before, in case a row or a sentence was cut.
@@ -38,7 +38,7 @@ class _Block(NamedTuple):
 
 def split_pages(
     pages: Sequence[Page], *, tokens: int, most_pages: int | None, overlap: int, measure: Callable[[str], int]
-) -> list[Part]:
+) -> list[DocumentPart]:
     """Each part has at most `tokens` of its own, by `measure`, and repeats `overlap` lines."""
     groups: list[list[_Block]] = [[]]
     used = 0
@@ -49,7 +49,7 @@ def split_pages(
             used = 0
         groups[-1].append(block)
         used += block.tokens
-    parts: list[Part] = []
+    parts: list[DocumentPart] = []
     header, before = "", list[str]()
     for number, group in enumerate(groups, 1):
         own = tuple(_page_of(list(blocks)) for _, blocks in groupby(group, lambda block: block.page))
@@ -59,7 +59,9 @@ def split_pages(
             del repeated[0]
         is_carried = _continues_table(header, lines) and header not in repeated
         name = f"Part {number} of {len(groups)}{_page_range(group) if len(pages) > 1 else ''}"
-        parts.append(Part(name=name, pages=own, overlap=tuple(repeated), header=header if is_carried else ""))
+        parts.append(
+            DocumentPart(name=name, pages=own, overlap=tuple(repeated), header=header if is_carried else "")
+        )
         header = _last_header([*before[-1:], *lines], is_start=not before) or header
         before = [] if own[-1].picture else lines
     return parts

@@ -32,7 +32,7 @@ from workbench.providers.errors import ApiError
 MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes for each token.
 
 # How a response ended: it was not a stream, the stream ended with [DONE], or it ended without that.
-Ending: TypeAlias = Literal["body", "done", "closed"]
+StreamEnding: TypeAlias = Literal["body", "done", "closed"]
 
 _DRAIN_SECONDS = 0.25
 _OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
@@ -45,7 +45,7 @@ async def post(
     *,
     read: Callable[[Json], None],
     on_sent: Callable[[], None],
-) -> Ending:
+) -> StreamEnding:
     """Give `read` each event of a stream, or the whole body. `on_sent` is called if a server is reached."""
     async with _request(endpoint, credentials, prepared.path, prepared.body, on_sent=on_sent) as response:
         # Check the content type, because some servers answer a stream request with plain JSON.
@@ -176,7 +176,7 @@ async def _whole_body(response: aiohttp.ClientResponse) -> bytes:
     return b"".join([chunk async for chunk in _chunks(response)])
 
 
-async def _read_stream(response: aiohttp.ClientResponse, read: Callable[[Json], None]) -> Ending:
+async def _read_stream(response: aiohttp.ClientResponse, read: Callable[[Json], None]) -> StreamEnding:
     """Read server-sent events. Only their `data` lines matter, and an empty line ends each."""
     unfinished, data = bytearray(), list[bytes]()
     async with aclosing(_chunks(response)) as chunks:

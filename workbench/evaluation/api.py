@@ -39,7 +39,7 @@ from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 
 RecipeSource: TypeAlias = Recipe | str | os.PathLike[str]
-Progress: TypeAlias = bool | Callable[[str], object]
+ProgressOption: TypeAlias = bool | Callable[[str], object]
 
 
 def evaluate(
@@ -68,7 +68,7 @@ def evaluate(
     limits: Limits | None = None,
     column: str | None = None,
     encoding: str | None = None,
-    progress: Progress = True,
+    progress: ProgressOption = True,
 ) -> Report:
     """Score one or more recipes on a dataset: a file, a data frame or a list of rows with right answers.
 
@@ -265,7 +265,7 @@ def _experiment(variants: Sequence[Variant], cases: Sequence[Case], dataset: Any
     )
 
 
-def reporter(progress: Progress) -> Callable[[str], object]:
+def reporter(progress: ProgressOption) -> Callable[[str], object]:
     """Where messages go: to the caller's function, to standard error, or nowhere."""
     if callable(progress):
         return progress

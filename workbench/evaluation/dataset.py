@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import split_reference
+from workbench.core.cells import InputCells
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
@@ -19,18 +20,16 @@ from workbench.recipes.recipe import Recipe
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader, is_blank
 
-Row = Mapping[str, Any]
-
 
 class Case(NamedTuple):
     """One row of a dataset."""
 
     number: int  # Its position among the inputs, from 1.
     id: str | None  # From the column `id`.
-    input: Row  # The whole row.
+    input: InputCells  # The whole row.
     expected: Json  # None if it has no right answer.
     key: str  # Its `input_key`: rows that share it are one input.
-    attached: Row  # The row with its files, as it is sent. `input` may only name them.
+    attached: InputCells  # The row with its files, as it is sent. `input` may only name them.
     schema: Schema | None = None  # That of the row or its saved reply, where the recipe has none.
 
     @property
@@ -54,7 +53,7 @@ class Dataset:
     cases: Sequence[Case]
 
     @staticmethod
-    def of(rows: Sequence[Row], recipes: Sequence[Recipe], path: str | None = None) -> "Dataset":
+    def of(rows: Sequence[InputCells], recipes: Sequence[Recipe], path: str | None = None) -> "Dataset":
         """Raises if an id is repeated, a label cannot be matched, or there is no label at all.
 
         `path` is the file that the rows came from. The attachments that they name lie in its folder.
@@ -95,7 +94,9 @@ def read_id(cell: Any) -> str | None:
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
-def _attached(rows: Sequence[Row], recipes: Sequence[Recipe], path: str | None) -> Sequence[Row]:
+def _attached(
+    rows: Sequence[InputCells], recipes: Sequence[Recipe], path: str | None
+) -> Sequence[InputCells]:
     if path:
         with suppress(InputError):  # Sending names a missing file itself, and saved replies need none.
             return attach_all(recipes, rows, files_in(Path(path).parent))

@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from workbench.core.cells import InputCells
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError, WorkbenchError
-from workbench.evaluation.dataset import Case, Dataset, Row, name_some, read_id
+from workbench.evaluation.dataset import Case, Dataset, name_some, read_id
 from workbench.logs.report import LogReport
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe
@@ -91,7 +92,7 @@ class ReplyMatcher:
         text = self._text_of(reply.input)
         return self._by_input.get(text) or self._by_message.get(text)
 
-    def _text_of(self, row: Row) -> str:
+    def _text_of(self, row: InputCells) -> str:
         """The cells that the prompt uses. A log has one text for them all, under `input`."""
         cells = [row[name] for name in self._variables if name in row] or [row.get("input", "")]
         return _one_text(cells[0] if len(cells) == 1 else cells)

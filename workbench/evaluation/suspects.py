@@ -79,7 +79,7 @@ def suspect_labels(
     if not disputes:
         return []
     cases = {each.case.key: each.case for own in variants for each in own if each.score}
-    neighbourhood, record = _Neighbourhood(cases, recipe, labels), _Record(answers)
+    neighbourhood, record = _Neighbourhood(cases, recipe, labels), _Agreement(answers)
     found = filter(None, (_judged(each, neighbourhood, record) for each in disputes))
     by_row: dict[int, SuspectLabel] = {}
     for suspect in sorted(found, key=lambda each: (-each.score, each.case.key, each.path)):
@@ -111,7 +111,7 @@ def _disputes(variants: Sequence[Sequence[Result]]) -> Iterator[_Dispute]:
                 yield _Dispute(result.case, fields[key], share, len(by_variant))
 
 
-def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Record") -> SuspectLabel | None:
+def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreement") -> SuspectLabel | None:
     case, field, share, variants = dispute
     are_unanimous = variants > 1 and share == 1
     if are_unanimous:
@@ -139,7 +139,7 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Record
     return SuspectLabel(case, field.path, field.expected, field.value, round(share * strength, 6), reason)
 
 
-class _Record:
+class _Agreement:
     """How often the valid answers match the labels, by field."""
 
     def __init__(self, variants: Sequence[Sequence[Result]]) -> None:

@@ -23,7 +23,7 @@ _BAD_QUOTES = (
 _STRAY_QUOTE = "Line {}: the double quote was read as text, because the lines below it are complete rows."
 
 
-class Layout(NamedTuple):
+class DelimitedLayout(NamedTuple):
     header: Cells
     separator: str
     is_spaced: bool  # A space follows each separator, and is not part of the cell.
@@ -40,9 +40,9 @@ def delimited_rows(
         yield from named_rows(split_rows(chain(head, lines), layout, on_note), layout.header, on_note)
 
 
-def find_layout(head: list[str], wanted: Collection[str]) -> Layout | None:
+def find_layout(head: list[str], wanted: Collection[str]) -> DelimitedLayout | None:
     """Choose the separator whose header has the most wanted columns, and then the most rows that fit it."""
-    ranks: list[tuple[tuple[int, ...], Layout]] = []
+    ranks: list[tuple[tuple[int, ...], DelimitedLayout]] = []
     for separator in (*_SEPARATORS, _ONE_COLUMN):
         rows = _filled_rows(head, separator, is_spaced=False)
         if (header := find_header(rows)) is None:
@@ -56,12 +56,12 @@ def find_layout(head: list[str], wanted: Collection[str]) -> Layout | None:
         # A separator that splits only one line, far down, is part of that line's text.
         if separator == _ONE_COLUMN or (is_split and (fitting > 1 or header == rows[0])):
             rank = count_wanted(header, wanted), is_split, fitting, header.width
-            ranks.append((rank, Layout(header, separator, is_spaced)))
+            ranks.append((rank, DelimitedLayout(header, separator, is_spaced)))
     return max(ranks, key=lambda pair: pair[0])[1] if ranks else None
 
 
 def _filled_rows(head: list[str], separator: str, *, is_spaced: bool) -> list[Cells]:
-    rows = split_rows(head, Layout(Cells(0, []), separator, is_spaced))
+    rows = split_rows(head, DelimitedLayout(Cells(0, []), separator, is_spaced))
     return [row for row in rows if isinstance(row, Cells) and row.width]
 
 
@@ -100,7 +100,7 @@ def _unquoted(lines: list[str], first_line: int, separator: str) -> Iterator[Cel
 
 
 def split_rows(
-    lines: Iterable[str], layout: Layout, on_note: OnNote | None = None
+    lines: Iterable[str], layout: DelimitedLayout, on_note: OnNote | None = None
 ) -> Iterator[Cells | BadRow]:
     """Yield each row with its line number. An unclosed quote spoils only its own row, not those below."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))

@@ -13,9 +13,10 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from workbench.core.attachments import as_written
+from workbench.core.cells import InputCells
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
@@ -24,7 +25,7 @@ from workbench.files.folder import file_version
 from workbench.files.labels import can_hold_labels
 from workbench.files.rows import encoding_problem
 from workbench.history.grades import grade_key, stored_grades
-from workbench.history.store import Columns, Filters, History
+from workbench.history.store import Filters, History, RunColumns
 from workbench.paths import user_folder
 from workbench.recipes.attaching import files_in
 from workbench.recipes.input_key import InputReader
@@ -35,8 +36,6 @@ from workbench.scoring.expected import LabelReader, as_data, from_paths, to_cell
 from workbench.scoring.matching import Match
 from workbench.scoring.results import Score
 from workbench.scoring.score import Grader, Scorer
-
-InputRow: TypeAlias = Mapping[str, Any]
 
 _SUFFIXES = (".jsonl", ".csv", ".tsv")  # The first is used for a new file.
 _CORRECTS = "corrects"
@@ -77,7 +76,7 @@ class Labels:
             self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
         return self._keys[id(recipe), dataset]
 
-    def _given_for(self, reader: InputReader) -> dict[str, list[InputRow]]:
+    def _given_for(self, reader: InputReader) -> dict[str, list[InputCells]]:
         rows = self._given
         with suppress(InputError):  # The history may hold other recipes, which read other columns.
             rows = read_inputs(rows, variables=reader.columns)  # Headers take the recipe's spelling.
@@ -94,13 +93,13 @@ class Labels:
         return self.key_of(run).score(run.outcome, run.value, self.answer(run)) if run.finished else None
 
     def with_labels(
-        self, recipe: Recipe, rows: Sequence[InputRow], path: str | None = None
-    ) -> list[InputRow]:
+        self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None
+    ) -> list[InputCells]:
         """A table's rows with the right answers that its runs are scored by. `path` is its file, if any."""
         answer_key = self._key(recipe, Path(path) if path else None)
         return [answer_key.labelled(row) for row in rows]
 
-    def answered_rows(self, history: History, filters: Filters) -> Columns:
+    def answered_rows(self, history: History, filters: Filters) -> RunColumns:
         """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`."""
         columns = history.run_rows(values=True, **filters)
         inputs = history.inputs(**filters)
@@ -117,7 +116,7 @@ class Labels:
             answers.append(known[key.source, input_id])
         return columns | {"input": rows, "answer_key": keys, "answer": answers}
 
-    def scored_rows(self, history: History, filters: Filters) -> Columns:
+    def scored_rows(self, history: History, filters: Filters) -> RunColumns:
         """`answered_rows` with the column `score`."""
         columns = self.answered_rows(history, filters)
         names = ("answer_key", "outcome", "value", "answer", "finished")
@@ -138,7 +137,11 @@ class AnswerKey:
     """The right answers for the runs of one recipe, on one dataset file or on none."""
 
     def __init__(
-        self, recipe: Recipe, dataset: Path | None, scored_by: Recipe, given: Mapping[str, Sequence[InputRow]]
+        self,
+        recipe: Recipe,
+        dataset: Path | None,
+        scored_by: Recipe,
+        given: Mapping[str, Sequence[InputCells]],
     ) -> None:
         self.recipe, self._given, self._dataset = recipe, given, dataset
         self._inputs, self._labels = InputReader(recipe), LabelReader([recipe.json_schema])
@@ -153,11 +156,11 @@ class AnswerKey:
         # Equal for recipes whose runs have the same answers, as the variants of an experiment mostly do.
         self.source = self._inputs, dump(recipe.json_schema), dataset, self.file
 
-    def inputs_of(self, row: InputRow) -> dict[str, Any]:
+    def inputs_of(self, row: InputCells) -> dict[str, Any]:
         """The cells that the prompt reads. They identify an input, and hold none of its labels."""
         return self._inputs.cells(row)
 
-    def answer(self, row: InputRow, stored: Json = None) -> Json:
+    def answer(self, row: InputCells, stored: Json = None) -> Json:
         """None if the input has no right answer. `stored` is the one that the run or log came with."""
         own = self._own_answer(row, stored)
         if not (self._given or self._in_dataset or self._in_file):
@@ -170,16 +173,16 @@ class AnswerKey:
             return in_table
         return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
 
-    def is_in_given_dataset(self, row: InputRow) -> bool:
+    def is_in_given_dataset(self, row: InputCells) -> bool:
         """Whether the `dataset` of `Labels` has a right answer for this input."""
         return any(self._labels.read(each) is not None for each in self._given.get(self._inputs.key(row), ()))
 
-    def labelled(self, row: InputRow) -> InputRow:
+    def labelled(self, row: InputCells) -> InputCells:
         """The row, with its current right answer in its label columns."""
         answer = self.answer(row)
         return row if answer == self._labels.read(row) else without_labels(row) | to_cells(answer)
 
-    def cells_to_label(self, row: InputRow, stored: Json = None) -> list[dict[str, Any]]:
+    def cells_to_label(self, row: InputCells, stored: Json = None) -> list[dict[str, Any]]:
         """The cells that find this input's rows in `file`, in each spelling that it has there."""
         key, own = self._inputs.key(row), self._own_answer(row, stored)
         in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
@@ -194,25 +197,25 @@ class AnswerKey:
     def score(self, outcome: str, value: Json, answer: Json) -> Score | None:
         return None if answer is None else score_value(self.scorer, outcome, value, answer)
 
-    def _own_answer(self, row: InputRow, stored: Json) -> Json:
+    def _own_answer(self, row: InputCells, stored: Json) -> Json:
         in_row = self._labels.read(row)
         return stored if in_row is None else in_row
 
-    def _choose(self, rows: Sequence[InputRow], own: Json, *, otherwise: Json) -> Json:
+    def _choose(self, rows: Sequence[InputCells], own: Json, *, otherwise: Json) -> Json:
         """If a file has the input twice with different labels, a run keeps the one that it was sent with."""
         if not rows:
             return otherwise
         answers = [answer for answer in map(self._labels.read, rows) if answer is not None]
         return own if own in answers else next(iter(answers), None)
 
-    def _added_rows(self, key: str, in_table: Json) -> Sequence[InputRow]:
+    def _added_rows(self, key: str, in_table: Json) -> Sequence[InputCells]:
         """The rows of the recipe's label file that apply to an input for which its table has this answer."""
         rows = self._in_file.get(key, ())
         if in_table is None:
             return sorted(rows, key=lambda row: bool(row.get(_CORRECTS)))
         return [row for row in rows if row.get(_CORRECTS) == _answer_digest(in_table)]
 
-    def _read(self, file: Path) -> Mapping[str, Sequence[InputRow]]:
+    def _read(self, file: Path) -> Mapping[str, Sequence[InputCells]]:
         try:
             return _rows_by_key(file, file_version(file), self._inputs)
         except WorkbenchError as error:
@@ -249,7 +252,7 @@ def _can_hold_labels(file: Path, version: str | None) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _rows_by_key(file: Path, version: str | None, reader: InputReader) -> dict[str, list[InputRow]]:
+def _rows_by_key(file: Path, version: str | None, reader: InputReader) -> dict[str, list[InputCells]]:
     """A file whose encoding had to be named is not read again. Its runs have its labels."""
     if version is None or encoding_problem(file, file.name):
         return {}
@@ -257,15 +260,15 @@ def _rows_by_key(file: Path, version: str | None, reader: InputReader) -> dict[s
 
 
 def _index(
-    rows: Iterable[InputRow], reader: InputReader, file: Path | str | None
-) -> dict[str, list[InputRow]]:
+    rows: Iterable[InputCells], reader: InputReader, file: Path | str | None
+) -> dict[str, list[InputCells]]:
     found = defaultdict(list)
     for row in rows:
         found[_key_in(file, reader, row)].append(row)
     return dict(found)
 
 
-def _key_in(file: Path | str | None, reader: InputReader, row: InputRow) -> str:
+def _key_in(file: Path | str | None, reader: InputReader, row: InputCells) -> str:
     """A dataset names its attachments, which count by their content unless they are gone."""
     try:
         return reader.key(row, files_in(Path(file).parent) if file else None)

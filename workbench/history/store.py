@@ -33,7 +33,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey, check_format, read_run
 
-Columns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
+RunColumns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
 
 
 class RunRow(NamedTuple):
@@ -64,7 +64,7 @@ class ExperimentRow(NamedTuple):
     finished: int  # Out of variants × inputs × repeats.
 
 
-class LeftOut(NamedTuple):
+class LeftOutRun(NamedTuple):
     key: RunKey
     run_id: str
     input: str  # Shortened.
@@ -257,10 +257,10 @@ class History:
         """The ids of an experiment's runs that ended in an error and have not been sent again."""
         return self._ids_by_key(id, {"outcome": ["error", "fallback"], "finished": False, "replaced": False})
 
-    def left_out(self, id: str) -> list[LeftOut]:
+    def left_out(self, id: str) -> list[LeftOutRun]:
         """The experiment's `failed_runs`, which its figures leave out, with their inputs and errors."""
         runs = ((key, self.get(run_id)) for key, run_id in self.failed_runs(id).items())
-        return [LeftOut(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
+        return [LeftOutRun(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
 
     def count_as_trials(self, ids: Iterable[str]) -> None:
         """Take runs out of their experiment, which will send them again. They stay in the history."""
@@ -285,7 +285,7 @@ class History:
         statement = "SELECT digest, id, finished FROM runs WHERE digest IN (SELECT value FROM json_each(?))"
         return self._select(statement, [json.dumps(list(digests))])
 
-    def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> Columns:
+    def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> RunColumns:
         """One row per run, oldest first. `values` adds the columns `value` and `expected`.
 
         Runs of one input share an `input_id`. Rates should count only `finished` runs.
@@ -306,7 +306,7 @@ class History:
         statement = f"SELECT input_id, input FROM ({firsts}) JOIN contents ON run = seq ORDER BY row, seq"
         return {id: json.loads(row) for id, row in self._select(statement, arguments)}
 
-    def attempt_rows(self, *, texts: bool = False, **filters: Unpack[Filters]) -> Columns:
+    def attempt_rows(self, *, texts: bool = False, **filters: Unpack[Filters]) -> RunColumns:
         """One row per attempt, numbered from 1. `texts` adds the reply's `text`."""
         names = (
             "id AS run, attempt, kind, verdict, parsed_by, fixed_by, finish_reason, attempts.requests, tokens"
@@ -316,12 +316,12 @@ class History:
             return self._columns(f"{names}, text", _ATTEMPTS + _REPLIES, filters)
         return self._columns(names, _ATTEMPTS, filters)
 
-    def problem_rows(self, **filters: Unpack[Filters]) -> Columns:
+    def problem_rows(self, **filters: Unpack[Filters]) -> RunColumns:
         """One row per reply, cause and path (`[*]` for any index), with a count and the first message."""
         names = "id AS run, attempt, cause, path, message, count"
         return self._columns(names, "JOIN problems ON run = seq", filters)
 
-    def change_rows(self, **filters: Unpack[Filters]) -> Columns:
+    def change_rows(self, **filters: Unpack[Filters]) -> RunColumns:
         """One row per reply, stage and kind of change, with a count."""
         return self._columns("id AS run, attempt, stage, kind, count", "JOIN changes ON run = seq", filters)
 
@@ -410,7 +410,7 @@ class History:
         with self._database.reading() as connection:
             return connection.execute(statement, arguments).fetchall()
 
-    def _columns(self, names: str, joins: str, filters: Filters) -> Columns:
+    def _columns(self, names: str, joins: str, filters: Filters) -> RunColumns:
         where, arguments = where_clause(filters, for_statistics=True)
         with self._database.reading() as connection:
             cursor = connection.execute(f"SELECT {names} FROM runs {joins} {where} ORDER BY seq", arguments)

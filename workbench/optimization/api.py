@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.endpoints.limits import Limits
-from workbench.evaluation.api import Progress, RecipeSource, reporter
+from workbench.evaluation.api import ProgressOption, RecipeSource, reporter
 from workbench.history.store import History
 from workbench.optimization.plan import SearchPlan, describe_search, plan_search
 from workbench.optimization.result import Optimization
@@ -30,7 +30,7 @@ def optimize(
     limits: Limits | None = None,
     encoding: str | None = None,
     fresh: bool = False,
-    progress: Progress = True,
+    progress: ProgressOption = True,
 ) -> Optimization:
     """Search for a better recipe with at most `budget` requests, and test it on inputs that it never saw.
 

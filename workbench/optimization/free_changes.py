@@ -9,7 +9,7 @@ from workbench.core.values import Json, Location, json_path, walk
 from workbench.core.written_values import normalize_text
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
-from workbench.optimization.split import Split
+from workbench.optimization.split import DatasetSplit
 from workbench.optimization.trial import Contender
 from workbench.pipeline.rules.model import MAX_KEYWORDS
 from workbench.recipes.recipe import Recipe
@@ -23,10 +23,10 @@ _KEYWORD = "In the labelled inputs, these words were nearly always the right ans
 _KEYWORD_SHARE = 0.85  # Of the inputs that have the phrase, for which it must be the right answer.
 _KEYWORD_LENGTH = 40
 
-Edit = Callable[[Recipe], Recipe]
+RecipeEdit = Callable[[Recipe], Recipe]
 
 
-def with_free_changes(candidate: Contender, from_labels: Sequence[Edit], measure: str) -> Contender:
+def with_free_changes(candidate: Contender, from_labels: Sequence[RecipeEdit], measure: str) -> Contender:
     """Keep each change that gives more right values. Making a reply valid is not enough."""
     best = candidate.with_recipe(candidate.sent)
     for edit in (*_suggested(candidate), *from_labels):
@@ -39,13 +39,13 @@ def with_free_changes(candidate: Contender, from_labels: Sequence[Edit], measure
     return best
 
 
-def edits_from_labels(recipe: Recipe, split: Split) -> list[Edit]:
+def edits_from_labels(recipe: Recipe, split: DatasetSplit) -> list[RecipeEdit]:
     """The rules that the right answers suggest. They depend on no reply, so a search finds them once."""
     # Keywords are right answers, so none comes from a row that the rule is then scored on.
     return [*_keywords(recipe, split.examples), *_grounding(recipe, [*split.examples, *split.tuning])]
 
 
-def with_all_keywords(recipe: Recipe, start: Recipe, split: Split) -> Recipe:
+def with_all_keywords(recipe: Recipe, start: Recipe, split: DatasetSplit) -> Recipe:
     """Once the search has chosen its keywords rules, they learn from the tuning rows too."""
     found = keywords_by_field([*split.examples, *split.tuning])
     by_path = {json_path(location): keywords for location, keywords in found.items()}
@@ -58,7 +58,7 @@ def with_all_keywords(recipe: Recipe, start: Recipe, split: Split) -> Recipe:
     return recipe.edit({"rules": rules})
 
 
-def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
+def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[RecipeEdit]:
     outline = Outline(recipe.json_schema or {})
     for location, keywords in keywords_by_field(labelled).items():
         rule = {"action": "keywords", "path": json_path(location), "keywords": keywords, "because": _KEYWORD}
@@ -68,14 +68,14 @@ def _keywords(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
         yield partial(_with_rules, [rule, *filter(None, refills)])
 
 
-def _suggested(candidate: Contender) -> Iterator[Edit]:
+def _suggested(candidate: Contender) -> Iterator[RecipeEdit]:
     runs = [run for _, run in candidate.replies]
     if any(not attempt.trace.ok for run in runs for attempt in run.attempts):
         fixes = suggest(runs, recipe=candidate.sent.edit({"prompt.examples": []}), schema=candidate.schema)
         yield from (fix.apply for fix in fixes if fix.backtested)
 
 
-def _grounding(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[Edit]:
+def _grounding(recipe: Recipe, labelled: Sequence[Case]) -> Iterator[RecipeEdit]:
     """For all the fields that quote the input at once, and then for each alone."""
     given, missing, places = Counter[str](), Counter[str](), dict[str, Location]()
     for case in labelled:

@@ -22,7 +22,7 @@ from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
 from workbench.history.codec import to_json
 from workbench.optimization.request_changes import example_pool
-from workbench.optimization.split import ROWS_PER_LABEL, Split, split_rows
+from workbench.optimization.split import ROWS_PER_LABEL, DatasetSplit, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.attaching import require_attached
 from workbench.recipes.prompt import build_prompt, document_columns, variables
@@ -46,7 +46,7 @@ class SearchPlan:
     """Everything that a search needs, already checked."""
 
     recipe: Recipe
-    split: Split
+    split: DatasetSplit
     budget: int
     measure: str
     connection: Connection
@@ -137,7 +137,7 @@ def _readable(cases: Sequence[Case], recipe: Recipe, notes: list[Note]) -> list[
     return kept
 
 
-def _limits(recipe: Recipe, cases: Sequence[Case], split: Split, schema: Any) -> Iterator[str]:
+def _limits(recipe: Recipe, cases: Sequence[Case], split: DatasetSplit, schema: Any) -> Iterator[str]:
     """What this dataset keeps the search from using or from seeing."""
     labelled = [case for case in cases if case.expected is not None]
     if split.copies:

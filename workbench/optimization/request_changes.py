@@ -9,7 +9,7 @@ from workbench.core.attachments import is_all_text, with_texts
 from workbench.core.grounding import Source, input_text
 from workbench.core.values import Json, Location, dump, node_at, shorten, walk
 from workbench.evaluation.dataset import Case
-from workbench.optimization.split import Split
+from workbench.optimization.split import DatasetSplit
 from workbench.recipes.examples_file import MAX_POOL, MAX_POOL_CHARACTERS, MAX_POOL_NODES
 from workbench.recipes.prompt import example_text, variables
 from workbench.recipes.recipe import Example, Recipe
@@ -27,7 +27,7 @@ class Proposal(NamedTuple):
     edits: Callable[[Recipe], dict[str, Any] | None]
 
 
-def proposals(start: Recipe, split: Split, schema: Any) -> Iterator[Proposal]:
+def proposals(start: Recipe, split: DatasetSplit, schema: Any) -> Iterator[Proposal]:
     """The changes that help most often come first, since the budget may end before the last."""
     pool = example_pool(start, split.pool, schema)
 

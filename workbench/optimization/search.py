@@ -14,13 +14,18 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
 from workbench.history.store import History
 from workbench.optimization.budget import SearchBudget, Stopped
-from workbench.optimization.free_changes import Edit, edits_from_labels, with_all_keywords, with_free_changes
+from workbench.optimization.free_changes import (
+    RecipeEdit,
+    edits_from_labels,
+    with_all_keywords,
+    with_free_changes,
+)
 from workbench.optimization.plan import SearchPlan
 from workbench.optimization.proof import final_test
 from workbench.optimization.request_changes import proposals
 from workbench.optimization.result import Optimization
 from workbench.optimization.split import MIN_TEST_ROWS
-from workbench.optimization.trial import Contender, Status, Trial, lead
+from workbench.optimization.trial import Contender, Trial, TrialStatus, lead
 from workbench.recipes.lint import lint, require_sendable
 from workbench.recipes.near_copies import with_learned
 from workbench.recipes.recipe import Recipe
@@ -148,7 +153,7 @@ class Search:
         )
 
     @cached_property
-    def _edits_from_labels(self) -> list[Edit]:
+    def _edits_from_labels(self) -> list[RecipeEdit]:
         return edits_from_labels(self.plan.recipe, self.plan.split)
 
     def _tuned(self, candidate: Contender, inputs: int) -> Contender | None:
@@ -158,7 +163,7 @@ class Search:
             self._tuned_on[key] = with_free_changes(tried, self._edits_from_labels, self.plan.measure)
         return self._tuned_on.get(key)
 
-    def _record(self, candidate: Contender, status: Status) -> None:
+    def _record(self, candidate: Contender, status: TrialStatus) -> None:
         self.trials.append(trial := candidate.as_trial(self.plan.measure, status))
         figures = (
             f"{measure_title(self.plan.measure)} {trial.score or 0:.0%} on {count(trial.inputs, 'input')}, "
@@ -209,7 +214,7 @@ class Search:
         """Run the challenger and the best on more and more inputs, until one of them is clearly behind."""
         self.doing = f"Trying: {challenger.name}."
         total, inputs = len(self.plan.split.tuning), _FIRST_INPUTS
-        status: Status | None = None
+        status: TrialStatus | None = None
         while status is None:
             # The last step takes all the inputs, if only a few would be left after it.
             inputs = total if inputs * 1.4 > total else inputs
@@ -226,7 +231,7 @@ class Search:
         if status == "kept":
             self._best = challenger
 
-    def _verdict(self, challenger: Contender, *, is_last: bool) -> Status | None:
+    def _verdict(self, challenger: Contender, *, is_last: bool) -> TrialStatus | None:
         """None while more inputs are needed to tell."""
         if len(challenger.replies) < max(0.9 * len(self._best.replies), 1):
             if self._budget.is_spent:

@@ -22,7 +22,7 @@ _MAX_STUDIED = 1000  # The rows that rules and wording are learned from. Further
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Split:
+class DatasetSplit:
     """No row that is scored has a repeat or a near copy on another side."""
 
     examples: Sequence[Case]  # Only ever shown to the model, or to the teacher.
@@ -38,7 +38,7 @@ class Split:
         return [*self.examples, *self.tuning, *self.pool_only]
 
 
-def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
+def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> DatasetSplit:
     """The same rows always give the same split, in any order, so that a stopped search can resume."""
     labelled = [case for case in cases if case.expected is not None]
     rows = [case.input for case in labelled]
@@ -75,7 +75,7 @@ def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> Split:
     copies = _other_inputs(groups, chosen, kept_apart) if pool_only else []
     pool_only += copies
     room = MAX_POOL - _MAX_STUDIED
-    return Split(
+    return DatasetSplit(
         examples=rest[tuning:_MAX_STUDIED],
         pool_only=pool_only[:room],
         tuning=rest[:tuning],

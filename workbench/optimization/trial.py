@@ -22,7 +22,7 @@ from workbench.scoring.totals import AS_PARSED, Totals
 from workbench.scoring.verdicts import share_of
 
 # kept: it became the best so far. dropped: it was behind after a few inputs. failed: the endpoint refused it.
-Status: TypeAlias = Literal["start", "kept", "not better", "dropped", "out of budget", "failed"]
+TrialStatus: TypeAlias = Literal["start", "kept", "not better", "dropped", "out of budget", "failed"]
 ScoreValue: TypeAlias = Callable[[Json, bool, Case], Score]  # From a value, and whether there is one.
 
 
@@ -35,7 +35,7 @@ class Trial:
     inputs: int
     score: float | None
     tokens: float | None  # For one run, on average.
-    status: Status
+    status: TrialStatus
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,7 +90,7 @@ class Contender:
     def tokens(self) -> float:
         return fmean(tokens_of(run) for _, run in self.replies)
 
-    def as_trial(self, measure: str, status: Status) -> Trial:
+    def as_trial(self, measure: str, status: TrialStatus) -> Trial:
         return Trial(
             name=self.name,
             recipe=self.recipe,

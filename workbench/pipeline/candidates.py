@@ -23,10 +23,10 @@ from workbench.pipeline.parsing.decoding import decoded, finished_items
 from workbench.pipeline.parsing.edits import (
     MAX_CANDIDATES,
     TOO_MANY,
-    Budget,
     Ending,
     OverLimitError,
     Reading,
+    StepBudget,
     cut_off,
     may_be_cut_off,
 )
@@ -101,7 +101,7 @@ def switched_off(name: str, reading: Reading) -> Problem:
 
 
 def fit_all(
-    text: str, readings: Sequence[Reading], fitter: Fitter, end: Ending, budget: Budget
+    text: str, readings: Sequence[Reading], fitter: Fitter, end: Ending, budget: StepBudget
 ) -> list[Entry]:
     """An entry for each reading, or one for a run of them that are JSON Lines."""
     if not readings:
@@ -122,7 +122,7 @@ def fit_all(
 class _SeparateValues:
     """Fits one reply's values. A repeated value reuses its fit: only its position is checked again."""
 
-    def __init__(self, text: str, fitter: Fitter, end: Ending, budget: Budget) -> None:
+    def __init__(self, text: str, fitter: Fitter, end: Ending, budget: StepBudget) -> None:
         self._text, self._fitter, self._end, self._budget = text, fitter, end, budget
         # Both are keyed by a value's JSON text, and whether it needed repair.
         self._fits: dict[tuple[str, bool], Fit] = {}
@@ -144,7 +144,7 @@ class _SeparateValues:
         return entry
 
 
-def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget: Budget) -> Entry | None:
+def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget: StepBudget) -> Entry | None:
     """Read consecutive values as JSON Lines. None if they are better treated as separate candidates."""
     are_objects = [text[line.start] in "{｛" for line in run]
     if any(are_objects) and not all(are_objects):
@@ -167,7 +167,7 @@ def _as_lines(text: str, run: list[Reading], fitter: Fitter, end: Ending, budget
 
 
 def fit_one(
-    text: str, reading: Reading, fitter: Fitter, end: Ending, budget: Budget, *, fit: Fit | None = None
+    text: str, reading: Reading, fitter: Fitter, end: Ending, budget: StepBudget, *, fit: Fit | None = None
 ) -> Entry:
     """Fit one reading to the schema, unless its `fit` is given, and check the text around it."""
     if fitter.options.off and (name := _needs_switched_off(reading, fitter.options.off)):
@@ -188,7 +188,7 @@ def fit_one(
     return Entry(reading)
 
 
-def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: Budget) -> Entry | None:
+def _finished_part(text: str, cut: Reading, fitter: Fitter, budget: StepBudget) -> Entry | None:
     if not (items := finished_items(text, cut)):
         return None
     entry = fit_one(text, decoded(text, items, budget), fitter, "stopped", budget)

@@ -43,7 +43,7 @@ OPT_INS = {
 }
 
 
-Readers: TypeAlias = Mapping[str, Callable[[str], Any]]  # The user's own, by name.
+CustomReaders: TypeAlias = Mapping[str, Callable[[str], Any]]  # The user's own, by name.
 
 
 class Stage(NamedTuple):
@@ -123,14 +123,16 @@ def stage_order(name: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class RepairOptions:
     off: frozenset[str] = frozenset()
     allow: frozenset[str] = frozenset()
-    readers: Readers = field(default_factory=dict)
+    readers: CustomReaders = field(default_factory=dict)
 
 
-def read_options(off: Iterable[str], allow: Iterable[str], readers: Readers | None = None) -> Options:
-    options = Options(
+def read_options(
+    off: Iterable[str], allow: Iterable[str], readers: CustomReaders | None = None
+) -> RepairOptions:
+    options = RepairOptions(
         _known(off, SWITCHES, "switch off"), _known(allow, tuple(OPT_INS), "allow"), _checked(readers or {})
     )
     if {"first_answer", "last_answer"} <= options.allow:
@@ -138,7 +140,7 @@ def read_options(off: Iterable[str], allow: Iterable[str], readers: Readers | No
     return options
 
 
-def _checked(readers: Readers) -> Readers:
+def _checked(readers: CustomReaders) -> CustomReaders:
     if not (
         isinstance(readers, Mapping)
         and all(isinstance(name, str) and name and callable(read) for name, read in readers.items())

@@ -21,7 +21,7 @@ from functools import cached_property
 
 from workbench.core.values import Json, node_at
 from workbench.pipeline.cel_functions import ARITHMETIC, TIME_PARTS, equality_key, whole
-from workbench.pipeline.cel_syntax import Node, field_path, free_names, join
+from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, join
 
 # A function that raises makes the engine log a warning. So ours return a map, without this key if they fail.
 RESULT = "_result"
@@ -33,18 +33,18 @@ _NARROWING = {"exists": "==", "exists_one": "==", "existsOne": "==", "filter": "
 
 
 class Rewritten:
-    def __init__(self, tree: Node, *, doubles: bool, repeated: bool) -> None:
+    def __init__(self, tree: CelNode, *, doubles: bool, repeated: bool) -> None:
         """`repeated` says that the expression may run many times, so that sharing pays outside loops too."""
         self._doubles, self._lists = doubles, 0
         self.names: set[str] = set()  # The variables that the engine must be given.
-        self.shared: list[Node] = []  # The calls to Python refer to these by position.
+        self.shared: list[CelNode] = []  # The calls to Python refer to these by position.
         self.source = self._write(tree, frozenset(), repeated)
 
-    def _write(self, node: Node, loop_names: frozenset[str], repeated: bool) -> str:
-        def write(part: Node) -> str:
+    def _write(self, node: CelNode, loop_names: frozenset[str], repeated: bool) -> str:
+        def write(part: CelNode) -> str:
             return self._write(part, loop_names, repeated)
 
-        def is_shareable(part: Node) -> bool:
+        def is_shareable(part: CelNode) -> bool:
             return repeated and len(names := free_names(part)) == 1 and names.isdisjoint(loop_names)
 
         worth_sharing = node.kind in ("field", "index") or node.is_loop or node.text in _SHARED_CALLS
@@ -53,22 +53,24 @@ class Rewritten:
         if node.parts and worth_sharing and not varies and is_shareable(node):
             return self._call("_shared", node)
         match node:
-            case Node("binary", "in", (item, collection)) if is_shareable(collection):
+            case CelNode("binary", "in", (item, collection)) if is_shareable(collection):
                 return self._call("_contains", collection, write(item))
-            case Node("index", _, (collection, key)) if is_shareable(collection) and free_names(key):
+            case CelNode("index", _, (collection, key)) if is_shareable(collection) and free_names(key):
                 return self._call("_item", collection, write(key))
-            case Node("method", loop, (collection, variable, *body)) if node.is_loop:
+            case CelNode("method", loop, (collection, variable, *body)) if node.is_loop:
                 if is_shareable(collection) and (sought := _sought(loop, variable.text, body[0])):
-                    size = write(Node("call", "size", (collection,)))  # With no items, nothing may be read.
+                    size = write(
+                        CelNode("call", "size", (collection,))
+                    )  # With no items, nothing may be read.
                     found = self._call("_matching", collection, repr(list(sought[0])), write(sought[1]))
                     items = f"({size} == 0 ? [] : {found})"
                 else:
                     items = write(collection)
                 inner = [self._write(part, loop_names | {variable.text}, True) for part in body]
                 return self._loop(loop, items, variable.text, inner)
-            case Node("call", "has", (Node("field", name, (owner,)),)):
+            case CelNode("call", "has", (CelNode("field", name, (owner,)),)):
                 return f"has({write(owner)}.{name})"  # The argument must stay a field.
-            case Node("name", name) if name not in loop_names:
+            case CelNode("name", name) if name not in loop_names:
                 self.names.add(name)
         return self._join(node, [write(part) for part in node.parts])
 
@@ -85,12 +87,12 @@ class Rewritten:
         step = f"({tests[0]}) ? {step} : true" if tests else step
         return f"_built(_start({self._lists}), {items}.all({variable}, _running() ? ({step}) : false))"
 
-    def _call(self, function: str, shared: Node, *arguments: str) -> str:
+    def _call(self, function: str, shared: CelNode, *arguments: str) -> str:
         if shared not in self.shared:
             self.shared.append(shared)
         return f"{function}({', '.join([str(self.shared.index(shared)), *arguments])}).{RESULT}"
 
-    def _join(self, node: Node, parts: list[str]) -> str:
+    def _join(self, node: CelNode, parts: list[str]) -> str:
         text = node.text
         if node.kind == "binary" and text in ARITHMETIC:
             return f"_calculate('{text}', {parts[0]}, {parts[1]}).{RESULT}"
@@ -101,7 +103,7 @@ class Rewritten:
         return _in_doubles(node, parts) if self._doubles else join(node, parts)
 
 
-def _function_call(node: Node, parts: list[str]) -> str:
+def _function_call(node: CelNode, parts: list[str]) -> str:
     if node.text in TIME_PARTS:
         return f"_time_part('{node.text}', {', '.join(parts)}).{RESULT}"
     if node.text == "size":  # The engine's own counts a string's bytes.
@@ -111,7 +113,7 @@ def _function_call(node: Node, parts: list[str]) -> str:
     return join(node, parts)
 
 
-def _in_doubles(node: Node, parts: list[str]) -> str:
+def _in_doubles(node: CelNode, parts: list[str]) -> str:
     match node.kind:
         case "literal" if node.text.isdigit() and len(node.text) < 16:
             return f"{node.text}.0"
@@ -130,7 +132,7 @@ def _exists(items: str, variable: str, test: str) -> str:
     return f"_passes().exists(_skipping, {items}.exists({variable}, _running() ? ({item_passes}) : true))"
 
 
-def _sought(loop: str, variable: str, test: Node) -> tuple[tuple[str, ...], Node] | None:
+def _sought(loop: str, variable: str, test: CelNode) -> tuple[tuple[str, ...], CelNode] | None:
     """For a loop whose test starts with `variable.a.b == X`: the fields `("a", "b")`, and X."""
     comparison = _NARROWING.get(loop)
     while test.kind == "brackets" or test[:2] == ("binary", "&&" if comparison == "==" else "||"):

@@ -15,15 +15,15 @@ _TOKEN = re.compile(
 _LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*", "/", "%"))
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators}
 
-Kind: TypeAlias = Literal[
+NodeKind: TypeAlias = Literal[
     "literal", "name", "field", "index", "call", "method", "unary", "binary", "if", "brackets", "list", "map"
 ]
 
 
-class Node(NamedTuple):
-    kind: Kind
+class CelNode(NamedTuple):
+    kind: NodeKind
     text: str  # The literal, the name of a variable, field or function, or the operator.
-    parts: tuple["Node", ...] = ()  # For a field, index or method, the first is what it applies to.
+    parts: tuple["CelNode", ...] = ()  # For a field, index or method, the first is what it applies to.
 
     @property
     def is_loop(self) -> bool:
@@ -31,7 +31,7 @@ class Node(NamedTuple):
         return self.kind == "method" and self.text in LOOPS and len(self.parts) > 2
 
 
-def parse(source: str) -> Node:
+def parse(source: str) -> CelNode:
     """Raises `SyntaxError` for the parts of CEL that JSON data has no use for, such as protobuf messages."""
     tokens = [match[0] for match in _TOKEN.finditer(source)]
     parser = _Parser([token for token in tokens if not token.isspace() and not token.startswith("//")])
@@ -40,13 +40,13 @@ def parse(source: str) -> Node:
     return tree
 
 
-def nodes(tree: Node) -> Iterator[Node]:
+def nodes(tree: CelNode) -> Iterator[CelNode]:
     yield tree
     for part in tree.parts:
         yield from nodes(part)
 
 
-def free_names(tree: Node) -> frozenset[str]:
+def free_names(tree: CelNode) -> frozenset[str]:
     """The variables that it uses, except those that its own loops declare."""
     if tree.kind == "name":
         return frozenset({tree.text})
@@ -56,12 +56,12 @@ def free_names(tree: Node) -> frozenset[str]:
     return frozenset().union(*map(free_names, tree.parts))
 
 
-def written(tree: Node) -> str:
+def written(tree: CelNode) -> str:
     """The expression as CEL text."""
     return join(tree, [written(part) for part in tree.parts])
 
 
-def join(node: Node, parts: list[str]) -> str:
+def join(node: CelNode, parts: list[str]) -> str:
     """The CEL text of a node, given that of its parts."""
     match node.kind:
         case "literal" | "name":
@@ -89,7 +89,7 @@ def join(node: Node, parts: list[str]) -> str:
             return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
 
 
-def field_path(tree: Node) -> tuple[str, ...] | None:
+def field_path(tree: CelNode) -> tuple[str, ...] | None:
     """`("a", "b", "c")` for `a.b.c`; None for any other kind of expression."""
     if tree.kind == "name":
         return (tree.text,)
@@ -111,48 +111,50 @@ class _Parser:
         if not self._take(token):
             raise SyntaxError(self._rest[-1])
 
-    def expression(self) -> Node:
+    def expression(self) -> CelNode:
         condition = self._binary(0)
         if not self._take("?"):
             return condition
         then = self.expression()
         self.expect(":")
-        return Node("if", "", (condition, then, self.expression()))
+        return CelNode("if", "", (condition, then, self.expression()))
 
-    def _binary(self, lowest: int) -> Node:
+    def _binary(self, lowest: int) -> CelNode:
         left = self._unary()
         while (level := _PRECEDENCE.get(self._rest[-1], -1)) >= lowest:
-            left = Node("binary", self._rest.pop(), (left, self._binary(level + 1)))
+            left = CelNode("binary", self._rest.pop(), (left, self._binary(level + 1)))
         return left
 
-    def _unary(self) -> Node:
+    def _unary(self) -> CelNode:
         if self._rest[-1] in ("!", "-"):
-            return Node("unary", self._rest.pop(), (self._unary(),))
+            return CelNode("unary", self._rest.pop(), (self._unary(),))
         node = self._primary()
         while self._rest[-1] in (".", "["):
             if self._rest.pop() == "[":
-                node = Node("index", "", (node, *self._until("]")))
+                node = CelNode("index", "", (node, *self._until("]")))
                 continue
             name = self._rest.pop()
             is_call = self._take("(")
             node = (
-                Node("method", name, (node, *self._until(")"))) if is_call else Node("field", name, (node,))
+                CelNode("method", name, (node, *self._until(")")))
+                if is_call
+                else CelNode("field", name, (node,))
             )
         return node
 
-    def _primary(self) -> Node:
+    def _primary(self) -> CelNode:
         token = self._rest.pop()
         if token == "(":
-            return Node("brackets", "", self._until(")"))
+            return CelNode("brackets", "", self._until(")"))
         if token == "[":
-            return Node("list", "", self._until("]"))
+            return CelNode("list", "", self._until("]"))
         if token == "{":
-            return Node("map", "", self._until("}"))  # Keys and values alternate.
+            return CelNode("map", "", self._until("}"))  # Keys and values alternate.
         if not token.isidentifier() or token in ("true", "false", "null"):
-            return Node("literal", token)
-        return Node("call", token, self._until(")")) if self._take("(") else Node("name", token)
+            return CelNode("literal", token)
+        return CelNode("call", token, self._until(")")) if self._take("(") else CelNode("name", token)
 
-    def _until(self, closer: str) -> tuple[Node, ...]:
+    def _until(self, closer: str) -> tuple[CelNode, ...]:
         parts = []
         while not self._take(closer):
             if not (self._take(",") or self._take(":")):

@@ -20,7 +20,7 @@ from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
 from workbench.pipeline.cel_functions import ARITHMETIC, FUNCTIONS, TIME_PARTS, calculate, time_part, whole
 from workbench.pipeline.cel_rewrite import RESULT, Rewritten, Shared
-from workbench.pipeline.cel_syntax import Node, free_names, nodes, parse
+from workbench.pipeline.cel_syntax import CelNode, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
@@ -141,7 +141,7 @@ class Expression:
 class _Program:
     """An expression, or a shared part of one, rewritten and compiled."""
 
-    def __init__(self, tree: Node, *, doubles: bool, repeated: bool) -> None:
+    def __init__(self, tree: CelNode, *, doubles: bool, repeated: bool) -> None:
         self._tree, self._number = tree, float if doubles else int
         rewritten = Rewritten(tree, doubles=doubles, repeated=repeated)
         self._names, self._compiled = rewritten.names, _compile(rewritten.source)
@@ -149,7 +149,7 @@ class _Program:
         self._called = frozenset(self._compiled.functions())
 
     def run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
-        run = _Run(self._parts, variables, meter)
+        run = _Execution(self._parts, variables, meter)
         functions = {name: function for name, function in _PLAIN.items() if name in self._called}
         functions |= {name: getattr(run, name[1:]) for name in self._called & _RUN_METHODS}
         functions |= {name: partial(run.look_up, _LOOK_UPS[name]) for name in self._called & _LOOK_UPS.keys()}
@@ -178,7 +178,7 @@ class _Program:
         return result
 
 
-class _Run:
+class _Execution:
     """One run of a program. The program calls these methods by their names, with `_` in front."""
 
     def __init__(self, parts: list[_Program], variables: Mapping[str, Json], meter: Meter) -> None:
@@ -295,7 +295,7 @@ def _explain(error: Exception) -> str:
     return shorten(" ".join(str(error).split()), 120)
 
 
-def _refuse_growth(source: str, tree: Node) -> None:
+def _refuse_growth(source: str, tree: CelNode) -> None:
     declared = [node.parts[1].text for node in nodes(tree) if node.is_loop]
     used = [node.text for node in nodes(tree) if node.kind == "name"]
     if len(used) > MAX_NAMES or sum(1 for name in used if name in declared) - len(declared) > MAX_LOOP_USES:

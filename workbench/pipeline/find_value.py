@@ -20,12 +20,12 @@ from workbench.pipeline.notations.readers import Readers
 from workbench.pipeline.parsing import json_repair_audit, prose
 from workbench.pipeline.parsing.decoding import decoded
 from workbench.pipeline.parsing.edits import (
-    Budget,
     Edit,
     Ending,
     Reading,
     ReadOptions,
-    Repair,
+    StepBudget,
+    TextRepair,
     broken,
     cut_off,
     whole_reply,
@@ -79,14 +79,14 @@ def _spellings(*enums: Choice) -> frozenset[str]:
     return frozenset(member.casefold() for member in members if isinstance(member, str))
 
 
-def check_valid_json(text: str, value: Json, fitter: Fitter, end: Ending, budget: Budget) -> Decision:
+def check_valid_json(text: str, value: Json, fitter: Fitter, end: Ending, budget: StepBudget) -> Decision:
     """Check a reply that is valid JSON as sent. Values nested inside it are never candidates."""
     reading = whole_reply(text, value)
     entry = fit_one(text, reading, fitter, end, budget, fit=fitter.fit(reading, budget, as_sent=True))
     return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
 
 
-def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, budget: Budget) -> Decision:
+def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, budget: StepBudget) -> Decision:
     off = fitter.options.off
     if end == "cut":
         options = options._replace(cut=True)
@@ -201,7 +201,7 @@ def _may_follow_a_key(text: str, found: Scan, candidates: Sequence[Reading]) -> 
     return text[start - 1 : start] not in ("", "\n", ">") and ":" in text[:start]
 
 
-def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: Budget) -> Scan | None:
+def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: StepBudget) -> Scan | None:
     """Look for scalars although the schema asks for none: JSON Lines for a list, or a fenced `null`."""
     root = fitter.outline.root
     fenced = (root.anything or root.asks_for("null")) and "```" in text
@@ -215,7 +215,7 @@ def _scan_for_scalars(text: str, fitter: Fitter, options: ReadOptions, budget: B
 
 
 def _try_json_repair(
-    text: str, reading: Reading, fitter: Fitter, end: Ending, budget: Budget
+    text: str, reading: Reading, fitter: Fitter, end: Ending, budget: StepBudget
 ) -> Entry | None:
     off = fitter.options.off
     if "json-repair" in off or not reading.problem or reading.problem.cause != "syntax" or end == "cut":
@@ -237,7 +237,7 @@ def _mark_dropped(
     edits: dict[str, list[Edit]], others: Sequence[Entry], *, first: bool
 ) -> dict[str, list[Edit]]:
     which = "first" if first else "last"
-    why = Repair(f"{which}_answer", f"Another answer was here; the {which} one was used", "dropped")
+    why = TextRepair(f"{which}_answer", f"Another answer was here; the {which} one was used", "dropped")
 
     def marked(edit: Edit) -> Edit:
         start, end, after, _ = edit

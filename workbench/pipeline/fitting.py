@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from workbench.core.values import Json, dump, node_at, same
 from workbench.core.words import fold
 from workbench.pipeline import non_answers
-from workbench.pipeline.catalogue import SHAPE_REPAIRS, Options
-from workbench.pipeline.parsing.edits import Budget, Reading
+from workbench.pipeline.catalogue import SHAPE_REPAIRS, RepairOptions
+from workbench.pipeline.parsing.edits import Reading, StepBudget
 from workbench.pipeline.records import Change, CheckResult, Problem
 from workbench.pipeline.shape.reshape import Reshaping, shape
 from workbench.pipeline.shape.undeclared import UndeclaredKeys
@@ -29,7 +29,7 @@ PreparedCheck = Callable[[Json, "InputRow | None"], tuple[tuple[CheckResult, ...
 _POINT_ZERO = re.compile(r"\.0++(?![0-9])")
 _MAY_HAVE_MARKUP = re.compile(r'<(?:(?<="<)|parameter|arg_)')  # A placeholder such as "<name>", or a tag.
 _SCHEMA_KEYS = frozenset({"properties", "$defs", "schema"})  # A reply with one may be the schema, repeated.
-_ONLY_INTEGERS = Options(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
+_ONLY_INTEGERS = RepairOptions(off=frozenset(SHAPE_REPAIRS) - {"scalar_types"})
 
 
 class RuleResult(NamedTuple):
@@ -62,7 +62,7 @@ class Fit(NamedTuple):
 
 class Fitter:
     def __init__(
-        self, validator: Validator, rules: Sequence[Any], checks: Sequence[Any], options: Options
+        self, validator: Validator, rules: Sequence[Any], checks: Sequence[Any], options: RepairOptions
     ) -> None:
         self.validator, self.schema, self.outline = validator, validator.schema, validator.outline
         self._fits_schema = validator.fits_schema
@@ -116,7 +116,7 @@ class Fitter:
         """Whether the text may have a number such as 25.0 where the schema wants an integer."""
         return self._has_integers and ".0" in source and bool(_POINT_ZERO.search(source))
 
-    def fit(self, reading: Reading, budget: Budget, *, as_sent: bool = False) -> Fit:
+    def fit(self, reading: Reading, budget: StepBudget, *, as_sent: bool = False) -> Fit:
         value = reading.value
         if not self.rules and self._needs_no_repair(value, reading.json):
             fit = Fit(value, (), value) if self._schema_only else self._validate_answer(value)
@@ -142,7 +142,7 @@ class Fitter:
         fit = self.validate(value)
         return fit if fit.value is value else fit._replace(shaped=value)
 
-    def _with_less_repair(self, fit: Fit, reading: Reading, budget: Budget) -> Fit | None:
+    def _with_less_repair(self, fit: Fit, reading: Reading, budget: StepBudget) -> Fit | None:
         """Shape repair follows the JSON Schema, but a class may accept more, such as 90 for a duration.
 
         So try the value as it was sent, and then without just the repairs that the class objects to.
@@ -164,7 +164,7 @@ class Fitter:
         reading: Reading,
         shaped: Json,
         reshapings: Sequence[Reshaping],
-        budget: Budget,
+        budget: StepBudget,
         *,
         reshape: bool = True,
     ) -> Fit:
@@ -203,7 +203,7 @@ class Fitter:
         value, outline = fit.value, self.outline
         return non_answers.placeholder(value, outline) or non_answers.swallowed_field(value, outline)
 
-    def _shape(self, reading: Reading, budget: Budget) -> tuple[Json, Sequence[Reshaping]]:
+    def _shape(self, reading: Reading, budget: StepBudget) -> tuple[Json, Sequence[Reshaping]]:
         value = reading.value
         if self._may_reshape and (
             not self._fits_schema(value)
@@ -229,7 +229,7 @@ class Fitter:
             value = after
         return results
 
-    def _shape_again(self, value: Json, source: str, budget: Budget) -> list[RuleResult]:
+    def _shape_again(self, value: Json, source: str, budget: StepBudget) -> list[RuleResult]:
         """Reshape after the rules: a `"2"` that was renamed into an integer field must still become 2."""
         if self._fits_schema(value):
             return []

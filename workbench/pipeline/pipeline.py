@@ -12,7 +12,7 @@ from workbench.core.finish import PARTS_CONFLICT, is_disowned
 from workbench.core.values import Json, as_tuple, dump
 from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
-from workbench.pipeline.catalogue import OPT_INS, STAGES, STRATEGIES, Readers, read_options
+from workbench.pipeline.catalogue import OPT_INS, STAGES, STRATEGIES, CustomReaders, read_options
 from workbench.pipeline.explanation import Explanation
 from workbench.pipeline.find_value import Decision, check_valid_json, find_value, read_options_for
 from workbench.pipeline.fitting import Fitter
@@ -23,8 +23,8 @@ from workbench.pipeline.parsing.edits import (
     MAX_CHARACTERS,
     TOO_DEEP,
     TOO_LONG,
-    Budget,
     OverLimitError,
+    StepBudget,
     whole_reply,
 )
 from workbench.pipeline.records import Problem, Step
@@ -57,7 +57,7 @@ class AddedParts(TypedDict, total=False):
 class _Options(AddedParts, total=False):
     off: Iterable[str]
     allow: Iterable[str]
-    readers: Readers | None
+    readers: CustomReaders | None
 
 
 class Pipeline(Generic[Parsed]):
@@ -81,7 +81,7 @@ class Pipeline(Generic[Parsed]):
         checks: "Iterable[Check | Mapping[str, Any] | Callable[[Json], Any]]" = (),
         off: Iterable[str] = (),
         allow: Iterable[str] = (),
-        readers: Readers | None = None,
+        readers: CustomReaders | None = None,
     ) -> None:
         options = read_options(off, allow, readers)
         rules, checks = as_tuple("rules", rules), as_tuple("checks", checks)
@@ -150,7 +150,7 @@ class Pipeline(Generic[Parsed]):
                 if fitter.passes_untouched(value, text) and not MAY_HAVE_THOUSANDS.search(text):
                     seconds = {"direct": parsed_at - started, "validate": perf_counter() - parsed_at}
                     return Trace(text, finish_reason, value, "direct", Explanation(text, fitter, seconds))
-            budget = Budget(started)
+            budget = StepBudget(started)
             budget.lap("direct")
             if value is not NOT_JSON:
                 decision = check_valid_json(text, value, fitter, ending(finish_reason), budget)
@@ -166,7 +166,7 @@ class Pipeline(Generic[Parsed]):
 
     def validate(self, value: Json) -> Trace[Parsed]:
         """Validate a value as it is, against the schema and the checks, with no repair and no rules."""
-        text, budget = dump(value, indent=2), Budget(perf_counter())
+        text, budget = dump(value, indent=2), StepBudget(perf_counter())
         strict = _without_schema().repair(text, "stop")
         if strict.parsed_by != "direct":
             return strict

@@ -31,7 +31,7 @@ _CODE = re.compile(r"^\+|\d[eE]\d")  # Such as +4420 and 12E3. Programs write an
 _POINT_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")  # 1.200 is 1200 in German.
 
 
-class Example(NamedTuple):
+class AnswerInText(NamedTuple):
     answer: Json  # A right answer, or a part of one.
     text: str  # Its input, normalised.
 
@@ -118,17 +118,17 @@ def code_paths(schema: dict[str, Any], answers: Sequence[Json], place: Location 
         yield json_path(place, any_index=True)
 
 
-def schema_from_labels(examples: Sequence[Example], notes: list[str]) -> dict[str, Any]:
+def schema_from_labels(examples: Sequence[AnswerInText], notes: list[str]) -> dict[str, Any]:
     """A field is required if every answer gives it a value. A category becomes an enum."""
     schema = covering_schema([example.answer for example in examples])
     _refine(schema, "", examples, notes)
     return schema
 
 
-def _refine(schema: dict[str, Any], name: str, examples: Sequence[Example], notes: list[str]) -> None:
+def _refine(schema: dict[str, Any], name: str, examples: Sequence[AnswerInText], notes: list[str]) -> None:
     objects = [example for example in examples if isinstance(example.answer, dict)]
     for key, field in schema.get("properties", {}).items():
-        given = [Example(answer[key], text) for answer, text in objects if answer.get(key) is not None]
+        given = [AnswerInText(answer[key], text) for answer, text in objects if answer.get(key) is not None]
         if len(given) < len(objects):
             schema["required"] = [each for each in schema["required"] if each != key]
             field["type"] = list(dict.fromkeys([*_types(field), "null"]))
@@ -138,7 +138,10 @@ def _refine(schema: dict[str, Any], name: str, examples: Sequence[Example], note
     if "items" in schema:
         lists = [example for example in examples if isinstance(example.answer, list)]
         _refine(
-            schema["items"], name, [Example(item, text) for items, text in lists for item in items], notes
+            schema["items"],
+            name,
+            [AnswerInText(item, text) for items, text in lists for item in items],
+            notes,
         )
     if set(_types(schema)) - {"null"} != {"string"}:
         return
@@ -175,7 +178,7 @@ def _label_counts(answers: list[str]) -> Counter[str]:
     return Counter({each.most_common(1)[0][0]: each.total() for each in spellings.values()})
 
 
-def _is_category(name: str, labels: Counter[str], examples: Sequence[Example]) -> bool:
+def _is_category(name: str, labels: Counter[str], examples: Sequence[AnswerInText]) -> bool:
     """Short values, with two of three signs: the field's name, few new values, and none copied."""
     if len(labels) < 2 or max(map(len, labels)) > _MAX_CHOICE_LENGTH:
         return False

@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 _MAX_SHOWN = 100  # Examples in one prompt.
 
 Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
-Section: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
+SectionName: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
 
 
 def _template(source: str) -> str:
@@ -66,7 +66,7 @@ def _model_name(name: str) -> str:
     return name
 
 
-Template: TypeAlias = Annotated[str, AfterValidator(_template)]
+TemplateText: TypeAlias = Annotated[str, AfterValidator(_template)]
 ModelName: TypeAlias = Annotated[str, AfterValidator(_model_name)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=1_000_000_000)]
 
@@ -129,15 +129,15 @@ class Example(Part):
 
 
 class Prompt(_Section):
-    instructions: Template = ""
+    instructions: TemplateText = ""
     examples: tuple[Example, ...] = Field(default=(), max_length=MAX_POOL)
     # If set, the examples are a pool, and each input is shown this many of those most like it.
     nearest_examples: StrictInt | None = Field(default=None, ge=1, le=_MAX_SHOWN)
     examples_as: Literal["few_shot", "worked"] = "few_shot"
-    reference: Template = ""
-    prohibitions: tuple[Template, ...] = Field(default=(), max_length=100)
-    user: Template = "{{ input }}"
-    off: tuple[Section, ...] = ()
+    reference: TemplateText = ""
+    prohibitions: tuple[TemplateText, ...] = Field(default=(), max_length=100)
+    user: TemplateText = "{{ input }}"
+    off: tuple[SectionName, ...] = ()
     turns: tuple[Turn, ...] = Field(default=(), max_length=1000)
     attachments: tuple[Text, ...] = ()  # Input columns with files, for the user message.
 
@@ -224,10 +224,10 @@ class Route(Part):
 
     name: Text
     keywords: tuple[Text, ...] = Field(min_length=1, max_length=200)
-    instructions: Template | None = None
+    instructions: TemplateText | None = None
     examples: tuple[Example, ...] | None = Field(default=None, max_length=100)
-    reference: Template | None = None
-    prohibitions: tuple[Template, ...] | None = Field(default=None, max_length=100)
+    reference: TemplateText | None = None
+    prohibitions: tuple[TemplateText, ...] | None = Field(default=None, max_length=100)
 
 
 class Risk(Part):
@@ -272,7 +272,7 @@ class Recipe(_Section):
     fallback: Fallback | None = None
     tools: tuple[Tool, ...] = Field(default=(), max_length=50)
     routes: tuple[Route, ...] = Field(default=(), max_length=50)
-    summary: Template | None = None
+    summary: TemplateText | None = None
     scoring: dict[ScoringPath, FieldSetting] = Field(default_factory=dict, max_length=200)
     review: Review | None = None
     inputs: tuple[dict[str, Data], ...] = ()  # Example input rows, to try the recipe with.

@@ -25,7 +25,7 @@ from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.label_schema import Example, code_paths, read_numbers, schema_from_labels
+from workbench.recipes.label_schema import AnswerInText, code_paths, read_numbers, schema_from_labels
 from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.recipe import Recipe
 from workbench.schema.infer import covering_schema
@@ -175,7 +175,7 @@ def make_task(
         expected, is_dataset = [None if each is None else {"answer": each} for each in expected], False
 
     examples = [
-        Example(answer, normalize_text(input_text(row)))
+        AnswerInText(answer, normalize_text(input_text(row)))
         for row, answer in zip(given, expected, strict=True)
         if answer is not None
     ]

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from workbench.replaying.frames import Frames
 
 # Called with the replies checked so far, and the share of the file read (None if there is no file).
-Progress: TypeAlias = Callable[[int, float | None], object]
+OnRowsRead: TypeAlias = Callable[[int, float | None], object]
 _Item: TypeAlias = RawRow | SavedReply | BadRow
 
 _REPLY_COLUMNS = "id line verdict parsed_by fixed_by finish_reason model time tokens"
@@ -208,7 +208,7 @@ def replay(
     encoding: str | None = None,
     ignore_tools: Iterable[str] = (),
     executor: Executor | None = None,
-    progress: Progress | None = None,
+    progress: OnRowsRead | None = None,
 ) -> Replay:
     """Count valid, repaired and rejected replies. Without a schema or recipe, each row's schema is used."""
     task, result = Task.of(schema, recipe, ignore_tools), Replay()

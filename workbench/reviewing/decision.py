@@ -13,7 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe, Review, Risk, to_data
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, Evidence, gather, whole_answer
+from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, gather, whole_answer
 from workbench.schema.describe import describe_schema
 from workbench.scoring.doubt import Doubt
 
@@ -136,7 +136,7 @@ def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str 
     return Decision(bool(doubts), doubts, total)
 
 
-def _path(evidence: Evidence) -> str:
+def _path(evidence: FieldEvidence) -> str:
     return json_path(evidence.suspect.location, any_index=True)
 
 
@@ -152,20 +152,20 @@ def _enough_to_check(order: Sequence[int], chances: Sequence[float], threshold: 
     return rest
 
 
-def _rates(risk: Risk, evidence: Evidence) -> tuple[float, float]:
+def _rates(risk: Risk, evidence: FieldEvidence) -> tuple[float, float]:
     """How often this field was wrong, and this label."""
     field = risk.error_rates.get(evidence.field, risk.error_rates.get(ANY_FIELD, 0.5))
     return field, risk.error_rates.get(evidence.label, field)
 
 
-def _chance(risk: Risk, evidence: Evidence) -> float:
+def _chance(risk: Risk, evidence: FieldEvidence) -> float:
     field, label = (math.log(rate / (1 - rate)) for rate in _rates(risk, evidence))
     signals = evidence.signals | {BASE: 1.0, "field_record": field, "label_record": label - field}
     log_odds = sum(weight * signals.get(name, 0.0) for name, weight in risk.weights.items())
     return 0.5 + math.tanh(log_odds / 2) / 2
 
 
-def _doubt(evidence: Evidence, chance: float, review: Review, risk: Risk, veto: str) -> Doubt:
+def _doubt(evidence: FieldEvidence, chance: float, review: Review, risk: Risk, veto: str) -> Doubt:
     suspect = evidence.suspect
     weighed = sorted(suspect.reasons, key=lambda each: -each.points * risk.weights.get(each.signal, 0.0))
     reasons = [veto, *(each.sentence for each in weighed if each.is_worth_saying)]

@@ -27,7 +27,7 @@ MAX_TEXT = 600  # Characters of an input that are compared with the labelled inp
 _NEIGHBOURS = 30
 
 
-class Evidence(NamedTuple):
+class FieldEvidence(NamedTuple):
     """All that speaks against one field."""
 
     suspect: Suspect
@@ -61,7 +61,7 @@ def _labelled_inputs(lines: str) -> LabelledInputs:
     return LabelledInputs(lines)
 
 
-def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list[Evidence], set[str]]:
+def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list[FieldEvidence], set[str]]:
     """The evidence on each scalar of a usable answer, and the signals that cannot be had for it."""
     missing = set[str]()
     source = InputReader(recipe).cells(row)
@@ -94,7 +94,7 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
             reasons += _from_labelled(path, suspect.value, neighbours, is_escalated=answer.is_escalated)
         if examples and is_label(suspect):
             reasons.append(_from_examples(path, suspect.value, examples))
-        evidence.append(Evidence(suspect._replace(reasons=reasons), field, label))
+        evidence.append(FieldEvidence(suspect._replace(reasons=reasons), field, label))
     return evidence, missing
 
 
@@ -103,9 +103,9 @@ def _only_names_files(recipe: Recipe, cells: Mapping[str, Any]) -> bool:
     return any(name in cells for name in recipe.prompt.attachment_columns) and not documents_in(dict(cells))
 
 
-def whole_answer(answer: Answer) -> Evidence:
+def whole_answer(answer: Answer) -> FieldEvidence:
     reasons = [reason for reason in answer.reasons(()) if reason.signal not in TOKEN_SIGNALS]
-    return Evidence(Suspect((), answer.value, "choice", None, reasons), WHOLE_ANSWER, WHOLE_ANSWER)
+    return FieldEvidence(Suspect((), answer.value, "choice", None, reasons), WHOLE_ANSWER, WHOLE_ANSWER)
 
 
 def is_label(suspect: Suspect) -> bool:

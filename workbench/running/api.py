@@ -44,10 +44,10 @@ _MAX_FILE_BYTES = 1_000_000
 _ANY_SERVER = "http://server.invalid/v1"  # Stands for an OpenAI-compatible server. Nothing is sent to it.
 
 RecipeSource: TypeAlias = Recipe | str | PathLike[str]
-Input: TypeAlias = str | PathLike[str] | bytes | Mapping[str, Any]
+RunInput: TypeAlias = str | PathLike[str] | bytes | Mapping[str, Any]
 
 
-class Options(AddedParts, total=False):
+class RunOptions(AddedParts, total=False):
     model: str | None
     base_url: str | None
     api_key: str | None
@@ -58,13 +58,13 @@ class Options(AddedParts, total=False):
 
 @overload
 async def arun(
-    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: type[Parsed], **options: Unpack[RunOptions]
 ) -> Run[Parsed]: ...
 @overload
 async def arun(
-    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: object = None, **options: Unpack[RunOptions]
 ) -> Run: ...
-async def arun(recipe: RecipeSource, input: Input, **options: Any) -> Run:
+async def arun(recipe: RecipeSource, input: RunInput, **options: Any) -> Run:
     """Send one input, and repair, retry and fall back as the recipe says.
 
     A bad reply or a failing endpoint is reported in the run's `outcome`. A wrong argument or recipe raises
@@ -77,24 +77,26 @@ async def arun(recipe: RecipeSource, input: Input, **options: Any) -> Run:
 
 @overload
 def run(
-    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: type[Parsed], **options: Unpack[RunOptions]
 ) -> Run[Parsed]: ...
 @overload
-def run(recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]) -> Run: ...
-def run(recipe: RecipeSource, input: Input, **options: Any) -> Run:
+def run(
+    recipe: RecipeSource, input: RunInput, *, schema: object = None, **options: Unpack[RunOptions]
+) -> Run: ...
+def run(recipe: RecipeSource, input: RunInput, **options: Any) -> Run:
     """The blocking form of `arun`. It also works inside a running event loop, such as a notebook's."""
     return wait_for(_prepare(recipe, input, **options)(None))
 
 
 @overload
 def astream(
-    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: type[Parsed], **options: Unpack[RunOptions]
 ) -> AsyncGenerator[RunEvent[Parsed], None]: ...
 @overload
 def astream(
-    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: object = None, **options: Unpack[RunOptions]
 ) -> AsyncGenerator[RunEvent, None]: ...
-def astream(recipe: RecipeSource, input: Input, **options: Any) -> AsyncGenerator[RunEvent, None]:
+def astream(recipe: RecipeSource, input: RunInput, **options: Any) -> AsyncGenerator[RunEvent, None]:
     """`arun`, as events: "partial", "withdrawn", "rejected", "retry", and last "done", which has the run.
 
     Nothing is checked before "done". Leaving the loop cancels the request.
@@ -104,19 +106,19 @@ def astream(recipe: RecipeSource, input: Input, **options: Any) -> AsyncGenerato
 
 @overload
 def stream(
-    recipe: RecipeSource, input: Input, *, schema: type[Parsed], **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: type[Parsed], **options: Unpack[RunOptions]
 ) -> Generator[RunEvent[Parsed], None, None]: ...
 @overload
 def stream(
-    recipe: RecipeSource, input: Input, *, schema: object = None, **options: Unpack[Options]
+    recipe: RecipeSource, input: RunInput, *, schema: object = None, **options: Unpack[RunOptions]
 ) -> Generator[RunEvent, None, None]: ...
-def stream(recipe: RecipeSource, input: Input, **options: Any) -> Generator[RunEvent, None, None]:
+def stream(recipe: RecipeSource, input: RunInput, **options: Any) -> Generator[RunEvent, None, None]:
     """The blocking form of `astream`."""
     return _events_of_thread(_prepare(recipe, input, **options))
 
 
 def request_body(
-    recipe: Recipe, input: Input, *, model: str | None, base_url: str | None, schema: Any
+    recipe: Recipe, input: RunInput, *, model: str | None, base_url: str | None, schema: Any
 ) -> dict[str, Any]:
     """For `Recipe.request`."""
     connection = Connection(model=model, base_url=base_url)
@@ -135,7 +137,7 @@ def request_body(
 
 def _prepare(
     recipe: RecipeSource,
-    input: Input,
+    input: RunInput,
     *,
     model: str | None = None,
     base_url: str | None = None,
@@ -200,7 +202,7 @@ def _events_of_thread(send: _Send) -> Generator[RunEvent, None, None]:
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _PlanArguments:
     """A call's arguments, compared only by `key`."""
 
     key: Hashable
@@ -217,11 +219,11 @@ def _cached_plan(recipe: RecipeSource, connection: Connection, **options: Any) -
     options |= {name: as_tuple(name, options[name]) for name in ("rules", "checks", "tools")}
     without_key = Connection(model=connection.model, base_url=connection.base_url)
     key = _cache_key(recipe, without_key, options)
-    return (_plan.__wrapped__ if key is None else _plan)(_Call(key, recipe, without_key, options))
+    return (_plan.__wrapped__ if key is None else _plan)(_PlanArguments(key, recipe, without_key, options))
 
 
 @lru_cache(maxsize=64)
-def _plan(call: _Call) -> Plan:
+def _plan(call: _PlanArguments) -> Plan:
     # Copy the caller's recipe, whose schema is a dict that could be changed later.
     recipe = (
         call.recipe.model_copy(deep=True) if isinstance(call.recipe, Recipe) else Recipe.load(call.recipe)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from workbench.core.grounding import Source
 from workbench.core.values import Json, Location, dump, json_path, same, shorten, walk
 from workbench.core.written_values import normalize_text
-from workbench.documents.splitting import Part
+from workbench.documents.splitting import DocumentPart
 from workbench.pipeline.records import MAX_PROBLEMS, Problem
 from workbench.schema.index import Choice, Outline
 from workbench.schema.references import reachable
@@ -38,7 +38,7 @@ def part_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def merge_parts(
-    parts: Sequence[Part],
+    parts: Sequence[DocumentPart],
     values: Sequence[Json],
     schema: dict[str, Any] | None,
     prefer: Mapping[str, Literal["first", "last"]],
@@ -109,7 +109,7 @@ class _Merger:
 class _Seam:
     """Where a part meets the one before it."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: DocumentPart) -> None:
         self.part = part
         self._shared_lines = list(map(Source, part.overlap))
         self._shared_text = Source("\n".join(part.overlap))

@@ -10,7 +10,7 @@ from workbench.core.attachments import Attachment
 from workbench.core.messages import Request
 from workbench.core.values import as_tuple
 from workbench.documents.pages import Page
-from workbench.documents.splitting import Part, split_pages
+from workbench.documents.splitting import DocumentPart, split_pages
 from workbench.endpoints.limits import estimate_tokens
 from workbench.errors import RecipeError
 from workbench.pipeline.pipeline import Pipeline
@@ -108,11 +108,11 @@ class Plan:
 
 class SplitInput(NamedTuple):
     plan: Plan  # For each part.
-    parts: Sequence[Part]
+    parts: Sequence[DocumentPart]
     rows: Sequence[Mapping[str, Any]]
 
 
-def _as_document(part: Part) -> Attachment:
+def _as_document(part: DocumentPart) -> Attachment:
     start = f"[{part.name}. {_PART_NOTE}]\n"
     first, *others = part.pages
     text = "\n".join(filter(None, (start, part.header, *part.overlap, first.text)))

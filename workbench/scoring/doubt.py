@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.core.attachments import is_all_text
-from workbench.core.grounding import Found, Source, input_text, source_for
+from workbench.core.grounding import Occurrence, Source, input_text, source_for
 from workbench.core.values import Json, Location, Span, dump, json_path, shorten, walk
 from workbench.core.words import count
 from workbench.core.written_values import comparison_key
@@ -131,7 +131,7 @@ class _Field:
     location: Location
     value: Json
     kind: FieldKind
-    found: Found | None
+    found: Occurrence | None
     keys: _Keys
 
     @property

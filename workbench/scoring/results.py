@@ -8,7 +8,7 @@ from workbench.core.values import Json, Location, dump, json_path, shorten
 # wrong: another value was given. missing: none was given. made_up: one was given where none is expected.
 # order: a list has its items in another order. It fills no field, so it changes no precision or recall.
 # ungraded: the field has a rubric, and no model has graded this value yet.
-Kind: TypeAlias = Literal["right", "wrong", "missing", "made_up", "order", "ungraded"]
+ScoreKind: TypeAlias = Literal["right", "wrong", "missing", "made_up", "order", "ungraded"]
 
 MISMATCHES = ("wrong", "missing", "made_up", "order")
 _ROW_LOSSES = {"missing": "missing_rows", "made_up": "extra_rows"}
@@ -18,7 +18,7 @@ _ROW_LOSSES = {"missing": "missing_rows", "made_up": "extra_rows"}
 class FieldScore(NamedTuple):
     location: Location  # In the value. A missing list item is placed after the items that were given.
     field: str  # The path with `[*]` for list positions. Figures by field are grouped by it.
-    kind: Kind
+    kind: ScoreKind
     value: Json  # None means "not given", here and in `expected`.
     expected: Json
     reason: str = ""  # From a tolerance, a grader or a scorer function.

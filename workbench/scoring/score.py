@@ -17,7 +17,7 @@ from workbench.schema.index import Choice, Outline, forms_of
 from workbench.scoring.expected import as_data
 from workbench.scoring.matching import Match, Matcher
 from workbench.scoring.pairing import Content, Pairing, pair
-from workbench.scoring.results import FieldScore, Kind, Score
+from workbench.scoring.results import FieldScore, Score, ScoreKind
 from workbench.scoring.settings import FieldSetting, Scoring, read_steps, selects
 
 # Called with the value and the expected value at a path. True or None is right; False or a message is wrong.
@@ -271,7 +271,7 @@ class _Field:
                     return None
         return fields
 
-    def _unpaired(self, item: Json, kind: Kind, at: Location) -> list[FieldScore]:
+    def _unpaired(self, item: Json, kind: ScoreKind, at: Location) -> list[FieldScore]:
         """The fields of a list item that is `missing` or `made_up`. An empty one is made up too."""
         fields: list[FieldScore] = []
         value, expected = (item, None) if kind == "made_up" else (None, item)
@@ -352,7 +352,7 @@ def _is_empty(node: Json) -> bool:
     return node is None or (isinstance(node, dict | list) and not node)
 
 
-def _kind_of_absence(value: Json, expected: Json) -> Kind:
+def _kind_of_absence(value: Json, expected: Json) -> ScoreKind:
     return "made_up" if value is not None else "missing" if expected is not None else "right"
 
 

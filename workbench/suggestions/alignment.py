@@ -45,7 +45,7 @@ class Site:
             site = site.parent
 
 
-class Layout:
+class Aligner:
     """Aligns values with one schema."""
 
     def __init__(self, schema: dict[str, Any]) -> None:

@@ -9,12 +9,12 @@ from workbench.pipeline.rules.model import Rule
 from workbench.recipes.recipe import Example, Recipe
 from workbench.replaying.check import Flip, no_schema_caveat
 
-Kind: TypeAlias = Literal["rule_set", "rule", "opt_in", "token_limit", "example", "prompt"]
+FixKind: TypeAlias = Literal["rule_set", "rule", "opt_in", "token_limit", "example", "prompt"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Fix:
-    kind: Kind
+    kind: FixKind
     title: str
     because: str
     affects: int  # The number of rejected replies with the mistake.

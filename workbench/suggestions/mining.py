@@ -16,7 +16,7 @@ from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.validation.checks import prepare_check
 from workbench.replaying.check import Task
 from workbench.schema.index import Form, forms_below, forms_of
-from workbench.suggestions.alignment import Layout, Site
+from workbench.suggestions.alignment import Aligner, Site
 from workbench.suggestions.copy_rules import copy_mistakes
 from workbench.suggestions.evidence import Witness, recurs
 from workbench.suggestions.mistakes import Mistake, Spot, schema_mistakes
@@ -71,7 +71,7 @@ class _Miner:
 
     def __init__(self, task: Task, cases: Sequence[Witness]) -> None:
         self._task, self._pipeline = task, task.pipeline()
-        self._layout = Layout(self._pipeline.schema or {})
+        self._layout = Aligner(self._pipeline.schema or {})
         readable = [case.trace for case in cases if isinstance(case.trace.draft, dict | list)]
         rejected, accepted = (
             sample([trace.draft for trace in readable if trace.ok is ok]) for ok in (False, True)

@@ -53,25 +53,27 @@ class Capture:
 
 
 @dataclass(slots=True)
-class Event:
+class ServerEvent:
     """One server-sent event, or a whole JSON response."""
 
     data: Json  # None for an event that is not JSON, such as `[DONE]` or a comment.
     other_lines: list[str]
 
 
-def read_events(text: str, is_stream: bool) -> list[Event]:
+def read_events(text: str, is_stream: bool) -> list[ServerEvent]:
     if not is_stream:
-        return [Event(_json(text), [])]
+        return [ServerEvent(_json(text), [])]
     events = []
     for block in filter(None, _LINE_END.sub("\n", text).split("\n\n")):
         lines = block.split("\n")
         data = _json("\n".join(line[5:] for line in lines if line.startswith("data:")))
-        events.append(Event(data, [line for line in lines if data is None or not line.startswith("data:")]))
+        events.append(
+            ServerEvent(data, [line for line in lines if data is None or not line.startswith("data:")])
+        )
     return events
 
 
-def write_events(events: list[Event], is_stream: bool) -> bytes:
+def write_events(events: list[ServerEvent], is_stream: bool) -> bytes:
     """The reverse of `read_events`."""
     if not is_stream:
         return json.dumps(events[0].data).encode()
@@ -82,7 +84,7 @@ def write_events(events: list[Event], is_stream: bool) -> bytes:
     return "".join("\n".join(lines) + "\n\n" for lines in blocks).encode()
 
 
-def read_replies(api: Api, events: list[Event]) -> tuple[list[ReplyBuilder], str | None]:
+def read_replies(api: Api, events: list[ServerEvent]) -> tuple[list[ReplyBuilder], str | None]:
     """One reply for each choice, and the message of any error that the server sent among the events."""
     bodies = [event.data for event in events if event.data is not None]
     choices = (choice for body in bodies for choice in pick(body, list, "choices") or ())
@@ -110,7 +112,7 @@ def _is_left_open(text: str) -> bool:
     return sum(map(outside_strings.count, "{[")) > sum(map(outside_strings.count, "}]"))
 
 
-def unfinished_turn(events: list[Event], replies: list[ReplyBuilder]) -> str | None:
+def unfinished_turn(events: list[ServerEvent], replies: list[ReplyBuilder]) -> str | None:
     """Why the response holds no answer yet. A function call beside the reason can still be checked."""
     if any(reply.calls for reply in replies):
         return None

@@ -38,7 +38,7 @@ _WORST_FIRST = ("rejected", "repaired", "valid")
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class CapturedAnswer:
     """The text of a reply, or the arguments of one of its tool calls."""
 
     reply: ReplyBuilder
@@ -50,11 +50,11 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class CheckedCall:
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[CapturedAnswer, ...] = ()
     why_unchecked: str | None = None  # Set if there are no answers.
 
     @property
-    def worst(self) -> Answer | None:
+    def worst(self) -> CapturedAnswer | None:
         return min(self.answers, key=lambda each: _WORST_FIRST.index(each.trace.outcome), default=None)
 
 
@@ -91,7 +91,7 @@ class Checker:
             )
         return CheckedCall(why_unchecked="The request did not ask for structured output.")
 
-    def recipe_for(self, request: RequestBody, answer: Answer | None, endpoint: str | None) -> Recipe:
+    def recipe_for(self, request: RequestBody, answer: CapturedAnswer | None, endpoint: str | None) -> Recipe:
         """The recipe that the run is stored with. A replay of the run uses its schema and rules."""
         if answer and answer.format is _WRONG_CALL:
             return _WRONG_CALLS
@@ -114,14 +114,16 @@ class Checker:
             instructions = RequestBody(dict(run.call.body), run.call.api).instructions
             self._names.name_of(form, instructions, run.attempts[0].trace.text, earlier=run.recipe.name)
 
-    def _answers(self, request: RequestBody, reply: ReplyBuilder) -> Iterator[Answer]:
-        def answer(text: str, form: Format, given: Pipeline | None) -> Answer:
+    def _answers(self, request: RequestBody, reply: ReplyBuilder) -> Iterator[CapturedAnswer]:
+        def answer(text: str, form: Format, given: Pipeline | None) -> CapturedAnswer:
             pipeline = given.with_input(request.row) if given else _pipeline(json.dumps(form.schema or None))
-            return Answer(reply, form, pipeline.repair(text, reply.finish_reason), uses_own_schema=not given)
+            return CapturedAnswer(
+                reply, form, pipeline.repair(text, reply.finish_reason), uses_own_schema=not given
+            )
 
-        def wrong_call(text: str, note: str) -> Answer:
+        def wrong_call(text: str, note: str) -> CapturedAnswer:
             trace = _WRONG_CALLS.pipeline().repair(text, reply.finish_reason)
-            return Answer(reply, _WRONG_CALL, trace, uses_own_schema=True, note=note)
+            return CapturedAnswer(reply, _WRONG_CALL, trace, uses_own_schema=True, note=note)
 
         for call in reply.calls.values():
             arguments = "".join(call.pieces) or "{}"

@@ -28,7 +28,7 @@ from workbench.traffic.capture import MAX_BODY_BYTES, Capture, read_request
 from workbench.traffic.checking import Checker
 from workbench.traffic.guards import HOST, RefusedError, check_sender, listen, quiet_server, read_body
 from workbench.traffic.recorder import CallRecorder, recorded_run
-from workbench.traffic.rewriting import Repair, repair_response
+from workbench.traffic.rewriting import RepairedResponse, repair_response
 from workbench.traffic.secrets import find_secrets
 
 Headers: TypeAlias = list[tuple[bytes, bytes]]
@@ -179,7 +179,7 @@ class Proxy:
         if capture.api:
             headers.append((b"x-workbench-run", capture.id.encode()))
 
-        async def start(body: bytes, repair: Repair | None) -> None:
+        async def start(body: bytes, repair: RepairedResponse | None) -> None:
             sent = headers if repair is None else [*headers, *_repair_headers(repair)]
             if repair and repair.response is not None:
                 body, sent, capture.was_repaired = repair.response, _without(sent, b"content-length"), True
@@ -192,7 +192,8 @@ class Proxy:
         is_held = self._checker is not None and skipped is None
         if not is_held:
             await start(
-                b"", Repair("unchecked", skipped) if self._checker and capture.api and skipped else None
+                b"",
+                RepairedResponse("unchecked", skipped) if self._checker and capture.api and skipped else None,
             )
         try:
             async for chunk in response.aiter_raw() if capture.encoding else response.aiter_bytes():
@@ -200,7 +201,9 @@ class Proxy:
                     capture.add(chunk)
                 if is_held and capture.is_too_large:
                     is_held = False
-                    await start(bytes(capture.response), Repair("unchecked", "The response is too large."))
+                    await start(
+                        bytes(capture.response), RepairedResponse("unchecked", "The response is too large.")
+                    )
                 if not is_held:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except httpx2.HTTPError as error:
@@ -226,14 +229,14 @@ class Proxy:
             return str(error)
         return None
 
-    def _repair(self, capture: Capture) -> Repair:
+    def _repair(self, capture: Capture) -> RepairedResponse:
         assert self._checker
         assert capture.api
         try:
             return repair_response(capture, read_request(capture.api, capture.request), self._checker)
         except Exception as error:  # noqa: BLE001 - The application must get its reply whatever goes wrong here.
             logging.getLogger("workbench").warning("A reply was not repaired: %s.", type(error).__name__)
-            return Repair("unchecked", f"Checking the reply raised {type(error).__name__}.")
+            return RepairedResponse("unchecked", f"Checking the reply raised {type(error).__name__}.")
 
 
 def _upstream_url(upstream: str, request: Request) -> str:
@@ -270,7 +273,7 @@ def _without(headers: Iterable[tuple[bytes, bytes]], *names: bytes) -> Headers:
     return [(name, value) for name, value in pairs if name not in dropped]
 
 
-def _repair_headers(repair: Repair) -> Headers:
+def _repair_headers(repair: RepairedResponse) -> Headers:
     # The reason may quote the model. Escaping leaves only printable ASCII, so it cannot end the header.
     reason = shorten(repair.reason, _MAX_REASON_LENGTH).encode("unicode_escape").strip()
     return [(b"x-workbench-outcome", repair.outcome.encode()), (b"x-workbench-reason", reason)]

@@ -15,7 +15,7 @@ from workbench.providers.request import RequestBody
 from workbench.traffic.capture import (
     JSON_STRING,
     Capture,
-    Event,
+    ServerEvent,
     read_events,
     read_replies,
     unfinished_turn,
@@ -30,24 +30,24 @@ _DECIMAL = re.compile(r"(?<![\d.])(?:0|[1-9]\d*+)(?:\.\d++(?:[eE][-+]?\d{1,3})?|
 
 
 @dataclass(frozen=True, slots=True)
-class Repair:
+class RepairedResponse:
     outcome: str  # "valid", "repaired", "rejected" or "unchecked".
     reason: str
     response: bytes | None = None  # Set only if the outcome is "repaired".
 
 
-def repair_response(capture: Capture, request: RequestBody, checker: Checker) -> Repair:
+def repair_response(capture: Capture, request: RequestBody, checker: Checker) -> RepairedResponse:
     events = read_events(capture.response_text, capture.is_stream)
     replies, error = read_replies(request.api, events)
     if why := unfinished_turn(events, replies):
-        return Repair("unchecked", why)
+        return RepairedResponse("unchecked", why)
     if error or not all(reply.finished for reply in replies):
-        return Repair("unchecked", "The response holds no complete reply.")
+        return RepairedResponse("unchecked", "The response holds no complete reply.")
     verdict = checker.check(request, replies)
     if (worst := verdict.worst) is None:
-        return Repair("unchecked", verdict.why_unchecked or "")
+        return RepairedResponse("unchecked", verdict.why_unchecked or "")
     if worst.trace.outcome != "repaired":
-        return Repair(worst.trace.outcome, worst.trace.summary)
+        return RepairedResponse(worst.trace.outcome, worst.trace.summary)
 
     traces = [answer.trace for answer in verdict.answers]
     repaired = {
@@ -60,11 +60,13 @@ def repair_response(capture: Capture, request: RequestBody, checker: Checker) ->
     wanted = [repaired.get(trace.text, trace.text) for trace in traces]
     rewritten = checker.check(request, read_replies(request.api, events)[0])
     if [answer.trace.text for answer in rewritten.answers] != wanted:
-        return Repair("rejected", "The reply can be repaired, but not within this response's layout.")
+        return RepairedResponse(
+            "rejected", "The reply can be repaired, but not within this response's layout."
+        )
     response = write_events(events, capture.is_stream).decode()
     if request.api == "anthropic" and not capture.is_stream:  # A tool's input is part of the body's own JSON.
         response = _with_all_digits(response, capture.response_text)
-    return Repair("repaired", worst.trace.summary, response.encode())
+    return RepairedResponse("repaired", worst.trace.summary, response.encode())
 
 
 def _with_all_digits(rewritten: str, original: str) -> str:
@@ -82,7 +84,7 @@ def _with_all_digits(rewritten: str, original: str) -> str:
     return re.sub(f"{JSON_STRING.pattern}|(?P<number>{_DECIMAL.pattern})", restore, rewritten)
 
 
-def replace_answers(api: Api, events: list[Event], change: Callable[[str], str]) -> None:
+def replace_answers(api: Api, events: list[ServerEvent], change: Callable[[str], str]) -> None:
     """Edit the events in place. In a stream, the first piece of a changed answer gets all of its text."""
     answers: defaultdict[Hashable, list[tuple[dict[str, Any], str]]] = defaultdict(list)
     for event in events:

@@ -12,7 +12,7 @@ from workbench.core.values import same, shorten
 from workbench.core.words import fold
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
-from workbench.pipeline.parsing.edits import Budget, UnreadableError, cut_off
+from workbench.pipeline.parsing.edits import StepBudget, UnreadableError, cut_off
 from workbench.pipeline.records import Cause, Problem
 from workbench.schema.compiled import TYPES
 from workbench.schema.index import Form, Outline, forms_of
@@ -63,7 +63,7 @@ class ReplyText:
 
     text: str
     outline: Outline
-    budget: Budget
+    budget: StepBudget
     # The starts of the elements that are already known not to be part of a record.
     skipped_tags: set[int] = dataclasses.field(default_factory=set)
 

@@ -22,10 +22,10 @@ from workbench.pipeline.catalogue import NOTATIONS
 from workbench.pipeline.notations.base import Found, ReplyText, unreadable
 from workbench.pipeline.parsing.decoding import HUGE_NUMBER, read_strictly
 from workbench.pipeline.parsing.edits import (
-    Budget,
     Ending,
     Reading,
-    Repair,
+    StepBudget,
+    TextRepair,
     UnreadableError,
     cut_off,
     may_be_cut_off,
@@ -53,7 +53,7 @@ def _module(name: str) -> Any:
 class Readers:
     _next: _Upcoming | None = None
 
-    def __init__(self, text: str, outline: Outline, budget: Budget, end: Ending) -> None:
+    def __init__(self, text: str, outline: Outline, budget: StepBudget, end: Ending) -> None:
         self.text, self.outline, self.budget, self.end = text, outline, budget, end
 
     @cached_property
@@ -140,7 +140,7 @@ class Readers:
             return reading._replace(problem=incomplete)
         if not (parsed := read_strictly(source, 0)):
             return reading._replace(problem=HUGE_NUMBER)
-        why = Repair(name, f"{label} instead of JSON", "reinterpreted")
+        why = TextRepair(name, f"{label} instead of JSON", "reinterpreted")
         edits = (
             [] if source == self.text[found.start : found.end] else [(found.start, found.end, source, why)]
         )

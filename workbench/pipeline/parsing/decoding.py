@@ -14,13 +14,13 @@ from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.edits import (
     MAX_DEPTH,
     TOO_DEEP,
-    Budget,
     Edit,
     Origins,
     OverLimitError,
     Reading,
     ReadOptions,
-    Repair,
+    StepBudget,
+    TextRepair,
     apply,
     broken,
     cut_off,
@@ -33,7 +33,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _ESCAPED = re.compile(r'(?:[\s{\[]|\\[nrt]){1,201}+\\"(?:[^"\\]++|\\.)*+')
 _ESCAPE = re.compile(r'\\["\\nrt]')
 _UNESCAPED = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
-_DECODED = Repair("encoded", "The value was escaped as if it were inside a JSON string")
+_DECODED = TextRepair("encoded", "The value was escaped as if it were inside a JSON string")
 _ENTITY_QUOTE = r"&(?:quot|apos|#0?3[49]|#x2[27]);"
 OPENS_WITH_ENTITY = rf"[{{\[](?=[\s{{\[]{{0,200}}+{_ENTITY_QUOTE})"
 _OPENS_WITH_ENTITY = re.compile(OPENS_WITH_ENTITY)
@@ -41,7 +41,7 @@ _IN_ENTITY_JSON = re.compile(
     rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1?|([{{\[])|([}}\]])", re.DOTALL
 )
 _ENTITY = re.compile(r"&(?:quot|apos|amp|lt|gt|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-_UNESCAPED_HTML = Repair("entities", "The whole value was escaped for HTML")
+_UNESCAPED_HTML = TextRepair("entities", "The whole value was escaped for HTML")
 
 HUGE_NUMBER = Problem(
     cause="limit",
@@ -54,8 +54,10 @@ _HALF_A_CHARACTER = Problem(
     remedy="Write whole characters.",
 )
 
-_REPEATED = Repair("repeated_keys", "The key was already given, with the same value")
-_UNFINISHED = Repair("finished_items", "The list was cut off; only its finished items are kept", "dropped")
+_REPEATED = TextRepair("repeated_keys", "The key was already given, with the same value")
+_UNFINISHED = TextRepair(
+    "finished_items", "The list was cut off; only its finished items are kept", "dropped"
+)
 
 _TOKEN = re.compile(rf"({lex.STRING})\s*+:|[{{}}\[\],]|{lex.STRING}|[^\s{{}}\[\],]++", re.DOTALL)
 
@@ -154,7 +156,7 @@ def read_strictly(text: str, start: int) -> Reading | None:
     return Reading(start, end, (), source, value, _HALF_A_CHARACTER if has_lone_surrogate(source) else None)
 
 
-def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
+def read_escaped(text: str, start: int, budget: StepBudget) -> Reading | None:
     """JSON that was encoded as a string and then lost the quotes around it: `{\\"a\\": 1}`."""
     if not (escaped := _ESCAPED.match(text, start)):
         return None
@@ -170,7 +172,7 @@ def read_escaped(text: str, start: int, budget: Budget) -> Reading | None:
     return inner._replace(start=start, end=end, edits=edits)
 
 
-def read_entities(text: str, start: int, budget: Budget) -> Reading | None:
+def read_entities(text: str, start: int, budget: StepBudget) -> Reading | None:
     """JSON whose quotes are all HTML entities: `{&quot;a&quot;: 1}`. Each entity is decoded once."""
     if not _OPENS_WITH_ENTITY.match(text, start):
         return None
@@ -197,7 +199,7 @@ def read_entities(text: str, start: int, budget: Budget) -> Reading | None:
     return Reading(start, end, [(start, end, inner.json, _UNESCAPED_HTML)], inner.json, inner.value)
 
 
-def decoded(text: str, reading: Reading, budget: Budget) -> Reading:
+def decoded(text: str, reading: Reading, budget: StepBudget) -> Reading:
     """The reading with its value, or with the problem that the strict parser found in its JSON."""
     if reading.problem:
         return reading
@@ -221,7 +223,7 @@ def has_only_words(reading: Reading) -> bool:
     return reading.maybe_prose and (no_value or "quotes" in reading.repairs)
 
 
-def read_encoded(text: str, budget: Budget, *, tolerant: bool) -> Reading | None:
+def read_encoded(text: str, budget: StepBudget, *, tolerant: bool) -> Reading | None:
     """Read a string's content as one complete object or list. None if it holds anything else."""
     text = text.strip()
     if fenced := _FENCED.fullmatch(text):
@@ -279,7 +281,7 @@ def nodes(text: str) -> Iterator[Node]:
             yield Node(tuple(path), start, end, start if lead < 0 else lead, key)
 
 
-def without_repeats(text: str, reading: Reading, budget: Budget) -> Reading:
+def without_repeats(text: str, reading: Reading, budget: StepBudget) -> Reading:
     """Drop members that repeat an earlier one. A key with two different values is a problem."""
     origins, source = Origins(reading), reading.json
     seen: dict[int, dict[str | int, Node]] = {}  # By depth, the members of the object open there.

@@ -47,14 +47,14 @@ TOO_MANY = Problem(
 )
 
 
-class Repair(NamedTuple):
+class TextRepair(NamedTuple):
     kind: str
     reason: str
     fidelity: Fidelity = "lossless"
 
 
 # Start, end, replacement and reason. A plain tuple, because a named one is slow to build.
-Edit: TypeAlias = tuple[int, int, str, Repair]
+Edit: TypeAlias = tuple[int, int, str, TextRepair]
 
 
 class ReadOptions(NamedTuple):
@@ -194,7 +194,7 @@ class OverLimitError(Exception):
         self.problem = problem
 
 
-class Budget:
+class StepBudget:
     """The steps left for one reply, and the time spent in each stage."""
 
     __slots__ = ("_last", "left", "seconds")

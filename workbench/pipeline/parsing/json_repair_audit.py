@@ -8,11 +8,11 @@ from rapidfuzz.distance import Indel
 
 from workbench.core.values import Span, dump
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.edits import MAX_GUESS_CHARACTERS, Edit, Reading, Repair, apply
+from workbench.pipeline.parsing.edits import MAX_GUESS_CHARACTERS, Edit, Reading, TextRepair, apply
 from workbench.pipeline.parsing.scalars import LITERALS
 from workbench.pipeline.records import Guess
 
-_GUESSED = Repair(
+_GUESSED = TextRepair(
     "json-repair", "json-repair changed punctuation only, not a key, value or bracket", "guessed"
 )
 

@@ -10,10 +10,10 @@ from itertools import pairwise
 from workbench.core.values import Span
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import has_only_words
-from workbench.pipeline.parsing.edits import Budget, Edit, Reading, Repair, apply, broken
+from workbench.pipeline.parsing.edits import Edit, Reading, StepBudget, TextRepair, apply, broken
 from workbench.pipeline.parsing.scan import Scan
 
-_JOINED = Repair("list_shape", "JSON Lines are the items of one list")
+_JOINED = TextRepair("list_shape", "JSON Lines are the items of one list")
 
 _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
 _SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){0,9}\]")
@@ -59,9 +59,9 @@ _BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
 _NEARBY = 400
 
 
-_REASONING = Repair("reasoning", "A reasoning block is never the answer")
-_FENCE = Repair("fence", "A code fence, and the text outside it")
-_AROUND = Repair("extract", "Text around the value")
+_REASONING = TextRepair("reasoning", "A reasoning block is never the answer")
+_FENCE = TextRepair("fence", "A code fence, and the text outside it")
+_AROUND = TextRepair("extract", "Text around the value")
 
 _MARKER = re.compile(r"(?:`{3,}+|~{3,}+)([A-Za-z][\w+-]*+)?")
 JSON_SPACE = " \t\r\n"
@@ -216,7 +216,7 @@ def as_list(text: str, lines: Sequence[Reading]) -> Reading:
 
 
 def unwrap(
-    text: str, found: Scan, start: int, end: int, off: frozenset[str], budget: Budget
+    text: str, found: Scan, start: int, end: int, off: frozenset[str], budget: StepBudget
 ) -> dict[str, list[Edit]]:
     """The deletions that leave only `text[start:end]`, by stage. Stages with none are left out."""
     stages: dict[str, list[Edit]] = {}
@@ -252,7 +252,7 @@ def _fenced(text: str, found: Scan, start: int, end: int) -> Span | None:
     return first, closing.start() if closing else len(text)
 
 
-def _deletions(text: str, spans: list[Span], blocks: Sequence[Span], why: Repair) -> list[Edit]:
+def _deletions(text: str, spans: list[Span], blocks: Sequence[Span], why: TextRepair) -> list[Edit]:
     pieces = [piece for span in spans for piece in outside(span, blocks)] if blocks else spans
     return [(start, end, "", why) for start, end in pieces if text[start:end].strip(JSON_SPACE)]
 

@@ -13,12 +13,12 @@ from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.edits import (
     MAX_DEPTH,
     TOO_DEEP,
-    Budget,
     Edit,
     OverLimitError,
     Reading,
     ReadOptions,
-    Repair,
+    StepBudget,
+    TextRepair,
     UnreadableError,
     apply,
     broken,
@@ -38,12 +38,12 @@ from workbench.pipeline.parsing.scalars import (
 )
 from workbench.pipeline.records import Problem
 
-_COMMENT = Repair("comments", "JSON has no comments")
-_INVISIBLE = Repair("punctuation", "An invisible character or unusual space between tokens")
-_MARKS = Repair("quotes", "A key takes one pair of quotes and no other marks")
-_COLON_ADDED = Repair("punctuation", "A colon was missing")
-_COMMA_ADDED = Repair("commas", "A comma was missing")
-COMMA_DROPPED = Repair("commas", "A doubled or trailing comma")
+_COMMENT = TextRepair("comments", "JSON has no comments")
+_INVISIBLE = TextRepair("punctuation", "An invisible character or unusual space between tokens")
+_MARKS = TextRepair("quotes", "A key takes one pair of quotes and no other marks")
+_COLON_ADDED = TextRepair("punctuation", "A colon was missing")
+_COMMA_ADDED = TextRepair("commas", "A comma was missing")
+COMMA_DROPPED = TextRepair("commas", "A doubled or trailing comma")
 
 _OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
@@ -110,18 +110,18 @@ _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 _DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
 
-_FULL_WIDTH = Repair("punctuation", "Full-width punctuation between tokens")
-_TUPLE = Repair("literals", "A Python tuple is a JSON list")
-_TEMPLATE = Repair("template_braces", "A brace was doubled, as in a prompt template")
-_EXTRA = Repair("closers", "This closing bracket has no opening one")
-_MISMATCHED = Repair("closers", "The closing brackets did not match the opening ones")
-_ADDED = Repair("missing_closers", "The reply ended without this closing bracket")
+_FULL_WIDTH = TextRepair("punctuation", "Full-width punctuation between tokens")
+_TUPLE = TextRepair("literals", "A Python tuple is a JSON list")
+_TEMPLATE = TextRepair("template_braces", "A brace was doubled, as in a prompt template")
+_EXTRA = TextRepair("closers", "This closing bracket has no opening one")
+_MISMATCHED = TextRepair("closers", "The closing brackets did not match the opening ones")
+_ADDED = TextRepair("missing_closers", "The reply ended without this closing bracket")
 
 _BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
 _ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
 
 
-def read(text: str, start: int, budget: Budget, options: ReadOptions) -> tuple[Reading, int]:
+def read(text: str, start: int, budget: StepBudget, options: ReadOptions) -> tuple[Reading, int]:
     """Read the value that begins at `start`. Also returns how many containers are still open if it fails."""
     reader = _Reader(text, budget, options)
     try:
@@ -137,7 +137,7 @@ def read(text: str, start: int, budget: Budget, options: ReadOptions) -> tuple[R
 
 
 class _Reader:
-    def __init__(self, text: str, budget: Budget, options: ReadOptions) -> None:
+    def __init__(self, text: str, budget: StepBudget, options: ReadOptions) -> None:
         self.text, self.budget, self.options = text, budget, options
         self.edits: list[Edit] = []
         self.nesting = _Nesting(text, budget)
@@ -399,7 +399,7 @@ class _Reader:
 class _Nesting:
     """Tracks the open brackets, and works out what a run of closing ones (closers) was meant to close."""
 
-    def __init__(self, text: str, budget: Budget) -> None:
+    def __init__(self, text: str, budget: StepBudget) -> None:
         self.text, self.budget = text, budget
         self.stack: list[str] = []  # The closer that each open container expects.
         self._nested_object = False  # An object has closed inside another.
@@ -490,5 +490,5 @@ def _in_json(closer: str) -> str:
     return "]" if closer == ")" else closer
 
 
-def _insertions(position: int, closers: Sequence[str], why: Repair) -> list[Edit]:
+def _insertions(position: int, closers: Sequence[str], why: TextRepair) -> list[Edit]:
     return [(position, position, _in_json(closer), why) for closer in closers if closer != _DOUBLED]

@@ -10,19 +10,27 @@ from functools import cache
 
 from workbench.core.values import shorten
 from workbench.pipeline.parsing import lexicon as lex
-from workbench.pipeline.parsing.edits import Budget, Edit, Repair, UnreadableError, broken, cut_off, in_order
+from workbench.pipeline.parsing.edits import (
+    Edit,
+    StepBudget,
+    TextRepair,
+    UnreadableError,
+    broken,
+    cut_off,
+    in_order,
+)
 from workbench.pipeline.records import Cause, Problem
 
-REQUOTED = Repair("quotes", "JSON strings take straight double quotes")
-QUOTE_ADDED = Repair("quotes", "A quote was missing")
-_QUOTE_ESCAPED = Repair("quotes", "A double quote needs escaping once the string is in double quotes")
-_INNER_QUOTE = Repair("inner_quotes", "A quote inside the string was not escaped")
-_CONTROL = Repair("control_characters", "A raw newline, tab or control character needs escaping")
-_BACKSLASH_DROPPED = Repair("escapes", "This character needs no backslash")
-_BACKSLASH_KEPT = Repair("escapes", "Not a JSON escape, so the backslash is part of the text")
-_LITERAL_BACKSLASH = Repair("escapes", "In LaTeX or a Windows path, the backslash is part of the text")
-_QUOTE_DOUBLED = Repair("quotes", "A quote was written twice")
-_PYTHON_ESCAPE = Repair("literals", "A Python escape, in JSON's spelling")
+REQUOTED = TextRepair("quotes", "JSON strings take straight double quotes")
+QUOTE_ADDED = TextRepair("quotes", "A quote was missing")
+_QUOTE_ESCAPED = TextRepair("quotes", "A double quote needs escaping once the string is in double quotes")
+_INNER_QUOTE = TextRepair("inner_quotes", "A quote inside the string was not escaped")
+_CONTROL = TextRepair("control_characters", "A raw newline, tab or control character needs escaping")
+_BACKSLASH_DROPPED = TextRepair("escapes", "This character needs no backslash")
+_BACKSLASH_KEPT = TextRepair("escapes", "Not a JSON escape, so the backslash is part of the text")
+_LITERAL_BACKSLASH = TextRepair("escapes", "In LaTeX or a Windows path, the backslash is part of the text")
+_QUOTE_DOUBLED = TextRepair("quotes", "A quote was written twice")
+_PYTHON_ESCAPE = TextRepair("literals", "A Python escape, in JSON's spelling")
 
 # After a quote, a comment needs a space before it and paired quotes in it, so that the `#` in
 # `"see "#general" now"` does not start one.
@@ -104,10 +112,12 @@ _COMMAND = re.compile(
 _FOLDER = re.compile(r"(?:(?<![.,;!?\s])|(?<=\A\.)|(?<=\.\.))\\(?![nrt](?:\\[nrt]|\s|\Z|[A-Z][a-z]))")
 _BROKEN_UNICODE = re.compile(r"(?<!\\)(?:\\\\)*+\\u(?![0-9a-fA-F]{4}|[g-z][a-z]++(?![0-9]))")
 
-UNQUOTED = Repair("quotes", "The quotes were missing")
-_RESPELT_LITERAL = Repair("literals", "A Python or JavaScript literal, in JSON's spelling")
-_UNDEFINED = Repair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
-_THOUSANDS = Repair("thousands_separators", "The commas were read as thousands separators", "reinterpreted")
+UNQUOTED = TextRepair("quotes", "The quotes were missing")
+_RESPELT_LITERAL = TextRepair("literals", "A Python or JavaScript literal, in JSON's spelling")
+_UNDEFINED = TextRepair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
+_THOUSANDS = TextRepair(
+    "thousands_separators", "The commas were read as thousands separators", "reinterpreted"
+)
 
 LITERALS = {
     spelling: word for word in ("true", "false", "null") for spelling in (word, word.title(), word.upper())
@@ -157,7 +167,7 @@ def _up_to(marks: str) -> re.Pattern[str]:
 
 
 def read_string(
-    text: str, start: int, container: str, edits: list[Edit], budget: Budget, *, cut: bool
+    text: str, start: int, container: str, edits: list[Edit], budget: StepBudget, *, cut: bool
 ) -> int:
     """Read the string that opens at `start`, and return its end. `container` is the parent's closer."""
     quote = text[start]
@@ -185,7 +195,7 @@ def read_string(
     raise UnreadableError(cut_off("inside a string", start), len(text))
 
 
-def read_unopened(text: str, start: int, edits: list[Edit], budget: Budget) -> int | None:
+def read_unopened(text: str, start: int, edits: list[Edit], budget: StepBudget) -> int | None:
     """Read a string value that lacks its opening quote. Returns its end, or None if it is not one."""
     if not (content := _NEVER_OPENED.match(text, start)):
         return None
@@ -194,7 +204,7 @@ def read_unopened(text: str, start: int, edits: list[Edit], budget: Budget) -> i
     return content.end() + 1
 
 
-def _closing_quote(text: str, start: int, marks: str, container: str, budget: Budget) -> int:
+def _closing_quote(text: str, start: int, marks: str, container: str, budget: StepBudget) -> int:
     """The index of the quote that ends the string, or -1."""
     up_to, follows = _up_to(marks), _follows(container)
     open_pairs, inner, lone, position = 0, False, False, start + 1
@@ -256,7 +266,7 @@ def repair_string(
     start: int,
     stop: int,
     edits: list[Edit],
-    budget: Budget,
+    budget: StepBudget,
     *,
     width: int = 1,
     closed: bool = True,
@@ -274,7 +284,9 @@ def repair_string(
     return stop + width
 
 
-def _repair_content(text: str, start: int, stop: int, quote: str, edits: list[Edit], budget: Budget) -> None:
+def _repair_content(
+    text: str, start: int, stop: int, quote: str, edits: list[Edit], budget: StepBudget
+) -> None:
     first = len(edits)
     _escape_content(text, start, stop, quote, edits, budget)
     if not any(repair is _BACKSLASH_KEPT for _, _, _, repair in edits[first:]):
@@ -295,7 +307,7 @@ def _repair_content(text: str, start: int, stop: int, quote: str, edits: list[Ed
 
 
 def _escape_content(
-    text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: Budget
+    text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: StepBudget
 ) -> None:
     content = text[position:stop]
     if _BYTES_OF_UTF_8.search(content):

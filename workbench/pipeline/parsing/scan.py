@@ -21,7 +21,15 @@ from workbench.pipeline.parsing.decoding import (
     read_escaped,
     read_strictly,
 )
-from workbench.pipeline.parsing.edits import Budget, Edit, Reading, ReadOptions, Repair, broken, cut_off
+from workbench.pipeline.parsing.edits import (
+    Edit,
+    Reading,
+    ReadOptions,
+    StepBudget,
+    TextRepair,
+    broken,
+    cut_off,
+)
 from workbench.pipeline.parsing.reader import COMMA_DROPPED, read
 from workbench.pipeline.parsing.scalars import REQUOTED, UNQUOTED
 
@@ -76,7 +84,7 @@ _NEXT_IN_LITERAL = re.compile(
 )
 
 
-_OPENED = Repair("outer_braces", "The object's opening brace was missing")
+_OPENED = TextRepair("outer_braces", "The object's opening brace was missing")
 
 # The first member starts the text, or follows a sentence, a code fence or a tag. After anything else, such
 # as a comma or the end of a value, earlier members may have been lost.
@@ -117,7 +125,7 @@ def _next_landmark(text: str, position: int, scalars: str) -> re.Match[str]:
     return mark
 
 
-def scan(text: str, budget: Budget, options: ReadOptions, notations: NextReading | None = None) -> Scan:
+def scan(text: str, budget: StepBudget, options: ReadOptions, notations: NextReading | None = None) -> Scan:
     """`notations` is asked, before each value or tag, whether text in another notation begins first."""
     readings: list[Reading] = []
     position, strict_failures = reasoning.unopened_end(text), 0
@@ -213,7 +221,7 @@ def _comments_ahead(text: str, start: int) -> int:
 
 
 def _read_tolerantly(
-    text: str, start: int, budget: Budget, options: ReadOptions, *, scalar: bool
+    text: str, start: int, budget: StepBudget, options: ReadOptions, *, scalar: bool
 ) -> Reading | None:
     """Read broken JSON. None if the brackets or quotes turn out to be part of a sentence."""
     reading, depth = read(text, start, budget, options)
@@ -241,7 +249,7 @@ def _read_tolerantly(
     return reading
 
 
-def _broken_end(text: str, position: int, depth: int, budget: Budget) -> int:
+def _broken_end(text: str, position: int, depth: int, budget: StepBudget) -> int:
     """Where an unreadable value ends: at its last bracket, or the end of its fence or reasoning block."""
     for found in _IN_BROKEN.finditer(text, position):
         budget.spend()
@@ -292,7 +300,7 @@ def read_js_literal(text: str, start: int) -> Reading | None:
     return Reading(start, end, edits, repaired, parsed.value)
 
 
-def read_members(text: str, start: int, end: int, budget: Budget, options: ReadOptions) -> Reading | None:
+def read_members(text: str, start: int, end: int, budget: StepBudget, options: ReadOptions) -> Reading | None:
     """Read an object that lacks its opening brace, or both outer braces: `"zone": "lawn", "minutes": 5`.
 
     None unless the members are all that `text[start:end]` holds, apart from a sentence on each side.

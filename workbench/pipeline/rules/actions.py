@@ -114,7 +114,7 @@ def _differences(old: Json, new: Json, place: Location) -> Iterator[tuple[Locati
         yield place, "dropped" if shorter else "supplied", dump(old), dump(new)
 
 
-class _Edit(NamedTuple):
+class _ValueEdit(NamedTuple):
     location: Location
     old: Json  # For a rename, `old` and `new` are the two key names.
     new: Json
@@ -137,44 +137,44 @@ def apply_rule(rule: Rule, value: Json, row: InputRow | None = None) -> tuple[Js
     return _edited(value, edits, renaming=rule.action == "rename") if edits else value, tuple(changes)
 
 
-def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
+def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_ValueEdit]:
     targets = _targets(rule, value)
     if not targets:
         return
     texts = ((at, old) for at, old in targets if isinstance(old, str))
     match rule.action:
         case "default":
-            yield from (_Edit(at, old, rule.value) for at, old in targets if old is _ABSENT)
+            yield from (_ValueEdit(at, old, rule.value) for at, old in targets if old is _ABSENT)
         case "set":
-            yield from (_Edit(at, old, rule.value) for at, old in targets)
+            yield from (_ValueEdit(at, old, rule.value) for at, old in targets)
         case "drop":
-            yield from (_Edit(at, old, _ABSENT) for at, old in targets)
+            yield from (_ValueEdit(at, old, _ABSENT) for at, old in targets)
         case "map":
             table = rule.values or {}
             for at, old in targets:
                 if not isinstance(old, dict | list):
-                    yield _Edit(at, old, table.get(old if isinstance(old, str) else dump(old), old))
+                    yield _ValueEdit(at, old, table.get(old if isinstance(old, str) else dump(old), old))
         case "clamp":
             for at, old in targets:
                 if type(old) in (int, float):
                     raised = old if rule.minimum is None else max(old, rule.minimum)
-                    yield _Edit(at, old, raised if rule.maximum is None else min(raised, rule.maximum))
+                    yield _ValueEdit(at, old, raised if rule.maximum is None else min(raised, rule.maximum))
         case "rename":
             # A rename never overwrites: if two keys of an object are selected, only the first is renamed.
             first = {at[:-1]: at for at, _ in reversed(targets) if isinstance(at[-1], str)}
             for parent, at in reversed(first.items()):
                 if rule.to not in node_at(value, parent):
-                    yield _Edit(at, at[-1], rule.to)
+                    yield _ValueEdit(at, at[-1], rule.to)
         case "date":
-            yield from (_Edit(at, old, _to_date(old, rule.order, rule.locale)) for at, old in texts)
+            yield from (_ValueEdit(at, old, _to_date(old, rule.order, rule.locale)) for at, old in texts)
         case "number" | "money":
-            yield from (_Edit(at, old, _to_number(old, rule.locale, rule.currency)) for at, old in texts)
+            yield from (_ValueEdit(at, old, _to_number(old, rule.locale, rule.currency)) for at, old in texts)
         case "extract":
             with suppress(TimeoutError):
-                yield from (_Edit(at, old, _extract(old, rule.pattern or "")) for at, old in texts)
+                yield from (_ValueEdit(at, old, _extract(old, rule.pattern or "")) for at, old in texts)
         case "drop_ungrounded" if row is not None:
             ungrounded = dict(scalar for at, old in targets for scalar in row.ungrounded(old, at))
-            yield from (_Edit(at, old, _ABSENT) for at, old in ungrounded.items())
+            yield from (_ValueEdit(at, old, _ABSENT) for at, old in ungrounded.items())
         case "keywords" if row is not None:
             yield from _keyword_edits(rule.keywords or (), value, targets, row)
         case "copy":
@@ -184,7 +184,7 @@ def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_Edit]:
             for at, old in targets:
                 with suppress(EvaluationError):
                     node = None if old is _ABSENT else old
-                    yield _Edit(
+                    yield _ValueEdit(
                         at, old, as_json(expression.evaluate(value, at, node, holder(value, at), meter))
                     )
 
@@ -201,7 +201,7 @@ def _targets(rule: Rule, value: Json) -> list[tuple[Location, Json]]:
 
 def _keyword_edits(
     keywords: Sequence[str], value: Json, targets: list[tuple[Location, Json]], row: InputRow
-) -> Iterator[_Edit]:
+) -> Iterator[_ValueEdit]:
     """Write the one keyword that the input has, and take it out of another field that the model put it in."""
     source = source_for(row.text)
     places = {span: keyword for keyword in reversed(keywords) for span in source.find_words(keyword)}
@@ -218,17 +218,17 @@ def _keyword_edits(
         return isinstance(node, str) and normalize_text(node) == normalize_text(keyword)
 
     if not is_keyword(old):
-        yield _Edit(at, old, keyword)
+        yield _ValueEdit(at, old, keyword)
     if len(found) == 1:  # Words that the input has twice may belong to two fields.
         siblings = node_at(value, at[:-1]).items()
         yield from (
-            _Edit((*at[:-1], key), node, _ABSENT)
+            _ValueEdit((*at[:-1], key), node, _ABSENT)
             for key, node in siblings
             if key != at[-1] and is_keyword(node)
         )
 
 
-def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> Iterator[_Edit]:
+def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> Iterator[_ValueEdit]:
     """Read the source from the nearest object around each target, never from another item of a list."""
     path = read_path(source) if source.startswith("$") else None
     keys = path.tail if path else (source,)
@@ -238,11 +238,11 @@ def _copies(source: str, value: Json, targets: list[tuple[Location, Json]]) -> I
             origin = (*at[:end], *keys)
             if (anchors is None or at[:end] in anchors) and at[: len(origin)] != origin:
                 with suppress(LookupError, TypeError):
-                    yield _Edit(at, old, node_at(value, origin))
+                    yield _ValueEdit(at, old, node_at(value, origin))
                     break
 
 
-def _edited(value: Json, edits: list[_Edit], *, renaming: bool) -> Json:
+def _edited(value: Json, edits: list[_ValueEdit], *, renaming: bool) -> Json:
     """A new value that shares every untouched part with the old one."""
     result = copy(value)
     copied: set[Location] = set()

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from workbench.core.values import Json, Location, dump, same
 from workbench.core.words import fold
-from workbench.pipeline.catalogue import OPT_INS, Options
+from workbench.pipeline.catalogue import OPT_INS, RepairOptions
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
-from workbench.pipeline.parsing.edits import Budget, Reading, ReadOptions
+from workbench.pipeline.parsing.edits import Reading, ReadOptions, StepBudget
 from workbench.pipeline.parsing.lexicon import NUMBER
 from workbench.pipeline.parsing.prose import separate_prose
 from workbench.pipeline.parsing.scalars import GROUPED_NUMBER
@@ -68,7 +68,7 @@ class Shaped(NamedTuple):
     mismatches: int = 0  # How many types, keys and enum values still do not fit.
 
 
-def shape(value: Json, source: str, outline: Outline, options: Options, budget: Budget) -> Shaped:
+def shape(value: Json, source: str, outline: Outline, options: RepairOptions, budget: StepBudget) -> Shaped:
     """`source` is the JSON text of `value`."""
     shaper = _Shaper(source, options, budget)
     if shaper.may("wrappers") and (opened := shaper.opened(value, outline)):
@@ -105,7 +105,7 @@ def shape(value: Json, source: str, outline: Outline, options: Options, budget: 
 
 
 class _Shaper:
-    def __init__(self, source: str, options: Options, budget: Budget) -> None:
+    def __init__(self, source: str, options: RepairOptions, budget: StepBudget) -> None:
         self.options, self.budget = options, budget
         self.unread = [source]
         self.floats: dict[float, set[str]] = {}
@@ -312,7 +312,7 @@ def _repeats_its_key(value: dict[str, Json], form: Form, place: Location) -> boo
     return "object" not in form.types or expects_declared_keys(form)
 
 
-def _only_value(text: str, outline: Outline, budget: Budget) -> Reading | None:
+def _only_value(text: str, outline: Outline, budget: StepBudget) -> Reading | None:
     readings = mark_fields(text, separate_prose(text, scan(text, budget, ReadOptions()))[0], 0, outline)
     if len(readings) != 1 or readings[0].problem or readings[0].unclosed:
         return None

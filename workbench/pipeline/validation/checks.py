@@ -13,7 +13,7 @@ from workbench.core.config_model import Part, PlacedError, Text, checked_by, rea
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.cel_syntax import Node, field_path, free_names, written
+from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, written
 from workbench.pipeline.expressions import (
     NO_INPUT,
     Cel,
@@ -26,7 +26,7 @@ from workbench.pipeline.expressions import (
 from workbench.pipeline.jsonpath import read_path
 from workbench.pipeline.records import CheckResult, Problem
 
-Checked: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
+CheckFindings: TypeAlias = tuple[tuple[CheckResult, ...], tuple[Problem, ...]]
 
 Evaluate: TypeAlias = Callable[[str], Json]  # Gives the result of an expression at the node being checked.
 
@@ -74,7 +74,7 @@ class Check(Part):
 
 def prepare_check(
     check: Check | Mapping[str, Any] | Callable[..., object],
-) -> Callable[[Json, InputRow | None], Checked]:
+) -> Callable[[Json, InputRow | None], CheckFindings]:
     if not callable(check):
         declared = read_part(Check, check)
         return partial(_run_grounded if declared.grounded else _run, declared)
@@ -99,7 +99,7 @@ def refuse_async(function: Callable[..., object], kind: str) -> None:
         )
 
 
-def _run_grounded(check: Check, value: Json, row: InputRow | None = None) -> Checked:
+def _run_grounded(check: Check, value: Json, row: InputRow | None = None) -> CheckFindings:
     name, expected = "grounded" if check.name == "check" else check.name, "appears in the input"
     if row is None:
         return _without_input(name, expected)
@@ -114,14 +114,14 @@ def _run_grounded(check: Check, value: Json, row: InputRow | None = None) -> Che
     return tuple(results), tuple(problems)
 
 
-def _without_input(name: str, expected: str) -> Checked:
+def _without_input(name: str, expected: str) -> CheckFindings:
     """A value that could not be checked is rejected."""
     message = f'The check "{name}" cannot be evaluated: {NO_INPUT}.'
     problem = Problem(cause="check", message=message, remedy="Give the input that this reply answers.")
     return (CheckResult(location=(), check=name, expected=expected, passed=False),), (problem,)
 
 
-def _run(check: Check, value: Json, row: InputRow | None = None) -> Checked:
+def _run(check: Check, value: Json, row: InputRow | None = None) -> CheckFindings:
     results, problems, meter = [], [], Meter(row)
     for location, node in read_path(check.path).select(value):
         problem, found = _problem_at(check, value, location, node, meter)
@@ -185,22 +185,22 @@ def _message(check: Check, found: str, fill: Callable[[re.Match[str]], str]) -> 
     return f"{title} failed: {found or shorten(check.expression, 200) + ' is false'}."
 
 
-def _compared(test: Node, evaluate: Evaluate) -> str:
+def _compared(test: CelNode, evaluate: Evaluate) -> str:
     """In words, the values that make a test false. Empty if they cannot be told."""
     try:
         match test:
-            case Node("brackets", _, (inner,)):
+            case CelNode("brackets", _, (inner,)):
                 return _compared(inner, evaluate)
-            case Node("binary", "&&" | "||", sides):
+            case CelNode("binary", "&&" | "||", sides):
                 false = [_compared(side, evaluate) for side in sides if _is_false(side, evaluate)]
                 return "; ".join(dict.fromkeys(filter(None, false)))
-            case Node("if", _, (condition, then, otherwise)):
+            case CelNode("if", _, (condition, then, otherwise)):
                 return _compared(then if evaluate(written(condition)) else otherwise, evaluate)
-            case Node("binary", sign, (left, right)) if sign in _INSTEAD:
+            case CelNode("binary", sign, (left, right)) if sign in _INSTEAD:
                 return _comparison(left, sign, right, evaluate)
-            case Node("call", "near", (left, right, *_)):
+            case CelNode("call", "near", (left, right, *_)):
                 return _comparison(left, "==", right, evaluate)
-            case Node("method", "all", (items, variable, body)):
+            case CelNode("method", "all", (items, variable, body)):
                 first = evaluate(f"{written(items)}.filter({variable.text}, !({written(body)}))[0]")
                 return f"{written(items)} has {_shown(first)}"
         return ", ".join(f"{written(field)} is {_shown(evaluate(written(field)))}" for field in _fields(test))
@@ -208,14 +208,14 @@ def _compared(test: Node, evaluate: Evaluate) -> str:
         return ""
 
 
-def _is_false(test: Node, evaluate: Evaluate) -> bool:
+def _is_false(test: CelNode, evaluate: Evaluate) -> bool:
     try:
         return evaluate(written(test)) is False
     except EvaluationError:
         return False
 
 
-def _comparison(left: Node, sign: str, right: Node, evaluate: Evaluate) -> str:
+def _comparison(left: CelNode, sign: str, right: CelNode, evaluate: Evaluate) -> str:
     left, right = _without_conversion(left), _without_conversion(right)
     if sign in _REVERSED and (not free_names(left) or (_summed(right) and not _summed(left))):
         left, sign, right = right, _REVERSED[sign], left
@@ -224,20 +224,22 @@ def _comparison(left: Node, sign: str, right: Node, evaluate: Evaluate) -> str:
     return f"{subject} {actual}, {_INSTEAD[sign]} {wanted}"
 
 
-def _without_conversion(node: Node) -> Node:
+def _without_conversion(node: CelNode) -> CelNode:
     """A timestamp or a duration is shown as the text that it was made from."""
     return node.parts[0] if node.kind == "call" and node.text in ("timestamp", "duration") else node
 
 
-def _summed(node: Node) -> str | None:
+def _summed(node: CelNode) -> str | None:
     """The list in `sum(lines)` or `sum(lines.map(line, line.price))`."""
     match node:
-        case Node("call", "sum", (Node("method", "map", (items, *_)),)) | Node("call", "sum", (items,)):
+        case CelNode("call", "sum", (CelNode("method", "map", (items, *_)),)) | CelNode(
+            "call", "sum", (items,)
+        ):
             return written(items) if field_path(items) else None
     return None
 
 
-def _fields(test: Node) -> list[Node]:
+def _fields(test: CelNode) -> list[CelNode]:
     """The fields of the value that a test reads, outside loops."""
     if path := field_path(test):
         return [] if path in (("root",), ("parent",), ("input",), ("row",)) else [test]
@@ -253,7 +255,7 @@ def _shown(value: Json) -> str:
 
 def _run_function(
     function: Callable[..., object], takes_input: bool, value: Json, row: InputRow | None = None
-) -> Checked:
+) -> CheckFindings:
     name = getattr(function, "__name__", type(function).__name__)
     expected = (function.__doc__ or "").strip().partition("\n")[0]
     failed = f'The check "{name}" failed.'

@@ -9,12 +9,12 @@ from dataclasses import replace
 from time import thread_time
 from typing import Any
 
+from workbench.core.cells import InputCells
 from workbench.core.config_model import line_of
 from workbench.core.values import Location
 from workbench.errors import InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import contents, inputs, names
 from workbench.recipes.lint.findings import LEVELS, Finding, blocker
-from workbench.recipes.lint.inputs import InputRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import fingerprint
 
@@ -30,7 +30,7 @@ _recipe_findings: dict[bytes, tuple[Finding, ...]] = {}  # Cached, since `run` l
 
 def lint(
     recipe: Recipe,
-    row: InputRow | None = None,
+    row: InputCells | None = None,
     *,
     lines: dict[Location, int] | None = None,
     schema: Any = None,
@@ -41,7 +41,7 @@ def lint(
     `schema` replaces the recipe's own.
     """
     recipe = recipe.with_schema(schema)
-    rows: list[InputRow] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
+    rows: list[InputCells] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
     found = list(_about_recipe(recipe, schema))
     if not any(finding.location == ("schema",) and finding.blocks_sending for finding in found):
         found += _in_time(_about_rows(recipe, rows or [inputs.stand_in_row(recipe)], schema))
@@ -52,7 +52,7 @@ def lint(
 
 
 def require_sendable(
-    recipes: Recipe | Sequence[Recipe], rows: Sequence[InputRow], schema: Any = None
+    recipes: Recipe | Sequence[Recipe], rows: Sequence[InputCells], schema: Any = None
 ) -> tuple[Finding, ...]:
     """Raise if sending these inputs would waste the requests. Otherwise return what to warn about.
 
@@ -97,7 +97,7 @@ def _about_recipe(recipe: Recipe, schema: Any = None) -> tuple[Finding, ...]:
     return found
 
 
-def _about_rows(recipe: Recipe, rows: list[InputRow], schema: Any) -> Iterator[Finding]:
+def _about_rows(recipe: Recipe, rows: list[InputCells], schema: Any) -> Iterator[Finding]:
     yield from inputs.unsent_or_misspelt(recipe, rows)
     yield from inputs.labels([recipe], rows)
     pipeline = recipe.pipeline(schema=schema)

@@ -6,13 +6,13 @@ from typing import Literal, TypeAlias
 from workbench.core.config_model import place
 from workbench.core.values import Location
 
-Level: TypeAlias = Literal["error", "warning", "note"]
-LEVELS: tuple[Level, ...] = ("error", "warning", "note")
+Severity: TypeAlias = Literal["error", "warning", "note"]
+LEVELS: tuple[Severity, ...] = ("error", "warning", "note")
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    level: Level
+    level: Severity
     location: Location  # In the recipe. For a column of the inputs, just the column's name.
     message: str
     remedy: str

@@ -1,13 +1,13 @@
 """Lint a recipe against its inputs: each must reach the prompt, and have a label that can be matched."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
-from typing import TypeAlias
 
 from rapidfuzz.distance import OSA
 
 from workbench.core.attachments import attachment_name
+from workbench.core.cells import InputCells
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, json_path
@@ -15,7 +15,7 @@ from workbench.core.words import fold
 from workbench.errors import WorkbenchError
 from workbench.files.documents import is_document_name
 from workbench.recipes.conversation import attached
-from workbench.recipes.lint.findings import Finding, Level, blocker
+from workbench.recipes.lint.findings import Finding, Severity, blocker
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
 from workbench.recipes.recipe import Prompt, Recipe, Route
 from workbench.recipes.sandbox import read_template
@@ -24,18 +24,16 @@ from workbench.schema.index import Outline
 from workbench.scoring.expected import LabelReader, is_blank
 from workbench.scoring.label_checks import LabelChecker, LabelError, misspelt_label_columns
 
-InputRow: TypeAlias = Mapping[str, Json]
-
 _SINGLE_BRACES = re.compile(r"(?<!\{)\{ ?(\w+) ?\}(?!\})")
 
 
-def stand_in_row(recipe: Recipe) -> InputRow:
+def stand_in_row(recipe: Recipe) -> InputCells:
     """An input to lint with, for a recipe that has no example inputs."""
     names = [name for name in variables(recipe) if not _is_typo_of(name, "input")]
     return dict.fromkeys(names or ["input"], "text")
 
 
-def unsent_or_misspelt(recipe: Recipe, rows: Sequence[InputRow]) -> Iterator[Finding]:
+def unsent_or_misspelt(recipe: Recipe, rows: Sequence[InputCells]) -> Iterator[Finding]:
     """Columns that the prompt was meant to use and does not."""
     templates = dict(_templates(recipe))
     used = {name for source in templates.values() for name in read_template(source).variables}
@@ -61,7 +59,7 @@ def unsent_or_misspelt(recipe: Recipe, rows: Sequence[InputRow]) -> Iterator[Fin
         yield Finding("warning", ("prompt", "user"), message, f"Add {{{{ {name} }}}} to the user message.")
 
 
-def _misnamed_attachments(recipe: Recipe, rows: Sequence[InputRow], unsent: list[str]) -> Iterator[Finding]:
+def _misnamed_attachments(recipe: Recipe, rows: Sequence[InputCells], unsent: list[str]) -> Iterator[Finding]:
     """A row may go without its file, but not while the file lies in a column of another name."""
     for name in recipe.prompt.attachment_columns:
         if any(name in row for row in rows):
@@ -107,7 +105,7 @@ def _is_typo_of(name: str, column: str) -> bool:
     return len(column) > 3 and not is_numbered and OSA.distance(name.casefold(), column.casefold()) <= 1
 
 
-def unfillable(recipe: Recipe, row: InputRow) -> Iterator[Finding]:
+def unfillable(recipe: Recipe, row: InputCells) -> Iterator[Finding]:
     """Why the prompt cannot be built from this row. Every route is checked, not only the row's own."""
     for route in (None, *recipe.routes):
         prompt = sections(recipe, route)
@@ -132,7 +130,7 @@ def unfillable(recipe: Recipe, row: InputRow) -> Iterator[Finding]:
 
 
 def labels(
-    recipes: Sequence[Recipe], rows: Sequence[InputRow], answers: Iterable[Json] | None = None
+    recipes: Sequence[Recipe], rows: Sequence[InputCells], answers: Iterable[Json] | None = None
 ) -> Iterator[Finding]:
     """Misspelt label columns, and labels that no reply could match. `answers` saves reading them again."""
     columns, schemas = columns_of(rows), [recipe.json_schema for recipe in recipes]
@@ -156,7 +154,7 @@ def labels(
         more = len({row for row, _ in others} - {number})
         where = f"Input {number:,}{f' and {more:,} more' if more else ''}: " if len(rows) > 1 else ""
         location, remedy = ("expected", *error.location), "No reply can match this. Correct it."
-        level: Level = "error" if error.is_misspelt else "warning"
+        level: Severity = "error" if error.is_misspelt else "warning"
         yield Finding(level, location, where + error.message, remedy, blocks_sending=error.is_misspelt)
 
 
@@ -164,7 +162,7 @@ def _nothing_fills(name: str) -> str:
     return f"Nothing in the input fills {{{{ {name} }}}}."
 
 
-def columns_of(rows: Sequence[InputRow]) -> dict[str, None]:
+def columns_of(rows: Sequence[InputCells]) -> dict[str, None]:
     """The names of all columns, in order."""
     return dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header)
 

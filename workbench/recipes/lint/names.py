@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Location, shorten
-from workbench.pipeline.cel_syntax import Node
+from workbench.pipeline.cel_syntax import CelNode
 from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
 from workbench.pipeline.validation.checks import PLACEHOLDER
@@ -168,7 +168,7 @@ def _check_variables(outline: Outline, steps: list[PathStep], selected: Forms) -
 def _in_expression(source: str, variables: dict[str, Forms]) -> list[_UnknownField]:
     unknown = []
 
-    def forms_at(node: Node, known: dict[str, Forms]) -> Forms:
+    def forms_at(node: CelNode, known: dict[str, Forms]) -> Forms:
         """Follow the expression through the schema, and collect each field that is not there."""
         if node.is_loop:
             collection, variable, *body = node.parts

@@ -19,7 +19,7 @@ from workbench.schema.index import ALIASES, alias_pattern
 from workbench.schema.keywords import NOT_CHECKED
 from workbench.schema.references import subschemas
 from workbench.schema.source.constraints import (
-    Options,
+    FieldArguments,
     constrained,
     is_set,
     keys_of,
@@ -104,7 +104,7 @@ class _Scope(NamedTuple):
     """What an annotation's meaning depends on."""
 
     variables: dict[str, Schema]  # The type that each type variable stands for.
-    settings: Options  # The model's configuration.
+    settings: FieldArguments  # The model's configuration.
 
 
 class _Converter:
@@ -190,9 +190,9 @@ class _Converter:
         bound = self._module.keywords(self._module.aliases.get(variable)).get("bound")
         return self._type(bound, _Scope({}, {})) if bound else {}
 
-    def _model(self, node: ast.ClassDef, types: list[Schema], outer_settings: Options) -> Schema:
+    def _model(self, node: ast.ClassDef, types: list[Schema], outer_settings: FieldArguments) -> Schema:
         lineage = self._module.lineage(node)
-        own: Options = {}
+        own: FieldArguments = {}
         declared: dict[str, tuple[ast.AnnAssign, dict[str, Schema], bool]] = {}
         for owner, variables in self._bases(node, types):
             note_validators(self._module, owner)
@@ -228,7 +228,7 @@ class _Converter:
         self, model: Schema, name: str, statement: ast.AnnAssign, scope: _Scope, *, total: bool
     ) -> None:
         module, annotation = self._module, self._module.follow(statement.annotation)
-        options: Options = {}
+        options: FieldArguments = {}
         is_required = total
         while arguments(annotation) and (wrapper := base_name(annotation)) in ("Annotated", *_WRAPPERS):
             is_required = {"Required": True, "NotRequired": False}.get(wrapper, is_required)
@@ -249,7 +249,7 @@ class _Converter:
         if is_required and not (has_default or has_path or "default_factory" in options):
             model["required"].append(key)
 
-    def _constrained(self, schema: Schema, options: Options, scope: _Scope) -> Schema:
+    def _constrained(self, schema: Schema, options: FieldArguments, scope: _Scope) -> Schema:
         strips = scope.settings.get("str_strip_whitespace")
         return constrained(self._module, schema, ({"strip_whitespace": strips} if strips else {}) | options)
 

@@ -21,7 +21,7 @@ from workbench.schema.source.module import (
     text_of,
 )
 
-Options = dict[str, ast.expr]  # As `Field` names them.
+FieldArguments = dict[str, ast.expr]  # As `Field` names them.
 
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 _BOUNDS |= {"multiple_of": "multipleOf", "pattern": "pattern", "regex": "pattern"}
@@ -53,9 +53,9 @@ _SETTINGS = (*ConfigDict.__annotations__, "total", "closed", "allow_population_b
 _ALIAS_GENERATORS: dict[str, Callable[[str], str]] = {f.__name__: f for f in (to_camel, to_pascal, to_snake)}
 
 
-def options_of_metadata(module: Module, metadata: list[ast.expr]) -> Options:
+def options_of_metadata(module: Module, metadata: list[ast.expr]) -> FieldArguments:
     """The options given in `Annotated[TYPE, *metadata]`."""
-    options: Options = {}
+    options: FieldArguments = {}
     for node in map(module.follow, metadata):
         if called(node) in _CONSTRAINTS:
             options |= options_of_call(module, node)
@@ -65,7 +65,7 @@ def options_of_metadata(module: Module, metadata: list[ast.expr]) -> Options:
     return options
 
 
-def options_of_default(module: Module, value: ast.expr) -> Options:
+def options_of_default(module: Module, value: ast.expr) -> FieldArguments:
     """The options given after a field's `=`, which is a `Field(…)` or the default itself."""
     value = module.follow(value)
     if called(value) in ("Field", "field"):
@@ -77,7 +77,7 @@ def options_of_default(module: Module, value: ast.expr) -> Options:
     return {"default": value}
 
 
-def options_of_call(module: Module, call: ast.expr) -> Options:
+def options_of_call(module: Module, call: ast.expr) -> FieldArguments:
     assert isinstance(call, ast.Call)
     options = dict(zip(_CONSTRAINTS.get(called(call), ()), call.args, strict=False)) | module.keywords(call)
     for name, node in options.items():
@@ -89,7 +89,7 @@ def options_of_call(module: Module, call: ast.expr) -> Options:
     return options
 
 
-def constrained(module: Module, schema: Schema, options: Options) -> Schema:
+def constrained(module: Module, schema: Schema, options: FieldArguments) -> Schema:
     """Add the options to the schema, and return it."""
     given = {name: node for name, node in options.items() if getattr(node, "value", "") is not None}
     for name in ("description", "title"):
@@ -133,7 +133,7 @@ def _is_true(module: Module, node: ast.expr | None) -> bool:
     return node is not None and module.constant(node) is True
 
 
-def _digits(module: Module, options: Options) -> Schema:
+def _digits(module: Module, options: FieldArguments) -> Schema:
     """The keywords for a Decimal's `max_digits` and `decimal_places`."""
     counts: dict[str, Json] = {}
     for name in options.keys() & {"max_digits", "decimal_places"}:
@@ -154,7 +154,7 @@ def _digits(module: Module, options: Options) -> Schema:
     return {"if": {"type": "number"}, "then": {"anyOf": [with_places(each) for each in splits]}}
 
 
-def settings_of(module: Module, node: ast.ClassDef) -> Options:
+def settings_of(module: Module, node: ast.ClassDef) -> FieldArguments:
     settings = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
     for decorator in node.decorator_list:
         configs = decorator.args if isinstance(decorator, ast.Call) else []
@@ -174,7 +174,7 @@ def settings_of(module: Module, node: ast.ClassDef) -> Options:
     return settings
 
 
-def is_set(module: Module, settings: Options, name: str, *, default: bool = False) -> bool:
+def is_set(module: Module, settings: FieldArguments, name: str, *, default: bool = False) -> bool:
     return bool(module.constant(settings[name])) if name in settings else default
 
 
@@ -189,7 +189,9 @@ def note_validators(module: Module, node: ast.ClassDef) -> None:
             module.leave_out(statement, f"the validator {node.name}.{name}")
 
 
-def keys_of(module: Module, name: str, options: Options, settings: Options) -> tuple[list[str], bool]:
+def keys_of(
+    module: Module, name: str, options: FieldArguments, settings: FieldArguments
+) -> tuple[list[str], bool]:
     """The keys under which a field may be sent, and whether it may also be found at a nested path."""
     keys, has_path = [], False
     if alias := options.get("validation_alias", options.get("alias")):
