@@ -12,6 +12,7 @@ from tests.support.documents import pdf, picture
 from tests.support.playground import text
 from workbench import History, Recipe, evaluate, run
 from workbench.core.values import walk
+from workbench.ui.workspace.model_choice import BASE_URL
 from workbench.ui.workspace.tab_files import encode
 from workbench.ui.workspace.workspace import Workspace
 
@@ -73,6 +74,7 @@ def test_rows_are_checked_on_their_page_and_edits_survive_a_reload(chromium, doc
         for key in ("ArrowDown", "Alt+Delete", "ArrowUp", "Alt+Enter", *"Lamp", "Tab", "7"):
             page.keyboard.press(key)
         page.reload()
+        tab.settle()
         expect(page.get_by_label("Right answer for lines[2].item")).to_have_value("Lamp")
         expect(rows.last).to_have_attribute("data-deleted", "")
         page.get_by_role("button", name="Save").click()
@@ -109,8 +111,8 @@ def test_a_point_of_the_curve_is_kept_and_its_queue_is_worked_by_keyboard(
     workspace = Workspace()
     workspace.open_recipe(RECIPE)
     workspace.use_dataset(dataset)
-    workspace.model.provider, workspace.model.url = "Base URL", server.url
-    workspace.model.names["Base URL"] = "small"
+    workspace.model.provider, workspace.model.url = BASE_URL, server.url
+    workspace.model.names[BASE_URL] = "small"
     (home / "tabs").mkdir(parents=True)
     (home / "tabs" / "0123456789ab.json").write_text(encode(workspace))
 

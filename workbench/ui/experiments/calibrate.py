@@ -137,4 +137,3 @@ def _show_policy(found: Policy) -> None:
         elif policy.point:
             keep = action(ws.use_version, policy.recipe, "keep the calibration")
             st.button("Keep this recipe", type="primary", icon=":material/check:", on_click=keep)
-    st.divider()
