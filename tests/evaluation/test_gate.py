@@ -286,3 +286,29 @@ def test_a_run_with_nothing_right_replaces_no_baseline(gate):
     ended = gate(range(100), "--save", "base.json")
     assert (ended.status, "got no field right" in ended.err) == (2, True)
     assert gate(range(50), "--baseline", "base.json").status == 1
+
+
+@pytest.mark.parametrize("measure", ["right", "precision", "recall", "f1", "f1_as_parsed"])
+def test_editing_the_rows_that_got_worse_hides_no_drop(write, measure):
+    labels = [f"Town {number}" for number in range(30)]
+    answers = labels[:24] + ["York"] * 6
+    scored(labelled(labels), answers).save("base.json")
+
+    def edited(numbers):
+        rows = enumerate(labelled(labels))
+        return [row | {"input": f"edited {at}"} if at in numbers else row for at, row in rows]
+
+    scored(edited(range(18, 30)), answers).require(baseline="base.json", measure=measure)
+    with pytest.raises(AssertionError, match=r"12 inputs of the baseline changed.*Make a new one"):
+        scored(edited(range(12)), ["York"] * 12 + answers[12:]).require(baseline="base.json", measure=measure)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [('"outcome": "valid"', '"outcome": "VALID"', "results[0].outcome"), ('"right",', "right,", "on line 3")],
+)
+def test_a_damaged_baseline_is_refused_with_the_place(gate, old, new, words):
+    gate((), "--save", "base.json")
+    Path("base.json").write_text(Path("base.json").read_text().replace(old, new, 1))
+    ended = gate((), "--baseline", "base.json")
+    assert (ended.status, words in ended.err) == (2, True)

@@ -157,3 +157,30 @@ def test_the_note_before_sending_gives_both_sizes():
         == "100 inputs can show a difference of 6 points at best, and will usually show one of 20."
     )
     assert "too few" in power_note(5, repeats=100)
+
+
+def field_totals(made_up, wanted=10):
+    return {
+        key: replace(Totals.of_hits(int(not extra), 1), matched=wanted, given=wanted + extra, wanted=wanted)
+        for key, extra in enumerate(made_up)
+    }
+
+
+@pytest.mark.parametrize("measure", ["precision", "f1"])
+@pytest.mark.parametrize("added", [[1] * 12, [3] * 12, [1] * 11 + [40], [1] * 6])
+def test_small_changes_that_all_point_one_way_are_real(measure, added):
+    before = field_totals([1] * 15 + [0] * 15)
+    after = field_totals([1 + each for each in added] + [1] * (15 - len(added)) + [0] * 15)
+    drop, gain = (compare_totals(*pair, measure, ("b", "a")) for pair in ((after, before), (before, after)))
+    assert drop.interval.low < drop.interval.estimate < drop.interval.high < 0 < gain.interval.low
+
+
+@pytest.mark.parametrize("inputs", [6, 10, 30, 100])
+@pytest.mark.parametrize("measure", ["right", "precision", "f1"])
+def test_equal_models_seldom_show_a_drop(measure, inputs):
+    rng, drops = np.random.default_rng(1), 0
+    for _ in range(300):
+        habits = rng.exponential(1, inputs)
+        sides = (field_totals(rng.poisson(habits).tolist()) for _ in range(2))
+        drops += compare_totals(*sides, measure, ("b", "a")).interval.high < 0
+    assert drops / 300 <= 0.05

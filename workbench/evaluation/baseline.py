@@ -15,7 +15,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from workbench.core.label_columns import without_labels
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, dump, json_path
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, name_some
@@ -25,8 +25,10 @@ from workbench.files.text import read_text
 from workbench.files.writing import check_writable, write_output
 from workbench.history.grades import grade_key
 from workbench.history.labels import stored_grade
+from workbench.running.records import USABLE, Outcome
 from workbench.scoring.matching import Match
 from workbench.scoring.score import Grader
+from workbench.scoring.totals import AS_PARSED, Totals
 
 FORMAT = 2
 NEW_BASELINE = "Make a new one: run the last good recipe with `--save FILE`, and without --baseline."
@@ -36,11 +38,39 @@ class NotComparableError(Exception):
     """Why a baseline cannot be compared with a variant."""
 
 
+class SavedScore(BaseModel):
+    """The value's score as parsed, for when its input is gone and it cannot be scored again."""
+
+    right: bool | None
+    matched: int
+    given: int
+    wanted: int
+
+
 class SavedResult(BaseModel):
     key: str  # `input_key`. In format 1, the row's id, or else a hash of all its cells.
-    outcome: str
+    outcome: Outcome
     value: Any
     parsed: Any = None  # The value of an invalid reply. Format 1 has none.
+    score: SavedScore | None = None
+
+    def totals(self, measure: str, runs_per_input: int) -> Totals:
+        weight = 1 / runs_per_input
+        score = self.score or SavedScore(right=True, matched=1, given=1, wanted=1)  # The strictest guess.
+        if self.outcome not in USABLE and measure != AS_PARSED:
+            return Totals(runs=1, inputs=weight, wanted=weight * score.wanted)
+        matched, given, wanted = float(score.matched), score.given, score.wanted
+        if measure == AS_PARSED:
+            matched, given, wanted = (1 if score.right else 2 * matched / max(given + wanted, 1)), 1, 1
+        return Totals(
+            runs=1,
+            right_runs=1 if score.right else 0,
+            inputs=weight,
+            right_inputs=weight if score.right else 0,
+            matched=weight * matched,
+            given=weight * given,
+            wanted=weight * wanted,
+        )
 
 
 class SavedVariant(BaseModel):
@@ -48,6 +78,13 @@ class SavedVariant(BaseModel):
     right: float | None = None
     results: list[SavedResult]
     grades: dict[str, bool] = {}  # By `grade_key`. Format 1 has none.
+
+    def totals_by_input(self, measure: str) -> dict[str, Totals]:
+        """By the labels and `scoring` of the time when it was saved."""
+        results = defaultdict(list)
+        for old in self.results:
+            results[old.key].append(old)
+        return {key: Totals.sum(old.totals(measure, len(own)) for old in own) for key, own in results.items()}
 
 
 class Baseline(BaseModel):
@@ -204,6 +241,7 @@ def _saved_values(variant: VariantReport) -> dict[str, Any]:
     results = [
         {"key": each.case.key, "outcome": each.outcome, "value": each.value}
         | ({"parsed": each.invalid.value} if each.invalid else {})
+        | {"score": {name: getattr(each.score_as_parsed, name) for name in SavedScore.model_fields}}
         for each in scored
     ]
     return {"results": results, "grades": grades}
@@ -218,5 +256,11 @@ def read_baseline(path: str | os.PathLike[str]) -> Baseline:
         return Baseline.model_validate(data)
     except OSError as error:
         raise InputError(f"Cannot read the baseline {path}: {error.strerror}. {remedy}") from None
-    except (json.JSONDecodeError, RecursionError, ValidationError):
-        raise InputError(f"The baseline {path} is not a saved report. {remedy}") from None
+    except json.JSONDecodeError as error:
+        problem = f"it has a syntax error on line {error.lineno:,}, column {error.colno:,} ({error.msg})"
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"at {json_path(first['loc'])}, {first['msg'][0].lower()}{first['msg'][1:]}"
+    except RecursionError:
+        problem = "it is nested too deeply"
+    raise InputError(f"The baseline {path} is not a saved report: {problem}. {remedy}")

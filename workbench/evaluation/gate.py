@@ -215,6 +215,12 @@ def _against(baseline: Baseline, variant: VariantReport, measure: str) -> GateCh
     if not is_drop and comparison.inputs < FEW_INPUTS and comparison.interval.estimate < 0:
         is_drop = True
         sentences.append("So few inputs can never show a drop to be real, so any drop fails.")
+    if (
+        not is_drop
+        and baseline.format > 1
+        and (reason := _drop_among_edited(baseline, variant, before, measure))
+    ):
+        return GateCheck(variant.name, "baseline", False, f"{reason} {NEW_BASELINE}")
     if losses := _total_losses(before, variant):
         sentences.insert(0, f"No longer right on any input: {'; '.join(losses[:_MAX_LISTED])}. Overall:")
     if uncompared:
@@ -231,6 +237,31 @@ def _against(baseline: Baseline, variant: VariantReport, measure: str) -> GateCh
         sentences.append(f"{count(len(broke), 'input')} broke:")
     has_passed = not is_drop and not losses
     return GateCheck(variant.name, "baseline", has_passed, " ".join(sentences), tuple(broke.values()))
+
+
+def _drop_among_edited(
+    baseline: Baseline, variant: VariantReport, before: VariantReport, measure: str
+) -> str | None:
+    """An edited input has a new key, so a drop could hide there.
+
+    Nothing says which new input was which old one. The worst of the new ones take the places of those gone.
+    """
+    now, then = variant.totals_by_input(measure), dict(before.totals_by_input(measure))
+    saved = baseline.saved_for(variant.name).totals_by_input(measure)
+    gone = sorted(saved.keys() - variant.cases.keys() - {each.case.key for each in variant.learned})
+    new = sorted(now.keys() - then.keys(), key=lambda key: (now[key].measure(measure), key))
+    edited = {key: saved[old] for key, old in zip(sorted(new[: len(gone)]), gone, strict=False)}
+    if not edited:
+        return None
+    names = variant.name, "baseline"
+    comparison = compare_totals(now, then | edited, measure, names, groups=variant.groups)
+    if not comparison.interval.high < 0:
+        return None
+    return (
+        f"{count(len(edited), 'input')} of the baseline changed, and with the new inputs in their places, "
+        f"{measure} fell by {-100 * comparison.interval.estimate:.1f} points. Only the same inputs can show "
+        "whether the recipe is the cause."
+    )
 
 
 def _count_uncompared(baseline: Baseline, before: VariantReport, variant: VariantReport) -> int:

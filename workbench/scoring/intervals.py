@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 ERROR_RATE = 0.05
 _POWER = 0.8
+_SWAPPED_EXACTLY = 8  # The largest changes. The sum of the others is close to normal.
+_ROUNDING = 1e-9
 
 
 class Interval(NamedTuple):
@@ -53,6 +55,41 @@ def difference_interval(differences: Sequence[float], comparisons: int = 1, spre
     """
     reach = min(max(spread, *map(abs, differences)), 1)
     return _padded(*_sums(differences), extremes=(-reach, reach), weight=1, z=_normal_quantile(comparisons))
+
+
+def cut_at_zero(
+    interval: Interval, ours: Sequence[Share], theirs: Sequence[Share], comparisons: int = 1
+) -> Interval:
+    """The interval of a difference, ending short of zero if a paired permutation test rules zero out.
+
+    The made-up inputs are as large as a change could be, so they drown many small changes that all point one
+    way. If the variants were equal, each input's change would be as likely to have the other sign.
+    """
+    estimate, low, high = interval
+    wholes = fsum(share.whole for share in (*ours, *theirs))
+    if low > 0 or high < 0 or not estimate or not wholes:
+        return interval
+    pooled = fsum(share.part for share in (*ours, *theirs)) / wholes
+    changes = [a.part - b.part - pooled * (a.whole - b.whole) for a, b in zip(ours, theirs, strict=True)]
+    changes = [change for change in changes if abs(change) > _ROUNDING]
+    if _chance_of_sum(changes) > ERROR_RATE / comparisons / 2:
+        return interval
+    one_change = estimate / len(changes)
+    return Interval(estimate, one_change, high) if estimate > 0 else Interval(estimate, low, one_change)
+
+
+def _chance_of_sum(changes: Sequence[float]) -> float:
+    """How often random signs would give the changes a sum at least as far to one side."""
+    sizes = sorted(map(abs, changes), reverse=True)
+    sums = [0.0]
+    for size in sizes[:_SWAPPED_EXACTLY]:
+        sums = [total + sign * size for total in sums for sign in (1, -1)]
+    seen = abs(fsum(changes)) - _ROUNDING
+    if not (others := sizes[_SWAPPED_EXACTLY:]):
+        return len([total for total in sums if total >= seen]) / len(sums)
+    rest = NormalDist(sigma=sqrt(fsum(size * size for size in others)))
+    continuity = others[-1]  # Half of the smallest step that the sum can take.
+    return fmean(rest.cdf(total - seen + continuity) for total in sums)
 
 
 def rate_spread(successes: Sequence[Share]) -> float:

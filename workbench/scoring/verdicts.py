@@ -12,6 +12,7 @@ from workbench.core.words import count
 from workbench.scoring.intervals import (
     Interval,
     Share,
+    cut_at_zero,
     difference_interval,
     input_rates,
     rate_interval,
@@ -106,9 +107,10 @@ def compare_totals(
         )
     units = _grouped(shared, groups)
     sides = [_group_totals(side, units) for side in (variant, baseline)]
-    ours, theirs = (input_rates([share_of(totals, measure) for totals in side]) for side in sides)
+    ours, theirs = ([share_of(totals, measure) for totals in side] for side in sides)
+    differences = [a - b for a, b in zip(input_rates(ours), input_rates(theirs), strict=True)]
     spread = max(rate_spread([share_of(totals, "right") for totals in side]) for side in sides)
-    interval = difference_interval([a - b for a, b in zip(ours, theirs, strict=True)], comparisons, spread)
+    interval = cut_at_zero(difference_interval(differences, comparisons, spread), ours, theirs, comparisons)
     return Comparison(interval, len(shared), _sentence(*names, measure, interval, len(shared), len(units)))
 
 
