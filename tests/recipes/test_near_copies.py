@@ -63,3 +63,20 @@ def test_a_recipe_knows_what_it_learned_from_without_holding_the_text():
     assert (recipe.format, "coffee" in recipe.to_yaml()) == (3, False)
     texts = (TEXTS[2], TEXTS[0], f"{TEXTS[0]} Thanks", f"Fwd: {TEXTS[1]}")
     assert learned_rows(recipe, [{"input": text, "id": 7} for text in texts]) == {1, 2, 3}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_copy"),
+    [
+        ("Is there a weight limit?", "Is there a weight limit for parcels?", False),
+        ("Where do I print a return label?", "Where do I print my shipping label?", False),
+        ("The courier lost what I ordered", "What I ordered the courier lost", False),
+        ("How can I track the parcel today", "I can not track the parcel today", False),
+        ("Hi, my parcel arrived soaked and torn. Ann", "Hello! My parcel arrived soaked and torn. Ann", True),
+        ("My parcel arrived soaked and torn", "My parcel arrived soaked and torn - Joost", True),
+        ("My parcel arrived soaked and torn", "hi there my parcel arrived soaked and torn", True),
+    ],
+)
+def test_another_customers_similar_question_is_no_copy(first, second, is_copy):
+    *_, one, other = groups_of([*TEXTS, first, second])
+    assert (one == other) == is_copy

@@ -10,10 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha256
-from itertools import combinations
+from itertools import accumulate, combinations, product
 from typing import Any, TypeAlias
 
 import regex
+from rapidfuzz.distance import OSA
 
 from workbench.core.attachments import is_all_text
 from workbench.core.cells import plain
@@ -26,6 +27,16 @@ _Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
 _WORD = regex.compile(rf"(?V1)[{UNSPACED_SCRIPTS}]|[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED_SCRIPTS}]]+")
 _MAIL_PREFIXES = re.compile(r"^(?:(?:re|fwd?|aw|wg|sv|tr|rv) ?: ?)+")
+_CLAUSE_END = re.compile(r"[.,;:!?]\s|[\n()\[\]<>|—。、！？]|\s-+\s")
+_CLAUSE_MARK = " | "
+# A greeting or a signature is set apart by punctuation, or else begins with one of these.
+_COURTESY = re.compile(
+    r"hi|hello|hey|dear|good|please|pls|urgent|thanks?|thx|many|kind|best|regards|cheers|sincerely|sent"
+    r"|ticket|ref|hallo|danke|bonjour|merci|hola|gracias|\d+"
+)
+_MAX_GREETING, _MAX_SIGNATURE = 8, 16  # Words.
+_LETTERS_PER_TYPO = 30
+_LONG_TEXT = 25  # Two people do not share most of this many words by chance.
 
 # Words are weighed by how rare they are in the dataset, so that a form that every input fills in is no copy.
 _QUOTED_SHARE = 0.4  # A text that another one quotes whole must be this share of it.
@@ -77,7 +88,7 @@ def _example_row(reader: InputReader, example: Example) -> Mapping[str, Any]:
 
 
 def _wordings(recipes: Sequence[Recipe], rows: _Rows) -> list[str]:
-    """Each input's words, without case, punctuation or the "Re:" of a mail."""
+    """Each input's words, without case or the "Re:" of a mail. Of punctuation, only clause marks remain."""
     reader = InputReader(recipes)
     files = [column for recipe in recipes for column in recipe.prompt.attachment_columns]
     wordings = []
@@ -85,13 +96,19 @@ def _wordings(recipes: Sequence[Recipe], rows: _Rows) -> list[str]:
         if any(map(row.get, files)) or not is_all_text(reader.cells(row)):
             wordings.append(reader.key(row))  # Pictures are copies only if their files are equal.
             continue
-        text = normalize_text(input_text({name: plain(cell) for name, cell in reader.cells(row).items()}))
-        wordings.append(" ".join(_WORD.findall(_MAIL_PREFIXES.sub("", text))) or text or reader.key(row))
+        written = input_text({name: plain(cell) for name, cell in reader.cells(row).items()})
+        text = normalize_text(written.strip().replace("\n", _CLAUSE_MARK))
+        clauses = (" ".join(_WORD.findall(each)) for each in _CLAUSE_END.split(_MAIL_PREFIXES.sub("", text)))
+        wordings.append(_CLAUSE_MARK.join(filter(None, clauses)) or text or reader.key(row))
     return wordings
 
 
+def _unmarked(wording: str) -> str:
+    return wording.replace(_CLAUSE_MARK, " ")
+
+
 def _wording_key(wording: str) -> str:
-    return sha256(wording.encode(errors="replace")).hexdigest()[:10]
+    return sha256(_unmarked(wording).encode(errors="replace")).hexdigest()[:10]
 
 
 def _group_texts(texts: Sequence[str]) -> list[int]:
@@ -100,7 +117,12 @@ def _group_texts(texts: Sequence[str]) -> list[int]:
 
 
 @lru_cache(maxsize=4)  # Each variant of a report asks about the same texts.
-def _group_of_each(distinct: tuple[str, ...]) -> dict[str, int]:
+def _group_of_each(wordings: tuple[str, ...]) -> dict[str, int]:
+    clause_ends: defaultdict[str, set[int]] = defaultdict(set)  # In words, for each text without its marks.
+    for wording in wordings:
+        lengths = (len(clause.split()) for clause in wording.split(_CLAUSE_MARK))
+        clause_ends[_unmarked(wording)].update(accumulate(lengths))
+    distinct = sorted(clause_ends)
     leaders = list(range(len(distinct)))
 
     def leader_of(position: int) -> int:
@@ -110,8 +132,43 @@ def _group_of_each(distinct: tuple[str, ...]) -> dict[str, int]:
         return position
 
     for first, second in _similar_pairs(distinct):
-        leaders[leader_of(second)] = leader_of(first)
-    return {text: leader_of(position) for position, text in enumerate(distinct)}
+        is_joined = leader_of(first) == leader_of(second)
+        if not is_joined and _is_same_message(distinct[first], distinct[second], clause_ends):
+            leaders[leader_of(second)] = leader_of(first)
+    groups = {text: leader_of(position) for position, text in enumerate(distinct)}
+    return {wording: groups[_unmarked(wording)] for wording in wordings}
+
+
+def _is_same_message(first: str, second: str, clause_ends: Mapping[str, set[int]]) -> bool:
+    """Whether similar texts differ only in a greeting, a signature, numbers or typos.
+
+    Two customers often ask one short question in nearly the same words, and those are two inputs.
+    """
+    shorter = min(len(first.split()), len(second.split()))
+    if shorter >= _LONG_TEXT or (shorter >= _LONG_TEXT / 2 and _one_quotes_other(first, second)):
+        return True
+    ours, theirs = (_bodies(text, clause_ends[text], least_words=shorter / 2) for text in (first, second))
+    for body, other in product(ours, theirs):
+        typos = 1 + len(body) // _LETTERS_PER_TYPO
+        if OSA.distance(body, other, score_cutoff=typos) <= typos:
+            return True
+    return False
+
+
+def _bodies(text: str, clause_ends: set[int], *, least_words: float) -> set[str]:
+    """The letters of the text, with and without what may be its greeting and its signature."""
+    words = text.split()
+    courteous = {position for position, word in enumerate(words) if _COURTESY.fullmatch(word)}
+    starts = {0, *clause_ends}
+    if 0 in courteous:  # As in "hi", "hi there" and "dear support team".
+        starts.update((1, 2, 3))
+    return {
+        "".join(word for word in words[start:end] if not word.isdecimal())
+        for start in starts
+        if start <= _MAX_GREETING
+        for end in clause_ends | courteous
+        if end >= len(words) - _MAX_SIGNATURE and end - start >= least_words
+    }
 
 
 def _similar_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:
