@@ -129,6 +129,9 @@ def test_rows_that_a_recipe_learned_from_and_their_near_copies_count_nowhere(sen
     assert (report.comparisons["taught"].inputs, right()) == (2, [0.2, 0.5])
     assert "Not counted for taught: 3 inputs" in str(report)
     assert frames_of(History(), filters={"recipe": "taught"}).scored_count == 2
+    listed = Labels().scored_rows(History(), {"recipe": "taught"})
+    opened = [Labels().score(History().get(id)) for id in listed["id"]]
+    assert (listed["score"], len(list(filter(None, opened)))) == (opened, 2)
     sent = len(server.requests)
     with pytest.raises(AssertionError, match="nothing was scored"):
         send(taught, ROWS[1:3], fresh=True).require(fail_under=10)
@@ -148,6 +151,8 @@ def test_a_correction_replaces_only_the_answer_that_it_corrects(send):
     [cells] = Labels().key_for(recipe).cells_to_label(york)
     write_label(default_file("weather"), cells, {"city": "Ely", "day": "today"})
     assert right() == [0.5]
+    again = send()
+    assert (again.variants[0].right, right(), "corrected in the app: 1" in str(again)) == (0.5, [0.5], True)
     newer = york | {"expected.city": "New York"}
     corrected, kept = Labels().with_labels(recipe, [york, newer])
     assert (corrected, kept) == ({"input": "York", "expected": '{"city": "Ely", "day": "today"}'}, newer)
@@ -160,12 +165,9 @@ def test_a_label_is_found_however_its_file_spells_the_input(send, write):
     assert right() == [1]
 
 
-def test_runs_that_came_with_different_answers_say_so_until_labels_are_given(send):
-    corrected = [row | {"expected.city": "Ely"} for row in ROWS]
+def test_an_input_has_one_right_answer_the_newest(send):
+    corrected = [row | {"expected.city": "Ely", "id": number} for number, row in enumerate(ROWS)]
     send()
-    send(fresh=True)
-    assert "different right answers" not in str(Report.from_history())
-    send(rows=corrected, fresh=True)
-    assert "different right answers for 3 inputs" in str(Report.from_history())
-    report = Report.from_history(labels=corrected)
-    assert (report.variants[0].right, "different right answers" in str(report)) == (1, False)
+    assert [send(rows=corrected, fresh=True).variants[0].right] == right() == [1]
+    assert not frames_of(History()).wrong_scores
+    assert right(labels=ROWS) == [0.25]

@@ -155,7 +155,7 @@ def evaluate(
         scorers=scorers,
         grading=grading,
         measure=measure,
-        notes=[*map(str, notes), *unscored_notes(cases)],
+        notes=[*map(str, notes), *data.notes, *unscored_notes(cases)],
         say=say,
     )
     unread = [str(note) for note in notes if note.is_incomplete]

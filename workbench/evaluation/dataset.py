@@ -13,6 +13,7 @@ from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
 from workbench.errors import InputError
+from workbench.history.labels import default_file, labels_from_app
 from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import inputs, list_findings
@@ -51,6 +52,7 @@ class Case(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     cases: Sequence[Case]
+    notes: Sequence[str] = ()
 
     @staticmethod
     def of(rows: Sequence[InputCells], recipes: Sequence[Recipe], path: str | None = None) -> "Dataset":
@@ -68,11 +70,21 @@ class Dataset:
                 zip(rows, _attached(rows, recipes, path), strict=True), 1
             )
         ]
+        notes = []
+        for recipe in {recipe.name: recipe for recipe in recipes}.values():
+            if answers := labels_from_app(recipe, rows, path):
+                cases = [
+                    case._replace(expected=answers.get(at, case.expected)) for at, case in enumerate(cases)
+                ]
+                notes.append(
+                    f"Added or corrected in the app: {count(len(answers), 'right answer')}, from "
+                    f"{default_file(recipe.name)}."
+                )
         if mistakes := list(inputs.labels(recipes, rows, [case.expected for case in cases])):
             raise InputError(f"The dataset's right answers cannot be used:{list_findings(mistakes)}")
         if all(case.expected is None for case in cases):
             raise _no_labels(columns)
-        dataset = Dataset(cases)
+        dataset = Dataset(cases, notes)
         for case in cases:
             if case.id and (first := dataset.by_id[case.id]) is not case:
                 raise InputError(

@@ -1,14 +1,11 @@
 """The report on stored runs. To open quickly, it reads a run's body only for an invalid reply."""
 
-import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from workbench.core.values import dump
-from workbench.core.words import count, fold
+from workbench.core.words import fold
 from workbench.endpoints.demo import is_demo
 from workbench.errors import HistoryError, InputError
 from workbench.evaluation.dataset import Case, read_id
@@ -23,7 +20,6 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest, distinct_name
 from workbench.running.experiment import Variant
 from workbench.running.records import USABLE
-from workbench.scoring.expected import as_data
 
 StoredRun: TypeAlias = Mapping[str, Any]  # A row of `Labels.answered_rows`.
 
@@ -54,24 +50,8 @@ def stored_report(
         named[name], runs_by_name[name] = recipe, own
     unreadable = [key.error for key in dict.fromkeys(run["answer_key"] for run in runs) if key.error]
     variants = stored_variants(history, named, runs_by_name)
-    report = scored_report(variants, grading=grading, notes=[*unreadable, *_relabelled(runs)])
+    report = scored_report(variants, grading=grading, notes=unreadable)
     return replace(report, measure="right" if report.is_labelled else "first_try", is_stored=True)
-
-
-def _relabelled(runs: Sequence[StoredRun]) -> Iterator[str]:
-    """Runs keep the answers that they were sent with, and nothing says which of two tables is right."""
-    if len({run["experiment"] for run in runs}) == 1:
-        return
-    answers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for run in {(run["answer_key"], run["input_id"]): run for run in runs}.values():
-        if run["answer"] is not None:
-            cells = dump(run["answer_key"].inputs_of(run["input"]))
-            answers[run["recipe"], cells].add(json.dumps(as_data(run["answer"]), sort_keys=True))
-    if changed := sum(1 for each in answers.values() if len(each) > 1):
-        yield (
-            f"These runs came with different right answers for {count(changed, 'input')}, and each is scored "
-            "by its own. To score all alike, give the current dataset as `labels`."
-        )
 
 
 @garbage_collector_paused()

@@ -4,6 +4,8 @@ A run of a dataset file takes its answer from that file as it is now, and new la
 any other run, they go to the file named after its recipe in the user's `datasets/` folder. That file serves
 many tables, so it only fills in for an input that came with no answer. It replaces a table's answer only with
 a row whose cell `corrects` names that very answer.
+
+Where runs of one input came with different answers, as after a correction in Python, the newest holds.
 """
 
 import logging
@@ -29,6 +31,7 @@ from workbench.history.store import Filters, History, RunColumns
 from workbench.paths import user_folder
 from workbench.recipes.attaching import files_in
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import path_for
 from workbench.running.records import USABLE, Run
@@ -89,8 +92,11 @@ class Labels:
         return self.key_of(run).answer(run.input, from_paths(run.expected))
 
     def score(self, run: Run) -> Score | None:
-        """None if the run has no right answer, or did not finish."""
-        return self.key_of(run).score(run.outcome, run.value, self.answer(run)) if run.finished else None
+        """None if the run has no right answer, did not finish, or is of an input that its recipe learned."""
+        answer = self.answer(run)
+        if answer is None or not run.finished or learned_rows(run.recipe, [run.input]):
+            return None
+        return self.key_of(run).score(run.outcome, run.value, answer)
 
     def with_labels(
         self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None
@@ -114,15 +120,17 @@ class Labels:
             if (key.source, input_id) not in known:
                 known[key.source, input_id] = key.answer(row, from_paths(stored))
             answers.append(known[key.source, input_id])
-        return columns | {"input": rows, "answer_key": keys, "answer": answers}
+        columns |= {"input": rows, "answer_key": keys, "answer": answers}
+        return columns | {"answer": _newest_answers(columns)}
 
     def scored_rows(self, history: History, filters: Filters) -> RunColumns:
         """`answered_rows` with the column `score`."""
         columns = self.answered_rows(history, filters)
-        names = ("answer_key", "outcome", "value", "answer", "finished")
+        learned = learned_positions(columns["answer_key"], columns["input"])
+        runs = zip(*(columns[name] for name in ("answer_key", "outcome", "value", "answer")), strict=True)
         scores = [
-            key.score(outcome, value, answer) if finished else None
-            for key, outcome, value, answer, finished in zip(*(columns[name] for name in names), strict=True)
+            key.score(outcome, value, answer) if columns["finished"][at] and at not in learned else None
+            for at, (key, outcome, value, answer) in enumerate(runs)
         ]
         return columns | {"score": scores}
 
@@ -155,6 +163,11 @@ class AnswerKey:
         self._in_file = self._in_dataset if self._is_own_dataset else self._read(self.file)
         # Equal for recipes whose runs have the same answers, as the variants of an experiment mostly do.
         self.source = self._inputs, dump(recipe.json_schema), dataset, self.file
+        # An answer to one state of a recipe does not fit another that has other fields.
+        self.task = recipe.name, frozenset((recipe.json_schema or {}).get("properties", ()))
+
+    def input_key(self, row: InputCells) -> str:
+        return self._inputs.key(row)
 
     def inputs_of(self, row: InputCells) -> dict[str, Any]:
         """The cells that the prompt reads. They identify an input, and hold none of its labels."""
@@ -224,10 +237,55 @@ class AnswerKey:
             return {}
 
 
+def learned_positions(keys: Sequence[AnswerKey], rows: Sequence[InputCells]) -> set[int]:
+    """Of the runs whose recipe learned from their input. As in a report, they are neither right nor wrong."""
+    by_key = defaultdict(list)
+    for position, key in enumerate(keys):
+        by_key[key].append(position)
+    return {
+        positions[learned]
+        for key, positions in by_key.items()
+        for learned in learned_rows(key.recipe, [rows[position] for position in positions])
+    }
+
+
+def _newest_answers(runs: RunColumns) -> list[Json]:
+    """One table may give an input two answers, and its runs then keep their own, as in `evaluate`."""
+    answers = list(runs["answer"])
+    batches = [experiment or id for experiment, id in zip(runs["experiment"], runs["id"], strict=True)]
+    if len(set(batches)) < 2:
+        return answers
+    input_keys: dict[tuple[AnswerKey, str], str] = {}
+    by_input = defaultdict(list)
+    for at, (key, input_id) in enumerate(zip(runs["answer_key"], runs["input_id"], strict=True)):
+        if answers[at] is not None:
+            if (key, input_id) not in input_keys:
+                input_keys[key, input_id] = key.input_key(runs["input"][at])
+            by_input[key.task, input_keys[key, input_id]].append(at)
+    for positions in by_input.values():
+        newest = [answers[at] for at in positions if batches[at] == batches[positions[-1]]]
+        for at in positions:
+            if answers[at] not in newest:
+                answers[at] = newest[-1]
+    return answers
+
+
 def default_file(recipe_name: str) -> Path:
     stem = path_for(Recipe.model_construct(name=recipe_name)).stem
     files = [user_folder() / "datasets" / f"{stem}{suffix}" for suffix in _SUFFIXES]
     return next(filter(file_version, files), files[0])
+
+
+def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None) -> dict[int, Json]:
+    """By position, the answers that were added or corrected for rows whose own table cannot hold them."""
+    if file_version(default_file(recipe.name)) is None:
+        return {}
+    key = AnswerKey(recipe, Path(path) if path else None, recipe, {})
+    if key.file != default_file(recipe.name):
+        return {}
+    reader = LabelReader([recipe.json_schema])
+    answers = enumerate(map(key.answer, rows))
+    return {position: answer for position, answer in answers if answer != reader.read(rows[position])}
 
 
 def stored_grade(rubric: str, value: Json, expected: Json) -> Match | None:

@@ -11,11 +11,10 @@ import pandas as pd
 from workbench.core.messages import SavedReply, reply_id
 from workbench.core.values import Json, printable, same
 from workbench.errors import InputError
-from workbench.history.labels import AnswerKey, Labels
+from workbench.history.labels import AnswerKey, Labels, learned_positions
 from workbench.history.store import Filters, History
 from workbench.logs import BadRow
 from workbench.pipeline.trace import Trace, change_counts, problem_groups
-from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Checked, Task, answers, by_run, check, run_outcome
 from workbench.replaying.columns import from_columns, from_rows
@@ -54,8 +53,9 @@ class Frames:
         """By id, for each accepted reply with a right answer: its score if it is wrong, and None if right."""
         ids, found = set(self.replies["id"].to_list()), dict[str, Score | None]()
         answered = [each for each in self.read_answered(self.labels) if each.answer is not None]
-        for id, key, _, value, answer in _without_learned(answered):
-            if id not in ids:
+        learned = learned_positions([each.key for each in answered], [each.input for each in answered])
+        for position, (id, key, _, value, answer) in enumerate(answered):
+            if id not in ids or position in learned:
                 continue
             if same(value, answer):  # As most are, and scoring takes far longer than this test.
                 found[id] = None
@@ -112,16 +112,6 @@ def frames_of(
     experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
     endings = dict(zip(runs["id"], map(_ending, runs["outcome"], runs["finished"]), strict=True))
     return replace(_checked(replies, task, experiments, endings), labels=Labels(source))
-
-
-def _without_learned(answered: Iterable[_Answered]) -> Iterator[_Answered]:
-    """As in a report, an input that a recipe learned from is neither right nor wrong for it."""
-    by_key: dict[AnswerKey, list[_Answered]] = {}
-    for each in answered:
-        by_key.setdefault(each.key, []).append(each)
-    for key, own in by_key.items():
-        learned = learned_rows(key.recipe, [each.input for each in own])
-        yield from (each for position, each in enumerate(own) if position not in learned)
 
 
 def _stored(history: History, filters: Filters) -> Frames:
