@@ -65,10 +65,11 @@ def test_a_label_that_is_added_later_scores_old_runs_unless_the_prompt_showed_th
     assert [(each.figures.right, len(each.figures.learned)) for each in versions()] == [(1, 0), (None, 1)]
 
 
-def test_runs_with_different_right_answers_are_not_paired(model):
+def test_versions_that_came_with_different_right_answers_are_scored_by_the_newest(model):
     evaluate(FIRST, ROWS[:1], progress=False, **model)
     evaluate(SECOND, [ROWS[0] | {"expected": {"city": "Ely"}}], progress=False, **model)
-    assert compared(*versions()).inputs == 0
+    comparison = compared(*versions())
+    assert (comparison.inputs, comparison.interval.estimate) == (1, 0)
 
 
 def test_a_looser_scoring_section_does_not_make_a_version_look_better(model):

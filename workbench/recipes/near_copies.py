@@ -32,7 +32,7 @@ _CLAUSE_MARK = " | "
 # A greeting or a signature is set apart by punctuation, or else begins with one of these.
 _COURTESY = re.compile(
     r"hi|hello|hey|dear|good|please|pls|urgent|thanks?|thx|many|kind|best|regards|cheers|sincerely|sent"
-    r"|ticket|ref|hallo|danke|bonjour|merci|hola|gracias|\d+"
+    r"|bye|ticket|ref|hallo|danke|bonjour|merci|hola|gracias|\d+"
 )
 _MAX_GREETING, _MAX_SIGNATURE = 8, 16  # Words.
 _LETTERS_PER_TYPO = 30
@@ -144,8 +144,10 @@ def _is_same_message(first: str, second: str, clause_ends: Mapping[str, set[int]
 
     Two customers often ask one short question in nearly the same words, and those are two inputs.
     """
-    shorter = min(len(first.split()), len(second.split()))
-    if shorter >= _LONG_TEXT or (shorter >= _LONG_TEXT / 2 and _one_quotes_other(first, second)):
+    shorter, longer = sorted((len(first.split()), len(second.split())))
+    if shorter >= _LONG_TEXT:
+        return True
+    if _one_quotes_other(first, second) and (shorter >= _LONG_TEXT / 2 or longer == shorter + 1):
         return True
     ours, theirs = (_bodies(text, clause_ends[text], least_words=shorter / 2) for text in (first, second))
     for body, other in product(ours, theirs):
