@@ -13,7 +13,7 @@ from pathlib import Path
 from workbench import Recipe, run
 from workbench.endpoints.demo import RECORDED_RECIPES, request_key
 from workbench.files.datasets import read_inputs
-from workbench.running.plan import make_plan
+from workbench.recipes.plan import make_plan
 
 
 def record(example: str, model: str, base_url: str) -> None:

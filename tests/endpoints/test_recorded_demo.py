@@ -9,7 +9,7 @@ from workbench import History, Recipe, WorkbenchError, evaluate, run
 from workbench.endpoints.demo import request_key
 from workbench.files.datasets import read_inputs
 from workbench.paths import shipped_samples
-from workbench.running.plan import make_plan
+from workbench.recipes.plan import make_plan
 
 BOOKING_RECIPES = ("booking", "booking-nearest")
 BOOKING = Recipe.load("booking")

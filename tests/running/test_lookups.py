@@ -3,7 +3,7 @@ import pytest
 from tests.support.runs import GOOD, TOO_HIGH, VALUE, send, small_recipe
 from tests.support.server import Say
 from workbench import WorkbenchError
-from workbench.running.function_calls import MAX_ROUNDS
+from workbench.recipes.lookups import MAX_ROUNDS
 
 TOOLS = [{"name": "rubric", "description": "A rubric.", "table": {"Tense": {"points": 5}, "Order": "Two."}}]
 LOOK = Say(lookups=[("rubric", {"key": "Tense"})])

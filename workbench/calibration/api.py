@@ -23,10 +23,11 @@ from workbench.core.words import count
 from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
-from workbench.evaluation.api import ProgressOption, RecipeSource, evaluate, load_recipe
+from workbench.evaluation.api import ProgressOption, evaluate, load_recipe
 from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.results import Result
 from workbench.history.store import History
+from workbench.recipes.plan import RecipeSource
 from workbench.recipes.recipe import Recipe, Review
 from workbench.replaying.sources import SavedReplies
 from workbench.reviewing.signals import LABELLED_SIGNALS, TOKEN_SIGNALS

@@ -10,10 +10,10 @@ from workbench.calibration.bound import RISK, lower_bound, upper_bound
 from workbench.calibration.curve import Point, choose, more_labels
 from workbench.core.words import count
 from workbench.errors import InputError
+from workbench.recipes.promise import made_for
 from workbench.recipes.recipe import Recipe, Review
 from workbench.render.markup import dollars, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
-from workbench.reviewing.decision import made_for
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,8 +22,8 @@ from workbench.files.labels import write_label
 from workbench.history.labels import default_file, score_value
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.promise import has_promise
 from workbench.recipes.recipe import Recipe
-from workbench.reviewing.decision import has_promise
 from workbench.running.records import Run
 from workbench.scoring.expected import LabelReader
 from workbench.scoring.score import Scorer

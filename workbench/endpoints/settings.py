@@ -179,3 +179,8 @@ def _validate_file(data: object) -> _SettingsFile:
         if own.endpoint().base_url is None:
             raise InputError(f"The endpoint {own.name} has no address. Give it a base_url.")
     return file
+
+
+def endpoint_name_in(model: str) -> str:
+    """Such as `openai` for the model `openai/gpt-5`."""
+    return model.strip().partition("/")[0].lower()

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from workbench.core.label_columns import is_partial
 from workbench.core.values import Json, Location, walk
 from workbench.evaluation.results import Result
+from workbench.recipes.promise import is_calibrated_on, void_sentence, why_void
 from workbench.recipes.recipe import Recipe, Review
-from workbench.reviewing.decision import Decision, decide, is_calibrated_on, void_sentence, why_void
+from workbench.reviewing.decision import Decision, decide
 from workbench.scoring.results import Score
 
 

@@ -27,18 +27,17 @@ from workbench.files.rows import encoding_if_needed
 from workbench.history.store import History
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.names import check_scorer_path
+from workbench.recipes.plan import RecipeSource, make_plan
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import distinct_name
 from workbench.replaying.sources import SavedReplies, replies_of
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.plan import make_plan
 from workbench.running.send import SendMode
 from workbench.scoring.score import ScorerFunction
 from workbench.scoring.totals import check_measure
 
-RecipeSource: TypeAlias = Recipe | str | os.PathLike[str]
 ProgressOption: TypeAlias = bool | Callable[[str], object]
 
 

@@ -24,9 +24,9 @@ from workbench.files.datasets import BUNDLED_DATASETS, read_inputs
 from workbench.files.writing import write_atomically
 from workbench.history.store import Filters, History
 from workbench.paths import home, keep_private, shipped_samples
+from workbench.recipes.plan import make_plan
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import reads_input
-from workbench.running.plan import make_plan
 
 SERVE_PORT = 8700
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.endpoints.limits import Limits
-from workbench.evaluation.api import ProgressOption, RecipeSource, reporter
+from workbench.evaluation.api import ProgressOption, reporter
 from workbench.history.store import History
 from workbench.optimization.plan import SearchPlan, describe_search, plan_search
 from workbench.optimization.result import Optimization
 from workbench.optimization.search import Search
+from workbench.recipes.plan import RecipeSource
 from workbench.running.connection import Connection
 from workbench.running.jobs import Job
 from workbench.scoring.score import ScorerFunction

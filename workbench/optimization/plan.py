@@ -15,7 +15,7 @@ from workbench.endpoints.demo import is_demo
 from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.prices import price
 from workbench.errors import DocumentError, InputError
-from workbench.evaluation.api import RecipeSource, check_scorers, load_recipe
+from workbench.evaluation.api import check_scorers, load_recipe
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import Grading, grading_for
 from workbench.files.datasets import dataset_path, read_inputs
@@ -25,12 +25,12 @@ from workbench.optimization.request_changes import example_pool
 from workbench.optimization.split import ROWS_PER_LABEL, DatasetSplit, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.recipes.attaching import require_attached
+from workbench.recipes.plan import RecipeSource, make_plan
 from workbench.recipes.prompt import build_prompt, document_columns, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.plan import make_plan
 from workbench.running.send import prepare
 from workbench.schema.index import Outline
 from workbench.scoring.expected import as_data

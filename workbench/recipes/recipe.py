@@ -464,7 +464,7 @@ class Recipe(_Section):
         schema: Any = None,
     ) -> dict[str, Any]:
         """The body of the first request for this input, to send with your own client. It is not a stream."""
-        from workbench.running.api import request_body
+        from workbench.recipes.plan import request_body
 
         return request_body(self, input, model=model, base_url=base_url, schema=schema)
 

@@ -1,27 +1,19 @@
 """Decide whether an answer needs review, and say why."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from hashlib import sha256
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from workbench.core.attachments import message_text
-from workbench.core.messages import Request
-from workbench.core.values import dump, json_path
-from workbench.errors import WorkbenchError
-from workbench.recipes.prompt import build_prompt
-from workbench.recipes.recipe import Recipe, Review, Risk, to_data
+from workbench.core.values import json_path
+from workbench.recipes.promise import why_void as why_void
+from workbench.recipes.recipe import Recipe, Review, Risk
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, gather, whole_answer
-from workbench.schema.describe import describe_schema
 from workbench.scoring.doubt import Doubt
 
 BASE = "base"  # The weight that is added to every field.
 NOT_CALIBRATED = "The recipe has not been calibrated, so nothing is accepted."
 
-# These change how a reply arrives, and not what it says.
-_DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
 _MISSING = {"tokens": "the tokens' probabilities", "name_tokens": "the tokens' probabilities"} | {
     "agreement": "the second model's answer"
 }
@@ -31,71 +23,6 @@ class Decision(NamedTuple):
     needs_review: bool
     doubts: Sequence[Doubt]  # The fields to look at, the most doubtful first. Empty if it is accepted.
     risk: float = 1.0  # The estimated chance that the answer is wrong, or that its worst field is.
-
-
-def made_for(recipe: Recipe) -> dict[str, str]:
-    """A short hash of each part of the recipe that a promise depends on, but for the model's name."""
-    review = recipe.review or Review()
-    parts = {
-        "prompt": to_data([recipe.prompt, recipe.routes, recipe.tools]),
-        # As the model is told it, so that a class with the same fields is the same schema.
-        "schema": recipe.json_schema and describe_schema(recipe.json_schema),
-        "model settings": {key: item for key, item in to_data(recipe.model).items() if key not in _DELIVERY},
-        "repairs, rules or retries": to_data([recipe.repair, recipe.rules, recipe.checks, recipe.retry]),
-        "splitting": to_data(recipe.split),
-        "review section": to_data(review.model_copy(update={"made_for": {}, "promise": ""})),
-    }
-    return {name: "#" + sha256(dump(part).encode()).hexdigest()[:8] for name, part in parts.items()}
-
-
-_void_reasons: dict[int, tuple[Recipe, str | None]] = {}
-
-
-def why_void(recipe: Recipe) -> str | None:
-    """Why the recipe's promise no longer holds. None if it does, or if the recipe made none."""
-    if recipe.review is None or not recipe.review.made_for:
-        return None
-    # Hashing a pool of examples takes longer than deciding. The entry holds the recipe, and so its id.
-    if (known := _void_reasons.get(id(recipe))) is None:
-        changed = [name for name, now in made_for(recipe).items() if recipe.review.made_for.get(name) != now]
-        if not is_calibrated_on(recipe.review, recipe.model.name):
-            changed.append("model")
-        if len(_void_reasons) >= 32:
-            _void_reasons.clear()
-        known = _void_reasons[id(recipe)] = recipe, void_sentence(changed) if changed else None
-    return known[1]
-
-
-def has_promise(recipe: Recipe) -> bool:
-    review = recipe.review
-    return bool(review and review.made_for and review.threshold is not None and not why_void(recipe))
-
-
-def why_void_for_call(recipe: Recipe, row: Mapping[str, Any], model: str, request: Request) -> str | None:
-    """An application's own call is checked by the recipe, but need not have been made from it."""
-    if recipe.review is None or not recipe.review.made_for:
-        return None
-    if not is_calibrated_on(recipe.review, model):
-        return void_sentence(["model"])
-    with suppress(WorkbenchError):
-        # The last message is the call's input, with any words that the application put around it.
-        sent, own = request.messages[:-1], build_prompt(recipe, row).messages[:-1]
-        if list(map(message_text, sent)) == list(map(message_text, own)):
-            return None
-    return void_sentence(["prompt"])
-
-
-def is_calibrated_on(review: Review, model: str) -> bool:
-    """A log names a model without its endpoint."""
-    without_endpoint = (name.partition("/")[2] for name in review.models)
-    return model in review.models or model.partition("/")[2] in review.models or model in without_endpoint
-
-
-def void_sentence(changed: Iterable[str]) -> str:
-    return (
-        f"The promise is void: the {' and the '.join(changed)} changed since calibration. "
-        "Every answer needs review until you calibrate again."
-    )
 
 
 def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str | None = None) -> Decision:

@@ -12,8 +12,9 @@ from workbench.endpoints.demo import demo_model, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_credentials, find_model
-from workbench.endpoints.settings import known_endpoints
+from workbench.endpoints.settings import endpoint_name_in, known_endpoints
 from workbench.errors import InputError
+from workbench.recipes.plan import with_model
 from workbench.recipes.recipe import Recipe
 
 _MOST_FOR_ONE_REPLY = 8  # The request, its resends, and retries without a parameter that was refused.
@@ -95,21 +96,11 @@ class Connection:
     @property
     def address(self) -> str:
         """Who receives the key: the base URL, or else the endpoint at the start of the model's name."""
-        return self.base_url or _endpoint(self.model or "")
+        return self.base_url or endpoint_name_in(self.model or "")
 
     def apply(self, recipe: Recipe) -> Recipe:
         """The recipe with this connection's model, as it will be run and stored."""
-        if self.model is not None:
-            recipe = recipe.edit({"model.name": self.model})
-        if self.base_url and is_demo(recipe.model.name):
-            raise InputError("A base URL was given, but the model is the demo. Name that server's model too.")
-        if self.base_url or self.model is not None:
-            # Any other name cannot be mistaken for an endpoint's, and is refused without a base URL anyway.
-            name = recipe.model.name
-            needs_base_url = bool(self.base_url) and ("/" in name or _endpoint(name) in known_endpoints())
-            if needs_base_url != recipe.model.needs_base_url:
-                recipe = recipe.edit({"model.needs_base_url": needs_base_url})
-        return recipe
+        return with_model(recipe, self.model, self.base_url)
 
     def check(self, recipes: Sequence[Recipe]) -> None:
         """Raise now if a model is unknown, its key is missing, or the key would go to another provider."""
@@ -167,9 +158,9 @@ class Connection:
         if escalation == recipe.model.name:
             is_elsewhere = False
         elif self.base_url:
-            is_elsewhere = "/" in escalation and _endpoint(escalation) in ("local", *known_endpoints())
+            is_elsewhere = "/" in escalation and endpoint_name_in(escalation) in ("local", *known_endpoints())
         else:
-            is_elsewhere = _endpoint(escalation) not in endpoints
+            is_elsewhere = endpoint_name_in(escalation) not in endpoints
         return [(recipe.model.name, *here), (escalation, None, None) if is_elsewhere else (escalation, *here)]
 
     def second_destinations(
@@ -242,8 +233,4 @@ def model_names(recipes: Iterable[Recipe]) -> list[str]:
 
 
 def _endpoints(recipes: Iterable[Recipe]) -> set[str]:
-    return set(map(_endpoint, model_names(recipes)))
-
-
-def _endpoint(model: str) -> str:
-    return model.strip().partition("/")[0].lower()
+    return set(map(endpoint_name_in, model_names(recipes)))

@@ -12,8 +12,8 @@ from workbench.errors import InputError
 from workbench.pipeline.validation.validators import validator_for
 from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.lookups import MAX_ROUNDS
 from workbench.recipes.recipe import Recipe
-from workbench.running.function_calls import MAX_ROUNDS
 from workbench.running.records import RunKey
 
 MAX_RUNS = 1_000_000

@@ -31,12 +31,12 @@ from workbench.errors import WorkbenchError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.recipes.fallback import fill_fallback, summarize
-from workbench.reviewing.decision import has_promise
+from workbench.recipes.lookups import MAX_ROUNDS, look_up, lookup_messages
+from workbench.recipes.plan import Plan, SplitInput
+from workbench.recipes.promise import has_promise
 from workbench.running.events import Narrator, Watch
 from workbench.running.field_retry import Patch
-from workbench.running.function_calls import MAX_ROUNDS, look_up, lookup_messages
 from workbench.running.merging import merge_parts
-from workbench.running.plan import Plan, SplitInput
 from workbench.running.records import USABLE, Attempt, Exchange, Outcome, Run
 from workbench.running.retry import AttemptRequest, retry_request
 from workbench.running.tracing import attempt_span, describe_attempt, describe_run, run_span

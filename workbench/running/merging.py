@@ -17,24 +17,9 @@ from workbench.core.written_values import normalize_text
 from workbench.documents.splitting import DocumentPart
 from workbench.pipeline.records import MAX_PROBLEMS, Problem
 from workbench.schema.index import Choice, Outline
-from workbench.schema.references import reachable
 
-_OF_THE_WHOLE = ("required", "minItems", "minProperties", "dependentRequired", "contains", "minContains")
 _MOST_SHARED = 100  # Items in the lines that two parts share.
 _REMEDY = "Say in the prompt which one is meant, or name the field under split.prefer."
-
-
-def part_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """The schema without what only the whole document can satisfy."""
-    relaxed = deepcopy(dict(schema))
-    for location, node in reachable(relaxed):
-        if "if" in location or "not" in location:  # These test a value, and demand nothing of it.
-            continue
-        for keyword in _OF_THE_WHOLE:
-            node.pop(keyword, None)
-        if "oneOf" in node and "anyOf" not in node:  # Without its required keys, a value may fit several.
-            node["anyOf"] = node.pop("oneOf")
-    return relaxed
 
 
 def merge_parts(

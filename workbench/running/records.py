@@ -16,9 +16,10 @@ from workbench.core.words import count
 from workbench.endpoints.demo import plays_recording
 from workbench.errors import HistoryError
 from workbench.pipeline.trace import Parsed, Trace
+from workbench.recipes.promise import why_void_for_call
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.decision import Decision, decide, why_void_for_call
+from workbench.reviewing.decision import Decision, decide
 from workbench.scoring.doubt import Doubt
 
 # "unchecked" is a call through the proxy that asked for no structured output.

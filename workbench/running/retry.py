@@ -8,8 +8,8 @@ from workbench.core.messages import Reply, Request
 from workbench.core.values import dump, json_path, shorten
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.records import Problem, count_after
+from workbench.recipes.plan import Plan
 from workbench.running.field_retry import Patch, plan_patch
-from workbench.running.plan import Plan
 from workbench.running.records import Attempt
 from workbench.schema.strict import to_strict
 

@@ -22,12 +22,12 @@ from workbench.endpoints.local import LOCAL
 from workbench.endpoints.resolve import find_model
 from workbench.errors import DocumentError, InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import require_sendable
+from workbench.recipes.plan import Plan, make_plan
 from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.loop import AttemptLoop, unread_run
-from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run, RunKey
 from workbench.running.storing import Recorder, UnsavedRunsError, in_thread, store, unsaved
 from workbench.scoring.expected import expected_values

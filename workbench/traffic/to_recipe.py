@@ -28,12 +28,12 @@ from workbench.pipeline.pipeline import Pipeline
 from workbench.providers.bodies import APIS, request_api
 from workbench.providers.fields import make_patch, pick, without
 from workbench.providers.request import FORMAT_PLACES, Format, RequestBody
+from workbench.recipes.plan import make_plan
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key
 from workbench.recipes.sandbox import literal
 from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
 from workbench.running.connection import Connection
-from workbench.running.plan import make_plan
 from workbench.running.records import Run
 
 _ENDPOINT_BY_MODEL = {"claude": "anthropic", "gemini": "gemini", "deepseek-": "deepseek"}
