@@ -1,6 +1,5 @@
 """Finish reasons, thinking, waits, refused settings and logprobs, as each provider states them."""
 
-import asyncio
 import json
 
 import pytest
@@ -10,7 +9,6 @@ from tests.support.runs import FALLBACK, GOOD, TOO_HIGH, runs_of, send, small_ex
 from tests.support.server import Fail, Raw, Say, Stream, chunk
 from workbench import History, Pipeline, run
 from workbench.core.messages import ContextOverflowError, EndpointError
-from workbench.endpoints.connect import context_size
 
 ATLAS = [{"name": "atlas", "description": "Facts.", "table": {"PE": "Lima"}}]
 LOOK_UP = (("atlas", {"key": "PE"}),)
@@ -329,9 +327,3 @@ def test_a_reply_that_pushes_the_prompt_out_of_ollamas_context_is_an_error(serve
     server.default = Ollama()
     with pytest.raises(ContextOverflowError, match=r"together .* 4,096 tokens"):
         ask(text="7 " * 4090)
-
-
-def test_the_context_size_is_given_where_it_is_known(server, point):
-    server.default = Ollama()
-    models = [point("ollama"), "anthropic/claude-haiku-4-5", "vllm/m", "openai/unlisted", "demo"]
-    assert [asyncio.run(context_size(model)) for model in models] == [4096, 200_000, None, None, None]

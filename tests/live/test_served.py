@@ -11,7 +11,10 @@ from tests.support.asking import LOOKUP, shown
 from tests.support.settings import save_endpoints
 from workbench import Recipe, run
 from workbench.core.messages import EndpointError
-from workbench.endpoints.connect import context_size, list_models
+from workbench.endpoints.connect import list_models
+from workbench.endpoints.network_thread import on_network_thread
+from workbench.endpoints.ollama import OllamaContext, is_ollama
+from workbench.endpoints.resolve import find_credentials, find_model
 
 # Read now: each test starts with the keys taken out of its environment.
 URL, MODEL, KEY = (os.environ.get(f"WORKBENCH_{name}") for name in ("LIVE_URL", "LIVE_MODEL", "API_KEY"))
@@ -94,7 +97,11 @@ def test_a_reply_that_is_cut_off_is_never_accepted():
 
 @pytest.mark.parametrize("where", ["input", "example"])
 def test_a_prompt_that_overflows_the_context_is_an_error_with_the_remedy(where):
-    size = asyncio.run(context_size(MODEL, base_url=URL, api_key=KEY))
+    endpoint, name = find_model(MODEL, URL)
+    if not is_ollama(endpoint):
+        pytest.skip("Only Ollama tells the size of its context.")
+    context = OllamaContext(endpoint, name, find_credentials(endpoint, KEY))
+    size = asyncio.run(on_network_thread(lambda emit: context.size()))
     if size is None or size > 32_768:
         pytest.skip("The context is unknown, or too large to fill cheaply.")
     data = {"schema": asking.SCHEMA, "model": {"max_tokens": 20}}

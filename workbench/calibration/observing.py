@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from workbench.calibration.fitting import Observed
-from workbench.core.values import Json, dump, json_path
-from workbench.evaluation.acceptance import scalars, wrong_fields
+from workbench.core.values import Json, dump, json_path, scalars
+from workbench.evaluation.acceptance import wrong_fields
 from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import Result
 from workbench.recipes.input_key import InputReader

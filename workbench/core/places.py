@@ -99,6 +99,7 @@ class _Layout:
         """The 2 in "Cable, 2 m" is not the quantity, if another stands beside it."""
 
         def distance(span: Span) -> tuple[int, bool, bool, bool]:
+            """A sort key: the gap, then whether it is used, is in another column, or comes first."""
             is_used = span in self._taken or start[0] <= span[0] < start[1]
             is_elsewhere = column is not None and self.column(span) != column
             return self.gap(span, start), is_used, is_elsewhere, span < start

@@ -36,6 +36,11 @@ def dump(value: Json, *, indent: int | None = None) -> str:
     return printable(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
+def text_or_json(value: Json) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dump(value)
+
+
 def shorten(text: str, limit: int = 60) -> str:
     return printable(text if len(text) <= limit else text[: limit - 1] + "…")
 
@@ -91,3 +96,8 @@ def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]
             pending.extend(((*place, key), node[key]) for key in reversed(node))
         elif isinstance(node, list):
             pending.extend(((*place, index), node[index]) for index in reversed(range(len(node))))
+
+
+def scalars(value: Json) -> list[tuple[Location, Json]]:
+    """Every node that is neither an object nor a list, with its location."""
+    return [(location, node) for location, node in walk(value) if not isinstance(node, dict | list)]

@@ -14,9 +14,9 @@ from workbench.endpoints.failures import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
 from workbench.endpoints.network_thread import on_network_thread
-from workbench.endpoints.ollama import OllamaContext, is_ollama
+from workbench.endpoints.ollama import is_ollama
 from workbench.endpoints.presets import Endpoint
-from workbench.endpoints.prices import listed_context, price
+from workbench.endpoints.prices import price
 from workbench.endpoints.remote import RemoteModel
 from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
 from workbench.endpoints.resolve import Credentials, find_credentials, find_endpoint, find_model
@@ -83,20 +83,6 @@ def estimate_prompts(
         cached += requests * usage.cached_tokens
         dollars += requests * each
     return PromptBill(tokens, cached, dollars)
-
-
-async def context_size(model: str, *, base_url: str | None = None, api_key: str | None = None) -> int | None:
-    """The tokens that a model's context holds for the prompt and the reply together. None if unknown.
-
-    Ollama is asked, which loads the model. A hosted model is looked up in the price list.
-    """
-    if not base_url and (is_demo(model) or model.startswith(LOCAL)):
-        return None
-    endpoint, name = find_model(model, base_url)
-    if is_ollama(endpoint):
-        context = OllamaContext(endpoint, name, find_credentials(endpoint, api_key))
-        return await on_network_thread(lambda emit: context.size())
-    return listed_context(endpoint.prices, name) if endpoint.prices else None
 
 
 async def can_see(model: str, *, base_url: str | None = None, api_key: str | None = None) -> bool | None:

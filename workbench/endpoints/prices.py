@@ -25,13 +25,3 @@ def price(provider: str | None, model: str, reply: ReplyBuilder) -> float | None
         if total or name.endswith(":free"):  # Otherwise it is listed without prices, so the cost is unknown.
             return total
     return None
-
-
-def listed_context(provider: str | None, model: str) -> int | None:
-    """The tokens that a hosted model's context holds, if the list says."""
-    from genai_prices import Usage, calc_price
-
-    try:
-        return calc_price(Usage(input_tokens=0), model, provider_id=provider).model.context_window
-    except (LookupError, ValueError):
-        return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from workbench.core.label_columns import is_partial
-from workbench.core.values import Json, Location, walk
+from workbench.core.values import Json, Location, scalars
 from workbench.evaluation.results import Result
 from workbench.recipes.promise import is_calibrated_on, void_sentence, why_void
 from workbench.recipes.recipe import Recipe, Review
@@ -59,10 +59,6 @@ def accepted_verdicts(
     if decision.needs_review:
         return []
     return [None if score is None or score.right is None else not score.right]
-
-
-def scalars(value: Json) -> list[tuple[Location, Json]]:
-    return [(location, node) for location, node in walk(value) if not isinstance(node, dict | list)]
 
 
 def wrong_fields(

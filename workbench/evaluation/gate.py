@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
-from workbench.core.values import Json, dump, shorten
+from workbench.core.values import Json, dump, shorten, text_or_json
 from workbench.core.words import count
 from workbench.errors import InputError, RecipeError
 from workbench.evaluation.baseline import (
@@ -170,7 +170,7 @@ class Gate:
             forms = [form for form in forms if form.types != {"null"}]
             if threshold.label is None or not forms or any(form.members is None for form in forms):
                 continue
-            names = [_label_name(member) for form in forms for member in form.members or ()]
+            names = [text_or_json(member) for form in forms for member in form.members or ()]
             if threshold.label.casefold() not in map(str.casefold, names):
                 hint = did_you_mean(threshold.label, names) or f" It has {shorten(', '.join(names), 200)}."
                 raise InputError(f"{threshold.path} has no label {threshold.label!r}.{hint}")
@@ -302,14 +302,10 @@ def _where_right(variant: VariantReport) -> dict[tuple[str, str], set[str]]:
         for field in (field for score in scores for field in score.fields if field.kind == "right"):
             if field.expected is not None:
                 found[field.field, ""].add(key)
-                found[field.field, f"={_label_name(field.expected)}"].add(key)
+                found[field.field, f"={text_or_json(field.expected)}"].add(key)
             elif field.field in variant.fields:  # Not an empty list, which has no field.
                 found[field.field, "=null"].add(key)
     return found
-
-
-def _label_name(scalar: Json) -> str:
-    return scalar if isinstance(scalar, str) else dump(scalar)
 
 
 def replay_failure(counts: Replay, fail_under: float) -> str | None:

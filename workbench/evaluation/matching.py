@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.core.cells import InputCells
 from workbench.core.messages import SavedReply
-from workbench.core.values import dump, shorten
+from workbench.core.values import shorten, text_or_json
 from workbench.errors import InputError, WorkbenchError
 from workbench.evaluation.dataset import Case, Dataset, name_some, read_id
 from workbench.logs.report import LogReport
@@ -131,4 +131,4 @@ def _describe(first: SavedReply, number: int) -> str:
 
 
 def _one_text(cell: Any) -> str:
-    return " ".join((cell if isinstance(cell, str) else dump(cell)).split())
+    return " ".join(text_or_json(cell).split())

@@ -193,6 +193,7 @@ def _places_of_calls(message: Record) -> Iterator[list[Json]]:
 
 
 def _tool_call(item: Json) -> tuple[Json, str, str] | None:
+    """The call's id, name and arguments, or None if the item is no call."""
     call = first(item, "toolUse", "functionCall", "function_call")
     if call is None and value_at(item, "type") in _CALL_TYPES:
         call = item["function"] if isinstance(item.get("function"), dict) else item
@@ -200,7 +201,7 @@ def _tool_call(item: Json) -> tuple[Json, str, str] | None:
         return None
     name = first(call, "name", "function", "toolName")
     keys = [key for key in ("arguments", "args", "input") if call.get(key) is not None]
-    if not keys and call is item and name is None:
+    if not keys and call is item and name is None:  # It has the type of a call, but nothing else of one.
         return None
     return (
         item.get("id") or call.get("toolUseId"),

@@ -1,8 +1,9 @@
 """The search: each change challenges the best recipe so far, and the winner is tested on held-out inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import takewhile
 from math import ceil
 from statistics import fmean
 from typing import Any
@@ -12,6 +13,8 @@ from workbench.core.values import Json
 from workbench.core.words import count
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
+from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.scoring import scored_report
 from workbench.history.store import History
 from workbench.optimization.budget import SearchBudget, Stopped
 from workbench.optimization.free_changes import (
@@ -21,7 +24,6 @@ from workbench.optimization.free_changes import (
     with_free_changes,
 )
 from workbench.optimization.plan import SearchPlan
-from workbench.optimization.proof import final_test
 from workbench.optimization.request_changes import proposals
 from workbench.optimization.result import Optimization
 from workbench.optimization.split import MIN_TEST_ROWS
@@ -31,8 +33,8 @@ from workbench.recipes.near_copies import with_learned
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
 from workbench.running.connection import Connection
-from workbench.running.experiment import Variant
-from workbench.running.records import Run
+from workbench.running.experiment import Experiment, Variant
+from workbench.running.records import Run, RunKey
 from workbench.running.send import reuse_note
 from workbench.scoring.results import Score
 from workbench.scoring.score import Scorer
@@ -85,7 +87,7 @@ class Search:
             if self.plan.teacher:
                 self._try_teacher(self.plan.teacher)
             self._choose_rules_again()
-            return self._final_test()
+            return self.__final_test()
         except (Stopped, KeyboardInterrupt):
             verdict = (
                 "The search was stopped. This is its best recipe so far, not yet tested on held-out inputs. "
@@ -297,12 +299,12 @@ class Search:
             cases += split.examples
         return with_learned(self._best.recipe, [case.input for case in cases])
 
-    def _final_test(self) -> Optimization:
+    def __final_test(self) -> Optimization:
         self._check_stop()
         self.doing = f"Testing on {count(len(self.plan.split.test), 'held-out input')}."
         self._say(self.doing)
         unchanged = self._why_unchanged()
-        return self._result(**{"verdict": unchanged} | final_test(self.plan, self._winner(), self._budget))
+        return self._result(**{"verdict": unchanged} | _final_test(self.plan, self._winner(), self._budget))
 
     def _why_unchanged(self) -> str:
         statuses = {trial.status for trial in self.trials}
@@ -326,3 +328,71 @@ class Search:
             notes=notes,
             **found,
         )
+
+
+def _final_test(plan: SearchPlan, best: Recipe, budget: SearchBudget) -> dict[str, Any]:
+    """The starting recipe against the best, on inputs that the search never saw.
+
+    Returns the fields of an `Optimization` that the test decides. If `best` is the start, that is sent once.
+    """
+    recipes = {"before": plan.recipe} if best is plan.recipe else {"before": plan.recipe, "after": best}
+    experiment = Experiment(
+        name=f"{plan.recipe.name}: before and after optimizing",
+        variants=[Variant(name, recipe, plan.schema) for name, recipe in recipes.items()],
+        rows=[case.input for case in plan.split.test],
+        dataset=plan.dataset,
+    )
+    id, runs = budget.send_final_test(experiment, plan.connection)
+    by_variant = {
+        name: [
+            runs.get(RunKey(experiment=id, variant=name, row=row, repeat=0))
+            for row in range(len(experiment.rows))
+        ]
+        for name in recipes
+    }
+    cases = plan.split.test
+    if budget.is_spent:
+        # Retries took more than was held back. The order is random, so the first inputs are a fair sample,
+        # while those that ended after the first gap are the ones that needed no retry.
+        cases = cases[: len(list(takewhile(all, zip(*by_variant.values(), strict=True))))]
+    report = _report(plan, recipes, cases, by_variant)
+    return {"recipe": best, "experiment_id": id} | _judge(report, plan, len(cases), budget)
+
+
+def _report(
+    plan: SearchPlan,
+    recipes: Mapping[str, Recipe],
+    cases: Sequence[Case],
+    runs: Mapping[str, Sequence[Run | None]],
+) -> Report:
+    variants = [
+        VariantReport.of_runs(name, recipe, zip(cases, runs[name], strict=False))
+        for name, recipe in recipes.items()
+    ]
+    return scored_report(variants, scorers=plan.scorers, grading=plan.grading, measure=plan.measure)
+
+
+def _judge(report: Report, plan: SearchPlan, tested: int, budget: SearchBudget) -> dict[str, Any]:
+    before, after = report.variants[0], report.variants[-1]
+    why_unscored = budget.error or plan.grading.failure
+    if not (shared := report.shared_inputs(after, before)):
+        return {"verdict": f"No held-out input could be scored, so nothing is proven. {why_unscored}"}
+    old, new = (side.measure(plan.measure, shared) or 0.0 for side in (before, after))
+    figures: dict[str, Any] = {"before": old, "after": new, "held_out": len(shared)}
+    if after is before:
+        return figures
+    if new < old:
+        verdict = f"The search's best recipe did worse on the held-out inputs ({new:.1%}), so yours is kept."
+        return figures | {"recipe": plan.recipe, "after": old, "verdict": verdict}
+    comparison = report.comparisons["after"]
+    figures["interval"] = comparison.interval
+    if unscored := {each.case.key for side in (before, after) for each in side.left_out}:
+        verdict = (
+            f"Not proven: {len(unscored):,} of the {tested:,} held-out inputs were not scored. "
+            f"{why_unscored} Once that is mended, run it again."
+        )
+        return figures | {"verdict": verdict}
+    verdict = comparison.sentence
+    if unsent := len(plan.split.test) - tested:
+        verdict += f" Retries left no requests for {count(unsent, 'more held-out input')}."
+    return figures | {"improved": comparison.interval.low > 0, "verdict": verdict}

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json, Location, dump, json_path, same, shorten, walk
+from workbench.core.values import Json, Location, dump, json_path, same, scalars, shorten, walk
 from workbench.core.words import fold
 from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
@@ -79,7 +79,7 @@ def is_template(value: Json, *, as_sent: bool) -> bool:
 
     The test is stricter for a reply that was valid as sent: it must hold several ellipses and nothing else.
     """
-    leaves = [node for _, node in walk(value) if not isinstance(node, dict | list)]
+    leaves = [node for _, node in scalars(value)]
     dots = sum(1 for leaf in leaves if isinstance(leaf, str) and DOTS.fullmatch(leaf))
     if as_sent:
         return dots > 1 and dots == len(leaves)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, text_or_json
 from workbench.providers.errors import ApiError
 from workbench.providers.fields import pick, without
 from workbench.providers.reply_builder import ReplyBuilder, model_mistake
@@ -65,7 +65,7 @@ def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
             reply.add_reasoning(pick(part, str, "thinking"))
             reply.add_refusal(pick(part, str, "refusal"))
     elif content:  # Some gateways and loggers replace the text with its parsed value.
-        reply.add_content(content if isinstance(content, str) else dump(content))
+        reply.add_content(text_or_json(content))
     for piece in pick(message, list, "tool_calls") or ():
         _read_call(piece, reply)
     if function := pick(message, dict, "function_call"):  # The older form of a tool call.

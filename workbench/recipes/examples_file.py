@@ -80,13 +80,17 @@ def naming_examples_file(data: dict[str, Any], name: str) -> dict[str, Any]:
     return data | {"format": 3, "prompt": prompt}
 
 
-def _read_examples(name: Json, folder: Path) -> list[Json]:
-    # A recipe may come from a stranger, and what it reads is sent to a model.
+def require_beside_recipe(key: str, name: Json, folder: Path | None) -> None:
+    """A recipe may come from a stranger, and what it reads is sent to a model."""
     is_plain_name = isinstance(name, str) and name.endswith(".jsonl") and not {"/", "\\", "\0"} & set(name)
+    if not is_plain_name or (folder and (folder / name).resolve().parent != folder.resolve()):
+        raise RecipeError(f"`{key}` must be the name of a .jsonl file in the recipe's own folder.")
+
+
+def _read_examples(name: Json, folder: Path) -> list[Json]:
     try:
-        if not is_plain_name or (path := (folder / name).resolve()).parent != folder.resolve():
-            raise RecipeError("`examples_file` must be the name of a .jsonl file in the recipe's own folder.")
-        if not path.is_file():
+        require_beside_recipe("examples_file", name, folder)
+        if not (path := (folder / name).resolve()).is_file():
             raise RecipeError(f"Its examples are in {name}, which is missing. Put it beside the recipe.")
         text = read_text(path, name, limit=MAX_POOL_CHARACTERS + 1, has_option=False)
     except OSError as error:

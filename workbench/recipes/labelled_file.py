@@ -16,6 +16,7 @@ from workbench.core.yaml_text import MAX_CHARACTERS
 from workbench.errors import RecipeError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
+from workbench.recipes.examples_file import require_beside_recipe
 
 _Labels = dict[str, list[str | int | float | bool | None]]  # By the field's path.
 
@@ -44,10 +45,8 @@ def with_labelled_read(data: Json, folder: Path | None) -> Json:
     """A recipe's data, with the labelled inputs in place of the name of their file."""
     if (name := value_at(data, "review", "labelled_file")) is None:
         return data
-    is_plain_name = isinstance(name, str) and name.endswith(".jsonl") and not {"/", "\\", "\0"} & set(name)
     try:
-        if not is_plain_name or (folder and (folder / name).resolve().parent != folder.resolve()):
-            raise RecipeError("`labelled_file` must be the name of a .jsonl file in the recipe's own folder.")
+        require_beside_recipe("labelled_file", name, folder)
         if folder is None or not (folder / name).is_file():
             raise RecipeError(
                 f"Its labelled inputs are in {shorten(name)}. Keep both files in one folder, and open the "

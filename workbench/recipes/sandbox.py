@@ -18,7 +18,7 @@ from jinja2.visitor import NodeTransformer
 
 from workbench.core.cells import plain
 from workbench.core.config_model import did_you_mean, json_data
-from workbench.core.values import Json, dump, shorten
+from workbench.core.values import Json, dump, shorten, text_or_json
 from workbench.errors import InputError, RecipeError
 
 MAX_SECONDS = 1.0
@@ -220,7 +220,7 @@ def _shown(value: Json) -> str:
     if isinstance(value, str | Undefined):
         return str(value)
     data = value if isinstance(value, float) else plain(value)
-    return data if isinstance(data, str) else dump(data)
+    return text_or_json(data)
 
 
 @pass_context

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.core.attachments import as_written
-from workbench.core.values import dump
+from workbench.core.values import text_or_json
 from workbench.render.markup import escape, tag
 
 _EFFECT_TONES = {"fixed": "valid", "broke": "failed", "changed": "repaired"}
@@ -48,5 +48,5 @@ def cell_button(value: str, cell: Cell, *, is_chosen: bool = False) -> str:
 
 def input_name(cells: Mapping[str, Any]) -> str:
     """The cells on one line, with a document's name in its place."""
-    texts = (cell if isinstance(cell, str) else dump(cell) for cell in as_written(cells).values())
+    texts = (text_or_json(cell) for cell in as_written(cells).values())
     return " · ".join(filter(None, (" ".join(text[:300].split()) for text in texts)))

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from workbench.core.messages import Token
-from workbench.core.values import Json, Location, Span, dump, walk
+from workbench.core.values import Json, Location, Span, dump, scalars
 from workbench.core.written_values import comparison_key
 from workbench.pipeline.records import Change
 
@@ -66,7 +66,7 @@ def logprobs_by_field(value: Json, spelt: Sequence[SpeltField]) -> dict[Location
 
     Of equal matches, the first in `spelt` wins. A field that the model never wrote has no entry.
     """
-    waiting = {location: node for location, node in walk(value) if not isinstance(node, dict | list)}
+    waiting = dict(scalars(value))
     unused, found = dict(enumerate(spelt)), {}
     for kept in (_place_and_value, _name_and_value, _place, _value, _name):
         if not waiting:

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.core.attachments import is_all_text
 from workbench.core.grounding import Occurrence, Source, input_text, source_for
-from workbench.core.values import Json, Location, Span, dump, json_path, shorten, walk
+from workbench.core.values import Json, Location, Span, dump, json_path, scalars, shorten
 from workbench.core.words import count
 from workbench.core.written_values import comparison_key
 from workbench.errors import InputError
@@ -179,7 +179,7 @@ def suspects(
             text.find(scalar) if text else None,
             _keys(location),
         )
-        for location, scalar in _scalars(value)
+        for location, scalar in scalars(value)
     ]
     other_values = [_OtherValue(other) for other in others]
     neighbours, records = _Neighbours(fields), _Records(fields)
@@ -209,10 +209,6 @@ def suspects(
         span = field.found.span if field.found else None
         results.append(Suspect(field.location, field.value, field.kind, span, reasons))
     return results
-
-
-def _scalars(value: Json) -> Iterator[tuple[Location, Json]]:
-    return ((location, node) for location, node in walk(value) if not isinstance(node, dict | list))
 
 
 def _keys(location: Location) -> _Keys:
@@ -407,9 +403,9 @@ class _OtherValue:
     """Another sample's or model's value. List positions are ignored, so order is no disagreement."""
 
     def __init__(self, value: Json) -> None:
-        self.given = {location: scalar for location, scalar in _scalars(value) if scalar is not None}
+        self.given = {location: scalar for location, scalar in scalars(value) if scalar is not None}
         self._by_keys: dict[_Keys, dict[object, Json]] = defaultdict(dict)
-        for location, scalar in _scalars(value):
+        for location, scalar in scalars(value):
             self._by_keys[_keys(location)][comparison_key(scalar)] = scalar
 
     def agrees_with(self, field: _Field) -> bool:

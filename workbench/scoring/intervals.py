@@ -129,6 +129,7 @@ def smallest_difference(
 
 
 def _sums(values: Sequence[float]) -> tuple[int, float, float]:
+    """The number of values, their sum, and the sum of their squares."""
     return len(values), fsum(values), fsum(value * value for value in values)
 
 

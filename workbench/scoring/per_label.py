@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import NamedTuple, TypeAlias
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, text_or_json
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
 from workbench.scoring.matching import members_named
@@ -75,7 +75,7 @@ def label_figures(table: Confusion) -> dict[str, LabelFigures]:
 def label_name(value: Json) -> str:
     if value is None:
         return NOT_GIVEN
-    return value if isinstance(value, str) else dump(value)
+    return text_or_json(value)
 
 
 def _label_fields(scores: Mapping[str, Sequence[Score]], schema: Schema | None) -> dict[str, list[Json]]:

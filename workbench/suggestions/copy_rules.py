@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.core.values import Json, Location, dump, json_path, same
+from workbench.core.values import Json, Location, dump, json_path, same, text_or_json
 from workbench.pipeline.records import Problem
 from workbench.pipeline.validation.checks import Check
 from workbench.schema.index import Form
@@ -137,5 +137,5 @@ def _why_source(
 
 
 def _mentions(text: str, value: Json) -> bool:
-    spelled = value if isinstance(value, str) else dump(value)
+    spelled = text_or_json(value)
     return bool(re.search(rf"(?<!\w){re.escape(spelled)}(?!\w)", text))

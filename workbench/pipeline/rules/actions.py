@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from workbench.core.config_model import read_part
 from workbench.core.grounding import InputRow, source_for
-from workbench.core.values import Json, Location, dump, node_at, same, walk
+from workbench.core.values import Json, Location, dump, node_at, same, text_or_json, walk
 from workbench.core.written_values import (
     DateOrder,
     amount_of,
@@ -98,6 +98,7 @@ def _apply_function(
 
 
 def _differences(old: Json, new: Json, place: Location) -> Iterator[tuple[Location, Fidelity, str, str]]:
+    """Each place that differs, with how faithful the change is, and the old and the new value as JSON."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             if key not in new:
@@ -153,7 +154,7 @@ def _edits(rule: Rule, value: Json, row: InputRow | None) -> Iterator[_ValueEdit
             table = rule.values or {}
             for at, old in targets:
                 if not isinstance(old, dict | list):
-                    yield _ValueEdit(at, old, table.get(old if isinstance(old, str) else dump(old), old))
+                    yield _ValueEdit(at, old, table.get(text_or_json(old), old))
         case "clamp":
             for at, old in targets:
                 if type(old) in (int, float):

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from workbench.core.config_model import Part, PlacedError, Text, checked_by, read_part
 from workbench.core.grounding import InputRow
-from workbench.core.values import Json, Location, dump, json_path, shorten
+from workbench.core.values import Json, Location, dump, json_path, shorten, text_or_json
 from workbench.errors import RecipeError
 from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, written
 from workbench.pipeline.expressions import (
@@ -155,7 +155,7 @@ def _problem_at(
             result = evaluate(placeholder[1])
         except EvaluationError:
             return "?"
-        return shorten(result if isinstance(result, str) else dump(result), 300)
+        return shorten(text_or_json(result), 300)
 
     try:
         verdict = evaluate(check.expression)

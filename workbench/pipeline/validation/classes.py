@@ -155,6 +155,7 @@ def _of_closest_alternatives(errors: list[_Error]) -> Iterator[_Error]:
 
 
 def _distance(place: Location, errors: list[_Error]) -> tuple[bool, int, int]:
+    """A sort key: whether the type is wrong, then the wrong literals, then all errors."""
     is_wrong_type = any(error.location == place and error.kind.endswith("_type") for error in errors)
     return is_wrong_type, sum(1 for error in errors if error.kind == "literal_error"), len(errors)
 
