@@ -30,7 +30,7 @@ DESCRIPTIONS = {
     "invoices": "Two models on 20 invoices of mixed kinds.",
     "booking": "A first prompt, and one with the nearest examples.",
 }
-EXPERIMENTS = {"booking": "booking"} | {task: f"smollm2-{task}" for task in TASKS}
+EXPERIMENTS = {name: name for name in BUNDLED_DATASETS} | {task: f"smollm2-{task}" for task in TASKS}
 CREDIT = (
     "Unedited replies of HuggingFaceTB/SmolLM2-360M-Instruct "
     "(Q8_0, llama.cpp build 9222, plain text mode, temperature 0.7)."
@@ -57,7 +57,7 @@ def is_example(history: History) -> bool:
 def _temporary_history() -> tuple[History, TemporaryDirectory[str]]:
     folder = TemporaryDirectory(prefix="workbench-")  # Removed when the process ends.
     history = History(Path(folder.name) / _HISTORY_FILE)
-    history.add(*labelled_runs("booking"), *recorded_runs())
+    history.add(*labelled_runs("invoices"), *labelled_runs("booking"), *recorded_runs())
     return history, folder
 
 

@@ -36,7 +36,7 @@ def listed(tab):
 def test_an_empty_history_shows_the_recordings_and_stores_none_of_them(open_tab, history):
     tab = open_tab("history")
     assert "You have no runs yet" in tab.text
-    assert f"{240 + len(labelled_runs('booking'))} runs" in tab.text
+    assert f"{240 + len(labelled_runs('booking') + labelled_runs('invoices'))} runs" in tab.text
     assert not tab.widgets("Delete")
     assert history.count() == 0
 

@@ -32,7 +32,7 @@ from workbench.ui.workspace.section import Binding, Section, memory_only
 from workbench.ui.workspace.sheet import Inputs, Sheet
 from workbench.ui.workspace.user_file import UserFile
 
-FIRST_RECIPE = "booking"  # What a new tab opens on.
+FIRST_RECIPE = "invoices"  # What a new tab opens on.
 MAX_UNDO_STEPS = 30
 _MAX_OWN_JOBS = 20
 _MAX_CLOSED_SHEETS = 10
