@@ -87,7 +87,7 @@ class Search:
             if self.plan.teacher:
                 self._try_teacher(self.plan.teacher)
             self._choose_rules_again()
-            return self.__final_test()
+            return self._final_test()
         except (Stopped, KeyboardInterrupt):
             verdict = (
                 "The search was stopped. This is its best recipe so far, not yet tested on held-out inputs. "
@@ -299,12 +299,14 @@ class Search:
             cases += split.examples
         return with_learned(self._best.recipe, [case.input for case in cases])
 
-    def __final_test(self) -> Optimization:
+    def _final_test(self) -> Optimization:
         self._check_stop()
         self.doing = f"Testing on {count(len(self.plan.split.test), 'held-out input')}."
         self._say(self.doing)
         unchanged = self._why_unchanged()
-        return self._result(**{"verdict": unchanged} | _final_test(self.plan, self._winner(), self._budget))
+        return self._result(
+            **{"verdict": unchanged} | _test_on_held_out(self.plan, self._winner(), self._budget)
+        )
 
     def _why_unchanged(self) -> str:
         statuses = {trial.status for trial in self.trials}
@@ -330,7 +332,7 @@ class Search:
         )
 
 
-def _final_test(plan: SearchPlan, best: Recipe, budget: SearchBudget) -> dict[str, Any]:
+def _test_on_held_out(plan: SearchPlan, best: Recipe, budget: SearchBudget) -> dict[str, Any]:
     """The starting recipe against the best, on inputs that the search never saw.
 
     Returns the fields of an `Optimization` that the test decides. If `best` is the start, that is sent once.
