@@ -1,4 +1,4 @@
-"""Whether typing in the prompt lags beside large outputs. Target: as quick as beside one short value.
+"""Whether typing in the prompt lags beside large outputs. Target: under 100 ms for a key.
 
     uv run python -m benchmarks.typing_lag
 
