@@ -203,7 +203,7 @@ def test_a_workbook_gives_cells_as_typed(tmp_path):
         pytest.param("input,code\n", "no rows", id="header-only"),
         pytest.param("id,input\n1,a\nTotal,\n", "Line 3: the row has nothing under", id="total-row"),
         pytest.param("input,code\na,1\nb\n", "Line 3: The row has 1 cell,", id="too-few-cells"),
-        pytest.param("input,code,\na,1,\nb,2,note\n", "Line 3: The row has 3 cells", id="stray-note"),
+        pytest.param("input,code,\na,1,\nHi, you,2,\n", "Line 3: The row has 4 cells", id="padded-comma"),
         pytest.param("sentence,n\na,1\n", "columns are 'sentence', 'n'", id="other-columns"),
         pytest.param("input,code\na,1\nHi, you,2\n", "Line 3: The row has 3 cells", id="unquoted-comma"),
         pytest.param("input,Input\na,b\n", "both mean 'input'", id="one-column-twice"),
@@ -227,3 +227,12 @@ def test_exported_cells_never_run_as_formulas():
     cells = [row[0] for row in csv.reader(io.StringIO(exported, newline=""))]
     assert cells == ["'=head", *(f"'{text}" for text in texts), "-3", "a;=1", '{"k": "한"}', "\\ud800", ""]
     assert '"a;=1"' in exported
+
+
+def test_a_note_in_an_unnamed_last_column_is_left_out(tmp_path):
+    book = openpyxl.Workbook()
+    for cells in (["input", "code"], ["a", "1"], ["b", "2", "note"], [None, None, "note"], ["c", "3"]):
+        book.active.append(cells)
+    book.save(tmp_path / "table.xlsx")
+    from_csv = read("input,code,\na,1,\nb,2,note\n,,note\nc,3,\n")
+    assert from_csv == read_inputs(tmp_path / "table.xlsx") == read("input,code\na,1\nb,2\nc,3\n")

@@ -53,6 +53,9 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
         if isinstance(row, BadRow):
             yield row
             continue
+        # A cell that held the separator would make the row longer than the header, so this is a note.
+        if len(row.texts) == len(header.texts):
+            row = Cells(row.line, row.texts[: len(names)])
         # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
         if not row.width and not (len(header.texts) == 1 and row.texts == [""]):
             continue
@@ -61,7 +64,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
         elif len(row.texts) < len(names):
             remedy = "Add the missing cells, even if they are empty, or remove the row."
         else:
-            if row.texts == header.texts and len(names) > 1 and not is_repeat_noted:
+            if row.texts == header.texts[: len(names)] and len(names) > 1 and not is_repeat_noted:
                 on_note(Note(f"Line {row.line} is the same as the header. If it is not data, remove it."))
                 is_repeat_noted = True
             yield RawRow(row.line, {name: text for name, text in zip(names, row.texts, strict=False) if name})

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import islice
@@ -51,11 +51,17 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -
                 on_note(Note(message, is_incomplete=True))
         header = headers[chosen]
         rows = _as_shown(_rows(values[chosen], formulas[chosen]), header, _merged_ranges(values[chosen]))
-        yield from named_rows(rows, Cells(header.line, header.texts[: header.width]), on_note)
+        yield from named_rows(_under(header, rows), Cells(header.line, header.texts[: header.width]), on_note)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib or the XML parser raises.
         raise InputError(f"This is not an .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
+
+
+def _under(header: Cells, rows: Iterable[Cells | BadRow]) -> Iterator[Cells | BadRow]:
+    """Without the cells to the right of the last name. In a sheet, no cell can have slipped there."""
+    for row in rows:
+        yield Cells(row.line, row.texts[: header.width]) if isinstance(row, Cells) else row
 
 
 def _rows(values: Any, formulas: Any) -> Iterator[Cells | BadRow]:
