@@ -254,3 +254,12 @@ def test_a_comment_in_place_of_entries_is_not_dropped(comment, stands_in):
 def test_a_value_that_was_being_reconsidered_at_the_token_limit_is_a_draft(after, is_draft):
     trace = Pipeline({"type": "object"}).repair('So far:\n{"n": 1}' + after, finish_reason="length")
     assert [problem.cause for problem in trace.problems] == (["cut_off"] if is_draft else [])
+
+
+@pytest.mark.parametrize(
+    ("amount", "is_read"),
+    [("10//2", False), ("10 // 2", False), ("10 // 2,", False), ("10, // 2", True), ("10 // 2 boxes", True)],
+)
+def test_a_division_is_no_comment(amount, is_read):
+    trace = Pipeline().repair(f'{{"amt": {amount}\n}}', finish_reason="stop")
+    assert trace.value == ({"amt": 10} if is_read else None)

@@ -73,6 +73,8 @@ _GAP = re.compile(
     rf"|((?:(?![ \t\r\n]){lex.SPACE}|{lex.SPELLED_SPACE})++))?",
     re.DOTALL,
 )
+# In `10//2` and `10 // 2,` the slashes divide. In `10 // 2 boxes` they begin a comment.
+_DIVISION = re.compile(r"(?<=\d)(?://\(?-?\d|[ \t]*+//[ \t]*+[-+*/%(). \d]*\d[) \t]*+(?:[,}\]\r\n]|\Z))")
 # A whole comment that stands in for entries. "// 2 more than last week" and "// other" only describe one.
 _ENTRIES = r"(?:items|entries|rows|lines|records|results|elements|objects|fields|values|data|list|ones)"
 _STANDS_IN = (
@@ -261,6 +263,8 @@ class _Reader:
     def _gap(self, position: int) -> tuple[int, list[int]]:
         """Skip spaces, comments and commas. Returns the offsets of the next token and of the commas."""
         commas = []
+        if _DIVISION.match(self.text, position):
+            raise broken("it has a calculation in place of a number", position)
         while (found := _GAP.match(self.text, position)) and found.lastindex:
             self.budget.spend()
             start, position = found.span(found.lastindex)
