@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from tests.support.runs import GOOD, VALUE, small_recipe
 from workbench import History, Recipe, WorkbenchError, run
 from workbench.recipes import saved
+from workbench.recipes.file_texts import with_texts
 
 
 def with_examples(number, text="Sentence"):
@@ -68,3 +70,20 @@ def test_a_recipe_reads_only_examples_and_only_from_its_own_folder(tmp_path, nam
         Recipe.load(folder / "a.yaml")
     with pytest.raises(WorkbenchError, match="Keep both files in one folder"):
         Recipe.from_yaml(text)
+
+
+def test_a_large_pool_opens_from_one_text_and_is_then_saved_beside_the_recipe(tmp_path):
+    recipe = small_recipe(
+        prompt__nearest_examples=3,
+        prompt__examples=[{"input": f"A: #b\u2028\n{n}", "output": VALUE} for n in range(12_000)],
+    )
+    text = with_texts(recipe.to_yaml(), recipe, {"schema": f"# Ours.\n{json.dumps(recipe.json_schema)}"})
+    path = tmp_path / "a.yaml"
+    path.write_text(text, newline="\r\n")
+    opened, texts = saved.read_file(path)
+    assert (opened == recipe, "# Ours." in texts["schema"]) == (True, True)
+    recipe.save(path)
+    assert (Recipe.load(path) == recipe, "# Ours." in path.read_text()) == (True, True)
+    assert path.stat().st_size < 2000
+    with pytest.raises(WorkbenchError, match=f"line {text.count(chr(10)) + 1}: write each example"):
+        Recipe.from_yaml(text + "    - {broken\n")

@@ -80,3 +80,11 @@ def test_a_recipe_knows_what_it_learned_from_without_holding_the_text():
 def test_another_customers_similar_question_is_no_copy(first, second, is_copy):
     *_, one, other = groups_of([*TEXTS, first, second])
     assert (one == other) == is_copy
+
+
+def test_a_row_that_is_asked_about_alone_is_found_in_a_large_pool():
+    texts = [*TEXTS[:3], *(f"Ticket {number}" for number in range(1200))]
+    pool = [{"input": text, "output": 1} for text in texts]
+    recipe = RECIPE.edit({"prompt.nearest_examples": 3, "prompt.examples": pool})
+    asked = (TEXTS[0], f"Fwd: {TEXTS[1]}", f"Hi, {TEXTS[2]}. Thanks, Ann", TEXTS[3], "Ticket 1200")
+    assert [bool(learned_rows(recipe, [{"input": text}])) for text in asked] == [True] * 3 + [False] * 2

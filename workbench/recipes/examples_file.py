@@ -1,17 +1,25 @@
 """The data file beside a recipe that holds its examples, one JSON object a line.
 
-Only a recipe's file names one. In memory and in the history, a recipe holds its examples itself.
+Only a recipe's file names one. In memory and in the history, a recipe holds its examples itself. Where a
+large pool must stay in the recipe's own text, it has the same lines there, which are read as JSON for speed.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from workbench.core.values import Json, dump, shorten
-from workbench.core.yaml_text import MAX_CHARACTERS, MAX_NODES, refuse_oversized
+from workbench.core.values import Json, Location, dump, shorten
+from workbench.core.yaml_text import (
+    MAX_CHARACTERS,
+    MAX_NODES,
+    read_yaml_with_lines,
+    refuse_oversized,
+    write_yaml,
+)
 from workbench.errors import RecipeError
 from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
@@ -21,6 +29,10 @@ MAX_POOL = 100_000
 _POOL_TIMES = 100  # Examples may be this many times as large as the rest of a recipe.
 MAX_POOL_CHARACTERS, MAX_POOL_NODES = _POOL_TIMES * MAX_CHARACTERS, _POOL_TIMES * MAX_NODES
 
+_MAX_YAML_EXAMPLES = 100_000  # Characters. More are slow to read as YAML, and soon pass its limits.
+_POOL_HEADING = "  examples:  # One JSON object a line."
+_POOL = re.compile(rf"^{re.escape(_POOL_HEADING)}\r?\n((?:    - .*+\n?|\r?\n)++)", re.MULTILINE)
+
 
 def refuse_oversized_recipe(data: Mapping[str, Any]) -> None:
     prompt = data.get("prompt") if isinstance(data, Mapping) else None
@@ -28,6 +40,36 @@ def refuse_oversized_recipe(data: Mapping[str, Any]) -> None:
         refuse_oversized(prompt["examples"], times=_POOL_TIMES)
         data = {**data, "prompt": prompt | {"examples": ()}}
     refuse_oversized(data)
+
+
+def recipe_yaml(data: dict[str, Any]) -> str:
+    """A large pool comes last, so that the other parts keep their line numbers without it."""
+    prompt = dict(data.get("prompt", {}))
+    lines = [f"    - {dump(example)}\n" for example in prompt.pop("examples", ())]
+    if sum(map(len, lines)) <= _MAX_YAML_EXAMPLES:
+        return write_yaml(data)
+    text = write_yaml({key: part for key, part in data.items() if key != "prompt"})
+    text += write_yaml({"prompt": prompt}) if prompt else "prompt:\n"
+    return f"{text}{_POOL_HEADING}\n{''.join(lines)}"
+
+
+def split_off_pool(text: str) -> tuple[str, str]:
+    """The recipe's text with no examples in place of a large pool, and the lines of that pool."""
+    pool = _POOL.search(text)
+    return (f"{text[: pool.start()]}  examples: []\n{text[pool.end() :]}", pool[1]) if pool else (text, "")
+
+
+def read_recipe_yaml(text: str) -> tuple[Json, dict[Location, int]]:
+    if len(text) > MAX_POOL_CHARACTERS:
+        raise RecipeError(f"The text is over the limit of {MAX_POOL_CHARACTERS:,} characters. Shorten it.")
+    rest, pool = split_off_pool(text)
+    data, lines = read_yaml_with_lines(rest)
+    if not pool or ("prompt", "examples") not in lines:
+        return read_yaml_with_lines(text) if pool else (data, lines)
+    entries = "\n".join(line.removeprefix("    - ") for line in pool.split("\n"))
+    data["prompt"]["examples"] = _parse_examples(entries, "The recipe", lines["prompt", "examples"] + 1)
+    refuse_oversized_recipe(data)
+    return data, lines
 
 
 def as_lines(examples: list[Json]) -> str:
@@ -97,8 +139,12 @@ def _read_examples(name: Json, folder: Path) -> list[Json]:
         raise RecipeError(f"Cannot read its examples in {shorten(name)}: {error.strerror}.") from None
     if len(text) > MAX_POOL_CHARACTERS:
         raise RecipeError(f"{name} has more than {MAX_POOL_CHARACTERS:,} characters. Remove some examples.")
+    return _parse_examples(text, name)
+
+
+def _parse_examples(text: str, name: str, first_line: int = 1) -> list[Json]:
     examples = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), first_line):
         if not line.strip():
             continue
         example = None

@@ -13,6 +13,7 @@ from textwrap import dedent, indent
 from workbench.core.yaml_text import unfenced
 from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import PARTS, says_the_same, schema_language
+from workbench.recipes.examples_file import split_off_pool
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.recipes.yaml_update import sections
@@ -26,7 +27,8 @@ _SOURCE = re.compile(rf"^{re.escape(_SOURCE_TITLE)}((?:{re.escape(_SOURCE_MARK)}
 
 def texts_in(file_text: str, recipe: Recipe) -> dict[str, str]:
     """The editors' text for the recipe that `file_text` holds, by place."""
-    file_text, texts = _ended(unfenced(file_text)), {}
+    file_text, _ = split_off_pool(_ended(unfenced(file_text)))
+    texts = {}
     for place, section in sections(file_text).items():
         if place in YAML_PLACES:
             body = dedent(file_text[section].partition("\n")[2])
@@ -55,7 +57,10 @@ def with_texts(file_text: str, recipe: Recipe, texts: Mapping[str, str], folder:
 def _with_text(file_text: str, place: str, text: str) -> str:
     file_text = _ended(_SOURCE.sub("", file_text) if place == "schema" else file_text)
     *parents, key = place.split(".")
-    if (section := sections(file_text).get(place)) is None:  # The editor holds only comments.
+    without_pool, pool = split_off_pool(file_text)
+    if pool and place == "prompt.examples":
+        return file_text
+    if (section := sections(without_pool).get(place)) is None:  # The editor holds only comments.
         return file_text if parents else f"{file_text}{key}:\n{indent(text, '  ')}\n"
     before, old, after = file_text[: section.start], file_text[section], file_text[section.stop :]
     if place == "schema" and schema_language(text) == "python":

@@ -21,7 +21,9 @@ from workbench.core.cells import plain
 from workbench.core.grounding import UNSPACED_SCRIPTS, input_text
 from workbench.core.written_values import normalize_text
 from workbench.recipes.input_key import InputReader, Recipes
+from workbench.recipes.prompt import similar_examples
 from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.versions import cached_by_recipe
 
 _Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -42,6 +44,7 @@ _LONG_TEXT = 25  # Two people do not share most of this many words by chance.
 _QUOTED_SHARE = 0.4  # A text that another one quotes whole must be this share of it.
 _SHARED_SHARE = 0.6  # Otherwise, the words that both have must be this share of all their words.
 _RAREST_WORDS = 4
+_LARGE_POOL, _FEW_ROWS, _NEAREST = 1000, 100, 30
 _COMPARED = 5  # Each text is compared with this many others, those that share the most rare words with it.
 
 
@@ -53,9 +56,12 @@ def copy_groups(recipes: Recipes, rows: _Rows) -> list[int]:
 
 def learned_rows(recipe: Recipe, rows: _Rows) -> set[int]:
     """The positions of the rows that are examples, in `learned_from`, or near copies of those."""
-    examples = [*recipe.prompt.examples, *(each for route in recipe.routes for each in route.examples or ())]
-    if "examples" in recipe.prompt.off:
-        examples = []
+    examples = []
+    if "examples" not in recipe.prompt.off:
+        examples = [
+            *_pool_for(recipe, rows),
+            *(each for route in recipe.routes for each in route.examples or ()),
+        ]
     if not examples and not recipe.learned_from:
         return set()
     reader = InputReader(recipe)
@@ -67,6 +73,23 @@ def learned_rows(recipe: Recipe, rows: _Rows) -> set[int]:
             if _wording_key(wording) in known or reader.key(row) in known:
                 learned.add(group)
     return {position for position in range(len(rows)) if groups[position] in learned}
+
+
+def _pool_for(recipe: Recipe, rows: _Rows) -> Sequence[Example]:
+    """A page asks about a few runs at a time, and cannot wait for a large pool to be grouped for each."""
+    if len(recipe.prompt.examples) <= _LARGE_POOL or len(rows) > _FEW_ROWS:
+        return recipe.prompt.examples
+    by_words = _examples_by_words(recipe)
+    equal = (by_words.get(_unmarked(wording)) for wording in _wordings([recipe], rows))
+    nearest = (example for row in rows for example, _ in similar_examples(recipe, row, _NEAREST))
+    return [*filter(None, equal), *nearest]
+
+
+@cached_by_recipe
+def _examples_by_words(recipe: Recipe) -> dict[str, Example]:
+    reader, examples = InputReader(recipe), recipe.prompt.examples
+    wordings = _wordings([recipe], [_example_row(reader, each) for each in examples])
+    return dict(zip(map(_unmarked, wordings), examples, strict=True))
 
 
 def with_learned(recipe: Recipe, rows: _Rows) -> Recipe:

@@ -15,10 +15,7 @@ from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_m
 from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import Json, Location, as_tuple, dump, shorten, walk
 from workbench.core.yaml_text import (
-    MAX_CHARACTERS,
     read_yaml,
-    read_yaml_with_lines,
-    write_yaml,
 )
 from workbench.errors import InputError, RecipeError
 from workbench.files.text import read_text
@@ -30,9 +27,13 @@ from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
 from workbench.recipes.examples_file import (
     MAX_POOL,
+    MAX_POOL_CHARACTERS,
     examples_file_named,
     naming_examples_file,
+    read_recipe_yaml,
+    recipe_yaml,
     refuse_oversized_recipe,
+    split_off_pool,
     with_examples_read,
     with_examples_written,
 )
@@ -317,11 +318,10 @@ class Recipe(_Section):
         if isinstance(source, str) and source in bundled_names():
             path, encoding = bundled_path(source), "utf-8"
         try:
-            data, lines = read_yaml_with_lines(
-                read_text(
-                    path, f"the recipe {path}", encoding=encoding, limit=MAX_CHARACTERS + 1, has_option=False
-                )
+            text = read_text(
+                path, f"the recipe {path}", encoding=encoding, limit=MAX_POOL_CHARACTERS + 1, has_option=False
             )
+            data, lines = read_recipe_yaml(text)
             data = with_labelled_read(data, path.resolve().parent)
             return cls._read(with_examples_read(data, path.resolve().parent), lines), lines
         except RecipeError as error:
@@ -338,7 +338,7 @@ class Recipe(_Section):
     @classmethod
     def from_yaml(cls, text: str, *, folder: Path | None = None) -> Self:
         """`folder` is where the text was read from, if it may name a file of examples."""
-        data, lines = read_yaml_with_lines(text)
+        data, lines = read_recipe_yaml(text)
         return cls._read(with_examples_read(with_labelled_read(data, folder), folder), lines)
 
     @classmethod
@@ -374,7 +374,7 @@ class Recipe(_Section):
         return {"format": needed_format(data), "name": self.name} | data
 
     def to_yaml(self) -> str:
-        return write_yaml(self.to_dict())
+        return recipe_yaml(self.to_dict())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file atomically. If it already holds a recipe, its comments, order and style are kept.
@@ -394,6 +394,7 @@ class Recipe(_Section):
         path, text, written, old = path.resolve(), "", None, None
         with suppress(OSError, ValueError, YAMLError):  # No file, or none that can be updated in place.
             text = read_text(path, path.name, has_option=False)
+            text, _ = split_off_pool(text)  # Its examples move to a data file.
             old = self.from_yaml(text, folder=path.parent).to_dict()
             written = read_yaml(text)
         new = with_labelled_written(with_examples_written(self.to_dict(), path, written), path)
@@ -406,7 +407,7 @@ class Recipe(_Section):
                 revised = revise_yaml(text, old, new)
                 if dump(self.from_yaml(revised, folder=path.parent).to_dict()) == dump(self.to_dict()):
                     return revised
-        return write_yaml(new)
+        return recipe_yaml(new)
 
     def edit(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. Keys are dotted paths, such as `model.temperature` or `rules.0.because`."""

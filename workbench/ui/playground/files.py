@@ -65,7 +65,7 @@ def _open(tabs: list[EarlierTab]) -> None:
     with recipes, guarded():
         _listed()
     with upload, guarded():
-        text_upload("A recipe as YAML", _open_upload, max_megabytes=2)
+        text_upload("A recipe as YAML", _open_upload, max_megabytes=50)
     with earlier, guarded():
         _earlier_tabs(tabs)
 
