@@ -71,7 +71,7 @@ class Received(dict):
 
 
 class Server:
-    def __init__(self, default='{"answer": "scripted"}', delay=0.0):
+    def __init__(self, default='{"answer": "scripted"}', delay=0.0, tls=None):
         self.default = default
         self.delay = delay
         self.models = ["scripted"]
@@ -85,7 +85,9 @@ class Server:
         self._closing = threading.Event()
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/v1"
 
     def say(self, *replies):
         self._script.extend(replies)

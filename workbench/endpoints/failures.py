@@ -29,6 +29,10 @@ _CAUSES_AND_REMEDIES: dict[ErrorKind, tuple[str, str]] = {
     "key": ("refused the key", "Check {key}, and that it has access to this model."),
     "not_found": ("has no such model or path at {url}", "Check the model's name and the base URL."),
     "redirect": ("redirects to another address", "If you trust it with your key, use it as the base URL."),
+    "certificate": (
+        "has a certificate that is not trusted, at {url}",
+        "Check the address. If the certificate is your own, set SSL_CERT_FILE to its authority's file.",
+    ),
     "wrong_api": ("did not answer like a model API", "Check the base URL, {url}. Most end in /v1."),
     "request": ("rejected the request", "Change that setting in the recipe, or try another mode or model."),
     "overflow": (

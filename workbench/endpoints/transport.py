@@ -237,6 +237,8 @@ async def _http_error(response: aiohttp.ClientResponse) -> ApiError:
 def _as_api_errors() -> Iterator[None]:
     try:
         yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise ApiError("certificate", getattr(error.certificate_error, "verify_message", "")) from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise ApiError("unreachable", str(error)) from None
     except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's address, with any password.

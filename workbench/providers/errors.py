@@ -9,7 +9,7 @@ from workbench.providers.fields import pick
 # `endpoints.failures.py` has the message for each kind.
 ErrorKind: TypeAlias = Literal[
     "unreachable", "incomplete", "server", "rate", "deadline", "quota",
-    "key", "not_found", "redirect", "wrong_api", "request", "overflow", "filtered",
+    "key", "not_found", "redirect", "certificate", "wrong_api", "request", "overflow", "filtered",
 ]  # fmt: skip
 
 _KIND_BY_STATUS: dict[int, ErrorKind] = {
@@ -102,4 +102,6 @@ class ApiError(Exception):
     @property
     def is_permanent(self) -> bool:
         """Whether every later request will fail too. A 403 may only mean that one input was blocked."""
-        return self.kind in ("quota", "not_found", "redirect") or (self.kind == "key" and self.status != 403)
+        if self.kind == "key":
+            return self.status != 403
+        return self.kind in ("quota", "not_found", "redirect", "certificate")
