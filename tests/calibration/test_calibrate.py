@@ -4,15 +4,19 @@ import json
 import random
 from dataclasses import replace
 
+import openai
 import pytest
 from pydantic import BaseModel
 from typer.testing import CliRunner
 
+from tests.support.proxy import start_proxy
 from tests.support.server import Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
 from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
 from workbench.cli.app import app
 from workbench.running.records import RecordedCall
+
+__all__ = ["start_proxy"]
 
 TOPICS = {
     "billing": "invoice charge refund payment receipt price",
@@ -285,3 +289,51 @@ def test_the_promise_covers_an_applications_call_only_with_the_same_prompt_and_m
 def test_more_labels_are_not_advised_where_a_few_show_that_all_answers_are_wrong(tmp_path):
     rows, replies = tickets(50, wrong=1)
     assert calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).more_labels is None
+
+
+def test_calls_through_the_proxy_are_accepted_only_as_they_were_calibrated(policy, server, start_proxy):
+    proxy = start_proxy(recipe=policy.recipe)
+    body = policy.recipe.request("reset password locked", base_url=server.url)
+    other_prompt = policy.recipe.edit({"prompt.instructions": "Guess."})
+    server.default = '{"team": "login"}'
+    server.say(server.default, '{"team": "billing"}')
+    with openai.OpenAI(base_url=proxy.url, api_key="none") as client:
+        for each in (
+            body,
+            body,
+            body | {"model": "large"},
+            other_prompt.request("reset password locked", base_url=server.url),
+        ):
+            client.chat.completions.create(**each)
+    runs = proxy.runs()
+
+    assert [each.needs_review for each in runs] == [False, True, True, True]
+    assert "the model changed" in runs[2].doubts[0].reasons[0]
+    assert "the prompt changed" in runs[3].doubts[0].reasons[0]
+
+
+def test_a_second_model_that_is_always_asked_only_says_whether_it_agrees(server):
+    draw = random.Random(0)
+    rows = [
+        {"input": "".join(draw.choices("abcdefgh", k=12)), "expected": {"team": draw.choice(list(TOPICS))}}
+        for _ in range(150)
+    ]
+    right = {row["input"]: row["expected"]["team"] for row in rows} | {"easy": "login", "hard": "login"}
+    missed = {row["input"] for row in rows[:30]} | {"hard"}
+
+    def reply(request):
+        text = request["messages"][-1]["content"]
+        is_wrong = request["model"] == "small" and text in missed
+        teams = list(TOPICS)
+        return json.dumps({"team": teams[teams.index(right[text]) - 1] if is_wrong else right[text]})
+
+    server.default = reply
+    recipe = RECIPE.edit({"review": {"second_model": "large", "ask": "always"}})
+    policy = calibrate(recipe, rows, base_url=server.url, progress=False)
+    history = History()
+    easy, hard = (run(policy.recipe, text, base_url=server.url, history=history) for text in ("easy", "hard"))
+
+    assert policy.accepted == pytest.approx(0.8, abs=0.05)
+    assert (easy.needs_review, easy.requests, history.get(easy.id).needs_review) == (False, 2, False)
+    assert (hard.needs_review, hard.model, hard.value) == (True, "small", {"team": "billing"})
+    assert "other answer" in " ".join(hard.doubts[0].reasons)
