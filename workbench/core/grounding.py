@@ -1,9 +1,9 @@
 """Find a value in the input that it was extracted from, however the input spells it."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import accumulate, compress
 
@@ -11,7 +11,7 @@ import regex
 
 from workbench.core.attachments import with_texts
 from workbench.core.label_columns import without_labels
-from workbench.core.mentions import find_date, numbers_in, time_of_day, times_in
+from workbench.core.mentions import Numbers, find_date, time_of_day, times_in
 from workbench.core.values import Json, Location, Span, walk
 from workbench.core.written_values import Amount, amount_of, date_readings, normalize_text
 
@@ -22,6 +22,7 @@ _TOKEN = regex.compile(
     rf"(?V1)(?P<word>[A-Za-z]++(?![^\x00-\x7f])|(?=[{UNSPACED_SCRIPTS}])\X|\d+(?:[.,]\d+)*|"
     rf"[\p{{L}}\p{{M}}--[{UNSPACED_SCRIPTS}]]+)|\S"
 )
+_ASCII_TOKEN = re.compile(r"([A-Za-z]+|\d+(?:[.,]\d+)*)|\S")  # The same tokens, in a third of the time.
 _MAX_OCCURRENCES = 1000  # Of a value inside longer words, before the search for it gives up.
 
 _normalized = lru_cache(maxsize=20_000)(normalize_text)  # Most tokens are common words.
@@ -37,17 +38,18 @@ class Occurrence:
 class _Tokens:
     """A text's tokens, normalised and joined without spaces, with the way back to its characters."""
 
-    def __init__(self, matches: Iterable["regex.Match[str]"]) -> None:
+    def __init__(self, matches: Iterable["regex.Match[str] | re.Match[str]"]) -> None:
         self._matches = list(matches)
         tokens = [_normalized(match[0]) for match in self._matches]
         if not all(tokens):
             self._matches = list(compress(self._matches, tokens))
+        self.distinct = set(tokens)
         self.joined = "".join(tokens)
         self._starts = [0, *accumulate(map(len, filter(None, tokens)))]
 
     @staticmethod
     def of(text: str) -> "_Tokens":
-        return _Tokens(_TOKEN.finditer(text))
+        return _Tokens((_ASCII_TOKEN if text.isascii() else _TOKEN).finditer(text))
 
     def without_punctuation(self) -> "_Tokens":
         return _Tokens(match for match in self._matches if match.lastindex)
@@ -83,11 +85,8 @@ class Source:
         return self._tokens.without_punctuation()
 
     @cached_property
-    def _numbers(self) -> dict[Decimal, list[Span]]:
-        spans: dict[Decimal, list[Span]] = {}
-        for number, span in numbers_in(self.text):
-            spans.setdefault(number, []).append(span)
-        return spans
+    def _numbers(self) -> Numbers:
+        return Numbers(self.text)
 
     def find(self, scalar: Json) -> Occurrence | None:
         """Where the input has this text, number, date or time. Null and booleans are never found."""
@@ -96,9 +95,9 @@ class Source:
         amount = amount_of(scalar)
         if amount and not amount.unit:
             # By value only: as text, 5 would be found in "-5".
-            spans = self._numbers.get(amount.number)
-            return Occurrence(spans[0]) if spans else None
-        places = self._tokens.find(_Tokens.of(scalar).joined)
+            span = next(self._numbers.find(amount.number), None)
+            return Occurrence(span) if span else None
+        places = self._tokens.find(_joined_tokens(scalar))
         if span := next(places, None):
             return Occurrence(span, again=any(places))
         if (span := self._find_moment(scalar)) or (amount and (span := self._find_amount(amount))):
@@ -113,18 +112,22 @@ class Source:
         if (first := self.find(scalar)) is None:
             return []
         if (amount := amount_of(scalar)) and not amount.unit:
-            return sorted(set(self._numbers[amount.number]))
+            return sorted(set(self._numbers.find(amount.number)))
         return self.find_words(scalar) if first.again else [first.span]
+
+    def has_words(self, phrase: str) -> bool:
+        wanted = _joined_tokens(phrase)
+        return bool(wanted) and (wanted in self._tokens.distinct or any(self._tokens.find(wanted)))
 
     def find_words(self, phrase: str) -> list[Span]:
         """Every place where the input has these whole words. Other spellings of a value do not count."""
         return list(self._tokens.find(_joined_tokens(phrase)))
 
     def _find_amount(self, amount: Amount) -> Span | None:
-        number, unit = amount.number, amount.unit
-        for found, (start, end) in numbers_in(self.text) if number in self._numbers else ():
+        unit = amount.unit
+        for start, end in self._numbers.find(amount.number):
             nearby = self.text[max(start - len(unit) - 1, 0) : end + len(unit) + 1]
-            if found == number and unit in normalize_text(nearby):
+            if unit in normalize_text(nearby):
                 return start, end
         return None
 

@@ -1,15 +1,17 @@
 """Find the numbers, dates and times of day that a longer text mentions."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 
 from workbench.core.values import Span
 from workbench.core.written_values import read_amount
 
-_DIGITS = re.compile(r"\d+(?:[.,'’]\d+|[ \u00a0\u202f]\d{3}(?!\d))*(?:[eE][+-]?\d{1,3}\b)?|(?<![\w.])\.\d+")
+_DIGITS = re.compile(r"\d+(?:[.,'’]\d+|[ \u00a0\u202f]\d{3}(?!\d))*(?:[eE][+-]?\d{1,3}\b)?|\.(?<![\w.]\.)\d+")
 _SCALES = {
     "%": -2,
     "percent": -2,
@@ -34,36 +36,72 @@ _WORD_VALUES = {
     "dozen": 12,
 }
 _COMPOUND = rf"(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[1:10])})"
-_NUMBER_WORDS = re.compile(rf"\b(?a:{_COMPOUND}|{'|'.join(_WORD_VALUES)})\b", re.IGNORECASE)
+_NUMBER_WORDS = re.compile(rf"\b(?=[defnostz])(?a:{_COMPOUND}|{'|'.join(_WORD_VALUES)})\b", re.IGNORECASE)
 _TIME = re.compile(
     r"(?<![\d:])(\d\d?)(?:[:.h](\d\d)(?::\d\d)?)?(?: ?([ap])\.?m\b\.?)?(?![\d:])", re.IGNORECASE
 )
 _MONTH_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pl", "pt", "ru", "sv", "tr")
 
 
-def numbers_in(text: str) -> Iterator[tuple[Decimal, Span]]:
-    """Every number that the text can be read to mention: 1.200 gives both 1.2 and 1200."""
-    for match in _DIGITS.finditer(text):
-        start, end = match.span()
-        minus = _MINUS.search(text, max(start - 2, 0), start)
-        marks = "." if match[0].isdecimal() else ".,"
-        amounts = [amount for mark in marks if (amount := read_amount(match[0], mark))]
-        for amount in amounts:
-            yield from _with_scale(
-                -amount.number if minus else amount.number, text, (minus or match).start(), end
-            )
-            if text[max(start - 2, 0) : start].strip("$€£ ").endswith("(") and text.startswith(")", end):
-                yield -amount.number, (start, end)  # As accountants write it.
-        if not amounts or " " in match[0]:
-            # A list such as 1.5,2.5, a date such as 04.03.2026, or two numbers side by side.
-            is_date = match[0].count(".") >= 2 and not {" ", ","} & set(match[0])
-            for part in re.compile(r"\d+" if is_date else r"\d+(?:\.\d+)?").finditer(text, start, end):
-                yield Decimal(part[0]), part.span()
-                if minus and part.start() == start:
-                    yield -Decimal(part[0]), (minus.start(), part.end())
-    for match in _NUMBER_WORDS.finditer(text):
-        number = sum(_WORD_VALUES[word] for word in re.split("[ -]", match[0].lower()))
-        yield from _with_scale(Decimal(number), text, *match.span())
+class Numbers:
+    """The numbers that a text can be read to mention: 1.200 gives both 1.2 and 1200.
+
+    A document has thousands, so only those with the digits that are looked for are read.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._matches = list(_DIGITS.finditer(text))
+        digits = [_ascii_digits(match[0]) + " " for match in self._matches]
+        self._digits, self._ends = "".join(digits), list(accumulate(map(len, digits)))
+        self._readings: dict[int, list[tuple[Decimal, Span]]] = {}
+
+    def find(self, number: Decimal) -> Iterator[Span]:
+        """The places in digits, in order, and then those in words."""
+        wanted = "".join(map(str, number.as_tuple().digits)).strip("0") or "0"
+        at = 0
+        while (at := self._digits.find(wanted, at)) >= 0:
+            index = bisect_right(self._ends, at)
+            if index not in self._readings:
+                self._readings[index] = list(_read_digits(self._matches[index], self._text))
+            yield from (span for found, span in self._readings[index] if found == number)
+            at = self._ends[index]
+        yield from self._in_words.get(number, ())
+
+    @cached_property
+    def _in_words(self) -> dict[Decimal, list[Span]]:
+        spans: dict[Decimal, list[Span]] = {}
+        for match in _NUMBER_WORDS.finditer(self._text):
+            plain = sum(_WORD_VALUES[word] for word in re.split("[ -]", match[0].lower()))
+            for number, span in _with_scale(Decimal(plain), self._text, *match.span()):
+                spans.setdefault(number, []).append(span)
+        return spans
+
+
+def _ascii_digits(written: str) -> str:
+    if written.isascii():
+        return written.replace(".", "").replace(",", "").replace("'", "").replace(" ", "")
+    return "".join(str(int(char)) for char in written if char.isdecimal())
+
+
+def _read_digits(match: re.Match[str], text: str) -> Iterator[tuple[Decimal, Span]]:
+    start, end = match.span()
+    minus = _MINUS.search(text, max(start - 2, 0), start)
+    marks = "." if match[0].isdecimal() else ".,"
+    amounts = [amount for mark in marks if (amount := read_amount(match[0], mark))]
+    for amount in amounts:
+        yield from _with_scale(
+            -amount.number if minus else amount.number, text, (minus or match).start(), end
+        )
+        if text[max(start - 2, 0) : start].strip("$€£ ").endswith("(") and text.startswith(")", end):
+            yield -amount.number, (start, end)  # As accountants write it.
+    if not amounts or " " in match[0]:
+        # A list such as 1.5,2.5, a date such as 04.03.2026, or two numbers side by side.
+        is_date = match[0].count(".") >= 2 and not {" ", ","} & set(match[0])
+        for part in re.compile(r"\d+" if is_date else r"\d+(?:\.\d+)?").finditer(text, start, end):
+            yield Decimal(part[0]), part.span()
+            if minus and part.start() == start:
+                yield -Decimal(part[0]), (minus.start(), part.end())
 
 
 def _with_scale(number: Decimal, text: str, start: int, end: int) -> Iterator[tuple[Decimal, Span]]:

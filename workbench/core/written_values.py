@@ -26,6 +26,9 @@ _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
 
+_DIGIT = re.compile(r"\d")
+_PLAIN_NUMBER = {mark: re.compile(rf"(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+)?") for mark in ".,"}
+
 
 def normalize_text(text: str) -> str:
     """The text without differences of case, spacing, Unicode form, or style of quotes and dashes."""
@@ -42,7 +45,11 @@ class Amount:
 
 def read_amount(text: str, decimal_mark: str = ".") -> Amount | None:
     """A number with at most one unit beside it. The other mark may only separate thousands."""
-    if len(text) > _MAX_LENGTH or any(char.isnumeric() and not char.isdecimal() for char in text):
+    if len(text) > _MAX_LENGTH or not _DIGIT.search(text):
+        return None
+    if _PLAIN_NUMBER[decimal_mark].fullmatch(text):  # Most are, and a document has thousands.
+        return Amount(Decimal(text.replace(",", ".")), "")
+    if not text.isascii() and any(char.isnumeric() and not char.isdecimal() for char in text):
         return None  # Normalising would turn 10² into 102.
     text = normalize_text(text)
     in_brackets = text.startswith("(") and text.endswith(")")

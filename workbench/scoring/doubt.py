@@ -259,7 +259,7 @@ def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
 
 def _has_every_word(source: Source, text: str) -> bool:
     words = _WORD.findall(text)
-    return len(words) > 1 and all(source.find_words(word) for word in words)
+    return len(words) > 1 and all(map(source.has_words, words))
 
 
 def stems(text: str) -> list[str]:
