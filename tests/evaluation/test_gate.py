@@ -312,3 +312,19 @@ def test_a_damaged_baseline_is_refused_with_the_place(gate, old, new, words):
     Path("base.json").write_text(Path("base.json").read_text().replace(old, new, 1))
     ended = gate((), "--baseline", "base.json")
     assert (ended.status, words in ended.err) == (2, True)
+
+
+@pytest.mark.parametrize("measure", ["precision", "recall", "f1", "f1_as_parsed"])
+def test_one_more_wrong_field_on_many_inputs_fails_the_baseline(write, measure):
+    recipe, answer = write("any.yaml", "schema: {type: object}"), dict.fromkeys("abcdefgh", "x")
+    rows = [{"input": f"q{number}", "expected": answer} for number in range(30)]
+
+    def report(worse):
+        values = [answer | {"a": "y"} | ({"b": "y"} if number < worse else {}) for number in range(30)]
+        replies = [{"input": f"q{at}", "text": json.dumps(value)} for at, value in enumerate(values)]
+        return evaluate(recipe, rows, replies=replies, progress=False)
+
+    report(0).save("base.json")
+    report(3).require(baseline="base.json", measure=measure)
+    with pytest.raises(AssertionError, match="The difference is real"):
+        report(12).require(baseline="base.json", measure=measure)

@@ -218,9 +218,9 @@ def _against(baseline: Baseline, variant: VariantReport, measure: str) -> GateCh
     if (
         not is_drop
         and baseline.format > 1
-        and (reason := _drop_among_edited(baseline, variant, before, measure))
+        and (hidden := _drop_among_edited(baseline, variant, before, measure))
     ):
-        return GateCheck(variant.name, "baseline", False, f"{reason} {NEW_BASELINE}")
+        return GateCheck(variant.name, "baseline", False, f"{hidden} {NEW_BASELINE}")
     if losses := _total_losses(before, variant):
         sentences.insert(0, f"No longer right on any input: {'; '.join(losses[:_MAX_LISTED])}. Overall:")
     if uncompared:
