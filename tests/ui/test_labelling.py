@@ -55,9 +55,9 @@ def dataset(tmp_path):
 @pytest.fixture
 def results(design, server, dataset):
     """Variant A always answers 7. B, which is not shown the schema, answers a valid 8, except once."""
-    tab = design([]).set("Inputs", "From a file")
-    tab.widget("Dataset").options.append(str(dataset))
-    tab.set("Dataset", str(dataset))
+    tab = design([])
+    tab.workspace.use_dataset(dataset)
+    tab.rerun()
     server.default = lambda request: json.dumps(
         {"score": 7 if re.search("integer|Surely", str(request["messages"])) else 8}
     )
@@ -170,7 +170,7 @@ def order(open_tab, server, tmp_path):
 def test_undo_restores_a_label_for_one_position_of_a_list(order):
     tab, path = order
     before = grid(tab)
-    assert "items[1].name: Drill" in tab.component("Grid")[1]["html"]
+    assert "Right answer · items: 1 row" in tab.component("Grid")[1]["html"]
     do(do(open_cell(tab), "accept"), "undo")
     [row] = csv.DictReader(path.read_text().splitlines())
     assert {name: cell for name, cell in row.items() if cell} == {
