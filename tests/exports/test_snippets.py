@@ -94,7 +94,7 @@ def test_the_apps_class_is_imported(server, monkeypatch):
     assert serve_commands(recipe, Path("a.yaml"))[0].endswith("--schema tests.support.classes:Ticket")
 
 
-@pytest.mark.parametrize("name", ["booking", "grading", "trading", "digest"])
+@pytest.mark.parametrize("name", ["invoices", "booking", "grading", "trading", "digest"])
 def test_a_bundled_recipe_runs_with_no_key(name):
     recipe = Recipe.load(name)
     result = pasted(python_snippet(recipe, keep_copy(recipe)))["result"]
