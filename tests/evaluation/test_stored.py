@@ -12,7 +12,7 @@ from workbench import History, Recipe, Report, WorkbenchError, evaluate, run
 from workbench.files.labels import write_label
 from workbench.history.labels import Labels, default_file
 from workbench.recipes.near_copies import with_learned
-from workbench.replaying.frames import frames_of
+from workbench.replaying.frames import frames_of, without_learned
 
 pytestmark = pytest.mark.usefixtures("write")
 
@@ -129,6 +129,10 @@ def test_rows_that_a_recipe_learned_from_and_their_near_copies_count_nowhere(sen
     assert (report.comparisons["taught"].inputs, right()) == (2, [0.2, 0.5])
     assert "Not counted for taught: 3 inputs" in str(report)
     assert frames_of(History(), filters={"recipe": "taught"}).scored_count == 2
+    charted = without_learned(
+        frames_of(History(), filters={"recipe": "taught"}), History(), {"recipe": "taught"}
+    )
+    assert (len(charted.replies), charted.learned_runs) == (2, 3)
     listed = Labels().scored_rows(History(), {"recipe": "taught"})
     opened = [Labels().score(History().get(id)) for id in listed["id"]]
     assert (listed["score"], len(list(filter(None, opened)))) == (opened, 2)

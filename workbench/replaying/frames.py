@@ -47,6 +47,7 @@ class Frames:
     read_answered: Callable[[Labels], Iterable[_Answered]]
     labels: Labels = field(default_factory=Labels)
     bad_rows: tuple[BadRow, ...] = ()
+    learned_runs: int = 0  # How many `without_learned` left out.
 
     @cached_property
     def _judged(self) -> dict[str, Score | None]:
@@ -112,6 +113,20 @@ def frames_of(
     experiments = dict(zip(runs["id"], runs["experiment"], strict=True))
     endings = dict(zip(runs["id"], map(_ending, runs["outcome"], runs["finished"]), strict=True))
     return replace(_checked(replies, task, experiments, endings), labels=Labels(source))
+
+
+def without_learned(frames: Frames, history: History, filters: Filters) -> Frames:
+    """As in a report, runs on inputs that their recipe learned from count in no figure."""
+    runs = Labels(history).answered_rows(history, filters)
+    learned = {runs["id"][position] for position in learned_positions(runs["answer_key"], runs["input"])}
+    if not learned:
+        return frames
+    replies = frames.replies[~frames.replies["run"].isin(learned)].reset_index(drop=True)
+    problems, changes = (
+        frame[frame["reply"].isin(replies["id"])].reset_index(drop=True)
+        for frame in (frames.problems, frames.changes)
+    )
+    return replace(frames, replies=replies, problems=problems, changes=changes, learned_runs=len(learned))
 
 
 def _stored(history: History, filters: Filters) -> Frames:

@@ -87,8 +87,12 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     overview = memo("overview", (key, labels_version), lambda: _overview(replace(checked, labels=labels)))
     placeholder.empty()
     frames = overview.frames
+    if frames.learned_runs:
+        caption(f"Not counted: {count(frames.learned_runs, 'run')} on inputs that the recipe learned from.")
     if frames.replies.empty:
         why = "They asked for no structured output, their endpoint failed, or they were stopped."
+        if frames.learned_runs:
+            why = "Run the recipe on other inputs."
         message("info", "These runs have no replies to check.", why)
         return
     total = f"{len(frames.replies):,} {'reply' if len(frames.replies) == 1 else 'replies'}"

@@ -16,7 +16,7 @@ from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import escape
 from workbench.replaying.check import Task
-from workbench.replaying.frames import frames_of
+from workbench.replaying.frames import frames_of, without_learned
 from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
 from workbench.traffic.to_dataset import MAX_CALLS, SavedTestSet, recipe_of_calls, save_test_set
@@ -98,7 +98,9 @@ def _stored(name: str) -> ReplySource:
         version=f"{version} {is_partial}",
         size=size,
         replies=partial(replies_of, history, **filters),
-        frames=lambda changed: frames_of(history, recipe=changed, filters=window),
+        frames=lambda changed: without_learned(
+            frames_of(history, recipe=changed, filters=window), history, window
+        ),
         cell=partial(runs_cell, history, window),
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
