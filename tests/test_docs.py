@@ -3,8 +3,10 @@
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
+import pandas
 import pytest
 import typer
 
@@ -12,7 +14,7 @@ import workbench
 from tests.support import cli
 from workbench import Recipe, evaluate, replay
 from workbench.cli.app import app
-from workbench.paths import home
+from workbench.paths import home, shipped_samples
 from workbench.pipeline.catalogue import OPT_INS, REPAIRS
 
 ROOT = Path(__file__).parents[1]
@@ -100,12 +102,32 @@ def test_the_policy_names_every_option():
     assert [name for name in [*REPAIRS, *OPT_INS] if f"`{name}`" not in text_of("repair.md")] == []
 
 
-def test_the_readmes_four_steps_run_as_written(server, tmp_path, monkeypatch):
+@pytest.fixture
+def scripted_ollama(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     home().mkdir(parents=True, exist_ok=True)
     (home() / "endpoints.yaml").write_text(
         f"format: 1\nendpoints:\n- name: ollama\n  base_url: {server.url}\n"
     )
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("scripted_ollama")
+def test_the_readmes_steps_for_a_folder_run_as_written(server):
+    documents = shipped_samples() / "invoices" / "documents"
+    shutil.copytree(documents, "bills")
+    shutil.copytree(documents, "new-bills", ignore=shutil.ignore_patterns("*.json"))
+    server.default = (documents / "01-harbor-pine.json").read_text(encoding="utf-8")
+    [steps] = [block for block in blocks(PAGES[0], "sh") if "workbench init bills" in block]
+    *commands, _serve = (line.partition("#")[0].split()[1:] for line in steps.splitlines())
+    for arguments in commands:
+        ended = cli.workbench(*arguments)
+        assert ended.status == 0, ended.err
+    assert list(pandas.read_excel("values.xlsx")["value.number"]) == ["HP-2401"] * 20
+
+
+@pytest.mark.usefixtures("scripted_ollama")
+def test_the_readmes_four_steps_run_as_written(server, tmp_path):
     dice = random.Random(0)
     for name in ("tickets.csv", "new-tickets.csv"):
         rows = [blocks(PAGES[0], "csv")[0].splitlines()[0]]
@@ -119,7 +141,7 @@ def test_the_readmes_four_steps_run_as_written(server, tmp_path, monkeypatch):
         return json.dumps({"team": "billing" if is_billing else "accounts", "urgent": not is_billing})
 
     server.default = answer
-    [steps] = [block for block in blocks(PAGES[0], "sh") if "workbench init" in block]
+    [steps] = [block for block in blocks(PAGES[0], "sh") if "workbench init tickets" in block]
     commands = [line.split()[1:] for line in steps.splitlines() if line.startswith("workbench ")]
     assert len(commands) == 4
     for arguments in commands:
