@@ -337,3 +337,26 @@ def test_a_second_model_that_is_always_asked_only_says_whether_it_agrees(server)
     assert (easy.needs_review, easy.requests, history.get(easy.id).needs_review) == (False, 2, False)
     assert (hard.needs_review, hard.model, hard.value) == (True, "small", {"team": "billing"})
     assert "other answer" in " ".join(hard.doubts[0].reasons)
+
+
+def test_a_few_labels_are_no_evidence_that_more_would_not_help(tmp_path):
+    rows, replies = tickets(30, wrong=0.3)
+    few = calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False)
+    assert few.more_labels
+    rows, replies = tickets(30 + few.more_labels, wrong=0.3)
+    assert calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).accepted > 0.5
+
+
+def test_another_models_replies_promise_nothing_about_the_recipes(tmp_path):
+    rows, replies = tickets(30)
+
+    def calibrated(logged, **options):
+        path = log(tmp_path, [each | {"model": logged} for each in replies])
+        return calibrate(RECIPE, rows, replies=path, progress=False, **options).recipe
+
+    for other in ("large", "small-mini"):
+        with pytest.raises(WorkbenchError, match=f"replies from {other}, but the recipe runs small"):
+            calibrated(other)
+    for same in ("small-2026-01-31", "org/Small:latest"):
+        assert calibrated(same).model.name == "small"
+    assert calibrated("large", model="my-deployment").model.name == "my-deployment"

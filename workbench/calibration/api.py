@@ -1,5 +1,6 @@
 """`calibrate`: from labelled runs, a recipe that accepts each answer or sends it to review."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -35,6 +36,9 @@ from workbench.running.connection import Connection
 from workbench.scoring.expected import is_blank
 from workbench.scoring.results import field_name
 from workbench.scoring.score import ScorerFunction
+
+# What a provider's reply adds to the name that was asked for: gpt-4o-2024-08-06, qwen3:latest.
+_SNAPSHOT = re.compile(r"[-@:](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$")
 
 
 def calibrate(
@@ -89,6 +93,8 @@ def calibrate(
     if replies is not None:
         reports = [score(sent, replies=replies, base_url=base_url, api_key=api_key, resume=resume)]
         variants = _from_log(reports[0], sent.model.name, second_model)
+        if model is None:  # A name given with the log says whose replies they are, as for a deployment.
+            _require_same_model(variants[0], sent.model.name)
     else:
         connections = [connection]
         if second_model:
@@ -132,6 +138,21 @@ def _from_log(report: Report, model: str, second_model: str | None) -> list[Vari
             )
         found.append(variant)
     return found
+
+
+def _require_same_model(variant: VariantReport, model: str) -> None:
+    """The promise will be applied to the recipe's model, so another model's replies cannot support it."""
+
+    def family(name: str) -> str:
+        return _SNAPSHOT.sub("", name.rpartition("/")[2].lower())
+
+    logged = {result.model for result in variant.results if result.model}
+    others = sorted(name for name in logged if family(name) != family(model))
+    if others and not is_demo(model):
+        raise InputError(
+            f"The log has replies from {others[0]}, but the recipe runs {model}. A promise is about one "
+            "model: name the one that gave these replies, with --model or model=."
+        )
 
 
 def _policy(

@@ -18,6 +18,7 @@ _POINTS = 25
 # this share of each is replaced by the allowed error.
 _DISTRUST = 0.35
 _MOST_GROWTH = 30  # More labels than this many times the present ones are no advice.
+_TO_LEARN_SIGNALS = 300  # With far fewer inputs, even a good signal seldom stands clear of chance.
 
 
 class Counts(NamedTuple):
@@ -130,6 +131,9 @@ def more_labels(curve: Sequence[Point], inputs: int, max_error: float) -> int | 
     floors = [
         lower_bound(point.counts[0].accepted, point.counts[0].wrong) for point in curve if point.share >= 0.1
     ]
-    if inputs >= fewest_inputs(max_error) or (floors and min(floors) > max_error):
-        return None
-    return fewest_inputs(max_error) - inputs
+    floor = min(floors, default=0.0)
+    if inputs < fewest_inputs(max_error) and floor <= max_error:
+        return fewest_inputs(max_error) - inputs
+    if inputs <= _TO_LEARN_SIGNALS / 2 and floor < 0.5:  # The right answers may yet be told from the wrong.
+        return max(_TO_LEARN_SIGNALS, fewest_inputs(max_error)) - inputs
+    return None

@@ -86,7 +86,8 @@ class Policy:
             )
         start = f"Accepts nothing: {count(self.inputs, 'labelled input')} cannot show an error under {limit}"
         if self.more_labels is not None:
-            return f"{start} with {confidence}. About {self.more_labels:,} more labels would help."
+            would = "would" if any(point.error < self.max_error for point in self.curve) else "might"
+            return f"{start} with {confidence}. About {self.more_labels:,} more labels {would} help."
         errors = [point.error for point in self.curve if point.share >= 0.1]
         surest = f", as even the surest {self.per}s are wrong {min(errors):.1%} of the time" if errors else ""
         return f"{start}. More labels are unlikely to help{surest}. Improve the recipe, or allow more error."
