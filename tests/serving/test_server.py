@@ -121,6 +121,30 @@ def test_a_providers_fault_is_a_502_without_the_key(start, server):
     assert KEY not in plain.text + streamed.text
 
 
+def test_callers_with_a_token_do_not_learn_the_providers_address_or_account(start, server):
+    server.default = Fail(401, "No access for org-acme")
+    client, token = start(token="a-long-secret-token"), {"authorization": "Bearer a-long-secret-token"}
+    plain, streamed = (client.post("/small", json="a", headers=token | more) for more in ({}, EVENTS))
+    assert plain.status_code == 502
+    for private in ("org-acme", "127.0.0.1"):
+        assert private not in plain.text + streamed.text
+        assert private in History().get(plain.json()["id"]).error
+
+
+def test_a_document_may_fill_any_variable_as_in_a_folder(start, server):
+    def post(kind, content):
+        return client.post(
+            "/small", json={"input": f"data:{kind};base64,{base64.b64encode(content).decode()}"}
+        )
+
+    client, server.default = start(), GOOD
+    assert post("text/html", b"<p>my invoice</p>").json()["outcome"] == "valid"
+    damaged = post("application/pdf", b"%PDF-1.4 and no more")
+    assert (damaged.status_code, "damaged PDF" in damaged.json()["error"]) == (422, True)
+    client.post("/small", json="data: 3 rows")
+    assert [each["messages"][-1]["content"] for each in server.requests] == ["my invoice", "data: 3 rows"]
+
+
 def test_another_host_needs_a_token_and_then_every_path_does(start, server):
     ended = workbench("serve", "grading", "--host", "0.0.0.0", "--port", "0")
     assert ended.status == 2

@@ -5,6 +5,7 @@ import hmac
 import json
 import logging
 import math
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from workbench.core.attachments import documents_in
+from workbench.core.attachments import Attachment, documents_in
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import ContextOverflowError, EndpointError
 from workbench.core.values import Json, shorten, walk
@@ -52,6 +53,7 @@ _SHORTEST_TOKEN = 16
 _BODY_SECONDS = 60  # A client that stalls must not hold its place for ever.
 _MAX_DEPTH = 50
 _SECONDS_BETWEEN_PARTIALS = 0.05  # Each is the whole value so far, so all of them would be quadratic.
+_DATA_URL = re.compile(r"data:[^,\s]{0,200};base64,[A-Za-z0-9+/=\r\n]*")
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 logger = logging.getLogger("workbench")
@@ -157,12 +159,12 @@ class RecipeServer:
             disconnect.add_done_callback(lambda _: running.cancel())
             try:
                 if events:
-                    await events.send_all(running, send)
+                    await events.send_all(running, self._answer_body, send)
                     return
                 await asyncio.wait([running])
                 if not running.cancelled():
                     run = running.result()
-                    response = _json(_answer_body(run), _status(run, loop.endpoint_error))
+                    response = _json(self._answer_body(run), _status(run, loop.endpoint_error))
                     await response(request.scope, request.receive, send)
             finally:
                 disconnect.cancel()
@@ -195,6 +197,20 @@ class RecipeServer:
                 raise
             return run  # A validator of the user's class raised, which the run says.
 
+    def _answer_body(self, run: Run) -> dict[str, Json]:
+        has_review, error = run.recipe.review is not None, why_unusable(run)
+        if error and run.error and self._token:
+            # A provider's words name its address and the account, which are not for other machines.
+            error = f"The model could not answer. The server's history has the cause, under the id {run.id}."
+        return {
+            "id": run.id,
+            "outcome": run.outcome,
+            "value": run.value,
+            "needs_review": run.needs_review if has_review else True,
+            "doubts": doubts_as_data(run) if has_review else [],
+            "error": error,
+        }
+
     async def _record(self, run: Run) -> None:
         try:
             await self._store.store(run)
@@ -218,7 +234,9 @@ class _Events:
         self._waiting.append(event)
         self._has_news.set()
 
-    async def send_all(self, running: asyncio.Task[Run], send: Send) -> None:
+    async def send_all(
+        self, running: asyncio.Task[Run], answer_body: Callable[[Run], dict[str, Json]], send: Send
+    ) -> None:
         async def write(event: Mapping[str, Json]) -> None:
             # ASCII, because some clients would end a line at a character such as U+2028.
             text = f"event: {event['kind']}\ndata: {json.dumps(event)}\n\n"
@@ -237,7 +255,7 @@ class _Events:
                 await write(event.to_dict())
             await asyncio.wait([running], timeout=_SECONDS_BETWEEN_PARTIALS)
         if not running.cancelled():
-            await write({"kind": "done", "attempt": attempt, **_answer_body(running.result())})
+            await write({"kind": "done", "attempt": attempt, **answer_body(running.result())})
         await send({"type": "http.response.body", "body": b""})
 
 
@@ -278,21 +296,12 @@ def _input_row(recipe: Recipe, data: Json) -> dict[str, Any]:
                 f"The input {column} must be a file's content as a data URL, such as "
                 "data:application/pdf;base64,…. Paths and web addresses are not opened."
             )
+    for name in set(names) - set(recipe.prompt.attachment_columns):
+        if isinstance(cell := row.get(name), str) and _DATA_URL.fullmatch(cell):
+            row[name] = Attachment.from_data_url(cell)
     if names and not is_filled({name: row.get(name) for name in names}):
         raise InputError(f"The body has nothing under {', '.join(map(repr, names))}. Fill it in.")
     return as_row(recipe, row)
-
-
-def _answer_body(run: Run) -> dict[str, Json]:
-    has_review = run.recipe.review is not None
-    return {
-        "id": run.id,
-        "outcome": run.outcome,
-        "value": run.value,
-        "needs_review": run.needs_review if has_review else True,
-        "doubts": doubts_as_data(run) if has_review else [],
-        "error": why_unusable(run),
-    }
 
 
 def _status(run: Run, error: EndpointError | None) -> int:
