@@ -116,6 +116,13 @@ def test_an_unreadable_file_is_one_error_and_fails_the_gate(server, folder, name
         report.require(fail_under=1)
 
 
+def test_the_report_names_every_unreadable_file_once(server, folder):
+    make(folder, {f"bad{number}.pdf": f"%PDF-1.4 cut {number}" for number in range(6)})
+    make(folder, {f"bad{number}.json": {"shop": "Elm"} for number in range(6)})
+    notes = " ".join(evaluate(RECIPE, folder, base_url=server.url).notes)
+    assert [notes.count(f"bad{number}.pdf") for number in range(6)] == [1] * 6
+
+
 def test_init_evaluate_and_run_take_a_folder(server, folder, tmp_path):
     make(folder, {"a.json": {"shop": "Alder", "lines": [{"price": 1.5}]}})
     recipe = tmp_path / "r.yaml"

@@ -55,6 +55,11 @@ def scored(write):
     return scored
 
 
+def test_one_field_is_not_blamed_where_several_are_invalid_as_often(scored):
+    report = scored(INVOICE, [(invoice(2), invoice(2, "soon") | {"lines": 7})] * 2)
+    assert "all for `$.date`, and as many for 1 other field;" in str(report)
+
+
 def test_an_invalid_reply_scores_only_as_parsed_and_the_report_says_why(scored):
     report = scored(INVOICE, [(invoice(2), invoice(2, "soon"))] * 2 + [(invoice(2), invoice(2))])
     [variant] = report.variants

@@ -45,6 +45,7 @@ TYPOS = {
         "'qty'",
     ),
     "scoring": ({"scoring": {"$.itmes": "unordered"}}, 'scoring["$.itmes"]', "'items'"),
+    "prefer": ({"split": {"prefer": {"$.itmes": "last"}}}, 'split.prefer["$.itmes"]', "'items'"),
     "unordered-item": ({"scoring": {"$.items[*]": "unordered"}}, 'scoring["$.items[*]"]', "list itself"),
     "single-braces": ({"prompt.user": "Grade this: {input}"}, "prompt.user", "{{ input }}"),
     "variable": ({"prompt.instructions": "Read {{ inptu }}"}, "prompt.instructions", "'input'"),
@@ -145,3 +146,10 @@ def test_the_command_checks_every_recipe_and_gives_lines(tmp_path):
     assert "3 recipes: 2 errors, 0 warnings." in ended.err
     (line,) = workbench("lint", typo, "--json").lines
     assert (line["level"], line["line"], line["remedy"]) == ("error", 4, "Did you mean 'score'?")
+
+
+@pytest.mark.parametrize("path", ["$.a[0]", "$.a[*]", "$..a"])
+def test_prefer_inside_a_list_is_said_to_have_no_effect(tmp_path, path):
+    schema = {"type": "object", "properties": {"a": {"type": "array", "items": {"type": "string"}}}}
+    Recipe.from_dict({"schema": schema, "split": {"prefer": {path: "last"}}}).save(tmp_path / "r.yaml")
+    assert "outside any list" in workbench("lint", tmp_path / "r.yaml").out

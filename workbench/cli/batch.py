@@ -124,7 +124,7 @@ def run_to_file(source: str, table: str, out: str, *, model: str | None, **optio
             raise
     explain(f"Wrote {count(latest.rows, 'row')} to {out}: {_summary(latest)}.")
     if latest.outcomes["error"]:
-        explain("The error column says what went wrong. The same command sends only those rows again.")
+        explain("The error column says what went wrong. The same command sends only the `error` rows again.")
     return _status(latest.outcomes)
 
 

@@ -165,7 +165,7 @@ def evaluate(
     has_failed = not all(check.passed for check in checks)
     error = None
     if replies is None and not has_failed and any(variant.left_out for variant in report.variants):
-        error = "Some inputs are left out, so the figures are incomplete. Run it again with --resume."
+        error = "Some inputs are left out, so the figures are incomplete. Mend the cause, and add --resume."
     if save and has_failed and save.exists():
         explain(f"The gate failed, so the baseline {save} was not replaced.")
     elif save:

@@ -99,8 +99,13 @@ def _notes_on(variant: VariantReport) -> Iterator[str]:
     by_reason: dict[str, list[Case]] = defaultdict(list)
     for each in variant.left_out:
         by_reason[each.reason].append(each.case)
-    for reason, cases in list(by_reason.items())[:3]:
-        yield f"Left out of {variant.name}: {name_some(cases, 2)}. {reason}"
+    groups = list(by_reason.items())
+    for reason, cases in groups[:3]:
+        names = name_some(cases, 2)
+        subject = "" if reason.startswith(f"{names} ") else f"{names}. "  # A document's error names it.
+        yield f"Left out of {variant.name}: {subject}{reason}"
+    if rest := [case for _, cases in groups[3:] for case in cases]:
+        yield f"Also left out of {variant.name}, for other reasons: {name_some(rest, 10)}."
     if variant.ungraded:
         yield f"{variant.name} has no score while {count(len(variant.ungraded), 'run')} cannot be graded."
     if learned := {each.case.key for each in variant.learned}:

@@ -136,6 +136,8 @@ def _about_invalid(variant: VariantReport) -> str:
     path = min(paths, key=lambda each: (-paths[each], each))
     share = "all " if paths[path] == len(results) else f"{paths[path]:,} "
     sentence += f", {share if len(results) > 1 else ''}for `{path}`"
+    if as_often := [each for each in paths if each != path and paths[each] == paths[path]]:
+        sentence += f", and as many for {count(len(as_often), 'other field')}"
     own = VariantReport(name=variant.name, recipe=variant.recipe, results=results).f1_as_parsed
     if own is not None:
         sentence += (

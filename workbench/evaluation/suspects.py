@@ -115,7 +115,7 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
     case, field, share, variants = dispute
     are_unanimous = variants > 1 and share == 1
     if are_unanimous:
-        reason = f"All {variants} variants say so"
+        reason = "Both variants say so" if variants == 2 else f"All {variants} variants say so"
     else:
         reason = "The model says so" if share == 1 else "Most answers say so"
     if votes := neighbourhood.votes(case.key, field.field):

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Location, shorten
+from workbench.errors import RecipeError
 from workbench.pipeline.cel_syntax import CelNode
 from workbench.pipeline.expressions import read_expression
 from workbench.pipeline.jsonpath import descends, read_path, sole_name
@@ -66,6 +67,7 @@ def unknown_fields(recipe: Recipe) -> Iterator[Finding]:
                 for unknown_field in _in_expression(source, variables):
                     yield unknown_field.finding(("checks", index, part), 'it shows as "?"', may_block=False)
     yield from _scoring(recipe, outline)
+    yield from _preferred(recipe, outline)
     if recipe.summary and not recipe.prompt.examples:  # With examples, the summary is tried on those.
         for name in set(read_template(recipe.summary).required) - {"value"}:
             try:
@@ -114,6 +116,23 @@ def _scoring(recipe: Recipe, outline: Outline) -> Iterator[Finding]:
             yield blocker(
                 ("scoring", path), "`unordered` is for a list, and the schema has none there.", remedy
             )
+
+
+def _preferred(recipe: Recipe, outline: Outline) -> Iterator[Finding]:
+    for path in recipe.split.prefer if recipe.split else ():
+        at = ("split", "prefer", path)
+        try:
+            steps = read_steps(path)
+            _follow(outline, steps)
+            names_one_field = all(step.key is not None and not step.any_depth for step in steps)
+        except _UnknownField as unknown:
+            yield unknown.finding(at, "this setting has no effect")
+            continue
+        except RecipeError:
+            names_one_field = False
+        if not names_one_field:
+            remedy = "Name one field outside any list, such as $.totals.balance."
+            yield Finding("warning", at, "This setting has no effect.", remedy)
 
 
 def check_scorer_path(
