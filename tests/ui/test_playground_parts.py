@@ -8,7 +8,7 @@ from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import PARTS, apply_texts, cell_text, read_cell, text_of
 from workbench.recipes.recipe import Recipe
 from workbench.running.jobs import Live
-from workbench.running.run_view import live_views
+from workbench.ui.playground.run import live_views
 
 
 def texts_of(recipe):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from workbench.core.values import json_path
-from workbench.recipes.promise import why_void as why_void
+from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe, Review, Risk
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, gather, whole_answer

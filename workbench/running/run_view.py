@@ -9,7 +9,6 @@ from workbench.core.values import Json, dump
 from workbench.core.words import count
 from workbench.pipeline.trace import Trace
 from workbench.pipeline.trace_view import trace_body
-from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html, readable
 from workbench.render.markup import (
     badge,
@@ -24,16 +23,13 @@ from workbench.render.markup import (
     quiet,
     table,
     tag,
-    visible,
 )
 from workbench.render.scores import mismatch_table
 from workbench.render.thumbnail import thumbnails
-from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 from workbench.scoring.results import Score
 
 _KINDS = {"first": "", "full": "", "fields": "; it was asked for the failing fields only"}
-_TAIL = 3_000  # How many characters to show from the end of a reply that is arriving.
 
 
 def shown_outcome(outcome: str, score: Score | None) -> str:
@@ -72,38 +68,11 @@ def run_view(
     return f'<div class="wb-stack">{"".join(parts)}</div>'
 
 
-def live_views(live: Live, recipe: Recipe) -> list[str]:
-    """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
-    title = f"Attempt {live.attempt} of {recipe.retry.attempts}" if live.rejections else "Attempt 1"
-    title = live.parts or title
-    why = ""
-    if live.rejections:
-        reason = live.rejections[-1].trace.summary.removeprefix("Rejected: ")
-        why = f"<br>{quiet(f'Attempt {len(live.rejections)} was rejected: {reason}')}"
-    status = (
-        f'<div class="wb-verdict wb-live wb-{"retried" if why else "repaired"}" role="status">'
-        f'<span class="wb-symbol">●</span><p>{title}: {escape(live.activity)}{why}</p></div>'
-    )
-    value = "" if live.value is None else dump(live.value, indent=2)
-    panes = "".join(
-        f'<div>{quiet(name)}<div class="wb-code"><pre>{visible(text[-_TAIL:])}</pre></div></div>'
-        for name, text in (
-            ("The reply as it arrives", live.text),
-            ("The value so far, not yet checked", value),
-        )
-    )
-    entries = [
-        _entry(
-            f"Attempt {number}",
-            "rejected",
-            trace.repairs_in_words,
-            trace_body(trace, with_value=False),
-            is_open=True,
-        )
-        + _retry(feedback, "", is_open=True)
-        for number, (trace, feedback) in enumerate(live.rejections, 1)
-    ]
-    return [status, f'<div class="wb-streams">{panes}</div>', *entries]
+def rejection_view(number: int, trace: Trace, feedback: str | None) -> str:
+    """A rejected attempt of a run that is still under way, and what the model is told about it."""
+    html = trace_body(trace, with_value=False)
+    entry = _entry(f"Attempt {number}", "rejected", trace.repairs_in_words, html, is_open=True)
+    return entry + _retry(feedback, "", is_open=True)
 
 
 def _json(value: Json) -> str:

@@ -26,13 +26,13 @@ from workbench.history.store import History
 from workbench.recipes.conversation import attached
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.inputs import stand_in_row
+from workbench.recipes.plan import Plan, make_plan
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
-from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run
 from workbench.running.storing import GroupedStore
 from workbench.serving.many import doubts_as_data, why_unusable

@@ -34,6 +34,7 @@ from workbench.history.store import History
 from workbench.recipes.attaching import attach, files_in
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.inputs import columns_of
+from workbench.recipes.plan import Plan, make_plan
 from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
@@ -41,7 +42,6 @@ from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.experiment import most_requests
 from workbench.running.loop import unread_run
-from workbench.running.plan import Plan, make_plan
 from workbench.running.records import Run, read_run, write_body
 from workbench.running.send import CircuitBreaker, digest_of, reuse_note, send_row, work_through
 from workbench.running.storing import GroupedStore

@@ -10,8 +10,8 @@ from workbench.calibration.queue import queue_labels
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
+from workbench.recipes.promise import why_void
 from workbench.recipes.versions import digest
-from workbench.reviewing.decision import why_void
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control

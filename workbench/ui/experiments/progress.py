@@ -55,7 +55,7 @@ def _show_job(job: ExperimentJob) -> None:
     if job.finished:
         st.rerun()
     (ended, size), live = job.progress, job.live
-    waiting = sum(each.state == "waiting" for each in live.values())
+    waiting = sum(1 for each in live.values() if each.state == "waiting")
     with toolbar():
         outcomes = Counter[str](run.outcome for run in job.runs)
         lead = f"{ended:,} of {count(size, 'run')} done" + (f", {waiting:,} waiting" if waiting else "")

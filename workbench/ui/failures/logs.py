@@ -110,7 +110,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
                 f"Left out {free_text:,} of {len(content.replies):,} replies: their calls ask for free text."
             )
         notes.append("Choose a task to fix it, or to make a test set from it.")
-        for caveat in no_schema_caveat(sum(reply.schema is None for reply in replies), len(replies)):
+        for caveat in no_schema_caveat(sum(1 for reply in replies if reply.schema is None), len(replies)):
             message("warning", caveat, "Choose their task above, and then a schema for it.")
     elif checked_by == "pasted":
         recipe = _pasted_recipe(name, _pasted_text())
@@ -294,7 +294,7 @@ def _best_fit(replies: Sequence[SavedReply], recipes: Mapping[str, Recipe]) -> s
     shares = Counter[str]()
     for name, recipe in recipes.items():
         if keys := list((recipe.json_schema or {}).get("properties", ())):
-            mentions = sum(key in reply.text for key in keys for reply in sample)
+            mentions = sum(1 for key in keys for reply in sample if key in reply.text)
             shares[name] = 100 * mentions // (len(keys) * len(sample))
     return next((name for name, share in shares.most_common(1) if share >= 50), None)
 

@@ -245,7 +245,7 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
     usual |= {name: name in recipe.repair.allow for name in OPT_INS}
     page = workspace().inspect
     now = {name: page.switches.get(name, on) for name, on in usual.items()}
-    moved = sum(now[name] != on for name, on in usual.items())
+    moved = sum(1 for name, on in usual.items() if now[name] != on)
     groups: dict[str, Mapping[str, str]] = {
         "Optional repairs": OPT_INS,
         "Stages": STAGE_SWITCHES,

@@ -6,8 +6,8 @@ from functools import partial
 import streamlit as st
 
 from workbench.calibration.queue import review_queue, sample_error
+from workbench.recipes.promise import why_void
 from workbench.render.markup import when
-from workbench.reviewing.decision import why_void
 from workbench.running.records import Run
 from workbench.ui import histories
 from workbench.ui.components.cache import memo

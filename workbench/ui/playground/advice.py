@@ -12,11 +12,11 @@ from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import lines_in
 from workbench.recipes.file_texts import YAML_PLACES
 from workbench.recipes.lint import Finding, lint
+from workbench.recipes.plan import make_plan
+from workbench.recipes.promise import why_void
 from workbench.recipes.prompt import pick_route, sections, unfilled, variables
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
-from workbench.reviewing.decision import why_void
-from workbench.running.plan import make_plan
 from workbench.schema.keywords import NEVER_RUN
 from workbench.ui.components.messages import message
 from workbench.ui.components.panels import toolbar

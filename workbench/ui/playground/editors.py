@@ -10,8 +10,8 @@ from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES,
 from workbench.recipes.editor_texts import as_yaml
 from workbench.recipes.example_schema import schema_from_example
 from workbench.recipes.fallback import starting_fallback
+from workbench.recipes.plan import make_plan
 from workbench.recipes.prompt import build_prompt, pick_route, sections
-from workbench.running.plan import make_plan
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption

@@ -12,14 +12,15 @@ from workbench.evaluation.grid import GridRow
 from workbench.evaluation.results import Result
 from workbench.exports.html import export_html
 from workbench.files.folder import short_path
+from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html
-from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table
+from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table, visible
 from workbench.render.scores import field_value
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.replaying.samples import pin
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run
-from workbench.running.run_view import live_views, run_view, shown_outcome
+from workbench.running.run_view import rejection_view, run_view, shown_outcome
 from workbench.scoring.differences import differences
 from workbench.scoring.doubt import LIKELY_WRONG, doubts
 from workbench.scoring.expected import as_label
@@ -39,7 +40,7 @@ from workbench.ui.playground.columns import ShownColumn, sent_experiment
 from workbench.ui.workspace.inputs import InputRows
 from workbench.ui.workspace.section import Binding
 
-_VIEWS = {False: "Attempts", True: "Review"}
+_TAIL = 3_000  # How many characters to show from the end of a reply that is arriving.
 
 
 def show_run(
@@ -70,6 +71,32 @@ def show_run(
         show_html(memo("run-view", earlier.id, partial(run_view, earlier, in_full=True)))
     else:
         show_html(cards.welcome(workspace().recipe, inputs.rows[position]))
+
+
+def live_views(live: Live, recipe: Recipe) -> list[str]:
+    """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
+    title = f"Attempt {live.attempt} of {recipe.retry.attempts}" if live.rejections else "Attempt 1"
+    title = live.parts or title
+    why = ""
+    if live.rejections:
+        reason = live.rejections[-1].trace.summary.removeprefix("Rejected: ")
+        why = f"<br>{quiet(f'Attempt {len(live.rejections)} was rejected: {reason}')}"
+    status = (
+        f'<div class="wb-verdict wb-live wb-{"retried" if why else "repaired"}" role="status">'
+        f'<span class="wb-symbol">●</span><p>{title}: {escape(live.activity)}{why}</p></div>'
+    )
+    value = "" if live.value is None else dump(live.value, indent=2)
+    panes = "".join(
+        f'<div>{quiet(name)}<div class="wb-code"><pre>{visible(text[-_TAIL:])}</pre></div></div>'
+        for name, text in (
+            ("The reply as it arrives", live.text),
+            ("The value so far, not yet checked", value),
+        )
+    )
+    entries = [
+        rejection_view(number, trace, feedback) for number, (trace, feedback) in enumerate(live.rejections, 1)
+    ]
+    return [status, f'<div class="wb-streams">{panes}</div>', *entries]
 
 
 def _run_before_the_edit(inputs: InputRows, position: int, column: ShownColumn) -> Run | None:
@@ -109,11 +136,11 @@ def _actions(run: Run, score: Score | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="pg-actions"):
         view = Binding(
             "run-view",
-            _VIEWS[page.is_reviewing],
-            lambda name: page.bind("is_reviewing").set(name == _VIEWS[True]),
+            "Review" if page.is_reviewing else "Attempts",
+            lambda name: page.bind("is_reviewing").set(name == "Review"),
         )
         st.segmented_control(
-            "View", list(_VIEWS.values()), required=True, label_visibility="collapsed", **tied(view)
+            "View", ["Attempts", "Review"], required=True, label_visibility="collapsed", **tied(view)
         )
         if run.finished and not page.is_reviewing:
             _offer_label(run, score)
