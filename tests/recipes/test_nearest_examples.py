@@ -54,7 +54,7 @@ def test_neighbours_come_nearest_first_and_are_never_the_text_itself():
     index = TextIndex(["play jazz", "rain in ely", "rain in ely today", "rain", "rain in ely!"])
     found = index.neighbours("rain in ely", 10)
     assert [each.position for each in found] == [4, 2, 3]
-    assert found[0].similarity == pytest.approx(1)
+    assert found[0].similarity == pytest.approx(1, abs=0.001)
     assert 1 > found[1].similarity > found[2].similarity > 0
 
 
@@ -62,3 +62,9 @@ def test_neighbours_come_nearest_first_and_are_never_the_text_itself():
 def test_texts_without_words_have_no_neighbours(texts):
     assert TextIndex(texts).neighbours("rain", 3) == []
     assert len(TextIndex(texts).examples_for("rain", 3)) == len(texts)
+
+
+def test_a_text_is_as_near_to_the_others_whether_or_not_it_is_in_the_index():
+    others, text = ["rain in ely", "play jazz", "wake me up"] * 10, "rain over kings lynn tomorrow"
+    [inside], [outside] = (TextIndex(texts).neighbours(text, 1) for texts in ([*others, text], others))
+    assert inside.similarity == pytest.approx(outside.similarity, rel=0.1)

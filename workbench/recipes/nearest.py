@@ -64,6 +64,12 @@ class TextIndex:
     def neighbours(self, wanted: str, how_many: int) -> list[Neighbour]:
         """The nearest first. Texts that have no word in common with `wanted` are left out."""
         query = self._query(wanted)
+        # A text of the index must not make its own words look more common. It would seem nearer to the rest
+        # than a new text does, and what calibration learns from similarities would not hold on new inputs.
+        if copies := len(self._places.get(wanted, ())):
+            for term in query:
+                spread = self._starts[term + 1] - self._starts[term] - copies
+                query[term] *= math.log((self._size - copies + 1) / (spread + 0.5)) / self._rarity[term]
         unknown = [1 + math.log(uses) for term, uses in _terms(wanted).items() if term not in self._ids]
         length = math.hypot(
             *(weight * self._rarity[term] for term, weight in query.items()),
