@@ -37,7 +37,8 @@ def main() -> None:
     saved = options.work / "optimized.yaml"
     if not saved.exists():
         task = from_table(options.folder / "banking-train.csv")
-        best = optimize(task.recipe, task.dataset, budget=options.budget, measure="right", **sending)
+        start = task.recipe.edit({"model.max_tokens": 30})  # A small model may otherwise write for minutes.
+        best = optimize(start, task.dataset, budget=options.budget, measure="right", **sending)
         if best.stopped:
             return
         print(best.verdict, best.diff, sep="\n", flush=True)
