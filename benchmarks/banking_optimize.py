@@ -37,7 +37,8 @@ def main() -> None:
     saved = options.work / "optimized.yaml"
     if not saved.exists():
         task = from_table(options.folder / "banking-train.csv")
-        start = task.recipe.edit({"model.max_tokens": 30})  # A small model may otherwise write for minutes.
+        # A small model may write for minutes, and its retries would use up a small budget.
+        start = task.recipe.edit({"model.max_tokens": 30, "retry.attempts": 1})
         best = optimize(start, task.dataset, budget=options.budget, measure="right", **sending)
         if best.stopped:
             return

@@ -176,6 +176,15 @@ def test_a_key_does_not_follow_an_escalation_to_another_endpoint(server, monkeyp
     assert [request.headers["authorization"] for request in other.requests] == ["Bearer sk-other"]
 
 
+def test_an_escalation_that_is_named_like_the_main_model_stays_at_the_base_url(server):
+    server.say("no", GOOD)
+    with Server(default=GOOD) as other:
+        save_endpoints([{"name": "other", "base_url": other.url}])
+        run(small_recipe(retry__escalate_to="other/large"), "I go.", model="other/small", base_url=server.url)
+    assert [request["model"] for request in server.requests] == ["other/small", "other/large"]
+    assert other.requests == []
+
+
 def test_routing_and_the_summary_cost_no_request(server):
     routes = [{"name": "past", "keywords": ["yesterday"], "instructions": "Mind the tense."}]
     recipe = small_recipe(routes=routes, summary="{{ score }} points")

@@ -158,7 +158,10 @@ class Connection:
         if escalation == recipe.model.name:
             is_elsewhere = False
         elif self.base_url:
-            is_elsewhere = "/" in escalation and endpoint_name_in(escalation) in ("local", *known_endpoints())
+            # A server that calls one model openai/NAME names its other models alike.
+            prefix = endpoint_name_in(escalation)
+            names_endpoint = "/" in escalation and prefix in ("local", *known_endpoints())
+            is_elsewhere = names_endpoint and not recipe.model.name.startswith(f"{prefix}/")
         else:
             is_elsewhere = endpoint_name_in(escalation) not in endpoints
         return [(recipe.model.name, *here), (escalation, None, None) if is_elsewhere else (escalation, *here)]
