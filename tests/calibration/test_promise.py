@@ -21,7 +21,7 @@ def test_many_fields_in_a_few_documents_prove_nothing():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", WORLDS)
 def test_the_promise_is_seldom_false(name):
-    broken, accepted = simulate(WORLDS[name], rows=1000, calibrations=20)
+    broken, accepted = simulate(WORLDS[name], rows=1000, calibrations=60)
 
     assert broken <= 0.05
     assert "5.2%" in name or accepted > 0.03
