@@ -21,7 +21,7 @@ def wrong_in_top_fifth(fields: list[tuple[float, bool]]) -> float:
 
 
 def main() -> None:
-    labels, runs = Labels(), labelled_runs()
+    labels, runs = Labels(), labelled_runs("booking")
     for name in dict.fromkeys(run.recipe.name for run in runs):
         fields, left_out = [], 0
         for run in runs:
