@@ -96,7 +96,7 @@ def test_experiments(tab):
     for panel, words in (("Statistics", "what the model answered"), ("Recipes", "how it differs")):
         switch(tab, panel)
         check(tab, words)
-    for view, words in (("Improve", "Teacher"), ("Versions", "not been run")):
+    for view, words in (("Improve", "Teacher"), ("Calibrate", "Second model"), ("Versions", "not been run")):
         section(tab, view)
         check(tab, words)
 

@@ -109,7 +109,7 @@ def test_every_control_of_the_three_pages_fits_a_narrow_window(chromium, dataset
     with serve_app(tmp_path / "home") as app, watched_tab(chromium, app, viewport=size) as tab:
         for name, views in {
             "history": [],
-            "experiments": ["Statistics", "Recipes", "New experiment", "From a file"],
+            "experiments": ["Statistics", "Recipes", "Improve", "Calibrate", "Versions"],
             "failures": ["2 · Suggested fixes", "3 · What if", "4 · Export"],
         }.items():
             tab.page.goto(f"{app.url}/{name}")

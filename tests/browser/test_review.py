@@ -50,7 +50,7 @@ def documents(tmp_path, server, history):
     )
     (folder / "3.png").write_bytes(picture())
     (folder / "3.json").write_text(json.dumps({"lines": [SAW]}))
-    server.default = json.dumps({"lines": [SAW, GLUE]})
+    server.default = json.dumps({"lines": [GLUE, SAW]})
     elsewhere(evaluate, ORDER, folder, base_url=server.url, history=history, progress=False)
     return folder
 
@@ -62,7 +62,7 @@ def test_rows_are_checked_on_their_page_and_edits_survive_a_reload(chromium, doc
         document, rows = page.get_by_role("region", name="Document"), page.locator("[data-row]")
         expect(document.get_by_role("img").first).to_be_visible()
 
-        page.get_by_label("Right answer for lines[0].qty").click()
+        page.get_by_label("Right answer for lines[1].qty").click()
         expect(mark := page.locator("mark.wb-current")).to_be_in_viewport()
         paper, box = document.get_by_alt_text("30 of 30").bounding_box(), mark.bounding_box()
         assert (box["x"] - paper["x"]) / paper["width"] == pytest.approx(300 / 595, abs=0.005)
@@ -71,12 +71,12 @@ def test_rows_are_checked_on_their_page_and_edits_survive_a_reload(chromium, doc
         )
         assert document.get_by_role("img").count() < 8
 
-        for key in ("ArrowDown", "Alt+Delete", "ArrowUp", "Alt+Enter", *"Lamp", "Tab", "7"):
+        for key in ("ArrowUp", "Alt+Delete", "ArrowDown", "Alt+Enter", *"Lamp", "Tab", "7"):
             page.keyboard.press(key)
         page.reload()
         tab.settle()
         expect(page.get_by_label("Right answer for lines[2].item")).to_have_value("Lamp")
-        expect(rows.last).to_have_attribute("data-deleted", "")
+        expect(rows.first).to_have_attribute("data-deleted", "")
         page.get_by_role("button", name="Save").click()
 
         expect(document.get_by_role("cell", name="Saw")).to_be_visible()
@@ -84,7 +84,7 @@ def test_rows_are_checked_on_their_page_and_edits_survive_a_reload(chromium, doc
         expect(document).to_contain_text("<img src=x onerror=alert(1)>")
         assert document.locator("img, script").count() == 0
         document.get_by_text("Saw").click()
-        expect(page.get_by_label("Right answer for lines[0].item")).to_be_focused()
+        expect(page.get_by_label("Right answer for lines[1].item")).to_be_focused()
 
         page.get_by_role("button", name="Next").click()
         expect(document.get_by_alt_text("3.png")).to_be_visible()

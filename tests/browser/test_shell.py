@@ -79,7 +79,7 @@ def bench(chromium, bench_app):
 def test_every_page_opens_and_the_playground_is_first(tab):
     page = tab.open()
     expect(page).to_have_title("Playground · Workbench")
-    for title in ("Inspect", "Experiments", "Failures", "History"):
+    for title in ("Inspect", "Experiments", "Review", "Failures", "History"):
         tab.go(title)
     expect(page.get_by_text("Deploy")).to_have_count(0)
 

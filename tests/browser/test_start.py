@@ -38,7 +38,7 @@ def test_the_example_has_a_grid_and_a_cell_that_opens_by_keyboard(tab):
     by_keyboard(tab, "See the example's results")
     expect(text(tab, "The difference is real")).to_be_visible()
     by_keyboard(tab, "Wrong · ")
-    expect(tab.page.get_by_role("dialog")).to_contain_text("recorded from smollm2:360m")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("recorded from smollm2:1.7b")
 
 
 def test_a_broken_reply_is_one_paste_from_its_value(tab):
