@@ -50,6 +50,7 @@ def test_twenty_rows_labelled_by_keyboard_survive_a_reload_and_a_restart(chromiu
             page.keyboard.press(key)
         label_rows(page, range(8))
         page.reload()
+        tab.settle()
         label_rows(page, range(8, 14))
         address = page.url.removeprefix(f"{app.url}/")
     with serve_app(tmp_path / "home") as app, watched_tab(chromium, app) as tab:

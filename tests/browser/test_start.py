@@ -75,7 +75,7 @@ def test_from_a_csv_to_a_proven_prompt_and_back_to_the_first_version(tab, server
     go_live(tab, server.url)
     enter(tab, "Budget, in requests", 40)
     button(tab, "Start", exact=True).dblclick()
-    expect(text(tab, "The difference is real")).to_be_visible(timeout=60_000)
+    expect(text(tab, "The difference is real")).to_be_visible()
     assert len(server.requests) <= 40
     expect(tab.page.locator(".js-plotly-plot .xtitle")).to_have_text("Tokens a run")
     assert tab.page.locator(".js-plotly-plot .scatterlayer .point").count() >= 2

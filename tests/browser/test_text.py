@@ -89,7 +89,9 @@ def recipe(hostile):
             "model": {"name": MODEL},
             "prompt": {
                 "instructions": f"{{% raw %}}{hostile('instructions')}{{% endraw %}}",
-                "examples": [{"input": hostile("example"), "output": {hostile("property"): "other"}}],
+                "examples": [
+                    {"input": hostile("example"), "output": {hostile("property"): "other", "note": "Fine."}}
+                ],
             },
             "schema": {
                 "title": hostile("title"),
@@ -237,7 +239,8 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
 
 def test_experiments_the_history_and_their_exports(tab, server, history, hostile, recipe, replies):
     variants = [Variant(hostile("variant"), recipe), Variant(hostile("rival"), recipe.edit({"rules": []}))]
-    inputs = [{**recipe.inputs[0], "expected": {hostile("property"): "other", "note": hostile("label")}}] * 2
+    label = {hostile("property"): "other", "note": hostile("label")}
+    inputs = [{**recipe.inputs[0], "input": f"{n} {hostile('input')}", "expected": label} for n in (1, 2)]
     experiment = Experiment(name=hostile("experiment"), variants=variants, rows=inputs, repeats=1)
     server.say(Fail(400, hostile("error")), replies["rejected"])
     server.default = replies["repaired"]

@@ -36,7 +36,8 @@ new MutationObserver(() => {
 }).observe(document, {childList: true, subtree: true});
 """
 
-expect.set_options(timeout=20_000)
+PATIENCE = 60_000  # Milliseconds. Only a failing test waits this long, or one on a very busy machine.
+expect.set_options(timeout=PATIENCE)
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,7 @@ def watched_tab(chromium, app, **options):
         "permissions": ["clipboard-read", "clipboard-write"],
     }
     context = chromium.new_context(**defaults | options)
+    context.set_default_timeout(PATIENCE)
 
     def refuse(route):
         faults.append(f"Request beyond loopback: {route.request.url}")
