@@ -78,7 +78,7 @@ def test_twenty_rows_labelled_by_keyboard_survive_a_reload_and_a_restart(chromiu
 def test_keys_act_only_on_the_row_on_screen_and_typing_is_kept(chromium, dataset, tmp_path):
     with serve_app(tmp_path / "home") as app, watched_tab(chromium, app) as tab:
         page = tab.open("experiments")
-        page.get_by_role("button", name="Label", exact=True).first.click()
+        page.get_by_role("button", name="No right answer yet · Label").first.click()
         editor, score = (
             page.get_by_role("group", name="Right answer"),
             page.get_by_label("Right answer for score"),
@@ -97,7 +97,7 @@ def test_keys_act_only_on_the_row_on_screen_and_typing_is_kept(chromium, dataset
         expect(score).to_have_value("many")
         page.keyboard.press("Escape")
         expect(editor).to_be_hidden()
-        tab.settle().get_by_role("button", name="Label", exact=True).first.click()
+        tab.settle().get_by_role("button", name="No right answer yet · Label").first.click()
         expect(editor.locator(".wb-source")).to_have_text("row 1")
         expect(score).to_have_value("many")
         page.get_by_role("button", name="Discard changes").click()
