@@ -95,7 +95,7 @@ def cut_off(tab):
             """(controls) => controls
             .filter((each) => !each.closest('.wb-grid'))
             .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
-            .map((each) => each.ariaLabel || each.textContent)"""
+            .map((each) => each.ariaLabel || each.textContent || each.outerHTML)"""
         )
     )
 
