@@ -42,8 +42,8 @@ def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, serv
     expect(text(tab, "was valid without a retry less often")).to_be_visible()
     expect(text(tab, "The difference is real")).to_be_visible()
     switch(tab, "Statistics")
-    expect(table_row(tab, "Valid without a retry").locator("b")).to_have_text(["100%", "0%"])
-    expect(table_row(tab, "Right").locator("b")).to_have_text(["50%", "0%"])
+    expect(table_row(tab, "Valid without a retry").locator("b")).to_have_text(["100.0%", "0.0%"])
+    expect(table_row(tab, "Every field right").locator("b")).to_have_text(["50.0%", "0.0%"])
     expect(table_row(tab, "Tokens")).to_have_text(["15", "no valid value"])
     page = Markup(download(tab, "Export as HTML").decode())
     assert '"v2: weak" was valid without a retry less often than "v1"' in page.text

@@ -209,14 +209,16 @@ def test_every_private_selector_still_matches_streamlits_markup(tab):
     unmatched = set(re.findall(r"^ *([.\[].*?) \{", css, re.MULTILINE))
     assert len(unmatched) > 5
 
-    def look(wait_for):
-        tab.page.locator(wait_for).first.wait_for()
-        unmatched.difference_update([each for each in unmatched if tab.settle().locator(each).count()])
+    def look(*widgets):
+        for widget in widgets:  # Streamlit loads the code of each kind of widget when it is first drawn.
+            tab.page.locator(widget).first.wait_for()
+        page = tab.settle()
+        unmatched.difference_update([each for each in unmatched if page.locator(each).count()])
 
     tab.open()
-    look(".st-key-pg-groups .pg-set")
+    look(".st-key-pg-groups .pg-set", ".st-key-pg-drop button", ".st-key-pg-toolbar input", "textarea")
     tab.page.get_by_role("button", name="Send").click()
-    look(".st-key-pg-actions")
+    look(".st-key-pg-actions button:has-text('Review')")
     tab.go("Failures")
     look(".js-plotly-plot")
     assert unmatched == set()

@@ -239,6 +239,7 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
 
 
 def test_experiments_the_history_and_their_exports(tab, server, history, hostile, recipe, replies):
+    recipe = recipe.edit({"prompt.examples": []})  # The inputs are near copies of it, and would not count.
     variants = [Variant(hostile("variant"), recipe), Variant(hostile("rival"), recipe.edit({"rules": []}))]
     label = {hostile("property"): "other", "note": hostile("label")}
     inputs = [{**recipe.inputs[0], "input": f"{n} {hostile('input')}", "expected": label} for n in (1, 2)]
