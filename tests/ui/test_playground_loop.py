@@ -124,7 +124,29 @@ def test_a_dropped_document_can_be_labelled(open_tab, server):
     send(tab)
     press_in_grid(tab, "open").click("Accept as right").click("All inputs").reload()
     assert "2 inputs 1 labelled" in tab.text
-    assert [row[1] for row in grid(tab)[1:]] == ["✓", "score: 7"]
+    assert [row[1] for row in grid(tab)[1:]] == ["✓ score: 7", "score: 7"]
+    assert "100% right of 1 labelled" in grid(tab)[0][1]
+    assert "a.pdf" in [run.input for run in History().search()]
+
+
+def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.pdf": text_pdf("A letter."), "b.txt": b"A memo."})
+    send(tab)
+    press_in_grid(tab, "open").click("Accept as right").click("All inputs")
+    send(tab.set("Recipe name", "letters"))
+    assert "2 inputs 1 labelled" in tab.text
+    header, labelled, _ = grid(tab)
+    assert header[1].startswith("score v1")
+    assert labelled[1:] == ["✓ score: 7"] * 2
+
+
+def test_a_cell_says_that_its_value_took_a_retry(open_tab, server):
+    tab = add_lines(start(open_tab(), server), ["hard"])
+    server.default = lambda request: json.dumps(
+        {"score": 11 if request["messages"][-1]["content"] == "hard" else 7}
+    )
+    send(tab)
+    assert grid(tab)[-1][1] == "score: 7 ↻ after a retry"
 
 
 def test_statistics_compares_the_two_versions_on_screen(tab):

@@ -1,11 +1,11 @@
-"""The first screen: the five ways in, and the booking example."""
+"""The first screen: the ways in, and the example."""
 
 import json
 
 import pytest
 
 from tests.support.experiments_page import finish
-from tests.support.playground_page import grid, press_in_grid, send
+from tests.support.playground_page import SCORE, grid, open_recipe, press_in_grid, send, upload
 from workbench import History
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.optimization.api import SearchJob
@@ -13,7 +13,7 @@ from workbench.paths import user_folder
 
 pytestmark = pytest.mark.slow
 
-WAYS = ["A broken reply", "A schema or class", "A request", "A table of examples", "A log"]
+WAYS = ["Your documents", "A broken reply", "A schema or class", "A request", "A table of examples", "A log"]
 TABLE = "id,message,team\n" + "".join(
     f"{n},Ticket number {n},{('sales', 'help')[n % 2]}\n" for n in range(24)
 )
@@ -50,6 +50,21 @@ def test_the_examples_results_have_a_verdict_and_doubts_and_stay_out_of_the_hist
     assert "Wrong · " in tab.component("Grid")[1]["html"]
     assert "Doubtful · " in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
     assert History().count() == 0
+
+
+def test_documents_become_the_inputs_of_a_new_recipe(new_user):
+    tab = new_user().click("Your documents").upload("Files to extract from", b"A memo.", "memo.txt")
+    assert (tab.workspace.recipe.name, tab.workspace.start.way) == ("untitled", None)
+    assert "1 input" in tab.text
+    assert "memo.txt" in tab.text
+
+
+def test_a_recipe_that_shares_the_examples_name_gets_none_of_its_inputs_or_columns(new_user):
+    tab = upload(new_user(), SCORE.replace("name: score", "name: invoices"))
+    assert (tab.editor("input"), tab.workspace.sheet.columns) == ("Some text.", [])
+    assert not any(map(tab.widgets, WAYS))
+    open_recipe(tab, "invoices").write("Schema", "type: object")
+    assert (len(grid(tab)), len(tab.workspace.sheet.columns)) == (21, 1)
 
 
 def test_a_class_becomes_a_recipe_that_keeps_its_source(new_user):

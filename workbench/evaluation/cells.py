@@ -106,11 +106,12 @@ def _verdict(row: GridRow, variant: str, reason: str) -> Cell:
         return Cell("cancelled", "", "learned from this input", "Not counted")
     if run.score and run.is_wrong:
         return Cell("wrong", "✗", _listed(short_diff(run).splitlines()), "Wrong", detail=tally)
+    remark = tally or (f"{OUTCOME_SYMBOLS['retried']} after a retry" if run.outcome == "retried" else "")
     if run.score and run.score.right:
-        return Cell("valid", "✓", "", "Right", detail=tally)
+        return Cell("valid", "✓", "", "Right", detail=remark)
     if run.score:
         return Cell("cancelled", "", run.score.diff or "no field is scored", "No verdict")
-    return Cell(run.outcome, "", in_brief(run.value), "Unlabelled", detail=tally)
+    return Cell(run.outcome, "", in_brief(run.value), "Unlabelled", detail=remark)
 
 
 def _tally(runs: Sequence[Result]) -> str:

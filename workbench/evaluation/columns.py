@@ -24,6 +24,7 @@ from workbench.render.grid import Cell
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE
 from workbench.running.send import reuse_note
+from workbench.scoring.differences import in_brief
 
 ONE_INPUT = "Playground"  # The name of a send of one recipe on one input, which is listed as no experiment.
 
@@ -100,8 +101,13 @@ class Outputs:
     reasons: Mapping[str, str]  # By run id: why it gave no value.
 
     def cell(self, position: int, column: str) -> Cell | None:
-        row = self.rows[position]
-        return cell_of(row, column, self.baselines, self.reasons) if row else None
+        """A right answer shows its value too, since this grid has no column of right answers."""
+        if (row := self.rows[position]) is None:
+            return None
+        cell = cell_of(row, column, self.baselines, self.reasons)
+        if cell and cell.meaning == "Right" and not cell.text:
+            return replace(cell, text=in_brief(row.cell(column)[0].value))
+        return cell
 
     def has_fault(self, position: int, column: str) -> bool:
         runs = row.cell(column) if (row := self.rows[position]) else ()

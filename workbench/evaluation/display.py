@@ -205,6 +205,12 @@ def figure_in_words(variant: VariantReport, measure: str) -> str:
     return f"{percent(share, digits=0)} {FIELD_MEASURES.get(measure) or measure_title(measure).lower()}"
 
 
+def scored_part(variant: VariantReport, measure: str) -> str:
+    """Such as `of 3 labelled`, where the figure does not cover every input that was run. Otherwise empty."""
+    scored = len(variant.totals_by_input(measure))
+    return f"of {scored:,} labelled" if 0 < scored < len(variant.totals_by_input("usable")) else ""
+
+
 def _aligned(text: Table) -> str:
     rows = [text.headers, *text.rows[:_MAX_ROWS_IN_TEXT]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

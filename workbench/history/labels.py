@@ -24,7 +24,7 @@ from workbench.core.values import Json, dump
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.folder import file_version
-from workbench.files.labels import can_hold_labels
+from workbench.files.labels import can_hold_labels, write_label
 from workbench.files.rows import encoding_problem
 from workbench.history.grades import grade_key, stored_grades
 from workbench.history.store import Filters, History, RunColumns
@@ -286,6 +286,16 @@ def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None
     reader = LabelReader([recipe.json_schema])
     answers = enumerate(map(key.answer, rows))
     return {position: answer for position, answer in answers if answer != reader.read(rows[position])}
+
+
+def carry_labels(old: Recipe, renamed: Recipe, rows: Sequence[InputCells], path: str | None) -> None:
+    """Copy these inputs' labels to the file of the recipe's new name. Labels that are there already stay."""
+    key = AnswerKey(renamed, Path(path) if path else None, renamed, {})
+    kept = labels_from_app(renamed, rows, path)
+    for position, answer in labels_from_app(old, rows, path).items():
+        if position not in kept and answer is not None:
+            for cells in key.cells_to_label(rows[position]):
+                write_label(key.file, cells, answer)
 
 
 def stored_grade(rubric: str, value: Json, expected: Json) -> Match | None:

@@ -442,4 +442,7 @@ def _read_recipe(snapshot: bytes) -> Recipe:
 
 
 def _preview(row: bytes) -> str:
-    return shorten(" · ".join(map(str, as_written(json.loads(row)).values())), 200)
+    cells = as_written(json.loads(row))
+    if list(cells.values()).count(cells.get("id")) > 1:  # A document's id is its name.
+        cells = {name: cell for name, cell in cells.items() if name != "id"}
+    return shorten(" · ".join(map(str, cells.values())), 200)

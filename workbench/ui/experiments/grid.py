@@ -8,7 +8,7 @@ import streamlit as st
 from workbench.core.words import count
 from workbench.evaluation.cells import cell_of
 from workbench.evaluation.columns import failure_reasons
-from workbench.evaluation.display import figure_in_words
+from workbench.evaluation.display import figure_in_words, scored_part
 from workbench.evaluation.grid import FILTERS, SUSPECT, Doubts, GridRow, grid_rows
 from workbench.evaluation.report import Report
 from workbench.history.store import History
@@ -68,7 +68,8 @@ def show_grid(report: Report, history: History, runs_version: tuple[str, str]) -
         reasons = memo("reasons", runs_version, partial(failure_reasons, history, report, runs_version[:1]))
         lines = [_cells(report, row, doubts, reasons) for row in rows[first : first + ROWS_ON_A_PAGE]]
         figures = [
-            f"{escape(each.name)}<br><b>{escape(figure_in_words(each, report.measure))}</b>"
+            f"{escape(each.name)}<br><b>{escape(figure_in_words(each, report.measure))}</b> "
+            + quiet(scored_part(each, report.measure))
             for each in report.variants
         ]
         html = grid_table(["Input", *figures, "Right answer"], lines)

@@ -90,7 +90,10 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     if frames.learned_runs:
         caption(f"Not counted: {count(frames.learned_runs, 'run')} on inputs that the recipe learned from.")
     if frames.replies.empty:
-        why = "They asked for no structured output, their endpoint failed, or they were stopped."
+        why = (
+            "They asked for no structured output, their endpoint failed, or they were stopped. "
+            "A reply that was reused counts under the recipe that first asked for it."
+        )
         if frames.learned_runs:
             why = "Run the recipe on other inputs."
         message("info", "These runs have no replies to check.", why)

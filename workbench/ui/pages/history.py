@@ -171,7 +171,8 @@ def _item(row: RunRow, wrong: Score | None) -> str:
     if row.scripted:
         facts.append("scripted")
     else:
-        facts += [row.model, duration(row.seconds)]
+        facts += [] if (row.variant or "").endswith(f": {row.model}") else [row.model]
+        facts.append(duration(row.seconds))
         facts += [] if row.tokens is None else [count(row.tokens, "token")]
     detail = " · ".join(map(str, facts))
     detail += f" · {wrong.diff}" if wrong else ""

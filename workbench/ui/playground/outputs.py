@@ -9,7 +9,7 @@ import streamlit as st
 from workbench.core.words import count
 from workbench.endpoints.demo import DEMO, RECORDED_RECIPES
 from workbench.evaluation.columns import Outputs, read_outputs
-from workbench.evaluation.display import figure_in_words
+from workbench.evaluation.display import figure_in_words, scored_part
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest, readable_yaml
@@ -241,6 +241,7 @@ def _header(screen: _Screen, column: ShownColumn) -> str:
     if figures is None:
         return html
     facts = [
+        scored_part(figures, screen.outputs.report.measure),
         f"{dollars(figures.cost_per_run)} a run" if figures.cost_per_run else "",
         duration(figures.seconds_p50) if figures.seconds_p50 else "",
     ]

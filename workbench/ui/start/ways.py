@@ -1,14 +1,16 @@
 """The row of ways in, above the Playground's example and under "New or open", and their dialogs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
 
-from workbench.core.attachments import Attachment
+from workbench.core.attachments import MAX_BYTES, Attachment
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.tables import starter_recipe, task_name
 from workbench.render.markup import quiet
 from workbench.running.connection import Connection
@@ -16,12 +18,15 @@ from workbench.schema.load import read_schema
 from workbench.traffic.to_recipe import import_request
 from workbench.ui import histories
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption
+from workbench.ui.components.messages import caption, toast
 from workbench.ui.components.session import action, saving, workspace
+from workbench.ui.components.upload import take_uploads
 from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
 from workbench.ui.start import table
 from workbench.ui.workspace.draft import Draft
+from workbench.ui.workspace.inputs import add_files
+from workbench.ui.workspace.sheet import recording_of
 from workbench.ui.workspace.user_file import UserFile
 
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
@@ -36,6 +41,7 @@ class _Way(NamedTuple):
 
 
 _WAYS = {
+    "documents": _Way("Your documents", "description", "Extract data from them"),
     "reply": _Way("A broken reply", "build", "See what repairs it"),
     "schema": _Way("A schema or class", "data_object", "Get a prompt for it"),
     "request": _Way("A request", "send", "Edit it and send it again"),
@@ -50,12 +56,16 @@ def show_start() -> None:
     with st.container(key="start"):  # Drawn even when empty, so that the page below keeps its place.
         st.html(f"<style>{_STYLE}</style>")
         is_untouched = not (ws.sheet.current or ws.sheet.inputs or ws.playground.send_click or ws.draft.file)
-        if ws.recipe.name in RECORDED_RECIPES and is_untouched and not ws.start.is_hidden:
+        if recording_of(ws.recipe) and is_untouched and not ws.start.is_hidden:
             _strip()
         if way := ws.start.way:
-            draw = {"schema": _from_schema, "request": _from_request, "table": table.show, "log": _from_log}[
-                way
-            ]
+            draw = {
+                "documents": _from_documents,
+                "schema": _from_schema,
+                "request": _from_request,
+                "table": table.show,
+                "log": _from_log,
+            }[way]
             title = f"Start from {_WAYS[way].label.lower()}"
             st.dialog(title, width="medium", on_dismiss=ws.start.close)(saving()(draw))()
 
@@ -101,6 +111,22 @@ def offer_ways(place: str) -> bool:
     if pressed:
         ws.start.way = pressed[0]
     return bool(pressed)
+
+
+def _from_documents() -> None:
+    take_uploads("Files to extract from", _open_documents, max_megabytes=MAX_BYTES // 1_000_000)
+    caption(
+        "Each PDF, Word, email, text or image file is one input of a new recipe. "
+        "You then write its instructions and schema, and choose a model."
+    )
+
+
+def _open_documents(files: Sequence[tuple[str, bytes]]) -> None:
+    ws = workspace()
+    ws.open_draft(Draft(recipe=Recipe()))
+    for note in add_files(ws, files, histories.history()):
+        toast(str(note), icon="info")
+    ws.start.close()
 
 
 def _from_schema() -> None:

@@ -16,7 +16,7 @@ from workbench.files.rows import encoding_problem
 from workbench.history.store import History
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
-from workbench.ui.workspace.sheet import Input, Inputs
+from workbench.ui.workspace.sheet import Input, Inputs, recording_of
 from workbench.ui.workspace.user_file import UserFile
 from workbench.ui.workspace.workspace import Workspace
 
@@ -43,8 +43,8 @@ def current_inputs(workspace: Workspace) -> Inputs:
     if workspace.sheet.inputs is not None:
         return workspace.sheet.inputs
     recipe = workspace.recipe_as_sent
-    if recipe.name in RECORDED_RECIPES:
-        return Inputs(table=RECORDED_RECIPES[recipe.name].example)
+    if recording := recording_of(recipe):
+        return Inputs(table=recording.example)
     rows = recipe.inputs[:1] if plays_script(recipe) else recipe.inputs  # A script ignores its input.
     return Inputs(own=[Input(id=f"example-{n}", cells=dict(row)) for n, row in enumerate(rows or [{}])])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -9,9 +10,10 @@ from pydantic import Field
 
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
-from workbench.endpoints.demo import DEMO, RECORDED_RECIPES, is_demo
+from workbench.endpoints.demo import DEMO, RECORDED_RECIPES, Recording, is_demo
 from workbench.errors import WorkbenchError
 from workbench.evaluation.columns import SentColumn
+from workbench.recipes.bundled import bundled_path
 from workbench.recipes.editor_texts import read_cell
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
@@ -24,6 +26,20 @@ MAX_REPEATS = 1000
 
 def _new_id() -> str:
     return uuid4().hex[:12]
+
+
+def recording_of(recipe: Recipe) -> Recording | None:
+    """For a bundled example, edited or not. None for a recipe of the user's that only shares its name."""
+    if recipe.name not in RECORDED_RECIPES:
+        return None
+    bundled = _bundled(recipe.name)
+    is_example = recipe.description == bundled.description or recipe.json_schema == bundled.json_schema
+    return RECORDED_RECIPES[recipe.name] if is_example else None
+
+
+@cache
+def _bundled(name: str) -> Recipe:
+    return Recipe.load(bundled_path(name))
 
 
 class Input(Section):
@@ -83,6 +99,7 @@ class Column(Section):
 
 class Sheet(Section):
     recipe_name: str = ""  # A recipe that is opened again under this name gets these inputs.
+    is_example: bool = False  # A bundled example and its namesake do not share them.
     inputs: Inputs | None = None  # None until the user changes those that the recipe opens with.
     removed: Inputs | None = None  # The inputs before the last removal, for Undo.
     columns: list[Column] = []
@@ -102,7 +119,7 @@ class Sheet(Section):
     @staticmethod
     def for_recipe(recipe: Recipe) -> "Sheet":
         """An example opens with a column for each other model that was recorded."""
-        models = RECORDED_RECIPES[recipe.name].models[1:] if recipe.name in RECORDED_RECIPES else ()
+        models = recording.models[1:] if (recording := recording_of(recipe)) else ()
         return Sheet(columns=[Column(changes={"model.name": f"{DEMO}/{model}"}) for model in models])
 
     @property

@@ -29,7 +29,7 @@ from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.playground import PlaygroundState
 from workbench.ui.workspace.section import Binding, Section, memory_only
-from workbench.ui.workspace.sheet import Inputs, Sheet
+from workbench.ui.workspace.sheet import Inputs, Sheet, recording_of
 from workbench.ui.workspace.user_file import UserFile
 
 FIRST_RECIPE = "invoices"  # What a new tab opens on.
@@ -104,8 +104,13 @@ class Workspace(Section):
     def sheet(self) -> Sheet:
         """The working recipe's inputs and columns. They outlast its edits, and no Undo takes them back."""
         id, name = self.draft.id, self.recipe.name
+        is_example = recording_of(self.recipe) is not None
         if id not in self.sheets:
-            namesakes = [each for each in self.sheets.values() if each.recipe_name == name != Recipe().name]
+            namesakes = [
+                each
+                for each in self.sheets.values()
+                if each.recipe_name == name != Recipe().name and each.is_example == is_example
+            ]
             self.sheets[id] = (
                 namesakes[-1].model_copy(deep=True) if namesakes else Sheet.for_recipe(self.recipe)
             )
@@ -113,7 +118,7 @@ class Workspace(Section):
             in_use |= {each.draft.id for each in (*self.undo_steps, *self.redo_steps)}
             for closed in [each for each in self.sheets if each not in in_use][:-_MAX_CLOSED_SHEETS]:
                 del self.sheets[closed]
-        self.sheets[id].recipe_name = name
+        self.sheets[id].recipe_name, self.sheets[id].is_example = name, is_example
         return self.sheets[id]
 
     @property
