@@ -8,7 +8,8 @@ from multiprocessing import get_context
 import pydantic
 import pytest
 
-from workbench import History, Recipe, WorkbenchError, replay
+from workbench import History, Recipe, WorkbenchError, replay, run
+from workbench.core.attachments import Attachment
 from workbench.core.messages import SavedReply
 from workbench.examples import recorded_runs
 
@@ -139,3 +140,12 @@ def test_replay_loads_no_heavy_library(log):
     code = "import sys, workbench; workbench.replay(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, log], capture_output=True, text=True, check=True)
     assert not {"pandas", "pyarrow", "plotly", "openai", "openpyxl"} & set(loaded.stdout.split())
+
+
+def test_a_stored_reply_is_checked_against_the_text_of_its_document(server):
+    recipe = Recipe.from_dict({"schema": SCORE, "checks": [{"path": "$.score", "grounded": True}]})
+    history, document = History(), Attachment.from_bytes(b"The score was 4,711.", "match.txt")
+    server.default = '{"score": 4711}'
+    assert run(recipe, document, model="m", base_url=server.url, history=history).outcome == "valid"
+    replayed = replay(history, recipe=recipe)
+    assert (replayed.valid, replayed.rejected) == (1, 0)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from workbench import Recipe
+from workbench.core.attachments import Attachment
 from workbench.errors import InputError
 from workbench.paths import home
 from workbench.replaying.samples import gallery, pin, pinned, unpin
@@ -97,6 +98,15 @@ def test_a_damaged_sample_is_named(content, message):
     store(content)
     with pytest.raises(InputError, match=f"pinned-0123456789abcdef.*{message}"):
         pinned()
+
+
+def test_a_sample_of_a_document_keeps_its_text():
+    recipe = RECIPE.edit({"checks": [{"path": "$.a", "grounded": True}]})
+    row = {"input": Attachment.from_bytes(b"Total: 7", "bill.txt")}
+    pin(recipe.pipeline().with_input(row).repair('{"a": 7}'), recipe, input=row)
+    (sample,) = pinned()
+    assert sample.input == {"input": "Total: 7"}
+    assert sample.trace(sample.load_recipe()).ok
 
 
 def test_the_input_is_stored_only_where_a_check_reads_it():

@@ -140,6 +140,13 @@ def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
     assert labelled[1:] == ["✓ score: 7"] * 2
 
 
+def test_inspect_checks_a_reply_against_the_text_of_its_document(open_tab, server):
+    recipe = SCORE + "checks: [{path: $.score, grounded: true}]\n"
+    tab = drop_files(start(open_tab(), server, recipe=recipe), {"a.pdf": text_pdf("It gets 7.")})
+    send(tab)
+    assert tab.click("Inspect").go("inspect").reload().editor("Input").strip() == "It gets 7."
+
+
 def test_a_cell_says_that_its_value_took_a_retry(open_tab, server):
     tab = add_lines(start(open_tab(), server), ["hard"])
     server.default = lambda request: json.dumps(

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pprint import pformat
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import with_texts
 from workbench.core.values import Json, printable, shorten
 from workbench.core.yaml_text import write_yaml
 from workbench.errors import WorkbenchError
@@ -338,7 +339,7 @@ def covering_samples(source: SavedReplies, before: Recipe, after: Recipe) -> Cov
                 text=reply.text,
                 finish_reason=reply.finish_reason,
                 recipe=after.to_dict(),
-                input=dict(reply.input) if reply.input and reads_input(after) else None,
+                input=with_texts(dict(reply.input)) if reply.input and reads_input(after) else None,
                 expect={"value": trace.value},
                 origin="pinned",
             )

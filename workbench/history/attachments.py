@@ -53,7 +53,12 @@ def restore(database: Database, owner: str, data: Json) -> Json:
     """The stored data of a run or experiment, with each reference replaced by its attachment."""
     with database.reading() as connection:
         has_any = connection.execute("SELECT 1 FROM attachment_uses WHERE owner = ?", [owner]).fetchone()
-    return _replace_texts(data, lambda text: find(database, text) or text) if has_any else data
+    return with_files(database, data) if has_any else data
+
+
+def with_files(database: Database, data: Json) -> Json:
+    """`data` with each reference replaced by its attachment, whose bytes are read only when needed."""
+    return _replace_texts(data, lambda text: find(database, text) or text)
 
 
 def _replace_texts(data: Json, change: Callable[[str], str]) -> Json:

@@ -355,7 +355,7 @@ class History:
                     line=line,
                     id=reply_id(run, attempt),
                     schema=schema,
-                    input=json.loads(row),
+                    input=attachments.with_files(self._database, json.loads(row)),
                     expected=json.loads(right),
                     model=model,
                     prompt_tokens=prompt_tokens,

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
+from workbench.core.attachments import with_texts
 from workbench.core.values import dump, same, shorten
 from workbench.errors import InputError
 from workbench.files.text import read_text
@@ -96,7 +97,7 @@ def pin(trace: Trace, recipe: Recipe, title: str = "", *, input: Mapping[str, An
     It never replaces another sample. Saving exactly the same sample again adds nothing. `input` is the row
     that the reply answered, and is kept only if the recipe's rules or checks read it.
     """
-    kept_input = dict(input) if input is not None and reads_input(recipe) else None
+    kept_input = with_texts(dict(input)) if input is not None and reads_input(recipe) else None
     sample = Sample(
         format=1 if kept_input is None else 2,
         input=kept_input,

@@ -84,6 +84,8 @@ def _status(fixing: Fixing, found: Suggestions) -> None:
             message("info", found.summary, f"A fix goes into the working recipe, {name}.")
         else:
             swap = f"Adding a fix makes {name} the working recipe, in place of {workspace().recipe.name}."
+            if name == workspace().recipe.name:
+                swap = f"Adding a fix goes back to the version of {name} that was run last."
             message("info", found.summary, f"{swap} Undo brings that back.")
         undo_buttons(can_undo=fixing.is_changed)
         if fixing.is_changed:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
+from workbench.core.attachments import with_texts
 from workbench.core.label_columns import without_labels
 from workbench.core.values import dump
 from workbench.core.yaml_text import read_yaml
@@ -65,7 +66,7 @@ class InspectState(Section):
     ) -> None:
         self.keep_typed_work()
         self.is_typed = False
-        row = dict(without_labels(input or {})) or {"input": ""}
+        row = with_texts(dict(without_labels(input or {}))) or {"input": ""}
         self.input_is_row = list(row) != ["input"] or not isinstance(row["input"], str)
         self.input_text = as_yaml(row) if self.input_is_row else row["input"]
         self.reply, self.finish_reason = text, finish_reason or "unknown"
