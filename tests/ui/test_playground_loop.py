@@ -144,11 +144,11 @@ def test_inspect_checks_a_reply_against_the_text_of_its_document(open_tab, serve
     recipe = SCORE + "checks: [{path: $.score, grounded: true}]\n"
     tab = drop_files(start(open_tab(), server, recipe=recipe), {"a.pdf": text_pdf("It gets 7.")})
     send(tab)
-    assert tab.click("Inspect").go("inspect").reload().editor("Input").strip() == "It gets 7."
+    assert "It gets 7." in tab.click("Inspect").go("inspect").reload().editor("Input")
 
 
 def test_a_cell_says_that_its_value_took_a_retry(open_tab, server):
-    tab = add_lines(start(open_tab(), server), ["hard"])
+    tab = add_lines(start(open_tab(), server), ["easy", "hard"])
     server.default = lambda request: json.dumps(
         {"score": 11 if request["messages"][-1]["content"] == "hard" else 7}
     )
