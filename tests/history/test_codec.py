@@ -30,14 +30,17 @@ def test_a_run_survives_json(run):
 
 
 def test_every_field_of_every_record_has_a_stored_key(run):
+    only_while_sending = {"shared_prefix", "is_watched", "default_max_tokens"}
+
     def unstored(record, data):
         names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
-        return set(names) - data.keys() - {"shared_prefix"}  # That is worked out anew for each sending.
+        return set(names) - data.keys() - only_while_sending
 
     data = write_run(run)
     attempt, exchange = data["attempts"][0], data["attempts"][0]["exchanges"][0]
     first, trace = run.exchanges[0], run.attempts[0].trace
     change = next(change for step in attempt["trace"]["steps"] for change in step["changes"])
+    compared = Pipeline(checks=[{"expression": "a == b"}]).repair('{"a": 1, "b": 2}')
     guessed = Pipeline().repair('{"a": "x" "y"}')
     assert unstored(run, data) == {"parsed", "_decision", "parts", "other_run", "escalated"}  # Stored if set.
     for record, stored in [
@@ -50,7 +53,7 @@ def test_every_field_of_every_record_has_a_stored_key(run):
         (first.reply.lookups[0], exchange["reply"]["lookups"][0]),
         (trace.problems[0], attempt["trace"]["problems"][0]),
         (trace.steps[0], attempt["trace"]["steps"][0]),
-        (trace.checks[0], attempt["trace"]["checks"][0]),
+        (compared.checks[-1], compared.to_dict()["checks"][-1]),
         (trace.candidates[0], attempt["trace"]["candidates"][0]),
         (trace.changes[0], change),
         (guessed.guess, guessed.to_dict()["guess"]),

@@ -8,7 +8,7 @@ import pytest
 from tests.support.attachments import PDF, PNG
 from tests.support.server import Say
 from tests.support.settings import save_endpoints
-from workbench import Recipe, run
+from workbench import Recipe, run, stream
 from workbench.errors import RecipeError
 from workbench.traffic.to_recipe import import_request
 
@@ -182,8 +182,9 @@ def _every_provider_is_the_scripted_server(server):
 @pytest.mark.parametrize("name", REQUESTS)
 def test_paste_then_send_gives_the_server_an_equal_body(server, name):
     imported = import_request(json.dumps(REQUESTS[name]))
-    result = run(Recipe.from_yaml(imported.recipe.to_yaml()), imported.row)
-    assert (server.requests, imported.differences, result.outcome) == ([REQUESTS[name]], (), "valid")
+    # Watched, as in the app: a short request that nobody watches is not streamed.
+    *_, done = stream(Recipe.from_yaml(imported.recipe.to_yaml()), imported.row)
+    assert (server.requests, imported.differences, done.run.outcome) == ([REQUESTS[name]], (), "valid")
     paths = {"responses": "/v1/responses", "anthropic": "/v1/messages"}
     assert server.requests[0].path == paths.get(name.split("-")[0], "/v1/chat/completions")
 

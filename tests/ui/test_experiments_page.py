@@ -17,7 +17,7 @@ __all__ = ["design"]
 def test_it_opens_on_the_recordings_with_intervals_and_a_verdict(open_tab):
     tab = open_tab("experiments")
     assert "The replies are recorded" in tab.text
-    assert "over 50 inputs" in tab.text
+    assert "over 20 inputs" in tab.text
     tab.set("View", "Statistics")
     assert ["–" in cell for cell in table_row(tab.html, "Valid as sent")] == [True, True]
     assert "price unknown" not in tab.text

@@ -55,11 +55,15 @@ def test_delete_names_and_takes_the_run_on_screen_when_newer_ones_arrive(
     assert "has been deleted" not in tab.text
 
 
+def restored_row(tab):
+    return tab.workspace.sheet.inputs.own[-1].cells
+
+
 def test_restore_takes_the_run_on_screen_when_a_newer_one_arrives(open_tab, server, history, three):
     tab = open_tab("history")
     send(server, GOOD, recipe=small_recipe(name="newer"), history=history)
     tab.click("Restore recipe")
-    assert (tab.workspace.recipe.name, tab.workspace.draft.row) == ("small", {"input": "Hopeless."})
+    assert (tab.workspace.recipe.name, restored_row(tab)) == ("small", {"input": "Hopeless."})
 
 
 def test_a_recorded_call_is_shown_and_restored_with_its_whole_request(open_tab, server, start_proxy):
@@ -76,7 +80,7 @@ def test_a_recorded_call_is_shown_and_restored_with_its_whole_request(open_tab, 
     tab = open_tab("history")
     assert "recorded by the proxy" in tab.text
     tab.click("Restore recipe")
-    run(tab.workspace.recipe, tab.workspace.draft.row, model="scripted", base_url=server.url)
+    run(tab.workspace.recipe, restored_row(tab), model="scripted", base_url=server.url)
     assert tab.workspace.recipe.name == "grade"
     assert server.requests[2] == server.requests[1]
 

@@ -38,7 +38,7 @@ def test_a_search_is_estimated_proven_adopted_and_undone(form, task, server):
     tab = finish(form.click("Start"))
     assert "The difference is real" in tab.text
     assert "a pool of 14 examples" in tab.text
-    assert "2 variants × 10 inputs" in tab.click("See the final test").text
+    assert "2 variants × 10 rows" in tab.click("See the final test").text
 
     tab.open("Improve").click("Adopt as a new version")
     assert (tab.workspace.recipe.prompt.nearest_examples, tab.workspace.recipe.model.name) == (8, "demo")

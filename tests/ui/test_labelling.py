@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.experiments_page import design, finish
-from tests.support.playground_page import SCORE
+from tests.support.playground_page import SCORE, drop_files
 from tests.support.runs import GOOD, VALUE, send
 from tests.support.tables import table_row
 from workbench import History, Recipe, Report, evaluate
@@ -21,11 +21,19 @@ __all__ = ["design"]
 
 pytestmark = pytest.mark.slow
 
+EFFECTS = ("fixed", "broke", "changed")
+
 
 def grid(tab):
     """For each row, its input and what each variant's cell says."""
-    rows = re.findall(r'<tr><th scope="row"><div>(.*?)</div>(.*?)</tr>', tab.component("Grid")[1]["html"])
-    return {text: re.findall(r'aria-label="(.*?)"', cells) for text, cells in rows}
+
+    def said(label):
+        verdict, text, *_ = (*(part for part in label.split(" · ") if part not in EFFECTS), "")
+        return verdict if verdict == "Right" else f"{verdict}: {text}"
+
+    rows = tab.component("Grid")[1]["html"].split('<th scope="row">')[1:]
+    labels = [re.findall(r'aria-label="(.*?)"', row) for row in rows]
+    return {name.removeprefix("Input · "): list(map(said, cells)) for name, *cells, _answer in labels}
 
 
 def open_cell(tab, row=0, column=0):
@@ -65,13 +73,17 @@ def results(design, server, dataset):
 
 
 def test_it_opens_on_the_grid_and_on_right(results):
-    assert 'The difference is real "B: no schema" was right less often' in results.text
-    assert "A: baseline<br><b>100% right</b>" in results.component("Grid")[1]["html"]
-    assert grid(results)["Text 0 gets 7."] == ["Right", "Wrong: score: 8, expected 7"]
+    assert 'The difference is real "v2: no schema" was right less often' in results.text
+    assert "v1<br><b>100% right</b>" in results.component("Grid")[1]["html"]
+    assert grid(results)["Text 0 gets 7."] == ["Right", "Wrong, and differs: score: 7 → 8"]
     assert len(grid(results.set("Show", "Wrong"))) == 12
     assert len(grid(results.set("Show", "Variants differ"))) == 13
     assert list(grid(results.set("Show", "Unlabelled"))) == ["No number.", "Surely 7."]
-    assert grid(results)["No number."] == ["Doubtful: score"] * 2
+    assert grid(results)["No number."][1] == "Unlabelled, and differs: score: 7 → 8"
+
+
+def test_an_unlabelled_value_that_is_not_in_its_input_is_doubtful(design):
+    assert grid(finish(design(["No number."])))["No number."] == ["Doubtful: score"] * 2
 
 
 @pytest.mark.parametrize("measure", ["right", "f1", "first_try"])
@@ -125,8 +137,7 @@ def test_the_page_its_export_the_command_and_the_library_give_the_same_figures(o
 
 
 def upload(design, table, recipe=SCORE):
-    tab = design([], recipe=recipe).set("Inputs", "From a file")
-    return tab.upload("table of inputs", table.encode(), "inputs.csv")
+    return drop_files(design([], recipe=recipe), {"inputs.csv": table.encode()})
 
 
 def test_an_uploads_answers_win_over_earlier_labels_until_they_are_corrected(design):
@@ -187,10 +198,10 @@ def test_a_required_field_cannot_be_labelled_as_not_given(order):
 
 def test_a_rubric_gives_no_score_until_it_is_graded_on_the_page(results, server):
     results.write("Scoring of the working recipe", "$.score: {rubric: About the same.}")
-    assert "B: no schema<br><b>not graded yet</b>" in results.component("Grid")[1]["html"]
+    assert "v2: no schema<br><b>not graded yet</b>" in results.component("Grid")[1]["html"]
     assert "cannot be compared until every run is graded" in results.text
     server.default = '{"reason": "One apart.", "right": false}'
-    assert "B: no schema<br><b>0% right</b>" in results.click("Grade").component("Grid")[1]["html"]
+    assert "v2: no schema<br><b>0% right</b>" in results.click("Grade").component("Grid")[1]["html"]
 
 
 def test_going_back_to_a_version_restores_its_model(design, server):
@@ -224,9 +235,10 @@ def test_an_event_for_a_run_that_has_left_the_screen_is_ignored(results, dataset
 def test_a_changed_label_or_tolerance_rescores_old_runs_on_every_page(results, dataset, server):
     sent = len(server.requests)
     dataset.write_text(dataset.read_text().replace("Text 0 gets 7.;7", "Text 0 gets 7.;8"))
-    assert grid(results.rerun())["Text 0 gets 7."] == ["Wrong: score: 7, expected 8", "Right"]
+    cells = grid(results.rerun())["Text 0 gets 7."]
+    assert cells == ["Wrong: score: 7, expected 8", "Right, and differs: score: 7 → 8"]
     results.write("Scoring of the working recipe", "$.score: {within: 1}")
-    assert grid(results)["Text 0 gets 7."] == ["Right", "Right"]
+    assert [cell.startswith("Right") for cell in grid(results)["Text 0 gets 7."]] == [True, True]
     assert "scored by the working recipe's settings" in results.text
     assert "No run matches." in results.go("history").set("Outcome", "wrong").text
     assert "The 24 that have a right answer match it." in results.go("failures").text
@@ -272,24 +284,12 @@ def test_a_dataset_that_is_gone_or_unreadable_is_named_and_stored_labels_are_use
     assert "The labels in scores.csv are not used" in results.rerun().text
     dataset.unlink()
     assert "scores.csv is gone." in results.rerun().text
-    assert grid(results)["Text 0 gets 7."] == ["Right", "Wrong: score: 8, expected 7"]
+    assert grid(results)["Text 0 gets 7."] == ["Right", "Wrong, and differs: score: 7 → 8"]
 
 
-def test_an_encoding_is_chosen_for_one_file_only_and_its_rows_can_be_labelled(design, server, tmp_path):
-    polish, german = tmp_path / "polish.csv", tmp_path / "german.csv"
-    polish.write_text("input\nŁódź gets 7.\n", encoding="cp1250")
-    german.write_text("input\nKöln gets 7.\n", encoding="utf-8")
-    server.default = '{"score": 7}'
-
-    def choose(tab, path):
-        tab.widget("Dataset").options.append(str(path))
-        return tab.set("Dataset", str(path))
-
-    tab = choose(design([]).set("Inputs", "From a file"), polish)
-    assert "Choose its encoding" in tab.alerts[0]
-    choose(tab.set("Encoding", "Łódź"), german)
-    assert (tab.widgets("Encoding"), tab.workspace.experiments.inputs_encoding) == ([], None)
-
-    finish(choose(tab, polish).set("Encoding", "Łódź"))
-    do(open_cell(tab), "accept")
-    assert grid(close(tab)) == {"Łódź gets 7.": ["Right", "Right"]}
+def test_the_rows_of_a_file_whose_encoding_was_chosen_can_be_labelled(design, tmp_path):
+    (polish := tmp_path / "polish.csv").write_text("input\nŁódź gets 7.\nKraków too.\n", encoding="cp1250")
+    tab = design([])
+    tab.workspace.use_dataset(polish)
+    do(open_cell(finish(tab.rerun().set("Encoding", "Windows-1250"))), "accept")
+    assert grid(close(tab))["Łódź gets 7."] == ["Right", "Right"]

@@ -44,11 +44,14 @@ def test_send_plays_the_recorded_replies_and_an_edit_asks_for_a_model(new_user):
     assert History().count() == runs
 
 
-def test_the_examples_results_have_a_verdict_and_doubts_and_stay_out_of_the_history(new_user):
+def test_the_examples_results_have_a_verdict_and_differences_and_stay_out_of_the_history(new_user):
     tab = new_user("experiments")
+    assert '"smollm2:360m" had lower F1 than "smollm2:1.7b"' in tab.text
+    tab.workspace.experiments.choose("booking")
+    tab.rerun()
     assert '"booking-nearest" had higher F1 than "booking"' in tab.text
     assert "Wrong · " in tab.component("Grid")[1]["html"]
-    assert "Doubtful · " in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
+    assert "time: 9am → lunch" in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
     assert History().count() == 0
 
 
