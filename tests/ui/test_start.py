@@ -66,7 +66,7 @@ def test_a_recipe_that_shares_the_examples_name_gets_none_of_its_inputs_or_colum
     tab = upload(new_user(), SCORE.replace("name: score", "name: invoices"))
     assert (tab.editor("input"), tab.workspace.sheet.columns) == ("Some text.", [])
     assert not any(map(tab.widgets, WAYS))
-    open_recipe(tab, "invoices").write("Schema", "type: object")
+    open_recipe(tab, "invoices").write("Schema", "type: object").set("Recipe name", "bills")
     assert (len(grid(tab)), len(tab.workspace.sheet.columns)) == (21, 1)
 
 

@@ -85,7 +85,7 @@ def _status(fixing: Fixing, found: Suggestions) -> None:
         else:
             swap = f"Adding a fix makes {name} the working recipe, in place of {workspace().recipe.name}."
             if name == workspace().recipe.name:
-                swap = f"Adding a fix goes back to the version of {name} that was run last."
+                swap = f"Adding a fix opens {name} as it was last run, in place of your version."
             message("info", found.summary, f"{swap} Undo brings that back.")
         undo_buttons(can_undo=fixing.is_changed)
         if fixing.is_changed:

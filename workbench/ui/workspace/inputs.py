@@ -43,6 +43,8 @@ def current_inputs(workspace: Workspace) -> Inputs:
     if workspace.sheet.inputs is not None:
         return workspace.sheet.inputs
     recipe = workspace.recipe_as_sent
+    if workspace.sheet.example_dataset:
+        return Inputs(table=workspace.sheet.example_dataset)
     if recording := recording_of(recipe):
         return Inputs(table=recording.example)
     rows = recipe.inputs[:1] if plays_script(recipe) else recipe.inputs  # A script ignores its input.

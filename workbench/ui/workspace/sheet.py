@@ -100,6 +100,7 @@ class Column(Section):
 class Sheet(Section):
     recipe_name: str = ""  # A recipe that is opened again under this name gets these inputs.
     is_example: bool = False  # A bundled example and its namesake do not share them.
+    example_dataset: str | None = None  # What an example opened with. It stays through a rename.
     inputs: Inputs | None = None  # None until the user changes those that the recipe opens with.
     removed: Inputs | None = None  # The inputs before the last removal, for Undo.
     columns: list[Column] = []
@@ -119,8 +120,10 @@ class Sheet(Section):
     @staticmethod
     def for_recipe(recipe: Recipe) -> "Sheet":
         """An example opens with a column for each other model that was recorded."""
-        models = recording.models[1:] if (recording := recording_of(recipe)) else ()
-        return Sheet(columns=[Column(changes={"model.name": f"{DEMO}/{model}"}) for model in models])
+        if (recording := recording_of(recipe)) is None:
+            return Sheet()
+        columns = [Column(changes={"model.name": f"{DEMO}/{model}"}) for model in recording.models[1:]]
+        return Sheet(columns=columns, example_dataset=recording.example)
 
     @property
     def sent_columns(self) -> list[SentColumn]:
