@@ -82,8 +82,11 @@ def test_it_opens_on_the_grid_and_on_right(results):
     assert grid(results)["No number."][1] == "Unlabelled, and differs: score: 7 → 8"
 
 
-def test_an_unlabelled_value_that_is_not_in_its_input_is_doubtful(design):
-    assert grid(finish(design(["No number."])))["No number."] == ["Doubtful: score"] * 2
+def test_an_unlabelled_value_that_is_not_in_its_input_is_doubtful(design, server):
+    tab = design(["A saw for 5."], recipe=ORDER)
+    tab.workspace.sheet.columns.clear()
+    server.default = '{"total": 5, "note": "Deliver to Paris"}'
+    assert grid(finish(tab.rerun()))["A saw for 5."] == ["Doubtful: note"]
 
 
 @pytest.mark.parametrize("measure", ["right", "f1", "first_try"])
