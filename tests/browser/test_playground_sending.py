@@ -237,9 +237,10 @@ inputs: [{{input: "{markup}"}}]
     write(tab, "Instructions", f"{markup}!")
     send(tab, "error")
     expect(tab.page.get_by_role("alert").filter(has_text=markup)).to_be_visible()
-    add_column(tab, "<i>other</i>")
+    add_column(tab, "__other__ :smile:")  # A model's name cannot hold HTML.
     add_lines(tab, [markup, "Another."])
     expect(grid_row(tab, "![a](")).to_be_visible()
+    expect(grid_row(tab, "__other__ :smile:")).to_be_visible()
     shown = "img[src*='/v1/'], a[href*='/v1/']"
     expect(tab.page.locator(shown)).to_have_count(0)
     open_recipe(tab, "grading")
