@@ -194,7 +194,8 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     open_export(tab, hostile, "HTML", "recipe", "input", "key", "prose", "reason")
 
     page.locator(".st-key-pg-save button").first.click()
-    assert Recipe.from_yaml(download(tab, "Download as YAML").decode()) == recipe
+    saved = Recipe.from_yaml(download(tab, "Download as YAML").decode())
+    assert saved == recipe.edit({"model.needs_base_url": True})
     dismiss(tab)
     page.locator(".st-key-pg-code button").first.click()
     ZipFile(io.BytesIO(download(tab, "Download the recipe"))).extractall(tmp_path)
