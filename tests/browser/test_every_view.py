@@ -60,6 +60,7 @@ def check(tab, words):
     """`words` are near the end of the view, so they show that it has been drawn."""
     expect(text(tab, words)).to_be_visible()
     page = tab.settle()
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)  # Stands for a widget whose code is loading.
     page.mouse.move(0, 0)
     page.evaluate(WATCH_FOCUS)
     for _ in range(200):

@@ -205,19 +205,6 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     assert json.loads(ran.stdout)["value"] == {hostile("property"): "other", "note": hostile("input")}
     assert server.requests[-1]["messages"][0]["content"].startswith(hostile("instructions"))
 
-    press(tab, "New or open")
-    page.get_by_role("dialog").get_by_role("button", name="grading").click()
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    press(tab, "New or open")
-    expect(page.get_by_role("dialog")).to_contain_text("recipe§")
-    hostile.see(page)
-    page.get_by_role("tab", name="Upload").click()
-    give_file(tab, "bomb.yaml", "a: &a [x, x]\n" + "".join(f"{'a' * n}: &a [*a, *a]\n" for n in range(2, 50)))
-    expect(page.get_by_role("dialog")).to_contain_text("The data is too large")
-    give_file(tab, hostile("file"), json.dumps({hostile("fault"): 1}))
-    hostile.see(page, "fault")
-    dismiss(tab)
-
     press(tab, "Inspect")
     page.get_by_role("menuitem", name="Attempt 2").click()
     expect(tab.editor("Reply")).to_have_value(replies["repaired"])
@@ -237,6 +224,20 @@ def test_the_playground_inspect_and_their_exports(tab, server, hostile, recipe, 
     file = {"name": hostile("file"), "mimeType": "text/plain", "buffer": b"\xff"}
     page.locator("input[type=file]").set_input_files(file)
     hostile.see(page, "file")
+    dismiss(tab)
+
+    tab.go("Playground")
+    press(tab, "New or open")
+    page.get_by_role("dialog").get_by_role("button", name="grading").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    press(tab, "New or open")
+    expect(page.get_by_role("dialog")).to_contain_text("recipe§")
+    hostile.see(page)
+    page.get_by_role("tab", name="Upload").click()
+    give_file(tab, "bomb.yaml", "a: &a [x, x]\n" + "".join(f"{'a' * n}: &a [*a, *a]\n" for n in range(2, 50)))
+    expect(page.get_by_role("dialog")).to_contain_text("The data is too large")
+    give_file(tab, hostile("file"), json.dumps({hostile("fault"): 1}))
+    hostile.see(page, "fault")
 
 
 def test_experiments_the_history_and_their_exports(tab, server, history, hostile, recipe, replies):
