@@ -83,7 +83,7 @@ def test_it_opens_on_the_grid_and_on_right(results):
 
 
 def test_an_unlabelled_value_that_is_not_in_its_input_is_doubtful(design, server):
-    tab = design(["A saw for 5."], recipe=ORDER)
+    tab = design(["A saw for 5.", "A drill for 5."], recipe=ORDER)
     tab.workspace.sheet.columns.clear()
     server.default = '{"total": 5, "note": "Deliver to Paris"}'
     assert grid(finish(tab.rerun()))["A saw for 5."] == ["Doubtful: note"]
