@@ -2,12 +2,12 @@ import json
 import subprocess
 import sys
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
 from multiprocessing import get_context
 
 import pydantic
 import pytest
 
+from tests.support.executors import dask
 from workbench import History, Recipe, WorkbenchError, replay, run
 from workbench.core.attachments import Attachment
 from workbench.core.messages import SavedReply
@@ -81,15 +81,6 @@ def test_runs_replay_to_their_own_verdicts(tmp_path):
 def test_misuse_is_a_clear_error(source, options):
     with pytest.raises(WorkbenchError):
         replay(source, **options)
-
-
-@contextmanager
-def dask():
-    from distributed import Client, LocalCluster
-
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, Client(cluster) as client:
-        yield client.get_executor(pure=False)
 
 
 @pytest.mark.parametrize(

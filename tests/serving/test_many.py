@@ -4,13 +4,13 @@ import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import openpyxl
 import pandas as pd
 import pytest
 
 from tests.support.cli import COMMAND, workbench
+from tests.support.executors import dask
 from tests.support.runs import small_recipe
 from tests.support.server import Fail, Say
 from workbench import History, WorkbenchError, run_many
@@ -233,15 +233,6 @@ def test_after_a_kill_the_same_command_pays_only_for_what_was_in_flight(command,
     assert Counter(Counter(map(asked, server.requests)).values()) == {1: 38, 2: 2}
     assert (answered, History().count()) == (20, 40)
     assert [row["value.note"] for row in read_back(tmp_path / "out.csv")] == texts(40)
-
-
-@contextmanager
-def dask():
-    from distributed import Client, LocalCluster
-
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, Client(cluster) as client:
-        yield client.get_executor(pure=False)
 
 
 @pytest.mark.parametrize(
