@@ -70,6 +70,18 @@ def test_text_in_another_encoding_is_read_once_that_is_named():
     assert text_of("a.txt", "Zoë".encode("cp1252"), "windows-1252") == "Zoë"
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("請求書", "cp932"), ("청구서", "cp949"), ("Zoë", "mac-roman")]
+)
+def test_a_document_takes_the_encoding_names_that_a_table_takes(text, encoding):
+    assert text_of("a.txt", text.encode(encoding), encoding) == text
+
+
+def test_a_page_that_states_a_codec_which_is_not_for_text_is_refused():
+    with pytest.raises(UnreadableFileError, match="is not hex text"):
+        text_of("a.html", b'<meta charset="hex">Total')
+
+
 def test_each_sheet_of_a_workbook_is_a_page():
     book = Workbook()
     book.active.append(["Due", datetime.fromisoformat("2026-03-01"), None, 4.5])

@@ -1,5 +1,6 @@
 """Which kind of document a file is, and the reader of each kind. Libraries are imported when first needed."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterator
@@ -135,7 +136,11 @@ def _text(data: bytes, media_type: str, encoding: str | None) -> str:
         encoding = EncodingDetector.find_declared_encoding(data, is_html=media_type == HTML) or encoding
     remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
     try:
-        text: str = webencodings.decode(data, encoding or "utf-8", errors="strict")[0]
+        # A page states a web label. The user may give any name that Python knows, as for a table.
+        name = encoding or "utf-8"
+        "".encode(name if webencodings.lookup(name) is None else "utf-8")  # Refuses codecs such as hex.
+        named = webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+        text: str = webencodings.decode(data, named, errors="strict")[0]
     except (UnicodeError, LookupError):
         raise UnreadableFileError(f"is not {encoding or 'UTF-8'} text. {remedy}") from None
     if "\0" in text:
