@@ -168,7 +168,7 @@ class _Printer:
         self._several = experiment.size > 1
         self._unprinted = list(reversed(experiment.keys))
         # Runs that wait for an earlier one. They cannot be read back later: storing may have failed.
-        self._waiting: dict[RunKey, _Output] = {}
+        self._waiting: dict[RunKey, _Printout] = {}
         self._reported: set[str] = set()
 
     def on_run(self, run: Run) -> None:
@@ -185,7 +185,7 @@ class _Printer:
             if (key := self._unprinted[-1]) in self._waiting:
                 output = self._waiting.pop(key)
             elif past_gaps and self._waiting:
-                output = _Output("unsent", None if self._as_json else "null", [])
+                output = _Printout("unsent", None if self._as_json else "null", [])
             else:
                 return
             self._unprinted.pop()
@@ -205,7 +205,7 @@ class _Printer:
             self._reported.add(topic)
             explain(event.text)
 
-    def _output(self, run: Run, key: RunKey) -> "_Output":
+    def _output(self, run: Run, key: RunKey) -> "_Printout":
         text: str | None
         if self._as_json:
             text = dump(_json_line(run, key))
@@ -214,16 +214,16 @@ class _Printer:
         else:
             text = dump(run.value, indent=2) if run.outcome in (*USABLE, "fallback") else None
         if not self._several:
-            return _Output(run.outcome, text, _explanation(run))
+            return _Printout(run.outcome, text, _explanation(run))
         if run.outcome in USABLE:
-            return _Output(run.outcome, text, [])
+            return _Printout(run.outcome, text, [])
         why = why_unusable(run)
-        return _Output(
+        return _Printout(
             run.outcome, text, [f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}"]
         )
 
 
-class _Output(NamedTuple):
+class _Printout(NamedTuple):
     outcome: str
     result: str | None
     explanation: list[str]

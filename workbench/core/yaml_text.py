@@ -47,7 +47,7 @@ def read_yaml_with_lines(text: str, plain: _ReadPlain | None = None) -> tuple[Js
     if len(text) > MAX_CHARACTERS:
         raise RecipeError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
     text = unfenced(text)
-    reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)), plain)
+    reader = _DataBuilder(iter(YAML(typ="safe", pure=True).parse(text)), plain)
     try:
         data = reader.document()
     except MarkedYAMLError as error:
@@ -96,7 +96,7 @@ def _too_large(times: int = 1) -> RecipeError:
     )
 
 
-class _Reader:
+class _DataBuilder:
     """Builds data from the parser's events, so that it can stop as soon as a size limit is passed."""
 
     def __init__(self, stream: Iterator[Any], plain: _ReadPlain | None) -> None:

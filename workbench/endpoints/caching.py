@@ -38,7 +38,7 @@ _MAX_RECENT = 1024
 
 
 @dataclass(slots=True)
-class _Group:
+class _PromptFamily:
     first: Request
     messages: list[Message]  # What all the prompts so far start with. The last may be cut short.
     whole: int  # How many of those messages are not cut short.
@@ -60,7 +60,7 @@ class SharedPrefixes:
 
     def __init__(self, repeats: int = 1) -> None:
         self._repeats = repeats  # How often each request is sent.
-        self._groups: dict[str | None, _Group] = {}
+        self._groups: dict[str | None, _PromptFamily] = {}
         self.has_pictures = False
 
     @property
@@ -69,7 +69,9 @@ class SharedPrefixes:
 
     def add(self, request: Request, route: str | None) -> None:
         self.has_pictures = self.has_pictures or has_pictures(request.messages)
-        group = self._groups.setdefault(route, _Group(request, list(request.messages), len(request.messages)))
+        group = self._groups.setdefault(
+            route, _PromptFamily(request, list(request.messages), len(request.messages))
+        )
         group.requests += self._repeats
         group.tokens += self._repeats * estimate_tokens([request.messages, request.schema])
         group.prompts.add(_digest(request.messages))

@@ -24,7 +24,7 @@ _WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
 _QUEUED: set[Future[Reply]] = set()
 
 
-class _Stopped(BaseException):
+class _Cancelled(BaseException):
     """Stops the worker after a cancellation. A BaseException, so that libraries do not catch it."""
 
 
@@ -84,7 +84,7 @@ class LocalModel(Model):
         def report(event: Event | None) -> None:
             """The worker calls this after every token, so it is also where a cancellation takes effect."""
             if stopped.is_set():
-                raise _Stopped
+                raise _Cancelled
             if event:
                 loop.call_soon_threadsafe(lambda: stopped.is_set() or emit(event))
 

@@ -30,7 +30,7 @@ _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The rep
 _LONGEST_BACKOFF = 10  # Seconds.
 
 
-class _Progress:
+class _CallEvents:
     """Passes on the events of one call to `complete`, and tracks its time and its number of requests."""
 
     def __init__(self, on_event: OnEvent) -> None:
@@ -78,10 +78,10 @@ class RemoteModel(Model):
         self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
     ) -> Reply:
         return await on_network_thread(
-            lambda emit: self._complete(request, _Progress(emit), max_requests), on_event or ignore
+            lambda emit: self._complete(request, _CallEvents(emit), max_requests), on_event or ignore
         )
 
-    async def _complete(self, request: Request, progress: _Progress, max_requests: int | None) -> Reply:
+    async def _complete(self, request: Request, progress: _CallEvents, max_requests: int | None) -> Reply:
         request = with_recent_prefix(self._endpoint, self._model, request)
         endpoint = endpoint_for(self._endpoint, self._model, request)
         outgoing = replace(request, messages=self._provider_fields.restore(request))
@@ -110,7 +110,7 @@ class RemoteModel(Model):
         )
 
     async def _send_with_resends(
-        self, endpoint: Endpoint, request: Request, progress: _Progress, max_requests: int | None
+        self, endpoint: Endpoint, request: Request, progress: _CallEvents, max_requests: int | None
     ) -> tuple[PreparedRequest, ReplyBuilder]:
         while True:
             try:
@@ -128,7 +128,7 @@ class RemoteModel(Model):
             await sleep(seconds)
 
     async def _send_with_downgrades(
-        self, configured: Endpoint, request: Request, progress: _Progress
+        self, configured: Endpoint, request: Request, progress: _CallEvents
     ) -> tuple[PreparedRequest, ReplyBuilder]:
         """Send the request, and send it again with simpler settings if a parameter is rejected."""
         progress.tries += 1
@@ -161,7 +161,7 @@ class RemoteModel(Model):
                 return prepared, reply
 
     async def _send(
-        self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _Progress
+        self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _CallEvents
     ) -> ReplyBuilder:
         # aiohttp is slow to import, which must not block the caller's event loop.
         from workbench.endpoints.transport import post

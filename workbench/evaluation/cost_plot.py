@@ -13,7 +13,7 @@ _LINE = 9  # The height of a name, in percent of the plot's.
 _NEAR = 35  # Names whose points are closer than this, in percent of the width, could overlap.
 
 
-class _Point(NamedTuple):
+class _Dot(NamedTuple):
     name: str
     score: float
     cost: float
@@ -27,7 +27,7 @@ def cost_plot(report: Report) -> str:
     ):
         known = [(each.name, each.measure(report.measure), getattr(each, figure)) for each in report.variants]
         points = [
-            _Point(name, score, cost) for name, score, cost in known if score is not None and cost is not None
+            _Dot(name, score, cost) for name, score, cost in known if score is not None and cost is not None
         ]
         if len(points) > 1 and any(point.cost for point in points):
             heading = f"<b>{escape(measure_title(report.measure))} against {title}</b> "
@@ -38,7 +38,7 @@ def cost_plot(report: Report) -> str:
     return ""
 
 
-def _plot(points: list[_Point], write: Callable[[float], str]) -> str:
+def _plot(points: list[_Dot], write: Callable[[float], str]) -> str:
     scores = [100 * point.score for point in points]
     low, high = max(10 * floor(min(scores) / 10 - 0.1), 0), min(10 * ceil(max(scores) / 10 + 0.1), 100)
     most = max(point.cost for point in points)

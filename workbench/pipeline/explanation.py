@@ -11,7 +11,7 @@ from workbench.core.values import Json, dump, json_path, shorten, walk
 from workbench.core.words import count
 from workbench.pipeline.candidates import Entry
 from workbench.pipeline.catalogue import CATALOGUE, NOTATION_PLACE, STRATEGIES, VALUE_STAGES, stage_named
-from workbench.pipeline.find_value import Decision
+from workbench.pipeline.find_value import Ruling
 from workbench.pipeline.fitting import Fit, Fitter
 from workbench.pipeline.non_answers import DOTS
 from workbench.pipeline.parsing import decoding, json_repair_audit
@@ -49,22 +49,22 @@ _LONG_DECIMAL = re.compile(rf"{STRING}|(-?[0-9]++\.[0-9]++(?![eE]))|[0-9]++", re
 
 class Explanation:
     def __init__(
-        self, text: str, fitter: Fitter, seconds: Mapping[str, float], decision: Decision | None = None
+        self, text: str, fitter: Fitter, seconds: Mapping[str, float], ruling: Ruling | None = None
     ) -> None:
-        """`decision` is None if the reply was valid as sent."""
-        self._text, self._fitter, self._seconds, self._given_decision = text, fitter, seconds, decision
+        """`ruling` is None if the reply was valid as sent."""
+        self._text, self._fitter, self._seconds, self._given_decision = text, fitter, seconds, ruling
 
     @cached_property
-    def _decision(self) -> Decision:
+    def _ruling(self) -> Ruling:
         if self._given_decision:
             return self._given_decision
         entry = Entry(whole_reply(self._text, None), Fit(None))
-        return Decision((), entry, {}, "direct", [entry])
+        return Ruling((), entry, {}, "direct", [entry])
 
     @cached_property
     def _validated(self) -> Entry | None:
-        best = self._decision.best
-        if not (best and best.fit and self._decision.parsed_by):
+        best = self._ruling.best
+        if not (best and best.fit and self._ruling.parsed_by):
             return None
         if best.fit.reshapings or best.fit.rules or best.fit.conversion:
             return best
@@ -74,12 +74,12 @@ class Explanation:
 
     @property
     def _unreadable(self) -> Reading | None:
-        best = self._decision.best
+        best = self._ruling.best
         return best.reading if best and best.reading.problem and not best.reading.notation else None
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        parsing = _parsing_steps(self._text, self._decision, self._fitter.options.off, self._seconds)
+        parsing = _parsing_steps(self._text, self._ruling, self._fitter.options.off, self._seconds)
         if not (self._validated and self._validated.fit):
             return (*parsing, *_NO_VALUE)
         reading, indent = self._validated.reading, len(self._text) <= _MAX_INDENTED
@@ -90,12 +90,12 @@ class Explanation:
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        if not (decision := self._given_decision):
+        if not (ruling := self._given_decision):
             return ()
         changes: tuple[Change, ...] = ()
-        for stage, edits in decision.edits.items():
+        for stage, edits in ruling.edits.items():
             changes += as_changes(self._text, edits, stage)
-        fit = decision.best.fit if decision.best and decision.parsed_by else None
+        fit = ruling.best.fit if ruling.best and ruling.parsed_by else None
         if fit and (fit.reshapings or fit.rules):
             changes += tuple(change.as_change() for change in fit.reshapings)
             changes += tuple(change for result in fit.rules for change in result.changes)
@@ -146,17 +146,17 @@ class Explanation:
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
-        decision = self._decision
-        winner = None if decision.problems else decision.best
+        ruling = self._ruling
+        winner = None if ruling.problems else ruling.best
         found = [
             self._candidate(reading, "These brackets are part of a sentence.")
-            for reading in decision.prose[:_MAX_CANDIDATES_SHOWN]
+            for reading in ruling.prose[:_MAX_CANDIDATES_SHOWN]
         ]
-        for entry in decision.entries[:_MAX_CANDIDATES_SHOWN]:
+        for entry in ruling.entries[:_MAX_CANDIDATES_SHOWN]:
             if entry is not winner:
-                reason = decision.reasons.get(entry.reading.start)
+                reason = ruling.reasons.get(entry.reading.start)
                 found.append(
-                    self._candidate(entry.reading, reason or (entry.problems or decision.problems)[0].message)
+                    self._candidate(entry.reading, reason or (entry.problems or ruling.problems)[0].message)
                 )
         if winner:
             found.append(
@@ -170,15 +170,15 @@ class Explanation:
 
 
 def _parsing_steps(
-    text: str, decision: Decision, off: frozenset[str], seconds: Mapping[str, float]
+    text: str, ruling: Ruling, off: frozenset[str], seconds: Mapping[str, float]
 ) -> Iterator[Step]:
     applied: Sequence[Edit] = ()
     current, parsed = text, False
     names = list(STRATEGIES)
-    if decision.best and decision.best.reading.notation:
-        names.insert(NOTATION_PLACE, decision.best.reading.notation)
+    if ruling.best and ruling.best.reading.notation:
+        names.insert(NOTATION_PLACE, ruling.best.reading.notation)
     for name in names:
-        before, edits = current, decision.edits.get(name, ())
+        before, edits = current, ruling.edits.get(name, ())
         if edits:
             applied = in_order([*applied, *edits]) if applied else edits
             current = apply(text, applied, 0, len(text))
@@ -187,12 +187,12 @@ def _parsing_steps(
             status, note = "off", "Switched off."
         elif parsed:
             status, note = "skipped", "Not needed."
-        elif parsed := name == decision.parsed_by:
+        elif parsed := name == ruling.parsed_by:
             status, note = "done", stage_named(name if edits else "direct").done
         elif edits:
             status, note = "partial", stage_named(name).done
         else:
-            status, note = _without_effect(name, text, decision)
+            status, note = _without_effect(name, text, ruling)
         yield Step(
             name=name,
             status=status,
@@ -204,15 +204,15 @@ def _parsing_steps(
         )
 
 
-def _without_effect(name: str, text: str, decision: Decision) -> tuple[Status, str]:
-    problem = decision.problems[0] if decision.problems and not decision.best else None
+def _without_effect(name: str, text: str, ruling: Ruling) -> tuple[Status, str]:
+    problem = ruling.problems[0] if ruling.problems and not ruling.best else None
     if problem and problem.cause == "limit":
         return ("failed", problem.message) if name == "direct" else ("skipped", "The reply is over a limit.")
     if name == "direct":
         return "failed", _why_not_json(text)
     if problem:
         return ("failed", problem.message) if name == "extract" else ("skipped", "No value was found.")
-    reading = decision.best.reading if decision.best else None
+    reading = ruling.best.reading if ruling.best else None
     if reading and reading.notation and name in ("syntax", "json-repair"):
         return "skipped", "The answer is not written in JSON."
     if reading and reading.problem and name in ("syntax", reading.notation):

@@ -54,7 +54,7 @@ _PROBLEMS = attrgetter("problems")
 _GIVE_JSON = "Reply with one JSON value that fits the schema."
 
 
-class Decision(NamedTuple):
+class Ruling(NamedTuple):
     problems: tuple[Problem, ...]
     best: Entry | None = None
     edits: Mapping[str, Sequence[Edit]] = {}  # The edits that extract and repair `best`, by strategy.
@@ -79,14 +79,14 @@ def _spellings(*enums: Choice) -> frozenset[str]:
     return frozenset(member.casefold() for member in members if isinstance(member, str))
 
 
-def check_valid_json(text: str, value: Json, fitter: Fitter, end: Ending, budget: StepBudget) -> Decision:
+def check_valid_json(text: str, value: Json, fitter: Fitter, end: Ending, budget: StepBudget) -> Ruling:
     """Check a reply that is valid JSON as sent. Values nested inside it are never candidates."""
     reading = whole_reply(text, value)
     entry = fit_one(text, reading, fitter, end, budget, fit=fitter.fit(reading, budget, as_sent=True))
-    return Decision(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
+    return Ruling(entry.problems, entry, {}, None if entry.reading.problem else "direct", [entry])
 
 
-def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, budget: StepBudget) -> Decision:
+def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, budget: StepBudget) -> Ruling:
     off = fitter.options.off
     if end == "cut":
         options = options._replace(cut=True)
@@ -105,7 +105,7 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         found = found._replace(readings=whole)
     if not entries:
         reasoning = prose.unwrap(text, found, 0, len(text), off | {"fence"}, budget)
-        return Decision((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
+        return Ruling((_nothing_found(text, found, end),), edits=reasoning, prose=in_prose)
     selection = pick_candidate(text, entries, fitter)
     best, problems, repaired_by = selection.best, selection.problems, "syntax"
     if (
@@ -120,13 +120,13 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
         edits = _mark_dropped(edits, selection.passed_over, first="first_answer" in fitter.options.allow)
     if off and (stage := _stage_switched_off(reading, edits, off)):
         edits.pop(stage, None)
-        return Decision((switched_off(stage, reading),), Entry(reading), edits, None, entries, {}, in_prose)
+        return Ruling((switched_off(stage, reading),), Entry(reading), edits, None, entries, {}, in_prose)
     if reading.problem:
-        return Decision(problems, best, edits, None, entries, selection.reasons, in_prose)
+        return Ruling(problems, best, edits, None, entries, selection.reasons, in_prose)
     if reading.edits:
         edits[reading.notation or repaired_by] = [*reading.edits]
     parsed_by = next(reversed(edits), "syntax")
-    return Decision(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
+    return Ruling(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
 
 
 def _bare_member(text: str, found: Scan, members: frozenset[str], end: Ending) -> Reading | None:

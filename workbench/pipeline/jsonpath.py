@@ -152,7 +152,7 @@ class _LinearMatch(FilterFunction):
         return matcher is not None and matcher.isinstance_python(text)
 
 
-class _Environment(JSONPathEnvironment):
+class _PathEnvironment(JSONPathEnvironment):
     max_recursion_depth = 500  # Above the depth of any value that the pipeline lets through.
 
     def setup_function_extensions(self) -> None:
@@ -160,4 +160,4 @@ class _Environment(JSONPathEnvironment):
         self.function_extensions |= {"match": _LinearMatch("^(?:{})$"), "search": _LinearMatch("{}")}
 
 
-_ENVIRONMENT = _Environment()
+_ENVIRONMENT = _PathEnvironment()

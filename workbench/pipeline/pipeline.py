@@ -14,7 +14,7 @@ from workbench.errors import InputError
 from workbench.pipeline.candidates import Entry, ending
 from workbench.pipeline.catalogue import OPT_INS, STAGES, STRATEGIES, CustomReaders, read_options
 from workbench.pipeline.explanation import Explanation
-from workbench.pipeline.find_value import Decision, check_valid_json, find_value, read_options_for
+from workbench.pipeline.find_value import Ruling, check_valid_json, find_value, read_options_for
 from workbench.pipeline.fitting import Fitter
 from workbench.pipeline.non_answers import MAY_HAVE_THOUSANDS
 from workbench.pipeline.parsing import json_repair_audit
@@ -153,16 +153,16 @@ class Pipeline(Generic[Parsed]):
             budget = StepBudget(started)
             budget.lap("direct")
             if value is not NOT_JSON:
-                decision = check_valid_json(text, value, fitter, ending(finish_reason), budget)
+                ruling = check_valid_json(text, value, fitter, ending(finish_reason), budget)
             else:
-                decision = find_value(text, fitter, self._read_options, ending(finish_reason), budget)
+                ruling = find_value(text, fitter, self._read_options, ending(finish_reason), budget)
         except OverLimitError as error:
-            decision = Decision((error.problem,))
+            ruling = Ruling((error.problem,))
         except RecursionError:
-            decision = Decision((TOO_DEEP,))
-        if disowned and not decision.problems:
-            decision = Decision((_CONFLICT if finish_reason == PARTS_CONFLICT else _DISOWNED,))
-        return self._trace(text, finish_reason, decision, budget.seconds if budget else {})
+            ruling = Ruling((TOO_DEEP,))
+        if disowned and not ruling.problems:
+            ruling = Ruling((_CONFLICT if finish_reason == PARTS_CONFLICT else _DISOWNED,))
+        return self._trace(text, finish_reason, ruling, budget.seconds if budget else {})
 
     def validate(self, value: Json) -> Trace[Parsed]:
         """Validate a value as it is, against the schema and the checks, with no repair and no rules."""
@@ -172,7 +172,7 @@ class Pipeline(Generic[Parsed]):
             return strict
         entry = Entry(whole_reply(text, strict.draft), self._fitter.validate(strict.draft))
         budget.lap("validate")
-        return self._trace(text, None, Decision(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
+        return self._trace(text, None, Ruling(entry.problems, entry, {}, "direct", [entry]), budget.seconds)
 
     def alone(self, text: str, finish_reason: str | None = None) -> tuple[Step, ...]:
         """For the app: what each strategy does with the reply when all the others are switched off."""
@@ -203,13 +203,13 @@ class Pipeline(Generic[Parsed]):
         return self._rebuild, ()  # A validator cannot be pickled, so pickle the arguments instead.
 
     def _trace(
-        self, text: str, finish_reason: str | None, decision: Decision, seconds: Mapping[str, float]
+        self, text: str, finish_reason: str | None, ruling: Ruling, seconds: Mapping[str, float]
     ) -> Trace:
-        fit = decision.best.fit if decision.best and decision.parsed_by else None
-        details = Explanation(text, self._fitter, seconds, decision)
-        if fit is None or (decision.problems and not fit.problems):
-            return Trace(text, finish_reason, None, decision.parsed_by, details, decision.problems)
-        fixed_by, value = decision.parsed_by if decision.edits else None, fit.value
+        fit = ruling.best.fit if ruling.best and ruling.parsed_by else None
+        details = Explanation(text, self._fitter, seconds, ruling)
+        if fit is None or (ruling.problems and not fit.problems):
+            return Trace(text, finish_reason, None, ruling.parsed_by, details, ruling.problems)
+        fixed_by, value = ruling.parsed_by if ruling.edits else None, fit.value
         if fit.reshapings or fit.rules or fit.conversion:
             if fit.conversion and value is fit.conversion.after:
                 fixed_by = "validate"
@@ -218,9 +218,9 @@ class Pipeline(Generic[Parsed]):
             elif fit.reshapings:
                 fixed_by = "shape"
             value = json.loads(json.dumps(value))  # Copied, so the caller's edits cannot alter the steps.
-        if decision.problems:
-            return Trace(text, finish_reason, value, decision.parsed_by, details, decision.problems)
-        return Trace(text, finish_reason, value, decision.parsed_by, details, (), fixed_by, fit.parsed)
+        if ruling.problems:
+            return Trace(text, finish_reason, value, ruling.parsed_by, details, ruling.problems)
+        return Trace(text, finish_reason, value, ruling.parsed_by, details, (), fixed_by, fit.parsed)
 
     def _alone(self, name: str, text: str, finish_reason: str | None) -> Step:
         off = self._fitter.options.off.difference(STRATEGIES) | {

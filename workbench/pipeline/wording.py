@@ -11,47 +11,47 @@ from workbench.pipeline.records import Change
 _AT_CLOSER = re.compile(r"\s*+(?://.*+\s*+)?[}\])]")
 
 
-class _Phrase(NamedTuple):
+class _Wording(NamedTuple):
     verb: str
     one: str
     several: str = ""  # Takes the count. Empty where one repair takes several edits, so that it is unknown.
 
 
 _BY_KIND = {
-    "reasoning": _Phrase("removed", "the reasoning"),
-    "fence": _Phrase("removed", "a code fence"),
-    "extract": _Phrase("removed", "the text around the value"),
-    "quotes": _Phrase("corrected", "the quotes"),
-    "inner_quotes": _Phrase("escaped", "a quote inside a string", "{} quotes inside strings"),
-    "control_characters": _Phrase("escaped", "a line break or tab", "{} line breaks or tabs"),
-    "escapes": _Phrase("corrected", "a backslash", "{} backslashes"),
-    "comments": _Phrase("removed", "a comment", "{} comments"),
-    "literals": _Phrase("converted", "Python or JavaScript syntax"),
-    "punctuation": _Phrase("corrected", "the punctuation"),
-    "template_braces": _Phrase("removed", "doubled braces"),
-    "outer_braces": _Phrase("added", "the opening brace"),
-    "entities": _Phrase("decoded", "HTML entities"),
-    "closers": _Phrase("corrected", "a closing bracket", "{} closing brackets"),
-    "missing_closers": _Phrase("added", "a closing bracket", "{} closing brackets"),
-    "repeated_keys": _Phrase("removed", "a repeated key", "{} repeated keys"),
-    "json-repair": _Phrase("corrected", "the punctuation"),
-    "scalar_types": _Phrase("converted", "a value's type", "the types of {} values"),
-    "enum_case": _Phrase("respelt", "an enum value", "{} enum values"),
-    "key_spelling": _Phrase("respelt", "a key", "{} keys"),
-    "wrappers": _Phrase("removed", "a wrapper", "{} wrappers"),
-    "list_shape": _Phrase("reshaped", "a list"),
-    "encoded": _Phrase("decoded", "JSON that was written as a string"),
-    "null_optional": _Phrase("removed", "a null", "{} nulls"),
-    "boolean_words": _Phrase("read", "a word as a boolean", "{} words as booleans"),
-    "thousands_separators": _Phrase("removed", "thousands separators"),
-    "string_for_list": _Phrase("put", "a string in a list", "{} strings in lists"),
-    "first_answer": _Phrase("kept", "only the first answer"),
-    "last_answer": _Phrase("kept", "only the last answer"),
-    "finished_items": _Phrase("kept", "only the finished items of a cut-off list"),
+    "reasoning": _Wording("removed", "the reasoning"),
+    "fence": _Wording("removed", "a code fence"),
+    "extract": _Wording("removed", "the text around the value"),
+    "quotes": _Wording("corrected", "the quotes"),
+    "inner_quotes": _Wording("escaped", "a quote inside a string", "{} quotes inside strings"),
+    "control_characters": _Wording("escaped", "a line break or tab", "{} line breaks or tabs"),
+    "escapes": _Wording("corrected", "a backslash", "{} backslashes"),
+    "comments": _Wording("removed", "a comment", "{} comments"),
+    "literals": _Wording("converted", "Python or JavaScript syntax"),
+    "punctuation": _Wording("corrected", "the punctuation"),
+    "template_braces": _Wording("removed", "doubled braces"),
+    "outer_braces": _Wording("added", "the opening brace"),
+    "entities": _Wording("decoded", "HTML entities"),
+    "closers": _Wording("corrected", "a closing bracket", "{} closing brackets"),
+    "missing_closers": _Wording("added", "a closing bracket", "{} closing brackets"),
+    "repeated_keys": _Wording("removed", "a repeated key", "{} repeated keys"),
+    "json-repair": _Wording("corrected", "the punctuation"),
+    "scalar_types": _Wording("converted", "a value's type", "the types of {} values"),
+    "enum_case": _Wording("respelt", "an enum value", "{} enum values"),
+    "key_spelling": _Wording("respelt", "a key", "{} keys"),
+    "wrappers": _Wording("removed", "a wrapper", "{} wrappers"),
+    "list_shape": _Wording("reshaped", "a list"),
+    "encoded": _Wording("decoded", "JSON that was written as a string"),
+    "null_optional": _Wording("removed", "a null", "{} nulls"),
+    "boolean_words": _Wording("read", "a word as a boolean", "{} words as booleans"),
+    "thousands_separators": _Wording("removed", "thousands separators"),
+    "string_for_list": _Wording("put", "a string in a list", "{} strings in lists"),
+    "first_answer": _Wording("kept", "only the first answer"),
+    "last_answer": _Wording("kept", "only the last answer"),
+    "finished_items": _Wording("kept", "only the finished items of a cut-off list"),
 }
 _BY_STAGE = {
-    "rules": _Phrase("applied", "a rule", "rules in {} places"),
-    "validate": _Phrase("let", "the class change a value", "the class change {} values"),
+    "rules": _Wording("applied", "a rule", "rules in {} places"),
+    "validate": _Wording("let", "the class change a value", "the class change {} values"),
 }
 
 
@@ -68,20 +68,20 @@ def in_words(changes: Iterable[Change], reply: str) -> str:
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _phrase(change: Change, reply: str) -> _Phrase:
+def _phrase(change: Change, reply: str) -> _Wording:
     if change.kind == "wrappers" and change.fidelity == "reinterpreted":
-        return _Phrase("put", "the value under its key")
+        return _Wording("put", "the value under its key")
     if phrase := _BY_STAGE.get(change.stage) or _BY_KIND.get(change.kind):
         return phrase
     if change.kind != "commas":  # A notation, or a user's own reader.
         label = NOTATIONS[change.kind].label if change.kind in NOTATIONS else change.kind
         article = "a " if label.endswith(" call") else ""
-        return _Phrase("converted", f"{article}{label} to JSON")
+        return _Wording("converted", f"{article}{label} to JSON")
     if change.after:
-        return _Phrase("added", "a missing comma", "{} missing commas")
+        return _Wording("added", "a missing comma", "{} missing commas")
     if change.span and _AT_CLOSER.match(reply, change.span[1]):
-        return _Phrase("removed", "a trailing comma", "{} trailing commas")
-    return _Phrase("removed", "an extra comma", "{} extra commas")
+        return _Wording("removed", "a trailing comma", "{} trailing commas")
+    return _Wording("removed", "an extra comma", "{} extra commas")
 
 
 def _listed(items: Sequence[str]) -> str:

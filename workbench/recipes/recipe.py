@@ -72,7 +72,7 @@ ModelName: TypeAlias = Annotated[str, AfterValidator(_model_name)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=1_000_000_000)]
 
 
-class _Section(Part):
+class _RecipeSection(Part):
     @model_validator(mode="before")
     @classmethod
     def _empty_is_unset(cls, data: Any) -> Any:
@@ -83,7 +83,7 @@ class _Section(Part):
         return {key: item for key, item in data.items() if item is not None or key not in optional}
 
 
-class ModelSettings(_Section):
+class ModelSettings(_RecipeSection):
     name: ModelName = "demo"
     # The name is that of a model on the user's own server, though it may look like ENDPOINT/NAME.
     needs_base_url: StrictBool = False
@@ -129,7 +129,7 @@ class Example(Part):
         return given
 
 
-class Prompt(_Section):
+class Prompt(_RecipeSection):
     instructions: TemplateText = ""
     examples: tuple[Example, ...] = Field(default=(), max_length=MAX_POOL)
     # If set, the examples are a pool, and each input is shown this many of those most like it.
@@ -158,7 +158,7 @@ class Prompt(_Section):
         return tuple(dict.fromkeys((*self.attachments, *placed)))
 
 
-class Repair(_Section):
+class Repair(_RecipeSection):
     off: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
 
@@ -168,7 +168,7 @@ class Repair(_Section):
         return self
 
 
-class Retry(_Section):
+class Retry(_RecipeSection):
     attempts: StrictInt = Field(default=2, ge=1, le=10)  # Includes the first attempt.
     mode: Literal["full", "fields"] = "full"
     common_fixes: tuple[str, ...] = ()
@@ -177,7 +177,7 @@ class Retry(_Section):
     token_budget: Count | None = None
 
 
-class Split(_Section):
+class Split(_RecipeSection):
     """A longer input is sent in parts, whose values are merged."""
 
     tokens: StrictInt = Field(default=4000, ge=50, le=10_000_000)  # Of the input, in one part.
@@ -189,7 +189,7 @@ class Split(_Section):
     )
 
 
-class Fallback(_Section):
+class Fallback(_RecipeSection):
     template: Data
     when_down: StrictBool = False
 
@@ -238,7 +238,7 @@ class Risk(Part):
     error_rates: dict[str, Annotated[float, Field(gt=0, lt=1)]]  # Of each field and label, smoothed.
 
 
-class Review(_Section):
+class Review(_RecipeSection):
     """Which answers need a person. The user may set the first two keys, and `calibrate` writes the rest."""
 
     second_model: ModelName | None = None
@@ -257,7 +257,7 @@ class Review(_Section):
     labelled: str = ""  # Inputs with their labels, as JSON Lines. A file keeps them in `labelled_file`.
 
 
-class Recipe(_Section):
+class Recipe(_RecipeSection):
     # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
     stated_format: Annotated[Literal[1, 2, 3], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
     name: str = Field(default="untitled", min_length=1, max_length=200)

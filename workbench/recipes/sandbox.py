@@ -253,7 +253,7 @@ def _replace(context: Context, text: str, old: str, new: str) -> str:
     return text.replace(old, new)
 
 
-class _Environment(SandboxedEnvironment):
+class _BoundedEnvironment(SandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "%"})
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -274,7 +274,7 @@ class _Environment(SandboxedEnvironment):
         return self.getitem(obj, attribute)
 
 
-_ENVIRONMENT = _Environment(
+_ENVIRONMENT = _BoundedEnvironment(
     undefined=StrictUndefined,
     optimized=False,
     keep_trailing_newline=True,

@@ -79,7 +79,7 @@ def _digest(recipe: Recipe) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class RecipeChange:
     """One difference between two recipes. `before` and `after` are JSON data, defaults included."""
 
     place: str  # As `Recipe.edit` takes it, such as `model.temperature` or `rules`.
@@ -127,10 +127,12 @@ class Change:
         return self.place.removeprefix("model.").removeprefix("prompt.").replace(".", " ").replace("_", " ")
 
 
-def diff(before: Recipe, after: Recipe) -> list[Change]:
+def diff(before: Recipe, after: Recipe) -> list[RecipeChange]:
     """Every difference, in the order of the recipe's keys."""
     old, new = dict(_places(before)), dict(_places(after))
-    return [Change(place, old[place], new[place]) for place in old if dump(old[place]) != dump(new[place])]
+    return [
+        RecipeChange(place, old[place], new[place]) for place in old if dump(old[place]) != dump(new[place])
+    ]
 
 
 def distinct_name(name: str, recipe: Recipe, taken: Mapping[str, Recipe]) -> str:

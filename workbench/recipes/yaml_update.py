@@ -18,11 +18,11 @@ from workbench.core.yaml_text import write_yaml
 _Edit: TypeAlias = tuple[int, int, str]  # Start and end in the text, and the replacement.
 
 
-class _Node(NamedTuple):
+class _YamlNode(NamedTuple):
     event: Any
     start: int
     end: int
-    children: list["_Node"]  # A mapping's keys and values alternate.
+    children: list["_YamlNode"]  # A mapping's keys and values alternate.
 
 
 def revise_yaml(text: str, old: dict[str, Json], new: dict[str, Json]) -> str:
@@ -45,7 +45,7 @@ def sections(text: str) -> dict[str, slice]:
     return dict(_sections(text, _root(text), ""))
 
 
-def _sections(text: str, node: _Node, prefix: str) -> Iterator[tuple[str, slice]]:
+def _sections(text: str, node: _YamlNode, prefix: str) -> Iterator[tuple[str, slice]]:
     if not isinstance(node.event, events.MappingStartEvent) or node.event.flow_style:
         return
     for key, value in zip(node.children[::2], node.children[1::2], strict=True):
@@ -57,13 +57,13 @@ def _sections(text: str, node: _Node, prefix: str) -> Iterator[tuple[str, slice]
         yield from _sections(text, value, f"{place}.")
 
 
-def _root(text: str) -> _Node:
+def _root(text: str) -> _YamlNode:
     stream = iter(YAML(typ="safe", pure=True).parse(text))
     first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
-    return _node(text, first, stream) if first else _Node(None, 0, 0, [])
+    return _node(text, first, stream) if first else _YamlNode(None, 0, 0, [])
 
 
-def _node(text: str, event: Any, stream: Iterator[Any]) -> _Node:
+def _node(text: str, event: Any, stream: Iterator[Any]) -> _YamlNode:
     children, last = [], event
     if isinstance(event, events.CollectionStartEvent):
         while not isinstance(last := next(stream), events.CollectionEndEvent):
@@ -71,10 +71,10 @@ def _node(text: str, event: Any, stream: Iterator[Any]) -> _Node:
     start, end = event.start_mark.index, last.end_mark.index
     # The parser ends a block after the comments and empty lines that follow it. Use its last child's end.
     end = children[-1].end if children and not event.flow_style else start + len(text[start:end].rstrip())
-    return _Node(event, start, end, children)
+    return _YamlNode(event, start, end, children)
 
 
-def _edits(text: str, node: _Node, old: Json, new: Json) -> list[_Edit] | None:
+def _edits(text: str, node: _YamlNode, old: Json, new: Json) -> list[_Edit] | None:
     """The edits inside this node, or None if the whole node must be rewritten."""
     if dump(old) == dump(new):
         return []
@@ -88,7 +88,9 @@ def _edits(text: str, node: _Node, old: Json, new: Json) -> list[_Edit] | None:
     return None
 
 
-def _mapping_edits(text: str, node: _Node, old: dict[str, Json], new: dict[str, Json]) -> list[_Edit] | None:
+def _mapping_edits(
+    text: str, node: _YamlNode, old: dict[str, Json], new: dict[str, Json]
+) -> list[_Edit] | None:
     pairs = zip(node.children[::2], node.children[1::2], strict=True)
     entries = {key.event.value: (key.start, value) for key, value in pairs}
     if [key for key in old if key in new] != [key for key in new if key in old]:
@@ -116,7 +118,7 @@ def _mapping_edits(text: str, node: _Node, old: dict[str, Json], new: dict[str, 
     return edits + whole_lines
 
 
-def _list_edits(text: str, node: _Node, old: list[Json], new: list[Json]) -> list[_Edit]:
+def _list_edits(text: str, node: _YamlNode, old: list[Json], new: list[Json]) -> list[_Edit]:
     items, edits = node.children, []
     dashes = [text.rindex("-", 0, item.start) for item in items]
     matcher = SequenceMatcher(None, list(map(dump, old)), list(map(dump, new)), autojunk=False)

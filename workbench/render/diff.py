@@ -38,7 +38,7 @@ class LinePair(NamedTuple):
     right: int | None
 
 
-class _Block(NamedTuple):
+class _LineRun(NamedTuple):
     is_equal: bool
     left: range
     right: range
@@ -191,13 +191,13 @@ def likeness(left: str, right: str) -> float:
     return float(Indel.normalized_similarity(left[:300].strip(), right[:300].strip()))
 
 
-def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
+def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_LineRun]:
     """Equal and differing blocks, lazily and in linear time."""
     i, j = _preamble(old, new), 0
     if i:
-        yield _Block(False, range(i), range(0))
+        yield _LineRun(False, range(i), range(0))
     while i < len(old) or j < len(new):
-        blocks: list[_Block] = []
+        blocks: list[_LineRun] = []
         is_last = i + _WINDOW >= len(old) and j + _WINDOW >= len(new)
         # Indel keeps every common item. Levenshtein aligns better where a window cuts the text.
         distance = Indel if is_last else Levenshtein
@@ -207,7 +207,7 @@ def _blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
             if blocks and not is_equal and not blocks[-1].is_equal:
                 earlier = blocks.pop()
                 left, right = earlier.left.start, earlier.right.start
-            blocks.append(_Block(is_equal, range(left, i + op.src_end), range(right, j + op.dest_end)))
+            blocks.append(_LineRun(is_equal, range(left, i + op.src_end), range(right, j + op.dest_end)))
         if not is_last:
             # The far half of a window is aligned again with what follows it.
             blocks = [b for b in blocks if max(b.left.start - i, b.right.start - j) <= _WINDOW // 2]
@@ -225,7 +225,7 @@ def _preamble(old: Sequence[str], new: Sequence[str]) -> int:
     return start if start >= _WINDOW // 2 else 0
 
 
-def _pair_alike(before: Sequence[str], after: Sequence[str], block: _Block) -> Iterator[LinePair]:
+def _pair_alike(before: Sequence[str], after: Sequence[str], block: _LineRun) -> Iterator[LinePair]:
     """Within a changed block, pair each line with the one that it most likely became."""
     best: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())] * (len(block.right) + 1)
     for i in block.left:

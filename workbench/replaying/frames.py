@@ -189,7 +189,7 @@ def _ending(outcome: str, finished: bool) -> str:
 
 
 def _in_memory(runs: list[Run]) -> Frames:
-    rows, places = _Rows(), {}
+    rows, places = _FrameRows(), {}
     for run in runs:
         for number, attempt in enumerate(run.attempts, 1):
             places[id := reply_id(run.id, number)] = run, number - 1
@@ -221,7 +221,7 @@ def _checked(
     endings: Mapping[str | None, str],
 ) -> Frames:
     """`experiments` and `endings` have the experiment and the stored outcome of each reply's run."""
-    rows, bad_rows = _Rows(), []
+    rows, bad_rows = _FrameRows(), []
     kept: dict[str, SavedReply] = {}
 
     def usable() -> Iterator[Checked]:
@@ -288,7 +288,7 @@ def _stored_answer(reply: SavedReply, recipe: Recipe) -> Any:
     return read_expected({"expected": reply.expected}, recipe.json_schema)
 
 
-class _Rows:
+class _FrameRows:
     def __init__(self) -> None:
         self.replies: list[tuple[Any, ...]] = []
         self.problems: list[tuple[Any, ...]] = []

@@ -126,7 +126,7 @@ def _scalars_in(text: str) -> Iterator[tuple[Location, Span | None, Span]]:
             yield tuple(path), name_span, match.span()
 
 
-class _Piece(NamedTuple):
+class _ValueSpan(NamedTuple):
     start: int  # In the edited text.
     original: Span
     is_edit: bool
@@ -138,13 +138,13 @@ class _EditedText:
     def __init__(self, reply: str, changes: Iterable[Change]) -> None:
         edits = sorted(((each.span, each.after) for each in changes if each.span), key=lambda edit: edit[0])
         self._reply, self._searched_to = reply, 0
-        self._pieces: list[_Piece] = []
+        self._pieces: list[_ValueSpan] = []
         texts, length, position = [], 0, 0
         for (start, end), after in (*edits, ((len(reply), len(reply)), "")):
             kept = reply[position:start]
             for text, span, is_edit in ((kept, (position, start), False), (after, (start, end), True)):
                 if text:
-                    self._pieces.append(_Piece(length, span, is_edit))
+                    self._pieces.append(_ValueSpan(length, span, is_edit))
                     texts.append(text)
                     length += len(text)
             position = end

@@ -52,7 +52,7 @@ class Rejected:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Retry:
+class Retrying:
     """Another attempt starts. `feedback` is what the model is told."""
 
     kind: Literal["retry"] = "retry"
@@ -77,7 +77,7 @@ class Done(Generic[Parsed]):
         return {"kind": self.kind, "attempt": self.attempt, **result, "needs_review": run.needs_review}
 
 
-RunEvent: TypeAlias = Partial | Withdrawn | Rejected | Retry | Done[Parsed]
+RunEvent: TypeAlias = Partial | Withdrawn | Rejected | Retrying | Done[Parsed]
 Watch: TypeAlias = Callable[[RunEvent[Any]], None]
 
 
@@ -112,7 +112,7 @@ class Narrator:
         """A reply with only the corrected fields is not the value, so it gives no partial values."""
         self._attempt += 1
         self._reader = PartialReader(self._schema) if asks_for_whole else None
-        self._watch(Retry(attempt=self._attempt, feedback=feedback))
+        self._watch(Retrying(attempt=self._attempt, feedback=feedback))
 
     def end(self, run: Run) -> None:
         self._withdraw_unless_in(run.value)

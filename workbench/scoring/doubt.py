@@ -127,7 +127,7 @@ class Suspect(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Field:
+class _JudgedValue:
     location: Location
     value: Json
     kind: FieldKind
@@ -172,7 +172,7 @@ def suspects(
     text = None if source is None else source_for(input_text(source))
     outline = Outline(dict(schema)) if schema else None
     fields = [
-        _Field(
+        _JudgedValue(
             location,
             scalar,
             field_kind(location, scalar, outline),
@@ -215,7 +215,7 @@ def _keys(location: Location) -> _Keys:
     return tuple(part for part in location if isinstance(part, str))
 
 
-def _from_input(field: _Field, source: Source) -> Iterator[Reason]:
+def _from_input(field: _JudgedValue, source: Source) -> Iterator[Reason]:
     value, found = field.value, field.found
     if field.kind == "free_text" and not found:
         # Its wording is the model's own, but the names and numbers in it should come from the input.
@@ -267,7 +267,7 @@ def stems(text: str) -> list[str]:
     return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())]
 
 
-def _from_label_names(field: _Field, source: Source, outline: Outline) -> Iterator[Reason]:
+def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> Iterator[Reason]:
     """A label whose own words are in the input is likelier than one whose words are not."""
     members = (member for form in outline.at(field.location) for member in form.members or ())
     names = _label_words(tuple(member for member in members if isinstance(member, str)))
@@ -315,7 +315,7 @@ def _longer_phrase(text: str, span: Span) -> str | None:
 class _Neighbours:
     """What the other fields of the same value suggest about one that is found in the input."""
 
-    def __init__(self, fields: Sequence[_Field]) -> None:
+    def __init__(self, fields: Sequence[_JudgedValue]) -> None:
         quoted = [field for field in fields if field.is_quoted_text]
         self._totals = Counter(field.keys for field in quoted)
         self._missing = Counter(field.keys for field in quoted if not field.found)
@@ -325,7 +325,7 @@ class _Neighbours:
             if field.found and field.location and isinstance(field.location[-1], str):
                 self._users[field.location[:-1], field.found.span].append(field.location[-1])
 
-    def reasons(self, field: _Field) -> Iterator[Reason]:
+    def reasons(self, field: _JudgedValue) -> Iterator[Reason]:
         if not (field.is_quoted_text and field.found):
             return
         users = self._users.get((field.location[:-1], field.found.span), ())
@@ -351,8 +351,8 @@ class _Neighbours:
 class _Records:
     """What the records of a list suggest about each other's fields."""
 
-    def __init__(self, fields: Sequence[_Field]) -> None:
-        self._records: dict[Location, list[_Field]] = defaultdict(list)
+    def __init__(self, fields: Sequence[_JudgedValue]) -> None:
+        self._records: dict[Location, list[_JudgedValue]] = defaultdict(list)
         self._forms: dict[_Keys, Counter[str]] = defaultdict(Counter)
         for field in fields:
             if len(field.location) > 1 and isinstance(field.location[-2], int):
@@ -362,12 +362,12 @@ class _Records:
             field.location for record in self._records.values() for field in record if self._is_unlike(field)
         }
 
-    def _is_unlike(self, field: _Field) -> bool:
+    def _is_unlike(self, field: _JudgedValue) -> bool:
         forms = self._forms[field.keys]
         total, (_, commonest) = forms.total(), forms.most_common(1)[0]
         return total >= _MIN_COLUMN and commonest >= total * 0.7 and forms[_form(field.value)] <= total / 4
 
-    def reasons(self, field: _Field) -> Iterator[Reason]:
+    def reasons(self, field: _JudgedValue) -> Iterator[Reason]:
         if not (record := self._records.get(field.location[:-1])):
             return
         if field.location in self._unlike:
@@ -376,7 +376,7 @@ class _Records:
             sentence = f"Its record is unlike the others in {count(odd, 'other field')}."
             yield Reason("form", _REST_OF_RECORD_UNLIKE * odd / len(record), sentence)
 
-    def reasons_in(self, source: Source, field: _Field) -> Iterator[Reason]:
+    def reasons_in(self, source: Source, field: _JudgedValue) -> Iterator[Reason]:
         others = [each for each in self._records.get(field.location[:-1], ()) if each is not field]
         quoted = [each for each in others if each.is_quoted_text]
         if missing := len([each for each in quoted if not each.found]):
@@ -408,13 +408,13 @@ class _OtherValue:
         for location, scalar in scalars(value):
             self._by_keys[_keys(location)][comparison_key(scalar)] = scalar
 
-    def agrees_with(self, field: _Field) -> bool:
+    def agrees_with(self, field: _JudgedValue) -> bool:
         if comparison_key(field.value) in self._by_keys[field.keys]:
             return True
         return field.value is None and field.location not in self.given
 
 
-def _from_others(field: _Field, differing: Sequence[_OtherValue], total: int) -> Reason:
+def _from_others(field: _JudgedValue, differing: Sequence[_OtherValue], total: int) -> Reason:
     given = [other.given[field.location] for other in differing if field.location in other.given]
     who, share = f"{len(differing)} of {count(total, 'other answer')}", len(differing) / total
     if field.kind == "free_text" and len(given) == len(differing):

@@ -59,7 +59,7 @@ class Scorer:
         schema: Schema | None = None,
     ) -> None:
         self._scoring, self._functions = scoring or {}, functions or {}
-        self._root = _Field((), [Outline(schema or {}).root], self._scoring, self._functions, _TOLERANT)
+        self._root = _ScoringRule((), [Outline(schema or {}).root], self._scoring, self._functions, _TOLERANT)
         self._by_schema: dict[str, Scorer] = {}
 
     def for_schema(self, schema: Schema | None) -> "Scorer":
@@ -89,7 +89,7 @@ class Scorer:
         return _item_pairs(field.pairing(given, expected, None), len(given), len(expected))
 
 
-class _Field:
+class _ScoringRule:
     """A path, with all items of a list counted as one, and what the schema and the settings say there."""
 
     def __init__(
@@ -101,7 +101,7 @@ class _Field:
         outer: FieldSetting,
     ) -> None:
         self._shape, self._scoring, self._functions = shape, scoring, functions
-        self._children: dict[str | int, _Field] = {}
+        self._children: dict[str | int, _ScoringRule] = {}
         self._path = json_path(shape, any_index=True)
         self._forms = forms_of(choices)
         self._defaults = [default for choice in choices for default in choice.defaults]
@@ -123,7 +123,7 @@ class _Field:
         is_shared = 0 not in shape and not self._is_ignored
         self._not_given = FieldScore(shape, self._path, "right", None, None) if is_shared else None
 
-    def child(self, key: str | int) -> "_Field":
+    def child(self, key: str | int) -> "_ScoringRule":
         """For the items of a list, the key is 0."""
         if key not in self._children:
             choices = []
@@ -132,7 +132,7 @@ class _Field:
                     choices.append(form.child(key))
                 elif isinstance(key, int) and "array" in form.types:
                     choices += map(form.child, range(len(form.schema.get("prefixItems", ())) + 1))
-            self._children[key] = _Field(
+            self._children[key] = _ScoringRule(
                 (*self._shape, key), choices, self._scoring, self._functions, self._setting
             )
         return self._children[key]

@@ -91,7 +91,7 @@ def run_many(  # type: ignore[misc]
         executor=executor,
         on_note=on_note,
     )
-    layout = _Layout(job.recipe)
+    layout = _ResultColumns(job.recipe)
 
     def rows_to(keep: Callable[[dict[str, Json]], object]) -> None:
         job.send(layout.row, keep, progress, fresh=fresh, resume=resume)
@@ -119,7 +119,7 @@ def doubts_as_data(run: Run) -> list[Json]:
     return [{"path": doubt.path, "reasons": list(doubt.reasons)} for doubt in run.doubts]
 
 
-class _Layout:
+class _ResultColumns:
     """The result's columns. A column of the user's with one of our names becomes `input.NAME`."""
 
     def __init__(self, recipe: Recipe) -> None:

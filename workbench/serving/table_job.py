@@ -156,7 +156,7 @@ def _source(part: Any) -> str:
     return getattr(part, "__qualname__", None) or repr(part)
 
 
-class _Task(NamedTuple):
+class _PendingRow(NamedTuple):
     position: int
     row: TableRow
     digest: str  # Of the job and the input. Its run is stored with it.
@@ -216,7 +216,7 @@ class TableJob:
         waiting: dict[int, Row] = {}
         kept = 0
 
-        def on_run(task: _Task, run: Run) -> None:
+        def on_run(task: _PendingRow, run: Run) -> None:
             nonlocal kept
             waiting[task.position] = convert(task.row.cells, run)
             while kept in waiting:
@@ -274,7 +274,7 @@ class TableJob:
                     sizes.append(estimate_tokens([request.messages, request.schema]))
         return sum(sizes) // max(len(sizes), 1)
 
-    def _tasks(self, *, continues: bool) -> Iterator[_Task]:
+    def _tasks(self, *, continues: bool) -> Iterator[_PendingRow]:
         numbered = enumerate(self._rows)
         while rows := list(islice(numbered, _ROWS_AT_ONCE)):
             digests = [digest_of([self._id, sorted(row.input.items())]) for _, row in rows]
@@ -282,13 +282,15 @@ class TableJob:
             finished = {digest: id for digest, id, is_finished in stored if is_finished}
             tried = {digest for digest, _, _ in stored}
             for (position, row), each in zip(rows, digests, strict=True):
-                yield _Task(position, row, each, finished.get(each), failed_before=each in tried)
+                yield _PendingRow(position, row, each, finished.get(each), failed_before=each in tried)
 
-    async def _send(self, tasks: Iterator[_Task], on_run: Callable[[_Task, Run], None]) -> None:
+    async def _send(self, tasks: Iterator[_PendingRow], on_run: Callable[[_PendingRow, Run], None]) -> None:
         progress, store = self._progress, GroupedStore(self._history)
         breaker, reused = CircuitBreaker(rows=_ROWS_AT_ONCE, answered=()), list[datetime]()
 
-        async def deliver(tasks: Sequence[_Task], index: int, run: Run, error: EndpointError | None) -> None:
+        async def deliver(
+            tasks: Sequence[_PendingRow], index: int, run: Run, error: EndpointError | None
+        ) -> None:
             task = tasks[index]
             progress.requests += run.requests
             progress.cost += run.cost or 0.0
@@ -302,7 +304,7 @@ class TableJob:
             if run.outcome != "cancelled":
                 on_run(task, run)
 
-        async def send_slice(tasks: list[_Task]) -> None:
+        async def send_slice(tasks: list[_PendingRow]) -> None:
             unsent = []
             for task in tasks:
                 if task.row.problem:

@@ -45,7 +45,7 @@ class SavedTestSet:
     dataset_path: Path
 
 
-class _RecordedCall(NamedTuple):
+class _CallAsRow(NamedTuple):
     reply: SavedReply
     row: dict[str, Any]
     turns: str  # The messages around the instructions and the input, as JSON.
@@ -120,13 +120,13 @@ def _recipe_and_rows(
     return recipe, pairs
 
 
-def _read_call(reply: SavedReply) -> _RecordedCall | None:
+def _read_call(reply: SavedReply) -> _CallAsRow | None:
     if reply.request and user_text(reply.request) is not None:
         with suppress(AttributeError, LookupError, TypeError, InputError):  # Any part may be malformed.
             prompt, row = read_prompt(
                 RequestBody(reply.request, request_api(reply.request)).as_chat["messages"]
             )
-            return _RecordedCall(reply, row, dump(prompt["turns"]))
+            return _CallAsRow(reply, row, dump(prompt["turns"]))
     return None
 
 
@@ -150,7 +150,7 @@ def _imported(reply: SavedReply, checked_by: Recipe | None, notes: list[str]) ->
     return imported.recipe.edit(changes)
 
 
-def _with_templates(recipe: Recipe, calls: Sequence[_RecordedCall], notes: list[str]) -> Recipe:
+def _with_templates(recipe: Recipe, calls: Sequence[_CallAsRow], notes: list[str]) -> Recipe:
     """Move the lines that all inputs share into the recipe, and varying instructions into the rows."""
     changes: dict[str, Any] = {}
     if shared := _shared_lines([call.row.get("input", "") for call in calls]):

@@ -62,7 +62,7 @@ def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
     is_followed_by_sentence = opening["list"] and text[end : end + 2].istitle()
     if not (stands and (_STANDS_BEFORE.match(text, end) or is_followed_by_sentence)):
         return failing(start, end, unreadable("it is only mentioned in a sentence", cause="no_answer"))
-    return Found(start, end, lambda: _Call(code, source).to_json(), closed=text[end - 1] == code[-1])
+    return Found(start, end, lambda: _CallSource(code, source).to_json(), closed=text[end - 1] == code[-1])
 
 
 def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
@@ -127,7 +127,7 @@ def _one_line(string: str, *, is_raw: bool) -> str:
     return string[:width] + content + string[-width:]
 
 
-class _Call:
+class _CallSource:
     def __init__(self, code: str, source: ReplyText) -> None:
         self.code, self.source = code.encode(errors="replace"), source  # `ast` counts columns in bytes.
         self.is_text = self.code.decode() == code

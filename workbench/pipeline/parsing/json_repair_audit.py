@@ -24,13 +24,13 @@ _TOKEN = re.compile(
 )
 
 
-class _Token(NamedTuple):
+class _Lexeme(NamedTuple):
     meaning: str  # As JSON would spell it, so that tokens compare across quoting styles.
     span: Span
 
 
-def _tokens(text: str, start: int, end: int) -> list[_Token]:
-    return [_Token(_meaning(found), found.span()) for found in _TOKEN.finditer(text, start, end)]
+def _tokens(text: str, start: int, end: int) -> list[_Lexeme]:
+    return [_Lexeme(_meaning(found), found.span()) for found in _TOKEN.finditer(text, start, end)]
 
 
 def _meaning(token: re.Match[str]) -> str:

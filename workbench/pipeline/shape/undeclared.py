@@ -69,7 +69,7 @@ def _has_only_extra_keys(value: dict[str, Json], form: Form) -> bool:
     return not (respellings(value, form) or _garbled_key(value, form) or envelope_contents(value))
 
 
-class _Plan(NamedTuple):
+class _Watched(NamedTuple):
     """What to look at for one place in the schema."""
 
     declared: frozenset[str] | None  # None where any key is expected.
@@ -83,7 +83,7 @@ class UndeclaredKeys:
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._plans: dict[Choice | None, _Plan] = {}  # None stands for the root.
+        self._plans: dict[Choice | None, _Watched] = {}  # None stands for the root.
 
     def any_in(self, value: Json, choice: Choice | None = None) -> bool:
         """Whether the value has an undeclared key that may call for a repair or a rejection."""
@@ -121,7 +121,7 @@ class UndeclaredKeys:
                 return problem
         return None
 
-    def _plan(self, place: Choice | None) -> _Plan:
+    def _plan(self, place: Choice | None) -> _Watched:
         choice = place or self._outline.root
         objects = [form for form in choice.forms if "object" in form.types]
         declared = None
@@ -137,7 +137,9 @@ class UndeclaredKeys:
             isinstance(form.schema.get("items"), dict) and "prefixItems" not in form.schema for form in lists
         )
         items = self._any_of([form.child(0) for form in lists]) if uniform else None
-        plan = self._plans[place] = _Plan(declared, fields, items, objects[0] if len(objects) == 1 else None)
+        plan = self._plans[place] = _Watched(
+            declared, fields, items, objects[0] if len(objects) == 1 else None
+        )
         return plan
 
     def _any_of(self, options: list[Choice]) -> Choice | None:

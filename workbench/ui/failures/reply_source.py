@@ -15,7 +15,7 @@ from workbench.recipes.versions import diff, digest
 from workbench.replaying.frames import Frames
 from workbench.ui.components.messages import plain
 from workbench.ui.components.session import action, workspace
-from workbench.ui.workspace.failures import Baseline
+from workbench.ui.workspace.failures import FixDraft
 from workbench.ui.workspace.workspace import Workspace
 
 QUICK = 3000  # More replies than this are searched for fixes, or replayed, only when the user asks.
@@ -81,7 +81,7 @@ class Fixing:
             self.workspace.change_recipe(changed, label)
         else:
             self.workspace.open_recipe(changed, label=label)
-        baseline = Baseline(draft_id=self.workspace.draft.id, recipe=self.before)
+        baseline = FixDraft(draft_id=self.workspace.draft.id, recipe=self.before)
         self.workspace.failures.baselines[self.source.id] = baseline
 
 

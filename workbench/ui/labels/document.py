@@ -22,7 +22,7 @@ _WIDEST_TABLE = 130  # In characters. A longer line is prose, which wraps instea
 _PIPE_TABLE = re.compile(r"^(\| .* \|\n)\|(?: --- \|)+\n((?:\| .* \|(?:\n|\Z))*)", re.MULTILINE)
 
 
-class _Page(NamedTuple):
+class _ShownPage(NamedTuple):
     caption: str
     text: str
     start: int  # In the text of the whole input.
@@ -120,7 +120,7 @@ def _table_html(match: re.Match[str]) -> str:
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
-def _pages(inputs: Mapping[str, Any]) -> Iterator[_Page]:
+def _pages(inputs: Mapping[str, Any]) -> Iterator[_ShownPage]:
     """In the order of `input_text`."""
     text, at = input_text(inputs), 0
     cells = [
@@ -131,23 +131,23 @@ def _pages(inputs: Mapping[str, Any]) -> Iterator[_Page]:
             pages = _file_pages(cell)
         else:
             caption = field_name(json_path(place)) if len(cells) > 1 else ""
-            pages = [_Page(caption, attachment_name(str(cell)), 0)] if cell != "" else []
+            pages = [_ShownPage(caption, attachment_name(str(cell)), 0)] if cell != "" else []
         for page in pages:
             start = max(text.find(page.text, at), at)
             at = start + len(page.text)
             yield page._replace(start=start)
 
 
-def _file_pages(file: Attachment) -> list[_Page]:
+def _file_pages(file: Attachment) -> list[_ShownPage]:
     try:
         pages, shapes = file.pages, None
         if file.media_type == PDF:
             with open_pdf(file.read()) as document:
                 shapes = [width / height for width, height in map(document.get_page_size, range(len(pages)))]
     except DocumentError as error:
-        return [_Page(file.name, "", 0, error=str(error))]
+        return [_ShownPage(file.name, "", 0, error=str(error))]
     return [
-        _Page(
+        _ShownPage(
             caption=f"{file.name} · {number + 1} of {len(pages)}" if len(pages) > 1 else file.name,
             text=page.text,
             start=0,

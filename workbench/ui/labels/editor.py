@@ -51,7 +51,7 @@ class GridLink:
     is_queue: bool = False  # Its labels go to a file of their own.
 
 
-class _Review(NamedTuple):
+class _ReviewScreen(NamedTuple):
     form: AnswerForm
     document: DocumentView
     accepted: Json  # The label that accepting saves. None if the model gave no value.
@@ -133,7 +133,9 @@ def _send_pictures(run_id: str, document: DocumentView) -> None:
     _pictures(key="page-pictures", data={"run": run_id, "pages": pages}, on_wanted_change=lambda: None)
 
 
-def _review(run: Run, key: AnswerKey, answer: Json, others: Sequence[Json], *, is_queue: bool) -> _Review:
+def _review(
+    run: Run, key: AnswerKey, answer: Json, others: Sequence[Json], *, is_queue: bool
+) -> _ReviewScreen:
     schema, inputs, value = run.recipe.json_schema, key.inputs_of(run.input), run.value
     found: list[Doubt] = []
     if (
@@ -157,10 +159,10 @@ def _review(run: Run, key: AnswerKey, answer: Json, others: Sequence[Json], *, i
         f'<div class="wb-answer">{fields.html()}</div>'
     )
     version = sha256(dump([[field.location, field.text] for field in form.fields]).encode()).hexdigest()[:12]
-    return _Review(form, document, as_label(value, schema), bool(score and score.right), html, version)
+    return _ReviewScreen(form, document, as_label(value, schema), bool(score and score.right), html, version)
 
 
-def _buttons(review: _Review, *, is_labelled: bool, can_undo: bool, grid: GridLink | None) -> str:
+def _buttons(review: _ReviewScreen, *, is_labelled: bool, can_undo: bool, grid: GridLink | None) -> str:
     buttons = []
     if review.accepted is not None and not review.is_right:
         accept = "Use the model's value" if is_labelled else "Accept"

@@ -19,7 +19,7 @@ class LogChoice(Section):
     checked_by: dict[str, str] = {}  # By task: which schema or recipe the replies are checked against.
 
 
-class Baseline(Section):
+class FixDraft(Section):
     """Links a source of replies to the draft that holds its fixes."""
 
     draft_id: str
@@ -46,7 +46,7 @@ class FailuresState(Section):
     pasted_schema: str = ""
     count_all: bool = False  # Whether the charts count every run of a large history.
     sent_by: dict[str, str] = {}  # By recipe name: an application's "calls", or the workbench's "runs".
-    baselines: dict[str, Baseline] = {}  # By source id.
+    baselines: dict[str, FixDraft] = {}  # By source id.
     edits: dict[str, WhatIfEdit] = {}  # By source id.
     reply_id: str | None = None
     reply_page: int = 1
