@@ -253,3 +253,30 @@ def test_no_recipe_made_from_a_call_to_ones_own_server_goes_to_another(server, s
         assert recipe.model.name == model
         with pytest.raises(WorkbenchError, match="base URL"):
             Connection().check([recipe])
+
+
+@pytest.mark.parametrize(
+    ("key", "said", "stored"),
+    [
+        ("sk-1234", "Try sk-1234, not task-1234 or sk-12345.", "Try *, not task-1234 or sk-12345."),
+        ("hunter2", "Line\nhunter2 ?k%3Dhunter2", "Line\n* ?k%3D*"),
+        ("swordfish", "swordfish!", "*!"),
+        ("20481024", "Use 20481024 for order 120481024.", "Use * for order 120481024."),
+        ("user", "Each user knows that the key is user.", "Each user knows that the key is *."),
+        ("1234", "Pay 1234. Password: 1234", "Pay 1234. Password: *"),
+        ("not-needed", "A receipt is not-needed.", "A receipt is not-needed."),
+    ],
+)
+def test_a_short_key_is_removed_and_what_only_resembles_it_stays(server, start_proxy, key, said, stored):
+    proxy, stored = start_proxy(), stored.replace("*", "[key removed]")
+    server.say(dump({"note": said}))
+    post(proxy, said, response_format={"type": "json_object"}, api_key=key)
+    [run] = proxy.runs()
+    assert (run.input, run.value) == ({"input": stored}, {"note": stored})
+
+
+def test_a_key_of_digits_is_removed_where_it_is_a_number(server, start_proxy):
+    proxy = start_proxy()
+    post(proxy, "Hello.", api_key="20481024", seed=7, metadata={"pin": 20481024})
+    body = proxy.runs()[0].call.body
+    assert (body["metadata"], body["seed"]) == ({"pin": "[key removed]"}, 7)

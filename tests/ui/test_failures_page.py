@@ -226,3 +226,16 @@ def test_a_pasted_recipe_may_be_json(open_tab, indent):
     tab = import_log(open_tab("failures"), log([TOO_HIGH])).set("Checked by", "I paste")
     tab.write("Schema or recipe", json.dumps(small_recipe().to_dict(), indent=indent))
     assert "Top failure · score: out of range" in tab.text
+
+
+@pytest.mark.parametrize("is_grounded", [True, False])
+def test_the_export_says_which_of_the_users_data_it_holds(open_tab, server, is_grounded):
+    rename = {"action": "rename", "path": "$.notes", "to": "note", "because": "Typo."}
+    checks = [{"path": "$.note", "grounded": True}] if is_grounded else []
+    server.say('{"score": 1, "notes": "Ada"}')
+    recipe = small_recipe(rules=[rename], checks=checks)
+    run(recipe, "Ada has asthma.", model="m", base_url=server.url, history=History())
+    tab = open_tab("failures")
+    holds_input = "asthma" in "".join(exported(tab).values())
+    assert "The tests hold 1 saved reply" in tab.text
+    assert holds_input == ("in full 1 input that a check or rule reads" in tab.text) == is_grounded

@@ -9,7 +9,7 @@ from workbench.paths import home
 from workbench.recipes.recipe import Recipe, to_data
 from workbench.ui.workspace.format_2 import rule_id
 from workbench.ui.workspace.model_choice import BASE_URL
-from workbench.ui.workspace.tab_files import encode, read_tab, write_tab
+from workbench.ui.workspace.tab_files import earlier_tabs, encode, read_tab, supersede_tab, write_tab
 from workbench.ui.workspace.workspace import Workspace
 
 ID = "0123456789ab"
@@ -94,9 +94,25 @@ def test_an_unreadable_file_is_reported(content, remedy):
         read_tab(ID)
 
 
-def test_the_oldest_files_go():
-    text = encode(Workspace())
-    for number in range(201):
-        write_tab(f"{number:012x}", text)
-        os.utime(home() / "tabs" / f"{number:012x}.json", (number, number))
-    assert (read_tab(f"{0:012x}"), encode(read_tab(f"{1:012x}"))) == (None, text)
+def test_only_superseded_files_are_ever_deleted():
+    text, ids = encode(Workspace()), [f"{number:012x}" for number in range(203)]
+    for number, id in enumerate(ids):
+        write_tab(id, text)
+        os.utime(home() / "tabs" / f"{id}.json", (number, number))
+    for id in ids[1:-1]:
+        supersede_tab(id)
+    assert [id for id in ids if read_tab(id) is None] == [ids[1]]
+
+
+@pytest.mark.slow
+def test_reloads_neither_delete_nor_hide_another_tabs_work(open_tab, monkeypatch):
+    monkeypatch.setattr("workbench.ui.workspace.tab_files._MAX_SUPERSEDED", 1)
+    monkeypatch.setattr("workbench.ui.workspace.tab_files._MAX_SEARCHED", 2)
+    other = Workspace()
+    other.type_text("prompt.instructions", "Never saved.")
+    write_tab(ID, encode(other))
+    tab = open_tab("history")
+    tab.set("Search", "mine").reload().reload().reload()
+    [earlier] = earlier_tabs(tab.workspace)
+    assert (earlier.id, earlier.workspace.recipe.prompt.instructions) == (ID, "Never saved.")
+    assert len(list((home() / "tabs").rglob("*.json"))) == 3

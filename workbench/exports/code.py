@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from workbench.core.attachments import with_texts
 from workbench.core.values import Json, printable, shorten
+from workbench.core.words import count
 from workbench.core.yaml_text import write_yaml
 from workbench.errors import WorkbenchError
 from workbench.pipeline.trace import Trace, problem_groups
@@ -188,6 +189,20 @@ def export(recipe: Recipe, samples: Sequence[Sample] = ()) -> dict[str, str]:
     return files
 
 
+def data_notice(recipe: Recipe, samples: Sequence[Sample] = ()) -> str:
+    """Which of the user's data an export holds. Empty if it holds none."""
+    examples = len(recipe.prompt.examples) + sum(len(route.examples or ()) for route in recipe.routes)
+    inputs = len([sample for sample in samples if _needs_input(sample, recipe)])
+    sentences = []
+    if samples:
+        replies = "1 saved reply" if len(samples) == 1 else f"{len(samples):,} saved replies"
+        whole_inputs = f", and in full {count(inputs, 'input')} that a check or rule reads" if inputs else ""
+        sentences.append(f"The tests hold {replies}{whole_inputs}.")
+    if examples:
+        sentences.append(f"The recipe holds {count(examples, 'example')}, each an input with its answer.")
+    return " ".join(sentences)
+
+
 def recipe_files(recipe: Recipe) -> dict[str, str]:
     """The recipe's file, then any that it names. The inputs that it was tried on stay behind."""
     recipe, stem = recipe.model_copy(update={"inputs": ()}), file_stem(recipe)
@@ -247,11 +262,15 @@ def _class_import() -> str:
     return _CLASS_IMPORT.format(name=given.name)
 
 
+def _needs_input(sample: Sample, recipe: Recipe) -> bool:
+    return sample.input is not None and (reads_input(recipe) or reads_input(sample.load_recipe()))
+
+
 def _sample_row(sample: Sample, recipe: Recipe) -> str:
     """A sample keeps its own settings if it is of another task, or if its result depends on them."""
     own = sample.load_recipe()
     row: dict[str, Any] = {"text": sample.text, "finish_reason": sample.finish_reason, **sample.expect}
-    if sample.input is not None:
+    if _needs_input(sample, recipe):
         row["input"] = sample.input
     has_other_settings = (own.name, own.repair) != (recipe.name, recipe.repair)
     if not is_sample_of(sample, recipe) or (has_other_settings and not sample.holds(sample.trace(recipe))):

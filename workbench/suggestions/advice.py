@@ -190,7 +190,8 @@ def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
                 kind="example",
                 title="Add a valid reply as a worked example",
                 because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
-                "other replies get wrong. Check that its values are right, as the model will copy it.",
+                "other replies get wrong. That input and its reply go into the recipe. Check that the values "
+                "are right, as the model will copy them.",
                 affects=affects,
                 example=Example(input=asked, output=case.trace.value),
             )

@@ -28,7 +28,7 @@ from workbench.traffic.capture import (
 )
 from workbench.traffic.checking import CheckedCall, Checker
 from workbench.traffic.rewriting import replace_answers
-from workbench.traffic.secrets import redact, redact_data, remove_credentials
+from workbench.traffic.secrets import redact, redact_data, redact_error, remove_credentials
 
 logger = logging.getLogger("workbench")
 
@@ -37,7 +37,6 @@ _BATCH_SECONDS = 0.2
 _MAX_WAITING_BYTES = 500_000_000  # If the history cannot be written for long, later calls are not recorded.
 _BYTES_PER_CALL = 20_000  # Roughly what a run takes in memory, besides its request and response.
 _MAX_ERROR_LENGTH = 1000
-_SHORTEST_KEY_IN_ERROR = 4
 
 
 class CallRecorder:
@@ -175,7 +174,7 @@ def recorded_run(capture: Capture, checker: Checker, upstream: Endpoint) -> Run:
         run = replace(run, unanswered=1 if capture.status is not None or capture.is_abandoned else 0)
     if error is None:
         return replace(run, outcome="cancelled", note="The connection was closed before the reply ended.")
-    error = shorten(redact(error, secrets, _SHORTEST_KEY_IN_ERROR), _MAX_ERROR_LENGTH)
+    error = shorten(redact_error(error, secrets), _MAX_ERROR_LENGTH)
     return replace(run, outcome="error", error=error)
 
 

@@ -1,8 +1,7 @@
 """Find the keys in a call, so that none of them is stored. Nothing else is removed."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
@@ -24,9 +23,16 @@ _CONTENT_FIELDS = frozenset(
     | {"schema", "parameters", "input_schema", "input_examples", "json_schema", "guided_json"}
 )
 _HEADER_FIELDS = ("headers", "extra_headers", "default_headers")
-# Local servers take placeholder keys such as "ollama" or "not-needed". Removing such a word from prompts
-# and replies would damage them, so a short key is removed from error messages only.
-_SHORTEST_REAL_KEY = 12
+# Local servers want a key and ignore it, so people type a word that a prompt may well hold too.
+_PLACEHOLDER = re.compile(
+    r"(?i)(ollama|lm.?studio|vllm|llama.?cpp|local(host)?|empty|none|null|dummy|fake|test(ing)?|placeholder"
+    r"|unused|ignored?|any(thing)?|whatever|string|default|openai|anthropic|n/a|not?.(needed|required|used|key))"
+)
+_LIKE_A_WORD = re.compile(r"[A-Za-z]{1,5}|\d{1,5}|.{1,3}")  # It could stand in any text by chance.
+_SHORTEST_UNIQUE_KEY = 12  # A shorter one could be part of another word or number.
+# In JSON and in addresses, the character before a word may be written as an escape.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
+_INTRODUCTION = r"(?i:key|token|password|secret|bearer|authorization)(?: is| was)?[ :=]{1,3}[\\\"'`]{0,4}"
 _SHORTEST_RANDOM_KEY = 20
 _REMOVED = "[key removed]"
 
@@ -55,21 +61,40 @@ def remove_credentials(body: dict[str, Any]) -> tuple[str, ...]:
     return tuple(secrets)
 
 
-def redact(text: str, secrets: Iterable[str], shortest: int = _SHORTEST_REAL_KEY) -> str:
+def redact(text: str, secrets: Iterable[str]) -> str:
     """Also where a key's punctuation is escaped, as in JSON, in JSON within JSON, or in an address."""
     for secret in sorted(set(secrets), key=len, reverse=True):
-        if len(secret) >= shortest:
-            text = _pattern(secret).sub(_REMOVED, text)
+        if not _PLACEHOLDER.fullmatch(secret):
+            text = _pattern(secret).sub(rf"\g<before>{_REMOVED}", text)
     return text
 
 
-def redact_data(data: Json, secrets: Iterable[str]) -> Json:
-    return json.loads(redact(json.dumps(data), secrets))
+def redact_data(data: Json, secrets: Sequence[str]) -> Json:
+    if isinstance(data, dict):
+        return {redact(name, secrets): redact_data(each, secrets) for name, each in data.items()}
+    if isinstance(data, list):
+        return [redact_data(each, secrets) for each in data]
+    if isinstance(data, str):
+        return redact(data, secrets)
+    is_key = type(data) is int and redact(str(data), secrets) == _REMOVED
+    return _REMOVED if is_key else data
+
+
+def redact_error(message: str, secrets: Sequence[str]) -> str:
+    """A server that refuses a key may quote it in any words, so here even one like a word is removed."""
+    for secret in filter(_LIKE_A_WORD.fullmatch, secrets):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _REMOVED, message)
+    return redact(message, secrets)
 
 
 @lru_cache(maxsize=64)
 def _pattern(secret: str) -> re.Pattern[str]:
-    return re.compile("".join(map(_any_spelling, secret)))
+    """The group `before` stays. A key that is like a word is removed only where the text calls it a key."""
+    spellings = "".join(map(_any_spelling, secret))
+    if len(secret) >= _SHORTEST_UNIQUE_KEY:
+        return re.compile(f"(?P<before>){spellings}")
+    before = _INTRODUCTION if _LIKE_A_WORD.fullmatch(secret) else _WORD_START
+    return re.compile(f"(?P<before>{before}){spellings}(?![A-Za-z0-9])")
 
 
 def _any_spelling(character: str) -> str:

@@ -20,7 +20,7 @@ from workbench.errors import InputError
 from workbench.ui.components.messages import guarded
 from workbench.ui.workspace.recipe_file import take_back_reload
 from workbench.ui.workspace.section import Binding
-from workbench.ui.workspace.tab_files import encode, read_tab, write_tab
+from workbench.ui.workspace.tab_files import encode, read_tab, supersede_tab, write_tab
 from workbench.ui.workspace.workspace import Workspace
 
 _Args = ParamSpec("_Args")
@@ -100,9 +100,12 @@ def _load(saved_id: str) -> None:
         tab.workspace, tab.saved_text = saved, None
         if saved_id in _pasted:
             saved.playground.request_text, saved.start.log_text = _pasted[saved_id]
-        if _is_connected(saved_id):  # This is a copy of that tab, not a reload of it.
+        is_copy = _is_connected(saved_id)  # Of a tab that is still open, and not a reload of it.
+        if is_copy:
             saved.own_jobs = []
         _save()
+        if not is_copy and not tab.save_error:
+            supersede_tab(saved_id)
 
 
 def _is_connected(tab_id: str) -> bool:

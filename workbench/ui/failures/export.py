@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.exports.code import INSTALL, covering_samples, export, file_stem, is_sample_of
+from workbench.exports.code import INSTALL, covering_samples, data_notice, export, file_stem, is_sample_of
 from workbench.files.writing import zipped
 from workbench.recipes.versions import shown_yaml
 from workbench.render.diff import diff_html
@@ -37,13 +37,13 @@ def show_export(fixing: Fixing) -> None:
         on_error=lambda error: message("warning", "A sample is left out of the tests.", str(error))
     )
 
-    def write() -> tuple[dict[str, str], list[str]]:
+    def write() -> tuple[dict[str, str], list[str], str]:
         samples, untested = covering_samples(fixing.source.replies(), fixing.before, recipe)
-        saved = [sample for sample in own_samples if is_sample_of(sample, recipe)]
-        return export(recipe, [*saved, *samples]), untested
+        samples = [*(sample for sample in own_samples if is_sample_of(sample, recipe)), *samples]
+        return export(recipe, samples), untested, data_notice(recipe, samples)
 
     key = fixing.source.cache_key(fixing.before, recipe), [sample.id for sample in own_samples]
-    files, untested = memo("export", key, write, "Writing the files…")
+    files, untested, held_data = memo("export", key, write, "Writing the files…")
     with toolbar():
         if fixing.is_changed:
             finding(f"{recipe.name}, with your changes", "Commit these files beside your service.")
@@ -60,6 +60,8 @@ def show_export(fixing: Fixing) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
+    if held_data:
+        message("info", "Read these files before you share them.", held_data)
     if untested:
         message(
             "warning",

@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.core.values import dump, printable, shorten
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.exports.code import export, file_stem
+from workbench.exports.code import data_notice, export, file_stem
 from workbench.exports.html import export_html
 from workbench.files.writing import zipped
 from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SWITCHES, SYNTAX_REPAIRS
@@ -395,3 +395,5 @@ def _export(trace: Trace, recipe: Recipe) -> None:
             disabled=not samples,
             width="stretch",
         )
+        if samples:
+            st.caption(data_notice(recipe, samples), width=320)

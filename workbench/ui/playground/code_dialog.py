@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from workbench.endpoints.presets import EXAMPLE_MODEL
-from workbench.exports.code import export, file_stem
+from workbench.exports.code import data_notice, export, file_stem
 from workbench.exports.snippets import has_no_api, keep_copy, python_snippet, sdk_snippet, serve_commands
 from workbench.files.writing import zipped
 from workbench.recipes.versions import shown_yaml
@@ -50,7 +50,7 @@ def _show_code(work: Work) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         caption(
             "The code loads a fixed copy of this recipe, and takes any key from the environment. "
-            "To ship it, put the download in your project and change the path."
+            f"To ship it, put the download in your project and change the path. {data_notice(recipe)}"
         )
         st.download_button(
             "Download the recipe",

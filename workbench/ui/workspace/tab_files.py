@@ -1,6 +1,11 @@
-"""Save a tab's workspace to a file, and read it back after a reload or a restart."""
+"""Save a tab's workspace to a file, and read it back after a reload or a restart.
+
+Every reload continues a tab in a new file. The old one is then superseded, and only such files are ever
+deleted: any other may be the only copy of its work.
+"""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +20,7 @@ from workbench.ui.workspace import format_1, format_2
 from workbench.ui.workspace.workspace import Workspace
 
 FORMAT = 3
-_MAX_FILES = 200  # Every reload starts a new file, so the oldest are deleted.
+_MAX_SUPERSEDED = 200  # These are kept so that an older address of a tab still opens.
 _MAX_SEARCHED = 30  # How many of the newest files `earlier_tabs` reads.
 _ID = re.compile(r"[0-9a-f]{12}")
 
@@ -24,7 +29,7 @@ def read_tab(tab_id: str) -> Workspace | None:
     """None if no tab with this id was saved."""
     if not _ID.fullmatch(tab_id):
         return None
-    path = _path(tab_id)
+    path = _path(tab_id) if os.path.exists(_path(tab_id)) else _superseded_path(tab_id)  # noqa: PTH110
     try:
         saved = json.loads(path.read_bytes())
         if (version := saved["format"]) == 1:
@@ -51,10 +56,17 @@ def write_tab(tab_id: str, text: str) -> None:
     """Write what `encode` returned."""
     path = _path(tab_id)
     path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
-        for _, old in _newest_first()[_MAX_FILES - 1 :]:
-            old.unlink(missing_ok=True)
     write_atomically(path, text)
+
+
+def supersede_tab(tab_id: str) -> None:
+    """Call it once another file holds all of this tab's work."""
+    superseded = _superseded_path(tab_id)
+    with suppress(OSError):  # It is superseded already, or else it just stays.
+        superseded.parent.mkdir(exist_ok=True)
+        _path(tab_id).replace(superseded)
+        for _, old in _newest_first(superseded.parent)[_MAX_SUPERSEDED:]:
+            old.unlink()
 
 
 class EarlierTab(NamedTuple):
@@ -65,18 +77,23 @@ class EarlierTab(NamedTuple):
 
 def earlier_tabs(current: Workspace) -> Iterator[EarlierTab]:
     """Other tabs that have replies or unsaved work, newest first."""
-    seen = {current.draft.id}  # Each reload leaves a file behind, which has the same draft.
-    for modified, path in _newest_first()[:_MAX_SEARCHED]:
+    seen = {_work_in(current)}
+    for modified, path in _newest_first(home() / "tabs")[:_MAX_SEARCHED]:
         with suppress(InputError):
-            if (saved := read_tab(path.stem)) and saved.draft.id not in seen:
-                seen.add(saved.draft.id)
+            if (saved := read_tab(path.stem)) and _work_in(saved) not in seen:
+                seen.add(_work_in(saved))
                 if saved.sheet.current or saved.sheet.inputs or saved.unsaved or saved.draft.has_unsaved_work:
                     yield EarlierTab(path.stem, datetime.fromtimestamp(modified).astimezone(), saved)
 
 
-def _newest_first() -> list[tuple[float, Path]]:
+def _work_in(workspace: Workspace) -> tuple[str, str, str]:
+    """Equal for a tab and a copy of it, until one of them is edited."""
+    return workspace.draft.id, workspace.draft.content, repr(workspace.sheet.inputs)
+
+
+def _newest_first(folder: Path) -> list[tuple[float, Path]]:
     found = []
-    for path in (home() / "tabs").glob("*.json"):
+    for path in folder.glob("*.json"):
         with suppress(OSError):  # Another tab has just deleted it.
             found.append((path.stat().st_mtime, path))
     return sorted(found, reverse=True)
@@ -84,3 +101,7 @@ def _newest_first() -> list[tuple[float, Path]]:
 
 def _path(tab_id: str) -> Path:
     return home() / "tabs" / f"{tab_id}.json"
+
+
+def _superseded_path(tab_id: str) -> Path:
+    return home() / "tabs" / "superseded" / f"{tab_id}.json"
