@@ -25,14 +25,23 @@ CASES = {
     "lone-surrogate": ("s != ''", {"s": "\ud800"}, None),
     "huge-equal": ("a == b", {"a": 10**400, "b": 10**400}, None),
     "huge-not-rounded": ("a == b", {"a": 10**30, "b": 10**30 + 1}, "No."),
-    "huge-arithmetic": ("a + 1 == a", {"a": 10**30}, "beyond 64 bits"),
+    "huge-arithmetic": ("a + 1 == b && b % 10 == 1 && a < b", {"a": 10**30, "b": 10**30 + 1}, None),
+    "huge-conversion": ("string(a) != ''", {"a": 10**30}, "beyond 64 bits"),
+    "too-large": ("a * a > 0", {"a": 1e200}, "too large"),
+    "average": ("total / count == average", {"total": 7, "count": 2, "average": 3.5}, None),
+    "average-rounded-down": ("total / count == average", {"total": 7, "count": 2, "average": 3}, "No."),
+    "whole-quotient": ("int(7 / 2) == 3 && l[4 / 2] == 5 && string(4 / 2) == '2'", {"l": [0, 0, 5]}, None),
+    "decimal-by-zero": ("total / count > 1", {"total": 1.5, "count": 0}, "divides by zero"),
+    "types": ("type(a) == int && type(s) == string && type(null) == null_type", {"a": 1, "s": ""}, None),
+    "function-of-another-type": ("a.startsWith('1')", {"a": 1}, "wrong type"),
+    "true-is-no-number": ("a + 1 == 2", {"a": True}, "wrong type"),
     "missing-field": ("a > 0", {}, "no field 'a'"),
     "unique-objects": ("unique(l)", {"l": [{"a": 1, "b": 2, "c": 3}, {"c": 3, "b": 2, "a": 1}]}, "No."),
     "unique-numbers": ("unique(l)", {"l": [1, 1.0]}, "No."),
     "unique-true-is-not-one": ("unique(l)", {"l": [1, True, "1", [1], [True], {"a": 1}]}, None),
     "remainder-beside-a-decimal": ("a % 2 == 0 && b + 1 > 0", {"a": 4, "b": 0.5}, None),
     "remainder-in-a-product": ("b * -a % 3 + 1 == -1", {"a": 4, "b": 0.5}, None),
-    "remainder-of-a-decimal": ("b % 2 == 0", {"b": 0.5}, "wrong type"),
+    "remainder-of-a-decimal": ("b % 0.05 == 0 && b % 1 == 0.15", {"b": 1.15}, None),
     "computed-index": ("l[size(l)-1] + 1 > 0", {"l": [1, 2.5]}, None),
     "index-from-a-field": ("l[i] + 1 == 3.5 && [1, 2][i] == 2", {"l": [1, 2.5], "i": 1}, None),
     "integer-functions": ("int(b) + round(b) + 1 + b == 8.75 - size([])", {"b": 2.75}, None),
@@ -145,14 +154,14 @@ def test_a_check_that_reads_the_root_at_each_item_finds_the_one_that_fails(expre
     assert failed == (set() if "line.sku" in expression and " in " not in expression else {("lines", 300)})
 
 
-def test_rewriting_an_expression_never_changes_its_result():
+def test_an_expression_gives_what_the_cel_engine_gives():
     value = {"a": 2, "s": "b", "l": [1, 2, 2], "m": {"b": [0], "c": []}, "o": [{"k": 1}, {"k": 2}]}
     for source in (
         "a in l ? [l[a], m[s], {s: a - -1}] : null",
         "[o.exists_one(x, x.k == a), l.exists_one(x, x == a), l.all(x, x != a || true), !(s in m)]",
         "o.filter(x, (a == x.k && x.k > 1)) + o.filter(x, x.k == a || true)",
         "l.map(x, x > 1, o.filter(y, y.k == x).map(y, y.k * a % 3))",
-        "[m.exists(key, key == s), has(m.b), has(o[a - 1].z), true in l, 7 / a, (a + 1) * 2]",
+        "[m.exists(key, key == s), has(m.b), has(o[a - 1].z), true in l, 8 / a, (a + 1) * 2]",
     ):
         ours = expressions.read_expression(source).evaluate(value, (), value, value, expressions.Meter())
         assert json.dumps(ours) == json.dumps(expressions._engine().evaluate(source, value)), source

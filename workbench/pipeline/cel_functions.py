@@ -1,6 +1,7 @@
-"""The functions that a CEL expression calls in Python: our own, and those where the engine departs from CEL.
+"""The operators and functions of a CEL expression.
 
-Decimals are calculated as they are written, so that 0.1 + 0.2 is 0.3 and half a cent rounds up.
+JSON has one kind of number, so integers and decimals mix, and 7 / 2 is 3.5. Decimals are calculated as they
+are written, so that 0.1 + 0.2 is 0.3 and half a cent rounds up.
 """
 
 import math
@@ -9,14 +10,13 @@ import re
 from collections.abc import Callable, Hashable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from workbench.core.values import Json
 
-ARITHMETIC = {"+": Context.add, "-": Context.subtract, "*": Context.multiply, "/": Context.divide}
-TIME_PARTS: dict[str, Callable[[datetime], int]] = {
+_TIME_PARTS: dict[str, Callable[[datetime], int]] = {
     "getFullYear": operator.attrgetter("year"),
     "getMonth": lambda time: time.month - 1,
     "getDate": operator.attrgetter("day"),
@@ -39,23 +39,71 @@ _BOOLEANS = dict.fromkeys(("1", "t", "true", "TRUE", "True"), True) | dict.fromk
     ("0", "f", "false", "FALSE", "False"), False
 )
 _UTC_OFFSET = re.compile(r"[+-]?\d\d:\d\d")
-# Enough digits to round the largest double. With no traps, 1.0 / 0.0 is infinity, as in CEL.
-_DECIMALS = Context(prec=340, rounding=ROUND_HALF_UP, traps=[])
+_DECIMALS = Context(prec=340, rounding=ROUND_HALF_UP, traps=[])  # Enough digits to round the largest double.
+_NUMBERS = (int, float)
+_ORDERED = (str, bytes, bool, datetime, timedelta)
 
 
-def calculate(sign: str, left: float, right: float) -> float:
-    result = float(ARITHMETIC[sign](_DECIMALS, _decimal(left), _decimal(right)))
+def _add(left: Any, right: Any) -> Any:
+    if type(left) not in (*_NUMBERS, bool):
+        return left + right  # Texts, lists and times.
+    return _result(_DECIMALS.add(_decimal(left), _decimal(right)), left, right)
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    if isinstance(left, datetime | timedelta):
+        return left - right
+    return _result(_DECIMALS.subtract(_decimal(left), _decimal(right)), left, right)
+
+
+def _multiply(left: float, right: float) -> float:
+    return _result(_DECIMALS.multiply(_decimal(left), _decimal(right)), left, right)
+
+
+def _divide(left: float, right: float) -> float:
+    if right == 0:
+        raise ZeroDivisionError("it divides by zero")
+    return _result(_DECIMALS.divide(_decimal(left), _decimal(right)), left, right)
+
+
+def _remainder(left: float, right: float) -> float:
+    if right == 0:
+        raise ZeroDivisionError("it divides by zero")
+    return _result(_DECIMALS.remainder(_decimal(left), _decimal(right)), left, right)
+
+
+def _decimal(number: float) -> Decimal:
+    if type(number) not in _NUMBERS:
+        raise TypeError("a number is needed")
+    return Decimal(repr(number))
+
+
+def _result(exact: Decimal, *operands: float) -> float:
+    """A calculation's result as a JSON number. Integers stay exact where they give an integer."""
+    result = float(exact)
+    if not math.isfinite(result):
+        raise OverflowError("a result is too large")
+    if result.is_integer():
+        stays_integer = float not in map(type, operands) and exact == int(exact)
+        return int(exact) if stays_integer else result
     # A third has no exact decimal form, and three of them must still make one.
     short = float(f"{result:.12g}")
-    return short if not result.is_integer() and abs(short - result) <= 2 * math.ulp(result) else result
+    return short if abs(short - result) <= 2 * math.ulp(result) else result
 
 
-def time_part(name: str, time: datetime | timedelta, zone: str = "UTC") -> int:
+def _in_order(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
+    are_numbers = type(left) in _NUMBERS and type(right) in _NUMBERS
+    if not (are_numbers or (type(left) is type(right) and isinstance(left, _ORDERED))):
+        raise TypeError("these values have no order")
+    return compare(left, right)
+
+
+def _time_part(name: str, time: datetime | timedelta, zone: str = "UTC") -> int:
     if isinstance(time, timedelta) and name in _DURATION_UNITS:
         return int(time / _DURATION_UNITS[name])
     if not isinstance(time, datetime):
         raise TypeError(f"{name} needs a timestamp")
-    return TIME_PARTS[name](time.astimezone(_time_zone(zone)))
+    return _TIME_PARTS[name](time.astimezone(_time_zone(zone)))
 
 
 def equality_key(value: Json) -> Hashable:
@@ -67,21 +115,8 @@ def equality_key(value: Json) -> Hashable:
     return isinstance(value, bool), value
 
 
-def whole(value: Json) -> Json:
-    """A double without a fraction as an integer; any other value unchanged."""
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
-
-
-def _decimal(number: float) -> Decimal:
-    if not isinstance(number, int | float):
-        raise TypeError("a number is needed")
-    return Decimal(number if isinstance(number, int) else repr(number))
-
-
-def _sum(numbers: list[Any]) -> Any:
-    if not any(isinstance(number, float) for number in numbers):
-        return sum(numbers)
-    return reduce(lambda total, number: calculate("+", total, number), numbers, 0.0)
+def _sum(numbers: list[float]) -> float:
+    return _result(reduce(_DECIMALS.add, map(_decimal, numbers), Decimal(0)), *numbers)
 
 
 def _round(number: float, digits: float = 0) -> float:
@@ -90,7 +125,7 @@ def _round(number: float, digits: float = 0) -> float:
 
 
 def _near(left: float, right: float, within: float = 1e-9) -> bool:
-    return math.isclose(left, right) or abs(calculate("-", left, right)) <= within
+    return math.isclose(left, right) or abs(_subtract(left, right)) <= within
 
 
 def _not_after(first: str, second: str) -> bool:
@@ -135,6 +170,19 @@ def _time_zone(name: str) -> tzinfo | None:
         raise ValueError(f"there is no time zone {name!r}") from None
 
 
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": _add,
+    "-": _subtract,
+    "*": _multiply,
+    "/": _divide,
+    "%": _remainder,
+    "==": lambda left, right: equality_key(left) == equality_key(right),
+    "!=": lambda left, right: equality_key(left) != equality_key(right),
+    "<": partial(_in_order, operator.lt),
+    "<=": partial(_in_order, operator.le),
+    ">": partial(_in_order, operator.gt),
+    ">=": partial(_in_order, operator.ge),
+}
 FUNCTIONS: dict[str, Callable[..., Json]] = {
     "sum": _sum,
     "min": min,
@@ -147,5 +195,8 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "lower": str.lower,
     "upper": str.upper,
     "trim": str.strip,
+    # These are CEL's own. The engine lacks the first, counts a text's bytes, and ignores time zones.
     "bool": _bool,
+    "size": len,
+    **{name: partial(_time_part, name) for name in _TIME_PARTS},
 }

@@ -1,13 +1,16 @@
 """Evaluate CEL (Common Expression Language) on JSON data, for checks and `compute` rules.
 
-The engine runs a rewritten form of each expression. `cel_rewrite.py` explains why.
+The CEL engine checks the syntax, reads literals and runs CEL's conversions and text functions. The tree is
+walked here, because the engine has no cost limit, refuses `1 + 1.5`, and copies every value that it is given
+or selects: a check that reads `root` at each of n items would copy the whole value n times.
 """
 
 import math
 import re
 import sys
-from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache, partial
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from threading import Lock
@@ -18,9 +21,8 @@ from workbench.core.config_model import checked_by
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
-from workbench.pipeline.cel_functions import ARITHMETIC, FUNCTIONS, TIME_PARTS, calculate, time_part, whole
-from workbench.pipeline.cel_rewrite import RESULT, Rewritten, Shared
-from workbench.pipeline.cel_syntax import CelNode, free_names, nodes, parse
+from workbench.pipeline.cel_functions import FUNCTIONS, OPERATORS, equality_key
+from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, join, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
@@ -30,27 +32,23 @@ SECONDS_PER_NODE = 0.000_25
 MAX_LOOP_USES = 12
 MAX_NAMES = 60
 _MAX_BUILT = 8_000_000  # Characters. A few passes over the largest reply.
+_MIN_INDEXED = 10  # A shorter list is searched faster than it is indexed.
 
 NO_INPUT = "it reads the input, and this reply came without one"
-_HUGE = "integer beyond 64 bits"
-_ENGINE_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
+_ERRORS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
 _LOADING = Lock()
 
-_LOOK_UPS: dict[str, Callable[..., Json]] = {
-    "_shared": Shared.whole,
-    "_contains": Shared.contains,
-    "_item": Shared.item,
-    "_matching": Shared.matching,
-}
-_PLAIN: dict[str, Callable[..., Json]] = FUNCTIONS | {"_size": len, "_whole": whole}
-_RUN_METHODS = {
-    *("_running", "_start", "_append", "_built", "_passes", "_skip", "_not_skipped"),
-    *("_calculate", "_time_part"),
-}
-_BUILT_IN = {
-    *("size", "contains", "startsWith", "endsWith", "matches", "int", "uint", "double", "string", "type"),
-    *("dyn", "bytes", "timestamp", "duration", *TIME_PARTS),
-}
+_ENGINE_FUNCTIONS = (
+    *("contains", "startsWith", "endsWith", "matches"),
+    *("int", "uint", "double", "string", "type", "dyn", "bytes", "timestamp", "duration"),
+)
+# The engine's `type(x)` gives one of these as text.
+_TYPE_NAMES = frozenset(
+    {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"}
+)
+
+Variables: TypeAlias = Mapping[str, Json]
+_Groups: TypeAlias = dict[Hashable, list[Json]]
 
 
 class EvaluationError(Exception):
@@ -58,44 +56,67 @@ class EvaluationError(Exception):
 
 
 class Meter:
-    """The time and memory budget of one rule or check on one value, shared by all the nodes it visits."""
+    """The budget and the memory of one rule or check on one value, shared by all the nodes it visits."""
 
     def __init__(self, row: InputRow | None = None) -> None:
         self.row = row  # The run's input, where it is known.
         self._deadline = thread_time() + MAX_SECONDS
         self._built = 0
-        self.skips_errors = False  # Whether `exists` and `all` make their extra pass, which is slower.
-        # The result of each shared part, by its program and the id of the value that it read.
-        self.shared: dict[tuple[_Program, int], Shared | Exception] = {}
+        # The keys of both hold a value's id. Each entry keeps that value, so that the id is not used again.
+        self.results: dict[tuple[int, int], tuple[Json, Json]] = {}
+        self._indexes: dict[tuple[int, tuple[str, ...]], tuple[Json, _Groups | None]] = {}
 
     def visit_node(self) -> None:
-        if self.running():
-            self._deadline += SECONDS_PER_NODE
+        self.check()
+        self._deadline += SECONDS_PER_NODE
 
     def running(self) -> bool:
         return self._built < _MAX_BUILT and thread_time() < self._deadline
 
-    def count_memory(self, value: Json) -> None:
+    def check(self) -> None:
+        if not self.running():
+            raise EvaluationError("it needs too much time or memory")
+
+    def counted(self, value: Json) -> Json:
         self._built += len(repr(value))
+        return value
+
+    def narrowed(self, items: list[Json], fields: tuple[str, ...], sought: Json) -> list[Json]:
+        """The items whose field may equal `sought`: all of them, if they are few or one lacks the field."""
+        if len(items) < _MIN_INDEXED:
+            return items
+        if (key := (id(items), fields)) not in self._indexes:
+            self._indexes[key] = items, _grouped(items, fields)
+        groups = self._indexes[key][1]
+        return items if groups is None else groups.get(equality_key(sought), [])
+
+
+def _grouped(items: list[Json], fields: tuple[str, ...]) -> _Groups | None:
+    groups: _Groups = {}
+    try:
+        for item in items:
+            groups.setdefault(equality_key(node_at(item, fields)), []).append(item)
+    except (LookupError, TypeError):
+        return None
+    return groups
 
 
 class Expression:
     def __init__(self, source: str) -> None:
         if len(source) > MAX_EXPRESSION:
             raise RecipeError(f"An expression is over {MAX_EXPRESSION} characters long. Split it in two.")
-        plain = _compile(source)
-        called = [name for name in plain.functions() if name[0].isalpha()]
-        if unknown := [name for name in called if name not in FUNCTIONS and name not in _BUILT_IN]:
+        known = sorted({*FUNCTIONS, *_ENGINE_FUNCTIONS})
+        called = [name for name in _compile(source).functions() if name[0].isalpha()]
+        if unknown := [name for name in called if name not in known]:
             raise RecipeError(
                 f"The expression {shorten(source)!r} calls {unknown[0]}(), which does not exist. Choose from "
-                f"{', '.join(sorted({*FUNCTIONS, *_BUILT_IN}))}."
+                f"{', '.join(known)}."
             )
         try:
             self.tree = parse(source)
             _refuse_growth(source, self.tree)
             self._names = free_names(self.tree)
-            self._exact = _Program(self.tree, doubles=False, repeated=True)
-            self._in_doubles = _Program(self.tree, doubles=True, repeated=True)
+            self._shared = dict(_shared_calls(self.tree, frozenset({"self"})))
         except (SyntaxError, RecursionError):
             raise RecipeError(
                 f"The expression {shorten(source)!r} is nested too deeply, or uses protobuf syntax. "
@@ -105,139 +126,200 @@ class Expression:
     def evaluate(self, root: Json, location: Location, node: Json, scope: Json, meter: Meter) -> Json:
         """The result at one node. The fields of `scope` are variables, beside self, parent and root."""
         fields = scope if isinstance(scope, dict) else {}
-        known = {"self": node, "parent": holder(root, location), "root": root}
-        used = {name: fields[name] for name in self._names if name in fields}
-        used |= {name: known[name] for name in self._names if name in known}
+        variables = {name: fields[name] for name in self._names if name in fields}
+        variables |= {"self": node, "parent": holder(root, location), "root": root}
         # A field named `input` or `row` hides the run's input.
-        if wanted := {"input", "row"}.intersection(self._names).difference(used):
+        if {"input", "row"}.intersection(self._names).difference(variables):
             if meter.row is None:
                 raise EvaluationError(NO_INPUT)
-            used |= {name: meter.row.text if name == "input" else meter.row.variables for name in wanted}
+            variables = {"input": meter.row.text, "row": meter.row.variables} | variables
         meter.visit_node()
         try:
-            result = self._run(used, meter) if meter.running() else None
-        except _ENGINE_ERRORS as error:
-            if meter.running():
-                raise EvaluationError(_explain(error)) from None
-        if not meter.running():
-            raise EvaluationError("it needs too much time or memory")
-        return result
-
-    def _run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
-        try:
-            try:
-                return self._exact.run(variables, meter)
-            except TypeError:
-                # JSON has one kind of number, but CEL refuses to add 1 to 1.5.
-                return self._in_doubles.run(variables, meter)
-        except _ENGINE_ERRORS:
-            if meter.skips_errors or not any(node.is_loop for node in nodes(self.tree)):
-                raise
-        meter.skips_errors = True
-        meter.shared.clear()  # It may hold the error.
-        return self._run(variables, meter)
-
-
-class _Program:
-    """An expression, or a shared part of one, rewritten and compiled."""
-
-    def __init__(self, tree: CelNode, *, doubles: bool, repeated: bool) -> None:
-        self._tree, self._number = tree, float if doubles else int
-        rewritten = Rewritten(tree, doubles=doubles, repeated=repeated)
-        self._names, self._compiled = rewritten.names, _compile(rewritten.source)
-        self._parts = [_Program(part, doubles=doubles, repeated=False) for part in rewritten.shared]
-        self._called = frozenset(self._compiled.functions())
-
-    def run(self, variables: Mapping[str, Json], meter: Meter) -> Json:
-        run = _Execution(self._parts, variables, meter)
-        functions = {name: function for name, function in _PLAIN.items() if name in self._called}
-        functions |= {name: getattr(run, name[1:]) for name in self._called & _RUN_METHODS}
-        functions |= {name: partial(run.look_up, _LOOK_UPS[name]) for name in self._called & _LOOK_UPS.keys()}
-        given = {name: _for_cel(variables[name], self._number) for name in self._names if name in variables}
-        try:
-            return self._compiled.execute(_engine().Context(given, functions))
+            return _Walk(self._shared, meter).value(self.tree, variables)
         except KeyError as error:
-            # A type error may have been skipped in a loop, and running in doubles may yet mend it.
-            is_the_cause = error.args == (RESULT,) or isinstance(run.error, TypeError)
-            raise (run.error if run.error and is_the_cause else error) from None
+            raise EvaluationError(f"there is no field {shorten(str(error))}") from None
+        except TypeError:
+            raise EvaluationError("a value has the wrong type for it") from None
+        except _ERRORS as error:
+            raise EvaluationError(shorten(" ".join(str(error).split()), 120)) from None
 
-    @cached_property
-    def _variable(self) -> str:
-        (name,) = free_names(self._tree)
-        return name
 
-    def run_once(self, variables: Mapping[str, Json], meter: Meter) -> Shared:
-        key = self, id(variables[self._variable])
-        if key not in meter.shared:
-            try:
-                meter.shared[key] = Shared(self.run(variables, meter))
-            except _ENGINE_ERRORS as error:
-                meter.shared[key] = error
-        if isinstance(result := meter.shared[key], Exception):
-            raise result.with_traceback(None)
+def _shared_calls(node: CelNode, varying: frozenset[str]) -> Iterator[tuple[int, str]]:
+    """The id of each call that reads a single variable, such as `sum(root.prices)`, and that variable.
+
+    Such a call is evaluated once for each value of the variable, however many items need it.
+    """
+    if node.kind in ("call", "method") and len(names := free_names(node)) == 1 and not names & varying:
+        yield id(node), next(iter(names))
+    for index, part in enumerate(node.parts):
+        if node.is_loop and index > 0:
+            yield from _shared_calls(part, varying - {"self"} | {node.parts[1].text})
+        else:
+            yield from _shared_calls(part, varying)
+
+
+class _Walk:
+    """One evaluation of a tree. An error in the data is raised as one of `_ERRORS`."""
+
+    def __init__(self, shared: Mapping[int, str], meter: Meter) -> None:
+        self._shared, self._meter = shared, meter
+
+    def value(self, node: CelNode, variables: Variables) -> Any:
+        kind, text, parts = node
+        match kind:
+            case "name":
+                return text if text in _TYPE_NAMES and text not in variables else variables[text]
+            case "literal":
+                return _literal(text)
+            case "field":
+                return _item(self.value(parts[0], variables), text)
+            case "binary":
+                return self._binary(text, parts, variables)
+            case "call" | "method":
+                return self._call_once(node, variables)
+            case "if":
+                return self.value(parts[1] if self._test(parts[0], variables) else parts[2], variables)
+            case "unary" if text == "!":
+                return not self._test(parts[0], variables)
+        values = [self.value(part, variables) for part in parts]
+        match kind:
+            case "unary":
+                return OPERATORS["-"](0, values[0])
+            case "index":
+                return _item(*values)
+            case "brackets":
+                return values[0]
+            case "map":
+                return dict(zip(values[::2], values[1::2], strict=True))
+        return values
+
+    def _test(self, node: CelNode, variables: Variables) -> bool:
+        if not isinstance(result := self.value(node, variables), bool):
+            raise TypeError("true or false is needed")
         return result
 
+    def _finds(self, decisive: bool, tests: Iterable[tuple[CelNode, Variables]]) -> bool:
+        """Whether any test gives `decisive`. In CEL, such a test outweighs the errors of the others."""
+        first_error = None
+        for test, variables in tests:
+            try:
+                if self._test(test, variables) is decisive:
+                    return True
+            except _ERRORS as error:
+                first_error = first_error or error
+        if first_error:
+            raise first_error
+        return False
 
-class _Execution:
-    """One run of a program. The program calls these methods by their names, with `_` in front."""
+    def _binary(self, sign: str, sides: tuple[CelNode, ...], variables: Variables) -> Any:
+        if sign == "||":
+            return self._finds(True, [(side, variables) for side in sides])
+        if sign == "&&":
+            return not self._finds(False, [(side, variables) for side in sides])
+        left, right = self.value(sides[0], variables), self.value(sides[1], variables)
+        if sign != "in":
+            return OPERATORS[sign](left, right)
+        if isinstance(right, dict):
+            return not isinstance(left, dict | list) and left in right
+        return equality_key(left) in map(equality_key, self._meter.narrowed(_items(right), (), left))
 
-    def __init__(self, parts: list[_Program], variables: Mapping[str, Json], meter: Meter) -> None:
-        self._parts, self._variables, self._meter = parts, variables, meter
-        self._lists: dict[int, list[Json]] = {}  # What each `map` or `filter` has built so far.
-        self._skipped = False
-        self.error: Exception | None = None  # Why a method last returned no result.
+    def _call_once(self, node: CelNode, variables: Variables) -> Any:
+        if (name := self._shared.get(id(node))) not in variables:
+            return self._call(node, variables)
+        given, results = variables[str(name)], self._meter.results
+        if (key := (id(node), id(given))) not in results:
+            results[key] = given, self._call(node, variables)
+        return results[key][1]
 
-    def running(self) -> bool:
-        return self._meter.running()
+    def _call(self, node: CelNode, variables: Variables) -> Any:
+        if node.is_loop:
+            return self._loop(node, variables)
+        if node.text == "has":
+            (field,) = node.parts
+            if not isinstance(owner := self.value(field.parts[0], variables), dict):
+                raise TypeError("has() needs an object")
+            return field.text in owner
+        arguments = [self.value(part, variables) for part in node.parts]
+        if node.text in FUNCTIONS:
+            return FUNCTIONS[node.text](*arguments)
+        return _engine_call(node, arguments)
 
-    def start(self, number: int) -> int:
-        self._lists[number] = []
-        return number
+    def _loop(self, loop: CelNode, variables: Variables) -> Any:
+        *tests, body = loop.parts[2:]
+        scopes, name = self._scopes(loop, variables), loop.parts[1].text
+        match loop.text:
+            case "exists":
+                return self._finds(True, ((body, scope) for scope in scopes))
+            case "all":
+                return not self._finds(False, ((body, scope) for scope in scopes))
+            case "filter":
+                return [self._meter.counted(scope[name]) for scope in scopes if self._test(body, scope)]
+            case "map":
+                kept = (scope for scope in scopes if all(self._test(test, scope) for test in tests))
+                return [self._meter.counted(self.value(body, scope)) for scope in kept]
+        return [self._test(body, scope) for scope in scopes].count(True) == 1
 
-    def append(self, number: int, item: Json) -> bool:
-        self._lists[number].append(item)
-        self._meter.count_memory(item)
-        return True
-
-    def built(self, number: int, _loop: bool) -> list[Json]:
-        return self._lists.pop(number)
-
-    def passes(self) -> list[bool]:
-        """For each pass over a loop's items, whether it skips errors. The last one reports them."""
-        return [True, False] if self._meter.skips_errors else [False]
-
-    def skip(self, skipping: bool) -> bool:
-        self._skipped = skipping
-        return skipping
-
-    def not_skipped(self) -> bool:
-        skipped, self._skipped = self._skipped, False
-        return not skipped
-
-    def calculate(self, sign: str, left: Json, right: Json) -> dict[str, Json]:
-        if isinstance(left, float) and isinstance(right, float):
-            return {RESULT: calculate(sign, left, right)}
-        operands = {"left": left, "right": right}
-        return self._attempt(lambda: _operation(sign).execute(_engine().Context(operands)))
-
-    def time_part(self, *arguments: Any) -> dict[str, Json]:
-        return self._attempt(lambda: time_part(*arguments))
-
-    def look_up(self, method: Callable[..., Json], position: int, *arguments: Json) -> dict[str, Json]:
-        part = self._parts[position]
-        return self._attempt(lambda: method(part.run_once(self._variables, self._meter), *arguments))
-
-    def _attempt(self, function: Callable[[], Json]) -> dict[str, Json]:
-        try:
-            return {RESULT: function()}
-        except _ENGINE_ERRORS as error:
-            self.error = error
-            return {}
+    def _scopes(self, loop: CelNode, variables: Variables) -> Iterator[Variables]:
+        """The variables for each item that can affect the loop's result."""
+        items = _items(self.value(loop.parts[0], variables))
+        if len(items) >= _MIN_INDEXED and (search := _search(loop)):
+            fields, sought = search
+            with suppress(*_ERRORS):  # The loop meets the same error, unless another test outweighs it.
+                items = self._meter.narrowed(items, fields, self.value(sought, variables))
+        for item in items:
+            self._meter.check()
+            yield {**variables, loop.parts[1].text: item}
 
 
-@lru_cache(maxsize=len(ARITHMETIC))
-def _operation(sign: str) -> Any:
-    return _compile(f"left {sign} right")
+def _search(loop: CelNode) -> tuple[tuple[str, ...], CelNode] | None:
+    """For a loop in which only the items with `item.a.b == X` count: the fields `("a", "b")`, and X."""
+    if loop.text == "map":
+        return None
+    _, variable, test = loop.parts
+    comparison, joined_by = ("!=", "||") if loop.text == "all" else ("==", "&&")
+    while test.kind == "brackets" or test[:2] == ("binary", joined_by):
+        test = test.parts[0]
+    if test[:2] != ("binary", comparison):
+        return None
+    for own, other in (test.parts, test.parts[::-1]):
+        if (path := field_path(own)) and path[0] == variable.text and variable.text not in free_names(other):
+            return path[1:], other
+    return None
+
+
+def _items(collection: Json) -> list[Json]:
+    """What a loop goes over: a list's items, or an object's keys."""
+    if not isinstance(collection, dict | list):
+        raise TypeError("a list or an object is needed")
+    return collection if isinstance(collection, list) else list(collection)
+
+
+def _item(collection: Json, key: Json) -> Json:
+    if isinstance(collection, dict):
+        return collection[key]
+    if not isinstance(collection, list) or type(key) not in (int, float) or key != int(key):
+        raise TypeError("an index needs a list and a whole number")
+    if not 0 <= key < len(collection):
+        raise IndexError(f"index out of bounds: {key}")
+    return collection[int(key)]
+
+
+@lru_cache(maxsize=1024)
+def _literal(text: str) -> Any:
+    return int(text) if text.isdigit() else _compile(text).execute(_engine().Context())
+
+
+def _engine_call(call: CelNode, arguments: list[Any]) -> Any:
+    if any(type(each) is int and not -(2**63) <= each < 2**63 for each in arguments):
+        raise OverflowError(f"{call.text}() takes no integer beyond 64 bits")  # The engine would round it.
+    given = {f"a{n}": printable(each) if isinstance(each, str) else each for n, each in enumerate(arguments)}
+    form = call._replace(kind="method") if call.text == "matches" else call  # The engine has only this form.
+    try:
+        return _compile(join(form, list(given))).execute(_engine().Context(given))
+    except RuntimeError as error:
+        if str(error).startswith("Undefined"):  # It has no function of this name for these types.
+            raise TypeError(call.text) from None
+        raise
 
 
 @lru_cache(maxsize=1024)
@@ -261,38 +343,11 @@ def as_json(result: Json) -> Json:
         return int(result) if result.is_integer() and abs(result) < 2**53 else result
     if isinstance(result, list):
         return [as_json(item) for item in result]
-    if isinstance(result, dict) and _HUGE in result:
-        return int(result[_HUGE], 16)
     if isinstance(result, dict) and all(isinstance(key, str) for key in result):
         return {key: as_json(item) for key, item in result.items()}
     if result is None or isinstance(result, int | str):
         return result
     raise EvaluationError("its result is not JSON")
-
-
-def _for_cel(value: Json, number: type) -> Json:
-    if isinstance(value, str):
-        return value if value.isascii() else printable(value)
-    if isinstance(value, dict):
-        return {_for_cel(key, number): _for_cel(item, number) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_for_cel(item, number) for item in value]
-    if type(value) is not int:
-        return value
-    if abs(value) <= 2**53:
-        return number(value)
-    # The engine would round a larger integer. As a map it can still be compared, and arithmetic on it fails.
-    return value if -(2**63) <= value < 2**63 else {_HUGE: hex(value)}
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, KeyError):
-        return f"there is no field {shorten(str(error))}"
-    if isinstance(error, TypeError):
-        return "a value has the wrong type for it, or is an integer beyond 64 bits"
-    if found := re.match(r"Undefined variable or function: ('.*?')", str(error)):
-        return f"there is no field {found[1]}"
-    return shorten(" ".join(str(error).split()), 120)
 
 
 def _refuse_growth(source: str, tree: CelNode) -> None:
@@ -305,6 +360,7 @@ def _refuse_growth(source: str, tree: CelNode) -> None:
         )
 
 
+@lru_cache(maxsize=256)
 def _compile(source: str) -> Any:
     try:
         return _engine().compile(source)
