@@ -71,14 +71,19 @@ def test_text_in_another_encoding_is_read_once_that_is_named():
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("請求書", "cp932"), ("청구서", "cp949"), ("Zoë", "mac-roman")]
+    ("text", "encoding"), [("請求書", "cp932"), ("청구서", "cp949"), ("Zoë", "mac-roman"), ("Zoë", "utf-32")]
 )
 def test_a_document_takes_the_encoding_names_that_a_table_takes(text, encoding):
     assert text_of("a.txt", text.encode(encoding), encoding) == text
 
 
+def test_a_document_in_utf_32_is_refused_with_the_name_to_give():
+    with pytest.raises(UnreadableFileError, match="as in --encoding utf-32"):
+        text_of("a.txt", "Zoë".encode("utf-32"))
+
+
 def test_a_page_that_states_a_codec_which_is_not_for_text_is_refused():
-    with pytest.raises(UnreadableFileError, match="is not hex text"):
+    with pytest.raises(UnreadableFileError, match="no text encoding named 'hex'"):
         text_of("a.html", b'<meta charset="hex">Total')
 
 

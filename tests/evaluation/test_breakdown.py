@@ -142,6 +142,13 @@ def test_slices_come_from_a_column_or_from_the_answers(scored):
         scored(TICKET, pairs, by="shopp")
 
 
+def test_the_slice_of_empty_cells_comes_last_even_if_it_is_the_worst(scored):
+    pairs = topics(("card", "fee", {}), ("card", "card", {"shop": "Zed"}), ("fee", "fee", {"shop": "Abe"}))
+    report = scored(TICKET, pairs, by="shop")
+    assert list(report.variants[0].slices) == ["Abe", "Zed", "(empty)"]
+    assert str(report).index("Zed") < str(report).index("(empty)")
+
+
 def test_a_wrong_label_is_suspect_and_a_wrong_reply_is_not(scored):
     chance, pairs = random.Random(0), []
     for number, topic in enumerate(list(TOPICS) * 30):

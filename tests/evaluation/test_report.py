@@ -7,9 +7,9 @@ from workbench import Recipe
 from workbench.evaluation import display
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.frames import field_values
-from workbench.evaluation.report import VariantReport
+from workbench.evaluation.report import scored_report
 from workbench.evaluation.results import LeftOut, Result
-from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.variant import VariantReport
 from workbench.replaying.figures import field_values_figure
 
 RECIPE = Recipe.from_dict({})
@@ -172,7 +172,7 @@ def test_variants_can_be_compared_on_f1_which_sees_a_gain_that_right_does_not():
 def test_field_values_come_from_the_model_alone():
     values = [{"n": 3, "tags": ["a", "b"]}, {"n": 3.0, "tags": []}, {"n": None, "tags": ["a"]}]
     results = [*(result(n, value=value) for n, value in enumerate(values)), result(3, "fallback", {"n": 0})]
-    assert field_values(report_of(a=results))[["path", "value", "count"]].to_numpy().tolist() == [
+    assert field_values(report_of(a=results).variants)[["path", "value", "count"]].to_numpy().tolist() == [
         ["$.n", "3", 2],
         ["$.n", "null", 1],
         ["$.tags[*]", '"a"', 2],
@@ -184,7 +184,7 @@ def test_field_values_come_from_the_model_alone():
 def test_many_values_are_grouped_and_none_is_lost():
     report = report_of(a=[result(n, value={"n": n, "text": f"t{n}", "huge": 10**400}) for n in range(100)])
     for path in ("$.n", "$.text", "$.huge"):
-        [bars] = field_values_figure(field_values(report), path).data
+        [bars] = field_values_figure(field_values(report.variants), path).data
         shares = bars.y if path == "$.n" else bars.x
         assert len(shares) <= 13
         assert sum(shares) == pytest.approx(1)
@@ -195,4 +195,4 @@ def test_a_report_with_no_finished_run_shows_no_figure(results):
     report = report_of(a=results)
     assert (report.variants[0].rates, report.variants[0].usable) == ({}, None)
     assert "a: no result" in report._repr_html_()
-    assert not field_values_figure(field_values(report), "$").data
+    assert not field_values_figure(field_values(report.variants), "$").data

@@ -8,9 +8,9 @@ import pytest
 
 from workbench import History, Recipe, Report, evaluate
 from workbench.evaluation.dataset import Dataset
-from workbench.evaluation.report import VariantReport
+from workbench.evaluation.report import scored_report
 from workbench.evaluation.results import Result
-from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.variant import VariantReport
 
 PLAIN = Recipe.from_yaml("""
 name: order

@@ -10,8 +10,8 @@ from tests.support.cli import workbench
 from workbench import Recipe, evaluate, replay
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
-from workbench.files.text import EncodingError, read_text
 from workbench.logs import read_log
+from workbench.text import EncodingError, read_text
 
 SENTENCES = {
     "cp1252": "Bonjour, j'ai commandé un téléphone la semaine dernière et il n'est pas arrivé à temps.",

@@ -25,8 +25,9 @@ from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.api import ProgressOption, evaluate, load_recipe
-from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.report import Report
 from workbench.evaluation.results import Result
+from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
 from workbench.recipes.recipe import Recipe, Review
@@ -102,7 +103,7 @@ def calibrate(
             connections[1].check([connections[1].apply(sent)])
         reports = [_sent(score, sent, each, resume=resume) for each in connections]
         variants = [report.variants[0] for report in reports]
-    if unread := [note for report in reports for note in report.unread]:
+    if unread := [note for report in reports for note in report.variants[0].unread]:
         raise InputError(f"A promise needs the whole file. {unread[0]}")
     review = Review(per=per, second_model=second_model, ask=wanted.ask)
     policy = _policy(variants, review, max_error, asked_for_logprobs=original.model.logprobs)

@@ -11,8 +11,8 @@ import numpy as np
 from workbench.calibration.fitting import Observed
 from workbench.core.values import Json, dump, json_path, scalars
 from workbench.evaluation.acceptance import wrong_fields
-from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import Result
+from workbench.evaluation.variant import VariantReport
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe

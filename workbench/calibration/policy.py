@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from workbench.calibration.bound import RISK, lower_bound, upper_bound
 from workbench.calibration.curve import Point, choose, more_labels
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.errors import InputError
 from workbench.recipes.promise import made_for
 from workbench.recipes.recipe import Recipe, Review
@@ -89,7 +89,9 @@ class Policy:
             would = "would" if any(point.error < self.max_error for point in self.curve) else "might"
             return f"{start} with {confidence}. About {self.more_labels:,} more labels {would} help."
         errors = [point.error for point in self.curve if point.share >= 0.1]
-        surest = f", as even the surest {self.per}s are wrong {min(errors):.1%} of the time" if errors else ""
+        surest = (
+            f", as even the surest {self.per}s are wrong {percent(min(errors))} of the time" if errors else ""
+        )
         return f"{start}. More labels are unlikely to help{surest}. Improve the recipe, or allow more error."
 
     @property
@@ -117,7 +119,7 @@ class Policy:
         review = self._review
         if not self.escalated:
             return ""
-        note = f"{self.escalated:.0%} of inputs also go to {review.second_model}."
+        note = f"{percent(self.escalated, digits=0)} of inputs also go to {review.second_model}."
         if self.cost_per_run is None or self.second_model_cost is None:
             return f"{note} The cost is unknown, for lack of a price."
         chain, alone = dollars(self.cost_per_run * 1000), dollars(self.second_model_cost * 1000)

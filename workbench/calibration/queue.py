@@ -15,7 +15,7 @@ import numpy as np
 from workbench.calibration.bound import lower_bound, upper_bound
 from workbench.core.attachments import split_reference
 from workbench.core.values import Json
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.evaluation.acceptance import accepted_verdicts
 from workbench.files.datasets import read_inputs
 from workbench.files.labels import write_label
@@ -63,9 +63,8 @@ class SampleError:
     def sentence(self) -> str:
         if self.rate is None:
             return "No accepted answer has been checked yet."
-        found = (
-            f"{self.wrong:,} of {count(self.checked, f'accepted {self.per}')} checked: {self.rate:.1%} wrong"
-        )
+        checked = count(self.checked, f"accepted {self.per}")
+        found = f"{self.wrong:,} of {checked} checked: {percent(self.rate)} wrong"
         promise = f"the promised {self.max_error * 100:g}%"
         if self.is_broken:
             return f"{found}. That has passed {promise}, so calibrate again on recent inputs."

@@ -9,8 +9,8 @@ import typer
 
 from workbench.core.values import shorten
 from workbench.errors import InputError, SchemaError
-from workbench.files.text import read_text
 from workbench.pipeline.parsing.edits import MAX_CHARACTERS
+from workbench.text import read_text
 
 if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe

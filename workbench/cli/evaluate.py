@@ -161,7 +161,7 @@ def evaluate(
             explain("Finished runs are in the history. Run it again with --resume to send only the rest.")
         raise
 
-    checks = gate.check(report) if is_gated else []
+    checks = gate.check(report.variants) if is_gated else []
     has_failed = not all(check.passed for check in checks)
     error = None
     if replies is None and not has_failed and any(variant.left_out for variant in report.variants):

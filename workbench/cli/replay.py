@@ -24,6 +24,7 @@ from workbench.cli.terminal import (
     result_json,
     tally,
 )
+from workbench.core.words import percent
 
 if TYPE_CHECKING:
     from workbench.replaying.replay import Replay
@@ -91,4 +92,6 @@ def _print_counts(counts: "Replay") -> None:
         ("repaired", counts.repaired, counts.fixed_by.most_common()),
         ("rejected", counts.rejected, counts.causes.most_common()),
     ):
-        result(f"{name:<10}{number:>{width},}  {number / counts.total:>6.1%}  {tally(details)}".rstrip())
+        result(
+            f"{name:<10}{number:>{width},}  {percent(number / counts.total):>6}  {tally(details)}".rstrip()
+        )

@@ -1,6 +1,5 @@
 """Which kind of document a file is, and the reader of each kind. Libraries are imported when first needed."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
@@ -14,6 +13,8 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+import webencodings
+
 from workbench.documents.pages import (
     MAX_PAGES,
     MAX_PICTURES,
@@ -25,6 +26,8 @@ from workbench.documents.pages import (
     check_count,
     check_size,
 )
+from workbench.errors import InputError
+from workbench.text import EncodingError, read_text
 
 PDF = "application/pdf"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
@@ -126,26 +129,22 @@ def _damaged(kind: str) -> Iterator[None]:
 
 
 def _text(data: bytes, media_type: str, encoding: str | None) -> str:
-    import webencodings
-
     if len(data) > MAX_TEXT_BYTES:
         raise UnreadableFileError(f"has more than {MAX_TEXT_BYTES // 1_000_000} MB of text. Split it.")
     if media_type in (HTML, XML):
         from bs4.dammit import EncodingDetector
 
         encoding = EncodingDetector.find_declared_encoding(data, is_html=media_type == HTML) or encoding
-    remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
+    # Pages and mails go by the web's labels, among which iso-8859-1 means Windows-1252.
+    on_the_web = webencodings.lookup(encoding or "")
     try:
-        # A page states a web label. The user may give any name that Python knows, as for a table.
-        name = encoding or "utf-8"
-        "".encode(name if webencodings.lookup(name) is None else "utf-8")  # Refuses codecs such as hex.
-        named = webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
-        text: str = webencodings.decode(data, named, errors="strict")[0]
-    except (UnicodeError, LookupError):
-        raise UnreadableFileError(f"is not {encoding or 'UTF-8'} text. {remedy}") from None
+        text = read_text(data, "it", encoding=on_the_web.codec_info.name if on_the_web else encoding)
+    except EncodingError as error:
+        raise UnreadableFileError(f"is {error.misfit}. {error.remedy}") from None
+    except InputError as error:
+        raise UnreadableFileError(f"cannot be read. {error}") from None
     if "\0" in text:
-        raise UnreadableFileError(f"is not {encoding or 'UTF-8'} text. {remedy}")
-    text = re.sub(r"\r\n?", "\n", text)
+        raise UnreadableFileError("holds binary data, and not text. Export it again, or remove it.")
     return _markdown(text) if media_type == HTML else text.strip("\n")
 
 

@@ -13,8 +13,8 @@ from workbench.core.messages import Api, TokenParameter
 from workbench.core.values import json_path
 from workbench.endpoints.presets import PRESETS, Endpoint, JsonMode, ToolChoice
 from workbench.errors import InputError
-from workbench.files.text import read_text
 from workbench.paths import home
+from workbench.text import read_text
 
 FORMAT = 1
 

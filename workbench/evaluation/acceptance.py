@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from workbench.core.label_columns import is_partial
 from workbench.core.values import Json, Location, scalars
+from workbench.core.words import percent
 from workbench.evaluation.results import Result
 from workbench.recipes.promise import is_calibrated_on, void_sentence, why_void
 from workbench.recipes.recipe import Recipe, Review
@@ -43,9 +44,9 @@ def acceptance(recipe: Recipe, results: Sequence[Result]) -> Acceptance:
         scored += weight * (len(verdicts) - verdicts.count(None))
         wrong += weight * verdicts.count(True)
     share, error = accepted / total if total else 0.0, wrong / scored if scored else None
-    note = f"Accepts {share:.1%} of {review.per}s with no review."
+    note = f"Accepts {percent(share)} of {review.per}s with no review."
     if error is not None:
-        note += f" Of those, {error:.1%} are wrong; the promise is at most {review.max_error * 100:g}%."
+        note += f" Of those, {percent(error)} are wrong; the promise is at most {review.max_error * 100:g}%."
     return Acceptance(share, error, note)
 
 

@@ -16,11 +16,12 @@ from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
-from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.report import Report, scored_report
 from workbench.evaluation.saved_replies import read_replies
-from workbench.evaluation.scoring import learned_inputs, scored_report
+from workbench.evaluation.scoring import learned_inputs
 from workbench.evaluation.sending import send, wrong_last_time
 from workbench.evaluation.slices import check_by
+from workbench.evaluation.variant import VariantReport
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.records import Note
 from workbench.files.rows import encoding_if_needed
@@ -149,16 +150,16 @@ def evaluate(
     else:
         collected = [VariantReport(name=variant.name, recipe=variant.recipe) for variant in variants]
 
+    unread = [str(note) for note in notes if note.is_incomplete]
     report = scored_report(
-        [replace(variant, by=by) for variant in collected],
+        [replace(variant, by=by, unread=unread) for variant in collected],
         scorers=scorers,
         grading=grading,
         measure=measure,
         notes=[*map(str, notes), *data.notes, *unscored_notes(cases)],
         say=say,
     )
-    unread = [str(note) for note in notes if note.is_incomplete]
-    return replace(report, unread=unread, is_partial=only_wrong or limit is not None)
+    return replace(report, is_partial=only_wrong or limit is not None)
 
 
 def _send_mode(*, fresh: bool, resume: bool) -> SendMode:

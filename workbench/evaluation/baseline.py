@@ -7,6 +7,7 @@ It holds the values and their grades as well as the figures. They are scored aga
 import json
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -18,10 +19,9 @@ from workbench.core.label_columns import without_labels
 from workbench.core.values import Json, dump, json_path
 from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.evaluation.dataset import Case, name_some
-from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.dataset import Case
 from workbench.evaluation.results import InvalidReply, Result
-from workbench.files.text import read_text
+from workbench.evaluation.variant import VariantReport
 from workbench.files.writing import check_writable, write_output
 from workbench.history.grades import grade_key
 from workbench.history.labels import stored_grade
@@ -29,6 +29,7 @@ from workbench.running.records import USABLE, Outcome
 from workbench.scoring.matching import Match
 from workbench.scoring.score import Grader
 from workbench.scoring.totals import AS_PARSED, Totals
+from workbench.text import read_text
 
 FORMAT = 2
 NEW_BASELINE = "Make a new one: run the last good recipe with `--save FILE`, and without --baseline."
@@ -168,23 +169,6 @@ def _has_fallen(verdicts: list[bool | None], saved_share: float | None) -> bool:
     return saved_share is None or verdicts.count(True) < round(saved_share * len(verdicts), 6)
 
 
-def why_no_verdict(variant: VariantReport, report: Report) -> str | None:
-    """What keeps a variant from passing any gate, and from becoming a baseline."""
-    if report.is_stored or variant.reused:
-        return (
-            "the runs come from the history, and the model may have changed since. Send them again with "
-            "`evaluate(..., fresh=True)` or --fresh."
-        )
-    if variant.left_out:
-        cases = [each.case for each in variant.left_out]
-        return f"an input is left out: {name_some(cases)}. {variant.left_out[0].reason}"
-    if report.unread:
-        return f"part of a file is unread. {report.unread[0]}"
-    if not variant.totals.runs and variant.learned:
-        return "the recipe learned from all of these inputs. Evaluate it on others."
-    return None if variant.totals.runs else "nothing was scored."
-
-
 def check_replaceable(path: str | os.PathLike[str], *, only_inputs: int | None = None) -> None:
     """Raise unless a baseline may be written there. `only_inputs` is the size of a partial run."""
     check_writable(path, make_folder=True)
@@ -209,20 +193,27 @@ def _has_content(path: str | os.PathLike[str]) -> bool:
     return Path(path).is_file() and Path(path).stat().st_size > 0
 
 
-def save_report(report: Report, path: str | os.PathLike[str]) -> None:
-    """Raises `InputError`, and leaves the file as it is, unless the report is complete."""
-    for variant in report.variants:
-        if reason := why_no_verdict(variant, report):
+def save_baseline(
+    path: str | os.PathLike[str],
+    variants: Sequence[VariantReport],
+    *,
+    measure: str,
+    notes: Sequence[str],
+    is_partial: bool,
+) -> None:
+    """Raises `InputError`, and leaves the file as it is, unless every variant is complete."""
+    for variant in variants:
+        if reason := variant.why_no_verdict:
             raise InputError(f"The baseline {path} was not written, because {reason}")
         if not (variant.totals.right_runs or variant.totals.matched) and _has_content(path):
             raise InputError(
                 f"The baseline {path} was not replaced, because {variant.name} got no field right, so no "
                 "later run could do worse. Check the model and the recipe. To start over, delete the file."
             )
-    inputs = min(len(variant.by_input) for variant in report.variants)
-    check_replaceable(path, only_inputs=inputs if report.is_partial else None)
-    variants = [variant.to_dict() | _saved_values(variant) for variant in report.variants]
-    data = {"format": FORMAT, "measure": report.measure, "notes": list(report.notes), "variants": variants}
+    inputs = min(len(variant.by_input) for variant in variants)
+    check_replaceable(path, only_inputs=inputs if is_partial else None)
+    saved = [variant.to_dict() | _saved_values(variant) for variant in variants]
+    data = {"format": FORMAT, "measure": measure, "notes": list(notes), "variants": saved}
     write_output(path, dump(data, indent=1) + "\n")
 
 

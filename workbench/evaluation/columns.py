@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from workbench.core.values import shorten
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.evaluation.cells import Effect, cell_of, effect, effects_in_words
 from workbench.evaluation.display import figure_in_words
 from workbench.evaluation.grid import GridRow, grid_rows
-from workbench.evaluation.report import Report, VariantReport
-from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.report import Report, scored_report
 from workbench.evaluation.stored import runs_by_variant, stored_runs, stored_variants
+from workbench.evaluation.variant import VariantReport
 from workbench.history.labels import Labels
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
@@ -140,7 +140,8 @@ class Outputs:
                 return f"Since {earlier.name}: {tally}."
             old, new = (each.measure("right", shared) for each in (earlier, figures))
             of = f", of {len(shared):,} inputs" if len(shared) < len(self.rows) else ""
-            return f"Since {earlier.name}: {tally}. {old:.0%} → {new:.0%} right{of}."
+            shares = f"{percent(old, digits=0)} → {percent(new, digits=0)}"
+            return f"Since {earlier.name}: {tally}. {shares} right{of}."
         if others := [name for name in self.baselines if self.tally(name)]:
             return " ".join(f"With {name.split(': ', 1)[-1]}: {self.tally(name)}." for name in others)
         if len(self.rows) == 1:  # What its repeats gave, if it has any.
@@ -196,7 +197,7 @@ def read_outputs(
         for variant in stored_variants(history, recipes, own_runs)
     ]
     report = scored_report(variants)
-    report = replace(report, measure="right" if report.is_labelled else "usable", is_stored=True)
+    report = replace(report, measure="right" if report.is_labelled else "usable")
     by_key = {row.case.key: row for row in grid_rows(report)}
     return Outputs(
         report=report,

@@ -1,11 +1,11 @@
 """The plot of each variant's score against its cost, as HTML that needs no script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil, floor
 from typing import NamedTuple
 
-from workbench.evaluation.report import Report
-from workbench.evaluation.summary import percent
+from workbench.core.words import percent
+from workbench.evaluation.variant import VariantReport
 from workbench.render.markup import dollars, duration, escape, quiet
 from workbench.scoring.verdicts import measure_title
 
@@ -19,18 +19,18 @@ class _Dot(NamedTuple):
     cost: float
 
 
-def cost_plot(report: Report) -> str:
+def cost_plot(variants: Sequence[VariantReport], measure: str) -> str:
     """Against time where prices are unknown, as for local models. Empty for fewer than two points."""
     for figure, title, write in (
         ("cost_per_run", "cost for each run", dollars),
         ("seconds_p50", "median time of a run", duration),
     ):
-        known = [(each.name, each.measure(report.measure), getattr(each, figure)) for each in report.variants]
+        known = [(each.name, each.measure(measure), getattr(each, figure)) for each in variants]
         points = [
             _Dot(name, score, cost) for name, score, cost in known if score is not None and cost is not None
         ]
         if len(points) > 1 and any(point.cost for point in points):
-            heading = f"<b>{escape(measure_title(report.measure))} against {title}</b> "
+            heading = f"<b>{escape(measure_title(measure))} against {title}</b> "
             heading += quiet("A hollow point is beaten on both.")
             if unknown := len(known) - len(points):
                 heading += " " + quiet(f"{unknown} not shown, for lack of a figure.")

@@ -5,20 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from math import isnan
 from textwrap import indent
 
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.evaluation.cost_plot import cost_plot
-from workbench.evaluation.report import Report, VariantReport
+from workbench.evaluation.report import Report
 from workbench.evaluation.summary import (
     Table,
     details_of,
     largest_loss,
     overview,
-    percent,
     points,
     short_diff,
     shows_as_parsed,
     slice_table,
 )
+from workbench.evaluation.variant import VariantReport
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, table
 from workbench.scoring.losses import CAUSES
 from workbench.scoring.results import field_name
@@ -34,9 +34,12 @@ _LOWER_IS_BETTER = ("retried", "fallback", "failed")
 
 
 def as_text(report: Report) -> str:
-    parts = [_aligned(overview(report)), "\n".join(each.sentence for each in report.comparisons.values())]
+    parts = [
+        _aligned(overview(report.variants, report.measure)),
+        "\n".join(each.sentence for each in report.comparisons.values()),
+    ]
     parts.append("\n".join(report.notes))
-    if slices := slice_table(report):
+    if slices := slice_table(report.variants, report.measure):
         parts.append(_aligned(slices))
     for variant in report.variants:
         details = [largest_loss(variant), *map(_aligned, details_of(variant))]
@@ -57,7 +60,12 @@ def as_html(report: Report) -> str:
     """The whole report. The Experiments page lays out the same parts in its own way."""
     parts = [verdict_html(report), notes_html(report)]
     if report.is_labelled:
-        parts += [accuracy_table(report), cost_plot(report), losses_html(report), field_table(report)]
+        parts += [
+            accuracy_table(report),
+            cost_plot(report.variants, report.measure),
+            losses_html(report),
+            field_table(report),
+        ]
     parts += [slices_html(report), outcome_table(report), spending_table(report), details_html(report)]
     if suspects := report.suspect_labels:
         rows = [(escape(each.case.name), escape(each.sentence)) for each in suspects[:_MAX_WRONG_IN_HTML]]
@@ -106,7 +114,12 @@ def accuracy_table(report: Report) -> str:
         "Every field right": [_rate(each.rates.get("right")) for each in variants],
         **{
             measure_title(name): [f"<b>{percent(each.measure(name))}</b>" for each in variants]
-            for name in ("precision", "recall", "f1", *([AS_PARSED] if shows_as_parsed(report) else []))
+            for name in (
+                "precision",
+                "recall",
+                "f1",
+                *([AS_PARSED] if shows_as_parsed(report.variants, report.measure) else []),
+            )
         },
     }
     if any(each.macro_f1 is not None for each in variants):
@@ -183,7 +196,7 @@ def losses_html(report: Report) -> str:
 
 
 def slices_html(report: Report) -> str:
-    return _html_table(slices) if (slices := slice_table(report)) else ""
+    return _html_table(slices) if (slices := slice_table(report.variants, report.measure)) else ""
 
 
 def details_html(report: Report) -> str:

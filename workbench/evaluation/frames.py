@@ -1,26 +1,27 @@
 """A report's runs as data frames."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 
 import pandas as pd
 
 from workbench.core.values import Json, dump, json_path, shorten, walk
-from workbench.evaluation.report import Report
+from workbench.evaluation.variant import VariantReport
 from workbench.replaying.columns import from_rows
 from workbench.running.records import USABLE
 
 _COLUMNS = "variant row id input repeat outcome field path kind right value expected reason run"
 
 
-def fields_frame(report: Report) -> pd.DataFrame:
+def fields_frame(variants: Sequence[VariantReport]) -> pd.DataFrame:
     """A row for each variant, run and scored field.
 
     An invalid reply has its values as they were parsed. None is right: those that match are of the kind
     `invalid`.
     """
     rows = []
-    for variant in report.variants:
+    for variant in variants:
         for result in variant.results:
             case, score = result.case, result.score_as_parsed
             run = (variant.name, case.number, case.id, case.input.get("input"), result.repeat, result.outcome)
@@ -39,11 +40,11 @@ def fields_frame(report: Report) -> pd.DataFrame:
     return frame.astype({"row": "int64", "repeat": "int64", "right": "bool"})
 
 
-def field_values(report: Report) -> pd.DataFrame:
+def field_values(variants: Sequence[VariantReport]) -> pd.DataFrame:
     """How often each field took each value, in the values that the model gave. Fallbacks are not counted."""
     rows = []
     path_of, text_of = cache(partial(json_path, any_index=True)), lru_cache(None, typed=True)(_value_text)
-    for variant in report.variants:
+    for variant in variants:
         fields = defaultdict[str, Counter[str]](Counter)
         numbers: dict[str, float] = {}
         for value in (result.value for result in variant.results if result.outcome in USABLE):

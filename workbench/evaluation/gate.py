@@ -9,17 +9,15 @@ from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, shorten, text_or_json
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.errors import InputError, RecipeError
 from workbench.evaluation.baseline import (
     NEW_BASELINE,
     Baseline,
     NotComparableError,
     read_baseline,
-    why_no_verdict,
 )
-from workbench.evaluation.report import Report, VariantReport
-from workbench.evaluation.summary import percent
+from workbench.evaluation.variant import VariantReport
 from workbench.recipes.lint.names import check_scorer_path
 from workbench.replaying.replay import Replay
 from workbench.schema.compiled import Schema
@@ -175,16 +173,16 @@ class Gate:
                 hint = did_you_mean(threshold.label, names) or f" It has {shorten(', '.join(names), 200)}."
                 raise InputError(f"{threshold.path} has no label {threshold.label!r}.{hint}")
 
-    def check(self, report: Report) -> list[GateCheck]:
-        return [check for variant in report.variants for check in self._checks(variant, report)]
+    def check(self, variants: Sequence[VariantReport]) -> list[GateCheck]:
+        return [check for variant in variants for check in self._checks(variant)]
 
-    def _checks(self, variant: VariantReport, report: Report) -> list[GateCheck]:
+    def _checks(self, variant: VariantReport) -> list[GateCheck]:
         checks = []
         if variant.totals.runs:
             checks += [threshold.check(variant, self.measure) for threshold in self.thresholds]
             if self.baseline:
                 checks.append(_against(self.baseline, variant, self.measure))
-        gap = why_no_verdict(variant, report)
+        gap = variant.why_no_verdict
         if self.measure == AS_PARSED and variant.f1_as_parsed is None and not gap:
             gap, checks = "the parsed value of an invalid reply has no grade.", []
         if variant.unchecked and not gap:

@@ -12,9 +12,9 @@ from workbench.core.messages import SavedReply
 from workbench.endpoints.prices import price
 from workbench.evaluation.dataset import Case, Dataset
 from workbench.evaluation.matching import ReplyMatcher
-from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import InvalidReply, LeftOut, Result
 from workbench.evaluation.scoring import garbage_collector_paused
+from workbench.evaluation.variant import VariantReport
 from workbench.files.records import BadRow, Note, OnNote
 from workbench.logs.report import LogReport
 from workbench.pipeline.validation.classes import received_value

@@ -1,4 +1,4 @@
-"""Score the results of each variant, and make the report, with notes on what its figures leave out."""
+"""Score the results of each variant, and say what the figures leave out."""
 
 import gc
 from collections import defaultdict
@@ -9,8 +9,8 @@ from dataclasses import replace
 from workbench.core.words import count
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.grading import Grading
-from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.results import LeftOut
+from workbench.evaluation.variant import VariantReport
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.running.send import reuse_note
@@ -21,27 +21,24 @@ _MAX_LISTED_WARNINGS = 10
 _LEARNED = "The recipe learned from it, or from a near copy."
 
 
-def scored_report(
+def scored_variants(
     variants: Sequence[VariantReport],
-    *,
-    scorers: Mapping[str, ScorerFunction] | None = None,
-    grading: Grading | None = None,
-    measure: str = "right",
-    notes: Sequence[str] = (),
-    say: Callable[[str], object] | None = None,
-) -> Report:
-    """Without `grading`, a rubric is scored by the stored grades alone. `notes` come before its own."""
-    grading = grading or Grading(None)
+    scorers: Mapping[str, ScorerFunction] | None,
+    grading: Grading,
+    say: Callable[[str], object] | None,
+) -> list[VariantReport]:
     variants = list(map(_without_learned, variants))
     scored = [_scored(each, scorers, grading) for each in variants]
-    if grading.missing:
-        if say:
-            say(f"Asking the grader about {count(len(grading.missing), 'value')}.")
-        grading.ask_missing()
-        scored = [_scored(each, scorers, grading) for each in variants]
-    own_notes = [note for variant in scored for note in _notes_on(variant)]
-    all_notes = dict.fromkeys([*notes, *own_notes, *_notes_on_source(scored)])
-    return Report(variants=scored, measure=measure, notes=list(all_notes))
+    if not grading.missing:
+        return scored
+    if say:
+        say(f"Asking the grader about {count(len(grading.missing), 'value')}.")
+    grading.ask_missing()
+    return [_scored(each, scorers, grading) for each in variants]
+
+
+def notes_on(variants: Sequence[VariantReport]) -> list[str]:
+    return [*(note for variant in variants for note in _notes_on(variant)), *_notes_on_source(variants)]
 
 
 def learned_inputs(recipe: Recipe, cases: Iterable[Case]) -> set[str]:

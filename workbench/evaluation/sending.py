@@ -10,8 +10,8 @@ from workbench.core.values import dump
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case
-from workbench.evaluation.report import VariantReport
 from workbench.evaluation.results import LeftOut, Result
+from workbench.evaluation.variant import VariantReport
 from workbench.history.labels import score_value
 from workbench.history.store import History
 from workbench.pipeline.pipeline import Pipeline

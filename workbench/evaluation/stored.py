@@ -1,18 +1,16 @@
-"""The report on stored runs. To open quickly, it reads a run's body only for an invalid reply."""
+"""Stored runs as variants. To open quickly, a run's body is read only for an invalid reply."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 from workbench.core.words import fold
 from workbench.endpoints.demo import is_demo
 from workbench.errors import HistoryError, InputError
 from workbench.evaluation.dataset import Case, read_id
-from workbench.evaluation.grading import Grading
-from workbench.evaluation.report import Report, VariantReport
 from workbench.evaluation.results import InvalidReply, LeftOut, Result
-from workbench.evaluation.scoring import garbage_collector_paused, scored_report
+from workbench.evaluation.scoring import garbage_collector_paused
+from workbench.evaluation.variant import VariantReport
 from workbench.history.labels import Labels
 from workbench.history.store import Filters, History
 from workbench.recipes.input_key import InputReader
@@ -26,11 +24,8 @@ StoredRun: TypeAlias = Mapping[str, Any]  # A row of `Labels.answered_rows`.
 _MAX_ERRORS_READ = 20  # The reason for an error is in the run's body. Notes name only the first few.
 
 
-def stored_report(
-    history: History | None, labels: Any, filters: Filters, *, grading: Grading | None = None
-) -> Report:
-    """`Report.from_history`. With `grading`, the grades that are missing are asked for."""
-    history = history or History()
+def variants_in(history: History, labels: Any, filters: Filters) -> tuple[list[VariantReport], list[str]]:
+    """Each state of a recipe that was run, yet to be scored, and why any labels could not be read."""
     has_dataset = not isinstance(labels, Labels | None)
     if not isinstance(labels, Labels):
         labels = Labels(history, dataset=labels)
@@ -49,9 +44,7 @@ def stored_report(
         name = distinct_name(name, recipe, named)
         named[name], runs_by_name[name] = recipe, own
     unreadable = [key.error for key in dict.fromkeys(run["answer_key"] for run in runs) if key.error]
-    variants = stored_variants(history, named, runs_by_name)
-    report = scored_report(variants, grading=grading, notes=unreadable)
-    return replace(report, measure="right" if report.is_labelled else "first_try", is_stored=True)
+    return stored_variants(history, named, runs_by_name), unreadable
 
 
 @garbage_collector_paused()
@@ -133,6 +126,7 @@ def stored_variants(
                 results=finished,
                 left_out=list(_left_out(history, unfinished)),
                 unchecked=Variant(name, recipe).unchecked,
+                is_stored=True,
             )
         )
     return variants

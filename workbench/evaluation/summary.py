@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.core.values import shorten
-from workbench.core.words import count
-from workbench.evaluation.report import Report, VariantReport
+from workbench.core.words import count, percent
 from workbench.evaluation.results import Result
+from workbench.evaluation.slices import EMPTY
+from workbench.evaluation.variant import VariantReport
 from workbench.render.markup import dollars, duration
 from workbench.running.records import USABLE
 from workbench.scoring.losses import CAUSES
@@ -33,26 +34,17 @@ class Table(NamedTuple):
     text_columns: int = 1  # The others hold numbers.
 
 
-def percent(share: float | None, *, digits: int = 1) -> str:
-    """Never rounds to 0% or 100% unless it is exactly that."""
-    if share is None:
-        return "-"
-    step = 0.01 / 10**digits
-    return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
-
-
 def points(share: float) -> str:
     return "<0.1" if 0 < share < 0.0005 else f"{100 * share:.1f}"
 
 
-def shows_as_parsed(report: Report) -> bool:
-    has_parsed = any(each.invalid_score for variant in report.variants for each in variant.results)
-    return has_parsed or report.measure == AS_PARSED
+def shows_as_parsed(variants: Sequence[VariantReport], measure: str) -> bool:
+    has_parsed = any(each.invalid_score for variant in variants for each in variant.results)
+    return has_parsed or measure == AS_PARSED
 
 
-def overview(report: Report) -> Table:
+def overview(variants: Sequence[VariantReport], measure: str) -> Table:
     """A row for each variant. A column is left out where no variant has a figure for it."""
-    variants = report.variants
     columns = {"Variant": [each.name for each in variants]}
     if any(each.model and each.model not in each.name for each in variants):
         columns["Model"] = [each.model or "-" for each in variants]
@@ -67,7 +59,7 @@ def overview(report: Report) -> Table:
     for name in ("usable", "right", "precision", "recall", "f1"):
         title = "Valid" if name == "usable" else name.capitalize()
         columns[title] = [percent(each.measure(name)) for each in variants]
-    if shows_as_parsed(report):
+    if shows_as_parsed(variants, measure):
         columns["F1 as parsed"] = [percent(each.f1_as_parsed) for each in variants]
     add("Macro F1", [each.macro_f1 for each in variants], percent)
     add("p50", [each.seconds_p50 for each in variants], duration)
@@ -79,28 +71,28 @@ def overview(report: Report) -> Table:
     return Table(list(columns), list(zip(*columns.values(), strict=True)), text_columns)
 
 
-def slice_table(report: Report) -> Table | None:
-    """A row for each slice and variant, the worst slice first."""
+def slice_table(variants: Sequence[VariantReport], measure: str) -> Table | None:
+    """A row for each slice and variant, the worst slice first. Rows with an empty cell come last."""
     scores = defaultdict(list)
-    for variant in report.variants:
+    for variant in variants:
         for name, own in variant.slices.items():
-            scores[name].append(own.measure(report.measure) or 0)
+            scores[name].append(own.measure(measure) or 0)
     if not scores:
         return None
-    measures = list(dict.fromkeys(["usable", "right", "f1", report.measure]))
-    has_several = len(report.variants) > 1
+    measures = list(dict.fromkeys(["usable", "right", "f1", measure]))
+    has_several = len(variants) > 1
     rows = [
         (
             shorten(name, 40),
             *([variant.name] if has_several else []),
             f"{variant.slices[name].inputs:,}",
-            *(percent(variant.slices[name].measure(measure)) for measure in measures),
+            *(percent(variant.slices[name].measure(each)) for each in measures),
         )
-        for name in sorted(scores, key=lambda name: (min(scores[name]), name))
-        for variant in report.variants
+        for name in sorted(scores, key=lambda name: (name == EMPTY, min(scores[name]), name))
+        for variant in variants
         if name in variant.slices
     ]
-    texts = [f"By {report.variants[0].by}", *(["Variant"] if has_several else [])]
+    texts = [f"By {variants[0].by}", *(["Variant"] if has_several else [])]
     return Table([*texts, "Inputs", "Valid", *map(measure_title, measures[1:])], rows, len(texts))
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from workbench.core.grounding import input_text
 from workbench.core.values import Json, dump, shorten
+from workbench.core.words import percent
 from workbench.core.written_values import normalize_text
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.results import Result
@@ -122,7 +123,8 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
         own = votes[neighbourhood.label_of(case.key, field.field)]
         other = votes[label_name(field.value)]
         if own < _ALIEN or other > 2 * own:
-            reason += f", and {own:.0%} of similar inputs have this label, against {other:.0%}."
+            reason += f", and {percent(own, digits=0)} of similar inputs have this label, "
+            reason += f"against {percent(other, digits=0)}."
         elif own < 0.5 and record.agreement(dispute) >= _TRUSTED_ALONE and are_unanimous:
             reason += ", and similar inputs are divided."
         else:
@@ -134,7 +136,9 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
         is_enough = are_unanimous or neighbourhood.has_labels(field.field)
         if not is_enough or agreement < (_TRUSTED_TOGETHER if are_unanimous else _TRUSTED_ALONE):
             return None
-        reason += f", and {agreement:.0%} of the other answers for this field match their labels."
+        reason += (
+            f", and {percent(agreement, digits=0)} of the other answers for this field match their labels."
+        )
         strength = agreement / 2
     return SuspectLabel(case, field.path, field.expected, field.value, round(share * strength, 6), reason)
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from workbench.evaluation.report import VariantReport
-from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.report import scored_report
 from workbench.evaluation.stored import StoredRun, runs_by_variant, stored_runs, stored_variants
+from workbench.evaluation.variant import VariantReport
 from workbench.history.labels import Labels
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe

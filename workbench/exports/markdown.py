@@ -21,13 +21,13 @@ def as_markdown(report: Report, checks: Sequence[GateCheck] = ()) -> str:
     title = _text(report.variants[0].recipe.name)
     if checks:
         title += ": passed" if all(check.passed for check in checks) else ": failed"
-    parts = [f"{MARK}\n### {title}", _table(overview(report))]
+    parts = [f"{MARK}\n### {title}", _table(overview(report.variants, report.measure))]
     parts.append(_list([str(check).partition("\n")[0] for check in checks], limit=len(checks)))
     if broke := [line for check in checks for line in check.broke]:
         parts.append(_fold("What broke", _list(broke)))
     parts += [_text(each.sentence) for each in report.comparisons.values()]
     parts.append(_list(report.notes, limit=len(report.notes)))
-    if slices := slice_table(report):
+    if slices := slice_table(report.variants, report.measure):
         parts.append(_table(slices, limit=_MAX_ROWS * len(report.variants)))
     for variant in report.variants:
         if sentence := largest_loss(variant):

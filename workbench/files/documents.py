@@ -16,8 +16,8 @@ from workbench.core.words import fold
 from workbench.documents.formats import BY_SUFFIX
 from workbench.errors import InputError
 from workbench.files.records import MAX_ROW_CHARACTERS, Note, OnNote, log_note
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
+from workbench.text import read_text
 
 MAX_FILES = 200_000  # A document and an answer for each row of the largest dataset.
 

@@ -29,8 +29,8 @@ from workbench.files.documents import write_answer
 from workbench.files.header import HEAD_ROWS, Cells
 from workbench.files.rows import encoding_problem
 from workbench.files.spreadsheet import is_formula
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
+from workbench.text import read_text
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv")

@@ -23,7 +23,7 @@ from workbench.files.streams import (
     unpacked,
 )
 from workbench.files.tables import is_table, parquet_rows, table_rows
-from workbench.files.text import EncodingError, decode
+from workbench.text import EncodingError, decode
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -11,7 +11,7 @@ from xopen import xopen
 
 from workbench.errors import InputError
 from workbench.files.records import MAX_ROW_CHARACTERS
-from workbench.files.text import CHUNK_BYTES
+from workbench.text import CHUNK_BYTES
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.optimization.trial import Trial
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest, readable_yaml
@@ -75,7 +75,7 @@ class Optimization:
         if self.before is not None and self.after is not None:
             lines.append(
                 f"{measure_title(self.measure)} on {count(self.held_out, 'held-out input')}: "
-                f"{self.before:.1%} before, {self.after:.1%} after."
+                f"{percent(self.before)} before, {percent(self.after)} after."
             )
         if self.sharing_note:
             lines.append(self.sharing_note)
@@ -132,7 +132,7 @@ def trials_table(trials: Sequence[Trial], measure: str) -> str:
     rows = (
         (
             f"{quiet(str(number))} {escape(trial.name)}",
-            "–" if trial.score is None else f"{trial.score:.0%}",
+            "–" if trial.score is None else f"{percent(trial.score, digits=0)}",
             f"{trial.inputs:,}",
             "–" if trial.tokens is None else f"{trial.tokens:,.0f}",
             tag(trial.status, _TONES.get(trial.status, "cancelled")),

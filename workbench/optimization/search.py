@@ -10,11 +10,11 @@ from typing import Any
 
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
-from workbench.evaluation.report import Report, VariantReport
-from workbench.evaluation.scoring import scored_report
+from workbench.evaluation.report import Report, scored_report
+from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.optimization.budget import SearchBudget, Stopped
 from workbench.optimization.free_changes import (
@@ -168,7 +168,8 @@ class Search:
     def _record(self, candidate: Contender, status: TrialStatus) -> None:
         self.trials.append(trial := candidate.as_trial(self.plan.measure, status))
         figures = (
-            f"{measure_title(self.plan.measure)} {trial.score or 0:.0%} on {count(trial.inputs, 'input')}, "
+            f"{measure_title(self.plan.measure)} {percent(trial.score or 0, digits=0)} "
+            f"on {count(trial.inputs, 'input')}, "
             f"{trial.tokens or 0:,.0f} tokens a run"
         )
         outcome = self._budget.error if status == "failed" else figures
@@ -384,7 +385,9 @@ def _judge(report: Report, plan: SearchPlan, tested: int, budget: SearchBudget) 
     if after is before:
         return figures
     if new < old:
-        verdict = f"The search's best recipe did worse on the held-out inputs ({new:.1%}), so yours is kept."
+        verdict = (
+            f"The search's best recipe did worse on the held-out inputs ({percent(new)}), so yours is kept."
+        )
         return figures | {"recipe": plan.recipe, "after": old, "verdict": verdict}
     comparison = report.comparisons["after"]
     figures["interval"] = comparison.interval

@@ -10,13 +10,7 @@ from workbench.core.values import Json, same, shorten
 from workbench.core.words import fold
 from workbench.pipeline.catalogue import REPAIRS
 from workbench.pipeline.fitting import Fit, Fitter
-from workbench.pipeline.non_answers import (
-    DIFFERENT_CALLS,
-    MENTIONED,
-    shows_the_format,
-    thousands_in_list,
-    unrelated,
-)
+from workbench.pipeline.non_answers import DIFFERENT_CALLS, MENTIONED, shows_the_format, thousands_in_list
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded, finished_items
@@ -32,6 +26,7 @@ from workbench.pipeline.parsing.edits import (
 )
 from workbench.pipeline.parsing.scan import Scan
 from workbench.pipeline.records import Problem
+from workbench.pipeline.shape.undeclared import unrelated
 from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.index import Choice, Outline
 

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json, Location, dump, json_path, same, scalars, shorten, walk
+from workbench.core.values import Json, Location, json_path, same, scalars, shorten, walk
 from workbench.core.words import fold
 from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
@@ -106,24 +106,6 @@ def swallowed_field(value: Json, outline: Outline) -> Problem | None:
             message = f"{json_path((key,))} holds the markup of another field, whose value would be lost."
             return Problem(cause="syntax", message=message, remedy=STRAY.remedy, location=(key,))
     return None
-
-
-def unrelated(location: Location) -> Problem:
-    return Problem(
-        cause="no_answer",
-        message=f"{json_path(location) if location else 'The object'} has none of the schema's fields.",
-        remedy="Reply with a value that uses the schema's field names.",
-        location=location,
-    )
-
-
-def under_garbled_key(place: Location, key: str, field: str) -> Problem:
-    return Problem(
-        cause="no_answer",
-        message=f"The key {shorten(dump(key))} may be meant for {dump(field)}, whose value would be lost.",
-        remedy="Write each key exactly as the schema does.",
-        location=(*place, key),
-    )
 
 
 def unopened_envelope(value: Json, outline: Outline) -> Problem | None:

@@ -21,8 +21,8 @@ from workbench.core.yaml_text import (
     write_yaml,
 )
 from workbench.errors import RecipeError
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
+from workbench.text import read_text
 
 MAX_INLINE = 20  # Examples in the recipe's own file.
 MAX_POOL = 100_000

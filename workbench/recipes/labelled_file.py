@@ -14,9 +14,9 @@ from workbench.core.config_model import Part
 from workbench.core.values import Json, shorten, value_at
 from workbench.core.yaml_text import MAX_CHARACTERS
 from workbench.errors import RecipeError
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.recipes.examples_file import require_beside_recipe
+from workbench.text import read_text
 
 _Labels = dict[str, list[str | int | float | bool | None]]  # By the field's path.
 

@@ -18,7 +18,6 @@ from workbench.core.yaml_text import (
     read_yaml,
 )
 from workbench.errors import InputError, RecipeError
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.pipeline.catalogue import read_options
 from workbench.pipeline.rules.model import Rule
@@ -45,6 +44,7 @@ from workbench.recipes.turn import Turn
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.load import checked_schema
 from workbench.scoring.settings import FieldSetting, ScoringPath
+from workbench.text import read_text
 
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import AddedParts, Pipeline

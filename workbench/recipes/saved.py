@@ -7,13 +7,13 @@ from pathlib import Path
 
 from workbench.errors import RecipeError
 from workbench.files.folder import find_files
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.file_texts import texts_in, with_texts
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.text import read_text
 
 _RECIPE_KEY = re.compile(rb"^(format|prompt|schema):", re.MULTILINE)
 

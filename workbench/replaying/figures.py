@@ -12,6 +12,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from workbench.core.values import shorten
+from workbench.core.words import percent
 from workbench.pipeline.catalogue import stage_order
 from workbench.render.theme import OUTCOME_COLOURS, OUTCOME_SYMBOLS
 from workbench.replaying.failures import CAUSES, field_name, fix_name
@@ -77,7 +78,9 @@ def flow_figure(flow: pd.DataFrame) -> go.Figure:
             tops[x] |= dict(y + members["replies"].cumsum() - members["replies"])
             colour = OUTCOME_COLOURS[members["verdict" if x == 1 else "outcome"].iloc[0]] if x else _NEUTRAL
             symbol = f"{OUTCOME_SYMBOLS[str(name)]} " if x == 2 else ""
-            label = f"{symbol}{name} <b>{size:,}</b>" + (f" · {size / total:.0%}" if x == 2 else "")
+            label = f"{symbol}{name} <b>{size:,}</b>" + (
+                f" · {percent(size / total, digits=0)}" if x == 2 else ""
+            )
             # A minimum height keeps a small node clickable.
             height = max(size, total * 0.025)
             nodes.append(
@@ -109,7 +112,8 @@ def fixes_figure(fixes: pd.DataFrame) -> go.Figure:
 def mistakes_figure(mistakes: pd.DataFrame, top: int = _MOST_BARS) -> go.Figure:
     shown = mistakes.reset_index(drop=True).head(top)
     hovers = [
-        f"{_label(name, 90)}<br>{share:.1%} of replies" + (f"<br>{_label(example, 90)}" if example else "")
+        f"{_label(name, 90)}<br>{percent(share)} of replies"
+        + (f"<br>{_label(example, 90)}" if example else "")
         for name, share, example in zip(
             shown["mistake"], shown["share"], shown["example"].fillna(""), strict=True
         )
@@ -143,7 +147,7 @@ def by_model_figure(by_model: pd.DataFrame) -> go.Figure:
             x=own["share"].to_list(),
             y=[places.index(name) for name in own["group"]],
             width=0.66,
-            text=[f"{share:.0%}" for share in own["share"]],
+            text=[f"{percent(share, digits=0)}" for share in own["share"]],
             textposition="inside",
             insidetextanchor="middle",
             textfont_color="white",
@@ -246,7 +250,8 @@ def trials_figure(trials: pd.DataFrame, measure: str) -> go.Figure:
             cliponaxis=False,
             marker={"color": colour, "symbol": symbol, "size": 11},
             hovertext=[
-                f"{_label(name, 60)}<br>{score:.0%} on {inputs:,} inputs, {tokens:,.0f} tokens a run"
+                f"{_label(name, 60)}<br>{percent(score, digits=0)} on {inputs:,} inputs, "
+                f"{tokens:,.0f} tokens a run"
                 for name, score, inputs, tokens in own[["name", "score", "inputs", "tokens"]].to_numpy()
             ],
             hoverinfo="text",
@@ -317,8 +322,12 @@ def _intervals(rates: pd.DataFrame, column: str, labels: Mapping[str, str]) -> g
         colour, symbol = _VARIANTS[number % len(_VARIANTS)]
         shift = (number - (variants - 1) / 2) * 0.6 / variants
         hovers = [
-            f"{_label(str(variant))}: {rate:.0%} ({hits:,} of {runs:,} runs)"
-            + ("" if pd.isna(low) else f"<br>95% interval {low:.0%} to {high:.0%}")
+            f"{_label(str(variant))}: {percent(rate, digits=0)} ({hits:,} of {runs:,} runs)"
+            + (
+                ""
+                if pd.isna(low)
+                else f"<br>95% interval {percent(low, digits=0)} to {percent(high, digits=0)}"
+            )
             for rate, low, high, hits, runs in own[["rate", "low", "high", "hits", "runs"]].itertuples(
                 index=False
             )
@@ -345,7 +354,7 @@ def _share_bars(shares: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, 
     for verdict in ("valid", "repaired", "rejected"):
         if not (own := rows[rows["verdict"] == verdict]).empty:
             hovers = [
-                f"{_label(group, 90)}<br>{verdict}: {replies:,} ({share:.1%})"
+                f"{_label(group, 90)}<br>{verdict}: {replies:,} ({percent(share)})"
                 for group, replies, share in zip(own["group"], own["replies"], own["share"], strict=True)
             ]
             looks = {

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 from workbench.core.attachments import with_texts
 from workbench.core.values import dump, same, shorten
 from workbench.errors import InputError
-from workbench.files.text import read_text
 from workbench.files.writing import write_atomically
 from workbench.paths import shipped_samples, user_folder
 from workbench.pipeline.trace import Trace
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import reads_input
+from workbench.text import read_text
 
 FORMAT = 2  # Format 2 adds `input`. A sample without one is still written as format 1.
 _SHIPPED = ("gallery", "grading", "trading", "digest")

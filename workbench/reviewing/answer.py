@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from workbench.core.messages import Reply, SavedReply
 from workbench.core.values import Json, Location
+from workbench.core.words import percent
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
 from workbench.reviewing.tokens import Logprobs, SpeltField, logprobs_by_field, spelt_fields
@@ -64,10 +65,11 @@ class Answer:
             yield Reason("tokens", _SUPPLIED, "The model did not write this value itself.")
             return
         if own.value < 0:
-            sentence = f"The model gave this value a probability of {math.exp(own.value):.0%}."
+            sentence = f"The model gave this value a probability of {percent(math.exp(own.value), digits=0)}."
             yield Reason("tokens", _points(own.value), sentence)
         if own.name < 0:
-            sentence = f"The model chose to fill this field with a probability of {math.exp(own.name):.0%}."
+            chance = percent(math.exp(own.name), digits=0)
+            sentence = f"The model chose to fill this field with a probability of {chance}."
             yield Reason("name_tokens", _points(own.name) / 2, sentence)
 
 

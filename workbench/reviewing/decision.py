@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from workbench.core.values import json_path
+from workbench.core.words import percent
 from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe, Review, Risk
 from workbench.reviewing.answer import Answer
@@ -101,13 +102,14 @@ def _doubt(evidence: FieldEvidence, chance: float, review: Review, risk: Risk, v
         reasons.append("No label covered this field in calibration.")
     elif evidence.field == WHOLE_ANSWER:
         reasons.append(
-            f"In calibration, about {field:.0%} of answers left something out or were out of order."
+            f"In calibration, about {percent(field, digits=0)} of answers left something out "
+            "or were out of order."
         )
     elif label > review.max_error:
         what = "field" if evidence.label == evidence.field else "label"
-        reasons.append(f"In calibration, this {what} was wrong about {label:.0%} of the time.")
+        reasons.append(f"In calibration, this {what} was wrong about {percent(label, digits=0)} of the time.")
     if not any(reasons):
-        reasons.append(f"Its estimated chance of being wrong, {chance:.1%}, is too high to accept.")
+        reasons.append(f"Its estimated chance of being wrong, {percent(chance)}, is too high to accept.")
     return Doubt(
         location=suspect.location,
         value=suspect.value,

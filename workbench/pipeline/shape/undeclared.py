@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from workbench.core.values import Json, Location
+from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.core.words import fold
-from workbench.pipeline import non_answers
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.records import Problem
 from workbench.pipeline.shape.wrappers import envelope_contents
@@ -110,9 +109,9 @@ class UndeclaredKeys:
         if isinstance(value, dict):
             if declared is not None and not declared.issuperset(value):
                 if declared.isdisjoint(value):
-                    return non_answers.unrelated(place)
+                    return unrelated(place)
                 if form and (garbled := _garbled_key(value, form)):
-                    return non_answers.under_garbled_key(place, *garbled)
+                    return _under_garbled_key(place, *garbled)
             children = [(key, field) for key, field in fields.items() if key in value]
         elif items and isinstance(value, list):
             children = [(index, items) for index in range(len(value))]
@@ -167,3 +166,21 @@ def _keys(form: Form) -> list[str]:
     ]
     extra = [other for node in conditional if node for other in form.outline.choice(node).forms]
     return [key for one in (form, *extra) for key in one.properties]
+
+
+def unrelated(location: Location) -> Problem:
+    return Problem(
+        cause="no_answer",
+        message=f"{json_path(location) if location else 'The object'} has none of the schema's fields.",
+        remedy="Reply with a value that uses the schema's field names.",
+        location=location,
+    )
+
+
+def _under_garbled_key(place: Location, key: str, field: str) -> Problem:
+    return Problem(
+        cause="no_answer",
+        message=f"The key {shorten(dump(key))} may be meant for {dump(field)}, whose value would be lost.",
+        remedy="Write each key exactly as the schema does.",
+        location=(*place, key),
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from workbench.core.words import percent
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.ui.components.copy import code_to_copy
@@ -47,7 +48,8 @@ def outcome_bar(counts: Mapping[str, int], lead: str, total: int = 0) -> None:
     segments = present | ({"rest": total - counted} if total > counted else {})
     bar = "".join(f'<i class="wb-{tone}" style="flex:{size} 0 3px"></i>' for tone, size in segments.items())
     legend = "".join(
-        f"<span>{badge(outcome)} <b>{size:,}</b> {quiet('' if total else f'{size / counted:.0%}')}</span>"
+        f"<span>{badge(outcome)} <b>{size:,}</b> "
+        f"{quiet('' if total else percent(size / counted, digits=0))}</span>"
         for outcome, size in present.items()
     )
     show_html(

@@ -10,7 +10,7 @@ import streamlit as st
 from workbench.core.values import shorten
 from workbench.errors import InputError
 from workbench.files.rows import encoding_problem
-from workbench.files.text import ENCODINGS, EncodingError, read_text
+from workbench.text import ENCODINGS, EncodingError, read_text
 from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import guarded
 from workbench.ui.components.session import memory, tied

@@ -11,8 +11,9 @@ from workbench.evaluation import display
 from workbench.evaluation.cost_plot import cost_plot
 from workbench.evaluation.frames import field_values
 from workbench.evaluation.grid import grid_rows
-from workbench.evaluation.report import OUTCOME_MEASURES, Report
+from workbench.evaluation.report import Report
 from workbench.evaluation.slices import slicing_columns
+from workbench.evaluation.variant import OUTCOME_MEASURES
 from workbench.replaying.failures import field_name
 from workbench.replaying.figures import field_values_figure
 from workbench.scoring.totals import MEASURES
@@ -88,7 +89,7 @@ def show_statistics(report: Report) -> None:
     with left:
         _spending(report)
     with right:
-        _distribution(memo("values", report.variants, partial(field_values, report)))
+        _distribution(memo("values", report.variants, partial(field_values, report.variants)))
 
 
 def _spending(report: Report) -> None:
@@ -105,7 +106,7 @@ def _spending(report: Report) -> None:
             **tied(workspace().experiments.bind("monthly_runs")),
         )
     show_html(display.spending_table(report, volume))
-    if plot := cost_plot(report):
+    if plot := cost_plot(report.variants, report.measure):
         show_html(plot)
 
 

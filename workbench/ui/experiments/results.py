@@ -9,8 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.core.words import count
 from workbench.evaluation.columns import ONE_INPUT
 from workbench.evaluation.grading import grading_for
-from workbench.evaluation.report import Report
-from workbench.evaluation.stored import stored_report
+from workbench.evaluation.report import Report, stored_report
 from workbench.examples import CREDIT, DESCRIPTIONS, EXPERIMENTS, example_history
 from workbench.exports.html import export_report, recipes_html
 from workbench.exports.snippets import report_cell

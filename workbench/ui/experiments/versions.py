@@ -7,9 +7,8 @@ import streamlit as st
 
 from workbench.core.grounding import input_text
 from workbench.core.values import shorten
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.evaluation.report import Report
-from workbench.evaluation.summary import percent
 from workbench.evaluation.versions import Version, list_versions
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.versions import digest, readable_yaml

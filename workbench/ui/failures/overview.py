@@ -11,7 +11,7 @@ import streamlit as st
 from plotly.graph_objects import Figure
 
 from workbench.core.messages import SavedReply
-from workbench.core.words import count
+from workbench.core.words import count, percent
 from workbench.pipeline.trace_view import trace_view
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
@@ -161,7 +161,8 @@ def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
         return None
     top = failed.iloc[0]
     with toolbar():
-        evidence = f"In {top['share']:.0%} of the replies ({top['replies']:,}). For example: {top['example']}"
+        share = percent(top["share"], digits=0)
+        evidence = f"In {share} of the replies ({top['replies']:,}). For example: {top['example']}"
         finding(f"Top failure · {top['mistake']}", evidence)
         is_clicked = st.button("See the replies")
         if (failed["verdict"] == "rejected").any():

@@ -11,7 +11,6 @@ from typing import IO
 
 import webencodings
 
-from workbench.core.values import shorten
 from workbench.errors import InputError
 
 CHUNK_BYTES = 65_536
@@ -40,10 +39,14 @@ ENCODINGS = {
 class EncodingError(InputError):
     """The file is not in the encoding that it was read in. `sample` is its bytes around the first misfit."""
 
-    def __init__(self, cause: str, sample: bytes, *, has_option: bool, example: str = "cp1252") -> None:
+    def __init__(
+        self, name: str, misfit: str, sample: bytes, *, has_option: bool, example: str = "cp1252"
+    ) -> None:
         option = f", or name its encoding, as in --encoding {example}" if has_option else ""
-        super().__init__(f'{cause} Save it as UTF-8 (in Excel, "CSV UTF-8"){option}.')
-        self.cause, self.sample = cause, sample
+        self.misfit, self.sample = misfit, sample  # Such as "not UTF-8 text".
+        self.cause = f"Cannot read {name}: it is {misfit}."
+        self.remedy = f'Save it as UTF-8 (in Excel, "CSV UTF-8"){option}.'
+        super().__init__(f"{self.cause} {self.remedy}")
 
     def previews(self) -> dict[str, str]:
         """The sample in each of `ENCODINGS` that can read it, for a person to choose by."""
@@ -75,7 +78,8 @@ def decode(
             sample = first[:80].encode(used.codec_info.name)
             has_bom = used.name != codec.name
             raise EncodingError(
-                f"Cannot read {name}: it is not {codec.name.upper()} text.",
+                name,
+                f"not {codec.name.upper()} text",
                 codecs.BOM_UTF16_LE + sample if has_bom else sample,
                 has_option=has_option,
                 example="utf-32" if has_bom else "utf-16-le",
@@ -85,8 +89,9 @@ def decode(
     except UnicodeError as error:
         sample = _words_around(error) if isinstance(error, UnicodeDecodeError) else b""
         place = f" (near {repr(sample[:60]).removeprefix('b')})" if sample else ""
-        cause = f"Cannot read {name}: it is not {used.name.upper()} text{place}."
-        raise EncodingError(cause, sample, has_option=has_option) from None
+        raise EncodingError(
+            name, f"not {used.name.upper()} text{place}", sample, has_option=has_option
+        ) from None
 
 
 def find_codec(encoding: str | None) -> codecs.CodecInfo:
@@ -96,7 +101,7 @@ def find_codec(encoding: str | None) -> codecs.CodecInfo:
         return codecs.lookup(name)
     except (LookupError, ValueError):
         raise InputError(
-            f"There is no text encoding named {shorten(name)!r}. Use a name such as utf-8 or cp1252."
+            f"There is no text encoding named {name[:60]!r}. Use a name such as utf-8 or cp1252."
         ) from None
 
 
