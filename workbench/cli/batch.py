@@ -31,6 +31,7 @@ from workbench.files.rows import read_rows
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
+from workbench.running.events import PartEvent
 from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.running.send import prepare
@@ -197,6 +198,8 @@ class _Printer:
                     explain(line)
 
     def on_event(self, key: RunKey, event: Event) -> None:
+        if isinstance(event, PartEvent) and isinstance(event.event, Event):
+            event = event.event
         if event.kind not in ("waiting", "loading"):
             return
         if not self._bar.disable:

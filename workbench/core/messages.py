@@ -159,7 +159,7 @@ class Event:
     # text: more of the answer. restart: discard the text so far. lookup: a look-up tool is called.
     # waiting: paused by a rate limit or before a resend. loading: a local model downloads or loads.
     # sent: one request reached the server. A resend or a downgrade gives another.
-    # part: one part of a split input has ended. The text says how many have.
+    # part: news of one part of a split input, as a `PartEvent`.
     kind: Literal["text", "reasoning", "restart", "lookup", "waiting", "loading", "sent", "part"]
     text: str = ""
 

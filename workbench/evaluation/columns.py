@@ -131,19 +131,30 @@ class Outputs:
         found = (each for each in self.report.variants if each.name == column)
         return next((each for each in found if each.results and not each.scripted), None)
 
-    def headline(self, column: str) -> str:
-        """Such as `Since v3: 5 fixed, 1 broke, 2 changed. 71% → 88% right.`"""
+    def change(self, column: str) -> str:
+        """What it did, against its baseline. Such as `5 fixed, 1 broke, 2 changed. 71% → 88% right.`"""
+        figures, earlier = self.figures(column), self.figures(self.baselines.get(column))
+        if not (figures and earlier and (tally := self.tally(column))):
+            return ""
+        if not (shared := self._scored_in_both(figures, earlier)):
+            return f"{tally}."
+        old, new = (each.measure("right", shared) for each in (earlier, figures))
+        of = f", of {len(shared):,} inputs" if len(shared) < len(self.rows) else ""
+        return f"{tally}. {percent(old, digits=0)} → {percent(new, digits=0)} right{of}."
+
+    def headlines(self, current: str) -> dict[str, str]:
+        """By column: what the last edit did, then what each added column does."""
+        lines = {current: self._headline(current)}
+        for name, baseline in self.baselines.items():
+            if baseline == current and (change := self.change(name)):
+                lines[name] = f"With {name.split(': ', 1)[-1]}: {change}"
+        return {name: line for name, line in lines.items() if line}
+
+    def _headline(self, column: str) -> str:
         if (figures := self.figures(column)) is None:
             return ""
-        if (earlier := self.figures(self.baselines.get(column))) and (tally := self.tally(column)):
-            if not (shared := self._scored_in_both(figures, earlier)):
-                return f"Since {earlier.name}: {tally}."
-            old, new = (each.measure("right", shared) for each in (earlier, figures))
-            of = f", of {len(shared):,} inputs" if len(shared) < len(self.rows) else ""
-            shares = f"{percent(old, digits=0)} → {percent(new, digits=0)}"
-            return f"Since {earlier.name}: {tally}. {shares} right{of}."
-        if others := [name for name in self.baselines if self.tally(name)]:
-            return " ".join(f"With {name.split(': ', 1)[-1]}: {self.tally(name)}." for name in others)
+        if change := self.change(column):
+            return f"Since {self.baselines[column]}: {change}"
         if len(self.rows) == 1:  # What its repeats gave, if it has any.
             cell = self.cell(0, column)
             return f"{cell.detail}." if cell and len(figures.results) > 1 else ""

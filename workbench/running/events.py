@@ -81,6 +81,15 @@ RunEvent: TypeAlias = Partial | Withdrawn | Rejected | Retrying | Done[Parsed]
 Watch: TypeAlias = Callable[[RunEvent[Any]], None]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PartEvent(Event):
+    """An event of one part of a split input. It is for showing progress, and `stream` does not give it."""
+
+    name: str  # Such as "Pages 3–4".
+    parts: int  # How many the input has.
+    event: Event | RunEvent[Any]
+
+
 class Narrator:
     """Turns the steps of one run into events, and withdraws any partial value that does not come true."""
 

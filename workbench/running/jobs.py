@@ -4,9 +4,9 @@ import asyncio
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,7 +15,7 @@ from workbench.core.values import Json
 from workbench.errors import WorkbenchError
 from workbench.pipeline.trace import Trace
 from workbench.running.connection import Connection
-from workbench.running.events import RunEvent
+from workbench.running.events import PartEvent, RunEvent
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey
 from workbench.running.send import Sending, Store, prepare
@@ -109,7 +109,15 @@ class Live:
     detail: str = ""  # What it is waiting for or loading, or the tool that it calls.
     value: Json = None  # What `text` holds so far, neither repaired nor checked.
     rejections: tuple[Rejection, ...] = ()
-    parts: str = ""  # How far a split input is, such as "2 of 5 parts done". `text` is that of one part.
+    # Of a split input: the parts that are under way, by name and oldest first, and how many have ended.
+    parts: Mapping[str, "Live"] = field(default_factory=dict)
+    parts_done: int = 0
+    part_count: int = 0
+
+    @property
+    def current_part(self) -> tuple[str, "Live"] | None:
+        """The oldest that is under way. Several streams at once could not be read."""
+        return next(iter(self.parts.items()), None)
 
     @property
     def attempt(self) -> int:
@@ -126,28 +134,37 @@ class Live:
             trace = self.rejections[-1].trace
             found = [check.found for check in trace.checks if check.found]
             return f"attempt {self.attempt}: {found[0] if found else trace.problems[0].message}"
-        if self.parts:
-            return self.parts
+        if self.current_part:
+            return f"{self.parts_done:,} of {self.part_count:,} parts done, {self.current_part[1].doing}"
         if self.state == "text":
             return f"writing … {' '.join(self.text[-200:].split())[-60:]}"
         return self.activity
 
     def after(self, event: Event | RunEvent[Any]) -> "Live":
+        if isinstance(event, PartEvent):
+            return self._after_part(event)
         if event.kind == "restart":
-            return Live(rejections=self.rejections, parts=self.parts)
+            return Live(rejections=self.rejections)
         if isinstance(event, Event):
-            if event.kind == "part":
-                return replace(self, parts=event.text)
             if event.kind == "text":
                 return replace(self, state="text", text=self.text + event.text, detail="")
             detail = "" if event.kind == "reasoning" else event.text
-            return self if event.kind == "sent" else replace(self, state=event.kind, detail=detail)
+            return self if event.kind in ("sent", "part") else replace(self, state=event.kind, detail=detail)
         if event.kind == "rejected":
             return replace(self, rejections=(*self.rejections, Rejection(event.trace)))
         if event.kind == "retry":
             *earlier, last = self.rejections
             return Live(rejections=(*earlier, last._replace(feedback=event.feedback)))
         return self if event.kind == "done" else replace(self, value=getattr(event, "value", None))
+
+    def _after_part(self, news: PartEvent) -> "Live":
+        parts, done = dict(self.parts), self.parts_done
+        if news.event.kind == "done":
+            parts.pop(news.name, None)
+            done += 1
+        else:
+            parts[news.name] = parts.get(news.name, Live()).after(news.event)
+        return replace(self, parts=parts, parts_done=done, part_count=news.parts)
 
 
 class ExperimentJob(Job):

@@ -34,7 +34,7 @@ from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.recipes.lookups import MAX_ROUNDS, look_up, lookup_messages
 from workbench.recipes.plan import Plan, SplitInput
 from workbench.recipes.promise import has_promise
-from workbench.running.events import Narrator, Watch
+from workbench.running.events import Narrator, PartEvent, RunEvent, Watch
 from workbench.running.field_retry import Patch
 from workbench.running.merging import merge_parts
 from workbench.running.records import USABLE, Attempt, Exchange, Outcome, Run
@@ -163,14 +163,19 @@ class AttemptLoop:
             name = split.parts[position].name
             self._parts[position] = replace(run, recipe=self._plan.recipe, input={"part": name})
             self._unanswered += run.unanswered
-            self._emit(Event(kind="part", text=f"{len(self._parts):,} of {len(split.parts):,} parts done"))
 
-        async def work(emit: OnEvent) -> None:
+        def report(position: int, event: Event | RunEvent[Any]) -> None:
+            name = split.parts[position].name
+            self._emit(PartEvent(kind="part", name=name, parts=len(split.parts), event=event))
+
+        async def work() -> None:
             for position, row in pending:
                 if errors or any(run.outcome not in USABLE for run in self._parts.values()):
                     return
                 try:
-                    loop = AttemptLoop(split.plan, row, emit=emit)
+                    emit = None if self._emit is ignore else partial(report, position)
+                    watch = emit if self._narrator else None
+                    loop = AttemptLoop(split.plan, row, emit=emit or ignore, watch=watch)
                     loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
                     await loop.run(model, escalation, None, partial(keep, position))
                     self.endpoint_error = self.endpoint_error or loop.endpoint_error
@@ -179,8 +184,8 @@ class AttemptLoop:
                     errors.append(error)
 
         async with asyncio.TaskGroup() as group:
-            for number in range(_PARTS_AT_ONCE):  # One stream is shown, as several would be mixed up.
-                group.create_task(work(self._emit if number == 0 else ignore))
+            for _ in range(_PARTS_AT_ONCE):
+                group.create_task(work())
         if errors:
             raise errors[0]
         runs = [self._parts[position] for position in sorted(self._parts)]

@@ -12,6 +12,7 @@ from workbench.render.markup import Level, escape, notice
 from workbench.ui.components.views import show_html
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_FLAG_SENTENCE = re.compile(r"(?<=\. )[^.]*--(?:fresh|resume)\b[^.]*\.")
 
 
 def message(level: Level, text: str, detail: str = "") -> None:
@@ -22,6 +23,11 @@ def message(level: Level, text: str, detail: str = "") -> None:
 def caption(text: str) -> None:
     """Use in place of st.caption."""
     show_html(f'<p class="wb-quiet wb-text">{escape(text)}</p>')
+
+
+def without_flags(note: str) -> str:
+    """The library's note, less its advice for commands and programs. A page has a button for that."""
+    return _FLAG_SENTENCE.sub("", note).strip()
 
 
 def heading(title: str, lead: str = "") -> None:

@@ -20,7 +20,7 @@ from workbench.scoring.totals import MEASURES
 from workbench.scoring.verdicts import measure_title
 from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
-from workbench.ui.components.messages import caption
+from workbench.ui.components.messages import caption, without_flags
 from workbench.ui.components.panels import section, show_figure, toolbar
 from workbench.ui.components.session import tied, workspace
 from workbench.ui.components.views import show_html
@@ -50,8 +50,8 @@ def show_verdict(report: Report, default_measure: str) -> Report:
             show_html(display.verdict_html(report))
             if meaning := _MEANINGS.get(measure):
                 caption(meaning)
-        if report.notes:
-            show_html(display.notes_html(report))
+        for note in report.notes:
+            caption(without_flags(note))
     return report
 
 

@@ -1,6 +1,7 @@
 """Improve: search for a better version of the working recipe, and adopt it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
@@ -21,7 +22,7 @@ from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import caption, guarded, message, without_flags
 from workbench.ui.components.panels import section, show_figure, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.components.views import show_html
@@ -157,7 +158,7 @@ def _show_progress(running: SearchJob) -> None:
 
 def _show_result(result: Optimization) -> None:
     ws = workspace()
-    show_html(verdict_view(result))
+    show_html(verdict_view(replace(result, notes=list(map(without_flags, result.notes)))))
     with toolbar():
         if digest(result.recipe) == digest(result.start):
             caption("There is no change to adopt.")

@@ -130,13 +130,25 @@ def _results(history: History, id: str, recipe_names: list[str], title: str, bar
             _offer_scoring(report, history, id)
             offer_review(report)
         else:
-            caption("No input has a right answer yet, so only validity is compared. Click Label to add one.")
+            caption(_why_unscored(report))
     if panel == GRID:
         show_grid(report, history, runs_version)
     elif panel == STATISTICS:
         show_statistics(report)
     else:
         _recipes(_recipes_as_run(report, history))
+
+
+def _why_unscored(report: Report) -> str:
+    variants = report.variants
+    if any(each.case.expected is not None for variant in variants for each in variant.learned):
+        why = "The labelled inputs do not count, because the recipe learned from them"
+        return f"{why}. Label others to score it."
+    if any(each.case.expected is not None for variant in variants for each in variant.left_out):
+        return "No labelled input has a finished run, so only validity is compared."
+    if any(each.expected is not None for variant in variants for each in variant.results):
+        return "The right answers have no field that is scored, so only validity is compared."
+    return "No input has a right answer yet, so only validity is compared. Click Label to add one."
 
 
 def _recipes_as_run(report: Report, history: History) -> dict[str, Recipe]:

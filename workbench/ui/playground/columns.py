@@ -1,5 +1,7 @@
 """The grid's columns: the recipe as it was last sent, the version before, and those that the user added."""
 
+import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +10,8 @@ from typing import Any
 import streamlit as st
 
 from workbench.core.values import printable
+from workbench.endpoints.connect import list_models
+from workbench.endpoints.demo import DEMO
 from workbench.errors import HistoryError, InputError, WorkbenchError
 from workbench.evaluation.columns import ONE_INPUT, SentColumn, difference_in_words
 from workbench.files.folder import short_path
@@ -18,13 +22,14 @@ from workbench.recipes.saved import saved_paths
 from workbench.render.markup import code
 from workbench.running.experiment import Experiment
 from workbench.ui import histories
+from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import caption, toast
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import dialog, tied, workspace
 from workbench.ui.components.views import show_html
 from workbench.ui.playground.controls import title
-from workbench.ui.workspace.model_choice import BASE_URL, FROM_RECIPE
-from workbench.ui.workspace.sheet import Column
+from workbench.ui.workspace.model_choice import BASE_URL, LOCAL
+from workbench.ui.workspace.sheet import Column, recording_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,24 +130,29 @@ def _compare() -> None:
     page, model = ws.playground, ws.model
     title("Another model or temperature", "follows your edits to the prompt")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        hint = printable(ws.recipe_as_sent.model.name)
-        name = st.text_input("Other model", placeholder=hint, live=True, **tied(page.bind("compared_model")))
+        name_slot = st.container()
         tie = tied(page.bind("compared_temperature"))
         temperature = st.number_input(
             "Other temperature", value=None, step=0.1, format="%g", placeholder="Same", width=125, **tie
         )
         is_adding = st.button("Add", type="primary")
-    if others := [each for each in model.listed_models or () if each != model.name]:
-        caption(f"This server also lists {', '.join(others[:8])}.")
+    with name_slot:
+        listed, tie = _other_models(), tied(page.bind("compared_model"))
+        if listed:
+            hint = "Choose one, or type a name"
+            name = st.selectbox("Other model", listed, None, placeholder=hint, accept_new_options=True, **tie)
+        else:
+            hint = printable(ws.recipe_as_sent.model.name)
+            name = st.text_input("Other model", None, placeholder=hint, live=True, **tie)
     if is_adding:
-        name = (name or "").strip()
-        if name and "/" not in name and model.provider not in (FROM_RECIPE, BASE_URL, "demo"):
-            name = f"{model.provider}/{name}"
+        name, provider = (name or "").strip(), _provider()
+        if name and provider and (name in listed or "/" not in name):
+            name = f"{provider}/{name}"
         changes = {"model.name": name or None, "model.temperature": temperature}
         if not (changes := {place: value for place, value in changes.items() if value is not None}):
             raise InputError("Name another model, or give another temperature.")
         ws.recipe.edit(changes)  # Raises if one cannot be used.
-        page.compared_model, page.compared_temperature = "", None
+        page.compared_model, page.compared_temperature = None, None
         _add(Column(changes=changes))
     title("Another wording, schema or setting")
     with toolbar():
@@ -160,6 +170,32 @@ def _compare() -> None:
     for text in page.unusable_variants:
         caption("This variant of an earlier experiment has an error, so it did not become a column:")
         show_html(code(text))
+
+
+def _provider() -> str | None:
+    """The start of the working model's name, such as `openai`. None for a server given by its address."""
+    recipe = workspace().recipe_as_sent
+    if workspace().model.provider == BASE_URL or recipe.model.needs_base_url:
+        return None
+    provider, _, name = recipe.model.name.partition("/")
+    return provider if name or provider == DEMO else None
+
+
+def _other_models() -> list[str]:
+    """What the working model's endpoint lists. Empty if it cannot be asked, and a name is then typed."""
+    ws, provider = workspace(), _provider()
+    model, working = ws.model, ws.recipe_as_sent
+
+    def ask() -> Sequence[str]:
+        if provider == DEMO:
+            return recording.models[1:] if (recording := recording_of(working)) else ()
+        if provider != LOCAL and (provider or model.base_url):
+            with suppress(WorkbenchError):
+                return asyncio.run(list_models(provider, base_url=model.base_url, api_key=model.api_key))
+        return ()
+
+    names = model.listed_models or memo("models", (provider, model.connection), ask, "Listing the models…")
+    return [name for name in names if working.model.name not in (name, f"{provider}/{name}")]
 
 
 def _add(column: Column) -> None:

@@ -125,9 +125,14 @@ def _add_inputs() -> None:
     ):
         _use_path(user_folder() / os.path.expanduser(path.strip().strip("\"'")))  # noqa: PTH111
         st.rerun()
-    if st.button("Remove all inputs", type="tertiary", icon=":material/delete:"):
-        ws.sheet.replace_inputs(current_inputs(ws), Inputs(own=[Input()]))
-        st.rerun()
+    before, example = current_inputs(ws), ws.sheet.example_dataset
+    with toolbar():
+        if st.button("Remove all inputs", type="tertiary", icon=":material/delete:"):
+            ws.sheet.replace_inputs(before, Inputs(own=[Input()]))
+            st.rerun()
+        if example and before.table != example and st.button("Back to the example's inputs", type="tertiary"):
+            ws.sheet.replace_inputs(before, Inputs(table=example))
+            st.rerun()
 
 
 def _use_path(path: Path) -> None:
@@ -151,10 +156,20 @@ def about_inputs(inputs: InputRows) -> None:
     sheet = workspace().sheet
     for note in inputs.notes:
         message("info", str(note))
-    if sheet.removed:
-        with toolbar():
-            caption("Removed. Their runs stay in the history.")
-            st.button("Bring the inputs back", type="tertiary", on_click=action(sheet.undo_removal))
+    if sheet.removed is None:
+        return
+    news, label = "Removed. Their runs stay in the history.", "Bring the inputs back"
+    if sheet.dropped is not None:
+        now = current_inputs(workspace())
+        ids = {each.id for each in now.own}
+        is_added = sheet.removed.table in (None, now.table) and all(
+            each.id in ids for each in sheet.removed.own
+        )
+        news = "The files were added." if is_added else "The files took the place of the earlier inputs."
+        label = "Undo adding them"
+    with toolbar():
+        caption(news)
+        st.button(label, type="tertiary", icon=":material/undo:", on_click=action(sheet.undo_removal))
 
 
 def remove_input(id: str) -> None:

@@ -138,15 +138,18 @@ def _show_heading(screen: _Screen) -> None:
 
 def _heading(screen: _Screen) -> str:
     current, outputs = screen.current, screen.outputs
-    parts = [f'<p class="wb-finding" role="status">{escape(outputs.headline(current.title))}</p>']
+    parts = []
+    for title, line in outputs.headlines(current.title).items():
+        parts.append(f'<p class="wb-finding" role="status">{escape(line)}</p>')
+        if not screen.job:
+            parts.append(f"<p>{quiet(outputs.verdict(title))}</p>")
     if screen.job:
         done, size = screen.job.progress
         parts.append(f'<progress value="{done}" max="{size}"></progress>')
         remark = f"{done:,} of {count(size, 'run')} done."
     else:
         parts.append(_why_unfinished(screen))
-        sent_last = [each.title for each in screen.columns if each.is_current or each.added]
-        remark = f"{outputs.verdict(current.title)} {outputs.reuse(sent_last)}".strip()
+        remark = outputs.reuse([each.title for each in screen.columns if each.is_current or each.added])
     parts.append(f"<p>{quiet(remark)}</p>")
     for before in (each for each in screen.columns if each.title == outputs.baselines.get(current.title)):
         if changes := diff(before.recipe, current.recipe):
@@ -246,13 +249,10 @@ def _header(screen: _Screen, column: ShownColumn) -> str:
         duration(figures.seconds_p50) if figures.seconds_p50 else "",
     ]
     figure = figure_in_words(figures, screen.outputs.report.measure)
-    remark = screen.outputs.tally(column.title)
-    if column.is_current:  # The heading has its tally, and the other columns' titles name their models.
-        has_rival = len({each.recipe.model.name for each in screen.columns}) > 1
-        remark = _model_name(column.recipe) if has_rival else ""
-    return (
-        f"{html}<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p><p>{quiet(remark)}</p>"
-    )
+    html += f"<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p>"
+    if column.is_current and len({each.recipe.model.name for each in screen.columns}) > 1:
+        html += f"<p>{quiet(_model_name(column.recipe))}</p>"  # The other columns' titles name theirs.
+    return html
 
 
 def _model_name(recipe: Recipe) -> str:

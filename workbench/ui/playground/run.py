@@ -75,15 +75,20 @@ def show_run(
 
 def live_views(live: Live, recipe: Recipe) -> list[str]:
     """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
-    title = f"Attempt {live.attempt} of {recipe.retry.attempts}" if live.rejections else "Attempt 1"
-    title = live.parts or title
+    part, progress = "", ""
+    if live.current_part:
+        progress = f'<span class="wb-place">{live.parts_done:,} of {live.part_count:,} parts done</span>'
+        part, live = live.current_part
+    title = f"{escape(part)}, attempt {live.attempt}" if part else f"Attempt {live.attempt}"
+    if live.rejections:
+        title += f" of {recipe.retry.attempts}"
     why = ""
     if live.rejections:
         reason = live.rejections[-1].trace.summary.removeprefix("Rejected: ")
         why = f"<br>{quiet(f'Attempt {len(live.rejections)} was rejected: {reason}')}"
     status = (
         f'<div class="wb-verdict wb-live wb-{"retried" if why else "repaired"}" role="status">'
-        f'<span class="wb-symbol">●</span><p>{title}: {escape(live.activity)}{why}</p></div>'
+        f'<span class="wb-symbol">●</span><p>{title}: {escape(live.activity)}{why}</p>{progress}</div>'
     )
     value = "" if live.value is None else dump(live.value, indent=2)
     panes = "".join(

@@ -150,7 +150,10 @@ def add_files(workspace: Workspace, files: Sequence[tuple[str, bytes]], history:
     for file in (*uploads, *documents_in(list(rows))):
         file.read()  # Raises if it is too large to keep.
         history.add_attachment(file)
-    inputs = sheet.inputs = sheet.inputs or Inputs()
+    before = current_inputs(workspace)
+    inputs = before.model_copy() if sheet.inputs else Inputs()
+    if inputs.table == sheet.example_dataset:
+        inputs.table = None
     inputs.add(
         {name: str(cell) if documents_in(cell) else cell for name, cell in row.items()} for row in rows
     )
@@ -158,7 +161,10 @@ def add_files(workspace: Workspace, files: Sequence[tuple[str, bytes]], history:
         inputs.table, inputs.encoding = str(upload), None
     if not tables and len(files) == 1 and files[0][0].lower().endswith(TABLE_SUFFIXES):
         notes.append(Note(f"{files[0][0]} is one input. A table of inputs has a column named {column[0]}."))
-    sheet.choose(None)
+    earlier = {each.id for each in before.own}
+    dropped = [each.id for each in inputs.own if each.id not in earlier]
+    has_something_to_undo = before.table or not all(each.is_blank for each in before.own)
+    sheet.replace_inputs(before if has_something_to_undo else None, inputs, dropped)
     return notes
 
 

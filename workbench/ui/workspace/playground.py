@@ -13,7 +13,7 @@ from workbench.ui.workspace.section import Section, memory_only
 class PlaygroundState(Section):
     is_reviewing: bool = False  # Whether the open run is shown beside its document, and not as a timeline.
     pasted_inputs: str = ""  # The editor under "Add inputs".
-    compared_model: str = ""  # The fields under "Compare".
+    compared_model: str | None = None  # The fields under "Compare".
     compared_temperature: float | None = None
     unusable_variants: list[str] = []  # What was typed, with an error, for an earlier release's experiment.
     # The editor under "From a chat request". A pasted command may hold a key, so it stays off the disk.

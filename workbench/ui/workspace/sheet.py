@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from pydantic import Field
 
+from workbench.core.attachments import split_reference
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
 from workbench.endpoints.demo import DEMO, RECORDED_RECIPES, Recording, is_demo
@@ -102,7 +103,8 @@ class Sheet(Section):
     is_example: bool = False  # A bundled example and its namesake do not share them.
     example_dataset: str | None = None  # What an example opened with. It stays through a rename.
     inputs: Inputs | None = None  # None until the user changes those that the recipe opens with.
-    removed: Inputs | None = None  # The inputs before the last removal, for Undo.
+    removed: Inputs | None = None  # The inputs before the last removal or drop, for Undo.
+    dropped: list[str] | None = None  # After a drop: the ids of the inputs that it added.
     columns: list[Column] = []
     repeats: int | None = None  # None means once, or as often as the demo's script has outcomes.
     name: str = ""  # For the list on Experiments.
@@ -131,7 +133,11 @@ class Sheet(Section):
 
     @property
     def has_own_inputs(self) -> bool:
-        return bool(self.inputs and not all(each.is_blank for each in self.inputs.own))
+        """Whether it has inputs that are in no file of the user's folder: typed, pasted or uploaded."""
+        if self.inputs is None:
+            return False
+        is_uploaded = bool(split_reference(self.inputs.table or ""))
+        return is_uploaded or not all(each.is_blank for each in self.inputs.own)
 
     def choose(self, input_id: str | None, column: str | None = None) -> None:
         self.chosen_input, self.chosen_column, self.chosen_repeat = input_id, column, None
@@ -139,14 +145,15 @@ class Sheet(Section):
     def set_filter(self, name: str) -> None:
         self.shown, self.page = name, 1
 
-    def replace_inputs(self, before: Inputs, after: Inputs) -> None:
-        self.removed, self.inputs, self.page = before, after, 1
+    def replace_inputs(self, before: Inputs | None, after: Inputs, dropped: list[str] | None = None) -> None:
+        self.removed, self.inputs, self.dropped, self.page = before, after, dropped, 1
         self.choose(None)
 
     def undo_removal(self) -> None:
         """Inputs that were added since stay."""
         if (removed := self.removed) and self.inputs:
-            now = {each.id: each for each in self.inputs.own if not each.is_blank}
+            kept = [each for each in self.inputs.own if each.id not in (self.dropped or ())]
+            now = {each.id: each for each in kept if not each.is_blank}
             removed.own = [*(now.pop(each.id, each) for each in removed.own), *now.values()]
             self.inputs, self.removed = removed, None
 

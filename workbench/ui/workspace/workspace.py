@@ -197,10 +197,8 @@ class Workspace(Section):
 
     def use_dataset(self, path: Path) -> None:
         """Its rows take the place of the inputs. If the user had added some, they can be brought back."""
-        sheet = self.sheet
-        sheet.removed = sheet.inputs if sheet.has_own_inputs else None
-        sheet.inputs, sheet.page = Inputs(table=str(path.absolute())), 1
-        sheet.choose(None)
+        before = self.sheet.inputs if self.sheet.has_own_inputs else None
+        self.sheet.replace_inputs(before, Inputs(table=str(path.absolute())))
 
     def reopen_unsaved(self, draft_id: str) -> None:
         for entry in [entry for entry in self.unsaved if entry.draft.id == draft_id]:
