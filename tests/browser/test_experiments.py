@@ -49,7 +49,7 @@ def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, serv
     assert '"v2: weak" was valid without a retry less often than "v1"' in page.text
     tab.page.reload()
     expect(text(tab, "The difference is real")).to_be_visible()
-    assert (len(server.requests), len(history.experiments())) == (36, 1)
+    assert (len(server.completions), len(history.experiments())) == (36, 1)
 
     press(tab, "Delete")
     confirm(tab, "Delete")
@@ -77,5 +77,5 @@ def test_it_survives_a_reload_can_be_cancelled_and_resumes_only_what_is_left(tab
     button(tab, "Resume").dblclick()
     expect(text(tab, "over 3 inputs")).to_be_visible()
     expect(button(tab, "Resume")).to_have_count(0)
-    asked = [request["messages"][-1]["content"] for request in server.requests]
+    asked = [request["messages"][-1]["content"] for request in server.completions]
     assert (asked.count("quick one"), asked.count("slow"), history.count(finished=True)) == (2, 4, 6)

@@ -163,7 +163,8 @@ class Tab:
         widget = self.widget(label, (*kinds, "multiselect"))
         if widget.type in ("selectbox", "radio"):
             matches = [option for option in widget.options if value in option]
-            shown = value if value in matches else matches[0]
+            is_typed = widget.type == "selectbox" and widget.proto.accept_new_options and not matches
+            shown = value if value in matches or is_typed else matches[0]
             states = WidgetState(id=widget.id, string_value=shown)
             return self.rerun(states)
         widget.set_value(value)

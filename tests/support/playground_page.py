@@ -71,7 +71,8 @@ def drop_files(tab, files):
 
 
 def compare(tab, *, model="", temperature=None):
-    return tab.click("Compare").set("Other model", model).set("Other temperature", temperature).click("Add")
+    tab.click("Compare").set("Other temperature", temperature)
+    return (tab.set("Other model", model) if model else tab).click("Add")
 
 
 def grid(tab):

@@ -89,6 +89,11 @@ class Server:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/v1"
 
+    @property
+    def completions(self):
+        """The requests, less those that only list the models."""
+        return [request for request in self.requests if "model" in request]
+
     def say(self, *replies):
         self._script.extend(replies)
 

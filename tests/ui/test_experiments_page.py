@@ -95,3 +95,23 @@ def test_another_tab_is_asked_before_it_cancels(design, open_tab, server):
         tab.until(lambda: "It was stopped." in tab.text)
     finally:
         released.set()
+
+
+def test_reused_runs_are_reported_with_no_command_line_flag(design):
+    tab = finish(design(["one", "two"])).go("")
+    finish(compare(tab, temperature=0.5))
+    assert "Reused 4 of 6 runs" in tab.text
+    assert "fresh" not in tab.text
+
+
+def test_labels_that_are_not_scored_are_not_called_missing(design, server):
+    labelled = '{"input": "Bad", "expected.score": 7}'
+    tab = design(["one", labelled])
+    server.default = lambda request: Fail(400) if request["messages"][-1]["content"] == "Bad" else SEVEN
+    assert "No labelled input has a finished run" in finish(tab).text
+
+    server.default = SEVEN
+    examples = tab.workspace.recipe.edit({"prompt.examples": [{"input": "Bad", "output": {"score": 7}}]})
+    tab.workspace.change_recipe(examples, "add an example")
+    assert "the recipe learned from them" in finish(tab.go("")).text
+    assert "No input has a right answer" not in tab.text

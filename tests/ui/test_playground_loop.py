@@ -2,12 +2,13 @@
 
 import base64
 import json
+import threading
 
 import pytest
 import streamlit as st
 
 from tests.support.attachments import PNG
-from tests.support.documents import docx, text_pdf
+from tests.support.documents import docx, pdf, text_pdf
 from tests.support.playground_page import (
     SCORE,
     add_lines,
@@ -68,7 +69,7 @@ def test_only_what_changed_is_paid_for(tab, server):
     send(tab)
     assert "Nothing has changed" in tab.toasts[-1]
     send(compare(tab, model="big"))
-    assert {request["model"] for request in server.requests[first:]} == {"big"}
+    assert {request["model"] for request in server.completions[first:]} == {"big"}
     assert "Reused 5 of 10 runs" in tab.text
 
     del server.requests[:]
@@ -89,6 +90,59 @@ def test_use_this_makes_a_column_the_recipe_and_keeps_later_edits(tab, server):
     assert {each["model"] for each in server.requests if "Edited" in str(each)} == {"big"}
 
 
+def test_the_heading_says_what_each_of_three_columns_did(tab, server):
+    server.default = lambda request: '{"score": 7}' if request["model"] == "big" else by_prompt(request)
+    send(compare(tab, model="big"))
+    assert "50% right, of 2 inputs." in tab.text
+    assert "With big: 2 fixed, 1 changed. 50% → 100% right, of 2 inputs." in tab.text
+    send(tab.write("Instructions", "Be fair."))
+    assert "Since v1: 2 fixed, 1 broke, 1 changed. 50% → 50% right, of 2 inputs." in tab.text
+    assert "With big: 1 fixed, 2 changed. 50% → 100% right, of 2 inputs." in tab.text
+
+
+def test_compare_offers_the_other_models_that_the_server_lists(tab, server):
+    server.models = ["scripted", "big", "team/huge"]
+    assert tab.click("Compare").widget("Other model").options == ["big", "team/huge"]
+    send(tab.set("Other model", "team/huge").click("Add"))
+    assert {each["model"] for each in server.completions} == {"scripted", "team/huge"}
+
+
+def test_files_dropped_on_the_example_can_be_taken_back(new_user):
+    tab = new_user()
+    example = grid(tab)
+    for _ in range(2):
+        drop_files(tab, {"a.txt": b"A letter.", "b.txt": b"A memo."})
+        assert "2 inputs" in tab.text
+        assert "The files took the place of the earlier inputs." in tab.text
+        assert grid(tab.reload().click("Undo adding them")) == example
+    drop_files(tab, {"a.txt": b"A letter.", "b.txt": b"A memo."}).click("Add inputs")
+    assert grid(tab.click("Back to the example's inputs")) == example
+    assert [row[0] for row in grid(tab.click("Bring the inputs back"))[1:]] == ["a.txt", "b.txt"]
+
+
+def test_a_dropped_table_gives_way_to_the_one_that_it_replaced(tab):
+    before = grid(drop_files(tab, {"old.csv": b"input\nOne\nTwo\n"}))
+    assert grid(drop_files(tab, {"new.csv": b"input\nThree\n", "a.txt": b"A letter."})) != before
+    assert grid(tab.click("Undo adding them")) == before
+
+
+def test_each_part_of_a_split_document_is_drawn_as_it_runs(open_tab, server):
+    tab = start(open_tab(), server, recipe=SCORE + "split: {pages: 1, overlap: 0}\n")
+    may_end = threading.Event()
+
+    def reply(request):
+        if len(request["messages"]) > 2:  # The retry.
+            may_end.wait(30)
+        return json.dumps({"score": 11 if "Second" in request["messages"][-1]["content"] else 7})
+
+    server.default = reply
+    drop_files(tab, {"a.pdf": pdf([(50, 50, "First page.")], [(50, 50, "Second page.")])}).click("Send")
+    tab.until(lambda: "age 2, attempt 2 of" in tab.text and "1 of 2 parts done" in tab.text)
+    assert "Attempt 1 was rejected" in tab.text
+    may_end.set()
+    tab.until(lambda: not tab.widget("Send").disabled)
+
+
 def test_use_this_takes_an_edit_back(tab):
     send(tab)
     send(tab.write("Instructions", "Be fair."))
@@ -102,7 +156,7 @@ def test_a_kept_version_stays_as_a_column_and_is_not_sent_again(tab, server):
     tab.click("Compare").click("Keep this version")
     for wording in ("Be fair.", "Be very fair."):
         send(tab.write("Instructions", wording))
-    assert len(server.requests) == 10
+    assert len(server.completions) == 10
     assert [title.split()[0] for title in grid(tab)[0][1:]] == ["v2", "v3", "v1:"]
     assert [each.name for each in list_versions(History(), "score", Labels())] == ["v1", "v2", "v3"]
 

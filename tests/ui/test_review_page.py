@@ -12,6 +12,7 @@ from tests.ui.test_labelling import do
 from workbench import History, calibrate, run
 from workbench.calibration.job import CalibrationJob
 from workbench.calibration.queue import queue_labels, with_documents
+from workbench.running import jobs
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +22,14 @@ def finished(tab):
     return tab.rerun()
 
 
-def test_a_stopped_calibration_is_resumed_and_kept_until_an_edit_voids_it(open_tab, server, tmp_path):
+def restarted(tab):
+    jobs._jobs.clear()
+    return tab.reload()
+
+
+def test_a_stopped_calibration_outlasts_restarts_and_is_kept_until_an_edit_voids_it(
+    open_tab, server, tmp_path
+):
     rows, replies = tickets(160)
     answers = {row["input"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
     (dataset := tmp_path / "tickets.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -33,8 +41,12 @@ def test_a_stopped_calibration_is_resumed_and_kept_until_an_edit_voids_it(open_t
     tab.go("experiments").open("Calibrate").click("Start").click("Stop")
     may_answer.set()
     assert "The calibration ended early. It was stopped." in finished(tab).text
+    assert tab.widgets("Resume")
     assert len(server.requests) < 160
-    assert "at most 5% of those are wrong" in finished(tab.click("Resume")).text
+    before = finished(restarted(tab).click("Resume")).text
+    assert "at most 5% of those are wrong" in before
+    assert restarted(tab).text == before
+    assert "at most 9% of those are wrong" in tab.set("Most error allowed", 9.0).text
     assert len(server.requests) == 160
 
     assert "This is the working recipe now." in tab.click("Keep this recipe").text

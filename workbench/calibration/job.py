@@ -1,17 +1,27 @@
-"""`calibrate` in the background, for the app."""
+"""`calibrate` in the background, for the app. Its result is stored, since the requests were paid for."""
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from workbench.calibration.api import calibrate
+from workbench.calibration.curve import Counts, Point
 from workbench.calibration.policy import Policy
 from workbench.calibration.queue import queue_labels, with_documents
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchError
+from workbench.files.writing import write_atomically
 from workbench.history.store import History
+from workbench.paths import home
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
 from workbench.running.jobs import Job
 from workbench.scoring.expected import LabelReader
+
+FORMAT = 1
 
 
 class CalibrationJob(Job):
@@ -54,8 +64,45 @@ class CalibrationJob(Job):
     def _work(self) -> None:
         try:
             self.policy = calibrate(self.recipe, self.rows, progress=self, **self._options)
+            _store(self.policy, digest(self.recipe))
         finally:
             self._options.clear()  # A finished job is kept, and its key need not be.
 
     def _interrupt(self) -> None:
         """The open requests are finished, because they are paid for. Then `count_run` stops the rest."""
+
+
+def policy_path(recipe_digest: str) -> Path:
+    return home() / "calibrations" / f"{recipe_digest}.json"
+
+
+def _store(policy: Policy, recipe_digest: str) -> None:
+    curve = [vars(point) for point in policy.curve]
+    fields = {name: getattr(policy, name) for name in Policy.__dataclass_fields__}
+    stored = {"format": FORMAT, "policy": fields | {"fitted": policy.fitted.to_dict(), "curve": curve}}
+    path = policy_path(recipe_digest)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, json.dumps(stored, default=lambda array: array.tolist()))
+    except OSError as error:
+        raise InputError(
+            f"The result cannot be stored ({error}), so keep it before you stop the app."
+        ) from None
+
+
+def stored_policy(recipe_digest: str) -> Policy | None:
+    """The result of the last calibration that the app finished for this version of a recipe."""
+    if not (path := policy_path(recipe_digest)).is_file():
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            raise InputError(f"It has format {stored['format']}, which needs a newer workbench.")
+        fields = stored["policy"]
+        curve = [
+            Point(**point | {"counts": [Counts(*map(np.array, each)) for each in point["counts"]]})
+            for point in fields["curve"]
+        ]
+        return Policy(**fields | {"fitted": Recipe.from_dict(fields["fitted"]), "curve": curve})
+    except (OSError, ValueError, LookupError, TypeError, WorkbenchError) as error:
+        raise InputError(f"Cannot read the last calibration from {path}: {error} Calibrate again.") from None

@@ -58,7 +58,8 @@ def as_text(report: Report) -> str:
 
 def as_html(report: Report) -> str:
     """The whole report. The Experiments page lays out the same parts in its own way."""
-    parts = [verdict_html(report), notes_html(report)]
+    notes = "".join(f"<p>{quiet(note)}</p>" for note in report.notes)
+    parts = [verdict_html(report), f"<div>{notes}</div>"]
     if report.is_labelled:
         parts += [
             accuracy_table(report),
@@ -102,10 +103,6 @@ def verdict_html(report: Report) -> str:
         sentences = "".join(f"<p>{escape(each.sentence)}</p>" for each in others)
         html += fold("The other variants", sentences, aside=aside)
     return html
-
-
-def notes_html(report: Report) -> str:
-    return "<div>" + "".join(f"<p>{quiet(note)}</p>" for note in report.notes) + "</div>"
 
 
 def accuracy_table(report: Report) -> str:

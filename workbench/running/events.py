@@ -85,6 +85,7 @@ Watch: TypeAlias = Callable[[RunEvent[Any]], None]
 class PartEvent(Event):
     """An event of one part of a split input. It is for showing progress, and `stream` does not give it."""
 
+    position: int
     name: str  # Such as "Pages 3–4".
     parts: int  # How many the input has.
     event: Event | RunEvent[Any]

@@ -109,15 +109,16 @@ class Live:
     detail: str = ""  # What it is waiting for or loading, or the tool that it calls.
     value: Json = None  # What `text` holds so far, neither repaired nor checked.
     rejections: tuple[Rejection, ...] = ()
-    # Of a split input: the parts that are under way, by name and oldest first, and how many have ended.
-    parts: Mapping[str, "Live"] = field(default_factory=dict)
+    # Of a split input: the parts that are under way, by position, and how many have ended.
+    parts: Mapping[int, "Live"] = field(default_factory=dict)
+    part_name: str = ""  # If this is itself a part.
     parts_done: int = 0
     part_count: int = 0
 
     @property
-    def current_part(self) -> tuple[str, "Live"] | None:
-        """The oldest that is under way. Several streams at once could not be read."""
-        return next(iter(self.parts.items()), None)
+    def current_part(self) -> "Live | None":
+        """The first that is under way. Several streams at once could not be read."""
+        return self.parts[min(self.parts)] if self.parts else None
 
     @property
     def attempt(self) -> int:
@@ -135,7 +136,7 @@ class Live:
             found = [check.found for check in trace.checks if check.found]
             return f"attempt {self.attempt}: {found[0] if found else trace.problems[0].message}"
         if self.current_part:
-            return f"{self.parts_done:,} of {self.part_count:,} parts done, {self.current_part[1].doing}"
+            return f"{self.parts_done:,} of {self.part_count:,} parts done, {self.current_part.doing}"
         if self.state == "text":
             return f"writing … {' '.join(self.text[-200:].split())[-60:]}"
         return self.activity
@@ -160,10 +161,11 @@ class Live:
     def _after_part(self, news: PartEvent) -> "Live":
         parts, done = dict(self.parts), self.parts_done
         if news.event.kind == "done":
-            parts.pop(news.name, None)
+            parts.pop(news.position, None)
             done += 1
         else:
-            parts[news.name] = parts.get(news.name, Live()).after(news.event)
+            part = parts.get(news.position, Live()).after(news.event)
+            parts[news.position] = replace(part, part_name=news.name)
         return replace(self, parts=parts, parts_done=done, part_count=news.parts)
 
 

@@ -165,8 +165,8 @@ class AttemptLoop:
             self._unanswered += run.unanswered
 
         def report(position: int, event: Event | RunEvent[Any]) -> None:
-            name = split.parts[position].name
-            self._emit(PartEvent(kind="part", name=name, parts=len(split.parts), event=event))
+            name, parts = split.parts[position].name, len(split.parts)
+            self._emit(PartEvent(kind="part", position=position, name=name, parts=parts, event=event))
 
         async def work() -> None:
             for position, row in pending:

@@ -1,21 +1,24 @@
 """Calibrate: find which answers of the working recipe can go through unseen, and keep that recipe."""
 
 import math
+from functools import partial
+from typing import Literal
 
 import streamlit as st
 
-from workbench.calibration.job import CalibrationJob
+from workbench.calibration.job import CalibrationJob, policy_path, stored_policy
 from workbench.calibration.policy import Policy
 from workbench.calibration.queue import queue_labels
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
+from workbench.files.folder import file_version
 from workbench.recipes.promise import why_void
 from workbench.recipes.versions import digest
 from workbench.ui import histories
 from workbench.ui.components.cache import memo
 from workbench.ui.components.connection import connection_control
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import caption, guarded, message, without_flags
 from workbench.ui.components.panels import finding, section, show_figure, toolbar
 from workbench.ui.components.session import action, fragment, tied, workspace
 from workbench.ui.experiments.improve import show_inputs
@@ -34,18 +37,31 @@ def show_calibrate() -> None:
         return
     if job and job.recipe.name != ws.recipe.name:
         job = None  # Its result is shown again when its own recipe is open.
+    policy = None
     with st.container(), guarded():  # Drawn even when empty, so that the form below keeps its place.
         show_void()
-        if job and job.policy:
-            _show_policy(job.policy)
-        elif job:
-            message("error", f"The calibration ended early. {job.error}", "Its finished runs are kept.")
+        if job and job.error:
+            lead = "" if job.policy else "The calibration ended early. "
+            message("error", f"{lead}{without_flags(job.error)}", "Its finished runs are kept.")
+        if policy := (job and job.policy) or _stored_policy():
+            _show_policy(policy)
         elif ws.recipe.review and ws.recipe.review.promise and not why_void(ws.recipe_as_sent):
             message("info", ws.recipe.review.promise, "This is the working recipe's promise.")
-    _show_form(job)
+    _show_form(job, is_calibrated=policy is not None)
 
 
-def _show_form(earlier: CalibrationJob | None) -> None:
+def _stored_policy() -> Policy | None:
+    """That of the working recipe, or else of the version that this tab calibrated last."""
+    ws = workspace()
+    state, version = ws.labels.calibrate, digest(ws.recipe_as_sent)
+    if state.recipe_name == ws.recipe.name and not policy_path(version).exists():
+        version = state.recipe_digest
+    return memo(
+        "stored-policy", (version, file_version(policy_path(version))), partial(stored_policy, version)
+    )
+
+
+def _show_form(earlier: CalibrationJob | None, *, is_calibrated: bool) -> None:
     ws = workspace()
     state = ws.labels.calibrate
     with toolbar():
@@ -59,14 +75,16 @@ def _show_form(earlier: CalibrationJob | None) -> None:
         hint = "Optional: a stronger model, asked before a person"
         st.text_input("Second model", placeholder=hint, **tied(state.bind("second_model")))
         if labelled and (not ws.model.is_demo(ws.recipe) or ws.recipe.name in RECORDED_RECIPES):
-            _offer_start(inputs, labelled, earlier)
+            _offer_start(inputs, labelled, earlier, is_calibrated=is_calibrated)
         else:
             need = "Choose a real model to start: open Model, above."
             message("info", need if labelled else "Add inputs with right answers, or label some.")
             st.button("Start", type="primary", disabled=True, width="stretch")
 
 
-def _offer_start(inputs: InputRows, labelled: int, earlier: CalibrationJob | None) -> None:
+def _offer_start(
+    inputs: InputRows, labelled: int, earlier: CalibrationJob | None, *, is_calibrated: bool
+) -> None:
     ws = workspace()
     if ws.draft.read().errors:
         raise InputError("The working recipe has an error. Correct it in the Playground first.")
@@ -78,19 +96,20 @@ def _offer_start(inputs: InputRows, labelled: int, earlier: CalibrationJob | Non
         f"This sends {count(labelled, 'labelled input')}{also} to {to_whom}. You choose the error afterwards."
     )
     id = f"calibrate {digest(recipe)} {state.per} {second_model} {labelled}"
+    # With no job, the app was stopped while it ran, unless its result is there.
+    is_unfinished = 0 < earlier.ended < earlier.size if earlier else not is_calibrated
     # With a second model, one of the two evaluations may be finished or not begun, and cannot be resumed.
-    resume = bool(earlier and earlier.id == id and 0 < earlier.ended < earlier.size and not second_model)
-    label = "Resume" if resume else "Start again" if earlier else "Start"
+    resume = id == state.job_id and is_unfinished and not second_model
+    label = "Resume" if resume else "Start again" if is_calibrated or earlier else "Start"
+    kind: Literal["primary", "secondary"] = "secondary" if is_calibrated else "primary"
     # The key changes with each job, so the second click of a double click does nothing.
-    if st.button(
-        label, key=f"calibrate-{hash(earlier)}", type="secondary" if earlier else "primary", width="stretch"
-    ):
+    if st.button(label, key=f"calibrate-{hash(earlier)}", type=kind, width="stretch"):
         rows = current_labels().with_labels(ws.recipe, inputs.rows, inputs.dataset)
         job = CalibrationJob(
             id, recipe, rows, ws.model.connection, histories.history(),
             per=state.per, second_model=second_model, resume=resume,
         )  # fmt: skip
-        state.job_id = job.start().id
+        state.job_id, state.recipe_name, state.recipe_digest = job.start().id, recipe.name, digest(recipe)
         st.rerun()
 
 
@@ -131,7 +150,7 @@ def _show_policy(found: Policy) -> None:
     with side:
         finding(policy.verdict, "Click a point of the curve to promise the top of its band.")
         for note in filter(None, (policy.chain_note, *policy.notes)):
-            caption(note)
+            caption(without_flags(note))
         if digest(policy.recipe) == digest(ws.recipe_as_sent):
             message("success", "This is the working recipe now.", "Save it in the Playground.")
         elif policy.point:

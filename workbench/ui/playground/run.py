@@ -75,11 +75,12 @@ def show_run(
 
 def live_views(live: Live, recipe: Recipe) -> list[str]:
     """A run that is under way: what it is doing, the text beside the value so far, and each rejection."""
-    part, progress = "", ""
+    progress = ""
     if live.current_part:
         progress = f'<span class="wb-place">{live.parts_done:,} of {live.part_count:,} parts done</span>'
-        part, live = live.current_part
-    title = f"{escape(part)}, attempt {live.attempt}" if part else f"Attempt {live.attempt}"
+        live = live.current_part
+    title = f"{escape(live.part_name)}, attempt" if live.part_name else "Attempt"
+    title += f" {live.attempt}"
     if live.rejections:
         title += f" of {recipe.retry.attempts}"
     why = ""

@@ -24,6 +24,8 @@ class CalibrateState(Section):
     per: Literal["answer", "field"] = "answer"
     second_model: str = ""
     job_id: str | None = None  # The last calibration that this tab started.
+    recipe_name: str = ""  # What that calibrated.
+    recipe_digest: str = ""
 
 
 class QueueState(Section):
