@@ -25,7 +25,7 @@ from workbench.calibration.fitting import fit
 from workbench.calibration.observing import answer_of, observe, scored_by_input
 from workbench.core.attachments import is_all_text
 from workbench.core.grounding import input_text, source_for
-from workbench.recipes.attaching import attach
+from workbench.recipes.rows import attach
 from workbench.reviewing.decision import decide
 
 

@@ -71,7 +71,6 @@ def test_saving_over_a_file_touches_only_what_changed(tmp_path, changes, before,
 @pytest.mark.parametrize(
     "text",
     [
-        pytest.param("name: &a x\ndescription: *a\n", id="alias"),
         pytest.param("description: &a x\n*a : 1\n", id="broken"),
         pytest.param("```yaml\ndescription: x\n```\n", id="fenced"),
         pytest.param('{"description": "x"}', id="json"),
@@ -82,6 +81,47 @@ def test_what_cannot_be_revised_is_written_anew(tmp_path, text):
     recipe = Recipe.from_dict({"name": "y", "description": "x"})
     recipe.save(tmp_path / "r.yaml")
     assert Recipe.load(tmp_path / "r.yaml") == recipe
+
+
+ALIASED = """\
+# Ours.
+name: &name ticket  # Short.
+description: *name
+schema:
+  properties:
+    # Who pays.
+    payer: &party
+      type: object  # Never text.
+      required: &keys [name]
+    payee: *party  # The same.
+    agent:
+      <<: *party
+      title: Agent
+  required: *keys
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "aliases_left"),
+    [
+        ({"retry.attempts": 3}, 4),
+        ({"name": "other"}, 3),
+        ({"description": "Other."}, 3),
+        ({"schema.properties.payer.type": "string"}, 2),
+        ({"schema.properties.payer.title": "Payer"}, 1),
+        ({"schema.properties.payer.required": ["name", "id"]}, 1),
+        ({"schema.properties.payee.type": "string"}, 3),
+        ({"schema.properties.agent.type": "string"}, 4),
+        ({"schema.properties.agent": {"type": "object", "title": "Agent"}}, 3),
+    ],
+)
+def test_a_change_to_an_aliased_value_changes_only_its_own_place(tmp_path, changes, aliases_left):
+    (path := tmp_path / "r.yaml").write_text(ALIASED)
+    recipe = Recipe.load(path).edit(changes)
+    recipe.save(path)
+    assert dump(Recipe.load(path).to_dict()) == dump(recipe.to_dict())
+    assert re.findall("#.*", path.read_text()) == re.findall("#.*", ALIASED)
+    assert path.read_text().count("*") == aliases_left
 
 
 @pytest.mark.parametrize("name", [*BUNDLED, None])

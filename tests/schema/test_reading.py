@@ -2,7 +2,7 @@ import pytest
 
 from workbench import Pipeline
 from workbench.errors import SchemaError
-from workbench.recipes.example_schema import schema_from_example
+from workbench.recipes.editor_texts import schema_from_example
 from workbench.schema.load import read_schema
 from workbench.schema.references import subschemas
 from workbench.schema.strict import to_strict

@@ -6,7 +6,8 @@ import pytest
 
 from workbench.errors import InputError
 from workbench.paths import home
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import to_data
 from workbench.ui.workspace.format_2 import rule_id
 from workbench.ui.workspace.model_choice import BASE_URL
 from workbench.ui.workspace.tab_files import earlier_tabs, encode, read_tab, supersede_tab, write_tab

@@ -30,7 +30,8 @@ from workbench.evaluation.results import Result
 from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
-from workbench.recipes.recipe import Recipe, Review
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review
 from workbench.replaying.sources import SavedReplies
 from workbench.reviewing.signals import LABELLED_SIGNALS, TOKEN_SIGNALS
 from workbench.running.connection import Connection

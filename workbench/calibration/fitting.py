@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.calibration.bound import Numbers
-from workbench.recipes.recipe import Risk
+from workbench.recipes.sections import Risk
 from workbench.reviewing.decision import BASE
 from workbench.reviewing.signals import ANY_FIELD
 

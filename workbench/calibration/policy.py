@@ -11,7 +11,8 @@ from workbench.calibration.curve import Point, choose, more_labels
 from workbench.core.words import count, percent
 from workbench.errors import InputError
 from workbench.recipes.promise import made_for
-from workbench.recipes.recipe import Recipe, Review
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review
 from workbench.render.markup import dollars, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
 

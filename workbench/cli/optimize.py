@@ -84,7 +84,7 @@ def optimize(
 
 def _write(best: "Optimization", out: Path) -> None:
     from workbench.core.yaml_text import read_yaml, write_yaml
-    from workbench.recipes.examples_file import examples_file_named, with_examples_written
+    from workbench.recipes.data_files import examples_file_named, with_examples_written
 
     # A search is long, so the file may have been edited meanwhile.
     earlier = _earlier_result(out, "Run the command again with another --out. It will reuse the trials.")
@@ -107,10 +107,10 @@ def _write(best: "Optimization", out: Path) -> None:
 def _heading(title: str, text: str, out: Path) -> str:
     """The first line holds a hash of the rest and of its examples, so a later search can tell an edit."""
     from workbench.core.yaml_text import read_yaml
-    from workbench.recipes.examples_file import examples_file_named, with_examples_read
+    from workbench.recipes.data_files import examples_file_named, with_data_files_read
 
     if "examples_file" in text and examples_file_named(data := read_yaml(text)):
-        text += dump(with_examples_read(data, out.resolve().parent)["prompt"]["examples"])
+        text += dump(with_data_files_read(data, out.resolve().parent)["prompt"]["examples"])
     return f"# {title} ({sha256(text.encode(errors='replace')).hexdigest()[:12]}).\n"
 
 

@@ -272,3 +272,8 @@ def _reading(path: Path) -> Iterator[None]:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise DocumentError(f"Cannot read the file {path}: {cause}. Check its path.") from None
+
+
+def attached(cell: Json) -> list[Json]:
+    """The files in one cell of an input row: one, a list of them, or none if it is empty."""
+    return [each for each in (cell if isinstance(cell, list | tuple) else [cell]) if each not in (None, "")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from math import isfinite
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -39,7 +40,7 @@ def json_data(value: Any) -> Json:
         return [json_data(item) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: json_data(item) for key, item in value.items()}
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0):
+    if isinstance(value, str | int | None) or (isinstance(value, float) and isfinite(value)):
         return value
     raise ValueError(f"{shorten(repr(value))} is not JSON data. Write it as text or a finite number.")
 
@@ -52,7 +53,12 @@ def _number(value: Any) -> Any:
 
 def checked_by(read: Callable[[str], object]) -> AfterValidator:
     """For `Annotated`: the field keeps its text, and `read` raises if that text is not valid."""
-    return AfterValidator(lambda text: (read(text), text)[1])
+
+    def check(text: str) -> str:
+        read(text)
+        return text
+
+    return AfterValidator(check)
 
 
 Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]

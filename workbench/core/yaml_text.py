@@ -47,7 +47,7 @@ def read_yaml_with_lines(text: str, plain: _ReadPlain | None = None) -> tuple[Js
     if len(text) > MAX_CHARACTERS:
         raise RecipeError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
     text = unfenced(text)
-    reader = _DataBuilder(iter(YAML(typ="safe", pure=True).parse(text)), plain)
+    reader = _DataBuilder(text, plain)
     try:
         data = reader.document()
     except MarkedYAMLError as error:
@@ -69,6 +69,13 @@ def read_yaml_with_lines(text: str, plain: _ReadPlain | None = None) -> tuple[Js
         raise RecipeError(f"The YAML has a syntax error near line {line}: {reason}. Remove it.") from None
     refuse_oversized(data)
     return data, reader.lines
+
+
+def alias_values(text: str) -> dict[int, Json]:
+    """What each alias of a readable text stands for, by the alias's offset."""
+    builder = _DataBuilder(text, None)
+    builder.document()
+    return builder.aliases
 
 
 def refuse_oversized(data: object, *, times: int = 1) -> None:
@@ -99,10 +106,11 @@ def _too_large(times: int = 1) -> RecipeError:
 class _DataBuilder:
     """Builds data from the parser's events, so that it can stop as soon as a size limit is passed."""
 
-    def __init__(self, stream: Iterator[Any], plain: _ReadPlain | None) -> None:
+    def __init__(self, text: str, plain: _ReadPlain | None) -> None:
         self._plain = plain or (lambda text, _: _plain(text))
         self.lines: dict[Location, int] = {}
-        self._stream = stream
+        self.aliases: dict[int, Json] = {}
+        self._stream: Iterator[Any] = iter(YAML(typ="safe", pure=True).parse(text))
         self._anchors: dict[str, Json] = {}
         self._merged = 0
 
@@ -124,6 +132,7 @@ class _DataBuilder:
                 raise _unusable(
                     event, f"*{event.anchor} refers to no complete anchor above. Quote it if it is text"
                 )
+            self.aliases[event.start_mark.index] = self._anchors[event.anchor]
             return self._anchors[event.anchor]
         if event.tag:
             raise _unusable(
@@ -188,17 +197,27 @@ def _plain(text: str) -> Json:
     return _WORDS.get(text, text)
 
 
+def _style(text: str) -> str | None:
+    """Double quotes, a `|` block, or None to leave the choice to the library."""
+    if (
+        _NEEDS_ESCAPES.search(text)
+        or _plain(text) is not text
+        or text == "<<"
+        or text.startswith(tuple(_ODD_SPACES))
+    ):
+        return '"'
+    if "\n" not in text:
+        return None
+    return '"' if text[0].isspace() or text.endswith("\n\n") else "|"
+
+
 class _Representer(SafeRepresenter):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_data(self, data: Any) -> Any:
         if isinstance(data, str):
-            quoted = _NEEDS_ESCAPES.search(data) or _plain(data) is not data or data == "<<"
-            quoted = quoted or data.startswith(tuple(_ODD_SPACES))
-            block = "\n" in data and not data[0].isspace() and not data.endswith("\n\n")
-            style = '"' if quoted else "|" if block else '"' if "\n" in data else None
-            return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style=_style(data))
         if isinstance(data, list | tuple):
             flat = all(not isinstance(item, dict | list) for item in data) and len(dump(data)) < 60
             plain = flat and not any(isinstance(item, str) and re.search(r"[\n:?]", item) for item in data)

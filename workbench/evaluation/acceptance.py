@@ -9,7 +9,8 @@ from workbench.core.values import Json, Location, scalars
 from workbench.core.words import percent
 from workbench.evaluation.results import Result
 from workbench.recipes.promise import is_calibrated_on, void_sentence, why_void
-from workbench.recipes.recipe import Recipe, Review
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review
 from workbench.reviewing.decision import Decision, decide
 from workbench.scoring.results import Score
 

@@ -14,10 +14,10 @@ from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count, fold
 from workbench.errors import InputError
 from workbench.history.labels import default_file, labels_from_app
-from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import inputs, list_findings
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import attach_all, files_in
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader, is_blank
 

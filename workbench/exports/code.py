@@ -16,7 +16,7 @@ from workbench.core.yaml_text import write_yaml
 from workbench.errors import WorkbenchError
 from workbench.pipeline.trace import Trace, problem_groups
 from workbench.pipeline.validation.validators import registered_class
-from workbench.recipes.examples_file import MAX_INLINE, as_lines, naming_examples_file
+from workbench.recipes.data_files import MAX_INLINE, as_lines, naming_examples_file
 from workbench.recipes.fallback import fill_fallback
 from workbench.recipes.prompt import build_prompt, variables
 from workbench.recipes.recipe import Recipe

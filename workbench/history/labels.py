@@ -29,10 +29,10 @@ from workbench.files.rows import encoding_problem
 from workbench.history.grades import grade_key, stored_grades
 from workbench.history.store import Filters, History, RunColumns
 from workbench.paths import user_folder
-from workbench.recipes.attaching import files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import files_in
 from workbench.recipes.saved import path_for
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import LabelReader, as_data, from_paths, to_cells

@@ -24,10 +24,10 @@ from workbench.history.codec import to_json
 from workbench.optimization.request_changes import example_pool
 from workbench.optimization.split import ROWS_PER_LABEL, DatasetSplit, split_rows
 from workbench.providers.reply_builder import ReplyBuilder
-from workbench.recipes.attaching import require_attached
 from workbench.recipes.plan import RecipeSource, make_plan
 from workbench.recipes.prompt import build_prompt, document_columns, variables
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import require_attached
 from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant

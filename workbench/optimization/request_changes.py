@@ -10,9 +10,10 @@ from workbench.core.grounding import Source, input_text
 from workbench.core.values import Json, Location, dump, node_at, shorten, walk
 from workbench.evaluation.dataset import Case
 from workbench.optimization.split import DatasetSplit
-from workbench.recipes.examples_file import MAX_POOL, MAX_POOL_CHARACTERS, MAX_POOL_NODES
+from workbench.recipes.data_files import MAX_POOL, MAX_POOL_CHARACTERS, MAX_POOL_NODES
 from workbench.recipes.prompt import example_text, variables
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.schema.references import subschemas
 from workbench.scoring.expected import as_data
 

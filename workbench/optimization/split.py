@@ -8,7 +8,7 @@ from workbench.core.values import Location, dump, walk
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.evaluation.dataset import Case
-from workbench.recipes.examples_file import MAX_POOL
+from workbench.recipes.data_files import MAX_POOL
 from workbench.recipes.near_copies import copy_groups, learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.schema.index import Outline

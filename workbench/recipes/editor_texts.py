@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache, reduce
 from json import loads
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from workbench.core.config_model import read_part
 from workbench.core.values import Json, Location, dump, value_at
 from workbench.core.yaml_text import read_yaml, read_yaml_with_lines, write_yaml
-from workbench.errors import WorkbenchError
+from workbench.errors import SchemaError, WorkbenchError
+from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.file_format import MAX_FORMAT_2_EXAMPLES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.schema.infer import covering_schema
 from workbench.schema.load import read_schema
 
 # line: one line. text: kept as typed. lines: a list with an entry on each line.
@@ -160,3 +162,11 @@ def cell_text(cell: Json) -> str:
 def read_cell(text: str, like: Json) -> Json:
     """Keep an input as text, unless the example value `like` is a list, an object or a number."""
     return text if isinstance(like, str) else read_yaml_with_lines(text)[0]
+
+
+def schema_from_example(text: str) -> dict[str, Any]:
+    """From a pasted example of the answer, which may itself need repair."""
+    trace = Pipeline().repair(text, finish_reason="stop")
+    if not trace.ok:
+        raise SchemaError(f"The example cannot be read. {trace.problems[0].message} Paste one JSON value.")
+    return covering_schema([trace.value])

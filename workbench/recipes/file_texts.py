@@ -12,8 +12,8 @@ from textwrap import dedent, indent
 
 from workbench.core.yaml_text import unfenced
 from workbench.errors import WorkbenchError
+from workbench.recipes.data_files import split_off_pool
 from workbench.recipes.editor_texts import PARTS, says_the_same, schema_language
-from workbench.recipes.examples_file import split_off_pool
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.recipes.yaml_update import sections

@@ -17,9 +17,9 @@ from workbench.core.cells import plain
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
 from workbench.core.words import fold
-from workbench.recipes.attaching import Finder, attach
 from workbench.recipes.prompt import all_templates, variables
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import Finder, attach
 
 Recipes: TypeAlias = Recipe | Iterable[Recipe]
 

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from workbench.core.messages import ANSWER_TOOL, Message, Reply, ToolCall, ToolSpec
 from workbench.core.values import dump, shorten
 from workbench.errors import InputError
-from workbench.recipes.recipe import Tool
+from workbench.recipes.sections import Tool
 
 MAX_ROUNDS = 8  # After this many rounds of tool calls in a run, the tools are no longer offered.
 

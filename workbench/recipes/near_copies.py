@@ -22,7 +22,8 @@ from workbench.core.grounding import UNSPACED_SCRIPTS, input_text
 from workbench.core.written_values import normalize_text
 from workbench.recipes.input_key import InputReader, Recipes
 from workbench.recipes.prompt import similar_examples
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.recipes.versions import cached_by_recipe
 
 _Rows: TypeAlias = Sequence[Mapping[str, Any]]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -9,7 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from workbench.core.attachments import Attachment
+from workbench.core.attachments import Attachment, attached
+from workbench.core.cache_key import CacheKey
 from workbench.core.config_model import Part
 from workbench.core.messages import Request
 from workbench.core.values import as_tuple
@@ -21,14 +23,13 @@ from workbench.endpoints.limits import estimate_tokens
 from workbench.endpoints.settings import endpoint_name_in, known_endpoints
 from workbench.errors import InputError, RecipeError
 from workbench.pipeline.pipeline import Pipeline
-from workbench.recipes.attaching import require_attached
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.conversation import attached
 from workbench.recipes.lookups import Lookup, prepare_lookups
 from workbench.recipes.promise import why_void
 from workbench.recipes.prompt import build_prompt, document_columns, pick_route, sections, variables
-from workbench.recipes.recipe import Recipe, Route, to_data
-from workbench.recipes.rows import as_row
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import as_row, require_attached
+from workbench.recipes.sections import Route, to_data
 from workbench.recipes.versions import fingerprint
 from workbench.schema.index import Outline
 from workbench.schema.references import reachable
@@ -39,7 +40,15 @@ _ANY_SERVER = "http://server.invalid/v1"  # Stands for an OpenAI-compatible serv
 RecipeSource: TypeAlias = Recipe | str | PathLike[str]
 RunInput: TypeAlias = str | PathLike[str] | bytes | Mapping[str, Any]
 
-_OF_THE_WHOLE = ("required", "minItems", "minProperties", "dependentRequired", "contains", "minContains")
+_SECTIONS_OF_THE_WHOLE = ("rules", "checks", "routes", "split", "fallback", "summary", "review")
+_KEYWORDS_OF_THE_WHOLE = (
+    "required",
+    "minItems",
+    "minProperties",
+    "dependentRequired",
+    "contains",
+    "minContains",
+)
 _PART_NOTE = (
     "The other parts of this document are read separately. Give what this part shows, with every row in it. "
     "Leave out any field that it does not show, and do not add up a total yourself."
@@ -51,9 +60,7 @@ class Plan:
     recipe: Recipe
     pipeline: Pipeline
     lookups: Mapping[str, Lookup]
-    _part_plans: dict[str | None, "Plan"] = field(
-        default_factory=dict, init=False, compare=False
-    )  # By route.
+    _part_plans_by_route: dict[str | None, "Plan"] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -81,27 +88,26 @@ class Plan:
         """None if the input is sent whole. Of several cells, the longest is split."""
         if (settings := self.recipe.split) is None:
             return None
-        columns = (*variables(self.recipe), *document_columns(self.recipe, row))
-        parts = {
-            name: split_pages(
-                cell.pages if isinstance(cell, Attachment) else [Page(cell)],
-                tokens=settings.tokens,
-                most_pages=settings.pages,
-                overlap=settings.overlap,
-                measure=estimate_tokens,
-            )
-            for name in columns
-            for cell in attached(row.get(name))[:1]
-            if isinstance(cell, str) and len(attached(row[name])) == 1
-        }
+        parts = {}
+        for name in (*variables(self.recipe), *document_columns(self.recipe, row)):
+            match attached(row.get(name)):
+                case [str() as cell]:  # One text or document. A list of several is sent whole.
+                    parts[name] = split_pages(
+                        cell.pages if isinstance(cell, Attachment) else [Page(cell)],
+                        tokens=settings.tokens,
+                        most_pages=settings.pages,
+                        overlap=settings.overlap,
+                        measure=estimate_tokens,
+                    )
         column = max(parts, key=lambda name: len(parts[name]), default=None)
         if column is None or len(parts[column]) < 2:
             return None
         rows = [{**row, column: _as_document(part)} for part in parts[column]]
         route = pick_route(self.recipe, row)  # By the whole input, so that all parts get one prompt.
-        if (name := route.name if route else None) not in self._part_plans:
-            self._part_plans[name] = self._part_plan(route)
-        return SplitInput(self._part_plans[name], parts[column], rows)
+        plans, route_name = self._part_plans_by_route, route.name if route else None
+        if route_name not in plans:
+            plans[route_name] = self._part_plan(route)
+        return SplitInput(plans[route_name], parts[column], rows)
 
     @cached_property
     def for_second_model(self) -> "Plan":
@@ -115,11 +121,9 @@ class Plan:
     def _part_plan(self, route: Route | None) -> "Plan":
         """Rules, checks, the fallback and a class's validators are for the merged value."""
         schema = self.pipeline.schema and _part_schema(self.pipeline.schema)
-        of_whole = {"rules": (), "checks": (), "routes": (), "split": None, "fallback": None, "summary": None}
-        of_whole["review"] = None
-        recipe = self.recipe.model_copy(
-            update={**of_whole, "prompt": sections(self.recipe, route), "json_schema": schema}
-        )
+        defaults = {name: Recipe.model_fields[name].default for name in _SECTIONS_OF_THE_WHOLE}
+        prompt = sections(self.recipe, route)
+        recipe = self.recipe.model_copy(update={**defaults, "prompt": prompt, "json_schema": schema})
         return Plan(recipe=recipe, pipeline=recipe.pipeline(), lookups=self.lookups)
 
 
@@ -135,7 +139,7 @@ def _part_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
     for location, node in reachable(relaxed):
         if "if" in location or "not" in location:  # These test a value, and demand nothing of it.
             continue
-        for keyword in _OF_THE_WHOLE:
+        for keyword in _KEYWORDS_OF_THE_WHOLE:
             node.pop(keyword, None)
         if "oneOf" in node and "anyOf" not in node:  # Without its required keys, a value may fit several.
             node["anyOf"] = node.pop("oneOf")
@@ -200,44 +204,24 @@ def cached_plan(recipe: RecipeSource, model: str | None, base_url: str | None, *
     A plan is found by the content of its recipe, so an edited file or object always gets a new one.
     """
     options |= {name: as_tuple(name, options[name]) for name in ("rules", "checks", "tools")}
-    key = _cache_key(recipe, model, base_url, options)
-    return (_plan.__wrapped__ if key is None else _plan)(
-        _PlanArguments(key, recipe, model, base_url, options)
-    )
 
+    def plan() -> Plan:
+        # Copy the caller's recipe, whose schema is a dict that could be changed later.
+        own = recipe.model_copy(deep=True) if isinstance(recipe, Recipe) else Recipe.load(recipe)
+        return make_plan(with_model(own, model, base_url), **options)
 
-@dataclass(frozen=True, slots=True)
-class _PlanArguments:
-    """A call's arguments, compared only by `key`."""
-
-    key: Hashable
-    recipe: RecipeSource = field(compare=False)
-    model: str | None = field(compare=False)
-    base_url: str | None = field(compare=False)
-    options: dict[str, Any] = field(compare=False)
+    key = None
+    if options["context"] is None:  # It can be any object, and the class's validators may change it.
+        with suppress(OSError, TypeError, ValueError):  # Planning reports whatever is wrong with the call.
+            parts = (_recipe_key(recipe), model, base_url, _key(tuple(options.values())))
+            hash(parts)
+            key = CacheKey(parts, plan)
+    return _remembered(key) if key else plan()
 
 
 @lru_cache(maxsize=64)
-def _plan(call: _PlanArguments) -> Plan:
-    # Copy the caller's recipe, whose schema is a dict that could be changed later.
-    recipe = (
-        call.recipe.model_copy(deep=True) if isinstance(call.recipe, Recipe) else Recipe.load(call.recipe)
-    )
-    return make_plan(with_model(recipe, call.model, call.base_url), **call.options)
-
-
-def _cache_key(
-    recipe: RecipeSource, model: str | None, base_url: str | None, options: dict[str, Any]
-) -> Hashable:
-    """None if the call cannot be cached. Planning then reports whatever is wrong with it."""
-    if options["context"] is not None:  # It can be any object, and the class's validators may change it.
-        return None
-    try:
-        key = (_recipe_key(recipe), model, base_url, _key(tuple(options.values())))
-        hash(key)
-    except (OSError, TypeError, ValueError):
-        return None
-    return key
+def _remembered(key: CacheKey[Callable[[], Plan]]) -> Plan:
+    return key.value()
 
 
 def _recipe_key(recipe: RecipeSource) -> Hashable:

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 from workbench.core.attachments import message_text
+from workbench.core.cache_key import CacheKey, by_identity
 from workbench.core.messages import Request
 from workbench.core.values import dump
 from workbench.errors import WorkbenchError
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.recipe import Recipe, Review, to_data
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review, to_data
 from workbench.schema.describe import describe_schema
 
 # These change how a reply arrives, and not what it says.
 _DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
-_void_reasons: dict[int, tuple[Recipe, str | None]] = {}
 
 
 def made_for(recipe: Recipe) -> dict[str, str]:
@@ -35,17 +37,16 @@ def made_for(recipe: Recipe) -> dict[str, str]:
 
 def why_void(recipe: Recipe) -> str | None:
     """Why the recipe's promise no longer holds. None if it does, or if the recipe made none."""
-    if recipe.review is None or not recipe.review.made_for:
-        return None
-    # Hashing a pool of examples takes longer than deciding. The entry holds the recipe, and so its id.
-    if (known := _void_reasons.get(id(recipe))) is None:
-        changed = [name for name, now in made_for(recipe).items() if recipe.review.made_for.get(name) != now]
-        if not is_calibrated_on(recipe.review, recipe.model.name):
-            changed.append("model")
-        if len(_void_reasons) >= 32:
-            _void_reasons.clear()
-        known = _void_reasons[id(recipe)] = recipe, void_sentence(changed) if changed else None
-    return known[1]
+    return _why_void(by_identity(recipe)) if recipe.review and recipe.review.made_for else None
+
+
+@lru_cache(maxsize=32)  # Hashing a pool of examples takes longer than deciding on an answer.
+def _why_void(key: CacheKey[Recipe]) -> str | None:
+    recipe, review = key.value, key.value.review or Review()
+    changed = [name for name, now in made_for(recipe).items() if review.made_for.get(name) != now]
+    if not is_calibrated_on(review, recipe.model.name):
+        changed.append("model")
+    return void_sentence(changed) if changed else None
 
 
 def has_promise(recipe: Recipe) -> bool:

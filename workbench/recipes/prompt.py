@@ -2,28 +2,37 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING, Any
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from workbench.core.attachments import documents_in, with_texts
+from workbench.core.attachments import (
+    PDF,
+    Attachment,
+    attached,
+    attachment_name,
+    documents_in,
+    is_web_address,
+    with_texts,
+)
+from workbench.core.cache_key import CacheKey, by_identity
 from workbench.core.cells import is_missing
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
-from workbench.core.identity import SameObject
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import Message
 from workbench.core.values import Json, dump, printable, walk
 from workbench.core.written_values import normalize_text
 from workbench.errors import InputError
-from workbench.recipes.conversation import arrange
-from workbench.recipes.recipe import Example, Prompt, Recipe, Route
+from workbench.providers.fields import without
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import Allowance, Template, read_template
-from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
+from workbench.recipes.sections import SYSTEM_MESSAGE, USER_MESSAGE, Example, Prompt, Route, Turn
 from workbench.schema.describe import describe_schema
 
 if TYPE_CHECKING:
@@ -86,7 +95,9 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     if prompt.nearest_examples:  # These differ with the input, and a provider caches only a fixed start.
         system += worked
     joined, user = "\n\n".join(filter(None, system)), fill(prompt.user)
-    messages = arrange(prompt, row, system=joined, examples=examples, user=user, pictures=pictures, fill=fill)
+    messages = _arrange(
+        prompt, row, system=joined, examples=examples, user=user, pictures=pictures, fill=fill
+    )
     return BuiltPrompt(messages=messages, route=route.name if route else None, examples=shown)
 
 
@@ -106,7 +117,9 @@ def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tu
         return prompt.examples
     names, own = variables(recipe), row_text(recipe, row)
     if prompt.nearest_examples:
-        chosen = _example_index(SameObject(prompt.examples), names).examples_for(own, prompt.nearest_examples)
+        chosen = _example_index(by_identity(prompt.examples), names).examples_for(
+            own, prompt.nearest_examples
+        )
         return tuple(prompt.examples[position] for position in chosen)
     return tuple(each for each in prompt.examples if example_text(names, each) != own)
 
@@ -114,13 +127,13 @@ def _examples_for(recipe: Recipe, prompt: Prompt, row: Mapping[str, Json]) -> tu
 def similar_examples(recipe: Recipe, row: Mapping[str, Json], how_many: int) -> list[tuple[Example, float]]:
     """The recipe's examples that are most like the row, nearest first, with similarities from 0 to 1."""
     examples = recipe.prompt.examples
-    index = _example_index(SameObject(examples), variables(recipe))
+    index = _example_index(by_identity(examples), variables(recipe))
     found = index.neighbours(row_text(recipe, row), how_many)
     return [(examples[each.position], each.similarity) for each in found]
 
 
 @lru_cache(maxsize=16)
-def _example_index(examples: SameObject[tuple[Example, ...]], names: tuple[str, ...]) -> "TextIndex":
+def _example_index(examples: CacheKey[tuple[Example, ...]], names: tuple[str, ...]) -> "TextIndex":
     return _text_index(tuple(example_text(names, each) for each in examples.value))
 
 
@@ -133,15 +146,15 @@ def _text_index(texts: tuple[str, ...]) -> "TextIndex":
 
 
 def row_text(recipe: Recipe, row: Mapping[str, Json]) -> str:
-    """What the prompt reads of a row, normalised. Rows with the same text are the same input."""
+    """What the prompt reads of a row, normalised, to find examples by."""
     return _text_of(variables(recipe), row)
 
 
 def example_text(names: tuple[str, ...], example: Example) -> str:
     """An example's input, in the same form as `row_text`. `names` are the recipe's `variables`."""
-    return (
-        _text_of(names, example.input) if isinstance(example.input, dict) else normalize_text(example.input)
-    )
+    if isinstance(example.input, dict):
+        return _text_of(names, example.input)
+    return normalize_text(example.input)
 
 
 def _text_of(names: tuple[str, ...], row: Mapping[str, Json]) -> str:
@@ -172,9 +185,10 @@ def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> s
             first, second = fill({name: "0"}), fill({name: "1"})
             before = first[: Prefix.similarity(first, second)].strip()
             after = first[len(first) - Postfix.similarity(first, second) :].strip()
-            is_whole_message = (
-                text.strip().startswith(before) if before else after and text.strip().endswith(after)
-            )
+            if before:
+                is_whole_message = text.strip().startswith(before)
+            else:
+                is_whole_message = bool(after) and text.strip().endswith(after)
             if not is_whole_message:
                 return fill({name: text})
     return text
@@ -182,8 +196,7 @@ def example_message(prompt: Prompt, example: Example, allowance: Allowance) -> s
 
 def variables(recipe: Recipe) -> tuple[str, ...]:
     """The input columns that the prompt reads, on any route."""
-    prompts = [sections(recipe, route) for route in (None, *recipe.routes)]
-    names = [name for prompt in prompts for template in _templates(prompt) for name in template.variables]
+    names = [name for template in _section_templates(recipe) for name in template.variables]
     names += [
         name for turn in _turn_templates(recipe.prompt) for name in turn.variables if name not in _BUILT
     ]
@@ -192,8 +205,11 @@ def variables(recipe: Recipe) -> tuple[str, ...]:
 
 def all_templates(recipe: Recipe) -> list[Template]:
     """Every template that the prompt may fill, on any route."""
-    prompts = [sections(recipe, route) for route in (None, *recipe.routes)]
-    return [each for prompt in prompts for each in _templates(prompt)] + _turn_templates(recipe.prompt)
+    return _section_templates(recipe) + _turn_templates(recipe.prompt)
+
+
+def _section_templates(recipe: Recipe) -> list[Template]:
+    return [each for route in (None, *recipe.routes) for each in _templates(sections(recipe, route))]
 
 
 def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
@@ -232,10 +248,82 @@ def _mentions(text: str, keyword: str) -> bool:
 
 
 def _templates(prompt: Prompt) -> list[Template]:
-    return list(
-        map(read_template, (prompt.user, prompt.instructions, prompt.reference, *prompt.prohibitions))
-    )
+    sources = (prompt.user, prompt.instructions, prompt.reference, *prompt.prohibitions)
+    return list(map(read_template, sources))
 
 
 def _turn_templates(prompt: Prompt) -> list[Template]:
     return [read_template(source) for turn in prompt.turns for source in turn.templates]
+
+
+def _arrange(
+    prompt: Prompt,
+    row: Mapping[str, Json],
+    *,
+    system: str,
+    examples: list[Message],
+    user: str,
+    pictures: list[Attachment],
+    fill: Callable[[str, Mapping[str, str]], str],
+) -> tuple[Message, ...]:
+    """The system message comes first and the user's last, unless a turn gives them another place."""
+    built = {SYSTEM_MESSAGE: system, USER_MESSAGE: user}
+    turns = [_message(turn, row, lambda text: printable(fill(text, built))) for turn in prompt.turns]
+    if not any(_has_variable(turn, SYSTEM_MESSAGE) for turn in prompt.turns) and system:
+        turns.insert(0, {"role": "system", "content": printable(system)})
+    first_after_system = next((i for i, turn in enumerate(turns) if not _is_system(turn)), len(turns))
+    turns[first_after_system:first_after_system] = examples
+    is_placed = any(_has_variable(turn, USER_MESSAGE) for turn in prompt.turns)
+    if not is_placed and (prompt.user or not prompt.turns):
+        turns.append({"role": "user", "content": printable(user)})
+    files = [part for column in prompt.attachments for part in _parts({"attachment": column}, row)]
+    if files := files + list(map(_picture_part, pictures)):
+        last = max((index for index, turn in enumerate(turns) if turn["role"] == "user"), default=-1)
+        content = turns[last]["content"] or []
+        text = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        turns[last] = {**turns[last], "content": [*files, *text]}
+    return tuple(turns)
+
+
+def _has_variable(turn: Turn, variable: str) -> bool:
+    return any(variable in read_template(text).variables for text in turn.templates)
+
+
+def _is_system(message: Message) -> bool:
+    return message["role"] in ("system", "developer")
+
+
+def _message(turn: Turn, row: Mapping[str, Json], fill: Callable[[str], str]) -> Message:
+    content: Json = turn.content
+    if isinstance(turn.content, list):
+        filled = (part | {"text": fill(part["text"])} if "text" in part else part for part in turn.content)
+        content = [each for part in filled for each in _parts(part, row)]
+    elif turn.content is not None:
+        content = fill(turn.content)
+    optional = {"tool_calls": list(turn.tool_calls), "tool_call_id": turn.tool_call_id, "field": turn.field}
+    return {**turn.extra, "role": turn.role, "content": content} | {k: v for k, v in optional.items() if v}
+
+
+def _picture_part(picture: Attachment) -> Json:
+    return {"type": "image_url", "image_url": {"url": picture}}
+
+
+def _parts(part: dict[str, Any], row: Mapping[str, Json]) -> Iterator[Json]:
+    """The Chat Completions parts for one part of a turn."""
+    if "attachment" not in part:
+        yield {"type": "text", **part}
+        return
+    others = without(part, "attachment", "type", "detail")
+    details = {"detail": part["detail"]} if "detail" in part else {}
+    for file in attached(row.get(part["attachment"])):
+        if isinstance(file, Attachment) and not file.is_sendable:
+            yield {"type": "text", "text": printable(file.prompt_text), **others}
+            yield from map(_picture_part, file.pictures)
+            continue
+        name = attachment_name(str(file))
+        is_pdf = file.media_type == PDF if isinstance(file, Attachment) else name.lower().endswith(".pdf")
+        if is_pdf or part.get("type") == "file":
+            named = {} if is_web_address(name) else {"filename": PureWindowsPath(name).name}
+            yield {"type": "file", "file": {**named, "file_data": file, **details}, **others}
+        else:
+            yield {"type": "image_url", "image_url": {"url": file, **details}, **others}

@@ -1,31 +1,25 @@
 """A recipe holds the prompt, schema and settings of one task. It is a YAML file and never runs code."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack, overload
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 from ruamel.yaml.error import YAMLError
 
 from workbench.core.attachments import is_web_address
-from workbench.core.config_model import Data, Part, PlacedError, Text, did_you_mean, read_part
-from workbench.core.messages import Api, TokenParameter
+from workbench.core.config_model import Data, PlacedError, did_you_mean, read_part
 from workbench.core.values import Json, Location, as_tuple, dump, shorten, walk
-from workbench.core.yaml_text import (
-    read_yaml,
-)
+from workbench.core.yaml_text import read_yaml
 from workbench.errors import InputError, RecipeError
 from workbench.files.writing import write_atomically
-from workbench.pipeline.catalogue import read_options
 from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.trace import Parsed
 from workbench.pipeline.validation.checks import Check
 from workbench.recipes.bundled import bundled_names, bundled_path
-from workbench.recipes.examples_file import (
-    MAX_POOL,
+from workbench.recipes.data_files import (
     MAX_POOL_CHARACTERS,
     examples_file_named,
     naming_examples_file,
@@ -33,14 +27,26 @@ from workbench.recipes.examples_file import (
     recipe_yaml,
     refuse_oversized_recipe,
     split_off_pool,
-    with_examples_read,
+    with_data_files_read,
     with_examples_written,
+    with_labelled_written,
 )
 from workbench.recipes.file_format import NEWEST_FORMAT, needed_format
-from workbench.recipes.labelled_file import with_labelled_read, with_labelled_written
-from workbench.recipes.request_fields import CONVERSATION_FIELDS, RequestFields
-from workbench.recipes.sandbox import read_template
-from workbench.recipes.turn import Turn
+from workbench.recipes.sections import (
+    Example,
+    Fallback,
+    ModelSettings,
+    Prompt,
+    RecipeSection,
+    Repair,
+    Retry,
+    Review,
+    Route,
+    Split,
+    TemplateText,
+    Tool,
+    to_data,
+)
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.schema.load import checked_schema
 from workbench.scoring.settings import FieldSetting, ScoringPath
@@ -49,215 +55,8 @@ from workbench.text import read_text
 if TYPE_CHECKING:
     from workbench.pipeline.pipeline import AddedParts, Pipeline
 
-_MAX_SHOWN = 100  # Examples in one prompt.
 
-Mode: TypeAlias = Literal["text", "json", "strict", "tool"]
-SectionName: TypeAlias = Literal["instructions", "schema", "examples", "reference", "prohibitions"]
-
-
-def _template(source: str) -> str:
-    read_template(source)
-    return source
-
-
-def _model_name(name: str) -> str:
-    # llama.cpp and vLLM name a model by its path on the server, so a leading slash is fine.
-    if not re.fullmatch(r"[\w@/][\w@.:+/ -]{0,199}", name) or re.search(r"//|\.\.|:/", name):
-        raise ValueError("This must be a model's name, as ENDPOINT/NAME. Addresses belong in your settings.")
-    return name
-
-
-TemplateText: TypeAlias = Annotated[str, AfterValidator(_template)]
-ModelName: TypeAlias = Annotated[str, AfterValidator(_model_name)]
-Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=1_000_000_000)]
-
-
-class _RecipeSection(Part):
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_is_unset(cls, data: Any) -> Any:
-        """Give an empty key its default, such as `rules:` above entries that are all commented out."""
-        if not isinstance(data, dict):
-            return data
-        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
-        return {key: item for key, item in data.items() if item is not None or key not in optional}
-
-
-class ModelSettings(_RecipeSection):
-    name: ModelName = "demo"
-    # The name is that of a model on the user's own server, though it may look like ENDPOINT/NAME.
-    needs_base_url: StrictBool = False
-    mode: Mode = "text"
-    temperature: float | None = Field(default=None, ge=0, le=2)
-    max_tokens: Count | None = None
-    reasoning_effort: str | None = Field(default=None, max_length=20)  # Providers differ in their levels.
-    seed: StrictInt | None = None
-    top_p: float | None = Field(default=None, ge=0, le=1)
-    stop: Data = None
-    logprobs: StrictBool = False  # Ask for each token's probability, where the endpoint gives it.
-    # The rest make the body match an application's own request.
-    api: Api | None = None
-    stream: StrictBool = True
-    token_parameter: TokenParameter | None = None
-    send_schema_as: RequestFields | None = None  # The fields beside the schema, which is then not converted.
-    extra_body: RequestFields = Field(default_factory=dict)
-
-    @field_validator("stop")
-    @classmethod
-    def _texts(cls, stop: Json) -> Json:
-        if not all(isinstance(text, str) for text in (stop if isinstance(stop, list) else [stop])):
-            raise ValueError("This must be text (put it in quotes), or a list of texts.")
-        return stop
-
-    @field_validator("extra_body")
-    @classmethod
-    def _only_extras(cls, fields: dict[str, Json]) -> dict[str, Json]:
-        if name := next((name for name in CONVERSATION_FIELDS if name in fields), None):
-            raise PlacedError("This field comes from the prompt or the model's name. Set it there.", (name,))
-        return fields
-
-
-class Example(Part):
-    input: Data  # Text, or a whole row for a user message that has several variables.
-    output: Data
-
-    @field_validator("input")
-    @classmethod
-    def _text_or_row(cls, given: Json) -> Json:
-        if not isinstance(given, str | dict):
-            raise ValueError("This must be text (put it in quotes), or a mapping of variables to values.")
-        return given
-
-
-class Prompt(_RecipeSection):
-    instructions: TemplateText = ""
-    examples: tuple[Example, ...] = Field(default=(), max_length=MAX_POOL)
-    # If set, the examples are a pool, and each input is shown this many of those most like it.
-    nearest_examples: StrictInt | None = Field(default=None, ge=1, le=_MAX_SHOWN)
-    examples_as: Literal["few_shot", "worked"] = "few_shot"
-    reference: TemplateText = ""
-    prohibitions: tuple[TemplateText, ...] = Field(default=(), max_length=100)
-    user: TemplateText = "{{ input }}"
-    off: tuple[SectionName, ...] = ()
-    turns: tuple[Turn, ...] = Field(default=(), max_length=1000)
-    attachments: tuple[Text, ...] = ()  # Input columns with files, for the user message.
-
-    @model_validator(mode="after")
-    def _few_are_shown(self) -> Self:
-        if len(self.examples) > _MAX_SHOWN and self.nearest_examples is None:
-            message = (
-                f"This may have at most {_MAX_SHOWN} entries. For a larger pool, set `nearest_examples`."
-            )
-            raise PlacedError(message, ("examples",))
-        return self
-
-    @property
-    def attachment_columns(self) -> tuple[str, ...]:
-        """Every input column whose values are images or PDFs, including those placed in a turn."""
-        placed = (part["attachment"] for turn in self.turns for part in turn.parts if "attachment" in part)
-        return tuple(dict.fromkeys((*self.attachments, *placed)))
-
-
-class Repair(_RecipeSection):
-    off: tuple[str, ...] = ()
-    allow: tuple[str, ...] = ()
-
-    @model_validator(mode="after")
-    def _known_options(self) -> Self:
-        read_options(self.off, self.allow)
-        return self
-
-
-class Retry(_RecipeSection):
-    attempts: StrictInt = Field(default=2, ge=1, le=10)  # Includes the first attempt.
-    mode: Literal["full", "fields"] = "full"
-    common_fixes: tuple[str, ...] = ()
-    escalate_to: ModelName | None = None
-    request_budget: Count | None = None
-    token_budget: Count | None = None
-
-
-class Split(_RecipeSection):
-    """A longer input is sent in parts, whose values are merged."""
-
-    tokens: StrictInt = Field(default=4000, ge=50, le=10_000_000)  # Of the input, in one part.
-    pages: Count | None = None
-    overlap: StrictInt = Field(default=3, ge=0, le=50)  # Lines that a part repeats from the one before.
-    # For fields on which the parts are expected to differ, such as a running balance.
-    prefer: dict[Annotated[str, Field(pattern=r"^\$")], Literal["first", "last"]] = Field(
-        default_factory=dict
-    )
-
-
-class Fallback(_RecipeSection):
-    template: Data
-    when_down: StrictBool = False
-
-    @field_validator("template")
-    @classmethod
-    def _readable(cls, template: Json) -> Json:
-        for location, node in walk(template):
-            if isinstance(node, str) and "{" in node:
-                try:
-                    read_template(node)
-                except RecipeError as error:
-                    raise PlacedError(str(error), location) from None
-        return template
-
-
-class Tool(Part):
-    """A function that the model can call: it passes a key, and gets that entry of the table."""
-
-    name: str
-    description: str
-    table: dict[str, Data]
-
-    @field_validator("name")
-    @classmethod
-    def _callable_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name == "submit_answer":
-            raise ValueError("Use up to 64 letters, digits, _ and -. The name submit_answer is reserved.")
-        return name
-
-
-class Route(Part):
-    """Prompt sections that replace the recipe's own when the input contains one of the keywords."""
-
-    name: Text
-    keywords: tuple[Text, ...] = Field(min_length=1, max_length=200)
-    instructions: TemplateText | None = None
-    examples: tuple[Example, ...] | None = Field(default=None, max_length=100)
-    reference: TemplateText | None = None
-    prohibitions: tuple[TemplateText, ...] | None = Field(default=None, max_length=100)
-
-
-class Risk(Part):
-    """How likely a field is to be wrong: its log odds are the sum of its signals, each times its weight."""
-
-    weights: dict[str, float]
-    error_rates: dict[str, Annotated[float, Field(gt=0, lt=1)]]  # Of each field and label, smoothed.
-
-
-class Review(_RecipeSection):
-    """Which answers need a person. The user may set the first two keys, and `calibrate` writes the rest."""
-
-    second_model: ModelName | None = None
-    # in_doubt: its answer replaces one that would need review. always: it only shows whether the two agree.
-    ask: Literal["in_doubt", "always"] = "in_doubt"
-    promise: str = ""
-    per: Literal["answer", "field"] = "answer"
-    max_error: float = Field(default=0.05, gt=0, lt=1)
-    threshold: float | None = Field(default=None, ge=0, lt=1)  # The highest risk that is accepted, if any is.
-    most_fields: Count | None = None  # Per field: the most that one answer had accepted.
-    unscored: tuple[str, ...] = ()  # The fields that no label covered.
-    risk: Risk | None = None
-    second_risk: Risk | None = None
-    models: tuple[str, ...] = ()  # The model's name, in the recipe and in a log of its replies.
-    made_for: dict[str, str] = Field(default_factory=dict)
-    labelled: str = ""  # Inputs with their labels, as JSON Lines. A file keeps them in `labelled_file`.
-
-
-class Recipe(_RecipeSection):
+class Recipe(RecipeSection):
     # Checked, then reset: the format is worked out from the content, and must not make recipes unequal.
     stated_format: Annotated[Literal[1, 2, 3], AfterValidator(lambda _: 1)] = Field(default=1, alias="format")
     name: str = Field(default="untitled", min_length=1, max_length=200)
@@ -322,8 +121,7 @@ class Recipe(_RecipeSection):
                 path, f"the recipe {path}", encoding=encoding, limit=MAX_POOL_CHARACTERS + 1, has_option=False
             )
             data, lines = read_recipe_yaml(text)
-            data = with_labelled_read(data, path.resolve().parent)
-            return cls._read(with_examples_read(data, path.resolve().parent), lines), lines
+            return cls._read(with_data_files_read(data, path.resolve().parent), lines), lines
         except RecipeError as error:
             raise RecipeError(f"{path.name}: {error}") from None
         except InputError as error:
@@ -339,7 +137,7 @@ class Recipe(_RecipeSection):
     def from_yaml(cls, text: str, *, folder: Path | None = None) -> Self:
         """`folder` is where the text was read from, if it may name a file of examples."""
         data, lines = read_recipe_yaml(text)
-        return cls._read(with_examples_read(with_labelled_read(data, folder), folder), lines)
+        return cls._read(with_data_files_read(data, folder), lines)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -391,7 +189,9 @@ class Recipe(_RecipeSection):
     def _yaml_over(self, path: Path) -> str:
         if path.exists() and not path.is_file():  # Such as /dev/stdout, which has no folder of its own.
             return self.to_yaml()
-        path, text, written, old = path.resolve(), "", None, None
+        path = path.resolve()
+        # What the file holds now: its text, the data as it is written there, and that recipe's data.
+        text, written, old = "", None, None
         with suppress(OSError, ValueError, YAMLError):  # No file, or none that can be updated in place.
             text = read_text(path, path.name, has_option=False)
             text, _ = split_off_pool(text)  # Its examples move to a data file.
@@ -492,12 +292,3 @@ class Recipe(_RecipeSection):
             off=self.repair.off,
             allow=self.repair.allow,
         )
-
-
-def to_data(value: Any) -> Json:
-    """Any part of a recipe as JSON data, with defaults left out."""
-    if isinstance(value, Part):
-        value = value.model_dump(by_alias=True, exclude_defaults=True)
-    if isinstance(value, dict):
-        return {key: to_data(item) for key, item in value.items()}
-    return [to_data(item) for item in value] if isinstance(value, list | tuple) else value

@@ -3,18 +3,19 @@
 import json
 import pickle
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import TypeVar
 
+from workbench.core.cache_key import CacheKey, by_identity
 from workbench.core.config_model import Part
-from workbench.core.identity import SameObject
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count
 from workbench.core.yaml_text import write_yaml
 from workbench.recipes.file_format import MAX_FORMAT_2_EXAMPLES
-from workbench.recipes.recipe import Example, Recipe, to_data
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example, to_data
 
 _Value = TypeVar("_Value")
 
@@ -44,11 +45,11 @@ def digest(recipe: Recipe | None) -> str:
 
 def fingerprint(recipe: Recipe) -> bytes:
     """A cache key that is much faster than `digest`. Unlike a digest, it can differ for equal recipes."""
-    return pickle.dumps(recipe.without_examples()) + _examples_hash(SameObject(recipe.prompt.examples))
+    return pickle.dumps(recipe.without_examples()) + _examples_hash(by_identity(recipe.prompt.examples))
 
 
 @lru_cache(maxsize=32)
-def _examples_hash(examples: SameObject[tuple[Example, ...]]) -> bytes:
+def _examples_hash(examples: CacheKey[tuple[Example, ...]]) -> bytes:
     return sha256(pickle.dumps([(each.input, each.output) for each in examples.value])).digest()
 
 
@@ -56,16 +57,10 @@ def cached_by_recipe(compute: Callable[[Recipe], _Value]) -> Callable[[Recipe], 
     """For work that grows with a recipe's examples, and that would be done again for every run."""
 
     @lru_cache(maxsize=16)
-    def cached(key: _RecipeKey) -> _Value:
-        return compute(key.recipe)
+    def cached(key: CacheKey[Recipe]) -> _Value:
+        return compute(key.value)
 
-    return lambda recipe: cached(_RecipeKey(fingerprint(recipe), recipe))
-
-
-@dataclass(frozen=True, slots=True)
-class _RecipeKey:
-    fingerprint: bytes
-    recipe: Recipe = field(compare=False)
+    return lambda recipe: cached(CacheKey(fingerprint(recipe), recipe))
 
 
 @cached_by_recipe
@@ -95,9 +90,9 @@ class RecipeChange:
         """Such as `temperature 0 → 0.5` or `rules edited`."""
         if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
             return f"{self._name} {_shown(self.before)} → {_shown(self.after)}"
-        return (
-            self.label if self.place in ("prompt.nearest_examples", "prompt.off") else f"{self._name} edited"
-        )
+        if self.place in ("prompt.nearest_examples", "prompt.off"):
+            return self.label
+        return f"{self._name} edited"
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ruamel.yaml import YAML, events
 
 from workbench.core.values import Json, dump
-from workbench.core.yaml_text import write_yaml
+from workbench.core.yaml_text import alias_values, write_yaml
 
 _Edit: TypeAlias = tuple[int, int, str]  # Start and end in the text, and the replacement.
 
@@ -28,13 +28,39 @@ class _YamlNode(NamedTuple):
 def revise_yaml(text: str, old: dict[str, Json], new: dict[str, Json]) -> str:
     """Update `text`, which holds the data `old` and perhaps some defaults, so that it holds `new`.
 
-    The caller must read the result back to verify it: changing an anchored value also changes its aliases.
+    Where an anchored value changes, its aliases are written out first, so that they keep their values.
+    The caller must read the result back to verify it.
     """
     text += "" if text.endswith("\n") else "\n"
-    edits = sorted(_edits(text, _root(text), old, new) or (), key=lambda edit: edit[:2])
-    for start, end, replacement in reversed(edits):
+    root = _root(text)
+    edits = _edits(text, root, old, new) or []
+    aliases = [node for node in _nodes(root) if isinstance(node.event, events.AliasEvent)]
+    anchored = [node for node in _nodes(root) if node.event and node.event.anchor and node not in aliases]
+    changed = {node.event.anchor for node in anchored if any(_touches(edit, node, text) for edit in edits)}
+    if stale := [node for node in aliases if node.event.anchor in changed]:
+        values = alias_values(text)
+        written_out = [(node.start, node.end, dump(values[node.start])) for node in stale]
+        return revise_yaml(_applied(text, written_out), old, new)
+    return _applied(text, edits)
+
+
+def _applied(text: str, edits: list[_Edit]) -> str:
+    in_order = sorted(edits, key=lambda edit: edit[:2])
+    for start, end, replacement in reversed(in_order):
         text = text[:start] + replacement + text[end:]
     return text
+
+
+def _touches(edit: _Edit, node: _YamlNode, text: str) -> bool:
+    """An entry that is added to a block starts on the line after it."""
+    start, end, _ = edit
+    return start <= _line_end(text, node.end) + 1 and end >= node.start
+
+
+def _nodes(node: _YamlNode) -> Iterator[_YamlNode]:
+    yield node
+    for child in node.children:
+        yield from _nodes(child)
 
 
 def sections(text: str) -> dict[str, slice]:
@@ -93,7 +119,8 @@ def _mapping_edits(
 ) -> list[_Edit] | None:
     pairs = zip(node.children[::2], node.children[1::2], strict=True)
     entries = {key.event.value: (key.start, value) for key, value in pairs}
-    if [key for key in old if key in new] != [key for key in new if key in old]:
+    is_reordered = [key for key in old if key in new] != [key for key in new if key in old]
+    if is_reordered or ("<<" in entries and old.keys() - new.keys()):  # A merge may bring the key back.
         return None
     edits: list[_Edit] = []
     whole_lines: list[_Edit] = []

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from workbench.core.values import json_path
 from workbench.core.words import percent
 from workbench.recipes.promise import why_void
-from workbench.recipes.recipe import Recipe, Review, Risk
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review, Risk
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, gather, whole_answer
 from workbench.scoring.doubt import Doubt

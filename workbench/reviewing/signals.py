@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from workbench.core.attachments import documents_in, is_all_text
 from workbench.core.values import Json, Location, dump, json_path, shorten, walk
 from workbench.core.words import fold
+from workbench.recipes.data_files import read_labelled
 from workbench.recipes.input_key import InputReader
-from workbench.recipes.labelled_file import read_labelled
 from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
 from workbench.recipes.recipe import Recipe

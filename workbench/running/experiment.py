@@ -10,10 +10,10 @@ from uuid import uuid4
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.pipeline.validation.validators import validator_for
-from workbench.recipes.attaching import attach_all, files_in
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.lookups import MAX_ROUNDS
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import attach_all, files_in
 from workbench.running.records import RunKey
 
 MAX_RUNS = 1_000_000

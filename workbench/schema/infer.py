@@ -6,12 +6,8 @@ from workbench.core.values import Json
 from workbench.schema.compiled import type_of
 
 
-def infer_schema(example: Json) -> dict[str, Any]:
-    """A schema that the example fits. In a list, a key is required only if every item has it."""
-    return covering_schema([example])
-
-
 def covering_schema(values: list[Json]) -> dict[str, Any]:
+    """A schema that all the values fit. A key is required only if every object at its place has it."""
     names = sorted(dict.fromkeys(map(type_of, values)), key=lambda name: name == "null")
     names = [name for name in names if name != "integer" or "number" not in names]
     if names == ["null"]:

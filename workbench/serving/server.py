@@ -16,14 +16,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from workbench.core.attachments import Attachment, documents_in
+from workbench.core.attachments import Attachment, attached, documents_in
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import ContextOverflowError, EndpointError
 from workbench.core.values import Json, shorten, walk
 from workbench.errors import HistoryError, InputError, WorkbenchError
 from workbench.files.datasets import is_filled
 from workbench.history.store import History
-from workbench.recipes.conversation import attached
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.inputs import stand_in_row
 from workbench.recipes.plan import Plan, make_plan

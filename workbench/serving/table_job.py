@@ -31,12 +31,12 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import TableRow
 from workbench.files.writing import write_atomically
 from workbench.history.store import History
-from workbench.recipes.attaching import attach, files_in
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.plan import Plan, make_plan
 from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.rows import attach, files_in
 from workbench.recipes.versions import digest
 from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection

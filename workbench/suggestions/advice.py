@@ -15,7 +15,7 @@ from workbench.pipeline.rules.model import Rule
 from workbench.pipeline.trace import Trace, problem_groups, problem_key
 from workbench.providers.request import RequestBody
 from workbench.recipes.prompt import build_prompt, variables
-from workbench.recipes.recipe import Example
+from workbench.recipes.sections import Example
 from workbench.replaying.check import Task
 from workbench.running.retry import repeats_itself
 from workbench.suggestions.evidence import Witness, recurs

@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeAlias
 
 from workbench.logs.report import LogReport
 from workbench.pipeline.rules.model import Rule
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.replaying.check import Flip, no_schema_caveat
 
 FixKind: TypeAlias = Literal["rule_set", "rule", "opt_in", "token_limit", "example", "prompt"]

@@ -30,9 +30,8 @@ from workbench.providers.fields import make_patch, pick, without
 from workbench.providers.request import FORMAT_PLACES, Format, RequestBody
 from workbench.recipes.plan import make_plan
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.request_fields import CONVERSATION_FIELDS, find_address_or_key
 from workbench.recipes.sandbox import literal
-from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
+from workbench.recipes.sections import CONVERSATION_FIELDS, SYSTEM_MESSAGE, USER_MESSAGE, find_address_or_key
 from workbench.running.connection import Connection
 from workbench.running.records import Run
 

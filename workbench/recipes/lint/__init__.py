@@ -6,9 +6,11 @@ mode), `names` (fields that the schema lacks) and `inputs` (the prompt's variabl
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from time import thread_time
 from typing import Any
 
+from workbench.core.cache_key import CacheKey
 from workbench.core.cells import InputCells
 from workbench.core.config_model import line_of
 from workbench.core.values import Location
@@ -23,9 +25,6 @@ __all__ = ["Finding", "lint", "list_findings", "require_sendable"]
 _MAX_ROWS = 10
 _MAX_SECONDS = 3
 _MAX_LISTED = 5
-_MAX_CACHED = 256
-
-_recipe_findings: dict[bytes, tuple[Finding, ...]] = {}  # Cached, since `run` lints on every call.
 
 
 def lint(
@@ -84,17 +83,22 @@ def _refusal(what: str, findings: Sequence[Finding]) -> str:
 
 def _about_recipe(recipe: Recipe, schema: Any = None) -> tuple[Finding, ...]:
     """The findings that do not depend on an input."""
-    if (found := _recipe_findings.get(key := fingerprint(recipe))) is None or schema is not None:
-        try:
-            pipeline = recipe.pipeline(schema=schema)
-        except WorkbenchError as error:
-            return (blocker(("schema",), str(error), "Correct the schema."),)
-        found = (*names.unknown_fields(recipe), *_in_time(contents.of_recipe(recipe, pipeline)))
-        if len(_recipe_findings) >= _MAX_CACHED:
-            _recipe_findings.clear()
-        if schema is None:  # A class's validators are not part of the digest.
-            _recipe_findings[key] = found
-    return found
+    if schema is None:  # A class's validators are not part of the fingerprint.
+        return _cached_findings(CacheKey(fingerprint(recipe), recipe))
+    return _recipe_findings(recipe, schema)
+
+
+@lru_cache(maxsize=64)  # `run` lints on every call.
+def _cached_findings(key: CacheKey[Recipe]) -> tuple[Finding, ...]:
+    return _recipe_findings(key.value, None)
+
+
+def _recipe_findings(recipe: Recipe, schema: Any) -> tuple[Finding, ...]:
+    try:
+        pipeline = recipe.pipeline(schema=schema)
+    except WorkbenchError as error:
+        return (blocker(("schema",), str(error), "Correct the schema."),)
+    return (*names.unknown_fields(recipe), *_in_time(contents.of_recipe(recipe, pipeline)))
 
 
 def _about_rows(recipe: Recipe, rows: list[InputCells], schema: Any) -> Iterator[Finding]:

@@ -11,7 +11,8 @@ from workbench.pipeline.rules.model import stale_rules
 from workbench.recipes.fallback import fill_fallback, render_summary
 from workbench.recipes.lint.findings import Finding, blocker
 from workbench.recipes.lint.names import path_hint
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.schema.keywords import NO_CONSTRAINT, ignored_keywords, lost_from_source
 from workbench.schema.strict import as_object, to_strict
 

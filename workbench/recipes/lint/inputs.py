@@ -6,7 +6,7 @@ from os import PathLike
 
 from rapidfuzz.distance import OSA
 
-from workbench.core.attachments import attachment_name
+from workbench.core.attachments import attached, attachment_name
 from workbench.core.cells import InputCells
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
@@ -14,12 +14,11 @@ from workbench.core.values import Json, Location, json_path
 from workbench.core.words import fold
 from workbench.errors import WorkbenchError
 from workbench.files.documents import is_document_name
-from workbench.recipes.conversation import attached
 from workbench.recipes.lint.findings import Finding, Severity, blocker
 from workbench.recipes.prompt import build_prompt, sections, unfilled, variables
-from workbench.recipes.recipe import Prompt, Recipe, Route
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import read_template
-from workbench.recipes.turn import SYSTEM_MESSAGE, USER_MESSAGE
+from workbench.recipes.sections import SYSTEM_MESSAGE, USER_MESSAGE, Prompt, Route
 from workbench.schema.index import Outline
 from workbench.scoring.expected import LabelReader, is_blank
 from workbench.scoring.label_checks import LabelChecker, LabelError, misspelt_label_columns

@@ -11,7 +11,8 @@ from workbench.endpoints.request_body import PreparedRequest
 from workbench.errors import WorkbenchError
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import build_prompt
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.render.markup import (
     badge,
     code,

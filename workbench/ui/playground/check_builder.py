@@ -14,7 +14,8 @@ from workbench.recipes.check_builder import (
     sum_equals,
 )
 from workbench.recipes.editor_texts import as_yaml
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import to_data
 from workbench.render.markup import code
 from workbench.schema.keywords import NOT_CHECKED, lost_from_source
 from workbench.schema.load import without_validator

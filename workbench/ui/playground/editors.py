@@ -7,8 +7,7 @@ import streamlit as st
 from workbench.core.values import dump
 from workbench.endpoints.connect import preview
 from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SYNTAX_REPAIRS
-from workbench.recipes.editor_texts import as_yaml
-from workbench.recipes.example_schema import schema_from_example
+from workbench.recipes.editor_texts import as_yaml, schema_from_example
 from workbench.recipes.fallback import starting_fallback
 from workbench.recipes.plan import make_plan
 from workbench.recipes.prompt import build_prompt, pick_route, sections

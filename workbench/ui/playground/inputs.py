@@ -8,14 +8,13 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.core.attachments import MAX_BYTES, attachment_name, documents_in
+from workbench.core.attachments import MAX_BYTES, attached, attachment_name, documents_in
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.files.datasets import dataset_path
 from workbench.files.folder import file_version, find_files, short_path
 from workbench.paths import user_folder
-from workbench.recipes.conversation import attached
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import variables

@@ -3,7 +3,8 @@
 from typing import Any
 
 from workbench.recipes.editor_texts import PARTS, apply_texts
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import to_data
 from workbench.recipes.versions import digest
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.failures import WhatIfEdit

@@ -8,8 +8,9 @@ from workbench.core.values import dump
 from workbench.core.yaml_text import read_yaml
 from workbench.errors import WorkbenchError
 from workbench.evaluation.columns import ONE_INPUT, SentColumn
-from workbench.recipes.recipe import Recipe, to_data
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import typed_rows
+from workbench.recipes.sections import to_data
 from workbench.recipes.versions import KEYED_SECTIONS
 from workbench.ui.workspace.experiments import RESULTS, VIEWS
 from workbench.ui.workspace.sheet import Column, Input, Inputs, Sheet

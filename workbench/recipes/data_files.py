@@ -1,6 +1,6 @@
-"""The data file beside a recipe that holds its examples, one JSON object a line.
+"""The data files beside a recipe, each with one JSON object a line: its examples, and its labelled inputs.
 
-Only a recipe's file names one. In memory and in the history, a recipe holds its examples itself. Where a
+Only a recipe's file names them. In memory and in the history, a recipe holds their content itself. Where a
 large pool must stay in the recipe's own text, it has the same lines there, which are read as JSON for speed.
 """
 
@@ -8,11 +8,15 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from workbench.core.values import Json, Location, dump, shorten
+from pydantic import ValidationError
+
+from workbench.core.config_model import Part
+from workbench.core.values import Json, Location, dump, shorten, value_at
 from workbench.core.yaml_text import (
     MAX_CHARACTERS,
     MAX_NODES,
@@ -22,6 +26,7 @@ from workbench.core.yaml_text import (
 )
 from workbench.errors import RecipeError
 from workbench.files.writing import write_atomically
+from workbench.providers.fields import without
 from workbench.text import read_text
 
 MAX_INLINE = 20  # Examples in the recipe's own file.
@@ -48,7 +53,7 @@ def recipe_yaml(data: dict[str, Any]) -> str:
     lines = [f"    - {dump(example)}\n" for example in prompt.pop("examples", ())]
     if sum(map(len, lines)) <= _MAX_YAML_EXAMPLES:
         return write_yaml(data)
-    text = write_yaml({key: part for key, part in data.items() if key != "prompt"})
+    text = write_yaml(without(data, "prompt"))
     text += write_yaml({"prompt": prompt}) if prompt else "prompt:\n"
     return f"{text}{_POOL_HEADING}\n{''.join(lines)}"
 
@@ -77,25 +82,22 @@ def as_lines(examples: list[Json]) -> str:
 
 
 def examples_file_named(data: Json) -> Json:
-    prompt = data.get("prompt") if isinstance(data, dict) else None
-    return prompt.get("examples_file") if isinstance(prompt, dict) else None
+    return value_at(data, "prompt", "examples_file")
 
 
-def with_examples_read(data: Json, folder: Path | None) -> Json:
-    """A recipe's data, with the examples in place of the name of their file."""
-    if (name := examples_file_named(data)) is None:
-        return data
-    if data["prompt"].get("examples"):
-        raise RecipeError("The prompt has both `examples` and `examples_file`. Keep one of them.")
-    if folder is None:
-        raise RecipeError(
-            f"The recipe's examples are in {shorten(str(name))!r}. Keep both files in one folder, and open "
-            "the recipe from there."
-        )
-    prompt = {key: part for key, part in data["prompt"].items() if key != "examples_file"}
-    whole = data | {"prompt": prompt | {"examples": _read_examples(name, folder)}}
-    refuse_oversized_recipe(whole)
-    return whole
+def with_data_files_read(data: Json, folder: Path | None) -> Json:
+    """A recipe's data, with the content of each data file in place of its name."""
+    if (name := value_at(data, "review", "labelled_file")) is not None:
+        text = _read_beside(folder, name, "labelled_file", "labelled inputs", MAX_CHARACTERS)
+        read_labelled(text)
+        data = data | {"review": without(data["review"], "labelled_file") | {"labelled": text}}
+    if (name := examples_file_named(data)) is not None:
+        if data["prompt"].get("examples"):
+            raise RecipeError("The prompt has both `examples` and `examples_file`. Keep one of them.")
+        examples = _read_examples(name, folder)
+        data = data | {"prompt": without(data["prompt"], "examples_file") | {"examples": examples}}
+        refuse_oversized_recipe(data)
+    return data
 
 
 def with_examples_written(data: dict[str, Any], path: Path, earlier: Json) -> dict[str, Any]:
@@ -108,7 +110,7 @@ def with_examples_written(data: dict[str, Any], path: Path, earlier: Json) -> di
     with suppress(RecipeError):
         is_unchanged = name is not None and dump(_read_examples(name, path.parent)) == dump(examples)
     if not is_unchanged:
-        earlier_examples = ((earlier or {}).get("prompt") or {}).get("examples") or ()
+        earlier_examples = value_at(earlier, "prompt", "examples") or ()
         if len(examples) <= MAX_INLINE or len(earlier_examples) > MAX_INLINE:
             return data
         name = next(each for each in _file_names(path) if _may_write(each, path, own_name=name))
@@ -122,24 +124,27 @@ def naming_examples_file(data: dict[str, Any], name: str) -> dict[str, Any]:
     return data | {"format": 3, "prompt": prompt}
 
 
-def require_beside_recipe(key: str, name: Json, folder: Path | None) -> None:
+def _read_beside(folder: Path | None, name: Json, key: str, what: str, limit: int) -> str:
     """A recipe may come from a stranger, and what it reads is sent to a model."""
     is_plain_name = isinstance(name, str) and name.endswith(".jsonl") and not {"/", "\\", "\0"} & set(name)
-    if not is_plain_name or (folder and (folder / name).resolve().parent != folder.resolve()):
-        raise RecipeError(f"`{key}` must be the name of a .jsonl file in the recipe's own folder.")
-
-
-def _read_examples(name: Json, folder: Path) -> list[Json]:
     try:
-        require_beside_recipe("examples_file", name, folder)
-        if not (path := (folder / name).resolve()).is_file():
-            raise RecipeError(f"Its examples are in {name}, which is missing. Put it beside the recipe.")
-        text = read_text(path, name, limit=MAX_POOL_CHARACTERS + 1, has_option=False)
+        if not is_plain_name or (folder and (folder / name).resolve().parent != folder.resolve()):
+            raise RecipeError(f"`{key}` must be the name of a .jsonl file in the recipe's own folder.")
+        if folder is None or not (folder / name).is_file():
+            raise RecipeError(
+                f"Its {what} are in {shorten(name)}, which is missing. Keep both files in one folder, and "
+                "open the recipe from there."
+            )
+        text = read_text(folder / name, name, limit=limit + 1, has_option=False)
     except OSError as error:
-        raise RecipeError(f"Cannot read its examples in {shorten(name)}: {error.strerror}.") from None
-    if len(text) > MAX_POOL_CHARACTERS:
-        raise RecipeError(f"{name} has more than {MAX_POOL_CHARACTERS:,} characters. Remove some examples.")
-    return _parse_examples(text, name)
+        raise RecipeError(f"Cannot read its {what} in {shorten(name)}: {error.strerror}.") from None
+    if len(text) > limit:
+        raise RecipeError(f"{name} has more than {limit:,} characters. Remove some {what}.")
+    return text
+
+
+def _read_examples(name: Json, folder: Path | None) -> list[Json]:
+    return _parse_examples(_read_beside(folder, name, "examples_file", "examples", MAX_POOL_CHARACTERS), name)
 
 
 def _parse_examples(text: str, name: str, first_line: int = 1) -> list[Json]:
@@ -170,3 +175,35 @@ def _may_write(name: str, path: Path, own_name: Json) -> bool:
         return True
     others = (each for each in path.parent.glob("*.y*ml*") if each != path and each.is_file())
     return name == own_name and not any(name.encode() in each.read_bytes() for each in others)
+
+
+_Labels = dict[str, list[str | int | float | bool | None]]  # By the field's path.
+
+
+class _LabelledLine(Part):
+    input: str
+    right: _Labels
+    wrong: _Labels | None = None  # What the model gave instead.
+    second_wrong: _Labels | None = None
+
+
+def read_labelled(text: str) -> list[dict[str, Any]]:
+    entries = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                entries.append(_LabelledLine.model_validate(json.loads(line)).model_dump(exclude_none=True))
+        except (ValidationError, ValueError, RecursionError):
+            raise RecipeError(
+                f"Line {number} of the labelled inputs is not as calibrate wrote it. Calibrate again."
+            ) from None
+    return entries
+
+
+def with_labelled_written(data: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The data for the recipe's file at `path`. With a hash in its name, the file replaces no other."""
+    if not (text := value_at(data, "review", "labelled")):
+        return data
+    name = f"{path.stem}.labelled-{sha256(text.encode()).hexdigest()[:8]}.jsonl"
+    write_atomically(path.parent / name, text)
+    return data | {"review": without(data["review"], "labelled") | {"labelled_file": name}}
