@@ -68,7 +68,7 @@ def test_a_recipe_reads_only_examples_and_only_from_its_own_folder(tmp_path, nam
     (folder / "a.yaml").write_text(text := f"prompt:\n  examples_file: {name}\n")
     with pytest.raises(WorkbenchError, match=message):
         Recipe.load(folder / "a.yaml")
-    with pytest.raises(WorkbenchError, match="Keep both files in one folder|own folder"):
+    with pytest.raises(WorkbenchError, match=r"Keep both files in one folder|own folder"):
         Recipe.from_yaml(text)
 
 

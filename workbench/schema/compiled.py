@@ -34,6 +34,9 @@ LIMITS = {
     "minItems": "at least {} item{s}",
     "maxItems": "at most {} item{s}",
 }
+# Any other pattern is matched in linear time. These may not be: look-around, back-references and the like.
+_BACKTRACKING = re.compile(r"\(\?(?:<?[=!]|>|P=)|\\[1-9kbB]|[*+?}]\+")
+_STEPS_PER_CHARACTER, _MIN_PATTERN_STEPS = 50, 5000
 
 
 class InvalidSchemaError(SchemaError):
@@ -49,7 +52,9 @@ def compile_schema(schema: Schema, *, formats: bool = True) -> jsonschema_rs.Val
     """A validator that never follows a `$ref` to the network or the disk."""
     refuse_runaway_references(schema)  # Such a schema would crash or hang the validator's native code.
     try:
-        return _compile(schema, formats)
+        validator = _compile(schema, validate_formats=formats)  # Only this refuses an invalid pattern.
+        keywords = _own_keywords(schema)
+        return _compile(schema, validate_formats=formats, keywords=keywords) if keywords else validator
     except jsonschema_rs.ValidationError as error:
         raise InvalidSchemaError(*_explain(error, schema)) from None
     except (ValueError, TypeError) as error:
@@ -60,6 +65,7 @@ def part_compiler(root: Schema) -> Callable[[Json], jsonschema_rs.Validator | No
     """Compiles subschemas, whose `$ref`s still point into `root`. It gives None for one that is invalid."""
     dialect = {key: root[key] for key in ("$schema",) if key in root}
     registry = cache(lambda: jsonschema_rs.Registry([("urn:root", root)]))
+    keywords = cache(lambda: _own_keywords(root))
 
     def compile_part(node: Json) -> jsonschema_rs.Validator | None:
         part = dialect | {"allOf": [{"$ref": "#"} if node is root else deepcopy(node)]}
@@ -67,19 +73,48 @@ def part_compiler(root: Schema) -> Callable[[Json], jsonschema_rs.Validator | No
         for each in referring:
             each["$ref"] = re.sub("^#", "urn:root#", each["$ref"])
         try:
-            return _compile(part, True, registry() if referring else None)
+            return _compile(
+                part, validate_formats=True, keywords=keywords(), registry=registry() if referring else None
+            )
         except (ValueError, jsonschema_rs.ReferencingError):
             return None
 
     return compile_part
 
 
-def _compile(
-    schema: Schema, formats: bool, registry: jsonschema_rs.Registry | None = None
-) -> jsonschema_rs.Validator:
+def _compile(schema: Schema, **options: Any) -> jsonschema_rs.Validator:
+    for_keys = jsonschema_rs.FancyRegexOptions(backtrack_limit=_MIN_PATTERN_STEPS)
     return jsonschema_rs.validator_for(
-        schema, offline=True, validate_formats=formats, formats=_FORMAT_TESTS, registry=registry
+        schema, offline=True, formats=_FORMAT_TESTS, pattern_options=for_keys, **options
     )
+
+
+def _own_keywords(schema: Schema) -> dict[str, type] | None:
+    """None for most schemas, which are then validated with no call back into Python."""
+    patterns = (node["pattern"] for _, node in reachable(schema) if isinstance(node.get("pattern"), str))
+    return {"pattern": _BoundedPattern} if any(map(_BACKTRACKING.search, patterns)) else None
+
+
+class _BoundedPattern:
+    """The keyword `pattern`, with a limit on its steps that grows with the text. Its error is the pattern.
+
+    One limit for all texts would either fail a long one, or let many short ones take minutes.
+    """
+
+    def __init__(self, parent_schema: Schema, value: str, schema_path: list[str | int]) -> None:
+        self._pattern = value
+
+    def validate(self, instance: Json) -> None:
+        if isinstance(instance, str):
+            steps = _STEPS_PER_CHARACTER * 2 ** len(instance).bit_length()  # Rounded up, to compile seldom.
+            if not _pattern_validator(self._pattern, max(steps, _MIN_PATTERN_STEPS)).is_valid(instance):
+                raise ValueError(self._pattern)
+
+
+@lru_cache(maxsize=1024)
+def _pattern_validator(pattern: str, steps: int) -> jsonschema_rs.Validator:
+    options = jsonschema_rs.FancyRegexOptions(backtrack_limit=steps)
+    return jsonschema_rs.validator_for({"pattern": pattern}, pattern_options=options)
 
 
 def _explain(error: jsonschema_rs.ValidationError, schema: Schema) -> tuple[Location, str]:
@@ -114,7 +149,7 @@ def _regex_error(pattern: str) -> str:
 @lru_cache(maxsize=1024)
 def is_pattern(text: str) -> bool:
     try:
-        _compile({"pattern": text}, True)
+        _pattern_validator(text, _MIN_PATTERN_STEPS)
     except ValueError:
         return False
     return True

@@ -15,7 +15,7 @@ from jsonschema_rs import Validator
 from workbench.core.values import Json, Location, same
 from workbench.core.words import fold
 from workbench.schema.compiled import TYPES, Schema, allows_nothing, keyword_validator, part_compiler, type_of
-from workbench.schema.references import resolve
+from workbench.schema.references import NAMED, NESTED, reachable, resolve
 
 ALIASES = "x-aliases"  # On a property: its other names, which shape repair renames to the declared one.
 
@@ -178,12 +178,27 @@ class Choice:
         return bool(value) and (not self.keys or any(fold(key) in self.keys for key in value))
 
 
+def _has_parts(node: Json) -> bool:
+    return isinstance(node, dict) and not node.keys().isdisjoint(("$ref", *NAMED, *NESTED))
+
+
 class Outline:
     def __init__(self, schema: Schema, *, merge_equal: bool = False) -> None:
         """With `merge_equal`, forms that differ only in title, description or default are one object."""
         self.schema = schema
         self._choices: dict[int, Choice] = {}  # By id of the node. The choice keeps the node alive.
         self._forms: dict[str, Form] | None = {} if merge_equal else None
+
+    @cached_property
+    def widest_union(self) -> int:
+        """The most alternatives with parts at one place. With no `$ref` it is 1: none is met twice."""
+        nodes = [node for _, node in reachable(self.schema)]
+        if not any("$ref" in node for node in nodes):
+            return 1
+        unions = [
+            node[keyword] for node in nodes for keyword in ("anyOf", "oneOf", "allOf") if keyword in node
+        ]
+        return max([1, *(len(list(filter(_has_parts, union))) for union in unions)])
 
     def choice(self, node: Json) -> Choice:
         if (known := self._choices.get(id(node))) is None:

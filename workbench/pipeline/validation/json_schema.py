@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 from jsonschema_rs import ValidationError
 
-from workbench.core.values import Json, Location, dump, json_path, shorten
+from workbench.core.values import Json, Location, dump, json_path, shorten, walk
 from workbench.pipeline.records import MAX_PROBLEMS, Cause, Change, CheckResult, Problem
 from workbench.schema.compiled import (
     LIMITS,
@@ -41,7 +41,10 @@ _UNIONS = ("anyOf", "oneOf", "oneOfNotValid")
 _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
 
-_MAX_PARTS, _MAX_CHARACTERS = 300, 100_000
+_MAX_PARTS, _MAX_CHARACTERS, _MAX_READINGS = 300, 100_000, 1000
+_UNEXPLAINED = Problem(
+    cause="schema", message="$ does not fit the schema.", remedy="Make it fit the schema.", location=()
+)
 # The keywords that `problems_by_part` applies itself, and those that cannot be applied without them.
 _PER_PART = frozenset({
     "properties", "patternProperties", "additionalProperties", "required", "propertyNames", "items",
@@ -102,11 +105,13 @@ class Validator:
         return Validation(value, self._schema_problems(value), fits_schema=False)
 
     def _schema_problems(self, value: Json) -> tuple[Problem, ...]:
-        if is_large(value):
-            found = problems_by_part(value, self.outline.root)
+        if _is_slow_to_explain(value, self.outline):
+            found = first_distinct(problems_by_part(value, self.outline.root))
         else:
-            found = validator_problems(self._compiled.iter_errors(value), value)
-        return first_distinct(found) or first_distinct(first_problem(self._compiled, value))
+            found = first_distinct(validator_problems(self._compiled.iter_errors(value), value))
+        if not found and _has_many_readings(value, self.outline):
+            return (_UNEXPLAINED,)
+        return found or first_distinct(first_problem(self._compiled, value))
 
 
 def first_distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:
@@ -164,6 +169,8 @@ def _problems(error: ValidationError, root: Json, at: Location) -> Iterator[Prob
         yield _mismatch("type", location, value, _with_articles(facts["types"]))
     elif name in ("enum", "const"):
         yield _mismatch("enum", location, value, one_of(_options(facts)))
+    elif name == "pattern":  # A bounded one has the pattern as its message.
+        yield _mismatch("pattern", location, value, bound(name, facts.get("pattern", error.message)))
     elif name in BOUNDS:
         yield _mismatch(BOUNDS[name][0], location, value, bound(name, *facts.values()))
     else:
@@ -270,15 +277,23 @@ def _find(value: Json, path: Iterable[str | int]) -> tuple[Location, Json]:
     return tuple(location), value
 
 
-def is_large(value: Json) -> bool:
+def _is_slow_to_explain(value: Json, outline: Outline) -> bool:
     if not isinstance(value, dict | list):
         return False
     text = json.dumps(value)
-    return len(text) > _MAX_CHARACTERS or text.count(",") > _MAX_PARTS
+    return len(text) > _MAX_CHARACTERS or text.count(",") > _MAX_PARTS or _has_many_readings(value, outline)
+
+
+def _has_many_readings(value: Json, outline: Outline) -> bool:
+    """The validator explains a union by the errors of all its alternatives, and so again at every level."""
+    if outline.widest_union == 1:
+        return False
+    depth = max(len(location) for location, _ in walk(value))
+    return bool(outline.widest_union**depth > _MAX_READINGS)
 
 
 def problems_by_part(value: Json, choice: Choice, location: Location = ()) -> Iterator[Problem]:
-    """Find the problems of a large value one part at a time, and only as many as are asked for.
+    """Find the problems of a large or deep value one part at a time, and only as many as are asked for.
 
     The validator builds all its errors at once, and copies the object in question into each: n wrong keys
     would take n² steps. This can miss a problem that only several parts cause, as with `unevaluatedItems`.
@@ -286,7 +301,8 @@ def problems_by_part(value: Json, choice: Choice, location: Location = ()) -> It
     outline, validator = choice.outline, choice.validator
     if validator is None or validator.is_valid(value):
         return
-    if not is_large(value) or not (forms := [form for form in choice.forms if form.admits(value)]):
+    forms = [form for form in choice.forms if form.admits(value)]
+    if not forms or not _is_slow_to_explain(value, outline):
         yield from validator_problems(validator.iter_errors(value), value, location)
         return
     form = min(forms, key=lambda form: _distance(value, form))
