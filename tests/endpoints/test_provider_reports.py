@@ -249,7 +249,8 @@ def test_only_the_first_choice_of_a_stream_is_the_answer(server, ask):
     ("script", "max_requests", "received"),
     [
         pytest.param([Fail(503), Say("[", drop=True), "[1]"], None, 3, id="resends"),
-        pytest.param([Fail(400, "Unsupported value: 'stream'"), "[1]"], 1, 2, id="downgrade"),
+        pytest.param([Fail(400, "Unsupported value: 'stream'"), "[1]"], 2, 2, id="downgrade"),
+        pytest.param([Fail(400, "Unsupported value: 'stream'"), "[1]"], 1, 1, id="downgrade-over-budget"),
         pytest.param([Fail(503)] * 4, None, 4, id="error"),
         pytest.param([Say("[", drop=True)] * 4, 2, 2, id="budget"),
     ],

@@ -136,6 +136,8 @@ def test_deepseek_enforces_a_schema_on_its_responses_api(server, point):
     "error",
     [
         {"message": "Quota exceeded. Please retry in 37.0s."},
+        {"message": "Rate limit reached on tokens per day (TPD). Please try again in 0m37s. Need more?"},
+        {"message": "Rate limit reached on tokens per min (TPM). Please try again in 37000ms."},
         {"message": "Quota exceeded.", "details": [{"@type": "google.rpc.RetryInfo", "retryDelay": "37s"}]},
     ],
 )
@@ -149,6 +151,15 @@ def test_a_wait_stated_in_the_body_is_kept(server, waits, error):
     [
         Fail(429, "Monthly cap.", {"details": {"error_code": "enforced_spend_limit_reached"}}),
         Fail(400, "You have reached your specified workspace API usage limits."),
+        Fail(429, "Over the limit.", {"code": "organization_usage_limit_exceeded"}),
+        Fail(429, "Over the limit.", {"code": "api_key_spend_limit_exceeded"}),
+        Fail(429, "Your account is not active.", {"code": "billing_not_active"}),
+        Fail(400, "Blocked.", {"code": "blocked_api_access"}),
+        Fail(429, "Your project has exceeded its monthly spending cap. Please go to AI Studio."),
+        Fail(429, "Your prepayment credits are depleted."),
+        Fail(403, "Key limit exceeded (total limit)."),
+        Fail(429, "Rate limit exceeded: free-models-per-day. Add 10 credits."),
+        Raw('"Your team has either used all available credits or reached its limit."', status=429),
         Fail(
             429, "Quota exceeded.", {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}
         ),
@@ -159,6 +170,23 @@ def test_a_spending_limit_stops_the_batch(server, ask, failure):
     with pytest.raises(EndpointError, match="no credit or quota") as raised:
         ask()
     assert (raised.value.lasting, len(server.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize("status", [429, 413])
+def test_a_request_over_the_tokens_of_a_minute_is_not_sent_again_and_stops_no_other(server, ask, status):
+    message = "Request too large for m in organization o on tokens per min (TPM): Limit 6000, Requested 6294."
+    server.default = Fail(status, message, {"code": "rate_limit_exceeded"})
+    with pytest.raises(ContextOverflowError, match="fewer tokens a minute"):
+        ask()
+    assert len(server.requests) == 1
+
+
+def test_the_request_budget_covers_a_resend_without_a_refused_setting(server):
+    server.say(Fail(400, "Unsupported parameter: 'temperature'."), GOOD)
+    result = send(server, recipe=small_recipe(model__temperature=0.5, retry__request_budget=1))
+    assert (result.outcome, len(server.requests)) == ("error", 1)
+    assert "budget" in result.error
+    assert "temperature" in result.error
 
 
 @pytest.mark.parametrize(("status", "advice", "requests"), [(503, "false", 1), (400, "true", 2)])

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.browser import free_port
 from tests.support.classes import Ticket
+from tests.support.server import Say
 from workbench import Recipe, run
 from workbench.exports.answer_type import answer_type
 from workbench.exports.code import export
@@ -111,10 +112,19 @@ def test_a_bundled_recipe_runs_with_no_key(name):
     ],
 )
 def test_the_sdk_call_sends_the_recipes_request_and_checks_the_reply(server, api, settings):
-    recipe = RECIPE.edit({"model": {"name": "m", "api": api, **settings}})
+    recipe = RECIPE.edit({"model": {"name": "claude-sonnet-5", "api": api, **settings}})
     server.default = json.dumps(VALUE)
     assert pasted(sdk_snippet(recipe, keep_copy(recipe), base_url=server.url))["trace"].value == VALUE
-    assert server.requests == [recipe.request(PLACEHOLDERS, base_url=server.url)]
+    body = recipe.request(PLACEHOLDERS, base_url=server.url)
+    extras = body.pop("extra_body", {})
+    assert server.requests == [body | extras]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+def test_the_sdk_call_takes_plain_text_in_tool_mode(server, api):
+    recipe = RECIPE.edit({"model": {"name": "m", "api": api, "mode": "tool"}})
+    server.default = Say(json.dumps(VALUE), as_content=True)
+    assert pasted(sdk_snippet(recipe, keep_copy(recipe), base_url=server.url))["trace"].value == VALUE
 
 
 def test_the_sdk_call_of_a_named_endpoint_takes_its_key_from_the_environment(server, monkeypatch):

@@ -1,12 +1,14 @@
 """What an application relies on: types, its own client, spans, and requests that nobody watches."""
 
 import asyncio
+import inspect
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import anthropic
 import openai
 import pytest
 from opentelemetry import trace
@@ -16,6 +18,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.support.server import Fail, Raw
 from workbench import Recipe, WorkbenchError, arun, run, stream
+from workbench.providers.bodies import APIS
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 EXAMPLES = [{"input": f"To {city} please", "output": {"city": city}} for city in ("Oslo", "Lima", "Bern")]
@@ -50,6 +53,7 @@ def test_mypy_infers_the_users_class():
 @pytest.mark.parametrize("mode", ["text", "json", "strict", "tool"])
 def test_the_request_for_your_own_client_is_the_one_that_run_sends(server, at, mode):
     recipe = RECIPE.edit({"model.mode": mode, "model.name": "scripted"})
+    recipe = recipe.edit({"model.extra_body": {"top_k": 3, "timeout": 5}})
     run(recipe, "Fly to Lima", **at)
     with openai.OpenAI(base_url=server.url, api_key="none") as client:
         client.chat.completions.create(**recipe.request("Fly to Lima"))
@@ -64,6 +68,31 @@ def test_the_pipeline_reads_the_reply_to_a_request_for_a_wrapped_list():
     assert (body["model"], "stream" in body) == ("gpt-6-luna", False)
     assert body["response_format"]["json_schema"]["schema"]["required"] == ["value"]
     assert recipe.pipeline().repair(f'{{"value": [{REPLY}]}}').value == [{"city": "Private"}]
+
+
+@pytest.mark.parametrize("model", ["openrouter/m", "deepseek/m", "groq/m", "anthropic/m", "ollama/m"])
+def test_the_sdk_takes_the_request_for_any_provider(server, model):
+    recipe = RECIPE.edit({"model.temperature": 0.5})
+    with openai.OpenAI(base_url=server.url, api_key="none") as client:
+        client.chat.completions.create(**recipe.request("Fly to Lima", model=model))
+    own_fields = {"openrouter/m": {"provider"}, "deepseek/m": {"thinking"}}.get(model, set())
+    assert server.requests[0].keys() - {"response_format"} == {
+        "model",
+        "messages",
+        "temperature",
+        *own_fields,
+    }
+
+
+def test_every_listed_argument_is_one_that_the_sdk_has():
+    client, messages = openai.OpenAI(api_key="none"), anthropic.Anthropic(api_key="none").messages
+    methods = {
+        "chat": client.chat.completions.create,
+        "responses": client.responses.create,
+        "anthropic": messages.create,
+    }
+    for api, method in methods.items():
+        assert set(APIS[api].SDK_ARGUMENTS) <= inspect.signature(method).parameters.keys()
 
 
 def test_an_input_that_is_split_has_no_single_request():

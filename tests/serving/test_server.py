@@ -65,6 +65,15 @@ def test_a_row_gets_a_checked_value_and_the_run_is_stored_without_the_callers_la
     assert server.requests[0]["messages"][-1]["content"] == "/etc/hostname"
 
 
+def test_the_health_path_needs_no_token_and_leaves_its_name_to_a_recipe(start, server):
+    server.default, token = GOOD, "a-token-of-enough-length"
+    client = start(small_recipe(name="health"), token=token)
+    assert (client.get("/health").json(), client.head("/health").status_code) == ({"status": "ok"}, 200)
+    assert (client.post("/health", json="text").status_code, server.requests) == (401, [])
+    answer = client.post("/health", json="text", headers={"authorization": f"Bearer {token}"})
+    assert answer.json()["value"] == VALUE
+
+
 def test_a_bad_reply_is_an_outcome(start, server):
     server.default = TOO_HIGH
     client = start(

@@ -55,6 +55,8 @@ class Request:
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     shared_prefix: SharedPrefix | None = field(default=None, compare=False)  # It changes only the price.
     is_watched: bool = field(default=True, compare=False)  # Whether anyone sees the reply as it arrives.
+    # What the answer is checked against, in any mode. It is not sent.
+    answer_schema: Mapping[str, Any] | None = field(default=None, compare=False)
 
     @property
     def answer_tool(self) -> str:

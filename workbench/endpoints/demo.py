@@ -76,7 +76,9 @@ def recorded_reply(model_name: str, recipe_name: str, request: Request) -> Reply
 
 def request_key(request: Request) -> str:
     """Identifies a request by its messages and by each setting that differs from the default."""
-    request = replace(request, shared_prefix=None, is_watched=True)  # These change no reply.
+    request = replace(
+        request, shared_prefix=None, is_watched=True, answer_schema=None
+    )  # These change no reply.
     blank = asdict(Request(messages=()))
     given = {name: value for name, value in asdict(request).items() if value != blank[name]}
     return sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16]

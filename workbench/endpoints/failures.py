@@ -39,6 +39,10 @@ _CAUSES_AND_REMEDIES: dict[ErrorKind, tuple[str, str]] = {
         "cannot fit this request in the model's context",
         "Send a shorter input or fewer examples, or choose a model with a larger context.",
     ),
+    "too_large": (
+        "allows fewer tokens a minute than this one request needs",
+        "Send a shorter input, lower max_tokens, or raise the account's rate limit.",
+    ),
     "filtered": ("filtered the request", "Change the input, or the endpoint's content filter."),
 }
 
@@ -69,7 +73,12 @@ _OLLAMA = re.compile(r"error parsing tool call: raw='(.*)', err=", re.DOTALL)
 
 
 def explain(
-    failure: ApiError, endpoint: Endpoint, credentials: Credentials, tries: int = 1, has_budget: bool = True
+    failure: ApiError,
+    endpoint: Endpoint,
+    credentials: Credentials,
+    *,
+    tries: int = 1,
+    is_over_budget: bool = False,
 ) -> EndpointError:
     cause, remedy = _CAUSES_AND_REMEDIES[failure.kind]
     variable = endpoint.key_variable or "the endpoint's key_variable"
@@ -83,7 +92,7 @@ def explain(
     details = [f"HTTP {failure.status}"] if failure.status else []
     if tries > 1:
         details.append(f"tried {tries} times")
-    if failure.is_temporary and not has_budget:
+    if is_over_budget:
         details.append("the request budget allows no more tries")
     if failure.retry_after:
         details.append(f"it asks for a wait of {failure.retry_after:.0f} s")
@@ -91,7 +100,7 @@ def explain(
     if detail := _redact(failure.detail, credentials.secrets):
         message += f": {detail}"
     message += f". {remedy.format_map(facts)}"
-    if failure.kind == "overflow":
+    if failure.kind in ("overflow", "too_large"):
         return ContextOverflowError(message)
     down = failure.is_temporary or failure.kind == "deadline"
     return EndpointError(message, down=down, lasting=failure.is_permanent)

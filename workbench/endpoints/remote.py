@@ -1,6 +1,7 @@
 """A model behind an HTTP API: one request with its rate limits, resends and downgrades."""
 
 import asyncio
+import math
 from asyncio import sleep
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,15 +10,17 @@ from typing import Self
 
 from workbench.core.attachments import has_pictures, message_text
 from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
+from workbench.core.values import Json
 from workbench.endpoints.caching import after_first, with_recent_prefix
 from workbench.endpoints.failures import downgrade, explain, reply_in_error
 from workbench.endpoints.limits import Limiter, Limits, estimate_tokens
 from workbench.endpoints.network_thread import on_network_thread
-from workbench.endpoints.ollama import OllamaContext
+from workbench.endpoints.ollama import OllamaContext, is_ollama
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.request_body import PreparedRequest, endpoint_for, prepare_request
 from workbench.endpoints.resolve import Credentials
+from workbench.endpoints.runaway import RunawayError, RunawayGuard
 from workbench.endpoints.send_back import ProviderFields
 from workbench.providers.bodies import APIS
 from workbench.providers.errors import ApiError
@@ -25,27 +28,31 @@ from workbench.providers.reply_builder import ReplyBuilder
 from workbench.schema.strict import unwrap
 
 MAX_RETRY_AFTER = 120.0  # Seconds. If the server asks for a longer wait, report the error instead.
+SLOW_SECONDS = 5.0
+PATIENCE = 30.0  # Seconds. After so long a silence, a request with no token limit is sent again as a stream.
 
 _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
 _LONGEST_BACKOFF = 10  # Seconds.
+
+_slow: set[tuple[str | None, str]] = set()  # The address and model of each reply that took SLOW_SECONDS.
 
 
 class _CallEvents:
     """Passes on the events of one call to `complete`, and tracks its time and its number of requests."""
 
-    def __init__(self, on_event: OnEvent) -> None:
+    def __init__(self, on_event: OnEvent, max_requests: int | None) -> None:
         self._on_event = on_event
         self._is_showing = False
         self.seconds = 0.0
         self.tries = 0  # The first try and each resend, whether or not they reached the server.
-        self.received = 0  # The requests that reached the server, including those of a downgrade.
+        self.requests_left = math.inf if max_requests is None else max_requests
 
     def __call__(self, event: Event) -> None:
         self._is_showing = event.kind != "restart"
         self._on_event(event)
 
     def count_sent(self) -> None:
-        self.received += 1
+        self.requests_left -= 1
         self._on_event(Event(kind="sent"))
 
     def clear(self) -> None:
@@ -78,19 +85,20 @@ class RemoteModel(Model):
         self, request: Request, on_event: OnEvent | None = None, *, max_requests: int | None = None
     ) -> Reply:
         return await on_network_thread(
-            lambda emit: self._complete(request, _CallEvents(emit), max_requests), on_event or ignore
+            lambda emit: self._complete(request, _CallEvents(emit, max_requests)), on_event or ignore
         )
 
-    async def _complete(self, request: Request, progress: _CallEvents, max_requests: int | None) -> Reply:
+    async def _complete(self, request: Request, progress: _CallEvents) -> Reply:
         request = with_recent_prefix(self._endpoint, self._model, request)
         endpoint = endpoint_for(self._endpoint, self._model, request)
-        outgoing = replace(request, messages=self._provider_fields.restore(request))
+        outgoing = self._provider_fields.restore(request)
 
         began = perf_counter()
         async with after_first(endpoint, self._model, request, progress), self._limiter.slot(progress):
             await self._ollama.check_request(request)
-            prepared, reply = await self._send_with_resends(endpoint, outgoing, progress, max_requests)
-            await self._ollama.check_reply(request, reply)
+            prepared, reply = await self._send_with_resends(endpoint, outgoing, progress)
+            if not reply.ran_away:
+                await self._ollama.check_reply(request, reply)
         waited = perf_counter() - began - progress.seconds
         self._provider_fields.remember(request, reply)
         text = unwrap(reply.text) if prepared.wrapped else reply.text
@@ -101,7 +109,9 @@ class RemoteModel(Model):
         answer = reply.to_reply(self.name, text=text)
         return replace(
             answer,
-            default_max_tokens=None if request.max_tokens else prepared.body.get("max_tokens"),
+            default_max_tokens=None
+            if request.max_tokens or reply.ran_away
+            else prepared.body.get("max_tokens"),
             cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,
@@ -110,15 +120,16 @@ class RemoteModel(Model):
         )
 
     async def _send_with_resends(
-        self, endpoint: Endpoint, request: Request, progress: _CallEvents, max_requests: int | None
+        self, endpoint: Endpoint, request: Request, progress: _CallEvents
     ) -> tuple[PreparedRequest, ReplyBuilder]:
         while True:
             try:
                 return await self._send_with_downgrades(endpoint, request, progress)
             except ApiError as failure:
-                tries, has_budget = progress.tries, max_requests is None or progress.received < max_requests
-                if tries > endpoint.resends or not (has_budget and _worth_resending(failure)):
-                    raise explain(failure, endpoint, self._credentials, tries, has_budget) from None
+                tries = progress.tries
+                if tries > endpoint.resends or not _worth_resending(failure):
+                    raise explain(failure, endpoint, self._credentials, tries=tries) from None
+                self._require_budget(failure, endpoint, progress)
                 seconds = max(min(2 ** (tries - 1), _LONGEST_BACKOFF), failure.retry_after or 0)
                 cause = _CAUSES.get(failure.kind, "The server failed")
                 if failure.status:
@@ -134,31 +145,57 @@ class RemoteModel(Model):
         progress.tries += 1
         endpoint = self._downgraded.get(configured, configured)
         tried = set()
-        # A stream costs more to read. A resend is always one, in case a gateway gave up on the silence.
-        in_one_piece = not request.is_watched and progress.tries == 1 and _is_quick(request)
+        patience = self._patience(endpoint, request, progress)
         while True:
             tried.add(endpoint)
-            used = replace(endpoint, stream=False) if in_one_piece else endpoint
+            used = replace(endpoint, stream=False, deadline=patience) if patience else endpoint
             prepared = prepare_request(used, self._model, request)
             try:
-                reply = await self._send(endpoint, prepared, request, progress)
+                reply = await self._send(used, prepared, request, progress)
             except ApiError as failure:
                 progress.clear()
                 if quoted := reply_in_error(failure, request, progress):
                     return prepared, quoted
-                if in_one_piece and endpoint.stream and failure.wants_stream:
-                    in_one_piece = False
+                was_too_slow = failure.kind == "deadline" and used.deadline < endpoint.deadline
+                if patience and (was_too_slow or failure.wants_stream):
+                    self._require_budget(failure, endpoint, progress)
+                    patience = None
                     continue
                 simpler = downgrade(endpoint, prepared, failure)
                 if simpler is None or simpler in tried:
                     if failure.is_temporary:  # The parameters were accepted, so the resend keeps them.
                         self._downgraded[configured] = endpoint
                     raise
+                if progress.requests_left < 1:  # Or every later input would be refused in the same way.
+                    self._downgraded[configured] = simpler
+                self._require_budget(failure, endpoint, progress)
                 endpoint = simpler
             else:
                 if len(tried) > 1:  # Keep a downgrade only once it has worked.
                     self._downgraded[configured] = endpoint
                 return prepared, reply
+
+    def _require_budget(self, failure: ApiError, endpoint: Endpoint, progress: _CallEvents) -> None:
+        if progress.requests_left < 1:
+            raise explain(
+                failure, endpoint, self._credentials, tries=progress.tries, is_over_budget=True
+            ) from None
+
+    def _patience(self, endpoint: Endpoint, request: Request, progress: _CallEvents) -> float | None:
+        """The seconds to wait for the reply in one piece, which costs less to read. None asks for a stream.
+
+        A resend is always a stream, in case a gateway gave up on the silence.
+        """
+        if not endpoint.stream or request.is_watched or progress.tries > 1 or not _is_short(request):
+            return None
+        if request.max_tokens is not None:
+            return endpoint.deadline
+        # Only a stream shows that a reply runs away, and its cost is nothing beside a provider's own time.
+        # An unnamed server may be so fast that it does matter, so it has until its first slow reply.
+        is_slow = bool(endpoint.family) or is_ollama(endpoint) or (endpoint.base_url, self._model) in _slow
+        if is_slow or progress.requests_left < 2:
+            return None
+        return min(PATIENCE, endpoint.deadline)
 
     async def _send(
         self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _CallEvents
@@ -169,22 +206,27 @@ class RemoteModel(Model):
         reserved = await self._limiter.wait_for_rate(lambda: _most_tokens(request), progress)
         progress.clear()
         reply = ReplyBuilder(progress, request.answer_tool)
-        read = APIS[endpoint.api].read
+        guard = RunawayGuard(request) if request.max_tokens is None else None
+
+        def read(data: Json) -> None:
+            APIS[endpoint.api].read(data, reply)
+            if guard:
+                guard.check(reply)
+
         began, ending = perf_counter(), None
         try:
-            ending = await post(
-                endpoint,
-                self._credentials,
-                prepared,
-                read=lambda data: read(data, reply),
-                on_sent=progress.count_sent,
-            )
+            ending = await post(endpoint, self._credentials, prepared, read=read, on_sent=progress.count_sent)
+        except RunawayError as error:
+            _end_runaway(request, reply, str(error))
         except ApiError as failure:
             # Once the finish reason has arrived, a broken stream loses only the usage figures.
             if not (reply.finished and failure.kind in ("incomplete", "deadline")):
                 raise
         finally:
-            progress.seconds += perf_counter() - began
+            seconds = perf_counter() - began
+            progress.seconds += seconds
+            if seconds >= SLOW_SECONDS:
+                _slow.add((endpoint.base_url, self._model))
         if not reply.finished and ending == "done" and _seems_whole(reply):
             reply.finish(None)
             reply.notes = ("The endpoint gave no finish reason, so it is unknown why the model stopped.",)
@@ -203,7 +245,15 @@ class RemoteModel(Model):
         return await asyncio.to_thread(price, self._endpoint.prices, self._model, reply)
 
 
-def _is_quick(request: Request) -> bool:
+def _end_runaway(request: Request, reply: ReplyBuilder, note: str) -> None:
+    """Endpoints send the usage last, and without an estimate no cost could be counted."""
+    reply.finish("length")
+    reply.ran_away, reply.notes = True, (note,)
+    reply.prompt_tokens = reply.prompt_tokens or _most_tokens(request)
+    reply.completion_tokens = estimate_tokens([*reply.logged_texts, reply.reasoning])
+
+
+def _is_short(request: Request) -> bool:
     """Whether the reply should come well within the minute after which many gateways hang up."""
     has_long_input = len(message_text(request.messages[-1])) > 4000 or has_pictures(request.messages)
     return not (has_long_input or request.reasoning_effort or (request.max_tokens or 0) > 4096)
@@ -234,7 +284,7 @@ def _reply_notes(request: Request, reply: ReplyBuilder, answer: Reply) -> Iterat
     if reply.prompt_tokens is None:
         yield "The endpoint reported no usage, so tokens and cost are unknown."
     has_thought = reply.reasoning or reply.reasoning_tokens or answer.ran_out_thinking
-    if reply.finish_reason == "length" and has_thought:
+    if reply.finish_reason == "length" and has_thought and not reply.ran_away:
         yield "Reasoning used up part of the token limit. Raise the limit."
     if request.logprobs and answer.text and not answer.logprobs:
         yield "The endpoint gave no logprobs for this reply."

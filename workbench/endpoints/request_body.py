@@ -13,7 +13,7 @@ from workbench.endpoints.resolve import find_model
 from workbench.errors import WorkbenchError
 from workbench.providers import anthropic
 from workbench.providers.bodies import APIS
-from workbench.providers.fields import apply_patch
+from workbench.providers.fields import apply_patch, without
 from workbench.schema.references import count_properties
 from workbench.schema.strict import Dialect, for_request, is_object, to_strict, wrap
 
@@ -32,6 +32,14 @@ class PreparedRequest:
     notes: tuple[str, ...]
     wrapped: bool  # Whether the answer was requested inside {"value": …}.
     optional: Mapping[str, Json] = field(default_factory=dict)  # What was sent, of what may be refused.
+
+    @property
+    def sdk_arguments(self) -> dict[str, Any]:
+        """The body as arguments of the API's own SDK, which takes other fields only inside `extra_body`."""
+        known = next(api.SDK_ARGUMENTS for api in APIS.values() if self.path == api.PATH)
+        arguments = {name: value for name, value in self.body.items() if name in known}
+        extras = without(self.body, *known)
+        return arguments | {"extra_body": extras} if extras else arguments
 
 
 def endpoint_for(endpoint: Endpoint, model: str, request: Request) -> Endpoint:

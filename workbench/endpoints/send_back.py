@@ -5,7 +5,7 @@ They are kept for each model, apart from the messages, so that they never reach 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.core.messages import Message, Request
 from workbench.core.values import Json, dump
@@ -38,9 +38,9 @@ class ProviderFields:
             if len(self._by_reply) > _MAX_REPLIES:
                 del self._by_reply[next(iter(self._by_reply))]
 
-    def restore(self, request: Request) -> tuple[Message, ...]:
+    def restore(self, request: Request) -> Request:
         if not self._by_reply:
-            return request.messages
+            return request
         restored = list(request.messages)
         for index, message in enumerate(request.messages):
             calls = message.get("tool_calls")
@@ -54,7 +54,7 @@ class ProviderFields:
                 for call in message["tool_calls"]
             ]
             restored[index] = {**message, **_still_valid(kept, request), "tool_calls": signed}
-        return tuple(restored)
+        return replace(request, messages=tuple(restored))
 
 
 def _still_valid(kept: _Kept, request: Request) -> dict[str, Json]:

@@ -13,13 +13,16 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from fnmatch import fnmatch
 from functools import cache, lru_cache
-from types import SimpleNamespace
-from typing import Literal, TypeAlias
-from urllib.parse import urlsplit
+from ipaddress import ip_address, ip_network
+from typing import Any, Literal, TypeAlias
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import aiohttp_socks
+from aiohttp.abc import AbstractStreamWriter
 from httpx2 import create_ssl_context
 
 from workbench.core.messages import EndpointError
@@ -35,6 +38,7 @@ MAX_BYTES = 64_000_000  # Generous, because a stream uses a few hundred bytes fo
 StreamEnding: TypeAlias = Literal["body", "done", "closed"]
 
 _DRAIN_SECONDS = 0.25
+_POOL: dict[str, Any] = {"limit": 0, "keepalive_timeout": 4}  # Many servers hang up after five idle seconds.
 _OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
@@ -80,33 +84,46 @@ async def _request(
 ) -> AsyncIterator[aiohttp.ClientResponse]:
     """The deadline covers the block, and so the whole reply."""
     assert endpoint.base_url
-    session, _ = _session(asyncio.get_running_loop())
-    request = session.request(
-        "GET" if body is None else "POST",
-        f"{endpoint.base_url}{path}",
-        params=query,
-        data=None if body is None else aiohttp.BytesPayload(_encode(body), content_type="application/json"),
-        headers=_headers(endpoint, credentials),
-        allow_redirects=False,
-        proxy=_proxy_for(endpoint.base_url),
-        ssl=_certificates() if endpoint.base_url.startswith("https") else True,
-        trace_request_ctx={"on_sent": on_sent},
-    )
+    url, proxy = f"{endpoint.base_url}{path}", _proxy_for(endpoint.base_url)
+    is_socks = proxy.startswith("socks")
     with _as_api_errors():
+        session, _ = _session(asyncio.get_running_loop(), proxy if is_socks else None)
+        request = session.request(
+            "GET" if body is None else "POST",
+            url,
+            params=query,
+            data=None if body is None else _JsonBody(body, on_sent),
+            headers=_headers(endpoint, credentials),
+            allow_redirects=False,
+            proxy=proxy if proxy and not is_socks else None,
+            ssl=_certificates() if url.startswith("https") or proxy.startswith("https") else True,
+        )
         async with asyncio.timeout(endpoint.deadline), request as response:
             if response.status >= 300:
                 raise await _http_error(response)
             yield response
 
 
-def _encode(body: Json) -> bytes:
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+class _JsonBody(aiohttp.BytesPayload):
+    """Calls `on_sent` when it is written, which happens only once a server has been reached."""
+
+    def __init__(self, body: Json, on_sent: Callable[[], None] | None) -> None:
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        super().__init__(text.encode(), content_type="application/json")
+        self._on_sent = on_sent
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        if self._on_sent:
+            self._on_sent()
+        await super().write_with_length(writer, content_length)
 
 
 def _headers(endpoint: Endpoint, credentials: Credentials) -> dict[str, str]:
     headers = {"user-agent": "structured-output-workbench"}
     if endpoint.key_variable == "OPENAI_API_KEY":  # The variables that OpenAI's own SDK reads.
-        headers |= {name: os.environ[each] for name, each in _OPENAI_HEADERS.items() if os.environ.get(each)}
+        for name, variable in _OPENAI_HEADERS.items():
+            if value := os.environ.get(variable, "").strip():
+                headers[name] = value
         lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
         headers |= {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
     if credentials.key:
@@ -119,45 +136,64 @@ def _headers(endpoint: Endpoint, credentials: Credentials) -> dict[str, str]:
 
 
 @cache
-def _session(loop: asyncio.AbstractEventLoop) -> tuple[aiohttp.ClientSession, asyncio.Task[None]]:
-    async def report_sent(_: object, context: SimpleNamespace, __: object) -> None:
-        if on_sent := context.trace_request_ctx["on_sent"]:
-            on_sent()
-
+def _session(
+    loop: asyncio.AbstractEventLoop, socks_proxy: str | None
+) -> tuple[aiohttp.ClientSession, asyncio.Task[None]]:
     async def keep_open() -> None:
         """The loop holds the session until the process ends, so it is never reported as left open."""
         async with session:
             await asyncio.sleep(math.inf)
 
-    tracing = aiohttp.TraceConfig()
-    tracing.on_request_headers_sent.append(report_sent)
     session = aiohttp.ClientSession(
-        # Many servers close a connection after five idle seconds.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+        connector=_socks_connector(socks_proxy) if socks_proxy else aiohttp.TCPConnector(**_POOL),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),  # Callers with different keys share the session.
-        trace_configs=[tracing],
         max_field_size=65_536,
     )
     return session, loop.create_task(keep_open())
 
 
+def _socks_connector(proxy: str) -> aiohttp.TCPConnector:
+    """The proxy always resolves host names, which is what socks5h asks for."""
+    try:
+        return aiohttp_socks.ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True, **_POOL)
+    except ValueError:
+        raise ApiError("unreachable", "the proxy's address is not like socks5://HOST:PORT") from None
+
+
 @cache
 def _certificates() -> ssl.SSLContext:
     """The system's, or those of SSL_CERT_FILE or SSL_CERT_DIR, as for the project's other requests."""
-    return create_ssl_context()
+    try:
+        return create_ssl_context()
+    except OSError:
+        raise EndpointError(
+            "SSL_CERT_FILE names no file of certificates. Correct it.", lasting=True
+        ) from None
 
 
 @lru_cache(maxsize=64)
-def _proxy_for(base_url: str) -> str | None:
-    """aiohttp's `trust_env` would find it too, but would also send the passwords in ~/.netrc."""
+def _proxy_for(base_url: str) -> str:
+    """Empty for none. aiohttp's `trust_env` would find it too, but would send the passwords in ~/.netrc."""
     address, proxies = urlsplit(base_url), getproxies()
     proxy = proxies.get(address.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(address.netloc):
-        return None
-    if proxy.startswith("socks"):
-        raise EndpointError("A SOCKS proxy cannot be used. Set HTTPS_PROXY to an HTTP one, or set NO_PROXY.")
+    exceptions = proxies.get("no", "").lower().split(",")
+    if (
+        not proxy
+        or proxy_bypass(address.netloc)
+        or any(_covers(each.strip(), address) for each in exceptions)
+    ):
+        return ""
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(exception: str, address: SplitResult) -> bool:
+    """For the entries of NO_PROXY that `proxy_bypass` misses, such as 10.0.0.0/8, ::1 and *.example.com."""
+    host = address.hostname or ""
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(exception, strict=False)
+    pattern = exception.removeprefix(f"{address.scheme}://").removeprefix("all://").rstrip("/")
+    return fnmatch(host, pattern) or fnmatch(address.netloc, pattern)
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
@@ -241,13 +277,21 @@ def _as_api_errors() -> Iterator[None]:
         raise ApiError("certificate", getattr(error.certificate_error, "verify_message", "")) from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise ApiError("unreachable", str(error)) from None
+    except (
+        aiohttp_socks.ProxyError,
+        aiohttp_socks.ProxyConnectionError,
+        aiohttp_socks.ProxyTimeoutError,
+    ) as error:
+        raise ApiError("unreachable", f"the SOCKS proxy failed: {error}") from None
     except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's address, with any password.
         raise ApiError("unreachable", f"the proxy answered HTTP {error.status}") from None
     except aiohttp.InvalidURL:
         raise ApiError("unreachable", "its address, or the proxy's, is not valid") from None
     except TimeoutError:
         raise ApiError("deadline") from None
-    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+        if isinstance(error.__cause__, ssl.SSLCertVerificationError):  # Through a SOCKS proxy.
+            raise ApiError("certificate", error.__cause__.verify_message) from None
         raise ApiError("incomplete", "the connection broke off") from None
 
 

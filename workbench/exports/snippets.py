@@ -36,8 +36,6 @@ _FILE_AS_TEXT = "data:application/pdf;base64,YOUR_FILE"
 class _Sdk(NamedTuple):
     client: str
     method: str
-    required: tuple[str, ...]
-    optional: str  # Fields that every release of the SDK takes as arguments.
     text: str
     tool_text: str
     ending: str
@@ -47,28 +45,22 @@ _SDKS = {
     "/chat/completions": _Sdk(
         "openai.OpenAI",
         "chat.completions",
-        ("model", "messages"),
-        "temperature top_p seed stop max_tokens max_completion_tokens response_format tools tool_choice",
         'response.choices[0].message.content or ""',
-        "response.choices[0].message.tool_calls[0].function.arguments",
+        '"".join(call.function.arguments for call in response.choices[0].message.tool_calls or ())',
         "response.choices[0].finish_reason",
     ),
     "/responses": _Sdk(
         "openai.OpenAI",
         "responses",
-        ("model", "input"),
-        "instructions temperature top_p max_output_tokens text tools tool_choice store",
         "response.output_text",
-        "response.output[-1].arguments",
+        '"".join(item.arguments for item in response.output if item.type == "function_call")',
         '"stop" if response.status == "completed" else "length"',
     ),
     "/messages": _Sdk(
         "anthropic.Anthropic",
         "messages",
-        ("model", "messages", "max_tokens"),
-        "system tools tool_choice",
         '"".join(block.text for block in response.content if block.type == "text")',
-        "json.dumps(response.content[-1].input)",
+        '"".join(json.dumps(block.input) for block in response.content if block.type == "tool_use")',
         "response.stop_reason",
     ),
 }
@@ -121,17 +113,19 @@ def sdk_snippet(recipe: Recipe, path: Path, *, base_url: str | None = None) -> s
         address = address.removesuffix("/v1")
     if variable := endpoint.key_variable and literal(endpoint.key_variable):
         key = f"os.environ[{variable}]" if endpoint.needs_key else f'os.environ.get({variable}, "none")'
-    arguments = "**body"
-    if prepared.body.keys() - {*sdk.required, *sdk.optional.split(), "stream", "stream_options"}:
-        arguments = "".join(f'{name}=body["{name}"], ' for name in sdk.required) + "extra_body=body"
+    # Without a timeout of its own, Anthropic's SDK refuses a high token limit unless the reply is streamed.
+    timeout = ", timeout=600" if prepared.path == "/messages" else ""
+    text = f"text = {sdk.text}"
+    if recipe.model.mode == "tool":
+        text = f"text = {sdk.tool_text}\ntext = text or {sdk.text}"
     lines = f"""\
 recipe = workbench.Recipe.load({literal(str(path))})
 given = {given}
 body = recipe.request(given{_keywords(model=other_model, base_url=base_url)})
 
 client = {sdk.client}(base_url={literal(address)}, api_key={key})
-response = client.{sdk.method}.create({arguments})
-text = {sdk.tool_text if recipe.model.mode == "tool" else sdk.text}
+response = client.{sdk.method}.create(**body{timeout})
+{text}
 
 trace = recipe.pipeline(){".with_input(given)" if reads_input(recipe) else ""}.repair(text, {sdk.ending})
 print(trace.outcome, trace.value if trace.ok else trace.summary)"""

@@ -12,6 +12,10 @@ from workbench.providers.reply_builder import ReplyBuilder
 
 PATH = "/messages"
 UNSUPPORTED = ("seed", "logprobs")
+SDK_ARGUMENTS = (
+    "model", "messages", "system", "max_tokens", "stop_sequences", "thinking", "output_config", "tools",
+    "tool_choice", "metadata",
+)  # fmt: skip
 
 _CLAUDE_4_5_ONWARD = re.compile(r"claude-[a-z]+-(4[-.][5-9]|[5-9])")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")

@@ -9,7 +9,7 @@ from workbench.providers.errors import ApiError
 from workbench.providers.fields import pick
 from workbench.providers.reply_builder import ReplyBuilder
 
-# Each module has PATH, UNSUPPORTED, `read`, `from_chat` and `to_chat`.
+# Each module has PATH, UNSUPPORTED, SDK_ARGUMENTS, `read`, `from_chat` and `to_chat`.
 APIS: dict[Api, ModuleType] = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
 _ONLY_ANTHROPIC = frozenset(

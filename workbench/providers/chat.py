@@ -9,6 +9,11 @@ from workbench.providers.reply_builder import ReplyBuilder, model_mistake
 
 PATH = "/chat/completions"
 UNSUPPORTED = ()
+SDK_ARGUMENTS = (
+    "model", "messages", "temperature", "top_p", "seed", "stop", "max_tokens", "max_completion_tokens",
+    "reasoning_effort", "logprobs", "top_logprobs", "response_format", "tools", "tool_choice",
+    "parallel_tool_calls", "frequency_penalty", "presence_penalty", "store", "metadata", "user",
+)  # fmt: skip
 
 _ONLY_OTHER_APIS = ("field", "thinking_blocks", "reasoning_items")  # Keys of a message.
 _SERVER_ERROR_REASONS = ("error", "abort", "insufficient_system_resource")

@@ -9,7 +9,8 @@ from workbench.providers.fields import pick
 # `endpoints.failures.py` has the message for each kind.
 ErrorKind: TypeAlias = Literal[
     "unreachable", "incomplete", "server", "rate", "deadline", "quota",
-    "key", "not_found", "redirect", "certificate", "wrong_api", "request", "overflow", "filtered",
+    "key", "not_found", "redirect", "certificate", "wrong_api", "request", "overflow", "too_large",
+    "filtered",
 ]  # fmt: skip
 
 _KIND_BY_STATUS: dict[int, ErrorKind] = {
@@ -31,16 +32,25 @@ _STATUS_BY_LABEL = {
     **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error"), 429),
 }
 NO_HOST_FOR_PARAMETERS = "No endpoints found that can handle the requested parameters"
-_NO_CREDIT_LABEL = re.compile(r"insufficient_quota|credit_balance_exhausted|spend_limit|billing_(hard|error)")
+_NO_CREDIT_LABEL = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|usage_limit_exceeded"  # OpenAI
+    r"|spend_limit|billing_(hard_limit|not_active|error)"  # OpenAI and Anthropic
+    r"|blocked_api_access"  # Groq
+)
 _NO_CREDIT_TEXT = re.compile(
-    r"credit balance is too low|reached your (specified )?(workspace )?API usage limit"
+    r"credit balance is too low|reached your (specified )?(workspace )?API usage limit"  # Anthropic
+    r"|monthly spending cap|prepayment credits are depleted"  # Gemini
+    r"|Key limit exceeded|free-models-per-day"  # OpenRouter
+    r"|used all available credits"  # xAI
 )
 _TOO_LONG = re.compile(
     r"context_length_exceeded|prompt is too long|maximum context length|input token count .* exceeds"
     r"|exceeds? the (available |model's )?context",
     re.IGNORECASE,
 )
-_RETRY_DELAY = re.compile(r'(?:"retryDelay": ?"|[Pp]lease retry in )(\d{1,9}(?:\.\d+)?)(m?s)')
+_OVER_THE_MINUTE = re.compile(r"Request too large for .* on tokens per min")  # OpenAI's 429, Groq's 413.
+_RETRY_DELAY = re.compile(r'(?:"retryDelay": ?"|(?:retry|try again) in )((?:\d{1,9}(?:\.\d+)?(?:ms|h|m|s))+)')
+_UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DAILY_QUOTA = re.compile(r'"quotaId": ?"[^"]*PerDay')
 
 
@@ -76,6 +86,8 @@ class ApiError(Exception):
             or (kind == "rate" and _DAILY_QUOTA.search(details))
         ):
             kind = "quota"
+        elif _OVER_THE_MINUTE.search(detail[:1000]):
+            kind = "too_large"  # Waiting would not help.
         elif kind == "request" and "content_filter" in labels:
             kind = "filtered"  # Azure's filter on the prompt.
         elif kind == "request" and _TOO_LONG.search(" ".join([*labels, detail[:1000]])):
@@ -86,7 +98,8 @@ class ApiError(Exception):
             kind = "request"  # Sent as a 404 by OpenRouter, and as a 500 by llama.cpp without image support.
         failure = cls(kind, detail, status=status, body=error)
         if kind != "quota" and (delay := _RETRY_DELAY.search(f"{details} {detail}")):
-            failure.retry_after = float(delay[1]) / (1000 if delay[2] == "ms" else 1)
+            parts = re.findall(r"([\d.]+)([a-z]+)", delay[1])  # Such as 9m38.016s.
+            failure.retry_after = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
         return failure
 
     @property

@@ -38,6 +38,7 @@ class ReplyBuilder:
     calls: dict[Hashable, PartialCall] = field(default_factory=dict)
     finished: bool = False
     finish_reason: str | None = None
+    ran_away: bool = False  # We stopped it, because it would not have ended.
     model: str | None = None
     fingerprint: str | None = None  # Names the server's software.
     prompt_tokens: int | None = None

@@ -14,6 +14,10 @@ from workbench.providers.reply_builder import ReplyBuilder
 
 PATH = "/responses"
 UNSUPPORTED = ("seed", "stop")
+SDK_ARGUMENTS = (
+    "model", "input", "instructions", "temperature", "top_p", "max_output_tokens", "reasoning", "include",
+    "text", "tools", "tool_choice", "parallel_tool_calls", "store", "metadata", "user",
+)  # fmt: skip
 
 _NOT_IN_A_MESSAGE = ("field", "tool_calls", "reasoning_details", "reasoning_items", "thinking_blocks")
 

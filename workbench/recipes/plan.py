@@ -263,4 +263,5 @@ def request_body(
     if not base_url and (settings.needs_base_url or "/" not in settings.name):
         base_url = _ANY_SERVER  # Only the caller's client knows the address.
     request = replace(plan.first_request(row)[0], stream=False)
-    return preview(settings.name, request, base_url=base_url).body
+    prepared = preview(settings.name, request, base_url=base_url)
+    return prepared.sdk_arguments if prepared.path else prepared.body  # A local/ model has no API.

@@ -264,7 +264,7 @@ class Recipe(RecipeSection):
         base_url: str | None = None,
         schema: Any = None,
     ) -> dict[str, Any]:
-        """The body of the first request for this input, to send with your own client. It is not a stream."""
+        """The first request for this input, as the arguments of your own client. It is not a stream."""
         from workbench.recipes.plan import request_body
 
         return request_body(self, input, model=model, base_url=base_url, schema=schema)

@@ -299,17 +299,17 @@ class AttemptLoop:
         budget = self._plan.recipe.retry.request_budget
         left = None if budget is None else budget - self._requests()
         is_watched = self._emit is not ignore or self._narrator is not None
+        outgoing = replace(request, is_watched=is_watched, answer_schema=self._pipeline.schema)
         try:
-            reply = await model.complete(
-                replace(request, is_watched=is_watched), progress.on_event, max_requests=left
-            )
+            reply = await model.complete(outgoing, progress.on_event, max_requests=left)
         except (asyncio.CancelledError, EndpointError) as error:
             if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
                 self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
             else:
                 self._unanswered += progress.requests
             raise
-        reply = replace(reply, resends=progress.resends)
+        if reply.resends != progress.resends:
+            reply = replace(reply, resends=progress.resends)
         self._pending.append(Exchange(request=request, reply=reply))
         return reply
 

@@ -100,7 +100,7 @@ class RecipeServer:
 
     def _add(self, plan: Plan) -> None:
         recipe, name = plan.recipe, plan.recipe.name
-        if name in (*self.plans, "openapi.json"):
+        if name in self.plans:
             raise InputError(f"The path {path_of(name)} is taken. Give one recipe another `name`.")
         self.plans[name] = plan
         self.warnings += map(str, require_sendable(recipe, [stand_in_row(recipe)]))
@@ -120,14 +120,20 @@ class RecipeServer:
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            self._check_caller(request)
-            name = scope["path"].removeprefix("/")
-            if name == "openapi.json":
-                _require_method(request, "GET")
+            # A web page cannot know the token, so with one the server may be reached under any name.
+            check_sender(request, any_host=bool(self._token))
+            name, is_get = scope["path"].removeprefix("/"), request.method in ("GET", "HEAD")
+            if is_get and name == "health":  # A load balancer has no token. A recipe takes only POST.
+                await _json({"status": "ok"})(scope, receive, send)
+                return
+            self._check_token(request)
+            if is_get and name == "openapi.json":
                 await _json(self._openapi)(scope, receive, send)
-            elif name in self.plans:
-                _require_method(request, "POST")
+            elif request.method == "POST" and name in self.plans:
                 await self._answer(request, self.plans[name], send)
+            elif name in (*self.plans, "health", "openapi.json"):
+                method = "POST" if name in self.plans else "GET"
+                raise RefusedError(405, f"This path takes {method}, not {shorten(request.method)}.")
             else:
                 paths = ", ".join(map(path_of, self.plans))
                 raise RefusedError(404, f"There is no such recipe. POST to {paths}, or GET /openapi.json.")
@@ -136,9 +142,7 @@ class RecipeServer:
         except ClientDisconnect:
             pass
 
-    def _check_caller(self, request: Request) -> None:
-        # A web page cannot know the token, so with one the server may be reached under any name.
-        check_sender(request, any_host=bool(self._token))
+    def _check_token(self, request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if self._token and not (
             scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self._token.encode())
@@ -256,11 +260,6 @@ class _Events:
         if not running.cancelled():
             await write({"kind": "done", "attempt": attempt, **answer_body(running.result())})
         await send({"type": "http.response.body", "body": b""})
-
-
-def _require_method(request: Request, method: str) -> None:
-    if request.method != method:
-        raise RefusedError(405, f"This path takes {method}, not {shorten(request.method)}.")
 
 
 def _parse(body: bytes) -> Json:
