@@ -137,7 +137,7 @@ def test_each_part_of_a_split_document_is_drawn_as_it_runs(open_tab, server):
 
     server.default = reply
     drop_files(tab, {"a.pdf": pdf([(50, 50, "First page.")], [(50, 50, "Second page.")])}).click("Send")
-    tab.until(lambda: "age 2, attempt 2 of" in tab.text and "1 of 2 parts done" in tab.text)
+    tab.until(lambda: "age 2 · attempt 2 of" in tab.text and "1 of 2 parts done" in tab.text)
     assert "Attempt 1 was rejected" in tab.text
     may_end.set()
     tab.until(lambda: not tab.widget("Send").disabled)

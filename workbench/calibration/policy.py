@@ -156,7 +156,7 @@ class Policy:
                 go.Scatter(y=frame["high"], name="95% bounds", fill="tonexty", fillcolor=_BAND, **edge),
                 go.Scatter(
                     x=frame["accepted"], y=frame["error"], name="Measured", mode="lines+markers",
-                    line_color=colour, marker_size=5, customdata=frame[["high"]],
+                    line_color=colour, marker_size=6, cliponaxis=False, customdata=frame[["high"]],
                     hovertemplate=_HOVER,
                 ),
                 go.Scatter(

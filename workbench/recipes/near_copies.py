@@ -39,6 +39,7 @@ _COURTESY = re.compile(
 )
 _MAX_GREETING, _MAX_SIGNATURE = 8, 16  # Words.
 _LETTERS_PER_TYPO = 30
+_SHORT_CELL = 2000  # Characters. Longer ones are not cached, to bound the memory.
 _LONG_TEXT = 25  # Two people do not share most of this many words by chance.
 
 # Words are weighed by how rare they are in the dataset, so that a form that every input fills in is no copy.
@@ -117,14 +118,29 @@ def _wordings(recipes: Sequence[Recipe], rows: _Rows) -> list[str]:
     files = [column for recipe in recipes for column in recipe.prompt.attachment_columns]
     wordings = []
     for row in rows:
-        if any(map(row.get, files)) or not is_all_text(reader.cells(row)):
-            wordings.append(reader.key(row))  # Pictures are copies only if their files are equal.
-            continue
-        written = input_text({name: plain(cell) for name, cell in reader.cells(row).items()})
-        text = normalize_text(written.strip().replace("\n", _CLAUSE_MARK))
-        clauses = (" ".join(_WORD.findall(each)) for each in _CLAUSE_END.split(_MAIL_PREFIXES.sub("", text)))
-        wordings.append(_CLAUSE_MARK.join(filter(None, clauses)) or text or reader.key(row))
+        cells = reader.cells(row)
+        if any(map(row.get, files)):
+            wording = ""
+        elif all(type(cell) is str and len(cell) <= _SHORT_CELL for cell in cells.values()):
+            wording = _short_wording(tuple(cells.items()))
+        else:
+            wording = _wording(cells)
+        wordings.append(wording or reader.key(row))  # Pictures are copies only if their files are equal.
     return wordings
+
+
+@lru_cache(maxsize=5000)  # Each variant of a report asks about the same inputs, twice.
+def _short_wording(cells: tuple[tuple[str, str], ...]) -> str:
+    return _wording(dict(cells))
+
+
+def _wording(cells: Mapping[str, Any]) -> str:
+    if not is_all_text(cells):
+        return ""
+    written = input_text({name: plain(cell) for name, cell in cells.items()})
+    text = normalize_text(written.strip().replace("\n", _CLAUSE_MARK))
+    clauses = (" ".join(_WORD.findall(each)) for each in _CLAUSE_END.split(_MAIL_PREFIXES.sub("", text)))
+    return _CLAUSE_MARK.join(filter(None, clauses)) or text
 
 
 def _unmarked(wording: str) -> str:

@@ -1,11 +1,15 @@
 """Start the app, reachable from this machine only."""
 
+import gc
 import os
 import socket
 import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchError
 from workbench.paths import FOLDER_VARIABLE
 
 _ADDRESS = "127.0.0.1"
@@ -19,8 +23,12 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
             raise InputError(f"{folder} is not a folder. Create it, or give another with --folder.")
         os.environ[FOLDER_VARIABLE] = str(folder)
     port = _choose_port(port)
+    # Modules and scores are many small objects that stay alive. By default, Python would search them for
+    # cycles so often that it takes a quarter of the time to open a page.
+    gc.set_threshold(50_000, 20, 20)
     from streamlit.web import cli
 
+    threading.Thread(target=_load_first_page, name="preload", daemon=True).start()
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
     script = Path(__file__).parent / "site" / "app.py"
     # Flags override STREAMLIT_* variables, which the user may have set for another app that is public.
@@ -28,6 +36,19 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
     flags["browser.gatherUsageStats"] = False
     arguments = ["run", str(script), *(f"--{name}={value}" for name, value in flags.items())]
     cli.main(arguments, standalone_mode=False)
+
+
+def _load_first_page() -> None:
+    """Runs while the server starts and the browser loads its scripts.
+
+    It imports no component, since those register themselves with a server that is running.
+    """
+    for name in ("ui.workspace.tab_files", "recipes.lint", "exports.snippets", "exports.html"):
+        import_module(f"workbench.{name}")
+    from workbench.ui.workspace.workspace import Workspace
+
+    with suppress(WorkbenchError):  # The page reports it.
+        Workspace().sheet  # noqa: B018 - The first one builds the validators, and reads the example.
 
 
 def _choose_port(wanted: int | None) -> int:

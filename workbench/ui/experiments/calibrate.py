@@ -132,27 +132,34 @@ def _show_progress(job: CalibrationJob) -> None:
 def _show_policy(found: Policy) -> None:
     ws = workspace()
     state = ws.labels.calibrate
-    chart, side = st.columns([3, 2])
-    with side:
-        st.number_input(
-            "Most error allowed, in percent", step=0.5, format="%.1f", **tied(state.bind("max_percent"))
-        )
+    about = f"{count(found.inputs, 'labelled input')}, on {found.fitted.model.name}"
+    section(f"Calibration of {found.fitted.name}", about)
+    chart, side = st.columns([3, 2], gap="medium")
+    verdict = side.container()
+    side.number_input(
+        "Most error allowed, in percent", step=0.5, format="%.1f", **tied(state.bind("max_percent"))
+    )
     if not 0 < round(state.max_percent, 2) < 100:
         raise InputError("The error must be above 0 and below 100 percent.")
     policy = memo("policy", (found, state.max_percent), lambda: found.at(round(state.max_percent / 100, 6)))
     with chart:
-        figure = memo("curve", policy, policy.figure).update_layout(height=340)
+        figure = memo("curve", policy, policy.figure).update_layout(height=320, margin={"b": 10})
         if clicked := show_figure(figure, key="curve", is_clickable=True):
             frame = memo("band", found, found.frame)
             upper_bound = frame["high"].iloc[clicked[0]["point_index"]]
             state.max_percent = min(math.floor(upper_bound * 1000 + 1) / 10, 99.9)
             st.rerun()
+    with verdict:
+        finding(policy.verdict, "To accept more or fewer, change the error or click a point of the curve.")
     with side:
-        finding(policy.verdict, "Click a point of the curve to promise the top of its band.")
         for note in filter(None, (policy.chain_note, *policy.notes)):
             caption(without_flags(note))
         if digest(policy.recipe) == digest(ws.recipe_as_sent):
             message("success", "This is the working recipe now.", "Save it in the Playground.")
         elif policy.point:
+            has_promise = ws.recipe.review and not why_void(ws.recipe_as_sent)
+            if not has_promise and not policy_path(digest(ws.recipe_as_sent)).exists():
+                lead = "The recipe has been edited since."
+                message("warning", lead, "Keeping this goes back to the version that was calibrated.")
             keep = action(ws.use_version, policy.recipe, "keep the calibration")
             st.button("Keep this recipe", type="primary", icon=":material/check:", on_click=keep)

@@ -3,19 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from workbench.core.words import count
 from workbench.evaluation import display
 from workbench.evaluation.cost_plot import cost_plot
-from workbench.evaluation.frames import field_values
 from workbench.evaluation.grid import grid_rows
 from workbench.evaluation.report import Report
 from workbench.evaluation.slices import slicing_columns
 from workbench.evaluation.variant import OUTCOME_MEASURES
-from workbench.replaying.failures import field_name
-from workbench.replaying.figures import field_values_figure
 from workbench.scoring.totals import MEASURES
 from workbench.scoring.verdicts import measure_title
 from workbench.ui.components.cache import memo
@@ -72,13 +68,15 @@ def show_statistics(report: Report) -> None:
         if has_scores:
             section("Is it right?", intervals)
             show_html(display.accuracy_table(report))
-            caption(f"{_MEANINGS['precision']} {_MEANINGS['recall']} F1 combines the two.")
+            caption("Precision counts the fields given, recall the fields expected, and F1 combines them.")
         section("Does it fit the schema?", intervals)
         show_html(display.outcome_table(report))
     if right:
         with right:
-            section("Which fields are right?", "the worst first")
-            show_html(display.field_table(report))
+            section("Which fields are right?", "the lowest score first")
+            show_html(fields := display.field_table(report))
+            if "as parsed" in fields:
+                caption("“As parsed” scores invalid replies too, by the values that could be read in them.")
             if losses := display.losses_html(report):
                 section("Where did the points go?", "and what to try")
                 show_html(losses)
@@ -89,7 +87,7 @@ def show_statistics(report: Report) -> None:
     with left:
         _spending(report)
     with right:
-        _distribution(memo("values", report.variants, partial(field_values, report.variants)))
+        _distribution(report)
 
 
 def _spending(report: Report) -> None:
@@ -128,7 +126,13 @@ def _slices(report: Report) -> None:
     show_html(memo("slices", (report, by), table))
 
 
-def _distribution(values: pd.DataFrame) -> None:
+def _distribution(report: Report) -> None:
+    # These import pandas and Plotly, which the grid need not wait for.
+    from workbench.evaluation.frames import field_values
+    from workbench.replaying.failures import field_name
+    from workbench.replaying.figures import field_values_figure
+
+    values = memo("values", report.variants, partial(field_values, report.variants))
     with toolbar():
         section("Values", "what the model answered")
         if values.empty:

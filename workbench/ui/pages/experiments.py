@@ -1,5 +1,7 @@
 """Experiments: compare variants of a recipe, search for a better one, and look back on its versions."""
 
+import streamlit as st
+
 from workbench.ui.components.messages import guarded, heading
 from workbench.ui.components.panels import views
 from workbench.ui.components.session import workspace
@@ -13,7 +15,8 @@ _VIEWS = {RESULTS: show_results, IMPROVE: show_improve, CALIBRATE: show_calibrat
 
 
 def show() -> None:
-    heading("Experiments", "What you sent in the Playground, and whether one variant is really better.")
-    view, place = views(VIEWS, workspace().experiments.bind("view"))
+    with st.container(key="titled-views"):
+        heading("Experiments")
+        view, place = views(VIEWS, workspace().experiments.bind("view"))
     with place, guarded():
         _VIEWS[view]()

@@ -64,7 +64,7 @@ def show() -> None:
             if len(by_recipe[name]) > _PAGE
             else ""
         )
-        caption(" · ".join(filter(None, [place, when(run.started) if run else "", page])))
+        caption(" · ".join(filter(None, [place, f"sent {when(run.started)}" if run else "", page])))
     if run:
         _show_run(run, listed, runs)
     else:

@@ -148,10 +148,9 @@ def _remark(text: str) -> Advice:
 
 
 def _how_to_connect() -> str:
-    remedy = "choose a provider or enter a base URL."
     if os.environ.get("OPENAI_API_KEY"):
-        remedy = "choose openai: OPENAI_API_KEY is set."
-    return f"For a real model, open Model and {remedy}"
+        return "For a real model, open Model and choose openai: OPENAI_API_KEY is set."
+    return "For a real model, open Model."
 
 
 def _from_finding(finding: Finding) -> Advice:

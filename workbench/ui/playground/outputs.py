@@ -138,25 +138,32 @@ def _show_heading(screen: _Screen) -> None:
 
 def _heading(screen: _Screen) -> str:
     current, outputs = screen.current, screen.outputs
-    parts = []
-    for title, line in outputs.headlines(current.title).items():
-        parts.append(f'<p class="wb-finding" role="status">{escape(line)}</p>')
-        if not screen.job:
-            parts.append(f"<p>{quiet(outputs.verdict(title))}</p>")
-    if screen.job:
+    parts = [
+        _finding(line, "" if screen.job else outputs.verdict(title))
+        for title, line in outputs.headlines(current.title).items()
+    ]
+    if screen.job is None:
+        reuse = outputs.reuse([each.title for each in screen.columns if each.is_current or each.added])
+        parts += [_why_unfinished(screen), f"<p>{quiet(reuse)}</p>"]
+    elif screen.job.experiment.size > 1:
         done, size = screen.job.progress
-        parts.append(f'<progress value="{done}" max="{size}"></progress>')
         remark = f"{done:,} of {count(size, 'run')} done."
-    else:
-        parts.append(_why_unfinished(screen))
-        remark = outputs.reuse([each.title for each in screen.columns if each.is_current or each.added])
-    parts.append(f"<p>{quiet(remark)}</p>")
+        parts += [f'<progress value="{done}" max="{size}"></progress>', f"<p>{quiet(remark)}</p>"]
     for before in (each for each in screen.columns if each.title == outputs.baselines.get(current.title)):
         if changes := diff(before.recipe, current.recipe):
             texts = readable_yaml(before.recipe), readable_yaml(current.recipe)
             html = diff_html(*texts, (before.title, current.title))
             parts.append(fold("The edit", html, aside=", ".join(each.summary for each in changes)))
     return "".join(parts)
+
+
+def _finding(headline: str, verdict: str) -> str:
+    """The verdict's gist stands beside the headline, and its interval opens on a click."""
+    gist, _, evidence = verdict.partition(": ")
+    if not evidence:
+        return f'<p role="status"><b class="wb-finding">{escape(headline)}</b> {quiet(verdict)}</p>'
+    html = fold(headline, f"<p>{quiet(evidence)}</p>", aside=gist)
+    return f'<div class="pg-finding" role="status">{html}</div>'
 
 
 def _why_unfinished(screen: _Screen) -> str:
@@ -243,16 +250,16 @@ def _header(screen: _Screen, column: ShownColumn) -> str:
     html = f'<div class="wb-column"><span title="{title}">{title}</span> {actions}</div>'
     if figures is None:
         return html
+    # The other columns' titles name their models.
+    has_rival = column.is_current and len({each.recipe.model.name for each in screen.columns}) > 1
     facts = [
+        _model_name(column.recipe) if has_rival else "",
         scored_part(figures, screen.outputs.report.measure),
         f"{dollars(figures.cost_per_run)} a run" if figures.cost_per_run else "",
         duration(figures.seconds_p50) if figures.seconds_p50 else "",
     ]
     figure = figure_in_words(figures, screen.outputs.report.measure)
-    html += f"<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p>"
-    if column.is_current and len({each.recipe.model.name for each in screen.columns}) > 1:
-        html += f"<p>{quiet(_model_name(column.recipe))}</p>"  # The other columns' titles name theirs.
-    return html
+    return f"{html}<p><b>{escape(figure)}</b> {quiet(' · '.join(filter(None, facts)))}</p>"
 
 
 def _model_name(recipe: Recipe) -> str:

@@ -79,7 +79,7 @@ def live_views(live: Live, recipe: Recipe) -> list[str]:
     if live.current_part:
         progress = f'<span class="wb-place">{live.parts_done:,} of {live.part_count:,} parts done</span>'
         live = live.current_part
-    title = f"{escape(live.part_name)}, attempt" if live.part_name else "Attempt"
+    title = f"{escape(live.part_name)} · attempt" if live.part_name else "Attempt"
     title += f" {live.attempt}"
     if live.rejections:
         title += f" of {recipe.retry.attempts}"
