@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from workbench.recipes.recipe import Recipe
     from workbench.recipes.tables import from_table
     from workbench.replaying.replay import replay
+    from workbench.reviewing.doubt import doubts
     from workbench.running.api import arun, astream, run, stream
-    from workbench.scoring.doubt import doubts
     from workbench.serving.many import run_many
     from workbench.suggestions import suggest
 
@@ -52,7 +52,7 @@ _MODULES = {
     "arun": "running.api",
     "astream": "running.api",
     "calibrate": "calibration.api",
-    "doubts": "scoring.doubt",
+    "doubts": "reviewing.doubt",
     "evaluate": "evaluation.api",
     "from_table": "recipes.tables",
     "optimize": "optimization.api",

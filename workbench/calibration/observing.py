@@ -17,9 +17,9 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
+from workbench.reviewing.doubt import field_kind
 from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, describes_input, gather, whole_answer
 from workbench.schema.index import Outline
-from workbench.scoring.doubt import field_kind
 
 _MAX_LABELLED_CHARACTERS = 300_000  # A recipe has a size limit.
 

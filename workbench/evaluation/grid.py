@@ -11,8 +11,8 @@ from workbench.evaluation.report import Report
 from workbench.evaluation.results import Result
 from workbench.evaluation.suspects import SuspectLabel
 from workbench.recipes.input_key import InputReader
+from workbench.reviewing.doubt import Doubt, doubts
 from workbench.running.records import USABLE
-from workbench.scoring.doubt import Doubt, doubts
 
 SUSPECT = "Labels to check"
 _MAX_OTHERS = 5  # Other values of the same input that a value is compared with.

@@ -9,8 +9,8 @@ from workbench.core.values import Json, Location
 from workbench.core.words import percent
 from workbench.pipeline.pipeline import Pipeline
 from workbench.pipeline.trace import Trace
+from workbench.reviewing.doubt import Reason
 from workbench.reviewing.tokens import Logprobs, SpeltField, logprobs_by_field, spelt_fields
-from workbench.scoring.doubt import Reason
 
 _REPAIRED = 0.5
 _SUPPLIED = 1.0

@@ -10,8 +10,8 @@ from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Review, Risk
 from workbench.reviewing.answer import Answer
+from workbench.reviewing.doubt import Doubt
 from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, gather, whole_answer
-from workbench.scoring.doubt import Doubt
 
 BASE = "base"  # The weight that is added to every field.
 NOT_CALIBRATED = "The recipe has not been calibrated, so nothing is accepted."

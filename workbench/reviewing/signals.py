@@ -1,21 +1,25 @@
-"""The signals of each field of an answer. Calibration and a run both read them from here."""
+"""The signals of each field of an answer. Calibration and a run both read them from here.
+
+`doubt.py` gives those of the value and its input, and `answer.py` those of the replies. This file adds those
+that need labels. After changing any of them, raise `recipes.promise.SIGNALS_VERSION`.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import documents_in, is_all_text
-from workbench.core.values import Json, Location, dump, json_path, shorten, walk
+from workbench.core.values import Json, Location, dump, json_path, scalars, shorten
 from workbench.core.words import fold
 from workbench.recipes.data_files import read_labelled
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
-from workbench.recipes.recipe import Recipe
+from workbench.recipes.recipe import Example, Recipe
 from workbench.reviewing.answer import Answer
-from workbench.scoring.doubt import INPUT_SIGNALS, Reason, Suspect, stems, suspects
+from workbench.reviewing.doubt import INPUT_SIGNALS, Reason, Suspect, suspects
 
 # The answer as a whole is judged beside its fields, for what it leaves out and for the order of its lists.
 WHOLE_ANSWER = "whole answer"
@@ -25,6 +29,7 @@ LABELLED_SIGNALS = ("nearest_labels", "nearest_mistakes")
 MAX_TEXT = 600  # Characters of an input that are compared with the labelled inputs.
 
 _NEIGHBOURS = 30
+_FAINT_VOTE = 0.002  # That of one text that is barely similar. Much weaker votes say nothing.
 
 
 class FieldEvidence(NamedTuple):
@@ -42,23 +47,44 @@ class FieldEvidence(NamedTuple):
         return totals
 
 
-class LabelledInputs:
+class _LabelledInputs:
     """The inputs in `review.labelled`: each has its right labels, and those that each model gave wrongly."""
 
     def __init__(self, lines: str) -> None:
         self._entries = read_labelled(lines)
-        self._index = TextIndex([" ".join(stems(entry["input"])) for entry in self._entries])
-        self.paths = {path for entry in self._entries for path in entry["right"]}
+        index = TextIndex([entry["input"] for entry in self._entries])
+        self._neighbours = lru_cache(maxsize=1)(index.neighbours)  # Each field asks for the same.
+        self._own_labels = {entry["input"]: entry["right"] for entry in self._entries}
+        self.uses: dict[str, Counter[Json]] = defaultdict(Counter)  # Of each label, by the field's path.
+        for entry in self._entries:
+            for path, labels in entry["right"].items():
+                for label in labels:
+                    self.uses[path][label] += 1
 
-    def near(self, text: str) -> list[tuple[dict[str, Any], float]]:
-        """An input is never its own neighbour, so that calibration sees what a new input would."""
-        found = self._index.neighbours(" ".join(stems(text[:MAX_TEXT])), _NEIGHBOURS) if self._entries else []
-        return [(self._entries[each.position], each.similarity) for each in found]
+    def reasons(self, text: str, path: str, value: Json, *, is_escalated: bool) -> list[Reason]:
+        """An input's own label counts nowhere, so that calibration sees what a new input would."""
+        near = [(self._entries[at], similarity) for at, similarity in self._neighbours(text, _NEIGHBOURS)]
+        votes = _votes((entry["right"].get(path, ()), similarity) for entry, similarity in near)
+        uses = self.uses[path] - Counter(self._own_labels.get(text, {}).get(path, ()))
+        usual = self.uses[path].total() / len(self.uses[path])
+        # A frequent label would get more votes by chance alone.
+        balanced = {label: vote * (usual + 1) / (uses[label] + 1) for label, vote in votes.items()}
+
+        key = "second_wrong" if is_escalated else "wrong"
+        mistakes = _votes((entry.get(key, {}).get(path, ()), similarity) for entry, similarity in near)
+        log_odds = math.log(
+            (mistakes.get(value, 0) + 4 * _FAINT_VOTE) / (votes.get(value, 0) + 20 * _FAINT_VOTE)
+        )
+        sentence = "The model gave this label wrongly to similar inputs." if value in mistakes else ""
+        return [
+            _from_votes("nearest_labels", "labelled inputs", value, balanced),
+            # Mistakes always count a little. They get a weight of their own too where the model has habits.
+            Reason("nearest_labels", log_odds / 7.5, sentence),
+            Reason("nearest_mistakes", log_odds / 4.5, sentence),
+        ]
 
 
-@lru_cache(maxsize=8)
-def _labelled_inputs(lines: str) -> LabelledInputs:
-    return LabelledInputs(lines)
+_labelled_inputs = lru_cache(maxsize=8)(_LabelledInputs)
 
 
 def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list[FieldEvidence], set[str]]:
@@ -81,19 +107,21 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
         schema=schema if isinstance(schema, dict) else None,
     )
     labelled = _labelled_inputs(recipe.review.labelled if recipe.review else "")
-    neighbours = labelled.near(row_text(recipe, source)) if source and labelled.paths else []
-    examples = _near_examples(recipe, row) if source and any(map(is_label, found)) else []
+    text = row_text(recipe, source)[:MAX_TEXT] if source and labelled.uses else ""
+    has_examples = source and recipe.prompt.examples and any(map(_is_label, found))
+    examples = similar_examples(recipe, row, _NEIGHBOURS) if has_examples else []
     evidence = []
     for suspect in found:
         path = json_path(suspect.location, any_index=True)
         reasons = [*suspect.reasons, *answer.reasons(suspect.location)]
         field = label = f"{path} is null" if suspect.value is None else path
-        if is_label(suspect) or path in labelled.paths:
+        if _is_label(suspect) or path in labelled.uses:
             label = f"{path} = {shorten(dump(suspect.value), 100)}"
-        if path in labelled.paths:
-            reasons += _from_labelled(path, suspect.value, neighbours, is_escalated=answer.is_escalated)
-        if examples and is_label(suspect):
-            reasons.append(_from_examples(path, suspect.value, examples))
+        if path in labelled.uses:
+            reasons += labelled.reasons(text, path, suspect.value, is_escalated=answer.is_escalated)
+        if has_examples and _is_label(suspect):
+            votes = _example_votes(examples, path)
+            reasons.append(_from_votes("nearest_examples", "examples", suspect.value, votes))
         evidence.append(FieldEvidence(suspect._replace(reasons=reasons), field, label))
     return evidence, missing
 
@@ -108,7 +136,7 @@ def whole_answer(answer: Answer) -> FieldEvidence:
     return FieldEvidence(Suspect((), answer.value, "choice", None, reasons), WHOLE_ANSWER, WHOLE_ANSWER)
 
 
-def is_label(suspect: Suspect) -> bool:
+def _is_label(suspect: Suspect) -> bool:
     return suspect.kind == "choice" and suspect.value is not None and describes_input(suspect.location)
 
 
@@ -117,62 +145,32 @@ def describes_input(location: Location) -> bool:
     return not any(isinstance(part, int) for part in location[:-1])
 
 
-def _near_examples(
-    recipe: Recipe, row: Mapping[str, Any]
-) -> Sequence[tuple[Mapping[str, list[Json]], float]]:
-    found = []
-    for example, similarity in similar_examples(recipe, row, _NEIGHBOURS) if recipe.prompt.examples else ():
-        labels = defaultdict(list)
-        for location, node in walk(example.output):
-            if not isinstance(node, dict | list):
-                labels[json_path(location, any_index=True)].append(node)
-        found.append((labels, similarity))
-    return found
+def _example_votes(examples: Iterable[tuple[Example, float]], path: str) -> dict[Json, float]:
+    return _votes(
+        ([label for at, label in scalars(each.output) if json_path(at, any_index=True) == path], similarity)
+        for each, similarity in examples
+    )
 
 
-def _votes(labels: Sequence[tuple[Sequence[Json], float]]) -> dict[Json, float]:
+def _votes(neighbours: Iterable[tuple[Sequence[Json], float]]) -> dict[Json, float]:
+    """From each neighbour's labels and its similarity. The nearest few decide."""
     votes: dict[Json, float] = defaultdict(float)
-    for own, similarity in labels:
-        for label in own:
+    for labels, similarity in neighbours:
+        for label in labels:
             votes[label] += similarity**3
     return votes
 
 
-def _from_examples(path: str, value: Json, near: Sequence[tuple[Mapping[str, list[Json]], float]]) -> Reason:
-    votes = _votes([(labels.get(path, ()), similarity) for labels, similarity in near])
-    share = votes.get(value, 0.0) / (sum(votes.values()) + 1e-3)
-    return Reason("nearest_examples", 1 - share, _rival_sentence("examples", value, votes))
-
-
-def _from_labelled(
-    path: str, value: Json, near: Sequence[tuple[dict[str, Any], float]], *, is_escalated: bool
-) -> Iterator[Reason]:
-    votes = _votes([(entry["right"].get(path, ()), similarity) for entry, similarity in near])
-    own = votes.get(value, 0.0)
-    rival = max((vote for label, vote in votes.items() if label != value), default=0.0)
-    sentence = _rival_sentence("labelled inputs", value, votes)
-    against = 1 - own / (sum(votes.values()) + 1e-3)
-    yield Reason("nearest_labels", against + math.log((rival + 2e-3) / (own + 2e-3)) / 4, sentence)
-
-    wrong = right = 0.0
-    for entry, similarity in near:
-        if value in entry.get("second_wrong" if is_escalated else "wrong", {}).get(path, ()):
-            wrong += similarity**2
-        elif value in entry["right"].get(path, ()):
-            right += similarity**2
-    sentence = "The model gave this label wrongly to similar inputs." if wrong else ""
-    log_odds = math.log((wrong + 0.01) / (right + 0.05))
-    # It always counts a little. It gets a weight of its own too where the model has clear habits.
-    yield Reason("nearest_labels", log_odds / 5, sentence)
-    yield Reason("nearest_mistakes", log_odds / 3, sentence)
-
-
-def _rival_sentence(what: str, value: Json, votes: Mapping[Json, float]) -> str:
-    """Empty if the neighbours clearly agree."""
-    own, rivals = votes.get(value, 0.0), [label for label in votes if label != value]
-    if not rivals:
-        return "" if own else f"None of the {what} is like this input."
-    rival = max(rivals, key=votes.__getitem__)
-    if votes[rival] > own:
-        return f"The most similar {what} have the label {shorten(dump(rival))}."
-    return f"Some similar {what} have the label {shorten(dump(rival))}." if own < 4 * votes[rival] else ""
+def _from_votes(signal: str, voters: str, value: Json, votes: Mapping[Json, float]) -> Reason:
+    """By the share of the votes that the value lacks, and by the lead of its strongest rival."""
+    rivals = {label: vote for label, vote in votes.items() if label != value}
+    own, strongest = votes.get(value, 0.0), max(rivals.values(), default=0.0)
+    against = 1 - own / (sum(votes.values()) + _FAINT_VOTE / 2)
+    lead = math.log((strongest + _FAINT_VOTE) / (own + _FAINT_VOTE))
+    sentence = ""
+    if not votes:
+        sentence = f"None of the {voters} is like this input."
+    elif own < 4 * strongest:
+        rival = shorten(dump(max(rivals, key=rivals.__getitem__)))
+        sentence = f"{'The most' if own < strongest else 'Some'} similar {voters} have the label {rival}."
+    return Reason(signal, against + lead / 4, sentence)

@@ -20,7 +20,7 @@ from workbench.recipes.promise import why_void_for_call
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.decision import Decision, decide
-from workbench.scoring.doubt import Doubt
+from workbench.reviewing.doubt import Doubt
 
 # "unchecked" is a call through the proxy that asked for no structured output.
 Outcome: TypeAlias = Literal[

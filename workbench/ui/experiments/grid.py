@@ -14,10 +14,10 @@ from workbench.evaluation.report import Report
 from workbench.history.store import History
 from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import badge, escape, quiet
+from workbench.reviewing.doubt import LIKELY_WRONG
 from workbench.running.records import USABLE
 from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.differences import in_brief
-from workbench.scoring.doubt import LIKELY_WRONG
 from workbench.scoring.expected import as_data
 from workbench.scoring.results import field_name
 from workbench.ui.components.cache import memo

@@ -16,9 +16,9 @@ from workbench.evaluation.results import InvalidReply
 from workbench.files.folder import short_path
 from workbench.history.labels import AnswerKey
 from workbench.recipes.recipe import Recipe
+from workbench.reviewing.doubt import LIKELY_WRONG, Doubt, doubts
 from workbench.running.records import USABLE, Run
 from workbench.scoring.corrections import AnswerForm, check_answer
-from workbench.scoring.doubt import LIKELY_WRONG, Doubt, doubts
 from workbench.scoring.expected import as_label, to_paths
 from workbench.ui.components.cache import memo
 from workbench.ui.components.session import action, fragment, memory, widget_value, workspace

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.render.markup import escape, quiet
+from workbench.reviewing.doubt import Doubt
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
 from workbench.scoring.corrections import AnswerForm, FormField, FormRow, FormTable
-from workbench.scoring.doubt import Doubt
 from workbench.scoring.results import MISMATCHES, Score, field_name
 
 _MAX_LISTED = 4  # Of the things to look at. The rest are marked in the form alone.

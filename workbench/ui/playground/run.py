@@ -18,11 +18,11 @@ from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table, visibl
 from workbench.render.scores import field_value
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.replaying.samples import pin
+from workbench.reviewing.doubt import LIKELY_WRONG, doubts
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run
 from workbench.running.run_view import rejection_view, run_view, shown_outcome
 from workbench.scoring.differences import differences
-from workbench.scoring.doubt import LIKELY_WRONG, doubts
 from workbench.scoring.expected import as_label
 from workbench.scoring.results import Score, field_name
 from workbench.ui import histories

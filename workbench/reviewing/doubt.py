@@ -262,7 +262,7 @@ def _has_every_word(source: Source, text: str) -> bool:
     return len(words) > 1 and all(map(source.has_words, words))
 
 
-def stems(text: str) -> list[str]:
+def _stems(text: str) -> list[str]:
     """The start of each word, which "cancelled" and "cancel_transfer" share, in any language with endings."""
     return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())]
 
@@ -273,7 +273,7 @@ def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> 
     names = _label_words(tuple(member for member in members if isinstance(member, str)))
     if len(names) < 2 or field.value not in names:
         return
-    said = set(stems(source.text))
+    said = set(_stems(source.text))
     fits = {name: sum(weight for word, weight in words if word in said) for name, words in names.items()}
     own = fits.pop(field.value)
     rival = max(fits, key=fits.__getitem__)
@@ -290,7 +290,7 @@ def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> 
 @lru_cache(maxsize=32)
 def _label_words(labels: tuple[str, ...]) -> dict[str, list[tuple[str, float]]]:
     """Each label's words, with shares that add up to 1. A word that many labels have counts less."""
-    words = {label: sorted(set(stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))) for label in labels}
+    words = {label: sorted(set(_stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))) for label in labels}
     spread = Counter(word for own in words.values() for word in own)
     rarity = {word: math.log((len(labels) + 1) / number) for word, number in spread.items()}
     totals = {label: sum(rarity[word] for word in own) for label, own in words.items()}

@@ -1,7 +1,7 @@
 import pytest
 
 from workbench import WorkbenchError, doubts
-from workbench.scoring.doubt import LIKELY_WRONG
+from workbench.reviewing.doubt import LIKELY_WRONG
 
 EMAIL = "Hi, this is Ann Lee. Order 1,042 arrived broken on March 4, 2026. Please refund $19.50."
 
