@@ -3,10 +3,11 @@
 import json
 import random
 from dataclasses import replace
+from typing import Literal
 
 import openai
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from typer.testing import CliRunner
 
 from tests.support.proxy import start_proxy
@@ -14,6 +15,8 @@ from tests.support.server import Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
 from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
 from workbench.cli.app import app
+from workbench.endpoints.limits import Limits
+from workbench.errors import InputError
 from workbench.running.records import RecordedCall
 
 __all__ = ["start_proxy"]
@@ -96,6 +99,7 @@ def test_a_run_is_accepted_or_gives_its_reason(policy, server):
         ({"schema.properties.team.enum": [*TOPICS, "other"]}, "schema"),
         ({"model.name": "large"}, "model"),
         ({"model.temperature": 1}, "model settings"),
+        ({"scoring": {"$.team": "exact"}}, "scoring"),
         ({"review.threshold": 0.99}, "review section"),
     ],
 )
@@ -105,6 +109,74 @@ def test_a_change_voids_the_promise(policy, server, change, named):
 
     assert result.needs_review
     assert result.doubts[0].reasons[0].startswith(f"The promise is void: the {named} changed")
+
+
+def has_team(value):
+    return bool(value["team"])
+
+
+def opening_hours(team: str) -> str:
+    """When a team works."""
+    return "always"
+
+
+class Ticket(BaseModel):
+    team: Literal["billing", "login", "delivery"]
+
+
+class MovedTicket(Ticket):
+    @field_validator("team")
+    @classmethod
+    def move(cls, team):
+        return "billing"
+
+
+def test_the_promise_covers_only_the_python_code_that_it_was_calibrated_with(tmp_path, server):
+    rows, replies = tickets(70, wrong=0)
+    code = {"checks": [has_team, lambda value: value["team"] not in {"a", "b"}], "schema": Ticket}
+    calibrate(RECIPE, rows, replies=log(tmp_path, replies), **code).recipe.save(tmp_path / "checked.yaml")
+    server.default, history = '{"team": "login"}', History()
+
+    def reasons(**changes):
+        result = run(
+            tmp_path / "checked.yaml", "reset", base_url=server.url, history=history, **code | changes
+        )
+        assert history.get(result.id).doubts == result.doubts
+        return "".join(doubt.reasons[0] for doubt in result.doubts)
+
+    assert not reasons(checks=[has_team, lambda value: value["team"] not in {"b", "a"}], schema=None)
+    for change in (
+        {"checks": [has_team]},
+        {"checks": [has_team, lambda value: value["team"] not in {"a", "c"}]},
+        {"rules": [lambda value: value | {"team": "billing"}]},
+        {"tools": [opening_hours]},
+        {"schema": MovedTicket},
+    ):
+        assert "Python rules, checks, validators or tools changed" in reasons(**change)
+
+
+@pytest.mark.parametrize("stop_at", [5, 20, 25])
+def test_a_stopped_chain_resumes_without_sending_anything_twice(server, stop_at):
+    server.default, said = '{"team": "login"}', []
+    options = {"base_url": server.url, "second_model": "large", "limits": Limits(concurrency=1)}
+
+    class Stopper:
+        def __call__(self, message):
+            said.append(message)
+
+        def count_run(self):
+            if len(server.requests) >= stop_at:
+                raise InputError("Stopped.")
+
+    rows, _ = tickets(20)
+    with pytest.raises(InputError, match="Stopped"):
+        calibrate(RECIPE, rows, progress=Stopper(), **options)
+    policy = calibrate(RECIPE, rows, resume=True, progress=False, **options)
+
+    assert (policy.inputs, len(server.requests)) == (20, 40)
+    assert not any("difference" in message for message in said)
+    with pytest.raises(InputError, match="nothing to resume"):
+        calibrate(RECIPE, rows, resume=True, progress=False, **options)
 
 
 def test_too_few_labels_promise_nothing_and_say_how_many_more(tmp_path):

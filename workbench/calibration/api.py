@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -27,6 +28,7 @@ from workbench.errors import InputError
 from workbench.evaluation.api import ProgressOption, evaluate, load_recipe
 from workbench.evaluation.report import Report
 from workbench.evaluation.results import Result
+from workbench.evaluation.sending import AlreadyFinished
 from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
@@ -35,6 +37,7 @@ from workbench.recipes.sections import Review
 from workbench.replaying.sources import SavedReplies
 from workbench.reviewing.signals import LABELLED_SIGNALS, TOKEN_SIGNALS
 from workbench.running.connection import Connection
+from workbench.running.send import NotBegun
 from workbench.scoring.expected import is_blank
 from workbench.scoring.results import field_name
 from workbench.scoring.score import ScorerFunction
@@ -102,21 +105,39 @@ def calibrate(
         if second_model:
             connections.append(connection.for_second_model(sent, second_model))
             connections[1].check([connections[1].apply(sent)])
-        reports = [_sent(score, sent, each, resume=resume) for each in connections]
+        reports = _send(score, sent, connections, resume=resume)
         variants = [report.variants[0] for report in reports]
     if unread := [note for report in reports for note in report.variants[0].unread]:
         raise InputError(f"A promise needs the whole file. {unread[0]}")
-    review = Review(per=per, second_model=second_model, ask=wanted.ask)
+    code = (variants[0].recipe.review or Review()).code
+    review = Review(per=per, second_model=second_model, ask=wanted.ask, code=code)
     policy = _policy(variants, review, max_error, asked_for_logprobs=original.model.logprobs)
     notes = dict.fromkeys([*policy.notes, *(note for report in reports for note in report.notes)])
     return replace(policy, notes=list(notes))
 
 
-def _sent(score: Callable[..., Report], recipe: Recipe, connection: Connection, *, resume: bool) -> Report:
-    report = score(
-        recipe, model=connection.model, base_url=connection.base_url, api_key=connection.api_key,
-        fresh=not resume, resume=resume,
-    )  # fmt: skip
+def _send(
+    score: Callable[..., Report], recipe: Recipe, connections: Sequence[Connection], *, resume: bool
+) -> list[Report]:
+    """The first model answers every input, and then the second. A stop may have come during either."""
+
+    def send(connection: Connection, **mode: bool) -> Report:
+        address = {"model": connection.model, "base_url": connection.base_url, "api_key": connection.api_key}
+        return _require_answers(score(recipe, **address, **mode))
+
+    if not resume or len(connections) == 1:
+        return [send(each, fresh=not resume, resume=resume) for each in connections]
+    first, second = connections
+    with suppress(AlreadyFinished):
+        return [send(first, resume=True), send(second, fresh=True)]
+    try:
+        of_second = send(second, resume=True)
+    except NotBegun:
+        of_second = send(second, fresh=True)
+    return [send(first), of_second]  # The first model's runs are taken from the history.
+
+
+def _require_answers(report: Report) -> Report:
     variant = report.variants[0]
     if variant.left_out and len(variant.left_out) >= len(variant.results):
         raise InputError(

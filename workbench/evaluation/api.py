@@ -241,7 +241,7 @@ def _variant(
     name: str, recipe: Recipe, schema: Any, rules: Sequence[Any], checks: Sequence[Any], tools: Sequence[Any]
 ) -> Variant:
     """Whatever is data goes into the recipe, so that only runs that depend on code cannot be reused."""
-    recipe = make_plan(recipe, schema=schema, rules=rules, checks=checks).recipe
+    recipe = make_plan(recipe, schema=schema, rules=rules, checks=checks, tools=tools).recipe
     rules, checks = list(filter(callable, rules)), list(filter(callable, checks))
     return Variant(name, recipe, None if isinstance(schema, dict) else schema, rules, checks, tools)
 

@@ -24,6 +24,10 @@ from workbench.scoring.score import Scorer, ScorerFunction
 from workbench.scoring.verdicts import power_note
 
 
+class AlreadyFinished(InputError):
+    """The evaluation that was to be resumed lacks no run."""
+
+
 @runtime_checkable
 class RunCounter(Protocol):
     """A `progress` function that is also told of each run that ends. Raising there stops the sending."""
@@ -44,7 +48,7 @@ def send(
 ) -> list[VariantReport]:
     sending = prepare(experiment, connection, history, mode=mode, now=now)
     if mode == "resume" and not sending.to_send:
-        raise InputError("There is nothing to resume: that evaluation was finished. Leave out --resume.")
+        raise AlreadyFinished("There is nothing to resume: that evaluation was finished. Leave out --resume.")
     if sending.continues_elsewhere:
         raise InputError(
             "That evaluation was started at another address. Give the same base URL, or leave out --resume."
@@ -55,8 +59,11 @@ def send(
         say(f"Reusing {sending.to_reuse:,} of {count(experiment.size, 'run')} from the history.")
     if sending.to_send and model_names(experiment.recipes):
         say(sending.estimate)
-        labelled = len({case.key for case in cases if case.expected is not None})
-        say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
+        review = experiment.recipes[0].review
+        is_being_calibrated = len(experiment.variants) == 1 and review and not review.made_for
+        if not is_being_calibrated:
+            labelled = len({case.key for case in cases if case.expected is not None})
+            say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 
     results: dict[str, list[Result]] = {variant.name: [] for variant in experiment.variants}
     left_out: dict[str, list[LeftOut]] = {variant.name: [] for variant in experiment.variants}

@@ -25,7 +25,7 @@ from workbench.errors import InputError, RecipeError
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.lookups import Lookup, prepare_lookups
-from workbench.recipes.promise import why_void
+from workbench.recipes.promise import code_hashes, why_void
 from workbench.recipes.prompt import build_prompt, document_columns, pick_route, sections, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import as_row, require_attached
@@ -169,6 +169,10 @@ def make_plan(
     for name, added in (("rules", rules), ("checks", checks)):
         if data := [part for part in added if not callable(part)]:
             edits[name] = to_data([*getattr(recipe, name), *data])
+    if recipe.review:
+        code = code_hashes(schema, rules=rules, checks=checks, tools=tools)
+        if code != recipe.review.code:
+            edits["review.code"] = code
     recipe = recipe.edit(edits) if edits else recipe
     if (mode := recipe.model.mode) in ("strict", "tool") and pipeline.schema is None:
         raise RecipeError(f'The mode "{mode}" needs a schema. Add one, or choose "json" or "text".')

@@ -1,23 +1,31 @@
 """Whether the promise that calibration wrote into a recipe still holds."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
+from types import CodeType
 from typing import Any
 
 from workbench.core.attachments import message_text
 from workbench.core.cache_key import CacheKey, by_identity
 from workbench.core.messages import Request
-from workbench.core.values import dump
+from workbench.core.values import dump, walk
 from workbench.errors import WorkbenchError
 from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Review, to_data
 from workbench.schema.describe import describe_schema
 
+SIGNALS_VERSION = 1  # A recipe's weights and threshold fit only the signals as they were computed then.
+
 # These change how a reply arrives, and not what it says.
 _DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
+_ADDRESS = re.compile(r" at 0x\w+")
+_void_reasons: dict[int, tuple[Recipe, str | None]] = {}
 
 
 def made_for(recipe: Recipe) -> dict[str, str]:
@@ -29,10 +37,58 @@ def made_for(recipe: Recipe) -> dict[str, str]:
         "schema": recipe.json_schema and describe_schema(recipe.json_schema),
         "model settings": {key: item for key, item in to_data(recipe.model).items() if key not in _DELIVERY},
         "repairs, rules or retries": to_data([recipe.repair, recipe.rules, recipe.checks, recipe.retry]),
+        "Python rules, checks, validators or tools": list(review.code.items()),
         "splitting": to_data(recipe.split),
-        "review section": to_data(review.model_copy(update={"made_for": {}, "promise": ""})),
+        "scoring": to_data(recipe.scoring),  # It says what counts as wrong.
+        "review section": to_data(review.model_copy(update={"made_for": {}, "promise": "", "code": {}})),
+        "workbench's signals": SIGNALS_VERSION,
     }
-    return {name: "#" + sha256(dump(part).encode()).hexdigest()[:8] for name, part in parts.items()}
+    return {name: _hash(dump(part)) for name, part in parts.items()}
+
+
+def code_hashes(schema: Any, **functions: Iterable[Any]) -> dict[str, str]:
+    """For `review.code`, from a class and from rules, checks and tools. What a function calls is not seen."""
+    functions["validators"] = _validators(getattr(schema, "__pydantic_core_schema__", None))
+    return {
+        f"{kind} {number}": _hash(_code_text(function))
+        for kind, given in functions.items()
+        for number, function in enumerate(filter(callable, given), 1)
+    }
+
+
+def _validators(core_schema: Any) -> Iterator[Any]:
+    """The user's own, also those of nested classes."""
+    for location, node in walk(core_schema):
+        is_validator = location[-2:] == ("function", "function") and "serialization" not in location
+        if is_validator and not str(getattr(node, "__module__", "")).startswith("pydantic"):
+            yield node
+
+
+def _code_text(function: Any) -> str:
+    if isinstance(function, partial):
+        return _code_text(function.func) + _ADDRESS.sub("", repr((function.args, function.keywords)))
+    function = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
+    if (code := getattr(function, "__code__", None)) is None:
+        return str(function.__qualname__)
+    if code.co_name != "<lambda>":  # A lambda's source is its whole line, which differs from call to call.
+        with suppress(OSError):
+            return textwrap.dedent(inspect.getsource(code))
+    return _bytecode(code)
+
+
+def _bytecode(code: CodeType) -> str:
+    """Unlike source, it differs between versions of Python."""
+    parts = [repr(code.co_code), *code.co_names]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            parts.append(_bytecode(constant))
+        else:  # The order of a set differs between processes.
+            parts += sorted(map(repr, constant)) if isinstance(constant, frozenset) else [repr(constant)]
+    return " ".join(parts)
+
+
+def _hash(text: str) -> str:
+    return "#" + sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
 
 
 def why_void(recipe: Recipe) -> str | None:

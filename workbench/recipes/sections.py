@@ -299,6 +299,7 @@ class Review(RecipeSection):
     risk: Risk | None = None
     second_risk: Risk | None = None
     models: tuple[str, ...] = ()  # The model's name, in the recipe and in a log of its replies.
+    code: dict[str, str] = Field(default_factory=dict)  # A hash of each Python function that a run uses.
     made_for: dict[str, str] = Field(default_factory=dict)
     labelled: str = ""  # Inputs with their labels, as JSON Lines. A file keeps them in `labelled_file`.
 

@@ -79,6 +79,10 @@ class Sent:
     reused: int
 
 
+class NotBegun(InputError):
+    """The history has no such experiment to resume."""
+
+
 def prepare(
     experiment: Experiment,
     connection: Connection,
@@ -94,7 +98,7 @@ def prepare(
     """
     if mode == "resume":
         if history is None or (earlier := history.latest_like(experiment)) is None:
-            raise InputError(
+            raise NotBegun(
                 "There is nothing to resume: the history has no experiment with this recipe, model, inputs "
                 "and repeats. Leave out --resume to start one."
             )

@@ -17,6 +17,7 @@ from workbench.core.written_values import (
     as_json_number,
     is_currency_sign,
     normalize_text,
+    read_amount,
     read_date,
 )
 from workbench.schema.compiled import TYPES
@@ -25,31 +26,14 @@ from workbench.scoring.settings import FieldSetting
 
 # What may stand beside a number in a text that is plainly an amount, apart from a currency's sign. The list
 # is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency too.
-_CURRENCIES = frozenset(
-    [
-        "usd",
-        "eur",
-        "gbp",
-        "jpy",
-        "cny",
-        "chf",
-        "cad",
-        "aud",
-        "nzd",
-        "inr",
-        "krw",
-        "brl",
-        "mxn",
-        "sek",
-        "nok",
-        "dkk",
-        "pln",
-        "ils",
-    ]
-)
+_CURRENCIES = frozenset([
+    "usd", "eur", "gbp", "jpy", "cny", "chf", "cad", "aud", "nzd", "inr", "krw", "brl", "mxn", "sek", "nok",
+    "dkk", "pln", "ils",
+])  # fmt: skip
 _UNITS = frozenset(["%", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "ft", "l", "ml", "kwh"])
 _CODE = re.compile(r"\de[+-]?\d|^\s*\+(?: ?\d){7,}\s*$", re.IGNORECASE)  # 2E3, or a phone number.
 _DIGIT = re.compile(r"\d")
+_POINT_OR_THOUSANDS = re.compile(r"[^\d.]*[1-9]\d{0,2}\.\d{3}\D*")
 _SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 # A space is extra unless it parts two letters or two numbers: "1, 5" is not "1,5".
 _NEEDED_OR_EXTRA_SPACE = re.compile(r"((?<=[^\W\d]) (?=[^\W\d])|(?<=\d)[.,]? [.,]?(?=\d))| ")
@@ -110,17 +94,23 @@ class Matcher:
             return True
         if are_texts and not (_DIGIT.search(value) and _DIGIT.search(expected)):
             return False  # Neither amounts nor dates, so the slower readings below can be skipped.
-        if (given := self._amount(value)) and (wanted := self._amount(expected)):
+        if (given := self._amount(value, expected)) and (wanted := self._amount(expected, value)):
             return given.number == wanted.number and _is_same_unit(given, wanted)
         return are_texts and _is_same_date(value, expected)
 
-    def _amount(self, scalar: Json) -> Amount | None:
+    def _amount(self, scalar: Json, other: Json = None) -> Amount | None:
+        """`other` is what it is compared with, which may show the decimal mark."""
         amount = amount_of(scalar)
         if amount is None or not isinstance(scalar, str):
             return amount
         if _CODE.search(scalar) and not self._is_number:
             return None
         is_money = amount.unit in _CURRENCIES or (len(amount.unit) <= 3 and is_currency_sign(amount.unit))
+        if _POINT_OR_THOUSANDS.fullmatch(scalar):
+            if isinstance(other, str) and read_amount(other, ",") and not read_amount(other, "."):
+                amount = read_amount(scalar, ",") or amount
+            elif is_money and amount.number * 1000 % 10 == 0:
+                return None  # Nobody writes 1.5 euros as 1.500 €, but it is not surely 1,500 either.
         ends_with_unit = amount.unit in _UNITS and normalize_text(scalar).endswith(amount.unit)
         return amount if not amount.unit or is_money or ends_with_unit else None
 
