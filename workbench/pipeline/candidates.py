@@ -254,6 +254,8 @@ def _maybe_unfinished(reading: Reading, fit: Fit, fitter: Fitter, end: Ending) -
             return cut_off("before its last closing bracket", reading.end)
         if _is_number(reading.value):
             return cut_off("at a number, which may have had more digits", reading.end)
+        if reading.edits and _begins_another_member(reading.value, fitter.outline.root):
+            return cut_off("in a word that another enum member begins with", reading.end)
         if was_put_in_list and isinstance(fit.value, list):
             return cut_off("after the first of what may be JSON Lines", reading.end)
         return None
@@ -288,6 +290,11 @@ def _has_all_properties(fit: Fit, depth: int, choice: Choice) -> bool:
         last = next(reversed(value))
         value, choice, place = value[last], forms[0].child(last), (*place, last)
     return True
+
+
+def _begins_another_member(word: Json, choice: Choice) -> bool:
+    members = [fold(member) for member in choice.members or () if isinstance(member, str)]
+    return isinstance(word, str) and sum(member.startswith(fold(word)) for member in members) > 1
 
 
 def _is_number(value: Json) -> bool:

@@ -88,8 +88,8 @@ NOTATIONS = {
     "xml-elements": Notation("XML elements", r"<(?!think>|s>|(?:answer|tool_call)>\s*+\{)\w"),
     "yaml": Notation("YAML", r"``` ?[yY]|~~~ ?[yY]"),
     "markers": Notation("DSPy field markers", r"\[\[ ?##"),
-    "python-call": Notation("Python call", r"\(\s*+\w{1,100}+\s*+="),
-    "gemma-call": Notation("Gemma call", r'<\|"\|>|<escape>'),
+    "python-call": Notation("Python call", r"\(\s*+\w{1,100}+\s*+(?:=|:(?! \w))"),
+    "gemma-call": Notation("Gemma call", r"""<\|\\?["']|<escape>"""),
 }
 
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from workbench.core.values import Json, dump
+from workbench.core.words import fold
 from workbench.pipeline.candidates import (
     Entry,
     fit_all,
@@ -30,16 +31,16 @@ from workbench.pipeline.parsing.edits import (
     cut_off,
     whole_reply,
 )
-from workbench.pipeline.parsing.lexicon import END_TOKEN
+from workbench.pipeline.parsing.lexicon import END_TOKEN, QUOTES
 from workbench.pipeline.parsing.scalars import UNQUOTED
 from workbench.pipeline.parsing.scan import Scan, read_members, scan
 from workbench.pipeline.record_fields import mark_fields
 from workbench.pipeline.records import Problem
-from workbench.pipeline.shape.reshape import only_enum_field
-from workbench.schema.index import Choice
+from workbench.schema.index import Choice, Outline
 
 _MEMBER = re.compile(r'"\w{1,100}+\\?"\s*+:\s*+(?:\\?"|[\d{\[-]|true|false|null)|\{\s*+\w{1,100}+\s*+=')
-_LABEL = r"(?i:(?:final answer|answer|label|category|class|classification): )?"
+_LABEL = r"(?:- |(?P<label>\w[\w ]{0,40}+): )?"
+_ANSWER_LABELS = frozenset({"", "finalanswer", "answer", "label", "category", "class", "classification"})
 # Tried in order, since a member may itself end in a full stop or stand in quotes.
 _AROUND_A_MEMBER = [
     re.compile(rf"\s*+{before}(?P<word>.{{1,200}}?){after}\s*+(?:{END_TOKEN}\s*+)?")
@@ -47,7 +48,7 @@ _AROUND_A_MEMBER = [
         ("", ""),
         (r"(?:```\w*+\n|<answer>\s*+)", r"\s*+(?:```|</answer>)"),
         (rf"{_LABEL}[*`]*+", r"[*`]*+"),
-        (rf"""{_LABEL}[*`'"]*+""", r"""[*`'"]*+\.?"""),
+        (rf"{_LABEL}[*`{QUOTES}]*+", rf"[*`{QUOTES}]*+[.!。]?"),
     ]
 ]
 _PROBLEMS = attrgetter("problems")
@@ -70,7 +71,7 @@ def read_options_for(fitter: Fitter) -> ReadOptions:
         return ReadOptions(scalars="unquoted_words", thousands=thousands, members=_spellings(root))
     if any(root.asks_for(name) for name in ("string", "integer", "boolean")):
         return ReadOptions(scalars="json", thousands=thousands)
-    enums = [form.child(key) for form in root.forms if (key := only_enum_field(form))]
+    enums = [field for form in root.forms if len(form.fields) == 1 for field in form.fields.values()]
     return ReadOptions(scalars="none", thousands=thousands, members=_spellings(*enums))
 
 
@@ -95,7 +96,7 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     if not found.readings and options.scalars == "none":
         found = _scan_for_scalars(text, fitter, options, budget) or found
     readings, in_prose = _candidates(text, found, fitter)
-    if options.members and (member := _bare_member(text, found, options.members, end)):
+    if options.members and (member := _bare_member(text, found, options.members, fitter.outline, end)):
         found, readings, in_prose = found._replace(readings=[member]), [member], []
     budget.lap("extract")
     entries = fit_all(text, readings, fitter, end, budget)
@@ -129,13 +130,17 @@ def find_value(text: str, fitter: Fitter, options: ReadOptions, end: Ending, bud
     return Ruling(problems, best, edits, parsed_by, entries, selection.reasons, in_prose)
 
 
-def _bare_member(text: str, found: Scan, members: frozenset[str], end: Ending) -> Reading | None:
+def _bare_member(
+    text: str, found: Scan, members: frozenset[str], outline: Outline, end: Ending
+) -> Reading | None:
     """The reading of a reply that is one enum member and nothing else, whatever its punctuation."""
     start = found.reasoning[-1][1] if found.reasoning else 0
     if end == "cut" or any(reading.start < start for reading in found.readings):
         return None
     for pattern in _AROUND_A_MEMBER:
-        if (match := pattern.fullmatch(text, start)) and match["word"].casefold() in members:
+        if not (match := pattern.fullmatch(text, start)) or match["word"].casefold() not in members:
+            continue
+        if fold(match.groupdict().get("label") or "") in _ANSWER_LABELS | outline.keys:
             word = match["word"]
             edit = (*match.span("word"), dump(word), UNQUOTED)
             return Reading(*match.span("word"), [edit], dump(word), word)

@@ -244,7 +244,7 @@ def read_tags(source: ReplyText) -> Tags:
         name, (start, end) = tag["name"], tag.span()
         if tag["empty"]:
             finished.append(Element(name, tag["attributes"] or "", start, end, end, end, []))
-        elif name and not tag["slash"]:
+        elif name and not (tag["slash"] or (opened and _lacks_slash(source, opened[-1][0], tag))):
             opened.append((tag, len(finished)))
             open_names[name] += 1
         elif open_names[name]:
@@ -258,8 +258,19 @@ def read_tags(source: ReplyText) -> Tags:
             element = Element(name, opening["attributes"] or "", *opening.span(), start, end, children)
             adopt(children, element)
             finished[first_child:] = [element]
+    for opening, first_child in reversed(opened):
+        if first_child < len(finished):
+            _close_field(source, opening, finished, first_child, parent_end=len(text))
     adopt(finished, None)
     return Tags(places, opened[0][0].start() if opened else len(text))
+
+
+def _lacks_slash(source: ReplyText, opening: re.Match[str], tag: re.Match[str]) -> bool:
+    """Whether the tag is the second of `<zone>lawn<zone>`, which ends its line."""
+    if tag[0] != opening[0] or not source.declares(tag["name"]):
+        return False
+    is_one_line = _ONE_LINE.fullmatch(source.text, opening.end(), tag.start())
+    return bool(is_one_line) and source.text.startswith(("\n", "\r"), tag.end())
 
 
 def _close_field(

@@ -11,18 +11,21 @@ from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing.decoding import read_encoded
 
 _DELIMITER = r'<\|"\|>|<escape>'
+_DAMAGED = rf"""{_DELIMITER}|<\|\\?["']\|?>?|"\|>"""  # With a character missing, added or changed.
 GEMMA_STRING = rf"(?P<delimiter>{_DELIMITER})(?P<content>.*?)(?P=delimiter)"
-START = re.compile(rf"\{{\{{?(?=\s*+(?:[^\W\d][\w$.-]{{0,100}}+\s*+(?:[:=]|{_DELIMITER})|{_DELIMITER}))")
+START = re.compile(
+    rf"\{{\{{?(?=\s*+(?:\"?[^\W\d][\w$.-]{{0,100}}+\"?\s*+(?:[:=]|{_DELIMITER})|{_DELIMITER}))"
+)
 
 _TOKEN = re.compile(
-    rf"{GEMMA_STRING}|(?P<unclosed>{_DELIMITER})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
+    rf"{GEMMA_STRING}|(?P<unclosed>{_DAMAGED})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
     re.DOTALL,
 )
 _END_MARKER = r"<tool_call\|>|<end_function_call>"
-_CALL = re.compile(rf"(?:{_DELIMITER}|[^\\<])++(?:(?P<closed>(?={_END_MARKER}))|(?<=\}})\Z)")
+_CALL = re.compile(rf"(?:{_DAMAGED}|[^\\<])++(?:(?P<closed>(?={_END_MARKER}))|(?<=\}})\Z)")
 _KEY = re.compile(r"(?<=[{,])([^\W\d]\w*+)(?:[:=]++|\Z)")
 _AROUND_A_KEY = re.compile(r'\w",\w++:[^"]*+" [,}]')
-_NUMBER_BEFORE_KEY = re.compile(r"(?<=:)[\d.]++(?=[a-z_]{2,}+:)")
+_VALUE_BEFORE_KEY = re.compile(r"(?<=:)(?:[\d.]++|true|false)(?=[a-z_]{2,}+:)")
 
 
 def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
@@ -56,14 +59,14 @@ def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
 def _between_strings(text: str) -> str:
     if "'" in text or '"' in text:
         return text  # It holds a string in plain quotes, which must not change.
-    return _NUMBER_BEFORE_KEY.sub(r"\g<0>,", _KEY.sub(r"\1:", text))
+    return _VALUE_BEFORE_KEY.sub(r"\g<0>,", _KEY.sub(r"\1:", text))
 
 
 def _damaged_call(source: ReplyText, start: int) -> Found | None:
     """A call that lacks its last brace, or whose delimiters do not pair up: they are repaired as quotes."""
     if not (call := _CALL.match(source.text, start)):
         return None
-    as_json = _KEY.sub(r'"\1":', re.sub(rf"(?:{_DELIMITER})++", '"', call[0]))
+    as_json = _KEY.sub(r'"\1":', re.sub(rf"(?:{_DAMAGED})++", '"', call[0]))
     if as_json.count("{") > as_json.count("}"):
         as_json += "}"
     return Found(start, call.end(), partial(_repaired, as_json, source), closed=call["closed"] is not None)

@@ -28,6 +28,7 @@ from workbench.pipeline.parsing.scalars import literal_backslashes
 _NAME = r"[A-Za-z_][\w.-]{0,100}+"
 START = re.compile(
     rf"(?:(?P<list>\[)\s*+(?:{_NAME}\(\),\s*+)?|(?<![\w.-])(?:print\()?){_NAME}\(\s*+[^\W\d]\w{{0,100}}+\s*+=(?!=)"
+    rf"|(?<=call:){_NAME}\(\s*+\w{{1,100}}+:"  # Gemma keeps its colons when it slips into parentheses.
 )
 
 _STRING = "|".join(
@@ -92,6 +93,11 @@ def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
             piece = repr(piece)  # Python refuses it. As text, it gets its type from the schema.
         elif piece == ")" and depth == 1 and pieces[0] == "[":
             continue  # One too many.
+        elif piece == ":" and depth == 1 and source.text.endswith("call:", 0, start):
+            keywords.append(pieces[-1])
+            piece = "="
+        elif piece == "]" and depth == 2 and pieces[0] == "[":
+            piece, depth = ")]", 1  # One too few.
         elif kind == "comment" or piece.isspace():
             piece = " "
         elif piece[0].isdigit() and piece.endswith(tuple(keyword.kwlist)):

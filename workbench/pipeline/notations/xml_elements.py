@@ -30,7 +30,7 @@ _CALL_TAG = re.compile(r"(?:.*[:_])?(?:invoke|function|tool|call|tool_use|use_to
 _CLOSING_TAG = re.compile(rf"</({NAME})>")
 _PARAMETER_NEXT = re.compile(r"\s*+<(?:parameter[= ]|arg_key>)")
 _BLANK = re.compile(r"(?:\s++|<!--.*?-->)*+", re.DOTALL)
-_CDATA = re.compile(r"\s*+<!\[CDATA\[((?:(?!\]\]>).)*+)\]\]>\s*+", re.DOTALL)
+_CDATA = re.compile(r"\s*+<!\[CDATA\[((?:(?!\]\]>).)*+)(?:\]\]>\s*+|(?<![\]>\s]))", re.DOTALL)
 _ENTITY = re.compile(r"&(?:[A-Za-z]\w{0,30}+|#\d{1,8}+|#x[0-9a-fA-F]{1,8}+);")
 _ATTRIBUTE = re.compile(r"([\w:-]++)\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+')")
 _JSON_OBJECT = re.compile(r"""\s*+(?:```\w*+\s*+)?(?:\[\s*+)?\{\s*+["']?[\w -]++["']?\s*+:""")
@@ -83,7 +83,11 @@ def inner_json(start: int, end: int, field: Field, source: ReplyText) -> str | N
 
 
 def without_cdata(text: str) -> str | None:
-    return section[1] if (section := _CDATA.fullmatch(text)) else None
+    if section := _CDATA.fullmatch(text):
+        return section[1]
+    if text.lstrip().startswith("<![CDATA[") and "]]>" not in text:
+        raise unreadable("it is not clear where a CDATA section ends")
+    return None
 
 
 def _wraps_json(source: ReplyText, tag: re.Match[str]) -> bool:

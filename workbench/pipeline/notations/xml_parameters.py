@@ -11,6 +11,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from workbench.core.words import fold
 from workbench.pipeline.notations.base import (
     TAG_PREFIX,
     Found,
@@ -29,23 +30,38 @@ _PARAMETER = rf"{_NAMESPACE}(?:parameter|param|argument|arg)"
 _KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in ("key", "value"))
 # Of the three tags before a value in GLM's notation, one may be missing, misnamed or doubled.
 _AFTER_KEY = rf"(?:(?:(?:</?{_KEY}|</{_VALUE})\s*+)*+(?:<{_VALUE})++|</{_KEY}(?!\s*+(?:[<>]|{_VALUE})))"
+_BEFORE_NAME = (
+    rf'(?:<{_PARAMETER}(?:=|\s++(?:type="\w++"\s++)?(?:name|key)\s*+=\s*+)'
+    r"|<parameter[ >](?=\w++>\n)|(?<=\n)parameter=(?=\w++>\n))"  # Its = or its < is missing.
+)
+_AFTER_NAME = r"""(?:(?<=\w)(?=\n)|(?P<attributes>[^<>]{0,200}+)>(?:>(?=\n))?|(?<=")(?=\w[^<>]*+</))"""
 _OPENING = (
-    rf"""{TAG_PREFIX}<(?:{_PARAMETER}(?:=|\s++(?:name|key)\s*+=\s*+)["']?(?P<name>[^<>="'\n]{{1,200}}+)["']?"""
-    rf"(?:(?<=\w)(?=\n)|(?P<attributes>[^<>]{{0,200}}+)>(?:>(?=\n))?)"
-    rf"|{_KEY}(?:<{_KEY})?(?P<key>[^<>]{{1,200}}+){_AFTER_KEY})"
+    rf"""{TAG_PREFIX}(?:{_BEFORE_NAME}["']?(?P<name>[^<>="'\n]{{1,200}}+)["']?+{_AFTER_NAME}"""
+    rf"|<(?:{_KEY}(?:<{_KEY})?|{_VALUE}(?=\w++</{_KEY}\s*+<{_VALUE}))(?P<key>[^<>]{{1,200}}+){_AFTER_KEY})"
     rf"|(?<![\w.-])(?P<unopened>[\w.-]{{1,200}}+)</{_KEY}\s*+<{_VALUE}"
 )
-START = re.compile(_OPENING)
+# Among parameters, one may be written as an element: <zone>lawn</zone>.
+_ELEMENT = r"<(?!(?:tool_|function_)?name>)(?P<element>\w{1,100}+)>"
+_BESIDE_PARAMETER = rf"[^<]{{1,2000}}+(?:</parameter>|</(?P=element)>\s*+<{_PARAMETER}[= ])"
+START = re.compile(rf"{_OPENING}|{_ELEMENT}(?={_BESIDE_PARAMETER})")
+_NEXT_OPENING = re.compile(rf"{_OPENING}|{_ELEMENT}")
 
-_CLOSING = rf"{TAG_PREFIX}(?:(?<=\n)<)?</(?:{_PARAMETER}(?:\d?\s*+/?>|(?=\n))|{_VALUE})"
+_CLOSING = rf"{TAG_PREFIX}(?:(?<=\n)<)?</(?:{_PARAMETER}(?:(?:\d|=\w++)?\s*+/?>|(?=\n))|{_VALUE})"
 _CALL_ENDS = (
     rf"{TAG_PREFIX}</{_NAMESPACE}\w{{0,20}}?(?:function|invoke|tool_call|tool_use|tool)\w{{0,10}}+(?::\w++)?>"
 )
-_VALUE_ENDS = re.compile(rf"(?P<closing>{_CLOSING}(?:\s*+{_CLOSING})*+)|(?P<call>{_CALL_ENDS})|{_OPENING}")
+
+
+def _value_ends(closing: str) -> re.Pattern[str]:
+    return re.compile(rf"(?P<closing>(?:{closing})(?:\s*+{_CLOSING})*+)|(?P<call>{_CALL_ENDS})|{_OPENING}")
+
+
+_VALUE_ENDS = _value_ends(_CLOSING)
 _AFTER_CLOSING, _AT_CALL_END = re.compile(rf"(?:{_CLOSING}|</{_KEY})\s*+\Z"), re.compile(_CALL_ENDS)
 _AFTER_LAST = re.compile(rf"\s*+(?:(?P<closed>(?!{_CLOSING}){TAG_PREFIX}</[^<>]{{1,60}}+>)|\Z|```|<[|｜])")
 _MISNAMED_CLOSING = re.compile(r"</([\w:-]++)>\s*+\Z")
 _DAMAGED_CLOSING = re.compile(r"(?:<?/++|<)(?:parameter|arg_value)>?\s*+\Z")
+_CLOSED_CALL_NAME = re.compile(rf"<tool_call>([\w.-]++)</(?:{_KEY}|{_VALUE})\Z")
 _SPACE = re.compile(r"\s*+")
 _OWN_LINES = re.compile(r"[ \t]*+\r?\n(.*?)(?:\r?\n([ \t]*+))?", re.DOTALL)
 
@@ -60,9 +76,11 @@ class _Parameter(NamedTuple):
 def read(source: ReplyText, first: re.Match[str]) -> Found | None:
     text, start = source.text, first.start()
     before = source.line_before(start).rstrip()
+    if first["element"] and not source.declares(first["element"]):
+        return None
     if before[-1:].isalnum() and ">" not in before and " " in before:
         return None  # A tag that a sentence mentions.
-    if _AFTER_CLOSING.search(text, max(0, start - 60), start):
+    if _AFTER_CLOSING.search(text, max(0, start - 60), start) and not _after_call_name(before, source):
         return _broken(source, start, "a parameter lacks its opening tag or its value")
     parameters = []
     opening: re.Match[str] | None = first
@@ -72,7 +90,8 @@ def read(source: ReplyText, first: re.Match[str]) -> Found | None:
             return _broken(source, start, "a parameter lacks its opening tag")
         if opening[0].endswith("/>") and opening["attributes"]:
             return _broken(source, start, f"the tag of {name} holds no value")
-        if not (ending := _VALUE_ENDS.search(text, opening.end())):
+        ends = _VALUE_ENDS if not opening["element"] else _value_ends(rf"</{name}>|{_CLOSING}")
+        if not (ending := ends.search(text, opening.end())):
             return unfinished(start, source, f"inside the parameter {name}")
         value_end, end = ending.span()
         if not ending["closing"]:  # Models leave out the closing tag, or give it another name.
@@ -89,7 +108,9 @@ def read(source: ReplyText, first: re.Match[str]) -> Found | None:
         is_string = 'string="true"' in (opening["attributes"] or "")
         parameters.append(_Parameter(name, opening.end(), value_end, is_string))
         following = _SPACE.match(text, end)
-        opening = START.match(text, following.end() if following else end)
+        opening = _NEXT_OPENING.match(text, following.end() if following else end)
+        if opening and opening["element"] and not source.declares(opening["element"]):
+            break
     if not (after := _AFTER_LAST.match(text, end)):
         if text[end:].lstrip().startswith("<") and ">" not in text[end:]:
             return unfinished(start, source, "inside a tag")
@@ -104,10 +125,16 @@ def read(source: ReplyText, first: re.Match[str]) -> Found | None:
     return Found(start, end, to_json, closed=bool(after["closed"]))
 
 
+def _after_call_name(before: str, source: ReplyText) -> bool:
+    """Whether the closing tag at the end of this text follows the function's name, not a key or a value."""
+    name = _CLOSED_CALL_NAME.search(before)
+    return name is not None and not any(fold(name[1]).endswith(key) for key in source.outline.keys)
+
+
 def _name(opening: re.Match[str], source: ReplyText) -> str | None:
     """A key that lacks its opening tag must be declared. It may be joined to the name of the function."""
     if not (word := opening["unopened"]):
-        return (opening["name"] or opening["key"]).strip()
+        return (opening["name"] or opening["key"] or opening["element"]).strip()
     if source.declares(word):
         return word
     endings = [word[at:] for at in range(1, len(word)) if word[at - 1 : at + 1].isalnum()]

@@ -29,6 +29,8 @@ START = re.compile(r"(?P<fence>```|~~~)[`~]{0,10}+ ?(?i:ya?ml)[ \t\r]*+\n(?!\s*+
 _KEY = r"""["']?(?P<key>[^\W\d][\w $.-]{0,100}+)["']?:(?=\s|\Z)"""
 _KEY_LINE = re.compile(rf"^(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}", re.MULTILINE)
 _FIRST_KEY = re.compile(rf"(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}")
+_FIELD_LINE = re.compile(r"^(?:\*\*)?(?P<key>\w[\w ]*+)(?:\*\*:|:\*\*|:) (?P<value>[^\r\n]++)", re.MULTILINE)
+_BEFORE_COLON = re.compile(r"\b(\w++): ")
 _LINE = re.compile(r"[^\n]*+\n?")
 _OPENING_TAG = re.compile(r"(?:\s*+(?:<[|｜]?\w[^<>\n]{0,40}+>|assistant(?=<)|final(?=<)))++")
 _CLOSING_TAGS = re.compile(r"(?:\n</\w{1,30}+>)++\s*+\Z")
@@ -177,6 +179,8 @@ def _parse(document: str, source: ReplyText) -> Json:
         raise unreadable(f"it is over the limit of {MAX_YAML_CHARACTERS:,} characters", cause="limit")
     source.budget.spend(_STEPS_PER_DOCUMENT + _STEPS_PER_CHARACTER * len(document))
 
+    document = _FIELD_LINE.sub(lambda line: _mended(line, source), document)
+
     def plain(text: str, end: int) -> _Plain:
         # `Issue #42` and `#ff0000` would lose their text to a comment, and `lawn,` would keep JSON's comma.
         if re.match(r"[ \t]*+#[^\s#]", document[end : end + 40]) or (
@@ -195,6 +199,17 @@ def _parse(document: str, source: ReplyText) -> Json:
     if not isinstance(data, dict | list):
         raise unreadable("it holds no mapping or list", cause="no_answer")
     return data
+
+
+def _mended(line: re.Match[str], source: ReplyText) -> str:
+    """A top-level field's line, with no bold around its key, and with quotes around a sentence's colon."""
+    key, value = line["key"], line["value"]
+    if not source.declares(key):
+        return line[0]
+    has_colon = ": " in value and value[0].isalnum() and " #" not in value
+    if has_colon and not any(map(source.declares, _BEFORE_COLON.findall(value))):
+        value = quote(value)
+    return f"{key}: {value}"
 
 
 def _json(node: Json, field: Field, source: ReplyText) -> str:

@@ -67,22 +67,30 @@ def audited(text: str, start: int, end: int) -> Reading | None:
     if [token.meaning for token in given] != [token.meaning for token in made]:
         return None
     edits: list[Edit] = []
-    position, offset = start, 0
+    previous, position, offset = "", start, 0
     for old, new in zip(given, made, strict=True):
         old_gap, new_gap = text[position : old.span[0]], result[offset : new.span[0]]
-        # `{"a", "b"}` is a set, not a key and its value; `{"a": "x" y: 1}` may be one string.
-        bare = text[old.span[0]].isalpha() and old.meaning[0] == '"'
-        if ("," in old_gap and ":" in new_gap) or (":" in old_gap and ":" not in new_gap):
-            return None
-        if (bare and not old_gap.strip() and new_gap.strip()) or (not old_gap and new_gap.strip()):
+        if _changes_the_meaning(previous, old_gap, new_gap.strip(), text[slice(*old.span)]):
             return None
         if old_gap.strip(" \t\r\n") != new_gap.strip():
             edits.append((position, old.span[0], new_gap, _GUESSED))
         is_number = old.meaning[0] in "-0123456789"  # It keeps its own digits, which json-repair may round.
         if not is_number and text[slice(*old.span)] != result[slice(*new.span)]:
             edits.append((*old.span, result[slice(*new.span)], _GUESSED))
-        position, offset = old.span[1], new.span[1]
+        previous, position, offset = text[slice(*old.span)], old.span[1], new.span[1]
     return Reading(start, position, edits, apply(text, edits, start, position))
+
+
+def _changes_the_meaning(before: str, old: str, new: str, after: str) -> bool:
+    """Whether the separator `new` in place of `old`, between these two tokens, is more than a repair."""
+    if ("," in old and ":" in new) or (":" in old and ":" not in new):
+        return True  # `{"a", "b"}` is a set, not a key and its value.
+    if old.strip() or not new:
+        return False
+    # Each of `"x" y`, `and "y"`, `"x" 2021` and `"x""y"` may be one value, and `"x," "y"` may be "x".
+    has_bare_word = any(token[:1].isalpha() and token not in LITERALS for token in (before, after))
+    is_remark = new == "," and before.endswith(('"', "'")) and after[0].isdigit() and "\n" not in old
+    return has_bare_word or is_remark or not old or before.endswith(',"')
 
 
 def would_have_given(text: str, start: int, end: int) -> Guess | None:

@@ -32,8 +32,12 @@ QUOTED_KEY = (
 # A key that lacks its closing quote, as in `"answer: "Sn"`. A JSON value must follow the colon,
 # because `"note: hello"` is an ordinary string.
 UNCLOSED_KEY = rf'"[\w \-]{{1,100}}+(?=:[ ]*+(?:["{{\[]|(?:{NUMBER}|true|false|null)\s*+[,}}]))'
-# As in `**limit**: 5`, `**limit:** 5` and `""limit": 5`.
-MARKED_KEY = r'(?:[*`]{1,2}+"?\w[\w \-]{0,100}+"?[*`]{0,2}+|""\w{1,100}+""?|"?\w{1,100}+(?:""|\*\*))'
+# As in `**limit**: 5`, `**limit:** 5`, `- "limit": 5`, `\"limit\": 5` and `""limit": 5`.
+KEY_MARKS = '*`"\\'
+MARKED_KEY = (
+    r'(?:(?:[-*•] (?=["*])|[*`]|\\(?="))[*`]{0,2}+"?\w[\w \-]{0,100}+\\?"?[*`]{0,2}+'
+    r'|""\w{1,100}+""?|"?(?:\*\*)?\w{1,100}+(?:""|\*\*))'
+)
 _WHOLE_VALUE = rf'(?:[{{\[]|(?:"[^"\n]{{0,500}}+"|{NUMBER}|true|false|null)\s*+[,}}])'
 KEY_WITHOUT_COLON = rf'"\w{{1,100}}+"(?=[ ]*+{_WHOLE_VALUE})'
 ANY_KEY = (

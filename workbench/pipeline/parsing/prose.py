@@ -19,19 +19,20 @@ _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
 _SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){0,9}\]")
 _CITING = re.compile(
     r"\b(?:sources?|references?|refs?|citations?|footnotes?)[*:\s]*+\Z"
-    r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?]\Z|\w \(\Z",
+    r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?。！？]\Z|\w \(\Z",
     re.IGNORECASE,
 )
 # After a word, numbers in brackets are a citation, unless the word introduces a value.
 _AFTER_WORD = re.compile(
     r"\b(?!(?:is|are|was|were|be|as|to|gives?|gets?|got|returns?|list|array|answer|output|result"
-    r"|or|and|so|thus|therefore|json) )[a-z]++ \Z",
+    r"|or|and|so|thus|therefore|json) )[^\W\d_]++(?<![是为為は는은])(?: |(?<![a-z]))\Z",
     re.IGNORECASE,
 )
-_SENTENCE_ENDS = re.compile(r"\.[\"”)]? ++\Z")
-_ANNOUNCES = re.compile(r"\A(?:Sure|Certainly|OK|Okay|Done)\.\s*+\Z|\bHere (?:is|are)\b")
+_SENTENCE_ENDS = re.compile(r"""(?:[.!]["”)]?|[^\W\d]["”]|[a-z] \d++) ++\Z""")
+_ANNOUNCES = re.compile(r"\A(?:Sure|Certainly|Of course|OK|Okay|Done)[.!]\s*+\Z|\bHere (?:is|are)\b")
 _DENIES = re.compile(r"\b(?:no|not|none|cannot|unable)\b|n['’]t\b", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"\[\d{1,2}\]")
+_DEFINED_NEXT = re.compile(r": \w")  # As in a list of sources.
 _VERB_NEXT = re.compile(r" (?!is |are |or )[a-z]")
 _REFUSAL = re.compile(
     r"\b(?:I|I['’]m|sorry|cannot|can['’]t|unable|not? (?:\w++ ){0,3}?(?:found|available|provided|given))\b",
@@ -117,6 +118,8 @@ def _is_citation(text: str, reading: Reading) -> bool:
     start, end = reading.start, reading.end
     if not _SHORT_NUMBERS.fullmatch(text, start, end):
         return False
+    if _DEFINED_NEXT.match(text, end):
+        return True
     if start == 0:
         return bool(_VERB_NEXT.match(text, end))
     lead = text[max(0, start - 40) : start]

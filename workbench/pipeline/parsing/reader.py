@@ -32,6 +32,7 @@ from workbench.pipeline.parsing.scalars import (
     placeholder,
     quoted,
     read_bare,
+    read_marked,
     read_string,
     read_unopened,
     repair_string,
@@ -44,6 +45,7 @@ _MARKS = TextRepair("quotes", "A key takes one pair of quotes and no other marks
 _COLON_ADDED = TextRepair("punctuation", "A colon was missing")
 _COMMA_ADDED = TextRepair("commas", "A comma was missing")
 COMMA_DROPPED = TextRepair("commas", "A doubled or trailing comma")
+_DROPPED_FROM_GAP = {2: _COMMENT, 3: _INVISIBLE, 4: TextRepair("quotes", "This quote opens no string")}
 
 _OPENERS = {"{": "}", "[": "]", "(": ")", "｛": "}", "［": "]"}
 _CLOSERS = {"}": "}", "]": "]", ")": ")", "｝": "}", "］": "]"}
@@ -68,9 +70,10 @@ _PLAIN_CLOSERS = re.compile(
     rf'{_CLOSER}(?:{_CLOSER})?(?={_WS}(?:[,，]{_WS}(?:([{{\[])|("?[A-Za-z_]\w*+"?: ))|\Z|[A-Z`<]))'
 )
 
+_STRAY_QUOTE = r'(?<=\])"(?=\s*+\})|(?<=\},)"(?=\{"\w)'  # As in `["a"]"}` and `{},"{"a": 1}`.
 _GAP = re.compile(
     rf"{_WS}(?:({lex.COMMA})|({lex.LINE_COMMENT}[^\r\n]*+|/\*.*?(?:\*/|\Z))"
-    rf"|((?:(?![ \t\r\n]){lex.SPACE}|{lex.SPELLED_SPACE})++))?",
+    rf"|((?:(?![ \t\r\n]){lex.SPACE}|{lex.SPELLED_SPACE})++)|({_STRAY_QUOTE}))?",
     re.DOTALL,
 )
 # In `10//2` and `10 // 2,` the slashes divide. In `10 // 2 boxes` they begin a comment.
@@ -99,13 +102,14 @@ _KEY = re.compile(
 _KEY_WITHOUT_COLON = re.compile(lex.KEY_WITHOUT_COLON)
 _CUT_KEY = re.compile(rf"(?:{lex.QUOTED_KEY}|[{lex.QUOTES}][^{lex.QUOTES}\n]*?|\w++)\s*+{lex.END}")
 _ELLIPSIS = re.compile(lex.ELLIPSIS)
-# Text that looks like a missing comma but does not start a new entry: `"a" - a remark`, `27" wide`, `1. "a"`.
+# Text that looks like a missing comma but does not start a new entry: `"a" 2021`, `27" wide`, `1. "a"`.
 # Both patterns start at the last character before the gap.
 _NO_ITEM = re.compile(
-    rf"[{lex.QUOTES}][ \t]*+(?![\s/#{lex.INVISIBLE}{lex.QUOTES}{{\[(]|-?\d|(?i:true|false|null|none)\b)"
+    rf"[{lex.QUOTES}][ \t]*+(?![\s/#{lex.INVISIBLE}{lex.QUOTES}{{\[(]|(?i:true|false|null|none)\b)"
     rf"|(?:\d|\.[ \t]*+)[{lex.QUOTES}]"
 )
-_NO_MEMBER = re.compile(r".[ \t\r]*+\n[ \t\r]*+\n[A-Z]")  # A paragraph after an unclosed object.
+# A paragraph after an unclosed object, or a comma that may have slipped inside the closing quote.
+_NO_MEMBER = re.compile(r'.[ \t\r]*+\n[ \t\r]*+\n[A-Z]|(?<=,)"')
 _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex.CLOSER}")
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
@@ -117,9 +121,11 @@ _TUPLE = TextRepair("literals", "A Python tuple is a JSON list")
 _TEMPLATE = TextRepair("template_braces", "A brace was doubled, as in a prompt template")
 _EXTRA = TextRepair("closers", "This closing bracket has no opening one")
 _MISMATCHED = TextRepair("closers", "The closing brackets did not match the opening ones")
+_ITEM_BRACE = TextRepair("closers", "A brace was missing between two items")
 _ADDED = TextRepair("missing_closers", "The reply ended without this closing bracket")
 
 _BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
+_FIRST_KEY = re.compile(rf"\s*+({lex.QUOTED_KEY}){lex.COLON}")
 _ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
 
 
@@ -251,9 +257,16 @@ class _Reader:
             self.stack.insert(-1, _DOUBLED)
             self.edits.append((position, position + 1, "", _TEMPLATE))
             return position + 1
+        if top == "}" and text[position] == "{" and self.nesting.begins_next_item(position + 1):
+            self.edits.append((previous, previous, self.stack.pop(), _ITEM_BRACE))
+            top = "]"
         self._separate(previous, commas)
+        if top == "]" and position == self.nesting.unopened_item:
+            self.edits.append((position, position, "{", _ITEM_BRACE))
+            self.stack.append(top := "}")
         if top != "}":
-            return self._value(position, top)
+            follows_a_string = text[previous - 1] == '"'
+            return (follows_a_string and self._unopened_string(position, top)) or self._value(position, top)
         if dots := _ELLIPSIS.match(text, position):
             self.problem = self.problem or placeholder(dots[0], *dots.span())
             self.filled = True
@@ -271,7 +284,7 @@ class _Reader:
             if found[1]:
                 commas.append(start)
             else:
-                self.edits.append((start, position, "", _COMMENT if found[2] else _INVISIBLE))
+                self.edits.append((start, position, "", _DROPPED_FROM_GAP[found.lastindex]))
                 self.ordered = False
                 if found[2] and _LEFT_OUT.match(found[2]):
                     self.problem = self.problem or placeholder(found[2], start, position)
@@ -310,7 +323,7 @@ class _Reader:
         if bare:
             self.edits.append((*key.span(), quoted(bare), QUOTE_ADDED if key[0] != bare else UNQUOTED))
         elif marked:
-            self.edits.append((*key.span(), quoted(marked.strip('*`"')), _MARKS))
+            self.edits.append((*key.span(), quoted(marked.lstrip("-•* ").strip(lex.KEY_MARKS)), _MARKS))
         else:
             stop = key.end() - 1 if in_quotes else key.end()
             repair_string(text, start, stop, self.edits, self.budget, closed=bool(in_quotes))
@@ -328,14 +341,18 @@ class _Reader:
             problem = Problem(cause="missing", message=message, remedy="Give it a value.", span=key.span())
             self.problem, self.filled = self.problem or problem, True
             return after_colon
-        if (
-            in_quotes
-            and text[position].isalnum()
-            and (end := read_unopened(text, position, self.edits, self.budget))
-        ):
-            self.filled = True
+        if in_quotes and (end := self._unopened_string(position, "}")):
             return end
         return self._value(position, "}")
+
+    def _unopened_string(self, start: int, container: str) -> int | None:
+        end = (
+            read_unopened(self.text, start, container, self.edits, self.budget)
+            if self.text[start].isalnum()
+            else None
+        )
+        self.filled |= end is not None
+        return end
 
     def _value(self, start: int, container: str) -> int:
         first = self.text[start]
@@ -346,6 +363,8 @@ class _Reader:
             self.maybe_prose = False
             return read_string(self.text, start, container, self.edits, self.budget, cut=self.options.cut)
         self.budget.spend()
+        if first in "\\*" and (end := read_marked(self.text, start, self.edits)):
+            return end
         end, problem = read_bare(self.text, start, container, self.edits, thousands=self.options.thousands)
         self.problem = self.problem or problem
         return end
@@ -357,6 +376,7 @@ class _Reader:
             if len(self.stack) >= MAX_DEPTH and len(self.stack) - self.stack.count(_DOUBLED) >= MAX_DEPTH:
                 raise OverLimitError(TOO_DEEP)
         self.stack.append(_OPENERS[opener])
+        self.nesting.openers[len(self.stack)] = position
         self.filled = False
         if opener == "(":
             self.edits.append((position, position + 1, "[", _TUPLE))
@@ -406,6 +426,8 @@ class _Nesting:
     def __init__(self, text: str, budget: StepBudget) -> None:
         self.text, self.budget = text, budget
         self.stack: list[str] = []  # The closer that each open container expects.
+        self.openers: dict[int, int] = {}  # By depth, the offset of the opening bracket.
+        self.unopened_item = -1  # The offset of a list's item that lacks its opening brace.
         self._nested_object = False  # An object has closed inside another.
         self._reopened = False  # A closer that matched was removed as extra.
 
@@ -423,6 +445,13 @@ class _Nesting:
         self._nested_object |= len(stack) > count > 0 and stack[-count] != "]" and stack[-count - 1] == "}"
         del stack[len(stack) - count :]
         return edits + _insertions(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
+
+    def begins_next_item(self, position: int) -> bool:
+        """Whether a list's item is open, and its first key comes again at this offset."""
+        if self.stack[-2:] != ["]", "}"] or not (key := _FIRST_KEY.match(self.text, position)):
+            return False
+        first = _FIRST_KEY.match(self.text, self.openers.get(len(self.stack), 0) + 1)
+        return first is not None and first[1] == key[1] and self._closed_by_rest(position) == len(self.stack)
 
     def close_all(self, position: int) -> tuple[str, list[Edit]]:
         """The closers that are missing where the text ends, and the edits that add them."""
@@ -443,6 +472,9 @@ class _Nesting:
             landing = stack[-len(run) - 1]
             if landing == "}" or (landing != _DOUBLED and not lex.AT_KEY.match(text, following)):
                 return len(run)
+            if run == "}" and self.begins_next_item(following):
+                self.unopened_item = following
+                return 1
         elif to_root and not after_comma:
             return len(stack)
         if lex.AT_KEY.match(text, following) and (not to_root or text[following] in lex.QUOTES):
@@ -468,15 +500,20 @@ class _Nesting:
         if len(counts) < 2:
             return counts
         # Break the tie: the rest of the text must close exactly what this run leaves open.
-        self.budget.spend((len(self.text) - following) // 5)
+        closed_later = self._closed_by_rest(following)
+        return [count for count in counts if len(self.stack) - count == closed_later]
+
+    def _closed_by_rest(self, position: int) -> int:
+        """How many brackets the text from this offset closes, without having opened them."""
+        self.budget.spend((len(self.text) - position) // 5)
         depth = lowest = 0
-        for found in _BRACKETS.finditer(self.text, following):
+        for found in _BRACKETS.finditer(self.text, position):
             if found[1]:
                 depth += 1
             elif found[2]:
                 depth -= 1
             lowest = min(lowest, depth)
-        return [count for count in counts if len(self.stack) - count == -lowest]
+        return -lowest
 
     def _count_at_end(self, run: str) -> int:
         """How many containers the last run of closers closes. The closers of the others are missing."""

@@ -61,19 +61,32 @@ _MEMBER_INSIDE = re.compile(
 )
 _PLAIN_KEY = r"""["'][\w-]{1,100}+["']\s*+:"""
 _ITEM_LINE = r'"[^"\n]*+",?\n'
-_NEVER_CLOSED = re.compile(
-    rf"(?:[^{lex.QUOTES}{{}}\[\]\n]|(?<=\w)['’](?=\w))*?[^{lex.QUOTES}\s{{}}\[\]]"
-    rf"(?=[,\n]\s*+{_PLAIN_KEY}|,\n *+{_ITEM_LINE}|\}}++{lex.SIGN_OFF}"
+# Text on one line whose quotes are escaped or curly pairs, and whose brackets pair up.
+_PAIR = r"""\\[^"]|\\"[^"\\\n]*+\\"|\[[\w ]*+\]|\{[\w ]*+\}|“[^"“”\n]*+”|„[^"“”\n]*+[“”]"""
+_UNQUOTED_TEXT = rf"(?:{_PAIR}|[^{lex.QUOTES}{{}}\[\]\\\n]|(?<=\w)['’](?=\w))+?(?<!\s)"
+_PLAINLY_ENDS = (
+    rf"(?:[,\n]\s*+{_PLAIN_KEY}|,\n *+{_ITEM_LINE}|\}}++{lex.SIGN_OFF}"
     rf"|\s*+[}}\]][\s}}\]]*+(?:{lex.END}|,[\s{{]*+{_PLAIN_KEY}))"
 )
+_NEVER_CLOSED = re.compile(rf"{_UNQUOTED_TEXT}(?={_PLAINLY_ENDS})")
+# After a digit it may mark feet or inches, and after an s it may be an apostrophe.
+_CLOSED_BY_OTHER_QUOTE = re.compile(rf"""{_UNQUOTED_TEXT}(?<!\d)(?=(?:"|(?<!s)'){_PLAINLY_ENDS})""")
+_MARKED = re.compile(
+    rf'\\"(?P<escaped>[^"\\\n]*+)\\?"|\*\*(?P<bold>"[^"\\\n]*+"|{lex.NUMBER}|true|false)\*\*'
+)
+_MARKS = TextRepair("quotes", "A value takes no backslashes or Markdown around it")
 _NEVER_OPENED = re.compile(
     r'(?:(?!//|,\s*+\w++:)[^"\n{}\[\]]){1,2000}+(?<![\s\d,:])'
     r'(?="\s*+(?:\}|,\s*+(?:\}|"[\w -]{1,100}+"\s*+:)))'
 )
+_ITEM_NEVER_OPENED = re.compile(r'[^"\n,:{}\[\]]{1,200}+(?<![\s\d])(?="\s*+(?:\]|,\s*+"\w))')
 _OPENED_TWICE = re.compile(r'""\w[^"\\\n]*+"')
+_HEX = "[0-9a-fA-F]"
+# As Python writes a character: \xe8, \U0001F33B.
+_CODE_POINT = rf"\\x{_HEX}{{2}}|\\U00(?:0{_HEX}|10){_HEX}{{4}}"
 _NEXT_MISTAKE = re.compile(
     r'(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))*+'
-    r"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|(\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\)"""
+    rf"""(?:(")|([\x00-\x1f]++)|(\\[_'`])|({_CODE_POINT})|\\)"""
 )
 _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 10: "\\n", 13: "\\r"}
 # An apostrophe that starts a word is not an opening quote: the '90s, 'em, 'til.
@@ -87,9 +100,10 @@ _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 _ESCAPE = re.compile(
     r"""\\(?:(?P<valid>[bfnrt]|u[0-9a-fA-F]{4})|(?P<harmless>["'/])|(?P<double>\\)|.?)""", re.DOTALL
 )
-_HEX_ESCAPE = re.compile(r"\\x[0-9a-fA-F]{2}|\\U00[0-9a-fA-F]{6}")
+_HEX_ESCAPE = re.compile(_CODE_POINT)
 _HEX_AS_TEXT = re.compile(r"\\x(?:64|86|..-\\x)")  # The folders x64 and x86, and a range of characters.
-_BYTES_OF_UTF_8 = re.compile(r"(?<!\\)\\x(?:[cC][2-9a-fA-F]|[dDeEfF][0-9a-fA-F])\\x[89abAB][0-9a-fA-F]")
+# The bytes of a character in UTF-8, or of a quote or dash in Windows-1252.
+_BYTES = re.compile(rf"(?<!\\)\\x(?:(?:[cC][2-9a-fA-F]|[dDeEfF]{_HEX})\\x[89abAB]{_HEX}|9[1-7](?!-))")
 _PATH = re.compile(
     r"(?<![^\W_])[A-Za-z]:\\|\A(?:\\\\\w|\.{1,2}\\|~\\|%\w++%\\|HK[A-Z_]++\\"
     r"|[\w.-]{2,}+(?:\\[\w.-]{2,}+){2,}+\Z"
@@ -114,6 +128,9 @@ _BROKEN_UNICODE = re.compile(r"(?<!\\)(?:\\\\)*+\\u(?![0-9a-fA-F]{4}|[g-z][a-z]+
 
 UNQUOTED = TextRepair("quotes", "The quotes were missing")
 _RESPELT_LITERAL = TextRepair("literals", "A Python or JavaScript literal, in JSON's spelling")
+# As a literal, it is refused where the schema wants a string: there, 27" may mean inches.
+_QUOTE_AFTER_NUMBER = TextRepair("literals", "A number takes no quote")
+_STRAY_QUOTE = re.compile(rf'"(?=\s*+(?:\}}|,\s*+{_PLAIN_KEY}))')
 _UNDEFINED = TextRepair("literals", "JSON has no undefined, so it was read as null", "reinterpreted")
 _THOUSANDS = TextRepair(
     "thousands_separators", "The commas were read as thousands separators", "reinterpreted"
@@ -147,10 +164,11 @@ _PLACEHOLDER = re.compile(
 _NOT_FINITE = re.compile(r"[+\-−]?(?:nan|inf|infinity|∞)", re.IGNORECASE)
 _ARITHMETIC = re.compile(r"[-(]*+[\d.]++\)?(?:\s*+[+*×=^]|\s++[-/])[\d\s.+\-*/×=^()]++")
 _CODE = re.compile(
-    rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|;$|\\(?!_)"
+    rf"\w\(|(?<!\d){lex.COLON}(?!//)|{lex.COLON}(?![\d/])|^[=;|]|^\*\*|;$|\\(?!_)"
     rf"|^(?!None of )(?:{'|'.join(LITERALS)})\b"
     r"|^(?:none|nil)$|^#\S*+\s"  # Ambiguous: `none` may be null or a word, and `#x y` a comment or a tag.
 )
+_IN_OTHER_QUOTES = re.compile(r"「([^「」]++)」|« ?([^«»]+?) ?»")
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
 _RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]")
@@ -190,14 +208,24 @@ def read_string(
     # In a list, commas inside the text may have been meant to separate items.
     if unclosed and (container == "}" or "," not in unclosed[0]):
         return repair_string(text, start, unclosed.end(), edits, budget, closed=False)
+    if container and not cut and (mismatched := _CLOSED_BY_OTHER_QUOTE.match(text, start + 1)):
+        return repair_string(text, start, mismatched.end(), edits, budget)
     if not cut and _CLOSED_LATER.search(text, max(start + 1, len(text) - 200)):
         raise broken("its quotes do not pair up, so it is not clear where a string ends", start, len(text))
     raise UnreadableError(cut_off("inside a string", start), len(text))
 
 
-def read_unopened(text: str, start: int, edits: list[Edit], budget: StepBudget) -> int | None:
+def read_marked(text: str, start: int, edits: list[Edit]) -> int | None:
+    r"""Read a value such as `\"lawn\"` or `**5**`. Returns its end, or None if it is not one."""
+    if not (value := _MARKED.match(text, start)):
+        return None
+    edits.append((*value.span(), value["bold"] or quoted(value["escaped"]), _MARKS))
+    return value.end()
+
+
+def read_unopened(text: str, start: int, container: str, edits: list[Edit], budget: StepBudget) -> int | None:
     """Read a string value that lacks its opening quote. Returns its end, or None if it is not one."""
-    if not (content := _NEVER_OPENED.match(text, start)):
+    if not (content := (_NEVER_OPENED if container == "}" else _ITEM_NEVER_OPENED).match(text, start)):
         return None
     edits.append((start, start, '"', QUOTE_ADDED))
     _repair_content(text, start, content.end(), '"', edits, budget)
@@ -310,7 +338,7 @@ def _escape_content(
     text: str, position: int, stop: int, quote: str, edits: list[Edit], budget: StepBudget
 ) -> None:
     content = text[position:stop]
-    if _BYTES_OF_UTF_8.search(content):
+    if _BYTES.search(content):
         raise broken("a string has \\x escapes that may be bytes or characters", position, stop)
     has_python_escapes = quote == "'" or _has_hex_escapes(content)
     while found := _NEXT_MISTAKE.match(text, position, stop):
@@ -390,6 +418,9 @@ def read_bare(
     if spelled := _json_spelling(word):
         if word.endswith(".") and _STOPS.match(text, end):
             raise UnreadableError(cut_off("inside a number", start), end)
+        if container == "}" and word[-1].isdigit() and _STRAY_QUOTE.match(text, end):
+            edits.append((start, end + 1, spelled, _QUOTE_AFTER_NUMBER))
+            return end + 1, None
         if spelled != word:
             edits.append((start, end, spelled, _UNDEFINED if word == "undefined" else _RESPELT_LITERAL))
         return end, None
@@ -408,6 +439,8 @@ def read_bare(
 
 
 def quoted(word: str) -> str:
+    if in_other_quotes := _IN_OTHER_QUOTES.fullmatch(word):
+        word = in_other_quotes[1] or in_other_quotes[2]
     return json.dumps(word.replace("\\_", "_"), ensure_ascii=False)
 
 

@@ -65,8 +65,10 @@ _IN_BROKEN = re.compile(
 )
 _MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
-_IN_CODE = re.compile(r"[^`\n]{1,200}+``?+(?=[.,;:)]?(?:\n|\Z| [\w(—–-]))")
-_IN_QUOTES = re.compile(r"""[^\n}\]]{0,60}?[{\[]["'”](?=[.,;:)]?(?:\n| [\w(—–-]))""")
+_PROSE_GOES_ON = r"(?=[.,;:)]?(?:\n|\Z| [\w(—–-])|[^\x00-\x7f])"
+_IN_CODE = re.compile(rf"[^`\n]{{1,200}}+``?+{_PROSE_GOES_ON}")
+_QUOTATION_OPEN = re.compile(r""" ["'“„]\Z|\w[,:]? ["'“„][^"'“”]{1,60}+\Z""")
+_IN_QUOTES = re.compile(rf"""[^\n}}\]]{{0,60}}?[{{\[]["'”“](?!\Z|\w){_PROSE_GOES_ON}""")
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
 
@@ -131,7 +133,7 @@ def scan(text: str, budget: StepBudget, options: ReadOptions, notations: NextRea
     position, strict_failures = reasoning.unopened_end(text), 0
     blocks: list[Span] = [(0, position)] if position else []
     quick = _QUICK_START.match(text) if options.scalars == "none" and not position else None
-    if quick and "<" in text and text[quick.end() + 1] != '"':
+    if quick and "<" in text and (text[quick.end() + 1] != '"' or '<|"|>' in text):
         quick = None  # It may be a call that has its own marks for strings.
     mark = None
     while position < len(text):
@@ -203,7 +205,7 @@ def _quoted_fragment_end(text: str, start: int) -> int | None:
     line = text[max(0, start - 200) : start].rpartition("\n")[2]
     if "```" not in line and line.replace("``", "`").count("`") % 2:
         quoted = _IN_CODE.match(text, start)
-    elif line.endswith((' "', " '", " “")):
+    elif _QUOTATION_OPEN.search(line):
         quoted = _IN_QUOTES.match(text, start)
     else:
         return None

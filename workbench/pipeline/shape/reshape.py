@@ -39,8 +39,8 @@ _ABSENT = object()
 
 _NUMBER = re.compile(NUMBER)
 _GROUPED = re.compile(GROUPED_NUMBER)
-# As in a month or an hour. A longer one may be octal, or a code whose zeros matter.
-_ZERO_PADDED = re.compile(r"-?0[0-9](?:\.[0-9]++)?")
+# As in a month, an hour or a longitude. A longer integer may be octal, or a code whose zeros matter.
+_ZERO_PADDED = re.compile(r"-?0(?:[0-9]|[0-9]{1,2}\.[0-9]++)")
 _AROUND_A_MEMBER = f"{lex.QUOTES}`* \n"
 _BOOLEANS = {"true": True, "false": False}
 _BOOLEAN_WORDS = {"yes": True, "no": False}
@@ -142,11 +142,10 @@ class _Shaper:
         return best
 
     def _as(self, value: Json, form: Form, place: Location) -> Shaped:
-        if isinstance(value, dict) and self.may("wrappers") and _repeats_its_key(value, form, place):
-            (content,) = value.values()
-            if not (inner := self._as(content, form, place)).mismatches:
-                unwrapping = Reshaping("wrappers", "A key inside itself", place, value, content, "lossless")
-                return Shaped(inner.value, [unwrapping, *inner.changes])
+        if self.may("wrappers") and (change := _renested(value, form, place)):
+            inner = self._as(change.after, form, place)
+            if not inner.mismatches:
+                return Shaped(inner.value, [change, *inner.changes])
         if type_of(value) in form.types:
             if isinstance(value, dict):
                 return self._object(value, form, place)
@@ -211,11 +210,6 @@ class _Shaper:
     def _container_for(self, value: Json, form: Form, place: Location) -> Reshaping | None:
         """Turn a value of the wrong type into the object or list that the schema wants, if possible."""
         wants_list = "array" in form.types
-        if not place and form.properties and self.may("wrappers") and (key := only_enum_field(form)):
-            is_scalar = value is not None and not isinstance(value, dict | list)
-            if is_scalar and not self.at(value, form.child(key), (key,)).mismatches:
-                reason = "A bare enum member, for an object whose only property is that enum"
-                return Reshaping("wrappers", reason, place, value, {key: value})
         if isinstance(value, str) and (wants_list or "object" in form.types):
             if decoding := self.decoded(value, place):
                 return decoding
@@ -297,17 +291,42 @@ class _Shaper:
         return Shaped(result if changes else value, changes, min(mismatches, _WRONG_TYPE - 1))
 
 
-def only_enum_field(form: Form) -> str | None:
-    """The name of the object's only property, where that is an enum."""
-    if len(form.properties) != 1 or "object" not in form.types:
-        return None
-    (key,) = form.properties
-    return key if form.child(key).members else None
+def _renested(value: Json, form: Form, place: Location) -> Reshaping | None:
+    """For a value that stands one level too deep, or lacks the outermost one."""
+    if not place:
+        if not _is_only_field(value, form):
+            return None
+        reason = "The content of the object's only property, without its key"
+        return Reshaping("wrappers", reason, place, value, dict.fromkeys(form.properties, value))
+    if isinstance(value, dict) and len(value) == 1 and _repeats_its_name(next(iter(value)), form, place):
+        return Reshaping(
+            "wrappers", "A key inside itself", place, value, next(iter(value.values())), "lossless"
+        )
+    if isinstance(value, list) and len(value) == 1 and isinstance(item := value[0], dict | list):
+        is_item = "array" in form.types and (isinstance(item, dict) or form.child(0).admits(item))
+        if type_of(item) in form.types and not is_item:
+            return Reshaping("wrappers", "The value was wrapped in a list", place, value, item, "lossless")
+    return None
 
 
-def _repeats_its_key(value: dict[str, Json], form: Form, place: Location) -> bool:
-    """Whether it is the inner object of `{"output": {"output": ...}}`, and has no such field of its own."""
-    if not place or len(value) != 1 or place[-1] not in value or place[-1] in form.properties:
+def _is_only_field(value: Json, form: Form) -> bool:
+    """Whether the object has one property, and the value may be its enum member or its own fields."""
+    if len(form.properties) != 1 or "object" not in form.types or value is None or isinstance(value, list):
+        return False
+    ((key, field),) = form.fields.items()
+    if not isinstance(value, dict):
+        return bool(field.members)
+    given = set(map(fold, value))
+    return key in form.required and bool(given) and given <= field.keys - {fold(key)}
+
+
+def _repeats_its_name(key: str, form: Form, place: Location) -> bool:
+    """Whether the key only names its own place, as `output` does in `output`, and `stop` in `stops`."""
+    if isinstance(place[-1], str):
+        is_own_name = key == place[-1]
+    else:
+        is_own_name = len(place) > 1 and place[-2] == f"{key}s"
+    if not is_own_name or key in form.properties:
         return False
     return "object" not in form.types or expects_declared_keys(form)
 

@@ -18,8 +18,8 @@ from workbench.pipeline.shape.wrappers import envelope_contents
 from workbench.schema.index import Choice, Form, Outline
 
 _ALLOW_OTHER_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
-_KEY_MARKS = f":*`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
-_DEBRIS = re.compile(r"[^\w -]++| (?=\d)|arg_key|arg_value")
+_KEY_MARKS = f":： *`\"'{lex.INVISIBLE}"  # Left around a key by another notation, as in "title:".
+_DEBRIS = re.compile(r"[^\w -]++| (?=\d)|arg_key|arg_value|[ĠĊ]|(?<=[a-z])[一-鿿]|[一-鿿](?=[a-z])")
 _MIN_MISTYPED = 5  # Shorter names that differ in one letter are often different words: date and rate.
 
 

@@ -23,20 +23,27 @@ _SCHEMA_KEYS = frozenset(
 
 
 # Keys are compared in lower case without separators, so that `toolUseId` and `tool_use_id` are one.
-_NAMES = frozenset(
-    {"name", "tool", "toolname", "function", "functionname", "action", "method", "recipientname"}
+_CALLEES = ("tool", "function", "action")
+_NAMES = frozenset({"name", "method", "recipientname", *_CALLEES, *(f"{word}name" for word in _CALLEES)})
+_ARGUMENTS = frozenset(
+    prefix + word
+    for prefix in ("", *_CALLEES)
+    for word in ("arguments", "parameters", "params", "args", "input")
 )
-_ARGUMENTS = frozenset({"arguments", "parameters", "params", "args", "input", "actioninput", "toolinput"})
 _BOOKKEEPING = frozenset(
     {"type", "id", "callid", "toolcallid", "tooluseid", "index", "jsonrpc", "status", "role", "phase",
      "annotations", "logprobs", "thoughtsignature", "extras", "servername", "iserror", "caller",
      "citations", "cachecontrol"}
 )  # fmt: skip
-_HOLD_CALLS = frozenset({"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function"})
+_HOLD_CALLS = frozenset(
+    {"toolcalls", "toolcall", "tooluses", "tooluse", "functioncall", "function", "action", "command"}
+)
 _HOLD_BLOCKS = frozenset({"content", "parts"})
 _ENVELOPE_KEYS = _NAMES | _ARGUMENTS | _HOLD_CALLS | _HOLD_BLOCKS | {"text", "result"}
 # ReAct and its kin put one of these beside a call.
-THOUGHT_KEYS = frozenset({"thought", "thoughts", "thinking", "reasoning", "rationale", "explanation"})
+THOUGHT_KEYS = frozenset(
+    {"thought", "observation", "thoughts", "thinking", "reasoning", "rationale", "explanation"}
+)
 _TEXT_TYPES = ("text", "output_text")
 _THOUGHT_TYPES = ("reasoning", "thinking", "redacted_thinking", "thought", "reasoning_content")
 
@@ -93,6 +100,13 @@ def envelope_contents(value: Json) -> EnvelopeContents | None:
     return found if _collect(value, found) else None
 
 
+def _has_a_call(value: dict[str, Json]) -> bool:
+    return any(
+        fold(key) in _ARGUMENTS or (fold(key) in _HOLD_CALLS and isinstance(item, dict | list))
+        for key, item in value.items()
+    )
+
+
 def _collect(value: Json, found: EnvelopeContents) -> bool:
     if isinstance(value, list):
         return bool(value) and all(isinstance(item, dict) and _collect(item, found) for item in value)
@@ -108,7 +122,7 @@ def _collect(value: Json, found: EnvelopeContents) -> bool:
         name = key.replace("_", "").replace(" ", "").lower()
         if item is None or name in _BOOKKEEPING:
             continue
-        if name in THOUGHT_KEYS and not _ARGUMENTS.isdisjoint(map(fold, value)):
+        if name in THOUGHT_KEYS and _has_a_call(value):
             continue
         if name not in _ENVELOPE_KEYS:
             return False
