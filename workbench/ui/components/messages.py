@@ -1,4 +1,4 @@
-"""Messages and labels shown as plain text. Streamlit's own are Markdown, which can load remote images."""
+"""HTML, messages and labels whose text stays text. Streamlit's own are Markdown, which can load images."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,15 @@ import streamlit as st
 from workbench.core.values import printable
 from workbench.errors import WorkbenchError
 from workbench.render.markup import Level, escape, notice
-from workbench.ui.components.views import show_html
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _FLAG_SENTENCE = re.compile(r"(?<=\. )[^.]*--(?:fresh|resume)\b[^.]*\.")
+
+
+def show_html(fragment: str) -> None:
+    """Show HTML built with `render.markup` (badge, table, code, notice …). Its text must be escaped."""
+    # st.html dedents its argument, which would remove the spaces on blank lines.
+    st.html(f'<div class="wb">{fragment}</div>'.replace("\n", "&#10;"))
 
 
 def message(level: Level, text: str, detail: str = "") -> None:

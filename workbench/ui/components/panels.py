@@ -12,9 +12,8 @@ from workbench.core.words import percent
 from workbench.render.markup import badge, escape, quiet
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.ui.components.copy import code_to_copy
-from workbench.ui.components.messages import guarded
+from workbench.ui.components.messages import guarded, show_html
 from workbench.ui.components.session import action, memory, tied, widget_value
-from workbench.ui.components.views import show_html
 from workbench.ui.workspace.section import Binding
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The link between Streamlit's session and this tab's `Workspace`.
+"""The link between Streamlit's session and this tab's `Workspace`, and what it keeps between reruns.
 
 Once a newer rerun is waiting, Streamlit ends the current one at its next use of `st.session_state`. A
 callback that is ended in this way is not called again, so the click is lost. Callbacks therefore use only
@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import streamlit as st
 from streamlit import runtime
@@ -25,6 +25,7 @@ from workbench.ui.workspace.workspace import Workspace
 
 _Args = ParamSpec("_Args")
 _MAX_PASTED = 20
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -229,3 +230,16 @@ def _take_edits() -> None:
             if edit["fileLoads"] != tab.workspace.file_loads:
                 take_back_reload(tab.workspace)
             binding.set(edit["text"])
+
+
+def memo(name: str, identity: object, make: Callable[[], _Result], working_on: str = "") -> _Result:
+    """Call `make` unless its last result had the same `identity`. A tab keeps one result for each name."""
+    if not is_ready(name, identity):
+        with st.spinner(working_on or "Working…", show_time=True):
+            st.session_state[f"_memo-{name}"] = identity, make()
+    result: _Result = st.session_state[f"_memo-{name}"][1]
+    return result
+
+
+def is_ready(name: str, identity: object) -> bool:
+    return f"_memo-{name}" in st.session_state and st.session_state[f"_memo-{name}"][0] == identity

@@ -11,9 +11,8 @@ from workbench.core.values import shorten
 from workbench.errors import InputError
 from workbench.files.rows import encoding_problem
 from workbench.text import ENCODINGS, EncodingError, read_text
-from workbench.ui.components.cache import memo
 from workbench.ui.components.messages import guarded
-from workbench.ui.components.session import memory, tied
+from workbench.ui.components.session import memo, memory, tied
 from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.user_file import UserFile
 

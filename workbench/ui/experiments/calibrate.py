@@ -14,14 +14,13 @@ from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
 from workbench.files.folder import file_version
 from workbench.recipes.promise import why_void
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
-from workbench.ui.components.connection import connection_control
 from workbench.ui.components.messages import caption, guarded, message, without_flags
-from workbench.ui.components.panels import finding, section, show_figure, toolbar
-from workbench.ui.components.session import action, fragment, tied, workspace
-from workbench.ui.experiments.improve import show_inputs
+from workbench.ui.components.panels import finding, section, show_figure
+from workbench.ui.components.session import action, fragment, memo, tied, workspace
+from workbench.ui.experiments.jobs import job_form, recipe_to_start, show_progress
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.playground.advice import show_void
 from workbench.ui.workspace.inputs import InputRows
@@ -64,31 +63,21 @@ def _stored_policy() -> Policy | None:
 def _show_form(earlier: CalibrationJob | None, *, is_calibrated: bool) -> None:
     ws = workspace()
     state = ws.labels.calibrate
-    with toolbar():
-        section(f"Calibrate {ws.recipe.name}", "Learn which answers can go through with no person looking.")
-        connection_control(ws.recipe.model.name)
-    left, right = st.columns([3, 2])
-    with left:
-        inputs, labelled = show_inputs()
-    with right, st.container(border=True, gap="xsmall"), guarded():
+    purpose = "Learn which answers can go through with no person looking."
+    with job_form("Calibrate", purpose) as (inputs, labelled):
         st.selectbox("Accept or review", list(_PER), format_func=_PER.__getitem__, **tied(state.bind("per")))
         hint = "Optional: a stronger model, asked before a person"
         st.text_input("Second model", placeholder=hint, **tied(state.bind("second_model")))
-        if labelled and (not ws.model.is_demo(ws.recipe) or ws.recipe.name in RECORDED_RECIPES):
-            _offer_start(inputs, labelled, earlier, is_calibrated=is_calibrated)
-        else:
-            need = "Choose a real model to start: open Model, above."
-            message("info", need if labelled else "Add inputs with right answers, or label some.")
-            st.button("Start", type="primary", disabled=True, width="stretch")
+        has_model = not ws.model.is_demo(ws.recipe) or ws.recipe.name in RECORDED_RECIPES
+        if recipe := recipe_to_start(labelled, has_model=has_model):
+            _offer_start(recipe, inputs, labelled, earlier, is_calibrated=is_calibrated)
 
 
 def _offer_start(
-    inputs: InputRows, labelled: int, earlier: CalibrationJob | None, *, is_calibrated: bool
+    recipe: Recipe, inputs: InputRows, labelled: int, earlier: CalibrationJob | None, *, is_calibrated: bool
 ) -> None:
     ws = workspace()
-    if ws.draft.read().errors:
-        raise InputError("The working recipe has an error. Correct it in the Playground first.")
-    state, recipe = ws.labels.calibrate, ws.model.apply_to(ws.recipe)
+    state = ws.labels.calibrate
     second_model, from_queue = state.second_model.strip() or None, len(queue_labels(recipe))
     also = f" and {from_queue:,} from the review queue" if from_queue else ""
     to_whom = "each model" if second_model else recipe.model.name
@@ -115,17 +104,7 @@ def _offer_start(
 
 @fragment(run_every=1)
 def _show_progress(job: CalibrationJob) -> None:
-    if job.finished:
-        st.rerun()
-    with toolbar():
-        section(
-            f"Calibrating {job.recipe.name}", "It runs in the background, so you can change page or reload."
-        )
-        label = "Stopping…" if job.cancelled else "Stop"
-        st.button(
-            label, key="stop-calibration", icon=":material/stop:", on_click=job.cancel, disabled=job.cancelled
-        )
-    st.progress(min(job.ended / job.size, 1.0))
+    show_progress(job, f"Calibrating {job.recipe.name}", job.ended / job.size)
     caption(" ".join([f"{job.ended:,} of {count(job.size, 'run')}.", *job.messages[:1]]))
 
 

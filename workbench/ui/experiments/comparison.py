@@ -14,12 +14,10 @@ from workbench.evaluation.slices import slicing_columns
 from workbench.evaluation.variant import OUTCOME_MEASURES
 from workbench.scoring.totals import MEASURES
 from workbench.scoring.verdicts import measure_title
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
-from workbench.ui.components.messages import caption, without_flags
+from workbench.ui.components.messages import caption, show_html, without_flags
 from workbench.ui.components.panels import section, show_figure, toolbar
-from workbench.ui.components.session import tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import memo, tied, workspace
 
 _MEANINGS = {
     "right": "A reply is right only if every labelled field is. F1 gives credit for each field.",

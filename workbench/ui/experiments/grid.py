@@ -20,13 +20,11 @@ from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.differences import in_brief
 from workbench.scoring.expected import as_data
 from workbench.scoring.results import field_name
-from workbench.ui.components.cache import memo
 from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
-from workbench.ui.components.messages import caption, message
+from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import page_control, toolbar
-from workbench.ui.components.session import action, saving, tied, workspace
-from workbench.ui.components.views import show_html
-from workbench.ui.labels.dataset import current_score
+from workbench.ui.components.session import action, memo, saving, tied, workspace
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.workspace.section import Binding
 
@@ -164,7 +162,7 @@ def _show_cell(report: Report, history: History, rows: Sequence[GridRow]) -> Non
     if len(rows) > 1 and number == len(rows) - 1:
         where += " (the last)"
     where += f" · run {position + 1} of {len(row.runs)}"
-    score = current_score(run)
+    score = current_labels().score(run)
     title = f"{badge(shown_outcome(run.outcome, score))}<b>{escape(variant)}</b>"
     show_html(f'<div class="wb-heading">{title}{quiet(where)}</div>')
     if row.suspect:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import streamlit as st
 
 from workbench.core.words import count
-from workbench.errors import InputError
 from workbench.optimization.api import SearchJob
 from workbench.optimization.plan import SearchPlan, describe_search, plan_search
 from workbench.optimization.result import (
@@ -16,18 +15,16 @@ from workbench.optimization.result import (
     trials_table,
     verdict_view,
 )
+from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.render.markup import fold
 from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
-from workbench.ui.components.connection import connection_control
-from workbench.ui.components.messages import caption, guarded, message, without_flags
+from workbench.ui.components.messages import caption, message, show_html, without_flags
 from workbench.ui.components.panels import section, show_figure, toolbar
-from workbench.ui.components.session import action, fragment, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, fragment, memo, tied, workspace
+from workbench.ui.experiments.jobs import job_form, recipe_to_start, show_progress
 from workbench.ui.labels.dataset import current_labels
-from workbench.ui.playground.inputs import add_inputs_button, input_rows, labelled_count, preview_inputs
 from workbench.ui.workspace.experiments import VERSIONS
 from workbench.ui.workspace.inputs import InputRows
 
@@ -52,48 +49,22 @@ def show_improve() -> None:
 def _show_form(earlier: SearchJob | None) -> None:
     ws = workspace()
     state = ws.experiments.improve
-    with toolbar():
-        section(
-            f"Improve {ws.recipe.name}",
-            "Search for a better recipe, and test it on inputs that it never saw.",
-        )
-        connection_control(ws.recipe.model.name)
-    left, right = st.columns([3, 2])
-    with left:
-        inputs, labelled = show_inputs()
-    with right, st.container(border=True, gap="xsmall"), guarded():
+    purpose = "Search for a better recipe, and test it on inputs that it never saw."
+    with job_form("Improve", purpose) as (inputs, labelled):
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             # No minimum here: the browser would keep a lower number to itself, and the old one would be used.
             st.number_input("Budget, in requests", step=100, **tied(state.bind("budget")))
             st.selectbox("Measure", _MEASURES, format_func=measure_title, **tied(state.bind("measure")))
         hint = "Optional: a stronger model that rewrites the wording"
         st.text_input("Teacher", placeholder=hint, **tied(state.bind("teacher")))
-        if labelled and not ws.model.is_demo(ws.recipe):
-            _offer_start(*_planned(inputs), earlier)
-        else:
-            need = "Choose a real model to start: open Model, above."
-            message("info", need if labelled else "Add inputs with right answers, or label some.")
-            st.button("Start", type="primary", disabled=True, width="stretch")
+        if recipe := recipe_to_start(labelled, has_model=not ws.model.is_demo(ws.recipe)):
+            _offer_start(*_planned(recipe, inputs), earlier)
 
 
-def show_inputs() -> tuple[InputRows, int]:
-    """The Playground's inputs, and how many of them are labelled."""
-    inputs = input_rows()
-    labelled = labelled_count(inputs)
-    with toolbar():
-        section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled")
-        add_inputs_button()
-    preview_inputs(inputs)
-    return inputs, labelled
-
-
-def _planned(inputs: InputRows) -> tuple[SearchPlan, str, list[str]]:
+def _planned(recipe: Recipe, inputs: InputRows) -> tuple[SearchPlan, str, list[str]]:
     """The search, its id, and the estimate of its cost."""
     ws = workspace()
-    state = ws.experiments.improve
-    if ws.draft.read().errors:
-        raise InputError("The working recipe has an error. Correct it in the Playground first.")
-    recipe, connection = ws.model.apply_to(ws.recipe), ws.model.connection
+    state, connection = ws.experiments.improve, ws.model.connection
 
     def planned() -> tuple[SearchPlan, str, list[str]]:
         plan = plan_search(
@@ -133,23 +104,9 @@ def _offer_start(plan: SearchPlan, id_now: str, estimate: Sequence[str], earlier
 
 @fragment(run_every=1)
 def _show_progress(running: SearchJob) -> None:
-    if running.finished:
-        st.rerun()
     plan = running.search.plan
     used = min(running.search.used, plan.budget)
-    with toolbar():
-        section(
-            f"Improving {plan.recipe.name}", "It runs in the background, so you can change page or reload."
-        )
-        label = "Stopping…" if running.cancelled else "Stop"
-        st.button(
-            label,
-            key="stop-search",
-            icon=":material/stop:",
-            on_click=running.cancel,
-            disabled=running.cancelled,
-        )
-    st.progress(used / plan.budget)
+    show_progress(running, f"Improving {plan.recipe.name}", used / plan.budget)
     caption(f"{used:,} of at most {count(plan.budget, 'request')}. {running.search.doing}")
     if trials := tuple(running.search.trials):
         section("What was tried", TRIALS_CAVEAT)

@@ -1,5 +1,6 @@
-"""The results of one stored experiment, or of one of the shipped recordings."""
+"""One stored experiment or shipped recording: its progress, the offer to resume it, and its results."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -16,28 +17,29 @@ from workbench.exports.snippets import report_cell
 from workbench.files.folder import file_version, short_path
 from workbench.history.store import ExperimentRow, History
 from workbench.recipes.recipe import Recipe
-from workbench.render.markup import when
+from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table, when
 from workbench.running.connection import model_names
+from workbench.running.experiment import Experiment
+from workbench.running.jobs import ExperimentJob, find_job, start_job
 from workbench.ui import histories
-from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import delete_button
 from workbench.ui.components.connection import connection_control
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message, plain
-from workbench.ui.components.panels import notebook_button, toolbar
-from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.messages import caption, guarded, message, plain, show_html
+from workbench.ui.components.panels import notebook_button, outcome_bar, toolbar
+from workbench.ui.components.session import action, fragment, is_ready, memo, tied, workspace
 from workbench.ui.experiments.comparison import show_statistics, show_verdict
 from workbench.ui.experiments.grid import offer_review, show_grid
-from workbench.ui.experiments.progress import offer_resume, show_if_running
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_playground
+from workbench.ui.playground.sending import stop_button
 from workbench.ui.workspace.experiments import GRID, IMPROVE, PANELS, STATISTICS
 from workbench.ui.workspace.section import Binding
 
 _QUICK = 20_000  # An experiment with more runs is read only on request, so that the page opens at once.
 _SCORING_EXAMPLE = "$.total: {within: 0.01}\n$.tags: unordered\n$.note: ignore"
+_SHOWN = 12  # Of the runs that are in flight.
 
 
 def show_results() -> None:
@@ -80,10 +82,10 @@ def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
     sizes = f"{count(row.variants, 'variant')} × {count(row.inputs, 'row')} × {count(row.repeats, 'repeat')}"
     with bar:
         caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the demo model'}")
-    if show_if_running(history, experiment):
+    if _show_if_running(history, experiment):
         return
     with st.container():
-        offer_resume(history, row, experiment)
+        _offer_resume(history, row, experiment)
         if experiment.dataset and not Path(experiment.dataset).exists():
             remedy = "The right answers stored with the runs are used until the file is back."
             message("warning", f"The dataset {experiment.dataset} is gone.", remedy)
@@ -247,3 +249,93 @@ def _recipes(recipes: dict[str, Recipe]) -> None:
     if chosen is not None:
         open_in_playground(recipes[chosen])
     show_html(recipes_html(recipes))
+
+
+def _show_if_running(history: History, experiment: Experiment) -> bool:
+    job = find_job(experiment.id)
+    if job and not job.finished:
+        _show_job(job)
+    elif history.is_running(experiment.id):
+        _show_other_process(history, experiment)
+    else:
+        return False
+    return True
+
+
+@fragment(run_every=2)
+def _show_other_process(history: History, experiment: Experiment) -> None:
+    if not history.is_running(experiment.id):
+        st.rerun()
+    outcomes = Counter[str](history.run_rows(experiment=experiment.id, replaced=False)["outcome"])
+    del outcomes["cancelled"]
+    outcome_bar(
+        outcomes, f"{outcomes.total():,} of {count(experiment.size, 'run')} done", total=experiment.size
+    )
+    message(
+        "info",
+        "Another program, such as `workbench run`, is running this experiment.",
+        "Its results appear here when it ends. To stop it, stop that program.",
+    )
+
+
+@fragment(run_every=0.7)
+def _show_job(job: ExperimentJob) -> None:
+    if job.finished:
+        st.rerun()
+    (ended, size), live = job.progress, job.live
+    waiting = sum(1 for each in live.values() if each.state == "waiting")
+    with toolbar():
+        outcomes = Counter[str](run.outcome for run in job.runs)
+        lead = f"{ended:,} of {count(size, 'run')} done" + (f", {waiting:,} waiting" if waiting else "")
+        outcome_bar(outcomes, lead, total=size - (ended - outcomes.total()))
+        stop_button(job)
+    rows = [
+        (escape(key.variant), quiet(f"{key.row + 1}"), escape(each.doing))
+        for key, each in list(live.items())[:_SHOWN]
+    ]
+    note = quiet(
+        "It runs in the background, so you can change page or reload. The results appear when it ends."
+    )
+    flight = table(("Variant", "Input", "In flight"), rows, len(live)) if rows else ""
+    show_html(f'<div class="wb-stack">{note}{flight}</div>')
+
+
+def _offer_resume(history: History, row: ExperimentRow, experiment: Experiment) -> None:
+    left = experiment.size - row.finished
+    if left <= 0:
+        return
+    job = find_job(row.id)
+    why = (job and job.error) or ("It was stopped." if job and job.cancelled else "")
+    box = st.container(gap="xsmall")
+    with box, toolbar():
+        rest = "The figures leave them out. Resume sends only those."
+        message(
+            "warning",
+            f"Unfinished: {left:,} of {count(experiment.size, 'run')} to go.",
+            f"{why} {rest}".strip(),
+        )
+        if names := model_names(experiment.recipes):
+            connection_control(names[0])
+        # The key changes with each job, so the second click of a double click does nothing.
+        is_clicked = st.button("Resume", key=f"resume-{id(job)}", type="primary")
+    with box, guarded():
+        _show_errors(history, row.id)
+        if is_clicked:
+            connection = workspace().model.connection
+            connection.check_resume(experiment.recipes)
+            job = start_job(experiment, history=history, connection=connection)
+            workspace().claim_job(job.id)
+            job.wait(0.25)  # A scripted experiment ends within this time, so no progress bar flashes up.
+            st.rerun()
+
+
+def _show_errors(history: History, experiment_id: str) -> None:
+    version = experiment_id, histories.version(history, experiment=experiment_id)
+    if errors := memo("left-out", version, partial(history.left_out, experiment_id)):
+        rows = [
+            (escape(each.key.variant), escape(f"{each.key.row + 1}: {each.input}", 120), escape(each.reason))
+            for each in errors[:MAX_ROWS]
+        ]
+        title = f"Left out: {count(len(errors), 'run')} that ended in an endpoint error"
+        html = table(("Variant", "Input", "Error"), rows, len(errors))
+        show_html(fold(title, html, is_open=len(errors) <= 3))

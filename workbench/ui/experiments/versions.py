@@ -18,12 +18,10 @@ from workbench.running.records import USABLE
 from workbench.scoring.totals import MEASURES, Totals
 from workbench.scoring.verdicts import measure_title
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
-from workbench.ui.components.messages import caption, message, plain, toast
+from workbench.ui.components.messages import caption, message, plain, show_html, toast
 from workbench.ui.components.panels import finding, page_control, section, toolbar
-from workbench.ui.components.session import action, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, memo, workspace
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.workspace.section import Binding
 

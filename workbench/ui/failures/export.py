@@ -10,10 +10,9 @@ from workbench.recipes.versions import shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
 from workbench.replaying.samples import pinned
-from workbench.ui.components.cache import memo
-from workbench.ui.components.messages import caption, message
+from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import finding, section, toolbar
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import memo
 from workbench.ui.failures.reply_source import Fixing
 from workbench.ui.navigation import go_to
 

@@ -11,11 +11,9 @@ from workbench.render.markup import escape, fold, quiet, tag
 from workbench.replaying.check import Flip
 from workbench.suggestions import Fix, Suggestions, fixes_for
 from workbench.suggestions.evidence import gather
-from workbench.ui.components.cache import is_ready, memo
-from workbench.ui.components.messages import message
+from workbench.ui.components.messages import message, show_html
 from workbench.ui.components.panels import section, toolbar
-from workbench.ui.components.session import action, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, is_ready, memo, workspace
 from workbench.ui.failures.reply_source import QUICK, Fixing, ReplySource, next_button, undo_buttons
 from workbench.ui.workspace.failures import (
     REPLAY,

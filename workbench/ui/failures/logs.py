@@ -27,11 +27,10 @@ from workbench.replaying.check import no_schema_caveat
 from workbench.replaying.frames import MAX_REPLIES, frames_of
 from workbench.schema.load import read_schema
 from workbench.traffic.tasks import TrafficTask, find_tasks
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.editor import code_editor
 from workbench.ui.components.messages import caption, message
-from workbench.ui.components.session import dialog, workspace
+from workbench.ui.components.session import dialog, memo, workspace
 from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.failures.reply_source import ReplySource, carry_fixes_over
 from workbench.ui.workspace.failures import LogChoice

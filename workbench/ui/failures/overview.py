@@ -19,12 +19,10 @@ from workbench.render.scores import mismatch_table
 from workbench.replaying import failures, figures
 from workbench.replaying.frames import Frames
 from workbench.traffic import tasks as traffic
-from workbench.ui.components.cache import is_ready, memo
-from workbench.ui.components.messages import caption, message
+from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar
 from workbench.ui.components.picker import item, picker
-from workbench.ui.components.session import saving, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import is_ready, memo, saving, workspace
 from workbench.ui.failures.reply_source import Fixing, ReplySource, next_button
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import open_in_inspect

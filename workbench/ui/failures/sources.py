@@ -21,12 +21,10 @@ from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
 from workbench.traffic.to_dataset import MAX_CALLS, SavedTestSet, recipe_of_calls, save_test_set
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import choice, preference
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import caption, guarded, message, show_html
 from workbench.ui.components.panels import notebook_button, toolbar
-from workbench.ui.components.session import dialog, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import dialog, memo, tied, workspace
 from workbench.ui.failures.logs import log_source, offer_import
 from workbench.ui.failures.reply_source import Fixing, ReplySource
 from workbench.ui.navigation import go_to

@@ -11,13 +11,11 @@ from workbench.render.diff import diff_html
 from workbench.render.markup import badge, escape, tag
 from workbench.replaying.check import FLIP_KINDS, Flip
 from workbench.replaying.whatif import CANNOT_KNOW, MAX_FLIPS, WhatIf, what_if
-from workbench.ui.components.cache import is_ready, memo
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message
+from workbench.ui.components.messages import caption, guarded, message, show_html
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.picker import item, picker
-from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, is_ready, memo, tied, workspace
 from workbench.ui.failures.reply_source import CHECKING_SECTIONS, QUICK, Fixing, combined, next_button
 from workbench.ui.navigation import open_in_inspect
 from workbench.ui.workspace.failures import (

@@ -10,7 +10,6 @@ from workbench.history.labels import Labels
 from workbench.recipes.recipe import Recipe
 from workbench.running.records import Run
 from workbench.scoring.expected import from_paths, to_paths
-from workbench.scoring.results import Score
 from workbench.ui import histories
 from workbench.ui.components.session import workspace
 from workbench.ui.workspace.labels import LabelChange
@@ -19,10 +18,6 @@ from workbench.ui.workspace.labels import LabelChange
 def current_labels() -> Labels:
     """The label files as they are now, scored by the working recipe's settings where those apply."""
     return Labels(histories.history(), workspace().recipe)
-
-
-def current_score(run: Run) -> Score | None:
-    return current_labels().score(run)
 
 
 def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> None:

@@ -20,8 +20,7 @@ from workbench.reviewing.doubt import LIKELY_WRONG, Doubt, doubts
 from workbench.running.records import USABLE, Run
 from workbench.scoring.corrections import AnswerForm, check_answer
 from workbench.scoring.expected import as_label, to_paths
-from workbench.ui.components.cache import memo
-from workbench.ui.components.session import action, fragment, memory, widget_value, workspace
+from workbench.ui.components.session import action, fragment, memo, memory, widget_value, workspace
 from workbench.ui.labels.dataset import current_labels, save_label, save_queue_label, undo_label
 from workbench.ui.labels.document import DocumentView
 from workbench.ui.labels.form import FormView
@@ -138,9 +137,8 @@ def _review(
 ) -> _ReviewScreen:
     schema, inputs, value = run.recipe.json_schema, key.inputs_of(run.input), run.value
     found: list[Doubt] = []
-    if (
-        run.outcome not in USABLE
-    ):  # A rejected reply is mostly right, so it is quicker to correct than retype.
+    if run.outcome not in USABLE:
+        # A rejected reply is mostly right, so it is quicker to correct than retype.
         value, reason, _ = InvalidReply.of_run(run) or InvalidReply(None)
         value = value if isinstance(value, dict | list) else None
         reasons = ("The model gave no valid value.", reason)

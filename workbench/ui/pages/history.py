@@ -20,14 +20,12 @@ from workbench.running.run_view import run_view, shown_outcome
 from workbench.scoring.results import Score
 from workbench.traffic.to_recipe import restore_run
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.confirm import Deletion, delete_button
-from workbench.ui.components.messages import caption, heading, message, plain, toast
+from workbench.ui.components.messages import caption, heading, message, plain, show_html, toast
 from workbench.ui.components.panels import page_control, toolbar
 from workbench.ui.components.picker import item, picker
-from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, memo, tied, workspace
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.labels.editor import label_editor
 from workbench.ui.navigation import go_to, open_in_inspect, open_in_playground

@@ -28,13 +28,11 @@ from workbench.recipes.versions import digest
 from workbench.render.markup import code, fold
 from workbench.replaying.samples import Sample, gallery, pin, pinned, unpin
 from workbench.schema.load import read_schema
-from workbench.ui.components.cache import memo
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, heading, message, plain, toast
-from workbench.ui.components.session import action, dialog, tied, workspace
+from workbench.ui.components.messages import caption, guarded, heading, message, plain, show_html, toast
+from workbench.ui.components.session import action, dialog, memo, tied, workspace
 from workbench.ui.components.upload import text_upload
-from workbench.ui.components.views import show_html
 from workbench.ui.workspace.inspect import BUNDLED, WITH_REPLY, WORKING
 from workbench.ui.workspace.section import Binding
 
@@ -245,7 +243,7 @@ def _switches(recipe: Recipe) -> dict[str, list[str]]:
     usual |= {name: name in recipe.repair.allow for name in OPT_INS}
     page = workspace().inspect
     now = {name: page.switches.get(name, on) for name, on in usual.items()}
-    moved = sum(1 for name, on in usual.items() if now[name] != on)
+    moved = len([name for name, on in usual.items() if now[name] != on])
     groups: dict[str, Mapping[str, str]] = {
         "Optional repairs": OPT_INS,
         "Stages": STAGE_SWITCHES,

@@ -7,12 +7,10 @@ import streamlit as st
 
 from workbench.core.words import count
 from workbench.render.markup import quiet
-from workbench.ui.components.messages import guarded
+from workbench.ui.components.messages import guarded, show_html
 from workbench.ui.components.session import action, workspace
-from workbench.ui.components.views import show_html
 from workbench.ui.playground.advice import advice_for, show_advice, show_void
 from workbench.ui.playground.editors import instructions_and_schema
-from workbench.ui.playground.files import offer_last_tab, toolbar
 from workbench.ui.playground.groups import setting_groups
 from workbench.ui.playground.inputs import (
     about_inputs,
@@ -24,6 +22,7 @@ from workbench.ui.playground.inputs import (
     remove_input,
 )
 from workbench.ui.playground.outputs import open_position, show_outputs
+from workbench.ui.playground.recipe_bar import offer_last_tab, recipe_bar
 from workbench.ui.playground.sending import model_row, send_buttons, send_if_clicked
 from workbench.ui.start.ways import show_start
 from workbench.ui.workspace.inputs import InputRows
@@ -49,7 +48,7 @@ def show() -> None:
     with notices:
         send_if_clicked(inputs, next((each.blocker for each in advice if each.blocker), None))
     with left.container(key="pg-recipe", gap="xsmall"):
-        toolbar(work)
+        recipe_bar(work)
         with st.container(key="pg-editors", gap="xsmall"):
             instructions_and_schema(work)
             setting_groups(work)

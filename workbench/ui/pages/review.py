@@ -10,11 +10,10 @@ from workbench.recipes.promise import why_void
 from workbench.render.markup import when
 from workbench.running.records import Run
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.choice import preference
 from workbench.ui.components.messages import caption, heading, message
 from workbench.ui.components.panels import page_control, toolbar
-from workbench.ui.components.session import action, memory, tied, workspace
+from workbench.ui.components.session import action, memo, memory, tied, workspace
 from workbench.ui.labels.dataset import undo_label
 from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.navigation import go_to

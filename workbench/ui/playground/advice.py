@@ -18,10 +18,9 @@ from workbench.recipes.prompt import pick_route, sections, unfilled, variables
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, notice, quiet
 from workbench.schema.keywords import NEVER_RUN
-from workbench.ui.components.messages import message
+from workbench.ui.components.messages import message, show_html
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import action, workspace
-from workbench.ui.components.views import show_html
 from workbench.ui.playground.groups import editor_location
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.inputs import InputRows

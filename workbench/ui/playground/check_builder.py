@@ -19,9 +19,8 @@ from workbench.recipes.sections import to_data
 from workbench.render.markup import code
 from workbench.schema.keywords import NOT_CHECKED, lost_from_source
 from workbench.schema.load import without_validator
-from workbench.ui.components.messages import caption, message, plain, toast
+from workbench.ui.components.messages import caption, message, plain, show_html, toast
 from workbench.ui.components.session import dialog, workspace
-from workbench.ui.components.views import show_html
 from workbench.ui.workspace.draft import Work
 
 _Fields: TypeAlias = Mapping[str, SchemaField]

@@ -22,11 +22,9 @@ from workbench.recipes.saved import saved_paths
 from workbench.render.markup import code
 from workbench.running.experiment import Experiment
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
-from workbench.ui.components.messages import caption, toast
+from workbench.ui.components.messages import caption, show_html, toast
 from workbench.ui.components.panels import toolbar
-from workbench.ui.components.session import dialog, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import dialog, memo, tied, workspace
 from workbench.ui.playground.controls import title
 from workbench.ui.workspace.model_choice import BASE_URL, LOCAL
 from workbench.ui.workspace.sheet import Column, recording_of

@@ -13,8 +13,8 @@ from workbench.recipes.editor_texts import PARTS, schema_language
 from workbench.recipes.prompt import pick_route
 from workbench.render.markup import escape, quiet, tag
 from workbench.ui.components.editor import code_editor
+from workbench.ui.components.messages import show_html
 from workbench.ui.components.session import tied, workspace
-from workbench.ui.components.views import show_html
 from workbench.ui.workspace.draft import Work
 from workbench.ui.workspace.section import Binding
 

@@ -1,23 +1,35 @@
 """The recipe's editors: the instructions and the schema, and what each group in `groups` holds."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from workbench.core.messages import Message
 from workbench.core.values import dump
 from workbench.endpoints.connect import preview
+from workbench.endpoints.request_body import PreparedRequest
 from workbench.pipeline.catalogue import OPT_INS, SHAPE_REPAIRS, STAGE_SWITCHES, SYNTAX_REPAIRS
-from workbench.recipes.editor_texts import as_yaml, schema_from_example
+from workbench.recipes.editor_texts import as_yaml, cell_text, schema_from_example
 from workbench.recipes.fallback import starting_fallback
 from workbench.recipes.plan import make_plan
 from workbench.recipes.prompt import build_prompt, pick_route, sections
+from workbench.recipes.sections import Example
+from workbench.render.markup import (
+    code,
+    escape,
+    fold,
+    inline,
+    notice,
+    quiet,
+    table,
+)
+from workbench.running.run_view import request_view
 from workbench.ui.components.copy import copy_button
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption
+from workbench.ui.components.messages import caption, show_html
 from workbench.ui.components.session import action, dialog, workspace
-from workbench.ui.components.views import show_html
 from workbench.ui.playground import controls
-from workbench.ui.playground.cards import picked_examples, request
 from workbench.ui.playground.check_builder import offer_check_builder, show_what_is_not_run
 from workbench.ui.playground.controls import bound, header, member, part, title
 from workbench.ui.workspace.draft import Work
@@ -64,6 +76,7 @@ _CHECKS = """\
 _FALLBACK = 'template:\n  title: "Could not read: {{ input | truncate(40) }}"\nwhen_down: false'
 _TOOLS = "- name: currency\n  description: Look up a currency by its code.\n  table: {EUR: euro, KRW: won}"
 _ROUTES = "- name: refunds\n  keywords: [refund, money back]\n  instructions: You handle refunds."
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{1000,}=*")  # An attachment. Copy JSON gives all of it.
 
 
 def instructions_and_schema(work: Work) -> None:
@@ -237,9 +250,28 @@ def model_and_request(work: Work) -> None:
         copy_button("Copy JSON", dump(prepared.body, indent=2), key="copy-request")
     prompt = build_prompt(work.recipe, work.row)
     if work.recipe.prompt.nearest_examples and prompt.examples:
-        show_html(
-            picked_examples(
-                prompt.examples, sections(work.recipe, pick_route(work.recipe, work.row)).examples
-            )
-        )
-    show_html(request(prepared, prompt.messages))
+        pool = sections(work.recipe, pick_route(work.recipe, work.row)).examples
+        show_html(_picked_examples(prompt.examples, pool))
+    show_html(_request_html(prepared, prompt.messages))
+
+
+def _request_html(prepared: PreparedRequest, messages: Sequence[Message]) -> str:
+    parts = [notice("info", note) for note in prepared.notes]
+    body = _BASE64.sub(
+        lambda data: f"{data[0][:40]}… ({len(data[0]):,} characters)", dump(prepared.body, indent=2)
+    )
+    parts.append(fold("Exact body", code(body, is_json=True), aside=", ".join(prepared.body)))
+    parts.append(request_view(messages))
+    return f'<div class="wb-stack wb-tight pg-whole">{"".join(parts)}</div>'
+
+
+def _picked_examples(picked: Sequence[Example], pool: Sequence[Example]) -> str:
+    numbers = {id(example): number for number, example in enumerate(pool, 1)}
+    rows = (
+        (quiet(str(numbers[id(each)])), escape(cell_text(each.input), 160), inline(dump(each.output), 160))
+        for each in reversed(picked)
+    )
+    aside = (
+        f"the {len(picked):,} of {len(pool):,} nearest to this input; the nearest is first here and sent last"
+    )
+    return fold("Picked examples", table(("No.", "Input", "Output"), rows), aside=aside, is_open=True)

@@ -9,8 +9,7 @@ from workbench.core.words import count
 from workbench.recipes.editor_texts import PARTS
 from workbench.recipes.recipe import Recipe
 from workbench.render.markup import escape, tag
-from workbench.ui.components.messages import guarded
-from workbench.ui.components.views import show_html
+from workbench.ui.components.messages import guarded, show_html
 from workbench.ui.playground import editors
 from workbench.ui.playground.controls import NUMBERS
 from workbench.ui.workspace.draft import Work

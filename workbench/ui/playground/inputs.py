@@ -16,20 +16,16 @@ from workbench.files.datasets import dataset_path
 from workbench.files.folder import file_version, find_files, short_path
 from workbench.paths import user_folder
 from workbench.recipes.editor_texts import cell_text
-from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import variables
 from workbench.recipes.rows import as_row, typed_rows
-from workbench.render.grid import input_name
-from workbench.render.markup import code, escape, fold, quiet, table
+from workbench.render.markup import code, escape, fold, quiet
 from workbench.render.thumbnail import thumbnail
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message, plain, toast
+from workbench.ui.components.messages import caption, guarded, message, plain, show_html, toast
 from workbench.ui.components.panels import toolbar
-from workbench.ui.components.session import action, dialog, workspace
+from workbench.ui.components.session import action, dialog, memo, workspace
 from workbench.ui.components.upload import readable, take_uploads
-from workbench.ui.components.views import show_html
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.workspace.inputs import (
     TABLE_SUFFIXES,
@@ -44,7 +40,6 @@ from workbench.ui.workspace.inputs import (
 from workbench.ui.workspace.section import Binding
 from workbench.ui.workspace.sheet import Input, Inputs
 
-_PREVIEWED = 5
 NO_INPUTS = InputRows(ids=(), rows=())
 
 
@@ -82,12 +77,6 @@ def labelled_count(inputs: InputRows) -> int:
         return len([row for row in rows if any(is_label_column(name) and row[name] != "" for name in row)])
 
     return memo("labelled", (inputs, recipe.name, labels.version([recipe.name])), counted)
-
-
-def preview_inputs(inputs: InputRows) -> None:
-    reader = InputReader(workspace().recipe)
-    names = [[escape(input_name(reader.cells(row)), 140)] for row in inputs.rows[:_PREVIEWED]]
-    show_html(table(["Input"], names, len(inputs.rows)))
 
 
 def add_inputs_button() -> None:

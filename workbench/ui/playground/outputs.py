@@ -18,11 +18,10 @@ from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
 from workbench.running.jobs import ExperimentJob, Live, find_job
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
+from workbench.ui.components.messages import show_html
 from workbench.ui.components.panels import page_control, toolbar
-from workbench.ui.components.session import fragment, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import fragment, memo, tied, workspace
 from workbench.ui.labels.dataset import current_labels
 from workbench.ui.navigation import ICONS, go_to
 from workbench.ui.playground.columns import ShownColumn, baselines, sent_experiment, shown_columns, use_column

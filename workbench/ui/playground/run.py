@@ -1,46 +1,62 @@
 """One input's run at full width: as it happens, then with every stage, or beside its document."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.errors import WorkbenchError
 from workbench.evaluation.columns import Outputs
 from workbench.evaluation.grid import GridRow
 from workbench.evaluation.results import Result
 from workbench.exports.html import export_html
 from workbench.files.folder import short_path
+from workbench.recipes.prompt import build_prompt
 from workbench.recipes.recipe import Recipe
 from workbench.render.diff import diff_html
-from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table, visible
+from workbench.render.markup import (
+    MAX_ROWS,
+    badge,
+    escape,
+    fold,
+    quiet,
+    table,
+    visible,
+)
 from workbench.render.scores import field_value
 from workbench.render.theme import OUTCOME_SYMBOLS
 from workbench.replaying.samples import pin
 from workbench.reviewing.doubt import LIKELY_WRONG, doubts
 from workbench.running.jobs import Live
 from workbench.running.records import USABLE, Run
-from workbench.running.run_view import rejection_view, run_view, shown_outcome
+from workbench.running.run_view import rejection_view, request_view, run_view, shown_outcome
 from workbench.scoring.differences import differences
 from workbench.scoring.expected import as_label
 from workbench.scoring.results import Score, field_name
 from workbench.ui import histories
-from workbench.ui.components.cache import memo
 from workbench.ui.components.copy import copy_button
-from workbench.ui.components.messages import caption, message, toast
+from workbench.ui.components.messages import caption, message, show_html, toast
 from workbench.ui.components.panels import toolbar
-from workbench.ui.components.session import action, tied, workspace
-from workbench.ui.components.views import show_html
+from workbench.ui.components.session import action, memo, tied, workspace
 from workbench.ui.labels.dataset import current_labels, save_label, undo_label
 from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.navigation import ICONS, go_to, open_in_inspect
-from workbench.ui.playground import cards
 from workbench.ui.playground.columns import ShownColumn, sent_experiment
 from workbench.ui.workspace.inputs import InputRows
 from workbench.ui.workspace.section import Binding
 
 _TAIL = 3_000  # How many characters to show from the end of a reply that is arriving.
+_OUTCOMES = {
+    "valid": "Valid as the model sent it.",
+    "repaired": "Fixed in code, with no second request.",
+    "retried": "Sent back with its errors, then valid.",
+    "fallback": "No valid reply, so the fallback value is used.",
+    "failed": "No valid reply, and the recipe has no fallback value.",
+}
 
 
 def show_run(
@@ -70,7 +86,7 @@ def show_run(
         caption("The input has been edited. This is the run of its earlier text.")
         show_html(memo("run-view", earlier.id, partial(run_view, earlier, in_full=True)))
     else:
-        show_html(cards.welcome(workspace().recipe, inputs.rows[position]))
+        show_html(_welcome(workspace().recipe, inputs.rows[position]))
 
 
 def live_views(live: Live, recipe: Recipe) -> list[str]:
@@ -263,4 +279,22 @@ def _link(inputs: InputRows, position: int, column: ShownColumn, outputs: Output
         open_run=lambda id: sheet.choose(*places[id]),
         run_ids=places,
         recipes=[each.recipe for each in outputs.report.variants],
+    )
+
+
+def _welcome(recipe: Recipe, row: Mapping[str, Any]) -> str:
+    absent = "failed" if recipe.fallback else "fallback"
+    tiles = "".join(
+        f"<div>{badge(name)}<p>{quiet(text)}</p></div>" for name, text in _OUTCOMES.items() if name != absent
+    )
+    prompt, reading = None, ""
+    with suppress(WorkbenchError):  # The advice above says why it cannot be built.
+        prompt = build_prompt(recipe, row)
+    if prompt and (messages := [message for message in prompt.messages if message["content"]]):
+        hint = f"on the route {prompt.route}" if prompt.route else "it follows your edits"
+        reading = fold("What the model will read", request_view(messages), aside=hint)
+    return (
+        '<div class="wb-stack"><h2>Press Send to try the prompt on the input</h2>'
+        "<p>Each run ends in one of these ways, and you can open it to see why.</p>"
+        f'<div class="pg-tiles">{tiles}</div>{reading}</div>'
     )

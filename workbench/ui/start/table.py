@@ -14,13 +14,11 @@ from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.tables import Columns, TableTask, choose_columns, keep_in_folder, make_task, task_name
 from workbench.render.markup import code
 from workbench.schema.describe import describe_schema
-from workbench.ui.components.cache import memo
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, guarded, message, toast
+from workbench.ui.components.messages import caption, guarded, message, show_html, toast
 from workbench.ui.components.panels import section, toolbar
-from workbench.ui.components.session import action, tied, workspace
+from workbench.ui.components.session import action, memo, tied, workspace
 from workbench.ui.components.upload import readable, take_upload
-from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.experiments import IMPROVE

@@ -18,10 +18,9 @@ from workbench.schema.load import read_schema
 from workbench.traffic.to_recipe import import_request
 from workbench.ui import histories
 from workbench.ui.components.editor import code_editor
-from workbench.ui.components.messages import caption, toast
+from workbench.ui.components.messages import caption, show_html, toast
 from workbench.ui.components.session import action, saving, workspace
 from workbench.ui.components.upload import take_uploads
-from workbench.ui.components.views import show_html
 from workbench.ui.navigation import go_to
 from workbench.ui.start import table
 from workbench.ui.workspace.draft import Draft

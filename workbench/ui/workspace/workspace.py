@@ -12,7 +12,7 @@ from json import loads
 from pathlib import Path
 from uuid import uuid4
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from workbench.core.values import Json, dump
 from workbench.errors import InputError, RecipeError
@@ -20,6 +20,9 @@ from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.editor_texts import PARTS
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.running.connection import Connection
+from workbench.running.send import SendMode
+from workbench.traffic.to_recipe import ImportedRequest, find_differences
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.experiments import ExperimentsState
 from workbench.ui.workspace.failures import FailuresState
@@ -27,7 +30,6 @@ from workbench.ui.workspace.history import HistoryState
 from workbench.ui.workspace.inspect import InspectState
 from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
-from workbench.ui.workspace.playground import PlaygroundState
 from workbench.ui.workspace.section import Binding, Section, memory_only
 from workbench.ui.workspace.sheet import Inputs, Sheet, recording_of
 from workbench.ui.workspace.user_file import UserFile
@@ -36,6 +38,52 @@ FIRST_RECIPE = "invoices"  # What a new tab opens on.
 MAX_UNDO_STEPS = 30
 _MAX_OWN_JOBS = 20
 _MAX_CLOSED_SHEETS = 10
+
+
+class PlaygroundState(Section):
+    """The Playground's state, apart from the recipe and its sheet."""
+
+    is_reviewing: bool = False  # Whether the open run is shown beside its document, and not as a timeline.
+    pasted_inputs: str = ""  # The editor under "Add inputs".
+    compared_model: str | None = None  # The fields under "Compare".
+    compared_temperature: float | None = None
+    unusable_variants: list[str] = []  # What was typed, with an error, for an earlier release's experiment.
+    # The editor under "From a chat request". A pasted command may hold a key, so it stays off the disk.
+    request_text: str = memory_only("")
+    # How the recipe made from that request differs from it, by the id of the recipe's draft.
+    request_differences: dict[str, tuple[str, ...]] = {}
+    compared_at: str | None = None  # The model and server for which those were found.
+    imported: InstanceOf[ImportedRequest] | None = memory_only()  # To compare it again at another server.
+    example_text: str = ""  # The editor under "Infer from JSON".
+    saves_model: bool = True  # Whether Save puts the model chosen for this tab into the recipe.
+    save_conflict: str | None = memory_only()  # The path that Save is asking about.
+
+    # The id of the experiment that Send will start, so that a second click on that button starts nothing.
+    next_send: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
+    send_click: tuple[str, SendMode] | None = memory_only()  # One that has not been acted on yet.
+
+    def keep_import(self, draft_id: str, imported: ImportedRequest, connection: Connection) -> None:
+        self.imported, self.request_text = imported, ""
+        self.request_differences, self.compared_at = {draft_id: imported.differences}, _server(connection)
+
+    def differences_at(self, draft_id: str, connection: Connection) -> tuple[str, ...] | None:
+        """How the imported recipe's request to this server differs from the pasted one. None if unknown."""
+        if draft_id not in self.request_differences:
+            return None
+        if self.compared_at not in (None, _server(connection)):
+            if (imported := self.imported) is None:
+                return None
+            differences = find_differences(imported.body, imported.recipe, imported.row, connection)
+            self.request_differences, self.compared_at = {draft_id: differences}, _server(connection)
+        return self.request_differences[draft_id]
+
+    def click_send(self, id: str, mode: SendMode) -> None:
+        if id == self.next_send:
+            self.send_click, self.next_send = (id, mode), uuid4().hex
+
+
+def _server(connection: Connection) -> str:
+    return f"{connection.model} at {connection.base_url}"
 
 
 class UndoStep(Section):
