@@ -7,12 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.frames import frames_of
 from tests.support.server import Fail
-from workbench import History, Recipe, Report, WorkbenchError, evaluate, run
+from workbench import History, Recipe, Report, WorkbenchError, evaluate, replay, run, suggest
+from workbench.evaluation.columns import experiment_of
+from workbench.evaluation.versions import list_versions
+from workbench.exports.runs import runs_jsonl
 from workbench.files.labels import write_label
 from workbench.history.labels import Labels, default_file
 from workbench.recipes.near_copies import with_learned
-from workbench.replaying.frames import frames_of, without_learned
+from workbench.recipes.versions import lineage
 
 pytestmark = pytest.mark.usefixtures("write")
 
@@ -128,14 +132,17 @@ def test_rows_that_a_recipe_learned_from_and_their_near_copies_count_nowhere(sen
     assert [(each.inputs, each.right) for each in report.variants] == [(5, 0.2), (2, 0.5)]
     assert (report.comparisons["taught"].inputs, right()) == (2, [0.2, 0.5])
     assert "Not counted for taught: 3 inputs" in str(report)
-    assert frames_of(History(), filters={"recipe": "taught"}).scored_count == 2
-    charted = without_learned(
-        frames_of(History(), filters={"recipe": "taught"}), History(), {"recipe": "taught"}
-    )
-    assert (len(charted.replies), charted.learned_runs) == (2, 3)
-    listed = Labels().scored_rows(History(), {"recipe": "taught"})
-    opened = [Labels().score(History().get(id)) for id in listed["id"]]
-    assert (listed["score"], len(list(filter(None, opened)))) == (opened, 2)
+    for recipe in (None, taught):
+        charted = frames_of(History(), recipe=recipe, filters={"recipe": "taught"})
+        assert (len(charted.replies), len(charted.scores), charted.learned_runs) == (2, 2, 3)
+    ids = [row.id for row in History().search(recipe="taught")]
+    opened = {id: score for id in ids if (score := Labels().score(History().get(id)))}
+    assert (Labels().scores(History(), ids), len(opened)) == (opened, 2)
+    replayed = replay(History(), filters={"recipe": "taught"})
+    assert (replayed.total, len(replayed.frame()), suggest(History(), recipe=taught).total) == (2, 2, 2)
+    assert "Not counted: 3 runs" in replayed.caveats[0]
+    # The plain recipe's runs count for it, but not in a figure about the one that learned their inputs.
+    assert (replay(History()).total, replay(History(), recipe=taught).total) == (7, 4)
     sent = len(server.requests)
     with pytest.raises(AssertionError, match="nothing was scored"):
         send(taught, ROWS[1:3], fresh=True).require(fail_under=10)
@@ -158,8 +165,8 @@ def test_a_correction_replaces_only_the_answer_that_it_corrects(send):
     again = send()
     assert (again.variants[0].right, right(), "corrected in the app: 1" in str(again)) == (0.5, [0.5], True)
     newer = york | {"expected.city": "New York"}
-    corrected, kept = Labels().with_labels(recipe, [york, newer])
-    assert (corrected, kept) == ({"input": "York", "expected": '{"city": "Ely", "day": "today"}'}, newer)
+    key = Labels().key_for(recipe)
+    assert (key.answer(york), key.answer(newer)["city"]) == ({"city": "Ely", "day": "today"}, "New York")
 
 
 def test_a_label_is_found_however_its_file_spells_the_input(send, write):
@@ -175,3 +182,72 @@ def test_an_input_has_one_right_answer_the_newest(send):
     assert [send(rows=corrected, fresh=True).variants[0].right] == right() == [1]
     assert not frames_of(History()).wrong_scores
     assert right(labels=ROWS) == [0.25]
+
+
+def verdicts_on_york(history):
+    """Whether its first run is right: opened, listed, exported, reported, charted and replayed."""
+    first = next(row for row in reversed(history.search(limit=None)) if "York" in row.input)
+    labels = Labels(history)
+    scores = [
+        labels.score(history.get(first.id)),
+        labels.scores(history, [first.id]).get(first.id),
+        Report.from_history(history, id=first.id).variants[0].results[0].score,
+        frames_of(history).scores.get(f"{first.id}/1"),
+    ]
+    verdicts = {score and score.right for score in scores}
+    verdicts.add(json.loads(runs_jsonl(history, id=first.id))["right"])
+    is_wrong = "wrong" in replay(history, filters={"id": first.id}).frame("mistakes")["verdict"].to_list()
+    assert is_wrong == (False in verdicts)
+    return verdicts
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_an_old_run_is_scored_by_a_label_that_was_corrected_since(send, fresh):
+    send()
+    assert verdicts_on_york(History()) == {False}
+    send(rows=[row | {"expected.city": "Ely"} for row in ROWS], fresh=fresh)
+    assert verdicts_on_york(History()) == {True}
+
+
+@pytest.mark.parametrize(("cell", "verdict"), [("Ely", True), ("", None)])
+@pytest.mark.parametrize("is_file_first", [True, False])
+def test_an_old_run_follows_a_file_that_was_saved_since(send, write, cell, verdict, is_file_first):
+    path = Path(write("towns.csv", "input,expected.city\nEly,Ely\nYork,York\n"))
+    for rows in (path, ROWS) if is_file_first else (ROWS, path):
+        send(rows=rows, fresh=True)
+    path.write_text(f"input,expected.city\nEly,Ely\nYork,{cell}\n")
+    assert verdicts_on_york(History()) == {verdict}
+    assert [json.loads(line)["right"] for line in runs_jsonl(History(), text="york").splitlines()] == [
+        verdict
+    ] * 2
+
+
+def test_failures_and_the_report_agree(send, server):
+    server.say("no", "no", "no", "no", '{"city": "Bath", "day": "today",}')
+    send(model=["small", "big"], rows=[*ROWS, *ROWS[:2], {"input": "Hull"}])
+    send(model="big")  # Copies of reused runs.
+    report, frames = Report.from_history(), frames_of(History())
+    results = [result for variant in report.variants for result in variant.results]
+    endings = frames.replies[frames.replies["attempt"] == 1]
+    assert dict(zip(endings["run"], endings["outcome"], strict=True)) == {
+        r.run_id: r.outcome for r in results
+    }
+    wrong = {each.run_id for each in results if each.is_wrong and not each.why_invalid}
+    assert {id.partition("/")[0] for id in frames.wrong["reply"]} == wrong != set()
+
+
+def test_a_namesake_of_an_example_has_its_own_labels_and_versions(send):
+    example, own = Recipe.load("booking"), Recipe.load("weather.yaml").edit({"name": "booking"})
+    evaluate(example, "booking", limit=2, progress=False)
+    send(own)
+    assert [Labels().key_for(each).file.name for each in (example, own)] == [
+        "booking_example.jsonl",
+        "booking.jsonl",
+    ]
+    for recipe in (example, own):
+        [version] = list_versions(History(), lineage(recipe), Labels(History()))
+        assert (version.name, version.recipe.json_schema) == ("v1", recipe.json_schema)
+    assert (
+        experiment_of("id", [own.edit({"model.temperature": 1})], ROWS, History(), Labels()).variants[0].name
+        == "v2"
+    )

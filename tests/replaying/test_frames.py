@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tests.support.frames import frames_of
 from tests.support.runs import GOOD, TOO_HIGH, send, small_recipe
 from workbench import History, run
 from workbench.core.messages import SavedReply
@@ -12,7 +13,6 @@ from workbench.examples import TASKS, recorded_runs
 from workbench.paths import shipped_samples
 from workbench.recipes.prompt import build_prompt
 from workbench.replaying import failures, figures
-from workbench.replaying.frames import frames_of
 
 VIEWS = ("flow", "fixes", "field_causes", "mistakes")
 SCHEMA = {
@@ -111,8 +111,9 @@ def test_the_history_gives_the_frames_of_the_runs_in_it(tmp_path, server):
     history = History(tmp_path / "history.sqlite")
     history.add(*runs)
     stored, in_memory = frames_of(history), frames_of(runs)
-    for name in ("replies", "problems", "changes"):
+    for name in ("problems", "changes"):
         assert_frame_equal(getattr(stored, name), getattr(in_memory, name))
+    assert_frame_equal(*(each.replies.drop(columns=["line", "outcome"]) for each in (stored, in_memory)))
     assert stored.trace(f"{fallback.id}/2").text == "still no"
     flow = failures.flow(frames_of(history, filters={"recipe": "grading"}))
     assert rows(flow, "step", "outcome", "replies") == [["no answer", "fallback", 1]]
@@ -123,8 +124,8 @@ def test_a_fallback_for_a_dead_endpoint_flows_to_error(tmp_path):
     runs = [replace(rejected, outcome="fallback", error="The endpoint is down.")]
     history = History(tmp_path / "history.sqlite")
     history.add(*runs)
-    for source in (runs, history):
-        assert failures.flow(frames_of(source))["outcome"].to_list() == ["error"]
+    for recipe in (None, rejected.recipe):
+        assert failures.flow(frames_of(history, recipe=recipe))["outcome"].to_list() == ["error"]
 
 
 def test_a_log_gives_the_same_mistakes_as_its_runs():

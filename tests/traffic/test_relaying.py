@@ -14,6 +14,7 @@ import openai
 import pytest
 from pydantic import BaseModel, field_validator
 
+from tests.support.frames import frames_of
 from tests.support.proxy import (
     INSTRUCTIONS,
     KEY,
@@ -27,7 +28,6 @@ from tests.support.proxy import (
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, VALUE, small_recipe
 from tests.support.server import Fail, Raw, Say, Stream, chunk
 from workbench import replay
-from workbench.replaying.frames import frames_of
 
 FENCED = f"```json\n{GOOD}\n```"
 

@@ -4,11 +4,11 @@ import json
 import pytest
 
 from tests.support.cli import workbench
+from tests.support.frames import frames_of
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, small_recipe
 from workbench import Recipe, run
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
-from workbench.replaying.frames import frames_of
 from workbench.traffic.tasks import by_model, find_tasks, over_time
 from workbench.traffic.to_dataset import save_test_set
 

@@ -187,11 +187,19 @@ def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
     tab = drop_files(start(open_tab(), server), {"a.pdf": text_pdf("A letter."), "b.txt": b"A memo."})
     send(tab)
     press_in_grid(tab, "open").click("Accept as right").click("All inputs")
+    assert "2 inputs 1 labelled" in tab.set("Recipe name", "memos").text
     send(tab.set("Recipe name", "letters"))
     assert "2 inputs 1 labelled" in tab.text
     header, labelled, _ = grid(tab)
     assert header[1].startswith("score v1")
     assert labelled[1:] == ["✓ score: 7"] * 2
+
+
+def test_a_label_that_is_made_between_a_rename_and_the_next_send_follows_too(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.txt": b"A letter.", "b.txt": b"A memo."})
+    send(tab)
+    press_in_grid(tab.set("Recipe name", "letters"), "open").click("Accept as right").click("All inputs")
+    assert "2 inputs 1 labelled" in tab.text
 
 
 def test_inspect_checks_a_reply_against_the_text_of_its_document(open_tab, server):

@@ -13,6 +13,7 @@ from workbench.calibration.policy import Policy
 from workbench.calibration.queue import queue_labels, with_documents
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.writing import write_atomically
+from workbench.history.labels import labels_from_app
 from workbench.history.store import History
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
@@ -42,7 +43,9 @@ class CalibrationJob(Job):
         super().__init__(id)
         labels = LabelReader([recipe.json_schema])
         self.recipe, from_queue = recipe, with_documents(queue_labels(recipe), history)
-        self.rows = [row for row in (*rows, *from_queue) if labels.read(row) is not None]
+        rows = [*rows, *from_queue]
+        from_app = labels_from_app(recipe, rows, None)  # Not copied into the rows, where they would go stale.
+        self.rows = [row for at, row in enumerate(rows) if from_app.get(at, labels.read(row)) is not None]
         self.size = len(self.rows) * (2 if second_model else 1)
         self.ended = 0
         self.messages: list[str] = []  # Such as the estimate of the cost.

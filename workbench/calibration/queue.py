@@ -19,11 +19,12 @@ from workbench.core.words import count, percent
 from workbench.evaluation.acceptance import accepted_verdicts
 from workbench.files.datasets import read_inputs
 from workbench.files.labels import write_label
-from workbench.history.labels import default_file, score_value
+from workbench.history.labels import QUEUE_SUFFIX, default_file, score_value
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.promise import has_promise
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.running.records import Run
 from workbench.scoring.expected import LabelReader
 from workbench.scoring.score import Scorer
@@ -98,7 +99,7 @@ def queue_answer(run: Run) -> Json:
 
 
 def queue_file(recipe: Recipe) -> Path:
-    return default_file(recipe.name).with_suffix(".queue.jsonl")
+    return default_file(lineage(recipe)).with_suffix(QUEUE_SUFFIX)
 
 
 def queue_labels(recipe: Recipe) -> Sequence[Mapping[str, Any]]:

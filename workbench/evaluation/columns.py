@@ -19,7 +19,7 @@ from workbench.history.labels import Labels
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import diff, digest
+from workbench.recipes.versions import diff, digest, lineage
 from workbench.render.grid import Cell
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import USABLE
@@ -49,7 +49,7 @@ def experiment_of(
 ) -> Experiment:
     """The first recipe is the working one. Variants are named as versions are, and equal recipes are one."""
     first = recipes[0]
-    numbers = _version_numbers(history, first.name, labels)
+    numbers = _version_numbers(history, lineage(first), labels)
     variants: dict[str, Variant] = {}
     for recipe in recipes:
         if (key := digest(recipe)) in variants:
@@ -82,7 +82,9 @@ def difference_in_words(base: Recipe, other: Recipe) -> str:
 
 def _version_numbers(history: History, name: str, labels: Labels) -> dict[str, int]:
     """By digest, as `list_versions` numbers them. Only one run of each is read."""
-    runs = history.run_rows(recipe=name, trial=False, replaced=False)
+    if (own := history.lineages(trial=False).get(name)) is None:
+        return {}
+    runs = history.run_rows(**own | {"trial": False, "replaced": False})
     firsts = dict(zip(reversed(runs["snapshot"]), reversed(runs["id"]), strict=True))
     read = stored_runs(history, labels, {"id": list(firsts.values())}) if firsts else []
     digests = dict.fromkeys(key for _, key in runs_by_variant(history, read))

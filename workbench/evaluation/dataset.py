@@ -18,6 +18,7 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import inputs, list_findings
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import attach_all, files_in
+from workbench.recipes.versions import lineage
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader, is_blank
 
@@ -71,14 +72,14 @@ class Dataset:
             )
         ]
         notes = []
-        for recipe in {recipe.name: recipe for recipe in recipes}.values():
+        for recipe in {lineage(recipe): recipe for recipe in recipes}.values():
             if answers := labels_from_app(recipe, rows, path):
                 cases = [
                     case._replace(expected=answers.get(at, case.expected)) for at, case in enumerate(cases)
                 ]
                 notes.append(
                     f"Added or corrected in the app: {count(len(answers), 'right answer')}, from "
-                    f"{default_file(recipe.name)}."
+                    f"{default_file(lineage(recipe))}."
                 )
         if mistakes := list(inputs.labels(recipes, rows, [case.expected for case in cases])):
             raise InputError(f"The dataset's right answers cannot be used:{list_findings(mistakes)}")

@@ -24,14 +24,23 @@ StoredRun: TypeAlias = Mapping[str, Any]  # A row of `Labels.answered_rows`.
 _MAX_ERRORS_READ = 20  # The reason for an error is in the run's body. Notes name only the first few.
 
 
-def variants_in(history: History, labels: Any, filters: Filters) -> tuple[list[VariantReport], list[str]]:
-    """Each state of a recipe that was run, yet to be scored, and why any labels could not be read."""
+class NoRuns(InputError):
+    """No stored run that could be scored matches the filters."""
+
+
+def variants_in(
+    history: History, labels: Any, filters: Filters, *, as_parsed: bool = True
+) -> tuple[list[VariantReport], list[str]]:
+    """Each state of a recipe that was run, yet to be scored, and why any labels could not be read.
+
+    Without `as_parsed`, invalid replies are not read, which is quicker.
+    """
     has_dataset = not isinstance(labels, Labels | None)
     if not isinstance(labels, Labels):
         labels = Labels(history, dataset=labels)
     runs = stored_runs(history, labels, filters)
     if not runs:
-        raise InputError(f"No run in {history.path} matches. Loosen the filters, or send some runs first.")
+        raise NoRuns(f"No run in {history.path} matches. Loosen the filters, or send some runs first.")
     if has_dataset and not any(run["answer_key"].is_in_given_dataset(run["input"]) for run in runs):
         raise InputError(
             "`labels` has no right answer for any of these runs. It needs the columns that the prompt reads, "
@@ -44,7 +53,7 @@ def variants_in(history: History, labels: Any, filters: Filters) -> tuple[list[V
         name = distinct_name(name, recipe, named)
         named[name], runs_by_name[name] = recipe, own
     unreadable = [key.error for key in dict.fromkeys(run["answer_key"] for run in runs) if key.error]
-    return stored_variants(history, named, runs_by_name), unreadable
+    return stored_variants(history, named, runs_by_name, as_parsed=as_parsed), unreadable
 
 
 @garbage_collector_paused()
@@ -79,7 +88,11 @@ def runs_by_variant(history: History, runs: Sequence[StoredRun]) -> dict[tuple[s
 
 @garbage_collector_paused()
 def stored_variants(
-    history: History, recipes: Mapping[str, Recipe], runs: Mapping[str, Sequence[StoredRun]]
+    history: History,
+    recipes: Mapping[str, Recipe],
+    runs: Mapping[str, Sequence[StoredRun]],
+    *,
+    as_parsed: bool = True,
 ) -> list[VariantReport]:
     """Variants that are yet to be scored. Both mappings are by the variants' names."""
     every_run = [run for own in runs.values() for run in own]
@@ -109,7 +122,7 @@ def stored_variants(
             started=run["started"],
             finished=run["finished"],
             cached_tokens=run["cached_tokens"],
-            invalid=_invalid_reply(history, run),
+            invalid=_invalid_reply(history, run) if as_parsed else None,
         )
 
     variants = []

@@ -34,7 +34,7 @@ class Version:
 
 
 def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
-    """The versions of the recipe with this name, oldest first. A search's trials are not versions.
+    """The versions of the recipe with this `lineage`, oldest first. A search's trials are not versions.
 
     All are scored with one `scoring` section, so that their scores can be compared: the one that `labels`
     has for this name, or else the newest version's.

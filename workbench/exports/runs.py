@@ -24,9 +24,10 @@ def runs_jsonl(history: History, labels: Labels | None = None, **filters: Unpack
 
 
 def _rows(history: History, labels: Labels | None, filters: Filters) -> Iterator[tuple[Run, dict[str, Any]]]:
-    labels = labels or Labels(history)
-    for run in (history.get(row.id) for row in history.search(limit=MAX_RUNS, **filters)):
-        score = labels.score(run)
+    ids = [row.id for row in history.search(limit=MAX_RUNS, **filters)]
+    scores = (labels or Labels(history)).scores(history, ids)
+    for run in map(history.get, ids):
+        score = scores.get(run.id)
         yield (
             run,
             _row(run) | {"right": score and score.right, "wrong_fields": (score and score.diff) or None},

@@ -196,11 +196,8 @@ report"""
 
 def runs_cell(history: History, filters: Filters, recipe: Recipe | None) -> str:
     """A notebook cell that counts the mistakes in stored runs. With no `recipe`, each has its own."""
-    return f"""\
-{_open_history(history)}
-rows = history.search(limit=None{_keywords(**filters)})
-runs = [history.get(row.id) for row in rows]
-{_replay("runs", recipe)}"""
+    chosen = {name: value for name, value in filters.items() if value is not None}
+    return f"{_open_history(history)}\n{_replay('history' + _keywords(filters=chosen), recipe)}"
 
 
 def log_cell(log: str | Path, recipe: Recipe | None, *, remark: str = "", **options: str | None) -> str:

@@ -14,6 +14,7 @@ class Filters(TypedDict, total=False):
     text: str | None
     id: str | Sequence[str] | None
     recipe: str | Sequence[str] | None
+    snapshot: Sequence[int] | None  # States of a recipe, as `History.lineages` gives them.
     outcome: str | Sequence[str] | None
     model: str | Sequence[str] | None
     experiment: str | Sequence[str] | None

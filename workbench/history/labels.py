@@ -5,43 +5,66 @@ any other run, they go to the file named after its recipe in the user's `dataset
 many tables, so it only fills in for an input that came with no answer. It replaces a table's answer only with
 a row whose cell `corrects` names that very answer.
 
-Where runs of one input came with different answers, as after a correction in Python, the newest holds.
+A run whose answer is in no file takes the newest that its input was given, as after a correction in Python:
+that of a later run, or of a dataset file that has been saved since.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from datetime import UTC, datetime
+from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.core.attachments import as_written
 from workbench.core.cells import InputCells
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json, dump
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import dataset_path, read_inputs
 from workbench.files.folder import file_version
 from workbench.files.labels import can_hold_labels, write_label
 from workbench.files.rows import encoding_problem
+from workbench.files.writing import write_atomically
 from workbench.history.grades import grade_key, stored_grades
-from workbench.history.store import Filters, History, RunColumns
+from workbench.history.store import Filters, History, LabelledInput, RunColumns
 from workbench.paths import user_folder
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import files_in
 from workbench.recipes.saved import path_for
+from workbench.recipes.versions import example_lineage, lineage
 from workbench.running.records import USABLE, Run
-from workbench.scoring.expected import LabelReader, as_data, from_paths, to_cells
+from workbench.scoring.expected import LabelReader, as_data, from_paths
 from workbench.scoring.matching import Match
 from workbench.scoring.results import Score
 from workbench.scoring.score import Grader, Scorer
 
 _SUFFIXES = (".jsonl", ".csv", ".tsv")  # The first is used for a new file.
 _CORRECTS = "corrects"
+QUEUE_SUFFIX = ".queue.jsonl"  # The labels from the review queue lie beside the others.
+
+
+class SentLabel(NamedTuple):
+    """The right answer that an input was sent with, and the experiment whose file may have a newer one."""
+
+    answer: Json
+    experiment: str | None
+
+
+class _Stored(NamedTuple):
+    """As much of a run as finds its right answer."""
+
+    id: str
+    started: datetime
+    key: "AnswerKey"
+    row: InputCells
+    sent: SentLabel
 
 
 class Labels:
@@ -66,7 +89,7 @@ class Labels:
 
     def scored_by(self, recipe: Recipe) -> Recipe:
         """The recipe with the `scoring` section that its runs are scored by."""
-        if self.recipe and self.recipe.name == recipe.name:
+        if self.recipe and lineage(self.recipe) == lineage(recipe):
             return recipe.model_copy(update={"scoring": self.recipe.scoring})
         return recipe
 
@@ -85,58 +108,119 @@ class Labels:
             rows = read_inputs(rows, variables=reader.columns)  # Headers take the recipe's spelling.
         return _index(rows, reader, self._given_path)
 
+    def sent_label(self, run: Run) -> SentLabel:
+        """The one that holds for the run, which may have come with another run of its input."""
+        experiment = run.key.experiment if run.key else None
+        key = self.key_for(run.recipe, experiment)
+        sent = SentLabel(key.own_answer(run.input, from_paths(run.expected)), experiment)
+        if self._history is None:
+            return sent
+        return self._newest(self._history, [_Stored(run.id, run.started, key, run.input, sent)])[0]
+
     def key_of(self, run: Run) -> "AnswerKey":
-        return self.key_for(run.recipe, run.key.experiment if run.key else None)
+        return self.key_for(run.recipe, self.sent_label(run).experiment)
 
     def answer(self, run: Run) -> Json:
-        return self.key_of(run).answer(run.input, from_paths(run.expected))
+        sent = self.sent_label(run)
+        return self.key_for(run.recipe, sent.experiment).answer(without_labels(run.input), sent.answer)
 
     def score(self, run: Run) -> Score | None:
         """None if the run has no right answer, did not finish, or is of an input that its recipe learned."""
         answer = self.answer(run)
         if answer is None or not run.finished or learned_rows(run.recipe, [run.input]):
             return None
-        return self.key_of(run).score(run.outcome, run.value, answer)
+        return self.key_for(run.recipe).score(run.outcome, run.value, answer)
 
-    def with_labels(
-        self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None
-    ) -> list[InputCells]:
-        """A table's rows with the right answers that its runs are scored by. `path` is its file, if any."""
+    def count_labelled(self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None) -> int:
+        """How many of a table's rows have a right answer. `path` is its file, if any."""
         answer_key = self._key(recipe, Path(path) if path else None)
-        return [answer_key.labelled(row) for row in rows]
+        return len([row for row in rows if answer_key.answer(row) is not None])
 
     def answered_rows(self, history: History, filters: Filters) -> RunColumns:
-        """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`."""
+        """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`.
+
+        For totals, in which an input has one answer: of two dataset files that disagree, the later one's.
+        """
+        columns = self._answered(history, filters)
+        return columns | {"answer": _newest_answers(columns)}
+
+    def _answered(self, history: History, filters: Filters) -> RunColumns:
         columns = history.run_rows(values=True, **filters)
         inputs = history.inputs(**filters)
         recipes = {snapshot: history.recipe(snapshot) for snapshot in set(columns["snapshot"])}
         keys = list(map(self.key_for, map(recipes.__getitem__, columns["snapshot"]), columns["experiment"]))
         rows = [inputs.get(input_id, {}) for input_id in columns["input_id"]]
-        known: dict[tuple[object, str], Json] = {}  # An `input_id` covers the row's own labels too.
-        answers = []
-        for key, input_id, row, stored in zip(
-            keys, columns["input_id"], rows, columns["expected"], strict=True
-        ):
-            if (key.source, input_id) not in known:
-                known[key.source, input_id] = key.answer(row, from_paths(stored))
-            answers.append(known[key.source, input_id])
-        columns |= {"input": rows, "answer_key": keys, "answer": answers}
-        return columns | {"answer": _newest_answers(columns)}
+        # Runs of one table row have one answer. An `input_id` covers the row's own labels too.
+        places = list(
+            zip([key.source for key in keys], columns["experiment"], columns["input_id"], strict=True)
+        )
+        firsts: dict[object, _Stored] = {}
+        for at, (place, key, row) in enumerate(zip(places, keys, rows, strict=True)):
+            if place not in firsts:
+                sent = SentLabel(key.own_answer(row, from_paths(columns["expected"][at])), place[1])
+                firsts[place] = _Stored(columns["id"][at], columns["started"][at], key, row, sent)
+        answers = {
+            place: self.key_for(run.key.recipe, sent.experiment).answer(without_labels(run.row), sent.answer)
+            for (place, run), sent in zip(firsts.items(), self._newest(history, firsts.values()), strict=True)
+        }
+        return columns | {"input": rows, "answer_key": keys, "answer": [answers[place] for place in places]}
 
-    def scored_rows(self, history: History, filters: Filters) -> RunColumns:
-        """`answered_rows` with the column `score`."""
-        columns = self.answered_rows(history, filters)
-        learned = learned_positions(columns["answer_key"], columns["input"])
-        runs = zip(*(columns[name] for name in ("answer_key", "outcome", "value", "answer")), strict=True)
-        scores = [
-            key.score(outcome, value, answer) if columns["finished"][at] and at not in learned else None
-            for at, (key, outcome, value, answer) in enumerate(runs)
-        ]
-        return columns | {"score": scores}
+    def _newest(self, history: History, runs: Collection[_Stored]) -> list[SentLabel]:
+        """Each run keeps its label, unless that is in no file and its input has had another since."""
+        loose = {
+            run.id: run for run in runs if run.sent.answer is not None and not run.key.is_in_file(run.row)
+        }
+        if not loose:
+            return [run.sent for run in runs]
+        saved_at = cache(_saved_at)
+        saved = {id: saved_at(path) for id, path in self._datasets.items()}
+        since = min(run.started for run in loose.values())
+        recipe_of = cache(history.recipe)
+        given: dict[object, list[tuple[AnswerKey, LabelledInput]]] = defaultdict(list)
+        for each in history.labelled_since(list(loose), [id for id, at in saved.items() if at > since]):
+            key = self.key_for(recipe_of(each.snapshot), each.experiment)
+            given[key.task, key.input_key(each.row)].append((key, each))
+
+        def newest(run: _Stored) -> SentLabel:
+            others = given.get((run.key.task, run.key.input_key(run.row)))
+            if not others:
+                return run.sent
+            key, last = others[-1]
+            for file_key, each in reversed(others):
+                if (
+                    each.experiment in saved
+                    and saved[each.experiment] > last.sent
+                    and file_key.is_in_file(each.row)
+                ):
+                    key, last = file_key, each
+                    break
+            if last.run_id == run.id or (last.experiment and last.experiment == run.sent.experiment):
+                return run.sent  # One table may give an input two answers.
+            return SentLabel(key.own_answer(last.row, from_paths(last.expected)), last.experiment)
+
+        return [newest(run) if run.id in loose else run.sent for run in runs]
+
+    def scores(self, history: History, ids: Sequence[str]) -> dict[str, Score]:
+        """`score` for many runs, by their ids. Those that have none are left out."""
+        if not ids:
+            return {}
+        runs = self._answered(history, {"id": ids})
+        scores, labelled = {}, defaultdict(list)
+        for at, key in enumerate(runs["answer_key"]):
+            if runs["answer"][at] is not None and runs["finished"][at]:
+                labelled[key].append(at)
+        for key, own in labelled.items():
+            learned = learned_rows(key.recipe, [runs["input"][at] for at in own])
+            for position, at in enumerate(own):
+                if position not in learned:
+                    outcome, value, answer = (runs[name][at] for name in ("outcome", "value", "answer"))
+                    scores[runs["id"][at]] = score_value(key.scorer, outcome, value, answer)
+        return scores
 
     def version(self, recipe_names: Iterable[str]) -> object:
-        """A cache key that changes whenever a score of these recipes' runs could."""
-        files = {*self._datasets.values(), *map(default_file, recipe_names)}
+        """A cache key that changes whenever a file or a setting that scores these recipes' runs does."""
+        names = [*recipe_names, *map(example_lineage, RECORDED_RECIPES)]
+        files = {*self._datasets.values(), *map(default_file, names)}
         scoring = self.recipe and (self.recipe.name, self.recipe.scoring)
         return {path: file_version(path) for path in files}, scoring, len(stored_grades())
 
@@ -159,12 +243,12 @@ class AnswerKey:
         if dataset and _can_hold_labels(dataset, file_version(dataset)):
             self.file, self._is_own_dataset = dataset, True  # `file` is where new labels go.
         else:
-            self.file, self._is_own_dataset = default_file(recipe.name), False
+            self.file, self._is_own_dataset = default_file(lineage(recipe)), False
         self._in_file = self._in_dataset if self._is_own_dataset else self._read(self.file)
         # Equal for recipes whose runs have the same answers, as the variants of an experiment mostly do.
         self.source = self._inputs, dump(recipe.json_schema), dataset, self.file
         # An answer to one state of a recipe does not fit another that has other fields.
-        self.task = recipe.name, frozenset((recipe.json_schema or {}).get("properties", ()))
+        self.task = lineage(recipe), frozenset((recipe.json_schema or {}).get("properties", ()))
 
     def input_key(self, row: InputCells) -> str:
         return self._inputs.key(row)
@@ -175,7 +259,7 @@ class AnswerKey:
 
     def answer(self, row: InputCells, stored: Json = None) -> Json:
         """None if the input has no right answer. `stored` is the one that the run or log came with."""
-        own = self._own_answer(row, stored)
+        own = self.own_answer(row, stored)
         if not (self._given or self._in_dataset or self._in_file):
             return own
         key = _key_in(self._dataset, self._inputs, row)
@@ -186,18 +270,17 @@ class AnswerKey:
             return in_table
         return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
 
+    def is_in_file(self, row: InputCells) -> bool:
+        """Whether the dataset file still has this input, with a label or without."""
+        return bool(self._in_dataset) and _key_in(self._dataset, self._inputs, row) in self._in_dataset
+
     def is_in_given_dataset(self, row: InputCells) -> bool:
         """Whether the `dataset` of `Labels` has a right answer for this input."""
         return any(self._labels.read(each) is not None for each in self._given.get(self._inputs.key(row), ()))
 
-    def labelled(self, row: InputCells) -> InputCells:
-        """The row, with its current right answer in its label columns."""
-        answer = self.answer(row)
-        return row if answer == self._labels.read(row) else without_labels(row) | to_cells(answer)
-
     def cells_to_label(self, row: InputCells, stored: Json = None) -> list[dict[str, Any]]:
         """The cells that find this input's rows in `file`, in each spelling that it has there."""
-        key, own = self._inputs.key(row), self._own_answer(row, stored)
+        key, own = self._inputs.key(row), self.own_answer(row, stored)
         in_table = self._choose(self._in_dataset.get(key, ()), own, otherwise=own)
         found = self._in_dataset.get(key) if self._is_own_dataset else self._added_rows(key, in_table)
         spellings = {dump(cells): cells for cells in map(self.inputs_of, found or [row])}
@@ -210,7 +293,7 @@ class AnswerKey:
     def score(self, outcome: str, value: Json, answer: Json) -> Score | None:
         return None if answer is None else score_value(self.scorer, outcome, value, answer)
 
-    def _own_answer(self, row: InputCells, stored: Json) -> Json:
+    def own_answer(self, row: InputCells, stored: Json) -> Json:
         in_row = self._labels.read(row)
         return stored if in_row is None else in_row
 
@@ -237,18 +320,6 @@ class AnswerKey:
             return {}
 
 
-def learned_positions(keys: Sequence[AnswerKey], rows: Sequence[InputCells]) -> set[int]:
-    """Of the runs whose recipe learned from their input. As in a report, they are neither right nor wrong."""
-    by_key = defaultdict(list)
-    for position, key in enumerate(keys):
-        by_key[key].append(position)
-    return {
-        positions[learned]
-        for key, positions in by_key.items()
-        for learned in learned_rows(key.recipe, [rows[position] for position in positions])
-    }
-
-
 def _newest_answers(runs: RunColumns) -> list[Json]:
     """One table may give an input two answers, and its runs then keep their own, as in `evaluate`."""
     answers = list(runs["answer"])
@@ -271,6 +342,7 @@ def _newest_answers(runs: RunColumns) -> list[Json]:
 
 
 def default_file(recipe_name: str) -> Path:
+    """Takes a recipe's `lineage`."""
     stem = path_for(Recipe.model_construct(name=recipe_name)).stem
     files = [user_folder() / "datasets" / f"{stem}{suffix}" for suffix in _SUFFIXES]
     return next(filter(file_version, files), files[0])
@@ -278,24 +350,58 @@ def default_file(recipe_name: str) -> Path:
 
 def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None) -> dict[int, Json]:
     """By position, the answers that were added or corrected for rows whose own table cannot hold them."""
-    if file_version(default_file(recipe.name)) is None:
+    file = default_file(lineage(recipe))
+    if file_version(file) is None:
         return {}
     key = AnswerKey(recipe, Path(path) if path else None, recipe, {})
-    if key.file != default_file(recipe.name):
+    if key.file != file:
         return {}
     reader = LabelReader([recipe.json_schema])
     answers = enumerate(map(key.answer, rows))
     return {position: answer for position, answer in answers if answer != reader.read(rows[position])}
 
 
-def carry_labels(old: Recipe, renamed: Recipe, rows: Sequence[InputCells], path: str | None) -> None:
-    """Copy these inputs' labels to the file of the recipe's new name. Labels that are there already stay."""
-    key = AnswerKey(renamed, Path(path) if path else None, renamed, {})
-    kept = labels_from_app(renamed, rows, path)
-    for position, answer in labels_from_app(old, rows, path).items():
-        if position not in kept and answer is not None:
-            for cells in key.cells_to_label(rows[position]):
-                write_label(key.file, cells, answer)
+def carry_labels(old_name: str, renamed: Recipe) -> None:
+    """Copy the labels that fit a recipe from the file of its old name. Those of its new name stay."""
+    old, key = default_file(old_name), AnswerKey(renamed, None, renamed, {})
+    old_queue, queue = old.with_suffix(QUEUE_SUFFIX), key.file.with_suffix(QUEUE_SUFFIX)
+    if old_queue.is_file() and not queue.exists():
+        _copy(old_queue, queue)
+    if old == key.file or file_version(old) is None:
+        return
+    reader, labels = InputReader(renamed), LabelReader([renamed.json_schema])
+    _, fields = key.task
+    rows = read_inputs(old, variables=reader.columns)
+
+    def fits(row: InputCells) -> bool:  # All recipes that have no name yet share one file.
+        answer = as_data(labels.read(row))
+        has_other_fields = isinstance(answer, dict) and bool(fields) and fields.isdisjoint(answer)
+        return not has_other_fields and any(column in row for column in reader.columns)
+
+    if all(map(fits, rows)) and not key.file.exists():
+        _copy(old, key.file.with_suffix(old.suffix))
+        return
+    for row in filter(fits, rows):
+        corrects = {_CORRECTS: row[_CORRECTS]} if row.get(_CORRECTS) else {}
+        if (answer := labels.read(row)) is not None and key.answer(without_labels(row)) is None:
+            write_label(key.file, reader.cells(row) | corrects, answer)
+
+
+def _copy(labels: Path, target: Path) -> None:
+    try:
+        write_atomically(target, labels.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"The labels did not follow the new name ({error.strerror}). Copy {labels} to {target.name}."
+        ) from None
+
+
+def _saved_at(file: Path) -> datetime:
+    """A folder of documents was saved when its newest file was. One that is gone counts as never saved."""
+    times = [0.0]
+    with suppress(OSError):
+        times += [each.stat().st_mtime for each in (file, *(file.iterdir() if file.is_dir() else ()))]
+    return datetime.fromtimestamp(max(times), UTC)
 
 
 def stored_grade(rubric: str, value: Json, expected: Json) -> Match | None:

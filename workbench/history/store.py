@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, TypeAlias, Unpack
 from workbench.core.attachments import Attachment, as_written, documents_in
 from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
+from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import HistoryError, InputError
 from workbench.history import attachments
 from workbench.history.codec import (
@@ -30,6 +32,7 @@ from workbench.history.filters import where_clause
 from workbench.history.tables import insert_run, timestamp, unpack_body
 from workbench.paths import home
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.running.experiment import Experiment
 from workbench.running.records import Run, RunKey, check_format, read_run
 
@@ -69,6 +72,17 @@ class LeftOutRun(NamedTuple):
     run_id: str
     input: str  # Shortened.
     reason: str
+
+
+class LabelledInput(NamedTuple):
+    """An input that was sent with a right answer."""
+
+    run_id: str
+    sent: datetime
+    snapshot: int
+    experiment: str | None
+    row: dict[str, Any]
+    expected: Any  # By path, as in `Run.expected`.
 
 
 class RecordedRequest(NamedTuple):
@@ -170,13 +184,52 @@ class History:
             raise HistoryError(f"That recipe is no longer in {self.path}: its runs have been deleted.")
         return _read_recipe(found[0][0])
 
+    def lineages(self, **filters: Unpack[Filters]) -> dict[str, Filters]:
+        """Each `lineage` among these runs, sorted, with the filters that select its runs."""
+        where, arguments = where_clause(filters)
+        found: dict[str, Filters] = {}
+        for (name,) in self._select(f"SELECT DISTINCT recipe FROM runs {where}", arguments):
+            snapshots: dict[str, list[int]] = {name: []}
+            if name in RECORDED_RECIPES:
+                snapshots = defaultdict(list)
+                for (seq,) in self._select("SELECT DISTINCT snapshot FROM runs WHERE recipe = ?", [name]):
+                    snapshots[lineage(self.recipe(seq))].append(seq)
+            for each, own in snapshots.items():
+                selecting: Filters = (
+                    {"recipe": name, "snapshot": own} if len(snapshots) > 1 else {"recipe": name}
+                )
+                if len(snapshots) == 1 or self.count(**filters | selecting):
+                    found[each] = selecting
+        return dict(sorted(found.items()))
+
     def version_runs(self, name: str) -> list[str]:
-        """The ids of a recipe's runs, without trials. A reused run counts once in each version."""
-        statement = (
-            "SELECT id, min(seq) FROM runs WHERE recipe = ? AND NOT trial "
-            "GROUP BY snapshot, coalesce(reused_from, id)"
-        )
-        return [id for id, _ in self._select(statement, [printable(name)])]
+        """The ids of a lineage's runs, without trials. A reused run counts once in each version."""
+        if (own := self.lineages(trial=False).get(name)) is None:
+            return []
+        where, arguments = where_clause(own | {"trial": False})
+        statement = f"SELECT id, min(seq) FROM runs {where} GROUP BY snapshot, coalesce(reused_from, id)"
+        return [id for id, _ in self._select(statement, arguments)]
+
+    def labelled_since(self, ids: Sequence[str], experiments: Sequence[str]) -> list[LabelledInput]:
+        """What these runs' recipes were sent from the first of them on, or in `experiments`, in order.
+
+        The copy of a reused run has the label that it was reused with, and counts from when that was.
+        """
+        statement = """
+            WITH given AS (SELECT seq, recipe FROM runs WHERE id IN (SELECT value FROM json_each(?)))
+            SELECT max(seq), runs.id, coalesce(created, started), snapshot, experiment, input, expected
+            FROM runs JOIN results ON results.run = seq JOIN contents ON contents.run = seq
+            LEFT JOIN experiments ON experiments.id = experiment
+            WHERE (seq >= (SELECT min(seq) FROM given) OR experiment IN (SELECT value FROM json_each(?)))
+            AND recipe IN (SELECT recipe FROM given) AND NOT trial AND CAST(expected AS TEXT) != 'null'
+            GROUP BY input_id, experiment ORDER BY 1"""
+        found = self._select(statement, [json.dumps(list(map(printable, ids))), json.dumps(experiments)])
+        return [
+            LabelledInput(
+                id, datetime.fromisoformat(at), snapshot, experiment, json.loads(row), json.loads(expected)
+            )
+            for _, id, at, snapshot, experiment, row, expected in found
+        ]
 
     def calibrated_runs(self) -> dict[str, list[str]]:
         """By recipe name, the ids of the runs that were accepted or sent to review. All are newest first."""

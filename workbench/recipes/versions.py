@@ -4,7 +4,7 @@ import json
 import pickle
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ from workbench.core.config_model import Part
 from workbench.core.values import Json, dump, shorten
 from workbench.core.words import count
 from workbench.core.yaml_text import write_yaml
+from workbench.endpoints.demo import RECORDED_RECIPES, Recording
+from workbench.recipes.bundled import bundled_path
 from workbench.recipes.file_format import MAX_FORMAT_2_EXAMPLES
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Example, to_data
@@ -41,6 +43,29 @@ def digest(recipe: Recipe | None) -> str:
     schema's properties, and both of those change the prompt.
     """
     return _digest(recipe) if recipe else sha256(b"null").hexdigest()[:16]
+
+
+def recording_of(recipe: Recipe) -> Recording | None:
+    """For a bundled example, edited or not. None for a recipe of the user's that only shares its name."""
+    if recipe.name not in RECORDED_RECIPES:
+        return None
+    bundled = _bundled(recipe.name)
+    is_example = recipe.description == bundled.description or recipe.json_schema == bundled.json_schema
+    return RECORDED_RECIPES[recipe.name] if is_example else None
+
+
+@cache
+def _bundled(name: str) -> Recipe:
+    return Recipe.load(bundled_path(name))
+
+
+def lineage(recipe: Recipe) -> str:
+    """The name under which a recipe's versions are numbered and its labels are kept."""
+    return example_lineage(recipe.name) if recording_of(recipe) else recipe.name
+
+
+def example_lineage(name: str) -> str:
+    return f"{name} (example)"
 
 
 def fingerprint(recipe: Recipe) -> bytes:

@@ -20,12 +20,13 @@ from workbench.files.streams import is_file, opened
 from workbench.logs import BadRow, log_rows, replies_in
 from workbench.logs.report import LogReport
 from workbench.replaying.check import Task, check, no_schema_caveat
-from workbench.replaying.sources import SavedReplies, is_log, replies_of
+from workbench.replaying.sources import SavedReplies, counted_replies, is_history, is_log, replies_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
+    from workbench.history.store import Filters
     from workbench.pipeline.trace import Trace
     from workbench.recipes.recipe import Recipe
     from workbench.replaying.frames import Frames
@@ -174,20 +175,17 @@ class _Origin:
     task: Task
     column: str | None
     encoding: str | None
+    filters: "Filters"
 
     @cached_property
     def frames(self) -> "Frames":
-        from workbench.replaying.frames import frames_of
+        from workbench.history.labels import Labels
+        from workbench.replaying.frames import checked_frames, rechecked_frames
 
-        return frames_of(
-            # As plain replies, stored runs are checked again, as they were for the counts.
-            self.source if is_log(self.source) else replies_of(self.source, column=self.column),
-            schema=self.task.schema,
-            recipe=self.task.recipe if self.task.recipe_json else None,
-            column=self.column,
-            encoding=self.encoding,
-            ignore_tools=self.task.ignore_tools,
-        )
+        source, task = self.source, self.task
+        if is_history(source):
+            return rechecked_frames(source, self.filters, task, Labels(source), [task.recipe])
+        return checked_frames(replies_of(source, column=self.column, encoding=self.encoding), task, Labels())
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
         """A pickled replay keeps only its counts, however large its source is."""
@@ -207,10 +205,13 @@ def replay(
     column: str | None = None,
     encoding: str | None = None,
     ignore_tools: Iterable[str] = (),
+    filters: "Filters | None" = None,
     executor: Executor | None = None,
     progress: OnRowsRead | None = None,
 ) -> Replay:
     """Count valid, repaired and rejected replies. Without a schema or recipe, each row's schema is used."""
+    if filters and not is_history(source):
+        raise InputError("`filters` select runs of a History. Leave them out for any other source.")
     task, result = Task.of(schema, recipe, ignore_tools), Replay()
     notes: list[Note] = []
     given = source
@@ -222,6 +223,8 @@ def replay(
         items: Iterable[_Item]
         if is_log(source):
             items = log_rows(source, column=column, encoding=encoding, on_note=notes.append)
+        elif is_history(source):
+            items = counted_replies(source, filters or {}, [task.recipe], notes.append)
         else:
             items = replies_of(source, column=column)
         pending = deque[tuple[Future[Replay], float | None]]()
@@ -251,7 +254,7 @@ def replay(
         return result
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()  # A notebook may change its folder before it asks for a frame.
-    return replace(result, _origin=_Origin(given, task, column, encoding))
+    return replace(result, _origin=_Origin(given, task, column, encoding, filters or {}))
 
 
 def executor_for(path: str, schema: Any = None) -> AbstractContextManager[Executor | None]:

@@ -1,13 +1,15 @@
 """Saved replies from any source: a log file, a data frame, the history, runs in memory, or plain strings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workbench.core.cells import plain
 from workbench.core.messages import SavedReply, reply_id
+from workbench.core.words import count
 from workbench.errors import InputError
-from workbench.files.records import BadRow, OnNote, log_note
+from workbench.files.records import BadRow, Note, OnNote, log_note
 from workbench.files.streams import File, is_file
 from workbench.files.tables import is_table
 from workbench.logs import read_log
@@ -15,7 +17,8 @@ from workbench.logs import read_log
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from workbench.history.store import History
+    from workbench.history.store import Filters, History
+    from workbench.recipes.recipe import Recipe
     from workbench.running.records import Run
 
 SavedReplies: TypeAlias = (
@@ -28,7 +31,7 @@ def is_history(source: object) -> "TypeGuard[History]":
 
 
 def is_log(source: object) -> bool:
-    """Whether the source is a file or a table, whose rows `files.logs` reads."""
+    """Whether the source is a file or a table, whose rows `logs` reads."""
     return is_file(source) or is_table(source)
 
 
@@ -68,6 +71,36 @@ def replies_of(
         raise InputError(
             f"Cannot read replies from a {type(source).__name__}. Pass a path, a DataFrame or a list."
         )
+
+
+def counted_replies(
+    history: "History", filters: "Filters", recipes: "Iterable[Recipe]" = (), on_note: OnNote = log_note
+) -> Iterator[SavedReply]:
+    """The replies, except those to inputs that their own recipe or one of `recipes` learned from."""
+    if learned := learned_runs(history, filters, recipes):
+        on_note(Note(learned_note(len(learned))))
+    return (reply for reply in history.replies(**filters) if reply.run_id not in learned)
+
+
+def learned_runs(history: "History", filters: "Filters", recipes: "Iterable[Recipe]") -> set[str]:
+    from workbench.recipes.near_copies import learned_rows
+
+    runs, rows = history.run_rows(**filters), history.inputs(**filters)
+    by_snapshot: dict[int, dict[str, str]] = defaultdict(dict)  # Each run's `input_id`.
+    for id, snapshot, input_id in zip(runs["id"], runs["snapshot"], runs["input_id"], strict=True):
+        by_snapshot[snapshot][id] = input_id
+    every_run = dict(zip(runs["id"], runs["input_id"], strict=True))
+    learners = [(history.recipe(snapshot), own) for snapshot, own in by_snapshot.items()]
+    learned = set()
+    for recipe, own in [*learners, *((recipe, every_run) for recipe in recipes)]:
+        inputs = [input_id for input_id in dict.fromkeys(own.values()) if input_id in rows]
+        known = {inputs[at] for at in learned_rows(recipe, [rows[input_id] for input_id in inputs])}
+        learned |= {id for id, input_id in own.items() if input_id in known}
+    return learned
+
+
+def learned_note(runs: int) -> str:
+    return f"Not counted: {count(runs, 'run')} on inputs that the recipe learned from, near copies included."
 
 
 def replies_of_run(run: "Run", line: int = 0) -> list[SavedReply]:

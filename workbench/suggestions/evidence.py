@@ -14,8 +14,9 @@ from workbench.logs import BadRow
 from workbench.logs.report import LogReport
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.replaying.check import Checked, Task, answers, check, pipeline_for
-from workbench.replaying.sources import SavedReplies, is_history, replies_of
+from workbench.replaying.sources import SavedReplies, counted_replies, is_history, replies_of
 
 MAX_REPLIES = 1000
 MAX_CHARACTERS = 2_000_000
@@ -59,13 +60,14 @@ def gather(
     ignore_tools: Iterable[str] = (),
 ) -> Evidence:
     evidence, given = Evidence(), Task.of(schema, recipe, ignore_tools)
-    # A history holds other tasks too, whose replies were never meant for this recipe.
-    name = given.recipe.name
-    named: dict[str, Any] = (
-        {"recipe": name} if recipe and is_history(source) and source.count(recipe=name) else {}
-    )
+    rows: Iterable[SavedReply | BadRow]
+    if is_history(source):
+        # A history holds other tasks too, whose replies were never meant for this recipe.
+        own = source.lineages().get(lineage(given.recipe), {}) if recipe else {}
+        rows = counted_replies(source, own, [given.recipe], evidence.log.notes.append)
+    else:
+        rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append)
     groups: dict[str, list[list[SavedReply]]] = {}
-    rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append, **named)
     for run in _sample(_runs(rows, given, evidence)):
         schema_text = json.dumps(given.for_reply(run[0]).schema, sort_keys=True, default=str)
         groups.setdefault(schema_text, []).append(run)

@@ -33,6 +33,8 @@ def show() -> None:
         with st.container():  # Drawn even when empty, so that a notice does not redraw the page below it.
             _report_file_change()
             _show_app_class()
+            with guarded():
+                workspace().labels.follow(workspace().draft)
         with guarded():
             current.run()
         _watch_file()

@@ -2,7 +2,7 @@
 # After a change to the prompt, schema or settings, run sample_responses/record.py again.
 format: 1
 name: booking
-description: Extract the details of a restaurant booking. A first draft, with one example.
+description: Extract the details of a restaurant booking, as a first draft with one example.
 
 model:
   name: demo

@@ -21,7 +21,6 @@ from workbench.ui.components.messages import caption, guarded, message, without_
 from workbench.ui.components.panels import finding, section, show_figure
 from workbench.ui.components.session import action, fragment, memo, tied, workspace
 from workbench.ui.experiments.jobs import job_form, recipe_to_start, show_progress
-from workbench.ui.labels.dataset import current_labels
 from workbench.ui.playground.advice import show_void
 from workbench.ui.workspace.inputs import InputRows
 
@@ -93,9 +92,8 @@ def _offer_start(
     kind: Literal["primary", "secondary"] = "secondary" if is_calibrated else "primary"
     # The key changes with each job, so the second click of a double click does nothing.
     if st.button(label, key=f"calibrate-{hash(earlier)}", type=kind, width="stretch"):
-        rows = current_labels().with_labels(ws.recipe, inputs.rows, inputs.dataset)
         job = CalibrationJob(
-            id, recipe, rows, ws.model.connection, histories.history(),
+            id, recipe, inputs.rows, ws.model.connection, histories.history(),
             per=state.per, second_model=second_model, resume=resume,
         )  # fmt: skip
         state.job_id, state.recipe_name, state.recipe_digest = job.start().id, recipe.name, digest(recipe)

@@ -69,7 +69,7 @@ def _planned(recipe: Recipe, inputs: InputRows) -> tuple[SearchPlan, str, list[s
     def planned() -> tuple[SearchPlan, str, list[str]]:
         plan = plan_search(
             recipe,
-            current_labels().with_labels(ws.recipe, inputs.rows, inputs.dataset),
+            inputs.rows,
             connection,
             budget=state.budget,
             measure=state.measure,

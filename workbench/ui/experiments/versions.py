@@ -11,7 +11,7 @@ from workbench.core.words import count, percent
 from workbench.evaluation.report import Report
 from workbench.evaluation.versions import Version, list_versions
 from workbench.recipes.input_key import InputReader
-from workbench.recipes.versions import digest, readable_yaml
+from workbench.recipes.versions import digest, lineage, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import MAX_ROWS, code, escape, fold, quiet, table, tag, when
 from workbench.running.records import USABLE
@@ -31,14 +31,14 @@ _PAGE = 8
 def show_versions() -> None:
     ws, history = workspace(), histories.history()
     state, labels = ws.experiments.versions, current_labels()
-    names = dict.fromkeys([ws.recipe.name, *history.choices(trial=False)["recipe"]])
+    names = dict.fromkeys([lineage(ws.recipe), *history.lineages(trial=False)])
     with toolbar():
         recipes = {each: f"Recipe: {each}" for each in names}
         name = preference("Recipe", recipes, Binding("versions-of", state.recipe, state.choose), width=260)
         measures = {each: f"Score: {measure_title(each)}" for each in MEASURES}
         measure = preference("Score", measures, state.bind("measure"), width=190)
         _offer_undo()
-    key = name, histories.version(history, recipe=name, trial=False), labels.version([name])
+    key = name, histories.version(history), labels.version([name])
     versions = memo("versions", key, partial(list_versions, history, name, labels), "Scoring the runs…")
     if not versions:
         remedy = (
@@ -68,7 +68,7 @@ def show_versions() -> None:
             if len(versions) > 1
             else "There is one version so far. Change the recipe and run it, to compare the two here."
         )
-        if not current and working.name == name:
+        if not current and lineage(working) == name:
             advice += " The working recipe has changes that were not run yet."
         caption(advice)
     _compare(versions, measure, current)

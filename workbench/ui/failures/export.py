@@ -37,7 +37,7 @@ def show_export(fixing: Fixing) -> None:
     )
 
     def write() -> tuple[dict[str, str], list[str], str]:
-        samples, untested = covering_samples(fixing.source.replies(), fixing.before, recipe)
+        samples, untested = covering_samples(fixing.source.replies.counted(), fixing.before, recipe)
         samples = [*(sample for sample in own_samples if is_sample_of(sample, recipe)), *samples]
         return export(recipe, samples), untested, data_notice(recipe, samples)
 

@@ -60,7 +60,7 @@ def _suggestions(name: str, source: ReplySource, recipe: Recipe) -> tuple[Sugges
     """Also gives each fix with the HTML of its card."""
 
     def find() -> tuple[Suggestions, list[tuple[Fix, str]]]:
-        found = fixes_for(gather(source.replies(), None, recipe, None))
+        found = fixes_for(gather(source.replies.counted(recipe), None, recipe, None))
         return found, [(fix, _description(fix, recipe)) for fix in found]
 
     return memo(name, source.cache_key(recipe), find, "Testing fixes on the saved replies…")

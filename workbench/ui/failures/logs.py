@@ -16,6 +16,7 @@ from streamlit.delta_generator import DeltaGenerator
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump
 from workbench.errors import InputError
+from workbench.evaluation.failures import LoggedReplies
 from workbench.exports.snippets import log_cell
 from workbench.files.streams import File
 from workbench.logs import WHOLE_ROW, BadRow, UnclearColumn, log_columns, read_log
@@ -24,7 +25,7 @@ from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.replaying.check import no_schema_caveat
-from workbench.replaying.frames import MAX_REPLIES, frames_of
+from workbench.replaying.frames import MAX_REPLIES
 from workbench.schema.load import read_schema
 from workbench.traffic.tasks import TrafficTask, find_tasks
 from workbench.ui.components.choice import preference
@@ -133,8 +134,7 @@ def log_source(log: LogChoice, settings: DeltaGenerator) -> ReplySource | None:
         cell=cell,
         version=f"{_version(log)} {digest(recipe)}",
         size=len(replies),
-        replies=lambda: replies,
-        frames=lambda changed: frames_of([*replies, *content.bad_rows], recipe=changed or recipe),
+        replies=LoggedReplies(replies, recipe, content.bad_rows),
         recipe_of=lambda reply: recipe or _recipe_for(name, reply.schema),
         recipe=recipe,
         note=" ".join(notes),

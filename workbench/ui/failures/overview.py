@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -18,6 +17,7 @@ from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.scores import mismatch_table
 from workbench.replaying import failures, figures
 from workbench.replaying.frames import Frames
+from workbench.replaying.sources import learned_note
 from workbench.traffic import tasks as traffic
 from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar
@@ -75,18 +75,23 @@ class _Overview:
 def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     """The charts follow the current recipe. If it has changed, the earlier count is given beside them."""
     changed = fixing.current if fixing and fixing.changes_verdicts else None
-    key, labels = source.cache_key(source.recipe, changed), current_labels()
+    labels = current_labels()
+    recipes = [changed, fixing.before] if fixing and changed else []
+    key = (
+        source.cache_key(source.recipe, *recipes),
+        labels.version([source.recipe.name] if source.recipe else []),
+    )
     placeholder = st.empty()
-    if not is_ready("frames", key):
+    if not is_ready("overview", key):
         # An empty chart makes the browser load Plotly now, while the replies are being counted.
         placeholder.plotly_chart(figures.blank_figure(), config={"displayModeBar": False})
-    checked = memo("frames", key, partial(source.frames, changed), "Checking the replies…")
-    labels_version = labels.version([source.recipe.name] if source.recipe else [])
-    overview = memo("overview", (key, labels_version), lambda: _overview(replace(checked, labels=labels)))
+    overview = memo(
+        "overview", key, lambda: _overview(source.replies.frames(labels, *recipes)), "Checking the replies…"
+    )
     placeholder.empty()
     frames = overview.frames
     if frames.learned_runs:
-        caption(f"Not counted: {count(frames.learned_runs, 'run')} on inputs that the recipe learned from.")
+        caption(learned_note(frames.learned_runs))
     if frames.replies.empty:
         why = (
             "They asked for no structured output, their endpoint failed, or they were stopped. "
@@ -99,11 +104,7 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
     total = f"{len(frames.replies):,} {'reply' if len(frames.replies) == 1 else 'replies'}"
     outcome_bar(overview.verdicts, f"{total}, with your changes" if changed else total)
     if fixing and changed:
-        before = memo(
-            "before",
-            (source.cache_key(fixing.before), labels_version),
-            lambda: _verdicts(replace(source.frames(fixing.before), labels=labels)),
-        )
+        before = memo("before", key, lambda: _verdicts(source.replies.frames(labels, *reversed(recipes))))
         caption(
             f"Before your changes: {', '.join(f'{n:,} {verdict}' for verdict, n in before.most_common())}."
         )
@@ -149,7 +150,7 @@ def _top_failure(overview: _Overview) -> tuple[str, Sequence[str]] | None:
     mistakes = overview.drawn[0][0]
     failed = mistakes[mistakes["verdict"] != "repaired"]
     if failed.empty:
-        scored = overview.frames.scored_count
+        scored = len([score for score in overview.frames.scores.values() if score.right])
         unknown = "None has a right answer, so whether the values are right is not known."
         message(
             "success",

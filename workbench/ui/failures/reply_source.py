@@ -9,10 +9,9 @@ import streamlit as st
 from workbench.core.messages import SavedReply
 from workbench.core.values import shorten
 from workbench.endpoints.demo import is_demo
-from workbench.logs import BadRow
+from workbench.evaluation.failures import LoggedReplies, StoredReplies
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest
-from workbench.replaying.frames import Frames
 from workbench.ui.components.messages import plain
 from workbench.ui.components.session import action, workspace
 from workbench.ui.workspace.failures import FixDraft
@@ -27,12 +26,10 @@ class ReplySource:
     id: str  # The same after a reload, and when more replies arrive.
     version: str = ""  # Changes whenever the replies do.
     size: int
-    replies: Callable[[], Iterable[SavedReply | BadRow]]
-    # Checks the replies against a recipe. With None, each keeps the verdict or schema that it came with.
-    frames: Callable[[Recipe | None], Frames]
+    replies: LoggedReplies | StoredReplies
     recipe: Recipe | None  # What the replies are checked against. None if each has its own schema.
     recipe_of: Callable[[SavedReply], Recipe]  # The recipe that one reply came with.
-    cell: Callable[[Recipe | None], str]  # A notebook cell that does what `frames` does.
+    cell: Callable[[Recipe | None], str]  # A notebook cell that does what `replies.frames` does.
     note: str = ""
     # The replies with their requests, if they are an application's calls for one task.
     calls: Callable[[], Iterable[SavedReply]] | None = None

@@ -7,17 +7,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from workbench.core.messages import SavedReply
 from workbench.core.words import count
+from workbench.evaluation.failures import LoggedReplies, StoredReplies
 from workbench.examples import CREDIT, EXPERIMENTS, TASKS, example_history, recorded_recipe
 from workbench.exports.snippets import log_cell, runs_cell
 from workbench.files.folder import short_path
 from workbench.history.store import Filters
-from workbench.logs import BadRow, read_log
+from workbench.logs import read_log
 from workbench.paths import shipped_samples
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.render.markup import escape
 from workbench.replaying.check import Task
-from workbench.replaying.frames import frames_of, without_learned
-from workbench.replaying.sources import replies_of
 from workbench.traffic.tasks import with_requests
 from workbench.traffic.to_dataset import MAX_CALLS, SavedTestSet, recipe_of_calls, save_test_set
 from workbench.ui import histories
@@ -39,8 +39,8 @@ def choose_source() -> ReplySource | None:
     state = workspace().failures
     options = {LOG: f"Your log: {state.log.file.name}"} if state.log else {}
     own = histories.history()
-    recipes = own.choices(trial=False)["recipe"]
-    newest = [row.recipe for row in own.search(limit=1, finished=True, trial=False)]
+    recipes = own.lineages(trial=False)
+    newest = [lineage(own.get(row.id).recipe) for row in own.search(limit=1, finished=True, trial=False)]
     options |= {f"history:{name}": f"History: {name}" for name in dict.fromkeys([*newest, *recipes])}
     options |= {f"recorded:{task}": f"Recorded from a real model: {task}" for task in reversed(TASKS)}
     options["example"] = "Example log: trading, with no rules yet"
@@ -54,9 +54,11 @@ def choose_source() -> ReplySource | None:
     kind, _, name = chosen.partition(":")
     if state.log and kind == LOG:
         source = log_source(state.log, bar)
-    else:
+    elif kind == "history":
         with bar:
-            source = {"history": _stored, "recorded": _recorded, "example": _example}[kind](name)
+            source = _stored(name, recipes[name])
+    else:
+        source = _recorded(name) if kind == "recorded" else _example()
     if source:
         with (below := toolbar()):
             caption(source.note)
@@ -71,10 +73,12 @@ def _cell(source: ReplySource) -> str:
     return source.cell(fixing.current if fixing and fixing.changes_verdicts else None)
 
 
-def _stored(name: str) -> ReplySource:
+def _stored(name: str, own: Filters) -> ReplySource:
     history = histories.history()
-    is_scripted = not history.count(recipe=name, scripted=False, finished=True, trial=False)
-    filters: Filters = {"recipe": name, "scripted": None if is_scripted else False, "trial": False}
+    is_scripted = not history.count(
+        **own | {"scripted": False, "finished": True, "trial": False, "newest": 1}
+    )
+    filters: Filters = own | {"scripted": None if is_scripted else False, "trial": False}
     filters |= _choose_senders(name, filters)
     size, version = history.count(**filters), histories.version(history, **filters)
     recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
@@ -85,9 +89,9 @@ def _stored(name: str) -> ReplySource:
         recipe = memo("app-recipe", (name, version), partial(recipe_of_calls, newest, recipe))
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
-    window: Filters = filters | {"newest": _WINDOW if is_partial else None}
+    replies = StoredReplies(history, filters | {"replaced": False}, _WINDOW if is_partial else None)
     note = f"The charts count the newest {_WINDOW:,} runs. " if is_partial else ""
-    if is_scripted and history.count(recipe=name, scripted=True):
+    if is_scripted and history.count(**own | {"scripted": True, "newest": 1}):
         note += "These replies are scripted: they say nothing about any prompt or model."
     else:
         note += "Scripted runs are left out."
@@ -95,11 +99,8 @@ def _stored(name: str) -> ReplySource:
         id=f"history:{name}:runs" if filters.get("recorded") is False else f"history:{name}",
         version=f"{version} {is_partial}",
         size=size,
-        replies=partial(replies_of, history, **filters),
-        frames=lambda changed: without_learned(
-            frames_of(history, recipe=changed, filters=window), history, window
-        ),
-        cell=partial(runs_cell, history, window),
+        replies=replies,
+        cell=partial(runs_cell, history, replies.filters | {"newest": replies.newest}),
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
@@ -125,8 +126,7 @@ def _recorded(task: str) -> ReplySource:
     return ReplySource(
         id=f"recorded:{task}",
         size=history.count(**filters),
-        replies=partial(replies_of, history, **filters),
-        frames=lambda changed: frames_of(history, recipe=changed, filters=filters),
+        replies=StoredReplies(history, filters),
         cell=partial(runs_cell, history, filters),
         recipe=recipe,
         recipe_of=lambda _: recipe,
@@ -134,18 +134,19 @@ def _recorded(task: str) -> ReplySource:
     )
 
 
-def _example(_: str) -> ReplySource:
+def _example() -> ReplySource:
     log = shipped_samples() / "logs" / "trading-slips.jsonl"
 
-    def read() -> tuple[list[SavedReply | BadRow], Recipe]:
-        return list(read_log(log)), Recipe.load("trading").edit({"rules": []})
+    def read() -> tuple[list[SavedReply], Recipe]:
+        return [each for each in read_log(log) if isinstance(each, SavedReply)], Recipe.load("trading").edit(
+            {"rules": []}
+        )
 
     replies, recipe = memo("example", None, read)
     return ReplySource(
         id="example",
         size=len(replies),
-        replies=lambda: replies,
-        frames=lambda changed: frames_of(replies, recipe=changed or recipe),
+        replies=LoggedReplies(replies, recipe),
         cell=lambda changed: log_cell(log, changed or recipe),
         recipe=recipe,
         recipe_of=lambda _: recipe,

@@ -96,12 +96,11 @@ def _replay(fixing: Fixing, edited: Recipe) -> WhatIf | None:
     def progress(done: int) -> None:
         slot.progress(min(done / source.size, 1.0), f"{done:,} replayed")
 
-    result = memo(
-        "whatif",
-        identity,
-        lambda: what_if(source.replies(), fixing.before, edited, progress=progress if is_slow else None),
-        "Replaying…",
-    )
+    def replayed() -> WhatIf:
+        replies = source.replies.counted(fixing.before, edited)
+        return what_if(replies, fixing.before, edited, progress=progress if is_slow else None)
+
+    result = memo("whatif", identity, replayed, "Replaying…")
     slot.empty()
     return result
 

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.calibration.queue import label_from_queue, queue_answer
+from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
 from workbench.files.labels import write_label
 from workbench.history.labels import Labels
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.running.records import Run
 from workbench.scoring.expected import from_paths, to_paths
 from workbench.ui import histories
@@ -25,9 +27,12 @@ def save_label(run: Run, answer: Json, other_recipes: Iterable[Recipe] = ()) -> 
 
     `other_recipes` are the experiment's other variants, which may each have a label file of their own.
     """
-    labels, experiment = current_labels(), run.key.experiment if run.key else None
-    keys = [labels.key_for(recipe, experiment) for recipe in (run.recipe, *other_recipes)]
-    spellings = [key.cells_to_label(run.input, from_paths(run.expected)) for key in keys]
+    labels, recipes = current_labels(), [run.recipe, *other_recipes]
+    if lineage(run.recipe) in workspace().labels.names.get(workspace().draft.id, ())[:-1]:
+        recipes.append(workspace().recipe)  # The run is from before the working recipe was renamed.
+    sent = labels.sent_label(run)
+    keys = [labels.key_for(recipe, sent.experiment) for recipe in recipes]
+    spellings = [key.cells_to_label(without_labels(run.input), sent.answer) for key in keys]
     before = labels.answer(run)
     change = LabelChange(
         run_id=run.id,

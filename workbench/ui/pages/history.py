@@ -16,7 +16,7 @@ from workbench.recipes.versions import shown_yaml
 from workbench.render.markup import badge, code, duration, fold, when
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.running.records import USABLE, Run
-from workbench.running.run_view import run_view, shown_outcome
+from workbench.running.run_view import run_view
 from workbench.scoring.results import Score
 from workbench.traffic.to_recipe import restore_run
 from workbench.ui import histories
@@ -95,24 +95,23 @@ def _choose_filters(store: History, state: HistoryState) -> Filters:
     lists_wrong = filters["outcome"] == "wrong"
     usable: Filters = filters | {"outcome": USABLE} if lists_wrong else filters
     labels = current_labels()
-    key = usable, histories.version(store, **usable), labels.version(choices["recipe"])
+    key = usable, histories.version(store), labels.version(choices["recipe"])
 
     def narrow() -> Filters:
-        ids = [row.id for row in store.search(limit=None, **usable)]
-        wrong = _wrong(store, ids)
+        rows = store.search(limit=None, **usable)
+        wrong = _wrong(store, rows)
         if not wrong and not lists_wrong:
             return filters
-        listed = list(wrong) if lists_wrong else [id for id in ids if id not in wrong]
+        listed = list(wrong) if lists_wrong else [row.id for row in rows if row.id not in wrong]
         return {"id": listed or ["none"]}  # An empty list would match every run.
 
     return memo("wrong-runs", key, narrow, "Scoring the runs…")
 
 
-def _wrong(store: History, ids: list[str]) -> dict[str, Score]:
+def _wrong(store: History, rows: list[RunRow]) -> dict[str, Score]:
     """The scores of those runs whose value is usable but wrong."""
-    runs = current_labels().scored_rows(store, {"id": ids or ["none"]})
-    scored = zip(runs["id"], runs["outcome"], runs["score"], strict=True)
-    return {id: score for id, outcome, score in scored if shown_outcome(outcome, score) == "wrong"}
+    scores = current_labels().scores(store, [row.id for row in rows if row.outcome in USABLE])
+    return {id: score for id, score in scores.items() if score.right is False}
 
 
 def _choose_run(store: History, state: HistoryState, filters: Filters, total: int) -> str | None:
@@ -125,7 +124,7 @@ def _choose_run(store: History, state: HistoryState, filters: Filters, total: in
         caption(f"{count(total, 'run')}, newest first")
         offset = page_control(total, _PAGE, Binding("history.page", state.page, state.go_to_page))
     found = store.search(limit=_PAGE, offset=offset, **filters)
-    wrong = _wrong(store, [row.id for row in found])
+    wrong = _wrong(store, found)
     items = {row.id: _item(row, wrong.get(row.id)) for row in found}
     if not items:  # They were deleted after they were counted.
         return None

@@ -9,7 +9,6 @@ from typing import Any
 import streamlit as st
 
 from workbench.core.attachments import MAX_BYTES, attached, attachment_name, documents_in
-from workbench.core.label_columns import is_label_column
 from workbench.core.values import dump
 from workbench.errors import InputError
 from workbench.files.datasets import dataset_path
@@ -18,6 +17,7 @@ from workbench.paths import user_folder
 from workbench.recipes.editor_texts import cell_text
 from workbench.recipes.prompt import variables
 from workbench.recipes.rows import as_row, typed_rows
+from workbench.recipes.versions import lineage
 from workbench.render.markup import code, escape, fold, quiet
 from workbench.render.thumbnail import thumbnail
 from workbench.ui import histories
@@ -71,12 +71,8 @@ def _table_rows(inputs: Inputs) -> InputRows:
 
 def labelled_count(inputs: InputRows) -> int:
     labels, recipe = current_labels(), workspace().recipe
-
-    def counted() -> int:
-        rows = labels.with_labels(recipe, inputs.rows, inputs.dataset)
-        return len([row for row in rows if any(is_label_column(name) and row[name] != "" for name in row)])
-
-    return memo("labelled", (inputs, recipe.name, labels.version([recipe.name])), counted)
+    counted = partial(labels.count_labelled, recipe, inputs.rows, inputs.dataset)
+    return memo("labelled", (inputs, lineage(recipe), labels.version([recipe.name])), counted)
 
 
 def add_inputs_button() -> None:

@@ -8,7 +8,6 @@ from workbench.core.messages import EndpointError
 from workbench.endpoints.demo import NOT_RECORDED
 from workbench.errors import InputError
 from workbench.evaluation.columns import ONE_INPUT, experiment_of
-from workbench.history.labels import carry_labels
 from workbench.recipes.versions import digest
 from workbench.running.jobs import ExperimentJob, find_job, start_job
 from workbench.running.send import SendMode, prepare
@@ -126,8 +125,6 @@ def _send(id: str, mode: SendMode, inputs: InputRows) -> None:
             raise InputError(f"{NOT_RECORDED} To send it, choose a real model under Model.") from None
         raise
     before = sent_recipe(sheet.current)
-    if before and before.name != working.name:
-        carry_labels(before, working, inputs.rows, inputs.dataset)
     is_same = (
         before is not None and digest(before) == digest(working) and sheet.base_url == connection.base_url
     )

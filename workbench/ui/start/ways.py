@@ -12,6 +12,7 @@ from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.tables import starter_recipe, task_name
+from workbench.recipes.versions import recording_of
 from workbench.render.markup import quiet
 from workbench.running.connection import Connection
 from workbench.schema.load import read_schema
@@ -25,7 +26,6 @@ from workbench.ui.navigation import go_to
 from workbench.ui.start import table
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.inputs import add_files
-from workbench.ui.workspace.sheet import recording_of
 from workbench.ui.workspace.user_file import UserFile
 
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")

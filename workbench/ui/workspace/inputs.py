@@ -16,7 +16,8 @@ from workbench.files.rows import encoding_problem
 from workbench.history.store import History
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
-from workbench.ui.workspace.sheet import Input, Inputs, recording_of
+from workbench.recipes.versions import recording_of
+from workbench.ui.workspace.sheet import Input, Inputs
 from workbench.ui.workspace.user_file import UserFile
 from workbench.ui.workspace.workspace import Workspace
 

@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from workbench.history.labels import carry_labels
+from workbench.recipes.versions import lineage
+from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.section import Section
 
 _MAX_CHANGES = 50
@@ -39,6 +42,14 @@ class LabelsState(Section):
     changes: list[LabelChange] = []  # The last one is the next to be undone.
     calibrate: CalibrateState = Field(default_factory=CalibrateState)
     queue: QueueState = Field(default_factory=QueueState)
+    names: dict[str, list[str]] = {}  # For the open draft's id, each `lineage` that it has had, in order.
+
+    def follow(self, draft: Draft) -> None:
+        """If the draft has been renamed since the last call, bring its labels along."""
+        names, name = self.names.get(draft.id, []), lineage(draft.recipe)
+        self.names = {draft.id: [*(each for each in names if each != name), name]}
+        if names and names[-1] != name:
+            carry_labels(names[-1], draft.recipe)
 
     def record(self, change: LabelChange) -> None:
         self.changes = [*self.changes, change][-_MAX_CHANGES:]

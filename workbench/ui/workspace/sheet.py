@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -11,13 +10,12 @@ from pydantic import Field
 from workbench.core.attachments import split_reference
 from workbench.core.label_columns import without_labels
 from workbench.core.values import Json
-from workbench.endpoints.demo import DEMO, RECORDED_RECIPES, Recording, is_demo
+from workbench.endpoints.demo import DEMO, is_demo
 from workbench.errors import WorkbenchError
 from workbench.evaluation.columns import SentColumn
-from workbench.recipes.bundled import bundled_path
 from workbench.recipes.editor_texts import read_cell
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import digest, recording_of
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment
 from workbench.ui.workspace.section import SavedRecipe, Section
@@ -27,20 +25,6 @@ MAX_REPEATS = 1000
 
 def _new_id() -> str:
     return uuid4().hex[:12]
-
-
-def recording_of(recipe: Recipe) -> Recording | None:
-    """For a bundled example, edited or not. None for a recipe of the user's that only shares its name."""
-    if recipe.name not in RECORDED_RECIPES:
-        return None
-    bundled = _bundled(recipe.name)
-    is_example = recipe.description == bundled.description or recipe.json_schema == bundled.json_schema
-    return RECORDED_RECIPES[recipe.name] if is_example else None
-
-
-@cache
-def _bundled(name: str) -> Recipe:
-    return Recipe.load(bundled_path(name))
 
 
 class Input(Section):

@@ -19,7 +19,7 @@ from workbench.errors import InputError, RecipeError
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.editor_texts import PARTS
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import digest, recording_of
 from workbench.running.connection import Connection
 from workbench.running.send import SendMode
 from workbench.traffic.to_recipe import ImportedRequest, find_differences
@@ -31,7 +31,7 @@ from workbench.ui.workspace.inspect import InspectState
 from workbench.ui.workspace.labels import LabelsState
 from workbench.ui.workspace.model_choice import ModelChoice
 from workbench.ui.workspace.section import Binding, Section, memory_only
-from workbench.ui.workspace.sheet import Inputs, Sheet, recording_of
+from workbench.ui.workspace.sheet import Inputs, Sheet
 from workbench.ui.workspace.user_file import UserFile
 
 FIRST_RECIPE = "invoices"  # What a new tab opens on.
