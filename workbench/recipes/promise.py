@@ -25,7 +25,6 @@ SIGNALS_VERSION = 1  # A recipe's weights and threshold fit only the signals as 
 # These change how a reply arrives, and not what it says.
 _DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
 _ADDRESS = re.compile(r" at 0x\w+")
-_void_reasons: dict[int, tuple[Recipe, str | None]] = {}
 
 
 def made_for(recipe: Recipe) -> dict[str, str]:
