@@ -42,8 +42,8 @@ class Point:
     def error(self) -> float:
         return max(float(each.wrong.sum() / max(each.accepted.sum(), 1)) for each in self.counts)
 
-    def passes(self, max_error: float, *, times: float = 1) -> bool:
-        return all(p_value(each.accepted, each.wrong, max_error, times=times) <= RISK for each in self.counts)
+    def passes(self, max_error: float, *, times: float = 1, risk: float = RISK) -> bool:
+        return all(p_value(each.accepted, each.wrong, max_error, times=times) <= risk for each in self.counts)
 
     def promise(self, max_error: float) -> float:
         """How clearly the test is expected to pass, in standard errors. It is lowest where it cannot."""
@@ -109,12 +109,15 @@ def _tallies(threshold: float, observed: Observed, fit: RiskFit, *, per_answer: 
 
 
 def choose(curve: Sequence[Point], max_error: float) -> Point | None:
-    """The sequence starts where the risks predict the clearest pass, since a test on few answers fails."""
+    """The sequence starts where the risks predict the clearest pass, since a test on few answers fails.
+
+    Each later step must pass at half the risk. That is a reserve for the refit, which no theorem covers.
+    """
     if not curve:
         return None
     chosen = None
     for point in curve[int(np.argmax([point.promise(max_error) for point in curve])) :]:
-        if not point.passes(max_error):
+        if not point.passes(max_error, risk=RISK / 2 if chosen else RISK):
             break
         chosen = point
     return chosen

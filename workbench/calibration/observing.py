@@ -17,8 +17,8 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.doubt import field_kind
-from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, describes_input, gather, whole_answer
+from workbench.reviewing.doubt import describes_input, field_kind
+from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, gather, whole_answer
 from workbench.schema.index import Outline
 
 _MAX_LABELLED_CHARACTERS = 300_000  # A recipe has a size limit.
@@ -61,12 +61,12 @@ def labelled_lines(recipe: Recipe, first: Sequence[Result], second: Sequence[Res
 
 
 def _label_paths(recipe: Recipe, results: Sequence[Result]) -> set[str]:
-    outline = Outline(recipe.json_schema) if recipe.json_schema else None
+    outline = Outline(recipe.json_schema or {})
     balance = Counter[str]()
     for result in results:
         for each in result.score.fields if result.score else ():
             if not isinstance(each.expected, dict | list | None) and describes_input(each.location):
-                is_choice = field_kind(each.location, each.expected, outline) == "choice"
+                is_choice = field_kind(each.location, each.expected, outline.at(each.location)) == "choice"
                 balance[each.field] += 1 if is_choice else -1
     return set(+balance)
 
@@ -111,11 +111,7 @@ def observe(recipe: Recipe, results: Sequence[Result], answers: Sequence[Answer]
         if not answer.is_usable:
             continue
         evidence, missing = gather(recipe, result.case.attached, answer)
-        evidence = [
-            each
-            for each in evidence
-            if json_path(each.suspect.location, any_index=True) not in review.unscored
-        ]
+        evidence = [each for each in evidence if each.path not in review.unscored]
         verdicts = wrong_fields(result.score, result.expected, (each.suspect[:2] for each in evidence))
         fields += [(position, each, missing, wrong) for each, wrong in zip(evidence, verdicts, strict=True)]
         is_wrong_otherwise = result.is_wrong and not any(verdicts)

@@ -1,11 +1,12 @@
 """Find a value in the input that it was extracted from, however the input spells it."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, compress
+from itertools import accumulate
 
 import regex
 
@@ -36,38 +37,63 @@ class Occurrence:
 
 
 class _Tokens:
-    """A text's tokens, normalised and joined without spaces, with the way back to its characters."""
+    """A text's tokens, normalised and joined without spaces, with the way back to its characters.
 
-    def __init__(self, matches: Iterable["regex.Match[str] | re.Match[str]"]) -> None:
-        self._matches = list(matches)
-        tokens = [_normalized(match[0]) for match in self._matches]
-        if not all(tokens):
-            self._matches = list(compress(self._matches, tokens))
-        self.distinct = set(tokens)
-        self.joined = "".join(tokens)
-        self._starts = [0, *accumulate(map(len, filter(None, tokens)))]
+    Splitting a whole document into tokens is slow, so only the lines where something is found are split.
+    """
 
-    @staticmethod
-    def of(text: str) -> "_Tokens":
-        return _Tokens((_ASCII_TOKEN if text.isascii() else _TOKEN).finditer(text))
-
-    def without_punctuation(self) -> "_Tokens":
-        return _Tokens(match for match in self._matches if match.lastindex)
+    def __init__(self, text: str, *, words_only: bool = False) -> None:
+        self._lines, self._words_only = text.splitlines(keepends=True), words_only
+        joined = [_joined(line, words_only=words_only) for line in self._lines]
+        self._joined = "".join(joined)
+        self._line_starts = [0, *accumulate(map(len, self._lines))]
+        self._joined_starts = [0, *accumulate(map(len, joined))]
+        # By its place in the joined text: where a token starts in the text, and where one ends.
+        self._starts: dict[int, int] = {}
+        self._ends: dict[int, int] = {}
 
     def find(self, wanted: str) -> Iterator[Span]:
         """The places where `wanted` is a run of whole tokens."""
         at = -1
         for _ in range(_MAX_OCCURRENCES):
-            if not wanted or (at := self.joined.find(wanted, at + 1)) < 0:
+            if not wanted or (at := self._joined.find(wanted, at + 1)) < 0:
                 break
-            first, after = bisect_left(self._starts, at), bisect_left(self._starts, at + len(wanted))
-            if self._starts[first] == at and self._starts[after] == at + len(wanted):
-                yield self._matches[first].start(), self._matches[after - 1].end()
+            end = at + len(wanted)
+            if at not in self._starts:
+                self._split_line_at(at)
+            if at in self._starts and end not in self._ends:
+                self._split_line_at(end - 1)
+            if at in self._starts and end in self._ends:
+                yield self._starts[at], self._ends[end]
+
+    def _split_line_at(self, place: int) -> None:
+        line = bisect_right(self._joined_starts, place) - 1
+        if self._joined_starts[line + 1] in self._ends:
+            return
+        at, offset = self._joined_starts[line], self._line_starts[line]
+        for match, token in _split(self._lines[line], words_only=self._words_only):
+            self._starts[at] = offset + match.start()
+            at += len(token)
+            self._ends[at] = offset + match.end()
 
 
-@lru_cache(maxsize=4096)
-def _joined_tokens(phrase: str) -> str:
-    return _Tokens.of(phrase).joined
+def _split(text: str, *, words_only: bool) -> Iterator[tuple["regex.Match[str] | re.Match[str]", str]]:
+    """Each token, and its normalised form."""
+    for match in (_ASCII_TOKEN if text.isascii() else _TOKEN).finditer(text):
+        if (match.lastindex or not words_only) and (token := _normalized(match[0])):
+            yield match, token
+
+
+def _joined(text: str, *, words_only: bool = False) -> str:
+    """The first two ways are short cuts."""
+    if words_only and text.isascii():
+        return "".join(_ASCII_TOKEN.findall(text)).lower()
+    if not words_only and unicodedata.is_normalized("NFKC", text):
+        return normalize_text(text).replace(" ", "")
+    return "".join(token for _, token in _split(text, words_only=words_only))
+
+
+_joined_tokens = lru_cache(maxsize=4096)(_joined)
 
 
 class Source:
@@ -78,11 +104,11 @@ class Source:
 
     @cached_property
     def _tokens(self) -> _Tokens:
-        return _Tokens.of(self.text)
+        return _Tokens(self.text)
 
     @cached_property
     def _words(self) -> _Tokens:
-        return self._tokens.without_punctuation()
+        return _Tokens(self.text, words_only=True)
 
     @cached_property
     def _numbers(self) -> Numbers:
@@ -102,9 +128,7 @@ class Source:
             return Occurrence(span, again=any(places))
         if (span := self._find_moment(scalar)) or (amount and (span := self._find_amount(amount))):
             return Occurrence(span)
-        span = (
-            None if amount else next(self._words.find(_Tokens.of(scalar).without_punctuation().joined), None)
-        )
+        span = None if amount else next(self._words.find(_joined(scalar, words_only=True)), None)
         return Occurrence(span, same_punctuation=False) if span else None
 
     def find_all(self, scalar: Json) -> list[Span]:
@@ -116,8 +140,7 @@ class Source:
         return self.find_words(scalar) if first.again else [first.span]
 
     def has_words(self, phrase: str) -> bool:
-        wanted = _joined_tokens(phrase)
-        return bool(wanted) and (wanted in self._tokens.distinct or any(self._tokens.find(wanted)))
+        return any(self._tokens.find(_joined_tokens(phrase)))
 
     def find_words(self, phrase: str) -> list[Span]:
         """Every place where the input has these whole words. Other spellings of a value do not count."""

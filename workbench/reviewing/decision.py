@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from workbench.core.values import json_path
 from workbench.core.words import percent
 from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe
@@ -40,12 +39,12 @@ def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str 
         return whole._replace(doubts=[*whole.doubts, *(doubt for doubt in ranked if doubt.reasons)])
 
     if review.per == "answer":
-        evidence = [each for each in evidence if _path(each) not in review.unscored]
+        evidence = [each for each in evidence if each.path not in review.unscored]
         if WHOLE_ANSWER in risk.error_rates or not evidence:
             evidence.append(whole_answer(answer))
     elif not evidence:
         return _whole_review(answer, "The answer has no fields.")
-    chances = [1.0 if _path(each) in review.unscored else _chance(risk, each) for each in evidence]
+    chances = [1.0 if each.path in review.unscored else _chance(risk, each) for each in evidence]
     order = sorted(range(len(evidence)), key=lambda position: -chances[position])
     total = 1 - math.prod(1 - each for each in chances) if review.per == "answer" else chances[order[0]]
 
@@ -63,10 +62,6 @@ def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str 
         order = [position for position in order if chances[position] > review.threshold]
     doubts = [_doubt(evidence[at], chances[at], review, risk, veto) for at in order]
     return Decision(bool(doubts), doubts, total)
-
-
-def _path(evidence: FieldEvidence) -> str:
-    return json_path(evidence.suspect.location, any_index=True)
 
 
 def _whole_review(answer: Answer, reason: str) -> Decision:
@@ -99,7 +94,7 @@ def _doubt(evidence: FieldEvidence, chance: float, review: Review, risk: Risk, v
     weighed = sorted(suspect.reasons, key=lambda each: -each.points * risk.weights.get(each.signal, 0.0))
     reasons = [veto, *(each.sentence for each in weighed if each.is_worth_saying)]
     field, label = _rates(risk, evidence)
-    if _path(evidence) in review.unscored:
+    if evidence.path in review.unscored:
         reasons.append("No label covered this field in calibration.")
     elif evidence.field == WHOLE_ANSWER:
         reasons.append(

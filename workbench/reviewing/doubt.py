@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.core.attachments import is_all_text
@@ -17,7 +17,7 @@ from workbench.core.values import Json, Location, Span, dump, json_path, scalars
 from workbench.core.words import count
 from workbench.core.written_values import comparison_key
 from workbench.errors import InputError
-from workbench.schema.index import Outline
+from workbench.schema.index import Form, Outline
 
 # quotation: copied from the input. choice: the model's own decision, such as an enum, a boolean or a rating.
 # free_text: written in the model's own words, such as a summary.
@@ -36,13 +36,7 @@ _FREE_TEXT_DESCRIPTION = re.compile(r"\b(summar(y|i[sz]e)|explain|paraphrase|tra
 _LABEL_WORDS = 2  # Longer text is not a label chosen from a fixed set.
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
-INPUT_SIGNALS = (
-    "not_in_input",
-    "place_in_input",
-    "other_fields",
-    "label_words",
-    "rival_words",
-)  # These need its text.
+INPUT_SIGNALS = ("not_in_input", "place_in_input", "other_fields", "label_words")  # These need its text.
 
 LIKELY_WRONG = 1.0  # From this score up, pages mark a field. Weaker reasons only break ties.
 
@@ -126,17 +120,13 @@ class Suspect(NamedTuple):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class _JudgedValue:
+class _JudgedValue(NamedTuple):
     location: Location
     value: Json
     kind: FieldKind
     found: Occurrence | None
     keys: _Keys
-
-    @property
-    def is_quoted_text(self) -> bool:
-        return self.kind == "quotation" and isinstance(self.value, str) and bool(self.value.strip())
+    is_quoted_text: bool
 
 
 def doubts(
@@ -171,16 +161,7 @@ def suspects(
 ) -> list[Suspect]:
     text = None if source is None else source_for(input_text(source))
     outline = Outline(dict(schema)) if schema else None
-    fields = [
-        _JudgedValue(
-            location,
-            scalar,
-            field_kind(location, scalar, outline),
-            text.find(scalar) if text else None,
-            _keys(location),
-        )
-        for location, scalar in scalars(value)
-    ]
+    fields = _fields(value, text, outline)
     other_values = [_OtherValue(other) for other in others]
     neighbours, records = _Neighbours(fields), _Records(fields)
     opposition = [[other for other in other_values if not other.agrees_with(field)] for field in fields]
@@ -198,17 +179,34 @@ def suspects(
             reasons += [
                 *_from_input(field, text),
                 *neighbours.reasons(field),
-                *records.reasons_in(text, field),
+                *records.reasons_by_place(field),
             ]
-            if (
-                outline
-                and field.kind == "choice"
-                and not any(isinstance(at, int) for at in field.location[:-1])
-            ):
+            if outline and field.kind == "choice" and describes_input(field.location):
                 reasons += _from_label_names(field, text, outline)
         span = field.found.span if field.found else None
         results.append(Suspect(field.location, field.value, field.kind, span, reasons))
     return results
+
+
+def _fields(value: Json, source: Source | None, outline: Outline | None) -> list[_JudgedValue]:
+    """The rows of a list repeat their keys and many of their values, so each is looked up once."""
+    forms: dict[Location, list[Form]] = {}
+    find = cache(source.find) if source else lambda _: None
+    fields = []
+    for location, scalar in scalars(value):
+        shape = tuple(0 if isinstance(part, int) else part for part in location)
+        if shape not in forms:
+            forms[shape] = outline.at(location) if outline else []
+        kind = field_kind(location, scalar, forms[shape])
+        is_quoted_text = kind == "quotation" and isinstance(scalar, str) and bool(scalar.strip())
+        found = None if isinstance(scalar, bool) else find(scalar)
+        fields.append(_JudgedValue(location, scalar, kind, found, _keys(location), is_quoted_text))
+    return fields
+
+
+def describes_input(location: Location) -> bool:
+    """False inside a list of records, where a field describes its own record."""
+    return not any(isinstance(part, int) for part in location[:-1])
 
 
 def _keys(location: Location) -> _Keys:
@@ -262,9 +260,10 @@ def _has_every_word(source: Source, text: str) -> bool:
     return len(words) > 1 and all(map(source.has_words, words))
 
 
-def _stems(text: str) -> list[str]:
+@lru_cache(maxsize=1)  # Each field with labels asks for those of the input.
+def _stems(text: str) -> frozenset[str]:
     """The start of each word, which "cancelled" and "cancel_transfer" share, in any language with endings."""
-    return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())]
+    return frozenset(word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold()))
 
 
 def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> Iterator[Reason]:
@@ -273,7 +272,7 @@ def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> 
     names = _label_words(tuple(member for member in members if isinstance(member, str)))
     if len(names) < 2 or field.value not in names:
         return
-    said = set(_stems(source.text))
+    said = _stems(source.text)
     fits = {name: sum(weight for word, weight in words if word in said) for name, words in names.items()}
     own = fits.pop(field.value)
     rival = max(fits, key=fits.__getitem__)
@@ -290,7 +289,7 @@ def _from_label_names(field: _JudgedValue, source: Source, outline: Outline) -> 
 @lru_cache(maxsize=32)
 def _label_words(labels: tuple[str, ...]) -> dict[str, list[tuple[str, float]]]:
     """Each label's words, with shares that add up to 1. A word that many labels have counts less."""
-    words = {label: sorted(set(_stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))) for label in labels}
+    words = {label: sorted(_stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))) for label in labels}
     spread = Counter(word for own in words.values() for word in own)
     rarity = {word: math.log((len(labels) + 1) / number) for word, number in spread.items()}
     totals = {label: sum(rarity[word] for word in own) for label, own in words.items()}
@@ -353,22 +352,15 @@ class _Records:
 
     def __init__(self, fields: Sequence[_JudgedValue]) -> None:
         self._records: dict[Location, list[_JudgedValue]] = defaultdict(list)
-        self._forms: dict[_Keys, Counter[str]] = defaultdict(Counter)
+        columns: dict[_Keys, list[_JudgedValue]] = defaultdict(list)
         for field in fields:
             if len(field.location) > 1 and isinstance(field.location[-2], int):
                 self._records[field.location[:-1]].append(field)
-                self._forms[field.keys][_form(field.value)] += 1
-        self._unlike = {
-            field.location for record in self._records.values() for field in record if self._is_unlike(field)
-        }
-
-    def _is_unlike(self, field: _JudgedValue) -> bool:
-        forms = self._forms[field.keys]
-        total, (_, commonest) = forms.total(), forms.most_common(1)[0]
-        return total >= _MIN_COLUMN and commonest >= total * 0.7 and forms[_form(field.value)] <= total / 4
+                columns[field.keys].append(field)
+        self._unlike = {field.location for column in columns.values() for field in _unlike_the_rest(column)}
 
     def reasons(self, field: _JudgedValue) -> Iterator[Reason]:
-        if not (record := self._records.get(field.location[:-1])):
+        if not self._unlike or not (record := self._records.get(field.location[:-1])):
             return
         if field.location in self._unlike:
             yield Reason("form", _UNLIKE_ITS_COLUMN, "It is unlike this field's other values in the list.")
@@ -376,9 +368,9 @@ class _Records:
             sentence = f"Its record is unlike the others in {count(odd, 'other field')}."
             yield Reason("form", _REST_OF_RECORD_UNLIKE * odd / len(record), sentence)
 
-    def reasons_in(self, source: Source, field: _JudgedValue) -> Iterator[Reason]:
-        others = [each for each in self._records.get(field.location[:-1], ()) if each is not field]
-        quoted = [each for each in others if each.is_quoted_text]
+    def reasons_by_place(self, field: _JudgedValue) -> Iterator[Reason]:
+        record = self._records.get(field.location[:-1], ())
+        quoted = [each for each in record if each.is_quoted_text and each is not field]
         if missing := len([each for each in quoted if not each.found]):
             sentence = f"The input does not contain {count(missing, 'other text')} of its record."
             yield Reason("other_fields", _REST_OF_RECORD_NOT_IN_INPUT * missing / len(quoted), sentence)
@@ -390,6 +382,14 @@ class _Records:
         if distance > 3 * (anchors[-1] - anchors[0]) + 200:
             sentence = "The input has it far from the rest of its record, so it may belong to another."
             yield Reason("place_in_input", _FAR_FROM_ITS_RECORD, sentence)
+
+
+def _unlike_the_rest(column: Sequence[_JudgedValue]) -> list[_JudgedValue]:
+    forms = [_form(field.value) for field in column]
+    uses = Counter(forms)
+    if len(column) < _MIN_COLUMN or max(uses.values()) < len(column) * 0.7:
+        return []
+    return [field for field, form in zip(column, forms, strict=True) if uses[form] <= len(column) / 4]
 
 
 def _form(value: Json) -> str:
@@ -424,11 +424,10 @@ def _from_others(field: _JudgedValue, differing: Sequence[_OtherValue], total: i
     return Reason("agreement", _ALL_OTHERS_DISAGREE * share, f"It is missing or different in {who}{instead}.")
 
 
-def field_kind(location: Location, value: Json, outline: Outline | None) -> FieldKind:
+def field_kind(location: Location, value: Json, forms: Sequence[Form]) -> FieldKind:
     """Whether the value should appear in the input: by the schema's enum or description, or else the name."""
     if isinstance(value, bool | None):
         return "choice"
-    forms = outline.at(location) if outline else []
     if any(form.members is not None and form.admits(value) for form in forms):
         return "choice"
     key = next((part for part in reversed(location) if isinstance(part, str)), "")

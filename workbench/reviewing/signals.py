@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import documents_in, is_all_text
-from workbench.core.values import Json, Location, dump, json_path, scalars, shorten
+from workbench.core.values import Json, dump, json_path, scalars, shorten
 from workbench.core.words import fold
 from workbench.recipes.data_files import read_labelled
 from workbench.recipes.input_key import InputReader
@@ -19,7 +19,7 @@ from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
 from workbench.recipes.recipe import Example, Recipe
 from workbench.reviewing.answer import Answer
-from workbench.reviewing.doubt import INPUT_SIGNALS, Reason, Suspect, suspects
+from workbench.reviewing.doubt import INPUT_SIGNALS, Reason, Suspect, describes_input, suspects
 
 # The answer as a whole is judged beside its fields, for what it leaves out and for the order of its lists.
 WHOLE_ANSWER = "whole answer"
@@ -36,6 +36,7 @@ class FieldEvidence(NamedTuple):
     """All that speaks against one field."""
 
     suspect: Suspect
+    path: str  # With `[*]` for positions in lists.
     field: str  # The key of its record in `error_rates`, such as `$.city` or `$.city is null`.
     label: str  # That of its label's record, such as `$.team = "billing"`. For other values, `field` again.
 
@@ -122,7 +123,7 @@ def gather(recipe: Recipe, row: Mapping[str, Any], answer: Answer) -> tuple[list
         if has_examples and _is_label(suspect):
             votes = _example_votes(examples, path)
             reasons.append(_from_votes("nearest_examples", "examples", suspect.value, votes))
-        evidence.append(FieldEvidence(suspect._replace(reasons=reasons), field, label))
+        evidence.append(FieldEvidence(suspect._replace(reasons=reasons), path, field, label))
     return evidence, missing
 
 
@@ -133,16 +134,11 @@ def _only_names_files(recipe: Recipe, cells: Mapping[str, Any]) -> bool:
 
 def whole_answer(answer: Answer) -> FieldEvidence:
     reasons = [reason for reason in answer.reasons(()) if reason.signal not in TOKEN_SIGNALS]
-    return FieldEvidence(Suspect((), answer.value, "choice", None, reasons), WHOLE_ANSWER, WHOLE_ANSWER)
+    return FieldEvidence(Suspect((), answer.value, "choice", None, reasons), "$", WHOLE_ANSWER, WHOLE_ANSWER)
 
 
 def _is_label(suspect: Suspect) -> bool:
     return suspect.kind == "choice" and suspect.value is not None and describes_input(suspect.location)
-
-
-def describes_input(location: Location) -> bool:
-    """False inside a list of records, where a field describes its own record."""
-    return not any(isinstance(part, int) for part in location[:-1])
 
 
 def _example_votes(examples: Iterable[tuple[Example, float]], path: str) -> dict[Json, float]:
