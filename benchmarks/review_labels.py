@@ -1,117 +1,147 @@
-"""How much `calibrate` accepts on Banking77, from 1,000 labelled answers with no logprobs.
+"""How much `calibrate` accepts on Banking77, from 1,000 of a real model's answers with no logprobs.
 
-    python benchmarks/review_labels.py banking-train.csv [SEEDS]
+    uv run --with onnxruntime --with 'tokenizers<1' --with huggingface_hub \\
+        python benchmarks/review_labels.py FOLDER CACHE.npz [--splits 20] [--design plain|pool|strict]
 
-The answers are scripted, so the figures are about calibration and not about any model. They come from a
-linear classifier that was trained on other rows, nudged until 83% are right:
+The model is all-MiniLM-L6-v2, which is no language model: it compares each test question with the labels'
+names and a few training rows. It errs where the wording misleads, as the nearest labelled inputs do.
+Each split is judged on 2,000 other answers. The target is at least 40% accepted, at most 5% of them wrong.
 
-- "habits" also has a fixed leaning for each pair of labels, as a model that misreads a label's name does.
-- "wording" errs only where the words mislead, so the nearest labelled inputs share its mistakes.
+- plain: a recipe with no examples.
+- pool: one that holds the training table as examples.
+- strict: the score is fitted on 400 answers and never again, and the other 600 alone set the threshold.
 """
 
-import csv
 import json
-import re
-import sys
 import tempfile
-import zlib
 from pathlib import Path
 from time import process_time
 
 import numpy as np
+from banking import argument_parser, read_rows
 
-from workbench import Recipe, calibrate, doubts, evaluate
+from workbench import Recipe, calibrate
+from workbench.calibration.bound import RISK, p_value
+from workbench.reviewing.answer import Answer
 from workbench.reviewing.decision import decide
 
-CALIBRATED, OTHERS, ANSWERED, RIGHT = 1000, 2000, 4000, 0.83
-NOISE = {"habits": (0.1, 0.05), "wording": (0.0, 0.0)}  # For each pair of labels, and for each answer.
+MODEL = "Xenova/all-MiniLM-L6-v2"
+CALIBRATED, OTHERS, STRICTLY_FITTED = 1000, 2000, 400
+MAX_ERROR, LEAST_SHARE = 0.05, 0.4
+FOR_CENTRES, FOR_NEAREST = 16, 12  # Training rows for each label, chosen so that about 83% are right.
 
 
-def classifier_scores(texts: list[str], truth: np.ndarray) -> np.ndarray:
-    """Ridge regression on hashed groups of four letters, for the first rows, trained on the rest."""
-    terms = np.zeros((len(texts), 2048), dtype=np.float32)
-    for row, text in enumerate(texts):
-        for word in re.findall(r"\w+", text.lower()):
-            for start in range(max(len(word) - 1, 1)):
-                terms[row, zlib.crc32(f" {word} "[start : start + 4].encode()) % 2048] = 1
-    terms *= np.log(len(texts) / (terms.sum(axis=0) + 0.5))
-    terms /= np.linalg.norm(terms, axis=1, keepdims=True)
-    training, targets = terms[ANSWERED:], np.eye(truth.max() + 1, dtype=np.float32)[truth[ANSWERED:]]
-    return terms[:ANSWERED] @ np.linalg.solve(
-        training.T @ training + 0.5 * np.eye(2048), training.T @ targets
+def embed(texts: list[str]) -> np.ndarray:
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
+    model, vectors = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx")), []
+    for text in texts:
+        ids = np.array([tokenizer.encode(text).ids])
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vectors.append(model.run(None, inputs)[0][0].mean(axis=0))
+    return unit(np.array(vectors))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def model_answers(
+    labels: list[str], train: list[dict], test: list[dict], cache: Path
+) -> dict[str, np.ndarray]:
+    """For each way of using the model, the label that it gives to each test row."""
+    if not cache.exists():
+        draw, known = np.random.default_rng(0), []
+        for label in labels:
+            own = [row["text"] for row in train if row["category"] == label]
+            known += [label.replace("_", " "), *draw.permutation(own)[:FOR_CENTRES].tolist()]
+        np.savez(cache, known=embed(known), asked=embed([row["text"] for row in test]))
+    vectors = np.load(cache)
+    known, asked = vectors["known"].reshape(len(labels), FOR_CENTRES + 1, -1), vectors["asked"]
+    likeness = {
+        "nearest centre": unit(known.sum(axis=1)) @ asked.T,
+        "nearest example": (known[:, : FOR_NEAREST + 1] @ asked.T).max(axis=1),
+    }
+    return {name: np.array(labels)[scores.argmax(axis=0)] for name, scores in likeness.items()}
+
+
+def calibrated(recipe: Recipe, rows: list[dict]) -> Recipe:
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "replies.jsonl")
+        replies = ({"input": row["text"], "text": json.dumps({"category": row["given"]})} for row in rows)
+        log.write_text("\n".join(map(json.dumps, replies)))
+        dataset = [{"input": row["text"], "expected.category": row["category"]} for row in rows]
+        return calibrate(recipe, dataset, replies=log, max_error=MAX_ERROR, progress=False).recipe
+
+
+def risks(recipe: Recipe, rows: list[dict]) -> np.ndarray:
+    answers = (Answer(value={"category": row["given"]}, is_usable=True) for row in rows)
+    return np.array(
+        [
+            decide(recipe, {"input": row["text"]}, answer).risk
+            for row, answer in zip(rows, answers, strict=True)
+        ]
     )
 
 
-def scripted_answers(
-    scores: np.ndarray, truth: np.ndarray, kind: str, draw: np.random.Generator
-) -> np.ndarray:
-    by_pair, by_answer = NOISE[kind]
-    labels = scores.shape[1]
-    scores = (
-        scores + draw.normal(0, by_pair, (labels, labels))[truth] + draw.normal(0, by_answer, scores.shape)
-    )
-    is_true = np.eye(labels, dtype=bool)[truth]
-    nudge = np.quantile(np.where(is_true, -np.inf, scores).max(axis=1) - scores[is_true], RIGHT)
-    return (scores + nudge * is_true).argmax(axis=1)
+def are_wrong(rows: list[dict]) -> np.ndarray:
+    return np.array([row["given"] != row["category"] for row in rows])
 
 
-def auroc(scores: np.ndarray, is_wrong: np.ndarray) -> float:
-    right, wrong = np.sort(scores[~is_wrong]), scores[is_wrong]
-    below = np.searchsorted(right, wrong) + np.searchsorted(right, wrong, "right")
-    return float(below.mean() / 2 / len(right))
+def strict_threshold(risk: np.ndarray, is_wrong: np.ndarray) -> float | None:
+    """Fixed-sequence testing. Starting just above the target's share gives it its best chance."""
+    chosen = None
+    for threshold in np.quantile(risk, np.linspace(LEAST_SHARE + 0.02, 1, 30)):
+        if p_value((risk <= threshold) * 1.0, ((risk <= threshold) & is_wrong) * 1.0, MAX_ERROR) > RISK:
+            break
+        chosen = threshold
+    return chosen
 
 
-def main(path: str, seeds: str = "5") -> None:
-    with Path(path).open(encoding="utf-8") as file:
-        table = list(csv.DictReader(file))
-    np.random.default_rng(0).shuffle(table)
-    labels = sorted({row["category"] for row in table})
-    texts, truth = [row["text"] for row in table], np.array([labels.index(row["category"]) for row in table])
-    scores, truth = classifier_scores(texts, truth), truth[:ANSWERED]
+def one_split(recipe: Recipe, rows: list[dict], *, is_strict: bool) -> tuple[float, float, float]:
+    """The share of the others that is accepted, its error, and the milliseconds for a decision."""
+    recipe = calibrated(recipe, rows[: STRICTLY_FITTED if is_strict else CALIBRATED])
+    threshold = recipe.review.threshold
+    if is_strict:
+        tested = rows[STRICTLY_FITTED:CALIBRATED]
+        threshold = strict_threshold(risks(recipe, tested), are_wrong(tested))
+    others, started = rows[CALIBRATED : CALIBRATED + OTHERS], process_time()
+    is_accepted = risks(recipe, others) <= (threshold or -1)
+    error = (are_wrong(others) & is_accepted).sum() / max(is_accepted.sum(), 1)
+    return is_accepted.mean(), error, (process_time() - started) / OTHERS * 1000
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("cache", type=Path, help="Where the embeddings are kept.")
+    parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--design", choices=["plain", "pool", "strict"], default="plain")
+    options = parser.parse_args()
+    train, test = read_rows(options.folder, "train"), read_rows(options.folder, "test")
+    labels = sorted({row["category"] for row in test})
     schema = {"type": "object", "properties": {"category": {"enum": labels}}, "required": ["category"]}
     recipe = Recipe.from_dict({"name": "banking", "schema": schema})
+    if options.design == "pool":
+        pool = [{"input": row["text"], "output": {"category": row["category"]}} for row in train]
+        recipe = recipe.edit({"prompt.examples": pool, "prompt.nearest_examples": 8})
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def files(chosen: np.ndarray, answers: np.ndarray) -> dict[str, object]:
-            log = folder / "replies.jsonl"
-            replies = (
-                {"id": int(at), "text": json.dumps({"category": labels[answers[at]]})} for at in chosen
-            )
-            log.write_text("\n".join(map(json.dumps, replies)))
-            rows = [
-                {"id": int(at), "input": texts[at], "expected.category": labels[truth[at]]} for at in chosen
-            ]
-            return {"dataset": rows, "replies": log, "progress": False}
-
-        for kind in NOISE:
-            for seed in range(int(seeds)):
-                draw = np.random.default_rng(seed)
-                answers, order = scripted_answers(scores, truth, kind, draw), draw.permutation(ANSWERED)
-                started = process_time()
-                policy = calibrate(recipe, **files(order[:CALIBRATED], answers))
-                seconds = process_time() - started
-                policy.recipe.save(folder / "banking.yaml")
-                others = order[CALIBRATED : CALIBRATED + OTHERS]
-                [found] = evaluate(folder / "banking.yaml", **files(others, answers)).variants
-                started = process_time()
-                for result in found.results:
-                    decide(found.recipe, result.input, result.answer)
-                deciding = (process_time() - started) / OTHERS * 1000
-                print(
-                    f"{kind}, seed {seed}: promised {policy.accepted:.1%} in {seconds:.1f} s; accepted "
-                    f"{found.accepted:.1%} of the others, {found.accepted_error or 0:.1%} of them wrong, "
-                    f"in {deciding:.1f} ms each",
-                    flush=True,
-                )
-            values = ({"category": labels[answer]} for answer in answers)
-            found = [
-                doubts(value, source=text, schema=schema)[0].score
-                for value, text in zip(values, texts, strict=False)
-            ]
-            print(f"{kind}: AUROC of doubts with no labels, {auroc(np.array(found), answers != truth):.2f}")
+    for name, answers in model_answers(labels, train, test, options.cache.with_suffix(".npz")).items():
+        rows = [row | {"given": str(given)} for row, given in zip(test, answers, strict=True)]
+        splits = (np.random.default_rng(seed).permutation(rows).tolist() for seed in range(options.splits))
+        found = [one_split(recipe, each, is_strict=options.design == "strict") for each in splits]
+        shares, errors, milliseconds = np.array(found).T
+        print(
+            f"{name}, {1 - are_wrong(rows).mean():.1%} right: accepted {np.median(shares):.0%} "
+            f"({shares.min():.0%} to {shares.max():.0%}), {np.median(errors):.1%} of them wrong (at most "
+            f"{errors.max():.1%}), in {np.median(milliseconds):.1f} ms each. Of {options.splits} splits, "
+            f"{(shares < LEAST_SHARE).sum()} accept too few and {(errors > MAX_ERROR).sum()} too many wrong.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -18,7 +18,6 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-from review_labels import auroc
 
 from workbench import Recipe, calibrate, evaluate
 from workbench.calibration.fitting import fit
@@ -32,6 +31,12 @@ from workbench.reviewing.decision import decide
 def read(path: Path) -> list[dict[str, Any]]:
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     return [json.loads(line) for line in data.splitlines()]
+
+
+def auroc(scores: np.ndarray, is_wrong: np.ndarray) -> float:
+    right, wrong = np.sort(scores[~is_wrong]), scores[is_wrong]
+    below = np.searchsorted(right, wrong) + np.searchsorted(right, wrong, "right")
+    return float(below.mean() / 2 / len(right))
 
 
 def measure(name: str, recipe: Recipe, rows: list[Any], replies: list[Any]) -> None:

@@ -316,7 +316,9 @@ def test_the_queue_holds_doubtful_runs_and_a_sample_that_shows_a_broken_promise(
 
     assert review_queue(runs) == ([], [])
     assert (found.checked, found.wrong, found.is_broken) == (10, 4, True)
-    assert [row["from_queue"] for row in queue_labels(policy.recipe)] == ["yes"] * 11
+    assert [row["from_queue"] for row in queue_labels(policy.recipe)] == [
+        each.id for each in (runs[0], *queue.sample)
+    ]
 
 
 def test_the_command_writes_a_recipe_and_keeps_other_files(tmp_path):

@@ -11,7 +11,7 @@ from tests.support.playground_page import start
 from tests.ui.test_labelling import do
 from workbench import History, calibrate, run
 from workbench.calibration.job import CalibrationJob
-from workbench.calibration.queue import queue_labels, with_documents
+from workbench.calibration.queue import label_from_queue, queue_labels, with_documents
 from workbench.running import jobs
 
 pytestmark = pytest.mark.slow
@@ -71,3 +71,18 @@ def test_a_document_with_a_rejected_reply_is_corrected_in_the_queue(open_tab, se
     [row] = with_documents(queue_labels(recipe), History())
     assert (row["input"].text, row["expected"]) == ("parcel late courier", {"team": "delivery"})
     assert tab.click("Undo the last label").component("Right answer")
+
+
+def test_older_runs_are_offered_and_their_spot_checks_still_count(open_tab, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.ui.pages.review._PAGE", 2)
+    rows, replies = tickets(300)
+    recipe = calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).recipe
+    server.default = '{"team": "login"}'
+    texts = ["parcel courier late", "reset password locked", "password reset code", "account locked code"]
+    runs = [run(recipe, text, base_url=server.url, history=History()) for text in texts]
+    label_from_queue(runs[1], {"team": "login"})
+
+    tab = open_tab("review")
+    assert "Others may be, among the older runs." in tab.text
+    assert "0 of 1 accepted answer checked" in tab.text
+    assert "parcel courier late" in str(tab.click("Go on to older runs").component("Right answer"))

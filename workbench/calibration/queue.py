@@ -29,7 +29,7 @@ from workbench.running.records import Run
 from workbench.scoring.expected import LabelReader
 from workbench.scoring.score import Scorer
 
-FROM_QUEUE = "from_queue"  # A dataset's column. A row with anything in it came from the queue.
+FROM_QUEUE = "from_queue"  # A dataset's column, for a run's id. Anything in it marks the row as biased.
 
 _SAMPLED_SHARE = 0.05
 _SMALLEST_SAMPLE = 10
@@ -89,7 +89,7 @@ def review_queue(runs: Iterable[Run]) -> Queue:
 def label_from_queue(run: Run, answer: Json) -> Path:
     """Save the run's right answer, and return the file. None removes the label."""
     file = queue_file(run.recipe)
-    write_label(file, InputReader(run.recipe).cells(run.input) | {FROM_QUEUE: "yes"}, answer)
+    write_label(file, InputReader(run.recipe).cells(run.input) | {FROM_QUEUE: run.id}, answer)
     return file
 
 
@@ -106,6 +106,11 @@ def queue_labels(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     """The labelled rows, to add to the dataset of the next calibration."""
     file = queue_file(recipe)
     return read_inputs(file, variables=InputReader(recipe).columns) if file.is_file() else []
+
+
+def labelled_runs(recipe: Recipe) -> set[str]:
+    """The ids of the runs that were labelled in the queue."""
+    return {str(row.get(FROM_QUEUE)) for row in queue_labels(recipe)}
 
 
 def with_documents(rows: Iterable[Mapping[str, Any]], history: History) -> list[Mapping[str, Any]]:

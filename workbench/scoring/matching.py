@@ -46,13 +46,14 @@ class Match(NamedTuple):
 
 
 _RIGHT, _WRONG = Match(True), Match(False)
+_cached_amount = lru_cache(maxsize=4096, typed=True)(amount_of)  # Pairing reads each item several times.
 
 
 class Matcher:
     """Compares the scalars at one place in the schema. Neither side is ever null."""
 
     def __init__(self, setting: FieldSetting, forms: Sequence[Form]) -> None:
-        self._setting = setting
+        self._is_exact, self._within, self._similar = setting.exact, setting.within, setting.similar
         self._members = [member for form in forms for member in form.members or ()]
         self._is_number = any(
             len(form.types) < len(TYPES) and not form.types.isdisjoint(("number", "integer"))
@@ -60,21 +61,21 @@ class Matcher:
         )
 
     def match(self, value: Json, expected: Json) -> Match:
-        if self._setting.exact:
+        if self._is_exact:
             return _RIGHT if same(value, expected) else _WRONG
         if self._is_same(value, expected):
             return _RIGHT
-        if self._setting.within is not None:
-            return _within(str(self._setting.within), value, expected)
-        if self._setting.similar is not None:
-            return _similar(self._setting.similar, value, expected)
+        if self._within is not None:
+            return _within(str(self._within), value, expected)
+        if self._similar is not None:
+            return _similar(self._similar, value, expected)
         return _WRONG
 
     def key(self, scalar: Json) -> Hashable:
         """A quick stand-in for `match`, by which list items are paired: most spellings have one key."""
         if isinstance(scalar, bool):
             return ("boolean", scalar)  # In Python, True equals 1.
-        if not isinstance(scalar, str) or self._setting.exact:
+        if not isinstance(scalar, str) or self._is_exact:
             return scalar  # type: ignore[no-any-return]
         if self._members and (named := members_named(scalar, self._members)):
             return named[0]  # type: ignore[no-any-return]
@@ -100,7 +101,7 @@ class Matcher:
 
     def _amount(self, scalar: Json, other: Json = None) -> Amount | None:
         """`other` is what it is compared with, which may show the decimal mark."""
-        amount = amount_of(scalar)
+        amount = _cached_amount(scalar)
         if amount is None or not isinstance(scalar, str):
             return amount
         if _CODE.search(scalar) and not self._is_number:

@@ -171,6 +171,8 @@ def _assign(rows: list[int], columns: list[int], gains: Any) -> Partners:
     distances = np.subtract.outer(np.arange(len(rows)), np.arange(len(columns))) ** 2
     # All the distances of a pairing together must count for less than one point of gain.
     costs = (np.max(gains) - np.array(gains, dtype=float)) * (distances.max() * len(rows) + 1) + distances
+    # The shorter list is wholly paired, so its least costs decide nothing, and they slow the solver.
+    costs -= costs.min(axis=1 if len(rows) <= len(columns) else 0, keepdims=True)
     chosen, _ = lapjv(costs, extend_cost=True, return_cost=False)
     return {row: columns[place] for row, place in zip(rows, chosen, strict=True) if place >= 0}
 

@@ -28,6 +28,7 @@ Grader: TypeAlias = Callable[[str, Json, Json], Match | None]
 ItemPair: TypeAlias = tuple[int | None, int | None]
 
 _TOLERANT = FieldSetting(tolerant=True)
+_CONTAINERS = (dict, list)  # `dict | list` would be built anew for every field.
 _MAX_KEPT_SCHEMAS = 64
 
 
@@ -143,7 +144,9 @@ class _ScoringRule:
         """Add a score to `found` for each field here or inside."""
         if self._is_one_field:
             found.append(self._as_one_field(value, as_data(expected), at, grader))
-        elif isinstance(value, dict | list) or isinstance(expected, dict | list):
+        elif self._declared and type(expected) is dict and isinstance(value, dict):
+            self._compare_objects(value, expected, at, found, grader)
+        elif isinstance(value, _CONTAINERS) or isinstance(expected, _CONTAINERS):
             self._compare_containers(value, expected, at, found, grader)
         elif self._is_ignored:
             return
@@ -161,9 +164,7 @@ class _ScoringRule:
         expected_type = dict if isinstance(expected, dict) else type(expected)
         if isinstance(expected, SomeItems):
             expected_type = list
-        if type(expected) is dict and isinstance(value, dict) and self._declared:
-            self._compare_objects(value, expected, at, found, grader)
-        elif _is_empty(expected):
+        if _is_empty(expected):
             self._compare_with_nothing(value, at, found, grader)
         elif value is not None and not isinstance(value, expected_type):
             # Another shape, such as a list for a text: all that is expected is missing, and the rest made up.
@@ -194,7 +195,7 @@ class _ScoringRule:
                 found.append(child._not_given)
             else:
                 child.compare(given, wanted, (*at, key), found, grader)
-        if isinstance(expected, SomeFields):
+        if isinstance(expected, SomeFields) or (expected and expected.keys() >= self._declared.keys()):
             return
         for key in self._declared:
             if key not in expected and (key in value or not self._is_union):

@@ -5,7 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.calibration.queue import review_queue, sample_error
+from workbench.calibration.queue import labelled_runs, review_queue, sample_error
+from workbench.core.words import count
 from workbench.recipes.promise import why_void
 from workbench.render.markup import when
 from workbench.running.records import Run
@@ -41,10 +42,13 @@ def show() -> None:
         first = page_control(len(by_recipe[name]), _PAGE, state.bind("page"))
     ids = by_recipe[name][first : first + _PAGE]
     with st.container(gap="xsmall"):
-        runs = memo("queue-runs", ids, partial(_read, ids), "Reading the runs…")
+        runs = memo("queue-runs", ids, partial(_read, ids, "queue-runs"), "Reading the runs…")
         queue = review_queue(runs)
         if runs:
-            _show_promise(runs)
+            # Spot checks count wherever they were made, or new runs would push them out of the error rate.
+            labelled = labelled_runs(runs[0].recipe) - set(ids)
+            elsewhere = [id for id in by_recipe[name] if id in labelled]
+            _show_promise([*runs, *_read(elsewhere, "labelled-runs")])
     waiting = {"doubtful": queue.doubtful, "sample": queue.sample}
     parts.segmented_control(
         "Show",
@@ -59,7 +63,7 @@ def show() -> None:
     with bar:
         place = f"{[each.id for each in listed].index(run.id) + 1:,} of {len(listed):,}" if run else ""
         page = (
-            f"Runs {first + 1:,} to {first + len(ids):,}, newest first"
+            f"Runs {first + 1:,} to {first + len(ids):,} of {len(by_recipe[name]):,}, newest first"
             if len(by_recipe[name]) > _PAGE
             else ""
         )
@@ -67,13 +71,13 @@ def show() -> None:
     if run:
         _show_run(run, listed, runs)
     else:
-        _show_done(ids)
+        _show_done(ids, newer=first, older=len(by_recipe[name]) - first - len(ids))
 
 
-def _read(ids: Sequence[str]) -> list[Run]:
+def _read(ids: Sequence[str], cache: str) -> list[Run]:
     """A run that came with its right answer needs no person. One that was read before keeps its decision."""
-    known, history = memory().get("queue-runs", {}), histories.history()
-    runs = memory()["queue-runs"] = {id: known.get(id) or history.get(id) for id in ids}
+    known, history = memory().get(cache, {}), histories.history()
+    runs = memory()[cache] = {id: known.get(id) or history.get(id) for id in ids}
     unlabelled = [run for run in runs.values() if run.expected is None]
     review_queue(unlabelled)  # Deciding takes longer than reading, so it is done under the same spinner.
     return unlabelled
@@ -110,9 +114,16 @@ def _show_run(run: Run, listed: Sequence[Run], runs: Sequence[Run]) -> None:
     )
 
 
-def _show_done(ids: Sequence[str]) -> None:
+def _show_done(ids: Sequence[str], *, newer: int, older: int) -> None:
     labels = workspace().labels
-    message("info", _WHEN_DONE[labels.queue.part], "Your labels help the next calibration.")
+    if newer or older:
+        others = "Others may be, among the older runs." if older else "These are the oldest."
+        message("info", f"No answer is waiting among these {count(len(ids), 'run')}.", others)
+        page = newer // _PAGE + 2 if older else 1
+        turn = action(partial(labels.queue.bind("page").set, page))
+        st.button("Go on to older runs" if older else "Back to the newest", type="primary", on_click=turn)
+    else:
+        message("info", _WHEN_DONE[labels.queue.part], "Your labels help the next calibration.")
     if labels.changes and labels.changes[-1].run_id in ids:
         st.button("Undo the last label", icon=":material/undo:", on_click=action(undo_label))
 
