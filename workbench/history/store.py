@@ -469,6 +469,8 @@ class History:
             cursor = connection.execute(f"SELECT {names} FROM runs {joins} {where} ORDER BY seq", arguments)
             rows = cursor.fetchall()
         columns = {name: [row[index] for row in rows] for index, (name, *_) in enumerate(cursor.description)}
+        for name in columns.keys() & {"value", "expected"}:  # One long text is parsed sooner than many.
+            columns[name] = json.loads(b"[" + b",".join(columns[name]) + b"]")
         for name in columns.keys() & _READERS:
             columns[name] = list(map(_READERS[name], columns[name]))
         return columns
@@ -483,8 +485,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "started": datetime.fromisoformat,
     "finished": bool,
     "scripted": bool,
-    "value": json.loads,
-    "expected": json.loads,
     "text": to_text,
 }
 

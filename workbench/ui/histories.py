@@ -21,4 +21,4 @@ def _history_of(data_folder: Path) -> History:
 
 def version(store: History, **filters: Unpack[Filters]) -> str:
     """A cache key that changes whenever a run that matches the filters is added or deleted."""
-    return f"{store.count(**filters)} {[row.id for row in store.search(limit=1, **filters)]}"
+    return f"{store.count(**filters)} {[row.id for row in store.search(**filters | {'newest': 1})]}"

@@ -15,6 +15,8 @@ from workbench.paths import FOLDER_VARIABLE
 _ADDRESS = "127.0.0.1"
 _USUAL_PORTS = range(8501, 8601)
 
+first_page_drawn = threading.Event()
+
 
 def launch(port: int | None = None, open_browser: bool = True, folder: Path | None = None) -> None:
     """Serve the app until interrupted. With no `port`, take the first free one from 8501."""
@@ -29,6 +31,7 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
     from streamlit.web import cli
 
     threading.Thread(target=_load_first_page, name="preload", daemon=True).start()
+    threading.Thread(target=_load_charts, name="preload charts", daemon=True).start()
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
     script = Path(__file__).parent / "site" / "app.py"
     # Flags override STREAMLIT_* variables, which the user may have set for another app that is public.
@@ -49,6 +52,15 @@ def _load_first_page() -> None:
 
     with suppress(WorkbenchError):  # The page reports it.
         Workspace().sheet  # noqa: B018 - The first one builds the validators, and reads the example.
+
+
+def _load_charts() -> None:
+    """pandas and Plotly take a second to load, and the first page needs neither. So this waits for it."""
+    first_page_drawn.wait()
+    from workbench.replaying.figures import blank_figure
+
+    # Plotly loads each part on its first use.
+    blank_figure().add_bar().add_scatter().add_annotation().add_shape().to_json()
 
 
 def _choose_port(wanted: int | None) -> int:

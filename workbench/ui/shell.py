@@ -10,6 +10,7 @@ from workbench.pipeline.validation.validators import registered_class
 from workbench.render.page import stylesheet
 from workbench.ui.components.messages import caption, guarded, message, toast
 from workbench.ui.components.session import action, open_tab, saving, workspace
+from workbench.ui.launch import first_page_drawn
 from workbench.ui.navigation import ICONS, page
 from workbench.ui.workspace.recipe_file import follow_file, keep_own_edits, reload_file
 
@@ -38,6 +39,7 @@ def show() -> None:
         with guarded():
             current.run()
         _watch_file()
+    first_page_drawn.set()
 
 
 def _apply_page_style() -> None:

@@ -40,7 +40,7 @@ def choose_source() -> ReplySource | None:
     options = {LOG: f"Your log: {state.log.file.name}"} if state.log else {}
     own = histories.history()
     recipes = own.lineages(trial=False)
-    newest = [lineage(own.get(row.id).recipe) for row in own.search(limit=1, finished=True, trial=False)]
+    newest = [lineage(own.get(row.id).recipe) for row in own.search(newest=1, finished=True, trial=False)]
     options |= {f"history:{name}": f"History: {name}" for name in dict.fromkeys([*newest, *recipes])}
     options |= {f"recorded:{task}": f"Recorded from a real model: {task}" for task in reversed(TASKS)}
     options["example"] = "Example log: trading, with no rules yet"
@@ -79,14 +79,16 @@ def _stored(name: str, own: Filters) -> ReplySource:
         **own | {"scripted": False, "finished": True, "trial": False, "newest": 1}
     )
     filters: Filters = own | {"scripted": None if is_scripted else False, "trial": False}
-    filters |= _choose_senders(name, filters)
-    size, version = history.count(**filters), histories.version(history, **filters)
-    recipe = history.get(history.search(limit=1, **filters)[0].id).recipe
-    recorded: Filters = filters | {"recorded": True}
-    calls = partial(with_requests, history, recorded, MAX_CALLS) if history.count(**recorded) else None
-    if calls and filters.get("recorded") is not False:
-        newest = with_requests(history, recorded | {"newest": _CALLS_FOR_RECIPE})
-        recipe = memo("app-recipe", (name, version), partial(recipe_of_calls, newest, recipe))
+    size, recorded = history.count(**filters), history.count(**filters | {"recorded": True})
+    if 0 < recorded < size:
+        is_calls = _choose_calls(name, recorded, size - recorded)
+        filters["recorded"], size = is_calls, recorded if is_calls else size - recorded
+    [newest] = history.search(**filters | {"newest": 1})
+    version, recipe = f"{size} {newest.id}", history.get(newest.id).recipe
+    of_calls: Filters = filters | {"recorded": True}
+    if recorded and filters.get("recorded") is not False:
+        newest_calls = partial(with_requests, history, of_calls | {"newest": _CALLS_FOR_RECIPE})
+        recipe = memo("app-recipe", (name, version), lambda: recipe_of_calls(newest_calls(), recipe))
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
     replies = StoredReplies(history, filters | {"replaced": False}, _WINDOW if is_partial else None)
@@ -104,20 +106,16 @@ def _stored(name: str, own: Filters) -> ReplySource:
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
-        calls=calls,
+        calls=partial(with_requests, history, of_calls, MAX_CALLS) if recorded else None,
     )
 
 
-def _choose_senders(name: str, filters: Filters) -> Filters:
+def _choose_calls(name: str, calls: int, others: int) -> bool:
     """An application's calls are counted apart from the runs that tried other prompts on its inputs."""
-    history = histories.history()
-    calls = history.count(**filters | {"recorded": True})
-    others = history.count(**filters | {"recorded": False}) if calls else 0
-    if not others:
-        return {}
     options = {"calls": f"Your application's calls ({calls:,})", "runs": f"Runs sent from here ({others:,})"}
-    chosen = preference("Sent by", options, workspace().failures.bind("sent_by", key=name), width=250)
-    return {"recorded": chosen == "calls"}
+    return (
+        preference("Sent by", options, workspace().failures.bind("sent_by", key=name), width=250) == "calls"
+    )
 
 
 def _recorded(task: str) -> ReplySource:
