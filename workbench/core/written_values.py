@@ -6,6 +6,7 @@ Babel and dateparser are imported on first use, because most replies need neithe
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -25,8 +26,6 @@ _DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
-
-_DIGIT = re.compile(r"\d")
 _PLAIN_NUMBER = {mark: re.compile(rf"(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+)?") for mark in ".,"}
 
 
@@ -75,6 +74,12 @@ def _number_pattern(decimal_mark: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>{separator})(?:(?:\d{{3}}(?P=mark))*|(?:\d\d(?P=mark))+)\d{{3}}"
     fraction = rf"{re.escape(decimal_mark)}\d+"
     return re.compile(rf"(?:(?:{grouped}|0|(?!0)\d+)(?:{fraction})?|{fraction})(?:e[+-]?\d+)?")
+
+
+def decimal_marks_shown(texts: Iterable[str]) -> set[str]:
+    """The marks with which alone some text is a number: a comma for 980,10, and none for 1.500."""
+    fitting = ([mark for mark in ".," if read_amount(text, mark)] for text in texts)
+    return {marks[0] for marks in fitting if len(marks) == 1}
 
 
 def is_currency_sign(unit: str) -> bool:

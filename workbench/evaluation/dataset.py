@@ -21,6 +21,7 @@ from workbench.recipes.rows import attach_all, files_in
 from workbench.recipes.versions import lineage
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader, is_blank
+from workbench.scoring.label_notation import with_plain_labels
 
 
 class Case(NamedTuple):
@@ -63,7 +64,8 @@ class Dataset:
         """
         columns = inputs.columns_of(rows)
         id_column = next((name for name in columns if fold(name) == "id"), "id")
-        reader = LabelReader([recipe.json_schema for recipe in recipes])
+        schemas = [recipe.json_schema for recipe in recipes]
+        rows, reader = with_plain_labels(rows, schemas), LabelReader(schemas)
         key_of = InputReader(recipes).key
         cases = [
             Case(number, read_id(row.get(id_column)), row, reader.read(row), key_of(attached), attached)

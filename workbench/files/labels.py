@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -22,6 +22,7 @@ from workbench.core.label_columns import (
 )
 from workbench.core.values import Json, dump, printable, shorten
 from workbench.core.words import fold
+from workbench.core.written_values import decimal_marks_shown
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, numbered_inputs
 from workbench.files.delimited import find_layout, split_rows
@@ -105,7 +106,8 @@ def _labelled(content: bytes, name: str, inputs: dict[str, Any], expected: Json)
             text = _in_json(text or empty, targets, inputs, expected)
         else:
             header = ("\t" if name.lower().endswith(".tsv") else ",").join([*inputs, "expected"]) + "\n"
-            text = _in_delimited(text or header, {rows[at][0] for at in targets}, inputs, expected)
+            mark = "," if _has_decimal_commas(row for _, row in rows) else "."
+            text = _in_delimited(text or header, {rows[at][0] for at in targets}, inputs, expected, mark)
         bom = next((each for each in _BOMS if content.startswith(each)), b"")
         changed = bom + webencodings.encode(text, webencodings.decode(bom, "utf-8")[1])
         is_safe = _only_labels_changed(
@@ -180,7 +182,14 @@ def _exact_float(text: str) -> float:
     return float(text)
 
 
-def _in_delimited(text: str, target_lines: set[int], inputs: dict[str, Any], expected: Json) -> str:
+def _has_decimal_commas(rows: Iterable[Mapping[str, Any]]) -> bool:
+    labels = (cell for row in rows for column, cell in row.items() if is_label_column(column))
+    return decimal_marks_shown(cell for cell in labels if isinstance(cell, str)) == {","}
+
+
+def _in_delimited(
+    text: str, target_lines: set[int], inputs: dict[str, Any], expected: Json, decimal_mark: str
+) -> str:
     """Only the changed rows are written again, unless the label needs a new column."""
     lines = io.StringIO(text, newline="").readlines()
     layout = find_layout(lines[:HEAD_ROWS], ("input", "expected", *inputs))
@@ -188,7 +197,10 @@ def _in_delimited(text: str, target_lines: set[int], inputs: dict[str, Any], exp
         raise ValueError("The file has no header.")
     header = layout.header
     columns = [name.strip() for name in header.texts]
-    new_cells = {column: _cell_text(label) for column, label in _label_cells(columns, expected).items()}
+    new_cells = {
+        column: dump(label).replace(".", decimal_mark) if isinstance(label, float) else _cell_text(label)
+        for column, label in _label_cells(columns, expected).items()
+    }
     if not target_lines:
         spellings = {fold(column): column for column in columns}
         new_cells |= {spellings.get(fold(key), key): _as_text(cell) for key, cell in inputs.items()}

@@ -9,6 +9,7 @@ A run whose answer is in no file takes the newest that its input was given, as a
 that of a later run, or of a dataset file that has been saved since.
 """
 
+import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -41,6 +42,7 @@ from workbench.recipes.saved import path_for
 from workbench.recipes.versions import example_lineage, lineage
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import LabelReader, as_data, from_paths
+from workbench.scoring.label_notation import with_plain_labels
 from workbench.scoring.matching import Match
 from workbench.scoring.results import Score
 from workbench.scoring.score import Grader, Scorer
@@ -98,15 +100,15 @@ class Labels:
 
     def _key(self, recipe: Recipe, dataset: Path | None) -> "AnswerKey":
         if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
-            given = self._given_for(InputReader(recipe))
+            given = self._given_for(recipe)
             self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
         return self._keys[id(recipe), dataset]
 
-    def _given_for(self, reader: InputReader) -> dict[str, list[InputCells]]:
-        rows = self._given
+    def _given_for(self, recipe: Recipe) -> dict[str, list[InputCells]]:
+        rows, reader = self._given, InputReader(recipe)
         with suppress(InputError):  # The history may hold other recipes, which read other columns.
             rows = read_inputs(rows, variables=reader.columns)  # Headers take the recipe's spelling.
-        return _index(rows, reader, self._given_path)
+        return _index(with_plain_labels(rows, [recipe.json_schema]), reader, self._given_path)
 
     def sent_label(self, run: Run) -> SentLabel:
         """The one that holds for the run, which may have come with another run of its input."""
@@ -313,7 +315,7 @@ class AnswerKey:
 
     def _read(self, file: Path) -> Mapping[str, Sequence[InputCells]]:
         try:
-            return _rows_by_key(file, file_version(file), self._inputs)
+            return _rows_by_key(file, file_version(file), self._inputs, dump(self.recipe.json_schema))
         except WorkbenchError as error:
             self.error = f"The labels in {file.name} are not used, because it cannot be read. {error}"
             logging.getLogger("workbench").warning(self.error)
@@ -356,7 +358,7 @@ def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None
     key = AnswerKey(recipe, Path(path) if path else None, recipe, {})
     if key.file != file:
         return {}
-    reader = LabelReader([recipe.json_schema])
+    reader, rows = LabelReader([recipe.json_schema]), with_plain_labels(rows, [recipe.json_schema])
     answers = enumerate(map(key.answer, rows))
     return {position: answer for position, answer in answers if answer != reader.read(rows[position])}
 
@@ -426,11 +428,14 @@ def _can_hold_labels(file: Path, version: str | None) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _rows_by_key(file: Path, version: str | None, reader: InputReader) -> dict[str, list[InputCells]]:
+def _rows_by_key(
+    file: Path, version: str | None, reader: InputReader, schema_json: str
+) -> dict[str, list[InputCells]]:
     """A file whose encoding had to be named is not read again. Its runs have its labels."""
     if version is None or encoding_problem(file, file.name):
         return {}
-    return _index(read_inputs(file, variables=reader.columns), reader, file)
+    rows = with_plain_labels(read_inputs(file, variables=reader.columns), [json.loads(schema_json)])
+    return _index(rows, reader, file)
 
 
 def _index(

@@ -31,6 +31,7 @@ from workbench.running.loop import AttemptLoop, unread_run
 from workbench.running.records import Run, RunKey
 from workbench.running.storing import Recorder, UnsavedRunsError, in_thread, store, unsaved
 from workbench.scoring.expected import expected_values
+from workbench.scoring.label_notation import with_plain_labels
 
 # fresh: every run is sent. reuse: a stored run of the same request is copied, however old it is.
 # resume: the newest experiment of the same design is continued.
@@ -145,7 +146,8 @@ class Sending:
             for each in experiment.variants
         }
         recipes = [plan.recipe for plan in self._plans.values()]
-        self.warnings = list(map(str, require_sendable(recipes, experiment.rows)))
+        self._rows = with_plain_labels(experiment.rows, [recipe.json_schema for recipe in recipes])
+        self.warnings = list(map(str, require_sendable(recipes, self._rows)))
         self._models = ConnectedModels(connection, recipes)
         self._workers = min(connection.limits.concurrency, experiment.size)
         self._recipe_digests = {each.name: _recipe_digest(each, connection) for each in experiment.variants}
@@ -294,7 +296,7 @@ class Sending:
 
     def _placed(self, run: Run, key: RunKey) -> Run:
         """The run as the one with this key: it gets that variant's recipe, and that row with its answers."""
-        recipe, row = self._plans[key.variant].recipe, dict(self.experiment.rows[key.row])
+        recipe, row = self._plans[key.variant].recipe, dict(self._rows[key.row])
         expected = expected_values(row, recipe.json_schema)
         digest = self._digest(key)
         self._run_digests.pop(key, None)  # The run has ended, so nothing asks for it again.

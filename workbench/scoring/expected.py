@@ -48,6 +48,11 @@ class LabelReader:
                     says_null = True
         return NullAnswer() if answer is None and says_null and self._allows_null else answer
 
+    def forms_of_column(self, column: str) -> list[Form]:
+        """What the schemas allow in a label column. Empty for any other column."""
+        described = self._describe(column)
+        return self._forms_at(described[0]) if described else []
+
     def _forms_at(self, location: Location) -> list[Form]:
         return [form for outline in self._outlines for form in outline.at(location)]
 
