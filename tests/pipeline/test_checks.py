@@ -34,6 +34,7 @@ CASES = {
     "decimal-by-zero": ("total / count > 1", {"total": 1.5, "count": 0}, "divides by zero"),
     "types": ("type(a) == int && type(s) == string && type(null) == null_type", {"a": 1, "s": ""}, None),
     "function-of-another-type": ("a.startsWith('1')", {"a": 1}, "wrong type"),
+    "near-large-amounts": ("near(a, b, 0.01)", {"a": 10_000_000_000, "b": 10_000_000_005}, "No."),
     "true-is-no-number": ("a + 1 == 2", {"a": True}, "wrong type"),
     "missing-field": ("a > 0", {}, "no field 'a'"),
     "unique-objects": ("unique(l)", {"l": [{"a": 1, "b": 2, "c": 3}, {"c": 3, "b": 2, "a": 1}]}, "No."),

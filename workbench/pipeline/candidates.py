@@ -8,9 +8,9 @@ from typing import NamedTuple
 from workbench.core.finish import read_finish_reason
 from workbench.core.values import Json, same, shorten
 from workbench.core.words import fold
+from workbench.pipeline import non_answers
 from workbench.pipeline.catalogue import REPAIRS
 from workbench.pipeline.fitting import Fit, Fitter
-from workbench.pipeline.non_answers import DIFFERENT_CALLS, MENTIONED, shows_the_format, thousands_in_list
 from workbench.pipeline.parsing import lexicon as lex
 from workbench.pipeline.parsing import prose
 from workbench.pipeline.parsing.decoding import decoded, finished_items
@@ -49,7 +49,6 @@ _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
 _UNREADABLE = ("cut_off", "syntax", "ambiguous", "limit")
 _ONE_VALUE = "Reply with exactly one JSON value."
 
-
 _CALL_NOTATIONS = ("xml-parameters", "python-call", "gemma-call")
 _OPENS = (
     r"(?:\[ARGS\]|\[TOOL_CALLS\]|<tool_call>|argument_begin\|>|tool▁sep｜>|<function=[^<>]++>"
@@ -62,6 +61,7 @@ _WITHOUT_ARGUMENTS = re.compile(
     rf"""|(?:function=|invoke name=)["']?{_NAME}["']?\s*+(?:/>|>\s*+</)"""
     rf"|<tool_call>\s*+{_NAME}\s*+</tool_call>"
 )
+_MAY_BE_EMPTY_CALL = re.compile(r"[<{(](?:(?<=<)|\s*+[})])")
 _PYTHON_WITHOUT_ARGUMENTS = re.compile(rf"(?:^|>|;)[ \t]*+{_NAME}\(\)[ \t\r]*+(?:$|<|;)", re.MULTILINE)
 
 
@@ -169,7 +169,9 @@ def fit_one(
         if reading.problem and not reading.notation:
             return Entry(reading)  # Switching the repair on would not help.
         return Entry(reading._replace(problem=switched_off(name, reading)))
-    problem = reading.problem or thousands_in_list(text, reading.start, reading.end)
+    problem = reading.problem or non_answers.thousands_in_list(text, reading.start, reading.end)
+    if not (problem or text.isascii()):
+        problem = non_answers.undecoded_tokens(text, reading.start, reading.end)
     if not problem:
         fit = fit or fitter.fit(reading, budget)
         problem = _changed_number(text, reading, fit) or _problem_with_position(
@@ -231,7 +233,7 @@ def _problem_with_position(
             # It may be a draft, in reasoning whose opening tag was part of the prompt.
             return cut_off("while it was still discussing this value", len(text))
         if is_mid_sentence and isinstance(fit.value, dict) and not fitter.outline.root.resembles(fit.value):
-            return MENTIONED
+            return non_answers.MENTIONED
         if end == "cut" and _ends_at_another_value(text, reading.end):
             return cut_off("where another value was about to begin", len(text))
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
@@ -365,7 +367,9 @@ def _keep_strongest(fitting: list[Entry], reasons: dict[int, str], outline: Outl
     whole = next((entry for entry in fitting if not _was_listed(entry)), None)
     pass_over_fits(lambda fit: fit.supplied, "It fits only with values that rules supply.")
     pass_over_fits(lambda fit: not fit.fits_schema, "It fits only after the class converts it.")
-    pass_over_fits(lambda fit: shows_the_format(fit.value, outline), "It holds only placeholders.")
+    pass_over_fits(
+        lambda fit: non_answers.shows_the_format(fit.value, outline), "It holds only placeholders."
+    )
     if in_json := next((entry for entry in fitting if not entry.reading.notation), None):
         pass_over(partial(_repeats_fields, in_json), "It has only some of the fields that the JSON has.")
     if whole:
@@ -459,10 +463,12 @@ def is_call(text: str, reading: Reading) -> bool:
 
 def mark_beside_an_empty_call(text: str, found: Scan, readings: Sequence[Reading]) -> list[Reading]:
     """Give a problem to a lone call if the reply has another without arguments, which is no candidate."""
-    if len(readings) != 1 or (only := readings[0]).problem or not is_call(text, only):
+    if len(readings) != 1 or not _MAY_BE_EMPTY_CALL.search(text):
         return list(readings)
+    if (only := readings[0]).problem or not is_call(text, only):
+        return [only]
     pattern = _PYTHON_WITHOUT_ARGUMENTS if only.notation == "python-call" else _WITHOUT_ARGUMENTS
     before = prose.outside((0, only.start + 1), found.reasoning)
     after = prose.outside((only.end, len(text)), found.reasoning)
     has_other = any(pattern.search(text, *span) for span in (*before, *after))
-    return [only._replace(problem=DIFFERENT_CALLS) if has_other else only]
+    return [only._replace(problem=non_answers.DIFFERENT_CALLS) if has_other else only]

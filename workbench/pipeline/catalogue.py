@@ -42,7 +42,6 @@ OPT_INS = {
     "finished_items": "Keep the finished items of a cut-off list",
 }
 
-
 CustomReaders: TypeAlias = Mapping[str, Callable[[str], Any]]  # The user's own, by name.
 
 

@@ -125,7 +125,8 @@ def _round(number: float, digits: float = 0) -> float:
 
 
 def _near(left: float, right: float, within: float = 1e-9) -> bool:
-    return math.isclose(left, right) or abs(_subtract(left, right)) <= within
+    is_rounding_error = math.isclose(left, right, rel_tol=1e-14)
+    return is_rounding_error or abs(_subtract(left, right)) <= within
 
 
 def _not_after(first: str, second: str) -> bool:

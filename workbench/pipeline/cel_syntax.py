@@ -12,18 +12,21 @@ _TOKEN = re.compile(
     r"""|[=!<>]=|&&|\|\||.""",
     re.DOTALL,
 )
+_IGNORED = re.compile(r"\s|//")
 _LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*", "/", "%"))
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators}
 
 NodeKind: TypeAlias = Literal[
     "literal", "name", "field", "index", "call", "method", "unary", "binary", "if", "brackets", "list", "map"
 ]
+_BRACKETS: dict[str, tuple[NodeKind, str]] = {"(": ("brackets", ")"), "[": ("list", "]"), "{": ("map", "}")}
 
 
 class CelNode(NamedTuple):
     kind: NodeKind
     text: str  # The literal, the name of a variable, field or function, or the operator.
     parts: tuple["CelNode", ...] = ()  # For a field, index or method, the first is what it applies to.
+    source: str = ""  # The node as CEL text, as its author wrote it.
 
     @property
     def is_loop(self) -> bool:
@@ -33,8 +36,7 @@ class CelNode(NamedTuple):
 
 def parse(source: str) -> CelNode:
     """Raises `SyntaxError` for the parts of CEL that JSON data has no use for, such as protobuf messages."""
-    tokens = [match[0] for match in _TOKEN.finditer(source)]
-    parser = _Parser([token for token in tokens if not token.isspace() and not token.startswith("//")])
+    parser = _Parser(source)
     tree = parser.expression()
     parser.expect("")
     return tree
@@ -56,39 +58,6 @@ def free_names(tree: CelNode) -> frozenset[str]:
     return frozenset().union(*map(free_names, tree.parts))
 
 
-def written(tree: CelNode) -> str:
-    """The expression as CEL text."""
-    return join(tree, [written(part) for part in tree.parts])
-
-
-def join(node: CelNode, parts: list[str]) -> str:
-    """The CEL text of a node, given that of its parts."""
-    match node.kind:
-        case "literal" | "name":
-            return node.text
-        case "field":
-            return f"{parts[0]}.{node.text}"
-        case "index":
-            return f"{parts[0]}[{parts[1]}]"
-        case "call":
-            return f"{node.text}({', '.join(parts)})"
-        case "method":
-            return f"{parts[0]}.{node.text}({', '.join(parts[1:])})"
-        case "unary":
-            return f"{node.text}{parts[0]}"
-        case "binary":
-            return f"{parts[0]} {node.text} {parts[1]}"
-        case "if":
-            return f"{parts[0]} ? {parts[1]} : {parts[2]}"
-        case "brackets":
-            return f"({parts[0]})"
-        case "list":
-            return f"[{', '.join(parts)}]"
-        case "map":
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
-
-
 def field_path(tree: CelNode) -> tuple[str, ...] | None:
     """`("a", "b", "c")` for `a.b.c`; None for any other kind of expression."""
     if tree.kind == "name":
@@ -98,65 +67,79 @@ def field_path(tree: CelNode) -> tuple[str, ...] | None:
 
 
 class _Parser:
-    def __init__(self, tokens: list[str]) -> None:
-        self._rest = ["", *reversed(tokens)]  # The next token is the last. "" marks the end.
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._tokens = [token for token in _TOKEN.finditer(source) if not _IGNORED.match(token[0])]
+        self._position = 0
+
+    def _peek(self) -> str:
+        return self._tokens[self._position][0] if self._position < len(self._tokens) else ""
+
+    def _pop(self) -> str:
+        token = self._peek()
+        self._position += 1
+        return token
 
     def _take(self, token: str) -> bool:
-        found = self._rest[-1] == token
+        found = self._peek() == token
         if found:
-            self._rest.pop()
+            self._pop()
         return found
 
     def expect(self, token: str) -> None:
         if not self._take(token):
-            raise SyntaxError(self._rest[-1])
+            raise SyntaxError(self._peek())
+
+    def _node(self, first: int, kind: NodeKind, text: str, *parts: CelNode) -> CelNode:
+        """A node of the tokens from the one at `first` to the last one taken."""
+        if self._position > len(self._tokens):
+            raise SyntaxError(text)
+        start, end = self._tokens[first].start(), self._tokens[self._position - 1].end()
+        return CelNode(kind, text, parts, self._source[start:end])
 
     def expression(self) -> CelNode:
-        condition = self._binary(0)
+        first, condition = self._position, self._binary(0)
         if not self._take("?"):
             return condition
         then = self.expression()
         self.expect(":")
-        return CelNode("if", "", (condition, then, self.expression()))
+        return self._node(first, "if", "", condition, then, self.expression())
 
     def _binary(self, lowest: int) -> CelNode:
-        left = self._unary()
-        while (level := _PRECEDENCE.get(self._rest[-1], -1)) >= lowest:
-            left = CelNode("binary", self._rest.pop(), (left, self._binary(level + 1)))
+        first, left = self._position, self._unary()
+        while (level := _PRECEDENCE.get(self._peek(), -1)) >= lowest:
+            left = self._node(first, "binary", self._pop(), left, self._binary(level + 1))
         return left
 
     def _unary(self) -> CelNode:
-        if self._rest[-1] in ("!", "-"):
-            return CelNode("unary", self._rest.pop(), (self._unary(),))
+        first = self._position
+        if self._peek() in ("!", "-"):
+            return self._node(first, "unary", self._pop(), self._unary())
         node = self._primary()
-        while self._rest[-1] in (".", "["):
-            if self._rest.pop() == "[":
-                node = CelNode("index", "", (node, *self._until("]")))
-                continue
-            name = self._rest.pop()
-            is_call = self._take("(")
-            node = (
-                CelNode("method", name, (node, *self._until(")")))
-                if is_call
-                else CelNode("field", name, (node,))
-            )
+        while self._peek() in (".", "["):
+            if self._pop() == "[":
+                node = self._node(first, "index", "", node, *self._until("]"))
+            elif (name := self._pop()) and self._take("("):
+                node = self._node(first, "method", name, node, *self._until(")"))
+            else:
+                node = self._node(first, "field", name, node)
         return node
 
     def _primary(self) -> CelNode:
-        token = self._rest.pop()
-        if token == "(":
-            return CelNode("brackets", "", self._until(")"))
-        if token == "[":
-            return CelNode("list", "", self._until("]"))
-        if token == "{":
-            return CelNode("map", "", self._until("}"))  # Keys and values alternate.
+        first, token = self._position, self._pop()
+        if token in _BRACKETS:
+            kind, closer = _BRACKETS[token]
+            return self._node(first, kind, "", *self._until(closer))
         if not token.isidentifier() or token in ("true", "false", "null"):
-            return CelNode("literal", token)
-        return CelNode("call", token, self._until(")")) if self._take("(") else CelNode("name", token)
+            return self._node(first, "literal", token)
+        if self._take("("):
+            return self._node(first, "call", token, *self._until(")"))
+        return self._node(first, "name", token)
 
-    def _until(self, closer: str) -> tuple[CelNode, ...]:
+    def _until(self, closer: str) -> list[CelNode]:
+        """The parts up to the closing bracket. In a map, keys and values alternate."""
         parts = []
         while not self._take(closer):
             if not (self._take(",") or self._take(":")):
                 parts.append(self.expression())
-        return tuple(parts)
+        return parts

@@ -30,11 +30,9 @@ from workbench.pipeline.validation.json_schema import Conversion
 
 _MAX_CANDIDATES_SHOWN = 100
 
-
 _MAX_INDENTED = 200_000  # Indenting is slow, and multiplies the size of a deep value.
 
 _NO_VALUE = tuple(Step(name=name, status="skipped", note="No value was read.") for name in VALUE_STAGES)
-
 
 _MAX_WARNINGS = 20
 _LETTERS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}

@@ -22,7 +22,7 @@ from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, node_at, printable, shorten
 from workbench.errors import RecipeError
 from workbench.pipeline.cel_functions import FUNCTIONS, OPERATORS, equality_key
-from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, join, nodes, parse
+from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, nodes, parse
 
 MAX_EXPRESSION = 1000
 MAX_SECONDS = 1.0
@@ -165,7 +165,7 @@ class _Walk:
         self._shared, self._meter = shared, meter
 
     def value(self, node: CelNode, variables: Variables) -> Any:
-        kind, text, parts = node
+        kind, text, parts, _ = node
         match kind:
             case "name":
                 return text if text in _TYPE_NAMES and text not in variables else variables[text]
@@ -313,9 +313,11 @@ def _engine_call(call: CelNode, arguments: list[Any]) -> Any:
     if any(type(each) is int and not -(2**63) <= each < 2**63 for each in arguments):
         raise OverflowError(f"{call.text}() takes no integer beyond 64 bits")  # The engine would round it.
     given = {f"a{n}": printable(each) if isinstance(each, str) else each for n, each in enumerate(arguments)}
-    form = call._replace(kind="method") if call.text == "matches" else call  # The engine has only this form.
+    is_method = call.kind == "method" or call.text == "matches"  # The engine has that only as a method.
+    names = list(given)
+    source = f"a0.{call.text}({', '.join(names[1:])})" if is_method else f"{call.text}({', '.join(names)})"
     try:
-        return _compile(join(form, list(given))).execute(_engine().Context(given))
+        return _compile(source).execute(_engine().Context(given))
     except RuntimeError as error:
         if str(error).startswith("Undefined"):  # It has no function of this name for these types.
             raise TypeError(call.text) from None

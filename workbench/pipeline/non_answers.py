@@ -50,6 +50,7 @@ _LEAKED_PARAMETER = re.compile(r"""</\w{1,60}+>\s*+<(?:parameter(?:=| name=")|ar
 MAY_HAVE_THOUSANDS = re.compile(r",(?<=[0-9],)[0-9]{3}(?![0-9])")
 _GROUPED = r"(?:-?[0-9]{1,3}+(?:,[0-9]{3}(?![0-9]))++(?:\.[0-9]++)?+|-?[0-9.]++|null)"
 _SPACED_NUMBERS = re.compile(rf"{STRING}?|(\[\s*+(?:{_GROUPED} ?,\s++)++{_GROUPED},?\s*+\])", re.DOTALL)
+_TOKEN_MARKS = re.compile("[ĠĊ▁]")
 _DEFINING = ("type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 
 
@@ -133,6 +134,15 @@ def thousands_in_list(text: str, start: int, end: int) -> Problem | None:
             remedy = "Write numbers without thousands separators."
             return Problem(cause="ambiguous", message=message, remedy=remedy, span=found.span())
     return None
+
+
+def undecoded_tokens(text: str, start: int, end: int) -> Problem | None:
+    """A tokenizer's marks for a space or a line break, both inside the value and right beside it."""
+    beside = text[max(0, start - 1) : start] + text[end : end + 1]
+    if not (_TOKEN_MARKS.search(beside) and (mark := _TOKEN_MARKS.search(text, start, end))):
+        return None
+    message = f"The reply has {mark[0]} for a space or a line break, so the server did not decode its tokens."
+    return Problem(cause="syntax", message=message, remedy="Check the server's tokenizer.", span=mark.span())
 
 
 def shows_the_format(value: Json, outline: Outline) -> bool:

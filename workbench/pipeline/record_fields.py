@@ -118,39 +118,38 @@ def _field_name(lead: str, after: str, value: Json, outline: Outline) -> str | N
         return _other_quantity(line, value, outline) if same_line else None
     if not (same_line or is_indented) and (line[-1] in ".!?" or _SENTENCE.fullmatch(line)):
         return None
-    keys, label, marks = outline.keys, "", ""
-    # On an earlier line, words with no punctuation after them are a label only if they are a heading.
-    if (last := _LAST_WORDS.match(line[:-120:-1])) and (
-        same_line or last["marks"] or not any(map(str.isalnum, line[: -len(last[0])]))
-    ):
-        label, marks = last["words"][::-1], last["marks"]
-    is_declared = fold(label) in keys
-    if is_declared and _fits_field(label, value, outline):
-        return label
-    if not (is_declared or is_indented):
+    label, marks = _last_words(line, same_line=same_line)
+    declared = label if fold(label) in outline.keys else None
+    if declared and _fits_field(declared, value, outline):
+        return declared
+    if not (declared or is_indented):
         if fenced and (_INTRODUCES.search(line) or line[:-1] == label):
             return None
         if line.endswith(" is") and _fits_field(name := line[:-3].rpartition(" ")[2], value, outline):
             return name
         if line.replace(" ", "").isalpha() and "\t" not in gap:
             return None  # Only words, with none of a record's punctuation.
-    owner = (
-        _owner(lead, line, keys, same_line=same_line)
-        if same_line or is_indented or line[-1] in ":："
-        else None
-    )
-    if name := owner or (label if is_declared else ""):
+    may_have_owner = same_line or is_indented or line[-1] in ":："
+    if owner := (may_have_owner and _owner(lead, line, outline.keys, same_line=same_line)) or declared:
         named = named_fields(f"{lead}\n{after}", outline)
-        is_field = not _INTRODUCES.fullmatch(name) and (len(named) > 1 or (is_indented and line[-1] in "|>-"))
-        if is_field or named - _keys_of(value):
-            return name
+        is_in_record = len(named) > 1 or (is_indented and line[-1] in "|>-")
+        if (is_in_record and not _INTRODUCES.fullmatch(owner)) or named - _keys_of(value):
+            return owner
     elif not fenced and (marks.strip(" \t(`\"'") or line[0] == "#"):
         above = lead if line[0] in "#*" else lead.rpartition("\n\n")[2]  # Markdown puts blank lines between.
         if _is_among_fields(label, above + "\n" + after.partition("\n\n")[0], value, outline):
             return label
-    if same_line or line[-1] == ">" or after:
-        return _field_by_position(lead, line, after, value, outline)
-    return None
+    has_neighbours = same_line or line[-1] == ">" or after
+    return _field_by_position(lead, line, after, value, outline) if has_neighbours else None
+
+
+def _last_words(line: str, *, same_line: bool) -> tuple[str, str]:
+    """The words that may label the value after this line, and the punctuation that follows them."""
+    if not (last := _LAST_WORDS.match(line[:-120:-1])):
+        return "", ""
+    # On an earlier line, words with no punctuation after them are a label only if they are a heading.
+    is_label = same_line or last["marks"] or not any(map(str.isalnum, line[: -len(last[0])]))
+    return (last["words"][::-1], last["marks"]) if is_label else ("", "")
 
 
 def _is_thought(lead: str, after: str) -> bool:

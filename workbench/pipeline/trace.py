@@ -1,15 +1,17 @@
 """The immutable record of what the pipeline did with one reply."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias
 
 from typing_extensions import TypeVar
 
 from workbench.core.stored import read_keys, write_keys
 from workbench.core.values import Json, json_path
+from workbench.pipeline.catalogue import NOTATIONS
 from workbench.pipeline.records import (
     Candidate,
     Cause,
@@ -20,7 +22,6 @@ from workbench.pipeline.records import (
     Step,
     count_after,
 )
-from workbench.pipeline.wording import in_words
 
 if TYPE_CHECKING:
     from workbench.pipeline.explanation import Explanation
@@ -150,7 +151,7 @@ class Trace(Generic[Parsed]):
     @property
     def repairs_in_words(self) -> str:
         """Such as "Removed a code fence and a trailing comma." Empty if nothing was changed."""
-        return in_words(self.changes, self.text)
+        return _in_words(self.changes, self.text)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON data that `from_dict` reads back. It may hold lone surrogates: write it with `dump`."""
@@ -266,3 +267,83 @@ def problem_groups(trace: Trace) -> dict[tuple[Cause, str], list[Problem]]:
 def change_counts(trace: Trace) -> Counter[tuple[str, str]]:
     """The number of changes for each (stage, kind). A rejected reply may have changes too."""
     return Counter((change.stage, change.kind) for change in trace.changes)
+
+
+_AT_CLOSER = re.compile(r"\s*+(?://.*+\s*+)?[}\])]")
+
+
+class _Wording(NamedTuple):
+    verb: str
+    one: str
+    several: str = ""  # Takes the count. Empty where one repair takes several edits, so that it is unknown.
+
+
+_BY_KIND = {
+    "reasoning": _Wording("removed", "the reasoning"),
+    "fence": _Wording("removed", "a code fence"),
+    "extract": _Wording("removed", "the text around the value"),
+    "quotes": _Wording("corrected", "the quotes"),
+    "inner_quotes": _Wording("escaped", "a quote inside a string", "{} quotes inside strings"),
+    "control_characters": _Wording("escaped", "a line break or tab", "{} line breaks or tabs"),
+    "escapes": _Wording("corrected", "a backslash", "{} backslashes"),
+    "comments": _Wording("removed", "a comment", "{} comments"),
+    "literals": _Wording("converted", "Python or JavaScript syntax"),
+    "punctuation": _Wording("corrected", "the punctuation"),
+    "template_braces": _Wording("removed", "doubled braces"),
+    "outer_braces": _Wording("added", "the opening brace"),
+    "entities": _Wording("decoded", "HTML entities"),
+    "closers": _Wording("corrected", "a closing bracket", "{} closing brackets"),
+    "missing_closers": _Wording("added", "a closing bracket", "{} closing brackets"),
+    "repeated_keys": _Wording("removed", "a repeated key", "{} repeated keys"),
+    "json-repair": _Wording("corrected", "the punctuation"),
+    "scalar_types": _Wording("converted", "a value's type", "the types of {} values"),
+    "enum_case": _Wording("respelt", "an enum value", "{} enum values"),
+    "key_spelling": _Wording("respelt", "a key", "{} keys"),
+    "wrappers": _Wording("removed", "a wrapper", "{} wrappers"),
+    "list_shape": _Wording("reshaped", "a list"),
+    "encoded": _Wording("decoded", "JSON that was written as a string"),
+    "null_optional": _Wording("removed", "a null", "{} nulls"),
+    "boolean_words": _Wording("read", "a word as a boolean", "{} words as booleans"),
+    "thousands_separators": _Wording("removed", "thousands separators"),
+    "string_for_list": _Wording("put", "a string in a list", "{} strings in lists"),
+    "first_answer": _Wording("kept", "only the first answer"),
+    "last_answer": _Wording("kept", "only the last answer"),
+    "finished_items": _Wording("kept", "only the finished items of a cut-off list"),
+}
+_BY_STAGE = {
+    "rules": _Wording("applied", "a rule", "rules in {} places"),
+    "validate": _Wording("let", "the class change a value", "the class change {} values"),
+}
+
+
+def _in_words(changes: Iterable[Change], reply: str) -> str:
+    things_by_verb: dict[str, list[str]] = {}
+    for phrase, count in Counter(_phrase(change, reply) for change in changes).items():
+        thing = phrase.several.format(f"{count:,}") if count > 1 and phrase.several else phrase.one
+        things_by_verb.setdefault(phrase.verb, []).append(thing)
+    if not things_by_verb:
+        return ""
+    clauses = [f"{verb} {_listed(things)}" for verb, things in things_by_verb.items()]
+    has_inner_list = any(len(things) > 1 for things in things_by_verb.values())
+    sentence = "; ".join(clauses) if has_inner_list else _listed(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _phrase(change: Change, reply: str) -> _Wording:
+    if change.kind == "wrappers" and change.fidelity == "reinterpreted":
+        return _Wording("put", "the value under its key")
+    if phrase := _BY_STAGE.get(change.stage) or _BY_KIND.get(change.kind):
+        return phrase
+    if change.kind != "commas":  # A notation, or a user's own reader.
+        label = NOTATIONS[change.kind].label if change.kind in NOTATIONS else change.kind
+        article = "a " if label.endswith(" call") else ""
+        return _Wording("converted", f"{article}{label} to JSON")
+    if change.after:
+        return _Wording("added", "a missing comma", "{} missing commas")
+    if change.span and _AT_CLOSER.match(reply, change.span[1]):
+        return _Wording("removed", "a trailing comma", "{} trailing commas")
+    return _Wording("removed", "an extra comma", "{} extra commas")
+
+
+def _listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -20,7 +20,6 @@ from workbench.schema.index import Form, Outline, forms_of
 NUMBER = re.compile(lex.NUMBER)
 quote = json.JSONEncoder(ensure_ascii=False).encode
 
-
 TAG_PREFIX = r"(?:\]<\]minimax\[>\[)?"  # MiniMax M3 writes this token before every tag.
 NAME = r"[^\W\d][\w.:-]{0,100}+"
 _TAG = re.compile(

@@ -12,13 +12,14 @@ from workbench.pipeline.parsing.decoding import read_encoded
 
 _DELIMITER = r'<\|"\|>|<escape>'
 _DAMAGED = rf"""{_DELIMITER}|<\|\\?["']\|?>?|"\|>"""  # With a character missing, added or changed.
+_HALF_DELIMITED = r'"[^"]*+(?<=<\|)"\|>'  # A string that opens with a plain quote.
 GEMMA_STRING = rf"(?P<delimiter>{_DELIMITER})(?P<content>.*?)(?P=delimiter)"
 START = re.compile(
     rf"\{{\{{?(?=\s*+(?:\"?[^\W\d][\w$.-]{{0,100}}+\"?\s*+(?:[:=]|{_DELIMITER})|{_DELIMITER}))"
 )
 
 _TOKEN = re.compile(
-    rf"{GEMMA_STRING}|(?P<unclosed>{_DAMAGED})|{lex.STRING}?|(?P<opener>[{{\[])|(?P<closer>[}}\]])",
+    rf"{GEMMA_STRING}|(?P<unclosed>{_DAMAGED})|(?!{_HALF_DELIMITED}){lex.STRING}?|[{{}}\[\]]",
     re.DOTALL,
 )
 _END_MARKER = r"<tool_call\|>|<end_function_call>"
@@ -39,15 +40,10 @@ def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
         if token["delimiter"]:
             pieces += [_between_strings(text[position : token.start()]), quote(token["content"]), " "]
             position = token.end()
-        if token["opener"]:
-            depth += 1
-        elif token["closer"]:
-            depth -= 1
-        if not depth:
-            as_json = "".join([*pieces, _between_strings(text[position : token.end()])])
-            # With no delimited string in it, the JSON reader can read it as it is.
+        if not (depth := depth + lex.nesting(token[0])):
             if not pieces:
-                return None
+                return None  # With no delimited string in it, the JSON reader can read it as it is.
+            as_json = "".join([*pieces, _between_strings(text[position : token.end()])])
             whole = Found(start, token.end(), partial(_repaired, as_json, source))
             # Where two delimiters are missing, the others pair up around a key.
             return (_damaged_call(source, start) if _AROUND_A_KEY.search(as_json) else None) or whole

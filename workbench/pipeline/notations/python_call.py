@@ -36,7 +36,7 @@ _STRING = "|".join(
     + [rf"(?!{mark}{{3}}){mark}(?:[^{mark}\\]++|\\.)*+{mark}" for mark in "\"'"]
 )
 _TOKEN = re.compile(
-    rf"""(?P<gemma>{GEMMA_STRING})|(?P<raw>\b[rR])?(?P<string>{_STRING})|(?P<unclosed>["'])|(?P<opener>[(\[{{])"""
+    rf"""(?P<gemma>{GEMMA_STRING})|(?P<raw>\b[rR])?(?P<string>{_STRING})|(?P<unclosed>["'])"""
     rf"|(?P<closer>[)\]}}])|(?P<comment>\#[^\n]*+)|(?P<function>{_NAME})(?=\()|(?P<keyword>\w++)(?=\s*+=)|[\w.]++|\s++|.",
     re.DOTALL,
 )
@@ -45,7 +45,8 @@ _ESCAPE = re.compile(r"""\\(?:(["'\\\nbfnrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0
 _STANDS_AFTER = re.compile(r"(?:\A|[>\]:.!=]|```\w*+)[ \t`*]*+\Z")
 _STANDS_BEFORE = re.compile(rf"[ \t\r`*.;,]*+(?:\n|{lex.END}|<|\#|{_NAME}\()")
 _ZERO_PADDED = re.compile(r"0++[1-9][0-9]*+")
-_TURN_ENDS = re.compile(rf"\s*+(?:\Z|{lex.END_TOKEN})")
+_TURN_ENDS = re.compile(rf"\s*+(?:\Z|```|{lex.END_TOKEN})")
+_AROUND_A_CALL = {"[": "]", "print": ")"}
 _LITERALS = {"true": "true", "false": "false", "null": "null"}
 _RESERVED = "_reserved_"  # Put before an argument such as `from`, which Python does not allow as a name.
 
@@ -103,14 +104,12 @@ def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
         elif piece[0].isdigit() and piece.endswith(tuple(keyword.kwlist)):
             piece = f"_{piece}"  # Python warns about `1if`. As a name, it is simply not a literal.
         pieces.append(piece)
-        if kind == "opener":
-            depth += 1
-        elif kind == "closer":
-            depth -= 1
+        depth += lex.nesting(token[0])
         if kind == "closer" and not depth:
             return "".join(pieces), keywords, token.end()
-        if piece == ")" and depth == 1 and pieces[0] == "[" and _TURN_ENDS.match(source.text, token.end()):
-            return "".join([*pieces, "]"]), keywords, token.end()
+        is_only_outer_open = piece == ")" and depth == 1 and pieces[0] in _AROUND_A_CALL
+        if is_only_outer_open and _TURN_ENDS.match(source.text, token.end()):
+            return "".join(pieces) + _AROUND_A_CALL[pieces[0]], keywords, token.end()
     return "", keywords, None
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 from workbench.core.values import Span
 from workbench.pipeline.catalogue import NOTATIONS
@@ -33,9 +33,6 @@ from workbench.pipeline.parsing.edits import (
 from workbench.pipeline.records import Problem
 from workbench.schema.index import Outline
 
-# Where each notation that may still occur may next begin. None until it is searched for.
-_Upcoming: TypeAlias = dict[str, re.Match[str] | None]
-
 _HINTS = {name: re.compile(notation.hint) for name, notation in NOTATIONS.items()}
 _ANY_HINT = re.compile("|".join(notation.hint for notation in NOTATIONS.values()))
 _CLOSING_MARKS = re.compile(
@@ -51,7 +48,7 @@ def _module(name: str) -> Any:
 
 
 class Readers:
-    _next: _Upcoming | None = None
+    _next: dict[str, re.Match[str]] | None = None  # Where each notation may next begin.
 
     def __init__(self, text: str, outline: Outline, budget: StepBudget, end: Ending) -> None:
         self.text, self.outline, self.budget, self.end = text, outline, budget, end
@@ -65,18 +62,19 @@ class Readers:
         if self._next is None:
             self._next = {}
             if first := _ANY_HINT.search(self.text, position):
-                self._next = {
-                    name: None for name, hint in _HINTS.items() if hint.search(self.text, first.start())
-                }
-        while self._next and (starts := self._starts(self._next, position)):
-            name, match = min(starts, key=lambda start: start[1].start())
+                for name, hint in _HINTS.items():
+                    if hint.search(self.text, first.start()):
+                        self._search(self._next, name, position)
+        while self._next:
+            name, match = min(self._next.items(), key=lambda upcoming: upcoming[1].start())
             if match.start() > limit:
                 break
-            self.budget.lap("extract")
-            self.budget.spend(8)
-            if found := _module(name).read(self.source, match):
-                return self._reading(name, found)
-            self._search(self._next, name, match.start() + 1)
+            if match.start() >= position:
+                self.budget.lap("extract")
+                self.budget.spend(8)
+                if found := _module(name).read(self.source, match):
+                    return self._reading(name, found)
+            self._search(self._next, name, max(position, match.start() + 1))
         return None
 
     def unfenced_yaml(self, span: Span, starts: Sequence[int]) -> Reading | None:
@@ -104,17 +102,11 @@ class Readers:
                 return self._reading(name, found)
         return None
 
-    def _starts(self, upcoming: _Upcoming, position: int) -> list[tuple[str, re.Match[str]]]:
-        for name, match in list(upcoming.items()):
-            if match is None or match.start() < position:
-                self._search(upcoming, name, position)
-        return [(name, match) for name, match in upcoming.items() if match]
-
-    def _search(self, upcoming: _Upcoming, name: str, position: int) -> None:
+    def _search(self, upcoming: dict[str, re.Match[str]], name: str, position: int) -> None:
         if match := _module(name).START.search(self.text, position):
             upcoming[name] = match
         else:
-            del upcoming[name]
+            upcoming.pop(name, None)
 
     def _reading(self, name: str, found: Found) -> Reading:
         label = NOTATIONS[name].label if name in NOTATIONS else name

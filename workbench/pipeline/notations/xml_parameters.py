@@ -31,7 +31,7 @@ _KEY, _VALUE = (rf"(?:[a-z]{{1,20}}_)?arg_{part}(?::\w{{1,20}}+)?>" for part in 
 # Of the three tags before a value in GLM's notation, one may be missing, misnamed or doubled.
 _AFTER_KEY = rf"(?:(?:(?:</?{_KEY}|</{_VALUE})\s*+)*+(?:<{_VALUE})++|</{_KEY}(?!\s*+(?:[<>]|{_VALUE})))"
 _BEFORE_NAME = (
-    rf'(?:<{_PARAMETER}(?:=|\s++(?:type="\w++"\s++)?(?:name|key)\s*+=\s*+)'
+    rf'(?:<{_PARAMETER}(?: ?=|\s++(?:type="\w++"\s++)?(?:name|key)\s*+=\s*+)'
     r"|<parameter[ >](?=\w++>\n)|(?<=\n)parameter=(?=\w++>\n))"  # Its = or its < is missing.
 )
 _AFTER_NAME = r"""(?:(?<=\w)(?=\n)|(?P<attributes>[^<>]{0,200}+)>(?:>(?=\n))?|(?<=")(?=\w[^<>]*+</))"""

@@ -8,13 +8,13 @@ import re
 from workbench.core.values import Json, shorten, walk
 from workbench.errors import RecipeError
 from workbench.pipeline.notations.base import (
-    NUMBER,
     Field,
     Found,
     ReplyText,
     list_json,
     object_json,
     quote,
+    typed,
     unclear_token,
     unreadable,
     without_end_tokens,
@@ -30,6 +30,7 @@ _KEY = r"""["']?(?P<key>[^\W\d][\w $.-]{0,100}+)["']?:(?=\s|\Z)"""
 _KEY_LINE = re.compile(rf"^(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}", re.MULTILINE)
 _FIRST_KEY = re.compile(rf"(?P<indent>[ ]{{0,40}}+)(?P<dash>- +)?{_KEY}")
 _FIELD_LINE = re.compile(r"^(?:\*\*)?(?P<key>\w[\w ]*+)(?:\*\*:|:\*\*|:) (?P<value>[^\r\n]++)", re.MULTILINE)
+_KEPT_COLON = ":\ue000"  # Stands for ": " while the text is parsed, as YAML allows none in a plain value.
 _BEFORE_COLON = re.compile(r"\b(\w++): ")
 _LINE = re.compile(r"[^\n]*+\n?")
 _OPENING_TAG = re.compile(r"(?:\s*+(?:<[|｜]?\w[^<>\n]{0,40}+>|assistant(?=<)|final(?=<)))++")
@@ -42,7 +43,6 @@ _ASKS_OR_REFUSES = re.compile(
     r"|need|missing|example|template|would be)\b",
     re.IGNORECASE,
 )
-_BOOLEANS = {"true": "true", "false": "false"}
 _BOOLEAN_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _NULLS = ("", "~", "null", "Null", "NULL")
 # The YAML parser is written in Python, and is slower than the JSON reader.
@@ -189,7 +189,7 @@ def _parse(document: str, source: ReplyText) -> Json:
             raise unreadable(f"the # after {shorten(text)!r} may start a comment or be part of the value")
         if text.endswith(","):
             raise unreadable(f"the comma after {shorten(text[:-1])!r} may or may not be part of the value")
-        return _Plain(text)
+        return _Plain(text.replace(_KEPT_COLON, ": "))
 
     try:
         data = read_yaml(document, plain)
@@ -202,13 +202,13 @@ def _parse(document: str, source: ReplyText) -> Json:
 
 
 def _mended(line: re.Match[str], source: ReplyText) -> str:
-    """A top-level field's line, with no bold around its key, and with quotes around a sentence's colon."""
+    """A top-level field's line, with no bold around its key, and with a sentence's colons hidden."""
     key, value = line["key"], line["value"]
     if not source.declares(key):
         return line[0]
-    has_colon = ": " in value and value[0].isalnum() and " #" not in value
+    has_colon = ": " in value and value[0].isalnum()
     if has_colon and not any(map(source.declares, _BEFORE_COLON.findall(value))):
-        value = quote(value)
+        value = value.replace(": ", _KEPT_COLON)
     return f"{key}: {value}"
 
 
@@ -218,14 +218,10 @@ def _json(node: Json, field: Field, source: ReplyText) -> str:
         return object_json([(key, _json(item, field.child(key), source)) for key, item in node.items()])
     if isinstance(node, list):
         return list_json([_json(item, field.child(index), source) for index, item in enumerate(node)])
-    types = field.types
     if not isinstance(node, _Plain):
-        return quote(node)
-    if node in _NULLS or (node == "None" and "null" in types and "string" not in types):
+        return quote(node.replace(_KEPT_COLON, ": "))
+    if node in _NULLS:
         return "null"
-    if NUMBER.fullmatch(node) and (not types or "integer" in types):
-        return str(node)
-    words = _BOOLEANS | _BOOLEAN_WORDS if "boolean" in types and "string" not in types else _BOOLEANS
-    if node.lower() in words and (not types or "boolean" in types):
-        return words[node.lower()]
-    return quote(node)
+    if node.lower() in _BOOLEAN_WORDS and "boolean" in field.types and "string" not in field.types:
+        return _BOOLEAN_WORDS[node.lower()]
+    return quote(node) if node == "None" and "string" in field.types else str(typed(node, field, source))

@@ -37,9 +37,7 @@ _DECODED = TextRepair("encoded", "The value was escaped as if it were inside a J
 _ENTITY_QUOTE = r"&(?:quot|apos|#0?3[49]|#x2[27]);"
 OPENS_WITH_ENTITY = rf"[{{\[](?=[\s{{\[]{{0,200}}+{_ENTITY_QUOTE})"
 _OPENS_WITH_ENTITY = re.compile(OPENS_WITH_ENTITY)
-_IN_ENTITY_JSON = re.compile(
-    rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1?|([{{\[])|([}}\]])", re.DOTALL
-)
+_IN_ENTITY_JSON = re.compile(rf"({_ENTITY_QUOTE})(?:\\&\#?\w++;|\\.|(?!\1).)*+\1?|[{{}}\[\]]", re.DOTALL)
 _ENTITY = re.compile(r"&(?:quot|apos|amp|lt|gt|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _UNESCAPED_HTML = TextRepair("entities", "The whole value was escaped for HTML")
 
@@ -179,11 +177,7 @@ def read_entities(text: str, start: int, budget: StepBudget) -> Reading | None:
     depth, end = 0, len(text)
     for token in _IN_ENTITY_JSON.finditer(text, start):
         budget.spend()
-        if token[2]:
-            depth += 1
-        elif token[3]:
-            depth -= 1
-        if not depth:
+        if not (depth := depth + lex.nesting(token[0])):
             end = token.end()
             break
     if depth:
@@ -235,15 +229,9 @@ def read_encoded(text: str, budget: StepBudget, *, tolerant: bool) -> Reading | 
         return read_encoded(reading.value, budget, tolerant=tolerant)
     if not reading and tolerant:
         reading = decoded(text, read(text, 0, budget, ReadOptions())[0], budget)
-    if (
-        not reading
-        or reading.problem
-        or reading.unclosed
-        or reading.end < len(text)
-        or has_only_words(reading)
-    ):
+    if not reading or reading.problem or reading.unclosed or reading.end < len(text):
         return None
-    return reading
+    return None if has_only_words(reading) else reading
 
 
 class Node(NamedTuple):

@@ -14,7 +14,6 @@ from workbench.pipeline.records import Change, Fidelity, Problem
 
 Ending: TypeAlias = Literal["stopped", "cut", "unknown"]  # What the finish reason says of the reply's end.
 
-
 # These keep any one reply from using much time or memory.
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_DEPTH = 200

@@ -52,3 +52,10 @@ SIGN_OFF = r"[ \t\r]*+\n\s*+(?![a-z]|[^\n:：]{0,40}+[:：])[^\W\d_][^\"{}\[\]]{
 
 AT_END = re.compile(END)
 AT_KEY = re.compile(ANY_KEY)
+
+_NESTING = dict.fromkeys("{[(｛［", 1) | dict.fromkeys("}])｝］", -1)
+
+
+def nesting(token: str) -> int:
+    """How a token changes the number of open brackets."""
+    return _NESTING.get(token, 0)

@@ -59,7 +59,6 @@ _BRACKETS = re.compile(r"[{}\[\]]")
 _BETWEEN_LINES = re.compile(rf"(?:{lex.SPACE}|,|//[^\n]*+)*+")
 _NEARBY = 400
 
-
 _REASONING = TextRepair("reasoning", "A reasoning block is never the answer")
 _FENCE = TextRepair("fence", "A code fence, and the text outside it")
 _AROUND = TextRepair("extract", "Text around the value")
@@ -164,8 +163,7 @@ def _continues(tail: str) -> bool:
         return True
     depth = 0
     for bracket in _BRACKETS.finditer(tail, 0, 10 * _NEARBY):
-        depth += 1 if bracket[0] in "{[" else -1
-        if depth < 0:
+        if (depth := depth + lex.nesting(bracket[0])) < 0:
             before = tail[: bracket.start()]
             mentioned = (
                 before[-1:] in ("`", '"', "'") and tail[bracket.end() : bracket.end() + 1] == before[-1:]

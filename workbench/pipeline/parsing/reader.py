@@ -5,6 +5,7 @@ It never builds a value. The value is whatever the strict parser finds in the ed
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from rapidfuzz.distance import Levenshtein
 
@@ -113,7 +114,6 @@ _NO_MEMBER = re.compile(r'.[ \t\r]*+\n[ \t\r]*+\n[A-Z]|(?<=,)"')
 _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex.CLOSER}")
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
-
 _DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
 
 _FULL_WIDTH = TextRepair("punctuation", "Full-width punctuation between tokens")
@@ -124,7 +124,7 @@ _MISMATCHED = TextRepair("closers", "The closing brackets did not match the open
 _ITEM_BRACE = TextRepair("closers", "A brace was missing between two items")
 _ADDED = TextRepair("missing_closers", "The reply ended without this closing bracket")
 
-_BRACKETS = re.compile(rf"{lex.STRING}|([{{\[])|([}}\]])", re.DOTALL)
+_BRACKETS = re.compile(rf"{lex.STRING}|[{{}}\[\]]", re.DOTALL)
 _FIRST_KEY = re.compile(rf"\s*+({lex.QUOTED_KEY}){lex.COLON}")
 _ITEM_START = re.compile(rf"[{lex.QUOTES}(\d-]|{lex.OPENER}|true|false|null")
 
@@ -164,16 +164,8 @@ class _Reader:
             for first, last, after, repair in in_order(self.edits)
             if first < valid_until or (last == valid_until and repair is not _COMMA_ADDED)
         ]
-        return Reading(
-            start,
-            end,
-            edits,
-            apply(self.text, edits, start, valid_until),
-            None,
-            problem,
-            "",
-            self.maybe_prose,
-        )
+        valid_part = apply(self.text, edits, start, valid_until)
+        return Reading(start, end, edits, valid_part, problem=problem, maybe_prose=self.maybe_prose)
 
     def read(self, start: int) -> int:
         position = self._value(start, "")
@@ -506,14 +498,8 @@ class _Nesting:
     def _closed_by_rest(self, position: int) -> int:
         """How many brackets the text from this offset closes, without having opened them."""
         self.budget.spend((len(self.text) - position) // 5)
-        depth = lowest = 0
-        for found in _BRACKETS.finditer(self.text, position):
-            if found[1]:
-                depth += 1
-            elif found[2]:
-                depth -= 1
-            lowest = min(lowest, depth)
-        return -lowest
+        tokens = _BRACKETS.findall(self.text, position)
+        return -min(accumulate(map(lex.nesting, tokens), initial=0))
 
     def _count_at_end(self, run: str) -> int:
         """How many containers the last run of closers closes. The closers of the others are missing."""

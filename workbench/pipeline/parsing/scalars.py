@@ -96,7 +96,6 @@ _CODE_OR_DATE = re.compile(r"(?:\b[A-Za-z]++-?|\d[-:]\d\d?[-:]|\d:)\d++\Z")
 _HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+\Z')
 _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
-
 _ESCAPE = re.compile(
     r"""\\(?:(?P<valid>[bfnrt]|u[0-9a-fA-F]{4})|(?P<harmless>["'/])|(?P<double>\\)|.?)""", re.DOTALL
 )
@@ -283,7 +282,7 @@ def _swallows_member(text: str, start: int, end: int) -> bool:
     """Whether the text holds `"key": value` outside its own braces, which means a quote is missing."""
     depth = 0
     for found in _MEMBER_INSIDE.finditer(text, start, end):
-        depth += {"{": 1, "}": -1}.get(found[0], 0)
+        depth += lex.nesting(found[0])
         if depth < 0 or (depth == 0 and found[0] != "}"):
             return True
     return False

@@ -59,11 +59,10 @@ _CONTINUES = re.compile(
     rf"{lex.SPACE}*+(?:{lex.CLOSER}|{lex.COMMA}\s*+(?:{lex.CLOSER}|{lex.QUOTED_KEY}\s*+{lex.COLON}))"
 )
 _IN_BROKEN = re.compile(
-    rf'"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z)|({lex.OPENER})|({lex.CLOSER})'
+    rf'"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z)|{lex.OPENER}|{lex.CLOSER}'
     rf"|(?P<stop>{reasoning.CLOSING}|\n```[ \t\r]*+(?:\n|\Z))",
     re.IGNORECASE,
 )
-_MAY_BE_ESCAPED = re.compile(r"[\s{\[]{1,201}+[\\&]")
 _SEVERAL_VALUES = re.compile(r"[\"'],\s*+[{\[]|[}\]],\s*+[{\[]")
 _PROSE_GOES_ON = r"(?=[.,;:)]?(?:\n|\Z| [\w(—–-])|[^\x00-\x7f])"
 _IN_CODE = re.compile(rf"[^`\n]{{1,200}}+``?+{_PROSE_GOES_ON}")
@@ -72,9 +71,7 @@ _IN_QUOTES = re.compile(rf"""[^\n}}\]]{{0,60}}?[{{\[]["'”“](?!\Z|\w){_PROSE_
 _AT_LINE_END = re.compile(_LINE_END)
 _MAX_STRICT_FAILURES = 20  # Each is slow: JSONDecodeError counts the lines of all the text before it.
 
-
 NextReading: TypeAlias = Callable[[int, int], Reading | None]
-
 
 STARTS_JS_LITERAL = re.compile(r"(?:\[\s*+)?\{\s*+(?:\w++|'\w++'): ")
 
@@ -84,7 +81,6 @@ _NEXT_IN_LITERAL = re.compile(
     r"((?:[^'A-Za-z_,]++|,(?!\s*+[}\]])|\w++(?!:))*+)(?:'([^'\x00-\x1f]*+)'|(\w++)|(?<![\[{\s,]),|\Z|(.))",
     re.DOTALL,
 )
-
 
 _OPENED = TextRepair("outer_braces", "The object's opening brace was missing")
 
@@ -129,75 +125,94 @@ def _next_landmark(text: str, position: int, scalars: str) -> re.Match[str]:
 
 def scan(text: str, budget: StepBudget, options: ReadOptions, notations: NextReading | None = None) -> Scan:
     """`notations` is asked, before each value or tag, whether text in another notation begins first."""
-    readings: list[Reading] = []
-    position, strict_failures = reasoning.unopened_end(text), 0
-    blocks: list[Span] = [(0, position)] if position else []
-    quick = _QUICK_START.match(text) if options.scalars == "none" and not position else None
-    if quick and "<" in text and (text[quick.end() + 1] != '"' or '<|"|>' in text):
-        quick = None  # It may be a call that has its own marks for strings.
+    scanner = _Scanner(text, budget, options)
+    if position := reasoning.unopened_end(text):
+        scanner.blocks.append((0, position))
+    elif options.scalars == "none" and (start := _quick_start(text)) is not None:
+        position = scanner.read_value(start)
     mark = None
-    while position < len(text):
-        scalar = False
-        if quick:
-            start, quick = quick.end(), None
-        elif len(text) - position < 8 and not text[position:].strip("`\n "):
-            break
+    while len(text) - position >= 8 or text[position:].strip("`\n "):
+        if mark is None or mark.start() < position or mark.lastgroup == "scalar":
+            mark = _next_landmark(text, position, options.scalars)
+        if notations and (other := notations(position, mark.start())):
+            scanner.readings.append(other)
+            position = other.end
         else:
-            if mark is None or mark.start() < position or mark.lastgroup == "scalar":
-                mark = _next_landmark(text, position, options.scalars)
-            if notations and (other := notations(position, mark.start())):
-                readings.append(other)
-                position = other.end
-                continue
-            if mark.lastgroup == "end":
-                break
-            if mark["idle"] or (mark["opening"] and reasoning.is_call(text, mark)):
-                budget.spend(3 + _comments_ahead(text, mark.start()))
-                position = mark.end()
-                continue
-            if mark["opening"] or mark["closing"]:
-                end = reasoning.block_end(text, mark) if mark["opening"] else mark.end()
-                budget.spend(2)
-                budget.lap("reasoning")
-                if mark["closing"]:  # The opening tag was part of the prompt, so all so far was reasoning.
-                    readings, blocks = [], []
-                blocks.append((mark.start() if mark["opening"] else 0, end or len(text)))
-                if end is None:
-                    return Scan(readings, blocks, True)
-                position = end
-                continue
-            scalar = mark.lastgroup == "scalar"
-            start = mark.end() if scalar else mark.start()
-            if not scalar and (fragment_end := _quoted_fragment_end(text, start)):
-                budget.spend(4)
-                position = fragment_end
-                continue
+            position = scanner.visit(mark)
+    return Scan(scanner.readings, scanner.blocks, scanner.reasoning_unclosed)
+
+
+def _quick_start(text: str) -> int | None:
+    """For the usual reply, plain sentences and then an object or a list of them: where that starts."""
+    if not (lead := _QUICK_START.match(text)):
+        return None
+    may_be_gemma_call = "<" in text and (text[lead.end() + 1] != '"' or '<|"|>' in text)
+    return None if may_be_gemma_call else lead.end()
+
+
+class _Scanner:
+    """Collects what a scan finds. Each method returns the offset at which the scan goes on."""
+
+    reasoning_unclosed = False
+    _strict_failures = 0
+
+    def __init__(self, text: str, budget: StepBudget, options: ReadOptions) -> None:
+        self.text, self.budget, self.options = text, budget, options
+        self.readings: list[Reading] = []
+        self.blocks: list[Span] = []
+
+    def visit(self, mark: re.Match[str]) -> int:
+        text, start = self.text, mark.start()
+        if mark.lastgroup == "end":
+            return len(text)
+        if mark["idle"] or (mark["opening"] and reasoning.is_call(text, mark)):
+            self.budget.spend(3 + _comments_ahead(text, start))
+            return mark.end()
+        if mark["opening"] or mark["closing"]:
+            return self._skip_reasoning(mark)
+        if mark.lastgroup == "scalar":
+            return self.read_value(mark.end(), scalar=True)
+        if fragment_end := _quoted_fragment_end(text, start):
+            self.budget.spend(4)
+            return fragment_end
+        return self.read_value(start)
+
+    def _skip_reasoning(self, tag: re.Match[str]) -> int:
+        if tag["closing"]:  # The opening tag was part of the prompt, so all so far was reasoning.
+            self.readings, self.blocks = [], [(0, tag.end())]
+        else:
+            end = reasoning.block_end(self.text, tag)
+            self.reasoning_unclosed = end is None
+            self.blocks.append((tag.start(), end or len(self.text)))
+        self.budget.spend(2)
+        self.budget.lap("reasoning")
+        return self.blocks[-1][1]
+
+    def read_value(self, start: int, *, scalar: bool = False) -> int:
+        """Try the readers from the fastest to the most tolerant."""
+        text, budget, reading = self.text, self.budget, None
         budget.spend(4)
-        reading = None
-        if strict_failures < _MAX_STRICT_FAILURES and not scalar:
+        if self._strict_failures < _MAX_STRICT_FAILURES and not scalar:
             if MAY_BE_JSON.match(text, start):
-                reading = read_strictly(text, start)
-                if reading is None:
-                    strict_failures += 1
-            elif not readings and STARTS_JS_LITERAL.match(text, start):
+                if not (reading := read_strictly(text, start)):
+                    self._strict_failures += 1
+            elif not self.readings and STARTS_JS_LITERAL.match(text, start):
                 budget.lap("extract")
                 reading = read_js_literal(text, start)
                 budget.lap("syntax")
         if reading is None or _CONTINUES.match(text, reading.end):
-            if position:  # Skipped for a value at the very start, which is the common case.
-                budget.spend(_comments_ahead(text, start))
+            budget.spend(_comments_ahead(text, start))
             budget.lap("extract")
-            reading = None
-            if _MAY_BE_ESCAPED.match(text, start):
-                reading = read_escaped(text, start, budget) or read_entities(text, start, budget)
-            reading = reading or _read_tolerantly(text, start, budget, options, scalar=scalar)
+            reading = (
+                read_escaped(text, start, budget)
+                or read_entities(text, start, budget)
+                or _read_tolerantly(text, start, budget, self.options, scalar=scalar)
+            )
             budget.lap("syntax")
         if reading is None:
-            position = start + 1
-        else:
-            readings.append(reading)
-            position = max(reading.end, start + 1)
-    return Scan(readings, blocks, False)
+            return start + 1
+        self.readings.append(reading)
+        return max(reading.end, start + 1)
 
 
 def _quoted_fragment_end(text: str, start: int) -> int | None:
@@ -257,11 +272,7 @@ def _broken_end(text: str, position: int, depth: int, budget: StepBudget) -> int
         budget.spend()
         if found["stop"]:
             return found.start()
-        if found[1]:
-            depth += 1
-        elif found[2]:
-            depth -= 1
-        if not depth:
+        if not (depth := depth + lex.nesting(found[0])):
             return found.end()
     return len(text)
 

@@ -29,7 +29,6 @@ from workbench.pipeline.validation.checks import refuse_async
 
 Applied: TypeAlias = tuple[Json, tuple[Change, ...]]
 
-
 # Rules that copy each other's results could grow a value without end. A rule over either limit is skipped.
 MAX_WRITTEN = 500_000
 _MAX_DEPTH = 200
@@ -39,7 +38,6 @@ _FIDELITY: dict[str, Fidelity] = {
     **dict.fromkeys(("rename", "map", "date", "number", "money"), "reinterpreted"),
     "extract": "dropped",
 }
-
 
 _MAX_SECONDS = 0.2
 

@@ -36,7 +36,6 @@ _WRONG_TYPE = 1000  # Outweighs any number of mismatches inside a value of the r
 _FLOATS = re.compile(rf"{lex.STRING}|(-?[0-9]++(?=[.eE])[0-9.eE+-]++)", re.DOTALL)
 _ABSENT = object()
 
-
 _NUMBER = re.compile(NUMBER)
 _GROUPED = re.compile(GROUPED_NUMBER)
 # As in a month, an hour or a longitude. A longer integer may be octal, or a code whose zeros matter.
@@ -213,35 +212,22 @@ class _Shaper:
         if isinstance(value, str) and (wants_list or "object" in form.types):
             if decoding := self.decoded(value, place):
                 return decoding
-            if (
-                wants_list
-                and value.strip()[:1] not in "[{"
-                and self.may("string_for_list")
-                and any("string" in item.types for item in form.child(0).forms)
-            ):
-                return Reshaping(
-                    "string_for_list", "One string where the schema wants a list", place, value, [value]
-                )
-        elif self.may("list_shape") and type_of(value) not in form.types:
-            if isinstance(value, list) and form.only_list:
-                reason = "A bare list, for an object whose only property is that list"
-                return Reshaping("list_shape", reason, place, value, {form.only_list: value})
-            if (
-                isinstance(value, dict)
-                and wants_list
-                and (listed := _as_list(value, form.child(0))) is not None
-            ):
-                return Reshaping("list_shape", "A list written as an object", place, value, listed)
-            if (
-                isinstance(value, dict)
-                and not all(map(str.isdigit, value))
-                and wants_list
-                and (items := form.child(0)).asks_for("object")
-                and items.resembles(value)
-            ):
-                return Reshaping(
-                    "list_shape", "One object where the schema wants a list", place, value, [value]
-                )
+            takes_strings = wants_list and any("string" in item.types for item in form.child(0).forms)
+            if takes_strings and value.strip()[:1] not in "[{" and self.may("string_for_list"):
+                reason = "One string where the schema wants a list"
+                return Reshaping("string_for_list", reason, place, value, [value])
+        if not self.may("list_shape") or type_of(value) in form.types:
+            return None
+        if isinstance(value, list) and form.only_list:
+            reason = "A bare list, for an object whose only property is that list"
+            return Reshaping("list_shape", reason, place, value, {form.only_list: value})
+        if not (isinstance(value, dict) and wants_list):
+            return None
+        items = form.child(0)
+        if (listed := _as_list(value, items)) is not None:
+            return Reshaping("list_shape", "A list written as an object", place, value, listed)
+        if items.asks_for("object") and items.resembles(value) and not all(map(str.isdigit, value)):
+            return Reshaping("list_shape", "One object where the schema wants a list", place, value, [value])
         return None
 
     def _list(self, value: list[Json], form: Form, place: Location) -> Shaped:
@@ -292,12 +278,13 @@ class _Shaper:
 
 
 def _renested(value: Json, form: Form, place: Location) -> Reshaping | None:
-    """For a value that stands one level too deep, or lacks the outermost one."""
+    """For a field or item that stands one level too deep, and for a bare member in place of the whole."""
     if not place:
-        if not _is_only_field(value, form):
+        is_scalar = value is not None and not isinstance(value, dict | list)
+        if not (is_scalar and len(form.fields) == 1 and all(field.members for field in form.fields.values())):
             return None
-        reason = "The content of the object's only property, without its key"
-        return Reshaping("wrappers", reason, place, value, dict.fromkeys(form.properties, value))
+        reason = "A bare enum member, for an object whose only property is that enum"
+        return Reshaping("wrappers", reason, place, value, dict.fromkeys(form.fields, value))
     if isinstance(value, dict) and len(value) == 1 and _repeats_its_name(next(iter(value)), form, place):
         return Reshaping(
             "wrappers", "A key inside itself", place, value, next(iter(value.values())), "lossless"
@@ -307,17 +294,6 @@ def _renested(value: Json, form: Form, place: Location) -> Reshaping | None:
         if type_of(item) in form.types and not is_item:
             return Reshaping("wrappers", "The value was wrapped in a list", place, value, item, "lossless")
     return None
-
-
-def _is_only_field(value: Json, form: Form) -> bool:
-    """Whether the object has one property, and the value may be its enum member or its own fields."""
-    if len(form.properties) != 1 or "object" not in form.types or value is None or isinstance(value, list):
-        return False
-    ((key, field),) = form.fields.items()
-    if not isinstance(value, dict):
-        return bool(field.members)
-    given = set(map(fold, value))
-    return key in form.required and bool(given) and given <= field.keys - {fold(key)}
 
 
 def _repeats_its_name(key: str, form: Form, place: Location) -> bool:
@@ -368,13 +344,13 @@ def _cost(shaped: Shaped) -> tuple[int, int]:
     return shaped.mismatches, len(shaped.changes)
 
 
-class Retyped(NamedTuple):
+class _Retyped(NamedTuple):
     value: Json
     kind: str
     reason: str
 
 
-def _conversions(value: Json, form: Form, spelling: Callable[[float], str | None]) -> Iterator[Retyped]:
+def _conversions(value: Json, form: Form, spelling: Callable[[float], str | None]) -> Iterator[_Retyped]:
     """The conversions of `value` that this form allows. `spelling` gives a float as the reply wrote it."""
     if isinstance(value, str):
         yield from _from_string(value, form)
@@ -382,31 +358,31 @@ def _conversions(value: Json, form: Form, spelling: Callable[[float], str | None
         # Use the reply's own digits, since 1.50 and 1.5 are different strings and floats round long numbers.
         written = str(value) if isinstance(value, int) else spelling(value)
         if written and isinstance(value, float) and (whole := _number(written, form)) is not None:
-            yield Retyped(whole, "scalar_types", "A whole number written with a decimal point")
+            yield _Retyped(whole, "scalar_types", "A whole number written with a decimal point")
         elif written and "string" in form.types:
-            yield Retyped(written, "scalar_types", "A number where the schema wants a string")
+            yield _Retyped(written, "scalar_types", "A number where the schema wants a string")
 
 
-def _from_string(text: str, form: Form) -> Iterator[Retyped]:
+def _from_string(text: str, form: Form) -> Iterator[_Retyped]:
     members = [member for member in form.members or () if isinstance(member, str)]
     unquoted = text.strip(_AROUND_A_MEMBER)
     if len(alike := [member for member in members if member.casefold() == text.casefold()]) == 1:
-        yield Retyped(alike[0], "enum_case", "An enum member in another letter case")
+        yield _Retyped(alike[0], "enum_case", "An enum member in another letter case")
     elif len(alike := [member for member in members if member.casefold() == unquoted.casefold()]) == 1:
-        yield Retyped(alike[0], "enum_case", "An enum member in extra quotes")
+        yield _Retyped(alike[0], "enum_case", "An enum member in extra quotes")
     word = text.strip().lower()
     if "null" in form.types and "string" not in form.types and word == "null":
-        yield Retyped(None, "scalar_types", "Null written as a string")
+        yield _Retyped(None, "scalar_types", "Null written as a string")
     if "boolean" in form.types and word in _BOOLEANS:
-        yield Retyped(_BOOLEANS[word], "scalar_types", "A boolean written as a string")
+        yield _Retyped(_BOOLEANS[word], "scalar_types", "A boolean written as a string")
     if "boolean" in form.types and word in _BOOLEAN_WORDS:
-        yield Retyped(_BOOLEAN_WORDS[word], "boolean_words", "A word read as a boolean")
+        yield _Retyped(_BOOLEAN_WORDS[word], "boolean_words", "A word read as a boolean")
     if _NUMBER.fullmatch(word) and (number := _number(word, form)) is not None:
-        yield Retyped(number, "scalar_types", "A number written as a string")
+        yield _Retyped(number, "scalar_types", "A number written as a string")
     if _ZERO_PADDED.fullmatch(word) and (number := _number(word, form)) is not None:
-        yield Retyped(number, "scalar_types", "A number written with a leading zero")
+        yield _Retyped(number, "scalar_types", "A number written with a leading zero")
     if _GROUPED.fullmatch(word) and (number := _number(word.replace(",", ""), form)) is not None:
-        yield Retyped(number, "thousands_separators", "The commas were read as thousands separators")
+        yield _Retyped(number, "thousands_separators", "The commas were read as thousands separators")
 
 
 def _number(written: str, form: Form) -> int | float | None:

@@ -21,7 +21,6 @@ _SCHEMA_KEYS = frozenset(
     {"type", "title", "description", "required", "additionalProperties", "$schema", "$defs"}
 )
 
-
 # Keys are compared in lower case without separators, so that `toolUseId` and `tool_use_id` are one.
 _CALLEES = ("tool", "function", "action")
 _NAMES = frozenset({"name", "method", "recipientname", *_CALLEES, *(f"{word}name" for word in _CALLEES)})

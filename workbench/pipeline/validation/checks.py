@@ -13,7 +13,7 @@ from workbench.core.config_model import Part, PlacedError, Text, checked_by, rea
 from workbench.core.grounding import InputRow
 from workbench.core.values import Json, Location, dump, json_path, shorten, text_or_json
 from workbench.errors import RecipeError
-from workbench.pipeline.cel_syntax import CelNode, field_path, free_names, written
+from workbench.pipeline.cel_syntax import CelNode, field_path, free_names
 from workbench.pipeline.expressions import (
     NO_INPUT,
     Cel,
@@ -165,10 +165,8 @@ def _problem_at(
             return None, ""
     except EvaluationError as error:
         # A value that could not be checked is rejected.
-        found, message = (
-            "",
-            f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.',
-        )
+        found = ""
+        message = f'The check "{check.name}" cannot be evaluated at {json_path(location)}: {error}.'
     else:
         found = _compared(read_expression(check.expression).tree, evaluate)
         message = _message(check, found, fill)
@@ -195,22 +193,22 @@ def _compared(test: CelNode, evaluate: Evaluate) -> str:
                 false = [_compared(side, evaluate) for side in sides if _is_false(side, evaluate)]
                 return "; ".join(dict.fromkeys(filter(None, false)))
             case CelNode("if", _, (condition, then, otherwise)):
-                return _compared(then if evaluate(written(condition)) else otherwise, evaluate)
+                return _compared(then if evaluate(condition.source) else otherwise, evaluate)
             case CelNode("binary", sign, (left, right)) if sign in _INSTEAD:
                 return _comparison(left, sign, right, evaluate)
             case CelNode("call", "near", (left, right, *_)):
                 return _comparison(left, "==", right, evaluate)
             case CelNode("method", "all", (items, variable, body)):
-                first = evaluate(f"{written(items)}.filter({variable.text}, !({written(body)}))[0]")
-                return f"{written(items)} has {_shown(first)}"
-        return ", ".join(f"{written(field)} is {_shown(evaluate(written(field)))}" for field in _fields(test))
+                first = evaluate(f"{items.source}.filter({variable.text}, !({body.source}))[0]")
+                return f"{items.source} has {_shown(first)}"
+        return ", ".join(f"{field.source} is {_shown(evaluate(field.source))}" for field in _fields(test))
     except (EvaluationError, RecipeError):
         return ""
 
 
 def _is_false(test: CelNode, evaluate: Evaluate) -> bool:
     try:
-        return evaluate(written(test)) is False
+        return evaluate(test.source) is False
     except EvaluationError:
         return False
 
@@ -219,8 +217,8 @@ def _comparison(left: CelNode, sign: str, right: CelNode, evaluate: Evaluate) ->
     left, right = _without_conversion(left), _without_conversion(right)
     if sign in _REVERSED and (not free_names(left) or (_summed(right) and not _summed(left))):
         left, sign, right = right, _REVERSED[sign], left
-    subject = f"{summed} add up to" if (summed := _summed(left)) else f"{written(left)} is"
-    actual, wanted = _shown(evaluate(written(left))), _shown(evaluate(written(right)))
+    subject = f"{summed} add up to" if (summed := _summed(left)) else f"{left.source} is"
+    actual, wanted = _shown(evaluate(left.source)), _shown(evaluate(right.source))
     return f"{subject} {actual}, {_INSTEAD[sign]} {wanted}"
 
 
@@ -235,7 +233,7 @@ def _summed(node: CelNode) -> str | None:
         case CelNode("call", "sum", (CelNode("method", "map", (items, *_)),)) | CelNode(
             "call", "sum", (items,)
         ):
-            return written(items) if field_path(items) else None
+            return items.source if field_path(items) else None
     return None
 
 

@@ -26,7 +26,6 @@ _CAUSES: dict[str, tuple[Cause, str]] = {
 }
 _MAX_ERRORS_READ = MAX_PROBLEMS * 20  # A union reports the errors of each of its alternatives.
 
-
 _ABSENT: Json = object()
 # "root" and "value" name the attribute that holds the one value inside.
 _CONTAINERS: tuple[tuple[str, Any], ...] = (
@@ -113,9 +112,8 @@ class _Error(NamedTuple):
     kind: str
     message: str
     location: Location
-    alternatives: tuple[
-        tuple[Location, str | int], ...
-    ]  # For each union on the way: where, and which member.
+    # For each union on the way: where, and which member.
+    alternatives: tuple[tuple[Location, str | int], ...]
 
 
 def _locate(value: Json, kind: str, message: str, path: Location) -> _Error:
@@ -203,17 +201,13 @@ class _Comparer:
                 return [
                     self.held(*pair, (*place, n)) for n, pair in enumerate(zip(sent, parsed, strict=True))
                 ]
-        if isinstance(parsed, Iterator) or _is_spelling_of(
-            sent, parsed
-        ):  # Reading an iterator would use it up.
+        # Reading an iterator would use it up.
+        if isinstance(parsed, Iterator) or _is_spelling_of(sent, parsed):
             return sent
         after = json.loads(to_json(parsed, by_alias=True, inf_nan_mode="strings", fallback=str))
         if isinstance(parsed, set | frozenset):
-            order = (
-                {dump(item): n for n, item in reversed(list(enumerate(sent)))}
-                if isinstance(sent, list)
-                else {}
-            )
+            items = sent if isinstance(sent, list) else []
+            order = {dump(item): n for n, item in reversed(list(enumerate(items)))}
             after.sort(key=lambda item: (order.get(dump(item), len(order)), dump(item)))
         if same(sent, after):
             return sent
@@ -241,9 +235,7 @@ class _Comparer:
 
     def _mapping(self, sent: dict[str, Json], parsed: Mapping[Any, Any], place: Location) -> Json:
         if len(sent) == len(parsed) and not all(type(key) is str for key in parsed):
-            parsed = dict(
-                zip(sent, parsed.values(), strict=True)
-            )  # The keys were read as numbers or the like.
+            parsed = dict(zip(sent, parsed.values(), strict=True))  # The keys were read as numbers.
         items = {str(key): item for key, item in parsed.items()}
         for key in sent:
             if key not in items:

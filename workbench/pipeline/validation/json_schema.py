@@ -40,7 +40,6 @@ _NOT_ANYTHING: tuple[Json, ...] = ({"schema": {}}, {"schema": True})  # The fact
 _UNIONS = ("anyOf", "oneOf", "oneOfNotValid")
 _EXTRAS = ("additionalProperties", "unevaluatedProperties")
 
-
 _MAX_PARTS, _MAX_CHARACTERS, _MAX_READINGS = 300, 100_000, 1000
 _UNEXPLAINED = Problem(
     cause="schema", message="$ does not fit the schema.", remedy="Make it fit the schema.", location=()
