@@ -45,14 +45,24 @@ def test_an_impossible_port_is_refused():
 
 
 @pytest.mark.slow
-def test_the_shell_and_inspect_load_no_heavy_library():
+def test_the_pages_without_charts_load_no_heavy_library():
     program = (
         "import sys, workbench.ui.shell, workbench.ui.pages.inspect;"
+        "import workbench.ui.pages.playground, workbench.ui.pages.experiments;"
         "print(*sorted({'pandas', 'openai', 'pyarrow'} & set(sys.modules)))"
     )
     assert (
         subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.split() == []
     )
+
+
+@pytest.mark.slow
+def test_what_is_loaded_before_the_server_runs_registers_no_component():
+    program = (
+        "import sys; from workbench.ui.launch import _load_first_page; _load_first_page();"
+        "print('streamlit' in sys.modules, 'workbench.running.send' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False", b"True"]
 
 
 def test_a_folder_that_does_not_exist_is_refused(tmp_path):

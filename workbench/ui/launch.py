@@ -14,6 +14,7 @@ from workbench.paths import FOLDER_VARIABLE
 
 _ADDRESS = "127.0.0.1"
 _USUAL_PORTS = range(8501, 8601)
+_LOADER = "load-first-page"
 
 first_page_drawn = threading.Event()
 
@@ -30,8 +31,9 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
     gc.set_threshold(50_000, 20, 20)
     from streamlit.web import cli
 
-    threading.Thread(target=_load_first_page, name="preload", daemon=True).start()
     threading.Thread(target=_load_charts, name="preload charts", daemon=True).start()
+
+    threading.Thread(target=_load_first_page, name=_LOADER, daemon=True).start()
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
     script = Path(__file__).parent / "site" / "app.py"
     # Flags override STREAMLIT_* variables, which the user may have set for another app that is public.
@@ -61,6 +63,13 @@ def _load_charts() -> None:
 
     # Plotly loads each part on its first use.
     blank_figure().add_bar().add_scatter().add_annotation().add_shape().to_json()
+
+
+def wait_until_loaded() -> None:
+    """Pydantic builds a validator on its first use, and two threads must not both do that."""
+    for thread in threading.enumerate():
+        if thread.name == _LOADER:
+            thread.join()
 
 
 def _choose_port(wanted: int | None) -> int:

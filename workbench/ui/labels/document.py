@@ -130,7 +130,7 @@ def _pages(inputs: Mapping[str, Any]) -> Iterator[_ShownPage]:
         if isinstance(cell, Attachment):
             pages = _file_pages(cell)
         else:
-            caption = field_name(json_path(place)) if len(cells) > 1 else ""
+            caption = field_name(json_path(place)) if len(cells) > 1 else "Input"
             pages = [_ShownPage(caption, attachment_name(str(cell)), 0)] if cell != "" else []
         for page in pages:
             start = max(text.find(page.text, at), at)

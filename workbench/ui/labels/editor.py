@@ -152,9 +152,10 @@ def _review(
     form = AnswerForm(value, answer, schema, key.scorer)
     document = DocumentView(inputs, {field.location: field.answer for field in form.fields})
     fields = FormView(form, score=score, doubts=found, places=document.places, schema=schema)
+    title = "The model's answer" if answer is None else "The right answer"
     html = (
         f'<div class="wb-source" role="region" aria-label="Document">{document.html()}</div>'
-        f'<div class="wb-answer">{fields.html()}</div>'
+        f'<div class="wb-answer"><p class="wb-page-name">{title}</p>{fields.html()}</div>'
     )
     version = sha256(dump([[field.location, field.text] for field in form.fields]).encode()).hexdigest()[:12]
     return _ReviewScreen(form, document, as_label(value, schema), bool(score and score.right), html, version)
