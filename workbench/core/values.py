@@ -28,7 +28,7 @@ def json_path(location: Location, *, any_index: bool = False) -> str:
 
 def printable(text: str) -> str:
     """Write lone surrogates as escapes. UTF-8 cannot encode them, so SQLite and HTTP would fail."""
-    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text if text.isascii() else _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def dump(value: Json, *, indent: int | None = None) -> str:

@@ -156,7 +156,10 @@ def mark_for(endpoint: Endpoint, model: str) -> Mark | None:
 
 def _takes_marks(endpoint: Endpoint, model: str) -> bool:
     """Whether it does on the API that is used where caching pays."""
-    return mark_for(replace(endpoint, api=endpoint.cache_api or endpoint.api), model) is not None
+    return (
+        mark_for(replace(endpoint, api=endpoint.cache_api) if endpoint.cache_api else endpoint, model)
+        is not None
+    )
 
 
 def add_marks(endpoint: Endpoint, model: str, request: Request, body: dict[str, Any]) -> bool:

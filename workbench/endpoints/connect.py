@@ -14,7 +14,7 @@ from workbench.endpoints.failures import explain
 from workbench.endpoints.limits import Limits
 from workbench.endpoints.local import LOCAL, LocalModel, prepare_local_request
 from workbench.endpoints.network_thread import on_network_thread
-from workbench.endpoints.ollama import is_ollama
+from workbench.endpoints.ollama import is_ollama, own_api
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.remote import RemoteModel
@@ -95,8 +95,7 @@ async def can_see(model: str, *, base_url: str | None = None, api_key: str | Non
         return False if endpoint.prices and _TEXT_ONLY.search(name) else None
     from workbench.endpoints.transport import fetch  # aiohttp is slow to import.
 
-    own_api = replace(endpoint, base_url=(endpoint.base_url or "").removesuffix("/v1"))
-    ask = partial(fetch, own_api, find_credentials(endpoint, api_key))
+    ask = partial(fetch, own_api(endpoint), find_credentials(endpoint, api_key))
     with suppress(ApiError):  # The request itself will say what is wrong with the server.
         if not is_ollama(endpoint):
             return pick(await on_network_thread(lambda emit: ask("/props")), bool, "modalities", "vision")

@@ -25,31 +25,37 @@ async def on_network_thread(
     """Run `work` on the network thread. Its events reach `on_event` in the caller's own thread and task."""
     caller, network = asyncio.get_running_loop(), _network_loop()
     events: deque[Event] = deque()
-    has_news, will_wake = asyncio.Event(), False
+    has_news = asyncio.Event()
+    timer: asyncio.TimerHandle | None = None
 
     def wake_caller(*_: object) -> None:
         with suppress(RuntimeError):  # The caller was cancelled, and its loop has closed.
             caller.call_soon_threadsafe(has_news.set)
 
     def emit(event: Event) -> None:
-        nonlocal will_wake
+        nonlocal timer
         events.append(event)
         # Waking a thread is costly, so it is done once for a burst. "sent" is only counted, and can wait.
-        if not will_wake and event.kind != "sent":
-            will_wake = True
-            network.call_later(0.002, wake_for_events)
+        if timer is None and event.kind != "sent":
+            timer = network.call_later(0.002, wake_for_events)
 
     def wake_for_events() -> None:
-        nonlocal will_wake
-        will_wake = False
-        if events:
-            wake_caller()
+        nonlocal timer
+        timer = None
+        wake_caller()
+
+    async def work_to_its_end() -> T:
+        try:
+            return await work(emit)
+        finally:
+            if timer:
+                timer.cancel()
 
     def deliver() -> None:
         while events:
             on_event(events.popleft())
 
-    future = asyncio.run_coroutine_threadsafe(work(emit), network)
+    future = asyncio.run_coroutine_threadsafe(work_to_its_end(), network)
     future.add_done_callback(wake_caller)
     try:
         while not future.done():

@@ -29,12 +29,16 @@ def is_ollama(endpoint: Endpoint) -> bool:
     return endpoint.family == "ollama" or urlsplit(endpoint.base_url or "").port == _PORT
 
 
+def own_api(endpoint: Endpoint) -> Endpoint:
+    """A local server has its own API beside the OpenAI-compatible one."""
+    return replace(endpoint, base_url=(endpoint.base_url or "").removesuffix("/v1"))
+
+
 class OllamaContext:
     """The context of one model, which may turn out to be Ollama's. Use it on the network thread."""
 
     def __init__(self, endpoint: Endpoint, model: str, credentials: Credentials) -> None:
-        self._own_api = replace(endpoint, base_url=(endpoint.base_url or "").removesuffix("/v1"))
-        self._model, self._credentials = model, credentials
+        self._endpoint, self._model, self._credentials = endpoint, model, credentials
         self._is_ollama = is_ollama(endpoint)
         self._size: int | None = None
         self._knows_size = False  # Or that the server does not tell.
@@ -123,7 +127,7 @@ class OllamaContext:
     async def _ask(self, path: str, body: Json = None) -> Json:
         from workbench.endpoints.transport import fetch  # aiohttp is slow to import.
 
-        return await fetch(self._own_api, self._credentials, path, body=body)
+        return await fetch(own_api(self._endpoint), self._credentials, path, body=body)
 
     def _overflow(self, subject: str) -> ContextOverflowError:
         holds = f" of {self._size:,} tokens" if self._size else ""

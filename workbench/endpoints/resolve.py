@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from workbench.core.messages import EndpointError
@@ -60,8 +61,11 @@ def _endpoint_at(address: str, known: dict[str, Endpoint]) -> Endpoint:
             return replace(_OPENAI, name=urlsplit(address).netloc, base_url=address, needs_key=False)
         if not os.environ.get(endpoint.key_variable or ""):
             return replace(endpoint, key_variable=_OPENAI.key_variable)
-    if endpoint is not None:
-        return endpoint
+    return endpoint or _unnamed_endpoint(address)
+
+
+@lru_cache(maxsize=64)
+def _unnamed_endpoint(address: str) -> Endpoint:
     host = urlsplit(address).netloc
     like = PRESETS["azure"] if host.endswith(".openai.azure.com") else Endpoint(name=host, base_url=None)
     return replace(like, name=host, base_url=address, key_variable="WORKBENCH_API_KEY", needs_key=False)

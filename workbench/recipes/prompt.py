@@ -222,6 +222,8 @@ def unfilled(prompt: Prompt, row: Mapping[str, Json]) -> list[str]:
 
 def sections(recipe: Recipe, route: Route | None) -> Prompt:
     """The prompt with the route's sections substituted, and the switched-off sections emptied."""
+    if route is None and not recipe.prompt.off:
+        return recipe.prompt
     routed = {name: text for name, text in route or () if name in Prompt.model_fields and text is not None}
     emptied = {name: Prompt.model_fields[name].default for name in recipe.prompt.off if name != "schema"}
     return recipe.prompt.model_copy(update=routed | emptied)

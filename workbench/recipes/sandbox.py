@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from itertools import islice
-from time import thread_time
+from time import monotonic, thread_time
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, Undefined, nodes, pass_context
@@ -48,11 +48,12 @@ class Allowance:
 
     def __init__(self) -> None:
         self._deadline = thread_time() + MAX_SECONDS
+        self._not_before = monotonic() + MAX_SECONDS  # This clock is much cheaper to read.
         self._left = MAX_WRITTEN
 
     def spend(self, amount: int) -> None:
         self._left -= amount
-        if self._left < 0 or thread_time() > self._deadline:
+        if self._left < 0 or (monotonic() > self._not_before and thread_time() > self._deadline):
             raise RecipeError(
                 f"A template needs more than {MAX_SECONDS:g} s or {MAX_WRITTEN:,} characters. "
                 "Use fewer loops, or a shorter input."

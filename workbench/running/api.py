@@ -1,24 +1,20 @@
 """`run`, `stream` and their async forms: one input through one recipe."""
 
 import asyncio
-from collections.abc import (
-    AsyncGenerator,
-    Callable,
-    Coroutine,
-    Generator,
-    Iterable,
-)
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable, Mapping
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from inspect import Signature, signature
 from queue import SimpleQueue
 from typing import Any, TypeAlias, Unpack, overload
 
+from workbench.core.cache_key import CacheKey, by_identity
+from workbench.core.label_columns import is_label_column
 from workbench.errors import InputError
 from workbench.pipeline.pipeline import AddedParts
 from workbench.pipeline.trace import Parsed
 from workbench.recipes.lint import require_sendable
-from workbench.recipes.plan import RecipeSource, RunInput, cached_plan, log_warning
+from workbench.recipes.plan import Plan, RecipeSource, RunInput, cached_plan, log_warning
 from workbench.recipes.rows import as_row
 from workbench.running.blocking import on_another_thread, wait_for
 from workbench.running.connection import ConnectedModels, Connection
@@ -26,6 +22,7 @@ from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
 from workbench.running.records import Run
 from workbench.running.storing import Recorder, in_thread, store
+from workbench.scoring.expected import is_blank
 
 _Send: TypeAlias = Callable[[Watch | None], Coroutine[Any, Any, Run]]
 
@@ -125,8 +122,7 @@ def _prepare(
         recipe, model, base_url, schema=schema, context=context, rules=rules, checks=checks, tools=tools
     )
     row = as_row(plan.recipe, input)
-    for warning in require_sendable(plan.recipe, [row]):
-        log_warning(str(warning))
+    _lint(plan, row)
     models = ConnectedModels(connection, [plan.recipe])
 
     async def send(watch: Watch | None) -> Run:
@@ -136,9 +132,27 @@ def _prepare(
         async with models:
             if loop.has_pictures:
                 await models.require_sight(plan.recipe)
-            return await loop.run(*models.for_run(plan.recipe, 0), partial(store, history))
+            return await loop.run(models.for_run(plan.recipe, 0), partial(store, history))
 
     return send
+
+
+def _lint(plan: Plan, row: Mapping[str, Any]) -> None:
+    """Apart from labels and files, only the names of the columns matter, and which of them are filled."""
+    if plan.recipe.prompt.attachment_columns or any(map(is_label_column, row)):
+        _lint_row(plan, row)
+    else:
+        _lint_columns(by_identity(plan), tuple((name, is_blank(cell)) for name, cell in row.items()))
+
+
+@lru_cache(maxsize=64)
+def _lint_columns(plan: CacheKey[Plan], columns: tuple[tuple[str, bool], ...]) -> None:
+    _lint_row(plan.value, {name: "" if is_empty else "text" for name, is_empty in columns})
+
+
+def _lint_row(plan: Plan, row: Mapping[str, Any]) -> None:
+    for warning in require_sendable(plan.recipe, [row]):
+        log_warning(str(warning))
 
 
 for _function in (arun, run, astream, stream):  # So that `help` and notebooks list the options.

@@ -3,6 +3,8 @@
 import asyncio
 import atexit
 import os
+import signal
+import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -32,7 +34,7 @@ def _on_this_thread(work: Coroutine[Any, Any, _Result]) -> _Result:
     except IndexError:
         runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     try:
-        result = runner.run(work, context=copy_context())
+        result = _run_interruptibly(runner.get_loop(), work)
     except BaseException:
         runner.close()
         raise
@@ -41,6 +43,33 @@ def _on_this_thread(work: Coroutine[Any, Any, _Result]) -> _Result:
     else:
         _idle.append(runner)
     return result
+
+
+def _run_interruptibly(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Ctrl-C cancels the work, so that it can store what it has, and a second one interrupts that.
+
+    `Runner.run` does the same, but Python 3.11 then formats the task and its result on every call.
+    """
+    task = loop.create_task(work)
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return loop.run_until_complete(task)
+    was_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal was_interrupted
+        if was_interrupted or task.done():
+            raise KeyboardInterrupt
+        was_interrupted = True
+        loop.call_soon_threadsafe(task.cancel)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        return loop.run_until_complete(task)
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if was_interrupted:
+            raise KeyboardInterrupt from None
 
 
 @contextmanager

@@ -10,12 +10,11 @@ from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply,
 from workbench.endpoints.connect import can_see, connect
 from workbench.endpoints.demo import demo_model, is_demo
 from workbench.endpoints.limits import Limits
-from workbench.endpoints.local import LOCAL
-from workbench.endpoints.resolve import find_credentials, find_model
 from workbench.endpoints.settings import endpoint_name_in, known_endpoints
 from workbench.errors import InputError
 from workbench.recipes.plan import with_model
 from workbench.recipes.recipe import Recipe
+from workbench.running.loop import RunModels
 
 _MOST_FOR_ONE_REPLY = 8  # The request, its resends, and retries without a parameter that was refused.
 
@@ -79,6 +78,13 @@ class BudgetedModel(Model):
             self._budget.settle(reserved, sent)
 
 
+@dataclass(frozen=True, slots=True)
+class Destination:
+    model: str
+    base_url: str | None
+    api_key: str | None = field(repr=False)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Connection:
     """Where requests are sent. With nothing set, each recipe uses its own model and that model's key.
@@ -104,30 +110,7 @@ class Connection:
 
     def check(self, recipes: Sequence[Recipe]) -> None:
         """Raise now if a model is unknown, its key is missing, or the key would go to another provider."""
-        endpoints = _endpoints(recipes)
-        if self.api_key and not self.base_url:
-            if self.model and (others := endpoints - {self.address}):
-                raise InputError(
-                    f"The key is for {self.address}, but a variant uses a model at {min(others)}. "
-                    "Remove the key, so that each provider's own key variable is used."
-                )
-            if len(endpoints) > 1:
-                raise InputError(
-                    f"One key was given for several endpoints ({', '.join(sorted(endpoints))}). "
-                    "Leave it out, and set each endpoint's own key variable."
-                )
-        for recipe in recipes:
-            if recipe.model.needs_base_url and not self.base_url:
-                raise InputError(
-                    f"The recipe {recipe.name!r} was made for {recipe.model.name} at a base URL, so nothing "
-                    "was sent. Give that base URL (--base-url), or name a model to use (--model)."
-                )
-            if is_demo(recipe.model.name):
-                demo_model(recipe.model.name, recipe.name, 0)  # Raises if it has no replies for the recipe.
-            second = self.second_destinations(recipe, endpoints)
-            for name, base_url, api_key in (*self.destinations(recipe, endpoints), *second):
-                if base_url or not name.startswith(LOCAL):
-                    find_credentials(find_model(name, base_url)[0], api_key)
+        ConnectedModels(self, recipes)
 
     def check_resume(self, recipes: Sequence[Recipe]) -> None:
         """The history stores no base URL, so a resumed experiment must be given its original model."""
@@ -144,82 +127,89 @@ class Connection:
         main_model = self.model or recipe.model.name
         if is_demo(main_model):  # Saved replies are graded, so the connection is meant for the grader.
             main_model = model
-        escalating = recipe.edit({"model.name": main_model, "retry.escalate_to": model})
-        _, base_url, api_key = self.destinations(escalating, {self.address})[-1]
-        return replace(self, model=model, base_url=base_url, api_key=api_key)
+        destination = self.destination(model, main_model, {self.address})
+        return replace(self, model=model, base_url=destination.base_url, api_key=destination.api_key)
 
-    def destinations(self, recipe: Recipe, endpoints: set[str]) -> list[tuple[str, str | None, str | None]]:
-        """The name, base URL and key of the recipe's main model, then of its escalation model."""
-        if is_demo(recipe.model.name):  # No escalation either: a demo must never reach a real model.
-            return []
-        here = (self.base_url or None, self.api_key or None)
-        if (escalation := recipe.retry.escalate_to) is None:
-            return [(recipe.model.name, *here)]
-        if escalation == recipe.model.name:
+    def destination(self, model: str, main_model: str, main_endpoints: set[str]) -> Destination:
+        """Where `model` is asked, in a recipe whose own is `main_model`."""
+        if model == main_model:
             is_elsewhere = False
         elif self.base_url:
             # A server that calls one model openai/NAME names its other models alike.
-            prefix = endpoint_name_in(escalation)
-            names_endpoint = "/" in escalation and prefix in ("local", *known_endpoints())
-            is_elsewhere = names_endpoint and not recipe.model.name.startswith(f"{prefix}/")
+            prefix = endpoint_name_in(model)
+            names_endpoint = "/" in model and prefix in ("local", *known_endpoints())
+            is_elsewhere = names_endpoint and not main_model.startswith(f"{prefix}/")
         else:
-            is_elsewhere = endpoint_name_in(escalation) not in endpoints
-        return [(recipe.model.name, *here), (escalation, None, None) if is_elsewhere else (escalation, *here)]
-
-    def second_destinations(
-        self, recipe: Recipe, endpoints: set[str]
-    ) -> list[tuple[str, str | None, str | None]]:
-        """That of `review.second_model`, if the recipe has one. Its key goes by the same rule."""
-        if recipe.review is None or recipe.review.second_model is None:
-            return []
-        retry = recipe.retry.model_copy(update={"escalate_to": recipe.review.second_model})
-        return self.destinations(recipe.model_copy(update={"retry": retry}), endpoints)[1:]
+            is_elsewhere = endpoint_name_in(model) not in main_endpoints
+        if is_elsewhere:
+            return Destination(model, None, None)
+        return Destination(model, self.base_url or None, self.api_key or None)
 
 
 class ConnectedModels:
     """The models that some recipes need. Each is connected once, so concurrent runs share its limits."""
 
     def __init__(self, connection: Connection, recipes: Sequence[Recipe]) -> None:
-        connection.check(recipes)
-        self._connection, self._endpoints = connection, _endpoints(recipes)
-        self._models: dict[tuple[str, str | None], Model] = {}
-        self._sight: dict[tuple[str, str | None], bool | None] = {}
+        self._connection = connection
+        self._endpoints = set(map(endpoint_name_in, model_names(recipes)))
+        self._models: dict[Destination, Model] = {}
+        self._sight: dict[Destination, bool | None] = {}
         self._stack = AsyncExitStack()
+        if connection.api_key and not connection.base_url:
+            self._require_one_endpoint()
         for recipe in recipes:
+            if recipe.model.needs_base_url and not connection.base_url:
+                raise InputError(
+                    f"The recipe {recipe.name!r} was made for {recipe.model.name} at a base URL, so nothing "
+                    "was sent. Give that base URL (--base-url), or name a model to use (--model)."
+                )
             self.for_run(recipe, 0)
 
-    def for_run(self, recipe: Recipe, repeat: int) -> tuple[Model, Model | None, Model | None]:
-        """The main model, the last attempt's and the review's. `repeat` chooses the demo model's script."""
-        if is_demo(recipe.model.name):
-            return demo_model(recipe.model.name, recipe.name, repeat), None, None
-        models = [self._connect(*each) for each in self._connection.destinations(recipe, self._endpoints)]
-        second = self._connection.second_destinations(recipe, self._endpoints)
-        return (
-            models[0],
-            models[1] if len(models) > 1 else None,
-            self._connect(*second[0]) if second else None,
+    def _require_one_endpoint(self) -> None:
+        address = self._connection.address
+        if self._connection.model and (others := self._endpoints - {address}):
+            raise InputError(
+                f"The key is for {address}, but a variant uses a model at {min(others)}. "
+                "Remove the key, so that each provider's own key variable is used."
+            )
+        if len(self._endpoints) > 1:
+            raise InputError(
+                f"One key was given for several endpoints ({', '.join(sorted(self._endpoints))}). "
+                "Leave it out, and set each endpoint's own key variable."
+            )
+
+    def for_run(self, recipe: Recipe, repeat: int) -> RunModels:
+        """`repeat` chooses the demo model's script."""
+        if is_demo(recipe.model.name):  # No other model either: a demo must never reach a real one.
+            return RunModels(demo_model(recipe.model.name, recipe.name, repeat))
+        escalation, second = recipe.retry.escalate_to, recipe.review and recipe.review.second_model
+        return RunModels(
+            self._connect(recipe.model.name, recipe),
+            self._connect(escalation, recipe) if escalation else None,
+            self._connect(second, recipe) if second else None,
         )
 
     async def require_sight(self, recipe: Recipe) -> None:
         """Raise if one of the recipe's models is known to take no pictures."""
-        for name, base_url, api_key in self._connection.destinations(recipe, self._endpoints):
-            if (name, base_url) not in self._sight:
-                self._sight[name, base_url] = await can_see(name, base_url=base_url, api_key=api_key)
-            if self._sight[name, base_url] is False:
+        if is_demo(recipe.model.name):
+            return
+        for name in filter(None, (recipe.model.name, recipe.retry.escalate_to)):
+            where = self._connection.destination(name, recipe.model.name, self._endpoints)
+            if where not in self._sight:
+                self._sight[where] = await can_see(name, base_url=where.base_url, api_key=where.api_key)
+            if self._sight[where] is False:
                 raise InputError(
                     f"An input is an image or has scanned pages, but {name} takes only text. Nothing was "
                     "sent. Choose a model that takes images, or leave those inputs out."
                 )
 
-    def _connect(self, name: str, base_url: str | None, api_key: str | None) -> Model:
-        if (name, base_url) not in self._models:
-            limits = self._connection.limits
-            model, budget = (
-                connect(name, base_url=base_url, api_key=api_key, limits=limits),
-                self._connection.budget,
-            )
-            self._models[name, base_url] = BudgetedModel(model, budget) if budget else model
-        return self._models[name, base_url]
+    def _connect(self, name: str, recipe: Recipe) -> Model:
+        where = self._connection.destination(name, recipe.model.name, self._endpoints)
+        if where not in self._models:
+            limits, budget = self._connection.limits, self._connection.budget
+            model = connect(name, base_url=where.base_url, api_key=where.api_key, limits=limits)
+            self._models[where] = BudgetedModel(model, budget) if budget else model
+        return self._models[where]
 
     async def __aenter__(self) -> Self:
         for model in self._models.values():
@@ -233,7 +223,3 @@ class ConnectedModels:
 def model_names(recipes: Iterable[Recipe]) -> list[str]:
     """The recipes' main models, without the demo."""
     return [name for name in dict.fromkeys(recipe.model.name for recipe in recipes) if not is_demo(name)]
-
-
-def _endpoints(recipes: Iterable[Recipe]) -> set[str]:
-    return set(map(endpoint_name_in, model_names(recipes)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
 from workbench.core.attachments import has_pictures
@@ -49,6 +49,12 @@ _PARTS_AT_ONCE = 4
 _RAN_OUT_THINKING = (
     "The model's reasoning used up the token limit. Raise max_tokens, or lower reasoning_effort."
 )
+
+
+class RunModels(NamedTuple):
+    main: Model
+    escalation: Model | None = None  # For the last attempt.
+    second: Model | None = None  # The recipe's `review.second_model`.
 
 
 class _Stop(Exception):
@@ -94,9 +100,7 @@ class AttemptLoop:
     def has_pictures(self) -> bool:
         return has_pictures(self._first.messages)
 
-    async def run(
-        self, model: Model, escalation: Model | None, second: Model | None, deliver: Deliver
-    ) -> Run:
+    async def run(self, models: RunModels, deliver: Deliver) -> Run:
         """`deliver` gets the run however it ends, so that a reply is kept even when this raises."""
         with run_span(self._plan.recipe) as span:
 
@@ -104,19 +108,17 @@ class AttemptLoop:
                 describe_run(span, run)
                 await deliver(run)
 
-            run = await self._run(model, escalation, second, describe_and_deliver)
+            run = await self._run(models, describe_and_deliver)
         if self._narrator:
             self._narrator.end(run)
         return run
 
-    async def _run(
-        self, model: Model, escalation: Model | None, second: Model | None, deliver: Deliver
-    ) -> Run:
+    async def _run(self, models: RunModels, deliver: Deliver) -> Run:
         try:
             if self._split:
-                run = await self._run_parts(self._split, model, escalation)
+                run = await self._run_parts(self._split, models._replace(second=None))
             else:
-                run = await self._try_attempts(model, escalation)
+                run = await self._try_attempts(models)
         except asyncio.CancelledError:
             await deliver(self._record("cancelled"))
             raise
@@ -126,12 +128,12 @@ class AttemptLoop:
             error.add_note("The run so far, with any reply, is in this exception's `run` attribute.")
             await deliver(run)
             raise
-        if second and _wants_second_model(run):
-            return await self._ask_second(run, second, escalation, deliver)
+        if models.second and _wants_second_model(run):
+            return await self._ask_second(run, RunModels(models.second, models.escalation), deliver)
         await deliver(run)
         return run
 
-    async def _ask_second(self, first: Run, model: Model, escalation: Model | None, deliver: Deliver) -> Run:
+    async def _ask_second(self, first: Run, models: RunModels, deliver: Deliver) -> Run:
         """If the second model gives no valid value, the first answer stands, and still needs review."""
         joined = first
 
@@ -150,12 +152,10 @@ class AttemptLoop:
             )
             await deliver(joined)
 
-        await AttemptLoop(self._plan.for_second_model, self._row, now=self._now).run(
-            model, escalation, None, join
-        )
+        await AttemptLoop(self._plan.for_second_model, self._row, now=self._now).run(models, join)
         return joined
 
-    async def _run_parts(self, split: SplitInput, model: Model, escalation: Model | None) -> Run:
+    async def _run_parts(self, split: SplitInput, models: RunModels) -> Run:
         """Once a part has failed no other is started, since the value could not be whole."""
         pending, errors = enumerate(split.rows), list[Exception]()
 
@@ -177,7 +177,7 @@ class AttemptLoop:
                     watch = emit if self._narrator else None
                     loop = AttemptLoop(split.plan, row, emit=emit or ignore, watch=watch)
                     loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
-                    await loop.run(model, escalation, None, partial(keep, position))
+                    await loop.run(models, partial(keep, position))
                     self.endpoint_error = self.endpoint_error or loop.endpoint_error
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other parts have ended.
                     vars(error).pop("run", None)
@@ -229,14 +229,15 @@ class AttemptLoop:
         )
         return self._record(outcome, trace.value, parsed=trace.parsed, summary=summarize(recipe, trace.value))
 
-    async def _try_attempts(self, model: Model, escalation: Model | None) -> Run:
+    async def _try_attempts(self, models: RunModels) -> Run:
         recipe = self._plan.recipe
         try:
-            trace = await self._attempt(model, AttemptRequest(request=self._first))
+            trace = await self._attempt(models.main, AttemptRequest(request=self._first))
             for number in range(2, recipe.retry.attempts + 1):
                 if trace.ok:
                     break
-                chosen = escalation if escalation and number == recipe.retry.attempts else model
+                is_last = number == recipe.retry.attempts
+                chosen = models.escalation if models.escalation and is_last else models.main
                 trace = await self._attempt(
                     chosen, retry_request(self._plan, self._pipeline, self._attempts[-1])
                 )

@@ -373,7 +373,7 @@ async def send_row(
     except (InputError, RecipeError) as error:
         await deliver(unread_run(plan, row, error), None)
     else:
-        await loop.run(*models.for_run(plan.recipe, repeat), lambda run: deliver(run, loop.endpoint_error))
+        await loop.run(models.for_run(plan.recipe, repeat), lambda run: deliver(run, loop.endpoint_error))
 
 
 async def work_through(

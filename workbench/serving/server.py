@@ -194,7 +194,7 @@ class RecipeServer:
 
     async def _run(self, loop: AttemptLoop, recipe: Recipe) -> Run:
         try:
-            return await loop.run(*self._models.for_run(recipe, 0), self._record)
+            return await loop.run(self._models.for_run(recipe, 0), self._record)
         except Exception as error:
             if not isinstance(run := getattr(error, "run", None), Run):
                 raise
