@@ -2,16 +2,14 @@
 
     python -m benchmarks.bulk [--rows 10000] [--pool 1000] [--memory-rows 100000]
 
-Targets: the first request within 2 s, at most 5 ms of our own work a row, and flat memory. Times are the
-command's CPU time, which other load changes little. Our own work is all of it, with the history and the
-output, less what the openai client alone takes to send as many such requests.
+Targets: the first request within 2 s, at most 5 ms a row, and flat memory. Times are the command's CPU
+time, which other load changes little, with the requests, the history and the output. Memory is the peak so
+far of one command, as it sends its rows.
 """
 
 import argparse
-import asyncio
 import csv
 import json
-import multiprocessing
 import os
 import random
 import subprocess
@@ -19,18 +17,15 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-import openai
 import psutil
 
-from benchmarks.concurrency import serve
 from tests.support.server import Server
 from workbench import Recipe
-from workbench.recipes.prompt import build_prompt
 
 LABELS = [f"label_{number}" for number in range(50)]
 REPLY = json.dumps({"category": LABELS[0]})
-SDK_REQUESTS = 1000
 _COMPILED = {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package starts from compiled files.
 
 chance = random.Random(0)
@@ -58,20 +53,22 @@ def make_recipe(pool: int) -> Recipe:
     )
 
 
-def start_server(delay: float = 0) -> tuple[str, object]:
-    """The address, and a pipe that keeps the server's process alive."""
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=(REPLY, theirs, delay), daemon=True).start()
-    return ours.recv(), ours
+class Measured(NamedTuple):
+    first_cpu: float  # Seconds to the first request.
+    first_clock: float
+    total_cpu: float
+    megabytes: list[float]  # The peak after each tenth of the requests, and when the command has ended.
 
 
-def measure(recipe: Recipe, rows: int) -> tuple[float, float, float, float]:
-    """CPU and clock seconds to the first request, CPU seconds in all, and the peak memory in MB."""
+def measure(recipe: Recipe, rows: int) -> Measured:
     first: list[float] = []
+    requests = 0
 
     def reply(request: object) -> str:
+        nonlocal requests
         if not first:
-            first.extend((sum(psutil.Process(process.pid).cpu_times()[:2]), time.perf_counter() - began))
+            first.extend((sum(child.cpu_times()[:2]), time.perf_counter() - began))
+        requests += 1
         server.requests.clear()
         return REPLY
 
@@ -80,44 +77,20 @@ def measure(recipe: Recipe, rows: int) -> tuple[float, float, float, float]:
         recipe.save(folder / "sort.yaml")
         with (folder / "in.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("id", "input"), *((number, sentence()) for number in range(rows))])
-        command = [
-            sys.executable,
-            "-m",
-            "workbench.cli",
-            "run",
-            folder / "sort.yaml",
-            "--base-url",
-            server.url,
-        ]
-        command += ["--inputs", folder / "in.csv", "--out", folder / "out.csv"]
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=os.environ | {"WORKBENCH_HOME": name, **_COMPILED}, stderr=subprocess.DEVNULL
-        )
-        peak = 0
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+        command = [sys.executable, "-m", "workbench.cli", "run", "sort.yaml", "--base-url", server.url]
+        command += ["--inputs", "in.csv", "--out", "out.csv"]
+        began, variables = time.perf_counter(), os.environ | {"WORKBENCH_HOME": name, **_COMPILED}
+        child = psutil.Popen(command, cwd=folder, env=variables, stderr=subprocess.DEVNULL)
+        peak, peaks = 0.0, []
+        while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+            peak = max(peak, child.memory_info().rss / 1e6)
+            while len(peaks) < min(10 * requests // rows, 9):
+                peaks.append(peak)
             time.sleep(0.1)
         _, status, usage = ended
         if status or len((folder / "out.csv").read_bytes().splitlines()) != rows + 1:
             sys.exit("Not every row was valid.")
-    return first[0], first[1], usage.ru_utime + usage.ru_stime, peak / 1e6
-
-
-async def sdk_seconds(recipe: Recipe) -> float:
-    """The CPU time of one request, eight at a time."""
-    url, _alive = start_server()
-    client = openai.AsyncOpenAI(base_url=url, api_key="none")
-    messages = list(build_prompt(recipe, {"input": sentence()}).messages)
-
-    async def work(requests: int) -> None:
-        for _ in range(requests):
-            await client.chat.completions.create(model="scripted", messages=messages)
-
-    await work(1)
-    began = time.process_time()
-    await asyncio.gather(*(work(SDK_REQUESTS // 8) for _ in range(8)))
-    return (time.process_time() - began) / SDK_REQUESTS
+    return Measured(first[0], first[1], usage.ru_utime + usage.ru_stime, [*peaks, peak])
 
 
 def main() -> None:
@@ -129,12 +102,14 @@ def main() -> None:
     if options.rows:
         recipe = make_recipe(options.pool)
         measure(recipe, 1)
-        first, clock, total, _ = measure(recipe, options.rows)
-        each, sdk = (total - first) / options.rows * 1000, asyncio.run(sdk_seconds(recipe)) * 1000
-        print(f"First request, from the start of Python: {first:.2f} s of CPU, {clock:.2f} s by the clock")
-        print(f"A row: {each:.2f} ms; the openai client alone {sdk:.2f} ms; our own {each - sdk:.2f} ms")
-    for rows in (options.memory_rows // 10, options.memory_rows) if options.memory_rows else ():
-        print(f"{rows:,} rows with no pool: {measure(make_recipe(0), rows)[3]:.0f} MB", flush=True)
+        cpu, clock, total, _ = measure(recipe, options.rows)
+        print(f"First request, from the start of Python: {cpu:.2f} s of CPU, {clock:.2f} s by the clock")
+        print(f"A row: {(total - cpu) / options.rows * 1000:.2f} ms of CPU", flush=True)
+    if rows := options.memory_rows:
+        measured = measure(make_recipe(0), rows)
+        each = (measured.total_cpu - measured.first_cpu) / rows * 1000
+        print(f"{rows:,} rows with no pool, at {each:.2f} ms of CPU. Peak MB after each tenth:")
+        print(", ".join(f"{size:.0f}" for size in measured.megabytes))
 
 
 if __name__ == "__main__":

@@ -178,6 +178,21 @@ def test_a_budget_stops_the_command_and_the_same_command_goes_on(command, server
     assert (workbench(*command).status, len(server.requests)) == (0, 80)
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_resends_stay_within_the_budget(many, server, waits, workers):
+    server.default = lambda request: echo(request) if len(server.requests) % 4 == 0 else Fail(503)
+    with ThreadPoolExecutor(2) as pool, pytest.raises(WorkbenchError, match="budget"):
+        many(texts(20), budget=10, executor=pool if workers else None)
+    assert 8 <= len(server.requests) <= 10
+
+
+@pytest.mark.parametrize("shape", [list, pd.Series, lambda rows: pd.DataFrame({"input": rows})])
+def test_a_stopped_call_gives_the_rows_that_it_paid_for(many, shape):
+    with pytest.raises(WorkbenchError, match="budget") as raised:
+        many(shape(texts(30)), budget=7)
+    assert list(raised.value.frame["value.note"]) == texts(6)
+
+
 def test_the_cost_stays_under_its_limit(many, server, monkeypatch):
     with pytest.raises(WorkbenchError, match="price is not known"):
         many(texts(20), max_cost=1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from workbench.core.values import Json
@@ -32,6 +33,7 @@ def label_header_parts(column: str) -> list[str] | None:
     return parts if head.casefold() == "expected" else None
 
 
+@lru_cache(maxsize=1024)  # It is asked of each cell of each row, several times.
 def is_label_column(column: str) -> bool:
     return label_header_parts(column) is not None
 

@@ -57,10 +57,7 @@ class Limiter:
     """
 
     def __init__(self, endpoint: Endpoint, model: str, limits: Limits) -> None:
-        configured = Limits(
-            requests_per_minute=endpoint.requests_per_minute, tokens_per_minute=endpoint.tokens_per_minute
-        )
-        self._limits, self._configured = limits, configured
+        self._limits, self._endpoint = limits, endpoint
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._rates = _shared.setdefault((os.getpid(), endpoint.base_url, model), _SharedRates())
 
@@ -82,7 +79,7 @@ class Limiter:
     async def wait_for_rate(self, count_tokens: Callable[[], int], emit: OnEvent) -> int | None:
         """Wait until one more request may be sent. Returns the tokens reserved, or None without a limit."""
         shared = self._rates
-        limits = (self._limits, self._configured, *shared.in_force)
+        limits: list[Limits | Endpoint] = [self._limits, self._endpoint, *shared.in_force]
         token_rates = {each.tokens_per_minute for each in limits if each.tokens_per_minute}
         request_rates = {each.requests_per_minute for each in limits if each.requests_per_minute}
         if not (token_rates or request_rates):

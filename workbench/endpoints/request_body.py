@@ -111,7 +111,7 @@ def prepare_request(endpoint: Endpoint, model: str, request: Request) -> Prepare
     api = APIS[endpoint.api]
     body = api.from_chat(_sendable(body))
     if request.api in (None, endpoint.api):
-        plain, body = body, _with_extras(body, _sendable(request.extra_body))
+        plain, body = body, _with_extras(body, _sendable(dict(request.extra_body)))
         if overridden := [key for key in request.extra_body if _overrides(key, plain, body)]:
             notes.append(
                 f"extra_body replaced what the recipe's other settings gave for {', '.join(overridden)}."
@@ -226,10 +226,10 @@ def _overrides(key: str, plain: dict[str, Any], final: dict[str, Any]) -> bool:
 
 def _sendable(data: Json) -> Json:
     """A copy with attachments as data URLs, and lone surrogates, which servers refuse, as plain text."""
+    if isinstance(data, dict):
+        return {printable(key): _sendable(value) for key, value in data.items()}
     if isinstance(data, str):
         return data.data_url() if isinstance(data, Attachment) else printable(data)
-    if isinstance(data, Mapping):
-        return {_sendable(key): _sendable(value) for key, value in data.items()}
     return [_sendable(item) for item in data] if isinstance(data, list | tuple) else data
 
 

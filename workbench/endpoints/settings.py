@@ -129,7 +129,13 @@ class _SettingsFile(BaseModel):
 
 
 def settings_path() -> Path:
-    return home() / "endpoints.yaml"
+    return _settings_in(home())
+
+
+@lru_cache(maxsize=1)
+def _settings_in(folder: Path) -> Path:
+    """Cached, because every run looks for the file."""
+    return folder / "endpoints.yaml"
 
 
 def load_endpoints() -> tuple[OwnEndpoint, ...]:

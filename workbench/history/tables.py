@@ -6,6 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -59,7 +60,7 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
     }
     seq = _insert(connection, "runs", columns)
     # A run's body mostly repeats its recipe's prompt and schema, so the recipe is the zlib dictionary.
-    packer = zlib.compressobj(zdict=snapshot)
+    packer = _packer(snapshot).copy()
     body = packer.compress(to_json(data)) + packer.flush()
     _insert(connection, "contents", {"run": seq, "input": row, "body": body})
     _insert(
@@ -75,6 +76,12 @@ def _snapshot(recipe: Recipe) -> tuple[bytes, bytes]:
     """The stored recipe, and its hash."""
     body = to_json(recipe.to_dict())
     return body, sha256(body).digest()
+
+
+@lru_cache(maxsize=16)
+def _packer(snapshot: bytes) -> "zlib._Compress":
+    """To copy, which is much faster than reading the dictionary again."""
+    return zlib.compressobj(zdict=snapshot)
 
 
 def unpack_body(snapshot: bytes, body: bytes) -> dict[str, Any]:

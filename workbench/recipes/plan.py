@@ -68,21 +68,20 @@ class Plan:
         return self.pipeline.schema if self.recipe.model.mode in ("strict", "tool") else None
 
     @cached_property
-    def allows_object(self) -> bool:
-        return any("object" in form.types for form in Outline(self.pipeline.schema or {}).root.forms)
+    def _request_settings(self) -> dict[str, Any]:
+        forms = Outline(self.pipeline.schema or {}).root.forms
+        return {
+            **{name: value for name, value in self.recipe.model if name not in ("name", "needs_base_url")},
+            "schema": self.schema,
+            "allows_object": any("object" in form.types for form in forms),
+            "tools": tuple(lookup.spec for lookup in self.lookups.values()),
+        }
 
     def first_request(self, row: Mapping[str, Any]) -> tuple[Request, str | None]:
         """The request for an input row, and the route that it took."""
-        prompt, settings = build_prompt(self.recipe, row), self.recipe.model
+        prompt = build_prompt(self.recipe, row)
         require_attached(self.recipe, row)
-        request = Request(
-            **{name: value for name, value in settings if name not in ("name", "needs_base_url")},
-            messages=prompt.messages,
-            schema=self.schema,
-            allows_object=self.allows_object,
-            tools=tuple(lookup.spec for lookup in self.lookups.values()),
-        )
-        return request, prompt.route
+        return Request(messages=prompt.messages, **self._request_settings), prompt.route
 
     def split(self, row: Mapping[str, Any]) -> "SplitInput | None":
         """None if the input is sent whole. Of several cells, the longest is split."""

@@ -96,7 +96,7 @@ class Connection:
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = Limits()  # noqa: RUF009 - It is frozen.
     budget: RequestBudget | None = None  # Shared by every run that is sent with this connection.
 
     @property

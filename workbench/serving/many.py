@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -11,11 +12,12 @@ from typing import TYPE_CHECKING, Any, overload
 from workbench.core.cells import plain
 from workbench.core.values import Json
 from workbench.endpoints.limits import Limits
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import dataset_path, stream_inputs
 from workbench.files.records import log_note
 from workbench.files.table_writer import TableWriter
 from workbench.history.store import History
+from workbench.recipes.plan import RecipeSource
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
@@ -25,8 +27,6 @@ from workbench.serving.table_job import Budget, Progress, Setup, TableJob
 
 if TYPE_CHECKING:
     import pandas as pd
-
-RecipeSource = Recipe | str | os.PathLike[str]
 
 
 @overload
@@ -78,6 +78,8 @@ def run_many(  # type: ignore[misc]
     )
     connection = Connection(model=model, base_url=base_url, api_key=api_key, limits=limits)
     loaded = connection.apply(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
+    spending = Budget(loaded, requests=budget, dollars=max_cost)
+    connection = replace(connection, budget=spending.requests)
     setup = Setup(
         loaded, connection, now, schema=schema, context=context, rules=rules, checks=checks, tools=tools
     )
@@ -87,7 +89,7 @@ def run_many(  # type: ignore[misc]
         stream_inputs(table, variables=variables(loaded), encoding=encoding, on_note=on_note),
         history or History(),
         source=source,
-        budget=Budget(loaded, requests=budget, dollars=max_cost),
+        budget=spending,
         executor=executor,
         on_note=on_note,
     )
@@ -98,7 +100,12 @@ def run_many(  # type: ignore[misc]
 
     if out is None:
         rows: list[dict[str, Json]] = []
-        rows_to(rows.append)
+        try:
+            rows_to(rows.append)
+        except WorkbenchError as error:
+            vars(error)["frame"] = layout.frame(table, rows)
+            error.add_note("The rows so far are in this error's `frame`. The same call sends the rest.")
+            raise
         job.finish()
         return layout.frame(table, rows)
     if source and Path(out).resolve().is_relative_to(Path(source).resolve()):
@@ -163,7 +170,8 @@ class _ResultColumns:
             self.note_columns(row)
         if not isinstance(table, pd.DataFrame):
             frame = columns([*self.table_columns, *self.result_columns])
-            return frame.set_axis(table.index) if isinstance(table, pd.Series) else frame
+            return frame.set_axis(table.index[: len(rows)]) if isinstance(table, pd.Series) else frame
+        table = table.iloc[: len(rows)]  # Fewer, if the call was stopped.
         given = table.set_axis(list(self._renamed(table.columns)), axis="columns").reset_index(drop=True)
         return pd.concat([given, columns(self.result_columns)], axis="columns").set_axis(table.index)
 

@@ -39,7 +39,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import attach, files_in
 from workbench.recipes.versions import digest
 from workbench.running.blocking import wait_for
-from workbench.running.connection import ConnectedModels, Connection
+from workbench.running.connection import ConnectedModels, Connection, RequestBudget
 from workbench.running.experiment import most_requests
 from workbench.running.loop import unread_run
 from workbench.running.records import Run, read_run, write_body
@@ -52,6 +52,7 @@ Deliver: TypeAlias = Callable[[int, Run, EndpointError | None], Awaitable[None]]
 _ROWS_AT_ONCE = 200  # Read, and looked up in the history, together.
 _SAMPLE_ROWS = 8  # Their prompts show what the provider can cache.
 _SLICES_IN_FLIGHT = 32  # On an executor.
+_SENDS_OF_A_REQUEST = 4  # With its resends.
 
 
 @dataclass(slots=True)
@@ -68,47 +69,60 @@ class Progress:
 
 
 class Budget:
-    """Lets a row start only if the rest would cover it and those in flight, were each the dearest so far."""
+    """Lets a row start only if what is left would cover it and every row in flight.
+
+    Each of those is taken to need as much as the dearest row so far. One can still need more, as after a
+    lost connection, so `requests` also counts each request as it is sent.
+    """
 
     def __init__(self, recipe: Recipe, *, requests: int | None, dollars: float | None) -> None:
         for name, limit in (("budget", requests), ("max_cost", dollars)):
             if limit is not None and not (isinstance(limit, int | float) and 0 < limit < math.inf):
                 raise InputError(f"The {name} is {limit!r}. Give a number above 0.")
-        self._requests, self._dollars = requests, dollars
-        self._most_requests = most_requests(recipe)
-        self._most_dollars: float | None = None
+        self.requests = None if requests is None else RequestBudget(int(requests))
+        self._dollars = dollars
+        self._requests_per_row = most_requests(recipe)
+        self._dollars_per_row: float | None = None  # Unknown until a row has been billed.
         self._has_no_price = False
-        self._in_flight = 0
+        self._rows_in_flight = 0
 
     async def admit(self, wanted: int, spent: Progress) -> int:
-        """How many of the rows may start: at least one."""
-        while (room := self._room(spent) - self._in_flight) < 1:
-            if not self._in_flight:
+        """How many of the wanted rows may start. It waits until one may, and raises if none ever could."""
+        while True:
+            affordable = min(self._rows_within_requests(spent), self._rows_within_dollars(spent))
+            admitted = int(min(wanted, affordable - self._rows_in_flight))
+            if admitted > 0:
+                self._rows_in_flight += admitted
+                return admitted
+            if not self._rows_in_flight:
                 raise InputError(self._refusal(spent))
-            await asyncio.sleep(0.005)
-        admitted = int(min(wanted, room))
-        self._in_flight += admitted
-        return admitted
+            await asyncio.sleep(0.005)  # The rows in flight may need less than was set aside for them.
 
     def release(self, rows: int) -> None:
-        self._in_flight -= rows
+        self._rows_in_flight -= rows
 
     def record(self, run: Run) -> None:
-        self._most_requests = max(self._most_requests, run.requests)
+        self._requests_per_row = max(self._requests_per_row, run.requests)
         if run.exchanges and run.cost is not None:
-            self._most_dollars = max(self._most_dollars or 0.0, run.cost)
+            self._dollars_per_row = max(self._dollars_per_row or 0.0, run.cost)
         elif run.finished:
             self._has_no_price = True
 
-    def _room(self, spent: Progress) -> float:
-        room = (self._requests - spent.requests) // self._most_requests if self._requests else math.inf
+    def _rows_within_requests(self, spent: Progress) -> float:
+        if self.requests is None:
+            return math.inf
+        return (self.requests.limit - spent.requests) // self._requests_per_row
+
+    def _rows_within_dollars(self, spent: Progress) -> float:
         if self._dollars is None:
-            return room
+            return math.inf
         if self._has_no_price:
             return 0
-        if self._most_dollars is None:
-            return min(room, 1)  # The first row shows what one costs.
-        return min(room, (self._dollars - spent.cost) // self._most_dollars if self._most_dollars else room)
+        if self._dollars_per_row is None:
+            return 1  # The first row goes alone, and shows what one costs.
+        if self._dollars_per_row == 0:  # A free model.
+            return math.inf
+        return (self._dollars - spent.cost) // self._dollars_per_row
 
     def _refusal(self, spent: Progress) -> str:
         if self._dollars and self._has_no_price:
@@ -389,8 +403,10 @@ class _Elsewhere:
                 await on_network_thread(partial(self._limiter.wait_for_rate, lambda: self._tokens))
                 self._spare_requests += 1
             self._spare_requests -= reserved
+        budget = self._setup.connection.budget
+        share = await budget.reserve(self._requests_to_allow(rows)) if budget else None
         try:
-            sent = self._executor.submit(_Slice(self._setup, rows).send)
+            sent = self._executor.submit(_Slice(self._setup, rows, share).send)
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
                 "Your class or functions cannot be sent to the workers. Define them in a module."
@@ -398,6 +414,8 @@ class _Elsewhere:
         results, failure = await asyncio.wrap_future(sent)
         runs = [(index, read_run(body, self._recipe), error) for index, body, error in results]
         requests = sum(run.requests for _, run, _ in runs)
+        if budget and share:
+            budget.settle(share, requests)
         self._spare_requests += reserved - requests
         if self._limiter:
             self._limiter.record_usage(requests * self._tokens, sum(run.tokens or 0 for _, run, _ in runs))
@@ -405,10 +423,20 @@ class _Elsewhere:
         if failure:
             raise failure
 
+    def _requests_to_allow(self, rows: Sequence[Row]) -> int:
+        """A worker cannot ask for more, so it gets enough for every part of each row, and for resends."""
+        parts = 0
+        for row in rows:
+            split = None
+            with suppress(WorkbenchError):  # That row's run will say why.
+                split = _plan(self._setup).split(row)
+            parts += len(split.parts) if split else 1
+        return parts * most_requests(self._recipe) * _SENDS_OF_A_REQUEST
+
 
 class _Slice:
-    def __init__(self, setup: Setup, rows: Sequence[Row]) -> None:
-        self._setup, self._rows = setup, rows
+    def __init__(self, setup: Setup, rows: Sequence[Row], max_requests: int | None) -> None:
+        self._setup, self._rows, self._max_requests = setup, rows, max_requests
 
     def send(self) -> tuple[list[tuple[int, Json, EndpointError | None]], Exception | None]:
         """On a worker. An exception of the caller's code is returned beside the runs, which are paid for."""
@@ -418,7 +446,8 @@ class _Slice:
             results.append((index, write_body(run), error))
 
         async def send_all() -> None:
-            connection = replace(setup.connection, limits=Limits(concurrency=len(self._rows)))
+            budget = RequestBudget(self._max_requests) if self._max_requests else None
+            connection = replace(setup.connection, limits=Limits(concurrency=len(self._rows)), budget=budget)
             async with ConnectedModels(connection, [_plan(setup).recipe]) as models:
                 await _Here(setup, models).send(self._rows, deliver)
 
