@@ -142,6 +142,22 @@ TEA, JAM, OIL = ({"item": item, "price": price} for item, price in (("Tea", 1), 
             id="section-that-goes-on",
         ),
         pytest.param(
+            [{"title": "Food", "rows": [TEA, JAM]}],
+            [{"title": None, "rows": [JAM]}, {"title": "Food", "rows": [OIL]}],
+            "Jam 2",
+            "Food\nOil 3",
+            [{"title": "Food", "rows": [TEA, JAM, OIL]}],
+            id="heading-on-every-page",
+        ),
+        pytest.param(
+            [{"title": "Food", "rows": [TEA, JAM]}],
+            [{"rows": [JAM]}, {"title": "Fuel", "rows": [OIL]}],
+            "Jam 2",
+            "Fuel\nOil 3",
+            [{"title": "Food", "rows": [TEA, JAM]}, {"title": "Fuel", "rows": [OIL]}],
+            id="next-section",
+        ),
+        pytest.param(
             {"a": "Acme", "b": None}, {"a": "ACME", "b": 0}, "", "", {"a": "Acme", "b": 0}, id="fields"
         ),
     ],

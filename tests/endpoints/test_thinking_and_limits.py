@@ -181,6 +181,46 @@ def test_a_request_over_the_tokens_of_a_minute_is_not_sent_again_and_stops_no_ot
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize(("last", "outcome"), [(GOOD, "retried"), (Say(GOOD[:9], "length"), "failed")])
+def test_a_raised_limit_that_the_model_refuses_goes_back_to_the_recipes(server, last, outcome):
+    refusal = Fail(400, "max_tokens is too large: 32000. This model supports at most 16384 tokens.")
+    result = send(
+        server, Say(GOOD[:9], "length"), refusal, last, recipe=small_recipe(model__max_tokens=16_000)
+    )
+    assert (result.outcome, result.requests) == (outcome, 3)
+    assert [request["max_tokens"] for request in server.requests] == [16_000, 32_000, 16_000]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Fail(400, "Content Exists Risk"),
+        Fail(400, "Output blocked by content filtering policy"),
+        Fail(400, "Invalid prompt: your prompt was flagged as potentially violating our usage policy."),
+        Fail(403, 'm requires moderation. Your input was flagged for "violence".'),
+    ],
+)
+def test_any_providers_filter_gives_the_fallback(server, failure):
+    result = send(server, failure, recipe=small_recipe(fallback=FALLBACK))
+    assert (result.outcome, result.error, result.requests) == ("fallback", None, 1)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "input length and `max_tokens` exceed context limit: 199000 + 32000 > 200000",
+        "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
+        "However, the model is loaded with context length of only 4096 tokens",
+    ],
+)
+def test_any_providers_overflow_names_the_remedy(server, message):
+    assert "split" in send(server, Fail(400, message)).error
+
+
+def test_a_flex_tier_without_capacity_is_asked_again(server):
+    assert send(server, Fail(498), GOOD).outcome == "valid"
+
+
 def test_the_request_budget_covers_a_resend_without_a_refused_setting(server):
     server.say(Fail(400, "Unsupported parameter: 'temperature'."), GOOD)
     result = send(server, recipe=small_recipe(model__temperature=0.5, retry__request_budget=1))
@@ -207,6 +247,21 @@ NOT_BOTH = "`temperature` and `top_p` cannot both be specified for this model. P
             {"stop": "END"},
             "Unsupported parameter: 'stop' is not supported with this model.",
             "stop",
+        ),
+        (
+            "vllm",
+            {"temperature": 0.2},
+            "invalid temperature: only 1 is allowed for this model",
+            "temperature",
+        ),
+        *(
+            ("openrouter", {"reasoning_effort": "none"}, message, "reasoning_effort")
+            for message in (
+                "Model m does not support parameter reasoningEffort.",
+                '"m" does not support thinking',
+                "Budget 0 is invalid. This model only works in thinking mode.",
+                "Reasoning is mandatory for this endpoint and cannot be disabled.",
+            )
         ),
         ("openai", {"logprobs": True}, "Unsupported parameter: 'logprobs'.", "logprobs"),
         (

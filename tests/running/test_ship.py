@@ -117,6 +117,12 @@ def test_a_run_is_a_span_with_a_child_for_each_attempt_and_no_content(server, at
     assert not any("Private" in span.to_json() for span in spans())
 
 
+def test_a_split_input_is_one_run_in_a_trace(at, spans):
+    result = run(RECIPE.edit({"split": {"tokens": 100}}), "A line about Oslo.\n" * 60, **at)
+    names = [span.name.split()[0] for span in spans()]
+    assert names == ["chat"] * len(result.parts) + ["invoke_workflow"]
+
+
 def test_a_span_has_the_messages_when_they_are_asked_for(at, spans, monkeypatch):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
     run(RECIPE, "To Bern", **at)

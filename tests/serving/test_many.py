@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openpyxl
 import pandas as pd
 import pytest
+from pydantic import BaseModel, field_validator
 
 from tests.support.cli import COMMAND, workbench
 from tests.support.executors import dask
@@ -167,10 +168,10 @@ def test_a_bad_output_is_refused_before_any_request(command, server, tmp_path, o
 def test_a_budget_stops_the_command_and_the_same_command_goes_on(command, server, tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
     ended = workbench(*command, "--budget", 25)
-    assert (ended.status, len(server.requests), (tmp_path / "out.csv").read_text()) == (2, 24, "earlier")
+    assert (ended.status, len(server.requests), (tmp_path / "out.csv").read_text()) == (2, 25, "earlier")
     ended = workbench(*command, "--budget", 25)
     assert (ended.status, len(server.requests)) == (0, 40)
-    assert "Reused 24 runs" in ended.err
+    assert "Reused 25 runs" in ended.err
     assert [(row["Input"], row["value.note"]) for row in read_back(tmp_path / "out.csv")] == [
         (text, text) for text in texts(40)
     ]
@@ -190,7 +191,7 @@ def test_resends_stay_within_the_budget(many, server, waits, workers):
 def test_a_stopped_call_gives_the_rows_that_it_paid_for(many, shape):
     with pytest.raises(WorkbenchError, match="budget") as raised:
         many(shape(texts(30)), budget=7)
-    assert list(raised.value.frame["value.note"]) == texts(6)
+    assert list(raised.value.frame["value.note"]) == texts(7)
 
 
 def test_the_cost_stays_under_its_limit(many, server, monkeypatch):
@@ -226,6 +227,56 @@ def test_a_changed_check_does_not_get_the_earlier_verdicts(many):
 
     assert list(many(["a", None], checks=[lenient])["outcome"]) == ["valid", "error"]
     assert list(many(["a", None], checks=[strict])["outcome"]) == ["failed", "error"]
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_budget_of_one_request_a_row_is_enough(many, rows):
+    assert list(many(texts(rows), budget=rows)["outcome"]) == ["valid"] * rows
+
+
+def test_a_class_gives_its_defaults_and_checks_stored_runs_again(many, server):
+    refused = set()
+
+    class Grade(BaseModel):
+        note: str
+        level: str = "basic"
+
+        @field_validator("note")
+        @classmethod
+        def allowed(cls, note):
+            assert note not in refused
+            return note
+
+    assert list(many(["a", "b", None], schema=Grade)["value.level"][:2]) == ["basic"] * 2
+    refused.add("a")
+    for _ in range(2):
+        frame = many(["a", "b", None], schema=Grade)
+        assert (list(frame["outcome"]), frame["value.level"][1]) == (["failed", "valid", "error"], "basic")
+        assert Counter(map(asked, server.requests)) == {"a": 3, "b": 1}
+    with ThreadPoolExecutor(1) as pool:
+        assert list(many(["c"], schema=Grade, executor=pool)["value.level"]) == ["basic"]
+
+
+def test_a_second_model_that_fails_is_mentioned_once(many, server, monkeypatch):
+    monkeypatch.setattr("workbench.running.loop._wants_second_model", lambda run: True)
+    server.default, notes = lambda request: Fail(400) if request["model"] == "large" else echo(request), []
+    many(texts(3), small_recipe(review={"second_model": "large"}), on_note=notes.append)
+    assert len([note for note in notes if "second model failed" in str(note)]) == 1
+
+
+def test_a_ragged_row_keeps_its_cells_and_infinity_stays_json(many, tmp_path):
+    (tmp_path / "in.csv").write_text("id,input\n001,a\n002,b,c\n003\n004,d\n")
+    frame = many(tmp_path / "in.csv")
+    assert list(frame["id"]) == ["001", "002", "003", "004"]
+    assert list(frame["outcome"]) == ["valid", "error", "error", "valid"]
+    many(pd.DataFrame({"input": ["a"], "ratio": [float("inf")]}), out=tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["ratio"] == "Infinity"
+
+
+def test_an_input_too_long_for_a_workbook_is_refused_before_any_request(many, server, tmp_path):
+    with pytest.raises(WorkbenchError, match="row 2 is longer"):
+        many(["a", "b" * 40_000], out=tmp_path / "out.xlsx")
+    assert server.requests == []
 
 
 def test_an_endpoint_that_is_down_stops_it_but_rows_that_always_fail_do_not(many, server, waits):

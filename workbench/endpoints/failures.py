@@ -50,7 +50,7 @@ _CAUSES_AND_REMEDIES: dict[ErrorKind, tuple[str, str]] = {
 _UNSUPPORTED = re.compile(
     r"unsupported|not (be )?support|only supported|unrecogni[sz]ed|unknown (param|field|name)|extra inputs"
     r"|deprecated|unavailable|must be '|invalid tool_choice|may only be set|cannot both be|may not be enabled"
-    r"|not (allowed|permitted|enabled|available)"
+    r"|not (allowed|permitted|enabled|available)|only [\d.]+ is allowed"
 )
 # The names under which a setting is sent and refused. Each is left out once an error names it.
 _REFUSABLE = {
@@ -62,7 +62,10 @@ _REFUSABLE = {
     "cache_marks": r"prompt_cache_|cache_control",
     "encrypted_reasoning": r"encrypted.content",
 }
-_EFFORT = re.compile(r"reasoning.effort|\beffort\b|thinking\.type|thinking (cannot|can't) be")
+_EFFORT = re.compile(
+    r"reasoning.?effort|\beffort\b|thinking\.type|thinking (cannot|can't) be|not support thinking"
+    r"|only works in thinking mode|reasoning is mandatory"
+)
 _EFFORT_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 # An error about one keyword of the schema does not mean that the model has no strict mode.
 _SCHEMA_MISTAKE = re.compile(
@@ -178,7 +181,7 @@ def reply_in_error(failure: ApiError, request: Request, emit: OnEvent) -> ReplyB
     if failure.kind == "filtered":
         reply = ReplyBuilder(emit, prompt_tokens=0, completion_tokens=0)
         reply.finish("content_filter")
-        reply.notes = ("The endpoint's content filter refused the prompt.",)
+        reply.notes = ("The endpoint's content filter refused the prompt or the reply.",)
         return reply
     if (text := pick(failure.body, str, "failed_generation")) is not None:
         is_call = pick(failure.body, str, "code") == "tool_use_failed"

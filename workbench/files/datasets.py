@@ -100,7 +100,7 @@ def _table_rows(
     for raw in read_rows(source, spellings, encoding=encoding, on_note=on_note):
         row = raw.decode() if isinstance(raw, RawRow) else raw
         if isinstance(row, BadRow):
-            yield TableRow({}, {}, str(row))
+            yield TableRow(row.cells or {}, {}, str(row))
             continue
         cells = row.data if isinstance(row.data, dict) else {_only_column(names): row.data}
         try:

@@ -59,6 +59,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
         # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
         if not row.width and not (len(header.texts) == 1 and row.texts == [""]):
             continue
+        cells = {name: text for name, text in zip(names, row.texts, strict=False) if name}
         if row.width > len(names):
             remedy = "Name every column, and put double quotes around any cell that contains the separator."
         elif len(row.texts) < len(names):
@@ -67,7 +68,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
             if row.texts == header.texts[: len(names)] and len(names) > 1 and not is_repeat_noted:
                 on_note(Note(f"Line {row.line} is the same as the header. If it is not data, remove it."))
                 is_repeat_noted = True
-            yield RawRow(row.line, {name: text for name, text in zip(names, row.texts, strict=False) if name})
+            yield RawRow(row.line, cells)
             continue
         cause = f"The row has {count(len(row.texts), 'cell')}, but the header on line {header.line}"
-        yield BadRow(row.line, f"{cause} has {len(names)}. {remedy}")
+        yield BadRow(row.line, f"{cause} has {len(names)}. {remedy}", cells=cells)

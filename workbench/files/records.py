@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 MAX_ROW_CHARACTERS = 16_000_000
@@ -21,6 +21,7 @@ class BadRow:
     line: int
     message: str  # A sentence. For a skipped row it is a short label, such as "user message".
     kind: BadRowKind = "unreadable"
+    cells: dict[str, str] | None = field(default=None, compare=False)  # Those that a ragged row has.
 
     @property
     def provider_error(self) -> bool:

@@ -5,11 +5,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from workbench.core.cells import plain
 from workbench.core.values import Json, dump, printable, shorten
 from workbench.errors import InputError
 from workbench.files.spreadsheet import write_csv
@@ -35,17 +37,18 @@ class TableWriter:
 
     def add(self, row: Mapping[str, Json]) -> None:
         self._length += 1
+        self.require_room(row, self._length)
         for column, cell in row.items():
             if cell is not None:
                 self._kinds[column].add(_kind(cell))
-                if self._suffix == ".xlsx":
-                    self._require_room_in_excel(column, cell)
         self._waiting.write(json.dumps(row).encode() + b"\n")
 
     def save(self, columns: Sequence[str]) -> None:
         """Replace the file in one step."""
         self._waiting.seek(0)
-        rows = ({column: row.get(column) for column in columns} for row in map(json.loads, self._waiting))
+        # JSON and Excel have no infinity, so there it is text.
+        read = partial(json.loads, parse_constant=float if self._suffix == ".parquet" else str)
+        rows = ({column: row.get(column) for column in columns} for row in map(read, self._waiting))
         try:
             with replacing(self._path) as file:
                 if self._suffix == ".csv":
@@ -62,11 +65,15 @@ class TableWriter:
     def close(self) -> None:
         self._waiting.close()
 
-    def _require_room_in_excel(self, column: str, cell: Json) -> None:
-        if self._length > _EXCEL_ROWS:
+    def require_room(self, row: Mapping[str, Any], number: int) -> None:
+        """Only a workbook has limits."""
+        if self._suffix != ".xlsx":
+            return
+        too_long = [name for name, cell in row.items() if len(_xml_text(plain(cell))) > _EXCEL_CHARACTERS]
+        if number > _EXCEL_ROWS:
             problem = f"a sheet holds at most {_EXCEL_ROWS:,} rows"
-        elif len(_xml_text(cell)) > _EXCEL_CHARACTERS:
-            problem = f"{shorten(column)!r} in row {self._length:,} is longer than a cell can be"
+        elif too_long:
+            problem = f"{shorten(str(too_long[0]))!r} in row {number:,} is longer than a cell can be"
         else:
             return
         raise InputError(f"Cannot write {self._path}: {problem}. Choose .csv, .jsonl or .parquet.")

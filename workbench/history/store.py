@@ -336,7 +336,7 @@ class History:
     def runs_with(self, digests: Iterable[str]) -> list[tuple[str, str, bool]]:
         """Each run that has one of these digests: the digest, its id, and whether it is finished."""
         statement = "SELECT digest, id, finished FROM runs WHERE digest IN (SELECT value FROM json_each(?))"
-        return self._select(statement, [json.dumps(list(digests))])
+        return self._select(f"{statement} ORDER BY seq", [json.dumps(list(digests))])
 
     def run_rows(self, *, values: bool = False, **filters: Unpack[Filters]) -> RunColumns:
         """One row per run, oldest first. `values` adds the columns `value` and `expected`.

@@ -22,6 +22,7 @@ _KIND_BY_STATUS: dict[int, ErrorKind] = {
     408: "server",
     409: "server",
     429: "rate",
+    498: "server",  # Groq has no capacity in its flex tier.
 }
 # An error inside a 200 response has no HTTP status of its own, so its code or type is used.
 _STATUS_BY_LABEL = {
@@ -44,9 +45,14 @@ _NO_CREDIT_TEXT = re.compile(
     r"|used all available credits"  # xAI
 )
 _TOO_LONG = re.compile(
-    r"context_length_exceeded|prompt is too long|maximum context length|input token count .* exceeds"
-    r"|exceeds? the (available |model's )?context",
+    r"context_length_exceeded|prompt is too long|maximum (context|prompt) length|input token count .* exceeds"
+    r"|exceeds? (the )?(available |model's )?context|loaded with context length of only",
     re.IGNORECASE,
+)
+_FILTERED = re.compile(
+    r"\bcontent_(filter|policy_violation)\b"  # Azure and OpenAI
+    r"|(prompt|input) was flagged"  # OpenAI and OpenRouter
+    r"|Output blocked by content filtering|Content Exists Risk"  # Anthropic and DeepSeek
 )
 _OVER_THE_MINUTE = re.compile(r"Request too large for .* on tokens per min")  # OpenAI's 429, Groq's 413.
 _RETRY_DELAY = re.compile(r'(?:"retryDelay": ?"|(?:retry|try again) in )((?:\d{1,9}(?:\.\d+)?(?:ms|h|m|s))+)')
@@ -76,6 +82,7 @@ class ApiError(Exception):
         places = (("code",), ("type",), ("error_code",), ("details", "error_code"))
         labels = [pick(error, str, *place) or "" for place in places]
         details = dump(pick(error, list, "details"))  # Gemini states its wait and its quota here.
+        words = " ".join([*labels, detail[:1000]])
         code = pick(error, int, "code") or 0
         labelled = next((_STATUS_BY_LABEL[label] for label in labels if label in _STATUS_BY_LABEL), 500)
         effective_status = status or (code if 400 <= code < 600 else labelled)
@@ -86,11 +93,11 @@ class ApiError(Exception):
             or (kind == "rate" and _DAILY_QUOTA.search(details))
         ):
             kind = "quota"
-        elif _OVER_THE_MINUTE.search(detail[:1000]):
+        elif _OVER_THE_MINUTE.search(words):
             kind = "too_large"  # Waiting would not help.
-        elif kind == "request" and "content_filter" in labels:
-            kind = "filtered"  # Azure's filter on the prompt.
-        elif kind == "request" and _TOO_LONG.search(" ".join([*labels, detail[:1000]])):
+        elif effective_status in (400, 403) and _FILTERED.search(words):
+            kind = "filtered"
+        elif kind == "request" and _TOO_LONG.search(words):
             kind = "overflow"
         elif kind == "request" and re.search(r"valid API key|API key not valid", detail):
             kind = "key"  # Gemini answers 400 to a wrong key.

@@ -108,12 +108,10 @@ class AttemptLoop:
                 describe_run(span, run)
                 await deliver(run)
 
-            run = await self._run(models, describe_and_deliver)
-        if self._narrator:
-            self._narrator.end(run)
-        return run
+            return await self._run(models, describe_and_deliver)
 
     async def _run(self, models: RunModels, deliver: Deliver) -> Run:
+        """With no span of its own, so that a part or a second model is not counted as one more run."""
         try:
             if self._split:
                 run = await self._run_parts(self._split, models._replace(second=None))
@@ -129,8 +127,11 @@ class AttemptLoop:
             await deliver(run)
             raise
         if models.second and _wants_second_model(run):
-            return await self._ask_second(run, RunModels(models.second, models.escalation), deliver)
-        await deliver(run)
+            run = await self._ask_second(run, RunModels(models.second, models.escalation), deliver)
+        else:
+            await deliver(run)
+        if self._narrator:
+            self._narrator.end(run)
         return run
 
     async def _ask_second(self, first: Run, models: RunModels, deliver: Deliver) -> Run:
@@ -141,6 +142,8 @@ class AttemptLoop:
             nonlocal joined
             assert first.recipe.review
             second = replace(second, recipe=first.recipe)
+            if second.error:
+                logger.warning("The second model of recipe %r failed; the run says why.", first.recipe.name)
             if first.recipe.review.ask == "in_doubt" and second.outcome in USABLE:
                 joined = replace(second, started=first.started, other_run=first, escalated=True)
             else:
@@ -152,7 +155,7 @@ class AttemptLoop:
             )
             await deliver(joined)
 
-        await AttemptLoop(self._plan.for_second_model, self._row, now=self._now).run(models, join)
+        await AttemptLoop(self._plan.for_second_model, self._row, now=self._now)._run(models, join)
         return joined
 
     async def _run_parts(self, split: SplitInput, models: RunModels) -> Run:
@@ -177,7 +180,7 @@ class AttemptLoop:
                     watch = emit if self._narrator else None
                     loop = AttemptLoop(split.plan, row, emit=emit or ignore, watch=watch)
                     loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
-                    await loop.run(models, partial(keep, position))
+                    await loop._run(models, partial(keep, position))
                     self.endpoint_error = self.endpoint_error or loop.endpoint_error
                 except Exception as error:  # noqa: BLE001 - Raised below, once the other parts have ended.
                     vars(error).pop("run", None)
@@ -260,7 +263,7 @@ class AttemptLoop:
         if self._narrator and ask.feedback:
             self._narrator.retry(ask.feedback, asks_for_whole=ask.patch is None)
         with attempt_span(self._plan.recipe, model.name, ask.request, len(self._attempts) + 1) as span:
-            reply = await self._answer(model, ask.request)
+            reply = await self._answer_within_limit(model, ask.request)
             trace = self._repair(reply, ask.patch)
             attempt = Attempt(exchanges=tuple(self._pending), trace=trace, feedback=ask.feedback)
             describe_attempt(span, attempt)
@@ -278,6 +281,17 @@ class AttemptLoop:
                 else "A content filter stopped the reply."
             )
         return trace
+
+    async def _answer_within_limit(self, model: Model, request: Request) -> Reply:
+        """A retry may raise the token limit past the model's own. That must not end the run as an error."""
+        earlier_limit = self._attempts[-1].request.max_tokens if self._attempts else request.max_tokens
+        try:
+            return await self._answer(model, request)
+        except EndpointError as error:
+            if request.max_tokens == earlier_limit or error.down or error.lasting:
+                raise
+        self._check_budgets()
+        return await self._answer(model, replace(request, max_tokens=earlier_limit))
 
     async def _answer(self, model: Model, request: Request) -> Reply:
         """Send the request, and the results of any look-ups, until the model answers."""
@@ -330,7 +344,7 @@ class AttemptLoop:
         return [*(exchange for attempt in self._attempts for exchange in attempt.exchanges), *self._pending]
 
     def _requests(self) -> int:
-        return sum(exchange.requests for exchange in self._exchanges())
+        return sum(exchange.requests for exchange in self._exchanges()) + self._unanswered
 
     def _check_budgets(self) -> None:
         retry, exchanges = self._plan.recipe.retry, self._exchanges()

@@ -72,6 +72,8 @@ class _Merger:
             new = [item for item in new if _fingerprint(item) not in known]
         if any(isinstance(step, int) for step in location) and not _has_objects(old) and same(old, new):
             return old  # Such as the tags of a row that both parts gave.
+        if old and len(new) > 1 and _is_heading_repeated(old[-1], new[0], new[1]):
+            new = [_with_rows_before(new[1], new[0]), *new[2:]]
         shared = self.seam.shared_items(old, new)
         for position, item in enumerate(new[:shared], len(old) - shared):
             old[position] = self.merge(old[position], item, (*location, position), _inside(allowed, position))
@@ -170,6 +172,21 @@ def _compare(old: Json, new: Json) -> tuple[list[Json], int]:
     if not _agree(old, new, may_be_cut=True):
         return [], 1
     return [min(old, new, key=len) if isinstance(old, str) else old], 0
+
+
+def _is_heading_repeated(last: Json, first: Json, second: Json) -> bool:
+    """A part starts with a section's rows and no heading, and then a new page prints that heading again."""
+    alike, differing = _compare(last, second)
+    has_no_heading = _compare(last, first) == ([], 0) and any(_inner_tables(first, second))
+    return has_no_heading and bool(alike) and not differing
+
+
+def _with_rows_before(section: Json, earlier: Json) -> Json:
+    if _has_objects(section) and _has_objects(earlier):
+        return earlier + section
+    if isinstance(section, dict) and isinstance(earlier, dict):
+        return earlier | {key: _with_rows_before(item, earlier.get(key)) for key, item in section.items()}
+    return earlier if _is_empty(section) else section
 
 
 def _inner_tables(old: Json, new: Json) -> Iterator[tuple[list[Json], list[Json]]]:

@@ -13,10 +13,11 @@ from workbench.core.cells import plain
 from workbench.core.values import Json
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError, WorkbenchError
-from workbench.files.datasets import dataset_path, stream_inputs
+from workbench.files.datasets import TableRow, dataset_path, stream_inputs
 from workbench.files.records import log_note
 from workbench.files.table_writer import TableWriter
 from workbench.history.store import History
+from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.plan import RecipeSource
 from workbench.recipes.prompt import variables
 from workbench.recipes.recipe import Recipe
@@ -84,42 +85,45 @@ def run_many(  # type: ignore[misc]
         loaded, connection, now, schema=schema, context=context, rules=rules, checks=checks, tools=tools
     )
     source = dataset_path(table)
+    rows = stream_inputs(table, variables=variables(loaded), encoding=encoding, on_note=on_note)
     job = TableJob(
-        setup,
-        stream_inputs(table, variables=variables(loaded), encoding=encoding, on_note=on_note),
-        history or History(),
-        source=source,
-        budget=spending,
-        executor=executor,
-        on_note=on_note,
+        setup, history or History(), source=source, budget=spending, executor=executor, on_note=on_note
     )
-    layout = _ResultColumns(job.recipe)
-
-    def rows_to(keep: Callable[[dict[str, Json]], object]) -> None:
-        job.send(layout.row, keep, progress, fresh=fresh, resume=resume)
-
+    layout, mode = _ResultColumns(job.recipe), {"fresh": fresh, "resume": resume}
     if out is None:
-        rows: list[dict[str, Json]] = []
+        results: list[dict[str, Json]] = []
         try:
-            rows_to(rows.append)
+            job.send(rows, layout.row, results.append, progress, **mode)
         except WorkbenchError as error:
-            vars(error)["frame"] = layout.frame(table, rows)
-            error.add_note("The rows so far are in this error's `frame`. The same call sends the rest.")
+            if results:
+                vars(error)["frame"] = layout.frame(table, results)
+                error.add_note("The rows so far are in this error's `frame`. The same call sends the rest.")
             raise
         job.finish()
-        return layout.frame(table, rows)
+        return layout.frame(table, results)
     if source and Path(out).resolve().is_relative_to(Path(source).resolve()):
         raise InputError(f"Cannot write {out}: it would change the inputs. Choose a path outside them.")
     with closing(TableWriter(out)) as writer:
+
+        def writable_rows() -> Iterator[TableRow]:
+            """Rows are read well before they are sent, so most that cannot be written cost nothing."""
+            for number, row in enumerate(rows, 1):
+                writer.require_room(row.cells, number)
+                yield row
 
         def write(row: dict[str, Json]) -> None:
             layout.note_columns(row)
             writer.add(row)
 
-        rows_to(write)
+        job.send(writable_rows(), layout.row, write, progress, **mode)
         writer.save([*layout.table_columns, *layout.result_columns])
     job.finish()
     return None
+
+
+def checked_value(run: Run) -> Json:
+    """With a class, the value has its defaults, as the instance does."""
+    return received_value(run.value, run.parsed) if run.outcome in USABLE else run.value
 
 
 def doubts_as_data(run: Run) -> list[Json]:
@@ -145,10 +149,11 @@ class _ResultColumns:
     def row(self, cells: dict[str, Any], run: Run) -> dict[str, Json]:
         row = dict(zip(self._renamed(cells), map(plain, cells.values()), strict=True))
         row["outcome"] = run.outcome
-        if isinstance(run.value, dict):
-            row |= {f"value.{field}": value for field, value in run.value.items()}
-        elif run.value is not None:
-            row["value"] = run.value
+        value = checked_value(run)
+        if isinstance(value, dict):
+            row |= {f"value.{field}": cell for field, cell in value.items()}
+        elif value is not None:
+            row["value"] = value
         if self._has_review:
             row |= {"needs_review": run.needs_review, "doubts": doubts_as_data(run)}
         return row | {"error": why_unusable(run)}

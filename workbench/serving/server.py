@@ -34,7 +34,7 @@ from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
 from workbench.running.records import Run
 from workbench.running.storing import GroupedStore
-from workbench.serving.many import doubts_as_data, why_unusable
+from workbench.serving.many import checked_value, doubts_as_data, why_unusable
 from workbench.serving.openapi import openapi_document, path_of
 from workbench.traffic.guards import (
     HOST,
@@ -208,7 +208,7 @@ class RecipeServer:
         return {
             "id": run.id,
             "outcome": run.outcome,
-            "value": run.value,
+            "value": checked_value(run),
             "needs_review": run.needs_review if has_review else True,
             "doubts": doubts_as_data(run) if has_review else [],
             "error": error,

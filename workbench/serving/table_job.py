@@ -42,7 +42,7 @@ from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection, RequestBudget
 from workbench.running.experiment import most_requests
 from workbench.running.loop import unread_run
-from workbench.running.records import Run, read_run, write_body
+from workbench.running.records import USABLE, Run, read_run, write_body
 from workbench.running.send import CircuitBreaker, digest_of, reuse_note, send_row, work_through
 from workbench.running.storing import GroupedStore
 
@@ -81,28 +81,31 @@ class Budget:
                 raise InputError(f"The {name} is {limit!r}. Give a number above 0.")
         self.requests = None if requests is None else RequestBudget(int(requests))
         self._dollars = dollars
-        self._requests_per_row = most_requests(recipe)
+        self._allowed_requests = most_requests(recipe)  # For one row, with all its retries.
+        self._dearest_requests = 1
         self._dollars_per_row: float | None = None  # Unknown until a row has been billed.
         self._has_no_price = False
         self._rows_in_flight = 0
+        self._turn = asyncio.Lock()
 
     async def admit(self, wanted: int, spent: Progress) -> int:
         """How many of the wanted rows may start. It waits until one may, and raises if none ever could."""
-        while True:
-            affordable = min(self._rows_within_requests(spent), self._rows_within_dollars(spent))
-            admitted = int(min(wanted, affordable - self._rows_in_flight))
-            if admitted > 0:
-                self._rows_in_flight += admitted
-                return admitted
-            if not self._rows_in_flight:
-                raise InputError(self._refusal(spent))
-            await asyncio.sleep(0.005)  # The rows in flight may need less than was set aside for them.
+        async with self._turn:  # Rows start in order, so that a stopped call has no gap among its rows.
+            while True:
+                affordable = min(self._rows_within_requests(spent), self._rows_within_dollars(spent))
+                admitted = int(min(wanted, affordable - self._rows_in_flight))
+                if admitted > 0:
+                    self._rows_in_flight += admitted
+                    return admitted
+                if not self._rows_in_flight:
+                    raise InputError(self._refusal(spent))
+                await asyncio.sleep(0.005)  # The rows in flight may need less than was set aside for them.
 
     def release(self, rows: int) -> None:
         self._rows_in_flight -= rows
 
     def record(self, run: Run) -> None:
-        self._requests_per_row = max(self._requests_per_row, run.requests)
+        self._dearest_requests = max(self._dearest_requests, run.requests)
         if run.exchanges and run.cost is not None:
             self._dollars_per_row = max(self._dollars_per_row or 0.0, run.cost)
         elif run.finished:
@@ -111,7 +114,11 @@ class Budget:
     def _rows_within_requests(self, spent: Progress) -> float:
         if self.requests is None:
             return math.inf
-        return (self.requests.limit - spent.requests) // self._requests_per_row
+        left = self.requests.limit - spent.requests
+        # The last rows go one by one, so that a budget of N is enough for N rows that need no retry.
+        if self._dearest_requests <= left < self._allowed_requests:
+            return 1
+        return left // max(self._dearest_requests, self._allowed_requests)
 
     def _rows_within_dollars(self, spent: Progress) -> float:
         if self._dollars is None:
@@ -141,6 +148,8 @@ class Setup:
         self._id = uuid4().hex
         self._recipe = pickle.dumps(recipe)  # Once, and not for each slice of rows.
         self._code = code | {name: as_tuple(name, code[name]) for name in ("rules", "checks", "tools")}
+        self.has_class = code["schema"] is not None and not isinstance(code["schema"], dict)
+        self.has_code = self.has_class or any(map(callable, (*self._code["rules"], *self._code["checks"])))
         self.connection, self.now = connection, now
         self.prefixes = SharedPrefixes()
 
@@ -179,12 +188,11 @@ class _PendingRow(NamedTuple):
 
 
 class TableJob:
-    """Creating one checks the recipe, the model and the table's first rows. Nothing is sent."""
+    """One call's way through a table. Creating one checks the recipe and the model."""
 
     def __init__(
         self,
         setup: Setup,
-        rows: Iterator[TableRow],
         history: History,
         *,
         source: str | None,
@@ -193,32 +201,20 @@ class TableJob:
         on_note: Callable[[object], object],
     ) -> None:
         self._setup, self._plan, self._history = setup, _plan(setup), history
-        self._budget, self._executor, self._on_note = budget, executor, on_note
+        self._source, self._budget, self._executor, self._on_note = source, budget, executor, on_note
         self.recipe = self._plan.recipe
         self._models = ConnectedModels(setup.connection, [self.recipe])
         self._variables = variables(self.recipe)
         self._find = files_in(Path(source).parent) if source else None
-        rows = map(self._sendable, rows)
-        first = list(islice(rows, _ROWS_AT_ONCE))
-        self._rows = chain(first, rows)
-        inputs = [row.input for row in first if row.problem is None]
-        for warning in require_sendable(self.recipe, inputs) if inputs else ():
-            on_note(warning)
-        columns = columns_of(inputs)
-        if inputs and not self.recipe.routes and unfilled(sections(self.recipe, None), columns):
-            self._plan.first_request(inputs[0])  # Raises, and names the column that every row lacks.
-        self._typical_tokens = self._try_sample(inputs)
-        history.check_writable()
-        # A file is known by its path, so that its rows can be corrected, and any other table by its start.
-        self._name = digest_of([setup.digest, source or inputs[:1]])
-        self._record = history.path.parent / ".jobs" / self._name
         self._address = digest_of(setup.connection.base_url)
         self._id = uuid4().hex
         self._progress = Progress()
         self._has_gaps = False
+        self._has_lost_second_model = False
 
     def send(
         self,
+        rows: Iterator[TableRow],
         convert: Callable[[Row, Run], Row],
         keep: Callable[[Row], object],
         on_progress: Callable[[Progress], object] | None,
@@ -227,6 +223,15 @@ class TableJob:
         resume: bool,
     ) -> None:
         """`convert` gets each row's cells and run as it ends, and `keep` the results in the table's order."""
+        rows = map(self._sendable, rows)
+        first = list(islice(rows, _ROWS_AT_ONCE))
+        inputs = [row.input for row in first if row.problem is None]
+        self._check_first_rows(inputs)
+        typical_tokens = self._try_sample(inputs)
+        self._history.check_writable()
+        # A file is known by its path, so that its rows can be corrected, and any other table by its start.
+        name = digest_of([self._setup.digest, self._source or inputs[:1]])
+        self._record = self._history.path.parent / ".jobs" / name
         waiting: dict[int, Row] = {}
         kept = 0
 
@@ -240,10 +245,11 @@ class TableJob:
             if on_progress:
                 on_progress(self._progress)
 
-        with self._history.claim(self._name) if self._find else nullcontext():
+        with self._history.claim(name) if self._source else nullcontext():
             continues = not fresh and self._continue_earlier(even_finished=resume)
             self._write_record(is_finished=False)
-            wait_for(self._send(self._tasks(continues=continues), on_run))
+            tasks = self._tasks(chain(first, rows), continues=continues)
+            wait_for(self._send(tasks, on_run, typical_tokens))
 
     def finish(self) -> None:
         """Call it once the result is safe. With no row in error, the same call then starts anew."""
@@ -276,6 +282,14 @@ class TableJob:
         except InputError as error:
             return row._replace(input=cells, problem=str(error))
 
+    def _check_first_rows(self, inputs: Sequence[Row]) -> None:
+        if not inputs:
+            return
+        for warning in require_sendable(self.recipe, inputs):
+            self._on_note(warning)
+        if not self.recipe.routes and unfilled(sections(self.recipe, None), columns_of(inputs)):
+            self._plan.first_request(inputs[0])  # Raises, and names the column that every row lacks.
+
     def _try_sample(self, inputs: Sequence[Row]) -> int:
         """Build a few prompts, and return roughly how many tokens one has."""
         sizes = []
@@ -288,8 +302,8 @@ class TableJob:
                     sizes.append(estimate_tokens([request.messages, request.schema]))
         return sum(sizes) // max(len(sizes), 1)
 
-    def _tasks(self, *, continues: bool) -> Iterator[_PendingRow]:
-        numbered = enumerate(self._rows)
+    def _tasks(self, table: Iterator[TableRow], *, continues: bool) -> Iterator[_PendingRow]:
+        numbered = enumerate(table)
         while rows := list(islice(numbered, _ROWS_AT_ONCE)):
             digests = [digest_of([self._id, sorted(row.input.items())]) for _, row in rows]
             stored = self._history.runs_with(digests) if continues else []
@@ -298,7 +312,19 @@ class TableJob:
             for (position, row), each in zip(rows, digests, strict=True):
                 yield _PendingRow(position, row, each, finished.get(each), failed_before=each in tried)
 
-    async def _send(self, tasks: Iterator[_PendingRow], on_run: Callable[[_PendingRow, Run], None]) -> None:
+    def _checked_again(self, run: Run) -> Run | None:
+        """None if the caller's code now gives another verdict. No digest can show all that it depends on."""
+        if not (self._setup.has_code and run.attempts):
+            return run
+        last = run.attempts[-1].trace
+        trace = self._plan.pipeline.with_input(run.input).repair(last.text, last.finish_reason)
+        if trace.ok != (run.outcome in USABLE):
+            return None
+        return replace(run, value=trace.value, parsed=trace.parsed) if trace.ok else run
+
+    async def _send(
+        self, tasks: Iterator[_PendingRow], on_run: Callable[[_PendingRow, Run], None], typical_tokens: int
+    ) -> None:
         progress, store = self._progress, GroupedStore(self._history)
         breaker, reused = CircuitBreaker(rows=_ROWS_AT_ONCE, answered=()), list[datetime]()
 
@@ -315,6 +341,11 @@ class TableJob:
                 breaker.record(run, task.position, error)
             if run.requests or error:
                 await store.store(replace(run, digest=task.digest))
+            if run.other_run and run.other_run.error and not self._has_lost_second_model:
+                self._has_lost_second_model = True
+                self._on_note(f"The second model failed, so such rows need review. {run.other_run.error}")
+            if self._executor and self._setup.has_class:  # A worker returns no instance of the class.
+                run = self._checked_again(run) or run
             if run.outcome != "cancelled":
                 on_run(task, run)
 
@@ -324,10 +355,9 @@ class TableJob:
                 if task.row.problem:
                     run = unread_run(self._plan, task.row.input, InputError(task.row.problem))
                     await deliver([task], 0, run, None)
-                elif task.stored_id:
-                    run = self._history.get(task.stored_id)
-                    reused.append(run.started)
-                    on_run(task, run)
+                elif task.stored_id and (stored := self._checked_again(self._history.get(task.stored_id))):
+                    reused.append(stored.started)
+                    on_run(task, stored)
                 else:
                     unsent.append(task)
             await asyncio.sleep(0)  # Or a long stretch of stored rows could not be interrupted.
@@ -343,7 +373,7 @@ class TableJob:
         if self._executor is None:
             sender = _Here(self._setup, self._models)
         else:
-            sender = _Elsewhere(self._setup, self._executor, self._typical_tokens)
+            sender = _Elsewhere(self._setup, self._executor, typical_tokens)
         slices = iter(lambda: list(islice(tasks, sender.slice_rows)), [])
         try:
             async with self._models:
