@@ -56,6 +56,79 @@ def test_a_word_file_keeps_its_table_and_its_letterhead():
     )
 
 
+def clause(text, level=None, *, numbered_list=1, style=None):
+    settings = f'<w:pStyle w:val="{style}"/>' if style else ""
+    if level is not None:
+        settings += f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{numbered_list}"/></w:numPr>'
+    return f"<w:p><w:pPr>{settings}</w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>"
+
+
+def test_a_contract_keeps_the_numbers_of_its_clauses():
+    forms = [
+        ("decimal", "%1."),
+        ("decimal", "%1.%2"),
+        ("lowerLetter", "(%3)"),
+        ("upperRoman", "%4"),
+        ("bullet", "o"),
+    ]
+    levels = "".join(
+        f'<w:lvl w:ilvl="{at}"><w:start w:val="{4 if at == 3 else 1}"/><w:numFmt w:val="{form}"/>'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for at, (form, text) in enumerate(forms)
+    )
+    scheme = '<w:abstractNumId w:val="0"/>'
+    numbering = (
+        f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum><w:num w:numId="1">{scheme}</w:num>'
+        f'<w:num w:numId="2">{scheme}<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride>'
+        "</w:num>"
+    )
+    styles = (
+        '<w:style w:type="paragraph" w:styleId="Base"><w:pPr><w:numPr><w:numId w:val="1"/></w:numPr></w:pPr></w:style>'
+        '<w:style w:type="paragraph" w:styleId="Clause"><w:basedOn w:val="Base"/></w:style>'
+    )
+    body = [
+        *(clause("Terms", 0), clause("Prose."), clause("Payment", style="Clause"), clause("Due", 1)),
+        *(clause("Cash", 2), clause("Card", 2), clause("Fees", 3), clause("Late", 1), clause("Fine", 2)),
+        *(clause("Annex", 0, numbered_list=2), clause("Prices", 0, numbered_list=2), clause("Dot", 4)),
+    ]
+    *lines, bullet = text_of("a.docx", docx(xml="".join(body), numbering=numbering, styles=styles)).split(
+        "\n\n"
+    )
+    assert lines == [
+        *("1. Terms", "Prose.", "2. Payment", "2.1 Due", "(a) Cash", "(b) Card", "IV Fees", "2.2 Late"),
+        *("(a) Fine", "1. Annex", "2. Prices"),
+    ]
+    assert bullet.lstrip("*+- ") == "Dot" != bullet
+
+
+def test_raised_and_hidden_text_of_a_word_file_is_not_glued_to_a_number():
+    runs = {"": "1000", '<w:vertAlign w:val="superscript"/>': "1", "<w:vanish/>": "99"}
+    xml = "".join(f"<w:r><w:rPr>{form}</w:rPr><w:t>{text}</w:t></w:r>" for form, text in runs.items())
+    assert text_of("a.docx", docx(xml=f"<w:p>{xml}</w:p>")) == "1000<sup>1</sup>"
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("$19<sup>99</sup>", "$19<sup>99</sup>"),
+        (
+            "<table><tr><th>Day<th>Debit<th>Credit<tr><td rowspan=2>1 | 3<td>5<td><tr><td><td>9</table>",
+            "| Day | Debit | Credit |\n| --- | --- | --- |\n| 1 \\| 3 | 5 |  |\n| 1 \\| 3 |  | 9 |",
+        ),
+        (
+            'PO:<input value="55"><input type=hidden value=x><input type=checkbox checked>Paid',
+            "PO: 55 [x] Paid",
+        ),
+        ("<select><option>EUR<option selected>GBP</select>", "GBP"),
+        ('<body style="display:none">A<p hidden>B</p><p style="DISPLAY: none">C</p>', "A"),
+        ("<html><body>A</body></html><p>B</p>", "A\n\nB"),
+        ("<font>" * 280 + "A" + "</font>" * 280 + " B", "A B"),
+    ],
+)
+def test_a_web_page_is_read_as_a_browser_shows_it(html, text):
+    assert text_of("a.html", html.encode()).split() == text.split()
+
+
 def test_a_web_page_loses_its_scripts_and_is_read_in_the_encoding_that_it_states():
     html = '<meta charset="iso-8859-1"><script>x()</script><style>p{}</style><h1>Café</h1><img src="data:a">'
     assert text_of("a.html", html.encode("latin-1")) == "# Café"
@@ -94,6 +167,28 @@ def test_each_sheet_of_a_workbook_is_a_page():
     book.save(buffer := BytesIO())
     texts = [page.text for page in pages_of("a.xlsx", buffer.getvalue())]
     assert texts == ["# Sheet\n\nDue,2026-03-01,,4.5", "# Notes\n\nPaid"]
+
+
+def test_a_workbook_is_read_as_excel_shows_it():
+    book = Workbook()
+    book.active.append([7, 0.19, 3.456, 5, 6, 8, "=A1*2"])
+    forms = ["00000", "0%", '#,##0.00 "€"', "[$CHF-807] 0.00", "[$-409]0", '_($* #,##0_);_($* "-"_)']
+    for cell, form in zip(book.active[1], forms, strict=False):
+        cell.number_format = form
+    book.create_sheet("Secret").append(["Margin"])
+    book["Secret"].sheet_state = "hidden"
+    book.save(buffer := BytesIO())
+    assert text_of("a.xlsx", buffer.getvalue()) == "# Sheet\n\n00007,19%,3.456 €,5 CHF,6,8 $,=A1*2"
+
+
+def test_an_email_whose_attachment_cannot_be_read_is_refused():
+    message = EmailMessage()
+    message.set_content("See the file.")
+    message.add_attachment(b"\0", "application", "pkcs7-signature", filename="smime.p7s")
+    assert text_of("a.eml", bytes(message)).endswith("smime.p7s: not a document.")
+    message.add_attachment(b"\0", "application", "msword", filename="order.doc")
+    with pytest.raises(UnreadableFileError, match=r"has the attachment order\.doc, which is not a PDF"):
+        text_of("a.eml", bytes(message))
 
 
 def test_an_email_brings_its_attached_documents():

@@ -66,7 +66,7 @@ def joined_pdf(*documents):
     return buffer.getvalue()
 
 
-def docx(*paragraphs, table=(), header=""):
+def docx(*paragraphs, table=(), header="", xml="", **parts):
     def paragraph(text):
         return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
 
@@ -74,8 +74,10 @@ def docx(*paragraphs, table=(), header=""):
         return "<w:tr>" + "".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in cells) + "</w:tr>"
 
     space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-    body = "".join(map(paragraph, paragraphs)) + f"<w:tbl>{''.join(map(row, table))}</w:tbl>"
+    body = xml + "".join(map(paragraph, paragraphs)) + f"<w:tbl>{''.join(map(row, table))}</w:tbl>"
     with ZipFile(buffer := BytesIO(), "w") as archive:
         archive.writestr("word/document.xml", f"<w:document {space}><w:body>{body}</w:body></w:document>")
         archive.writestr("word/header1.xml", f"<w:hdr {space}>{paragraph(header)}</w:hdr>")
+        for name, content in parts.items():
+            archive.writestr(f"word/{name}.xml", f"<w:{name} {space}>{content}</w:{name}>")
     return buffer.getvalue()

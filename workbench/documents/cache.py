@@ -14,7 +14,7 @@ from workbench.documents.formats import TEXT, read_pages
 from workbench.documents.pages import Page, Picture
 from workbench.paths import home, keep_private
 
-_VERSION = 1  # Raise it when a reader's output changes.
+_VERSION = 2  # Raise it when a reader's output changes.
 _IN_MEMORY = 12  # A few more than are sent at a time.
 
 _recent: OrderedDict[tuple[str, str], tuple[Page, ...]] = OrderedDict()

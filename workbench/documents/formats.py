@@ -1,16 +1,14 @@
 """Which kind of document a file is, and the reader of each kind. Libraries are imported when first needed."""
 
-import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, time
 from email import message_from_bytes, policy
 from email.message import EmailMessage
-from io import BytesIO, StringIO
+from io import BytesIO
+from mimetypes import guess_extension
 from pathlib import PurePath
 from typing import Any
-from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import webencodings
@@ -58,8 +56,9 @@ BY_SUFFIX = {
 }
 _MAX_UNZIPPED_BYTES = 100_000_000
 _ENCRYPTED_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # Office wraps an encrypted file in its older container.
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _CAPTION_CHARACTERS = 200  # With no more text than this, a document's content is in its pictures.
+# Attachments that come with many mails: signatures, invitations, contact cards and logos.
+_NO_DOCUMENTS = (".p7s", ".asc", ".sig", ".ics", ".vcf", ".svg", ".emz", ".wmz")
 _EMAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _EXIF_ORIENTATION = 0x0112
 
@@ -145,27 +144,11 @@ def _text(data: bytes, media_type: str, encoding: str | None) -> str:
         raise UnreadableFileError(f"cannot be read. {error}") from None
     if "\0" in text:
         raise UnreadableFileError("holds binary data, and not text. Export it again, or remove it.")
-    return _markdown(text) if media_type == HTML else text.strip("\n")
+    if media_type != HTML:
+        return text.strip("\n")
+    from workbench.documents.web_page import as_markdown
 
-
-def _markdown(html: str) -> str:
-    """Markdown keeps a page's headings, lists and tables, in far fewer tokens than its tags."""
-    from markdownify import markdownify
-
-    try:
-        text = markdownify(
-            html,
-            heading_style="ATX",
-            strip=["img", "b", "strong", "i", "em"],
-            escape_asterisks=False,
-            escape_underscores=False,
-            table_infer_header=True,
-        )
-    except RecursionError:
-        raise UnreadableFileError(
-            "has tags that are nested too deeply. Print it to a PDF, and use that."
-        ) from None
-    return re.sub(r"\n\s*\n", "\n\n", text).strip()
+    return as_markdown(text)
 
 
 def _image_pages(data: bytes) -> list[Page]:
@@ -194,56 +177,21 @@ def _office_archive(data: bytes) -> ZipFile:
 
 
 def _word_pages(data: bytes) -> list[Page]:
-    import mammoth
-
-    pictures: list[bytes] = []
-
-    def keep_picture(image: Any) -> list[object]:
-        if image.content_type in BY_SUFFIX.values():
-            with image.open() as file:
-                pictures.append(file.read())
-        return []
+    from workbench.documents.word import read_word
 
     with _damaged("Word file"), _office_archive(data) as archive:
-        body = _markdown(mammoth.convert_to_html(BytesIO(data), convert_image=keep_picture).value)
-        # mammoth leaves out headers and footers, where a letterhead has the sender's name and address.
-        parts = [*_margin_lines(archive, "header"), body, *_margin_lines(archive, "footer")]
-    pages = [Page("\n\n".join(filter(None, parts)))]
+        header, body, footer, pictures = read_word(archive, picture_types=BY_SUFFIX.values())
+    pages = [Page("\n\n".join(filter(None, [*header, body, *footer])))]
     if len(body) <= _CAPTION_CHARACTERS:
         pages += [page for picture in pictures for page in _image_pages(picture)]
     return pages
 
 
-def _margin_lines(archive: ZipFile, part: str) -> list[str]:
-    names = sorted(name for name in archive.namelist() if re.fullmatch(rf"word/{part}\d*\.xml", name))
-    lines = [
-        "".join(
-            run.text or " " for run in paragraph.iter() if run.tag in (f"{_WORD}t", f"{_WORD}tab")
-        ).strip()
-        for name in names
-        for paragraph in ElementTree.fromstring(archive.read(name)).iter(f"{_WORD}p")
-    ]
-    return list(dict.fromkeys(lines))  # The first page and the even pages often repeat the others' lines.
-
-
 def _sheet_pages(data: bytes) -> list[Page]:
-    from openpyxl import load_workbook
+    from workbench.documents.sheets import sheet_pages
 
-    pages = []
     with _damaged("workbook"), _office_archive(data):
-        for sheet in load_workbook(BytesIO(data), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # The stated size may be a million rows.
-            rows = (row for row in sheet.iter_rows(values_only=True) if any(cell is not None for cell in row))
-            csv.writer(table := StringIO(), lineterminator="\n").writerows(
-                map(_shown_cell, row) for row in rows
-            )
-            if table.getvalue():
-                pages.append(Page(f"# {sheet.title}\n\n{table.getvalue().strip()}"))
-    return pages
-
-
-def _shown_cell(cell: object) -> object:
-    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell
+        return sheet_pages(data)
 
 
 def _email_pages(data: bytes, encoding: str | None) -> list[Page]:
@@ -275,9 +223,10 @@ def _attached_parts(message: Any) -> Iterator[EmailMessage]:
 
 
 def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
-    name, data = part.get_filename() or "without a name", _payload(part)
+    name = part.get_filename() or f"unnamed{guess_extension(part.get_content_type()) or ''}"
+    data = _payload(part)
     media_type = EMAIL if part.get_content_type() == EMAIL else media_type_of(data, name)
-    if media_type == UNKNOWN:  # Such as a signature or an invitation.
+    if media_type == UNKNOWN and name.lower().endswith(_NO_DOCUMENTS):
         return [Page(f"Attachment {name}: not a document.")]
     try:
         first, *others = read_pages(data, media_type, part.get_content_charset(encoding))

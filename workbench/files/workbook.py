@@ -1,24 +1,19 @@
-"""Read Excel workbooks. Each cell becomes the text that Excel shows for it."""
+"""Read a table from an Excel workbook."""
 
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, datetime, time
-from decimal import Decimal
 from itertools import islice
 from typing import IO, Any
 
-from openpyxl import load_workbook
-from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 
+from workbench.documents.sheets import cell_text, open_workbook, rows_with_formulas
 from workbench.errors import InputError
 from workbench.files.header import HEAD_ROWS, Cells, count_wanted, find_header, named_rows
 from workbench.files.records import BadRow, Note, OnNote, RawRow
 from workbench.files.streams import MAX_UNPACKED_BYTES
 
-_FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Number formats such as 000, 0.00 and 0%.
-_CODE = re.compile(r"0+(?:\\?[- ]0+)+")  # Formats for postcodes and the like, such as 00000-0000.
 _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
@@ -30,7 +25,7 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -
                 raise InputError(
                     f"The workbook unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV."
                 )
-        values, formulas = (load_workbook(stream, read_only=True, data_only=only) for only in (True, False))
+        values, formulas = open_workbook(stream)
         headers = {}
         for sheet in values.worksheets:
             head = islice(_rows(sheet, formulas[sheet.title]), HEAD_ROWS)
@@ -65,14 +60,8 @@ def _under(header: Cells, rows: Iterable[Cells | BadRow]) -> Iterator[Cells | Ba
 
 
 def _rows(values: Any, formulas: Any) -> Iterator[Cells | BadRow]:
-    for sheet in (values, formulas):
-        sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
-    for line, (cells, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        uncalculated = [
-            formula.coordinate
-            for cell, formula in zip(cells, written, strict=True)
-            if formula.data_type == "f" and cell.value is None and cell.data_type == "n"
-        ]
+    for line, cells in enumerate(rows_with_formulas(values, formulas), 1):
+        uncalculated = [cell.coordinate for cell in cells if cell.data_type == "f"]
         if uncalculated:
             yield BadRow(
                 line,
@@ -81,7 +70,7 @@ def _rows(values: Any, formulas: Any) -> Iterator[Cells | BadRow]:
             )
         # A cell that holds empty text is an empty reply. An empty row holds no text cell at all.
         elif any(cell.value is not None or cell.data_type != "n" for cell in cells):
-            yield Cells(line, [_text(cell) for cell in cells])
+            yield Cells(line, [cell_text(cell) for cell in cells])
 
 
 def _merged_ranges(sheet: Any) -> list[CellRange]:
@@ -108,38 +97,3 @@ def _as_shown(
             for cells in starting.get(row.line, ()):
                 carried[cells.min_col - 1] = row.texts[cells.min_col - 1], cells.max_row
         yield row
-
-
-def _text(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case str(text):
-            return str(unescape(text))
-        case bool(flag):
-            return "true" if flag else "false"
-        case int(number) | float(number):
-            return _number(number, cell.number_format)
-        case datetime() as moment:
-            return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ")
-        case date() | time() as moment:
-            return moment.isoformat()
-    return str(cell.value)
-
-
-def _number(number: float, number_format: str) -> str:
-    """Format a number as Excel shows it (007, 4.50, 3%), but never round it."""
-    exact = Decimal(number if isinstance(number, int) else f"{number:.15g}")  # Excel keeps 15 digits.
-    sign = "-" if exact < 0 else ""
-    if _CODE.fullmatch(number_format) and isinstance(number, int):
-        places = number_format.count("0")
-        padded = str(abs(number)).zfill(places)
-        digits = iter(padded[-places:])
-        code = "".join(next(digits) if mark == "0" else mark for mark in number_format.replace("\\", ""))
-        return sign + padded[:-places] + code
-    if not (fixed := _FIXED.fullmatch(number_format)):
-        return str(number) if isinstance(number, int) else f"{number:.15g}"
-    zeros, decimals, percent = fixed.groups("")
-    whole, _, fraction = f"{abs(exact.scaleb(2) if percent else exact):f}".partition(".")
-    fraction = fraction.rstrip("0").ljust(len(decimals), "0")
-    return sign + whole.zfill(len(zeros)) + (f".{fraction}" if fraction else "") + percent

@@ -1,0 +1,77 @@
+"""HTML as Markdown, which keeps a page's headings, lists and tables in far fewer tokens than its tags."""
+
+import re
+
+from bs4 import BeautifulSoup, Comment, Tag
+from markdownify import MarkdownConverter
+
+from workbench.documents.pages import UnreadableFileError
+
+_HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_MAX_SPAN = 100  # Of one cell. A mistaken number must not fill the memory.
+_CONVERTER = MarkdownConverter(
+    heading_style="ATX",
+    strip=["img", "b", "strong", "i", "em"],
+    escape_asterisks=False,
+    escape_underscores=False,
+    table_infer_header=True,
+    # With no marks, $19 and a raised 99 would be $1999.
+    sup_symbol="<sup>",
+    sub_symbol="<sub>",
+)
+
+
+def as_markdown(html: str) -> str:
+    """What a browser shows. Unlike Python's own parser, lxml knows which end tags may be left out."""
+    try:
+        soup = BeautifulSoup(html, "lxml", huge_tree=True)
+        for tag in soup.find_all(_is_hidden):
+            tag.extract()
+        for control in soup.find_all(("input", "select")):
+            control.replace_with(f" {_shown_value(control)} ")
+        for text in soup.find_all(string=re.compile(r"\|")):
+            if text.find_parent(("td", "th")) and not isinstance(text, Comment):
+                text.replace_with(text.replace("|", "\\|"))
+        for table in soup.find_all("table"):
+            _repeat_tall_cells(table, soup)
+        markdown = _CONVERTER.convert_soup(soup)
+    except RecursionError:
+        raise UnreadableFileError(
+            "has tags that are nested too deeply. Print it to a PDF, and use that."
+        ) from None
+    return re.sub(r"\n\s*\n", "\n\n", markdown).strip()
+
+
+def _is_hidden(tag: Tag) -> bool:
+    is_marked = tag.has_attr("hidden") or bool(_HIDING_STYLE.search(str(tag.get("style"))))
+    return is_marked and tag.name not in ("html", "body")  # A script shows these once the page has loaded.
+
+
+def _shown_value(control: Tag) -> str:
+    if control.name == "select":
+        chosen = control.select("option[selected]") or control.select("option", limit=1)
+        return ", ".join(option.get_text(strip=True) for option in chosen)
+    kind = str(control.get("type")).lower()
+    if kind in ("checkbox", "radio"):
+        return "[x]" if control.has_attr("checked") else "[ ]"
+    return "" if kind in ("hidden", "password") else str(control.get("value", ""))
+
+
+def _repeat_tall_cells(table: Tag, soup: BeautifulSoup) -> None:
+    """Markdown has no `rowspan`, and without the cell the rows below would slip a column to the left."""
+    carried: dict[int, tuple[Tag, int]] = {}  # By column: a cell, and the last row that it reaches.
+    for number, row in enumerate(table.select(":scope > tr, :scope > * > tr")):
+        column = 0
+        for cell in row.find_all(("td", "th"), recursive=False):
+            while column in carried and carried[column][1] >= number:
+                tall = carried[column][0]
+                width = _span(tall, "colspan")
+                cell.insert_before(soup.new_tag("td", colspan=str(width), string=tall.get_text(" ")))
+                column += width
+            carried[column] = cell, number + _span(cell, "rowspan") - 1
+            column += _span(cell, "colspan")
+
+
+def _span(cell: Tag, attribute: str) -> int:
+    stated = re.match(r"\s*([1-9][0-9]{0,5})", str(cell.get(attribute)))
+    return min(int(stated[1]), _MAX_SPAN) if stated else 1
