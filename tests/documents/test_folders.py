@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.documents import docx, encrypted_pdf, joined_pdf, picture, text_pdf
-from workbench import History, Recipe, doubts, evaluate, from_table, optimize, run
+from workbench import History, Recipe, doubts, evaluate, from_table, optimize, run, run_many
 from workbench.core.attachments import message_text
 from workbench.documents import cache
 from workbench.errors import InputError, RecipeError
@@ -155,6 +155,47 @@ def test_a_column_of_paths_reaches_only_its_own_folder(server, folder):
     assert [each.score.right for each in variant.results] == [True] * 3
     assert sorted(each.case.number for each in variant.left_out) == [4, 5]
     assert "rivate" not in json.dumps([each["messages"] for each in server.requests])
+
+
+def test_a_table_of_paths_goes_through_init_evaluate_and_run(server, folder, tmp_path):
+    make(folder, {"2024/Zoë.txt": "Bought at Birch"})
+    table = (
+        "Scan;Shop\r\na.pdf;Alder\r\n.\\2024\\c.html;Cedar\r\n2024/Zoe\u0308.txt;Birch\r\ngone.pdf;Elm\r\n"
+    )
+    make(folder, {"t.csv": table})
+    task = from_table(folder / "t.csv")
+    task.save_dataset(dataset := tmp_path / "elsewhere" / "t.jsonl")
+    options = {"model": "any", "base_url": server.url}
+    variant = evaluate(task.recipe, dataset, **options).variants[0]
+    assert (variant.right, variant.inputs) == (1, 3)
+    assert ["gone.pdf" in each.reason for each in variant.left_out] == [True]
+    frame = run_many(task.recipe, folder / "t.csv", **options)
+    assert list(frame["value.shop"][:3]) == ["Alder", "Cedar", "Birch"]
+    assert list(frame["outcome"]) == ["valid"] * 3 + ["error"]
+
+
+def test_names_of_files_that_are_nowhere_are_not_sent_in_their_place(server, folder):
+    make(folder, {"t.csv": "input,expected.shop\nAlder.pdf,Alder\nBirch.pdf,Birch\n"})
+    with pytest.raises(InputError, match=r"such as 'Alder\.pdf', but none is in"):
+        evaluate(RECIPE, folder / "t.csv", base_url=server.url)
+    assert not server.requests
+    by_name = RECIPE.edit({"prompt.user": '{{ row["input"] }}'})
+    assert evaluate(by_name, folder / "t.csv", base_url=server.url).variants[0].right == 1
+
+
+@pytest.mark.parametrize("unread", ["answer", "link"])
+def test_no_gate_passes_while_labelled_documents_are_unread(server, tmp_path, unread):
+    server.default = reads_the_shop
+    folder = make(
+        tmp_path / "own", {"a.txt": "Alder", "a.json": {"shop": "Alder"}, "schema.json": {"type": "object"}}
+    )
+    evaluate(RECIPE, folder, base_url=server.url, fresh=True).require(fail_under=100)
+    if unread == "answer":
+        make(folder, {"gone.json": {"shop": "Elm"}})
+    else:
+        (folder / "2025").symlink_to(make(tmp_path / "other", {"b.txt": "Birch"}))
+    with pytest.raises(AssertionError, match=r"Not read, because (no document has|a link to a folder)"):
+        evaluate(RECIPE, folder, base_url=server.url, fresh=True).require(fail_under=100)
 
 
 def test_a_message_that_happens_to_name_a_file_stays_text(folder):

@@ -149,6 +149,16 @@ def test_the_slice_of_empty_cells_comes_last_even_if_it_is_the_worst(scored):
     assert str(report).index("Zed") < str(report).index("(empty)")
 
 
+def test_a_slice_is_named_as_its_cell_is_typed(scored):
+    pairs = topics(*(("card", "card", {"version": cell}) for cell in ("1", "1.0", "2.0", 3.0)))
+    assert list(scored(TICKET, pairs, by="version").variants[0].slices) == ["1", "1.0", "2.0", "3"]
+
+
+def test_a_model_that_was_never_right_with_a_label_casts_no_doubt_by_giving_it(scored):
+    pairs = [("card", "fee")] + [("card", "card"), ("pin", "pin")] * 9
+    assert scored(TICKET, topics(*pairs)).suspect_labels == []
+
+
 def test_a_wrong_label_is_suspect_and_a_wrong_reply_is_not(scored):
     chance, pairs = random.Random(0), []
     for number, topic in enumerate(list(TOPICS) * 30):

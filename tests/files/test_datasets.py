@@ -236,3 +236,13 @@ def test_a_note_in_an_unnamed_last_column_is_left_out(tmp_path):
     book.save(tmp_path / "table.xlsx")
     from_csv = read("input,code,\na,1,\nb,2,note\n,,note\nc,3,\n")
     assert from_csv == read_inputs(tmp_path / "table.xlsx") == read("input,code\na,1\nb,2\nc,3\n")
+
+
+@pytest.mark.parametrize(
+    ("last", "is_noted"), [("Total", True), ("Grand total:", True), ("Total loss", False)]
+)
+def test_a_last_row_that_looks_like_a_total_is_kept_and_named(tmp_path, last, is_noted):
+    (path := tmp_path / "t.csv").write_text(f"input,expected.n\nTwo,2\nThree,3\n{last},5\n\n")
+    notes = []
+    assert read_inputs(path, on_note=notes.append)[-1] == {"input": last, "expected.n": "5"}
+    assert [f"Line 4 starts with {last!r}" in str(note) for note in notes] == ([True] if is_noted else [])

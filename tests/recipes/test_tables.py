@@ -244,3 +244,38 @@ def test_a_code_that_is_kept_as_text_is_not_scored_as_an_amount(column, labels, 
     log = [{"input": "note 0", "text": json.dumps({field: reply})}]
     [variant] = evaluate(task.recipe, task.dataset[:1], replies=log).variants
     assert (variant.usable, variant.right) == (1, right)
+
+
+def table_of(column, cells):
+    return [{"message": f"A long message, the {number}th", column: cell} for number, cell in enumerate(cells)]
+
+
+@pytest.mark.parametrize("separator", [", ", ";", "|"])
+def test_several_labels_in_a_cell_are_a_set(separator):
+    sets = [["bug"], ["vip"], ["bug", "vip"], ["fee", "bug"], ["vip", "fee"]] * 6
+    task = from_table(table_of("tags", map(separator.join, sets)))
+    items = {"type": "string", "enum": ["bug", "fee", "vip"]}
+    assert task.recipe.json_schema["properties"]["tags"] == {
+        "type": "array",
+        "items": items,
+        "uniqueItems": True,
+    }
+    assert [row["expected"]["tags"] for row in task.dataset] == sets
+
+
+def test_a_place_with_its_country_is_one_text():
+    places = [f"{town}, {land}" for town in ("Ely", "Perth", "Boston") for land in ("UK", "US", "AU")]
+    assert from_table(table_of("place", places)).dataset[0]["expected"] == {"place": "Ely, UK"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_enum"), [(["1.1", "1.10", "1.2"], True), (["2026-03-01", "2026-03-02"], False)]
+)
+def test_very_common_codes_are_labels_but_dates_are_not(cells, is_enum):
+    field = from_table(table_of("where", cells * 20)).recipe.json_schema["properties"]["where"]
+    assert field.get("enum") == (cells if is_enum else None)
+
+
+def test_labels_that_are_merged_for_their_case_are_named():
+    task = from_table(table_of("label", ["refund", "refund", "Refund", "card"] * 5))
+    assert "only in case count as that one: 'Refund'" in task.notes[-1]

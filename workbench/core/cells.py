@@ -1,6 +1,6 @@
 """Values from data frames and databases, such as dates, decimals and NumPy numbers, as JSON data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
@@ -49,3 +49,8 @@ def plain(value: Any, *, keep_bytes: bool = False) -> Json:
     if numpy_kind and value.ndim:
         return plain(list(value))
     return PathText(value) if isinstance(value, PurePath) else str(value)
+
+
+def columns_of(rows: Sequence[InputCells]) -> dict[str, None]:
+    """The names of all columns, in order."""
+    return dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header)

@@ -24,7 +24,7 @@ _CONVERTER = MarkdownConverter(
 def as_markdown(html: str) -> str:
     """What a browser shows. Unlike Python's own parser, lxml knows which end tags may be left out."""
     try:
-        soup = BeautifulSoup(html, "lxml", huge_tree=True)
+        soup = BeautifulSoup(f"{html}\n", "lxml", huge_tree=True)  # bs4 warns of text that is only a URL.
         for tag in soup.find_all(_is_hidden):
             tag.extract()
         for control in soup.find_all(("input", "select")):

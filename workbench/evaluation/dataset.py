@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import split_reference
-from workbench.core.cells import InputCells
+from workbench.core.cells import InputCells, columns_of
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, dump, shorten
-from workbench.core.words import count, fold
+from workbench.core.words import count, fold, quoted, some
 from workbench.errors import InputError
 from workbench.history.labels import default_file, labels_from_app
 from workbench.recipes.input_key import InputReader
@@ -62,7 +62,7 @@ class Dataset:
 
         `path` is the file that the rows came from. The attachments that they name lie in its folder.
         """
-        columns = inputs.columns_of(rows)
+        columns = columns_of(rows)
         id_column = next((name for name in columns if fold(name) == "id"), "id")
         schemas = [recipe.json_schema for recipe in recipes]
         rows, reader = with_plain_labels(rows, schemas), LabelReader(schemas)
@@ -124,9 +124,7 @@ def unscored_notes(cases: Sequence[Case]) -> list[str]:
     if unlabelled := [case for case in cases if case.expected is None]:
         notes.append(f"Not scored, for lack of a right answer: {name_some(unlabelled)}.")
     if columns := [
-        name
-        for name in inputs.columns_of([case.input for case in cases])
-        if "." in name and is_label_column(name)
+        name for name in columns_of([case.input for case in cases]) if "." in name and is_label_column(name)
     ]:
         labelled = [case.input for case in cases if case.expected is not None]
         if empty := sum(1 for row in labelled for name in columns if is_blank(row.get(name))):
@@ -139,17 +137,14 @@ def unscored_notes(cases: Sequence[Case]) -> list[str]:
 
 def name_some(cases: Iterable[Case], limit: int = 3) -> str:
     """Such as `input 3 "Will it rain?" and 12 more`."""
-    distinct = list({case.key: case for case in cases}.values())
-    more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
-    return ", ".join(case.name for case in distinct[:limit]) + more
+    return some([case.name for case in {case.key: case for case in cases}.values()], limit)
 
 
 def _no_labels(columns: Mapping[str, None]) -> InputError:
     if any(map(is_label_column, columns)):
         return InputError("The dataset's `expected` cells are all empty. Fill in some right answers.")
-    listed = ", ".join(repr(shorten(name, 40)) for name in list(columns)[:20])
     return InputError(
-        f"The dataset has no right answers: its columns are {listed}. Put them in a column named "
+        f"The dataset has no right answers: its columns are {quoted(columns)}. Put them in a column named "
         "`expected` (the whole value, as JSON), or in columns named `expected.FIELD`. "
         "`workbench init TABLE` writes such a dataset from a table with your own headers."
     )

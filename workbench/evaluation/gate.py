@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, shorten, text_or_json
-from workbench.core.words import count, percent
+from workbench.core.words import count, first_lines, percent
 from workbench.errors import InputError, RecipeError
 from workbench.evaluation.baseline import (
     NEW_BASELINE,
@@ -45,11 +45,8 @@ class GateCheck:
     broke: tuple[str, ...] = ()  # A line for each input that was right in the baseline, and is wrong now.
 
     def __str__(self) -> str:
-        lines = [f"{'Passed' if self.passed else 'Failed'}: {self.variant}: {self.message}"]
-        lines += [f"  {line}" for line in self.broke[:_MAX_LISTED]]
-        if len(self.broke) > _MAX_LISTED:
-            lines.append(f"  … and {len(self.broke) - _MAX_LISTED:,} more.")
-        return "\n".join(lines)
+        verdict = f"{'Passed' if self.passed else 'Failed'}: {self.variant}: {self.message}"
+        return "\n  ".join([verdict, *first_lines(self.broke, _MAX_LISTED)])
 
 
 @dataclass(frozen=True, slots=True)

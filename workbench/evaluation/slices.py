@@ -38,7 +38,10 @@ def slicing_columns(cases: Sequence[Case]) -> list[str]:
 def slice_name(case: Case, by: str) -> str:
     """As text, so that a number or a boolean gives the same slice from JSON, a CSV and a spreadsheet."""
     cell = _cell(case, by)
-    name = dump(cell) if isinstance(cell, bool | dict | list) else read_id(cell) or EMPTY
+    if isinstance(cell, str):  # As it is typed: the versions 1 and 1.0 are two.
+        name = cell.strip() or EMPTY
+    else:
+        name = dump(cell) if isinstance(cell, bool | dict | list) else read_id(cell) or EMPTY
     return name.lower() if name.lower() in ("true", "false") else name
 
 

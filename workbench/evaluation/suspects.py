@@ -26,6 +26,7 @@ _NEIGHBOURS = 20
 _READ = 2_000  # The characters of an input that its neighbours are found by.
 _SAMPLE = 200  # The inputs on which the neighbours show whether they can tell a field's labels at all.
 _ALIEN = 0.02  # With less of its neighbours' vote, a label does not belong among them.
+_KNOWN = 3  # Right answers with a label, before the model is taken to know that label.
 # How often the model must match a field's other labels, for its word alone to cast doubt on one.
 _TRUSTED_ALONE, _TRUSTED_TOGETHER = 0.75, 0.5
 
@@ -122,7 +123,7 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
     if votes := neighbourhood.votes(case.key, field.field):
         own = votes[neighbourhood.label_of(case.key, field.field)]
         other = votes[label_name(field.value)]
-        if own < _ALIEN or other > 2 * own:
+        if other >= _ALIEN and (own < _ALIEN or other > 2 * own):
             reason += f", and {percent(own, digits=0)} of similar inputs have this label, "
             reason += f"against {percent(other, digits=0)}."
         elif own < 0.5 and record.agreement(dispute) >= _TRUSTED_ALONE and are_unanimous:
@@ -133,7 +134,7 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
         strength = (1 + other) / 2 * _ALIEN / (_ALIEN + own)
     else:
         agreement = record.agreement(dispute)
-        is_enough = are_unanimous or neighbourhood.has_labels(field.field)
+        is_enough = are_unanimous or (neighbourhood.has_labels(field.field) and record.knows(field))
         if not is_enough or agreement < (_TRUSTED_TOGETHER if are_unanimous else _TRUSTED_ALONE):
             return None
         reason += (
@@ -153,6 +154,16 @@ class _Agreement:
     def _counts(self) -> Counter[tuple[str, bool]]:
         scores = [each.score for results in self._variants for each in results if each.score]
         return Counter((each.field, each.kind == "right") for score in scores for each in score.fields)
+
+    @cached_property
+    def _right_values(self) -> Counter[tuple[str, str]]:
+        scores = [each.score for results in self._variants for each in results if each.score]
+        right = (each for score in scores for each in score.fields if each.kind == "right")
+        return Counter((each.field, label_name(each.value)) for each in right)
+
+    def knows(self, field: FieldScore) -> bool:
+        """Whether the model was right to give this label elsewhere. Its record on others says little."""
+        return self._right_values[field.field, label_name(field.value)] >= _KNOWN
 
     def agreement(self, dispute: _Dispute) -> float:
         right, wrong = (self._counts[dispute.field.field, is_right] for is_right in (True, False))

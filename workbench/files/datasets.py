@@ -1,18 +1,20 @@
 """Read a table of inputs for a recipe."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import as_written
-from workbench.core.cells import plain
-from workbench.core.values import Json, shorten
-from workbench.core.words import fold
+from workbench.core.cells import columns_of, plain
+from workbench.core.label_columns import is_label_column
+from workbench.core.values import Json, dump, shorten
+from workbench.core.words import fold, quoted
 from workbench.errors import InputError
-from workbench.files.documents import open_given_paths, open_paths, path_columns, read_folder
-from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, OnNote, RawRow, log_note
+from workbench.files.documents import exists_in, given_document, named_document, paths_in, read_folder
+from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Note, OnNote, RawRow, log_note
 from workbench.files.rows import read_rows
 from workbench.files.streams import is_file, is_folder
 from workbench.paths import shipped_samples
@@ -51,15 +53,46 @@ def read_inputs(
             first_empty = first_empty or line
         if len(inputs) > MAX_INPUTS:
             raise InputError(f"The table has more than {MAX_INPUTS:,} rows. Split it.")
-    columns = _checked_columns(inputs, names)
+    _check_columns(inputs, names)
     if first_empty:
         raise InputError(_nothing_under(first_empty, names))
-    if path:
-        folder = Path(path).parent
-        open_paths(inputs, path_columns(inputs, names or columns, folder, on_note), folder, encoding)
-    else:
-        open_given_paths(inputs, names or columns, encoding)
+    open_documents = _document_opener(path, inputs, names, encoding, on_note)
+    for row in inputs:
+        open_documents(row)
     return inputs
+
+
+def _document_opener(
+    path: str | None,
+    sample: Sequence[dict[str, Any]],
+    variables: Sequence[str],
+    encoding: str | None,
+    on_note: OnNote,
+) -> Callable[[dict[str, Any]], None]:
+    """A function that puts a row's documents in the place of their paths. `path` is the table's own."""
+    columns = [
+        name for name in variables or columns_of(sample) if not is_label_column(name) and fold(name) != "id"
+    ]
+    if path is None:
+        document = partial(given_document, encoding=encoding)
+    else:
+        folder = Path(path).parent
+        document = partial(named_document, folder=folder, encoding=encoding)
+        paths = {name: found for name in columns if (found := paths_in(row.get(name) for row in sample))}
+        columns = [name for name in paths if any(exists_in(folder, each) for each in paths[name])]
+        for name in (name for name in paths if name not in columns):
+            message = f"The column {name!r} names files such as {paths[name][0]!r}, but none is in {folder}."
+            if list(variables) == [name]:  # The model would get nothing but a file's name.
+                raise InputError(
+                    f"{message} Write each path from that folder. To send the names themselves, write "
+                    f"{{{{ row[{dump(name)}] }}}} in the prompt."
+                )
+            on_note(Note(message))
+
+    def open_documents(row: dict[str, Any]) -> None:
+        row.update({name: document(row[name]) for name in columns if name in row})
+
+    return open_documents
 
 
 class TableRow(NamedTuple):
@@ -80,16 +113,11 @@ def stream_inputs(
     first = list(islice(rows, _ROWS_TO_JUDGE))
     if first and not any(row.input for row in first):
         raise InputError(first[0].problem)
-    inputs, path = [row.input for row in first], dataset_path(source)
-    found = _checked_columns(inputs, variables)
-    columns = list(variables or found)
-    if path:
-        columns = path_columns(inputs, columns, Path(path).parent, on_note)
+    sample = [row.input for row in first]
+    _check_columns(sample, variables)
+    open_documents = _document_opener(dataset_path(source), sample, variables, encoding, on_note)
     for each in chain(first, rows):
-        if path:
-            open_paths([each.input], columns, Path(path).parent, encoding)
-        else:
-            open_given_paths([each.input], columns, encoding)
+        open_documents(each.input)
         yield each
 
 
@@ -114,20 +142,19 @@ def _table_rows(
             yield TableRow(cells, values, _nothing_under(row.line, names or values))
 
 
-def _checked_columns(inputs: Sequence[dict[str, Any]], names: Sequence[str]) -> dict[str, None]:
+def _check_columns(inputs: Sequence[dict[str, Any]], names: Sequence[str]) -> None:
     if not inputs:
         raise InputError("The table has no rows. It needs a header, and below it a row for each input.")
-    columns = dict.fromkeys(column for values in inputs for column in values)
+    columns = columns_of(inputs)
     if names and columns.keys().isdisjoint(names):
         raise InputError(
-            f"The recipe reads {_listed(names)}, but the table's columns are {_listed(columns)}. "
+            f"The recipe reads {quoted(names)}, but the table's columns are {quoted(columns)}. "
             "Rename a column, add a header row, or remove what stands above it."
         )
-    return columns
 
 
 def _nothing_under(line: int, names: Collection[str]) -> str:
-    return f"Line {line}: the row has nothing under {_listed(names)}. Fill it in, or remove it."
+    return f"Line {line}: the row has nothing under {quoted(names)}. Fill it in, or remove it."
 
 
 def _spellings(variables: tuple[str, ...]) -> dict[str, str]:
@@ -194,7 +221,3 @@ def _values(row: RawRow, variables: tuple[str, ...], spellings: dict[str, str]) 
                 f"Line {row.line}: {shorten(column)!r} is nested too deeply. Flatten it."
             ) from None
     return values
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(repr(shorten(name, 40)) for name in list(names)[:20])

@@ -3,16 +3,18 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 from workbench.core.attachments import Attachment, is_web_address, split_reference
 from workbench.core.cells import PathText
-from workbench.core.label_columns import NullAnswer, is_label_column, is_partial
+from workbench.core.label_columns import NullAnswer, is_partial
 from workbench.core.values import Json, dump, printable, shorten
-from workbench.core.words import fold
+from workbench.core.words import some
 from workbench.documents.formats import BY_SUFFIX
 from workbench.errors import InputError
 from workbench.files.records import MAX_ROW_CHARACTERS, Note, OnNote, log_note
@@ -36,6 +38,10 @@ def read_folder(
             return file.read(4 * MAX_ROW_CHARACTERS)
 
     names = file_names(folder)
+    if links := [name for name in names if (folder / name).is_dir()]:
+        message = f"Not read, because a link to a folder is not followed: {printable(some(links))}."
+        on_note(Note(f"{message} Copy the files here.", is_incomplete=True))
+        names = [name for name in names if name not in links]
     return _rows(names, lambda name: document_in(folder, name, encoding), answer_bytes, variables, on_note)
 
 
@@ -105,10 +111,21 @@ def _rows(
     used = {*answers, *answers.values()}
     unused = [name for name in names if name not in used and not is_document_name(name)]
     if lone := [name for name in unused if _is_json(name)]:
-        on_note(Note(f"Not read, because no document has the same name: {_some(lone)}."))
+        fields = {key for row in rows if isinstance(row.get("expected"), dict) for key in row["expected"]}
+        is_missed = any(_is_answer(name, answer_bytes, fields) for name in lone)
+        message = f"Not read, because no document has the same name: {printable(some(lone))}."
+        on_note(Note(message, is_incomplete=is_missed))
     if others := [name for name in unused if not _is_json(name)]:
-        on_note(Note(f"Not read, because the kind of file is not supported: {_some(others)}."))
+        on_note(Note(f"Not read, because the kind of file is not supported: {printable(some(others))}."))
     return rows
+
+
+def _is_answer(name: str, answer_bytes: Callable[[str], bytes], fields: set[str]) -> bool:
+    """Whether it has mostly the other answers' fields. A schema or a baseline may lie in the folder too."""
+    with suppress(InputError):
+        answer = _read_answer(name, answer_bytes)
+        return 2 * len(fields & answer.keys()) > len(answer) if isinstance(answer, dict) else not fields
+    return False
 
 
 def is_document_name(name: str) -> bool:
@@ -158,11 +175,6 @@ def _read_answer(name: str, answer_bytes: Callable[[str], bytes]) -> Json:
     return answer if isinstance(answer, dict | list) else dump(answer)  # Text is read like a table's cell.
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return printable(", ".join(names[:3])) + more
-
-
 def write_answer(folder: Path, inputs: Mapping[str, Any], expected: Json) -> None:
     """Save the answer of the document that a cell of `inputs` names. None removes it."""
     if is_partial(expected):
@@ -191,10 +203,10 @@ def document_in(folder: Path, name: str, encoding: str | None = None) -> Attachm
 
 
 def _path(folder: Path, name: str) -> Path:
-    if os.path.lexists(folder / name):
-        return folder / name
-    # A dataset that was saved on Windows separates folders with backslashes.
-    return folder / name.strip().replace("\\", "/").replace("\0", "")
+    """Windows separates folders with backslashes, and macOS writes an accent apart from its letter."""
+    portable = name.strip().replace("\\", "/").replace("\0", "")
+    spellings = (name, portable, normalize("NFC", portable), normalize("NFD", portable))
+    return next((folder / each for each in spellings if os.path.lexists(folder / each)), folder / portable)
 
 
 def _require_inside(folder: Path, name: str, noun: str) -> None:
@@ -205,62 +217,35 @@ def _require_inside(folder: Path, name: str, noun: str) -> None:
         )
 
 
-def open_given_paths(rows: Sequence[dict[str, Any]], columns: Iterable[str], encoding: str | None) -> None:
-    """Put its document in the place of each `pathlib.Path` in the rows of a list or a data frame."""
-
-    def opened(cell: Any) -> Any:
-        if isinstance(cell, list):
-            return list(map(opened, cell))
-        if not isinstance(cell, PathText):
-            return cell
-        try:
-            return Attachment.from_path(Path(cell), encoding=encoding, keep_pages=True)
-        except InputError as error:
-            return Attachment.unavailable(str(cell), str(error))
-
-    for column in filter(_may_be_input, columns):
-        for row in rows:
-            if column in row:
-                row[column] = opened(row[column])
+def given_document(cell: Any, encoding: str | None) -> Any:
+    """A cell of a list or a data frame, with its document in the place of each `pathlib.Path`."""
+    if isinstance(cell, list):
+        return [given_document(each, encoding) for each in cell]
+    if not isinstance(cell, PathText):
+        return cell
+    try:
+        return Attachment.from_path(Path(cell), encoding=encoding, keep_pages=True)
+    except InputError as error:
+        return Attachment.unavailable(str(cell), str(error))
 
 
-def _may_be_input(column: str) -> bool:
-    return not is_label_column(column) and fold(column) != "id"
+def named_document(cell: Any, folder: Path, encoding: str | None) -> Any:
+    """A cell of a column of paths. There, `scan.heic` is a path too, and must not be sent as text."""
+    is_word = isinstance(cell, str) and len(cell) <= _MAX_PATH and len(cell.split()) == 1
+    if _is_path(cell) or (is_word and _is_local(cell) and PurePosixPath(cell).suffix[1:].isalpha()):
+        return document_in(folder, cell, encoding)
+    return cell
 
 
-def path_columns(
-    rows: Sequence[dict[str, Any]], columns: Iterable[str], folder: Path, on_note: OnNote
-) -> list[str]:
-    """The columns that are mostly paths. So one message among many that is a file's name stays text."""
-    found = []
-    for column in filter(_may_be_input, columns):
-        cells = [row[column] for row in rows if row.get(column)]
-        paths = [cell for cell in cells if _is_path(cell)]
-        if 2 * len(paths) <= len(cells):
-            continue
-        if any(os.path.lexists(_path(folder, path)) for path in paths):
-            found.append(column)
-        else:
-            on_note(Note(f"The column {column!r} names files such as {paths[0]!r}, but none is in {folder}."))
-    return found
+def paths_in(cells: Iterable[Any]) -> list[str]:
+    """Empty unless the column is mostly paths. So one message among many that is a file's name stays text."""
+    filled = list(filter(None, cells))
+    paths = list(filter(_is_path, filled))
+    return paths if 2 * len(paths) > len(filled) else []
 
 
-def open_paths(
-    rows: Sequence[dict[str, Any]], columns: Iterable[str], folder: Path, encoding: str | None
-) -> None:
-    """Put its document in the place of each path in these `path_columns`."""
-    for column in columns:
-        for row in _with_path(rows, column):
-            row[column] = document_in(folder, row[column], encoding)
-
-
-def _with_path(rows: Sequence[dict[str, Any]], column: str) -> Iterator[dict[str, Any]]:
-    """Beside paths, a cell such as `scan.heic` is one too, and must not be sent as text."""
-    for row in rows:
-        cell = row.get(column)
-        is_word = isinstance(cell, str) and len(cell) <= _MAX_PATH and len(cell.split()) == 1
-        if _is_path(cell) or (is_word and _is_local(cell) and PurePosixPath(str(cell)).suffix[1:].isalpha()):
-            yield row
+def exists_in(folder: Path, name: str) -> bool:
+    return os.path.lexists(_path(folder, name))
 
 
 def _is_path(cell: Any) -> bool:

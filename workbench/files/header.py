@@ -1,5 +1,6 @@
 """Find a table's header by the widths of its rows, and name the cells below it. For CSV and workbooks."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,6 +11,12 @@ from workbench.errors import InputError
 from workbench.files.records import BadRow, Note, OnNote, RawRow
 
 HEAD_ROWS = 50  # The header is looked for among this many rows.
+# A last row that starts like this is still data, and gets a note.
+_TOTAL = re.compile(
+    r"((grand|sub)[ -]?)?"
+    r"(totals?|sum|average|summe|gesamt\w*|total[ei]|totaal|razem|итого|合计|合計|합계)( ?\(.*\))? ?:?",
+    re.IGNORECASE,
+)
 
 
 class Cells(NamedTuple):
@@ -42,7 +49,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
     names = [text.strip() for text in header.texts[: header.width]]
     if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
         raise InputError(f"Line {header.line}: two columns are named {shorten(twice[0])!r}. Rename one.")
-    is_repeat_noted = False
+    is_repeat_noted, last = False, header
     for row in rows:
         if row.line <= header.line:
             # A header that lacks its last name has the same shape as such a title.
@@ -54,21 +61,32 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
             yield row
             continue
         # A cell that held the separator would make the row longer than the header, so this is a note.
-        if len(row.texts) == len(header.texts):
+        if len(row.texts) == len(header.texts) > len(names):
             row = Cells(row.line, row.texts[: len(names)])
         # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
-        if not row.width and not (len(header.texts) == 1 and row.texts == [""]):
+        width = row.width
+        if not width and not (len(header.texts) == 1 and row.texts == [""]):
             continue
-        cells = {name: text for name, text in zip(names, row.texts, strict=False) if name}
-        if row.width > len(names):
-            remedy = "Name every column, and put double quotes around any cell that contains the separator."
-        elif len(row.texts) < len(names):
-            remedy = "Add the missing cells, even if they are empty, or remove the row."
-        else:
-            if row.texts == header.texts[: len(names)] and len(names) > 1 and not is_repeat_noted:
-                on_note(Note(f"Line {row.line} is the same as the header. If it is not data, remove it."))
-                is_repeat_noted = True
-            yield RawRow(row.line, cells)
+        cells = dict(zip(names, row.texts, strict=False))
+        cells.pop("", None)
+        if width > len(names) or len(row.texts) < len(names):
+            yield BadRow(row.line, _misfit(row, header), cells=cells)
             continue
-        cause = f"The row has {count(len(row.texts), 'cell')}, but the header on line {header.line}"
-        yield BadRow(row.line, f"{cause} has {len(names)}. {remedy}", cells=cells)
+        if not is_repeat_noted and len(names) > 1 and row.texts == header.texts[: len(names)]:
+            on_note(Note(f"Line {row.line} is the same as the header. If it is not data, remove it."))
+            is_repeat_noted = True
+        last = row
+        yield RawRow(row.line, cells)
+    title = next(filter(None, map(str.strip, last.texts)), "")
+    if last is not header and _TOTAL.fullmatch(title):
+        start = f"Line {last.line} starts with {title!r}, and counts as a row like any other."
+        on_note(Note(f"{start} If it only sums up the rows above, remove it."))
+
+
+def _misfit(row: Cells, header: Cells) -> str:
+    if row.width > header.width:
+        remedy = "Name every column, and put double quotes around any cell that contains the separator."
+    else:
+        remedy = "Add the missing cells, even if they are empty, or remove the row."
+    cause = f"The row has {count(len(row.texts), 'cell')}, but the header on line {header.line}"
+    return f"{cause} has {header.width}. {remedy}"

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from workbench.core.finish import read_finish_reason
@@ -94,7 +95,7 @@ class Call:
     def with_finish_reason(self, stated: Json) -> "Call":
         if reason := finish_reason(stated):
             self.outputs = [
-                each._replace(finish_reason=each.finish_reason or reason) for each in self.outputs
+                Output(text, own or reason, tool, tokens) for text, own, tool, tokens in self.outputs
             ]
         return self
 
@@ -163,10 +164,13 @@ def as_text(value: Json) -> str:
 
 
 def finish_reason(stated: Json) -> str | None:
-    if not isinstance(stated, str):
-        return None
     if stated == "error":
         raise failed('its finish reason is "error"')
+    return _read_finish_word(stated) if isinstance(stated, str) else None
+
+
+@lru_cache(maxsize=256)  # A log has a few, on every row.
+def _read_finish_word(stated: str) -> str | None:
     return read_finish_reason(unicodedata.normalize("NFKC", stated).strip(". "))
 
 
@@ -174,14 +178,17 @@ def read_usage(usage: Json) -> Usage | None:
     """Prompt and completion tokens, under any of their usual names. Cached tokens count as prompt tokens."""
     if not isinstance(usage := parsed(usage), dict):
         return None
-    prompt, completion = (read_count(first(usage, *names)) for names in (_PROMPT_TOKENS, _COMPLETION_TOKENS))
-    more_prompt, more_completion = list(_MORE_PROMPT_TOKENS), list(_MORE_COMPLETION_TOKENS)
+    prompt, completion = (
+        read_count(first(usage, *_PROMPT_TOKENS)),
+        read_count(first(usage, *_COMPLETION_TOKENS)),
+    )
+    more_prompt, more_completion = usage.keys() & _MORE_PROMPT_TOKENS, usage.keys() & _MORE_COMPLETION_TOKENS
     if "input" in usage:
-        more_prompt += filter(_INPUT_DETAIL.fullmatch, usage)
-        more_completion += filter(_OUTPUT_DETAIL.fullmatch, usage)
+        more_prompt.update(filter(_INPUT_DETAIL.fullmatch, usage))
+        more_completion.update(filter(_OUTPUT_DETAIL.fullmatch, usage))
     if prompt is not None and "prompt_tokens" not in usage:
         prompt += _sum_of(usage, more_prompt)
-    if more := _sum_of(usage, more_completion):
+    if more_completion and (more := _sum_of(usage, more_completion)):
         completion = (completion or 0) + more
     if prompt is not None and completion is not None:  # xAI counts its reasoning in the total only.
         completion = max(completion, (read_count(usage.get("total_tokens")) or 0) - prompt)
@@ -191,12 +198,12 @@ def read_usage(usage: Json) -> Usage | None:
     for name in usage.keys() & _PROMPT_DETAILS:
         if isinstance(details := parsed(usage[name]), dict):
             counts |= details
-    cached, written = (read_count(first(counts, *names)) or 0 for names in (_CACHE_READS, _CACHE_WRITES))
-    return Usage(prompt, completion, cached, written)
+    cached, written = read_count(first(counts, *_CACHE_READS)), read_count(first(counts, *_CACHE_WRITES))
+    return Usage(prompt, completion, cached or 0, written or 0)
 
 
-def _sum_of(usage: Record, names: list[str]) -> int:
-    return sum(read_count(usage[name]) or 0 for name in usage.keys() & names)
+def _sum_of(usage: Record, names: set[str]) -> int:
+    return sum(read_count(usage[name]) or 0 for name in names)
 
 
 def read_measure(stated: Json) -> float | None:

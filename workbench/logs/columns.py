@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from workbench.core.values import Json, shorten, value_at, walk
-from workbench.core.words import fold
+from workbench.core.words import fold, quoted
 from workbench.errors import InputError
 from workbench.logs.bodies import looks_like_envelope, read_body, read_request
 from workbench.logs.calls import (
@@ -43,23 +43,12 @@ _SPELLINGS = {
     "model": "model model_name",
     "request": "request messages",
 }
-_SAME_NAME = (
-    "id",
-    "custom_id",
-    "input",
-    "prompt",
-    "schema",
-    "error",
-    "logprobs",
-    "expected",
-    "variant",
-    "role",
-)
-_MEANINGS = {fold(name): name for name in _SAME_NAME} | {
+_SAME_NAME = "id custom_id input prompt schema error logprobs expected variant role"
+_MEANINGS = {fold(name): name for name in _SAME_NAME.split()} | {
     fold(name): meaning for meaning, names in _SPELLINGS.items() for name in names.split()
 }
 _NO_ERROR = ("false", "null", "none", "nan", "0")
-_NO_VALUE = ("", "nan", "null", "none")
+_NO_VALUE = ("", "{}", "nan", "null", "none")
 # A quick test for text that may be a whole response, which saves parsing every ordinary reply twice.
 _ENVELOPE_WORDS = re.compile(
     r"""["'](?:choices|candidates|role|\w{4,10}_?[Rr]eason|object|usage\w*|\w+_text)["']"""
@@ -84,14 +73,12 @@ class UnclearColumn(InputError):
         is_ambiguous: bool = False,
         is_envelope: bool = False,
     ) -> None:
-        listed = ", ".join(repr(shorten(name, 60)) for name in columns[:20])
-        choose = f" Choose the reply column (--column) from: {listed}." if columns else ""
-        whole = (
-            ""
-            if is_ambiguous or is_envelope
-            else f" If each whole line is a reply, use --column '{WHOLE_ROW}'."
-        )
-        super().__init__(f"{cause}.{choose}{whole}")
+        message = f"{cause}."
+        if columns:
+            message += f" Choose the reply column (--column) from: {quoted(columns)}."
+        if not (is_ambiguous or is_envelope):
+            message += f" If each whole line is a reply, use --column '{WHOLE_ROW}'."
+        super().__init__(message)
         self.cause, self.columns = cause, tuple(columns)
         self.is_ambiguous, self.is_envelope = is_ambiguous, is_envelope
 
@@ -121,9 +108,7 @@ def read_column(record: Record, column: str | None) -> Call:
         raise skipped(f"{role} message")
     is_missing = value is None or _is_nan(value)
     # An error next to a reply is usually the application's own parse error. That reply is still checked.
-    if has_error and (
-        is_missing or value == {} or (isinstance(value, str) and value.casefold() in _NO_VALUE)
-    ):
+    if has_error and (is_missing or str(value).casefold() in _NO_VALUE):
         raise failed(facts["error"])
     if is_missing:
         raise NoReply("The row's reply is null.")
@@ -147,7 +132,7 @@ def column_choices(record: Record) -> list[str]:
     return [name for name in dict.fromkeys(choices) if not re.search(r'[{}"\n]', name)][:_MAX_CHOICES]
 
 
-def _read_cell(value: Json, name: str, is_chosen: bool) -> Call:
+def _read_cell(value: Json, name: str, *, is_chosen: bool) -> Call:
     is_text = isinstance(value, str)
     if is_text and not (_ENVELOPE_WORDS.search(value) or _PRINTED_RESPONSE.match(value)):
         return Call([Output(value)])
@@ -252,10 +237,14 @@ def _add_facts(call: Call, facts: Record) -> Call:
         call.usage = read_usage({name: count for name, count in facts.items() if name.endswith("_tokens")})
     elif call.usage is None and "usage" in facts:
         call.usage = read_usage(facts["usage"])
-    if call.cost is None:
-        call.cost = read_measure(facts.get("cost", value_at(parsed(facts.get("usage")), "cost")))
-    milliseconds = read_measure(facts.get("milliseconds"))
-    call.seconds = read_measure(facts.get("seconds")) if milliseconds is None else milliseconds / 1000
+    if call.cost is None and "cost" in facts:
+        call.cost = read_measure(facts["cost"])
+    elif call.cost is None and "usage" in facts:
+        call.cost = read_measure(value_at(parsed(facts["usage"]), "cost"))
+    if "milliseconds" in facts and (milliseconds := read_measure(facts["milliseconds"])) is not None:
+        call.seconds = milliseconds / 1000
+    elif "seconds" in facts:
+        call.seconds = read_measure(facts["seconds"])
     if "logprobs" in facts:
         call.outputs = [
             each._replace(logprobs=each.logprobs or read_logprobs(each.text, facts["logprobs"]))
@@ -270,7 +259,7 @@ def _add_facts(call: Call, facts: Record) -> Call:
 
 def _add_input(call: Call, sent: Json) -> None:
     """An `input` column holds either a conversation or the input itself."""
-    if role_of(value_at(parsed(sent), 0)) is not None:
+    if isinstance(messages := parsed(sent), list) and role_of(value_at(messages, 0)) is not None:
         call.request = call.request or read_request(sent)
     elif call.input is None and not (call.request and user_text(call.request)):
         call.input = {"input": sent}

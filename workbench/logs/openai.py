@@ -33,9 +33,8 @@ _TRAINING_KEYS = {
 
 def provider_call(api: str, body: Record) -> Call:
     """Read a response body with the same code that reads it from a live endpoint."""
-    if why_unfinished(body) and "function_call" not in [
-        value_at(item, "type") for item in body.get("output") or ()
-    ]:
+    item_types = (value_at(item, "type") for item in body.get("output") or ())
+    if why_unfinished(body) and "function_call" not in item_types:
         raise skipped("unfinished turn")
     try:
         replies = read_body(api, body)
@@ -81,15 +80,13 @@ def _read_chat(record: Record) -> Call | None:
     choices = record.get("choices")
     if record.get("object") == "embedding" or value_at(record, "data", 0, "object") == "embedding":
         raise skipped("embedding")
-    if record.get("object") != "chat.completion" and not (
-        isinstance(choices, list) and any(map(_is_choice, choices))
-    ):
+    has_choices = isinstance(choices, list) and any(map(_is_choice, choices))
+    if record.get("object") != "chat.completion" and not has_choices:
         return None
-    # A stored completion repeats its request's settings.
-    has_settings = first(record, "response_format", "tools")
-    return provider_call("chat", record).with_defaults(
-        request=chat_request(None, record) if has_settings else None
-    )
+    call = provider_call("chat", record)
+    if first(record, "response_format", "tools"):  # A stored completion repeats its request's settings.
+        call.request = chat_request(None, record)
+    return call
 
 
 def _is_choice(choice: Json) -> bool:

@@ -26,6 +26,7 @@ from workbench.logs.messages import are_parts
 from workbench.logs.requests import reply_schema, user_text
 
 _HEAD_ROWS = 50  # How many rows are examined to decide whether the reply column is clear.
+_NO_USAGE = Usage()
 _BODY_FIELDS = ("object", "choices", "candidates", "stop_reason", "stopReason")
 
 
@@ -123,9 +124,8 @@ def _read_row(row: RawRow | BadRow, column: str | None) -> list[SavedReply | Bad
         results = [
             BadRow(line, "The row looks like a known log format, but its reply is not where expected.")
         ]
-    if isinstance(
-        children := value_at(record, "child_runs"), list
-    ):  # LangSmith can export a trace as a tree.
+    # LangSmith can export a trace as a tree.
+    if isinstance(record, dict) and isinstance(children := record.get("child_runs"), list):
         results += (each for child in children for each in _read_row(RawRow(line, child), column))
     return results
 
@@ -167,7 +167,7 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
         input = {"input": text}
     # Usage and cost cover the whole request, so they say nothing of one reply among several.
     is_alone = len(call.outputs) == 1
-    prompt, completion, cached, written = call.usage if call.usage and is_alone else Usage()
+    prompt, completion, cached, written = call.usage if call.usage and is_alone else _NO_USAGE
     for text, reason, tool, logprobs in call.outputs:
         schema = (
             call.schema if isinstance(call.schema, dict) or request is None else reply_schema(request, tool)

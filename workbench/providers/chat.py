@@ -16,6 +16,7 @@ SDK_ARGUMENTS = (
 )  # fmt: skip
 
 _ONLY_OTHER_APIS = ("field", "thinking_blocks", "reasoning_items")  # Keys of a message.
+_PLAIN_KEYS = frozenset({"role", "content"})
 _SERVER_ERROR_REASONS = ("error", "abort", "insufficient_system_resource")
 
 
@@ -52,7 +53,9 @@ def _choice(choices: list[Json], index: int) -> Json:
 
 
 def _read_message(message: dict[str, Json], reply: ReplyBuilder) -> None:
-    if len(message) == 1 and type(text := message.get("content")) is str:  # Most events of a stream.
+    # Most events of a stream, and most whole replies, are nothing but text.
+    is_plain = len(message) == 1 or not any(map(message.get, message.keys() - _PLAIN_KEYS))
+    if is_plain and type(text := message.get("content")) is str:
         reply.add_content(text)
         return
     # Some servers send the same reasoning under both names.
@@ -128,7 +131,9 @@ def _read_usage(usage: Json, reply: ReplyBuilder) -> None:
 
 def stated_cost(usage: Json) -> float | None:
     """The charge that OpenRouter reports. With the user's own provider key, that bill is added to it."""
-    amounts: list[Json] = [usage.get("cost")] if isinstance(usage, dict) else [None]
+    if not isinstance(usage, dict) or "cost" not in usage:
+        return None
+    amounts: list[Json] = [usage["cost"]]
     if pick(usage, bool, "is_byok"):
         amounts.append((pick(usage, dict, "cost_details") or {}).get("upstream_inference_cost"))
     is_known = all(type(amount) in (int, float) and 0 <= amount < 1e9 for amount in amounts)

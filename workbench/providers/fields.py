@@ -11,7 +11,9 @@ T = TypeVar("T")
 def pick(data: Json, kind: type[T], *path: str) -> T | None:
     """The value at `path` if it has this type, else None. A server may omit or mistype any field."""
     for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
+        if not isinstance(data, dict) or key not in data:
+            return None
+        data = data[key]
     if type(data) is int and not 0 <= data < 2**31:
         return None  # Not a plausible count or index, and possibly too large for SQLite.
     return data if type(data) is kind else None

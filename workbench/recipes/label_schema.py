@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from workbench.core.values import Json, Location, json_path, shorten
-from workbench.core.words import count, fold
+from workbench.core.values import Json, Location, dump, json_path, shorten
+from workbench.core.words import count, fold, quoted
 from workbench.core.written_values import (
     Amount,
     as_json_number,
+    date_readings,
     is_currency_sign,
     normalize_text,
     read_amount,
@@ -22,6 +23,7 @@ from workbench.schema.infer import covering_schema
 
 _MAX_CHOICES = 1000  # OpenAI's strict mode takes no more.
 _MAX_CHOICE_LENGTH = 100
+_USES_OF_A_CODE = 10
 _MAX_MISSPELLINGS = 10  # To name in a note.
 _LABEL_NAME = re.compile(r".*(label|categor(y|ie)|class(e|ification)?|intent|topic|sentiment)s?")
 _MONEY_NAME = re.compile(r"price|amount|total|cost|fee|tax|refund|balance")
@@ -34,6 +36,23 @@ _POINT_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")  # 1.200 is 1200 in 
 class AnswerInText(NamedTuple):
     answer: Json  # A right answer, or a part of one.
     text: str  # Its input, normalised.
+
+
+def read_label_lists(column: str, cells: Collection[str], notes: list[str]) -> dict[str, Json]:
+    """Each cell as a list, in a column such as `bug, vip` whose few labels come in many combinations."""
+    if any(cell.lstrip().startswith(("[", "{")) for cell in cells):
+        return {}
+    for separator in ";|,":
+        lists = {cell: list(filter(None, map(str.strip, cell.split(separator)))) for cell in cells}
+        first = {label for labels in lists.values() for label in labels[:1]}
+        later = {label for labels in lists.values() for label in labels[1:]}
+        # In "Ely, UK" and "Doe, Jo", each part keeps to its own place.
+        is_mixed = len(first & later) >= 2 and len(first | later) < len(lists)
+        if is_mixed and any(char.isalpha() for label in later for char in label):
+            example = max(lists, key=lambda cell: len(lists[cell]))
+            notes.append(f"{column} is read as lists of labels: {example!r} is {dump(lists[example])}.")
+            return lists
+    return {}
 
 
 def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[str, Json]:
@@ -137,12 +156,10 @@ def _refine(schema: dict[str, Any], name: str, examples: Sequence[AnswerInText],
         del schema["required"]
     if "items" in schema:
         lists = [example for example in examples if isinstance(example.answer, list)]
-        _refine(
-            schema["items"],
-            name,
-            [AnswerInText(item, text) for items, text in lists for item in items],
-            notes,
-        )
+        items = [AnswerInText(item, text) for answer, text in lists for item in answer]
+        _refine(schema["items"], name, items, notes)
+        if "enum" in schema["items"] and all(len(set(answer)) == len(answer) for answer, _ in lists):
+            schema["uniqueItems"] = True  # A set of labels, in any order.
     if set(_types(schema)) - {"null"} != {"string"}:
         return
     texts = [example for example in examples if isinstance(example.answer, str)]
@@ -157,6 +174,11 @@ def _refine(schema: dict[str, Any], name: str, examples: Sequence[AnswerInText],
     schema["enum"] = sorted(labels)
     if "null" in _types(schema):
         schema["enum"].append(None)
+    if merged := sorted({_tidy(example.answer) for example in texts} - labels.keys()):
+        notes.append(
+            f"Labels of {name} that differ from a commoner one only in case count as that one: "
+            f"{quoted(merged)}. If they mean something else, add them to the schema's enum."
+        )
     if misspelt := _misspellings(labels):
         notes.append(
             f"Rare labels of {name} look like misspellings: {'; '.join(misspelt[:_MAX_MISSPELLINGS])}. "
@@ -168,11 +190,15 @@ def _types(schema: dict[str, Any]) -> list[str]:
     return schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
 
 
+def _tidy(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
 def _label_counts(answers: list[str]) -> Counter[str]:
     """How often each label is used. `High` counts for a commoner `high`, but `mW` is not `MW`."""
     spellings: dict[str, Counter[str]] = {}
     for answer in answers:
-        label = " ".join(unicodedata.normalize("NFC", answer).split())
+        label = _tidy(answer)
         is_symbol = len(label) <= 3 and label not in (label.lower(), label.upper(), label.capitalize())
         spellings.setdefault(label if is_symbol else label.casefold(), Counter())[label] += 1
     return Counter({each.most_common(1)[0][0]: each.total() for each in spellings.values()})
@@ -184,7 +210,9 @@ def _is_category(name: str, labels: Counter[str], examples: Sequence[AnswerInTex
         return False
     is_named = bool(_LABEL_NAME.fullmatch(fold(name)))
     words = sum(uses for label, uses in labels.items() if any(map(str.isalpha, label)))
-    if 2 * words <= len(examples) and not is_named:  # Dates and postcodes recur too.
+    # Dates and postcodes recur too, so codes are labels only where each of them is very common.
+    are_common = min(labels.values()) >= _USES_OF_A_CODE and not any(map(date_readings, labels))
+    if 2 * words <= len(examples) and not is_named and not are_common:
         return False
     # The share of values seen only once estimates how often the next input would need a new one.
     seen_once = sum(1 for uses in labels.values() if uses == 1)

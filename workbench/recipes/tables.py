@@ -11,6 +11,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
 
 from workbench.core.attachments import Attachment, documents_in, with_texts
+from workbench.core.cells import columns_of
 from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column, label_header_parts
@@ -25,8 +26,13 @@ from workbench.files.writing import write_atomically
 from workbench.paths import user_folder
 from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
-from workbench.recipes.label_schema import AnswerInText, code_paths, read_numbers, schema_from_labels
-from workbench.recipes.lint.inputs import columns_of
+from workbench.recipes.label_schema import (
+    AnswerInText,
+    code_paths,
+    read_label_lists,
+    read_numbers,
+    schema_from_labels,
+)
 from workbench.recipes.recipe import Recipe
 from workbench.schema.infer import covering_schema
 from workbench.scoring.expected import LabelReader, as_data, is_blank
@@ -233,7 +239,7 @@ def _label_rows(
     for column, header in headers.items():
         cells = [row.get(column) for row in rows]
         texts = [cell for cell in cells if isinstance(cell, str) and cell.strip() not in ("", "null")]
-        replaced = read_numbers(column, texts, notes)
+        replaced = read_label_lists(column, texts, notes) or read_numbers(column, texts, notes)
         is_as_typed = is_as_typed and all(isinstance(each, str) for each in replaced.values())
         for row, cell, labels in zip(rows, cells, label_rows, strict=True):
             if cell is not None and not is_blank(cell):

@@ -17,7 +17,8 @@ from workbench.recipes.data_files import read_labelled
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
-from workbench.recipes.recipe import Example, Recipe
+from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Example
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.doubt import INPUT_SIGNALS, Reason, Suspect, describes_input, suspects
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
+from workbench.core.cells import columns_of
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json, as_tuple
@@ -32,7 +33,6 @@ from workbench.files.datasets import TableRow
 from workbench.files.writing import write_atomically
 from workbench.history.store import History
 from workbench.recipes.lint import require_sendable
-from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.plan import Plan, make_plan
 from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe

@@ -14,6 +14,7 @@ from workbench.core.cache_key import CacheKey
 from workbench.core.cells import InputCells
 from workbench.core.config_model import line_of
 from workbench.core.values import Location
+from workbench.core.words import first_lines
 from workbench.errors import InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import contents, inputs, names
 from workbench.recipes.lint.findings import LEVELS, Finding, blocker
@@ -73,8 +74,7 @@ def require_sendable(
 
 def list_findings(findings: Sequence[Finding]) -> str:
     """An indented line for each of the first few, to follow a sentence in an error message."""
-    more = f"\n  … and {len(findings) - _MAX_LISTED:,} more." if len(findings) > _MAX_LISTED else ""
-    return "".join(f"\n  {finding}" for finding in findings[:_MAX_LISTED]) + more
+    return "".join(f"\n  {line}" for line in first_lines(list(map(str, findings)), _MAX_LISTED))
 
 
 def _refusal(what: str, findings: Sequence[Finding]) -> str:

@@ -7,7 +7,7 @@ from os import PathLike
 from rapidfuzz.distance import OSA
 
 from workbench.core.attachments import attached, attachment_name
-from workbench.core.cells import InputCells
+from workbench.core.cells import InputCells, columns_of
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import is_label_column
 from workbench.core.values import Json, Location, json_path
@@ -159,11 +159,6 @@ def labels(
 
 def _nothing_fills(name: str) -> str:
     return f"Nothing in the input fills {{{{ {name} }}}}."
-
-
-def columns_of(rows: Sequence[InputCells]) -> dict[str, None]:
-    """The names of all columns, in order."""
-    return dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header)
 
 
 def _templates(recipe: Recipe) -> Iterator[tuple[Location, str]]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
+from workbench.core.cells import columns_of
 from workbench.core.values import printable, shorten
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
 from workbench.files.folder import short_path
 from workbench.files.records import Note
-from workbench.recipes.lint.inputs import columns_of
 from workbench.recipes.tables import Columns, TableTask, choose_columns, keep_in_folder, make_task, task_name
 from workbench.render.markup import code
 from workbench.schema.describe import describe_schema
