@@ -116,6 +116,9 @@ def unfillable(recipe: Recipe, row: InputCells) -> Iterator[Finding]:
             yield Finding("error", location, _nothing_fills(name), remedy)
         if missing:
             continue
+        if prompt.nearest_examples:  # Any will do here, and indexing a large pool would use up lint's time.
+            shown = prompt.examples[: prompt.nearest_examples]
+            prompt = prompt.model_copy(update={"examples": shown, "nearest_examples": None})
         try:
             messages = build_prompt(recipe.model_copy(update={"prompt": prompt, "routes": ()}), row).messages
         except WorkbenchError as error:
