@@ -179,12 +179,48 @@ def test_a_stopped_chain_resumes_without_sending_anything_twice(server, stop_at)
         calibrate(RECIPE, rows, resume=True, progress=False, **options)
 
 
+def test_replies_to_another_prompt_support_no_promise(server):
+    server.default, history = '{"team": "login"}', History()
+    rows, older = tickets(6)[0], RECIPE.edit({"prompt.instructions": "Guess."})
+    sending = {"base_url": server.url, "history": history, "progress": False}
+    old, new = ([run(each, row, base_url=server.url) for row in rows] for each in (older, RECIPE))
+
+    def logged(recipe):
+        bodies = (recipe.request(row["input"], base_url=server.url) for row in rows)
+        return [
+            row | {"request": body, "text": server.default} for row, body in zip(rows, bodies, strict=True)
+        ]
+
+    for replies in (old, logged(older), logged(RECIPE.edit({"model.temperature": 1}))):
+        with pytest.raises(InputError, match="changed since these replies"):
+            calibrate(RECIPE.edit({"model.temperature": 0}), rows, replies=replies, **sending)
+    assert calibrate(RECIPE, rows, replies=logged(RECIPE), **sending).inputs == 6
+    mixed = calibrate(RECIPE, rows, replies=old + new[:4], **sending)
+    assert (mixed.inputs, mixed.notes[0]) == (4, "Left out, for lack of a reply to this recipe: 2 inputs.")
+
+
+@pytest.mark.parametrize("per", ["answer", "field"])
+def test_an_input_counts_only_with_a_label_for_each_field_that_others_have(tmp_path, per):
+    rows, _ = tickets(100)
+    partly = [
+        {"id": row["id"], "input": row["input"], "expected.team": "login"}
+        | {"expected.urgent": "true" if row["id"] < 10 else ""}
+        for row in rows
+    ]
+    replies = [{"id": row["id"], "text": '{"team": "login", "urgent": true}'} for row in rows]
+    recipe = RECIPE.edit({"schema.properties.urgent": {"type": "boolean"}})
+    policy = calibrate(recipe, partly, replies=log(tmp_path, replies), per=per)
+
+    assert (policy.inputs, policy.accepted) == (10, 0)
+    assert "90 inputs did not count towards the bound, for lack of a label for urgent" in policy.notes[0]
+
+
 def test_too_few_labels_promise_nothing_and_say_how_many_more(tmp_path):
     rows, replies = tickets(30, wrong=0)
     policy = calibrate(RECIPE, rows, replies=log(tmp_path, replies * 10), progress=False)
 
     assert (policy.accepted, policy.inputs, policy.recipe.review.threshold) == (0, 30, None)
-    assert "About 40 more labels" in policy.verdict
+    assert "About 29 more labels" in policy.verdict
     assert policy.at(0.2).accepted == 1
 
 
@@ -433,4 +469,6 @@ def test_another_models_replies_promise_nothing_about_the_recipes(tmp_path):
             calibrated(other)
     for same in ("small-2026-01-31", "org/Small:latest"):
         assert calibrated(same).model.name == "small"
-    assert calibrated("large", model="my-deployment").model.name == "my-deployment"
+    assert calibrated("large", model="azure/mine").model.name == "azure/mine"
+    with pytest.raises(InputError, match="but the recipe runs mine"):
+        calibrated("large", model="mine")

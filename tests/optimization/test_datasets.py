@@ -73,6 +73,14 @@ def test_a_search_with_a_class_pays_again_only_for_the_final_test(task):
     assert [task.optimize(24, schema=Trip, budget=40).requests for _ in range(2)] == [40, 20]
 
 
+def test_whole_inputs_are_no_examples_for_a_recipe_that_splits_them(task, server):
+    rows = [{"input": f"Town{n}", "expected.city": f"Town{n}"} for n in range(24)]
+    connection = Connection(model="m", base_url=server.url)
+    for split, has_examples in ((None, True), ({"pages": 1}, False)):
+        plan = plan_search(task.recipe.edit({"split": split}), rows, connection, budget=40)
+        assert ("No row can serve" not in "".join(plan.notes)) == has_examples
+
+
 def test_what_the_dataset_hides_from_the_search_is_named_before_it_starts(task, server):
     rows = [{"input": f"Town{n % 22}", "expected.city": f"Town{n % 22}"} for n in range(24)]
     recipe = task.recipe.edit({"schema.required": ["city", "day"]})

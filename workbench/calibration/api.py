@@ -1,6 +1,5 @@
 """`calibrate`: from labelled runs, a recipe that accepts each answer or sends it to review."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,9 +10,11 @@ import numpy as np
 
 from workbench.calibration.curve import trace_curve
 from workbench.calibration.fitting import fit
+from workbench.calibration.logged import logged_variants
 from workbench.calibration.observing import (
     answer_of,
     distinct_inputs,
+    label_gaps,
     labelled_lines,
     observe,
     scored_by_input,
@@ -42,9 +43,6 @@ from workbench.scoring.expected import is_blank
 from workbench.scoring.results import field_name
 from workbench.scoring.score import ScorerFunction
 
-# What a provider's reply adds to the name that was asked for: gpt-4o-2024-08-06, qwen3:latest.
-_SNAPSHOT = re.compile(r"[-@:](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$")
-
 
 def calibrate(
     recipe: RecipeSource,
@@ -72,7 +70,7 @@ def calibrate(
 ) -> Policy:
     """Find the most that can be accepted while at most `max_error` of it is wrong, with 95% confidence.
 
-    Each input is sent afresh, unless its reply is in `replies`. `second_model` answers again where the first
+    Each input is sent afresh, unless `replies` are given. `second_model` answers again where the first
     answer would need review. The other arguments are those of `evaluate`.
     """
     check_max_error(max_error)
@@ -97,9 +95,7 @@ def calibrate(
 
     if replies is not None:
         reports = [score(sent, replies=replies, base_url=base_url, api_key=api_key, resume=resume)]
-        variants = _from_log(reports[0], sent.model.name, second_model)
-        if model is None:  # A name given with the log says whose replies they are, as for a deployment.
-            _require_same_model(variants[0], sent.model.name)
+        variants = logged_variants(reports[0], sent.model.name, second_model)
     else:
         connections = [connection]
         if second_model:
@@ -147,37 +143,6 @@ def _require_answers(report: Report) -> Report:
     return report
 
 
-def _from_log(report: Report, model: str, second_model: str | None) -> list[VariantReport]:
-    """The replies of the recipe's model, and those of the second."""
-    if len(report.variants) == 1 and not second_model:
-        return list(report.variants)
-    by_name = {variant.name: variant for variant in report.variants}
-    found = []
-    for name in filter(None, (model, second_model)):
-        if (variant := by_name.get(name) or by_name.get(name.partition("/")[2])) is None:
-            raise InputError(
-                f"The log has replies from {', '.join(by_name)}, and none from {name}. A promise is about "
-                "one model: name it with --model or model=, or give a log with its replies alone."
-            )
-        found.append(variant)
-    return found
-
-
-def _require_same_model(variant: VariantReport, model: str) -> None:
-    """The promise will be applied to the recipe's model, so another model's replies cannot support it."""
-
-    def family(name: str) -> str:
-        return _SNAPSHOT.sub("", name.rpartition("/")[2].lower())
-
-    logged = {result.model for result in variant.results if result.model}
-    others = sorted(name for name in logged if family(name) != family(model))
-    if others and not is_demo(model):
-        raise InputError(
-            f"The log has replies from {others[0]}, but the recipe runs {model}. A promise is about one "
-            "model: name the one that gave these replies, with --model or model=."
-        )
-
-
 def _policy(
     variants: Sequence[VariantReport], review: Review, max_error: float, *, asked_for_logprobs: bool
 ) -> Policy:
@@ -190,7 +155,9 @@ def _policy(
     groups = variants[0].groups
     keys = distinct_inputs(shared, groups)
     first, second = ([results[key] for key in keys] for results in (scored[0], scored[-1]))
-    counted = _outside_queue(variants[0], [groups[key] for key in keys])
+    is_unbiased, gaps = _outside_queue(variants[0], [groups[key] for key in keys]), label_gaps(first)
+    counted = is_unbiased & np.array([not own for own in gaps], dtype=bool)
+    unanswered = {each.case.key for variant in variants for each in variant.left_out}.difference(shared)
     is_chain = len(variants) > 1 and review.ask == "in_doubt"
 
     logged = sorted({result.model for result in first if result.model})
@@ -224,7 +191,14 @@ def _policy(
         curve=trace_curve(stages, counted, per_answer=review.per == "answer"),
         max_error=max_error,
         inputs=int(counted.sum()),
-        notes=_notes(review, first, copies=len(shared) - len(keys), from_queue=int((~counted).sum())),
+        notes=_notes(
+            review,
+            first,
+            gaps,
+            unanswered=len(unanswered),
+            copies=len(shared) - len(keys),
+            from_queue=int((~is_unbiased).sum()),
+        ),
         costs=[variant.cost_per_run for variant in variants],
     )
 
@@ -237,12 +211,28 @@ def _outside_queue(variant: VariantReport, groups: Sequence[int]) -> Any:
     return np.array([group in own for group in groups], dtype=bool)
 
 
-def _notes(review: Review, results: Sequence[Result], *, copies: int, from_queue: int) -> list[str]:
+def _notes(
+    review: Review,
+    results: Sequence[Result],
+    gaps: Sequence[set[str]],
+    *,
+    unanswered: int,
+    copies: int,
+    from_queue: int,
+) -> list[str]:
     notes = []
     if review.models == (DEMO,) and not any(result.started for result in results):
         notes.append(
             "Neither the recipe nor the log names a model, so running any model voids the promise. Name the "
             "one that gave these replies, with --model or model=."
+        )
+    if unanswered:
+        notes.append(f"Left out, for lack of a reply to this recipe: {count(unanswered, 'input')}.")
+    if partly := [own for own in gaps if own]:
+        names = ", ".join(map(field_name, sorted(set().union(*partly))[:10]))
+        notes.append(
+            f"{count(len(partly), 'input')} did not count towards the bound, for lack of a label for "
+            f"{names}. Fill those cells, with null where nothing should be given, or remove their columns."
         )
     if copies:
         notes.append(f"Left out as near copies of other inputs: {count(copies, 'input')}.")

@@ -125,6 +125,9 @@ def choose(curve: Sequence[Point], max_error: float) -> Point | None:
 
 def more_labels(curve: Sequence[Point], inputs: int, max_error: float) -> int | None:
     """About how many more would let some threshold pass. None if the errors so far say that none would."""
+    is_flawless = curve and curve[-1].share == 1 and not curve[-1].error and curve[-1].most_fields == 1
+    if is_flawless and inputs < fewest_inputs(max_error):
+        return fewest_inputs(max_error) - inputs
     hopeful = [point for point in curve if point.error < max_error and point.share >= 0.1]
     times = 1.25
     while hopeful and times * inputs <= _MOST_GROWTH * max(inputs, fewest_inputs(max_error)):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.calibration.fitting import Observed
+from workbench.core.label_columns import is_partial
 from workbench.core.values import Json, dump, json_path, scalars
 from workbench.evaluation.acceptance import wrong_fields
 from workbench.evaluation.results import Result
@@ -99,6 +100,25 @@ def unscored_paths(results: Sequence[Result]) -> list[str]:
         ):
             (seen if wrong is None else scored).add(json_path(location, any_index=True))
     return sorted(seen - scored)
+
+
+def label_gaps(results: Sequence[Result]) -> list[set[str]]:
+    """For each input, the fields that others have a label for. Without one, a wrong value would pass."""
+    labelled = [
+        {each.field.partition("[*]")[0] for each in result.score.fields} if result.score else set()
+        for result in results
+    ]
+    wanted = set().union(*labelled)
+
+    def overlap(path: str, other: str) -> bool:
+        return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
+
+    return [
+        {path for path in wanted - own if not any(overlap(path, other) for other in own)}
+        if is_partial(result.expected)
+        else set()
+        for result, own in zip(results, labelled, strict=True)
+    ]
 
 
 def observe(recipe: Recipe, results: Sequence[Result], answers: Sequence[Answer]) -> Observed:

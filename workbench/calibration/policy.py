@@ -88,7 +88,12 @@ class Policy:
         start = f"Accepts nothing: {count(self.inputs, 'labelled input')} cannot show an error under {limit}"
         if self.more_labels is not None:
             would = "would" if any(point.error < self.max_error for point in self.curve) else "might"
-            return f"{start} with {confidence}. About {self.more_labels:,} more labels {would} help."
+            verdict = (
+                f"{start} with {confidence}. About {count(self.more_labels, 'more label')} {would} help."
+            )
+            if any(point.passes(self.max_error) for point in self.curve):
+                verdict += " A point of the curve is under the limit, but the best of many may be so by luck."
+            return verdict
         errors = [point.error for point in self.curve if point.share >= 0.1]
         surest = (
             f", as even the surest {self.per}s are wrong {percent(min(errors))} of the time" if errors else ""

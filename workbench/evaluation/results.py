@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from workbench.core.messages import SavedReply
 from workbench.core.values import Json
 from workbench.endpoints.demo import is_demo
 from workbench.evaluation.dataset import Case
@@ -66,6 +67,7 @@ class Result(NamedTuple):
     finished: bool = True  # False after an endpoint error or a cancellation.
     cached_tokens: int = 0  # The part of `tokens` that the provider read from its cache.
     answer: Answer | None = None  # Kept only if the recipe has a `review` section.
+    reply: SavedReply | None = None  # Likewise: the first saved one, which may say what was asked.
     model: str | None = None  # As a log names it.
     invalid: InvalidReply | None = None
     invalid_score: Score | None = None  # That of the invalid reply's parsed value, if it has one.

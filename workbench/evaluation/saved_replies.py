@@ -86,6 +86,7 @@ def _collect(
                 cached_tokens=sum([attempt.reply.cached_tokens for attempt in made]),
                 requests=len(made),
                 answer=_answer(made) if variant.recipe.review else None,
+                reply=made[0].reply if variant.recipe.review else None,
                 model=made[0].reply.model,
                 invalid=None if accepted else InvalidReply.of([attempt.trace for attempt in made]),
                 seconds=total_of([attempt.reply.seconds for attempt in made]),

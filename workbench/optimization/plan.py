@@ -161,8 +161,8 @@ def _limits(recipe: Recipe, cases: Sequence[Case], split: DatasetSplit, schema: 
     without_examples = recipe.model_copy(update={"prompt": recipe.prompt.model_copy(update={"examples": ()})})
     if not example_pool(without_examples, [*split.examples, *split.tuning], schema):
         yield (
-            "No row can serve as an example, which usually helps most. An example needs an input without "
-            "attachments, and a right answer that is a whole valid value."
+            "No row can serve as an example, which usually helps most. An example needs an input that is "
+            "not split and has no attachments, and a right answer that is a whole valid value."
         )
 
 

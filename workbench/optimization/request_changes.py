@@ -105,8 +105,8 @@ def _in_input_order(recipe: Recipe) -> dict[str, Any]:
 
 def example_pool(recipe: Recipe, cases: Sequence[Case], schema: Any) -> list[Example]:
     """The recipe's own examples, then each row whose right answer is a whole valid value, while they fit."""
-    if recipe.prompt.attachment_columns:
-        return []  # An example cannot hold an image.
+    if recipe.prompt.attachment_columns or recipe.split:
+        return []  # An example cannot hold an image, and a whole input is too long beside a part.
     pipeline, names = recipe.pipeline(schema=schema), variables(recipe)
     pool = {example_text(names, each): each for each in recipe.prompt.examples}
     # Half of what a pool may hold, since keys take room too.
