@@ -42,7 +42,7 @@ def test_a_search_is_estimated_proven_adopted_and_undone(form, task, server):
 
     tab.open("Improve").click("Adopt as a new version")
     assert (tab.workspace.recipe.prompt.nearest_examples, tab.workspace.recipe.model.name) == (8, "demo")
-    assert "v2 working" in tab.text
+    assert "v2 the recipe" in tab.text
     assert "v3" not in tab.text
     assert "10 inputs from trips.jsonl" in tab.text
     assert '"v2" had higher F1 than "v1"' in tab.text

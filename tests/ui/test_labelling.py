@@ -212,7 +212,7 @@ def test_going_back_to_a_version_restores_its_model(design, server):
     evaluate(tab.workspace.recipe, [{"input": "one", "expected.score": 7}], model="big", base_url=server.url)
     tab.open("Versions").click("Go back to v3")
     assert tab.workspace.recipe_as_sent.model.name == "big"
-    assert table_row(tab.html, "v3 working")
+    assert table_row(tab.html, "v3 the recipe")
 
 
 def test_accepting_correcting_and_undoing_change_only_the_label_and_send_nothing(results, dataset, server):

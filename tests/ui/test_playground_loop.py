@@ -93,7 +93,6 @@ def test_use_this_makes_a_column_the_recipe_and_keeps_later_edits(tab, server):
 def test_the_heading_says_what_each_of_three_columns_did(tab, server):
     server.default = lambda request: '{"score": 7}' if request["model"] == "big" else by_prompt(request)
     send(compare(tab, model="big"))
-    assert "50% right, of 2 inputs." in tab.text
     assert "With big: 2 fixed, 1 changed. 50% → 100% right, of 2 inputs." in tab.text
     send(tab.write("Instructions", "Be fair."))
     assert "Since v1: 2 fixed, 1 broke, 1 changed. 50% → 50% right, of 2 inputs." in tab.text
@@ -181,6 +180,11 @@ def test_a_dropped_document_can_be_labelled(open_tab, server):
     assert [row[1] for row in grid(tab)[1:]] == ["✓ score: 7", "score: 7"]
     assert "100% right of 1 labelled" in grid(tab)[0][1]
     assert "a.pdf" in [run.input for run in History().search()]
+
+
+def test_the_history_lists_an_input_without_its_right_answer(tab):
+    send(tab)
+    assert {run.input for run in History().search()} == set(SCORES)
 
 
 def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):

@@ -146,17 +146,19 @@ class Outputs:
 
     def headlines(self, current: str) -> dict[str, str]:
         """By column: what the last edit did, then what each added column does."""
-        lines = {current: self._headline(current)}
+        lines = {}
+        if change := self.change(current):
+            lines[current] = f"Since {self.baselines[current]}: {change}"
         for name, baseline in self.baselines.items():
             if baseline == current and (change := self.change(name)):
                 lines[name] = f"With {name.split(': ', 1)[-1]}: {change}"
-        return {name: line for name, line in lines.items() if line}
+        if not lines and (summary := self._summary(current)):
+            lines[current] = summary
+        return lines
 
-    def _headline(self, column: str) -> str:
+    def _summary(self, column: str) -> str:
         if (figures := self.figures(column)) is None:
             return ""
-        if change := self.change(column):
-            return f"Since {self.baselines[column]}: {change}"
         if len(self.rows) == 1:  # What its repeats gave, if it has any.
             cell = self.cell(0, column)
             return f"{cell.detail}." if cell and len(figures.results) > 1 else ""

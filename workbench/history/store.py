@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
 from workbench.core.attachments import Attachment, as_written, documents_in
+from workbench.core.label_columns import without_labels
 from workbench.core.messages import Api, SavedReply, reply_id
 from workbench.core.values import printable, shorten
 from workbench.endpoints.demo import RECORDED_RECIPES
@@ -495,7 +496,7 @@ def _read_recipe(snapshot: bytes) -> Recipe:
 
 
 def _preview(row: bytes) -> str:
-    cells = as_written(json.loads(row))
+    cells = as_written(without_labels(json.loads(row)))
     if list(cells.values()).count(cells.get("id")) > 1:  # A document's id is its name.
         cells = {name: cell for name, cell in cells.items() if name != "id"}
     return shorten(" · ".join(map(str, cells.values())), 200)

@@ -31,9 +31,8 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
     gc.set_threshold(50_000, 20, 20)
     from streamlit.web import cli
 
-    threading.Thread(target=_load_charts, name="preload charts", daemon=True).start()
-
     threading.Thread(target=_load_first_page, name=_LOADER, daemon=True).start()
+    threading.Thread(target=_load_charts, name="load-charts", daemon=True).start()
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
     script = Path(__file__).parent / "site" / "app.py"
     # Flags override STREAMLIT_* variables, which the user may have set for another app that is public.

@@ -79,7 +79,9 @@ def _recording(task: str, bar: DeltaGenerator) -> None:
 
 def _stored(history: History, row: ExperimentRow, bar: DeltaGenerator) -> None:
     experiment = memo("experiment", row.id, partial(history.experiment, row.id))
-    sizes = f"{count(row.variants, 'variant')} × {count(row.inputs, 'row')} × {count(row.repeats, 'repeat')}"
+    sizes = f"{count(row.variants, 'variant')} × {count(row.inputs, 'row')}"
+    if row.repeats > 1:
+        sizes += f" × {row.repeats:,} repeats"
     with bar:
         caption(f"{sizes}, on {', '.join(model_names(experiment.recipes)) or 'the demo model'}")
     if _show_if_running(history, experiment):

@@ -41,9 +41,7 @@ def show_versions() -> None:
     key = name, histories.version(history), labels.version([name])
     versions = memo("versions", key, partial(list_versions, history, name, labels), "Scoring the runs…")
     if not versions:
-        remedy = (
-            "Send it in the Playground or start an experiment. Every recipe that is run becomes a version."
-        )
+        remedy = "Send it in the Playground. Every recipe that is run becomes a version."
         message("info", f"{name} has not been run yet.", remedy)
         return
     working = ws.recipe_as_sent
@@ -109,7 +107,7 @@ def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:
     if unfinished := len(figures.left_out) - len(figures.ungraded):
         runs.append(f"{unfinished:,} unfinished")
     return [
-        f"<b>{version.name}</b> {tag('working', 'valid') if is_current else ''}",
+        f"<b>{version.name}</b> {tag('the recipe', 'repaired') if is_current else ''}",
         quiet(when(version.first_run)),
         escape(version.changes, 160) or quiet("the first version"),
         quiet("–") if score is None else f"<b>{percent(score, digits=0)}</b>",

@@ -12,7 +12,9 @@ from workbench.exports.html import export_html
 from workbench.exports.runs import MAX_RUNS, runs_csv, runs_jsonl
 from workbench.history.store import Filters, History, RunRow
 from workbench.pipeline.trace import Trace
+from workbench.recipes.input_key import InputReader
 from workbench.recipes.versions import shown_yaml
+from workbench.render.grid import input_name
 from workbench.render.markup import badge, code, duration, fold, when
 from workbench.render.theme import OUTCOME_COLOURS
 from workbench.running.records import USABLE, Run
@@ -55,7 +57,7 @@ def show() -> None:
         _offer_export(store, filters, total)
         if is_own:
             _offer_deletion(store, state, filters, total)
-    left, right = st.columns([5, 6], gap="medium")
+    left, right = st.columns([4, 6], gap="medium")
     with left:
         chosen = _choose_run(store, state, filters, total)
     if chosen:
@@ -129,7 +131,7 @@ def _choose_run(store: History, state: HistoryState, filters: Filters, total: in
     if not items:  # They were deleted after they were counted.
         return None
     with rows:
-        return picker("Runs", items, state.bind("run_id"), height="max(300px, 100vh - 310px)", keep=True)
+        return picker("Runs", items, state.bind("run_id"), height="max(300px, 100vh - 245px)", keep=True)
 
 
 def _offer_export(store: History, filters: Filters, total: int) -> None:
@@ -208,7 +210,7 @@ def _show_detail(store: History, state: HistoryState, run_id: str, *, can_delete
 
 
 def _run_name(run: Run) -> str:
-    asked = shorten(" · ".join(map(str, run.input.values())), 60)
+    asked = shorten(input_name(InputReader(run.recipe).cells(run.input)), 60)
     return f'the {run.outcome} run of {run.recipe.name} on "{asked}" ({when(run.started)})'
 
 

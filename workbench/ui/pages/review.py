@@ -134,7 +134,7 @@ def _explain() -> None:
         "info",
         "No calibrated recipe has been run yet.",
         "Calibrate a recipe on labelled inputs, and save it. Its runs then come here from the Playground, "
-        "a batch, serve, the proxy's --recipe, and run(..., history=History()).",
+        "from the commands, and from programs that store their runs in the history.",
     )
     if st.button("Calibrate", type="primary"):
         workspace().experiments.view = CALIBRATE

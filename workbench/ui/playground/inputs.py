@@ -146,9 +146,8 @@ def about_inputs(inputs: InputRows) -> None:
     if sheet.dropped is not None:
         now = current_inputs(workspace())
         ids = {each.id for each in now.own}
-        is_added = sheet.removed.table in (None, now.table) and all(
-            each.id in ids for each in sheet.removed.own
-        )
+        kept_own = all(each.id in ids for each in sheet.removed.own)
+        is_added = kept_own and sheet.removed.table in (None, now.table)
         news = "The files were added." if is_added else "The files took the place of the earlier inputs."
         label = "Undo adding them"
     with toolbar():

@@ -48,8 +48,9 @@ def send_buttons(inputs: InputRows) -> None:
     ws, job = workspace(), running_job()
     page, id = ws.playground, ws.playground.next_send
     is_busy = bool(job and ws.owns_job(job.id))  # A copied tab need not wait for the original's runs.
-    if job:
-        stop_button(job)
+    with st.container(key="pg-stop", width="content"):  # Drawn even when empty, so that Send keeps its place.
+        if job:
+            stop_button(job)
     # An error in an editor does not disable Send: the edit that fixes it may arrive only with the click.
     st.button(
         f"Send {len(inputs.rows):,}" if len(inputs.rows) > 1 else "Send",
