@@ -1,5 +1,6 @@
 import json
 import threading
+from functools import partial
 
 from playwright.sync_api import expect
 
@@ -10,7 +11,9 @@ from tests.support.playground import (
     add_lines,
     button,
     download,
+    enter,
     go_live,
+    start,
     switch,
     text,
     upload,
@@ -54,6 +57,18 @@ def test_a_real_difference_is_called_real_and_a_double_click_pays_once(tab, serv
     press(tab, "Delete")
     confirm(tab, "Delete")
     assert (history.count(), history.experiments()) == (0, [])
+
+
+def test_a_listed_model_is_chosen_and_another_is_typed(tab, server):
+    server.models = ["scripted", "big"]
+    start(tab, server)
+    add_lines(tab, ["one", "two"])
+    for name, choose in (("big", tab.choose), ("unlisted", partial(enter, tab))):
+        button(tab, "Compare").click()
+        choose("Other model", name)
+        button(tab, "Add", exact=True).click()
+        expect(tab.page.get_by_role("dialog")).to_have_count(0)
+        expect(tab.settle().get_by_role("region", name="Grid")).to_contain_text(name)
 
 
 def test_it_survives_a_reload_can_be_cancelled_and_resumes_only_what_is_left(tab, server, history):

@@ -49,6 +49,10 @@ def test_a_stopped_calibration_outlasts_restarts_and_is_kept_until_an_edit_voids
     assert "at most 9% of those are wrong" in tab.set("Most error allowed", 9.0).text
     assert len(server.requests) == 160
 
+    tab.workspace.change_recipe(tab.workspace.recipe.edit({"prompt.instructions": "Later."}), "edit")
+    assert "The recipe has been edited since." in tab.rerun().text
+    tab.workspace.undo()
+    assert "edited since" not in tab.rerun().text
     assert "This is the working recipe now." in tab.click("Keep this recipe").text
     assert "void" not in tab.go("playground").text
     tab.workspace.change_recipe(tab.workspace.recipe.edit({"prompt.instructions": "Pick one."}), "edit")

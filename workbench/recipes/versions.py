@@ -49,13 +49,13 @@ def recording_of(recipe: Recipe) -> Recording | None:
     """For a bundled example, edited or not. None for a recipe of the user's that only shares its name."""
     if recipe.name not in RECORDED_RECIPES:
         return None
-    bundled = _bundled(recipe.name)
+    bundled = bundled_recipe(recipe.name)
     is_example = recipe.description == bundled.description or recipe.json_schema == bundled.json_schema
     return RECORDED_RECIPES[recipe.name] if is_example else None
 
 
 @cache
-def _bundled(name: str) -> Recipe:
+def bundled_recipe(name: str) -> Recipe:
     return Recipe.load(bundled_path(name))
 
 

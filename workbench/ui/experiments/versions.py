@@ -61,14 +61,12 @@ def show_versions() -> None:
             _row(each, measure, is_current=each is current) for each in versions[::-1][start : start + _PAGE]
         )
         show_html(table(headers, rows))
-        advice = (
-            "Scores on different inputs cannot be compared. The comparison below uses shared inputs."
-            if len(versions) > 1
-            else "There is one version so far. Change the recipe and run it, to compare the two here."
-        )
+        if len(versions) == 1:
+            caption("There is one version so far. Change the recipe and run it, to compare the two here.")
+        elif len({frozenset(each.figures.by_input) for each in versions}) > 1:
+            caption("These scores are on different inputs. The comparison below uses the shared ones.")
         if not current and lineage(working) == name:
-            advice += " The working recipe has changes that were not run yet."
-        caption(advice)
+            caption("The working recipe has changes that were not run yet.")
     _compare(versions, measure, current)
 
 

@@ -24,7 +24,7 @@ from workbench.recipes.bundled import bundled_names
 from workbench.recipes.editor_texts import as_yaml, schema_language
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import reads_input
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import bundled_recipe, digest
 from workbench.render.markup import code, fold
 from workbench.replaying.samples import Sample, gallery, pin, pinned, unpin
 from workbench.schema.load import read_schema
@@ -221,7 +221,7 @@ def _recipe() -> Recipe:
         **tied(workspace().inspect.bind("recipe_choice")),
     )
     if choice.startswith(BUNDLED):
-        recipe = _bundled(choice.removeprefix(BUNDLED))
+        recipe = bundled_recipe(choice.removeprefix(BUNDLED))
     else:
         recipe = reply_recipe if reply_recipe and choice == WITH_REPLY else workspace().recipe
     schema = "A schema" if recipe.json_schema is not None else "No schema"
@@ -231,11 +231,6 @@ def _recipe() -> Recipe:
     parts = {name: part for name, part in recipe.to_dict().items() if name in ("schema", "rules", "checks")}
     show_html(fold(summary, code(as_yaml(parts))))
     return recipe
-
-
-@st.cache_resource(show_spinner=False)
-def _bundled(name: str) -> Recipe:
-    return Recipe.load(name)
 
 
 def _switches(recipe: Recipe) -> dict[str, list[str]]:

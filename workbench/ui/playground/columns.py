@@ -19,6 +19,7 @@ from workbench.history.store import History
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import saved_paths
+from workbench.recipes.versions import recording_of
 from workbench.render.markup import code
 from workbench.running.experiment import Experiment
 from workbench.ui import histories
@@ -27,7 +28,7 @@ from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import dialog, memo, tied, workspace
 from workbench.ui.playground.controls import title
 from workbench.ui.workspace.model_choice import BASE_URL, LOCAL
-from workbench.ui.workspace.sheet import Column, recording_of
+from workbench.ui.workspace.sheet import Column
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from workbench.recipes.bundled import bundled_description, bundled_names
 from workbench.recipes.file_texts import with_texts
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import NameTaken
-from workbench.recipes.versions import shown_yaml
+from workbench.recipes.versions import bundled_recipe, shown_yaml
 from workbench.ui.components.copy import code_to_copy
 from workbench.ui.components.messages import caption, guarded, message, plain, toast
 from workbench.ui.components.session import action, dialog, memo, switch_to_tab, tied, workspace
@@ -101,7 +101,7 @@ def _listed() -> None:
         _start(Draft(recipe=Recipe()))
     for name in bundled_names():
         if _choice(name, bundled_description(name), f"bundled-{name}"):
-            _start(Draft(recipe=Recipe.load(name)))
+            _start(Draft(recipe=bundled_recipe(name)))
 
 
 def _earlier_tabs(tabs: list[EarlierTab]) -> None:

@@ -19,7 +19,7 @@ from workbench.errors import InputError, RecipeError
 from workbench.pipeline.validation.validators import registered_class
 from workbench.recipes.editor_texts import PARTS
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import digest, recording_of
+from workbench.recipes.versions import bundled_recipe, digest, recording_of
 from workbench.running.connection import Connection
 from workbench.running.send import SendMode
 from workbench.traffic.to_recipe import ImportedRequest, find_differences
@@ -123,7 +123,7 @@ class StartState(Section):
 def _first_draft() -> Draft:
     if given := registered_class():
         return Draft(recipe=Recipe.from_dict({"name": given.name.partition(":")[2], "schema": given.schema}))
-    return Draft(recipe=Recipe.load(FIRST_RECIPE))
+    return Draft(recipe=bundled_recipe(FIRST_RECIPE))
 
 
 class Workspace(Section):
