@@ -82,6 +82,20 @@ def test_the_failures_notebook_reads_the_users_own_history(server, replies, labe
     assert (names["name"], sorted(counted)) == ("small", rows)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("others", [[], ["Quite another"]])
+def test_the_failures_notebook_counts_no_input_that_the_recipe_learned_from(server, others):
+    server.default = GOOD
+    recipe = small_recipe().edit({"prompt.examples": [{"input": "Seen before", "output": json.loads(GOOD)}]})
+    for text in ["Seen before", "Re: seen before", *others]:
+        workbench.run(recipe, text, model="mine", base_url=server.url, history=workbench.History())
+    names = {}
+    for cell in code_cells(nbformat.read(FOLDER / "4-failures.ipynb", as_version=4)):
+        exec(cell.source, names)
+    replayed = workbench.replay(names["history"], filters=names["chosen_runs"])
+    assert len(names["runs"]) == names["fixes"].total == replayed.total == len(others)
+
+
 @each_notebook
 def test_it_is_readable_as_committed(path):
     notebook = nbformat.read(path, as_version=4)

@@ -3,6 +3,8 @@
 import gzip
 import json
 import stat
+from base64 import b64encode
+from urllib.parse import quote
 
 import httpx2
 import pytest
@@ -12,9 +14,13 @@ from tests.support.runs import GOOD, SCHEMA
 from tests.support.server import Raw, Say, Stream
 from workbench import History, WorkbenchError, replay
 from workbench.core.values import dump
+from workbench.endpoints.resolve import find_endpoint
 from workbench.paths import home
 from workbench.running.connection import Connection
-from workbench.traffic.tasks import find_tasks
+from workbench.traffic.capture import Capture
+from workbench.traffic.checking import Checker
+from workbench.traffic.recorder import recorded_run
+from workbench.traffic.tasks import find_tasks, with_requests
 from workbench.traffic.to_dataset import recipe_of_calls, save_test_set
 from workbench.traffic.to_recipe import import_request, restore_run
 
@@ -48,7 +54,7 @@ def test_two_agents_with_the_default_tool_name_are_two_tasks(server, start_proxy
     for schema in (ORDER, REVIEW, ORDER):
         post(proxy, tools=tools(final_result=schema), tool_choice="required")
     assert names(proxy) == ["item, quantity", "sentiment", "item, quantity"]
-    assert [task.schema for task in find_tasks(proxy.history)] == [ORDER, REVIEW]
+    assert [task.schema for task in find_tasks(with_requests(proxy.history, {}))] == [ORDER, REVIEW]
 
 
 def test_schemas_that_share_a_name_keep_their_own_names_after_a_restart(server, start_proxy):
@@ -95,7 +101,7 @@ def test_an_identifier_is_not_taken_for_a_key(server, start_proxy, header):
     fields = {
         "response_format": named("order", schema),
         "prompt_cache_key": order,
-        "metadata": {"key": order},
+        "metadata": {"key": order, "page": f"https://shop.example/?key={order}"},
     }
     post(proxy, f"Where is {order}?", headers={header: order, "Cookie": f"order={order}"}, **fields)
     [run] = proxy.runs()
@@ -114,6 +120,8 @@ SECRET = "wJalr0XUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY"
         {"aws_secret_access_key": SECRET},
         {"extra_headers": {"Helicone-Auth": f"Bearer {SECRET}"}},
         {"data_sources": [{"authentication": {"key": SECRET}}]},
+        {"mcp_servers": [{"url": f"https://mcp.example/sse?api_key={quote(SECRET, safe='')}"}]},
+        {"extra_headers": {"Authorization": f"Basic {b64encode(f'ada:{SECRET}'.encode()).decode()}"}},
         {"headers": {"X-Goog-Api-Key": SECRET}},
         {"headers": {"Cookie": f"session={SECRET}; theme=dark"}},
     ],
@@ -241,7 +249,7 @@ def test_a_websocket_is_refused_with_the_reason(server, start_proxy):
 def test_no_recipe_made_from_a_call_to_ones_own_server_goes_to_another(server, start_proxy, tmp_path, model):
     proxy = start_proxy()
     post(proxy, model=model, response_format=named("shop", ORDER), temperature=0.2, frequency_penalty=1)
-    [run], [task] = proxy.runs(), find_tasks(proxy.history)
+    [run], [task] = proxy.runs(), find_tasks(with_requests(proxy.history, {}))
     test_set, exported = (
         save_test_set(task.replies, tmp_path).recipe,
         recipe_of_calls(task.replies, run.recipe),
@@ -280,3 +288,12 @@ def test_a_key_of_digits_is_removed_where_it_is_a_number(server, start_proxy):
     post(proxy, "Hello.", api_key="20481024", seed=7, metadata={"pin": 20481024})
     body = proxy.runs()[0].call.body
     assert (body["metadata"], body["seed"]) == ({"pin": "[key removed]"}, 7)
+
+
+def test_a_key_that_spans_two_events_of_reasoning_is_removed(server):
+    deltas = [{"reasoning_content": KEY[:9]}, {"reasoning_content": KEY[9:]}, {"content": "Done."}]
+    events = "".join(f"data: {dump({'choices': [{'index': 0, 'delta': each}]})}\n\n" for each in deltas)
+    capture = Capture(api="chat", request=b'{"messages": []}', secrets=(KEY,), status=200, is_stream=True)
+    capture.add(f"{events}data: [DONE]\n\n".encode())
+    run = recorded_run(capture, Checker(), find_endpoint(None, server.url))
+    assert run.last_reply.reasoning == "[key removed]"

@@ -9,7 +9,9 @@ from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, small_recipe
 from workbench import Recipe, run
 from workbench.errors import InputError
 from workbench.files.datasets import read_inputs
-from workbench.traffic.tasks import by_model, find_tasks, over_time
+from workbench.replaying.failures import by_model, over_time
+from workbench.replaying.sources import replies_of
+from workbench.traffic.tasks import find_tasks
 from workbench.traffic.to_dataset import save_test_set
 
 FORMAT = {"type": "json_schema", "json_schema": {"name": "grade", "strict": False, "schema": SCHEMA}}
@@ -27,7 +29,7 @@ def call(user, text=GOOD, system="Grade it.", *, earlier=(), time=None, **settin
 
 
 def saved_from(calls, folder, **options):
-    [task] = find_tasks(calls)
+    [task] = find_tasks(replies_of(calls))
     return save_test_set(task.replies, folder, **options)
 
 
@@ -60,13 +62,13 @@ def test_calls_are_grouped_by_schema_or_else_by_similar_instructions():
         *chats,
         call("d", "{}", "List the cities as JSON.", response_format=None),
     ]
-    tasks = find_tasks(calls)
+    tasks = find_tasks(replies_of(calls))
     assert [(task.name[:12], len(task.replies), task.is_free_text) for task in tasks] == [
         ("grade", 3, False),
         ("You are a fr", 2, True),
         ("List the cit", 1, False),
     ]
-    assert find_tasks(calls[::-1])[0].id == tasks[0].id
+    assert find_tasks(replies_of(calls[::-1]))[0].id == tasks[0].id
 
 
 def test_rates_by_model_and_over_time():
@@ -160,3 +162,14 @@ def test_calls_without_inputs_are_refused(tmp_path):
     with pytest.raises(InputError, match="do not record their inputs"):
         saved_from([{"response": GOOD}], tmp_path)
     assert not list(tmp_path.glob("*/*.jsonl"))
+
+
+def test_the_test_set_says_that_its_recipe_holds_earlier_messages(tmp_path):
+    chat = call("And now?")
+    chat["request"]["messages"][1:1] = [
+        {"role": "user", "content": "I am Ada."},
+        {"role": "assistant", "content": "Hello, Ada."},
+    ]
+    saved = saved_from([chat], tmp_path)
+    assert "I am Ada." in saved.recipe_path.read_text()
+    assert saved.notes == ["The recipe holds 2 more messages of the calls. Mind whom you share it with."]

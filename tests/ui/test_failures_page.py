@@ -7,7 +7,8 @@ import streamlit as st
 
 from tests.support.playground import SCORE
 from tests.support.runs import GOOD, SCHEMA, TOO_HIGH, send, small_recipe
-from workbench import History, Recipe, run
+from workbench import History, Recipe, run, suggest
+from workbench.recipes.near_copies import with_learned
 
 pytestmark = pytest.mark.slow
 
@@ -239,3 +240,21 @@ def test_the_export_says_which_of_the_users_data_it_holds(open_tab, server, is_g
     holds_input = "asthma" in "".join(exported(tab).values())
     assert "The tests hold 1 saved reply" in tab.text
     assert holds_input == ("in full 1 input that a check or rule reads" in tab.text) == is_grounded
+
+
+def test_fixes_and_what_if_count_no_learned_input_and_no_reply_to_an_earlier_schema(open_tab, server):
+    def send_all(recipe, reply, inputs):
+        server.default = reply
+        for text in inputs:
+            run(recipe, text, model="m", base_url=server.url, history=History())
+
+    earlier = {"type": "object", "properties": {"mark": {"type": "integer"}}}
+    send_all(small_recipe().edit({"schema": earlier}), '{"mark": 1}', ["one", "two", "three"])
+    taught = with_learned(small_recipe().edit({"retry.attempts": 1}), [{"input": "seen before"}])
+    send_all(taught, MISNAMED[0], ["seen before", "Fwd: Seen before", "red", "green", "blue"])
+    tab = open_tab("failures")
+    assert "6 replies" in tab.text
+    assert "Not counted: 2 runs" in tab.text
+    assert "Rejected: 3 of 3 replies" in tab.click("Find fixes").text
+    assert "Accepted 0 → 3 of 3" in add_fix(tab, "Rename").open("3 · What if").text
+    assert suggest(History(), recipe=taught).summary == "Rejected: 3 of 3 replies."

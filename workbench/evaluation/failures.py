@@ -6,6 +6,7 @@ Both kinds take the recipes that the figures are about, and leave out the inputs
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from workbench.core.messages import SavedReply
 from workbench.evaluation.report import scored_report
@@ -17,7 +18,7 @@ from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Task
 from workbench.replaying.frames import Frames, checked_frames, rechecked_frames, stored_frames
-from workbench.replaying.sources import counted_replies
+from workbench.replaying.sources import asked_like, counted_replies
 from workbench.running.records import USABLE
 from workbench.scoring.results import Score
 
@@ -26,14 +27,22 @@ from workbench.scoring.results import Score
 class StoredReplies:
     history: History
     filters: Filters
+    recipe: Recipe  # Only the runs that asked for its fields are checked again.
     newest: int | None = None  # The frames hold only this many runs.
 
+    @cached_property
+    def to_check(self) -> Filters:
+        return asked_like(self.history, self.filters, self.recipe)
+
     def counted(self, *recipes: Recipe) -> Iterator[SavedReply]:
-        return counted_replies(self.history, self.filters, recipes, on_note=lambda _: None)
+        return counted_replies(self.history, self.to_check, recipes, on_note=lambda _: None)
+
+    def charted(self, *, is_checked_again: bool) -> Filters:
+        return (self.to_check if is_checked_again else self.filters) | {"newest": self.newest}
 
     def frames(self, labels: Labels, *recipes: Recipe) -> Frames:
         """With no recipe, the runs' report says which of them count and which values are wrong."""
-        filters: Filters = self.filters | {"newest": self.newest}
+        filters = self.charted(is_checked_again=bool(recipes))
         if recipes:
             return rechecked_frames(self.history, filters, Task.of(recipe=recipes[0]), labels, recipes)
         try:

@@ -200,6 +200,10 @@ def data_notice(recipe: Recipe, samples: Sequence[Sample] = ()) -> str:
         sentences.append(f"The tests hold {replies}{whole_inputs}.")
     if examples:
         sentences.append(f"The recipe holds {count(examples, 'example')}, each an input with its answer.")
+    if recipe.prompt.turns:
+        sentences.append(f"The recipe holds {count(len(recipe.prompt.turns), 'message')} of a conversation.")
+    if recipe.review and recipe.review.labelled:
+        sentences.append("The recipe holds the labelled inputs that it was calibrated on.")
     return " ".join(sentences)
 
 

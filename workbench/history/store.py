@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
@@ -185,22 +184,26 @@ class History:
             raise HistoryError(f"That recipe is no longer in {self.path}: its runs have been deleted.")
         return _read_recipe(found[0][0])
 
+    def snapshots(self, **filters: Unpack[Filters]) -> dict[int, Recipe]:
+        """Each state of a recipe among these runs, by the number that the filter `snapshot` takes."""
+        where, arguments = where_clause(filters)
+        found = self._select(f"SELECT DISTINCT snapshot FROM runs {where}", arguments)
+        return {seq: self.recipe(seq) for (seq,) in found}
+
     def lineages(self, **filters: Unpack[Filters]) -> dict[str, Filters]:
         """Each `lineage` among these runs, sorted, with the filters that select its runs."""
         where, arguments = where_clause(filters)
         found: dict[str, Filters] = {}
         for (name,) in self._select(f"SELECT DISTINCT recipe FROM runs {where}", arguments):
-            snapshots: dict[str, list[int]] = {name: []}
-            if name in RECORDED_RECIPES:
-                snapshots = defaultdict(list)
-                for (seq,) in self._select("SELECT DISTINCT snapshot FROM runs WHERE recipe = ?", [name]):
-                    snapshots[lineage(self.recipe(seq))].append(seq)
-            for each, own in snapshots.items():
-                selecting: Filters = (
-                    {"recipe": name, "snapshot": own} if len(snapshots) > 1 else {"recipe": name}
-                )
-                if len(snapshots) == 1 or self.count(**filters | selecting):
-                    found[each] = selecting
+            states = self.snapshots(recipe=name) if name in RECORDED_RECIPES else {}
+            names = {seq: lineage(recipe) for seq, recipe in states.items()}
+            if len(set(names.values())) < 2:
+                found[next(iter(names.values()), name)] = {"recipe": name}
+                continue
+            for each in set(names.values()):
+                own: Filters = {"recipe": name, "snapshot": [seq for seq in names if names[seq] == each]}
+                if self.count(**filters | own):
+                    found[each] = own
         return dict(sorted(found.items()))
 
     def version_runs(self, name: str) -> list[str]:

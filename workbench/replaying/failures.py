@@ -1,11 +1,12 @@
 """Count the replies by what went wrong in them and what fixed it. Each row lists the `ids` of its replies."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from workbench.pipeline.catalogue import REPAIRS, stage_named
-from workbench.replaying.columns import from_columns
+from workbench.replaying.columns import from_columns, from_rows
 from workbench.replaying.frames import Frames
 
 CAUSES = {
@@ -21,6 +22,8 @@ _MISMATCHES = {
     "made_up": "made-up value",
     "order": "items out of order",
 }
+_MAX_PERIODS, _MAX_MODELS = 40, 12
+_PERIODS = (("min", 60), ("10min", 600), ("h", 3600), ("6h", 21_600), ("D", 86_400), ("7D", 604_800))
 
 
 def flow(frames: Frames) -> pd.DataFrame:
@@ -74,6 +77,39 @@ def mistakes(frames: Frames) -> pd.DataFrame:
         ]
     ).sort_values("replies", ascending=False, kind="stable", ignore_index=True)
     return from_columns("mistakes", both.assign(share=both["replies"] / len(frames.replies)))
+
+
+def by_model(frames: Frames) -> pd.DataFrame:
+    """The verdicts on each model's first replies, for the models that were called most."""
+    replies = _first_replies(frames, "model")
+    models = list(replies["model"].value_counts().index[:_MAX_MODELS])
+    return _shares((model, replies[replies["model"] == model]) for model in models)
+
+
+def over_time(frames: Frames) -> pd.DataFrame:
+    """The verdicts on first replies in each period. `group` is the period's start, in UTC."""
+    replies = _first_replies(frames, "time")
+    replies = replies[replies["time"].dt.year > 1970]  # Undated recordings are given the start of 1970.
+    if replies.empty:
+        return _shares(())
+    seconds = (replies["time"].max() - replies["time"].min()).total_seconds()
+    period = next((name for name, length in _PERIODS if seconds <= length * _MAX_PERIODS), "30D")
+    starts = replies["time"].dt.floor(period).dt.strftime("%Y-%m-%d" if "D" in period else "%Y-%m-%d %H:%M")
+    return _shares((str(start), members) for start, members in replies.groupby(starts))
+
+
+def _first_replies(frames: Frames, column: str) -> pd.DataFrame:
+    return frames.replies[(frames.replies["attempt"] == 1) & frames.replies[column].notna()]
+
+
+def _shares(groups: Iterable[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
+    rows = [
+        (name, verdict, len(ids) / len(members), len(ids), ids)
+        for name, members in groups
+        for verdict in ("valid", "repaired", "rejected")
+        if (ids := members.loc[members["verdict"] == verdict, "id"].to_list())
+    ]
+    return from_rows("shares", rows)
 
 
 def field_name(path: str) -> str:

@@ -1,12 +1,15 @@
 """Saved replies from any source: a log file, a data frame, the history, runs in memory, or plain strings."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workbench.core.cells import plain
 from workbench.core.messages import SavedReply, reply_id
+from workbench.core.values import Json, dump, walk
 from workbench.core.words import count
 from workbench.errors import InputError
 from workbench.files.records import BadRow, Note, OnNote, log_note
@@ -71,6 +74,32 @@ def replies_of(
         raise InputError(
             f"Cannot read replies from a {type(source).__name__}. Pass a path, a DataFrame or a list."
         )
+
+
+def asked_like(history: "History", filters: "Filters", recipe: "Recipe") -> "Filters":
+    """The filters, narrowed to the runs whose schema had this recipe's fields, unless there are none.
+
+    A reply to an earlier schema does not fit the present one, and that is no mistake to fix.
+    """
+    states, shape = history.snapshots(**filters), schema_shape(recipe.json_schema)
+    alike = [seq for seq, state in states.items() if schema_shape(state.json_schema) == shape]
+    return filters | {"snapshot": alike} if 0 < len(alike) < len(states) else filters
+
+
+def schema_shape(schema: Json) -> tuple[str, ...]:
+    """The schema's fields and their types. Its descriptions and choices may change from call to call."""
+    return _shape(json.dumps(schema, default=str))
+
+
+@lru_cache(maxsize=256)
+def _shape(schema_json: str) -> tuple[str, ...]:
+    parts = []
+    for location, node in walk(json.loads(schema_json)):
+        if location[-2:-1] == ("properties",):
+            parts.append(dump(location))
+        elif location[-1:] == ("type",):
+            parts.append(dump([location, node]))
+    return tuple(sorted(parts))
 
 
 def counted_replies(

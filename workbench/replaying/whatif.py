@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from workbench.logs import BadRow
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import REQUEST_SECTIONS, diff
-from workbench.replaying.check import FLIP_KINDS, Checked, Flip, Task, check, flips
+from workbench.replaying.check import FLIP_KINDS, Checked, Flip, Task, answers, flips
 from workbench.replaying.sources import SavedReplies, replies_of
 
 MAX_FLIPS = 100  # Of each kind. More are counted, but not kept.
@@ -27,18 +26,10 @@ class WhatIf:
     moved: int
     flips: tuple[Flip, ...]  # The harmful ones first.
     caveats: tuple[str, ...]  # What this replay cannot know. Never empty.
-    unreadable: int  # Rows that held no reply. They are not in `total`.
 
     @property
     def accepted_after(self) -> int:
         return self.accepted_before + self.fixed - self.broken
-
-    @property
-    def summary(self) -> str:
-        return (
-            f"Accepted {self.accepted_before:,} → {self.accepted_after:,} of {self.total:,}: "
-            f"{self.fixed:,} fixed, {self.broken:,} broken, {self.altered:,} with another value."
-        )
 
 
 def what_if(
@@ -46,17 +37,13 @@ def what_if(
     before: Recipe,
     after: Recipe,
     *,
-    column: str | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> WhatIf:
     """Check every reply against both recipes, one at a time. `progress` gets the number done so far."""
     counts = Counter[str]()
 
     def checked_before() -> Iterator[Checked]:
-        for each in check(replies_of(source, column=column), Task.of(recipe=before)):
-            if isinstance(each, BadRow):
-                counts["unreadable"] += 1
-                continue
+        for each in answers(replies_of(source), Task.of(recipe=before)):
             counts["accepted" if each.trace.ok else "rejected"] += 1
             done = counts["accepted"] + counts["rejected"]
             if progress and done % 200 == 0:
@@ -77,7 +64,6 @@ def what_if(
         moved=counts["moved"],
         flips=tuple(sorted(kept, key=lambda flip: FLIP_KINDS.index(flip.kind))),
         caveats=_caveats(before, after),
-        unreadable=counts["unreadable"],
     )
 
 

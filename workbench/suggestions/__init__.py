@@ -1,6 +1,6 @@
 """Find the mistakes that recur in saved replies, and propose a fix for each, with no model call.
 
-Read `fixes_for` below first. `evidence` samples the replies, `mining` finds rules for them, `ranking`
+Read `suggest` below first. `evidence` samples the replies, `mining` finds rules for them, `ranking`
 backtests and orders those rules, and `advice` adds the fixes that are not rules.
 """
 
@@ -15,12 +15,12 @@ from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Task
 from workbench.replaying.sources import SavedReplies
 from workbench.suggestions.advice import opt_ins, prompt_advice, token_limit, worked_example
-from workbench.suggestions.evidence import Evidence, Witness, gather, recurs
+from workbench.suggestions.evidence import Witness, gather, recurs
 from workbench.suggestions.fix import Fix, Suggestions
 from workbench.suggestions.mining import mine
 from workbench.suggestions.ranking import rule_fixes
 
-__all__ = ["Fix", "Suggestions", "fixes_for", "suggest"]
+__all__ = ["Fix", "Suggestions", "suggest"]
 
 
 def suggest(
@@ -36,54 +36,56 @@ def suggest(
 
     With no schema given or in the recipe, replies are grouped by their own, and each fix names its `task`.
     """
-    return fixes_for(gather(source, schema, recipe, column, encoding=encoding, ignore_tools=ignore_tools))
+    evidence = gather(source, Task.of(schema, recipe, ignore_tools), column=column, encoding=encoding)
 
-
-def fixes_for(evidence: Evidence) -> Suggestions:
     def named(fixes: Iterable[Fix], task: Task) -> list[Fix]:
         return [replace(fix, task=_name(task) if len(evidence.tasks) > 1 else None) for fix in fixes]
 
     backtested: list[list[Fix]] = []
     untested: list[Fix] = []
     rules: dict[Task, list[Rule]] = {}
-    left = {case: case.trace for case in evidence.cases if not case.trace.ok}  # With the fixes found so far.
-    failing = {task: cases for task, cases in evidence.tasks.items() if recurs(_rejected(cases), 0)}
-    for task, cases in failing.items():
-        fixes, together = rule_fixes(mine(task, cases), cases)
+    left = {
+        witness: witness.trace for witness in evidence.witnesses if not witness.trace.ok
+    }  # With the fixes found so far.
+    failing = {
+        task: witnesses for task, witnesses in evidence.tasks.items() if recurs(_rejected(witnesses), 0)
+    }
+    for task, witnesses in failing.items():
+        fixes, together = rule_fixes(mine(task, witnesses), witnesses)
         backtested.append(named(fixes, task))
         rules[task] = [fix.rule for fix in fixes if fix.rule]
-        left |= {case: flip.after for case, flip in together.flips.items() if case in left}
+        left |= {witness: flip.after for witness, flip in together.flips.items() if witness in left}
 
     # The token limit and opt-ins do not depend on the schema, so they are found across all schemas.
     recipes = dict.fromkeys(task.recipe.name for task in evidence.tasks)
     for name in recipes:
-        cases = [case for case in evidence.cases if case.task.recipe.name == name]
+        witnesses = [witness for witness in evidence.witnesses if witness.task.recipe.name == name]
         label = name if len(recipes) > 1 else None
-        untested += [replace(fix, task=label) for fix in token_limit(cases)]
+        untested += [replace(fix, task=label) for fix in token_limit(witnesses)]
         for fix, fixed in opt_ins(
-            cases, [case for case in cases if not left.get(case, case.trace).ok], rules
+            witnesses, [witness for witness in witnesses if not left.get(witness, witness.trace).ok], rules
         ):
             backtested.append([replace(fix, task=label)])
-            for case in fixed:
-                left.pop(case, None)
+            for witness in fixed:
+                left.pop(witness, None)
 
-    for task, cases in failing.items():
-        unfixed = [left[case] for case in cases if case in left and not left[case].ok]
-        untested += named([*prompt_advice(unfixed, _rejected(cases)), *worked_example(cases)], task)
+    for task, witnesses in failing.items():
+        unfixed = [left[witness] for witness in witnesses if witness in left and not left[witness].ok]
+        untested += named([*prompt_advice(unfixed, _rejected(witnesses)), *worked_example(witnesses)], task)
 
-    cases = evidence.cases
+    witnesses = evidence.witnesses
     return Suggestions(
         [*_best_first(backtested), *sorted(untested, key=lambda fix: (fix.kind == "example", -fix.affects))],
         total=evidence.total,
-        judged=len(cases),
-        rejected=_rejected(cases),
+        judged=len(witnesses),
+        rejected=_rejected(witnesses),
         log=evidence.log,
         unchecked=evidence.unchecked,
     )
 
 
-def _rejected(cases: Iterable[Witness]) -> int:
-    return sum(1 for case in cases if not case.trace.ok)
+def _rejected(witnesses: Iterable[Witness]) -> int:
+    return sum(1 for witness in witnesses if not witness.trace.ok)
 
 
 def _best_first(groups: Sequence[Sequence[Fix]]) -> list[Fix]:

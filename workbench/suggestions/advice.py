@@ -65,28 +65,28 @@ _UNREADABLE = {
 
 
 def opt_ins(
-    cases: Sequence[Witness], left: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
+    witnesses: Sequence[Witness], left: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
 ) -> Iterator[tuple[Fix, list[Witness]]]:
-    """Each helpful opt-in with the cases that it fixes. `left` are still rejected after the `rules`."""
+    """Each helpful opt-in with the witnesses that it fixes. `left` are still rejected after the `rules`."""
     pipeline = cache(lambda task: task.pipeline(task.with_rules(rules.get(task, ()))))
     # Trying every opt-in parses a reply six more times, so try them on a sample.
     tried = sample(left, 150)
     rescues = Counter(
         name
-        for case in tried
-        for name in pipeline(case.task)
-        .with_input(case.reply.input)
-        .rescues(case.reply.text, case.reply.finish_reason)
+        for witness in tried
+        for name in pipeline(witness.task)
+        .with_input(witness.reply.input)
+        .rescues(witness.reply.text, witness.reply.finish_reason)
     )
     # Offer only one of these. In a tie, prefer the last answer: it is usually the model's correction.
     del rescues["first_answer" if rescues["last_answer"] >= rescues["first_answer"] else "last_answer"]
     for name, times in rescues.most_common():
         if recurs(times, len(tried)):
-            yield _opt_in(name, [*left, *(case for case in cases if case.trace.ok)], rules)
+            yield _opt_in(name, [*left, *(witness for witness in witnesses if witness.trace.ok)], rules)
 
 
 def _opt_in(
-    name: str, cases: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
+    name: str, witnesses: Sequence[Witness], rules: Mapping[Task, Sequence[Rule]]
 ) -> tuple[Fix, list[Witness]]:
     fix = Fix(
         kind="opt_in",
@@ -95,18 +95,22 @@ def _opt_in(
         affects=0,
         opt_in=name,
     )
-    tested = backtest(cases, lambda task: fix.apply(task.with_rules(rules.get(task, ()))))
-    fixed = tested.cases("fixed")
-    alone = backtest(fixed, lambda task: fix.apply(task.recipe)).cases("fixed")
+    tested = backtest(witnesses, lambda task: fix.apply(task.with_rules(rules.get(task, ()))))
+    fixed = tested.of_kind("fixed")
+    alone = backtest(fixed, lambda task: fix.apply(task.recipe)).of_kind("fixed")
     return replace(fix, affects=len(fixed), fixes_alone=len(alone), **tested.figures()), fixed
 
 
-def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
-    cut = [case for case in cases if _hit_token_limit(case.trace) and not repeats_itself(case.reply.text)]
-    if not recurs(len(cut), sum(1 for case in cases if not case.trace.ok)):
+def token_limit(witnesses: Sequence[Witness]) -> Iterator[Fix]:
+    cut = [
+        witness
+        for witness in witnesses
+        if _hit_token_limit(witness.trace) and not repeats_itself(witness.reply.text)
+    ]
+    if not recurs(len(cut), sum(1 for witness in witnesses if not witness.trace.ok)):
         return
-    current = max(case.task.recipe.model.max_tokens or 0 for case in cut)
-    if reached := max(_limit_reached(case.reply) for case in cut) or current:
+    current = max(witness.task.recipe.model.max_tokens or 0 for witness in cut)
+    if reached := max(_limit_reached(witness.reply) for witness in cut) or current:
         limit = max(512, ceil(2 * reached / 256) * 256)
         title = f"Raise the token limit to {limit:,}"
         because = (
@@ -115,7 +119,7 @@ def token_limit(cases: Sequence[Witness]) -> Iterator[Fix]:
         )
     else:
         # Reasoning counts against the limit without being seen, so the text gives only a lower bound.
-        visible = max(len(case.reply.text) for case in cut) // _CHARACTERS_PER_TOKEN
+        visible = max(len(witness.reply.text) for witness in cut) // _CHARACTERS_PER_TOKEN
         limit = max(_ROOMY_LIMIT, ceil(2 * visible / 256) * 256)
         title = f"Raise the token limit to at least {limit:,}"
         because = (
@@ -153,9 +157,12 @@ def prompt_advice(left: Sequence[Trace], rejected: int) -> list[Fix]:
     ]
 
 
-def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
+def worked_example(witnesses: Sequence[Witness]) -> Iterator[Fix]:
     """Suggest the valid reply that shows the right shape to the most rejected replies."""
-    recipe, rejected = cases[0].task.recipe, [case.trace for case in cases if not case.trace.ok]
+    recipe, rejected = (
+        witnesses[0].task.recipe,
+        [witness.trace for witness in witnesses if not witness.trace.ok],
+    )
     # One example cannot teach which label or number is right for another input.
     mistakes = [
         {(cause, path) for cause, path in problem_groups(trace) if cause not in _WRONG_VALUES}
@@ -168,22 +175,22 @@ def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
     if not recurring or len(known) >= _MAX_EXAMPLES or set(variables(recipe)) - {"input"}:
         return
 
-    def usefulness(case: Witness) -> tuple[int, int, int]:
+    def usefulness(witness: Witness) -> tuple[int, int, int]:
         """First the number of replies with a mistake that this one shows done right."""
-        nodes = walk(case.trace.value)
+        nodes = walk(witness.trace.value)
         filled = {json_path(place, any_index=True) for place, node in nodes if node not in (None, "", [], {})}
         shown = {(cause, path) for cause, path in recurring if path in filled or cause == "extra"}
-        return sum(1 for own in mistakes if not shown.isdisjoint(own)), len(filled), -len(case.reply.text)
+        return sum(1 for own in mistakes if not shown.isdisjoint(own)), len(filled), -len(witness.reply.text)
 
     valid = [
-        case
-        for case in cases
-        if case.trace.outcome == "valid"
-        and len(case.reply.text) <= _MAX_EXAMPLE_CHARACTERS
-        and case.trace.value not in known
+        witness
+        for witness in witnesses
+        if witness.trace.outcome == "valid"
+        and len(witness.reply.text) <= _MAX_EXAMPLE_CHARACTERS
+        and witness.trace.value not in known
     ]
-    for case in sorted(valid, key=usefulness, reverse=True)[:20]:
-        text, (affects, _, _) = (case.reply.input or {}).get("input"), usefulness(case)
+    for witness in sorted(valid, key=usefulness, reverse=True)[:20]:
+        text, (affects, _, _) = (witness.reply.input or {}).get("input"), usefulness(witness)
         if affects and isinstance(text, str) and text.strip():
             asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
             yield Fix(
@@ -193,7 +200,7 @@ def worked_example(cases: Sequence[Witness]) -> Iterator[Fix]:
                 "other replies get wrong. That input and its reply go into the recipe. Check that the values "
                 "are right, as the model will copy them.",
                 affects=affects,
-                example=Example(input=asked, output=case.trace.value),
+                example=Example(input=asked, output=witness.trace.value),
             )
             return
 

@@ -6,17 +6,14 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from os import PathLike
-from typing import Any
 
 from workbench.core.messages import SavedReply
 from workbench.logs import BadRow
 from workbench.logs.report import LogReport
 from workbench.pipeline.pipeline import Pipeline
-from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import lineage
 from workbench.replaying.check import Checked, Task, answers, check, pipeline_for
-from workbench.replaying.sources import SavedReplies, counted_replies, is_history, replies_of
+from workbench.replaying.sources import SavedReplies, asked_like, counted_replies, is_history, replies_of
 
 MAX_REPLIES = 1000
 MAX_CHARACTERS = 2_000_000
@@ -41,8 +38,8 @@ class Evidence:
     log: LogReport = field(default_factory=LogReport)
 
     @property
-    def cases(self) -> list[Witness]:
-        return [case for cases in self.tasks.values() for case in cases]
+    def witnesses(self) -> list[Witness]:
+        return [witness for witnesses in self.tasks.values() for witness in witnesses]
 
 
 def recurs(times: int, rejected: int) -> bool:
@@ -52,18 +49,20 @@ def recurs(times: int, rejected: int) -> bool:
 
 def gather(
     source: SavedReplies,
-    schema: Any,
-    recipe: Recipe | str | PathLike[str] | None,
-    column: str | None,
+    given: Task,
     *,
-    encoding: str | None = None,
-    ignore_tools: Iterable[str] = (),
+    column: str | None,
+    encoding: str | None,
 ) -> Evidence:
-    evidence, given = Evidence(), Task.of(schema, recipe, ignore_tools)
+    evidence = Evidence()
     rows: Iterable[SavedReply | BadRow]
     if is_history(source):
         # A history holds other tasks too, whose replies were never meant for this recipe.
-        own = source.lineages().get(lineage(given.recipe), {}) if recipe else {}
+        own = source.lineages().get(lineage(given.recipe), {}) if given.recipe_json else {}
+        if source.count(**own | {"scripted": False, "newest": 1}):
+            own = own | {"scripted": False}
+        if given.recipe_json:
+            own = asked_like(source, own, given.recipe)
         rows = counted_replies(source, own, [given.recipe], evidence.log.notes.append)
     else:
         rows = replies_of(source, column=column, encoding=encoding, on_note=evidence.log.notes.append)
@@ -86,7 +85,7 @@ def gather(
             for number, run in enumerate(runs)
             for position, checked in enumerate(answers(run, task))
         ]
-    evidence.tasks = {task: cases for task, cases in evidence.tasks.items() if cases}
+    evidence.tasks = {task: witnesses for task, witnesses in evidence.tasks.items() if witnesses}
     return evidence
 
 

@@ -37,9 +37,9 @@ class Mined:
     brief: str  # Such as "rename type".
 
 
-def mine(task: Task, cases: Sequence[Witness]) -> list[Mined]:
+def mine(task: Task, witnesses: Sequence[Witness]) -> list[Mined]:
     """Rules for the recurring mistakes, in the order to apply them. Each changes only its own mistake."""
-    miner = _Miner(task, cases)
+    miner = _Miner(task, witnesses)
     found: list[Mined] = []
     tried = set()
     while len(found) < MAX_RULES:
@@ -69,10 +69,10 @@ def mine(task: Task, cases: Sequence[Witness]) -> list[Mined]:
 class _Miner:
     """Holds the replies' values with the rules found so far applied. Rejected replies come first."""
 
-    def __init__(self, task: Task, cases: Sequence[Witness]) -> None:
+    def __init__(self, task: Task, witnesses: Sequence[Witness]) -> None:
         self._task, self._pipeline = task, task.pipeline()
         self._layout = Aligner(self._pipeline.schema or {})
-        readable = [case.trace for case in cases if isinstance(case.trace.draft, dict | list)]
+        readable = [witness.trace for witness in witnesses if isinstance(witness.trace.draft, dict | list)]
         rejected, accepted = (
             sample([trace.draft for trace in readable if trace.ok is ok]) for ok in (False, True)
         )

@@ -23,80 +23,84 @@ _SAMPLES = 3
 class Backtest:
     flips: dict[Witness, Flip]
 
-    def cases(self, kind: str) -> list[Witness]:
-        return [case for case, flip in self.flips.items() if flip.kind == kind]
+    def of_kind(self, kind: str) -> list[Witness]:
+        return [witness for witness, flip in self.flips.items() if flip.kind == kind]
 
     def figures(self) -> dict[str, Any]:
         """The fields of a `Fix` that a backtest fills."""
-        fixed = self.cases("fixed")
+        fixed = self.of_kind("fixed")
         # A run would have ended at its first accepted reply, so only later attempts count as saved.
-        earliest = {(case.task, case.run): case for case in reversed(fixed)}
-        spared = [reply for case in earliest.values() for reply in case.retries]
-        shown = [*self.cases("broken"), *self.cases("altered"), *fixed][:_SAMPLES]
+        earliest = {(witness.task, witness.run): witness for witness in reversed(fixed)}
+        spared = [reply for witness in earliest.values() for reply in witness.retries]
+        shown = [*self.of_kind("broken"), *self.of_kind("altered"), *fixed][:_SAMPLES]
         return {
             "fixes": len(fixed),
-            "breaks": len(self.cases("broken")),
-            "alters": len(self.cases("altered")),
+            "breaks": len(self.of_kind("broken")),
+            "alters": len(self.of_kind("altered")),
             "calls_saved": len(spared),
             "tokens_saved": total_of([reply.tokens for reply in spared]),
-            "samples": tuple(self.flips[case] for case in shown),
+            "samples": tuple(self.flips[witness] for witness in shown),
         }
 
 
-def backtest(cases: Iterable[Witness], change: Callable[[Task], Recipe]) -> Backtest:
+def backtest(witnesses: Iterable[Witness], change: Callable[[Task], Recipe]) -> Backtest:
     """A what-if: the results that differ under the recipe that `change` gives for each task."""
     changed = cache(lambda task: task.pipeline(change(task)))
     found: dict[Witness, Flip] = {}
-    for task, own in groupby(cases, lambda case: case.task):
+    for task, own in groupby(witnesses, lambda witness: witness.task):
         found.update(flips(own, changed(task)))
     return Backtest(found)
 
 
-def rule_fixes(mined: Sequence[Mined], cases: Sequence[Witness]) -> tuple[list[Fix], Backtest]:
+def rule_fixes(mined: Sequence[Mined], witnesses: Sequence[Witness]) -> tuple[list[Fix], Backtest]:
     """The fixes (the set of all rules, then each rule), and the backtest of all the rules together."""
     mined = list(mined)
     while True:
-        whole = _try(mined, cases)
-        needs = {case: _acting(mined, case.trace.draft) for case in whole.flips}
-        harmful = {n for kind in ("broken", "altered") for case in whole.cases(kind) for n in needs[case]}
-        useful = {n for case in whole.cases("fixed") for n in needs[case]} - harmful
+        whole = _try(mined, witnesses)
+        needs = {witness: _acting(mined, witness.trace.draft) for witness in whole.flips}
+        harmful = {
+            n for kind in ("broken", "altered") for witness in whole.of_kind(kind) for n in needs[witness]
+        }
+        useful = {n for witness in whole.of_kind("fixed") for n in needs[witness]} - harmful
         if len(useful) == len(mined):
             break
         mined = [each for number, each in enumerate(mined) if number in useful]
-    needs = {case: needs[case] for case in whole.cases("fixed")}
+    needs = {witness: needs[witness] for witness in whole.of_kind("fixed")}
     uses = Counter(number for need in needs.values() for number in need)
-    ranked = _ranked(mined, uses, {case: whole.flips[case].after.value for case in needs})
+    ranked = _ranked(mined, uses, {witness: whole.flips[witness].after.value for witness in needs})
     order = tuple(mined[number].rule for number in ranked)
 
     rules = []
     for number in ranked:
         each, apply = mined[number], prepare_rule(mined[number].rule).apply
-        touched = [case for case in cases if apply(case.trace.draft, None)[1]]
-        alone = _try([each], [case for case in touched if len(needs.get(case, ())) <= 1])
-        harm = {case: flip for case, flip in alone.flips.items() if case.trace.ok}
-        helped = Backtest({case: whole.flips[case] for case in needs if number in needs[case]} | harm)
+        touched = [witness for witness in witnesses if apply(witness.trace.draft, None)[1]]
+        alone = _try([each], [witness for witness in touched if len(needs.get(witness, ())) <= 1])
+        harm = {witness: flip for witness, flip in alone.flips.items() if witness.trace.ok}
+        helped = Backtest(
+            {witness: whole.flips[witness] for witness in needs if number in needs[witness]} | harm
+        )
         # The clearest samples are those with no other mistake.
-        samples = sorted(helped.flips, key=lambda case: len(needs.get(case, ())))[:3]
+        samples = sorted(helped.flips, key=lambda witness: len(needs.get(witness, ())))[:3]
         fix = Fix(
             kind="rule",
             title=each.title,
             because=each.rule.because,
-            affects=sum(1 for case in touched if not case.trace.ok),
+            affects=sum(1 for witness in touched if not witness.trace.ok),
             rules=(each.rule,),
             order=order,
-            fixes_alone=len(alone.cases("fixed")),
+            fixes_alone=len(alone.of_kind("fixed")),
             **helped.figures(),
         )
-        rules.append(replace(fix, samples=tuple(helped.flips[case] for case in samples)))
+        rules.append(replace(fix, samples=tuple(helped.flips[witness] for witness in samples)))
 
     if len(rules) > 1:
         return [_set_fix([mined[number] for number in ranked], whole), *rules], whole
     return rules, whole
 
 
-def _try(mined: Sequence[Mined], cases: Sequence[Witness]) -> Backtest:
+def _try(mined: Sequence[Mined], witnesses: Sequence[Witness]) -> Backtest:
     rules = [each.rule for each in mined]
-    return backtest(cases if rules else (), lambda task: task.with_rules(rules))
+    return backtest(witnesses if rules else (), lambda task: task.with_rules(rules))
 
 
 def _run(rules: Sequence[Rule], value: Json) -> tuple[Json, frozenset[int]]:
@@ -119,7 +123,7 @@ def _ranked(mined: Sequence[Mined], uses: Counter[int], values: dict[Witness, Js
         range(len(mined)), key=lambda n: (0, n) if mined[n].rule.action == "rename" else (1, -uses[n])
     )
     rules = [mined[number].rule for number in ranked]
-    works = all(same(_run(rules, case.trace.draft)[0], value) for case, value in values.items())
+    works = all(same(_run(rules, witness.trace.draft)[0], value) for witness, value in values.items())
     return ranked if works else list(range(len(mined)))
 
 
@@ -127,7 +131,7 @@ def _set_fix(members: Sequence[Mined], tested: Backtest) -> Fix:
     briefs = ", ".join(dict.fromkeys(each.brief for each in members))
     order = tuple(each.rule for each in members)
     which = "both" if len(order) == 2 else f"all {len(order)}"
-    fixed = len(tested.cases("fixed"))
+    fixed = len(tested.of_kind("fixed"))
     return Fix(
         kind="rule_set",
         title=f"Add {which} rules: {shorten(briefs, 120)}",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from workbench.core.messages import Api, Request
-from workbench.core.values import shorten
+from workbench.core.values import dump, shorten
 from workbench.endpoints.presets import Endpoint
 from workbench.endpoints.prices import price
 from workbench.endpoints.settings import known_endpoints
@@ -125,7 +125,8 @@ def recorded_run(capture: Capture, checker: Checker, upstream: Endpoint) -> Run:
     assert capture.api
     body = read_request(capture.api, capture.request).body
     secrets = (*capture.secrets, *remove_credentials(body))
-    request = RequestBody(redact_data(body, secrets), capture.api)
+    text = dump(body)
+    request = RequestBody(body if redact(text, secrets) == text else redact_data(body, secrets), capture.api)
     replies, error, why_unchecked = _read_response(capture.api, capture, secrets)
     is_complete = error is None and all(reply.finished for reply in replies)
     if is_complete and not why_unchecked:
@@ -143,7 +144,9 @@ def recorded_run(capture: Capture, checker: Checker, upstream: Endpoint) -> Run:
     spelt = b"".join(token.bytes for token in reply.logprobs).decode(errors="replace")
     if redact(spelt, secrets) != spelt:
         reply = replace(reply, logprobs=())
-    reply = replace(reply, seconds=capture.seconds)
+    # In a stream, a key may span two events of these too.
+    reasoning, refusal = redact(reply.reasoning, secrets), reply.refusal and redact(reply.refusal, secrets)
+    reply = replace(reply, reasoning=reasoning, refusal=refusal, seconds=capture.seconds)
     exchange = Exchange(request=_request(request, recipe), reply=reply)
     run = Run(
         id=capture.id,

@@ -1,11 +1,14 @@
 """Find the keys in a call, so that none of them is stored. Nothing else is removed."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
+from workbench.core.attachments import is_web_address
 from workbench.core.values import Json, walk
 
 # These are matched against a name's words, in lower case and joined by "_".
@@ -56,7 +59,11 @@ def remove_credentials(body: dict[str, Any]) -> tuple[str, ...]:
             elif isinstance(value, str | dict) and _is_credential(name, str(value)):
                 texts = _named_texts(name, holder.pop(name))
                 secrets += _keys_among(texts)
-            elif name not in _CONTENT_FIELDS:
+            elif name in _CONTENT_FIELDS:
+                continue
+            elif isinstance(value, str) and is_web_address(value):  # Such as an MCP server's.
+                secrets += _keys_in_address(value)
+            else:
                 pending.append(value)
     return tuple(secrets)
 
@@ -111,6 +118,17 @@ def _keys_among(pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
             yield from (text for cookie, _, text in cookies if _is_credential(cookie, text))
         elif value.strip() and (name.lower() in ("key", "token") or _is_credential(name, value)):
             yield value.split()[-1]  # The scheme before it, such as "Bearer", is no secret.
+            if value.lower().startswith("basic "):
+                with suppress(ValueError):
+                    user, _, password = b64decode(value.split()[-1]).decode().partition(":")
+                    yield from filter(None, [password or user])
+
+
+def _keys_in_address(address: str) -> Iterator[str]:
+    with suppress(ValueError):
+        parts = urlsplit(address)
+        yield from filter(None, [parts.password])
+        yield from (value for name, value in parse_qsl(parts.query) if _is_credential(name, value))
 
 
 def _is_credential(name: str, value: str) -> bool:

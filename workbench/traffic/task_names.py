@@ -5,16 +5,15 @@ So a task is known by its schema's fields or, with no schema, by its instruction
 """
 
 import calendar
-import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import count
 
 from rapidfuzz import fuzz
 
-from workbench.core.values import Json, dump, shorten, value_at, walk
+from workbench.core.values import dump, shorten, value_at
 from workbench.providers.request import Format
+from workbench.replaying.sources import schema_shape
 
 _NAME_LENGTH = 40
 _MAX_TASKS = 100  # Further tasks with the same schema, or with none, form one last task.
@@ -69,22 +68,6 @@ class TaskNames:
         numbered = (f"{names[0]} {number}" for number in count(2))
         free = (name for choices in (names, numbered) for name in choices if name not in self._taken)
         return next(free)
-
-
-def schema_shape(schema: Json) -> tuple[str, ...]:
-    """The schema's fields and their types. Its descriptions and choices may change from call to call."""
-    return _shape(json.dumps(schema, default=str))
-
-
-@lru_cache(maxsize=256)
-def _shape(schema_json: str) -> tuple[str, ...]:
-    parts = []
-    for location, node in walk(json.loads(schema_json)):
-        if location[-2:-1] == ("properties",):
-            parts.append(dump(location))
-        elif location[-1:] == ("type",):
-            parts.append(dump([location, node]))
-    return tuple(sorted(parts))
 
 
 def _is_same_task(task: _Known, call: _Known, *, has_schema: bool) -> bool:

@@ -26,7 +26,7 @@ from workbench.recipes import saved
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sandbox import literal
 from workbench.replaying.check import Task
-from workbench.traffic.task_names import schema_shape
+from workbench.replaying.sources import schema_shape
 from workbench.traffic.tasks import task_name
 from workbench.traffic.to_recipe import import_request, read_prompt
 
@@ -104,6 +104,10 @@ def _recipe_and_rows(
         if others := len(replies) - len(calls):
             notes.append(f"Left out {count(others, 'call')} with other earlier messages, or with no request.")
         recipe = _with_templates(_imported(calls[-1].reply, checked_by, notes), calls, notes)
+        if held := len(recipe.prompt.turns) + 2 * len(recipe.prompt.examples):
+            notes.append(
+                f"The recipe holds {count(held, 'more message')} of the calls. Mind whom you share it with."
+            )
         return recipe, [(call.reply, call.row) for call in calls]
     pairs = [(reply, dict(reply.input)) for reply in replies if reply.input]
     if not pairs:

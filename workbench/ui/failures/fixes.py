@@ -9,8 +9,7 @@ from workbench.recipes.versions import digest, shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
 from workbench.replaying.check import Flip
-from workbench.suggestions import Fix, Suggestions, fixes_for
-from workbench.suggestions.evidence import gather
+from workbench.suggestions import Fix, Suggestions, suggest
 from workbench.ui.components.messages import message, show_html
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, is_ready, memo, workspace
@@ -60,7 +59,7 @@ def _suggestions(name: str, source: ReplySource, recipe: Recipe) -> tuple[Sugges
     """Also gives each fix with the HTML of its card."""
 
     def find() -> tuple[Suggestions, list[tuple[Fix, str]]]:
-        found = fixes_for(gather(source.replies.counted(recipe), None, recipe, None))
+        found = suggest(source.replies.counted(recipe), recipe=recipe)
         return found, [(fix, _description(fix, recipe)) for fix in found]
 
     return memo(name, source.cache_key(recipe), find, "Testing fixes on the saved replies…")

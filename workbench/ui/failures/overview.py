@@ -18,7 +18,6 @@ from workbench.render.scores import mismatch_table
 from workbench.replaying import failures, figures
 from workbench.replaying.frames import Frames
 from workbench.replaying.sources import learned_note
-from workbench.traffic import tasks as traffic
 from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import finding, outcome_bar, page_control, section, show_figure, toolbar
 from workbench.ui.components.picker import item, picker
@@ -58,10 +57,10 @@ _PANELS = (
         "Over time",
         "First replies, in UTC",
         "No times are recorded.",
-        traffic.over_time,
+        failures.over_time,
         figures.over_time_figure,
     ),
-    ("By model", "First replies", "No models are recorded.", traffic.by_model, figures.by_model_figure),
+    ("By model", "First replies", "No models are recorded.", failures.by_model, figures.by_model_figure),
 )
 
 

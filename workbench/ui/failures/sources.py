@@ -91,7 +91,7 @@ def _stored(name: str, own: Filters) -> ReplySource:
         recipe = memo("app-recipe", (name, version), lambda: recipe_of_calls(newest_calls(), recipe))
     count_all = workspace().failures.bind("count_all")
     is_partial = size > _WINDOW and not st.toggle(f"Count all {size:,} runs", **tied(count_all))
-    replies = StoredReplies(history, filters | {"replaced": False}, _WINDOW if is_partial else None)
+    replies = StoredReplies(history, filters | {"replaced": False}, recipe, _WINDOW if is_partial else None)
     note = f"The charts count the newest {_WINDOW:,} runs. " if is_partial else ""
     if is_scripted and history.count(**own | {"scripted": True, "newest": 1}):
         note += "These replies are scripted: they say nothing about any prompt or model."
@@ -102,7 +102,7 @@ def _stored(name: str, own: Filters) -> ReplySource:
         version=f"{version} {is_partial}",
         size=size,
         replies=replies,
-        cell=partial(runs_cell, history, replies.filters | {"newest": replies.newest}),
+        cell=lambda changed: runs_cell(history, replies.charted(is_checked_again=bool(changed)), changed),
         recipe=recipe,
         recipe_of=lambda reply: Task.of().for_reply(reply).recipe,
         note=note,
@@ -124,7 +124,7 @@ def _recorded(task: str) -> ReplySource:
     return ReplySource(
         id=f"recorded:{task}",
         size=history.count(**filters),
-        replies=StoredReplies(history, filters),
+        replies=StoredReplies(history, filters, recipe),
         cell=partial(runs_cell, history, filters),
         recipe=recipe,
         recipe_of=lambda _: recipe,
