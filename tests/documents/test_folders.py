@@ -133,6 +133,10 @@ def test_init_evaluate_and_run_take_a_folder(server, folder, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bills", "r.yaml"]
     where = ("--base-url", server.url, "--model", "m")
     assert workbench("evaluate", recipe, "--inputs", folder, *where, "--fail-under", "80").status == 0
+    assert (
+        "read as a document"
+        in workbench("evaluate", recipe, "--inputs", folder, "--html", folder / "r.html").err
+    )
     assert len(workbench("run", recipe, "--inputs", folder, *where).lines) == 5
     assert json.loads(workbench("run", recipe, "--input", folder / "b.DOCX", *where).out) == {"shop": "Birch"}
 
@@ -164,6 +168,7 @@ def test_a_table_of_paths_goes_through_init_evaluate_and_run(server, folder, tmp
     )
     make(folder, {"t.csv": table})
     task = from_table(folder / "t.csv")
+    assert task.notes[-1].endswith("outside the table's folder: gone.pdf.")
     task.save_dataset(dataset := tmp_path / "elsewhere" / "t.jsonl")
     options = {"model": "any", "base_url": server.url}
     variant = evaluate(task.recipe, dataset, **options).variants[0]
@@ -196,6 +201,38 @@ def test_no_gate_passes_while_labelled_documents_are_unread(server, tmp_path, un
         (folder / "2025").symlink_to(make(tmp_path / "other", {"b.txt": "Birch"}))
     with pytest.raises(AssertionError, match=r"Not read, because (no document has|a link to a folder)"):
         evaluate(RECIPE, folder, base_url=server.url, fresh=True).require(fail_under=100)
+
+
+def test_a_log_finds_a_document_by_its_name_or_by_the_row_of_its_run(tmp_path):
+    folder = make(
+        tmp_path, {"a.txt": "A", "a.json": {"shop": "Alder"}, "b.txt": "B", "b.json": {"shop": "Elm"}}
+    )
+    row = read_inputs(folder)[1]
+    log = [
+        {"input": "a.txt", "value": {"shop": "Alder"}},
+        {
+            "id": "a run's own",
+            "input": {"id": row["id"], "input": str(row["input"])},
+            "value": {"shop": "Elm"},
+        },
+    ]
+    variant = evaluate(RECIPE, folder, replies=log, column="value").variants[0]
+    assert (variant.inputs, variant.right) == (2, 1)
+
+
+def test_a_baseline_of_several_models_serves_for_each(server, folder, tmp_path):
+    evaluate(RECIPE, folder, model=["a", "b"], base_url=server.url).save(baseline := tmp_path / "b.json")
+    evaluate(RECIPE, folder, model="b", base_url=server.url, fresh=True).require(baseline=baseline)
+    with pytest.raises(AssertionError, match="no variant of this name"):
+        evaluate(RECIPE, folder, model="c", base_url=server.url, fresh=True).require(baseline=baseline)
+
+
+def test_answers_that_contradict_each_other_or_misspell_a_field_are_named(server, tmp_path):
+    server.default = reads_the_shop
+    files = {f"{shop}.txt": shop for shop in SHOPS} | {f"{shop}.json": {"shop": shop} for shop in SHOPS}
+    folder = make(tmp_path / "own", files | {"copy.txt": "Alder", "copy.json": {"shop": "Elm"}})
+    assert "another right answer: copy.txt" in str(evaluate(RECIPE, folder, base_url=server.url))
+    assert "'shopp' (1 row) for 'shop'" in from_table(make(folder, {"copy.json": {"shopp": "Elm"}})).notes[-1]
 
 
 def test_a_message_that_happens_to_name_a_file_stays_text(folder):

@@ -1,3 +1,5 @@
+import re
+from base64 import b64encode
 from datetime import datetime
 from email.message import EmailMessage
 from io import BytesIO
@@ -122,12 +124,16 @@ def test_raised_and_hidden_text_of_a_word_file_is_not_glued_to_a_number():
         ),
         ("<select><option>EUR<option selected>GBP</select>", "GBP"),
         ('<body style="display:none">A<p hidden>B</p><p style="DISPLAY: none">C</p>', "A"),
+        (
+            "<table><tr><td><h1>Order</h1><table><tr><th>Sku<tr><td>A</table></table>",
+            "# Order\n\n| Sku |\n| --- |\n| A |",
+        ),
         ("<html><body>A</body></html><p>B</p>", "A\n\nB"),
         ("<font>" * 280 + "A" + "</font>" * 280 + " B", "A B"),
     ],
 )
 def test_a_web_page_is_read_as_a_browser_shows_it(html, text):
-    assert text_of("a.html", html.encode()).split() == text.split()
+    assert re.sub(" +", " ", text_of("a.html", html.encode())) == re.sub(" +", " ", text)
 
 
 def test_a_web_page_loses_its_scripts_and_is_read_in_the_encoding_that_it_states():
@@ -190,6 +196,45 @@ def test_an_email_whose_attachment_cannot_be_read_is_refused():
     message.add_attachment(b"\0", "application", "msword", filename="order.doc")
     with pytest.raises(UnreadableFileError, match=r"has the attachment order\.doc, which is not a PDF"):
         text_of("a.eml", bytes(message))
+
+
+def test_a_word_file_keeps_its_fields_and_a_row_that_starts_further_right():
+    def cell(text):
+        return f"<w:tc>{clause(text)}</w:tc>"
+
+    field = '<w:p><w:fldSimple w:instr="MERGEFIELD x"><w:r><w:t>Acme</w:t></w:r></w:fldSimple></w:p>'
+    indented = f'<w:tr><w:trPr><w:gridBefore w:val="1"/></w:trPr>{cell(9)}</w:tr>'
+    text = text_of(
+        "a.docx", docx(xml=f"{field}<w:tbl><w:tr>{cell('Day')}{cell('Debit')}</w:tr>{indented}</w:tbl>")
+    )
+    assert text == "Acme\n\n| Day | Debit |\n| --- | --- |\n|  | 9 |"
+
+
+def test_text_that_was_typed_onto_a_pdf_is_read():
+    typed = b"/Annots [<< /Subtype /FreeText /Rect [50 90 200 102] /Contents (Ely) >>"
+    document = text_pdf("Order 7").replace(b"/Annots [", typed)
+    assert text_of("a.pdf", document).split() == ["Order", "7", "Ely"]
+
+
+def test_an_email_goes_on_after_a_file_in_its_text():
+    message = EmailMessage()
+    message.set_content("Before")
+    message.add_attachment(text_pdf("Total 90"), "application", "pdf", filename="a.pdf", disposition="inline")
+    message.add_attachment("After", disposition="inline")
+    assert text_of("a.eml", bytes(message)) == "Before\n\nAfter\nAttachment a.pdf:\n\nTotal 90"
+
+
+@pytest.mark.parametrize(("pixels", "is_sent"), [(400, True), (60, False)])
+def test_a_pasted_picture_is_sent_and_a_logo_is_not(pixels, is_sent):
+    Image.new("RGB", (pixels, pixels)).save(png := BytesIO(), "PNG")
+    message = EmailMessage()
+    message.set_content("Plain")
+    message.add_alternative('Order: <img src="cid:a">', subtype="html")
+    message.get_payload(1).add_related(png.getvalue(), "image", "png", cid="<a>")
+    page = b'Order: <img src="data:image/png;base64,%s">' % b64encode(png.getvalue())
+    for first, *others in (pages_of("a.eml", bytes(message)), pages_of("a.html", page)):
+        assert first.text == "Order:"
+        assert [each.picture.data for each in others] == ([png.getvalue()] if is_sent else [])
 
 
 def test_an_email_brings_its_attached_documents():

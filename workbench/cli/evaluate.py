@@ -107,6 +107,7 @@ def evaluate(
     from workbench.evaluation.junit import as_junit
     from workbench.exports.html import export_report
     from workbench.exports.markdown import MARK, as_markdown
+    from workbench.files.streams import is_folder
     from workbench.files.writing import check_same_kind, check_writable, write_output
 
     # The report names failed runs itself, so the logger's warnings would only repeat it.
@@ -119,6 +120,9 @@ def evaluate(
     refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
     refuse_overwriting(html, [inputs, replies, *recipes, save, baseline, junit])
     refuse_overwriting(markdown, [inputs, replies, *recipes, save, baseline, junit, html])
+    for output in filter(None, (junit, html, markdown)):
+        if is_folder(inputs) and output.resolve().is_relative_to(Path(inputs).resolve()):
+            raise InputError(f"{output} would be read as a document next time. Write it outside {inputs}.")
     if save:
         check_replaceable(save, only_inputs=limit)
     if junit:
@@ -165,7 +169,10 @@ def evaluate(
     has_failed = not all(check.passed for check in checks)
     error = None
     if replies is None and not has_failed and any(variant.left_out for variant in report.variants):
-        error = "Some inputs are left out, so the figures are incomplete. Mend the cause, and add --resume."
+        error = (
+            "Some inputs are left out, so the figures are incomplete. Mend the cause, and run it again. "
+            "If no input or recipe has changed, add --resume."
+        )
     if save and has_failed and save.exists():
         explain(f"The gate failed, so the baseline {save} was not replaced.")
     elif save:

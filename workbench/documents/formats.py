@@ -1,11 +1,14 @@
 """Which kind of document a file is, and the reader of each kind. Libraries are imported when first needed."""
 
+import codecs
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from io import BytesIO
+from itertools import chain
 from mimetypes import guess_extension
 from pathlib import PurePath
 from typing import Any
@@ -59,6 +62,10 @@ _ENCRYPTED_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # Office wraps an encrypted file i
 _CAPTION_CHARACTERS = 200  # With no more text than this, a document's content is in its pictures.
 # Attachments that come with many mails: signatures, invitations, contact cards and logos.
 _NO_DOCUMENTS = (".p7s", ".asc", ".sig", ".ics", ".vcf", ".svg", ".emz", ".wmz")
+_LOGO_PIXELS = 200  # A picture that is narrower or lower is no scan and no screenshot.
+_EMBEDDED_PICTURE = re.compile(
+    rb"""src=["']data:image/\w+;base64,((?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2,3})?)"""
+)
 _EMAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _EXIF_ORIENTATION = 0x0112
 
@@ -109,7 +116,9 @@ def read_pages(data: bytes, media_type: str, encoding: str | None = None) -> lis
     elif media_type == EMAIL:
         pages = _email_pages(data, encoding)
     else:
-        pages = [Page(_text(data, media_type, encoding))]
+        text = _text(data, media_type, encoding)
+        embedded = _EMBEDDED_PICTURE.findall(data) if media_type == HTML else []
+        pages = [Page(text), *_pasted_pages(text, (b64decode(each + b"==") for each in embedded))]
     check_count(len(pages), MAX_PAGES, "pages")
     check_count(sum(1 for page in pages if page.picture is not None), MAX_PICTURES, "pictures")
     if not any(page.text.strip() or page.picture for page in pages):
@@ -197,29 +206,42 @@ def _sheet_pages(data: bytes) -> list[Page]:
 def _email_pages(data: bytes, encoding: str | None) -> list[Page]:
     """The message, then each attached document. An invoice is seldom in the body itself."""
     with _damaged("email"):
-        message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=policy.default)
-        lines = [f"{header}: {message[header]}" for header in _EMAIL_HEADERS if message[header]]
-        if (body := message.get_body(("html", "plain"))) is not None:
-            media_type = HTML if body.get_content_type() == HTML else TEXT
-            lines += ["", _text(_payload(body), media_type, body.get_content_charset(encoding))]
-        pages = [Page("\n".join(lines).strip())]
-        for part in _attached_parts(message):
-            pages += _attached_pages(part, encoding)
+        message = message_from_bytes(data.removeprefix(codecs.BOM_UTF8), policy=policy.default)
+        texts, pictures, attached = [], [], []
+        for part in _shown_parts(message):
+            kind = part.get_content_type()
+            if kind in (HTML, TEXT) and not (part.is_attachment() or part.get_filename()):
+                texts.append(_text(_payload(part), kind, part.get_content_charset(encoding)))
+            elif kind.startswith("image/") and part["Content-ID"] and not part.is_attachment():
+                pictures.append(_payload(part))
+            elif part.is_attachment() or part.get_filename() or kind in (EMAIL, PDF):
+                attached += _attached_pages(part, encoding)
+        headers = "\n".join(f"{name}: {message[name]}" for name in _EMAIL_HEADERS if message[name])
+    body = "\n\n".join(texts)
+    return [Page(f"{headers}\n\n{body}".strip()), *(attached or _pasted_pages(body, pictures))]
+
+
+def _shown_parts(part: Any) -> Iterator[EmailMessage]:
+    """In order. Apple Mail puts a file in the middle of the text, which then goes on in another part."""
+    if part.get_content_maintype() != "multipart":
+        yield part
+        return
+    inner = [list(_shown_parts(each)) for each in part.iter_parts()]
+    if part.get_content_subtype() == "alternative":  # The richest version that is readable comes last.
+        inner = [each for each in inner if any(one.get_content_type() in (HTML, TEXT) for one in each)][-1:]
+    yield from chain.from_iterable(inner)
+
+
+def _pasted_pages(text: str, pictures: Iterable[bytes]) -> list[Page]:
+    """The pictures in a text, where that is only their caption. An icon or a small logo is left out."""
+    from PIL import Image, UnidentifiedImageError
+
+    pages = []
+    for picture in pictures if len(text) <= _CAPTION_CHARACTERS else ():
+        with _damaged("image"), suppress(UnidentifiedImageError), Image.open(BytesIO(picture)) as image:
+            if min(image.size) >= _LOGO_PIXELS:
+                pages += _image_pages(picture)
     return pages
-
-
-def _attached_parts(message: Any) -> Iterator[EmailMessage]:
-    """A picture that the body shows, such as a logo, is not attached."""
-    for part in message.iter_parts():
-        is_in_body = part["Content-ID"] and part.get_content_maintype() == "image"
-        if part.get_content_maintype() == "multipart":
-            yield from _attached_parts(part)
-        elif (
-            part.is_attachment()
-            or part.get_content_type() == EMAIL
-            or (part.get_filename() and not is_in_body)
-        ):
-            yield part
 
 
 def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:

@@ -4,10 +4,11 @@ import math
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from ctypes import POINTER, c_int, cast, create_string_buffer
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median
 from typing import Any, TypeAlias
 
@@ -121,7 +122,7 @@ def _blocks(page: pdfium.PdfPage) -> list[list[_Phrase]]:
     """Text that is printed sideways follows the rest, as a block of its own."""
     with closing(page.get_textpage()) as characters:
         by_direction = _phrases(characters)
-    if filled := list(_form_values(page)):
+    if filled := list(_typed_phrases(page)):
         by_direction[0] += filled
     return sorted(by_direction.values(), key=len, reverse=True)
 
@@ -167,25 +168,33 @@ def _on_one_line(first: _Phrase, second: _Phrase) -> bool:
     return abs(first.middle - second.middle) < 0.45 * min(first.height, second.height)
 
 
-def _form_values(page: pdfium.PdfPage) -> Iterator[_Phrase]:
-    """What was typed or ticked in a form. It is not part of the page's text."""
-    if page.formenv is None:
-        return
+def _typed_phrases(page: pdfium.PdfPage) -> Iterator[_Phrase]:
+    """What was typed onto the page, or typed or ticked in a form. It is not part of the page's text."""
     for number in range(raw.FPDFPage_GetAnnotCount(page)):
-        field, box = raw.FPDFPage_GetAnnot(page, number), raw.FS_RECTF()
-        raw.FPDFAnnot_GetRect(field, box)
-        if value := _form_value(page.formenv, field):
+        annotation, box = raw.FPDFPage_GetAnnot(page, number), raw.FS_RECTF()
+        raw.FPDFAnnot_GetRect(annotation, box)
+        if value := _typed_value(page.formenv, annotation):
             yield _placed(value, [(box.left, box.bottom, box.right, box.top)], turns=0)
-        raw.FPDFPage_CloseAnnot(field)
+        raw.FPDFPage_CloseAnnot(annotation)
 
 
-def _form_value(form: pdfium.PdfFormEnv, field: Any) -> str:
-    kind = raw.FPDFAnnot_GetFormFieldType(form, field)
-    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
-        return "[x]" if raw.FPDFAnnot_IsChecked(form, field) else "[ ]"
-    size = raw.FPDFAnnot_GetFormFieldValue(form, field, None, 0)
-    buffer = create_string_buffer(size)
-    raw.FPDFAnnot_GetFormFieldValue(form, field, cast(buffer, POINTER(raw.FPDF_WCHAR)), size)
+def _typed_value(form: pdfium.PdfFormEnv | None, annotation: Any) -> str:
+    if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_FREETEXT:
+        return _wide_text(partial(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"))
+    if form is None:
+        return ""
+    if raw.FPDFAnnot_GetFormFieldType(form, annotation) in (
+        raw.FPDF_FORMFIELD_CHECKBOX,
+        raw.FPDF_FORMFIELD_RADIOBUTTON,
+    ):
+        return "[x]" if raw.FPDFAnnot_IsChecked(form, annotation) else "[ ]"
+    return _wide_text(partial(raw.FPDFAnnot_GetFormFieldValue, form, annotation))
+
+
+def _wide_text(fill: Callable[[Any, int], int]) -> str:
+    """From a function of PDFium that fills a buffer, and with none returns the size that it needs."""
+    buffer = create_string_buffer(size := fill(None, 0))
+    fill(cast(buffer, POINTER(raw.FPDF_WCHAR)), size)
     return " ".join(buffer.raw.decode("utf-16-le", "replace").rstrip("\0").split())
 
 

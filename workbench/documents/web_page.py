@@ -29,6 +29,8 @@ def as_markdown(html: str) -> str:
             tag.extract()
         for control in soup.find_all(("input", "select")):
             control.replace_with(f" {_shown_value(control)} ")
+        for table in [each for each in soup.find_all("table") if each.find("table")]:
+            _as_blocks(table)
         for text in soup.find_all(string=re.compile(r"\|")):
             if text.find_parent(("td", "th")) and not isinstance(text, Comment):
                 text.replace_with(text.replace("|", "\\|"))
@@ -57,10 +59,22 @@ def _shown_value(control: Tag) -> str:
     return "" if kind in ("hidden", "password") else str(control.get("value", ""))
 
 
+def _rows(table: Tag) -> list[Tag]:
+    return list(table.select(":scope > tr, :scope > * > tr"))
+
+
+def _as_blocks(table: Tag) -> None:
+    """A table around tables lays out the page, and Markdown would put all of it on one line."""
+    for row in _rows(table):
+        for tag in (*row.find_all(("td", "th"), recursive=False), row):
+            tag.name = "div"
+    table.name = "div"
+
+
 def _repeat_tall_cells(table: Tag, soup: BeautifulSoup) -> None:
     """Markdown has no `rowspan`, and without the cell the rows below would slip a column to the left."""
     carried: dict[int, tuple[Tag, int]] = {}  # By column: a cell, and the last row that it reaches.
-    for number, row in enumerate(table.select(":scope > tr, :scope > * > tr")):
+    for number, row in enumerate(_rows(table)):
         column = 0
         for cell in row.find_all(("td", "th"), recursive=False):
             while column in carried and carried[column][1] >= number:

@@ -64,11 +64,17 @@ def _margin_lines(archive: ZipFile, part: str) -> list[str]:
 
 
 def _as_shown(archive: ZipFile, name: str) -> bytes:
-    """The body without its hidden text, and with each paragraph's automatic number as text."""
+    """The body without its hidden text, and with its fields and automatic numbers as plain text."""
     body, numbering = fromstring(archive.read(name)), _Numbering(archive)
     for run in list(body.iter(f"{_W}r")):
         if _setting(run, "rPr", "vanish") not in (None, "0", "false", "off"):
             run.clear()
+    for field in body.iter(f"{_W}fldSimple"):  # Such as a merged name. mammoth reads what a smart tag holds.
+        field.tag = f"{_W}smartTag"
+    for row in body.iter(f"{_W}tr"):
+        if (skipped := _setting(row, "trPr", "gridBefore") or "0") != "0":  # Columns left empty.
+            row.insert(0, cell := Element(f"{_W}tc"))
+            SubElement(SubElement(cell, f"{_W}tcPr"), f"{_W}gridSpan", {f"{_W}val": skipped})
     for paragraph in list(body.iter(f"{_W}p")):
         if _setting(paragraph, "pPr", "rPr", "del") is None and (number := numbering.next_for(paragraph)):
             paragraph.insert(0, run := Element(f"{_W}r"))

@@ -92,17 +92,21 @@ class Baseline(BaseModel):
     format: Literal[1, 2]
     variants: list[SavedVariant] = Field(min_length=1)
 
-    def saved_for(self, name: str) -> SavedVariant:
+    def saved_for(self, variant: VariantReport) -> SavedVariant:
         """The variant of that name. A baseline with only one variant serves for all."""
-        for saved in self.variants:
-            if saved.variant == name or len(self.variants) == 1:
+        # Where several models ran, each variant was named after its own.
+        spellings = (variant.name, f"{variant.name}: {variant.model}", variant.model)
+        for name in spellings:
+            if saved := next((each for each in self.variants if each.variant == name), None):
                 return saved
+        if len(self.variants) == 1:
+            return self.variants[0]
         names = ", ".join(each.variant for each in self.variants)
         raise NotComparableError(f"the baseline has no variant of this name. It has {names}.")
 
     def rescored(self, variant: VariantReport) -> VariantReport:
         """The saved values for the variant's inputs, scored in the same way as its own."""
-        saved = self.saved_for(variant.name)
+        saved = self.saved_for(variant)
         if self.format == 1:
             return _rescored_format_1(saved, variant)
 

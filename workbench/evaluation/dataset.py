@@ -119,19 +119,24 @@ def _attached(
 
 
 def unscored_notes(cases: Sequence[Case]) -> list[str]:
-    """Sentences on the rows and cells that have no label, and so are not part of any verdict."""
+    """Sentences on the rows and cells that have no label, and on labels that contradict each other."""
     notes = []
     if unlabelled := [case for case in cases if case.expected is None]:
         notes.append(f"Not scored, for lack of a right answer: {name_some(unlabelled)}.")
-    if columns := [
+    labelled = [case for case in cases if case.expected is not None]
+    columns = [
         name for name in columns_of([case.input for case in cases]) if "." in name and is_label_column(name)
+    ]
+    if empty := sum(1 for case in labelled for name in columns if is_blank(case.input.get(name))):
+        notes.append(
+            f"Not scored: {count(empty, 'empty label cell')}. Write null in a cell if the model should "
+            "leave that field out."
+        )
+    answers: dict[str, Json] = {}
+    if disputed := [
+        case for case in labelled if answers.setdefault(case.key, case.expected) != case.expected
     ]:
-        labelled = [case.input for case in cases if case.expected is not None]
-        if empty := sum(1 for row in labelled for name in columns if is_blank(row.get(name))):
-            notes.append(
-                f"Not scored: {count(empty, 'empty label cell')}. Write null in a cell if the model should "
-                "leave that field out."
-            )
+        notes.append(f"An earlier row has the same input and another right answer: {name_some(disputed)}.")
     return notes
 
 

@@ -242,7 +242,7 @@ def _drop_among_edited(
     Nothing says which new input was which old one. The worst of the new ones take the places of those gone.
     """
     now, then = variant.totals_by_input(measure), dict(before.totals_by_input(measure))
-    saved = baseline.saved_for(variant.name).totals_by_input(measure)
+    saved = baseline.saved_for(variant).totals_by_input(measure)
     gone = sorted(saved.keys() - variant.cases.keys() - {each.case.key for each in variant.learned})
     new = sorted(now.keys() - then.keys(), key=lambda key: (now[key].measure(measure), key))
     edited = {key: saved[old] for key, old in zip(sorted(new[: len(gone)]), gone, strict=False)}
@@ -265,7 +265,7 @@ def _count_uncompared(baseline: Baseline, before: VariantReport, variant: Varian
     saved = shared  # A baseline of format 1 is used only if all its rows are found.
     if baseline.format > 1:
         learned = {each.case.key for each in variant.learned}
-        saved = len({old.key for old in baseline.saved_for(variant.name).results} - learned)
+        saved = len({old.key for old in baseline.saved_for(variant).results} - learned)
     if not shared:
         raise NotComparableError("the baseline has none of these inputs, so nothing was compared.")
     if 2 * shared <= max(saved, now):

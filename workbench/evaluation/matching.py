@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from workbench.core.attachments import attachment_name
 from workbench.core.cells import InputCells
 from workbench.core.messages import SavedReply
-from workbench.core.values import shorten, text_or_json
+from workbench.core.values import shorten, text_or_json, value_at
 from workbench.errors import InputError, WorkbenchError
 from workbench.evaluation.dataset import Case, Dataset, name_some, read_id
 from workbench.logs.report import LogReport
@@ -32,7 +34,12 @@ class ReplyMatcher:
         self._unconfirmed: list[SavedReply] = []  # Matched by id, with an input that no row has.
 
     def case_for(self, reply: SavedReply, group: str | None) -> Case | None:
-        id = read_id((reply.input or {}).get("id") if reply.run_id else reply.id)
+        # A run has an id of its own, and holds its whole row. In `run --json`, that is the column `input`.
+        row = value_at(reply.input, "input")
+        is_run = isinstance(row, dict) and not row.keys().isdisjoint(self._variables)
+        if is_run:
+            reply = replace(reply, input=row)
+        id = read_id((reply.input or {}).get("id") if reply.run_id or is_run else reply.id)
         case = self._dataset.by_id.get(id or "")
         if case and self._has_other_input(reply, case):
             if self._with_input_of(reply):
@@ -101,7 +108,9 @@ class ReplyMatcher:
     def _by_input(self) -> dict[str, list[Case]]:
         found = defaultdict(list)
         for case in self._dataset.cases:
-            found[self._text_of(case.input)].append(case)
+            text = self._text_of(case.input)
+            for each in {text, attachment_name(text)}:  # A log may only name a document.
+                found[each].append(case)
         if len(self._variables) > 1:
             for case in self._dataset.cases:
                 if (text := _one_text(case.input.get("input", ""))) != self._text_of(case.input):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 from unicodedata import normalize
 
@@ -210,7 +210,10 @@ def _path(folder: Path, name: str) -> Path:
 
 
 def _require_inside(folder: Path, name: str, noun: str) -> None:
-    if not Path(os.path.realpath(_path(folder, name))).is_relative_to(folder.resolve()):
+    is_on_another_system = PureWindowsPath(name).is_absolute() and not Path(name).is_absolute()
+    if is_on_another_system or not Path(os.path.realpath(_path(folder, name))).is_relative_to(
+        folder.resolve()
+    ):
         raise InputError(
             f"The {noun} {shorten(name)!r} is outside the dataset's folder, {folder}. "
             "Move the file into that folder, or the dataset to a folder above the file."

@@ -152,6 +152,11 @@ def _refine(schema: dict[str, Any], name: str, examples: Sequence[AnswerInText],
             schema["required"] = [each for each in schema["required"] if each != key]
             field["type"] = list(dict.fromkeys([*_types(field), "null"]))
         _refine(field, key, given, notes)
+    if misspelt := _misspellings(Counter(key for answer, _ in objects for key in answer)):
+        notes.append(
+            f"Rare fields look like misspellings: {'; '.join(misspelt[:_MAX_MISSPELLINGS])}. "
+            "If they are, correct the answers and start again."
+        )
     if schema.get("required") == []:
         del schema["required"]
     if "items" in schema:

@@ -16,7 +16,7 @@ from workbench.core.config_model import did_you_mean
 from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column, label_header_parts
 from workbench.core.values import Json, as_tuple, dump, shorten
-from workbench.core.words import fold
+from workbench.core.words import fold, some
 from workbench.core.written_values import normalize_text
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, read_inputs
@@ -43,16 +43,8 @@ _ID = re.compile(r"(?i:(.*[\s_-])?id)|.*[a-z]I[Dd]|#|(?i:index)|Unnamed: \d+")
 _QUESTION_NAMES = ("question", "prompt", "instruction")
 _TEXT_NAMES = ("context", "passage", "document", "text", "message")
 _ANSWER_NAMES = (
-    "answer",
-    "label",
-    "target",
-    "output",
-    "response",
-    "reply",
-    "completion",
-    "translation",
-    "gold",
-)
+    "answer", "label", "target", "output", "response", "reply", "completion", "translation", "gold",
+)  # fmt: skip
 _RESERVED = ("row", "expected", "id", "self", "true", "false", "none")  # Not usable as a prompt's variable.
 
 
@@ -190,6 +182,8 @@ def make_task(
     roles = f"Input: {_listed(columns.inputs)}. Right answers: {_listed(columns.answers)}."
     if unused:
         roles += f" Not used: {_listed(unused)}."
+    if unread := [file.name for file in documents_in(given) if not file.is_available]:
+        findings.append(f"These files are missing, or outside the table's folder: {some(unread)}.")
     headers = list(columns_of(label_rows))
     recipe = starter_recipe(name, schema, list(variables.values()))
     if codes := list(code_paths(schema, expected)):
