@@ -177,6 +177,8 @@ def fit_one(
         problem = _changed_number(text, reading, fit) or _problem_with_position(
             text, reading, fit, fitter, end
         )
+    if fit and not problem and reading.json.count("}") > text.count("}", reading.start, reading.end):
+        problem = non_answers.misplaced_field(fit.shaped, fitter.outline)
     if not problem:
         return Entry(reading, fit)
     reading = reading._replace(problem=problem)

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.core.values import Json, Location, json_path, same, scalars, shorten, walk
+from workbench.core.values import Json, Location, dump, json_path, node_at, same, scalars, shorten, walk
 from workbench.core.words import fold
 from workbench.pipeline.parsing.lexicon import ELLIPSIS, STRING
 from workbench.pipeline.records import Problem
@@ -133,6 +133,22 @@ def thousands_in_list(text: str, start: int, end: int) -> Problem | None:
             message = f"In {shorten(found[1])}, a comma may separate thousands or two numbers."
             remedy = "Write numbers without thousands separators."
             return Problem(cause="ambiguous", message=message, remedy=remedy, span=found.span())
+    return None
+
+
+def misplaced_field(value: Json, outline: Outline) -> Problem | None:
+    """An absent field's key in the object beside it, as when that object's closing brace was left out."""
+    for location, node in walk(value):
+        if not (isinstance(node, dict) and location and isinstance(location[-1], str)):
+            continue
+        parent = node_at(value, location[:-1])
+        own = {key for form in outline.at(location) for key in form.properties}
+        absent = {key for form in outline.at(location[:-1]) for key in form.properties if key not in parent}
+        for key in sorted(absent.intersection(node) - own):
+            message = (
+                f"A brace is missing, and {dump(key)} may belong after {json_path(location)}, not in it."
+            )
+            return Problem(cause="syntax", message=message, remedy="Close every object.", location=location)
     return None
 
 

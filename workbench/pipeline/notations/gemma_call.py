@@ -25,6 +25,7 @@ _TOKEN = re.compile(
 _END_MARKER = r"<tool_call\|>|<end_function_call>"
 _CALL = re.compile(rf"(?:{_DAMAGED}|[^\\<])++(?:(?P<closed>(?={_END_MARKER}))|(?<=\}})\Z)")
 _KEY = re.compile(r"(?<=[{,])([^\W\d]\w*+)(?:[:=]++|\Z)")
+_MORE_MEMBERS = re.compile(r"[}\]]*+,\s*+(?:\w++:|\{)")
 _AROUND_A_KEY = re.compile(r'\w",\w++:[^"]*+" [,}]')
 _VALUE_BEFORE_KEY = re.compile(r"(?<=:)(?:[\d.]++|true|false)(?=[a-z_]{2,}+:)")
 
@@ -41,6 +42,8 @@ def read(source: ReplyText, opening: re.Match[str]) -> Found | None:
             pieces += [_between_strings(text[position : token.start()]), quote(token["content"]), " "]
             position = token.end()
         if not (depth := depth + lex.nesting(token[0])):
+            if pieces and _MORE_MEMBERS.match(text, token.end()):
+                break  # A closing bracket too many.
             if not pieces:
                 return None  # With no delimited string in it, the JSON reader can read it as it is.
             as_json = "".join([*pieces, _between_strings(text[position : token.end()])])
@@ -71,6 +74,10 @@ def _damaged_call(source: ReplyText, start: int) -> Found | None:
 def _repaired(text: str, source: ReplyText) -> str:
     reading = read_encoded(text, source.budget, tolerant=True)
     # Delimited strings are exact, so a quote that needs repair shows that a delimiter is missing.
-    if not reading or reading.repairs & {"inner_quotes", "comments", "closers"}:
+    if (
+        not reading
+        or reading.repairs & {"inner_quotes", "comments"}
+        or reading.repairs >= {"quotes", "closers"}
+    ):
         raise unreadable("its keys, values and string delimiters do not pair up")
     return reading.json

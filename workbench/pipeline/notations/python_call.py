@@ -40,10 +40,11 @@ _TOKEN = re.compile(
     rf"|(?P<closer>[)\]}}])|(?P<comment>\#[^\n]*+)|(?P<function>{_NAME})(?=\()|(?P<keyword>\w++)(?=\s*+=)|[\w.]++|\s++|.",
     re.DOTALL,
 )
+_JOINED_STRINGS = re.compile(rf"""(?>{_STRING})\s*+["']""")
 _ESCAPE = re.compile(r"""\\(?:(["'\\\nbfnrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})|)""")
 # A call is an answer only if it stands by itself. In the middle of a sentence it is only mentioned.
 _STANDS_AFTER = re.compile(r"(?:\A|[>\]:.!=]|```\w*+)[ \t`*]*+\Z")
-_STANDS_BEFORE = re.compile(rf"[ \t\r`*.;,]*+(?:\n|{lex.END}|<|\#|{_NAME}\()")
+_STANDS_BEFORE = re.compile(rf"\]?[ \t\r`*.;,]*+(?:\n|{lex.END}|<|\#|{_NAME}\()")
 _ZERO_PADDED = re.compile(r"0++[1-9][0-9]*+")
 _TURN_ENDS = re.compile(rf"\s*+(?:\Z|```|{lex.END_TOKEN})")
 _AROUND_A_CALL = {"[": "]", "print": ")"}
@@ -92,7 +93,7 @@ def _code(source: ReplyText, start: int) -> tuple[str, list[str], int | None]:
                 piece = f", {piece}"
         elif _ZERO_PADDED.fullmatch(piece) and pieces[-1] not in "+-":
             piece = repr(piece)  # Python refuses it. As text, it gets its type from the schema.
-        elif piece == ")" and depth == 1 and pieces[0] == "[":
+        elif (piece == ")" and depth == 1 and pieces[0] == "[") or piece == "," == pieces[-1]:
             continue  # One too many.
         elif piece == ":" and depth == 1 and source.text.endswith("call:", 0, start):
             keywords.append(pieces[-1])
@@ -169,6 +170,8 @@ class _CallSource:
 
     def _value(self, node: ast.expr, field: Field) -> str:
         if isinstance(node, ast.List | ast.Tuple):
+            if any(_JOINED_STRINGS.match(self._written(item)) for item in node.elts):
+                raise unreadable("two strings in a list have no comma between them", cause="ambiguous")
             return list_json([self._value(item, field.item) for item in node.elts])
         if isinstance(node, ast.Dict):
             keys = [self._key(key, field) for key in node.keys]

@@ -16,7 +16,7 @@ from workbench.pipeline.parsing.scan import Scan
 _JOINED = TextRepair("list_shape", "JSON Lines are the items of one list")
 
 _MENTION = re.compile(r"\[\d{1,3}\]|\[\s*+\]|\{\s*+\}|\{[^\W\d]++: [^\W\d]++\}")
-_SHORT_NUMBERS = re.compile(r"\[\d{1,4}(?:, ?\d{1,4}){0,9}\]")
+_SHORT_NUMBERS = re.compile(r"\[ ?\d{1,4}(?:, ?\d{1,4}){0,9} ?\]")
 _CITING = re.compile(
     r"\b(?:sources?|references?|refs?|citations?|footnotes?)[*:\s]*+\Z"
     r"|\b(?:passages|documents|see|according to|range|interval) \Z|[^\W\d][.!?。！？]\Z|\w \(\Z",

@@ -112,6 +112,7 @@ _NO_ITEM = re.compile(
 # A paragraph after an unclosed object, or a comma that may have slipped inside the closing quote.
 _NO_MEMBER = re.compile(r'.[ \t\r]*+\n[ \t\r]*+\n[A-Z]|(?<=,)"')
 _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex.CLOSER}")
+_CLOSER_IN_STRING = re.compile(r'(?<!\\)"[^"{]*\}\s*+"\Z')
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 _DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
@@ -121,7 +122,7 @@ _TUPLE = TextRepair("literals", "A Python tuple is a JSON list")
 _TEMPLATE = TextRepair("template_braces", "A brace was doubled, as in a prompt template")
 _EXTRA = TextRepair("closers", "This closing bracket has no opening one")
 _MISMATCHED = TextRepair("closers", "The closing brackets did not match the opening ones")
-_ITEM_BRACE = TextRepair("closers", "A brace was missing between two items")
+_INNER_BRACKET = TextRepair("closers", "A bracket was missing, as the brackets after it show")
 _ADDED = TextRepair("missing_closers", "The reply ended without this closing bracket")
 
 _BRACKETS = re.compile(rf"{lex.STRING}|[{{}}\[\]]", re.DOTALL)
@@ -240,6 +241,8 @@ class _Reader:
                 )
             if _MEMBER_IN_COMMENT.search(text, previous, min(position, previous + 1000)):
                 raise broken("a comment hides the rest of the value", previous)
+            if _CLOSER_IN_STRING.search(text, max(0, previous - 300), previous):
+                raise broken("its last closing brace stands inside a string", previous)
             self.unclosed, added = self.nesting.close_all(previous)
             self.edits[:] = [edit for edit in self.edits if edit[1] <= previous] + added
             return previous
@@ -249,16 +252,13 @@ class _Reader:
             self.stack.insert(-1, _DOUBLED)
             self.edits.append((position, position + 1, "", _TEMPLATE))
             return position + 1
-        if top == "}" and text[position] == "{" and self.nesting.begins_next_item(position + 1):
-            self.edits.append((previous, previous, self.stack.pop(), _ITEM_BRACE))
-            top = "]"
+        if self.filled and self.nesting.lacks_closer(position):
+            self.edits.append((previous, previous, self.stack.pop(), _INNER_BRACKET))
+            top = self.stack[-1]
         self._separate(previous, commas)
-        if top == "]" and position == self.nesting.unopened_item:
-            self.edits.append((position, position, "{", _ITEM_BRACE))
-            self.stack.append(top := "}")
         if top != "}":
-            follows_a_string = text[previous - 1] == '"'
-            return (follows_a_string and self._unopened_string(position, top)) or self._value(position, top)
+            is_data = text[previous - 1] == '"' or len(self.stack) > 1  # Not words in brackets.
+            return (is_data and self._unopened_string(position, top)) or self._value(position, top)
         if dots := _ELLIPSIS.match(text, position):
             self.problem = self.problem or placeholder(dots[0], *dots.span())
             self.filled = True
@@ -350,6 +350,11 @@ class _Reader:
         first = self.text[start]
         if first in _OPENERS:
             return self._open(start)
+        if container and self.nesting.lacks_opener(start):
+            self.edits.append((start, start, "{", _INNER_BRACKET))
+            self.stack.append("}")
+            self.nesting.openers[len(self.stack)], self.filled = start - 1, False
+            return start
         self.filled = True
         if first in lex.QUOTES or first == "`":
             self.maybe_prose = False
@@ -419,7 +424,6 @@ class _Nesting:
         self.text, self.budget = text, budget
         self.stack: list[str] = []  # The closer that each open container expects.
         self.openers: dict[int, int] = {}  # By depth, the offset of the opening bracket.
-        self.unopened_item = -1  # The offset of a list's item that lacks its opening brace.
         self._nested_object = False  # An object has closed inside another.
         self._reopened = False  # A closer that matched was removed as extra.
 
@@ -438,7 +442,18 @@ class _Nesting:
         del stack[len(stack) - count :]
         return edits + _insertions(places[-1] + 1, wanted[len(places) :], _MISMATCHED)
 
-    def begins_next_item(self, position: int) -> bool:
+    def lacks_opener(self, position: int) -> bool:
+        """Whether a key stands where a value belongs, and the rest of the text closes one more bracket."""
+        is_key = _FIRST_KEY.match(self.text, position) is not None
+        return is_key and self._closed_by_rest(position) == len(self.stack) + 1
+
+    def lacks_closer(self, position: int) -> bool:
+        """Whether the entry at this offset can only belong to the parent of the innermost container."""
+        if self.stack[-2:] == ["}", "]"] and _FIRST_KEY.match(self.text, position):
+            return self._closed_by_rest(position) == len(self.stack) - 1
+        return self.text[position] == "{" and self._begins_next_item(position + 1)
+
+    def _begins_next_item(self, position: int) -> bool:
         """Whether a list's item is open, and its first key comes again at this offset."""
         if self.stack[-2:] != ["]", "}"] or not (key := _FIRST_KEY.match(self.text, position)):
             return False
@@ -464,8 +479,7 @@ class _Nesting:
             landing = stack[-len(run) - 1]
             if landing == "}" or (landing != _DOUBLED and not lex.AT_KEY.match(text, following)):
                 return len(run)
-            if run == "}" and self.begins_next_item(following):
-                self.unopened_item = following
+            if run == "}" and self._begins_next_item(following):
                 return 1
         elif to_root and not after_comma:
             return len(stack)

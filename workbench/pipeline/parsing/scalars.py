@@ -63,7 +63,7 @@ _PLAIN_KEY = r"""["'][\w-]{1,100}+["']\s*+:"""
 _ITEM_LINE = r'"[^"\n]*+",?\n'
 # Text on one line whose quotes are escaped or curly pairs, and whose brackets pair up.
 _PAIR = r"""\\[^"]|\\"[^"\\\n]*+\\"|\[[\w ]*+\]|\{[\w ]*+\}|“[^"“”\n]*+”|„[^"“”\n]*+[“”]"""
-_UNQUOTED_TEXT = rf"(?:{_PAIR}|[^{lex.QUOTES}{{}}\[\]\\\n]|(?<=\w)['’](?=\w))+?(?<!\s)"
+_UNQUOTED_TEXT = rf"(?!,)(?:{_PAIR}|[^{lex.QUOTES}{{}}\[\]\\\n]|(?<=\w)['’](?=\w))+?(?<!\s)"
 _PLAINLY_ENDS = (
     rf"(?:[,\n]\s*+{_PLAIN_KEY}|,\n *+{_ITEM_LINE}|\}}++{lex.SIGN_OFF}"
     rf"|\s*+[}}\]][\s}}\]]*+(?:{lex.END}|,[\s{{]*+{_PLAIN_KEY}))"
@@ -92,7 +92,7 @@ _ESCAPED_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: "\\t", 
 # An apostrophe that starts a word is not an opening quote: the '90s, 'em, 'til.
 _ELISION = re.compile(r"(?:\d\ds?|em|till?|tis|twas|cause|bout)\b", re.IGNORECASE)
 _SENTENCE_GOES_ON = re.compile(r".[^\W_]|(?<=s')[,;.] [^\W\d_]")
-_CODE_OR_DATE = re.compile(r"(?:\b[A-Za-z]++-?|\d[-:]\d\d?[-:]|\d:)\d++\Z")
+_CODE_OR_DATE = re.compile(r"(?:\b[A-Za-z]++-?|\d[-:]\d\d?[-:]|\d:|\d{3}-|(?<![\d.])\d{3})\d++\Z")
 _HALF_A_PAIR = re.compile(r'(?:[„“]|(?<!\w)\\")\w(?:[^„“”\\]|\\[^"])*+\Z')
 _CLOSED_LATER = re.compile(r"[}\]][\s`]*+\Z")
 
@@ -170,7 +170,7 @@ _CODE = re.compile(
 _IN_OTHER_QUOTES = re.compile(r"「([^「」]++)」|« ?([^«»]+?) ?»")
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]++(?: ++-?[\d.]++)++")
 _STOPS = re.compile(rf"{lex.SPACE}*+\Z|[ \t]*+{lex.END}")
-_RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]")
+_RUNS_ON = re.compile(rf"[{lex.QUOTES}{{\[]|(?<=\w)//\w")
 
 
 @cache
