@@ -21,15 +21,18 @@ from tests.support.playground_page import (
     refusal,
     send,
     start,
+    upload,
 )
-from tests.support.server import Fail
+from tests.support.server import Fail, Server
 from workbench import History
 from workbench.evaluation.versions import list_versions
 from workbench.history.labels import Labels
+from workbench.paths import home
 from workbench.running import jobs
 
 pytestmark = pytest.mark.slow
 
+ENDPOINTS = "format: 1\nendpoints:\n- name: first\n  base_url: {}\n- name: second\n  base_url: {}\n"
 # For each input: its score under the first prompt, and under any other.
 SCORES = {"fixed": (1, 7), "broke": (7, 2), "changed": (3, 4), "same": (7, 7), "invalid": (11, 5)}
 
@@ -104,6 +107,18 @@ def test_compare_offers_the_other_models_that_the_server_lists(tab, server):
     assert tab.click("Compare").widget("Other model").options == ["big", "team/huge"]
     send(tab.set("Other model", "team/huge").click("Add"))
     assert {each["model"] for each in server.completions} == {"scripted", "team/huge"}
+
+
+def test_compare_asks_the_provider_that_the_key_was_typed_for(open_tab, server):
+    home().mkdir(parents=True, exist_ok=True)
+    with Server() as other:
+        other.models = ["team/huge"]
+        (home() / "endpoints.yaml").write_text(ENDPOINTS.format(server.url, other.url))
+        tab = upload(open_tab(), SCORE + "model: {name: first/small}\n")
+        tab.set("Provider", "second").set("API key", "the-second-key").click("Compare")
+        tab.set("Other model", "team/huge").click("Add")
+    assert tab.workspace.sheet.columns[0].changes == {"model.name": "second/team/huge"}
+    assert (server.requests, other.requests[0].headers["authorization"]) == ([], "Bearer the-second-key")
 
 
 def test_files_dropped_on_the_example_can_be_taken_back(new_user):
@@ -308,4 +323,5 @@ def test_a_mistake_in_a_label_or_a_number_costs_no_request(tab, server):
 
 def test_a_key_typed_for_one_provider_is_not_offered_to_a_column_at_another(open_tab):
     tab = open_tab().set("Provider", "openai").set("API key", "not-a-real-key").set("Model", "some-model")
+    tab.workspace.model.listed_models = ("some-model",)  # So that the real provider is not asked for them.
     assert "The key is for openai" in compare(tab, model="groq/other").click("Send").alerts[0]

@@ -8,6 +8,7 @@ import pytest
 from tests.calibration.test_calibrate import RECIPE, log, tickets
 from tests.support.documents import text_pdf
 from tests.support.playground_page import start
+from tests.support.server import Fail
 from tests.ui.test_labelling import do
 from workbench import History, calibrate, run
 from workbench.calibration.job import CalibrationJob
@@ -58,6 +59,25 @@ def test_a_stopped_calibration_outlasts_restarts_and_is_kept_until_an_edit_voids
     tab.workspace.change_recipe(tab.workspace.recipe.edit({"prompt.instructions": "Pick one."}), "edit")
     assert "The promise is void: the prompt changed" in tab.rerun().text
     assert "void" not in tab.click("Remove the calibration").text
+
+
+def test_a_chain_is_resumed_even_after_a_resume_that_failed(open_tab, server, tmp_path):
+    rows, replies = tickets(30)
+    answers = {row["input"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
+    (dataset := tmp_path / "tickets.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tab = start(open_tab(), server, recipe=RECIPE.to_yaml())
+    tab.workspace.use_dataset(dataset)
+    refused = {"big"}
+    server.default = lambda sent: (
+        Fail(401) if sent["model"] in refused else answers[sent["messages"][-1]["content"]]
+    )
+
+    tab.go("experiments").open("Calibrate").set("Second model", "big").click("Start")
+    assert "ended early" in finished(tab).text
+    assert "--resume" not in finished(restarted(tab).click("Resume")).text
+    refused.clear()
+    assert "Calibration of triage" in finished(tab.click("Resume")).text
+    assert len([sent for sent in server.requests if sent["model"] == "scripted"]) == 30
 
 
 def test_a_document_with_a_rejected_reply_is_corrected_in_the_queue(open_tab, server, tmp_path):

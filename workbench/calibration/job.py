@@ -47,7 +47,7 @@ class CalibrationJob(Job):
         from_app = labels_from_app(recipe, rows, None)  # Not copied into the rows, where they would go stale.
         self.rows = [row for at, row in enumerate(rows) if from_app.get(at, labels.read(row)) is not None]
         self.size = len(self.rows) * (2 if second_model else 1)
-        self.ended = 0
+        self.ended, self.is_resumed = 0, resume
         self.messages: list[str] = []  # Such as the estimate of the cost.
         self.policy: Policy | None = None
         self._options: dict[str, Any] = {

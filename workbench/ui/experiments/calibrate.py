@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Literal
 
 import streamlit as st
 
@@ -85,13 +84,22 @@ def _offer_start(
     )
     id = f"calibrate {digest(recipe)} {state.per} {second_model} {labelled}"
     # With no job, the app was stopped while it ran, unless its result is there.
-    is_unfinished = 0 < earlier.ended < earlier.size if earlier else not is_calibrated
-    # With a second model, one of the two evaluations may be finished or not begun, and cannot be resumed.
-    resume = id == state.job_id and is_unfinished and not second_model
-    label = "Resume" if resume else "Start again" if is_calibrated or earlier else "Start"
-    kind: Literal["primary", "secondary"] = "secondary" if is_calibrated else "primary"
-    # The key changes with each job, so the second click of a double click does nothing.
-    if st.button(label, key=f"calibrate-{hash(earlier)}", type=kind, width="stretch"):
+    is_unfinished = not is_calibrated
+    if earlier:
+        is_unfinished = earlier.policy is None and (earlier.ended > 0 or earlier.is_resumed)
+    can_resume = id == state.job_id and is_unfinished
+    # The keys change with each job, so the second click of a double click does nothing.
+    resume = can_resume and st.button(
+        "Resume", key=f"resume-{hash(earlier)}", type="primary", width="stretch"
+    )
+    is_first = not (can_resume or is_calibrated)
+    start = st.button(
+        "Start" if is_first else "Start again",
+        key=f"calibrate-{hash(earlier)}",
+        type="primary" if is_first else "secondary",
+        width="stretch",
+    )
+    if start or resume:
         job = CalibrationJob(
             id, recipe, inputs.rows, ws.model.connection, histories.history(),
             per=state.per, second_model=second_model, resume=resume,

@@ -27,7 +27,7 @@ from workbench.ui.components.messages import caption, show_html, toast
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import dialog, memo, tied, workspace
 from workbench.ui.playground.controls import title
-from workbench.ui.workspace.model_choice import BASE_URL, LOCAL
+from workbench.ui.workspace.model_choice import BASE_URL, FROM_RECIPE, LOCAL
 from workbench.ui.workspace.sheet import Column
 
 
@@ -172,12 +172,12 @@ def _compare() -> None:
 
 
 def _provider() -> str | None:
-    """The start of the working model's name, such as `openai`. None for a server given by its address."""
-    recipe = workspace().recipe_as_sent
-    if workspace().model.provider == BASE_URL or recipe.model.needs_base_url:
-        return None
-    provider, _, name = recipe.model.name.partition("/")
-    return provider if name or provider == DEMO else None
+    """The one chosen under Model, whose key this tab holds, or else the recipe's. None for a base URL."""
+    chosen, model = workspace().model.provider, workspace().recipe.model
+    if chosen != FROM_RECIPE:
+        return None if chosen == BASE_URL else chosen
+    provider, _, name = model.name.partition("/")
+    return provider if (name or provider == DEMO) and not model.needs_base_url else None
 
 
 def _other_models() -> list[str]:
