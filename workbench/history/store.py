@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -139,7 +139,9 @@ class History:
         )
         return [
             row._replace(
-                started=datetime.fromisoformat(raw[1]), input=_preview(raw[5]), scripted=bool(raw[10])
+                started=datetime.fromisoformat(raw[1]),
+                input=_preview(json.loads(raw[5])),
+                scripted=bool(raw[10]),
             )
             for raw, row in zip(rows, map(RunRow._make, rows), strict=True)
         ]
@@ -171,6 +173,12 @@ class History:
 
     def attachment(self, reference: str) -> Attachment | None:
         return attachments.find(self._database, reference)
+
+    def previews(self, ids: Sequence[str]) -> dict[str, str]:
+        """By id, `RunRow.input` without the right answer."""
+        where, arguments = where_clause({"id": ids or ["none"]})
+        rows = self._select(f"SELECT id, input FROM runs JOIN contents ON run = seq {where}", arguments)
+        return {id: _preview(without_labels(json.loads(row))) for id, row in rows}
 
     def choices(self, **filters: Unpack[Filters]) -> dict[str, list[str]]:
         """The values that the filters `recipe`, `model` and `outcome` can take among these runs."""
@@ -317,7 +325,9 @@ class History:
     def left_out(self, id: str) -> list[LeftOutRun]:
         """The experiment's `failed_runs`, which its figures leave out, with their inputs and errors."""
         runs = ((key, self.get(run_id)) for key, run_id in self.failed_runs(id).items())
-        return [LeftOutRun(key, run.id, _preview(to_json(run.input)), run.error or "") for key, run in runs]
+        return [
+            LeftOutRun(key, run.id, _preview(without_labels(run.input)), run.error or "") for key, run in runs
+        ]
 
     def count_as_trials(self, ids: Iterable[str]) -> None:
         """Take runs out of their experiment, which will send them again. They stay in the history."""
@@ -498,8 +508,8 @@ def _read_recipe(snapshot: bytes) -> Recipe:
     return Recipe.from_dict(json.loads(snapshot))
 
 
-def _preview(row: bytes) -> str:
-    cells = as_written(without_labels(json.loads(row)))
+def _preview(row: Mapping[str, Any]) -> str:
+    cells = as_written(row)
     if list(cells.values()).count(cells.get("id")) > 1:  # A document's id is its name.
         cells = {name: cell for name, cell in cells.items() if name != "id"}
     return shorten(" · ".join(map(str, cells.values())), 200)

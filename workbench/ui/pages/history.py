@@ -127,7 +127,8 @@ def _choose_run(store: History, state: HistoryState, filters: Filters, total: in
         offset = page_control(total, _PAGE, Binding("history.page", state.page, state.go_to_page))
     found = store.search(limit=_PAGE, offset=offset, **filters)
     wrong = _wrong(store, found)
-    items = {row.id: _item(row, wrong.get(row.id)) for row in found}
+    inputs = store.previews([row.id for row in found])
+    items = {row.id: _item(row._replace(input=inputs.get(row.id, "")), wrong.get(row.id)) for row in found}
     if not items:  # They were deleted after they were counted.
         return None
     with rows:
