@@ -13,6 +13,7 @@ Span: TypeAlias = tuple[int, int]  # Start and end, in characters of the origina
 
 _SHORTHAND = re.compile(r"[A-Za-z_\x80-\ud7ff\ue000-\U0010ffff][A-Za-z0-9_\x80-\ud7ff\ue000-\U0010ffff]*")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def json_path(location: Location, *, any_index: bool = False) -> str:
@@ -28,7 +29,7 @@ def json_path(location: Location, *, any_index: bool = False) -> str:
 
 def printable(text: str) -> str:
     """Write lone surrogates as escapes. UTF-8 cannot encode them, so SQLite and HTTP would fail."""
-    return text if text.isascii() else _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text if text.isascii() else _SURROGATE.sub(_escape, text)
 
 
 def dump(value: Json, *, indent: int | None = None) -> str:
@@ -101,3 +102,12 @@ def walk(value: Json, location: Location = ()) -> Iterator[tuple[Location, Json]
 def scalars(value: Json) -> list[tuple[Location, Json]]:
     """Every node that is neither an object nor a list, with its location."""
     return [(location, node) for location, node in walk(value) if not isinstance(node, dict | list)]
+
+
+def for_xml(text: str) -> str:
+    """Write the characters that XML cannot hold as escapes."""
+    return _NOT_IN_XML.sub(_escape, text)
+
+
+def _escape(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04x}"

@@ -76,12 +76,14 @@ def wrong_fields(
             scored[each.location] = scored.get(each.location, False) or each.kind != "right"
             if each.kind != "right":
                 wrong_inside.update(each.location[:length] for length in range(len(each.location)))
-    verdicts = []
-    for location, value in fields:
-        enclosing = (location[:length] for length in range(len(location), -1, -1))
-        verdict = (
-            True if location in wrong_inside else next((scored[at] for at in enclosing if at in scored), None)
-        )
-        is_rightly_null = verdict is None and value is None and score is not None and not is_partial(expected)
-        verdicts.append(False if is_rightly_null else verdict)
-    return verdicts
+    is_whole_answer = score is not None and not is_partial(expected)
+
+    def is_wrong(location: Location, value: Json) -> bool | None:
+        if location in wrong_inside:
+            return True
+        for length in range(len(location), -1, -1):  # Its own verdict, or the nearest one around it.
+            if location[:length] in scored:
+                return scored[location[:length]]
+        return False if value is None and is_whole_answer else None  # A null for a field with no value.
+
+    return [is_wrong(location, value) for location, value in fields]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,7 +24,7 @@ from workbench.evaluation.sending import send, wrong_last_time
 from workbench.evaluation.slices import check_by
 from workbench.evaluation.variant import VariantReport
 from workbench.files.datasets import dataset_path, read_inputs
-from workbench.files.records import Note
+from workbench.files.records import Note, OnNote
 from workbench.files.rows import encoding_if_needed
 from workbench.history.store import History
 from workbench.recipes.lint import require_sendable
@@ -109,22 +110,7 @@ def evaluate(
         notes.append(
             Note(f"Only the inputs that were wrong last time: {len(cases):,} of {len(data.cases):,}.")
         )
-    if learned := set.intersection(*(learned_inputs(recipe, cases) for recipe in loaded)):
-        cases = [case for case in cases if case.key not in learned]
-        whose = "the recipe" if len(loaded) == 1 else "every variant"
-        notes.append(
-            Note(
-                f"Not counted: {count(len(learned), 'input')} that {whose} learned from or has as examples, "
-                "near copies included. Only other inputs show how well it does."
-            )
-        )
-    keys = list(dict.fromkeys(case.key for case in cases))
-    if limit is not None and limit < len(keys):
-        notes.append(Note(f"Only the first {limit:,} of {len(keys):,} inputs."))
-        chosen = set(keys[:limit])
-        cases = [case for case in cases if case.key in chosen]
-    if cases and all(case.expected is None for case in cases):
-        raise InputError(f"None of the first {len(cases):,} inputs has a right answer. Raise the limit.")
+    cases = _first_inputs(_without_learned(cases, loaded, notes.append), limit, notes.append)
 
     if replies is not None:
         for warning in require_sendable(loaded, []):
@@ -162,6 +148,27 @@ def evaluate(
     return replace(report, is_partial=only_wrong or limit is not None)
 
 
+def _without_learned(cases: Sequence[Case], recipes: Sequence[Recipe], on_note: OnNote) -> Sequence[Case]:
+    """An input that every variant learned from counts in no figure, so it is not sent."""
+    learned = set.intersection(*(learned_inputs(recipe, cases) for recipe in recipes))
+    if learned:
+        whose = "the recipe" if len(recipes) == 1 else "every variant"
+        which = f"{count(len(learned), 'input')} that {whose} learned from or has as examples"
+        on_note(Note(f"Not counted: {which}, near copies included. Only other inputs show how well it does."))
+    return [case for case in cases if case.key not in learned]
+
+
+def _first_inputs(cases: Sequence[Case], limit: int | None, on_note: OnNote) -> Sequence[Case]:
+    keys = list(dict.fromkeys(case.key for case in cases))
+    if limit is not None and limit < len(keys):
+        on_note(Note(f"Only the first {limit:,} of {len(keys):,} inputs."))
+        chosen = set(keys[:limit])
+        cases = [case for case in cases if case.key in chosen]
+    if cases and all(case.expected is None for case in cases):
+        raise InputError(f"None of the first {len(cases):,} inputs has a right answer. Raise the limit.")
+    return cases
+
+
 def _send_mode(*, fresh: bool, resume: bool) -> SendMode:
     if resume:
         return "resume"
@@ -194,10 +201,10 @@ def _on_models(
     variants = {}
     for name, recipe in recipes.items():
         for model in models:
-            with_model = f"{name}: {model}" if len(recipes) > 1 else str(model)
-            variants[with_model if is_named_by_model else name] = replace(connection, model=model).apply(
-                recipe
-            )
+            title = name
+            if is_named_by_model:
+                title = f"{name}: {model}" if len(recipes) > 1 else str(model)
+            variants[title] = replace(connection, model=model).apply(recipe)
     return variants
 
 
@@ -269,8 +276,4 @@ def reporter(progress: ProgressOption) -> Callable[[str], object]:
     """Where messages go: to the caller's function, to standard error, or nowhere."""
     if callable(progress):
         return progress
-    return _print_message if progress else lambda _: None
-
-
-def _print_message(message: str) -> None:
-    print(message, file=sys.stderr)
+    return partial(print, file=sys.stderr) if progress else lambda _: None

@@ -70,26 +70,33 @@ def cell_of(
         return None
     cell = _verdict(row, variant, reasons.get(runs[0].run_id or "", ""))
     if baseline := baselines.get(variant):
-        what = effect(row, baseline, variant)
-        if what in (None, "same"):
-            return (
-                replace(cell, tone="cancelled", text="same")
-                if what and cell.meaning == "Unlabelled"
-                else cell
-            )
-        changes = [each.change for each in _differences(row.cell(baseline)[0], runs[0])]
-        cell = replace(cell, effect=what or "")
-        if what == "fixed" and not (changes or cell.text or cell.detail):
-            return replace(cell, text="valid now")
-    else:
-        others = [row.cell(name) for name, own in baselines.items() if own == variant]
-        found = [each for other in others if other for each in _differences(runs[0], other[0])]
-        changes = [] if runs[0].score else [f"{each.field}: {each.before}" for each in found]
-    if not changes:
+        return _against_baseline(cell, row, baseline, variant)
+    if runs[0].score:
         return cell
-    if cell.meaning == "Wrong" and cell.effect == "changed":  # It was wrong before too, so say what still is.
+    # With no right answer, a baseline shows its own value of each field that another variant changed.
+    others = [row.cell(name) for name, own in baselines.items() if own == variant]
+    found = [each for other in others if other for each in _differences(runs[0], other[0])]
+    return _with_changes(cell, [f"{each.field}: {each.before}" for each in found])
+
+
+def _against_baseline(cell: Cell, row: GridRow, baseline: str, variant: str) -> Cell:
+    what = effect(row, baseline, variant)
+    if what == "same" and cell.meaning == "Unlabelled":
+        return replace(cell, tone="cancelled", text="same")
+    if what is None or what == "same":
+        return cell
+    changes = [each.change for each in _differences(row.cell(baseline)[0], row.cell(variant)[0])]
+    if what == "fixed" and not (changes or cell.text or cell.detail):
+        return replace(cell, effect=what, text="valid now")
+    if (
+        changes and what == "changed" and cell.meaning == "Wrong"
+    ):  # It was wrong before, so say what still is.
         cell = replace(cell, detail=cell.detail or cell.text)
-    return replace(cell, text=_listed(changes), meaning=f"{cell.meaning}, and differs")
+    return _with_changes(replace(cell, effect=what), changes)
+
+
+def _with_changes(cell: Cell, changes: Sequence[str]) -> Cell:
+    return replace(cell, text=_listed(changes), meaning=f"{cell.meaning}, and differs") if changes else cell
 
 
 def _verdict(row: GridRow, variant: str, reason: str) -> Cell:

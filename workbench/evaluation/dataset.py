@@ -67,12 +67,9 @@ class Dataset:
         schemas = [recipe.json_schema for recipe in recipes]
         rows, reader = with_plain_labels(rows, schemas), LabelReader(schemas)
         key_of = InputReader(recipes).key
-        cases = [
-            Case(number, read_id(row.get(id_column)), row, reader.read(row), key_of(attached), attached)
-            for number, (row, attached) in enumerate(
-                zip(rows, _attached(rows, recipes, path), strict=True), 1
-            )
-        ]
+        cases = []
+        for number, (row, sent) in enumerate(zip(rows, _attached(rows, recipes, path), strict=True), 1):
+            cases.append(Case(number, read_id(row.get(id_column)), row, reader.read(row), key_of(sent), sent))
         notes = []
         for recipe in {lineage(recipe): recipe for recipe in recipes}.values():
             if answers := labels_from_app(recipe, rows, path):

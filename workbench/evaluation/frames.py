@@ -27,13 +27,8 @@ def fields_frame(variants: Sequence[VariantReport]) -> pd.DataFrame:
             run = (variant.name, case.number, case.id, case.input.get("input"), result.repeat, result.outcome)
             for each in score.fields if score else ():
                 kind = "invalid" if result.invalid_score and each.kind == "right" else each.kind
-                verdict = (
-                    kind,
-                    kind == "right",
-                    each.value,
-                    each.expected,
-                    result.why_invalid or each.reason,
-                )
+                reason = result.why_invalid or each.reason
+                verdict = (kind, kind == "right", each.value, each.expected, reason)
                 rows.append((*run, each.field, each.path, *verdict, result.run_id))
     # As objects, so that values keep their types: pandas would turn 3 beside None into 3.0.
     frame = pd.DataFrame(rows, columns=_COLUMNS.split(), dtype=object)

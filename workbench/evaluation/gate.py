@@ -112,10 +112,9 @@ class Threshold:
                 if matcher := matchers[field.field]:
                     yield from [field] if self.label is None else _as_to_label(field, self.label, matcher)
 
+        by_input = variant.scores_as_parsed if measure == AS_PARSED else variant.scores_by_input
         totals = []
-        for scores in (
-            variant.scores_as_parsed if measure == AS_PARSED else variant.scores_by_input
-        ).values():
+        for scores in by_input.values():
             narrowed = [Score.of(list(covered(score))) for score in scores]
             if measure == AS_PARSED and self.label is None:
                 totals.append(Totals.of_own_f1(narrowed))
@@ -210,11 +209,7 @@ def _against(baseline: Baseline, variant: VariantReport, measure: str) -> GateCh
     if not is_drop and comparison.inputs < FEW_INPUTS and comparison.interval.estimate < 0:
         is_drop = True
         sentences.append("So few inputs can never show a drop to be real, so any drop fails.")
-    if (
-        not is_drop
-        and baseline.format > 1
-        and (hidden := _drop_among_edited(baseline, variant, before, measure))
-    ):
+    if not is_drop and (hidden := _drop_among_edited(baseline, variant, before, measure)):
         return GateCheck(variant.name, "baseline", False, f"{hidden} {NEW_BASELINE}")
     if losses := _total_losses(before, variant):
         sentences.insert(0, f"No longer right on any input: {'; '.join(losses[:_MAX_LISTED])}. Overall:")
@@ -241,6 +236,8 @@ def _drop_among_edited(
 
     Nothing says which new input was which old one. The worst of the new ones take the places of those gone.
     """
+    if baseline.format == 1:  # It is compared only if all its rows are found.
+        return None
     now, then = variant.totals_by_input(measure), dict(before.totals_by_input(measure))
     saved = baseline.saved_for(variant).totals_by_input(measure)
     gone = sorted(saved.keys() - variant.cases.keys() - {each.case.key for each in variant.learned})

@@ -4,15 +4,14 @@ The file has a failure or an error exactly when the command's exit status is not
 gate allows is "skipped", as test runners report an expected failure.
 """
 
-import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from workbench.core.values import for_xml
 from workbench.evaluation.gate import GateCheck
 from workbench.evaluation.report import Report
 from workbench.scoring.totals import MEASURES
 
-_NOT_ALLOWED_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -56,7 +55,7 @@ def as_junit(report: Report, checks: Sequence[GateCheck] = (), error: str | None
         for attribute, tag in _COUNTED.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
     indent(root)
-    xml = _NOT_ALLOWED_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", tostring(root, encoding="unicode"))
+    xml = for_xml(tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'
 
 

@@ -122,9 +122,9 @@ class ReplyMatcher:
     def _by_message(self) -> dict[str, list[Case]]:
         """An application's log holds the whole user message, and not the input that was put into it."""
         found = defaultdict(list)
-        for recipe in {
-            each.prompt.user: each for each in self._recipes if each.prompt.user != "{{ input }}"
-        }.values():
+        by_template = {recipe.prompt.user: recipe for recipe in self._recipes}
+        by_template.pop("{{ input }}", None)  # The message is the input.
+        for recipe in by_template.values():
             for case in self._dataset.cases:
                 with suppress(WorkbenchError):  # The dataset may have only ids and right answers.
                     found[_one_text(build_prompt(recipe, case.input).messages[-1]["content"])].append(case)

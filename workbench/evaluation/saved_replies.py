@@ -1,7 +1,7 @@
 """Put saved replies through the recipes' pipelines, as results for a dataset. No model is called."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -38,26 +38,37 @@ def read_replies(
     groups: dict[str | None, list[tuple[Case, SavedReply]]] = defaultdict(list)
     for reply in replies:
         log.add(reply)
-        if isinstance(reply, SavedReply) and (
-            case := matcher.case_for(reply, group := reply.variant or reply.model)
-        ):
-            groups[group].append((case, reply))
+        if isinstance(reply, SavedReply):
+            group = reply.variant or reply.model
+            if case := matcher.case_for(reply, group):
+                groups[group].append((case, reply))
     matcher.refuse_mismatched_files(log)
 
-    # If the log's variants are named after the recipes, each goes with its own. If not, score all pairs.
-    is_named_alike = len(variants) > 1 and groups.keys() == {each.name for each in variants}
-    found = []
-    for variant in variants:
-        for group in [variant.name] if is_named_alike else groups:
-            both = len(variants) > 1 and len(groups) > 1 and not is_named_alike
-            name = f"{variant.name}: {group}" if both else variant.name if len(variants) > 1 else group
-            found.append(_collect(name or variant.name, variant, groups[group], chosen, log))
+    found = [
+        _collect(name, variant, groups[group], chosen, log)
+        for name, variant, group in _pairings(variants, groups)
+    ]
     for sentence in (*matcher.notes(), *log.summary):
         on_note(Note(sentence))
     if log.unreadable:
         first = next((row for row in log.bad_rows if not row.provider_error), "")
         on_note(Note(f"Part of the log could not be read. {first}", is_incomplete=True))
     return found
+
+
+def _pairings(
+    variants: Sequence[Variant], groups: Collection[str | None]
+) -> list[tuple[str, Variant, str | None]]:
+    """Each recipe with each group of the log, under a name. A group named after a recipe is its own."""
+    if len(variants) == 1:
+        return [(group or variants[0].name, variants[0], group) for group in groups]
+    if set(groups) == {variant.name for variant in variants}:
+        return [(variant.name, variant, variant.name) for variant in variants]
+    return [
+        (f"{variant.name}: {group}" if len(groups) > 1 else variant.name, variant, group)
+        for variant in variants
+        for group in groups
+    ]
 
 
 def _collect(
@@ -111,6 +122,7 @@ def _runs(
     prompt_columns = variables(variant.recipe)
     recipe = variant.recipe
     needs_row = bool(uses_own_schemas or variant.has_code or recipe.rules or recipe.checks or recipe.review)
+    # A reply with no run id is a run of its own: no two new objects are equal.
     for _, run in groupby(pairs, lambda pair: pair[1].run_id or object()):
         attempts = []
         for case, reply in run:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from workbench.core.cells import plain
-from workbench.core.values import Json, dump, printable, shorten
+from workbench.core.values import Json, dump, for_xml, printable, shorten
 from workbench.errors import InputError
 from workbench.files.spreadsheet import write_csv
 from workbench.files.writing import check_writable, replacing
@@ -20,7 +19,6 @@ from workbench.files.writing import check_writable, replacing
 _SUFFIXES = (".csv", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 _PARQUET_GROUP_ROWS = 5000
 _EXCEL_ROWS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 32_767, 15
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class TableWriter:
@@ -69,7 +67,9 @@ class TableWriter:
         """Only a workbook has limits."""
         if self._suffix != ".xlsx":
             return
-        too_long = [name for name, cell in row.items() if len(_xml_text(plain(cell))) > _EXCEL_CHARACTERS]
+        too_long = [
+            name for name, cell in row.items() if len(for_xml(_text(plain(cell)))) > _EXCEL_CHARACTERS
+        ]
         if number > _EXCEL_ROWS:
             problem = f"a sheet holds at most {_EXCEL_ROWS:,} rows"
         elif too_long:
@@ -93,10 +93,6 @@ def _kind(cell: Json) -> str:
 
 def _text(cell: Json) -> str:
     return printable(cell) if isinstance(cell, str) else dump(cell)
-
-
-def _xml_text(cell: Json) -> str:
-    return _NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", _text(cell))
 
 
 def _write_parquet(file: IO[bytes], rows: Iterator[dict[str, Json]], kinds: Mapping[str, set[str]]) -> None:
@@ -140,7 +136,7 @@ def _write_xlsx(file: IO[bytes], rows: Iterator[dict[str, Json]], columns: Seque
             return value
         if isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS:
             return value
-        text = WriteOnlyCell(sheet, _xml_text(value))
+        text = WriteOnlyCell(sheet, for_xml(_text(value)))
         text.data_type = "s"  # Otherwise text that starts with = would be a formula.
         return text
 

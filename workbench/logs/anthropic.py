@@ -10,21 +10,14 @@ _BLOCK_TYPES = ("text", "tool_use", "thinking", "redacted_thinking")
 
 def _read_message(record: Record) -> Call | None:
     content = record["content"]
-    if (
-        not isinstance(content, list)
-        or record.get("role") not in (None, "assistant")
-        or record.get("tool_calls")
-    ):
+    is_assistant = record.get("role") in (None, "assistant")
+    if not isinstance(content, list) or not is_assistant or record.get("tool_calls"):
         return None
     has_blocks = any(value_at(block, "type") in _BLOCK_TYPES and are_parts([block]) for block in content)
-    if "stop_reason" in record and (has_blocks or not content or "role" in record):
-        return provider_call("anthropic", record)
+    is_response = "stop_reason" in record and (has_blocks or not content or "role" in record)
     # Without a stop reason, a record with a role is read as a message of any logging tool.
-    return (
-        provider_call("anthropic", record)
-        if has_blocks and record.keys().isdisjoint(("role", "type"))
-        else None
-    )
+    is_only_blocks = has_blocks and record.keys().isdisjoint(("role", "type"))
+    return provider_call("anthropic", record) if is_response or is_only_blocks else None
 
 
 def _read_batch(record: Record) -> Call | None:

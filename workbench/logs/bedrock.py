@@ -35,11 +35,8 @@ def _read_invocation(record: Record) -> Call | None:
     if "embed" in str(record.get("modelId")):
         raise skipped("embedding")
     if (body := value_at(received, "outputBodyJson")) is None:
-        raise (
-            not_recorded("it is in a separate S3 file")
-            if value_at(received, "outputBodyS3Path")
-            else not_recorded()
-        )
+        is_elsewhere = value_at(received, "outputBodyS3Path")
+        raise not_recorded("it is in a separate S3 file") if is_elsewhere else not_recorded()
     call = _read_model_output(parsed(body))
     call.model = record.get("modelId") or call.model
     return call.with_defaults(

@@ -81,6 +81,7 @@ class UnclearColumn(InputError):
         super().__init__(message)
         self.cause, self.columns = cause, tuple(columns)
         self.is_ambiguous, self.is_envelope = is_ambiguous, is_envelope
+        self.about_one_row = message if is_ambiguous or is_envelope else "The row lacks the reply column."
 
 
 @lru_cache(maxsize=256)

@@ -36,9 +36,8 @@ def _read(record: Record) -> Call | None:
     if value_at(record, "Error", "Code"):
         raise failed(record["Error"].get("Message") or record["Error"]["Code"])
     message = value_at(record, "output", "message")
-    if not isinstance(value_at(message, "content"), list) and not (
-        record.get("stopReason") and "usage" in record and not record.get("output")
-    ):
+    is_empty_response = record.get("stopReason") and "usage" in record and not record.get("output")
+    if not isinstance(value_at(message, "content"), list) and not is_empty_response:
         return None
     return Call(
         message_outputs({"parts": value_at(message, "content") or []}, record.get("stopReason")),

@@ -29,14 +29,9 @@ def _read(sample: Record) -> Call | None:
         for each in message_outputs(choice["message"], choice.get("stop_reason"))
     ]
     messages = _resolved(sample.get("messages") or sample.get("input"), attachments)
-    event: Record = next(
-        (
-            each
-            for each in reversed(sample.get("events") or ())
-            if value_at(each, "event") == "model" and not first(each, "role")
-        ),
-        {},
-    )
+    # A call with a role is another model's, such as a grader's.
+    calls = [each for each in sample.get("events") or () if value_at(each, "event") == "model"]
+    event: Record = next((each for each in reversed(calls) if not first(each, "role")), {})
     settings = {"tools": event.get("tools")}
     if schema := value_at(event, "config", "response_schema", "json_schema"):
         settings["response_format"] = response_format(schema)

@@ -23,15 +23,16 @@ _TEXT_TYPES = (None, "text", "output_text", "input_text", "refusal")
 _CALL_TYPES = ("function", "function_call", "tool_use", "tool_call", "tool-call")
 _REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _MEDIA_KEYS = ("image", "image_url", "file", "file_data", "document", "source", "toolResult", "tool_use_id")
+_CONTENT_KEYS = ("content", "parts", "tool_calls", "function_call")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 
 
 def role_of(message: Json) -> str | None:
     """The role by its Chat Completions name, or None if this is not a message."""
     message = _unwrapped(message)
-    role = first(message, "role", "from") or (
-        first(message, "type") if value_at(message, "content") is not None else None
-    )
+    role = first(message, "role", "from")
+    if not role and value_at(message, "content") is not None:  # LangChain calls it the type.
+        role = first(message, "type")
     role = role.strip().lower() if isinstance(role, str) else None
     return _CHAT_ROLES.get(role or "", role if role in OTHER_ROLES else None)
 
@@ -73,9 +74,7 @@ def text_of(message: Json) -> str:
 def _read(record: Record) -> Call | None:
     message = record["message"] if isinstance(record.get("message"), dict) else record
     fields = _unwrapped(message)
-    if role_of(message) != "assistant" or fields.keys().isdisjoint(
-        ("content", "parts", "tool_calls", "function_call")
-    ):
+    if role_of(message) != "assistant" or fields.keys().isdisjoint(_CONTENT_KEYS):
         return None
     metadata = fields.get("response_metadata")
     ollama_usage = {"input": record.get("prompt_eval_count"), "output": record.get("eval_count")}

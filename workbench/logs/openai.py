@@ -107,11 +107,7 @@ def _read_batch(record: Record) -> Call | None:
     if not isinstance(response, dict) or "body" not in response:
         return None
     body, status = parsed(response["body"]), response.get("status_code") or 200
-    if (
-        "custom_id" not in record
-        and "status_code" not in response
-        and not first(body, "choices", "object", "error")
-    ):
+    if not ("custom_id" in record or "status_code" in response or first(body, "choices", "object", "error")):
         return None  # A reply with a field named "body", such as an email.
     if record.get("error") or str(status) != "200" or body.get("error"):
         raise failed(record.get("error") or body or f"status {status}")

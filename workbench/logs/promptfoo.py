@@ -51,9 +51,8 @@ def _read(record: Record) -> Call | None:
 def _is_result(record: Record, response: Record) -> bool:
     if not record.keys().isdisjoint(("testCase", "promptIdx")):
         return True
-    if response.keys().isdisjoint(("output", "error")) or not response.keys().isdisjoint(
-        ("object", "status", "stopReason")
-    ):
+    is_providers_body = response.keys() & {"object", "status", "stopReason"}
+    if is_providers_body or response.keys().isdisjoint(("output", "error")):
         return False
     return response.keys() <= _RESPONSE_KEYS or not record.keys().isdisjoint(("provider", "success"))
 

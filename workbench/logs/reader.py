@@ -69,23 +69,16 @@ def log_rows(
 
 def replies_in(row: RawRow | BadRow, column: str | None) -> Sequence[SavedReply | BadRow]:
     return [
-        BadRow(
-            row.line,
-            str(each) if each.is_ambiguous or each.is_envelope else "The row lacks the reply column.",
-        )
-        if isinstance(each, UnclearColumn)
-        else each
+        BadRow(row.line, each.about_one_row) if isinstance(each, UnclearColumn) else each
         for each in _read_row(row, column)
     ]
 
 
 def log_columns(source: Any, *, name: str | None = None, encoding: str | None = None) -> list[str]:
     """The columns and dotted paths that could be given as `column`, going by the first rows."""
-    head = islice(
-        read_rows(source, REPLY_COLUMNS, name=name, encoding=encoding, on_note=lambda _: None), _HEAD_ROWS
-    )
-    rows = [each.decode() for each in head if isinstance(each, RawRow)]
-    records = [row.data for row in rows if isinstance(row, RawRow) and isinstance(row.data, dict)]
+    rows = read_rows(source, REPLY_COLUMNS, name=name, encoding=encoding, on_note=lambda _: None)
+    head = [each.decode() for each in islice(rows, _HEAD_ROWS) if isinstance(each, RawRow)]
+    records = [row.data for row in head if isinstance(row, RawRow) and isinstance(row.data, dict)]
     return [*dict.fromkeys(name for record in records for name in column_choices(record)), WHOLE_ROW]
 
 
@@ -169,9 +162,9 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
     is_alone = len(call.outputs) == 1
     prompt, completion, cached, written = call.usage if call.usage and is_alone else _NO_USAGE
     for text, reason, tool, logprobs in call.outputs:
-        schema = (
-            call.schema if isinstance(call.schema, dict) or request is None else reply_schema(request, tool)
-        )
+        schema = call.schema
+        if request is not None and not isinstance(schema, dict):
+            schema = reply_schema(request, tool)
         yield SavedReply(
             as_text(text),
             reason,

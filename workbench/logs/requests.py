@@ -16,21 +16,15 @@ _SETTINGS = (
 def chat_request(messages: Json, *sources: Json) -> Record | None:
     """A Chat Completions body, from a conversation and the settings in `sources`. The first source wins."""
     request: Record = {}
-    for source in map(parsed, reversed(sources)):
-        if isinstance(source, dict):
-            request |= {
-                key: parsed(source[key]) for key in _SETTINGS if source.get(key) not in (None, "", [])
-            }
-            if (form := _read(source).format) and form.schema:
-                request["response_format"] = response_format(
-                    form.schema, parsed(source.get("response_format"))
-                )
+    settings = [source for source in map(parsed, sources) if isinstance(source, dict)]
+    for source in reversed(settings):
+        request |= {key: parsed(source[key]) for key in _SETTINGS if source.get(key) not in (None, "", [])}
+        if (form := _read(source).format) and form.schema:
+            request["response_format"] = response_format(form.schema, parsed(source.get("response_format")))
     if isinstance(request.get("tools"), list):
         request["tools"] = list(map(_chat_tool, request["tools"]))
     conversation = chat_messages(messages)
-    if system := next(
-        filter(None, (first(parsed(source), "system", "instructions") for source in sources)), None
-    ):
+    if system := next(filter(None, (first(source, "system", "instructions") for source in settings)), None):
         conversation = [*chat_messages([{"role": "system", "content": system}]), *conversation]
     return (request | {"messages": conversation} if conversation else request) or None
 

@@ -40,11 +40,9 @@ def items(numbered: Json) -> list[Json]:
     numbered = parsed(numbered)
     if isinstance(numbered, dict):
         return [numbered[key] for key in sorted(filter(str.isdecimal, numbered), key=int)]
-    return (
-        [nested(each) if isinstance(each, dict) else each for each in numbered]
-        if isinstance(numbered, list)
-        else []
-    )
+    if not isinstance(numbered, list):
+        return []
+    return [nested(each) if isinstance(each, dict) else each for each in numbered]
 
 
 def raise_if_failed(span: Record) -> None:

@@ -97,13 +97,14 @@ class Template:
 
     def text(self, values: Mapping[str, Json], allowance: Allowance) -> str:
         # Most templates are plain text or one variable, and running Jinja takes far longer than this.
-        text: Json = self._source if self._is_plain_text else None
-        if self._is_one_variable:
-            text = values.get(self.variables[0])
-        if type(text) is str:
-            allowance.spend(len(text))
-            return text
-        return str(self._run(values, allowance))
+        if self._is_plain_text:
+            text = self._source
+        elif self._is_one_variable and type(values.get(self.variables[0])) is str:
+            text = values[self.variables[0]]
+        else:
+            return str(self._run(values, allowance))
+        allowance.spend(len(text))
+        return text
 
     def value(self, values: Mapping[str, Json], allowance: Allowance) -> Json:
         """Like `text`, but a template that is one `{{ expression }}` keeps that expression's type."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, dump, value_at
 from workbench.schema.compiled import LIMITS, allows_nothing, declared_types
 from workbench.schema.dialects import in_latest_draft
 from workbench.schema.references import resolve
@@ -32,8 +32,8 @@ def describe_schema(schema: dict[str, Any]) -> str:
         lines = [f"Reply with one JSON object and nothing else. It has {_KEYS[phrase]}:", *fields]
     else:
         lines = [f"Reply with JSON only, in this form: {phrase}", *fields]
-    if note := _note(schema):
-        lines.insert(0, f"What to reply with: {note.removeprefix('. ')}")
+    if text := _description(schema):
+        lines.insert(0, f"What to reply with: {text}")
     for name, node in describer.definitions():
         lines += [f"{name}: {describer.phrase(node)}{_note(node)}", *describer.fields(node, 0)]
     return "\n".join(lines)
@@ -125,13 +125,13 @@ def _alternatives(node: dict[str, Any]) -> list[Json]:
     ]
 
 
+def _description(node: Json) -> str:
+    return " ".join((value_at(node, "description") or "").split())
+
+
 def _aside(node: Json) -> str:
-    return f" ({note.removeprefix('. ')})" if (note := _note(node)) else ""
+    return f" ({text})" if (text := _description(node)) else ""
 
 
 def _note(node: Json) -> str:
-    return (
-        f". {' '.join(node['description'].split())}"
-        if isinstance(node, dict) and node.get("description")
-        else ""
-    )
+    return f". {text}" if (text := _description(node)) else ""

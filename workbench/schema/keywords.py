@@ -21,19 +21,16 @@ _ASSERTING = (
     *("dependencies", "$dynamicRef", "$recursiveRef"),
 )
 _ANNOTATING = (
+    *("$schema", "$id", "id", "$anchor", "$comment", "title", "description", "default", "examples"),
     *(
-        "$schema",
-        "$id",
-        "id",
-        "$anchor",
-        "$comment",
-        "title",
-        "description",
-        "default",
-        "examples",
         "example",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        "contentSchema",
+        "contentMediaType",
+        "contentEncoding",
     ),
-    *("deprecated", "readOnly", "writeOnly", "contentSchema", "contentMediaType", "contentEncoding"),
 )
 _SPELLINGS = {keyword.lower(): keyword for keyword in (*_ASSERTING, *DEFINITIONS)}
 _SPELLINGS |= {"min": "minimum", "max": "maximum"}
@@ -124,16 +121,11 @@ def ignored_keywords(schema: Schema) -> Findings:
     for location, node in found:
         for key in _unknown_keys(node):
             if looks_like_schema(node[key]) and (*location, key) not in places and not _meant(key, node):
-                yield (
-                    (*location, key),
-                    f"{key!r} is not a keyword. If it is a field, put it under `properties`.",
-                )
+                message = f"{key!r} is not a keyword. If it is a field, put it under `properties`."
+                yield (*location, key), message
         name = node.get("format")
-        if (
-            isinstance(name, str)
-            and name not in FORMATS
-            and (close := _closest(name, _FORMAT_SPELLINGS, 0.85))
-        ):
+        is_unknown = isinstance(name, str) and name not in FORMATS
+        if is_unknown and (close := _closest(str(name), _FORMAT_SPELLINGS, 0.85)):
             yield (*location, "format"), f"{name!r} is not a known format. Did you mean {close!r}?"
 
 

@@ -39,11 +39,9 @@ def import_type(name: str) -> Any:
         owner = resolve_name(f"{module}:")
     except (Exception, SystemExit) as error:  # The user's module may raise anything.
         is_absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
-        remedy = (
-            "Run the command in the folder that holds it."
-            if is_absent
-            else "Check that Python can import it."
-        )
+        remedy = "Check that Python can import it."
+        if is_absent:
+            remedy = "Run the command in the folder that holds it."
         raise SchemaError(f"Cannot import {module}: {type(error).__name__}: {error}. {remedy}") from error
     try:
         kind = resolve_name(name)

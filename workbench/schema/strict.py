@@ -181,11 +181,8 @@ def _simplify_combiners(node: Schema, root: Schema | None) -> Iterator[str]:
     needs_targets = node.keys() & {"properties", "required"} and any(
         isinstance(each, dict) and "$ref" in each for each in branches
     )
-    if (
-        only_limits
-        or (needs_targets and root is None)
-        or not all(isinstance(each, dict) for each in branches)
-    ):
+    are_objects = all(isinstance(each, dict) for each in branches)
+    if only_limits or (needs_targets and root is None) or not are_objects:
         del node["anyOf"]
         yield "anyOf is left out of the request, and still checked on the reply"
         return

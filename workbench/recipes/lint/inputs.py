@@ -136,7 +136,8 @@ def labels(
 ) -> Iterator[Finding]:
     """Misspelt label columns, and labels that no reply could match. `answers` saves reading them again."""
     columns, schemas = columns_of(rows), [recipe.json_schema for recipe in recipes]
-    if not any(column.strip()[:1] in ("e", "E") for column in columns):  # Most single runs have no labels.
+    # Most single runs have no labels. Even a misspelt `expected` is taken to start with its first letter.
+    if not any(column.strip().lower().startswith("e") for column in columns):
         return
     used = {name for recipe in recipes for name in variables(recipe)}
     fields = [
