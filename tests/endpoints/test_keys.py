@@ -9,7 +9,7 @@ from tests.support.settings import save_endpoints
 from workbench.core.messages import EndpointError
 from workbench.endpoints.connect import connect, list_models, preview
 from workbench.endpoints.presets import PRESETS
-from workbench.endpoints.resolve import find_endpoint, find_key
+from workbench.endpoints.resolve import find_credentials, find_endpoint
 from workbench.errors import WorkbenchError
 
 KEY = "sk-proj-Zq81mTx0Lw52Rb77Yd"
@@ -86,7 +86,7 @@ def test_openai_base_url_at_a_preset_gets_that_presets_dialect(server, point, mo
     ],
 )
 def test_which_key_an_address_would_get(base_url, key):
-    assert find_key(find_endpoint(None, base_url), None) == key
+    assert find_credentials(find_endpoint(None, base_url), None).key == key
 
 
 @pytest.mark.usefixtures("every_secret")

@@ -11,7 +11,7 @@ from workbench import Pipeline
 from workbench.core.values import dump, walk
 from workbench.errors import HistoryError
 from workbench.history.codec import read_experiment, write_experiment
-from workbench.running.records import read_run, write_run
+from workbench.running.records import read_run
 
 USERS_DATA = {"extra_body", "recipe", "input", "value", "draft", "schema", "messages", "parameters"}
 
@@ -24,8 +24,8 @@ def run(server):
 
 
 def test_a_run_survives_json(run):
-    again = read_run(json.loads(dump(write_run(run))))
-    assert dump(write_run(again)) == dump(write_run(run))
+    again = read_run(json.loads(dump(run.to_dict())))
+    assert dump(again.to_dict()) == dump(run.to_dict())
     assert (again.exchanges, again.recipe, again.started) == (run.exchanges, run.recipe, run.started)
 
 
@@ -36,7 +36,7 @@ def test_every_field_of_every_record_has_a_stored_key(run):
         names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
         return set(names) - data.keys() - only_while_sending
 
-    data = write_run(run)
+    data = run.to_dict()
     attempt, exchange = data["attempts"][0], data["attempts"][0]["exchanges"][0]
     first, trace = run.exchanges[0], run.attempts[0].trace
     change = next(change for step in attempt["trace"]["steps"] for change in step["changes"])
@@ -62,17 +62,17 @@ def test_every_field_of_every_record_has_a_stored_key(run):
 
 
 def test_keys_from_a_later_release_are_ignored(run):
-    data = json.loads(dump(write_run(run)))
+    data = json.loads(dump(run.to_dict()))
     for location, node in list(walk(data)):
         if isinstance(node, dict) and USERS_DATA.isdisjoint(location):
             node["added_later"] = 1
-    assert dump(write_run(read_run(data))) == dump(write_run(run))
+    assert dump(read_run(data).to_dict()) == dump(run.to_dict())
     experiment = small_experiment(2, 3)
     assert read_experiment(write_experiment(experiment) | {"added_later": 1}).keys == experiment.keys
 
 
 def test_a_later_format_asks_for_an_upgrade(run):
     with pytest.raises(HistoryError, match=r"this run: it was stored in format 99.*Upgrade"):
-        read_run(write_run(run) | {"format": 99})
+        read_run(run.to_dict() | {"format": 99})
     with pytest.raises(HistoryError, match=r"this experiment.*Upgrade"):
         read_experiment(write_experiment(small_experiment()) | {"format": 99})

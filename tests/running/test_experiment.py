@@ -11,7 +11,7 @@ from workbench.core.messages import EndpointError
 from workbench.endpoints.limits import Limits
 from workbench.running.connection import Connection
 from workbench.running.experiment import Experiment, Variant
-from workbench.running.jobs import find_job, start_job
+from workbench.running.jobs import ExperimentJob, start_job
 from workbench.scoring.expected import expected_values
 
 
@@ -127,7 +127,7 @@ def test_a_job_streams_is_found_again_and_resumes_after_a_cancel(server):
         "connection": Connection(base_url=server.url, limits=Limits(concurrency=1)),
     }
     job = start_job(experiment, **options)
-    assert start_job(experiment, **options) is find_job(experiment.id) is job
+    assert start_job(experiment, **options) is ExperimentJob.find(experiment.id) is job
     live = until(lambda: (now := job.live.get(experiment.keys[2])) and now.text and now)
     assert (live.state, job.finished) == ("text", False)
     assert (GOOD + " " * 600).startswith(live.text)

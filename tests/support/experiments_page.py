@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.playground_page import SCORE, add_lines, start
-from workbench.running.jobs import find_job
+from workbench.running.jobs import ExperimentJob
 from workbench.ui.workspace.sheet import Column
 
 SEVEN = '{"score": 7}'
@@ -24,5 +24,5 @@ def design(open_tab, server):
 def finish(tab, button="Send"):
     """Send or resume, and show the results on Experiments."""
     tab.click(button)
-    assert find_job(tab.workspace.experiments.experiment_id).wait(30)
+    assert ExperimentJob.find(tab.workspace.experiments.experiment_id).wait(30)
     return tab.go("experiments")

@@ -12,6 +12,7 @@ Location: TypeAlias = tuple[str | int, ...]
 Span: TypeAlias = tuple[int, int]  # Start and end, in characters of the original reply.
 
 _SHORTHAND = re.compile(r"[A-Za-z_\x80-\ud7ff\ue000-\U0010ffff][A-Za-z0-9_\x80-\ud7ff\ue000-\U0010ffff]*")
+_ONE_LINE = json.JSONEncoder(ensure_ascii=False)  # Making one takes longer than writing a short value.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -34,7 +35,8 @@ def printable(text: str) -> str:
 
 def dump(value: Json, *, indent: int | None = None) -> str:
     """JSON text with non-ASCII characters, such as Korean and emoji, left unescaped."""
-    return printable(json.dumps(value, ensure_ascii=False, indent=indent))
+    encoder = _ONE_LINE if indent is None else json.JSONEncoder(ensure_ascii=False, indent=indent)
+    return printable(encoder.encode(value))
 
 
 def text_or_json(value: Json) -> str:

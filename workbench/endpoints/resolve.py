@@ -95,7 +95,12 @@ class Credentials:
 
 
 def find_credentials(endpoint: Endpoint, api_key: str | None) -> Credentials:
-    key = find_key(endpoint, api_key)
+    key = (api_key or "").strip() or os.environ.get(endpoint.key_variable or "", "").strip()
+    if not key and endpoint.needs_key:
+        raise EndpointError(
+            f"{endpoint.name} needs a key. Set {endpoint.key_variable}, or enter one in the app."
+        )
+    _header_safe(key, f"The key for {endpoint.name}")
     values = {}
     for header, template in endpoint.headers:
         for name in VARIABLE.findall(template):
@@ -107,16 +112,7 @@ def find_credentials(endpoint: Endpoint, api_key: str | None) -> Credentials:
     headers = {
         header: VARIABLE.sub(lambda match: values[match[1]], text) for header, text in endpoint.headers
     }
-    return Credentials(key, headers, tuple(filter(None, (key, *values.values()))))
-
-
-def find_key(endpoint: Endpoint, api_key: str | None) -> str | None:
-    key = (api_key or "").strip() or os.environ.get(endpoint.key_variable or "", "").strip()
-    if not key and endpoint.needs_key:
-        raise EndpointError(
-            f"{endpoint.name} needs a key. Set {endpoint.key_variable}, or enter one in the app."
-        )
-    return _header_safe(key, f"The key for {endpoint.name}") or None
+    return Credentials(key or None, headers, tuple(filter(None, (key, *values.values()))))
 
 
 def _header_safe(secret: str, what: str) -> str:

@@ -33,13 +33,14 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
     data = write_body(run)
     row = to_json(data["input"])
     snapshot, digest = _snapshot(run.recipe)
-    if not connection.execute("SELECT 1 FROM snapshots WHERE digest = ?", (digest,)).fetchone():
-        connection.execute("INSERT INTO snapshots (digest, body) VALUES (?, ?)", (digest, snapshot))
+    known = connection.execute("SELECT seq FROM snapshots WHERE digest = ?", (digest,)).fetchone()
     columns = {
         "id": run.id,
         "started": timestamp(run.started),
         "recipe": run.recipe.name,
-        "snapshot": connection.execute("SELECT seq FROM snapshots WHERE digest = ?", (digest,)).fetchone()[0],
+        "snapshot": known[0]
+        if known
+        else _insert(connection, "snapshots", {"digest": digest, "body": snapshot}),
         "model": run.model,
         "outcome": run.outcome,
         "finished": run.finished,

@@ -83,6 +83,12 @@ class Plan:
         require_attached(self.recipe, row)
         return Request(messages=prompt.messages, **self._request_settings), prompt.route
 
+    def first_requests(self, row: Mapping[str, Any]) -> tuple[list[Request], str | None]:
+        """As `first_request`, with one for each part if the input is split."""
+        request, route = self.first_request(row)
+        split = self.split(row)
+        return [split.plan.first_request(each)[0] for each in split.rows] if split else [request], route
+
     def split(self, row: Mapping[str, Any]) -> "SplitInput | None":
         """None if the input is sent whole. Of several cells, the longest is split."""
         if (settings := self.recipe.split) is None:

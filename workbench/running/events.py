@@ -1,7 +1,7 @@
 """What `stream` reports while a run is under way. Attempts count from 1."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Generic, Literal, TypeAlias
 
 from workbench.core.messages import Event
@@ -13,34 +13,33 @@ from workbench.schema.compiled import Schema
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Partial:
+class _OfAnAttempt:
+    attempt: int
+
+    def to_dict(self) -> dict[str, Json]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Partial(_OfAnAttempt):
     """The value so far, neither repaired nor checked. Finished parts are shared with later events."""
 
     kind: Literal["partial"] = "partial"
-    attempt: int
     value: Any
-
-    def to_dict(self) -> dict[str, Json]:
-        return {"kind": self.kind, "attempt": self.attempt, "value": self.value}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Withdrawn:
+class Withdrawn(_OfAnAttempt):
     """The partial values so far no longer hold, as when a repair changed them or the request was resent."""
 
     kind: Literal["withdrawn"] = "withdrawn"
-    attempt: int
-
-    def to_dict(self) -> dict[str, Json]:
-        return {"kind": self.kind, "attempt": self.attempt}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Rejected:
+class Rejected(_OfAnAttempt):
     """The attempt gave no valid value. This withdraws its partial values too."""
 
     kind: Literal["rejected"] = "rejected"
-    attempt: int
     trace: Trace
 
     def to_dict(self) -> dict[str, Json]:
@@ -52,23 +51,18 @@ class Rejected:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Retrying:
+class Retrying(_OfAnAttempt):
     """Another attempt starts. `feedback` is what the model is told."""
 
     kind: Literal["retry"] = "retry"
-    attempt: int
     feedback: str
-
-    def to_dict(self) -> dict[str, Json]:
-        return {"kind": self.kind, "attempt": self.attempt, "feedback": self.feedback}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Done(Generic[Parsed]):
+class Done(_OfAnAttempt, Generic[Parsed]):
     """Always the last event, whatever the outcome."""
 
     kind: Literal["done"] = "done"
-    attempt: int
     run: Run[Parsed]
 
     def to_dict(self) -> dict[str, Json]:

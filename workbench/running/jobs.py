@@ -264,7 +264,7 @@ def start_job(
         return prepared or prepare(experiment, connection, history, now=now)
 
     with _jobs_lock:
-        earlier = find_job(experiment.id)
+        earlier = ExperimentJob.find(experiment.id)
         if earlier and not earlier.finished:
             return earlier
         with history.claim(experiment.id):  # Raises if another process is sending it.
@@ -274,7 +274,3 @@ def start_job(
         stored = set(history.finished_runs(experiment.id).values())
         runs = [run for run in earlier.runs if run.id in stored] if earlier else []
         return ExperimentJob(experiment, history, get_sending, earlier_runs=runs).start()
-
-
-def find_job(id: str) -> ExperimentJob | None:
-    return ExperimentJob.find(id)

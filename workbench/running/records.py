@@ -219,7 +219,7 @@ class Run(Generic[Parsed]):
 
     def to_dict(self) -> dict[str, Any]:
         """The run as the history stores it. It may hold lone surrogates, so write it with `dump`."""
-        return write_run(self)
+        return write_body(self) | {"recipe": self.recipe.to_dict()}
 
     def __repr__(self) -> str:
         return f"<Run of {self.recipe.name!r}: {self.outcome} after {count(self.requests, 'request')}>"
@@ -262,10 +262,6 @@ _REPLY = (
 )  # fmt: skip
 _TOOL = ("name", "description", "parameters")
 _TOOL_CALL = ("id", "name", "arguments")
-
-
-def write_run(run: Run) -> dict[str, Any]:
-    return write_body(run) | {"recipe": run.recipe.to_dict()}
 
 
 def write_body(run: Run) -> dict[str, Any]:

@@ -29,8 +29,6 @@ from workbench.render.thumbnail import thumbnails
 from workbench.running.records import USABLE, Attempt, Exchange, Run
 from workbench.scoring.results import Score
 
-_KINDS = {"first": "", "full": "", "fields": "; it was asked for the failing fields only"}
-
 
 def shown_outcome(outcome: str, score: Score | None) -> str:
     """The outcome to display: "wrong" for a usable value that differs from its right answer."""
@@ -72,7 +70,7 @@ def rejection_view(number: int, trace: Trace, feedback: str | None) -> str:
     """A rejected attempt of a run that is still under way, and what the model is told about it."""
     html = trace_body(trace, with_value=False)
     entry = _entry(f"Attempt {number}", "rejected", trace.repairs_in_words, html, is_open=True)
-    return entry + _retry(feedback, "", is_open=True)
+    return entry + _retry(feedback, is_open=True)
 
 
 def _json(value: Json) -> str:
@@ -84,9 +82,10 @@ def _in_words(trace: Trace) -> str:
     return (trace.ok and trace.repairs_in_words) or trace.summary.removeprefix("Rejected: ")
 
 
-def _retry(feedback: str | None, kind: str, *, is_open: bool) -> str:
+def _retry(feedback: str | None, *, is_open: bool, by_field: bool = False) -> str:
     if feedback is None:
         return ""
+    kind = "; it was asked for the failing fields only" if by_field else ""
     return (
         f'<details class="wb-stop wb-retried"{" open" if is_open else ""}>'
         f"<summary><b>Retry message</b> {quiet(f'what the model was told{kind}')}</summary>"
@@ -98,7 +97,7 @@ def request_view(messages: Sequence[Message]) -> str:
     """Chat messages, exactly as they are sent."""
     parts = []
     for message in messages:
-        calls = code(dump(message["tool_calls"], indent=2), is_json=True) if message.get("tool_calls") else ""
+        calls = _json(message["tool_calls"]) if message.get("tool_calls") else ""
         content = code(message_text(message)) if message.get("content") else ""
         content += thumbnails(message.get("content"))
         parts.append(f"<div>{tag(str(message.get('role')))}</div>{content}{calls}")
@@ -159,7 +158,7 @@ def _timeline(run: Run, *, is_open: bool = False) -> str:
     for index, attempt in enumerate(() if run.parts else run.attempts):
         trace, earlier = attempt.trace, run.attempts[index - 1] if index else None
         html = _attempt(attempt, earlier, is_last=attempt is run.attempts[-1])
-        entries.append(_retry(attempt.feedback, _KINDS[attempt.kind], is_open=is_open))
+        entries.append(_retry(attempt.feedback, is_open=is_open, by_field=attempt.kind == "fields"))
         entries.append(_entry(f"Attempt {index + 1}", trace.outcome, _in_words(trace), html, is_open=is_open))
     if run.unfinished:
         entries.append(_unfinished(run))
@@ -172,7 +171,7 @@ def _timeline(run: Run, *, is_open: bool = False) -> str:
 
 
 def _part(part: Run) -> str:
-    value = fold("Value", code(dump(part.value, indent=2), is_json=True)) if part.outcome in USABLE else ""
+    value = fold("Value", _json(part.value)) if part.outcome in USABLE else ""
     return _entry(escape(part.input["part"]), part.outcome, part.error or "", value + _timeline(part))
 
 

@@ -419,15 +419,13 @@ def _checked_plan(variant: Variant, experiment: Experiment, prefixes: SharedPref
         )
         for number, row in enumerate(experiment.rows, 1):  # noqa: B007
             try:
-                request, route = plan.first_request(row)
+                requests, route = plan.first_requests(row)
             except DocumentError:
                 continue  # Its run will be an error, and the other rows are sent.
-            split = plan.split(row)
-            requests = [split.plan.first_request(each)[0] for each in split.rows] if split else [request]
             for each in requests:
                 prefixes.add(each, route)
             if plays_recording(plan.recipe.model.name, plan.recipe.name):
-                recorded_reply(plan.recipe.model.name, plan.recipe.name, request)
+                recorded_reply(plan.recipe.model.name, plan.recipe.name, requests[0])
     except WorkbenchError as error:
         place += f"Input {number}: " if number and len(experiment.rows) > 1 else ""
         raise InputError(f"{place}{error}") from error

@@ -13,14 +13,12 @@ _Result = TypeVar("_Result")
 
 
 class Recorder(Protocol):
-    """The part of `History` that `run` needs."""
+    """The part of `History` that storing a run needs."""
 
     def add(self, *runs: Run) -> None: ...
 
     def check_writable(self) -> None: ...
 
-
-class BusyRecorder(Recorder, Protocol):
     def keep_open(self) -> None: ...
 
 
@@ -53,7 +51,7 @@ async def store(history: Recorder | None, run: Run) -> None:
 class GroupedStore:
     """For many runs at once: those that end during one write share the next, and none waits for a lock."""
 
-    def __init__(self, history: BusyRecorder) -> None:
+    def __init__(self, history: Recorder) -> None:
         self._history = history
         self._waiting: list[Run] = []
         self._next_write: asyncio.Future[None] | None = None

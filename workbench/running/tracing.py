@@ -6,7 +6,7 @@ The conventions are still in development and their constants are deprecated, so 
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from workbench.core.attachments import message_text
@@ -28,15 +28,14 @@ _PROVIDERS = {
 }
 
 
-@contextmanager
-def run_span(recipe: Recipe) -> Iterator["Span | None"]:
+def run_span(recipe: Recipe) -> AbstractContextManager["Span | None"]:
     attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": recipe.name}
-    with _span(f"invoke_workflow {recipe.name}", "INTERNAL", attributes) as span:
-        yield span
+    return _span(f"invoke_workflow {recipe.name}", "INTERNAL", attributes)
 
 
-@contextmanager
-def attempt_span(recipe: Recipe, model: str, request: Request, number: int) -> Iterator["Span | None"]:
+def attempt_span(
+    recipe: Recipe, model: str, request: Request, number: int
+) -> AbstractContextManager["Span | None"]:
     endpoint, _, name = model.partition("/")
     if not name or recipe.model.needs_base_url:  # A server at a base URL speaks OpenAI's API.
         endpoint, name = DEMO if model == DEMO else "openai", model
@@ -50,8 +49,7 @@ def attempt_span(recipe: Recipe, model: str, request: Request, number: int) -> I
         "gen_ai.prompt.name": recipe.name,
         "workbench.attempt": number,
     }
-    with _span(f"chat {name}", "CLIENT", attributes) as span:
-        yield span
+    return _span(f"chat {name}", "CLIENT", attributes)
 
 
 def describe_run(span: "Span | None", run: Run) -> None:

@@ -10,9 +10,8 @@ from workbench.core.values import printable
 from workbench.recipes.prompt import all_templates, sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
+from workbench.schema.compiled import Schema
 from workbench.schema.references import gather_definitions, subschemas
-
-Schema = dict[str, Any]
 
 _COMPONENTS = "#/components/schemas/"
 _TEXT = {"type": "string"}

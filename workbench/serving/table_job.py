@@ -46,8 +46,10 @@ from workbench.running.records import USABLE, Run, read_run, write_body
 from workbench.running.send import CircuitBreaker, digest_of, reuse_note, send_row, work_through
 from workbench.running.storing import GroupedStore
 
-Row: TypeAlias = dict[str, Any]
-Deliver: TypeAlias = Callable[[int, Run, EndpointError | None], Awaitable[None]]  # With the row's position.
+TableCells: TypeAlias = dict[str, Any]
+DeliverRow: TypeAlias = Callable[
+    [int, Run, EndpointError | None], Awaitable[None]
+]  # With the row's position.
 
 _ROWS_AT_ONCE = 200  # Read, and looked up in the history, together.
 _SAMPLE_ROWS = 8  # Their prompts show what the provider can cache.
@@ -215,8 +217,8 @@ class TableJob:
     def send(
         self,
         rows: Iterator[TableRow],
-        convert: Callable[[Row, Run], Row],
-        keep: Callable[[Row], object],
+        convert: Callable[[TableCells, Run], TableCells],
+        keep: Callable[[TableCells], object],
         on_progress: Callable[[Progress], object] | None,
         *,
         fresh: bool,
@@ -232,7 +234,7 @@ class TableJob:
         # A file is known by its path, so that its rows can be corrected, and any other table by its start.
         name = digest_of([self._setup.digest, self._source or inputs[:1]])
         self._record = self._history.path.parent / ".jobs" / name
-        waiting: dict[int, Row] = {}
+        waiting: dict[int, TableCells] = {}
         kept = 0
 
         def on_run(task: _PendingRow, run: Run) -> None:
@@ -282,7 +284,7 @@ class TableJob:
         except InputError as error:
             return row._replace(input=cells, problem=str(error))
 
-    def _check_first_rows(self, inputs: Sequence[Row]) -> None:
+    def _check_first_rows(self, inputs: Sequence[TableCells]) -> None:
         if not inputs:
             return
         for warning in require_sendable(self.recipe, inputs):
@@ -290,15 +292,14 @@ class TableJob:
         if not self.recipe.routes and unfilled(sections(self.recipe, None), columns_of(inputs)):
             self._plan.first_request(inputs[0])  # Raises, and names the column that every row lacks.
 
-    def _try_sample(self, inputs: Sequence[Row]) -> int:
+    def _try_sample(self, inputs: Sequence[TableCells]) -> int:
         """Build a few prompts, and return roughly how many tokens one has."""
         sizes = []
         for row in inputs[:_SAMPLE_ROWS]:
             with suppress(WorkbenchError):  # That row's run will say why.
-                split = self._plan.split(row)
-                for part in split.rows if split else [row]:
-                    request, _ = (split.plan if split else self._plan).first_request(part)
-                    self._setup.prefixes.add(request, self._plan.first_request(row)[1])
+                requests, route = self._plan.first_requests(row)
+                for request in requests:
+                    self._setup.prefixes.add(request, route)
                     sizes.append(estimate_tokens([request.messages, request.schema]))
         return sum(sizes) // max(len(sizes), 1)
 
@@ -392,8 +393,8 @@ class _Here:
         self._setup, self._plan, self._models = setup, _plan(setup), models
         self.slices_at_once = setup.connection.limits.concurrency
 
-    async def send(self, rows: Sequence[Row], deliver: Deliver) -> None:
-        async def send_one(numbered: tuple[int, Row]) -> None:
+    async def send(self, rows: Sequence[TableCells], deliver: DeliverRow) -> None:
+        async def send_one(numbered: tuple[int, TableCells]) -> None:
             index, row = numbered
             now, prefixes = self._setup.now, self._setup.prefixes
             await send_row(self._plan, row, self._models, partial(deliver, index), now=now, prefixes=prefixes)
@@ -426,7 +427,7 @@ class _Elsewhere:
         self._spare_requests = 0
         self._turn = asyncio.Lock()
 
-    async def send(self, rows: Sequence[Row], deliver: Deliver) -> None:
+    async def send(self, rows: Sequence[TableCells], deliver: DeliverRow) -> None:
         reserved = len(rows) * most_requests(self._recipe)
         async with self._turn:
             while self._limiter and self._spare_requests < reserved:
@@ -453,19 +454,18 @@ class _Elsewhere:
         if failure:
             raise failure
 
-    def _requests_to_allow(self, rows: Sequence[Row]) -> int:
+    def _requests_to_allow(self, rows: Sequence[TableCells]) -> int:
         """A worker cannot ask for more, so it gets enough for every part of each row, and for resends."""
-        parts = 0
+        parts = len(rows)
         for row in rows:
-            split = None
             with suppress(WorkbenchError):  # That row's run will say why.
-                split = _plan(self._setup).split(row)
-            parts += len(split.parts) if split else 1
+                if split := _plan(self._setup).split(row):
+                    parts += len(split.parts) - 1
         return parts * most_requests(self._recipe) * _SENDS_OF_A_REQUEST
 
 
 class _Slice:
-    def __init__(self, setup: Setup, rows: Sequence[Row], max_requests: int | None) -> None:
+    def __init__(self, setup: Setup, rows: Sequence[TableCells], max_requests: int | None) -> None:
         self._setup, self._rows, self._max_requests = setup, rows, max_requests
 
     def send(self) -> tuple[list[tuple[int, Json, EndpointError | None]], Exception | None]:

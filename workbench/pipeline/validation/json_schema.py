@@ -221,7 +221,7 @@ def _options(facts: dict[str, Any]) -> list[Json]:
 
 
 def one_of(options: list[Json]) -> str:
-    listed = shorten(", ".join(map(dump, options)), 300)
+    listed = shorten(dump(options[:150])[1:-1], 300)
     return listed if len(options) == 1 else f"one of {listed}"
 
 

@@ -20,7 +20,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.render.markup import MAX_ROWS, escape, fold, quiet, table, when
 from workbench.running.connection import model_names
 from workbench.running.experiment import Experiment
-from workbench.running.jobs import ExperimentJob, find_job, start_job
+from workbench.running.jobs import ExperimentJob, start_job
 from workbench.ui import histories
 from workbench.ui.components.choice import choice
 from workbench.ui.components.confirm import delete_button
@@ -254,7 +254,7 @@ def _recipes(recipes: dict[str, Recipe]) -> None:
 
 
 def _show_if_running(history: History, experiment: Experiment) -> bool:
-    job = find_job(experiment.id)
+    job = ExperimentJob.find(experiment.id)
     if job and not job.finished:
         _show_job(job)
     elif history.is_running(experiment.id):
@@ -306,7 +306,7 @@ def _offer_resume(history: History, row: ExperimentRow, experiment: Experiment) 
     left = experiment.size - row.finished
     if left <= 0:
         return
-    job = find_job(row.id)
+    job = ExperimentJob.find(row.id)
     why = (job and job.error) or ("It was stopped." if job and job.cancelled else "")
     box = st.container(gap="xsmall")
     with box, toolbar():

@@ -16,7 +16,7 @@ from workbench.recipes.versions import diff, digest, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
-from workbench.running.jobs import ExperimentJob, Live, find_job
+from workbench.running.jobs import ExperimentJob, Live
 from workbench.ui import histories
 from workbench.ui.components.grid import ROWS_ON_A_PAGE, clickable_grid
 from workbench.ui.components.messages import show_html
@@ -169,7 +169,7 @@ def _why_unfinished(screen: _Screen) -> str:
     sent, history = screen.current.sent, histories.history()
     if not (sent and (experiment := sent_experiment(sent))):
         return ""
-    job = find_job(sent.experiment)
+    job = ExperimentJob.find(sent.experiment)
     missing = experiment.size - history.count(experiment=sent.experiment)
     if job and job.error and (missing or job.unsaved):
         unsent = f"{missing:,} of {count(experiment.size, 'run')} were not sent." if missing else ""

@@ -9,7 +9,7 @@ from workbench.endpoints.demo import NOT_RECORDED
 from workbench.errors import InputError
 from workbench.evaluation.columns import ONE_INPUT, experiment_of
 from workbench.recipes.versions import digest
-from workbench.running.jobs import ExperimentJob, find_job, start_job
+from workbench.running.jobs import ExperimentJob, start_job
 from workbench.running.send import SendMode, prepare
 from workbench.ui import histories
 from workbench.ui.components.connection import connection_control
@@ -35,7 +35,7 @@ def model_row() -> None:
 
 def running_job() -> ExperimentJob | None:
     ids = {each.experiment for each in workspace().sheet.sent_columns}
-    return next((job for job in map(find_job, ids) if job and not job.finished), None)
+    return next((job for job in map(ExperimentJob.find, ids) if job and not job.finished), None)
 
 
 def _repeats() -> int:
@@ -106,7 +106,7 @@ def send_if_clicked(inputs: InputRows, blocker: str | None) -> None:
 def _send(id: str, mode: SendMode, inputs: InputRows) -> None:
     ws, history = workspace(), histories.history()
     sheet, connection, job = ws.sheet, ws.model.connection, running_job()
-    if find_job(id) or (job and ws.owns_job(job.id)):
+    if ExperimentJob.find(id) or (job and ws.owns_job(job.id)):
         return
     if not 1 <= (repeats := _repeats()) <= MAX_REPEATS:
         raise InputError(
