@@ -30,7 +30,7 @@ def test_a_run_survives_json(run):
 
 
 def test_every_field_of_every_record_has_a_stored_key(run):
-    only_while_sending = {"shared_prefix", "is_watched", "default_max_tokens"}
+    only_while_sending = {"shared_prefix", "is_watched", "answer_schema", "default_max_tokens"}
 
     def unstored(record, data):
         names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
