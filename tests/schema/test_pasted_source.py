@@ -83,7 +83,7 @@ CASES = {
     "time": (model("a: time"), under_a("03:04:05"), under_a("25:00:00")),
     "unicode-word": (model(r"a: str = Field(pattern=r'^\w[\w-]+$')"), under_a("été-2"), under_a("a b")),
     "http-url": (model("a: HttpUrl"), under_a("https://example.com"), under_a("ftp://example.com")),
-    "set": (model("a: set[str]"), under_a(["a", "a"]), under_a([[]])),
+    "set": (model("a: set[str]"), under_a(["a", "a"]), under_a([{}])),
     "by-name": (
         model("model_config = ConfigDict(populate_by_name=True)", ALIASED),
         [{"qty": 2}, {"quantity": 2}],

@@ -26,7 +26,7 @@ _NEIGHBOURS = 20
 _READ = 2_000  # The characters of an input that its neighbours are found by.
 _SAMPLE = 200  # The inputs on which the neighbours show whether they can tell a field's labels at all.
 _ALIEN = 0.02  # With less of its neighbours' vote, a label does not belong among them.
-_KNOWN = 3  # Right answers with a label, before the model is taken to know that label.
+_KNOWN = 3  # Other inputs with a label, before they say anything about it.
 # How often the model must match a field's other labels, for its word alone to cast doubt on one.
 _TRUSTED_ALONE, _TRUSTED_TOGETHER = 0.75, 0.5
 
@@ -121,11 +121,13 @@ def _judged(dispute: _Dispute, neighbourhood: "_Neighbourhood", record: "_Agreem
     else:
         reason = "The model says so" if share == 1 else "Most answers say so"
     if votes := neighbourhood.votes(case.key, field.field):
-        own = votes[neighbourhood.label_of(case.key, field.field)]
-        other = votes[label_name(field.value)]
+        label = neighbourhood.label_of(case.key, field.field)
+        own, other = votes[label], votes[label_name(field.value)]
         if other >= _ALIEN and (own < _ALIEN or other > 2 * own):
             reason += f", and {percent(own, digits=0)} of similar inputs have this label, "
             reason += f"against {percent(other, digits=0)}."
+        elif own < _ALIEN and neighbourhood.uses[field.field][label] > _KNOWN:
+            reason += ", and the other inputs with this label are not like this one."
         elif own < 0.5 and record.agreement(dispute) >= _TRUSTED_ALONE and are_unanimous:
             reason += ", and similar inputs are divided."
         else:
@@ -180,6 +182,7 @@ class _Neighbourhood:
             for path, pairs in labels.items()
             if "[*]" not in path
         }
+        self.uses = {path: Counter(own.values()) for path, own in self._labels.items()}
         self._can_tell: dict[str, bool] = {}
 
     @cached_property
