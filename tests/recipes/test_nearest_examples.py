@@ -47,7 +47,12 @@ def test_only_a_pool_may_be_large():
 def test_the_examples_cover_every_part_of_the_input():
     texts = ["rain in ely today", "rain in ely tonight", "rain in ely soon", "wind chill", "play jazz"]
     chosen = [texts[position] for position in TextIndex(texts).examples_for("rain in ely and wind chill", 2)]
-    assert sorted(chosen) == ["rain in ely today", "wind chill"]
+    assert sorted(chosen) == ["rain in ely soon", "wind chill"]
+
+
+def test_a_word_is_found_despite_its_ending_or_a_typo():
+    index = TextIndex(["my card is lost", "my transfer is cancelled", "my balance is wrong"])
+    assert [index.examples_for(text, 1) for text in ("cancelling transfers", "ballance")] == [[1], [2]]
 
 
 def test_neighbours_come_nearest_first_and_are_never_the_text_itself():

@@ -6,6 +6,7 @@ in rising order, and the first failure ends the search, so trying many costs no 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -111,16 +112,16 @@ def _tallies(threshold: float, observed: Observed, fit: RiskFit, *, per_answer: 
 def choose(curve: Sequence[Point], max_error: float) -> Point | None:
     """The sequence starts where the risks predict the clearest pass, since a test on few answers fails.
 
-    Each later step must pass at half the risk. That is a reserve for the refit, which no theorem covers.
+    It then steps back to a point that passes at half the risk, as a reserve for the refit.
     """
     if not curve:
         return None
-    chosen = None
-    for point in curve[int(np.argmax([point.promise(max_error) for point in curve])) :]:
-        if not point.passes(max_error, risk=RISK / 2 if chosen else RISK):
-            break
-        chosen = point
-    return chosen
+    start = int(np.argmax([point.promise(max_error) for point in curve]))
+    passed = list(takewhile(lambda point: point.passes(max_error), curve[start:]))
+    with_reserve = [point for point in passed if point.passes(max_error, risk=RISK / 2)]
+    if with_reserve:
+        return with_reserve[-1]
+    return passed[0] if passed else None
 
 
 def more_labels(curve: Sequence[Point], inputs: int, max_error: float) -> int | None:
