@@ -10,7 +10,7 @@ import random
 import time
 import tracemalloc
 
-from workbench.scoring.score import score
+from workbench.scoring.score import Scorer
 
 
 def statement(size: int, dice: random.Random) -> list[dict]:
@@ -41,7 +41,7 @@ def replies(rows: list[dict], dice: random.Random) -> dict[str, list[dict]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sizes", type=int, nargs="+", default=[500, 5000])
-    dice = random.Random(0)
+    dice, score = random.Random(0), Scorer().score
     score(statement(20, dice), statement(20, dice))  # Load the modules, so that no time includes imports.
     for size in parser.parse_args().sizes:
         expected = statement(size, dice)

@@ -46,9 +46,10 @@ def draw_inputs(world: World, number: int, draw: np.random.Generator) -> tuple[O
     is_wrong = (draw.random(len(owner)) < chance) | (draw.random(number) < world.spoilt)[owner]
     everywhere = np.ones(len(owner), dtype=bool)
     observed = Observed(
-        inputs=number, owner=owner, names=["a", "b", "c"], signals=signals, field=np.full(len(owner), LABELS),
-        records=[*map(str, range(LABELS)), "field"], label=label, is_wrong=is_wrong, is_scored=everywhere,
-        is_given=everywhere, answer_is_wrong=np.bincount(owner, is_wrong) > 0,
+        per_answer=world.fields == 1, owner=owner, names=["a", "b", "c"], signals=signals,
+        field=np.full(len(owner), LABELS), records=[*map(str, range(LABELS)), "field"], label=label,
+        is_wrong=is_wrong, is_scored=everywhere, is_given=everywhere,
+        answer_is_wrong=np.bincount(owner, is_wrong) > 0,
     )  # fmt: skip
     return observed, world.spoilt + (1 - world.spoilt) * chance
 
@@ -58,12 +59,12 @@ def simulate(world: World, rows: int, calibrations: int) -> tuple[float, float]:
     draw = np.random.default_rng(rows)
     future, true_chance = draw_inputs(world, 20_000, draw)
     groups = {str(row): row // world.copies for row in range(rows)}
-    inputs, per_answer = len(distinct_inputs(list(groups), groups)), world.fields == 1
+    inputs = len(distinct_inputs(list(groups), groups))
     broken, accepted = 0, 0.0
     for _ in range(calibrations):
         observed, _ = draw_inputs(world, inputs, draw)
-        found = fit(observed, per_answer=per_answer)
-        curve = trace_curve([(observed, found)], np.ones(inputs, dtype=bool), per_answer=per_answer)
+        found = fit(observed)
+        curve = trace_curve([found], np.ones(inputs, dtype=bool))
         if (point := choose(curve, MAX_ERROR)) is None:
             continue
         weights, rates = found.risk.weights, found.risk.error_rates

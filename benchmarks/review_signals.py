@@ -21,7 +21,7 @@ import numpy as np
 
 from workbench import Recipe, calibrate, evaluate
 from workbench.calibration.fitting import fit
-from workbench.calibration.observing import answer_of, observe, scored_by_input
+from workbench.calibration.observing import observe, scored_by_input
 from workbench.core.attachments import is_all_text
 from workbench.core.grounding import input_text, source_for
 from workbench.recipes.rows import attach
@@ -49,11 +49,11 @@ def measure(name: str, recipe: Recipe, rows: list[Any], replies: list[Any]) -> N
         recipe = policies[1].recipe
         [variant] = evaluate(recipe, rows, replies=log, progress=False).variants
     results = list(scored_by_input(variant).values())
-    observed = observe(recipe, results, list(map(answer_of, results)))
+    observed = observe(recipe, results)
     given = observed.is_scored & observed.is_given
     columns = dict(zip(observed.names, np.nan_to_num(observed.signals).T, strict=True))
     columns["no labels"] = np.nansum(observed.signals, axis=1)
-    columns["all"] = fit(observed, per_answer=False).held_out
+    columns["all"] = fit(observed).held_out
     print(
         f"{name}: {len(results)} inputs, {given.sum():,} given fields, "
         f"{observed.is_wrong[given].mean():.0%} wrong"
@@ -69,7 +69,7 @@ def measure(name: str, recipe: Recipe, rows: list[Any], replies: list[Any]) -> N
     for result in results:
         source_for.cache_clear()
         started = process_time()
-        decide(recipe, result.case.attached, answer_of(result))
+        decide(recipe, result.case.attached, result.answer)
         seconds.append(process_time() - started)
     print(
         f"  deciding: median {median(seconds) * 1000:.1f} ms, slowest {max(seconds) * 1000:.1f} ms",

@@ -9,8 +9,12 @@ from workbench import Recipe
 from workbench.errors import InputError
 from workbench.scoring.expected import as_label, expected_values, from_paths, read_expected
 from workbench.scoring.per_label import confusion, label_pairs
-from workbench.scoring.score import Scorer, score
+from workbench.scoring.score import Scorer
 from workbench.scoring.totals import Totals, by_field
+
+
+def score(value, expected, scoring=None, *, schema=None, **options):
+    return Scorer(scoring, schema=schema).score(value, expected, **options)
 
 
 def scoring(settings):

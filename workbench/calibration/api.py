@@ -1,18 +1,17 @@
 """`calibrate`: from labelled runs, a recipe that accepts each answer or sends it to review."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from workbench.calibration.curve import trace_curve
-from workbench.calibration.fitting import fit
+from workbench.calibration.fitting import Flags, fit
 from workbench.calibration.logged import logged_variants
 from workbench.calibration.observing import (
-    answer_of,
     distinct_inputs,
     label_gaps,
     labelled_lines,
@@ -143,107 +142,95 @@ def _require_answers(report: Report) -> Report:
     return report
 
 
+class _Sample(NamedTuple):
+    """One answer of each model to each distinct input. With one model, both lists are the same."""
+
+    first: list[Result]
+    second: list[Result]
+    counted: Flags  # Whether the input counts towards the bound. All of them help the fit.
+    notes: list[str]
+
+
+def _sample(variants: Sequence[VariantReport]) -> _Sample:
+    for variant in variants:
+        if ungraded := [each for each in variant.left_out if each.result in variant.ungraded]:
+            raise InputError(f"Nothing can be promised while a run is ungraded. {ungraded[0].reason}")
+    first, second, groups = scored_by_input(variants[0]), scored_by_input(variants[-1]), variants[0].groups
+    shared = [key for key in first if key in second]
+    keys = distinct_inputs(shared, groups)
+    unbiased_groups = {
+        groups[each.case.key] for each in variants[0].results if is_blank(each.input.get(FROM_QUEUE, ""))
+    }
+    from_queue = {key for key in keys if groups[key] not in unbiased_groups}
+    gaps = label_gaps({key: first[key] for key in keys})
+
+    notes = []
+    if unanswered := {each.case.key for variant in variants for each in variant.left_out}.difference(shared):
+        notes.append(f"Left out, for lack of a reply to this recipe: {count(len(unanswered), 'input')}.")
+    if gaps:
+        notes.append(
+            f"{count(len(gaps), 'input')} did not count towards the bound, for lack of a label for "
+            f"{_field_names(set().union(*gaps.values()))}. Fill those cells, with null where nothing should "
+            "be given, or remove their columns."
+        )
+    if copies := len(shared) - len(keys):
+        notes.append(f"Left out as near copies of other inputs: {count(copies, 'input')}.")
+    if from_queue:
+        labels = count(len(from_queue), "label")
+        notes.append(f"{labels} from the review queue helped the fit, but not the bound.")
+    counted = np.array([key not in from_queue and key not in gaps for key in keys], dtype=bool)
+    return _Sample([first[key] for key in keys], [second[key] for key in keys], counted, notes)
+
+
 def _policy(
     variants: Sequence[VariantReport], review: Review, max_error: float, *, asked_for_logprobs: bool
 ) -> Policy:
-    if ungraded := [
-        each for variant in variants for each in variant.left_out if each.result in variant.ungraded
-    ]:
-        raise InputError(f"Nothing can be promised while a run is ungraded. {ungraded[0].reason}")
-    recipe, scored = variants[0].recipe, [scored_by_input(variant) for variant in variants]
-    shared = [key for key in scored[0] if key in scored[-1]]
-    groups = variants[0].groups
-    keys = distinct_inputs(shared, groups)
-    first, second = ([results[key] for key in keys] for results in (scored[0], scored[-1]))
-    is_unbiased, gaps = _outside_queue(variants[0], [groups[key] for key in keys]), label_gaps(first)
-    counted = is_unbiased & np.array([not own for own in gaps], dtype=bool)
-    unanswered = {each.case.key for variant in variants for each in variant.left_out}.difference(shared)
-    is_chain = len(variants) > 1 and review.ask == "in_doubt"
-
-    logged = sorted({result.model for result in first if result.model})
+    first, second, counted, notes = _sample(variants)
+    recipe, is_chain = variants[0].recipe, len(variants) > 1 and review.ask == "in_doubt"
     review = review.model_copy(
         update={
             "labelled": labelled_lines(recipe, first, second if is_chain else ()),
             "unscored": tuple(unscored_paths([*first, *second])),
-            "models": (recipe.model.name, *logged),
+            "models": (recipe.model.name, *sorted({result.model for result in first if result.model})),
         }
     )
     recipe = recipe.edit({"review": review})
-    pairs = list(zip(first, second, strict=True))
-    answers = [answer_of(own, other if len(variants) > 1 and not is_chain else None) for own, other in pairs]
-    observed = [observe(recipe, first, answers)]
+    is_compared = len(variants) > 1 and not is_chain
+    observed = [observe(recipe, first, second if is_compared else None)]
     if is_chain:
-        observed.append(
-            observe(recipe, second, [answer_of(own, other, is_escalated=True) for other, own in pairs])
-        )
-    stages = [(each, fit(each, per_answer=review.per == "answer")) for each in observed]
+        observed.append(observe(recipe, second, first, is_escalated=True))
+    fits = list(map(fit, observed))
 
-    used = {name for _, each in stages for name in each.risk.weights}
-    changes: dict[str, Any] = {"model.logprobs": asked_for_logprobs or not used.isdisjoint(TOKEN_SIGNALS)}
-    changes |= {
-        name: each.risk
-        for name, (_, each) in zip(("review.risk", "review.second_risk"), stages, strict=False)
+    used = {name for each in fits for name in each.risk.weights}
+    changes = {
+        "model.logprobs": asked_for_logprobs or not used.isdisjoint(TOKEN_SIGNALS),
+        "review.risk": fits[0].risk,
+        "review.second_risk": fits[1].risk if is_chain else None,
+        "review.labelled": "" if used.isdisjoint(LABELLED_SIGNALS) else review.labelled,
     }
-    if used.isdisjoint(LABELLED_SIGNALS):
-        changes["review.labelled"] = ""
     return Policy(
         fitted=recipe.edit(changes),
-        curve=trace_curve(stages, counted, per_answer=review.per == "answer"),
+        curve=trace_curve(fits, counted),
         max_error=max_error,
         inputs=int(counted.sum()),
-        notes=_notes(
-            review,
-            first,
-            gaps,
-            unanswered=len(unanswered),
-            copies=len(shared) - len(keys),
-            from_queue=int((~is_unbiased).sum()),
-        ),
+        notes=[*notes, *_limits_of_promise(review, first)],
         costs=[variant.cost_per_run for variant in variants],
     )
 
 
-def _outside_queue(variant: VariantReport, groups: Sequence[int]) -> Any:
-    """For each group of near copies, whether it has a label that did not come from the review queue."""
-    own = {
-        variant.groups[each.case.key] for each in variant.results if is_blank(each.input.get(FROM_QUEUE, ""))
-    }
-    return np.array([group in own for group in groups], dtype=bool)
-
-
-def _notes(
-    review: Review,
-    results: Sequence[Result],
-    gaps: Sequence[set[str]],
-    *,
-    unanswered: int,
-    copies: int,
-    from_queue: int,
-) -> list[str]:
-    notes = []
+def _limits_of_promise(review: Review, results: Sequence[Result]) -> Iterator[str]:
     if review.models == (DEMO,) and not any(result.started for result in results):
-        notes.append(
+        yield (
             "Neither the recipe nor the log names a model, so running any model voids the promise. Name the "
             "one that gave these replies, with --model or model=."
         )
-    if unanswered:
-        notes.append(f"Left out, for lack of a reply to this recipe: {count(unanswered, 'input')}.")
-    if partly := [own for own in gaps if own]:
-        names = ", ".join(map(field_name, sorted(set().union(*partly))[:10]))
-        notes.append(
-            f"{count(len(partly), 'input')} did not count towards the bound, for lack of a label for "
-            f"{names}. Fill those cells, with null where nothing should be given, or remove their columns."
-        )
-    if copies:
-        notes.append(f"Left out as near copies of other inputs: {count(copies, 'input')}.")
-    if from_queue:
-        notes.append(f"{count(from_queue, 'label')} from the review queue helped the fit, but not the bound.")
     if review.unscored:
-        names = ", ".join(map(field_name, review.unscored[:10]))
         effect = "the promise is not about them" if review.per == "answer" else "they always need review"
-        notes.append(f"No label covers these fields, so {effect}: {names}.")
-    if review.per == "field" and any(
-        each.kind == "missing" for result in results if result.score for each in result.score.fields
-    ):
-        notes.append("The promise is about the fields that an answer has, and not those that it leaves out.")
-    return notes
+        yield f"No label covers these fields, so {effect}: {_field_names(review.unscored)}."
+    kinds = {each.kind for result in results if result.score for each in result.score.fields}
+    if review.per == "field" and "missing" in kinds:
+        yield "The promise is about the fields that an answer has, and not those that it leaves out."
+
+
+def _field_names(paths: Iterable[str]) -> str:
+    return ", ".join(map(field_name, sorted(paths)[:10]))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.calibration.bound import RISK, Numbers, fewest_inputs, lower_bound, p_value
-from workbench.calibration.fitting import Flags, Observed, RiskFit
+from workbench.calibration.fitting import Flags, RiskFit
 
 _POINTS = 25
 # The lowest risks are too hopeful, since no signal shows a wrong label. To choose where testing starts,
@@ -57,11 +57,9 @@ class Point:
         return float(min(margins))
 
 
-def trace_curve(
-    stages: Sequence[tuple[Observed, RiskFit]], counted: Flags, *, per_answer: bool
-) -> list[Point]:
-    """`stages` are the first model and, in a chain, the second. `counted` are the inputs of the bound."""
-    risks = np.sort(np.concatenate([fit.final[np.isfinite(fit.final)] for _, fit in stages]))
+def trace_curve(fits: Sequence[RiskFit], counted: Flags) -> list[Point]:
+    """`fits` are the first model's and, in a chain, the second's. `counted` are the inputs of the bound."""
+    risks = np.sort(np.concatenate([fit.final[np.isfinite(fit.final)] for fit in fits]))
     if not len(risks) or not counted.any():
         return []
     # Each threshold lies between two risks, so that rounding cannot move an answer across it.
@@ -69,19 +67,17 @@ def trace_curve(
     between = (distinct + np.append(distinct[1:], min(distinct[-1] + 1e-6, 1 - 1e-9))) / 2
     steps = risks[np.linspace(0, len(risks) - 1, _POINTS + 1).astype(int)[1:]].round(9)
     thresholds = np.minimum(between[np.unique(np.searchsorted(distinct, steps))].round(10), 1 - 1e-9)
-    points = (_point(float(each), stages, counted, per_answer=per_answer) for each in thresholds)
+    points = (_point(float(each), fits, counted) for each in thresholds)
     return [point for point in points if point.share]
 
 
-def _point(
-    threshold: float, stages: Sequence[tuple[Observed, RiskFit]], counted: Flags, *, per_answer: bool
-) -> Point:
-    by_stage = [_tallies(threshold, observed, fit, per_answer=per_answer) for observed, fit in stages]
-    tallies, is_escalated = by_stage[0], np.zeros(len(counted), dtype=bool)
-    if len(stages) > 1:
-        is_escalated = (tallies[_UNITS] == 0) | (tallies[_PASSED] < tallies[_UNITS])
-        second_is_valid = np.bincount(stages[1][0].owner, minlength=len(counted)) > 0
-        tallies = np.where(is_escalated & second_is_valid, by_stage[1], tallies)
+def _point(threshold: float, fits: Sequence[RiskFit], counted: Flags) -> Point:
+    tallies, is_escalated = _tallies(threshold, fits[0]), np.zeros(len(counted), dtype=bool)
+    if len(fits) > 1:
+        units, passed, *_ = tallies
+        is_escalated = (units == 0) | (passed < units)
+        second_is_valid = np.bincount(fits[1].observed.owner, minlength=len(counted)) > 0
+        tallies = np.where(is_escalated & second_is_valid, _tallies(threshold, fits[1]), tallies)
     units, passed, *rest = tallies[:, counted]
     return Point(
         threshold=threshold,
@@ -92,21 +88,16 @@ def _point(
     )
 
 
-_UNITS, _PASSED = 0, 1
-
-
-def _tallies(threshold: float, observed: Observed, fit: RiskFit, *, per_answer: bool) -> Numbers:
-    """A column for each input. The rows are its units, those that pass, and then each `Counts`."""
-    passes = fit.held_out <= threshold
+def _tallies(threshold: float, fit: RiskFit) -> Numbers:
+    """A column for each input. The rows are its answers or fields, those that pass, and each `Counts`."""
+    observed, passes = fit.observed, fit.held_out <= threshold
     expected = np.where(passes, fit.held_out, 0)
-    if per_answer:
-        return np.array([np.ones(len(passes)), passes, passes, passes & observed.answer_is_wrong, expected])
     rows = [np.ones(len(passes)), passes]
+    if observed.per_answer:
+        return np.array([*rows, passes, passes & observed.answer_is_wrong, expected])
     for chosen in (observed.is_scored, observed.is_scored & observed.is_given):
-        rows += [passes & chosen, passes & chosen & observed.is_wrong, expected * chosen]
-    return np.array(
-        [np.bincount(observed.owner, row, minlength=observed.inputs) for row in rows], dtype=float
-    )
+        rows += [passes & chosen, passes & chosen & observed.is_wrong, np.where(chosen, expected, 0)]
+    return np.array([np.bincount(observed.owner, row, observed.inputs) for row in rows], dtype=float)
 
 
 def choose(curve: Sequence[Point], max_error: float) -> Point | None:

@@ -28,7 +28,7 @@ _PENALTY = 3.0
 class Observed:
     """One model's answers to labelled inputs. The arrays have an entry for each field of a valid answer."""
 
-    inputs: int
+    per_answer: bool  # Whether whole answers are accepted, or fields.
     owner: Positions  # The input that the field belongs to.
     names: Sequence[str]  # Of the columns of `signals`.
     signals: Numbers  # NaN where one is missing.
@@ -40,21 +40,26 @@ class Observed:
     is_given: Flags  # Not null.
     answer_is_wrong: Flags  # For each input.
 
+    @property
+    def inputs(self) -> int:
+        return len(self.answer_is_wrong)
+
 
 class RiskFit(NamedTuple):
+    observed: Observed
     risk: Risk  # Fitted on all inputs, for the recipe.
     # These have an entry for each answer or field, and are infinite where it can never be accepted.
     final: Numbers
     held_out: Numbers
 
 
-def fit(observed: Observed, *, per_answer: bool) -> RiskFit:
+def fit(observed: Observed) -> RiskFit:
     """Cross-fitting. A held-out risk is put on the final fit's scale by its rank, so ties stay together."""
-    owners = np.arange(observed.inputs) if per_answer else observed.owner
+    owners = np.arange(observed.inputs) if observed.per_answer else observed.owner
 
     def risks(training: Flags) -> tuple[Risk, Numbers]:
         risk, chances = _fit_fields(observed, training & observed.is_scored)
-        return risk, _by_answer(observed, chances) if per_answer else chances
+        return risk, _by_answer(observed, chances) if observed.per_answer else chances
 
     risk, final = risks(np.ones(len(observed.owner), dtype=bool))
     scale, held_out = np.sort(final), np.full(len(final), np.inf)
@@ -63,7 +68,7 @@ def fit(observed: Observed, *, per_answer: bool) -> RiskFit:
             _, own = risks(observed.owner % FOLDS != fold)
             ranked = scale[np.searchsorted(np.sort(own), own[is_held])]
             held_out[is_held] = np.where(np.isfinite(own[is_held] + final[is_held]), ranked, np.inf)
-    return RiskFit(risk, final, held_out)
+    return RiskFit(observed, risk, final, held_out)
 
 
 def _by_answer(observed: Observed, chances: Numbers) -> Numbers:

@@ -1,10 +1,10 @@
 """Turn scored results into what a fit reads: one answer for each input, and the signals of its fields."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from workbench.evaluation.variant import VariantReport
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.prompt import row_text
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.sections import Review
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.doubt import describes_input, field_kind
 from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, gather, whole_answer
@@ -84,12 +85,6 @@ def _labels(result: Result, paths: set[str]) -> tuple[dict[str, list[Json]], dic
     return right, wrong
 
 
-def answer_of(result: Result, other: Result | None = None, *, is_escalated: bool = False) -> Answer:
-    assert result.answer
-    others = (other.answer.value,) if other and other.answer and other.answer.is_usable else ()
-    return replace(result.answer, others=others, is_escalated=is_escalated)
-
-
 def unscored_paths(results: Sequence[Result]) -> list[str]:
     """The fields that answers have, and no label covers."""
     seen, scored = set[str](), set[str]()
@@ -102,64 +97,80 @@ def unscored_paths(results: Sequence[Result]) -> list[str]:
     return sorted(seen - scored)
 
 
-def label_gaps(results: Sequence[Result]) -> list[set[str]]:
-    """For each input, the fields that others have a label for. Without one, a wrong value would pass."""
-    labelled = [
-        {each.field.partition("[*]")[0] for each in result.score.fields} if result.score else set()
-        for result in results
-    ]
-    wanted = set().union(*labelled)
-
-    def overlap(path: str, other: str) -> bool:
-        return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
-
-    return [
-        {path for path in wanted - own if not any(overlap(path, other) for other in own)}
-        if is_partial(result.expected)
-        else set()
-        for result, own in zip(results, labelled, strict=True)
-    ]
+def label_gaps(results: Mapping[str, Result]) -> dict[str, set[str]]:
+    """The inputs that lack labels which others have, with those fields. A wrong value there would pass."""
+    labelled = {
+        key: {each.field.partition("[*]")[0] + "." for each in result.score.fields}
+        for key, result in results.items()
+        if result.score
+    }
+    wanted, gaps = set[str]().union(*labelled.values()), defaultdict(set)
+    for key, own in labelled.items():
+        for path in wanted - own if is_partial(results[key].expected) else ():
+            if not any(path.startswith(other) or other.startswith(path) for other in own):
+                gaps[key].add(path.removesuffix("."))
+    return dict(gaps)
 
 
-def observe(recipe: Recipe, results: Sequence[Result], answers: Sequence[Answer]) -> Observed:
-    review = recipe.review
-    assert review
-    fields: list[tuple[int, FieldEvidence, set[str], bool | None]] = []
-    wholes: list[tuple[int, FieldEvidence, set[str], bool | None]] = []
-    needs_whole = False
-    for position, (result, answer) in enumerate(zip(results, answers, strict=True)):
+class _LabelledField(NamedTuple):
+    owner: int  # The position of its input.
+    evidence: FieldEvidence
+    missing: set[str]  # The signals that its answer lacks.
+    is_wrong: bool | None  # None if no label covers it.
+
+
+def _labelled_fields(
+    recipe: Recipe, review: Review, results: Sequence[Result], answers: Iterable[Answer]
+) -> list[_LabelledField]:
+    """If an answer can be wrong with no wrong field, each also gets one that stands for the whole."""
+    fields, wholes, needs_whole = [], [], False
+    for owner, (result, answer) in enumerate(zip(results, answers, strict=True)):
         if not answer.is_usable:
             continue
         evidence, missing = gather(recipe, result.case.attached, answer)
         evidence = [each for each in evidence if each.path not in review.unscored]
-        verdicts = wrong_fields(result.score, result.expected, (each.suspect[:2] for each in evidence))
-        fields += [(position, each, missing, wrong) for each, wrong in zip(evidence, verdicts, strict=True)]
-        is_wrong_otherwise = result.is_wrong and not any(verdicts)
-        needs_whole = needs_whole or is_wrong_otherwise or not evidence
-        wholes.append(
-            (position, whole_answer(answer), missing, None if any(verdicts) else is_wrong_otherwise)
-        )
-    if review.per == "answer" and needs_whole:
-        fields += wholes
+        values = ((each.suspect.location, each.suspect.value) for each in evidence)
+        verdicts = wrong_fields(result.score, result.expected, values)
+        for each, is_wrong in zip(evidence, verdicts, strict=True):
+            fields.append(_LabelledField(owner, each, missing, is_wrong))
+        is_wrong_otherwise = None if any(verdicts) else result.is_wrong
+        wholes.append(_LabelledField(owner, whole_answer(answer), missing, is_wrong_otherwise))
+        needs_whole = needs_whole or bool(is_wrong_otherwise) or not evidence
+    return fields + wholes if review.per == "answer" and needs_whole else fields
 
-    by_field = [evidence.signals for _, evidence, _, _ in fields]
+
+def observe(
+    recipe: Recipe,
+    results: Sequence[Result],
+    others: Sequence[Result] | None = None,
+    *,
+    is_escalated: bool = False,
+) -> Observed:
+    """`others` are the other model's results for the same inputs, if a run would have them."""
+    review, answers = recipe.review or Review(), []
+    for position, result in enumerate(results):
+        other = others[position].answer if others else None
+        values = (other.value,) if other and other.is_usable else ()
+        answers.append(replace(result.answer or Answer(), others=values, is_escalated=is_escalated))
+    fields = _labelled_fields(recipe, review, results, answers)
+    by_field = [each.evidence.signals for each in fields]
     names = sorted({name for signals in by_field for name in signals})
     matrix = [
-        [np.nan if name in missing else signals.get(name, 0.0) for name in names]
-        for signals, (_, _, missing, _) in zip(by_field, fields, strict=True)
+        [np.nan if name in each.missing else signals.get(name, 0.0) for name in names]
+        for each, signals in zip(fields, by_field, strict=True)
     ]
-    records = sorted({name for _, evidence, _, _ in fields for name in (evidence.field, evidence.label)})
+    records = sorted({name for each in fields for name in (each.evidence.field, each.evidence.label)})
     number = {name: position for position, name in enumerate(records)}
     return Observed(
-        inputs=len(results),
-        owner=np.array([owner for owner, *_ in fields], dtype=np.intp),
+        per_answer=review.per == "answer",
+        owner=np.array([each.owner for each in fields], dtype=np.intp),
         names=names,
         signals=np.array(matrix, dtype=float).reshape(len(fields), len(names)),
         records=records,
-        field=np.array([number[evidence.field] for _, evidence, _, _ in fields], dtype=np.intp),
-        label=np.array([number[evidence.label] for _, evidence, _, _ in fields], dtype=np.intp),
-        is_wrong=np.array([wrong is True for *_, wrong in fields], dtype=bool),
-        is_scored=np.array([wrong is not None for *_, wrong in fields], dtype=bool),
-        is_given=np.array([evidence.suspect.value is not None for _, evidence, _, _ in fields], dtype=bool),
+        field=np.array([number[each.evidence.field] for each in fields], dtype=np.intp),
+        label=np.array([number[each.evidence.label] for each in fields], dtype=np.intp),
+        is_wrong=np.array([each.is_wrong is True for each in fields], dtype=bool),
+        is_scored=np.array([each.is_wrong is not None for each in fields], dtype=bool),
+        is_given=np.array([each.evidence.suspect.value is not None for each in fields], dtype=bool),
         answer_is_wrong=np.array([result.is_wrong for result in results], dtype=bool),
     )

@@ -104,7 +104,7 @@ class Search:
             name=name, sent=recipe, recipe=recipe, score_value=self._score, schema=self.plan.schema
         )
 
-    def _score(self, value: Json, has_value: bool, case: Case) -> Score:
+    def _score(self, value: Json, case: Case, *, has_value: bool) -> Score:
         grading = self.plan.grading
         score = partial(self._scorer.score, value, case.expected, has_value=has_value, grader=grading.look_up)
         first = score()
@@ -208,10 +208,7 @@ class Search:
             require_sendable(recipe, [])
         except WorkbenchError:
             return None
-        errors = [
-            sum(1 for each in lint(side) if each.level == "error") for side in (self.plan.recipe, recipe)
-        ]
-        return recipe if errors[1] <= errors[0] else None
+        return recipe if _lint_errors(recipe) <= _lint_errors(self.plan.recipe) else None
 
     def _challenge(self, challenger: Contender) -> None:
         """Run the challenger and the best on more and more inputs, until one of them is clearly behind."""
@@ -331,6 +328,10 @@ class Search:
             notes=notes,
             **found,
         )
+
+
+def _lint_errors(recipe: Recipe) -> int:
+    return len([each for each in lint(recipe) if each.level == "error"])
 
 
 def _test_on_held_out(plan: SearchPlan, best: Recipe, budget: SearchBudget) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from statistics import fmean, stdev
 from typing import Any, Literal, TypeAlias
 
 from workbench.core.messages import SavedReply
-from workbench.core.values import Json
 from workbench.endpoints.limits import estimate_tokens
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.results import InvalidReply
@@ -23,7 +22,6 @@ from workbench.scoring.verdicts import share_of
 
 # kept: it became the best so far. dropped: it was behind after a few inputs. failed: the endpoint refused it.
 TrialStatus: TypeAlias = Literal["start", "kept", "not better", "dropped", "out of budget", "failed"]
-ScoreValue: TypeAlias = Callable[[Json, bool, Case], Score]  # From a value, and whether there is one.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,7 +44,7 @@ class Contender:
     sent: Recipe
     recipe: Recipe
     replies: Sequence[tuple[Case, Run]] = ()
-    score_value: ScoreValue
+    score_value: Callable[..., Score]  # From a value, its case, and `has_value`.
     schema: Any = None  # A Python class that validates the replies.
 
     def with_recipe(self, recipe: Recipe) -> "Contender":
@@ -74,7 +72,7 @@ class Contender:
             if as_parsed and not accepted:
                 invalid = InvalidReply.of([each.trace for each in answers(replies, pipeline)])
                 value = invalid.value if invalid else None
-            scores.append(self.score_value(value, accepted is not None or value is not None, case))
+            scores.append(self.score_value(value, case, has_value=accepted is not None or value is not None))
         return scores
 
     def totals(self, measure: str) -> list[Totals]:

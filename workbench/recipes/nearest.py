@@ -113,7 +113,7 @@ class _Overlap(NamedTuple):
 
 def _rarity(spread: NDArray[np.intp] | int, texts: int) -> _Numbers:
     """What a shared term adds. Its square, which is usual, lets one rare word outweigh the whole meaning."""
-    return np.log((texts + 1) / (np.asarray(spread) + 0.5))
+    return np.asarray(np.log((texts + 1) / (spread + 0.5)))
 
 
 def _highest(scores: _Numbers, how_many: int) -> NDArray[np.intp]:

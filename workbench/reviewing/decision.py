@@ -15,8 +15,10 @@ from workbench.reviewing.signals import ANY_FIELD, WHOLE_ANSWER, FieldEvidence, 
 BASE = "base"  # The weight that is added to every field.
 NOT_CALIBRATED = "The recipe has not been calibrated, so nothing is accepted."
 
-_MISSING = {"tokens": "the tokens' probabilities", "name_tokens": "the tokens' probabilities"} | {
-    "agreement": "the second model's answer"
+_MISSING = {
+    "tokens": "the tokens' probabilities",
+    "name_tokens": "the tokens' probabilities",
+    "agreement": "the second model's answer",
 }
 
 

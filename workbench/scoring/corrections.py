@@ -1,6 +1,5 @@
 """Lay a right answer out as a form beside the model's value, and apply the corrections made in it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -10,7 +9,7 @@ from workbench.core.values import Json, Location, dump, json_path, value_at, wal
 from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
-from workbench.scoring.expected import as_label, filled_in, with_label
+from workbench.scoring.expected import as_label, filled_in, read_cell, with_label
 from workbench.scoring.label_checks import LabelChecker
 from workbench.scoring.results import field_name
 from workbench.scoring.score import Scorer
@@ -206,15 +205,9 @@ def _must_be_given(outline: Outline, location: Location) -> bool:
 
 def _read(text: str, location: Location, outline: Outline) -> Json:
     """Text is read as JSON, unless the schema wants text there. Quotes always make it text."""
-    if not text:
-        return None
-    try:
-        value = json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=str)
-    except (ValueError, RecursionError):
-        return text
     forms = outline.at(location)
     wants_text = bool(forms) and all(set(form.types) <= {"string", "null"} for form in forms)
-    return text if wants_text and not isinstance(value, str | None) else value
+    return read_cell(text, wants_text=wants_text) if text else None
 
 
 def _copy(node: Json) -> Json:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from workbench.core.label_columns import NullAnswer, SomeFields, SomeItems, is_partial, label_header_parts
-from workbench.core.values import Json, Location, dump, json_path
+from workbench.core.values import Json, Location, json_path
 from workbench.core.words import fold
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Form, Outline
@@ -41,7 +41,7 @@ class LabelReader:
                 self._columns[column] = self._describe(column)
             if (described := self._columns[column]) and not is_blank(cell):
                 location, wants_text = described
-                label = _read_cell(cell, wants_text) if isinstance(cell, str) else cell
+                label = read_cell(cell, wants_text=wants_text) if isinstance(cell, str) else cell
                 if location or label is not None:
                     answer = with_label(answer, location, label)
                 else:
@@ -114,14 +114,6 @@ def to_paths(answer: Json) -> dict[str, Json] | None:
     return {json_path(location): label for location, label in _labelled_parts(answer, ())}
 
 
-def to_cells(answer: Json) -> dict[str, Json]:
-    """The label columns of a row that has this right answer."""
-    return {
-        ".".join(["expected", *map(str, location)]): dump(label)
-        for location, label in (() if answer is None else _labelled_parts(answer, ()))
-    }
-
-
 def filled_in(answer: Json, value: Json) -> Json:
     """The answer as a whole one: the parts that it does not label are taken from `value`."""
     if not is_partial(answer):
@@ -157,7 +149,7 @@ def _labelled_parts(node: Json, location: Location) -> Iterator[tuple[Location, 
         yield location, as_data(node)
 
 
-def _read_cell(cell: str, wants_text: bool) -> Json:
+def read_cell(cell: str, *, wants_text: bool) -> Json:
     """A table's cells are text. They are read as JSON, unless the schema wants text there."""
     try:
         value = json.loads(cell.lower() if cell.lower() in ("true", "false") else cell, parse_constant=str)

@@ -32,23 +32,6 @@ _CONTAINERS = (dict, list)  # `dict | list` would be built anew for every field.
 _MAX_KEPT_SCHEMAS = 64
 
 
-def score(
-    value: Json,
-    expected: Json,
-    scoring: Scoring | None = None,
-    *,
-    schema: Schema | None = None,
-    has_value: bool = True,
-    grader: Grader | None = None,
-) -> Score:
-    """Score one value. `expected` has the value's shape, and `scoring` is the recipe's section.
-
-    Pass `has_value=False` for a run that got no value from the model: it has nothing right.
-    To score many values, make one `Scorer`.
-    """
-    return Scorer(scoring, schema=schema).score(value, expected, has_value=has_value, grader=grader)
-
-
 class Scorer:
     """Scores values under one schema and `scoring` section. `functions` take over at their paths."""
 
@@ -76,6 +59,7 @@ class Scorer:
     def score(
         self, value: Json, expected: Json, *, has_value: bool = True, grader: Grader | None = None
     ) -> Score:
+        """`expected` has the value's shape. A run that got no value from the model has nothing right."""
         found: list[FieldScore] = []
         self._root.compare(value if has_value else None, expected, (), found, grader)
         if not has_value:
