@@ -37,6 +37,14 @@ def test_a_fixed_example_is_hidden_only_from_its_own_input_while_that_is_scored(
     assert shown({"input": "rain in Ely", "expected.n": 1}) == [INPUTS[0], *INPUTS[2:]]
 
 
+def test_the_time_to_search_a_pool_is_not_held_against_the_templates(monkeypatch):
+    searches = []
+    for clock in ("monotonic", "thread_time"):
+        monkeypatch.setattr(f"workbench.recipes.sandbox.{clock}", lambda: 60 * len(searches))
+    monkeypatch.setattr(TextIndex, "examples_for", lambda *_: searches.append("a minute") or [0])
+    assert shown({"input": "rain"}, nearest_examples=1, user="Q: {{ input | upper }}") == ["Q: BOOK A TABLE"]
+
+
 def test_only_a_pool_may_be_large():
     examples = [{"input": str(n), "output": n} for n in range(101)]
     assert Recipe.from_dict({"prompt": {"examples": examples, "nearest_examples": 4}}).format == 2

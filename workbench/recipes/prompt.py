@@ -57,6 +57,7 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
     documents = {name: row[name] for name in document_columns(recipe, row)}
     written = {**row, **with_texts(documents, lambda file: file.prompt_text)}
     pictures = [picture for file in documents_in(documents) for picture in file.pictures]
+    shown = _examples_for(recipe, prompt, row)  # Indexing a large pool must not use up the templates' time.
     values, allowance = {"row": written, **written}, Allowance()
     if missing := unfilled(prompt, row):
         hint = did_you_mean(missing[0], row) or f" It has: {', '.join(row) or 'nothing'}."
@@ -79,7 +80,7 @@ def build_prompt(recipe: Recipe, row: Mapping[str, Json]) -> BuiltPrompt:
         system.append(_description(json.dumps(recipe.json_schema)))
     examples: list[Message] = []
     worked: list[str] = []
-    for example in (shown := _examples_for(recipe, prompt, row)):
+    for example in shown:
         asked = example_message(prompt, example, allowance)
         if prompt.examples_as == "worked":
             worked.append(f"Complete example.\nInput: {asked}\nOutput: {dump(example.output)}")
