@@ -85,14 +85,12 @@ class VariantReport:
     by: str | None = None  # The column that `slices` are made by.
 
     @staticmethod
-    def of_runs(
-        name: str, recipe: Recipe, runs: Iterable[tuple[Case, Run | None]], *, if_unsent: str = ""
-    ) -> "VariantReport":
-        """None in place of a run means that it was not sent, and `if_unsent` says why."""
+    def of_runs(name: str, recipe: Recipe, runs: Iterable[tuple[Case, Run | None]]) -> "VariantReport":
+        """None in place of a run means that it was not sent."""
         results, left_out = [], []
         for case, run in runs:
             if run is None:
-                left_out.append(LeftOut(case, f"It was not sent. {if_unsent}".strip()))
+                left_out.append(LeftOut(case, "It was not sent."))
             elif run.finished:
                 results.append(Result.of_run(case, run))
             else:
