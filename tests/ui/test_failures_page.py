@@ -239,6 +239,7 @@ def test_the_export_says_which_of_the_users_data_it_holds(open_tab, server, is_g
     tab = open_tab("failures")
     holds_input = "asthma" in "".join(exported(tab).values())
     assert "The tests hold 1 saved reply" in tab.text
+    assert ("pipeline.with_input(input_text)" in tab.text) == is_grounded
     assert holds_input == ("in full 1 input that a check or rule reads" in tab.text) == is_grounded
 
 

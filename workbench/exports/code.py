@@ -199,7 +199,7 @@ def data_notice(recipe: Recipe, samples: Sequence[Sample] = ()) -> str:
         whole_inputs = f", and in full {count(inputs, 'input')} that a check or rule reads" if inputs else ""
         sentences.append(f"The tests hold {replies}{whole_inputs}.")
     if examples:
-        sentences.append(f"The recipe holds {count(examples, 'example')}, each an input with its answer.")
+        sentences.append(f"The recipe holds the input and answer of {count(examples, 'example')}.")
     if recipe.prompt.turns:
         sentences.append(f"The recipe holds {count(len(recipe.prompt.turns), 'message')} of a conversation.")
     if recipe.review and recipe.review.labelled:

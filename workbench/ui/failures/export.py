@@ -6,6 +6,7 @@ import streamlit as st
 
 from workbench.exports.code import INSTALL, covering_samples, data_notice, export, file_stem, is_sample_of
 from workbench.files.writing import zipped
+from workbench.recipes.rows import reads_input
 from workbench.recipes.versions import shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import code, fold
@@ -20,13 +21,8 @@ _USE = """\
 from workbench import Recipe
 
 pipeline = Recipe.load("{stem}.yaml").pipeline()
-trace = pipeline.repair(reply_text)
+trace = pipeline{with_input}.repair(reply_text)
 value = trace.value if trace.ok else None"""
-_PURPOSES = (
-    "the recipe",
-    "sends it, with retries and fallback, as the Playground does",
-    "pytest: a reply for each rule and fix, your samples, the fallback",
-)
 
 
 def show_export(fixing: Fixing) -> None:
@@ -77,10 +73,17 @@ def show_export(fixing: Fixing) -> None:
             show_html(code(shown_yaml(recipe)))
     with right:
         section("In your own service", "Keep your model call, and repair its reply")
-        show_html(code(_USE.format(stem=stem)))
-        caption(" ".join(INSTALL.split()))
+        with_input = ".with_input(input_text)" if reads_input(recipe) else ""
+        show_html(code(_USE.format(stem=stem, with_input=with_input)))
+        caption(" ".join(INSTALL.replace("`", "").split()))
         section("In the download")
+        purposes = {
+            f"{stem}.yaml": "the recipe",
+            f"run_{stem}.py": "sends it, with retries and fallback, as the Playground does",
+            f"test_{stem}.py": "pytest: a reply for each rule and fix, your samples, the fallback",
+        }
         folds = (
-            fold(name, code(files[name]), aside=why) for name, why in zip(files, _PURPOSES, strict=False)
+            fold(name, code(text), aside=purposes.get(name, "your data, which the recipe reads"))
+            for name, text in files.items()
         )
         show_html(f'<div class="wb-stack">{"".join(folds)}</div>')
