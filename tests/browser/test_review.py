@@ -153,7 +153,8 @@ def test_a_point_of_the_curve_is_kept_and_its_queue_is_worked_by_keyboard(
         expect(editor.locator(".wb-findings")).to_contain_text("team")
         label(waiting, "Needs review", str)
         [row] = map(json.loads, (home / "datasets" / "triage.queue.jsonl").read_text().splitlines())
-        assert (row["expected"], row["from_queue"]) == ({"team": teams[row["input"]]}, "yes")
+        assert row["expected"] == {"team": teams[row["input"]]}
+        assert row["from_queue"] in {each.id for each in runs}
         page.keyboard.press("z")
         expect(page.get_by_text(f"Needs review · {waiting}")).to_be_visible()
 
