@@ -221,4 +221,6 @@ def test_every_private_selector_still_matches_streamlits_markup(tab):
     look(".st-key-pg-actions button:has-text('Review')")
     tab.go("Failures")
     look(".js-plotly-plot")
+    tab.go("Experiments")
+    look("[class*=st-key-grid-filter] button", "[data-testid=stSelectbox] input")
     assert unmatched == set()
