@@ -116,4 +116,4 @@ def test_reloads_neither_delete_nor_hide_another_tabs_work(open_tab, monkeypatch
     tab.set("Search", "mine").reload().reload().reload()
     [earlier] = earlier_tabs(tab.workspace)
     assert (earlier.id, earlier.workspace.recipe.prompt.instructions) == (ID, "Never saved.")
-    assert len(list((home() / "tabs").rglob("*.json"))) == 3
+    assert len(list((home() / "tabs").iterdir())) == 3

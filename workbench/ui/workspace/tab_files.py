@@ -20,6 +20,7 @@ from workbench.ui.workspace import format_1, format_2
 from workbench.ui.workspace.workspace import Workspace
 
 FORMAT = 3
+_SUPERSEDED = ".superseded"  # The suffix of such a file.
 _MAX_SUPERSEDED = 200  # These are kept so that an older address of a tab still opens.
 _MAX_SEARCHED = 30  # How many of the newest files `earlier_tabs` reads.
 _ID = re.compile(r"[0-9a-f]{12}")
@@ -29,7 +30,7 @@ def read_tab(tab_id: str) -> Workspace | None:
     """None if no tab with this id was saved."""
     if not _ID.fullmatch(tab_id):
         return None
-    path = _path(tab_id) if os.path.exists(_path(tab_id)) else _superseded_path(tab_id)  # noqa: PTH110
+    path = _path(tab_id) if os.path.exists(_path(tab_id)) else _path(tab_id, _SUPERSEDED)  # noqa: PTH110
     try:
         saved = json.loads(path.read_bytes())
         if (version := saved["format"]) == 1:
@@ -61,11 +62,9 @@ def write_tab(tab_id: str, text: str) -> None:
 
 def supersede_tab(tab_id: str) -> None:
     """Call it once another file holds all of this tab's work."""
-    superseded = _superseded_path(tab_id)
     with suppress(OSError):  # It is superseded already, or else it just stays.
-        superseded.parent.mkdir(exist_ok=True)
-        _path(tab_id).replace(superseded)
-        for _, old in _newest_first(superseded.parent)[_MAX_SUPERSEDED:]:
+        _path(tab_id).replace(_path(tab_id, _SUPERSEDED))
+        for _, old in _newest_first(_SUPERSEDED)[_MAX_SUPERSEDED:]:
             old.unlink()
 
 
@@ -78,7 +77,7 @@ class EarlierTab(NamedTuple):
 def earlier_tabs(current: Workspace) -> Iterator[EarlierTab]:
     """Other tabs that have replies or unsaved work, newest first."""
     seen = {_work_in(current)}
-    for modified, path in _newest_first(home() / "tabs")[:_MAX_SEARCHED]:
+    for modified, path in _newest_first(".json")[:_MAX_SEARCHED]:
         with suppress(InputError):
             if (saved := read_tab(path.stem)) and _work_in(saved) not in seen:
                 seen.add(_work_in(saved))
@@ -91,17 +90,13 @@ def _work_in(workspace: Workspace) -> tuple[str, str, str]:
     return workspace.draft.id, workspace.draft.content, repr(workspace.sheet.inputs)
 
 
-def _newest_first(folder: Path) -> list[tuple[float, Path]]:
+def _newest_first(suffix: str) -> list[tuple[float, Path]]:
     found = []
-    for path in folder.glob("*.json"):
+    for path in (home() / "tabs").glob(f"*{suffix}"):
         with suppress(OSError):  # Another tab has just deleted it.
             found.append((path.stat().st_mtime, path))
     return sorted(found, reverse=True)
 
 
-def _path(tab_id: str) -> Path:
-    return home() / "tabs" / f"{tab_id}.json"
-
-
-def _superseded_path(tab_id: str) -> Path:
-    return home() / "tabs" / "superseded" / f"{tab_id}.json"
+def _path(tab_id: str, suffix: str = ".json") -> Path:
+    return home() / "tabs" / f"{tab_id}{suffix}"
