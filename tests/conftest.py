@@ -36,6 +36,12 @@ def no_certificates(request, tmp_path_factory, monkeypatch):
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path_factory.getbasetemp() / "no-certificates"))
 
 
+@pytest.fixture(autouse=True)
+def no_known_servers(monkeypatch):
+    """A test's server may get the port of an earlier one, whose speed decides whether requests stream."""
+    monkeypatch.setattr("workbench.endpoints.remote._slowest", {})
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, where everything is installed, a skip can only hide a fault."""

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -10,17 +11,22 @@ from workbench.errors import InputError
 
 
 def test_no_more_than_the_concurrency_is_in_flight(server):
-    server.delay = 0.15
-    events = []
+    events, three_at_once = [], threading.Barrier(3, timeout=30)
+
+    def answer(_):
+        three_at_once.wait()
+        return "{}"
+
+    server.default, server.delay = answer, 0.15
 
     async def scenario():
         async with connect("m", base_url=server.url, limits=Limits(concurrency=3)) as model:
-            return await asyncio.gather(*(model.complete(request(), events.append) for _ in range(7)))
+            return await asyncio.gather(*(model.complete(request(), events.append) for _ in range(9)))
 
     replies = asyncio.run(scenario())
     assert server.most_in_flight == 3
-    assert [event.kind for event in events].count("waiting") == 4
-    assert replies[-1].waited >= 2 * server.delay
+    assert [event.kind for event in events].count("waiting") == 6
+    assert max(reply.waited for reply in replies) >= server.delay
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ PATIENCE = 30.0  # Seconds. After so long a silence, a request with no token lim
 _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
 _LONGEST_BACKOFF = 10  # Seconds.
 
-_slow: set[tuple[str | None, str]] = set()  # The address and model of each reply that took SLOW_SECONDS.
+_slowest: dict[tuple[str | None, str], float] = {}  # The seconds of the slowest reply, by address and model.
 
 
 class _CallEvents:
@@ -191,9 +191,9 @@ class RemoteModel(Model):
         if request.max_tokens is not None:
             return endpoint.deadline
         # Only a stream shows that a reply runs away, and its cost is nothing beside a provider's own time.
-        # An unnamed server may be so fast that it does matter, so it has until its first slow reply.
-        is_slow = bool(endpoint.family) or is_ollama(endpoint) or (endpoint.base_url, self._model) in _slow
-        if is_slow or progress.requests_left < 2:
+        # An unnamed server may be so fast that it does matter, which its earlier replies must show.
+        slowest = _slowest.get((endpoint.base_url, self._model), math.inf)
+        if slowest >= SLOW_SECONDS or endpoint.family or is_ollama(endpoint) or progress.requests_left < 2:
             return None
         return min(PATIENCE, endpoint.deadline)
 
@@ -225,8 +225,9 @@ class RemoteModel(Model):
         finally:
             seconds = perf_counter() - began
             progress.seconds += seconds
-            if seconds >= SLOW_SECONDS:
-                _slow.add((endpoint.base_url, self._model))
+            if reply.finished or seconds >= SLOW_SECONDS:
+                served = endpoint.base_url, self._model
+                _slowest[served] = max(seconds, _slowest.get(served, 0))
         if not reply.finished and ending == "done" and _seems_whole(reply):
             reply.finish(None)
             reply.notes = ("The endpoint gave no finish reason, so it is unknown why the model stopped.",)
