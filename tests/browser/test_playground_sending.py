@@ -247,7 +247,7 @@ inputs: [{{input: "{markup}"}}]
     button(tab, "New or open").click()
     expect(tab.page.get_by_role("dialog")).to_contain_text("![a](")
     expect(tab.page.locator(shown)).to_have_count(0)
-    assert {sent.path for sent in server.requests} == {"/v1/chat/completions"}
+    assert {sent.path for sent in server.requests} == {"/v1/chat/completions", "/v1/models"}
 
 
 def test_a_narrow_window_stacks_the_replies_below_the_editors(tab):
