@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import socket
 import sys
 from uuid import uuid4
 
@@ -34,6 +35,23 @@ def no_certificates(request, tmp_path_factory, monkeypatch):
     if not request.node.get_closest_marker("live"):
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path_factory.getbasetemp() / "no-certificates"))
+
+
+@pytest.fixture(autouse=True)
+def only_this_machine(request, monkeypatch):
+    """A test that would reach a provider fails, and nothing is sent."""
+    refused, look_up = [], socket.getaddrinfo
+
+    def look_up_if_local(host, *args, **kwargs):
+        if host not in (None, "localhost", "127.0.0.1", "::1", "0.0.0.0", socket.gethostname()):
+            refused.append(host)
+            raise socket.gaierror(socket.EAI_NONAME, "Tests stay on this machine")
+        return look_up(host, *args, **kwargs)
+
+    if not request.node.get_closest_marker("live"):
+        monkeypatch.setattr(socket, "getaddrinfo", look_up_if_local)
+    yield
+    assert refused == []
 
 
 @pytest.fixture(autouse=True)
