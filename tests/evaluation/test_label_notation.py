@@ -26,7 +26,7 @@ def evaluated(server, values):
     ("field", "cells", "right", "misread"),
     [
         (NUMBER, ["1.500", "2.000,50", "750"], [1500, 2000.5, 750], 1.5),
-        (NUMBER, ["1.125 €", "980,10 €"], [1125, 980.1], 1.125),
+        (NUMBER, ["1.125 €", "1.980,10 €"], [1125, 1980.1], 1.125),
         (NUMBER, ["1,500", "0,25"], [1.5, 0.25], 1500),
         (NUMBER, ["1.500", "0.750"], [1.5, 0.75], 1500),
         (NUMBER, ["1,500", "20.25"], [1500, 20.25], 1.5),
@@ -56,10 +56,14 @@ def test_stored_runs_keep_the_reading_when_the_table_is_gone(write, server):
     assert Report.from_history(recipe="bill").variants[0].right == 1
 
 
-@pytest.mark.parametrize("cells", [["1.500", "750"], ["1.500", "2,5", "3.25"]])
+@pytest.mark.parametrize(
+    "cells", [["1.500", "750"], ["1.500", "2,5", "3.25"], ["1.125", "4,5"], ["1,125", "2,375"]]
+)
 def test_a_number_that_the_column_does_not_settle_is_refused_before_sending(write, server, cells):
     table(write, NUMBER, cells)
-    with pytest.raises(WorkbenchError, match=r"expected\.value has '1\.500', which may be 1\.5 or 1500"):
+    with pytest.raises(
+        WorkbenchError, match=f"expected.value has '{cells[0]}', whose mark may start the decimals"
+    ):
         evaluated(server, [])
     assert not server.requests
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from workbench.core.values import Json
+from workbench.errors import InputError
 
 
 class SomeItems(dict[int, Json]):
@@ -40,3 +41,11 @@ def is_label_column(column: str) -> bool:
 
 def without_labels(row: Mapping[str, Any]) -> dict[str, Any]:
     return {column: cell for column, cell in row.items() if not is_label_column(column)}
+
+
+def unclear_number(column: str, cell: str) -> InputError:
+    """For a label such as 1.500 or 1,125, whose mark the rest of its table does not explain."""
+    return InputError(
+        f"{column} has {cell!r}, whose mark may start the decimals or separate thousands. Write all numbers "
+        "in the table's labels as 1500 or 1.5: with a decimal point, no thousands mark and no padding."
+    )

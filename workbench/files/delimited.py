@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
+from workbench.core.label_columns import is_label_column, unclear_number
+from workbench.core.written_values import decimal_marks_shown
 from workbench.files.header import HEAD_ROWS, Cells, count_wanted, find_header, named_rows
 from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Note, OnNote, RawRow
 from workbench.files.streams import LINE_TOO_LONG, whole_lines
@@ -16,6 +18,7 @@ _TOO_LONG = "\0too long\n"  # Stands in for a line over the size limit.
 _ONE_COLUMN = "\x1f"  # A separator that ordinary text never contains, for files with one column.
 _MARKDOWN_RULE = re.compile(r"\|?(?: *:?-+:? *\|)+(?: *:?-+:? *)?")  # The line below the header: |---|---|
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
+_COMMA_AND_THREE_DIGITS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _BAD_QUOTES = (
     f"A quoted cell is not closed properly, or is longer than {MAX_ROW_CHARACTERS:,} characters. "
     'Write a quote inside a quoted cell as "".'
@@ -37,7 +40,24 @@ def delimited_rows(
     if header := _markdown_header(head):
         yield from named_rows(_markdown_cells(chain(head, lines)), header, on_note)
     elif layout := find_layout(head, wanted):
-        yield from named_rows(split_rows(chain(head, lines), layout, on_note), layout.header, on_note)
+        rows = named_rows(split_rows(chain(head, lines), layout, on_note), layout.header, on_note)
+        has_labels = any(map(is_label_column, layout.header.texts))
+        yield from _refusing_unclear_commas(rows) if layout.separator == ";" and has_labels else rows
+
+
+def _refusing_unclear_commas(rows: Iterable[RawRow | BadRow]) -> Iterator[RawRow | BadRow]:
+    """Alone, the label 1,125 is read as 1125. But spreadsheets save semicolons where it means 1.125."""
+    unclear, shows_mark = None, False
+    for row in rows:
+        if isinstance(row, RawRow) and not shows_mark:
+            labels = {column: cell for column, cell in row.data.items() if is_label_column(column)}
+            shows_mark = bool(decimal_marks_shown(labels.values()))
+            for column, cell in labels.items():
+                if _COMMA_AND_THREE_DIGITS.fullmatch(cell):
+                    unclear = unclear or unclear_number(column, cell)
+        yield row
+    if unclear and not shows_mark:
+        raise unclear
 
 
 def find_layout(head: list[str], wanted: Collection[str]) -> DelimitedLayout | None:

@@ -6,7 +6,8 @@ Alone, 1.500 may be 1.5 or 1500, and 03/04/2026 may be in March or in April. The
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from workbench.core.cells import InputCells
+from workbench.core.cells import InputCells, columns_of
+from workbench.core.label_columns import unclear_number
 from workbench.core.written_values import (
     DateOrder,
     date_readings,
@@ -15,7 +16,6 @@ from workbench.core.written_values import (
     read_amount,
     read_date,
 )
-from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader
 
@@ -32,7 +32,7 @@ def with_plain_labels(rows: Sequence[InputCells], schemas: Iterable[Schema | Non
     numbers: dict[str, list[str]] = {}
     integers: set[str] = set()
     rewritten: dict[str, dict[str, str]] = {}
-    for column in dict.fromkeys(column for header in dict.fromkeys(map(tuple, rows)) for column in header):
+    for column in columns_of(rows):
         forms = [form for form in reader.forms_of_column(column) if form.types != {"null"}]
         if not forms:
             continue
@@ -75,22 +75,17 @@ def _plain_numbers(
 ) -> dict[str, str]:
     """Empty if the decimal mark is a point, which is how a cell is read alone."""
     unclear = [cell for cell in cells if _POINT_AND_THREE_DIGITS.fullmatch(cell)]
-    if marks == {","} or (unclear and is_integer and not marks):
+    padded = [cell for cell in unclear if re.search(r"0\D*$", cell)]  # Few write 1.5 as 1.500.
+    # One cell typed as 4,5 does not make thousands of a spreadsheet's 1.125.
+    shows_thousands = is_integer or padded or any("." in cell and "," in cell for cell in cells)
+    has_commas = marks == {","} or (is_integer and unclear and not marks)
+    if has_commas and (shows_thousands or not unclear):
         amounts = {cell: amount for cell in cells if (amount := read_amount(cell, ","))}
         return {
             cell: f"{amount.number.normalize():f}"
             for cell, amount in amounts.items()
             if not amount.unit or is_currency_sign(amount.unit)
         }
-    # A program that means 1.5 seldom writes 1.500 unless another cell, such as 0.750, shows its mark.
-    padded = [cell for cell in unclear if re.search(r"0\D*$", cell)]
-    if unclear and ("," in decimal_marks_shown(cells) or (padded and not marks)):
-        cell = (padded or unclear)[0]
-        as_decimal, as_thousands = (read_amount(cell, mark) for mark in ".,")
-        if as_decimal and as_thousands:
-            raise InputError(
-                f"{column} has {cell!r}, which may be {as_decimal.number.normalize():f} or "
-                f"{as_thousands.number:f}. Write the column's numbers in one way, with no thousands mark "
-                "and no zero after the decimals."
-            )
+    if unclear and (has_commas or "," in decimal_marks_shown(cells) or (padded and not marks)):
+        raise unclear_number(column, (padded or unclear)[0])
     return {}
