@@ -4,6 +4,7 @@ import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import openpyxl
 import pandas as pd
@@ -147,6 +148,33 @@ def test_each_format_keeps_text_as_text(many, tmp_path, suffix):
     assert (first["id"], first["amount"], int(first["account"])) == ("007", "-5.5", 2**60 + 1)
     assert first["value.score"] == ("4" if suffix == ".csv" else 4)
     assert second["input"].startswith("좋아요")
+
+
+@pytest.mark.parametrize("source", ["frame", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".parquet", ".xlsx"])
+def test_dates_keep_their_type_and_text_that_looks_like_one_stays_text(many, tmp_path, source, suffix):
+    row = {
+        "input": "a",
+        "day": date(2026, 1, 31),
+        "at": pd.Timestamp("2026-01-31 09:30"),
+        "text": "2026-01-31",
+    }
+    table = pd.DataFrame([row, {"input": "b", "at": pd.Timestamp("2026-02-01")}, {"input": "c"}])
+    if source != "frame":
+        save = table.to_parquet if source == ".parquet" else table.to_excel
+        save(table := tmp_path / f"in{source}", index=False)
+    many(table, out=(out := tmp_path / f"out{suffix}"))
+    first, second, third = read_back(out)
+    day = row["day"] if suffix == ".parquet" else pd.Timestamp("2026-01-31")
+    assert (first["day"], first["at"], first["text"]) == (day, row["at"], row["text"])
+    assert (second["at"], pd.isna(third["at"])) == (pd.Timestamp("2026-02-01"), True)
+
+
+def test_a_time_zone_and_nanoseconds_are_never_lost(many, tmp_path):
+    moment = pd.Timestamp("2026-01-31 09:30:00.000000001", tz="Europe/Berlin")
+    for suffix, expected in {".parquet": moment, ".xlsx": str(moment), ".jsonl": str(moment)}.items():
+        many(pd.DataFrame({"input": ["a"], "at": [moment]}), out=(out := tmp_path / f"out{suffix}"))
+        assert repr(read_back(out)[0]["at"]) == repr(expected)
 
 
 def test_a_cell_too_long_for_excel_is_never_cut_and_another_format_costs_nothing(many, server, tmp_path):

@@ -130,7 +130,9 @@ def _table_rows(
         if isinstance(row, BadRow):
             yield TableRow(row.cells or {}, {}, str(row))
             continue
-        cells = row.data if isinstance(row.data, dict) else {_only_column(names): row.data}
+        cells = (
+            row.data | (row.dates or {}) if isinstance(row.data, dict) else {_only_column(names): row.data}
+        )
         try:
             values = _values(row, names, spellings)
         except InputError as error:

@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import PurePath
 from typing import IO, Any
 
-from workbench.core.cells import plain
 from workbench.errors import InputError
 from workbench.files.delimited import delimited_rows
 from workbench.files.json_rows import json_documents, json_lines
@@ -22,7 +21,7 @@ from workbench.files.streams import (
     read_whole,
     unpacked,
 )
-from workbench.files.tables import is_table, parquet_rows, table_rows
+from workbench.files.tables import is_table, parquet_rows, python_rows, table_rows
 from workbench.text import EncodingError, decode
 
 if sys.version_info >= (3, 14):
@@ -53,7 +52,7 @@ def read_rows(
         yield from table_rows(source, wanted)
         return
     if not is_file(source):
-        yield from (RawRow(number, plain(item, keep_bytes=True)) for number, item in enumerate(source, 1))
+        yield from python_rows(source)
         return
     with opened(source) as file:
         path = PurePath(name or str(getattr(file, "name", "")))

@@ -2,9 +2,10 @@
 
 import json
 import os
+import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from datetime import date, datetime, time, tzinfo
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -31,34 +32,44 @@ class TableWriter:
         check_writable(path)
         self._waiting = TemporaryFile(dir=self._path.resolve().parent)  # noqa: SIM115
         self._kinds: defaultdict[str, set[str]] = defaultdict(set)
+        self._zones: dict[str, tzinfo] = {}  # A Parquet column has one: that of its first cell.
         self._length = 0
 
-    def add(self, row: Mapping[str, Json]) -> None:
+    def add(self, row: Mapping[str, Json | date]) -> None:
         self._length += 1
         self.require_room(row, self._length)
         for column, cell in row.items():
             if cell is not None:
                 self._kinds[column].add(_kind(cell))
-        self._waiting.write(json.dumps(row).encode() + b"\n")
+            if isinstance(cell, datetime) and cell.tzinfo:
+                self._zones.setdefault(column, cell.tzinfo)
+        dates = {column: cell for column, cell in row.items() if isinstance(cell, date)}
+        pickle.dump((json.dumps(row, default=str), dates), self._waiting)
 
     def save(self, columns: Sequence[str]) -> None:
         """Replace the file in one step."""
-        self._waiting.seek(0)
-        # JSON and Excel have no infinity, so there it is text.
-        read = partial(json.loads, parse_constant=float if self._suffix == ".parquet" else str)
-        rows = ({column: row.get(column) for column in columns} for row in map(read, self._waiting))
+        rows = ({column: row.get(column) for column in columns} for row in self._rows())
+        kinds = {column: self._kinds[column] for column in columns}
         try:
             with replacing(self._path) as file:
                 if self._suffix == ".csv":
                     write_csv(file, rows, columns)
                 elif self._suffix == ".parquet":
-                    _write_parquet(file, rows, {column: self._kinds[column] for column in columns})
+                    _write_parquet(file, rows, kinds, self._zones)
                 elif self._suffix == ".xlsx":
-                    _write_xlsx(file, rows, columns)
+                    _write_xlsx(file, rows, kinds)
                 else:
                     file.writelines(f"{dump(row)}\n".encode() for row in rows)
         except OSError as error:
             raise InputError(f"Cannot write {self._path}: {error.strerror}. Choose another path.") from None
+
+    def _rows(self) -> Iterator[dict[str, Json]]:
+        self._waiting.seek(0)
+        for _ in range(self._length):
+            text, dates = pickle.load(self._waiting)
+            # JSON and Excel have no infinity, so there it is text.
+            row = json.loads(text, parse_constant=float if self._suffix == ".parquet" else str)
+            yield row | dates if self._suffix in (".parquet", ".xlsx") else row
 
     def close(self) -> None:
         self._waiting.close()
@@ -86,21 +97,37 @@ def _kind(cell: Json) -> str:
         return "integer" if abs(cell) <= 2**53 else "long integer"  # A float cannot hold a long one.
     if isinstance(cell, float):
         return "float"
+    if isinstance(cell, datetime):
+        kind = "zoned datetime" if cell.tzinfo else "datetime"
+        return f"fine {kind}" if getattr(cell, "nanosecond", 0) else kind
+    if isinstance(cell, date):
+        return "date"
     if isinstance(cell, list) and all(isinstance(item, str) for item in cell):
         return "texts"
-    return "other"
+    return "empty" if cell == "" else "other"
 
 
 def _text(cell: Json) -> str:
-    return printable(cell) if isinstance(cell, str) else dump(cell)
+    return printable(str(cell)) if isinstance(cell, str | date) else dump(cell)
 
 
-def _write_parquet(file: IO[bytes], rows: Iterator[dict[str, Json]], kinds: Mapping[str, set[str]]) -> None:
-    """A column that is not all numbers, booleans or lists of text is text, with JSON for any other cell."""
+def _write_parquet(
+    file: IO[bytes],
+    rows: Iterator[dict[str, Json]],
+    kinds: Mapping[str, set[str]],
+    zones: Mapping[str, tzinfo],
+) -> None:
+    """A column that is not all numbers, booleans, dates or lists of text is text, with JSON for the rest."""
     import pyarrow
     from pyarrow.parquet import ParquetWriter
 
-    def column_type(found: set[str]) -> Any:
+    def column_type(found: set[str], zone: tzinfo | None) -> Any:
+        dates = found - {"empty"}  # A workbook may have empty text where a date is missing.
+        if dates == {"date"}:
+            return pyarrow.date32()
+        alike = {"zoned datetime", "fine zoned datetime"} if zone else {"date", "datetime", "fine datetime"}
+        if dates and dates <= alike:
+            return pyarrow.timestamp("ns" if any("fine" in kind for kind in found) else "us", zone)
         if found and found <= {"integer", "long integer"}:
             return pyarrow.int64()
         if found and found <= {"integer", "float"}:
@@ -114,9 +141,13 @@ def _write_parquet(file: IO[bytes], rows: Iterator[dict[str, Json]], kinds: Mapp
             cells = [None if cell is None else _text(cell) for cell in cells]
         elif pyarrow.types.is_list(arrow_type):
             cells = [cell and list(map(printable, cell)) for cell in cells]
+        elif pyarrow.types.is_timestamp(arrow_type):
+            cells = [datetime.combine(cell, time()) if type(cell) is date else cell or None for cell in cells]
+        elif pyarrow.types.is_date(arrow_type):
+            cells = [cell or None for cell in cells]
         return pyarrow.array(cells, arrow_type)
 
-    types = {column: column_type(found) for column, found in kinds.items()}
+    types = {column: column_type(found, zones.get(column)) for column, found in kinds.items()}
     schema = pyarrow.schema(zip(map(printable, types), types.values(), strict=True))
     with ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
@@ -124,9 +155,10 @@ def _write_parquet(file: IO[bytes], rows: Iterator[dict[str, Json]], kinds: Mapp
             writer.write_batch(pyarrow.record_batch(arrays, schema=schema))
 
 
-def _write_xlsx(file: IO[bytes], rows: Iterator[dict[str, Json]], columns: Sequence[str]) -> None:
+def _write_xlsx(file: IO[bytes], rows: Iterator[dict[str, Json]], kinds: Mapping[str, set[str]]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Results")
@@ -136,11 +168,17 @@ def _write_xlsx(file: IO[bytes], rows: Iterator[dict[str, Json]], columns: Seque
             return value
         if isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS:
             return value
+        # Excel has no time zones, and no earlier days.
+        if isinstance(value, date) and value.year >= 1900 and not getattr(value, "tzinfo", None):
+            return value
         text = WriteOnlyCell(sheet, for_xml(_text(value)))
         text.data_type = "s"  # Otherwise text that starts with = would be a formula.
         return text
 
-    sheet.append(list(map(cell, columns)))
+    for number, found in enumerate(kinds.values(), 1):
+        if any("date" in kind for kind in found):  # In too narrow a column, Excel shows ####.
+            sheet.column_dimensions[get_column_letter(number)].width = 20
+    sheet.append(list(map(cell, kinds)))
     for row in rows:
         sheet.append(list(map(cell, row.values())))
     book.save(file)

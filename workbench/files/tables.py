@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import date
 from typing import IO, Any
 
-from workbench.core.cells import plain
+from workbench.core.cells import is_missing, plain
 from workbench.core.values import Json, shorten
 from workbench.core.words import fold
 from workbench.errors import InputError
@@ -32,7 +33,14 @@ def table_rows(source: Any, wanted: Collection[str]) -> Iterator[RawRow]:
         records = _arrow_records(source.to_batches(_CHUNK_ROWS))
     else:
         raise InputError(f"Cannot read a {type(source).__name__}. Convert it to a pandas DataFrame.")
-    return (RawRow(number, plain(record, keep_bytes=True)) for number, record in enumerate(records, 1))
+    return python_rows(records)
+
+
+def python_rows(records: Iterable[Any]) -> Iterator[RawRow]:
+    for number, record in enumerate(records, 1):
+        cells = record.items() if isinstance(record, dict) else ()
+        dates = {str(name): cell for name, cell in cells if isinstance(cell, date) and not is_missing(cell)}
+        yield RawRow(number, plain(record, keep_bytes=True), dates=dates)
 
 
 def parquet_rows(stream: IO[bytes]) -> Iterator[RawRow]:

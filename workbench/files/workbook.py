@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
+from datetime import date, datetime
 from itertools import islice
 from typing import IO, Any
 
@@ -15,6 +16,14 @@ from workbench.files.records import BadRow, Note, OnNote, RawRow
 from workbench.files.streams import MAX_UNPACKED_BYTES
 
 _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+
+
+class _DateText(str):
+    """The text of a cell that holds a date."""
+
+    @property
+    def value(self) -> date:
+        return datetime.fromisoformat(self) if " " in self else date.fromisoformat(self)
 
 
 def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -> Iterator[RawRow | BadRow]:
@@ -46,11 +55,23 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -
                 on_note(Note(message, is_incomplete=True))
         header = headers[chosen]
         rows = _as_shown(_rows(values[chosen], formulas[chosen]), header, _merged_ranges(values[chosen]))
-        yield from named_rows(_under(header, rows), Cells(header.line, header.texts[: header.width]), on_note)
+        for row in named_rows(
+            _under(header, rows), Cells(header.line, header.texts[: header.width]), on_note
+        ):
+            yield _with_dates(row) if isinstance(row, RawRow) else row
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib or the XML parser raises.
         raise InputError(f"This is not an .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
+
+
+def _with_dates(row: RawRow) -> RawRow:
+    dates = {name: cell.value for name, cell in row.data.items() if isinstance(cell, _DateText)}
+    return RawRow(row.line, {name: str(cell) for name, cell in row.data.items()}, dates=dates)
+
+
+def _text(cell: Any) -> str:
+    return _DateText(cell_text(cell)) if isinstance(cell.value, date) else cell_text(cell)
 
 
 def _under(header: Cells, rows: Iterable[Cells | BadRow]) -> Iterator[Cells | BadRow]:
@@ -70,7 +91,7 @@ def _rows(values: Any, formulas: Any) -> Iterator[Cells | BadRow]:
             )
         # A cell that holds empty text is an empty reply. An empty row holds no text cell at all.
         elif any(cell.value is not None or cell.data_type != "n" for cell in cells):
-            yield Cells(line, [cell_text(cell) for cell in cells])
+            yield Cells(line, list(map(_text, cells)))
 
 
 def _merged_ranges(sheet: Any) -> list[CellRange]:

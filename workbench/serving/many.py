@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -147,7 +147,8 @@ class _ResultColumns:
         return ["outcome", *(self._values or ["value"]), *self._last]
 
     def row(self, cells: dict[str, Any], run: Run) -> dict[str, Json]:
-        row = dict(zip(self._renamed(cells), map(plain, cells.values()), strict=True))
+        own = (cell if isinstance(cell, date) else plain(cell) for cell in cells.values())
+        row = dict(zip(self._renamed(cells), own, strict=True))
         row["outcome"] = run.outcome
         value = checked_value(run)
         if isinstance(value, dict):
