@@ -3,15 +3,20 @@
 import json
 import random
 import re
+import subprocess
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from multiprocessing import get_context
 
 import pytest
 from pydantic import BaseModel
 
-from tests.support.cli import workbench
+from tests.support.cli import COMMAND, workbench
 from tests.support.documents import joined_pdf, pdf, picture, text_pdf
 from tests.support.rounds import rounds
 from tests.support.server import Fail, Raw
-from workbench import History, Recipe, evaluate, run
+from workbench import History, Recipe, evaluate, run, run_many
 from workbench.core.attachments import Attachment, message_text
 from workbench.documents.pages import Page
 from workbench.documents.splitting import DocumentPart, split_pages
@@ -214,6 +219,62 @@ def test_no_value_comes_from_only_some_parts(server, model, reply, outcome):
     result = run(RECIPE, text_pdf("Account A\nTotal 1", "Two", "Three"), **model)
     assert (result.outcome, result.value) == (outcome, None)
     assert "Part 2 of 3, page 2" in (result.error or result.note)
+
+
+def failing_at(part):
+    return lambda request: Fail(400) if f"Part {part} of" in json.dumps(request) else copies(request)
+
+
+def test_a_resumed_gate_sends_only_the_parts_that_are_missing(server, model):
+    document = text_pdf("Account A\nTotal 1", "Two", "Three")
+    rows = [{"input": Attachment.from_bytes(document), "expected": {"account": "A", "total": 1, "lines": []}}]
+    server.default = failing_at(3)
+    evaluate(RECIPE, rows, fresh=True, progress=False, **model)
+    server.default = copies
+    evaluate(RECIPE, rows, resume=True, progress=False, **model).require(fail_under=100)
+    assert len(server.completions) == 4
+    evaluate(RECIPE, rows, fresh=True, progress=False, **model)
+    assert len(server.completions) == 7
+
+
+@pytest.mark.parametrize("has_workers", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_run_many_pays_and_counts_only_the_parts_that_are_missing(server, model, has_workers):
+    rows, seen = [{"input": Attachment.from_bytes(text_pdf("Account A\nTotal 1", "Two", "Three"))}], []
+    with ProcessPoolExecutor(1, get_context("spawn")) if has_workers else nullcontext() as executor:
+        server.default = failing_at(3)
+        assert list(run_many(RECIPE, rows, executor=executor, **model)["outcome"]) == ["error"]
+        server.default = copies
+        frame = run_many(RECIPE, rows, executor=executor, progress=seen.append, **model)
+    assert (list(frame["value.account"]), len(server.completions), seen[-1].requests) == (["A"], 4, 1)
+
+
+def test_a_small_budget_gets_through_a_long_document_in_several_calls(server, model):
+    rows = [{"input": Attachment.from_bytes(text_pdf("Account A\nTotal 1", *"BCDEF"))}]
+    outcomes = [run_many(RECIPE, rows, budget=2, **model)["outcome"][0] for _ in range(3)]
+    assert (outcomes, len(server.completions)) == (["error", "error", "valid"], 6)
+
+
+@pytest.mark.slow
+def test_after_a_kill_only_the_parts_in_flight_are_paid_for_again(server, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.pdf").write_bytes(text_pdf("Account A\nTotal 1", *"BCDEFGHIJKL"))
+    RECIPE.save(tmp_path / "r.yaml")
+    command = ["run", tmp_path / "r.yaml", "--inputs", tmp_path / "in", "--out", tmp_path / "out.csv"]
+    command += ["--base-url", server.url]
+    held, killed = threading.Semaphore(0), threading.Event()
+
+    def hold(request):
+        held.release()
+        killed.wait(60)
+        return copies(request)
+
+    server.say(*[copies] * 8, *[hold] * 4)
+    with subprocess.Popen([*COMMAND, *command]) as child:
+        is_waiting = all(held.acquire(timeout=60) for _ in range(4))
+        child.kill()
+    killed.set()
+    server.default = copies
+    assert (is_waiting, workbench(*command).status, len(server.completions)) == (True, 0, 12 + 4)
 
 
 def test_a_short_input_is_sent_whole_and_long_text_loses_no_word(server, model):

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.cli import workbench
+from tests.support.documents import text_pdf
 from tests.support.server import Fail
-from workbench import evaluate
+from workbench import History, evaluate
 from workbench.errors import InputError
 
 ROWS = [{"id": number, "input": f"q{number}", "expected": {"city": "Ely"}} for number in range(100)]
@@ -248,6 +249,47 @@ def test_resume_sends_only_the_rest_of_a_stopped_gate(send, server):
     before = len(server.requests)
     ended = send("--fail-under", 60, "--resume", "--json")
     assert (ended.status, ended.lines[0]["right"], len(server.requests) - before) == (0, 0.6, 6)
+
+
+@pytest.mark.parametrize("mend", ["replace", "remove"])
+def test_resume_sends_only_a_document_that_was_mended(send, server, mend):
+    Path("docs").mkdir()
+    for name in "abc":
+        Path(f"docs/{name}.pdf").write_bytes(b"%PDF-damaged" if name == "a" else text_pdf(f"Ely {name}"))
+        Path(f"docs/{name}.json").write_text('{"city": "Ely"}')
+    gate = ("--inputs", "docs", "--fail-under", 100)
+    assert send(*gate).status == 1
+    if mend == "replace":
+        Path("docs/a.pdf").write_bytes(text_pdf("Ely a"))
+    else:
+        Path("docs/a.pdf").unlink()
+        Path("docs/a.json").unlink()
+    assert send(*gate, "--resume").status == 0
+    [experiment] = History().experiments()
+    assert (
+        len(server.requests) == experiment.finished == experiment.inputs == len(list(Path().glob("*/*.pdf")))
+    )
+    Path("docs/b.pdf").write_bytes(text_pdf("Edited"))
+    assert "nothing to resume" in send(*gate, "--resume").err
+
+
+def test_a_corrected_row_is_sent_and_a_corrected_label_is_scored_on_resuming(send, server, write):
+    rows = [{"input": f"Rain {number}", "expected.city": "Ely"} for number in range(4)]
+    write("d.jsonl", rows)
+    server.say(*[server.default] * 3, Fail(400))
+    send("--fail-under", 75)
+    write("d.jsonl", [rows[3] | {"input": "Shorter"}, rows[0] | {"expected.city": "York"}, *rows[1:3]])
+    ended = send("--fail-under", 75, "--resume", "--json")
+    assert (ended.status, ended.lines[0]["right"], len(server.requests)) == (0, 0.75, 5)
+
+
+def test_reused_runs_do_not_reach_a_gate_through_a_corrected_row(send, server, write):
+    send("--limit", 9)
+    server.say(Fail(400))
+    send()
+    write("d.jsonl", [*ROWS[:9], ROWS[10]])
+    ended = send("--fail-under", 1, "--resume")
+    assert (ended.status, "from the history" in ended.err, len(server.requests)) == (1, True, 11)
 
 
 def test_only_a_complete_run_replaces_a_baseline(send, server):

@@ -169,10 +169,7 @@ def evaluate(
     has_failed = not all(check.passed for check in checks)
     error = None
     if replies is None and not has_failed and any(variant.left_out for variant in report.variants):
-        error = (
-            "Some inputs are left out, so the figures are incomplete. Mend the cause, and run it again. "
-            "If no input or recipe has changed, add --resume."
-        )
+        error = "Some inputs are left out, so the figures are incomplete. Mend the cause, and add --resume."
     if save and has_failed and save.exists():
         explain(f"The gate failed, so the baseline {save} was not replaced.")
     elif save:

@@ -47,7 +47,7 @@ def send(
     show_bar: bool,
 ) -> list[VariantReport]:
     sending = prepare(experiment, connection, history, mode=mode, now=now)
-    if mode == "resume" and not sending.to_send:
+    if mode == "resume" and not (sending.to_send or sending.has_new_rows):
         raise AlreadyFinished("There is nothing to resume: that evaluation was finished. Leave out --resume.")
     if sending.continues_elsewhere:
         raise InputError(

@@ -117,4 +117,7 @@ _FIFTH = ("ALTER TABLE runs ADD COLUMN trial INTEGER NOT NULL DEFAULT 0",)
 
 _SIXTH = ("ALTER TABLE runs ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0",)
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH, _SIXTH)
+# The answered parts of a long input whose run has not finished. `owner` is a digest of its job and input.
+_SEVENTH = ("CREATE TABLE kept_parts (owner TEXT, name TEXT, body BLOB NOT NULL, PRIMARY KEY (owner, name))",)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH, _SIXTH, _SEVENTH)

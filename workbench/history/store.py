@@ -34,7 +34,7 @@ from workbench.paths import home
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import lineage
 from workbench.running.experiment import Experiment
-from workbench.running.records import Run, RunKey, check_format, read_run
+from workbench.running.records import Run, RunKey, check_format, read_run, write_body
 
 RunColumns: TypeAlias = dict[str, list[Any]]  # Equally long lists by name, as `pandas.DataFrame` takes them.
 
@@ -166,6 +166,19 @@ class History:
         """For a thread that does nothing but `add` runs."""
         self._database.keep_open()
 
+    def keep_parts(self, owner: str, parts: Iterable[Run]) -> None:
+        rows = [(owner, part.input["part"], to_json(write_body(part))) for part in parts]
+        with self._database.writing() as connection:
+            connection.executemany("INSERT OR REPLACE INTO kept_parts VALUES (?, ?, ?)", rows)
+
+    def kept_parts(self, owner: str, recipe: Recipe) -> list[Run]:
+        found = self._select("SELECT body FROM kept_parts WHERE owner = ?", [owner])
+        return [read_run(json.loads(body), recipe) for (body,) in found]
+
+    def forget_parts(self, owner: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM kept_parts WHERE owner = ?", [owner])
+
     def add_attachment(self, file: Attachment) -> None:
         """Store an upload that has not been sent yet, so that it survives a reload of the page."""
         with self._database.writing() as connection:
@@ -269,6 +282,19 @@ class History:
             elif known[0] != design:  # Otherwise the old runs would be counted as runs of the new design.
                 raise InputError(f"Another experiment has the id {experiment.id!r}. Give this one a new id.")
 
+    def replace_rows(self, experiment: Experiment, moved: Iterable[Run]) -> None:
+        """Give the stored experiment these rows, and store its `moved` runs anew, in one transaction."""
+        body = zlib.compress(to_json(write_experiment(experiment)))
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE experiments SET inputs = ?, design = ?, body = ? WHERE id = ?",
+                (len(experiment.rows), design_digest(experiment), body, experiment.id),
+            )
+            attachments.insert(connection, list(map(dict, experiment.rows)), experiment.id)
+            for run in moved:
+                connection.execute("DELETE FROM runs WHERE id = ?", [run.id])
+                insert_run(connection, run)
+
     def experiments(self) -> list[ExperimentRow]:
         """Newest first."""
         rows = self._select(
@@ -282,6 +308,23 @@ class History:
         """The id of the newest experiment with the same variants, inputs and repeats."""
         statement = "SELECT id FROM experiments WHERE design = ? ORDER BY created DESC LIMIT 1"
         return next((id for (id,) in self._select(statement, [design_digest(experiment)])), None)
+
+    def latest_on_other_rows(self, experiment: Experiment) -> Experiment | None:
+        """The newest experiment with the same variants, repeats and dataset, whatever rows that held."""
+        found = self._select(
+            "SELECT id, design FROM experiments WHERE name = ? AND dataset IS ? AND repeats = ? "
+            "ORDER BY created DESC",
+            [
+                printable(experiment.name),
+                experiment.dataset and to_bytes(experiment.dataset),
+                experiment.repeats,
+            ],
+        )
+        for id, design in found:
+            stored = self.experiment(id)
+            if design_digest(replace(stored, variants=experiment.variants)) == design:
+                return stored
+        return None
 
     def experiment(self, id: str) -> Experiment:
         with self._database.reading() as connection:
@@ -317,6 +360,10 @@ class History:
     def finished_runs(self, id: str) -> dict[RunKey, str]:
         """The ids of an experiment's finished runs, by their keys."""
         return self._ids_by_key(id, {"finished": True})
+
+    def keyed_runs(self, id: str) -> list[tuple[str, int]]:
+        """The id and row of each of an experiment's runs, in the order in which they were stored."""
+        return self._select("SELECT id, row FROM runs WHERE experiment = ? ORDER BY seq", [id])
 
     def failed_runs(self, id: str) -> dict[RunKey, str]:
         """The ids of an experiment's runs that ended in an error and have not been sent again."""
@@ -464,6 +511,7 @@ class History:
             affected = {experiment, *(id for (id,) in found)}
             deleted = connection.execute(f"DELETE FROM runs WHERE {condition}", [argument]).rowcount
             connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
+            connection.execute("DELETE FROM kept_parts")  # They may hold the text of a deleted run.
             # Deleting every run also removes the experiments that never had one.
             is_emptied = deleted and not connection.execute("SELECT 1 FROM runs").fetchone()
             for (id,) in connection.execute(_EXPERIMENTS_WITHOUT_RUNS).fetchall():

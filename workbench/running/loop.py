@@ -39,6 +39,7 @@ from workbench.running.field_retry import Patch
 from workbench.running.merging import merge_parts
 from workbench.running.records import USABLE, Attempt, Exchange, Outcome, Run
 from workbench.running.retry import AttemptRequest, retry_request
+from workbench.running.storing import KeptParts
 from workbench.running.tracing import attempt_span, describe_attempt, describe_run, run_span
 
 logger = logging.getLogger("workbench")
@@ -73,6 +74,7 @@ class AttemptLoop:
         emit: OnEvent = ignore,
         watch: Watch | None = None,
         prefixes: SharedPrefixes | None = None,
+        kept: KeptParts | None = None,
     ) -> None:
         """`emit` gets the progress of each request, and `watch` the events of `stream`.
 
@@ -88,7 +90,7 @@ class AttemptLoop:
             self._first = replace(self._first, shared_prefix=shared)
         self._pipeline = plan.pipeline.with_input(row)
         self._narrator = Narrator(watch, self._pipeline.schema) if watch else None
-        self._split = plan.split(row)
+        self._split, self._kept = plan.split(row), kept
         self._parts: dict[int, Run] = {}  # By position, as they end.
         self._attempts: list[Attempt] = []
         self._pending: list[Exchange] = []  # The exchanges of the current attempt.
@@ -161,11 +163,15 @@ class AttemptLoop:
     async def _run_parts(self, split: SplitInput, models: RunModels) -> Run:
         """Once a part has failed no other is started, since the value could not be whole."""
         pending, errors = enumerate(split.rows), list[Exception]()
+        earlier = self._kept.earlier if self._kept else ()
+        answered = {dump(part.exchanges[0].request.messages): part for part in earlier}
 
         async def keep(position: int, run: Run) -> None:
             name = split.parts[position].name
             self._parts[position] = replace(run, recipe=self._plan.recipe, input={"part": name})
             self._unanswered += run.unanswered
+            if self._kept:
+                await self._kept.keep(self._parts[position])
 
         def report(position: int, event: Event | RunEvent[Any]) -> None:
             name, parts = split.parts[position].name, len(split.parts)
@@ -179,6 +185,9 @@ class AttemptLoop:
                     emit = None if self._emit is ignore else partial(report, position)
                     watch = emit if self._narrator else None
                     loop = AttemptLoop(split.plan, row, emit=emit or ignore, watch=watch)
+                    if paid := answered.get(dump(loop._first.messages)):
+                        await keep(position, replace(paid, reused_from=paid.id))
+                        continue
                     loop._first = replace(loop._first, shared_prefix=self._first.shared_prefix)
                     await loop._run(models, partial(keep, position))
                     self.endpoint_error = self.endpoint_error or loop.endpoint_error
@@ -359,7 +368,9 @@ class AttemptLoop:
         parts = tuple(self._parts[position] for position in sorted(self._parts))
         waited = sum(exchange.reply.waited for exchange in self._exchanges())
         if parts:  # They waited side by side.
-            waited = sum(each.reply.waited for part in parts for each in part.exchanges)
+            waited = sum(
+                each.reply.waited for part in parts if not part.reused_from for each in part.exchanges
+            )
             waited /= min(len(parts), _PARTS_AT_ONCE)
         return Run(
             id=uuid4().hex,

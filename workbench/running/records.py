@@ -176,6 +176,13 @@ class Run(Generic[Parsed]):
         return sum(exchange.requests for exchange in self.exchanges) + self.unanswered
 
     @property
+    def newly_spent(self) -> tuple[int, float]:
+        """Requests and US dollars, less those of the parts that an earlier call paid for."""
+        paid = [part for part in self.parts if part.reused_from]
+        dollars = (self.cost or 0.0) - sum(part.cost or 0.0 for part in paid)
+        return self.requests - sum(part.requests for part in paid), max(dollars, 0.0)
+
+    @property
     def last_reply(self) -> Reply | None:
         """The last reply that arrived, even if it was interrupted or could not be checked."""
         return self.exchanges[-1].reply if self.exchanges else None

@@ -23,18 +23,27 @@ from workbench.endpoints.resolve import find_model
 from workbench.errors import DocumentError, InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.plan import Plan, make_plan
+from workbench.recipes.prompt import variables
 from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.loop import AttemptLoop, unread_run
 from workbench.running.records import Run, RunKey
-from workbench.running.storing import Recorder, UnsavedRunsError, in_thread, store, unsaved
+from workbench.running.storing import (
+    KeptParts,
+    PartShelf,
+    Recorder,
+    UnsavedRunsError,
+    in_thread,
+    store,
+    unsaved,
+)
 from workbench.scoring.expected import expected_values
 from workbench.scoring.label_notation import with_plain_labels
 
 # fresh: every run is sent. reuse: a stored run of the same request is copied, however old it is.
-# resume: the newest experiment of the same design is continued.
+# resume: the newest experiment of the same design is continued, even if some of its rows were corrected.
 SendMode: TypeAlias = Literal["fresh", "reuse", "resume"]
 # Runs that are not stored as an experiment are not listed as one, and cannot be resumed.
 StoreAs: TypeAlias = Literal["experiment", "single runs", "trials"]
@@ -52,7 +61,7 @@ _ERRORS_TO_STOP = 3
 _NOT_SENT = ("format", "name", "description", "inputs", "scoring", "learned_from")
 
 
-class Store(Recorder, Protocol):
+class Store(Recorder, PartShelf, Protocol):
     """The part of `History` that an experiment needs."""
 
     def get(self, id: str, /) -> Run: ...
@@ -60,6 +69,12 @@ class Store(Recorder, Protocol):
     def save_experiment(self, experiment: Experiment, /) -> None: ...
 
     def latest_like(self, experiment: Experiment, /) -> str | None: ...
+
+    def latest_on_other_rows(self, experiment: Experiment, /) -> Experiment | None: ...
+
+    def replace_rows(self, experiment: Experiment, moved: Iterable[Run], /) -> None: ...
+
+    def keyed_runs(self, experiment_id: str, /) -> Sequence[tuple[str, int]]: ...
 
     def finished_runs(self, experiment_id: str, /) -> Mapping[RunKey, str]: ...
 
@@ -93,18 +108,48 @@ def prepare(
     store_as: StoreAs = "experiment",
     now: datetime | None = None,
 ) -> "Sending":
-    """Check every variant, input and model, so that a mistake costs no request. Nothing is sent or stored.
+    """Check every variant, input and model, so that a mistake costs no request. Nothing is sent.
 
     An experiment whose id is in the history is continued in any mode.
     """
+    corrects = None
     if mode == "resume":
-        if history is None or (earlier := history.latest_like(experiment)) is None:
+        earlier = history.latest_like(experiment) if history else None
+        if history and (earlier is None or len(history.finished_runs(earlier)) == experiment.size):
+            corrects = _stopped_on_other_rows(experiment, history)
+        if (earlier := corrects.id if corrects else earlier) is None:
             raise NotBegun(
                 "There is nothing to resume: the history has no experiment with this recipe, model, inputs "
                 "and repeats. Leave out --resume to start one."
             )
         experiment = replace(experiment, id=earlier)
-    return Sending(experiment, connection, history, reuse=mode == "reuse", store_as=store_as, now=now)
+    reuse = mode == "reuse"
+    return Sending(
+        experiment, connection, history, reuse=reuse, store_as=store_as, now=now, corrects=corrects
+    )
+
+
+def _stopped_on_other_rows(experiment: Experiment, history: Store) -> Experiment | None:
+    """The unfinished experiment of which this one is a correction: it keeps at least half of the runs."""
+    if (stored := history.latest_on_other_rows(experiment)) is None:
+        return None
+    finished, positions = history.finished_runs(stored.id), _new_positions(stored, experiment)
+    kept = sum(1 for key in finished if key.row in positions)
+    return stored if len(finished) < stored.size and 2 * kept >= len(finished) else None
+
+
+def _new_positions(before: Experiment, after: Experiment) -> dict[int, int]:
+    """Where each row has gone whose input is unchanged. Its right answers may differ."""
+    read = {name for recipe in after.recipes for name in variables(recipe)}
+    free: defaultdict[str, list[int]] = defaultdict(list)
+    for position in reversed(range(len(after.rows))):
+        free[digest_of(_input_cells(after.rows[position], read))].append(position)
+    places = (free[digest_of(_input_cells(row, read))] for row in before.rows)
+    return {position: each.pop() for position, each in enumerate(places) if each}
+
+
+def _input_cells(row: Mapping[str, Any], read: Collection[str] = ()) -> dict[str, Any]:
+    return {name: row[name] for name in sorted(row) if name in read or not is_label_column(name)}
 
 
 def reuse_note(started: Collection[datetime], total: int | None = None) -> str | None:
@@ -136,8 +181,9 @@ class Sending:
         reuse: bool,
         store_as: StoreAs,
         now: datetime | None,
+        corrects: Experiment | None,
     ) -> None:
-        self.experiment = experiment
+        self.experiment, self.has_new_rows = experiment, corrects is not None
         self._history, self._store_as, self._now = history, store_as, now
         self._base_url = connection.base_url
         self._prefixes = {variant.name: SharedPrefixes(experiment.repeats) for variant in experiment.variants}
@@ -152,6 +198,9 @@ class Sending:
         self._workers = min(connection.limits.concurrency, experiment.size)
         self._recipe_digests = {each.name: _recipe_digest(each, connection) for each in experiment.variants}
         self._run_digests: dict[RunKey, str] = {}  # Each one costs a whole prompt, and is needed twice.
+        if history and corrects:
+            with history.claim(experiment.id):
+                history.replace_rows(experiment, self._moved_runs(corrects, history))
         # The ids of the stored runs that need no request.
         self._finished = history.finished_runs(experiment.id) if history else {}
         self._reusable = self._find_reusable(history) if history and reuse else {}
@@ -266,6 +315,17 @@ class Sending:
             except UnsavedRunsError as error:
                 raise unsaved(not_stored, error) from error.__cause__
 
+    def _moved_runs(self, before: Experiment, history: Store) -> Iterator[Run]:
+        """The runs whose rows have moved or have new labels. One whose input is gone becomes a single run."""
+        positions = _new_positions(before, self.experiment)
+        for id, old in history.keyed_runs(before.id):
+            if (new := positions.get(old)) is None:
+                yield replace(history.get(id), key=None)
+            elif new != old or before.rows[old] != self.experiment.rows[new]:
+                run = history.get(id)
+                assert run.key
+                yield replace(self._placed(run, replace(run.key, row=new)), digest=run.digest)
+
     def _find_reusable(self, history: Store) -> dict[RunKey, str]:
         missing = (key for key in self.experiment.keys if key not in self._finished)
         digests = {key: digest for key in missing if (digest := self._digest(key))}
@@ -290,8 +350,7 @@ class Sending:
             except DocumentError:
                 return None
             # The row counts because checks and fallbacks can read it. Its right answers may change freely.
-            cells = {name: row[name] for name in sorted(row) if not is_label_column(name)}
-            self._run_digests[key] = digest_of([recipe, request.messages, cells, key.repeat])
+            self._run_digests[key] = digest_of([recipe, request.messages, _input_cells(row), key.repeat])
         return self._run_digests[key]
 
     def _placed(self, run: Run, key: RunKey) -> Run:
@@ -341,6 +400,7 @@ class Sending:
                 emit=partial(on_event, key) if on_event else ignore,
                 watch=partial(watch, key) if watch else None,
                 prefixes=prefixes.get(key.variant),
+                kept=self._kept_parts(key),
             )
 
         for name in {key.variant for key in missing}:
@@ -348,6 +408,13 @@ class Sending:
                 await self._models.require_sight(self._plans[name].recipe)
         async with self._models:
             await work_through(pending, send_one, self._workers, breaker)
+
+    def _kept_parts(self, key: RunKey) -> KeptParts | None:
+        recipe, cells = self._plans[key.variant].recipe, _input_cells(self.experiment.rows[key.row])
+        if self._history is None or recipe.split is None or self._store_as != "experiment":
+            return None
+        owner = digest_of([key.experiment, key.variant, key.repeat, cells, self._base_url])
+        return KeptParts(self._history, owner, recipe)
 
     def _model(self, key: RunKey) -> str:
         return self._plans[key.variant].recipe.model.name
@@ -364,16 +431,21 @@ async def send_row(
     emit: OnEvent = ignore,
     watch: Watch | None = None,
     prefixes: SharedPrefixes | None = None,
+    kept: KeptParts | None = None,
 ) -> None:
     """`deliver` gets the run, and the endpoint's error if one ended it. A bad row's run is an error."""
     try:
-        loop = AttemptLoop(plan, row, now=now, emit=emit, watch=watch, prefixes=prefixes)
+        loop = AttemptLoop(plan, row, now=now, emit=emit, watch=watch, prefixes=prefixes, kept=kept)
         if loop.has_pictures:
             await models.require_sight(plan.recipe)
     except (InputError, RecipeError) as error:
         await deliver(unread_run(plan, row, error), None)
     else:
-        await loop.run(models.for_run(plan.recipe, repeat), lambda run: deliver(run, loop.endpoint_error))
+        run = await loop.run(
+            models.for_run(plan.recipe, repeat), lambda run: deliver(run, loop.endpoint_error)
+        )
+        if kept:
+            await kept.settle(run)
 
 
 async def work_through(

@@ -2,12 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Protocol, TypeVar
 
 from workbench.errors import HistoryError
-from workbench.running.records import Run
+from workbench.recipes.recipe import Recipe
+from workbench.running.records import USABLE, Run
 
 _Result = TypeVar("_Result")
 
@@ -20,6 +23,42 @@ class Recorder(Protocol):
     def check_writable(self) -> None: ...
 
     def keep_open(self) -> None: ...
+
+
+class PartShelf(Protocol):
+    """The part of `History` that `KeptParts` needs."""
+
+    def keep_parts(self, owner: str, parts: Iterable[Run], /) -> None: ...
+
+    def kept_parts(self, owner: str, recipe: Recipe, /) -> list[Run]: ...
+
+    def forget_parts(self, owner: str, /) -> None: ...
+
+
+class KeptParts:
+    """A long input's parts, stored as they are answered, so that a stop or a kill does not waste them."""
+
+    def __init__(self, history: PartShelf, owner: str, recipe: Recipe) -> None:
+        self.earlier = history.kept_parts(owner, recipe)
+        self._history: PartShelf | None = history
+        self._owner = owner
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_history": None}  # An executor's worker cannot reach the history.
+
+    async def keep(self, *parts: Run) -> None:
+        new = [part for part in parts if part.outcome in USABLE and not part.reused_from]
+        if self._history and new:
+            with suppress(HistoryError):  # Storing the whole run will report it.
+                await in_thread(partial(self._history.keep_parts, self._owner, new))
+
+    async def settle(self, run: Run) -> None:
+        """Call it once the run is stored."""
+        if not run.finished:
+            await self.keep(*run.parts)  # Those that a worker answered are not kept yet.
+        elif self._history and run.parts:
+            with suppress(HistoryError):
+                await in_thread(partial(self._history.forget_parts, self._owner))
 
 
 class UnsavedRunsError(HistoryError):

@@ -44,7 +44,7 @@ from workbench.running.experiment import most_requests
 from workbench.running.loop import unread_run
 from workbench.running.records import USABLE, Run, read_run, write_body
 from workbench.running.send import CircuitBreaker, digest_of, reuse_note, send_row, work_through
-from workbench.running.storing import GroupedStore
+from workbench.running.storing import GroupedStore, KeptParts
 
 TableCells: TypeAlias = dict[str, Any]
 DeliverRow: TypeAlias = Callable[
@@ -189,6 +189,11 @@ class _PendingRow(NamedTuple):
     failed_before: bool = False
 
 
+class _Outgoing(NamedTuple):
+    input: TableCells
+    kept: KeptParts | None
+
+
 class TableJob:
     """One call's way through a table. Creating one checks the recipe and the model."""
 
@@ -313,6 +318,10 @@ class TableJob:
             for (position, row), each in zip(rows, digests, strict=True):
                 yield _PendingRow(position, row, each, finished.get(each), failed_before=each in tried)
 
+    def _outgoing(self, task: _PendingRow) -> _Outgoing:
+        kept = KeptParts(self._history, task.digest, self.recipe) if self.recipe.split else None
+        return _Outgoing(task.row.input, kept)
+
     def _checked_again(self, run: Run) -> Run | None:
         """None if the caller's code now gives another verdict. No digest can show all that it depends on."""
         if not (self._setup.has_code and run.attempts):
@@ -333,8 +342,9 @@ class TableJob:
             tasks: Sequence[_PendingRow], index: int, run: Run, error: EndpointError | None
         ) -> None:
             task = tasks[index]
-            progress.requests += run.requests
-            progress.cost += run.cost or 0.0
+            requests, dollars = run.newly_spent
+            progress.requests += requests
+            progress.cost += dollars
             self._budget.record(run)
             self._has_gaps = self._has_gaps or not run.finished
             # Rows that fail each time must not stop every later call too.
@@ -366,7 +376,7 @@ class TableJob:
                 admitted = await self._budget.admit(len(unsent), progress)
                 now, unsent = unsent[:admitted], unsent[admitted:]
                 try:
-                    await sender.send([task.row.input for task in now], partial(deliver, now))
+                    await sender.send(list(map(self._outgoing, now)), partial(deliver, now))
                 finally:
                     self._budget.release(admitted)
 
@@ -393,11 +403,11 @@ class _Here:
         self._setup, self._plan, self._models = setup, _plan(setup), models
         self.slices_at_once = setup.connection.limits.concurrency
 
-    async def send(self, rows: Sequence[TableCells], deliver: DeliverRow) -> None:
-        async def send_one(numbered: tuple[int, TableCells]) -> None:
-            index, row = numbered
-            now, prefixes = self._setup.now, self._setup.prefixes
-            await send_row(self._plan, row, self._models, partial(deliver, index), now=now, prefixes=prefixes)
+    async def send(self, rows: Sequence[_Outgoing], deliver: DeliverRow) -> None:
+        async def send_one(numbered: tuple[int, _Outgoing]) -> None:
+            index, (row, kept) = numbered
+            now, prefixes, on_run = self._setup.now, self._setup.prefixes, partial(deliver, index)
+            await send_row(self._plan, row, self._models, on_run, now=now, prefixes=prefixes, kept=kept)
 
         if len(rows) == 1:
             await send_one((0, rows[0]))
@@ -427,7 +437,7 @@ class _Elsewhere:
         self._spare_requests = 0
         self._turn = asyncio.Lock()
 
-    async def send(self, rows: Sequence[TableCells], deliver: DeliverRow) -> None:
+    async def send(self, rows: Sequence[_Outgoing], deliver: DeliverRow) -> None:
         reserved = len(rows) * most_requests(self._recipe)
         async with self._turn:
             while self._limiter and self._spare_requests < reserved:
@@ -444,28 +454,31 @@ class _Elsewhere:
             ) from error
         results, failure = await asyncio.wrap_future(sent)
         runs = [(index, read_run(body, self._recipe), error) for index, body, error in results]
-        requests = sum(run.requests for _, run, _ in runs)
+        requests = sum(run.newly_spent[0] for _, run, _ in runs)
         if budget and share:
             budget.settle(share, requests)
         self._spare_requests += reserved - requests
         if self._limiter:
             self._limiter.record_usage(requests * self._tokens, sum(run.tokens or 0 for _, run, _ in runs))
         await asyncio.gather(*(deliver(*each) for each in runs))
+        for index, run, _ in runs:
+            if kept := rows[index].kept:
+                await kept.settle(run)
         if failure:
             raise failure
 
-    def _requests_to_allow(self, rows: Sequence[TableCells]) -> int:
+    def _requests_to_allow(self, rows: Sequence[_Outgoing]) -> int:
         """A worker cannot ask for more, so it gets enough for every part of each row, and for resends."""
         parts = len(rows)
         for row in rows:
             with suppress(WorkbenchError):  # That row's run will say why.
-                if split := _plan(self._setup).split(row):
+                if split := _plan(self._setup).split(row.input):
                     parts += len(split.parts) - 1
         return parts * most_requests(self._recipe) * _SENDS_OF_A_REQUEST
 
 
 class _Slice:
-    def __init__(self, setup: Setup, rows: Sequence[TableCells], max_requests: int | None) -> None:
+    def __init__(self, setup: Setup, rows: Sequence[_Outgoing], max_requests: int | None) -> None:
         self._setup, self._rows, self._max_requests = setup, rows, max_requests
 
     def send(self) -> tuple[list[tuple[int, Json, EndpointError | None]], Exception | None]:
