@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel
 
 from tests.support.frames import frames_of
 from tests.support.server import Fail
@@ -251,3 +253,21 @@ def test_a_namesake_of_an_example_has_its_own_labels_and_versions(send):
         experiment_of("id", [own.edit({"model.temperature": 1})], ROWS, History(), Labels()).variants[0].name
         == "v2"
     )
+
+
+def test_a_stored_run_is_scored_by_what_the_class_made_of_it(send):
+    class Loud(BaseModel):
+        city: Annotated[str, AfterValidator(lambda city: f"{city}!")]
+        unit: str = "C"
+
+    send(rows=[{"input": "Ely", "expected": {"city": "Ely!", "unit": "C"}}], schema=Loud).require(
+        fail_under=100
+    )
+    assert Report.from_history().variants[0].right == 1
+
+
+def test_copying_one_of_two_rows_that_disagree_changes_no_figure(send):
+    rows = [ROWS[0], ROWS[0] | {"expected.city": "York"}]
+    for table in (rows, [*rows, rows[0]], [*rows, rows[1]]):
+        [variant] = send(rows=table).variants
+        assert (variant.right, variant.f1, variant.f1_as_parsed) == (0.5, 0.5, 0.5)

@@ -159,6 +159,17 @@ def test_an_endpoint_that_never_answers_is_an_error(task):
         task.optimize()
 
 
+def test_a_key_that_is_refused_midway_stops_the_search(task, server):
+    task.answer_rightly_with_examples()
+    answer = server.default
+    server.default = lambda request: (
+        Fail(401, "Bad key.") if len(request["messages"]) > 2 else answer(request)
+    )
+    with pytest.raises(WorkbenchError, match=r"stopped early.*Bad key"):
+        task.optimize()
+    assert sum(len(request["messages"]) > 2 for request in server.completions) <= 8
+
+
 def test_the_command_writes_the_recipe_and_prints_one_object(task, server, tmp_path):
     task.answer_rightly_with_examples()
     recipe, rows, out = (tmp_path / name for name in ("trip.yaml", "rows.jsonl", "best.yaml"))

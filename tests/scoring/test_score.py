@@ -90,6 +90,8 @@ def test_how_scalars_compare(value, expected, setting, is_right):
         ("the rapist", "therapist", False),
         ("Art. 1 , b", "art.1, b", True),
         ("12.50 EUR", "EUR 12.5", True),
+        ("CHF 1'234.50", 1234.5, True),
+        ("CHF 5", "$5", False),
         ("5.0 kg", "5 kg", True),
         ("10/24/16", "2016-10-24", True),
         ("24 Oct 16", "2016-10-24", True),
@@ -105,6 +107,28 @@ def test_values_are_compared_by_what_they_mean(left, right, same):
 @pytest.mark.parametrize("value", [{}, {"a": None}, {"a": []}])
 def test_null_an_absent_key_and_an_empty_list_are_the_same(value, expected):
     assert score(value, expected)[1:] == (True, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["code", "icd9Code", "ICD10", "clause_number", "versions", "total", "code_fee"]
+)
+def test_a_field_that_is_named_as_a_code_is_not_read_as_an_amount(name):
+    assert score({name: "250.1"}, {name: "250.10"}).right is (name in ("total", "code_fee"))
+    assert score({name: "250"}, {name: 250}).right
+    assert score({name: 250}, {name: "250"}).right
+
+
+def test_a_null_in_a_list_holds_a_place():
+    assert kinds([1, 3], [1, None, 3])["$"] == "order"
+    assert score([1, None, 3], [1, None, 3]).right
+    assert score([1, 3], [1, 3, None]).right
+    assert score([1, 3], [1, None, 3], scoring({"$": "unordered"})).right
+
+
+@pytest.mark.parametrize("value", [{"net": 1, "paid": False}, {"net": 2, "paid": True}, None])
+def test_a_label_that_leaves_out_a_default_scores_as_one_that_states_it(value):
+    schema = {"properties": {"net": {}, "paid": {"default": False}}}
+    assert score(value, {"net": 2}, schema=schema) == score(value, {"net": 2, "paid": False}, schema=schema)
 
 
 def test_each_mismatch_has_its_kind_and_a_readable_line():

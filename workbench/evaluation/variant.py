@@ -3,6 +3,7 @@
 The unit is the input, as `input_key` tells it.
 """
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -137,7 +138,7 @@ class VariantReport:
         for result in () if self.ungraded else self.results:
             if result.score and result.score.right is not None:
                 found.setdefault(result.case.key, []).append(result)
-        return found
+        return {key: _evenly_labelled(own) for key, own in found.items()}
 
     @cached_property
     def scores_by_input(self) -> dict[str, list[Score]]:
@@ -468,3 +469,14 @@ class VariantReport:
     def __repr__(self) -> str:
         figures = f"{percent(self.right)} right, F1 {self.f1:.3f}" if self.totals.runs else "nothing scored"
         return f"<Variant {self.name!r}: {figures}, {self.inputs:,} inputs>"
+
+
+def _evenly_labelled(results: list[Result]) -> list[Result]:
+    """Where an input's rows disagree on its label, each label counts alike, however often it is copied."""
+    if all(each.expected == results[0].expected for each in results[1:]):
+        return results
+    by_label: dict[str, list[Result]] = {}
+    for result in results:
+        by_label.setdefault(json.dumps(result.expected, sort_keys=True, default=str), []).append(result)
+    fewest = min(map(len, by_label.values()))
+    return [result for own in by_label.values() for result in own[:fewest]]

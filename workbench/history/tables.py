@@ -13,6 +13,7 @@ from typing import Any
 from workbench.core.values import printable, walk
 from workbench.history.codec import input_id, to_bytes, to_json
 from workbench.pipeline.trace import change_counts, problem_groups
+from workbench.pipeline.validation.classes import received_value
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import cached_by_recipe
 from workbench.running.records import Attempt, Run, write_body
@@ -64,9 +65,8 @@ def insert_run(connection: sqlite3.Connection, run: Run) -> None:
     packer = _packer(snapshot).copy()
     body = packer.compress(to_json(data)) + packer.flush()
     _insert(connection, "contents", {"run": seq, "input": row, "body": body})
-    _insert(
-        connection, "results", {"run": seq, "value": to_json(run.value), "expected": to_json(run.expected)}
-    )
+    value = received_value(run.value, run.parsed)  # It is scored later, when the class is not at hand.
+    _insert(connection, "results", {"run": seq, "value": to_json(value), "expected": to_json(run.expected)})
     _insert(connection, "words", {"run": seq, "folded": searchable(_search_text(run))})
     for number, attempt in enumerate(run.attempts, 1):
         _insert_attempt(connection, {"run": seq, "attempt": number}, attempt)

@@ -25,6 +25,7 @@ class SearchBudget:
         self.sent: list[Run] = []
         self.reused: list[Run] = []
         self.error: str | None = None  # The last endpoint error.
+        self.is_refused = False  # The runs last sent met an error that lasts, such as a wrong key.
 
     @property
     def used(self) -> int:
@@ -104,7 +105,8 @@ class SearchBudget:
     def _send(
         self, experiment: Experiment, connection: Connection, mode: SendMode, store_as: StoreAs, on_run: OnRun
     ) -> None:
-        prepare(experiment, connection, self._history, mode=mode, store_as=store_as).send(on_run)
+        sent = prepare(experiment, connection, self._history, mode=mode, store_as=store_as).send(on_run)
+        self.is_refused = sent.lasting_error is not None and not self.is_spent
 
 
 def _keep_whole_pairs(experiment: Experiment, history: History) -> set[str]:

@@ -149,6 +149,11 @@ class Search:
             # A trial's replies go through the class again when they are scored, so it may change meanwhile.
             variant = Variant(candidate.sent.name, candidate.sent, self.plan.schema, reuse_despite_code=True)
             runs = self._budget.send_trial(variant, [case.input for case in unsent], self.plan.connection)
+            if self._budget.is_refused and self.trials:
+                raise EndpointError(
+                    f"The search stopped early: {self._budget.error} When that is mended, start it again "
+                    "with the same settings: finished runs are not sent twice."
+                )
             self._runs |= {(key, case.number): run for case, run in zip(unsent, runs, strict=True)}
         return replace(
             candidate, replies=[(case, run) for case in cases if (run := self._runs[key, case.number])]

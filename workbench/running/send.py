@@ -29,7 +29,7 @@ from workbench.running.connection import ConnectedModels, Connection
 from workbench.running.events import RunEvent, Watch
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.loop import AttemptLoop, unread_run
-from workbench.running.records import Run, RunKey
+from workbench.running.records import USABLE, Run, RunKey
 from workbench.running.storing import (
     KeptParts,
     PartShelf,
@@ -93,6 +93,7 @@ class Sent:
     unsent: Sequence[RunKey]
     error: EndpointError | None  # Why some were not sent.
     reused: int
+    lasting_error: EndpointError | None  # Such as a wrong key, even if it came too late to stop any run.
 
 
 class NotBegun(InputError):
@@ -186,6 +187,7 @@ class Sending:
         self.experiment, self.has_new_rows = experiment, corrects is not None
         self._history, self._store_as, self._now = history, store_as, now
         self._base_url = connection.base_url
+        self._lasting: EndpointError | None = None
         self._prefixes = {variant.name: SharedPrefixes(experiment.repeats) for variant in experiment.variants}
         self._plans = {
             each.name: _checked_plan(each, experiment, self._prefixes[each.name])
@@ -271,7 +273,9 @@ class Sending:
             wait_for(self.send_missing(collect, on_event))
         except EndpointError as error:
             stopped_by = error
-        return Sent(runs=runs, unsent=list(unsent), error=stopped_by, reused=reused)
+        return Sent(
+            runs=runs, unsent=list(unsent), error=stopped_by, reused=reused, lasting_error=self._lasting
+        )
 
     async def send_missing(
         self, on_run: OnRun, on_event: OnRunEvent | None = None, *, watch: WatchRun | None = None
@@ -324,6 +328,9 @@ class Sending:
             elif new != old or before.rows[old] != self.experiment.rows[new]:
                 run = history.get(id)
                 assert run.key
+                if run.outcome in USABLE:  # The history keeps no instance of the class.
+                    pipeline = self._plans[run.key.variant].pipeline.with_input(run.input)
+                    run = replace(run, parsed=pipeline.validate(run.value).parsed)
                 yield replace(self._placed(run, replace(run.key, row=new)), digest=run.digest)
 
     def _find_reusable(self, history: Store) -> dict[RunKey, str]:
@@ -387,6 +394,8 @@ class Sending:
 
         async def on_run(key: RunKey, run: Run, error: EndpointError | None) -> None:
             breaker.record(run, key.row, error)
+            if error and error.lasting:
+                self._lasting = error
             await deliver(self._placed(run, key))
 
         async def send_one(key: RunKey) -> None:

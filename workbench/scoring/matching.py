@@ -32,6 +32,9 @@ _CURRENCIES = frozenset([
 ])  # fmt: skip
 _UNITS = frozenset(["%", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "ft", "l", "ml", "kwh"])
 _CODE = re.compile(r"\de[+-]?\d|^\s*\+(?: ?\d){7,}\s*$", re.IGNORECASE)  # 2E3, or a phone number.
+# The last word in the name of a field whose digits are no amount: the clause 4.10 is not 4.1.
+_CODE_NAMES = frozenset(["code", "id", "icd", "sku", "version", "clause", "section", "ref", "reference"])
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _DIGIT = re.compile(r"\d")
 _POINT_OR_THOUSANDS = re.compile(r"[^\d.]*[1-9]\d{0,2}\.\d{3}\D*")
 _SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
@@ -52,13 +55,16 @@ _cached_amount = lru_cache(maxsize=4096, typed=True)(amount_of)  # Pairing reads
 class Matcher:
     """Compares the scalars at one place in the schema. Neither side is ever null."""
 
-    def __init__(self, setting: FieldSetting, forms: Sequence[Form]) -> None:
+    def __init__(self, setting: FieldSetting, forms: Sequence[Form], name: str = "") -> None:
         self._is_exact, self._within, self._similar = setting.exact, setting.within, setting.similar
         self._members = [member for form in forms for member in form.members or ()]
         self._is_number = any(
             len(form.types) < len(TYPES) and not form.types.isdisjoint(("number", "integer"))
             for form in forms
         )
+        words = [word.lower().removesuffix("s") for word in _NAME_WORD.findall(name)]
+        words = [word for word in words if word not in ("number", "no")]  # As in clause_number.
+        self._is_code = bool(words) and words[-1] in _CODE_NAMES and not self._is_number
 
     def match(self, value: Json, expected: Json) -> Match:
         if self._is_exact:
@@ -104,9 +110,11 @@ class Matcher:
         amount = _cached_amount(scalar)
         if amount is None or not isinstance(scalar, str):
             return amount
-        if _CODE.search(scalar) and not self._is_number:
+        if (self._is_code and isinstance(other, str | None)) or (
+            _CODE.search(scalar) and not self._is_number
+        ):
             return None
-        is_money = amount.unit in _CURRENCIES or (len(amount.unit) <= 3 and is_currency_sign(amount.unit))
+        is_money = _is_money(amount.unit)
         if _POINT_OR_THOUSANDS.fullmatch(scalar):
             if isinstance(other, str) and read_amount(other, ",") and not read_amount(other, "."):
                 amount = read_amount(scalar, ",") or amount
@@ -148,10 +156,14 @@ def _compact(text: str) -> str:
 
 
 def _is_same_unit(given: Amount, wanted: Amount) -> bool:
-    """$5 is 5, but it is not €5, and 5 kg is not 5."""
+    """$5 and CHF 5 are 5, but $5 is not €5, and 5 kg is not 5."""
     if given.unit == wanted.unit:
         return True
-    return not (given.unit and wanted.unit) and is_currency_sign(given.unit or wanted.unit)
+    return not (given.unit and wanted.unit) and _is_money(given.unit or wanted.unit)
+
+
+def _is_money(unit: str) -> bool:
+    return unit in _CURRENCIES or (len(unit) <= 3 and is_currency_sign(unit))
 
 
 def _is_same_date(value: str, expected: str) -> bool:

@@ -103,7 +103,8 @@ class _ScoringRule:
         self._function = next((f for path, f in functions.items() if selects(read_steps(path), shape)), None)
         self._is_ignored = self._setting.ignore and not self._function
         self._is_one_field = bool(self._function or self._setting.rubric)  # Even an object or a list.
-        self._matcher = Matcher(self._setting, self._forms)
+        name = next((part for part in reversed(shape) if isinstance(part, str)), "")
+        self._matcher = Matcher(self._setting, self._forms, name)
         # Most fields of a sparse schema are rightly not given. Outside lists, they can all share one score.
         is_shared = 0 not in shape and not self._is_ignored
         self._not_given = FieldScore(shape, self._path, "right", None, None) if is_shared else None
@@ -156,6 +157,8 @@ class _ScoringRule:
             if not _is_empty(value):
                 self._compare_with_nothing(value, at, found, grader)
         elif expected_type is dict:
+            if value is None and type(expected) is dict and not all(map(_is_empty, expected.values())):
+                expected = expected | self._defaults_outside(expected)
             self._compare_objects(value or {}, expected, at, found, grader)
         else:
             items = value if isinstance(value, list) else []
@@ -184,11 +187,16 @@ class _ScoringRule:
         for key in self._declared:
             if key not in expected and (key in value or not self._is_union):
                 child, given = self.child(key), value.get(key)
-                # A default is what the application gets for an absent field.
-                is_default = any(same(given, default) for default in child._defaults)
-                child.compare(None if is_default else given, None, (*at, key), found, grader)
+                # A default is what the application gets for an absent field, so the label means that.
+                defaults = [] if _is_empty(given) else child._defaults
+                wanted = next((each for each in defaults if same(given, each)), next(iter(defaults), None))
+                child.compare(given, wanted, (*at, key), found, grader)
         if not expected and len(found) == start:
             self.compare(None, None, at, found, grader)
+
+    def _defaults_outside(self, expected: dict[str, Json]) -> dict[str, Json]:
+        left_out = () if self._is_union else (key for key in self._declared if key not in expected)
+        return {key: self.child(key)._defaults[0] for key in left_out if self.child(key)._defaults}
 
     def _compare_with_nothing(
         self, value: Json, at: Location, found: list[FieldScore], grader: Grader | None
@@ -241,6 +249,8 @@ class _ScoringRule:
                 found += child._unpaired(expected[wanted], "missing", (*at, position))
         if not pairing.is_in_order and not self._is_ignored:
             found.append(FieldScore(at, self._path, "order", None, None))
+        elif self._is_ordered and not self._is_ignored and _skips_a_null(pairing, items, expected):
+            found.append(FieldScore(at, self._path, "order", None, None, "a null before them is left out"))
 
     def _if_right_in_place(
         self, items: list[Json], expected: list[Json], at: Location, grader: Grader | None
@@ -331,6 +341,15 @@ def _item_pairs(pairing: Pairing, given: int, expected: int) -> list[ItemPair]:
     wanted_by = {position: wanted for wanted, position in pairing.partners.items()}
     pairs: list[ItemPair] = [(position, wanted_by.get(position)) for position in range(given)]
     return pairs + [(None, wanted) for wanted in range(expected) if wanted not in pairing.partners]
+
+
+def _skips_a_null(pairing: Pairing, items: list[Json], expected: list[Json]) -> bool:
+    """A null in a list holds a place: without it, the cells of a row slip into other columns."""
+    skipped = (at for at, item in enumerate(expected) if item is None and at not in pairing.partners)
+    first = next(skipped, len(expected))
+    return any(
+        at > first and at != given and items[given] is not None for at, given in pairing.partners.items()
+    )
 
 
 def _is_empty(node: Json) -> bool:
