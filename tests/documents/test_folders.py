@@ -3,6 +3,7 @@
 import json
 import pickle
 import stat
+from email.message import EmailMessage
 
 import pytest
 
@@ -314,3 +315,15 @@ def test_optimize_leaves_out_what_it_cannot_read_and_learns_from_the_text(server
     assert sorted(result.recipe.rules[0].keywords) == list(SHOPS)
     assert any(str(sent).count(" bill b") > 1 for sent in server.requests)  # Examples hold the text.
     assert "sha256" not in str(server.requests)
+
+
+def test_an_attachment_that_was_not_read_is_named_by_the_run_and_the_report(server, tmp_path):
+    message = EmailMessage()
+    message.set_content("Alder sold it")
+    message.add_attachment(b"PK", "application", "zip", filename="rest.zip")
+    server.default = reads_the_shop
+    folder = make(tmp_path / "mail", {"a.eml": bytes(message), "a.json": {"shop": "Alder"}})
+    note = "Not all was read: a.eml has the attachment rest.zip"
+    result = run(RECIPE, folder / "a.eml", base_url=server.url)
+    assert (result.value, result.note.startswith(note)) == ({"shop": "Alder"}, True)
+    assert any(each.startswith(note) for each in evaluate(RECIPE, folder, base_url=server.url).notes)

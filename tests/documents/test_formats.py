@@ -3,12 +3,15 @@ from base64 import b64encode
 from datetime import datetime
 from email.message import EmailMessage
 from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from openpyxl import Workbook
+from openpyxl.xml.constants import DRAWING_NS, REL_NS
 from PIL import Image
 
 from tests.support.documents import docx, encrypted_pdf, joined_pdf, pdf, picture, text_pdf
+from workbench.core.attachments import Attachment
 from workbench.documents.formats import media_type_of, read_pages
 from workbench.documents.pages import UnreadableFileError
 
@@ -128,6 +131,22 @@ def test_raised_and_hidden_text_of_a_word_file_is_not_glued_to_a_number():
             "<table><tr><td><h1>Order</h1><table><tr><th>Sku<tr><td>A</table></table>",
             "# Order\n\n| Sku |\n| --- |\n| A |",
         ),
+        (
+            "<table><tr><th>Item<th>Qty<tr><td>Nut<td>2<tr><td><td><table><tr><td>7<td>8</table></table>",
+            "| Item | Qty |\n| --- | --- |\n| Nut | 2 |\n| | [Table 1, below] |\n\n"
+            "Table 1:\n\n| 7 | 8 |\n| --- | --- |",
+        ),
+        ("<style>i::before, div > .h, #x{display:none}</style><div>A<p class=h>B</div><p id=x>C", "A"),
+        ("<style>.t{display:none} .t.on{display:block}</style><p class='t on'>A<p class=t>B", "A"),
+        ("<style>p{display:block} .h{display:none!important}</style><p>A<p class=h>B", "A"),
+        ("<style>.h{display:none} @media (min-width:9em){.h{display:block}}</style><p class=h>A", "A"),
+        ("<style>@media print{p{display:none}}</style><p>A", "A"),
+        ('<table><tr><td style="visibility:hidden">0<td>4</table>', "| | 4 |\n| --- | --- |"),
+        ('<div style="display:flex"><span>2</span><span>15.00</span></div>', "2 15.00"),
+        ('<div class="flex"><span>2</span><span>15.00</span></div>', "2 15.00"),
+        ("<span>1</span><span>5.00</span>", "15.00"),
+        ("<summary>1</summary>2<nav>3</nav><footer>4</footer>", "1\n\n2\n\n3\n\n4"),
+        ('Injured<img src="tick.png" alt="yes">', "Injured [image: yes]"),
         ("<html><body>A</body></html><p>B</p>", "A\n\nB"),
         ("<font>" * 280 + "A" + "</font>" * 280 + " B", "A B"),
     ],
@@ -188,14 +207,85 @@ def test_a_workbook_is_read_as_excel_shows_it():
     assert text_of("a.xlsx", buffer.getvalue()) == "# Sheet\n\n00007,19%,3.456 €,5 CHF,6,8 $,=A1*2"
 
 
-def test_an_email_whose_attachment_cannot_be_read_is_refused():
-    message = EmailMessage()
-    message.set_content("See the file.")
-    message.add_attachment(b"\0", "application", "pkcs7-signature", filename="smime.p7s")
-    assert text_of("a.eml", bytes(message)).endswith("smime.p7s: not a document.")
-    message.add_attachment(b"\0", "application", "msword", filename="order.doc")
+def test_an_attachment_that_cannot_be_read_stops_only_an_email_with_nothing_else():
+    def email(body):
+        message = EmailMessage()
+        message.set_content(body)
+        message.add_attachment(b"\0", "application", "msword", filename="order.doc")
+        return bytes(message)
+
+    body, attachment = pages_of("a.eml", email("Send 5 bolts."))
+    assert (body.text, attachment.text) == ("Send 5 bolts.", "Attachment order.doc: could not be read.")
+    assert attachment.note.startswith("has the attachment order.doc, which is not a PDF")
     with pytest.raises(UnreadableFileError, match=r"has the attachment order\.doc, which is not a PDF"):
-        text_of("a.eml", bytes(message))
+        text_of("a.eml", email(""))
+
+
+def test_a_signature_is_no_unread_attachment():
+    message = EmailMessage()
+    message.set_content("Hello")
+    message.add_attachment(b"\0", "application", "pkcs7-signature", filename="smime.p7s")
+    assert [page.note for page in pages_of("a.eml", bytes(message))] == ["", ""]
+
+
+def test_the_named_encoding_reaches_the_attachments_that_are_not_utf_8():
+    message = EmailMessage()
+    message.set_content("Hello")
+    for encoding in ("cp1252", "utf-8"):
+        message.add_attachment("Müller".encode(encoding), "application", "vnd.ms-excel", filename="a.csv")
+    file = Attachment.from_bytes(bytes(message), "a.eml", encoding="cp1252")
+    assert (file.text.count("Müller"), file.notes) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (1234567, '#,##0,"k"', "1234.567 k"),
+        (2500000, r"0.0,,\M", "2.5 M"),
+        (1234000, "#,##0,", "1234"),
+        (1500, '[>=1000000]0.0,,"M";[>=1000]0.0,"k";0', "1.5 k"),
+        (-15, '[>=1000000]0.0,,"M";[>=1000]0.0,"k";0', "-15"),
+        (20, '0.00" DR";0.00" CR"', "20 DR"),
+        (-20, '0.00" DR";0.00" CR"', "20 CR"),
+        (-20, '"$"#,##0.00;[Red]"$"#,##0.00', "-20 $"),
+        (-20, "#,##0.00_);(#,##0.00)", "-20"),
+        (-0.125, "0.0%;(0.0%)", "-12.5%"),
+        (0, '0;-0;"nil"', "nil"),
+        (7, ";;;", ""),
+        (42, '"INV-"0000', "INV-0042"),
+        (1234, "00000-0000", "00000-1234"),
+        (1200, "0.00E+00", "1200"),
+        (1200, "@", "1200"),
+        (1.5625, "[h]:mm", "37:30"),
+        (46000, "mmm yyyy", "2025-12"),
+    ],
+)
+def test_a_number_of_a_workbook_keeps_the_scale_and_sign_that_its_format_gives(value, number_format, text):
+    book = Workbook()
+    book.active.append(["A", value])
+    book.active["B1"].number_format = number_format
+    book.save(buffer := BytesIO())
+    assert text_of("a.xlsx", buffer.getvalue()) == f"# Sheet\n\nA,{text}"
+
+
+def test_a_text_box_follows_its_sheet():
+    book = Workbook()
+    book.active.append(["Total", 5])
+    book.save(buffer := BytesIO())
+    with ZipFile(buffer, "a") as archive:
+        archive.writestr(
+            "xl/worksheets/_rels/sheet1.xml.rels",
+            f'<Relationships><Relationship Id="a" Type="{REL_NS}/drawing" Target="../box.xml"/>'
+            "</Relationships>",
+        )
+        archive.writestr("xl/box.xml", f'<p xmlns="{DRAWING_NS}"><t>Pa</t><t>id</t></p>')
+    assert text_of("a.xlsx", buffer.getvalue()) == "# Sheet\n\nTotal,5\n\nPaid"
+
+
+def test_a_word_file_keeps_its_tabs_and_the_letters_of_a_symbol_font():
+    symbol = '<w:r><w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr><w:t>m&#xF0B1;</w:t></w:r>'
+    xml = f"<w:p><w:r><w:t>Dose</w:t><w:tab/><w:tab/><w:t>5</w:t></w:r>{symbol}<w:r><w:t>mg</w:t></w:r></w:p>"
+    assert text_of("a.docx", docx(xml=xml)) == "Dose\t\t5μ±mg"
 
 
 def test_a_word_file_keeps_its_fields_and_a_row_that_starts_further_right():

@@ -8,7 +8,14 @@ from PIL import Image, ImageDraw
 
 
 def pdf(*pages, fields=()):
-    """Each page is a list of (x, y, text), with y from the top. `fields` are a form's, on the first page."""
+    """Each page is a list of (x, y, text), with y from the top, or of PDF's own drawing commands.
+
+    `fields` are a form's, on the first page.
+    """
+
+    def command(x, y, text):
+        return f"BT /F 10 Tf {x} {842 - y} Td ({text}) Tj ET"
+
     objects = {3: "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>"}
     widgets = []
     for x, y, value in fields:
@@ -20,7 +27,7 @@ def pdf(*pages, fields=()):
         widgets.append(f"{number} 0 R")
     kids = []
     for page in pages:
-        drawn = "\n".join(f"BT /F 10 Tf {x} {842 - y} Td ({text}) Tj ET" for x, y, text in page)
+        drawn = "\n".join(each if isinstance(each, str) else command(*each) for each in page)
         objects[number := 3 + len(objects)] = f"<< /Length {len(drawn)} >>\nstream\n{drawn}\nendstream"
         objects[number + 1] = (
             f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents {number} 0 R "

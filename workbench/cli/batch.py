@@ -219,7 +219,7 @@ class _Printer:
         if not self._several:
             return _Printout(run.outcome, text, _explanation(run))
         if run.outcome in USABLE:
-            return _Printout(run.outcome, text, [])
+            return _Printout(run.outcome, text, [f"Input {key.row + 1}: {run.note}"] if run.note else [])
         why = why_unusable(run)
         return _Printout(
             run.outcome, text, [f"Input {key.row + 1}, repeat {key.repeat + 1}: {run.outcome}. {why}"]

@@ -19,6 +19,7 @@ from workbench.documents.pages import MAX_BYTES as MAX_BYTES
 from workbench.documents.pages import Page, UnreadableFileError, check_size
 from workbench.errors import DocumentError, InputError
 
+PARTLY_READ = "Not all was read:"
 _UNAVAILABLE = "application/x-unavailable"
 _REFERENCE = re.compile(r"(.{1,200})#sha256=([0-9a-f]{64})")
 
@@ -127,6 +128,13 @@ class Attachment(str):
         with suppress(DocumentError):
             return not any(page.picture for page in self.pages)
         return False
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out of it, such as an email's attachment that cannot be read."""
+        with suppress(DocumentError):
+            return [f"{PARTLY_READ} {self.name} {printable(page.note)}" for page in self.pages if page.note]
+        return []
 
     @property
     def prompt_text(self) -> str:

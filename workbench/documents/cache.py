@@ -14,7 +14,7 @@ from workbench.documents.formats import TEXT, read_pages
 from workbench.documents.pages import Page, Picture
 from workbench.paths import home, keep_private
 
-_VERSION = 2  # Raise it when a reader's output changes.
+_VERSION = 3  # Raise it when a reader's output changes.
 _IN_MEMORY = 12  # A few more than are sent at a time.
 
 _recent: OrderedDict[tuple[str, str], tuple[Page, ...]] = OrderedDict()
@@ -61,7 +61,10 @@ def _save(path: Path, media_type: str, pages: Iterable[Page], file: bytes) -> No
             return None
         return picture.media_type, "" if picture.data == file else base64.b64encode(picture.data).decode()
 
-    data = {"reader": [_VERSION, media_type], "pages": [(page.text, written(page.picture)) for page in pages]}
+    data = {
+        "reader": [_VERSION, media_type],
+        "pages": [(page.text, written(page.picture), page.note) for page in pages],
+    }
     with suppress(OSError):  # On a full or read-only disk, the document is just read again next time.
         path.parent.mkdir(parents=True, exist_ok=True)
         keep_private(path.parent)
@@ -75,7 +78,7 @@ def _load(path: Path, media_type: str, read: Callable[[], bytes]) -> tuple[Page,
         data = json.loads(path.read_bytes())
         if data["reader"] == [_VERSION, media_type]:
             return tuple(
-                Page(text, picture and Picture(picture[0], base64.b64decode(picture[1]) or read()))
-                for text, picture in data["pages"]
+                Page(text, picture and Picture(picture[0], base64.b64decode(picture[1]) or read()), note)
+                for text, picture, note in data["pages"]
             )
     return None

@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from io import BytesIO
@@ -79,11 +80,15 @@ def media_type_of(data: bytes, name: str, encoding: str | None = None) -> str:
         if re.match(signature, data, re.DOTALL):
             return media_type
     media_type = BY_SUFFIX.get(PurePath(name).suffix.lower(), UNKNOWN)
-    if encoding and media_type in (HTML, XML, EMAIL, TEXT):
-        text = data.decode(errors="replace")
-        if "\ufffd" in text or "\0" in text:
-            return f"{media_type}; charset={encoding}"
+    # An email's parts are packed, so whether they are UTF-8 shows only when it is read.
+    if encoding and (media_type == EMAIL or (media_type in (HTML, XML, TEXT) and not _is_utf8(data))):
+        return f"{media_type}; charset={encoding}"
     return media_type
+
+
+def _is_utf8(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return "\ufffd" not in text and "\0" not in text
 
 
 def suffix_of(media_type: str) -> str:
@@ -199,8 +204,8 @@ def _word_pages(data: bytes) -> list[Page]:
 def _sheet_pages(data: bytes) -> list[Page]:
     from workbench.documents.sheets import sheet_pages
 
-    with _damaged("workbook"), _office_archive(data):
-        return sheet_pages(data)
+    with _damaged("workbook"), _office_archive(data) as archive:
+        return sheet_pages(data, archive)
 
 
 def _email_pages(data: bytes, encoding: str | None) -> list[Page]:
@@ -211,14 +216,22 @@ def _email_pages(data: bytes, encoding: str | None) -> list[Page]:
         for part in _shown_parts(message):
             kind = part.get_content_type()
             if kind in (HTML, TEXT) and not (part.is_attachment() or part.get_filename()):
-                texts.append(_text(_payload(part), kind, part.get_content_charset(encoding)))
+                texts.append(_text(_payload(part), kind, _charset(part, encoding)))
             elif kind.startswith("image/") and part["Content-ID"] and not part.is_attachment():
                 pictures.append(_payload(part))
             elif part.is_attachment() or part.get_filename() or kind in (EMAIL, PDF):
                 attached += _attached_pages(part, encoding)
         headers = "\n".join(f"{name}: {message[name]}" for name in _EMAIL_HEADERS if message[name])
     body = "\n\n".join(texts)
-    return [Page(f"{headers}\n\n{body}".strip()), *(attached or _pasted_pages(body, pictures))]
+    if all(page.note for page in attached):
+        attached += _pasted_pages(body, pictures)
+    if attached and not body.strip() and all(page.note for page in attached):
+        raise UnreadableFileError(attached[0].note)
+    return [Page(f"{headers}\n\n{body}".strip()), *attached]
+
+
+def _charset(part: EmailMessage, encoding: str | None) -> str | None:
+    return part.get_content_charset(None if _is_utf8(_payload(part)) else encoding)
 
 
 def _shown_parts(part: Any) -> Iterator[EmailMessage]:
@@ -251,10 +264,14 @@ def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
     if media_type == UNKNOWN and name.lower().endswith(_NO_DOCUMENTS):
         return [Page(f"Attachment {name}: not a document.")]
     try:
-        first, *others = read_pages(data, media_type, part.get_content_charset(encoding))
+        first, *others = read_pages(
+            data, media_type, encoding if media_type == EMAIL else _charset(part, encoding)
+        )
     except UnreadableFileError as error:
-        raise UnreadableFileError(f"has the attachment {name}, which {error}") from None
-    return [Page(f"Attachment {name}:\n\n{first.text}".strip(), first.picture), *others]
+        return [
+            Page(f"Attachment {name}: could not be read.", note=f"has the attachment {name}, which {error}")
+        ]
+    return [replace(first, text=f"Attachment {name}:\n\n{first.text}".strip()), *others]
 
 
 def _payload(part: Any) -> bytes:

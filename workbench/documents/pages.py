@@ -26,6 +26,7 @@ class Page:
 
     text: str = ""
     picture: Picture | None = None
+    note: str = ""  # Tells the user of a part that was left out. It follows the file's name.
 
 
 class UnreadableFileError(Exception):

@@ -3,33 +3,50 @@
 import csv
 import re
 from collections.abc import Iterator
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from io import BytesIO, StringIO
 from typing import IO, Any
+from xml.etree.ElementTree import fromstring
+from zipfile import ZipFile
 
 from openpyxl import Workbook, load_workbook
+from openpyxl.packaging.relationship import get_dependents
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import DRAWING_NS
 
+from workbench.documents.number_format import shown_number
 from workbench.documents.pages import Page
 
 _FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Number formats such as 000, 0.00 and 0%.
 _CODE = re.compile(r"0+(?:\\?[- ]0+)+")  # Formats for postcodes and the like, such as 00000-0000.
-_UNIT = re.compile(r'\[\$([^\]-]+)|"([^"]*[^"\s-][^"]*)"|(?<![\[_])([$€£¥₹₩])')  # [$€-407], "kg" or $.
+_NOT_A_DATE_PART = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
 
 
-def sheet_pages(data: bytes) -> list[Page]:
-    """Each visible sheet as CSV."""
+def sheet_pages(data: bytes, archive: ZipFile) -> list[Page]:
+    """Each visible sheet as CSV, followed by its text boxes."""
     values, formulas = open_workbook(BytesIO(data))
     pages = []
     for sheet in values.worksheets:
         if sheet.sheet_state != "visible":
             continue
-        rows = ([*map(_with_unit, cells)] for cells in rows_with_formulas(sheet, formulas[sheet.title]))
+        rows = ([*map(_shown, cells)] for cells in rows_with_formulas(sheet, formulas[sheet.title]))
         csv.writer(table := StringIO(), lineterminator="\n").writerows(filter(any, rows))
-        if text := table.getvalue().strip():
+        if text := "\n\n".join([table.getvalue().strip(), *_text_boxes(sheet, archive)]).strip():
             pages.append(Page(f"# {sheet.title}\n\n{text}"))
     return pages
+
+
+def _text_boxes(sheet: Any, archive: ZipFile) -> Iterator[str]:
+    """openpyxl reads a drawing's charts and pictures, but not its text."""
+    folder, _, name = sheet._worksheet_path.rpartition("/")
+    if (links := f"{folder}/_rels/{name}.rels") not in archive.namelist():
+        return
+    for link in get_dependents(archive, links):
+        if link.Type.endswith("/drawing") and link.target in archive.namelist():
+            for paragraph in fromstring(archive.read(link.target)).iter(f"{{{DRAWING_NS}}}p"):
+                if text := "".join(run.text or "" for run in paragraph.iter(f"{{{DRAWING_NS}}}t")):
+                    yield text
 
 
 def open_workbook(stream: IO[bytes]) -> tuple[Workbook, Workbook]:
@@ -48,10 +65,15 @@ def rows_with_formulas(values: Any, formulas: Any) -> Iterator[list[Any]]:
         ]
 
 
-def _with_unit(cell: Any) -> str:
-    """A document's currency may stand nowhere but in the format of its numbers."""
-    unit = type(cell.value) in (int, float) and _UNIT.search(cell.number_format.partition(";")[0])
-    return f"{cell_text(cell)} {''.join(unit.groups('')).strip()}" if unit else cell_text(cell)
+def _shown(cell: Any) -> str:
+    """In a document, a number's currency, scale or side of the ledger may stand nowhere but in its format."""
+    if type(cell.value) in (int, float) and not _FIXED.fullmatch(cell.number_format):
+        return shown_number(cell.value, cell.number_format)
+    if isinstance(cell.value, date):
+        parts = set(_NOT_A_DATE_PART.sub("", cell.number_format).lower())
+        if {"m", "y"} <= parts and not {"d", "h"} & parts:
+            return f"{cell.value:%Y-%m}"
+    return cell_text(cell)
 
 
 def cell_text(cell: Any) -> str:
@@ -68,6 +90,10 @@ def cell_text(cell: Any) -> str:
             return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ")
         case date() | time() as moment:
             return moment.isoformat()
+        case timedelta() as length:  # Such as hours worked, which Excel counts on past 24.
+            minutes, seconds = divmod(round(abs(length.total_seconds())), 60)
+            text = f"{'-' if length < timedelta() else ''}{minutes // 60}:{minutes % 60:02}"
+            return f"{text}:{seconds:02}" if seconds or "s" in cell.number_format.lower() else text
     return str(cell.value)
 
 

@@ -1,17 +1,23 @@
 """HTML as Markdown, which keeps a page's headings, lists and tables in far fewer tokens than its tags."""
 
 import re
+from itertools import count
 
 from bs4 import BeautifulSoup, Comment, Tag
 from markdownify import MarkdownConverter
 
 from workbench.documents.pages import UnreadableFileError
+from workbench.documents.styles import apply_styles
 
-_HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+# A browser starts a line at each of these, and markdownify does not.
+_BLOCKS = (
+    "address", "aside", "center", "details", "dialog", "fieldset", "figure", "footer", "form", "header",
+    "hgroup", "legend", "main", "nav", "summary", "title",
+)  # fmt: skip
 _MAX_SPAN = 100  # Of one cell. A mistaken number must not fill the memory.
 _CONVERTER = MarkdownConverter(
     heading_style="ATX",
-    strip=["img", "b", "strong", "i", "em"],
+    strip=["b", "strong", "i", "em"],
     escape_asterisks=False,
     escape_underscores=False,
     table_infer_header=True,
@@ -25,12 +31,12 @@ def as_markdown(html: str) -> str:
     """What a browser shows. Unlike Python's own parser, lxml knows which end tags may be left out."""
     try:
         soup = BeautifulSoup(f"{html}\n", "lxml", huge_tree=True)  # bs4 warns of text that is only a URL.
-        for tag in soup.find_all(_is_hidden):
-            tag.extract()
-        for control in soup.find_all(("input", "select")):
+        apply_styles(soup)
+        for block in soup.find_all(_BLOCKS):
+            block.name = "div"
+        for control in soup.find_all(("input", "select", "textarea", "button", "img")):
             control.replace_with(f" {_shown_value(control)} ")
-        for table in [each for each in soup.find_all("table") if each.find("table")]:
-            _as_blocks(table)
+        _unnest_tables(soup)
         for text in soup.find_all(string=re.compile(r"\|")):
             if text.find_parent(("td", "th")) and not isinstance(text, Comment):
                 text.replace_with(text.replace("|", "\\|"))
@@ -44,12 +50,11 @@ def as_markdown(html: str) -> str:
     return re.sub(r"\n\s*\n", "\n\n", markdown).strip()
 
 
-def _is_hidden(tag: Tag) -> bool:
-    is_marked = tag.has_attr("hidden") or bool(_HIDING_STYLE.search(str(tag.get("style"))))
-    return is_marked and tag.name not in ("html", "body")  # A script shows these once the page has loaded.
-
-
 def _shown_value(control: Tag) -> str:
+    if control.name == "img":  # A tick or a cross is often a picture.
+        return f"[image: {description}]" if (description := str(control.get("alt", "")).strip()) else ""
+    if control.name in ("textarea", "button"):
+        return control.get_text(" ")
     if control.name == "select":
         chosen = control.select("option[selected]") or control.select("option", limit=1)
         return ", ".join(option.get_text(strip=True) for option in chosen)
@@ -63,12 +68,27 @@ def _rows(table: Tag) -> list[Tag]:
     return list(table.select(":scope > tr, :scope > * > tr"))
 
 
-def _as_blocks(table: Tag) -> None:
-    """A table around tables lays out the page, and Markdown would put all of it on one line."""
-    for row in _rows(table):
-        for tag in (*row.find_all(("td", "th"), recursive=False), row):
-            tag.name = "div"
-    table.name = "div"
+def _cells(row: Tag) -> list[Tag]:
+    return list(row.find_all(("td", "th"), recursive=False))
+
+
+def _unnest_tables(soup: BeautifulSoup) -> None:
+    """Markdown has no table within a table, and would put all of the inner one on one line."""
+    numbers = count(1)
+    for table in [each for each in soup.find_all("table") if each.find("table")]:
+        rows = _rows(table)
+        filled = (
+            [cell for cell in _cells(row) if cell.text.strip() and not cell.find("table")] for row in rows
+        )
+        if sum(1 for cells in filled if len(cells) > 1) < 2:  # It only lays out the page.
+            for tag in (table, *rows, *(cell for row in rows for cell in _cells(row))):
+                tag.name = "div"
+            continue
+        table.insert_after(below := soup.new_tag("div"))
+        while inner := table.find("table"):
+            name = f"Table {next(numbers)}"
+            inner.replace_with(f" [{name}, below] ")
+            below.extend([soup.new_tag("p", string=f"{name}:"), inner])
 
 
 def _repeat_tall_cells(table: Tag, soup: BeautifulSoup) -> None:
@@ -76,7 +96,7 @@ def _repeat_tall_cells(table: Tag, soup: BeautifulSoup) -> None:
     carried: dict[int, tuple[Tag, int]] = {}  # By column: a cell, and the last row that it reaches.
     for number, row in enumerate(_rows(table)):
         column = 0
-        for cell in row.find_all(("td", "th"), recursive=False):
+        for cell in _cells(row):
             while column in carried and carried[column][1] >= number:
                 tall = carried[column][0]
                 width = _span(tall, "colspan")

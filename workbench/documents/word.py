@@ -10,11 +10,13 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 from zipfile import ZipFile
 
 import mammoth
+from mammoth.docx.dingbats import dingbats
 
 from workbench.documents.web_page import as_markdown
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _BODY = re.compile(r"word/document\d*\.xml")
+_TAB = "\N{SYMBOL FOR HORIZONTAL TABULATION}"  # Stands in for a tab, which HTML would make a space.
 _MAX_BASE_STYLES = 20  # Styles may be based on each other in a circle.
 _ROMAN = {
     1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix",
@@ -48,9 +50,8 @@ def read_word(archive: ZipFile, *, picture_types: Collection[str]) -> WordFile:
     html = mammoth.convert_to_html(
         copy, convert_image=keep_picture, transform_document=mammoth.transforms.paragraph(without_list_number)
     ).value
-    return WordFile(
-        _margin_lines(archive, "header"), as_markdown(html), _margin_lines(archive, "footer"), pictures
-    )
+    body = re.sub(r"\n\s*\n", "\n\n", as_markdown(html.replace("\t", _TAB)).replace(_TAB, "\t"))
+    return WordFile(_margin_lines(archive, "header"), body, _margin_lines(archive, "footer"), pictures)
 
 
 def _margin_lines(archive: ZipFile, part: str) -> list[str]:
@@ -58,17 +59,15 @@ def _margin_lines(archive: ZipFile, part: str) -> list[str]:
     lines = [
         "".join(run.text or " " for run in paragraph.iter() if run.tag in (f"{_W}t", f"{_W}tab")).strip()
         for name in names
-        for paragraph in fromstring(archive.read(name)).iter(f"{_W}p")
+        for paragraph in _with_runs_as_shown(fromstring(archive.read(name)), {}).iter(f"{_W}p")
     ]
     return list(dict.fromkeys(lines))  # The first page and the even pages often repeat the others' lines.
 
 
 def _as_shown(archive: ZipFile, name: str) -> bytes:
     """The body without its hidden text, and with its fields and automatic numbers as plain text."""
-    body, numbering = fromstring(archive.read(name)), _Numbering(archive)
-    for run in list(body.iter(f"{_W}r")):
-        if _setting(run, "rPr", "vanish") not in (None, "0", "false", "off"):
-            run.clear()
+    styles = _by_id(archive, "word/styles.xml", "style", "styleId")
+    body, numbering = _with_runs_as_shown(fromstring(archive.read(name)), styles), _Numbering(archive, styles)
     for field in body.iter(f"{_W}fldSimple"):  # Such as a merged name. mammoth reads what a smart tag holds.
         field.tag = f"{_W}smartTag"
     for row in body.iter(f"{_W}tr"):
@@ -82,17 +81,40 @@ def _as_shown(archive: ZipFile, name: str) -> bytes:
     return bytes(tostring(body))
 
 
+def _with_runs_as_shown(part: Element, styles: dict[str | None, Element]) -> Element:
+    for run in list(part.iter(f"{_W}r")):
+        if _setting(run, "rPr", "vanish") not in (None, "0", "false", "off"):
+            run.clear()
+        # In the font Symbol, the m of "5 mg" is a µ. Word may also store it at U+F06D.
+        if font := _font(run) or _font(styles.get(_setting(run, "rPr", "rStyle"))):
+            for text in run.findall(f"{_W}t"):
+                codes = (
+                    code - 0xF000 if 0xF000 <= code <= 0xF0FF else code for code in map(ord, text.text or "")
+                )
+                shown = (dingbats.get((font, code)) for code in codes)
+                text.text = "".join(
+                    chr(new) if new else old for new, old in zip(shown, text.text or "", strict=True)
+                )
+    return part
+
+
+def _font(owner: Element | None) -> str | None:
+    fonts = None if owner is None else owner.find(f"{_W}rPr/{_W}rFonts")
+    return None if fonts is None else fonts.get(f"{_W}ascii")
+
+
+def _by_id(archive: ZipFile, part: str, tag: str, attribute: str) -> dict[str | None, Element]:
+    found = fromstring(archive.read(part)).iter(_W + tag) if part in archive.namelist() else ()
+    return {each.get(_W + attribute): each for each in found}
+
+
 class _Numbering:
     """Counts paragraphs as Word does. Markdown would start each list at 1, and falsify a clause's number."""
 
-    def __init__(self, archive: ZipFile) -> None:
-        def by_id(part: str, tag: str, attribute: str) -> dict[str | None, Element]:
-            found = fromstring(archive.read(part)).iter(_W + tag) if part in archive.namelist() else ()
-            return {each.get(_W + attribute): each for each in found}
-
-        self._styles = by_id("word/styles.xml", "style", "styleId")
-        self._lists = by_id("word/numbering.xml", "num", "numId")
-        self._schemes = by_id("word/numbering.xml", "abstractNum", "abstractNumId")
+    def __init__(self, archive: ZipFile, styles: dict[str | None, Element]) -> None:
+        self._styles = styles
+        self._lists = _by_id(archive, "word/numbering.xml", "num", "numId")
+        self._schemes = _by_id(archive, "word/numbering.xml", "abstractNum", "abstractNumId")
         self._counts: dict[Element, dict[int, int]] = defaultdict(dict)  # By scheme, then by level.
         self._restarted: set[Element] = set()
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from workbench.core.attachments import PARTLY_READ
 from workbench.core.messages import SavedReply
 from workbench.core.values import Json
 from workbench.endpoints.demo import is_demo
@@ -71,9 +72,11 @@ class Result(NamedTuple):
     model: str | None = None  # As a log names it.
     invalid: InvalidReply | None = None
     invalid_score: Score | None = None  # That of the invalid reply's parsed value, if it has one.
+    unread: str = ""  # A note on the parts of its documents that the model did not get.
 
     @staticmethod
     def of_run(case: Case, run: Run) -> "Result":
+        _, start, rest = (run.note or "").partition(PARTLY_READ)
         return Result(
             case,
             run.outcome,
@@ -92,6 +95,7 @@ class Result(NamedTuple):
             cached_tokens=run.cached_tokens,
             answer=run.answer if run.recipe.review else None,
             invalid=InvalidReply.of_run(run),
+            unread=start + rest,
         )
 
     @property

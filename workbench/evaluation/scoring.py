@@ -103,6 +103,10 @@ def _notes_on(variant: VariantReport) -> Iterator[str]:
         yield f"Left out of {variant.name}: {subject}{reason}"
     if rest := [case for _, cases in groups[3:] for case in cases]:
         yield f"Also left out of {variant.name}, for other reasons: {name_some(rest, 10)}."
+    unread = list(dict.fromkeys(each.unread for each in variant.results if each.unread))
+    yield from unread[:3]
+    if rest_unread := unread[3:]:
+        yield f"Not all was read of {count(len(rest_unread), 'more input')}. Each run's note says why."
     if variant.ungraded:
         yield f"{variant.name} has no score while {count(len(variant.ungraded), 'run')} cannot be graded."
     if learned := {each.case.key for each in variant.learned}:

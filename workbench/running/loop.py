@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
-from workbench.core.attachments import has_pictures
+from workbench.core.attachments import documents_in, has_pictures
 from workbench.core.finish import PARTS_CONFLICT
 from workbench.core.messages import (
     ContextOverflowError,
@@ -34,6 +34,7 @@ from workbench.recipes.fallback import fill_fallback, summarize
 from workbench.recipes.lookups import MAX_ROUNDS, look_up, lookup_messages
 from workbench.recipes.plan import Plan, SplitInput
 from workbench.recipes.promise import has_promise
+from workbench.recipes.prompt import document_columns
 from workbench.running.events import Narrator, PartEvent, RunEvent, Watch
 from workbench.running.field_retry import Patch
 from workbench.running.merging import merge_parts
@@ -88,6 +89,8 @@ class AttemptLoop:
                 prefixes.for_request(self._first, self._route) if is_whole else prefixes.find(self._route)
             )
             self._first = replace(self._first, shared_prefix=shared)
+        documents = documents_in([row[name] for name in document_columns(plan.recipe, row)])
+        self._unread = [note for file in documents for note in file.notes]
         self._pipeline = plan.pipeline.with_input(row)
         self._narrator = Narrator(watch, self._pipeline.schema) if watch else None
         self._split, self._kept = plan.split(row), kept
@@ -372,6 +375,8 @@ class AttemptLoop:
                 each.reply.waited for part in parts if not part.reused_from for each in part.exchanges
             )
             waited /= min(len(parts), _PARTS_AT_ONCE)
+        if self._unread:
+            fields["note"] = " ".join(filter(None, [fields.get("note"), *self._unread]))
         return Run(
             id=uuid4().hex,
             started=self._started,

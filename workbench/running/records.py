@@ -105,7 +105,7 @@ class Run(Generic[Parsed]):
     unanswered: int = 0  # Requests that the server received before an error with no reply ended the run.
     fallback: Trace | None = None  # The trace of validating the fallback value, if there was one.
     error: str | None = None  # Why the endpoint or the caller's own code failed. A fallback may have one.
-    note: str | None = None  # Why the loop ended early, such as a spent budget.
+    note: str | None = None  # Why the loop ended early, such as a spent budget, or what was not read.
     route: str | None = None
     summary: str | None = None
     key: RunKey | None = None
