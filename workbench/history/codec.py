@@ -11,6 +11,9 @@ from workbench.recipes.recipe import Recipe
 from workbench.running.experiment import Experiment, Variant
 from workbench.running.records import FORMAT, check_format
 
+# An input row may hold a date or a Decimal, which is stored as the text that the prompt received.
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+
 
 def write_experiment(experiment: Experiment) -> dict[str, Any]:
     return {"format": FORMAT, "id": experiment.id, "name": experiment.name} | _design(
@@ -47,8 +50,7 @@ def to_text(blob: bytes) -> str:
 
 
 def to_json(data: Json) -> bytes:
-    # An input row may hold a date or a Decimal, which is stored as the text that the prompt received.
-    return to_bytes(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=str))
+    return to_bytes(_ENCODER.encode(data))
 
 
 def _design(experiment: Experiment, variants: Sequence[Variant]) -> dict[str, Any]:

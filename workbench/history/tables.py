@@ -82,7 +82,7 @@ def _snapshot(recipe: Recipe) -> tuple[bytes, bytes]:
 @lru_cache(maxsize=16)
 def _packer(snapshot: bytes) -> "zlib._Compress":
     """To copy, which is much faster than reading the dictionary again."""
-    return zlib.compressobj(zdict=snapshot)
+    return zlib.compressobj(4, zdict=snapshot)  # The default level takes three times as long, to save 2%.
 
 
 def unpack_body(snapshot: bytes, body: bytes) -> dict[str, Any]:

@@ -328,10 +328,11 @@ class Sending:
             elif new != old or before.rows[old] != self.experiment.rows[new]:
                 run = history.get(id)
                 assert run.key
+                key = replace(run.key, row=new)
                 if run.outcome in USABLE:  # The history keeps no instance of the class.
-                    pipeline = self._plans[run.key.variant].pipeline.with_input(run.input)
+                    pipeline = self._plans[key.variant].pipeline.with_input(run.input)
                     run = replace(run, parsed=pipeline.validate(run.value).parsed)
-                yield replace(self._placed(run, replace(run.key, row=new)), digest=run.digest)
+                yield replace(self._placed(run, key), digest=run.digest)
 
     def _find_reusable(self, history: Store) -> dict[RunKey, str]:
         missing = (key for key in self.experiment.keys if key not in self._finished)
