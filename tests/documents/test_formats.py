@@ -257,6 +257,8 @@ def test_the_named_encoding_reaches_the_attachments_that_are_not_utf_8():
         (1200, "0.00E+00", "1200"),
         (1200, "@", "1200"),
         (1.5625, "[h]:mm", "37:30"),
+        (8.5 / 24, "hh:mm", "08:30"),
+        (8.5 / 24, "hh:mm:ss", "08:30:00"),
         (46000, "mmm yyyy", "2025-12"),
     ],
 )

@@ -70,10 +70,15 @@ def _shown(cell: Any) -> str:
     if type(cell.value) in (int, float) and not _FIXED.fullmatch(cell.number_format):
         return shown_number(cell.value, cell.number_format)
     if isinstance(cell.value, date):
-        parts = set(_NOT_A_DATE_PART.sub("", cell.number_format).lower())
+        parts = _date_parts(cell)
         if {"m", "y"} <= parts and not {"d", "h"} & parts:
             return f"{cell.value:%Y-%m}"
     return cell_text(cell)
+
+
+def _date_parts(cell: Any) -> set[str]:
+    """The letters of its format, such as d for the day."""
+    return set(_NOT_A_DATE_PART.sub("", cell.number_format).lower())
 
 
 def cell_text(cell: Any) -> str:
@@ -88,12 +93,14 @@ def cell_text(cell: Any) -> str:
             return _number(number, cell.number_format)
         case datetime() as moment:
             return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ")
+        case time(second=0, microsecond=0) as moment if "s" not in _date_parts(cell):
+            return moment.isoformat("minutes")
         case date() | time() as moment:
             return moment.isoformat()
         case timedelta() as length:  # Such as hours worked, which Excel counts on past 24.
             minutes, seconds = divmod(round(abs(length.total_seconds())), 60)
             text = f"{'-' if length < timedelta() else ''}{minutes // 60}:{minutes % 60:02}"
-            return f"{text}:{seconds:02}" if seconds or "s" in cell.number_format.lower() else text
+            return f"{text}:{seconds:02}" if seconds or "s" in _date_parts(cell) else text
     return str(cell.value)
 
 
