@@ -11,7 +11,7 @@ from pydantic import BaseModel, field_validator
 from typer.testing import CliRunner
 
 from tests.support.proxy import start_proxy
-from tests.support.server import Raw
+from tests.support.server import Fail, Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
 from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
 from workbench.cli.app import app
@@ -177,6 +177,15 @@ def test_a_stopped_chain_resumes_without_sending_anything_twice(server, stop_at)
     assert not any("difference" in message for message in said)
     with pytest.raises(InputError, match="nothing to resume"):
         calibrate(RECIPE, rows, resume=True, progress=False, **options)
+
+
+def test_a_chain_sends_a_corrected_row_once_to_each_model(server):
+    server.default = lambda request: Fail(400) if "refused" in str(request) else '{"team": "login"}'
+    options = {"base_url": server.url, "second_model": "large", "progress": False}
+    rows, _ = tickets(20)
+    calibrate(RECIPE, [*rows[:19], rows[19] | {"input": "refused"}], **options)
+    before = len(server.requests)
+    assert (calibrate(RECIPE, rows, resume=True, **options).inputs, len(server.requests) - before) == (20, 2)
 
 
 def test_replies_to_another_prompt_support_no_promise(server):

@@ -123,13 +123,16 @@ def _send(
     if not resume or len(connections) == 1:
         return [send(each, fresh=not resume, resume=resume) for each in connections]
     first, second = connections
+    of_first = None
     with suppress(AlreadyFinished):
-        return [send(first, resume=True), send(second, fresh=True)]
+        of_first = send(first, resume=True)
     try:
         of_second = send(second, resume=True)
-    except NotBegun:
-        of_second = send(second, fresh=True)
-    return [send(first), of_second]  # The first model's runs are taken from the history.
+    except (NotBegun, AlreadyFinished) as error:
+        if of_first is None and isinstance(error, AlreadyFinished):
+            raise
+        of_second = send(second, fresh=True)  # A finished pass may be that of an earlier calibration.
+    return [of_first or send(first), of_second]  # If finished, the first model's runs come from the history.
 
 
 def _require_answers(report: Report) -> Report:
