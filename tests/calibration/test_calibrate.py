@@ -481,3 +481,9 @@ def test_another_models_replies_promise_nothing_about_the_recipes(tmp_path):
     assert calibrated("large", model="azure/mine").model.name == "azure/mine"
     with pytest.raises(InputError, match="but the recipe runs mine"):
         calibrated("large", model="mine")
+
+
+def test_a_point_of_the_curve_is_reached_with_the_least_error(policy):
+    for point in policy.curve[-8:]:
+        reached = policy.reaching(point)
+        assert policy.at(reached.max_error - 0.001).accepted < point.share <= reached.accepted

@@ -9,10 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.calibration.test_calibrate import RECIPE as TRIAGE
+from tests.calibration.test_calibrate import log, tickets
 from tests.support.browser import free_port
 from tests.support.classes import Ticket
+from tests.support.documents import text_pdf
 from tests.support.server import Say
-from workbench import Recipe, run
+from workbench import Recipe, calibrate, run
 from workbench.exports.answer_type import answer_type
 from workbench.exports.code import export
 from workbench.exports.snippets import keep_copy, python_snippet, sdk_snippet, serve_commands
@@ -58,6 +61,11 @@ def pasted(snippet):
     return names
 
 
+def asked(request):
+    """Whether a reply is streamed depends on the replies before it."""
+    return {key: part for key, part in request.items() if not key.startswith("stream")}
+
+
 @pytest.fixture(autouse=True)
 def odd_home(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / 'it\'s a "home" $x'))
@@ -67,7 +75,7 @@ def test_the_python_sends_what_the_recipe_sends_and_gives_its_value(server):
     server.default = json.dumps(VALUE)
     assert pasted(python_snippet(RECIPE, keep_copy(RECIPE), base_url=server.url))["answer"] == VALUE
     run(RECIPE, PLACEHOLDERS, base_url=server.url)
-    assert server.requests[0] == server.requests[1]
+    assert asked(server.requests[0]) == asked(server.requests[1])
 
 
 def test_pasted_source_gives_the_users_own_class_with_its_validators(server):
@@ -76,7 +84,7 @@ def test_pasted_source_gives_the_users_own_class_with_its_validators(server):
     names = pasted(python_snippet(recipe, keep_copy(recipe), base_url=server.url, schema_text=SOURCE))
     assert (type(names["answer"]), names["answer"].dish) == (names["Recipe"], "PIE")
     run(recipe, "Your text here", base_url=server.url)
-    assert server.requests[0] == server.requests[1]
+    assert asked(server.requests[0]) == asked(server.requests[1])
 
 
 def test_added_imports_go_below_a_future_import():
@@ -187,3 +195,47 @@ def test_any_schema_has_a_type(schema, annotation):
         annotation,
         True,
     )
+
+
+@pytest.mark.parametrize("fallback", [None, {"template": {ODD: None}}])
+def test_the_python_says_why_a_reply_failed(server, capsys, fallback):
+    server.default, recipe = "{}", RECIPE.edit({"fallback": fallback})
+    pasted(python_snippet(recipe, keep_copy(recipe), base_url=server.url))
+    assert "is missing" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("snippet", [python_snippet, sdk_snippet])
+@pytest.mark.parametrize("user", ["{{ input }}", "{{ note }}"])
+def test_a_document_is_checked_against_its_text(server, tmp_path, capsys, snippet, user):
+    (path := tmp_path / "note.pdf").write_bytes(text_pdf("Delivered by Acme Bolts"))
+    recipe = Recipe.from_dict(
+        {
+            "model": {"name": "m"},
+            "prompt": {"user": user},
+            "checks": [{"path": "$.supplier", "grounded": True}],
+        }
+    )
+    code = snippet(recipe, keep_copy(recipe), base_url=server.url)
+    code = "import pathlib\n" + code.replace('"Your text here"', f"pathlib.Path({str(path)!r})")
+    for supplier, is_valid in (("Acme Bolts", True), ("Zeta Foods", False)):
+        server.default = json.dumps({"supplier": supplier})
+        pasted(code)
+        assert capsys.readouterr().out.startswith("valid") == is_valid
+
+
+def test_a_path_that_the_prompt_does_not_read_is_not_opened(server, tmp_path):
+    recipe = Recipe.from_dict({"model": {"name": "m"}, "checks": [{"path": "$.city", "grounded": True}]})
+    server.default = '{"city": "Ely"}'
+    row = {"input": "Rain in Ely", "source": tmp_path / "gone.pdf"}
+    assert run(recipe, row, base_url=server.url).outcome == "valid"
+
+
+def test_the_python_of_a_calibrated_recipe_sets_doubtful_answers_apart(server, tmp_path, capsys):
+    rows, replies = tickets(300)
+    recipe = calibrate(TRIAGE, rows, replies=log(tmp_path, replies), progress=False).recipe
+    code = python_snippet(recipe, keep_copy(recipe), base_url=server.url)
+    server.default = '{"team": "login"}'
+    for text, start in (("reset password locked", "valid"), ("parcel courier late", "needs review")):
+        pasted(code.replace("Your text here", text))
+        assert capsys.readouterr().out.startswith(start)
+    assert "needs_review" in sdk_snippet(recipe, keep_copy(recipe), base_url=server.url)

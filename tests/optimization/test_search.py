@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from tests.support.cli import workbench
 from tests.support.server import Fail
 from workbench import History, Recipe, WorkbenchError, evaluate, run
 from workbench.evaluation.dataset import Dataset
+from workbench.evaluation.scoring import learned_inputs
 from workbench.optimization.plan import plan_search
 from workbench.optimization.search import Search
 from workbench.optimization.split import split_rows
@@ -343,3 +345,20 @@ def test_a_result_has_a_figure_and_a_notebook_display(task):
     plotted = [point for trace in best.figure().data for point in zip(trace.x, trace.y, strict=True)]
     assert plotted == [(trial.tokens, trial.score) for trial in best.trials]
     assert all(text in best._repr_html_() for text in ("is real", "the 8 nearest examples", "pool of 14"))
+
+
+def test_the_split_and_the_scoring_agree_on_near_copies(task):
+    """Messages from few phrases, so that which words are rare changes with the rows that are compared."""
+    greetings = [*["Hi, ", "Hello, ", ""] * 2, "Hmm not sure but "]
+    phrases = [
+        "I was charged twice", "my invoice is off", "need a refund", "I cannot log in", "reset my password",
+        "change my email", "parcel is late", "box arrived broken", "where is my order",
+    ]  # fmt: skip
+    draw, forms = random.Random(2), (greetings, phrases, [", need this today", "", ""])
+    texts = ["".join(map(draw.choice, forms)) + f" (ref M{number:04})" for number in range(300)]
+    rows = [{"input": text, "expected": {"city": "Ely"}} for text in texts]
+    split = split_rows(Dataset.of(rows, [task.recipe]).cases, task.recipe, 600)
+    examples = [{"input": case.input["input"], "output": {"city": "Ely"}} for case in split.pool]
+    winner = task.recipe.edit({"prompt.examples": examples, "prompt.nearest_examples": 4})
+    assert not learned_inputs(winner, split.test)
+    assert (len(split.pool), len(split.test), split.copies) == (227, 69, 4)

@@ -131,6 +131,11 @@ def test_a_label_that_leaves_out_a_default_scores_as_one_that_states_it(value):
     assert score(value, {"net": 2}, schema=schema) == score(value, {"net": 2, "paid": False}, schema=schema)
 
 
+def test_a_row_that_was_left_out_is_named_by_its_place_in_the_right_answer():
+    rows = [{"sku": name} for name in "abc"]
+    assert score({"items": [rows[0], rows[2]]}, {"items": rows}).diff == 'items[1].sku: missing, expected "b"'
+
+
 def test_each_mismatch_has_its_kind_and_a_readable_line():
     result = score({"a": "x", "b": "y", "d": {"e": 1}, "f": 1}, {"a": "X", "b": "z", "c": 0, "d": None})
     assert result[1:] == (False, 1, 3, 3)  # The label does not mention f.

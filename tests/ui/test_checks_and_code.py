@@ -48,6 +48,13 @@ def test_a_pasted_validator_is_reported_once_and_becomes_a_check(open_tab, serve
     assert (tab.click("Undo").editor("Schema"), tab.editor("Checks")) == (INVOICE, "")
 
 
+def test_the_total_of_a_sum_can_be_chosen_first(open_tab, server):
+    tab = start(open_tab(), server).write("Schema", INVOICE).click("Write it as a check")
+    tab.set("equals", "total").set("The sum of", ["lines[*].amount"])
+    assert tab.widget("equals").value == "total"
+    assert len(tab.click("Add the check").workspace.recipe.checks) == 1
+
+
 def test_the_fallback_starts_from_the_schema_and_a_split_can_be_set(open_tab, server):
     tab = start(open_tab(), server).write("Schema", INVOICE).open("Retries and fallback")
     tab.click("Add a fallback").open("Examples and context").write("Split long inputs", "tokens: 4000")

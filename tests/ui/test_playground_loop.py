@@ -88,8 +88,12 @@ def test_use_this_makes_a_column_the_recipe_and_keeps_later_edits(tab, server):
     saved = downloaded(tab)
     assert (saved.model.name, saved.model.temperature) == ("big", 0.5)
     assert (saved.prompt.instructions, tab.workspace.sheet.columns) == ("Edited since.", [])
+    assert [(head.split()[0], "big" in head, "scripted" in head) for head in grid(tab)[0][1:]] == [
+        ("v1", False, True),
+        ("v2", True, False),
+    ]
     send(tab)
-    assert "Since v2: big" in tab.text
+    assert "Since v2: 2 fixed" in tab.text
     assert {each["model"] for each in server.requests if "Edited" in str(each)} == {"big"}
 
 

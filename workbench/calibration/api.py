@@ -32,6 +32,7 @@ from workbench.evaluation.sending import AlreadyFinished
 from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
+from workbench.recipes.promise import BEING_CALIBRATED
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Review
 from workbench.replaying.sources import SavedReplies
@@ -81,7 +82,7 @@ def calibrate(
     original = connection.apply(load_recipe(recipe))
     wanted = original.review or Review()
     # Any review section makes `evaluate` keep each answer's signals.
-    sent = original.edit({"review": {"per": per}})
+    sent = original.edit({"review": {"per": per, "promise": BEING_CALIBRATED}})
     second_model = second_model or wanted.second_model
     if second_model:
         sent.edit({"review.second_model": second_model})  # Refuses a bad name before anything is sent.

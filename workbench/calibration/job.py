@@ -2,37 +2,88 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from workbench.calibration.api import calibrate
+from workbench.calibration.bound import fewest_inputs
 from workbench.calibration.curve import Counts, Point
 from workbench.calibration.policy import Policy
-from workbench.calibration.queue import queue_labels, with_documents
+from workbench.calibration.queue import FROM_QUEUE, queue_labels, with_documents
+from workbench.core.words import count
 from workbench.errors import InputError, WorkbenchError
+from workbench.evaluation.dataset import Dataset
+from workbench.evaluation.scoring import unlearned_cases
 from workbench.files.writing import write_atomically
 from workbench.history.labels import labels_from_app
 from workbench.history.store import History
 from workbench.paths import home
+from workbench.recipes.near_copies import copy_groups
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.running.connection import Connection
 from workbench.running.jobs import Job
-from workbench.scoring.expected import LabelReader
+from workbench.scoring.expected import LabelReader, is_blank
 
 FORMAT = 1
+_PLENTY = 3  # Times the inputs that a flawless recipe needs.
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationPlan:
+    """What a calibration will send, and what its bound will rest on."""
+
+    recipe: Recipe
+    rows: Sequence[Mapping[str, Any]]  # All that have a label.
+    sent: int
+    counted: int  # At most: an input may yet get no reply, or lack a label for one of its reply's fields.
+
+    def describe(self, to_whom: str) -> str:
+        sentences = [f"This sends {count(self.sent, 'labelled input')} to {to_whom}."]
+        if learned := len(self.rows) - self.sent:
+            sentences.append(f"It leaves out {learned:,} that the recipe learned from, near copies included.")
+        if self.counted < self.sent:
+            sentences.append(
+                f"Only {self.counted:,} can count towards the bound, as near copies and labels from the "
+                "review queue do not."
+            )
+        return " ".join(sentences)
+
+    def shortfall(self, max_error: float) -> str:
+        """Why there may be too few inputs to promise that error. Empty if there are plenty."""
+        inputs, fewest = count(self.counted, "input"), fewest_inputs(max_error)
+        goal = f"an error under {max_error * 100:g}%"
+        if self.counted < fewest:
+            return f"{inputs} cannot show {goal}. Even with no wrong answer, that takes {fewest:,}."
+        if self.counted < _PLENTY * fewest:
+            return f"{inputs} may be too few to show {goal}. It takes {fewest:,} accepted with none wrong."
+        return ""
+
+
+def plan_calibration(recipe: Recipe, rows: Sequence[Mapping[str, Any]], history: History) -> CalibrationPlan:
+    """For the labelled ones of `rows`, and those from the queue."""
+    labels = LabelReader([recipe.json_schema])
+    rows = [*rows, *with_documents(queue_labels(recipe), history)]
+    from_app = labels_from_app(recipe, rows, None)  # Not copied into the rows, where they would go stale.
+    rows = [row for at, row in enumerate(rows) if from_app.get(at, labels.read(row)) is not None]
+    cases = unlearned_cases([recipe], Dataset.of(rows, [recipe]).cases)
+    groups = copy_groups(recipe, [case.attached for case in cases])
+    unbiased = {
+        group for case, group in zip(cases, groups, strict=True) if is_blank(case.input.get(FROM_QUEUE, ""))
+    }
+    return CalibrationPlan(recipe=recipe, rows=rows, sent=len(cases), counted=len(unbiased))
 
 
 class CalibrationJob(Job):
-    """Sends the labelled rows, and those from the queue. In the end it has a `policy` or an `error`."""
+    """In the end it has a `policy` or an `error`."""
 
     def __init__(
         self,
         id: str,
-        recipe: Recipe,
-        rows: Sequence[Mapping[str, Any]],
+        plan: CalibrationPlan,
         connection: Connection,
         history: History,
         *,
@@ -41,12 +92,8 @@ class CalibrationJob(Job):
         resume: bool,
     ) -> None:
         super().__init__(id)
-        labels = LabelReader([recipe.json_schema])
-        self.recipe, from_queue = recipe, with_documents(queue_labels(recipe), history)
-        rows = [*rows, *from_queue]
-        from_app = labels_from_app(recipe, rows, None)  # Not copied into the rows, where they would go stale.
-        self.rows = [row for at, row in enumerate(rows) if from_app.get(at, labels.read(row)) is not None]
-        self.size = len(self.rows) * (2 if second_model else 1)
+        self.recipe, self.rows = plan.recipe, plan.rows
+        self.size = plan.sent * (2 if second_model else 1)
         self.ended, self.is_resumed = 0, resume
         self.messages: list[str] = []  # Such as the estimate of the cost.
         self.policy: Policy | None = None

@@ -45,6 +45,12 @@ class Policy:
         check_max_error(max_error)
         return replace(self, max_error=max_error)
 
+    def reaching(self, point: Point) -> Self:
+        """The policy with the least error, in tenths of a percent, that accepts as much as the point does."""
+        lowest = max(upper_bound(each.accepted, each.wrong) for each in point.counts)
+        policies = (self.at(step / 1000) for step in range(max(math.floor(lowest * 1000), 1), 1000))
+        return next((each for each in policies if each.accepted >= point.share), self)
+
     @cached_property
     def point(self) -> Point | None:
         return choose(self.curve, self.max_error)
@@ -167,6 +173,7 @@ class Policy:
                 go.Scatter(
                     x=chosen["accepted"], y=chosen["error"], name="Chosen", mode="markers", hoverinfo="skip",
                     marker={"color": OUTCOME_COLOURS["valid"], "size": 13, "symbol": "diamond"},
+                    cliponaxis=False,
                 ),
             ]
         )  # fmt: skip

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from hashlib import sha256
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -285,3 +286,14 @@ def _reading(path: Path) -> Iterator[None]:
 def attached(cell: Json) -> list[Json]:
     """The files in one cell of an input row: one, a list of them, or none if it is empty."""
     return [each for each in (cell if isinstance(cell, list | tuple) else [cell]) if each not in (None, "")]
+
+
+def with_paths_opened(cell: Any) -> Any:
+    """The cell with an attachment in the place of each path."""
+    if isinstance(cell, PathLike):
+        return Attachment.from_path(Path(cell))
+    return list(map(with_paths_opened, cell)) if has_path(cell) else cell
+
+
+def has_path(cell: Any) -> bool:
+    return any(isinstance(each, PathLike) for each in (cell if isinstance(cell, list | tuple) else [cell]))

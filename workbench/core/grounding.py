@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
+from os import PathLike
+from typing import Any
 
 import regex
 
-from workbench.core.attachments import with_texts
+from workbench.core.attachments import with_paths_opened, with_texts
 from workbench.core.label_columns import without_labels
 from workbench.core.mentions import Numbers, find_date, time_of_day, times_in
 from workbench.core.values import Json, Location, Span, walk
@@ -185,8 +187,9 @@ def input_text(input: str | Mapping[str, Json]) -> str:
 class InputRow:
     """The input that a reply answers, as rules and checks read it."""
 
-    def __init__(self, input: str | Mapping[str, Json]) -> None:
-        self._row = {"input": input} if isinstance(input, str) else without_labels(input)
+    def __init__(self, input: str | PathLike[str] | Mapping[str, Any]) -> None:
+        row = without_labels(input) if isinstance(input, Mapping) else {"input": input}
+        self._row = {name: with_paths_opened(cell) for name, cell in row.items()}
 
     @cached_property
     def variables(self) -> dict[str, Json]:

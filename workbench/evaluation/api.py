@@ -19,7 +19,7 @@ from workbench.evaluation.dataset import Case, Dataset, unscored_notes
 from workbench.evaluation.grading import grading_for
 from workbench.evaluation.report import Report, scored_report
 from workbench.evaluation.saved_replies import read_replies
-from workbench.evaluation.scoring import learned_inputs
+from workbench.evaluation.scoring import unlearned_cases
 from workbench.evaluation.sending import send, wrong_last_time
 from workbench.evaluation.slices import check_by
 from workbench.evaluation.variant import VariantReport
@@ -150,12 +150,12 @@ def evaluate(
 
 def _without_learned(cases: Sequence[Case], recipes: Sequence[Recipe], on_note: OnNote) -> Sequence[Case]:
     """An input that every variant learned from counts in no figure, so it is not sent."""
-    learned = set.intersection(*(learned_inputs(recipe, cases) for recipe in recipes))
-    if learned:
+    kept = unlearned_cases(recipes, cases)
+    if learned := {case.key for case in cases} - {case.key for case in kept}:
         whose = "the recipe" if len(recipes) == 1 else "every variant"
         which = f"{count(len(learned), 'input')} that {whose} learned from or has as examples"
         on_note(Note(f"Not counted: {which}, near copies included. Only other inputs show how well it does."))
-    return [case for case in cases if case.key not in learned]
+    return kept
 
 
 def _first_inputs(cases: Sequence[Case], limit: int | None, on_note: OnNote) -> Sequence[Case]:

@@ -16,6 +16,7 @@ from workbench.scoring.differences import Difference, differences, in_brief
 Effect: TypeAlias = Literal["fixed", "broke", "changed", "same"]
 
 _MAX_FIELDS = 5
+_LEARNED = "not counted: the recipe learned from this input, or one like it"
 _WITHOUT_VALUE = {"failed": "no valid reply", "error": "error", "cancelled": "stopped"}
 
 
@@ -110,14 +111,15 @@ def _verdict(row: GridRow, variant: str, reason: str) -> Cell:
         detail = tally or _listed(as_parsed)
         return Cell(run.outcome, OUTCOME_SYMBOLS[run.outcome], words, "No valid value", detail=detail)
     if variant in row.learned_by:
-        return Cell("cancelled", "", "learned from this input", "Not counted")
+        return Cell(run.outcome, "", in_brief(run.value), "Not counted", detail=_LEARNED)
     if run.score and run.is_wrong:
         return Cell("wrong", "✗", _listed(short_diff(run).splitlines()), "Wrong", detail=tally)
     remark = tally or (f"{OUTCOME_SYMBOLS['retried']} after a retry" if run.outcome == "retried" else "")
     if run.score and run.score.right:
         return Cell("valid", "✓", "", "Right", detail=remark)
     if run.score:
-        return Cell("cancelled", "", run.score.diff or "no field is scored", "No verdict")
+        why = run.score.diff or "no field is scored"
+        return Cell(run.outcome, "", in_brief(run.value), "No verdict", detail=why)
     return Cell(run.outcome, "", in_brief(run.value), "Unlabelled", detail=remark)
 
 

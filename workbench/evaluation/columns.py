@@ -2,9 +2,10 @@
 experiment, and each column is then read beside the one that it is compared with.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from workbench.core.values import shorten
@@ -13,11 +14,13 @@ from workbench.evaluation.cells import Effect, cell_of, effect, effects_in_words
 from workbench.evaluation.display import figure_in_words
 from workbench.evaluation.grid import GridRow, grid_rows
 from workbench.evaluation.report import Report, scored_report
-from workbench.evaluation.stored import runs_by_variant, stored_runs, stored_variants
+from workbench.evaluation.stored import stored_runs, stored_variants
 from workbench.evaluation.variant import VariantReport
+from workbench.evaluation.versions import runs_by_version
 from workbench.history.labels import Labels
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.promise import has_promise
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff, digest, lineage
 from workbench.render.grid import Cell
@@ -73,6 +76,11 @@ def experiment_of(
     )
 
 
+def without_difference(title: str) -> str:
+    """`v3` for `v3: temperature 0.7`, since the difference is from the recipe that it was sent beside."""
+    return found[1] if (found := re.match(r"(v\d+): ", title)) else title
+
+
 def difference_in_words(base: Recipe, other: Recipe) -> str:
     """Such as `temperature 0.7`, to name a column."""
     if other.name != base.name:
@@ -87,8 +95,7 @@ def _version_numbers(history: History, name: str, labels: Labels) -> dict[str, i
     runs = history.run_rows(**own | {"trial": False, "replaced": False})
     firsts = dict(zip(reversed(runs["snapshot"]), reversed(runs["id"]), strict=True))
     read = stored_runs(history, labels, {"id": list(firsts.values())}) if firsts else []
-    digests = dict.fromkeys(key for _, key in runs_by_variant(history, read))
-    return {key: number for number, key in enumerate(digests, 1)}
+    return {key: number for number, key in enumerate(runs_by_version(history, read), 1)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,6 +108,8 @@ class Outputs:
     rows: Sequence[GridRow | None]  # None for an input that no column has a run of.
     baselines: Mapping[str, str]  # For each column, the one that it is compared with.
     reasons: Mapping[str, str]  # By run id: why it gave no value.
+    # For each column whose recipe makes a promise: the keys of the inputs whose answers need review.
+    for_review: Mapping[str, Collection[str]]
 
     def cell(self, position: int, column: str) -> Cell | None:
         """A right answer shows its value too, since this grid has no column of right answers."""
@@ -108,8 +117,14 @@ class Outputs:
             return None
         cell = cell_of(row, column, self.baselines, self.reasons)
         if cell and cell.meaning == "Right" and not cell.text:
-            return replace(cell, text=in_brief(row.cell(column)[0].value))
-        return cell
+            cell = replace(cell, text=in_brief(row.cell(column)[0].value))
+        return cell and replace(cell, needs_review=self.needs_review(position, column))
+
+    def needs_review(self, position: int, column: str) -> bool:
+        return self.keys[position] in self.for_review.get(column, ())
+
+    def has_runs(self, column: str) -> bool:
+        return any(row and column in row.cells for row in self.rows)
 
     def has_fault(self, position: int, column: str) -> bool:
         runs = row.cell(column) if (row := self.rows[position]) else ()
@@ -148,7 +163,7 @@ class Outputs:
         """By column: what the last edit did, then what each added column does."""
         lines = {}
         if change := self.change(current):
-            lines[current] = f"Since {self.baselines[current]}: {change}"
+            lines[current] = f"Since {without_difference(self.baselines[current])}: {change}"
         for name, baseline in self.baselines.items():
             if baseline == current and (change := self.change(name)):
                 lines[name] = f"With {name.split(': ', 1)[-1]}: {change}"
@@ -171,6 +186,13 @@ class Outputs:
         if figures and earlier and self._scored_in_both(figures, earlier):
             return self.report.compare(figures, earlier).sentence
         return ""
+
+    def uncounted(self, column: str) -> str:
+        """Why its figures are of fewer inputs than are on screen."""
+        if not (learned := {row for row in self.rows if row and column in row.learned_by}):
+            return ""
+        inputs = count(len(learned), "input")
+        return f"Not counted: {inputs} that the recipe learned from, near copies included."
 
     def reuse(self, columns: Collection[str]) -> str:
         """How many of these columns' runs were taken from the history, and how old they are."""
@@ -214,6 +236,13 @@ def read_outputs(
     report = scored_report(variants)
     report = replace(report, measure="right" if report.is_labelled else "usable")
     by_key = {row.case.key: row for row in grid_rows(report)}
+    for_review = {
+        variant.name: {
+            each.case.key for each in variant.results if each.run_id and _needs_review(history, each.run_id)
+        }
+        for variant in variants
+        if has_promise(columns[variant.name][1])
+    }
     return Outputs(
         report=report,
         reader=reader,
@@ -221,7 +250,13 @@ def read_outputs(
         rows=[by_key.get(key) for key in keys],
         baselines=baselines,
         reasons=failure_reasons(history, report, experiments),
+        for_review=for_review,
     )
+
+
+@lru_cache(maxsize=100_000)  # It takes the run's body, and the grid is read again whenever a run ends.
+def _needs_review(history: History, run_id: str) -> bool:
+    return history.get(run_id).needs_review
 
 
 def failure_reasons(history: History, report: Report, experiments: Sequence[str]) -> dict[str, str]:

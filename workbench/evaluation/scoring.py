@@ -47,6 +47,16 @@ def learned_inputs(recipe: Recipe, cases: Iterable[Case]) -> set[str]:
     return {distinct[position].key for position in learned_rows(recipe, [case.attached for case in distinct])}
 
 
+def unlearned_cases(recipes: Sequence[Recipe], cases: Sequence[Case]) -> Sequence[Case]:
+    """Without the inputs that all of the recipes learned from, so that scoring the rest finds no more.
+
+    What is a near copy depends on how rare its words are among the inputs, so removing some can show others.
+    """
+    while learned := set.intersection(*(learned_inputs(recipe, cases) for recipe in recipes)):
+        cases = [case for case in cases if case.key not in learned]
+    return cases
+
+
 def _without_learned(variant: VariantReport) -> VariantReport:
     cases = [each.case for each in variant.results] + [each.case for each in variant.left_out]
     keys = learned_inputs(variant.recipe, cases)

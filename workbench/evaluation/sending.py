@@ -16,6 +16,7 @@ from workbench.history.labels import score_value
 from workbench.history.store import History
 from workbench.pipeline.pipeline import Pipeline
 from workbench.recipes.input_key import InputReader
+from workbench.recipes.promise import is_being_calibrated
 from workbench.running.connection import Connection, model_names
 from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run
@@ -59,9 +60,7 @@ def send(
         say(f"Reusing {sending.to_reuse:,} of {count(experiment.size, 'run')} from the history.")
     if sending.to_send and model_names(experiment.recipes):
         say(sending.estimate)
-        review = experiment.recipes[0].review
-        is_being_calibrated = len(experiment.variants) == 1 and review and not review.made_for
-        if not is_being_calibrated:
+        if not is_being_calibrated(experiment.recipes[0]):
             labelled = len({case.key for case in cases if case.expected is not None})
             say(power_note(labelled, experiment.repeats, max(len(experiment.variants), 2)))
 

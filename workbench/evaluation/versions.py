@@ -4,7 +4,7 @@ Nothing is stored for this. The history keeps every run's recipe, and runs are s
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from workbench.evaluation.stored import StoredRun, runs_by_variant, stored_runs,
 from workbench.evaluation.variant import VariantReport
 from workbench.history.labels import Labels
 from workbench.history.store import History
+from workbench.recipes.promise import is_being_calibrated
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff
 
@@ -41,10 +42,7 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
     """
     ids = history.version_runs(name)
     runs = stored_runs(history, labels, {"id": ids}) if ids else []
-    by_digest: dict[str, list[StoredRun]] = defaultdict(list)
-    for (_, digest), own in runs_by_variant(history, runs).items():
-        by_digest[digest] += own
-    if not by_digest:
+    if not (by_digest := runs_by_version(history, runs)):
         return []
     recipes: list[Recipe] = [own[0]["answer_key"].recipe for own in by_digest.values()]
     scoring = labels.scored_by(recipes[-1]).scoring
@@ -75,6 +73,15 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
             )
         )
     return versions
+
+
+def runs_by_version(history: History, runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
+    """By digest, oldest first. What a calibration sends is no version that the user made."""
+    found: dict[str, list[StoredRun]] = defaultdict(list)
+    for (_, digest), own in runs_by_variant(history, runs).items():
+        if not is_being_calibrated(own[0]["answer_key"].recipe):
+            found[digest] += own
+    return found
 
 
 def _inputs_by_source(figures: VariantReport, source_of_run: Mapping[str | None, str]) -> dict[str, int]:

@@ -69,6 +69,10 @@ def main() -> int:
         print("These replies are scripted. Choose a real model with --model.", file=sys.stderr)
     if result.error:
         print(result.error, file=sys.stderr)
+    elif result.outcome in ("failed", "fallback"):
+        print(result.attempts[-1].trace.summary, file=sys.stderr)
+    elif RECIPE.review and result.needs_review:
+        print("This answer needs review.", file=sys.stderr)
     return 0 if result.outcome in ("valid", "repaired", "retried") else 1
 
 

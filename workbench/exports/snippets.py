@@ -31,6 +31,11 @@ from workbench.recipes.rows import reads_input
 SERVE_PORT = 8700
 
 _FILE_AS_TEXT = "data:application/pdf;base64,YOUR_FILE"
+_IF_DOUBTFUL = """\
+elif result.needs_review:
+    print("needs review", answer, [(doubt.path, doubt.reasons) for doubt in result.doubts])
+"""
+_NO_REVIEW = "\n# The calibration is not applied here. For needs_review, call workbench.run."
 
 
 class _Sdk(NamedTuple):
@@ -87,13 +92,17 @@ def python_snippet(recipe: Recipe, path: Path, *, base_url: str | None = None, s
     kind, given = answer_type(recipe, schema_text), _input_source(recipe)
     options = _keywords(base_url=base_url) + (f", schema={kind.annotation}" if kind.is_class else "")
     annotation = kind.annotation.removesuffix(" | None")
+    if_doubtful = _IF_DOUBTFUL if recipe.review else ""
     lines = f"""\
 {_imports(given, "workbench")}
 
 recipe = workbench.Recipe.load({literal(str(path))})
 result = workbench.run(recipe, {given}{options})
 answer: {annotation} | None = result.{"parsed" if kind.is_class else "value"}
-print(result.outcome, result.error or answer)"""
+if result.outcome not in ("valid", "repaired", "retried"):
+    print(result.outcome, result.error or result.attempts[-1].trace.summary)
+{if_doubtful}else:
+    print(result.outcome, answer)"""
     return f"{kind.source}\n\n{lines}".lstrip()
 
 
@@ -128,7 +137,7 @@ response = client.{sdk.method}.create(**body{timeout})
 {text}
 
 trace = recipe.pipeline(){".with_input(given)" if reads_input(recipe) else ""}.repair(text, {sdk.ending})
-print(trace.outcome, trace.value if trace.ok else trace.summary)"""
+print(trace.outcome, trace.value if trace.ok else trace.summary){_NO_REVIEW if recipe.review else ""}"""
     return f"{_imports(lines, sdk.client.partition('.')[0], 'workbench')}\n\n{lines}"
 
 

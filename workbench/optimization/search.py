@@ -14,6 +14,7 @@ from workbench.core.words import count, percent
 from workbench.errors import WorkbenchError
 from workbench.evaluation.dataset import Case
 from workbench.evaluation.report import Report, scored_report
+from workbench.evaluation.scoring import unlearned_cases
 from workbench.evaluation.variant import VariantReport
 from workbench.history.store import History
 from workbench.optimization.budget import SearchBudget, Stopped
@@ -304,12 +305,16 @@ class Search:
 
     def _final_test(self) -> Optimization:
         self._check_stop()
-        self.doing = f"Testing on {count(len(self.plan.split.test), 'held-out input')}."
+        plan, winner = self.plan, self._winner()
+        test = unlearned_cases([winner], unlearned_cases([plan.recipe], plan.split.test))
+        if 0 < len(test) < len(plan.split.test):
+            copies = count(len(plan.split.test) - len(test), "held-out input")
+            self._notes.append(f"Left out, as too like an example of the recipe: {copies}.")
+            plan = replace(plan, split=replace(plan.split, test=test))
+        self.doing = f"Testing on {count(len(plan.split.test), 'held-out input')}."
         self._say(self.doing)
         unchanged = self._why_unchanged()
-        return self._result(
-            **{"verdict": unchanged} | _test_on_held_out(self.plan, self._winner(), self._budget)
-        )
+        return self._result(**{"verdict": unchanged} | _test_on_held_out(plan, winner, self._budget))
 
     def _why_unchanged(self) -> str:
         statuses = {trial.status for trial in self.trials}

@@ -75,15 +75,27 @@ def split_rows(cases: Sequence[Case], recipe: Recipe, budget: int) -> DatasetSpl
     copies = _other_inputs(groups, chosen, kept_apart) if pool_only else []
     pool_only += copies
     room = MAX_POOL - _MAX_STUDIED
+    test = _apart_from([*rest[:_MAX_STUDIED], *pool_only[:room]], test, recipe)
     return DatasetSplit(
         examples=rest[tuning:_MAX_STUDIED],
         pool_only=pool_only[:room],
         tuning=rest[:tuning],
         test=test,
-        copies=len(labelled) - len(shuffled) - len(copies),
+        copies=len(labelled) - len(rest) - len(test) - len(copies),
         unused=len(pool_only[room:]),
         labels=labels,
     )
+
+
+def _apart_from(pool: Sequence[Case], test: Sequence[Case], recipe: Recipe) -> Sequence[Case]:
+    """Scoring looks for near copies among only these rows, where other words are rare than in the dataset."""
+    while True:
+        groups = copy_groups(recipe, [case.input for case in (*test, *pool)])
+        of_pool = set(groups[len(test) :])
+        kept = [case for case, group in zip(test, groups, strict=False) if group not in of_pool]
+        if len(kept) in (0, len(test)):
+            return test
+        test = kept
 
 
 def _other_inputs(

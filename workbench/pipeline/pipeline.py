@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
+from os import PathLike
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack, overload
 
@@ -119,14 +120,16 @@ class Pipeline(Generic[Parsed]):
         """Whether every JSON value passes, so that a verdict says only that the reply could be read."""
         return self._fitter.accepts_anything
 
-    def with_input(self, input: str | Mapping[str, Json] | None) -> "Pipeline[Parsed]":
+    def with_input(self, input: str | PathLike[str] | Mapping[str, Any] | None) -> "Pipeline[Parsed]":
         """This pipeline for the replies to one input, which its rules and checks can then read."""
         if input is None or not (self._fitter.rules or self._fitter.checks):
             return self
         from workbench.core.grounding import InputRow
 
-        if not isinstance(input, str | Mapping):
-            raise InputError(f"The input is a {type(input).__name__}. Give text, or a dict of variables.")
+        if not isinstance(input, str | PathLike | Mapping):
+            raise InputError(
+                f"The input is a {type(input).__name__}. Give text, a Path, or a dict of variables."
+            )
         bound = object.__new__(Pipeline)
         vars(bound).update(vars(self), _fitter=copy(self._fitter))
         bound._fitter.input = InputRow(input)
@@ -248,6 +251,6 @@ def _without_schema() -> Pipeline:
 
 
 def _rebuild_with_input(
-    rebuild: Callable[..., Pipeline], input: str | Mapping[str, Json], **changes: Any
+    rebuild: Callable[..., Pipeline], input: str | PathLike[str] | Mapping[str, Any], **changes: Any
 ) -> Pipeline:
     return rebuild(**changes).with_input(input)

@@ -21,6 +21,8 @@ from workbench.recipes.sections import Review, to_data
 from workbench.schema.describe import describe_schema
 
 SIGNALS_VERSION = 1  # A recipe's weights and threshold fit only the signals as they were computed then.
+# The `review.promise` of what `calibrate` sends: the user's recipe, changed to gather signals.
+BEING_CALIBRATED = "None yet: it is being calibrated."
 
 # These change how a reply arrives, and not what it says.
 _DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
@@ -102,6 +104,10 @@ def _why_void(key: CacheKey[Recipe]) -> str | None:
     if not is_calibrated_on(review, recipe.model.name):
         changed.append("model")
     return void_sentence(changed) if changed else None
+
+
+def is_being_calibrated(recipe: Recipe) -> bool:
+    return recipe.review is not None and recipe.review.promise == BEING_CALIBRATED
 
 
 def has_promise(recipe: Recipe) -> bool:

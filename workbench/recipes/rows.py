@@ -17,9 +17,12 @@ from workbench.core.attachments import (
     attached,
     attachment_name,
     documents_in,
+    has_path,
     is_web_address,
     split_reference,
+    with_paths_opened,
 )
+from workbench.core.cells import plain
 from workbench.core.values import dump, shorten
 from workbench.errors import DocumentError, InputError
 from workbench.files.documents import document_in
@@ -44,7 +47,8 @@ def as_row(recipe: Recipe, given: str | PathLike[str] | bytes | Mapping[str, Any
         raise InputError(
             f"The input is a {type(given).__name__}. Give text, a Path, or a dict with text keys."
         )
-    return attach(recipe, given)
+    # A path that the prompt does not read is only a name, which no check may open.
+    return {name: plain(cell) if has_path(cell) else cell for name, cell in attach(recipe, given).items()}
 
 
 def typed_rows(recipe: Recipe, text: str) -> list[dict[str, Any]]:
@@ -83,8 +87,8 @@ def attach(recipe: Recipe, row: Mapping[str, Any], find: Finder | None = None) -
     Outside the recipe's attachment columns, only a `Path` is a file.
     """
     row = dict(row)
-    if paths := [name for name, cell in row.items() if _has_path(cell)]:
-        row |= {name: _opened(row[name]) for name in paths if name in variables(recipe)}
+    if paths := [name for name, cell in row.items() if has_path(cell)]:
+        row |= {name: with_paths_opened(row[name]) for name in paths if name in variables(recipe)}
     for column in recipe.prompt.attachment_columns:
         if files := [_attachment(each, column, find) for each in attached(row.get(column))]:
             row[column] = files if isinstance(row[column], list | tuple) else files[0]
@@ -92,16 +96,6 @@ def attach(recipe: Recipe, row: Mapping[str, Any], find: Finder | None = None) -
                 if not file.is_available:
                     file.read()  # Raises, with the reason.
     return row
-
-
-def _has_path(cell: Any) -> bool:
-    return any(isinstance(each, PathLike) for each in (cell if isinstance(cell, list | tuple) else [cell]))
-
-
-def _opened(cell: Any) -> Any:
-    if isinstance(cell, list | tuple):
-        return list(map(_opened, cell))
-    return Attachment.from_path(Path(cell)) if isinstance(cell, PathLike) else cell
 
 
 def attach_all(

@@ -115,7 +115,7 @@ class RecipeChange:
         """Such as `temperature 0 → 0.5` or `rules edited`."""
         if self.section in ("model", "retry") and not isinstance(self.after, list | dict):
             return f"{self._name} {_shown(self.before)} → {_shown(self.after)}"
-        if self.place in ("prompt.nearest_examples", "prompt.off"):
+        if self.place in ("prompt.nearest_examples", "prompt.off") or self._is_calibration:
             return self.label
         return f"{self._name} edited"
 
@@ -124,6 +124,8 @@ class RecipeChange:
         """The new state alone, for naming a variant: `temperature 0.5`, `no examples`."""
         if self.place == "model.name":
             return str(self.after)
+        if self._is_calibration:
+            return "calibrated" if self.after and self.after.get("made_for") else "not calibrated"
         if self.place == "prompt.off":
             removed = [f"no {name}" for name in self.after if name not in self.before]
             added = [f"with {name}" for name in self.before if name not in self.after]
@@ -139,6 +141,12 @@ class RecipeChange:
         if isinstance(self.after, list) and len(self.after) < len(self.before or ()):
             return f"{len(self.after)} of {len(self.before)} {self._name}"
         return f"other {self._name}"
+
+    @property
+    def _is_calibration(self) -> bool:
+        return self.place == "review" and any(
+            side and side.get("made_for") for side in (self.before, self.after)
+        )
 
     @property
     def _name(self) -> str:

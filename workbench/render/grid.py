@@ -8,7 +8,7 @@ from workbench.core.attachments import as_written
 from workbench.core.values import text_or_json
 from workbench.render.markup import escape, tag
 
-_EFFECT_TONES = {"fixed": "valid", "broke": "failed", "changed": "repaired"}
+_TAG_TONES = {"fixed": "valid", "broke": "failed", "changed": "repaired", "needs review": "fallback"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,7 @@ class Cell:
     meaning: str  # Names the symbol, for the tooltip and for screen readers.
     detail: str = ""  # A second, grey line.
     effect: str = ""  # fixed, broke or changed.
+    needs_review: bool = False
 
 
 def grid_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -35,14 +36,15 @@ def grid_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def cell_button(value: str, cell: Cell, *, is_chosen: bool = False) -> str:
-    title = escape(" · ".join(filter(None, [cell.meaning, cell.effect, cell.text, cell.detail])), 600)
-    effect = f"{tag(cell.effect, _EFFECT_TONES[cell.effect])} " if cell.effect else ""
+    marks = list(filter(None, [cell.effect, "needs review" if cell.needs_review else ""]))
+    title = escape(" · ".join(filter(None, [cell.meaning, *marks, cell.text, cell.detail])), 600)
+    tags = "".join(f"{tag(mark, _TAG_TONES[mark])} " for mark in marks)
     detail = f"<small>{escape(cell.detail, 200)}</small>" if cell.detail else ""
     return (
         f'<button type="button" class="wb-{cell.tone}" value="{escape(value)}" '
         f'title="{title}" aria-label="{title}"'
         f"{' aria-current=true' if is_chosen else ''}><i>{cell.symbol}</i>"
-        f"<div><span>{effect}{escape(cell.text, 200)}</span>{detail}</div></button>"
+        f"<div><span>{tags}{escape(cell.text, 200)}</span>{detail}</div></button>"
     )
 
 

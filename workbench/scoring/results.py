@@ -23,6 +23,7 @@ class FieldScore(NamedTuple):
     expected: Json
     reason: str = ""  # From a tolerance, a grader or a scorer function.
     in_unpaired_item: bool = False  # Its whole list item is missing or extra.
+    label_location: Location | None = None  # Of a missing list item's field, in the right answer.
 
     @property
     def path(self) -> str:
@@ -42,7 +43,8 @@ class FieldScore(NamedTuple):
             text = f"{value} is made up, expected nothing"
         else:
             text = f"{value}, expected {expected}"
-        return f"{field_name(self.path)}: {text}" + (f" ({self.reason})" if self.reason else "")
+        path = json_path(self.label_location or self.location)
+        return f"{field_name(path)}: {text}" + (f" ({self.reason})" if self.reason else "")
 
 
 class Score(NamedTuple):
@@ -84,7 +86,7 @@ class Score(NamedTuple):
     def of(fields: list[FieldScore]) -> "Score":
         matched = given = wanted = 0
         right, is_graded = True, bool(fields)
-        for _, _, kind, value, expected, _, _ in fields:
+        for _, _, kind, value, expected, _, _, _ in fields:
             if kind != "right":
                 right, is_graded = False, is_graded and kind != "ungraded"
                 if value is not None:

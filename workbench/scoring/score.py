@@ -246,7 +246,10 @@ class _ScoringRule:
             elif given is not None:
                 found += child._unpaired(items[given], "made_up", (*at, position))
             elif wanted is not None:
-                found += child._unpaired(expected[wanted], "missing", (*at, position))
+                found += [
+                    each._replace(label_location=(*at, wanted, *each.location[len(at) + 1 :]))
+                    for each in child._unpaired(expected[wanted], "missing", (*at, position))
+                ]
         if not pairing.is_in_order and not self._is_ignored:
             found.append(FieldScore(at, self._path, "order", None, None))
         elif self._is_ordered and not self._is_ignored and _skips_a_null(pairing, items, expected):

@@ -1,13 +1,12 @@
 """Calibrate: find which answers of the working recipe can go through unseen, and keep that recipe."""
 
-import math
 from functools import partial
 
 import streamlit as st
 
-from workbench.calibration.job import CalibrationJob, policy_path, stored_policy
+from workbench.calibration.job import CalibrationJob, plan_calibration, policy_path, stored_policy
 from workbench.calibration.policy import Policy
-from workbench.calibration.queue import queue_labels
+from workbench.calibration.queue import queue_file
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
@@ -16,10 +15,11 @@ from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest
 from workbench.ui import histories
-from workbench.ui.components.messages import caption, guarded, message, without_flags
+from workbench.ui.components.messages import caption, guarded, message, toast, without_flags
 from workbench.ui.components.panels import finding, section, show_figure
 from workbench.ui.components.session import action, fragment, memo, tied, workspace
 from workbench.ui.experiments.jobs import job_form, recipe_to_start, show_progress
+from workbench.ui.labels.dataset import current_labels
 from workbench.ui.playground.advice import show_void
 from workbench.ui.workspace.inputs import InputRows
 
@@ -76,12 +76,14 @@ def _offer_start(
 ) -> None:
     ws = workspace()
     state = ws.labels.calibrate
-    second_model, from_queue = state.second_model.strip() or None, len(queue_labels(recipe))
-    also = f" and {from_queue:,} from the review queue" if from_queue else ""
+    second_model = state.second_model.strip() or None
+    labels = current_labels().version([recipe.name]), file_version(queue_file(recipe))
+    planned = partial(plan_calibration, recipe, inputs.rows, histories.history())
+    plan = memo("calibration", (digest(recipe), inputs, labels), planned)
     to_whom = "each model" if second_model else recipe.model.name
-    caption(
-        f"This sends {count(labelled, 'labelled input')}{also} to {to_whom}. You choose the error afterwards."
-    )
+    caption(f"{plan.describe(to_whom)} You choose the error afterwards.")
+    if 0 < state.max_percent < 100 and (shortfall := plan.shortfall(state.max_percent / 100)):
+        message("warning", shortfall, "Label more inputs, or allow more error.")
     id = f"calibrate {digest(recipe)} {state.per} {second_model} {labelled}"
     # With no job, the app was stopped while it ran, unless its result is there.
     is_unfinished = not is_calibrated
@@ -98,10 +100,11 @@ def _offer_start(
         key=f"calibrate-{hash(earlier)}",
         type="primary" if is_first else "secondary",
         width="stretch",
+        disabled=not plan.counted,
     )
     if start or resume:
         job = CalibrationJob(
-            id, recipe, inputs.rows, ws.model.connection, histories.history(),
+            id, plan, ws.model.connection, histories.history(),
             per=state.per, second_model=second_model, resume=resume,
         )  # fmt: skip
         state.job_id, state.recipe_name, state.recipe_digest = job.start().id, recipe.name, digest(recipe)
@@ -130,9 +133,11 @@ def _show_policy(found: Policy) -> None:
     with chart:
         figure = memo("curve", policy, policy.figure).update_layout(height=320, margin={"b": 10})
         if clicked := show_figure(figure, key="curve", is_clickable=True):
-            frame = memo("band", found, found.frame)
-            upper_bound = frame["high"].iloc[clicked[0]["point_index"]]
-            state.max_percent = min(math.floor(upper_bound * 1000 + 1) / 10, 99.9)
+            point = found.curve[clicked[0]["point_index"]]
+            reached = found.reaching(point)
+            state.max_percent = round(reached.max_error * 100, 1)
+            if reached.accepted > point.share:
+                toast("The least error that can be promised there lets more through as well.", icon="info")
             st.rerun()
     with verdict:
         finding(policy.verdict, "To accept more or fewer, change the error or click a point of the curve.")

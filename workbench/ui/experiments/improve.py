@@ -134,6 +134,11 @@ def _show_result(result: Optimization) -> None:
                 icon=":material/grid_on:",
                 on_click=action(ws.experiments.show_started, result.experiment_id),
             )
+    if result.recipe.learned_from != result.start.learned_from:
+        caption(
+            "The inputs that it learned from count in no later score or calibration of it. "
+            "To calibrate it, label others."
+        )
     if result.trials:
         section("What was tried", TRIALS_CAVEAT)
         show_figure(result.figure(), key="trials")

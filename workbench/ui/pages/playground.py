@@ -9,7 +9,7 @@ from workbench.core.words import count
 from workbench.render.markup import quiet
 from workbench.ui.components.messages import guarded, show_html
 from workbench.ui.components.session import action, workspace
-from workbench.ui.playground.advice import advice_for, show_advice, show_void
+from workbench.ui.playground.advice import advice_for, show_advice, show_promise, show_void
 from workbench.ui.playground.editors import instructions_and_schema
 from workbench.ui.playground.groups import setting_groups
 from workbench.ui.playground.inputs import (
@@ -50,6 +50,8 @@ def show() -> None:
     with left.container(key="pg-recipe", gap="xsmall"):
         recipe_bar(work)
         with st.container(key="pg-editors", gap="xsmall"):
+            with st.container(key="pg-promise"):  # Drawn even when empty, so that the editors stay put.
+                show_promise()
             instructions_and_schema(work)
             setting_groups(work)
         model_row()

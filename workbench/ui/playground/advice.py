@@ -16,7 +16,7 @@ from workbench.recipes.plan import make_plan
 from workbench.recipes.promise import why_void
 from workbench.recipes.prompt import pick_route, sections, unfilled, variables
 from workbench.render.diff import diff_html
-from workbench.render.markup import escape, fold, notice, quiet
+from workbench.render.markup import escape, fold, notice, quiet, tag
 from workbench.schema.keywords import NEVER_RUN
 from workbench.ui.components.messages import message, show_html
 from workbench.ui.components.panels import toolbar
@@ -171,6 +171,16 @@ def _finding(finding: Finding) -> str:
         return notice(finding.level, f"{place}: {finding.message}", finding.remedy) + diff
     summary, _, rest = finding.message.partition(". ")  # A note needs no action, so it is folded to one line.
     return fold(summary, f"<p>{escape(rest)} {quiet(finding.remedy)}</p>{diff}")
+
+
+def show_promise() -> None:
+    """A line above the editors, since an edit to almost any of them voids it."""
+    recipe = workspace().recipe_as_sent
+    if recipe.review and recipe.review.made_for:
+        line = f"{tag('calibrated', 'valid')} {quiet(recipe.review.promise)}"
+        if why_void(recipe):
+            line = f"{tag('promise void', 'failed')} {quiet('Changed since it was calibrated.')}"
+        show_html(f"<p>{line}</p>")
 
 
 def show_void() -> None:

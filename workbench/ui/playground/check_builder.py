@@ -85,7 +85,8 @@ def _sum(fields: _Fields) -> _Checks:
     hint = "Choose one or more" if numbers else "The schema has no numbers"
     parts = [fields[label] for label in left.multiselect("The sum of", numbers, placeholder=hint)]
     totals = [label for label in numbers if all(part.can_add_up_to(fields[label]) for part in parts)]
-    total = right.selectbox("equals", totals, index=None, placeholder="Choose a field")
+    # Without a key, a widget forgets its choice whenever its options change.
+    total = right.selectbox("equals", totals, index=None, placeholder="Choose a field", key="check-total")
     return [sum_equals(parts, fields[total])] if parts and total else []
 
 
@@ -98,6 +99,7 @@ def _one_of(fields: _Fields) -> _Checks:
         [str(member) for member in members or () if member is not None],
         accept_new_options=True,
         placeholder="Type a value, then Enter",
+        key="check-members",
     )
     return [one_of(fields[label], texts)] if label and texts else []
 
@@ -108,7 +110,9 @@ def _not_after(fields: _Fields) -> _Checks:
     labels.sort(key=lambda label: not fields[label].is_time)
     first = left.selectbox("The date, time or number", labels, index=None, placeholder="Choose a field")
     later = [label for label in labels if first and fields[first].can_be_ordered_with(fields[label])]
-    second = right.selectbox("is not after", later, index=None, placeholder="Choose a field")
+    second = right.selectbox(
+        "is not after", later, index=None, placeholder="Choose a field", key="check-later"
+    )
     return [not_after(fields[first], fields[second])] if first and second else []
 
 

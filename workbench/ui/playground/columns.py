@@ -13,7 +13,7 @@ from workbench.core.values import printable
 from workbench.endpoints.connect import list_models
 from workbench.endpoints.demo import DEMO
 from workbench.errors import HistoryError, InputError, WorkbenchError
-from workbench.evaluation.columns import ONE_INPUT, SentColumn, difference_in_words
+from workbench.evaluation.columns import ONE_INPUT, SentColumn, difference_in_words, without_difference
 from workbench.files.folder import short_path
 from workbench.history.store import History
 from workbench.recipes.bundled import bundled_names
@@ -76,11 +76,11 @@ def shown_columns() -> list[ShownColumn]:
 
     is_added = any(each.sent == sheet.previous for each in sheet.columns)
     if sheet.previous and not is_added and (recipe := sent_recipe(sheet.previous)):
-        name, now = name_of(sheet.previous, "Before"), sent_recipe(sheet.current)
+        name, now = without_difference(name_of(sheet.previous, "Before")), sent_recipe(sheet.current)
         is_renamed = now and recipe.name not in (now.name, name)  # Each name numbers its versions from v1.
         add(f"{recipe.name} {name}" if is_renamed else name, recipe, sent=sheet.previous)
     if sheet.current and (recipe := sent_recipe(sheet.current)):
-        add(name_of(sheet.current, "Now"), recipe, sent=sheet.current, is_current=True)
+        add(without_difference(name_of(sheet.current, "Now")), recipe, sent=sheet.current, is_current=True)
     else:
         add(working.name, working, is_current=True)
     for column in (each for each in sheet.columns if each.applies_to(working)):

@@ -112,6 +112,8 @@ def _read(inputs: InputRows, job: ExperimentJob | None) -> _Screen:
         inputs,
     )
     outputs = memo("outputs", version, partial(read_outputs, history, labels, sent, compared, inputs.rows))
+    if len(inputs.rows) > 1:  # The version before will never be sent the inputs that came after it.
+        columns = [each for each in columns if each.is_current or each.added or outputs.has_runs(each.title)]
     live = {}
     for key, each in reversed(running.items()):
         assert job
@@ -143,7 +145,8 @@ def _heading(screen: _Screen) -> str:
     ]
     if screen.job is None:
         reuse = outputs.reuse([each.title for each in screen.columns if each.is_current or each.added])
-        parts += [_why_unfinished(screen), f"<p>{quiet(reuse)}</p>"]
+        remarks = " ".join(filter(None, [outputs.uncounted(current.title), reuse]))
+        parts += [_why_unfinished(screen), f"<p>{quiet(remarks)}</p>"]
     elif screen.job.experiment.size > 1:
         done, size = screen.job.progress
         remark = f"{done:,} of {count(size, 'run')} done."
@@ -187,16 +190,18 @@ def _why_unfinished(screen: _Screen) -> str:
 def _grid(screen: _Screen) -> None:
     sheet, outputs, everything = workspace().sheet, screen.outputs, range(len(screen.inputs.ids))
     filters: dict[str, Callable[[int], object]] = {"All": lambda at: True}
-    if outputs.baselines:
+    if outputs.baselines and len(screen.columns) > 1:
         filters["Changed"] = lambda at: any(own[at] not in (None, "same") for own in outputs.effects.values())
     if screen.current.sent:
         filters["Wrong or invalid"] = partial(outputs.has_fault, column=screen.current.title)
         filters["Unlabelled"] = lambda at: (row := outputs.rows[at]) and row.answer is None
+    if screen.current.title in outputs.for_review:
+        filters["Needs review"] = partial(outputs.needs_review, column=screen.current.title)
     chosen, first = sheet.shown if sheet.shown in filters and len(everything) > _FEW else "All", 0
     positions = [at for at in everything if filters[chosen](at)]
     if len(everything) > _FEW and (len(filters) > 1 or len(positions) > ROWS_ON_A_PAGE):
         with toolbar():
-            tie = tied(Binding(f"pg-filter-{len(filters)}", chosen, sheet.set_filter))
+            tie = tied(Binding(f"pg-filter-{'-'.join(filters)}", chosen, sheet.set_filter))
             st.pills("Show", list(filters), required=True, label_visibility="collapsed", size="small", **tie)
             if screen.current.sent and st.button("Statistics", icon=ICONS["experiments"], type="tertiary"):
                 _open_statistics(screen, screen.current.sent.experiment)
@@ -249,10 +254,12 @@ def _header(screen: _Screen, column: ShownColumn) -> str:
     html = f'<div class="wb-column"><span title="{title}">{title}</span> {actions}</div>'
     if figures is None:
         return html
-    # The other columns' titles name their models.
-    has_rival = column.is_current and len({each.recipe.model.name for each in screen.columns}) > 1
+    has_rival = len({each.recipe.model.name for each in screen.columns}) > 1
+    is_named = f": {column.recipe.model.name}" in column.title
+    for_review = screen.outputs.for_review.get(column.title)
     facts = [
-        _model_name(column.recipe) if has_rival else "",
+        _model_name(column.recipe) if has_rival and not is_named else "",
+        "" if for_review is None else f"{len(for_review):,} for review",
         scored_part(figures, screen.outputs.report.measure),
         f"{dollars(figures.cost_per_run)} a run" if figures.cost_per_run else "",
         duration(figures.seconds_p50) if figures.seconds_p50 else "",

@@ -66,7 +66,7 @@ def send_buttons(inputs: InputRows) -> None:
         st.text_input(
             "Name on Experiments", max_chars=80, placeholder="Optional", **tied(ws.sheet.bind("name"))
         )
-        caption("An input is sent again only if its request or its checks have changed.")
+        caption("An input is sent again only if its request, or what is done with a reply, has changed.")
         st.button(
             "Ask again for all",
             key=f"fresh-{id}",
