@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.experiments_page import finish
 from tests.support.playground_page import SCORE, grid, open_recipe, press_in_grid, send, upload
-from workbench import History
+from workbench import History, Report
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.optimization.api import SearchJob
 from workbench.paths import user_folder
@@ -57,7 +57,7 @@ def test_the_examples_results_have_a_verdict_and_differences_and_stay_out_of_the
 
 def test_documents_become_the_inputs_of_a_new_recipe(new_user):
     tab = new_user().click("Your documents").upload("Files to extract from", b"A memo.", "memo.txt")
-    assert (tab.workspace.recipe.name, tab.workspace.start.way) == ("untitled", None)
+    assert (tab.workspace.recipe.name, tab.workspace.start.way) == ("memo", None)
     assert "1 input" in tab.text
     assert "memo.txt" in tab.text
 
@@ -104,3 +104,28 @@ def test_a_table_without_answers_says_so_and_saves_nothing(new_user):
     assert "at least one column of right answers" in tab.alerts[0]
     assert not tab.widgets("Score a first prompt")
     assert tab.click("Use another table").widgets("Upload the table")
+
+
+def test_a_new_recipe_inherits_no_labels_or_versions_even_after_a_rename(new_user, server):
+    def start_from_memo(tab):
+        tab.click("New or open").click("Your documents").upload("Files to extract from", b"Hi.", "memo-1.txt")
+        send(connect(tab, server).write("Schema", "type: object"))
+        return tab
+
+    server.default = '{"score": 7}'
+    first = start_from_memo(open_recipe(new_user(), "grading")).click("Accept as right")
+    assert (first.workspace.recipe.name, "1 labelled" in first.text) == ("memo", True)
+    assert "1 labelled" in first.set("Recipe name", "delivery").text
+    assert first.set("Recipe name", "").workspace.recipe.name == "delivery"
+
+    second = start_from_memo(open_recipe(new_user(), "grading"))
+    assert (second.workspace.recipe.name, second.workspace.sheet.current.variant) == ("memo-2", "v1")
+    assert "labelled" not in second.text
+    assert Report.from_history(recipe="memo").variants[0].right == 1
+
+
+def test_empty_recipes_get_names_of_their_own_and_are_no_unsaved_work(new_user):
+    tab = open_recipe(new_user(), "Empty recipe").write("Instructions", "Mine.")
+    assert open_recipe(tab, "Empty recipe").workspace.recipe.name == "untitled-2"
+    assert [each.draft.recipe.name for each in open_recipe(tab, "grading").workspace.unsaved] == ["untitled"]
+    assert open_recipe(new_user(), "Empty recipe").workspace.recipe.name == "untitled-2"

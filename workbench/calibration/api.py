@@ -20,7 +20,6 @@ from workbench.calibration.observing import (
     unscored_paths,
 )
 from workbench.calibration.policy import Policy, check_max_error
-from workbench.calibration.queue import FROM_QUEUE
 from workbench.core.words import count
 from workbench.endpoints.demo import DEMO, is_demo
 from workbench.endpoints.limits import Limits
@@ -30,6 +29,7 @@ from workbench.evaluation.report import Report
 from workbench.evaluation.results import Result
 from workbench.evaluation.sending import AlreadyFinished
 from workbench.evaluation.variant import VariantReport
+from workbench.history.labels import FROM_QUEUE
 from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
 from workbench.recipes.promise import BEING_CALIBRATED

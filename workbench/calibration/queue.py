@@ -19,7 +19,7 @@ from workbench.core.words import count, percent
 from workbench.evaluation.acceptance import accepted_verdicts
 from workbench.files.datasets import read_inputs
 from workbench.files.labels import write_label
-from workbench.history.labels import QUEUE_SUFFIX, default_file, score_value
+from workbench.history.labels import FROM_QUEUE, Labels, queue_file, score_value
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.promise import has_promise
@@ -28,8 +28,6 @@ from workbench.recipes.versions import lineage
 from workbench.running.records import Run
 from workbench.scoring.expected import LabelReader
 from workbench.scoring.score import Scorer
-
-FROM_QUEUE = "from_queue"  # A dataset's column, for a run's id. Anything in it marks the row as biased.
 
 _SAMPLED_SHARE = 0.05
 _SMALLEST_SAMPLE = 10
@@ -64,8 +62,8 @@ class SampleError:
     def sentence(self) -> str:
         if self.rate is None:
             return "No accepted answer has been checked yet."
-        checked = count(self.checked, f"accepted {self.per}")
-        found = f"{self.wrong:,} of {checked} checked: {percent(self.rate)} wrong"
+        checked, verb = count(self.checked, f"checked {self.per}"), "was" if self.wrong == 1 else "were"
+        found = f"In the spot check, {self.wrong:,} of {checked} {verb} wrong ({percent(self.rate)})"
         promise = f"the promised {self.max_error * 100:g}%"
         if self.is_broken:
             return f"{found}. That has passed {promise}, so calibrate again on recent inputs."
@@ -88,23 +86,14 @@ def review_queue(runs: Iterable[Run]) -> Queue:
 
 def label_from_queue(run: Run, answer: Json) -> Path:
     """Save the run's right answer, and return the file. None removes the label."""
-    file = queue_file(run.recipe)
-    write_label(file, InputReader(run.recipe).cells(run.input) | {FROM_QUEUE: run.id}, answer)
-    return file
-
-
-def queue_answer(run: Run) -> Json:
-    """The right answer that the run's input was given in the queue, or None."""
-    return _answers(run.recipe).get(_key(run))
-
-
-def queue_file(recipe: Recipe) -> Path:
-    return default_file(lineage(recipe)).with_suffix(QUEUE_SUFFIX)
+    key = Labels().key_for(run.recipe)
+    write_label(key.queue_file, key.cells_in_queue(run), answer)
+    return key.queue_file
 
 
 def queue_labels(recipe: Recipe) -> Sequence[Mapping[str, Any]]:
     """The labelled rows, to add to the dataset of the next calibration."""
-    file = queue_file(recipe)
+    file = queue_file(lineage(recipe))
     return read_inputs(file, variables=InputReader(recipe).columns) if file.is_file() else []
 
 

@@ -34,6 +34,7 @@ class Case(NamedTuple):
     key: str  # Its `input_key`: rows that share it are one input.
     attached: InputCells  # The row with its files, as it is sent. `input` may only name them.
     schema: Schema | None = None  # That of the row or its saved reply, where the recipe has none.
+    is_from_queue: bool = False  # Whether `expected` was given in the review queue.
 
     @property
     def name(self) -> str:

@@ -18,7 +18,7 @@ from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.replaying.check import Task
 from workbench.replaying.frames import Frames, checked_frames, rechecked_frames, stored_frames
-from workbench.replaying.sources import asked_like, counted_replies
+from workbench.replaying.sources import asked_like, counted_replies, learned_runs
 from workbench.running.records import USABLE
 from workbench.scoring.results import Score
 
@@ -37,6 +37,11 @@ class StoredReplies:
     def counted(self, *recipes: Recipe) -> Iterator[SavedReply]:
         return counted_replies(self.history, self.to_check, recipes, on_note=lambda _: None)
 
+    def total(self) -> int:
+        """How many replies count under the recipes that asked for them, as in `frames` with no recipe."""
+        learned = learned_runs(self.history, self.filters, ())
+        return len([run for run in self.history.attempt_rows(**self.filters)["run"] if run not in learned])
+
     def charted(self, *, is_checked_again: bool) -> Filters:
         return (self.to_check if is_checked_again else self.filters) | {"newest": self.newest}
 
@@ -54,8 +59,8 @@ class StoredReplies:
             for result in (*variant.results, *(each.result for each in variant.left_out)):
                 if result and result.run_id:
                     scores[result.run_id] = result.score if result.outcome in USABLE else None
-        learned_runs = sum(len(variant.learned) for variant in variants)
-        return replace(stored_frames(self.history, scores), learned_runs=learned_runs)
+        learned = sum(len(variant.learned) for variant in variants)
+        return replace(stored_frames(self.history, scores), learned_runs=learned)
 
 
 @dataclass(frozen=True)

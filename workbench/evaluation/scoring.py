@@ -124,6 +124,8 @@ def _notes_on(variant: VariantReport) -> Iterator[str]:
             f"Not counted for {variant.name}: {count(len(learned), 'input')} that it learned from or has as "
             "examples, near copies included."
         )
+    if variant.queue_note:
+        yield f"{variant.name}: {variant.queue_note}"
     if disordered := [each.score for each in variant.wrong if each.score and each.score.is_only_out_of_order]:
         path = disordered[0].mismatches[0].field
         yield (

@@ -107,8 +107,9 @@ def stored_variants(
     def result_of(run: StoredRun) -> Result:
         key = keys[run["input_id"]]
         number = run["row"] + 1 if is_one_table else numbers[key]
+        id, row = ids[run["input_id"]], run["input"]
         return Result(
-            Case(number, ids[run["input_id"]], run["input"], run["answer"], key, run["input"]),
+            Case(number, id, row, run["answer"], key, row, is_from_queue=run["is_from_queue"]),
             run["outcome"],
             run["value"],
             repeat=run["repeat"] or 0,

@@ -13,7 +13,7 @@ from math import fsum, nan
 from statistics import fmean, quantiles
 from typing import Any, NamedTuple
 
-from workbench.core.words import percent
+from workbench.core.words import count, percent
 from workbench.evaluation.acceptance import Acceptance, acceptance
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.results import LeftOut, Result
@@ -130,13 +130,37 @@ class VariantReport:
         return {key: Totals.of(own, runs_per_input=len(own)) for key, own in self.scores_by_input.items()}
 
     @cached_property
+    def biased_inputs(self) -> set[str]:
+        """The keys of the inputs whose labels are from the review queue, and count in no score.
+
+        The queue picks mostly wrong answers, so a score with them would be too low. Once every input has a
+        label, none was picked, and a score without them would be too high.
+        """
+        if all(result.expected is not None for result in self.results):
+            return set()
+        return {result.case.key for result in self.results if result.case.is_from_queue}
+
+    @property
+    def queue_note(self) -> str:
+        """What the scores do with labels from the review queue. Empty if there are none."""
+        from_queue = [result for result in self.results if result.case.is_from_queue]
+        if not from_queue:
+            return ""
+        labelled = count(len({result.case.key for result in from_queue}), "input")
+        wrong = len({result.case.key for result in from_queue if result.is_wrong})
+        found = f"{labelled} labelled in Review, {wrong:,} wrong"
+        if not self.biased_inputs:
+            return f"{found}. Review picks doubtful answers, but these count, as every input has a label."
+        return f"{found}. Review picks doubtful answers, so these count in no score until all are labelled."
+
+    @cached_property
     def scored_by_input(self) -> dict[str, list[Result]]:
         """Empty while a run is ungraded. Only values that differ from their labels need a grade, so the
         other runs alone would score too high.
         """
         found: dict[str, list[Result]] = {}
         for result in () if self.ungraded else self.results:
-            if result.score and result.score.right is not None:
+            if result.score and result.score.right is not None and result.case.key not in self.biased_inputs:
                 found.setdefault(result.case.key, []).append(result)
         return {key: _evenly_labelled(own) for key, own in found.items()}
 

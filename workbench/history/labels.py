@@ -7,8 +7,12 @@ a row whose cell `corrects` names that very answer.
 
 A run whose answer is in no file takes the newest that its input was given, as after a correction in Python:
 that of a later run, or of a dataset file that has been saved since.
+
+An input that has none of these takes the label that it was given in the review queue. Those are a biased
+sample, so they stay in a file of their own, and `labels_from_app` never hands them to a dataset.
 """
 
+import itertools
 import json
 import logging
 from collections import defaultdict
@@ -34,11 +38,12 @@ from workbench.files.writing import write_atomically
 from workbench.history.grades import grade_key, stored_grades
 from workbench.history.store import Filters, History, LabelledInput, RunColumns
 from workbench.paths import user_folder
+from workbench.recipes.bundled import bundled_names
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import files_in
-from workbench.recipes.saved import path_for
+from workbench.recipes.saved import path_for, saved_paths
 from workbench.recipes.versions import example_lineage, lineage
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import LabelReader, as_data, from_paths
@@ -49,7 +54,8 @@ from workbench.scoring.score import Grader, Scorer
 
 _SUFFIXES = (".jsonl", ".csv", ".tsv")  # The first is used for a new file.
 _CORRECTS = "corrects"
-QUEUE_SUFFIX = ".queue.jsonl"  # The labels from the review queue lie beside the others.
+_QUEUE_SUFFIX = ".queue.jsonl"  # The labels from the review queue lie beside the others.
+FROM_QUEUE = "from_queue"  # A dataset's column, for a run's id. Anything in it marks the row as biased.
 
 
 class SentLabel(NamedTuple):
@@ -123,6 +129,10 @@ class Labels:
         return self.key_for(run.recipe, self.sent_label(run).experiment)
 
     def answer(self, run: Run) -> Json:
+        answer = self.answer_outside_queue(run)
+        return self.key_for(run.recipe).queue_answer(run.input) if answer is None else answer
+
+    def answer_outside_queue(self, run: Run) -> Json:
         sent = self.sent_label(run)
         return self.key_for(run.recipe, sent.experiment).answer(without_labels(run.input), sent.answer)
 
@@ -133,18 +143,23 @@ class Labels:
             return None
         return self.key_for(run.recipe).score(run.outcome, run.value, answer)
 
-    def count_labelled(self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None) -> int:
+    def count_labelled(
+        self, recipe: Recipe, rows: Sequence[InputCells], path: str | None = None, *, with_queue: bool = False
+    ) -> int:
         """How many of a table's rows have a right answer. `path` is its file, if any."""
-        answer_key = self._key(recipe, Path(path) if path else None)
-        return len([row for row in rows if answer_key.answer(row) is not None])
+        key = self._key(recipe, Path(path) if path else None)
+        unlabelled = [row for row in rows if key.answer(row) is None]
+        if with_queue:
+            unlabelled = [row for row in unlabelled if key.queue_answer(row) is None]
+        return len(rows) - len(unlabelled)
 
     def answered_rows(self, history: History, filters: Filters) -> RunColumns:
-        """`History.run_rows` with the values, and the columns `input`, `answer_key` and `answer`.
+        """`History.run_rows` with the values, and `input`, `answer_key`, `answer` and `is_from_queue`.
 
         For totals, in which an input has one answer: of two dataset files that disagree, the later one's.
         """
         columns = self._answered(history, filters)
-        return columns | {"answer": _newest_answers(columns)}
+        return _with_queue_answers(columns | {"answer": _newest_answers(columns)})
 
     def _answered(self, history: History, filters: Filters) -> RunColumns:
         columns = history.run_rows(values=True, **filters)
@@ -206,7 +221,7 @@ class Labels:
         """`score` for many runs, by their ids. Those that have none are left out."""
         if not ids:
             return {}
-        runs = self._answered(history, {"id": ids})
+        runs = _with_queue_answers(self._answered(history, {"id": ids}))
         scores, labelled = {}, defaultdict(list)
         for at, key in enumerate(runs["answer_key"]):
             if runs["answer"][at] is not None and runs["finished"][at]:
@@ -222,7 +237,7 @@ class Labels:
     def version(self, recipe_names: Iterable[str]) -> object:
         """A cache key that changes whenever a file or a setting that scores these recipes' runs does."""
         names = [*recipe_names, *map(example_lineage, RECORDED_RECIPES)]
-        files = {*self._datasets.values(), *map(default_file, names)}
+        files = {*self._datasets.values(), *map(default_file, names), *map(queue_file, names)}
         scoring = self.recipe and (self.recipe.name, self.recipe.scoring)
         return {path: file_version(path) for path in files}, scoring, len(stored_grades())
 
@@ -247,6 +262,8 @@ class AnswerKey:
         else:
             self.file, self._is_own_dataset = default_file(lineage(recipe)), False
         self._in_file = self._in_dataset if self._is_own_dataset else self._read(self.file)
+        self.queue_file = queue_file(lineage(recipe))
+        self._in_queue = self._read(self.queue_file)
         # Equal for recipes whose runs have the same answers, as the variants of an experiment mostly do.
         self.source = self._inputs, dump(recipe.json_schema), dataset, self.file
         # An answer to one state of a recipe does not fit another that has other fields.
@@ -271,6 +288,22 @@ class AnswerKey:
         if self._is_own_dataset:
             return in_table
         return self._choose(self._added_rows(key, in_table), in_table, otherwise=in_table)
+
+    def queue_answer(self, row: InputCells) -> Json:
+        """The right answer that the input was given in the review queue, or None."""
+        return self._choose(self._queue_rows(row)[-1:], None, otherwise=None)
+
+    def is_in_queue_file(self, row: InputCells) -> bool:
+        """Even with its label removed, it is an input that the queue picked."""
+        return bool(self._queue_rows(row))
+
+    def cells_in_queue(self, run: Run) -> dict[str, Any]:
+        """The cells that find this input's row in `queue_file`, whichever of its runs was labelled first."""
+        row = next(reversed(self._queue_rows(run.input)), run.input)
+        return self.inputs_of(row) | {FROM_QUEUE: row.get(FROM_QUEUE) or run.id}
+
+    def _queue_rows(self, row: InputCells) -> Sequence[InputCells]:
+        return self._in_queue.get(self._inputs.key(row), ()) if self._in_queue else ()
 
     def is_in_file(self, row: InputCells) -> bool:
         """Whether the dataset file still has this input, with a label or without."""
@@ -322,6 +355,14 @@ class AnswerKey:
             return {}
 
 
+def _with_queue_answers(runs: RunColumns) -> RunColumns:
+    answers, is_from_queue = list(runs["answer"]), [False] * len(runs["answer"])
+    for at, (key, row) in enumerate(zip(runs["answer_key"], runs["input"], strict=True)):
+        if answers[at] is None and (answer := key.queue_answer(row)) is not None:
+            answers[at], is_from_queue[at] = answer, True
+    return runs | {"answer": answers, "is_from_queue": is_from_queue}
+
+
 def _newest_answers(runs: RunColumns) -> list[Json]:
     """One table may give an input two answers, and its runs then keep their own, as in `evaluate`."""
     answers = list(runs["answer"])
@@ -345,9 +386,27 @@ def _newest_answers(runs: RunColumns) -> list[Json]:
 
 def default_file(recipe_name: str) -> Path:
     """Takes a recipe's `lineage`."""
-    stem = path_for(Recipe.model_construct(name=recipe_name)).stem
-    files = [user_folder() / "datasets" / f"{stem}{suffix}" for suffix in _SUFFIXES]
+    files = [user_folder() / "datasets" / f"{_stem(recipe_name)}{suffix}" for suffix in _SUFFIXES]
     return next(filter(file_version, files), files[0])
+
+
+def queue_file(recipe_name: str) -> Path:
+    """Takes a recipe's `lineage`."""
+    return user_folder() / "datasets" / f"{_stem(recipe_name)}{_QUEUE_SUFFIX}"
+
+
+def _stem(recipe_name: str) -> str:
+    return path_for(Recipe.model_construct(name=recipe_name)).stem
+
+
+def unused_name(wanted: str, history: History, in_use: Iterable[str] = ()) -> str:
+    """A name for a new recipe, numbered if need be. Labels and versions go by name, so it inherits none."""
+    files = [*saved_paths(), *(user_folder() / "datasets").glob("*")]
+    names = [*in_use, *bundled_names(), *history.choices()["recipe"]]
+    names += [file.name.partition(".")[0] for file in files]
+    taken = {_stem(name).casefold() for name in names}  # Some file systems ignore letter case.
+    numbered = (f"{wanted[:50]}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([wanted], numbered) if _stem(name).casefold() not in taken)
 
 
 def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None) -> dict[int, Json]:
@@ -366,16 +425,15 @@ def labels_from_app(recipe: Recipe, rows: Sequence[InputCells], path: str | None
 def carry_labels(old_name: str, renamed: Recipe) -> None:
     """Copy the labels that fit a recipe from the file of its old name. Those of its new name stay."""
     old, key = default_file(old_name), AnswerKey(renamed, None, renamed, {})
-    old_queue, queue = old.with_suffix(QUEUE_SUFFIX), key.file.with_suffix(QUEUE_SUFFIX)
-    if old_queue.is_file() and not queue.exists():
-        _copy(old_queue, queue)
+    if queue_file(old_name).is_file() and not key.queue_file.exists():
+        _copy(queue_file(old_name), key.queue_file)
     if old == key.file or file_version(old) is None:
         return
     reader, labels = InputReader(renamed), LabelReader([renamed.json_schema])
     _, fields = key.task
     rows = read_inputs(old, variables=reader.columns)
 
-    def fits(row: InputCells) -> bool:  # All recipes that have no name yet share one file.
+    def fits(row: InputCells) -> bool:  # Another recipe may have had the old name before.
         answer = as_data(labels.read(row))
         has_other_fields = isinstance(answer, dict) and bool(fields) and fields.isdisjoint(answer)
         return not has_other_fields and any(column in row for column in reader.columns)

@@ -96,7 +96,8 @@ def is_stored(recipe: Recipe) -> bool:
     """Whether the recipe is the same as a saved file of its name, a bundled recipe or an empty recipe."""
     files = [path for path in saved_paths() if path.stem.startswith(path_for(recipe).stem)]
     sources: list[Path | str] = [*files, *{recipe.name}.intersection(bundled_names())]
-    return digest(recipe) == digest(Recipe()) or any(_holds(source, recipe) for source in sources)
+    is_empty = digest(recipe) == digest(Recipe(name=recipe.name))
+    return is_empty or any(_holds(source, recipe) for source in sources)
 
 
 def _holds(source: Path | str, recipe: Recipe) -> bool:

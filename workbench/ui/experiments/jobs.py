@@ -34,7 +34,8 @@ def job_form(verb: str, purpose: str) -> Iterator[tuple[InputRows, int]]:
         inputs, reader = input_rows(), InputReader(recipe)
         labelled = labelled_count(inputs)
         with toolbar():
-            section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled")
+            where = " outside Review" if labelled_count(inputs, with_queue=True) > labelled else ""
+            section(count(len(inputs.rows), "input"), f"as in the Playground, {labelled:,} labelled{where}")
             add_inputs_button()
         names = [[escape(input_name(reader.cells(row)), 140)] for row in inputs.rows[:_PREVIEWED]]
         show_html(table(["Input"], names, len(inputs.rows)))

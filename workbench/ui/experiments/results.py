@@ -145,6 +145,8 @@ def _results(history: History, id: str, recipe_names: list[str], title: str, bar
 
 def _why_unscored(report: Report) -> str:
     variants = report.variants
+    if any(variant.biased_inputs for variant in variants):
+        return "The labels from Review give no score, so only validity is compared. Label others to score it."
     if any(each.case.expected is not None for variant in variants for each in variant.learned):
         why = "The labelled inputs do not count, because the recipe learned from them"
         return f"{why}. Label others to score it."

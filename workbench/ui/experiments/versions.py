@@ -91,6 +91,8 @@ def _row(version: Version, measure: str, *, is_current: bool) -> list[str]:
         sources = [f"{count(len(figures.by_input), 'input')} from {len(sources):,} sources"]
     if learned := {each.case.key for each in figures.learned}:
         sources.append(f"not counted: {count(len(learned), 'input')} that it learned from")
+    if figures.biased_inputs:
+        sources.append(f"not counted: {count(len(figures.biased_inputs), 'input')} labelled in Review")
     if figures.ungraded:
         sources.append(f"{count(len(figures.ungraded), 'run')} not graded yet")
     finished, runs = [*figures.results, *figures.ungraded], []

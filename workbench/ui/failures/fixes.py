@@ -4,13 +4,14 @@ import streamlit as st
 
 from workbench.core.values import dump
 from workbench.core.words import count
+from workbench.evaluation.failures import StoredReplies
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import digest, shown_yaml
 from workbench.render.diff import diff_html
 from workbench.render.markup import escape, fold, quiet, tag
 from workbench.replaying.check import Flip
 from workbench.suggestions import Fix, Suggestions, suggest
-from workbench.ui.components.messages import message, show_html
+from workbench.ui.components.messages import caption, message, show_html
 from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, is_ready, memo, workspace
 from workbench.ui.failures.reply_source import QUICK, Fixing, ReplySource, next_button, undo_buttons
@@ -33,6 +34,13 @@ def show_fixes(fixing: Fixing) -> None:
     if fixing.is_changed:
         found, cards = _suggestions("fixes-now", source, fixing.current)
     _status(fixing, found)
+    if isinstance(source.replies, StoredReplies):
+        total = memo("reply-total", source.cache_key(), source.replies.total)
+        if (others := total - found.total - found.unreadable) > 0:
+            caption(
+                f"Fixes are tested on {found.total:,} of the {total:,} replies. Left out: {others:,} from "
+                "earlier versions, to inputs that this one learned from or to a schema with other fields."
+            )
     remaining = [card for card in cards if not _is_added(card[0], fixing.current)]
     groups = (
         ("Added", "with what they did for the recipe before your changes", added),

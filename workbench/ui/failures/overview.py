@@ -11,8 +11,10 @@ from plotly.graph_objects import Figure
 
 from workbench.core.messages import SavedReply
 from workbench.core.words import count, percent
+from workbench.history.labels import queue_file
 from workbench.pipeline.trace_view import trace_view
 from workbench.recipes.recipe import Recipe
+from workbench.recipes.versions import lineage
 from workbench.render.markup import MAX_ROWS, badge, code, escape, fold, table
 from workbench.render.scores import mismatch_table
 from workbench.replaying import failures, figures
@@ -107,6 +109,8 @@ def show_overview(source: ReplySource, fixing: Fixing | None) -> None:
         caption(
             f"Before your changes: {', '.join(f'{n:,} {verdict}' for verdict, n in before.most_common())}."
         )
+    if source.id.startswith("history:") and source.recipe and queue_file(lineage(source.recipe)).is_file():
+        caption("Labels from Review count here. It picks doubtful answers, so these counts give no accuracy.")
     clicked = _top_failure(overview)
     if bad := frames.bad_rows:
         lines = [

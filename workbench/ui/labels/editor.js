@@ -3,6 +3,8 @@ const KEYS = {
   ArrowDown: "next", ArrowUp: "previous", ArrowLeft: "left", ArrowRight: "right", j: "next", k: "previous",
 };
 const MOVES = ["next", "previous", "left", "right"];
+const MODIFIERS = ["Shift", "Control", "Alt", "Meta", "CapsLock"];
+const IGNORED = "Keys that were pressed before this input was on screen did nothing. Check it, and press them again.";
 const FRAME = `<div class="wb-line wb-label-buttons"></div><p role="alert" class="wb-label-error wb-text"></p>
   <div class="wb-label-panes"></div><p class="wb-line wb-quiet wb-label-keys"><span></span>
   <span>↑ ↓ Tab move · Alt+↓ next marked field · Alt+Enter add a row · Alt+Delete delete it · Esc leave</span></p>`;
@@ -194,9 +196,16 @@ export default ({ data, parentElement, setTriggerValue }) => {
   root.ariaBusy = Boolean(root.waitingFor);
   root.dataset.run = data.run;
 
-  // Until the server has answered, the next input is not on screen, so further keys must not act on it.
+  // Until the server has answered, the next input is not on screen, so further keys are held for it.
+  const isWaiting = () => root.waitingFor && Date.now() - root.waitingFor.at < 10000;
+  let isReplaying = false;
+  const ignoreHeld = () => {
+    root.held = [];
+    part("error").textContent ||= IGNORED;
+  };
   const send = (event) => {
-    if (root.waitingFor && Date.now() - root.waitingFor.at < 10000) return;
+    if (isWaiting()) return;
+    if (isReplaying && event.do === "accept") return ignoreHeld(); // Nobody has seen this answer yet.
     const id = `${Date.now()}-${Math.random()}`;
     root.waitingFor = { id, draftKey, at: Date.now(), isSave: ["correct", "json"].includes(event.do) };
     root.ariaBusy = true;
@@ -270,16 +279,30 @@ export default ({ data, parentElement, setTriggerValue }) => {
     box.closest("[data-deleted]")?.removeAttribute("data-deleted");
     remember();
   };
+  /** What a key does. Null leaves it to the browser. */
+  const onKey = (event) => {
+    if (event.target.dataset.field) return event.isComposing ? null : inBox(event);
+    if (event.ctrlKey || event.metaKey || event.altKey) return null;
+    const isSave = event.key === "Enter" && event.target === root && root.classList.contains("wb-typed");
+    const name = isSave ? "save" : (KEYS[event.key] ?? KEYS[event.key.toLowerCase()]);
+    // Holding a key down may scroll through the inputs, but must not label them.
+    return name && (!event.repeat || MOVES.includes(name)) ? () => act(name, root) : null;
+  };
+  const hold = ({ key, shiftKey, altKey, ctrlKey, metaKey, repeat }) => {
+    if (ctrlKey || metaKey || key === "Escape" || MODIFIERS.includes(key)) return null;
+    return () => repeat || root.held.push({ key, shiftKey, altKey });
+  };
+  const replay = (press) => {
+    const target = root.contains(document.activeElement) ? document.activeElement : null;
+    const run = target && onKey({ ...press, target });
+    if (run) return run();
+    if (!target?.dataset.field || [...press.key].length > 1) return ignoreHeld();
+    target.setRangeText(press.key, target.selectionStart, target.selectionEnd, "end");
+    root.oninput({ target });
+  };
   root.onkeydown = (event) => {
-    let run = null;
-    if (event.target.dataset.field) {
-      if (!event.isComposing) run = inBox(event);
-    } else if (!(event.ctrlKey || event.metaKey || event.altKey)) {
-      const isSave = event.key === "Enter" && event.target === root && root.classList.contains("wb-typed");
-      const name = isSave ? "save" : (KEYS[event.key] ?? KEYS[event.key.toLowerCase()]);
-      // Holding a key down may scroll through the inputs, but must not label them.
-      if (name && (!event.repeat || MOVES.includes(name))) run = () => act(name, root);
-    }
+    if (!isWaiting() && root.held.length) ignoreHeld(); // The server never answered.
+    const run = isWaiting() ? hold(event) : onKey(event);
     if (!run) return;
     event.preventDefault();
     event.stopPropagation(); // Streamlit has single-key shortcuts of its own.
@@ -289,7 +312,26 @@ export default ({ data, parentElement, setTriggerValue }) => {
     root.isWatched = true;
     root.addEventListener("focusin", ({ target }) => target.dataset.field && showPlace(root, target));
   }
+  root.held ??= [];
+  if (data.error && !root.waitingFor) root.held = []; // They were meant for the next input.
+  // After this render, which must not send an event itself.
+  setTimeout(() => root.replayHeld());
+  root.replayHeld = () => {
+    isReplaying = true;
+    while (root.held.length && !root.waitingFor) replay(root.held.shift());
+    isReplaying = false;
+  };
   const refit = () => fit(root);
+  // A click on the page around the editor, or on a switch that is already chosen, draws nothing anew.
+  const refocus = ({ detail: clicks }) => {
+    const focused = document.activeElement;
+    const isIdle = focused.contains(root) || focused.closest("[data-testid=stButtonGroup]");
+    if (data.takesFocus && clicks && isIdle && getSelection().isCollapsed) root.focus({ preventScroll: true });
+  };
   addEventListener("resize", refit);
-  return () => removeEventListener("resize", refit);
+  addEventListener("click", refocus);
+  return () => {
+    removeEventListener("resize", refit);
+    removeEventListener("click", refocus);
+  };
 };

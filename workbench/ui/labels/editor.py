@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from workbench.calibration.queue import queue_answer, queue_file
 from workbench.core.values import Json, Location, dump
 from workbench.errors import InputError, WorkbenchError
 from workbench.evaluation.results import InvalidReply
@@ -21,7 +20,7 @@ from workbench.running.records import USABLE, Run
 from workbench.scoring.corrections import AnswerForm, check_answer
 from workbench.scoring.expected import as_label, to_paths
 from workbench.ui.components.session import action, fragment, memo, memory, widget_value, workspace
-from workbench.ui.labels.dataset import current_labels, save_label, save_queue_label, undo_label
+from workbench.ui.labels.dataset import current_labels, label_file, save_label, undo_label
 from workbench.ui.labels.document import DocumentView
 from workbench.ui.labels.form import FormView
 
@@ -64,7 +63,7 @@ def label_editor(run: Run, *, others: Sequence[Json] = (), grid: GridLink | None
     if not (run.finished or grid):
         return
     labels, schema, is_queue = current_labels(), run.recipe.json_schema, bool(grid and grid.is_queue)
-    key, answer = labels.key_of(run), queue_answer(run) if is_queue else labels.answer(run)
+    key, answer = labels.key_of(run), labels.answer(run)
     identity = run.id, dump(to_paths(answer)), others, is_queue, labels.version([])
     with st.container():  # So that a spinner does not move the editor.
         review = memo("review", identity, lambda: _review(run, key, answer, others, is_queue=is_queue))
@@ -72,10 +71,7 @@ def label_editor(run: Run, *, others: Sequence[Json] = (), grid: GridLink | None
     can_undo = bool(changes) and changes[-1].run_id in (grid.run_ids if grid else {run.id})
 
     def save(new: Json) -> None:
-        if is_queue:
-            save_queue_label(run, new)
-        else:
-            save_label(run, new, grid.recipes if grid else ())
+        save_label(run, new, grid.recipes if grid else (), is_queue=is_queue)
 
     def handle(event: dict[str, Any]) -> None:
         do = event["do"]
@@ -90,6 +86,8 @@ def label_editor(run: Run, *, others: Sequence[Json] = (), grid: GridLink | None
             save(check_answer(_parse(event["text"]), schema))
         elif do == "correct":
             save(review.form.corrected(_by_location(event["texts"]), _by_location(event.get("rows", {}))))
+        elif do == "accept" and is_queue and answer is not None:
+            save(answer)  # The label on screen is from another page. With this, it leaves the queue.
         elif do == "accept" and not review.is_right:  # A label that it already matches is kept.
             if review.accepted is None:
                 raise InputError("This run has no value to accept. Type the right answer instead.")
@@ -113,7 +111,7 @@ def label_editor(run: Run, *, others: Sequence[Json] = (), grid: GridLink | None
         "draft": f"{run.id} {review.version}",
         "html": review.html,
         "buttons": _buttons(review, is_labelled=answer is not None, can_undo=can_undo, grid=grid),
-        "file": short_path(queue_file(run.recipe) if is_queue else key.file),
+        "file": short_path(label_file(labels, run, is_queue=is_queue)),
         "handled": last.get("id"),
         "error": (last["error"] if last.get("run") == run.id else "") or key.error or "",
         "takesFocus": grid is not None,
@@ -163,7 +161,9 @@ def _review(
 
 def _buttons(review: _ReviewScreen, *, is_labelled: bool, can_undo: bool, grid: GridLink | None) -> str:
     buttons = []
-    if review.accepted is not None and not review.is_right:
+    if is_labelled and grid and grid.is_queue:
+        buttons.append(_button("accept", "Keep this label", "A", is_primary=True))
+    elif review.accepted is not None and not review.is_right:
         accept = "Use the model's value" if is_labelled else "Accept"
         buttons.append(_button("accept", accept, "A", is_primary=not is_labelled))
     buttons += [
@@ -172,7 +172,7 @@ def _buttons(review: _ReviewScreen, *, is_labelled: bool, can_undo: bool, grid: 
         _button("edit", "Correct", "E"),
         _button("toggle", "JSON"),
     ]
-    if is_labelled:
+    if is_labelled and not (grid and grid.is_queue):
         buttons.append(_button("remove", "Remove the label"))
     if can_undo:
         buttons.append(_button("undo", "Undo", "Z"))

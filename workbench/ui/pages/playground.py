@@ -79,7 +79,7 @@ def show() -> None:
 def _title(inputs: InputRows, position: int | None) -> None:
     sheet, size = workspace().sheet, len(inputs.ids)
     if position is None or size == 1:
-        labelled = labelled_count(inputs)
+        labelled = labelled_count(inputs, with_queue=True)
         aside = quiet(f"{labelled:,} labelled" if labelled else "")
         show_html(f'<div class="wb-heading"><h1>{count(size, "input")}</h1>{aside}</div>')
         return

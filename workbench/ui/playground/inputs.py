@@ -69,10 +69,10 @@ def _table_rows(inputs: Inputs) -> InputRows:
         return memo("input-table", (file.version, variables(recipe), encoding), read)
 
 
-def labelled_count(inputs: InputRows) -> int:
+def labelled_count(inputs: InputRows, *, with_queue: bool = False) -> int:
     labels, recipe = current_labels(), workspace().recipe
-    counted = partial(labels.count_labelled, recipe, inputs.rows, inputs.dataset)
-    return memo("labelled", (inputs, lineage(recipe), labels.version([recipe.name])), counted)
+    counted = partial(labels.count_labelled, recipe, inputs.rows, inputs.dataset, with_queue=with_queue)
+    return memo(f"labelled {with_queue}", (inputs, lineage(recipe), labels.version([recipe.name])), counted)
 
 
 def add_inputs_button() -> None:

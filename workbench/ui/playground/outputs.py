@@ -147,6 +147,8 @@ def _heading(screen: _Screen) -> str:
         reuse = outputs.reuse([each.title for each in screen.columns if each.is_current or each.added])
         remarks = " ".join(filter(None, [outputs.uncounted(current.title), reuse]))
         parts += [_why_unfinished(screen), f"<p>{quiet(remarks)}</p>"]
+        if (figures := outputs.figures(current.title)) and figures.queue_note:
+            parts.append(f"<p>{quiet(figures.queue_note)}</p>")
     elif screen.job.experiment.size > 1:
         done, size = screen.job.progress
         remark = f"{done:,} of {count(size, 'run')} done."

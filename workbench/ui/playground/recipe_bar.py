@@ -28,6 +28,7 @@ from workbench.ui.components.session import action, dialog, memo, switch_to_tab,
 from workbench.ui.components.upload import text_upload
 from workbench.ui.playground import controls
 from workbench.ui.playground.controls import title
+from workbench.ui.start.naming import named_anew
 from workbench.ui.start.ways import offer_ways
 from workbench.ui.workspace import recipe_file
 from workbench.ui.workspace.draft import Draft, Work
@@ -38,7 +39,7 @@ _MAX_EARLIER_TABS = 8
 
 def recipe_bar(work: Work) -> None:
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
-        controls.line("name", label_visibility="collapsed", max_chars=200, placeholder="untitled")
+        controls.line("name", label_visibility="collapsed", max_chars=200)
         _undo_and_redo()
         if st.button("New or open", icon=":material/folder_open:", key="pg-open"):
             _open(list(islice(earlier_tabs(workspace()), _MAX_EARLIER_TABS)))
@@ -98,7 +99,7 @@ def _listed() -> None:
                 _start(Draft.from_file(path))
     title("Empty or bundled")
     if _choice("Empty recipe", "Your own prompt and schema, for a real model.", "empty"):
-        _start(Draft(recipe=Recipe()))
+        _start(Draft(recipe=named_anew(Recipe())))
     for name in bundled_names():
         if _choice(name, bundled_description(name), f"bundled-{name}"):
             _start(Draft(recipe=bundled_recipe(name)))
@@ -113,7 +114,9 @@ def _earlier_tabs(tabs: list[EarlierTab]) -> None:
 
 
 def _open_upload(_name: str, text: str) -> None:
-    workspace().open_draft(Draft.from_yaml(text.replace("\r\n", "\n")))
+    draft = Draft.from_yaml(text.replace("\r\n", "\n"))
+    has_no_name = draft.recipe.name == Recipe().name
+    workspace().open_draft(draft.with_recipe(named_anew(draft.recipe)) if has_no_name else draft)
 
 
 def _choice(name: str, description: str, key: str) -> bool:

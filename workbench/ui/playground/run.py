@@ -42,7 +42,7 @@ from workbench.ui.components.copy import copy_button
 from workbench.ui.components.messages import caption, message, show_html, toast
 from workbench.ui.components.panels import toolbar
 from workbench.ui.components.session import action, memo, tied, workspace
-from workbench.ui.labels.dataset import current_labels, save_label, undo_label
+from workbench.ui.labels.dataset import current_labels, label_file, save_label, undo_label
 from workbench.ui.labels.editor import GridLink, label_editor
 from workbench.ui.navigation import ICONS, go_to, open_in_inspect
 from workbench.ui.playground.columns import ShownColumn, sent_experiment
@@ -210,7 +210,7 @@ def _offer_label(run: Run, score: Score | None) -> None:
     elif changes and changes[-1].run_id == run.id:
         # The text comes first, so that a double click on Accept does not take the label back.
         st.caption(
-            "Saved as the right answer.", width="content", help=short_path(current_labels().key_of(run).file)
+            "Saved as the right answer.", width="content", help=short_path(label_file(current_labels(), run))
         )
         st.button("Undo the label", key=f"undo-label-{run.id}", type="tertiary", on_click=action(undo_label))
 

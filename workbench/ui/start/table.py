@@ -1,6 +1,7 @@
 """From a table of examples to a recipe and a dataset, and on to the Playground or a search."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -20,6 +21,7 @@ from workbench.ui.components.panels import section, toolbar
 from workbench.ui.components.session import action, memo, tied, workspace
 from workbench.ui.components.upload import readable, take_upload
 from workbench.ui.navigation import go_to
+from workbench.ui.start.naming import named_anew
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.experiments import IMPROVE
 from workbench.ui.workspace.section import Binding
@@ -84,7 +86,7 @@ def _read(file: UserFile) -> tuple[list[dict[str, Any]], list[Note]]:
 
 def _open(task: TableTask) -> None:
     ws = workspace()
-    recipe_file, dataset = keep_in_folder(task)
+    recipe_file, dataset = keep_in_folder(replace(task, recipe=named_anew(task.recipe)))
     ws.open_draft(Draft.from_file(recipe_file))
     ws.use_dataset(dataset)
     ws.start.use_table(None)

@@ -24,6 +24,7 @@ from workbench.ui.components.session import action, saving, workspace
 from workbench.ui.components.upload import take_uploads
 from workbench.ui.navigation import go_to
 from workbench.ui.start import table
+from workbench.ui.start.naming import name_after, named_anew
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.inputs import add_files
 from workbench.ui.workspace.user_file import UserFile
@@ -122,7 +123,7 @@ def _from_documents() -> None:
 
 def _open_documents(files: Sequence[tuple[str, bytes]]) -> None:
     ws = workspace()
-    ws.open_draft(Draft(recipe=Recipe()))
+    ws.open_draft(Draft(recipe=named_anew(Recipe(name=name_after([name for name, _ in files])))))
     for note in add_files(ws, files, histories.history()):
         toast(str(note), icon="info")
     ws.start.close()
@@ -137,7 +138,7 @@ def _from_schema() -> None:
             raise InputError("There is no schema yet. Paste one above.")
         schema = read_schema(text)
         recipe = starter_recipe(task_name(str(schema.get("title", "untitled"))), schema)
-        ws.open_draft(Draft(recipe=recipe, texts={"schema": text}))
+        ws.open_draft(Draft(recipe=named_anew(recipe), texts={"schema": text}))
         ws.start.schema_text = ""
         workspace().start.close()
         st.rerun()
@@ -159,7 +160,7 @@ def _from_request() -> None:
         for file in imported.row.values():
             if isinstance(file, Attachment):
                 histories.history().add_attachment(file)
-        draft = Draft(recipe=imported.recipe)
+        draft = Draft(recipe=named_anew(imported.recipe))
         page.keep_import(draft.id, imported, connection)
         workspace().open_draft(draft)
         workspace().show_input(imported.row)

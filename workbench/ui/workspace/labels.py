@@ -14,12 +14,13 @@ _MAX_CHANGES = 50
 
 class LabelChange(Section):
     run_id: str  # The run that was on screen.
-    is_from_queue: bool = False  # Then the run says which file and row hold the label.
     files: list[str] = []
     inputs: dict[str, Any] = {}  # The cells that find the input's row.
     other_spellings: list[dict[str, Any]] = []  # Of those cells, in further rows of the same input.
     before_by_path: dict[str, Any] | None = None  # The input's earlier right answer, if it had one.
     before: Any = None  # The same as plain JSON, in tab files of earlier releases.
+    queue_rows: dict[str, dict[str, Any]] = {}  # By file of the review queue, the cells that find the row.
+    queue_before_by_path: dict[str, Any] | None = None
 
 
 class CalibrateState(Section):

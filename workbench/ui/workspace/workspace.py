@@ -187,6 +187,8 @@ class Workspace(Section):
 
     def type_text(self, place: str, text: str) -> None:
         """Consecutive edits in one editor count as one undo step."""
+        if place == "name" and not text.strip():
+            return  # The default name would bring the labels and versions of every recipe that had it.
         if text != self.draft.text(place):
             self.change_draft(self.draft.with_text(place, text), f"edit {PARTS[place][0]}", merge=True)
 
