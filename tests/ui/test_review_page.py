@@ -120,7 +120,7 @@ def reviewed(open_tab, server, tmp_path):
     recipe = calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).recipe
     texts = ["parcel courier late", "reset password locked", "account locked code"]
     (table := tmp_path / "new.jsonl").write_text("".join(json.dumps({"input": t}) + "\n" for t in texts))
-    tab = start(open_tab(), server, recipe=RECIPE.to_yaml())
+    tab = start(open_tab(), server, recipe=RECIPE.to_yaml()).set("Model", "scripted")
     tab.workspace.change_recipe(recipe, "calibrate")
     tab.workspace.use_dataset(table)
     server.default = '{"team": "login"}'
@@ -141,7 +141,7 @@ def test_a_label_from_review_shows_on_every_page_and_gives_no_accuracy(reviewed)
     assert "3 inputs 1 labelled" in tab.text
     assert note in tab.text
     assert "% right" not in tab.text
-    assert grid(tab)[1][-1] == "✗ team: login → delivery"
+    assert grid(tab)[1][-1] == '✗ team: "login", expected "delivery"'
     assert "3 of 3 inputs shown, 1 labelled" in tab.go("experiments").text
     assert note in tab.text
     assert "wrong 1" in tab.go("failures").text

@@ -90,11 +90,11 @@ def difference_in_words(base: Recipe, other: Recipe) -> str:
 
 def _version_numbers(history: History, name: str, labels: Labels) -> dict[str, int]:
     """By digest, as `list_versions` numbers them. Only one run of each is read."""
-    if (own := history.lineages(trial=False).get(name)) is None:
+    if (own := history.version_filters(name)) is None:
         return {}
     runs = history.run_rows(**own | {"trial": False, "replaced": False})
     firsts = dict(zip(reversed(runs["snapshot"]), reversed(runs["id"]), strict=True))
-    read = stored_runs(history, labels, {"id": list(firsts.values())}) if firsts else []
+    read = stored_runs(history, labels.since_rename(name), {"id": list(firsts.values())}) if firsts else []
     return {key: number for number, key in enumerate(runs_by_version(history, read), 1)}
 
 

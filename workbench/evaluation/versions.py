@@ -21,7 +21,7 @@ from workbench.recipes.versions import diff
 @dataclass(frozen=True, kw_only=True)
 class Version:
     digest: str
-    recipe: Recipe  # As it was run.
+    recipe: Recipe  # As it was run, but under its present name.
     first_run: datetime
     changes: str  # From the version before it, in a few words.
     figures: VariantReport
@@ -40,7 +40,7 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
     All are scored with one `scoring` section, so that their scores can be compared: the one that `labels`
     has for this name, or else the newest version's.
     """
-    ids = history.version_runs(name)
+    ids, labels = history.version_runs(name), labels.since_rename(name)
     runs = stored_runs(history, labels, {"id": ids}) if ids else []
     if not (by_digest := runs_by_version(history, runs)):
         return []

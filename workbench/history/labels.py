@@ -18,6 +18,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, datetime
 from functools import cache, cached_property, lru_cache
 from hashlib import sha256
@@ -44,7 +45,7 @@ from workbench.recipes.near_copies import learned_rows
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.rows import files_in
 from workbench.recipes.saved import path_for, saved_paths
-from workbench.recipes.versions import example_lineage, lineage
+from workbench.recipes.versions import digest, example_lineage, lineage
 from workbench.running.records import USABLE, Run
 from workbench.scoring.expected import LabelReader, as_data, from_paths
 from workbench.scoring.label_notation import with_plain_labels
@@ -89,15 +90,29 @@ class Labels:
         self.recipe = recipe if recipe and recipe.scoring else None
         self._given = [] if dataset is None else read_inputs(dataset)
         self._given_path = dataset_path(dataset)
-        self._keys: dict[tuple[int, Path | None], AnswerKey] = {}
+        self._keys: dict[tuple[int, Path | None], tuple[Recipe, AnswerKey]] = {}
+        self._new_names: dict[str, str] = {}  # By the digest of a recipe as it was run.
 
     @cached_property
     def _datasets(self) -> dict[str, Path]:
         return self._history.datasets() if self._history else {}
 
+    def since_rename(self, name: str) -> "Labels":
+        """These labels, but runs from before this lineage was renamed take those of its present name."""
+        if not (self._history and (states := self._history.former_states(name))):
+            return self
+        labels = copy(self)
+        labels._keys = {}
+        labels._new_names = {digest(self._history.recipe(state)): name for state in states}
+        return labels
+
+    def _as_named_now(self, recipe: Recipe) -> Recipe:
+        name = self._new_names.get(digest(recipe)) if self._new_names else None
+        return recipe.model_copy(update={"name": name}) if name else recipe
+
     def scored_by(self, recipe: Recipe) -> Recipe:
         """The recipe with the `scoring` section that its runs are scored by."""
-        if self.recipe and lineage(self.recipe) == lineage(recipe):
+        if self.recipe and lineage(self.recipe) == lineage(self._as_named_now(recipe)):
             return recipe.model_copy(update={"scoring": self.recipe.scoring})
         return recipe
 
@@ -105,10 +120,10 @@ class Labels:
         return self._key(recipe, self._datasets.get(experiment_id or ""))
 
     def _key(self, recipe: Recipe, dataset: Path | None) -> "AnswerKey":
-        if (id(recipe), dataset) not in self._keys:  # The key holds the recipe, so its id is not reused.
-            given = self._given_for(recipe)
-            self._keys[id(recipe), dataset] = AnswerKey(recipe, dataset, self.scored_by(recipe), given)
-        return self._keys[id(recipe), dataset]
+        if (id(recipe), dataset) not in self._keys:  # The entry holds the recipe, so its id is not reused.
+            named, given = self._as_named_now(recipe), self._given_for(recipe)
+            self._keys[id(recipe), dataset] = recipe, AnswerKey(named, dataset, self.scored_by(recipe), given)
+        return self._keys[id(recipe), dataset][1]
 
     def _given_for(self, recipe: Recipe) -> dict[str, list[InputCells]]:
         rows, reader = self._given, InputReader(recipe)

@@ -120,4 +120,16 @@ _SIXTH = ("ALTER TABLE runs ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0"
 # The answered parts of a long input whose run has not finished. `owner` is a digest of its job and input.
 _SEVENTH = ("CREATE TABLE kept_parts (owner TEXT, name TEXT, body BLOB NOT NULL, PRIMARY KEY (owner, name))",)
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH, _SIXTH, _SEVENTH)
+# The states that a recipe had before it was given this name. `digest` is that of the table `snapshots`.
+_EIGHTH = ("CREATE TABLE former_states (name TEXT, digest BLOB, PRIMARY KEY (name, digest)) WITHOUT ROWID",)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    _FIRST,
+    _SECOND,
+    _THIRD,
+    _FOURTH,
+    _FIFTH,
+    _SIXTH,
+    _SEVENTH,
+    _EIGHTH,
+)

@@ -227,9 +227,34 @@ class History:
                     found[each] = own
         return dict(sorted(found.items()))
 
+    def former_states(self, name: str) -> list[int]:
+        """The snapshots of a lineage from before it was renamed."""
+        statement = "SELECT seq FROM snapshots JOIN former_states USING (digest) WHERE name = ?"
+        return [seq for (seq,) in self._select(statement, [printable(name)])]
+
+    def version_filters(self, name: str) -> Filters | None:
+        """What selects the runs of a lineage's versions, under its former names too. None if it has none."""
+        own, former = self.lineages(trial=False).get(name), self.former_states(name)
+        return {"snapshot": [*former, *(self.snapshots(**own) if own else ())]} if former else own
+
+    def carry_versions(self, old: str, new: str) -> None:
+        """Make the versions so far those of the new name too, unless that has versions of its own."""
+        filters, names = self.version_filters(old), self.lineages(trial=False)
+        if filters is None:
+            return
+        states = json.dumps([] if new in names else list(self.snapshots(**filters)))
+        with self._database.writing() as connection:
+            if old not in names:  # Nothing was sent under it, so it is free for another recipe.
+                connection.execute("DELETE FROM former_states WHERE name = ?", [printable(old)])
+            connection.execute(
+                "INSERT OR IGNORE INTO former_states "
+                "SELECT ?, digest FROM snapshots WHERE seq IN (SELECT value FROM json_each(?))",
+                [printable(new), states],
+            )
+
     def version_runs(self, name: str) -> list[str]:
         """The ids of a lineage's runs, without trials. A reused run counts once in each version."""
-        if (own := self.lineages(trial=False).get(name)) is None:
+        if (own := self.version_filters(name)) is None:
             return []
         where, arguments = where_clause(own | {"trial": False})
         statement = f"SELECT id, min(seq) FROM runs {where} GROUP BY snapshot, coalesce(reused_from, id)"
@@ -511,6 +536,7 @@ class History:
             affected = {experiment, *(id for (id,) in found)}
             deleted = connection.execute(f"DELETE FROM runs WHERE {condition}", [argument]).rowcount
             connection.execute("DELETE FROM snapshots WHERE seq NOT IN (SELECT snapshot FROM runs)")
+            connection.execute("DELETE FROM former_states WHERE digest NOT IN (SELECT digest FROM snapshots)")
             connection.execute("DELETE FROM kept_parts")  # They may hold the text of a deleted run.
             # Deleting every run also removes the experiments that never had one.
             is_emptied = deleted and not connection.execute("SELECT 1 FROM runs").fetchone()

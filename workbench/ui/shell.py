@@ -8,6 +8,7 @@ from workbench.errors import WorkbenchError
 from workbench.files.folder import file_version, short_path
 from workbench.pipeline.validation.validators import registered_class
 from workbench.render.page import stylesheet
+from workbench.ui import histories
 from workbench.ui.components.messages import caption, guarded, message, toast
 from workbench.ui.components.session import action, open_tab, saving, workspace
 from workbench.ui.launch import first_page_drawn
@@ -35,7 +36,7 @@ def show() -> None:
             _report_file_change()
             _show_app_class()
             with guarded():
-                workspace().labels.follow(workspace().draft)
+                workspace().labels.follow(workspace().draft, histories.history())
         with guarded():
             current.run()
         _watch_file()

@@ -110,7 +110,7 @@ def editor(place: str, height: int, placeholder: str = "", grow: float = 0) -> N
     )
 
 
-def line(place: str, **options: Any) -> None:
+def line(place: str, *, live: bool = True, **options: Any) -> None:
     text = workspace().bind_text(place)
     # `live` could be a delay such as "500ms", but Streamlit would import pandas to parse it, which is slow.
-    st.text_input(PARTS[place][0], live=True, **tied(replace(text, value=printable(text.value))), **options)
+    st.text_input(PARTS[place][0], live=live, **tied(replace(text, value=printable(text.value))), **options)

@@ -12,7 +12,7 @@ from workbench.evaluation.columns import Outputs, read_outputs
 from workbench.evaluation.display import figure_in_words, scored_part
 from workbench.recipes.input_key import InputReader
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.versions import diff, digest, readable_yaml
+from workbench.recipes.versions import diff, digest, lineage, readable_yaml
 from workbench.render.diff import diff_html
 from workbench.render.grid import Cell, cell_button, grid_table, input_name
 from workbench.render.markup import dollars, duration, escape, fold, notice, quiet, tag
@@ -100,14 +100,15 @@ def _draw(inputs: InputRows, job: ExperimentJob | None) -> None:
 
 
 def _read(inputs: InputRows, job: ExperimentJob | None) -> _Screen:
-    history, labels, columns = histories.history(), current_labels(), shown_columns()
+    history, columns = histories.history(), shown_columns()
+    labels = current_labels().since_rename(lineage(workspace().recipe))
     running = job.live if job else {}  # Read before the history, so that a run which ends is in one of them.
     sent = {each.title: (each.sent, each.recipe) for each in columns if each.sent}
     ids = [each.experiment for each, _ in sent.values()]
     version = (
         [(title, each) for title, (each, _) in sent.items()],
         ids and histories.version(history, experiment=ids),
-        labels.version(each.recipe.name for each in columns),
+        labels.version([workspace().recipe.name, *(each.recipe.name for each in columns)]),
         (compared := baselines(columns)),
         inputs,
     )

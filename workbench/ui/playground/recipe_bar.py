@@ -39,7 +39,8 @@ _MAX_EARLIER_TABS = 8
 
 def recipe_bar(work: Work) -> None:
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="pg-toolbar"):
-        controls.line("name", label_visibility="collapsed", max_chars=200)
+        # Labels follow each rename, so a name that is half typed must not count as one.
+        controls.line("name", live=False, label_visibility="collapsed", max_chars=200)
         _undo_and_redo()
         if st.button("New or open", icon=":material/folder_open:", key="pg-open"):
             _open(list(islice(earlier_tabs(workspace()), _MAX_EARLIER_TABS)))
@@ -87,9 +88,8 @@ def _listed() -> None:
     if entries := workspace().unsaved:
         title("Unsaved work", "kept for this tab")
         for entry in entries:
-            recipe = entry.draft.recipe
-            start = shorten(recipe.prompt.instructions.partition("\n")[0], 50)
-            if _choice(recipe.name, f"{entry.at}  {start}", f"unsaved-{entry.draft.id}"):
+            about = f"{entry.at}  {entry.draft.unsaved_in_words}"
+            if _choice(entry.draft.recipe.name, about, f"unsaved-{entry.draft.id}"):
                 workspace().reopen_unsaved(entry.draft.id)
                 st.rerun()
     if paths := saved.saved_paths():

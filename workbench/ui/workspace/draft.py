@@ -10,7 +10,7 @@ from uuid import uuid4
 from pydantic import ConfigDict, Field
 from ruamel.yaml.error import YAMLError
 
-from workbench.core.values import Json, dump
+from workbench.core.values import Json, dump, shorten
 from workbench.core.yaml_text import read_yaml
 from workbench.errors import WorkbenchError
 from workbench.files.folder import file_version
@@ -18,7 +18,7 @@ from workbench.recipes.editor_texts import PARTS, apply_texts, says_the_same, te
 from workbench.recipes.file_texts import YAML_PLACES, texts_in
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.saved import is_stored, read_file
-from workbench.recipes.versions import digest
+from workbench.recipes.versions import diff, digest
 from workbench.recipes.yaml_update import revise_yaml
 from workbench.ui.workspace.section import SavedRecipe, Section
 
@@ -105,6 +105,17 @@ class Draft(Section):
             if self.file:
                 return self.from_file(Path(self.file.path)).content != self.content
         return bool(self._own_texts) or not is_stored(self.recipe)
+
+    @property
+    def unsaved_in_words(self) -> str:
+        """What tells it from its file, and from other drafts of its name."""
+        if not self.has_unsaved_work:
+            return "Only its inputs are not saved."
+        with suppress(WorkbenchError):
+            if self.file and (changes := diff(read_file(Path(self.file.path))[0], self.recipe)):
+                summary = ", ".join(change.summary for change in changes)
+                return shorten(f"Unlike {Path(self.file.path).name}: {summary}", 70)
+        return shorten(self.recipe.prompt.instructions.partition("\n")[0], 50)
 
     def with_text(self, place: str, text: str) -> Self:
         texts = self.texts | {place: text}

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from workbench.history.labels import carry_labels
+from workbench.history.store import History
 from workbench.recipes.versions import lineage
 from workbench.ui.workspace.draft import Draft
 from workbench.ui.workspace.section import Section
@@ -45,12 +46,14 @@ class LabelsState(Section):
     queue: QueueState = Field(default_factory=QueueState)
     names: dict[str, list[str]] = {}  # For the open draft's id, each `lineage` that it has had, in order.
 
-    def follow(self, draft: Draft) -> None:
-        """If the draft has been renamed since the last call, bring its labels along."""
+    def follow(self, draft: Draft, history: History) -> None:
+        """If the draft has been renamed since the last call, bring its labels and versions along."""
         names, name = self.names.get(draft.id, []), lineage(draft.recipe)
         self.names = {draft.id: [*(each for each in names if each != name), name]}
         if names and names[-1] != name:
             carry_labels(names[-1], draft.recipe)
+            if name == draft.recipe.name:  # An example's versions are its own.
+                history.carry_versions(names[-1], name)
 
     def record(self, change: LabelChange) -> None:
         self.changes = [*self.changes, change][-_MAX_CHANGES:]

@@ -33,6 +33,7 @@ def save(workspace: Workspace, path: Path, *, replace_version: str | None = None
     if is_replacing and existing:
         workspace.set_aside(existing.but(file=None))
     workspace.draft = draft.but(file=Draft.from_file(path).file)
+    workspace.drop_saved_work()
 
 
 def _read(path: Path) -> Draft | None:

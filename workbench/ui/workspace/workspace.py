@@ -262,7 +262,7 @@ class Workspace(Section):
     def _swap_unsaved(self, closed: Draft) -> None:
         """Update the list of unsaved work after `closed` has given way to the current draft."""
         self.unsaved = [entry for entry in self.unsaved if entry.draft.id != self.draft.id]
-        if closed.has_unsaved_work or (closed.id in self.sheets and self.sheets[closed.id].has_own_inputs):
+        if closed.has_unsaved_work or self._own_inputs(closed):
             self.set_aside(closed)
 
     def set_aside(self, draft: Draft) -> None:
@@ -271,6 +271,21 @@ class Workspace(Section):
 
         others = [entry for entry in self.unsaved if content(entry.draft) != content(draft)]
         self.unsaved = [SetAside(draft=draft), *others]
+        self.drop_saved_work()
+
+    def drop_saved_work(self) -> None:
+        """Unlist each draft that a file has, unless it alone has its inputs under its name."""
+        edited = [entry for entry in self.unsaved if entry.draft.has_unsaved_work]
+        held = [(entry.draft.recipe.name, self._own_inputs(entry.draft)) for entry in edited]
+        for entry in [entry for entry in self.unsaved if entry not in edited]:
+            name, inputs = entry.draft.recipe.name, self._own_inputs(entry.draft)
+            if inputs is None or (name, inputs) in held:
+                self.unsaved.remove(entry)
+            held.append((name, inputs))
+
+    def _own_inputs(self, draft: Draft) -> Inputs | None:
+        sheet = self.sheets.get(draft.id)
+        return sheet.inputs if sheet and sheet.has_own_inputs else None
 
     def change_draft(self, draft: Draft, label: str, *, merge: bool = False) -> None:
         """Make an undo step. With `merge`, it joins the last step if that has the same label."""
