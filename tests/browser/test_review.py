@@ -164,6 +164,19 @@ def test_a_point_of_the_curve_is_kept_and_its_queue_is_worked_by_keyboard(
             label(left, "Spot check of accepted", lambda team: "login" if team != "login" else "billing")
         expect(text(tab, "That has passed the promised 8%")).to_be_visible()
 
+        def type_at_once(*keys):
+            """In one task, so that the server cannot answer in between."""
+            press = "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}))"
+            page.evaluate(f"keys => keys.forEach(key => {press})", list(keys))
+
+        page.get_by_text("Spot check of accepted").click()
+        expect(editor).to_be_focused()
+        type_at_once("a", "e", *"billing", "Enter", "e", *"delivery", "Enter", "a")
+        expect(editor.get_by_role("alert")).to_contain_text("before this input was on screen did nothing")
+        expect(page.get_by_text("Spot check of accepted · 4")).to_be_visible()
+        lines = (home / "datasets" / "triage.queue.jsonl").read_text().splitlines()
+        assert [json.loads(line)["expected"]["team"] for line in lines[-2:]] == ["billing", "delivery"]
+
         tab.go("Playground")
         tab.editor("Instructions").fill("Pick a team.")
         expect(text(tab, "The promise is void: the prompt changed")).to_be_visible()

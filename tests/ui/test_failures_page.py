@@ -257,5 +257,6 @@ def test_fixes_and_what_if_count_no_learned_input_and_no_reply_to_an_earlier_sch
     assert "6 replies" in tab.text
     assert "Not counted: 2 runs" in tab.text
     assert "Rejected: 3 of 3 replies" in tab.click("Find fixes").text
+    assert "Fixes are tested on 3 of the 6 replies. Left out: 3" in tab.text
     assert "Accepted 0 → 3 of 3" in add_fix(tab, "Rename").open("3 · What if").text
     assert suggest(History(), recipe=taught).summary == "Rejected: 3 of 3 replies."

@@ -29,6 +29,7 @@ from workbench.evaluation.versions import list_versions
 from workbench.history.labels import Labels
 from workbench.paths import home
 from workbench.running import jobs
+from workbench.ui.workspace import recipe_file
 
 pytestmark = pytest.mark.slow
 
@@ -213,9 +214,34 @@ def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
     assert "2 inputs 1 labelled" in tab.set("Recipe name", "memos").text
     send(tab.set("Recipe name", "letters"))
     assert "2 inputs 1 labelled" in tab.text
-    header, labelled, _ = grid(tab)
-    assert header[1].startswith("score v1")
-    assert labelled[1:] == ["✓ score: 7"] * 2
+    assert grid(tab)[1][1:] == ["✓ score: 7"]
+
+
+def test_versions_go_on_through_a_rename_and_share_the_labels_given_since(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.txt": b"A letter.", "b.txt": b"A memo."})
+    send(tab)
+    send(tab.write("Instructions", "Be fair."))
+    send(tab.set("Recipe name", "memos").set("Recipe name", "letters"))
+    assert (tab.workspace.sheet.current.variant, "The edit name" in tab.text) == ("v2", False)
+    send(tab.write("Instructions", "Be strict."))
+    press_in_grid(tab, "open").click("Accept as right").click("All inputs")
+    versions = list_versions(History(), "letters", Labels(History()))
+    assert [(each.name, each.changes, each.figures.right) for each in versions] == [
+        ("v1", "", 1),
+        ("v2", "instructions edited", 1),
+        ("v3", "instructions edited", 1),
+    ]
+    assert list_versions(History(), "memos", Labels(History())) == []
+
+
+def test_unsaved_work_lists_a_saved_recipe_only_while_no_other_entry_has_its_inputs(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.txt": b"A letter."})
+    recipe_file.save(tab.workspace, recipe_file.save_path(tab.workspace.draft))
+    assert "Only its inputs are not saved." in open_recipe(tab.rerun(), "grading").click("New or open").text
+    open_recipe(tab.rerun(), "score.yaml").write("Instructions", "Be fair.")
+    open_recipe(open_recipe(tab, "score.yaml"), "grading")
+    [entry] = tab.workspace.unsaved
+    assert entry.draft.unsaved_in_words == "Unlike score.yaml: instructions edited"
 
 
 def test_a_label_that_is_made_between_a_rename_and_the_next_send_follows_too(open_tab, server):

@@ -123,7 +123,7 @@ _SEVENTH = ("CREATE TABLE kept_parts (owner TEXT, name TEXT, body BLOB NOT NULL,
 # The states that a recipe had before it was given this name. `digest` is that of the table `snapshots`.
 _EIGHTH = ("CREATE TABLE former_states (name TEXT, digest BLOB, PRIMARY KEY (name, digest)) WITHOUT ROWID",)
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS = (
     _FIRST,
     _SECOND,
     _THIRD,

@@ -77,7 +77,7 @@ def shown_columns() -> list[ShownColumn]:
     is_added = any(each.sent == sheet.previous for each in sheet.columns)
     if sheet.previous and not is_added and (recipe := sent_recipe(sheet.previous)):
         name, now = without_difference(name_of(sheet.previous, "Before")), sent_recipe(sheet.current)
-        is_renamed = now and recipe.name not in (now.name, name)  # Each name numbers its versions from v1.
+        is_renamed = now and recipe.name not in (now.name, name)  # Another name may have the same number.
         add(f"{recipe.name} {name}" if is_renamed else name, recipe, sent=sheet.previous)
     if sheet.current and (recipe := sent_recipe(sheet.current)):
         add(without_difference(name_of(sheet.current, "Now")), recipe, sent=sheet.current, is_current=True)

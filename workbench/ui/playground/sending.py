@@ -139,6 +139,8 @@ def _send(id: str, mode: SendMode, inputs: InputRows) -> None:
             "Nothing has changed, so nothing was sent. To ask again, open Options beside Send.", icon="info"
         )
         return
+    if before and sheet.base_url == connection.base_url:  # A new name alone is no edit to compare.
+        is_same = digest(before.model_copy(update={"name": working.name})) == digest(working)
     has_replies = sheet.current and history.count(experiment=sheet.current.experiment, finished=True)
     job = start_job(experiment, history=history, connection=connection, prepared=sending)
     ws.claim_job(id)
