@@ -117,11 +117,11 @@ def test_older_runs_are_offered_and_their_spot_checks_still_count(open_tab, serv
 def reviewed(open_tab, server, tmp_path):
     """Three inputs that were all answered with login. In Review, the first is corrected to delivery."""
     rows, replies = tickets(300)
-    recipe = calibrate(RECIPE, rows, replies=log(tmp_path, replies), progress=False).recipe
     texts = ["parcel courier late", "reset password locked", "account locked code"]
     (table := tmp_path / "new.jsonl").write_text("".join(json.dumps({"input": t}) + "\n" for t in texts))
-    tab = start(open_tab(), server, recipe=RECIPE.to_yaml()).set("Model", "scripted")
-    tab.workspace.change_recipe(recipe, "calibrate")
+    tab = start(open_tab(), server, recipe=RECIPE.to_yaml())
+    policy = calibrate(tab.workspace.recipe_as_sent, rows, replies=log(tmp_path, replies), progress=False)
+    tab.workspace.change_recipe(policy.recipe, "calibrate")
     tab.workspace.use_dataset(table)
     server.default = '{"team": "login"}'
     send(tab.rerun())

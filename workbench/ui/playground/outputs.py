@@ -155,8 +155,9 @@ def _heading(screen: _Screen) -> str:
         remark = f"{done:,} of {count(size, 'run')} done."
         parts += [f'<progress value="{done}" max="{size}"></progress>', f"<p>{quiet(remark)}</p>"]
     for before in (each for each in screen.columns if each.title == outputs.baselines.get(current.title)):
-        if changes := diff(before.recipe, current.recipe):
-            texts = readable_yaml(before.recipe), readable_yaml(current.recipe)
+        earlier = before.recipe.model_copy(update={"name": current.recipe.name})  # A rename is no edit.
+        if changes := diff(earlier, current.recipe):
+            texts = readable_yaml(earlier), readable_yaml(current.recipe)
             html = diff_html(*texts, (before.title, current.title))
             parts.append(fold("The edit", html, aside=", ".join(each.summary for each in changes)))
     return "".join(parts)
