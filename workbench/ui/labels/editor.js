@@ -325,7 +325,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
   // A click on the page around the editor, or on a switch that is already chosen, draws nothing anew.
   const refocus = ({ detail: clicks }) => {
     const focused = document.activeElement;
-    const isIdle = focused.contains(root) || focused.closest("[data-testid=stButtonGroup]");
+    const isIdle = focused.contains(root) || focused.closest("[role=radiogroup]");
     if (data.takesFocus && clicks && isIdle && getSelection().isCollapsed) root.focus({ preventScroll: true });
   };
   addEventListener("resize", refit);
