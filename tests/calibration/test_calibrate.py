@@ -15,6 +15,7 @@ from tests.support.server import Fail, Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
 from workbench.calibration.queue import label_from_queue, queue_labels, review_queue, sample_error
 from workbench.cli.app import app
+from workbench.core.messages import SavedReply
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
 from workbench.running.records import RecordedCall
@@ -487,3 +488,115 @@ def test_a_point_of_the_curve_is_reached_with_the_least_error(policy):
     for point in policy.curve[-8:]:
         reached = policy.reaching(point)
         assert policy.at(reached.max_error - 0.001).accepted < point.share <= reached.accepted
+
+
+@pytest.mark.parametrize("logged_retries", [0, 1, 10])
+def test_a_retry_is_accepted_only_if_calibration_saw_those_of_all_invalid_replies(server, logged_retries):
+    recipe, login = RECIPE.edit({"retry.attempts": 2}), '{"team": "login"}'
+    rows = [row | {"expected": {"team": "login"}} for row in tickets(80)[0]]
+    replies = [SavedReply(login, input={"input": row["input"]}) for row in rows[10:]]
+    for position, row in enumerate(rows[:10]):
+        texts = ["no", login] if position < logged_retries else ["no"]
+        replies += [SavedReply(text, input={"input": row["input"]}, run_id=str(position)) for text in texts]
+    policy = calibrate(recipe, rows, replies=replies, progress=False)
+    server.say(login, "no", login)
+    first, retried = (run(policy.recipe, "reset password", base_url=server.url) for _ in "ab")
+
+    is_covered = logged_retries == 10
+    assert (first.needs_review, retried.outcome, retried.needs_review) == (False, "retried", not is_covered)
+    assert policy.accepted == (1 if is_covered else 70 / 80)
+    assert ("a retried answer always needs review" in policy.recipe.review.promise) != is_covered
+
+
+def tagged(tmp_path, labels, tags, **options):
+    """Calibrated on answers with `tags(row)`, and the same `labels` in every row."""
+    recipe = RECIPE.edit({"schema.properties.tags": {"type": "array", "items": {"type": "string"}}})
+    rows = [{"id": row["id"], "input": row["input"], **labels} for row in tickets(300)[0]]
+    replies = [{"id": row["id"], "text": json.dumps({"team": "login", "tags": tags(row)})} for row in rows]
+    return calibrate(recipe, rows, replies=log(tmp_path, replies), progress=False, **options)
+
+
+@pytest.mark.parametrize("per", ["answer", "field"])
+@pytest.mark.parametrize("longest", [1, 2])
+def test_a_label_for_the_first_item_covers_no_other(tmp_path, server, per, longest):
+    labels = {"expected.team": "login", "expected.tags.0": "new"}
+    policy = tagged(tmp_path, labels, lambda row: ["new", "odd"][: 1 + row["id"] % longest], per=per)
+    server.say('{"team": "login", "tags": ["new"]}', '{"team": "login", "tags": ["new", "odd"]}')
+    one, two = (run(policy.recipe, "reset password", base_url=server.url) for _ in "ab")
+
+    assert not one.needs_review
+    assert [doubt.path for doubt in two.doubts] == ["$.tags[1]"]
+    assert policy.accepted == (1 / longest if per == "answer" else 1)
+    assert "No label covers every item of tags[*]" in policy.recipe.review.promise
+
+
+def test_an_item_that_its_positions_label_does_not_match_is_wrong(tmp_path):
+    policy = tagged(tmp_path, {"expected.tags.0": "new"}, lambda row: ["odd", "new"], per="field")
+    assert policy.accepted == 0
+
+
+def test_the_saved_promise_names_the_fields_that_it_is_not_about(tmp_path):
+    policy = tagged(tmp_path, {"expected.team": "login"}, lambda row: ["new"])
+    assert policy.at(0.1).recipe.review.promise.endswith("the promise is not about them: tags[*].")
+
+
+def served(model):
+    message = {"role": "assistant", "content": '{"team": "login"}'}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return Raw({"object": "chat.completion", "model": model, "choices": [choice]})
+
+
+@pytest.mark.parametrize(
+    ("then", "same", "others"),
+    [
+        ("small", ["small", "small-2026-01-31", None], ["large", "small-mini"]),
+        ("small-2026-01-31", ["small-2026-01-31", "small"], ["small-2026-06-30"]),
+        ("weights.gguf", ["weights.gguf", None], ["other.gguf"]),
+        (None, ["small", "large"], []),
+    ],
+)
+def test_an_answer_that_names_another_model_needs_review(server, then, same, others):
+    rows = [row | {"expected": {"team": "login"}} for row in tickets(15)[0]]
+    server.default, history = served(then), History()
+    options = {"base_url": server.url, "history": history}
+    recipe = calibrate(RECIPE.edit({"model.stream": False}), rows, max_error=0.3, **options).recipe
+
+    for now in same + others:
+        server.default = served(now)
+        result = run(recipe, rows[0]["input"], **options)
+        [saved] = evaluate(recipe, rows[:1], replies=[result], progress=False).variants
+        assert result.needs_review == history.get(result.id).needs_review == (now in others)
+        assert saved.accepted == (0 if now in others else 1)
+        assert (f"from {then} to {now}" in saved.acceptance.note) == (now in others)
+
+
+def test_the_command_writes_nothing_after_a_stop_and_fails_after_any_error(tmp_path, server):
+    RECIPE.save(tmp_path / "triage.yaml")
+    inputs, out = log(tmp_path, tickets(20)[0]), tmp_path / "checked.yaml"
+    words = ["calibrate", tmp_path / "triage.yaml", "--inputs", inputs, "--out", out, "--concurrency", 1]
+    words = [*map(str, words), "--base-url", server.url]
+    server.default = '{"team": "login"}'
+    server.say(*[server.default] * 15, Fail(401))
+
+    assert "5 inputs got no answer" in str(CliRunner().invoke(app, words).exception)
+    assert not out.exists()
+    server.default = lambda request: Fail(400) if tickets(20)[0][-1]["input"] in str(request) else "{}"
+    assert (CliRunner().invoke(app, [*words, "--resume"]).exit_code, out.exists()) == (2, True)
+    server.default = '{"team": "login"}'
+    assert CliRunner().invoke(app, [*words, "--resume"]).exit_code == 0
+
+
+@pytest.mark.parametrize("writes_table", [False, True])
+def test_the_run_command_counts_the_answers_for_review_and_names_a_lost_signal(
+    tmp_path, server, writes_table
+):
+    rows, replies = bookings(250)
+    recipe = RECIPE.edit({"schema": {"type": "object"}})
+    calibrate(recipe, rows, replies=log(tmp_path, replies)).recipe.save(tmp_path / "checked.yaml")
+    server.default = '{"name": "al", "city": "ely"}'
+    words = ["run", tmp_path / "checked.yaml", "--inputs", log(tmp_path, rows[:3]), "--base-url", server.url]
+    words += ["--out", tmp_path / "out.csv"] if writes_table else []
+    said = " ".join(CliRunner().invoke(app, list(map(str, words))).stderr.split())
+
+    assert "For review: 3 of 3 answers." in said
+    assert "For 3 answers: Calibration relied on the tokens' probabilities" in said

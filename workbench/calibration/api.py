@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from workbench.calibration.logged import logged_variants
 from workbench.calibration.observing import (
     distinct_inputs,
     label_gaps,
+    labelled_items,
     labelled_lines,
+    most_attempts,
     observe,
     scored_by_input,
     unscored_paths,
@@ -34,10 +37,11 @@ from workbench.history.store import History
 from workbench.recipes.plan import RecipeSource
 from workbench.recipes.promise import BEING_CALIBRATED
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.sections import Review
+from workbench.recipes.sections import Review, Risk
 from workbench.replaying.sources import SavedReplies
 from workbench.reviewing.signals import LABELLED_SIGNALS, TOKEN_SIGNALS
 from workbench.running.connection import Connection
+from workbench.running.records import USABLE
 from workbench.running.send import NotBegun
 from workbench.scoring.expected import is_blank
 from workbench.scoring.results import field_name
@@ -138,9 +142,12 @@ def _send(
 
 def _require_answers(report: Report) -> Report:
     variant = report.variants[0]
-    if variant.left_out and len(variant.left_out) >= len(variant.results):
+    is_stopped = any(each.result is None for each in variant.left_out)
+    is_most = len(variant.left_out) >= max(len(variant.results), 1)
+    if is_stopped or is_most:
+        which = "Most inputs" if is_most else count(len(variant.left_out), "input")
         raise InputError(
-            f"Most inputs got no answer from {variant.recipe.model.name}. {variant.left_out[0].reason} "
+            f"{which} got no answer from {variant.recipe.model.name}. {variant.left_out[0].reason} "
             "When that is mended, --resume or resume=True sends only the rest."
         )
     return report
@@ -191,10 +198,13 @@ def _policy(
 ) -> Policy:
     first, second, counted, notes = _sample(variants)
     recipe, is_chain = variants[0].recipe, len(variants) > 1 and review.ask == "in_doubt"
+    unscored = unscored_paths([*first, *second])
+    answers = [*compress(first, counted), *compress(second if is_chain else (), counted)]
     review = review.model_copy(
         update={
             "labelled": labelled_lines(recipe, first, second if is_chain else ()),
-            "unscored": tuple(unscored_paths([*first, *second])),
+            "unscored": tuple(unscored),
+            "labelled_items": labelled_items(answers, unscored),
             "models": (recipe.model.name, *sorted({result.model for result in first if result.model})),
         }
     )
@@ -208,21 +218,30 @@ def _policy(
     used = {name for each in fits for name in each.risk.weights}
     changes = {
         "model.logprobs": asked_for_logprobs or not used.isdisjoint(TOKEN_SIGNALS),
-        "review.risk": fits[0].risk,
-        "review.second_risk": fits[1].risk if is_chain else None,
+        "review.risk": _with_scope(fits[0].risk, first),
+        "review.second_risk": _with_scope(fits[1].risk, second) if is_chain else None,
         "review.labelled": "" if used.isdisjoint(LABELLED_SIGNALS) else review.labelled,
     }
+    caveats = list(_caveats(recipe, review, first))
     return Policy(
         fitted=recipe.edit(changes),
         curve=trace_curve(fits, counted),
         max_error=max_error,
         inputs=int(counted.sum()),
-        notes=[*notes, *_limits_of_promise(review, first)],
+        notes=[*notes, *caveats],
+        caveats=caveats,
+        failed=len([each for variant in variants for each in variant.left_out if each.result]),
         costs=[variant.cost_per_run for variant in variants],
     )
 
 
-def _limits_of_promise(review: Review, results: Sequence[Result]) -> Iterator[str]:
+def _with_scope(risk: Risk, results: Sequence[Result]) -> Risk:
+    models = {name for each in results if each.answer for name in each.answer.served_by}
+    scope = {"most_attempts": most_attempts(results), "served_by": tuple(sorted(models))}
+    return risk.model_copy(update=scope)
+
+
+def _caveats(recipe: Recipe, review: Review, results: Sequence[Result]) -> Iterator[str]:
     if review.models == (DEMO,) and not any(result.started for result in results):
         yield (
             "Neither the recipe nor the log names a model, so running any model voids the promise. Name the "
@@ -231,10 +250,19 @@ def _limits_of_promise(review: Review, results: Sequence[Result]) -> Iterator[st
     if review.unscored:
         effect = "the promise is not about them" if review.per == "answer" else "they always need review"
         yield f"No label covers these fields, so {effect}: {_field_names(review.unscored)}."
+    if review.labelled_items:
+        yield (
+            f"No label covers every item of {_field_names(review.labelled_items)}, so items at other "
+            "positions always need review. To cover them, label each list as a whole."
+        )
+    has_invalid = any(each.reply and each.outcome not in USABLE for each in results)
+    if has_invalid and most_attempts(results) == 1 < recipe.retry.attempts:
+        yield "The log lacks the retries of its invalid replies, so a retried answer always needs review."
     kinds = {each.kind for result in results if result.score for each in result.score.fields}
     if review.per == "field" and "missing" in kinds:
         yield "The promise is about the fields that an answer has, and not those that it leaves out."
 
 
 def _field_names(paths: Iterable[str]) -> str:
-    return ", ".join(map(field_name, sorted(paths)[:10]))
+    names = list(map(field_name, sorted(paths)))
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

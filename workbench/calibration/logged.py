@@ -13,11 +13,9 @@ from workbench.errors import InputError
 from workbench.evaluation.report import Report
 from workbench.evaluation.results import LeftOut, Result
 from workbench.evaluation.variant import VariantReport
-from workbench.recipes.promise import made_for
+from workbench.recipes.promise import is_same_model, made_for
 from workbench.recipes.recipe import Recipe
 
-# What a provider's reply adds to the name that was asked for: gpt-4o-2024-08-06, qwen3:latest.
-_SNAPSHOT = re.compile(r"[-@:](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$")
 _SENT_PARTS = ("prompt", "schema", "model settings")
 
 
@@ -43,13 +41,10 @@ def _variant_of(report: Report, model: str) -> VariantReport:
 
 
 def _require_same_model(variant: VariantReport, model: str) -> None:
-    def family(name: str) -> str:
-        return _SNAPSHOT.sub("", name.rpartition("/")[2].lower())
-
     if is_demo(model) or model.startswith("azure/"):  # Azure is asked for a deployment, by any name.
         return
     logged = {result.model for result in variant.results if result.model}
-    if others := sorted(name for name in logged if family(name) != family(model)):
+    if others := sorted(name for name in logged if not is_same_model(name, model)):
         raise InputError(
             f"The log has replies from {others[0]}, but the recipe runs {model}. A promise is about one "
             "model: name the one that gave these replies, with --model or model=, or leave out the log."

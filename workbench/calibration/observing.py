@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.calibration.fitting import Observed
-from workbench.core.label_columns import is_partial
-from workbench.core.values import Json, dump, json_path, scalars
+from workbench.core.label_columns import SomeFields, SomeItems, is_partial
+from workbench.core.values import Json, Location, dump, json_path, scalars
 from workbench.evaluation.acceptance import wrong_fields
 from workbench.evaluation.results import Result
 from workbench.evaluation.variant import VariantReport
@@ -21,6 +21,7 @@ from workbench.recipes.sections import Review
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.doubt import describes_input, field_kind
 from workbench.reviewing.signals import MAX_TEXT, FieldEvidence, gather, whole_answer
+from workbench.running.records import USABLE
 from workbench.schema.index import Outline
 
 _MAX_LABELLED_CHARACTERS = 300_000  # A recipe has a size limit.
@@ -97,6 +98,36 @@ def unscored_paths(results: Sequence[Result]) -> list[str]:
     return sorted(seen - scored)
 
 
+def labelled_items(results: Iterable[Result], unscored: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """For `review.labelled_items`. A column `expected.tags.0` says nothing about the other tags."""
+    labelled, unlabelled = defaultdict[str, set[str]](set), set[str]()
+    for result in results:
+        for location, _ in scalars(result.answer.value) if result.answer and result.answer.is_usable else ():
+            if (has_label := _has_item_label(result.expected, location)) is not None:
+                labelled[json_path(location, any_index=True)].add(json_path(location))
+                if not has_label:
+                    unlabelled.add(json_path(location))
+    return {path: tuple(sorted(labelled[path] - unlabelled)) for path in sorted(labelled.keys() - unscored)}
+
+
+def _has_item_label(expected: Any, location: Location) -> bool | None:
+    """None outside the lists that are labelled by position."""
+    is_by_position = False
+    for part in location:
+        is_by_position = is_by_position or isinstance(expected, SomeItems)
+        if not isinstance(expected, dict) or part not in expected:
+            return not isinstance(expected, SomeItems | SomeFields) if is_by_position else None
+        expected = expected[part]
+    return True if is_by_position else None
+
+
+def most_attempts(results: Sequence[Result]) -> int:
+    """A log that ends at an invalid reply does not show what the retry would have given."""
+    answers = [each.answer for each in results if each.answer]
+    cut_short = [each.requests or 1 for each in results if each.reply and each.outcome not in USABLE]
+    return min([max((each.attempts for each in answers), default=1), *cut_short])
+
+
 def label_gaps(results: Mapping[str, Result]) -> dict[str, set[str]]:
     """The inputs that lack labels which others have, with those fields. A wrong value there would pass."""
     labelled = {
@@ -123,16 +154,21 @@ def _labelled_fields(
     recipe: Recipe, review: Review, results: Sequence[Result], answers: Iterable[Answer]
 ) -> list[_LabelledField]:
     """If an answer can be wrong with no wrong field, each also gets one that stands for the whole."""
-    fields, wholes, needs_whole = [], [], False
+    fields, wholes, needs_whole, attempts = [], [], False, most_attempts(results)
     for owner, (result, answer) in enumerate(zip(results, answers, strict=True)):
-        if not answer.is_usable:
+        if not answer.is_usable or answer.attempts > attempts:
             continue
         evidence, missing = gather(recipe, result.case.attached, answer)
         evidence = [each for each in evidence if each.path not in review.unscored]
+        if review.per == "answer" and any(each.is_unlabelled(review) for each in evidence):
+            continue
+        evidence = [each for each in evidence if not each.is_unlabelled(review)]
         values = ((each.suspect.location, each.suspect.value) for each in evidence)
         verdicts = wrong_fields(result.score, result.expected, values)
         for each, is_wrong in zip(evidence, verdicts, strict=True):
-            fields.append(_LabelledField(owner, each, missing, is_wrong))
+            # In a list that is scored in any order, the label of this position did not match its item.
+            is_unmatched = is_wrong is None and _has_item_label(result.expected, each.suspect.location)
+            fields.append(_LabelledField(owner, each, missing, True if is_unmatched else is_wrong))
         is_wrong_otherwise = None if any(verdicts) else result.is_wrong
         wholes.append(_LabelledField(owner, whole_answer(answer), missing, is_wrong_otherwise))
         needs_whole = needs_whole or bool(is_wrong_otherwise) or not evidence

@@ -38,6 +38,8 @@ class Policy:
     max_error: float
     inputs: int  # That the bound rests on.
     notes: Sequence[str] = ()
+    caveats: Sequence[str] = ()  # The notes that limit the promise, and so are saved with it.
+    failed: int = 0  # Runs that ended in an error, and were left out.
     costs: Sequence[float | None] = ()  # US dollars for a run of the first model, and of the second.
 
     def at(self, max_error: float) -> Self:
@@ -75,7 +77,8 @@ class Policy:
 
     @cached_property
     def recipe(self) -> Recipe:
-        changes: dict[str, Any] = {"review.max_error": self.max_error, "review.promise": self.verdict}
+        promise = " ".join([self.verdict, *self.caveats]) if self.point else self.verdict
+        changes: dict[str, Any] = {"review.max_error": self.max_error, "review.promise": promise}
         if self.point:
             changes["review.threshold"] = self.point.threshold
             changes["review.most_fields"] = self.point.most_fields if self.per == "field" else None

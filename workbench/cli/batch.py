@@ -30,6 +30,7 @@ from workbench.errors import WorkbenchError
 from workbench.files.rows import read_rows
 from workbench.history.store import History
 from workbench.recipes.recipe import Recipe
+from workbench.reviewing.decision import veto_notes
 from workbench.running.connection import Connection
 from workbench.running.events import PartEvent
 from workbench.running.experiment import Experiment
@@ -85,6 +86,7 @@ def run_batch(
         explain(f"{count(experiment.size, 'run')}: {tally(outcomes.most_common())}.")
         if outcomes["error"]:
             explain(_RESUME)
+    _mention_review(printer.for_review, outcomes.total())
     return _status(outcomes)
 
 
@@ -126,7 +128,15 @@ def run_to_file(source: str, table: str, out: str, *, model: str | None, **optio
     explain(f"Wrote {count(latest.rows, 'row')} to {out}: {_summary(latest)}.")
     if latest.outcomes["error"]:
         explain("The error column says what went wrong. The same command sends only the `error` rows again.")
+    _mention_review(latest.for_review, latest.rows)
     return _status(latest.outcomes)
+
+
+def _mention_review(vetoes: Counter[str], runs: int) -> None:
+    if vetoes:
+        explain(f"For review: {vetoes.total():,} of {count(runs, 'answer')}.")
+    for note in veto_notes(vetoes):
+        warn(note)
 
 
 def _set_total(bar: Any, table: str, encoding: str | None) -> None:
@@ -164,6 +174,7 @@ class _Printer:
 
     def __init__(self, experiment: Experiment, bar: Any, *, as_json: bool) -> None:
         self.outcomes = Counter[str]()
+        self.for_review = Counter[str]()
         self.has_runs = False
         self._bar, self._as_json = bar, as_json
         self._several = experiment.size > 1
@@ -176,6 +187,8 @@ class _Printer:
         self.has_runs = True
         if run.key and run.outcome != "cancelled":
             self._waiting[run.key] = self._output(run, run.key)
+            if run.recipe.review and run.needs_review:
+                self.for_review[run.decision.veto] += 1
             self._bar.set_postfix_str("", refresh=False)
             self._bar.update()
             self.print_ready()

@@ -18,7 +18,8 @@ from workbench.cli.arguments import (
     load_schema,
 )
 from workbench.cli.evaluate import refuse_overwriting
-from workbench.cli.terminal import explain, result, result_json
+from workbench.cli.terminal import MISUSE, explain, result, result_json
+from workbench.core.words import count
 from workbench.errors import InputError, RecipeError
 from workbench.files.writing import check_writable
 
@@ -76,6 +77,11 @@ def calibrate(
     explain(
         f"Wrote {out}, and beside it the labelled inputs that it needs." if has_inputs else f"Wrote {out}."
     )
+    if policy.failed:
+        explain(
+            f"{count(policy.failed, 'run')} ended in an error. Add --resume to send only what is missing."
+        )
+        raise typer.Exit(MISUSE)
 
 
 def _share(percent: str) -> float:

@@ -84,7 +84,8 @@ class Token(NamedTuple):
 class Reply:
     text: str  # The answer: the content, or the arguments of a call to `ANSWER_TOOL`.
     finish_reason: str | None  # A `core.finish.FinishReason`, or None where unknown.
-    model: str
+    model: str  # As it was asked for.
+    served_by: str | None = None  # The model that the endpoint says answered.
     lookups: tuple[ToolCall, ...] = ()
     reasoning: str = ""
     refusal: str | None = None
@@ -146,6 +147,7 @@ class SavedReply:
     # These are set only for a run's reply. `recipe` is the run's recipe as JSON text.
     run_id: str | None = None
     attempt: int | None = None
+    served_by: str | None = None  # As in `Reply`.
     recipe: str | None = None
 
 

@@ -8,10 +8,10 @@ from workbench.core.label_columns import is_partial
 from workbench.core.values import Json, Location, scalars
 from workbench.core.words import percent
 from workbench.evaluation.results import Result
-from workbench.recipes.promise import is_calibrated_on, void_sentence, why_void
+from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Review
-from workbench.reviewing.decision import Decision, decide
+from workbench.reviewing.decision import Decision, decide, veto_notes
 from workbench.scoring.results import Score
 
 
@@ -29,14 +29,13 @@ def acceptance(recipe: Recipe, results: Sequence[Result]) -> Acceptance:
         return Acceptance()
     if void := why_void(recipe):
         return Acceptance(0.0, None, void)
-    is_log_known = len(review.models) > 1
-    if is_log_known and any(each.model and not is_calibrated_on(review, each.model) for each in results):
-        return Acceptance(0.0, None, void_sentence(["model"]))
     runs = Counter(result.case.key for result in results)
     total = accepted = scored = wrong = 0.0
+    vetoes = Counter[str]()
     for result in results:
         assert result.answer
         decision, weight = decide(recipe, result.case.attached, result.answer), 1 / runs[result.case.key]
+        vetoes[decision.veto] += 1
         value = result.answer.value
         units = 1 if review.per == "answer" else len(scalars(value) if result.answer.is_usable else ())
         verdicts = accepted_verdicts(review, decision, value, result.score, result.expected)
@@ -48,7 +47,7 @@ def acceptance(recipe: Recipe, results: Sequence[Result]) -> Acceptance:
     note = f"Accepts {percent(share)} of {review.per}s with no review."
     if error is not None:
         note += f" Of those, {percent(error)} are wrong; the promise is at most {review.max_error * 100:g}%."
-    return Acceptance(share, error, note)
+    return Acceptance(share, error, " ".join([note, *veto_notes(vetoes)]))
 
 
 def accepted_verdicts(

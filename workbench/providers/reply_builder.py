@@ -126,6 +126,7 @@ class ReplyBuilder:
             text=text,
             finish_reason=self.finish_reason,
             model=model,
+            served_by=self.model,
             lookups=self.lookups,
             reasoning=self.reasoning,
             refusal=self.refusal,

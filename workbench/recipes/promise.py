@@ -27,6 +27,8 @@ BEING_CALIBRATED = "None yet: it is being calibrated."
 # These change how a reply arrives, and not what it says.
 _DELIVERY = ("name", "needs_base_url", "logprobs", "stream")
 _ADDRESS = re.compile(r" at 0x\w+")
+# What a provider's reply adds to the name that was asked for: gpt-4o-2024-08-06, gpt-4-0613.
+_SNAPSHOT = re.compile(r"[-@:](\d{4}-\d\d-\d\d|\d{8}|\d{3,4})$")
 
 
 def made_for(recipe: Recipe) -> dict[str, str]:
@@ -133,6 +135,12 @@ def is_calibrated_on(review: Review, model: str) -> bool:
     """A log names a model without its endpoint."""
     without_endpoint = (name.partition("/")[2] for name in review.models)
     return model in review.models or model.partition("/")[2] in review.models or model in without_endpoint
+
+
+def is_same_model(one: str, other: str) -> bool:
+    """A name and a snapshot of it are the same model. Two snapshots are not."""
+    one, other = (re.sub(r".*/|[-@:]latest$", "", name.lower()) for name in (one, other))
+    return one in (other, _SNAPSHOT.sub("", other)) or other == _SNAPSHOT.sub("", one)
 
 
 def void_sentence(changed: Iterable[str]) -> str:

@@ -282,6 +282,8 @@ class Risk(Part):
 
     weights: dict[str, float]
     error_rates: dict[str, Annotated[float, Field(gt=0, lt=1)]]  # Of each field and label, smoothed.
+    most_attempts: Count = 1  # Calibration did not see what later attempts give.
+    served_by: tuple[str, ...] = ()  # The models that the endpoint or the log said answered.
 
 
 class Review(RecipeSection):
@@ -296,6 +298,8 @@ class Review(RecipeSection):
     threshold: float | None = Field(default=None, ge=0, lt=1)  # The highest risk that is accepted, if any is.
     most_fields: Count | None = None  # Per field: the most that one answer had accepted.
     unscored: tuple[str, ...] = ()  # The fields that no label covered.
+    # For a field of a list that was labelled by position: the paths at which every input had a label.
+    labelled_items: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     risk: Risk | None = None
     second_risk: Risk | None = None
     models: tuple[str, ...] = ()  # The model's name, in the recipe and in a log of its replies.

@@ -147,6 +147,7 @@ def replies_of_run(run: "Run", line: int = 0) -> list[SavedReply]:
             input=run.input,
             expected=run.expected,
             model=attempt.reply.model,
+            served_by=attempt.reply.served_by,
             prompt_tokens=attempt.reply.prompt_tokens,
             cached_tokens=attempt.reply.cached_tokens,
             cache_write_tokens=attempt.reply.cache_write_tokens,

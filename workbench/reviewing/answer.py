@@ -1,7 +1,7 @@
 """What a model answered, with all that its replies tell about how far to trust it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.core.messages import Reply, SavedReply
@@ -24,6 +24,7 @@ class Answer:
     value: Json = None
     is_usable: bool = False  # Whether the model gave a valid value. A fallback is not one.
     attempts: int = 1
+    served_by: frozenset[str] = frozenset()  # The models that its replies name.
     repairs: Mapping[Location, Reason] = field(default_factory=dict)  # At the place that was changed.
     logprobs: Mapping[Location, Logprobs] | None = None  # None if the endpoint gave none.
     others: tuple[Json, ...] = ()  # What another sample or model answered.
@@ -47,6 +48,7 @@ class Answer:
             value=trace.value,
             is_usable=True,
             attempts=len(attempts),
+            served_by=served_by(reply for reply, _ in attempts),
             repairs=repairs,
             logprobs=None if spelt is None else logprobs_by_field(trace.value, spelt),
         )
@@ -71,6 +73,12 @@ class Answer:
             chance = percent(math.exp(own.name), digits=0)
             sentence = f"The model chose to fill this field with a probability of {chance}."
             yield Reason("name_tokens", _points(own.name) / 2, sentence)
+
+
+def served_by(replies: Iterable[Reply | SavedReply]) -> frozenset[str]:
+    """A log has only one name for the model."""
+    names = (each.served_by or (each.model if isinstance(each, SavedReply) else None) for each in replies)
+    return frozenset(filter(None, names))
 
 
 def _points(logprob: float) -> float:

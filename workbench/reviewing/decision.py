@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from workbench.core.words import percent
-from workbench.recipes.promise import why_void
+from workbench.core.words import count, percent
+from workbench.recipes.promise import is_same_model, why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.sections import Review, Risk
 from workbench.reviewing.answer import Answer
@@ -26,6 +26,7 @@ class Decision(NamedTuple):
     needs_review: bool
     doubts: Sequence[Doubt]  # The fields to look at, the most doubtful first. Empty if it is accepted.
     risk: float = 1.0  # The estimated chance that the answer is wrong, or that its worst field is.
+    veto: str = ""  # Why a promise that still holds does not cover this answer, whatever its risk.
 
 
 def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str | None = None) -> Decision:
@@ -46,12 +47,21 @@ def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str 
             evidence.append(whole_answer(answer))
     elif not evidence:
         return _whole_review(answer, "The answer has no fields.")
-    chances = [1.0 if each.path in review.unscored else _chance(risk, each) for each in evidence]
+    chances = [1.0 if each.is_unlabelled(review) else _chance(risk, each) for each in evidence]
     order = sorted(range(len(evidence)), key=lambda position: -chances[position])
     total = 1 - math.prod(1 - each for each in chances) if review.per == "answer" else chances[order[0]]
 
     veto = ""
-    if lacking := sorted(missing & risk.weights.keys()):
+    if stranger := _other_model(recipe, risk, answer):
+        veto = (
+            f"The promise is void: the model changed since calibration, from {risk.served_by[0]} to "
+            f"{stranger}. Its answers need review until you calibrate again."
+        )
+    elif answer.attempts > risk.most_attempts:
+        veto = (
+            f"Calibration did not cover answers that need more than {count(risk.most_attempts, 'attempt')}."
+        )
+    elif lacking := sorted(missing & risk.weights.keys()):
         needed = _MISSING.get(lacking[0], "the input's text")
         veto = f"Calibration relied on {needed}, which this run lacks."
     elif review.threshold is None:
@@ -63,7 +73,22 @@ def decide(recipe: Recipe, row: Mapping[str, Any], answer: Answer, *, void: str 
     else:
         order = [position for position in order if chances[position] > review.threshold]
     doubts = [_doubt(evidence[at], chances[at], review, risk, veto) for at in order]
-    return Decision(bool(doubts), doubts, total)
+    return Decision(bool(doubts), doubts, total, veto)
+
+
+def veto_notes(vetoes: Mapping[str, int]) -> list[str]:
+    """From how many decisions had each veto."""
+    return [f"For {count(number, 'answer')}: {veto}" for veto, number in sorted(vetoes.items()) if veto]
+
+
+def _other_model(recipe: Recipe, risk: Risk, answer: Answer) -> str | None:
+    """One that gave this answer, and none in calibration. To repeat the name asked for tells nothing."""
+    asked = recipe.review.second_model if recipe.review and answer.is_escalated else recipe.model.name
+    for name in sorted(answer.served_by) if risk.served_by else ():
+        is_echo = f"/{asked}".endswith(f"/{name}")
+        if not is_echo and not any(is_same_model(name, known) for known in risk.served_by):
+            return name
+    return None
 
 
 def _whole_review(answer: Answer, reason: str) -> Decision:
@@ -96,7 +121,7 @@ def _doubt(evidence: FieldEvidence, chance: float, review: Review, risk: Risk, v
     weighed = sorted(suspect.reasons, key=lambda each: -each.points * risk.weights.get(each.signal, 0.0))
     reasons = [veto, *(each.sentence for each in weighed if each.is_worth_saying)]
     field, label = _rates(risk, evidence)
-    if evidence.path in review.unscored:
+    if evidence.is_unlabelled(review):
         reasons.append("No label covered this field in calibration.")
     elif evidence.field == WHOLE_ANSWER:
         reasons.append(

@@ -18,7 +18,7 @@ from workbench.recipes.input_key import InputReader
 from workbench.recipes.nearest import TextIndex
 from workbench.recipes.prompt import row_text, similar_examples
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.sections import Example
+from workbench.recipes.sections import Example, Review
 from workbench.reviewing.answer import Answer
 from workbench.reviewing.doubt import INPUT_SIGNALS, Reason, Suspect, describes_input, suspects
 
@@ -47,6 +47,12 @@ class FieldEvidence(NamedTuple):
         for reason in self.suspect.reasons:
             totals[reason.signal] = totals.get(reason.signal, 0.0) + reason.points
         return totals
+
+    def is_unlabelled(self, review: Review) -> bool:
+        """Whether calibration's labels left out this field, or its position in a list."""
+        items = review.labelled_items.get(self.path)
+        is_other_item = items is not None and json_path(self.suspect.location) not in items
+        return is_other_item or self.path in review.unscored
 
 
 class _LabelledInputs:

@@ -18,7 +18,7 @@ from workbench.errors import HistoryError
 from workbench.pipeline.trace import Parsed, Trace
 from workbench.recipes.promise import why_void_for_call
 from workbench.recipes.recipe import Recipe
-from workbench.reviewing.answer import Answer
+from workbench.reviewing.answer import Answer, served_by
 from workbench.reviewing.decision import Decision, decide
 from workbench.reviewing.doubt import Doubt
 
@@ -151,7 +151,8 @@ class Run(Generic[Parsed]):
             return Answer(value=self.value)
         if self.parts:
             attempts = max(len(part.attempts) for part in self.parts)
-            answer = Answer(value=self.value, is_usable=True, attempts=attempts)
+            models = served_by(attempt.reply for part in self.parts for attempt in part.attempts)
+            answer = Answer(value=self.value, is_usable=True, attempts=attempts, served_by=models)
         else:
             answer = Answer.of([(attempt.reply, attempt.trace) for attempt in self.attempts])
         others = (self.other_run.value,) if self.other_run and self.other_run.outcome in USABLE else ()
@@ -265,7 +266,7 @@ _REQUEST = (
 _REPLY = (
     "text", "finish_reason", "model", "reasoning", "refusal", "prompt_tokens", "completion_tokens",
     "cost", "seconds", "waited", "resends", "scripted", "cached_tokens", "cache_write_tokens",
-    "reasoning_tokens",
+    "reasoning_tokens", "served_by",
 )  # fmt: skip
 _TOOL = ("name", "description", "parameters")
 _TOOL_CALL = ("id", "name", "arguments")

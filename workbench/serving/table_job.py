@@ -64,6 +64,7 @@ class Progress:
     outcomes: Counter[str] = field(default_factory=Counter)
     requests: int = 0
     cost: float = 0.0  # US dollars, where the price is known.
+    for_review: Counter[str] = field(default_factory=Counter)  # By `Decision.veto`, if the recipe has review.
 
     @property
     def rows(self) -> int:
@@ -249,6 +250,8 @@ class TableJob:
                 keep(waiting.pop(kept))
                 kept += 1
             self._progress.outcomes[run.outcome] += 1
+            if run.recipe.review and run.needs_review:
+                self._progress.for_review[run.decision.veto] += 1
             if on_progress:
                 on_progress(self._progress)
 
