@@ -101,3 +101,13 @@ def test_a_quick_server_that_falls_silent_is_asked_for_streams_from_then_on(serv
     monkeypatch.setattr("workbench.endpoints.remote.PATIENCE", 0.5)
     server.default = lambda request: Say(ANSWER, pause=0 if request.get("stream") else 600)
     assert [(send(LABEL).outcome, len(server.requests)) for _ in range(2)] == [("valid", 2), ("valid", 3)]
+
+
+def test_equal_items_that_the_schema_requires_are_no_loop(server, send):
+    labels = {"type": "array", "items": {"enum": ["O", "PER"]}, "minItems": 900, "maxItems": 900}
+    schema = {"type": "object", "properties": {"rows": labels}}
+    server.default = json.dumps({"rows": ["O"] * 899 + ["PER"]})
+    assert send(schema).outcome == "valid"
+    server.default = endless('{"rows": [', lambda: repeat('"O", ' * 20))
+    (problem,) = send(schema).attempts[0].trace.problems
+    assert problem.message == "The reply is cut off after a comma."

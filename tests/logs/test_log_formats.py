@@ -396,7 +396,10 @@ ANSWERS = {
 @pytest.mark.parametrize("name", ANSWERS)
 def test_the_answer_is_found_without_reasoning_or_the_text_beside_a_tool_call(name):
     tool = "save" if name.endswith("-tool") else None
-    assert [(reply.text, reply.tool) for reply in read(*[ANSWERS[name]] * 2)] == [(TEXT, tool)] * 2
+    replies = read(*[ANSWERS[name]] * 2)
+    is_cut_off_call = tool and replies[0].finish_reason == "length"
+    text = TEXT.removesuffix("}") if is_cut_off_call else TEXT
+    assert [(reply.text, reply.tool) for reply in replies] == [(text, tool)] * 2
 
 
 @pytest.mark.parametrize(

@@ -509,3 +509,19 @@ def test_advice_on_the_prompt_quotes_what_the_model_wrote():
     schema = {"properties": {"score": {"type": "integer", "maximum": 25}}}
     (fix,) = suggest(['{"score": 99}'] * 7 + ['{"score": 80}'] * 3, schema=schema)
     assert fix.prohibition == "Never give 99 or 80 for score, as earlier replies did. Give at most 25."
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted", "value", "kind", "is_renamed"),
+    [
+        ("rejected", "approved", True, "boolean", False),
+        ("spam", "legitimate", "yes", "string", False),
+        ("subtotal", "total", 4.5, "number", False),
+        ("is_approved", "approved", True, "boolean", True),
+        ("sum", "total", 4.5, "number", True),
+    ],
+)
+def test_a_key_is_not_renamed_to_one_that_asks_something_else(written, wanted, value, kind, is_renamed):
+    recipe = recipe_for({"type": "object", "properties": {wanted: {"type": kind}}, "required": [wanted]})
+    rules = rules_of(suggested([{written: value}] * 6, recipe))
+    assert [rule["action"] for rule in rules] == (["rename"] if is_renamed else [])

@@ -184,6 +184,8 @@ class EndpointError(WorkbenchError):
         self.down = down
         # Every later request will fail too: the key, credit, model name or address is wrong.
         self.lasting = lasting
+        # The token counts and cost that interrupted replies stated, as fields of a `Reply`.
+        self.usage: Mapping[str, Any] = {}
 
 
 class ContextOverflowError(EndpointError):

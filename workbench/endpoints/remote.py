@@ -6,10 +6,11 @@ from asyncio import sleep
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
-from typing import Self
+from typing import Any, Self
 
 from workbench.core.attachments import has_pictures, message_text
-from workbench.core.messages import Event, Model, OnEvent, Reply, Request, ignore
+from workbench.core.finish import has_open_brackets
+from workbench.core.messages import EndpointError, Event, Model, OnEvent, Reply, Request, ignore
 from workbench.core.values import Json
 from workbench.endpoints.caching import after_first, with_recent_prefix
 from workbench.endpoints.failures import downgrade, explain, reply_in_error
@@ -32,6 +33,7 @@ SLOW_SECONDS = 5.0
 PATIENCE = 30.0  # Seconds. After so long a silence, a request with no token limit is sent again as a stream.
 
 _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
+_COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _LONGEST_BACKOFF = 10  # Seconds.
 
 _slowest: dict[tuple[str | None, str], float] = {}  # The seconds of the slowest reply, by address and model.
@@ -46,6 +48,7 @@ class _CallEvents:
         self.seconds = 0.0
         self.tries = 0  # The first try and each resend, whether or not they reached the server.
         self.requests_left = math.inf if max_requests is None else max_requests
+        self.replies: list[ReplyBuilder] = []  # One for each request. An interrupted one is billed too.
 
     def __call__(self, event: Event) -> None:
         self._is_showing = event.kind != "restart"
@@ -96,7 +99,11 @@ class RemoteModel(Model):
         began = perf_counter()
         async with after_first(endpoint, self._model, request, progress), self._limiter.slot(progress):
             await self._ollama.check_request(request)
-            prepared, reply = await self._send_with_resends(endpoint, outgoing, progress)
+            try:
+                prepared, reply = await self._send_with_resends(endpoint, outgoing, progress)
+            except EndpointError as error:
+                error.usage = await self._usage(progress.replies)
+                raise
             if not reply.ran_away:
                 await self._ollama.check_reply(request, reply)
         waited = perf_counter() - began - progress.seconds
@@ -107,16 +114,21 @@ class RemoteModel(Model):
             progress(Event(kind="text", text=text))
         changes = _changes(endpoint, self._downgraded.get(endpoint, endpoint))
         answer = reply.to_reply(self.name, text=text)
+        interrupted = [each for each in progress.replies if each is not reply]
+        usage: dict[str, Any] = {"cost": await self._cost(reply)}
+        if reply.prompt_tokens is not None and any(each.prompt_tokens for each in interrupted):
+            usage = await self._usage([*interrupted, reply])
+        notes = (*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply, answer))
         return replace(
             answer,
             default_max_tokens=None
             if request.max_tokens or reply.ran_away
             else prepared.body.get("max_tokens"),
-            cost=await self._cost(reply),
             seconds=progress.seconds,
             waited=waited,
             resends=progress.tries - 1,
-            notes=(*prepared.notes, *reply.notes, *changes, *_reply_notes(request, reply, answer)),
+            notes=(*notes, *_billing_notes(interrupted)),
+            **usage,
         )
 
     async def _send_with_resends(
@@ -206,6 +218,7 @@ class RemoteModel(Model):
         reserved = await self._limiter.wait_for_rate(lambda: _most_tokens(request), progress)
         progress.clear()
         reply = ReplyBuilder(progress, request.answer_tool)
+        progress.replies.append(reply)
         guard = RunawayGuard(request) if request.max_tokens is None else None
 
         def read(data: Json) -> None:
@@ -236,8 +249,22 @@ class RemoteModel(Model):
         if not reply.finished:
             advice = "If that always happens, set `stream: false` for this endpoint or model"
             raise ApiError("incomplete", f"the stream ended with no finish reason. {advice}")
+        reply.correct_finish_reason(prepared.body)
         self._limiter.record_usage(reserved, (reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
         return reply
+
+    async def _usage(self, replies: list[ReplyBuilder]) -> dict[str, Any]:
+        """The fields of a `Reply` that total what the endpoint stated. Empty if it stated nothing."""
+        billed = [
+            replace(reply, completion_tokens=reply.completion_tokens or 0)
+            for reply in replies
+            if reply.prompt_tokens is not None
+        ]
+        if not billed:
+            return {}
+        costs = [await self._cost(reply) for reply in billed]
+        counts = {name: sum(getattr(reply, name) for reply in billed) for name in _COUNTS}
+        return counts | {"cost": None if None in costs else sum(filter(None, costs))}
 
     async def _cost(self, reply: ReplyBuilder) -> float | None:
         if reply.cost is not None or self._endpoint.prices is None:
@@ -268,8 +295,7 @@ def _most_tokens(request: Request) -> int:
 def _seems_whole(reply: ReplyBuilder) -> bool:
     """Some servers never send a finish reason, but some gateways also send [DONE] after a broken stream."""
     text = "".join(reply.logged_texts)
-    is_balanced = sum(map(text.count, "{[")) <= sum(map(text.count, "}]"))
-    return reply.prompt_tokens is not None or (bool(text) and is_balanced)
+    return reply.prompt_tokens is not None or (bool(text) and not has_open_brackets(text))
 
 
 def _changes(before: Endpoint, now: Endpoint) -> Iterator[str]:
@@ -293,6 +319,13 @@ def _reply_notes(request: Request, reply: ReplyBuilder, answer: Reply) -> Iterat
         yield "The model answered in plain text, not through the tool."
     if "tools" in request.extra_body and not request.tools and reply.lookups:
         yield f"The model called {reply.lookups[0].name}, a tool that the recipe offers but cannot run."
+
+
+def _billing_notes(interrupted: list[ReplyBuilder]) -> Iterator[str]:
+    if any(reply.prompt_tokens for reply in interrupted):
+        yield "Tokens and cost include the usage that an interrupted reply stated."
+    if any(reply.prompt_tokens is None and (reply.text or reply.reasoning) for reply in interrupted):
+        yield "Tokens and cost leave out an interrupted reply that stated no usage. It may be billed."
 
 
 def _worth_resending(failure: ApiError) -> bool:

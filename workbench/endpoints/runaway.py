@@ -10,7 +10,7 @@ from time import monotonic
 
 from workbench.core.attachments import has_pictures, message_text
 from workbench.core.messages import Request
-from workbench.core.values import dump
+from workbench.core.values import dump, walk
 from workbench.providers.reply_builder import ReplyBuilder
 from workbench.schema.index import Choice, Outline
 
@@ -55,12 +55,17 @@ class RunawayGuard:
         )
 
     def _ends_in_a_loop(self, text: str) -> bool:
-        """An input may have many equal rows, so the loop must be longer than the prompt can explain."""
+        """An input may have many equal rows, so the loop must be longer than prompt and schema explain."""
         prompt = "\n".join(map(message_text, self._request.messages))
         items = len(_SEPARATOR.findall(prompt))
         if has_pictures(self._request.messages):
             items += _ITEMS_IN_PICTURES
-        rounds = max(items + 1, _FEWEST_ROUNDS)
+        required = [
+            node
+            for location, node in walk(dict(self._request.answer_schema or {}))
+            if location[-1:] == ("minItems",) and isinstance(node, int)
+        ]
+        rounds = max(max([items, *required]) + 1, _FEWEST_ROUNDS)
         backwards = text[::-1]
         period = backwards.find(backwards[: _SHORTEST_LOOP // 2], 1)
         length = max(period * rounds, 2 * len(prompt), _SHORTEST_LOOP)

@@ -65,7 +65,9 @@ _SDKS = {
         "anthropic.Anthropic",
         "messages",
         '"".join(block.text for block in response.content if block.type == "text")',
-        '"".join(json.dumps(block.input) for block in response.content if block.type == "tool_use")',
+        # The server parses the input, so one that was cut off looks whole.
+        '"".join(json.dumps(block.input) for block in response.content '
+        'if block.type == "tool_use" and response.stop_reason != "max_tokens")',
         "response.stop_reason",
     ),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from workbench.core.finish import corrected_finish_reason, reopened
 from workbench.core.messages import SavedReply
 from workbench.core.values import Json, value_at
 from workbench.errors import InputError
@@ -151,6 +152,21 @@ def _with_parsed_body(record: Record) -> Record:
     return cells | texts
 
 
+def _checked_outputs(call: Call) -> list[Output]:
+    """The outputs, of which the last may be cut off though it looks whole."""
+    if not call.outputs:
+        return []
+    *earlier, (text, reason, tool, logprobs) = call.outputs
+    if call.request:
+        tokens = (call.usage or _NO_USAGE).completion
+        reason = corrected_finish_reason(
+            reason, as_text(text), call.request, completion_tokens=tokens, is_call=tool is not None
+        )
+    if reason == "length" and tool is not None:
+        text = reopened(as_text(text))
+    return [*earlier, Output(text, reason, tool, logprobs)]
+
+
 def _replies(call: Call, line: int) -> Iterator[SavedReply]:
     request, input = call.request, call.input
     model = as_text(stated) if (stated := call.model or value_at(request, "model")) else None
@@ -161,7 +177,7 @@ def _replies(call: Call, line: int) -> Iterator[SavedReply]:
     # Usage and cost cover the whole request, so they say nothing of one reply among several.
     is_alone = len(call.outputs) == 1
     prompt, completion, cached, written = call.usage if call.usage and is_alone else _NO_USAGE
-    for text, reason, tool, logprobs in call.outputs:
+    for text, reason, tool, logprobs in _checked_outputs(call):
         schema = call.schema
         if request is not None and not isinstance(schema, dict):
             schema = reply_schema(request, tool)

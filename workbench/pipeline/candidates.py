@@ -81,7 +81,7 @@ class Entry(NamedTuple):
 @lru_cache(maxsize=64)
 def ending(finish_reason: str | None) -> Ending:
     reason = read_finish_reason(finish_reason)
-    if reason is None:
+    if reason in (None, "stop_sequence"):
         return "unknown"
     return "stopped" if reason == "stop" else "cut"
 

@@ -1,10 +1,10 @@
 """Collects the parts of one reply, from a stream or a whole body, in the same way for every API."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from workbench.core.finish import known_finish_reason, read_finish_reason
+from workbench.core.finish import corrected_finish_reason, known_finish_reason, read_finish_reason, reopened
 from workbench.core.messages import ANSWER_TOOL, EndpointError, Event, OnEvent, Reply, Token, ToolCall, ignore
 from workbench.core.values import Json, dump, shorten
 from workbench.providers.fields import pick
@@ -112,12 +112,27 @@ class ReplyBuilder:
     def finish(self, stated: str | None) -> None:
         """End the reply with a finish reason in the provider's own spelling."""
         self.finished, self.finish_reason = True, read_finish_reason(stated)
+        if self.finish_reason == "length" and self.calls:
+            last = next(reversed(self.calls.values()))
+            last.pieces = [reopened("".join(last.pieces))]
         if note := model_mistake(stated):
             self.notes = (note,)
         elif stated and self.finish_reason and not known_finish_reason(stated):
             self.notes = (
                 f"The endpoint ended the reply with {dump(shorten(stated))}, so it may be cut off.",
             )
+
+    def correct_finish_reason(self, request_body: Mapping[str, Json]) -> None:
+        """Call it on a whole reply."""
+        reason = corrected_finish_reason(
+            self.finish_reason,
+            self.logged_texts[-1],
+            request_body,
+            completion_tokens=self.completion_tokens,
+            is_call=bool(self.calls),
+        )
+        if reason != self.finish_reason:
+            self.finish(reason)
 
     def to_reply(self, model: str, *, text: str | None = None) -> Reply:
         """`text` is the answer, if that is only a part of what the model wrote."""

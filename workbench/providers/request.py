@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from workbench.core.finish import TOKEN_LIMITS
 from workbench.core.messages import Api, Message
 from workbench.core.values import Json, value_at
 from workbench.errors import InputError
@@ -42,8 +43,7 @@ class RequestBody:
 
     @property
     def token_limit(self) -> int | None:
-        names = ("max_completion_tokens", "max_output_tokens", "max_tokens")
-        return next(filter(None, (pick(self.body, int, name) for name in names)), None)
+        return next(filter(None, (pick(self.body, int, name) for name in TOKEN_LIMITS)), None)
 
     @cached_property
     def format(self) -> Format | None:

@@ -9,6 +9,7 @@ from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -20,7 +21,14 @@ from workbench.files.streams import is_file, opened
 from workbench.logs import BadRow, log_rows, replies_in
 from workbench.logs.report import LogReport
 from workbench.replaying.check import Task, check, no_schema_caveat
-from workbench.replaying.sources import SavedReplies, counted_replies, is_history, is_log, replies_of
+from workbench.replaying.sources import (
+    SavedReplies,
+    counted_replies,
+    failed_runs,
+    is_history,
+    is_log,
+    replies_of,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -224,7 +232,8 @@ def replay(
         if is_log(source):
             items = log_rows(source, column=column, encoding=encoding, on_note=notes.append)
         elif is_history(source):
-            items = counted_replies(source, filters or {}, [task.recipe], notes.append)
+            replies = counted_replies(source, filters or {}, [task.recipe], notes.append)
+            items = chain(replies, failed_runs(source, filters or {}))
         else:
             items = replies_of(source, column=column)
         pending = deque[tuple[Future[Replay], float | None]]()

@@ -67,7 +67,10 @@ def replies_of(
             elif plain(item) is None:
                 yield BadRow(line, "The reply is missing.")
             else:
-                yield from replies_of_run(_as_run(item, line), line)
+                run = _as_run(item, line)
+                yield from replies_of_run(run, line)
+                if run.error:
+                    yield _failed_run(run.id, line)
     elif is_history(source):
         yield from source.replies(**filters)
     else:
@@ -109,6 +112,20 @@ def counted_replies(
     if learned := learned_runs(history, filters, recipes):
         on_note(Note(learned_note(len(learned))))
     return (reply for reply in history.replies(**filters) if reply.run_id not in learned)
+
+
+def failed_runs(history: "History", filters: "Filters") -> Iterator[BadRow]:
+    """The runs that an error ended, whether or not a fallback stood in for the reply."""
+    runs = history.run_rows(**filters)
+    for line, (id, outcome, finished) in enumerate(
+        zip(runs["id"], runs["outcome"], runs["finished"], strict=True), 1
+    ):
+        if outcome in ("error", "fallback") and not finished:
+            yield _failed_run(id, line)
+
+
+def _failed_run(id: str, line: int) -> BadRow:
+    return BadRow(line, f"Run {id} ended in an error.", "failed")
 
 
 def learned_runs(history: "History", filters: "Filters", recipes: "Iterable[Recipe]") -> set[str]:

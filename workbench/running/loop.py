@@ -330,8 +330,15 @@ class AttemptLoop:
         try:
             reply = await model.complete(outgoing, progress.on_event, max_requests=left)
         except (asyncio.CancelledError, EndpointError) as error:
-            if progress.has_output or (progress.is_sent and isinstance(error, asyncio.CancelledError)):
-                self._pending.append(Exchange(request=request, reply=progress.partial_reply()))
+            usage = error.usage if isinstance(error, EndpointError) else {}
+            if (
+                usage
+                or progress.has_output
+                or (progress.is_sent and isinstance(error, asyncio.CancelledError))
+            ):
+                self._pending.append(
+                    Exchange(request=request, reply=replace(progress.partial_reply(), **usage))
+                )
             else:
                 self._unanswered += progress.requests
             raise

@@ -12,6 +12,7 @@ from workbench.suggestions.alignment import Site, could_hold
 from workbench.suggestions.spelling import keys_alike, keys_clash, nearest_member, words
 
 _UNANIMOUS = 10  # A value counts as a constant if at least this many replies give it and none differs.
+_YES_OR_NO = ("true", "false", "yes", "no")
 
 
 class Spot(NamedTuple):
@@ -98,7 +99,12 @@ def _pairings(spot: Spot) -> list[tuple[str, str]]:
     ]
     named = _unambiguous([pair for pair in options if keys_alike(*pair)])
     taken = {key for pair in named for key in pair}
-    return named + _unambiguous([pair for pair in options if taken.isdisjoint(pair)])
+    # A yes or no fits the opposite question just as well, so only the name can say what it answers.
+    return named + [
+        (key, to)
+        for key, to in _unambiguous([pair for pair in options if taken.isdisjoint(pair)])
+        if str(spot.holder.node[key]).casefold() not in _YES_OR_NO
+    ]
 
 
 def _might_be(spot: Spot, key: str) -> list[str]:

@@ -22,6 +22,7 @@ _CONTRASTS = [
         "credit debit", "net gross", "profit loss", "unit total", "width height", "pros cons",
         "latitude longitude", "lat lon lng", "created updated", "enabled disabled", "include exclude",
         "success failure error", "passed failed", "positive negative", "allowed denied blocked",
+        "approved rejected", "accepted rejected", "subtotal total tax discount",
     )
 ]  # fmt: skip
 # Known abbreviations. A prefix alone proves nothing: java is not javascript, and AUS is not Austria.

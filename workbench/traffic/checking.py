@@ -77,6 +77,8 @@ class Checker:
     def check(self, request: RequestBody, replies: list[ReplyBuilder]) -> CheckedCall:
         if request.messages and request.messages[-1]["role"] == "assistant" and not request.format:
             return CheckedCall(why_unchecked="The reply only continues the request's last assistant message.")
+        for reply in replies:
+            reply.correct_finish_reason(request.body)
         try:
             answers = tuple(answer for reply in replies for answer in self._answers(request, reply))
         except WorkbenchError as error:
@@ -126,7 +128,7 @@ class Checker:
             return CapturedAnswer(reply, _WRONG_CALL, trace, uses_own_schema=True, note=note)
 
         for call in reply.calls.values():
-            arguments = "".join(call.pieces) or "{}"
+            arguments = "".join(call.pieces) or ("" if reply.finish_reason == "length" else "{}")
             if form := request.tools.get(call.name):
                 yield answer(arguments, form, self._pipeline if call.name == request.forced_tool else None)
             elif call.name and request.offers_only_functions:

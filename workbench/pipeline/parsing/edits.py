@@ -116,7 +116,7 @@ def broken(message: str, at: int, reach: int = 0) -> UnreadableError:
 
 def cut_off(where: str, at: int) -> Problem:
     remedy = (
-        "Give the whole value, up to its last bracket. Raise the token limit or ask for a shorter answer."
+        "Give the whole value, up to its last bracket. Ask for a shorter answer, or raise any token limit."
     )
     return Problem(cause="cut_off", message=f"The reply is cut off {where}.", remedy=remedy, span=(at, at))
 

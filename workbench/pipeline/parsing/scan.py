@@ -260,7 +260,8 @@ def _read_tolerantly(
         # Step back over a line break, which the pattern for a closing fence starts with.
         resume = reading.end - 1 if text[reading.end - 1] == "\n" else reading.end
         end = _broken_end(text, resume, depth, budget)
-        if options.cut and end == len(text) and not text.rstrip().endswith(("}", "]")):
+        is_cut_off = options.cut and end == len(text) and not text.rstrip().endswith(("}", "]"))
+        if is_cut_off and problem.cause != "cut_off":
             problem = cut_off("after it had already stopped being JSON", reading.end)
         reading = reading._replace(end=end, problem=problem)
     return reading
