@@ -108,7 +108,7 @@ class Outputs:
     rows: Sequence[GridRow | None]  # None for an input that no column has a run of.
     baselines: Mapping[str, str]  # For each column, the one that it is compared with.
     reasons: Mapping[str, str]  # By run id: why it gave no value.
-    # For each column whose recipe makes a promise: the keys of the inputs whose answers need review.
+    # For each column whose recipe makes a promise: the keys of the inputs whose answers still need review.
     for_review: Mapping[str, Collection[str]]
 
     def cell(self, position: int, column: str) -> Cell | None:
@@ -238,7 +238,9 @@ def read_outputs(
     by_key = {row.case.key: row for row in grid_rows(report)}
     for_review = {
         variant.name: {
-            each.case.key for each in variant.results if each.run_id and _needs_review(history, each.run_id)
+            each.case.key
+            for each in variant.results
+            if each.run_id and not each.case.is_from_queue and _needs_review(history, each.run_id)
         }
         for variant in variants
         if has_promise(columns[variant.name][1])

@@ -323,15 +323,16 @@ export default ({ data, parentElement, setTriggerValue }) => {
   };
   const refit = () => fit(root);
   // A click on the page around the editor, or on a switch that is already chosen, draws nothing anew.
-  const refocus = ({ detail: clicks }) => {
-    const focused = document.activeElement;
-    const isIdle = focused.contains(root) || focused.closest("[role=radiogroup]");
-    if (data.takesFocus && clicks && isIdle && getSelection().isCollapsed) root.focus({ preventScroll: true });
-  };
+  const refocus = () =>
+    setTimeout(() => {
+      const focused = document.activeElement;
+      const isIdle = focused.contains(root) || focused.closest("[role=radiogroup]");
+      if (data.takesFocus && isIdle && getSelection().isCollapsed) root.focus({ preventScroll: true });
+    }, 50); // After the switch has taken the focus.
   addEventListener("resize", refit);
-  addEventListener("click", refocus);
+  addEventListener("pointerup", refocus, true);
   return () => {
     removeEventListener("resize", refit);
-    removeEventListener("click", refocus);
+    removeEventListener("pointerup", refocus, true);
   };
 };
