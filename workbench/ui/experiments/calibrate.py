@@ -6,7 +6,6 @@ import streamlit as st
 
 from workbench.calibration.job import CalibrationJob, plan_calibration, policy_path, stored_policy
 from workbench.calibration.policy import Policy
-from workbench.calibration.queue import queue_file
 from workbench.core.words import count
 from workbench.endpoints.demo import RECORDED_RECIPES
 from workbench.errors import InputError
@@ -77,7 +76,7 @@ def _offer_start(
     ws = workspace()
     state = ws.labels.calibrate
     second_model = state.second_model.strip() or None
-    labels = current_labels().version([recipe.name]), file_version(queue_file(recipe))
+    labels = current_labels().version([recipe.name])
     planned = partial(plan_calibration, recipe, inputs.rows, histories.history())
     plan = memo("calibration", (digest(recipe), inputs, labels), planned)
     to_whom = "each model" if second_model else recipe.model.name
