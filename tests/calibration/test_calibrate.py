@@ -526,7 +526,7 @@ def test_a_label_for_the_first_item_covers_no_other(tmp_path, server, per, longe
 
     assert not one.needs_review
     assert [doubt.path for doubt in two.doubts] == ["$.tags[1]"]
-    assert policy.accepted == (1 / longest if per == "answer" else 1)
+    assert policy.accepted == (1 if longest == 1 else {"answer": 1 / 2, "field": 4 / 5}[per])
     assert "No label covers every item of tags[*]" in policy.recipe.review.promise
 
 

@@ -97,7 +97,9 @@ def _tallies(threshold: float, fit: RiskFit) -> Numbers:
         return np.array([*rows, passes, passes & observed.answer_is_wrong, expected])
     for chosen in (observed.is_scored, observed.is_scored & observed.is_given):
         rows += [passes & chosen, passes & chosen & observed.is_wrong, np.where(chosen, expected, 0)]
-    return np.array([np.bincount(observed.owner, row, observed.inputs) for row in rows], dtype=float)
+    tallies = np.array([np.bincount(observed.owner, row, observed.inputs) for row in rows], dtype=float)
+    tallies[0] += observed.uncovered
+    return tallies
 
 
 def choose(curve: Sequence[Point], max_error: float) -> Point | None:

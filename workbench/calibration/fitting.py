@@ -39,6 +39,7 @@ class Observed:
     is_scored: Flags
     is_given: Flags  # Not null.
     answer_is_wrong: Flags  # For each input.
+    uncovered: Numbers | float = 0.0  # For each input: the fields that are not here, and always need review.
 
     @property
     def inputs(self) -> int:

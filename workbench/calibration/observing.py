@@ -197,9 +197,11 @@ def observe(
     ]
     records = sorted({name for each in fields for name in (each.evidence.field, each.evidence.label)})
     number = {name: position for position, name in enumerate(records)}
+    owner = np.array([each.owner for each in fields], dtype=np.intp)
+    sizes = np.array([len(scalars(each.value)) if each.is_usable else 0 for each in answers], dtype=float)
     return Observed(
         per_answer=review.per == "answer",
-        owner=np.array([each.owner for each in fields], dtype=np.intp),
+        owner=owner,
         names=names,
         signals=np.array(matrix, dtype=float).reshape(len(fields), len(names)),
         records=records,
@@ -209,4 +211,5 @@ def observe(
         is_scored=np.array([each.is_wrong is not None for each in fields], dtype=bool),
         is_given=np.array([each.evidence.suspect.value is not None for each in fields], dtype=bool),
         answer_is_wrong=np.array([result.is_wrong for result in results], dtype=bool),
+        uncovered=sizes - np.bincount(owner, minlength=len(answers)),
     )
