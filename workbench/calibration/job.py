@@ -12,13 +12,13 @@ from workbench.calibration.api import calibrate
 from workbench.calibration.bound import fewest_inputs
 from workbench.calibration.curve import Counts, Point
 from workbench.calibration.policy import Policy
-from workbench.calibration.queue import FROM_QUEUE, queue_labels, with_documents
+from workbench.calibration.queue import queue_labels, with_documents
 from workbench.core.words import count
 from workbench.errors import InputError, WorkbenchError
 from workbench.evaluation.dataset import Dataset
 from workbench.evaluation.scoring import unlearned_cases
 from workbench.files.writing import write_atomically
-from workbench.history.labels import labels_from_app
+from workbench.history.labels import FROM_QUEUE, labels_from_app
 from workbench.history.store import History
 from workbench.paths import home
 from workbench.recipes.near_copies import copy_groups
