@@ -570,6 +570,16 @@ def test_an_answer_that_names_another_model_needs_review(server, then, same, oth
         assert (f"from {then} to {now}" in saved.acceptance.note) == (now in others)
 
 
+def test_a_log_with_only_the_name_asked_for_does_not_rule_out_the_model_behind_it(tmp_path, server):
+    rows = [row | {"expected": {"team": "login"}} for row in tickets(15)[0]]
+    path = log(
+        tmp_path, [{"input": row["input"], "text": '{"team": "login"}', "model": "small"} for row in rows]
+    )
+    recipe = calibrate(RECIPE.edit({"model.stream": False}), rows, replies=path, max_error=0.3).recipe
+    server.default = served("weights.gguf")
+    assert not run(recipe, rows[0]["input"], base_url=server.url).needs_review
+
+
 def test_the_command_writes_nothing_after_a_stop_and_fails_after_any_error(tmp_path, server):
     RECIPE.save(tmp_path / "triage.yaml")
     inputs, out = log(tmp_path, tickets(20)[0]), tmp_path / "checked.yaml"

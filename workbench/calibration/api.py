@@ -218,8 +218,8 @@ def _policy(
     used = {name for each in fits for name in each.risk.weights}
     changes = {
         "model.logprobs": asked_for_logprobs or not used.isdisjoint(TOKEN_SIGNALS),
-        "review.risk": _with_scope(fits[0].risk, first),
-        "review.second_risk": _with_scope(fits[1].risk, second) if is_chain else None,
+        "review.risk": _with_scope(fits[0].risk, first, recipe.model.name),
+        "review.second_risk": _with_scope(fits[1].risk, second, recipe.model.name) if is_chain else None,
         "review.labelled": "" if used.isdisjoint(LABELLED_SIGNALS) else review.labelled,
     }
     caveats = list(_caveats(recipe, review, first))
@@ -235,8 +235,10 @@ def _policy(
     )
 
 
-def _with_scope(risk: Risk, results: Sequence[Result]) -> Risk:
+def _with_scope(risk: Risk, results: Sequence[Result], asked_for: str) -> Risk:
     models = {name for each in results if each.answer for name in each.answer.served_by}
+    if not any(each.started for each in results):  # A log may hold the name asked for, such as an alias.
+        models -= {asked_for, asked_for.partition("/")[2]}
     scope = {"most_attempts": most_attempts(results), "served_by": tuple(sorted(models))}
     return risk.model_copy(update=scope)
 
