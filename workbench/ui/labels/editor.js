@@ -198,14 +198,15 @@ export default ({ data, parentElement, setTriggerValue }) => {
 
   // Until the server has answered, the next input is not on screen, so further keys are held for it.
   const isWaiting = () => root.waitingFor && Date.now() - root.waitingFor.at < 10000;
-  let isReplaying = false;
+  let [isReplaying, hasTyped] = [false, false];
   const ignoreHeld = () => {
     root.held = [];
     part("error").textContent ||= IGNORED;
   };
   const send = (event) => {
     if (isWaiting()) return;
-    if (isReplaying && event.do === "accept") return ignoreHeld(); // Nobody has seen this answer yet.
+    // Nobody has seen this answer yet, so it is accepted only if the very same was typed.
+    if (isReplaying && event.do === "accept" && !hasTyped) return ignoreHeld();
     const id = `${Date.now()}-${Math.random()}`;
     root.waitingFor = { id, draftKey, at: Date.now(), isSave: ["correct", "json"].includes(event.do) };
     root.ariaBusy = true;
@@ -299,6 +300,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
     if (!target?.dataset.field || [...press.key].length > 1) return ignoreHeld();
     target.setRangeText(press.key, target.selectionStart, target.selectionEnd, "end");
     root.oninput({ target });
+    hasTyped = true;
   };
   root.onkeydown = (event) => {
     if (!isWaiting() && root.held.length) ignoreHeld(); // The server never answered.
@@ -317,7 +319,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
   // After this render, which must not send an event itself.
   setTimeout(() => root.replayHeld());
   root.replayHeld = () => {
-    isReplaying = true;
+    [isReplaying, hasTyped] = [true, false];
     while (root.held.length && !root.waitingFor) replay(root.held.shift());
     isReplaying = false;
   };
