@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 
 import pytest
@@ -204,7 +205,8 @@ def test_a_dropped_document_can_be_labelled(open_tab, server):
 
 def test_the_history_lists_an_input_without_its_right_answer(tab):
     send(tab)
-    assert {run.input for run in History().search()} == set(SCORES)
+    rows = tab.go("history").component("Runs")[1]["rows"]
+    assert {re.search('class="wb-main">(.*?)</div>', row)[1] for row in rows} == set(SCORES)
 
 
 def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
