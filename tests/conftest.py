@@ -57,7 +57,7 @@ def only_this_machine(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_known_servers(monkeypatch):
     """A test's server may get the port of an earlier one, whose speed decides whether requests stream."""
-    monkeypatch.setattr("workbench.endpoints.remote._slowest", {})
+    monkeypatch.setattr("workbench.endpoints.remote._slow", set())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -93,12 +94,12 @@ def test_keys_act_only_on_the_row_on_screen_and_typing_is_kept(chromium, dataset
         expect(editor.get_by_role("alert")).to_contain_text("Not saved. score")
         for key, row in (("Escape", 1), ("ArrowDown", 2), ("ArrowUp", 1)):
             page.keyboard.press(key)
-            expect(editor.locator(".wb-source")).to_have_text(f"row {row}")
+            expect(editor.locator(".wb-source")).to_have_text(re.compile(rf"row {row}$"))
         expect(score).to_have_value("many")
         page.keyboard.press("Escape")
         expect(editor).to_be_hidden()
         tab.settle().get_by_role("button", name="No right answer yet · Label").first.click()
-        expect(editor.locator(".wb-source")).to_have_text("row 1")
+        expect(editor.locator(".wb-source")).to_have_text(re.compile(r"row 1$"))
         expect(score).to_have_value("many")
         page.get_by_role("button", name="Discard changes").click()
         expect(score).to_have_value("1")

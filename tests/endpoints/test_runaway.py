@@ -14,8 +14,8 @@ ANSWER = '{"label": "card"}'
 
 
 @pytest.fixture(autouse=True)
-def _streamed_and_checked_at_every_event(monkeypatch):
-    monkeypatch.setattr("workbench.endpoints.remote.SLOW_SECONDS", 0)
+def _streamed_and_checked_at_every_event(server, monkeypatch):
+    monkeypatch.setattr("workbench.endpoints.remote._slow", {(server.url, "m")})
     monkeypatch.setattr("workbench.endpoints.runaway.GRACE_SECONDS", 0)
     monkeypatch.setattr("workbench.endpoints.runaway.CHECK_SECONDS", 0)
 
@@ -88,19 +88,12 @@ def test_a_named_endpoint_is_asked_for_a_stream_from_the_start(server, point):
     assert server.requests[0]["stream"]
 
 
-def test_a_slow_server_is_never_asked_twice(server, send, monkeypatch):
+def test_an_unnamed_server_is_asked_once_and_for_streams_after_a_slow_reply(server, send, monkeypatch):
+    monkeypatch.setattr("workbench.endpoints.remote._slow", set())
     monkeypatch.setattr("workbench.endpoints.remote.SLOW_SECONDS", 0.1)
-    monkeypatch.setattr("workbench.endpoints.remote.PATIENCE", 0.1)
-    server.default, server.delay = ANSWER, 0.3
-    assert [(send(LABEL).outcome, len(server.requests)) for _ in range(2)] == [("valid", 1), ("valid", 2)]
-
-
-def test_a_quick_server_that_falls_silent_is_asked_for_streams_from_then_on(server, send, monkeypatch):
-    monkeypatch.setattr("workbench.endpoints.remote._slowest", {(server.url, "m"): 0.01})
-    monkeypatch.setattr("workbench.endpoints.remote.SLOW_SECONDS", 0.4)
-    monkeypatch.setattr("workbench.endpoints.remote.PATIENCE", 0.5)
-    server.default = lambda request: Say(ANSWER, pause=0 if request.get("stream") else 600)
-    assert [(send(LABEL).outcome, len(server.requests)) for _ in range(2)] == [("valid", 2), ("valid", 3)]
+    server.default, server.delay = ANSWER, 0.2
+    assert [send(LABEL).outcome for _ in range(2)] == ["valid", "valid"]
+    assert [request.get("stream") for request in server.requests] == [None, True]
 
 
 def test_equal_items_that_the_schema_requires_are_no_loop(server, send):

@@ -19,7 +19,6 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from tests.support.server import Fail, Raw
 from workbench import Recipe, WorkbenchError, arun, run, stream
 from workbench.providers.bodies import APIS
-from workbench.providers.fields import without
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 EXAMPLES = [{"input": f"To {city} please", "output": {"city": city}} for city in ("Oslo", "Lima", "Bern")]
@@ -58,7 +57,7 @@ def test_the_request_for_your_own_client_is_the_one_that_run_sends(server, at, m
     run(recipe, "Fly to Lima", **at)
     with openai.OpenAI(base_url=server.url, api_key="none") as client:
         client.chat.completions.create(**recipe.request("Fly to Lima"))
-    assert without(server.requests[0], "stream", "stream_options") == server.requests[1]
+    assert server.requests[0] == server.requests[1]
     assert "To Lima" in json.dumps(server.requests[1])
     assert "Oslo" not in json.dumps(server.requests[1])
 
@@ -140,11 +139,10 @@ def test_a_failed_request_marks_its_spans_without_quoting_the_error(server, at, 
 
 
 def test_a_reply_is_streamed_only_if_it_is_watched_or_may_be_slow(server, at):
-    run(RECIPE, "The first reply shows how fast the server is.", **at)
     run(RECIPE, "short", **at)
     list(stream(RECIPE, "short", **at))
     run(RECIPE, "long " * 2000, **at)
-    assert [request.get("stream") for request in server.requests] == [True, None, True, True]
+    assert [request.get("stream") for request in server.requests] == [None, True, True]
 
 
 @pytest.mark.parametrize("failure", [Fail(400, "This model only supports stream mode."), Fail(504)])

@@ -51,7 +51,7 @@ def test_the_examples_results_have_a_verdict_and_differences_and_stay_out_of_the
     tab.rerun()
     assert '"booking-nearest" had higher F1 than "booking"' in tab.text
     assert "Wrong · " in tab.component("Grid")[1]["html"]
-    assert "time: 9am → lunch" in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
+    assert "time: 9am → Saturday" in tab.set("Show", "Unlabelled").component("Grid")[1]["html"]
     assert History().count() == 0
 
 

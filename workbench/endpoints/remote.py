@@ -30,13 +30,12 @@ from workbench.schema.strict import unwrap
 
 MAX_RETRY_AFTER = 120.0  # Seconds. If the server asks for a longer wait, report the error instead.
 SLOW_SECONDS = 5.0
-PATIENCE = 30.0  # Seconds. After so long a silence, a request with no token limit is sent again as a stream.
 
 _CAUSES = {"unreachable": "The server cannot be reached", "incomplete": "The reply was interrupted"}
 _COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _LONGEST_BACKOFF = 10  # Seconds.
 
-_slowest: dict[tuple[str | None, str], float] = {}  # The seconds of the slowest reply, by address and model.
+_slow: set[tuple[str | None, str]] = set()  # The address and model of each reply that took SLOW_SECONDS.
 
 
 class _CallEvents:
@@ -157,10 +156,10 @@ class RemoteModel(Model):
         progress.tries += 1
         endpoint = self._downgraded.get(configured, configured)
         tried = set()
-        patience = self._patience(endpoint, request, progress)
+        is_whole = self._may_come_whole(endpoint, request, progress)
         while True:
             tried.add(endpoint)
-            used = replace(endpoint, stream=False, deadline=patience) if patience else endpoint
+            used = replace(endpoint, stream=False) if is_whole else endpoint
             prepared = prepare_request(used, self._model, request)
             try:
                 reply = await self._send(used, prepared, request, progress)
@@ -168,10 +167,9 @@ class RemoteModel(Model):
                 progress.clear()
                 if quoted := reply_in_error(failure, request, progress):
                     return prepared, quoted
-                was_too_slow = failure.kind == "deadline" and used.deadline < endpoint.deadline
-                if patience and (was_too_slow or failure.wants_stream):
+                if is_whole and failure.wants_stream:
                     self._require_budget(failure, endpoint, progress)
-                    patience = None
+                    is_whole = False
                     continue
                 simpler = downgrade(endpoint, prepared, failure)
                 if simpler is None or simpler in tried:
@@ -193,21 +191,17 @@ class RemoteModel(Model):
                 failure, endpoint, self._credentials, tries=progress.tries, is_over_budget=True
             ) from None
 
-    def _patience(self, endpoint: Endpoint, request: Request, progress: _CallEvents) -> float | None:
-        """The seconds to wait for the reply in one piece, which costs less to read. None asks for a stream.
+    def _may_come_whole(self, endpoint: Endpoint, request: Request, progress: _CallEvents) -> bool:
+        """Whether to ask for the reply in one piece, which costs less to read than a stream.
 
         A resend is always a stream, in case a gateway gave up on the silence.
         """
         if not endpoint.stream or request.is_watched or progress.tries > 1 or not _is_short(request):
-            return None
-        if request.max_tokens is not None:
-            return endpoint.deadline
+            return False
         # Only a stream shows that a reply runs away, and its cost is nothing beside a provider's own time.
-        # An unnamed server may be so fast that it does matter, which its earlier replies must show.
-        slowest = _slowest.get((endpoint.base_url, self._model), math.inf)
-        if slowest >= SLOW_SECONDS or endpoint.family or is_ollama(endpoint) or progress.requests_left < 2:
-            return None
-        return min(PATIENCE, endpoint.deadline)
+        # An unnamed server may be so fast that it does matter, so it has until its first slow reply.
+        is_slow = bool(endpoint.family) or is_ollama(endpoint) or (endpoint.base_url, self._model) in _slow
+        return request.max_tokens is not None or not is_slow
 
     async def _send(
         self, endpoint: Endpoint, prepared: PreparedRequest, request: Request, progress: _CallEvents
@@ -238,9 +232,8 @@ class RemoteModel(Model):
         finally:
             seconds = perf_counter() - began
             progress.seconds += seconds
-            if reply.finished or seconds >= SLOW_SECONDS:
-                served = endpoint.base_url, self._model
-                _slowest[served] = max(seconds, _slowest.get(served, 0))
+            if seconds >= SLOW_SECONDS:
+                _slow.add((endpoint.base_url, self._model))
         if not reply.finished and ending == "done" and _seems_whole(reply):
             reply.finish(None)
             reply.notes = ("The endpoint gave no finish reason, so it is unknown why the model stopped.",)
