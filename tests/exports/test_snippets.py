@@ -61,11 +61,6 @@ def pasted(snippet):
     return names
 
 
-def asked(request):
-    """Whether a reply is streamed depends on the replies before it."""
-    return {key: part for key, part in request.items() if not key.startswith("stream")}
-
-
 @pytest.fixture(autouse=True)
 def odd_home(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / 'it\'s a "home" $x'))
@@ -75,7 +70,7 @@ def test_the_python_sends_what_the_recipe_sends_and_gives_its_value(server):
     server.default = json.dumps(VALUE)
     assert pasted(python_snippet(RECIPE, keep_copy(RECIPE), base_url=server.url))["answer"] == VALUE
     run(RECIPE, PLACEHOLDERS, base_url=server.url)
-    assert asked(server.requests[0]) == asked(server.requests[1])
+    assert server.requests[0] == server.requests[1]
 
 
 def test_pasted_source_gives_the_users_own_class_with_its_validators(server):
@@ -84,7 +79,7 @@ def test_pasted_source_gives_the_users_own_class_with_its_validators(server):
     names = pasted(python_snippet(recipe, keep_copy(recipe), base_url=server.url, schema_text=SOURCE))
     assert (type(names["answer"]), names["answer"].dish) == (names["Recipe"], "PIE")
     run(recipe, "Your text here", base_url=server.url)
-    assert asked(server.requests[0]) == asked(server.requests[1])
+    assert server.requests[0] == server.requests[1]
 
 
 def test_added_imports_go_below_a_future_import():
