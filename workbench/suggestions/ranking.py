@@ -54,48 +54,60 @@ def backtest(witnesses: Iterable[Witness], change: Callable[[Task], Recipe]) -> 
 
 def rule_fixes(mined: Sequence[Mined], witnesses: Sequence[Witness]) -> tuple[list[Fix], Backtest]:
     """The fixes (the set of all rules, then each rule), and the backtest of all the rules together."""
-    mined = list(mined)
-    while True:
-        whole = _try(mined, witnesses)
-        needs = {witness: _acting(mined, witness.trace.draft) for witness in whole.flips}
-        harmful = {
-            n for kind in ("broken", "altered") for witness in whole.of_kind(kind) for n in needs[witness]
-        }
-        useful = {n for witness in whole.of_kind("fixed") for n in needs[witness]} - harmful
-        if len(useful) == len(mined):
-            break
-        mined = [each for number, each in enumerate(mined) if number in useful]
-    needs = {witness: needs[witness] for witness in whole.of_kind("fixed")}
-    uses = Counter(number for need in needs.values() for number in need)
-    ranked = _ranked(mined, uses, {witness: whole.flips[witness].after.value for witness in needs})
-    order = tuple(mined[number].rule for number in ranked)
+    mined, together = _useful_rules(mined, witnesses)
+    # For each reply that is fixed, the positions of the rules that act on it.
+    needs = {witness: _acting(mined, witness.trace.draft) for witness in together.of_kind("fixed")}
+    uses = Counter(position for positions in needs.values() for position in positions)
+    ranked = _ranked(mined, uses, {witness: together.flips[witness].after.value for witness in needs})
+    order = tuple(mined[position].rule for position in ranked)
 
-    rules = []
-    for number in ranked:
-        each, apply = mined[number], prepare_rule(mined[number].rule).apply
+    def fix_of_one_rule(position: int) -> Fix:
+        found = mined[position]
+        apply = prepare_rule(found.rule).apply
         touched = [witness for witness in witnesses if apply(witness.trace.draft, None)[1]]
-        alone = _try([each], [witness for witness in touched if len(needs.get(witness, ())) <= 1])
-        harm = {witness: flip for witness, flip in alone.flips.items() if witness.trace.ok}
-        helped = Backtest(
-            {witness: whole.flips[witness] for witness in needs if number in needs[witness]} | harm
-        )
-        # The clearest samples are those with no other mistake.
-        samples = sorted(helped.flips, key=lambda witness: len(needs.get(witness, ())))[:3]
+        alone = _try([found], [witness for witness in touched if len(needs.get(witness, ())) <= 1])
+        # It gets credit for what it fixes with the other rules, and blame for what it spoils by itself.
+        credit = {witness: together.flips[witness] for witness in needs if position in needs[witness]}
+        blame = {witness: flip for witness, flip in alone.flips.items() if witness.trace.ok}
+        effect = Backtest(credit | blame)
         fix = Fix(
             kind="rule",
-            title=each.title,
-            because=each.rule.because,
+            title=found.title,
+            because=found.rule.because,
             affects=sum(1 for witness in touched if not witness.trace.ok),
-            rules=(each.rule,),
+            rules=(found.rule,),
             order=order,
             fixes_alone=len(alone.of_kind("fixed")),
-            **helped.figures(),
+            **effect.figures(),
         )
-        rules.append(replace(fix, samples=tuple(helped.flips[witness] for witness in samples)))
+        # The clearest samples are those with no other mistake.
+        clearest = sorted(effect.flips, key=lambda witness: len(needs.get(witness, ())))[:_SAMPLES]
+        return replace(fix, samples=tuple(effect.flips[witness] for witness in clearest))
 
-    if len(rules) > 1:
-        return [_set_fix([mined[number] for number in ranked], whole), *rules], whole
-    return rules, whole
+    fixes = list(map(fix_of_one_rule, ranked))
+    if len(fixes) > 1:
+        fixes.insert(0, _set_fix([mined[position] for position in ranked], together))
+    return fixes, together
+
+
+def _useful_rules(mined: Sequence[Mined], witnesses: Sequence[Witness]) -> tuple[list[Mined], Backtest]:
+    """The rules that help to fix a reply and spoil none, with their backtest.
+
+    Dropping one rule can make another useless, so they are tried until none is dropped.
+    """
+    kept = list(mined)
+    while True:
+        together = _try(kept, witnesses)
+        helping: set[int] = set()
+        harming: set[int] = set()
+        for witness in together.of_kind("fixed"):
+            helping.update(_acting(kept, witness.trace.draft))
+        for witness in (*together.of_kind("broken"), *together.of_kind("altered")):
+            harming.update(_acting(kept, witness.trace.draft))
+        useful = sorted(helping - harming)
+        if len(useful) == len(kept):
+            return kept, together
+        kept = [kept[position] for position in useful]
 
 
 def _try(mined: Sequence[Mined], witnesses: Sequence[Witness]) -> Backtest:

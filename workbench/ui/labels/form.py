@@ -134,10 +134,14 @@ class FormView:
         )
 
     def _choices_id(self, location: Location) -> str:
+        """The id of the list of values that a box offers. Empty if any value may be typed."""
         if (path := json_path(location, any_index=True)) not in self._choices:
             forms = [form for form in self._outline.at(location) if form.types != {"null"}]
-            sets = [[True, False] if form.types - {"null"} == {"boolean"} else form.members for form in forms]
-            self._choices[path] = [member for each in sets for member in each or ()] if all(sets) else []
+            allowed = [
+                [True, False] if form.types - {"null"} == {"boolean"} else form.members for form in forms
+            ]
+            is_closed = all(allowed)  # An alternative with no members takes any value.
+            self._choices[path] = [each for members in allowed for each in members or ()] if is_closed else []
         return f"choices {escape(path)}" if self._choices[path] else ""
 
     def _lists_of_choices(self) -> Iterator[str]:
