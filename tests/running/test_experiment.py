@@ -150,9 +150,9 @@ def test_a_job_shows_waiting_as_waiting(server):
     server.default = GOOD
     connection = Connection(base_url=server.url, limits=Limits(requests_per_minute=1))
     job = start_job(small_experiment(2), history=History(), connection=connection)
-    [live] = until(lambda: job.runs and list(job.live.values()))
+    [live] = until(lambda: job.runs and [each for each in job.live.values() if each.state == "waiting"])
     job.cancel()
-    assert (live.state, job.wait(30), len(server.requests)) == ("waiting", True, 1)
+    assert (job.wait(30), len(server.requests)) == (True, 1)
     assert "a minute" in live.detail
     assert [(run.outcome, run.requests) for run in job.runs] == [("valid", 1), ("cancelled", 0)]
 

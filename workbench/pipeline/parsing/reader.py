@@ -112,7 +112,7 @@ _NO_ITEM = re.compile(
 # A paragraph after an unclosed object, or a comma that may have slipped inside the closing quote.
 _NO_MEMBER = re.compile(r'.[ \t\r]*+\n[ \t\r]*+\n[A-Z]|(?<=,)"')
 _MEMBER_IN_COMMENT = re.compile(rf"{lex.QUOTED_KEY}{lex.COLON}[^\n]{{0,500}}{lex.CLOSER}")
-_CLOSER_IN_STRING = re.compile(r'(?<!\\)"[^"{]*\}\s*+"\Z')
+_CLOSER_IN_STRING = re.compile(r'(?<!\\)"[^"{]+\}\s*+"\Z')
 _SIGN_OFF = re.compile(lex.SIGN_OFF)
 
 _DOUBLED = "}}"  # On the stack of expected closers: the outer half of `{{`.
