@@ -316,7 +316,7 @@ def test_an_endpoint_that_is_down_stops_it_but_rows_that_always_fail_do_not(many
 
 @pytest.mark.slow
 def test_after_a_kill_the_same_command_pays_only_for_what_was_in_flight(command, server, tmp_path):
-    server.default = lambda request: time.sleep(30) if len(server.requests) > 20 else echo(request)
+    server.default = lambda request: Say("late", pause=60) if len(server.requests) > 20 else echo(request)
     with subprocess.Popen([*COMMAND, *map(str, command), "--concurrency", "2"]) as process:
         while len(server.requests) < 22 and process.poll() is None:
             time.sleep(0.01)

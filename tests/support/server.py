@@ -5,12 +5,15 @@
     server.delay = 0.2              # seconds before every answer
     server.requests[0]["messages"]  # the JSON bodies received, each with .path and .headers
 
+Closing it waits for every scripted reply, and raises what any of them raised, so that nothing reaches a later
+test. To hold a request until then, use `Say(..., pause=60)`, never `time.sleep`.
 The `waits` fixture takes the real waiting out of backoff.
 Without pytest: `with Server() as server: ...`. Its replies are scripted and say nothing about any model.
 """
 
 import json
 import socket
+import sys
 import threading
 from collections import deque
 from contextlib import suppress
@@ -80,6 +83,7 @@ class Server:
         self.most_in_flight = 0
         self.connections = 0  # How many were ever opened.
         self._connections = set()
+        self._faults = []
         self._script = deque()
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -104,10 +108,12 @@ class Server:
     def __exit__(self, *_):
         self._closing.set()
         self._http.shutdown()
-        self._http.server_close()
         for connection in list(self._connections):  # Clients keep them open, and could still be answered.
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+        self._http.server_close()
+        if self._faults:
+            raise self._faults[0]
 
     def _begin(self, request):
         with self._lock:
@@ -146,6 +152,20 @@ def waits(monkeypatch):
 
 class _Http(ThreadingHTTPServer):
     request_queue_size = 256
+    daemon_threads = False  # Only these are waited for on closing.
+
+    def process_request(self, request, client_address):
+        self.owner.connections += 1
+        self.owner._connections.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request):
+        self.owner._connections.discard(request)
+        super().shutdown_request(request)
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), OSError):  # A client that stops listening is part of many tests.
+            self.owner._faults.append(sys.exception())
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -155,18 +175,12 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def handle(self):
-        owner = self.server.owner
-        with owner._lock:
-            owner.connections += 1
-            owner._connections.add(self.connection)
-        with suppress(ConnectionError):  # A client that stops listening is part of many tests.
-            super().handle()
-        owner._connections.discard(self.connection)
-
     def do_POST(self):
         owner = self.server.owner
-        request = Received(json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}"))
+        length = int(self.headers.get("Content-Length", 0))
+        if len(body := self.rfile.read(length)) < length:
+            raise ConnectionError("The client left in the middle of its request.")
+        request = Received(json.loads(body or "{}"))
         request.path = self.path
         request.headers = {name.lower(): value for name, value in self.headers.items()}
         reply = owner._begin(request)
