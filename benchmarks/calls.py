@@ -39,8 +39,8 @@ def start_server(delay: float) -> tuple[str, object]:
     return ours.recv(), ours
 
 
-def call_run(url: str) -> None:
-    assert run("grading", TEXT, model="scripted", base_url=url).outcome == "valid"
+def call_run(url: str, text: str = TEXT) -> None:
+    assert run("grading", text, model="scripted", base_url=url).outcome == "valid"
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
@@ -61,13 +61,13 @@ def compare(title: str, calls: int, ours: Callable[[], object], theirs: Callable
     return ratios[0]
 
 
-def in_a_loop(url: str) -> float:
-    client = openai.OpenAI(base_url=url, api_key="none")
+def in_a_loop(title: str, url: str, text: str) -> float:
+    client, request = openai.OpenAI(base_url=url, api_key="none"), RECIPE.request(text, model="scripted")
     return compare(
-        "One call after another",
+        title,
         IN_A_LOOP,
-        lambda: [call_run(url) for _ in range(IN_A_LOOP)],
-        lambda: [client.chat.completions.create(**REQUEST) for _ in range(IN_A_LOOP)],
+        lambda: [call_run(url, text) for _ in range(IN_A_LOOP)],
+        lambda: [client.chat.completions.create(**request) for _ in range(IN_A_LOOP)],
     )
 
 
@@ -106,7 +106,11 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=10_000, help="for the memory measurement; 0 skips it")
     calls = parser.parse_args().calls
     (fast_url, _fast), (slow_url, _slow) = start_server(0), start_server(DELAY)
-    missed = [in_a_loop(fast_url) > LOOP_TARGET, gathered(slow_url) > GATHERED_TARGET]
+    missed = [
+        in_a_loop("One call after another", fast_url, TEXT) > LOOP_TARGET,
+        in_a_loop("The same with a 5 KB input, whose reply we stream", fast_url, TEXT * 200) > LOOP_TARGET,
+        gathered(slow_url) > GATHERED_TARGET,
+    ]
     if calls:
         growth = bytes_kept_per_call(fast_url, calls)
         print(f"Memory kept over {calls:,} calls: {growth:.1f} bytes a call")

@@ -57,7 +57,8 @@ def test_stored_runs_keep_the_reading_when_the_table_is_gone(write, server):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1.500", "750"], ["1.500", "2,5", "3.25"], ["1.125", "4,5"], ["1,125", "2,375"]]
+    "cells",
+    [["1.500", "750"], ["1.500", "2,5", "3.25"], ["1.125", "4,5"], ["1,125", "2,375"], ["1,125 €", "2 €"]],
 )
 def test_a_number_that_the_column_does_not_settle_is_refused_before_sending(write, server, cells):
     table(write, NUMBER, cells)

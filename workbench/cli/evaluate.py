@@ -106,9 +106,8 @@ def evaluate(
     from workbench.evaluation.gate import Gate
     from workbench.evaluation.junit import as_junit
     from workbench.exports.html import export_report
-    from workbench.exports.markdown import MARK, as_markdown
-    from workbench.files.streams import is_folder
-    from workbench.files.writing import check_same_kind, check_writable, write_output
+    from workbench.exports.markdown import as_markdown
+    from workbench.files.writing import write_output
 
     # The report names failed runs itself, so the logger's warnings would only repeat it.
     logging.getLogger("workbench").addHandler(logging.NullHandler())
@@ -120,20 +119,9 @@ def evaluate(
     refuse_overwriting(junit, [inputs, replies, *recipes, save, baseline])
     refuse_overwriting(html, [inputs, replies, *recipes, save, baseline, junit])
     refuse_overwriting(markdown, [inputs, replies, *recipes, save, baseline, junit, html])
-    for output in filter(None, (junit, html, markdown)):
-        if is_folder(inputs) and output.resolve().is_relative_to(Path(inputs).resolve()):
-            raise InputError(f"{output} would be read as a document next time. Write it outside {inputs}.")
+    _check_reports(inputs, junit=junit, html=html, markdown=markdown)
     if save:
         check_replaceable(save, only_inputs=limit)
-    if junit:
-        check_writable(junit, make_folder=True)
-        check_same_kind(junit, "a JUnit file", "<testsuite")
-    if html:
-        check_writable(html, make_folder=True)
-        check_same_kind(html, "an exported report", '<!doctype html>\n<html lang="en"><head><meta charset')
-    if markdown:
-        check_writable(markdown, make_folder=True)
-        check_same_kind(markdown, "a summary that this command wrote", MARK)
     if (is_gated or save) and replies is None and not resume:
         fresh = True
     limits = Limits(
@@ -193,6 +181,25 @@ def evaluate(
         explain(f"Error: {error}")
     if has_failed or error:
         raise typer.Exit(REJECTED if has_failed else MISUSE)
+
+
+def _check_reports(inputs: str, *, junit: Path | None, html: Path | None, markdown: Path | None) -> None:
+    """Raise before the first request if a report cannot be written, or would replace another kind of file."""
+    from workbench.exports.markdown import MARK
+    from workbench.files.streams import is_folder
+    from workbench.files.writing import check_same_kind, check_writable
+
+    for output, kind, start in (
+        (junit, "a JUnit file", "<testsuite"),
+        (html, "an exported report", '<!doctype html>\n<html lang="en"><head><meta charset'),
+        (markdown, "a summary that this command wrote", MARK),
+    ):
+        if output is None:
+            continue
+        if is_folder(inputs) and output.resolve().is_relative_to(Path(inputs).resolve()):
+            raise InputError(f"{output} would be read as a document next time. Write it outside {inputs}.")
+        check_writable(output, make_folder=True)
+        check_same_kind(output, kind, start)
 
 
 def _print_json(report: "Report", checks: "Sequence[GateCheck]") -> None:

@@ -22,6 +22,7 @@ _MAX_LENGTH = 64  # Longer text is not a single number or date.
 _LOOK_ALIKES = str.maketrans("‘’‚‛′\u05f3\u05f4“”„‟‐‑‒–—−", "''''''\"\"\"\"\"------", "\u00ad\u200b\ufeff")
 _AMOUNT = re.compile(r"([+-]?) ?([^\d.,+-]*?) ?([+-]?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d{1,3})?) ?(\D*)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
+_UNCLEAR_MARK = re.compile(r"[^\d.,]*[1-9]\d{0,2}([.,])\d{3}\D*")
 _DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b", re.IGNORECASE)
@@ -74,6 +75,12 @@ def _number_pattern(decimal_mark: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>{separator})(?:(?:\d{{3}}(?P=mark))*|(?:\d\d(?P=mark))+)\d{{3}}"
     fraction = rf"{re.escape(decimal_mark)}\d+"
     return re.compile(rf"(?:(?:{grouped}|0|(?!0)\d+)(?:{fraction})?|{fraction})(?:e[+-]?\d+)?")
+
+
+def has_unclear_mark(text: str, mark: str) -> bool:
+    """Whether the mark may start the decimals or separate thousands, as the point of 1.500 may."""
+    found = _UNCLEAR_MARK.fullmatch(text)
+    return found is not None and found[1] == mark
 
 
 def decimal_marks_shown(texts: Iterable[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from workbench.core.messages import ContextOverflowError, EndpointError, OnEvent, Request
 from workbench.core.values import shorten
@@ -139,7 +140,6 @@ def downgrade(endpoint: Endpoint, prepared: PreparedRequest, failure: ApiError) 
     refuses_effort = prepared.optional.get("reasoning_effort") in _EFFORT_LEVELS and _EFFORT.search(text)
     if not (refuses_effort or _UNSUPPORTED.search(text)):
         return None
-    reply_format = pick(body, dict, "response_format") or pick(body, dict, "text", "format")
     if endpoint.api == "chat" and re.search(r"v1/responses|responses api", text):
         return replace(endpoint, api="responses")
     if endpoint.api == "chat" and "max_tokens" in body and "max_tokens" in text:
@@ -153,6 +153,12 @@ def downgrade(endpoint: Endpoint, prepared: PreparedRequest, failure: ApiError) 
             return _without(endpoint, name)
     if refuses_effort:
         return _without(endpoint, "reasoning_effort")
+    return _with_simpler_reply(endpoint, body, text)
+
+
+def _with_simpler_reply(endpoint: Endpoint, body: dict[str, Any], text: str) -> Endpoint | None:
+    """For an error `text` about how the reply is asked for: streamed, as a tool call or in a format."""
+    reply_format = pick(body, dict, "response_format") or pick(body, dict, "text", "format")
     if "stream_options" in body and re.search(r"stream_options|include_usage", text):
         return replace(endpoint, stream_usage=False)
     if "stream" in body and re.search(r"\bstream(ing)?\b", text):

@@ -8,7 +8,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from workbench.core.label_columns import is_label_column, unclear_number
-from workbench.core.written_values import decimal_marks_shown
+from workbench.core.written_values import decimal_marks_shown, has_unclear_mark
 from workbench.files.header import HEAD_ROWS, Cells, count_wanted, find_header, named_rows
 from workbench.files.records import MAX_ROW_CHARACTERS, BadRow, Note, OnNote, RawRow
 from workbench.files.streams import LINE_TOO_LONG, whole_lines
@@ -18,7 +18,6 @@ _TOO_LONG = "\0too long\n"  # Stands in for a line over the size limit.
 _ONE_COLUMN = "\x1f"  # A separator that ordinary text never contains, for files with one column.
 _MARKDOWN_RULE = re.compile(r"\|?(?: *:?-+:? *\|)+(?: *:?-+:? *)?")  # The line below the header: |---|---|
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
-_COMMA_AND_THREE_DIGITS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _BAD_QUOTES = (
     f"A quoted cell is not closed properly, or is longer than {MAX_ROW_CHARACTERS:,} characters. "
     'Write a quote inside a quoted cell as "".'
@@ -53,7 +52,7 @@ def _refusing_unclear_commas(rows: Iterable[RawRow | BadRow]) -> Iterator[RawRow
             labels = {column: cell for column, cell in row.data.items() if is_label_column(column)}
             shows_mark = bool(decimal_marks_shown(labels.values()))
             for column, cell in labels.items():
-                if _COMMA_AND_THREE_DIGITS.fullmatch(cell):
+                if has_unclear_mark(cell, ","):
                     unclear = unclear or unclear_number(column, cell)
         yield row
     if unclear and not shows_mark:

@@ -15,6 +15,7 @@ from workbench.core.written_values import (
     Amount,
     as_json_number,
     date_readings,
+    has_unclear_mark,
     is_currency_sign,
     normalize_text,
     read_amount,
@@ -30,7 +31,6 @@ _MONEY_NAME = re.compile(r"price|amount|total|cost|fee|tax|refund|balance")
 _CODE_NAME = re.compile(r"version|release|code|section")
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CODE = re.compile(r"^\+|\d[eE]\d")  # Such as +4420 and 12E3. Programs write an exponent with its sign.
-_POINT_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")  # 1.200 is 1200 in German.
 
 
 class AnswerInText(NamedTuple):
@@ -107,7 +107,7 @@ def _unclear_number(column: str, cells: Collection[str], amounts: dict[str, Amou
     fractions = {cell: found[1] for cell in amounts if (found := re.search(r"\.(\d+)\D*$", cell))}
     padded = [cell for cell, digits in fractions.items() if len(digits) > 1 and digits.endswith("0")]
     is_money = any(amount.unit for amount in amounts.values()) or bool(_MONEY_NAME.search(fold(column)))
-    if fractions and all(map(_POINT_THOUSANDS.fullmatch, fractions)) and (padded or is_money):
+    if fractions and all(has_unclear_mark(cell, ".") for cell in fractions) and (padded or is_money):
         return None if any("," in cell for cell in amounts) else next(iter(padded or fractions))
     if not padded or is_money or any("," in cell for cell in amounts):
         return None

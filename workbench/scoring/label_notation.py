@@ -12,6 +12,7 @@ from workbench.core.written_values import (
     DateOrder,
     date_readings,
     decimal_marks_shown,
+    has_unclear_mark,
     is_currency_sign,
     read_amount,
     read_date,
@@ -19,7 +20,6 @@ from workbench.core.written_values import (
 from workbench.schema.compiled import Schema
 from workbench.scoring.expected import LabelReader
 
-_POINT_AND_THREE_DIGITS = re.compile(r"[^\d.,]*[1-9]\d{0,2}\.\d{3}\D*")
 _DATE_ORDERS: tuple[DateOrder, ...] = ("DMY", "MDY")
 
 
@@ -74,7 +74,7 @@ def _plain_numbers(
     column: str, cells: Collection[str], marks: set[str], *, is_integer: bool
 ) -> dict[str, str]:
     """Empty if the decimal mark is a point, which is how a cell is read alone."""
-    unclear = [cell for cell in cells if _POINT_AND_THREE_DIGITS.fullmatch(cell)]
+    unclear = [cell for cell in cells if has_unclear_mark(cell, ".")]
     padded = [cell for cell in unclear if re.search(r"0\D*$", cell)]  # Few write 1.5 as 1.500.
     # One cell typed as 4,5 does not make thousands of a spreadsheet's 1.125.
     shows_thousands = is_integer or padded or any("." in cell and "," in cell for cell in cells)

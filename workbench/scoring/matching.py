@@ -15,6 +15,8 @@ from workbench.core.written_values import (
     Amount,
     amount_of,
     as_json_number,
+    decimal_marks_shown,
+    has_unclear_mark,
     is_currency_sign,
     normalize_text,
     read_amount,
@@ -36,7 +38,6 @@ _CODE = re.compile(r"\de[+-]?\d|^\s*\+(?: ?\d){7,}\s*$", re.IGNORECASE)  # 2E3, 
 _CODE_NAMES = frozenset(["code", "id", "icd", "sku", "version", "clause", "section", "ref", "reference"])
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _DIGIT = re.compile(r"\d")
-_POINT_OR_THOUSANDS = re.compile(r"[^\d.]*[1-9]\d{0,2}\.\d{3}\D*")
 _SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 # A space is extra unless it parts two letters or two numbers: "1, 5" is not "1,5".
 _NEEDED_OR_EXTRA_SPACE = re.compile(r"((?<=[^\W\d]) (?=[^\W\d])|(?<=\d)[.,]? [.,]?(?=\d))| ")
@@ -115,8 +116,8 @@ class Matcher:
         ):
             return None
         is_money = _is_money(amount.unit)
-        if _POINT_OR_THOUSANDS.fullmatch(scalar):
-            if isinstance(other, str) and read_amount(other, ",") and not read_amount(other, "."):
+        if has_unclear_mark(scalar, "."):
+            if isinstance(other, str) and decimal_marks_shown([other]) == {","}:
                 amount = read_amount(scalar, ",") or amount
             elif is_money and amount.number * 1000 % 10 == 0:
                 return None  # Nobody writes 1.5 euros as 1.500 €, but it is not surely 1,500 either.
