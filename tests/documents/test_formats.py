@@ -207,7 +207,16 @@ def test_a_workbook_is_read_as_excel_shows_it():
     assert text_of("a.xlsx", buffer.getvalue()) == "# Sheet\n\n00007,19%,3.456 €,5 CHF,6,8 $,=A1*2"
 
 
-def test_an_attachment_that_cannot_be_read_stops_only_an_email_with_nothing_else():
+@pytest.mark.parametrize("name", ["bill.pdf", "bill.docx", "bill.xlsx"])
+def test_a_damaged_or_encrypted_attachment_is_the_error_of_its_email(name):
+    message = EmailMessage()
+    message.set_content("Please find our bill attached.")
+    message.add_attachment(b"\xd0\xcf\x11\xe0 locked", "application", "octet-stream", filename=name)
+    with pytest.raises(UnreadableFileError, match=rf"has the attachment {name}, which .*(damaged|encrypted)"):
+        text_of("a.eml", bytes(message))
+
+
+def test_an_attachment_of_an_unknown_kind_stops_only_an_email_with_nothing_else():
     def email(body):
         message = EmailMessage()
         message.set_content(body)

@@ -268,9 +268,10 @@ def _attached_pages(part: EmailMessage, encoding: str | None) -> list[Page]:
             data, media_type, encoding if media_type == EMAIL else _charset(part, encoding)
         )
     except UnreadableFileError as error:
-        return [
-            Page(f"Attachment {name}: could not be read.", note=f"has the attachment {name}, which {error}")
-        ]
+        problem = f"has the attachment {name}, which {error}"
+        if media_type in (PDF, DOCX, XLSX, EMAIL):  # The answer is probably in it.
+            raise UnreadableFileError(problem) from None
+        return [Page(f"Attachment {name}: could not be read.", note=problem)]
     return [replace(first, text=f"Attachment {name}:\n\n{first.text}".strip()), *others]
 
 
