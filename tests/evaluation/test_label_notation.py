@@ -9,12 +9,14 @@ from workbench import Report, WorkbenchError, evaluate
 from workbench.files.labels import write_label
 
 NUMBER, INTEGER, DATE = {"type": "number"}, {"type": "integer"}, {"type": "string", "format": "date"}
+TAGS = {"type": "array", "items": {"enum": ["late", "fee", "a, b"]}}
 
 
 def table(write, field, cells):
     schema = {"type": "object", "properties": {"value": field}, "required": ["value"]}
     write("bill.yaml", json.dumps({"name": "bill", "prompt": {"instructions": "Read."}, "schema": schema}))
-    write("bills.csv", "input;expected.value\n" + "".join(f"{at};{cell}\n" for at, cell in enumerate(cells)))
+    lines = [f'{at};"{cell}"\n' for at, cell in enumerate(cells)]
+    write("bills.csv", "input;expected.value\n" + "".join(lines))
 
 
 def evaluated(server, values):
@@ -39,6 +41,9 @@ def evaluated(server, values):
             ["2026-03-04", "2026-04-25", "2026-01-02"],
             "2026-04-03",
         ),
+        (DATE, ["3/4/26", "4/25/26", "25-Aug-26"], ["2026-03-04", "2026-04-25", "2026-08-25"], "2026-04-03"),
+        (NUMBER, ["EUR 12,50", "EUR 1.500"], [12.5, 1500], 1250),
+        (TAGS, ["late; Fee", "fee", "a, b"], [["late", "fee"], ["fee"], ["a, b"]], ["late"]),
         ({"type": "string"}, ["1.500", "2,5"], ["1.500", "2,5"], "1.6"),
     ],
 )
@@ -73,3 +78,16 @@ def test_a_corrected_label_is_written_with_the_decimal_mark_of_the_table(write, 
     table(write, NUMBER, ["1.500", "2.000,50", "7"])
     write_label(Path("bills.csv"), {"input": "2"}, {"value": 1.125})
     assert evaluated(server, [1500, 2000.5, 1.125]).variants[0].right == 1
+
+
+def test_a_short_year_of_no_certain_century_is_refused(write, server):
+    table(write, DATE, ["25-Aug-55"])
+    with pytest.raises(WorkbenchError, match="not one certain date"):
+        evaluated(server, [])
+
+
+def test_a_label_in_another_case_suits_several_variants(write, server):
+    table(write, {"enum": ["Billing", "Sales"]}, ["billing"])
+    server.default = '{"value": "Billing"}'
+    report = evaluate("bill.yaml", "bills.csv", model=["a", "b"], base_url=server.url)
+    assert [variant.right for variant in report.variants] == [1, 1]

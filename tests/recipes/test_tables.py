@@ -279,3 +279,46 @@ def test_very_common_codes_are_labels_but_dates_are_not(cells, is_enum):
 def test_labels_that_are_merged_for_their_case_are_named():
     task = from_table(table_of("label", ["refund", "refund", "Refund", "card"] * 5))
     assert "only in case count as that one: 'Refund'" in task.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["1.234,50", "1.500", "12,90"], [1234.5, 1500, 12.9]),
+        (["1.125", "1.250.000", "750"], [1125, 1250000, 750]),
+        (["1.125", "4,5"], ["1.125", "4,5"]),
+    ],
+)
+def test_a_point_is_read_as_the_rest_of_its_column_shows(cells, labels):
+    assert [row["expected"]["n"] for row in one_column("n", cells).dataset] == labels
+
+
+@pytest.mark.parametrize("cells", [["$100.00", "$1,250.00"], ["$100", "$5"], ["100,00", "5,00"]])
+def test_money_that_happens_to_be_round_is_no_integer(cells):
+    assert field_of(cells) == {"type": "number"}
+
+
+@pytest.mark.parametrize(
+    "cells", [["03/06/2026", "25/08/2026"], ["6/3/26", "8/25/26"], ["3.6.2026", "25.8.2026"]]
+)
+def test_dates_are_scored_in_the_order_of_their_column(cells):
+    task = one_column("due", cells)
+    assert task.recipe.to_dict()["format"] == 3
+    for reply, right in [("2026-06-03", 1), (cells[0], 1), ("3 June 2026", 1), ("2026-03-06", 0)]:
+        log = [{"input": "Text 0", "text": json.dumps({"due": reply})}]
+        assert evaluate(task.recipe, task.dataset[:1], replies=log).variants[0].right == right
+
+
+def test_labels_of_one_letter_are_not_taken_for_parts_of_the_input():
+    assert field_of(list("SML") * 4, ["Small or large, all the same"] * 12)["enum"] == ["L", "M", "S"]
+
+
+def test_unused_columns_still_name_and_slice_the_rows(server):
+    regions = {"a": "EU", "b": "eu", "c": "US"}
+    rows = [{"ID": id, "Message": f"Text {id}", "Team": "x", "Region": each} for id, each in regions.items()]
+    task = from_table(rows, inputs=["Message"], answers=["Team"])
+    server.default = '{"team": "x"}'
+    [variant] = evaluate(task.recipe, task.dataset, model="m", base_url=server.url, by="Region").variants
+    assert {name: each.inputs for name, each in variant.slices.items()} == {"EU": 2, "US": 1}
+    assert [result.case.id for result in variant.results] == ["a", "b", "c"]
+    assert "EU" not in json.dumps(server.requests)

@@ -23,6 +23,12 @@ _LOOK_ALIKES = str.maketrans("‘’‚‛′\u05f3\u05f4“”„‟‐‑‒�
 _AMOUNT = re.compile(r"([+-]?) ?([^\d.,+-]*?) ?([+-]?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d{1,3})?) ?(\D*)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _UNCLEAR_MARK = re.compile(r"[^\d.,]*[1-9]\d{0,2}([.,])\d{3}\D*")
+# The list is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency.
+_CURRENCIES = frozenset([
+    "usd", "eur", "gbp", "jpy", "cny", "chf", "cad", "aud", "nzd", "inr", "krw", "brl", "mxn", "sek", "nok",
+    "dkk", "pln", "ils",
+])  # fmt: skip
+_SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 _DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b", re.IGNORECASE)
@@ -91,6 +97,10 @@ def decimal_marks_shown(texts: Iterable[str]) -> set[str]:
 
 def is_currency_sign(unit: str) -> bool:
     return any(unicodedata.category(char) == "Sc" for char in unit)
+
+
+def is_money(unit: str) -> bool:
+    return unit in _CURRENCIES or (len(unit) <= 3 and is_currency_sign(unit))
 
 
 def as_json_number(number: Decimal) -> int | float | None:
@@ -201,6 +211,11 @@ def read_date(text: str, order: DateOrder | None = None, locale: str = "en") -> 
     """The one date that the text means, or None if it means none or is ambiguous."""
     readings = date_readings(text, order, locale)
     return next(iter(readings)) if len(readings) == 1 else None
+
+
+def in_century(text: str, century: int) -> str:
+    """With 20, the date 10/24/16 becomes 10/24/2016. One that has its full year is unchanged."""
+    return text if _YEAR.search(text) else _SHORT_YEAR.sub(rf"{century}\g<0>", text.strip())
 
 
 def amount_of(scalar: Json, locale: str | None = None) -> Amount | None:

@@ -52,6 +52,8 @@ def needed_format(data: dict[str, Json]) -> int:
     for section, keys in _FORMAT_3_KEYS.items():
         if any(key in (data.get(section, {}) if section else data) for key in keys.split()):
             return 3
+    if any(isinstance(setting, dict) and "dates" in setting for setting in data.get("scoring", {}).values()):
+        return 3
     if len(data.get("prompt", {}).get("examples", ())) > MAX_FORMAT_2_EXAMPLES:
         return 3
     return 1 if _fits_format_1(data, "") else 2

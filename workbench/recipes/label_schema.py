@@ -13,6 +13,7 @@ from workbench.core.values import Json, Location, dump, json_path, shorten
 from workbench.core.words import count, fold, quoted
 from workbench.core.written_values import (
     Amount,
+    amount_of,
     as_json_number,
     date_readings,
     has_unclear_mark,
@@ -21,6 +22,13 @@ from workbench.core.written_values import (
     read_amount,
 )
 from workbench.schema.infer import covering_schema
+from workbench.scoring.label_notation import (
+    LIST_SEPARATORS,
+    date_order_of_column,
+    decimal_mark_of_column,
+    least_clear_number,
+    split_labels,
+)
 
 _MAX_CHOICES = 1000  # OpenAI's strict mode takes no more.
 _MAX_CHOICE_LENGTH = 100
@@ -42,8 +50,8 @@ def read_label_lists(column: str, cells: Collection[str], notes: list[str]) -> d
     """Each cell as a list, in a column such as `bug, vip` whose few labels come in many combinations."""
     if any(cell.lstrip().startswith(("[", "{")) for cell in cells):
         return {}
-    for separator in ";|,":
-        lists = {cell: list(filter(None, map(str.strip, cell.split(separator)))) for cell in cells}
+    for separator in LIST_SEPARATORS:
+        lists = {cell: split_labels(cell, separator) for cell in cells}
         first = {label for labels in lists.values() for label in labels[:1]}
         later = {label for labels in lists.values() for label in labels[1:]}
         # In "Ely, UK" and "Doe, Jo", each part keeps to its own place.
@@ -63,7 +71,18 @@ def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[
     if any(cell.lstrip().startswith(("[", "{")) for cell in cells):
         return {}
     as_text = {cell: json.dumps(cell) for cell in cells if _JSON_NUMBER.fullmatch(cell.strip())}
-    amounts = _amounts(cells, ".") or _amounts(cells, ",")
+    mark = decimal_mark_of_column(cells)
+    amounts = _amounts(cells, mark or ".")
+    if mark is None and all(map(amount_of, cells)):
+        unclear: str | None = least_clear_number(cells)
+    else:
+        unclear = _unclear_number(column, cells, amounts) if mark == "." else None
+    if unclear:
+        notes.append(
+            f"{column} is kept as text, because {unclear!r} may be read in two ways. "
+            "If it holds numbers, write them with no thousands mark and no zero after the decimals."
+        )
+        return as_text
     if not amounts:
         words = [cell for cell in cells if cell not in as_text and any(map(str.isalpha, cell))]
         if words and 4 * len(words) <= sum(1 for cell in cells if cell in as_text):
@@ -72,19 +91,19 @@ def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[
                 "If it holds numbers, correct or empty such cells."
             )
         return as_text
-    if unclear := _unclear_number(column, cells, amounts):
-        number = f"{amounts[unclear].number.normalize():f}"
-        notes.append(
-            f"{column} is kept as text, because {unclear!r} may not mean {number}. "
-            "If it holds numbers, write them with no thousands mark and no zero after the decimals."
-        )
-        return as_text
-    numbers: dict[str, Json] = {cell: as_json_number(amount.number) for cell, amount in amounts.items()}
+    numbers: dict[str, Json] = {cell: _as_number(amount) for cell, amount in amounts.items()}
     if None in numbers.values():  # More digits than a float has.
         return as_text
-    if rewritten := [cell for cell in numbers if cell not in as_text]:
+    if rewritten := [cell for cell in numbers if cell not in as_text or json.loads(cell) != numbers[cell]]:
         notes.append(f"{column} is read as numbers: {rewritten[0]!r} is {numbers[rewritten[0]]}.")
     return {cell: numbers[cell] for cell in rewritten}
+
+
+def _as_number(amount: Amount) -> int | float | None:
+    """$100 and 100,00 are no integers, since the next one may have cents."""
+    number = as_json_number(amount.number)
+    may_have_cents = amount.unit or amount.number.as_tuple().exponent
+    return float(number) if number is not None and may_have_cents and float(number) == number else number
 
 
 def _amounts(cells: Collection[str], decimal_mark: str) -> dict[str, Amount]:
@@ -116,14 +135,16 @@ def _unclear_number(column: str, cells: Collection[str], amounts: dict[str, Amou
     return None if has_fixed_decimals and not is_category else padded[0]
 
 
-def code_paths(schema: dict[str, Any], answers: Sequence[Json], place: Location = ()) -> Iterator[str]:
-    """The fields of free text with labels such as 3.10, which the default scoring would take for amounts."""
+def scoring_for_texts(
+    schema: dict[str, Any], answers: Sequence[Json], place: Location = ()
+) -> Iterator[tuple[str, Json]]:
+    """The settings that fields of free text need: 3.10 is no amount, and 03/04/2026 is only one date."""
     for key, field in schema.get("properties", {}).items():
         given = [answer.get(key) for answer in answers if isinstance(answer, dict)]
-        yield from code_paths(field, given, (*place, key))
+        yield from scoring_for_texts(field, given, (*place, key))
     if "items" in schema:
         items = [item for answer in answers if isinstance(answer, list) for item in answer]
-        yield from code_paths(schema["items"], items, (*place, 0))
+        yield from scoring_for_texts(schema["items"], items, (*place, 0))
     texts = [answer for answer in answers if isinstance(answer, str)]
     if not texts or "enum" in schema or set(_types(schema)) - {"null"} != {"string"}:
         return
@@ -134,7 +155,10 @@ def code_paths(schema: dict[str, Any], answers: Sequence[Json], place: Location 
     }
     name = next((step for step in reversed(place) if isinstance(step, str)), "")
     if _unclear_number(name, [text for text in texts if text in amounts], amounts):
-        yield json_path(place, any_index=True)
+        yield json_path(place, any_index=True), "exact"
+    # Words are left out: they show no order, and are slow to read as dates.
+    elif order := date_order_of_column({text for text in texts if not re.search(r"[^\W\d]{3}", text)}):
+        yield json_path(place, any_index=True), {"dates": order}
 
 
 def schema_from_labels(examples: Sequence[AnswerInText], notes: list[str]) -> dict[str, Any]:
@@ -222,8 +246,16 @@ def _is_category(name: str, labels: Counter[str], examples: Sequence[AnswerInTex
     # The share of values seen only once estimates how often the next input would need a new one.
     seen_once = sum(1 for uses in labels.values() if uses == 1)
     is_complete = 10 * seen_once <= len(examples) and 2 * len(labels) <= len(examples)
-    is_quoted = 2 * sum(1 for answer, text in examples if normalize_text(answer) in text) > len(examples)
+    is_quoted = 2 * sum(1 for answer, text in examples if _is_in_text(answer, text)) > len(examples)
     return (is_complete or not is_quoted) if is_named else (is_complete and not is_quoted)
+
+
+def _is_in_text(label: str, text: str) -> bool:
+    """A label such as `S` or `no` is part of some word in almost any text."""
+    label = normalize_text(label)
+    if len(label) <= 3 and label.isascii():
+        return bool(re.search(rf"(?<![a-z]){re.escape(label)}(?![a-z])", text))
+    return label in text
 
 
 def _misspellings(labels: Counter[str]) -> list[str]:

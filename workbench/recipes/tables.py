@@ -28,10 +28,10 @@ from workbench.recipes import saved
 from workbench.recipes.bundled import bundled_names
 from workbench.recipes.label_schema import (
     AnswerInText,
-    code_paths,
     read_label_lists,
     read_numbers,
     schema_from_labels,
+    scoring_for_texts,
 )
 from workbench.recipes.recipe import Recipe
 from workbench.schema.infer import covering_schema
@@ -56,7 +56,7 @@ class Columns(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class TableTask:
     recipe: Recipe
-    dataset: list[dict[str, Any]]  # The rows, with the recipe's variables and `expected`.
+    dataset: list[dict[str, Any]]  # The rows, with the recipe's variables, `expected` and the unused columns.
     notes: list[str]  # How the table was read, and what was left out.
     table_is_dataset: bool  # Whether the table itself can be evaluated as it is.
 
@@ -186,17 +186,28 @@ def make_task(
         findings.append(f"These files are missing, or outside the table's folder: {some(unread)}.")
     headers = list(columns_of(label_rows))
     recipe = starter_recipe(name, schema, list(variables.values()))
-    if codes := list(code_paths(schema, expected)):
-        recipe = recipe.edit({"scoring": dict.fromkeys(codes, "exact")})
+    if scoring := dict(scoring_for_texts(schema, expected)):
+        recipe = recipe.edit({"scoring": scoring})
+    kept = [column for column in unused if _is_worth_keeping(column, rows, variables.values())]
     return TableTask(
         recipe=recipe,
         dataset=[
-            row | _label_cells(answer, cells, headers)
-            for row, answer, cells in zip(given, expected, label_rows, strict=True)
+            sent
+            | {column: row[column] for column in kept if column in row}
+            | _label_cells(answer, cells, headers)
+            for row, sent, answer, cells in zip(rows, given, expected, label_rows, strict=True)
         ],
         notes=[*notes, roles, f"Rows with a right answer: {len(examples):,} of {len(rows):,}.", *findings],
         table_is_dataset=is_dataset and not any(map(is_label_column, unused)),
     )
+
+
+def _is_worth_keeping(column: str, rows: Sequence[Mapping[str, Any]], variables: Iterable[str]) -> bool:
+    """A column that the prompt does not read still names rows, and slices a report."""
+    cells = [row.get(column) for row in rows]
+    if is_label_column(column) or fold(column) in map(fold, (*variables, "input")) or documents_in(cells):
+        return False
+    return fold(column) != "id" or len(set(map(str, cells))) == len(cells)  # A dataset's ids must differ.
 
 
 def _label_cells(answer: Json, cells: Mapping[str, Any], headers: Sequence[str]) -> dict[str, Any]:

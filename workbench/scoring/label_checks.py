@@ -9,14 +9,14 @@ from rapidfuzz.distance import OSA
 from workbench.core.config_model import did_you_mean
 from workbench.core.label_columns import SomeItems, is_label_column
 from workbench.core.values import Json, Location, dump, json_path, shorten
-from workbench.core.written_values import amount_of, is_currency_sign, read_date
+from workbench.core.written_values import amount_of, is_money, read_date
 from workbench.schema.compiled import TYPES, Schema, type_of
 from workbench.schema.index import Form, Outline, forms_of
 from workbench.scoring.matching import members_named
 
 _TYPE_NAMES = {
     "object": "an object",
-    "array": "a list",
+    "array": 'a list, such as ["a", "b"]',
     "string": "text",
     "integer": "an integer",
     "number": "a number",
@@ -66,7 +66,7 @@ class _Allowed:
         if label is None or (kind in ("array", "object") and not label):
             return
         if self._wants_date and not (isinstance(label, str) and read_date(label)):
-            message = f"The label {shorten(dump(label))} is not one certain date. Write it as 2026-03-24."
+            message = f"The label {shorten(dump(label))} is not one certain date. Write it as YYYY-MM-DD."
             found.append(LabelError(at, message))
         elif kind not in self._open_types and not self._could_match(label):
             message = f"The label is {shorten(dump(label))}, but the schema wants {self._wanted}."
@@ -95,7 +95,7 @@ class _Allowed:
             return True
         if not (amount := amount_of(label)):
             return False
-        if amount.unit and not is_currency_sign(amount.unit):
+        if amount.unit and not is_money(amount.unit):
             return False  # It has a word or a unit beside it, such as "about 3".
         is_whole = amount.number == amount.number.to_integral_value()
         suitable = {"string", "number", "integer"} if is_whole else {"string", "number"}
@@ -114,7 +114,7 @@ class _Allowed:
         types = self._open_types - {"null"} - ({"integer"} if "number" in self._open_types else set())
         choices = [_TYPE_NAMES[name] for name in TYPES if name in types]
         if self._members:
-            choices.append(f"one of {shorten(', '.join(map(dump, self._members)), 200)}")
+            choices.append(f"one of {shorten(', '.join(dict.fromkeys(map(dump, self._members))), 200)}")
         return " or ".join(choices) or "nothing there"
 
 

@@ -13,11 +13,13 @@ from rapidfuzz.fuzz import ratio, token_sort_ratio
 from workbench.core.values import Json, same
 from workbench.core.written_values import (
     Amount,
+    DateOrder,
     amount_of,
     as_json_number,
     decimal_marks_shown,
     has_unclear_mark,
-    is_currency_sign,
+    in_century,
+    is_money,
     normalize_text,
     read_amount,
     read_date,
@@ -26,19 +28,13 @@ from workbench.schema.compiled import TYPES
 from workbench.schema.index import Form
 from workbench.scoring.settings import FieldSetting
 
-# What may stand beside a number in a text that is plainly an amount, apart from a currency's sign. The list
-# is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency too.
-_CURRENCIES = frozenset([
-    "usd", "eur", "gbp", "jpy", "cny", "chf", "cad", "aud", "nzd", "inr", "krw", "brl", "mxn", "sek", "nok",
-    "dkk", "pln", "ils",
-])  # fmt: skip
+# What may stand beside a number in a text that is plainly an amount, apart from a currency.
 _UNITS = frozenset(["%", "kg", "g", "mg", "lb", "lbs", "oz", "km", "m", "cm", "mm", "ft", "l", "ml", "kwh"])
 _CODE = re.compile(r"\de[+-]?\d|^\s*\+(?: ?\d){7,}\s*$", re.IGNORECASE)  # 2E3, or a phone number.
 # The last word in the name of a field whose digits are no amount: the clause 4.10 is not 4.1.
 _CODE_NAMES = frozenset(["code", "id", "icd", "sku", "version", "clause", "section", "ref", "reference"])
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _DIGIT = re.compile(r"\d")
-_SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 # A space is extra unless it parts two letters or two numbers: "1, 5" is not "1,5".
 _NEEDED_OR_EXTRA_SPACE = re.compile(r"((?<=[^\W\d]) (?=[^\W\d])|(?<=\d)[.,]? [.,]?(?=\d))| ")
 _RAISED_OR_LOWERED = ("<super>", "<sub>", "<fraction>")
@@ -58,6 +54,7 @@ class Matcher:
 
     def __init__(self, setting: FieldSetting, forms: Sequence[Form], name: str = "") -> None:
         self._is_exact, self._within, self._similar = setting.exact, setting.within, setting.similar
+        self._date_order = setting.dates
         self._members = [member for form in forms for member in form.members or ()]
         self._is_number = any(
             len(form.types) < len(TYPES) and not form.types.isdisjoint(("number", "integer"))
@@ -104,7 +101,7 @@ class Matcher:
             return False  # Neither amounts nor dates, so the slower readings below can be skipped.
         if (given := self._amount(value, expected)) and (wanted := self._amount(expected, value)):
             return given.number == wanted.number and _is_same_unit(given, wanted)
-        return are_texts and _is_same_date(value, expected)
+        return are_texts and _is_same_date(value, expected, self._date_order)
 
     def _amount(self, scalar: Json, other: Json = None) -> Amount | None:
         """`other` is what it is compared with, which may show the decimal mark."""
@@ -115,14 +112,13 @@ class Matcher:
             _CODE.search(scalar) and not self._is_number
         ):
             return None
-        is_money = _is_money(amount.unit)
         if has_unclear_mark(scalar, "."):
             if isinstance(other, str) and decimal_marks_shown([other]) == {","}:
                 amount = read_amount(scalar, ",") or amount
-            elif is_money and amount.number * 1000 % 10 == 0:
+            elif is_money(amount.unit) and amount.number * 1000 % 10 == 0:
                 return None  # Nobody writes 1.5 euros as 1.500 €, but it is not surely 1,500 either.
         ends_with_unit = amount.unit in _UNITS and normalize_text(scalar).endswith(amount.unit)
-        return amount if not amount.unit or is_money or ends_with_unit else None
+        return amount if not amount.unit or is_money(amount.unit) or ends_with_unit else None
 
 
 def members_named(label: Json, members: Sequence[Json]) -> list[Json]:
@@ -133,7 +129,8 @@ def members_named(label: Json, members: Sequence[Json]) -> list[Json]:
         return exact[:1]
     if not members or isinstance(label, bool | dict | list):
         return []
-    scalars = [member for member in members if not isinstance(member, bool | dict | list | None)]
+    # Variants, and the alternatives of a union, often list the same members.
+    scalars = dict.fromkeys(each for each in members if not isinstance(each, bool | dict | list | None))
     if retyped := [member for member in scalars if _compact(str(member)) == _compact(str(label))]:
         return retyped
     amount = amount_of(label)
@@ -160,25 +157,16 @@ def _is_same_unit(given: Amount, wanted: Amount) -> bool:
     """$5 and CHF 5 are 5, but $5 is not €5, and 5 kg is not 5."""
     if given.unit == wanted.unit:
         return True
-    return not (given.unit and wanted.unit) and _is_money(given.unit or wanted.unit)
+    return not (given.unit and wanted.unit) and is_money(given.unit or wanted.unit)
 
 
-def _is_money(unit: str) -> bool:
-    return unit in _CURRENCIES or (len(unit) <= 3 and is_currency_sign(unit))
-
-
-def _is_same_date(value: str, expected: str) -> bool:
-    given, wanted = read_date(value), read_date(expected)
+def _is_same_date(value: str, expected: str, order: DateOrder | None) -> bool:
+    given, wanted = read_date(value, order), read_date(expected, order)
     if wanted and not given:
-        given = _in_century_of(wanted, value)
+        given = read_date(in_century(value, wanted.year // 100), order)
     elif given and not wanted:
-        wanted = _in_century_of(given, expected)
+        wanted = read_date(in_century(expected, given.year // 100), order)
     return given is not None and wanted is not None and _as_moment(given) == _as_moment(wanted)
-
-
-def _in_century_of(other: date, text: str) -> date | None:
-    """Read a date that ends in a year of two digits, such as 10/24/16."""
-    return read_date(_SHORT_YEAR.sub(lambda year: f"{other.year // 100}{year[0]}", text.strip()))
 
 
 def _as_moment(day: date) -> datetime:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, StrictBool, field_validator, model_serializer, model_validator
 
@@ -13,7 +13,7 @@ from workbench.core.values import Location, shorten
 from workbench.errors import RecipeError
 
 _WORDS = ("exact", "tolerant", "unordered", "ignore")  # `exact` is short for `{exact: true}`, and so on.
-_METHODS = ("exact", "tolerant", "within", "similar", "rubric", "ignore")
+_METHODS = ("exact", "tolerant", "within", "similar", "dates", "rubric", "ignore")
 _PERCENT = re.compile(r"\d+(\.\d+)? ?%")
 _STEP = re.compile(
     r"""(?P<descent>\.\.)?(?:\.?(?P<name>[^.\[\]*]+)|\.?\*|\[\*\]"""
@@ -28,6 +28,7 @@ class FieldSetting(Part):
     tolerant: StrictBool = False  # The default, for use inside a path that has another setting.
     within: Any = None  # A number, or a percentage of the expected value such as "1%".
     similar: float | None = Field(default=None, gt=0, le=1)
+    dates: Literal["DMY", "MDY"] | None = None  # Tolerant, and 03/04/2026 is read in this order.
     rubric: Text | None = None
     ignore: StrictBool = False
     unordered: StrictBool = False
