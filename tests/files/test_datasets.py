@@ -70,9 +70,14 @@ def test_what_a_cell_says_never_makes_its_row_a_header_or_a_total(separator, odd
     [
         ("input\nHello\nInput, please\n", [{"input": "Hello"}, {"input": "Input, please"}]),
         ("text,tags\na,x|y|z\nb,x|y|z\n", [{"text": "a", "tags": "x|y|z"}, {"text": "b", "tags": "x|y|z"}]),
+        (
+            "Report,,\nDate,May,\n,,\ntext,team,note\na,x,\nb,x,\nc,x,\n",
+            [{"text": text, "team": "x", "note": ""} for text in "abc"],
+        ),
+        ("text,team,\na,x,\n,,\nb,x,mine\nc,x,\nd,x,\n", [{"text": text, "team": "x"} for text in "abcd"]),
         ("Title,\ntext,team\na,\nb,\nc,\n", [{"text": text, "team": ""} for text in "abc"]),
     ],
-    ids=["one-column", "another-separator-in-cells", "no-labels-yet"],
+    ids=["one-column", "another-separator-in-cells", "wide-title", "note-after-a-gap", "no-labels-yet"],
 )
 def test_the_header_is_the_first_row_as_wide_as_the_table(content, rows):
     assert read(content, variables=()) == rows

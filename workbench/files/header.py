@@ -11,6 +11,7 @@ from workbench.errors import InputError
 from workbench.files.records import BadRow, Note, OnNote, RawRow
 
 HEAD_ROWS = 50  # The header is looked for among this many rows.
+_TITLE_ROWS = 4
 # A last row that starts like this is still data, and gets a note.
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?"
@@ -37,7 +38,24 @@ def find_header(head: Sequence[Cells]) -> Cells | None:
     # Rows that fill only their first cell are titles, or inputs with no label yet, so they have no say.
     widths = Counter(row.width for row in head if row.width > 1)
     table_width = widths.most_common(1)[0][0] if widths else 1
-    return next((row for row in head if row.width >= table_width), None)
+    first = next((row for row in head if row.width >= table_width), None)
+    return first and (_header_below_title(first, [row for row in head if row.width]) or first)
+
+
+def _header_below_title(first: Cells, filled: Sequence[Cells]) -> Cells | None:
+    """Where the last column is often empty, a title such as `Date, 1 May` is as wide as most rows.
+
+    Then the header is the widest row, has every cell filled, and follows the title's empty line.
+    """
+    widest = max(filled, key=lambda row: row.width)
+    above = [row for row in filled if row.line < widest.line]
+    if widest.width <= first.width or len(above) > min(_TITLE_ROWS, len(filled) // 2):
+        return None
+    if len(above) > 1 and above[0].width > 1:  # More like a header with rows below it than like a title.
+        return None
+    last_line_above = above[-1].line + sum(text.count("\n") for text in above[-1].texts)
+    is_full = all(text.strip() for text in widest.texts[: widest.width])
+    return widest if is_full and widest.line > last_line_above + 1 else None
 
 
 def count_wanted(header: Cells, wanted: Collection[str]) -> int:
@@ -49,7 +67,7 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
     names = [text.strip() for text in header.texts[: header.width]]
     if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
         raise InputError(f"Line {header.line}: two columns are named {shorten(twice[0])!r}. Rename one.")
-    is_repeat_noted, last = False, header
+    is_repeat_noted, is_unnamed_noted, last = False, False, header
     for row in rows:
         if row.line <= header.line:
             # A header that lacks its last name has the same shape as such a title.
@@ -62,6 +80,10 @@ def named_rows(rows: Iterable[Cells | BadRow], header: Cells, on_note: OnNote) -
             continue
         # A cell that held the separator would make the row longer than the header, so this is a note.
         if len(row.texts) == len(header.texts) > len(names):
+            if row.width > len(names) and not is_unnamed_noted:
+                start = f"Line {row.line} has a cell with no name on line {header.line}, so it is left out."
+                on_note(Note(f"{start} If line {header.line} is not the header, remove it."))
+                is_unnamed_noted = True
             row = Cells(row.line, row.texts[: len(names)])
         # A lone "" is how a one-column file spells an empty reply, as opposed to an empty line.
         width = row.width
