@@ -68,6 +68,12 @@ def test_a_bad_list_of_models_is_refused(send, model, words):
         send(model=model)
 
 
+def test_one_recipe_under_two_names_is_one_variant(send):
+    send()
+    send(model=["small", "big"], fresh=True)
+    assert [variant.name for variant in Report.from_history().variants] == ["small", "big"]
+
+
 def test_two_states_of_one_recipe_are_two_variants(send):
     send()
     send(model="big")

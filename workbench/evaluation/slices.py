@@ -1,6 +1,6 @@
 """Which slice of a dataset a row is in: `by` names a column, or a field of the right answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from workbench.core.config_model import did_you_mean
 from workbench.core.values import Json, dump, shorten, value_at
@@ -32,10 +32,17 @@ def slicing_columns(cases: Sequence[Case]) -> list[str]:
     """The columns worth slicing by: they have a few values, which repeat."""
     names = dict.fromkeys(name for case in cases for name in case.input if name != "expected")
     most = min(len(cases) // 2, _MAX_OFFERED)
-    return [name for name in names if 2 <= len({slice_name(case, name) for case in cases}) <= most]
+    return [name for name in names if 2 <= len({_cell_text(case, name) for case in cases}) <= most]
 
 
-def slice_name(case: Case, by: str) -> str:
+def slice_namer(cases: Sequence[Case], by: str) -> Callable[[Case], str]:
+    """`eu` and `EU` are one slice. Its name depends neither on the order of the rows nor on their copies."""
+    spellings = sorted({_cell_text(case, by) for case in cases}, reverse=True)
+    names = {spelling.casefold(): spelling for spelling in spellings}
+    return lambda case: names[_cell_text(case, by).casefold()]
+
+
+def _cell_text(case: Case, by: str) -> str:
     """As text, so that a number or a boolean gives the same slice from JSON, a CSV and a spreadsheet."""
     cell = _cell(case, by)
     if isinstance(cell, str):  # As it is typed: the versions 1 and 1.0 are two.

@@ -17,7 +17,7 @@ from workbench.core.words import count, percent
 from workbench.evaluation.acceptance import Acceptance, acceptance
 from workbench.evaluation.dataset import Case, name_some
 from workbench.evaluation.results import LeftOut, Result
-from workbench.evaluation.slices import EMPTY, slice_name
+from workbench.evaluation.slices import EMPTY, slice_namer
 from workbench.history.labels import score_value, stored_grade
 from workbench.recipes.near_copies import copy_groups
 from workbench.recipes.recipe import Recipe
@@ -312,10 +312,12 @@ class VariantReport:
         if self.by is None:
             return {}
         results, left_out = defaultdict(list), defaultdict(list)
+        cases = [result.case for result in self.results] + [each.case for each in self.left_out]
+        name_of = slice_namer(cases, self.by)
         for result in self.results:
-            results[slice_name(result.case, self.by)].append(result)
+            results[name_of(result.case)].append(result)
         for each in self.left_out:
-            left_out[slice_name(each.case, self.by)].append(each)
+            left_out[name_of(each.case)].append(each)
         return {
             name: replace(self, results=results[name], left_out=left_out[name], learned=(), by=None)
             for name in sorted({*results, *left_out}, key=lambda name: (name == EMPTY, name))
