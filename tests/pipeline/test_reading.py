@@ -17,6 +17,7 @@ NUMBERS = {"type": "array", "items": {"type": "integer"}}
 OPTIONAL = {"type": "object", "properties": {"a": {"type": "string"}}}
 
 RECOVERED = {
+    "a-part-explained": (NOTE, '{"a": "x", "b": 2}\nActually, {"b": 2} is a guess.', {"a": "x", "b": 2}),
     "early-closer": (NOTE, '{"a": "x"}, "b": 2}', {"a": "x", "b": 2}),
     "closing-quote-missing": (NOTE, '{"a": "x, "b": 2}', {"a": "x", "b": 2}),
     "closing-quote-missing-after-apostrophe": (NOTE, """{"a": "it's x,\n"b": 2}""", {"a": "it's x", "b": 2}),
@@ -54,6 +55,9 @@ RECOVERED = {
 }
 
 REJECTED = {
+    "corrected-in-part": (NOTE, '{"a": "x", "b": 2}\nCorrection: {"b": 3}', "ambiguous"),
+    "corrected-to-a-misfit": (NOTE, '{"a": "x", "b": 2} Wait, no: {"a": "x", "b": "three"}', "ambiguous"),
+    "rest-in-another-object": (NOTE, '{"a": "x"}, {"b": 3}', "ambiguous"),
     "several-numbers": (None, '{"a": 1 2 3}', "syntax"),
     "half-of-doubled-braces": (NOTE, '{{"a": "x"} "y"', "syntax"),
     "members-after-the-end": (NOTE, '{"a": "x"}\n"b": 2}', "syntax"),

@@ -43,6 +43,11 @@ _THINKING_ALOUD = re.compile(
     r"(?:re-?(?:check|consider|read|think)|double.check|check|verify|think))",
     re.IGNORECASE | re.MULTILINE,
 )
+_RETRACTS = re.compile(
+    r"\b(?:wait|actually|oops|sorry|mistake|correct(?:ed|ion|ing)|revis(?:ed|ion)|updated?"
+    r"|I meant|should be)\b",
+    re.IGNORECASE,
+)
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
@@ -427,8 +432,10 @@ def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
         return not reading.maybe_prose or opener in ("{", winners_opener)
     if reading.start < winner.reading.start and _BLANK.search(text, reading.start, reading.end):
         return False  # An example of the format, shown before the answer.
-    # A readable but invalid candidate matters only if the winner is doubtful: it may be an item missing
-    # from the winner's list, or the real answer beside an unrelated object.
+    if _amends(text, reading, winner, fitter.outline):
+        return True
+    # Otherwise a readable but invalid candidate matters only if the winner is doubtful: it may be an item
+    # missing from the winner's list, or the real answer beside an unrelated object.
     value = _value(winner)
     is_weak = _was_listed(winner) or (isinstance(value, dict) and not fitter.outline.root.resembles(value))
     if not (reading.problem and cause in _UNREADABLE) and not is_weak:
@@ -436,6 +443,19 @@ def _is_rival(text: str, entry: Entry, winner: Entry, fitter: Fitter) -> bool:
     if fitter.outline.keys:
         return _known_keys(text, entry, fitter) > 0
     return opener == winners_opener or winners_opener not in "{["
+
+
+def _amends(text: str, later: Reading, winner: Entry, outline: Outline) -> bool:
+    """Whether it changes or adds a declared field, right after the winner or after words that retract it."""
+    answer = winner.reading.value
+    if later.start < winner.reading.end or not (isinstance(later.value, dict) and isinstance(answer, dict)):
+        return False
+    is_new = any(key not in answer or not same(item, answer[key]) for key, item in later.value.items())
+    if not is_new or outline.keys.isdisjoint(map(fold, later.value)):
+        return False
+    between = text[winner.reading.end : min(later.start, winner.reading.end + 2000)]
+    is_the_rest = not between.strip(" ,\r\n") and outline.keys.issuperset(map(fold, later.value))
+    return is_the_rest or bool(_RETRACTS.search(between))
 
 
 def _known_keys(text: str, entry: Entry, fitter: Fitter) -> int:
