@@ -67,6 +67,20 @@ def test_openai_base_url_is_the_users_own_word(server, monkeypatch, by):
     assert (headers["authorization"], headers["openai-organization"]) == (f"Bearer {KEY}", "org")
 
 
+@pytest.mark.parametrize("name", ["team", "anthropic-messages"])
+def test_openai_keeps_its_api_and_key_at_a_gateway_that_another_endpoint_shares(server, monkeypatch, name):
+    save_endpoints([{"name": name, "base_url": server.url, "key_variable": "TEAM_KEY"}])
+    for variable, value in {
+        "OPENAI_BASE_URL": server.url,
+        "OPENAI_API_KEY": KEY,
+        "TEAM_KEY": "other",
+    }.items():
+        monkeypatch.setenv(variable, value)
+    asking.ask("openai/m")
+    [request] = server.requests
+    assert (request.path, request.headers["authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
+
+
 def test_openai_base_url_at_a_preset_gets_that_presets_dialect(server, point, monkeypatch):
     point("ollama")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)

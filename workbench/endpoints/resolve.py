@@ -43,12 +43,11 @@ def find_endpoint(name: str | None, base_url: str | None) -> Endpoint:
             "with base_url https://NAME.openai.azure.com/openai/v1."
         )
     if endpoint.name.startswith("openai") and _is_openai(endpoint) and (address := _openai_address()):
-        if (
-            endpoint.name == "openai"
-            and (other := _known_endpoint_at(address, known))
-            and not _is_openai(other)
-        ):
-            return _endpoint_at(address, known)
+        other = _known_endpoint_at(address, known) if endpoint.name == "openai" else None
+        if other and other.api != "anthropic" and not _is_openai(other):
+            # That endpoint knows the server's dialect. But a gateway may bill each key to another account.
+            has_own_key = os.environ.get(_OPENAI.key_variable or "")
+            return replace(other, key_variable=_OPENAI.key_variable) if has_own_key else other
         return replace(endpoint, base_url=address, needs_key=address == _OPENAI.base_url)
     return endpoint
 
