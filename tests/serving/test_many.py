@@ -292,6 +292,47 @@ def test_a_second_model_that_fails_is_mentioned_once(many, server, monkeypatch):
     assert len([note for note in notes if "second model failed" in str(note)]) == 1
 
 
+def test_only_the_rows_that_lack_the_second_model_are_sent_again(many, server, monkeypatch):
+    monkeypatch.setattr("workbench.running.loop._wants_second_model", lambda run: run.input["input"] == "b")
+    server.default = lambda request: Fail(400) if request["model"] == "large" else echo(request)
+    many(["a", "b"], recipe := small_recipe(review={"second_model": "large"}))
+    server.default, server.requests = echo, []
+    many(["a", "b"], recipe)
+    assert list(map(asked, server.requests)) == ["b", "b"]
+
+
+@pytest.mark.parametrize("rows", [["new", *texts(10)[1:]], texts(10)[1:], texts(10)[::-1]])
+def test_a_stopped_list_goes_on_after_its_first_row_changed(many, server, rows):
+    with pytest.raises(WorkbenchError, match="budget"):
+        many(texts(10), budget=7)
+    many(["another", "row 0", "table"])
+    server.requests.clear()
+    many(rows)
+    assert sorted(map(asked, server.requests)) == sorted(set(rows) - set(texts(7)))
+
+
+def test_a_short_first_row_does_not_let_long_ones_pass_the_cost_limit(many, server, monkeypatch):
+    async def a_cent_a_token(model, reply):
+        return (reply.prompt_tokens + reply.completion_tokens) / 100
+
+    monkeypatch.setattr("workbench.endpoints.remote.RemoteModel._cost", a_cent_a_token)
+    server.default = lambda request: Say(echo(request), usage=(1 + len(asked(request)) // 4, 10))
+    with pytest.raises(WorkbenchError, match="budget"):
+        many(["a", *(text + "x" * 4000 for text in texts(9))], max_cost=25)
+    assert len(server.requests) == 3
+
+
+def test_numbers_in_a_workbook_stay_numbers_and_codes_keep_their_zeros(many, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["input", "amount", "share", "zip", "text"])
+    book.active.append(["a", 12.5, 0.256, 2134, "7"])
+    book.active["C2"].number_format, book.active["D2"].number_format = "0.0%", "00000"
+    book.save(tmp_path / "in.xlsx")
+    many(tmp_path / "in.xlsx", out=tmp_path / "out.xlsx")
+    _, row = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert row[:5] == ("a", 12.5, 0.256, "02134", "7")
+
+
 def test_a_ragged_row_keeps_its_cells_and_infinity_stays_json(many, tmp_path):
     (tmp_path / "in.csv").write_text("id,input\n001,a\n002,b,c\n003\n004,d\n")
     frame = many(tmp_path / "in.csv")

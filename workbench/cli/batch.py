@@ -37,7 +37,7 @@ from workbench.running.experiment import Experiment
 from workbench.running.records import USABLE, Run, RunKey
 from workbench.running.send import prepare
 from workbench.running.storing import UnsavedRunsError
-from workbench.serving.many import run_many, why_unusable
+from workbench.serving.many import review_as_data, run_many, why_unusable
 from workbench.serving.table_job import Progress
 
 _SECONDS_BETWEEN_LINES = 10  # Of progress, where there is no terminal for a bar.
@@ -248,7 +248,9 @@ class _Printout(NamedTuple):
 def _json_line(run: Run, key: RunKey) -> dict[str, Any]:
     last = run.attempts[-1].trace.problems if run.attempts else ()
     names = ("outcome", "value", "requests", "tokens", "cost", "seconds", "model", "scripted", "id", "input")
-    return {name: getattr(run, name) for name in (*names, "route", "summary", "error", "note")} | {
+    return {
+        **{name: getattr(run, name) for name in (*names, "route", "summary", "error", "note")},
+        **(review_as_data(run) if run.recipe.review else {}),
         "row": key.row,
         "repeat": key.repeat,
         "replies": [attempt.reply.text for attempt in run.attempts],
@@ -266,6 +268,8 @@ def _explanation(run: Run) -> list[str]:
     lines += filter(None, (*notes, run.note, run.error and f"Error: {run.error}", run.summary))
     if run.outcome == "error":
         return lines
+    for doubt in run.doubts if run.recipe.review and run.needs_review else ():
+        lines.append(f"Review {doubt.path}: {' '.join(doubt.reasons)}")
     spent = [count(run.requests, "request"), f"{run.seconds:.1f} s"]
     spent += [count(run.tokens, "token")] if run.tokens else []
     spent += [f"${run.cost:.4f}"] if run.cost else []

@@ -131,7 +131,9 @@ def _table_rows(
             yield TableRow(row.cells or {}, {}, str(row))
             continue
         cells = (
-            row.data | (row.dates or {}) if isinstance(row.data, dict) else {_only_column(names): row.data}
+            row.data | dict(row.typed or {})
+            if isinstance(row.data, dict)
+            else {_only_column(names): row.data}
         )
         try:
             values = _values(row, names, spellings)

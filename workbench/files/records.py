@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -36,7 +36,8 @@ class RawRow(NamedTuple):
     line: int  # The line where the row starts, or the row number in a file that has no lines.
     data: Any
     is_json_text: bool = False  # `data` is not parsed yet, so that a worker process can do it.
-    dates: dict[str, date] | None = None  # The cells that `data` has as text, and the table as dates.
+    # The cells that `data` has as text, and the table as dates or numbers.
+    typed: Mapping[str, date | float] | None = None
 
     def decode(self) -> "RawRow | BadRow":
         if not self.is_json_text:

@@ -40,7 +40,7 @@ def python_rows(records: Iterable[Any]) -> Iterator[RawRow]:
     for number, record in enumerate(records, 1):
         cells = record.items() if isinstance(record, dict) else ()
         dates = {str(name): cell for name, cell in cells if isinstance(cell, date) and not is_missing(cell)}
-        yield RawRow(number, plain(record, keep_bytes=True), dates=dates)
+        yield RawRow(number, plain(record, keep_bytes=True), typed=dates)
 
 
 def parquet_rows(stream: IO[bytes]) -> Iterator[RawRow]:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from openpyxl.worksheet.cell_range import CellRange
 
+from workbench.core.written_values import amount_of
 from workbench.documents.sheets import cell_text, open_workbook, rows_with_formulas
 from workbench.errors import InputError
 from workbench.files.header import HEAD_ROWS, Cells, count_wanted, find_header, named_rows
@@ -18,12 +19,10 @@ from workbench.files.streams import MAX_UNPACKED_BYTES
 _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
-class _DateText(str):
-    """The text of a cell that holds a date."""
+class _TypedText(str):
+    """The text of a cell that holds a date or a number."""
 
-    @property
-    def value(self) -> date:
-        return datetime.fromisoformat(self) if " " in self else date.fromisoformat(self)
+    value: date | float
 
 
 def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -> Iterator[RawRow | BadRow]:
@@ -58,20 +57,27 @@ def workbook_rows(stream: IO[bytes], wanted: Collection[str], on_note: OnNote) -
         for row in named_rows(
             _under(header, rows), Cells(header.line, header.texts[: header.width]), on_note
         ):
-            yield _with_dates(row) if isinstance(row, RawRow) else row
+            yield _with_types(row) if isinstance(row, RawRow) else row
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib or the XML parser raises.
         raise InputError(f"This is not an .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
 
 
-def _with_dates(row: RawRow) -> RawRow:
-    dates = {name: cell.value for name, cell in row.data.items() if isinstance(cell, _DateText)}
-    return RawRow(row.line, {name: str(cell) for name, cell in row.data.items()}, dates=dates)
+def _with_types(row: RawRow) -> RawRow:
+    typed = {name: cell.value for name, cell in row.data.items() if isinstance(cell, _TypedText)}
+    return RawRow(row.line, {name: str(cell) for name, cell in row.data.items()}, typed=typed)
 
 
 def _text(cell: Any) -> str:
-    return _DateText(cell_text(cell)) if isinstance(cell.value, date) else cell_text(cell)
+    text = _TypedText(cell_text(cell))
+    if isinstance(cell.value, date):
+        text.value = datetime.fromisoformat(text) if " " in text else date.fromisoformat(text)
+    elif type(cell.value) in (int, float) and amount_of(text):  # A code that is shown as 02134 stays text.
+        text.value = cell.value
+    else:
+        return str(text)
+    return text
 
 
 def _under(header: Cells, rows: Iterable[Cells | BadRow]) -> Iterator[Cells | BadRow]:

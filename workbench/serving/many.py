@@ -126,8 +126,9 @@ def checked_value(run: Run) -> Json:
     return received_value(run.value, run.parsed) if run.outcome in USABLE else run.value
 
 
-def doubts_as_data(run: Run) -> list[Json]:
-    return [{"path": doubt.path, "reasons": list(doubt.reasons)} for doubt in run.doubts]
+def review_as_data(run: Run) -> dict[str, Json]:
+    doubts = [{"path": doubt.path, "reasons": list(doubt.reasons)} for doubt in run.doubts]
+    return {"needs_review": run.needs_review, "doubts": doubts}
 
 
 class _ResultColumns:
@@ -156,7 +157,7 @@ class _ResultColumns:
         elif value is not None:
             row["value"] = value
         if self._has_review:
-            row |= {"needs_review": run.needs_review, "doubts": doubts_as_data(run)}
+            row |= review_as_data(run)
         return row | {"error": why_unusable(run)}
 
     def note_columns(self, row: dict[str, Json]) -> None:

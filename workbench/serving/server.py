@@ -34,7 +34,7 @@ from workbench.running.events import RunEvent, Watch
 from workbench.running.loop import AttemptLoop
 from workbench.running.records import Run
 from workbench.running.storing import GroupedStore
-from workbench.serving.many import checked_value, doubts_as_data, why_unusable
+from workbench.serving.many import checked_value, review_as_data, why_unusable
 from workbench.serving.openapi import openapi_document, path_of
 from workbench.traffic.guards import (
     HOST,
@@ -209,8 +209,7 @@ class RecipeServer:
             "id": run.id,
             "outcome": run.outcome,
             "value": checked_value(run),
-            "needs_review": run.needs_review if has_review else True,
-            "doubts": doubts_as_data(run) if has_review else [],
+            **(review_as_data(run) if has_review else {"needs_review": True, "doubts": []}),
             "error": error,
         }
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
 from workbench.core.cells import columns_of
+from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column
 from workbench.core.messages import EndpointError
 from workbench.core.values import Json, as_tuple
@@ -74,8 +75,8 @@ class Progress:
 class Budget:
     """Lets a row start only if what is left would cover it and every row in flight.
 
-    Each of those is taken to need as much as the dearest row so far. One can still need more, as after a
-    lost connection, so `requests` also counts each request as it is sent.
+    Each of those is taken to need as much as the dearest row so far, or what the longest input's own tokens
+    cost. One can still need more, as after a lost connection, so `requests` also counts each request.
     """
 
     def __init__(self, recipe: Recipe, *, requests: int | None, dollars: float | None) -> None:
@@ -87,16 +88,21 @@ class Budget:
         self._allowed_requests = most_requests(recipe)  # For one row, with all its retries.
         self._dearest_requests = 1
         self._dollars_per_row: float | None = None  # Unknown until a row has been billed.
+        self._dollars_per_token = math.inf  # The lowest so far, which is nearest to the price of input.
+        self._longest_input = 0  # In tokens.
         self._has_no_price = False
         self._rows_in_flight = 0
         self._turn = asyncio.Lock()
 
-    async def admit(self, wanted: int, spent: Progress) -> int:
-        """How many of the wanted rows may start. It waits until one may, and raises if none ever could."""
+    async def admit(self, inputs: Sequence[TableCells], spent: Progress) -> int:
+        """How many of these rows may start. It waits until one may, and raises if none ever could."""
         async with self._turn:  # Rows start in order, so that a stopped call has no gap among its rows.
+            for row in inputs if self._dollars else ():
+                with suppress(WorkbenchError):  # That row's run will say why.
+                    self._longest_input = max(self._longest_input, estimate_tokens(input_text(row)))
             while True:
                 affordable = min(self._rows_within_requests(spent), self._rows_within_dollars(spent))
-                admitted = int(min(wanted, affordable - self._rows_in_flight))
+                admitted = int(min(len(inputs), affordable - self._rows_in_flight))
                 if admitted > 0:
                     self._rows_in_flight += admitted
                     return admitted
@@ -111,6 +117,7 @@ class Budget:
         self._dearest_requests = max(self._dearest_requests, run.requests)
         if run.exchanges and run.cost is not None:
             self._dollars_per_row = max(self._dollars_per_row or 0.0, run.cost)
+            self._dollars_per_token = min(self._dollars_per_token, run.cost / run.tokens if run.tokens else 0)
         elif run.finished:
             self._has_no_price = True
 
@@ -132,7 +139,8 @@ class Budget:
             return 1  # The first row goes alone, and shows what one costs.
         if self._dollars_per_row == 0:  # A free model.
             return math.inf
-        return (self._dollars - spent.cost) // self._dollars_per_row
+        dollars_per_row = max(self._dollars_per_row, self._longest_input * self._dollars_per_token)
+        return (self._dollars - spent.cost) // dollars_per_row
 
     def _refusal(self, spent: Progress) -> str:
         if self._dollars and self._has_no_price:
@@ -180,6 +188,10 @@ def _source(part: Any) -> str:
     with suppress(OSError, TypeError):
         return inspect.getsource(part)
     return getattr(part, "__qualname__", None) or repr(part)
+
+
+def _lacks_second_opinion(run: Run) -> bool:
+    return bool(run.other_run and run.other_run.error)
 
 
 class _PendingRow(NamedTuple):
@@ -237,9 +249,8 @@ class TableJob:
         self._check_first_rows(inputs)
         typical_tokens = self._try_sample(inputs)
         self._history.check_writable()
-        # A file is known by its path, so that its rows can be corrected, and any other table by its start.
-        name = digest_of([self._setup.digest, self._source or inputs[:1]])
-        self._record = self._history.path.parent / ".jobs" / name
+        self._first_inputs = sorted({digest_of(sorted(row.items()))[:8] for row in inputs})
+        self._record = self._find_record()
         waiting: dict[int, TableCells] = {}
         kept = 0
 
@@ -255,7 +266,7 @@ class TableJob:
             if on_progress:
                 on_progress(self._progress)
 
-        with self._history.claim(name) if self._source else nullcontext():
+        with self._history.claim(self._record.name) if self._source else nullcontext():
             continues = not fresh and self._continue_earlier(even_finished=resume)
             self._write_record(is_finished=False)
             tasks = self._tasks(chain(first, rows), continues=continues)
@@ -264,6 +275,19 @@ class TableJob:
     def finish(self) -> None:
         """Call it once the result is safe. With no row in error, the same call then starts anew."""
         self._write_record(is_finished=not self._has_gaps)
+
+    def _find_record(self) -> Path:
+        """Rows get corrected, so a file is known by its path, and any other table by most of its start."""
+        folder, recipe = self._history.path.parent / ".jobs", self._setup.digest
+        if self._source:
+            return folder / digest_of([recipe, self._source])
+        own = folder / recipe / digest_of(self._first_inputs)
+        for record in [] if own.exists() else own.parent.glob("*"):
+            with suppress(OSError, ValueError, KeyError):
+                earlier = json.loads(record.read_bytes())["unfinished_inputs"]
+                if 2 * len(set(earlier) & set(self._first_inputs)) > len(earlier):
+                    return record.rename(own)
+        return own
 
     def _continue_earlier(self, *, even_finished: bool) -> bool:
         with suppress(OSError, ValueError, KeyError):
@@ -276,8 +300,10 @@ class TableJob:
         return False
 
     def _write_record(self, *, is_finished: bool) -> None:
-        self._record.parent.mkdir(exist_ok=True)
-        record = {"id": self._id, "address": self._address, "finished": is_finished}
+        self._record.parent.mkdir(parents=True, exist_ok=True)
+        record: dict[str, Json] = {"id": self._id, "address": self._address, "finished": is_finished}
+        if not is_finished:
+            record["unfinished_inputs"] = self._first_inputs
         write_atomically(self._record, json.dumps(record))
 
     def _sendable(self, row: TableRow) -> TableRow:
@@ -325,6 +351,10 @@ class TableJob:
         kept = KeptParts(self._history, task.digest, self.recipe) if self.recipe.split else None
         return _Outgoing(task.row.input, kept)
 
+    def _reusable(self, run_id: str) -> Run | None:
+        run = self._history.get(run_id)
+        return None if _lacks_second_opinion(run) else self._checked_again(run)
+
     def _checked_again(self, run: Run) -> Run | None:
         """None if the caller's code now gives another verdict. No digest can show all that it depends on."""
         if not (self._setup.has_code and run.attempts):
@@ -349,15 +379,18 @@ class TableJob:
             progress.requests += requests
             progress.cost += dollars
             self._budget.record(run)
-            self._has_gaps = self._has_gaps or not run.finished
+            self._has_gaps = self._has_gaps or not run.finished or _lacks_second_opinion(run)
             # Rows that fail each time must not stop every later call too.
             if not (task.failed_before and error and not error.lasting):
                 breaker.record(run, task.position, error)
             if run.requests or error:
                 await store.store(replace(run, digest=task.digest))
-            if run.other_run and run.other_run.error and not self._has_lost_second_model:
+            if run.other_run and _lacks_second_opinion(run) and not self._has_lost_second_model:
                 self._has_lost_second_model = True
-                self._on_note(f"The second model failed, so such rows need review. {run.other_run.error}")
+                self._on_note(
+                    "The second model failed, so such rows need review. "
+                    f"The same call sends only those again. {run.other_run.error}"
+                )
             if self._executor and self._setup.has_class:  # A worker returns no instance of the class.
                 run = self._checked_again(run) or run
             if run.outcome != "cancelled":
@@ -369,14 +402,14 @@ class TableJob:
                 if task.row.problem:
                     run = unread_run(self._plan, task.row.input, InputError(task.row.problem))
                     await deliver([task], 0, run, None)
-                elif task.stored_id and (stored := self._checked_again(self._history.get(task.stored_id))):
+                elif task.stored_id and (stored := self._reusable(task.stored_id)):
                     reused.append(stored.started)
                     on_run(task, stored)
                 else:
                     unsent.append(task)
             await asyncio.sleep(0)  # Or a long stretch of stored rows could not be interrupted.
             while unsent:
-                admitted = await self._budget.admit(len(unsent), progress)
+                admitted = await self._budget.admit([task.row.input for task in unsent], progress)
                 now, unsent = unsent[:admitted], unsent[admitted:]
                 try:
                     await sender.send(list(map(self._outgoing, now)), partial(deliver, now))
