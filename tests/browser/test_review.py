@@ -162,7 +162,7 @@ def test_a_point_of_the_curve_is_kept_and_its_queue_is_worked_by_keyboard(
         expect(editor.locator(".wb-findings")).to_be_hidden()
         for left in (10, 9, 8):
             label(left, "Spot check of accepted", lambda team: "login" if team != "login" else "billing")
-        expect(text(tab, "That has passed the promised 8%")).to_be_visible()
+        expect(text(tab, "That breaks the promised 8%")).to_be_visible()
 
         def type_at_once(*keys):
             """In one task, so that the server cannot answer in between."""

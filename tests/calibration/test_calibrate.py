@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 from typer.testing import CliRunner
 
+from tests.support.cli import workbench
 from tests.support.proxy import start_proxy
 from tests.support.server import Fail, Raw
 from workbench import History, Recipe, WorkbenchError, calibrate, evaluate, run
@@ -18,6 +19,7 @@ from workbench.cli.app import app
 from workbench.core.messages import SavedReply
 from workbench.endpoints.limits import Limits
 from workbench.errors import InputError
+from workbench.recipes.lint import lint
 from workbench.running.records import RecordedCall
 
 __all__ = ["start_proxy"]
@@ -110,6 +112,17 @@ def test_a_change_voids_the_promise(policy, server, change, named):
 
     assert result.needs_review
     assert result.doubts[0].reasons[0].startswith(f"The promise is void: the {named} changed")
+    new_findings = set(lint(policy.recipe.edit(change))) - set(lint(policy.recipe))
+    assert [finding.location for finding in new_findings] == [("review",)]
+
+
+def test_the_run_command_says_which_answers_need_review_and_why(policy, server, tmp_path):
+    policy.recipe.edit({"model.temperature": 1}).save(tmp_path / "void.yaml")
+    server.default = '{"team": "login"}'
+    command = ["run", tmp_path / "void.yaml", "--input", "reset password", "--base-url", server.url]
+    [line] = workbench(*command, "--json").lines
+    assert (line["needs_review"], line["doubts"][0]["path"]) == (True, "$")
+    assert "Review $: The promise is void" in workbench(*command).err
 
 
 def has_team(value):
@@ -354,6 +367,8 @@ def test_the_queue_holds_doubtful_runs_and_a_sample_that_shows_a_broken_promise(
     runs = [run(policy.recipe, text, base_url=server.url) for text in texts]
     queue = review_queue(runs)
     assert (queue.doubtful, len(queue.sample)) == ([runs[0]], 10)
+    compared = [run(policy.recipe, text, model="other", base_url=server.url) for text in texts]
+    assert review_queue([*runs, *compared]) == queue
 
     label_from_queue(runs[0], {"team": "delivery"})
     for position, each in enumerate(queue.sample):

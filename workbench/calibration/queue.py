@@ -22,7 +22,7 @@ from workbench.files.labels import write_label
 from workbench.history.labels import FROM_QUEUE, Labels, queue_file, score_value
 from workbench.history.store import History
 from workbench.recipes.input_key import InputReader
-from workbench.recipes.promise import has_promise
+from workbench.recipes.promise import has_promise, why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import lineage
 from workbench.running.records import Run
@@ -62,19 +62,20 @@ class SampleError:
     def sentence(self) -> str:
         if self.rate is None:
             return "No accepted answer has been checked yet."
-        checked, verb = count(self.checked, f"checked {self.per}"), "was" if self.wrong == 1 else "were"
+        checked = count(self.checked, f"checked {self.per}")
+        verb = "was" if 1 in (self.wrong, self.checked) else "were"
         found = f"In the spot check, {self.wrong:,} of {checked} {verb} wrong ({percent(self.rate)})"
         promise = f"the promised {self.max_error * 100:g}%"
         if self.is_broken:
-            return f"{found}. That has passed {promise}, so calibrate again on recent inputs."
+            return f"{found}. That breaks {promise}, so calibrate again on recent inputs."
         if self.rate > self.max_error:
             return f"{found}. That is above {promise}, but may be chance. Check some more."
-        return f"{found}, within {promise}."
+        return f"{found}, so far within {promise}."
 
 
 def review_queue(runs: Iterable[Run]) -> Queue:
     """Of one recipe's runs, those whose input has no label from the queue yet. Each input comes once."""
-    runs = _one_for_each_input(runs)
+    runs = one_for_each_input(runs)
     done = _answers(runs[0].recipe) if runs else {}
 
     def waiting(chosen: Iterable[Run]) -> list[Run]:
@@ -123,7 +124,7 @@ def sample_error(recipe: Recipe, runs: Iterable[Run]) -> SampleError | None:
         return None
     answers, scorer = _answers(recipe), Scorer(recipe.scoring, schema=recipe.json_schema)
     checked, wrong = [], []
-    for run in _sample(_one_for_each_input(runs)):
+    for run in _sample(one_for_each_input(runs)):
         is_same_promise = run.recipe.review and run.recipe.review.made_for == review.made_for
         if is_same_promise and (answer := answers.get(_key(run))) is not None:
             score = score_value(scorer, run.outcome, run.value, answer)
@@ -141,10 +142,14 @@ def sample_error(recipe: Recipe, runs: Iterable[Run]) -> SampleError | None:
     )
 
 
-def _one_for_each_input(runs: Iterable[Run]) -> list[Run]:
-    """The newest finished run of each input, of those whose recipe is calibrated."""
+def one_for_each_input(runs: Iterable[Run]) -> list[Run]:
+    """The newest finished run of each input, of those whose recipe is calibrated.
+
+    A run whose promise is void, as with a model that was only compared, never replaces one that has it.
+    """
     calibrated = (run for run in runs if run.finished and run.recipe.review and run.recipe.review.made_for)
-    return list({_key(run): run for run in sorted(calibrated, key=lambda run: run.started)}.values())
+    best_last = sorted(calibrated, key=lambda run: (why_void(run.recipe) is None, run.started))
+    return list({_key(run): run for run in best_last}.values())
 
 
 def _sample(runs: Sequence[Run]) -> list[Run]:

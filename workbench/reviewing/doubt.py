@@ -372,7 +372,7 @@ class _Records:
         record = self._records.get(field.location[:-1], ())
         quoted = [each for each in record if each.is_quoted_text and each is not field]
         if missing := len([each for each in quoted if not each.found]):
-            sentence = f"The input does not contain {count(missing, 'other text')} of its record."
+            sentence = f"The input lacks {count(missing, 'other value')} of the same record."
             yield Reason("other_fields", _REST_OF_RECORD_NOT_IN_INPUT * missing / len(quoted), sentence)
         # A value that the input has just once shows where the record stands.
         anchors = sorted(each.found.span[0] for each in quoted if each.found and not each.found.again)

@@ -18,6 +18,7 @@ from workbench.core.words import first_lines
 from workbench.errors import InputError, RecipeError, WorkbenchError
 from workbench.recipes.lint import contents, inputs, names
 from workbench.recipes.lint.findings import LEVELS, Finding, blocker
+from workbench.recipes.promise import why_void
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import fingerprint
 
@@ -43,6 +44,8 @@ def lint(
     recipe = recipe.with_schema(schema)
     rows: list[InputCells] = [row] if row is not None else list(recipe.inputs[:_MAX_ROWS])
     found = list(_about_recipe(recipe, schema))
+    if void := why_void(recipe):
+        found.append(Finding("warning", ("review",), void, "To keep the promise, undo the change."))
     if not any(finding.location == ("schema",) and finding.blocks_sending for finding in found):
         found += _in_time(_about_rows(recipe, rows or [inputs.stand_in_row(recipe)], schema))
     return tuple(

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from workbench.calibration.queue import labelled_runs, review_queue, sample_error
+from workbench.calibration.queue import labelled_runs, one_for_each_input, review_queue, sample_error
 from workbench.core.words import count
 from workbench.recipes.promise import why_void
 from workbench.render.markup import when
@@ -85,7 +85,8 @@ def _read(ids: Sequence[str], cache: str) -> list[Run]:
 
 def _show_promise(runs: Sequence[Run]) -> None:
     """The newest promise, and how the spot checks bear it out."""
-    if void := why_void(runs[0].recipe):
+    newest = max(one_for_each_input(runs), key=lambda run: run.started, default=runs[0])
+    if void := why_void(newest.recipe):
         message("warning", void)
     recipe = next((run.recipe for run in runs if not why_void(run.recipe)), None)
     if recipe is None or recipe.review is None:
@@ -134,7 +135,8 @@ def _explain() -> None:
         "info",
         "No calibrated recipe has been run yet.",
         "Calibrate a recipe on labelled inputs, and save it. Its runs then come here from the Playground, "
-        "from the commands, and from programs that store their runs in the history.",
+        "from the commands, and from programs that store their runs in the history. "
+        "To label inputs first, choose a cell in the Playground, and then Review.",
     )
     if st.button("Calibrate", type="primary"):
         workspace().experiments.view = CALIBRATE

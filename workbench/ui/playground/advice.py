@@ -48,8 +48,12 @@ def advice_for(work: Work, inputs: InputRows) -> list[Advice]:
     # A variable that nothing fills is reported below, in the words of this page.
     row = dict.fromkeys(variables(work.recipe), "") | work.row
     findings = lint(work.recipe, row, lines=lines)
-    # What pasted source loses is said under the schema.
-    from_lint = [_from_finding(each) for each in findings if not each.message.startswith(NEVER_RUN)]
+    # What pasted source loses is said under the schema, and a void promise beside its button.
+    from_lint = [
+        _from_finding(each)
+        for each in findings
+        if not each.message.startswith(NEVER_RUN) and each.location != ("review",)
+    ]
     reported = " ".join(each.blocker or "" for each in from_lint)
     return (
         found
