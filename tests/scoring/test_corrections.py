@@ -31,10 +31,21 @@ def form(value, answer, schema=SCHEMA):
             {"zip": "12345", "paid": True, "items": None}, id="types-follow-the-schema",
         ),
         pytest.param({"zip": "1"}, {"zip": "1"}, {("zip",): " "}, {}, {"zip": None}, id="empty-is-not-given"),
-        pytest.param(None, None, {("zip",): "7"}, {}, {"zip": "7"}, id="the-model-gave-no-value"),
+        pytest.param(
+            None, None, {("zip",): "7"}, {}, {"zip": "7", "paid": None, "items": None},
+            id="the-model-gave-no-value",
+        ),
+        pytest.param(
+            {"zip": "1", "sum": 2, "items": [PEN | {"size": 3}]}, None, {("zip",): "7"}, {},
+            {"zip": "7", "paid": None, "items": [PEN]}, id="the-model-gave-keys-that-the-schema-lacks",
+        ),
+        pytest.param(
+            {"zip": "1"}, {"zip": "1", "gone": 2}, {("zip",): "7"}, {}, {"zip": "7", "gone": 2},
+            id="the-schema-has-lost-a-labelled-field",
+        ),
         pytest.param(
             None, None, {("items", 0, "name"): "pen", ("items", 0, "qty"): "1"}, {ITEMS: [0]},
-            {"items": [PEN]}, id="a-first-row",
+            {"zip": None, "paid": None, "items": [PEN]}, id="a-first-row",
         ),
         pytest.param(
             {"items": [PEN, CAP]}, {"items": [PEN, CAP]},
@@ -99,3 +110,13 @@ def test_a_label_that_no_reply_could_match_is_refused():
 
 def test_an_emptied_row_goes_but_a_null_that_was_there_stays():
     assert form([1, None, 3], None, schema=None).corrected({(2,): ""}, {}) == [1, None]
+
+
+def test_with_no_value_a_label_is_partial_while_a_required_field_is_empty():
+    answer = form(None, None, SCHEMA | {"required": ["paid"]}).corrected({("zip",): "7"}, {})
+    assert (type(answer), answer) == (SomeFields, {"zip": "7"})
+
+
+def test_a_refusal_numbers_rows_as_the_form_does():
+    with pytest.raises(InputError, match="items · row 2 · qty"):
+        form({"items": [PEN, INK]}, None).corrected({("items", 1, "qty"): "six"}, {})

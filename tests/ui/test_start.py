@@ -123,6 +123,11 @@ def test_a_new_recipe_inherits_no_labels_or_versions_even_after_a_rename(new_use
     assert "labelled" not in second.text
     assert Report.from_history(recipe="memo").variants[0].right == 1
 
+    second.click("Accept as right").set("Recipe name", "delivery")
+    assert second.workspace.recipe.name == "memo-2"
+    assert "has labels of its own" in " ".join([*second.alerts, *second.toasts])
+    assert first.set("Recipe name", "memo").workspace.recipe.name == "memo"
+
 
 def test_empty_recipes_get_names_of_their_own_and_are_no_unsaved_work(new_user):
     tab = open_recipe(new_user(), "Empty recipe").write("Instructions", "Mine.")

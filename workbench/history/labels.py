@@ -410,6 +410,11 @@ def queue_file(recipe_name: str) -> Path:
     return user_folder() / "datasets" / f"{_stem(recipe_name)}{_QUEUE_SUFFIX}"
 
 
+def has_label_files(recipe_name: str) -> bool:
+    """Takes a recipe's `lineage`."""
+    return any(file_version(file) for file in (default_file(recipe_name), queue_file(recipe_name)))
+
+
 def _stem(recipe_name: str) -> str:
     return path_for(Recipe.model_construct(name=recipe_name)).stem
 

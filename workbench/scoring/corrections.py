@@ -9,7 +9,7 @@ from workbench.core.values import Json, Location, dump, json_path, value_at, wal
 from workbench.errors import InputError
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
-from workbench.scoring.expected import as_label, filled_in, read_cell, with_label
+from workbench.scoring.expected import as_data, as_label, filled_in, read_cell, with_label
 from workbench.scoring.label_checks import LabelChecker
 from workbench.scoring.results import field_name
 from workbench.scoring.score import Scorer
@@ -45,11 +45,11 @@ class AnswerForm:
     """`answer` is None for an input with no label. Then the form starts from `value`."""
 
     def __init__(self, value: Json, answer: Json, schema: Schema | None, scorer: Scorer) -> None:
-        self._value, self._schema, self._scorer = value, schema, scorer
-        self._outline, self._tables = Outline(schema or {}), dict[Location, FormTable]()
         accepted = as_label(value, schema)
-        self._start = answer
-        if answer is None:  # With no value to start from, only the fields that are typed become labels.
+        self._value, self._schema, self._scorer = accepted, schema, scorer
+        self._outline, self._tables = Outline(schema or {}), dict[Location, FormTable]()
+        self._saved = self._start = answer
+        if answer is None:  # With no value to start from, it is partial until the required fields are typed.
             self._start = SomeFields() if accepted is None else accepted
         self.whole_answer = filled_in(self._start, accepted)
         # The whole answer, to which `_table` adds the rows that only the value has.
@@ -88,11 +88,13 @@ class AnswerForm:
             answer = self._start
             for at in changed:
                 answer = with_label(answer, at, value_at(content, *at))
-            return check_answer(answer, self._schema)
+            if self._saved is None and _has_required_fields(as_data(answer), self._outline):
+                answer = as_label(as_data(answer), self._schema)  # Then an empty box means "not given".
+            return check_answer(answer, self._schema, saved=self._saved)
         for parent in {at[:-1] for at in changed if len(at) > 1}:
             if _is_empty(value_at(content, *parent)):  # Clearing all of an object's fields removes it.
                 content = _put(content, parent, None)
-        return check_answer(content, self._schema)
+        return check_answer(content, self._schema, saved=self._saved)
 
     def _labelled_part(self, at: Location) -> Location:
         """A change in a table labels all of it."""
@@ -148,7 +150,7 @@ class AnswerForm:
         keys: dict[str, object] = {}
         if all(isinstance(node, dict) for node in nodes):
             if only_form and (nodes or len(path) < _MAX_EMPTY_DEPTH):
-                keys |= only_form.properties
+                keys |= {**only_form.schema.get("properties", {}), **only_form.properties}  # As declared.
             for node in nodes:
                 keys |= node
         if not keys:
@@ -183,16 +185,33 @@ def _put(node: Json, location: Location, new: Json) -> Json:
     return node
 
 
-def check_answer(answer: Json, schema: Schema | None) -> Json:
-    """Raise if no reply could match the answer, because the schema does not allow it."""
-    for error in LabelChecker([schema]).errors(answer):
-        raise InputError(f"Not saved. {field_name(json_path(error.location))}: {error.message}")
+def _has_required_fields(answer: Json, outline: Outline) -> bool:
+    return isinstance(answer, dict) and any(form.required <= answer.keys() for form in outline.root.forms)
+
+
+def check_answer(answer: Json, schema: Schema | None, *, saved: Json = None) -> Json:
+    """Raise if no reply could match the answer, because the schema does not allow it.
+
+    What the `saved` label already had, such as a field that the schema has since lost, is no obstacle.
+    """
+    checker = LabelChecker([schema])
+    earlier = set(checker.errors(saved))
+    for error in checker.errors(answer):
+        if error not in earlier:
+            raise InputError(f"Not saved. {name_by_row(error.location)}: {error.message}")
     outline = Outline(schema or {})
     for location, label in walk(answer):
         if label is None and location and _must_be_given(outline, location):
-            name = field_name(json_path(location))
-            raise InputError(f"Not saved. {name}: the schema requires a value here. Type it.")
+            raise InputError(
+                f"Not saved. {name_by_row(location)}: the schema requires a value here. Type it."
+            )
     return answer
+
+
+def name_by_row(location: Location) -> str:
+    """Rows are numbered as the form shows them, from 1."""
+    words = [f"row {part + 1}" if isinstance(part, int) else part for part in location]
+    return " · ".join(words) or field_name(json_path(location))
 
 
 def _must_be_given(outline: Outline, location: Location) -> bool:

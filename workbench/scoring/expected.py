@@ -77,7 +77,10 @@ def is_blank(cell: Any) -> bool:
 
 
 def as_label(value: Json, schema: Schema | None) -> Json:
-    """The value as a complete right answer: fields that it leaves out become null, so they are scored."""
+    """The value as a complete right answer: fields that it leaves out become null, so they are scored.
+
+    Keys that the schema lacks are left out.
+    """
     outline = Outline(schema or {})
 
     def complete(node: Json, location: Location) -> Json:
@@ -88,7 +91,8 @@ def as_label(value: Json, schema: Schema | None) -> Json:
         forms = [form for form in outline.at(location) if form.admits({})]
         # In a union it is not known which alternative's fields apply, so none are added.
         absent = dict.fromkeys(forms[0].properties) if len(forms) == 1 else {}
-        return absent | {key: complete(item, (*location, key)) for key, item in node.items()}
+        known = [key for key in node if not absent or forms[0].slot_for(key)]
+        return absent | {key: complete(node[key], (*location, key)) for key in known}
 
     return complete(value, ())
 

@@ -177,9 +177,8 @@ def _buttons(review: _ReviewScreen, *, is_labelled: bool, can_undo: bool, grid: 
     if can_undo:
         buttons.append(_button("undo", "Undo", "Z"))
     if grid:
-        buttons += [_button(*move) for move in _MOVES]
-    if grid and len(grid.recipes) > 1:
-        buttons.append(_button("right", "Next variant", "→"))
+        moves = [*_MOVES, ("right", "Next variant", "→")] if len(grid.recipes) > 1 else _MOVES
+        buttons.append(f'<span class="wb-label-moves">{"".join(_button(*move) for move in moves)}</span>')
     return "".join(buttons)
 
 

@@ -9,7 +9,7 @@ from workbench.render.markup import escape, quiet
 from workbench.reviewing.doubt import Doubt
 from workbench.schema.compiled import Schema
 from workbench.schema.index import Outline
-from workbench.scoring.corrections import AnswerForm, FormField, FormRow, FormTable
+from workbench.scoring.corrections import AnswerForm, FormField, FormRow, FormTable, name_by_row
 from workbench.scoring.results import MISMATCHES, Score, field_name
 
 _MAX_LISTED = 4  # Of the things to look at. The rest are marked in the form alone.
@@ -45,7 +45,7 @@ class FormView:
         in_form = {field.in_value for field in self._form.fields}
         for rank, doubt in self._doubts.values():  # Those about the whole answer, or about a part of a field.
             if doubt.location not in in_form and not (doubt.location and self._is_scored):
-                name = f"<b>{escape(_name_by_row(doubt.location))}</b> " if doubt.location else ""
+                name = f"<b>{escape(name_by_row(doubt.location))}</b> " if doubt.location else ""
                 note = escape(" ".join(doubt.reasons))
                 self._findings.append((rank - 1, f'<li class="wb-fallback"><p>{name}{note}</p></li>'))
         findings = [html for _, html in sorted(self._findings, key=lambda finding: finding[0])]
@@ -115,7 +115,7 @@ class FormView:
             tone, note = "cancelled", "Not scored. Change it to make it part of the label."
         attributes = f'data-field="{_id(field.location)}" aria-label="Right answer for {escape(name)}"'
         if tone in ("wrong", "fallback"):
-            self._add_finding(rank, field, tone, _name_by_row(field.location), note)
+            self._add_finding(rank, field, tone, name_by_row(field.location), note)
             attributes += f' data-rank="{rank}"'
         if place := self._places.get(field.location):
             attributes += f' data-on-page="{place[0]}" data-at="{place[1]}"'
@@ -154,7 +154,7 @@ class FormView:
 
 def _column_size(name: str, fields: Sequence[FormField]) -> tuple[int, int]:
     """Its least width in characters, and its share of the rest. Only long texts wrap."""
-    longest = max((len(field.text) for field in fields), default=12)
+    longest = max((len(field.text) for field in fields), default=5)
     if longest > 14:
         return 16, min(longest, 60)
     return max(longest + 3, min(len(name), 10), 6), 6
@@ -175,9 +175,3 @@ def _id(location: Location) -> str:
 
 def _name(location: Location) -> str:
     return field_name(json_path(location))
-
-
-def _name_by_row(location: Location) -> str:
-    """Rows are numbered as the table shows them, from 1."""
-    words = [f"row {part + 1}" if isinstance(part, int) else part for part in location]
-    return " · ".join(words) or _name(location)

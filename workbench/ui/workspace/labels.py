@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from workbench.history.labels import carry_labels
+from workbench.errors import InputError
+from workbench.history.labels import carry_labels, default_file, has_label_files
 from workbench.history.store import History
 from workbench.recipes.versions import lineage
 from workbench.ui.workspace.draft import Draft
@@ -45,6 +46,16 @@ class LabelsState(Section):
     calibrate: CalibrateState = Field(default_factory=CalibrateState)
     queue: QueueState = Field(default_factory=QueueState)
     names: dict[str, list[str]] = {}  # For the open draft's id, each `lineage` that it has had, in order.
+
+    def check_new_name(self, draft: Draft, name: str) -> None:
+        """Raises if a rename would mix the draft's labels with those of another recipe."""
+        old_name = lineage(draft.recipe)
+        own_files = map(default_file, [old_name, *self.names.get(draft.id, [])])
+        if default_file(name) not in own_files and has_label_files(name) and has_label_files(old_name):
+            raise InputError(
+                f"A recipe named {name!r} has labels of its own, which this one's would be mixed with. "
+                "Choose another name."
+            )
 
     def follow(self, draft: Draft, history: History) -> None:
         """If the draft has been renamed since the last call, bring its labels and versions along."""

@@ -190,6 +190,8 @@ class Workspace(Section):
         if place == "name" and not text.strip():
             return  # The default name would bring the labels and versions of every recipe that had it.
         if text != self.draft.text(place):
+            if place == "name":
+                self.labels.check_new_name(self.draft, text.strip())
             self.change_draft(self.draft.with_text(place, text), f"edit {PARTS[place][0]}", merge=True)
 
     def type_number(self, place: str, number: float | None) -> None:
