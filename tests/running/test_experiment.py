@@ -1,3 +1,4 @@
+import threading
 import time
 from collections import Counter
 from dataclasses import replace
@@ -24,13 +25,19 @@ def until(condition):
 
 
 def test_every_key_runs_once_within_the_concurrency(server):
-    server.default, server.delay = GOOD, 0.05
+    three_at_once = threading.Barrier(3, timeout=30)
+
+    def answer(_):
+        three_at_once.wait()
+        return GOOD
+
+    server.default = answer
     experiment = small_experiment(3, 2, cold=small_recipe(), warm=small_recipe(model__temperature=1))
     runs = runs_of(experiment, base_url=server.url, limits=Limits(concurrency=3))
     assert Counter(run.key for run in runs) == Counter(experiment.keys)
     assert all(run.input == experiment.rows[run.key.row] for run in runs)
     assert Counter(request.get("temperature") for request in server.requests) == {None: 6, 1: 6}
-    assert 1 < server.most_in_flight <= 3
+    assert server.most_in_flight == 3
 
 
 def test_variants_take_turns_and_every_row_runs_before_any_repeats():

@@ -11,6 +11,7 @@ The `waits` fixture takes the real waiting out of backoff.
 Without pytest: `with Server() as server: ...`. Its replies are scripted and say nothing about any model.
 """
 
+import gzip
 import json
 import socket
 import sys
@@ -180,6 +181,8 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         if len(body := self.rfile.read(length)) < length:
             raise ConnectionError("The client left in the middle of its request.")
+        if self.headers.get("Content-Encoding") == "gzip":
+            body = gzip.decompress(body)
         request = Received(json.loads(body or "{}"))
         request.path = self.path
         request.headers = {name.lower(): value for name, value in self.headers.items()}

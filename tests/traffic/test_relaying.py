@@ -4,9 +4,12 @@ import gzip
 import json
 import socket
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import anthropic
 import httpx2
@@ -212,7 +215,7 @@ def test_an_error_inside_a_stream_is_not_the_models_failure(server, start_proxy)
 @every_api
 def test_a_stream_arrives_as_it_is_written_and_stops_when_the_app_disconnects(server, start_proxy, api):
     proxy = start_proxy()
-    server.say(Say(GOOD + " " * 600, pause=0.05))
+    server.say(Say(GOOD + " " * 600, pause=0.25))
     with endpoint(api, proxy.url).create(**request_body(api), stream=True) as events:
         first = next(text for event in events if (text := piece(api, event)))
         assert server.in_flight == 1
@@ -222,10 +225,12 @@ def test_a_stream_arrives_as_it_is_written_and_stops_when_the_app_disconnects(se
     assert first <= run.last_reply.text < GOOD + " " * 600
 
 
-def test_a_call_that_times_out_in_the_app_is_recorded_as_cancelled(server, start_proxy):
+def test_a_call_that_the_app_gives_up_on_is_recorded_as_cancelled(server, start_proxy):
     proxy, server.delay = start_proxy(), 30
-    with pytest.raises(openai.APITimeoutError):
-        ask("chat", proxy.url, timeout=0.5)
+    with closing(HTTPConnection("127.0.0.1", urlsplit(proxy.url).port)) as app:
+        body, headers = json.dumps(request_body("chat")), {"Content-Type": "application/json"}
+        app.request("POST", "/v1/chat/completions", body, headers)
+        until(lambda: server.requests)
     until(proxy.history.count)
     assert [(run.outcome, run.requests) for run in proxy.runs()] == [("cancelled", 1)]
 
@@ -247,11 +252,18 @@ def test_other_requests_are_relayed_but_not_recorded(server, start_proxy):
 
 
 def test_open_streams_do_not_wait_for_each_other(server, start_proxy):
-    proxy, server.default = start_proxy(), Say(GOOD, pause=0.15)
-    with httpx2.Client() as client, ThreadPoolExecutor(30) as pool:
+    all_open = threading.Barrier(30, timeout=30)
+
+    def events():
+        yield chunk(content=GOOD)
+        all_open.wait()
+        yield from (chunk("stop"), "[DONE]")
+
+    proxy, server.default = start_proxy(), lambda request: Stream(events())
+    with httpx2.Client(timeout=60) as client, ThreadPoolExecutor(30) as pool:
         body = request_body("chat") | {"stream": True}
         list(pool.map(lambda _: client.post(f"{proxy.url}/chat/completions", json=body), range(30)))
-    assert server.most_in_flight > 15
+    assert server.most_in_flight == 30
     assert [run.outcome for run in proxy.runs()] == ["valid"] * 30
 
 

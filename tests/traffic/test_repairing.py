@@ -65,7 +65,7 @@ def test_nothing_is_repaired_if_one_of_several_answers_is_rejected(server, proxy
 
 @every_api
 def test_a_stream_of_ordinary_text_is_not_held_back(server, proxy, api):
-    server.say(Say("Once upon a time. " * 30, pause=0.05))
+    server.say(Say("Once upon a time. " * 30, pause=0.25))
     with endpoint(api, proxy.url).create(**request_body(api, None), stream=True) as events:
         assert next(text for event in events if (text := piece(api, event))).startswith("Once")
         assert (server.in_flight, events.response.headers["x-workbench-outcome"]) == (1, "unchecked")
