@@ -74,6 +74,14 @@ def test_one_recipe_under_two_names_is_one_variant(send):
     assert [variant.name for variant in Report.from_history().variants] == ["small", "big"]
 
 
+def test_a_version_is_not_described_against_a_model_that_was_only_compared(send):
+    send(model=["small", "big"])
+    send(Recipe.load("weather.yaml").edit({"prompt.instructions": "Name the town."}))
+    assert (
+        list_versions(History(), "weather", Labels(History()))[-1].changes == "from v1: instructions edited"
+    )
+
+
 def test_two_states_of_one_recipe_are_two_variants(send):
     send()
     send(model="big")

@@ -24,6 +24,7 @@ from tests.support.slips import (
     strategy,
 )
 from workbench import History, Recipe, run, suggest
+from workbench.core.attachments import Attachment
 from workbench.core.messages import SavedReply
 from workbench.core.values import same
 from workbench.recipes.prompt import build_prompt
@@ -404,6 +405,17 @@ def test_an_example_affects_only_the_replies_whose_mistake_it_shows():
     good = SavedReply('{"total": 1, "label": "a"}', input={"input": "One."})
     fixes = suggest([good, *['{"label": "a"}'] * 4, *['{"total": 1, "label": "zzz"}'] * 9], recipe=recipe)
     assert [fix.affects for fix in fixes if fix.kind == "example"] == [4]
+
+
+def test_a_document_that_the_log_only_names_is_no_example():
+    file = Attachment.from_bytes(b"One.", "a.txt")
+
+    def examples(given):
+        replies = [SavedReply('{"total": 1, "id": 2}', input={"input": given}), *['{"id": 1}'] * 4]
+        fixes = suggest(replies, recipe=recipe_for(closed(total=NUMBER, id=NUMBER)))
+        return [(fix.example.input, "sha256" in fix.because) for fix in fixes if fix.kind == "example"]
+
+    assert (examples(file), examples(json.loads(json.dumps(file)))) == ([("One.", False)], [])
 
 
 def test_advice_and_examples_reach_the_prompt_as_plain_text():

@@ -23,7 +23,7 @@ class Version:
     digest: str
     recipe: Recipe  # As it was run, but under its present name.
     first_run: datetime
-    changes: str  # From the version before it, in a few words.
+    changes: str  # From the version before it, or the one that it names, in a few words.
     figures: VariantReport
     scripted: int  # Runs that say nothing about a recipe, and are in no figure.
     sources: Mapping[str, int]  # How many scored inputs came from each dataset or experiment, by its name.
@@ -60,19 +60,28 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
     for (digest, own), recipe, figures in zip(
         by_digest.items(), recipes, scored_report(variants).variants, strict=True
     ):
-        changes = diff(versions[-1].recipe, recipe) if versions else []
         versions.append(
             Version(
                 digest=digest,
                 recipe=recipe,
                 first_run=min(run["started"] for run in own),
-                changes=", ".join(each.summary for each in changes),
+                changes=_changes(recipe, versions),
                 figures=figures,
                 scripted=len([run for run in own if run["scripted"]]),
                 sources=_inputs_by_source(figures, source_of_run),
             )
         )
     return versions
+
+
+def _changes(recipe: Recipe, earlier: Sequence[Version]) -> str:
+    """A model that was only compared is a version too, so the newest with the same model is the parent."""
+    if not earlier:
+        return ""
+    same_model = [each for each in earlier if each.recipe.model.name == recipe.model.name]
+    parent = (same_model or earlier)[-1]
+    summary = ", ".join(each.summary for each in diff(parent.recipe, recipe))
+    return summary if parent is earlier[-1] else f"from {parent.name}: {summary}"
 
 
 def runs_by_version(history: History, runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:

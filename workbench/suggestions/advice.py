@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from math import ceil
 
+from workbench.core.attachments import Attachment, attachment_name, split_reference
 from workbench.core.messages import SavedReply
 from workbench.core.values import dump, json_path, node_at, shorten, walk
 from workbench.pipeline.catalogue import OPT_INS
@@ -192,13 +193,15 @@ def worked_example(witnesses: Sequence[Witness]) -> Iterator[Fix]:
     for witness in sorted(valid, key=usefulness, reverse=True)[:20]:
         text, (affects, _, _) = (witness.reply.input or {}).get("input"), usefulness(witness)
         if affects and isinstance(text, str) and text.strip():
+            if split_reference(text) and not isinstance(text, Attachment):
+                continue  # The log only names the document.
             asked = build_prompt(recipe, {"input": text}).messages[-1]["content"]
             yield Fix(
                 kind="example",
                 title="Add a valid reply as a worked example",
-                because=f"The reply to {dump(shorten(text))} was valid as sent, and shows the shape that "
-                "other replies get wrong. That input and its reply go into the recipe. Check that the values "
-                "are right, as the model will copy them.",
+                because=f"The reply to {dump(shorten(attachment_name(text)))} was valid as sent, and shows "
+                "the shape that other replies get wrong. That input and its reply go into the recipe. Check "
+                "that the values are right, as the model will copy them.",
                 affects=affects,
                 example=Example(input=asked, output=witness.trace.value),
             )

@@ -62,7 +62,13 @@ _PANELS = (
         failures.over_time,
         figures.over_time_figure,
     ),
-    ("By model", "First replies", "No models are recorded.", failures.by_model, figures.by_model_figure),
+    (
+        "By model",
+        "First replies, right or wrong",
+        "No models are recorded.",
+        failures.by_model,
+        figures.by_model_figure,
+    ),
 )
 
 
