@@ -17,6 +17,8 @@ NUMBERS = {"type": "array", "items": {"type": "integer"}}
 OPTIONAL = {"type": "object", "properties": {"a": {"type": "string"}}}
 
 RECOVERED = {
+    "the-input-corrected": (NOTE, '{"a": "x"}\nCorrection: I went to school.', {"a": "x"}),
+    "checked-and-kept": (NOTE, '{"a": "x"}\nWait, let me check b. Yes, it is absent.', {"a": "x"}),
     "a-part-explained": (NOTE, '{"a": "x", "b": 2}\nActually, {"b": 2} is a guess.', {"a": "x", "b": 2}),
     "early-closer": (NOTE, '{"a": "x"}, "b": 2}', {"a": "x", "b": 2}),
     "closing-quote-missing": (NOTE, '{"a": "x, "b": 2}', {"a": "x", "b": 2}),
@@ -55,6 +57,10 @@ RECOVERED = {
 }
 
 REJECTED = {
+    "corrected-in-words": (NOTE, '{"a": "x", "b": 2}\nWait, b should be 3.', "ambiguous"),
+    "corrected-in-markdown": (NOTE, '```json\n{"a": "x"}\n```\n**Correction:** `a` is "y".', "ambiguous"),
+    "misread": (NOTE, '{"a": "x"}\nHmm, I misread it. It is y.', "ambiguous"),
+    "withdrawn": (NOTE, '{"a": "x"} Please disregard the above.', "ambiguous"),
     "corrected-in-part": (NOTE, '{"a": "x", "b": 2}\nCorrection: {"b": 3}', "ambiguous"),
     "corrected-to-a-misfit": (NOTE, '{"a": "x", "b": 2} Wait, no: {"a": "x", "b": "three"}', "ambiguous"),
     "rest-in-another-object": (NOTE, '{"a": "x"}, {"b": 3}', "ambiguous"),

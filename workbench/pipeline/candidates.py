@@ -48,6 +48,14 @@ _RETRACTS = re.compile(
     r"|I meant|should be)\b",
     re.IGNORECASE,
 )
+# A sentence that takes the value back in words. Most must also name a field, since any text may be corrected.
+_TAKES_BACK = re.compile(
+    r"(?:^|[.!?] )[\s*_(>-]*+(?:(?P<whole>(?:please )?(?:disregard|ignore) (?:that|the above)|scratch that"
+    r"|no,? wait\b|on second thought|(?:\w++[,:] )?I (?:meant|misread|miscounted|mistakenly)\b)"
+    r"|(?:correction|edit)\**+:|(?:sorry, )?I made (?:a mistake|an error)|oops\b|my apologies, the correct"
+    r"|(?:wait|actually|sorry)\b[^.\n]{0,80}?(?:should (?:be|read|have been)|I meant|is wrong|, not |\":))",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 _KEYS = re.compile(r"([\w-]{1,100}+(?: [\w-]{1,100}+){0,3}+)[\"'”’]?\s*+[:：=]|[\w-]++")
 _BLANK = re.compile(r':\s*+(?:"(?:\.{3}|…|<[\w ]{1,40}>)"|true ?[/|] ?false)')
@@ -243,7 +251,21 @@ def _problem_with_position(
             return non_answers.MENTIONED
         if end == "cut" and _ends_at_another_value(text, reading.end):
             return cut_off("where another value was about to begin", len(text))
+        if _is_taken_back(text[reading.end : reading.end + 2000], fitter.outline):
+            message = "The text after the value takes it back, or corrects a field of it."
+            return Problem(
+                cause="ambiguous", message=message, remedy=_ONE_VALUE, span=(reading.end, len(text))
+            )
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
+
+
+def _is_taken_back(after: str, outline: Outline) -> bool:
+    """A correction that is itself JSON is a candidate, and is weighed with the others."""
+    if len(after) < 12 or "{" in after or not (found := _TAKES_BACK.search(after)):
+        return False
+    line = after[found.start() :].lstrip().partition("\n")[0]
+    names = {fold(word) for word in re.findall(r"\w+", line)} - {"correction"}
+    return bool(found["whole"]) or not outline.keys.isdisjoint(names)
 
 
 def _is_reconsidered(text: str, reading: Reading) -> bool:
