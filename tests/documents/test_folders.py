@@ -326,4 +326,5 @@ def test_an_attachment_that_was_not_read_is_named_by_the_run_and_the_report(serv
     note = "Not all was read: a.eml has the attachment rest.zip"
     result = run(RECIPE, folder / "a.eml", base_url=server.url)
     assert (result.value, result.note.startswith(note)) == ({"shop": "Alder"}, True)
+    assert run_many(RECIPE, folder, base_url=server.url)["error"][0].startswith(note)
     assert any(each.startswith(note) for each in evaluate(RECIPE, folder, base_url=server.url).notes)

@@ -311,6 +311,16 @@ def test_a_stopped_list_goes_on_after_its_first_row_changed(many, server, rows):
     assert sorted(map(asked, server.requests)) == sorted(set(rows) - set(texts(7)))
 
 
+@pytest.mark.parametrize(("checks", "requests"), [([], 1), ([lambda value: True], 2)])
+def test_a_column_that_nothing_reads_may_change_before_a_call_goes_on(many, server, checks, requests):
+    rows = [{"input": text, "remark": ""} for text in texts(4)]
+    with pytest.raises(WorkbenchError, match="budget"):
+        many(rows, budget=3, checks=checks)
+    rows[0]["remark"] = "mine"
+    many([row | {"owner": ""} for row in rows], checks=checks)
+    assert len(server.requests) == 3 + requests
+
+
 def test_a_short_first_row_does_not_let_long_ones_pass_the_cost_limit(many, server, monkeypatch):
     async def a_cent_a_token(model, reply):
         return (reply.prompt_tokens + reply.completion_tokens) / 100
@@ -324,13 +334,13 @@ def test_a_short_first_row_does_not_let_long_ones_pass_the_cost_limit(many, serv
 
 def test_numbers_in_a_workbook_stay_numbers_and_codes_keep_their_zeros(many, tmp_path):
     book = openpyxl.Workbook()
-    book.active.append(["input", "amount", "share", "zip", "text"])
-    book.active.append(["a", 12.5, 0.256, 2134, "7"])
+    book.active.append(["input", "amount", "share", "zip", "text", "flag"])
+    book.active.append(["a", 12.5, 0.256, 2134, "7", True])
     book.active["C2"].number_format, book.active["D2"].number_format = "0.0%", "00000"
     book.save(tmp_path / "in.xlsx")
     many(tmp_path / "in.xlsx", out=tmp_path / "out.xlsx")
     _, row = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
-    assert row[:5] == ("a", 12.5, 0.256, "02134", "7")
+    assert row[:6] == ("a", 12.5, 0.256, "02134", "7", True)
 
 
 def test_a_ragged_row_keeps_its_cells_and_infinity_stays_json(many, tmp_path):

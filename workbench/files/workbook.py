@@ -20,7 +20,7 @@ _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
 class _TypedText(str):
-    """The text of a cell that holds a date or a number."""
+    """The text of a cell that holds a date, a number or a boolean."""
 
     value: date | float
 
@@ -73,8 +73,8 @@ def _text(cell: Any) -> str:
     text = _TypedText(cell_text(cell))
     if isinstance(cell.value, date):
         text.value = datetime.fromisoformat(text) if " " in text else date.fromisoformat(text)
-    elif type(cell.value) in (int, float) and amount_of(text):  # A code that is shown as 02134 stays text.
-        text.value = cell.value
+    elif isinstance(cell.value, bool) or (isinstance(cell.value, int | float) and amount_of(text)):
+        text.value = cell.value  # Not a code that is shown as 02134, which is no amount.
     else:
         return str(text)
     return text

@@ -24,7 +24,7 @@ from workbench.recipes.recipe import Recipe
 from workbench.running.connection import Connection
 from workbench.running.records import USABLE, Run
 from workbench.schema.index import Outline
-from workbench.serving.table_job import Budget, Progress, Setup, TableJob
+from workbench.serving.table_job import Budget, Progress, Setup, TableJob, unread_note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,7 +158,7 @@ class _ResultColumns:
             row["value"] = value
         if self._has_review:
             row |= review_as_data(run)
-        return row | {"error": why_unusable(run)}
+        return row | {"error": why_unusable(run) or unread_note(run)}
 
     def note_columns(self, row: dict[str, Json]) -> None:
         for column in row:

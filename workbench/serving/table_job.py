@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
+from workbench.core.attachments import PARTLY_READ
 from workbench.core.cells import columns_of
 from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column
@@ -33,11 +34,12 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.files.datasets import TableRow
 from workbench.files.writing import write_atomically
 from workbench.history.store import History
+from workbench.recipes.input_key import InputReader
 from workbench.recipes.lint import require_sendable
 from workbench.recipes.plan import Plan, make_plan
 from workbench.recipes.prompt import sections, unfilled, variables
 from workbench.recipes.recipe import Recipe
-from workbench.recipes.rows import attach, files_in
+from workbench.recipes.rows import attach, files_in, reads_input
 from workbench.recipes.versions import digest
 from workbench.running.blocking import wait_for
 from workbench.running.connection import ConnectedModels, Connection, RequestBudget
@@ -160,6 +162,7 @@ class Setup:
         self._recipe = pickle.dumps(recipe)  # Once, and not for each slice of rows.
         self._code = code | {name: as_tuple(name, code[name]) for name in ("rules", "checks", "tools")}
         self.has_class = code["schema"] is not None and not isinstance(code["schema"], dict)
+        self.has_own_rules_or_checks = bool(self._code["rules"] or self._code["checks"])
         self.has_code = self.has_class or any(map(callable, (*self._code["rules"], *self._code["checks"])))
         self.connection, self.now = connection, now
         self.prefixes = SharedPrefixes()
@@ -188,6 +191,11 @@ def _source(part: Any) -> str:
     with suppress(OSError, TypeError):
         return inspect.getsource(part)
     return getattr(part, "__qualname__", None) or repr(part)
+
+
+def unread_note(run: Run) -> str | None:
+    """If the model was not given a part of the input, such as an email's zip file."""
+    return run.note if PARTLY_READ in (run.note or "") else None
 
 
 def _lacks_second_opinion(run: Run) -> bool:
@@ -224,7 +232,13 @@ class TableJob:
         self._source, self._budget, self._executor, self._on_note = source, budget, executor, on_note
         self.recipe = self._plan.recipe
         self._models = ConnectedModels(setup.connection, [self.recipe])
-        self._variables = variables(self.recipe)
+        self._variables, self._prompt_reader = variables(self.recipe), InputReader(self.recipe)
+        self._may_read_any_column = bool(
+            setup.has_own_rules_or_checks
+            or reads_input(self.recipe)
+            or self.recipe.routes
+            or self.recipe.fallback
+        )
         self._find = files_in(Path(source).parent) if source else None
         self._address = digest_of(setup.connection.base_url)
         self._id = uuid4().hex
@@ -249,7 +263,7 @@ class TableJob:
         self._check_first_rows(inputs)
         typical_tokens = self._try_sample(inputs)
         self._history.check_writable()
-        self._first_inputs = sorted({digest_of(sorted(row.items()))[:8] for row in inputs})
+        self._first_inputs = sorted({digest_of(self._cells_that_count(row))[:8] for row in inputs})
         self._record = self._find_record()
         waiting: dict[int, TableCells] = {}
         kept = 0
@@ -261,6 +275,8 @@ class TableJob:
                 keep(waiting.pop(kept))
                 kept += 1
             self._progress.outcomes[run.outcome] += 1
+            if unread := unread_note(run):
+                self._on_note(f"Row {task.position + 1:,}: {unread}")
             if run.recipe.review and run.needs_review:
                 self._progress.for_review[run.decision.veto] += 1
             if on_progress:
@@ -340,12 +356,18 @@ class TableJob:
     def _tasks(self, table: Iterator[TableRow], *, continues: bool) -> Iterator[_PendingRow]:
         numbered = enumerate(table)
         while rows := list(islice(numbered, _ROWS_AT_ONCE)):
-            digests = [digest_of([self._id, sorted(row.input.items())]) for _, row in rows]
+            digests = [digest_of([self._id, self._cells_that_count(row.input)]) for _, row in rows]
             stored = self._history.runs_with(digests) if continues else []
             finished = {digest: id for digest, id, is_finished in stored if is_finished}
             tried = {digest for digest, _, _ in stored}
             for (position, row), each in zip(rows, digests, strict=True):
                 yield _PendingRow(position, row, each, finished.get(each), failed_before=each in tried)
+
+    def _cells_that_count(self, row: TableCells) -> list[tuple[str, Any]]:
+        """Those that can change a run. An edit to any other must not make the row be paid for again."""
+        read = self._prompt_reader.cells(row)
+        others = {name: cell for name, cell in row.items() if cell not in ("", None)}
+        return sorted((others | read if self._may_read_any_column else read).items())
 
     def _outgoing(self, task: _PendingRow) -> _Outgoing:
         kept = KeptParts(self._history, task.digest, self.recipe) if self.recipe.split else None
