@@ -71,7 +71,7 @@ def test_a_bad_list_of_models_is_refused(send, model, words):
 def test_one_recipe_under_two_names_is_one_variant(send):
     send()
     send(model=["small", "big"], fresh=True)
-    assert [variant.name for variant in Report.from_history().variants] == ["small", "big"]
+    assert [variant.name for variant in Report.from_history().variants] == ["weather", "big"]
 
 
 def test_a_version_is_not_described_against_a_model_that_was_only_compared(send):

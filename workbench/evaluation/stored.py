@@ -67,24 +67,23 @@ def stored_runs(history: History, labels: Labels, filters: Filters) -> list[Stor
 def runs_by_variant(history: History, runs: Sequence[StoredRun]) -> dict[tuple[str, str], list[StoredRun]]:
     """By the variant's name and its recipe's digest, in the order in which they were first run.
 
-    One recipe under several names is one variant, with its latest name, unless an experiment compared them.
+    One recipe under several names is one variant, with its first name, unless an experiment compared them.
     The variants of one experiment start in any order, so they stay as it lists them.
     """
     found: dict[tuple[str, str], list[StoredRun]] = {}
     digests: dict[int, str] = {}  # Two releases may store one recipe as two snapshots.
-    latest_names: dict[str, str] = {}
+    first_names: dict[str, str] = {}
     names_in_experiment: dict[tuple[str, str | None], set[str]] = {}
     for run in runs:
         if run["snapshot"] not in digests:
             digests[run["snapshot"]] = digest(run["answer_key"].recipe)
         state = digests[run["snapshot"]]
-        if run["variant"] or state not in latest_names:
-            latest_names[state] = _name_of(run)
+        first_names.setdefault(state, _name_of(run))
         names_in_experiment.setdefault((state, run["experiment"]), set()).add(_name_of(run))
     compared = {state for (state, _), names in names_in_experiment.items() if len(names) > 1}
     for run in runs:
         state = digests[run["snapshot"]]
-        found.setdefault((_name_of(run) if state in compared else latest_names[state], state), []).append(run)
+        found.setdefault((_name_of(run) if state in compared else first_names[state], state), []).append(run)
     together: dict[object, list[tuple[str, str]]] = {}
     for variant, (first, *_) in found.items():
         together.setdefault(first["experiment"] or variant, []).append(variant)
@@ -92,7 +91,7 @@ def runs_by_variant(history: History, runs: Sequence[StoredRun]) -> dict[tuple[s
         if len(variants) > 1:
             with suppress(HistoryError):  # Runs can be stored without their experiment.
                 listed = [each.name for each in history.experiment(str(experiment)).variants]
-                variants.sort(key=lambda variant: listed.index(_name_of(found[variant][0])))
+                variants.sort(key=lambda variant: listed.index(variant[0]))
     return {variant: found[variant] for variants in together.values() for variant in variants}
 
 
