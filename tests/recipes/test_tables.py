@@ -161,6 +161,7 @@ def one_column(name, cells):
         ("price", ["1.200", "950", "2.500"]),
         ("phone", ["612 345 678", "699 000 111"]),
         ("price", ["$5", "€5"]),
+        ("flight", ["KR 123", "KR 45"]),
         ("ratio", ["0.123456789012345678", "1"]),
     ],
 )
@@ -322,3 +323,26 @@ def test_unused_columns_still_name_and_slice_the_rows(server):
     assert {name: each.inputs for name, each in variant.slices.items()} == {"EU": 2, "US": 1}
     assert [result.case.id for result in variant.results] == ["a", "b", "c"]
     assert "EU" not in json.dumps(server.requests)
+
+
+def test_another_column_shows_the_decimal_mark():
+    rows = [
+        {"input": "a", "kg": "1,125", "price": "10,50 zł"},
+        {"input": "b", "kg": "2,250", "price": "3 zł"},
+    ]
+    assert from_table(rows).dataset[0]["expected"] == {"kg": 1.125, "price": 10.5}
+
+
+@pytest.mark.parametrize(
+    ("column", "roles"),
+    [
+        ("Internal notes", "Right answers: Team. Not used: Internal notes."),
+        ("Why", "Right answers: Team, Why."),
+    ],
+)
+def test_a_long_column_that_is_private_or_has_gaps_is_not_the_input(column, roles):
+    rows = [
+        {"Message": "Hello", "Team": "x", column: "A remark. " * 9},
+        {"Message": "Hi", "Team": "y", column: ""},
+    ]
+    assert from_table(rows).notes[0] == f"Input: Message. {roles}"

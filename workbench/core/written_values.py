@@ -26,7 +26,7 @@ _UNCLEAR_MARK = re.compile(r"[^\d.,]*[1-9]\d{0,2}([.,])\d{3}\D*")
 # The list is closed because any other word may be a name: PHP 8.10 is not PHP 8.1, though PHP is a currency.
 _CURRENCIES = frozenset([
     "usd", "eur", "gbp", "jpy", "cny", "chf", "cad", "aud", "nzd", "inr", "krw", "brl", "mxn", "sek", "nok",
-    "dkk", "pln", "ils",
+    "dkk", "pln", "ils", "czk", "huf", "kr", "kr.", "zł", "kč",
 ])  # fmt: skip
 _SHORT_YEAR = re.compile(r"(?<=[ ./'-])\d\d$")
 _DIGIT = re.compile(r"\d")

@@ -18,6 +18,7 @@ from workbench.core.written_values import (
     date_readings,
     has_unclear_mark,
     is_currency_sign,
+    is_money,
     normalize_text,
     read_amount,
 )
@@ -63,7 +64,9 @@ def read_label_lists(column: str, cells: Collection[str], notes: list[str]) -> d
     return {}
 
 
-def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[str, Json]:
+def read_numbers(
+    column: str, cells: Collection[str], marks_of_table: Collection[str], notes: list[str]
+) -> dict[str, Json]:
     """What to put in place of a column's cells, so that reading them as JSON changes no label.
 
     In a column of numbers that is each cell's number. In any other, a cell like 3.10 is put in quotes.
@@ -71,7 +74,7 @@ def read_numbers(column: str, cells: Collection[str], notes: list[str]) -> dict[
     if any(cell.lstrip().startswith(("[", "{")) for cell in cells):
         return {}
     as_text = {cell: json.dumps(cell) for cell in cells if _JSON_NUMBER.fullmatch(cell.strip())}
-    mark = decimal_mark_of_column(cells)
+    mark = decimal_mark_of_column(cells, marks_of_table)
     amounts = _amounts(cells, mark or ".")
     if mark is None and all(map(amount_of, cells)):
         unclear: str | None = least_clear_number(cells)
@@ -114,11 +117,13 @@ def _amounts(cells: Collection[str], decimal_mark: str) -> dict[str, Amount]:
             return {}
         amounts[cell] = amount
     units = {amount.unit for amount in amounts.values()} - {""}
-    if len(units) > 1 or not all(map(is_currency_sign, units)):
+    if len(units) > 1 or not all(map(is_money, units)):
         return {}
-    is_like_phone = any(re.search(r"\d \d", cell) for cell in cells)
-    has_fraction = any(amount.number.as_tuple().exponent for amount in amounts.values())
-    return {} if is_like_phone and not units and not has_fraction else amounts
+    if any(amount.number.as_tuple().exponent for amount in amounts.values()):
+        return amounts
+    is_like_phone = not units and any(re.search(r"\d \d", cell) for cell in cells)
+    is_like_code = not all(map(is_currency_sign, units))  # KR 123 may be a flight.
+    return {} if is_like_phone or is_like_code else amounts
 
 
 def _unclear_number(column: str, cells: Collection[str], amounts: dict[str, Amount]) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from keyword import iskeyword
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from workbench.core.grounding import input_text
 from workbench.core.label_columns import is_label_column, label_header_parts
 from workbench.core.values import Json, as_tuple, dump, shorten
 from workbench.core.words import fold, some
-from workbench.core.written_values import normalize_text
+from workbench.core.written_values import amount_of, decimal_marks_shown, normalize_text
 from workbench.errors import InputError
 from workbench.files.datasets import is_filled, read_inputs
 from workbench.files.documents import document_in
@@ -40,6 +40,7 @@ from workbench.scoring.expected import LabelReader, as_data, is_blank
 INSTRUCTIONS = "Read the input, and give each field of the answer."
 _IF_OPTIONAL = "Leave out a field that the input says nothing about."
 _ID = re.compile(r"(?i:(.*[\s_-])?id)|.*[a-z]I[Dd]|#|(?i:index)|Unnamed: \d+")
+_PRIVATE = re.compile(r"(internal|private|reviewer|annotator)(note|comment|remark)s?")
 _QUESTION_NAMES = ("question", "prompt", "instruction")
 _TEXT_NAMES = ("context", "passage", "document", "text", "message")
 _ANSWER_NAMES = (
@@ -130,11 +131,12 @@ def _likely_inputs(rows: Sequence[Mapping[str, Any]], columns: list[str]) -> lis
     if any(fold(column) in _QUESTION_NAMES for column in columns):
         return [column for column in columns if fold(column) in (*_QUESTION_NAMES, *_TEXT_NAMES)]
     others = [column for column in columns if fold(column) not in _ANSWER_NAMES] or columns
+    others = [each for each in others if all(row.get(each) not in ("", None) for row in rows[:200])] or others
     return [max(others, key=lambda column: sum(len(str(row.get(column) or "")) for row in rows[:200]))]
 
 
 def _is_special(column: str) -> bool:
-    return is_label_column(column) or bool(_ID.fullmatch(column))
+    return is_label_column(column) or bool(_ID.fullmatch(column) or _PRIVATE.fullmatch(fold(column)))
 
 
 def _column(wanted: str, names: Sequence[str]) -> str:
@@ -162,7 +164,10 @@ def make_task(
         {new: "" if row.get(old) is None else row[old] for old, new in variables.items()} for row in rows
     ]
     if empty := next((number for number, row in enumerate(given, 1) if not is_filled(row)), None):
-        raise InputError(f"Row {empty:,} has nothing under {_listed(variables)}. Fill it in, or remove it.")
+        raise InputError(
+            f"Row {empty:,} has nothing under {_listed(variables)}, which is taken as the input. "
+            "Fill it in, remove the row, or choose another input column."
+        )
     findings: list[str] = []
     label_rows, is_as_typed = _label_rows(rows, columns.answers, findings)
     is_dataset = is_dataset and is_as_typed
@@ -241,10 +246,19 @@ def _label_rows(
     headers = _renamed(columns, list(map(_label_header, columns)))
     label_rows: list[dict[str, Any]] = [{} for _ in rows]
     is_as_typed = True
+    texts_by_column = {
+        column: [
+            cell
+            for row in rows
+            if isinstance(cell := row.get(column), str) and cell.strip() not in ("", "null")
+        ]
+        for column in columns
+    }
+    numbers = [texts for texts in texts_by_column.values() if all(map(amount_of, texts))]
+    marks = decimal_marks_shown(chain.from_iterable(numbers))
     for column, header in headers.items():
-        cells = [row.get(column) for row in rows]
-        texts = [cell for cell in cells if isinstance(cell, str) and cell.strip() not in ("", "null")]
-        replaced = read_label_lists(column, texts, notes) or read_numbers(column, texts, notes)
+        cells, texts = [row.get(column) for row in rows], texts_by_column[column]
+        replaced = read_label_lists(column, texts, notes) or read_numbers(column, texts, marks, notes)
         is_as_typed = is_as_typed and all(isinstance(each, str) for each in replaced.values())
         for row, cell, labels in zip(rows, cells, label_rows, strict=True):
             if cell is not None and not is_blank(cell):
