@@ -27,7 +27,9 @@ from tests.support.playground_page import (
 from tests.support.server import Fail, Server
 from workbench import History
 from workbench.evaluation.versions import list_versions
-from workbench.history.labels import Labels
+from workbench.files.datasets import read_inputs
+from workbench.files.labels import write_label
+from workbench.history.labels import Labels, default_file
 from workbench.paths import home
 from workbench.running import jobs
 from workbench.ui.workspace import recipe_file
@@ -217,6 +219,17 @@ def test_labels_follow_a_recipe_that_is_renamed(open_tab, server):
     send(tab.set("Recipe name", "letters"))
     assert "2 inputs 1 labelled" in tab.text
     assert grid(tab)[1][1:] == ["✓ score: 7"]
+
+
+def test_a_correction_follows_a_return_to_an_earlier_name(open_tab, server):
+    tab = drop_files(start(open_tab(), server), {"a.txt": b"A letter.", "b.txt": b"A memo."})
+    first_name = tab.workspace.recipe.name
+    send(tab)
+    press_in_grid(tab, "open").click("Accept as right").click("All inputs").set("Recipe name", "trial")
+    [row] = read_inputs(default_file("trial"))
+    write_label(default_file("trial"), {"input": row["input"]}, {"score": 5})
+    send(tab.set("Recipe name", first_name))
+    assert "expected 5" in grid(tab)[1][-1]
 
 
 def test_versions_go_on_through_a_rename_and_share_the_labels_given_since(open_tab, server):

@@ -467,6 +467,20 @@ def carry_labels(old_name: str, renamed: Recipe) -> None:
             write_label(key.file, reader.cells(row) | corrects, answer)
 
 
+def carry_corrections(old_name: str, renamed: Recipe) -> None:
+    """For a return to an earlier name, whose files are copies from then: what was labelled since wins."""
+    reader, labels = InputReader(renamed), LabelReader([renamed.json_schema])
+    for file_of in (default_file, queue_file):
+        newer, older = file_of(old_name), file_of(lineage(renamed))
+        if not (newer.is_file() and older.is_file() and newer.stat().st_mtime > older.stat().st_mtime):
+            continue
+        unchanged = {dump(row) for row in read_inputs(older, variables=reader.columns)}
+        for row in read_inputs(newer, variables=reader.columns):
+            if dump(row) not in unchanged:
+                marks = {name: row[name] for name in (_CORRECTS, FROM_QUEUE) if row.get(name)}
+                write_label(older, reader.cells(row) | marks, labels.read(row))
+
+
 def _copy(labels: Path, target: Path) -> None:
     try:
         write_atomically(target, labels.read_bytes())

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from workbench.errors import InputError
-from workbench.history.labels import carry_labels, default_file, has_label_files
+from workbench.history.labels import carry_corrections, carry_labels, default_file, has_label_files
 from workbench.history.store import History
 from workbench.recipes.versions import lineage
 from workbench.ui.workspace.draft import Draft
@@ -62,6 +62,8 @@ class LabelsState(Section):
         names, name = self.names.get(draft.id, []), lineage(draft.recipe)
         self.names = {draft.id: [*(each for each in names if each != name), name]}
         if names and names[-1] != name:
+            if name in names:
+                carry_corrections(names[-1], draft.recipe)
             carry_labels(names[-1], draft.recipe)
             if name == draft.recipe.name:  # An example's versions are its own.
                 history.carry_versions(names[-1], name)
