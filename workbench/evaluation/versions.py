@@ -17,6 +17,8 @@ from workbench.recipes.promise import is_being_calibrated
 from workbench.recipes.recipe import Recipe
 from workbench.recipes.versions import diff
 
+_POSSIBLE_PARENTS = 8  # Comparing each version with all before it would take quadratic time.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
@@ -75,11 +77,10 @@ def list_versions(history: History, name: str, labels: Labels) -> list[Version]:
 
 
 def _changes(recipe: Recipe, earlier: Sequence[Version]) -> str:
-    """A model that was only compared is a version too, so the newest with the same model is the parent."""
+    """Compared models and undone edits are versions too, so the parent is the one that differs least."""
     if not earlier:
         return ""
-    same_model = [each for each in earlier if each.recipe.model.name == recipe.model.name]
-    parent = (same_model or earlier)[-1]
+    parent = min(reversed(earlier[-_POSSIBLE_PARENTS:]), key=lambda each: len(diff(each.recipe, recipe)))
     summary = ", ".join(each.summary for each in diff(parent.recipe, recipe))
     return summary if parent is earlier[-1] else f"from {parent.name}: {summary}"
 
