@@ -112,9 +112,9 @@ def test_an_emptied_row_goes_but_a_null_that_was_there_stays():
     assert form([1, None, 3], None, schema=None).corrected({(2,): ""}, {}) == [1, None]
 
 
-def test_with_no_value_a_label_is_partial_while_a_required_field_is_empty():
-    answer = form(None, None, SCHEMA | {"required": ["paid"]}).corrected({("zip",): "7"}, {})
-    assert (type(answer), answer) == (SomeFields, {"zip": "7"})
+def test_with_no_value_a_label_is_not_saved_while_a_required_field_is_empty():
+    with pytest.raises(InputError, match="paid: the schema requires a value"):
+        form(None, None, SCHEMA | {"required": ["paid"]}).corrected({("zip",): "7"}, {})
 
 
 def test_a_refusal_numbers_rows_as_the_form_does():

@@ -109,7 +109,7 @@ def test_older_runs_are_offered_and_their_spot_checks_still_count(open_tab, serv
 
     tab = open_tab("review")
     assert "Others may be, among the older runs." in tab.text
-    assert "0 of 1 checked answer were wrong (0.0%)" in tab.text
+    assert "0 of 1 checked answer was wrong (0.0%)" in tab.text
     assert "parcel courier late" in str(tab.click("Go on to older runs").component("Right answer"))
 
 

@@ -147,7 +147,7 @@ def by_model_figure(by_model: pd.DataFrame) -> go.Figure:
             x=own["share"].to_list(),
             y=[places.index(name) for name in own["group"]],
             width=0.66,
-            text=[f"{percent(share, digits=0)}" for share in own["share"]],
+            text=[percent(share, digits=0) if share >= 0.06 else "" for share in own["share"]],  # If it fits.
             textposition="inside",
             insidetextanchor="middle",
             textfont_color="white",

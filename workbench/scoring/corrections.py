@@ -49,7 +49,7 @@ class AnswerForm:
         self._value, self._schema, self._scorer = accepted, schema, scorer
         self._outline, self._tables = Outline(schema or {}), dict[Location, FormTable]()
         self._saved = self._start = answer
-        if answer is None:  # With no value to start from, it is partial until the required fields are typed.
+        if answer is None:
             self._start = SomeFields() if accepted is None else accepted
         self.whole_answer = filled_in(self._start, accepted)
         # The whole answer, to which `_table` adds the rows that only the value has.
@@ -88,8 +88,8 @@ class AnswerForm:
             answer = self._start
             for at in changed:
                 answer = with_label(answer, at, value_at(content, *at))
-            if self._saved is None and _has_required_fields(as_data(answer), self._outline):
-                answer = as_label(as_data(answer), self._schema)  # Then an empty box means "not given".
+            if self._saved is None:  # A first label is whole, so an empty box means "not given".
+                answer = as_label(as_data(answer), self._schema)
             return check_answer(answer, self._schema, saved=self._saved)
         for parent in {at[:-1] for at in changed if len(at) > 1}:
             if _is_empty(value_at(content, *parent)):  # Clearing all of an object's fields removes it.
@@ -183,10 +183,6 @@ def _put(node: Json, location: Location, new: Json) -> Json:
         node = {}
     node[key] = _put(value_at(node, key), location[1:], new)
     return node
-
-
-def _has_required_fields(answer: Json, outline: Outline) -> bool:
-    return isinstance(answer, dict) and any(form.required <= answer.keys() for form in outline.root.forms)
 
 
 def check_answer(answer: Json, schema: Schema | None, *, saved: Json = None) -> Json:

@@ -64,7 +64,7 @@ _PANELS = (
     ),
     (
         "By model",
-        "First replies, right or wrong",
+        "Validity of first replies, without labels",
         "No models are recorded.",
         failures.by_model,
         figures.by_model_figure,

@@ -150,7 +150,7 @@ def _review(
     form = AnswerForm(value, answer, schema, key.scorer)
     document = DocumentView(inputs, {field.location: field.answer for field in form.fields})
     fields = FormView(form, score=score, doubts=found, places=document.places, schema=schema)
-    title = "The model's answer" if answer is None else "The right answer"
+    title = "The model's answer" if answer is None and value is not None else "The right answer"
     html = (
         f'<div class="wb-source" role="region" aria-label="Document">{document.html()}</div>'
         f'<div class="wb-answer"><p class="wb-page-name">{title}</p>{fields.html()}</div>'

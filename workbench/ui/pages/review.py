@@ -136,7 +136,7 @@ def _explain() -> None:
         "No calibrated recipe has been run yet.",
         "Calibrate a recipe on labelled inputs, and save it. Its runs then come here from the Playground, "
         "from the commands, and from programs that store their runs in the history. "
-        "To label inputs first, choose a cell in the Playground, and then Review.",
+        "To label inputs first, click a cell in the Playground.",
     )
     if st.button("Calibrate", type="primary"):
         workspace().experiments.view = CALIBRATE
