@@ -50,7 +50,7 @@ _RETRACTS = re.compile(
 )
 # A sentence that takes the value back in words. Most must also name a field, since any text may be corrected.
 _TAKES_BACK = re.compile(
-    r"(?:^|[.!?] )[\s*_(>-]*+(?:(?P<whole>(?:please )?(?:disregard|ignore) (?:that|the above)|scratch that"
+    r"(?:^|[.!?] )[ \t*_(>-]*+(?:(?P<whole>(?:please )?(?:disregard|ignore) (?:that|the above)|scratch that"
     r"|no,? wait\b|on second thought|(?:\w++[,:] )?I (?:meant|misread|miscounted|mistakenly)\b)"
     r"|(?:correction|edit)\**+:|(?:sorry, )?I made (?:a mistake|an error)|oops\b|my apologies, the correct"
     r"|(?:wait|actually|sorry)\b[^.\n]{0,80}?(?:should (?:be|read|have been)|I meant|is wrong|, not |\":))",
@@ -251,7 +251,7 @@ def _problem_with_position(
             return non_answers.MENTIONED
         if end == "cut" and _ends_at_another_value(text, reading.end):
             return cut_off("where another value was about to begin", len(text))
-        if _is_taken_back(text[reading.end : reading.end + 2000], fitter.outline):
+        if _is_taken_back(text, reading, fitter.outline):
             message = "The text after the value takes it back, or corrects a field of it."
             return Problem(
                 cause="ambiguous", message=message, remedy=_ONE_VALUE, span=(reading.end, len(text))
@@ -259,9 +259,12 @@ def _problem_with_position(
     return None if end == "stopped" else _maybe_unfinished(reading, fit, fitter, end)
 
 
-def _is_taken_back(after: str, outline: Outline) -> bool:
+def _is_taken_back(text: str, reading: Reading, outline: Outline) -> bool:
     """A correction that is itself JSON is a candidate, and is weighed with the others."""
-    if len(after) < 12 or "{" in after or not (found := _TAKES_BACK.search(after)):
+    if len(text) - reading.end < 12 or not isinstance(reading.value, dict | list):
+        return False
+    after = text[reading.end : reading.end + 2000]
+    if "{" in after or "[" in after or not (found := _TAKES_BACK.search(after)):
         return False
     line = after[found.start() :].lstrip().partition("\n")[0]
     names = {fold(word) for word in re.findall(r"\w+", line)} - {"correction"}
