@@ -223,4 +223,10 @@ def test_every_private_selector_still_matches_streamlits_markup(tab):
     look(".js-plotly-plot")
     tab.go("Experiments")
     look("[class*=st-key-grid-filter] button", "[data-testid=stSelectbox] input")
+    tab.go("Playground")
+    tab.editor("Schema").fill("{")
+    tab.page.keyboard.press("Control+Enter")
+    for selector in [each for each in unmatched if "Toast" in each]:  # It does not stay for long.
+        tab.page.locator(selector).first.wait_for(state="attached")
+        unmatched.remove(selector)
     assert unmatched == set()
