@@ -68,9 +68,7 @@ def test_a_click_on_a_figure_leads_to_its_replies(tab, figure, mark, name, repli
     expect(text(tab, "10 replies")).to_be_visible()
     for _ in range(2):  # The same mark works again.
         point = page.locator(f"[class*=st-key-{figure}-] {mark}").first
-        point.hover(force=True)
-        page.wait_for_timeout(200)
-        point.click(force=True)
+        tab.click_mark(point, until=page.get_by_role("dialog"))
         expect(page.get_by_role("dialog")).to_contain_text(name)
         expect(rows(tab, "Replies")).to_have_count(replies)
         dismiss(tab)

@@ -137,6 +137,8 @@ def open_export(tab, hostile, name, *places):
 
 def see_options(tab, hostile, label, place):
     box = tab.settle().get_by_role("combobox", name=label)
+    box.scroll_into_view_if_needed()
+    tab.settle()  # A scroll would close the list.
     box.click()
     box.fill(place)
     expect(tab.page.get_by_role("option", name=f"{place}§<s>").first).to_be_visible()
@@ -144,15 +146,19 @@ def see_options(tab, hostile, label, place):
     tab.page.keyboard.press("Escape")
 
 
-def hover_over_figures(page, hostile):
-    """Returns what the hover labels said."""
+def hover_over_figures(page, hostile, *places):
+    """Until the hover labels have shown the text of each place. Plotly ignores the pointer while it draws."""
     said = ""
-    for point in page.locator(".js-plotly-plot .point").all():
-        point.hover(force=True)
-        page.wait_for_timeout(100)
-        hostile.check(page)
-        said += "".join(page.locator(".hovertext").all_text_contents())
-    return said
+    for pause in (100, 400, 1500):
+        page.wait_for_timeout(pause)
+        for point in page.locator(".js-plotly-plot .point").all():
+            point.hover(force=True)
+            page.wait_for_timeout(pause)
+            hostile.check(page)
+            said += "".join(page.locator(".hovertext").all_text_contents())
+        if all(f"{place}§<s>" in said for place in places):
+            return
+    pytest.fail(f"The hover labels lack one of {places}: {said}")
 
 
 def python(folder, *arguments):
@@ -259,9 +265,7 @@ def test_experiments_the_history_and_their_exports(tab, server, history, hostile
     switch(tab, "Statistics")
     expect(page.locator(".legendtext").first).to_contain_text("§<s>")
     hostile.see(page, "variant", "rival", "property", "member")
-    said = hover_over_figures(page, hostile)
-    assert "variant§<s>" in said
-    assert "member§<s>" in said
+    hover_over_figures(page, hostile, "variant", "member")
     open_export(tab, hostile, "Export as HTML", "experiment", "variant", "rival", "error", "key", "column")
     see_options(tab, hostile, "Experiment", "experiment")
     press(tab, "Delete")
@@ -300,7 +304,7 @@ def test_failures_and_its_export(tab, hostile, recipe, replies, tmp_path):
     import_log(tab, hostile("file"), "\n".join(map(json.dumps, log)))
     expect(page.locator(".ytick", has_text="property§<s>").first).to_be_visible()
     hostile.see(page, "property", "key", "error")
-    assert "property§<s>" in hover_over_figures(page, hostile)
+    hover_over_figures(page, hostile, "property")
     see_options(tab, hostile, "Replies from", "file")
     see_options(tab, hostile, "Checked by", "title")
     press(tab, "See the replies")

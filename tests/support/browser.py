@@ -19,6 +19,7 @@ from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 LAUNCH = "import sys; from workbench.ui.launch import launch; launch(int(sys.argv[1]), False)"
 # Most tests start on `grading`, whose script has every outcome.
@@ -38,6 +39,7 @@ new MutationObserver(() => {
 
 PATIENCE = 60_000  # Milliseconds. Only a failing test waits this long, or one on a very busy machine.
 expect.set_options(timeout=PATIENCE)
+_TRIES = (PATIENCE // 4, PATIENCE // 2, PATIENCE)  # For a gesture that a moving page can swallow.
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,24 @@ class Tab:
     def choose(self, label, option):
         """Pick an option of a select box."""
         box = self.page.get_by_role("combobox", name=label)
-        box.click()
-        box.fill(option)
-        self.page.get_by_role("option", name=option).first.click()
+        for patience in _TRIES:  # The list closes if the page scrolls, as it does while a group opens.
+            box.click()
+            box.fill(option)
+            with suppress(PlaywrightTimeoutError):
+                return self.page.get_by_role("option", name=option).first.click(timeout=patience)
+            self.page.keyboard.press("Escape")
+        pytest.fail(f"{label} does not offer {option!r}.")
+
+    def click_mark(self, mark, *, until, state="visible"):
+        """Click a point or a bar of a chart. Plotly ignores the pointer while it draws."""
+        for patience in _TRIES:
+            mark.hover(force=True)
+            self.page.wait_for_timeout(200)
+            mark.click(force=True)
+            with suppress(PlaywrightTimeoutError):
+                return until.wait_for(state=state, timeout=patience)
+            self.page.mouse.move(0, 0)
+        pytest.fail("A click on the chart did nothing.")
 
     def another(self):
         """A second tab of the same browser."""
