@@ -2,8 +2,11 @@
 
 import re
 import sys
+import time
 
+import pytest
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from tests.support.browser import cut_off, serve_app, watched_tab
 from tests.support.documents import docx, text_pdf
@@ -276,3 +279,34 @@ def test_a_recipe_saved_in_an_editor_appears_without_a_click(chromium, tmp_path)
         open_recipe(tab, "yaml")
         file.write_text(SCORE.replace("Score the text.", "From the editor."))
         expect(tab.editor("Instructions")).to_have_value("From the editor.")
+
+
+@pytest.mark.parametrize("milliseconds", [0, 30])
+def test_a_timer_of_the_page_that_was_left_does_not_bring_it_back(tab, server, milliseconds):
+    timers, late = [], []
+
+    def relay(browser):
+        app = browser.connect_to_server()
+
+        def send_on(frame):
+            app.send(frame)
+            if (message := BackMsg.FromString(frame)).rerun_script.is_auto_rerun:
+                timers.append(frame)
+            elif late and message.HasField("rerun_script"):
+                time.sleep(milliseconds / 1000)
+                app.send(late.pop())
+
+        browser.on_message(send_on)
+
+    tab.page.route_web_socket(re.compile("_stcore/stream"), relay)
+    start(tab, server)
+    server.default = ENDLESS
+    send(tab)
+    expect(tab.page.locator(".wb-streams pre").first).to_contain_text("on on on")
+    late.append(timers[-1])
+    tab.go("Inspect")
+    expect(tab.editor("Reply")).to_be_visible()
+    tab.page.wait_for_timeout(500)
+    assert (late, tab.page.title()) == ([], "Inspect · Workbench")
+    tab.page.get_by_test_id("stTopNavLink").filter(has_text="Playground").first.click()
+    button(tab, "Stop").click()

@@ -31,6 +31,9 @@ def launch(port: int | None = None, open_browser: bool = True, folder: Path | No
     gc.set_threshold(50_000, 20, 20)
     from streamlit.web import cli
 
+    from workbench.ui.stale_timers import ignore_stale_timers
+
+    ignore_stale_timers()
     threading.Thread(target=_load_first_page, name=_LOADER, daemon=True).start()
     threading.Thread(target=_load_charts, name="load-charts", daemon=True).start()
     print(f"The workbench is at http://{_ADDRESS}:{port} (Ctrl+C stops it).", file=sys.stderr, flush=True)
