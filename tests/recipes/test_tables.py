@@ -346,3 +346,9 @@ def test_a_long_column_that_is_private_or_has_gaps_is_not_the_input(column, role
         {"Message": "Hi", "Team": "y", column: ""},
     ]
     assert from_table(rows).notes[0] == f"Input: Message. {roles}"
+
+
+def test_one_empty_input_does_not_make_another_column_the_input():
+    rows = [{"Body": text, "Team": "x"} for text in ("A long message", "Another one", "")]
+    with pytest.raises(WorkbenchError, match="Row 3 has nothing under Body"):
+        from_table(rows)

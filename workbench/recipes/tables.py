@@ -131,8 +131,13 @@ def _likely_inputs(rows: Sequence[Mapping[str, Any]], columns: list[str]) -> lis
     if any(fold(column) in _QUESTION_NAMES for column in columns):
         return [column for column in columns if fold(column) in (*_QUESTION_NAMES, *_TEXT_NAMES)]
     others = [column for column in columns if fold(column) not in _ANSWER_NAMES] or columns
-    others = [each for each in others if all(row.get(each) not in ("", None) for row in rows[:200])] or others
-    return [max(others, key=lambda column: sum(len(str(row.get(column) or "")) for row in rows[:200]))]
+    head = rows[:200]
+    mostly_filled = [
+        column for column in others if 2 * sum(row.get(column) not in ("", None) for row in head) > len(head)
+    ]
+    return [
+        max(mostly_filled or others, key=lambda column: sum(len(str(row.get(column) or "")) for row in head))
+    ]
 
 
 def _is_special(column: str) -> bool:
